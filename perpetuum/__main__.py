@@ -1,0 +1,3 @@
+from perpetuum.cli import main
+
+main()

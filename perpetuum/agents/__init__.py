@@ -1,0 +1,1 @@
+"""tmux, and one module per client."""

@@ -1,0 +1,35 @@
+"""The command line: parse, call one function, present."""
+
+import os
+import sys
+
+from perpetuum.errors import PerpetuumError
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(argv: list[str]) -> int:
+    from perpetuum.cli.parser import dispatch
+
+    try:
+        dispatch(argv)
+        sys.stdout.flush()
+    except PerpetuumError as error:
+        return _complain(str(error), error.exit_code)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python flushes once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        return _complain(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
+    except UnicodeError:
+        return _complain("The text that was given is not UTF-8. Convert it, and try again.", 2)
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _complain(message: str, status: int) -> int:
+    print(f"perpetuum: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,15 @@
+"""Shell completion."""
+
+from perpetuum.cli.options import arg
+
+
+@arg("shell", choices=["bash", "zsh", "fish"], help="the shell to complete in")
+def completion(shell: str) -> None:
+    """Print the code that makes a shell complete our commands.
+
+    Example:
+      eval "$(perpetuum completion bash)"
+    """
+    from argcomplete.shell_integration import shellcode
+
+    print(shellcode(["perpetuum"], shell=shell))

@@ -1,0 +1,86 @@
+"""The argument parser, built from the command table."""
+
+import argparse
+import inspect
+import os
+from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
+from itertools import takewhile
+from typing import Any, NoReturn
+
+import argh
+from argh.assembling import NameMappingPolicy
+
+from perpetuum.cli.options import add_twins, read_twins
+from perpetuum.cli.table import COMMANDS, GROUPS
+from perpetuum.errors import Refused
+
+_ABOUT = """Keeps Claude Code and Codex working on your project overnight, for weeks.
+
+Example:
+  perpetuum demo              watch a whole run, with no login and at no cost
+  perpetuum setup ~/shop      set up your own project, in a conversation
+"""
+_HOME = "the folder that holds all projects' files (default: $PERPETUUM_HOME, or ~/.perpetuum)"
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise Refused(f"{message}. See `{self.prog} --help`.")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"perpetuum {version('perpetuum')}")
+        parser.exit()
+
+
+def build_parser(commands: Iterable[str] = COMMANDS) -> argparse.ArgumentParser:
+    root = _Parser(prog="perpetuum", description=_ABOUT)
+    root.add_argument("--home", metavar="DIR", help=_HOME)
+    root.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    menus = {"": root.add_subparsers(metavar="COMMAND", required=True)}
+    for command in commands:
+        group, _, verb = command.rpartition(" ")
+        if group not in menus:
+            parent = menus[""].add_parser(group, help=GROUPS[group], description=GROUPS[group])
+            menus[group] = parent.add_subparsers(metavar="COMMAND", required=True)
+        function = _function(command)
+        about = inspect.getdoc(function) or ""
+        parser = menus[group].add_parser(verb, help=about.partition("\n")[0], description=about)
+        argh.set_default_command(parser, function, name_mapping_policy=NameMappingPolicy.BY_NAME_IF_KWONLY)
+        add_twins(parser, function)
+        parser.add_argument("--home", metavar="DIR", default=argparse.SUPPRESS, help=_HOME)
+    return root
+
+
+def dispatch(argv: Sequence[str]) -> None:
+    parser = build_parser(_candidates(argv))
+    if "_ARGCOMPLETE" in os.environ:
+        import argcomplete
+
+        argcomplete.autocomplete(parser)
+    arguments = parser.parse_args(argv or ["--help"])
+    if arguments.home:
+        os.environ["PERPETUUM_HOME"] = arguments.home
+    read_twins(arguments, arguments.function)
+    argh.run_endpoint_function(arguments.function, arguments)
+
+
+def _candidates(argv: Sequence[str]) -> list[str]:
+    """The one command that the words name, or else all of them, for help and for naming a typo."""
+    skipped = 2 if argv and argv[0] == "--home" else 0
+    words = list(takewhile(lambda word: not word.startswith("-"), argv[skipped:]))
+    named = [name for name in COMMANDS if name.split() == words[: name.count(" ") + 1]]
+    return named or [name for name in COMMANDS if name.split()[:1] == words[:1]] or list(COMMANDS)
+
+
+def _function(command: str) -> Callable[..., Any]:
+    module, _, name = COMMANDS[command].partition(":")
+    function: Callable[..., Any] = getattr(import_module(f"perpetuum.cli.{module}"), name)
+    return function

@@ -1,0 +1,1 @@
+"""What a person can do, shared by the command line and the board."""

@@ -1,0 +1,1 @@
+"""Milestone delivery: a plan, parallel worktrees, checked merges and reviews."""

@@ -1,0 +1,26 @@
+"""Errors that reach a person as one message, which names the cause and the way out."""
+
+from os import PathLike
+
+
+class PerpetuumError(Exception):
+    exit_code = 1
+
+
+class Failed(PerpetuumError):
+    """Tried and failed: red checks, a conflict, a failed run."""
+
+
+class Refused(PerpetuumError):
+    """Bad usage, or a move that the rules forbid. Nothing has changed."""
+
+    exit_code = 2
+
+
+class Unreadable(Refused):
+    """A file that we cannot be sure of, and therefore never rewrite."""
+
+    def __init__(self, path: PathLike[str], cause: str) -> None:
+        super().__init__(f"{path}: {cause}")
+        self.path = path
+        self.cause = cause

@@ -1,0 +1,1 @@
+"""One run of a project: the activation, the keeper and its rules."""

@@ -1,0 +1,1 @@
+"""The board: every project in a browser."""

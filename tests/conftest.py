@@ -1,0 +1,59 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+from tests.support import Cli, git
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+NO_SANDBOX = "needs tests/with-systemd, which needs root and cgroup2 on Linux; packaging/test starts it"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("manager"):
+            item.add_marker(pytest.mark.sandbox)
+            item.add_marker(pytest.mark.xdist_group("manager"))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("sandbox") and not os.environ.get("PERPETUUM_SANDBOX"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_SANDBOX)
+
+
+@pytest.fixture(autouse=True)
+def _private_environment(request, tmp_path, monkeypatch):
+    """Each test has its own home, and only a `manager` test can reach a service manager."""
+    for name in [name for name in os.environ if name.startswith(("PERPETUUM_", "GIT_", "TMUX"))]:
+        if name != "PERPETUUM_SANDBOX":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PERPETUUM_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    if request.node.get_closest_marker("manager"):
+        return
+    (tmp_path / "user").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    for name in [name for name in os.environ if name.startswith(("XDG_", "DBUS_"))]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def cli():
+    return Cli()
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A git repository named shop, with one commit on main."""
+    path = tmp_path / "shop"
+    subprocess.run(["git", "init", "-q", "-b", "main", path], check=True)
+    git(path, "config", "user.name", "Test")
+    git(path, "config", "user.email", "test@example.invalid")
+    (path / "README.md").write_text("# shop\n")
+    git(path, "add", ".")
+    git(path, "commit", "-qm", "Start")
+    return path

@@ -1,0 +1,52 @@
+"""What tests of every room share."""
+
+import json
+import subprocess
+import sys
+import time
+
+
+class Cli:
+    """The real command line, in a process of its own."""
+
+    def __call__(self, *words, status=0, timeout=120, **options):
+        result = subprocess.run(
+            [sys.executable, "-m", "perpetuum", *map(str, words)],
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            **options,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        assert status is None or result.returncode == status, result.stdout + result.stderr
+        return result
+
+    def json(self, *words, **options):
+        return json.loads(self(*words, "--json", **options).stdout)
+
+    def refused(self, *words, **options):
+        return self(*words, status=2, **options).stderr
+
+
+def git(folder, *words):
+    result = subprocess.run(["git", "-C", folder, *map(str, words)], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def wait_for(condition, timeout=60, explain=lambda: ""):
+    """The condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {timeout} s\n{explain()}"
+        time.sleep(0.05)
+    return value
+
+
+def snapshot(folder):
+    """Every file's bytes, to show that a refused command changed nothing."""
+    return {
+        path.relative_to(folder): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.suffix != ".lock"
+    }
