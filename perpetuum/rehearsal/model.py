@@ -1,0 +1,85 @@
+"""A scripted model on loopback that the real Claude Code and Codex accept.
+
+with ScriptedModel(lambda turn: Say("done") if turn.results else Shell("echo hi")) as model:
+    variables = prepare_clients(folder, model.url, [project])
+"""
+
+import json
+import sys
+import threading
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from perpetuum.rehearsal import model_wire as wire
+from perpetuum.rehearsal.model_script import Fail, Hang, Reply, Say, Shell, Tool, Turn
+
+__all__ = ["Fail", "Hang", "Reply", "Say", "ScriptedModel", "Shell", "Tool", "Turn"]
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    """Asks `script` for each reply, from one thread per request. `turns` holds what it was asked."""
+
+    request_queue_size = 64
+
+    def __init__(self, script: Callable[[Turn], Reply]) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = script
+        self.turns: list[Turn] = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.closing = threading.Event()
+
+    def __enter__(self) -> "ScriptedModel":
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def reply_to(self, turn: Turn) -> Reply:
+        if wire.is_side_request(turn):
+            return Say('{"title": "Scripted"}')
+        if waiting := wire.unfinished_command(turn):
+            return waiting
+        self.turns.append(turn)
+        return self.script(turn)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        # A client that is ended mid-request is routine; a fault in the script is not.
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ScriptedModel
+
+    def do_GET(self) -> None:
+        # 426 makes Codex fall back from WebSockets at once.
+        self._send(wire.Response(426 if self.headers.get("upgrade") else 404))
+
+    do_HEAD = do_GET
+
+    def do_POST(self) -> None:
+        length = int(self.headers["content-length"])
+        body = self.rfile.read(length)
+        if len(body) < length:
+            return
+        turn = wire.read_turn("claude" if "/messages" in self.path else "codex", json.loads(body))
+        reply = self.server.reply_to(turn)
+        if isinstance(reply, Hang):
+            self.server.closing.wait()
+        else:
+            self._send(wire.respond(turn, reply))
+
+    def _send(self, response: wire.Response) -> None:
+        data = response.body.encode()
+        self.send_response(response.status)
+        for name, value in {**response.headers, "content-length": len(data)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass

@@ -1,0 +1,27 @@
+"""The real clients, for tests marked `sandbox`. Import the fixture into a conftest.py to use it."""
+
+import os
+
+import pytest
+
+from perpetuum.rehearsal.stage import bundled_clients
+
+CLIENT_NAMES = ("claude", "codex")
+
+
+def link_clients(folder):
+    """Make `folder` fit for PATH: it holds both clients and nothing else."""
+    folder.mkdir(parents=True, exist_ok=True)
+    programs = bundled_clients()
+    for name in CLIENT_NAMES:
+        (folder / name).symlink_to(programs[name])
+    return folder
+
+
+@pytest.fixture
+def clients(tmp_path, monkeypatch):
+    """Puts both clients first on PATH, and gives the folder that holds them."""
+    assert os.environ.get("PERPETUUM_SANDBOX"), "a test that runs a client must be marked `sandbox`"
+    folder = link_clients(tmp_path / "client-programs")
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    return folder
