@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
@@ -40,6 +40,16 @@ def write_atomic(path: Path, text: str, *, mode: int | None = None) -> None:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def append_line(log: Path, line: str) -> None:
+    """Add to a log that moves to NAME.1 at 1 MiB. A full disk loses the line, and nothing else."""
+    with suppress(OSError):
+        log.parent.mkdir(exist_ok=True)
+        if log.exists() and log.stat().st_size > MIB:
+            log.replace(log.with_name(f"{log.name}.1"))
+        with log.open("a", encoding="utf-8") as file:
+            file.write(line + "\n")
 
 
 @contextmanager

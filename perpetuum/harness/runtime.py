@@ -5,15 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from perpetuum.files import MIB, write_atomic
+from perpetuum.files import append_line, write_atomic
 from perpetuum.harness.project import Project
-
-EVENT_LOG_BYTES = MIB
 
 
 @dataclass(frozen=True)
@@ -69,26 +66,16 @@ def _stored(project: Project) -> dict[str, Any]:
 
 
 def log_event(project: Project, event: str, **fields: object) -> None:
-    """Append a JSON line. A full disk loses the line, never the run."""
-    older, log = _event_logs(project)
     line = msgspec.json.encode({"time": datetime.now(UTC), "event": event, **fields})
-    with suppress(OSError):
-        if log.exists() and log.stat().st_size > EVENT_LOG_BYTES:
-            log.replace(older)
-        with log.open("ab") as file:
-            file.write(line + b"\n")
+    append_line(project.runtime / "events.log", line.decode())
 
 
 def read_events(project: Project, since: datetime | None = None) -> Iterator[dict[str, Any]]:
     """Oldest first, each with `time` as a datetime. A torn or foreign line is passed over."""
-    for log in _event_logs(project):
+    for log in (project.runtime / "events.log.1", project.runtime / "events.log"):
         for line in log.read_bytes().splitlines() if log.exists() else ():
             with suppress(ValueError, KeyError, TypeError):
                 event = json.loads(line)
                 event["time"] = datetime.fromisoformat(event["time"])
                 if "event" in event and (since is None or event["time"] >= since):
                     yield event
-
-
-def _event_logs(project: Project) -> tuple[Path, Path]:
-    return project.runtime / "events.log.1", project.runtime / "events.log"

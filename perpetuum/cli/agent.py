@@ -1,0 +1,117 @@
+"""The commands that agents give their keeper."""
+
+from perpetuum.cli.options import arg, json_flag, project_arg, text
+from perpetuum.cli.output import print_json
+from perpetuum.run import requests
+from perpetuum.run.requests import submit
+
+_child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
+_story_arg = arg("story", metavar="STORY", help="the Story's id")
+
+
+@arg(
+    "role",
+    metavar="ROLE",
+    help="story-supervisor, executor, validator, explorer, implementer, fixer, reviewer",
+)
+@arg("--story", help="the Story that a Story Supervisor is to serve")
+@arg("--task", help="in a delivery: the worker's task, or a reviewer's milestone or `final`")
+@text("--brief", help="what the child is to do, and what it must know")
+def start(role: str, *, story: str | None = None, task: str | None = None, brief: str) -> None:
+    """Start a child agent, and print its name.
+
+    Then end your turn: its report wakes you.
+
+    Example:
+      perpetuum agent start executor --brief "Add the CSV export. The Story lists the criteria."
+    """
+    print(submit(requests.Start(role, brief, story, task)))
+
+
+@_child_arg
+@text("text", help="the message")
+def send(name: str, text: str) -> None:
+    """Send your child a message, which arrives when its turn has ended.
+
+    Example:
+      perpetuum agent send executor "The header row is missing. Add it, with a test."
+    """
+    print(submit(requests.Send(name, text)))
+
+
+@_child_arg
+@json_flag
+def screen(name: str, *, json: bool = False) -> None:
+    """Show your child's terminal.
+
+    Example:
+      perpetuum agent screen executor
+    """
+    shown = submit(requests.Screen(name))
+    if json:
+        print_json({"screen": shown})
+    else:
+        print(shown)
+
+
+@_child_arg
+def stop(name: str) -> None:
+    """End your child, and all agents below it.
+
+    Example:
+      perpetuum agent stop implementer-2
+    """
+    print(submit(requests.Stop(name)))
+
+
+@text("text", help="your result")
+def report(text: str) -> None:
+    """Give your parent your result. The top agent's report ends the run.
+
+    Example:
+      perpetuum agent report "The export works; 14 tests pass; committed as 3f2a91c."
+    """
+    print(submit(requests.Report(text)))
+
+
+@project_arg
+@_story_arg
+@text("--evidence", help="what you ran and saw, for each acceptance criterion")
+def accept(project: str, story: str, *, evidence: str) -> None:
+    """For the Validator: accept the Story. It is done if the checks then pass.
+
+    Example:
+      perpetuum story accept shop S-20270104-002 --evidence "Exported 3 orders; the file opens; totals match."
+    """
+    print(submit(requests.Accept(story, evidence), project))
+
+
+@project_arg
+@_story_arg
+@text("--reason", help="what is missing or wrong, and how to see it")
+def reject(project: str, story: str, *, reason: str) -> None:
+    """For the Validator: send the Story back to its Executor.
+
+    Example:
+      perpetuum story reject shop S-20270104-002 --reason "A comma in a name splits the column."
+    """
+    print(submit(requests.Reject(story, reason), project))
+
+
+@project_arg
+@_story_arg
+@arg("--waiting-on", choices=["human", "control", "external"], help="a question, an escalation, or the world")
+@text("--reason", help="why it cannot go on, and how far it has come")
+@text("--resume", help="the first step for the agents that take it up")
+@arg("--recheck", metavar="LENGTH", help="for external: when it turns ready again (default: 6h)")
+def wait(
+    project: str, story: str, *, waiting_on: str, reason: str, resume: str, recheck: str | None = None
+) -> None:
+    """For the Story Supervisor: make the Story wait, so that others can run meanwhile.
+
+    `human` needs an open question and `control` an open escalation, each filed with --story.
+
+    Example:
+      perpetuum story wait shop S-20270104-002 --waiting-on human --reason "Needs a currency" --resume "Apply it"
+    """
+    print(submit(requests.Wait(story, waiting_on, reason, resume, recheck), project))

@@ -1,0 +1,50 @@
+"""What can happen to a run, besides the clients' signals."""
+
+from dataclasses import dataclass
+
+from perpetuum.agents.signals import Signal
+from perpetuum.checks import Check
+from perpetuum.harness.records import Outcome
+from perpetuum.run.requests import Request
+
+
+@dataclass(frozen=True)
+class Began:
+    pass
+
+
+@dataclass(frozen=True)
+class Asked:
+    """An agent's command, with what the rules need to know of the board."""
+
+    request: Request
+    runnable: tuple[str, ...] = ()
+    deliveries: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Checked:
+    checks: tuple[Check, ...]
+    problem: str = ""  # what kept the work from landing, other than a red check
+
+    @property
+    def faults(self) -> list[str]:
+        return [check.summary for check in self.checks if not check.passed] + (
+            [self.problem] if self.problem else []
+        )
+
+
+@dataclass(frozen=True)
+class HumanWrote:
+    text: str
+
+
+@dataclass(frozen=True)
+class Halted:
+    """The run must end for a reason outside the tree: the human, the service manager, a budget, the disk."""
+
+    outcome: Outcome
+    reason: str
+
+
+Event = Signal | Began | Asked | Checked | HumanWrote | Halted

@@ -1,0 +1,130 @@
+"""An agent's commands, passed to the keeper as files: files pass Codex's sandbox, and sockets do not."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from perpetuum.errors import Failed, Refused
+from perpetuum.files import write_atomic
+
+PICK_UP_SECONDS = 60
+ANSWER_SECONDS = 600
+
+
+class _Command(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+class Start(_Command, frozen=True):
+    role: str
+    brief: str
+    story: str | None = None
+    task: str | None = None
+
+
+class Send(_Command, frozen=True):
+    name: str
+    text: str
+
+
+class Screen(_Command, frozen=True):
+    name: str
+
+
+class Stop(_Command, frozen=True):
+    name: str
+
+
+class Report(_Command, frozen=True):
+    text: str
+
+
+class Accept(_Command, frozen=True):
+    story: str
+    evidence: str
+
+
+class Reject(_Command, frozen=True):
+    story: str
+    reason: str
+
+
+class Wait(_Command, frozen=True):
+    story: str
+    waiting_on: str
+    reason: str
+    resume: str
+    recheck: str | None = None
+
+
+Command = Start | Send | Screen | Stop | Report | Accept | Reject | Wait
+
+
+class Request(msgspec.Struct, frozen=True):
+    id: str
+    agent: str
+    command: Command
+
+
+class Reply(msgspec.Struct, frozen=True):
+    text: str
+    status: int
+
+
+def submit(command: Command, project: str | None = None) -> str:
+    """Have this agent's keeper carry out the command, and return what it says."""
+    run, agent = os.environ.get("PERPETUUM_RUN"), os.environ.get("PERPETUUM_AGENT")
+    if not run or not agent:
+        raise Refused(
+            "Only an agent inside a run can do this. A person uses `perpetuum tell`, "
+            "`perpetuum story update` or `perpetuum project stop`."
+        )
+    if project not in (None, own := os.environ.get("PERPETUUM_PROJECT")):
+        raise Refused(f"You work on the project {own}, not {project}. Name that one.")
+    reply = Mailbox(Path(run)).ask(Request(f"{time.time_ns()}-{os.urandom(4).hex()}", agent, command))
+    if reply.status:
+        raise (Refused if reply.status == Refused.exit_code else Failed)(reply.text)
+    return reply.text
+
+
+class Mailbox:
+    def __init__(self, run_folder: Path) -> None:
+        self._run = run_folder
+        self._requests = run_folder / "requests"
+        self._replies = run_folder / "replies"
+
+    def ask(self, request: Request) -> Reply:
+        question, answer = self._requests / f"{request.id}.json", self._replies / f"{request.id}.json"
+        self._require_run()
+        write_atomic(question, msgspec.json.encode(request).decode())
+        started = time.monotonic()
+        while not answer.exists():
+            waited = time.monotonic() - started
+            if waited > (PICK_UP_SECONDS if question.exists() else ANSWER_SECONDS):
+                question.unlink(missing_ok=True)
+                raise Failed("The keeper of this run does not answer. End your turn; a later run takes over.")
+            self._require_run()
+            time.sleep(0.01)
+        reply = msgspec.json.decode(answer.read_bytes(), type=Reply)
+        answer.unlink()
+        return reply
+
+    def take(self) -> list[Request]:
+        """The waiting requests, oldest first. Each is handed out once."""
+        requests = []
+        with suppress(FileNotFoundError):
+            for path in sorted(path for path in self._requests.iterdir() if path.suffix == ".json"):
+                with suppress(msgspec.DecodeError):
+                    requests.append(msgspec.json.decode(path.read_bytes(), type=Request))
+                path.unlink()
+        return requests
+
+    def answer(self, request: Request, text: str, status: int = 0) -> None:
+        write_atomic(self._replies / f"{request.id}.json", msgspec.json.encode(Reply(text, status)).decode())
+
+    def _require_run(self) -> None:
+        if not self._run.is_dir() or (self._run / "receipt.json").exists():
+            raise Refused("This run has ended. End your turn; a later run takes over.")
