@@ -1,0 +1,48 @@
+"""A Markdown file's front matter and body, split so that joining them again changes no byte."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontmatter.default_handlers import YAMLHandler
+
+from perpetuum.errors import Unreadable
+
+
+class _Handler(YAMLHandler):  # type: ignore[misc]
+    # The stock boundary swallows the blank lines after it, and with them the true line numbers.
+    FM_BOUNDARY = re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE)
+
+
+_HANDLER = _Handler()
+
+
+@dataclass(frozen=True)
+class Document:
+    head: str  # starts with as many line ends as precede it, so that errors name the file's line
+    rest: str
+
+    @property
+    def body(self) -> str:
+        return self.rest.rstrip().lstrip("\n")
+
+
+def split_document(path: Path, text: str) -> Document | None:
+    """None if the file has no front matter."""
+    if "\0" in text:
+        raise Unreadable(path, "it is not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
+    start = text.lstrip()
+    if not _HANDLER.detect(start):
+        return None
+    try:
+        head, rest = _HANDLER.split(start)
+    except ValueError:
+        raise Unreadable(
+            path, "its front matter is never closed. Put a `---` line after the last key."
+        ) from None
+    return Document("\n" * text.count("\n", 0, len(text) - len(start)) + head, rest)
+
+
+def join_document(head: str, rest: str) -> str:
+    keys = head.lstrip("\n")
+    return f"{_HANDLER.START_DELIMITER}\n{keys}{_HANDLER.END_DELIMITER}{rest}"

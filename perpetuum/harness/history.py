@@ -1,0 +1,24 @@
+"""history.md: validated conclusions and important decisions, oldest first."""
+
+from datetime import datetime
+
+from perpetuum.files import MIB
+from perpetuum.harness.markdown import one_line, quoted, stamp
+from perpetuum.harness.project import Project
+
+# It only ever grows, and a full one would stop every Story from being done.
+HISTORY_BYTES = 64 * MIB
+BLANK_HISTORY = {"en": "# History\n", "zh": "# 历史\n"}
+
+
+def read_history(project: Project) -> str:
+    return project.read(project.history_path, missing="", limit=HISTORY_BYTES)
+
+
+def add_history(project: Project, title: str, text: str, now: datetime) -> None:
+    with project.changing():
+        before = read_history(project)
+        gap = "\n" if before.endswith("\n") else "\n\n" if before else ""
+        project.write(
+            project.history_path, f"{before}{gap}## {one_line(title)} · {stamp(now)}\n\n{quoted(text)}\n"
+        )

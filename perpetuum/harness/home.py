@@ -1,0 +1,95 @@
+"""The home: the folder that holds this machine's settings and every project's Harness."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from perpetuum.errors import Refused
+from perpetuum.files import locked, write_atomic
+from perpetuum.harness.project import Project
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from perpetuum.harness.settings import Settings
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def current(cls) -> "Home":
+        path = Path(os.environ.get("PERPETUUM_HOME") or "~/.perpetuum").expanduser()
+        return cls(Path(os.path.normpath(path.absolute())))
+
+    @property
+    def settings_path(self) -> Path:
+        return self.path / "activation.yaml"
+
+    @property
+    def env_path(self) -> Path:
+        return self.path / "env"
+
+    @property
+    def projects_folder(self) -> Path:
+        return self.path / "projects"
+
+    def create(self) -> None:
+        """Make what is missing, and keep the home and its secrets private."""
+        from perpetuum.harness.env_file import BLANK_ENV
+        from perpetuum.harness.settings import new_settings_text
+
+        if self.path.exists() and not self.path.is_dir():
+            raise Refused(f"{self.path} is a file. Name a folder with --home or PERPETUUM_HOME.")
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.chmod(0o700)
+        self.projects_folder.mkdir(exist_ok=True)
+        with self.locked():
+            if not self.settings_path.exists():
+                write_atomic(self.settings_path, new_settings_text(), mode=0o600)
+            if not self.env_path.exists():
+                write_atomic(self.env_path, BLANK_ENV, mode=0o600)
+            self.env_path.chmod(0o600)
+
+    def locked(self) -> "AbstractContextManager[None]":
+        """The lock on the home's own files and on its list of projects."""
+        return locked(self.path / "home.lock")
+
+    def project_ids(self, *, removed: bool = False) -> list[str]:
+        found = (Project(self, path.parent.name) for path in self.projects_folder.glob("[!.]*/project.yaml"))
+        return sorted(project.id for project in found if project.removed_path.exists() == removed)
+
+    def projects(self) -> list[Project]:
+        return [Project(self, id) for id in self.project_ids()]
+
+    def project(self, id: str) -> Project:
+        ids = self.project_ids()
+        if matches := [id] if id in ids else [known for known in ids if known.lower() == id.lower()]:
+            return Project(self, matches[0])
+        if id in self.project_ids(removed=True):
+            raise Refused(f"Project {id} was removed. Bring it back with `perpetuum project add PATH`.")
+        if ids:
+            raise Refused(f"There is no project {id!r}. The projects are: {', '.join(ids)}.")
+        raise Refused(
+            f"There is no project {id!r}: {self.path} holds none yet. Add one with `perpetuum setup PATH`."
+        )
+
+    def settings(self) -> "Settings":
+        from perpetuum.harness.settings import read_settings
+
+        return read_settings(self.settings_path)
+
+    def environment(self) -> dict[str, str]:
+        from perpetuum.harness.env_file import read_env
+
+        return read_env(self.env_path)
+
+    def extend_environment(self, pairs: Mapping[str, str]) -> None:
+        from perpetuum.harness.env_file import extend_env
+
+        self.create()
+        with self.locked():
+            extend_env(self.env_path, pairs)

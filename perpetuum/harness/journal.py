@@ -1,0 +1,160 @@
+"""Changes to several files of one Harness that land together, even across a crash.
+
+Each new text is first staged beside its file, so a full disk stops the change before anything is touched.
+Writing the journal commits it. From then on only renames remain, which anyone can finish.
+"""
+
+import errno
+import json
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from perpetuum.errors import Unreadable
+from perpetuum.files import locked, read_text, write_atomic
+
+Writes = dict[Path, str | None]  # None deletes the file
+
+
+class _Open(threading.local):
+    def __init__(self) -> None:
+        self.changes: dict[Path, Writes] = {}
+
+
+_open = _Open()
+
+
+@contextmanager
+def changing(folder: Path) -> Iterator[None]:
+    if (writes := _open.changes.get(folder)) is not None:
+        with _undone_on_error(writes):
+            yield
+        return
+    with locked(folder / "runtime" / "harness.lock"):
+        _finish(folder)
+        writes = _open.changes[folder] = {}
+        try:
+            yield
+        finally:
+            del _open.changes[folder]
+        _commit(folder, writes)
+
+
+def pending(folder: Path) -> Mapping[Path, str | None]:
+    """This thread's writes that have not landed yet. A reader calls it first, to see no half-made change."""
+    if folder not in _open.changes and _journal(folder).exists():
+        with changing(folder):
+            pass
+    return _open.changes.get(folder, {})
+
+
+def read(folder: Path, path: Path, limit: int) -> str:
+    writes = pending(folder)
+    if path not in writes:
+        return read_text(path, limit=limit)
+    if (text := writes[path]) is None:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    return text
+
+
+def write(folder: Path, path: Path, text: str | None) -> None:
+    with changing(folder):
+        _open.changes[folder][path] = text
+
+
+@contextmanager
+def _undone_on_error(writes: Writes) -> Iterator[None]:
+    before = dict(writes)
+    try:
+        yield
+    except BaseException:
+        writes.clear()
+        writes.update(before)
+        raise
+
+
+def _commit(folder: Path, writes: Writes) -> None:
+    if len(writes) == 1:
+        [(path, text)] = writes.items()
+        if text is None:
+            path.unlink(missing_ok=True)
+        else:
+            _write(path, path, text)
+    elif writes:
+        _stage(folder, writes)
+        _finish(folder)
+
+
+def _stage(folder: Path, writes: Writes) -> None:
+    entries = [
+        {"file": os.path.relpath(path, folder), "before": _stored(path), "delete": text is None}
+        for path, text in writes.items()
+    ]
+    try:
+        for path, text in writes.items():
+            _write(path, _staged(path), text or "")
+        _write(folder, _journal(folder), json.dumps(entries))
+    except OSError:
+        for path in writes:
+            _staged(path).unlink(missing_ok=True)
+        raise
+
+
+def _finish(folder: Path) -> None:
+    journal = _journal(folder)
+    if not journal.exists():
+        return
+    try:
+        entries = [(folder / e["file"], e["before"], e["delete"]) for e in json.loads(journal.read_bytes())]
+    except (ValueError, KeyError, TypeError):
+        raise Unreadable(journal, "this record of an unfinished change is damaged. Delete it.") from None
+    for path, before, delete in entries:
+        staged = _staged(path)
+        if not staged.exists():
+            continue  # It landed before the crash.
+        if _stored(path) != before:
+            _keep_hand_edit(folder, path, before or "", None if delete else _stored(staged))
+        elif delete:
+            path.unlink(missing_ok=True)
+        else:
+            staged.replace(path.resolve())
+        staged.unlink(missing_ok=True)
+    journal.unlink()
+
+
+def _keep_hand_edit(folder: Path, path: Path, before: str, ours: str | None) -> None:
+    """The file changed between the crash and now. Keep both changes; where they clash, the person's."""
+    from perpetuum.harness.merge import merge_lines
+
+    if ours is None:
+        return
+    theirs = _stored(path)
+    merged, clashed = merge_lines(before, theirs or "", ours)
+    if theirs is None or "\ufffd" in theirs or "\0" in theirs:
+        clashed = True  # Deleted, or saved in another encoding: not ours to rewrite.
+    else:
+        write_atomic(path, merged)
+    if clashed:
+        write_atomic(folder / "runtime" / "unapplied" / path.name, ours)
+
+
+def _write(subject: Path, path: Path, text: str) -> None:
+    """Write with the mode of `subject`, and name it in an error: a failed write() names no file."""
+    try:
+        write_atomic(path, text, mode=subject.stat().st_mode & 0o777 if subject.is_file() else None)
+    except OSError as error:
+        raise OSError(error.errno, f"{error.strerror}. Nothing was changed", str(subject)) from None
+
+
+def _stored(path: Path) -> str | None:
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else None
+
+
+def _staged(path: Path) -> Path:
+    return path.resolve().with_name(f".{path.name}.staged")
+
+
+def _journal(folder: Path) -> Path:
+    return folder / "runtime" / "journal.json"

@@ -1,0 +1,134 @@
+"""The Story store: stories/<id>.md, read forgivingly and written under the project's lock."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import read_text
+from perpetuum.harness import journal
+from perpetuum.harness.board import Board
+from perpetuum.harness.project import Project
+from perpetuum.harness.story import Story, blank_body
+from perpetuum.harness.story_file import STORY_ID, edited_story_text, new_story_text, parse_story
+
+__all__ = ["Board", "add_story", "change_story", "load_board", "load_story"]
+
+
+def load_board(project: Project) -> Board:
+    folder, pending = project.stories_folder, journal.pending(project.folder)
+    stories, broken = [], []
+    for name in _file_names(project):
+        path = folder / name
+        try:
+            stories.append(_load(path, pending.get(path) if pending else None))
+        except Unreadable as error:
+            broken.append(error)
+    return Board.of(stories, broken)
+
+
+def load_story(project: Project, id: str) -> Story:
+    names = _file_names(project)
+    wanted = f"{id.strip()}.md"
+    name = wanted if wanted in names else next((n for n in names if n.lower() == wanted.lower()), None)
+    if name is None:
+        raise Refused(f"{project.id} has no Story {id!r}. See `perpetuum story list {project.id}`.")
+    path = project.stories_folder / name
+    return _load(path, journal.pending(project.folder).get(path))
+
+
+def change_story(project: Project, id: str, edit: Callable[[Story], Story]) -> Story:
+    """Read, edit and write under the lock. An edit that changes nothing writes nothing."""
+    with project.changing():
+        before = load_story(project, id)
+        if (after := edit(before)) == before:
+            return before
+        return _save(project, before.path, edited_story_text(before, replace(after, updated_at=_now())))
+
+
+def add_story(
+    project: Project,
+    *,
+    title: str,
+    summary: str,
+    id: str | None = None,
+    body: str | None = None,
+    **fields: Any,
+) -> Story:
+    now = _now()
+    with project.changing():
+        taken = _taken_ids(project)
+        id = _next_id(taken) if id is None else _checked_id(project, id, taken)
+        path = project.stories_folder / f"{id}.md"
+        values: dict[str, Any] = {"created_at": now, "updated_at": now} | fields
+        body = blank_body(_language(project)) if body is None else body
+        story = Story(id=id, title=title, summary=summary, path=path, body=body, **values)
+        project.write(_ledger(project), "".join(f"{used}\n" for used in sorted(taken | {id})))
+        return _save(project, path, new_story_text(story))
+
+
+def _load(path: Path, pending: str | None) -> Story:
+    try:
+        return parse_story(path, read_text(path) if pending is None else pending)
+    except OSError as error:
+        raise Unreadable(path, f"{error.strerror}.") from None
+
+
+def _save(project: Project, path: Path, text: str) -> Story:
+    """Write only what reads back."""
+    try:
+        story = parse_story(path, text)
+    except Unreadable as error:
+        raise Refused(f"{path.stem} was not saved: {error.cause}") from None
+    project.write(path, text)
+    return story
+
+
+def _file_names(project: Project) -> list[str]:
+    """Every Markdown file but a README. Editors' swap files and backups are hidden or end otherwise."""
+    folder = project.stories_folder
+    names = {path.name for path in journal.pending(project.folder) if path.parent == folder}
+    names.update(os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208 (a Path for each name is slow)
+    return sorted(n for n in names if n[-3:].lower() == ".md" and n[0] != "." and n.lower() != "readme.md")
+
+
+def _ledger(project: Project) -> Path:
+    """Every id that was ever seen, so that deleting a file frees none."""
+    return project.runtime / "story-ids"
+
+
+def _taken_ids(project: Project) -> set[str]:
+    recorded = project.read(_ledger(project), missing="", limit=2**30).split()
+    return {*recorded, *(name[:-3] for name in _file_names(project) if STORY_ID.fullmatch(name[:-3].upper()))}
+
+
+def _next_id(taken: set[str]) -> str:
+    prefix = f"S-{datetime.now().astimezone():%Y%m%d}-"
+    numbered = re.compile(rf"{prefix}(\d+)", re.IGNORECASE).fullmatch
+    return f"{prefix}{max((int(match[1]) for id in taken if (match := numbered(id))), default=0) + 1:03}"
+
+
+def _checked_id(project: Project, id: str, taken: set[str]) -> str:
+    if not STORY_ID.fullmatch(id):
+        raise Refused(f"{id!r} cannot be a Story id. Write S-, then up to 100 letters, digits, _ or -.")
+    # Ignoring case, as the file system of a Mac does.
+    if id.lower() in {used.lower() for used in taken}:
+        raise Refused(
+            f"{id} is taken in {project.id}, and ids are never reused. Choose another, or give none."
+        )
+    return id
+
+
+def _language(project: Project) -> str:
+    try:
+        return project.team().language
+    except Unreadable:
+        return "en"  # Only headings hang on it, so a broken team.md need not stop a Story from being written.
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)

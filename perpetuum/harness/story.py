@@ -1,0 +1,159 @@
+"""A Story: one complete, verifiable result."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import Enum, StrEnum
+from pathlib import Path
+from typing import Any
+
+from perpetuum.harness.markdown import quoted, stamp
+from perpetuum.harness.yaml_edit import storable
+
+
+class Status(StrEnum):
+    """In the order in which a board lists them."""
+
+    IN_PROGRESS = "in_progress"
+    READY = "ready"
+    CANDIDATE = "candidate"
+    WAITING = "waiting"
+    DONE = "done"
+    CANCELLED = "cancelled"
+
+    @property
+    def is_open(self) -> bool:
+        return self not in (Status.DONE, Status.CANCELLED)
+
+
+class Priority(StrEnum):
+    P0 = "P0"
+    P1 = "P1"
+    P2 = "P2"
+    P3 = "P3"
+
+
+class WaitingOn(StrEnum):
+    HUMAN = "human"
+    CONTROL = "control"
+    EXTERNAL = "external"
+
+
+class Kind(StrEnum):
+    DELIVERY = "delivery"
+
+
+class Section(Enum):
+    """A heading of the body: in English, in Chinese, and as people also write it."""
+
+    BACKGROUND = ("Background", "背景与价值", "Background and value", "背景")
+    OUTCOME = ("Outcome", "预期成果", "Expected outcome")
+    SCOPE = ("Scope", "范围与边界", "范围")
+    ACCEPTANCE = ("Acceptance criteria", "验收标准", "Acceptance")
+    PROGRESS = ("Progress", "当前进展", "进展")
+    EVIDENCE = ("Evidence", "证据")
+    DECISIONS = ("Decisions", "重要决定", "决定")
+    RESUME = ("How to resume", "恢复上下文", "Resume")
+
+    def heading(self, language: str) -> str:
+        return self.value[language == "zh"]
+
+
+ALWAYS_WRITTEN = ("id", "title", "summary", "status", "priority", "labels", "created_at", "updated_at")
+OPTIONAL = (
+    "waiting_on",
+    "question_ids",
+    "depends_on",
+    "checks",
+    "repeat",
+    "kind",
+    "recheck_at",
+    "done_at",
+    "verdict",
+    "rounds",
+    "repeat_of",
+)
+KEYS = ALWAYS_WRITTEN + OPTIONAL
+
+
+@dataclass(frozen=True)
+class Story:
+    id: str
+    title: str
+    summary: str
+    created_at: datetime
+    updated_at: datetime
+    path: Path
+    status: Status = Status.READY
+    priority: Priority = Priority.P1
+    labels: tuple[str, ...] = ()
+    waiting_on: WaitingOn | None = None
+    question_ids: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    repeat: str | None = None
+    kind: str | None = None
+    recheck_at: datetime | None = None
+    done_at: datetime | None = None
+    verdict: str | None = None
+    rounds: int | None = None
+    repeat_of: str | None = None
+    body: str = ""
+    unknown: Mapping[str, Any] = field(default_factory=dict, hash=False)  # keys that are not ours
+    source: str = field(default="", repr=False)  # the file's text, as it was read
+
+    @property
+    def revision(self) -> str:
+        from hashlib import sha256
+
+        return sha256(self.source.encode()).hexdigest()[:16]
+
+    def metadata(self) -> dict[str, Any]:
+        """The front matter, ready for JSON."""
+        values = vars(self)
+        known = {key: storable(values[key]) for key in KEYS if values[key] or key in ALWAYS_WRITTEN}
+        return known | dict(self.unknown)
+
+
+def blank_body(language: str) -> str:
+    return "\n\n".join(f"# {section.heading(language)}" for section in Section)
+
+
+def noted(story: Story, section: Section, text: str, *, language: str, now: datetime) -> Story:
+    """The Story with a dated note at the end of that section, which is made if it is absent."""
+    note = f"**{stamp(now)}**\n\n{quoted(text)}"
+    lines = story.body.split("\n")
+    headings, open_fence = _outline(lines)
+    names = {name.lower() for name in section.value}
+    found = next((heading for heading in headings if heading.title in names), None)
+    end = next((h.line for h in headings if found and h.line > found.line and h.level <= found.level), None)
+    if end is None and open_fence:
+        lines.append(open_fence)
+    before = "\n".join(lines[:end]).rstrip("\n")
+    after = "" if end is None else "\n".join(lines[end:])
+    if found is None:
+        ours = {name.lower() for other in Section for name in other.value}
+        level = next((heading.level for heading in headings if heading.title in ours), 1)
+        note = f"{'#' * level} {section.heading(language)}\n\n{note}"
+    return replace(story, body="\n\n".join(part for part in (before, note, after) if part))
+
+
+@dataclass(frozen=True)
+class _Heading:
+    line: int
+    level: int
+    title: str
+
+
+def _outline(lines: list[str]) -> tuple[list[_Heading], str]:
+    """The headings outside code fences, and the fence that is still open at the end."""
+    headings, fence = [], ""
+    for number, line in enumerate(lines):
+        if fence:
+            fence = "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
+        elif opening := re.match(r" {0,3}(`{3,}(?!.*`)|~{3,})", line):
+            fence = opening[1]
+        elif heading := re.match(r" {0,3}(#{1,6})\s(.*)", line):
+            headings.append(_Heading(number, len(heading[1]), heading[2].strip(" \t#*:：").lower()))
+    return headings, fence

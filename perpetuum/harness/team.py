@@ -1,0 +1,121 @@
+"""team.md: how the team works. The prose is for the agents, the front matter for us."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import StrEnum
+from pathlib import Path
+
+from perpetuum.errors import Unreadable
+from perpetuum.harness.front_matter import join_document, split_document
+from perpetuum.harness.settings_file import Fields, read_fields
+from perpetuum.harness.values import Client, Language
+from perpetuum.harness.yaml_edit import dump_yaml
+
+_KEYS = (
+    "checks",
+    "check_timeout",
+    "language",
+    "permissions",
+    "workspace",
+    "agents",
+    "max_rounds",
+    "stall_after",
+    "delegate",
+)
+_ROLES = (
+    "project_supervisor",
+    "story_supervisor",
+    "executor",
+    "validator",
+    "explorer",
+    "reporter",
+    "orchestrator",
+    "implementer",
+    "fixer",
+    "reviewer",
+)
+_DEFAULTS = """\
+# check_timeout: 30m
+# permissions: guarded         # or full: no sandbox and no permission rules
+# workspace: folder            # or merge, or branch: a git worktree for each Story
+# agents: {validator: codex}   # a client for each role
+# max_rounds: 5
+# stall_after: 20m
+"""
+_PROSE = {
+    "en": "# Team\n\n<!-- How should the agents work? Conventions, what to verify, what to leave alone. -->",
+    "zh": "# 团队\n\n<!-- 希望各个 Agent 怎样工作？例如约定、需要验证的内容、不要改动的部分。 -->",
+}
+
+
+class Permissions(StrEnum):
+    GUARDED = "guarded"
+    FULL = "full"
+
+
+class Workspace(StrEnum):
+    FOLDER = "folder"
+    MERGE = "merge"
+    BRANCH = "branch"
+
+
+class Delegate(StrEnum):
+    BUILTIN = "builtin"
+    CC_USE = "cc-use"
+
+
+@dataclass(frozen=True)
+class Team:
+    checks: tuple[str, ...] = ()
+    check_timeout: timedelta = timedelta(minutes=30)
+    language: str = "zh"
+    permissions: Permissions = Permissions.GUARDED
+    workspace: Workspace = Workspace.FOLDER
+    agents: Mapping[str, str] = field(default_factory=dict)  # by role, spelled as in `story-supervisor`
+    max_rounds: int = 5
+    stall_after: timedelta = timedelta(minutes=20)
+    delegate: Delegate = Delegate.BUILTIN
+    warnings: tuple[str, ...] = ()
+
+
+def read_team(path: Path, text: str) -> Team:
+    if (document := split_document(path, text)) is None:
+        _refuse_stray_settings(path, text)
+        return Team()
+    fields = read_fields(path, document.head, _KEYS)
+    agents = fields.section("agents", _ROLES)
+    clients = {role.replace("_", "-"): agents.choice(role, Client, None) for role in _ROLES}
+    return Team(
+        checks=fields.texts("checks"),
+        check_timeout=_timeout(fields, "check_timeout", Team.check_timeout),
+        language=fields.choice("language", Language, Language.ZH).value,
+        permissions=fields.choice("permissions", Permissions, Team.permissions),
+        workspace=fields.choice("workspace", Workspace, Team.workspace),
+        agents={role: client.value for role, client in clients.items() if client},
+        max_rounds=fields.number("max_rounds", Team.max_rounds, least=1),
+        stall_after=_timeout(fields, "stall_after", Team.stall_after),
+        delegate=fields.choice("delegate", Delegate, Team.delegate),
+        warnings=fields.warnings + agents.warnings,
+    )
+
+
+def new_team_text(checks: Sequence[str], language: str) -> str:
+    head = dump_yaml({"checks": list(checks), "language": language}) + _DEFAULTS
+    return join_document(head, f"\n\n{_PROSE[language]}\n")
+
+
+def _timeout(fields: Fields, key: str, default: timedelta) -> timedelta:
+    if not (length := fields.duration(key, default)):
+        raise fields.error(key, "it must be longer than 0, as in 30m.")
+    return length
+
+
+def _refuse_stray_settings(path: Path, text: str) -> None:
+    """Prose alone is fine. But checks that the person believes in must never be passed over in silence."""
+    if stray := re.search(rf"(?:\A\s*|^---\n)({'|'.join(_KEYS)}):", text, re.MULTILINE | re.IGNORECASE):
+        raise Unreadable(
+            path,
+            f"`{stray[1]}` is outside the front matter. Put the settings first, between two `---` lines.",
+        )

@@ -1,0 +1,153 @@
+"""Writing YAML. An edit replaces only the values that it changes, so every other byte stays as typed."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from perpetuum.errors import Unreadable
+from perpetuum.harness.values import plain_word
+from perpetuum.harness.yaml_read import load_mapping
+
+_COMMENT = re.compile(r"[ \t]*#.*")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """Where one top-level `key: value` stands in the text."""
+
+    key: str
+    start: int
+    key_end: int
+    end: int  # of its last line, with any comment there
+
+
+def dump_yaml(values: Mapping[str, object]) -> str:
+    return "".join(_entry_text(key, storable(value), {}) + "\n" for key, value in values.items())
+
+
+def storable(value: object) -> Any:
+    """The value as YAML and JSON hold it."""
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    if isinstance(value, timedelta):
+        return f"{round(value.total_seconds())}s"
+    if isinstance(value, list | tuple):
+        return [storable(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): storable(item) for key, item in value.items()}
+    return str(value)
+
+
+def edit_yaml(path: Path, text: str, changes: Mapping[str, object]) -> str:
+    """Set top-level keys, however the file spells them. None removes one. Comments survive."""
+    before = load_mapping(path, text)
+    spelled = {plain_word(key): key for key in before}
+    edits = {spelled.get(key, key): storable(value) for key, value in changes.items()}
+    edits = {key: value for key, value in edits.items() if value != before.get(key)}
+    if not edits:
+        return text
+    after = {key: value for key, value in (before | edits).items() if value is not None or key not in edits}
+    with suppress(ValueError):
+        json.loads(text)  # The earlier perpetuum wrote JSON, and can still read what stays JSON.
+        return json.dumps(after, indent=2, ensure_ascii=False) + "\n"
+    edited = text
+    with suppress(Unreadable, yaml.YAMLError):
+        for key, value in edits.items():
+            edited = _set(edited if edited.endswith("\n") or not edited else edited + "\n", key, value)
+        if load_mapping(path, edited) == after:
+            return edited
+    # One {…} mapping, or an alias of a changed value: the layout has to go, the comments need not.
+    comments = [comment.strip() + "\n" for _, comment in _comments(text, 0, len(text))]
+    return "".join(comments) + dump_yaml(after)
+
+
+def _set(text: str, key: str, value: Any) -> str:
+    entry = next((entry for entry in _entries(text) if entry.key == key), None)
+    if entry is None:
+        return text if value is None else text + _entry_text(key, value, {}) + "\n"
+    comments = _comments(text, entry.start, entry.end)
+    # A comment stays beside its key or its list item. One whose line is gone moves above the key.
+    places = {key, *(f"- {item}" for item in value)} if isinstance(value, list) else {key}
+    beside = {place: comment for place, comment in comments if value is not None and place in places}
+    above = [comment.strip() + "\n" for place, comment in comments if beside.get(place) != comment]
+    new = "" if value is None else _entry_text(key, value, beside) + "\n"
+    return text[: entry.start] + "".join(above) + new + text[entry.end + 1 :]
+
+
+def _entries(text: str) -> Iterator[_Entry]:
+    depth, key, end = 0, None, 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        opens = isinstance(event, yaml.CollectionStartEvent)
+        closes = isinstance(event, yaml.CollectionEndEvent)
+        depth += opens - closes
+        start, stop = _span(event)
+        end = stop if stop > start else end
+        if depth == 1 and not opens:
+            if key is None:
+                key = event
+            else:
+                yield _Entry(getattr(key, "value", ""), *_span(key), text.index("\n", end - 1))
+                key = None
+
+
+def _comments(text: str, start: int, end: int) -> list[tuple[str, str]]:
+    """The comments in a stretch, each with the key or `- item` that its line starts with."""
+    found: list[tuple[str, str]] = []
+    position, line, place = 0, -1, ""
+    for token in yaml.scan(text, yaml.CBaseLoader):
+        first, last = _span(token)
+        # A block scalar's first line may end in a comment, which the scanner counts into the token.
+        header = getattr(token, "style", "") in ("|", ">")
+        for comment in _COMMENT.finditer(text, position, text.index("\n", first) if header else first):
+            if start <= comment.start() < end:
+                found.append((place if text.rfind("\n", 0, comment.start()) == line else "", comment[0]))
+        if isinstance(token, yaml.ScalarToken) and (above := text.rfind("\n", 0, first)) != line or not place:
+            line = text.rfind("\n", 0, first)
+            is_item = text[line + 1 : first].strip() == "-"
+            place = (
+                "- " * is_item + getattr(token, "value", "") if isinstance(token, yaml.ScalarToken) else ""
+            )
+        position = max(position, last)
+    return found
+
+
+def _span(piece: Any) -> tuple[int, int]:
+    return piece.start_mark.index, piece.end_mark.index
+
+
+def _entry_text(key: str, value: Any, comments: Mapping[str, str]) -> str:
+    head, comment = f"{_inline(key)}:", comments.get(key, "")
+    if value and isinstance(value, list):
+        items = (f"  - {_inline(item)}{comments.get(f'- {item}', '')}" for item in value)
+        return "\n".join([head + comment, *items])
+    if value and isinstance(value, dict):
+        return "\n".join([head + comment, *(f"  {_inline(k)}: {_inline(v)}" for k, v in value.items())])
+    return f"{head} {_inline(value)}{comment}"
+
+
+def _inline(value: Any) -> str:
+    """One line, whatever the value holds, so that no text can end the front matter or start a key."""
+    style = None if isinstance(value, str) and value.isprintable() else '"'
+    if isinstance(value, str):
+        text = yaml.safe_dump(value, default_style=style, allow_unicode=True, width=2**31)
+        return text.removesuffix("...\n").removesuffix("\n")
+    if isinstance(value, list):
+        return f"[{', '.join(map(_nested, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_nested(key)}: {_nested(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value)
+
+
+def _nested(value: Any) -> str:
+    if isinstance(value, str):
+        return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**31).removesuffix("\n")
+    return _inline(value)
