@@ -1,0 +1,133 @@
+"""schedule.yaml: the only source of when a project runs."""
+
+import heapq
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby, islice
+from zoneinfo import ZoneInfo
+
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.harness.cron import Cron, parse_cron
+from perpetuum.harness.project import Project
+from perpetuum.harness.settings_file import edit_yaml, read_fields
+from perpetuum.harness.values import parse_zone
+
+MOST_CRONS = 100
+_CATCH_UP = timedelta(minutes=10)
+_KEYS = (
+    "version",
+    "timezone",
+    "enabled",
+    "paused",
+    "force_run",
+    "cron",
+    "catch_up",
+    "idle_recheck",
+    "max_runs_per_day",
+    "max_tokens_per_day",
+)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    timezone: ZoneInfo
+    crons: tuple[Cron, ...]
+    enabled: bool = True
+    paused: bool = False
+    force_run: bool = False
+    catch_up: timedelta = _CATCH_UP
+    idle_recheck: timedelta = timedelta()
+    max_runs_per_day: int | None = None
+    max_tokens_per_day: int | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def active(self) -> bool:
+        return self.enabled and not self.paused
+
+    def next_runs(self, after: datetime, count: int) -> list[datetime]:
+        """The coming ticks, paused or not. Two lines that name one minute make one tick."""
+        ticks = heapq.merge(*(cron.after(after, self.timezone) for cron in self.crons))
+        return [tick for tick, _ in islice(groupby(ticks), count)]
+
+    def in_words(self) -> str:
+        from perpetuum.harness.cron_words import describe
+
+        return f"{describe(self.crons)} ({self.timezone.key})"
+
+
+def parse_crons(lines: Sequence[str]) -> tuple[Cron, ...]:
+    if not lines:
+        raise Refused("A schedule needs a cron line, such as '30 2 * * *' for every day at 02:30.")
+    if len(lines) > MOST_CRONS:
+        raise Refused(f"A schedule has at most {MOST_CRONS} cron lines. Join some with commas and ranges.")
+    return tuple({cron.text: cron for cron in map(parse_cron, lines)}.values())
+
+
+def read_schedule(project: Project) -> Schedule:
+    return _parse(project, _text(project))
+
+
+def edit_schedule(project: Project, *, crons: Sequence[str] | None = None, **changes: object) -> Schedule:
+    """Change some keys and keep all else. Only a file that then reads whole is written."""
+    if crons is not None:
+        changes["cron"] = [cron.text for cron in parse_crons(crons)]
+    if zone := changes.get("timezone"):
+        changes["timezone"] = parse_zone(str(zone)).key
+    with project.changing():
+        before = _text(project)
+        after = edit_yaml(project.schedule_path, before, changes)
+        schedule = _parse(project, after)
+        if after != before:
+            project.write(project.schedule_path, after)
+    return schedule
+
+
+def new_schedule_text(crons: Iterable[str], timezone: ZoneInfo | str) -> str:
+    lines = "\n".join(f"  - {json.dumps(cron.text)}" for cron in parse_crons(list(crons)))
+    return f"""\
+# When this project runs. `perpetuum project next` shows the coming runs.
+version: 1
+timezone: {parse_zone(str(timezone)).key}
+enabled: true
+paused: false
+force_run: false  # true asks for one run now
+cron:  # minute, hour, day of the month, month, weekday
+{lines}
+catch_up: 10m  # how late a missed tick may still start a run
+idle_recheck: 6h  # how long to wait after a run found nothing to do, unless something changes
+# max_runs_per_day: 12
+# max_tokens_per_day: 5000000
+"""
+
+
+def _text(project: Project) -> str:
+    try:
+        return project.read(project.schedule_path)
+    except FileNotFoundError:
+        cause = f"it is missing. Write a new one with `perpetuum project schedule {project.id} CRON`."
+        raise Unreadable(project.schedule_path, cause) from None
+
+
+def _parse(project: Project, text: str) -> Schedule:
+    fields = read_fields(project.schedule_path, text, _KEYS)
+    lines = fields.texts("cron")
+    try:
+        crons = parse_crons(lines)
+    except Refused as error:
+        typos = "".join(f" {typo.removeprefix(f'{project.schedule_path}: ')}" for typo in fields.typos)
+        raise fields.error("cron", f"{error}{typos}") from None
+    return Schedule(
+        timezone=fields.zone("timezone") or project.home.settings().timezone,
+        crons=crons,
+        enabled=fields.flag("enabled", True),
+        paused=fields.flag("paused", False),
+        force_run=fields.flag("force_run", False),
+        catch_up=fields.duration("catch_up", _CATCH_UP),
+        idle_recheck=fields.duration("idle_recheck", timedelta()),
+        max_runs_per_day=fields.number("max_runs_per_day"),
+        max_tokens_per_day=fields.number("max_tokens_per_day"),
+        warnings=fields.warnings,
+    )

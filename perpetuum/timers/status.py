@@ -1,0 +1,17 @@
+"""The line that `systemctl --user status` shows for a run."""
+
+import os
+import socket
+from contextlib import suppress
+
+
+def notify_status(line: str) -> None:
+    """Does nothing outside a systemd service."""
+    if not (address := os.environ.get("NOTIFY_SOCKET")):
+        return
+    # A line break would begin another assignment, and a Story's title is anyone's text.
+    message = "STATUS=" + " ".join(line.replace("\0", " ").split())[:500]
+    with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.setblocking(False)
+        abstract = address.startswith("@")
+        manager.sendto(message.encode(errors="replace"), "\0" + address[1:] if abstract else address)
