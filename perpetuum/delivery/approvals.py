@@ -1,0 +1,98 @@
+"""The human's three approvals: what counts as a yes, and what voids one."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+
+from perpetuum.delivery.outline import read_outline
+from perpetuum.errors import Refused
+from perpetuum.files import read_text
+
+INTENT_LINES = ("Outcome", "User", "Why now", "Success", "Constraint", "Out of scope")
+_YES = r"\b(?:yes|y|approved?|confirm(?:ed)?|네|예|승인(?:합니다)?)\b|是的?|对的?|同意|批准|确认"
+# Any other word may be a condition or a doubt, and we cannot tell which.
+_COURTESY = re.compile(
+    r"\b(?:i|it|it's|is|this|that|that's|the|as|written|intent|spec|plan|right|correct|exactly|looks|sounds|good"
+    r"|great|perfect|ok|okay|please|go|ahead|proceed|do|let's|build|ship|start|and|thanks|thank|you)\b"
+    r"|我|没错|没问题|可以|就这样|开始吧?|继续|谢谢|好的?|这个|计划|[\s.,!;:。、—–\"'-]"
+)
+
+
+class Stage(StrEnum):
+    INTENT = "intent"
+    SPEC = "spec"
+    PLAN = "plan"
+
+
+class Approval(StrEnum):
+    MISSING = "not approved"
+    GIVEN = "approved"
+    VOID = "void"  # spec.md changed after it
+
+
+def is_explicit_yes(answer: str) -> bool:
+    text = unicodedata.normalize("NFKC", answer).casefold().replace("’", "'")
+    return bool(re.search(_YES, text)) and not _COURTESY.sub("", re.sub(_YES, " ", text))
+
+
+def read_spec(path: Path) -> str:
+    return read_text(path) if path.exists() else ""
+
+
+def digests(spec: str) -> dict[Stage, str]:
+    """The plan's approval hangs on the spec too, and not on plan.md, which gains the tasks found on the way."""
+    whole = _digest(spec)
+    return {Stage.INTENT: _digest(_intent(spec)), Stage.SPEC: whole, Stage.PLAN: whole}
+
+
+def standing(given: Mapping[str, str], spec: str) -> dict[Stage, Approval]:
+    return {
+        stage: Approval.MISSING
+        if stage not in given
+        else Approval.GIVEN
+        if given[stage] == digest
+        else Approval.VOID
+        for stage, digest in digests(spec).items()
+    }
+
+
+def require_approved(approvals: Mapping[Stage, Approval], *, before: Stage | None = None) -> None:
+    for stage, approval in approvals.items():
+        if stage is before:
+            return
+        if approval is not Approval.GIVEN:
+            cause = f"The {stage} is not approved"
+            if approval is Approval.VOID:
+                cause = f"spec.md changed after the {stage} was approved, which voids the approval"
+            raise Refused(
+                f"{cause}. Show it to the human, and record their own answer: "
+                f"`perpetuum deliver approve {stage} --answer TEXT`."
+            )
+
+
+def intent_gaps(spec: str) -> list[str]:
+    """Which of the six lines are absent or blank. Refuses an intent that says nothing at all."""
+    text = "\n".join(line.text for line in read_outline(_intent(spec)).lines[1:])
+    if not re.search(r"\w", re.sub("|".join(INTENT_LINES), "", text)):
+        raise Refused(
+            "spec.md has nothing under `## Confirmed Intent`. Write the six lines there first: "
+            f"{', '.join(INTENT_LINES)}."
+        )
+    return [label for label in INTENT_LINES if not re.search(rf"{label}s? ?[:：|] ?\S", text, re.I)]
+
+
+def _intent(spec: str) -> str:
+    outline = read_outline(spec)
+    headings = [line for line in outline.lines if line.level]
+    if not (start := next((line for line in headings if "confirmed intent" in line.text.casefold()), None)):
+        return ""
+    later = (line.number for line in headings if line.number > start.number and line.level <= start.level)
+    return outline.between(start.number, next(later, None))
+
+
+def _digest(text: str) -> str:
+    """Blind to spacing and line ends, which editors change unasked."""
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16]

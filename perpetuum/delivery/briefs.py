@@ -1,0 +1,44 @@
+"""What a worker or a reviewer is told, beside its parent's own words."""
+
+from pathlib import Path
+
+from perpetuum.delivery.overview import MilestoneView, Overview
+from perpetuum.delivery.plan import Task
+from perpetuum.delivery.state import FINAL, MOST_ROUNDS
+from perpetuum.git.worktrees import Worktree
+from perpetuum.templates import SKILLS
+
+PLAYBOOKS = SKILLS / "arianna" / "playbooks"
+
+
+def task_brief(overview: Overview, task: Task, memory: Path, worktree: Worktree) -> str:
+    role = "fixer" if task.id.startswith("fix-") else "implementer"
+    lines = [
+        f"Task {task.id}: {task.title}",
+        _quote(task.text),
+        "",
+        f"Playbook: {PLAYBOOKS / f'{role}.md'}",
+        f"Read first: standards.md and implement.md, in {memory}. spec.md and plan.md are there too.",
+        f"Work only in {worktree.path}, and commit to its branch, {worktree.branch}.",
+        f"Check your work with `perpetuum deliver verify {task.id}`, which runs: {'; '.join(overview.checks)}",
+    ]
+    if red := [issue.command for issue in overview.known_issues if not issue.outcome]:
+        lines.append(f"Red before any work, and nothing merges until it is green: {'; '.join(red)}")
+    return "\n".join(lines)
+
+
+def review_brief(overview: Overview, scope: MilestoneView, memory: Path, base: str) -> str:
+    lines = [
+        f"Review {scope.name} in {overview.root}: round {scope.next_round} of {MOST_ROUNDS}.",
+        f"Playbook: {PLAYBOOKS / 'reviewer.md'}",
+        f"Judge by standards.md and spec.md, in {memory}. progress.md there has the earlier rounds.",
+        f"{'All that this delivery changed' if scope.id == FINAL else 'The work'}: "
+        f"`git diff {base[:12]} {overview.target} --`",
+    ]
+    if scope.reviews:
+        lines.append(f"Since the last round: `git diff {scope.reviews[-1].commit[:12]} {overview.target} --`")
+    return "\n".join(lines)
+
+
+def _quote(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in text.splitlines())

@@ -1,0 +1,199 @@
+"""One delivery: finding its folder, reading it, and changing it under its lock."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from perpetuum.delivery.approvals import read_spec, require_approved, standing
+from perpetuum.delivery.briefs import review_brief, task_brief
+from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, survey, with_fixes
+from perpetuum.delivery.plan import Plan, read_plan
+from perpetuum.delivery.progress import progress_page
+from perpetuum.delivery.state import FINAL, State, Work, read_state, state_text
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import MIB, read_text, write_atomic
+from perpetuum.git import worktrees
+from perpetuum.git.program import locked_folder
+from perpetuum.git.repository import checkouts, commit_of, top_level
+from perpetuum.git.worktrees import Worktree
+
+FOLDER = ".arianna"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    root: Path  # the main checkout
+
+    @classmethod
+    def at(cls, folder: Path) -> "Delivery":
+        """The delivery that a folder belongs to: the main checkout, a subfolder or a worktree."""
+        delivery = cls.near(folder)
+        if not delivery.state_path.exists():
+            raise Refused(
+                f"There is no delivery in {delivery.root}. Start one with `perpetuum deliver init --check CMD`."
+            )
+        return delivery
+
+    @classmethod
+    def near(cls, folder: Path) -> "Delivery":
+        """Where this folder's delivery is, or else would be."""
+        if not (top := top_level(folder)):
+            raise Refused(
+                f"{folder} is not in a git repository. Go to the project's folder, or run `git init`."
+            )
+        if top.parent.name == worktrees.FOLDER:
+            return cls(top.parent.parent)
+        if not cls(top).state_path.exists() and (main := cls(next(iter(checkouts(top))))).state_path.exists():
+            return main
+        return cls(top)
+
+    @property
+    def folder(self) -> Path:
+        return self.root / FOLDER
+
+    @property
+    def state_path(self) -> Path:
+        return self.folder / "state.json"
+
+    @property
+    def finished(self) -> bool:
+        return self.state().finished is not None
+
+    def state(self) -> State:
+        return read_state(self.state_path)
+
+    def plan(self) -> Plan:
+        return read_plan(self.folder / "plan.md")
+
+    def spec(self) -> str:
+        return read_spec(self.folder / "spec.md")
+
+    def overview(self) -> Overview:
+        """Takes no lock and writes nothing. An unreadable plan is its `problem`, not an error."""
+        return Session(self, self.state()).overview
+
+    def worktree_of(self, task: str) -> Path:
+        session = Session(self, self.state())
+        return session.worktree(session.started(task)).path
+
+    def brief(self, task: str) -> str:
+        """What the worker on a started task must know."""
+        session = Session(self, self.state())
+        return session.brief(session.started(task))
+
+    def review_brief(self, scope: str) -> str:
+        """What the reviewer of a milestone, or of `final`, must know. Refused unless that review is due."""
+        session = Session(self, self.state())
+        return session.review_brief(session.due(scope))
+
+    @contextmanager
+    def changing(self, initial: State | None = None) -> Iterator["Session"]:
+        """Hold the lock on state that is fresh from disk. Leaving without an error updates progress.md."""
+        with locked_folder(self.folder):
+            session = Session(self, initial or self.state())
+            yield session
+            session.write_progress()
+
+
+class Session:
+    """The files as read at one moment, and what follows from them."""
+
+    def __init__(self, delivery: Delivery, state: State) -> None:
+        self.delivery, self.state = delivery, state
+        self.plan, self.problem = Plan(), ""
+        try:
+            self.plan = delivery.plan()
+        except Unreadable as error:
+            self.problem = str(error)
+        self.approvals = standing(state.approvals, delivery.spec())
+        self.head = state.finished or commit_of(delivery.root, f"refs/heads/{state.target}")
+        self.overview = self._survey()
+
+    def save(self, state: State) -> None:
+        """One atomic write is the whole of a change, so a kill leaves all of it or none."""
+        write_atomic(self.delivery.state_path, state_text(state))
+        if state.approvals != self.state.approvals:
+            self.approvals = standing(state.approvals, self.delivery.spec())
+        self.state = state
+        self.overview = self._survey()
+
+    def write_progress(self) -> None:
+        path = self.delivery.folder / "progress.md"
+        old = read_text(path, limit=64 * MIB) if path.exists() else ""
+        try:
+            for scrap in self.delivery.folder.glob(".*.tmp"):
+                scrap.unlink()
+            if (new := progress_page(self.overview, old)) != old:
+                write_atomic(path, new)
+        except OSError as error:
+            if not is_read_only(error):
+                raise
+
+    def require_open(self) -> None:
+        """Refuse unless the plan is readable and approved, and the delivery still goes on."""
+        if self.state.finished:
+            raise Refused(
+                "This delivery is finished. Start the next with `perpetuum deliver init --check CMD`."
+            )
+        require_approved(self.approvals)
+        if self.problem:
+            raise Refused(self.problem)
+
+    def started(self, name: str) -> str:
+        self.require_open()
+        task = self.overview.task(name)
+        if task.state is TaskState.MERGED:
+            raise Refused(f"Task {task.id} is merged already. For more work, add a task to plan.md.")
+        if task.state is not TaskState.STARTED:
+            raise Refused(f"Task {task.id} is not started. Run `perpetuum deliver start {task.id}` first.")
+        return task.id
+
+    def due(self, name: str) -> MilestoneView:
+        self.require_open()
+        scope = self.overview.scope(name)
+        if scope.state is MilestoneState.REVIEW_DUE:
+            return scope
+        if scope.state.closed:
+            raise Refused(
+                f"The review of {scope.name} is over: {scope.state}. For more work, add a task to plan.md."
+            )
+        first = next(each for each in self.overview.scopes if not each.state.closed)
+        unmerged = ", ".join(task.id for task in first.tasks if task.state is not TaskState.MERGED)
+        way = f"Merge task {unmerged} first" if unmerged else f"Have {first.name} reviewed first"
+        raise Refused(f"The review of {scope.name} is not due. {way}.")
+
+    def worktree(self, task: str) -> Worktree:
+        return Worktree(self.delivery.root, self.state.work[task].worktree, self.state.target)
+
+    def base_of(self, scope: MilestoneView) -> str:
+        """The target's commit before any work on it."""
+        ids = {task.id for task in scope.tasks} if scope.id != FINAL else set()
+        earliest: Work | None = next((work for task, work in self.state.work.items() if task in ids), None)
+        return earliest.base if earliest else self.state.base
+
+    def brief(self, task: str) -> str:
+        tasks = (each for scope in with_fixes(self.plan, self.state) for each in scope.tasks)
+        found = next(each for each in tasks if each.id == task)
+        return task_brief(self.overview, found, self.delivery.folder, self.worktree(task))
+
+    def review_brief(self, scope: MilestoneView) -> str:
+        return review_brief(self.overview, scope, self.delivery.folder, self.base_of(scope))
+
+    def _survey(self) -> Overview:
+        root = self.delivery.root
+        return survey(
+            root,
+            root / worktrees.FOLDER,
+            self.state,
+            self.plan,
+            approvals=self.approvals,
+            head=self.head,
+            problem=self.problem,
+        )
+
+
+def is_read_only(error: OSError) -> bool:
+    """A worker's sandbox lets it read the main checkout, and write only its own worktree."""
+    return error.errno in {errno.EROFS, errno.EACCES, errno.EPERM}

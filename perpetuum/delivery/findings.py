@@ -1,0 +1,75 @@
+"""Splitting a reviewer's text into findings."""
+
+import re
+
+import msgspec
+
+from perpetuum.delivery.outline import Line, Outline, read_outline
+from perpetuum.delivery.state import Finding
+from perpetuum.errors import Refused
+
+MOST_FINDINGS = 50
+_NONE = re.compile(r"\W*(?:none|no (?:findings|issues)(?: found)?|n/a|无)?\W*", re.I)
+_PART = re.compile(r"(file|line|location|severity|reason|why|(?:suggested )?fix)\s*[:：]", re.I)
+
+
+def read_findings(text: str) -> tuple[Finding, ...]:
+    """One per list item, heading or table row, or per object of a JSON list. Plain prose is one finding."""
+    outline = read_outline(text := _from_json(text).strip())
+    if not (lines := [line for line in outline.lines if not line.level]):
+        return (Finding(_title(text), text),) if not _NONE.fullmatch(text) else ()
+    if all(_NONE.fullmatch(line.text) for line in lines):
+        return ()
+    if not (starts := _starts(outline)):
+        return (Finding(_title(lines[0].text), text),)
+    if len(starts) > MOST_FINDINGS:
+        raise Refused(
+            f"That is {len(starts)} findings. Give the {MOST_FINDINGS} that matter most, or group them."
+        )
+    stops = [*(line.number for line in starts[1:]), None]
+    return tuple(_finding(outline, start, stop) for start, stop in zip(starts, stops, strict=True))
+
+
+def _starts(outline: Outline) -> list[Line]:
+    items = [
+        line for line in outline.lines if line.item and line.depth == 1 and not _NONE.fullmatch(line.text)
+    ]
+    parts = [(line, match[1].casefold()) for line in outline.lines if (match := _PART.match(line.text))]
+    headings = [line for line in outline.lines if line.level]
+    deepest = max((line.level for line in headings), default=0)
+    headings = [line for line in headings if line.level == deepest]
+    if rows := [line for line in outline.lines if line.row][1:]:
+        return [*rows, *items] if items and items[0].number > rows[-1].number else items + rows
+    labels = [label for line, label in parts if line.depth == 0 or line in items]
+    if labels and (not items or _PART.match(items[0].text)):
+        # The lines are the parts of findings, not findings: a new one starts where the first label recurs.
+        firsts = [line for line, label in parts if label == labels[0]]
+        return headings if len(headings) == len(firsts) else firsts
+    if len(headings) > 1 and all(re.search(r"\d", line.text) for line in headings):
+        return headings
+    return items or (headings if len(headings) > 1 else [])
+
+
+def _finding(outline: Outline, start: Line, stop: int | None) -> Finding:
+    later = (line.number for line in outline.lines if line.level and line.number > start.number)
+    if not start.level and (heading := next(later, None)) and heading < (stop or 0):
+        stop = heading
+    return Finding(_title(start.text), outline.between(start.number, stop))
+
+
+def _title(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= 90 else text[:89].rstrip() + "…"
+
+
+def _from_json(text: str) -> str:
+    shapes = list[dict[str, object]] | dict[str, list[dict[str, object]]]
+    try:
+        value = msgspec.json.decode(text, type=shapes)
+    except (msgspec.DecodeError, RecursionError):
+        return text
+    objects = value if isinstance(value, list) else [each for listed in value.values() for each in listed]
+    lines = (
+        "; ".join(f"{key} {' '.join(str(part).split())}" for key, part in each.items()) for each in objects
+    )
+    return "\n".join(f"- {line}" for line in lines)

@@ -1,0 +1,232 @@
+"""Where a delivery stands, and the moves allowed now: a pure function of its state, its plan and its target."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+
+from perpetuum.delivery.approvals import Approval, Stage
+from perpetuum.delivery.plan import Milestone, Plan, Task
+from perpetuum.delivery.state import FINAL, MOST_ROUNDS, Decision, KnownIssue, Review, State, Verdict
+from perpetuum.errors import Refused
+
+MOST_AT_ONCE = 5
+
+
+class TaskState(StrEnum):
+    WAITING = "waiting"
+    READY = "ready"
+    STARTED = "started"
+    MERGED = "merged"
+
+
+class MilestoneState(StrEnum):
+    WAITING = "waiting"  # for an earlier one's review
+    BUILDING = "building"
+    FIXING = "fixing"
+    REVIEW_DUE = "review due"
+    APPROVED = "approved"
+    DEFERRED = "closed, with findings deferred"
+
+    @property
+    def closed(self) -> bool:
+        return self in {MilestoneState.APPROVED, MilestoneState.DEFERRED}
+
+
+@dataclass(frozen=True)
+class TaskView:
+    id: str
+    title: str
+    size: str | None
+    depends_on: tuple[str, ...]
+    state: TaskState
+    note: str  # what it waits for, or how its last verify or merge went
+    worktree: Path | None  # while it is started
+
+
+@dataclass(frozen=True)
+class MilestoneView:
+    id: str
+    title: str
+    state: MilestoneState
+    tasks: tuple[TaskView, ...]
+    reviews: tuple[Review, ...]
+    architecture: str
+
+    @property
+    def name(self) -> str:
+        return "the whole codebase" if self.id == FINAL else f"milestone {self.id}"
+
+    @property
+    def next_round(self) -> int:
+        """A review that reopens a closed milestone has three rounds of its own."""
+        return 1 if not self.reviews or self.reviews[-1].closes else self.reviews[-1].round + 1
+
+
+@dataclass(frozen=True)
+class Move:
+    command: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    root: Path
+    target: str
+    checks: tuple[str, ...]
+    prepare: str | None
+    approvals: Mapping[Stage, Approval]
+    finished: bool
+    milestones: tuple[MilestoneView, ...]
+    final: MilestoneView  # the review of the whole codebase, and its fixes
+    decisions: tuple[Decision, ...]
+    known_issues: tuple[KnownIssue, ...]
+    added: tuple[str, ...]  # tasks that entered the plan after its approval
+    dropped: tuple[str, ...]  # and those that left it unmerged
+    problem: str  # why plan.md cannot be read
+    moves: tuple[Move, ...] = ()
+
+    @property
+    def scopes(self) -> tuple[MilestoneView, ...]:
+        return (*self.milestones, self.final)
+
+    @property
+    def tasks(self) -> list[TaskView]:
+        return [task for scope in self.scopes for task in scope.tasks]
+
+    def tasks_in(self, state: TaskState) -> list[TaskView]:
+        return [task for task in self.tasks if task.state is state]
+
+    def task(self, name: str) -> TaskView:
+        bare = name.strip().casefold().removeprefix("task").lstrip(" -#")
+        if task := next((task for task in self.tasks if task.id.casefold() == bare), None):
+            return task
+        ids = [task.id for task in self.tasks]
+        known = ", ".join(ids) if len(ids) <= 30 else "see `perpetuum deliver plan`"
+        raise Refused(f"Unknown task {name!r}: the plan has no such id. Its tasks: {known}.")
+
+    def scope(self, name: str) -> MilestoneView:
+        bare = name.strip().casefold().removeprefix("milestone").lstrip(" -m")
+        if scope := next((scope for scope in self.scopes if scope.id == bare), None):
+            return scope
+        raise Refused(
+            f"Unknown milestone {name!r}. Name one of: {', '.join(each.id for each in self.scopes)}."
+        )
+
+
+def with_fixes(plan: Plan, state: State) -> tuple[Milestone, ...]:
+    """The plan's milestones and then the final review, each with the tasks that its reviews asked for."""
+    fixes: dict[str, list[Task]] = {milestone.id: [] for milestone in plan.milestones} | {FINAL: []}
+    for review in state.reviews:
+        # A milestone that has left the plan leaves its fixes to the final review.
+        fixes.get(review.scope, fixes[FINAL]).extend(
+            Task(finding.task, finding.title, None, (), finding.text)
+            for finding in review.findings
+            if finding.task
+        )
+    scopes = (*plan.milestones, Milestone(FINAL, "Final review", ()))
+    return tuple(replace(scope, tasks=(*scope.tasks, *fixes[scope.id])) for scope in scopes)
+
+
+def survey(
+    root: Path,
+    worktrees: Path,
+    state: State,
+    plan: Plan,
+    *,
+    approvals: Mapping[Stage, Approval],
+    head: str | None,
+    problem: str,
+) -> Overview:
+    approved = all(approval is Approval.GIVEN for approval in approvals.values())
+    views: list[MilestoneView] = []
+    for milestone in with_fixes(plan, state):
+        earlier = next((view for view in views if not view.state.closed), None)
+        gate = f"the review of {earlier.name}" if earlier else "" if approved and not problem else "approval"
+        tasks = tuple(_task_view(task, state, gate, worktrees) for task in milestone.tasks)
+        reviews = state.reviews_of(milestone.id)
+        stands = _milestone_state(tasks, reviews, gate, head if milestone.id == FINAL else None)
+        architecture = state.architecture.get(milestone.id, "")
+        views.append(MilestoneView(milestone.id, milestone.title, stands, tasks, reviews, architecture))
+    known = {task.id for view in views for task in view.tasks}
+    absent = (task for task in dict.fromkeys((*state.planned, *state.work)) if task not in known)
+    overview = Overview(
+        root=root,
+        target=state.target,
+        checks=state.checks,
+        prepare=state.prepare,
+        approvals=approvals,
+        finished=state.finished is not None,
+        milestones=tuple(views[:-1]),
+        final=views[-1],
+        decisions=state.decisions,
+        known_issues=state.known_issues,
+        added=tuple(task.id for task in plan.tasks if state.planned and task.id not in state.planned),
+        dropped=() if problem else tuple(task for task in absent if not _is_merged(task, state)),
+        problem=problem,
+    )
+    return replace(overview, moves=tuple(_moves(overview)))
+
+
+def _is_merged(task: str, state: State) -> bool:
+    return task in state.work and state.work[task].merged
+
+
+def _task_view(task: Task, state: State, gate: str, worktrees: Path) -> TaskView:
+    worktree = None
+    if work := state.work.get(task.id):
+        stands, note = TaskState.MERGED if work.merged else TaskState.STARTED, work.note
+        if not work.merged:
+            worktree = worktrees / work.worktree
+            note = note if work.prepared else note or "its start did not finish: start it again"
+    elif unmet := [needed for needed in task.depends_on if not _is_merged(needed, state)]:
+        stands, note = TaskState.WAITING, f"waits for task {', '.join(unmet)}"
+    else:
+        stands, note = (TaskState.WAITING, f"waits for {gate}") if gate else (TaskState.READY, "")
+    return TaskView(task.id, task.title, task.size, task.depends_on, stands, note, worktree)
+
+
+def _milestone_state(
+    tasks: Sequence[TaskView], reviews: Sequence[Review], gate: str, head: str | None
+) -> MilestoneState:
+    """A review stands only while it covers every task, and the final one only while the target stays put."""
+    last = reviews[-1] if reviews else None
+    if any(task.state is not TaskState.MERGED for task in tasks):
+        if all(task.state is TaskState.WAITING for task in tasks):
+            return MilestoneState.WAITING
+        return MilestoneState.FIXING if last and not last.closes else MilestoneState.BUILDING
+    if (
+        last
+        and last.closes
+        and {task.id for task in tasks} <= set(last.tasks)
+        and head in {None, last.commit}
+    ):
+        return MilestoneState.APPROVED if last.verdict is Verdict.APPROVE else MilestoneState.DEFERRED
+    return MilestoneState.WAITING if gate else MilestoneState.REVIEW_DUE
+
+
+def _moves(overview: Overview) -> Iterator[Move]:
+    def move(words: str, why: str) -> Move:
+        return Move(f"perpetuum deliver {words}", why)
+
+    if overview.finished:
+        return
+    for stage, approval in overview.approvals.items():
+        if approval is not Approval.GIVEN and not (stage is Stage.PLAN and overview.problem):
+            again = "spec.md has changed: " if approval is Approval.VOID else ""
+            yield move(f"approve {stage} --answer TEXT", f"{again}show the {stage} to the human, and ask")
+            return
+    if overview.problem:
+        yield move("plan", "write or mend plan.md until this reads it")
+        return
+    started = overview.tasks_in(TaskState.STARTED)
+    for task in started:
+        yield move(f"merge {task.id}", "once its worker has committed")
+    for task in overview.tasks_in(TaskState.READY)[: max(0, MOST_AT_ONCE - len(started))]:
+        yield move(f"start {task.id}", task.title)
+    for scope in overview.scopes:
+        if scope.state is MilestoneState.REVIEW_DUE:
+            why = f"a separate reviewer reads {scope.name}: round {scope.next_round} of {MOST_ROUNDS}"
+            yield move(f"review {scope.id} --verdict approve|request-changes", why)
+    if all(scope.state.closed for scope in overview.scopes):
+        yield move("finish", "everything is merged and reviewed")

@@ -1,0 +1,159 @@
+"""Judgement: `review`, `decide` and `finish`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import PurePosixPath
+
+from perpetuum.delivery.checking import check_commit, failures, with_known_issues
+from perpetuum.delivery.delivery import Delivery, Session
+from perpetuum.delivery.findings import read_findings
+from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview
+from perpetuum.delivery.roles import require_role
+from perpetuum.delivery.setup import require_commands
+from perpetuum.delivery.state import Decision, Finding, Review, State, Verdict
+from perpetuum.delivery.tasks import clear_away
+from perpetuum.errors import Failed, Refused
+from perpetuum.git.repository import branch_tip, changed_files
+from perpetuum.git.status import name_some
+from perpetuum.git.worktrees import merge_lock
+
+
+def review(
+    delivery: Delivery, name: str, verdict: Verdict, findings: str = "", architecture: str = ""
+) -> tuple[Review, Overview]:
+    """Record a round. The same verdict given again is the same round, and may add the architecture summary."""
+    require_role("review")
+    found = read_findings(findings)
+    if verdict is Verdict.REQUEST_CHANGES and not found:
+        raise Refused(
+            "request-changes needs findings. Give --findings-file FILE, with one list item for each: "
+            "file and line, severity, reason and a suggested fix."
+        )
+    with delivery.changing() as session:
+        if not session.state.finished:
+            session.require_open()
+        scope, state = session.overview.scope(name), session.state
+        if not _repeats(scope, verdict, found):
+            state = replace(
+                state, reviews=(*state.reviews, _round(session, session.due(name), verdict, found))
+            )
+        if architecture.strip():
+            state = replace(state, architecture={**state.architecture, scope.id: architecture.strip()})
+        session.save(state)
+    return state.reviews_of(scope.id)[-1], session.overview
+
+
+def _repeats(scope: MilestoneView, verdict: Verdict, findings: Sequence[Finding]) -> bool:
+    """Once a new round is due, the same words are a new verdict: the fixes did not help."""
+    if not scope.reviews or scope.state is MilestoneState.REVIEW_DUE:
+        return False
+    last = scope.reviews[-1]
+    same = not findings or [each.text for each in findings] == [each.text for each in last.findings]
+    return last.verdict is verdict and same and (scope.state.closed or not last.closes)
+
+
+def _round(session: Session, scope: MilestoneView, verdict: Verdict, findings: tuple[Finding, ...]) -> Review:
+    root, state = session.delivery.root, session.state
+    commit = branch_tip(root, state.target)
+    tasks = tuple(task.id for task in scope.tasks)
+    components = _components(changed_files(root, session.base_of(scope), commit))
+    new = Review(scope.id, scope.next_round, verdict, commit, tasks, findings, components, _now())
+    if new.closes:
+        return new
+    first = 1 + sum(bool(finding.task) for earlier in state.reviews for finding in earlier.findings)
+    fixes = tuple(replace(finding, task=f"fix-{number}") for number, finding in enumerate(findings, first))
+    return replace(new, findings=fixes)
+
+
+def _components(files: Sequence[str]) -> tuple[str, ...]:
+    folders = ("/".join(PurePosixPath(name).parent.parts[:2]) for name in files)
+    counts = Counter(name_some([f"{folder}/"]) if folder else "top level" for folder in folders)
+    return tuple(f"{folder} ({count} file{'s' * (count > 1)})" for folder, count in counts.most_common(12))
+
+
+def decide(
+    delivery: Delivery,
+    *,
+    options: Sequence[str],
+    choice: str,
+    reason: str,
+    trade_off: str,
+    checks: Sequence[str] = (),
+    prepare: str | None = None,
+) -> tuple[int, Overview]:
+    """Log a decision, once, and return its number. It is also the only way to change the checks."""
+    require_role("decide")
+    if not options or not all(option.strip() for option in options):
+        raise Refused("An option is missing or empty. Name each that you weighed, with --option TEXT.")
+    decision = Decision(tuple(options), choice, reason, trade_off, "", _now())
+    if not checks and prepare is None:
+        with delivery.changing() as session:
+            return _log(session, session.state, decision), session.overview
+    with merge_lock(delivery.root):
+        old = delivery.state()
+        require_commands(checks or old.checks)
+        new = replace(
+            old,
+            checks=tuple(checks) or old.checks,
+            prepare=old.prepare if prepare is None else prepare or None,
+        )
+        results = check_commit(new, delivery.root, branch_tip(delivery.root, new.target))
+        with delivery.changing() as session:
+            state = with_known_issues(replace(session.state, checks=new.checks, prepare=new.prepare), results)
+            return _log(session, state, replace(decision, change=_change(old, new))), session.overview
+
+
+def _log(session: Session, state: State, decision: Decision) -> int:
+    same = [
+        number
+        for number, earlier in enumerate(state.decisions, 1)
+        if replace(earlier, time=decision.time, change="") == decision
+    ]
+    session.save(state if same else replace(state, decisions=(*state.decisions, decision)))
+    return same[-1] if same else len(session.state.decisions)
+
+
+def _change(old: State, new: State) -> str:
+    def listed(commands: Sequence[str | None]) -> str:
+        return ", ".join(f"`{command}`" for command in commands if command) or "nothing"
+
+    pairs = (("The checks", old.checks, new.checks), ("Prepare", (old.prepare,), (new.prepare,)))
+    return " ".join(
+        f"{what} changed from {listed(was)} to {listed(now)}." for what, was, now in pairs if was != now
+    )
+
+
+def finish(delivery: Delivery) -> Overview:
+    """Close the delivery, if the target is still the commit of the final review, and is green."""
+    with merge_lock(delivery.root):
+        session = Session(delivery, delivery.state())
+        if not session.state.finished:
+            commit = _require_reviewed(session)
+            if red := failures(check_commit(session.state, delivery.root, commit)):
+                raise Failed(f"{red}\n\n{session.state.target} is red. Add a task to plan.md that mends it.")
+        with delivery.changing() as session:
+            if not session.state.finished:
+                session.save(replace(session.state, finished=_require_reviewed(session)))
+            for task, work in session.state.work.items():
+                if work.merged and (work.note or session.worktree(task).path.exists()):
+                    clear_away(session, task)
+    return session.overview
+
+
+def _require_reviewed(session: Session) -> str:
+    session.require_open()
+    final = session.overview.final
+    if not (first := next((scope for scope in session.overview.scopes if not scope.state.closed), None)):
+        return final.reviews[-1].commit
+    cause = f"{first.name} is {'not reviewed yet' if first.state is MilestoneState.REVIEW_DUE else 'not complete'}"
+    if first is final and final.reviews and final.reviews[-1].closes:
+        cause = f"{session.state.target} has moved since the last one"
+    raise Refused(
+        f"A delivery finishes only after the final review, and {cause}. See `perpetuum deliver next`."
+    )
+
+
+def _now() -> datetime:
+    return datetime.now().astimezone().replace(microsecond=0)

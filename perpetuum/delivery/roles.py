@@ -1,0 +1,27 @@
+"""Who may make which move in an unattended run. A person, and an agent in conversation with one, may make all."""
+
+import os
+
+from perpetuum.errors import Refused
+
+_ORCHESTRATOR = ({"orchestrator"}, "Put it in your report, and leave it to the orchestrator.")
+_HUMAN: tuple[set[str], str] = (set(), "Ask the human to: `perpetuum ask`.")
+_RULES = {
+    "init": _HUMAN,
+    "approve": _HUMAN,
+    "run": _HUMAN,
+    "start": _ORCHESTRATOR,
+    "merge": _ORCHESTRATOR,
+    "decide": _ORCHESTRATOR,
+    # Those who steered or wrote the work do not judge it.
+    "review": (
+        {"reviewer"},
+        "A reviewer records its own verdict: `perpetuum agent start reviewer --task MILESTONE`.",
+    ),
+}
+
+
+def require_role(command: str) -> None:
+    allowed, way_out = _RULES[command]
+    if (role := os.environ.get("PERPETUUM_ROLE")) and role not in allowed:
+        raise Refused(f"An unattended {role} may not run `deliver {command}`. {way_out}")

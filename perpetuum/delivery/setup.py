@@ -1,0 +1,113 @@
+"""Before the work: `init` and `approve`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from perpetuum.delivery.approvals import Stage, digests, intent_gaps, is_explicit_yes, require_approved
+from perpetuum.delivery.checking import check_commit, with_known_issues
+from perpetuum.delivery.delivery import FOLDER, Delivery
+from perpetuum.delivery.roles import require_role
+from perpetuum.delivery.state import State
+from perpetuum.errors import Refused
+from perpetuum.files import read_text, write_atomic
+from perpetuum.git.program import locked_folder
+from perpetuum.git.repository import (
+    create_repository,
+    ensure_first_commit,
+    exclude,
+    require_branch,
+    top_level,
+)
+from perpetuum.git.status import name_some, read_status
+from perpetuum.git.worktrees import merge_lock
+from perpetuum.templates import SKILLS
+
+_TEMPLATES = ("spec.md", "plan.md", "standards.md", "implement.md")
+# standards.md and implement.md describe the repository, so the next delivery keeps them.
+_ARCHIVED = ("spec.md", "plan.md", "progress.md", "state.json")
+
+
+def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Delivery, list[str]]:
+    """Begin a delivery, and return it with warnings. Until the plan is approved, this may change the checks."""
+    require_role("init")
+    require_commands(checks)
+    if not top_level(folder) and not any(folder.iterdir()):
+        create_repository(folder)
+    delivery = Delivery.near(folder)
+    with merge_lock(delivery.root):
+        old = delivery.state() if delivery.state_path.exists() else None
+        if old and not old.finished and (old.planned or old.work):
+            if (old.checks, old.prepare) != (tuple(checks), prepare):
+                raise Refused(
+                    f"A delivery is under way in {delivery.root}. "
+                    "To change its checks, log why: `perpetuum deliver decide … --check CMD`."
+                )
+            with delivery.changing():
+                return delivery, []
+        target = require_branch(delivery.root)
+        state = State(target, ensure_first_commit(delivery.root), tuple(checks), prepare)
+        exclude(delivery.root, FOLDER)
+        _write(delivery, with_known_issues(state, check_commit(state, delivery.root, state.base)))
+    return delivery, _unseen_work(delivery)
+
+
+def require_commands(checks: Sequence[str]) -> None:
+    if not checks or not all(check.strip() for check in checks):
+        raise Refused(
+            "A check is missing or empty. Give the test, lint and type commands, each with --check."
+        )
+
+
+def _write(delivery: Delivery, state: State) -> None:
+    delivery.folder.mkdir(exist_ok=True)
+    with locked_folder(delivery.folder):
+        if delivery.state_path.exists() and delivery.finished:
+            _archive(delivery.folder)
+        elif delivery.state_path.exists():
+            state = replace(state, approvals=delivery.state().approvals)
+        for name in _TEMPLATES:
+            if not (delivery.folder / name).exists():
+                write_atomic(delivery.folder / name, read_text(SKILLS / "arianna" / "templates" / name))
+        with delivery.changing(state) as session:
+            session.save(state)
+
+
+def _archive(folder: Path) -> None:
+    """state.json moves last, so that after a kill the same archive is filled up."""
+    archives = (folder / "archive" / str(number) for number in count(1))
+    archive = next(path for path in archives if not (path / "state.json").exists())
+    archive.mkdir(parents=True, exist_ok=True)
+    for name in _ARCHIVED:
+        if (folder / name).exists() and not (archive / name).exists():
+            (folder / name).rename(archive / name)
+
+
+def approve(delivery: Delivery, stage: Stage, answer: str) -> list[str]:
+    """Record the human's yes, and return warnings."""
+    require_role("approve")
+    with delivery.changing() as session:
+        if session.state.finished:
+            session.require_open()
+        require_approved(session.approvals, before=stage)
+        if not is_explicit_yes(answer):
+            raise Refused(
+                f"{answer[:80]!r} is not an explicit yes, so the {stage} is not approved. "
+                "Settle what is open, ask again, and pass the human's answer once it is a plain yes."
+            )
+        spec, state, warnings = delivery.spec(), session.state, []
+        if stage is Stage.INTENT and (gaps := intent_gaps(spec)):
+            warnings.append(f"The intent has no line for: {', '.join(gaps)}.")
+        if stage is Stage.PLAN:
+            if session.problem:
+                raise Refused(session.problem)
+            state = replace(state, planned=tuple(task.id for task in session.plan.tasks))
+            warnings += [f"plan.md: {warning}" for warning in session.plan.warnings] + _unseen_work(delivery)
+        session.save(replace(state, approvals={**state.approvals, stage.value: digests(spec)[stage]}))
+    return warnings
+
+
+def _unseen_work(delivery: Delivery) -> list[str]:
+    names = [name for name in read_status(delivery.root).uncommitted if not name.startswith(f"{FOLDER}/")]
+    return [f"Workers see only what is committed, and these are not: {name_some(names)}."] if names else []

@@ -1,0 +1,114 @@
+"""`.arianna/state.json`: what has happened in a delivery. With plan.md and git, it is all that there is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+
+from perpetuum.errors import Unreadable
+from perpetuum.files import MIB, read_text
+
+FINAL = "final"
+MOST_ROUNDS = 3
+
+
+class Verdict(StrEnum):
+    APPROVE = "approve"
+    REQUEST_CHANGES = "request-changes"
+
+
+@dataclass(frozen=True)
+class Work:
+    """A task that was started."""
+
+    worktree: str  # its name
+    base: str  # the target's commit at that time
+    prepared: bool = False
+    merged: bool = False
+    note: str = ""  # how its last verify or merge went, or why its worktree was kept
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    text: str
+    task: str | None = None  # the task that fixes it; with none, it is deferred
+
+
+@dataclass(frozen=True)
+class Review:
+    scope: str  # a milestone's id, or FINAL
+    round: int
+    verdict: Verdict
+    commit: str
+    tasks: tuple[str, ...]  # those that it covered
+    findings: tuple[Finding, ...]
+    components: tuple[str, ...]  # the folders that changed, with how many files in each
+    time: datetime
+
+    @property
+    def closes(self) -> bool:
+        return self.verdict is Verdict.APPROVE or self.round >= MOST_ROUNDS
+
+
+@dataclass(frozen=True)
+class Decision:
+    options: tuple[str, ...]
+    choice: str
+    reason: str
+    trade_off: str
+    change: str  # what it did to the checks
+    time: datetime
+
+
+@dataclass(frozen=True)
+class KnownIssue:
+    """A check that failed with no task's work in it."""
+
+    command: str
+    output: str
+    outcome: str = ""  # how it ended; empty while it is open
+
+
+@dataclass(frozen=True)
+class State:
+    target: str
+    base: str
+    checks: tuple[str, ...]
+    prepare: str | None = None
+    approvals: Mapping[str, str] = field(default_factory=dict)  # by stage, a digest of what was approved
+    planned: tuple[str, ...] = ()  # the tasks that the human approved
+    work: Mapping[str, Work] = field(default_factory=dict)  # by task, oldest first
+    reviews: tuple[Review, ...] = ()
+    architecture: Mapping[str, str] = field(default_factory=dict)  # by milestone
+    decisions: tuple[Decision, ...] = ()
+    known_issues: tuple[KnownIssue, ...] = ()
+    finished: str | None = None  # the commit that was delivered
+    version: int = 1
+
+    def reviews_of(self, scope: str) -> tuple[Review, ...]:
+        return tuple(review for review in self.reviews if review.scope == scope)
+
+    def with_work(self, task: str, work: Work) -> "State":
+        return replace(self, work={**self.work, task: work})
+
+    def with_issues_closed(self, outcome: str) -> "State":
+        issues = tuple(replace(issue, outcome=issue.outcome or outcome) for issue in self.known_issues)
+        return replace(self, known_issues=issues)
+
+
+def read_state(path: Path) -> State:
+    try:
+        state = msgspec.json.decode(read_text(path, limit=64 * MIB), type=State)
+    except msgspec.DecodeError as error:
+        raise Unreadable(path, f"{error}. Only `perpetuum deliver` writes it: undo the edit.") from None
+    if state.version != 1:
+        raise Unreadable(path, "a newer perpetuum wrote it. Upgrade this one.")
+    return state
+
+
+def state_text(state: State) -> str:
+    return msgspec.json.format(msgspec.json.encode(state)).decode() + "\n"

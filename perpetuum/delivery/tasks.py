@@ -1,0 +1,174 @@
+"""A task's life: `start`, `verify` and `merge`."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from perpetuum.checks import Check, run_checks
+from perpetuum.delivery.checking import TIMEOUT, check_fresh, failures, red_note, run_prepare
+from perpetuum.delivery.delivery import Delivery, Session, is_read_only
+from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView
+from perpetuum.delivery.roles import require_role
+from perpetuum.delivery.state import Work
+from perpetuum.errors import Failed, Refused
+from perpetuum.git.landing import Landing, has_own_commits, land, uncommitted_problem
+from perpetuum.git.repository import branch_tip, require_branch
+from perpetuum.git.worktrees import Worktree, create, merge_lock, retire, work_left
+
+
+@dataclass(frozen=True)
+class Started:
+    brief: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class Verified:
+    checks: list[Check]
+    uncommitted: str  # what would refuse its merge
+
+
+def start(delivery: Delivery, name: str) -> Started:
+    """Give a task its worktree. For one that is started already, complete that and return the same."""
+    require_role("start")
+    with delivery.changing() as session:
+        session.require_open()
+        task = session.overview.task(name)
+        require_branch(delivery.root)
+        if task.state is not TaskState.STARTED:
+            _require_ready(session.overview, task)
+            base = branch_tip(delivery.root, session.state.target)
+            # Saved before the worktree is made, so that after a kill the same name is taken up again.
+            session.save(session.state.with_work(task.id, Work(_free_name(session, task.id), base)))
+        worktree = session.worktree(task.id)
+        if not worktree.exists:
+            _update(session, task.id, prepared=False)
+            create(worktree)
+        if not session.state.prepare:
+            _update(session, task.id, prepared=True)
+    if not session.state.work[task.id].prepared:
+        red = run_prepare(session.state, worktree.path)
+        with delivery.changing() as session:
+            _update(session, task.id, prepared=not red, note=red_note(red))
+        if red:
+            raise Failed(
+                f"{failures(red)}\n\nThe worktree {worktree.path} is not prepared. Mend the cause, or change the "
+                f"command with `perpetuum deliver decide … --prepare CMD`, and start task {task.id} again."
+            )
+    return Started(session.brief(task.id), worktree.path)
+
+
+def _require_ready(overview: Overview, task: TaskView) -> None:
+    if task.state is TaskState.MERGED:
+        raise Refused(f"Task {task.id} is merged already. For more work, add a task to plan.md.")
+    if task.state is TaskState.WAITING:
+        raise Refused(f"Task {task.id} {task.note}. `perpetuum deliver next` lists what can be done now.")
+    if len(started := overview.tasks_in(TaskState.STARTED)) >= MOST_AT_ONCE:
+        ids = ", ".join(each.id for each in started)
+        raise Refused(f"At most {MOST_AT_ONCE} tasks run at once, and these do: {ids}. Merge one first.")
+
+
+def _free_name(session: Session, task: str) -> str:
+    """An earlier delivery may have left work under the plain name."""
+    plain = task if task.startswith("fix-") else f"task-{task}"
+    names = (plain + (f"_{number}" if number > 1 else "") for number in count(1))
+    worktrees = (Worktree(session.delivery.root, name, session.state.target) for name in names)
+    return next(worktree.name for worktree in worktrees if not worktree.tip and not worktree.path.exists())
+
+
+def verify(delivery: Delivery, name: str) -> Verified:
+    """Run the checks in the task's worktree, as it is."""
+    session = Session(delivery, delivery.state())
+    task = session.started(name)
+    worktree = _existing(session, task)
+    checks = run_checks(session.state.checks, worktree.path, TIMEOUT)
+    with delivery.changing() as session:
+        try:
+            if not session.state.work[task].merged:
+                _update(session, task, note=red_note(checks) or "checks passed")
+        except OSError as error:
+            if not is_read_only(error):
+                raise
+    if red := failures(checks):
+        raise Failed(f"{red}\n\nTask {task} is red. Mend it in {worktree.path}, and verify again.")
+    return Verified(checks, uncommitted_problem(worktree))
+
+
+def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview]:
+    """Land a task on the target, and clear its worktree away. For a merged task, only complete the clearing."""
+    require_role("merge")
+    with merge_lock(delivery.root):
+        session = Session(delivery, delivery.state())
+        session.require_open()
+        task = session.overview.task(name)
+        landing = None if task.state is TaskState.MERGED else _land(session, task)
+        with delivery.changing() as session:
+            if landing and not landing.merged:
+                _update(session, task.id, note=red_note(landing.checks) or landing.problem.partition(". ")[0])
+            else:
+                _complete(session, task.id)
+    if landing and not landing.merged:
+        raise Failed(landing.problem or _red_message(session, task.id, landing))
+    return session.overview.task(task.id), session.overview
+
+
+def _land(session: Session, task: TaskView) -> Landing:
+    worktree = _existing(session, session.started(task.id))
+    if not has_own_commits(worktree):
+        raise Refused(
+            uncommitted_problem(worktree)
+            or f"Task {task.id} has no commits. Commit its work in {worktree.path}. "
+            "If nothing had to change, say why there: `git commit --allow-empty -m WHY`."
+        )
+    message = f"Merge task {task.id}: {task.title}"
+    landing = land(worktree, partial(check_fresh, session.state), message, pristine=True)
+    if landing.refused:
+        raise Refused(landing.problem)
+    return landing
+
+
+def _complete(session: Session, task: str) -> None:
+    if not (work := session.state.work[task]).merged:
+        state = session.state.with_work(task, replace(work, merged=True, note=""))
+        session.save(state.with_issues_closed(f"Task {task} made it green."))
+    clear_away(session, task)
+
+
+def clear_away(session: Session, task: str) -> None:
+    """Remove a merged task's worktree, or note what keeps it."""
+    worktree, note = session.worktree(task), ""
+    if not retire(worktree, keep_branch=False):
+        note = f"{worktree.path} was kept, because it holds {work_left(worktree)}"
+    _update(session, task, note=note)
+
+
+def _red_message(session: Session, task: str, landing: Landing) -> str:
+    target = session.state.target
+    message = (
+        f"{failures(landing.checks)}\n\nTask {task} is not merged: the checks fail in a fresh checkout of it "
+        f"together with {target}. {session.worktree(task).path} now holds both. Mend it there, commit, and merge again."
+    )
+    red = {check.command for check in landing.checks if not check.passed}
+    if any(issue.command in red and not issue.outcome for issue in session.state.known_issues):
+        message += (
+            " It failed before any work: make it green, or narrow it with `deliver decide … --check CMD`."
+        )
+    return message
+
+
+def _existing(session: Session, task: str) -> Worktree:
+    if not (worktree := session.worktree(task)).exists:
+        raise Refused(
+            f"The worktree of task {task} is missing. `perpetuum deliver start {task}` brings it back."
+        )
+    return worktree
+
+
+def _update(session: Session, task: str, *, prepared: bool | None = None, note: str | None = None) -> None:
+    old = session.state.work[task]
+    new = replace(
+        old, prepared=old.prepared if prepared is None else prepared, note=old.note if note is None else note
+    )
+    if new != old:
+        session.save(session.state.with_work(task, new))
