@@ -85,12 +85,13 @@ def split_fields(text: str) -> list[str]:
     line = text.strip().lower()
     if line.startswith("@") and line not in _NICKNAMES:
         raise Refused(
-            f"The cron line {text.strip()!r} names no time. Use five fields, or one of {', '.join(_NICKNAMES)}."
+            f"The cron line {text.strip()!r} names no time. "
+            f"Use five fields, or one of {', '.join(_NICKNAMES)}."
         )
     words = _NICKNAMES.get(line, line).split()
     if len(words) != len(FIELDS):
         raise Refused(
-            f"The cron line {text.strip()!r} needs five fields (minute, hour, day of the month, month, weekday) "
+            f"The cron line {text.strip()!r} needs five fields (minute, hour, day, month, weekday) "
             f"and has {len(words)}. Write it in quotes, as in '30 2 * * *'."
         )
     return words

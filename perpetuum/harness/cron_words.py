@@ -24,6 +24,7 @@ def _describe(cron: Cron, days: Days) -> str:
     words: str = get_description(" ".join(clock + calendar), options)
     # With both day fields given, the library would say "or", where these days must match both.
     words = words.replace(", or on ", ", only on ").replace(", or ", ", ")
+    words = words.replace("At 0 minutes past the hour", "On the hour")
     if calendar == ["*"] * 3 and words.startswith("At") and "past the hour" not in words:
         return f"Every day at{words.removeprefix('At')}"
     return words

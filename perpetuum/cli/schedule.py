@@ -1,0 +1,103 @@
+"""When a project runs."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from perpetuum.cli.options import arg, json_flag, project_arg
+from perpetuum.cli.output import print_json, warn
+from perpetuum.commands import schedule as commands
+from perpetuum.errors import Refused
+from perpetuum.harness.home import Home
+from perpetuum.harness.project import Project
+from perpetuum.harness.schedule import read_schedule
+
+_MOST_RUNS = 10_000
+
+
+@project_arg
+@arg("expressions", metavar="EXPR", nargs="+", help="a cron line or plain words, in quotes")
+@arg("--timezone", metavar="ZONE", help="an IANA name, such as Europe/Berlin (default: as it is)")
+def schedule(project: str, expressions: list[str], *, timezone: str | None = None) -> None:
+    """Replace a project's schedule.
+
+    Example:
+      perpetuum project schedule shop '30 2 * * *' '0 13 * * 1-5' --timezone Europe/Berlin
+      perpetuum project schedule shop 'weekdays at 9am'
+    """
+    found = Home.current().project(project)
+    _confirm(found, commands.set_schedule(found, commands.read_plain("\n".join(expressions)), timezone))
+
+
+@project_arg
+def pause(project: str) -> None:
+    """Start no run until the project is resumed. A live run goes on.
+
+    Example:
+      perpetuum project pause shop
+    """
+    found = Home.current().project(project)
+    for warning in commands.pause(found):
+        warn(warning)
+    print(f"{found.id} is paused. `perpetuum project resume {found.id}` lets it run again.")
+
+
+@project_arg
+def resume(project: str) -> None:
+    """Let a paused or disabled project run again, from its next tick.
+
+    Example:
+      perpetuum project resume shop
+    """
+    found = Home.current().project(project)
+    _confirm(found, commands.resume(found))
+
+
+@project_arg
+@arg("--count", metavar="N", type=int, help="how many (default: 5)")
+@arg("--after", metavar="ISO-TIME", help="look from here; with no offset, it is in the project's zone")
+@json_flag
+def next_runs(project: str, *, count: int = 5, after: str | None = None, json: bool = False) -> None:
+    """Show a project's schedule in words, and its coming runs.
+
+    Example:
+      perpetuum project next shop --count 3 --after 2027-03-27
+    """
+    if not 1 <= count <= _MOST_RUNS:
+        raise Refused(f"--count must be from 1 to {_MOST_RUNS}.")
+    found = Home.current().project(project)
+    schedule = read_schedule(found)
+    try:
+        runs = schedule.next_runs(_moment(after, schedule.timezone), count)
+    except (ValueError, OverflowError):
+        raise Refused("Those runs lie outside the years 1 to 9999. Change --after or --count.") from None
+    for warning in schedule.warnings:
+        warn(warning)
+    if not schedule.active:
+        warn(f"{found.id} skips these until `perpetuum project resume {found.id}`.")
+    if json:
+        print_json(runs)
+        return
+    print(schedule.in_words())
+    for run in runs:
+        print(f"  {run.isoformat()}  {run:%a}")
+
+
+def _moment(text: str | None, zone: ZoneInfo) -> datetime:
+    try:
+        moment = datetime.now(UTC) if text is None else datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise Refused(
+            f"--after {text!r} is not an ISO time. Write it as in 2027-03-27T09:30+01:00."
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+def _confirm(project: Project, warnings: list[str]) -> None:
+    schedule = read_schedule(project)
+    for warning in dict.fromkeys([*warnings, *schedule.warnings]):
+        warn(warning)
+    print(f"{project.id}: {schedule.in_words()}")
+    if schedule.active:
+        print(f"Next run: {schedule.next_runs(datetime.now(UTC), 1)[0]:%a %Y-%m-%d %H:%M %Z}")
+    else:
+        print(f"It does not run until `perpetuum project resume {project.id}`.")

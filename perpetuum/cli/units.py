@@ -1,0 +1,147 @@
+"""The timers' life cycle, and the account of a project's runs."""
+
+import argparse
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perpetuum.cli.options import arg, json_flag, project_arg
+from perpetuum.cli.output import print_json, print_table, progress, warn
+from perpetuum.commands import units
+from perpetuum.commands.unit_logs import read_log
+from perpetuum.errors import Refused
+from perpetuum.harness.home import Home
+from perpetuum.timers.crontab import crontab_lines
+from perpetuum.timers.jobs import REPORT, WEB
+from perpetuum.timers.manager import Applied
+
+
+@arg("--target", choices=["systemd", "launchd"], help="only render, for this manager")
+@arg("--output", metavar="DIR", help="where --target puts the files")
+@arg("--from-watch", help=argparse.SUPPRESS)
+def install_units(*, target: str | None = None, output: str | None = None, from_watch: bool = False) -> None:
+    """Install and enable the timers of all projects, the daily report and the board.
+
+    Example:
+      perpetuum install-units
+      perpetuum install-units --target launchd --output ./agents
+    """
+    home = Home.current()
+    if bool(target) != bool(output):
+        raise Refused("--target and --output go together, and only render. To install, give neither.")
+    if target and output:
+        rendered = units.render_units(home, target, Path(output).expanduser())
+        _warn(rendered.warnings)
+        print(*rendered.files, sep="\n")
+    elif from_watch:
+        _warn(units.apply_edits(home))
+    else:
+        _start(home)
+
+
+def uninstall_units() -> None:
+    """Remove this home's units, and end their runs. Projects and their work stay.
+
+    Example:
+      perpetuum uninstall-units
+    """
+    with progress("Removing the units"):
+        count = units.uninstall_units(Home.current())
+    print(f"Removed {count} unit files." if count else "This home has no units.")
+
+
+@arg("--host", help="the board's loopback address, saved in activation.yaml")
+@arg("--port", metavar="N", type=int, help="the board's port, saved in activation.yaml")
+def start(*, host: str | None = None, port: int | None = None) -> None:
+    """Install the units and start the timers.
+
+    Example:
+      perpetuum start --port 8770
+    """
+    home = Home.current()
+    units.place_board(home, host=host, port=port)
+    _start(home)
+
+
+@arg("--force", help="also end live runs; their Stories resume later")
+def stop(*, force: bool = False) -> None:
+    """Disable the timers and the board until `perpetuum start`. Live runs go on.
+
+    Example:
+      perpetuum stop --force
+    """
+    with progress("Stopping"):
+        stopped = units.stop(Home.current(), force=force)
+    _warn(stopped.warnings)
+    print("The timers are stopped until `perpetuum start`." if stopped.timers else "No timers are installed.")
+    for project in stopped.runs:
+        print(f"{project}: " + ("its run was ended." if force else "its run goes on. --force would end it."))
+
+
+def restart() -> None:
+    """Install the units afresh, and restart the timers and the board. Live runs go on.
+
+    Example:
+      perpetuum restart
+    """
+    home = Home.current()
+    units.stop(home)
+    _start(home)
+
+
+@project_arg
+@arg("-f", "--follow", help="keep printing new lines")
+@arg("-n", "--lines", metavar="N", type=int, help="how many past lines (default: 200)")
+@json_flag
+def logs(project: str, *, follow: bool = False, lines: int = 200, json: bool = False) -> None:
+    """Show the account of a project's runs, and of the ticks that it skipped.
+
+    Example:
+      perpetuum logs shop -f
+    """
+    if lines < 0 or (json and follow):
+        raise Refused("--lines cannot be negative." if lines < 0 else "Give --json or --follow, not both.")
+    found = Home.current().project(project)
+    if json:
+        print_json(list(read_log(found, lines)))
+        return
+    line = None
+    for line in read_log(found, lines, follow=follow):
+        print(line, flush=True)
+    if line is None and lines:
+        print(
+            f"{found.id} has not been woken yet. `perpetuum project run {found.id}` runs it now.",
+            file=sys.stderr,
+        )
+
+
+def _start(home: Home) -> None:
+    try:
+        with progress("Installing the units"):
+            applied = units.install_units(home)
+    except units.NoManager:
+        print("# Add these lines with `crontab -e`:", *crontab_lines(home), sep="\n")
+        raise
+    _show(applied)
+    _warn(applied.warnings)
+
+
+def _show(applied: Applied) -> None:
+    now, rows = datetime.now(UTC), []
+    for id, schedule in applied.plan.schedules.items():
+        coming = f"{schedule.next_runs(now, 1)[0]:%a %Y-%m-%d %H:%M %Z}"
+        state = coming if schedule.active else "paused" if schedule.paused else "not enabled"
+        rows.append([applied.units[id].name, state, schedule.in_words()])
+    if rows:
+        print_table(["TIMER", "NEXT RUN", "SCHEDULE"], rows)
+    elif not applied.plan.unreadable:
+        print("No project yet. One that you add with `perpetuum setup PATH` gets its timer at once.")
+    if report := applied.plan.jobs.get(REPORT):
+        print(f"Daily report: {next(report.crons[0].after(now, report.zone)):%H:%M} ({report.zone.key})")
+    if board := applied.plan.jobs.get(WEB):
+        print(f"Board: {board.address}, opened by `perpetuum web`")
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        warn(warning)

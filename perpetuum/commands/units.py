@@ -1,0 +1,155 @@
+"""Installing, starting and stopping the timers, and applying changed files to them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from perpetuum.errors import Failed, PerpetuumError
+from perpetuum.files import read_text, write_atomic
+from perpetuum.harness.home import Home
+from perpetuum.harness.schedule_fault import escalate_broken, recover_mended
+from perpetuum.harness.settings_file import edit_yaml, read_fields
+from perpetuum.run.announce import announce
+from perpetuum.timers import current_manager
+from perpetuum.timers.folder import UnitFolder
+from perpetuum.timers.installation import capture, read_installation
+from perpetuum.timers.jobs import ANOTHER_PORT, Plan, board_address, plan_jobs, watched_paths
+from perpetuum.timers.launchd import Launchd
+from perpetuum.timers.manager import Applied, Manager
+from perpetuum.timers.systemd import Systemd
+
+
+class NoManager(Failed):
+    def __init__(self) -> None:
+        super().__init__(
+            "Neither a systemd user manager nor launchd answers here, so no unit was changed. "
+            "If this machine has one, log in as this user directly, not through su or sudo."
+        )
+
+
+@dataclass(frozen=True)
+class Rendered:
+    files: list[Path]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Stopped:
+    timers: bool  # whether any were installed
+    runs: list[str]  # the projects that had a live run
+    warnings: list[str]
+
+
+def install_units(home: Home) -> Applied:
+    manager = _manager(home)
+    home.create()
+    applied = manager.install()
+    problems = [f"{found.problem} {found.fix}" for found in manager.backend.problems(home)]
+    applied.warnings.extend(_report(home, applied.plan) + problems)
+    return applied
+
+
+def apply_if_installed(home: Home) -> list[str]:
+    """After a change to the files, which stands even if the manager fails. Returns warnings."""
+    try:
+        if not (manager := _installed_manager(home)):
+            return []
+        applied = manager.update()
+        return applied.warnings + _report(home, applied.plan)
+    except (PerpetuumError, OSError) as error:
+        return [f"The change is saved, but the timers lack it until `perpetuum install-units`: {error}"]
+
+
+def apply_edits(home: Home) -> list[str]:
+    """What the watch does when a file changes."""
+    while manager := _installed_manager(home):
+        seen = _versions(home)
+        applied = manager.update(from_watch=True)
+        warnings = applied.warnings + _report(home, applied.plan)
+        for id, schedule in applied.plan.schedules.items():
+            if schedule.force_run and schedule.active:
+                manager.start_now(id)
+        # The manager does not watch while we run, so we look again before we leave.
+        if seen == _versions(home):
+            return warnings
+    return []
+
+
+def render_units(home: Home, target: str, output: Path) -> Rendered:
+    folder = UnitFolder(Launchd() if target == Launchd.title else Systemd(), output)
+    plan, installation = plan_jobs(home), capture(home)
+    units = folder.render(plan, installation, folder.read([installation])).values()
+    for unit in units:
+        unit.write(output)
+    return Rendered([output / name for unit in units for name in unit.files], plan.warnings)
+
+
+def uninstall_units(home: Home) -> int:
+    manager = _manager(home)
+    return manager.uninstall() if home.path.is_dir() else 0
+
+
+def place_board(home: Home, *, host: str | None = None, port: int | None = None) -> None:
+    """Make sure that the board can listen, and save a new address."""
+    settings, manager = home.settings(), current_manager(home)
+    address = board_address(host or settings.host, settings.port if port is None else port)
+    if manager and not manager.serves_board(address) and (obstacle := address.obstacle()):
+        raise Failed(f"{obstacle} {ANOTHER_PORT}")
+    if not (given := {key: value for key, value in (("host", host), ("port", port)) if value}):
+        return
+    home.create()
+    with home.locked():
+        path, text = home.settings_path, read_text(home.settings_path)
+        others = read_fields(path, text, ["service"]).section("service", ["host", "port"]).unknown
+        service = {"host": settings.host, "port": settings.port} | given | others
+        write_atomic(path, edit_yaml(path, text, {"service": service}))
+
+
+def stop(home: Home, *, force: bool = False) -> Stopped:
+    from perpetuum.commands.runs import live_run, stop_run
+
+    manager = _installed_manager(home)
+    warnings = manager.stop().warnings if manager else []
+    running = [project for project in home.projects() if live_run(project)]
+    if force and running:
+        with ThreadPoolExecutor(len(running)) as pool:
+            list(pool.map(stop_run, running))
+        # launchd could not unload these while they ran.
+        warnings = manager.stop().warnings if manager else []
+    return Stopped(bool(manager), [project.id for project in running], warnings)
+
+
+def _manager(home: Home) -> Manager:
+    if not (manager := current_manager(home)):
+        raise NoManager
+    return manager
+
+
+def _installed_manager(home: Home) -> Manager | None:
+    manager = current_manager(home) if read_installation(home) else None
+    return manager if manager and manager.installed() else None
+
+
+def _versions(home: Home) -> dict[Path, tuple[int, int, int]]:
+    versions = {}
+    for path in watched_paths(home):
+        with suppress(OSError):
+            status = path.stat()
+            versions[path] = (status.st_ino, status.st_mtime_ns, status.st_size)
+    return versions
+
+
+def _report(home: Home, plan: Plan) -> list[str]:
+    """Escalate each schedule that is broken, and close the escalation of each that is mended."""
+    warnings = plan.warnings
+    for project in home.projects():
+        try:
+            if project.id in plan.schedules:
+                recover_mended(project)
+            elif error := plan.unreadable.get(project.id):
+                escalate_broken(project, error)
+                warnings += announce(project)
+        except (PerpetuumError, OSError) as fault:
+            warnings.append(str(fault))
+    return warnings

@@ -1,0 +1,27 @@
+"""The crontab lines for a machine with neither manager."""
+
+import shlex
+
+from perpetuum.harness.home import Home
+from perpetuum.timers.calendars import minute_hints
+from perpetuum.timers.installation import capture
+from perpetuum.timers.jobs import plan_jobs
+
+
+def crontab_lines(home: Home) -> list[str]:
+    """A project is asked every minute, so its line stays right whatever its schedule and zone become."""
+    installation = capture(home)
+    lines = []
+    for job in plan_jobs(home).jobs.values():
+        if job.crons:
+            minutes = "*" if job.is_project else ",".join(map(str, minute_hints(job.crons, job.zone)))
+            command = f"PATH={_quote(installation.path)} " + " ".join(
+                map(_quote, installation.command(*job.arguments))
+            )
+            lines.append(f"{minutes} * * * * {command} >/dev/null 2>&1")
+    return lines
+
+
+def _quote(word: str) -> str:
+    r"""cron reads a bare % as a line break. Outside quotes, `\%` is right for both it and the shell."""
+    return "\\%".join(shlex.quote(part) if part else "" for part in word.split("%"))

@@ -1,0 +1,70 @@
+"""units.json: what `install-units` captured, so that a later change from any shell renders the same units."""
+
+import hashlib
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from perpetuum.errors import Refused
+from perpetuum.files import write_atomic
+from perpetuum.harness.home import Home
+
+
+@dataclass(frozen=True)
+class Installation:
+    home: str
+    python: str
+    path: str
+    stopped: bool = False  # by `perpetuum stop`
+    schedules: dict[str, str] = field(default_factory=dict)  # as last applied, to notice a hand edit
+
+    def command(self, *arguments: str) -> list[str]:
+        # -P: a folder named perpetuum in the user's home must not stand in for the package.
+        return [self.python, "-P", "-m", "perpetuum", "--home", self.home, *arguments]
+
+    def mark(self, name: str) -> str:
+        """What shows that a unit is this home's. A copy under another name is the user's own."""
+        return f"perpetuum-owner {_digest(f'{self.home}/{name}')}"
+
+    def spare_name(self, name: str) -> str:
+        """For when the plain name is taken. No project's id holds a dot."""
+        return f"{name}.{_digest(self.home)[:8]}"
+
+
+def capture(home: Home) -> Installation:
+    """This Python and this PATH. A manager's own PATH has no ~/.local/bin, nvm or Homebrew."""
+    for path in (str(home.path), sys.executable):
+        if not _writable(path):
+            raise Refused(f"{path!r} holds a character that no unit file can. Move it to a plainer path.")
+    folders = (folder for folder in os.get_exec_path() if folder.startswith("/") and _writable(folder))
+    return Installation(str(home.path.resolve()), sys.executable, os.pathsep.join(dict.fromkeys(folders)))
+
+
+def read_installation(home: Home) -> Installation | None:
+    try:
+        return msgspec.json.decode(_file(home).read_bytes(), type=Installation)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def write_installation(home: Home, installation: Installation | None) -> None:
+    if installation is None:
+        _file(home).unlink(missing_ok=True)
+    elif installation != read_installation(home):
+        write_atomic(_file(home), msgspec.json.format(msgspec.json.encode(installation)).decode() + "\n")
+
+
+def _file(home: Home) -> Path:
+    return home.path / "units.json"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _writable(path: str) -> bool:
+    """No control character, and no byte that is not UTF-8."""
+    return not any(c < " " or c == "\x7f" or "\ud800" <= c <= "\udfff" for c in path)

@@ -1,0 +1,133 @@
+"""What a home wants of any manager: a job per project, the report, the board and a watch for edits."""
+
+import errno
+import re
+import socket
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.harness.cron import Cron, parse_cron
+from perpetuum.harness.home import Home
+from perpetuum.harness.schedule import Schedule, read_schedule
+
+REPORT, WEB, WATCH = "report", "web", "watch"
+ANOTHER_PORT = "Choose another port with `perpetuum start --port N`."
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def obstacle(self) -> str | None:
+        """Why the board could not listen here."""
+        try:
+            family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+            socket.create_server((self.host, self.port), family=family).close()
+        except OSError as error:
+            cause = "another program uses that port" if error.errno == errno.EADDRINUSE else error.strerror
+            return f"The board cannot listen on {self}: {cause}."
+        return None
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command of ours, and what starts it: the clock, a changed file or a connection."""
+
+    id: str
+    title: str
+    arguments: tuple[str, ...]
+    crons: tuple[Cron, ...] = ()
+    zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
+    paths: tuple[Path, ...] = ()
+    address: Address | None = None
+
+    @property
+    def is_project(self) -> bool:
+        return self.id not in (REPORT, WEB, WATCH)
+
+
+@dataclass(frozen=True)
+class Plan:
+    jobs: dict[str, Job]
+    schedules: dict[str, Schedule]
+    unreadable: dict[str, Unreadable]  # by job id; these keep the units that they have
+    misnamed: list[Path]  # projects whose id cannot name a unit
+
+    @property
+    def warnings(self) -> list[str]:
+        rule = (
+            f"Rename the folder, with letters, digits, - and _ only, and not to {REPORT}, {WEB} or {WATCH}."
+        )
+        return [
+            *dict.fromkeys(map(str, self.unreadable.values())),
+            *(f"{folder} gets no timer. {rule}" for folder in self.misnamed),
+            *(warning for schedule in self.schedules.values() for warning in schedule.warnings),
+        ]
+
+
+def plan_jobs(home: Home) -> Plan:
+    plan = Plan({}, {}, {}, [])
+    for project in home.projects():
+        if not _names_a_unit(project.id):
+            plan.misnamed.append(project.folder)
+            continue
+        try:
+            schedule = plan.schedules[project.id] = read_schedule(project)
+        except Unreadable as error:
+            plan.unreadable[project.id] = error
+            continue
+        arguments = ("activate", project.id)
+        plan.jobs[project.id] = Job(project.id, project.id, arguments, schedule.crons, schedule.timezone)
+    _plan_machine(home, plan)
+    arguments = ("install-units", "--from-watch")
+    plan.jobs[WATCH] = Job(WATCH, "apply edited schedules", arguments, paths=watched_paths(home))
+    return plan
+
+
+def watched_paths(home: Home) -> tuple[Path, ...]:
+    schedules = (project.schedule_path for project in home.projects() if _names_a_unit(project.id))
+    return (home.settings_path, home.projects_folder, *schedules)
+
+
+def board_address(host: str, port: int) -> Address:
+    try:
+        address = ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
+    except ValueError:
+        address = None
+    if not address or not address.is_loopback:
+        raise Refused(
+            f"The board listens on loopback only, since it runs code as you, and {host!r} is not that. "
+            "Use 127.0.0.1, and reach it from elsewhere with `ssh -L`."
+        )
+    if not 0 < port < 65536:
+        raise Refused(f"There is no port {port}. Choose one from 1024 to 65535.")
+    return Address(str(address), port)
+
+
+def _names_a_unit(id: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w-]{0,199}", id, re.ASCII)) and id not in (REPORT, WEB, WATCH)
+
+
+def _plan_machine(home: Home, plan: Plan) -> None:
+    try:
+        settings = home.settings()
+    except Unreadable as error:
+        plan.unreadable.update({REPORT: error, WEB: error})
+        return
+    if settings.report_enabled:
+        daily = parse_cron(f"{settings.report_time.minute} {settings.report_time.hour} * * *")
+        plan.jobs[REPORT] = Job(
+            REPORT, "daily report", ("report", "--scheduled"), (daily,), settings.timezone
+        )
+    try:
+        address = board_address(settings.host, settings.port)
+        plan.jobs[WEB] = Job(WEB, "board", ("web", "--socket"), address=address)
+    except Refused as error:
+        plan.unreadable[WEB] = Unreadable(home.settings_path, f"`service.host`: {error}")

@@ -1,0 +1,195 @@
+"""Keeping one home's units in step with its files, under whichever manager this machine has."""
+
+import os
+import shutil
+import sys
+from collections.abc import Collection
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perpetuum.files import locked
+from perpetuum.harness.home import Home
+from perpetuum.harness.runtime import read_state, update_state
+from perpetuum.harness.schedule import Schedule
+from perpetuum.timers.backend import REINSTALL, Backend, Unit, UnitProblem
+from perpetuum.timers.folder import PREFIX, UnitFolder
+from perpetuum.timers.installation import Installation, capture, read_installation, write_installation
+from perpetuum.timers.jobs import ANOTHER_PORT, WATCH, WEB, Address, Plan, board_address, plan_jobs
+
+_PROGRAMS = ("tmux", "git", "claude", "codex")
+
+
+@dataclass(frozen=True)
+class Applied:
+    plan: Plan
+    units: dict[str, Unit]  # by job id
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Manager:
+    home: Home
+    backend: Backend
+
+    @property
+    def title(self) -> str:
+        return self.backend.title
+
+    def installed(self) -> bool:
+        """Whether `install-units` has run for this home on this machine, even if `stop` has since."""
+        return read_installation(self.home) is not None and WATCH in self._present()
+
+    def stopped(self) -> bool:
+        return bool((installation := read_installation(self.home)) and installation.stopped)
+
+    def unit_path(self) -> str | None:
+        return installation.path if (installation := read_installation(self.home)) else None
+
+    def serves_board(self, address: Address | None = None) -> bool:
+        """Whether our socket listens there, or else where activation.yaml says."""
+        if not (unit := self._present().get(WEB)):
+            return False
+        if address is None:
+            settings = self.home.settings()
+            address = board_address(settings.host, settings.port)
+        return self.backend.listens(unit, address) and bool(self.backend.armed([unit]))
+
+    def linger(self) -> bool | None:
+        return self.backend.linger()
+
+    def enable_linger(self) -> None:
+        self.backend.enable_linger()
+
+    def start_now(self, project_id: str) -> bool:
+        """False if there is no unit that could."""
+        return bool((unit := self._present().get(project_id)) and self.backend.start(unit))
+
+    def install(self) -> Applied:
+        """Install and arm every unit, with this shell's Python and PATH."""
+        with self._locked():
+            before = read_installation(self.home)
+            return self._apply(replace(capture(self.home), schedules=before.schedules if before else {}))
+
+    def update(self, *, from_watch: bool = False) -> Applied:
+        """Follow the files, and keep what `install` captured and what `stop` decided."""
+        with self._locked():
+            return self._apply(self._installation(), from_watch=from_watch)
+
+    def stop(self) -> Applied:
+        with self._locked():
+            return self._apply(replace(self._installation(), stopped=True))
+
+    def uninstall(self) -> int:
+        """Remove every unit, end their processes, and return how many files there were."""
+        with self._locked():
+            units = list(self._present().values())
+            # Disarmed first: a service that is stopped after a tick has passed would start again at once.
+            self.backend.replace(units, units, arm=False, busy=())
+            self.backend.end(units)
+            self.backend.replace(units, [], arm=False, busy=())
+            write_installation(self.home, None)
+        return sum(len(unit.files) for unit in units)
+
+    def health(self) -> list[UnitProblem]:
+        """What would keep a timer from starting its run tonight."""
+        if not self.installed():
+            return [UnitProblem(None, "The timers are not installed, so nothing runs by itself.", REINSTALL)]
+        installation = self._installation()
+        if installation.stopped:
+            return [UnitProblem(None, "The timers are stopped.", "Run `perpetuum start`.")]
+        found = [*self._environment_problems(installation), *self._unit_problems(installation)]
+        return found + self.backend.problems(self.home)
+
+    def _apply(self, installation: Installation, *, from_watch: bool = False) -> Applied:
+        plan, present = plan_jobs(self.home), self._present()
+        armed = self.backend.armed(present.values())
+        wanted, obstacles = self._wanted(plan, installation, present, armed)
+        warnings = [f"{obstacle} {ANOTHER_PORT}" for obstacle in obstacles] + [
+            f"{PREFIX}{id} is another home's unit, or your own. It is left alone; ours is {unit.name}."
+            for id, unit in wanted.items()
+            if id not in present and unit.name != PREFIX + id
+        ]
+        settled = {id: _fingerprint(schedule) for id, schedule in plan.schedules.items()}
+        busy = {present[WATCH].name} if from_watch and WATCH in present else set()
+        for project in self.home.projects():
+            unit = wanted.get(project.id)
+            changed = settled.get(project.id) not in (None, installation.schedules.get(project.id))
+            if unit and not installation.stopped and (changed or unit.name not in armed):
+                # Before the timer is armed, so that no tick of the past can start a run.
+                update_state(project, handled_until=datetime.now(UTC))
+            if unit and read_state(project).run:
+                busy.add(unit.name)
+        kept = {id: value for id, value in installation.schedules.items() if id in plan.unreadable}
+        write_installation(self.home, replace(installation, schedules=kept | settled))
+        old, new = list(present.values()), list(wanted.values())
+        warnings += self.backend.replace(old, new, arm=not installation.stopped, busy=busy)
+        return Applied(plan, wanted, warnings)
+
+    def _wanted(
+        self, plan: Plan, installation: Installation, present: dict[str, Unit], armed: Collection[str]
+    ) -> tuple[dict[str, Unit], list[str]]:
+        folder = UnitFolder(self.backend, self.backend.folder)
+        wanted = folder.render(plan, installation, present)
+        wanted |= {id: present[id] for id in plan.unreadable if id in present}
+        board, old = plan.jobs.get(WEB), present.get(WEB)
+        if not board or not board.address or installation.stopped:
+            return wanted, []
+        ours = old and old.name in armed and self.backend.listens(old, board.address)
+        if ours or not (obstacle := board.address.obstacle()):
+            return wanted, []
+        del wanted[WEB], plan.jobs[WEB]
+        return wanted | ({WEB: old} if old and old.name in armed else {}), [obstacle]
+
+    def _unit_problems(self, installation: Installation) -> list[UnitProblem]:
+        plan, present = plan_jobs(self.home), self._present()
+        armed = self.backend.armed(present.values())
+        wanted, obstacles = self._wanted(plan, installation, present, armed)
+        problems = [UnitProblem(None, obstacle, ANOTHER_PORT) for obstacle in obstacles]
+        for id in sorted(wanted.keys() | present.keys()):
+            if id not in wanted:
+                problem = f"The unit {present[id].name} is left over."
+            elif id not in present:
+                problem = f"The unit {wanted[id].name} is not installed."
+            elif wanted[id] != present[id]:
+                problem = f"The unit {wanted[id].name} is out of date."
+            elif wanted[id].name not in armed:
+                problem = f"The unit {wanted[id].name} is disabled or has failed."
+            else:
+                continue
+            problems.append(UnitProblem(id if id in plan.schedules else None, problem, REINSTALL))
+        return problems
+
+    def _environment_problems(self, installation: Installation) -> list[UnitProblem]:
+        problems = []
+        if not os.access(installation.python, os.X_OK):
+            problems.append(f"The timers run {installation.python}, which is gone.")
+        elif Path(installation.python).parent.resolve() != Path(sys.executable).parent.resolve():
+            problems.append(f"The timers run another copy of perpetuum, with {installation.python}.")
+        problems += [
+            f"{program} is on your PATH, but not on the one that the timers were installed with."
+            for program in _PROGRAMS
+            if shutil.which(program) and not shutil.which(program, path=installation.path)
+        ]
+        return [UnitProblem(None, problem, REINSTALL) for problem in problems]
+
+    def _installation(self) -> Installation:
+        """As recorded, but for the place of a home that has moved."""
+        current = capture(self.home)
+        return replace(read_installation(self.home) or current, home=current.home)
+
+    def _present(self) -> dict[str, Unit]:
+        owners = [capture(self.home)]
+        # The units of a home that was moved here are ours to replace. Those of one that was copied are not.
+        if (recorded := read_installation(self.home)) and not Path(recorded.home).exists():
+            owners.append(recorded)
+        return UnitFolder(self.backend, self.backend.folder).read(owners)
+
+    def _locked(self) -> AbstractContextManager[None]:
+        return locked(self.home.path / "units.lock")
+
+
+def _fingerprint(schedule: Schedule) -> str:
+    crons = " | ".join(cron.text for cron in schedule.crons)
+    return f"{crons} {schedule.timezone.key} {'on' if schedule.active else 'off'}"
