@@ -8,12 +8,17 @@ _CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 def quoted(text: str) -> str:
     """A block quote: no line of it can pass for our headings, ids or front matter, or leave a fence open."""
-    lines = _CONTROLS.sub("", "\n".join(text.splitlines())).strip("\n").rstrip().split("\n")
+    lines = printable("\n".join(text.splitlines())).strip("\n").rstrip().split("\n")
     return "\n".join(f"> {line}" if line.strip() else ">" for line in lines)
 
 
 def one_line(text: str) -> str:
-    return _CONTROLS.sub("", " ".join(text.split()))
+    return printable(" ".join(text.split()))
+
+
+def printable(text: str) -> str:
+    """Without the codes that steer a terminal."""
+    return _CONTROLS.sub("", text)
 
 
 def stamp(now: datetime) -> str:

@@ -1,6 +1,7 @@
 """A Story as the text of its file."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -45,8 +46,8 @@ def parse_story(path: Path, text: str) -> Story:
         priority=fields.choice("priority", Priority, Priority.P1),
         labels=_names(fields, "labels"),
         waiting_on=fields.choice("waiting_on", WaitingOn, None),
-        question_ids=_ids(fields, "question_ids"),
-        depends_on=_ids(fields, "depends_on"),
+        question_ids=split_ids(fields.texts("question_ids")),
+        depends_on=split_ids(fields.texts("depends_on")),
         checks=fields.texts("checks"),
         repeat=fields.text("repeat", None),
         kind=fields.parsed("kind", plain_word, None),
@@ -59,6 +60,14 @@ def parse_story(path: Path, text: str) -> Story:
         unknown=fields.unknown,
         source=text,
     )
+
+
+def split_ids(texts: Sequence[str]) -> tuple[str, ...]:
+    """Ids from a list or from one line. `none` names none."""
+    if not texts:
+        return ()
+    words = re.findall(r"[^\s,，、;]+", " ".join(texts))
+    return tuple(dict.fromkeys(word[0].upper() + word[1:] for word in words if word.lower() != "none"))
 
 
 def story_warnings(story: Story) -> tuple[str, ...]:
@@ -104,13 +113,6 @@ def _names(fields: Fields, key: str) -> tuple[str, ...]:
     if len(names) == 1 and not fields.is_list(key):
         return tuple(filter(None, _COMMAS.split(names[0])))
     return names
-
-
-def _ids(fields: Fields, key: str) -> tuple[str, ...]:
-    if not (texts := fields.texts(key)):
-        return ()
-    words = re.findall(r"[^\s,，、;]+", " ".join(texts))
-    return tuple(dict.fromkeys(word[0].upper() + word[1:] for word in words if word.lower() != "none"))
 
 
 def _modified(path: Path) -> datetime:

@@ -8,10 +8,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
-from perpetuum.harness.front_matter import join_document, split_document
+from perpetuum.harness.front_matter import Document, join_document, split_document
 from perpetuum.harness.settings_file import Fields, read_fields
 from perpetuum.harness.values import Client, Language
-from perpetuum.harness.yaml_edit import dump_yaml
+from perpetuum.harness.yaml_edit import dump_yaml, edit_yaml
 
 _KEYS = (
     "checks",
@@ -104,6 +104,11 @@ def read_team(path: Path, text: str) -> Team:
 def new_team_text(checks: Sequence[str], language: str) -> str:
     head = dump_yaml({"checks": list(checks), "language": language}) + _DEFAULTS
     return join_document(head, f"\n\n{_PROSE[language]}\n")
+
+
+def edited_team_text(path: Path, text: str, changes: Mapping[str, object]) -> str:
+    document = split_document(path, text) or Document("", f"\n\n{text}")
+    return join_document(edit_yaml(path, document.head, changes), document.rest) if changes else text
 
 
 def _timeout(fields: Fields, key: str, default: timedelta) -> timedelta:

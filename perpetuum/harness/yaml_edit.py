@@ -59,10 +59,10 @@ def edit_yaml(path: Path, text: str, changes: Mapping[str, object]) -> str:
     with suppress(ValueError):
         json.loads(text)  # The earlier perpetuum wrote JSON, and can still read what stays JSON.
         return json.dumps(after, indent=2, ensure_ascii=False) + "\n"
-    edited = text
+    edited = text = text.removesuffix("\n") + "\n" if text else ""
     with suppress(Unreadable, yaml.YAMLError):
         for key, value in edits.items():
-            edited = _set(edited if edited.endswith("\n") or not edited else edited + "\n", key, value)
+            edited = _set(edited, key, value)
         if load_mapping(path, edited) == after:
             return edited
     # One {…} mapping, or an alias of a changed value: the layout has to go, the comments need not.
@@ -101,23 +101,24 @@ def _entries(text: str) -> Iterator[_Entry]:
 
 def _comments(text: str, start: int, end: int) -> list[tuple[str, str]]:
     """The comments in a stretch, each with the key or `- item` that its line starts with."""
-    found: list[tuple[str, str]] = []
-    position, line, place = 0, -1, ""
+    found = []
+    places: dict[int, str] = {}  # by where the line starts
+    position = 0
     for token in yaml.scan(text, yaml.CBaseLoader):
         first, last = _span(token)
-        # A block scalar's first line may end in a comment, which the scanner counts into the token.
-        header = getattr(token, "style", "") in ("|", ">")
-        for comment in _COMMENT.finditer(text, position, text.index("\n", first) if header else first):
-            if start <= comment.start() < end:
-                found.append((place if text.rfind("\n", 0, comment.start()) == line else "", comment[0]))
-        if isinstance(token, yaml.ScalarToken) and (above := text.rfind("\n", 0, first)) != line or not place:
-            line = text.rfind("\n", 0, first)
-            is_item = text[line + 1 : first].strip() == "-"
-            place = (
-                "- " * is_item + getattr(token, "value", "") if isinstance(token, yaml.ScalarToken) else ""
-            )
+        line = _line_start(text, first)
+        if isinstance(token, yaml.ScalarToken):
+            places.setdefault(line, "- " * (text[line:first].strip() == "-") + token.value)
+            # A block scalar's first line may end in a comment, which the scanner counts into the token.
+            first = text.index("\n", first) if token.style in ("|", ">") else first
+        for comment in _COMMENT.finditer(text, max(position, start), min(first, end)):
+            found.append((places.get(_line_start(text, comment.start()), ""), comment[0]))
         position = max(position, last)
     return found
+
+
+def _line_start(text: str, position: int) -> int:
+    return text.rfind("\n", 0, position) + 1
 
 
 def _span(piece: Any) -> tuple[int, int]:

@@ -1,0 +1,194 @@
+"""`story list`, `show`, `create`, `update` and `cancel`."""
+
+from typing import Any
+
+from perpetuum.cli.options import Command, arg, json_flag, project_arg, text
+from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.errors import Refused
+from perpetuum.harness.home import Home
+from perpetuum.harness.markdown import one_line, printable, stamp
+from perpetuum.harness.project import Project
+from perpetuum.harness.stories import Board, load_board, load_story
+from perpetuum.harness.story import Status, Story
+from perpetuum.harness.story_file import story_warnings
+
+_PLURALS = {"label": "labels", "check": "checks"}
+
+
+def _story_arg(function: Command) -> Command:
+    return arg("story", metavar="STORY", help="the Story's id")(function)
+
+
+def _field_flags(function: Command) -> Command:
+    for declare in reversed(
+        [
+            arg("--status", help="candidate, ready, in_progress, waiting, done or cancelled"),
+            arg("--priority", help="P0 (first) to P3"),
+            arg("--label", action="append", help="repeats"),
+            text("--body", required=False, help="the Markdown body: outcome, scope, acceptance criteria"),
+            arg("--depends-on", action="append", metavar="STORY", help="must be done first; repeats"),
+            arg("--check", action="append", metavar="CMD", help="must pass, besides the team's; repeats"),
+            arg("--repeat", metavar="CRON", help="make a fresh ready copy whenever this is due"),
+            arg("--kind", help="delivery, for a plan that an Orchestrator delivers"),
+        ]
+    ):
+        function = declare(function)
+    return function
+
+
+@project_arg
+@json_flag
+def list_stories(project: str, *, json: bool = False) -> None:
+    """List a project's Stories by status, then priority. Unreadable files are named on stderr.
+
+    Example:
+      perpetuum story list shop --json
+    """
+    board = load_board(Home.current().project(project))
+    if json:
+        print_json([story.metadata() | {"path": str(story.path)} for story in board.stories])
+    elif board.stories:
+        rows = (
+            (s.id, _standing(board, s), s.priority, one_line(s.title), _joined(s.labels))
+            for s in board.stories
+        )
+        print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
+    elif not board.broken:
+        print(f"No Stories yet. Add one with `perpetuum story create {project} --title … --summary …`.")
+    for problem in (
+        *board.broken,
+        *(w for story in board.stories if story.unknown for w in story_warnings(story)),
+    ):
+        warn(str(problem))
+
+
+@project_arg
+@_story_arg
+@json_flag
+def show(project: str, story: str, *, json: bool = False) -> None:
+    """Show one Story, with its verdict, rounds and tokens.
+
+    Example:
+      perpetuum story show shop S-20270104-002
+    """
+    found = Home.current().project(project)
+    shown = load_story(found, story)
+    if json:
+        print_json({"metadata": shown.metadata(), "body": shown.body, "path": shown.path})
+    else:
+        facts = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
+        parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(facts), shown.body)
+        print(printable("\n\n".join(filter(None, parts))))
+    for warning in story_warnings(shown):
+        warn(warning)
+
+
+@project_arg
+@text("--title", help="the result, in a few words")
+@text("--summary", help="a sentence or two, from which agents choose what to do next")
+@arg("--id", help="S-, then letters, digits, _ or - (default: S-YYYYMMDD-NNN)")
+@_field_flags
+def create(project: str, **flags: Any) -> None:
+    """Write a new Story, ready and P1 unless you say otherwise, and print its id.
+
+    Example:
+      perpetuum story create shop --title 'Export orders' --summary 'Orders download as CSV.' --label api
+    """
+    from perpetuum.commands.stories import create_story
+
+    print(create_story(Home.current().project(project), **_fields(flags)).id)
+
+
+@project_arg
+@_story_arg
+@text("--title", required=False, help="the result, in a few words")
+@text("--summary", required=False, help="a sentence or two, from which agents choose what to do next")
+@_field_flags
+@arg("--waiting-on", metavar="KIND", help="human, control or external; makes it wait")
+def update(project: str, story: str, **flags: Any) -> None:
+    """Change a Story. A flag that repeats replaces the whole list, and '' empties it.
+
+    Example:
+      perpetuum story update shop S-20270104-002 --priority P0 --status ready
+    """
+    from perpetuum.commands.stories import update_story
+
+    found = Home.current().project(project)
+    if not (fields := _fields(flags)):
+        raise Refused(
+            "Say what to change, as with --status or --priority. See `perpetuum story update --help`."
+        )
+    _confirm(update_story(found, story, **fields))
+
+
+@project_arg
+@_story_arg
+def cancel(project: str, story: str) -> None:
+    """Cancel a Story, and end its agents if it has any. Its file stays.
+
+    Example:
+      perpetuum story cancel shop S-20270104-002
+    """
+    from perpetuum.commands.stories import cancel_story
+
+    _confirm(cancel_story(Home.current().project(project), story))
+
+
+def _fields(flags: dict[str, Any]) -> dict[str, Any]:
+    """argh hands over everything that was parsed, `--home` and the `--…-file` twins too."""
+    return {
+        _PLURALS.get(name, name): value
+        for name, value in flags.items()
+        if value is not None and name not in ("home", "function") and not name.endswith("_file")
+    }
+
+
+def _confirm(story: Story) -> None:
+    print(f"{story.id}  {story.status}  {story.priority}  {one_line(story.title)}")
+
+
+def _standing(board: Board, story: Story) -> str:
+    if story.status is Status.READY and (unmet := board.unmet_dependencies(story)):
+        return f"ready after {_joined(tuple(unmet))}"
+    if story.status is Status.DONE and story.verdict:
+        return f"done ({one_line(story.verdict)})"
+    return _status(story)
+
+
+def _status(story: Story) -> str:
+    return (
+        f"waiting on {story.waiting_on}"
+        if story.status is Status.WAITING and story.waiting_on
+        else story.status
+    )
+
+
+def _facts(project: Project, story: Story) -> dict[str, str | None]:
+    from perpetuum.harness.records import describe_tokens
+    from perpetuum.harness.usage import read_usage
+
+    tokens = read_usage(project).stories.get(story.id)
+    untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
+    return {
+        "Status": _status(story),
+        "Priority": story.priority,
+        "Labels": _joined(story.labels),
+        "Kind": story.kind,
+        "Depends on": _joined(story.depends_on),
+        "Questions": _joined(story.question_ids),
+        "Checks": _joined(tuple(f"`{check}`" for check in story.checks)),
+        "Repeats": story.repeat,
+        "Repeat of": story.repeat_of,
+        "Recheck": story.recheck_at and stamp(story.recheck_at),
+        "Verdict": (story.verdict or "none recorded") if story.status is Status.DONE else None,
+        "Rounds": str(story.rounds or ""),
+        "Tokens": None if untouched else describe_tokens(tokens.total if tokens else None),
+        "Created": stamp(story.created_at),
+        "Updated": stamp(story.updated_at),
+        "Done": story.done_at and stamp(story.done_at),
+        "File": str(story.path),
+    }
+
+
+def _joined(texts: tuple[str, ...]) -> str:
+    return one_line(", ".join(texts))

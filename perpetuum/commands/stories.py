@@ -1,0 +1,181 @@
+"""What a person, or an agent within its limits, may do to a Story."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from perpetuum.errors import Refused
+from perpetuum.harness.claim import read_claim, release_claim
+from perpetuum.harness.markdown import one_line
+from perpetuum.harness.project import Project
+from perpetuum.harness.stories import add_story, change_story, load_board, load_story
+from perpetuum.harness.story import Kind, Priority, Status, Story, WaitingOn
+from perpetuum.harness.story_file import split_ids
+from perpetuum.harness.values import Choice, parse_choice
+
+BY_HAND = "completed by hand"
+_NOT_FOR_AGENTS = {
+    Status.DONE: "Only the Validator makes a Story done, with `perpetuum story accept`. Report to your parent.",
+    Status.IN_PROGRESS: "A Story starts with `perpetuum agent start story-supervisor --story ID`. Make it ready.",
+    Status.WAITING: "Only its Story Supervisor makes a Story wait, with `perpetuum story wait`.",
+}
+
+
+class StaleStory(Refused):
+    """The file changed after the caller read it."""
+
+
+def create_story(
+    project: Project,
+    *,
+    title: str,
+    summary: str,
+    id: str | None = None,
+    status: str | None = None,
+    **fields: Any,
+) -> Story:
+    """`fields` are those of `update_story`."""
+    changes = _checked(title=title, summary=summary, **fields)
+    wanted = _wanted_status(status, changes) or Status.READY
+    _check_agent_may_set(wanted)
+    with project.changing():
+        story = add_story(project, id=id or None, **(_arrival(wanted) | changes))
+        _check_board(project, None, story)
+    return story
+
+
+def update_story(
+    project: Project, id: str, *, revision: str | None = None, status: str | None = None, **fields: Any
+) -> Story:
+    """Change title, summary, priority, labels, body, depends_on, checks, repeat, kind or waiting_on.
+
+    None leaves a field as it is, and an empty value clears it.
+    """
+    changes = _checked(**fields)
+    wanted = _wanted_status(status, changes)
+    with project.changing():
+        before = load_story(project, id)
+        if revision is not None and revision != before.revision:
+            raise StaleStory(
+                f"{before.id} changed while you were editing it. Read it again, then redo the edit."
+            )
+        if wanted:
+            changes = _move(project, before, wanted) | changes
+        story = change_story(project, id, lambda story: replace(story, **changes))
+        _check_board(project, before, story)
+    return story
+
+
+def cancel_story(project: Project, id: str) -> Story:
+    return update_story(project, id, status=Status.CANCELLED)
+
+
+def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
+    claim = read_claim(project)
+    # The claim says where a Story stands, whatever an agent has typed into its file meanwhile.
+    claimed = claim is not None and claim.story == story.id
+    if status is story.status and (not claimed or status is Status.IN_PROGRESS):
+        return {}
+    _check_agent_may_set(status)
+    if claimed and _is_agent():
+        raise Refused(
+            f"{story.id} is being worked on, so only the human may change its status. "
+            "It ends with `perpetuum story accept` (its Validator) or `story wait` (its Story Supervisor)."
+        )
+    if claimed and status is not Status.IN_PROGRESS:
+        release_claim(project)  # This is how the keeper learns of it, and ends the Story's agents.
+    reopened = {"done_at": None, "verdict": None, "rounds": None} if status.is_open else {}
+    return reopened | _arrival(status)
+
+
+def _arrival(status: Status) -> dict[str, Any]:
+    waiting_on = WaitingOn.HUMAN if status is Status.WAITING else None
+    changes: dict[str, Any] = {"status": status, "waiting_on": waiting_on, "recheck_at": None}
+    if status is Status.DONE:
+        changes |= {"done_at": datetime.now(UTC).replace(microsecond=0), "verdict": BY_HAND}
+    return changes
+
+
+def _wanted_status(status: str | None, changes: dict[str, Any]) -> Status | None:
+    wanted = _choice("status", status, Status) if status else None
+    if not changes.get("waiting_on"):
+        return wanted
+    if wanted not in (None, Status.WAITING):
+        raise Refused(
+            f"A Story that is {wanted} waits on nobody. Leave out --waiting-on, or make it waiting."
+        )
+    _check_agent_may_set(Status.WAITING)
+    return Status.WAITING
+
+
+def _check_agent_may_set(status: Status) -> None:
+    if _is_agent() and status in _NOT_FOR_AGENTS:
+        raise Refused(_NOT_FOR_AGENTS[status])
+
+
+def _is_agent() -> bool:
+    return bool(os.environ.get("PERPETUUM_ROLE"))
+
+
+def _check_board(project: Project, before: Story | None, story: Story) -> None:
+    """Refuse only the faults that this change brings, so that an old one blocks no other edit."""
+    started = story.status is Status.IN_PROGRESS and (before is None or before.status is not story.status)
+    added = [id for id in story.depends_on if before is None or id not in before.depends_on]
+    if not started and not added:
+        return
+    board = load_board(project)
+    busy = (other for other in board.stories if other.status is Status.IN_PROGRESS and other.id != story.id)
+    if started and (other := next(busy, None)):
+        raise Refused(f"{other.id} is already in progress, and only one Story can be. Move that one first.")
+    if unknown := [id for id in added if board.get(id) is None]:
+        raise Refused(
+            f"{project.id} has no Story {', '.join(unknown)} to depend on. "
+            f"See `perpetuum story list {project.id}`."
+        )
+    if added and (cycle := board.cycle_through(story)):
+        raise Refused(
+            f"{story.id} would wait for itself: {' -> '.join(cycle)}. Drop one of these dependencies."
+        )
+
+
+def _checked(**fields: Any) -> dict[str, Any]:
+    return {key: _READERS[key](value) for key, value in fields.items() if value is not None}
+
+
+def _title(text: str) -> str:
+    if not (title := one_line(text)):
+        raise Refused("The title is empty. Name the result in a few words.")
+    return title
+
+
+def _texts(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(str.strip, texts))))
+
+
+def _repeat(text: str) -> str | None:
+    from perpetuum.harness.cron import parse_cron
+
+    return parse_cron(text).text if text.strip() else None
+
+
+def _choice(name: str, text: str, kind: type[Choice]) -> Choice:
+    try:
+        return parse_choice(text, kind)
+    except Refused as error:
+        raise Refused(f"The {name} {error}") from None
+
+
+_READERS: dict[str, Any] = {
+    "title": _title,
+    "summary": str.strip,
+    "body": str,
+    "priority": lambda text: _choice("priority", text, Priority),
+    "labels": lambda labels: _texts([one_line(label) for label in labels]),
+    "depends_on": split_ids,
+    "checks": _texts,
+    "repeat": _repeat,
+    "kind": lambda text: _choice("kind", text, Kind).value if text else None,
+    "waiting_on": lambda text: _choice("wait", text, WaitingOn) if text else None,
+}
