@@ -1,0 +1,134 @@
+"""Reading and changing the three files, and all that follows when an item closes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import MIB
+from perpetuum.harness.desk_items import Item, ItemState, Kind, Part
+from perpetuum.harness.desk_sheet import Section, Sheet, parse_sheet
+from perpetuum.harness.desk_typed import interpret
+from perpetuum.harness.markdown import stamp
+from perpetuum.harness.project import Project
+from perpetuum.harness.runtime import read_state, update_state
+from perpetuum.harness.story import Section as StorySection
+from perpetuum.harness.story import Status, Story, noted
+
+ARCHIVE_BYTES = MIB // 4
+
+_CLOSED_NOTE = {
+    "en": ("{id} ({title}) The human replied:\n{reply}", "{id} ({title}) is closed."),
+    "zh": ("{id}（{title}）人类的回复：\n{reply}", "{id}（{title}）已关闭。"),
+}
+
+
+def language_of(project: Project) -> str:
+    try:
+        return project.team().language
+    except Unreadable:
+        return "en"  # A broken team.md is just what has to be escalated.
+
+
+def read_sheet(project: Project, kind: Kind) -> Sheet:
+    text = project.read(project.folder / kind.file, missing="")
+    return interpret(parse_sheet(kind, text, language_of(project)))
+
+
+def read_items(project: Project) -> tuple[list[Item], list[Unreadable]]:
+    """A file that cannot be read hides nothing in the others."""
+    items: list[Item] = []
+    broken = []
+    for kind in Kind:
+        try:
+            items += (entry.item() for entry in read_sheet(project, kind).entries())
+        except Unreadable as error:
+            broken.append(error)
+    return items, broken
+
+
+def concerns(item: Item, story: Story) -> bool:
+    return item.story == story.id or item.id in story.question_ids
+
+
+@contextmanager
+def editing(project: Project, kind: Kind) -> Iterator[Sheet]:
+    """Change one file. However an item closed, by command or by hand, its Story follows in the same write."""
+    now = datetime.now(UTC)
+    with project.changing():
+        sheet = read_sheet(project, kind)
+        yield sheet
+        closed = _close(sheet, now)
+        _save(project, sheet, now)
+        if closed:
+            _resume_stories(project, closed, sheet.language, now)
+        if any(item.kind is Kind.ESCALATION and item.state is not ItemState.RECOVERED for item in closed):
+            _end_backoff(project)
+
+
+def _close(sheet: Sheet, now: datetime) -> list[Item]:
+    if sheet.kind is Kind.INSTRUCTION:
+        return []
+    closed = []
+    for entry in list(sheet.entries()):
+        if not entry.facts.get("closed") and entry.item().state is not ItemState.OPEN:
+            entry.facts["closed"] = stamp(now)
+            sheet.move(entry, Part.CLOSED)
+            closed.append(entry.item())
+    return closed
+
+
+def _save(project: Project, sheet: Sheet, now: datetime) -> None:
+    path = project.folder / sheet.kind.file
+    if len(sheet.render().encode()) > ARCHIVE_BYTES:
+        _archive(project, sheet, now)
+    if len((text := sheet.render()).encode()) > MIB:
+        raise Refused(f"{path} would grow past 1 MiB. Put the bulk in a file, and name its path.")
+    if text != project.read(path, missing=""):
+        project.write(path, text)
+
+
+def _archive(project: Project, sheet: Sheet, now: datetime) -> None:
+    """Move finished items to archive/, so that months of work never fill a file.
+
+    Today's stay, because the next id is counted from them.
+    """
+    finished = (ItemState.ABSORBED, ItemState.RECOVERED)
+    today = f"{now.astimezone():%Y%m%d}"
+    if old := [
+        entry for entry in sheet.entries() if today not in entry.id and entry.item().state in finished
+    ]:
+        path = project.folder / "archive" / f"{now:%Y%m%d-%H%M%S-%f}-{sheet.kind.file}"
+        project.write(path, "\n\n".join(Section([f"# {sheet.layout.title}"], old).render()) + "\n")
+        for entry in old:
+            sheet.remove(entry)
+
+
+def _resume_stories(project: Project, closed: list[Item], language: str, now: datetime) -> None:
+    from perpetuum.harness.stories import change_story, load_board
+
+    items, broken = read_items(project)
+    still_open = [item for item in items if item.state is ItemState.OPEN]
+    unknown = {kind.letter for kind in Kind if any(str(error.path).endswith(kind.file) for error in broken)}
+    for story in load_board(project).stories:
+        if story.status is Status.WAITING and (own := [item for item in closed if concerns(item, story)]):
+            held = any(concerns(item, story) for item in still_open)
+            held |= any(item_id[:1] in unknown for item_id in story.question_ids)
+            edit = partial(_answered, items=own, ready=not held, language=language, now=now)
+            # A Story that cannot be saved must not cost the human their answer. `pending` shows it.
+            with suppress(Refused):
+                change_story(project, story.id, edit)
+
+
+def _answered(story: Story, *, items: list[Item], ready: bool, language: str, now: datetime) -> Story:
+    for item in items:
+        note = _CLOSED_NOTE[language][not item.reply].format(id=item.id, title=item.title, reply=item.reply)
+        story = noted(story, StorySection.DECISIONS, note, language=language, now=now)
+    return replace(story, status=Status.READY, waiting_on=None, recheck_at=None) if ready else story
+
+
+def _end_backoff(project: Project) -> None:
+    if (state := read_state(project)).failures or state.backoff_until:
+        update_state(project, failures=0, backoff_until=None)

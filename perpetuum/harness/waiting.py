@@ -1,0 +1,101 @@
+"""Stories that wait: putting one aside, and bringing it back."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from perpetuum.errors import Refused
+from perpetuum.harness.claim import read_claim, release_claim
+from perpetuum.harness.desk import Item, ItemState, Kind, read_items, take_in_typed
+from perpetuum.harness.desk_store import concerns, language_of
+from perpetuum.harness.project import Project
+from perpetuum.harness.repeats import add_due_copies
+from perpetuum.harness.stories import change_story, load_board, load_story
+from perpetuum.harness.story import Section, Status, Story, WaitingOn, noted
+
+DEFAULT_RECHECK = timedelta(hours=6)
+
+_NEEDS = {WaitingOn.HUMAN: (Kind.QUESTION, "ask"), WaitingOn.CONTROL: (Kind.ESCALATION, "escalate")}
+_WAITS = {"en": "Waiting ({on}): {reason}", "zh": "等待中（{on}）：{reason}"}
+_FIRST_STEP = {"en": "First step: {resume}", "zh": "恢复后的第一步：{resume}"}
+
+
+def wait_story(
+    project: Project,
+    id: str,
+    *,
+    waiting_on: WaitingOn | str,
+    reason: str,
+    resume: str,
+    recheck: timedelta | None = None,
+    now: datetime,
+) -> Story:
+    """Put a Story aside with its reason and its first step back, and release the claim on it."""
+    on, language = _kind_of_wait(waiting_on), language_of(project)
+    if not reason.strip() or not resume.strip():
+        raise Refused("A Story waits with a reason and a first step back. Give --reason and --resume.")
+    due = now + (DEFAULT_RECHECK if recheck is None else recheck) if on is WaitingOn.EXTERNAL else None
+    with project.changing():
+        story = load_story(project, id)
+        if story.status is not Status.IN_PROGRESS:
+            raise Refused(f"{story.id} is {story.status}, and only a Story in progress can start to wait.")
+        ids = tuple(dict.fromkeys([*story.question_ids, *(item.id for item in _awaited(project, story, on))]))
+        story = replace(story, status=Status.WAITING, waiting_on=on, question_ids=ids, recheck_at=due)
+        for section, note in ((Section.PROGRESS, _WAITS), (Section.RESUME, _FIRST_STEP)):
+            text = note[language].format(on=on, reason=reason, resume=resume)
+            story = noted(story, section, text, language=language, now=now)
+        if (claim := read_claim(project)) and claim.story == story.id:
+            release_claim(project)
+        return change_story(project, id, lambda _: replace(story, rounds=None))
+
+
+def answers_for(project: Project, story: Story) -> list[Item]:
+    """The closed questions and escalations of a Story, for its next agents."""
+    return [
+        item for item in read_items(project)[0] if item.state is not ItemState.OPEN and concerns(item, story)
+    ]
+
+
+def refresh(project: Project, now: datetime) -> list[str]:
+    """Act on what has happened since anyone looked: replies typed by hand, due rechecks, due repeats."""
+    lines = [f"{item.id}: the human wrote in the file" for item in take_in_typed(project)]
+    with project.changing():
+        board = load_board(project)
+        for story in board.stories:
+            if _is_due(story, now):
+                change_story(project, story.id, _ready)
+                lines.append(f"{story.id}: ready again, as its recheck is due")
+        return lines + add_due_copies(project, board, now)
+
+
+def _kind_of_wait(value: str) -> WaitingOn:
+    try:
+        return WaitingOn(value)
+    except ValueError:
+        raise Refused(f"A Story waits on {', '.join(WaitingOn)}, not on {value!r}.") from None
+
+
+def _awaited(project: Project, story: Story, on: WaitingOn) -> list[Item]:
+    """The open items that hold the Story: its own, or else those that name no Story."""
+    items = read_items(project)[0]
+    waiting = [item for item in items if item.state is ItemState.OPEN]
+    own = [item for item in waiting if concerns(item, story)]
+    if on is WaitingOn.EXTERNAL or any(item.kind is _NEEDS[on][0] for item in own):
+        return own
+    kind, command = _NEEDS[on]
+    if unassigned := [item for item in waiting if item.kind is kind and item.story is None]:
+        return own + unassigned
+    closed = [item for item in items if item.kind is kind and concerns(item, story)]
+    news = f"{closed[-1].id} is closed already: {closed[-1].reply or 'the fault is gone'}\n" if closed else ""
+    raise Refused(
+        f"{news}{story.id} has no open {kind}, so nobody would know that it waits. "
+        f"Go on with it, or first run `perpetuum {command} {project.id} --story {story.id} …`."
+    )
+
+
+def _is_due(story: Story, now: datetime) -> bool:
+    external = story.status is Status.WAITING and story.waiting_on is WaitingOn.EXTERNAL
+    return external and story.recheck_at is not None and story.recheck_at <= now
+
+
+def _ready(story: Story) -> Story:
+    return replace(story, status=Status.READY, waiting_on=None, recheck_at=None)
