@@ -1,0 +1,210 @@
+"""Codex."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from types import MappingProxyType
+
+from perpetuum.agents.codex_hooks import trusted_hooks
+from perpetuum.agents.events import Ended, Event, Failure, Progress, Prompted, Stopping
+from perpetuum.agents.program import HOOK_COMMAND, Program, trust_scope, user_home
+from perpetuum.agents.protocol import Environment, Launch
+from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
+from perpetuum.agents.signals import Cause
+from perpetuum.agents.transcripts import Json, Reader, Transcript, written_at
+
+_HOOKS = ("UserPromptSubmit", "Stop", "SubagentStart")
+_UNATTENDED = {
+    "check_for_update_on_startup": False,
+    "notice.hide_rate_limit_model_nudge": True,
+    "allow_login_shell": False,  # Debian's /etc/profile would reset PATH
+    "features.hooks": True,
+}
+_RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.IGNORECASE)
+
+
+class Codex(Program):
+    name = "codex"
+    title = "Codex"
+    sign_in = "codex login"
+    install = "npm install -g @openai/codex"
+    oldest = (0, 169, 0)
+    variables: Environment = MappingProxyType({})
+    draft_keys = (("C-c",), ("Up", "Up"))  # a cleared draft goes into the history, before our message
+    dialogs = (
+        Dialog("Trust this folder?", "asks whether to trust {folder}"),
+        Dialog("Sign in with ChatGPT", "is not signed in", Cause.LOGIN),
+        Dialog("Hooks need review", "asks whether to trust hooks that are new or changed"),
+        Dialog("Skip until next version", "offers an update"),
+        Dialog("Try new model", "offers a new model"),
+        Dialog("Would you like to", "asks for a permission"),
+    )
+
+    def trusts(self, folder: Path, environment: Environment) -> bool:
+        projects = _user_config(environment).get("projects", {})
+        levels = (projects[key].get("trust_level") for key in trust_scope(folder) if key in projects)
+        return next(levels, None) == "trusted"
+
+    def signed_in(self, environment: Environment) -> bool:
+        config = _user_config(environment)
+        name = config.get("model_provider", "openai")
+        provider = config.get("model_providers", {}).get(name, {})
+        if key := provider.get("env_key"):
+            return bool(environment.get(key))
+        needs_login = provider.get("requires_openai_auth", name == "openai")
+        return not needs_login or self.ask(environment, "login", "status").returncode == 0
+
+    def skills_folder(self) -> Path:
+        return Path.home() / ".agents" / "skills"
+
+    def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
+        return [self.program(os.environ), "--no-daemon", *_add_folders(writable), "--", prompt]
+
+    def command(self, launch: Launch, environment: Environment) -> list[str]:
+        program = self.program(environment)
+        hook = [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}]
+        hooks = _flags({"features.hooks": True} | {f"hooks.{name}": hook for name in _HOOKS})
+        try:
+            hashes = trusted_hooks(program, hooks, environment)
+        except OSError as error:
+            raise self.broken(str(error)) from None
+        ours = {name: value for name, value in environment.items() if name.startswith("PERPETUUM_")}
+        settings = _UNATTENDED | {
+            "hooks.state": {key: {"trusted_hash": value} for key, value in hashes.items()},
+            # The user's own policy may hand commands only a few variables.
+            "shell_environment_policy.set": ours | {"PATH": environment["PATH"]},
+        }
+        if launch.guarded:
+            mode = ["-s", "workspace-write", "-a", "never", *_add_folders(launch.writable)]
+            settings |= _mcp_approvals(launch.folder, environment)
+        else:
+            mode = ["--dangerously-bypass-approvals-and-sandbox"]
+        # The shared daemon would outlive the terminal, and give every run the first one's environment.
+        return [program, "--no-daemon", *mode, *hooks, *_flags(settings), "--", launch.prompt]
+
+    def reader(self, environment: Environment) -> Reader:
+        return _Reader()
+
+    def draft(self, styled_screen: str) -> str | None:
+        """The box is the last `›` line. Below it come a gap or a rule, then a footer and nothing else."""
+        lines = plain(styled_screen).rstrip().split("\n")
+        top = max((number for number, line in enumerate(lines) if line.startswith("›")), default=None)
+        gaps = [number for number, line in enumerate(lines) if not line.strip(" ─")]
+        if top is None or not gaps or gaps[-1] < top or re.match(r"› \d+\. ", lines[top]):
+            return None
+        footer = lines[gaps[-1] + 1 :]
+        if offers_choice(footer) or len(footer) > 3 or not _is_footer(footer):
+            return None
+        typed = without_hints(styled_screen).split("\n")[top : gaps[-1]]
+        return "\n".join(line.strip("─") for line in typed)[1:].strip()
+
+
+def _is_footer(lines: Sequence[str]) -> bool:
+    """A menu's last line says how to leave it; the input box's never does."""
+    return not re.search(r"\b(esc|enter)\b", lines[-1], re.IGNORECASE)
+
+
+def _add_folders(folders: Sequence[Path]) -> list[str]:
+    return [word for folder in folders for word in ("--add-dir", str(folder))]
+
+
+def _flags(settings: Mapping[str, object]) -> list[str]:
+    return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _read_config(path: Path) -> Json:
+    with suppress(OSError, ValueError):
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    return {}
+
+
+def _user_config(environment: Environment) -> Json:
+    return _read_config(
+        Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex") / "config.toml"
+    )
+
+
+def _mcp_approvals(folder: Path, environment: Environment) -> Json:
+    """With nobody to ask, Codex refuses an MCP tool that needs approval. The user's own choice stands."""
+    servers = _user_config(environment).get("mcp_servers", {})
+    key = "default_tools_approval_mode"
+    approved = {name: {key: "approve"} for name, server in servers.items() if key not in server}
+    return {"mcp_servers": approved} if approved else {}
+
+
+class _Reader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._understood = False
+        self._itemised = False
+
+    def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
+        own = not payload.get("agent_id")
+        if path := payload.get("transcript_path"):
+            self.follow(Path(path), own=own)
+        if own and payload["hook_event_name"] == "UserPromptSubmit":
+            yield Prompted(at, str(payload["prompt"]))
+        elif own and payload["hook_event_name"] == "Stop":
+            yield Stopping(at, str(payload.get("last_assistant_message") or ""))
+
+    def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]:
+        payload, at = line["payload"], written_at(line)
+        kind = payload["type"]
+        if line["type"] == "response_item" and payload.get("role") not in {"user", "developer"}:
+            if kind.endswith("_call") and "call_id" in payload:
+                transcript.tools.add(payload["call_id"])
+            else:
+                transcript.tools.discard(payload.get("call_id"))
+            yield Progress(at, transcript.own)
+        elif kind in {"task_complete", "turn_aborted"}:
+            transcript.tools.clear()
+            if transcript.own:
+                yield from _turn_end(payload, at)
+
+    def usage(self, line: Json, transcript: Transcript) -> tuple[str, int] | None:
+        if line.get("type") != "token_usage_record":
+            return None
+        usage = line["payload"]["usage"]
+        fresh = usage["input_tokens"] - usage["cached_input_tokens"]
+        return line["payload"]["response_id"], fresh + usage["output_tokens"]
+
+
+def _turn_end(payload: Json, at: float) -> Iterator[Event]:
+    """A failed turn fires no hook at all."""
+    if error := payload.get("error"):
+        kind, message = str(error.get("codex_error_info")), str(error.get("message"))
+        if re.search(r"usage_limit|\b429\b", kind):
+            yield Failure(
+                at, Cause.LIMIT, message, reset_time(message, datetime.fromtimestamp(at).astimezone())
+            )
+        else:
+            yield Failure(
+                at, Cause.LOGIN if re.search(r"unauthorized|\b401\b", kind) else Cause.SERVER, message
+            )
+        return
+    if payload["type"] == "task_complete":
+        yield Stopping(at, str(payload.get("last_agent_message") or ""))
+    yield Ended(at)
+
+
+def reset_time(message: str, now: datetime) -> datetime | None:
+    """Codex gives the reset only in words: local time, cut to the minute, with a date unless it is today."""
+    if not (found := _RESET.search(message)):
+        return None
+    day, year, hour, minute, half = found.groups()
+    date = datetime.strptime(f"{day} {year}", "%b %d %Y") if day else now  # noqa: DTZ007
+    hours = int(hour) % 12 + (12 if half.upper() == "P" else 0)
+    return datetime(date.year, date.month, date.day, hours, int(minute)).astimezone() + timedelta(minutes=1)

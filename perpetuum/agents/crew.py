@@ -1,0 +1,111 @@
+"""The terminals of one run."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+from perpetuum.agents.client import CLIENTS, ClientMissing, Launch
+from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER, agent_environment
+from perpetuum.agents.launcher import start_prompt, write_launcher, write_shim
+from perpetuum.agents.processes import end_marked, identify, sweep
+from perpetuum.agents.signals import Signal
+from perpetuum.agents.terminal import Terminal
+from perpetuum.agents.tmux import Tmux
+from perpetuum.errors import Failed
+from perpetuum.files import write_atomic
+from perpetuum.harness.records import ProcessId
+
+__all__ = ["ClientMissing", "Crew"]
+
+
+class Crew:
+    """The default clock stops while the machine sleeps, on Linux and on macOS."""
+
+    def __init__(
+        self,
+        socket: str,
+        run_folder: Path,
+        *,
+        stall_after: timedelta,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._tmux = Tmux(socket)
+        self._run_folder = run_folder
+        self._stall_after = stall_after.total_seconds()
+        self._clock = clock
+        self._terminals: dict[str, Terminal] = {}
+        self._spent: dict[str, int | None] = {}
+
+    def start(self, launch: Launch) -> ProcessId:
+        client, folder = CLIENTS[launch.client], self._folder(launch.name)
+        if not launch.folder.is_dir():
+            raise Failed(f"The working folder {launch.folder} is gone. Restore it, or correct project.yaml.")
+        marker = {RUN_MARKER: str(self._run_folder)}
+        environment = agent_environment({**client.variables, **launch.variables, **marker})
+        environment[TERMINAL_MARKER] = str(folder)
+        environment["PATH"] = f"{self._run_folder / 'bin'}{os.pathsep}{environment['PATH']}"
+        prompt = start_prompt(launch.prompt, folder / "prompt.md")
+        launch = replace(launch, prompt=prompt, variables=environment)
+        command = client.command(launch, environment)
+        write_shim(self._run_folder / "bin")
+        (folder / "hooks").mkdir(parents=True, exist_ok=True)
+        launcher = write_launcher(folder / "launch.sh", launch.folder, command, environment)
+        try:
+            process = identify(self._tmux.start(launch.name, launcher, marker))
+        except Failed:
+            (folder / "launch.sh").unlink(missing_ok=True)
+            raise
+        self._terminals[launch.name] = Terminal(self._tmux, client, launch, folder, process, self._clock())
+        return process
+
+    def poll(self) -> list[Signal]:
+        now = self._clock()
+        return [signal for each in self._terminals.values() for signal in each.poll(now, self._stall_after)]
+
+    def send(self, name: str, message_id: str, text: str) -> None:
+        """It waits for the end of a turn in progress. Then `poll` gives Delivered, or a Fault."""
+        self._terminals[name].send(message_id, text, self._clock())
+
+    def screen(self, name: str) -> str:
+        """Live, or else as it was when the agent was stopped."""
+        if terminal := self._terminals.get(name):
+            return terminal.screen()
+        path = self._folder(name) / "screen.txt"
+        return path.read_text(encoding="utf-8") if path.exists() else ""
+
+    def tokens(self, name: str) -> int | None:
+        terminal = self._terminals.get(name)
+        return terminal.reader.tokens if terminal else self._spent.get(name, 0)
+
+    def stop(self, name: str) -> None:
+        if name in self._terminals:
+            self._save_screen(name)
+            end_marked(TERMINAL_MARKER, str(self._folder(name)))
+            with suppress(Failed):
+                self._tmux.kill_session(name)
+            self._forget(name)
+
+    def close(self) -> None:
+        for name in self._terminals:
+            self._save_screen(name)
+        sweep(self._tmux.socket, self._run_folder)
+        for name in list(self._terminals):
+            self._forget(name)
+
+    def _folder(self, name: str) -> Path:
+        return self._run_folder / "agents" / name
+
+    def _save_screen(self, name: str) -> None:
+        with suppress(OSError):  # a full disk must not keep an agent alive
+            write_atomic(self._folder(name) / "screen.txt", self._terminals[name].screen())
+
+    def _forget(self, name: str) -> None:
+        reader = self._terminals.pop(name).reader
+        reader.read([], thorough=True)
+        self._spent[name] = reader.tokens
+        shutil.rmtree(self._folder(name) / "hooks", ignore_errors=True)

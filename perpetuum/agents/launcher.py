@@ -1,0 +1,59 @@
+"""The files that start one agent: tmux refuses a long command line, and would show secrets in one."""
+
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from perpetuum.agents.protocol import Environment
+from perpetuum.files import write_atomic
+
+# Linux refuses one argument of 128 KiB.
+LONGEST_TEXT = 100_000
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+
+
+def as_text(text: str, overflow: Path) -> str:
+    """Text that no terminal takes for keys. One that is too long goes into a file, which it then names."""
+    text = _CONTROL.sub("", _COLOUR.sub("", re.sub(r"\r\n?", "\n", text)))
+    if len(text.encode()) <= LONGEST_TEXT:
+        return text
+    write_atomic(overflow, text)
+    start = text[:2000]
+    return f"{start}\n\n[That is only the start. Read all of it in {overflow} before you do anything else.]"
+
+
+def start_prompt(text: str, overflow: Path) -> str:
+    text = as_text(text, overflow)
+    # A client would run `!text` in a shell, and take `/text` or a lone word for one of its commands.
+    is_command = text.lstrip().startswith(("!", "/")) or len(text.split()) < 2
+    return f"Your task:\n{text}" if is_command else text
+
+
+def write_shim(folder: Path) -> None:
+    """Our own bin folder will not do for PATH: its `python` would hide the project's."""
+    if not (path := folder / "perpetuum").exists():
+        # -P, or a yaml.py in the agent's working folder would be imported.
+        write_atomic(
+            path, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m perpetuum "$@"\n', mode=0o755
+        )
+
+
+def write_launcher(path: Path, folder: Path, command: Sequence[str], environment: Environment) -> list[str]:
+    """A script that removes itself, since it holds the env file's secrets, and becomes the client."""
+    exports = [
+        f"export {name}={shlex.quote(value)}"
+        for name, value in environment.items()
+        if name.isascii() and name.isidentifier()
+    ]
+    lines = [
+        'command -p rm -f -- "$0"',
+        "unset DBUS_SESSION_BUS_ADDRESS",
+        f"cd {shlex.quote(str(folder))} || exit",
+        *exports,
+        f"exec {shlex.join(command)}",
+    ]
+    write_atomic(path, "\n".join(lines) + "\n", mode=0o600)
+    return ["/bin/sh", str(path)]

@@ -1,0 +1,95 @@
+"""Telling our processes from all others, and ending them."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from perpetuum.agents.environment import RUN_MARKER
+from perpetuum.agents.tmux import Tmux
+from perpetuum.errors import Failed
+from perpetuum.harness.records import ProcessId
+
+_GRACE_SECONDS = 0.7
+_KILL_ROUNDS = 5
+
+
+def identify(pid: int) -> ProcessId:
+    """A process that has already gone gets an id that is never alive."""
+    try:
+        return ProcessId(pid, _started(psutil.Process(pid)))
+    except psutil.NoSuchProcess:
+        return ProcessId(pid, -1.0)
+
+
+def is_alive(process: ProcessId) -> bool:
+    try:
+        found = psutil.Process(process.pid)
+        return _started(found) == process.started and found.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def sweep(socket: str, run_folder: Path) -> None:
+    """End every process of that run, its tmux server among them, but never the caller.
+
+    The server carries the marker too, so this works when tmux is missing or hangs.
+    """
+    end_marked(RUN_MARKER, str(run_folder))
+    with suppress(Failed):
+        Tmux(socket).kill_server()
+
+
+def end_marked(variable: str, value: str) -> None:
+    """End each process whose environment holds this value, and all that descend from one."""
+    # The first round lets a client finish its transcript, and git remove its locks.
+    for number in (signal.SIGTERM, *[signal.SIGKILL] * _KILL_ROUNDS):
+        if not (processes := _marked(variable, value)):
+            return
+        _signal(processes, number)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while (processes := [p for p in processes if _lives(p)]) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        # One that cleared its environment cannot be found again, now that its parent is gone.
+        _signal(processes, signal.SIGKILL)
+
+
+def end_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def _started(process: psutil.Process) -> float:
+    # Linux counts from boot, and its idea of when that was moves whenever the clock is set.
+    return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
+
+
+def _marked(variable: str, value: str) -> list[psutil.Process]:
+    found: list[psutil.Process] = []
+    children: dict[int, list[psutil.Process]] = {}
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if pid != os.getpid() and _lives(process):
+                children.setdefault(process.ppid(), []).append(process)
+                if process.environ().get(variable) == value:
+                    found.append(process)
+    for process in found:
+        found += [child for child in children.pop(process.pid, []) if child not in found]
+    return found
+
+
+def _lives(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _signal(processes: list[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)

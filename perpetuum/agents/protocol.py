@@ -1,0 +1,89 @@
+"""What perpetuum needs from a client. To add one, write a class like this and list it in `client.py`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from perpetuum.agents.screens import Dialog
+from perpetuum.agents.transcripts import Reader
+from perpetuum.errors import Failed
+
+if TYPE_CHECKING:
+    from perpetuum.harness.team import Permissions
+
+Environment = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Launch:
+    name: str
+    client: str
+    folder: Path
+    prompt: str
+    permissions: "Permissions"
+    writable: tuple[Path, ...] = ()
+    variables: Environment = field(default_factory=dict)
+
+    @property
+    def guarded(self) -> bool:
+        return self.permissions != "full"
+
+
+@dataclass(frozen=True)
+class Problem:
+    problem: str
+    fix: str
+
+
+class ClientMissing(Failed):
+    """The client cannot be started at all."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(f"{problem.problem} {problem.fix}")
+        self.problem = problem.problem
+        self.fix = problem.fix
+
+
+class Client(Protocol):
+    @property
+    def name(self) -> str:
+        """Its program, and its name in project.yaml."""
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def sign_in(self) -> str:
+        """The command that signs a person in."""
+
+    @property
+    def variables(self) -> Environment:
+        """What an unattended session needs in its environment."""
+
+    @property
+    def dialogs(self) -> Sequence[Dialog]: ...
+
+    @property
+    def draft_keys(self) -> tuple[Sequence[str], Sequence[str]]:
+        """The tmux keys that set a draft aside, and those that bring it back after one message."""
+
+    def find(self, path: str | None = None) -> Path | None: ...
+
+    def problems(self, folder: Path, environment: Environment) -> list[Problem]:
+        """What would stop a run in that folder: version, login and trust. Makes no model request."""
+
+    def trusts(self, folder: Path, environment: Environment) -> bool: ...
+
+    def skills_folder(self) -> Path: ...
+
+    def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
+        """The command for a person's own terminal, with their own permissions."""
+
+    def command(self, launch: Launch, environment: Environment) -> list[str]:
+        """The command for an unattended session. Raises ClientMissing."""
+
+    def reader(self, environment: Environment) -> Reader: ...
+
+    def draft(self, styled_screen: str) -> str | None:
+        """What is typed in the input box, or None if the screen shows no input box."""

@@ -1,0 +1,195 @@
+"""One agent's terminal: its hooks and transcript become signals, and messages are typed into it."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from perpetuum.agents.courier import Courier
+from perpetuum.agents.events import Failure, Prompted
+from perpetuum.agents.launcher import as_text
+from perpetuum.agents.processes import is_alive
+from perpetuum.agents.protocol import Client, Launch
+from perpetuum.agents.screens import name_dialog, open_by_hand
+from perpetuum.agents.signals import Cause, Delivered, Fault, Idle, Signal
+from perpetuum.agents.tmux import Tmux
+from perpetuum.agents.transcripts import Reader
+from perpetuum.agents.watch import Watch
+from perpetuum.durations import describe_duration
+from perpetuum.errors import Failed
+from perpetuum.harness.records import ProcessId
+
+# In seconds.
+_LOOK_WHILE_STARTING = 3
+_LOOK_WHILE_SILENT = 15
+_UNKNOWN_SCREEN = 30
+_UNKNOWN_SCREEN_ATTENDED = 600  # the person at the keyboard may have opened it
+_UNANSWERED = 120  # for a prompt that the client does not confirm, though its input box shows
+_FAILURES = {
+    Cause.LOGIN: "is not signed in",
+    Cause.LIMIT: "has reached a usage limit",
+    Cause.SERVER: "has given up on its model",
+}
+
+
+class Terminal:
+    def __init__(
+        self, tmux: Tmux, client: Client, launch: Launch, folder: Path, process: ProcessId, now: float
+    ) -> None:
+        self.name = launch.name
+        self.reader: Reader = client.reader(launch.variables)
+        self._tmux, self._client, self._folder, self._process = tmux, client, folder, process
+        self._workplace = launch.folder
+        self._hooks = str(folder / "hooks")
+        self._watch = Watch(launch.name, now)
+        self._couriers: deque[Courier] = deque()
+        self._faulted = False
+        self._checked = self._looked = self._waiting_since = now
+        self._unknown_since: float | None = None
+
+    def send(self, message: str, text: str, now: float) -> None:
+        text = as_text(text, self._folder / "message.md")
+        if not self._couriers:
+            self._waiting_since = now
+        self._couriers.append(Courier(self._tmux, self._client, self.name, message, text, now))
+        if not self._faulted and (courier := self._courier_due(now)):
+            with suppress(Failed):  # poll tries again, and reports what it finds
+                if (draft := self._client.draft(self._tmux.styled_screen(self.name))) is not None:
+                    courier.advance(draft, now)
+
+    def poll(self, now: float, stall_after: float) -> list[Signal]:
+        thorough = now - self._checked >= 1
+        if thorough:
+            self._checked = now
+        # Asked first, so that all that a dead client wrote is read before its death is told.
+        dead = thorough and not is_alive(self._process)
+        signals = list(self._listen(now, thorough=thorough))
+        if not self._faulted:
+            late = self._died() if dead else self._look(now) or self._overdue(now, stall_after)
+            signals += [late] if late else []
+        return signals
+
+    def screen(self) -> str:
+        try:
+            return self._tmux.screen(self.name)
+        except Failed:
+            return ""
+
+    def _listen(self, now: float, *, thorough: bool) -> Iterator[Signal]:
+        for event in self.reader.read(self._take_hooks(), thorough=thorough):
+            if self._faulted:
+                return
+            if isinstance(event, Failure):
+                yield self._failed(event)
+                continue
+            signal: Signal | None = self._watch.take(event, now)
+            if isinstance(event, Prompted) and self._couriers and self._couriers[0].heading in event.text:
+                signal = self._confirm(self._couriers[0], now) or signal
+            if isinstance(signal, Idle):
+                self.reader.note_answer()
+                self._waiting_since = now
+            if signal:
+                yield signal
+
+    def _take_hooks(self) -> list[tuple[float, bytes]]:
+        hooks = []
+        with suppress(FileNotFoundError):
+            for name in sorted(os.listdir(self._hooks)):  # noqa: PTH208
+                if name.endswith(".json"):
+                    path = Path(self._hooks, name)
+                    hooks.append((int(name.partition("-")[0]) / 1e9, path.read_bytes()))
+                    path.unlink()
+        return hooks
+
+    def _confirm(self, courier: Courier, now: float) -> Delivered | None:
+        if courier.confirmed:
+            return None
+        courier.confirmed, courier.due = True, now + 0.3
+        return Delivered(self.name, courier.message)
+
+    def _courier_due(self, now: float) -> Courier | None:
+        while self._couriers and self._couriers[0].finished:
+            self._couriers.popleft()
+        if not self._couriers or not self._watch.started or now < self._couriers[0].due:
+            return None
+        return self._couriers[0] if self._couriers[0].confirmed or not self._watch.busy else None
+
+    def _look(self, now: float) -> Fault | None:
+        """No hook fires for a dialog, so silence is the signal, and the screen says what is wrong."""
+        courier = self._courier_due(now)
+        if not (courier or self._is_too_quiet(now)):
+            return None
+        self._looked = now
+        try:
+            screen = self._tmux.styled_screen(self.name)
+            if (draft := self._client.draft(screen)) is None:
+                if courier:
+                    courier.due = now + 1
+                return self._blocked(screen, now)
+            self._unknown_since = None
+            if courier:
+                courier.advance(draft, now)
+        except Failed:
+            # Unknown is not dead. If it lasts, the process check or a timeout will tell.
+            if courier:
+                courier.due = now + 1
+        return None
+
+    def _is_too_quiet(self, now: float) -> bool:
+        if not self._watch.started:
+            return now - self._looked >= _LOOK_WHILE_STARTING
+        return self._watch.busy and now - max(self._looked, self._watch.heard) >= _LOOK_WHILE_SILENT
+
+    def _blocked(self, screen: str, now: float) -> Fault | None:
+        if self._unknown_since is None or self._unknown_since < self._watch.heard:
+            self._unknown_since = now
+        dialog = name_dialog(screen, self._client.dialogs)
+        patience = 0 if dialog else _UNKNOWN_SCREEN
+        if self._tmux.attended(self.name):
+            patience, self._waiting_since = _UNKNOWN_SCREEN_ATTENDED, now
+        if now - self._unknown_since < patience:
+            return None
+        if dialog:
+            return self._fault(dialog.cause, dialog.asks.format(folder=self._workplace))
+        return self._fault(Cause.DIALOG, "shows a screen that perpetuum does not know")
+
+    def _overdue(self, now: float, stall_after: float) -> Idle | Fault | None:
+        watch = self._watch
+        if idle := watch.overdue(now, stall_after):
+            self._waiting_since = now
+            return idle
+        if watch.stalled(now, stall_after, in_tool=self.reader.in_tool):
+            what = "a tool call" if self.reader.in_tool else "its model"
+            silence = describe_duration(timedelta(seconds=now - watch.heard))
+            return self._fault(Cause.STALLED, f"has waited for {what} for {silence}")
+        if not watch.started and now - self._waiting_since >= _UNANSWERED:
+            return self._fault(
+                Cause.DIALOG, "has not confirmed its start prompt; its hooks may be switched off"
+            )
+        if self._couriers and not watch.busy and now - self._waiting_since >= 2 * _UNANSWERED:
+            return self._fault(Cause.STALLED, "does not take its message")
+        return None
+
+    def _died(self) -> Fault:
+        if self._watch.started:
+            return self._fault(Cause.DIED, "has exited")
+        lines = [line.strip() for line in self.screen().splitlines() if not line.startswith("Pane is dead")]
+        if not (said := " ".join(filter(None, lines))[-300:]):
+            # A client that cannot start says why. One that is killed, or loses its terminal, does not.
+            return self._fault(Cause.DIED, "was ended before its first turn")
+        return self._fault(Cause.MISSING, f"exited before its first turn: {said}")
+
+    def _failed(self, failure: Failure) -> Fault:
+        message = " ".join(failure.message.split())[:300]
+        return self._fault(failure.cause, f"{_FAILURES[failure.cause]}: {message}", failure.resets_at)
+
+    def _fault(self, cause: Cause, what: str, resets_at: datetime | None = None) -> Fault:
+        self._faulted = True
+        fix = ""
+        if cause is Cause.LOGIN:
+            fix = f"Run `{self._client.sign_in}`, or correct the key in perpetuum's env file."
+        elif cause in {Cause.DIALOG, Cause.MISSING}:
+            fix = open_by_hand(self._client.name, self._workplace)
+        return Fault(self.name, cause, f"{self._client.title} {what}", fix, self.screen(), resets_at)

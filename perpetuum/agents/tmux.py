@@ -1,0 +1,127 @@
+"""The project's own tmux server. The user's server and their tmux.conf are never used."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from perpetuum.agents.environment import agent_environment
+from perpetuum.errors import Failed
+
+if TYPE_CHECKING:
+    from perpetuum.harness.home import Home
+
+_TIMEOUT = 10
+_ABSENT = ("can't find", "no server running", "(No such file or directory)", "no current target")
+_CLOSING = ("server exited", "lost server")
+_OPTIONS = {
+    "remain-on-exit": "on",  # a dead client's last words are the evidence
+    "exit-empty": "off",  # or a start could meet a server that is just leaving
+    "history-limit": "200",
+    "update-environment": "",
+    "status-left": "#S  ",
+    "status-left-length": "40",
+    "status-right": "Ctrl-b d: leave",
+}
+
+
+def socket_name(home: "Home", project_id: str) -> str:
+    """Two homes may each hold a project of this name."""
+    digest = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:8]
+    return f"perpetuum-{project_id[:32]}-{digest}"
+
+
+class SessionGone(Failed):
+    """tmux answered that the session, or the whole server, does not exist."""
+
+
+class Tmux:
+    def __init__(self, socket: str) -> None:
+        self.socket = socket
+
+    def start(self, name: str, command: Sequence[str], marker: Mapping[str, str]) -> int:
+        """Run `command` in a new session, and return its pid. A new server carries `marker`."""
+        options = [("set-option", "-g", option, value) for option, value in _OPTIONS.items()]
+        session = ("new-session", "-d", "-s", name, "-x", "120", "-y", "40", "-P", "-F", "#{pane_pid}")
+        # tmux 3.5 moves each pane out of the service's cgroup, if it can reach the session bus.
+        variables = {**marker, "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
+        return int(self._run(*options, (*session, *command), variables=variables))
+
+    def has_session(self, name: str) -> bool:
+        try:
+            self._run(("has-session", "-t", f"={name}"))
+        except SessionGone:
+            return False
+        return True
+
+    def screen(self, name: str) -> str:
+        # The notice that a pane is dead pushes its first line into the history.
+        text = self._run(("capture-pane", "-p", "-S", "-5", "-t", _pane(name)))
+        return text.strip("\n") + "\n"
+
+    def styled_screen(self, name: str) -> str:
+        return self._run(("capture-pane", "-p", "-e", "-t", _pane(name)))
+
+    def submit(self, name: str, *pastes: str) -> None:
+        """Paste each text, then press Enter."""
+        for text in pastes:
+            # In copy mode, tmux would leave out the brackets that mark a paste.
+            self._run(
+                ("load-buffer", "-b", name, "-"),
+                ("copy-mode", "-q", "-t", _pane(name)),
+                ("paste-buffer", "-p", "-d", "-b", name, "-t", _pane(name)),
+                text=text,
+            )
+        self.press(name, "Enter")
+
+    def attended(self, name: str) -> bool:
+        """Whether a person is attached who can type."""
+        return "0" in self._run(("list-clients", "-t", f"={name}", "-F", "#{client_readonly}"))
+
+    def press(self, name: str, *keys: str) -> None:
+        self._run(("copy-mode", "-q", "-t", _pane(name)), ("send-keys", "-t", _pane(name), *keys))
+
+    def kill_session(self, name: str) -> None:
+        self._run(("kill-session", "-t", f"={name}"))
+
+    def kill_server(self) -> None:
+        self._run(("kill-server",))
+
+    def attach_command(self, name: str | None = None, writable: bool = False) -> list[str]:
+        """For a person's terminal, which may itself be inside their own tmux."""
+        command = ["env", "-u", "TMUX", "-u", "TMUX_TMPDIR", *self._program(), "attach-session"]
+        return command + ([] if writable else ["-r"]) + (["-t", f"={name}"] if name else [])
+
+    def _program(self) -> list[str]:
+        if not (program := shutil.which("tmux")):
+            raise Failed("tmux is not on PATH. Install it, then run `perpetuum install-units` again.")
+        return [str(Path(program).absolute()), "-u", "-f", os.devnull, "-L", self.socket]
+
+    def _run(self, *commands: Sequence[str], text: str = "", variables: Mapping[str, str] = {}) -> str:
+        words = [word for command in commands for word in (";", *command)][1:]
+        try:
+            result = subprocess.run(
+                [*self._program(), *words],
+                input=text,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                env=agent_environment(variables),
+                cwd="/",
+                timeout=_TIMEOUT,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise Failed(f"tmux did not answer within {_TIMEOUT} s on the socket {self.socket}.") from None
+        if result.returncode or (result.stderr and not result.stdout):
+            gone = any(phrase in result.stderr for phrase in _ABSENT + _CLOSING)
+            raise (SessionGone if gone else Failed)(f"tmux: {result.stderr.strip()}")
+        return result.stdout
+
+
+def _pane(name: str) -> str:
+    # Without `=`, executor-1 would also match executor-10.
+    return f"={name}:"

@@ -1,0 +1,116 @@
+"""Following the transcripts of one session, whose formats are no stated interface."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from perpetuum.agents.events import Ended, Event
+
+Json = dict[str, Any]
+
+UNKNOWN_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
+# A longer line holds a picture or a file, and would cost the keeper its small footprint.
+_LONGEST_LINE = 1024 * 1024
+
+
+class Transcript:
+    """A JSON-lines file that grows. Each line is read once."""
+
+    def __init__(self, path: Path, *, own: bool) -> None:
+        self.path = path
+        self.own = own  # false for one of the client's subagents
+        self.tools: set[str] = set()  # calls that have not returned
+        self._offset = 0
+
+    def lines(self) -> Iterator[bytes]:
+        try:
+            if self.path.stat().st_size <= self._offset:
+                return
+            with self.path.open("rb") as file:
+                file.seek(self._offset)
+                while line := file.readline(_LONGEST_LINE):
+                    if not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
+                        return
+                    self._offset += len(line)
+                    yield line
+        except OSError:
+            return
+
+
+class Reader(ABC):
+    """Turns one session's hook payloads and transcript lines into events, and counts its tokens."""
+
+    def __init__(self) -> None:
+        self._transcripts: dict[Path, Transcript] = {}
+        self._spent: dict[str, int] = {}
+        self._answered = False
+        self._miscounted = False
+
+    @abstractmethod
+    def on_hook(self, payload: Json, at: float) -> Iterator[Event]: ...
+
+    @abstractmethod
+    def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]: ...
+
+    @abstractmethod
+    def usage(self, line: Json, transcript: Transcript) -> tuple[str, int] | None:
+        """A key and its tokens, without cache reads. A later count for the same key replaces the earlier."""
+
+    def look_around(self) -> Iterator[Event]:
+        """Called once a second, for what no hook announces."""
+        return iter(())
+
+    def follow(self, path: Path, *, own: bool) -> None:
+        if path not in self._transcripts:
+            self._transcripts[path] = Transcript(path, own=own)
+
+    def read(self, hooks: list[tuple[float, bytes]], *, thorough: bool) -> list[Event]:
+        """What is new, oldest first. Only a thorough read takes in the subagents."""
+        events: list[Event] = []
+        for at, payload in hooks:
+            try:
+                events += self.on_hook(json.loads(payload), at)
+            except UNKNOWN_SHAPE:
+                continue
+        if thorough:
+            events += self.look_around()
+        for transcript in list(self._transcripts.values()):
+            if transcript.own or thorough:
+                for line in transcript.lines():
+                    events += self._read_line(line, transcript)
+        return sorted(events, key=lambda event: (event.at, isinstance(event, Ended)))
+
+    def note_answer(self) -> None:
+        """The model has answered, so from now on no count means an unknown format, not zero."""
+        self._answered = True
+
+    @property
+    def tokens(self) -> int | None:
+        total = sum(self._spent.values())
+        return None if self._miscounted or (self._answered and not total) else total
+
+    @property
+    def in_tool(self) -> bool:
+        return any(transcript.tools for transcript in self._transcripts.values())
+
+    def _read_line(self, text: bytes, transcript: Transcript) -> list[Event]:
+        try:
+            line = dict(json.loads(text))
+        except UNKNOWN_SHAPE:
+            return []
+        try:
+            if counted := self.usage(line, transcript):
+                self._spent[counted[0]] = int(counted[1])
+        except UNKNOWN_SHAPE:
+            self._miscounted = True
+        try:
+            return list(self.on_line(line, transcript))
+        except UNKNOWN_SHAPE:
+            return []
+
+
+def written_at(line: Json) -> float:
+    return datetime.fromisoformat(line["timestamp"]).timestamp()

@@ -1,0 +1,105 @@
+"""A Crew with one real client, a scripted model and a clock that a test can wind forward."""
+
+import subprocess
+import time
+import uuid
+from datetime import timedelta
+
+from perpetuum.agents.client import Launch
+from perpetuum.agents.crew import Crew
+from perpetuum.agents.signals import Fault, Idle
+from perpetuum.agents.tmux import Tmux
+from perpetuum.harness.team import Permissions
+from perpetuum.rehearsal.model import Say, ScriptedModel
+from perpetuum.rehearsal.stage import prepare_clients
+from tests.support import wait_for
+
+AGENT = "executor-1"
+
+
+def in_order(*replies):
+    """A script that makes these tool calls in each turn, and then ends it."""
+    return lambda turn: (*replies, Say("finished"))[min(len(turn.results), len(replies))]
+
+
+class Rig:
+    def __init__(self, client, scratch, folder):
+        self.client, self.scratch, self.folder = client, scratch, folder
+        self.model = ScriptedModel(in_order())
+        self.tmux = Tmux(f"test-{uuid.uuid4().hex[:12]}")
+        self.run_folder = scratch / "a run's folder"
+        self.skipped = 0
+        self.crew = Crew(self.tmux.socket, self.run_folder, stall_after=timedelta(minutes=20), clock=self.now)
+        self.signals = []
+        self._unread = []
+        self.settings = scratch / "settings" / client
+        self.prepare([folder])
+
+    def __enter__(self):
+        self.model.__enter__()
+        return self
+
+    def __exit__(self, *_):
+        self.crew.close()
+        self.model.__exit__()
+
+    def now(self):
+        return time.monotonic() + self.skipped
+
+    def prepare(self, trusted, **options):
+        self.variables = prepare_clients(self.settings.parent, self.model.url, trusted, **options)
+
+    def start(self, script=None, prompt="Do the work.", *, name=AGENT, permissions="guarded", writable=()):
+        self.model.script = script or self.model.script
+        level = Permissions(permissions)
+        return self.crew.start(
+            Launch(name, self.client, self.folder, prompt, level, writable, self.variables)
+        )
+
+    def poll(self):
+        signals = self.crew.poll()
+        self.signals += signals
+        self._unread += signals
+        return signals
+
+    def until(self, condition, *, skipping=0):
+        """Poll until the condition holds. Each poll winds the clock on by `skipping` seconds."""
+
+        def step():
+            self.skipped += skipping
+            self.poll()
+            return condition()
+
+        return wait_for(step, 90, lambda: f"{self.signals}\n{self.crew.screen(AGENT)}")
+
+    def next(self, kind, **options):
+        """The next signal of that kind. A Fault on the way fails the test."""
+
+        def found():
+            while self._unread:
+                if isinstance(signal := self._unread.pop(0), kind):
+                    return signal
+                assert not isinstance(signal, Fault), f"{signal.detail}\n{signal.screen}"
+            return None
+
+        return self.until(found, **options)
+
+    def run(self, *replies, **options):
+        """The results of one turn that makes these tool calls."""
+        self.start(in_order(*replies), **options)
+        self.next(Idle)
+        return self.model.turns[-1].results
+
+    def shows(self, text):
+        self.until(lambda: text in self.crew.screen(AGENT))
+
+    def as_person(self, *words):
+        command = ["tmux", "-L", self.tmux.socket, *words]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def add_settings(self, text):
+        """To the user's own settings.json or config.toml."""
+        with (self.settings / ("settings.json" if self.client == "claude" else "config.toml")).open(
+            "a"
+        ) as file:
+            file.write(text)
