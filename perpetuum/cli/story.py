@@ -179,13 +179,13 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Checks": _joined(tuple(f"`{check}`" for check in story.checks)),
         "Repeats": story.repeat,
         "Repeat of": story.repeat_of,
-        "Recheck": story.recheck_at and stamp(story.recheck_at),
+        "Recheck": stamp(story.recheck_at) if story.recheck_at else None,
         "Verdict": (story.verdict or "none recorded") if story.status is Status.DONE else None,
         "Rounds": str(story.rounds or ""),
         "Tokens": None if untouched else describe_tokens(tokens.total if tokens else None),
         "Created": stamp(story.created_at),
         "Updated": stamp(story.updated_at),
-        "Done": story.done_at and stamp(story.done_at),
+        "Done": stamp(story.done_at) if story.done_at else None,
         "File": str(story.path),
     }
 

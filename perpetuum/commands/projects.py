@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from perpetuum.agents.client import CLIENTS
-from perpetuum.commands.runs import stop_run
 from perpetuum.commands.units import apply_if_installed
 from perpetuum.errors import Refused
 from perpetuum.harness import draft
@@ -48,7 +47,7 @@ def add_project(
     if (present := draft.projects_in(home, folder)) and id in (None, present[0].id):
         raise Refused(
             f"{folder} is already the project {present[0].id}. Change when it runs with "
-            f"`perpetuum project schedule {present[0].id} CRON`, or add a second project there with a new --id."
+            f"`perpetuum project schedule {present[0].id} CRON`, or add a second one with a new --id."
         )
     if project := next(
         (p for p in draft.projects_in(home, folder, removed=True) if id in (None, p.id)), None
@@ -82,6 +81,8 @@ def add_project(
 
 def remove_project(project: Project, *, warn: Warn = lambda _: None) -> bool:
     """Stop running it, and keep its Harness. True if that ended a live run."""
+    from perpetuum.commands.runs import stop_run
+
     if os.environ.get("PERPETUUM_ROLE"):
         raise Refused("Only the human removes a project. Propose it with `perpetuum ask`.")
     # Marked first, so that no tick can start a new run once this one has been stopped.

@@ -17,9 +17,9 @@ from perpetuum.harness.values import Choice, parse_choice
 
 BY_HAND = "completed by hand"
 _NOT_FOR_AGENTS = {
-    Status.DONE: "Only the Validator makes a Story done, with `perpetuum story accept`. Report to your parent.",
-    Status.IN_PROGRESS: "A Story starts with `perpetuum agent start story-supervisor --story ID`. Make it ready.",
-    Status.WAITING: "Only its Story Supervisor makes a Story wait, with `perpetuum story wait`.",
+    Status.DONE: "Only the Validator makes a Story done, with `story accept`. Report to your parent instead.",
+    Status.IN_PROGRESS: "Only `agent start story-supervisor --story ID` starts a Story. Make it ready.",
+    Status.WAITING: "Only its Story Supervisor makes a Story wait, with `story wait`. Report to your parent.",
 }
 
 

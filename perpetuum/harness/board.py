@@ -90,7 +90,7 @@ class Board:
             for story in self.stories
             if story.depends_on and story.status.is_open
         }
-        cycles = []
+        cycles: list[list[str]] = []
         while True:
             try:
                 TopologicalSorter(graph).prepare()

@@ -60,10 +60,10 @@ def write_harness(
 def harness_problems(project: Project) -> list[str]:
     """Every unreadable file, mistyped key and impossible dependency. An empty goal is not among them."""
     problems: list[str] = []
-    readers: list[Callable[[], object]] = [project.config, project.team, project.goal]
-    for read in (*readers, lambda: read_schedule(project)):
+    readers: list[Callable[[Project], object]] = [Project.config, read_schedule, Project.team, Project.goal]
+    for read in readers:
         try:
-            problems += getattr(read(), "warnings", ())
+            problems += getattr(read(project), "warnings", ())
         except Unreadable as error:
             problems.append(str(error))
     board = load_board(project)

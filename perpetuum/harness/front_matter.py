@@ -9,7 +9,7 @@ from frontmatter.default_handlers import YAMLHandler
 from perpetuum.errors import Unreadable
 
 
-class _Handler(YAMLHandler):  # type: ignore[misc]
+class _Handler(YAMLHandler):
     # The stock boundary swallows the blank lines after it, and with them the true line numbers.
     FM_BOUNDARY = re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE)
 

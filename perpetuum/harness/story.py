@@ -1,7 +1,7 @@
 """A Story: one complete, verifiable result."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, StrEnum
@@ -57,7 +57,10 @@ class Section(Enum):
     RESUME = ("How to resume", "恢复上下文", "Resume")
 
     def heading(self, language: str) -> str:
-        return self.value[language == "zh"]
+        return str(self.value[language == "zh"])
+
+    def is_headed(self, title: str) -> bool:
+        return title.lower() in map(str.lower, self.value)
 
 
 ALWAYS_WRITTEN = ("id", "title", "summary", "status", "priority", "labels", "created_at", "updated_at")
@@ -125,18 +128,28 @@ def noted(story: Story, section: Section, text: str, *, language: str, now: date
     note = f"**{stamp(now)}**\n\n{quoted(text)}"
     lines = story.body.split("\n")
     headings, open_fence = _outline(lines)
-    names = {name.lower() for name in section.value}
-    found = next((heading for heading in headings if heading.title in names), None)
-    end = next((h.line for h in headings if found and h.line > found.line and h.level <= found.level), None)
+    found = next((heading for heading in headings if section.is_headed(heading.title)), None)
+    end = _end(headings, found) if found else None
     if end is None and open_fence:
         lines.append(open_fence)
     before = "\n".join(lines[:end]).rstrip("\n")
     after = "" if end is None else "\n".join(lines[end:])
     if found is None:
-        ours = {name.lower() for other in Section for name in other.value}
-        level = next((heading.level for heading in headings if heading.title in ours), 1)
+        level = next((h.level for h in headings if any(other.is_headed(h.title) for other in Section)), 1)
         note = f"{'#' * level} {section.heading(language)}\n\n{note}"
     return replace(story, body="\n\n".join(part for part in (before, note, after) if part))
+
+
+def emptied(body: str, sections: Collection[Section]) -> str:
+    """The body with nothing left under these headings."""
+    lines = body.split("\n")
+    headings, _ = _outline(lines)
+    dropped: set[int] = set()
+    for heading in headings:
+        if any(section.is_headed(heading.title) for section in sections):
+            dropped.update(range(heading.line + 1, _end(headings, heading) or len(lines)))
+            lines[heading.line] += "\n"
+    return "\n".join(line for number, line in enumerate(lines) if number not in dropped).rstrip()
 
 
 @dataclass(frozen=True)
@@ -144,6 +157,14 @@ class _Heading:
     line: int
     level: int
     title: str
+
+
+def _end(headings: list[_Heading], heading: _Heading) -> int | None:
+    """The line at which the next section starts. One of ours does, at whatever level it was typed."""
+    for other in headings[headings.index(heading) + 1 :]:
+        if other.level <= heading.level or any(section.is_headed(other.title) for section in Section):
+            return other.line
+    return None
 
 
 def _outline(lines: list[str]) -> tuple[list[_Heading], str]:
@@ -155,5 +176,5 @@ def _outline(lines: list[str]) -> tuple[list[_Heading], str]:
         elif opening := re.match(r" {0,3}(`{3,}(?!.*`)|~{3,})", line):
             fence = opening[1]
         elif heading := re.match(r" {0,3}(#{1,6})\s(.*)", line):
-            headings.append(_Heading(number, len(heading[1]), heading[2].strip(" \t#*:：").lower()))
+            headings.append(_Heading(number, len(heading[1]), heading[2].strip(" \t#*:：")))
     return headings, fence

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, time
 from enum import StrEnum
-from functools import lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from perpetuum.errors import Refused
 
@@ -30,14 +30,14 @@ class Language(StrEnum):
     EN = "en"
 
 
-@lru_cache(256)
 def plain_word(text: str) -> str:
     """`In Progress` and `in-progress` are `in_progress`."""
     return re.sub(r"[\s_-]+", "_", text.strip().lower())
 
 
-@lru_cache(256)
 def parse_choice(text: str, kind: type[Choice]) -> Choice:
+    if exact := _choices(kind).get(text):
+        return cast(Choice, exact)
     word = plain_word(text).replace("_", "")
     word = _SYNONYMS.get(word, word)
     if kind is Language and (locale := re.fullmatch(r"(en|zh)_[\w.]+", plain_word(text))):
@@ -46,6 +46,11 @@ def parse_choice(text: str, kind: type[Choice]) -> Choice:
         if plain_word(choice).replace("_", "") == word:
             return choice
     raise Refused(f"{_shown(text)} is not one of {', '.join(kind)}.")
+
+
+@cache
+def _choices(kind: type[StrEnum]) -> dict[str, StrEnum]:
+    return {choice.value: choice for choice in kind}
 
 
 def parse_flag(text: str) -> bool:
