@@ -43,7 +43,7 @@ def read_spec(path: Path) -> str:
 
 
 def digests(spec: str) -> dict[Stage, str]:
-    """The plan's approval hangs on the spec too, and not on plan.md, which gains the tasks found on the way."""
+    """The plan's approval hangs on the spec, not on plan.md, which gains the tasks found on the way."""
     whole = _digest(spec)
     return {Stage.INTENT: _digest(_intent(spec)), Stage.SPEC: whole, Stage.PLAN: whole}
 

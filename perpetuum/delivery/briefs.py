@@ -20,23 +20,25 @@ def task_brief(overview: Overview, task: Task, memory: Path, worktree: Worktree)
         f"Playbook: {PLAYBOOKS / f'{role}.md'}",
         f"Read first: standards.md and implement.md, in {memory}. spec.md and plan.md are there too.",
         f"Work only in {worktree.path}, and commit to its branch, {worktree.branch}.",
-        f"Check your work with `perpetuum deliver verify {task.id}`, which runs: {'; '.join(overview.checks)}",
+        f"`perpetuum deliver verify {task.id}` runs the checks: {'; '.join(overview.checks)}",
     ]
-    if red := [issue.command for issue in overview.known_issues if not issue.outcome]:
+    if red := [issue.command for issue in overview.open_issues]:
         lines.append(f"Red before any work, and nothing merges until it is green: {'; '.join(red)}")
     return "\n".join(lines)
 
 
-def review_brief(overview: Overview, scope: MilestoneView, memory: Path, base: str) -> str:
+def review_brief(overview: Overview, scope: MilestoneView, memory: Path) -> str:
+    head = (overview.head or overview.target)[:12]
     lines = [
         f"Review {scope.name} in {overview.root}: round {scope.next_round} of {MOST_ROUNDS}.",
         f"Playbook: {PLAYBOOKS / 'reviewer.md'}",
         f"Judge by standards.md and spec.md, in {memory}. progress.md there has the earlier rounds.",
         f"{'All that this delivery changed' if scope.id == FINAL else 'The work'}: "
-        f"`git diff {base[:12]} {overview.target} --`",
+        f"`git diff {scope.base[:12]} {head}`",
     ]
     if scope.reviews:
-        lines.append(f"Since the last round: `git diff {scope.reviews[-1].commit[:12]} {overview.target} --`")
+        lines.append(f"Since the last round: `git diff {scope.reviews[-1].commit[:12]} {head}`")
+    lines.append(f"Record your verdict with `perpetuum deliver review {scope.id} --commit {head} …`.")
     return "\n".join(lines)
 
 

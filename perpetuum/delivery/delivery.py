@@ -3,15 +3,15 @@
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from perpetuum.delivery.approvals import read_spec, require_approved, standing
+from perpetuum.delivery.approvals import Approval, Stage, read_spec, require_approved, standing
 from perpetuum.delivery.briefs import review_brief, task_brief
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, survey, with_fixes
 from perpetuum.delivery.plan import Plan, read_plan
 from perpetuum.delivery.progress import progress_page
-from perpetuum.delivery.state import FINAL, State, Work, read_state, state_text
+from perpetuum.delivery.state import State, read_state, state_text
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, read_text, write_atomic
 from perpetuum.git import worktrees
@@ -32,7 +32,7 @@ class Delivery:
         delivery = cls.near(folder)
         if not delivery.state_path.exists():
             raise Refused(
-                f"There is no delivery in {delivery.root}. Start one with `perpetuum deliver init --check CMD`."
+                f"There is no delivery in {delivery.root}. Start one: `perpetuum deliver init --check CMD`."
             )
         return delivery
 
@@ -59,7 +59,7 @@ class Delivery:
 
     @property
     def finished(self) -> bool:
-        return self.state().finished is not None
+        return self.overview().finished
 
     def state(self) -> State:
         return read_state(self.state_path)
@@ -86,7 +86,7 @@ class Delivery:
     def review_brief(self, scope: str) -> str:
         """What the reviewer of a milestone, or of `final`, must know. Refused unless that review is due."""
         session = Session(self, self.state())
-        return session.review_brief(session.due(scope))
+        return review_brief(session.overview, session.due(scope), self.folder)
 
     @contextmanager
     def changing(self, initial: State | None = None) -> Iterator["Session"]:
@@ -108,7 +108,9 @@ class Session:
         except Unreadable as error:
             self.problem = str(error)
         self.approvals = standing(state.approvals, delivery.spec())
-        self.head = state.finished or commit_of(delivery.root, f"refs/heads/{state.target}")
+        if state.finished and self._has_new_task():
+            self.state = replace(state, finished=None)
+        self.head = self.state.finished or commit_of(delivery.root, f"refs/heads/{state.target}")
         self.overview = self._survey()
 
     def save(self, state: State) -> None:
@@ -135,7 +137,8 @@ class Session:
         """Refuse unless the plan is readable and approved, and the delivery still goes on."""
         if self.state.finished:
             raise Refused(
-                "This delivery is finished. Start the next with `perpetuum deliver init --check CMD`."
+                "This delivery is finished. Reopen it by adding a task to plan.md, "
+                "or start the next with `perpetuum deliver init --check CMD`."
             )
         require_approved(self.approvals)
         if self.problem:
@@ -148,6 +151,10 @@ class Session:
             raise Refused(f"Task {task.id} is merged already. For more work, add a task to plan.md.")
         if task.state is not TaskState.STARTED:
             raise Refused(f"Task {task.id} is not started. Run `perpetuum deliver start {task.id}` first.")
+        if not self.worktree(task.id).exists:
+            raise Refused(
+                f"Task {task.id} has no worktree. `perpetuum deliver start {task.id}` brings it back."
+            )
         return task.id
 
     def due(self, name: str) -> MilestoneView:
@@ -167,19 +174,15 @@ class Session:
     def worktree(self, task: str) -> Worktree:
         return Worktree(self.delivery.root, self.state.work[task].worktree, self.state.target)
 
-    def base_of(self, scope: MilestoneView) -> str:
-        """The target's commit before any work on it."""
-        ids = {task.id for task in scope.tasks} if scope.id != FINAL else set()
-        earliest: Work | None = next((work for task, work in self.state.work.items() if task in ids), None)
-        return earliest.base if earliest else self.state.base
-
     def brief(self, task: str) -> str:
         tasks = (each for scope in with_fixes(self.plan, self.state) for each in scope.tasks)
         found = next(each for each in tasks if each.id == task)
         return task_brief(self.overview, found, self.delivery.folder, self.worktree(task))
 
-    def review_brief(self, scope: MilestoneView) -> str:
-        return review_brief(self.overview, scope, self.delivery.folder, self.base_of(scope))
+    def _has_new_task(self) -> bool:
+        """A task added under the same spec reopens a finished delivery, as when a Validator rejects it."""
+        same_spec = self.approvals[Stage.PLAN] is Approval.GIVEN
+        return same_spec and any(task.id not in self.state.work for task in self.plan.tasks)
 
     def _survey(self) -> Overview:
         root = self.delivery.root

@@ -1,4 +1,4 @@
-"""Where a delivery stands, and the moves allowed now: a pure function of its state, its plan and its target."""
+"""Where a delivery stands, and the moves allowed now: a pure function of state, plan and target."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -41,7 +41,7 @@ class TaskView:
     depends_on: tuple[str, ...]
     state: TaskState
     note: str  # what it waits for, or how its last verify or merge went
-    worktree: Path | None  # while it is started
+    worktree: Path | None  # once it is ready to work in, and until the merge
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class MilestoneView:
     tasks: tuple[TaskView, ...]
     reviews: tuple[Review, ...]
     architecture: str
+    base: str  # the target's commit before any work on it
 
     @property
     def name(self) -> str:
@@ -73,6 +74,7 @@ class Move:
 class Overview:
     root: Path
     target: str
+    head: str | None  # the target's commit
     checks: tuple[str, ...]
     prepare: str | None
     approvals: Mapping[Stage, Approval]
@@ -93,6 +95,10 @@ class Overview:
     @property
     def tasks(self) -> list[TaskView]:
         return [task for scope in self.scopes for task in scope.tasks]
+
+    @property
+    def open_issues(self) -> list[KnownIssue]:
+        return [issue for issue in self.known_issues if not issue.outcome]
 
     def tasks_in(self, state: TaskState) -> list[TaskView]:
         return [task for task in self.tasks if task.state is state]
@@ -147,12 +153,14 @@ def survey(
         reviews = state.reviews_of(milestone.id)
         stands = _milestone_state(tasks, reviews, gate, head if milestone.id == FINAL else None)
         architecture = state.architecture.get(milestone.id, "")
-        views.append(MilestoneView(milestone.id, milestone.title, stands, tasks, reviews, architecture))
+        base = _base(milestone, state)
+        views.append(MilestoneView(milestone.id, milestone.title, stands, tasks, reviews, architecture, base))
     known = {task.id for view in views for task in view.tasks}
     absent = (task for task in dict.fromkeys((*state.planned, *state.work)) if task not in known)
     overview = Overview(
         root=root,
         target=state.target,
+        head=head,
         checks=state.checks,
         prepare=state.prepare,
         approvals=approvals,
@@ -168,6 +176,11 @@ def survey(
     return replace(overview, moves=tuple(_moves(overview)))
 
 
+def _base(milestone: Milestone, state: State) -> str:
+    ids = {task.id for task in milestone.tasks if milestone.id != FINAL}
+    return next((work.base for task, work in state.work.items() if task in ids), state.base)
+
+
 def _is_merged(task: str, state: State) -> bool:
     return task in state.work and state.work[task].merged
 
@@ -176,9 +189,10 @@ def _task_view(task: Task, state: State, gate: str, worktrees: Path) -> TaskView
     worktree = None
     if work := state.work.get(task.id):
         stands, note = TaskState.MERGED if work.merged else TaskState.STARTED, work.note
-        if not work.merged:
+        if work.title != task.title:  # a renumbered plan would pass one task's work off as another's
+            note = f"was started as “{work.title}”. {note}".strip()
+        if not work.merged and work.prepared:
             worktree = worktrees / work.worktree
-            note = note if work.prepared else note or "its start did not finish: start it again"
     elif unmet := [needed for needed in task.depends_on if not _is_merged(needed, state)]:
         stands, note = TaskState.WAITING, f"waits for task {', '.join(unmet)}"
     else:
@@ -221,12 +235,19 @@ def _moves(overview: Overview) -> Iterator[Move]:
         return
     started = overview.tasks_in(TaskState.STARTED)
     for task in started:
-        yield move(f"merge {task.id}", "once its worker has committed")
+        if task.worktree:
+            yield move(f"merge {task.id}", "once its worker has committed")
+        else:
+            yield move(f"start {task.id}", "again: its worktree is not ready")
     for task in overview.tasks_in(TaskState.READY)[: max(0, MOST_AT_ONCE - len(started))]:
         yield move(f"start {task.id}", task.title)
     for scope in overview.scopes:
         if scope.state is MilestoneState.REVIEW_DUE:
-            why = f"a separate reviewer reads {scope.name}: round {scope.next_round} of {MOST_ROUNDS}"
-            yield move(f"review {scope.id} --verdict approve|request-changes", why)
+            head = (overview.head or overview.target)[:12]
+            why = f"round {scope.next_round} of {MOST_ROUNDS}, by a separate reviewer"
+            verdict = "--verdict approve|request-changes"
+            yield move(
+                f"review {scope.id} --commit {head} {verdict}", f"{why}: git diff {scope.base[:12]} {head}"
+            )
     if all(scope.state.closed for scope in overview.scopes):
         yield move("finish", "everything is merged and reviewed")

@@ -43,6 +43,18 @@ class Plan:
     def tasks(self) -> list[Task]:
         return [task for milestone in self.milestones for task in milestone.tasks]
 
+    def as_json(self) -> dict[str, object]:
+        keys = ("id", "title", "size", "depends_on")
+        milestones = [
+            {
+                "id": each.id,
+                "title": each.title,
+                "tasks": [{key: getattr(task, key) for key in keys} for task in each.tasks],
+            }
+            for each in self.milestones
+        ]
+        return {"milestones": milestones}
+
 
 def read_plan(path: Path) -> Plan:
     """Raises Unreadable with every fault and its line. What was read with some doubt is in the warnings."""

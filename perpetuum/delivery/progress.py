@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from perpetuum.delivery.approvals import Approval
+from perpetuum.delivery.approvals import Approval, Stage
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, TaskView
+from perpetuum.delivery.plan import Milestone, Plan
 from perpetuum.delivery.state import FINAL, Decision, Review, Verdict
 from perpetuum.templates import SKILLS, render
 
@@ -12,21 +13,23 @@ NOTES = "<!-- perpetuum rewrites everything above this line, and keeps everythin
 
 
 def progress_page(overview: Overview, old: str) -> str:
-    """The new page. What was typed below the marker stays, as does the whole of a page that we did not write."""
+    """The new page. What is below the marker stays, as does the whole of a page that we did not write."""
     notes = old.partition(NOTES)[2] if NOTES in old else f"\n{old}"
     values = {
         "overview": overview,
         "headline": headline(overview),
         "scopes": [scope for scope in overview.scopes if overview.milestones],
+        "deferred": deferred,
         "limits": list(known_limits(overview)),
     }
     template = SKILLS / "arianna" / "templates" / "progress.md.j2"
-    filters = {"plain": _plain, "code": _code, "quote": _quote, "heading": _heading, "outcome": outcome}
-    return render(template, values, deferred=deferred, **filters) + NOTES + notes
+    page = render(template, values, plain=_plain, code=_code, quote=_quote, heading=_heading, outcome=outcome)
+    return page + NOTES + notes
 
 
 def headline(overview: Overview) -> str:
-    merged = f"{len(overview.tasks_in(TaskState.MERGED))} of {len(overview.tasks)} tasks merged into {overview.target}"
+    done = len(overview.tasks_in(TaskState.MERGED))
+    merged = f"{done} of {len(overview.tasks)} tasks merged into {overview.target}"
     if overview.finished:
         return f"Finished: {merged}."
     for stage, approval in overview.approvals.items():
@@ -44,12 +47,7 @@ def headline(overview: Overview) -> str:
 def glance(overview: Overview) -> Iterator[str]:
     """The lines of `deliver next`. Only a milestone that is under way lists its tasks."""
     yield headline(overview)
-    if (
-        overview.problem
-        and overview.approvals
-        and overview.moves[:1]
-        and "approve" not in overview.moves[0].command
-    ):
+    if overview.problem and overview.approvals[Stage.SPEC] is Approval.GIVEN:
         yield overview.problem
     for scope in overview.scopes if overview.milestones else ():
         merged = sum(task.state is TaskState.MERGED for task in scope.tasks)
@@ -60,9 +58,7 @@ def glance(overview: Overview) -> Iterator[str]:
             width = max(len(task.id) for task in scope.tasks)
             yield from (_task_line(task, width) for task in scope.tasks)
         yield from (f"  {outcome(review)}" for review in scope.reviews)
-    yield from _section(
-        "Known issues", [f"`{each.command}` fails" for each in overview.known_issues if not each.outcome]
-    )
+    yield from _section("Known issues", [f"`{each.command}` fails" for each in overview.open_issues])
     yield from _section(
         "Latest decisions", [_decision_line(decision) for decision in overview.decisions[-3:]]
     )
@@ -77,6 +73,15 @@ def summary(overview: Overview) -> Iterator[str]:
         yield from (f"  {outcome(review)}" for review in scope.reviews)
         yield from (f"  Deferred: {text}" for text in deferred(scope))
     yield from _section("Known limits", list(known_limits(overview)) or ["None recorded."])
+
+
+def plan_lines(plan: Plan) -> Iterator[str]:
+    width = max(len(task.id) for task in plan.tasks)
+    for milestone in plan.milestones:
+        yield _heading(milestone)
+        for task in milestone.tasks:
+            after = f"  (after {', '.join(task.depends_on)})" if task.depends_on else ""
+            yield f"  {task.id:<{width}}  {task.size or '-':<2}  {task.title}{after}"
 
 
 def outcome(review: Review) -> str:
@@ -101,7 +106,7 @@ def known_limits(overview: Overview) -> Iterator[str]:
             yield f"Task {task.id}: {task.note}"
 
 
-def _heading(scope: MilestoneView) -> str:
+def _heading(scope: Milestone | MilestoneView) -> str:
     return scope.title if scope.id == FINAL else f"Milestone {scope.id}: {scope.title}"
 
 

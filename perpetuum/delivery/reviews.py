@@ -15,15 +15,20 @@ from perpetuum.delivery.setup import require_commands
 from perpetuum.delivery.state import Decision, Finding, Review, State, Verdict
 from perpetuum.delivery.tasks import clear_away
 from perpetuum.errors import Failed, Refused
-from perpetuum.git.repository import branch_tip, changed_files
+from perpetuum.git.repository import branch_tip, changed_files, commit_of
 from perpetuum.git.status import name_some
 from perpetuum.git.worktrees import merge_lock
 
 
 def review(
-    delivery: Delivery, name: str, verdict: Verdict, findings: str = "", architecture: str = ""
+    delivery: Delivery,
+    name: str,
+    verdict: Verdict,
+    findings: str = "",
+    architecture: str = "",
+    read: str | None = None,
 ) -> tuple[Review, Overview]:
-    """Record a round. The same verdict given again is the same round, and may add the architecture summary."""
+    """Record a round. The same verdict again is the same round, and may add the architecture summary."""
     require_role("review")
     found = read_findings(findings)
     if verdict is Verdict.REQUEST_CHANGES and not found:
@@ -36,6 +41,7 @@ def review(
             session.require_open()
         scope, state = session.overview.scope(name), session.state
         if not _repeats(scope, verdict, found):
+            _require_current(session, read)
             state = replace(
                 state, reviews=(*state.reviews, _round(session, session.due(name), verdict, found))
             )
@@ -54,11 +60,20 @@ def _repeats(scope: MilestoneView, verdict: Verdict, findings: Sequence[Finding]
     return last.verdict is verdict and same and (scope.state.closed or not last.closes)
 
 
+def _require_current(session: Session, read: str | None) -> None:
+    if read and session.head and commit_of(session.delivery.root, read) != session.head:
+        head = session.head[:12]
+        raise Refused(
+            f"{session.state.target} is at {head}, not at {read}. "
+            f"Read `git diff {read} {head}` too, and give your verdict with --commit {head}."
+        )
+
+
 def _round(session: Session, scope: MilestoneView, verdict: Verdict, findings: tuple[Finding, ...]) -> Review:
     root, state = session.delivery.root, session.state
     commit = branch_tip(root, state.target)
     tasks = tuple(task.id for task in scope.tasks)
-    components = _components(changed_files(root, session.base_of(scope), commit))
+    components = _components(changed_files(root, scope.base, commit))
     new = Review(scope.id, scope.next_round, verdict, commit, tasks, findings, components, _now())
     if new.closes:
         return new
@@ -147,7 +162,8 @@ def _require_reviewed(session: Session) -> str:
     final = session.overview.final
     if not (first := next((scope for scope in session.overview.scopes if not scope.state.closed), None)):
         return final.reviews[-1].commit
-    cause = f"{first.name} is {'not reviewed yet' if first.state is MilestoneState.REVIEW_DUE else 'not complete'}"
+    lacks = "not reviewed yet" if first.state is MilestoneState.REVIEW_DUE else "not complete"
+    cause = f"{first.name} is {lacks}"
     if first is final and final.reviews and final.reviews[-1].closes:
         cause = f"{session.state.target} has moved since the last one"
     raise Refused(

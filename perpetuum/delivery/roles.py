@@ -1,4 +1,4 @@
-"""Who may make which move in an unattended run. A person, and an agent in conversation with one, may make all."""
+"""Who may make which move in an unattended run. A person, or an agent talking with one, may make all."""
 
 import os
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from perpetuum.delivery.approvals import Stage, digests, intent_gaps, is_explicit_yes, require_approved
 from perpetuum.delivery.checking import check_commit, with_known_issues
 from perpetuum.delivery.delivery import FOLDER, Delivery
+from perpetuum.delivery.overview import with_fixes
+from perpetuum.delivery.plan import Plan
 from perpetuum.delivery.roles import require_role
 from perpetuum.delivery.state import State
 from perpetuum.errors import Refused
@@ -30,7 +32,7 @@ _ARCHIVED = ("spec.md", "plan.md", "progress.md", "state.json")
 
 
 def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Delivery, list[str]]:
-    """Begin a delivery, and return it with warnings. Until the plan is approved, this may change the checks."""
+    """Begin a delivery, and return it with warnings. Until the plan is approved, it may be run anew."""
     require_role("init")
     require_commands(checks)
     if not top_level(folder) and not any(folder.iterdir()):
@@ -50,7 +52,8 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
         state = State(target, ensure_first_commit(delivery.root), tuple(checks), prepare)
         exclude(delivery.root, FOLDER)
         _write(delivery, with_known_issues(state, check_commit(state, delivery.root, state.base)))
-    return delivery, _unseen_work(delivery)
+    moved = [f"The finished delivery's files were moved into {delivery.folder / 'archive'}."]
+    return delivery, (moved if old and old.finished else []) + _unseen_work(delivery)
 
 
 def require_commands(checks: Sequence[str]) -> None:
@@ -63,7 +66,7 @@ def require_commands(checks: Sequence[str]) -> None:
 def _write(delivery: Delivery, state: State) -> None:
     delivery.folder.mkdir(exist_ok=True)
     with locked_folder(delivery.folder):
-        if delivery.state_path.exists() and delivery.finished:
+        if delivery.state_path.exists() and delivery.state().finished:
             _archive(delivery.folder)
         elif delivery.state_path.exists():
             state = replace(state, approvals=delivery.state().approvals)
@@ -106,6 +109,15 @@ def approve(delivery: Delivery, stage: Stage, answer: str) -> list[str]:
             warnings += [f"plan.md: {warning}" for warning in session.plan.warnings] + _unseen_work(delivery)
         session.save(replace(state, approvals={**state.approvals, stage.value: digests(spec)[stage]}))
     return warnings
+
+
+def current_plan(delivery: Delivery) -> Plan:
+    """The plan with its fix tasks. It can be read before `init`, too."""
+    plan = delivery.plan()
+    if not delivery.state_path.exists():
+        return plan
+    with delivery.changing() as session:
+        return replace(plan, milestones=tuple(each for each in with_fixes(plan, session.state) if each.tasks))
 
 
 def _unseen_work(delivery: Delivery) -> list[str]:

@@ -24,8 +24,9 @@ class Verdict(StrEnum):
 class Work:
     """A task that was started."""
 
+    title: str  # at that time
     worktree: str  # its name
-    base: str  # the target's commit at that time
+    base: str  # the target's commit then
     prepared: bool = False
     merged: bool = False
     note: str = ""  # how its last verify or merge went, or why its worktree was kept

@@ -40,7 +40,9 @@ def start(delivery: Delivery, name: str) -> Started:
             _require_ready(session.overview, task)
             base = branch_tip(delivery.root, session.state.target)
             # Saved before the worktree is made, so that after a kill the same name is taken up again.
-            session.save(session.state.with_work(task.id, Work(_free_name(session, task.id), base)))
+            session.save(
+                session.state.with_work(task.id, Work(task.title, _free_name(session, task.id), base))
+            )
         worktree = session.worktree(task.id)
         if not worktree.exists:
             _update(session, task.id, prepared=False)
@@ -53,8 +55,8 @@ def start(delivery: Delivery, name: str) -> Started:
             _update(session, task.id, prepared=not red, note=red_note(red))
         if red:
             raise Failed(
-                f"{failures(red)}\n\nThe worktree {worktree.path} is not prepared. Mend the cause, or change the "
-                f"command with `perpetuum deliver decide … --prepare CMD`, and start task {task.id} again."
+                f"{failures(red)}\n\nThe worktree {worktree.path} is not prepared. Mend the cause, or "
+                f"change the command with `deliver decide … --prepare CMD`, and start task {task.id} again."
             )
     return Started(session.brief(task.id), worktree.path)
 
@@ -81,7 +83,7 @@ def verify(delivery: Delivery, name: str) -> Verified:
     """Run the checks in the task's worktree, as it is."""
     session = Session(delivery, delivery.state())
     task = session.started(name)
-    worktree = _existing(session, task)
+    worktree = session.worktree(task)
     checks = run_checks(session.state.checks, worktree.path, TIMEOUT)
     with delivery.changing() as session:
         try:
@@ -96,7 +98,7 @@ def verify(delivery: Delivery, name: str) -> Verified:
 
 
 def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview]:
-    """Land a task on the target, and clear its worktree away. For a merged task, only complete the clearing."""
+    """Land a task on the target, and clear its worktree away. For a merged task, only the clearing."""
     require_role("merge")
     with merge_lock(delivery.root):
         session = Session(delivery, delivery.state())
@@ -114,7 +116,7 @@ def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview]:
 
 
 def _land(session: Session, task: TaskView) -> Landing:
-    worktree = _existing(session, session.started(task.id))
+    worktree = session.worktree(session.started(task.id))
     if not has_own_commits(worktree):
         raise Refused(
             uncommitted_problem(worktree)
@@ -147,7 +149,8 @@ def _red_message(session: Session, task: str, landing: Landing) -> str:
     target = session.state.target
     message = (
         f"{failures(landing.checks)}\n\nTask {task} is not merged: the checks fail in a fresh checkout of it "
-        f"together with {target}. {session.worktree(task).path} now holds both. Mend it there, commit, and merge again."
+        f"together with {target}. {session.worktree(task).path} now holds both. "
+        "Mend it there, commit, and merge again."
     )
     red = {check.command for check in landing.checks if not check.passed}
     if any(issue.command in red and not issue.outcome for issue in session.state.known_issues):
@@ -155,14 +158,6 @@ def _red_message(session: Session, task: str, landing: Landing) -> str:
             " It failed before any work: make it green, or narrow it with `deliver decide … --check CMD`."
         )
     return message
-
-
-def _existing(session: Session, task: str) -> Worktree:
-    if not (worktree := session.worktree(task)).exists:
-        raise Refused(
-            f"The worktree of task {task} is missing. `perpetuum deliver start {task}` brings it back."
-        )
-    return worktree
 
 
 def _update(session: Session, task: str, *, prepared: bool | None = None, note: str | None = None) -> None:

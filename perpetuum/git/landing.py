@@ -54,7 +54,7 @@ def land(worktree: Worktree, check: Checker, message: str, *, pristine: bool = F
 
 
 def has_own_commits(worktree: Worktree) -> bool:
-    """False for a branch that is only some point of the target's own line. A landed one is a second parent."""
+    """False for a branch that is just a point on the target's line. A landed one is a second parent."""
     tip = branch_tip(worktree.checkout, worktree.branch)
     line = git(
         worktree.checkout, "rev-list", "--first-parent", f"refs/heads/{worktree.target}", "--not", f"{tip}^@"

@@ -32,7 +32,7 @@ _held = _Held()
 
 @contextmanager
 def locked_folder(folder: Path) -> Iterator[None]:
-    """Lock a folder, re-entrantly. Nothing is written, so it also works where a sandbox allows only reading."""
+    """Lock a folder, re-entrantly. Nothing is written, so it works where a sandbox allows only reading."""
     if folder in _held.locks:
         yield
         return

@@ -90,7 +90,7 @@ def create(worktree: Worktree) -> None:
 
 
 def retire(worktree: Worktree, *, keep_branch: bool) -> bool:
-    """Remove the worktree, and its branch once merged. False, with nothing removed, if that would lose work."""
+    """Remove the worktree, and its branch once merged. False, and nothing removed, if it holds work."""
     checkout, path = worktree.checkout, worktree.path
     with _arranging(checkout):
         if work_left(worktree, keep_branch=keep_branch):
@@ -155,7 +155,7 @@ def _arranging(checkout: Path) -> Iterator[None]:
 
 @contextmanager
 def _holding_no_work(path: Path) -> Iterator[None]:
-    """Mark a folder as half made or half removed. After a kill the mark stays, so the rest may be discarded."""
+    """Mark a folder as half made or half removed. After a kill the mark stays, and the rest may go."""
     _marker(path).touch()
     yield
     _marker(path).unlink()

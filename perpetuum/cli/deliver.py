@@ -1,0 +1,228 @@
+"""`perpetuum deliver`: milestone delivery, inside a repository."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from perpetuum.cli.options import arg, json_flag, text
+from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.delivery import reviews, setup, tasks
+from perpetuum.delivery.approvals import Stage
+from perpetuum.delivery.delivery import Delivery
+from perpetuum.delivery.overview import Overview
+from perpetuum.delivery.progress import glance, outcome, plan_lines, summary
+from perpetuum.delivery.state import Verdict
+
+_task_arg = arg("task", metavar="TASK", help="the task's id, such as 3, 1.2 or fix-1")
+
+
+@arg("--check", action="append", metavar="CMD", help="a test, lint or type command; repeat it for each")
+@arg("--prepare", metavar="CMD", help="a command that readies each new worktree, such as `npm ci`")
+def init(*, check: list[str], prepare: str | None = None) -> None:
+    """Write the templates in .arianna/, and take the current branch as the target.
+
+    The checks run once now, in a fresh checkout. Those that fail become known issues.
+
+    Example:
+      perpetuum deliver init --check "pytest -q" --check "ruff check ." --prepare "uv sync"
+    """
+    with progress("Running the checks"):
+        delivery, warnings = setup.init(Path.cwd(), check, prepare or None)
+    overview = delivery.overview()
+    _warn([*_known_issues(overview), *warnings])
+    print(f"The delivery into {overview.target} lives in {delivery.folder}.")
+    _print_next(overview)
+
+
+@arg("stage", choices=[stage.value for stage in Stage], help="in this order")
+@text("--answer", help="the human's own words; only an explicit yes counts")
+def approve(stage: str, *, answer: str) -> None:
+    """Record the human's yes to the intent, the spec or the plan.
+
+    Example:
+      perpetuum deliver approve intent --answer "Yes"
+    """
+    delivery = _here()
+    _warn(setup.approve(delivery, Stage(stage), answer))
+    print(f"The {stage} is approved.")
+    _print_next(delivery.overview())
+
+
+@json_flag
+def plan(*, json: bool = False) -> None:
+    """Show plan.md as it is read, with the fix tasks that reviews have added.
+
+    What was read with some doubt is named on stderr, with its line.
+
+    Example:
+      perpetuum deliver plan --json
+    """
+    read = setup.current_plan(Delivery.near(Path.cwd()))
+    _warn(f"plan.md: {warning}" for warning in read.warnings)
+    if json:
+        print_json(read.as_json())
+    else:
+        print("\n".join(plan_lines(read)))
+
+
+@json_flag
+def next_moves(*, json: bool = False) -> None:
+    """Show where the delivery stands, and the moves allowed now.
+
+    Example:
+      perpetuum deliver next
+    """
+    with _here().changing() as session:
+        overview = session.overview
+    if json:
+        print_json(overview)
+    else:
+        print("\n".join(glance(overview)))
+
+
+@_task_arg
+def start(task: str) -> None:
+    """Give a task its worktree. Prints the worker's brief, and the worktree's path last.
+
+    Example:
+      perpetuum deliver start 3
+    """
+    with progress("Making the worktree"):
+        started = tasks.start(_here(), task)
+    print(f"{started.brief}\n\n{started.path}")
+
+
+@_task_arg
+def verify(task: str) -> None:
+    """Run the checks in a task's worktree.
+
+    Example:
+      perpetuum deliver verify 3
+    """
+    with progress("Running the checks"):
+        verified = tasks.verify(_here(), task)
+    print("\n".join(check.summary for check in verified.checks))
+    _warn(filter(None, [verified.uncommitted]))
+
+
+@_task_arg
+def merge(task: str) -> None:
+    """Merge a task into the target, if the checks pass on the merged result.
+
+    Example:
+      perpetuum deliver merge 3
+    """
+    with progress("Merging, and running the checks"):
+        merged, overview = tasks.merge(_here(), task)
+    _warn(filter(None, [merged.note]))
+    print(f"Task {merged.id} is merged into {overview.target}.")
+    _print_next(overview)
+
+
+@arg("milestone", metavar="MILESTONE", help="its number, or `final` for the whole codebase")
+@arg("--verdict", choices=[verdict.value for verdict in Verdict], help="the reviewer's verdict")
+@text("--findings", required=False, help="a list; each has file, line, severity, reason and a suggested fix")
+@text("--architecture", required=False, help="components, connections, patterns and debt, for progress.md")
+@arg("--commit", help="the commit that was read; refused if the target has moved on")
+def review(
+    milestone: str,
+    *,
+    verdict: str,
+    findings: str | None = None,
+    architecture: str | None = None,
+    commit: str | None = None,
+) -> None:
+    """Record a round of review. Findings become fix tasks, and in the third round are deferred.
+
+    Example:
+      perpetuum deliver review 1 --verdict request-changes --findings-file /tmp/findings.md
+    """
+    recorded, overview = reviews.review(
+        _here(), milestone, Verdict(verdict), findings or "", architecture or "", commit
+    )
+    print(f"{outcome(recorded)}.")
+    _print_next(overview)
+
+
+@arg("--option", action="append", metavar="TEXT", help="an option that was weighed; repeat it for each")
+@text("--choice", help="what was chosen")
+@text("--reason", help="why")
+@text("--trade-off", help="what it costs")
+@arg("--check", action="append", metavar="CMD", help="replace all checks with these; repeat it for each")
+@arg("--prepare", metavar="CMD", help="replace the prepare command; an empty one removes it")
+def decide(
+    *,
+    option: list[str],
+    choice: str,
+    reason: str,
+    trade_off: str,
+    check: list[str] | None = None,
+    prepare: str | None = None,
+) -> None:
+    """Log a decision. It is also the one way to change the checks once the plan is approved.
+
+    Example:
+      perpetuum deliver decide --option SQLite --option "A JSON file" --choice SQLite \\
+        --reason "Two writers at once" --trade-off "Not editable by hand"
+    """
+    with progress("Logging the decision"):
+        number, overview = reviews.decide(
+            _here(),
+            options=option,
+            choice=choice,
+            reason=reason,
+            trade_off=trade_off,
+            checks=check or (),
+            prepare=prepare,
+        )
+    _warn(_known_issues(overview) if check or prepare is not None else ())
+    print(f"Logged as decision {number}.")
+
+
+def finish() -> None:
+    """Close the delivery after its final review, and print the summary.
+
+    Example:
+      perpetuum deliver finish
+    """
+    with progress("Running the checks"):
+        overview = reviews.finish(_here())
+    print("\n".join(summary(overview)))
+
+
+@arg("--project", help="which project, if several work in this folder")
+def run(*, project: str | None = None) -> None:
+    """Hand the approved plan to the project's timer, as a Story. Prints its id last.
+
+    Example:
+      perpetuum deliver run
+    """
+    from perpetuum.commands.deliver import hand_over
+    from perpetuum.harness.home import Home
+
+    handover = hand_over(Home.current(), _here(), project)
+    _warn(handover.warnings)
+    id, story = handover.project.id, handover.story
+    print(f"Project {id} has the plan as a Story ({story.status}). To start now: perpetuum project run {id}")
+    print(story.id)
+
+
+def _here() -> Delivery:
+    return Delivery.at(Path.cwd())
+
+
+def _known_issues(overview: Overview) -> list[str]:
+    return [
+        f"`{issue.command}` fails before any work, and is now a known issue. Nothing merges until a task "
+        "makes it green, or `perpetuum deliver decide … --check CMD` narrows it."
+        for issue in overview.open_issues
+    ]
+
+
+def _print_next(overview: Overview) -> None:
+    for move in overview.moves:
+        print(f"Next: {move.command}  # {move.why}")
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        warn(warning)
