@@ -5,12 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from perpetuum.commands.runs import live_run, stop_run
 from perpetuum.errors import Failed, PerpetuumError
 from perpetuum.files import read_text, write_atomic
+from perpetuum.harness.desk import open_items
 from perpetuum.harness.home import Home
-from perpetuum.harness.schedule_fault import escalate_broken, recover_mended
+from perpetuum.harness.project import Project
 from perpetuum.harness.settings_file import edit_yaml, read_fields
-from perpetuum.run.announce import announce
+from perpetuum.run.alarms import Trouble, clear_alarms, notify_human, raise_alarm
 from perpetuum.timers import current_manager
 from perpetuum.timers.folder import UnitFolder
 from perpetuum.timers.installation import capture, read_installation
@@ -18,6 +20,8 @@ from perpetuum.timers.jobs import ANOTHER_PORT, Plan, board_address, plan_jobs, 
 from perpetuum.timers.launchd import Launchd
 from perpetuum.timers.manager import Applied, Manager
 from perpetuum.timers.systemd import Systemd
+
+_BROKEN = "schedule"  # the key under which an activation escalates the same fault
 
 
 class NoManager(Failed):
@@ -107,8 +111,6 @@ def place_board(home: Home, *, host: str | None = None, port: int | None = None)
 
 
 def stop(home: Home, *, force: bool = False) -> Stopped:
-    from perpetuum.commands.runs import live_run, stop_run
-
     manager = _installed_manager(home)
     warnings = manager.stop().warnings if manager else []
     running = [project for project in home.projects() if live_run(project)]
@@ -146,10 +148,16 @@ def _report(home: Home, plan: Plan) -> list[str]:
     for project in home.projects():
         try:
             if project.id in plan.schedules:
-                recover_mended(project)
-            elif error := plan.unreadable.get(project.id):
-                escalate_broken(project, error)
-                warnings += announce(project)
+                clear_alarms(project, [_BROKEN])
+            elif (error := plan.unreadable.get(project.id)) and not _is_escalated(project, str(error)):
+                raise_alarm(
+                    project, Trouble(_BROKEN, str(error), "Correct that file. We have not changed it.")
+                )
+                notify_human(project)
         except (PerpetuumError, OSError) as fault:
             warnings.append(str(fault))
     return warnings
+
+
+def _is_escalated(project: Project, problem: str) -> bool:
+    return any(item.ask and item.ask.background == problem for item in open_items(project))
