@@ -1,0 +1,122 @@
+"""`status`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from perpetuum.cli.options import arg, json_flag
+from perpetuum.cli.output import print_json
+from perpetuum.commands.pending import Pending
+from perpetuum.commands.status import ProjectState, ProjectStatus, overview
+from perpetuum.durations import describe_duration
+from perpetuum.harness.home import Home
+from perpetuum.harness.markdown import one_line
+from perpetuum.harness.records import AgentRecord, RunRecord, describe_tokens
+
+_MOST_NEEDS = 5
+_FIRST_STEP = """No projects yet in {home}.
+
+  perpetuum demo          watch a whole run, with no login and at no cost
+  perpetuum setup PATH    set up your own project, in a conversation"""
+_TIMERS = {
+    "absent": "No timers are installed, so no run starts by itself. Run `perpetuum install-units`.",
+    "stopped": "The timers are stopped, so no run starts by itself. Run `perpetuum start`.",
+}
+
+
+@arg("project", metavar="PROJECT", nargs="?", help="only this project")
+@json_flag
+def status(project: str | None, *, json: bool = False) -> None:
+    """Show what waits for you, what runs, what is next, and what was skipped and why.
+
+    Example:
+      perpetuum status
+      perpetuum status shop --json
+    """
+    home, now = Home.current(), datetime.now(UTC)
+    seen = overview(home, [home.project(project)] if project else home.projects(), now)
+    if json:
+        print_json(seen)
+        return
+    blocks = [_needs(seen.pending)] if seen.pending else []
+    blocks += ["\n".join(_project(each, now)) for each in seen.projects]
+    blocks.append(_TIMERS.get(seen.timers, "") if seen.projects else _FIRST_STEP.format(home=home.path))
+    print("\n\n".join(filter(None, blocks)))
+
+
+def _needs(needs: Sequence[Pending]) -> str:
+    lines = [_bold(f"Waiting for you: {len(needs)}") + " (`perpetuum pending` says what to do)"]
+    for need in needs[:_MOST_NEEDS]:
+        label = f"{need.kind} {need.id}: " if need.item else ""
+        lines.append(f"  {need.project + ': ' if need.project else ''}{label}{_short(need.title)}")
+    if len(needs) > _MOST_NEEDS:
+        lines.append(f"  and {len(needs) - _MOST_NEEDS} more")
+    return "\n".join(lines)
+
+
+def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
+    def when(moment: datetime) -> str:
+        gap = describe_duration(abs(moment - now))
+        relative = f"in {gap}" if moment > now else f"{gap} ago"
+        return f"{moment.astimezone(ZoneInfo(project.timezone)):%a %d %b %H:%M}, {relative}"
+
+    run, last, skip = project.run, project.last_run, project.last_skip
+    if run:
+        yield f"{_bold(project.id)}: running for {describe_duration(now - run.started_at)}"
+        yield _row("now", f"{_story(run)}{run.phase}{_round(run)}")
+        yield from (_row("", line) for line in _tree(run.agents))
+    else:
+        yield f"{_bold(project.id)}: {project.state}{f' ({project.reason})' if project.reason else ''}"
+    if project.state is ProjectState.BROKEN:
+        yield from (_row("cause", one_line(problem)) for problem in project.problems[:1])
+    if project.next_run:
+        yield _row("next", when(project.next_run))
+    if project.schedule:
+        yield _row("schedule", project.schedule)
+    if skip and not run and not (last and last.started_at > skip.time):
+        yield _row("skipped", f"{when(skip.time)}: {one_line(skip.reason)}")
+    if last:
+        outcome = (
+            f"{_story(last)}{str(last.outcome).replace('_', ' ')}, {describe_tokens(last.tokens)} tokens"
+        )
+        yield _row("last run", f"{when(last.ended_at or last.started_at)}: {outcome}")
+        yield from [_row("", _short(last.summary))] if last.summary else []
+    if project.schedule:
+        yield _row("today", _spent(project))
+
+
+def _tree(agents: Sequence[AgentRecord], parent: str | None = None, depth: int = 0) -> Iterator[str]:
+    for agent in (agent for agent in agents if agent.parent == parent):
+        name = "  " * depth + agent.name + (f" (task {one_line(agent.task)})" if agent.task else "")
+        yield f"{name:<28} {agent.client:<7} {agent.state:<9} {describe_tokens(agent.tokens):>7} tokens"
+        yield from _tree(agents, agent.name, depth + 1)
+
+
+def _spent(project: ProjectStatus) -> str:
+    most_runs, most_tokens = project.max_runs_per_day, project.max_tokens_per_day
+    runs = f"{project.runs_today}" + ("" if most_runs is None else f" of {most_runs}")
+    tokens = describe_tokens(project.tokens_today)
+    tokens += "" if most_tokens is None else f" of {describe_tokens(most_tokens)}"
+    return f"{runs} run{'s' * (runs not in ('1', '0 of 1', '1 of 1'))}, {tokens} tokens"
+
+
+def _story(run: RunRecord) -> str:
+    return f'{run.story} "{_short(run.story_title)}": ' if run.story else ""
+
+
+def _round(run: RunRecord) -> str:
+    rejected = sum(not verdict.accepted for verdict in run.verdicts)
+    return f", after {rejected} rejection{'s' * (rejected != 1)}" if rejected else ""
+
+
+def _row(label: str, text: str) -> str:
+    return f"  {label:<9} {text}"
+
+
+def _short(text: str) -> str:
+    return line if len(line := one_line(text)) <= 160 else line[:159] + "…"
+
+
+def _bold(text: str) -> str:
+    return f"\x1b[1m{text}\x1b[0m" if sys.stdout.isatty() else text
