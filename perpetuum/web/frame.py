@@ -1,0 +1,89 @@
+"""What every view shares: finding its project, the frame around its page, and reading its form."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import wraps
+from typing import Any, TypeVar
+
+import msgspec
+from flask import Response, abort, current_app, g, jsonify, render_template, request
+from flask.typing import ResponseReturnValue
+
+from perpetuum.commands.status import project_status
+from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.harness.home import Home
+from perpetuum.harness.project import Project
+from perpetuum.harness.schedule import read_schedule
+from perpetuum.web.freshness import version
+
+T = TypeVar("T")
+View = Callable[..., ResponseReturnValue]
+
+
+def current_home() -> Home:
+    home: Home = current_app.config["HOME"]
+    return home
+
+
+def in_project(view: View) -> View:
+    """Hand the view the Project that its URL names."""
+
+    @wraps(view)
+    def found(project: str, **arguments: Any) -> ResponseReturnValue:
+        try:
+            known = current_home().project(project)
+        except Refused as error:
+            abort(404, str(error))
+        return view(known, **arguments)
+
+    return found
+
+
+def unless_unchanged(view: View) -> View:
+    """For a page made from the Harness alone: a tab that is up to date is told so, with no rendering."""
+
+    @wraps(view)
+    def checked(*project: Project, **arguments: Any) -> ResponseReturnValue:
+        home = current_home()
+        g.version = version(home, project or home.projects())
+        return Response(status=304) if g.version in request.if_none_match else view(*project, **arguments)
+
+    return checked
+
+
+def project_page(template: str, project: Project, **values: object) -> str:
+    status = project_status(project, datetime.now(UTC))
+    schedule = if_readable(read_schedule, project)
+    return render_template(
+        template,
+        project=project,
+        status=status,
+        project_names={each.id: _name(each) for each in project.home.projects()},
+        paused=schedule is not None and not schedule.active,
+        has_delivery=bool(status.path and (status.path / ".arianna").is_dir()),
+        **values,
+    )
+
+
+def if_readable(read: Callable[[Project], T], project: Project) -> T | None:
+    """For a file whose fault the frame names, so that the rest of the page can still be shown."""
+    try:
+        return read(project)
+    except (PerpetuumError, OSError):
+        return None
+
+
+def _name(project: Project) -> str:
+    config = if_readable(Project.config, project)
+    return config.name if config else project.id
+
+
+def form(kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(request.get_data(), type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        abort(400, f"The request is not what the board's pages send ({error}). Reload the page.")
+
+
+def done(message: str, *, warnings: Sequence[str] = (), location: str | None = None) -> Response:
+    return jsonify(message=" ".join([message, *warnings]), location=location)

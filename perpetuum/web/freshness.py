@@ -1,0 +1,40 @@
+"""Whether a page can have changed, told from file times alone, so that a watching tab costs little."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from perpetuum.harness.home import Home
+from perpetuum.harness.project import Project
+from perpetuum.harness.records import run_folder, run_ids
+
+# Some things change with no file: "in 5 min", a limit that ends, a keeper that is killed.
+_SECONDS_FRESH = 20
+
+
+def version(home: Home, projects: Iterable[Project]) -> str:
+    folders = [
+        home.path,
+        home.path / "projects",
+        *(each for project in projects for each in _folders(project)),
+    ]
+    digest = hashlib.sha256(str(time.time() // _SECONDS_FRESH).encode())
+    for folder in folders:
+        digest.update(repr(list(_stamps(folder))).encode())
+    return digest.hexdigest()[:16]
+
+
+def _folders(project: Project) -> list[Path]:
+    newest_run = [run_folder(project, run) for run in run_ids(project)[:1]]
+    return [project.folder, project.stories_folder, project.reports_folder, project.runtime, *newest_run]
+
+
+def _stamps(folder: Path) -> Iterator[tuple[str, int, int]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                stat = entry.stat()
+                yield entry.name, stat.st_ctime_ns, stat.st_size

@@ -1,0 +1,82 @@
+"""Who may read the board and who may write to it, which is to run code as the user.
+
+Browsers send a cookie to every port of localhost, so other local servers can see ours. It therefore
+only reads. A write needs the token itself, which the page keeps in storage that belongs to one port.
+"""
+
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, abort, g, request
+
+from perpetuum.harness.home import Home
+from perpetuum.web.access import board_token, derived, matches, redeem_ticket
+from perpetuum.web.sockets import is_loopback
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+_OPEN_TO_ALL = {"static", "proof"}
+
+
+def install_guards(app: Flask, home: Home) -> None:
+    @app.before_request
+    def guard() -> None:
+        _check_host_and_origin()
+        if request.endpoint not in _OPEN_TO_ALL:
+            _check_token(home)
+
+    @app.get("/proof/<nonce>")
+    def proof(nonce: str) -> Response:
+        return Response(derived(board_token(home), f"proof {nonce}"), mimetype="text/plain")
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        if token := g.get("new_token"):
+            name, value = _cookie(token)
+            response.set_cookie(name, value, max_age=timedelta(days=365), httponly=True, samesite="Strict")
+        return response
+
+
+def _check_host_and_origin() -> None:
+    host = request.headers.get("Host", "")
+    if not _names_loopback(host):
+        abort(403, "The board answers only to localhost and 127.0.0.1. Reach it through `ssh -L`.")
+    if request.headers.get("Origin") not in (None, f"http://{host}"):
+        abort(403, "This request came from another site's page, so it was refused.")
+
+
+def _names_loopback(host: str) -> bool:
+    """Any port will do, since a tunnel may forward any."""
+    try:
+        return "@" not in host and is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False
+
+
+def _check_token(home: Home) -> None:
+    token = board_token(home)
+    if matches(request.headers.get("Authorization"), f"Bearer {token}"):
+        return
+    if request.method in ("GET", "HEAD"):
+        if matches(request.args.get("token"), token) or redeem_ticket(home, request.args.get("ticket")):
+            g.new_token = token
+            return
+        name, value = _cookie(token)
+        if matches(request.cookies.get(name), value):
+            return
+    abort(401, "This browser is not signed in. Run `perpetuum web`, and open the address that it prints.")
+
+
+def _cookie(token: str) -> tuple[str, str]:
+    """Named after the token, so that the boards of two machines on two ports keep a cookie each."""
+    return f"perpetuum-{derived(token, 'name')[:8]}", derived(token, "read")

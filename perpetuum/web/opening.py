@@ -1,0 +1,80 @@
+"""Getting a person to the board: a browser here, or a tunnel from where they sit."""
+
+import getpass
+import os
+import secrets
+import socket
+import sys
+import threading
+import webbrowser
+from http.client import HTTPConnection, HTTPException
+
+from perpetuum.harness.home import Home
+from perpetuum.web.access import board_token, derived, issue_ticket, matches
+from perpetuum.web.server import serve
+from perpetuum.web.sockets import listen, require_loopback
+
+
+def open_board(home: Home, port: int | None = None) -> None:
+    """Open the board that is listening, or else serve one until interrupted."""
+    settings = home.settings()
+    require_loopback(settings.host)
+    port = settings.port if port is None else port
+    if _is_our_board(home, settings.host, port):
+        _print_directions(home, settings.host, port)
+        if _has_screen():
+            _browse(home, settings.host, port).join(5)
+    else:
+        serve_foreground(home, port, browse=_has_screen())
+
+
+def serve_foreground(home: Home, port: int | None = None, *, browse: bool = False) -> None:
+    """Print the URL, and serve until interrupted. Port 0 is any free one."""
+    settings = home.settings()
+    with listen(settings.host, settings.port if port is None else port) as listener:
+        port = listener.getsockname()[1]
+        _print_directions(home, settings.host, port)
+        print("Serving until Ctrl-C.", flush=True)
+        if browse:
+            _browse(home, settings.host, port)
+        serve(home, listener)
+
+
+def _is_our_board(home: Home, host: str, port: int) -> bool:
+    """Whoever holds the port must prove that it knows the token before a browser is sent there."""
+    nonce = secrets.token_hex(16)
+    proof = derived(board_token(home), f"proof {nonce}")
+    connection = HTTPConnection(host, port, timeout=10)
+    try:
+        connection.request("GET", f"/proof/{nonce}")
+        return matches(connection.getresponse().read(len(proof)).decode("latin-1"), proof)
+    except (OSError, OverflowError, HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+def _has_screen() -> bool:
+    if any(os.environ.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")):
+        return True
+    return sys.platform == "darwin" and "SSH_CONNECTION" not in os.environ
+
+
+def _print_directions(home: Home, host: str, port: int) -> None:
+    address = _address(host, port)
+    print(f"The board is at http://{address}/?token={board_token(home)}")
+    if not _has_screen():
+        print("From another computer, run this there, and open the same address:")
+        print(f"  ssh -N -L {port}:{address} {getpass.getuser()}@{socket.gethostname()}")
+
+
+def _browse(home: Home, host: str, port: int) -> threading.Thread:
+    url = f"http://{_address(host, port)}/?ticket={issue_ticket(home)}"
+    # Some browsers keep their caller waiting until they close.
+    thread = threading.Thread(target=webbrowser.open, args=(url,), daemon=True)
+    thread.start()
+    return thread
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,47 @@
+"""The WSGI server, and its exit once nobody looks."""
+
+import logging
+import os
+import socket
+import time
+from datetime import timedelta
+from typing import Any
+
+from perpetuum.durations import parse_duration
+from perpetuum.files import MIB
+from perpetuum.harness.home import Home
+from perpetuum.web.sockets import inherited
+
+# Room for the largest Story, which is 1 MiB, after JSON has escaped it.
+BODY_LIMIT = 2 * MIB
+
+
+def serve_activated(home: Home) -> None:
+    """Serve on the manager's socket. It keeps listening when we exit, and starts us again."""
+    serve(home, inherited(), idle=parse_duration(os.environ.get("PERPETUUM_WEB_IDLE", "1m")))
+
+
+def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) -> None:
+    from waitress import wasyncore
+    from waitress.channel import HTTPChannel
+    from waitress.server import create_server
+
+    from perpetuum.web.app import create_app
+
+    # A page asks for its files at once, so a short queue is normal and not worth a log line.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    channels: dict[int, Any] = {}
+    create_server(
+        create_app(home),
+        map=channels,
+        sockets=[listener],
+        threads=3,
+        ident="perpetuum",
+        max_request_body_size=BODY_LIMIT,
+    )
+    active = time.time()
+    while idle is None or time.time() - active < idle.total_seconds():
+        wasyncore.loop(timeout=1, map=channels, count=1)
+        for channel in list(channels.values()):
+            if isinstance(channel, HTTPChannel):
+                active = max(active, time.time() if channel.requests else channel.last_activity)

@@ -1,0 +1,50 @@
+// Asks once a second whether the page has changed. A hidden tab asks nothing, so the server can exit.
+
+import { morph } from "./morph.js";
+
+const INTERVAL = 1000;
+let shown = { url: location.href, version: document.body.dataset.version };
+let latest = 0;
+let timer;
+
+export async function refresh() {
+  clearTimeout(timer);
+  const turn = ++latest;
+  if (document.hidden) return;
+  try {
+    const url = location.href;
+    const headers = url === shown.url && shown.version ? { "If-None-Match": `"${shown.version}"` } : {};
+    const response = await fetch(url, { headers, cache: "no-store" });
+    const html = await response.text();
+    if (turn !== latest) return;
+    const reachable = response.status !== 401 && response.status < 500;
+    setOffline(reachable ? "" : "The board has stopped answering this page. Run perpetuum web to open it again.");
+    if (reachable && response.status !== 304 && !document.querySelector(".dragged")) show(url, html);
+  } catch {
+    if (turn !== latest) return;
+    setOffline("The board is out of reach, so this page may be out of date. Trying again…");
+  }
+  timer = setTimeout(refresh, INTERVAL);
+}
+
+function show(url, html) {
+  const fresh = new DOMParser().parseFromString(html, "text/html");
+  const focused = document.activeElement.getAttribute("id");
+  morph(document.getElementById("page"), fresh.getElementById("page"));
+  document.title = fresh.title;
+  shown = { url, version: fresh.body.dataset.version };
+  // A card that changed column is a new element.
+  if (focused && document.activeElement === document.body) {
+    document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+}
+
+function setOffline(message) {
+  const banner = document.getElementById("offline");
+  if (banner.textContent !== message) banner.textContent = message;
+}
+
+export function watch() {
+  document.addEventListener("visibilitychange", refresh);
+  timer = setTimeout(refresh, INTERVAL);
+}

@@ -1,0 +1,25 @@
+import { enhanceCards } from "./cards.js";
+import { enhanceForms } from "./forms.js";
+import { watch } from "./live.js";
+import { showCarriedToast } from "./notices.js";
+import { signIn } from "./session.js";
+
+// An element with data-key is reached by that key, unless the person is typing.
+function onShortcut(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.target.closest("input, textarea, select, dialog")) return;
+  const target = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
+  if (!target) return;
+  event.preventDefault();
+  target.focus();
+  target.click();
+}
+
+if (signIn()) {
+  enhanceForms();
+  enhanceCards();
+  document.addEventListener("keydown", onShortcut);
+  document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  showCarriedToast();
+  watch();
+}

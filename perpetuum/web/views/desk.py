@@ -1,0 +1,63 @@
+"""The inbox: instructing the team, answering its questions and resolving its escalations."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from flask import Blueprint, Response
+
+from perpetuum.commands import desk
+from perpetuum.harness.desk import Item, ItemState, read_items
+from perpetuum.harness.project import Project
+from perpetuum.web.frame import done, form, in_project, project_page, unless_unchanged
+
+routes = Blueprint("desk", __name__)
+CLOSED_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Words:
+    text: str = ""
+
+
+@routes.get("/inbox")
+@in_project
+@unless_unchanged
+def page(project: Project) -> str:
+    items, unreadable = read_items(project)
+    closed = sorted((item for item in items if item.state is not ItemState.OPEN), key=_recency)
+    return project_page(
+        "inbox.html",
+        project,
+        open_items=[item for item in items if item.state is ItemState.OPEN],
+        closed=closed[::-1][:CLOSED_SHOWN],
+        older=max(0, len(closed) - CLOSED_SHOWN),
+        unreadable=unreadable,
+    )
+
+
+@routes.post("/inbox")
+@in_project
+def tell(project: Project) -> Response:
+    desk.tell(project, form(Words).text)
+    return done("Your instruction is in the inbox.")
+
+
+@routes.post("/questions/<item>")
+@in_project
+def answer(project: Project, item: str) -> Response:
+    return _closed("Answered", desk.answer(project, item, form(Words).text))
+
+
+@routes.post("/escalations/<item>")
+@in_project
+def resolve(project: Project, item: str) -> Response:
+    return _closed("Resolved", desk.resolve(project, item, form(Words).text))
+
+
+def _closed(verb: str, closed: desk.Closed) -> Response:
+    return done(f"{verb} {closed.item.id}." + "".join(f" {story} is ready again." for story in closed.ready))
+
+
+def _recency(item: Item) -> tuple[bool, datetime]:
+    undated = datetime.min.replace(tzinfo=UTC)
+    return item.state is ItemState.ANSWERED, item.closed_at or item.opened_at or undated

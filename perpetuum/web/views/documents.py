@@ -1,0 +1,87 @@
+"""What a person only reads: the goal, the team, the history and the reports."""
+
+import re
+from pathlib import Path
+
+from flask import Blueprint, abort, request
+
+from perpetuum.harness.front_matter import split_document
+from perpetuum.harness.history import read_history
+from perpetuum.harness.project import Project
+from perpetuum.web.frame import if_readable, in_project, project_page, unless_unchanged
+
+routes = Blueprint("documents", __name__)
+ENTRIES_PER_PAGE = 30
+
+
+@routes.get("/goal")
+@in_project
+@unless_unchanged
+def goal(project: Project) -> str:
+    return project_page(
+        "goal.html",
+        project,
+        goal=_without_hints(if_readable(Project.goal, project) or ""),
+        team=if_readable(Project.team, project),
+        team_prose=if_readable(_team_prose, project),
+        config=if_readable(Project.config, project),
+    )
+
+
+@routes.get("/history")
+@in_project
+@unless_unchanged
+def history(project: Project) -> str:
+    entries = _entries(read_history(project))[::-1]
+    start = max(0, request.args.get("skip", 0, type=int))
+    end = start + ENTRIES_PER_PAGE
+    return project_page("history.html", project, entries=entries[start:end], older=entries[end:] and end)
+
+
+@routes.get("/reports")
+@routes.get("/reports/<day>")
+@in_project
+@unless_unchanged
+def reports(project: Project, day: str | None = None) -> str:
+    found = _reports(project)
+    if day and day not in found:
+        abort(404, f"{project.id} has no report {day!r}.")
+    day = day or next(iter(found), None)
+    text = project.read(found[day]) if day else ""
+    return project_page("reports.html", project, days=list(found), day=day, text=_without_hints(text))
+
+
+def _team_prose(project: Project) -> str:
+    """Nothing, when the file has only its heading."""
+    text = project.read(project.team_path, missing="")
+    document = split_document(project.team_path, text)
+    prose = _without_hints(document.body if document else text)
+    return prose if _untitled(prose).strip() else ""
+
+
+def _reports(project: Project) -> dict[str, Path]:
+    """Newest first. A link that leads out of the Harness is not a report."""
+    harness = project.folder.resolve()
+    paths = sorted(project.reports_folder.glob("[!.]*.md"), reverse=True)
+    found = {path.stem: path for path in paths if path.resolve().is_relative_to(harness)}
+    return {day: path for day, path in found.items() if day != "latest"} or found
+
+
+def _entries(history: str) -> list[str]:
+    """One for each second-level heading, and one for whatever else comes before the first."""
+    entries, in_fence = [[""]], False
+    for line in _untitled(_without_hints(history)).splitlines(keepends=True):
+        in_fence ^= line.startswith("```")
+        if line.startswith("## ") and not in_fence:
+            entries.append([])
+        entries[-1].append(line)
+    return [text for lines in entries if (text := "".join(lines).strip())]
+
+
+def _untitled(text: str) -> str:
+    return re.sub(r"\A\s*# .*", "", text)
+
+
+def _without_hints(text: str) -> str:
+    """Our templates speak to whoever edits the file, in comments that take a line each."""
+    return re.sub(r"^<!--.*-->$", "", text, flags=re.MULTILINE)

@@ -1,0 +1,34 @@
+"""The front page: what needs the human, what runs, and how every project stands."""
+
+from datetime import datetime
+
+from flask import Blueprint, render_template
+
+from perpetuum.commands.pending import pending
+from perpetuum.commands.status import project_status
+from perpetuum.errors import Unreadable
+from perpetuum.harness.values import local_zone
+from perpetuum.web.charts import finished_chart, tokens_chart
+from perpetuum.web.frame import current_home, unless_unchanged
+
+routes = Blueprint("overview", __name__)
+
+
+@routes.get("/")
+@unless_unchanged
+def page() -> str:
+    home = current_home()
+    try:
+        now = datetime.now(home.settings().timezone)
+    except Unreadable:
+        now = datetime.now(local_zone())  # The file itself is among what is pending.
+    projects = home.projects()
+    statuses = [project_status(project, now) for project in projects]
+    return render_template(
+        "overview.html",
+        statuses=statuses,
+        project_names={status.id: status.name for status in statuses},
+        pending=pending(home),
+        tokens=tokens_chart(projects, now),
+        finished=finished_chart(projects, now),
+    )

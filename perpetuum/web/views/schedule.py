@@ -1,0 +1,84 @@
+"""The schedule editor with its preview, and pausing and resuming."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from zoneinfo import available_timezones
+
+from flask import Blueprint, Response, request
+
+from perpetuum.commands import schedule as commands
+from perpetuum.errors import Refused
+from perpetuum.harness.project import Project
+from perpetuum.harness.schedule import Schedule, parse_crons, read_schedule
+from perpetuum.harness.values import parse_zone
+from perpetuum.web.frame import done, form, in_project, project_page, unless_unchanged
+
+routes = Blueprint("schedule", __name__)
+PREVIEWED = 6
+
+
+@dataclass(frozen=True)
+class ScheduleForm:
+    when: str = ""
+    timezone: str = ""
+
+    def crons(self) -> list[str]:
+        return commands.read_plain(self.when)
+
+
+@routes.get("/schedule")
+@in_project
+@unless_unchanged
+def page(project: Project) -> str:
+    saved, preview, problem = None, None, ""
+    try:
+        preview = saved = read_schedule(project)
+    except Refused as error:
+        problem = str(error)
+    if is_draft := "when" in request.args or "timezone" in request.args:
+        try:
+            draft = ScheduleForm(request.args.get("when", ""), request.args.get("timezone", "").strip())
+            preview, problem = _preview(project, draft, saved), ""
+        except Refused as error:
+            preview, problem = None, str(error)
+    return project_page(
+        "schedule.html",
+        project,
+        saved=saved,
+        preview=preview,
+        is_draft=is_draft,
+        problem=problem,
+        coming=preview.next_runs(datetime.now(UTC), PREVIEWED) if preview else [],
+        zones=_zones(),
+    )
+
+
+@routes.post("/schedule")
+@in_project
+def save(project: Project) -> Response:
+    sent = form(ScheduleForm)
+    warnings = commands.set_schedule(project, sent.crons(), sent.timezone.strip() or None)
+    return done(f"Saved: {read_schedule(project).in_words()}.", warnings=warnings)
+
+
+@routes.post("/pause")
+@in_project
+def pause(project: Project) -> Response:
+    return done("Paused. No new run starts until you resume.", warnings=commands.pause(project))
+
+
+@routes.post("/resume")
+@in_project
+def resume(project: Project) -> Response:
+    return done("Resumed.", warnings=commands.resume(project))
+
+
+def _preview(project: Project, draft: ScheduleForm, saved: Schedule | None) -> Schedule:
+    zone = parse_zone(draft.timezone) if draft.timezone else (saved or project.home.settings()).timezone
+    return Schedule(timezone=zone, crons=parse_crons(draft.crons()))
+
+
+@cache
+def _zones() -> list[str]:
+    return sorted(available_timezones())

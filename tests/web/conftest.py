@@ -1,0 +1,72 @@
+import os
+import shutil
+
+import pytest
+
+from perpetuum.harness.home import Home
+from perpetuum.harness.stories import add_story
+from tests.clients import clients
+from tests.shop import stage
+from tests.web import sample
+from tests.web.rig import chromium, serving
+
+__all__ = ["clients", "stage"]
+
+
+@pytest.fixture(scope="session")
+def _shared(tmp_path_factory):
+    """One server for most tests. It keeps nothing but what is in the files, which each test starts anew."""
+    folder = tmp_path_factory.mktemp("board")
+    home = Home(folder / "home")
+    with serving(home, env={"PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8"}) as board:
+        yield home, board
+
+
+@pytest.fixture
+def home(_shared):
+    home = _shared[0]
+    shutil.rmtree(home.projects_folder)
+    home.settings_path.unlink()
+    home.create()
+    return home
+
+
+@pytest.fixture
+def board(_shared, home):
+    return _shared[1]
+
+
+@pytest.fixture
+def shop(home, tmp_path):
+    """A project with the ready Story S-1."""
+    project = sample.new_project(home, tmp_path / "shop")
+    add_story(project, id="S-1", title="Export orders", summary="As CSV.", body="First draft.")
+    return project
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page, signed in. A script error or a breach of the security policy fails the test."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    contexts, faults = [], []
+
+    def open_page(board, path="/", **options):
+        contexts.append(browser.new_context(**{"viewport": {"width": 1360, "height": 900}} | options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        page.goto(board.url(f"{path}?token={board.token}"))
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults

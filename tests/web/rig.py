@@ -1,0 +1,73 @@
+"""A real board in a process of its own, and a real Chromium to look at it."""
+
+import http.client
+import json
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    text: str
+
+
+@dataclass(frozen=True)
+class Served:
+    port: int
+    token: str
+    pid: int = 0
+
+    def url(self, path="/"):
+        return f"http://127.0.0.1:{self.port}{path}"
+
+    def request(self, path, fields=None, *, signed=True, **headers):
+        """A GET, or with fields a POST."""
+        sent = {"Authorization": f"Bearer {self.token}"} if signed else {}
+        sent |= {name.replace("_", "-"): value for name, value in headers.items()}
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        try:
+            body = None if fields is None else json.dumps(fields)
+            connection.request("GET" if body is None else "POST", path, body, sent)
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read().decode())
+        finally:
+            connection.close()
+
+
+@contextmanager
+def serving(home, **options):
+    command = [sys.executable, "-m", "perpetuum", "--home", home.path, "web", "--foreground", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            port, token = re.search(r":(\d+)/\?token=(\S+)", process.stdout.readline()).groups()
+            yield Served(int(port), token, process.pid)
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium")
+    assert path, "Chromium is not on PATH. On Debian, install the package chromium."
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=QUIET) as browser,
+    ):
+        yield browser

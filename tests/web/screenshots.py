@@ -1,0 +1,66 @@
+"""Remake docs/board.png from sample data, or picture every page to look them over.
+
+python -m tests.web.screenshots
+python -m tests.web.screenshots --every-page FOLDER
+"""
+
+import argparse
+import itertools
+import tempfile
+from pathlib import Path
+
+from perpetuum.harness.home import Home
+from perpetuum.harness.stories import load_board
+from tests.web import sample
+from tests.web.rig import chromium, serving
+
+TABS = ["", "new-story", "runs", "inbox", "delivery", "schedule", "goal", "history", "reports"]
+
+
+def pages(shop):
+    story = next(story.id for story in load_board(shop).stories if story.title.startswith("Export"))
+    return [
+        "/",
+        *(f"/projects/{project}/{tab}" for project in ("shop", "handbook") for tab in TABS),
+        f"/projects/shop/stories/{story}",
+        f"/projects/shop/stories/{story}/edit",
+        "/projects/search/",
+    ]
+
+
+def picture_for_the_readme(browser, board):
+    page = browser.new_page(viewport={"width": 1280, "height": 830}, device_scale_factor=1.5)
+    page.goto(board.url(f"/?token={board.token}"))
+    page.evaluate("document.querySelector('.top').append('Sample data')")
+    page.screenshot(path=Path(__file__).parents[2] / "docs/board.png")
+
+
+def picture_every_page(browser, board, paths, folder):
+    for width, scheme in itertools.product((1360, 390), ("light", "dark")):
+        page = browser.new_page(
+            viewport={"width": width, "height": 700}, color_scheme=scheme, has_touch=width < 700
+        )
+        for path in paths:
+            page.goto(board.url(f"{path}?token={board.token}"))
+            name = path.removeprefix("/projects").strip("/").replace("/", "-") or "front"
+            page.screenshot(path=folder / f"{width}-{scheme}-{name}.png", full_page=True)
+        page.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--every-page", type=Path, metavar="FOLDER")
+    folder = parser.parse_args().every_page
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Home(Path(scratch) / "home")
+        shop = sample.fill(home, Path(scratch))
+        with serving(home) as board, chromium() as browser:
+            if folder:
+                sample.deliver(shop.config().path)
+                picture_every_page(browser, board, pages(shop), folder)
+            else:
+                picture_for_the_readme(browser, board)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from perpetuum.web.prose import MARKDOWN_LIMIT, lang, markdown, terminal, with_code
+from perpetuum.web.wording import relative
+
+
+@pytest.mark.parametrize(
+    ("text", "attribute"),
+    [("Café", ""), ("导出 CSV", ' lang="zh"'), ("注文を書き出す", ' lang="ja"'), ("주문", ' lang="ko"')],
+)
+def test_text_is_marked_with_its_language(text, attribute):
+    assert lang(text) == attribute
+
+
+@pytest.mark.parametrize(
+    ("source", "html"),
+    [
+        ("第一行，\n第二行", "<p>第一行，第二行</p>"),
+        ("one\ntwo", "<p>one\ntwo</p>"),
+        ("**结论：**召回率提高了", "<strong>结论：</strong>召回率"),
+        ("称为**“基线”**的方案", "称为<strong>“基线”</strong>的方案"),
+        ("2 * 3 * 4, snake_case_name", "2 * 3 * 4, snake_case_name"),
+        ("# Title", "<h3>Title</h3>"),
+        ("|n|\n|-:|\n|1|", '<td class="right">1</td>'),
+        (
+            "[a](https://example.invalid)",
+            'href="https://example.invalid" target="_blank" rel="noopener noreferrer"',
+        ),
+        ("[a](javascript:x) [b](/projects) [c](data:text/html,x)", "<p>[a](javascript:x) [b](/projects) [c]"),
+    ],
+)
+def test_markdown_renders_as_its_writer_meant(source, html):
+    assert html in markdown(source)
+
+
+def test_a_very_long_text_is_shown_whole_and_unparsed():
+    assert markdown("<b>" + "*" * MARKDOWN_LIMIT).endswith(f"&lt;b&gt;{'*' * MARKDOWN_LIMIT}</pre></div>")
+
+
+def test_terminal_codes_are_dropped():
+    assert terminal("\x1b[1;32mok\x1b[0m \x1b]8;;file:///x\x07link\x1b]8;;\x07\r\n\n") == "ok link"
+
+
+def test_commands_in_a_message_become_code_and_stay_text():
+    assert with_code("Run `a <b>` & go") == "Run <code>a &lt;b&gt;</code> &amp; go"
+
+
+@pytest.mark.parametrize(
+    ("minutes", "said"), [(-1, "1 min ago"), (95, "in 1 h 35 min"), (-500, "8 h ago"), (4320, "in 3 days")]
+)
+def test_far_times_are_said_less_exactly(minutes, said):
+    assert relative(datetime.now(UTC) + timedelta(minutes=minutes)) == said
