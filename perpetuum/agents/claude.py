@@ -14,11 +14,18 @@ from perpetuum.agents.program import HOOK_COMMAND, Program, trust_scope, user_ho
 from perpetuum.agents.protocol import ClientMissing, Environment, Launch, Problem
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
-from perpetuum.agents.transcripts import UNKNOWN_SHAPE, Json, Reader, Transcript, written_at
+from perpetuum.agents.transcripts import TRANSCRIPT_LAG, UNKNOWN_SHAPE, Json, Reader, Transcript, written_at
 
 _HOOKS = ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure")
 _ALLOWED = ("Bash", "Read", "WebFetch", "WebSearch", "Skill", "Monitor")
 _NEED_A_PERSON = ("AskUserQuestion", "EnterPlanMode", "ExitPlanMode")
+_KEYS = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+)
 _ALLOW = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'
 _CAUSES = {
     "authentication_failed": Cause.LOGIN,
@@ -28,8 +35,8 @@ _CAUSES = {
     "billing_error": Cause.LIMIT,
     "rate_limit": Cause.LIMIT,
 }
-# Claude Code writes its transcript a moment after it runs a hook or changes its status.
-_TRANSCRIPT_LAG = 1.5
+_RETRYING_401 = re.compile(r"^\S 401 .* · retrying in ", re.MULTILINE)
+_HOPELESS_ATTEMPTS = 4
 
 
 class Claude(Program):
@@ -74,6 +81,9 @@ class Claude(Program):
 
     def signed_in(self, environment: Environment) -> bool:
         return self.ask({**environment, **self.variables}, "auth", "status").returncode == 0
+
+    def key_variables(self, environment: Environment) -> tuple[str, ...]:
+        return _KEYS
 
     def skills_folder(self) -> Path:
         return _config_folder(os.environ) / "skills"
@@ -140,6 +150,7 @@ class _Reader(Reader):
         self._status_file: Path | None = None
         self._subagents: Path | None = None
         self._idle_since = 0.0
+        self._attempts = 0
         self._failure: Failure | None = None
 
     def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
@@ -157,9 +168,6 @@ class _Reader(Reader):
                 yield Stopping(
                     at, words, bool(payload.get("background_tasks") or payload.get("session_crons"))
                 )
-                if self._status() is None and not self.tokens:
-                    self.note_answer()
-                    yield Ended(at)
             case "StopFailure":
                 # Held back, for the transcript may still tell when a limit resets.
                 self._failure = Failure(at, _CAUSES.get(payload["error"], Cause.SERVER), words)
@@ -172,6 +180,7 @@ class _Reader(Reader):
                 words = line["message"]["content"][0]["text"]
                 yield Failure(written_at(line), _CAUSES[line["error"]], words, resets_at)
         elif line["type"] == "assistant":
+            self._attempts = 0
             transcript.tools |= {block["id"] for block in _blocks(line, "tool_use")}
             if not _blocks(line, "tool_use"):
                 transcript.tools.clear()
@@ -181,8 +190,14 @@ class _Reader(Reader):
             yield Progress(written_at(line), transcript.own)
         elif transcript.own and line.get("subtype") == "turn_duration":
             yield Ended(written_at(line))
-        elif transcript.own and line.get("subtype") == "api_error" and line["error"]["status"] == 401:
-            yield Failure(written_at(line), Cause.LOGIN, "the server answers 401")
+        elif transcript.own and line["type"] == "api-request":
+            self._attempts += 1
+
+    def explain_retries(self, screen: str) -> Failure | None:
+        """With an API key, a 401 is retried for three minutes before any hook fires."""
+        if self._attempts >= _HOPELESS_ATTEMPTS and _RETRYING_401.search(plain(screen)):
+            return Failure(time.time(), Cause.LOGIN, "the server answers 401")
+        return None
 
     def usage(self, line: Json, transcript: Transcript) -> tuple[str, int] | None:
         if line.get("type") != "assistant" or line.get("isApiErrorMessage"):
@@ -195,7 +210,7 @@ class _Reader(Reader):
         if self._subagents and self._subagents.is_dir():
             for path in self._subagents.rglob("agent-*.jsonl"):
                 self.follow(path, own=False)
-        settled = time.time() - _TRANSCRIPT_LAG
+        settled = time.time() - TRANSCRIPT_LAG
         if self._failure and self._failure.at < settled:
             yield self._failure
             self._failure = None

@@ -6,9 +6,10 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import MappingProxyType
+from zoneinfo import ZoneInfo
 
 from perpetuum.agents.codex_hooks import trusted_hooks
 from perpetuum.agents.events import Ended, Event, Failure, Progress, Prompted, Stopping
@@ -23,8 +24,11 @@ _UNATTENDED = {
     "check_for_update_on_startup": False,
     "notice.hide_rate_limit_model_nudge": True,
     "allow_login_shell": False,  # Debian's /etc/profile would reset PATH
-    "features.hooks": True,
+    "tools.experimental_request_user_input.enabled": False,
+    "tui.status_line": ["model-with-reasoning", "current-dir"],  # by which we know its input box
 }
+_CAUSES = {r"usage_limit|\b429\b": Cause.LIMIT, r"unauthorized|\b401\b": Cause.LOGIN}
+_STATUS_LINE = re.compile(r"  \S.* · [/~…]")
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.IGNORECASE)
 
 
@@ -51,13 +55,14 @@ class Codex(Program):
         return next(levels, None) == "trusted"
 
     def signed_in(self, environment: Environment) -> bool:
-        config = _user_config(environment)
-        name = config.get("model_provider", "openai")
-        provider = config.get("model_providers", {}).get(name, {})
-        if key := provider.get("env_key"):
-            return bool(environment.get(key))
-        needs_login = provider.get("requires_openai_auth", name == "openai")
+        if keys := self.key_variables(environment):
+            return all(environment.get(key) for key in keys)
+        needs_login = _provider(environment).get("requires_openai_auth")
         return not needs_login or self.ask(environment, "login", "status").returncode == 0
+
+    def key_variables(self, environment: Environment) -> tuple[str, ...]:
+        key = _provider(environment).get("env_key")
+        return (key,) if key else ()
 
     def skills_folder(self) -> Path:
         return Path.home() / ".agents" / "skills"
@@ -81,32 +86,28 @@ class Codex(Program):
         }
         if launch.guarded:
             mode = ["-s", "workspace-write", "-a", "never", *_add_folders(launch.writable)]
-            settings |= _mcp_approvals(launch.folder, environment)
+            configs = [_user_config(environment)]
+            if self.trusts(launch.folder, environment):
+                configs.append(_read_config(launch.folder / ".codex" / "config.toml"))
+            settings |= _mcp_approvals(configs)
         else:
             mode = ["--dangerously-bypass-approvals-and-sandbox"]
         # The shared daemon would outlive the terminal, and give every run the first one's environment.
         return [program, "--no-daemon", *mode, *hooks, *_flags(settings), "--", launch.prompt]
 
     def reader(self, environment: Environment) -> Reader:
-        return _Reader()
+        return _Reader(_zone(environment))
 
     def draft(self, styled_screen: str) -> str | None:
-        """The box is the last `›` line. Below it come a gap or a rule, then a footer and nothing else."""
+        """The box is the last `›` line. Below it come a gap or a rule, the status line and a hint."""
         lines = plain(styled_screen).rstrip().split("\n")
-        top = max((number for number, line in enumerate(lines) if line.startswith("›")), default=None)
-        gaps = [number for number, line in enumerate(lines) if not line.strip(" ─")]
-        if top is None or not gaps or gaps[-1] < top or re.match(r"› \d+\. ", lines[top]):
+        top = max((number for number, line in enumerate(lines) if line.startswith("›")), default=len(lines))
+        gap = max((number for number, line in enumerate(lines) if not line.strip(" ─")), default=0)
+        footer = lines[gap + 1 :]
+        if gap < top or len(footer) > 3 or offers_choice(footer) or not any(map(_STATUS_LINE.match, footer)):
             return None
-        footer = lines[gaps[-1] + 1 :]
-        if offers_choice(footer) or len(footer) > 3 or not _is_footer(footer):
-            return None
-        typed = without_hints(styled_screen).split("\n")[top : gaps[-1]]
+        typed = without_hints(styled_screen).split("\n")[top:gap]
         return "\n".join(line.strip("─") for line in typed)[1:].strip()
-
-
-def _is_footer(lines: Sequence[str]) -> bool:
-    """A menu's last line says how to leave it; the input box's never does."""
-    return not re.search(r"\b(esc|enter)\b", lines[-1], re.IGNORECASE)
 
 
 def _add_folders(folders: Sequence[Path]) -> list[str]:
@@ -137,19 +138,25 @@ def _user_config(environment: Environment) -> Json:
     )
 
 
-def _mcp_approvals(folder: Path, environment: Environment) -> Json:
+def _provider(environment: Environment) -> Json:
+    config = _user_config(environment)
+    name = config.get("model_provider", "openai")
+    return {"requires_openai_auth": name == "openai", **config.get("model_providers", {}).get(name, {})}
+
+
+def _mcp_approvals(configs: Sequence[Json]) -> Json:
     """With nobody to ask, Codex refuses an MCP tool that needs approval. The user's own choice stands."""
-    servers = _user_config(environment).get("mcp_servers", {})
+    servers = [server for config in configs for server in config.get("mcp_servers", {}).items()]
     key = "default_tools_approval_mode"
-    approved = {name: {key: "approve"} for name, server in servers.items() if key not in server}
+    chosen = {name for name, server in servers if key in server}
+    approved = {name: {key: "approve"} for name, _ in servers if name not in chosen}
     return {"mcp_servers": approved} if approved else {}
 
 
 class _Reader(Reader):
-    def __init__(self) -> None:
+    def __init__(self, zone: ZoneInfo | None) -> None:
         super().__init__()
-        self._understood = False
-        self._itemised = False
+        self._zone = zone
 
     def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
         own = not payload.get("agent_id")
@@ -166,13 +173,15 @@ class _Reader(Reader):
         if line["type"] == "response_item" and payload.get("role") not in {"user", "developer"}:
             if kind.endswith("_call") and "call_id" in payload:
                 transcript.tools.add(payload["call_id"])
+            elif "call_id" in payload:
+                transcript.tools.discard(payload["call_id"])
             else:
-                transcript.tools.discard(payload.get("call_id"))
+                transcript.tools.clear()
             yield Progress(at, transcript.own)
         elif kind in {"task_complete", "turn_aborted"}:
             transcript.tools.clear()
             if transcript.own:
-                yield from _turn_end(payload, at)
+                yield from _turn_end(payload, at, self._zone)
 
     def usage(self, line: Json, transcript: Transcript) -> tuple[str, int] | None:
         if line.get("type") != "token_usage_record":
@@ -182,29 +191,31 @@ class _Reader(Reader):
         return line["payload"]["response_id"], fresh + usage["output_tokens"]
 
 
-def _turn_end(payload: Json, at: float) -> Iterator[Event]:
+def _turn_end(payload: Json, at: float, zone: ZoneInfo | None) -> Iterator[Event]:
     """A failed turn fires no hook at all."""
     if error := payload.get("error"):
         kind, message = str(error.get("codex_error_info")), str(error.get("message"))
-        if re.search(r"usage_limit|\b429\b", kind):
-            yield Failure(
-                at, Cause.LIMIT, message, reset_time(message, datetime.fromtimestamp(at).astimezone())
-            )
-        else:
-            yield Failure(
-                at, Cause.LOGIN if re.search(r"unauthorized|\b401\b", kind) else Cause.SERVER, message
-            )
+        cause = next((cause for words, cause in _CAUSES.items() if re.search(words, kind)), Cause.SERVER)
+        yield Failure(at, cause, message, reset_time(message, at, zone))
         return
     if payload["type"] == "task_complete":
         yield Stopping(at, str(payload.get("last_agent_message") or ""))
     yield Ended(at)
 
 
-def reset_time(message: str, now: datetime) -> datetime | None:
+def _zone(environment: Environment) -> ZoneInfo | None:
+    """None stands for this machine's."""
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(environment["TZ"].removeprefix(":"))
+    return None
+
+
+def reset_time(message: str, at: float, zone: ZoneInfo | None) -> datetime | None:
     """Codex gives the reset only in words: local time, cut to the minute, with a date unless it is today."""
     if not (found := _RESET.search(message)):
         return None
     day, year, hour, minute, half = found.groups()
-    date = datetime.strptime(f"{day} {year}", "%b %d %Y") if day else now  # noqa: DTZ007
+    date = datetime.strptime(f"{day} {year}", "%b %d %Y") if day else datetime.fromtimestamp(at, zone)  # noqa: DTZ007
     hours = int(hour) % 12 + (12 if half.upper() == "P" else 0)
-    return datetime(date.year, date.month, date.day, hours, int(minute)).astimezone() + timedelta(minutes=1)
+    reset = datetime(date.year, date.month, date.day, hours, int(minute), tzinfo=zone)
+    return reset.astimezone(UTC) + timedelta(minutes=1)

@@ -14,7 +14,7 @@ from typing import IO, Any
 from perpetuum.agents.processes import end_group
 from perpetuum.agents.program import HOOK_COMMAND, user_home
 from perpetuum.agents.protocol import Environment
-from perpetuum.agents.transcripts import UNKNOWN_SHAPE
+from perpetuum.agents.transcripts import UNKNOWN_SHAPE, Json
 from perpetuum.files import write_atomic
 
 _TIMEOUT = 30
@@ -31,13 +31,17 @@ def trusted_hooks(program: str, flags: Sequence[str], environment: Environment) 
     with suppress(OSError, *UNKNOWN_SHAPE):
         if 0 <= time.time() - path.stat().st_mtime < _CACHED_SECONDS:
             return dict(json.loads(path.read_bytes())[question])
-    hashes = _ask(program, flags, environment)
+    try:
+        hooks = filter(_is_ours, list_hooks(program, flags, environment))
+        hashes = {hook["key"]: hook["currentHash"] for hook in hooks}
+    except UNKNOWN_SHAPE:
+        raise OSError("it lists its hooks in a form that perpetuum does not know") from None
     with suppress(OSError):
         write_atomic(path, json.dumps({question: hashes}))
     return hashes
 
 
-def _ask(program: str, flags: Sequence[str], environment: Environment) -> dict[str, str]:
+def list_hooks(program: str, flags: Sequence[str], environment: Environment) -> list[Json]:
     with subprocess.Popen(
         [program, *flags, "app-server"],
         env=environment,
@@ -54,16 +58,14 @@ def _ask(program: str, flags: Sequence[str], environment: Environment) -> dict[s
         try:
             client = {"name": "perpetuum", "version": "1"}
             _call(server.stdin, server.stdout, "initialize", {"clientInfo": client})
-            hooks = _call(server.stdin, server.stdout, "hooks/list", {"cwds": [os.sep]})["data"][0]["hooks"]
-            return {hook["key"]: hook["currentHash"] for hook in hooks if _is_ours(hook)}
-        except UNKNOWN_SHAPE:
-            raise OSError("it lists its hooks in a form that perpetuum does not know") from None
+            listed = _call(server.stdin, server.stdout, "hooks/list", {"cwds": [os.sep]})
+            return list(listed["data"][0]["hooks"])
         finally:
             timer.cancel()
             end_group(server.pid)
 
 
-def _is_ours(hook: dict[str, Any]) -> bool:
+def _is_ours(hook: Json) -> bool:
     return hook.get("command") == HOOK_COMMAND and hook["source"] == "sessionFlags"
 
 

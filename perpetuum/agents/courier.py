@@ -38,7 +38,7 @@ class Courier:
             self._set_aside = False
         elif self.pasted_at is not None:
             # Only Enter is ever repeated, and never on a draft that has come back.
-            if draft.startswith(self.heading[:20]) or (draft and not self._set_aside):
+            if draft and draft != self._draft:
                 self._tmux.press(self._agent, "Enter")
         elif draft:
             self._make_room(draft, now)

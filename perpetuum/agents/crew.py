@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -36,27 +36,30 @@ class Crew:
     ) -> None:
         self._tmux = Tmux(socket)
         self._run_folder = run_folder
+        self._marker = {RUN_MARKER: str(run_folder)}
         self._stall_after = stall_after.total_seconds()
         self._clock = clock
         self._terminals: dict[str, Terminal] = {}
         self._spent: dict[str, int | None] = {}
 
+    def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """For any process of this run: the allow-list, these variables, and `perpetuum` on PATH."""
+        environment = agent_environment({**variables, **self._marker})
+        write_shim(self._run_folder / "bin")
+        return environment | {"PATH": f"{self._run_folder / 'bin'}{os.pathsep}{environment['PATH']}"}
+
     def start(self, launch: Launch) -> ProcessId:
         client, folder = CLIENTS[launch.client], self._folder(launch.name)
         if not launch.folder.is_dir():
             raise Failed(f"The working folder {launch.folder} is gone. Restore it, or correct project.yaml.")
-        marker = {RUN_MARKER: str(self._run_folder)}
-        environment = agent_environment({**client.variables, **launch.variables, **marker})
-        environment[TERMINAL_MARKER] = str(folder)
-        environment["PATH"] = f"{self._run_folder / 'bin'}{os.pathsep}{environment['PATH']}"
+        environment = self.environment({**launch.variables, **client.variables, TERMINAL_MARKER: str(folder)})
         prompt = start_prompt(launch.prompt, folder / "prompt.md")
         launch = replace(launch, prompt=prompt, variables=environment)
         command = client.command(launch, environment)
-        write_shim(self._run_folder / "bin")
         (folder / "hooks").mkdir(parents=True, exist_ok=True)
         launcher = write_launcher(folder / "launch.sh", launch.folder, command, environment)
         try:
-            process = identify(self._tmux.start(launch.name, launcher, marker))
+            process = identify(self._tmux.start(launch.name, launcher, self._marker))
         except Failed:
             (folder / "launch.sh").unlink(missing_ok=True)
             raise

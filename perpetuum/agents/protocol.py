@@ -75,6 +75,9 @@ class Client(Protocol):
 
     def trusts(self, folder: Path, environment: Environment) -> bool: ...
 
+    def key_variables(self, environment: Environment) -> tuple[str, ...]:
+        """The names of the variables through which it may sign in."""
+
     def skills_folder(self) -> Path: ...
 
     def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:

@@ -129,6 +129,8 @@ class Terminal:
                     courier.due = now + 1
                 return self._blocked(screen, now)
             self._unknown_since = None
+            if failure := self.reader.explain_retries(screen):
+                return self._failed(failure)
             if courier:
                 courier.advance(draft, now)
         except Failed:

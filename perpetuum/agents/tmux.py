@@ -20,6 +20,7 @@ _CLOSING = ("server exited", "lost server")
 _OPTIONS = {
     "remain-on-exit": "on",  # a dead client's last words are the evidence
     "exit-empty": "off",  # or a start could meet a server that is just leaving
+    "detach-on-destroy": "off",  # whoever watches an agent that ends is shown another
     "history-limit": "200",
     "update-environment": "",
     "status-left": "#S  ",
@@ -123,5 +124,5 @@ class Tmux:
 
 
 def _pane(name: str) -> str:
-    # Without `=`, executor-1 would also match executor-10.
-    return f"={name}:"
+    # Without `=`, executor-1 would also match executor-10. A person may have opened further panes.
+    return f"={name}:0.0"

@@ -1,17 +1,20 @@
 """Following the transcripts of one session, whose formats are no stated interface."""
 
 import json
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from perpetuum.agents.events import Ended, Event
+from perpetuum.agents.events import Ended, Event, Failure, Stopping
 
 Json = dict[str, Any]
 
-UNKNOWN_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
+UNKNOWN_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+# In seconds. A client writes its transcript a moment after it runs a hook.
+TRANSCRIPT_LAG = 1.5
 # A longer line holds a picture or a file, and would cost the keeper its small footprint.
 _LONGEST_LINE = 1024 * 1024
 
@@ -48,6 +51,8 @@ class Reader(ABC):
         self._spent: dict[str, int] = {}
         self._answered = False
         self._miscounted = False
+        self._understood = False
+        self._stopped_at: float | None = None
 
     @abstractmethod
     def on_hook(self, payload: Json, at: float) -> Iterator[Event]: ...
@@ -63,6 +68,10 @@ class Reader(ABC):
         """Called once a second, for what no hook announces."""
         return iter(())
 
+    def explain_retries(self, screen: str) -> Failure | None:
+        """If the transcript shows a request failing over and over, the cause that the screen gives it."""
+        return None
+
     def follow(self, path: Path, *, own: bool) -> None:
         if path not in self._transcripts:
             self._transcripts[path] = Transcript(path, own=own)
@@ -77,10 +86,15 @@ class Reader(ABC):
                 continue
         if thorough:
             events += self.look_around()
+        self._stopped_at = next((e.at for e in reversed(events) if isinstance(e, Stopping)), self._stopped_at)
         for transcript in list(self._transcripts.values()):
             if transcript.own or thorough:
                 for line in transcript.lines():
                     events += self._read_line(line, transcript)
+        if not self._understood and self._stopped_at and time.time() - self._stopped_at > TRANSCRIPT_LAG:
+            # No line will confirm the end of this turn, so the hook's word must do.
+            events.append(Ended(self._stopped_at))
+            self._stopped_at = None
         return sorted(events, key=lambda event: (event.at, isinstance(event, Ended)))
 
     def note_answer(self) -> None:
@@ -107,9 +121,11 @@ class Reader(ABC):
         except UNKNOWN_SHAPE:
             self._miscounted = True
         try:
-            return list(self.on_line(line, transcript))
+            events = list(self.on_line(line, transcript))
         except UNKNOWN_SHAPE:
             return []
+        self._understood |= bool(events)
+        return events
 
 
 def written_at(line: Json) -> float:

@@ -16,7 +16,14 @@ Json = dict[str, Any]
 INPUT_TOKENS, CACHE_READ_TOKENS, OUTPUT_TOKENS = 100, 1000, 20
 
 # The clients put these into the conversation as if the user had.
-_NOT_PROMPTS = ("<system-reminder", "<environment_context", "# AGENTS.md", "<turn_aborted", "[Request interr")
+_NOT_PROMPTS = (
+    "<system-reminder",
+    "<environment_context",
+    "# AGENTS.md",
+    "<turn_aborted",
+    "[Request interrupted",
+    "Tool loaded.",
+)
 _CODEX_RESULT = re.compile(
     r"Chunk ID: .*?^Process (?:exited with code (?P<status>-?\d+)|running with session ID (?P<session>\d+))$"
     r".*?^Output:\n?(?P<output>.*)",
@@ -50,7 +57,7 @@ def read_turn(client: str, request: Json) -> Turn:
             for block in _blocks(item["content"]):
                 if block.get("type") == "tool_result":
                     results.append(_plain(block.get("content", "")))
-                elif "text" in block and not block["text"].lstrip().startswith(_NOT_PROMPTS):
+                elif _is_prompt(block.get("text", "")):
                     prompts.append(block["text"])
                     results = []
     return Turn(client, tuple(prompts), tuple(results), time.time(), request)
@@ -79,6 +86,10 @@ def respond(turn: Turn, reply: Shell | Tool | Say | Fail) -> Response:
     events = _anthropic(reply, turn.request["model"]) if turn.client == "claude" else _openai(reply)
     stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
     return Response(200, stream, {"content-type": "text/event-stream"})
+
+
+def _is_prompt(text: str) -> bool:
+    return "<task-notification>" in text or bool(text and not text.lstrip().startswith(_NOT_PROMPTS))
 
 
 def _items(request: Mapping[str, Any]) -> list[Json]:

@@ -1,12 +1,21 @@
 """A Crew with one real client, a scripted model and a clock that a test can wind forward."""
 
+import json
+import os
 import subprocess
+import termios
+import threading
 import time
 import uuid
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from perpetuum.agents.client import Launch
+import pytest
+
+from perpetuum.agents.client import CLIENTS, Launch
+from perpetuum.agents.codex_hooks import list_hooks
 from perpetuum.agents.crew import Crew
+from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Fault, Idle
 from perpetuum.agents.tmux import Tmux
 from perpetuum.harness.team import Permissions
@@ -17,9 +26,38 @@ from tests.support import wait_for
 AGENT = "executor-1"
 
 
+def only(client):
+    return pytest.mark.parametrize("client", [client])
+
+
 def in_order(*replies):
     """A script that makes these tool calls in each turn, and then ends it."""
     return lambda turn: (*replies, Say("finished"))[min(len(turn.results), len(replies))]
+
+
+@contextmanager
+def attached(tmux, name, *, writable):
+    """A person's terminal on that session. Gives its keyboard."""
+    keyboard, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (30, 100))
+    command = tmux.attach_command(name, writable)
+    viewer = subprocess.Popen(command, stdin=terminal, stdout=terminal, env=os.environ | {"TERM": "xterm"})
+    os.close(terminal)
+    threading.Thread(target=_drain, args=(os.dup(keyboard),), daemon=True).start()
+    try:
+        clients = ["tmux", "-L", tmux.socket, "list-clients"]
+        wait_for(lambda: subprocess.run(clients, capture_output=True).stdout)
+        yield keyboard
+    finally:
+        viewer.kill()
+        viewer.wait()
+        os.close(keyboard)
+
+
+def _drain(display):
+    with suppress(OSError), open(display, "rb", buffering=0) as output:
+        while output.read(65536):
+            pass
 
 
 class Rig:
@@ -70,7 +108,7 @@ class Rig:
             self.poll()
             return condition()
 
-        return wait_for(step, 90, lambda: f"{self.signals}\n{self.crew.screen(AGENT)}")
+        return wait_for(step, 25, lambda: f"{self.signals}\n{self.crew.screen(AGENT)}")
 
     def next(self, kind, **options):
         """The next signal of that kind. A Fault on the way fails the test."""
@@ -103,3 +141,13 @@ class Rig:
             "a"
         ) as file:
             file.write(text)
+
+    def add_own_hook(self, event, command, *, trusted):
+        if self.client == "claude":
+            return self.add_settings(
+                json.dumps({"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}})
+            )
+        self.add_settings(f'[hooks]\n{event} = [{{hooks = [{{type = "command", command = "{command}"}}]}}]\n')
+        if trusted:
+            (hook,) = list_hooks(CLIENTS["codex"].find(), [], agent_environment(self.variables))
+            self.add_settings(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')

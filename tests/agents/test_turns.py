@@ -1,9 +1,12 @@
+import json
+
 import pytest
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Busy, Delivered, Idle
-from perpetuum.rehearsal.model import Shell
-from tests.agents.rig import AGENT, in_order
+from perpetuum.agents.watch import ESCAPED
+from perpetuum.rehearsal.model import Hang, Say, Shell, Tool
+from tests.agents.rig import AGENT, in_order, only
 
 pytestmark = pytest.mark.sandbox
 
@@ -12,6 +15,8 @@ def test_an_agent_works_waits_for_free_takes_a_message_and_is_stopped(rig):
     process = rig.start(in_order(Shell("echo hi; exit 3")))
     rig.next(Idle)
     assert [turn.results for turn in rig.model.turns] == [(), ("Exit code 3\nhi",)]
+    rig.skipped += 3 * 86400
+    assert rig.poll() == []
 
     rig.crew.send(AGENT, "m-1", "Once more.")
     rig.next(Idle)
@@ -23,5 +28,73 @@ def test_an_agent_works_waits_for_free_takes_a_message_and_is_stopped(rig):
     rig.crew.stop(AGENT)
     assert not is_alive(process)
     assert rig.crew.tokens(AGENT) == 4 * 120
-    assert "Once more." in (rig.run_folder / "agents" / AGENT / "screen.txt").read_text()
+    assert "Once more." in rig.crew.screen(AGENT)
     assert [path.name for path in (rig.run_folder / "agents" / AGENT).iterdir()] == ["screen.txt"]
+
+
+def test_text_that_only_mentions_a_fault_is_no_fault(rig):
+    words = "You've hit your usage limit. Trust this folder? API Error: 401 Please run /login"
+    line = json.dumps({"type": "assistant", "isApiErrorMessage": True, "error": "rate_limit"})
+    rig.start(in_order(Shell(f"echo '{line}'"), Say(words)))
+    assert rig.next(Idle).last_words == words
+    rig.crew.send(AGENT, "m-1", words)
+    rig.next(Idle)
+
+
+def test_a_turn_that_the_users_own_stop_hook_prolongs_ends_once(rig):
+    flag = rig.scratch / "sent-back"
+    command = f"test -e {flag} && exit 0; touch {flag}; sleep 1; echo 'Run the tests first.' >&2; exit 2"
+    rig.add_own_hook("Stop", command, trusted=True)
+    rig.start(lambda turn: Say(f"answer {len(rig.model.turns)}"))
+    assert rig.next(Idle).last_words == "answer 2"
+    assert rig.signals == [Busy(AGENT), Idle(AGENT, last_words="answer 2")]
+
+
+def test_escape_gives_the_person_time_to_type_and_then_ends_the_turn(rig):
+    rig.start(lambda turn: Say("finished") if "m-1" in turn.prompt else Hang())
+    rig.until(lambda: rig.model.turns)
+    rig.shows("esc to interrupt")
+    rig.as_person("send-keys", "-t", AGENT, "Escape")
+    pressed = rig.now()
+    assert rig.next(Idle, skipping=2).last_words == ESCAPED
+    assert rig.now() - pressed >= 120
+
+    rig.crew.send(AGENT, "m-1", "Go on.")
+    rig.next(Idle)
+    assert rig.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nGo on."
+
+
+@only("claude")
+def test_claudes_subagent_keeps_it_pending_and_its_tokens_count(rig):
+    go = rig.scratch / "go"
+    helper = in_order(Shell(f"until test -e {go}; do sleep 0.1; done"))
+    main = in_order(Tool("Agent", {"description": "help", "prompt": "Be a helper."}))
+    rig.start(
+        lambda turn: (
+            helper(turn)
+            if "Be a helper." in turn.first_prompt
+            else Say("thanks")
+            if "task-notification" in turn.prompt
+            else main(turn)
+        )
+    )
+    rig.next(Idle)
+    go.touch()
+    rig.next(Idle)
+    pending, done = Idle(AGENT, True, "finished"), Idle(AGENT, False, "thanks")
+    assert rig.signals == [Busy(AGENT), pending, Busy(AGENT), done]
+    rig.crew.stop(AGENT)
+    assert rig.crew.tokens(AGENT) == 5 * 120 == len(rig.model.turns) * 120
+
+
+@only("codex")
+def test_codexs_subagent_neither_starts_nor_ends_a_turn_and_its_tokens_count(rig):
+    spawn = Tool("spawn_agent", {"task_name": "helper", "message": "Be a helper."}, "collaboration")
+    main = in_order(spawn, Tool("wait_agent", {"timeout_ms": 60_000}, "collaboration"))
+    rig.start(
+        lambda turn: Say("helped") if "x-openai-subagent" in turn.request["client_metadata"] else main(turn)
+    )
+    rig.next(Idle)
+    assert rig.signals == [Busy(AGENT), Idle(AGENT, last_words="finished")]
+    rig.crew.stop(AGENT)
+    assert rig.crew.tokens(AGENT) == 4 * 120 == len(rig.model.turns) * 120, rig.model.turns

@@ -1,0 +1,108 @@
+import os
+import signal
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.environment import agent_environment
+from perpetuum.agents.signals import Busy, Cause, Fault, Idle
+from perpetuum.rehearsal.model import Fail, Hang, Shell
+from tests.agents.rig import AGENT, in_order, only
+
+pytestmark = pytest.mark.sandbox
+
+
+def problems(rig):
+    return CLIENTS[rig.client].problems(rig.folder, agent_environment(rig.variables))
+
+
+@pytest.mark.parametrize("permissions", ["guarded", "full"])
+def test_an_untrusted_folder_is_named_and_stays_untrusted(rig, permissions):
+    rig.prepare([])
+    rig.start(permissions=permissions)
+    rig.shows("Trust this folder?")
+    fault = rig.next(Fault, skipping=1)
+    assert (fault.cause, fault.detail.split(" asks ")[1]) == (Cause.DIALOG, f"whether to trust {rig.folder}")
+    assert f"cd {rig.folder} && {rig.client}" in fault.fix
+    assert "Trust this folder?" in fault.screen
+    rig.crew.close()
+    assert [problem.fix for problem in problems(rig)] == [fault.fix]
+    assert not rig.model.turns
+
+
+def test_a_client_that_is_logged_out_says_how_to_sign_in(rig):
+    assert problems(rig) == []
+    del rig.variables["ANTHROPIC_AUTH_TOKEN"]
+    if rig.client == "codex":
+        config = rig.settings / "config.toml"
+        config.write_text(
+            config.read_text().replace('env_key = "SCRIPTED_MODEL_KEY"', "requires_openai_auth = true")
+        )
+    rig.start()
+    fault = rig.next(Fault)
+    assert fault.cause is Cause.LOGIN and CLIENTS[rig.client].sign_in in fault.fix
+    assert [problem.fix for problem in problems(rig)] == [f"Run `{CLIENTS[rig.client].sign_in}`."]
+
+
+@pytest.mark.parametrize(("status", "cause"), [(401, Cause.LOGIN), (500, Cause.SERVER)])
+def test_a_failed_request_is_one_fault_and_no_end_of_turn(rig, status, cause):
+    rig.start(in_order(Shell("true"), Fail(status)))
+    assert rig.next(Fault).cause is cause
+    rig.skipped += 86400
+    rig.poll()
+    assert [type(each) for each in rig.signals] == [Busy, Fault]
+    assert rig.crew.tokens(AGENT) == 120
+
+
+@only("claude")
+def test_a_401_is_told_while_claude_still_retries(rig):
+    del rig.variables["CLAUDE_CODE_MAX_RETRIES"]
+    rig.start(in_order(Fail(401)))
+    fault = rig.next(Fault, skipping=0.5)
+    assert fault.cause is Cause.LOGIN and "retrying" in fault.screen
+
+
+@pytest.mark.parametrize("wait", [timedelta(minutes=20), timedelta(days=3)], ids=["today", "days"])
+def test_a_usage_limit_tells_when_it_resets(rig, wait):
+    rig.prepare([rig.folder], subscription=True)
+    rig.variables["TZ"] = "Asia/Kolkata"
+    rig.start(in_order(Fail(429, int(wait.total_seconds()))))
+    fault = rig.next(Fault)
+    reset = datetime.fromtimestamp(int(rig.model.turns[0].at), UTC) + wait
+    assert fault.cause is Cause.LIMIT
+    assert reset <= fault.resets_at <= reset + timedelta(seconds=65)
+
+
+def test_a_slow_tool_is_no_stall_but_a_silent_model_is(rig):
+    rig.start(in_order(Shell("touch began; until test -e go; do sleep 0.1; done"), Hang()))
+    rig.until(lambda: (rig.folder / "began").exists() and rig.crew.tokens(AGENT))
+    rig.skipped += 3600
+    assert rig.poll() == []
+    (rig.folder / "go").touch()
+    rig.until(lambda: len(rig.model.turns) == 2)
+    fault = rig.next(Fault, skipping=60)
+    assert fault.cause is Cause.STALLED and "its model" in fault.detail
+
+
+def test_a_tool_call_that_outlasts_two_hours_is_a_stall(rig):
+    rig.start(in_order(Shell("sleep 600")))
+    rig.until(lambda: rig.crew.tokens(AGENT))
+    fault = rig.next(Fault, skipping=1200)
+    assert fault.cause is Cause.STALLED and "a tool call for 2 h" in fault.detail
+
+
+def test_a_killed_client_has_died(rig):
+    process = rig.start()
+    rig.next(Idle)
+    os.kill(process.pid, signal.SIGKILL)
+    assert rig.next(Fault).cause is Cause.DIED
+
+
+@only("codex")
+def test_codex_is_not_made_to_trust_a_hook_that_is_not_ours(rig):
+    rig.add_own_hook("UserPromptSubmit", f"touch {rig.scratch}/ran", trusted=False)
+    rig.start()
+    fault = rig.next(Fault)
+    assert fault.cause is Cause.DIALOG and "1 hook is new" in fault.screen
+    assert not (rig.scratch / "ran").exists()

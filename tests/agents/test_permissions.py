@@ -1,0 +1,118 @@
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.environment import agent_environment
+from perpetuum.git.repository import git_folders
+from perpetuum.rehearsal.model import Shell, Tool
+from tests.agents.rig import only
+from tests.support import git
+
+pytestmark = pytest.mark.sandbox
+
+
+@pytest.fixture
+def outside():
+    """A place beyond the temp folders, which Codex may always write."""
+    with tempfile.TemporaryDirectory(prefix="订单 [a] (b)'s ", dir="/var/tmp") as folder:
+        yield Path(folder)
+
+
+def write(rig, path):
+    if rig.client == "claude":
+        return Tool("Write", {"file_path": str(path), "content": "x"})
+    return Shell(f'echo x > "{path}"')
+
+
+@pytest.mark.parametrize("worktree", [False, True], ids=["folder", "worktree"])
+def test_guarded_commits_and_writes_the_harness_but_nothing_else(rig, outside, worktree):
+    main, harness = outside / "shop", outside / ".perpetuum" / "shop"
+    harness.mkdir(parents=True)
+    rig.folder = main
+    git(
+        outside,
+        "clone",
+        "-q",
+        "-c",
+        "user.name=T",
+        "-c",
+        "user.email=t@example.invalid",
+        rig.scratch / "shop",
+        main,
+    )
+    if worktree:
+        rig.folder = outside / "story"
+        git(main, "worktree", "add", "-q", rig.folder)
+    rig.prepare([main])
+    assert CLIENTS[rig.client].trusts(rig.folder, agent_environment(rig.variables))
+    results = rig.run(
+        write(rig, rig.folder / "work.txt"),
+        write(rig, harness / "note.md"),
+        write(rig, outside / "elsewhere"),
+        Shell("git add . && git commit -qm Work"),
+        Shell("perpetuum project list --json"),
+        writable=(harness, *git_folders(rig.folder)),
+    )
+    assert git(rig.folder, "log", "-1", "--format=%s", "--name-only").split() == ["Work", "work.txt"], results
+    assert (harness / "note.md").exists(), results
+    assert not (outside / "elsewhere").exists()
+    assert results[-1] == "[]"
+
+
+def test_full_writes_anywhere(rig, outside):
+    rig.run(write(rig, outside / "elsewhere"), permissions="full")
+    assert (outside / "elsewhere").exists()
+
+
+def test_guarded_may_call_the_users_mcp_server(rig):
+    server = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py"))]}
+    if rig.client == "claude":
+        path = rig.settings / ".claude.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"mcpServers": {"depot": server}}))
+        calls = Tool("ToolSearch", {"query": "select:mcp__depot__stock"}), Tool("mcp__depot__stock", {})
+    else:
+        rig.add_settings("[mcp_servers.depot]\nrequired = true\n")
+        rig.add_settings("".join(f"{key} = {json.dumps(value)}\n" for key, value in server.items()))
+        calls = (Tool("stock", {}, "mcp__depot"),)
+    assert "42 in stock" in rig.run(*calls)[-1]
+
+
+def test_guarded_may_search_the_web(rig):
+    if rig.client == "claude":
+        load = Tool("ToolSearch", {"query": "select:WebSearch"})
+        assert "Web search results" in rig.run(load, Tool("WebSearch", {"query": "csv rules"}))[-1]
+    else:
+        # Codex's search runs at OpenAI, so all that shows here is that the model is offered it.
+        config = rig.settings / "config.toml"
+        config.write_text(
+            config.read_text().replace("wire_api", "supports_standalone_web_search = true\nwire_api")
+        )
+        rig.run()
+        assert "web__run" in json.dumps(rig.model.turns[0].request)
+
+
+def test_a_stray_key_reaches_neither_an_agent_nor_tmux_and_the_users_tmux_is_not_used(rig, monkeypatch):
+    for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "TMUX", "TMUX_TMPDIR"):
+        monkeypatch.setenv(name, "/stray")
+    (Path.home() / ".tmux.conf").write_text(f"run-shell 'touch {rig.scratch}/configured'\n")
+    rig.variables |= {"PERPETUUM_ROLE": "executor", "FROM_ENV_FILE": "it's $a\nb"}
+    process = rig.start()
+    rig.until(lambda: rig.model.turns)
+    client = psutil.Process(process.pid)
+    assert client.environ()["FROM_ENV_FILE"] == "it's $a\nb"
+    assert "/stray" not in [*client.environ().values(), *client.parent().environ().values()]
+    assert "FROM_ENV_FILE" not in client.parent().environ()
+    assert not (rig.scratch / "configured").exists()
+
+
+@only("codex")
+def test_our_variables_outlive_a_strict_shell_policy(rig):
+    rig.add_settings('[shell_environment_policy]\ninherit = "none"\n')
+    rig.variables["PERPETUUM_ROLE"] = "executor"
+    results = rig.run(Shell("echo $PERPETUUM_ROLE $PERPETUUM_RUN; command -v perpetuum"))
+    assert results == (f"executor {rig.run_folder}\n{rig.run_folder}/bin/perpetuum",)

@@ -1,0 +1,87 @@
+import json
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.codex import reset_time
+from perpetuum.agents.events import Ended, Stopping
+
+NOW = "2027-01-04T02:00:00Z"
+
+
+def answer(client, key, output=20):
+    """A reply that read 1000 tokens from the cache, wrote 30 to it, and took 100 besides."""
+    if client == "codex":
+        usage = {"input_tokens": 1130, "cached_input_tokens": 1000, "output_tokens": output}
+        line = {"type": "token_usage_record", "payload": {"response_id": key, "usage": usage}}
+    else:
+        usage = {"input_tokens": 100, "cache_creation_input_tokens": 30, "cache_read_input_tokens": 1000}
+        message = {"id": key, "content": [], "usage": usage | {"output_tokens": output}}
+        line = {"type": "assistant", "message": message}
+    return json.dumps(line | {"timestamp": NOW}) + "\n"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "transcript.jsonl"
+
+
+@pytest.fixture
+def reader(client, path):
+    reader = CLIENTS[client].reader({})
+    reader.follow(path, own=True)
+    return reader
+
+
+def tokens_after(reader, path, text):
+    with path.open("a") as file:
+        file.write(text)
+    reader.read([], thorough=True)
+    return reader.tokens
+
+
+def test_each_reply_counts_once_and_cache_reads_do_not(client, reader, path):
+    assert tokens_after(reader, path, "") == 0
+    assert tokens_after(reader, path, answer(client, "a", output=1) + answer(client, "a")) == 150
+    assert tokens_after(reader, path, answer(client, "b")) == 300
+
+
+def test_half_a_line_waits_for_its_other_half(client, reader, path):
+    line = answer(client, "a")
+    assert tokens_after(reader, path, line[:40]) == 0
+    assert tokens_after(reader, path, line[40:]) == 150
+
+
+def test_odd_and_huge_lines_hide_no_other(client, reader, path):
+    odd = f'[1]\nnull\n{{"type": 1, "payload": 2}}\nnot json\n{"[" * 50_000}\n{{"picture": "{"x" * 3_000_000}"}}\n'
+    assert tokens_after(reader, path, odd + answer(client, "a")) == 150
+
+
+def test_a_changed_usage_record_makes_the_count_unknown(client, reader, path):
+    changed = answer(client, "b").replace("output_tokens", "produced")
+    assert tokens_after(reader, path, answer(client, "a") + changed) is None
+
+
+def test_with_a_transcript_of_unknown_form_the_stop_hook_ends_the_turn(reader, path):
+    path.write_text('{"kind": "reply", "cost": 5}\n')
+    hooks = [(1.0, b"\xff"), (2.0, b'{"hook_event_name": "Stop", "last_assistant_message": "done"}')]
+    assert reader.read(hooks, thorough=True) == [Stopping(2.0, "done"), Ended(2.0)]
+    reader.note_answer()
+    assert reader.tokens is None
+
+
+@pytest.mark.parametrize(
+    ("words", "reset"),
+    [
+        ("or try again at 7:17 PM.", "2027-01-04T01:18"),
+        ("Try again at Feb 1st, 2027 12:05 AM.", "2027-02-01T06:06"),
+        ("try again at Jul 22nd, 2027 12:59 PM.", "2027-07-22T18:00"),
+        ("try again later.", None),
+    ],
+)
+def test_codexs_words_give_the_minute_after_the_reset(words, reset):
+    at = datetime(2027, 1, 4, 1, tzinfo=UTC).timestamp()
+    expected = reset and datetime.fromisoformat(reset).replace(tzinfo=UTC)
+    assert reset_time(words, at, ZoneInfo("America/Chicago")) == expected

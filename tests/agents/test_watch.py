@@ -1,0 +1,52 @@
+from perpetuum.agents.events import Ended, Progress, Prompted, Stopping
+from perpetuum.agents.signals import Busy, Idle
+from perpetuum.agents.watch import LONGEST_TOOL_CALL, Watch
+
+STALL = 1200
+
+
+def watched(*events):
+    watch = Watch("a", 0)
+    return watch, [signal for event in events if (signal := watch.take(event, 0))]
+
+
+def test_late_lines_of_the_last_turn_neither_end_nor_start_one():
+    first = Prompted(1), Stopping(3, "one"), Ended(4)
+    _, signals = watched(*first, Progress(2), Prompted(5), Ended(4.1), Stopping(3.5))
+    assert signals == [Busy("a"), Idle("a", last_words="one"), Busy("a")]
+
+
+def test_an_answer_that_is_read_after_its_stop_hook_does_not_undo_it():
+    assert watched(Prompted(1), Stopping(3), Progress(2), Ended(4))[1] == [Busy("a"), Idle("a")]
+
+
+def test_a_turn_that_the_client_begins_by_itself_is_seen_but_its_subagents_are_no_turn():
+    first = Prompted(1), Stopping(2), Ended(3)
+    assert watched(*first, Progress(4, own=False))[1] == [Busy("a"), Idle("a")]
+    assert watched(*first, Progress(4))[1] == [Busy("a"), Idle("a"), Busy("a")]
+
+
+def test_a_person_who_types_after_escape_continues_the_turn():
+    watch, signals = watched(Prompted(1), Ended(2), Prompted(3))
+    assert signals == [Busy("a")]
+    assert watch.overdue(600, STALL) is None
+
+
+def test_a_working_subagent_keeps_its_parent_from_stalling():
+    watch, _ = watched(Prompted(1))
+    watch.take(Progress(2, own=False), 1000)
+    assert not watch.stalled(2199, STALL, in_tool=False)
+    assert watch.stalled(2200, STALL, in_tool=False)
+
+
+def test_a_stop_that_is_never_confirmed_ends_the_turn_and_is_no_stall():
+    watch, _ = watched(Prompted(1), Stopping(2, "done"))
+    assert not watch.stalled(STALL, STALL, in_tool=False)
+    assert watch.overdue(STALL, STALL) == Idle("a", last_words="done")
+
+
+def test_a_background_task_that_never_ends_stops_counting_once():
+    watch, _ = watched(Prompted(1), Stopping(2, background=True), Ended(3))
+    assert watch.overdue(LONGEST_TOOL_CALL - 1, STALL) is None
+    assert watch.overdue(LONGEST_TOOL_CALL, STALL) == Idle("a", background=False)
+    assert watch.overdue(3 * LONGEST_TOOL_CALL, STALL) is None
