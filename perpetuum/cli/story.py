@@ -8,7 +8,7 @@ from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
 from perpetuum.harness.markdown import one_line, printable, stamp
 from perpetuum.harness.project import Project
-from perpetuum.harness.stories import Board, load_board, load_story
+from perpetuum.harness.stories import Board, board_problems, load_board, load_story
 from perpetuum.harness.story import Status, Story
 from perpetuum.harness.story_file import story_warnings
 
@@ -44,7 +44,8 @@ def list_stories(project: str, *, json: bool = False) -> None:
     Example:
       perpetuum story list shop --json
     """
-    board = load_board(Home.current().project(project))
+    found = Home.current().project(project)
+    board = load_board(found)
     if json:
         print_json([story.metadata() | {"path": str(story.path)} for story in board.stories])
     elif board.stories:
@@ -55,11 +56,8 @@ def list_stories(project: str, *, json: bool = False) -> None:
         print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
     elif not board.broken:
         print(f"No Stories yet. Add one with `perpetuum story create {project} --title … --summary …`.")
-    for problem in (
-        *board.broken,
-        *(w for story in board.stories if story.unknown for w in story_warnings(story)),
-    ):
-        warn(str(problem))
+    for problem in board_problems(found, board):
+        warn(problem)
 
 
 @project_arg

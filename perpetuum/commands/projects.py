@@ -40,7 +40,7 @@ def add_project(
     warn: Warn = lambda _: None,
 ) -> Project:
     """Create the whole Harness or nothing. A folder whose project was removed gets that one back."""
-    folder = _working_folder(path)
+    folder = working_folder(path)
     parse_crons(crons)
     name, checks = one_line(name or ""), [check for check in map(str.strip, checks) if check]
     language = language and parse_choice(language, Language).value
@@ -52,7 +52,7 @@ def add_project(
     if project := next(
         (p for p in draft.projects_in(home, folder, removed=True) if id in (None, p.id)), None
     ):
-        client = _installed_client(home, client or project.config().client)
+        client = installed_client(home, client or project.config().client)
         with project.changing():
             edit_schedule(project, crons=crons, **_given(timezone=timezone))
             _restore(
@@ -66,7 +66,7 @@ def add_project(
             written = draft.write_harness(
                 Home(Path(scratch)),
                 id,
-                Config(name or folder.name or id, folder, _installed_client(home, client)),
+                Config(name or folder.name or id, folder, installed_client(home, client)),
                 crons=crons,
                 timezone=timezone or home.settings().timezone,
                 language=language or draft.locale_language(),
@@ -87,13 +87,14 @@ def remove_project(project: Project, *, warn: Warn = lambda _: None) -> bool:
         raise Refused("Only the human removes a project. Propose it with `perpetuum ask`.")
     # Marked first, so that no tick can start a new run once this one has been stopped.
     project.write(project.removed_path, _REMOVED)
-    stopped = stop_run(project)
-    for warning in apply_if_installed(project.home):
-        warn(warning)
-    return stopped
+    try:
+        return stop_run(project)
+    finally:
+        for warning in apply_if_installed(project.home):
+            warn(warning)
 
 
-def _working_folder(path: Path) -> Path:
+def working_folder(path: Path) -> Path:
     folder = Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's own raises for an unknown user)
     if not folder.exists():
         raise Refused(f"There is no folder {folder}. Create it, or give the path of your project.")
@@ -104,7 +105,7 @@ def _working_folder(path: Path) -> Path:
     return folder
 
 
-def _installed_client(home: Home, wanted: str | None) -> str:
+def installed_client(home: Home, wanted: str | None) -> str:
     """The wanted client, or else the first that is installed."""
     names = [parse_choice(wanted, Client).value] if wanted else list(CLIENTS)
     for name in names:

@@ -20,8 +20,7 @@ from perpetuum.harness.history import BLANK_HISTORY
 from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
 from perpetuum.harness.schedule import new_schedule_text, read_schedule
-from perpetuum.harness.stories import load_board
-from perpetuum.harness.story_file import story_warnings
+from perpetuum.harness.stories import board_problems, load_board
 from perpetuum.harness.team import new_team_text
 
 RESERVED_IDS = ("report", "web", "watch")  # perpetuum-report.timer and its kin
@@ -67,8 +66,7 @@ def harness_problems(project: Project) -> list[str]:
         except Unreadable as error:
             problems.append(str(error))
     board = load_board(project)
-    problems += map(str, board.broken)
-    problems += [warning for story in board.stories for warning in story_warnings(story)]
+    problems += board_problems(project, board)
     return problems + [f"{id} {problem}." for id, problem in board.dependency_problems()]
 
 

@@ -1,7 +1,9 @@
 """The home: the folder that holds this machine's settings and every project's Harness."""
 
 import os
+import stat
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,8 +13,6 @@ from perpetuum.files import locked, write_atomic
 from perpetuum.harness.project import Project
 
 if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
     from perpetuum.harness.settings import Settings
 
 
@@ -45,7 +45,8 @@ class Home:
         if self.path.exists() and not self.path.is_dir():
             raise Refused(f"{self.path} is a file. Name a folder with --home or PERPETUUM_HOME.")
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.path.chmod(0o700)
+        if not self.path.stat().st_mode & stat.S_ISVTX:  # A shared folder such as /tmp is not ours to close.
+            self.path.chmod(0o700)
         self.projects_folder.mkdir(exist_ok=True)
         with self.locked():
             if not self.settings_path.exists():
@@ -54,7 +55,7 @@ class Home:
                 write_atomic(self.env_path, BLANK_ENV, mode=0o600)
             self.env_path.chmod(0o600)
 
-    def locked(self) -> "AbstractContextManager[None]":
+    def locked(self) -> AbstractContextManager[None]:
         """The lock on the home's own files and on its list of projects."""
         return locked(self.path / "home.lock")
 

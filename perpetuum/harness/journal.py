@@ -64,6 +64,15 @@ def write(folder: Path, path: Path, text: str | None) -> None:
         _open.changes[folder][path] = text
 
 
+def clashes(folder: Path) -> list[str]:
+    """A warning for each change of ours that gave way to a hand edit."""
+    return [
+        f"{path.name} was edited by hand while a change of ours was unfinished, and the edit was kept. "
+        f"Our version is {path}: take from it what you need, then delete it."
+        for path in sorted(_unapplied(folder).glob("[!.]*"))
+    ]
+
+
 @contextmanager
 def _undone_on_error(writes: Writes) -> Iterator[None]:
     before = dict(writes)
@@ -96,7 +105,7 @@ def _stage(folder: Path, writes: Writes) -> None:
         for path, text in writes.items():
             _write(path, _staged(path), text or "")
         _write(folder, _journal(folder), json.dumps(entries))
-    except OSError:
+    except (OSError, UnicodeError):
         for path in writes:
             _staged(path).unlink(missing_ok=True)
         raise
@@ -137,7 +146,7 @@ def _keep_hand_edit(folder: Path, path: Path, before: str, ours: str | None) -> 
     else:
         write_atomic(path, merged)
     if clashed:
-        write_atomic(folder / "runtime" / "unapplied" / path.name, ours)
+        write_atomic(_unapplied(folder) / path.name, ours)
 
 
 def _write(subject: Path, path: Path, text: str) -> None:
@@ -154,6 +163,10 @@ def _stored(path: Path) -> str | None:
 
 def _staged(path: Path) -> Path:
     return path.resolve().with_name(f".{path.name}.staged")
+
+
+def _unapplied(folder: Path) -> Path:
+    return folder / "runtime" / "unapplied"
 
 
 def _journal(folder: Path) -> Path:

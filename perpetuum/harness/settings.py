@@ -28,7 +28,7 @@ def read_settings(path: Path) -> Settings:
     fields = read_fields(path, read_text(path) if path.exists() else "", _KEYS)
     report = fields.section("report", ("enabled", "time", "force"))
     service = fields.section("service", ("host", "port"))
-    service_warnings = service.typos if fields.has("projects") else service.warnings
+    service_warnings = service.typos if "projects" in fields.given else service.warnings
     return Settings(
         timezone=fields.zone("timezone") or local_zone(),
         report_enabled=report.flag("enabled", True),

@@ -56,8 +56,9 @@ class Fields:
         """Only for those that look like a key of ours, where other keys are welcome."""
         return tuple(self._warning(key) for key in list(self.unknown)[:20] if self._meant(key))
 
-    def has(self, key: str) -> bool:
-        return key in self._values
+    @property
+    def given(self) -> Collection[str]:
+        return self._values.keys()
 
     def is_list(self, key: str) -> bool:
         return isinstance(self._values.get(key), list)

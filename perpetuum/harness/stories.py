@@ -2,33 +2,50 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.files import read_text
+from perpetuum.files import MIB, read_text
 from perpetuum.harness import journal
 from perpetuum.harness.board import Board
 from perpetuum.harness.project import Project
 from perpetuum.harness.story import Story, blank_body
-from perpetuum.harness.story_file import STORY_ID, edited_story_text, new_story_text, parse_story
+from perpetuum.harness.story_file import (
+    STORY_ID,
+    edited_story_text,
+    new_story_text,
+    parse_story,
+    story_warnings,
+)
 
-__all__ = ["Board", "add_story", "change_story", "load_board", "load_story"]
+__all__ = ["Board", "add_story", "board_problems", "change_story", "load_board", "load_story"]
 
 
 def load_board(project: Project) -> Board:
     folder, pending = project.stories_folder, journal.pending(project.folder)
-    stories, broken = [], []
+    texts, stories, broken = [], [], []
+    # All reading, then all parsing: mixing the two costs a large board a fifth more time.
     for name in _file_names(project):
-        path = folder / name
         try:
-            stories.append(_load(path, pending.get(path) if pending else None))
+            texts.append((path := folder / name, _read(path, pending)))
         except Unreadable as error:
             broken.append(error)
-    return Board.of(stories, broken)
+    for path, text in texts:
+        try:
+            stories.append(parse_story(path, text))
+        except Unreadable as error:
+            broken.append(error)
+    return Board.of(stories, sorted(broken, key=str))
+
+
+def board_problems(project: Project, board: Board) -> list[str]:
+    """Files that could not be read, or that may not say what their author meant."""
+    warnings = [warning for story in board.stories for warning in story_warnings(story)]
+    return [*map(str, board.broken), *warnings, *journal.clashes(project.folder)]
 
 
 def load_story(project: Project, id: str) -> Story:
@@ -38,7 +55,7 @@ def load_story(project: Project, id: str) -> Story:
     if name is None:
         raise Refused(f"{project.id} has no Story {id!r}. See `perpetuum story list {project.id}`.")
     path = project.stories_folder / name
-    return _load(path, journal.pending(project.folder).get(path))
+    return parse_story(path, _read(path, journal.pending(project.folder)))
 
 
 def change_story(project: Project, id: str, edit: Callable[[Story], Story]) -> Story:
@@ -47,6 +64,8 @@ def change_story(project: Project, id: str, edit: Callable[[Story], Story]) -> S
         before = load_story(project, id)
         if (after := edit(before)) == before:
             return before
+        if before.id not in _recorded_ids(project):
+            _record_ids(project, _taken_ids(project))
         return _save(project, before.path, edited_story_text(before, replace(after, updated_at=_now())))
 
 
@@ -67,13 +86,13 @@ def add_story(
         values: dict[str, Any] = {"created_at": now, "updated_at": now} | fields
         body = blank_body(_language(project)) if body is None else body
         story = Story(id=id, title=title, summary=summary, path=path, body=body, **values)
-        project.write(_ledger(project), "".join(f"{used}\n" for used in sorted(taken | {id})))
+        _record_ids(project, taken | {id})
         return _save(project, path, new_story_text(story))
 
 
-def _load(path: Path, pending: str | None) -> Story:
+def _read(path: Path, pending: Mapping[Path, str | None]) -> str:
     try:
-        return parse_story(path, read_text(path) if pending is None else pending)
+        return (pending.get(path) if pending else None) or read_text(path)
     except OSError as error:
         raise Unreadable(path, f"{error.strerror}.") from None
 
@@ -101,9 +120,18 @@ def _ledger(project: Project) -> Path:
     return project.runtime / "story-ids"
 
 
+def _recorded_ids(project: Project) -> set[str]:
+    return set(project.read(_ledger(project), missing="", limit=64 * MIB).split())
+
+
+def _record_ids(project: Project, ids: set[str]) -> None:
+    project.write(_ledger(project), "".join(f"{id}\n" for id in sorted(ids)))
+
+
 def _taken_ids(project: Project) -> set[str]:
-    recorded = project.read(_ledger(project), missing="", limit=2**30).split()
-    return {*recorded, *(name[:-3] for name in _file_names(project) if STORY_ID.fullmatch(name[:-3].upper()))}
+    """An unreadable file holds its id too."""
+    stems = (name[:-3] for name in _file_names(project))
+    return _recorded_ids(project) | {stem for stem in stems if STORY_ID.fullmatch(stem.upper())}
 
 
 def _next_id(taken: set[str]) -> str:

@@ -140,6 +140,14 @@ def noted(story: Story, section: Section, text: str, *, language: str, now: date
     return replace(story, body="\n\n".join(part for part in (before, note, after) if part))
 
 
+def section_text(story: Story, section: Section) -> str:
+    """What stands under that heading. Empty if there is none."""
+    lines = story.body.split("\n")
+    headings, _ = _outline(lines)
+    found = next((heading for heading in headings if section.is_headed(heading.title)), None)
+    return "\n".join(lines[found.line + 1 : _end(headings, found)]).strip() if found else ""
+
+
 def emptied(body: str, sections: Collection[Section]) -> str:
     """The body with nothing left under these headings."""
     lines = body.split("\n")
@@ -173,7 +181,7 @@ def _outline(lines: list[str]) -> tuple[list[_Heading], str]:
     for number, line in enumerate(lines):
         if fence:
             fence = "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
-        elif opening := re.match(r" {0,3}(`{3,}(?!.*`)|~{3,})", line):
+        elif opening := re.match(r" {0,3}(`{3,}+(?!.*`)|~{3,})", line):
             fence = opening[1]
         elif heading := re.match(r" {0,3}(#{1,6})\s(.*)", line):
             headings.append(_Heading(number, len(heading[1]), heading[2].strip(" \t#*:：")))

@@ -1,9 +1,10 @@
 """A Story as the text of its file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
@@ -15,12 +16,12 @@ from perpetuum.harness.yaml_edit import dump_yaml, edit_yaml
 
 STORY_ID = re.compile(r"S-[A-Za-z0-9_-]{1,100}")
 _KNOWN = dict.fromkeys(KEYS)
-_COMMAS = re.compile(r"\s*[,，、]\s*")
+_CUT_SHORT = re.compile(r"""\n(title|summary): ++[^"'|>\n][^#\n]* (#\w+)""")
 
 
 def parse_story(path: Path, text: str) -> Story:
-    id = path.stem
-    if not STORY_ID.fullmatch(id) or path.suffix != ".md":
+    id, _, suffix = path.name.rpartition(".")
+    if not STORY_ID.fullmatch(id) or suffix != "md":
         raise Unreadable(
             path, "a Story's file is named S-, then letters, digits, _ or -, then .md. Rename it."
         )
@@ -42,37 +43,27 @@ def parse_story(path: Path, text: str) -> Story:
         created_at=created_at,
         updated_at=updated_at or created_at,
         path=path,
-        status=fields.choice("status", Status, Status.READY),
-        priority=fields.choice("priority", Priority, Priority.P1),
-        labels=_names(fields, "labels"),
-        waiting_on=fields.choice("waiting_on", WaitingOn, None),
-        question_ids=split_ids(fields.texts("question_ids")),
-        depends_on=split_ids(fields.texts("depends_on")),
-        checks=fields.texts("checks"),
-        repeat=fields.text("repeat", None),
-        kind=fields.parsed("kind", plain_word, None),
-        recheck_at=fields.moment("recheck_at"),
-        done_at=fields.moment("done_at"),
-        verdict=fields.text("verdict", None),
-        rounds=fields.number("rounds", None),
-        repeat_of=fields.text("repeat_of", None),
         body=document.body,
         unknown=fields.unknown,
         source=text,
+        **{key: _READERS[key](fields, key) for key in fields.given if key in _READERS},
     )
 
 
 def split_ids(texts: Sequence[str]) -> tuple[str, ...]:
     """Ids from a list or from one line. `none` names none."""
-    if not texts:
-        return ()
     words = re.findall(r"[^\s,，、;]+", " ".join(texts))
     return tuple(dict.fromkeys(word[0].upper() + word[1:] for word in words if word.lower() != "none"))
 
 
 def story_warnings(story: Story) -> tuple[str, ...]:
-    """Other keys are welcome in a Story, but one that is nearly ours is probably a typo."""
-    return Fields(story.path, story.unknown, _KNOWN).typos
+    """What is valid YAML, yet probably not what was meant: a key that is nearly ours, a text cut at #12."""
+    warnings = Fields(story.path, story.unknown, _KNOWN).typos if story.unknown else ()
+    if " #" in story.source and (cut := _CUT_SHORT.search(story.source, 0, story.source.find("\n---", 3))):
+        warnings += (
+            f"{story.path}: `{cut[1]}` ends before {cut[2]}, which starts a comment. Put it in quotes.",
+        )
+    return warnings
 
 
 def new_story_text(story: Story) -> str:
@@ -111,9 +102,28 @@ def _names(fields: Fields, key: str) -> tuple[str, ...]:
     """A list, or `bug, ui` on one line."""
     names = fields.texts(key)
     if len(names) == 1 and not fields.is_list(key):
-        return tuple(filter(None, _COMMAS.split(names[0])))
+        return tuple(filter(None, map(str.strip, re.split("[,，、]", names[0]))))
     return names
 
 
 def _modified(path: Path) -> datetime:
     return datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
+
+
+# Only the keys that a file has are read: a large board has thousands of files with few keys each.
+_READERS: dict[str, Callable[[Fields, str], Any]] = {
+    "status": lambda fields, key: fields.choice(key, Status, Story.status),
+    "priority": lambda fields, key: fields.choice(key, Priority, Story.priority),
+    "labels": _names,
+    "waiting_on": lambda fields, key: fields.choice(key, WaitingOn, None),
+    "question_ids": lambda fields, key: split_ids(fields.texts(key)),
+    "depends_on": lambda fields, key: split_ids(fields.texts(key)),
+    "checks": Fields.texts,
+    "repeat": Fields.text,
+    "kind": lambda fields, key: fields.parsed(key, plain_word, None),
+    "recheck_at": Fields.moment,
+    "done_at": Fields.moment,
+    "verdict": Fields.text,
+    "rounds": Fields.number,
+    "repeat_of": Fields.text,
+}

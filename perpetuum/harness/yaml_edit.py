@@ -15,7 +15,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.harness.values import plain_word
 from perpetuum.harness.yaml_read import load_mapping
 
-_COMMENT = re.compile(r"[ \t]*#.*")
+_COMMENT = re.compile(r"(?<![ \t])[ \t]*#.*")
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,17 @@ def dump_yaml(values: Mapping[str, object]) -> str:
 
 def storable(value: object) -> Any:
     """The value as YAML and JSON hold it."""
-    if value is None or isinstance(value, int | float):
-        return value
+    if isinstance(value, str):
+        return str(value)  # Without the type of an enum.
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
     if isinstance(value, timedelta):
         return f"{round(value.total_seconds())}s"
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [storable(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): storable(item) for key, item in value.items()}
-    return str(value)
+    return value if value is None or isinstance(value, (int, float)) else str(value)
 
 
 def edit_yaml(path: Path, text: str, changes: Mapping[str, object]) -> str:
@@ -56,9 +56,9 @@ def edit_yaml(path: Path, text: str, changes: Mapping[str, object]) -> str:
     if not edits:
         return text
     after = {key: value for key, value in (before | edits).items() if value is not None or key not in edits}
-    with suppress(ValueError):
-        json.loads(text)  # The earlier perpetuum wrote JSON, and can still read what stays JSON.
-        return json.dumps(after, indent=2, ensure_ascii=False) + "\n"
+    with suppress(ValueError, TypeError):
+        stored = json.loads(text) | edits  # The earlier perpetuum wrote JSON, and can read what stays JSON.
+        return json.dumps({key: stored[key] for key in after}, indent=2, ensure_ascii=False) + "\n"
     edited = text = text.removesuffix("\n") + "\n" if text else ""
     with suppress(Unreadable, yaml.YAMLError):
         for key, value in edits.items():
@@ -137,8 +137,9 @@ def _entry_text(key: str, value: Any, comments: Mapping[str, str]) -> str:
 
 def _inline(value: Any) -> str:
     """One line, whatever the value holds, so that no text can end the front matter or start a key."""
-    style = None if isinstance(value, str) and value.isprintable() else '"'
     if isinstance(value, str):
+        value.encode()  # An argument that was not UTF-8 fails here, and not as an escape that nothing reads.
+        style = None if value.isprintable() else '"'
         text = yaml.safe_dump(value, default_style=style, allow_unicode=True, width=2**31)
         return text.removesuffix("...\n").removesuffix("\n")
     if isinstance(value, list):

@@ -1,11 +1,13 @@
 """Reading YAML within bounds, and without its guesses: `no`, `010` and `9:30` stay what was typed."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
 
 import yaml
 from yaml import AliasEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
+from yaml.cyaml import CParser
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB
@@ -17,6 +19,7 @@ _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true":
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}|(-?(?:0|[1-9][0-9]{0,8})\.(?:0|[0-9]{0,3}[1-9]))").fullmatch
 _ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+_SURROGATES = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
 _QUOTE = 'If the value is text, put it in quotes: "…"'
 
 
@@ -28,6 +31,8 @@ class _Fault(Exception):
 
 def load_mapping(path: Path, text: str) -> dict[str, Any]:
     """Text keys over texts, whole numbers, true, false, None, lists and mappings. An empty file is empty."""
+    if text.startswith("{"):  # JSON is YAML, but for the pairs of escapes with which it writes an emoji.
+        text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     try:
         value = _Reader(text).document()
     except _Fault as fault:
@@ -47,7 +52,7 @@ class _Reader:
     """Builds values from PyYAML's events, which lets us stop before a nest or an alias has been expanded."""
 
     def __init__(self, text: str) -> None:
-        self.next: Any = yaml.CBaseLoader(text).get_event
+        self.next: Any = CParser(text).get_event
         self.anchors: dict[str, tuple[Any, int, int]] = {}
         self.values = 0
         self.characters = 0
@@ -144,6 +149,8 @@ def _explain(text: str, error: yaml.MarkedYAMLError) -> str:
     line = lines[number]
     if "\t" in line[: len(line) - len(line.lstrip())] or "tab character" in (error.problem or ""):
         advice = "Indent with spaces, not tabs."
+    elif "nesting depth" in (error.problem or ""):
+        advice = f"It may have {MAX_DEPTH} levels."
     elif re.match(r"\s*[\w-]+(：|:\S)", line) or "expected ':'" in (error.problem or ""):
         advice = "Write `key: value`, with a plain colon and a space."
     else:

@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perpetuum.harness.yaml_edit import edit_yaml
+from perpetuum.harness.yaml_read import load_mapping
+
+PATH = Path("file.yaml")
+
+
+@pytest.mark.parametrize(
+    ("before", "changes", "after"),
+    [
+        ("", {"a": 1}, "a: 1\n"),
+        ("# only", {"a": 1}, "# only\na: 1\n"),
+        ("# 中文😀\nA: no  # why\nb:   010\n", {"a": True}, "# 中文😀\nA: true  # why\nb:   010\n"),
+        ("a:\nb: 2\n", {"a": "x"}, "a: x\nb: 2\n"),
+        ("a:  # unset\nb: 2\n", {"a": "x"}, "a: x  # unset\nb: 2\n"),
+        ("a: 1  # why\nb: 2\n", {"a": None}, "# why\nb: 2\n"),
+        ("a: '# no comment'\n", {"a": "x"}, "a: x\n"),
+        ("a: |  # why\n  # text\n  more\nb: 2\n", {"a": "x"}, "a: x  # why\nb: 2\n"),
+        ("a: 1\n", {"a": 1, "b": None}, "a: 1\n"),
+        ("---\na: 1\n", {"a": 2}, "---\na: 2\n"),
+        (
+            "cron: # when\n- 'x' # kept\n# between\n- y # gone\n\n# next\nb: 2\n",
+            {"cron": ["x", "* z"]},
+            "# between\n# gone\ncron: # when\n  - x # kept\n  - '* z'\n\n# next\nb: 2\n",
+        ),
+        ("a: [x,  # one\n  y]  # two\nb: 2\n", {"a": []}, "# two\na: []  # one\nb: 2\n"),
+        ("# c\n{a: 1, b: [x]}  # d\n", {"a": 2}, "# c\n# d\na: 2\nb:\n  - x\n"),
+        ("a: &t x  # why\nb: *t\n", {"a": "y"}, "# why\na: y\nb: x\n"),
+        ("a: &t x\nb: *t\n", {"b": "y"}, "a: &t x\nb: y\n"),
+        ("  a: 1  # why\n  b: 2\n", {"c": 3}, "# why\na: 1\nb: 2\nc: 3\n"),
+    ],
+)
+def test_an_edit_keeps_comments_and_every_other_key(before, changes, after):
+    assert edit_yaml(PATH, before, changes) == after
+
+
+def test_json_stays_json():
+    edited = edit_yaml(PATH, '{\n\t"a": 1.50, "名": {"b": null}}', {"paused": True})
+    assert json.loads(edited) == {"a": 1.5, "名": {"b": None}, "paused": True}
+
+
+def test_json_with_an_escaped_emoji_is_read():
+    assert load_mapping(PATH, json.dumps({"name": "店 😀"})) == {"name": "店 😀"}
+
+
+def test_anchors_and_merge_keys_within_the_limit_are_read():
+    assert load_mapping(PATH, "a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}")["b"] == {"x": 1, "y": 3}
+
+
+TRICKY = st.text() | st.text("-:#'\"\\ \n\t[]{},&*!|>%@`~.01eno\x85\u2028\ufeff")
+
+
+@given(old=TRICKY, new=TRICKY | st.lists(TRICKY, max_size=3))
+def test_any_text_stays_text_for_us_and_for_plain_pyyaml(old, new):
+    text = edit_yaml(PATH, "# top\na: x  # why\nb:   2  # kept\n", {"a": old})
+    text = edit_yaml(PATH, text, {"a": new})
+    assert load_mapping(PATH, text) == yaml.safe_load(text) == {"a": new, "b": 2}
+    assert text.endswith("b:   2  # kept\n")
+    assert "# why" in text
+    assert "\n---" not in text
