@@ -98,20 +98,5 @@ class Log:
     line: str
 
 
-Effect = (
-    Claim
-    | Launch
-    | End
-    | Enqueue
-    | Deliver
-    | Confirm
-    | Answer
-    | ShowScreen
-    | RunChecks
-    | Complete
-    | RecordRejection
-    | AskHuman
-    | Park
-    | Alarm
-    | Log
-)
+StoryEffect = RunChecks | Complete | RecordRejection | AskHuman | Park
+Effect = Claim | Launch | End | Enqueue | Deliver | Confirm | Answer | ShowScreen | Alarm | Log | StoryEffect

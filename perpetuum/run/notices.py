@@ -62,7 +62,7 @@ def rejected(story: str, round: int, max_rounds: int, reason: str) -> str:
 
 
 def out_of_rounds(story: str, rounds: int, reason: str) -> str:
-    return f"{story} now waits: after {rounds} rejections the human has been asked.\n{fenced(reason)}\n{_EXPLORE}"
+    return f"{story} now waits: after {rounds} rejections the human is asked.\n{fenced(reason)}\n{_EXPLORE}"
 
 
 def done(story: str, evidence: str) -> str:

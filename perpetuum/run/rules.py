@@ -110,7 +110,7 @@ def _start(step: Step, child: Agent, asked: Asked) -> Step:
 
 def _send(step: Step, parent: Agent, child: Agent, text: str, request: Request) -> Step:
     permits.send(child)
-    step = step.change(child.name, brief=text, reported=False, stopped=False, exchanges=child.exchanges + 1)
+    step = step.change(child.name, brief=text, recalled=True, exchanges=child.exchanges + 1)
     if child.role in (*BUILDERS, Role.VALIDATOR) and step.run.checking is None:
         step = step.set(phase=_PHASES[child.role])
     said = f"Queued for {child.name}. End your turn: its report will wake you."
@@ -192,6 +192,8 @@ def _notice_stops(step: Step) -> Step:
 def _deliver(step: Step) -> Step:
     for agent in step.run.living():
         if agent.queued and not agent.busy and not agent.sent:
+            if agent.recalled:
+                step = step.change(agent.name, recalled=False, reported=False, stopped=False)
             step = step.change(agent.name, queued=(), sent=agent.queued).do(
                 fx.Deliver(agent.name, agent.queued)
             )

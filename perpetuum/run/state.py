@@ -23,7 +23,8 @@ class Agent:
     alive: bool = True
     busy: bool = True
     background: bool = False
-    reported: bool = False  # since its parent last wrote
+    recalled: bool = False  # a message from its parent is among those queued
+    reported: bool = False  # since it was last given its parent's words
     stopped: bool = False  # likewise, and its parent has been told
     silences: int = 0  # times in a row that it has stopped
     exchanges: int = 0  # messages from its parent, and reports to it
@@ -32,7 +33,7 @@ class Agent:
 
     @property
     def owes_report(self) -> bool:
-        return self.alive and not self.reported and not self.stopped
+        return self.alive and (self.recalled or not (self.reported or self.stopped))
 
 
 @dataclass(frozen=True)

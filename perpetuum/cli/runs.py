@@ -1,0 +1,53 @@
+"""Starting, watching and ending a run."""
+
+import os
+import sys
+
+from perpetuum.cli.options import arg, project_arg
+from perpetuum.cli.output import progress
+from perpetuum.commands import runs
+from perpetuum.errors import Refused
+from perpetuum.harness.home import Home
+from perpetuum.run.activation import activate
+
+
+@project_arg
+@arg("--foreground", help="run in this terminal and narrate; Ctrl-C stops the run")
+def run(project: str, *, foreground: bool = False) -> None:
+    """Start a run now, whatever the schedule, the budgets and a back-off say.
+
+    Example:
+      perpetuum project run shop --foreground
+    """
+    chosen = Home.current().project(project)
+    if foreground:
+        activate(chosen, force=True)
+    else:
+        print(runs.run_now(chosen))
+
+
+@project_arg
+def stop(project: str) -> None:
+    """End the project's run and keep its work. Its Story resumes at a later tick.
+
+    Example:
+      perpetuum project stop shop
+    """
+    with progress(f"Stopping the run of {project}"):
+        stopped = runs.stop_run(Home.current().project(project))
+    print(f"Stopped the run of {project}. Its work is kept." if stopped else f"No run of {project} is alive.")
+
+
+@project_arg
+@arg("agent", nargs="?", metavar="AGENT", help="a name or a role (default: the agent that is at work)")
+@arg("--write", help="let your keys reach the agent")
+def attach(project: str, agent: str | None, *, write: bool = False) -> None:
+    """Watch an agent's terminal, read-only. Ctrl-b d leaves, and Ctrl-b ) shows the next agent.
+
+    Example:
+      perpetuum attach shop executor
+    """
+    command = runs.attach_command(Home.current().project(project), agent, write)
+    if not sys.stdin.isatty():
+        raise Refused("Attaching needs a terminal. `perpetuum web` shows the same screens in a browser.")
+    os.execvp(command[0], command)

@@ -1,0 +1,104 @@
+"""Starting, watching and ending a project's run."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from perpetuum.agents.processes import is_alive
+from perpetuum.agents.tmux import Tmux
+from perpetuum.errors import Failed, Refused
+from perpetuum.harness.project import Project
+from perpetuum.harness.records import Outcome, ProcessId, RunRecord, read_run, read_runs, run_folder
+from perpetuum.harness.runtime import read_state
+from perpetuum.harness.schedule import edit_schedule, read_schedule
+from perpetuum.run.activation import run_lock, standing_reason
+from perpetuum.timers import current_manager
+
+_GRACE_SECONDS = 7
+
+
+def live_run(project: Project) -> RunRecord | None:
+    record = read_run(project, run) if (run := read_state(project).run) else None
+    return record if record and not record.outcome and is_alive(record.keeper) else None
+
+
+def run_now(project: Project) -> str:
+    follow = f"Follow it with `perpetuum logs {project.id} -f`."
+    if live_run(project):
+        return f"A run of {project.id} is under way already. {follow}"
+    if reason := standing_reason(project, read_schedule(project), datetime.now(UTC)):
+        raise Refused(f"No run of {project.id} can start: {reason}.")
+    edit_schedule(project, force_run=True)
+    manager = current_manager(project.home)
+    if not (manager and manager.start_now(project.id)):
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "perpetuum",
+            "--home",
+            str(project.home.path),
+            "activate",
+            project.id,
+        ]
+        nowhere = subprocess.DEVNULL
+        subprocess.Popen(
+            command, stdin=nowhere, stdout=nowhere, stderr=nowhere, cwd="/", start_new_session=True
+        )
+    return f"A run of {project.id} is starting. {follow}"
+
+
+def stop_run(project: Project) -> bool:
+    """End the run and keep its work. False if none was alive."""
+    if record := live_run(project):
+        _signal(record.keeper, signal.SIGTERM, _GRACE_SECONDS)
+        _signal(record.keeper, signal.SIGKILL, 1)
+    if read_state(project).run:
+        from perpetuum.run.recovery import clear_dead_run
+
+        ending = (Outcome.STOPPED, "it was told to stop") if record else ()
+        with run_lock(project) as held:
+            if held and (obstacle := clear_dead_run(project, *ending)):
+                raise Failed(f"The run of {project.id} was not cleared away: {obstacle}")
+    return record is not None
+
+
+def agent_screen(project: Project, name: str) -> str:
+    """A living agent's terminal, or else its last screen in the latest run."""
+    record = next(iter(read_runs(project, 1)), None)
+    if record is None or name not in (agent.name for agent in record.agents):
+        raise Refused(f"The latest run of {project.id} has no agent {name}.")
+    if not record.outcome:
+        with suppress(Failed):
+            return Tmux(record.socket).screen(name)
+    saved = run_folder(project, record.id) / "agents" / name / "screen.txt"
+    return saved.read_text(encoding="utf-8") if saved.exists() else ""
+
+
+def attach_command(project: Project, name: str | None, writable: bool) -> list[str]:
+    """Without a name, the agent that is at work."""
+    if not (record := live_run(project)):
+        raise Refused(
+            f"No run of {project.id} is alive. Start one with `perpetuum project run {project.id}`."
+        )
+    living = [agent for agent in record.agents if agent.state != "ended"]
+    matches = [agent for agent in living if name in (None, agent.name, agent.role)]
+    if not matches:
+        raise Refused(
+            f"No such agent is alive. Alive: {', '.join(agent.name for agent in living) or 'none'}."
+        )
+    chosen = ([agent for agent in matches if agent.state == "working"] or matches)[-1]
+    return Tmux(record.socket).attach_command(chosen.name, writable)
+
+
+def _signal(process: ProcessId, number: signal.Signals, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    with suppress(ProcessLookupError):
+        if is_alive(process):
+            os.kill(process.pid, number)
+    while is_alive(process) and time.monotonic() < deadline:
+        time.sleep(0.05)

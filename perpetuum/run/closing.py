@@ -1,0 +1,119 @@
+"""The paperwork at the end of a run, whether its own keeper does it or the next activation."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perpetuum.agents.signals import Cause
+from perpetuum.durations import describe_duration
+from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.git.repository import short_status
+from perpetuum.harness.claim import read_claim, release_claim
+from perpetuum.harness.desk import open_items
+from perpetuum.harness.desk_items import Kind
+from perpetuum.harness.project import Project
+from perpetuum.harness.records import Outcome, RunRecord, describe_tokens, prune_runs, run_folder, write_run
+from perpetuum.harness.runtime import log_event, read_state, update_state
+from perpetuum.harness.schedule import edit_schedule, read_schedule
+from perpetuum.harness.stories import change_story
+from perpetuum.harness.story import Section, Status, Story, noted
+from perpetuum.run import alarms, gate
+from perpetuum.run.account import say
+from perpetuum.run.notices import first_line
+from perpetuum.run.story_guard import reverted
+from perpetuum.run.wording import clipped, phrase
+
+_SUCCESSES = (Outcome.DONE, Outcome.WAITING, Outcome.IDLE)
+# Half of what a Story may hold: beyond it, a handover only points to the run's folder.
+_FULL_STORY_BYTES = 512 * 1024
+
+
+def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None = None) -> RunRecord:
+    """The run's processes are gone. After a kill at any point, this can be done again."""
+    record = replace(record, agents=tuple(replace(agent, state="ended") for agent in record.agents))
+    ended = record.ended_at or datetime.now(UTC)
+    spent = f"{describe_duration(ended - record.started_at)}, {describe_tokens(record.tokens)} tokens"
+    say(project, f"run ended, {record.outcome}, after {spent}: {first_line(record.summary, 300)}")
+    _hand_over(project, record)
+    write_run(project, record)
+    failures = _count_failures(project, record)
+    _drop_run_request(project, record)
+    wait = gate.backoff(failures) if record.outcome and record.outcome.is_failure else None
+    update_state(
+        project,
+        status=_status(project),
+        current_story=None,
+        story_phase=None,
+        active_sessions=(),
+        last_activity_at=ended,
+        last_result={"run": record.id, "outcome": record.outcome, "summary": first_line(record.summary, 300)},
+        run=None,
+        handled_until=max(ended, read_state(project).handled_until or ended),
+        failures=failures,
+        backoff_until=wait and ended + wait,
+        probe_failures=0,
+        idle_since=ended if idle_fingerprint else None,
+        idle_fingerprint=idle_fingerprint,
+    )
+    facts = {"outcome": record.outcome, "story": record.story, "summary": clipped(record.summary, 1000)}
+    log_event(project, "run_ended", run=record.id, **facts, tokens=record.tokens, changed=record.changed)
+    prune_runs(project)
+    return record
+
+
+def _hand_over(project: Project, record: RunRecord) -> None:
+    """Leave in an unsettled Story what its next agents need."""
+    with project.changing():
+        try:
+            if claim := read_claim(project):
+                change_story(project, claim.story, lambda story: _handed_over(project, record, story))
+        except Refused as error:
+            say(project, f"warning: no handover was written: {error}")
+        release_claim(project)
+
+
+def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
+    language = alarms.language_of(project)
+    if story.status is Status.DONE:
+        story = reverted(story, Status.IN_PROGRESS, language)
+    summary = clipped(record.summary, 1000)
+    parts = [phrase(language, "closed", run=record.id, outcome=record.outcome, summary=summary)]
+    if len(story.body.encode()) < _FULL_STORY_BYTES:
+        for agent in [agent for agent in record.agents if agent.story][-12:]:
+            for key, text in (("brief", agent.brief), ("report", agent.report)):
+                parts += [phrase(language, key, name=agent.name, text=clipped(text, 3000))] if text else []
+        with suppress(PerpetuumError):
+            parts.append(f"$ git status --short\n{clipped(short_status(Path(record.folder)), 3000)}")
+    parts.append(phrase(language, "whole", path=run_folder(project, record.id) / "receipt.json"))
+    return noted(story, Section.PROGRESS, "\n\n".join(parts), language=language, now=datetime.now(UTC))
+
+
+def _count_failures(project: Project, record: RunRecord) -> int:
+    if record.outcome in _SUCCESSES:
+        faults = [f"{agent.client}-{cause}" for agent in record.agents for cause in Cause]
+        with suppress(Refused):
+            alarms.clear_alarms(project, [alarms.FAILURES, *faults])
+        return 0
+    failures = read_state(project).failures + bool(record.outcome and record.outcome.is_failure)
+    # A blocked run has raised its own escalation, which says more.
+    if gate.backoff(failures) and record.outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
+        language = alarms.language_of(project)
+        problem = phrase(language, "failures.problem", count=failures)
+        fix = phrase(language, "failures.fix", project=project.id, path=run_folder(project, record.id))
+        alarms.raise_alarm(project, alarms.Trouble(alarms.FAILURES, problem, fix, record.summary))
+    return failures
+
+
+def _drop_run_request(project: Project, record: RunRecord) -> None:
+    """Like a tick, a request during a run is served by that run. One made after its keeper died is not."""
+    with suppress(Refused):
+        if record.outcome is not Outcome.INTERRUPTED and read_schedule(project).force_run:
+            edit_schedule(project, force_run=False)
+
+
+def _status(project: Project) -> str:
+    with suppress(Refused):
+        if kinds := {item.kind for item in open_items(project)}:
+            return "control_blocked" if Kind.ESCALATION in kinds else "waiting_human"
+    return "idle"

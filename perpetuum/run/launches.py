@@ -1,0 +1,139 @@
+"""What an agent is launched with: its start prompt, its folders and its variables."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from perpetuum.agents.client import Launch
+from perpetuum.git.repository import git_folders
+from perpetuum.harness.desk import unabsorbed
+from perpetuum.harness.desk_items import Item
+from perpetuum.harness.home import Home
+from perpetuum.harness.stories import load_board, load_story
+from perpetuum.harness.story import Section, section_text
+from perpetuum.harness.waiting import answers_for
+from perpetuum.run.notices import fenced, first_line
+from perpetuum.run.roles import WORKERS, Role
+from perpetuum.run.scene import Scene
+from perpetuum.run.state import Agent
+from perpetuum.run.story_work import StoryWork
+from perpetuum.run.wording import clipped
+from perpetuum.templates import SKILLS, render
+
+_DELIVERY_ROLES = (Role.ORCHESTRATOR, *WORKERS)
+_NOTHING = dict.fromkeys(
+    (
+        "story",
+        "delivery",
+        "assignment",
+        "branch",
+        "saved",
+        "resumed",
+        "checks",
+        "answers",
+        "resume",
+        "inputs",
+        "runnable",
+    )
+)
+
+
+def prepare_launch(scene: Scene, agent: Agent, work: StoryWork | None) -> Launch:
+    project, folder, values = scene.project, scene.config.path, dict[str, object](_NOTHING)
+    if agent.parent is None:
+        values |= _board_values(scene)
+    elif work and agent.role is Role.EXPLORER:
+        values["story"] = work.story
+    elif work and agent.role not in WORKERS:
+        folder = work.folder
+        values |= _story_values(scene, work)
+    if agent.role in _DELIVERY_ROLES:
+        folder, delivery_values = _delivery_place(scene, agent)
+        values |= delivery_values
+    skill = "arianna" if agent.role in _DELIVERY_ROLES else "perpetuum"
+    values |= {
+        "name": agent.name,
+        "role": agent.role,
+        "parent": agent.parent,
+        "brief": agent.brief,
+        "project": project.id,
+        "folder": folder,
+        "harness": project.folder,
+        "playbook": (SKILLS / skill / "playbooks" / f"{agent.role}.md").read_text(encoding="utf-8").strip(),
+    }
+    template = SKILLS / "perpetuum" / "prompts" / f"start.{scene.team.language}.md.j2"
+    return Launch(
+        name=agent.name,
+        client=scene.client(agent.role),
+        folder=folder,
+        prompt=render(template, values, fenced=fenced),
+        permissions=scene.team.permissions,
+        writable=(project.folder, *git_folders(folder)),
+        variables=agent_variables(
+            project.home,
+            project.id,
+            run_folder=scene.folder,
+            name=agent.name,
+            role=agent.role,
+            story=agent.story,
+        ),
+    )
+
+
+def agent_variables(
+    home: Home, project_id: str, *, run_folder: Path, name: str, role: str, story: str | None = None
+) -> dict[str, str]:
+    return home.environment() | {
+        "PERPETUUM_HOME": str(home.path),
+        "PERPETUUM_PROJECT": project_id,
+        "PERPETUUM_ROLE": str(role),
+        "PERPETUUM_AGENT": name,
+        "PERPETUUM_STORY": story or "",
+        "PERPETUUM_RUN": str(run_folder),
+    }
+
+
+def describe_items(items: Iterable[Item]) -> str:
+    """The human's words, each under its id and what it replies to."""
+    return "\n\n".join(
+        f"{item.id} ({item.kind}{f', {item.story}' if item.story else ''})"
+        + (
+            f", in reply to: {clipped(asked, 600)}"
+            if (asked := item.ask.decision if item.ask else item.prose)
+            else ""
+        )
+        + f"\n{clipped(item.reply, 20_000)}"
+        for item in items
+    )
+
+
+def _board_values(scene: Scene) -> dict[str, object]:
+    runnable = load_board(scene.project).runnable[:8]
+    return {
+        "inputs": describe_items(unabsorbed(scene.project)),
+        "runnable": "\n".join(f"{s.id} {s.status} {s.priority} {first_line(s.title, 80)}" for s in runnable),
+    }
+
+
+def _story_values(scene: Scene, work: StoryWork) -> dict[str, object]:
+    story = load_story(scene.project, work.story.id)
+    return {
+        "story": story,
+        "branch": work.worktree and work.worktree.branch,
+        "saved": work.users_files,
+        "resumed": work.resumed,
+        "checks": "\n".join(work.checks),
+        "answers": describe_items(answers_for(scene.project, story)),
+        "resume": section_text(story, Section.RESUME)[-3000:],
+    }
+
+
+def _delivery_place(scene: Scene, agent: Agent) -> tuple[Path, dict[str, object]]:
+    from perpetuum.delivery.delivery import Delivery
+
+    delivery = Delivery.at(scene.config.path)
+    folder, assignment = delivery.root, ""
+    if agent.task and agent.role is Role.REVIEWER:
+        assignment = delivery.review_brief(agent.task)
+    elif agent.task:
+        folder, assignment = delivery.worktree_of(agent.task), delivery.brief(agent.task)
+    return folder, {"delivery": delivery.root / ".arianna", "assignment": assignment}

@@ -1,0 +1,60 @@
+"""Counting a run's tokens into the day's account, as the transcripts grow."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+
+from perpetuum.agents.crew import Crew
+from perpetuum.errors import Unreadable
+from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.usage import Day, Tokens, read_usage, spend
+from perpetuum.run import gate
+from perpetuum.run.account import say
+from perpetuum.run.scene import Scene
+from perpetuum.run.state import Agent
+
+
+class Meter:
+    def __init__(self, scene: Scene, crew: Crew) -> None:
+        self._scene, self._crew = scene, crew
+        self._counted: dict[str, Tokens] = {}
+        self._schedule = read_schedule(scene.project)
+        today = spend(scene.project, datetime.now(scene.zone).date(), runs=1)
+        # The human asked for this run although the budget was spent, so that budget does not end it.
+        self._overridden = (
+            self._schedule.max_tokens_per_day if gate.tokens_spent(self._schedule, today) else None
+        )
+
+    def of(self, agent: str) -> int | None:
+        return self._counted.get(agent, Tokens()).total
+
+    @property
+    def total(self) -> int | None:
+        return sum(self._counted.values(), Tokens()).total
+
+    def of_story(self, story: str) -> int | None:
+        """In this run and all earlier ones."""
+        return read_usage(self._scene.project).stories.get(story, Tokens()).total
+
+    def count(self, agents: Iterable[Agent]) -> str | None:
+        """Add what is new. If that spends the day's budget, say so."""
+        days = [day for agent in agents if (day := self._count(agent))]
+        if not days:
+            return None
+        with suppress(Unreadable):  # The last good budget holds.
+            self._schedule = read_schedule(self._scene.project)
+        if self._schedule.max_tokens_per_day == self._overridden:
+            return None
+        return gate.tokens_spent(self._schedule, days[-1])
+
+    def _count(self, agent: Agent) -> Day | None:
+        before, now = self._counted.get(agent.name, Tokens()), self._crew.tokens(agent.name)
+        new = Tokens(unknown=not before.unknown) if now is None else Tokens(max(now - before.count, 0))
+        if new == Tokens():
+            return None
+        if new.unknown:
+            problem = f"the transcript of {agent.name} is in a format that we do not know"
+            say(self._scene.project, f"warning: {problem}; its tokens are unknown, and no budget counts them")
+        day = spend(self._scene.project, datetime.now(self._scene.zone).date(), tokens=new, story=agent.story)
+        self._counted[agent.name] = before + new
+        return day

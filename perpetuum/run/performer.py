@@ -1,0 +1,134 @@
+"""Carrying out the effects that the rules ask for."""
+
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import assert_never
+
+from perpetuum.agents.client import ClientMissing
+from perpetuum.agents.crew import Crew
+from perpetuum.agents.signals import Cause, Fault
+from perpetuum.checks import Check
+from perpetuum.durations import describe_duration
+from perpetuum.files import write_atomic
+from perpetuum.harness.records import ProcessId, describe_tokens
+from perpetuum.harness.stories import load_story
+from perpetuum.harness.usage import hold_client, read_limits
+from perpetuum.run import effects as fx
+from perpetuum.run.account import say
+from perpetuum.run.alarms import Trouble, raise_alarm
+from perpetuum.run.events import Event
+from perpetuum.run.launches import prepare_launch
+from perpetuum.run.messages import Messages
+from perpetuum.run.meter import Meter
+from perpetuum.run.notices import first_line
+from perpetuum.run.requests import Mailbox
+from perpetuum.run.scene import Scene
+from perpetuum.run.state import Agent
+from perpetuum.run.story_work import StoryWork
+
+_UNKNOWN_RESET = timedelta(hours=1)
+
+
+class Performer:
+    def __init__(self, scene: Scene, crew: Crew, meter: Meter, post: Callable[[Event], None]) -> None:
+        self._scene, self._crew, self._meter, self._post = scene, crew, meter, post
+        self._mailbox, self._messages = Mailbox(scene.folder), Messages(scene.folder)
+        self._agents: dict[str, Agent] = {}
+        self.processes: dict[str, ProcessId] = {}
+        self.work: StoryWork | None = None
+
+    def perform(self, effect: fx.Effect) -> None:
+        match effect:
+            case fx.Claim(story):
+                self.work = StoryWork.claim(self._scene, story)
+            case fx.Launch(agent):
+                self._launch(agent)
+            case fx.End(name):
+                self._crew.stop(name)
+            case fx.Enqueue(name, number, text):
+                self._messages.enqueue(name, number, text)
+            case fx.Deliver(name, numbers):
+                self._crew.send(name, f"m{numbers[-1]}", self._messages.read(name, numbers))
+            case fx.Confirm(name, numbers):
+                self._messages.confirm(name, numbers)
+            case fx.Answer(request, text):
+                self._mailbox.answer(request, text)
+            case fx.ShowScreen(request, name):
+                self._mailbox.answer(request, self._crew.screen(name))
+            case fx.Alarm(fault):
+                self._alarm(fault)
+            case fx.Log(line):
+                self._say(line)
+            case _:
+                assert self.work, "the rules ask for these only once a Story is claimed"
+                self._advance(self.work, effect)
+
+    def _advance(self, work: StoryWork, effect: fx.StoryEffect) -> None:
+        id = work.story.id
+        match effect:
+            case fx.RunChecks():
+                load_story(self._scene.project, id)  # The Validator can still mend an unreadable file.
+                home = self._scene.project.home
+                environment = self._crew.environment(home.environment() | {"PERPETUUM_HOME": str(home.path)})
+                threading.Thread(target=lambda: self._post(work.check(environment)), daemon=True).start()
+            case fx.Complete(round, evidence, checks):
+                self._save_output(round, checks)
+                work.complete(round, evidence, checks)
+                self._say(
+                    f"{id}: done after {self._cost(id, round)}" + ("" if checks else "; judged, no checks")
+                )
+            case fx.RecordRejection(round, reason, checks):
+                work.record_rejection(round, reason, checks)
+                self._save_output(round, checks)
+                self._say(f"{id}: rejected, round {round}: {first_line(reason)}")
+            case fx.AskHuman(rounds, reason):
+                self._say(f"{id}: out of rounds; it waits for the answer to {work.ask_human(rounds, reason)}")
+            case fx.Park(wait):
+                work.park(wait)
+                self._say(f"{id}: waiting on {wait.waiting_on}: {first_line(wait.reason)}")
+            case _:
+                assert_never(effect)
+
+    def _launch(self, agent: Agent) -> None:
+        launch = prepare_launch(self._scene, agent, self.work)
+        self._agents[agent.name] = agent
+        if until := read_limits(self._scene.project.home, datetime.now(UTC)).get(launch.client):
+            return self._post(
+                Fault(agent.name, Cause.LIMIT, f"a usage limit holds {launch.client}", resets_at=until)
+            )
+        if agent.parent:
+            self._say(
+                f"starting {agent.name} ({launch.client})" + (f" on {agent.task}" if agent.task else "")
+            )
+        write_atomic(self._scene.folder / "prompts" / f"{agent.name}.md", launch.prompt)
+        try:
+            self.processes[agent.name] = self._crew.start(launch)
+        except ClientMissing as error:
+            self._post(Fault(agent.name, Cause.MISSING, error.problem, error.fix))
+        return None
+
+    def _alarm(self, fault: Fault) -> None:
+        scene, now = self._scene, datetime.now(UTC)
+        client = scene.client(self._agents[fault.agent].role)
+        if fault.cause is Cause.LIMIT:
+            until = fault.resets_at if fault.resets_at and fault.resets_at > now else now + _UNKNOWN_RESET
+            hold_client(scene.project.home, client, until, now)
+            self._say(f"no project launches {client} before {until.astimezone(scene.zone):%Y-%m-%d %H:%M}")
+        else:
+            fix = fault.fix or "Run `perpetuum doctor`."
+            raise_alarm(scene.project, Trouble(f"{client}-{fault.cause}", fault.detail, fix, fault.screen))
+
+    def _cost(self, story: str, rounds: int) -> str:
+        self._meter.count(self._agents.values())
+        took = describe_duration(datetime.now(UTC) - self._scene.started_at)
+        tokens = describe_tokens(self._meter.of_story(story))
+        return f"{rounds} round{'s' * (rounds > 1)}, {took}, {tokens} tokens"
+
+    def _save_output(self, round: int, checks: tuple[Check, ...]) -> None:
+        if checks:
+            text = "\n".join(f"$ {check.command}\n{check.output}\n{check.summary}\n" for check in checks)
+            write_atomic(self._scene.folder / "checks" / f"round-{round}.txt", text)
+
+    def _say(self, line: str) -> None:
+        say(self._scene.project, line)

@@ -1,0 +1,56 @@
+"""Clearing away what a dead keeper left. The caller holds the run lock."""
+
+import shutil
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from perpetuum.agents.processes import is_alive, sweep
+from perpetuum.agents.tmux import Tmux, socket_name
+from perpetuum.errors import Failed
+from perpetuum.harness.project import Project
+from perpetuum.harness.records import Outcome, read_run, run_folder
+from perpetuum.harness.runtime import read_state, update_state
+from perpetuum.run import alarms
+from perpetuum.run.closing import conclude
+from perpetuum.run.state import TOP
+
+_PROBES_BEFORE_ALARM = 3
+
+
+def clear_dead_run(
+    project: Project, outcome: Outcome = Outcome.INTERRUPTED, summary: str = "its keeper died"
+) -> str | None:
+    """None once the way is clear, or else why the run was left alone."""
+    state = read_state(project)
+    if not state.run:
+        return None
+    record, socket = read_run(project, state.run), socket_name(project.home, project.id)
+    try:
+        supervised = Tmux(socket).has_session(TOP)
+    except Failed as error:
+        return _unknown(project, state.probe_failures + 1, error)
+    if record and not record.outcome and is_alive(record.keeper):
+        # Its lock file was deleted from under it.
+        return "a run is alive" if supervised else "a run is starting or closing"
+    sweep(socket, run_folder(project, state.run))
+    if record is None:
+        update_state(project, run=None, probe_failures=0)
+        return None
+    if not record.outcome:
+        last_seen = datetime.fromtimestamp((run_folder(project, record.id) / "run.json").stat().st_mtime, UTC)
+        record = replace(record, outcome=outcome, summary=summary, ended_at=last_seen)
+    conclude(project, record)
+    alarms.notify_human(project)
+    return None
+
+
+def _unknown(project: Project, failures: int, error: Failed) -> str:
+    """A probe that fails never means dead."""
+    update_state(project, probe_failures=failures)
+    problem = f"it is unknown whether the last run is alive, so nothing was removed: {error}"
+    if failures >= _PROBES_BEFORE_ALARM:
+        alarms.raise_alarm(project, alarms.Trouble("probe", problem, "Run `perpetuum doctor`."))
+        alarms.notify_human(project)
+    if not shutil.which("tmux"):
+        raise Failed(problem)
+    return problem

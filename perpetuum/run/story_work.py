@@ -1,0 +1,164 @@
+"""The run's Story on disk: its claim, its workspace, its checks and its verdicts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perpetuum.checks import Check, run_checks
+from perpetuum.durations import parse_duration
+from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.git.snapshot import Saved, save_uncommitted
+from perpetuum.git.workspace import Worktree, land, open_worktree, retire, uncommitted_problem
+from perpetuum.harness.claim import claim_story, read_claim, release_claim
+from perpetuum.harness.desk import ask
+from perpetuum.harness.desk_items import Ask
+from perpetuum.harness.history import add_history
+from perpetuum.harness.records import CheckRecord, Verdict
+from perpetuum.harness.runtime import log_event
+from perpetuum.harness.stories import change_story, load_story
+from perpetuum.harness.story import Kind, Section, Status, Story, WaitingOn, noted
+from perpetuum.harness.team import Workspace
+from perpetuum.harness.usage import read_usage
+from perpetuum.harness.waiting import wait_story
+from perpetuum.run.events import Checked
+from perpetuum.run.requests import Wait
+from perpetuum.run.scene import Scene
+from perpetuum.run.wording import clipped, phrase
+
+_NOTE_SIZE = 20_000
+
+
+@dataclass
+class StoryWork:
+    scene: Scene
+    story: Story  # as it stood before the claim
+    checks: tuple[str, ...]
+    resumed: bool
+    worktree: Worktree | None = None
+    saved: Saved | None = None
+    verdicts: list[Verdict] = field(default_factory=list)
+
+    @classmethod
+    def claim(cls, scene: Scene, id: str) -> "StoryWork":
+        """If the user's work cannot be made safe, nothing is claimed."""
+        project = scene.project
+        with project.changing():
+            story = load_story(project, id)
+            resumed = story.status is Status.IN_PROGRESS or story.id in read_usage(project).stories
+            work = cls(scene, story, claim_story(project, id, scene.id).checks, resumed)
+            # A delivery makes worktrees of its own.
+            if scene.team.workspace is Workspace.FOLDER or story.kind == Kind.DELIVERY:
+                work._save_users_files()
+            else:
+                work.worktree = open_worktree(scene.config.path, story.id)
+        return work
+
+    @property
+    def folder(self) -> Path:
+        return self.worktree.folder if self.worktree else self.scene.config.path
+
+    def check(self, environment: Mapping[str, str]) -> Checked:
+        """Slow, so the keeper calls it in a thread. With `workspace: merge`, green means merged."""
+
+        def run_in(folder: Path) -> list[Check]:
+            return run_checks(self.checks, folder, self.scene.team.check_timeout, environment)
+
+        try:
+            if self.worktree and self.scene.team.workspace is Workspace.MERGE:
+                landing = land(self.worktree, run_in, f"{self.story.id}: {self.story.title}")
+                return Checked(landing.checks, landing.problem)
+            if self.worktree and (problem := uncommitted_problem(self.worktree)):
+                return Checked((), problem)
+            return Checked(tuple(run_in(self.folder)))
+        except (OSError, ValueError, PerpetuumError) as error:
+            return Checked((), f"the checks could not run: {error}")
+
+    def complete(self, round: int, evidence: str, checks: tuple[Check, ...]) -> None:
+        project, now = self.scene.project, datetime.now(UTC).replace(microsecond=0)
+        passed = "; ".join(check.summary for check in checks)
+        conclusion = "\n\n".join([clipped(evidence.strip(), _NOTE_SIZE), self._how_it_ended(passed)])
+        verdict = "checked" if checks else "judged, no checks"
+        with project.changing():
+            self._require_claim()
+            self._note(Section.EVIDENCE, conclusion)
+            story = change_story(
+                project,
+                self.story.id,
+                lambda story: replace(story, status=Status.DONE, done_at=now, verdict=verdict, rounds=round),
+            )
+            add_history(project, f"{story.id} {story.title}", conclusion, now)
+            release_claim(project)
+        self.verdicts.append(_verdict(round, True, evidence, checks))
+        facts = {"title": story.title, "evidence": clipped(evidence, 4000), "rounds": round}
+        log_event(project, "story_done", story=story.id, checks=[check.summary for check in checks], **facts)
+
+    def record_rejection(self, round: int, reason: str, checks: tuple[Check, ...]) -> None:
+        self._note(Section.PROGRESS, self._phrase("rejected", round=round, reason=clipped(reason, 4000)))
+        self.verdicts.append(_verdict(round, False, reason, checks))
+
+    def ask_human(self, rounds: int, reason: str) -> str:
+        """Make the Story wait on a question, and return the question's id."""
+        values = {"story": self.story.id, "title": self.story.title, "rounds": rounds}
+        parts = ("background", "impact", "recommendation", "decision")
+        texts = {part: self._phrase(f"rounds.{part}", **values) for part in parts}
+        with self.scene.project.changing():
+            item = ask(self.scene.project, Ask(evidence=clipped(reason, 4000), **texts), story=self.story.id)
+            self.park(
+                Wait(self.story.id, WaitingOn.HUMAN, texts["background"], self._phrase("rounds.resume"))
+            )
+        return item.id
+
+    def park(self, wait: Wait) -> None:
+        with self.scene.project.changing():
+            self._require_claim()
+            wait_story(
+                self.scene.project,
+                self.story.id,
+                waiting_on=WaitingOn(wait.waiting_on),
+                reason=wait.reason,
+                resume=wait.resume,
+                recheck=parse_duration(wait.recheck) if wait.recheck else None,
+                now=datetime.now(UTC),
+            )
+
+    def tidy(self) -> bool:
+        """Remove a done Story's worktree. False if it still holds something."""
+        keep_branch = self.scene.team.workspace is Workspace.BRANCH
+        return self.worktree is None or retire(self.worktree, keep_branch=keep_branch)
+
+    def _save_users_files(self) -> None:
+        self.saved = save_uncommitted(self.folder, self.story.id)
+        if self.saved and not self.resumed:
+            self._note(Section.PROGRESS, self._phrase("saved", ref=self.saved.ref, files=self.users_files))
+
+    @property
+    def users_files(self) -> str:
+        return clipped("\n".join(self.saved.files + self.saved.skipped), 1500) if self.saved else ""
+
+    def _how_it_ended(self, passed: str) -> str:
+        ending = self._phrase("checked", checks=passed) if passed else self._phrase("unchecked")
+        if not self.worktree:
+            return ending
+        key = "merged" if self.scene.team.workspace is Workspace.MERGE else "branch"
+        return f"{ending}\n{self._phrase(key, target=self.worktree.target, branch=self.worktree.branch)}"
+
+    def _require_claim(self) -> None:
+        if read_claim(self.scene.project) is None:
+            raise Refused(f"The human has taken {self.story.id} out of this run. End your turn.")
+
+    def _note(self, section: Section, text: str) -> None:
+        language, now = self.scene.team.language, datetime.now(UTC)
+        change_story(
+            self.scene.project,
+            self.story.id,
+            lambda story: noted(story, section, text, language=language, now=now),
+        )
+
+    def _phrase(self, key: str, **values: object) -> str:
+        return phrase(self.scene.team.language, key, **values)
+
+
+def _verdict(round: int, accepted: bool, text: str, checks: tuple[Check, ...]) -> Verdict:
+    records = tuple(CheckRecord(check.command, check.passed, check.summary, check.tail()) for check in checks)
+    return Verdict(round, accepted, clipped(text, _NOTE_SIZE), datetime.now(UTC), records)
