@@ -1,10 +1,9 @@
 import os
-import subprocess
 
 import pytest
 from hypothesis import settings
 
-from tests.support import Cli, git
+from tests.support import Cli, new_repository
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -48,12 +47,4 @@ def cli():
 
 @pytest.fixture
 def repo(tmp_path):
-    """A git repository named shop, with one commit on main."""
-    path = tmp_path / "shop"
-    subprocess.run(["git", "init", "-q", "-b", "main", path], check=True)
-    git(path, "config", "user.name", "Test")
-    git(path, "config", "user.email", "test@example.invalid")
-    (path / "README.md").write_text("# shop\n")
-    git(path, "add", ".")
-    git(path, "commit", "-qm", "Start")
-    return path
+    return new_repository(tmp_path / "shop")

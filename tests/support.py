@@ -34,6 +34,17 @@ def git(folder, *words):
     return result.stdout.strip()
 
 
+def new_repository(path):
+    """A git repository with one commit on main."""
+    subprocess.run(["git", "init", "-q", "-b", "main", path], check=True)
+    git(path, "config", "user.name", "Test")
+    git(path, "config", "user.email", "test@example.invalid")
+    (path / "README.md").write_text("# shop\n")
+    git(path, "add", ".")
+    git(path, "commit", "-qm", "Start")
+    return path
+
+
 def wait_for(condition, timeout=60, explain=lambda: ""):
     """The condition's first true value."""
     deadline = time.monotonic() + timeout

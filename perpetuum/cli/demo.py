@@ -1,0 +1,42 @@
+"""The demo."""
+
+import shlex
+import sys
+
+from perpetuum.agents.client import CLIENTS
+from perpetuum.cli.options import arg
+from perpetuum.harness.history import read_history
+
+
+@arg("--agent", choices=list(CLIENTS), help="the client to use (default: the first that is installed)")
+def demo(*, agent: str | None = None) -> None:
+    """Watch a whole run, with a real client and a scripted model. It needs no login and spends nothing.
+
+    It also checks the wiring after you upgrade a client.
+
+    Example:
+      perpetuum demo --agent codex
+    """
+    from rich.console import Console
+    from rich.prompt import Confirm
+
+    from perpetuum.rehearsal.demo import run_demo
+
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def aside(words: str) -> None:
+        console.print(f"\n{words}", style="bold")
+
+    project = run_demo(agent, aside, lambda line: console.print(f"  {line}"))
+    aside("The Story is done, and no process is left. history.md has gained:")
+    for line in read_history(project).splitlines()[2:]:
+        console.print(f"  {line}")
+    aside("Next:")
+    console.print("  Set up your own project:  perpetuum setup PATH")
+    home = shlex.quote(str(project.home.path))
+    console.print(f"  See the sample's board:   perpetuum --home {home} web --foreground --port 0")
+    console.print(f"  Remove the sample:        rm -rf {shlex.quote(str(project.home.path.parent))}\n")
+    if sys.stdin.isatty() and sys.stdout.isatty() and Confirm.ask("Open its board now?", default=False):
+        from perpetuum.web import serve_foreground
+
+        serve_foreground(project.home, 0)

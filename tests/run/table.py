@@ -1,0 +1,56 @@
+"""A run played through the pure rules, with no process and no file."""
+
+from perpetuum.agents.signals import Delivered, Idle
+from perpetuum.run import effects as fx
+from perpetuum.run.events import Asked, Began
+from perpetuum.run.requests import Request, Start
+from perpetuum.run.rules import decide
+from perpetuum.run.state import TOP, Run
+
+STORY = "S-1"
+SUPERVISOR, EXECUTOR, VALIDATOR = "story-supervisor-1", "executor-1", "validator-1"
+
+
+class Table:
+    def __init__(self, max_rounds=5, runnable=(STORY,), deliveries=()):
+        self.run, self.effects = Run(max_rounds), []
+        self.runnable, self.deliveries = runnable, deliveries
+        self.happen(Began())
+
+    def happen(self, event):
+        step = decide(self.run, event)
+        self.run = step.run
+        self.effects += step.effects
+        return step.effects
+
+    def ask(self, agent, command):
+        effects = self.happen(Asked(Request("r", agent, command), self.runnable, self.deliveries))
+        return next((effect.text for effect in effects if isinstance(effect, fx.Answer)), None)
+
+    def start(self, parent, role, **options):
+        return self.ask(parent, Start(role, "go", **options))
+
+    def rest(self, *agents):
+        for agent in agents:
+            self.happen(Idle(agent))
+
+    def wake(self, agent):
+        """Confirm what was pasted to the agent, and return its text."""
+        numbers = self.run[agent].sent
+        assert numbers, f"nothing was sent to {agent}"
+        self.happen(Delivered(agent, "m"))
+        return "\n".join(effect.text for effect in self.seen(fx.Enqueue) if effect.number in numbers)
+
+    def seen(self, kind):
+        return [effect for effect in self.effects if isinstance(effect, kind)]
+
+    def told(self, agent):
+        return [effect.text for effect in self.seen(fx.Enqueue) if effect.agent == agent]
+
+    def with_team(self):
+        """Both supervisors wait, while the Executor and the Validator are at work."""
+        self.start(TOP, "story-supervisor", story=STORY)
+        self.start(SUPERVISOR, "executor")
+        self.start(SUPERVISOR, "validator")
+        self.rest(TOP, SUPERVISOR)
+        return self

@@ -1,0 +1,71 @@
+"""The whole chain, with the real clients in tmux."""
+
+import pytest
+
+from perpetuum.harness.records import Outcome
+from perpetuum.harness.runtime import read_state
+from perpetuum.harness.usage import read_usage
+from perpetuum.rehearsal import cast
+from perpetuum.rehearsal.cast import accept, reject, report
+from tests.support import git
+
+pytestmark = pytest.mark.sandbox
+ROLES = ["project-supervisor", "story-supervisor", "executor", "validator", "explorer"]
+
+
+def executor_right_at_the_third_try(cue):
+    round = len(cue.turn.prompts)
+    return [f"echo {round} > round.txt && git add round.txt && git commit -qm {round}", report("Built.")]
+
+
+def validator_rejecting_once(cue):
+    return [reject("The total is wrong.") if cue.opening else accept("The totals match.")]
+
+
+@pytest.mark.parametrize(
+    ("client", "team"),
+    [
+        ("claude", {}),
+        ("codex", {"language": "zh"}),
+        ("claude", {"permissions": "full", "agents": {"validator": "codex", "story-supervisor": "codex"}}),
+    ],
+    ids=["claude", "codex-in-chinese", "mixed-with-full-permissions"],
+)
+def test_a_story_passes_a_rejection_and_a_red_check_and_is_done(stage, repo, client, team):
+    shop = stage.shop(repo, client, checks=["cat round.txt; grep -q 3 round.txt"], **team)
+    id = shop.add_story()
+    stage.cast(executor=executor_right_at_the_third_try, validator=validator_rejecting_once)
+
+    account = shop.run()
+
+    story, [run] = shop.story(id), shop.runs
+    assert (story.status, story.verdict, story.rounds) == ("done", "checked", 3)
+    assert "The totals match." in shop.project.history_path.read_text()
+    assert git(repo, "log", "--format=%s").split() == ["3", "2", "1", "Start"]
+    assert f"{id}: rejected, round 1: The total is wrong." in account
+    assert f"{id}: rejected, round 2: `cat round.txt; grep -q 3 round.txt` failed" in account
+    assert f"{id}: done after 3 rounds" in account
+    assert run.outcome is Outcome.DONE and read_state(shop.project).run is None
+    assert [agent.name for agent in run.agents] == [f"{role}-1" for role in ROLES]
+    for role in ROLES:
+        assert {turn.client for turn in stage.turns(role)} == {team.get("agents", {}).get(role, client)}
+        assert stage.prompts(role)[0].startswith("你是" if team.get("language") else "You are")
+
+    # A supervisor is woken once per event, and makes two requests for it: a command, and the end of its turn.
+    assert len(stage.prompts("project-supervisor")) == 2 and len(stage.turns("project-supervisor")) <= 4
+    assert len(stage.prompts("story-supervisor")) == 8 and len(stage.turns("story-supervisor")) <= 16
+
+    # Each scripted reply costs 120. An agent that is closed mid-request has not recorded that one.
+    assert 120 * (len(stage.model.turns) - len(ROLES)) <= run.tokens <= 120 * len(stage.model.turns)
+    assert read_usage(shop.project).stories[id].count == run.tokens - run.agents[0].tokens
+
+
+def test_on_an_empty_board_a_story_that_the_explorer_readies_starts_at_once(stage, repo):
+    def explorer(cue):
+        create = f"perpetuum story create {cast.PROJECT} --id S-new --title New --summary Found."
+        return [create, report("Added one.")] if cue.name == "explorer-1" else cast.explorer(cue)
+
+    shop = stage.shop(repo)
+    stage.cast(explorer=explorer)
+    shop.run()
+    assert (shop.story("S-new").status, shop.story("S-new").verdict) == ("done", "judged, no checks")

@@ -1,0 +1,112 @@
+"""Faults of the clients and their servers, each with the real client."""
+
+from datetime import UTC, datetime, timedelta
+
+import psutil
+import pytest
+
+from perpetuum.harness.records import Outcome
+from perpetuum.harness.schedule import edit_schedule
+from perpetuum.harness.usage import read_limits, read_usage
+from perpetuum.rehearsal import cast
+from perpetuum.rehearsal.model import Fail, Hang, Say
+from tests.clients import CLIENT_NAMES
+
+pytestmark = pytest.mark.sandbox
+both_clients = pytest.mark.parametrize("client", CLIENT_NAMES)
+
+
+@both_clients
+def test_an_untrusted_folder_closes_the_run_with_the_screen_and_the_fix(stage, repo, client):
+    shop = stage.shop(repo, client, trusted=False)
+    id = shop.add_story()
+    shop.run(status=1)
+    [item] = shop.open_items
+    assert "Trust this folder?" in item.ask.evidence and client in item.ask.recommendation
+    assert shop.story(id).status == "ready" and not stage.model.turns
+
+
+@both_clients
+def test_an_expired_login_is_one_escalation_and_the_story_is_not_blamed(stage, repo, client):
+    shop = stage.shop(repo, agents={"executor": client})
+    id = shop.add_story()
+    stage.cast(executor=lambda cue: [Fail(401)])
+    shop.run(status=1)
+    [item] = shop.open_items
+    assert "login" in item.ask.recommendation and shop.runs[0].outcome is Outcome.BLOCKED
+    assert shop.story(id).status == "in_progress" and "Build what the Story asks for." in shop.story(id).body
+
+    stage.cast()
+    shop.run()
+    assert (shop.story(id).status, shop.story(id).rounds) == ("done", 1) and not shop.open_items
+
+
+@both_clients
+def test_a_usage_limit_holds_that_client_in_every_project_until_the_reset(stage, repo, client):
+    shop = stage.shop(repo, client, subscription=True)
+    other = stage.shop(repo, client, subscription=True, id="other")
+    id = shop.add_story()
+    stage.cast(story_supervisor=lambda cue: [Fail(429, resets_in=3 * 86400)])
+    shop.run()
+    now = datetime.now(UTC)
+    assert abs(read_limits(shop.home, now)[client] - now - timedelta(days=3)) < timedelta(minutes=5)
+    assert read_limits(shop.home, now + timedelta(days=3, minutes=5)) == {}
+    assert shop.runs[0].outcome is Outcome.LIMITED and shop.story(id).status == "in_progress"
+
+    requests = len(stage.model.turns)
+    for each in (shop, other):
+        assert f"a usage limit holds {client}" in each.tick() + each.run()
+    assert len(stage.model.turns) == requests
+
+
+@both_clients
+def test_a_child_that_fails_hangs_or_dies_is_replaced_and_its_parent_told_once(stage, repo, client):
+    troubles = {"executor-1": [Fail(500)], "executor-2": [Hang()], "executor-3": ["sleep 600"]}
+    shop = stage.shop(repo, agents={"executor": client}, stall_after="12s")
+    id = shop.add_story()
+    stage.cast(executor=lambda cue: troubles.get(cue.name) or cast.executor(cue))
+    keeper = shop.spawn()
+    shop.wait_for(lambda: stage.turns("executor-3"))
+    psutil.Process(shop.agent("executor-3").process.pid).kill()
+    shop.finish(keeper)
+    notices = [prompt for prompt in stage.prompts("story-supervisor")[1:] if "has been closed" in prompt]
+    assert [name in notice for name, notice in zip(troubles, notices, strict=True)] == [True] * 3
+    assert shop.story(id).status == "done"
+
+
+def test_three_failed_runs_escalate_and_back_off_until_one_succeeds(stage, repo):
+    shop = stage.shop(repo)
+    for step in (Say("I will just stop here."), Fail(500), Say("And here.")):
+        assert not shop.open_items
+        stage.cast(project_supervisor=lambda cue, step=step: [step])
+        assert "run ended, failed" in shop.tick(status=1)
+    assert [item.key for item in shop.open_items] == ["failures"]
+    assert "backing off" in shop.tick()
+
+    stage.cast()
+    shop.run()
+    assert not shop.open_items
+
+
+def test_an_empty_board_costs_one_run_and_text_about_limits_pauses_nothing(stage, repo):
+    words = "You've hit your usage limit · resets 7:17pm (UTC). API Error: 401. Trust this folder?"
+    shop = stage.shop(repo)
+    stage.cast(explorer=lambda cue: [f'echo "{words}"', cast.report(words), Say(words)])
+    shop.tick()
+    for _ in range(3):
+        assert "nothing has changed" in shop.tick()
+    assert [run.outcome for run in shop.runs] == [Outcome.IDLE]
+    assert not read_limits(shop.home, datetime.now(UTC))
+
+
+@both_clients
+def test_the_token_budget_holds_in_the_middle_of_a_turn(stage, repo, client):
+    shop = stage.shop(repo, agents={"executor": client})
+    id = shop.add_story()
+    edit_schedule(shop.project, max_tokens_per_day=1200)
+    stage.cast(executor=lambda cue: ["sleep 0.3"] * 500)
+    shop.tick()
+    assert shop.runs[0].outcome is Outcome.OVER_BUDGET and shop.story(id).status == "in_progress"
+    assert read_usage(shop.project).on(datetime.now(UTC).date()).tokens.count >= 1200
+    assert len(stage.turns("executor")) < 50
+    assert "budget is spent" in shop.tick()

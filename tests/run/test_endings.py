@@ -1,0 +1,108 @@
+"""Runs that are ended from outside, and runs side by side."""
+
+import os
+import shutil
+import subprocess
+
+import psutil
+import pytest
+
+from perpetuum.harness.records import Outcome
+from perpetuum.rehearsal import cast
+from perpetuum.rehearsal.model import Hang
+from tests.support import git
+
+pytestmark = pytest.mark.sandbox
+HELPERS = "setsid nohup sleep 771 >/dev/null 2>&1 & (trap '' HUP TERM; exec sleep 772) >/dev/null 2>&1 & echo"
+
+
+def unfinished(cue):
+    return [f"echo half > half.txt; {HELPERS}", Hang()]
+
+
+def at_work(stage, shop):
+    keeper = shop.spawn()
+    shop.wait_for(lambda: len(stage.turns("executor")) == 2)
+    return keeper
+
+
+def test_stopping_one_project_keeps_its_work_and_the_other_finishes(stage, repo, tmp_path, cli):
+    shutil.copytree(repo, tmp_path / "other")
+    shop, other = stage.shop(repo), stage.shop(tmp_path / "other", "codex", id="other")
+    id, other_id = shop.add_story(), other.add_story()
+
+    def executor(cue):
+        if cue.turn.client == "claude":
+            return unfinished(cue)
+        return ["until test -f go; do sleep 0.1; done", *cast.executor(cue)]
+
+    stage.cast(executor=executor)
+    keeper, other_keeper = shop.spawn(), other.spawn()
+    shop.wait_for(lambda: len(stage.turns("executor")) == 3)
+    assert "Its work is kept" in cli("project", "stop", "shop").stdout
+    shop.finish(keeper)
+    assert shop.runs[0].outcome is Outcome.STOPPED and (repo / "half.txt").exists()
+    assert shop.story(id).status == "in_progress" and "?? half.txt" in shop.story(id).body
+
+    (other.folder / "go").touch()
+    other.finish(other_keeper)
+    assert other.story(other_id).status == "done"
+
+
+def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes(stage, repo, tmp_path):
+    shop = stage.shop(repo)
+    id = shop.add_story()
+    stage.cast(executor=unfinished)
+    keeper = at_work(stage, shop)
+    keeper.kill()
+    keeper.communicate()
+    left = shop.processes()
+    assert {"771", "772"} <= {process.cmdline()[-1] for process in left}
+
+    shutil.copy(shutil.which("sleep"), tmp_path / "claude")
+    with subprocess.Popen([tmp_path / "claude", "600"]) as foreign:
+        [record] = shop.project.runtime.glob("runs/*/run.json")
+        record.write_text(record.read_text().replace(f'"pid": {keeper.pid},', f'"pid": {foreign.pid},'))
+        stage.cast()
+        shop.tick()
+        assert foreign.poll() is None
+        foreign.kill()
+
+    assert not [
+        process for process in left if process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    ]
+    assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED]
+    assert shop.story(id).status == "done" and "This Story resumes" in stage.prompts("executor")[-1]
+
+
+@pytest.mark.parametrize(("status", "outcome"), [("cancelled", Outcome.STOPPED), ("done", Outcome.DONE)])
+def test_the_human_is_heard_and_can_settle_the_running_story(stage, repo, cli, status, outcome):
+    shop = stage.shop(repo)
+    id = shop.add_story()
+    stage.cast(executor=unfinished)
+    keeper = at_work(stage, shop)
+    cli("tell", "shop", "Prices are in euros.")
+    shop.wait_for(lambda: "Noted." in (shop.project.folder / "inbox.md").read_text())
+    assert "Prices are in euros." in stage.prompts("project-supervisor")[1]
+
+    cli("story", "update", "shop", id, "--status", status)
+    shop.finish(keeper)
+    assert (shop.story(id).status, shop.runs[0].outcome) == (status, outcome)
+    assert git(repo, "status", "--short") == "?? half.txt"
+
+
+@pytest.mark.timeout(1200)
+def test_a_tick_and_a_run_request_together_make_one_run_and_one_claim(stage, repo, cli):
+    """RACES=50 repeats it at length."""
+    shop = stage.shop(repo)
+    shop.add_story()
+    stage.cast(story_supervisor=lambda cue: [Hang()])
+    for race in range(1, int(os.environ.get("RACES", "3")) + 1):
+        shop.make_tick_due()
+        words = [("activate", "shop"), ("project", "run", "shop", *(["--foreground"] if race % 2 else []))]
+        racers = [shop.spawn(*each) for each in words[:: 1 if race % 3 else -1]]
+        shop.wait_for(lambda race=race: len(stage.turns("story-supervisor")) >= race)
+        cli("project", "stop", "shop")
+        for racer in racers:
+            shop.finish(racer)
+        assert len(shop.runs) == len(stage.turns("story-supervisor")) == race

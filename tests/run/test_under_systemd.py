@@ -1,0 +1,62 @@
+"""The main job, as a user sets it up: a real timer takes a Story to done."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from perpetuum.harness.home import Home
+from perpetuum.harness.records import Outcome, read_runs
+from perpetuum.rehearsal import cast
+from perpetuum.rehearsal.stage import prepare_clients
+from tests.support import wait_for
+
+pytestmark = pytest.mark.manager
+
+
+def output(*command):
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def status():
+    return output("systemctl", "--user", "--full", "status", "perpetuum-shop")
+
+
+def journal():
+    return output("journalctl", "--user", "-u", "perpetuum-shop")
+
+
+def test_a_timer_takes_a_story_to_done_and_a_stop_keeps_the_work(stage, repo, cli, request):
+    (repo / "test_shop.py").write_text(
+        "import os\n\ndef test_done():\n    assert os.path.exists('done.txt')\n"
+    )
+    check = f"{Path(sys.executable).parent}/pytest -q -p no:cacheprovider"
+    cli("project", "add", repo, "--cron", "* * * * *", "--goal", "Sell well.", "--check", check)
+    cli("story", "create", "shop", "--id", "S-csv", "--title", "Export orders", "--summary", "As CSV.")
+    project = Home.current().project("shop")
+    project.home.extend_environment(prepare_clients(stage.folder, stage.model.url, [repo]))
+    stage.cast(executor=lambda cue: ["env; until test -f go; do sleep 0.1; done", *cast.executor(cue)])
+    output("systemctl", "--user", "set-environment", "ANTHROPIC_API_KEY=dummy-stray")
+    request.addfinalizer(lambda: output("systemctl", "--user", "unset-environment", "ANTHROPIC_API_KEY"))
+    request.addfinalizer(lambda: [cli("stop", "--force"), cli("uninstall-units")])
+    cli("install-units")
+
+    wait_for(lambda: stage.turns("executor"), 120, journal)
+    wait_for(lambda: 'Status: "S-csv "Export orders": executing' in status(), explain=status)
+    assert status().count("/claude ") == 3 and "tmux" in status()
+
+    cli("project", "schedule", "shop", "0 3 29 2 *")
+    output("systemctl", "--user", "stop", "perpetuum-shop")
+    assert [run.outcome for run in read_runs(project)] == [Outcome.STOPPED]
+
+    (repo / "go").touch()
+    cli("project", "run", "shop")
+    wait_for(lambda: "run ended, done" in journal(), 120, journal)
+    wait_for(lambda: "inactive (dead)" in status(), explain=status)
+    assert "CGroup" not in status()
+    assert "tick " in journal() and "S-csv: done after 1 round" in journal()
+    assert cli.json("story", "show", "shop", "S-csv")["metadata"]["verdict"] == "checked"
+    assert "S-csv: done" in cli("logs", "shop").stdout
+    variables = stage.turns("executor")[-1].results[0]
+    assert "PERPETUUM_ROLE=executor" in variables and "dummy-stray" not in variables

@@ -1,0 +1,141 @@
+"""A project whose agents are real clients on the scripted model. Import the fixtures into a conftest.py."""
+
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import psutil
+import pytest
+
+from perpetuum.commands.runs import live_run, stop_run
+from perpetuum.harness.config import Config
+from perpetuum.harness.desk import open_items
+from perpetuum.harness.draft import write_harness
+from perpetuum.harness.home import Home
+from perpetuum.harness.records import read_runs
+from perpetuum.harness.runtime import update_state
+from perpetuum.harness.schedule import edit_schedule
+from perpetuum.harness.stories import add_story, load_story
+from perpetuum.harness.yaml_edit import dump_yaml
+from perpetuum.rehearsal.cast import Cast, Cue
+from perpetuum.rehearsal.model import ScriptedModel
+from perpetuum.rehearsal.stage import prepare_clients
+from tests.support import wait_for
+
+
+class Shop:
+    def __init__(self, folder, client="claude", *, home=None, id="shop", cron="* * * * *", **team):
+        self.folder, self.home = folder, home or Home.current()
+        self.home.create()
+        config = Config(id, folder, client)
+        self.project = write_harness(
+            self.home, id, config, crons=[cron], timezone="UTC", language="en", goal="Sell well.", checks=[]
+        )
+        self.set_team(**team)
+
+    def set_team(self, **team):
+        self.project.team_path.write_text(f"---\n{dump_yaml({'language': 'en'} | team)}---\n")
+
+    def add_story(self, title="Export orders", **fields):
+        return add_story(self.project, title=title, summary="As the title says.", **fields).id
+
+    def story(self, id):
+        return load_story(self.project, id)
+
+    def make_tick_due(self, **schedule):
+        """As if a tick had just fallen."""
+        edit_schedule(self.project, **schedule)
+        update_state(self.project, handled_until=datetime.now(UTC) - timedelta(minutes=1))
+
+    def tick(self, status=0):
+        self.make_tick_due()
+        return self.finish(self.spawn("activate", self.project.id), status)
+
+    def spawn(self, *words, **options):
+        """A keeper in the background: `project run --foreground`, unless other words are given."""
+        words = words or ("project", "run", self.project.id, "--foreground")
+        command = [sys.executable, "-m", "perpetuum", "--home", self.home.path, *words]
+        return subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+        )
+
+    def finish(self, keeper, status=0, timeout=150):
+        """Wait for the keeper, see that it left no process, and return what it printed."""
+        try:
+            output = keeper.communicate(timeout=timeout)[0]
+        except subprocess.TimeoutExpired:
+            stop_run(self.project)
+            pytest.fail(f"the run did not end\n{self.explain()}")
+        assert keeper.returncode == status and "Traceback" not in output, f"{output}\n{self.explain()}"
+        assert not self.processes()
+        return output
+
+    def run(self, status=0, timeout=150):
+        return self.finish(self.spawn(), status, timeout)
+
+    def wait_for(self, condition, timeout=90):
+        return wait_for(condition, timeout, self.explain)
+
+    def agent(self, name):
+        """The record of an agent of the live run, once it has a process."""
+
+        def found():
+            run = live_run(self.project)
+            return run and next((agent for agent in run.agents if agent.name == name and agent.process), None)
+
+        return self.wait_for(found)
+
+    @property
+    def runs(self):
+        return read_runs(self.project)
+
+    @property
+    def open_items(self):
+        return open_items(self.project)
+
+    def processes(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("PERPETUUM_RUN", "").startswith(f"{self.project.folder}/"):
+                    found.append(process)
+        return found
+
+    def explain(self):
+        runtime = self.project.runtime
+        files = [*runtime.glob("run.log"), *sorted(runtime.glob("runs/*/agents/*/screen.txt"))[-6:]]
+        return "\n".join(f"--- {path.relative_to(runtime)}\n{path.read_text()}" for path in files)
+
+
+class Stage:
+    """The scripted model, and the shops that run against it."""
+
+    def __init__(self, model, folder):
+        self.model, self.folder, self.shops = model, folder, []
+
+    def shop(self, folder, client="claude", *, trusted=True, subscription=False, **options):
+        self.shops.append(shop := Shop(folder, client, **options))
+        folders = [each.folder for each in self.shops] if trusted else []
+        variables = prepare_clients(self.folder, self.model.url, folders, subscription=subscription)
+        shop.home.extend_environment(variables)
+        return shop
+
+    def cast(self, **parts):
+        self.model.script = Cast(**parts)
+
+    def turns(self, name):
+        """The model requests of the agents of that name or role."""
+        return [cue.turn for cue in map(Cue.of, self.model.turns) if name in (cue.name, cue.role)]
+
+    def prompts(self, name):
+        """What they were told, start prompts included."""
+        return [turn.prompt for turn in self.turns(name) if not turn.results]
+
+
+@pytest.fixture
+def stage(clients, tmp_path):
+    with ScriptedModel(Cast()) as model:
+        yield (stage := Stage(model, tmp_path / "client-settings"))
+        for shop in stage.shops:
+            stop_run(shop.project)
