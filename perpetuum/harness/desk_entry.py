@@ -52,18 +52,19 @@ class Entry:
     def item(self) -> Item:
         texts = self.texts()
         ask = Ask(*(texts[part] for part in _PARTS)) if any(texts[part] for part in _PARTS) else None
-        reply = texts["reply"] if self.kind is Kind.INSTRUCTION else _without_address(texts["reply"], self.id)
+        reply, topic = texts["reply"], _without_address(texts["prose"], self.id, gap=r"\s")
         count = self.facts.get("seen", "")
         return Item(
             id=self.id,
             kind=self.kind,
             state=self._state(reply, recovered=bool(texts["recovered"])),
-            title=title_of(one_line(texts["decision"]) or _without_address(texts["prose"], self.id) or reply),
+            title=title_of(one_line(texts["decision"]) or topic or reply),
             story=self.facts.get("story"),
             ask=ask,
             prose=texts["prose"],
             reply=reply,
             note=texts["absorbed"] or texts["recovered"],
+            stray=self.facts.get("form") == "stray",
             key=unquote(self.facts["fault"]) if "fault" in self.facts else None,
             count=int(count) if re.fullmatch("[0-9]{1,9}", count) else 1,
             opened_at=self._time("opened"),
@@ -85,7 +86,7 @@ class Entry:
                 found[owner].append(line[1:].removeprefix(" "))
                 quoting = True
             elif quoting or not owner or line.strip():
-                found[rest].append(line)
+                found[rest].append(_without_address(line, self.id) if rest == "reply" else line)
                 owner = ""
         if self.kind is not Kind.INSTRUCTION and found["decision"]:
             heading = heading_of(self.id, " ".join(found["decision"]))
@@ -110,12 +111,11 @@ def _may_open(name: str, found: dict[str, list[str]], rest: str) -> bool:
     return name not in _PARTS or (rest == "reply" and name not in found)
 
 
-def _without_address(text: str, item_id: str) -> str:
+def _without_address(line: str, item_id: str, *, gap: str = "$") -> str:
     """`Q-20270104-01: euros` says `euros`. The file keeps the line whole."""
-    address = (
-        rf"\A[#*_`\[(\s-]*{re.escape(item_id)}(?![A-Za-z0-9])[*_`\])]*[ \t]*(?:[:：,，·—]|-+(?=\s))?\**\s*"
-    )
-    return re.sub(address, "", text, flags=re.IGNORECASE)
+    address = rf"[#*_`\[(\s-]{{0,12}}{item_id}[*_`\])]*\s*(?:[:：,，·—]|- |{gap})\**\s*"
+    found = re.match(address, line, re.IGNORECASE)
+    return line[found.end() :] if found else line
 
 
 def read_facts(line: str) -> tuple[dict[str, str], str]:

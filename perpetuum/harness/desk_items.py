@@ -47,6 +47,7 @@ class Item:
     prose: str = ""
     reply: str = ""  # the human's words: the instruction, the answer or the resolution
     note: str = ""  # what the team did about it
+    stray: bool = False  # typed as a reply, but matched to no item, and so kept as an instruction
     key: str | None = None
     count: int = 1
     opened_at: datetime | None = None  # unknown for what was written by hand

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from perpetuum.harness.desk_entry import FACTS, ID, Entry, read_facts, trimmed
 from perpetuum.harness.desk_items import LAYOUTS, Kind, Layout, Part
@@ -10,6 +11,7 @@ from perpetuum.harness.desk_items import LAYOUTS, Kind, Layout, Part
 _HEADING = re.compile(r"#{2,3} ")
 _ITEM_HEADING = re.compile(rf"#{{2,3}} +({ID})")
 _HINT = re.compile(r"<!--.*?-->")
+_OURS = re.compile(f"{_HINT.pattern}|{_ITEM_HEADING.pattern}")
 _PLACEHOLDER = "暂无。"  # what the earlier perpetuum put in an empty section
 
 
@@ -80,18 +82,16 @@ def _section_starts(kind: Kind, lines: list[str]) -> dict[Part, int]:
         if owner is kind
         for part, title in layout.sections.items()
     }
-
-    def looks_typed(number: int) -> bool:
-        following = next((line for line in lines[number + 1 :] if line.strip()), _PLACEHOLDER).strip()
-        ours = (
-            following in {*titles, _PLACEHOLDER} or _HINT.match(following) or _ITEM_HEADING.match(following)
-        )
-        return not ours
-
+    filled = [(number, line.rstrip()) for number, line in enumerate(lines) if line.strip()]
     # When the human has typed one of our headings too, the real one is followed by something of ours.
+    candidates = sorted(
+        (not (after in titles or after == _PLACEHOLDER or _OURS.match(after)), number, titles[line])
+        for (number, line), (_, after) in pairwise([*filled, (len(lines), _PLACEHOLDER)])
+        if line in titles
+    )
     starts: dict[Part, int] = {}
-    for number in sorted((n for n, line in enumerate(lines) if line.rstrip() in titles), key=looks_typed):
-        starts.setdefault(titles[lines[number].rstrip()], number)
+    for _, number, part in candidates:
+        starts.setdefault(part, number)
     return dict(sorted(starts.items(), key=lambda start: start[1]))
 
 
@@ -129,7 +129,7 @@ def _entries(lines: list[str], seen: set[str], taken: set[str] | None) -> list[E
         if (heading := _item_heading(chunk)) and heading[1] not in seen:
             seen.add(heading[1])
             entries.append(_claimed(heading[1], chunk))
-        elif entries and (in_fence(entries[-1].lines) or (entries[-1].id and not new)):
+        elif entries and ((entries[-1].id and not new) or in_fence(entries[-1].lines)):
             entries[-1].lines += chunk
         else:
             entries.append(Entry(lines=chunk))

@@ -146,7 +146,7 @@ def _deliver(sheet: Sheet, lines: list[str], *, recent: bool) -> None:
         return
     # It answers nothing that we know of, so the Project Supervisor gets it as an instruction.
     item_id = _derived_id(sheet, "I", lines)
-    entry = Entry(item_id, heading_of(item_id, ""), {"form": "typed", "closed": ""}, lines)
+    entry = Entry(item_id, heading_of(item_id, ""), {"form": "stray", "closed": ""}, lines)
     sheet.sections[Part.CLOSED].entries.append(entry)
 
 

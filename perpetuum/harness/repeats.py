@@ -9,7 +9,9 @@ from perpetuum.files import MIB
 from perpetuum.harness.board import Board
 from perpetuum.harness.project import Project
 from perpetuum.harness.stories import add_story
-from perpetuum.harness.story import Status, Story
+from perpetuum.harness.story import Section, Status, Story, emptied
+
+_RESULTS = (Section.PROGRESS, Section.EVIDENCE, Section.DECISIONS, Section.RESUME)
 
 
 def add_due_copies(project: Project, board: Board, now: datetime) -> list[str]:
@@ -53,7 +55,7 @@ def _copy(project: Project, original: Story, now: datetime) -> Story:
         project,
         title=original.title,
         summary=original.summary,
-        body=original.body,
+        body=emptied(original.body, _RESULTS),
         priority=original.priority,
         labels=original.labels,
         checks=original.checks,

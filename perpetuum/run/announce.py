@@ -96,7 +96,7 @@ def _hashed(url: str) -> str:
 def _read(project: Project) -> _Ledger:
     try:
         return msgspec.json.decode((project.runtime / "announced.json").read_bytes(), type=_Ledger)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except (OSError, msgspec.DecodeError):
         return _Ledger({}, [])
 
 

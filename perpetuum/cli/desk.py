@@ -1,0 +1,180 @@
+"""Instructions, questions and escalations, and the list of all that waits for the human."""
+
+from collections.abc import Callable
+from textwrap import indent
+from typing import TYPE_CHECKING
+
+from perpetuum.cli.options import Command, arg, json_flag, project_arg, text
+from perpetuum.cli.output import print_json, warn
+from perpetuum.commands import desk
+from perpetuum.harness.desk import Ask, Kind
+from perpetuum.harness.home import Home
+from perpetuum.harness.markdown import one_line
+
+if TYPE_CHECKING:
+    from perpetuum.commands.pending import Pending
+
+_PARTS = {
+    "--background": "what led here",
+    "--impact": "what it holds up, or puts at risk",
+    "--evidence": "what you saw, and what you tried",
+    "--recommendation": "what you would do, and why",
+    "--decision": "the smallest decision or action that is needed",
+}
+_SHOWN_LINES = 4
+
+
+def _ask_arguments(function: Command) -> Command:
+    declarations: list[Callable[[Command], Command]] = [
+        project_arg,
+        arg("--story", metavar="STORY", help="the Story that it holds up (default for an agent: its own)"),
+        *(text(flag, help=about) for flag, about in _PARTS.items()),
+    ]
+    for declare in reversed(declarations):
+        function = declare(function)
+    return function
+
+
+@project_arg
+@text("text", help="the instruction")
+def tell(project: str, text: str = "") -> None:
+    """Give the team an instruction. A live run hears it at once, and otherwise the next one does.
+
+    Example:
+      perpetuum tell shop "Do the CSV export first"
+    """
+    item = desk.tell(Home.current().project(project), text)
+    print(f"Added to the inbox of {project} as {item.id}.")
+
+
+@project_arg
+@arg("question", metavar="QUESTION", help="its id, as `perpetuum pending` shows it")
+@text("text", help="your answer")
+def answer(project: str, question: str, text: str = "") -> None:
+    """Answer a question. A Story that waited only for this becomes ready.
+
+    Example:
+      perpetuum answer shop Q-20270104-01 "Euros only"
+    """
+    _print_closed("Answered", desk.answer(Home.current().project(project), question, text))
+
+
+@project_arg
+@arg("escalation", metavar="ESCALATION", help="its id, as `perpetuum pending` shows it")
+@text("text", help="what you did about it", required=False)
+def resolve(project: str, escalation: str, text: str | None = None) -> None:
+    """Say that a fault is fixed. It also ends any back-off after failed runs.
+
+    Example:
+      perpetuum resolve shop E-20270104-01 "Signed in again"
+    """
+    _print_closed("Resolved", desk.resolve(Home.current().project(project), escalation, text or ""))
+
+
+@_ask_arguments
+def ask(
+    project: str,
+    *,
+    story: str | None = None,
+    background: str = "",
+    impact: str = "",
+    evidence: str = "",
+    recommendation: str = "",
+    decision: str = "",
+) -> None:
+    """For agents: put a choice that only the human may make to them, and print its id.
+
+    Example:
+      perpetuum ask shop --background "Prices have no currency" --impact "The export waits" \\
+        --evidence "See orders.py" --recommendation "Euros" --decision "Which currency?"
+    """
+    _raise(project, Kind.QUESTION, Ask(background, impact, evidence, recommendation, decision), story)
+
+
+@_ask_arguments
+def escalate(
+    project: str,
+    *,
+    story: str | None = None,
+    background: str = "",
+    impact: str = "",
+    evidence: str = "",
+    recommendation: str = "",
+    decision: str = "",
+) -> None:
+    """For agents: report a fault of the machine, such as a login or a full disk, and print its id.
+
+    Example:
+      perpetuum escalate shop --background "The test database is down" --impact "No check can pass" \\
+        --evidence "Connection refused" --recommendation "Start it" --decision "Start PostgreSQL"
+    """
+    _raise(project, Kind.ESCALATION, Ask(background, impact, evidence, recommendation, decision), story)
+
+
+@project_arg
+@arg("item", metavar="ID", help="the id of an instruction, an answered question or a resolved escalation")
+@text("text", help="what you did about it")
+def absorb(project: str, item: str, text: str = "") -> None:
+    """For the Project Supervisor: note under the human's words what was done about them.
+
+    Example:
+      perpetuum absorb shop I-20270104-01 "Raised S-20270104-002 to P0"
+    """
+    absorbed = desk.absorb(Home.current().project(project), item, text)
+    # The human may have added to them since the agent was shown them.
+    words = f" The human's words were:\n{indent(absorbed.reply, '  ')}" if absorbed.reply else ""
+    print(f"Absorbed {absorbed.id}.{words}")
+
+
+@arg("project", metavar="PROJECT", nargs="?", help="only this project (default: all)")
+@json_flag
+def pending(project: str | None = None, *, json: bool = False) -> None:
+    """List all that waits for you: questions, escalations, broken files, stuck Stories.
+
+    Example:
+      perpetuum pending
+    """
+    from perpetuum.commands.pending import pending as find_pending
+
+    home = Home.current()
+    found = find_pending(home, home.project(project) if project else None)
+    if json:
+        print_json(found)
+    else:
+        print("\n\n".join(map(_describe, found)) or "Nothing waits for you.")
+
+
+def _raise(project: str, kind: Kind, ask: Ask, story: str | None) -> None:
+    item, warnings = desk.raise_item(Home.current().project(project), kind, ask, story)
+    for warning in warnings:
+        warn(warning)
+    print(item.id)
+
+
+def _print_closed(verb: str, closed: desk.Closed) -> None:
+    ready = [f"{story} is ready again." for story in closed.ready]
+    waiting = [f"{story} still waits for another item." for story in closed.waiting]
+    print(f"{verb} {closed.item.id}.", *ready, *waiting)
+
+
+def _describe(need: "Pending") -> str:
+    item = need.item
+    head = [need.project or "(all projects)", need.kind, need.id]
+    texts = {"": need.title}
+    if item:
+        head += [f"about {item.story}" if item.story else "", f"seen {item.count} times" * (item.count > 1)]
+        texts = {"": item.prose}
+    if item and item.ask:
+        texts = {
+            "": item.ask.decision,
+            "Why: ": item.ask.background,
+            "Recommended: ": item.ask.recommendation,
+        }
+    lines = [line for label, words in texts.items() for line in _first_lines(label + words)]
+    return "\n  ".join(["  ".join(filter(None, head)), *lines, *filter(None, [need.fix])])
+
+
+def _first_lines(words: str) -> list[str]:
+    lines = [line for line in map(one_line, words.splitlines()) if line]
+    shown = lines[:_SHOWN_LINES] + ["…"] * (len(lines) > _SHOWN_LINES)
+    return [*shown[:1], *(f"  {line}" for line in shown[1:])]

@@ -1,0 +1,36 @@
+"""The daily report."""
+
+from perpetuum.cli.options import arg, json_flag
+from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.commands.report import write_reports
+from perpetuum.errors import Failed
+from perpetuum.harness.home import Home
+
+
+@arg("project", metavar="PROJECT", nargs="?", help="only this project (default: all)")
+@arg("--scheduled", help="for the timer: write only the reports that are due, and print only their paths")
+@json_flag
+def report(project: str | None = None, *, scheduled: bool = False, json: bool = False) -> None:
+    """Write each project's report now: the facts, and an agent's reading of them.
+
+    Example:
+      perpetuum report
+    """
+    home = Home.current()
+    projects = [home.project(project)] if project else home.projects()
+    with progress("Writing the report. Ctrl-C keeps the facts, and skips the agent's reading."):
+        reports = write_reports(home, projects, scheduled=scheduled)
+    for each in reports:
+        if not json:
+            saved = f"Saved as {each.path}" if each.path else ""
+            print(saved if scheduled and saved else f"{each.text}\n{saved}", flush=True)
+        for warning in each.warnings:
+            warn(f"{each.project}: {warning}")
+    if json:
+        print_json(reports)
+    elif not reports:
+        print(
+            "No report is due." if projects else "There is no project. Add one with `perpetuum setup PATH`."
+        )
+    if unsaved := [each.project for each in reports if each.path is None]:
+        raise Failed(f"No report was saved for {', '.join(unsaved)}. Mend the cause above, and try again.")

@@ -1,0 +1,70 @@
+"""The daily report: every project's facts first, and only then whatever may be slow or may fail."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from perpetuum.errors import Unreadable
+from perpetuum.files import locked
+from perpetuum.harness.home import Home
+from perpetuum.harness.project import Project
+from perpetuum.harness.values import local_zone
+from perpetuum.report.shelf import read_mark, scheduled_day
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
+    from perpetuum.commands.report_day import Written
+
+AGENTS_AT_ONCE = 3
+
+
+def write_reports(home: Home, projects: Sequence[Project], *, scheduled: bool = False) -> list["Written"]:
+    """With `scheduled`, only those that are due: a timer may fire many times a day."""
+    enabled, at, zone = _settings(home)
+    slot = scheduled_day(at, datetime.now(zone)) if scheduled else None
+    if (scheduled and not enabled) or not _due(projects, slot):
+        return []
+    from concurrent.futures import ThreadPoolExecutor
+
+    from perpetuum.commands.pending import survey_machine
+    from perpetuum.commands.report_day import begin, finish
+
+    # Waiting for the lock, rather than giving up, is what lets the one daily firing meet a report by hand.
+    with locked(home.path / "report.lock"), _stop_signal() as stop:
+        machine = survey_machine(home)
+        drafts = [begin(project, machine, zone, datetime.now(UTC)) for project in _due(projects, slot)]
+        with ThreadPoolExecutor(AGENTS_AT_ONCE) as pool:
+            return list(pool.map(partial(finish, slot=slot, stopped=stop.is_set), drafts))
+
+
+def _settings(home: Home) -> tuple[bool, time, "ZoneInfo"]:
+    try:
+        settings = home.settings()
+    except Unreadable:
+        return True, time(), local_zone()  # The report is where the human learns of that file.
+    return settings.report_enabled, settings.report_time, settings.timezone
+
+
+def _due(projects: Sequence[Project], slot: date | None) -> list[Project]:
+    def is_written(project: Project) -> bool:
+        return slot is not None and (mark := read_mark(project)) is not None and mark.scheduled == slot
+
+    return [project for project in projects if not is_written(project)]
+
+
+@contextmanager
+def _stop_signal() -> Iterator[threading.Event]:
+    """Turn Ctrl-C, a closed terminal and `systemctl stop` into an event, so that the agents get closed."""
+    stop = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,198 @@
+"""The facts of one project since its last report, gathered by code so that they need no model."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+from perpetuum.agents.processes import is_alive
+from perpetuum.errors import PerpetuumError
+from perpetuum.harness.desk import Item, ItemState, read_items
+from perpetuum.harness.project import Project
+from perpetuum.harness.records import Outcome, RunRecord, read_run
+from perpetuum.harness.runtime import State, read_events, read_state
+from perpetuum.harness.schedule import Schedule, read_schedule
+from perpetuum.harness.stories import Board, load_board
+from perpetuum.harness.story import Section, Status, Story, section_text
+from perpetuum.harness.ticks import due
+from perpetuum.harness.usage import Tokens, read_limits, read_usage
+from perpetuum.report.pending import Pending
+
+T = TypeVar("T")
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Achievement:
+    story: Story
+    evidence: str
+    checks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Setback:
+    """Runs that ended early, all in the same way."""
+
+    outcome: str
+    summary: str
+    count: int
+    last: datetime
+
+
+@dataclass(frozen=True)
+class Spending:
+    story: str | None  # None: choosing and planning, with no Story claimed
+    title: str
+    tokens: int | None  # None: unknown
+    lifetime: int | None
+
+
+@dataclass(frozen=True)
+class Health:
+    schedule: Schedule | None
+    runs: tuple[tuple[str, int], ...]  # by outcome
+    setbacks: tuple[Setback, ...]
+    missed: int
+    unanswered: int  # ticks for which the timer did not even call us
+    last_skip: str
+    abandoned: RunRecord | None  # its keeper is dead, and no activation has cleared it away
+    backoff_until: datetime | None
+    limits: tuple[tuple[str, datetime], ...]
+    changed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Facts:
+    project: str
+    since: datetime
+    until: datetime
+    needs: tuple[Pending, ...]
+    done: tuple[Achievement, ...]
+    closed: tuple[Item, ...]
+    unabsorbed: tuple[Item, ...]
+    run: RunRecord | None
+    in_flight: tuple[Story, ...]
+    up_next: tuple[Story, ...]
+    health: Health
+    spending: tuple[Spending, ...]
+
+    @property
+    def tokens(self) -> int | None:
+        return _sum(each.tokens for each in self.spending)
+
+    @property
+    def dormant(self) -> bool:
+        """Paused, and with nothing new for an agent to read."""
+        schedule = self.health.schedule
+        asked = any(n.item and n.item.opened_at and n.item.opened_at >= self.since for n in self.needs)
+        news = self.done or self.health.runs or self.run or self.health.abandoned or asked
+        return schedule is not None and not schedule.active and not news
+
+
+def gather(project: Project, needs: Sequence[Pending], since: datetime, now: datetime) -> Facts:
+    """What cannot be read is left out here: `needs` names it."""
+    events = _attempt(lambda: list(read_events(project, since))) or []
+    board = _attempt(lambda: load_board(project)) or Board(())
+    items = _attempt(lambda: read_items(project)[0]) or []
+    state = _attempt(lambda: read_state(project)) or State()
+    record = _attempt(lambda: read_run(project, state.run) if state.run else None)
+    unfinished = record if record and not record.outcome else None
+    run = unfinished if unfinished and is_alive(unfinished.keeper) else None
+    ended = _named(events, "run_ended")
+    spent = [(event.get("story"), event.get("tokens")) for event in ended]
+    spent += [(unfinished.story, unfinished.tokens)] if unfinished else []
+    # Items carry their times to the minute.
+    minute = since.replace(second=0, microsecond=0)
+    return Facts(
+        project=project.id,
+        since=since,
+        until=now,
+        needs=tuple(needs),
+        done=_achievements(board, events, since),
+        closed=tuple(
+            item for item in items if item.closed_at and item.closed_at >= minute and not item.stray
+        ),
+        unabsorbed=tuple(item for item in items if item.state is ItemState.ANSWERED),
+        run=run,
+        in_flight=tuple(s for s in board.stories if s.status in (Status.IN_PROGRESS, Status.WAITING)),
+        up_next=tuple(story for story in board.runnable if story.status is Status.READY),
+        health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
+        spending=_spending(project, board, spent),
+    )
+
+
+def _attempt(read: Callable[[], T]) -> T | None:
+    try:
+        return read()
+    except (PerpetuumError, OSError):
+        return None
+
+
+def _named(events: list[Event], name: str) -> list[Event]:
+    return [event for event in events if event["event"] == name]
+
+
+def _achievements(board: Board, events: list[Event], since: datetime) -> tuple[Achievement, ...]:
+    accepted = {event.get("story"): event for event in _named(events, "story_done")}
+    found = []
+    for story in sorted(board.stories, key=lambda story: story.done_at or story.updated_at):
+        recent = (story.done_at or story.updated_at) >= since.replace(microsecond=0)
+        if story.status is Status.DONE and (recent or story.id in accepted):
+            event = accepted.get(story.id, {})
+            evidence = event.get("evidence") or section_text(story, Section.EVIDENCE)
+            found.append(Achievement(story, str(evidence), tuple(map(str, event.get("checks") or ()))))
+    return tuple(found)
+
+
+def _health(
+    project: Project,
+    state: State,
+    events: list[Event],
+    now: datetime,
+    *,
+    run: RunRecord | None,
+    abandoned: RunRecord | None,
+) -> Health:
+    schedule = _attempt(lambda: read_schedule(project))
+    ended = _named(events, "run_ended")
+    awaited = schedule is not None and schedule.active and run is None
+    return Health(
+        schedule=schedule,
+        runs=tuple(Counter(str(event.get("outcome")) for event in ended).most_common()),
+        setbacks=_setbacks(ended),
+        missed=sum(event.get("count", 1) for event in _named(events, "tick_missed")),
+        unanswered=due(schedule, state.handled_until, now).missed if schedule and awaited else 0,
+        last_skip=state.last_skip.reason if state.last_skip else "",
+        abandoned=abandoned,
+        backoff_until=state.backoff_until if state.backoff_until and state.backoff_until > now else None,
+        limits=tuple((_attempt(lambda: read_limits(project.home, now)) or {}).items()),
+        changed=tuple(dict.fromkeys(name for event in ended for name in event.get("changed") or ())),
+    )
+
+
+def _setbacks(ended: list[Event]) -> tuple[Setback, ...]:
+    times: dict[tuple[str, str], list[datetime]] = {}
+    for event in ended:
+        if event.get("outcome") not in (Outcome.DONE, Outcome.WAITING, Outcome.IDLE):
+            kind = (str(event.get("outcome")), str(event.get("summary", "")))
+            times.setdefault(kind, []).append(event["time"])
+    found = (Setback(*kind, len(moments), moments[-1]) for kind, moments in times.items())
+    return tuple(sorted(found, key=lambda setback: setback.last, reverse=True))
+
+
+def _spending(project: Project, board: Board, spent: list[tuple[Any, Any]]) -> tuple[Spending, ...]:
+    usage = _attempt(lambda: read_usage(project).stories) or {}
+    found = []
+    for story_id in dict.fromkeys(story_id for story_id, _ in spent):
+        tokens = _sum(count for owner, count in spent if owner == story_id)
+        story = board.get(story_id) if story_id else None
+        lifetime = usage.get(story_id, Tokens(unknown=True)).total
+        found.append(Spending(story_id, story.title if story else "", tokens, lifetime))
+    return tuple(found)
+
+
+def _sum(counts: Iterable[int | None]) -> int | None:
+    """One unknown part makes the whole unknown: a floor would pass for the truth."""
+    known = list(counts)
+    return None if None in known else sum(filter(None, known))

@@ -1,0 +1,72 @@
+"""A report as Markdown. Its three parts follow what the human should do, know and check."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from perpetuum.harness.markdown import one_line, quoted
+from perpetuum.harness.records import describe_tokens
+from perpetuum.report.facts import Facts
+from perpetuum.templates import render
+
+LINE_CHARACTERS = 500
+QUOTE_CHARACTERS = 3000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The Reporter agent's words, or else why there are none."""
+
+    text: str = ""
+    missing: str = ""
+    tokens: int | None = 0
+
+
+@dataclass(frozen=True)
+class Page:
+    facts: Facts
+    language: str
+    zone: ZoneInfo
+    timers: str  # healthy, faulty (then among the needs), absent or stopped
+
+    @property
+    def day(self) -> date:
+        return self.facts.until.astimezone(self.zone).date()
+
+    def render(self, reading: Reading | None) -> str:
+        """Without a reading, the facts alone, as the agent is shown them."""
+        schedule = self.facts.health.schedule
+        ticks = schedule.next_runs(self.facts.until, 1) if schedule and schedule.active else []
+        values = {
+            **vars(self.facts),
+            "tokens": self.facts.tokens,
+            "day": self.day,
+            "zone": self.zone.key,
+            "timers": self.timers,
+            "next_tick": next(iter(ticks), None),
+            "reading": reading,
+        }
+        template = Path(__file__).with_name(f"report.{self.language}.md.j2")
+        text = render(template, values, line=_line, quote=_quote, time=self._time, amount=self._amount)
+        return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
+
+    def _time(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"
+
+    def _amount(self, tokens: int | None) -> str:
+        return "未知" if tokens is None and self.language == "zh" else describe_tokens(tokens)
+
+
+def _line(text: str) -> str:
+    """Anyone's text within a line of ours, where it opens no tag and no link."""
+    return _clipped(one_line(text), LINE_CHARACTERS).replace("<", "\\<").replace("](", "]\\(")
+
+
+def _quote(text: str) -> str:
+    return quoted(_clipped(text, QUOTE_CHARACTERS))
+
+
+def _clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "…"

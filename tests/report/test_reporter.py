@@ -1,0 +1,95 @@
+"""The Reporter agent: a real client on the scripted model."""
+
+import signal
+from datetime import timedelta
+
+import pytest
+
+from perpetuum.harness.usage import read_limits, read_usage
+from perpetuum.rehearsal.cast import report, start
+from perpetuum.rehearsal.model import Fail, Hang, Say
+from perpetuum.templates import SKILLS
+from tests.desk.rig import now
+
+sandbox = pytest.mark.sandbox
+
+
+def latest(shop):
+    return (shop.project.reports_folder / "latest.md").read_text()
+
+
+def write_report(shop):
+    shop.finish(shop.spawn("report"))
+    return latest(shop)
+
+
+@sandbox
+@pytest.mark.parametrize(("client", "language"), [("claude", "en"), ("codex", "zh")])
+def test_the_agent_is_shown_the_facts_and_adds_its_reading(stage, repo, client, language):
+    shop = stage.shop(repo, client, language=language)
+    shop.add_story("Export orders")
+    reading = "perpetuum agent report --text-file - <<'END'\n## Health\nAll is well, it's 好.\nEND"
+    stage.cast(reporter=lambda cue: [start("executor", "Work."), report("x" * 3001), reading])
+    text = write_report(shop)
+    assert "> ## Health\n> All is well, it's 好." in text
+    assert "Export orders" in stage.prompts("reporter")[0]
+    assert ("你是项目" in stage.prompts("reporter")[0]) == (language == "zh")
+    refusals = stage.turns("reporter")[2].results
+    assert "only reads" in refusals[0] and "Shorten it" in refusals[1]
+    assert read_usage(shop.project).on(now().date()).tokens.total > 0
+
+
+@sandbox
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [(Fail(401), "claude auth login"), (Say("All is well."), "ended its turn without a report")],
+    ids=["login expired", "no report"],
+)
+def test_when_the_agent_fails_the_facts_are_the_report_and_say_why(stage, repo, reply, cause):
+    shop = stage.shop(repo)
+    stage.cast(reporter=lambda cue: [reply])
+    text = write_report(shop)
+    assert "## Health" in text and "the facts above are the whole report" in text and cause in text
+
+
+@sandbox
+def test_a_usage_limit_that_the_reporter_meets_holds_the_client(stage, repo):
+    shop = stage.shop(repo, subscription=True)
+    stage.cast(reporter=lambda cue: [Fail(429, resets_in=3 * 86400)])
+    assert "limit" in write_report(shop)
+    assert read_limits(shop.home, now())["claude"] > now() + timedelta(days=2)
+
+
+@sandbox
+def test_no_agent_starts_in_a_folder_that_is_not_trusted(stage, repo):
+    assert f"does not trust {repo}" in write_report(stage.shop(repo, trusted=False))
+    assert stage.model.turns == []
+
+
+@sandbox
+def test_an_agent_that_takes_too_long_is_closed(stage, repo, words, monkeypatch):
+    monkeypatch.setattr("perpetuum.run.reporter.TIME_LIMIT", timedelta(seconds=2))
+    shop = stage.shop(repo)
+    stage.cast(reporter=lambda cue: [Hang()])
+    assert "did not finish within 2 s" in words("report") and not shop.processes()
+
+
+@sandbox
+def test_the_facts_outlive_a_kill_and_the_next_report_ends_what_was_left(stage, repo):
+    shop = stage.shop(repo)
+    stage.cast(reporter=lambda cue: [Hang()])
+    killed = shop.spawn("report", "--scheduled")
+    shop.wait_for(lambda: stage.turns("reporter"))
+    killed.kill()
+    killed.communicate()
+    assert "## Health" in latest(shop) and "was interrupted" in latest(shop)
+
+    stopped = shop.spawn("report", "--scheduled")
+    shop.wait_for(lambda: len(stage.turns("reporter")) == 2)
+    stopped.send_signal(signal.SIGTERM)
+    shop.finish(stopped)
+    assert "It was stopped." in latest(shop)
+
+
+def test_the_playbook_and_both_prompts_are_short():
+    assert 0 < sum(path.stat().st_size for path in SKILLS.glob("perpetuum/*/reporter.*")) < 8000

@@ -1,0 +1,90 @@
+"""Questions, answers and the report, under real timers, with a real client on the scripted model."""
+
+import shlex
+import subprocess
+from datetime import timedelta
+
+import pytest
+
+from perpetuum.harness.records import Outcome
+from perpetuum.harness.story import Priority
+from perpetuum.rehearsal import cast
+from tests.desk.rig import append, flags, notify, now
+
+pytestmark = pytest.mark.manager
+
+FIRST_STEP = "Set the currency in export.py."
+
+
+def story_supervisor(cue):
+    """Asks twice about the export and lets it wait, until it is shown the answers."""
+    if not (cue.opening and "S-export" in cue.turn.prompt and "Euros only" not in cue.turn.prompt):
+        return cast.story_supervisor(cue)
+    return [
+        f"perpetuum ask shop {shlex.join(flags())}",
+        f"perpetuum ask shop {shlex.join(flags())} --decision 'Which separator?'",
+        f"perpetuum story wait shop S-export --waiting-on human --reason Unsure --resume '{FIRST_STEP}'",
+        cast.start("explorer", "Look for other work."),
+    ]
+
+
+def unit_state(unit):
+    command = ["systemctl", "--user", "show", "--value", "-p", "ActiveState", unit]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+def run_by_its_unit(shop, cli):
+    count = len(shop.runs)
+    cli("project", "run", "shop")
+    shop.wait_for(lambda: len(shop.runs) > count and shop.runs[0].outcome)
+    shop.wait_for(lambda: unit_state("perpetuum-shop") == "inactive")
+    return shop.runs[0].story, shop.runs[0].outcome
+
+
+def test_a_story_asks_waits_is_answered_and_finishes_and_the_report_tells_it(
+    stage, repo, cli, receiver, request
+):
+    shop = stage.shop(repo, cron="0 3 29 2 *", checks=["test -f done.txt"])
+    shop.add_story("Export orders", id="S-export", priority=Priority.P0)
+    shop.add_story("Fix the footer", id="S-footer")
+    stage.cast(
+        story_supervisor=story_supervisor, reporter=lambda cue: [cast.report("The export is the news.")]
+    )
+    notify(shop.home, receiver.url)
+    settings = shop.home.settings_path.read_text()
+    append(shop.home.settings_path, "report: {enabled: false}\n")
+    request.addfinalizer(lambda: [cli("stop", "--force"), cli("uninstall-units")])
+    cli("install-units")
+
+    assert run_by_its_unit(shop, cli) == ("S-export", Outcome.WAITING) and not shop.processes()
+    currency, separator = (need["id"] for need in cli.json("pending"))
+    titles = [message.split("\n")[0] for message in receiver.messages]
+    assert titles == ["shop asks: Which currency?", "shop asks: Which separator?"]
+
+    cli("answer", "shop", currency, "Euros only")
+    assert run_by_its_unit(shop, cli) == ("S-footer", Outcome.DONE)
+    assert shop.story("S-export").status == "waiting"
+
+    append(shop.project.folder / "questions.md", f"{separator}: A semicolon\r\n")
+    assert run_by_its_unit(shop, cli) == ("S-export", Outcome.DONE)
+    for role in ("story-supervisor", "executor", "validator"):
+        prompt = stage.turns(role)[-1].first_prompt
+        assert all(text in prompt for text in ("Euros only", "A semicolon", FIRST_STEP)), prompt
+
+    at = now() + timedelta(seconds=72)
+    shop.home.settings_path.write_text(f'{settings}report: {{time: "{at:%H:%M}"}}\n')
+    shop.wait_for(lambda: len(receiver.messages) == 3)
+    shop.wait_for(lambda: unit_state("perpetuum-report") == "inactive")
+    text = (shop.project.reports_folder / "latest.md").read_text()
+    for fact in (
+        *("## Needs you\n\nNothing.", "S-export · Export orders", "S-footer · Fix the footer"),
+        *(
+            "> The Story's result is there.",
+            "`test -f done.txt` passed",
+            "You: Euros only",
+            "You: A semicolon",
+        ),
+        *("The team: Noted.", "2 done, 1 waiting", "Timers: healthy.", "> The export is the news."),
+    ):
+        assert fact in text, text
+    assert text.strip() in receiver.messages[-1] and not shop.processes()
