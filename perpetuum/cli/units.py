@@ -1,7 +1,9 @@
 """The timers' life cycle, and the account of a project's runs."""
 
 import argparse
+import os
 import sys
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -35,6 +37,9 @@ def install_units(*, target: str | None = None, output: str | None = None, from_
         print(*rendered.files, sep="\n")
     elif from_watch:
         _warn(units.apply_edits(home))
+        sys.stdout.flush()
+        # An edit made between our last look and our exit goes unseen, so we skip Python's slow goodbye.
+        os._exit(0)
     else:
         _start(home)
 
@@ -132,6 +137,8 @@ def _show(applied: Applied) -> None:
         coming = f"{schedule.next_runs(now, 1)[0]:%a %Y-%m-%d %H:%M %Z}"
         state = coming if schedule.active else "paused" if schedule.paused else "not enabled"
         rows.append([applied.units[id].name, state, schedule.in_words()])
+    kept = (id for id in applied.plan.unreadable if id in applied.units and id not in (REPORT, WEB))
+    rows += [[applied.units[id].name, "none", "unreadable; its timer stays as it was"] for id in kept]
     if rows:
         print_table(["TIMER", "NEXT RUN", "SCHEDULE"], rows)
     elif not applied.plan.unreadable:
@@ -142,6 +149,6 @@ def _show(applied: Applied) -> None:
         print(f"Board: {board.address}, opened by `perpetuum web`")
 
 
-def _warn(warnings: list[str]) -> None:
+def _warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         warn(warning)

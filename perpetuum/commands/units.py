@@ -1,5 +1,6 @@
 """Installing, starting and stopping the timers, and applying changed files to them."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -65,19 +66,18 @@ def apply_if_installed(home: Home) -> list[str]:
         return [f"The change is saved, but the timers lack it until `perpetuum install-units`: {error}"]
 
 
-def apply_edits(home: Home) -> list[str]:
-    """What the watch does when a file changes."""
+def apply_edits(home: Home) -> Iterator[str]:
+    """What the watch does when a file changes. Yields warnings."""
     while manager := _installed_manager(home):
         seen = _versions(home)
         applied = manager.update(from_watch=True)
-        warnings = applied.warnings + _report(home, applied.plan)
         for id, schedule in applied.plan.schedules.items():
             if schedule.force_run and schedule.active:
                 manager.start_now(id)
+        yield from applied.warnings + _report(home, applied.plan)
         # The manager does not watch while we run, so we look again before we leave.
         if seen == _versions(home):
-            return warnings
-    return []
+            return
 
 
 def render_units(home: Home, target: str, output: Path) -> Rendered:

@@ -2,6 +2,7 @@
 
 import heapq
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,6 +17,10 @@ from perpetuum.harness.values import parse_zone
 
 MOST_CRONS = 100
 _CATCH_UP = timedelta(minutes=10)
+# Typed as in a crontab, a line that starts with * or @ is no YAML, yet can mean one thing only.
+_BARE_CRON = re.compile(
+    r"^(cron: +| *- +)(@\w+|\*[\w*/,-]*(?: +[\w*/,-]+){4})(?= *$| +#)", re.MULTILINE | re.IGNORECASE
+)
 _KEYS = (
     "version",
     "timezone",
@@ -105,7 +110,7 @@ idle_recheck: 6h  # how long to wait after a run found nothing to do, unless som
 
 def _text(project: Project) -> str:
     try:
-        return project.read(project.schedule_path)
+        return _BARE_CRON.sub(r'\1"\2"', project.read(project.schedule_path))
     except FileNotFoundError:
         cause = f"it is missing. Write a new one with `perpetuum project schedule {project.id} CRON`."
         raise Unreadable(project.schedule_path, cause) from None

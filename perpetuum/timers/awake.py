@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from perpetuum.timers.status import helper_environment
+
 
 @contextmanager
 def keep_awake(reason: str) -> Iterator[None]:
@@ -16,7 +18,11 @@ def keep_awake(reason: str) -> Iterator[None]:
     try:
         # Both hold while their child lives, and `cat` ends with our end of its pipe, however we die.
         holder = subprocess.Popen(
-            [*command, "cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            [*command, "cat"],
+            env=helper_environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
     except OSError:
         yield

@@ -11,6 +11,7 @@ from perpetuum.files import write_atomic
 from perpetuum.harness.home import Home
 from perpetuum.timers.installation import Installation
 from perpetuum.timers.jobs import Address, Job
+from perpetuum.timers.status import helper_environment
 
 REINSTALL = "Run `perpetuum install-units`."
 
@@ -72,7 +73,13 @@ class Backend(Protocol):
 def call(*command: str, check: bool = True) -> subprocess.CompletedProcess[str]:
     try:
         result = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=60
+            command,
+            env=helper_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=60,
         )
     except FileNotFoundError:
         result = subprocess.CompletedProcess(command, 127, "", "it is not on PATH")

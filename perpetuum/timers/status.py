@@ -15,3 +15,8 @@ def notify_status(line: str) -> None:
         manager.setblocking(False)
         abstract = address.startswith("@")
         manager.sendto(message.encode(errors="replace"), "\0" + address[1:] if abstract else address)
+
+
+def helper_environment() -> dict[str, str]:
+    """systemd's own tools would report to our service's socket too, and each refusal goes to the journal."""
+    return {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}

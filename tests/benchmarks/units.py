@@ -1,4 +1,4 @@
-"""A first `install-units` with 10 and with 100 projects. Whole processes, on the manager of tests/with-systemd."""
+"""A first `install-units` with 10 and with 100 projects. Whole processes, on a real manager."""
 
 import os
 import subprocess

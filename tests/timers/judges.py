@@ -37,8 +37,8 @@ ZONES = [
     "Asia/Kathmandu",
     "UTC",
 ]
-# Where the clocks change at midnight or off the hour, cronsim loses or invents ticks of a line with a wildcard,
-# or never returns. There, watching the clock takes its place.
+# Where the clocks change at midnight or off the hour, cronsim loses or invents ticks of a line with a
+# wildcard, or never returns. There, watching the clock takes its place.
 BEYOND_CRONSIM = {"America/Santiago", "America/Havana", "Australia/Lord_Howe", "Pacific/Chatham"}
 TICKS = 6
 BATCH = 10

@@ -19,7 +19,8 @@ case $1 in
     disable) touch "$state/disabled/$label" ;;
     bootout) rm "$state/loaded/$label" ;;
     bootstrap) label=$(basename "$3" .plist)
-        test ! -e "$state/disabled/$label" && test ! -e "$state/loaded/$label" && cp "$3" "$state/loaded/$label" ;;
+        test ! -e "$state/disabled/$label" && test ! -e "$state/loaded/$label" &&
+        cp "$3" "$state/loaded/$label" ;;
     *) exit 64 ;;
 esac
 """

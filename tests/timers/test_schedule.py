@@ -74,6 +74,13 @@ def test_a_schedule_reads_the_same_however_it_was_saved(shop, text):
     assert read_schedule(shop) == Schedule(ZoneInfo("Asia/Kolkata"), parse_crons(["30 2 * * *"]), paused=True)
 
 
+def test_lines_typed_as_in_a_crontab_need_no_quotes(shop, perpetuum):
+    shop.schedule_path.write_text("cron:\n  - */5 9-17 * * mon  # office\n  - @daily\n")
+    perpetuum("project", "pause", "shop")
+    assert [cron.text for cron in read_schedule(shop).crons] == ["*/5 9-17 * * mon", "@daily"]
+    assert "# office" in shop.schedule_path.read_text()
+
+
 def test_a_schedule_without_a_zone_takes_the_machines(shop):
     shop.schedule_path.write_text("cron: '@daily'\n")
     assert read_schedule(shop).timezone.key == "Europe/Berlin"
@@ -84,7 +91,7 @@ def test_a_schedule_without_a_zone_takes_the_machines(shop):
     [
         ("", "needs a cron line"),
         ("crons: ['@daily']", "Did you mean `cron`?"),
-        ("cron: */5 * * * *", "put it in quotes"),
+        ("cron: [0 9,13 * * *]", "in quotes"),
         ("cron: 0 0 30 2 *", "can never fire"),
         ("cron: '@daily'\ntimezone: Berlin", "Did you mean Europe/Berlin?"),
         ("cron: '@daily'\ncatch_up: 10", "with a unit"),
