@@ -15,7 +15,7 @@ INTENT_LINES = ("Outcome", "User", "Why now", "Success", "Constraint", "Out of s
 _YES = r"\b(?:yes|y|approved?|confirm(?:ed)?|네|예|승인(?:합니다)?)\b|是的?|对的?|同意|批准|确认"
 # Any other word may be a condition or a doubt, and we cannot tell which.
 _COURTESY = re.compile(
-    r"\b(?:i|it|it's|is|this|that|that's|the|as|written|intent|spec|plan|right|correct|exactly|looks|sounds|good"
+    r"\b(?:it's|that's|i|it|is|this|that|the|as|written|intent|spec|plan|right|correct|exactly|looks|sounds|good"
     r"|great|perfect|ok|okay|please|go|ahead|proceed|do|let's|build|ship|start|and|thanks|thank|you)\b"
     r"|我|没错|没问题|可以|就这样|开始吧?|继续|谢谢|好的?|这个|计划|[\s.,!;:。、—–\"'-]"
 )

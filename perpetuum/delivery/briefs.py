@@ -6,6 +6,7 @@ from perpetuum.delivery.overview import MilestoneView, Overview
 from perpetuum.delivery.plan import Task
 from perpetuum.delivery.state import FINAL, MOST_ROUNDS
 from perpetuum.git.worktrees import Worktree
+from perpetuum.harness.markdown import quoted
 from perpetuum.templates import SKILLS
 
 PLAYBOOKS = SKILLS / "arianna" / "playbooks"
@@ -15,7 +16,7 @@ def task_brief(overview: Overview, task: Task, memory: Path, worktree: Worktree)
     role = "fixer" if task.id.startswith("fix-") else "implementer"
     lines = [
         f"Task {task.id}: {task.title}",
-        _quote(task.text),
+        quoted(task.text),
         "",
         f"Playbook: {PLAYBOOKS / f'{role}.md'}",
         f"Read first: standards.md and implement.md, in {memory}. spec.md and plan.md are there too.",
@@ -40,7 +41,3 @@ def review_brief(overview: Overview, scope: MilestoneView, memory: Path) -> str:
         lines.append(f"Since the last round: `git diff {scope.reviews[-1].commit[:12]} {head}`")
     lines.append(f"Record your verdict with `perpetuum deliver review {scope.id} --commit {head} …`.")
     return "\n".join(lines)
-
-
-def _quote(text: str) -> str:
-    return "\n".join(f"> {line}".rstrip() for line in text.splitlines())

@@ -67,12 +67,13 @@ class _Walk:
 
     def take(self, line: Line) -> None:
         task, milestone = _match(_TASK, line), _match(_MILESTONE, line)
-        if self.entry and _ends(self.entry.line, line, named=bool(task or milestone)):
+        next_bold_group = milestone and line.bold and self.previous_group and self.previous_group.line.bold
+        if self.entry and (next_bold_group or _ends(self.entry.line, line, named=bool(task or milestone))):
             self.entry.stop, self.entry = line.number, None
         if line.level:
             self._leave_group(line, is_task=bool(task))
             self.commentary = not (task or milestone) and bool(
-                _CHECKPOINT.match(line.text) or _ABOUT_TASKS.search(line.text)
+                _CHECKPOINT.match(line.text) or (line.level > 1 and _ABOUT_TASKS.search(line.text))
             )
         if task and (self.entry or self.commentary or line.row):
             self.found.mentions.append((task["id"], line))

@@ -7,9 +7,11 @@ import msgspec
 from perpetuum.delivery.outline import Line, Outline, read_outline
 from perpetuum.delivery.state import Finding
 from perpetuum.errors import Refused
+from perpetuum.harness.markdown import one_line
 
 MOST_FINDINGS = 50
 _NONE = re.compile(r"\W*(?:none|no (?:findings|issues)(?: found)?|n/a|无)?\W*", re.I)
+_LOCATION = re.compile(r"[\w./-]+:\d+")
 _PART = re.compile(r"(file|line|location|severity|reason|why|(?:suggested )?fix)\s*[:：]", re.I)
 
 
@@ -47,7 +49,8 @@ def _starts(outline: Outline) -> list[Line]:
         return headings if len(headings) == len(firsts) else firsts
     if len(headings) > 1 and all(re.search(r"\d", line.text) for line in headings):
         return headings
-    return items or (headings if len(headings) > 1 else [])
+    located = [line for line in outline.lines if _LOCATION.match(line.text)]
+    return items or (headings if len(headings) > 1 else located if len(located) > 1 else [])
 
 
 def _finding(outline: Outline, start: Line, stop: int | None) -> Finding:
@@ -58,7 +61,7 @@ def _finding(outline: Outline, start: Line, stop: int | None) -> Finding:
 
 
 def _title(text: str) -> str:
-    text = " ".join(text.split())
+    text = one_line(text)
     return text if len(text) <= 90 else text[:89].rstrip() + "…"
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from perpetuum.files import read_text
 MOST_TASKS = 1000
 LONGEST_LINE = 10_000
 _FORM = "Write `### Task 1: title`, with `Size: S` and `Depends on: None` below it, outside any code fence."
+_DEPENDS_FORM = "Write `Depends on: Task 1, Task 2` with ids from the plan, or `Depends on: None`."
 _TITLE_FIELD = re.compile(r"\s*(?:[(（\[]|[—–|-]\s)\s*(?:depends|dependencies|deps|size)\b.*", re.I)
 
 
@@ -62,6 +64,12 @@ def read_plan(path: Path) -> Plan:
         text = read_text(path)
     except FileNotFoundError:
         raise Unreadable(path, "there is no such file. `perpetuum deliver init` writes a template.") from None
+    return _parse(path, text)
+
+
+# A command reads the files anew after each wait, and parsing is the larger part of its own time.
+@lru_cache(maxsize=4)
+def _parse(path: Path, text: str) -> Plan:
     for number, line in enumerate(text.split("\n"), 1):
         if len(line) > LONGEST_LINE:
             raise Unreadable(path, f"line {number} is longer than {LONGEST_LINE} characters. Break it up.")
@@ -158,21 +166,22 @@ class _Reader:
         return size
 
     def _dependencies(self, places: Sequence[Entry]) -> tuple[str, ...]:
-        task, readings = places[0].id, []
-        self.lines[task] = places[-1].line.number
-        for field in (field for entry in places for field in fields(entry, "depends")):
-            self.lines[task] = field.line
-            readings.append(reading := read_dependencies(field.value, task, self.known, self.members))
-            if reading.fault:
-                advice = "Write `Depends on: Task 1, Task 2` with ids from the plan, or `Depends on: None`."
-                self.faults.append((field.line, f"task {task} {reading.fault}. {advice}"))
+        task = places[0].id
+        stated = [field for entry in places for field in fields(entry, "depends")]
+        readings = [read_dependencies(field.value, task, self.known, self.members) for field in stated]
+        self.lines[task] = stated[-1].line if stated else places[-1].line.number
+        for field, reading in zip(stated, readings, strict=True):
+            if reading.prose and not all(other.prose for other in readings):
+                self.warnings.append((field.line, f"for task {task}, `{field.value}` was read as no task."))
+            elif reading.fault:
+                self.faults.append((field.line, f"task {task} {reading.fault}. {_DEPENDS_FORM}"))
             elif reading.doubt:
                 self.warnings.append((field.line, f"for task {task}, {reading.doubt}."))
         ids = tuple(dict.fromkeys(needed for reading in readings for needed in reading.ids))
         if not readings:
             text = f"task {task} has no `Depends on:` line, so it may start beside any task of its milestone."
             self.warnings.append((self.lines[task], text))
-        elif any(set(reading.ids) != set(ids) for reading in readings):
+        elif any(set(reading.ids) != set(ids) for reading in readings if not reading.prose):
             text = f"task {task} states different dependencies in two places. All count: {', '.join(ids)}."
             self.warnings.append((self.lines[task], text))
         return ids

@@ -7,6 +7,7 @@ from perpetuum.delivery.approvals import Approval, Stage
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, TaskView
 from perpetuum.delivery.plan import Milestone, Plan
 from perpetuum.delivery.state import FINAL, Decision, Review, Verdict
+from perpetuum.harness.markdown import one_line, quoted
 from perpetuum.templates import SKILLS, render
 
 NOTES = "<!-- perpetuum rewrites everything above this line, and keeps everything below it. -->"
@@ -98,7 +99,7 @@ def deferred(scope: MilestoneView) -> list[str]:
 
 def known_limits(overview: Overview) -> Iterator[str]:
     for decision in overview.decisions:
-        yield f"{_one_line(decision.choice)}: {_one_line(decision.trade_off)} {decision.change}".rstrip()
+        yield f"{one_line(decision.choice)}: {one_line(decision.trade_off)} {decision.change}".rstrip()
     if overview.dropped:
         yield f"Taken out of the plan, and not merged: task {', '.join(overview.dropped)}."
     for task in overview.tasks_in(TaskState.MERGED):
@@ -115,27 +116,28 @@ def _task_line(task: TaskView, width: int) -> str:
 
 
 def _decision_line(decision: Decision) -> str:
-    return f"{_one_line(decision.choice)} ({_one_line(decision.reason)})"
+    return f"{one_line(decision.choice)} ({one_line(decision.reason)})"
 
 
 def _section(title: str, lines: list[str]) -> list[str]:
     return [f"\n{title}:", *(f"  {line}" for line in lines)] if lines else []
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
 def _plain(text: str) -> str:
     """One line that can end no table cell, and open no comment or link."""
-    return re.sub(r"[\\|<\[]|^[#>]", r"\\\g<0>", _one_line(text)).replace("<!--", "<\\!--")
+    return re.sub(r"[\\|<\[]|^[#>]", r"\\\g<0>", one_line(text)).replace("<!--", "<\\!--")
 
 
 def _code(text: str) -> str:
-    text = _one_line(text).replace(NOTES, "")
+    text = one_line(text).replace(NOTES, "")
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def _quote(text: str) -> str:
-    return "\n".join(f"> {line}".rstrip() for line in text.replace("<!--", "<\\!--").strip().splitlines())
+    """As many lines, none of which is a heading or HTML."""
+    return (
+        quoted(re.sub(r"(?m)<|^ *#", lambda match: f"\\{match[0].strip()}", text).replace("<!--", "<\\!--"))
+        if text
+        else ""
+    )

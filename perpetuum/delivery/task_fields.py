@@ -13,7 +13,7 @@ _SIZE = r"(?:estimated |est\. )?(?:size|scope|effort)|estimate|规模|大小|크
 _OTHER = r"files(?: likely)?(?: touched)?|acceptance(?: criteria)?|verification|verify|description|status"
 _FIELD = re.compile(
     rf"(?<![\w-])(?:(?P<depends>{_DEPENDS})|(?P<size>{_SIZE})|{_OTHER})[*_]?\s*(?:[:：][*_]?|$)"
-    r"|(?:^|[(（])(?P<bare>depends on) ",
+    r"|(?:^|[(（])(?P<bare>depends on) (?=task|none|#|t?\d)",
     re.I,
 )
 _NOTHING = re.compile(
@@ -23,7 +23,7 @@ _ASIDE = re.compile(r"[(（][^()（）]*[)）]|\s[—–]\s(?!tasks?\s*\d|\d).*"
 _WORD = r"(?:tasks?|任务|태스크|작업)"
 _THROUGH = rf"\s*(?:[-–—~～至到]|\.\.+|to|through)\s*(?:{_WORD}\s*)?"
 _REFERENCE = re.compile(
-    r"(?P<everything>all(?: (?:the )?(?:previous|prior|preceding|earlier|above))?(?: tasks)?(?: above)?\W*$)"
+    r"(?P<everything>\ball(?: (?:the|previous|prior|preceding|earlier|above|tasks))*\W*$)"
     r"|(?P<group>(?:phases?|milestones?|阶段)\s*(?P<label>\d+|[A-Z]\b)(?:\s*[-–]\s*(?P<last_label>\d+|[A-Z]\b))?)"
     rf"|(?P<word>{_WORD}[\s#-]*|#)?(?(word)|(?<![A-Za-z\d.]))"
     rf"(?P<first>{ID}|(?-i:[A-Z]))(?:{_THROUGH}(?P<last>{ID}))?(?![A-Za-z\d])",
@@ -50,6 +50,7 @@ class Dependencies:
     ids: tuple[str, ...] = ()
     doubt: str = ""  # we read it, and say how
     fault: str = ""  # we cannot read it
+    prose: bool = False  # it names no task at all
 
 
 def fields(entry: Entry, kind: str) -> Iterator[Field]:
@@ -103,19 +104,25 @@ def read_dependencies(
     ids: list[str] = []
     doubt = False
     if not _NOTHING.match(core):
-        for match in _REFERENCE.finditer(core):
+        for match in filter(_stands_alone, _REFERENCE.finditer(core)):
             if named := _expand(match, task, known, groups):
                 ids += named
                 doubt |= bool(match["everything"] or match["group"])
             elif match["word"] or match["group"] or not _GLUE.sub("", _REFERENCE.sub("", core)):
                 return Dependencies(fault=f"depends on `{match[0].strip()}`, which is not in the plan")
         if not ids:
-            return Dependencies(fault=f"has dependencies that name no task: `{value}`")
+            return Dependencies(fault=f"has dependencies that name no task: `{value}`", prose=True)
         doubt |= bool(_GLUE.sub("", _REFERENCE.sub("", core)))
     mentioned = (match for match in _REFERENCE.finditer(value) if match["word"])
     doubt |= any(set(_expand(match, task, known, groups)) - {task, *ids} for match in mentioned)
     found = tuple(dict.fromkeys(ids))
     return Dependencies(found, f"`{value}` was read as: {', '.join(found) or 'none'}" if doubt else "")
+
+
+def _stands_alone(match: re.Match[str]) -> bool:
+    """Not the number in "Python 3"."""
+    word = re.search(r"([A-Za-z]+) +$", match.string[: match.start()])
+    return not (word and match["first"] and not match["word"]) or word[1].casefold() in {"and", "or", "after"}
 
 
 def _expand(

@@ -121,6 +121,17 @@ def work_left(worktree: Worktree, *, keep_branch: bool = False) -> str:
     return name_some([*status.conflicted, *status.modified, *loose])
 
 
+def unmerged_branches(folder: Path) -> list[str]:
+    """Our branches with commits that neither their target nor the current branch has."""
+
+    def is_merged(name: str) -> bool:
+        targets = ("HEAD", ask(folder, "config", "--local", f"perpetuum.{name}.target"))
+        return any(is_ancestor(folder, f"refs/heads/perpetuum/{name}", each) for each in targets if each)
+
+    names = ask(folder, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/heads/perpetuum/") or ""
+    return [f"perpetuum/{name}" for name in names.split() if not is_merged(name)]
+
+
 @contextmanager
 def merge_lock(checkout: Path) -> Iterator[None]:
     """One merge at a time in a repository, whoever asks."""

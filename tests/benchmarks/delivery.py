@@ -1,0 +1,82 @@
+"""Our own time per `deliver start` and `deliver merge` on a 200-task plan, without git's and the checks'."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.benchmarks.row import Row
+from tests.delivery.site import SPEC, Site, commit
+
+# The real command line, with a clock around every process that it waits for.
+TIMED = """
+import subprocess, sys, time
+from perpetuum.cli import run
+waited = 0.0
+def timed(method):
+    def wrapper(*args, **options):
+        global waited
+        before, started = waited, time.perf_counter()
+        try:
+            return method(*args, **options)
+        finally:
+            waited = before + time.perf_counter() - started
+    return wrapper
+for name in ("__init__", "communicate", "wait"):
+    setattr(subprocess.Popen, name, timed(getattr(subprocess.Popen, name)))
+status = run(sys.argv[1:])
+print(waited, file=sys.stderr)
+sys.exit(status)
+"""
+TASK = """### Task {n}: Export part {n} of the orders
+
+Size: M
+Depends on: {needs}
+
+Write the rows of part {n} as CSV, in `shop/export_{n}.py`, and offer it on the command line.
+
+Acceptance:
+- A comma in a name does not split the column.
+- An empty shop gives only the header.
+
+Verification:
+- `pytest tests/test_export_{n}.py`
+
+"""
+
+
+def measure() -> list[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        site = Site(Path(scratch).resolve())
+        site("init", "--check", "true")
+        site.file("spec.md").write_text(SPEC)
+        site.file("plan.md").write_text(_plan())
+        for stage in ("intent", "spec", "plan"):
+            site("approve", stage, "--answer", "yes")
+        times = {"start": [], "merge": []}
+        for task in range(1, 8):
+            times["start"].append(_own_time(site, "start", task))
+            commit(site.root / f".perpetuum-worktrees/task-{task}", {f"{task}.txt": "done\n"})
+            times["merge"].append(_own_time(site, "merge", task))
+    note = "median of 7, with Python's start-up, without git and the checks"
+    return [
+        Row(f"`deliver {command}`, 200 tasks", statistics.median(seconds), "s", 0.5, note)
+        for command, seconds in times.items()
+    ]
+
+
+def _plan():
+    return "".join(
+        (f"## Milestone {n // 20 + 1}: Exports\n\n" if n % 20 == 1 else "")
+        + TASK.format(n=n, needs=f"Tasks {n - 3}-{n - 1}" if n > 3 else "None")
+        for n in range(1, 201)
+    )
+
+
+def _own_time(site, command, task):
+    started = time.perf_counter()
+    words = [sys.executable, "-c", TIMED, "deliver", command, str(task)]
+    result = subprocess.run(words, cwd=site.root, capture_output=True, text=True, check=True)
+    return time.perf_counter() - started - float(result.stderr.split()[-1])

@@ -1,0 +1,213 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from perpetuum.delivery.approvals import is_explicit_yes
+from perpetuum.harness.config import Config
+from perpetuum.harness.draft import write_harness
+from perpetuum.harness.home import Home
+from perpetuum.templates import SKILLS
+from tests.delivery.site import DECISION, GREEN, SPEC, Site, commit, plan_text
+from tests.support import git, snapshot
+
+ONE = {1: "None"}
+
+
+@pytest.mark.parametrize(
+    "answer", ["yes", "Yes!", "YES, that’s right.", "I approve", "yes, go ahead", "是的，开始吧", "同意"]
+)
+def test_an_explicit_yes(answer):
+    assert is_explicit_yes(answer)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "sounds good",
+        "ok",
+        "whatever you think",
+        "yes, but use SQL",
+        "yes?",
+        "not approved",
+        "yesterday",
+        "不同意",
+        "是吗",
+    ],
+)
+def test_anything_else_is_no_yes(answer):
+    assert not is_explicit_yes(answer)
+
+
+def test_an_empty_folder_with_no_git_identity_is_delivered_from_start_to_finish(tmp_path):
+    (tmp_path / "user/.gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    (tmp_path / "new").mkdir()
+    site = Site(tmp_path / "new").approved({1: "None", 2: "None"})
+    site.built(2)
+    site.land(1)
+    site("merge", 2)
+    site.accept(1, "final")
+    assert site("finish").startswith("Finished: 2 of 2 tasks")
+    assert git(site.root, "ls-files").split() == ["1.txt", "2.txt"]
+    assert git(site.root, "status", "--short") == ""
+
+
+def test_init_writes_five_files_and_keeps_those_that_exist(site):
+    site.file("").mkdir()
+    site.file("plan.md").write_text("mine")
+    site.file("progress.md").write_text("my notes")
+    site("init", "--check", GREEN)
+    names = {"spec.md", "plan.md", "standards.md", "implement.md", "progress.md", "state.json"}
+    assert {path.name for path in site.file("").iterdir()} == names
+    assert site.file("plan.md").read_text() == "mine" and site.progress.endswith("my notes")
+
+
+def test_the_first_commit_takes_none_of_the_users_files(tmp_path):
+    git(tmp_path, "init", "-q", "new")
+    (tmp_path / "new/secret").write_text("key")
+    git(tmp_path / "new", "add", "secret")
+    (site := Site(tmp_path / "new"))("init", "--check", GREEN)
+    assert "these are not: secret" in site.stderr
+    assert git(site.root, "status", "--short") == "A  secret"
+
+
+def test_approvals_go_in_order_and_need_a_yes(site):
+    site("init", "--check", GREEN)
+    assert "nothing under `## Confirmed Intent`" in site.refused("approve", "intent", "--answer", "yes")
+    site.drafted(ONE)
+    assert "intent is not approved" in site.refused("approve", "plan", "--answer", "yes")
+    assert "not an explicit yes" in site.refused("approve", "intent", "--answer", "sounds good")
+    for stage in ("intent", "spec", "plan"):
+        assert f"{stage} is not approved" in site.refused("start", 1)
+        assert site.moves == [f"approve {stage}"]
+        site("approve", stage, "--answer", "yes")
+    assert site.moves == ["start 1"]
+
+
+@pytest.mark.parametrize(
+    ("old", "void"), [("a shop", ["intent", "spec", "plan"]), ("Shell", ["spec", "plan"])]
+)
+def test_an_edit_voids_the_approvals_that_rest_on_it(site, old, void):
+    site.approved(ONE).built(1)
+    site.file("spec.md").write_bytes(b"\xef\xbb\xbf" + SPEC.replace("\n", " \r\n").encode())
+    assert site.moves == ["merge 1"]
+    site.file("spec.md").write_text(SPEC.replace(old, "something else"))
+    for stage in void:
+        assert f"changed after the {stage} was approved" in site.refused("merge", 1)
+        site("approve", stage, "--answer", "yes")
+    site("merge", 1)
+
+
+@pytest.mark.parametrize(
+    ("role", "words"),
+    [
+        ("orchestrator", ("approve", "plan", "--answer", "yes")),
+        ("orchestrator", ("review", 1, "--verdict", "approve")),
+        ("orchestrator", ("init", "--check", "true")),
+        ("implementer", ("review", 1, "--verdict", "approve")),
+        ("implementer", ("merge", 1)),
+        ("fixer", ("decide", *DECISION, "--check", "true")),
+        ("reviewer", ("start", 1)),
+        ("executor", ("run",)),
+    ],
+)
+def test_an_unattended_agent_makes_only_its_own_moves(site, monkeypatch, role, words):
+    site("init", "--check", GREEN)
+    monkeypatch.setenv("PERPETUUM_ROLE", role)
+    assert f"unattended {role} may not" in site.refused(*words)
+
+
+@pytest.mark.parametrize(
+    ("plan", "cause"),
+    [(plan_text({1: 2, 2: 1}), "cycle"), (plan_text({1: 7}), "not in the plan"), ("# Plan\n", "no tasks")],
+)
+def test_a_faulty_plan_is_a_clear_error_that_changes_nothing(site, plan, cause):
+    site.approved(ONE).file("plan.md").write_text(plan)
+    before = snapshot(site.root)
+    for words in (("plan",), ("approve", "plan", "--answer", "yes"), ("start", 1), ("merge", 1), ("finish",)):
+        assert cause in site.refused(*words)
+    assert snapshot(site.root) == before
+    assert cause in site("next") and site.moves == ["plan"]
+
+
+def test_an_unknown_task_or_a_detached_head_changes_nothing(site):
+    git(site.root, "checkout", "-q", "--detach")
+    before = snapshot(site.root)
+    assert "detached HEAD" in site.refused("init", "--check", GREEN)
+    assert snapshot(site.root) == before
+    git(site.root, "checkout", "-q", "main")
+    site.approved({1: "None", 2: "None"}).built(1)
+    git(site.root, "checkout", "-q", "--detach")
+    before = snapshot(site.root)
+    assert "detached HEAD" in site.refused("start", 2) and "detached HEAD" in site.refused("merge", 1)
+    for command in ("start", "verify", "merge"):
+        assert "Unknown task '../9'" in site.refused(command, "../9")
+    assert "Unknown milestone" in site.refused("review", 4, "--verdict", "approve")
+    assert snapshot(site.root) == before
+
+
+def test_outside_a_delivery_the_way_in_is_named(site, tmp_path):
+    assert "deliver init" in site.refused("next")
+    assert "not in a git repository" in site.refused("init", "--check", GREEN, cwd=tmp_path)
+
+
+def test_plan_prints_the_promised_json_even_before_init(site):
+    site.file("").mkdir()
+    site.file("plan.md").write_text(plan_text({1: "None"}, {2: 1}))
+    assert json.loads(site("plan", "--json"))["milestones"][1] == {
+        "id": "2",
+        "title": "Part 2",
+        "tasks": [{"id": "2", "title": "Job 2", "size": "S", "depends_on": ["1"]}],
+    }
+
+
+def test_a_check_that_is_red_before_any_work_blocks_merges_until_a_task_mends_it(site):
+    site.approved({1: "None", 2: "None"}, check="cat 1.txt")
+    assert "`cat 1.txt` failed before the work began. Nothing merges" in site.progress
+    site.built(2)
+    assert "failed before any work" in site("merge", 2, status=1)
+    site.land(1)
+    assert "Task 1 made it green" in site.progress
+    site("merge", 2)
+
+
+def test_only_a_logged_decision_changes_the_checks_once_the_plan_is_approved(site):
+    commit(site.root, {"broken": ""})
+    site.approved(ONE).built(1)
+    assert "decide" in site.refused("init", "--check", "true")
+    site("decide", *DECISION, "--check", "test -e README.md")
+    assert f"The checks changed from `{GREEN}` to `test -e README.md`" in site.progress
+    assert "Known issues" not in site("next")
+    site("merge", 1)
+
+
+def test_the_next_delivery_archives_the_last_and_steps_around_its_leftovers(site):
+    kept = site.approved(ONE).built(1, {".gitignore": ".env\n"})
+    (kept / ".env").write_text("key")
+    site("merge", 1)
+    site.accept(1, "final")
+    assert f"{kept} was kept" in site("finish")
+    site.approved(ONE)
+    assert "Finished" in site.file("archive/1/progress.md").read_text()
+    assert site.start(1) != kept and (kept / ".env").read_text() == "key"
+
+
+def test_run_hands_the_plan_to_the_project_once(site, cli):
+    site.drafted(ONE)
+    assert "not approved" in site.refused("run")
+    site.approved(ONE)
+    assert "No project works in" in site.refused("run")
+    settings = {"crons": ["@daily"], "timezone": "UTC", "language": "en", "goal": "Sell things", "checks": []}
+    write_harness(Home.current(), "shop", Config("shop", site.root, "claude"), **settings)
+    id = site("run").splitlines()[-1]
+    assert site("run").splitlines()[-1] == id
+    (story,) = cli.json("story", "list", "shop")
+    assert (story["id"], story["kind"], story["status"]) == (id, "delivery", "ready")
+    assert story["checks"] == ["perpetuum deliver finish"]
+
+
+def test_the_skill_is_valid_and_its_playbooks_are_short():
+    subprocess.run([sys.executable, "-m", "skills_ref.cli", "validate", SKILLS / "arianna"], check=True)
+    sizes = {path.stem: path.stat().st_size for path in (SKILLS / "arianna/playbooks").iterdir()}
+    assert set(sizes) == {"orchestrator", "implementer", "fixer", "reviewer"} and max(sizes.values()) < 5500
