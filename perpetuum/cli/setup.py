@@ -1,0 +1,143 @@
+"""`setup` and `skill install`."""
+
+import sys
+import termios
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perpetuum.agents.client import CLIENTS
+from perpetuum.cli.doctor import counted, show
+from perpetuum.cli.options import arg, text
+from perpetuum.cli.output import progress
+from perpetuum.commands import setup as flow
+from perpetuum.commands import setup_draft, skills
+from perpetuum.commands.doctor import examine
+from perpetuum.commands.setup_draft import Draft
+from perpetuum.commands.setup_preflight import preflight
+from perpetuum.commands.setup_words import facts
+from perpetuum.commands.status import project_status
+from perpetuum.errors import Failed, Refused
+from perpetuum.harness.home import Home
+from perpetuum.harness.markdown import printable
+from perpetuum.harness.project import Project
+
+
+class _Absent:
+    """Behind an agent there is nobody to ask, so every offer is declined."""
+
+    def say(self, text: str) -> None:
+        print(printable(text), flush=True)
+
+    def ask(self, question: str) -> str | None:
+        return None
+
+
+class _AtTerminal(_Absent):
+    def __init__(self) -> None:
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise Refused(
+                "Set-up is a conversation, and needs a terminal. In a script, use `perpetuum project add`. "
+                "As an agent, begin with `perpetuum setup PATH --prepare`."
+            )
+
+    def ask(self, question: str) -> str | None:
+        # Keys that were meant for the client answer nothing.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        try:
+            return input(question).strip()
+        except EOFError:
+            print()
+            return None
+
+
+@arg("path", metavar="PATH", nargs="?", help="the folder that the agents will work in")
+@arg("--agent", metavar="CLIENT", help="claude or codex (default: the first that is installed)")
+@arg("--id", help="a short name for commands and units (default: from the folder's name)")
+@arg("--prepare", help="open no client: make a draft for the agent that you are already talking to")
+@arg("--draft", metavar="DIR", help="show such a draft's summary, and ask whether to create it")
+@arg("--check", help="with --draft: only name its faults, or print its summary")
+@text("--answer", required=False, help="with --draft: the user's reply to that summary, in their own words")
+def setup(
+    path: str | None,
+    *,
+    agent: str | None = None,
+    id: str | None = None,
+    prepare: bool = False,
+    draft: str | None = None,
+    check: bool = False,
+    answer: str | None = None,
+) -> None:
+    """Set up a project in a conversation with your client. Nothing is created before you say yes.
+
+    Example:
+      perpetuum setup ~/shop
+      perpetuum setup ~/shop --agent codex
+    """
+    if draft:
+        if path or agent or id or prepare or (check and answer is not None):
+            raise Refused("--draft goes alone, with --check, or with --answer. The draft holds the rest.")
+        _settle(Draft.at(Path(draft), Home.current()), check, answer)
+        return
+    if not path or check or answer is not None:
+        raise Refused("Give the project's folder, as in `perpetuum setup .`, or a draft with --draft.")
+    flow.only_the_human()
+    if prepare:
+        print(facts(setup_draft.prepare(Home.current(), Path(path), id=id, client=agent)))
+        return
+    person = _AtTerminal()
+    made = setup_draft.prepare(Home.current(), Path(path), id=id, client=agent)
+    try:
+        project = flow.converse(made, person)
+    except KeyboardInterrupt:
+        print("\nNothing was created.")
+        raise
+    _finish(project, person)
+
+
+@arg("--agent", choices=list(CLIENTS), help="only for this client")
+@arg("--force", help="replace a skill of that name which is edited or not ours, and keep it aside")
+def install_skills(*, agent: str | None = None, force: bool = False) -> None:
+    """Install or update the perpetuum and arianna skills, for Claude Code and Codex.
+
+    Example:
+      perpetuum skill install
+    """
+    installations = skills.install_skills([agent] if agent else CLIENTS, force=force)
+    for found in installations:
+        print(f"{found.path}: {found.result}" + (f"; yours is now {found.backup}" if found.backup else ""))
+    if any(found.was_kept for found in installations):
+        raise Failed("What is yours was kept. `perpetuum skill install --force` sets it aside for ours.")
+
+
+def _settle(draft: Draft, check: bool, answer: str | None) -> None:
+    if check:
+        print(flow.review(draft))
+    elif answer is not None:
+        _finish(flow.relay(draft, answer), _Absent())
+    else:
+        flow.only_the_human()
+        person = _AtTerminal()
+        _finish(flow.confirm(draft, person), person)
+
+
+def _finish(project: Project | None, person: flow.Person) -> None:
+    if not project:
+        print("Nothing was created.")
+        return
+    again = f"`perpetuum doctor {project.id} --checks`"
+    print(f"Created {project.folder}")
+    try:
+        preflight(project, person)
+        with progress("Running the checks as a timer would, and asking the clients"):
+            diagnosis = examine(project.home, [project], checks=True)
+    except KeyboardInterrupt:
+        print(f"\n{project.id} exists, but may not be ready to run. {again} says what is left.")
+        raise
+    print()
+    show(diagnosis)
+    if diagnosis.problems:
+        raise Failed(f"{project.id} is created, with {counted(diagnosis)} to mend. Then run {again}.")
+    first = project_status(project, datetime.now(UTC)).next_run
+    print(f"{project.id} is ready." + (f" Its first run is due {first:%a %d %b %H:%M %Z}." if first else ""))
+    print(f"`perpetuum project run {project.id}` starts one now, and `perpetuum web` opens the board.")
+    print("`perpetuum skill install` lets you steer it from any conversation.")

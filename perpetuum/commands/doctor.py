@@ -1,0 +1,133 @@
+"""Finding what would fail tonight, without spending a token."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from perpetuum import notify
+from perpetuum.agents.client import CLIENTS
+from perpetuum.commands import doctor_machine as machine
+from perpetuum.commands.doctor_machine import Finding
+from perpetuum.commands.doctor_project import (
+    check_findings,
+    client_findings,
+    clients_of,
+    team_findings,
+)
+from perpetuum.errors import PerpetuumError, Unreadable
+from perpetuum.harness.home import Home
+from perpetuum.harness.project import Project
+from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.team import Team
+from perpetuum.report.pending import project_pending
+from perpetuum.timers import current_manager
+from perpetuum.timers.manager import Manager
+
+SLEEPERS_CATCH_UP = timedelta(hours=12)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    projects: list[str]
+    problems: list[Finding]
+    advice: list[Finding]  # worth knowing, but no run fails for it
+
+
+def examine(
+    home: Home, projects: Sequence[Project], *, checks: bool = False, test: bool = False
+) -> Diagnosis:
+    """With `checks`, also run each project's. With `test`, also send a notification."""
+    manager = current_manager(home)
+    environment = machine.timer_environment(home, manager)
+    problems = [*machine.program_findings("tmux", environment), *machine.home_findings(home)]
+    problems += _project_findings(projects, environment, checks)
+    if not projects and not any(client.find(environment["PATH"]) for client in CLIENTS.values()):
+        titles = " nor ".join(client.title for client in CLIENTS.values())
+        problems.append(Finding(f"Neither {titles} is on PATH.", "Install one of them, and sign in."))
+    if manager and projects:
+        problems += _unit_findings(manager, {None, *(project.id for project in projects)})
+    if test:
+        problems += _notification_findings(home)
+    advice = [*_home_advice(home, manager), *(found for project in projects for found in _advice(project))]
+    return Diagnosis([project.id for project in projects], list(dict.fromkeys(problems)), advice)
+
+
+def send_test(home: Home, urls: Sequence[str]) -> list[str]:
+    """A warning for each URL that failed."""
+    body = "This is a test. Reports, questions and escalations will arrive here."
+    return list(notify.send(urls, "perpetuum", body, machine.env_file(home)).values())
+
+
+def _project_findings(
+    projects: Sequence[Project], environment: Mapping[str, str], checks: bool
+) -> Iterator[Finding]:
+    folders: dict[str, dict[Path, Team]] = defaultdict(dict)
+    for project in projects:
+        yield from machine.file_findings(project_pending(project))
+        with suppress(Unreadable, OSError):  # named just above
+            config, team = project.config(), project.team()
+            yield from team_findings(project, config, team, environment)
+            if config.path.is_dir():
+                for name in clients_of(config, team):
+                    folders[name][config.path] = team
+                yield from check_findings(project, config, team, environment) if checks else ()
+    for name, teams in folders.items():
+        yield from client_findings(name, teams, environment)
+
+
+def _unit_findings(manager: Manager, about: set[str | None]) -> list[Finding]:
+    try:
+        health = manager.health()
+    except Unreadable:
+        return []  # named with the other files
+    except PerpetuumError as error:
+        return [Finding(str(error), "Mend that, then run `perpetuum install-units`.")]
+    return [Finding(found.problem, found.fix, found.project) for found in health if found.project in about]
+
+
+def _notification_findings(home: Home) -> Iterator[Finding]:
+    with suppress(Unreadable):
+        fix = f"Put a working Apprise URL under `notify` in {home.settings_path}."
+        urls = home.settings().notify
+        warnings = send_test(home, urls) if urls else ["There is nowhere to send a notification."]
+        yield from (Finding(warning, fix) for warning in warnings)
+
+
+def _home_advice(home: Home, manager: Manager | None) -> Iterator[Finding]:
+    if not home.project_ids():
+        yield Finding("There is no project yet.", "Run `perpetuum setup PATH`.")
+        return
+    if not manager:
+        problem = "Neither systemd nor launchd answers here, so only your crontab can start a run."
+        yield Finding(problem, "`perpetuum install-units` prints its lines.")
+    if names := machine.routing_left_behind(home):
+        problem = f"This shell has {', '.join(names)}, which agents do not get."
+        yield Finding(problem, f"Copy those that they need into {home.env_path}.")
+    with suppress(Unreadable):
+        if not home.settings().notify:
+            problem = "Nothing notifies you, so a question waits until you look."
+            yield Finding(problem, f"Put an Apprise URL under `notify` in {home.settings_path}.")
+
+
+def _advice(project: Project) -> Iterator[Finding]:
+    with suppress(Unreadable, OSError):
+        schedule = read_schedule(project)
+        if schedule.paused:
+            yield Finding("It is paused.", f"Run `perpetuum project resume {project.id}`.", project.id)
+        if not schedule.enabled:
+            yield Finding(
+                "It is not enabled.", f"Set `enabled: true` in {project.schedule_path}.", project.id
+            )
+        if misses_ticks_asleep(project):
+            fix = f"Set `catch_up: 12h` in {project.schedule_path}."
+            yield Finding("This machine may sleep through a tick, and then skips that run.", fix, project.id)
+        if not project.team().checks:
+            problem = "It has no checks, so a Validator's word alone makes a Story done."
+            yield Finding(problem, f"Add `checks` to {project.team_path}.", project.id)
+
+
+def misses_ticks_asleep(project: Project) -> bool:
+    return read_schedule(project).catch_up < timedelta(hours=1) and machine.may_sleep()

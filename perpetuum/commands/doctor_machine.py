@@ -1,0 +1,115 @@
+"""What this machine and this home must offer every run."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from perpetuum.agents.environment import agent_environment
+from perpetuum.errors import Unreadable
+from perpetuum.files import MIB
+from perpetuum.harness.home import Home
+from perpetuum.report.pending import Need, Pending, home_pending
+from perpetuum.timers.manager import Manager
+
+LEAST_FREE = 500 * MIB
+# A run may keep these, but a timer does not have them to begin with.
+_SHELL_ONLY = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "SSH_AUTH_SOCK")
+_ROUTING = re.compile(
+    r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|CODEX_CA_CERTIFICATE"
+    r"|CLAUDE_CONFIG_DIR|CODEX_HOME|OPENAI_BASE_URL|ANTHROPIC_(\w+_)?(BASE_URL|MODEL|PROJECT_ID)"
+    r"|CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY)|CLOUD_ML_REGION"
+)
+_FIXES = {
+    Need.UNREADABLE: "Correct that file. Until then it is neither used nor rewritten.",
+    Need.SETTING: "Correct or remove that line.",
+    Need.PROJECT: "Correct the project's files.",
+    Need.DEPENDENCY: "Correct `depends_on` in that Story.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    problem: str
+    fix: str
+    project: str | None = None
+
+
+def file_findings(needs: Iterable[Pending]) -> list[Finding]:
+    """Those of the human's to-dos that are faults in the files."""
+    return [Finding(n.title, n.fix or _FIXES[n.kind], n.project) for n in needs if n.kind in _FIXES]
+
+
+def env_file(home: Home) -> dict[str, str]:
+    """Empty when unreadable, which `home_findings` reports."""
+    with suppress(Unreadable, OSError):
+        return home.environment()
+    return {}
+
+
+def timer_environment(home: Home, manager: Manager | None) -> dict[str, str]:
+    """What agents and checks get when a timer, and not this shell, starts the run."""
+    inherited = {name: value for name, value in agent_environment({}).items() if name not in _SHELL_ONLY}
+    path = (manager and manager.unit_path()) or inherited["PATH"]
+    return inherited | {"PATH": path} | env_file(home)
+
+
+def routing_left_behind(home: Home) -> list[str]:
+    """The proxy and gateway variables that this shell has, and a timer's agents would not."""
+    kept = env_file(home)
+    return sorted(n for n, value in os.environ.items() if value and _ROUTING.fullmatch(n) and n not in kept)
+
+
+def may_sleep() -> bool:
+    with suppress(OSError):
+        return bool(psutil.MACOS or psutil.sensors_battery())
+    return False
+
+
+def program_findings(program: str, environment: Mapping[str, str]) -> Iterator[Finding]:
+    if not shutil.which(program, path=environment["PATH"]):
+        install = f"{'brew' if psutil.MACOS else 'sudo apt'} install {program}"
+        fix = f"Install it, as with `{install}`, then run `perpetuum install-units`."
+        yield Finding(f"{program} is not on the PATH that runs get.", fix)
+
+
+def folder_findings(folder: Path, project: str | None = None) -> Iterator[Finding]:
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        yield Finding(f"You cannot write to {folder}.", "Correct its owner or its mode.", project)
+    if (free := shutil.disk_usage(folder).free) < LEAST_FREE:
+        problem = f"The disk of {folder} has only {free // MIB} MiB free."
+        yield Finding(problem, f"Free at least {LEAST_FREE // MIB} MiB.", project)
+
+
+def home_findings(home: Home) -> Iterator[Finding]:
+    if not home.path.exists():
+        return
+    if not home.path.is_dir():
+        yield Finding(f"{home.path} is a file.", "Name a folder with --home or PERPETUUM_HOME.")
+        return
+    yield from folder_findings(home.path)
+    for path, mode in ((home.path, "700"), (home.env_path, "600")):
+        if path.exists() and path.stat().st_mode & 0o077:
+            problem = f"{path} is open to other users, and may hold keys."
+            yield Finding(problem, f"Run `chmod {mode} {shlex.quote(str(path))}`.")
+    yield from file_findings(home_pending(home))
+    if pid := _earlier_runner(home):
+        problem = f"The earlier perpetuum's Runner is alive (pid {pid}), so both would start agents."
+        yield Finding(problem, f"End it with that version's own `stop` command, or with `kill {pid}`.")
+
+
+def _earlier_runner(home: Home) -> int | None:
+    state = home.path / "runner" / "state.json"
+    with suppress(OSError, ValueError, KeyError, TypeError, psutil.Error):
+        process = psutil.Process(int(json.loads(state.read_bytes())["service"]["pid"]))
+        # A process that started after the file was written has only inherited the number.
+        if process.create_time() < state.stat().st_mtime + 2 and process.status() != psutil.STATUS_ZOMBIE:
+            return process.pid
+    return None

@@ -1,0 +1,82 @@
+"""What one project needs for its next run."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from perpetuum.agents.client import CLIENTS, ClientMissing, Launch
+from perpetuum.checks import run_checks
+from perpetuum.commands.doctor_machine import (
+    Finding,
+    folder_findings,
+    program_findings,
+)
+from perpetuum.git.repository import head
+from perpetuum.harness.config import Config
+from perpetuum.harness.project import Project
+from perpetuum.harness.team import Delegate, Permissions, Team, Workspace
+
+Environment = Mapping[str, str]
+
+
+def clients_of(config: Config, team: Team) -> list[str]:
+    return list(dict.fromkeys([config.client, *team.agents.values()]))
+
+
+def team_findings(
+    project: Project, config: Config, team: Team, environment: Environment
+) -> Iterator[Finding]:
+    """Where the settings ask for what the folder or the machine does not have."""
+    if not config.path.is_dir():
+        return
+    yield from folder_findings(config.path, project.id)
+    if team.workspace is not Workspace.FOLDER or (config.path / ".git").exists():
+        yield from (missing := list(program_findings("git", environment)))
+        if team.workspace is not Workspace.FOLDER and not missing and not head(config.path):
+            problem = f"`workspace: {team.workspace}` needs a git repository with a commit in {config.path}."
+            yield Finding(
+                problem, f"Make one, or set `workspace: folder` in {project.team_path}.", project.id
+            )
+    if team.delegate is Delegate.CC_USE:
+        yield from _cc_use_findings(project, config, team, environment)
+
+
+def _cc_use_findings(
+    project: Project, config: Config, team: Team, environment: Environment
+) -> Iterator[Finding]:
+    from perpetuum.agents.ccuse import find_skill
+
+    otherwise = f"or set `delegate: builtin` in {project.team_path}."
+    if team.permissions is not Permissions.FULL:
+        yield Finding("`delegate: cc-use` needs `permissions: full`.", f"Set that, {otherwise}", project.id)
+    parents = {team.agents.get(role, config.client) for role in ("project-supervisor", "story-supervisor")}
+    for name in sorted(parents):
+        if not find_skill(name, environment):
+            problem = f"`delegate: cc-use` is set, but cc-use is not installed for {CLIENTS[name].title}."
+            yield Finding(problem, f"Install that skill, {otherwise}", project.id)
+
+
+def client_findings(name: str, folders: Mapping[Path, Team], environment: Environment) -> Iterator[Finding]:
+    """Version and login are the same in every folder, and slow to ask, so trusted folders are passed over."""
+    client = CLIENTS[name]
+    untrusted = [folder for folder in folders if not client.trusts(folder, environment)]
+    for folder in untrusted or list(folders)[:1]:
+        yield from (Finding(found.problem, found.fix) for found in client.problems(folder, environment))
+    if full := next((path for path, team in folders.items() if team.permissions is Permissions.FULL), None):
+        try:
+            client.command(Launch("doctor", name, full, "", Permissions.FULL), environment)
+        except ClientMissing as error:
+            yield Finding(error.problem, error.fix)
+
+
+def check_findings(
+    project: Project, config: Config, team: Team, environment: Environment
+) -> Iterator[Finding]:
+    fix = (
+        f"No Story is done while it fails. Mend it, or change it in {project.team_path}. "
+        "If it passes in your shell, run `perpetuum install-units` from there, "
+        f"or put the variables that it needs in {project.home.env_path}."
+    )
+    for check in run_checks(team.checks, config.path, team.check_timeout, environment):
+        if not check.passed:
+            problem = f"The check {check.summary} in the timer's environment.\n{check.tail(8)}"
+            yield Finding(problem.strip(), fix, project.id)

@@ -1,0 +1,134 @@
+"""Set-up as a conversation. The agent only drafts: we show the summary, and we hear the yes."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+
+from perpetuum.agents.client import CLIENTS
+from perpetuum.commands.setup_draft import Draft
+from perpetuum.commands.setup_words import brief, summary
+from perpetuum.delivery.approvals import is_explicit_yes
+from perpetuum.errors import Failed, Refused
+from perpetuum.harness.project import Project
+
+_NO = re.compile(r"(no?|no,? thanks|cancel|不|不要|不用|否|取消)[.!。！]?", re.IGNORECASE)
+_CHANGE = re.compile(r"c|change|修改|改", re.IGNORECASE)
+
+
+class Person(Protocol):
+    def say(self, text: str) -> None: ...
+
+    def ask(self, question: str) -> str | None:
+        """None when nobody is there to answer."""
+
+
+def converse(draft: Draft, person: Person) -> Project | None:
+    """Talk until the person says yes or no. However that ends, the draft does not outlive it."""
+    try:
+        with _handling((signal.SIGTERM, signal.SIGHUP), lambda number: sys.exit(128 + number)), draft.held():
+            config, prompt, blank = draft.project.config(), brief(draft), draft.version
+            client = CLIENTS[config.client]
+            person.say(
+                f"Opening {client.title}. When the draft is ready, leave it with /exit to see a summary."
+            )
+
+            def talk(more: str = "") -> None:
+                environment = _conversation_environment(draft)
+                hand_over(client.conversation(prompt + more, [draft.folder]), config.path, environment)
+
+            talk()
+            if draft.version == blank:
+                raise Failed(
+                    f"{client.title} ended before it drafted anything, so nothing was created. "
+                    "Try again, or do without a conversation: `perpetuum project add --help`."
+                )
+            return _decide(draft, person, talk)
+    finally:
+        draft.discard()
+
+
+def review(draft: Draft) -> str:
+    draft.check()
+    return summary(draft, datetime.now(UTC))
+
+
+def confirm(draft: Draft, person: Person) -> Project | None:
+    """Ask about a draft from another conversation. That is not ours to lose, so only an answer removes it."""
+    with draft.held():
+        review(draft)
+        project = _decide(draft, person, None)
+    draft.discard()
+    return project
+
+
+def relay(draft: Draft, answer: str) -> Project | None:
+    """Act on what the person said to the agent that showed them the summary."""
+    with draft.held():
+        only_the_human()
+        if not is_explicit_yes(answer) and not _NO.fullmatch(answer.strip()):
+            raise Refused(
+                f"{answer[:80]!r} is neither a plain yes nor a no, so nothing was created. "
+                "Settle what is open, show the summary, and ask again."
+            )
+        project = draft.create() if is_explicit_yes(answer) else None
+    draft.discard()
+    return project
+
+
+def only_the_human() -> None:
+    if os.environ.get("PERPETUUM_ROLE"):
+        raise Refused("Only the human sets up a project. Tell them what you propose.")
+
+
+def hand_over(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
+    """Give the terminal to a client. It has no timeout, and Ctrl-C is the client's to interpret."""
+    with _handling((signal.SIGINT, signal.SIGQUIT), lambda _: None):
+        subprocess.run(command, cwd=folder, env={**environment, "PWD": str(folder)}, check=False)
+
+
+def _decide(draft: Draft, person: Person, talk: Callable[[str], None] | None) -> Project | None:
+    while True:
+        faults = ""
+        try:
+            person.say(f"\n{review(draft)}\n")
+        except Refused as error:
+            person.say(faults := f"\n{error}\n")
+        choices = [] if faults else ["yes to create it"]
+        choices += ["change to go back to the conversation"] if talk else []
+        question = f"Type {', '.join([*choices, 'no to drop the draft'])}: "
+        while (answer := person.ask(question)) is not None and not _NO.fullmatch(answer):
+            if talk and _CHANGE.fullmatch(answer):
+                talk(f"\n\nWe began this draft earlier. Read it, and ask me what to change.{faults}")
+                break
+            if is_explicit_yes(answer) and not faults:
+                try:
+                    return draft.create()
+                except Refused:
+                    person.say("The draft has changed since that summary.")
+                    break
+        else:
+            return None
+
+
+def _conversation_environment(draft: Draft) -> dict[str, str]:
+    """The person's own, except that a `perpetuum` command reaches the draft and not their home."""
+    environment = os.environ | draft.home.environment()
+    path = os.pathsep.join([str(draft.skill / "scripts"), environment.get("PATH", os.defpath)])
+    return environment | {"PATH": path, "PERPETUUM_HOME": str(draft.folder), "PERPETUUM_ROLE": "setup"}
+
+
+@contextmanager
+def _handling(numbers: Sequence[signal.Signals], handler: Callable[[int], None]) -> Iterator[None]:
+    before = {number: signal.signal(number, lambda caught, _: handler(caught)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, previous in before.items():
+            signal.signal(number, previous)

@@ -1,0 +1,196 @@
+import json
+import os
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from perpetuum.cli import run
+from perpetuum.commands import doctor_machine
+from perpetuum.harness.settings_file import edit_yaml
+from perpetuum.harness.team import edited_team_text
+from perpetuum.rehearsal.stage import prepare_clients
+from tests.setup.receiver import receiver
+from tests.support import snapshot
+
+
+@pytest.fixture
+def doctor(capsys):
+    """Each problem with its fix, as one text."""
+
+    def doctor(*words, part="problems"):
+        capsys.readouterr()
+        status = run(["doctor", *words, "--json"])
+        found = json.loads(capsys.readouterr().out)
+        assert status == bool(found["problems"])
+        assert all(finding["fix"] for finding in found[part])
+        return [f"{finding['problem']} {finding['fix']}" for finding in found[part]]
+
+    return doctor
+
+
+@pytest.fixture
+def beyond_the_client(doctor, programs):
+    return lambda *words: [text for text in doctor(*words) if "(`claude`) is not on PATH" not in text]
+
+
+def set_team(project, **changes):
+    project.team_path.write_text(edited_team_text(project.team_path, project.team_path.read_text(), changes))
+
+
+def test_a_bare_machine_lacks_tmux_and_a_client_and_gets_no_home(doctor, programs, home):
+    (programs / "tmux").unlink()
+    tmux, client = doctor()
+    assert "install tmux" in tmux
+    assert "Neither Claude Code nor Codex" in client
+    assert not home.path.exists()
+
+
+def test_a_missing_client_is_named_once_for_all_projects(doctor, programs, add):
+    add("one")
+    set_team(add("two"), agents={"validator": "codex"})
+    claude, codex = doctor()
+    assert "Claude Code (`claude`) is not on PATH" in claude
+    assert "Codex (`codex`) is not on PATH" in codex
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "named"),
+    [
+        ("projects/shop/goal.md", "# Goal\n", "no goal"),
+        ("projects/shop/schedule.yaml", "cron: '0 2 * * *'\npasued: true", "Did you mean `paused`"),
+        ("projects/shop/schedule.yaml", "cron: '0 2 30 2 *'", "schedule.yaml"),
+        ("projects/shop/team.md", "---\ncheks: make\n---\n", "Did you mean `checks`"),
+        ("projects/shop/team.md", "---\nchecks: [\n---\n", "team.md"),
+        (
+            "projects/shop/team.md",
+            "---\ndelegate: cc-use\npermissions: full\n---\n",
+            "cc-use is not installed",
+        ),
+        ("projects/shop/project.yaml", "path: /nowhere\nagent: claude", "/nowhere"),
+        ("projects/shop/stories/S-1.md", "---\ntitle: a: b: [\n", "S-1.md"),
+        ("projects/shop/stories/S-1.md", "---\ntitle: a\ndepends_on: S-9\n---\n", "S-9"),
+        ("activation.yaml", "notfy: []", "Did you mean `notify`"),
+        ("activation.yaml", "timezone: Mars", "activation.yaml"),
+        ("env", "just some words", "line 1"),
+    ],
+)
+def test_a_fault_in_a_file_is_one_problem_and_nothing_is_written(
+    beyond_the_client, add, home, file, content, named
+):
+    add()
+    assert beyond_the_client() == []
+    (home.path / file).write_text(content)
+    before = snapshot(home.path)
+    [problem] = beyond_the_client()
+    assert named in problem
+    assert snapshot(home.path) == before
+
+
+def test_a_worktree_needs_a_repository(beyond_the_client, add, repo):
+    set_team(add(), workspace="merge")
+    assert beyond_the_client() == []
+    shutil.rmtree(repo / ".git")
+    assert "needs a git repository" in beyond_the_client()[0]
+
+
+def test_the_fixes_for_open_modes_work(beyond_the_client, add, home):
+    add()
+    home.path.chmod(0o755)
+    home.env_path.chmod(0o644)
+    problems = beyond_the_client()
+    assert len(problems) == 2
+    for problem in problems:
+        subprocess.run(problem.split("`")[1], shell=True, check=True, env={"PATH": os.defpath})
+    assert beyond_the_client() == []
+
+
+def test_a_disk_with_too_little_room_is_named(beyond_the_client, add, home, monkeypatch):
+    add()
+    monkeypatch.setattr(doctor_machine, "LEAST_FREE", shutil.disk_usage(home.path).total + 1)
+    assert f"The disk of {home.path} has only" in beyond_the_client()[0]
+
+
+def test_the_earlier_runner_counts_only_while_that_very_process_lives(beyond_the_client, add, home):
+    add()
+    state = home.path / "runner/state.json"
+    state.parent.mkdir()
+    with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE) as runner:
+        state.write_text(json.dumps({"service": {"pid": runner.pid}}))
+        assert f"kill {runner.pid}" in beyond_the_client()[0]
+        os.utime(state, (0, time.time() - 3600))
+        assert beyond_the_client() == []
+    state.touch()
+    assert beyond_the_client() == []
+
+
+def test_checks_run_only_when_asked_and_without_the_shells_variables(
+    beyond_the_client, add, home, monkeypatch
+):
+    add(checks=['echo no database; test -n "$DATABASE_URL"'])
+    monkeypatch.setenv("DATABASE_URL", "sqlite://")
+    assert beyond_the_client() == []
+    assert "in the timer's environment.\nno database" in beyond_the_client("--checks")[0]
+    home.extend_environment({"DATABASE_URL": "sqlite://"})
+    assert beyond_the_client("--checks") == []
+
+
+def test_a_test_notification_arrives_or_is_a_problem(beyond_the_client, add, home):
+    add()
+    assert "nowhere to send" in beyond_the_client("--notify")[0]
+    with receiver() as (url, received):
+        home.settings_path.write_text(edit_yaml(home.settings_path, "", {"notify": [url]}))
+        assert beyond_the_client("--notify") == []
+    assert "This is a test" in received[0]["message"]
+
+
+def test_advice_names_a_proxy_but_never_its_value(doctor, programs, add, monkeypatch):
+    add(checks=[])
+    monkeypatch.setenv("https_proxy", "http://me:secret@127.0.0.1:1")
+    advice = " ".join(doctor(part="advice"))
+    assert "https_proxy" in advice and "no checks" in advice
+    assert "secret" not in advice
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_real_client_must_be_signed_in_and_trusting_without_this_shells_help(
+    doctor, clients, add, home, repo, tmp_path, monkeypatch, client
+):
+    add(client=client)
+    variables = prepare_clients(tmp_path / "settings", "http://127.0.0.1:1", [repo])
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    login, trust = doctor()
+    assert "not signed in" in login
+    assert f"does not trust {repo}" in trust
+    home.extend_environment(variables)
+    assert doctor() == []
+    (other := tmp_path / "other").mkdir()
+    add("other", client, other)
+    [trust] = doctor()
+    assert f"does not trust {other}" in trust
+    assert doctor("shop") == []
+
+
+@pytest.mark.manager
+def test_missing_stale_and_moved_units_are_found_and_the_fix_works(
+    doctor, clients, add, home, repo, tmp_path
+):
+    add()
+    home.extend_environment(prepare_clients(tmp_path / "settings", "http://127.0.0.1:1", [repo]))
+    assert "timers are not installed" in doctor()[0]
+    try:
+        assert run(["install-units"]) == 0
+        assert doctor() == []
+        record = home.path / "units.json"
+        moved = json.loads(record.read_text()) | {"python": "/moved/bin/python", "path": "/usr/bin:/bin"}
+        record.write_text(json.dumps(moved))
+        problems = " ".join(doctor())
+        assert "/moved/bin/python, which is gone. Run `perpetuum install-units`" in problems
+        assert "claude is on your PATH, but not" in problems
+        assert run(["install-units"]) == 0
+        assert doctor() == []
+    finally:
+        run(["uninstall-units"])

@@ -1,0 +1,185 @@
+"""Set-up from a conversation that perpetuum did not start, and the pre-flight."""
+
+import os
+import re
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+import psutil
+import pytest
+
+from perpetuum.cli import run
+from perpetuum.commands import setup
+from perpetuum.commands.setup_draft import Draft, prepare
+from perpetuum.commands.setup_preflight import preflight
+from perpetuum.commands.setup_words import brief
+from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.stories import load_board
+from tests.setup.receiver import receiver
+
+
+class Person:
+    """Answers each question that holds one of the phrases, and presses Enter at any other."""
+
+    def __init__(self, **answers):
+        self.answers = {phrase: iter(replies) for phrase, replies in answers.items()}
+        self.heard = ""
+
+    def say(self, text):
+        self.heard += text + "\n"
+
+    def ask(self, question):
+        self.say(question)
+        return next((next(replies) for phrase, replies in self.answers.items() if phrase in question), "")
+
+
+@pytest.fixture(autouse=True)
+def drafts(programs, tmp_path, monkeypatch):
+    """These tests need a client to be installed, but never one to run."""
+    (programs / "claude").symlink_to("/usr/bin/false")
+    (folder := tmp_path / "drafts").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+@pytest.fixture
+def draft(home, repo, capsys):
+    assert run(["setup", str(repo), "--prepare"]) == 0
+    draft = Draft.at(Path(re.search("DRAFT: (.*)", capsys.readouterr().out)[1]), home)
+    draft.project.goal_path.write_text("# Goal\n\nSell more.\n")
+    return draft
+
+
+def settle(draft, *words):
+    return run(["setup", "--draft", str(draft.folder), *words])
+
+
+def test_a_relayed_yes_creates_the_whole_harness_that_was_shown(draft, home, capsys, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PERPETUUM_HOME", str(draft.folder))
+        assert (
+            run(["story", "create", "shop", "--title", "Export", "--summary", "CSV", "--check", "make x"])
+            == 0
+        )
+        assert settle(draft, "--check") == 0
+    summary = capsys.readouterr().out
+    for part in ("Sell more.", "ready: Export", "check: make x", "2.0M tokens", str(home.projects_folder)):
+        assert part in summary
+    assert not home.path.exists()
+
+    assert settle(draft, "--answer", "Yes, please") == 1
+    assert "shop is created, with 1 problem" in capsys.readouterr().err  # that client does not run
+    project = home.project("shop")
+    assert [story.title for story in load_board(project).stories] == ["Export"]
+    assert {"inbox.md", "history.md", "team.md", "reports"} <= {
+        path.name for path in project.folder.iterdir()
+    }
+    assert not draft.folder.exists()
+
+
+@pytest.mark.parametrize("answer", ["", "maybe", "yes, but weekly", "ok", "yes?", "not yes", "是吗"])
+def test_only_a_plain_yes_counts(draft, home, answer):
+    settle(draft, "--check")
+    assert settle(draft, "--answer", answer) == 2
+    assert draft.folder.exists() and not home.path.exists()
+
+
+def test_a_no_leaves_nothing(draft, home, drafts):
+    assert settle(draft, "--answer", "No.") == 0
+    assert not home.path.exists() and list(drafts.iterdir()) == []
+
+
+def test_a_yes_does_not_cover_what_nobody_has_seen(draft, home):
+    assert settle(draft, "--answer", "yes") == 2
+    settle(draft, "--check")
+    draft.project.team_path.write_text("---\npermissions: full\n---\n")
+    assert settle(draft, "--answer", "yes") == 2
+    assert not home.path.exists()
+
+
+def test_an_agent_of_ours_cannot_say_the_yes(draft, home, monkeypatch):
+    settle(draft, "--check")
+    with draft.held():
+        assert settle(draft, "--answer", "yes") == 2
+    monkeypatch.setenv("PERPETUUM_ROLE", "executor")
+    assert settle(draft, "--answer", "yes") == 2
+    assert not home.path.exists()
+
+
+def test_a_stray_enter_or_an_unclear_answer_is_asked_again(draft, home):
+    person = Person(Type=["", "hm", "yes"])
+    assert setup.confirm(draft, person) == home.project("shop")
+    assert person.heard.count("Type yes") == 3
+
+
+def test_a_check_names_every_fault_at_once(draft, capsys):
+    project = draft.project
+    project.goal_path.write_text("")
+    project.team_path.write_text("---\ndelegate: cc-use\nmax_round: 2\n---\n")
+    (project.stories_folder / "S-1.md").write_text("---\ntitle: a\nstatus: done\n---\n")
+    assert settle(draft, "--check") == 2
+    faults = capsys.readouterr().err
+    for fault in ("no goal", "cc-use is not installed", "permissions: full", "`max_rounds`", "S-1 is done"):
+        assert fault in faults
+
+
+def test_a_folder_that_is_no_draft_is_never_removed(repo):
+    assert run(["setup", "--draft", str(repo), "--answer", "no"]) == 2
+    assert (repo / "README.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["{repo}"], "needs a terminal"),
+        (["{repo}", "--prepare"], "already the project shop"),
+        (["{repo}/README.md", "--prepare"], "is a file"),
+        (["{repo}", "--prepare", "--id", "report"], "reserved"),
+        (["{repo}", "--prepare", "--id", "two", "--agent", "codex"], "no Codex"),
+        (["{repo}", "--answer", "yes"], "--draft"),
+        ([], "folder"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_the_conversation(add, repo, drafts, capsys, words, named):
+    add()
+    assert run(["setup", *(word.format(repo=repo) for word in words)]) == 2
+    assert named in capsys.readouterr().err
+    assert list(drafts.iterdir()) == []
+
+
+def test_memsearch_adds_one_line_to_the_brief(home, programs, tmp_path):
+    (folder := tmp_path / "My Shop.v2").mkdir()
+    draft = prepare(home, folder)
+    without = brief(draft)
+    (programs / "memsearch").symlink_to("/usr/bin/false")
+    added = brief(draft).removeprefix(without)
+    assert re.fullmatch(r'\n.* search "QUERY" --json-output --collection ms_my_shop_v2_[0-9a-f]{8} .*', added)
+
+
+@pytest.mark.parametrize("key_wanted", [False, True])
+def test_the_preflight_copies_a_proxy_by_default_and_a_key_only_on_a_yes(add, home, monkeypatch, key_wanted):
+    monkeypatch.setattr(os, "environ", {name: os.environ[name] for name in ("HOME", "PATH")})
+    os.environ.update(https_proxy="http://me:secret@127.0.0.1:1", ANTHROPIC_API_KEY="dummy", OTHER="x")
+    person = Person(ANTHROPIC_API_KEY=["y" if key_wanted else ""])
+    preflight(add(), person)
+    assert set(home.environment()) == {"https_proxy"} | ({"ANTHROPIC_API_KEY"} if key_wanted else set())
+    assert "secret" not in person.heard and "dummy" not in person.heard
+
+
+@pytest.mark.parametrize(("laptop", "answer", "minutes"), [(True, "", 720), (True, "n", 10), (False, "", 10)])
+def test_a_laptop_is_offered_a_longer_catch_up(add, monkeypatch, laptop, answer, minutes):
+    monkeypatch.setattr(psutil, "MACOS", False)
+    monkeypatch.setattr(psutil, "sensors_battery", lambda: (80, 3600, False) if laptop else None)
+    preflight(project := add(), Person(asleep=[answer], Copy=["n", "n"]))
+    assert read_schedule(project).catch_up == timedelta(minutes=minutes)
+
+
+def test_only_a_notification_url_that_works_is_saved(add, home):
+    with receiver() as (url, received):
+        person = Person(Apprise=["nonsense", url], Copy=["n", "n"])
+        preflight(add(), person)
+    assert home.settings().notify == (url,)
+    assert len(received) == 1
+    assert "It was not saved" in person.heard
+    assert "crontab -e" in person.heard
