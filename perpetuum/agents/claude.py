@@ -37,6 +37,7 @@ _CAUSES = {
 }
 _RETRYING_401 = re.compile(r"^\S 401 .* · retrying in ", re.MULTILINE)
 _HOPELESS_ATTEMPTS = 4
+_WAIT_FOR_RESET_TIME = 10
 
 
 class Claude(Program):
@@ -99,7 +100,7 @@ class Claude(Program):
             raise ClientMissing(Problem("Claude Code refuses `permissions: full` as root.", fix))
         mode = "dontAsk" if launch.guarded else "bypassPermissions"
         settings = json.dumps(_settings(launch))
-        return [program, "--settings", settings, "--permission-mode", mode, "--", launch.prompt]
+        return [program, "--settings", settings, "--permission-mode", mode, *launch.arguments]
 
     def reader(self, environment: Environment) -> Reader:
         return _Reader(_config_folder(environment) / "sessions")
@@ -151,7 +152,7 @@ class _Reader(Reader):
         self._subagents: Path | None = None
         self._idle_since = 0.0
         self._attempts = 0
-        self._failure: Failure | None = None
+        self._limit: Failure | None = None
 
     def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
         if payload.get("agent_id"):
@@ -169,8 +170,11 @@ class _Reader(Reader):
                     at, words, bool(payload.get("background_tasks") or payload.get("session_crons"))
                 )
             case "StopFailure":
-                # Held back, for the transcript may still tell when a limit resets.
-                self._failure = Failure(at, _CAUSES.get(payload["error"], Cause.SERVER), words)
+                failure = Failure(at, _CAUSES.get(payload["error"], Cause.SERVER), words)
+                if failure.cause is Cause.LIMIT:
+                    self._limit = failure
+                else:
+                    yield failure
 
     def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]:
         if line.get("isApiErrorMessage"):
@@ -211,9 +215,10 @@ class _Reader(Reader):
             for path in self._subagents.rglob("agent-*.jsonl"):
                 self.follow(path, own=False)
         settled = time.time() - TRANSCRIPT_LAG
-        if self._failure and self._failure.at < settled:
-            yield self._failure
-            self._failure = None
+        # A limit is held back, since only the transcript tells when it resets.
+        if self._limit and time.time() - self._limit.at > _WAIT_FOR_RESET_TIME:
+            yield self._limit
+            self._limit = None
         # Escape fires no hook, and before the first answer it leaves no transcript line either.
         if (status := self._status()) and status[0] == "idle" and self._idle_since < status[1] < settled:
             self._idle_since = status[1]

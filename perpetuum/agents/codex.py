@@ -93,7 +93,7 @@ class Codex(Program):
         else:
             mode = ["--dangerously-bypass-approvals-and-sandbox"]
         # The shared daemon would outlive the terminal, and give every run the first one's environment.
-        return [program, "--no-daemon", *mode, *hooks, *_flags(settings), "--", launch.prompt]
+        return [program, "--no-daemon", *mode, *hooks, *_flags(settings), *launch.arguments]
 
     def reader(self, environment: Environment) -> Reader:
         return _Reader(_zone(environment))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+from perpetuum.agents import cc_use
 from perpetuum.agents.client import CLIENTS, ClientMissing, Launch
 from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER, agent_environment
 from perpetuum.agents.launcher import start_prompt, write_launcher, write_shim
@@ -49,22 +50,28 @@ class Crew:
         return environment | {"PATH": f"{self._run_folder / 'bin'}{os.pathsep}{environment['PATH']}"}
 
     def start(self, launch: Launch) -> ProcessId:
-        client, folder = CLIENTS[launch.client], self._folder(launch.name)
-        if not launch.folder.is_dir():
-            raise Failed(f"The working folder {launch.folder} is gone. Restore it, or correct project.yaml.")
-        environment = self.environment({**launch.variables, **client.variables, TERMINAL_MARKER: str(folder)})
-        prompt = start_prompt(launch.prompt, folder / "prompt.md")
-        launch = replace(launch, prompt=prompt, variables=environment)
-        command = client.command(launch, environment)
-        (folder / "hooks").mkdir(parents=True, exist_ok=True)
-        launcher = write_launcher(folder / "launch.sh", launch.folder, command, environment)
+        prompt = start_prompt(launch.prompt, self._folder(launch.name) / "prompt.md")
+        terminal, launcher = self._prepare(replace(launch, prompt=prompt))
         try:
-            process = identify(self._tmux.start(launch.name, launcher, self._marker))
+            terminal.process = identify(self._tmux.start(launch.name, launcher, self._marker))
         except Failed:
-            (folder / "launch.sh").unlink(missing_ok=True)
+            self._tidy(launch.name)
             raise
-        self._terminals[launch.name] = Terminal(self._tmux, client, launch, folder, process, self._clock())
-        return process
+        self._terminals[launch.name] = terminal
+        return terminal.process
+
+    def expect(self, launch: Launch) -> str:
+        """Get ready for a child that cc-use will start in a session of its name. Returns what to send it."""
+        terminal, launcher = self._prepare(replace(launch, prompt=""))
+        folder = self._folder(launch.name)
+        cc_use.write_stand_ins(folder, CLIENTS, launcher)
+        self._tmux.set_default_command(cc_use.write_shell(folder.parent))
+        self._terminals[launch.name] = terminal
+        return cc_use.hand_over(folder, launch.prompt)
+
+    def process(self, name: str) -> ProcessId | None:
+        """None until an expected child has started, and once an agent is stopped."""
+        return self._terminals[name].process if name in self._terminals else None
 
     def poll(self) -> list[Signal]:
         now = self._clock()
@@ -103,6 +110,17 @@ class Crew:
     def _folder(self, name: str) -> Path:
         return self._run_folder / "agents" / name
 
+    def _prepare(self, launch: Launch) -> tuple[Terminal, list[str]]:
+        client, folder = CLIENTS[launch.client], self._folder(launch.name)
+        if not launch.folder.is_dir():
+            raise Failed(f"The working folder {launch.folder} is gone. Restore it, or correct project.yaml.")
+        ours = {TERMINAL_MARKER: str(folder), cc_use.SOCKET_VARIABLE: self._tmux.socket}
+        launch = replace(launch, variables=self.environment({**launch.variables, **client.variables, **ours}))
+        command = client.command(launch, launch.variables)
+        (folder / "hooks").mkdir(parents=True, exist_ok=True)
+        launcher = write_launcher(folder / "launch.sh", launch.folder, command, launch.variables)
+        return Terminal(self._tmux, client, launch, folder, self._clock()), launcher
+
     def _save_screen(self, name: str) -> None:
         with suppress(OSError):  # a full disk must not keep an agent alive
             write_atomic(self._folder(name) / "screen.txt", self._terminals[name].screen())
@@ -111,4 +129,8 @@ class Crew:
         reader = self._terminals.pop(name).reader
         reader.read([], thorough=True)
         self._spent[name] = reader.tokens
+        self._tidy(name)
+
+    def _tidy(self, name: str) -> None:
+        (self._folder(name) / "launch.sh").unlink(missing_ok=True)
         shutil.rmtree(self._folder(name) / "hooks", ignore_errors=True)

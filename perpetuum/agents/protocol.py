@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from perpetuum.agents.screens import Dialog
 from perpetuum.agents.transcripts import Reader
 from perpetuum.errors import Failed
-
-if TYPE_CHECKING:
-    from perpetuum.harness.team import Permissions
+from perpetuum.harness.team import Permissions
 
 Environment = Mapping[str, str]
 
@@ -21,13 +19,18 @@ class Launch:
     client: str
     folder: Path
     prompt: str
-    permissions: "Permissions"
+    permissions: Permissions
     writable: tuple[Path, ...] = ()
     variables: Environment = field(default_factory=dict)
 
     @property
     def guarded(self) -> bool:
-        return self.permissions != "full"
+        return self.permissions is not Permissions.FULL
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The end of the command line. A child that cc-use starts gets its prompt later."""
+        return ("--", self.prompt) if self.prompt else ()
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from perpetuum.agents.cc_use import started_pid
 from perpetuum.agents.courier import Courier
 from perpetuum.agents.events import Failure, Prompted
 from perpetuum.agents.launcher import as_text
-from perpetuum.agents.processes import is_alive
+from perpetuum.agents.processes import identify, is_alive
 from perpetuum.agents.protocol import Client, Launch
 from perpetuum.agents.screens import name_dialog, open_by_hand
 from perpetuum.agents.signals import Cause, Delivered, Fault, Idle, Signal
@@ -24,9 +25,12 @@ from perpetuum.harness.records import ProcessId
 # In seconds.
 _LOOK_WHILE_STARTING = 3
 _LOOK_WHILE_SILENT = 15
+_KNOWN_DIALOG = 1  # seen twice, so that a half-drawn screen never counts
 _UNKNOWN_SCREEN = 30
 _UNKNOWN_SCREEN_ATTENDED = 600  # the person at the keyboard may have opened it
-_UNANSWERED = 120  # for a prompt that the client does not confirm, though its input box shows
+_UNCONFIRMED_START = 120  # with its input box on the screen
+_UNTAKEN_MESSAGE = 240
+_UNSTARTED_CHILD = 600
 _FAILURES = {
     Cause.LOGIN: "is not signed in",
     Cause.LIMIT: "has reached a usage limit",
@@ -35,12 +39,12 @@ _FAILURES = {
 
 
 class Terminal:
-    def __init__(
-        self, tmux: Tmux, client: Client, launch: Launch, folder: Path, process: ProcessId, now: float
-    ) -> None:
+    def __init__(self, tmux: Tmux, client: Client, launch: Launch, folder: Path, now: float) -> None:
         self.name = launch.name
         self.reader: Reader = client.reader(launch.variables)
-        self._tmux, self._client, self._folder, self._process = tmux, client, folder, process
+        self.process: ProcessId | None = None
+        self._tmux, self._client, self._folder = tmux, client, folder
+        self._handed_over = not launch.prompt
         self._workplace = launch.folder
         self._hooks = str(folder / "hooks")
         self._watch = Watch(launch.name, now)
@@ -60,11 +64,13 @@ class Terminal:
                     courier.advance(draft, now)
 
     def poll(self, now: float, stall_after: float) -> list[Signal]:
+        if not self.process and (pid := started_pid(self._folder)):
+            self.process, self._looked = identify(pid), now
         thorough = now - self._checked >= 1
         if thorough:
             self._checked = now
         # Asked first, so that all that a dead client wrote is read before its death is told.
-        dead = thorough and not is_alive(self._process)
+        dead = thorough and self.process and not is_alive(self.process)
         signals = list(self._listen(now, thorough=thorough))
         if not self._faulted:
             late = self._died() if dead else self._look(now) or self._overdue(now, stall_after)
@@ -141,14 +147,14 @@ class Terminal:
 
     def _is_too_quiet(self, now: float) -> bool:
         if not self._watch.started:
-            return now - self._looked >= _LOOK_WHILE_STARTING
+            return bool(self.process) and now - self._looked >= _LOOK_WHILE_STARTING
         return self._watch.busy and now - max(self._looked, self._watch.heard) >= _LOOK_WHILE_SILENT
 
     def _blocked(self, screen: str, now: float) -> Fault | None:
         if self._unknown_since is None or self._unknown_since < self._watch.heard:
             self._unknown_since = now
         dialog = name_dialog(screen, self._client.dialogs)
-        patience = 0 if dialog else _UNKNOWN_SCREEN
+        patience = _KNOWN_DIALOG if dialog else _UNKNOWN_SCREEN
         if self._tmux.attended(self.name):
             patience, self._waiting_since = _UNKNOWN_SCREEN_ATTENDED, now
         if now - self._unknown_since < patience:
@@ -166,12 +172,15 @@ class Terminal:
             what = "a tool call" if self.reader.in_tool else "its model"
             silence = describe_duration(timedelta(seconds=now - watch.heard))
             return self._fault(Cause.STALLED, f"has waited for {what} for {silence}")
-        if not watch.started and now - self._waiting_since >= _UNANSWERED:
-            return self._fault(
-                Cause.DIALOG, "has not confirmed its start prompt; its hooks may be switched off"
-            )
-        if self._couriers and not watch.busy and now - self._waiting_since >= 2 * _UNANSWERED:
-            return self._fault(Cause.STALLED, "does not take its message")
+        waited = now - self._waiting_since
+        if watch.started:
+            if self._couriers and not watch.busy and waited >= _UNTAKEN_MESSAGE:
+                return self._fault(Cause.STALLED, "does not take its message")
+        elif self._handed_over:
+            if waited >= _UNSTARTED_CHILD:
+                return self._fault(Cause.DIED, f"never got its prompt in a cc-use session named {self.name}")
+        elif waited >= _UNCONFIRMED_START:
+            return self._fault(Cause.DIALOG, "has not confirmed its start prompt; its hooks may be off")
         return None
 
     def _died(self) -> Fault:

@@ -21,6 +21,8 @@ _OPTIONS = {
     "remain-on-exit": "on",  # a dead client's last words are the evidence
     "exit-empty": "off",  # or a start could meet a server that is just leaving
     "detach-on-destroy": "off",  # whoever watches an agent that ends is shown another
+    "default-size": "120x40",
+    "default-shell": "/bin/sh",
     "history-limit": "200",
     "update-environment": "",
     "status-left": "#S  ",
@@ -46,10 +48,14 @@ class Tmux:
     def start(self, name: str, command: Sequence[str], marker: Mapping[str, str]) -> int:
         """Run `command` in a new session, and return its pid. A new server carries `marker`."""
         options = [("set-option", "-g", option, value) for option, value in _OPTIONS.items()]
-        session = ("new-session", "-d", "-s", name, "-x", "120", "-y", "40", "-P", "-F", "#{pane_pid}")
+        session = ("new-session", "-d", "-s", name, "-P", "-F", "#{pane_pid}")
         # tmux 3.5 moves each pane out of the service's cgroup, if it can reach the session bus.
         variables = {**marker, "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
         return int(self._run(*options, (*session, *command), variables=variables))
+
+    def set_default_command(self, command: str) -> None:
+        """For sessions that others open on this server."""
+        self._run(("set-option", "-g", "default-command", command))
 
     def has_session(self, name: str) -> bool:
         try:

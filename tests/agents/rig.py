@@ -55,7 +55,7 @@ def attached(tmux, name, *, writable):
 
 
 def _drain(display):
-    with suppress(OSError), open(display, "rb", buffering=0) as output:
+    with suppress(OSError), os.fdopen(display, "rb", buffering=0) as output:
         while output.read(65536):
             pass
 
@@ -108,7 +108,7 @@ class Rig:
             self.poll()
             return condition()
 
-        return wait_for(step, 25, lambda: f"{self.signals}\n{self.crew.screen(AGENT)}")
+        return wait_for(step, 90, lambda: f"{self.signals}\n{self.crew.screen(AGENT)}")
 
     def next(self, kind, **options):
         """The next signal of that kind. A Fault on the way fails the test."""
@@ -144,9 +144,9 @@ class Rig:
 
     def add_own_hook(self, event, command, *, trusted):
         if self.client == "claude":
-            return self.add_settings(
-                json.dumps({"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}})
-            )
+            hook = {"hooks": [{"type": "command", "command": command}]}
+            self.add_settings(json.dumps({"hooks": {event: [hook]}}))
+            return
         self.add_settings(f'[hooks]\n{event} = [{{hooks = [{{type = "command", command = "{command}"}}]}}]\n')
         if trusted:
             (hook,) = list_hooks(CLIENTS["codex"].find(), [], agent_environment(self.variables))

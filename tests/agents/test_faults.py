@@ -40,7 +40,8 @@ def test_a_client_that_is_logged_out_says_how_to_sign_in(rig):
             config.read_text().replace('env_key = "SCRIPTED_MODEL_KEY"', "requires_openai_auth = true")
         )
     rig.start()
-    fault = rig.next(Fault)
+    rig.shows("Not logged in" if rig.client == "claude" else "Sign in with ChatGPT")
+    fault = rig.next(Fault, skipping=1)
     assert fault.cause is Cause.LOGIN and CLIENTS[rig.client].sign_in in fault.fix
     assert [problem.fix for problem in problems(rig)] == [f"Run `{CLIENTS[rig.client].sign_in}`."]
 
@@ -59,7 +60,8 @@ def test_a_failed_request_is_one_fault_and_no_end_of_turn(rig, status, cause):
 def test_a_401_is_told_while_claude_still_retries(rig):
     del rig.variables["CLAUDE_CODE_MAX_RETRIES"]
     rig.start(in_order(Fail(401)))
-    fault = rig.next(Fault, skipping=0.5)
+    rig.until(lambda: len(rig.model.turns) >= 4)
+    fault = rig.next(Fault, skipping=1)
     assert fault.cause is Cause.LOGIN and "retrying" in fault.screen
 
 
@@ -103,6 +105,7 @@ def test_a_killed_client_has_died(rig):
 def test_codex_is_not_made_to_trust_a_hook_that_is_not_ours(rig):
     rig.add_own_hook("UserPromptSubmit", f"touch {rig.scratch}/ran", trusted=False)
     rig.start()
-    fault = rig.next(Fault)
+    rig.shows("Hooks need review")
+    fault = rig.next(Fault, skipping=1)
     assert fault.cause is Cause.DIALOG and "1 hook is new" in fault.screen
     assert not (rig.scratch / "ran").exists()

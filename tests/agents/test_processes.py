@@ -146,7 +146,7 @@ def test_a_client_that_is_not_installed_is_named_and_nothing_starts(rig, client,
 def test_full_permissions_as_root_are_refused_for_claude(rig, monkeypatch):
     start_script(rig, "exec sleep 600")
     monkeypatch.setattr(os, "geteuid", lambda: 0)
-    with pytest.raises(ClientMissing, match="as root. Set `permissions: guarded`"):
+    with pytest.raises(ClientMissing, match=r"as root\. Set `permissions: guarded`"):
         rig.start(name="executor-2", permissions="full")
 
 

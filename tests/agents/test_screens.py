@@ -21,7 +21,8 @@ from perpetuum.agents.program import HOOK_COMMAND
 tty.setcbreak(0)
 print(open(sys.argv[1]).read(), end="", flush=True)
 for event in ("UserPromptSubmit", "Stop"):
-    subprocess.run(HOOK_COMMAND, shell=True, input=b'{"hook_event_name": "%s", "prompt": ""}' % event.encode())
+    payload = '{"hook_event_name": "%s", "prompt": ""}' % event
+    subprocess.run(HOOK_COMMAND, shell=True, input=payload, text=True)
 with open(sys.argv[2], "wb", buffering=0) as keys:
     while True:
         keys.write(os.read(0, 4096))

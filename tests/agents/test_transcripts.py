@@ -55,7 +55,8 @@ def test_half_a_line_waits_for_its_other_half(client, reader, path):
 
 
 def test_odd_and_huge_lines_hide_no_other(client, reader, path):
-    odd = f'[1]\nnull\n{{"type": 1, "payload": 2}}\nnot json\n{"[" * 50_000}\n{{"picture": "{"x" * 3_000_000}"}}\n'
+    lines = ["[1]", "null", '{"type": 1, "payload": 2}', "not json", "[" * 50_000, f'"{"x" * 3_000_000}"']
+    odd = "".join(f"{line}\n" for line in lines)
     assert tokens_after(reader, path, odd + answer(client, "a")) == 150
 
 
