@@ -122,7 +122,7 @@ def _is_agent() -> bool:
 def _check_board(project: Project, before: Story | None, story: Story) -> None:
     """Refuse only the faults that this change brings, so that an old one blocks no other edit."""
     started = story.status is Status.IN_PROGRESS and (before is None or before.status is not story.status)
-    added = [id for id in story.depends_on if before is None or id not in before.depends_on]
+    added = sorted(set(story.depends_on).difference(before.depends_on if before else ()))
     if not started and not added:
         return
     board = load_board(project)

@@ -10,6 +10,7 @@ import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
@@ -18,9 +19,16 @@ from perpetuum.files import locked, read_text, write_atomic
 Writes = dict[Path, str | None]  # None deletes the file
 
 
+@dataclass(frozen=True)
+class _Change:
+    writes: Writes = field(default_factory=dict)
+    # Editors take no lock, so each file is compared with this once more before it is replaced.
+    before: dict[Path, str | None] = field(default_factory=dict)
+
+
 class _Open(threading.local):
     def __init__(self) -> None:
-        self.changes: dict[Path, Writes] = {}
+        self.changes: dict[Path, _Change] = {}
 
 
 _open = _Open()
@@ -28,18 +36,18 @@ _open = _Open()
 
 @contextmanager
 def changing(folder: Path) -> Iterator[None]:
-    if (writes := _open.changes.get(folder)) is not None:
-        with _undone_on_error(writes):
+    if change := _open.changes.get(folder):
+        with _undone_on_error(change.writes):
             yield
         return
     with locked(folder / "runtime" / "harness.lock"):
         _finish(folder)
-        writes = _open.changes[folder] = {}
+        change = _open.changes[folder] = _Change()
         try:
             yield
         finally:
             del _open.changes[folder]
-        _commit(folder, writes)
+        _commit(folder, change)
 
 
 def pending(folder: Path) -> Mapping[Path, str | None]:
@@ -47,7 +55,7 @@ def pending(folder: Path) -> Mapping[Path, str | None]:
     if folder not in _open.changes and _journal(folder).exists():
         with changing(folder):
             pass
-    return _open.changes.get(folder, {})
+    return _open.changes[folder].writes if folder in _open.changes else {}
 
 
 def read(folder: Path, path: Path, limit: int) -> str:
@@ -61,7 +69,10 @@ def read(folder: Path, path: Path, limit: int) -> str:
 
 def write(folder: Path, path: Path, text: str | None) -> None:
     with changing(folder):
-        _open.changes[folder][path] = text
+        change = _open.changes[folder]
+        if path not in change.writes:
+            change.before[path] = _stored(path)
+        change.writes[path] = text
 
 
 def clashes(folder: Path) -> list[str]:
@@ -84,21 +95,22 @@ def _undone_on_error(writes: Writes) -> Iterator[None]:
         raise
 
 
-def _commit(folder: Path, writes: Writes) -> None:
-    if len(writes) == 1:
-        [(path, text)] = writes.items()
+def _commit(folder: Path, change: _Change) -> None:
+    if len(change.writes) > 1 or any(_stored(path) != change.before[path] for path in change.writes):
+        _stage(folder, change)
+        _finish(folder)
+        return
+    for path, text in change.writes.items():  # One file needs no journal.
         if text is None:
             path.unlink(missing_ok=True)
         else:
             _write(path, path, text)
-    elif writes:
-        _stage(folder, writes)
-        _finish(folder)
 
 
-def _stage(folder: Path, writes: Writes) -> None:
+def _stage(folder: Path, change: _Change) -> None:
+    writes = change.writes
     entries = [
-        {"file": os.path.relpath(path, folder), "before": _stored(path), "delete": text is None}
+        {"file": os.path.relpath(path, folder), "before": change.before[path], "delete": text is None}
         for path, text in writes.items()
     ]
     try:
@@ -134,7 +146,7 @@ def _finish(folder: Path) -> None:
 
 
 def _keep_hand_edit(folder: Path, path: Path, before: str, ours: str | None) -> None:
-    """The file changed between the crash and now. Keep both changes; where they clash, the person's."""
+    """The file changed after we read it. Keep both changes; where they clash, the person's."""
     from perpetuum.harness.merge import merge_lines
 
     if ours is None:

@@ -119,7 +119,9 @@ def _timeout(fields: Fields, key: str, default: timedelta) -> timedelta:
 
 def _refuse_stray_settings(path: Path, text: str) -> None:
     """Prose alone is fine. But checks that the person believes in must never be passed over in silence."""
-    if stray := re.search(rf"(?:\A\s*|^---\n)({'|'.join(_KEYS)}):", text, re.MULTILINE | re.IGNORECASE):
+    if stray := re.search(
+        rf"(?:\A\s*|^---\n(?:#.*\n)*)({'|'.join(_KEYS)}):", text, re.MULTILINE | re.IGNORECASE
+    ):
         raise Unreadable(
             path,
             f"`{stray[1]}` is outside the front matter. Put the settings first, between two `---` lines.",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from enum import StrEnum
 from functools import cache
@@ -77,7 +78,7 @@ def parse_clock(text: str) -> time:
 
 
 def parse_moment(text: str) -> datetime:
-    """A date or time with the year first. One without an offset is UTC."""
+    """A date or time that can be read in only one way. One without an offset is UTC."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -95,9 +96,20 @@ def _loose_moment(text: str) -> datetime:
     try:
         return datetime.fromisoformat(re.sub(r" ?(UTC|GMT|Z)$", "Z", iso))
     except ValueError:
+        if len(days := _possible_days(text)) == 1:
+            return days.pop()
         raise Refused(
-            f"{_shown(text)} is not a date with the year first. Write 2027-01-04 or 2027-01-04T09:30:00Z."
+            f"{_shown(text)} is not a clear date. Write the year first: 2027-01-04 or 2027-01-04T09:30:00Z."
         ) from None
+
+
+def _possible_days(text: str) -> set[datetime]:
+    """14/01/2027 can be only one day, and 01/02/2027 two."""
+    days = set()
+    for form in ("%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y"):
+        with suppress(ValueError):
+            days.add(datetime.strptime(re.sub(r"[ ,./-]+", " ", text), form).replace(tzinfo=UTC))
+    return days
 
 
 def parse_zone(text: str) -> "ZoneInfo":
@@ -105,10 +117,8 @@ def parse_zone(text: str) -> "ZoneInfo":
 
     # A file system that ignores case would accept a spelling that systemd does not.
     if re.fullmatch(r"UTC|[A-Z][a-z]+(?:[/_][A-Z][a-z]+)+", text):
-        try:
+        with suppress(KeyError, ValueError, OSError):
             return ZoneInfo(text)
-        except (KeyError, ValueError, OSError):
-            pass
     names = {plain_word(name): name for name in available_timezones() - {"localtime"}}
     if name := names.get(plain_word(text)):
         return ZoneInfo(name)

@@ -7,7 +7,6 @@ from typing import Any
 
 import yaml
 from yaml import AliasEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
-from yaml.cyaml import CParser
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB
@@ -52,7 +51,7 @@ class _Reader:
     """Builds values from PyYAML's events, which lets us stop before a nest or an alias has been expanded."""
 
     def __init__(self, text: str) -> None:
-        self.next: Any = CParser(text).get_event
+        self.next: Any = yaml.CBaseLoader(text).get_event
         self.anchors: dict[str, tuple[Any, int, int]] = {}
         self.values = 0
         self.characters = 0
@@ -149,6 +148,11 @@ def _explain(text: str, error: yaml.MarkedYAMLError) -> str:
     line = lines[number]
     if "\t" in line[: len(line) - len(line.lstrip())] or "tab character" in (error.problem or ""):
         advice = "Indent with spaces, not tabs."
+    elif line.lstrip().startswith("```"):
+        advice = "Remove the ``` lines of the Markdown fence."
+    elif odd := re.search(r"^.*[:-][\xa0\u3000]|^ *[\xa0\u3000]", text, re.MULTILINE):
+        number = text.count("\n", 0, odd.start())
+        advice = "It has a no-break or full-width space. Type a plain one."
     elif "nesting depth" in (error.problem or ""):
         advice = f"It may have {MAX_DEPTH} levels."
     elif re.match(r"\s*[\w-]+(：|:\S)", line) or "expected ':'" in (error.problem or ""):

@@ -75,6 +75,8 @@ def test_another_editors_file_reads_like_a_clean_one(project, typed, saved):
         ("created_at: 2027/1/4 9:30", "created_at", "2027-01-04T09:30:00Z"),
         ("created_at: 2027-01-04 09:30 UTC", "created_at", "2027-01-04T09:30:00Z"),
         ("created_at: 2027-01-04 08:00:00+08:00", "created_at", "2027-01-04T00:00:00Z"),
+        ("created_at: 14.01.2027", "created_at", "2027-01-14T00:00:00Z"),
+        ("created_at: Jan 4, 2027", "created_at", "2027-01-04T00:00:00Z"),
         ("content: kept", "content", "kept"),
         ("estimate: {days: 3, sure: true}", "estimate", {"days": 3, "sure": True}),
         ("due: 2027-02-30", "due", "2027-02-30"),
@@ -96,6 +98,8 @@ def test_a_typed_value_means_the_obvious_thing_and_survives_a_write(project, typ
         (story_with("title: !urgent fix"), "leading !"),
         (story_with('summary: "open\nstatus: ready'), "line 3"),
         (story_with("status：ready\nsummary: S"), "line 3 .* plain colon"),
+        (story_with("status:\xa0ready\nsummary: S"), "line 3 .* no-break"),
+        ("---\n```yaml\ntitle: T\n```\n---\n", "Markdown fence"),
         (story_with("labels:\n\t- a"), "not tabs"),
         (
             story_with("<<<<<<< HEAD\nstatus: done\n=======\nstatus: ready\n>>>>>>> x"),

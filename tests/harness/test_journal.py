@@ -100,6 +100,14 @@ def test_hand_edits_between_a_crash_and_its_recovery_are_kept_with_our_change(pr
         assert (story.status is Status.DONE) == committed == history.count("It works.")
 
 
+def test_a_hand_edit_saved_while_we_hold_the_lock_is_kept_too(project, claimed):
+    with project.changing():
+        change_story(project, "S-1", lambda story: replace(story, title="Ours"))
+        edit(claimed.path, "# Scope", "# Scope\n\nTheirs.")
+    story = load_story(project, "S-1")
+    assert (story.title, "Theirs." in story.body) == ("Ours", True)
+
+
 def test_where_a_hand_edit_clashes_it_wins_and_our_version_is_named(project, claimed):
     next(filter(None, crashes(project)))
     edit(claimed.path, "in_progress", "cancelled")

@@ -105,11 +105,10 @@ def test_a_refused_project_gets_one_message_and_leaves_no_home(home, shop, add, 
 def test_a_broken_project_is_listed_with_its_cause_beside_the_others(home, shop, add, command):
     add(shop)
     add(shop, "--id", "second")
-    home.project("second").schedule_path.write_text("cron: */5 * * * *\n")
+    home.project("second").schedule_path.write_text("cron: [@daily\n")
     result = command("project", "list", "--json")
     assert [project["state"] for project in result.json()] == ["broken", "enabled"]
     assert "schedule.yaml: line 1" in result.err
-    assert "quotes" in result.err
 
 
 def test_remove_keeps_the_harness_and_add_brings_it_back(home, shop, add, command):
