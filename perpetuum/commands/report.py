@@ -1,5 +1,6 @@
 """The daily report: every project's facts first, and only then whatever may be slow or may fail."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from datetime import UTC, date, datetime, time
 from functools import partial
 from typing import TYPE_CHECKING
 
-from perpetuum.errors import Unreadable
+from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import locked
 from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
@@ -25,6 +26,10 @@ AGENTS_AT_ONCE = 3
 
 def write_reports(home: Home, projects: Sequence[Project], *, scheduled: bool = False) -> list["Written"]:
     """With `scheduled`, only those that are due: a timer may fire many times a day."""
+    if os.environ.get("PERPETUUM_ROLE"):
+        raise Refused(
+            "An agent cannot start the Reporter. The last report is reports/latest.md in the Harness."
+        )
     enabled, at, zone = _settings(home)
     slot = scheduled_day(at, datetime.now(zone)) if scheduled else None
     if (scheduled and not enabled) or not _due(projects, slot):

@@ -72,7 +72,7 @@ def reply_command(project: Project, item: Item) -> str:
 def instruct(project: Project, text: str) -> Item:
     _check("The instruction", text)
     with editing(project, Kind.INSTRUCTION) as sheet:
-        entry = _new_entry(sheet, Part.REPLIES, title=text)
+        entry = _new_entry(project, sheet, Part.REPLIES, title=text)
         entry.lines = [sheet.layout.reply_label, *quote_lines(text)]
     return entry.item()
 
@@ -80,7 +80,7 @@ def instruct(project: Project, text: str) -> Item:
 def ask(project: Project, ask: Ask, *, story: str | None = None) -> Item:
     _check_parts(ask)
     with editing(project, Kind.QUESTION) as sheet:
-        return _open(sheet, ask, story).item()
+        return _open(project, sheet, ask, story).item()
 
 
 def escalate(project: Project, ask: Ask, *, story: str | None = None, key: str | None = None) -> Item:
@@ -91,7 +91,7 @@ def escalate(project: Project, ask: Ask, *, story: str | None = None, key: str |
         if entry := _open_fault(sheet, key):
             _repeat(entry, ask, story, sheet)
         else:
-            entry = _open(sheet, ask, story)
+            entry = _open(project, sheet, ask, story)
             entry.facts |= {"fault": key_fact(key), "sum": digest(" ".join(entry.lines))}
     return entry.item()
 
@@ -150,8 +150,9 @@ def take_in_typed(project: Project) -> list[Item]:
             continue
         new = [entry for entry in sheet.entries() if not entry.facts.get("closed")]
         text = project.read(project.folder / kind.file, missing="")
-        # The human may have the file open, so it is left alone unless something in it has changed state.
-        if any(entry.item().state is not ItemState.OPEN or entry.heading not in text for entry in new):
+        lacks_label = any("form" in entry.facts and entry.render() not in text for entry in new)
+        # The human may have the file open, so it is written only when there is something to gain.
+        if lacks_label or any(entry.item().state is not ItemState.OPEN for entry in new):
             with editing(project, kind):
                 closed += [item for entry in new if (item := entry.item()).state is not ItemState.OPEN]
     return closed
@@ -171,19 +172,23 @@ def _check_parts(ask: Ask) -> None:
         _check(f"The {name}", text)
 
 
-def _new_entry(sheet: Sheet, part: Part, *, title: str) -> Entry:
+def _new_entry(project: Project, sheet: Sheet, part: Part, *, title: str) -> Entry:
     now = datetime.now(UTC)
     prefix = f"{sheet.kind.letter}-{now.astimezone():%Y%m%d}-"
+    # An entry may have been deleted by hand, while its id lives on in a Story or on the human's phone.
+    last = project.runtime / f"last-{sheet.kind}"
+    known = sheet.render() + project.read(last, missing="")
     # Prose may hold ids too, but what a command quoted is only text.
-    used = re.findall(rf"^(?!>).*?{prefix}(\d{{1,6}})\b", sheet.render(), re.MULTILINE)
+    used = re.findall(rf"^(?:### |(?!>|### ).*?){prefix}(\d{{1,6}})\b", known, re.MULTILINE)
     item_id = f"{prefix}{max(map(int, used), default=0) + 1:02}"
+    project.write(last, f"{item_id}\n")
     entry = Entry(item_id, heading_of(item_id, title), {"opened": stamp(now)})
     sheet.sections[part].entries.append(entry)
     return entry
 
 
-def _open(sheet: Sheet, ask: Ask, story: str | None) -> Entry:
-    entry = _new_entry(sheet, Part.OPEN, title=ask.decision)
+def _open(project: Project, sheet: Sheet, ask: Ask, story: str | None) -> Entry:
+    entry = _new_entry(project, sheet, Part.OPEN, title=ask.decision)
     entry.facts |= {"story": story} if story else {}
     entry.lines = [*ask_lines(ask, sheet.language), sheet.layout.reply_label]
     return entry

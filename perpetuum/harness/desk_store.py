@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
@@ -18,6 +19,8 @@ from perpetuum.harness.story import Section as StorySection
 from perpetuum.harness.story import Status, Story, noted
 
 ARCHIVE_BYTES = MIB // 4
+_KEPT_FOR_THE_REPORT = timedelta(days=2)
+_LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 _CLOSED_NOTE = {
     "en": ("{id} ({title}) The human replied:\n{reply}", "{id} ({title}) is closed."),
@@ -56,16 +59,24 @@ def concerns(item: Item, story: Story) -> bool:
 @contextmanager
 def editing(project: Project, kind: Kind) -> Iterator[Sheet]:
     """Change one file. However an item closed, by command or by hand, its Story follows in the same write."""
-    now = datetime.now(UTC)
+    now, path = datetime.now(UTC), project.folder / kind.file
     with project.changing():
+        before = _stored(path)
         sheet = read_sheet(project, kind)
         yield sheet
         closed = _close(sheet, now)
         _save(project, sheet, now)
         if closed:
             _resume_stories(project, closed, sheet.language, now)
+        # An editor takes no lock.
+        if _stored(path) != before:
+            raise Refused(f"{path} was saved by hand just now, so nothing was written. Try again.")
         if any(item.kind is Kind.ESCALATION and item.state is not ItemState.RECOVERED for item in closed):
             _end_backoff(project)
+
+
+def _stored(path: Path) -> tuple[int, int] | None:
+    return ((status := path.stat()).st_mtime_ns, status.st_size) if path.exists() else None
 
 
 def _close(sheet: Sheet, now: datetime) -> list[Item]:
@@ -91,15 +102,13 @@ def _save(project: Project, sheet: Sheet, now: datetime) -> None:
 
 
 def _archive(project: Project, sheet: Sheet, now: datetime) -> None:
-    """Move finished items to archive/, so that months of work never fill a file.
+    """Move finished items to archive/, so that months of work never fill a file."""
 
-    Today's stay, because the next id is counted from them.
-    """
-    finished = (ItemState.ABSORBED, ItemState.RECOVERED)
-    today = f"{now.astimezone():%Y%m%d}"
-    if old := [
-        entry for entry in sheet.entries() if today not in entry.id and entry.item().state in finished
-    ]:
+    def is_old(item: Item) -> bool:
+        finished = item.state in (ItemState.ABSORBED, ItemState.RECOVERED)
+        return finished and now - (item.closed_at or item.opened_at or _LONG_AGO) > _KEPT_FOR_THE_REPORT
+
+    if old := [entry for entry in sheet.entries() if is_old(entry.item())]:
         path = project.folder / "archive" / f"{now:%Y%m%d-%H%M%S-%f}-{sheet.kind.file}"
         project.write(path, "\n\n".join(Section([f"# {sheet.layout.title}"], old).render()) + "\n")
         for entry in old:

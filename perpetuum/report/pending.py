@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from perpetuum.errors import PerpetuumError, Unreadable
+from perpetuum.harness import journal
 from perpetuum.harness.desk import Item, ItemState, read_items, reply_command
 from perpetuum.harness.desk_store import concerns
 from perpetuum.harness.home import Home
@@ -23,6 +24,7 @@ class Need(StrEnum):
     ESCALATION = "escalation"
     QUESTION = "question"
     UNREADABLE = "unreadable"
+    CLASH = "clash"  # between an edit by hand and a change of ours that a crash left unfinished
     PROJECT = "project"  # no run can start
     TIMER = "timer"
     NOTIFICATION = "notification"
@@ -65,7 +67,7 @@ def project_pending(project: Project, language: str = "en") -> list[Pending]:
         survey.team,
         survey.schedule,
         survey.stories,
-        survey.unapplied,
+        survey.clashes,
     ]
     found: list[Pending] = []
     for step in steps:
@@ -131,9 +133,9 @@ class _Survey:
                 yield self._found(Need.STORY, story.id, "stranded", story=story.id, title=story.title)
         yield from self._branches(board)
 
-    def unapplied(self) -> Iterator[Pending]:
-        for path in sorted(self.project.runtime.glob("unapplied/*")):
-            yield self._found(Need.UNREADABLE, path.name, "unapplied", name=path.name, file=path)
+    def clashes(self) -> Iterator[Pending]:
+        for warning in journal.clashes(self.project.folder):
+            yield Pending(self.project.id, Need.CLASH, "unapplied", warning)
 
     def _is_stranded(self, story: Story) -> bool:
         if story.status is not Status.WAITING:
@@ -148,7 +150,7 @@ class _Survey:
         done = {f"perpetuum/{story.id}": story for story in board.stories if story.status is Status.DONE}
         if not done or not (folder := self.project.config().path).is_dir():
             return
-        from perpetuum.report.branches import unmerged_branches
+        from perpetuum.git.workspace import unmerged_branches
 
         for branch in unmerged_branches(folder):
             if story := done.get(branch):

@@ -34,14 +34,6 @@ _PHRASES = {
         "In {folder}, run `git merge {branch}`, or else delete that branch.",
         "请在 {folder} 中运行 `git merge {branch}`，或删除该分支。",
     ),
-    "unapplied": (
-        "After a crash, a change of ours to {name} clashed with an edit by hand. The edit was kept.",
-        "崩溃之后，我们对 {name} 的改动与手工编辑冲突，已保留手工编辑。",
-    ),
-    "unapplied_fix": (
-        "Our version is {file}. Take from it what you want, and delete it.",
-        "我们的版本在 {file}。取走需要的内容后请删除它。",
-    ),
     "unread_interrupted": (
         "It is still at work, or was interrupted.",
         "它仍在工作，或已被中断。",

@@ -1,11 +1,12 @@
 """Telling the human, once, of each question and escalation."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 import msgspec
 
-from perpetuum.errors import PerpetuumError
+from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.files import locked, write_atomic
 from perpetuum.harness.desk import Item, Kind, open_items, reply_command
 from perpetuum.harness.desk_items import LABELS
@@ -49,7 +50,10 @@ def announce(project: Project, report: Notice | None = None) -> list[str]:
 
 def undelivered(project: Project) -> list[str]:
     """The warnings of the last attempt."""
-    return _read(project).warnings
+    with suppress(Unreadable):
+        if (warnings := _read(project).warnings) and project.home.settings().notify:
+            return warnings
+    return []
 
 
 def _announce(project: Project, urls: Sequence[str], report: Notice | None) -> list[str]:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from perpetuum.errors import Refused
 from perpetuum.harness import desk
 from perpetuum.harness.desk_sheet import parse_sheet
+from perpetuum.harness.desk_store import editing
 from perpetuum.harness.desk_typed import interpret
 from tests.desk.rig import ASK, append, type_after
 from tests.support import snapshot
@@ -171,6 +172,13 @@ def test_the_file_is_left_alone_while_nothing_in_it_has_changed(project, questio
     questions.write_bytes(questions.read_bytes().replace(b"\n", b"\r\n"))
     before = snapshot(project.folder)
     assert desk.take_in_typed(project) == [] and snapshot(project.folder) == before
+
+
+def test_a_save_in_the_middle_of_our_change_wins(project, questions):
+    item = desk.ask(project, ASK)
+    with pytest.raises(Refused, match="saved by hand just now"), editing(project, item.kind):
+        append(questions, "Euros")
+    assert replies(project) == {item.id: "Euros"}
 
 
 def test_text_at_the_end_of_the_inbox_is_an_instruction_of_its_own(project):

@@ -84,6 +84,7 @@ def test_agents_cannot_speak_for_the_human(project, words, monkeypatch):
     monkeypatch.setenv("PERPETUUM_ROLE", "executor")
     for command in (["tell", "shop"], ["answer", "shop", question.id], ["resolve", "shop", fault.id]):
         assert "Only the human" in words.refused(*command, "Yes")
+    assert "cannot start the Reporter" in words.refused("report")
     assert "Project Supervisor" in words.refused("absorb", "shop", told.id, "Went")
     monkeypatch.setenv("PERPETUUM_PROJECT", "another")
     assert "You work on the project another" in words.refused("ask", "shop", *flags())
@@ -207,8 +208,15 @@ def test_finished_items_move_to_the_archive_before_a_file_fills(project):
     old = desk.ask(project, desk.Ask("b", "i" * 90_000, "e" * 90_000, "r" * 90_000, "Old?"))
     desk.reply(project, old.kind, old.id, "My old words")
     desk.absorb(project, old.id, "Done")
-    path.write_text(path.read_text().replace(old.id, "Q-20200101-01"))
+    path.write_text(path.read_text().replace(f"`closed: {now():%Y}", "`closed: 2020"))
     new = desk.ask(project, ASK)
     [archive] = (project.folder / "archive").iterdir()
     assert "My old words" in archive.read_text()
     assert desk.read_items(project)[0] == [new]
+
+
+def test_an_id_is_not_reused_after_its_entry_was_deleted_nor_skipped_for_text_that_names_one(project):
+    first = desk.ask(project, ASK)
+    (project.folder / "questions.md").unlink()
+    assert desk.ask(project, replace(ASK, decision=f"Is {first.id}99 right?")).id.endswith("-02")
+    assert desk.ask(project, ASK).id.endswith("-03")

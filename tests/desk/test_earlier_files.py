@@ -132,3 +132,13 @@ def test_empty_sections_hold_nothing(project):
     )
     append(project.folder / "inbox.md", "先修登录\n")
     assert desk.unabsorbed(project)[0].reply == "先修登录"
+
+
+def test_open_prose_gains_a_place_for_the_answer_once(project):
+    (path := project.folder / "questions.md").write_text("## 待人类回答\n\n### Q-20260814-02 用哪种货币？\n")
+    refresh(project, now())
+    before = snapshot(project.folder), path.stat().st_mtime_ns
+    refresh(project, now())
+    assert (
+        "**你的回答：**" in path.read_text() and (snapshot(project.folder), path.stat().st_mtime_ns) == before
+    )

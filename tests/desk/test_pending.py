@@ -74,3 +74,9 @@ def test_a_done_storys_branch_is_listed_until_it_is_merged(repo, words):
     assert listed(words) == [("branch", story.id)]
     git(repo, "merge", "-q", f"perpetuum/{story.id}")
     assert listed(words) == []
+
+
+def test_a_change_that_gave_way_to_a_hand_edit_is_listed(project, words):
+    (project.runtime / "unapplied").mkdir()
+    (project.runtime / "unapplied" / "S-1.md").write_text("Ours")
+    assert listed(words) == [("clash", "unapplied")] and "S-1.md" in words("pending")
