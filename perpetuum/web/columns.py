@@ -16,9 +16,6 @@ class Filter:
     label: str = ""
     priority: str = ""
 
-    def __bool__(self) -> bool:
-        return bool(self.text.strip() or self.label or self.priority)
-
     def admits(self, story: Story) -> bool:
         if (self.label and self.label not in story.labels) or self.priority not in ("", story.priority):
             return False

@@ -1,12 +1,13 @@
 """What every view shares: finding its project, the frame around its page, and reading its form."""
 
+import io
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import wraps
 from typing import Any, TypeVar
 
 import msgspec
-from flask import Response, abort, current_app, g, jsonify, render_template, request
+from flask import Response, abort, current_app, g, jsonify, request, stream_template
 from flask.typing import ResponseReturnValue
 
 from perpetuum.commands.status import project_status
@@ -51,10 +52,10 @@ def unless_unchanged(view: View) -> View:
     return checked
 
 
-def project_page(template: str, project: Project, **values: object) -> str:
+def project_page(template: str, project: Project, **values: object) -> Response:
     status = project_status(project, datetime.now(UTC))
     schedule = if_readable(read_schedule, project)
-    return render_template(
+    pieces = stream_template(
         template,
         project=project,
         status=status,
@@ -63,6 +64,10 @@ def project_page(template: str, project: Project, **values: object) -> str:
         has_delivery=bool(status.path and (status.path / ".arianna").is_dir()),
         **values,
     )
+    # Packed as it is made: a large board is many times larger as a list of strings.
+    page = io.BytesIO()
+    page.writelines(piece.encode() for piece in pieces)
+    return Response(page.getvalue())
 
 
 def if_readable(read: Callable[[Project], T], project: Project) -> T | None:

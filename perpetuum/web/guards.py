@@ -74,7 +74,7 @@ def _check_token(home: Home) -> None:
         name, value = _cookie(token)
         if matches(request.cookies.get(name), value):
             return
-    abort(401, "This browser is not signed in. Run `perpetuum web`, and open the address that it prints.")
+    abort(401, "Run `perpetuum web`, and open the address that it prints to sign this browser in.")
 
 
 def _cookie(token: str) -> tuple[str, str]:

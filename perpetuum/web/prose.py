@@ -23,7 +23,7 @@ _TERMINAL_CODES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f]"
 )
 # Parsing costs seconds and tens of megabytes for each megabyte, so a longer text is shown as it is.
-MARKDOWN_LIMIT = 200_000
+MARKDOWN_LIMIT = 100_000
 
 
 def lang(text: str) -> Markup:
@@ -59,7 +59,7 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     # An image would be a request to wherever its writer chose.
-    parser = MarkdownIt("js-default").disable("image")
+    parser = MarkdownIt("js-default", {"maxNesting": 20}).disable("image")
     parser.validateLink = lambda url: bool(_SAFE_LINK.match(url))  # type: ignore[method-assign]
     parser.inline.ruler.at("emphasis", _emphasis)
     parser.add_render_rule("softbreak", _softbreak)

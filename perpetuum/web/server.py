@@ -1,11 +1,15 @@
 """The WSGI server, and its exit once nobody looks."""
 
+import gc
 import logging
 import os
 import socket
 import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from perpetuum.durations import parse_duration
 from perpetuum.files import MIB
@@ -32,12 +36,13 @@ def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) ->
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     channels: dict[int, Any] = {}
     create_server(
-        create_app(home),
+        _reading_in_turn(create_app(home)),
         map=channels,
         sockets=[listener],
         threads=3,
         ident="perpetuum",
         max_request_body_size=BODY_LIMIT,
+        outbuf_overflow=MIB // 8,  # a larger page waits in a temporary file
     )
     active = time.time()
     while idle is None or time.time() - active < idle.total_seconds():
@@ -45,3 +50,21 @@ def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) ->
         for channel in list(channels.values()):
             if isinstance(channel, HTTPChannel):
                 active = max(active, time.time() if channel.requests else channel.last_activity)
+
+
+def _reading_in_turn(app: WSGIApplication) -> WSGIApplication:
+    """Make pages on one thread, since each thread would keep the memory of the largest board that it made.
+
+    Writes keep their own threads: stopping a run takes seconds, and must hold up no page.
+    """
+    reader = ThreadPoolExecutor(1)
+    gc.freeze()
+
+    def in_turn(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ["REQUEST_METHOD"] == "POST" or environ["PATH_INFO"].startswith("/static/"):
+            return app(environ, start_response)
+        page = reader.submit(app, environ, start_response)
+        reader.submit(gc.collect)  # A template's macros hold its Stories in a reference cycle.
+        return page.result()
+
+    return in_turn

@@ -29,7 +29,8 @@ function copyAttributes(old, fresh) {
 }
 
 function morphChildren(old, fresh) {
-  const unused = Map.groupBy(old.childNodes, (node) => keyOf(node) ?? node.nodeName);
+  const before = [...old.childNodes];
+  const unused = Map.groupBy(before, (node) => keyOf(node) ?? node.nodeName);
   const wanted = [...fresh.childNodes].map((node) => {
     const match = unused.get(keyOf(node) ?? node.nodeName)?.shift();
     if (match) morph(match, node);
@@ -38,7 +39,7 @@ function morphChildren(old, fresh) {
   for (const node of [...unused.values()].flat()) {
     if (holdsDraft(node)) {
       node.classList.add("gone");
-      wanted.unshift(node);
+      wanted.splice(before.indexOf(node), 0, node);
     } else node.remove();
   }
   arrange(old, wanted);

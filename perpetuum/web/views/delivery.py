@@ -1,6 +1,6 @@
 """A milestone delivery in the project's repository."""
 
-from flask import Blueprint
+from flask import Blueprint, Response
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.project import Project
@@ -11,7 +11,7 @@ routes = Blueprint("delivery", __name__)
 
 @routes.get("/delivery")
 @in_project
-def page(project: Project) -> str:
+def page(project: Project) -> Response:
     from perpetuum.delivery import progress
     from perpetuum.delivery.delivery import Delivery
     from perpetuum.web.task_graph import lay_out

@@ -22,7 +22,7 @@ class Words:
 @routes.get("/inbox")
 @in_project
 @unless_unchanged
-def page(project: Project) -> str:
+def page(project: Project) -> Response:
     items, unreadable = read_items(project)
     closed = sorted((item for item in items if item.state is not ItemState.OPEN), key=_recency)
     return project_page(

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from flask import Blueprint, abort, request
+from flask import Blueprint, Response, abort, request
 
 from perpetuum.harness.front_matter import split_document
 from perpetuum.harness.history import read_history
@@ -17,7 +17,7 @@ ENTRIES_PER_PAGE = 30
 @routes.get("/goal")
 @in_project
 @unless_unchanged
-def goal(project: Project) -> str:
+def goal(project: Project) -> Response:
     return project_page(
         "goal.html",
         project,
@@ -31,7 +31,7 @@ def goal(project: Project) -> str:
 @routes.get("/history")
 @in_project
 @unless_unchanged
-def history(project: Project) -> str:
+def history(project: Project) -> Response:
     entries = _entries(read_history(project))[::-1]
     start = max(0, request.args.get("skip", 0, type=int))
     end = start + ENTRIES_PER_PAGE
@@ -42,7 +42,7 @@ def history(project: Project) -> str:
 @routes.get("/reports/<day>")
 @in_project
 @unless_unchanged
-def reports(project: Project, day: str | None = None) -> str:
+def reports(project: Project, day: str | None = None) -> Response:
     found = _reports(project)
     if day and day not in found:
         abort(404, f"{project.id} has no report {day!r}.")

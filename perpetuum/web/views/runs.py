@@ -16,7 +16,7 @@ routes = Blueprint("runs", __name__)
 @routes.get("/runs")
 @routes.get("/runs/<run>")
 @in_project
-def page(project: Project, run: str | None = None) -> str:
+def page(project: Project, run: str | None = None) -> Response:
     if run and run not in run_ids(project):
         abort(404, f"{project.id} has no run {run!r}. Only the newest runs are kept.")
     runs = read_runs(project)

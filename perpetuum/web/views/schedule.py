@@ -30,7 +30,7 @@ class ScheduleForm:
 @routes.get("/schedule")
 @in_project
 @unless_unchanged
-def page(project: Project) -> str:
+def page(project: Project) -> Response:
     saved, preview, problem = None, None, ""
     try:
         preview = saved = read_schedule(project)

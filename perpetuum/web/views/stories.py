@@ -57,7 +57,7 @@ class StoryForm:
 @routes.get("/")
 @in_project
 @unless_unchanged
-def board(project: Project) -> str:
+def board(project: Project) -> Response:
     stories = load_board(project)
     wanted = Filter(*(request.args.get(name, "") for name in ("q", "label", "priority")))
     return project_page(
@@ -75,7 +75,7 @@ def board(project: Project) -> str:
 @routes.get("/stories/<story>")
 @in_project
 @unless_unchanged
-def show(project: Project, story: str) -> str:
+def show(project: Project, story: str) -> Response:
     found = _find(project, story)
     records = (read_run(project, run) for run in run_ids(project))
     return project_page(
@@ -94,14 +94,14 @@ def show(project: Project, story: str) -> str:
 @routes.get("/new-story")
 @in_project
 @unless_unchanged
-def new(project: Project) -> str:
+def new(project: Project) -> Response:
     return project_page("story_form.html", project, story=None, **_CHOICES)
 
 
 @routes.get("/stories/<story>/edit")
 @in_project
 @unless_unchanged
-def edit(project: Project, story: str) -> str:
+def edit(project: Project, story: str) -> Response:
     return project_page("story_form.html", project, story=_find(project, story), **_CHOICES)
 
 
