@@ -17,9 +17,11 @@ class Board:
     broken: tuple[Unreadable, ...] = ()
 
     @classmethod
-    def of(cls, stories: Iterable[Story], broken: Iterable[Unreadable] = ()) -> "Board":
-        ordered = sorted(stories, key=lambda story: (_RANK[story.status], story.priority, story.id))
-        return cls(tuple(ordered), tuple(broken))
+    def of(cls, files: Iterable[Story | Unreadable]) -> "Board":
+        found = list(files)
+        stories = [story for story in found if isinstance(story, Story)]
+        stories.sort(key=lambda story: (_RANK[story.status], story.priority, story.id))
+        return cls(tuple(stories), tuple(sorted((e for e in found if isinstance(e, Unreadable)), key=str)))
 
     @cached_property
     def _by_id(self) -> dict[str, Story]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,26 +20,50 @@ from perpetuum.harness.story_file import (
     new_story_text,
     parse_story,
     story_warnings,
+    without_body,
 )
 
-__all__ = ["Board", "add_story", "board_problems", "change_story", "load_board", "load_story"]
+__all__ = [
+    "Board",
+    "add_story",
+    "board_problems",
+    "change_story",
+    "each_story",
+    "load_board",
+    "load_outline",
+    "load_story",
+]
+
+
+_BATCH = 50
+
+
+def each_story(project: Project) -> Iterator[Story | Unreadable]:
+    """Every file in turn, with only a few in memory."""
+    folder, pending = project.stories_folder, journal.pending(project.folder)
+    names = _file_names(project)
+    # Read some, then parse them: changing between the two for every file costs a fifth more time.
+    for start in range(0, len(names), _BATCH):
+        texts = []
+        for name in names[start : start + _BATCH]:
+            try:
+                texts.append((path := folder / name, _read(path, pending)))
+            except Unreadable as error:
+                yield error
+        for path, text in texts:
+            try:
+                yield parse_story(path, text)
+            except Unreadable as error:
+                yield error
 
 
 def load_board(project: Project) -> Board:
-    folder, pending = project.stories_folder, journal.pending(project.folder)
-    texts, stories, broken = [], [], []
-    # All reading, then all parsing: mixing the two costs a large board a fifth more time.
-    for name in _file_names(project):
-        try:
-            texts.append((path := folder / name, _read(path, pending)))
-        except Unreadable as error:
-            broken.append(error)
-    for path, text in texts:
-        try:
-            stories.append(parse_story(path, text))
-        except Unreadable as error:
-            broken.append(error)
-    return Board.of(stories, sorted(broken, key=str))
+    return Board.of(each_story(project))
+
+
+def load_outline(project: Project) -> Board:
+    """The board without the Stories' bodies, and so without true revisions, for a reader short of memory."""
+    return Board.of(without_body(s) if isinstance(s, Story) else s for s in each_story(project))
 
 
 def board_problems(project: Project, board: Board) -> list[str]:

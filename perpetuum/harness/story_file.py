@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -59,11 +60,15 @@ def split_ids(texts: Sequence[str]) -> tuple[str, ...]:
 def story_warnings(story: Story) -> tuple[str, ...]:
     """What is valid YAML, yet probably not what was meant: a key that is nearly ours, a text cut at #12."""
     warnings = Fields(story.path, story.unknown, _KNOWN).typos if story.unknown else ()
-    if " #" in story.source and (cut := _CUT_SHORT.search(story.source, 0, story.source.find("\n---", 3))):
+    if " #" in story.source and (cut := _CUT_SHORT.search(_head(story))):
         warnings += (
             f"{story.path}: `{cut[1]}` ends before {cut[2]}, which starts a comment. Put it in quotes.",
         )
     return warnings
+
+
+def without_body(story: Story) -> Story:
+    return replace(story, body="", source=_head(story) + "\n---")
 
 
 def new_story_text(story: Story) -> str:
@@ -83,6 +88,10 @@ def edited_story_text(before: Story, after: Story) -> str:
     }
     rest = document.rest if after.body == before.body else _rest(after.body)
     return _within_limit(after, join_document(edit_yaml(before.path, document.head, changes), rest))
+
+
+def _head(story: Story) -> str:
+    return story.source.lstrip().partition("\n---")[0]
 
 
 def _rest(body: str) -> str:

@@ -100,7 +100,14 @@ class _Reader:
             if event.value in mapping:
                 raise _Fault(event.start_mark, f"`{event.value}` is there twice. Keep one.")
             self.characters += len(event.value)
-            mapping[event.value] = self._value(self.next(), depth)
+            item = self.next()
+            if type(item) is ScalarEvent and not (item.anchor or item.tag) and self.values < MAX_VALUES:
+                # The usual case, without the call: a large board has a hundred thousand of these.
+                self.values += 1
+                self.characters += len(item.value)
+                mapping[event.value] = _plain(item.value) if item.implicit[0] else item.value
+            else:
+                mapping[event.value] = self._value(item, depth)
         if type(event) not in _ENDS:
             raise _Fault(event.start_mark, f"a key must be a word. {_QUOTE}")
         if "<<" in mapping:

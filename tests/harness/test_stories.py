@@ -10,7 +10,7 @@ from perpetuum.errors import Refused
 from perpetuum.files import MIB
 from perpetuum.harness.claim import claim_story, read_claim
 from perpetuum.harness.history import add_history, read_history
-from perpetuum.harness.stories import change_story, load_board, load_story
+from perpetuum.harness.stories import change_story, load_board, load_outline, load_story
 from perpetuum.harness.story import Section, emptied, noted, section_text
 from perpetuum.harness.usage import Tokens, spend
 from tests.support import snapshot
@@ -168,6 +168,15 @@ def test_dependencies_that_can_never_be_met_are_named(project, typed):
         ("S-1", "depends on S-off, which is cancelled"),
         ("S-2", "depends on itself: S-2 -> S-3 -> S-2"),
     ]
+
+
+def test_an_outline_is_the_board_without_bodies(project, typed):
+    for number in range(120):
+        typed(f"---\ntitle: T{number}\n---\nBody" if number % 50 else "broken", f"S-{number}")
+    board, outline = load_board(project), load_outline(project)
+    assert (len(outline.stories), len(outline.broken)) == (117, 3)
+    assert [story.metadata() for story in outline.stories] == [story.metadata() for story in board.stories]
+    assert not any("Body" in story.body + story.source for story in outline.stories)
 
 
 def test_show_gives_verdict_rounds_and_tokens_and_never_zero_for_unknown(project, new, command):
