@@ -51,7 +51,13 @@ class Codex(Program):
 
     def trusts(self, folder: Path, environment: Environment) -> bool:
         projects = _user_config(environment).get("projects", {})
-        levels = (projects[key].get("trust_level") for key in trust_scope(folder) if key in projects)
+        scope = trust_scope(folder)
+        if not any(Path(key, ".git").exists() for key in scope):
+            # Outside a repository it asks only if the folder has settings, and inherits no trust.
+            if not (folder / ".codex").exists():
+                return True
+            scope = scope[:1]
+        levels = (projects[key].get("trust_level") for key in scope if key in projects)
         return next(levels, None) == "trusted"
 
     def signed_in(self, environment: Environment) -> bool:
@@ -68,7 +74,9 @@ class Codex(Program):
         return Path.home() / ".agents" / "skills"
 
     def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
-        return [self.program(os.environ), "--no-daemon", *_add_folders(writable), "--", prompt]
+        # In a folder that is not yet trusted, Codex would start read-only, and exit over --add-dir.
+        mode = ["-s", "workspace-write", *_add_folders(writable)]
+        return [self.program(os.environ), "--no-daemon", *mode, "--", prompt]
 
     def command(self, launch: Launch, environment: Environment) -> list[str]:
         program = self.program(environment)

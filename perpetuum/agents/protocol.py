@@ -84,7 +84,7 @@ class Client(Protocol):
     def skills_folder(self) -> Path: ...
 
     def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
-        """The command for a person's own terminal, with their own permissions."""
+        """The command for a person's own terminal, where the client may ask them for approvals."""
 
     def command(self, launch: Launch, environment: Environment) -> list[str]:
         """The command for an unattended session. Raises ClientMissing."""

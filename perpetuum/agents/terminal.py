@@ -186,9 +186,9 @@ class Terminal:
     def _died(self) -> Fault:
         if self._watch.started:
             return self._fault(Cause.DIED, "has exited")
-        lines = [line.strip() for line in self.screen().splitlines() if not line.startswith("Pane is dead")]
-        if not (said := " ".join(filter(None, lines))[-300:]):
-            # A client that cannot start says why. One that is killed, or loses its terminal, does not.
+        said = " ".join(self.screen().partition("Pane is dead")[0].split())[-300:]
+        # A client that cannot start says why. One that is killed, or loses its terminal, does not.
+        if not said or self._tmux.was_killed(self.name):
             return self._fault(Cause.DIED, "was ended before its first turn")
         return self._fault(Cause.MISSING, f"exited before its first turn: {said}")
 

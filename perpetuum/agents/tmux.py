@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -83,6 +84,14 @@ class Tmux:
                 text=text,
             )
         self.press(name, "Enter")
+
+    def was_killed(self, name: str) -> bool:
+        """Whether a signal ended the session's program."""
+        # tmux can miss the end of a pane's process, until another of its children ends.
+        ending = ("display-message", "-p", "-t", _pane(name), "#{pane_dead_signal}")
+        with suppress(Failed):
+            return bool(self._run(("run-shell", "true"), ending).strip())
+        return False
 
     def attended(self, name: str) -> bool:
         """Whether a person is attached who can type."""

@@ -127,6 +127,13 @@ def test_a_screen_that_stays_unknown_at_the_start_is_a_fault_within_a_minute(rig
     assert rig.skipped < 60
 
 
+def test_a_client_that_is_killed_while_it_starts_is_not_missing(rig):
+    pane = psutil.Process(start_script(rig, "echo 'a warning'; exec sleep 600").pid)
+    rig.shows("a warning")
+    pane.kill()
+    assert rig.next(Fault).cause is Cause.DIED
+
+
 def test_a_killed_tmux_server_is_a_death(rig):
     pane = psutil.Process(start_script(rig, "echo ready; exec sleep 600").pid)
     rig.shows("ready")

@@ -1,0 +1,32 @@
+import pytest
+
+from perpetuum.agents.client import CLIENTS
+from tests.agents.rig import AGENT
+
+pytestmark = pytest.mark.sandbox
+
+
+@pytest.mark.parametrize(
+    ("client", "kind", "trusted"),
+    [
+        ("claude", "repository", False),
+        ("claude", "plain", True),
+        ("codex", "repository", False),
+        ("codex", "plain", True),
+        ("codex", "with settings", False),
+    ],
+)
+def test_below_a_trusted_folder_we_foresee_whether_a_conversation_asks(rig, kind, trusted):
+    rig.prepare([rig.scratch])
+    folder = rig.folder if kind == "repository" else rig.scratch / "notes"
+    folder.mkdir(exist_ok=True)
+    if kind == "with settings":
+        (folder / ".codex").mkdir()
+        (folder / ".codex" / "config.toml").write_text('model_verbosity = "low"\n')
+    client = CLIENTS[rig.client]
+    assert client.trusts(folder, rig.variables) == trusted
+
+    command = client.conversation("Set this project up.", [rig.settings.parent])
+    rig.tmux.start(AGENT, ["env", "-C", str(folder), *command], rig.crew.environment(rig.variables))
+    rig.until(lambda: rig.model.turns or "Trust this folder?" in rig.tmux.screen(AGENT))
+    assert [turn.prompt for turn in rig.model.turns] == ["Set this project up."] * trusted
