@@ -1,5 +1,8 @@
-"""What `delegate: cc-use` needs of a machine."""
+"""What `delegate: cc-use` needs of a machine, and leaves on it."""
 
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from perpetuum.agents.client import CLIENTS, Problem
@@ -7,6 +10,7 @@ from perpetuum.agents.protocol import Environment
 from perpetuum.harness.config import Config
 from perpetuum.harness.team import Delegate, Permissions, Team
 
+STATE_FOLDER = ".cc-use"
 _PARENTS = ("project-supervisor", "story-supervisor", "orchestrator")
 _OTHERWISE = "or set `delegate: builtin` in team.md."
 
@@ -27,13 +31,22 @@ def delegation_problems(config: Config, team: Team, environment: Environment) ->
     return problems
 
 
+def forget_sessions(folder: Path, names: Iterable[str]) -> None:
+    """Remove what cc-use keeps in a working folder about these sessions, which it never saw end."""
+    state = folder / STATE_FOLDER / "state"
+    for name in names:
+        shutil.rmtree(state / name, ignore_errors=True)
+    with suppress(OSError):
+        state.rmdir()
+        state.parent.rmdir()
+
+
 def _folders(client: str, config: Config, environment: Environment) -> list[Path]:
-    """The user's skills, those beside the client's settings, and the project's."""
-    user = CLIENTS[client].skills_folder()
-    settings = environment.get("CLAUDE_CONFIG_DIR" if client == "claude" else "CODEX_HOME")
-    beside = Path(settings) if settings else Path.home() / f".{client}"
-    return [
-        user,
-        beside / "skills",
-        config.path / (".claude" if client == "claude" else ".agents") / "skills",
+    """The user's skills, those beside the client's settings wherever these are, and the project's."""
+    settings = [
+        Path(value)
+        for name, value in environment.items()
+        if name.startswith(client.upper()) and name.endswith(("_DIR", "_HOME"))
     ]
+    beside = [folder / "skills" for folder in (Path.home() / f".{client}", *settings)]
+    return [CLIENTS[client].skills_folder(), *beside, *config.path.glob(".*/skills")]

@@ -1,5 +1,6 @@
 """The command line: parse, call one function, present."""
 
+import gc
 import os
 import sys
 
@@ -7,7 +8,9 @@ from perpetuum.errors import PerpetuumError
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Or Python would walk every object once more, only to exit.
+    sys.exit(status)
 
 
 def run(argv: list[str]) -> int:

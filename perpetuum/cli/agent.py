@@ -112,6 +112,6 @@ def wait(
     `human` needs an open question and `control` an open escalation, each filed with --story.
 
     Example:
-      perpetuum story wait shop S-20270104-002 --waiting-on human --reason "Needs a currency" --resume "Apply it"
+      perpetuum story wait shop S-20270104-002 --waiting-on human --reason "No currency" --resume "Set it"
     """
     print(submit(requests.Wait(story, waiting_on, reason, resume, recheck), project))

@@ -102,7 +102,8 @@ def story_supervisor(cue: Cue) -> list[str]:
     if cue.hears("is done|now waits"):
         return [start("explorer", "Add what should follow this Story.")]
     if cue.hears("was rejected"):
-        return [send("executor", cue.turn.prompt.split("```")[1].strip())]
+        reason = cue.turn.prompt.split("```")[1].strip()
+        return [f"{send('executor', reason)} || {start('executor', reason)}"]
     if cue.hears(r"(executor|orchestrator)-\d+ reports|validator-\d+ has been closed"):
         first = start("validator", "Try each acceptance criterion yourself.")
         again = any("was rejected" in prompt for prompt in cue.turn.prompts) and not cue.hears("been closed")

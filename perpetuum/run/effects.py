@@ -16,6 +16,7 @@ class Claim:
 @dataclass(frozen=True)
 class Launch:
     agent: Agent
+    request: Request | None = None  # the parent's, which is answered with the name
 
 
 @dataclass(frozen=True)

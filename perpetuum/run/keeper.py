@@ -11,11 +11,13 @@ from datetime import UTC, datetime
 from queue import Empty, SimpleQueue
 
 from perpetuum.agents.crew import Crew
+from perpetuum.agents.delegation import forget_sessions
 from perpetuum.agents.tmux import socket_name
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.records import Outcome, RunRecord
 from perpetuum.harness.stories import load_board
 from perpetuum.harness.story import Kind
+from perpetuum.harness.team import Delegate
 from perpetuum.run import alarms
 from perpetuum.run.account import say
 from perpetuum.run.closing import conclude
@@ -48,7 +50,7 @@ class Keeper:
         self._mailbox, self._watch = Mailbox(scene.folder), Watch(scene)
         self._meter = Meter(scene, self._crew)
         self._performer = Performer(scene, self._crew, self._meter, self._posted.put)
-        self._recorder = Recorder(scene, self._meter, self._performer)
+        self._recorder = Recorder(scene, self._crew, self._meter, self._performer)
 
     def keep(self) -> RunRecord:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -134,6 +136,9 @@ class Keeper:
         run, work = self._run, self._performer.work
         self._meter.count(run.agents)
         self._guard()
+        if self._scene.team.delegate is Delegate.CC_USE:
+            for folder in {self._scene.config.path, *([work.folder] if work else [])}:
+                forget_sessions(folder, (agent.name for agent in run.agents))
         with suppress(PerpetuumError):
             if work and run.settled is Outcome.DONE and not work.tidy():
                 say(self._project, f"kept {work.folder}, which holds files that are not committed")

@@ -4,15 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from perpetuum.agents.client import Launch
-from perpetuum.git.repository import git_folders
+from perpetuum.agents.delegation import STATE_FOLDER
+from perpetuum.git.repository import exclude, git_folders
 from perpetuum.harness.desk import unabsorbed
 from perpetuum.harness.desk_items import Item
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories import load_board, load_story
 from perpetuum.harness.story import Section, section_text
+from perpetuum.harness.team import Delegate
 from perpetuum.harness.waiting import answers_for
 from perpetuum.run.notices import fenced, first_line
-from perpetuum.run.roles import WORKERS, Role
+from perpetuum.run.roles import CHILDREN, WORKERS, Role
 from perpetuum.run.scene import Scene
 from perpetuum.run.state import Agent
 from perpetuum.run.story_work import StoryWork
@@ -49,12 +51,21 @@ def prepare_launch(scene: Scene, agent: Agent, work: StoryWork | None) -> Launch
     if agent.role in _DELIVERY_ROLES:
         folder, delivery_values = _delivery_place(scene, agent)
         values |= delivery_values
+    variables = agent_variables(
+        project.home, project.id, run_folder=scene.folder, name=agent.name, role=agent.role, story=agent.story
+    )
+    if delegates := scene.team.delegate is Delegate.CC_USE and agent.role in CHILDREN:
+        # cc-use locks by session name, and every project has an executor-1.
+        variables["CC_USE_LOCK_ROOT"] = str(scene.folder / "cc-use-locks")
+        if git_folders(folder):
+            exclude(folder, STATE_FOLDER)
     skill = "arianna" if agent.role in _DELIVERY_ROLES else "perpetuum"
     values |= {
         "name": agent.name,
         "role": agent.role,
         "parent": agent.parent,
         "brief": agent.brief,
+        "delegates": delegates,
         "project": project.id,
         "folder": folder,
         "harness": project.folder,
@@ -68,14 +79,7 @@ def prepare_launch(scene: Scene, agent: Agent, work: StoryWork | None) -> Launch
         prompt=render(template, values, fenced=fenced),
         permissions=scene.team.permissions,
         writable=(project.folder, *git_folders(folder)),
-        variables=agent_variables(
-            project.home,
-            project.id,
-            run_folder=scene.folder,
-            name=agent.name,
-            role=agent.role,
-            story=agent.story,
-        ),
+        variables=variables,
     )
 
 

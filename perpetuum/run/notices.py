@@ -23,6 +23,15 @@ def first_line(text: str, width: int = 160) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def hand_over(name: str, line: str) -> str:
+    """With `delegate: cc-use`, the parent starts the child itself. As ever, the name comes last."""
+    return (
+        f"{name} is not running yet. With your cc-use skill, start a session named exactly {name}, and send "
+        f"it this one line:\n\n{line}\n\nUse the shortest waits, and do not monitor it: end your turn, and "
+        f"its report will wake you. From then on, use `perpetuum agent send|screen|stop`.\n{name}"
+    )
+
+
 def from_parent(parent: Agent, text: str) -> str:
     return f"Your parent, {parent.name}, writes:\n{fenced(text)}"
 

@@ -5,6 +5,8 @@ import shutil
 from datetime import UTC, datetime
 from typing import NoReturn
 
+from perpetuum.agents.delegation import delegation_problems
+from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import Failed, Unreadable
 from perpetuum.harness.desk import open_items
 from perpetuum.harness.project import Project
@@ -46,7 +48,6 @@ def passing_reason(project: Project, schedule: Schedule, now: datetime) -> str |
 
 def open_run(project: Project, schedule: Schedule, trigger: str) -> RunRecord:
     scene = Scene(project, project.config(), project.team(), schedule.timezone, datetime.now(UTC), trigger)
-    project.home.environment()  # An unreadable env file should stop us here, not at the first launch.
     if trouble := _trouble(scene):
         _escalate(project, trouble)
     for warning in (*schedule.warnings, *scene.team.warnings):
@@ -66,6 +67,9 @@ def give_up(project: Project, error: Unreadable | OSError) -> NoReturn:
 def _trouble(scene: Scene) -> Trouble | None:
     if not shutil.which("tmux"):
         return Trouble("tmux", "tmux is not on PATH.", "Install it, then run `perpetuum install-units`.")
+    environment = agent_environment(scene.project.home.environment())
+    for found in delegation_problems(scene.config, scene.team, environment):
+        return Trouble("cc-use", found.problem, found.fix)
     return alarms.place_trouble(scene.project, scene.config.path)
 
 

@@ -11,8 +11,9 @@ from perpetuum.agents.signals import Cause, Fault
 from perpetuum.checks import Check
 from perpetuum.durations import describe_duration
 from perpetuum.files import write_atomic
-from perpetuum.harness.records import ProcessId, describe_tokens
+from perpetuum.harness.records import describe_tokens
 from perpetuum.harness.stories import load_story
+from perpetuum.harness.team import Delegate
 from perpetuum.harness.usage import hold_client, read_limits
 from perpetuum.run import effects as fx
 from perpetuum.run.account import say
@@ -21,7 +22,7 @@ from perpetuum.run.events import Event
 from perpetuum.run.launches import prepare_launch
 from perpetuum.run.messages import Messages
 from perpetuum.run.meter import Meter
-from perpetuum.run.notices import first_line
+from perpetuum.run.notices import first_line, hand_over
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.scene import Scene
 from perpetuum.run.state import Agent
@@ -35,15 +36,16 @@ class Performer:
         self._scene, self._crew, self._meter, self._post = scene, crew, meter, post
         self._mailbox, self._messages = Mailbox(scene.folder), Messages(scene.folder)
         self._agents: dict[str, Agent] = {}
-        self.processes: dict[str, ProcessId] = {}
         self.work: StoryWork | None = None
 
     def perform(self, effect: fx.Effect) -> None:
         match effect:
             case fx.Claim(story):
                 self.work = StoryWork.claim(self._scene, story)
-            case fx.Launch(agent):
-                self._launch(agent)
+            case fx.Launch(agent, request):
+                said = self._launch(agent)
+                if request:
+                    self._mailbox.answer(request, said)
             case fx.End(name):
                 self._crew.stop(name)
             case fx.Enqueue(name, number, text):
@@ -90,23 +92,27 @@ class Performer:
             case _:
                 assert_never(effect)
 
-    def _launch(self, agent: Agent) -> None:
+    def _launch(self, agent: Agent) -> str:
+        """What its parent is told. A launch that fails comes back as an event, as any fault does."""
         launch = prepare_launch(self._scene, agent, self.work)
         self._agents[agent.name] = agent
         if until := read_limits(self._scene.project.home, datetime.now(UTC)).get(launch.client):
-            return self._post(
+            self._post(
                 Fault(agent.name, Cause.LIMIT, f"a usage limit holds {launch.client}", resets_at=until)
             )
+            return agent.name
         if agent.parent:
             self._say(
                 f"starting {agent.name} ({launch.client})" + (f" on {agent.task}" if agent.task else "")
             )
         write_atomic(self._scene.folder / "prompts" / f"{agent.name}.md", launch.prompt)
         try:
-            self.processes[agent.name] = self._crew.start(launch)
+            if agent.parent and self._scene.team.delegate is Delegate.CC_USE:
+                return hand_over(agent.name, self._crew.expect(launch))
+            self._crew.start(launch)
         except ClientMissing as error:
             self._post(Fault(agent.name, Cause.MISSING, error.problem, error.fix))
-        return None
+        return agent.name
 
     def _alarm(self, fault: Fault) -> None:
         scene, now = self._scene, datetime.now(UTC)

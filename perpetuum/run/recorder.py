@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from perpetuum.agents.crew import Crew
 from perpetuum.agents.processes import identify
 from perpetuum.agents.tmux import socket_name
 from perpetuum.harness.records import AgentRecord, RunRecord, write_run
@@ -22,8 +23,8 @@ _TEXT_SIZE = 20_000
 
 
 class Recorder:
-    def __init__(self, scene: Scene, meter: Meter, performer: Performer) -> None:
-        self._scene, self._meter, self._performer = scene, meter, performer
+    def __init__(self, scene: Scene, crew: Crew, meter: Meter, performer: Performer) -> None:
+        self._scene, self._crew, self._meter, self._performer = scene, crew, meter, performer
         project = scene.project
         socket, folder = socket_name(project.home, project.id), str(scene.config.path)
         self._shown = RunRecord(
@@ -81,7 +82,7 @@ class Recorder:
             brief=clipped(agent.brief, _TEXT_SIZE),
             report=clipped(agent.report, _TEXT_SIZE),
             tokens=self._meter.of(agent.name),
-            process=self._performer.processes.get(agent.name),
+            process=self._crew.process(agent.name),
         )
 
 

@@ -105,7 +105,7 @@ def _start(step: Step, child: Agent, asked: Asked) -> Step:
     if child.story and not step.run.story:
         step = step.do(fx.Claim(child.story)).set(story=child.story, delivery=child.story in asked.deliveries)
     step = step.set(agents=(*step.run.agents, child), phase=_PHASES.get(child.role, step.run.phase))
-    return step.do(fx.Launch(child), fx.Answer(asked.request, child.name))
+    return step.do(fx.Launch(child, asked.request))
 
 
 def _send(step: Step, parent: Agent, child: Agent, text: str, request: Request) -> Step:
@@ -167,7 +167,9 @@ def _lose(step: Step, agent: Agent, detail: str) -> Step:
     if agent.parent is None:
         return step.close(Outcome.FAILED, f"the Project Supervisor cannot go on: {detail}")
     step = step.end(agent).do(fx.Log(f"{agent.name} closed: {notices.first_line(detail)}"))
-    return step.tell(agent.parent, notices.lost(agent, detail))
+    # Nobody waits for one that has reported. If its parent needs it again, the refusal says what to do.
+    waited_for = agent.recalled or not agent.reported
+    return step.tell(agent.parent, notices.lost(agent, detail)) if waited_for else step
 
 
 def _notice_stops(step: Step) -> Step:

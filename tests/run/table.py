@@ -25,7 +25,7 @@ class Table:
 
     def ask(self, agent, command):
         effects = self.happen(Asked(Request("r", agent, command), self.runnable, self.deliveries))
-        return next((effect.text for effect in effects if isinstance(effect, fx.Answer)), None)
+        return next((effect.agent.name for effect in effects if isinstance(effect, fx.Launch)), None)
 
     def start(self, parent, role, **options):
         return self.ask(parent, Start(role, "go", **options))

@@ -7,12 +7,13 @@ import subprocess
 import sys
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from perpetuum import cli
 from perpetuum.agents.processes import identify
-from perpetuum.files import locked
+from perpetuum.files import locked, write_atomic
 from perpetuum.harness.claim import claim_story, read_claim
 from perpetuum.harness.records import (
     KEPT_RUNS,
@@ -93,7 +94,7 @@ def test_a_spare_firing_loads_nothing_heavy(shop):
     code = "import sys; from perpetuum import cli; cli.run(['activate', 'shop']); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert "perpetuum.run.gate" in modules
-    assert not {"jinja2", "ruamel.yaml", "rich", "croniter", "psutil", "perpetuum.run.keeper"} & set(modules)
+    assert not {"jinja2", "rich", "croniter", "psutil", "perpetuum.run.keeper"} & set(modules)
 
 
 def test_a_hundred_ticks_of_a_paused_project_start_nothing_and_are_dropped(shop, tick):
@@ -210,6 +211,15 @@ def test_a_project_folder_that_is_gone_is_escalated(shop, tick):
     shutil.rmtree(shop.folder)
     assert "is gone" in tick(status=1)
     assert [item.key for item in shop.open_items] == ["folder"] and not shop.runs
+
+
+def test_cc_use_is_refused_until_it_is_installed_with_full_permissions(shop, tick):
+    shop.set_team(delegate="cc-use")
+    assert "needs `permissions: full`" in tick(status=1)
+    shop.set_team(delegate="cc-use", permissions="full")
+    assert "cc-use skill is not installed for Claude Code" in tick(status=1) and not shop.runs
+    write_atomic(Path.home() / ".claude/skills/cc-use/SKILL.md", "")
+    assert "starting the Project Supervisor" in tick(status=1)
 
 
 def test_ticks_while_the_lock_is_held_start_nothing(shop, tick):

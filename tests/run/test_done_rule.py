@@ -18,7 +18,8 @@ def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(stage, repo)
         return [
             f"perpetuum story update {PROJECT} {STORY} --status done",
             accept("Trust me."),
-            f"sed -i 's/^status: .*/status: done/' {FILE}; until grep -q 'was undone' {FILE}; do sleep 0.1; done",
+            f"sed -i 's/^status: .*/status: done/' {FILE}",
+            f"until grep -q 'was undone' {FILE}; do sleep 0.1; done",
             f"printf -- '---\\nlanguage: en\\n---\\n' > {HARNESS}/team.md",
             report("Done, really."),
         ]

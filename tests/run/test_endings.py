@@ -64,7 +64,7 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
         [record] = shop.project.runtime.glob("runs/*/run.json")
         record.write_text(record.read_text().replace(f'"pid": {keeper.pid},', f'"pid": {foreign.pid},'))
         stage.cast()
-        shop.tick()
+        shop.run()
         assert foreign.poll() is None
         foreign.kill()
 

@@ -204,6 +204,23 @@ def test_some_faults_close_the_run(table, agent, cause, outcome):
     assert not table.seen(fx.RecordRejection)
 
 
+def test_a_child_that_dies_after_its_report_wakes_nobody(table):
+    table.ask(EXECUTOR, Report("built"))
+    table.happen(Fault(EXECUTOR, Cause.DIED, "it exited"))
+    assert len(table.told(SUPERVISOR)) == 1
+    with pytest.raises(Refused, match="agent start executor"):
+        table.ask(SUPERVISOR, Send("executor", "once more"))
+
+
+def test_a_report_that_crosses_a_message_does_not_answer_it(table):
+    table.ask(SUPERVISOR, Send("executor", "also this"))
+    table.ask(EXECUTOR, Report("built"))
+    table.rest(EXECUTOR)
+    table.wake(EXECUTOR)
+    table.rest(EXECUTOR)
+    assert "executor-1 has stopped" in table.told(SUPERVISOR)[-1]
+
+
 def test_stopping_a_child_ends_all_below_it(table):
     table.ask(TOP, Stop("story-supervisor"))
     assert [effect.agent for effect in table.seen(fx.End)] == [EXECUTOR, VALIDATOR, SUPERVISOR]
