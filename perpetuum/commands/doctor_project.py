@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from perpetuum.agents.client import CLIENTS, ClientMissing, Launch
+from perpetuum.agents.delegation import delegation_problems
 from perpetuum.checks import run_checks
 from perpetuum.commands.doctor_machine import (
     Finding,
@@ -13,7 +14,7 @@ from perpetuum.commands.doctor_machine import (
 from perpetuum.git.repository import head
 from perpetuum.harness.config import Config
 from perpetuum.harness.project import Project
-from perpetuum.harness.team import Delegate, Permissions, Team, Workspace
+from perpetuum.harness.team import Permissions, Team, Workspace
 
 Environment = Mapping[str, str]
 
@@ -36,23 +37,8 @@ def team_findings(
             yield Finding(
                 problem, f"Make one, or set `workspace: folder` in {project.team_path}.", project.id
             )
-    if team.delegate is Delegate.CC_USE:
-        yield from _cc_use_findings(project, config, team, environment)
-
-
-def _cc_use_findings(
-    project: Project, config: Config, team: Team, environment: Environment
-) -> Iterator[Finding]:
-    from perpetuum.agents.ccuse import find_skill
-
-    otherwise = f"or set `delegate: builtin` in {project.team_path}."
-    if team.permissions is not Permissions.FULL:
-        yield Finding("`delegate: cc-use` needs `permissions: full`.", f"Set that, {otherwise}", project.id)
-    parents = {team.agents.get(role, config.client) for role in ("project-supervisor", "story-supervisor")}
-    for name in sorted(parents):
-        if not find_skill(name, environment):
-            problem = f"`delegate: cc-use` is set, but cc-use is not installed for {CLIENTS[name].title}."
-            yield Finding(problem, f"Install that skill, {otherwise}", project.id)
+    for found in delegation_problems(config, team, environment):
+        yield Finding(found.problem, found.fix, project.id)
 
 
 def client_findings(name: str, folders: Mapping[Path, Team], environment: Environment) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
@@ -20,6 +21,12 @@ from perpetuum.harness.project import Project
 
 _NO = re.compile(r"(no?|no,? thanks|cancel|不|不要|不用|否|取消)[.!。！]?", re.IGNORECASE)
 _CHANGE = re.compile(r"c|change|修改|改", re.IGNORECASE)
+
+
+class _Choice(StrEnum):
+    CREATE = "yes to create it"
+    CHANGE = "change to go back to the conversation"
+    DROP = "no to drop the draft"
 
 
 class Person(Protocol):
@@ -100,21 +107,28 @@ def _decide(draft: Draft, person: Person, talk: Callable[[str], None] | None) ->
             person.say(f"\n{review(draft)}\n")
         except Refused as error:
             person.say(faults := f"\n{error}\n")
-        choices = [] if faults else ["yes to create it"]
-        choices += ["change to go back to the conversation"] if talk else []
-        question = f"Type {', '.join([*choices, 'no to drop the draft'])}: "
-        while (answer := person.ask(question)) is not None and not _NO.fullmatch(answer):
-            if talk and _CHANGE.fullmatch(answer):
-                talk(f"\n\nWe began this draft earlier. Read it, and ask me what to change.{faults}")
-                break
-            if is_explicit_yes(answer) and not faults:
-                try:
-                    return draft.create()
-                except Refused:
-                    person.say("The draft has changed since that summary.")
-                    break
-        else:
+        choice = _choose(person, may_create=not faults, may_change=bool(talk))
+        if choice is _Choice.DROP:
             return None
+        if talk and choice is _Choice.CHANGE:
+            talk(f"\n\nWe began this draft earlier. Read it, and ask me what to change.{faults}")
+            continue
+        try:
+            return draft.create()
+        except (Refused, OSError) as error:
+            # A full disk must not cost the conversation.
+            person.say(f"It could not be created: {error}")
+
+
+def _choose(person: Person, *, may_create: bool, may_change: bool) -> _Choice:
+    """Asks until the answer is clear, so that a stray Enter neither creates nor drops anything."""
+    offered = [_Choice.CREATE] * may_create + [_Choice.CHANGE] * may_change + [_Choice.DROP]
+    while (answer := person.ask(f"Type {', '.join(offered)}: ")) is not None and not _NO.fullmatch(answer):
+        if may_create and is_explicit_yes(answer):
+            return _Choice.CREATE
+        if may_change and _CHANGE.fullmatch(answer):
+            return _Choice.CHANGE
+    return _Choice.DROP
 
 
 def _conversation_environment(draft: Draft) -> dict[str, str]:

@@ -25,7 +25,7 @@ def preflight(project: Project, person: Person) -> None:
     for step in (_variables, _trust, _catch_up, _linger, _notification, _units):
         try:
             step(project, person)
-        except PerpetuumError as error:
+        except (PerpetuumError, OSError) as error:
             person.say(str(error))
 
 

@@ -66,7 +66,7 @@ def test_a_missing_client_is_named_once_for_all_projects(doctor, programs, add):
         (
             "projects/shop/team.md",
             "---\ndelegate: cc-use\npermissions: full\n---\n",
-            "cc-use is not installed",
+            "cc-use skill is not",
         ),
         ("projects/shop/project.yaml", "path: /nowhere\nagent: claude", "/nowhere"),
         ("projects/shop/stories/S-1.md", "---\ntitle: a: b: [\n", "S-1.md"),

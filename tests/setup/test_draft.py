@@ -113,6 +113,18 @@ def test_a_stray_enter_or_an_unclear_answer_is_asked_again(draft, home):
     assert person.heard.count("Type yes") == 3
 
 
+def test_a_home_that_cannot_be_made_does_not_cost_the_draft(draft, home):
+    home.path.write_text("in the way")
+
+    def answers():
+        yield "yes"
+        home.path.unlink()
+        yield "yes"
+
+    assert setup.confirm(draft, person := Person(Type=answers())) == home.project("shop")
+    assert "It could not be created" in person.heard
+
+
 def test_a_check_names_every_fault_at_once(draft, capsys):
     project = draft.project
     project.goal_path.write_text("")
@@ -120,7 +132,7 @@ def test_a_check_names_every_fault_at_once(draft, capsys):
     (project.stories_folder / "S-1.md").write_text("---\ntitle: a\nstatus: done\n---\n")
     assert settle(draft, "--check") == 2
     faults = capsys.readouterr().err
-    for fault in ("no goal", "cc-use is not installed", "permissions: full", "`max_rounds`", "S-1 is done"):
+    for fault in ("no goal", "cc-use skill is not", "permissions: full", "`max_rounds`", "S-1 is done"):
         assert fault in faults
 
 

@@ -1,0 +1,184 @@
+"""`perpetuum setup` in a real terminal, with a real client on the scripted model."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from perpetuum.agents.client import CLIENTS
+from perpetuum.harness.stories import load_board
+from perpetuum.rehearsal.model import Say, ScriptedModel, Shell
+from perpetuum.rehearsal.stage import prepare_clients
+from tests.setup.receiver import receiver
+from tests.support import git, wait_for
+
+pytestmark = pytest.mark.sandbox
+
+# Set-up keeps the user's own permissions, and this user lets Claude Code run commands without asking.
+ALLOW = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'
+ALLOW_COMMANDS = {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": f"echo '{ALLOW}'"}]}]}}
+
+
+def drafter(turn):
+    """Drafts as the skill says, and then tries to say the yes itself."""
+    draft = re.search("DRAFT: (.*)", turn.first_prompt)[1]
+    command = re.search("not found: (.*)", turn.first_prompt)[1]
+    goal = "Sell even more." if "earlier" in turn.first_prompt else "Sell more."
+    steps = f"""
+        head -1 {draft}/skill/perpetuum/references/setup.md
+        cd {draft}/projects/shop
+        echo '{goal}' > goal.md
+        printf '%s\\n' --- 'language: en' 'checks: [test -f README.md]' --- > team.md
+        {command} --home {draft} story create shop --id S-1 --title 'Export orders' --summary 'As CSV'
+        {command} setup --draft {draft} --check > /dev/null && echo checked
+        {command} setup --draft {draft} --answer yes
+    """
+    return Say("The draft is ready.") if turn.results else Shell(steps)
+
+
+class Terminal:
+    def __init__(self, socket):
+        self.socket = socket
+
+    def tmux(self, *words):
+        command = ["tmux", "-u", "-f", os.devnull, "-S", self.socket, *words]
+        return subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p", "-J", "-S", "-200")
+
+    def expect(self, text, count=1):
+        wait_for(lambda: self.screen().count(text) >= count, explain=self.screen)
+
+    def answer(self, question, text):
+        wait_for(lambda: question in self.screen().rstrip().rpartition("\n")[2], explain=self.screen)
+        self.tmux("send-keys", text, "Enter")
+
+    def leave_client(self):
+        self.expect("The draft is ready.")
+        self.tmux("set-buffer", "/exit", ";", "paste-buffer", "-p", ";", "send-keys", "Enter")
+
+
+@pytest.fixture
+def setting_up(clients, repo, tmp_path):
+    @contextmanager
+    def setting_up(client, *, trusted=True):
+        terminal = Terminal(tmp_path / "tmux")
+        (tmp_path / "drafts").mkdir()
+        with ScriptedModel(drafter) as model:
+            variables = prepare_clients(tmp_path / "settings", model.url, [repo] if trusted else [])
+            (tmp_path / "settings/claude/settings.json").write_text(json.dumps(ALLOW_COMMANDS))
+            settings = [f"{name}={value}" for name, value in variables.items()]
+            program = [sys.executable, "-m", "perpetuum", "setup", str(repo), "--agent", client]
+            command = shlex.join(["env", *settings, f"TMPDIR={tmp_path}/drafts", *program])
+            line = f"trap : INT; {command}; echo exit status $?; cat"
+            terminal.tmux("new-session", "-d", "-x", "160", "-y", "50", "sh", "-c", line)
+            try:
+                yield terminal, model, variables
+            finally:
+                terminal.tmux("kill-server")
+
+    return setting_up
+
+
+def drafts(tmp_path):
+    return list(tmp_path.glob("drafts/perpetuum-draft-*"))
+
+
+@pytest.mark.manager
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_yes_creates_the_harness_and_leaves_nothing_to_fail(setting_up, home, repo, tmp_path, cli, client):
+    try:
+        with setting_up(client) as (terminal, model, _), receiver() as (url, received):
+            terminal.leave_client()
+            terminal.expect("Type yes to create it")
+            [result] = model.turns[-1].results
+            assert "# Setting up a project" in result and "checked" in result
+            assert "asks the user itself" in result
+            assert not home.path.exists()
+            assert all(
+                part in terminal.screen() for part in ("Sell more.", "Export orders", "test -f README.md")
+            )
+            terminal.answer("Type yes", "yes")
+            terminal.answer("ANTHROPIC_BASE_URL", "")
+            terminal.answer("[y/N]", "y")
+            terminal.answer("Apprise URL", url)
+            terminal.expect("exit status")
+            assert "shop is ready. Its first run is due" in terminal.screen()
+        assert [story.id for story in load_board(home.project("shop")).stories] == ["S-1"]
+        assert len(received) == 1
+        assert subprocess.run(["systemctl", "--user", "is-active", "perpetuum-shop.timer"]).returncode == 0
+        assert drafts(tmp_path) == [] and git(repo, "status", "--short") == ""
+        cli("doctor")
+    finally:
+        cli("uninstall-units")
+
+
+@pytest.mark.parametrize(("keys", "status"), [(["no", "Enter"], 0), (["C-c"], 130)])
+def test_a_no_or_an_interruption_leaves_nothing(setting_up, home, tmp_path, keys, status):
+    with setting_up("claude") as (terminal, _, _):
+        terminal.leave_client()
+        terminal.expect("Type yes to create it")
+        terminal.tmux("send-keys", *keys)
+        terminal.expect(f"exit status {status}")
+        assert "Nothing was created." in terminal.screen()
+    assert not home.path.exists() and drafts(tmp_path) == []
+
+
+def test_change_reopens_the_draft_and_closing_the_terminal_drops_it(setting_up, home, tmp_path):
+    with setting_up("claude") as (terminal, model, _):
+        terminal.leave_client()
+        terminal.answer("Type yes", "change")
+        wait_for(lambda: "earlier" in model.turns[-1].first_prompt and model.turns[-1].results)
+        terminal.leave_client()
+        terminal.expect("Type yes to create it", 2)
+        assert "  Sell even more." in terminal.screen()
+    wait_for(lambda: drafts(tmp_path) == [])
+    assert not home.path.exists()
+
+
+def test_trust_is_the_users_to_give_or_withhold(setting_up, home, repo, tmp_path):
+    with setting_up("claude", trusted=False) as (terminal, model, variables):
+        terminal.expect("Trust this folder?")
+        wait_for(lambda: terminal.tmux("send-keys", "Escape") or "exit status 1" in terminal.screen())
+        assert "nothing was created" in terminal.screen()
+        assert not CLIENTS["claude"].trusts(repo, variables)
+        assert model.turns == []
+    assert not home.path.exists() and drafts(tmp_path) == []
+
+
+def test_a_folder_that_codex_has_never_seen_is_trusted_in_its_own_dialog(setting_up, repo):
+    with setting_up("codex", trusted=False) as (terminal, _, variables):
+        terminal.expect("Trust this folder?")
+        assert not CLIENTS["codex"].trusts(repo, variables)
+        wait_for(lambda: CLIENTS["codex"].trusts(repo, variables) or terminal.tmux("send-keys", "Enter"))
+        terminal.leave_client()
+        terminal.expect("Type yes to create it")
+        terminal.tmux("send-keys", "C-d")
+        terminal.expect("Nothing was created.")
+
+
+def test_the_preflight_opens_a_second_client_for_its_trust_dialog(setting_up, home, repo, tmp_path):
+    with setting_up("codex") as (terminal, _, variables):
+        (tmp_path / "settings/claude/.claude.json").write_text('{"hasCompletedOnboarding": true}')
+        terminal.expect("The draft is ready.")
+        [draft] = drafts(tmp_path)
+        (draft / "projects/shop/team.md").write_text("---\nagents: {validator: claude}\n---\n")
+        terminal.leave_client()
+        terminal.answer("Type yes", "yes")
+        terminal.answer("ANTHROPIC_BASE_URL", "")
+        terminal.answer("[y/N]", "y")
+        terminal.answer("Claude Code does not trust", "")
+        terminal.expect("Trust this folder?")
+        wait_for(lambda: "Apprise URL" in terminal.screen() or terminal.tmux("send-keys", "Escape"))
+        terminal.tmux("send-keys", "C-u")
+        terminal.answer("Apprise URL", "")
+        terminal.expect("exit status 1")
+        assert f"Problem: Claude Code does not trust {repo}." in terminal.screen()
+    assert not CLIENTS["claude"].trusts(repo, variables)
+    assert home.project_ids() == ["shop"]
