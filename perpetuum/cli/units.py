@@ -1,9 +1,7 @@
 """The timers' life cycle, and the account of a project's runs."""
 
 import argparse
-import os
 import sys
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -37,9 +35,6 @@ def install_units(*, target: str | None = None, output: str | None = None, from_
         print(*rendered.files, sep="\n")
     elif from_watch:
         _warn(units.apply_edits(home))
-        sys.stdout.flush()
-        # An edit made between our last look and our exit goes unseen, so we skip Python's slow goodbye.
-        os._exit(0)
     else:
         _start(home)
 
@@ -149,6 +144,6 @@ def _show(applied: Applied) -> None:
         print(f"Board: {board.address}, opened by `perpetuum web`")
 
 
-def _warn(warnings: Iterable[str]) -> None:
+def _warn(warnings: list[str]) -> None:
     for warning in warnings:
         warn(warning)

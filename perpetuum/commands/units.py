@@ -1,8 +1,6 @@
 """Installing, starting and stopping the timers, and applying changed files to them."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +15,7 @@ from perpetuum.run.alarms import Trouble, clear_alarms, notify_human, raise_alar
 from perpetuum.timers import current_manager
 from perpetuum.timers.folder import UnitFolder
 from perpetuum.timers.installation import capture, read_installation
-from perpetuum.timers.jobs import ANOTHER_PORT, Plan, board_address, plan_jobs, watched_paths
+from perpetuum.timers.jobs import ANOTHER_PORT, Plan, board_address, plan_jobs
 from perpetuum.timers.launchd import Launchd
 from perpetuum.timers.manager import Applied, Manager
 from perpetuum.timers.systemd import Systemd
@@ -66,18 +64,15 @@ def apply_if_installed(home: Home) -> list[str]:
         return [f"The change is saved, but the timers lack it until `perpetuum install-units`: {error}"]
 
 
-def apply_edits(home: Home) -> Iterator[str]:
-    """What the watch does when a file changes. Yields warnings."""
-    while manager := _installed_manager(home):
-        seen = _versions(home)
-        applied = manager.update(from_watch=True)
-        for id, schedule in applied.plan.schedules.items():
-            if schedule.force_run and schedule.active:
-                manager.start_now(id)
-        yield from applied.warnings + _report(home, applied.plan)
-        # The manager does not watch while we run, so we look again before we leave.
-        if seen == _versions(home):
-            return
+def apply_edits(home: Home) -> list[str]:
+    """What the watch does when a file changes. Returns warnings."""
+    if not (manager := _installed_manager(home)):
+        return []
+    applied = manager.update(from_watch=True)
+    for id, schedule in applied.plan.schedules.items():
+        if schedule.force_run and schedule.active:
+            manager.start_now(id)
+    return applied.warnings + _report(home, applied.plan)
 
 
 def render_units(home: Home, target: str, output: Path) -> Rendered:
@@ -131,15 +126,6 @@ def _manager(home: Home) -> Manager:
 def _installed_manager(home: Home) -> Manager | None:
     manager = current_manager(home) if read_installation(home) else None
     return manager if manager and manager.installed() else None
-
-
-def _versions(home: Home) -> dict[Path, tuple[int, int, int]]:
-    versions = {}
-    for path in watched_paths(home):
-        with suppress(OSError):
-            status = path.stat()
-            versions[path] = (status.st_ino, status.st_mtime_ns, status.st_size)
-    return versions
 
 
 def _report(home: Home, plan: Plan) -> list[str]:

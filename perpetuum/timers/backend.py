@@ -14,6 +14,7 @@ from perpetuum.timers.jobs import Address, Job
 from perpetuum.timers.status import helper_environment
 
 REINSTALL = "Run `perpetuum install-units`."
+WORKER = ".apply"  # follows the name in a unit's second pair of files
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
-from perpetuum.timers.backend import Backend, Unit
+from perpetuum.timers.backend import WORKER, Backend, Unit
 from perpetuum.timers.installation import Installation
 from perpetuum.timers.jobs import Plan
 
@@ -27,9 +27,9 @@ class UnitFolder:
         for file in sorted(self.path.glob(f"{PREFIX}*")):
             if file.suffix in self.backend.suffixes:
                 with suppress(Unreadable, OSError):
-                    text = read_text(file)
-                    if any(owner.mark(file.stem) in text for owner in owners):
-                        found[file.stem][file.name] = text
+                    name, text = file.stem.removesuffix(WORKER), read_text(file)
+                    if any(owner.mark(name) in text for owner in owners):
+                        found[name][file.name] = text
         return {
             name.removeprefix(PREFIX).partition(".")[0]: Unit(name, files) for name, files in found.items()
         }

@@ -3,6 +3,7 @@
 import errno
 import re
 import socket
+from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
@@ -73,8 +74,8 @@ class Plan:
 
 
 def plan_jobs(home: Home) -> Plan:
-    plan = Plan({}, {}, {}, [])
-    for project in home.projects():
+    plan, projects = Plan({}, {}, {}, []), home.projects()
+    for project in projects:
         if not _names_a_unit(project.id):
             plan.misnamed.append(project.folder)
             continue
@@ -86,14 +87,23 @@ def plan_jobs(home: Home) -> Plan:
         arguments = ("activate", project.id)
         plan.jobs[project.id] = Job(project.id, project.id, arguments, schedule.crons, schedule.timezone)
     _plan_machine(home, plan)
-    arguments = ("install-units", "--from-watch")
-    plan.jobs[WATCH] = Job(WATCH, "apply edited schedules", arguments, paths=watched_paths(home))
+    schedules = (project.schedule_path for project in projects if project.folder not in plan.misnamed)
+    arguments, paths = (
+        ("install-units", "--from-watch"),
+        (home.settings_path, home.projects_folder, *schedules),
+    )
+    plan.jobs[WATCH] = Job(WATCH, "apply edited schedules", arguments, paths=paths)
     return plan
 
 
-def watched_paths(home: Home) -> tuple[Path, ...]:
-    schedules = (project.schedule_path for project in home.projects() if _names_a_unit(project.id))
-    return (home.settings_path, home.projects_folder, *schedules)
+def versions(home: Home) -> dict[Path, tuple[int, int, int]]:
+    """Of the files that a plan is made from."""
+    found = {}
+    for path in (home.settings_path, *(project.schedule_path for project in home.projects())):
+        with suppress(OSError):
+            status = path.stat()
+            found[path] = (status.st_ino, status.st_mtime_ns, status.st_size)
+    return found
 
 
 def board_address(host: str, port: int) -> Address:

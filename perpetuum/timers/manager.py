@@ -11,12 +11,13 @@ from pathlib import Path
 
 from perpetuum.files import locked
 from perpetuum.harness.home import Home
+from perpetuum.harness.project import Project
 from perpetuum.harness.runtime import read_state, update_state
 from perpetuum.harness.schedule import Schedule
 from perpetuum.timers.backend import REINSTALL, Backend, Unit, UnitProblem
 from perpetuum.timers.folder import PREFIX, UnitFolder
 from perpetuum.timers.installation import Installation, capture, read_installation, write_installation
-from perpetuum.timers.jobs import ANOTHER_PORT, WATCH, WEB, Address, Plan, board_address, plan_jobs
+from perpetuum.timers.jobs import ANOTHER_PORT, WATCH, WEB, Address, Plan, board_address, plan_jobs, versions
 
 _PROGRAMS = ("tmux", "git", "claude", "codex")
 
@@ -103,6 +104,7 @@ class Manager:
         return found + self.backend.problems(self.home)
 
     def _apply(self, installation: Installation, *, from_watch: bool = False) -> Applied:
+        seen = versions(self.home)
         plan, present = plan_jobs(self.home), self._present()
         armed = self.backend.armed(present.values())
         wanted, obstacles = self._wanted(plan, installation, present, armed)
@@ -111,21 +113,27 @@ class Manager:
             for id, unit in wanted.items()
             if id not in present and unit.name != PREFIX + id
         ]
-        settled = {id: _fingerprint(schedule) for id, schedule in plan.schedules.items()}
-        busy = {present[WATCH].name} if from_watch and WATCH in present else set()
-        for project in self.home.projects():
-            unit = wanted.get(project.id)
-            changed = settled.get(project.id) not in (None, installation.schedules.get(project.id))
-            if unit and not installation.stopped and (changed or unit.name not in armed):
-                # Before the timer is armed, so that no tick of the past can start a run.
-                update_state(project, handled_until=datetime.now(UTC))
-            if unit and read_state(project).run:
-                busy.add(unit.name)
-        kept = {id: value for id, value in installation.schedules.items() if id in plan.unreadable}
-        write_installation(self.home, replace(installation, schedules=kept | settled))
-        old, new = list(present.values()), list(wanted.values())
+        self._settle(plan, installation, {id for id, unit in wanted.items() if unit.name not in armed})
+        working = [
+            id for id in present if read_state(Project(self.home, id)).run or (from_watch and id == WATCH)
+        ]
+        old, new, busy = list(present.values()), list(wanted.values()), [present[id].name for id in working]
         warnings += self.backend.replace(old, new, arm=not installation.stopped, busy=busy)
+        # A manager that is reloading its units loses the news of an edit.
+        if not installation.stopped and versions(self.home) != seen:
+            self.backend.start(wanted[WATCH])
         return Applied(plan, wanted, warnings)
+
+    def _settle(self, plan: Plan, installation: Installation, unarmed: Collection[str]) -> None:
+        """Drop the past ticks of each timer that is about to be armed or changed: none may start a run."""
+        schedules = {id: value for id, value in installation.schedules.items() if id in plan.unreadable}
+        for id, schedule in plan.schedules.items():
+            schedules[id] = _fingerprint(schedule)
+            if not installation.stopped and (
+                id in unarmed or schedules[id] != installation.schedules.get(id)
+            ):
+                update_state(Project(self.home, id), handled_until=datetime.now(UTC))
+        write_installation(self.home, replace(installation, schedules=schedules))
 
     def _wanted(
         self, plan: Plan, installation: Installation, present: dict[str, Unit], armed: Collection[str]

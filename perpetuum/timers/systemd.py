@@ -7,7 +7,7 @@ from pathlib import Path
 
 from perpetuum.harness.home import Home
 from perpetuum.templates import UNITS, render
-from perpetuum.timers.backend import Unit, UnitProblem, call
+from perpetuum.timers.backend import WORKER, Unit, UnitProblem, call
 from perpetuum.timers.calendars import on_calendar, on_clock_changes
 from perpetuum.timers.installation import Installation
 from perpetuum.timers.jobs import Address, Job
@@ -32,7 +32,12 @@ class Systemd:
         if job.crons:
             templates[".timer"] = "timer"
         if job.paths:
-            templates[".path"] = "path"
+            templates = {
+                ".path": "path",
+                ".service": "note",
+                f"{WORKER}.path": "noted",
+                f"{WORKER}.service": "service",
+            }
         if len(job.paths) > MOST_WATCHED:
             templates[".timer"] = "poll"
         if job.address:
@@ -40,6 +45,7 @@ class Systemd:
         values = {
             "job": job,
             "name": name,
+            "worker": name + WORKER,
             "mark": installation.mark(name),
             "command": installation.command(*job.arguments),
             "path": installation.path,
@@ -92,7 +98,7 @@ class Systemd:
         return True
 
     def end(self, units: Collection[Unit]) -> None:
-        _systemctl("stop", [f"{unit.name}.service" for unit in units], check=False)
+        _systemctl("stop", [file for file in _files(units) if file.endswith(".service")], check=False)
 
     def linger(self) -> bool | None:
         said = call("loginctl", "show-user", str(os.getuid()), "--property=Linger", "--value", check=False)

@@ -39,7 +39,7 @@ def test_rendering_changes_nothing_in_the_home_and_holds_no_secret(
     before = snapshot(shop.home.path)
     listed = perpetuum("install-units", "--target", target, "--output", tmp_path / "out").out.split()
     assert sorted(listed) == sorted(map(str, (tmp_path / "out").iterdir()))
-    assert len(listed) == (8 if target == "systemd" else 4)
+    assert len(listed) == (10 if target == "systemd" else 4)
     assert b"hush" not in b"".join(snapshot(tmp_path / "out").values())
     assert snapshot(shop.home.path) == before
 
@@ -60,7 +60,7 @@ def test_a_home_with_a_line_break_cannot_reach_a_unit(homes, perpetuum, tmp_path
 def test_a_folder_that_cannot_name_a_unit_gets_none(homes, shop, perpetuum, tmp_path, id):
     homes.add(shop.home, id)
     output = perpetuum("install-units", "--target", "systemd", "--output", tmp_path / "out")
-    assert f"{id} gets no timer" in output.err and len(output.out.split()) == 8
+    assert f"{id} gets no timer" in output.err and len(output.out.split()) == 10
 
 
 def test_a_board_off_loopback_gets_no_socket(shop, perpetuum, tmp_path):

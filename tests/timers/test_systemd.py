@@ -23,7 +23,7 @@ from tests.timers.conftest import free_port
 pytestmark = pytest.mark.manager
 
 AWKWARD = 'my "home" \'s 100%h $HOME ${x} \\ ; 中文'
-TRIGGERS = ["shop.timer", "report.timer", "web.socket", "watch.path"]
+TRIGGERS = ["shop.timer", "report.timer", "web.socket", "watch.path", "watch.apply.path"]
 
 
 def verify(unit_folder):
@@ -42,10 +42,6 @@ def started(systemctl, name="shop"):
     return systemctl.show(f"{name}.service", "ExecMainStartTimestampMonotonic") != "0"
 
 
-def watch_is_idle(systemctl):
-    return wait_for(lambda: systemctl.show("watch.path", "SubState") == "waiting")
-
-
 def save_by_rename(path, text):
     (scratch := path.with_name("saved~")).write_text(text)
     scratch.replace(path)
@@ -60,7 +56,7 @@ def test_install_is_idempotent_causes_no_run_and_uninstall_leaves_nothing(
 ):
     output = perpetuum("install-units")
     assert "perpetuum-shop" in output.out and output.err == ""
-    assert [systemctl.show(unit, "ActiveState") for unit in TRIGGERS] == ["active"] * 4
+    assert [systemctl.show(unit, "ActiveState") for unit in TRIGGERS] == ["active"] * len(TRIGGERS)
     verify(unit_folder)
 
     def everything():
@@ -109,7 +105,6 @@ def test_hand_edits_apply_and_a_broken_one_keeps_the_last_good_units(homes, shop
     def edit(project, text, condition, save=Path.write_text):
         save(project.schedule_path, text)
         wait_for(condition)
-        watch_is_idle(systemctl)
 
     def fires(name, text):
         return lambda: text in systemctl.show(f"{name}.timer", "TimersCalendar")
@@ -122,7 +117,16 @@ def test_hand_edits_apply_and_a_broken_one_keeps_the_last_good_units(homes, shop
     assert fires("shop", "02:02:00")() and systemctl.show("shop.timer", "ActiveState") == "active"
     assert [item.count for item in open_items(shop)] == [1]
     edit(shop, "cron: 4 4 29 2 *\n", lambda: not open_items(shop))
-    assert fires("shop", "04:04:00")() and not started(systemctl)
+    wait_for(fires("shop", "04:04:00"))
+    assert not started(systemctl)
+
+
+def test_an_edit_made_while_the_last_one_is_being_applied_is_not_lost(shop, perpetuum, unit_folder):
+    perpetuum("install-units")
+    for minute in range(10, 14):
+        shop.schedule_path.write_text(f"cron: {minute} 1 29 2 *\n")
+        # The file is written just before the manager reloads.
+        wait_for(lambda minute=minute: f"01:{minute}" in (unit_folder / "perpetuum-shop.timer").read_text())
 
 
 def test_a_new_schedule_with_a_tick_since_the_last_firing_does_not_fire(shop, perpetuum, systemctl):
