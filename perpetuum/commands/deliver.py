@@ -11,6 +11,7 @@ from perpetuum.harness.project import Project
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories import add_story, load_board
 from perpetuum.harness.story import Kind, Section, Story
+from perpetuum.harness.team import Permissions
 
 # It passes only after the final review, and only if the delivery's own checks do.
 _CHECK = "perpetuum deliver finish"
@@ -29,7 +30,7 @@ def hand_over(home: Home, delivery: Delivery, project_id: str | None = None) -> 
     with delivery.changing() as session:
         session.require_open()
         project = _project(home, delivery, project_id)
-        warnings = _obstacles(project)
+        warnings = _obstacles(project, session)
         with project.changing():
             stories = load_board(project).stories
             story = next(
@@ -59,12 +60,19 @@ def _works_in(project: Project, delivery: Delivery) -> bool:
         return False
 
 
-def _obstacles(project: Project) -> tuple[str, ...]:
-    schedule = read_schedule(project)
+def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
+    schedule, team = read_schedule(project), project.team()
+    client = team.agents.get("orchestrator") or team.agents.get("executor") or project.config().client
+    offline = client == "codex" and team.permissions is Permissions.GUARDED
     obstacles = (
         (not project.goal(), f"It will not run until {project.goal_path} states a goal."),
         (schedule.paused, f"{project.id} is paused. Run `perpetuum project resume {project.id}`."),
         (not schedule.enabled, f"It will not run until {project.schedule_path} says `enabled: true`."),
+        (
+            offline and session.state.prepare,
+            f"`{session.state.prepare}` will run in Codex's sandbox, with no network. If it needs one, set "
+            f"`agents: {{orchestrator: claude}}` or `permissions: full` in {project.team_path}.",
+        ),
     )
     return tuple(text for holds, text in obstacles if holds)
 

@@ -17,8 +17,12 @@ _YES = r"\b(?:yes|y|approved?|confirm(?:ed)?|네|예|승인(?:합니다)?)\b|是
 _COURTESY = re.compile(
     r"\b(?:it's|that's|i|it|is|this|that|the|as|written|intent|spec|plan|right|correct|exactly|looks|sounds|good"
     r"|great|perfect|ok|okay|please|go|ahead|proceed|do|let's|build|ship|start|and|thanks|thank|you)\b"
+    r"|\b(?:what (?:i|we) (?:want|meant)|we|all|fine|sure|absolutely|definitely|lgtm|to me)\b"
     r"|我|没错|没问题|可以|就这样|开始吧?|继续|谢谢|好的?|这个|计划|[\s.,!;:。、—–\"'-]"
 )
+
+
+_REQUEST = re.compile(r"\b(?:please|you) (?:confirm|approve)|^(?:is|do)\b")
 
 
 class Stage(StrEnum):
@@ -35,6 +39,8 @@ class Approval(StrEnum):
 
 def is_explicit_yes(answer: str) -> bool:
     text = unicodedata.normalize("NFKC", answer).casefold().replace("’", "'")
+    if _REQUEST.search(text):
+        return False
     return bool(re.search(_YES, text)) and not _COURTESY.sub("", re.sub(_YES, " ", text))
 
 

@@ -23,6 +23,8 @@ def task_brief(overview: Overview, task: Task, memory: Path, worktree: Worktree)
         f"Work only in {worktree.path}, and commit to its branch, {worktree.branch}.",
         f"`perpetuum deliver verify {task.id}` runs the checks: {'; '.join(overview.checks)}",
     ]
+    if overview.prepare:
+        lines.append(f"A fresh checkout is readied with: {overview.prepare}")
     if red := [issue.command for issue in overview.open_issues]:
         lines.append(f"Red before any work, and nothing merges until it is green: {'; '.join(red)}")
     return "\n".join(lines)

@@ -125,7 +125,7 @@ class Session:
         path = self.delivery.folder / "progress.md"
         old = read_text(path, limit=64 * MIB) if path.exists() else ""
         try:
-            for scrap in self.delivery.folder.glob(".*.tmp"):
+            for scrap in self.delivery.folder.glob(".*.????????.tmp"):
                 scrap.unlink()
             if (new := progress_page(self.overview, old)) != old:
                 write_atomic(path, new)

@@ -16,7 +16,11 @@ _TASK = re.compile(
 _LABEL = r"\d+(?:\.\d+)?[a-z]?|(?<=\s)(?-i:[A-Z]\d*|[IVX]+)|[一二三四五六七八九十]+"
 _MILESTONE = re.compile(rf"{_LEAD}(?:milestone|phase|里程碑|阶段|단계)\s*(?P<id>{_LABEL}){_TITLE}", re.I)
 _CHECKPOINT = re.compile(rf"{_LEAD}(?:checkpoint|检查点|체크포인트)", re.I)
-_NEAR_MISS = re.compile(rf"{_LEAD}(?:task\b[^:：]{{0,12}}[:：]|tasks\s+\d|step\s+\d|task\s+\S*\d)", re.I)
+_NEAR_MISS = re.compile(
+    rf"{_LEAD}(?:(?:task|milestone|phase)\b[^:：]{{0,12}}[:：]"
+    r"|(?:tasks|step|stage|sprint)\s+\d|task\s+\S*\d|m\d)",
+    re.I,
+)
 _ABOUT_TASKS = re.compile(r"dependenc|parallel|risk|question|依赖|并行|风险", re.I)
 
 

@@ -10,6 +10,7 @@ from perpetuum.errors import Refused
 from perpetuum.harness.markdown import one_line
 
 MOST_FINDINGS = 50
+MOST_CHARACTERS = 100_000
 _NONE = re.compile(r"\W*(?:none|no (?:findings|issues)(?: found)?|n/a|无)?\W*", re.I)
 _LOCATION = re.compile(r"[\w./-]+:\d+")
 _PART = re.compile(r"(file|line|location|severity|reason|why|(?:suggested )?fix)\s*[:：]", re.I)
@@ -17,6 +18,8 @@ _PART = re.compile(r"(file|line|location|severity|reason|why|(?:suggested )?fix)
 
 def read_findings(text: str) -> tuple[Finding, ...]:
     """One per list item, heading or table row, or per object of a JSON list. Plain prose is one finding."""
+    if len(text) > MOST_CHARACTERS:
+        raise Refused(f"The findings are longer than {MOST_CHARACTERS} characters. Shorten them.")
     outline = read_outline(text := _from_json(text).strip())
     if not (lines := [line for line in outline.lines if not line.level]):
         return (Finding(_title(text), text),) if not _NONE.fullmatch(text) else ()
@@ -42,7 +45,7 @@ def _starts(outline: Outline) -> list[Line]:
     headings = [line for line in headings if line.level == deepest]
     if rows := [line for line in outline.lines if line.row][1:]:
         return [*rows, *items] if items and items[0].number > rows[-1].number else items + rows
-    labels = [label for line, label in parts if line.depth == 0 or line in items]
+    labels = [label for line, label in parts if line.depth == 0 or (line.item and line.depth == 1)]
     if labels and (not items or _PART.match(items[0].text)):
         # The lines are the parts of findings, not findings: a new one starts where the first label recurs.
         firsts = [line for line, label in parts if label == labels[0]]

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from perpetuum.harness.markdown import printable
+
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
@@ -38,6 +40,8 @@ class Outline:
 def read_outline(text: str) -> Outline:
     from markdown_it import MarkdownIt
 
+    # A pasted no-break space after `##` looks like a heading, and would not be one.
+    text = re.sub("[\u00a0\u2000-\u200a\u202f\u3000]", " ", printable(text)).replace("\u200b", "")
     # Blocks are all that we need, and inline parsing would double the time. With underlined headings off,
     # `Size: M` above a `---` stays the line that it was meant to be.
     tokens = MarkdownIt().enable("table").disable(["inline", "text_join", "lheading"]).parse(text)
@@ -84,5 +88,5 @@ def _plain(raw: str) -> str:
 def _open_fence(tokens: list["Token"]) -> int | None:
     if not tokens or (last := tokens[-1]).type != "fence" or not last.map:
         return None
-    closed = last.map[1] - last.map[0] == len(last.content.splitlines()) + 2
+    closed = last.map[1] - last.map[0] == len(re.findall(r".*\n|.+", last.content)) + 2
     return None if closed else last.map[0] + 1

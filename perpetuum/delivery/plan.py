@@ -121,8 +121,10 @@ class _Reader:
     def _note_strays(self) -> None:
         lines = [line for task, line in self.entries.mentions if sort_key(task) not in self.known]
         for line in lines + self.entries.near_misses:
-            advice = "To make it one, head it `### Task N: title`."
-            self.warnings.append((line.number, f"`{line.text[:60]}` was not read as a task. {advice}"))
+            advice = "If it is one, write `### Task N: title` or `## Milestone N: title`."
+            self.warnings.append(
+                (line.number, f"`{line.text[:60]}` was read as no task or milestone. {advice}")
+            )
         if number := self.outline.open_fence:
             self.warnings.append((number, "this code fence is never closed, so nothing below it was read."))
 
@@ -135,7 +137,7 @@ class _Reader:
                     self.warnings.append((other.line.number, text))
             return group
         group = task.previous_group or self.groups[0]
-        if len(self.groups) > 1:
+        if len(self.groups) > 1 or (self.entries.groups and not task.previous_group):
             text = f"task {task.id} is under no milestone, so it was put in `{group.title}`."
             self.warnings.append((task.line.number, text))
         return group

@@ -124,7 +124,8 @@ def _log(session: Session, state: State, decision: Decision) -> int:
     same = [
         number
         for number, earlier in enumerate(state.decisions, 1)
-        if replace(earlier, time=decision.time, change="") == decision
+        if replace(earlier, time=decision.time, change="")
+        == decision  # never so for one that changes the checks
     ]
     session.save(state if same else replace(state, decisions=(*state.decisions, decision)))
     return same[-1] if same else len(session.state.decisions)

@@ -50,7 +50,9 @@ def start(delivery: Delivery, name: str) -> Started:
         if not session.state.prepare:
             _update(session, task.id, prepared=True)
     if not session.state.work[task.id].prepared:
-        red = run_prepare(session.state, worktree.path)
+        # In an empty project `npm ci` fails until some task has added what it installs from.
+        known = {issue.command for issue in session.overview.open_issues}
+        red = [check for check in run_prepare(session.state, worktree.path) if check.command not in known]
         with delivery.changing() as session:
             _update(session, task.id, prepared=not red, note=red_note(red))
         if red:

@@ -214,9 +214,17 @@ def test_numbering_that_restarts_in_each_milestone_is_refused(read, lead):
     assert "line 4: task 1 is also at line 2" in fault(read, text)
 
 
-def test_a_byte_order_mark_and_crlf_change_nothing(read):
+def test_a_byte_order_mark_crlf_and_no_break_spaces_change_nothing(read):
     text = after_four("Depends on: Task 2")
-    assert read("\ufeff" + text.replace("\n", "\r\n")) == read(text)
+    assert read("\ufeff" + text.replace("\n", "\r\n").replace(" ", "\u00a0")) == read(text)
+
+
+def test_a_heading_that_is_nearly_a_milestone_is_named(read):
+    plan = read("## Milestone one: A\n### Task 1: a\nDepends on: None\n## Sprint 2\n")
+    assert [warning.split("`")[:2] for warning in plan.warnings] == [
+        ["line 1: ", "Milestone one: A"],
+        ["line 4: ", "Sprint 2"],
+    ]
 
 
 def test_a_plan_past_the_limits_is_refused(read):

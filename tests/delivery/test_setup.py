@@ -16,7 +16,17 @@ ONE = {1: "None"}
 
 
 @pytest.mark.parametrize(
-    "answer", ["yes", "Yes!", "YES, that’s right.", "I approve", "yes, go ahead", "是的，开始吧", "同意"]
+    "answer",
+    [
+        "yes",
+        "Yes!",
+        "YES, that’s right.",
+        "I approve",
+        "Yes, that is what I want",
+        "yes, go ahead",
+        "是的，开始吧",
+        "同意",
+    ],
 )
 def test_an_explicit_yes(answer):
     assert is_explicit_yes(answer)
@@ -32,6 +42,7 @@ def test_an_explicit_yes(answer):
         "yes?",
         "not approved",
         "yesterday",
+        "please confirm",
         "不同意",
         "是吗",
     ],
@@ -196,12 +207,12 @@ def test_the_next_delivery_archives_the_last_and_steps_around_its_leftovers(site
 def test_run_hands_the_plan_to_the_project_once(site, cli):
     site.drafted(ONE)
     assert "not approved" in site.refused("run")
-    site.approved(ONE)
+    site.approved(ONE, options=("--prepare", "true"))
     assert "No project works in" in site.refused("run")
     settings = {"crons": ["@daily"], "timezone": "UTC", "language": "en", "goal": "Sell things", "checks": []}
-    write_harness(Home.current(), "shop", Config("shop", site.root, "claude"), **settings)
+    write_harness(Home.current(), "shop", Config("shop", site.root, "codex"), **settings)
     id = site("run").splitlines()[-1]
-    assert site("run").splitlines()[-1] == id
+    assert site("run").splitlines()[-1] == id and "with no network" in site.stderr
     (story,) = cli.json("story", "list", "shop")
     assert (story["id"], story["kind"], story["status"]) == (id, "delivery", "ready")
     assert story["checks"] == ["perpetuum deliver finish"]

@@ -95,13 +95,20 @@ def test_a_forgotten_file_refuses_the_merge_and_the_checks_own_output_does_not(s
 
 def test_prepare_runs_once_per_worktree_and_again_after_it_failed(site, tmp_path):
     gate = tmp_path / "registry-is-up"
+    gate.touch()
     site.approved(TWO, check="test -e ready", options=("--prepare", f"test -e {gate} && echo x >> ready"))
+    gate.unlink()
     assert "not prepared" in site("start", 1, status=1)
     assert site.moves[0] == "start 1"
     gate.touch()
     site.start(1)
     assert (site.built(1) / "ready").read_text() == "x\n"
     site("merge", 1)
+
+
+def test_the_first_task_can_supply_what_prepare_needs(site):
+    site.approved(TWO, options=("--prepare", "cat 1.txt")).land(1)
+    assert "Task 1 made it green" in site.progress
 
 
 def test_a_deleted_worktree_comes_back_from_its_branch(site):

@@ -1,0 +1,184 @@
+"""Whole deliveries under the keeper, with the real clients. Only the model is scripted."""
+
+import json
+import os
+import pwd
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from perpetuum.harness.records import Outcome
+from perpetuum.rehearsal.cast import report, send, start
+from perpetuum.rehearsal.model import Hang, Tool
+from tests.delivery.site import Site
+from tests.support import git
+
+pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
+
+CHECK = 'for test in tests/*.sh; do [ ! -e "$test" ] || sh "$test" || exit 1; done'
+COMMIT = "git add -A && git -c user.name=Worker -c user.email=worker@example.invalid commit -qm Work"
+HARNESS = '"$PERPETUUM_HOME/projects/$PERPETUUM_PROJECT"'
+FIVE_AT_ONCE = (
+    f"touch {HARNESS}/here-$PERPETUUM_AGENT; "
+    f"until [ $(ls {HARNESS} | grep -c here-) = 5 ]; do sleep 0.2; done"
+)
+
+
+def operation(name, formula, expected):
+    return (
+        f"mkdir -p ops tests && echo 'echo $(({formula}))' > ops/{name} && "
+        f"echo 'test $(sh ops/{name} 6 3) = {expected}' > tests/{name}.sh"
+    )
+
+
+CALCULATOR = {
+    "1": operation("add", "$1 + $2", 9) + " && echo add > README",
+    "2": operation("sub", "$1 - $2", 3) + " && echo sub > README",
+    "3": operation("mul", "$1 + $2", 18),
+    "4": operation("div", "$1 / $2", 2),
+    "5": operation("mod", "$1 % $2", 0),
+    "6": """test -e ops/add -a -e ops/mod && echo 'sh "ops/$1" "$2" "$3"' > calc""",
+    "7": operation("square", "$(sh ops/mul $1 $1)", 36),
+}
+
+
+def step_by_step(moves):
+    """A part written as a generator, which is sent the output of each command that it yields."""
+
+    def part(cue):
+        script = moves(cue)
+        try:
+            step = next(script)
+            for result in cue.turn.results:
+                step = script.send(result)
+        except StopIteration:
+            return []
+        return [""] * len(cue.turn.results) + [step]  # Cast skips the steps that have a result
+
+    return part
+
+
+@step_by_step
+def orchestrator(cue):
+    """The playbook's loop. It remembers nothing: each move follows from a report or from `deliver next`."""
+    for name, task in re.findall(r"(?m)^(\S+) \(task (\S+)\) reports", cue.turn.prompt):
+        if not name.startswith("reviewer"):
+            outcome = yield f"perpetuum deliver verify {task} && perpetuum deliver merge {task}"
+            if "is merged into" not in outcome:
+                yield send(name, outcome)
+                continue
+        yield f"perpetuum agent stop {name}"
+    overview = json.loads((yield "perpetuum deliver next --json"))
+    for move in overview["moves"]:
+        verb, task, *_ = (*move["command"].split()[2:], None)
+        if verb == "start" or (verb == "merge" and cue.opening):
+            role = "fixer" if task.startswith("fix") else "implementer"
+            yield f"perpetuum deliver start {task} && " + start(role, "Keep it small.", f"--task {task}")
+        elif verb == "review":
+            assert "may not" in (yield f"perpetuum deliver review {task} --verdict approve")
+            yield start("reviewer", "Judge it.", f"--task {task}")
+        elif verb == "finish":
+            yield report((yield "perpetuum deliver finish"))
+
+
+def task_of(cue):
+    return re.search(r"deliver verify (\S+)` runs", cue.turn.first_prompt)[1]
+
+
+def implementer(cue):
+    task = task_of(cue)
+    if cue.opening:
+        work = f"{FIVE_AT_ONCE}; {CALCULATOR[task]}" if int(task) <= 5 else CALCULATOR[task]
+    else:
+        work = "printf 'add\\nsub\\n' > README" if cue.hears("conflicts") else operation("mul", "$1 * $2", 18)
+    return [f"{work} && {COMMIT}; perpetuum deliver verify {task}", report("Built.")]
+
+
+def fixer(cue):
+    return [f"echo '# {task_of(cue)}' >> calc && {COMMIT} && {report('Mended.')}"]
+
+
+def reviewer(cue):
+    prompt = cue.turn.first_prompt
+    command, scope = re.search(r"`(perpetuum deliver review (\S+) --commit \w+)", prompt).groups()
+    verdict = "approve"
+    if scope == "2" or (scope == "1" and "round 1 of" in prompt):
+        verdict = f"request-changes --findings '- calc:1 (major) No usage message in milestone {scope}.'"
+    return [f"{command} --verdict {verdict} --architecture 'calc runs ops/.' && {report('Recorded.')}"]
+
+
+@pytest.fixture
+def empty_folder():
+    """Not under /tmp, all of which Codex's sandbox may write to."""
+    with tempfile.TemporaryDirectory(dir=pwd.getpwuid(os.getuid()).pw_dir) as scratch:
+        (folder := Path(scratch, "calculator")).mkdir()
+        yield folder
+
+
+def test_a_program_is_built_from_an_empty_folder(stage, empty_folder):
+    milestones = dict.fromkeys(range(1, 6), "None") | {6: "Tasks 1-5"}, {7: "Task 3"}
+    site = Site(empty_folder).approved(*milestones, check=CHECK)
+    shop = stage.shop(site.root, agents=dict.fromkeys(("orchestrator", "implementer", "reviewer"), "codex"))
+    id = site("run").splitlines()[-1]
+    stage.cast(orchestrator=orchestrator, implementer=implementer, fixer=fixer, reviewer=reviewer)
+
+    shop.run(timeout=800)
+
+    assert (shop.story(id).status, shop.story(id).verdict) == ("done", "checked")
+    for words, answer in (("add 2 3", 5), ("mul 4 5", 20), ("square 7", 49)):
+        assert int(subprocess.check_output(["sh", "calc", *words.split()], cwd=site.root)) == answer
+    assert len(list(shop.project.folder.glob("here-*"))) == 5
+    sent_back = "\n".join(prompt for prompt in stage.prompts("implementer") if "Your parent" in prompt[:200])
+    assert re.search(r"conflicts with \w+ in README", sent_back) and "Task 3 is red" in sent_back
+    assert (site.root / "README").read_text() == "add\nsub\n"
+
+    overview = site.overview
+    scopes = (*overview["milestones"], overview["final"])
+    assert [[review["verdict"] for review in scope["reviews"]] for scope in scopes] == [
+        ["request-changes", "approve"],
+        ["request-changes"] * 3,
+        ["approve"],
+    ]
+    assert site.progress.count("> calc runs ops/.") == 3
+    summary = next(agent.report for agent in shop.runs[0].agents if agent.role == "orchestrator")
+    assert "Finished: 10 of 10 tasks" in summary
+    assert "Deferred: calc:1 (major) No usage message in milestone 2." in summary
+    assert (
+        git(site.root, "status", "--short") == ""
+        and len(git(site.root, "worktree", "list").splitlines()) == 1
+    )
+
+
+def test_an_interrupted_delivery_resumes_from_its_files_and_git_alone(stage, empty_folder):
+    site = Site(empty_folder).approved({1: "None", 2: "Task 1"})
+    shop = stage.shop(site.root)
+    id = site("run").splitlines()[-1]
+
+    def cut_off(cue):
+        if task_of(cue) == "1":
+            return [f"touch first && {COMMIT} && {report('Built.')}"]
+        # Claude Code's own file tool, which it would deny in a protected folder.
+        path = site.root / ".perpetuum-worktrees/task-2/second"
+        return [Tool("Write", {"file_path": str(path), "content": "half\n"}), Hang()]
+
+    def approving(cue):
+        scope = re.search(r"deliver review (\S+) --commit [0-9a-f]{12}", cue.turn.first_prompt)[1]
+        return [f"perpetuum deliver review {scope} --verdict approve && {report('Recorded.')}"]
+
+    stage.cast(orchestrator=orchestrator, implementer=cut_off)
+    keeper = shop.spawn()
+    shop.wait_for(lambda: len(stage.turns("implementer-2")) == 2, timeout=300)
+    keeper.kill()
+    keeper.communicate()
+
+    finishing = [f"echo whole >> second && {COMMIT} && {report('Built.')}"]
+    stage.cast(orchestrator=orchestrator, implementer=lambda cue: finishing, reviewer=approving)
+    shop.run(timeout=500)
+
+    assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED]
+    assert shop.story(id).status == "done"
+    assert (site.root / "second").read_text() == "half\nwhole\n"
+    assert [agent.task for agent in shop.runs[0].agents if agent.role == "implementer"] == ["2"]
