@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from perpetuum.harness.project import Project
-from perpetuum.harness.stories import load_board
+from perpetuum.harness.stories import load_outline
 from perpetuum.harness.story import Status
 from perpetuum.harness.usage import read_usage
 
@@ -40,7 +40,7 @@ def finished_chart(projects: Sequence[Project], now: datetime) -> Chart:
     finished = Counter(
         (story.done_at or story.updated_at).astimezone(now.tzinfo).date()
         for project in projects
-        for story in load_board(project).stories
+        for story in load_outline(project).stories
         if story.status is Status.DONE
     )
     return Chart({day: finished[day] for day in _days(now)})

@@ -1,8 +1,10 @@
 """A project's Stories as the board's columns, narrowed by the person's filter."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from perpetuum.harness.stories import Board
+from perpetuum.harness.project import Project
+from perpetuum.harness.stories import Board, each_story
 from perpetuum.harness.story import Status, Story
 
 ORDER = (Status.CANDIDATE, Status.READY, Status.IN_PROGRESS, Status.WAITING, Status.DONE, Status.CANCELLED)
@@ -32,9 +34,26 @@ class Column:
     count: int
 
 
-def columns(board: Board, wanted: Filter, *, whole: bool) -> list[Column]:
-    admitted = [story for story in board.stories if wanted.admits(story)]
-    return [_column(status, [s for s in admitted if s.status is status], whole) for status in ORDER]
+@dataclass(frozen=True)
+class Wall:
+    board: Board  # every Story, without its text
+    columns: list[Column]
+    revisions: Mapping[str, str]  # of the Stories that pass the filter
+
+
+def read_wall(project: Project, wanted: Filter, *, whole: bool) -> Wall:
+    """A Story's text is searched and hashed, then let go: a thousand bodies would fill our memory."""
+    revisions = {}
+
+    def outlined(story: Story) -> Story:
+        if wanted.admits(story):
+            revisions[story.id] = story.revision
+        return replace(story, body="", source="")
+
+    board = Board.of(outlined(each) if isinstance(each, Story) else each for each in each_story(project))
+    admitted = [story for story in board.stories if story.id in revisions]
+    columns = [_column(status, [s for s in admitted if s.status is status], whole) for status in ORDER]
+    return Wall(board, columns, revisions)
 
 
 def _column(status: Status, stories: list[Story], whole: bool) -> Column:

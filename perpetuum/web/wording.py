@@ -17,7 +17,7 @@ def clock(moment: datetime, zone: str) -> str:
 def relative(moment: datetime) -> str:
     gap = moment - datetime.now(UTC)
     unit = timedelta(hours=1) if abs(gap) > timedelta(hours=3) else timedelta(minutes=1)
-    count = round(abs(gap) / unit)
+    count = round(gap / unit) if gap > timedelta() else -gap // unit
     if count == 0:
         return "in a moment" if gap > timedelta() else "just now"
     length = "1 min" if count == 1 else describe_duration(count * unit)

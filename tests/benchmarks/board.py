@@ -36,6 +36,7 @@ def measure(rounds=7):
                 warm.append(_seconds(board, BOARD))
             for path in pages(shop):
                 _seconds(board, path)
+            assert board.request("/projects/large/stories/S-1", {"status": "ready"}).status == 200
             delay = _worst_delay(board, large, rounds)
             peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{board.pid}/status").read_text())[1]) / 1024
     note = f"median of {rounds}"
@@ -43,7 +44,7 @@ def measure(rounds=7):
         Row("board: first page from a cold socket, 1,000 Stories", statistics.median(cold), "s", 1.5, note),
         Row("board: 1,000 cards after an edit, warm", statistics.median(warm) * 1000, "ms", 300, note),
         Row("board: from an edited file to Chromium, 1,000 Stories", delay, "s", 2, f"worst of {rounds}"),
-        Row("board: peak memory, after every page", peak, "MiB", 60),
+        Row("board: peak memory, after every page and a move", peak, "MiB", 60),
     ]
 
 

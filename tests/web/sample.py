@@ -254,7 +254,7 @@ def _deliver(words):
 def _add_stories(project, rows, now, waiting_on=WaitingOn.HUMAN):
     stories = []
     for number, (title, summary, status, priority, labels) in enumerate(rows, 1):
-        done_at = now - timedelta(days=[3, 7, 0, 1, 1][number % 5])
+        done_at = now - timedelta(days=[3, 7, 0, 0, 1][number % 5])
         extras = {
             "done": {"done_at": done_at, "verdict": "checked", "rounds": 2},
             "waiting": {"waiting_on": waiting_on},

@@ -14,6 +14,7 @@ from perpetuum.harness.stories import load_board
 from tests.web import sample
 from tests.web.rig import chromium, serving
 
+NOTE = '<span class="pill end">Sample data</span>'
 TABS = ["", "new-story", "runs", "inbox", "delivery", "schedule", "goal", "history", "reports"]
 
 
@@ -29,9 +30,10 @@ def pages(shop):
 
 
 def picture_for_the_readme(browser, board):
-    page = browser.new_page(viewport={"width": 1280, "height": 830}, device_scale_factor=1.5)
+    page = browser.new_page(viewport={"width": 1280, "height": 830}, device_scale_factor=1.25)
+    page.route("**/main.js", lambda script: script.abort())  # A live update would remove the note.
     page.goto(board.url(f"/?token={board.token}"))
-    page.evaluate("document.querySelector('.top').append('Sample data')")
+    page.locator(".top").evaluate("(top, note) => top.insertAdjacentHTML('beforeend', note)", NOTE)
     page.screenshot(path=Path(__file__).parents[2] / "docs/board.png")
 
 

@@ -63,6 +63,15 @@ def test_a_card_is_moved_and_reprioritised_by_keyboard_and_keeps_the_focus(visit
     assert (load_story(shop, "S-1").status, load_story(shop, "S-1").priority) == ("candidate", "P0")
 
 
+def test_moving_the_story_of_a_live_run_asks_first(visit, board, shop):
+    sample.record_run(shop, update_story(shop, "S-1", status="in_progress"), live=True)
+    page = visit(board, "/projects/shop/")
+    for reply, status in (("dismiss", "done"), ("accept", "candidate")):
+        page.once("dialog", lambda dialog, reply=reply: getattr(dialog, reply)())
+        card_in(page, "in_progress").drag_to(page.locator(f"#column-{status}"))
+    expect(card_in(page, "candidate")).to_be_visible()
+
+
 def test_a_card_is_moved_by_touch(visit, board, shop):
     page = visit(board, "/projects/shop/", **PHONE)
     page.get_by_role("button", name="Move or reprioritise S-1").tap()

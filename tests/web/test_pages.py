@@ -157,6 +157,11 @@ def test_a_move_is_refused_in_the_very_words_of_the_command_line(board, home, sh
     assert reply.status == 422 and refusal == f"perpetuum: {json.loads(reply.text)['error']}\n"
 
 
+def test_a_card_that_is_out_of_date_moves_nothing(board, shop):
+    reply = board.request("/projects/shop/stories/S-1", {"status": "done", "revision": "older"})
+    assert reply.status == 409 and load_story(shop, "S-1").status == "ready"
+
+
 def test_completing_the_claimed_story_releases_its_claim(board, shop):
     claim_story(shop, "S-1", "R-1")
     board.request("/projects/shop/stories/S-1", {"status": "done"})

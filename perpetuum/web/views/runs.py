@@ -1,13 +1,14 @@
 """A run's agents and their terminals, live or as they ended; and starting and stopping a run."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from flask import Blueprint, Response, abort
 
 from perpetuum.commands.runs import agent_screen, live_run, run_now, stop_run
 from perpetuum.errors import Refused
 from perpetuum.harness.project import Project
-from perpetuum.harness.records import AgentRecord, RunRecord, read_run, read_runs, run_folder, run_ids
+from perpetuum.harness.records import AgentRecord, RunRecord, read_run, run_folder, run_ids
 from perpetuum.web.frame import done, in_project, project_page
 
 routes = Blueprint("runs", __name__)
@@ -19,8 +20,9 @@ routes = Blueprint("runs", __name__)
 def page(project: Project, run: str | None = None) -> Response:
     if run and run not in run_ids(project):
         abort(404, f"{project.id} has no run {run!r}. Only the newest runs are kept.")
-    runs = read_runs(project)
-    shown = read_run(project, run) if run else next(iter(runs), None)
+    records = (read_run(project, id) for id in run_ids(project))
+    runs = [replace(record, agents=(), verdicts=()) for record in records if record]  # for the list only
+    shown = read_run(project, run or runs[0].id) if runs else None
     live = live_run(project)
     return project_page(
         "runs.html",

@@ -12,11 +12,11 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.desk import read_items
 from perpetuum.harness.project import Project
 from perpetuum.harness.records import read_run, run_ids
-from perpetuum.harness.stories import load_board, load_story
+from perpetuum.harness.stories import load_story
 from perpetuum.harness.story import Priority, Story, WaitingOn
 from perpetuum.harness.story_file import story_warnings
 from perpetuum.harness.usage import read_usage
-from perpetuum.web.columns import ORDER, Filter, columns
+from perpetuum.web.columns import ORDER, Filter, read_wall
 from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.wording import words
 
@@ -58,16 +58,17 @@ class StoryForm:
 @in_project
 @unless_unchanged
 def board(project: Project) -> Response:
-    stories = load_board(project)
     wanted = Filter(*(request.args.get(name, "") for name in ("q", "label", "priority")))
+    wall = read_wall(project, wanted, whole="all" in request.args)
     return project_page(
         "board.html",
         project,
-        board=stories,
+        board=wall.board,
         wanted=wanted,
-        columns=columns(stories, wanted, whole="all" in request.args),
-        labels=sorted({label for story in stories.stories for label in story.labels}),
-        stuck=dict(stories.dependency_problems()),
+        columns=wall.columns,
+        revisions=wall.revisions,
+        labels=sorted({label for story in wall.board.stories for label in story.labels}),
+        stuck=dict(wall.board.dependency_problems()),
         **_CHOICES,
     )
 
@@ -77,7 +78,7 @@ def board(project: Project) -> Response:
 @unless_unchanged
 def show(project: Project, story: str) -> Response:
     found = _find(project, story)
-    records = (read_run(project, run) for run in run_ids(project))
+    records = (read_run(project, run) for run in run_ids(project))  # one at a time: check output is large
     return project_page(
         "story.html",
         project,
