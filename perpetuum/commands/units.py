@@ -76,7 +76,7 @@ def apply_edits(home: Home) -> list[str]:
 
 
 def render_units(home: Home, target: str, output: Path) -> Rendered:
-    folder = UnitFolder(Launchd() if target == Launchd.title else Systemd(), output)
+    folder = UnitFolder(Launchd() if target == "launchd" else Systemd(), output)
     plan, installation = plan_jobs(home), capture(home)
     units = folder.render(plan, installation, folder.read([installation])).values()
     for unit in units:

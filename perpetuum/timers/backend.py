@@ -38,7 +38,6 @@ class UnitProblem:
 
 
 class Backend(Protocol):
-    title: str
     suffixes: tuple[str, ...]
 
     @property

@@ -19,7 +19,6 @@ _PRIVATE_FOLDERS = ("Desktop", "Documents", "Downloads")
 
 
 class Launchd:
-    title = "launchd"
     suffixes: tuple[str, ...] = (".plist",)
 
     @property

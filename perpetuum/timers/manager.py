@@ -17,7 +17,7 @@ from perpetuum.harness.schedule import Schedule
 from perpetuum.timers.backend import REINSTALL, Backend, Unit, UnitProblem
 from perpetuum.timers.folder import PREFIX, UnitFolder
 from perpetuum.timers.installation import Installation, capture, read_installation, write_installation
-from perpetuum.timers.jobs import ANOTHER_PORT, WATCH, WEB, Address, Plan, board_address, plan_jobs, versions
+from perpetuum.timers.jobs import ANOTHER_PORT, WATCH, WEB, Address, Plan, plan_jobs, versions
 
 _PROGRAMS = ("tmux", "git", "claude", "codex")
 
@@ -34,28 +34,16 @@ class Manager:
     home: Home
     backend: Backend
 
-    @property
-    def title(self) -> str:
-        return self.backend.title
-
     def installed(self) -> bool:
         """Whether `install-units` has run for this home on this machine, even if `stop` has since."""
         return read_installation(self.home) is not None and WATCH in self._present()
 
-    def stopped(self) -> bool:
-        return bool((installation := read_installation(self.home)) and installation.stopped)
-
     def unit_path(self) -> str | None:
         return installation.path if (installation := read_installation(self.home)) else None
 
-    def serves_board(self, address: Address | None = None) -> bool:
-        """Whether our socket listens there, or else where activation.yaml says."""
-        if not (unit := self._present().get(WEB)):
-            return False
-        if address is None:
-            settings = self.home.settings()
-            address = board_address(settings.host, settings.port)
-        return self.backend.listens(unit, address) and bool(self.backend.armed([unit]))
+    def serves_board(self, address: Address) -> bool:
+        unit = self._present().get(WEB)
+        return bool(unit and self.backend.listens(unit, address) and self.backend.armed([unit]))
 
     def linger(self) -> bool | None:
         return self.backend.linger()

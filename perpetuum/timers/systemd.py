@@ -17,7 +17,6 @@ MOST_WATCHED = 50
 
 
 class Systemd:
-    title = "systemd"
     suffixes: tuple[str, ...] = (".service", ".timer", ".path", ".socket")
 
     @property

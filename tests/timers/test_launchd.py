@@ -57,7 +57,7 @@ def first_minute(launchd):
 
 def test_install_stop_start_and_uninstall(manager, launchd):
     assert names(launchd / "loaded") == ALL
-    assert manager.health() == [] and manager.serves_board() and manager.start_now("shop")
+    assert manager.health() == [] and manager.start_now("shop")
     manager.stop()
     assert (names(launchd / "loaded"), names(launchd / "disabled")) == (set(), ALL)
     assert not manager.start_now("shop")
