@@ -37,7 +37,7 @@ def _ask_arguments(function: Command) -> Command:
 
 @project_arg
 @text("text", help="the instruction")
-def tell(project: str, text: str = "") -> None:
+def tell(project: str, text: str) -> None:
     """Give the team an instruction. A live run hears it at once, and otherwise the next one does.
 
     Example:
@@ -50,7 +50,7 @@ def tell(project: str, text: str = "") -> None:
 @project_arg
 @arg("question", metavar="QUESTION", help="its id, as `perpetuum pending` shows it")
 @text("text", help="your answer")
-def answer(project: str, question: str, text: str = "") -> None:
+def answer(project: str, question: str, text: str) -> None:
     """Answer a question. A Story that waited only for this becomes ready.
 
     Example:
@@ -76,11 +76,11 @@ def ask(
     project: str,
     *,
     story: str | None = None,
-    background: str = "",
-    impact: str = "",
-    evidence: str = "",
-    recommendation: str = "",
-    decision: str = "",
+    background: str,
+    impact: str,
+    evidence: str,
+    recommendation: str,
+    decision: str,
 ) -> None:
     """For agents: put a choice that only the human may make to them, and print its id.
 
@@ -96,11 +96,11 @@ def escalate(
     project: str,
     *,
     story: str | None = None,
-    background: str = "",
-    impact: str = "",
-    evidence: str = "",
-    recommendation: str = "",
-    decision: str = "",
+    background: str,
+    impact: str,
+    evidence: str,
+    recommendation: str,
+    decision: str,
 ) -> None:
     """For agents: report a fault of the machine, such as a login or a full disk, and print its id.
 
@@ -114,7 +114,7 @@ def escalate(
 @project_arg
 @arg("item", metavar="ID", help="the id of an instruction, an answered question or a resolved escalation")
 @text("text", help="what you did about it")
-def absorb(project: str, item: str, text: str = "") -> None:
+def absorb(project: str, item: str, text: str) -> None:
     """For the Project Supervisor: note under the human's words what was done about them.
 
     Example:

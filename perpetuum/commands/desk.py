@@ -9,7 +9,7 @@ from perpetuum.harness.claim import read_claim
 from perpetuum.harness.desk import Ask, Item, Kind
 from perpetuum.harness.desk_store import concerns
 from perpetuum.harness.project import Project
-from perpetuum.harness.stories import change_story, load_board, load_story
+from perpetuum.harness.stories import change_story, load_outline, load_story
 from perpetuum.harness.story import Status, Story
 from perpetuum.run.announce import announce
 
@@ -59,7 +59,7 @@ def absorb(project: Project, id: str, text: str) -> Item:
 
 def _close(project: Project, kind: Kind, id: str, text: str) -> Closed:
     with project.changing():
-        waiting = [story for story in load_board(project).stories if story.status is Status.WAITING]
+        waiting = [story for story in load_outline(project).stories if story.status is Status.WAITING]
         item = desk.reply(project, kind, id, text)
         after = [load_story(project, story.id) for story in waiting if concerns(item, story)]
     ready = tuple(story.id for story in after if story.status is Status.READY)

@@ -19,6 +19,7 @@ from perpetuum.harness.story import Section as StorySection
 from perpetuum.harness.story import Status, Story, noted
 
 ARCHIVE_BYTES = MIB // 4
+MOST_HEADINGS = 5000
 _KEPT_FOR_THE_REPORT = timedelta(days=2)
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
@@ -37,6 +38,9 @@ def language_of(project: Project) -> str:
 
 def read_sheet(project: Project, kind: Kind) -> Sheet:
     text = project.read(project.folder / kind.file, missing="")
+    if text.count("\n##") > MOST_HEADINGS:
+        cause = f"it has more than {MOST_HEADINGS:,} headings. Move the old entries to another file."
+        raise Unreadable(project.folder / kind.file, cause)
     return interpret(parse_sheet(kind, text, language_of(project)))
 
 
@@ -116,12 +120,12 @@ def _archive(project: Project, sheet: Sheet, now: datetime) -> None:
 
 
 def _resume_stories(project: Project, closed: list[Item], language: str, now: datetime) -> None:
-    from perpetuum.harness.stories import change_story, load_board
+    from perpetuum.harness.stories import change_story, load_outline
 
     items, broken = read_items(project)
     still_open = [item for item in items if item.state is ItemState.OPEN]
     unknown = {kind.letter for kind in Kind if any(str(error.path).endswith(kind.file) for error in broken)}
-    for story in load_board(project).stories:
+    for story in load_outline(project).stories:
         if story.status is Status.WAITING and (own := [item for item in closed if concerns(item, story)]):
             held = any(concerns(item, story) for item in still_open)
             held |= any(item_id[:1] in unknown for item_id in story.question_ids)

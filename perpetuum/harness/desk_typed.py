@@ -1,6 +1,7 @@
 """Making sense of text that was typed into a file by hand. It may be moved, but is never reworded."""
 
 import re
+from collections.abc import Container
 from itertools import count
 
 from perpetuum.harness.desk_entry import ID, REPLY_LABELS, Entry, digest, heading_of, trimmed
@@ -28,10 +29,8 @@ def interpret(sheet: Sheet) -> Sheet:
     for entry in sheet.sections[Part.CLOSED].entries:
         if entry.id:
             entry.facts.setdefault("closed", "")  # if it is missing, the human has moved the entry here
-    for lines in _take_replies(sheet):
-        _deliver(sheet, lines, recent=recent)
-    for entry in list(sheet.entries()):
-        sheet.move(entry, Part.OPEN if entry.item().state is ItemState.OPEN else Part.CLOSED)
+    _deliver(sheet, _take_replies(sheet), recent=recent)
+    _sort_by_state(sheet)
     return sheet
 
 
@@ -48,9 +47,8 @@ def _is_typed(sheet: Sheet, part: Part, entry: Entry) -> bool:
     return not entry.id and bool(trimmed(entry.lines)) and (part is Part.REPLIES or not sheet.inherited)
 
 
-def _derived_id(sheet: Sheet, letter: str, lines: list[str]) -> str:
+def _derived_id(sheet: Sheet, letter: str, lines: list[str], taken: set[str]) -> str:
     """The same on every reading, so reading need not write. It changes when the words do."""
-    taken = {entry.id for entry in sheet.entries()}
     candidates = (f"{letter}-{digest(' '.join([sheet.kind, str(salt), *lines]))}" for salt in count())
     return next(candidate for candidate in candidates if candidate not in taken)
 
@@ -58,10 +56,12 @@ def _derived_id(sheet: Sheet, letter: str, lines: list[str]) -> str:
 def _find_instructions(sheet: Sheet) -> None:
     new = sheet.sections[Part.REPLIES]
     new.entries = [piece for entry in new.entries for piece in _split_after_quote(entry)]
+    taken = {entry.id for entry in sheet.entries()}
     for part, section in sheet.sections.items():
         for entry in section.entries:
             if _is_typed(sheet, part, entry):
-                entry.id, entry.facts = _derived_id(sheet, "I", entry.lines), {"form": "typed"}
+                entry.id, entry.facts = _derived_id(sheet, "I", entry.lines, taken), {"form": "typed"}
+                taken.add(entry.id)
 
 
 def _split_after_quote(entry: Entry) -> list[Entry]:
@@ -78,18 +78,21 @@ def _adopt_prose(sheet: Sheet) -> None:
     """Turn open entries that are free prose into items, with a place for the answer."""
     section = sheet.sections[Part.OPEN]
     section.entries = [piece for entry in section.entries for piece in _split_list(entry)]
+    if all(entry.id for entry in section.entries):
+        return
+    known = {entry.id for entry in sheet.entries()}
+    history = set(ids_in("\n".join(sheet.sections[Part.CLOSED].render())))
     for entry in section.entries:
         lines = trimmed(entry.lines)
         if entry.id or not lines or not (sheet.inherited or lines[0].startswith("#")):
             continue
-        known = {other.id for other in sheet.entries()}
         if known & set(_addressed(lines[0])):
             continue
         text = "\n".join(lines)
-        history = ids_in("\n".join(sheet.sections[Part.CLOSED].render()))
         named = [*ids_in(lines[0]), *(found for found in ids_in(text) if found not in history)]
         own = (found for found in named if found[0] == sheet.kind.letter and found not in known)
-        entry.id = next(own, None) or _derived_id(sheet, sheet.kind.letter, lines)
+        entry.id = next(own, None) or _derived_id(sheet, sheet.kind.letter, lines, known)
+        known.add(entry.id)
         entry.heading = heading_of(entry.id, "")
         entry.facts = {"form": "prose"} | ({"story": story[0]} if (story := _STORY.search(text)) else {})
         if not any(line.startswith(REPLY_LABELS) for line in lines):
@@ -117,43 +120,53 @@ def _is_bare_heading(lines: list[str]) -> bool:
     return len(filled) == 1 and filled[0].startswith("#")
 
 
-def _take_replies(sheet: Sheet) -> list[list[str]]:
+def _take_replies(sheet: Sheet) -> list[tuple[Part, list[str]]]:
     """Cut out the text that stands under no item, or under another item than the one that it names."""
-    waiting = [entry for entry in sheet.entries() if "closed" not in entry.facts]
-    taken = [_cut_misplaced(entry, {other.id for other in waiting} - {entry.id}) for entry in waiting]
+    waiting = {entry.id: entry for entry in sheet.entries() if "closed" not in entry.facts}
+    taken = [(Part.OPEN, _cut_misplaced(entry, waiting)) for entry in waiting.values()]
     for part, section in sheet.sections.items():
-        for entry in list(section.entries):
+        kept = []
+        for entry in section.entries:
             if _is_typed(sheet, part, entry) or (part is Part.OPEN and not entry.id):
-                taken.append(entry.lines)
-                sheet.remove(entry)
-    return [piece for lines in taken for piece in _split_at_addresses(lines)]
+                taken.append((part, entry.lines))
+            else:
+                kept.append(entry)
+        section.entries = kept
+    return [(part, piece) for part, lines in taken for piece in _split_at_addresses(lines)]
 
 
-def _cut_misplaced(entry: Entry, others: set[str]) -> list[str]:
+def _cut_misplaced(entry: Entry, waiting: Container[str]) -> list[str]:
     start = next((n for n, line in enumerate(entry.lines) if line.startswith(REPLY_LABELS)), len(entry.lines))
     for number in range(start, len(entry.lines)):
-        named = set(_addressed(entry.lines[number]))
-        if named & others and not in_fence(entry.lines[start:number]):
+        elsewhere = any(id != entry.id and id in waiting for id in _addressed(entry.lines[number]))
+        if elsewhere and not in_fence(entry.lines[start:number]):
             entry.lines, cut = entry.lines[:number], entry.lines[number:]
             return cut
     return []
 
 
-def _deliver(sheet: Sheet, lines: list[str], *, recent: bool) -> None:
-    if targets := _targets(sheet, lines, recent=recent):
+def _deliver(sheet: Sheet, replies: list[tuple[Part, list[str]]], *, recent: bool) -> None:
+    taken = {entry.id for entry in sheet.entries()}
+    items = {entry.id: entry for entry in sheet.entries() if entry.kind is sheet.kind}
+    waiting = [item_id for item_id, entry in items.items() if "closed" not in entry.facts]
+    # With one open item, text at the end of the file that names none can only mean that one.
+    obvious = waiting if len(waiting) == 1 and recent else []
+    for part, lines in replies:
+        named = (
+            _addressed(lines[0]) or ids_in("\n".join(lines))[:1] or (obvious if part is Part.REPLIES else [])
+        )
+        targets = [items[item_id] for item_id in named if item_id in items]
         for entry in targets:
             entry.add(lines)
-        return
-    # It answers nothing that we know of, so the Project Supervisor gets it as an instruction.
-    item_id = _derived_id(sheet, "I", lines)
-    entry = Entry(item_id, heading_of(item_id, ""), {"form": "stray", "closed": ""}, lines)
-    sheet.sections[Part.CLOSED].entries.append(entry)
+        if not targets:
+            # It answers nothing that we know of, so the Project Supervisor gets it as an instruction.
+            taken.add(item_id := _derived_id(sheet, "I", lines, taken))
+            stray = Entry(item_id, heading_of(item_id, ""), {"form": "stray", "closed": ""}, lines)
+            sheet.sections[Part.CLOSED].entries.append(stray)
 
 
-def _targets(sheet: Sheet, lines: list[str], *, recent: bool) -> list[Entry]:
-    entries = {entry.id: entry for entry in sheet.entries() if entry.kind is sheet.kind}
-    if named := _addressed(lines[0]) or ids_in("\n".join(lines))[:1]:
-        return [entries[found] for found in named if found in entries]
-    # With one open item, text that names none can only mean that one.
-    waiting = [entry for entry in entries.values() if "closed" not in entry.facts]
-    return waiting if len(waiting) == 1 and recent else []
+def _sort_by_state(sheet: Sheet) -> None:
+    for part, section in sheet.sections.items():
+        for entry in [entry for entry in section.entries if entry.id]:
+            if (place := Part.OPEN if entry.item().state is ItemState.OPEN else Part.CLOSED) is not part:
+                sheet.move(entry, place)

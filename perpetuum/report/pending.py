@@ -12,7 +12,7 @@ from perpetuum.harness.desk_store import concerns
 from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories import Board, load_board
+from perpetuum.harness.stories import Board, load_outline
 from perpetuum.harness.story import Status, Story, WaitingOn
 from perpetuum.harness.story_file import story_warnings
 from perpetuum.report.words import phrase
@@ -123,7 +123,7 @@ class _Survey:
         yield from _settings(self.project.id, self.project.schedule_path, warnings)
 
     def stories(self) -> Iterator[Pending]:
-        board = load_board(self.project)
+        board = load_outline(self.project)
         yield from (_unreadable(self.project.id, error) for error in board.broken)
         for story_id, problem in board.dependency_problems():
             yield self._found(Need.DEPENDENCY, story_id, "dependency", story=story_id, problem=problem)

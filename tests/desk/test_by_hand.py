@@ -104,6 +104,12 @@ def test_old_text_at_the_end_does_not_answer_a_new_question(project, questions):
     assert desk.open_items(project) == [item] and list(replies(project).values()) == ["Thanks!"]
 
 
+def test_a_note_at_the_top_of_the_file_answers_nothing(project, questions):
+    item = desk.ask(project, ASK)
+    type_after(questions, "# Questions", "\nAsk me less.")
+    assert desk.open_items(project) == [item] and list(replies(project).values()) == ["Ask me less."]
+
+
 def test_an_id_alone_is_no_answer_yet(project, questions):
     item = desk.ask(project, ASK)
     append(questions, f"{item.id}: ")

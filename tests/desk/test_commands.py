@@ -220,3 +220,20 @@ def test_an_id_is_not_reused_after_its_entry_was_deleted_nor_skipped_for_text_th
     (project.folder / "questions.md").unlink()
     assert desk.ask(project, replace(ASK, decision=f"Is {first.id}99 right?")).id.endswith("-02")
     assert desk.ask(project, ASK).id.endswith("-03")
+
+
+def test_every_text_can_come_from_a_file(project, words, tmp_path):
+    (file := tmp_path / "text").write_bytes("\ufeff欧元\r\n`only`\r\n".encode())
+    twins = [word for flag in flags()[::2] for word in (f"{flag}-file", file)]
+    question, fault = (words(command, "shop", *twins).strip() for command in ("ask", "escalate"))
+    for command in (["answer", "shop", question], ["resolve", "shop", fault], ["tell", "shop"]):
+        words(*command, "--text-file", file)
+    assert [item.reply for item in desk.unabsorbed(project)] == ["欧元\n`only`"] * 3
+    words("absorb", "shop", question, "--text-file", file)
+    item = desk.find_item(project, question)
+    assert item.note == item.ask.impact == "欧元\n`only`"
+
+
+def test_a_file_with_too_many_headings_is_refused(project, words):
+    (project.folder / "inbox.md").write_text("### x\n" * 100_000)
+    assert "more than 5,000 headings" in words.refused("tell", "shop", "Hello")
