@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import re
 import socket
 import time
 from collections.abc import Iterable
@@ -18,6 +19,8 @@ from perpetuum.web.sockets import inherited
 
 # Room for the largest Story, which is 1 MiB, after JSON has escaped it.
 BODY_LIMIT = 2 * MIB
+# These writes wait for other programs, for seconds at times, and must hold up no page.
+_SKIPS_THE_QUEUE = re.compile("GET /static/.*|POST .*/(run|stop|pause|resume|schedule)")
 
 
 def serve_activated(home: Home) -> None:
@@ -36,7 +39,7 @@ def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) ->
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     channels: dict[int, Any] = {}
     create_server(
-        _reading_in_turn(create_app(home)),
+        _in_turn(create_app(home)),
         map=channels,
         sockets=[listener],
         threads=3,
@@ -52,19 +55,16 @@ def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) ->
                 active = max(active, time.time() if channel.requests else channel.last_activity)
 
 
-def _reading_in_turn(app: WSGIApplication) -> WSGIApplication:
-    """Make pages on one thread, since each thread would keep the memory of the largest board that it made.
-
-    Writes keep their own threads: stopping a run takes seconds, and must hold up no page.
-    """
-    reader = ThreadPoolExecutor(1)
+def _in_turn(app: WSGIApplication) -> WSGIApplication:
+    """Read Stories on one thread, since each thread would keep the memory of the largest board it met."""
+    worker = ThreadPoolExecutor(1)
     gc.freeze()
 
-    def in_turn(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if environ["REQUEST_METHOD"] == "POST" or environ["PATH_INFO"].startswith("/static/"):
+    def call(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if _SKIPS_THE_QUEUE.fullmatch(f"{environ['REQUEST_METHOD']} {environ['PATH_INFO']}"):
             return app(environ, start_response)
-        page = reader.submit(app, environ, start_response)
-        reader.submit(gc.collect)  # A template's macros hold its Stories in a reference cycle.
-        return page.result()
+        reply = worker.submit(app, environ, start_response)
+        worker.submit(gc.collect)  # A template's macros hold its Stories in a reference cycle.
+        return reply.result()
 
-    return in_turn
+    return call

@@ -36,7 +36,7 @@ def measure(rounds=7):
                 warm.append(_seconds(board, BOARD))
             for path in pages(shop):
                 _seconds(board, path)
-            assert board.request("/projects/large/stories/S-1", {"status": "ready"}).status == 200
+            assert board.request("/projects/large/stories/S-1", {"status": "in_progress"}).status == 200
             delay = _worst_delay(board, large, rounds)
             peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{board.pid}/status").read_text())[1]) / 1024
     note = f"median of {rounds}"
