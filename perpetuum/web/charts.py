@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from perpetuum.harness.project import Project
-from perpetuum.harness.stories import load_outline
-from perpetuum.harness.story import Status
+from perpetuum.harness.stories import each_story
+from perpetuum.harness.story import Status, Story
 from perpetuum.harness.usage import read_usage
 
 DAYS = 14
@@ -40,8 +40,8 @@ def finished_chart(projects: Sequence[Project], now: datetime) -> Chart:
     finished = Counter(
         (story.done_at or story.updated_at).astimezone(now.tzinfo).date()
         for project in projects
-        for story in load_outline(project).stories
-        if story.status is Status.DONE
+        for story in each_story(project)
+        if isinstance(story, Story) and story.status is Status.DONE
     )
     return Chart({day: finished[day] for day in _days(now)})
 

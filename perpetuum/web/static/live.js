@@ -1,8 +1,8 @@
-// Asks once a second whether the page has changed. A hidden tab asks nothing, so the server can exit.
+// Keeps asking whether the page has changed. A hidden tab asks nothing, so the server can exit.
 
 import { morph } from "./morph.js";
 
-const INTERVAL = 1000;
+const INTERVAL = 750;
 let shown = { url: location.href, version: document.body.dataset.version };
 let latest = 0;
 let timer;
