@@ -32,9 +32,11 @@ def doctor(project: str | None, *, checks: bool = False, notify: bool = False, j
     if diagnosis.problems:
         raise Failed(f"{counted(diagnosis)} to mend.")
     if not json:
-        looked = "tmux, clients, logins, folder trust, files and disk" if projects else "tmux and a client"
+        looked = (
+            "tmux, clients, logins, folder trust, timers, files or disk" if projects else "tmux or clients"
+        )
         extras = ("; the checks pass" if checks else "") + ("; the test was sent" if notify else "")
-        print(f"No problem found: {looked} are in order{extras}.")
+        print(f"No problem found with {looked}{extras}.")
 
 
 def show(diagnosis: Diagnosis) -> None:

@@ -1,5 +1,6 @@
 """The draft that a set-up conversation works on: a scratch home with one project, outside the real one."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +18,6 @@ from perpetuum.harness import draft as harness
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
-from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories import load_board
 from perpetuum.harness.story import Status
 from perpetuum.report.pending import project_pending
@@ -26,7 +26,7 @@ from perpetuum.templates import SKILLS
 # Names the home that the draft is for. We remove no folder that lacks it.
 _MARK = "draft-for"
 _FIRST_CRON = "0 2 * * *"
-_FIRST_BUDGET = 2_000_000
+_FIRST_BUDGET = "max_tokens_per_day: 2000000"
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,8 @@ def prepare(home: Home, path: Path, *, id: str | None = None, client: str | None
         project = harness.write_harness(
             Home(draft.folder), id, config, crons=[_FIRST_CRON], timezone=zone, language=language
         )
-        edit_schedule(project, max_tokens_per_day=_FIRST_BUDGET)
+        schedule = re.sub(r"# max_tokens_per_day:.*", _FIRST_BUDGET, project.read(project.schedule_path))
+        project.write(project.schedule_path, schedule)
         # Here the client may read it without asking, and it need not be installed.
         copy_skill(SKILLS / "perpetuum", draft.skill)
         write_atomic(draft.folder / _MARK, str(home.path))

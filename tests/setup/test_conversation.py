@@ -1,5 +1,6 @@
 """`perpetuum setup` in a real terminal, with a real client on the scripted model."""
 
+import itertools
 import json
 import os
 import re
@@ -58,6 +59,16 @@ class Terminal:
     def answer(self, question, text):
         wait_for(lambda: question in self.screen().rstrip().rpartition("\n")[2], explain=self.screen)
         self.tmux("send-keys", text, "Enter")
+
+    def decline_trust(self):
+        """In Claude Code's dialog Enter means no. It also skips any later question of ours."""
+        self.expect("Trust this folder?")
+        self.enter_until(lambda: "exit status 1" in self.screen())
+
+    def enter_until(self, condition):
+        """A dialog ignores keys until they have paused, so press at a person's pace."""
+        pace = itertools.cycle([True] + [False] * 20)
+        wait_for(lambda: condition() or (next(pace) and self.tmux("send-keys", "Enter")), explain=self.screen)
 
     def leave_client(self):
         self.expect("The draft is ready.")
@@ -144,8 +155,7 @@ def test_change_reopens_the_draft_and_closing_the_terminal_drops_it(setting_up, 
 
 def test_trust_is_the_users_to_give_or_withhold(setting_up, home, repo, tmp_path):
     with setting_up("claude", trusted=False) as (terminal, model, variables):
-        terminal.expect("Trust this folder?")
-        wait_for(lambda: terminal.tmux("send-keys", "Escape") or "exit status 1" in terminal.screen())
+        terminal.decline_trust()
         assert "nothing was created" in terminal.screen()
         assert not CLIENTS["claude"].trusts(repo, variables)
         assert model.turns == []
@@ -156,7 +166,7 @@ def test_a_folder_that_codex_has_never_seen_is_trusted_in_its_own_dialog(setting
     with setting_up("codex", trusted=False) as (terminal, _, variables):
         terminal.expect("Trust this folder?")
         assert not CLIENTS["codex"].trusts(repo, variables)
-        wait_for(lambda: CLIENTS["codex"].trusts(repo, variables) or terminal.tmux("send-keys", "Enter"))
+        terminal.enter_until(lambda: CLIENTS["codex"].trusts(repo, variables))
         terminal.leave_client()
         terminal.expect("Type yes to create it")
         terminal.tmux("send-keys", "C-d")
@@ -174,11 +184,7 @@ def test_the_preflight_opens_a_second_client_for_its_trust_dialog(setting_up, ho
         terminal.answer("ANTHROPIC_BASE_URL", "")
         terminal.answer("[y/N]", "y")
         terminal.answer("Claude Code does not trust", "")
-        terminal.expect("Trust this folder?")
-        wait_for(lambda: "Apprise URL" in terminal.screen() or terminal.tmux("send-keys", "Escape"))
-        terminal.tmux("send-keys", "C-u")
-        terminal.answer("Apprise URL", "")
-        terminal.expect("exit status 1")
+        terminal.decline_trust()
         assert f"Problem: Claude Code does not trust {repo}." in terminal.screen()
     assert not CLIENTS["claude"].trusts(repo, variables)
     assert home.project_ids() == ["shop"]

@@ -167,7 +167,7 @@ def test_a_real_client_must_be_signed_in_and_trusting_without_this_shells_help(
     assert f"does not trust {repo}" in trust
     home.extend_environment(variables)
     assert doctor() == []
-    (other := tmp_path / "other").mkdir()
+    other = shutil.copytree(repo, tmp_path / "other")
     add("other", client, other)
     [trust] = doctor()
     assert f"does not trust {other}" in trust

@@ -47,6 +47,16 @@ def test_a_page_names_only_real_commands_and_flags(parser, page):
     assert faults_in(parser, page.read_text()) == []
 
 
+@pytest.mark.parametrize(
+    "page", sorted(ROOT.glob("skill/perpetuum/references/*")), ids=lambda page: page.name
+)
+def test_the_skills_examples_are_whole_commands(parser, page):
+    text = page.read_text()
+    assert mentions(text)
+    for block in re.findall(r"```sh\n.*?```", text, re.DOTALL):
+        assert all(parser.parse_args(found).function for found in mentions(block))
+
+
 def test_messages_name_only_real_commands_and_flags(parser):
     found = [
         f"{source.name}: {fault}"
