@@ -82,7 +82,9 @@ def _prose(number: int, raw: str, depth: int, item: bool, underlined: bool) -> L
 
 
 def _plain(raw: str) -> str:
-    return " ".join(_BOLD.sub(lambda match: match[2] or "", raw).removesuffix("\\").split())
+    if "`" in raw or "**" in raw or "__" in raw:
+        raw = _BOLD.sub(lambda match: match[2] or "", raw)
+    return " ".join(raw.removesuffix("\\").split())
 
 
 def _open_fence(tokens: list["Token"]) -> int | None:

@@ -1,5 +1,6 @@
 """Our own time per `deliver start` and `deliver merge` on a 200-task plan, without git's and the checks'."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -78,5 +79,9 @@ def _plan():
 def _own_time(site, command, task):
     started = time.perf_counter()
     words = [sys.executable, "-c", TIMED, "deliver", command, str(task)]
-    result = subprocess.run(words, cwd=site.root, capture_output=True, text=True, check=True)
+    # With bytecode, as an installed package has it, even if the checkout cannot be written.
+    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(site.root / ".git/bytecode")}
+    result = subprocess.run(
+        words, cwd=site.root, env=os.environ | cached, capture_output=True, text=True, check=True
+    )
     return time.perf_counter() - started - float(result.stderr.split()[-1])
