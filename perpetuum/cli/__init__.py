@@ -3,11 +3,13 @@
 import gc
 import os
 import sys
+from importlib import import_module
 
 from perpetuum.errors import PerpetuumError
 
 
 def main() -> None:
+    _import_argh_alone()
     status = run(sys.argv[1:])
     gc.freeze()  # Or Python would walk every object once more, only to exit.
     sys.exit(status)
@@ -36,3 +38,10 @@ def run(argv: list[str]) -> int:
 def _complain(message: str, status: int) -> int:
     print(f"perpetuum: {message}", file=sys.stderr)
     return status
+
+
+def _import_argh_alone() -> None:
+    """argh would load argcomplete, and subprocess with it, at every tick and every agent's command."""
+    sys.modules["argcomplete"] = None  # type: ignore[assignment]
+    import_module("argh")
+    del sys.modules["argcomplete"]

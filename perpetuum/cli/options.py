@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import argh
+from argh.constants import ATTR_ARGS
 
 from perpetuum.errors import Refused
 from perpetuum.files import MIB, read_text
@@ -15,7 +16,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def arg(*names: str, **settings: Any) -> Callable[[Command], Command]:
-    """argh's decorator, with types. Declare every argument: argh invents short flags for the rest."""
+    """argh's decorator, with types. Declare every argument, so that each has its help."""
     declare: Callable[[Command], Command] = argh.arg(*names, **settings)
     return declare
 
@@ -38,6 +39,10 @@ def json_flag(function: Command) -> Command:
 
 def project_arg(function: Command) -> Command:
     return arg("project", metavar="PROJECT", help="the project's id")(function)
+
+
+def declared_names(function: Callable[..., Any]) -> set[str]:
+    return {name for spec in getattr(function, ATTR_ARGS, ()) for name in spec.cli_arg_names}
 
 
 def add_twins(parser: argparse.ArgumentParser, function: Callable[..., Any]) -> None:

@@ -3,7 +3,8 @@
 import argparse
 import inspect
 import os
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from importlib import import_module
 from itertools import takewhile
 from typing import Any, NoReturn
@@ -11,7 +12,7 @@ from typing import Any, NoReturn
 import argh
 from argh.assembling import NameMappingPolicy
 
-from perpetuum.cli.options import add_twins, read_twins
+from perpetuum.cli.options import add_twins, declared_names, read_twins
 from perpetuum.cli.table import COMMANDS, GROUPS
 from perpetuum.errors import Refused
 
@@ -25,8 +26,15 @@ _HOME = "the folder that holds all projects' files (default: $PERPETUUM_HOME, or
 
 
 class _Parser(argparse.ArgumentParser):
+    short_flags: Collection[str] = ("-h",)
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
+
+    def add_argument(self, *names: str, **settings: Any) -> argparse.Action:
+        # argh invents short flags, which would come and go as commands gain options.
+        wanted = (name for name in names if not re.fullmatch("-[^-]", name) or name in self.short_flags)
+        return super().add_argument(*wanted, **settings)
 
     def error(self, message: str) -> NoReturn:
         raise Refused(f"{message}. See `{self.prog} --help`.")
@@ -53,6 +61,7 @@ def build_parser(commands: Iterable[str] = COMMANDS) -> argparse.ArgumentParser:
         function = _function(command)
         about = inspect.getdoc(function) or ""
         parser = menus[group].add_parser(verb, help=about.partition("\n")[0], description=about)
+        parser.short_flags = declared_names(function)
         argh.set_default_command(parser, function, name_mapping_policy=NameMappingPolicy.BY_NAME_IF_KWONLY)
         add_twins(parser, function)
         parser.add_argument("--home", metavar="DIR", default=argparse.SUPPRESS, help=_HOME)

@@ -1,0 +1,33 @@
+import io
+import re
+
+import pytest
+
+from perpetuum import cli
+from perpetuum.cli.table import COMMANDS
+
+
+def test_only_declared_short_flags_exist(capsys):
+    for command in COMMANDS:
+        with pytest.raises(SystemExit):
+            cli.run([*command.split(), "--help"])
+        flags = set(re.findall(r"(?m)(?:^ |,) (-\w)\b", capsys.readouterr().out.partition("options:")[2]))
+        assert flags == ({"-h", "-f", "-n"} if command == "logs" else {"-h"}), command
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["agent", "report"], "TEXT is missing or empty"),
+        (["agent", "report", "a", "--text-file", "-"], "not both"),
+        (["agent", "report", "--text-file", "nowhere.txt"], "no file nowhere.txt"),
+        (["agent", "report", "--text-file", "-"], "larger than 1 MiB"),
+        (["stroy", "list"], "invalid choice: 'stroy'"),
+        (["story", "list"], "See `perpetuum story list --help`"),
+    ],
+)
+def test_bad_usage_is_one_line_and_exit_2(capsys, monkeypatch, words, cause):
+    monkeypatch.setattr("sys.stdin", io.StringIO("x" * (2**20 + 1)))
+    assert cli.run(words) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert cause in line
