@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 from perpetuum.commands.pending import Machine, needs_of
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.desk import take_in_typed
-from perpetuum.harness.desk_store import language_of
 from perpetuum.harness.project import Project
 from perpetuum.report import shelf
 from perpetuum.report.facts import gather
@@ -36,7 +35,7 @@ class Written:
 
 
 def begin(project: Project, machine: Machine, zone: ZoneInfo, now: datetime) -> Draft:
-    language, last = language_of(project), shelf.read_mark(project)
+    language, last = project.language(), shelf.read_mark(project)
     mark = shelf.next_mark(last, now.astimezone(zone).date(), now)
     with suppress(PerpetuumError, OSError):
         clear_away(project)

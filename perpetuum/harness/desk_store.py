@@ -29,19 +29,12 @@ _CLOSED_NOTE = {
 }
 
 
-def language_of(project: Project) -> str:
-    try:
-        return project.team().language
-    except Unreadable:
-        return "en"  # A broken team.md is just what has to be escalated.
-
-
 def read_sheet(project: Project, kind: Kind) -> Sheet:
     text = project.read(project.folder / kind.file, missing="")
     if text.count("\n##") > MOST_HEADINGS:
         cause = f"it has more than {MOST_HEADINGS:,} headings. Move the old entries to another file."
         raise Unreadable(project.folder / kind.file, cause)
-    return interpret(parse_sheet(kind, text, language_of(project)))
+    return interpret(parse_sheet(kind, text, project.language()))
 
 
 def read_items(project: Project) -> tuple[list[Item], list[Unreadable]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from perpetuum.errors import Unreadable
 from perpetuum.files import MIB
 from perpetuum.harness import journal
 
@@ -68,6 +69,13 @@ class Project:
         from perpetuum.harness.team import read_team
 
         return read_team(self.team_path, self.read(self.team_path, missing=""))
+
+    def language(self) -> str:
+        """For what we write to the human. A broken team.md must not keep us from saying that it is broken."""
+        try:
+            return self.team().language
+        except Unreadable:
+            return "en"
 
     def goal(self) -> str:
         """Empty when the file holds nothing but comments and the headings of a blank goal."""

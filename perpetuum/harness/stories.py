@@ -108,7 +108,7 @@ def add_story(
         id = _next_id(taken) if id is None else _checked_id(project, id, taken)
         path = project.stories_folder / f"{id}.md"
         values: dict[str, Any] = {"created_at": now, "updated_at": now} | fields
-        body = blank_body(_language(project)) if body is None else body
+        body = blank_body(project.language()) if body is None else body
         story = Story(id=id, title=title, summary=summary, path=path, body=body, **values)
         _record_ids(project, taken | {id})
         return _save(project, path, new_story_text(story))
@@ -173,13 +173,6 @@ def _checked_id(project: Project, id: str, taken: set[str]) -> str:
             f"{id} is taken in {project.id}, and ids are never reused. Choose another, or give none."
         )
     return id
-
-
-def _language(project: Project) -> str:
-    try:
-        return project.team().language
-    except Unreadable:
-        return "en"  # Only headings hang on it, so a broken team.md need not stop a Story from being written.
 
 
 def _now() -> datetime:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from perpetuum.errors import Refused
 from perpetuum.harness.claim import read_claim, release_claim
 from perpetuum.harness.desk import Item, ItemState, Kind, read_items, take_in_typed
-from perpetuum.harness.desk_store import concerns, language_of
+from perpetuum.harness.desk_store import concerns
 from perpetuum.harness.project import Project
 from perpetuum.harness.repeats import add_due_copies
 from perpetuum.harness.stories import change_story, load_board, load_story
@@ -30,7 +30,7 @@ def wait_story(
     now: datetime,
 ) -> Story:
     """Put a Story aside with its reason and its first step back, and release the claim on it."""
-    on, language = _kind_of_wait(waiting_on), language_of(project)
+    on, language = _kind_of_wait(waiting_on), project.language()
     if not reason.strip() or not resume.strip():
         raise Refused("A Story waits with a reason and a first step back. Give --reason and --resume.")
     due = now + (DEFAULT_RECHECK if recheck is None else recheck) if on is WaitingOn.EXTERNAL else None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from perpetuum.errors import PerpetuumError, Unreadable
+from perpetuum.errors import PerpetuumError
 from perpetuum.files import MIB
 from perpetuum.harness.desk import escalate, open_items, recover
 from perpetuum.harness.desk_items import Ask
@@ -31,7 +31,7 @@ class Trouble:
 def raise_alarm(project: Project, trouble: Trouble) -> None:
     if trouble.key == "disk":
         _reserve(project).unlink(missing_ok=True)
-    language = language_of(project)
+    language = project.language()
     ask = Ask(
         background=trouble.problem,
         impact=phrase(language, "trouble.impact", project=project.id),
@@ -49,7 +49,7 @@ def raise_alarm(project: Project, trouble: Trouble) -> None:
 def clear_alarms(project: Project, keys: Collection[str]) -> None:
     for item in open_items(project):
         if item.key and item.key in keys:
-            recover(project, item.key, phrase(language_of(project), "recovered"))
+            recover(project, item.key, phrase(project.language(), "recovered"))
             say(project, f"escalation {item.id} has recovered")
 
 
@@ -76,13 +76,6 @@ def keep_reserve(project: Project) -> None:
     if not (reserve := _reserve(project)).exists():
         with suppress(OSError):
             reserve.write_bytes(bytes(_RESERVE_BYTES))
-
-
-def language_of(project: Project) -> str:
-    try:
-        return project.team().language
-    except Unreadable:
-        return "en"
 
 
 def _reserve(project: Project) -> Path:

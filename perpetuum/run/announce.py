@@ -10,7 +10,6 @@ from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.files import locked, write_atomic
 from perpetuum.harness.desk import Item, Kind, open_items, reply_command
 from perpetuum.harness.desk_items import LABELS
-from perpetuum.harness.desk_store import language_of
 from perpetuum.harness.project import Project
 
 PART_CHARACTERS = 700
@@ -76,7 +75,7 @@ def _announce(project: Project, urls: Sequence[str], report: Notice | None) -> l
 
 
 def _notice(project: Project, item: Item) -> Notice:
-    language = language_of(project)
+    language = project.language()
     parts = asdict(item.ask) if item.ask else {}
     # A phone shows the first lines only, so the decision leads.
     order = sorted(parts, key=lambda name: (name != "decision", name != "recommendation"))

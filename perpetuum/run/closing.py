@@ -74,7 +74,7 @@ def _hand_over(project: Project, record: RunRecord) -> None:
 
 
 def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
-    language = alarms.language_of(project)
+    language = project.language()
     if story.status is Status.DONE:
         story = reverted(story, Status.IN_PROGRESS, language)
     summary = clipped(record.summary, 1000)
@@ -98,7 +98,7 @@ def _count_failures(project: Project, record: RunRecord) -> int:
     failures = read_state(project).failures + bool(record.outcome and record.outcome.is_failure)
     # A blocked run has raised its own escalation, which says more.
     if gate.backoff(failures) and record.outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
-        language = alarms.language_of(project)
+        language = project.language()
         problem = phrase(language, "failures.problem", count=failures)
         fix = phrase(language, "failures.fix", project=project.id, path=run_folder(project, record.id))
         alarms.raise_alarm(project, alarms.Trouble(alarms.FAILURES, problem, fix, record.summary))

@@ -8,10 +8,9 @@ from typing import NoReturn
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import Failed, Unreadable
-from perpetuum.harness.desk import open_items
 from perpetuum.harness.project import Project
 from perpetuum.harness.records import RunRecord
-from perpetuum.harness.runtime import log_event, read_state, update_state
+from perpetuum.harness.runtime import log_event, read_state
 from perpetuum.harness.schedule import Schedule
 from perpetuum.harness.usage import read_usage
 from perpetuum.harness.waiting import refresh
@@ -34,9 +33,6 @@ def catch_up(project: Project, now: datetime) -> None:
 def passing_reason(project: Project, schedule: Schedule, now: datetime) -> str | None:
     """What `project run` overrides."""
     state = read_state(project)
-    if state.backoff_until and not any(item.key for item in open_items(project)):
-        # The human has resolved the escalation by hand.
-        state = update_state(project, failures=0, backoff_until=None)
     today = read_usage(project).on(now.astimezone(schedule.timezone).date())
     return (
         gate.runs_spent(schedule, today)
