@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
+from tests.benchmarks.peers import task_list
 from tests.benchmarks.row import Row
 
 BARE = """
@@ -51,12 +52,17 @@ def measure(rounds=11):
         times = [
             [_seconds(command, count, environment) for command, count in commands] for _ in range(rounds)
         ]
+        peer = task_list(Path(scratch), BODY)
     loop, ours, many = map(min, zip(*times, strict=True))
     return [
         Row("bare python-frontmatter loop, 1,000 Stories", loop, "s", note=f"best of {rounds}"),
         Row("story list --json, 1,000 Stories", ours, "s"),
         Row("story list --json, 10,000 Stories", many, "s"),
         Row("1,000 Stories, against the bare loop", ours / loop, "x", 1.25),
+        *(
+            Row("Backlog.md's `task list`, 1,000 tasks, against that loop", seconds / loop, "x")
+            for seconds in peer
+        ),
         Row("10,000 Stories, against 1,000", many / ours, "x", 10),
     ]
 

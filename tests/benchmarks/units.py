@@ -10,7 +10,9 @@ from tempfile import TemporaryDirectory
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
+from tests.benchmarks.peers import idle_server
 from tests.benchmarks.row import Row
+from tests.support import Cli
 
 ZONES = ("America/Chicago", "Europe/Berlin", "Asia/Kolkata")
 
@@ -20,8 +22,17 @@ def measure(rounds=3):
     with TemporaryDirectory() as scratch:
         homes = [_home(Path(scratch), count) for count in (10, 100)]
         times = [[_install(home) for home in homes] for _ in range(rounds)]
+        idle = _idle_processes(homes[-1])
     few, many = map(min, zip(*times, strict=True))
     return [
+        Row(
+            "processes between runs, 100 projects",
+            idle,
+            "",
+            0,
+            "with all units installed; so no memory either",
+        ),
+        *idle_server(),
         Row("install-units, 10 projects", few, "s", note=f"best of {rounds}"),
         Row("install-units, 100 projects", many, "s"),
         Row("install-units, 100 projects against 10", many / few, "x", 10),
@@ -37,6 +48,18 @@ def _home(scratch, count):
             home, id, Config(id, scratch, "claude"), crons=[cron], timezone=ZONES[number % 3], language="en"
         )
     return home
+
+
+def _idle_processes(home):
+    def ours():
+        cgroups = Path("/sys/fs/cgroup").rglob("perpetuum-*/cgroup.procs")
+        return [pid for procs in cgroups for pid in procs.read_text().split()]
+
+    Cli()("--home", home.path, "install-units")
+    time.sleep(5)  # long enough for anything that the installation set off to show itself and end
+    count = len(ours())
+    Cli()("--home", home.path, "uninstall-units")
+    return count
 
 
 def _install(home):
