@@ -1,0 +1,50 @@
+# shellcheck shell=sh
+# What test, check-install and benchmark share: the tools, the environment and the sandbox.
+# Source it after prerequisites.sh, at the top of the checkout.
+
+# Sets $venv, and $sandbox if tests/with-systemd can start.
+prepare() {
+    umask 022  # The sandbox's user must read what we install.
+    sandbox=
+    if [ "$(uname)" = Linux ] && can_be_root "to run real clients and timers in tests/with-systemd"; then
+        PATH=$PATH:/usr/sbin:/sbin
+        need git tmux ps:procps chromium systemd-analyze:systemd dbus-daemon ip:iproute2
+        if as_root tests/with-systemd true; then sandbox=yes; fi
+    else
+        need git tmux ps:procps
+    fi
+
+    # Each chosen Python has its own environment, or uv would replace the usual one.
+    venv=${UV_PROJECT_ENVIRONMENT:-.venv${UV_PYTHON:+-${UV_PYTHON##*/}}}
+    case $venv in /*) ;; *) venv=$PWD/$venv ;; esac
+    [ -d "$venv" ] || say "Installing the test dependencies, with both clients, in $venv"
+    UV_PROJECT_ENVIRONMENT=$venv uv sync --quiet --group test
+
+    [ -n "$sandbox" ] || return 0
+    in_sandbox "$venv/bin/python" -c 'import perpetuum.errors' ||
+        fail "the sandbox's user cannot read the checkout or $venv. Let others read both (chmod -R a+rX) and enter the folders above them."
+    "$venv/bin/python" -m compileall -q perpetuum  # That user cannot write bytecode here.
+}
+
+# in_sandbox [--keep DIR]... COMMAND...
+in_sandbox() {
+    python_home=$(sed -n 's/^home = \(.*\)\/bin$/\1/p' "$venv/pyvenv.cfg")
+    # The sandbox hides these folders.
+    case $python_home in /home/* | /root/* | /tmp/*) set -- --keep "$python_home" "$@" ;; esac
+    as_root env "PATH=$PATH" ${CI:+"CI=$CI"} tests/with-systemd --keep "$venv" "$@"
+}
+
+NO_SANDBOX="tests/with-systemd cannot start: it needs Linux, root and cgroup2"
+
+# Call before pytest.
+allow_skips() {
+    [ -z "$sandbox" ] || return 0
+    [ -z "${CI:-}" ] || fail "$NO_SANDBOX. In CI no test may skip."
+    say "$NO_SANDBOX. Tests of real clients and timers will skip."
+}
+
+# run_pytest ARGUMENT...: in the sandbox if there is one, where $kept stays visible too.
+run_pytest() {
+    set -- "$venv/bin/pytest" ${CI:+-p tests.no_skips} "$@"
+    if [ -n "$sandbox" ]; then in_sandbox ${kept:+--keep "$kept"} "$@"; else "$@"; fi
+}
