@@ -85,7 +85,7 @@ class RunRecord:
     folder: str = ""  # where the Story's agents work
     agents: tuple[AgentRecord, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
-    changed: tuple[str, ...] = ()  # those of goal.md, team.md and schedule.yaml that changed meanwhile
+    changed: tuple[str, ...] = ()  # goal, team, schedule, and Stories edited to done or to fewer checks
     ended_at: datetime | None = None
     outcome: Outcome | None = None
     summary: str = ""

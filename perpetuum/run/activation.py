@@ -26,11 +26,6 @@ def activate(project: Project, *, force: bool = False) -> None:
     with run_lock(project) as held:
         if not held:
             return say(project, "skipped: a run is alive")
-        if read_state(project).run:
-            from perpetuum.run.recovery import clear_dead_run
-
-            if obstacle := clear_dead_run(project):
-                return say(project, f"skipped: {obstacle}")
         try:
             return _activate(project, force)
         except (Unreadable, OSError) as error:
@@ -69,6 +64,11 @@ def standing_reason(project: Project, schedule: Schedule, now: datetime) -> str 
 
 
 def _activate(project: Project, force: bool) -> None:
+    if read_state(project).run:
+        from perpetuum.run.recovery import clear_dead_run
+
+        if obstacle := clear_dead_run(project):
+            return say(project, f"skipped: {obstacle}")
     now, schedule = datetime.now(UTC), read_schedule(project)
     ticks = due(schedule, read_state(project).handled_until, now)
     force = force or schedule.force_run

@@ -15,7 +15,7 @@ from perpetuum.run.account import say
 from perpetuum.run.announce import announce
 from perpetuum.run.wording import phrase
 
-FAILURES = "failures"
+FAILURES, WORKSPACE = "failures", "workspace"
 LEAST_FREE_BYTES = MIB
 _RESERVE_BYTES = 256 * 1024
 
@@ -26,6 +26,14 @@ class Trouble:
     problem: str
     fix: str
     evidence: str = ""
+
+
+class Blocked(Exception):
+    """A trouble that no agent can get around, so the run closes."""
+
+    def __init__(self, trouble: Trouble) -> None:
+        super().__init__(trouble.problem)
+        self.trouble = trouble
 
 
 def raise_alarm(project: Project, trouble: Trouble) -> None:

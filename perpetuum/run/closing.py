@@ -66,17 +66,24 @@ def _hand_over(project: Project, record: RunRecord) -> None:
     """Leave in an unsettled Story what its next agents need."""
     with project.changing():
         try:
-            if claim := read_claim(project):
-                change_story(project, claim.story, lambda story: _handed_over(project, record, story))
+            claim = read_claim(project)
+            if id := claim.story if claim else record.story:
+                change_story(project, id, lambda story: _handed_over(project, record, story, bool(claim)))
         except Refused as error:
             say(project, f"warning: no handover was written: {error}")
         release_claim(project)
 
 
-def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
+def _handed_over(project: Project, record: RunRecord, story: Story, claimed: bool) -> Story:
     language = project.language()
-    if story.status is Status.DONE:
+    if claimed and story.status is Status.DONE:
         story = reverted(story, Status.IN_PROGRESS, language)
+    if (
+        record.outcome in _SUCCESSES
+        or story.status is Status.DONE
+        or f"{record.id}/receipt.json" in story.body
+    ):
+        return story
     summary = clipped(record.summary, 1000)
     parts = [phrase(language, "closed", run=record.id, outcome=record.outcome, summary=summary)]
     if len(story.body.encode()) < _FULL_STORY_BYTES:
@@ -93,7 +100,7 @@ def _count_failures(project: Project, record: RunRecord) -> int:
     if record.outcome in _SUCCESSES:
         faults = [f"{agent.client}-{cause}" for agent in record.agents for cause in Cause]
         with suppress(Refused):
-            alarms.clear_alarms(project, [alarms.FAILURES, *faults])
+            alarms.clear_alarms(project, [alarms.FAILURES, alarms.WORKSPACE, *faults])
         return 0
     failures = read_state(project).failures + bool(record.outcome and record.outcome.is_failure)
     # A blocked run has raised its own escalation, which says more.

@@ -83,6 +83,13 @@ class AskHuman:
 
 
 @dataclass(frozen=True)
+class Escalate:
+    """The Story waits, with an escalation."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
 class Park:
     wait: Wait
 
@@ -99,5 +106,5 @@ class Log:
     line: str
 
 
-StoryEffect = RunChecks | Complete | RecordRejection | AskHuman | Park
+StoryEffect = RunChecks | Complete | RecordRejection | AskHuman | Escalate | Park
 Effect = Claim | Launch | End | Enqueue | Deliver | Confirm | Answer | ShowScreen | Alarm | Log | StoryEffect

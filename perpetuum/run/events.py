@@ -1,6 +1,7 @@
 """What can happen to a run, besides the clients' signals."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from perpetuum.agents.signals import Signal
 from perpetuum.checks import Check
@@ -20,6 +21,7 @@ class Asked:
     request: Request
     runnable: tuple[str, ...] = ()
     deliveries: tuple[str, ...] = ()
+    rejections: Mapping[str, int] = field(default_factory=dict)  # of Stories whose last run closed early
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,13 @@ class Checked:
 
 
 @dataclass(frozen=True)
+class Obstructed:
+    """The checks or the merge met something that no agent may change, such as the user's own edits."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
 class HumanWrote:
     text: str
 
@@ -47,4 +56,4 @@ class Halted:
     reason: str
 
 
-Event = Signal | Began | Asked | Checked | HumanWrote | Halted
+Event = Signal | Began | Asked | Checked | Obstructed | HumanWrote | Halted

@@ -16,7 +16,7 @@ from perpetuum.agents.tmux import socket_name
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.records import Outcome, RunRecord
 from perpetuum.harness.stories import load_board
-from perpetuum.harness.story import Kind
+from perpetuum.harness.story import Kind, Status
 from perpetuum.harness.team import Delegate
 from perpetuum.run import alarms
 from perpetuum.run.account import say
@@ -64,7 +64,7 @@ class Keeper:
             ) as error:  # Whatever went wrong, the agents must end and the Story be handed over.
                 self._handle(self._explain(error))
             finally:
-                self._crew.close()
+                self._performer.close()
             return self._finish()
 
     def _loop(self) -> None:
@@ -113,7 +113,8 @@ class Keeper:
             return Asked(request)
         runnable = load_board(self._project).runnable
         deliveries = tuple(story.id for story in runnable if story.kind == Kind.DELIVERY)
-        return Asked(request, tuple(story.id for story in runnable), deliveries)
+        rejections = {story.id: story.rounds or 0 for story in runnable if story.status is Status.IN_PROGRESS}
+        return Asked(request, tuple(story.id for story in runnable), deliveries, rejections)
 
     def _guard(self) -> Halted | None:
         work, language = self._performer.work, self._scene.team.language
@@ -124,6 +125,8 @@ class Keeper:
         return Halted(Outcome.BLOCKED, trouble.problem)
 
     def _explain(self, error: Exception) -> Halted:
+        if isinstance(error, alarms.Blocked):
+            return self._blocked(error.trouble)
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return self._blocked(alarms.disk_full(self._project.folder))
         if isinstance(error, OSError | PerpetuumError):
@@ -147,7 +150,7 @@ class Keeper:
             outcome=run.outcome,
             summary=run.summary,
             ended_at=datetime.now(UTC),
-            changed=self._watch.changed_contract(),
+            changed=self._watch.changed_files(),
         )
         idle = self._watch.idle_fingerprint() if run.outcome is Outcome.IDLE else None
         notify_status(f"last run: {run.outcome}: {first_line(run.summary)}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 
 from perpetuum.agents.crew import Crew
 from perpetuum.errors import Unreadable
@@ -19,11 +19,9 @@ class Meter:
         self._scene, self._crew = scene, crew
         self._counted: dict[str, Tokens] = {}
         self._schedule = read_schedule(scene.project)
-        today = spend(scene.project, datetime.now(scene.zone).date(), runs=1)
-        # The human asked for this run although the budget was spent, so that budget does not end it.
-        self._overridden = (
-            self._schedule.max_tokens_per_day if gate.tokens_spent(self._schedule, today) else None
-        )
+        spent = gate.tokens_spent(self._schedule, spend(scene.project, self._today(), runs=1))
+        # The human asked for this run although the budget was spent, so it does not end the run that day.
+        self._excused = (self._today(), self._schedule.max_tokens_per_day) if spent else None
 
     def of(self, agent: str) -> int | None:
         return self._counted.get(agent, Tokens()).total
@@ -43,7 +41,7 @@ class Meter:
             return None
         with suppress(Unreadable):  # The last good budget holds.
             self._schedule = read_schedule(self._scene.project)
-        if self._schedule.max_tokens_per_day == self._overridden:
+        if self._excused == (self._today(), self._schedule.max_tokens_per_day):
             return None
         return gate.tokens_spent(self._schedule, days[-1])
 
@@ -55,6 +53,9 @@ class Meter:
         if new.unknown:
             problem = f"the transcript of {agent.name} is in a format that we do not know"
             say(self._scene.project, f"warning: {problem}; its tokens are unknown, and no budget counts them")
-        day = spend(self._scene.project, datetime.now(self._scene.zone).date(), tokens=new, story=agent.story)
+        day = spend(self._scene.project, self._today(), tokens=new, story=agent.story)
         self._counted[agent.name] = before + new
         return day
+
+    def _today(self) -> date:
+        return datetime.now(self._scene.zone).date()

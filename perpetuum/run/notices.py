@@ -74,6 +74,10 @@ def out_of_rounds(story: str, rounds: int, reason: str) -> str:
     return f"{story} now waits: after {rounds} rejections the human is asked.\n{fenced(reason)}\n{_EXPLORE}"
 
 
+def obstructed(story: str, problem: str) -> str:
+    return f"{story} now waits: the human is asked to clear this away.\n{fenced(problem)}\n{_EXPLORE}"
+
+
 def done(story: str, evidence: str) -> str:
     return f"{story} is done. The Validator's evidence:\n{fenced(evidence)}\n{_EXPLORE}"
 

@@ -1,6 +1,5 @@
 """Carrying out the effects that the rules ask for."""
 
-import threading
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import assert_never
@@ -18,6 +17,7 @@ from perpetuum.harness.usage import hold_client, read_limits
 from perpetuum.run import effects as fx
 from perpetuum.run.account import say
 from perpetuum.run.alarms import Trouble, raise_alarm
+from perpetuum.run.checking import Checking
 from perpetuum.run.events import Event
 from perpetuum.run.launches import prepare_launch
 from perpetuum.run.messages import Messages
@@ -36,7 +36,16 @@ class Performer:
         self._scene, self._crew, self._meter, self._post = scene, crew, meter, post
         self._mailbox, self._messages = Mailbox(scene.folder), Messages(scene.folder)
         self._agents: dict[str, Agent] = {}
+        self._checking: Checking | None = None
         self.work: StoryWork | None = None
+
+    def close(self) -> None:
+        """End every process of the run, a check that was just starting included."""
+        if self._checking and self._checking.is_alive():
+            self._checking.abandoned = True
+            self._crew.close()
+            self._checking.join(2)
+        self._crew.close()
 
     def perform(self, effect: fx.Effect) -> None:
         match effect:
@@ -73,7 +82,8 @@ class Performer:
                 load_story(self._scene.project, id)  # The Validator can still mend an unreadable file.
                 home = self._scene.project.home
                 environment = self._crew.environment(home.environment() | {"PERPETUUM_HOME": str(home.path)})
-                threading.Thread(target=lambda: self._post(work.check(environment)), daemon=True).start()
+                self._checking = Checking(work, environment, self._post)
+                self._checking.start()
             case fx.Complete(round, evidence, checks):
                 self._save_output(round, checks)
                 work.complete(round, evidence, checks)
@@ -86,6 +96,8 @@ class Performer:
                 self._say(f"{id}: rejected, round {round}: {first_line(reason)}")
             case fx.AskHuman(rounds, reason):
                 self._say(f"{id}: out of rounds; it waits for the answer to {work.ask_human(rounds, reason)}")
+            case fx.Escalate(problem):
+                self._say(f"{id}: it waits for escalation {work.escalate(problem)}: {first_line(problem)}")
             case fx.Park(wait):
                 work.park(wait)
                 self._say(f"{id}: waiting on {wait.waiting_on}: {first_line(wait.reason)}")

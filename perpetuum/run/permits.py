@@ -58,7 +58,12 @@ def start(run: Run, parent: Agent, command: Start, asked: Asked) -> Agent:
     return Agent(f"{role}-{number}", role, parent.name, serves, command.task, command.brief)
 
 
-def send(agent: Agent) -> None:
+def send(run: Run, agent: Agent) -> None:
+    if agent.role in BUILDERS and run.checking is not None:
+        raise Refused(
+            "The checks are running on its work, so it must change nothing now. End your turn: you will hear "
+            "the result. Then send this again, or if the Story is done, give it to the Explorer."
+        )
     if not agent.alive:
         raise Refused(f"{agent.name} has ended. If its work is still needed, use `agent start {agent.role}`.")
     if agent.exchanges >= MAX_EXCHANGES:
@@ -91,6 +96,15 @@ def verdict(run: Run, agent: Agent, story: str) -> None:
         )
         raise Refused(f"Only the Validator accepts or rejects a Story. {instead}")
     _require_story(run, story)
+
+
+def acceptance(run: Run, agent: Agent, story: str) -> None:
+    verdict(run, agent, story)
+    if busy := [each for each in run.living(*BUILDERS) if each.owes_report and run.expects_event(each)]:
+        raise Refused(
+            f"{_names(busy)} is still changing the work, so it cannot be accepted yet. Say so with "
+            "`perpetuum agent report TEXT`, and you will be asked again."
+        )
 
 
 def wait(run: Run, agent: Agent, story: str) -> None:

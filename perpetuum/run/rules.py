@@ -7,7 +7,7 @@ from perpetuum.checks import Check
 from perpetuum.harness.records import Outcome
 from perpetuum.run import effects as fx
 from perpetuum.run import notices, permits
-from perpetuum.run.events import Asked, Began, Checked, Event, Halted, HumanWrote
+from perpetuum.run.events import Asked, Began, Checked, Event, Halted, HumanWrote, Obstructed
 from perpetuum.run.requests import Accept, Reject, Report, Request, Screen, Send, Start, Stop, Wait
 from perpetuum.run.roles import BUILDERS, Role
 from perpetuum.run.state import TOP, Agent, Run
@@ -46,6 +46,9 @@ def _react(step: Step, event: Event) -> Step:
             return _obey(step, permits.caller(step.run, event.request.agent), event)
         case Checked():
             return _judge(step, event)
+        case Obstructed(problem):
+            step = _settle(step.do(fx.Escalate(problem)).set(checking=None), Outcome.WAITING)
+            return _tell_supervisor(step, notices.obstructed(str(step.run.story), problem))
         case HumanWrote(text):
             return step.tell(TOP, text)
         case Halted(outcome, reason):
@@ -74,7 +77,9 @@ def _obey(step: Step, agent: Agent, asked: Asked) -> Step:
     run, request = step.run, asked.request
     match command := request.command:
         case Start():
-            return _start(step, permits.start(run, agent, command, asked), asked)
+            return _start(
+                step.change(agent.name, silences=0), permits.start(run, agent, command, asked), asked
+            )
         case Send(name, text):
             return _send(step, agent, permits.child(run, agent, name), text, request)
         case Screen(name):
@@ -86,7 +91,7 @@ def _obey(step: Step, agent: Agent, asked: Asked) -> Step:
             permits.report(run, agent)
             return _report(step, agent, text).do(fx.Answer(request, "Reported. End your turn now."))
         case Accept(story, evidence):
-            permits.verdict(run, agent, story)
+            permits.acceptance(run, agent, story)
             step = _answered(step, agent, evidence).set(checking=evidence, phase="checking")
             said = "The checks are running; the Story Supervisor will hear the result. End your turn now."
             return step.do(fx.RunChecks(), fx.Answer(request, said))
@@ -104,12 +109,14 @@ def _obey(step: Step, agent: Agent, asked: Asked) -> Step:
 def _start(step: Step, child: Agent, asked: Asked) -> Step:
     if child.story and not step.run.story:
         step = step.do(fx.Claim(child.story)).set(story=child.story, delivery=child.story in asked.deliveries)
+        step = step.set(rejections=asked.rejections.get(child.story, 0))
     step = step.set(agents=(*step.run.agents, child), phase=_PHASES.get(child.role, step.run.phase))
     return step.do(fx.Launch(child, asked.request))
 
 
 def _send(step: Step, parent: Agent, child: Agent, text: str, request: Request) -> Step:
-    permits.send(child)
+    permits.send(step.run, child)
+    step = step.change(parent.name, silences=0)
     step = step.change(child.name, brief=text, recalled=True, exchanges=child.exchanges + 1)
     if child.role in (*BUILDERS, Role.VALIDATOR) and step.run.checking is None:
         step = step.set(phase=_PHASES[child.role])

@@ -1,18 +1,18 @@
-"""The run's Story on disk: its claim, its workspace, its checks and its verdicts."""
+"""The run's Story on disk: its claim, its workspace and its verdicts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from perpetuum.checks import Check, run_checks
+from perpetuum.checks import Check
 from perpetuum.durations import parse_duration
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.git.snapshot import Saved, save_uncommitted
-from perpetuum.git.workspace import Worktree, land, open_worktree, retire, uncommitted_problem
+from perpetuum.git.workspace import Worktree, open_worktree, retire
 from perpetuum.harness.claim import claim_story, read_claim, release_claim
-from perpetuum.harness.desk import ask
-from perpetuum.harness.desk_items import Ask
+from perpetuum.harness.desk import ask, escalate
+from perpetuum.harness.desk_items import Ask, Item
 from perpetuum.harness.history import add_history
 from perpetuum.harness.records import CheckRecord, Verdict
 from perpetuum.harness.runtime import log_event
@@ -21,7 +21,7 @@ from perpetuum.harness.story import Kind, Section, Status, Story, WaitingOn, not
 from perpetuum.harness.team import Workspace
 from perpetuum.harness.usage import read_usage
 from perpetuum.harness.waiting import wait_story
-from perpetuum.run.events import Checked
+from perpetuum.run.alarms import WORKSPACE, Blocked, Trouble
 from perpetuum.run.requests import Wait
 from perpetuum.run.scene import Scene
 from perpetuum.run.wording import clipped, phrase
@@ -47,32 +47,20 @@ class StoryWork:
             story = load_story(project, id)
             resumed = story.status is Status.IN_PROGRESS or story.id in read_usage(project).stories
             work = cls(scene, story, claim_story(project, id, scene.id).checks, resumed)
-            # A delivery makes worktrees of its own.
-            if scene.team.workspace is Workspace.FOLDER or story.kind == Kind.DELIVERY:
-                work._save_users_files()
-            else:
-                work.worktree = open_worktree(scene.config.path, story.id)
+            try:
+                # A delivery makes worktrees of its own.
+                if scene.team.workspace is Workspace.FOLDER or story.kind == Kind.DELIVERY:
+                    work._save_users_files()
+                else:
+                    work.worktree = open_worktree(scene.config.path, story.id)
+            except PerpetuumError as error:
+                problem = f"No Story can start in {scene.config.path}: {error}"
+                raise Blocked(Trouble(WORKSPACE, problem, "Mend the repository as that says.")) from None
         return work
 
     @property
     def folder(self) -> Path:
         return self.worktree.folder if self.worktree else self.scene.config.path
-
-    def check(self, environment: Mapping[str, str]) -> Checked:
-        """Slow, so the keeper calls it in a thread. With `workspace: merge`, green means merged."""
-
-        def run_in(folder: Path) -> list[Check]:
-            return run_checks(self.checks, folder, self.scene.team.check_timeout, environment)
-
-        try:
-            if self.worktree and self.scene.team.workspace is Workspace.MERGE:
-                landing = land(self.worktree, run_in, f"{self.story.id}: {self.story.title}")
-                return Checked(landing.checks, landing.problem)
-            if self.worktree and (problem := uncommitted_problem(self.worktree)):
-                return Checked((), problem)
-            return Checked(tuple(run_in(self.folder)))
-        except (OSError, ValueError, PerpetuumError) as error:
-            return Checked((), f"the checks could not run: {error}")
 
     def complete(self, round: int, evidence: str, checks: tuple[Check, ...]) -> None:
         project, now = self.scene.project, datetime.now(UTC).replace(microsecond=0)
@@ -80,7 +68,7 @@ class StoryWork:
         conclusion = "\n\n".join([clipped(evidence.strip(), _NOTE_SIZE), self._how_it_ended(passed)])
         verdict = "checked" if checks else "judged, no checks"
         with project.changing():
-            self._require_claim()
+            self.require_claim()
             self._note(Section.EVIDENCE, conclusion)
             story = change_story(
                 project,
@@ -94,24 +82,21 @@ class StoryWork:
         log_event(project, "story_done", story=story.id, checks=[check.summary for check in checks], **facts)
 
     def record_rejection(self, round: int, reason: str, checks: tuple[Check, ...]) -> None:
-        self._note(Section.PROGRESS, self._phrase("rejected", round=round, reason=clipped(reason, 4000)))
+        """The count is in the Story, or a run that closes early would hand out fresh rounds."""
+        with self.scene.project.changing():
+            self._note(Section.PROGRESS, self._phrase("rejected", round=round, reason=clipped(reason, 4000)))
+            change_story(self.scene.project, self.story.id, lambda story: replace(story, rounds=round))
         self.verdicts.append(_verdict(round, False, reason, checks))
 
     def ask_human(self, rounds: int, reason: str) -> str:
-        """Make the Story wait on a question, and return the question's id."""
-        values = {"story": self.story.id, "title": self.story.title, "rounds": rounds}
-        parts = ("background", "impact", "recommendation", "decision")
-        texts = {part: self._phrase(f"rounds.{part}", **values) for part in parts}
-        with self.scene.project.changing():
-            item = ask(self.scene.project, Ask(evidence=clipped(reason, 4000), **texts), story=self.story.id)
-            self.park(
-                Wait(self.story.id, WaitingOn.HUMAN, texts["background"], self._phrase("rounds.resume"))
-            )
-        return item.id
+        return self._wait_for(ask, WaitingOn.HUMAN, "rounds", reason, rounds=rounds)
+
+    def escalate(self, problem: str) -> str:
+        return self._wait_for(escalate, WaitingOn.CONTROL, "obstacle", problem)
 
     def park(self, wait: Wait) -> None:
         with self.scene.project.changing():
-            self._require_claim()
+            self.require_claim()
             wait_story(
                 self.scene.project,
                 self.story.id,
@@ -127,10 +112,24 @@ class StoryWork:
         keep_branch = self.scene.team.workspace is Workspace.BRANCH
         return self.worktree is None or retire(self.worktree, keep_branch=keep_branch)
 
+    def _wait_for(
+        self, file: Callable[..., Item], on: WaitingOn, words: str, evidence: str, **values: object
+    ) -> str:
+        """File a question or an escalation, make the Story wait on it, and return its id."""
+        values |= {"story": self.story.id, "title": self.story.title}
+        parts = ("background", "recommendation", "decision")
+        texts = {part: self._phrase(f"{words}.{part}", **values) for part in parts}
+        asked = Ask(evidence=clipped(evidence, 4000), impact=self._phrase("waits.impact"), **texts)
+        with self.scene.project.changing():
+            item = file(self.scene.project, asked, story=self.story.id)
+            self.park(Wait(self.story.id, on, asked.background, self._phrase(f"{words}.resume")))
+        return item.id
+
     def _save_users_files(self) -> None:
         self.saved = save_uncommitted(self.folder, self.story.id)
-        if self.saved and not self.resumed:
-            self._note(Section.PROGRESS, self._phrase("saved", ref=self.saved.ref, files=self.users_files))
+        if self.saved and self.saved.ref not in self.story.body:
+            key = "saved.again" if self.resumed else "saved"
+            self._note(Section.PROGRESS, self._phrase(key, ref=self.saved.ref, files=self.users_files))
 
     @property
     def users_files(self) -> str:
@@ -143,7 +142,7 @@ class StoryWork:
         key = "merged" if self.scene.team.workspace is Workspace.MERGE else "branch"
         return f"{ending}\n{self._phrase(key, target=self.worktree.target, branch=self.worktree.branch)}"
 
-    def _require_claim(self) -> None:
+    def require_claim(self) -> None:
         if read_claim(self.scene.project) is None:
             raise Refused(f"The human has taken {self.story.id} out of this run. End your turn.")
 

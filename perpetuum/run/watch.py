@@ -10,6 +10,7 @@ from perpetuum.harness.desk import unabsorbed
 from perpetuum.harness.desk_items import Item, Kind
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories import load_board
+from perpetuum.harness.story import Status
 from perpetuum.harness.waiting import refresh
 from perpetuum.run.account import say
 from perpetuum.run.alarms import notify_human
@@ -27,7 +28,8 @@ class Watch:
         self._stamps: dict[tuple[Path, ...], object] = {}
         self._notifying = threading.Lock()
         self._shown = {(item.id, item.reply) for item in unabsorbed(project)}
-        self._runnable = {story.id for story in load_board(project).runnable}
+        self._board = load_board(project)
+        self._heard = False
         self._contract = self._read_contract()
 
     def touched(self, *paths: Path) -> bool:
@@ -50,6 +52,7 @@ class Watch:
             return None
         if not items:
             return None
+        self._heard = True
         self._shown |= {(item.id, item.reply) for item in items}
         say(self._project, f"the human wrote: {', '.join(item.id for item in items)}")
         return HumanWrote(
@@ -60,16 +63,28 @@ class Watch:
         with self._notifying:
             notify_human(self._project)
 
-    def changed_contract(self) -> tuple[str, ...]:
-        now = self._read_contract()
-        return tuple(name for name, before in self._contract.items() if now[name] != before)
+    def changed_files(self) -> tuple[str, ...]:
+        """What may have been the human's edit or an agent's, so that the report shows it."""
+        now, board = self._read_contract(), load_board(self._project)
+        names = [name for name, before in self._contract.items() if now[name] != before]
+        for story in board.stories:
+            before = self._board.get(story.id)
+            unearned = story.status is Status.DONE and not story.verdict
+            if (unearned and (not before or before.status.is_open)) or (
+                before and {*before.checks} - {*story.checks}
+            ):
+                names.append(f"stories/{story.path.name}")
+        return tuple(names)
 
     def idle_fingerprint(self) -> str | None:
         """None if something came up during the run that the next one should look at."""
         with suppress(Refused):
-            runnable = {story.id for story in load_board(self._project).runnable}
-            unchanged = not self._unshown() and not {"goal.md", "team.md"} & set(self.changed_contract())
-            if unchanged and runnable <= self._runnable:
+            before, now = (
+                {s.id for s in board.runnable} for board in (self._board, load_board(self._project))
+            )
+            # A message that was queued for the Project Supervisor may never have reached it.
+            unread = self._unshown() or (self._heard and unabsorbed(self._project))
+            if now <= before and not unread and not {"goal.md", "team.md"} & {*self.changed_files()}:
                 return fingerprint(self._project)
         return None
 

@@ -5,6 +5,7 @@ _PHRASES = {
         "The user's uncommitted files were saved as {ref}. Agents must leave them:\n{files}",
         "用户未提交的文件已保存为 {ref}，agent 不得改动：\n{files}",
     ),
+    "saved.again": ("Uncommitted files were saved as {ref}.", "未提交的文件已保存为 {ref}。"),
     "rejected": ("Rejected, round {round}: {reason}", "第 {round} 轮未通过：{reason}"),
     "checked": ("Checks: {checks}", "检查：{checks}"),
     "unchecked": ("Judged, no checks.", "仅经评判，没有检查。"),
@@ -27,7 +28,7 @@ _PHRASES = {
         "{story} “{title}” was rejected {rounds} times, which is the team's max_rounds.",
         "{story}「{title}」已被驳回 {rounds} 次，达到了团队的 max_rounds。",
     ),
-    "rounds.impact": (
+    "waits.impact": (
         "The Story waits, and its work is kept. Other Stories go on.",
         "该 Story 转为等待，已有的工作都保留。其他 Story 照常进行。",
     ),
@@ -42,6 +43,22 @@ _PHRASES = {
     "rounds.resume": (
         "Read the human's answer and the last rejection, then brief a new Executor.",
         "先读用户的回答和最后一次驳回的理由，再向新的 Executor 说明任务。",
+    ),
+    "obstacle.background": (
+        "{story} “{title}” was accepted, but could not be checked or merged.",
+        "{story}「{title}」已通过评判，但无法检查或合并。",
+    ),
+    "obstacle.recommendation": (
+        "Do as the evidence says. Agents leave your own checkout alone.",
+        "请按证据中的说明处理。agent 不会改动你自己的检出目录。",
+    ),
+    "obstacle.decision": (
+        "Clear the way for {story}, then resolve this escalation.",
+        "请为 {story} 排除障碍，然后把本条标为已解决。",
+    ),
+    "obstacle.resume": (
+        "The work is finished and was accepted. Start a Validator; an Executor is needed only if it rejects.",
+        "工作已完成并通过评判。直接启动 Validator；只有被驳回时才需要 Executor。",
     ),
     "trouble.impact": (
         "No Story of {project} advances until this is fixed. No work is lost, and no Story is to blame.",

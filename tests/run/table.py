@@ -3,7 +3,7 @@
 from perpetuum.agents.signals import Delivered, Idle
 from perpetuum.run import effects as fx
 from perpetuum.run.events import Asked, Began
-from perpetuum.run.requests import Request, Start
+from perpetuum.run.requests import Report, Request, Start
 from perpetuum.run.rules import decide
 from perpetuum.run.state import TOP, Run
 
@@ -46,6 +46,13 @@ class Table:
 
     def told(self, agent):
         return [effect.text for effect in self.seen(fx.Enqueue) if effect.agent == agent]
+
+    def with_built_work(self):
+        """The Executor has reported, and the Validator is at work."""
+        self.with_team().ask(EXECUTOR, Report("built"))
+        self.wake(SUPERVISOR)
+        self.rest(EXECUTOR, SUPERVISOR)
+        return self
 
     def with_team(self):
         """Both supervisors wait, while the Executor and the Validator are at work."""

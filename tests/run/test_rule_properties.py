@@ -10,7 +10,7 @@ from perpetuum.checks import Check
 from perpetuum.errors import Refused
 from perpetuum.harness.records import Outcome
 from perpetuum.run import effects as fx
-from perpetuum.run.events import Checked, HumanWrote
+from perpetuum.run.events import Checked, HumanWrote, Obstructed
 from perpetuum.run.requests import Accept, Reject, Report, Send, Start, Stop, Wait
 from perpetuum.run.roles import BUILDERS, CHILDREN, WORKERS, Role
 from perpetuum.run.state import TOP
@@ -45,7 +45,7 @@ def any_move(dice, table):
     elif roll < 0.05:
         table.happen(dice.choice([HumanWrote("hello"), Busy(agent.name)]))
     elif roll < 0.15 and run.checking is not None:
-        table.happen(checked(dice.choice([0, 1])))
+        table.happen(dice.choice([checked(0), checked(0), checked(1), checked(1), Obstructed("in the way")]))
     elif agent.sent:
         table.wake(agent.name)
     elif roll < 0.3:
@@ -99,7 +99,7 @@ def test_a_run_whose_agents_fall_silent_ends_after_few_wakes(seed):
         numbers = [number for effect in table.seen(fx.Deliver) for number in effect.numbers]
         assert len(numbers) == len(set(numbers))
         assert len(table.seen(fx.Claim)) <= 1
-        assert len(table.seen(fx.Complete) + table.seen(fx.Park) + table.seen(fx.AskHuman)) <= 1
+        assert len(table.seen(fx.Complete | fx.Park | fx.AskHuman | fx.Escalate)) <= 1
         assert all(check.passed for done in table.seen(fx.Complete) for check in done.checks)
         settled.add(table.run.settled)
     assert settled == {None, Outcome.DONE, Outcome.WAITING}, "the walks must reach every ending"
@@ -130,6 +130,8 @@ def test_two_agents_cannot_wake_each_other_for_ever():
         for _ in range(1000):
             table.ask("executor-1", Report("your turn"))
             table.ask(SUPERVISOR, Send("executor", "no, yours"))
+            table.rest("executor-1")
+            table.wake("executor-1")
 
     with pytest.raises(Refused, match="Stop it, and decide"):
         play()

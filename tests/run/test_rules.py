@@ -5,9 +5,9 @@ from perpetuum.checks import Check
 from perpetuum.errors import Refused
 from perpetuum.harness.records import Outcome
 from perpetuum.run import effects as fx
-from perpetuum.run.events import Checked, HumanWrote
+from perpetuum.run.events import Asked, Checked, HumanWrote
 from perpetuum.run.notices import fenced
-from perpetuum.run.requests import Accept, Reject, Report, Screen, Send, Start, Stop, Wait
+from perpetuum.run.requests import Accept, Reject, Report, Request, Screen, Send, Start, Stop, Wait
 from perpetuum.run.state import TOP
 from tests.run.table import EXECUTOR, STORY, SUPERVISOR, VALIDATOR, Table
 
@@ -21,26 +21,31 @@ def table():
     return Table().with_team()
 
 
-def test_a_story_is_done_only_after_acceptance_and_green_checks(table):
-    table.ask(VALIDATOR, Accept(STORY, "tried it"))
-    assert table.seen(fx.RunChecks) and not table.seen(fx.Complete)
-    table.happen(GREEN)
-    assert table.seen(fx.Complete) == [fx.Complete(1, "tried it", GREEN.checks)]
-    assert "S-1 is done" in table.wake(SUPERVISOR)
-    assert [agent.name for agent in table.run.living()] == [TOP, SUPERVISOR]
+@pytest.fixture
+def built():
+    return Table().with_built_work()
+
+
+def test_a_story_is_done_only_after_acceptance_and_green_checks(built):
+    built.ask(VALIDATOR, Accept(STORY, "tried it"))
+    assert built.seen(fx.RunChecks) and not built.seen(fx.Complete)
+    built.happen(GREEN)
+    assert built.seen(fx.Complete) == [fx.Complete(1, "tried it", GREEN.checks)]
+    assert "S-1 is done" in built.wake(SUPERVISOR)
+    assert [agent.name for agent in built.run.living()] == [TOP, SUPERVISOR]
 
 
 @pytest.mark.parametrize(
     ("result", "shown"), [(RED, "test_total FAILED"), (Checked(GREEN.checks, "a conflict"), "a conflict")]
 )
-def test_red_checks_are_a_rejection_for_the_same_executor_and_validator(table, result, shown):
-    table.ask(VALIDATOR, Accept(STORY, "tried it"))
-    table.happen(result)
-    assert not table.seen(fx.Complete)
-    message = table.wake(SUPERVISOR)
+def test_red_checks_are_a_rejection_for_the_same_executor_and_validator(built, result, shown):
+    built.ask(VALIDATOR, Accept(STORY, "tried it"))
+    built.happen(result)
+    assert not built.seen(fx.Complete)
+    message = built.wake(SUPERVISOR)
     assert "round 1 of 5" in message and shown in message
     with pytest.raises(Refused, match="agent send executor-1"):
-        table.start(SUPERVISOR, "executor")
+        built.start(SUPERVISOR, "executor")
 
 
 def test_green_checks_that_nobody_asked_for_complete_nothing(table):
@@ -83,11 +88,11 @@ def test_a_refusal_says_what_to_do_instead(table, agent, command, way_out):
         table.ask(agent, command)
 
 
-def test_nothing_settles_the_story_while_its_checks_run(table):
-    table.ask(VALIDATOR, Accept(STORY, "tried it"))
+def test_nothing_settles_the_story_while_its_checks_run(built):
+    built.ask(VALIDATOR, Accept(STORY, "tried it"))
     for agent, command in [(SUPERVISOR, WAIT), (VALIDATOR, Reject(STORY, "no")), (SUPERVISOR, Report("x"))]:
         with pytest.raises(Refused, match="checks of S-1 are running"):
-            table.ask(agent, command)
+            built.ask(agent, command)
 
 
 def test_the_story_supervisor_reports_only_after_its_explorer(table):
@@ -127,12 +132,44 @@ def test_messages_wait_for_the_end_of_the_turn_and_go_once(table):
     assert table.seen(fx.Confirm) == [fx.Confirm(EXECUTOR, (1, 2))]
 
 
-def test_waiting_supervisors_are_not_spoken_to(table):
-    table.happen(Busy(EXECUTOR))
-    table.happen(Idle(EXECUTOR, background=True))
-    table.ask(VALIDATOR, Accept(STORY, "tried it"))
-    table.rest(VALIDATOR)
-    assert not table.seen(fx.Enqueue) and not table.run.outcome
+def test_supervisors_that_wait_for_a_background_task_or_a_check_are_not_spoken_to(built):
+    built.happen(Idle(VALIDATOR, background=True))
+    built.ask(VALIDATOR, Accept(STORY, "tried it"))
+    built.rest(VALIDATOR)
+    assert len(built.seen(fx.Enqueue)) == 1 and not built.run.outcome
+
+
+def test_the_work_stands_still_from_acceptance_to_the_end_of_the_checks(built):
+    built.ask(SUPERVISOR, Send("executor", "also this"))
+    with pytest.raises(Refused, match="executor-1 is still changing"):
+        built.ask(VALIDATOR, Accept(STORY, "tried it"))
+    built.wake(EXECUTOR)
+    built.ask(EXECUTOR, Report("that too"))
+    built.ask(VALIDATOR, Accept(STORY, "tried it"))
+    with pytest.raises(Refused, match="must change nothing now"):
+        built.ask(SUPERVISOR, Send("executor", "and this"))
+
+
+def test_rejections_of_a_run_that_closed_early_still_count():
+    table = Table(max_rounds=3)
+    table.happen(Asked(Request("r", TOP, Start("story-supervisor", "go", STORY)), (STORY,), (), {STORY: 2}))
+    table.ask(table.start(SUPERVISOR, "validator"), Reject(STORY, "wrong"))
+    assert table.seen(fx.AskHuman) == [fx.AskHuman(3, "wrong")]
+
+
+def test_a_supervisor_that_slips_now_and_then_is_not_closed(built):
+    built.ask(VALIDATOR, Report("ready"))
+    for _ in range(6):
+        built.wake(SUPERVISOR)
+        built.rest(VALIDATOR, SUPERVISOR)
+        assert "story-supervisor-1 has stopped" in built.wake(TOP)
+        built.ask(TOP, Send(SUPERVISOR, "go on"))
+        built.wake(SUPERVISOR)
+        built.ask(SUPERVISOR, Send(VALIDATOR, "look again"))
+        built.wake(VALIDATOR)
+        built.rest(TOP, SUPERVISOR)
+        built.ask(VALIDATOR, Report("looked"))
+    assert built.run[SUPERVISOR].alive
 
 
 def test_a_silent_validator_is_no_pass_and_its_parent_is_told_once(table):
@@ -226,13 +263,13 @@ def test_stopping_a_child_ends_all_below_it(table):
     assert [effect.agent for effect in table.seen(fx.End)] == [EXECUTOR, VALIDATOR, SUPERVISOR]
 
 
-def test_checks_outlive_a_lost_story_supervisor(table):
-    table.ask(VALIDATOR, Accept(STORY, "tried it"))
-    table.happen(Fault(SUPERVISOR, Cause.DIED, "it exited"))
-    table.wake(TOP)
-    table.rest(TOP)
-    table.happen(GREEN)
-    assert "S-1 is done" in table.wake(TOP)
+def test_checks_outlive_a_lost_story_supervisor(built):
+    built.ask(VALIDATOR, Accept(STORY, "tried it"))
+    built.happen(Fault(SUPERVISOR, Cause.DIED, "it exited"))
+    built.wake(TOP)
+    built.rest(TOP)
+    built.happen(GREEN)
+    assert "S-1 is done" in built.wake(TOP)
 
 
 def test_the_top_report_with_the_story_unsettled_is_a_failure(table):

@@ -1,0 +1,119 @@
+"""The run's Story on disk, with real git and real checks, and no client."""
+
+import os
+from dataclasses import replace
+from datetime import UTC, datetime
+from queue import SimpleQueue
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from perpetuum.commands.desk import tell
+from perpetuum.commands.stories import cancel_story, update_story
+from perpetuum.harness.claim import read_claim
+from perpetuum.harness.records import AgentRecord, Outcome, ProcessId, RunRecord
+from perpetuum.harness.stories import change_story
+from perpetuum.harness.story import Status
+from perpetuum.run.alarms import Blocked
+from perpetuum.run.checking import Checking
+from perpetuum.run.closing import conclude
+from perpetuum.run.events import Obstructed
+from perpetuum.run.scene import Scene
+from perpetuum.run.story_work import StoryWork
+from perpetuum.run.watch import Watch
+from tests.delivery.site import commit
+from tests.shop import Shop
+from tests.support import git, wait_for
+
+
+def scene_of(shop):
+    project = shop.project
+    return Scene(project, project.config(), project.team(), ZoneInfo("UTC"), datetime.now(UTC), "tick")
+
+
+def built(repo, *checks):
+    shop = Shop(repo, workspace="merge", checks=list(checks))
+    work = StoryWork.claim(scene_of(shop), shop.add_story())
+    commit(work.folder, {"README.md": "new"})
+    return shop, work
+
+
+def checking(work):
+    events = SimpleQueue()
+    (thread := Checking(work, dict(os.environ), events.put)).start()
+    return thread, events
+
+
+@pytest.mark.parametrize("ending", ["cancel", "stop"])
+def test_checks_whose_run_has_ended_go_no_further_and_merge_nothing(repo, tmp_path, ending):
+    first = f"touch {tmp_path}/began; until test -f {tmp_path}/go; do sleep 0.05; done"
+    shop, work = built(repo, first, f"touch {tmp_path}/second")
+    thread, _ = checking(work)
+    wait_for((tmp_path / "began").exists)
+    if ending == "cancel":
+        cancel_story(shop.project, work.story.id)
+    thread.abandoned = ending == "stop"
+    (tmp_path / "go").touch()
+    thread.join()
+    assert not (tmp_path / "second").exists() and git(repo, "log", "--format=%s") == "Start"
+
+
+def test_the_users_overlapping_edit_is_an_escalation_and_no_rejection(repo):
+    shop, work = built(repo, "true")
+    (repo / "README.md").write_text("mine")
+    event = checking(work)[1].get(timeout=60)
+    assert isinstance(event, Obstructed) and "README.md" in event.problem
+    work.escalate(event.problem)
+    story, [item] = shop.story(work.story.id), shop.open_items
+    assert (story.waiting_on, story.rounds, item.kind, item.story) == (
+        "control",
+        None,
+        "escalation",
+        story.id,
+    )
+    assert (repo / "README.md").read_text() == "mine"
+
+
+def test_a_repository_that_gives_no_worktree_blocks_the_run_and_claims_nothing(repo):
+    shop = Shop(repo, workspace="merge")
+    id = shop.add_story()
+    git(repo, "checkout", "-q", "--detach")
+    with pytest.raises(Blocked, match="detached"):
+        StoryWork.claim(scene_of(shop), id)
+    assert shop.story(id).status == "ready" and not read_claim(shop.project)
+
+
+def test_rounds_are_kept_in_the_story_until_it_waits(repo):
+    shop, work = built(repo)
+    work.record_rejection(4, "wrong", ())
+    assert shop.story(work.story.id).rounds == 4
+    work.ask_human(4, "wrong")
+    assert shop.story(work.story.id).rounds is None
+
+
+def test_a_story_that_the_human_takes_out_of_a_run_is_handed_over_once(repo):
+    shop, work = built(repo)
+    id = update_story(shop.project, work.story.id, status="ready").id
+    agent = AgentRecord("executor-1", "executor", "claude", story=id, report="Half done.")
+    record = RunRecord(work.scene.id, datetime.now(UTC), "tick", ProcessId(1, 1), "", id, folder=str(repo))
+    for _ in range(2):
+        conclude(shop.project, replace(record, agents=(agent,), outcome=Outcome.STOPPED))
+    assert shop.story(id).body.count("Half done.") == 1 and shop.story(id).status == "ready"
+
+
+def test_input_that_came_during_a_run_and_was_not_absorbed_keeps_the_project_awake(repo):
+    shop = Shop(repo)
+    watch = Watch(scene_of(shop))
+    assert watch.idle_fingerprint()
+    tell(shop.project, "Look at the cart.")
+    assert "Look at the cart." in watch.human_input().text
+    assert watch.idle_fingerprint() is None
+
+
+def test_stories_edited_to_done_or_to_fewer_checks_are_named_for_the_report(repo):
+    shop = Shop(repo)
+    done, weakened, _ = shop.add_story(), shop.add_story(checks=("false",)), shop.add_story()
+    watch = Watch(scene_of(shop))
+    change_story(shop.project, done, lambda story: replace(story, status=Status.DONE))
+    change_story(shop.project, weakened, lambda story: replace(story, checks=()))
+    assert set(watch.changed_files()) == {f"stories/{done}.md", f"stories/{weakened}.md"}
