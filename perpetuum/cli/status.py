@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json
-from perpetuum.commands.pending import Pending
+from perpetuum.commands.pending import Pending, Timers
 from perpetuum.commands.status import ProjectState, ProjectStatus, overview
 from perpetuum.durations import describe_duration
 from perpetuum.harness.home import Home
@@ -20,8 +20,8 @@ _FIRST_STEP = """No projects yet in {home}.
   perpetuum demo          watch a whole run, with no login and at no cost
   perpetuum setup PATH    set up your own project, in a conversation"""
 _TIMERS = {
-    "absent": "No timers are installed, so no run starts by itself. Run `perpetuum install-units`.",
-    "stopped": "The timers are stopped, so no run starts by itself. Run `perpetuum start`.",
+    Timers.ABSENT: "No timers are installed, so no run starts by itself. Run `perpetuum install-units`.",
+    Timers.STOPPED: "The timers are stopped, so no run starts by itself. Run `perpetuum start`.",
 }
 
 

@@ -1,51 +1,65 @@
 """Everything that waits for the human, in every project."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
-from perpetuum.report.pending import Need, Pending, home_pending, in_order, project_pending
+from perpetuum.report.pending import Need, Pending, Timers, home_pending, in_order, project_pending
 from perpetuum.run.announce import undelivered
 
-__all__ = ["Machine", "Need", "Pending", "needs_of", "pending", "survey_machine"]
+__all__ = ["Machine", "Need", "Pending", "Timers", "needs_of", "pending", "survey_machine"]
 
 
 @dataclass(frozen=True)
 class Machine:
-    timers: str  # healthy, faulty, absent or stopped
+    """What all projects share, looked at once."""
+
     needs: tuple[Pending, ...]
+    off: Timers | None = None  # absent or stopped: the human's choice, which waits for nothing
+
+    def timers(self, projects: Sequence[Project]) -> Timers:
+        """A fault in another project's timer is none of theirs."""
+        faulty = any(need.kind is Need.TIMER for need in self.needs_for(projects))
+        return self.off or (Timers.FAULTY if faulty else Timers.HEALTHY)
+
+    def needs_for(self, projects: Sequence[Project]) -> list[Pending]:
+        ids = {None, *(project.id for project in projects)}
+        return [need for need in self.needs if need.project in ids]
 
 
 def pending(home: Home, project: Project | None = None) -> list[Pending]:
-    machine = survey_machine(home)
-    if project:
-        return needs_of(project, machine)
-    own = [need for each in home.projects() for need in needs_of(each, machine) if need.project]
-    return in_order([*(need for need in machine.needs if need.project is None), *own])
+    return needs_of([project] if project else home.projects(), survey_machine(home))
 
 
-def needs_of(project: Project, machine: Machine, language: str = "en") -> list[Pending]:
-    """The project's own, and those of the whole home."""
-    found = [need for need in machine.needs if need.project in (None, project.id)]
-    found += [Pending(project.id, Need.NOTIFICATION, "notify", warning) for warning in undelivered(project)]
-    return in_order([*found, *project_pending(project, language)])
+def needs_of(projects: Sequence[Project], machine: Machine, language: str = "en") -> list[Pending]:
+    """Their own, and those of the whole home."""
+    found = machine.needs_for(projects)
+    for project in projects:
+        found += [Pending(project.id, Need.NOTIFICATION, "notify", text) for text in undelivered(project)]
+        found += project_pending(project, language)
+    return in_order(found)
 
 
 def survey_machine(home: Home) -> Machine:
-    """Timers that were never installed, or were stopped, are the human's choice. They wait for nothing."""
-    from perpetuum.timers import current_manager
-    from perpetuum.timers.installation import read_installation
+    from perpetuum.timers.installation import is_recorded, read_installation
 
-    needs = home_pending(home)
-    if not (installation := read_installation(home)) or installation.stopped:
-        return Machine("stopped" if installation else "absent", tuple(needs))
+    needs = tuple(home_pending(home))
+    if not is_recorded(home):
+        return Machine(needs, Timers.ABSENT)
+    if (installation := read_installation(home)) and installation.stopped:
+        return Machine(needs, Timers.STOPPED)
+    return Machine((*needs, *_timer_faults(home)))
+
+
+def _timer_faults(home: Home) -> list[Pending]:
+    from perpetuum.timers import current_manager
+
     problem = "Timers were installed, but no service manager answers."
-    faults = [Pending(None, Need.TIMER, "timers", problem, fix="Run `perpetuum doctor`.")]
-    with suppress(PerpetuumError, OSError):
+    try:
         if manager := current_manager(home):
-            faults = [
-                Pending(p.project, Need.TIMER, "timers", p.problem, fix=p.fix) for p in manager.health()
-            ]
-    return Machine("faulty" if faults else "healthy", (*needs, *faults))
+            return [Pending(p.project, Need.TIMER, "timers", p.problem, fix=p.fix) for p in manager.health()]
+    except (PerpetuumError, OSError) as error:
+        problem = f"The timers could not be looked at: {error}"
+    return [Pending(None, Need.TIMER, "timers", problem, fix="Run `perpetuum doctor`.")]

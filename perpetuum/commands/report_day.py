@@ -40,8 +40,8 @@ def begin(project: Project, machine: Machine, zone: ZoneInfo, now: datetime) -> 
     with suppress(PerpetuumError, OSError):
         clear_away(project)
         take_in_typed(project)
-    needs = needs_of(project, machine, language)
-    page = Page(gather(project, needs, mark.since, now), language, zone, machine.timers)
+    needs = needs_of([project], machine, language)
+    page = Page(gather(project, needs, mark.since, now), language, zone, machine.timers([project]))
     interim = Reading(missing=phrase("unread_interrupted", language))
     # `finish` tries again, and says why it failed. On a full disk, the notification is the report.
     with suppress(OSError):

@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
 
-from perpetuum.commands.pending import Pending, needs_of, survey_machine
+from perpetuum.commands.pending import Pending, Timers, needs_of, survey_machine
 from perpetuum.commands.runs import live_run
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.config import Config
@@ -19,7 +19,6 @@ from perpetuum.harness.runtime import Skip, read_state
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.team import Team
 from perpetuum.harness.usage import read_limits, read_usage
-from perpetuum.report.pending import in_order
 from perpetuum.run import gate
 
 T = TypeVar("T")
@@ -61,17 +60,15 @@ class ProjectStatus:
 @dataclass(frozen=True)
 class Overview:
     home: Path
-    timers: str  # healthy, faulty, absent or stopped
+    timers: Timers
     projects: list[ProjectStatus]
     pending: list[Pending]
 
 
 def overview(home: Home, projects: Sequence[Project], now: datetime) -> Overview:
     machine = survey_machine(home)
-    needs = [need for need in machine.needs if need.project is None]
-    needs += [need for project in projects for need in needs_of(project, machine) if need.project]
     statuses = [project_status(project, now) for project in projects]
-    return Overview(home.path, machine.timers, statuses, in_order(needs))
+    return Overview(home.path, machine.timers(projects), statuses, needs_of(projects, machine))
 
 
 def project_status(project: Project, now: datetime) -> ProjectStatus:

@@ -14,7 +14,7 @@ from perpetuum.harness.settings_file import edit_yaml, read_fields
 from perpetuum.run.alarms import Trouble, clear_alarms, notify_human, raise_alarm
 from perpetuum.timers import current_manager
 from perpetuum.timers.folder import UnitFolder
-from perpetuum.timers.installation import capture, read_installation
+from perpetuum.timers.installation import capture, is_recorded
 from perpetuum.timers.jobs import ANOTHER_PORT, Plan, board_address, plan_jobs
 from perpetuum.timers.launchd import Launchd
 from perpetuum.timers.manager import Applied, Manager
@@ -61,7 +61,7 @@ def apply_if_installed(home: Home) -> list[str]:
         applied = manager.update()
         return applied.warnings + _report(home, applied.plan)
     except (PerpetuumError, OSError) as error:
-        return [f"The change is saved, but the timers lack it until `perpetuum install-units`: {error}"]
+        return [f"The change is saved, but the timers may lack it until `perpetuum install-units`: {error}"]
 
 
 def apply_edits(home: Home) -> list[str]:
@@ -106,7 +106,9 @@ def place_board(home: Home, *, host: str | None = None, port: int | None = None)
 
 
 def stop(home: Home, *, force: bool = False) -> Stopped:
-    manager = _installed_manager(home)
+    """The manager is asked even without our record of the units: timers that exist must stop."""
+    answering = current_manager(home)
+    manager = answering if answering and answering.installed() else None
     warnings = manager.stop().warnings if manager else []
     running = [project for project in home.projects() if live_run(project)]
     if force and running:
@@ -114,6 +116,8 @@ def stop(home: Home, *, force: bool = False) -> Stopped:
             list(pool.map(stop_run, running))
         # launchd could not unload these while they ran.
         warnings = manager.stop().warnings if manager else []
+    if not answering and is_recorded(home):
+        raise NoManager
     return Stopped(bool(manager), [project.id for project in running], warnings)
 
 
@@ -124,7 +128,7 @@ def _manager(home: Home) -> Manager:
 
 
 def _installed_manager(home: Home) -> Manager | None:
-    manager = current_manager(home) if read_installation(home) else None
+    manager = _manager(home) if is_recorded(home) else None
     return manager if manager and manager.installed() else None
 
 

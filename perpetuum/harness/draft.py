@@ -17,13 +17,12 @@ from perpetuum.harness.config import Config, new_config_text
 from perpetuum.harness.desk import blank_files
 from perpetuum.harness.goal import new_goal_text
 from perpetuum.harness.history import BLANK_HISTORY
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import RESERVED_IDS, Home
 from perpetuum.harness.project import Project
 from perpetuum.harness.schedule import new_schedule_text, read_schedule
 from perpetuum.harness.stories import board_problems, load_board
 from perpetuum.harness.team import new_team_text
 
-RESERVED_IDS = ("report", "web", "watch")  # perpetuum-report.timer and its kin
 _LONGEST_ID = 48
 
 

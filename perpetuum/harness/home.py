@@ -15,6 +15,8 @@ from perpetuum.harness.project import Project
 if TYPE_CHECKING:
     from perpetuum.harness.settings import Settings
 
+RESERVED_IDS = ("report", "web", "watch")  # perpetuum-report.timer and its kin
+
 
 @dataclass(frozen=True)
 class Home:

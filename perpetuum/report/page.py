@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from perpetuum.harness.markdown import one_line, quoted
 from perpetuum.harness.records import describe_tokens
 from perpetuum.report.facts import Facts
+from perpetuum.report.pending import Timers
 from perpetuum.templates import render
 
 LINE_CHARACTERS = 500
@@ -29,7 +30,7 @@ class Page:
     facts: Facts
     language: str
     zone: ZoneInfo
-    timers: str  # healthy, faulty (then among the needs), absent or stopped
+    timers: Timers
 
     @property
     def day(self) -> date:
@@ -38,7 +39,8 @@ class Page:
     def render(self, reading: Reading | None) -> str:
         """Without a reading, the facts alone, as the agent is shown them."""
         schedule = self.facts.health.schedule
-        ticks = schedule.next_runs(self.facts.until, 1) if schedule and schedule.active else []
+        woken = self.timers is not Timers.STOPPED  # With none installed, a crontab may do it.
+        ticks = schedule.next_runs(self.facts.until, 1) if schedule and schedule.active and woken else []
         values = {
             **vars(self.facts),
             "tokens": self.facts.tokens,

@@ -35,6 +35,13 @@ class Need(StrEnum):
     SETTING = "setting"
 
 
+class Timers(StrEnum):
+    HEALTHY = "healthy"
+    FAULTY = "faulty"  # Each fault is then a need of its own.
+    ABSENT = "absent"
+    STOPPED = "stopped"
+
+
 @dataclass(frozen=True)
 class Pending:
     project: str | None  # None: it concerns the whole home

@@ -37,6 +37,15 @@ class UnitProblem:
     fix: str
 
 
+@dataclass(frozen=True)
+class Failure:
+    """A job whose last start went wrong."""
+
+    unit: str
+    ran: bool  # False: our program was not even started
+    log: str  # the command that shows why
+
+
 class Backend(Protocol):
     suffixes: tuple[str, ...]
 
@@ -51,6 +60,10 @@ class Backend(Protocol):
 
     def armed(self, units: Collection[Unit]) -> set[str]:
         """The names of those that will fire."""
+
+    def failures(self, units: Collection[Unit]) -> list[Failure]: ...
+
+    def forget_failures(self, units: Collection[Unit]) -> None: ...
 
     def replace(
         self, old: Sequence[Unit], new: Sequence[Unit], *, arm: bool, busy: Collection[str]

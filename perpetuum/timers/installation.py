@@ -43,6 +43,11 @@ def capture(home: Home) -> Installation:
     return Installation(str(home.path.resolve()), sys.executable, os.pathsep.join(dict.fromkeys(folders)))
 
 
+def is_recorded(home: Home) -> bool:
+    """Whether units were ever installed, without asking a manager. A damaged record counts."""
+    return _file(home).exists()
+
+
 def read_installation(home: Home) -> Installation | None:
     try:
         return msgspec.json.decode(_file(home).read_bytes(), type=Installation)

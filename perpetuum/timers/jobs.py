@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.cron import Cron, parse_cron
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import RESERVED_IDS, Home
 from perpetuum.harness.schedule import Schedule, read_schedule
 
-REPORT, WEB, WATCH = "report", "web", "watch"
+REPORT, WEB, WATCH = RESERVED_IDS
 ANOTHER_PORT = "Choose another port with `perpetuum start --port N`."
 
 
@@ -51,7 +51,7 @@ class Job:
 
     @property
     def is_project(self) -> bool:
-        return self.id not in (REPORT, WEB, WATCH)
+        return self.id not in RESERVED_IDS
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def board_address(host: str, port: int) -> Address:
 
 
 def _names_a_unit(id: str) -> bool:
-    return bool(re.fullmatch(r"\w[\w-]{0,199}", id, re.ASCII)) and id not in (REPORT, WEB, WATCH)
+    return bool(re.fullmatch(r"\w[\w-]{0,199}", id, re.ASCII)) and id not in RESERVED_IDS
 
 
 def _plan_machine(home: Home, plan: Plan) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.home import Home
 from perpetuum.templates import UNITS, render
-from perpetuum.timers.backend import Unit, UnitProblem, call
+from perpetuum.timers.backend import Failure, Unit, UnitProblem, call
 from perpetuum.timers.calendars import minute_hints
 from perpetuum.timers.installation import Installation
 from perpetuum.timers.jobs import Address, Job
@@ -45,6 +45,12 @@ class Launchd:
 
     def armed(self, units: Collection[Unit]) -> set[str]:
         return {unit.name for unit in units if _exists(_target(unit))}
+
+    def failures(self, units: Collection[Unit]) -> list[Failure]:
+        return []  # Only the output of `launchctl print` would tell.
+
+    def forget_failures(self, units: Collection[Unit]) -> None:
+        pass
 
     def replace(
         self, old: Sequence[Unit], new: Sequence[Unit], *, arm: bool, busy: Collection[str]

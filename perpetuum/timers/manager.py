@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.files import locked
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import RESERVED_IDS, Home
 from perpetuum.harness.project import Project
 from perpetuum.harness.runtime import read_state, update_state
 from perpetuum.harness.schedule import Schedule
@@ -36,7 +36,7 @@ class Manager:
 
     def installed(self) -> bool:
         """Whether `install-units` has run for this home on this machine, even if `stop` has since."""
-        return read_installation(self.home) is not None and WATCH in self._present()
+        return bool(self._present())
 
     def unit_path(self) -> str | None:
         return installation.path if (installation := read_installation(self.home)) else None
@@ -59,6 +59,7 @@ class Manager:
         """Install and arm every unit, with this shell's Python and PATH."""
         with self._locked():
             before = read_installation(self.home)
+            self.backend.forget_failures(self._present().values())
             return self._apply(replace(capture(self.home), schedules=before.schedules if before else {}))
 
     def update(self, *, from_watch: bool = False) -> Applied:
@@ -85,21 +86,24 @@ class Manager:
         """What would keep a timer from starting its run tonight."""
         if not self.installed():
             return [UnitProblem(None, "The timers are not installed, so nothing runs by itself.", REINSTALL)]
+        if not read_installation(self.home):
+            return [UnitProblem(None, f"units.json in {self.home.path} is missing or damaged.", REINSTALL)]
         installation = self._installation()
         if installation.stopped:
             return [UnitProblem(None, "The timers are stopped.", "Run `perpetuum start`.")]
         found = [*self._environment_problems(installation), *self._unit_problems(installation)]
-        return found + self.backend.problems(self.home)
+        return found + self._failures() + self.backend.problems(self.home)
 
     def _apply(self, installation: Installation, *, from_watch: bool = False) -> Applied:
         seen = versions(self.home)
         plan, present = plan_jobs(self.home), self._present()
         armed = self.backend.armed(present.values())
         wanted, obstacles = self._wanted(plan, installation, present, armed)
+        names = {unit.name for unit in present.values()}
         warnings = [f"{obstacle} {ANOTHER_PORT}" for obstacle in obstacles] + [
             f"{PREFIX}{id} is another home's unit, or your own. It is left alone; ours is {unit.name}."
             for id, unit in wanted.items()
-            if id not in present and unit.name != PREFIX + id
+            if unit.name not in names and unit.name != PREFIX + id
         ]
         self._settle(plan, installation, {id for id, unit in wanted.items() if unit.name not in armed})
         working = [
@@ -149,12 +153,24 @@ class Manager:
             elif id not in present:
                 problem = f"The unit {wanted[id].name} is not installed."
             elif wanted[id] != present[id]:
-                problem = f"The unit {wanted[id].name} is out of date."
+                problem = f"The unit {present[id].name} is out of date."
             elif wanted[id].name not in armed:
                 problem = f"The unit {wanted[id].name} is disabled or has failed."
             else:
                 continue
             problems.append(UnitProblem(id if id in plan.schedules else None, problem, REINSTALL))
+        return problems
+
+    def _failures(self) -> list[UnitProblem]:
+        present, problems = self._present(), []
+        ids = {unit.name: id for id, unit in present.items()}
+        for failure in self.backend.failures(present.values()):
+            project = None if (id := ids[failure.unit]) in RESERVED_IDS else id
+            # A project's run that fails gives its own account, in the report and in an escalation.
+            if not (project and failure.ran):
+                problem = f"The unit {failure.unit} {'failed' if failure.ran else 'could not start'}."
+                fix = f"`{failure.log}` says why. Mend that, then run `perpetuum install-units`."
+                problems.append(UnitProblem(project, problem, fix))
         return problems
 
     def _environment_problems(self, installation: Installation) -> list[UnitProblem]:

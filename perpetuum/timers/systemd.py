@@ -7,13 +7,14 @@ from pathlib import Path
 
 from perpetuum.harness.home import Home
 from perpetuum.templates import UNITS, render
-from perpetuum.timers.backend import WORKER, Unit, UnitProblem, call
+from perpetuum.timers.backend import WORKER, Failure, Unit, UnitProblem, call
 from perpetuum.timers.calendars import on_calendar, on_clock_changes
 from perpetuum.timers.installation import Installation
 from perpetuum.timers.jobs import Address, Job
 
 # Each watched path costs an inotify instance, and a user has 128 for all programs.
 MOST_WATCHED = 50
+_NOT_EXECUTED = 200  # From this exit status up, systemd could not start the program.
 
 
 class Systemd:
@@ -66,6 +67,20 @@ class Systemd:
         live = _live(_triggers(units))
         return {unit.name for unit in units if (triggers := _triggers([unit])) and live.issuperset(triggers)}
 
+    def failures(self, units: Collection[Unit]) -> list[Failure]:
+        return [
+            Failure(
+                unit=shown["Id"].removesuffix(".service").removesuffix(WORKER),
+                ran=shown["ExecMainCode"] != "0" and int(shown["ExecMainStatus"]) < _NOT_EXECUTED,
+                log=f"journalctl --user -u {shown['Id']}",
+            )
+            for shown in _show(_services(units), "ActiveState,ExecMainCode,ExecMainStatus")
+            if shown["ActiveState"] == "failed"
+        ]
+
+    def forget_failures(self, units: Collection[Unit]) -> None:
+        _systemctl("reset-failed", _services(units), check=False)
+
     def replace(
         self, old: Sequence[Unit], new: Sequence[Unit], *, arm: bool, busy: Collection[str]
     ) -> list[str]:
@@ -97,7 +112,7 @@ class Systemd:
         return True
 
     def end(self, units: Collection[Unit]) -> None:
-        _systemctl("stop", [file for file in _files(units) if file.endswith(".service")], check=False)
+        _systemctl("stop", _services(units), check=False)
 
     def linger(self) -> bool | None:
         said = call("loginctl", "show-user", str(os.getuid()), "--property=Linger", "--value", check=False)
@@ -125,15 +140,23 @@ def _systemctl(verb: str, files: Sequence[str], *, check: bool = True) -> str:
     return call("systemctl", "--user", *verb.split(), *files, check=check).stdout if files else ""
 
 
+def _show(files: Sequence[str], keys: str) -> list[dict[str, str]]:
+    blocks = _systemctl(f"show --property=Id,{keys}", files).split("\n\n")
+    return [dict(re.findall(r"(\w+)=(.*)", block)) for block in blocks if block]
+
+
 def _live(triggers: Sequence[str]) -> set[str]:
     """Those that are active now, and will be again after a reboot."""
-    shown = _systemctl("show --property=Id,ActiveState,UnitFileState", triggers)
-    blocks = (dict(re.findall(r"(\w+)=(.*)", block)) for block in shown.split("\n\n") if block)
+    blocks = _show(triggers, "ActiveState,UnitFileState")
     return {b["Id"] for b in blocks if (b["ActiveState"], b["UnitFileState"]) == ("active", "enabled")}
 
 
 def _files(units: Iterable[Unit]) -> dict[str, str]:
     return {file: text for unit in units for file, text in unit.files.items()}
+
+
+def _services(units: Iterable[Unit]) -> list[str]:
+    return [file for file in _files(units) if file.endswith(".service")]
 
 
 def _triggers(units: Iterable[Unit]) -> list[str]:

@@ -1,6 +1,7 @@
 """The life cycle on a real user manager."""
 
 import http.client
+import json
 import os
 import shutil
 import socket
@@ -246,3 +247,68 @@ def test_more_projects_than_can_be_watched_are_polled(homes, home, perpetuum, sy
     perpetuum("install-units")
     verify(unit_folder)
     assert [systemctl.show(f"watch.{kind}", "ActiveState") for kind in ("path", "timer")] == ["active"] * 2
+
+
+def needs(perpetuum, *project):
+    return [need["title"] for need in json.loads(perpetuum("pending", *project, "--json").out)]
+
+
+def test_a_service_that_fails_is_named_unless_its_run_gives_the_account(
+    shop, perpetuum, systemctl, unit_folder, request
+):
+    def start_with(name, lines):
+        (folder := unit_folder / f"perpetuum-{name}.service.d").mkdir(exist_ok=True)
+        request.addfinalizer(lambda: shutil.rmtree(folder, ignore_errors=True))
+        (folder / "own.conf").write_text(f"[Service]\n{lines}\n")
+        systemctl("daemon-reload")
+        subprocess.run(["systemctl", "--user", "start", f"perpetuum-{name}"], capture_output=True)
+        wait_for(lambda: systemctl.show(f"{name}.service", "ActiveState") == "failed")
+        return [title for title in needs(perpetuum) if "unit" in title]
+
+    perpetuum("install-units")
+    exit_1 = "ExecStart=\nExecStart=/bin/false"
+    assert start_with("shop", exit_1) == []
+    for obstacle in ("ExecStartPre=/bin/false", "WorkingDirectory=/nowhere"):
+        assert start_with("shop", obstacle) == ["The unit perpetuum-shop could not start."]
+    assert "The unit perpetuum-report failed." in start_with("report", exit_1)
+    perpetuum("install-units")
+    assert current_manager(shop.home).health() == []
+
+
+def test_a_report_calls_the_timers_faulty_only_with_its_own_fault(homes, shop, perpetuum, systemctl):
+    other = homes.add(shop.home, "other")
+    for project in (shop, other):
+        project.team_path.write_text("---\nlanguage: en\n---\n")
+        edit_schedule(project, max_tokens_per_day=0)  # so that no Reporter agent starts
+    perpetuum("install-units")
+    systemctl("disable", "--now", "perpetuum-shop.timer")
+    faulty = perpetuum("report", "shop").out
+    assert "perpetuum-shop is disabled" in faulty and "Timers: **faulty**" in faulty
+    assert "Timers: healthy" in perpetuum("report", "other").out
+    perpetuum("stop")
+    stopped = perpetuum("report", "other").out
+    assert "Timers: stopped" in stopped and "Next tick" not in stopped and "not enabled" not in stopped
+
+
+@pytest.mark.parametrize("loss", ["record", "watch"])
+def test_stop_reaches_the_timers_whatever_else_is_lost(shop, perpetuum, systemctl, unit_folder, loss):
+    perpetuum("install-units")
+    if loss == "record":
+        (shop.home.path / "units.json").write_text("{")
+        assert any("units.json" in title for title in needs(perpetuum))
+    else:
+        systemctl("disable", "--now", "perpetuum-watch.path", "perpetuum-watch.apply.path")
+        systemctl("disable", "perpetuum-watch.service")
+        for file in unit_folder.glob("perpetuum-watch*"):
+            file.unlink()
+    perpetuum("stop")
+    assert systemctl.show("shop.timer", "ActiveState") == "inactive"
+
+
+def test_a_shell_that_cannot_reach_the_manager_is_told_so(shop, perpetuum, monkeypatch):
+    perpetuum("install-units")
+    with monkeypatch.context() as as_under_sudo:
+        as_under_sudo.delenv("XDG_RUNTIME_DIR")
+        as_under_sudo.delenv("DBUS_SESSION_BUS_ADDRESS")
+        assert "su or sudo" in perpetuum("stop", status=1).err
+        assert "su or sudo" in perpetuum("project", "remove", "shop").err
