@@ -80,13 +80,8 @@ def require_approved(approvals: Mapping[Stage, Approval], *, before: Stage | Non
 
 
 def intent_gaps(spec: str) -> list[str]:
-    """Which of the six lines are absent or blank. Refuses an intent that says nothing at all."""
+    """Which of the six lines are absent or blank."""
     text = "\n".join(line.text for line in read_outline(_intent(spec)).lines[1:])
-    if not re.search(r"\w", re.sub("|".join(INTENT_LINES), "", text)):
-        raise Refused(
-            "spec.md has nothing under `## Confirmed Intent`. Write the six lines there first: "
-            f"{', '.join(INTENT_LINES)}."
-        )
     return [label for label in INTENT_LINES if not re.search(rf"{label}s? ?[:：|] ?\S", text, re.I)]
 
 

@@ -8,7 +8,15 @@ from pathlib import Path
 
 from perpetuum.delivery.approvals import Approval, Stage, read_spec, require_approved, standing
 from perpetuum.delivery.briefs import review_brief, task_brief
-from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, survey, with_fixes
+from perpetuum.delivery.overview import (
+    MilestoneState,
+    MilestoneView,
+    Overview,
+    TaskState,
+    TaskView,
+    survey,
+    with_fixes,
+)
 from perpetuum.delivery.plan import Plan, read_plan
 from perpetuum.delivery.progress import progress_page
 from perpetuum.delivery.state import State, read_state, state_text
@@ -104,7 +112,7 @@ class Session:
         self.delivery, self.state = delivery, state
         self.plan, self.problem = Plan(), ""
         try:
-            self.plan = delivery.plan()
+            self.plan = _with_all_unreviewed(delivery, state)
         except Unreadable as error:
             self.problem = str(error)
         self.approvals = standing(state.approvals, delivery.spec())
@@ -141,14 +149,21 @@ class Session:
                 "or start the next with `perpetuum deliver init --check CMD`."
             )
         require_approved(self.approvals)
+        self.require_plan()
+
+    def require_plan(self) -> None:
         if self.problem:
             raise Refused(self.problem)
 
-    def started(self, name: str) -> str:
+    def unmerged(self, name: str) -> TaskView:
         self.require_open()
         task = self.overview.task(name)
         if task.state is TaskState.MERGED:
             raise Refused(f"Task {task.id} is merged already. For more work, add a task to plan.md.")
+        return task
+
+    def started(self, name: str) -> str:
+        task = self.unmerged(name)
         if task.state is not TaskState.STARTED:
             raise Refused(f"Task {task.id} is not started. Run `perpetuum deliver start {task.id}` first.")
         if not self.worktree(task.id).exists:
@@ -195,6 +210,20 @@ class Session:
             head=self.head,
             problem=self.problem,
         )
+
+
+def _with_all_unreviewed(delivery: Delivery, state: State) -> Plan:
+    """The plan, unless merged work has left it unreviewed: a milestone's review would go with its tasks."""
+    plan = delivery.plan()
+    listed = {task.id for scope in with_fixes(plan, state) for task in scope.tasks}
+    listed.update(task for review in state.reviews if review.closes for task in review.tasks)
+    merged = {task: work.title for task, work in state.work.items() if work.merged}
+    if gone := [f"`### Task {task}: {merged[task]}`" for task in merged if task not in listed]:
+        raise Unreadable(
+            delivery.folder / "plan.md",
+            f"a merged task must stay in it until it is reviewed. Put back {', '.join(gone)}.",
+        )
+    return plan
 
 
 def is_read_only(error: OSError) -> bool:

@@ -55,36 +55,46 @@ class Entries:
 
 
 def find_entries(outline: Outline) -> Entries:
-    walk = _Walk()
-    for line in outline.lines:
-        walk.take(line)
-    return walk.found
+    """A list of tasks may go on below a checkpoint, so one that stands there and nowhere else is a task."""
+    found = _Walk(set()).through(outline)
+    strays = {task for task, _ in found.mentions} - {entry.id for entry in found.tasks}
+    return _Walk(strays).through(outline) if strays else found
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, strays: set[str]) -> None:
+        self.strays = strays
         self.found = Entries()
         self.group: Group | None = None
         self.previous_group: Group | None = None
         self.entry: Entry | None = None
         self.commentary = False  # under a heading such as Checkpoint or Risks, which only refers to tasks
+        self.checkpoint = False
 
-    def take(self, line: Line) -> None:
+    def through(self, outline: Outline) -> Entries:
+        for line in outline.lines:
+            self._take(line)
+        return self.found
+
+    def _take(self, line: Line) -> None:
         task, milestone = _match(_TASK, line), _match(_MILESTONE, line)
         next_bold_group = milestone and line.bold and self.previous_group and self.previous_group.line.bold
         if self.entry and (next_bold_group or _ends(self.entry.line, line, named=bool(task or milestone))):
             self.entry.stop, self.entry = line.number, None
         if line.level:
             self._leave_group(line, is_task=bool(task))
+            self.checkpoint = bool(_CHECKPOINT.match(line.text))
             self.commentary = not (task or milestone) and bool(
-                _CHECKPOINT.match(line.text) or (line.level > 1 and _ABOUT_TASKS.search(line.text))
+                self.checkpoint or (line.level > 1 and _ABOUT_TASKS.search(line.text))
             )
-        if task and (self.entry or self.commentary or line.row):
+        resumes = task and task["id"] in self.strays and line.item and (self.checkpoint or self.group)
+        if task and (self.entry or (self.commentary and not resumes) or line.row):
             self.found.mentions.append((task["id"], line))
         elif task:
             title = " ".join(filter(None, (task["title"], task["aside"])))
             self.entry = Entry(task["id"], title, line, self.group, self.previous_group)
             self.found.tasks.append(self.entry)
+            self.strays.discard(task["id"])
             return
         elif milestone and not (self.entry or self.commentary or line.row):
             self._enter_group(milestone, line)

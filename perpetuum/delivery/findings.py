@@ -1,6 +1,7 @@
 """Splitting a reviewer's text into findings."""
 
 import re
+from itertools import chain
 
 import msgspec
 
@@ -11,13 +12,15 @@ from perpetuum.harness.markdown import one_line
 
 MOST_FINDINGS = 50
 MOST_CHARACTERS = 100_000
-_NONE = re.compile(r"\W*(?:none|no (?:findings|issues)(?: found)?|n/a|无)?\W*", re.I)
-_LOCATION = re.compile(r"[\w./-]+:\d+")
+_NONE = re.compile(r"\W*+(?:none|no (?:findings|issues)(?: found)?|n/a|无)?\W*+", re.I)
+_LOCATION = re.compile(
+    r"(?:\W?(?:critical|major|minor|high|medium|low)\W+)?(?:[\w./-]+:|[\w./-]+\.\w+(?:,? line |, ?))\d", re.I
+)
 _PART = re.compile(r"(file|line|location|severity|reason|why|(?:suggested )?fix)\s*[:：]", re.I)
 
 
 def read_findings(text: str) -> tuple[Finding, ...]:
-    """One per list item, heading or table row, or per object of a JSON list. Plain prose is one finding."""
+    """One per list item, heading or table row, or per entry of a JSON list. Plain prose is one finding."""
     if len(text) > MOST_CHARACTERS:
         raise Refused(f"The findings are longer than {MOST_CHARACTERS} characters. Shorten them.")
     outline = read_outline(text := _from_json(text).strip())
@@ -45,14 +48,19 @@ def _starts(outline: Outline) -> list[Line]:
     headings = [line for line in headings if line.level == deepest]
     if rows := [line for line in outline.lines if line.row][1:]:
         return [*rows, *items] if items and items[0].number > rows[-1].number else items + rows
+    prose = [line for line in outline.lines if not (line.level or line.depth or _PART.match(line.text))]
+    located = [line for line in prose if _LOCATION.match(line.text)]
     labels = [label for line, label in parts if line.depth == 0 or (line.item and line.depth == 1)]
     if labels and (not items or _PART.match(items[0].text)):
         # The lines are the parts of findings, not findings: a new one starts where the first label recurs.
         firsts = [line for line, label in parts if label == labels[0]]
-        return headings if len(headings) == len(firsts) else firsts
+        titles = (headings, located, [line for line in prose if line.bold], outline.lines[:1])
+        fitting = (each for each in titles if len(each) == len(firsts) and each[0].number <= firsts[0].number)
+        return list(next(fitting, firsts))
     if len(headings) > 1 and all(re.search(r"\d", line.text) for line in headings):
         return headings
-    located = [line for line in outline.lines if _LOCATION.match(line.text)]
+    if located and items and located[0].number < items[0].number and not _LOCATION.match(items[0].text):
+        return located  # the items are their details
     return items or (headings if len(headings) > 1 else located if len(located) > 1 else [])
 
 
@@ -69,13 +77,17 @@ def _title(text: str) -> str:
 
 
 def _from_json(text: str) -> str:
-    shapes = list[dict[str, object]] | dict[str, list[dict[str, object]]]
     try:
-        value = msgspec.json.decode(text, type=shapes)
+        value = msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
         return text
-    objects = value if isinstance(value, list) else [each for listed in value.values() for each in listed]
+    if isinstance(value, dict):
+        lists = [each for each in value.values() if isinstance(each, list)]
+        value = value.get("findings", list(chain(*lists)) if len(lists) == len(value) else None)
+    if not isinstance(value, list):
+        return text
     lines = (
-        "; ".join(f"{key} {' '.join(str(part).split())}" for key, part in each.items()) for each in objects
+        "; ".join(f"{key} {part}" for key, part in each.items()) if isinstance(each, dict) else str(each)
+        for each in value
     )
-    return "\n".join(f"- {line}" for line in lines)
+    return "\n".join(f"- {' '.join(line.split())}" for line in lines)

@@ -17,7 +17,9 @@ MOST_TASKS = 1000
 LONGEST_LINE = 10_000
 _FORM = "Write `### Task 1: title`, with `Size: S` and `Depends on: None` below it, outside any code fence."
 _DEPENDS_FORM = "Write `Depends on: Task 1, Task 2` with ids from the plan, or `Depends on: None`."
-_TITLE_FIELD = re.compile(r"\s*(?:[(（\[]|[—–|-]\s)\s*(?:depends|dependencies|deps|size)\b.*", re.I)
+_TITLE_FIELD = re.compile(
+    r"\s*(?:[(（\[]|[—–|-]\s)\s*(?:depends\b|(?:dependencies|deps|size)\s*[:：]).*", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,9 @@ class _Reader:
                 )
                 self.faults.append((entry.line.number, text))
         if ticked := next((entry.line for entry in places if entry.line.ticked), None):
-            text = f"task {task} is ticked, but only a merge completes a task. Remove it if it is done."
+            text = (
+                f"task {task} is ticked, but only a merge completes a task. If it needs no work, remove it."
+            )
             self.warnings.append((ticked.number, text))
         title = _title(full) or _title(places[0]) or f"Task {task}"
         text = self.outline.between(full.line.number, full.stop)

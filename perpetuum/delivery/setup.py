@@ -101,10 +101,12 @@ def approve(delivery: Delivery, stage: Stage, answer: str) -> list[str]:
             )
         spec, state, warnings = delivery.spec(), session.state, []
         if stage is Stage.INTENT and (gaps := intent_gaps(spec)):
-            warnings.append(f"The intent has no line for: {', '.join(gaps)}.")
+            warnings.append(
+                f"`## Confirmed Intent` in spec.md has no line for: {', '.join(gaps)}. "
+                "Adding one later voids this approval."
+            )
         if stage is Stage.PLAN:
-            if session.problem:
-                raise Refused(session.problem)
+            session.require_plan()
             state = replace(state, planned=tuple(task.id for task in session.plan.tasks))
             warnings += [f"plan.md: {warning}" for warning in session.plan.warnings] + _unseen_work(delivery)
         session.save(replace(state, approvals={**state.approvals, stage.value: digests(spec)[stage]}))
@@ -117,9 +119,11 @@ def current_plan(delivery: Delivery) -> Plan:
     if not delivery.state_path.exists():
         return plan
     with delivery.changing() as session:
+        session.require_plan()
         return replace(plan, milestones=tuple(each for each in with_fixes(plan, session.state) if each.tasks))
 
 
 def _unseen_work(delivery: Delivery) -> list[str]:
     names = [name for name in read_status(delivery.root).uncommitted if not name.startswith(f"{FOLDER}/")]
-    return [f"Workers see only what is committed, and these are not: {name_some(names)}."] if names else []
+    warning = f"Workers and checks see only what is committed, and these are not: {name_some(names)}."
+    return [f"{warning} Commit any that they need."] if names else []

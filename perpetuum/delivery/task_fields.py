@@ -100,6 +100,8 @@ def read_dependencies(
     value: str, task: str, known: Mapping[tuple[str, ...], str], groups: Mapping[str, Sequence[str]]
 ) -> Dependencies:
     """`known` holds every task's id under its sort key, in the plan's order."""
+    if not value:
+        return Dependencies(doubt="an empty `Depends on:` was read as: none")
     core = _ASIDE.sub(" ", value).strip(" *_") or value.strip("()（）")
     ids: list[str] = []
     doubt = False

@@ -12,7 +12,7 @@ from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskV
 from perpetuum.delivery.roles import require_role
 from perpetuum.delivery.state import Work
 from perpetuum.errors import Failed, Refused
-from perpetuum.git.landing import Landing, has_own_commits, land, uncommitted_problem
+from perpetuum.git.landing import Landing, has_own_commits, land, refuse_conflict, uncommitted_problem
 from perpetuum.git.repository import branch_tip, require_branch
 from perpetuum.git.worktrees import Worktree, create, merge_lock, retire, work_left
 
@@ -33,8 +33,7 @@ def start(delivery: Delivery, name: str) -> Started:
     """Give a task its worktree. For one that is started already, complete that and return the same."""
     require_role("start")
     with delivery.changing() as session:
-        session.require_open()
-        task = session.overview.task(name)
+        task = session.unmerged(name)
         require_branch(delivery.root)
         if task.state is not TaskState.STARTED:
             _require_ready(session.overview, task)
@@ -46,7 +45,7 @@ def start(delivery: Delivery, name: str) -> Started:
         worktree = session.worktree(task.id)
         if not worktree.exists:
             _update(session, task.id, prepared=False)
-            create(worktree)
+        create(worktree)
         if not session.state.prepare:
             _update(session, task.id, prepared=True)
     if not session.state.work[task.id].prepared:
@@ -64,8 +63,6 @@ def start(delivery: Delivery, name: str) -> Started:
 
 
 def _require_ready(overview: Overview, task: TaskView) -> None:
-    if task.state is TaskState.MERGED:
-        raise Refused(f"Task {task.id} is merged already. For more work, add a task to plan.md.")
     if task.state is TaskState.WAITING:
         raise Refused(f"Task {task.id} {task.note}. `perpetuum deliver next` lists what can be done now.")
     if len(started := overview.tasks_in(TaskState.STARTED)) >= MOST_AT_ONCE:
@@ -86,6 +83,7 @@ def verify(delivery: Delivery, name: str) -> Verified:
     session = Session(delivery, delivery.state())
     task = session.started(name)
     worktree = session.worktree(task)
+    refuse_conflict(worktree)
     checks = run_checks(session.state.checks, worktree.path, TIMEOUT)
     with delivery.changing() as session:
         try:
@@ -122,8 +120,8 @@ def _land(session: Session, task: TaskView) -> Landing:
     if not has_own_commits(worktree):
         raise Refused(
             uncommitted_problem(worktree)
-            or f"Task {task.id} has no commits. Commit its work in {worktree.path}. "
-            "If nothing had to change, say why there: `git commit --allow-empty -m WHY`."
+            or f"Task {task.id} has no commits that {worktree.target} lacks. Commit its work in "
+            f"{worktree.path}. If nothing is left to do, say why there: `git commit --allow-empty -m WHY`."
         )
     message = f"Merge task {task.id}: {task.title}"
     landing = land(worktree, partial(check_fresh, session.state), message, pristine=True)

@@ -18,7 +18,7 @@ from perpetuum.git.repository import (
     require_branch,
 )
 from perpetuum.git.status import in_the_way, name_some, read_status, without_caches
-from perpetuum.git.worktrees import Worktree, merge_lock, trial
+from perpetuum.git.worktrees import Worktree, merge_lock, relink, trial
 
 ATTEMPTS = 3
 Checker = Callable[[Path], list[Check]]
@@ -71,6 +71,13 @@ def uncommitted_problem(worktree: Worktree) -> str:
     return ""
 
 
+def refuse_conflict(worktree: Worktree) -> None:
+    """Checks that pass over an open conflict say nothing."""
+    relink(worktree)
+    if conflicted := read_status(worktree.path).conflicted:
+        raise _conflict(worktree, conflicted)
+
+
 def _attempt(worktree: Worktree, check: Checker, message: str, pristine: bool) -> Landing | None:
     """None if either branch moved meanwhile, so that the checks say nothing about it."""
     checkout = worktree.checkout
@@ -106,6 +113,7 @@ def _require_committed(worktree: Worktree) -> list[str]:
     path = worktree.path
     if not worktree.exists:
         raise Refused(f"The worktree {path} is gone. Start the work again to get it back from its branch.")
+    relink(worktree)
     if current_branch(path) != worktree.branch:
         raise Refused(
             f"{path} has a detached HEAD or is on another branch. Put the work on {worktree.branch}, "
@@ -143,8 +151,7 @@ def _catch_up(worktree: Worktree, base: str, tip: str) -> str:
     try:
         git(path, "merge", *options, "-m", message, f"refs/heads/{worktree.target}", variables=identity(path))
     except GitFailed:
-        if conflicted := read_status(path).conflicted:
-            raise _conflict(worktree, conflicted) from None
+        refuse_conflict(worktree)
         raise
     return branch_tip(path, worktree.branch)
 

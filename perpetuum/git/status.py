@@ -48,7 +48,18 @@ def without_caches(checkout: Path, names: Sequence[str]) -> list[str]:
     def is_cache(path: PurePosixPath) -> bool:
         return path.name in _CACHE_NAMES or any((checkout / path / mark).exists() for mark in _CACHE_MARKS)
 
-    return [name for name in names if not any(map(is_cache, _lineage(name)))]
+    if caches := set(filter(is_cache, {path for name in names for path in _lineage(name)})):
+        # A folder with tracked files is source, even if somebody made a virtual environment in it.
+        folders = {name.rpartition("/")[0] for name in git(checkout, "ls-files", "-z").split("\0")}
+        caches -= {path for folder in folders if folder for path in _lineage(folder)}
+    return [name for name in names if caches.isdisjoint(_lineage(name))]
+
+
+def unwatched(checkout: Path) -> list[str]:
+    """The files whose edits `git status` was told not to see, by assume-unchanged or skip-worktree."""
+    entries = git(checkout, "ls-files", "-v", "-z").split("\0")[:-1]
+    flagged = (entry[2:] for entry in entries if entry[0] == "S" or entry[0].islower())
+    return [name for name in flagged if os.path.lexists(checkout / name)]
 
 
 def in_the_way(checkout: Path, old: str, new: str) -> list[str]:

@@ -20,7 +20,7 @@ from perpetuum.git.repository import (
     require_branch,
     top_level,
 )
-from perpetuum.git.status import name_some, read_status, without_caches
+from perpetuum.git.status import name_some, read_status, unwatched, without_caches
 
 # Inside the project, which is all that a sandboxed agent may write; not under .git, which clients protect;
 # and with a leading dot, which test runners skip.
@@ -78,6 +78,7 @@ def create(worktree: Worktree) -> None:
     checkout, path = worktree.checkout, worktree.path
     with _arranging(checkout):
         if worktree.exists:
+            relink(worktree)
             return
         if path.exists() and any(path.iterdir()) and not _marker(path).exists():
             raise Refused(f"{path} holds files, but is no worktree. Move it away, and try again.")
@@ -87,6 +88,21 @@ def create(worktree: Worktree) -> None:
             if start:
                 git(checkout, "update-ref", f"refs/heads/{worktree.branch}", start, "")
             git(checkout, "worktree", "add", "--quiet", path, worktree.branch)
+
+
+def relink(worktree: Worktree) -> None:
+    """Git links by absolute paths, so in a moved or copied project a worktree still belongs to the old one.
+
+    Not `git worktree repair`: in a copy, that takes the worktree from the original.
+    """
+    link = worktree.path / ".git"
+    if not link.is_file():
+        return
+    linked = worktree.path / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+    record = git_folders(worktree.checkout)[0] / "worktrees" / linked.name
+    if linked.resolve() != record.resolve() and record.is_dir() and current_branch(record) == worktree.branch:
+        (record / "gitdir").write_bytes(bytes(link) + b"\n")
+        link.write_bytes(b"gitdir: " + bytes(record) + b"\n")
 
 
 def retire(worktree: Worktree, *, keep_branch: bool) -> bool:
@@ -118,7 +134,7 @@ def work_left(worktree: Worktree, *, keep_branch: bool = False) -> str:
         return "submodules, which may have commits of their own"
     status = read_status(path)
     loose = without_caches(path, status.untracked + status.ignored)
-    return name_some([*status.conflicted, *status.modified, *loose])
+    return name_some([*status.conflicted, *status.modified, *unwatched(path), *loose])
 
 
 def unmerged_branches(folder: Path) -> list[str]:

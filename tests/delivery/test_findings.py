@@ -17,7 +17,15 @@ from perpetuum.errors import Refused
         "| File | Reason |\n|---|---|\n| a.py | alpha |\n| b.py | beta |",
         '[{"file": "a.py", "line": 1, "reason": "alpha"}, {"file": "b.py", "reason": "beta"}]',
         '{"findings": [{"file": "a.py", "reason": "alpha"}, {"file": "b.py", "reason": "beta"}]}',
+        '{"verdict": "request-changes", "findings": [{"reason": "alpha"}, {"reason": "beta"}]}',
+        '["alpha", "beta"]',
         "a.py:1: major: alpha\nb.py:2: minor: beta",
+        "[major] a.py:1 alpha\n[minor] b.py:2 beta",
+        "a.py line 1: alpha\nb.py, 2, minor, beta",
+        "a.py:1 alpha\nReason: x\nFix: y\n\nb.py:2 beta\nReason: x\nFix: y",
+        "a.py:1 alpha\n- Reason: x\n- Fix: y\n\nb.py:2 beta\n- Reason: x\n- Fix: y",
+        "a.py:1 alpha, when:\n- it is empty\n- it is full\n\nb.py:2 beta",
+        "**alpha**\nFile: a.py\nFix: x\n\n**beta**\nFile: b.py\nFix: y",
     ],
 )
 def test_two_findings_in_every_form(text):
@@ -31,6 +39,11 @@ def test_prose_is_one_finding_and_nothing_is_none():
         "It loses data.\nSee save()."
     ]
     assert read_findings("") == read_findings("# Findings\n\nNone.") == read_findings("[]") == ()
+
+
+def test_one_finding_keeps_the_line_above_its_parts():
+    text = "Saving loses data.\nFile: a.py\nFix: rename."
+    assert [(each.title, each.text) for each in read_findings(text)] == [("Saving loses data.", text)]
 
 
 def test_a_flood_is_refused():

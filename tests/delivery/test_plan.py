@@ -138,7 +138,6 @@ def test_a_doubtful_dependency_is_named_with_its_line_and_its_reading(read, line
         ("Depends on: the login work", "name no task"),
         ("Depends on: Python 3", "name no task"),
         ("Depends on: the install", "name no task"),
-        ("Depends on:", "name no task"),
         ("Depends on: Task 5", "cycle: task 5 -> task 5"),
     ],
 )
@@ -262,3 +261,23 @@ def test_any_text_gives_a_plan_or_a_named_error(tmp_path_factory, text):
     except Unreadable:
         return
     assert tasks and {needed for task in tasks for needed in task.depends_on} <= {task.id for task in tasks}
+
+
+def test_an_empty_dependency_line_is_none_with_a_warning(read):
+    plan = read(after_four("Depends on:"))
+    assert plan.tasks[-1].depends_on == () and "empty `Depends on:` was read as: none" in plan.warnings[0]
+
+
+def test_a_list_of_tasks_goes_on_below_a_checkpoint(read):
+    plan = read(
+        "## Phase 1: A\n- [ ] Task 1: Add\n### Checkpoint: After Task 1\n- [ ] Task 1: works\n"
+        "- [ ] Task 2: List\n  Depends: Task 1\n### Checkpoint\n- [ ] Task 2: works\n"
+        "### Parallel work\n- [ ] Task 3: Find\n## Open questions\n- Task 9: needed?\n"
+    )
+    assert shape(plan) == [[("1",), ("2", "1"), ("3",)]]
+    assert "`Task 9: needed?` was read as no task" in plan.warnings[-1]
+
+
+@pytest.mark.parametrize("title", ["Cache (size bounded)", "Tidy up - dependencies and docs"])
+def test_a_title_keeps_words_that_are_no_field(read, title):
+    assert read(f"### Task 1: {title}\nDepends on: None\n").tasks[0].title == title

@@ -4,7 +4,7 @@ from markdown_it import MarkdownIt
 
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.progress import NOTES
-from tests.delivery.site import DECISION, FINDING, commit
+from tests.delivery.site import DECISION, FINDING, commit, plan_text
 from tests.support import git
 
 ONE = {1: "None"}
@@ -26,6 +26,19 @@ def test_no_review_can_be_skipped_or_given_early(site, monkeypatch):
     site.accept("final")
     assert site.moves == ["finish"]
     assert site("finish") == site("finish") and site.moves == []
+
+
+def test_tidying_merged_tasks_out_of_the_plan_does_not_skip_their_review(site):
+    site.approved(ONE, {2: "None"}).land(1)
+    whole, tidied = site.file("plan.md").read_text(), plan_text({2: "None"})
+    site.file("plan.md").write_text(tidied)
+    for words in (("start", 2), ("plan",)):
+        assert "Put back `### Task 1: Job 1`" in site.refused(*words)
+    site.file("plan.md").write_text(whole)
+    site.accept(1)
+    site.file("plan.md").write_text(tidied)
+    site.land(2)
+    assert site.moves == ["review 1"]
 
 
 def test_findings_become_fix_tasks_and_the_third_round_defers_them(site, tmp_path):

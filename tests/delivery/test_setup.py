@@ -83,9 +83,16 @@ def test_the_first_commit_takes_none_of_the_users_files(tmp_path):
     assert git(site.root, "status", "--short") == "A  secret"
 
 
-def test_approvals_go_in_order_and_need_a_yes(site):
+def test_a_yes_to_a_blank_intent_counts_with_a_warning_until_the_intent_is_written(site):
     site("init", "--check", GREEN)
-    assert "nothing under `## Confirmed Intent`" in site.refused("approve", "intent", "--answer", "yes")
+    site("approve", "intent", "--answer", "yes")
+    assert "no line for: Outcome, User, Why now, Success, Constraint, Out of scope" in site.stderr
+    assert site.moves == ["approve spec"]
+    site.file("spec.md").write_text(SPEC)
+    assert site.moves == ["approve intent"]
+
+
+def test_approvals_go_in_order_and_need_a_yes(site):
     site.drafted(ONE)
     assert "intent is not approved" in site.refused("approve", "plan", "--answer", "yes")
     assert "not an explicit yes" in site.refused("approve", "intent", "--answer", "sounds good")

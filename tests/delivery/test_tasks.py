@@ -7,7 +7,7 @@ import pytest
 
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.errors import Refused
-from tests.delivery.site import DECISION, commit, plan_text
+from tests.delivery.site import DECISION, Site, commit, plan_text
 from tests.support import git
 
 TWO = {1: "None", 2: "None"}
@@ -66,6 +66,7 @@ def test_a_conflict_stays_in_the_worktree_until_it_is_really_resolved(site):
     site("merge", 1)
     for _ in range(2):
         assert "conflicts with main in README.md" in site("merge", 2, status=1)
+    assert "conflicts with main" in site("verify", 2, status=1)
     assert "conflicts with main" in site.progress
     assert (site.root / "README.md").read_text() == "one\n"
     git(path, "commit", "-qam", "Unresolved")
@@ -116,6 +117,36 @@ def test_a_deleted_worktree_comes_back_from_its_branch(site):
     assert "deliver start 1" in site.refused("merge", 1)
     assert (site.start(1) / "1.txt").exists()
     site("merge", 1)
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_a_moved_or_copied_project_goes_on_with_its_own_worktrees(site, tmp_path, carry):
+    site.approved(TWO).built(1), site.start(2)
+    before = git(site.root, "for-each-ref") + git(site.root, "worktree", "list")
+    carry(site.root, (there := Site(tmp_path / "elsewhere")).root)
+    there("merge", 1)
+    there.land(2)
+    assert (there.root / "1.txt").exists() and (there.root / "2.txt").exists()
+    assert len(git(there.root, "worktree", "list").splitlines()) == 1
+    if carry is shutil.copytree:
+        assert git(site.root, "for-each-ref") + git(site.root, "worktree", "list") == before
+
+
+def test_a_source_folder_is_no_cache_even_with_a_virtual_environment_in_it(site):
+    path = site.approved(TWO).built(1, {"app/main.py": ""})
+    for name in ("app/pyvenv.cfg", "app/new.py", "app/__pycache__/main.pyc"):
+        (path / name).parent.mkdir(exist_ok=True)
+        (path / name).touch()
+    assert "untracked files: app/new.py, app/pyvenv.cfg." in site.refused("merge", 1)
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_an_edit_that_git_was_told_not_to_see_survives_the_merge(site, flag):
+    path = site.approved(TWO).built(1)
+    git(path, "update-index", flag, "README.md")
+    (path / "README.md").write_text("precious")
+    site("merge", 1)
+    assert (path / "README.md").read_text() == "precious" and "holds README.md" in site.stderr
 
 
 def test_commands_work_from_a_subfolder_and_from_any_worktree(site, tmp_path):
