@@ -18,10 +18,16 @@ can_be_root() {
 }
 
 # need PROGRAM[:PACKAGE]...: these and uv, in one step, so that root is asked once.
+# A bare :PACKAGE is one of Debian's that holds no program.
 need() {
     PATH=$PATH:$HOME/.local/bin
     missing=
-    for each in "$@"; do have "${each%%:*}" || missing="$missing ${each##*:}"; done
+    for each in "$@"; do
+        case $each in
+            :*) ! have apt-get || dpkg-query -Wf '${db:Status-Status}\n' "${each#:}" 2>/dev/null | grep -qx installed ;;
+            *) have "${each%%:*}" ;;
+        esac || missing="$missing ${each##*:}"
+    done
     if ! have uv; then
         if have brew && ! have apt-get; then
             missing="$missing uv"

@@ -8,7 +8,8 @@ prepare() {
     sandbox=
     if [ "$(uname)" = Linux ] && can_be_root "to run real clients and timers in tests/with-systemd"; then
         PATH=$PATH:/usr/sbin:/sbin
-        need git tmux ps:procps chromium systemd-analyze:systemd dbus-daemon ip:iproute2
+        # Playwright's own Node.js is linked against libatomic.
+        need git tmux ps:procps chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2
         if as_root tests/with-systemd true; then sandbox=yes; fi
     else
         need git tmux ps:procps
