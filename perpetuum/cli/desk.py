@@ -1,10 +1,9 @@
 """Instructions, questions and escalations, and the list of all that waits for the human."""
 
-from collections.abc import Callable
 from textwrap import indent
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from perpetuum.cli.options import Command, arg, json_flag, project_arg, text
+from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, warn
 from perpetuum.commands import desk
 from perpetuum.harness.desk import Ask, Kind
@@ -15,24 +14,18 @@ if TYPE_CHECKING:
     from perpetuum.commands.pending import Pending
 
 _PARTS = {
-    "--background": "what led here",
-    "--impact": "what it holds up, or puts at risk",
-    "--evidence": "what you saw, and what you tried",
-    "--recommendation": "what you would do, and why",
-    "--decision": "the smallest decision or action that is needed",
+    "background": "what led here",
+    "impact": "what it holds up, or puts at risk",
+    "evidence": "what you saw, and what you tried",
+    "recommendation": "what you would do, and why",
+    "decision": "the smallest decision or action that is needed",
 }
 _SHOWN_LINES = 4
-
-
-def _ask_arguments(function: Command) -> Command:
-    declarations: list[Callable[[Command], Command]] = [
-        project_arg,
-        arg("--story", metavar="STORY", help="the Story that it holds up (default for an agent: its own)"),
-        *(text(flag, help=about) for flag, about in _PARTS.items()),
-    ]
-    for declare in reversed(declarations):
-        function = declare(function)
-    return function
+_ask_arguments = together(
+    project_arg,
+    arg("--story", metavar="STORY", help="the Story that it holds up (default for an agent: its own)"),
+    *(text(f"--{part}", help=about) for part, about in _PARTS.items()),
+)
 
 
 @project_arg
@@ -72,43 +65,25 @@ def resolve(project: str, escalation: str, text: str | None = None) -> None:
 
 
 @_ask_arguments
-def ask(
-    project: str,
-    *,
-    story: str | None = None,
-    background: str,
-    impact: str,
-    evidence: str,
-    recommendation: str,
-    decision: str,
-) -> None:
+def ask(project: str, **flags: Any) -> None:
     """For agents: put a choice that only the human may make to them, and print its id.
 
     Example:
       perpetuum ask shop --background "Prices have no currency" --impact "The export waits" \\
         --evidence "See orders.py" --recommendation "Euros" --decision "Which currency?"
     """
-    _raise(project, Kind.QUESTION, Ask(background, impact, evidence, recommendation, decision), story)
+    _raise(project, Kind.QUESTION, flags)
 
 
 @_ask_arguments
-def escalate(
-    project: str,
-    *,
-    story: str | None = None,
-    background: str,
-    impact: str,
-    evidence: str,
-    recommendation: str,
-    decision: str,
-) -> None:
+def escalate(project: str, **flags: Any) -> None:
     """For agents: report a fault of the machine, such as a login or a full disk, and print its id.
 
     Example:
       perpetuum escalate shop --background "The test database is down" --impact "No check can pass" \\
         --evidence "Connection refused" --recommendation "Start it" --decision "Start PostgreSQL"
     """
-    _raise(project, Kind.ESCALATION, Ask(background, impact, evidence, recommendation, decision), story)
+    _raise(project, Kind.ESCALATION, flags)
 
 
 @project_arg
@@ -144,10 +119,10 @@ def pending(project: str | None = None, *, json: bool = False) -> None:
         print("\n\n".join(map(_describe, found)) or "Nothing waits for you.")
 
 
-def _raise(project: str, kind: Kind, ask: Ask, story: str | None) -> None:
-    item, warnings = desk.raise_item(Home.current().project(project), kind, ask, story)
-    for warning in warnings:
-        warn(warning)
+def _raise(project: str, kind: Kind, flags: dict[str, Any]) -> None:
+    ask = Ask(**{part: flags[part] for part in _PARTS})
+    item, warnings = desk.raise_item(Home.current().project(project), kind, ask, flags["story"])
+    warn(*warnings)
     print(item.id)
 
 

@@ -41,6 +41,17 @@ def project_arg(function: Command) -> Command:
     return arg("project", metavar="PROJECT", help="the project's id")(function)
 
 
+def together(*declarations: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several declarations as one decorator, for commands that share them."""
+
+    def declare(function: Command) -> Command:
+        for declaration in reversed(declarations):
+            function = declaration(function)
+        return function
+
+    return declare
+
+
 def declared_names(function: Callable[..., Any]) -> set[str]:
     return {name for spec in getattr(function, ATTR_ARGS, ()) for name in spec.cli_arg_names}
 

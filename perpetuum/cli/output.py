@@ -26,8 +26,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
-def warn(message: str) -> None:
-    print(f"perpetuum: warning: {message}", file=sys.stderr)
+def warn(*messages: str) -> None:
+    for message in messages:
+        print(f"perpetuum: warning: {message}", file=sys.stderr)
 
 
 @contextmanager

@@ -36,8 +36,7 @@ def pause(project: str) -> None:
       perpetuum project pause shop
     """
     found = Home.current().project(project)
-    for warning in commands.pause(found):
-        warn(warning)
+    warn(*commands.pause(found))
     print(f"{found.id} is paused. `perpetuum project resume {found.id}` lets it run again.")
 
 
@@ -70,8 +69,7 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
         runs = schedule.next_runs(_moment(after, schedule.timezone), count)
     except (ValueError, OverflowError):
         raise Refused("Those runs lie outside the years 1 to 9999. Change --after or --count.") from None
-    for warning in schedule.warnings:
-        warn(warning)
+    warn(*schedule.warnings)
     if not schedule.active:
         warn(f"{found.id} skips these until `perpetuum project resume {found.id}`.")
     if json:
@@ -94,8 +92,7 @@ def _moment(text: str | None, zone: ZoneInfo) -> datetime:
 
 def _confirm(project: Project, warnings: list[str]) -> None:
     schedule = read_schedule(project)
-    for warning in dict.fromkeys([*warnings, *schedule.warnings]):
-        warn(warning)
+    warn(*dict.fromkeys([*warnings, *schedule.warnings]))
     print(f"{project.id}: {schedule.in_words()}")
     if schedule.active:
         print(f"Next run: {schedule.next_runs(datetime.now(UTC), 1)[0]:%a %Y-%m-%d %H:%M %Z}")

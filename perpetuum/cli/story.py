@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from perpetuum.cli.options import Command, arg, json_flag, project_arg, text
+from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
@@ -13,27 +13,17 @@ from perpetuum.harness.story import Status, Story
 from perpetuum.harness.story_file import story_warnings
 
 _PLURALS = {"label": "labels", "check": "checks"}
-
-
-def _story_arg(function: Command) -> Command:
-    return arg("story", metavar="STORY", help="the Story's id")(function)
-
-
-def _field_flags(function: Command) -> Command:
-    for declare in reversed(
-        [
-            arg("--status", help="candidate, ready, in_progress, waiting, done or cancelled"),
-            arg("--priority", help="P0 (first) to P3"),
-            arg("--label", action="append", help="repeats"),
-            text("--body", required=False, help="the Markdown body: outcome, scope, acceptance criteria"),
-            arg("--depends-on", action="append", metavar="STORY", help="must be done first; repeats"),
-            arg("--check", action="append", metavar="CMD", help="must pass, besides the team's; repeats"),
-            arg("--repeat", metavar="CRON", help="make a fresh ready copy whenever this is due"),
-            arg("--kind", help="delivery, for a plan that an Orchestrator delivers"),
-        ]
-    ):
-        function = declare(function)
-    return function
+_story_arg = arg("story", metavar="STORY", help="the Story's id")
+_field_flags = together(
+    arg("--status", help="candidate, ready, in_progress, waiting, done or cancelled"),
+    arg("--priority", help="P0 (first) to P3"),
+    arg("--label", action="append", help="repeats"),
+    text("--body", required=False, help="the Markdown body: outcome, scope, acceptance criteria"),
+    arg("--depends-on", action="append", metavar="STORY", help="must be done first; repeats"),
+    arg("--check", action="append", metavar="CMD", help="must pass, besides the team's; repeats"),
+    arg("--repeat", metavar="CRON", help="make a fresh ready copy whenever this is due"),
+    arg("--kind", help="delivery, for a plan that an Orchestrator delivers"),
+)
 
 
 @project_arg
@@ -56,8 +46,7 @@ def list_stories(project: str, *, json: bool = False) -> None:
         print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
     elif not board.broken:
         print(f"No Stories yet. Add one with `perpetuum story create {project} --title … --summary …`.")
-    for problem in board_problems(found, board):
-        warn(problem)
+    warn(*board_problems(found, board))
 
 
 @project_arg
@@ -77,8 +66,7 @@ def show(project: str, story: str, *, json: bool = False) -> None:
         facts = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
         parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(facts), shown.body)
         print(printable("\n\n".join(filter(None, parts))))
-    for warning in story_warnings(shown):
-        warn(warning)
+    warn(*story_warnings(shown))
 
 
 @project_arg

@@ -31,10 +31,10 @@ def install_units(*, target: str | None = None, output: str | None = None, from_
         raise Refused("--target and --output go together, and only render. To install, give neither.")
     if target and output:
         rendered = units.render_units(home, target, Path(output).expanduser())
-        _warn(rendered.warnings)
+        warn(*rendered.warnings)
         print(*rendered.files, sep="\n")
     elif from_watch:
-        _warn(units.apply_edits(home))
+        warn(*units.apply_edits(home))
     else:
         _start(home)
 
@@ -72,7 +72,7 @@ def stop(*, force: bool = False) -> None:
     """
     with progress("Stopping"):
         stopped = units.stop(Home.current(), force=force)
-    _warn(stopped.warnings)
+    warn(*stopped.warnings)
     print("The timers are stopped until `perpetuum start`." if stopped.timers else "No timers are installed.")
     for project in stopped.runs:
         print(f"{project}: " + ("its run was ended." if force else "its run goes on. --force would end it."))
@@ -123,7 +123,7 @@ def _start(home: Home) -> None:
         print("# Add these lines with `crontab -e`:", *crontab_lines(home), sep="\n")
         raise
     _show(applied)
-    _warn(applied.warnings)
+    warn(*applied.warnings)
 
 
 def _show(applied: Applied) -> None:
@@ -142,8 +142,3 @@ def _show(applied: Applied) -> None:
         print(f"Daily report: {next(report.crons[0].after(now, report.zone)):%H:%M} ({report.zone.key})")
     if board := applied.plan.jobs.get(WEB):
         print(f"Board: {board.address}, opened by `perpetuum web`")
-
-
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        warn(warning)

@@ -26,8 +26,6 @@ from perpetuum.report.pending import project_pending
 from perpetuum.timers import current_manager
 from perpetuum.timers.manager import Manager
 
-SLEEPERS_CATCH_UP = timedelta(hours=12)
-
 
 @dataclass(frozen=True)
 class Diagnosis:

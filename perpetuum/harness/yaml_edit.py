@@ -24,7 +24,6 @@ class _Entry:
 
     key: str
     start: int
-    key_end: int
     end: int  # of its last line, with any comment there
 
 
@@ -95,7 +94,7 @@ def _entries(text: str) -> Iterator[_Entry]:
             if key is None:
                 key = event
             else:
-                yield _Entry(getattr(key, "value", ""), *_span(key), text.index("\n", end - 1))
+                yield _Entry(getattr(key, "value", ""), _span(key)[0], text.index("\n", end - 1))
                 key = None
 
 
