@@ -22,7 +22,7 @@ def init() -> None:
 
 
 @arg("path", metavar="PATH", help="the folder that the agents work in")
-@arg("--cron", action="append", required=True, metavar="EXPR", help="when to run, in five fields; repeats")
+@arg("--cron", action="append", required=True, metavar="EXPR", help="a cron line or plain words; repeats")
 @arg("--id", help="a short name for commands and units (default: from the folder's name)")
 @arg("--name", help="the name to show (default: the folder's name)")
 @arg("--agent", metavar="CLIENT", help="claude or codex (default: the first that is installed)")
@@ -79,8 +79,7 @@ def list_projects(*, json: bool = False) -> None:
     from perpetuum.commands.listing import list_project
 
     listed = [list_project(project) for project in Home.current().projects()]
-    for problem in (problem for project in listed for problem in project.problems):
-        warn(problem)
+    warn(*(problem for project in listed for problem in project.problems))
     if json:
         print_json(listed)
     elif listed:
@@ -109,6 +108,8 @@ def _advise(project: Project) -> None:
     from perpetuum.timers import current_manager
 
     try:
+        if not read_schedule(project).active:
+            print(f"It does not run until `perpetuum project resume {project.id}`.")
         if not project.goal():
             print(f"It will not run until it has a goal. Write one in {project.goal_path}")
         if not project.team().checks:

@@ -1,25 +1,30 @@
 """Adding and removing projects."""
 
 import os
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from perpetuum.agents.client import CLIENTS
+from perpetuum.commands.runs import stop_run
 from perpetuum.commands.units import apply_if_installed
-from perpetuum.errors import Refused
+from perpetuum.errors import Failed, Refused
 from perpetuum.harness import draft
 from perpetuum.harness.config import Config
+from perpetuum.harness.cron_phrases import read_plain
 from perpetuum.harness.goal import new_goal_text
 from perpetuum.harness.home import Home
 from perpetuum.harness.markdown import one_line
 from perpetuum.harness.project import Project
-from perpetuum.harness.schedule import edit_schedule, parse_crons
+from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.team import edited_team_text
 from perpetuum.harness.values import Client, Language, parse_choice
 from perpetuum.harness.yaml_edit import edit_yaml
+from perpetuum.run.activation import run_lock
 
 Warn = Callable[[str], object]
+_PATIENCE_SECONDS = 60
 _REMOVED = (
     "This project was removed, and no longer runs. `perpetuum project add` on its folder brings it back.\n"
 )
@@ -41,7 +46,7 @@ def add_project(
 ) -> Project:
     """Create the whole Harness or nothing. A folder whose project was removed gets that one back."""
     folder = working_folder(path)
-    parse_crons(crons)
+    crons = read_plain("\n".join(crons))
     name, checks = one_line(name or ""), [check for check in map(str.strip, checks) if check]
     language = language and parse_choice(language, Language).value
     if (present := draft.projects_in(home, folder)) and id in (None, present[0].id):
@@ -81,14 +86,12 @@ def add_project(
 
 def remove_project(project: Project, *, warn: Warn = lambda _: None) -> bool:
     """Stop running it, and keep its Harness. True if that ended a live run."""
-    from perpetuum.commands.runs import stop_run
-
     if os.environ.get("PERPETUUM_ROLE"):
         raise Refused("Only the human removes a project. Propose it with `perpetuum ask`.")
     # Marked first, so that no tick can start a new run once this one has been stopped.
     project.write(project.removed_path, _REMOVED)
     try:
-        return stop_run(project)
+        return _end_runs(project)
     finally:
         for warning in apply_if_installed(project.home):
             warn(warning)
@@ -113,6 +116,21 @@ def installed_client(home: Home, wanted: str | None) -> str:
             return name
     missing = " or ".join(f"{CLIENTS[name].title} (`{name}`)" for name in names)
     raise Refused(f"There is no {missing} on PATH. Install it and sign in, then add the project again.")
+
+
+def _end_runs(project: Project) -> bool:
+    """An activation that is still deciding has no run to stop yet, and would start one that nothing lists."""
+    ended, deadline = False, time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        ended |= stop_run(project)
+        with run_lock(project) as free:
+            if free:
+                return ended
+        time.sleep(0.1)
+    raise Failed(
+        f"{project.id} is removed, but a process of its run goes on. "
+        f"End the one that holds {project.runtime / 'run.lock'}."
+    )
 
 
 def _given(**values: object) -> dict[str, object]:

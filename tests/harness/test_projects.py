@@ -129,3 +129,15 @@ def test_remove_keeps_the_harness_and_add_brings_it_back(home, shop, add, comman
 def test_an_agent_cannot_remove_a_project(project, command, monkeypatch):
     monkeypatch.setenv("PERPETUUM_ROLE", "explorer")
     assert "Only the human" in command("project", "remove", "shop", status=2).err
+
+
+def test_add_takes_the_plain_words_that_schedule_takes(home, shop, add):
+    add(shop, "--cron", "weekdays at 9am")
+    assert [cron.text for cron in read_schedule(home.project("shop")).crons] == ["30 2 * * *", "0 9 * * 1-5"]
+
+
+def test_a_project_that_comes_back_paused_says_so(shop, add, command):
+    add(shop)
+    command("project", "pause", "shop")
+    command("project", "remove", "shop")
+    assert "perpetuum project resume shop" in add(shop).out
