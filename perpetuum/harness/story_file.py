@@ -11,8 +11,8 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
 from perpetuum.harness.front_matter import join_document, split_document
 from perpetuum.harness.settings_file import Fields, read_fields
-from perpetuum.harness.story import ALWAYS_WRITTEN, KEYS, Priority, Status, Story, WaitingOn
-from perpetuum.harness.values import plain_word
+from perpetuum.harness.story import ALWAYS_WRITTEN, KEYS, Kind, Priority, Status, Story, WaitingOn
+from perpetuum.harness.values import closest, plain_word
 from perpetuum.harness.yaml_edit import dump_yaml, edit_yaml
 
 STORY_ID = re.compile(r"S-[A-Za-z0-9_-]{1,100}")
@@ -64,7 +64,7 @@ def story_warnings(story: Story) -> tuple[str, ...]:
         warnings += (
             f"{story.path}: `{cut[1]}` ends before {cut[2]}, which starts a comment. Put it in quotes.",
         )
-    return warnings
+    return warnings + (_without_effect(story) if story.kind or story.repeat else ())
 
 
 def without_body(story: Story) -> Story:
@@ -88,6 +88,21 @@ def edited_story_text(before: Story, after: Story) -> str:
     }
     rest = document.rest if after.body == before.body else _rest(after.body)
     return _within_limit(after, join_document(edit_yaml(before.path, document.head, changes), rest))
+
+
+def _without_effect(story: Story) -> tuple[str, ...]:
+    """Such a value hides no Story, but whoever typed it would wait in vain."""
+    from perpetuum.harness.cron import parse_cron
+
+    warnings = []
+    if story.kind and story.kind != Kind.DELIVERY and closest(story.kind, Kind):
+        warnings.append(f"{story.path}: `kind: {story.kind}` has no effect. Did you mean `{Kind.DELIVERY}`?")
+    if story.repeat and story.status is not Status.CANCELLED:
+        try:
+            parse_cron(story.repeat)
+        except Refused as error:
+            warnings.append(f"{story.path}: `repeat` has no effect. {error}")
+    return tuple(warnings)
 
 
 def _head(story: Story) -> str:

@@ -198,3 +198,18 @@ def test_the_list_names_what_is_broken_or_doubtful_and_still_succeeds(command, t
     assert "Did you mean `priority`?" in result.err
     assert "`title` ends before #12" in result.err
     assert "owner" not in result.err
+
+
+@pytest.mark.parametrize(
+    ("line", "warning"),
+    [
+        ("repeat: every monday", "`repeat` has no effect"),
+        ("kind: delivry", "Did you mean `delivery`?"),
+        ("repeat: 0 9 * * 1\nkind: Delivery", None),
+        ("kind: bug", None),
+    ],
+)
+def test_a_repeat_or_kind_that_would_do_nothing_waits_for_the_human(command, typed, line, warning):
+    typed(f"---\ntitle: Update\n{line}\n---\n")
+    titles = [need["title"] for need in command("pending", "--json").json()]
+    assert [warning in title for title in titles] == ([True] if warning else [])
