@@ -4,23 +4,23 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.desk import Item, ItemState, read_items
 from perpetuum.harness.project import Project
 from perpetuum.harness.records import Outcome, RunRecord, read_run
-from perpetuum.harness.runtime import State, read_events, read_state
+from perpetuum.harness.runtime import State, read_state
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories import Board, load_board
 from perpetuum.harness.story import Section, Status, Story, section_text
 from perpetuum.harness.ticks import due
 from perpetuum.harness.usage import Tokens, read_limits, read_usage
+from perpetuum.report.events import Events, RunEnded, StoryDone, events_since
 from perpetuum.report.pending import Pending
 
 T = TypeVar("T")
-Event = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -92,15 +92,14 @@ class Facts:
 
 def gather(project: Project, needs: Sequence[Pending], since: datetime, now: datetime) -> Facts:
     """What cannot be read is left out here: `needs` names it."""
-    events = _attempt(lambda: list(read_events(project, since))) or []
+    events = _attempt(lambda: events_since(project, since)) or Events()
     board = _attempt(lambda: load_board(project)) or Board(())
     items = _attempt(lambda: read_items(project)[0]) or []
     state = _attempt(lambda: read_state(project)) or State()
     record = _attempt(lambda: read_run(project, state.run) if state.run else None)
     unfinished = record if record and not record.outcome else None
     run = unfinished if unfinished and is_alive(unfinished.keeper) else None
-    ended = _named(events, "run_ended")
-    spent = [(event.get("story"), event.get("tokens")) for event in ended]
+    spent = [(event.story, event.tokens) for event in events.ended]
     spent += [(unfinished.story, unfinished.tokens)] if unfinished else []
     # Items carry their times to the minute.
     minute = since.replace(second=0, microsecond=0)
@@ -129,65 +128,61 @@ def _attempt(read: Callable[[], T]) -> T | None:
         return None
 
 
-def _named(events: list[Event], name: str) -> list[Event]:
-    return [event for event in events if event["event"] == name]
-
-
-def _achievements(board: Board, events: list[Event], since: datetime) -> tuple[Achievement, ...]:
-    accepted = {event.get("story"): event for event in _named(events, "story_done")}
+def _achievements(board: Board, events: Events, since: datetime) -> tuple[Achievement, ...]:
+    accepted = {event.story: event for event in events.done}
     found = []
     for story in sorted(board.stories, key=lambda story: story.done_at or story.updated_at):
         recent = (story.done_at or story.updated_at) >= since.replace(microsecond=0)
         if story.status is Status.DONE and (recent or story.id in accepted):
-            event = accepted.get(story.id, {})
-            evidence = event.get("evidence") or section_text(story, Section.EVIDENCE)
-            found.append(Achievement(story, str(evidence), tuple(map(str, event.get("checks") or ()))))
+            event = accepted.get(story.id, StoryDone(story.id))
+            evidence = event.evidence or section_text(story, Section.EVIDENCE)
+            found.append(Achievement(story, evidence, event.checks))
     return tuple(found)
 
 
 def _health(
     project: Project,
     state: State,
-    events: list[Event],
+    events: Events,
     now: datetime,
     *,
     run: RunRecord | None,
     abandoned: RunRecord | None,
 ) -> Health:
     schedule = _attempt(lambda: read_schedule(project))
-    ended = _named(events, "run_ended")
     awaited = schedule is not None and schedule.active and run is None
     return Health(
         schedule=schedule,
-        runs=tuple(Counter(str(event.get("outcome")) for event in ended).most_common()),
-        setbacks=_setbacks(ended),
-        missed=sum(event.get("count", 1) for event in _named(events, "tick_missed")),
+        runs=tuple(Counter(event.outcome for event in events.ended).most_common()),
+        setbacks=_setbacks(events.ended),
+        missed=sum(event.count for event in events.missed),
         unanswered=due(schedule, state.handled_until, now).missed if schedule and awaited else 0,
         last_skip=state.last_skip.reason if state.last_skip else "",
         abandoned=abandoned,
         backoff_until=state.backoff_until if state.backoff_until and state.backoff_until > now else None,
         limits=tuple((_attempt(lambda: read_limits(project.home, now)) or {}).items()),
-        changed=tuple(dict.fromkeys(name for event in ended for name in event.get("changed") or ())),
+        changed=tuple(dict.fromkeys(name for event in events.ended for name in event.changed)),
     )
 
 
-def _setbacks(ended: list[Event]) -> tuple[Setback, ...]:
+def _setbacks(ended: list[RunEnded]) -> tuple[Setback, ...]:
     times: dict[tuple[str, str], list[datetime]] = {}
     for event in ended:
-        if event.get("outcome") not in (Outcome.DONE, Outcome.WAITING, Outcome.IDLE):
-            kind = (str(event.get("outcome")), str(event.get("summary", "")))
-            times.setdefault(kind, []).append(event["time"])
+        if event.outcome not in (Outcome.DONE, Outcome.WAITING, Outcome.IDLE):
+            times.setdefault((event.outcome, event.summary), []).append(event.time)
     found = (Setback(*kind, len(moments), moments[-1]) for kind, moments in times.items())
     return tuple(sorted(found, key=lambda setback: setback.last, reverse=True))
 
 
-def _spending(project: Project, board: Board, spent: list[tuple[Any, Any]]) -> tuple[Spending, ...]:
+def _spending(
+    project: Project, board: Board, spent: list[tuple[str | None, int | None]]
+) -> tuple[Spending, ...]:
     usage = _attempt(lambda: read_usage(project).stories) or {}
     found = []
     for story_id in dict.fromkeys(story_id for story_id, _ in spent):
         tokens = _sum(count for owner, count in spent if owner == story_id)
         story = board.get(story_id) if story_id else None
-        lifetime = usage.get(story_id, Tokens(unknown=True)).total
+        lifetime = usage.get(story_id or "", Tokens(unknown=True)).total
         found.append(Spending(story_id, story.title if story else "", tokens, lifetime))
     return tuple(found)
 

@@ -212,3 +212,10 @@ def test_a_second_report_on_a_day_covers_the_first_and_a_foreign_one_is_kept(pro
     assert "Import prices" in report(project)
     [kept] = project.reports_folder.glob("*.earlier*")
     assert kept.read_text() == "By the earlier tool"
+
+
+def test_a_foreign_line_in_the_event_log_costs_no_report(project, report):
+    log_event(project, "tick_missed", count=None)
+    ended(project, "done", story=["S-1"], tokens="many")
+    ended(project, "idle")
+    assert "- Runs: 1 idle." in report(project)

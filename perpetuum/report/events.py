@@ -1,0 +1,53 @@
+"""The lines of events.log that a report tells of. One of another shape is not ours, and is passed over."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+
+from perpetuum.harness.project import Project
+from perpetuum.harness.runtime import read_events
+
+
+@dataclass(frozen=True)
+class RunEnded:
+    time: datetime
+    outcome: str
+    story: str | None = None
+    summary: str = ""
+    tokens: int | None = None
+    changed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoryDone:
+    story: str
+    evidence: str = ""
+    checks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TicksMissed:
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Events:
+    ended: list[RunEnded] = field(default_factory=list)
+    done: list[StoryDone] = field(default_factory=list)
+    missed: list[TicksMissed] = field(default_factory=list)
+
+
+def events_since(project: Project, since: datetime) -> Events:
+    events = Events()
+    for line in read_events(project, since):
+        with suppress(msgspec.ValidationError):
+            match line["event"]:
+                case "run_ended":
+                    events.ended.append(msgspec.convert(line, RunEnded))
+                case "story_done":
+                    events.done.append(msgspec.convert(line, StoryDone))
+                case "tick_missed":
+                    events.missed.append(msgspec.convert(line, TicksMissed))
+    return events
