@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.agents.codex_hooks import trusted_hooks
 from perpetuum.agents.events import Ended, Event, Failure, Progress, Prompted, Stopping
-from perpetuum.agents.program import HOOK_COMMAND, Program, trust_scope, user_home
+from perpetuum.agents.program import HOOK_COMMAND, Program, is_repository, trust_scope, user_home
 from perpetuum.agents.protocol import Environment, Launch
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
@@ -52,7 +52,7 @@ class Codex(Program):
     def trusts(self, folder: Path, environment: Environment) -> bool:
         projects = _user_config(environment).get("projects", {})
         scope = trust_scope(folder)
-        if not any(Path(key, ".git").exists() for key in scope):
+        if not any(is_repository(Path(key)) for key in scope):
             # Outside a repository it asks only if the folder has settings, and inherits no trust.
             if not (folder / ".codex").exists():
                 return True

@@ -91,6 +91,11 @@ def user_home(environment: Environment) -> Path:
     return Path(environment.get("HOME") or Path.home())
 
 
+def is_repository(folder: Path) -> bool:
+    """While a command runs in Codex's sandbox, each folder that it may write holds an empty `.git`."""
+    return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()
+
+
 def trust_scope(folder: Path) -> list[str]:
     """The folders whose trust covers this one: those above it, but none above its repository."""
     scope = []
@@ -100,6 +105,6 @@ def trust_scope(folder: Path) -> list[str]:
             git_folder = above / os.fsdecode((above / ".git").read_bytes()).removeprefix("gitdir:").strip()
             if git_folder.parent.name == "worktrees":
                 scope.append(git_folder.resolve().parents[2])
-        if (above / ".git").exists():
+        if is_repository(above):
             break
     return [str(path) for path in scope]

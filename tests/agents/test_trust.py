@@ -18,6 +18,7 @@ pytestmark = pytest.mark.sandbox
 )
 def test_below_a_trusted_folder_we_foresee_whether_a_conversation_asks(rig, kind, trusted):
     rig.prepare([rig.scratch])
+    (rig.scratch / ".git").mkdir()  # as Codex's sandbox leaves it, for as long as a command runs
     folder = rig.folder if kind == "repository" else rig.scratch / "notes"
     folder.mkdir(exist_ok=True)
     if kind == "with settings":
