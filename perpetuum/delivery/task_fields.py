@@ -29,6 +29,7 @@ _REFERENCE = re.compile(
     rf"(?P<first>{ID}|(?-i:[A-Z]))(?:{_THROUGH}(?P<last>{ID}))?(?![A-Za-z\d])",
     re.I,
 )
+_ONLY_TASKS = re.compile(rf"(?:and )?{_WORD}\s*\d[\d\s,.–-]*", re.I)
 _GLUE = re.compile(r"\band\b|[\W_和与及]", re.I)
 _SIZES = {
     "XS": "xs|extra[ -]small|x-small|tiny|trivial",
@@ -64,7 +65,8 @@ def fields(entry: Entry, kind: str) -> Iterator[Field]:
             value = line.text[label.end() : following.start() if following else None].strip(" |·;")
             if line is entry.line:
                 value = value.rstrip(")）],")
-            if not following and (not value or value.endswith((",", "，", " and"))):
+            runs_on = any(_ONLY_TASKS.fullmatch(below.text) for below in lines[index + 1 : index + 2])
+            if not following and (not value or runs_on or value.endswith((",", "，", " and"))):
                 value = ", ".join([value, *_continuation(entry, index)]).strip(", ")
             yield Field(line.number, value)
 

@@ -95,6 +95,7 @@ def test_milestones_and_tasks_are_found_in_every_form(read, heading, task):
         ("Depends on: Task 2 — it has the 3 models", "2"),
         ("Dependencies：Task 1、Task 3（需要数据库）", "13"),
         ("Depends on: Task 1,\nTask 3", "13"),
+        ("Depends on: Task 1\nTask 3", "13"),
         ("**Dependencies:**\n- Task 1: the 2 tables\n- Task 3 (API)\n\n**Files:**\n- 4.py", "13"),
         ("**Size:** M | **Depends on:** 2 | **Files:** 4", "2"),
         ("Install these dependencies: flask 3\n\nDepends on: Task 02\n---", "2"),
