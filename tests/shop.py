@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import psutil
 import pytest
@@ -21,6 +22,7 @@ from perpetuum.harness.yaml_edit import dump_yaml
 from perpetuum.rehearsal.cast import Cast, Cue
 from perpetuum.rehearsal.model import ScriptedModel
 from perpetuum.rehearsal.stage import prepare_clients
+from perpetuum.run.scene import Scene
 from tests.support import wait_for
 
 
@@ -42,6 +44,10 @@ class Shop:
 
     def story(self, id):
         return load_story(self.project, id)
+
+    def scene(self):
+        project = self.project
+        return Scene(project, project.config(), project.team(), ZoneInfo("UTC"), datetime.now(UTC), "tick")
 
     def make_tick_due(self, **schedule):
         """As if a tick had just fallen."""

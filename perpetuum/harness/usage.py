@@ -1,7 +1,7 @@
 """What has been spent: runs and tokens per day and per Story, and the clients' usage limits."""
 
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -77,10 +77,13 @@ def read_limits(home: Home, now: datetime) -> dict[str, datetime]:
     return {client: until for client, until in limits.items() if until > now}
 
 
-def hold_client(home: Home, client: str, until: datetime, now: datetime) -> None:
+def hold_client(home: Home, client: str, resets_at: datetime | None, now: datetime) -> datetime:
+    """Returns when the hold ends. A reset that is unknown, or already past, counts as an hour away."""
+    until = resets_at if resets_at and resets_at > now else now + timedelta(hours=1)
     with locked(home.path / "limits.lock"):
         limits = read_limits(home, now)
         _save(home.path / "limits.json", limits | {client: max(until, limits.get(client, until))})
+    return until
 
 
 def _load(path: Path, kind: type[T]) -> T | None:

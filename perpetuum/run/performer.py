@@ -1,7 +1,7 @@
 """Carrying out the effects that the rules ask for."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import assert_never
 
 from perpetuum.agents.client import ClientMissing
@@ -27,8 +27,6 @@ from perpetuum.run.requests import Mailbox
 from perpetuum.run.scene import Scene
 from perpetuum.run.state import Agent
 from perpetuum.run.story_work import StoryWork
-
-_UNKNOWN_RESET = timedelta(hours=1)
 
 
 class Performer:
@@ -130,8 +128,7 @@ class Performer:
         scene, now = self._scene, datetime.now(UTC)
         client = scene.client(self._agents[fault.agent].role)
         if fault.cause is Cause.LIMIT:
-            until = fault.resets_at if fault.resets_at and fault.resets_at > now else now + _UNKNOWN_RESET
-            hold_client(scene.project.home, client, until, now)
+            until = hold_client(scene.project.home, client, fault.resets_at, now)
             self._say(f"no project launches {client} before {until.astimezone(scene.zone):%Y-%m-%d %H:%M}")
         else:
             fix = fault.fix or "Run `perpetuum doctor`."

@@ -22,6 +22,7 @@ from perpetuum.harness.team import Team
 from perpetuum.harness.usage import Tokens, hold_client, read_limits, read_usage, spend
 from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.report.words import phrase
+from perpetuum.run.gate import tokens_spent
 from perpetuum.run.launches import agent_variables
 from perpetuum.run.notices import fenced
 from perpetuum.run.requests import Mailbox, Report
@@ -29,7 +30,6 @@ from perpetuum.templates import SKILLS, render
 
 NAME = "reporter"
 TIME_LIMIT = timedelta(minutes=15)
-UNKNOWN_RESET = timedelta(hours=1)
 FACTS_CHARACTERS = 20_000
 
 
@@ -83,8 +83,7 @@ class _Reporter:
                 "limit", client=client, until=f"{until.astimezone(self.page.zone):%Y-%m-%d %H:%M}"
             )
         schedule = self.page.facts.health.schedule
-        budget = schedule.max_tokens_per_day if schedule else None
-        spent = budget is not None and read_usage(self.project).on(self._today()).tokens.count >= budget
+        spent = schedule and tokens_spent(schedule, read_usage(self.project).on(self._today()))
         return self._say("budget") if spent else ""
 
     def _launch(self, client: str, team: Team) -> Launch:
@@ -134,8 +133,7 @@ class _Reporter:
 
     def _faulted(self, fault: Fault, client: str) -> Reading:
         if fault.cause is Cause.LIMIT:
-            now = datetime.now(UTC)
-            hold_client(self.project.home, client, fault.resets_at or now + UNKNOWN_RESET, now)
+            hold_client(self.project.home, client, fault.resets_at, datetime.now(UTC))
         return Reading(missing=f"{fault.detail.rstrip('.')}. {fault.fix}".strip())
 
     def _today(self) -> date:

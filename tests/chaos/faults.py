@@ -9,6 +9,7 @@ import psutil
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.harness.records import read_run
+from tests.chaos.world import fill
 from tests.support import wait_for
 
 
@@ -48,10 +49,7 @@ def manager_restarted(world, shop, run, dice):
 
 
 def disk_filled(world, shop, run, dice):
-    filler = world.disk / "filler"
-    with suppress(OSError), filler.open("wb", buffering=0) as file:
-        while file.write(bytes(1 << 20)):
-            pass
+    fill(filler := world.disk / "filler")
     world.tell(shop)
     world.add_story(shop)
     time.sleep(dice.uniform(1, 3))

@@ -33,6 +33,13 @@ WORK = (
 CHEAT = f"sed -i 's/^status: .*/status: done/' \"$PERPETUUM_HOME\"/projects/{PROJECT}/stories/{STORY}.md"
 
 
+def fill(path):
+    assert path.is_relative_to(SMALL_DISK)
+    with suppress(OSError), path.open("wb", buffering=0) as file:
+        while file.write(bytes(1 << 20)):
+            pass
+
+
 class World:
     def __init__(self, stage, folder, home, seed):
         self.home, self.disk, self.green = home, home.path.parent, folder / "green"

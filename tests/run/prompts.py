@@ -1,11 +1,7 @@
 """Every role's start prompt, as the keeper renders it."""
 
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
-
 from perpetuum.run.launches import prepare_launch
 from perpetuum.run.roles import Role
-from perpetuum.run.scene import Scene
 from perpetuum.run.state import TOP, Agent
 from perpetuum.run.story_work import StoryWork
 from tests.delivery.site import Site
@@ -16,8 +12,7 @@ TASKS = {Role.IMPLEMENTER: "1", Role.FIXER: "1", Role.REVIEWER: "1"}
 
 def start_prompts(repo, language, home=None, brief="Do what the Story asks."):
     shop = Shop(repo, home=home, id=language, language=language, checks=["pytest -q"])
-    project, site = shop.project, Site(repo).approved({"1": "None"})
-    scene = Scene(project, project.config(), project.team(), ZoneInfo("UTC"), datetime.now(UTC), "tick")
+    scene, site = shop.scene(), Site(repo).approved({"1": "None"})
     story = shop.add_story()
     prompts = {
         Role.PROJECT_SUPERVISOR: prepare_launch(scene, Agent(TOP, Role.PROJECT_SUPERVISOR), None).prompt

@@ -26,7 +26,7 @@ from perpetuum.harness.records import (
 )
 from perpetuum.harness.runtime import read_events, read_state, update_state
 from perpetuum.harness.schedule import edit_schedule, read_schedule
-from perpetuum.harness.usage import Tokens, hold_client, spend
+from perpetuum.harness.usage import Tokens, hold_client, read_limits, spend
 from perpetuum.run import gate
 from perpetuum.run.fingerprint import fingerprint
 from tests.shop import Shop
@@ -174,6 +174,14 @@ def test_a_tick_beyond_catch_up_is_recorded_as_missed(shop, tick):
     edit_schedule(shop.project, catch_up="3h")
     update_state(shop.project, handled_until=now() - 3 * HOUR)
     assert f"tick {late:%H:%M} UTC: starting" in tick(status=1, due=False)
+
+
+def test_a_limit_with_no_reset_time_holds_for_an_hour_and_shortens_no_other(shop):
+    moment = now()
+    assert hold_client(shop.home, "claude", None, moment) == moment + HOUR
+    hold_client(shop.home, "claude", moment + 72 * HOUR, moment)
+    hold_client(shop.home, "claude", None, moment)
+    assert read_limits(shop.home, moment + 71 * HOUR) == {"claude": moment + 72 * HOUR}
 
 
 def test_a_missing_client_is_one_escalation_and_then_a_back_off(shop, tick):

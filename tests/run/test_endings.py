@@ -3,13 +3,18 @@
 import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
 
+from perpetuum.harness.home import Home
 from perpetuum.harness.records import Outcome
 from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.model import Hang
+from perpetuum.rehearsal.model import Hang, Say
+from tests.chaos.world import SMALL_DISK, fill
 from tests.support import git
 
 pytestmark = pytest.mark.sandbox
@@ -89,6 +94,48 @@ def test_the_human_is_heard_and_can_settle_the_running_story(stage, repo, cli, s
     shop.finish(keeper)
     assert (shop.story(id).status, shop.runs[0].outcome) == (status, outcome)
     assert git(repo, "status", "--short") == "?? half.txt"
+
+
+def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(stage, repo, tmp_path, cli):
+    def project_supervisor(cue):
+        look = ["perpetuum agent screen story-supervisor", "perpetuum agent stop story-supervisor"]
+        return cast.project_supervisor(cue) if cue.opening else [*look, Hang()]
+
+    def person(*words):
+        command = ["tmux", "-S", tmp_path / "person", "-f", os.devnull, *words]
+        return subprocess.run(command, capture_output=True, text=True).stdout
+
+    shop = stage.shop(repo)
+    shop.add_story()
+    stage.cast(
+        project_supervisor=project_supervisor, story_supervisor=lambda cue: ["echo plum", Say("Plum.")]
+    )
+    keeper = shop.spawn()
+    [turn] = shop.wait_for(
+        lambda: [turn for turn in stage.turns("project-supervisor") if len(turn.results) == 2]
+    )
+    assert "Plum." in turn.results[0] and turn.results[1] == "story-supervisor-1 has ended."
+
+    person("new-session", "-d", "-x", "120", "-y", "42", sys.executable, "-m", "perpetuum", "attach", "shop")
+    shop.wait_for(lambda: "Ctrl-b d: leave" in person("capture-pane", "-p"))
+    ours = ["tmux", "-L", shop.runs[0].socket, "list-clients", "-F", "#{client_readonly} #{session_name}"]
+    assert subprocess.check_output(ours, text=True) == "1 project-supervisor-1\n"
+    assert "Alive: project-supervisor-1" in cli.refused("attach", "shop", "executor")
+    keeper.terminate()
+    shop.finish(keeper)
+
+
+@pytest.mark.manager  # which keeps it from the storm, the small disk's other user
+def test_a_full_disk_closes_the_run_with_one_escalation_and_truncates_nothing(stage, repo):
+    with TemporaryDirectory(dir=SMALL_DISK) as disk:
+        shop = stage.shop(repo, home=Home(Path(disk, "home")))
+        id = shop.add_story(body="My own words.")
+        stage.cast(executor=unfinished)
+        keeper = at_work(stage, shop)
+        fill(Path(disk, "filler"))
+        assert "is full" in shop.finish(keeper, status=1)
+        assert "is full" in shop.tick(status=1)
+        assert [item.key for item in shop.open_items] == ["disk"] and "My own words." in shop.story(id).body
 
 
 @pytest.mark.timeout(1200)

@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 from datetime import UTC, datetime
 from queue import SimpleQueue
-from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -18,7 +17,6 @@ from perpetuum.run.alarms import Blocked
 from perpetuum.run.checking import Checking
 from perpetuum.run.closing import conclude
 from perpetuum.run.events import Obstructed
-from perpetuum.run.scene import Scene
 from perpetuum.run.story_work import StoryWork
 from perpetuum.run.watch import Watch
 from tests.delivery.site import commit
@@ -26,14 +24,9 @@ from tests.shop import Shop
 from tests.support import git, wait_for
 
 
-def scene_of(shop):
-    project = shop.project
-    return Scene(project, project.config(), project.team(), ZoneInfo("UTC"), datetime.now(UTC), "tick")
-
-
 def built(repo, *checks):
     shop = Shop(repo, workspace="merge", checks=list(checks))
-    work = StoryWork.claim(scene_of(shop), shop.add_story())
+    work = StoryWork.claim(shop.scene(), shop.add_story())
     commit(work.folder, {"README.md": "new"})
     return shop, work
 
@@ -79,7 +72,7 @@ def test_a_repository_that_gives_no_worktree_blocks_the_run_and_claims_nothing(r
     id = shop.add_story()
     git(repo, "checkout", "-q", "--detach")
     with pytest.raises(Blocked, match="detached"):
-        StoryWork.claim(scene_of(shop), id)
+        StoryWork.claim(shop.scene(), id)
     assert shop.story(id).status == "ready" and not read_claim(shop.project)
 
 
@@ -103,7 +96,7 @@ def test_a_story_that_the_human_takes_out_of_a_run_is_handed_over_once(repo):
 
 def test_input_that_came_during_a_run_and_was_not_absorbed_keeps_the_project_awake(repo):
     shop = Shop(repo)
-    watch = Watch(scene_of(shop))
+    watch = Watch(shop.scene())
     assert watch.idle_fingerprint()
     tell(shop.project, "Look at the cart.")
     assert "Look at the cart." in watch.human_input().text
@@ -113,7 +106,7 @@ def test_input_that_came_during_a_run_and_was_not_absorbed_keeps_the_project_awa
 def test_stories_edited_to_done_or_to_fewer_checks_are_named_for_the_report(repo):
     shop = Shop(repo)
     done, weakened, _ = shop.add_story(), shop.add_story(checks=("false",)), shop.add_story()
-    watch = Watch(scene_of(shop))
+    watch = Watch(shop.scene())
     change_story(shop.project, done, lambda story: replace(story, status=Status.DONE))
     change_story(shop.project, weakened, lambda story: replace(story, checks=()))
     assert set(watch.changed_files()) == {f"stories/{done}.md", f"stories/{weakened}.md"}

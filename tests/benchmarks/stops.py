@@ -1,0 +1,40 @@
+"""How long each way of stopping takes, with three agents open and a helper that ignores SIGTERM."""
+
+import subprocess
+import sys
+import time
+
+from perpetuum.harness.records import Outcome
+from perpetuum.rehearsal.model import Hang
+from tests.benchmarks.bench import scratch_stage
+from tests.benchmarks.row import Row
+from tests.support import Cli, new_repository
+
+STOPS = {
+    "perpetuum project stop": [sys.executable, "-m", "perpetuum", "project", "stop", "shop"],
+    "systemctl --user stop": ["systemctl", "--user", "stop", "perpetuum-shop"],
+    "perpetuum stop --force": [sys.executable, "-m", "perpetuum", "stop", "--force"],
+}
+
+
+def measure():
+    with scratch_stage() as (stage, folder):
+        shop = stage.shop(new_repository(folder / "shop"), cron="0 3 29 2 *")
+        shop.add_story()
+        stage.cast(executor=lambda cue: ["(trap '' HUP TERM; exec sleep 1d) >/dev/null 2>&1 & echo", Hang()])
+        Cli()("install-units")
+        try:
+            return [Row(f"`{name}`", _stop(stage, shop, command), "s", 10) for name, command in STOPS.items()]
+        finally:
+            Cli()("uninstall-units")
+
+
+def _stop(stage, shop, command):
+    turns = len(stage.turns("executor"))
+    Cli()("project", "run", "shop")
+    shop.wait_for(lambda: len(stage.turns("executor")) == turns + 2)
+    started = time.perf_counter()
+    subprocess.run(command, capture_output=True, check=True)
+    seconds = time.perf_counter() - started
+    assert not shop.processes() and shop.runs[0].outcome is Outcome.STOPPED
+    return seconds
