@@ -11,17 +11,12 @@ from perpetuum import notify
 from perpetuum.agents.client import CLIENTS
 from perpetuum.commands import doctor_machine as machine
 from perpetuum.commands.doctor_machine import Finding
-from perpetuum.commands.doctor_project import (
-    check_findings,
-    client_findings,
-    clients_of,
-    team_findings,
-)
+from perpetuum.commands.doctor_project import check_findings, client_findings, team_findings
 from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.team import Team
+from perpetuum.harness.team import Team, clients_of
 from perpetuum.report.pending import project_pending
 from perpetuum.timers import current_manager
 from perpetuum.timers.manager import Manager

@@ -6,21 +6,13 @@ from pathlib import Path
 from perpetuum.agents.client import CLIENTS, ClientMissing, Launch
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.checks import run_checks
-from perpetuum.commands.doctor_machine import (
-    Finding,
-    folder_findings,
-    program_findings,
-)
+from perpetuum.commands.doctor_machine import Finding, folder_findings, program_findings
 from perpetuum.git.repository import head
 from perpetuum.harness.config import Config
 from perpetuum.harness.project import Project
 from perpetuum.harness.team import Permissions, Team, Workspace
 
 Environment = Mapping[str, str]
-
-
-def clients_of(config: Config, team: Team) -> list[str]:
-    return list(dict.fromkeys([config.client, *team.agents.values()]))
 
 
 def team_findings(

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from perpetuum.agents.client import CLIENTS
 from perpetuum.commands.doctor import misses_ticks_asleep, send_test
 from perpetuum.commands.doctor_machine import routing_left_behind, timer_environment
-from perpetuum.commands.doctor_project import clients_of
 from perpetuum.commands.setup import Person, hand_over
 from perpetuum.commands.units import apply_if_installed, install_units
 from perpetuum.delivery.approvals import is_explicit_yes
@@ -16,6 +15,7 @@ from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.settings_file import edit_yaml
+from perpetuum.harness.team import clients_of
 from perpetuum.timers import current_manager
 from perpetuum.timers.crontab import crontab_lines
 

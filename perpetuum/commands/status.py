@@ -17,7 +17,7 @@ from perpetuum.harness.project import Project
 from perpetuum.harness.records import RunRecord, read_runs
 from perpetuum.harness.runtime import Skip, read_state
 from perpetuum.harness.schedule import Schedule, read_schedule
-from perpetuum.harness.team import Team
+from perpetuum.harness.team import Team, clients_of
 from perpetuum.harness.usage import read_limits, read_usage
 from perpetuum.run import gate
 
@@ -134,7 +134,7 @@ def _with_outlook(
     if schedule.paused:
         reason = f"`perpetuum project resume {project.id}` ends the pause"
         return replace(status, state=ProjectState.PAUSED, reason=reason)
-    holds = _holds(project, {config.client, *team.agents.values()}, schedule, now)
+    holds = _holds(project, clients_of(config, team), schedule, now)
     until, state, reason = max(holds, default=(now, ProjectState.IDLE, ""))
     # A tick at the very end of a hold, such as one at midnight, runs.
     ticks = schedule.next_runs(until - timedelta(seconds=1) if holds else now, 1)
@@ -142,7 +142,7 @@ def _with_outlook(
 
 
 def _holds(
-    project: Project, clients: set[str], schedule: Schedule, now: datetime
+    project: Project, clients: Sequence[str], schedule: Schedule, now: datetime
 ) -> list[tuple[datetime, ProjectState, str]]:
     """What keeps ticks from starting a run, each with its end."""
     holds = [

@@ -8,6 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
+from perpetuum.harness.config import Config
 from perpetuum.harness.front_matter import Document, join_document, split_document
 from perpetuum.harness.settings_file import Fields, read_fields
 from perpetuum.harness.values import Client, Language
@@ -99,6 +100,11 @@ def read_team(path: Path, text: str) -> Team:
         delegate=fields.choice("delegate", Delegate, Team.delegate),
         warnings=fields.warnings + agents.warnings,
     )
+
+
+def clients_of(config: Config, team: Team) -> list[str]:
+    """Every client that a run of the project may launch."""
+    return list(dict.fromkeys([config.client, *team.agents.values()]))
 
 
 def new_team_text(checks: Sequence[str], language: str) -> str:
