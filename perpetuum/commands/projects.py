@@ -1,7 +1,6 @@
 """Adding and removing projects."""
 
 import os
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +8,7 @@ from tempfile import TemporaryDirectory
 from perpetuum.agents.client import CLIENTS
 from perpetuum.commands.runs import stop_run
 from perpetuum.commands.units import apply_if_installed
-from perpetuum.errors import Failed, Refused
+from perpetuum.errors import Refused
 from perpetuum.harness import draft
 from perpetuum.harness.config import Config
 from perpetuum.harness.cron_phrases import read_plain
@@ -21,10 +20,8 @@ from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.team import edited_team_text
 from perpetuum.harness.values import Client, Language, parse_choice
 from perpetuum.harness.yaml_edit import edit_yaml
-from perpetuum.run.activation import run_lock
 
 Warn = Callable[[str], object]
-_PATIENCE_SECONDS = 60
 _REMOVED = (
     "This project was removed, and no longer runs. `perpetuum project add` on its folder brings it back.\n"
 )
@@ -91,7 +88,7 @@ def remove_project(project: Project, *, warn: Warn = lambda _: None) -> bool:
     # Marked first, so that no tick can start a new run once this one has been stopped.
     project.write(project.removed_path, _REMOVED)
     try:
-        return _end_runs(project)
+        return stop_run(project)
     finally:
         for warning in apply_if_installed(project.home):
             warn(warning)
@@ -116,21 +113,6 @@ def installed_client(home: Home, wanted: str | None) -> str:
             return name
     missing = " or ".join(f"{CLIENTS[name].title} (`{name}`)" for name in names)
     raise Refused(f"There is no {missing} on PATH. Install it and sign in, then add the project again.")
-
-
-def _end_runs(project: Project) -> bool:
-    """An activation that is still deciding has no run to stop yet, and would start one that nothing lists."""
-    ended, deadline = False, time.monotonic() + _PATIENCE_SECONDS
-    while time.monotonic() < deadline:
-        ended |= stop_run(project)
-        with run_lock(project) as free:
-            if free:
-                return ended
-        time.sleep(0.1)
-    raise Failed(
-        f"{project.id} is removed, but a process of its run goes on. "
-        f"End the one that holds {project.runtime / 'run.lock'}."
-    )
 
 
 def _given(**values: object) -> dict[str, object]:

@@ -14,11 +14,12 @@ from perpetuum.errors import Failed, Refused
 from perpetuum.harness.project import Project
 from perpetuum.harness.records import Outcome, ProcessId, RunRecord, read_run, read_runs, run_folder
 from perpetuum.harness.runtime import read_state
-from perpetuum.harness.schedule import edit_schedule, read_schedule
+from perpetuum.harness.schedule import edit_schedule, read_schedule, withdraw_run_request
 from perpetuum.run.activation import run_lock, standing_reason
 from perpetuum.timers import current_manager
 
 _GRACE_SECONDS = 7
+_PATIENCE_SECONDS = 30
 
 
 def live_run(project: Project) -> RunRecord | None:
@@ -35,16 +36,8 @@ def run_now(project: Project) -> str:
     edit_schedule(project, force_run=True)
     manager = current_manager(project.home)
     if not (manager and manager.start_now(project.id)):
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "perpetuum",
-            "--home",
-            str(project.home.path),
-            "activate",
-            project.id,
-        ]
+        command = [sys.executable, "-P", "-m", "perpetuum", "--home", str(project.home.path)]
+        command += ["activate", project.id]
         nowhere = subprocess.DEVNULL
         subprocess.Popen(
             command, stdin=nowhere, stdout=nowhere, stderr=nowhere, cwd="/", start_new_session=True
@@ -53,18 +46,24 @@ def run_now(project: Project) -> str:
 
 
 def stop_run(project: Project) -> bool:
-    """End the run and keep its work. False if none was alive."""
-    if record := live_run(project):
-        _signal(record.keeper, signal.SIGTERM, _GRACE_SECONDS)
-        _signal(record.keeper, signal.SIGKILL, 1)
-    if read_state(project).run:
-        from perpetuum.run.recovery import clear_dead_run
+    """End the run, or one that is about to start, and keep its work. False if there was none."""
+    from perpetuum.run.recovery import clear_dead_run
 
-        ending = (Outcome.STOPPED, "it was told to stop") if record else ()
+    ended, deadline = withdraw_run_request(project), time.monotonic() + _PATIENCE_SECONDS
+    # An activation that is still deciding holds the lock, but has no keeper to signal yet.
+    while time.monotonic() < deadline:
+        if record := live_run(project):
+            _signal(record.keeper, signal.SIGTERM, _GRACE_SECONDS)
+            _signal(record.keeper, signal.SIGKILL, 1)
+            ended = True
         with run_lock(project) as held:
+            ending = (Outcome.STOPPED, "it was told to stop") if record else ()
             if held and (obstacle := clear_dead_run(project, *ending)):
                 raise Failed(f"The run of {project.id} was not cleared away: {obstacle}")
-    return record is not None
+            if held:
+                return ended
+        time.sleep(0.1)
+    raise Failed(f"A process of {project.id} goes on. End the one that holds {project.runtime / 'run.lock'}.")
 
 
 def agent_screen(project: Project, name: str) -> str:

@@ -8,14 +8,15 @@ from typing import Any
 
 from perpetuum.errors import Refused
 from perpetuum.harness.claim import read_claim, release_claim
+from perpetuum.harness.desk import open_items
+from perpetuum.harness.desk_store import concerns
 from perpetuum.harness.markdown import one_line
 from perpetuum.harness.project import Project
 from perpetuum.harness.stories import add_story, change_story, load_board, load_story
-from perpetuum.harness.story import Kind, Priority, Status, Story, WaitingOn
+from perpetuum.harness.story import BY_HAND, Kind, Priority, Status, Story, WaitingOn
 from perpetuum.harness.story_file import split_ids
 from perpetuum.harness.values import Choice, parse_choice
 
-BY_HAND = "completed by hand"
 _NOT_FOR_AGENTS = {
     Status.DONE: "Only the Validator makes a Story done, with `story accept`. Report to your parent instead.",
     Status.IN_PROGRESS: "Only `agent start story-supervisor --story ID` starts a Story. Make it ready.",
@@ -64,6 +65,8 @@ def update_story(
         if wanted:
             changes = _move(project, before, wanted) | changes
         story = change_story(project, id, lambda story: replace(story, **changes))
+        if _is_agent():
+            _check_agents_change(project, before, story)
         _check_board(project, before, story)
     return story
 
@@ -113,6 +116,14 @@ def _wanted_status(status: str | None, changes: dict[str, Any]) -> Status | None
 def _check_agent_may_set(status: Status) -> None:
     if _is_agent() and status in _NOT_FOR_AGENTS:
         raise Refused(_NOT_FOR_AGENTS[status])
+
+
+def _check_agents_change(project: Project, before: Story, story: Story) -> None:
+    if before.status is Status.IN_PROGRESS and set(before.checks) - set(story.checks):
+        raise Refused(f"{story.id} is in progress, so its checks stay. If one is wrong, use `perpetuum ask`.")
+    released = before.status is Status.WAITING and story.status in (Status.READY, Status.CANDIDATE)
+    if released and (ids := [item.id for item in open_items(project) if concerns(item, before)]):
+        raise Refused(f"{story.id} waits for the human, on {', '.join(ids)}. Leave it until they reply.")
 
 
 def _is_agent() -> bool:

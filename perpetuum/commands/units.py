@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from perpetuum.commands.runs import live_run, stop_run
@@ -110,10 +111,10 @@ def stop(home: Home, *, force: bool = False) -> Stopped:
     answering = current_manager(home)
     manager = answering if answering and answering.installed() else None
     warnings = manager.stop().warnings if manager else []
-    running = [project for project in home.projects() if live_run(project)]
+    projects = home.projects()
+    with ThreadPoolExecutor(len(projects) or 1) as pool:
+        running = list(compress(projects, pool.map(stop_run if force else live_run, projects)))
     if force and running:
-        with ThreadPoolExecutor(len(running)) as pool:
-            list(pool.map(stop_run, running))
         # launchd could not unload these while they ran.
         warnings = manager.stop().warnings if manager else []
     if not answering and is_recorded(home):

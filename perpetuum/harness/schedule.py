@@ -4,6 +4,7 @@ import heapq
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby, islice
@@ -88,6 +89,15 @@ def edit_schedule(project: Project, *, crons: Sequence[str] | None = None, **cha
         if after != before:
             project.write(project.schedule_path, after)
     return schedule
+
+
+def withdraw_run_request(project: Project) -> bool:
+    """True if `force_run` was set."""
+    with suppress(Refused, OSError):  # Neither a broken file nor a full disk may keep a run alive.
+        if read_schedule(project).force_run:
+            edit_schedule(project, force_run=False)
+            return True
+    return False
 
 
 def new_schedule_text(crons: Iterable[str], timezone: ZoneInfo | str) -> str:

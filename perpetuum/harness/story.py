@@ -63,6 +63,7 @@ class Section(Enum):
         return title.lower() in map(str.lower, self.value)
 
 
+BY_HAND = "completed by hand"  # the verdict of a Story that a person completed
 ALWAYS_WRITTEN = ("id", "title", "summary", "status", "priority", "labels", "created_at", "updated_at")
 OPTIONAL = (
     "waiting_on",

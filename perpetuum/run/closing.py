@@ -15,7 +15,7 @@ from perpetuum.harness.desk_items import Kind
 from perpetuum.harness.project import Project
 from perpetuum.harness.records import Outcome, RunRecord, describe_tokens, prune_runs, run_folder, write_run
 from perpetuum.harness.runtime import log_event, read_state, update_state
-from perpetuum.harness.schedule import edit_schedule, read_schedule
+from perpetuum.harness.schedule import withdraw_run_request
 from perpetuum.harness.stories import change_story
 from perpetuum.harness.story import Section, Status, Story, noted
 from perpetuum.run import alarms, gate
@@ -38,7 +38,9 @@ def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None =
     _hand_over(project, record)
     write_run(project, record)
     failures = _count_failures(project, record)
-    _drop_run_request(project, record)
+    # Like a tick, a request during a run is served by that run. One made after its keeper died is not.
+    if record.outcome is not Outcome.INTERRUPTED:
+        withdraw_run_request(project)
     wait = gate.backoff(failures) if record.outcome and record.outcome.is_failure else None
     update_state(
         project,
@@ -110,13 +112,6 @@ def _count_failures(project: Project, record: RunRecord) -> int:
         fix = phrase(language, "failures.fix", project=project.id, path=run_folder(project, record.id))
         alarms.raise_alarm(project, alarms.Trouble(alarms.FAILURES, problem, fix, record.summary))
     return failures
-
-
-def _drop_run_request(project: Project, record: RunRecord) -> None:
-    """Like a tick, a request during a run is served by that run. One made after its keeper died is not."""
-    with suppress(Refused):
-        if record.outcome is not Outcome.INTERRUPTED and read_schedule(project).force_run:
-            edit_schedule(project, force_run=False)
 
 
 def _status(project: Project) -> str:

@@ -8,12 +8,10 @@ from perpetuum.harness.claim import read_claim
 from perpetuum.harness.project import Project
 from perpetuum.harness.records import Outcome
 from perpetuum.harness.stories import change_story, load_story
-from perpetuum.harness.story import Section, Status, Story, noted
+from perpetuum.harness.story import BY_HAND, Section, Status, Story, noted
 from perpetuum.run.account import say
 from perpetuum.run.events import Halted
 from perpetuum.run.wording import phrase
-
-BY_HAND = "completed by hand"
 
 
 def guard_story(project: Project, id: str, settled: Outcome | None, language: str) -> Halted | None:

@@ -237,6 +237,12 @@ def test_ticks_while_the_lock_is_held_start_nothing(shop, tick):
     assert read_claim(shop.project)
 
 
+def test_a_stop_withdraws_a_run_that_was_requested_and_has_not_started(shop, tick):
+    edit_schedule(shop.project, crons=["0 3 29 2 *"], force_run=True)
+    assert cli.run(["project", "stop", "shop"]) == 0
+    assert "no tick is due" in tick(due=False) and not shop.runs
+
+
 def test_a_living_keeper_is_left_alone_even_without_its_lock(shop, tick):
     leave_dead_run(shop, identify(os.getpid()))
     assert "skipped: a run is" in tick()

@@ -9,6 +9,7 @@ import pytest
 
 from perpetuum.commands.desk import tell
 from perpetuum.commands.stories import cancel_story, update_story
+from perpetuum.errors import Refused
 from perpetuum.harness.claim import read_claim
 from perpetuum.harness.records import AgentRecord, Outcome, ProcessId, RunRecord
 from perpetuum.harness.stories import change_story
@@ -110,3 +111,15 @@ def test_stories_edited_to_done_or_to_fewer_checks_are_named_for_the_report(repo
     change_story(shop.project, done, lambda story: replace(story, status=Status.DONE))
     change_story(shop.project, weakened, lambda story: replace(story, checks=()))
     assert set(watch.changed_files()) == {f"stories/{done}.md", f"stories/{weakened}.md"}
+
+
+def test_an_agent_can_neither_drop_a_running_storys_check_nor_release_one_that_waits(repo, monkeypatch):
+    shop = Shop(repo)
+    work = StoryWork.claim(shop.scene(), id := shop.add_story(checks=("false",)))
+    monkeypatch.setenv("PERPETUUM_ROLE", "explorer")
+    with pytest.raises(Refused, match="its checks stay"):
+        update_story(shop.project, id, checks=[])
+    question = work.ask_human(5, "wrong")
+    with pytest.raises(Refused, match=question):
+        update_story(shop.project, id, status="ready")
+    assert (shop.story(id).status, shop.story(id).checks) == ("waiting", ("false",))
