@@ -50,11 +50,10 @@ def end_marked(variable: str, value: str) -> None:
         if not (processes := _marked(variable, value)):
             return
         _signal(processes, number)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while (processes := [p for p in processes if _lives(p)]) and time.monotonic() < deadline:
-            time.sleep(0.01)
+        processes = _survivors(processes)
         # One that cleared its environment cannot be found again, now that its parent is gone.
         _signal(processes, signal.SIGKILL)
+        _survivors(processes)  # Nor can one that is dying, so wait for it here.
 
 
 def end_group(leader: int) -> None:
@@ -80,6 +79,13 @@ def _marked(variable: str, value: str) -> list[psutil.Process]:
     for process in found:
         found += [child for child in children.pop(process.pid, []) if child not in found]
     return found
+
+
+def _survivors(processes: list[psutil.Process]) -> list[psutil.Process]:
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while (processes := [p for p in processes if _lives(p)]) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return processes
 
 
 def _lives(process: psutil.Process) -> bool:
