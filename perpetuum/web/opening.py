@@ -9,6 +9,7 @@ import threading
 import webbrowser
 from http.client import HTTPConnection, HTTPException
 
+from perpetuum.errors import Failed
 from perpetuum.harness.home import Home
 from perpetuum.web.access import board_token, derived, issue_ticket, matches
 from perpetuum.web.server import serve
@@ -38,6 +39,7 @@ def serve_foreground(home: Home, port: int | None = None, *, browse: bool = Fals
         if browse:
             _browse(home, settings.host, port)
         serve(home, listener)
+    raise Failed("perpetuum was upgraded or moved, so this board has ended. Run `perpetuum web` again.")
 
 
 def _is_our_board(home: Home, host: str, port: int) -> bool:

@@ -1,4 +1,4 @@
-"""The WSGI server, and its exit once nobody looks."""
+"""The WSGI server, and its exit once nobody looks or a newer one is installed."""
 
 import gc
 import logging
@@ -16,6 +16,7 @@ from perpetuum.durations import parse_duration
 from perpetuum.files import MIB
 from perpetuum.harness.home import Home
 from perpetuum.web.sockets import inherited
+from perpetuum.web.upgrades import OwnFiles
 
 # Room for the largest Story, which is 1 MiB, after JSON has escaped it.
 BODY_LIMIT = 2 * MIB
@@ -29,6 +30,7 @@ def serve_activated(home: Home) -> None:
 
 
 def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) -> None:
+    """Return after `idle` without a request, or when our own files have been replaced."""
     from waitress import wasyncore
     from waitress.channel import HTTPChannel
     from waitress.server import create_server
@@ -47,12 +49,15 @@ def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) ->
         max_request_body_size=BODY_LIMIT,
         outbuf_overflow=MIB // 8,  # a larger page waits in a temporary file
     )
-    active = time.time()
+    active, own_files = time.time(), OwnFiles()
     while idle is None or time.time() - active < idle.total_seconds():
         wasyncore.loop(timeout=1, map=channels, count=1)
-        for channel in list(channels.values()):
-            if isinstance(channel, HTTPChannel):
-                active = max(active, time.time() if channel.requests else channel.last_activity)
+        clients = [each for each in list(channels.values()) if isinstance(each, HTTPChannel)]
+        if any(client.requests for client in clients):
+            active = time.time()
+        elif own_files.replaced() and not any(client.total_outbufs_len for client in clients):
+            return
+        active = max([active, *(client.last_activity for client in clients)])
 
 
 def _in_turn(app: WSGIApplication) -> WSGIApplication:

@@ -1,13 +1,18 @@
 """`perpetuum web`: starting, finding and ending the server."""
 
 import os
+import shutil
 import socket
 import stat
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
+import pytest
+
+import perpetuum
 from perpetuum.harness.home import Home
 from perpetuum.web.access import board_token
 from tests.support import wait_for
@@ -83,3 +88,30 @@ def test_a_socket_handed_over_as_launchd_does_is_served_until_nobody_looks(monke
         ) as server:
             assert "No projects yet" in board.request("/").text
             assert server.wait(60) == 0
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of perpetuum, which `python -m` prefers when it starts beside it."""
+    return shutil.copytree(Path(perpetuum.__file__).parent, tmp_path / "site/perpetuum")
+
+
+def test_after_an_upgrade_the_server_leaves_its_socket_to_the_new_version(package, monkeypatch):
+    monkeypatch.setenv("PERPETUUM_WEB_IDLE", "1h")
+    command = [sys.executable, "-m", "perpetuum", "web", "--socket"]
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        board = Served(listener.getsockname()[1], board_token(Home.current()))
+        with subprocess.Popen(command, stdin=listener, cwd=package.parent) as server:
+            try:
+                assert board.request("/").status == 200
+                shutil.copytree(package.rename(package.with_name("old")), package)
+                assert server.wait(60) == 0
+            finally:
+                server.kill()
+
+
+def test_a_board_in_a_terminal_says_why_it_ends_when_perpetuum_is_moved(package, capfd):
+    with serving(Home.current(), cwd=package.parent) as board:
+        assert board.request("/").status == 200
+        package.rename(package.with_name("moved"))
+        wait_for(lambda: "upgraded or moved" in capfd.readouterr().err)
