@@ -21,6 +21,10 @@ T = TypeVar("T")
 View = Callable[..., ResponseReturnValue]
 
 
+class Form(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a page posts. An unknown field is refused, since dropping it would lose someone's text."""
+
+
 def current_home() -> Home:
     home: Home = current_app.config["HOME"]
     return home
@@ -86,7 +90,7 @@ def _name(project: Project) -> str:
 def form(kind: type[T]) -> T:
     try:
         return msgspec.json.decode(request.get_data(), type=kind)
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         abort(400, f"The request is not what the board's pages send ({error}). Reload the page.")
 
 

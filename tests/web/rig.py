@@ -41,7 +41,7 @@ class Served:
         sent |= {name.replace("_", "-"): value for name, value in headers.items()}
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         try:
-            body = None if fields is None else json.dumps(fields)
+            body = fields if isinstance(fields, bytes | None) else json.dumps(fields)
             connection.request("GET" if body is None else "POST", path, body, sent)
             response = connection.getresponse()
             return Reply(response.status, response.headers, response.read().decode())

@@ -113,13 +113,21 @@ def test_an_oversized_body_is_refused_before_it_is_read(board, shop):
 
 
 @pytest.mark.parametrize(
-    "fields", [[], {"title": 7}, {"title": "\ud800"}, {"status": "gone"}, {"title": " "}]
+    "fields", [[], {"title": 7}, {"title": "\ud800"}, {"status": "gone"}, {"title": " "}, {"titel": "x"}]
 )
 def test_a_malformed_write_gets_a_message_and_changes_nothing(board, shop, fields):
     before = snapshot(shop.folder)
     reply = board.request(MOVE[0], fields)
     assert reply.status in (400, 422) and '"error"' in reply.text
     assert snapshot(shop.folder) == before
+
+
+def test_a_deeply_nested_write_is_refused_like_any_malformed_one(board, shop):
+    assert board.request(MOVE[0], b'{"x":' + b"[" * 200_000).status == 400
+
+
+def test_a_write_that_moves_nothing_does_not_claim_to(board, shop):
+    assert "Saved S-1." in board.request(MOVE[0], {"title": "Export invoices"}).text
 
 
 class Inert(HTMLParser):

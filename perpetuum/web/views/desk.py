@@ -1,6 +1,5 @@
 """The inbox: instructing the team, answering its questions and resolving its escalations."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from flask import Blueprint, Response
@@ -8,14 +7,13 @@ from flask import Blueprint, Response
 from perpetuum.commands import desk
 from perpetuum.harness.desk import Item, ItemState, read_items
 from perpetuum.harness.project import Project
-from perpetuum.web.frame import done, form, in_project, project_page, unless_unchanged
+from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
 
 routes = Blueprint("desk", __name__)
 CLOSED_SHOWN = 50
 
 
-@dataclass(frozen=True)
-class Words:
+class Words(Form, frozen=True):
     text: str = ""
 
 

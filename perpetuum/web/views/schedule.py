@@ -1,6 +1,5 @@
 """The schedule editor with its preview, and pausing and resuming."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from zoneinfo import available_timezones
@@ -12,14 +11,13 @@ from perpetuum.errors import Refused
 from perpetuum.harness.project import Project
 from perpetuum.harness.schedule import Schedule, parse_crons, read_schedule
 from perpetuum.harness.values import parse_zone
-from perpetuum.web.frame import done, form, in_project, project_page, unless_unchanged
+from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
 
 routes = Blueprint("schedule", __name__)
 PREVIEWED = 6
 
 
-@dataclass(frozen=True)
-class ScheduleForm:
+class ScheduleForm(Form, frozen=True):
     when: str = ""
     timezone: str = ""
 

@@ -1,11 +1,11 @@
 """The Story board, one Story's page, and creating, editing and moving Stories."""
 
 import re
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from flask import Blueprint, Response, abort, jsonify, request, url_for
+from msgspec.structs import asdict
 
 from perpetuum.commands.stories import StaleStory, create_story, update_story
 from perpetuum.errors import Refused, Unreadable
@@ -17,7 +17,7 @@ from perpetuum.harness.story import Priority, Story, WaitingOn
 from perpetuum.harness.story_file import story_warnings
 from perpetuum.harness.usage import read_usage
 from perpetuum.web.columns import ORDER, Filter, read_wall
-from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.frame import Form, done, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.wording import words
 
 routes = Blueprint("stories", __name__)
@@ -30,8 +30,7 @@ _STALE_EDIT = (
 _STALE_CARD = "{} had just changed, so it was left as it is. Look at it, and try again."
 
 
-@dataclass(frozen=True)
-class StoryForm:
+class StoryForm(Form, frozen=True):
     """What is not sent is left as it is."""
 
     revision: str | None = None
@@ -47,7 +46,7 @@ class StoryForm:
     body: str | None = None
 
     def fields(self) -> dict[str, Any]:
-        sent = {key: value for key, value in vars(self).items() if value is not None}
+        sent = {key: value for key, value in asdict(self).items() if value is not None}
         for key, between in (("labels", _COMMAS), ("depends_on", _COMMAS), ("checks", "\n")):
             if key in sent:
                 sent[key] = tuple(filter(None, map(str.strip, re.split(between, sent[key]))))
@@ -124,7 +123,7 @@ def update(project: Project, story: str) -> Response | tuple[Response, int]:
     except StaleStory:
         message = _STALE_EDIT if "from_editor" in request.args else _STALE_CARD
         return jsonify(error=message.format(story), revision=load_story(project, story).revision), 409
-    if "from_editor" in request.args:
+    if "from_editor" in request.args or not (sent.status or sent.priority):
         return done(f"Saved {saved.id}.", location=url_for(".show", project=project.id, story=saved.id))
     return done(f"{saved.id} is now {words(saved.status).lower() if sent.status else saved.priority}.")
 
