@@ -9,6 +9,8 @@ import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import pytest
+
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -65,7 +67,8 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     path = shutil.which("chromium")
-    assert path, "Chromium is not on PATH. On Debian, install the package chromium."
+    if not path:
+        pytest.skip("Chromium is not on PATH. On Debian, install the package chromium.")
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=path, args=QUIET) as browser,
