@@ -9,6 +9,7 @@ from perpetuum.errors import PerpetuumError
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # Most commands are brief, and spend a tenth of that collecting their imports.
     _import_argh_alone()
     status = run(sys.argv[1:])
     gc.freeze()  # Or Python would walk every object once more, only to exit.

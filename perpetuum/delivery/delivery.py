@@ -17,7 +17,8 @@ from perpetuum.delivery.overview import (
     survey,
     with_fixes,
 )
-from perpetuum.delivery.plan import Plan, read_plan
+from perpetuum.delivery.plan import Plan
+from perpetuum.delivery.plan_cache import read_plan
 from perpetuum.delivery.progress import progress_page
 from perpetuum.delivery.state import State, read_state, state_text
 from perpetuum.errors import Refused, Unreadable
@@ -79,7 +80,7 @@ class Delivery:
         return read_spec(self.folder / "spec.md")
 
     def overview(self) -> Overview:
-        """Takes no lock and writes nothing. An unreadable plan is its `problem`, not an error."""
+        """Takes no lock and changes nothing. An unreadable plan is its `problem`, not an error."""
         return Session(self, self.state()).overview
 
     def worktree_of(self, task: str) -> Path:

@@ -60,18 +60,17 @@ class Plan:
         return {"milestones": milestones}
 
 
-def read_plan(path: Path) -> Plan:
-    """Raises Unreadable with every fault and its line. What was read with some doubt is in the warnings."""
+def plan_text(path: Path) -> str:
     try:
-        text = read_text(path)
+        return read_text(path)
     except FileNotFoundError:
         raise Unreadable(path, "there is no such file. `perpetuum deliver init` writes a template.") from None
-    return _parse(path, text)
 
 
-# A command reads the files anew after each wait, and parsing is the larger part of its own time.
+# A command reads the files anew after each wait, and in a sandbox nothing is cached on disk.
 @lru_cache(maxsize=4)
-def _parse(path: Path, text: str) -> Plan:
+def parse_plan(path: Path, text: str) -> Plan:
+    """Raises Unreadable with every fault and its line. What was read with some doubt is in the warnings."""
     for number, line in enumerate(text.split("\n"), 1):
         if len(line) > LONGEST_LINE:
             raise Unreadable(path, f"line {number} is longer than {LONGEST_LINE} characters. Break it up.")

@@ -35,8 +35,8 @@ from perpetuum.run.watch import Watch
 from perpetuum.timers.awake import keep_awake
 from perpetuum.timers.status import notify_status
 
-_POLL_SECONDS = 0.1
-_PATROL_SECONDS = 0.5
+_POLL_SECONDS = 0.2
+_PATROL_SECONDS = 1
 
 
 class Keeper:

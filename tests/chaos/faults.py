@@ -52,7 +52,7 @@ def disk_filled(world, shop, run, dice):
     fill(filler := world.disk / "filler")
     world.tell(shop)
     world.add_story(shop)
-    time.sleep(dice.uniform(1, 3))
+    time.sleep(dice.uniform(1.5, 3.5))
     filler.unlink()
     return lambda: read_run(shop.project, run.id).outcome
 

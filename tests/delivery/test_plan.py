@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perpetuum.delivery.plan import read_plan
+from perpetuum.delivery.plan_cache import read_plan
 from perpetuum.errors import Unreadable
 from perpetuum.templates import SKILLS
 from tests.delivery.site import plan_text
@@ -282,3 +284,13 @@ def test_a_list_of_tasks_goes_on_below_a_checkpoint(read):
 @pytest.mark.parametrize("title", ["Cache (size bounded)", "Tidy up - dependencies and docs"])
 def test_a_title_keeps_words_that_are_no_field(read, title):
     assert read(f"### Task 1: {title}\nDepends on: None\n").tasks[0].title == title
+
+
+def test_a_cached_reading_equals_a_fresh_one_and_yields_to_an_edit_or_damage(read):
+    text = after_four("Depends on: Task 1 or Task 2")
+    fresh = read(text)
+    [cache] = Path.home().glob(".cache/perpetuum/plans/*.json")
+    assert read(text) == fresh and fresh.warnings
+    assert read(text.replace("Task 1 or Task 2", "Task 3")).tasks[-1].depends_on == ("3",)
+    cache.write_text("{")
+    assert read(text) == fresh
