@@ -14,7 +14,7 @@ from tests.delivery.site import SPEC, Site, commit
 # The real command line, with a clock around every process that it waits for.
 TIMED = """
 import subprocess, sys, time
-from perpetuum.cli import run
+from perpetuum.cli import main
 waited = 0.0
 def timed(method):
     def wrapper(*args, **options):
@@ -27,9 +27,10 @@ def timed(method):
     return wrapper
 for name in ("__init__", "communicate", "wait"):
     setattr(subprocess.Popen, name, timed(getattr(subprocess.Popen, name)))
-status = run(sys.argv[1:])
-print(waited, file=sys.stderr)
-sys.exit(status)
+try:
+    main()
+finally:
+    print(waited, file=sys.stderr)
 """
 TASK = """### Task {n}: Export part {n} of the orders
 
@@ -61,10 +62,21 @@ def measure() -> list[Row]:
             times["start"].append(_own_time(site, "start", task))
             commit(site.root / f".perpetuum-worktrees/task-{task}", {f"{task}.txt": "done\n"})
             times["merge"].append(_own_time(site, "merge", task))
-    note = "median of 7, with Python's start-up, without git and the checks"
+        edited = []
+        for number in range(7):
+            site.file("plan.md").write_text(f"{_plan()}\nNote {number}.\n")
+            edited.append(_own_time(site, "start", 8))
+    note = "median of 7, with Python's start-up, without git and the checks; plan unchanged"
     return [
         Row(f"`deliver {command}`, 200 tasks", statistics.median(seconds), "s", 0.5, note)
         for command, seconds in times.items()
+    ] + [
+        Row(
+            "`deliver start` right after an edit of that plan",
+            statistics.median(edited),
+            "s",
+            note="median of 7",
+        )
     ]
 
 

@@ -33,5 +33,5 @@ def measure():
     hook, python = (median(times) for times in zip(*pairs, strict=True))
     return [
         Row("hook command", hook * 1000, "ms", note=f"median of {ROUNDS}"),
-        Row("hook command, against `python -c pass`", hook / python, "times", 2),
+        Row("hook command, against `python -c pass`", hook / python, "×", 2),
     ]

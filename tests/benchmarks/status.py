@@ -23,7 +23,7 @@ def measure():
     with tempfile.TemporaryDirectory() as scratch:
         few, many = (_seconds(_home(Path(scratch), count), count) for count in (10, 100))
     note = f"each with {STORIES} Stories, a question and a past run; best of {REPEATS}"
-    return [Row("`status`, 100 projects against 10", many / few, "times", 10, note)]
+    return [Row("`status`, 100 projects against 10", many / few, "×", 10, note)]
 
 
 def _home(scratch, count):

@@ -58,12 +58,12 @@ def measure(rounds=11):
         Row("bare python-frontmatter loop, 1,000 Stories", loop, "s", note=f"best of {rounds}"),
         Row("story list --json, 1,000 Stories", ours, "s"),
         Row("story list --json, 10,000 Stories", many, "s"),
-        Row("1,000 Stories, against the bare loop", ours / loop, "x", 1.25),
+        Row("1,000 Stories, against the bare loop", ours / loop, "×", 1.25),
         *(
-            Row("Backlog.md's `task list`, 1,000 tasks, against that loop", seconds / loop, "x")
+            Row("Backlog.md's `task list`, 1,000 tasks, against that loop", seconds / loop, "×")
             for seconds in peer
         ),
-        Row("10,000 Stories, against 1,000", many / ours, "x", 10),
+        Row("10,000 Stories, against 1,000", many / ours, "×", 10),
     ]
 
 

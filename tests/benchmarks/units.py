@@ -35,7 +35,7 @@ def measure(rounds=3):
         *idle_server(),
         Row("install-units, 10 projects", few, "s", note=f"best of {rounds}"),
         Row("install-units, 100 projects", many, "s"),
-        Row("install-units, 100 projects against 10", many / few, "x", 10),
+        Row("install-units, 100 projects against 10", many / few, "×", 10),
     ]
 
 
