@@ -119,7 +119,8 @@ def test_an_agent_may_edit_the_claimed_story_but_not_move_it_or_thaw_its_checks(
     monkeypatch.setenv("PERPETUUM_ROLE", "executor")
     with pytest.raises(Refused, match="only the human"):
         cancel_story(project, "S-1")
-    update_story(project, "S-1", status="in_progress", checks=[], body="Progress")
+    update_story(project, "S-1", status="in_progress", body="Progress")
+    change_story(project, "S-1", lambda story: replace(story, checks=()))  # as an edit of the file would
     assert claim_story(project, "S-1", "R") == read_claim(project) == claim
     assert claim.checks == ("lint", "test", "own")
 

@@ -138,6 +138,11 @@ def test_each_reason_is_one_line_and_a_run_request_overrides_some(shop, tick, pr
     assert read_schedule(shop.project).force_run != overridden
 
 
+def test_a_hundred_ticks_after_a_run_that_found_nothing_start_nothing(shop, tick):
+    update_state(shop.project, idle_since=now(), idle_fingerprint=fingerprint(shop.project))
+    assert all("nothing has changed" in tick() for _ in range(100)) and not shop.runs
+
+
 def test_a_limit_on_a_client_that_the_project_does_not_use_holds_nothing(shop, tick):
     hold_client(shop.home, "codex", now() + HOUR, now())
     assert "starting the Project Supervisor" in tick(status=1)

@@ -46,6 +46,7 @@ def test_a_story_passes_a_rejection_and_a_red_check_and_is_done(stage, repo, cli
     assert f"{id}: rejected, round 2: `cat round.txt; grep -q 3 round.txt` failed" in account
     assert f"{id}: done after 3 rounds" in account
     assert run.outcome is Outcome.DONE and read_state(shop.project).run is None
+    assert read_state(shop.project).handled_until >= run.ended_at  # so ticks during the run start no other
     assert [agent.name for agent in run.agents] == [f"{role}-1" for role in ROLES]
     for role in ROLES:
         assert {turn.client for turn in stage.turns(role)} == {team.get("agents", {}).get(role, client)}
