@@ -38,7 +38,9 @@ __all__ = [
 _BATCH = 50
 
 
-def each_story(project: Project) -> Iterator[Story | Unreadable]:
+def each_story(
+    project: Project, parse: Callable[[Path, str], Story] = parse_story
+) -> Iterator[Story | Unreadable]:
     """Every file in turn, with only a few in memory."""
     folder, pending = project.stories_folder, journal.pending(project.folder)
     names = _file_names(project)
@@ -52,7 +54,7 @@ def each_story(project: Project) -> Iterator[Story | Unreadable]:
                 yield error
         for path, text in texts:
             try:
-                yield parse_story(path, text)
+                yield parse(path, text)
             except Unreadable as error:
                 yield error
 

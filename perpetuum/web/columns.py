@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from perpetuum.harness.project import Project
 from perpetuum.harness.stories import Board, each_story
 from perpetuum.harness.story import Status, Story
+from perpetuum.harness.story_file import parse_story
 
 ORDER = (Status.CANDIDATE, Status.READY, Status.IN_PROGRESS, Status.WAITING, Status.DONE, Status.CANCELLED)
 # Closed Stories only pile up, so their columns start with the newest few.
@@ -41,16 +43,29 @@ class Wall:
     revisions: Mapping[str, str]  # of the Stories that pass the filter
 
 
+# Each Story of the last wall, by path and hash of its text: an open board is read again at every change.
+_last_wall: dict[tuple[str, int], tuple[Story, str]] = {}
+
+
 def read_wall(project: Project, wanted: Filter, *, whole: bool) -> Wall:
     """A Story's text is searched and hashed, then let go: a thousand bodies would fill our memory."""
-    revisions = {}
+    global _last_wall
+    revisions, known, seen = {}, _last_wall, {}
 
-    def outlined(story: Story) -> Story:
+    def outlined(path: Path, text: str) -> Story:
+        key = (str(path), hash(text))
+        if key in known and not wanted.text:
+            story, revision = seen[key] = known[key]
+        else:
+            story = parse_story(path, text)
+            revision = story.revision
+            seen[key] = known.get(key) or (replace(story, body="", source=""), revision)
         if wanted.admits(story):
-            revisions[story.id] = story.revision
-        return replace(story, body="", source="")
+            revisions[story.id] = revision
+        return seen[key][0]
 
-    board = Board.of(outlined(each) if isinstance(each, Story) else each for each in each_story(project))
+    board = Board.of(each_story(project, outlined))
+    _last_wall = seen
     admitted = [story for story in board.stories if story.id in revisions]
     columns = [_column(status, [s for s in admitted if s.status is status], whole) for status in ORDER]
     return Wall(board, columns, revisions)
