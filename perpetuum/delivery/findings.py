@@ -1,7 +1,7 @@
 """Splitting a reviewer's text into findings."""
 
 import re
-from itertools import chain
+from itertools import chain, pairwise
 
 import msgspec
 
@@ -16,6 +16,13 @@ _NONE = re.compile(r"\W*+(?:none|no (?:findings|issues)(?: found)?|n/a|无)?\W*+
 _LOCATION = re.compile(
     r"(?:\W?(?:critical|major|minor|high|medium|low)\W+)?(?:[\w./-]+:|[\w./-]+\.\w+(?:,? line |, ?))\d", re.I
 )
+_PRAISE = re.compile(
+    r"\W*+(?:strengths|positives|praise|what(?: is|'s)? good|what works(?: well)?|优点)\W*+", re.I
+)
+_RECAP = re.compile(
+    r"\W*+(?:(?:(?:architecture|review) )?summary|overview|overall|verdict|conclusion|总结|概述|结论)\W*+",
+    re.I,
+)
 _PART = re.compile(r"(file|line|location|severity|reason|why|(?:suggested )?fix)\s*[:：]", re.I)
 
 
@@ -23,7 +30,7 @@ def read_findings(text: str) -> tuple[Finding, ...]:
     """One per list item, heading or table row, or per entry of a JSON list. Plain prose is one finding."""
     if len(text) > MOST_CHARACTERS:
         raise Refused(f"The findings are longer than {MOST_CHARACTERS} characters. Shorten them.")
-    outline = read_outline(text := _from_json(text).strip())
+    outline = read_outline(text := _without_asides(_from_json(text)).strip())
     if not (lines := [line for line in outline.lines if not line.level]):
         return (Finding(_title(text), text),) if not _NONE.fullmatch(text) else ()
     if all(_NONE.fullmatch(line.text) for line in lines):
@@ -36,6 +43,21 @@ def read_findings(text: str) -> tuple[Finding, ...]:
         )
     stops = [*(line.number for line in starts[1:]), None]
     return tuple(_finding(outline, start, stop) for start, stop in zip(starts, stops, strict=True))
+
+
+def _without_asides(text: str) -> str:
+    """Praise is no finding. Nor is a summary, unless it names a place in the code or is all there is."""
+    outline = read_outline(text)
+    headings = {line.number: line.text for line in outline.lines if line.level}
+    located = {line.number for line in outline.lines if _LOCATION.match(line.text)}
+    asides: set[int] = set()
+    for start, stop in pairwise([*headings, len(outline.source) + 1]):
+        title, section = headings[start], range(start, stop)
+        if _PRAISE.fullmatch(title) or (_RECAP.fullmatch(title) and located.isdisjoint(section)):
+            asides.update(section)
+    if not asides or all(line.level or line.number in asides for line in outline.lines):
+        return text
+    return "\n".join(line for number, line in enumerate(outline.source, 1) if number not in asides)
 
 
 def _starts(outline: Outline) -> list[Line]:

@@ -26,6 +26,12 @@ from perpetuum.errors import Refused
         "a.py:1 alpha\n- Reason: x\n- Fix: y\n\nb.py:2 beta\n- Reason: x\n- Fix: y",
         "a.py:1 alpha, when:\n- it is empty\n- it is full\n\nb.py:2 beta",
         "**alpha**\nFile: a.py\nFix: x\n\n**beta**\nFile: b.py\nFix: y",
+        "## Summary\n- Sound overall\n- Two faults\n## Findings\n- a.py:1 alpha\n- b.py:2 beta",
+        "## Strengths\n- c.py:3 is tidy\n## Findings\n- alpha\n- beta\n## Verdict:\n- request changes",
+        "## Summary\nTwo faults.\n## Finding 1\nalpha\n## Finding 2\nbeta\n## Architecture summary\n- CLI",
+        "## 总结\n- 总体良好\n## 问题\n- alpha\n- beta",
+        "# Summary\n- alpha\n- beta",
+        "## Summary\n- a.py:1 alpha\n## Also\n- b.py:2 beta",
     ],
 )
 def test_two_findings_in_every_form(text):
@@ -39,6 +45,7 @@ def test_prose_is_one_finding_and_nothing_is_none():
         "It loses data.\nSee save()."
     ]
     assert read_findings("") == read_findings("# Findings\n\nNone.") == read_findings("[]") == ()
+    assert read_findings("## Summary\n- Sound overall\n## Findings\nNone.") == ()
 
 
 def test_one_finding_keeps_the_line_above_its_parts():
