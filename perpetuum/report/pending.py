@@ -82,7 +82,9 @@ def project_pending(project: Project, language: str = "en") -> list[Pending]:
             found += step()
         except (PerpetuumError, OSError) as error:
             found.append(_unreadable(project.id, error))
-    return in_order(list(dict.fromkeys(found)))
+    # A file that has stopped a run is named by its escalation.
+    escalated = {each.item.ask.background for each in found if each.item and each.item.ask}
+    return in_order([each for each in dict.fromkeys(found) if each.item or each.title not in escalated])
 
 
 def in_order(found: list[Pending]) -> list[Pending]:

@@ -1,5 +1,6 @@
 import shutil
 
+from perpetuum.cli import run
 from perpetuum.harness import desk
 from perpetuum.harness.stories import add_story
 from perpetuum.harness.story import Status
@@ -37,6 +38,12 @@ def test_every_unreadable_file_is_named_once_and_hides_nothing(project, words):
         path.write_bytes(b"\xff\xfe")
     expected = [("question", question.id), *(("unreadable", path.name) for path in files)]
     assert sorted(listed(words)) == sorted([*expected, ("unreadable", "S-1.md")])
+
+
+def test_a_broken_file_that_has_been_escalated_is_listed_once(project, words):
+    project.schedule_path.write_text("cron: [never\n")
+    assert run(["activate", "shop"]) == 1
+    assert [kind for kind, _ in listed(words)] == ["escalation"] and "schedule.yaml" in words("pending")
 
 
 def test_mistyped_settings_are_listed(project, words):
