@@ -31,7 +31,6 @@ __all__ = [
     "ask",
     "blank_files",
     "escalate",
-    "find_item",
     "instruct",
     "open_items",
     "read_items",
@@ -58,10 +57,6 @@ def open_items(project: Project) -> list[Item]:
 def unabsorbed(project: Project) -> list[Item]:
     """The human's instructions, answers and resolutions that the team has yet to act on."""
     return [item for item in read_items(project)[0] if item.state is ItemState.ANSWERED]
-
-
-def find_item(project: Project, id: str) -> Item:
-    return _locate(project, id)[1]
 
 
 def reply_command(project: Project, item: Item) -> str:

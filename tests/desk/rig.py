@@ -25,6 +25,11 @@ def flags(ask=ASK):
     return [word for name, text in asdict(ask).items() for word in (f"--{name}", text)]
 
 
+def find_item(project, id):
+    [item] = [item for item in desk.read_items(project)[0] if item.id == id]
+    return item
+
+
 def now():
     return datetime.now(UTC)
 

@@ -7,7 +7,7 @@ from perpetuum.harness import desk
 from perpetuum.harness.desk_sheet import parse_sheet
 from perpetuum.harness.desk_store import editing
 from perpetuum.harness.desk_typed import interpret
-from tests.desk.rig import ASK, append, type_after
+from tests.desk.rig import ASK, append, find_item, type_after
 from tests.support import snapshot
 
 
@@ -39,7 +39,7 @@ def test_an_answer_counts_wherever_it_is_typed_in_its_item(project, questions, m
     type_after(questions, mark, typed)
     for _ in ("as typed", "as written back"):
         assert (replies(project), desk.open_items(project)) == ({first.id: "Euros"}, [second])
-        assert desk.find_item(project, first.id).ask == ASK
+        assert find_item(project, first.id).ask == ASK
         desk.take_in_typed(project)
 
 

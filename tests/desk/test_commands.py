@@ -11,21 +11,21 @@ from perpetuum.harness import desk
 from perpetuum.harness.claim import claim_story
 from perpetuum.harness.runtime import read_state, update_state
 from perpetuum.harness.stories import add_story, load_story
-from tests.desk.rig import ASK, flags, new_project, now, type_after
+from tests.desk.rig import ASK, find_item, flags, new_project, now, type_after
 from tests.support import snapshot
 
 
 def test_a_question_is_asked_answered_and_absorbed_and_the_words_stay(project, words):
     question = words("ask", "shop", *flags()).split()[-1]
     assert re.fullmatch(r"Q-\d{8}-01", question)
-    assert desk.find_item(project, question).ask == ASK
+    assert find_item(project, question).ask == ASK
 
     words("answer", "shop", question.lower(), "Euros,\n  and only euros.")
     assert desk.open_items(project) == []
     assert [item.reply for item in desk.unabsorbed(project)] == ["Euros,\n  and only euros."]
 
     assert "and only euros." in words("absorb", "shop", question, "Told the Executor.")
-    item = desk.find_item(project, question)
+    item = find_item(project, question)
     assert (item.state, item.reply, item.note) == (
         "absorbed",
         "Euros,\n  and only euros.",
@@ -53,7 +53,7 @@ def test_items_survive_a_change_of_language(project):
     item = desk.ask(project, ASK)
     project.team_path.write_text("---\nlanguage: zh\n---\n")
     assert desk.reply(project, item.kind, item.id, "欧元").reply == "欧元"
-    assert desk.find_item(project, item.id).ask == ASK
+    assert find_item(project, item.id).ask == ASK
 
 
 @pytest.mark.parametrize("command", ["ask", "escalate"])
@@ -96,7 +96,7 @@ def test_an_agents_question_is_about_the_story_that_it_serves(project, words, mo
     monkeypatch.setenv("PERPETUUM_ROLE", "executor")
     monkeypatch.setenv("PERPETUUM_STORY", story.id)
     question = words("ask", "shop", *flags()).strip()
-    assert desk.find_item(project, question).story == story.id
+    assert find_item(project, question).story == story.id
     assert load_story(project, story.id).question_ids == (question,)
 
 
@@ -121,7 +121,7 @@ def test_a_fault_that_goes_away_needs_neither_the_human_nor_absorbing(project):
     assert desk.recover(project, "login", "Gone") is None and snapshot(project.folder) == before
     item = desk.escalate(project, ASK, key="login")
     desk.recover(project, "login", "The login works again.")
-    assert desk.find_item(project, item.id).state == "recovered"
+    assert find_item(project, item.id).state == "recovered"
     assert desk.open_items(project) == desk.unabsorbed(project) == []
 
 
@@ -179,7 +179,7 @@ def test_text_that_imitates_our_headings_or_ids_stays_text(project, text):
         (second.id, "open", "", ""),
         (first.id, "absorbed", kept, kept),
     ]
-    assert desk.find_item(project, second.id).ask == desk.Ask(*[kept] * 5)
+    assert find_item(project, second.id).ask == desk.Ask(*[kept] * 5)
 
 
 def test_an_answer_may_be_any_id(project):
@@ -230,7 +230,7 @@ def test_every_text_can_come_from_a_file(project, words, tmp_path):
         words(*command, "--text-file", file)
     assert [item.reply for item in desk.unabsorbed(project)] == ["欧元\n`only`"] * 3
     words("absorb", "shop", question, "--text-file", file)
-    item = desk.find_item(project, question)
+    item = find_item(project, question)
     assert item.note == item.ask.impact == "欧元\n`only`"
 
 

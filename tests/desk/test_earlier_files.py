@@ -6,7 +6,7 @@ from perpetuum.harness import desk
 from perpetuum.harness.stories import add_story, load_story
 from perpetuum.harness.story import Status, WaitingOn
 from perpetuum.harness.waiting import refresh
-from tests.desk.rig import ASK, append, new_project, now, type_after
+from tests.desk.rig import ASK, append, find_item, new_project, now, type_after
 from tests.support import snapshot
 
 FILES = {
@@ -110,7 +110,7 @@ def test_an_old_question_is_answered_by_hand_and_its_story_resumes(project, plac
         type_after(project.folder / "questions.md", "**你的回答：**", "人民币")
     refresh(project, now())
     assert load_story(project, story.id).status is Status.READY
-    assert desk.find_item(project, "Q-20260814-02").reply == "人民币"
+    assert find_item(project, "Q-20260814-02").reply == "人民币"
 
 
 def test_a_list_of_questions_is_one_item_each(project):

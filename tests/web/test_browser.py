@@ -7,9 +7,10 @@ from playwright.sync_api import expect
 
 from perpetuum.commands.desk import answer
 from perpetuum.commands.stories import update_story
-from perpetuum.harness.desk import ask, find_item, unabsorbed
+from perpetuum.harness.desk import ask, unabsorbed
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories import add_story, load_board, load_story
+from tests.desk.rig import find_item
 from tests.web import sample
 from tests.web.rig import serving
 from tests.web.screenshots import pages
@@ -93,6 +94,19 @@ def test_a_story_is_created_then_edited_and_keeps_what_the_editor_does_not_show(
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.locator("#facts")).to_contain_text("财务")
     assert "owner: lin  # ask her" in story.path.read_text() and load_story(shop, story.id).body == story.body
+
+
+@pytest.mark.parametrize("mebibytes", [1.5, 20])
+def test_a_huge_paste_is_refused_for_its_size_and_keeps_the_text(visit, board, shop, mebibytes):
+    page = visit(board, "/projects/shop/stories/S-1/edit")
+    body, size = page.get_by_label("Body"), int(mebibytes * 2**20)
+    # Hidden, because laying out that much text takes Chromium longer than all the rest.
+    body.evaluate("(field, size) => { field.style.display = 'none'; field.value = 'x'.repeat(size); }", size)
+    body.dispatch_event("input")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("1 MiB|too large"))
+    assert body.evaluate("field => field.value.length") == size
+    assert load_story(shop, "S-1").body == "First draft."
 
 
 def test_a_stale_save_is_refused_and_keeps_the_text(visit, board, shop):
