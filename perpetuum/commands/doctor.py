@@ -4,20 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from perpetuum import notify
 from perpetuum.agents.client import CLIENTS
 from perpetuum.commands import doctor_machine as machine
 from perpetuum.commands.doctor_machine import Finding
-from perpetuum.commands.doctor_project import check_findings, client_findings, team_findings
+from perpetuum.commands.doctor_project import check_findings, client_findings, harness_findings, team_findings
+from perpetuum.commands.status import project_status
 from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
-from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.team import Team, clients_of
-from perpetuum.report.pending import project_pending
+from perpetuum.report.pending import Need, project_pending
 from perpetuum.timers import current_manager
 from perpetuum.timers.manager import Manager
 
@@ -59,7 +60,7 @@ def _project_findings(
 ) -> Iterator[Finding]:
     folders: dict[str, dict[Path, Team]] = defaultdict(dict)
     for project in projects:
-        yield from machine.file_findings(project_pending(project))
+        yield from harness_findings(project)
         with suppress(Unreadable, OSError):  # named just above
             config, team = project.config(), project.team()
             yield from team_findings(project, config, team, environment)
@@ -106,6 +107,10 @@ def _home_advice(home: Home, manager: Manager | None) -> Iterator[Finding]:
 
 
 def _advice(project: Project) -> Iterator[Finding]:
+    # Only a run can meet a revoked login or a dialog, and only the next can tell that it has gone.
+    for need in project_pending(project):
+        if need.kind is Need.ESCALATION:
+            yield Finding(f"{need.id} is open: {need.title}", f"Once it is mended: {need.fix}", project.id)
     with suppress(Unreadable, OSError):
         schedule = read_schedule(project)
         if schedule.paused:
@@ -114,12 +119,24 @@ def _advice(project: Project) -> Iterator[Finding]:
             yield Finding(
                 "It is not enabled.", f"Set `enabled: true` in {project.schedule_path}.", project.id
             )
+        yield from _holds(project, schedule)
         if misses_ticks_asleep(project):
             fix = f"Set `catch_up: 12h` in {project.schedule_path}."
             yield Finding("This machine may sleep through a tick, and then skips that run.", fix, project.id)
         if not project.team().checks:
             problem = "It has no checks, so a Validator's word alone makes a Story done."
             yield Finding(problem, f"Add `checks` to {project.team_path}.", project.id)
+
+
+def _holds(project: Project, schedule: Schedule) -> Iterator[Finding]:
+    if 0 in (schedule.max_runs_per_day, schedule.max_tokens_per_day):
+        fix = f"Raise it in {project.schedule_path}, or remove it for no limit."
+        yield Finding("It has a budget of 0, which allows no run.", fix, project.id)
+    now = datetime.now(UTC)
+    status = project_status(project, now)
+    if status.next_run and [status.next_run] != schedule.next_runs(now, 1):
+        fix = f"It goes on by itself on {status.next_run:%a %d %b at %H:%M %Z}."
+        yield Finding(f"Its next tick will be skipped: {status.reason}.", fix, project.id)
 
 
 def misses_ticks_asleep(project: Project) -> bool:

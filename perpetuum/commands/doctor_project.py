@@ -1,18 +1,31 @@
 """What one project needs for its next run."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from perpetuum.agents.client import CLIENTS, ClientMissing, Launch
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.checks import run_checks
-from perpetuum.commands.doctor_machine import Finding, folder_findings, program_findings
+from perpetuum.commands.doctor_machine import Finding, file_findings, folder_findings, program_findings
 from perpetuum.git.repository import head
 from perpetuum.harness.config import Config
+from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.project import Project
 from perpetuum.harness.team import Permissions, Team, Workspace
+from perpetuum.report.pending import Need, Pending, project_pending
 
 Environment = Mapping[str, str]
+
+
+def harness_findings(project: Project) -> list[Finding]:
+    needs = project_pending(project)
+    # There, a file that has stopped a run appears only as an escalation, which outlives the fault.
+    escalated = {need.item.ask.background for need in needs if need.item and need.item.ask}
+    with suppress(OSError):
+        unmended = [problem for problem in harness_problems(project) if problem in escalated]
+        needs += [Pending(project.id, Need.UNREADABLE, "", problem) for problem in unmended]
+    return file_findings(needs)
 
 
 def team_findings(

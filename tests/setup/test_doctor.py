@@ -3,14 +3,19 @@ import os
 import shutil
 import subprocess
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from perpetuum.cli import run
 from perpetuum.commands import doctor_machine
+from perpetuum.errors import Failed
 from perpetuum.harness.settings_file import edit_yaml
 from perpetuum.harness.team import edited_team_text
+from perpetuum.harness.usage import hold_client
 from perpetuum.rehearsal.stage import prepare_clients
+from perpetuum.run.activation import activate
+from perpetuum.run.alarms import Trouble, raise_alarm
 from tests.setup.receiver import receiver
 from tests.support import snapshot
 
@@ -86,6 +91,32 @@ def test_a_fault_in_a_file_is_one_problem_and_nothing_is_written(
     [problem] = beyond_the_client()
     assert named in problem
     assert snapshot(home.path) == before
+
+
+@pytest.mark.parametrize(
+    "file", ["projects/shop/schedule.yaml", "projects/shop/team.md", "projects/shop/project.yaml"]
+)
+def test_a_file_that_has_stopped_a_run_is_a_problem_until_it_is_mended(beyond_the_client, add, home, file):
+    project, path = add(), home.path / file
+    good = path.read_text()
+    path.write_text("---\nchecks: [\n---\n")
+    with pytest.raises(Failed):
+        activate(project, force=True)
+    [problem] = beyond_the_client()
+    assert str(path) in problem
+    path.write_text(good)
+    assert beyond_the_client() == []
+
+
+def test_what_held_back_the_last_run_or_will_hold_back_the_next_is_noted(doctor, programs, add, home):
+    project, now = add(), datetime.now(UTC)
+    usual = doctor(part="advice")
+    hold_client(home, "claude", now + timedelta(days=3), now)
+    raise_alarm(project, Trouble("login", "The server answers 401.", "Sign in."))
+    project.schedule_path.write_text("cron: '0 2 * * *'\ncatch_up: 12h\nmax_tokens_per_day: 0")
+    notes = " ".join(note for note in doctor(part="advice") if note not in usual)
+    for part in ("usage limit", "answers 401", "perpetuum resolve shop", "budget of 0"):
+        assert part in notes
 
 
 def test_a_worktree_needs_a_repository(beyond_the_client, add, repo):
