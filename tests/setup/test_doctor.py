@@ -17,7 +17,7 @@ from perpetuum.rehearsal.stage import prepare_clients
 from perpetuum.run.activation import activate
 from perpetuum.run.alarms import Trouble, raise_alarm
 from tests.setup.receiver import receiver
-from tests.support import snapshot
+from tests.support import git, snapshot
 
 
 @pytest.fixture
@@ -124,6 +124,32 @@ def test_a_worktree_needs_a_repository(beyond_the_client, add, repo):
     assert beyond_the_client() == []
     shutil.rmtree(repo / ".git")
     assert "needs a git repository" in beyond_the_client()[0]
+
+
+def test_a_repository_in_which_no_story_could_start_is_named(beyond_the_client, add, repo, monkeypatch):
+    project = add()
+    git(repo, "checkout", "--detach")
+    assert beyond_the_client() == []
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+        assert "safe.directory" in beyond_the_client()[0]
+    set_team(project, workspace="merge")
+    [problem] = beyond_the_client("--checks")
+    assert "detached HEAD" in problem
+
+
+def test_checks_run_where_a_story_would_run_them(beyond_the_client, add, repo):
+    (repo / "api").mkdir()
+    (repo / "api/committed").touch()
+    git(repo, "add", "api")
+    git(repo, "commit", "-m", "Add the API")
+    (repo / "api/.venv").mkdir()
+    project = add(folder=repo / "api", checks=["test -f committed", "test -d .venv"])
+    assert beyond_the_client("--checks") == []
+    set_team(project, workspace="merge")
+    [problem] = beyond_the_client("--checks")
+    assert "`test -d .venv` failed" in problem and "fresh worktree" in problem
+    assert len(git(repo, "worktree", "list").splitlines()) == 1
 
 
 def test_the_fixes_for_open_modes_work(beyond_the_client, add, home):
