@@ -36,7 +36,12 @@ def examine(
     """With `checks`, also run each project's. With `test`, also send a notification."""
     manager = current_manager(home)
     environment = machine.timer_environment(home, manager)
-    problems = [*machine.program_findings("tmux", environment), *machine.home_findings(home)]
+    path = machine.timer_path(manager)
+    problems = [*machine.program_findings("tmux", path), *machine.home_findings(home)]
+    if lacking := list(machine.path_findings(home, path, ["git", *_clients(projects)])):
+        # Or each program would be called missing, with the advice to install it.
+        environment["PATH"] = path
+    problems += lacking
     problems += _project_findings(projects, environment, checks)
     if not projects and not any(client.find(environment["PATH"]) for client in CLIENTS.values()):
         titles = " nor ".join(client.title for client in CLIENTS.values())
@@ -53,6 +58,14 @@ def send_test(home: Home, urls: Sequence[str]) -> list[str]:
     """A warning for each URL that failed."""
     body = "This is a test. Reports, questions and escalations will arrive here."
     return list(notify.send(urls, "perpetuum", body, machine.env_file(home)).values())
+
+
+def _clients(projects: Sequence[Project]) -> list[str]:
+    names: set[str] = set()
+    for project in projects:
+        with suppress(Unreadable, OSError):
+            names.update(clients_of(project.config(), project.team()))
+    return sorted(names)
 
 
 def _project_findings(
@@ -77,7 +90,7 @@ def _unit_findings(manager: Manager, about: set[str | None]) -> list[Finding]:
         health = manager.health()
     except Unreadable:
         return []  # named with the other files
-    except PerpetuumError as error:
+    except (PerpetuumError, OSError) as error:
         return [Finding(str(error), "Mend that, then run `perpetuum install-units`.")]
     return [Finding(found.problem, found.fix, found.project) for found in health if found.project in about]
 

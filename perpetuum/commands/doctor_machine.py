@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB
 from perpetuum.harness.home import Home
+from perpetuum.harness.project import Project
 from perpetuum.report.pending import Need, Pending, home_pending
 from perpetuum.timers.manager import Manager
 
@@ -57,8 +58,23 @@ def env_file(home: Home) -> dict[str, str]:
 def timer_environment(home: Home, manager: Manager | None) -> dict[str, str]:
     """What agents and checks get when a timer, and not this shell, starts the run."""
     inherited = {name: value for name, value in agent_environment({}).items() if name not in _SHELL_ONLY}
-    path = (manager and manager.unit_path()) or inherited["PATH"]
-    return inherited | {"PATH": path} | env_file(home)
+    return inherited | {"PATH": timer_path(manager)} | env_file(home)
+
+
+def timer_path(manager: Manager | None) -> str:
+    """The keeper's own PATH, which the env file does not change."""
+    with suppress(OSError):  # named with the units
+        if manager and (path := manager.unit_path()):
+            return path
+    return agent_environment({})["PATH"]
+
+
+def path_findings(home: Home, keepers_path: str, programs: Iterable[str]) -> Iterator[Finding]:
+    path = env_file(home).get("PATH", keepers_path)
+    found = (name for name in programs if shutil.which(name, path=keepers_path))
+    if lost := [name for name in found if not shutil.which(name, path=path)]:
+        problem = f"The PATH in {home.env_path} replaces the timers' own, and lacks {', '.join(lost)}."
+        yield Finding(problem, "Remove that line, or write every folder out: $PATH and ~ are not expanded.")
 
 
 def routing_left_behind(home: Home) -> list[str]:
@@ -73,16 +89,15 @@ def may_sleep() -> bool:
     return False
 
 
-def program_findings(program: str, environment: Mapping[str, str]) -> Iterator[Finding]:
-    if not shutil.which(program, path=environment["PATH"]):
+def program_findings(program: str, path: str) -> Iterator[Finding]:
+    if not shutil.which(program, path=path):
         install = f"{'brew' if psutil.MACOS else 'sudo apt'} install {program}"
         fix = f"Install it, as with `{install}`, then run `perpetuum install-units`."
         yield Finding(f"{program} is not on the PATH that runs get.", fix)
 
 
 def folder_findings(folder: Path, project: str | None = None) -> Iterator[Finding]:
-    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
-        yield Finding(f"You cannot write to {folder}.", "Correct its owner or its mode.", project)
+    yield from _access_findings(folder, project)
     if (free := shutil.disk_usage(folder).free) < LEAST_FREE:
         problem = f"The disk of {folder} has only {free // MIB} MiB free."
         yield Finding(problem, f"Free at least {LEAST_FREE // MIB} MiB.", project)
@@ -100,9 +115,26 @@ def home_findings(home: Home) -> Iterator[Finding]:
             problem = f"{path} is open to other users, and may hold keys."
             yield Finding(problem, f"Run `chmod {mode} {shlex.quote(str(path))}`.")
     yield from file_findings(home_pending(home))
+    yield from _hidden_projects(home)
     if pid := _earlier_runner(home):
         problem = f"The earlier perpetuum's Runner is alive (pid {pid}), so both would start agents."
         yield Finding(problem, f"End it with that version's own `stop` command, or with `kill {pid}`.")
+
+
+def _access_findings(folder: Path, project: str | None = None) -> Iterator[Finding]:
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        yield Finding(f"You cannot write to {folder}.", "Correct its owner or its mode.", project)
+
+
+def _hidden_projects(home: Home) -> Iterator[Finding]:
+    """A Harness whose project.yaml cannot be seen is in no list of projects, and loses its timer."""
+    for folder in sorted(home.projects_folder.glob("[!.]*/")):
+        project = Project(home, folder.name)
+        if closed := list(_access_findings(folder)):
+            yield from closed
+        elif project.schedule_path.exists() and not project.config_path.exists():
+            fix = "Restore it, or move that folder out of the home."
+            yield Finding(f"{project.config_path} is missing, so {project.id} does not run.", fix)
 
 
 def _earlier_runner(home: Home) -> int | None:

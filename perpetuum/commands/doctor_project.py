@@ -38,7 +38,7 @@ def team_findings(
         return
     yield from folder_findings(config.path, project.id)
     if team.workspace is not Workspace.FOLDER or (config.path / ".git").exists():
-        yield from (missing := list(program_findings("git", environment)))
+        yield from (missing := list(program_findings("git", environment["PATH"])))
         yield from () if missing else _repository_findings(project, config, team)
     for found in delegation_problems(config, team, environment):
         yield Finding(found.problem, found.fix, project.id)

@@ -152,6 +152,54 @@ def test_checks_run_where_a_story_would_run_them(beyond_the_client, add, repo):
     assert len(git(repo, "worktree", "list").splitlines()) == 1
 
 
+def test_a_path_in_the_env_file_that_hides_programs_is_the_one_problem(doctor, programs, add, home):
+    add()
+    usual = doctor()
+    home.env_path.write_text("PATH=$PATH:/opt/tools")
+    [problem] = set(doctor()) - set(usual)
+    assert f"PATH in {home.env_path}" in problem and "git" in problem
+
+
+def test_tmux_is_looked_for_where_the_keeper_looks(beyond_the_client, programs, add, home, tmp_path):
+    add()
+    agents = shutil.copytree(programs, tmp_path / "for-agents", symlinks=True)
+    home.extend_environment({"PATH": str(agents)})
+    (agents / "tmux").rename(tmp_path / "tmux")
+    assert beyond_the_client() == []
+    (programs / "tmux").rename(agents / "tmux")
+    assert "install tmux" in beyond_the_client()[0]
+
+
+def test_a_harness_without_its_project_file_is_not_passed_over(beyond_the_client, add, home):
+    add("one")
+    add("two").config_path.unlink()
+    (home.projects_folder / "notes").mkdir()
+    [problem] = beyond_the_client()
+    assert "two/project.yaml" in problem
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("mode", [0, 0o500])
+def test_a_harness_that_cannot_be_written_is_named(beyond_the_client, add, mode):
+    folder = add().folder
+    folder.chmod(mode)
+    try:
+        assert f"You cannot write to {folder}." in beyond_the_client()[0]
+    finally:
+        folder.chmod(0o700)
+
+
+@pytest.mark.manager
+def test_a_broken_home_is_diagnosed_under_a_manager_too(beyond_the_client, programs, add, home):
+    (programs / "systemctl").symlink_to(shutil.which("systemctl", path=os.defpath))
+    home.path.write_text("in the way")
+    assert any("is a file" in problem for problem in beyond_the_client())
+    home.path.unlink()
+    add()
+    (home.path / "units.json").touch(mode=0)
+    assert any("units.json" in problem for problem in beyond_the_client())
+
+
 def test_the_fixes_for_open_modes_work(beyond_the_client, add, home):
     add()
     home.path.chmod(0o755)
