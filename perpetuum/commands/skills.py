@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -38,15 +38,16 @@ class Installation:
         return self.result in {Result.EDITED, Result.FOREIGN}
 
 
-def install_skills(clients: Iterable[str], *, force: bool = False) -> list[Installation]:
-    return [
-        _install(SKILLS / name, CLIENTS[client].skills_folder() / name, force)
-        for client in clients
-        for name in NAMES
-    ]
+def install_skills(clients: Iterable[str], *, force: bool = False) -> Iterator[Installation]:
+    """One at a time, so that each is told even if the next one fails."""
+    for client in clients:
+        for name in NAMES:
+            yield _install(SKILLS / name, CLIENTS[client].skills_folder() / name, force)
 
 
 def _install(source: Path, target: Path, force: bool) -> Installation:
+    if target.is_symlink() and (target / _STAMP).is_file():
+        target = target.resolve()  # our copy, shared by both clients
     result = _compare(source, target)
     if result is Result.CURRENT:
         return Installation(target, result)

@@ -62,6 +62,27 @@ def test_an_untouched_older_copy_is_updated(claude, tmp_path, monkeypatch):
     assert not (Path.home() / ".agents").exists()
 
 
+def test_a_link_to_the_other_clients_copy_follows_its_update(claude, tmp_path, monkeypatch):
+    older = shutil.copytree(SKILLS, tmp_path / "older", copy_function=shutil.copyfile)
+    (older / "perpetuum/references/dropped.md").write_text("gone in the next version")
+    with monkeypatch.context() as patch:
+        patch.setattr(skills, "SKILLS", older)
+        assert run(["skill", "install", "--agent", "codex"]) == 0
+    claude.mkdir(parents=True)
+    (claude / "perpetuum").symlink_to("../../.agents/skills/perpetuum")
+    assert run(["skill", "install"]) == 0
+    assert (claude / "perpetuum").is_symlink()
+    assert not (claude / "perpetuum/references/dropped.md").exists()
+
+
+def test_where_a_skill_was_set_aside_is_told_even_if_a_later_one_fails(claude, capsys):
+    (claude / "perpetuum").mkdir(parents=True)
+    (Path.home() / ".agents").write_text("in the way")
+    assert run(["skill", "install", "--force"]) == 1
+    [backup] = claude.parent.glob("replaced-skill-*/perpetuum")
+    assert str(backup) in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("kind", ["foreign", "linked", "edited", "extended"])
 def test_the_users_own_skill_is_kept_unless_forced_and_then_set_aside(claude, tmp_path, capsys, kind):
     mine = claude / "perpetuum" / ("notes.md" if kind == "extended" else "SKILL.md")
