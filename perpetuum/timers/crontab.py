@@ -1,7 +1,9 @@
 """The crontab lines for a machine with neither manager."""
 
 import shlex
+from pathlib import Path
 
+from perpetuum.files import write_atomic
 from perpetuum.harness.home import Home
 from perpetuum.timers.calendars import minute_hints
 from perpetuum.timers.installation import capture
@@ -9,16 +11,21 @@ from perpetuum.timers.jobs import plan_jobs
 
 
 def crontab_lines(home: Home) -> list[str]:
-    """A project is asked every minute, so its line stays right whatever its schedule and zone become."""
+    """A project is asked every minute, so its line stays right whatever its schedule and zone become.
+
+    PATH is saved to a file that the lines read: cron takes no more than about 1,000 bytes in a line.
+    """
     installation = capture(home)
+    home.create()
+    saved = Path(installation.home, "crontab.path")
+    write_atomic(saved, installation.path + "\n")
+    path = f'PATH="$(cat {_quote(str(saved))})"'
     lines = []
     for job in plan_jobs(home).jobs.values():
         if job.crons:
             minutes = "*" if job.is_project else ",".join(map(str, minute_hints(job.crons, job.zone)))
-            command = f"PATH={_quote(installation.path)} " + " ".join(
-                map(_quote, installation.command(*job.arguments))
-            )
-            lines.append(f"{minutes} * * * * {command} >/dev/null 2>&1")
+            command = " ".join(map(_quote, installation.command(*job.arguments)))
+            lines.append(f"{minutes} * * * * {path} {command} >/dev/null 2>&1")
     return lines
 
 

@@ -126,6 +126,24 @@ def test_with_neither_manager_the_crontab_line_does_the_job(homes, perpetuum, mo
     assert "goal" in perpetuum("--home", project.home.path, "logs", "shop").out
 
 
+def test_a_path_longer_than_a_crontab_line_reaches_the_job_whole(homes, perpetuum, monkeypatch):
+    path = f"/opt/it's 100% $HOME/长{'/long' * 400}:/usr/bin"
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(sys, "executable", "/usr/bin/printenv")
+    monkeypatch.setenv("PATH", path)
+    project = homes.add(homes.make(AWKWARD), cron="* * * * *")
+    line = perpetuum("--home", project.home.path, "install-units", status=1).out.splitlines()[1]
+    assert len(line.encode()) < 990
+    command = line.removeprefix("* * * * * ").replace("\\%", "%").partition(" -P -m ")[0]
+    assert subprocess.check_output(["/bin/sh", "-c", f"{command} PATH"], env={}, text=True) == f"{path}\n"
+
+
+def test_a_home_first_made_for_the_crontab_is_private(perpetuum, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "platform", "linux")
+    perpetuum("--home", tmp_path / "new", "install-units", status=1)
+    assert (tmp_path / "new").stat().st_mode & 0o777 == 0o700
+
+
 def test_logs_reads_across_a_rotation(shop, perpetuum):
     assert "not been woken" in perpetuum("logs", "shop").err
     (shop.runtime / "run.log.1").write_text("one\ntwo\n")
