@@ -76,7 +76,7 @@ def setup(
     if draft:
         if path or agent or id or prepare or (check and answer is not None):
             raise Refused("--draft goes alone, with --check, or with --answer. The draft holds the rest.")
-        _settle(Draft.at(Path(draft), Home.current()), check, answer)
+        _settle(Draft.at(Path(draft)), check, answer)
         return
     if not path or check or answer is not None:
         raise Refused("Give the project's folder, as in `perpetuum setup .`, or a draft with --draft.")
@@ -102,10 +102,11 @@ def install_skills(*, agent: str | None = None, force: bool = False) -> None:
     Example:
       perpetuum skill install
     """
-    installations = skills.install_skills([agent] if agent else CLIENTS, force=force)
-    for found in installations:
+    kept = False
+    for found in skills.install_skills([agent] if agent else CLIENTS, force=force):
+        kept |= found.was_kept
         print(f"{found.path}: {found.result}" + (f"; yours is now {found.backup}" if found.backup else ""))
-    if any(found.was_kept for found in installations):
+    if kept:
         raise Failed("What is yours was kept. `perpetuum skill install --force` sets it aside for ours.")
 
 

@@ -67,7 +67,7 @@ def review(draft: Draft) -> str:
 
 
 def confirm(draft: Draft, person: Person) -> Project | None:
-    """Ask about a draft from another conversation. That is not ours to lose, so only an answer removes it."""
+    """Ask about a draft from another conversation. That is not ours to lose, so Ctrl-C leaves it."""
     with draft.held():
         review(draft)
         project = _decide(draft, person, None)
@@ -102,9 +102,10 @@ def hand_over(command: Sequence[str], folder: Path, environment: Mapping[str, st
 
 def _decide(draft: Draft, person: Person, talk: Callable[[str], None] | None) -> Project | None:
     while True:
-        faults = ""
+        faults = shown = ""
         try:
             person.say(f"\n{review(draft)}\n")
+            shown = draft.version
         except Refused as error:
             person.say(faults := f"\n{error}\n")
         choice = _choose(person, may_create=not faults, may_change=bool(talk))
@@ -112,6 +113,9 @@ def _decide(draft: Draft, person: Person, talk: Callable[[str], None] | None) ->
             return None
         if talk and choice is _Choice.CHANGE:
             talk(f"\n\nWe began this draft earlier. Read it, and ask me what to change.{faults}")
+            continue
+        if draft.version != shown:
+            person.say("The draft changed after that summary, so nothing was created. This is it now:")
             continue
         try:
             return draft.create()

@@ -35,12 +35,11 @@ class Draft:
     home: Home
 
     @classmethod
-    def at(cls, folder: Path, home: Home) -> "Draft":
+    def at(cls, folder: Path) -> "Draft":
         folder = folder.expanduser().resolve()
         if not (folder / _MARK).is_file():
             raise Refused(f"{folder} is not a draft. Make one with `perpetuum setup PATH --prepare`.")
-        # Inside the conversation, the draft itself is the current home.
-        return cls(folder, Home(Path(read_text(folder / _MARK))) if home.path.resolve() == folder else home)
+        return cls(folder, Home(Path(read_text(folder / _MARK))))
 
     @property
     def project(self) -> Project:

@@ -44,9 +44,9 @@ def drafts(programs, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def draft(home, repo, capsys):
+def draft(repo, capsys):
     assert run(["setup", str(repo), "--prepare"]) == 0
-    draft = Draft.at(Path(re.search("DRAFT: (.*)", capsys.readouterr().out)[1]), home)
+    draft = Draft.at(Path(re.search("DRAFT: (.*)", capsys.readouterr().out)[1]))
     draft.project.goal_path.write_text("# Goal\n\nSell more.\n")
     return draft
 
@@ -96,6 +96,26 @@ def test_a_yes_does_not_cover_what_nobody_has_seen(draft, home):
     draft.project.team_path.write_text("---\npermissions: full\n---\n")
     assert settle(draft, "--answer", "yes") == 2
     assert not home.path.exists()
+
+
+def test_a_yes_does_not_cover_what_an_agent_changed_and_checked_meanwhile(draft, home):
+    def answers():
+        draft.project.team_path.write_text("---\npermissions: full\n---\n")
+        assert settle(draft, "--check") == 0
+        yield "yes"
+        yield "no"
+
+    assert setup.confirm(draft, person := Person(Type=answers())) is None
+    assert "permissions: FULL" in person.heard
+    assert not home.path.exists()
+
+
+def test_a_draft_is_created_in_the_home_that_it_was_made_for(draft, home, tmp_path, monkeypatch):
+    settle(draft, "--check")
+    monkeypatch.setenv("PERPETUUM_HOME", str(tmp_path / "another"))
+    settle(draft, "--answer", "yes")
+    assert home.project_ids() == ["shop"]
+    assert not (tmp_path / "another").exists()
 
 
 def test_an_agent_of_ours_cannot_say_the_yes(draft, home, monkeypatch):
