@@ -45,7 +45,9 @@ def facts(draft: Draft) -> str:
     ]
     if program := shutil.which("memsearch"):
         search = f'{shlex.quote(program)} search "QUERY" --json-output --collection {_collection(folder)}'
-        lines.append(f"MemSearch holds its history: {search} (if that finds nothing, drop --collection)")
+        lines.append(
+            f"MemSearch holds its history: {search} (if that collection is missing, search without it)"
+        )
     return "\n".join(lines)
 
 
