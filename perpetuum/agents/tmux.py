@@ -73,16 +73,18 @@ class Tmux:
     def styled_screen(self, name: str) -> str:
         return self._run(("capture-pane", "-p", "-e", "-t", _pane(name)))
 
-    def submit(self, name: str, *pastes: str) -> None:
-        """Paste each text, then press Enter."""
-        for text in pastes:
+    def submit(self, name: str, heading: str, text: str) -> None:
+        """Paste the heading and then the text, both or neither, and press Enter."""
+        paste = ("paste-buffer", "-p", "-d", "-t", _pane(name), "-b")
+        self._run(
+            ("load-buffer", "-b", f"{name}.text", "-"),
+            ("set-buffer", "-b", f"{name}.heading", heading),
             # In copy mode, tmux would leave out the brackets that mark a paste.
-            self._run(
-                ("load-buffer", "-b", name, "-"),
-                ("copy-mode", "-q", "-t", _pane(name)),
-                ("paste-buffer", "-p", "-d", "-b", name, "-t", _pane(name)),
-                text=text,
-            )
+            ("copy-mode", "-q", "-t", _pane(name)),
+            (*paste, f"{name}.heading"),
+            (*paste, f"{name}.text"),
+            text=text,
+        )
         self.press(name, "Enter")
 
     def was_killed(self, name: str) -> bool:

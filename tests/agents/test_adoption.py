@@ -29,7 +29,8 @@ def test_an_adopted_child_is_like_any_other(rig):
     rig.as_person("new-session", "-d", "-s", AGENT)
     rig.as_person("send-keys", "-t", AGENT, "claude --dangerously-skip-permissions", "Enter")
     rig.shows("bypass permissions on" if rig.client == "claude" else " · /")
-    rig.tmux.submit(AGENT, line)
+    rig.as_person("set-buffer", line, ";", "paste-buffer", "-p", "-t", AGENT)
+    rig.tmux.press(AGENT, "Enter")
     assert rig.next(Idle).agent == AGENT
     assert rig.model.turns[-1].results == ("executor",)
 

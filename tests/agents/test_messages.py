@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 
@@ -47,6 +48,25 @@ def test_texts_too_long_for_a_command_line_are_handed_over_in_a_file(rig):
     path = rig.run_folder / "agents" / AGENT / "prompt.md"
     assert path.read_text() == prompt
     assert str(path) in rig.model.turns[0].prompt
+
+
+def test_a_message_is_not_torn_by_a_tmux_that_stops_answering(rig, monkeypatch):
+    rig.run()
+    run, pasted = subprocess.run, []
+
+    def hang_after_a_paste(command, **options):
+        if pasted:
+            raise subprocess.TimeoutExpired(command, options["timeout"])
+        if "paste-buffer" in command:
+            pasted.append(command)
+        return run(command, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess, "run", hang_after_a_paste)
+        rig.crew.send(AGENT, "m-1", "Hello.")
+    rig.next(Delivered)
+    rig.next(Idle)
+    assert rig.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nHello."
 
 
 def test_a_message_waits_for_the_end_of_the_turn(rig):
