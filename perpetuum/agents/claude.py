@@ -140,6 +140,7 @@ def _settings(launch: Launch) -> Json:
         },
         "skipDangerousModePermissionPrompt": not launch.guarded,
         "editorMode": "normal",
+        "axScreenReader": False,  # that mode draws no input box
     }
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from perpetuum.agents.signals import Cause, Delivered, Fault, Idle
 from perpetuum.rehearsal.model import Shell
-from tests.agents.rig import AGENT, attached, in_order
+from tests.agents.rig import AGENT, attached, in_order, only
 
 pytestmark = pytest.mark.sandbox
 
@@ -67,6 +67,14 @@ def test_a_message_is_not_torn_by_a_tmux_that_stops_answering(rig, monkeypatch):
     rig.next(Delivered)
     rig.next(Idle)
     assert rig.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nHello."
+
+
+@only("claude")
+def test_a_message_arrives_when_the_user_has_screen_reader_mode_on(rig):
+    rig.add_settings('{"axScreenReader": true}')
+    rig.run()
+    rig.crew.send(AGENT, "m-1", "Hello.")
+    assert rig.next(Delivered, skipping=0.2).message == "m-1"
 
 
 def test_a_message_waits_for_the_end_of_the_turn(rig):
