@@ -86,17 +86,15 @@ class Codex(Program):
             hashes = trusted_hooks(program, hooks, environment)
         except OSError as error:
             raise self.broken(str(error)) from None
-        ours = {name: value for name, value in environment.items() if name.startswith("PERPETUUM_")}
+        configs = [_user_config(environment)]
+        if self.trusts(launch.folder, environment):
+            configs.append(_read_config(launch.folder / ".codex" / "config.toml"))
         settings = _UNATTENDED | {
             "hooks.state": {key: {"trusted_hash": value} for key, value in hashes.items()},
-            # The user's own policy may hand commands only a few variables.
-            "shell_environment_policy.set": ours | {"PATH": environment["PATH"]},
+            "shell_environment_policy": _shell_policy(configs, environment),
         }
         if launch.guarded:
             mode = ["-s", "workspace-write", "-a", "never", *_add_folders(launch.writable)]
-            configs = [_user_config(environment)]
-            if self.trusts(launch.folder, environment):
-                configs.append(_read_config(launch.folder / ".codex" / "config.toml"))
             settings |= _mcp_approvals(configs)
         else:
             mode = ["--dangerously-bypass-approvals-and-sandbox"]
@@ -150,6 +148,21 @@ def _provider(environment: Environment) -> Json:
     config = _user_config(environment)
     name = config.get("model_provider", "openai")
     return {"requires_openai_auth": name == "openai", **config.get("model_providers", {}).get(name, {})}
+
+
+def _shell_policy(configs: Sequence[Json], environment: Environment) -> Json:
+    """What gets our variables past the user's own policy. Its list of names applies even to `set`."""
+    ours = {
+        name: value for name, value in environment.items() if name.startswith("PERPETUUM_") or name == "PATH"
+    }
+    admitted: Json = {}
+    for config in configs:
+        policy = config.get("shell_environment_policy", {})
+        if "include_only" in policy:
+            admitted = {"include_only": [*policy["include_only"], *ours]} if policy["include_only"] else {}
+        elif "include" in policy.get("filters", {}).values():
+            admitted = {"filters": dict.fromkeys(ours, "include")}
+    return {"set": ours, **admitted}
 
 
 def _mcp_approvals(configs: Sequence[Json]) -> Json:

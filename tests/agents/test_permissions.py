@@ -111,8 +111,24 @@ def test_a_stray_key_reaches_neither_an_agent_nor_tmux_and_the_users_tmux_is_not
 
 
 @only("codex")
-def test_our_variables_outlive_a_strict_shell_policy(rig):
-    rig.add_settings('[shell_environment_policy]\ninherit = "none"\n')
-    rig.variables["PERPETUUM_ROLE"] = "executor"
-    results = rig.run(Shell("echo $PERPETUUM_ROLE $PERPETUUM_RUN; command -v perpetuum"))
-    assert results == (f"executor {rig.run_folder}\n{rig.run_folder}/bin/perpetuum",)
+@pytest.mark.parametrize(
+    ("policy", "place", "permissions"),
+    [
+        ('inherit = "none"', "user", "guarded"),
+        ('include_only = ["KEPT"]', "user", "guarded"),
+        ('include_only = ["KEPT"]', "project", "full"),
+        ('filters = {KEPT = "include"}', "user", "guarded"),
+        ('filters = {HIDDEN = "exclude"}', "user", "guarded"),
+    ],
+)
+def test_our_variables_outlive_a_strict_shell_policy(rig, policy, place, permissions):
+    settings = f'[shell_environment_policy]\n{policy}\nset = {{KEPT = "kept"}}\n'
+    if place == "user":
+        rig.add_settings(settings)
+    else:
+        (rig.folder / ".codex").mkdir()
+        (rig.folder / ".codex" / "config.toml").write_text(settings)
+    rig.variables |= {"PERPETUUM_ROLE": "executor", "HIDDEN": "hidden"}
+    command = Shell("echo $KEPT $HIDDEN $PERPETUUM_ROLE $PERPETUUM_RUN; command -v perpetuum")
+    results = rig.run(command, permissions=permissions)
+    assert results == (f"kept executor {rig.run_folder}\n{rig.run_folder}/bin/perpetuum",)
