@@ -123,7 +123,9 @@ def _advice(project: Project) -> Iterator[Finding]:
     # Only a run can meet a revoked login or a dialog, and only the next can tell that it has gone.
     for need in project_pending(project):
         if need.kind is Need.ESCALATION:
-            yield Finding(f"{need.id} is open: {need.title}", f"Once it is mended: {need.fix}", project.id)
+            ask = need.item and need.item.ask
+            problem, remedy = (ask.background, ask.recommendation) if ask else (need.title, "Mend it.")
+            yield Finding(f"{need.id} is open: {problem}", f"{remedy} Then run `{need.fix}`.", project.id)
     with suppress(Unreadable, OSError):
         schedule = read_schedule(project)
         if schedule.paused:

@@ -115,7 +115,7 @@ def test_what_held_back_the_last_run_or_will_hold_back_the_next_is_noted(doctor,
     raise_alarm(project, Trouble("login", "The server answers 401.", "Sign in."))
     project.schedule_path.write_text("cron: '0 2 * * *'\ncatch_up: 12h\nmax_tokens_per_day: 0")
     notes = " ".join(note for note in doctor(part="advice") if note not in usual)
-    for part in ("usage limit", "answers 401", "perpetuum resolve shop", "budget of 0"):
+    for part in ("usage limit", "answers 401", "Sign in.", "perpetuum resolve shop", "budget of 0"):
         assert part in notes
 
 
