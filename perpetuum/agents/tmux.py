@@ -88,11 +88,11 @@ class Tmux:
         self.press(name, "Enter")
 
     def was_killed(self, name: str) -> bool:
-        """Whether a signal ended the session's program."""
+        """Whether a signal ended the session's program, which then has no exit status."""
         # tmux can miss the end of a pane's process, until another of its children ends.
-        ending = ("display-message", "-p", "-t", _pane(name), "#{pane_dead_signal}")
+        ending = ("display-message", "-p", "-t", _pane(name), "#{pane_dead_status}")
         with suppress(Failed):
-            return bool(self._run(("run-shell", "true"), ending).strip())
+            return not self._run(("run-shell", "true"), ending).strip()
         return False
 
     def attended(self, name: str) -> bool:
