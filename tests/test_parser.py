@@ -31,3 +31,28 @@ def test_bad_usage_is_one_line_and_exit_2(capsys, monkeypatch, words, cause):
     assert cli.run(words) == 2
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+@pytest.mark.parametrize("role", ["setup", "executor"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "install-units",
+        "uninstall-units",
+        "start --port 8770",
+        "stop --force",
+        "restart",
+        "activate shop",
+        "project add . --cron @daily",
+        "project resume shop",
+        "project run shop",
+        "project run shop --foreground",
+        "project stop shop",
+    ],
+)
+def test_an_agent_cannot_start_or_stop_timers_and_runs(capsys, monkeypatch, tmp_path, role, words):
+    monkeypatch.setenv("PERPETUUM_ROLE", role)
+    monkeypatch.setenv("PERPETUUM_HOME", str(tmp_path / "draft"))
+    assert cli.run(words.split()) == 2
+    assert "Only the human may run `perpetuum " in capsys.readouterr().err
+    assert not (tmp_path / "draft").exists()

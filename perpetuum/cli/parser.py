@@ -13,8 +13,9 @@ import argh
 from argh.assembling import NameMappingPolicy
 
 from perpetuum.cli.options import add_twins, declared_names, read_twins
-from perpetuum.cli.table import COMMANDS, GROUPS
+from perpetuum.cli.table import COMMANDS, GROUPS, HUMAN_ONLY
 from perpetuum.errors import Refused
+from perpetuum.harness.caller import only_the_human
 
 _ABOUT = """Keeps Claude Code and Codex working on your project overnight, for weeks.
 
@@ -64,6 +65,7 @@ def build_parser(commands: Iterable[str] = COMMANDS) -> argparse.ArgumentParser:
         parser.short_flags = declared_names(function)
         argh.set_default_command(parser, function, name_mapping_policy=NameMappingPolicy.BY_NAME_IF_KWONLY)
         add_twins(parser, function)
+        parser.set_defaults(command=command)
         parser.add_argument("--home", metavar="DIR", default=argparse.SUPPRESS, help=_HOME)
     return root
 
@@ -75,6 +77,8 @@ def dispatch(argv: Sequence[str]) -> None:
 
         argcomplete.autocomplete(parser)
     arguments = parser.parse_args(argv or ["--help"])
+    if (command := vars(arguments).pop("command")) in HUMAN_ONLY:
+        only_the_human(f"run `perpetuum {command}`")
     if arguments.home:
         os.environ["PERPETUUM_HOME"] = arguments.home
     read_twins(arguments, arguments.function)

@@ -17,6 +17,7 @@ from perpetuum.commands.setup_preflight import preflight
 from perpetuum.commands.setup_words import facts
 from perpetuum.commands.status import project_status
 from perpetuum.errors import Failed, Refused
+from perpetuum.harness.caller import only_the_human
 from perpetuum.harness.home import Home
 from perpetuum.harness.markdown import printable
 from perpetuum.harness.project import Project
@@ -80,7 +81,7 @@ def setup(
         return
     if not path or check or answer is not None:
         raise Refused("Give the project's folder, as in `perpetuum setup .`, or a draft with --draft.")
-    flow.only_the_human()
+    only_the_human("set up a project")
     if prepare:
         print(facts(setup_draft.prepare(Home.current(), Path(path), id=id, client=agent)))
         return
@@ -116,7 +117,7 @@ def _settle(draft: Draft, check: bool, answer: str | None) -> None:
     elif answer is not None:
         _finish(flow.relay(draft, answer), _Absent())
     else:
-        flow.only_the_human()
+        only_the_human("set up a project")
         person = _AtTerminal()
         _finish(flow.confirm(draft, person), person)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from perpetuum.errors import Refused
 from perpetuum.harness import desk
+from perpetuum.harness.caller import agent_role, only_the_human
 from perpetuum.harness.claim import read_claim
 from perpetuum.harness.desk import Ask, Item, Kind
 from perpetuum.harness.desk_store import concerns
@@ -22,17 +23,17 @@ class Closed:
 
 
 def tell(project: Project, text: str) -> Item:
-    _only_the_human("give instructions", "Write to your children with `perpetuum agent send`.")
+    only_the_human("give instructions", "Write to your children with `perpetuum agent send`.")
     return desk.instruct(project, text)
 
 
 def answer(project: Project, id: str, text: str) -> Closed:
-    _only_the_human("answer a question", "Let its Story wait, and go on with other work.")
+    only_the_human("answer a question", "Let its Story wait, and go on with other work.")
     return _close(project, Kind.QUESTION, id, text)
 
 
 def resolve(project: Project, id: str, text: str = "") -> Closed:
-    _only_the_human("resolve an escalation", "Say in your report that the fault is gone.")
+    only_the_human("resolve an escalation", "Say in your report that the fault is gone.")
     return _close(project, Kind.ESCALATION, id, text)
 
 
@@ -45,11 +46,11 @@ def raise_item(project: Project, kind: Kind, ask: Ask, story: str | None) -> tup
         if story:
             change_story(project, story, lambda found: _linked(found, item))
     # An agent may have no network, so its keeper notifies for it.
-    return item, [] if _role() else announce(project)
+    return item, [] if agent_role() else announce(project)
 
 
 def absorb(project: Project, id: str, text: str) -> Item:
-    if _role() not in ("", "project-supervisor"):
+    if agent_role() not in ("", "project-supervisor"):
         raise Refused(
             "Only the Project Supervisor absorbs the human's input. Say in your report what you did."
         )
@@ -72,19 +73,10 @@ def _linked(story: Story, item: Item) -> Story:
 
 def _story_in_hand(project: Project) -> str | None:
     """What an agent asks while it serves the claimed Story is about that Story."""
-    claim = read_claim(project) if _role() else None
+    claim = read_claim(project) if agent_role() else None
     return claim.story if claim and claim.story == os.environ.get("PERPETUUM_STORY") else None
 
 
-def _role() -> str:
-    return os.environ.get("PERPETUUM_ROLE", "")
-
-
-def _only_the_human(action: str, instead: str) -> None:
-    if _role():
-        raise Refused(f"Only the human may {action}. {instead}")
-
-
 def _only_in_own_project(project: Project) -> None:
-    if _role() and (own := os.environ.get("PERPETUUM_PROJECT", project.id)) != project.id:
+    if agent_role() and (own := os.environ.get("PERPETUUM_PROJECT", project.id)) != project.id:
         raise Refused(f"You work on the project {own}, not {project.id}. Name that one.")

@@ -10,6 +10,7 @@ from perpetuum.commands.runs import stop_run
 from perpetuum.commands.units import apply_if_installed
 from perpetuum.errors import Refused
 from perpetuum.harness import draft
+from perpetuum.harness.caller import only_the_human
 from perpetuum.harness.config import Config
 from perpetuum.harness.cron_phrases import read_plain
 from perpetuum.harness.goal import new_goal_text
@@ -83,8 +84,7 @@ def add_project(
 
 def remove_project(project: Project, *, warn: Warn = lambda _: None) -> bool:
     """Stop running it, and keep its Harness. True if that ended a live run."""
-    if os.environ.get("PERPETUUM_ROLE"):
-        raise Refused("Only the human removes a project. Propose it with `perpetuum ask`.")
+    only_the_human("remove a project", "Propose it with `perpetuum ask`.")
     # Marked first, so that no tick can start a new run once this one has been stopped.
     project.write(project.removed_path, _REMOVED)
     try:

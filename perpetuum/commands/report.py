@@ -1,6 +1,5 @@
 """The daily report: every project's facts first, and only then whatever may be slow or may fail."""
 
-import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import locked
+from perpetuum.harness.caller import agent_role
 from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
 from perpetuum.harness.values import local_zone
@@ -26,7 +26,7 @@ AGENTS_AT_ONCE = 3
 
 def write_reports(home: Home, projects: Sequence[Project], *, scheduled: bool = False) -> list["Written"]:
     """With `scheduled`, only those that are due: a timer may fire many times a day."""
-    if os.environ.get("PERPETUUM_ROLE"):
+    if agent_role():
         raise Refused(
             "An agent cannot start the Reporter. The last report is reports/latest.md in the Harness."
         )

@@ -17,6 +17,7 @@ from perpetuum.commands.setup_draft import Draft
 from perpetuum.commands.setup_words import brief, summary
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed, Refused
+from perpetuum.harness.caller import only_the_human
 from perpetuum.harness.project import Project
 
 _NO = re.compile(r"(no?|no,? thanks|cancel|不|不要|不用|否|取消)[.!。！]?", re.IGNORECASE)
@@ -78,7 +79,7 @@ def confirm(draft: Draft, person: Person) -> Project | None:
 def relay(draft: Draft, answer: str) -> Project | None:
     """Act on what the person said to the agent that showed them the summary."""
     with draft.held():
-        only_the_human()
+        only_the_human("set up a project")
         if not is_explicit_yes(answer) and not _NO.fullmatch(answer.strip()):
             raise Refused(
                 f"{answer[:80]!r} is neither a plain yes nor a no, so nothing was created. "
@@ -87,11 +88,6 @@ def relay(draft: Draft, answer: str) -> Project | None:
         project = draft.create() if is_explicit_yes(answer) else None
     draft.discard()
     return project
-
-
-def only_the_human() -> None:
-    if os.environ.get("PERPETUUM_ROLE"):
-        raise Refused("Only the human sets up a project. Tell them what you propose.")
 
 
 def hand_over(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:

@@ -1,12 +1,12 @@
 """What a person, or an agent within its limits, may do to a Story."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from perpetuum.errors import Refused
+from perpetuum.harness.caller import agent_role
 from perpetuum.harness.claim import read_claim, release_claim
 from perpetuum.harness.desk import open_items
 from perpetuum.harness.desk_store import concerns
@@ -65,7 +65,7 @@ def update_story(
         if wanted:
             changes = _move(project, before, wanted) | changes
         story = change_story(project, id, lambda story: replace(story, **changes))
-        if _is_agent():
+        if agent_role():
             _check_agents_change(project, before, story)
         _check_board(project, before, story)
     return story
@@ -82,7 +82,7 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
     if status is story.status and (not claimed or status is Status.IN_PROGRESS):
         return {}
     _check_agent_may_set(status)
-    if claimed and _is_agent():
+    if claimed and agent_role():
         raise Refused(
             f"{story.id} is being worked on, so only the human may change its status. "
             "It ends with `perpetuum story accept` (its Validator) or `story wait` (its Story Supervisor)."
@@ -114,7 +114,7 @@ def _wanted_status(status: str | None, changes: dict[str, Any]) -> Status | None
 
 
 def _check_agent_may_set(status: Status) -> None:
-    if _is_agent() and status in _NOT_FOR_AGENTS:
+    if agent_role() and status in _NOT_FOR_AGENTS:
         raise Refused(_NOT_FOR_AGENTS[status])
 
 
@@ -124,10 +124,6 @@ def _check_agents_change(project: Project, before: Story, story: Story) -> None:
     released = before.status is Status.WAITING and story.status in (Status.READY, Status.CANDIDATE)
     if released and (ids := [item.id for item in open_items(project) if concerns(item, before)]):
         raise Refused(f"{story.id} waits for the human, on {', '.join(ids)}. Leave it until they reply.")
-
-
-def _is_agent() -> bool:
-    return bool(os.environ.get("PERPETUUM_ROLE"))
 
 
 def _check_board(project: Project, before: Story | None, story: Story) -> None:

@@ -1,8 +1,7 @@
 """Who may make which move in an unattended run. A person, or an agent talking with one, may make all."""
 
-import os
-
 from perpetuum.errors import Refused
+from perpetuum.harness.caller import agent_role
 
 _ORCHESTRATOR = ({"orchestrator"}, "Put it in your report, and leave it to the orchestrator.")
 _HUMAN: tuple[set[str], str] = (set(), "Ask the human to: `perpetuum ask`.")
@@ -23,5 +22,5 @@ _RULES = {
 
 def require_role(command: str) -> None:
     allowed, way_out = _RULES[command]
-    if (role := os.environ.get("PERPETUUM_ROLE")) and role not in allowed:
+    if (role := agent_role()) and role not in allowed:
         raise Refused(f"An unattended {role} may not run `deliver {command}`. {way_out}")
