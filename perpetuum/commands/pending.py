@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
-from perpetuum.report.pending import Need, Pending, Timers, home_pending, in_order, project_pending
+from perpetuum.harness.stories import load_outline
+from perpetuum.report.pending import LoadBoard, Need, Pending, Timers, home_pending, in_order, project_pending
 from perpetuum.run.announce import undelivered
 
 __all__ = ["Machine", "Need", "Pending", "Timers", "needs_of", "pending", "survey_machine"]
@@ -33,12 +34,14 @@ def pending(home: Home, project: Project | None = None) -> list[Pending]:
     return needs_of([project] if project else home.projects(), survey_machine(home))
 
 
-def needs_of(projects: Sequence[Project], machine: Machine, language: str = "en") -> list[Pending]:
+def needs_of(
+    projects: Sequence[Project], machine: Machine, language: str = "en", load: LoadBoard = load_outline
+) -> list[Pending]:
     """Their own, and those of the whole home."""
     found = machine.needs_for(projects)
     for project in projects:
         found += [Pending(project.id, Need.NOTIFICATION, "notify", text) for text in undelivered(project)]
-        found += project_pending(project, language)
+        found += project_pending(project, language, load)
     return in_order(found)
 
 

@@ -17,6 +17,8 @@ from perpetuum.harness.story import Status, Story, WaitingOn
 from perpetuum.harness.story_file import story_warnings
 from perpetuum.report.words import phrase
 
+LoadBoard = Callable[[Project], Board]
+
 
 class Need(StrEnum):
     """In the order in which they are listed."""
@@ -65,8 +67,8 @@ def home_pending(home: Home) -> list[Pending]:
     return found
 
 
-def project_pending(project: Project, language: str = "en") -> list[Pending]:
-    survey = _Survey(project, language)
+def project_pending(project: Project, language: str = "en", load: LoadBoard = load_outline) -> list[Pending]:
+    survey = _Survey(project, language, load)
     steps: list[Callable[[], Iterator[Pending]]] = [
         survey.desk,
         survey.folder,
@@ -95,6 +97,7 @@ def in_order(found: list[Pending]) -> list[Pending]:
 class _Survey:
     project: Project
     language: str
+    load: LoadBoard
     items: tuple[Item, ...] = ()
 
     def desk(self) -> Iterator[Pending]:
@@ -132,7 +135,7 @@ class _Survey:
         yield from _settings(self.project.id, self.project.schedule_path, warnings)
 
     def stories(self) -> Iterator[Pending]:
-        board = load_outline(self.project)
+        board = self.load(self.project)
         yield from (_unreadable(self.project.id, error) for error in board.broken)
         for story_id, problem in board.dependency_problems():
             yield self._found(Need.DEPENDENCY, story_id, "dependency", story=story_id, problem=problem)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from perpetuum.harness.project import Project
-from perpetuum.harness.stories import each_story
-from perpetuum.harness.story import Status, Story
+from perpetuum.harness.stories import Board, load_outline
+from perpetuum.harness.story import Status
 from perpetuum.harness.usage import read_usage
 
 DAYS = 14
@@ -36,14 +36,24 @@ def tokens_chart(projects: Sequence[Project], now: datetime) -> Chart:
     )
 
 
-def finished_chart(projects: Sequence[Project], now: datetime) -> Chart:
-    finished = Counter(
-        (story.done_at or story.updated_at).astimezone(now.tzinfo).date()
-        for project in projects
-        for story in each_story(project)
-        if isinstance(story, Story) and story.status is Status.DONE
-    )
-    return Chart({day: finished[day] for day in _days(now)})
+class FinishedStories:
+    """Counts them in the boards that are loaded through it, so that a page parses each Story once."""
+
+    def __init__(self, now: datetime) -> None:
+        self._now = now
+        self._counts: Counter[date] = Counter()
+
+    def load(self, project: Project) -> Board:
+        board = load_outline(project)
+        self._counts.update(
+            (story.done_at or story.updated_at).astimezone(self._now.tzinfo).date()
+            for story in board.stories
+            if story.status is Status.DONE
+        )
+        return board
+
+    def chart(self) -> Chart:
+        return Chart({day: self._counts[day] for day in _days(self._now)})
 
 
 def _days(now: datetime) -> list[date]:

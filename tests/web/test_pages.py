@@ -13,7 +13,7 @@ from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories import add_story, load_board, load_story
 from perpetuum.harness.story import Priority, Status
 from perpetuum.harness.usage import Tokens, spend
-from perpetuum.web.charts import finished_chart, tokens_chart
+from perpetuum.web.charts import FinishedStories, tokens_chart
 from tests.support import wait_for
 from tests.web import sample
 from tests.web.screenshots import TABS
@@ -41,7 +41,7 @@ def test_the_front_page_holds_what_needs_me_what_runs_and_each_projects_health(b
     assert "Handbook Paused" in rest and "Shop Executing" in rest and "Executor working" in rest
 
 
-def test_the_charts_add_up_each_day_over_all_projects(home, shop, tmp_path):
+def test_the_charts_add_up_each_day_over_all_projects(board, home, shop, tmp_path):
     now, other = datetime.now(UTC), sample.new_project(home, tmp_path / "other", "other")
     for project, back, count in ((shop, 0, 100), (other, 0, 20), (shop, 13, 3), (shop, 14, 9000)):
         day = now - timedelta(days=back)
@@ -49,7 +49,11 @@ def test_the_charts_add_up_each_day_over_all_projects(home, shop, tmp_path):
         add_story(project, title="Done", summary="", status=Status.DONE, done_at=day)
     tokens = tokens_chart([shop, other], now)
     assert list(tokens.days.values()) == [3, *[0] * 12, 120] and tokens.is_floor
-    assert list(finished_chart([shop, other], now).days.values()) == [1, *[0] * 12, 2]
+    finished = FinishedStories(now)
+    finished.load(shop)
+    finished.load(other)
+    assert list(finished.chart().days.values()) == [1, *[0] * 12, 2]
+    assert "Stories finished 3 " in words(board, "/")
 
 
 @pytest.mark.parametrize("name", ["project.yaml", "schedule.yaml", "team.md", "goal.md", "questions.md"])

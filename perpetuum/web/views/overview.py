@@ -4,11 +4,11 @@ from datetime import datetime
 
 from flask import Blueprint, render_template
 
-from perpetuum.commands.pending import pending
+from perpetuum.commands.pending import needs_of, survey_machine
 from perpetuum.commands.status import project_status
 from perpetuum.errors import Unreadable
 from perpetuum.harness.values import local_zone
-from perpetuum.web.charts import finished_chart, tokens_chart
+from perpetuum.web.charts import FinishedStories, tokens_chart
 from perpetuum.web.frame import current_home, unless_unchanged
 
 routes = Blueprint("overview", __name__)
@@ -24,11 +24,13 @@ def page() -> str:
         now = datetime.now(local_zone())  # The file itself is among what is pending.
     projects = home.projects()
     statuses = [project_status(project, now) for project in projects]
+    finished = FinishedStories(now)
+    pending = needs_of(projects, survey_machine(home), load=finished.load)
     return render_template(
         "overview.html",
         statuses=statuses,
         project_names={status.id: status.name for status in statuses},
-        pending=pending(home),
+        pending=pending,
         tokens=tokens_chart(projects, now),
-        finished=finished_chart(projects, now),
+        finished=finished.chart(),
     )
