@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -22,6 +21,7 @@ from perpetuum.harness.project import Project
 
 _NO = re.compile(r"(no?|no,? thanks|cancel|不|不要|不用|否|取消)[.!。！]?", re.IGNORECASE)
 _CHANGE = re.compile(r"c|change|修改|改", re.IGNORECASE)
+_ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
 class _Choice(StrEnum):
@@ -39,27 +39,13 @@ class Person(Protocol):
 
 def converse(draft: Draft, person: Person) -> Project | None:
     """Talk until the person says yes or no. However that ends, the draft does not outlive it."""
-    try:
-        with _handling((signal.SIGTERM, signal.SIGHUP), lambda number: sys.exit(128 + number)), draft.held():
-            config, prompt, blank = draft.project.config(), brief(draft), draft.version
-            client = CLIENTS[config.client]
-            person.say(
-                f"Opening {client.title}. When the draft is ready, leave it with /exit to see a summary."
-            )
-
-            def talk(more: str = "") -> None:
-                environment = _conversation_environment(draft)
-                hand_over(client.conversation(prompt + more, [draft.folder]), config.path, environment)
-
-            talk()
-            if draft.version == blank:
-                raise Failed(
-                    f"{client.title} ended before it drafted anything, so nothing was created. "
-                    "Try again, or do without a conversation: `perpetuum project add --help`."
-                )
-            return _decide(draft, person, talk)
-    finally:
-        draft.discard()
+    # A closed terminal ends the input first, and its SIGHUP may come only during the clean-up.
+    with _handling(_ENDINGS, lambda _: None):
+        try:
+            with _handling(_ENDINGS, _leave), draft.held():
+                return _converse(draft, person)
+        finally:
+            draft.discard()
 
 
 def review(draft: Draft) -> str:
@@ -94,6 +80,28 @@ def hand_over(command: Sequence[str], folder: Path, environment: Mapping[str, st
     """Give the terminal to a client. It has no timeout, and Ctrl-C is the client's to interpret."""
     with _handling((signal.SIGINT, signal.SIGQUIT), lambda _: None):
         subprocess.run(command, cwd=folder, env={**environment, "PWD": str(folder)}, check=False)
+
+
+def _converse(draft: Draft, person: Person) -> Project | None:
+    config, prompt, blank = draft.project.config(), brief(draft), draft.version
+    client = CLIENTS[config.client]
+    person.say(f"Opening {client.title}. When the draft is ready, leave it with /exit to see a summary.")
+
+    def talk(more: str = "") -> None:
+        environment = _conversation_environment(draft)
+        hand_over(client.conversation(prompt + more, [draft.folder]), config.path, environment)
+
+    talk()
+    if draft.version == blank:
+        raise Failed(
+            f"{client.title} ended before it drafted anything, so nothing was created. "
+            "Try again, or do without a conversation: `perpetuum project add --help`."
+        )
+    return _decide(draft, person, talk)
+
+
+def _leave(number: int) -> None:
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
 
 def _decide(draft: Draft, person: Person, talk: Callable[[str], None] | None) -> Project | None:

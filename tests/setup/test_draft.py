@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import tempfile
 from datetime import timedelta
 from pathlib import Path
@@ -14,6 +15,7 @@ from perpetuum.commands import setup
 from perpetuum.commands.setup_draft import Draft, prepare
 from perpetuum.commands.setup_preflight import preflight
 from perpetuum.commands.setup_words import brief
+from perpetuum.errors import Failed
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories import load_board
 from tests.setup.receiver import receiver
@@ -215,3 +217,16 @@ def test_only_a_notification_url_that_works_is_saved(add, home):
     assert len(received) == 1
     assert "It was not saved" in person.heard
     assert "crontab -e" in person.heard
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
+def test_a_late_signal_does_not_leave_half_a_draft(draft, drafts, monkeypatch, number):
+    discard = Draft.discard
+    monkeypatch.setattr(Draft, "discard", lambda self: (signal.raise_signal(number), discard(self)))
+    before = signal.signal(number, lambda *_: pytest.fail("the signal would have ended the process"))
+    try:
+        with pytest.raises(Failed, match="before it drafted anything"):
+            setup.converse(draft, Person())
+    finally:
+        signal.signal(number, before)
+    assert not list(drafts.iterdir())
