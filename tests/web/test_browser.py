@@ -101,8 +101,13 @@ def test_a_huge_paste_is_refused_for_its_size_and_keeps_the_text(visit, board, s
     page = visit(board, "/projects/shop/stories/S-1/edit")
     body, size = page.get_by_label("Body"), int(mebibytes * 2**20)
     # Hidden, because laying out that much text takes Chromium longer than all the rest.
-    body.evaluate("(field, size) => { field.style.display = 'none'; field.value = 'x'.repeat(size); }", size)
-    body.dispatch_event("input")
+    # In one step, as a real paste is, or a refresh could come before the form knows that it is a draft.
+    paste = """(field, size) => {
+        field.style.display = 'none';
+        field.value = 'x'.repeat(size);
+        field.dispatchEvent(new InputEvent('input', { bubbles: true }));
+    }"""
+    body.evaluate(paste, size)
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text(re.compile("1 MiB|too large"))
     assert body.evaluate("field => field.value.length") == size
