@@ -1,13 +1,12 @@
 """The daily report: every project's facts first, and only then whatever may be slow or may fail."""
 
-import signal
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 from functools import partial
 from typing import TYPE_CHECKING
 
+from perpetuum.commands.signals import ENDINGS, handling
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import locked
 from perpetuum.harness.caller import agent_role
@@ -39,8 +38,9 @@ def write_reports(home: Home, projects: Sequence[Project], *, scheduled: bool = 
     from perpetuum.commands.pending import survey_machine
     from perpetuum.commands.report_day import begin, finish
 
+    stop = threading.Event()  # A signal only sets it, so that the agents get closed.
     # Waiting for the lock, rather than giving up, is what lets the one daily firing meet a report by hand.
-    with locked(home.path / "report.lock"), _stop_signal() as stop:
+    with locked(home.path / "report.lock"), handling(ENDINGS, lambda _: stop.set()):
         machine = survey_machine(home)
         drafts = [begin(project, machine, zone, datetime.now(UTC)) for project in _due(projects, slot)]
         with ThreadPoolExecutor(AGENTS_AT_ONCE) as pool:
@@ -60,16 +60,3 @@ def _due(projects: Sequence[Project], slot: date | None) -> list[Project]:
         return slot is not None and (mark := read_mark(project)) is not None and mark.scheduled == slot
 
     return [project for project in projects if not is_written(project)]
-
-
-@contextmanager
-def _stop_signal() -> Iterator[threading.Event]:
-    """Turn Ctrl-C, a closed terminal and `systemctl stop` into an event, so that the agents get closed."""
-    stop = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
-    try:
-        yield stop
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)

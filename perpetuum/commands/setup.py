@@ -4,8 +4,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Protocol
 from perpetuum.agents.client import CLIENTS
 from perpetuum.commands.setup_draft import Draft
 from perpetuum.commands.setup_words import brief, summary
+from perpetuum.commands.signals import ENDINGS, handling
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed, Refused
 from perpetuum.harness.caller import only_the_human
@@ -21,7 +21,6 @@ from perpetuum.harness.project import Project
 
 _NO = re.compile(r"(no?|no,? thanks|cancel|不|不要|不用|否|取消)[.!。！]?", re.IGNORECASE)
 _CHANGE = re.compile(r"c|change|修改|改", re.IGNORECASE)
-_ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
 class _Choice(StrEnum):
@@ -40,9 +39,9 @@ class Person(Protocol):
 def converse(draft: Draft, person: Person) -> Project | None:
     """Talk until the person says yes or no. However that ends, the draft does not outlive it."""
     # A closed terminal ends the input first, and its SIGHUP may come only during the clean-up.
-    with _handling(_ENDINGS, lambda _: None):
+    with handling(ENDINGS, lambda _: None):
         try:
-            with _handling(_ENDINGS, _leave), draft.held():
+            with handling(ENDINGS, _leave), draft.held():
                 return _converse(draft, person)
         finally:
             draft.discard()
@@ -78,7 +77,7 @@ def relay(draft: Draft, answer: str) -> Project | None:
 
 def hand_over(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
     """Give the terminal to a client. It has no timeout, and Ctrl-C is the client's to interpret."""
-    with _handling((signal.SIGINT, signal.SIGQUIT), lambda _: None):
+    with handling((signal.SIGINT, signal.SIGQUIT), lambda _: None):
         subprocess.run(command, cwd=folder, env={**environment, "PWD": str(folder)}, check=False)
 
 
@@ -144,13 +143,3 @@ def _conversation_environment(draft: Draft) -> dict[str, str]:
     environment = os.environ | draft.home.environment()
     path = os.pathsep.join([str(draft.skill / "scripts"), environment.get("PATH", os.defpath)])
     return environment | {"PATH": path, "PERPETUUM_HOME": str(draft.folder), "PERPETUUM_ROLE": "setup"}
-
-
-@contextmanager
-def _handling(numbers: Sequence[signal.Signals], handler: Callable[[int], None]) -> Iterator[None]:
-    before = {number: signal.signal(number, lambda caught, _: handler(caught)) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, previous in before.items():
-            signal.signal(number, previous)
