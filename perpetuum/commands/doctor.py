@@ -18,7 +18,7 @@ from perpetuum.harness.home import Home
 from perpetuum.harness.project import Project
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.team import Team, clients_of
-from perpetuum.report.pending import Need, project_pending
+from perpetuum.report.pending import Need, Pending, project_pending
 from perpetuum.timers import current_manager
 from perpetuum.timers.manager import Manager
 
@@ -42,7 +42,8 @@ def examine(
         # Or each program would be called missing, with the advice to install it.
         environment["PATH"] = path
     problems += lacking
-    problems += _project_findings(projects, environment, checks)
+    needs = {project.id: project_pending(project) for project in projects}
+    problems += _project_findings(projects, needs, environment, checks)
     if not projects and not any(client.find(environment["PATH"]) for client in CLIENTS.values()):
         titles = " nor ".join(client.title for client in CLIENTS.values())
         problems.append(Finding(f"Neither {titles} is on PATH.", "Install one of them, and sign in."))
@@ -50,7 +51,8 @@ def examine(
         problems += _unit_findings(manager, {None, *(project.id for project in projects)})
     if test:
         problems += _notification_findings(home)
-    advice = [*_home_advice(home, manager), *(found for project in projects for found in _advice(project))]
+    advice = list(_home_advice(home, manager))
+    advice += (found for project in projects for found in _advice(project, needs[project.id]))
     return Diagnosis([project.id for project in projects], list(dict.fromkeys(problems)), advice)
 
 
@@ -69,11 +71,14 @@ def _clients(projects: Sequence[Project]) -> list[str]:
 
 
 def _project_findings(
-    projects: Sequence[Project], environment: Mapping[str, str], checks: bool
+    projects: Sequence[Project],
+    needs: Mapping[str, list[Pending]],
+    environment: Mapping[str, str],
+    checks: bool,
 ) -> Iterator[Finding]:
     folders: dict[str, dict[Path, Team]] = defaultdict(dict)
     for project in projects:
-        yield from harness_findings(project)
+        yield from harness_findings(project, needs[project.id])
         with suppress(Unreadable, OSError):  # named just above
             config, team = project.config(), project.team()
             yield from team_findings(project, config, team, environment)
@@ -119,9 +124,9 @@ def _home_advice(home: Home, manager: Manager | None) -> Iterator[Finding]:
             yield Finding(problem, f"Put an Apprise URL under `notify` in {home.settings_path}.")
 
 
-def _advice(project: Project) -> Iterator[Finding]:
+def _advice(project: Project, needs: list[Pending]) -> Iterator[Finding]:
     # Only a run can meet a revoked login or a dialog, and only the next can tell that it has gone.
-    for need in project_pending(project):
+    for need in needs:
         if need.kind is Need.ESCALATION:
             ask = need.item and need.item.ask
             problem, remedy = (ask.background, ask.recommendation) if ask else (need.title, "Mend it.")

@@ -15,18 +15,17 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.project import Project
 from perpetuum.harness.team import Permissions, Team, Workspace
-from perpetuum.report.pending import Need, Pending, project_pending
+from perpetuum.report.pending import Need, Pending
 
 Environment = Mapping[str, str]
 
 
-def harness_findings(project: Project) -> list[Finding]:
-    needs = project_pending(project)
-    # There, a file that has stopped a run appears only as an escalation, which outlives the fault.
+def harness_findings(project: Project, needs: list[Pending]) -> list[Finding]:
+    # Among the needs, a file that has stopped a run appears only as an escalation, which outlives the fault.
     escalated = {need.item.ask.background for need in needs if need.item and need.item.ask}
     with suppress(OSError):
         unmended = [problem for problem in harness_problems(project) if problem in escalated]
-        needs += [Pending(project.id, Need.UNREADABLE, "", problem) for problem in unmended]
+        needs = needs + [Pending(project.id, Need.UNREADABLE, "", problem) for problem in unmended]
     return file_findings(needs)
 
 
