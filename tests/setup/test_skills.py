@@ -50,12 +50,16 @@ def test_both_skills_are_installed_for_both_clients_once(claude, capsys):
     assert snapshot(Path.home()) == before
 
 
-def test_an_untouched_older_copy_is_updated(claude, tmp_path, monkeypatch):
+def install_older(client, tmp_path, monkeypatch):
     older = shutil.copytree(SKILLS, tmp_path / "older", copy_function=shutil.copyfile)
     (older / "perpetuum/references/dropped.md").write_text("gone in the next version")
     with monkeypatch.context() as patch:
         patch.setattr(skills, "SKILLS", older)
-        assert run(["skill", "install", "--agent", "claude"]) == 0
+        assert run(["skill", "install", "--agent", client]) == 0
+
+
+def test_an_untouched_older_copy_is_updated(claude, tmp_path, monkeypatch):
+    install_older("claude", tmp_path, monkeypatch)
     assert (claude / "perpetuum/references/dropped.md").exists()
     assert run(["skill", "install", "--agent", "claude"]) == 0
     assert not (claude / "perpetuum/references/dropped.md").exists()
@@ -63,11 +67,7 @@ def test_an_untouched_older_copy_is_updated(claude, tmp_path, monkeypatch):
 
 
 def test_a_link_to_the_other_clients_copy_follows_its_update(claude, tmp_path, monkeypatch):
-    older = shutil.copytree(SKILLS, tmp_path / "older", copy_function=shutil.copyfile)
-    (older / "perpetuum/references/dropped.md").write_text("gone in the next version")
-    with monkeypatch.context() as patch:
-        patch.setattr(skills, "SKILLS", older)
-        assert run(["skill", "install", "--agent", "codex"]) == 0
+    install_older("codex", tmp_path, monkeypatch)
     claude.mkdir(parents=True)
     (claude / "perpetuum").symlink_to("../../.agents/skills/perpetuum")
     assert run(["skill", "install"]) == 0
