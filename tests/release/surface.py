@@ -1,0 +1,269 @@
+"""What the installed perpetuum offers to programs, as listings, and what it lacks of an earlier listing.
+
+A line of a listing is `SUBJECT: FACT FACT …`. A later release may add subjects and facts, and drop none.
+A fact that starts with `!` is a demand on the caller, so there it is the other way round.
+"""
+
+import argparse
+import io
+import json
+import re
+import shlex
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from datetime import timedelta
+from functools import reduce
+
+from perpetuum.cli import run
+from perpetuum.cli.parser import build_parser
+from perpetuum.harness.home import Home
+from perpetuum.harness.schedule import read_schedule
+from perpetuum.web.app import create_app
+from tests.release import python_names
+
+# Given in the folder of the delivery. `agent screen --json` is absent, since it needs a live run.
+JSON_COMMANDS = (
+    "status",
+    "status shop",
+    "pending",
+    "doctor",
+    "logs shop",
+    "project list",
+    "project next shop",
+    "story list shop",
+    "story list notes",
+    "story show shop S-done",
+    "story show shop S-waiting",
+    "deliver plan",
+    "deliver next",
+    "report shop",
+)
+EXITS = (
+    "--version",
+    "--help",
+    "nonsense",
+    "status",
+    "status nowhere",
+    "status --nonsense",
+    "pending",
+    "doctor",
+    "init",
+    "activate notes",
+    "install-units",
+    "install-units --target systemd",
+    "attach shop",
+    "project run notes",
+    "project stop shop",
+    "project schedule shop never",
+    "story show shop S-nothing",
+    "story create shop",
+    "story update shop S-open --depends-on S-ready",
+    "story archive shop S-candidate",
+    "answer shop Q-nothing Yes",
+    "agent report Done",
+    "deliver start 3",
+    "deliver finish",
+    "deliver verify 2",
+    "completion bash",
+)
+# By file and key: the attribute that gives it, and the values to try.
+SETTINGS = {
+    "activation.yaml": {
+        "timezone": ("timezone", "Asia/Tokyo"),
+        "report.enabled": ("report_enabled", "false"),
+        "report.time": ("report_time", "'07:30'"),
+        "service.host": ("host", "localhost"),
+        "service.port": ("port", "9000"),
+        "notify": ("notify", "[json://localhost]"),
+    },
+    "project.yaml": {
+        "name": ("name", "Store"),
+        "path": ("path", "/srv/store"),
+        "agent.kind": ("client", "claude", "codex"),
+    },
+    "schedule.yaml": {
+        "timezone": ("timezone", "Asia/Tokyo"),
+        "enabled": ("enabled", "false"),
+        "paused": ("paused", "true"),
+        "force_run": ("force_run", "true"),
+        "catch_up": ("catch_up", "12h"),
+        "idle_recheck": ("idle_recheck", "2d"),
+        "max_runs_per_day": ("max_runs_per_day", "3"),
+        "max_tokens_per_day": ("max_tokens_per_day", "500k"),
+    },
+    "team.md": {
+        "checks": ("checks", "[make]"),
+        "check_timeout": ("check_timeout", "1h"),
+        "language": ("language", "en", "zh"),
+        "permissions": ("permissions", "guarded", "full"),
+        "workspace": ("workspace", "folder", "merge", "branch"),
+        "max_rounds": ("max_rounds", "2"),
+        "stall_after": ("stall_after", "5m"),
+        "delegate": ("delegate", "builtin", "cc-use"),
+    }
+    | {
+        f"agents.{role}": ("agents", "codex")
+        for role in (
+            *("project_supervisor", "story_supervisor", "executor", "validator", "explorer", "reporter"),
+            *("orchestrator", "implementer", "fixer", "reviewer"),
+        )
+    },
+}
+_REQUIRED = {"project.yaml": {"path": "/srv/shop", "agent": "claude"}, "schedule.yaml": {"cron": "'@daily'"}}
+
+
+def call(*words, cwd="."):
+    """The command line, in this process: the exit status, stdout and stderr."""
+    out, err = io.StringIO(), io.StringIO()
+    with chdir(cwd), redirect_stdout(out), redirect_stderr(err):
+        try:
+            status = run(list(map(str, words)))
+        except SystemExit as ending:
+            status = ending.code
+    return status, out.getvalue(), err.getvalue()
+
+
+def commands(root):
+    return dict(_arguments("perpetuum", build_parser()))
+
+
+def _arguments(command, parser):
+    demands, position = set(), 0
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for word, child in action.choices.items():
+                yield from _arguments(f"{command} {word}".removeprefix("perpetuum "), child)
+            continue
+        position += not action.option_strings
+        names = action.option_strings or [f"#{position}"]
+        if action.required:
+            demands.add(f"!{names[-1]}")
+        if "--help" in names or "--home" in names:
+            demands.update(names)
+        else:
+            yield from ((f"{command} {name}", _argument_facts(action)) for name in names)
+    yield command, demands
+
+
+def _argument_facts(action):
+    facts = {"switch" if action.nargs == 0 else "value", *(f"choice={each}" for each in action.choices or ())}
+    if action.nargs in ("+", "*") or isinstance(action, argparse._AppendAction):
+        facts.add("many")
+    if action.choices:
+        facts.add("!choice")
+    if not action.option_strings:
+        facts.add(f"means={action.metavar or action.dest}")
+    if not action.required and action.nargs != 0:
+        facts.add(f"default={_word(action.default)}")
+    return facts
+
+
+def json_keys(root):
+    found = {}
+    for command in JSON_COMMANDS:
+        printed = call(*command.split(), "--json", cwd=root / "notes")[1]
+        found[command] = set(_keys("", json.loads(printed or "null")))
+    return found
+
+
+def _keys(path, value):
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield f"{path}.{key}"
+            yield from _keys(f"{path}.{key}", inner)
+    elif isinstance(value, list):
+        yield from [] if path else ["[]"]
+        for inner in value:
+            yield from _keys(f"{path}[]", inner)
+
+
+def exit_codes(root):
+    return {command: {str(call(*command.split(), cwd=root / "notes")[0])} for command in EXITS}
+
+
+def routes(root):
+    found = {}
+    for rule in create_app(Home(root / "home")).url_map.iter_rules():
+        found.setdefault(re.sub("<.*?>", "*", rule.rule), set()).update(rule.methods - {"HEAD", "OPTIONS"})
+    return found
+
+
+def settings(root):
+    home = Home(root / "settings")
+    (home.path / "projects/shop").mkdir(parents=True)
+    (home.path / "projects/shop/project.yaml").touch()
+    project = home.project("shop")
+    readers = {
+        "activation.yaml": home.settings,
+        "project.yaml": project.config,
+        "schedule.yaml": lambda: read_schedule(project),
+        "team.md": project.team,
+    }
+
+    def read(file, attribute, given):
+        text = "".join(f"{key}: {value}\n" for key, value in (_REQUIRED.get(file, {}) | given).items())
+        folder = home.path if file == "activation.yaml" else project.folder
+        (folder / file).write_text(f"---\n{text}---\n" if file == "team.md" else text)
+        found = readers[file]()
+        return _word(getattr(found, attribute)) + "(warned)" * bool(found.warnings)
+
+    found = {}
+    for file, keys in SETTINGS.items():
+        for key, (attribute, *values) in keys.items():
+            top, *below = key.split(".")
+            facts = found[f"{file} {key}"] = set()
+            if key != "timezone" and top not in _REQUIRED.get(file, {}):  # A zone's default is the machine's.
+                facts.add(f"default={read(file, attribute, {})}")
+            for value in values:
+                nested = reduce(lambda inner, name: f"{{{name}: {inner}}}", below, value)
+                facts.add(f"{value}={read(file, attribute, {top: nested})}")
+    return found
+
+
+def units(root):
+    """Each file's name, and for a service the command that it gives."""
+    found = {}
+    for target in ("systemd", "launchd"):
+        call("install-units", "--target", target, "--output", root / target)
+        for file in (root / target).glob("*"):
+            starts = unit_commands(file.read_text())
+            found[f"{target} {file.name}"] = {",".join(words[2:]) for words in starts}
+    return found
+
+
+def unit_commands(text):
+    """The words after `-m perpetuum` in a systemd unit, which begin with `--home DIR`."""
+    lines = (shlex.split(line) for line in re.findall(r"(?m)^Exec\w+=(.*)", text))
+    return [words[words.index("perpetuum") + 1 :] for words in lines if "perpetuum" in words]
+
+
+def _word(value):
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.0f}s"
+    return json.dumps(value, default=str, separators=(",", ":")).replace('"', "").replace(" ", "_")
+
+
+LISTINGS = (commands, routes, settings, units, json_keys, exit_codes)
+
+
+def write(release, root):
+    listings = {listing.__name__: listing(root) for listing in LISTINGS}
+    listings |= {"modules": python_names.modules(), "signatures": python_names.signatures()}
+    for name, listing in listings.items():
+        lines = (
+            " ".join([f"{subject}:", *sorted(facts)]) + "\n" for subject, facts in sorted(listing.items())
+        )
+        (release / f"{name}.txt").write_text("".join(lines), encoding="utf-8")
+
+
+def read(release, name):
+    lines = (f"{line} ".partition(": ") for line in (release / f"{name}.txt").read_text("utf-8").splitlines())
+    return {subject: set(facts.split()) for subject, _, facts in lines}
+
+
+def missing(then, now):
+    for subject, facts in then.items():
+        if subject not in now:
+            yield f"{subject}: is gone"
+            continue
+        yield from (f"{subject}: lacks {fact}" for fact in sorted(facts - now[subject]) if fact[0] != "!")
+        yield from (f"{subject}: now demands {fact[1:]}" for fact in now[subject] - facts if fact[0] == "!")
