@@ -1,1 +1,5 @@
 """Keeps coding agents working on a project, woken by the timers of the operating system."""
+
+from perpetuum import moved
+
+moved.install()

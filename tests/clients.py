@@ -4,9 +4,10 @@ import os
 
 import pytest
 
+from perpetuum.client_names import ClientName
 from perpetuum.rehearsal.stage import bundled_clients
 
-CLIENT_NAMES = ("claude", "codex")
+CLIENT_NAMES = tuple(name.value for name in ClientName)
 
 
 def link_clients(folder):

@@ -9,20 +9,21 @@ from zoneinfo import ZoneInfo
 import psutil
 import pytest
 
-from perpetuum.commands.runs import live_run, stop_run
+from perpetuum.commands.runs import stop_run
+from perpetuum.formats.yaml_edit import dump_yaml
 from perpetuum.harness.config import Config
-from perpetuum.harness.desk import open_items
+from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
-from perpetuum.harness.records import read_runs
-from perpetuum.harness.runtime import update_state
+from perpetuum.harness.runtime.records import read_runs
+from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.stories import add_story, load_story
-from perpetuum.harness.yaml_edit import dump_yaml
+from perpetuum.harness.stories.store import add_story, load_story
 from perpetuum.rehearsal.cast import Cast, Cue
 from perpetuum.rehearsal.model import ScriptedModel
 from perpetuum.rehearsal.stage import prepare_clients
-from perpetuum.run.scene import Scene
+from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.liveness import live_run
 from tests.support import wait_for
 
 
@@ -45,9 +46,11 @@ class Shop:
     def story(self, id):
         return load_story(self.project, id)
 
-    def scene(self):
+    def context(self):
         project = self.project
-        return Scene(project, project.config(), project.team(), ZoneInfo("UTC"), datetime.now(UTC), "tick")
+        return RunContext(
+            project, project.config(), project.team(), ZoneInfo("UTC"), datetime.now(UTC), "tick"
+        )
 
     def make_tick_due(self, **schedule):
         """As if a tick had just fallen."""

@@ -1,1 +1,1 @@
-"""tmux, and one module per client."""
+"""Agents' terminals: tmux, the clients in it, and their processes."""

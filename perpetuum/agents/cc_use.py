@@ -45,7 +45,7 @@ def started_pid(folder: Path) -> int | None:
         return None
 
 
-def hand_over(folder: Path, prompt: str) -> str:
+def write_prompt(folder: Path, prompt: str) -> str:
     """One line, because cc-use would send Claude Code each line as a prompt of its own."""
     write_atomic(folder / "prompt.md", prompt)
     return f"Read all of {folder / 'prompt.md'} and do what it says."

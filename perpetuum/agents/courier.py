@@ -1,6 +1,6 @@
 """Getting one message into a client's input box, whole and once, past whatever a person left there."""
 
-from perpetuum.agents.protocol import Client
+from perpetuum.agents.clients.protocol import Client
 from perpetuum.agents.tmux import Tmux
 
 _TYPING_PAUSE = 10  # a draft that changed more recently is still being typed
@@ -9,7 +9,10 @@ _RETRY = 2
 
 
 class Courier:
-    """Its methods take the draft from a screen that was just recognised, so no key goes anywhere else."""
+    """One message on its way into an input box.
+
+    Its methods take the draft from a screen that was just recognised, so no key goes anywhere else.
+    """
 
     def __init__(self, tmux: Tmux, client: Client, agent: str, message: str, text: str, now: float) -> None:
         self.message = message

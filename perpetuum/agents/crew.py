@@ -10,7 +10,8 @@ from datetime import timedelta
 from pathlib import Path
 
 from perpetuum.agents import cc_use
-from perpetuum.agents.client import CLIENTS, ClientMissing, Launch
+from perpetuum.agents.clients.protocol import Launch
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER, agent_environment
 from perpetuum.agents.launcher import start_prompt, write_launcher, write_shim
 from perpetuum.agents.processes import end_marked, identify, sweep
@@ -19,13 +20,14 @@ from perpetuum.agents.terminal import Terminal
 from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed
 from perpetuum.files import write_atomic
-from perpetuum.harness.records import ProcessId
-
-__all__ = ["ClientMissing", "Crew"]
+from perpetuum.harness.runtime.records import ProcessId
 
 
 class Crew:
-    """The default clock stops while the machine sleeps, on Linux and on macOS."""
+    """The agents' terminals of one run: starts them, hears them, types into them and ends them.
+
+    The default clock stops while the machine sleeps, on Linux and on macOS.
+    """
 
     def __init__(
         self,
@@ -67,7 +69,7 @@ class Crew:
         cc_use.write_stand_ins(folder, CLIENTS, launcher)
         self._tmux.set_default_command(cc_use.write_shell(folder.parent))
         self._terminals[launch.name] = terminal
-        return cc_use.hand_over(folder, launch.prompt)
+        return cc_use.write_prompt(folder, launch.prompt)
 
     def process(self, name: str) -> ProcessId | None:
         """None until an expected child has started, and once an agent is stopped."""

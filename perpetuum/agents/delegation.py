@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from perpetuum.agents.client import CLIENTS, Problem
-from perpetuum.agents.protocol import Environment
+from perpetuum.agents.clients.protocol import Environment
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.harness.config import Config
-from perpetuum.harness.team import Delegate, Permissions, Team
+from perpetuum.harness.team import Delegate, Permissions, Team, client_for
+from perpetuum.problem import Problem
+from perpetuum.roles import CHILDREN
 
 STATE_FOLDER = ".cc-use"
-_PARENTS = ("project-supervisor", "story-supervisor", "orchestrator")
 _OTHERWISE = "or set `delegate: builtin` in team.md."
 
 
@@ -21,7 +22,7 @@ def delegation_problems(config: Config, team: Team, environment: Environment) ->
     problems = []
     if team.permissions is not Permissions.FULL:
         problems.append(Problem("`delegate: cc-use` needs `permissions: full`.", f"Set that, {_OTHERWISE}"))
-    for name in sorted({team.agents.get(role, config.client) for role in _PARENTS}):
+    for name in sorted({client_for(role, config, team) for role in CHILDREN}):
         if not any(
             (folder / "cc-use" / "SKILL.md").is_file() for folder in _folders(name, config, environment)
         ):

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 
+from perpetuum.client_names import SETTINGS_VARIABLES
+
 RUN_MARKER = "PERPETUUM_RUN"  # on every process of a run
 TERMINAL_MARKER = "PERPETUUM_TERMINAL"  # on every process of one agent; the hook writes there
 
@@ -12,7 +14,7 @@ ALLOWED = frozenset(
         *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"),
         "DBUS_SESSION_BUS_ADDRESS",  # the keyring, where a login may be kept
         "SSH_AUTH_SOCK",  # signed commits and private dependencies
-        *("CLAUDE_CONFIG_DIR", "CODEX_HOME"),
+        *SETTINGS_VARIABLES.values(),
     }
 )
 

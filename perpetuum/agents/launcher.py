@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from perpetuum.agents.protocol import Environment
+from perpetuum.agents.clients.protocol import Environment
 from perpetuum.files import write_atomic
 
 # Linux refuses one argument of 128 KiB.

@@ -11,7 +11,7 @@ import psutil
 from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed
-from perpetuum.harness.records import ProcessId
+from perpetuum.harness.runtime.records import ProcessId
 
 _GRACE_SECONDS = 0.7
 _KILL_ROUNDS = 5

@@ -8,19 +8,19 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from perpetuum.agents.cc_use import started_pid
+from perpetuum.agents.clients.events import Failure, Prompted
+from perpetuum.agents.clients.protocol import Client, Launch
+from perpetuum.agents.clients.transcripts import Reader
 from perpetuum.agents.courier import Courier
-from perpetuum.agents.events import Failure, Prompted
 from perpetuum.agents.launcher import as_text
 from perpetuum.agents.processes import identify, is_alive
-from perpetuum.agents.protocol import Client, Launch
 from perpetuum.agents.screens import name_dialog, open_by_hand
 from perpetuum.agents.signals import Cause, Delivered, Fault, Idle, Signal
 from perpetuum.agents.tmux import Tmux
-from perpetuum.agents.transcripts import Reader
-from perpetuum.agents.watch import Watch
-from perpetuum.durations import describe_duration
+from perpetuum.agents.turns import TurnTracker
 from perpetuum.errors import Failed
-from perpetuum.harness.records import ProcessId
+from perpetuum.formats.durations import describe_duration
+from perpetuum.harness.runtime.records import ProcessId
 
 # In seconds.
 _LOOK_WHILE_STARTING = 3
@@ -47,7 +47,7 @@ class Terminal:
         self._handed_over = not launch.prompt
         self._workplace = launch.folder
         self._hooks = str(folder / "hooks")
-        self._watch = Watch(launch.name, now)
+        self._turn = TurnTracker(launch.name, now)
         self._couriers: deque[Courier] = deque()
         self._faulted = False
         self._checked = self._looked = self._waiting_since = now
@@ -90,7 +90,7 @@ class Terminal:
             if isinstance(event, Failure):
                 yield self._failed(event)
                 continue
-            signal: Signal | None = self._watch.take(event, now)
+            signal: Signal | None = self._turn.take(event, now)
             if isinstance(event, Prompted) and self._couriers and self._couriers[0].heading in event.text:
                 signal = self._confirm(self._couriers[0], now) or signal
             if isinstance(signal, Idle):
@@ -118,9 +118,9 @@ class Terminal:
     def _courier_due(self, now: float) -> Courier | None:
         while self._couriers and self._couriers[0].finished:
             self._couriers.popleft()
-        if not self._couriers or not self._watch.started or now < self._couriers[0].due:
+        if not self._couriers or not self._turn.started or now < self._couriers[0].due:
             return None
-        return self._couriers[0] if self._couriers[0].confirmed or not self._watch.busy else None
+        return self._couriers[0] if self._couriers[0].confirmed or not self._turn.busy else None
 
     def _look(self, now: float) -> Fault | None:
         """No hook fires for a dialog, so silence is the signal, and the screen says what is wrong."""
@@ -146,12 +146,12 @@ class Terminal:
         return None
 
     def _is_too_quiet(self, now: float) -> bool:
-        if not self._watch.started:
+        if not self._turn.started:
             return bool(self.process) and now - self._looked >= _LOOK_WHILE_STARTING
-        return self._watch.busy and now - max(self._looked, self._watch.heard) >= _LOOK_WHILE_SILENT
+        return self._turn.busy and now - max(self._looked, self._turn.heard) >= _LOOK_WHILE_SILENT
 
     def _blocked(self, screen: str, now: float) -> Fault | None:
-        if self._unknown_since is None or self._unknown_since < self._watch.heard:
+        if self._unknown_since is None or self._unknown_since < self._turn.heard:
             self._unknown_since = now
         dialog = name_dialog(screen, self._client.dialogs)
         patience = _KNOWN_DIALOG if dialog else _UNKNOWN_SCREEN
@@ -164,17 +164,17 @@ class Terminal:
         return self._fault(Cause.DIALOG, "shows a screen that perpetuum does not know")
 
     def _overdue(self, now: float, stall_after: float) -> Idle | Fault | None:
-        watch = self._watch
-        if idle := watch.overdue(now, stall_after):
+        turn = self._turn
+        if idle := turn.overdue(now, stall_after):
             self._waiting_since = now
             return idle
-        if watch.stalled(now, stall_after, in_tool=self.reader.in_tool):
+        if turn.stalled(now, stall_after, in_tool=self.reader.in_tool):
             what = "a tool call" if self.reader.in_tool else "its model"
-            silence = describe_duration(timedelta(seconds=now - watch.heard))
+            silence = describe_duration(timedelta(seconds=now - turn.heard))
             return self._fault(Cause.STALLED, f"has waited for {what} for {silence}")
         waited = now - self._waiting_since
-        if watch.started:
-            if self._couriers and not watch.busy and waited >= _UNTAKEN_MESSAGE:
+        if turn.started:
+            if self._couriers and not turn.busy and waited >= _UNTAKEN_MESSAGE:
                 return self._fault(Cause.STALLED, "does not take its message")
         elif self._handed_over:
             if waited >= _UNSTARTED_CHILD:
@@ -184,7 +184,7 @@ class Terminal:
         return None
 
     def _died(self) -> Fault:
-        if self._watch.started:
+        if self._turn.started:
             return self._fault(Cause.DIED, "has exited")
         said = " ".join(self.screen().partition("Pane is dead")[0].split())[-300:]
         # A client that cannot start says why. One that is killed, or loses its terminal, does not.

@@ -2,8 +2,8 @@
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text
 from perpetuum.cli.output import print_json
-from perpetuum.run import requests
 from perpetuum.run.requests import submit
+from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, Stop, Wait
 
 _child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
@@ -25,7 +25,7 @@ def start(role: str, *, story: str | None = None, task: str | None = None, brief
     Example:
       perpetuum agent start executor --brief "Add the CSV export. The Story lists the criteria."
     """
-    print(submit(requests.Start(role, brief, story, task)))
+    print(submit(Start(role, brief, story, task)))
 
 
 @_child_arg
@@ -36,7 +36,7 @@ def send(name: str, text: str) -> None:
     Example:
       perpetuum agent send executor "The header row is missing. Add it, with a test."
     """
-    print(submit(requests.Send(name, text)))
+    print(submit(Send(name, text)))
 
 
 @_child_arg
@@ -47,7 +47,7 @@ def screen(name: str, *, json: bool = False) -> None:
     Example:
       perpetuum agent screen executor
     """
-    shown = submit(requests.Screen(name))
+    shown = submit(Screen(name))
     if json:
         print_json({"screen": shown})
     else:
@@ -61,7 +61,7 @@ def stop(name: str) -> None:
     Example:
       perpetuum agent stop implementer-2
     """
-    print(submit(requests.Stop(name)))
+    print(submit(Stop(name)))
 
 
 @text("text", help="your result")
@@ -71,7 +71,7 @@ def report(text: str) -> None:
     Example:
       perpetuum agent report "The export works; 14 tests pass; committed as 3f2a91c."
     """
-    print(submit(requests.Report(text)))
+    print(submit(Report(text)))
 
 
 @project_arg
@@ -83,7 +83,7 @@ def accept(project: str, story: str, *, evidence: str) -> None:
     Example:
       perpetuum story accept shop S-20270104-002 --evidence "Exported 3 orders; the file opens; totals match."
     """
-    print(submit(requests.Accept(story, evidence), project))
+    print(submit(Accept(story, evidence), project))
 
 
 @project_arg
@@ -95,7 +95,7 @@ def reject(project: str, story: str, *, reason: str) -> None:
     Example:
       perpetuum story reject shop S-20270104-002 --reason "A comma in a name splits the column."
     """
-    print(submit(requests.Reject(story, reason), project))
+    print(submit(Reject(story, reason), project))
 
 
 @project_arg
@@ -114,4 +114,4 @@ def wait(
     Example:
       perpetuum story wait shop S-20270104-002 --waiting-on human --reason "No currency" --resume "Set it"
     """
-    print(submit(requests.Wait(story, waiting_on, reason, resume, recheck), project))
+    print(submit(Wait(story, waiting_on, reason, resume, recheck), project))

@@ -10,7 +10,7 @@ from perpetuum.delivery.approvals import Stage
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.overview import Overview
 from perpetuum.delivery.progress import glance, outcome, plan_lines, summary
-from perpetuum.delivery.state import Verdict
+from perpetuum.delivery.state import ReviewVerdict
 
 _task_arg = arg("task", metavar="TASK", help="the task's id, such as 3, 1.2 or fix-1")
 
@@ -119,7 +119,7 @@ def merge(task: str) -> None:
 
 
 @arg("milestone", metavar="MILESTONE", help="its number, or `final` for the whole codebase")
-@arg("--verdict", choices=[verdict.value for verdict in Verdict], help="the reviewer's verdict")
+@arg("--verdict", choices=[verdict.value for verdict in ReviewVerdict], help="the reviewer's verdict")
 @text("--findings", required=False, help="a list; each has file, line, severity, reason and a suggested fix")
 @text("--architecture", required=False, help="components, connections, patterns and debt, for progress.md")
 @arg("--commit", help="the commit that was read; refused if the target has moved on")
@@ -137,7 +137,7 @@ def review(
       perpetuum deliver review 1 --verdict request-changes --findings-file /tmp/findings.md
     """
     recorded, overview = reviews.review(
-        _here(), milestone, Verdict(verdict), findings or "", architecture or "", commit
+        _here(), milestone, ReviewVerdict(verdict), findings or "", architecture or "", commit
     )
     print(f"{outcome(recorded)}.")
     _print_next(overview)
@@ -196,10 +196,10 @@ def run(*, project: str | None = None) -> None:
     Example:
       perpetuum deliver run
     """
-    from perpetuum.commands.deliver import hand_over
+    from perpetuum.commands.deliver import schedule_delivery
     from perpetuum.harness.home import Home
 
-    handover = hand_over(Home.current(), _here(), project)
+    handover = schedule_delivery(Home.current(), _here(), project)
     _warn(handover.warnings)
     id, story = handover.project.id, handover.story
     print(f"Project {id} has the plan as a Story ({story.status}). To start now: perpetuum project run {id}")

@@ -3,7 +3,7 @@
 import shlex
 import sys
 
-from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli.options import arg
 from perpetuum.harness.history import read_history
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, warn
 from perpetuum.commands import desk
-from perpetuum.harness.desk import Ask, Kind
+from perpetuum.formats.markdown import one_line
+from perpetuum.harness.desk.items import Ask, ItemKind
 from perpetuum.harness.home import Home
-from perpetuum.harness.markdown import one_line
 
 if TYPE_CHECKING:
-    from perpetuum.commands.pending import Pending
+    from perpetuum.health.pending import Pending
 
 _PARTS = {
     "background": "what led here",
@@ -72,7 +72,7 @@ def ask(project: str, **flags: Any) -> None:
       perpetuum ask shop --background "Prices have no currency" --impact "The export waits" \\
         --evidence "See orders.py" --recommendation "Euros" --decision "Which currency?"
     """
-    _raise(project, Kind.QUESTION, flags)
+    _raise(project, ItemKind.QUESTION, flags)
 
 
 @_ask_arguments
@@ -83,7 +83,7 @@ def escalate(project: str, **flags: Any) -> None:
       perpetuum escalate shop --background "The test database is down" --impact "No check can pass" \\
         --evidence "Connection refused" --recommendation "Start it" --decision "Start PostgreSQL"
     """
-    _raise(project, Kind.ESCALATION, flags)
+    _raise(project, ItemKind.ESCALATION, flags)
 
 
 @project_arg
@@ -109,7 +109,7 @@ def pending(project: str | None = None, *, json: bool = False) -> None:
     Example:
       perpetuum pending
     """
-    from perpetuum.commands.pending import pending as find_pending
+    from perpetuum.health.survey import pending as find_pending
 
     home = Home.current()
     found = find_pending(home, home.project(project) if project else None)
@@ -119,7 +119,7 @@ def pending(project: str | None = None, *, json: bool = False) -> None:
         print("\n\n".join(map(_describe, found)) or "Nothing waits for you.")
 
 
-def _raise(project: str, kind: Kind, flags: dict[str, Any]) -> None:
+def _raise(project: str, kind: ItemKind, flags: dict[str, Any]) -> None:
     ask = Ask(**{part: flags[part] for part in _PARTS})
     item, warnings = desk.raise_item(Home.current().project(project), kind, ask, flags["story"])
     warn(*warnings)

@@ -4,10 +4,10 @@ from textwrap import indent
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress
-from perpetuum.commands.doctor import Diagnosis, examine
 from perpetuum.errors import Failed
+from perpetuum.formats.markdown import printable
 from perpetuum.harness.home import Home
-from perpetuum.harness.markdown import printable
+from perpetuum.health.doctor.diagnosis import Diagnosis, examine
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="only this project, and what all share")
@@ -40,12 +40,12 @@ def doctor(project: str | None, *, checks: bool = False, notify: bool = False, j
 
 
 def show(diagnosis: Diagnosis) -> None:
-    for label, findings in (("Note", diagnosis.advice), ("Problem", diagnosis.problems)):
-        for finding in findings:
-            first, _, more = printable(finding.problem).partition("\n")
-            print(f"{label}{f' in {finding.project}' if finding.project else ''}: {first}")
+    for label, problems in (("Note", diagnosis.advice), ("Problem", diagnosis.problems)):
+        for problem in problems:
+            first, _, more = printable(problem.problem).partition("\n")
+            print(f"{label}{f' in {problem.project}' if problem.project else ''}: {first}")
             print(indent(more + "\n", "    ") if more else "", end="")
-            print(f"  {printable(finding.fix)}\n", flush=True)
+            print(f"  {printable(problem.fix)}\n", flush=True)
 
 
 def counted(diagnosis: Diagnosis) -> str:

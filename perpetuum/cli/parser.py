@@ -13,9 +13,9 @@ import argh
 from argh.assembling import NameMappingPolicy
 
 from perpetuum.cli.options import add_twins, declared_names, read_twins
-from perpetuum.cli.table import COMMANDS, GROUPS, HUMAN_ONLY
+from perpetuum.cli.table import COMMANDS, GROUPS
 from perpetuum.errors import Refused
-from perpetuum.harness.caller import only_the_human
+from perpetuum.rights import require_right
 
 _ABOUT = """Keeps Claude Code and Codex working on your project overnight, for weeks.
 
@@ -77,8 +77,7 @@ def dispatch(argv: Sequence[str]) -> None:
 
         argcomplete.autocomplete(parser)
     arguments = parser.parse_args(argv or ["--help"])
-    if (command := vars(arguments).pop("command")) in HUMAN_ONLY:
-        only_the_human(f"run `perpetuum {command}`")
+    require_right(vars(arguments).pop("command"))
     if arguments.home:
         os.environ["PERPETUUM_HOME"] = arguments.home
     read_twins(arguments, arguments.function)

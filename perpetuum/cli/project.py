@@ -4,9 +4,9 @@ from pathlib import Path
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text
 from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.client_names import ClientName
 from perpetuum.errors import Unreadable
-from perpetuum.harness.home import Home
-from perpetuum.harness.project import Project
+from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
 
 
@@ -25,7 +25,7 @@ def init() -> None:
 @arg("--cron", action="append", required=True, metavar="EXPR", help="a cron line or plain words; repeats")
 @arg("--id", help="a short name for commands and units (default: from the folder's name)")
 @arg("--name", help="the name to show (default: the folder's name)")
-@arg("--agent", metavar="CLIENT", help="claude or codex (default: the first that is installed)")
+@arg("--agent", metavar="CLIENT", help=f"{' or '.join(ClientName)} (default: the first that is installed)")
 @arg("--timezone", metavar="ZONE", help="the schedule's IANA time zone (default: the home's)")
 @text("--goal", required=False, help="the long-term aim; a project without one does not run")
 @arg("--check", action="append", metavar="CMD", help="must pass before a Story is done; repeats")
@@ -76,7 +76,7 @@ def list_projects(*, json: bool = False) -> None:
     Example:
       perpetuum project list --json
     """
-    from perpetuum.commands.listing import list_project
+    from perpetuum.health.listing import list_project
 
     listed = [list_project(project) for project in Home.current().projects()]
     warn(*(problem for project in listed for problem in project.problems))

@@ -2,9 +2,9 @@
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress, warn
-from perpetuum.commands.report import write_reports
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home
+from perpetuum.report.daily import write_reports
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="only this project (default: all)")

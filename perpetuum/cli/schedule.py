@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, warn
 from perpetuum.commands import schedule as commands
+from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused
-from perpetuum.harness.home import Home
-from perpetuum.harness.project import Project
+from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
 
 _MOST_RUNS = 10_000
@@ -25,7 +25,7 @@ def schedule(project: str, expressions: list[str], *, timezone: str | None = Non
       perpetuum project schedule shop 'weekdays at 9am'
     """
     found = Home.current().project(project)
-    _confirm(found, commands.set_schedule(found, commands.read_plain("\n".join(expressions)), timezone))
+    _confirm(found, commands.set_schedule(found, read_plain("\n".join(expressions)), timezone))
 
 
 @project_arg

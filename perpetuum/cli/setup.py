@@ -5,22 +5,23 @@ import termios
 from datetime import UTC, datetime
 from pathlib import Path
 
-from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli.doctor import counted, show
 from perpetuum.cli.options import arg, text
 from perpetuum.cli.output import progress
-from perpetuum.commands import setup as flow
-from perpetuum.commands import setup_draft, skills
-from perpetuum.commands.doctor import examine
-from perpetuum.commands.setup_draft import Draft
-from perpetuum.commands.setup_preflight import preflight
-from perpetuum.commands.setup_words import facts
-from perpetuum.commands.status import project_status
+from perpetuum.client_names import ClientName
+from perpetuum.commands import skills
+from perpetuum.commands.setup import conversation as flow
+from perpetuum.commands.setup import draft as setup_draft
+from perpetuum.commands.setup.draft import Draft
+from perpetuum.commands.setup.preflight import preflight
+from perpetuum.commands.setup.summary import facts
 from perpetuum.errors import Failed, Refused
-from perpetuum.harness.caller import only_the_human
-from perpetuum.harness.home import Home
-from perpetuum.harness.markdown import printable
-from perpetuum.harness.project import Project
+from perpetuum.formats.markdown import printable
+from perpetuum.harness.home import Home, Project
+from perpetuum.health.doctor.diagnosis import examine
+from perpetuum.health.status import project_status
+from perpetuum.rights import require_right
 
 
 class _Absent:
@@ -52,7 +53,7 @@ class _AtTerminal(_Absent):
 
 
 @arg("path", metavar="PATH", nargs="?", help="the folder that the agents will work in")
-@arg("--agent", metavar="CLIENT", help="claude or codex (default: the first that is installed)")
+@arg("--agent", metavar="CLIENT", help=f"{' or '.join(ClientName)} (default: the first that is installed)")
 @arg("--id", help="a short name for commands and units (default: from the folder's name)")
 @arg("--prepare", help="open no client: make a draft for the agent that you are already talking to")
 @arg("--draft", metavar="DIR", help="show such a draft's summary, and ask whether to create it")
@@ -81,7 +82,7 @@ def setup(
         return
     if not path or check or answer is not None:
         raise Refused("Give the project's folder, as in `perpetuum setup .`, or a draft with --draft.")
-    only_the_human("set up a project")
+    require_right("setting up")
     if prepare:
         print(facts(setup_draft.prepare(Home.current(), Path(path), id=id, client=agent)))
         return
@@ -117,7 +118,7 @@ def _settle(draft: Draft, check: bool, answer: str | None) -> None:
     elif answer is not None:
         _finish(flow.relay(draft, answer), _Absent())
     else:
-        only_the_human("set up a project")
+        require_right("setting up")
         person = _AtTerminal()
         _finish(flow.confirm(draft, person), person)
 

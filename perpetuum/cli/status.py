@@ -7,12 +7,14 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json
-from perpetuum.commands.pending import Pending, Timers
-from perpetuum.commands.status import ProjectState, ProjectStatus, overview
-from perpetuum.durations import describe_duration
+from perpetuum.formats.durations import describe_duration
+from perpetuum.formats.markdown import one_line
+from perpetuum.formats.text import clipped
 from perpetuum.harness.home import Home
-from perpetuum.harness.markdown import one_line
-from perpetuum.harness.records import AgentRecord, RunRecord, describe_tokens
+from perpetuum.harness.runtime.records import AgentRecord, RunRecord, describe_tokens
+from perpetuum.health.pending import Pending, Timers
+from perpetuum.health.status import ProjectStatus, overview
+from perpetuum.run.gate import ProjectState
 
 _MOST_NEEDS = 5
 _FIRST_STEP = """No projects yet in {home}.
@@ -115,7 +117,7 @@ def _row(label: str, text: str) -> str:
 
 
 def _short(text: str) -> str:
-    return line if len(line := one_line(text)) <= 160 else line[:159] + "…"
+    return clipped(one_line(text), 160)
 
 
 def _bold(text: str) -> str:

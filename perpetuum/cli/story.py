@@ -5,12 +5,12 @@ from typing import Any
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.errors import Refused
-from perpetuum.harness.home import Home
-from perpetuum.harness.markdown import one_line, printable, stamp
-from perpetuum.harness.project import Project
-from perpetuum.harness.stories import Board, board_problems, load_board, load_story
-from perpetuum.harness.story import Status, Story
-from perpetuum.harness.story_file import story_warnings
+from perpetuum.formats.markdown import one_line, printable, stamp
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.file import story_warnings
+from perpetuum.harness.stories.store import backlog_problems, load_backlog, load_story
+from perpetuum.harness.stories.story import Status, Story
 
 _PLURALS = {"label": "labels", "check": "checks"}
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
@@ -35,7 +35,7 @@ def list_stories(project: str, *, json: bool = False) -> None:
       perpetuum story list shop --json
     """
     found = Home.current().project(project)
-    board = load_board(found)
+    board = load_backlog(found)
     if json:
         print_json([story.metadata() | {"path": str(story.path)} for story in board.stories])
     elif board.stories:
@@ -46,7 +46,7 @@ def list_stories(project: str, *, json: bool = False) -> None:
         print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
     elif not board.broken:
         print(f"No Stories yet. Add one with `perpetuum story create {project} --title … --summary …`.")
-    warn(*board_problems(found, board))
+    warn(*backlog_problems(found, board))
 
 
 @project_arg
@@ -133,7 +133,7 @@ def _confirm(story: Story) -> None:
     print(f"{story.id}  {story.status}  {story.priority}  {one_line(story.title)}")
 
 
-def _standing(board: Board, story: Story) -> str:
+def _standing(board: Backlog, story: Story) -> str:
     if story.status is Status.READY and (unmet := board.unmet_dependencies(story)):
         return f"ready after {_joined(tuple(unmet))}"
     if story.status is Status.DONE and story.verdict:
@@ -150,8 +150,8 @@ def _status(story: Story) -> str:
 
 
 def _facts(project: Project, story: Story) -> dict[str, str | None]:
-    from perpetuum.harness.records import describe_tokens
-    from perpetuum.harness.usage import read_usage
+    from perpetuum.harness.runtime.records import describe_tokens
+    from perpetuum.harness.runtime.usage import read_usage
 
     tokens = read_usage(project).stories.get(story.id)
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)

@@ -61,19 +61,6 @@ COMMANDS = {
     "skill install": "setup:install_skills",
 }
 
-# With these an agent would get round the schedule, the budgets or the human's yes, or end the human's runs.
-HUMAN_ONLY = (
-    "install-units",
-    "uninstall-units",
-    "start",
-    "stop",
-    "restart",
-    "activate",
-    "project add",
-    "project resume",
-    "project run",
-    "project stop",
-)
 
 GROUPS = {
     "project": "Add, schedule, pause and run projects.",

@@ -8,7 +8,7 @@ from pathlib import Path
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, progress, warn
 from perpetuum.commands import units
-from perpetuum.commands.unit_logs import read_log
+from perpetuum.commands.logs import read_log
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
 from perpetuum.timers.crontab import crontab_lines

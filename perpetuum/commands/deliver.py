@@ -1,47 +1,50 @@
 """Handing an approved plan to the timer."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.delivery.delivery import Delivery, Session
-from perpetuum.delivery.roles import require_role
-from perpetuum.errors import Refused, Unreadable
-from perpetuum.harness.home import Home
-from perpetuum.harness.markdown import quoted
-from perpetuum.harness.project import Project
+from perpetuum.errors import Refused
+from perpetuum.formats.markdown import quoted
+from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories import add_story, load_board
-from perpetuum.harness.story import Kind, Section, Story
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.stories.store import add_story, load_backlog
+from perpetuum.harness.stories.story import Section, Story, StoryKind
+from perpetuum.harness.team import Permissions, client_for
+from perpetuum.rights import require_right
+from perpetuum.roles import Role
+from perpetuum.run.gate import standing_holds
 
 # It passes only after the final review, and only if the delivery's own checks do.
 _CHECK = "perpetuum deliver finish"
 
 
 @dataclass(frozen=True)
-class Handover:
+class ScheduledDelivery:
     project: Project
     story: Story
     warnings: tuple[str, ...]
 
 
-def hand_over(home: Home, delivery: Delivery, project_id: str | None = None) -> Handover:
+def schedule_delivery(home: Home, delivery: Delivery, project_id: str | None = None) -> ScheduledDelivery:
     """Make the delivery Story, unless the project has an open one."""
-    require_role("run")
+    require_right("deliver run")
     with delivery.changing() as session:
         session.require_open()
         project = _project(home, delivery, project_id)
         warnings = _obstacles(project, session)
         with project.changing():
-            stories = load_board(project).stories
+            stories = load_backlog(project).stories
             story = next(
-                (each for each in stories if each.kind == Kind.DELIVERY and each.status.is_open), None
+                (each for each in stories if each.kind == StoryKind.DELIVERY and each.status.is_open), None
             )
-            return Handover(project, story or _add(project, session), warnings)
+            return ScheduledDelivery(project, story or _add(project, session), warnings)
 
 
 def _project(home: Home, delivery: Delivery, id: str | None) -> Project:
     candidates = [home.project(id)] if id else home.projects()
-    projects = [project for project in candidates if _works_in(project, delivery)]
+    projects = [project for project in candidates if project.works_in(delivery.root)]
     if len(projects) > 1:
         ids = ", ".join(project.id for project in projects)
         raise Refused(f"Several projects work in {delivery.root}: {ids}. Name one with --project.")
@@ -53,28 +56,18 @@ def _project(home: Home, delivery: Delivery, id: str | None) -> Project:
     return projects[0]
 
 
-def _works_in(project: Project, delivery: Delivery) -> bool:
-    try:
-        return project.config().path.resolve() == delivery.root
-    except Unreadable:
-        return False
-
-
 def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
-    schedule, team = read_schedule(project), project.team()
-    client = team.agents.get("orchestrator") or team.agents.get("executor") or project.config().client
-    offline = client == "codex" and team.permissions is Permissions.GUARDED
-    obstacles = (
-        (not project.goal(), f"It will not run until {project.goal_path} states a goal."),
-        (schedule.paused, f"{project.id} is paused. Run `perpetuum project resume {project.id}`."),
-        (not schedule.enabled, f"It will not run until {project.schedule_path} says `enabled: true`."),
-        (
-            offline and session.state.prepare,
-            f"`{session.state.prepare}` will run in Codex's sandbox, with no network. If it needs one, set "
-            f"`agents: {{orchestrator: claude}}` or `permissions: full` in {project.team_path}.",
-        ),
-    )
-    return tuple(text for holds, text in obstacles if holds)
+    team, now = project.team(), datetime.now(UTC)
+    holds = standing_holds(project, read_schedule(project), now)
+    obstacles = [f"It will not run yet: {hold.reason}." for hold in holds]
+    client = CLIENTS[client_for(Role.ORCHESTRATOR, project.config(), team)]
+    if session.state.prepare and client.offline_when_guarded and team.permissions is Permissions.GUARDED:
+        other = next(name for name, each in CLIENTS.items() if not each.offline_when_guarded)
+        obstacles.append(
+            f"`{session.state.prepare}` will run in {client.title}'s sandbox, with no network. If it needs "
+            f"one, set `agents: {{orchestrator: {other}}}` or `permissions: full` in {project.team_path}."
+        )
+    return tuple(obstacles)
 
 
 def _add(project: Project, session: Session) -> Story:
@@ -94,6 +87,6 @@ def _add(project: Project, session: Session) -> Story:
         title=f"Deliver the plan for {session.delivery.root.name}",
         summary=f"Build the {len(plan.tasks)} tasks of .arianna/plan.md, reviewed at every milestone.",
         body="\n\n".join(f"# {section.heading(language)}\n\n{text}" for section, text in sections.items()),
-        kind=Kind.DELIVERY.value,
+        kind=StoryKind.DELIVERY.value,
         checks=(_CHECK,),
     )

@@ -4,14 +4,14 @@ import os
 from dataclasses import dataclass, replace
 
 from perpetuum.errors import Refused
-from perpetuum.harness import desk
-from perpetuum.harness.caller import agent_role, only_the_human
-from perpetuum.harness.claim import read_claim
-from perpetuum.harness.desk import Ask, Item, Kind
-from perpetuum.harness.desk_store import concerns
-from perpetuum.harness.project import Project
-from perpetuum.harness.stories import change_story, load_outline, load_story
-from perpetuum.harness.story import Status, Story
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.desk.items import Ask, Item, ItemKind
+from perpetuum.harness.desk.store import concerns
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.store import change_story, load_outline, load_story
+from perpetuum.harness.stories.story import Status, Story
+from perpetuum.rights import agent_role, require_right
 from perpetuum.run.announce import announce
 
 
@@ -23,26 +23,26 @@ class Closed:
 
 
 def tell(project: Project, text: str) -> Item:
-    only_the_human("give instructions", "Write to your children with `perpetuum agent send`.")
+    require_right("tell")
     return desk.instruct(project, text)
 
 
 def answer(project: Project, id: str, text: str) -> Closed:
-    only_the_human("answer a question", "Let its Story wait, and go on with other work.")
-    return _close(project, Kind.QUESTION, id, text)
+    require_right("answer")
+    return _close(project, ItemKind.QUESTION, id, text)
 
 
 def resolve(project: Project, id: str, text: str = "") -> Closed:
-    only_the_human("resolve an escalation", "Say in your report that the fault is gone.")
-    return _close(project, Kind.ESCALATION, id, text)
+    require_right("resolve")
+    return _close(project, ItemKind.ESCALATION, id, text)
 
 
-def raise_item(project: Project, kind: Kind, ask: Ask, story: str | None) -> tuple[Item, list[str]]:
+def raise_item(project: Project, kind: ItemKind, ask: Ask, story: str | None) -> tuple[Item, list[str]]:
     """Open a question or an escalation. Returns it, and the warnings of its notification."""
     _only_in_own_project(project)
     with project.changing():
         story = load_story(project, story).id if story else _story_in_hand(project)
-        item = (desk.ask if kind is Kind.QUESTION else desk.escalate)(project, ask, story=story)
+        item = (desk.ask if kind is ItemKind.QUESTION else desk.escalate)(project, ask, story=story)
         if story:
             change_story(project, story, lambda found: _linked(found, item))
     # An agent may have no network, so its keeper notifies for it.
@@ -50,15 +50,12 @@ def raise_item(project: Project, kind: Kind, ask: Ask, story: str | None) -> tup
 
 
 def absorb(project: Project, id: str, text: str) -> Item:
-    if agent_role() not in ("", "project-supervisor"):
-        raise Refused(
-            "Only the Project Supervisor absorbs the human's input. Say in your report what you did."
-        )
+    require_right("absorb")
     _only_in_own_project(project)
     return desk.absorb(project, id, text)
 
 
-def _close(project: Project, kind: Kind, id: str, text: str) -> Closed:
+def _close(project: Project, kind: ItemKind, id: str, text: str) -> Closed:
     with project.changing():
         waiting = [story for story in load_outline(project).stories if story.status is Status.WAITING]
         item = desk.reply(project, kind, id, text)

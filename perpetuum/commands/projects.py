@@ -5,22 +5,22 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.client_names import ClientName
 from perpetuum.commands.runs import stop_run
 from perpetuum.commands.units import apply_if_installed
+from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused
+from perpetuum.formats.markdown import one_line
+from perpetuum.formats.values import Language, parse_choice
+from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.harness import draft
-from perpetuum.harness.caller import only_the_human
 from perpetuum.harness.config import Config
-from perpetuum.harness.cron_phrases import read_plain
 from perpetuum.harness.goal import new_goal_text
-from perpetuum.harness.home import Home
-from perpetuum.harness.markdown import one_line
-from perpetuum.harness.project import Project
+from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.team import edited_team_text
-from perpetuum.harness.values import Client, Language, parse_choice
-from perpetuum.harness.yaml_edit import edit_yaml
+from perpetuum.rights import require_right
 
 Warn = Callable[[str], object]
 _REMOVED = (
@@ -84,7 +84,7 @@ def add_project(
 
 def remove_project(project: Project, *, warn: Warn = lambda _: None) -> bool:
     """Stop running it, and keep its Harness. True if that ended a live run."""
-    only_the_human("remove a project", "Propose it with `perpetuum ask`.")
+    require_right("project remove")
     # Marked first, so that no tick can start a new run once this one has been stopped.
     project.write(project.removed_path, _REMOVED)
     try:
@@ -107,7 +107,7 @@ def working_folder(path: Path) -> Path:
 
 def installed_client(home: Home, wanted: str | None) -> str:
     """The wanted client, or else the first that is installed."""
-    names = [parse_choice(wanted, Client).value] if wanted else list(CLIENTS)
+    names = [parse_choice(wanted, ClientName).value] if wanted else list(CLIENTS)
     for name in names:
         if CLIENTS[name].find(home.environment().get("PATH")):
             return name

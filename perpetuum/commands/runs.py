@@ -11,28 +11,25 @@ from datetime import UTC, datetime
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed, Refused
-from perpetuum.harness.project import Project
-from perpetuum.harness.records import Outcome, ProcessId, RunRecord, read_run, read_runs, run_folder
-from perpetuum.harness.runtime import read_state
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import ProcessId, read_runs, run_folder
+from perpetuum.harness.runtime.stages import AgentState, Outcome
 from perpetuum.harness.schedule import edit_schedule, read_schedule, withdraw_run_request
-from perpetuum.run.activation import run_lock, standing_reason
+from perpetuum.run.activation import run_lock
+from perpetuum.run.gate import standing_holds
+from perpetuum.run.liveness import live_run
 from perpetuum.timers import current_manager
 
 _GRACE_SECONDS = 7
 _PATIENCE_SECONDS = 30
 
 
-def live_run(project: Project) -> RunRecord | None:
-    record = read_run(project, run) if (run := read_state(project).run) else None
-    return record if record and not record.outcome and is_alive(record.keeper) else None
-
-
 def run_now(project: Project) -> str:
     follow = f"Follow it with `perpetuum logs {project.id} -f`."
     if live_run(project):
         return f"A run of {project.id} is under way already. {follow}"
-    if reason := standing_reason(project, read_schedule(project), datetime.now(UTC)):
-        raise Refused(f"No run of {project.id} can start: {reason}.")
+    if hold := next(standing_holds(project, read_schedule(project), datetime.now(UTC)), None):
+        raise Refused(f"No run of {project.id} can start: {hold.reason}.")
     edit_schedule(project, force_run=True)
     manager = current_manager(project.home)
     if not (manager and manager.start_now(project.id)):
@@ -84,13 +81,13 @@ def attach_command(project: Project, name: str | None, writable: bool) -> list[s
         raise Refused(
             f"No run of {project.id} is alive. Start one with `perpetuum project run {project.id}`."
         )
-    living = [agent for agent in record.agents if agent.state != "ended"]
+    living = [agent for agent in record.agents if agent.state != AgentState.ENDED]
     matches = [agent for agent in living if name in (None, agent.name, agent.role)]
     if not matches:
         raise Refused(
             f"No such agent is alive. Alive: {', '.join(agent.name for agent in living) or 'none'}."
         )
-    chosen = ([agent for agent in matches if agent.state == "working"] or matches)[-1]
+    chosen = ([agent for agent in matches if agent.state == AgentState.WORKING] or matches)[-1]
     return Tmux(record.socket).attach_command(chosen.name, writable)
 
 

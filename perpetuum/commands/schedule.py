@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from perpetuum.commands.units import apply_if_installed
-from perpetuum.harness.cron_phrases import read_plain
-from perpetuum.harness.project import Project
-from perpetuum.harness.runtime import update_state
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule, new_schedule_text, read_schedule
-
-__all__ = ["pause", "read_plain", "resume", "set_schedule"]
 
 
 def set_schedule(project: Project, crons: Sequence[str], timezone: str | None = None) -> list[str]:

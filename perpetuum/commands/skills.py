@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.templates import SKILLS
 
 NAMES = ("perpetuum", "arianna")
@@ -28,7 +28,7 @@ class Result(StrEnum):
 
 
 @dataclass(frozen=True)
-class Installation:
+class InstalledSkill:
     path: Path
     result: Result
     backup: Path | None = None
@@ -38,28 +38,28 @@ class Installation:
         return self.result in {Result.EDITED, Result.FOREIGN}
 
 
-def install_skills(clients: Iterable[str], *, force: bool = False) -> Iterator[Installation]:
+def install_skills(clients: Iterable[str], *, force: bool = False) -> Iterator[InstalledSkill]:
     """One at a time, so that each is told even if the next one fails."""
     for client in clients:
         for name in NAMES:
             yield _install(SKILLS / name, CLIENTS[client].skills_folder() / name, force)
 
 
-def _install(source: Path, target: Path, force: bool) -> Installation:
+def _install(source: Path, target: Path, force: bool) -> InstalledSkill:
     if target.is_symlink() and (target / _STAMP).is_file():
         target = target.resolve()  # our copy, shared by both clients
     result = _compare(source, target)
     if result is Result.CURRENT:
-        return Installation(target, result)
+        return InstalledSkill(target, result)
     backup = None
     if result in {Result.EDITED, Result.FOREIGN}:
         if not force:
-            return Installation(target, result)
+            return InstalledSkill(target, result)
         # Outside the skills folder, or the client would load both.
-        shelf = tempfile.mkdtemp(prefix="replaced-skill-", dir=target.parent.parent)
-        result, backup = Result.REPLACED, Path(shelf) / target.name
+        aside = tempfile.mkdtemp(prefix="replaced-skill-", dir=target.parent.parent)
+        result, backup = Result.REPLACED, Path(aside) / target.name
     copy_skill(source, target, backup)
-    return Installation(target, result, backup)
+    return InstalledSkill(target, result, backup)
 
 
 def _compare(source: Path, target: Path) -> Result:

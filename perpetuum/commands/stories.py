@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from perpetuum.errors import Refused
-from perpetuum.harness.caller import agent_role
-from perpetuum.harness.claim import read_claim, release_claim
-from perpetuum.harness.desk import open_items
-from perpetuum.harness.desk_store import concerns
-from perpetuum.harness.markdown import one_line
-from perpetuum.harness.project import Project
-from perpetuum.harness.stories import add_story, change_story, load_board, load_story
-from perpetuum.harness.story import BY_HAND, Kind, Priority, Status, Story, WaitingOn
-from perpetuum.harness.story_file import split_ids
-from perpetuum.harness.values import Choice, parse_choice
+from perpetuum.formats.markdown import one_line
+from perpetuum.formats.values import Choice, parse_choice
+from perpetuum.harness.desk.actions import open_items
+from perpetuum.harness.desk.store import concerns
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.file import split_ids
+from perpetuum.harness.stories.store import add_story, change_story, load_backlog, load_story
+from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, StoryKind, WaitingOn
+from perpetuum.rights import agent_role
 
 _NOT_FOR_AGENTS = {
     Status.DONE: "Only the Validator makes a Story done, with `story accept`. Report to your parent instead.",
@@ -43,7 +43,7 @@ def create_story(
     _check_agent_may_set(wanted)
     with project.changing():
         story = add_story(project, id=id or None, **(_arrival(wanted) | changes))
-        _check_board(project, None, story)
+        _check_backlog(project, None, story)
     return story
 
 
@@ -67,7 +67,7 @@ def update_story(
         story = change_story(project, id, lambda story: replace(story, **changes))
         if agent_role():
             _check_agents_change(project, before, story)
-        _check_board(project, before, story)
+        _check_backlog(project, before, story)
     return story
 
 
@@ -126,22 +126,22 @@ def _check_agents_change(project: Project, before: Story, story: Story) -> None:
         raise Refused(f"{story.id} waits for the human, on {', '.join(ids)}. Leave it until they reply.")
 
 
-def _check_board(project: Project, before: Story | None, story: Story) -> None:
+def _check_backlog(project: Project, before: Story | None, story: Story) -> None:
     """Refuse only the faults that this change brings, so that an old one blocks no other edit."""
     started = story.status is Status.IN_PROGRESS and (before is None or before.status is not story.status)
     added = sorted(set(story.depends_on).difference(before.depends_on if before else ()))
     if not started and not added:
         return
-    board = load_board(project)
-    busy = (other for other in board.stories if other.status is Status.IN_PROGRESS and other.id != story.id)
+    backlog = load_backlog(project)
+    busy = (other for other in backlog.stories if other.status is Status.IN_PROGRESS and other.id != story.id)
     if started and (other := next(busy, None)):
         raise Refused(f"{other.id} is already in progress, and only one Story can be. Move that one first.")
-    if unknown := [id for id in added if board.get(id) is None]:
+    if unknown := [id for id in added if backlog.get(id) is None]:
         raise Refused(
             f"{project.id} has no Story {', '.join(unknown)} to depend on. "
             f"See `perpetuum story list {project.id}`."
         )
-    if added and (cycle := board.cycle_through(story)):
+    if added and (cycle := backlog.cycle_through(story)):
         raise Refused(
             f"{story.id} would wait for itself: {' -> '.join(cycle)}. Drop one of these dependencies."
         )
@@ -162,7 +162,7 @@ def _texts(texts: Sequence[str]) -> tuple[str, ...]:
 
 
 def _repeat(text: str) -> str | None:
-    from perpetuum.harness.cron import parse_cron
+    from perpetuum.cron.lines import parse_cron
 
     return parse_cron(text).text if text.strip() else None
 
@@ -183,6 +183,6 @@ _READERS: dict[str, Any] = {
     "depends_on": split_ids,
     "checks": _texts,
     "repeat": _repeat,
-    "kind": lambda text: _choice("kind", text, Kind).value if text else None,
+    "kind": lambda text: _choice("kind", text, StoryKind).value if text else None,
     "waiting_on": lambda text: _choice("wait", text, WaitingOn) if text else None,
 }

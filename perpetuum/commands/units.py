@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 
-from perpetuum.commands.runs import live_run, stop_run
+from perpetuum.commands.runs import stop_run
 from perpetuum.errors import Failed, PerpetuumError
 from perpetuum.files import read_text, write_atomic
-from perpetuum.harness.desk import open_items
-from perpetuum.harness.home import Home
-from perpetuum.harness.project import Project
-from perpetuum.harness.settings_file import edit_yaml, read_fields
-from perpetuum.run.alarms import Trouble, clear_alarms, notify_human, raise_alarm
+from perpetuum.formats.fields import read_fields
+from perpetuum.formats.yaml_edit import edit_yaml
+from perpetuum.harness.desk.actions import open_items
+from perpetuum.harness.home import Home, Project
+from perpetuum.problem import Problem
+from perpetuum.run.alarms import clear_alarms, notify_human, raise_alarm
+from perpetuum.run.liveness import live_run
 from perpetuum.timers import current_manager
 from perpetuum.timers.folder import UnitFolder
 from perpetuum.timers.installation import capture, is_recorded
-from perpetuum.timers.jobs import ANOTHER_PORT, Plan, board_address, plan_jobs
+from perpetuum.timers.jobs import ANOTHER_PORT, JobPlan, board_address, plan_jobs
 from perpetuum.timers.launchd import Launchd
 from perpetuum.timers.manager import Applied, Manager
 from perpetuum.timers.systemd import Systemd
@@ -49,7 +51,7 @@ def install_units(home: Home) -> Applied:
     manager = _manager(home)
     home.create()
     applied = manager.install()
-    problems = [f"{found.problem} {found.fix}" for found in manager.backend.problems(home)]
+    problems = [str(found) for found in manager.backend.problems(home)]
     applied.warnings.extend(_report(home, applied.plan) + problems)
     return applied
 
@@ -133,7 +135,7 @@ def _installed_manager(home: Home) -> Manager | None:
     return manager if manager and manager.installed() else None
 
 
-def _report(home: Home, plan: Plan) -> list[str]:
+def _report(home: Home, plan: JobPlan) -> list[str]:
     """Escalate each schedule that is broken, and close the escalation of each that is mended."""
     warnings = plan.warnings
     for project in home.projects():
@@ -142,7 +144,7 @@ def _report(home: Home, plan: Plan) -> list[str]:
                 clear_alarms(project, [_BROKEN])
             elif (error := plan.unreadable.get(project.id)) and not _is_escalated(project, str(error)):
                 raise_alarm(
-                    project, Trouble(_BROKEN, str(error), "Correct that file. We have not changed it.")
+                    project, Problem(str(error), "Correct that file. We have not changed it.", key=_BROKEN)
                 )
                 notify_human(project)
         except (PerpetuumError, OSError) as fault:

@@ -7,18 +7,19 @@ from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 
-from perpetuum.delivery.outline import read_outline
+from perpetuum.delivery.plan.outline import read_outline
 from perpetuum.errors import Refused
 from perpetuum.files import read_text
+from perpetuum.phrases import typed
 
 INTENT_LINES = ("Outcome", "User", "Why now", "Success", "Constraint", "Out of scope")
-_YES = r"\b(?:yes|y|approved?|confirm(?:ed)?|네|예|승인(?:합니다)?)\b|是的?|对的?|同意|批准|确认"
+_YES = rf"\b(?:yes|y|approved?|confirm(?:ed)?|{typed.YES_KOREAN})\b|{typed.YES}"
 # Any other word may be a condition or a doubt, and we cannot tell which.
 _COURTESY = re.compile(
     r"\b(?:it's|that's|i|it|is|this|that|the|as|written|intent|spec|plan|right|correct|exactly|looks|sounds|good"
     r"|great|perfect|ok|okay|please|go|ahead|proceed|do|let's|build|ship|start|and|thanks|thank|you)\b"
     r"|\b(?:what (?:i|we) (?:want|meant)|we|all|fine|sure|absolutely|definitely|lgtm|to me)\b"
-    r"|我|没错|没问题|可以|就这样|开始吧?|继续|谢谢|好的?|这个|计划|[\s.,!;:。、—–\"'-]"
+    rf"|{typed.COURTESY}|[\s.,!;:。、—–\"'-]"
 )
 
 

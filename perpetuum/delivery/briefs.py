@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from perpetuum.delivery.overview import MilestoneView, Overview
-from perpetuum.delivery.plan import Task
+from perpetuum.delivery.plan.reading import Task
 from perpetuum.delivery.state import FINAL, MOST_ROUNDS
+from perpetuum.formats.markdown import quoted
 from perpetuum.git.worktrees import Worktree
-from perpetuum.harness.markdown import quoted
 from perpetuum.templates import SKILLS
 
 PLAYBOOKS = SKILLS / "arianna" / "playbooks"

@@ -2,32 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 
-from perpetuum.checks import Check, run_checks
-from perpetuum.delivery.state import KnownIssue, State
+from perpetuum.checks.result import Check
+from perpetuum.checks.runner import CheckRunner
+from perpetuum.delivery.state import DeliveryState, KnownIssue
 from perpetuum.git.worktrees import trial
 
-TIMEOUT = timedelta(minutes=30)
 
-
-def run_prepare(state: State, folder: Path) -> list[Check]:
+def run_prepare(runner: CheckRunner, state: DeliveryState, folder: Path) -> list[Check]:
     """Ready a worktree, and return the failure, if any."""
     commands = [state.prepare] if state.prepare else []
-    return [check for check in run_checks(commands, folder, TIMEOUT) if not check.passed]
+    return [check for check in runner.run(commands, folder) if not check.passed]
 
 
-def check_fresh(state: State, folder: Path) -> list[Check]:
-    return run_prepare(state, folder) or run_checks(state.checks, folder, TIMEOUT)
+def check_fresh(runner: CheckRunner, state: DeliveryState, folder: Path) -> list[Check]:
+    return run_prepare(runner, state, folder) or runner.run(state.checks, folder)
 
 
-def check_commit(state: State, root: Path, commit: str) -> list[Check]:
+def check_commit(state: DeliveryState, root: Path, commit: str) -> list[Check]:
     with trial(root, commit) as folder:
-        return check_fresh(state, folder)
+        return check_fresh(CheckRunner.for_folder(root), state, folder)
 
 
-def with_known_issues(state: State, checks: Sequence[Check]) -> State:
+def with_known_issues(state: DeliveryState, checks: Sequence[Check]) -> DeliveryState:
     """Record which checks fail on the target as it stands, and close the issues that no longer do."""
     red = {check.command: KnownIssue(check.command, check.tail(12)) for check in checks if not check.passed}
     others = tuple(issue for issue in state.known_issues if issue.command not in red)

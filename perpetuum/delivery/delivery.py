@@ -17,10 +17,10 @@ from perpetuum.delivery.overview import (
     survey,
     with_fixes,
 )
-from perpetuum.delivery.plan import Plan
-from perpetuum.delivery.plan_cache import read_plan
+from perpetuum.delivery.plan.cache import read_plan
+from perpetuum.delivery.plan.reading import Plan
 from perpetuum.delivery.progress import progress_page
-from perpetuum.delivery.state import State, read_state, state_text
+from perpetuum.delivery.state import DeliveryState, read_state, state_text
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, read_text, write_atomic
 from perpetuum.git import worktrees
@@ -70,7 +70,7 @@ class Delivery:
     def finished(self) -> bool:
         return self.overview().finished
 
-    def state(self) -> State:
+    def state(self) -> DeliveryState:
         return read_state(self.state_path)
 
     def plan(self) -> Plan:
@@ -98,7 +98,7 @@ class Delivery:
         return review_brief(session.overview, session.due(scope), self.folder)
 
     @contextmanager
-    def changing(self, initial: State | None = None) -> Iterator["Session"]:
+    def changing(self, initial: DeliveryState | None = None) -> Iterator["Session"]:
         """Hold the lock on state that is fresh from disk. Leaving without an error updates progress.md."""
         with locked_folder(self.folder):
             session = Session(self, initial or self.state())
@@ -109,7 +109,7 @@ class Delivery:
 class Session:
     """The files as read at one moment, and what follows from them."""
 
-    def __init__(self, delivery: Delivery, state: State) -> None:
+    def __init__(self, delivery: Delivery, state: DeliveryState) -> None:
         self.delivery, self.state = delivery, state
         self.plan, self.problem = Plan(), ""
         try:
@@ -122,7 +122,7 @@ class Session:
         self.head = self.state.finished or commit_of(delivery.root, f"refs/heads/{state.target}")
         self.overview = self._survey()
 
-    def save(self, state: State) -> None:
+    def save(self, state: DeliveryState) -> None:
         """One atomic write is the whole of a change, so a kill leaves all of it or none."""
         write_atomic(self.delivery.state_path, state_text(state))
         if state.approvals != self.state.approvals:
@@ -213,7 +213,7 @@ class Session:
         )
 
 
-def _with_all_unreviewed(delivery: Delivery, state: State) -> Plan:
+def _with_all_unreviewed(delivery: Delivery, state: DeliveryState) -> Plan:
     """The plan, unless merged work has left it unreviewed: a milestone's review would go with its tasks."""
     plan = delivery.plan()
     listed = {task.id for scope in with_fixes(plan, state) for task in scope.tasks}

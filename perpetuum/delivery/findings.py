@@ -5,22 +5,24 @@ from itertools import chain, pairwise
 
 import msgspec
 
-from perpetuum.delivery.outline import Line, Outline, read_outline
+from perpetuum.delivery.plan.outline import Line, Outline, read_outline
 from perpetuum.delivery.state import Finding
 from perpetuum.errors import Refused
-from perpetuum.harness.markdown import one_line
+from perpetuum.formats.markdown import one_line
+from perpetuum.formats.text import clipped
+from perpetuum.phrases import typed
 
 MOST_FINDINGS = 50
 MOST_CHARACTERS = 100_000
-_NONE = re.compile(r"\W*+(?:none|no (?:findings|issues)(?: found)?|n/a|无)?\W*+", re.I)
+_NONE = re.compile(rf"\W*+(?:none|no (?:findings|issues)(?: found)?|n/a|{typed.NONE})?\W*+", re.I)
 _LOCATION = re.compile(
     r"(?:\W?(?:critical|major|minor|high|medium|low)\W+)?(?:[\w./-]+:|[\w./-]+\.\w+(?:,? line |, ?))\d", re.I
 )
 _PRAISE = re.compile(
-    r"\W*+(?:strengths|positives|praise|what(?: is|'s)? good|what works(?: well)?|优点)\W*+", re.I
+    rf"\W*+(?:strengths|positives|praise|what(?: is|'s)? good|what works(?: well)?|{typed.PRAISE})\W*+", re.I
 )
 _RECAP = re.compile(
-    r"\W*+(?:(?:(?:architecture|review) )?summary|overview|overall|verdict|conclusion|总结|概述|结论)\W*+",
+    rf"\W*+(?:(?:(?:architecture|review) )?summary|overview|overall|verdict|conclusion|{typed.RECAP})\W*+",
     re.I,
 )
 _PART = re.compile(r"(file|line|location|severity|reason|why|(?:suggested )?fix)\s*[:：]", re.I)
@@ -95,7 +97,7 @@ def _finding(outline: Outline, start: Line, stop: int | None) -> Finding:
 
 def _title(text: str) -> str:
     text = one_line(text)
-    return text if len(text) <= 90 else text[:89].rstrip() + "…"
+    return clipped(text, 90)
 
 
 def _from_json(text: str) -> str:

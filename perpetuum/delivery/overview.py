@@ -6,8 +6,16 @@ from enum import StrEnum
 from pathlib import Path
 
 from perpetuum.delivery.approvals import Approval, Stage
-from perpetuum.delivery.plan import Milestone, Plan, Task
-from perpetuum.delivery.state import FINAL, MOST_ROUNDS, Decision, KnownIssue, Review, State, Verdict
+from perpetuum.delivery.plan.reading import Milestone, Plan, Task
+from perpetuum.delivery.state import (
+    FINAL,
+    MOST_ROUNDS,
+    Decision,
+    DeliveryState,
+    KnownIssue,
+    Review,
+    ReviewVerdict,
+)
 from perpetuum.errors import Refused
 
 MOST_AT_ONCE = 5
@@ -120,7 +128,7 @@ class Overview:
         )
 
 
-def with_fixes(plan: Plan, state: State) -> tuple[Milestone, ...]:
+def with_fixes(plan: Plan, state: DeliveryState) -> tuple[Milestone, ...]:
     """The plan's milestones and then the final review, each with the tasks that its reviews asked for."""
     fixes: dict[str, list[Task]] = {milestone.id: [] for milestone in plan.milestones} | {FINAL: []}
     for review in state.reviews:
@@ -137,7 +145,7 @@ def with_fixes(plan: Plan, state: State) -> tuple[Milestone, ...]:
 def survey(
     root: Path,
     worktrees: Path,
-    state: State,
+    state: DeliveryState,
     plan: Plan,
     *,
     approvals: Mapping[Stage, Approval],
@@ -176,16 +184,16 @@ def survey(
     return replace(overview, moves=tuple(_moves(overview)))
 
 
-def _base(milestone: Milestone, state: State) -> str:
+def _base(milestone: Milestone, state: DeliveryState) -> str:
     ids = {task.id for task in milestone.tasks if milestone.id != FINAL}
     return next((work.base for task, work in state.work.items() if task in ids), state.base)
 
 
-def _is_merged(task: str, state: State) -> bool:
+def _is_merged(task: str, state: DeliveryState) -> bool:
     return task in state.work and state.work[task].merged
 
 
-def _task_view(task: Task, state: State, gate: str, worktrees: Path) -> TaskView:
+def _task_view(task: Task, state: DeliveryState, gate: str, worktrees: Path) -> TaskView:
     worktree = None
     if work := state.work.get(task.id):
         stands, note = TaskState.MERGED if work.merged else TaskState.STARTED, work.note
@@ -215,7 +223,7 @@ def _milestone_state(
         and {task.id for task in tasks} <= set(last.tasks)
         and head in {None, last.commit}
     ):
-        return MilestoneState.APPROVED if last.verdict is Verdict.APPROVE else MilestoneState.DEFERRED
+        return MilestoneState.APPROVED if last.verdict is ReviewVerdict.APPROVE else MilestoneState.DEFERRED
     return MilestoneState.WAITING if gate else MilestoneState.REVIEW_DUE
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from perpetuum.delivery.approvals import Approval, Stage
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, TaskView
-from perpetuum.delivery.plan import Milestone, Plan
-from perpetuum.delivery.state import FINAL, Decision, Review, Verdict
-from perpetuum.harness.markdown import one_line, quoted
+from perpetuum.delivery.plan.reading import Milestone, Plan
+from perpetuum.delivery.state import FINAL, Decision, Review, ReviewVerdict
+from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.templates import SKILLS, render
 
 NOTES = "<!-- perpetuum rewrites everything above this line, and keeps everything below it. -->"
@@ -87,7 +87,7 @@ def plan_lines(plan: Plan) -> Iterator[str]:
 
 def outcome(review: Review) -> str:
     fixes = ", ".join(finding.task for finding in review.findings if finding.task)
-    verdict = "approved" if review.verdict is Verdict.APPROVE else "changes requested"
+    verdict = "approved" if review.verdict is ReviewVerdict.APPROVE else "changes requested"
     rest = f" ({fixes})" if fixes else f", {len(review.findings)} deferred" if review.findings else ""
     return f"Review, round {review.round}: {verdict}{rest}"
 

@@ -10,28 +10,28 @@ from perpetuum.delivery.checking import check_commit, failures, with_known_issue
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.findings import read_findings
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview
-from perpetuum.delivery.roles import require_role
 from perpetuum.delivery.setup import require_commands
-from perpetuum.delivery.state import Decision, Finding, Review, State, Verdict
+from perpetuum.delivery.state import Decision, DeliveryState, Finding, Review, ReviewVerdict
 from perpetuum.delivery.tasks import clear_away
 from perpetuum.errors import Failed, Refused
 from perpetuum.git.repository import branch_tip, changed_files, commit_of
 from perpetuum.git.status import name_some
 from perpetuum.git.worktrees import merge_lock
+from perpetuum.rights import require_right
 
 
 def review(
     delivery: Delivery,
     name: str,
-    verdict: Verdict,
+    verdict: ReviewVerdict,
     findings: str = "",
     architecture: str = "",
     read: str | None = None,
 ) -> tuple[Review, Overview]:
     """Record a round. The same verdict again is the same round, and may add the architecture summary."""
-    require_role("review")
+    require_right("deliver review")
     found = read_findings(findings)
-    if verdict is Verdict.REQUEST_CHANGES and not found:
+    if verdict is ReviewVerdict.REQUEST_CHANGES and not found:
         raise Refused(
             "request-changes needs findings. Give --findings-file FILE, with one list item for each: "
             "file and line, severity, reason and a suggested fix."
@@ -51,7 +51,7 @@ def review(
     return state.reviews_of(scope.id)[-1], session.overview
 
 
-def _repeats(scope: MilestoneView, verdict: Verdict, findings: Sequence[Finding]) -> bool:
+def _repeats(scope: MilestoneView, verdict: ReviewVerdict, findings: Sequence[Finding]) -> bool:
     """Once a new round is due, the same words are a new verdict: the fixes did not help."""
     if not scope.reviews or scope.state is MilestoneState.REVIEW_DUE:
         return False
@@ -69,7 +69,9 @@ def _require_current(session: Session, read: str | None) -> None:
         )
 
 
-def _round(session: Session, scope: MilestoneView, verdict: Verdict, findings: tuple[Finding, ...]) -> Review:
+def _round(
+    session: Session, scope: MilestoneView, verdict: ReviewVerdict, findings: tuple[Finding, ...]
+) -> Review:
     root, state = session.delivery.root, session.state
     commit = branch_tip(root, state.target)
     tasks = tuple(task.id for task in scope.tasks)
@@ -99,7 +101,7 @@ def decide(
     prepare: str | None = None,
 ) -> tuple[int, Overview]:
     """Log a decision, once, and return its number. It is also the only way to change the checks."""
-    require_role("decide")
+    require_right("deliver decide")
     if not options or not all(option.strip() for option in options):
         raise Refused("An option is missing or empty. Name each that you weighed, with --option TEXT.")
     decision = Decision(tuple(options), choice, reason, trade_off, "", _now())
@@ -120,7 +122,7 @@ def decide(
             return _log(session, state, replace(decision, change=_change(old, new))), session.overview
 
 
-def _log(session: Session, state: State, decision: Decision) -> int:
+def _log(session: Session, state: DeliveryState, decision: Decision) -> int:
     same = [
         number
         for number, earlier in enumerate(state.decisions, 1)
@@ -131,7 +133,7 @@ def _log(session: Session, state: State, decision: Decision) -> int:
     return same[-1] if same else len(session.state.decisions)
 
 
-def _change(old: State, new: State) -> str:
+def _change(old: DeliveryState, new: DeliveryState) -> str:
     def listed(commands: Sequence[str | None]) -> str:
         return ", ".join(f"`{command}`" for command in commands if command) or "nothing"
 

@@ -9,9 +9,8 @@ from perpetuum.delivery.approvals import Stage, digests, intent_gaps, is_explici
 from perpetuum.delivery.checking import check_commit, with_known_issues
 from perpetuum.delivery.delivery import FOLDER, Delivery
 from perpetuum.delivery.overview import with_fixes
-from perpetuum.delivery.plan import Plan
-from perpetuum.delivery.roles import require_role
-from perpetuum.delivery.state import State
+from perpetuum.delivery.plan.reading import Plan
+from perpetuum.delivery.state import DeliveryState
 from perpetuum.errors import Refused
 from perpetuum.files import read_text, write_atomic
 from perpetuum.git.program import locked_folder
@@ -24,6 +23,7 @@ from perpetuum.git.repository import (
 )
 from perpetuum.git.status import name_some, read_status
 from perpetuum.git.worktrees import merge_lock
+from perpetuum.rights import require_right
 from perpetuum.templates import SKILLS
 
 _TEMPLATES = ("spec.md", "plan.md", "standards.md", "implement.md")
@@ -33,7 +33,7 @@ _ARCHIVED = ("spec.md", "plan.md", "progress.md", "state.json")
 
 def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Delivery, list[str]]:
     """Begin a delivery, and return it with warnings. Until the plan is approved, it may be run anew."""
-    require_role("init")
+    require_right("deliver init")
     require_commands(checks)
     if not top_level(folder) and not any(folder.iterdir()):
         create_repository(folder)
@@ -49,7 +49,7 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
             with delivery.changing():
                 return delivery, []
         target = require_branch(delivery.root)
-        state = State(target, ensure_first_commit(delivery.root), tuple(checks), prepare)
+        state = DeliveryState(target, ensure_first_commit(delivery.root), tuple(checks), prepare)
         exclude(delivery.root, FOLDER)
         _write(delivery, with_known_issues(state, check_commit(state, delivery.root, state.base)))
     moved = [f"The finished delivery's files were moved into {delivery.folder / 'archive'}."]
@@ -63,7 +63,7 @@ def require_commands(checks: Sequence[str]) -> None:
         )
 
 
-def _write(delivery: Delivery, state: State) -> None:
+def _write(delivery: Delivery, state: DeliveryState) -> None:
     delivery.folder.mkdir(exist_ok=True)
     with locked_folder(delivery.folder):
         if delivery.state_path.exists() and delivery.state().finished:
@@ -89,7 +89,7 @@ def _archive(folder: Path) -> None:
 
 def approve(delivery: Delivery, stage: Stage, answer: str) -> list[str]:
     """Record the human's yes, and return warnings."""
-    require_role("approve")
+    require_right("deliver approve")
     with delivery.changing() as session:
         if session.state.finished:
             session.require_open()

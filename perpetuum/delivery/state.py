@@ -15,7 +15,7 @@ FINAL = "final"
 MOST_ROUNDS = 3
 
 
-class Verdict(StrEnum):
+class ReviewVerdict(StrEnum):
     APPROVE = "approve"
     REQUEST_CHANGES = "request-changes"
 
@@ -43,7 +43,7 @@ class Finding:
 class Review:
     scope: str  # a milestone's id, or FINAL
     round: int
-    verdict: Verdict
+    verdict: ReviewVerdict
     commit: str
     tasks: tuple[str, ...]  # those that it covered
     findings: tuple[Finding, ...]
@@ -52,7 +52,7 @@ class Review:
 
     @property
     def closes(self) -> bool:
-        return self.verdict is Verdict.APPROVE or self.round >= MOST_ROUNDS
+        return self.verdict is ReviewVerdict.APPROVE or self.round >= MOST_ROUNDS
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class KnownIssue:
 
 
 @dataclass(frozen=True)
-class State:
+class DeliveryState:
     target: str
     base: str
     checks: tuple[str, ...]
@@ -93,17 +93,17 @@ class State:
     def reviews_of(self, scope: str) -> tuple[Review, ...]:
         return tuple(review for review in self.reviews if review.scope == scope)
 
-    def with_work(self, task: str, work: Work) -> "State":
+    def with_work(self, task: str, work: Work) -> "DeliveryState":
         return replace(self, work={**self.work, task: work})
 
-    def with_issues_closed(self, outcome: str) -> "State":
+    def with_issues_closed(self, outcome: str) -> "DeliveryState":
         issues = tuple(replace(issue, outcome=issue.outcome or outcome) for issue in self.known_issues)
         return replace(self, known_issues=issues)
 
 
-def read_state(path: Path) -> State:
+def read_state(path: Path) -> DeliveryState:
     try:
-        state = msgspec.json.decode(read_text(path, limit=64 * MIB), type=State)
+        state = msgspec.json.decode(read_text(path, limit=64 * MIB), type=DeliveryState)
     except msgspec.DecodeError as error:
         raise Unreadable(path, f"{error}. Only `perpetuum deliver` writes it: undo the edit.") from None
     if state.version != 1:
@@ -111,5 +111,5 @@ def read_state(path: Path) -> State:
     return state
 
 
-def state_text(state: State) -> str:
+def state_text(state: DeliveryState) -> str:
     return msgspec.json.format(msgspec.json.encode(state)).decode() + "\n"

@@ -5,16 +5,17 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from perpetuum.checks import Check, run_checks
-from perpetuum.delivery.checking import TIMEOUT, check_fresh, failures, red_note, run_prepare
+from perpetuum.checks.landing import Landing, has_own_commits, land, refuse_conflict, uncommitted_problem
+from perpetuum.checks.result import Check
+from perpetuum.checks.runner import CheckRunner
+from perpetuum.delivery.checking import check_fresh, failures, red_note, run_prepare
 from perpetuum.delivery.delivery import Delivery, Session, is_read_only
 from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView
-from perpetuum.delivery.roles import require_role
 from perpetuum.delivery.state import Work
 from perpetuum.errors import Failed, Refused
-from perpetuum.git.landing import Landing, has_own_commits, land, refuse_conflict, uncommitted_problem
 from perpetuum.git.repository import branch_tip, require_branch
 from perpetuum.git.worktrees import Worktree, create, merge_lock, retire, work_left
+from perpetuum.rights import require_right
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Verified:
 
 def start(delivery: Delivery, name: str) -> Started:
     """Give a task its worktree. For one that is started already, complete that and return the same."""
-    require_role("start")
+    require_right("deliver start")
     with delivery.changing() as session:
         task = session.unmerged(name)
         require_branch(delivery.root)
@@ -51,7 +52,8 @@ def start(delivery: Delivery, name: str) -> Started:
     if not session.state.work[task.id].prepared:
         # In an empty project `npm ci` fails until some task has added what it installs from.
         known = {issue.command for issue in session.overview.open_issues}
-        red = [check for check in run_prepare(session.state, worktree.path) if check.command not in known]
+        prepared = run_prepare(CheckRunner.for_folder(delivery.root), session.state, worktree.path)
+        red = [check for check in prepared if check.command not in known]
         with delivery.changing() as session:
             _update(session, task.id, prepared=not red, note=red_note(red))
         if red:
@@ -84,7 +86,7 @@ def verify(delivery: Delivery, name: str) -> Verified:
     task = session.started(name)
     worktree = session.worktree(task)
     refuse_conflict(worktree)
-    checks = run_checks(session.state.checks, worktree.path, TIMEOUT)
+    checks = CheckRunner.for_folder(delivery.root).run(session.state.checks, worktree.path)
     with delivery.changing() as session:
         try:
             if not session.state.work[task].merged:
@@ -99,7 +101,7 @@ def verify(delivery: Delivery, name: str) -> Verified:
 
 def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview]:
     """Land a task on the target, and clear its worktree away. For a merged task, only the clearing."""
-    require_role("merge")
+    require_right("deliver merge")
     with merge_lock(delivery.root):
         session = Session(delivery, delivery.state())
         session.require_open()
@@ -124,7 +126,8 @@ def _land(session: Session, task: TaskView) -> Landing:
             f"{worktree.path}. If nothing is left to do, say why there: `git commit --allow-empty -m WHY`."
         )
     message = f"Merge task {task.id}: {task.title}"
-    landing = land(worktree, partial(check_fresh, session.state), message, pristine=True)
+    runner = CheckRunner.for_folder(session.delivery.root)
+    landing = land(worktree, partial(check_fresh, runner, session.state), message, pristine=True)
     if landing.refused:
         raise Refused(landing.problem)
     return landing

@@ -1,1 +1,1 @@
-"""Worktrees and checked merges."""
+"""Asking and changing a repository: its status, its worktrees and our refs."""

@@ -13,7 +13,7 @@ _CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 @dataclass(frozen=True)
-class Status:
+class CheckoutStatus:
     """Paths from the top of the checkout. A whole folder ends in a slash."""
 
     conflicted: tuple[str, ...]
@@ -26,7 +26,7 @@ class Status:
         return self.conflicted + self.modified + self.untracked
 
 
-def read_status(checkout: Path) -> Status:
+def read_status(checkout: Path) -> CheckoutStatus:
     options = ("--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules=none")
     conflicted, modified, untracked, ignored = [], [], [], []
     for entry in git(checkout, "status", "--porcelain", "-z", *options).split("\0")[:-1]:
@@ -39,7 +39,7 @@ def read_status(checkout: Path) -> Status:
             conflicted.append(name)
         else:
             modified.append(name)
-    return Status(tuple(conflicted), tuple(modified), tuple(untracked), tuple(ignored))
+    return CheckoutStatus(tuple(conflicted), tuple(modified), tuple(untracked), tuple(ignored))
 
 
 def without_caches(checkout: Path, names: Sequence[str]) -> list[str]:

@@ -1,1 +1,1 @@
-"""The files that hold a project's truth, and the cron schedule. Starts no process."""
+"""The files that hold a project's truth. Starts no process."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from perpetuum.client_names import ClientName
 from perpetuum.errors import Unreadable
-from perpetuum.harness.settings_file import read_fields
-from perpetuum.harness.values import Client
-from perpetuum.harness.yaml_edit import dump_yaml
+from perpetuum.formats.fields import read_fields
+from perpetuum.formats.yaml_edit import dump_yaml
 
 _KEYS = ("version", "id", "name", "path", "agent", "created_at", "updated_at")
 
@@ -28,9 +28,11 @@ def read_config(path: Path, text: str) -> Config:
     if not folder.is_absolute():
         raise Unreadable(path, "`path` must be the project folder's full path, as in /home/me/shop.")
     agent = fields.section("agent", ("kind",), shorthand="kind")
-    client = agent.choice("kind", Client)
+    client = agent.choice("kind", ClientName)
     if client is None:
-        raise Unreadable(path, "`agent.kind` is missing. Write `agent: {kind: claude}`, or codex.")
+        raise Unreadable(
+            path, f"`agent.kind` is missing. Write `agent: {{kind: NAME}}`, with {' or '.join(ClientName)}."
+        )
     return Config(fields.text("name", folder.name), folder, client.value, fields.warnings + agent.warnings)
 
 

@@ -14,13 +14,12 @@ from zoneinfo import ZoneInfo
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import write_atomic
 from perpetuum.harness.config import Config, new_config_text
-from perpetuum.harness.desk import blank_files
+from perpetuum.harness.desk.actions import blank_files
 from perpetuum.harness.goal import new_goal_text
 from perpetuum.harness.history import BLANK_HISTORY
-from perpetuum.harness.home import RESERVED_IDS, Home
-from perpetuum.harness.project import Project
+from perpetuum.harness.home import RESERVED_IDS, Home, Project
 from perpetuum.harness.schedule import new_schedule_text, read_schedule
-from perpetuum.harness.stories import board_problems, load_board
+from perpetuum.harness.stories.store import backlog_problems, load_backlog
 from perpetuum.harness.team import new_team_text
 
 _LONGEST_ID = 48
@@ -64,9 +63,9 @@ def harness_problems(project: Project) -> list[str]:
             problems += getattr(read(project), "warnings", ())
         except Unreadable as error:
             problems.append(str(error))
-    board = load_board(project)
-    problems += board_problems(project, board)
-    return problems + [f"{id} {problem}." for id, problem in board.dependency_problems()]
+    backlog = load_backlog(project)
+    problems += backlog_problems(project, backlog)
+    return problems + [f"{id} {problem}." for id, problem in backlog.dependency_problems()]
 
 
 def adopt(home: Home, draft: Project) -> Project:
@@ -107,16 +106,9 @@ def free_id(home: Home, path: Path) -> str:
 def projects_in(home: Home, path: Path, *, removed: bool = False) -> list[Project]:
     """The projects that work in this folder."""
     projects = (Project(home, id) for id in home.project_ids(removed=removed))
-    return [project for project in projects if _works_in(project, path)]
+    return [project for project in projects if project.works_in(path)]
 
 
 def locale_language() -> str:
     names = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
     return "zh" if next(filter(None, map(os.environ.get, names)), "").startswith("zh") else "en"
-
-
-def _works_in(project: Project, path: Path) -> bool:
-    try:
-        return project.config().path.resolve() == path.resolve()
-    except Unreadable:
-        return False

@@ -3,12 +3,13 @@
 from datetime import datetime
 
 from perpetuum.files import MIB
-from perpetuum.harness.markdown import one_line, quoted, stamp
-from perpetuum.harness.project import Project
+from perpetuum.formats.markdown import one_line, quoted, stamp
+from perpetuum.harness.home import Project
+from perpetuum.phrases import LANGUAGES, phrase
 
 # It only ever grows, and a full one would stop every Story from being done.
 HISTORY_BYTES = 64 * MIB
-BLANK_HISTORY = {"en": "# History\n", "zh": "# 历史\n"}
+BLANK_HISTORY = {language: phrase(language, "harness.history") for language in LANGUAGES}
 
 
 def read_history(project: Project) -> str:

@@ -1,4 +1,4 @@
-"""The home: the folder that holds this machine's settings and every project's Harness."""
+"""Where the files are: the home, with this machine's settings, and each project's Harness in it."""
 
 import os
 import stat
@@ -8,18 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perpetuum.errors import Refused
-from perpetuum.files import locked, write_atomic
-from perpetuum.harness.project import Project
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import MIB, locked, write_atomic
+from perpetuum.harness import journal
 
 if TYPE_CHECKING:
+    from perpetuum.harness.config import Config
     from perpetuum.harness.settings import Settings
+    from perpetuum.harness.team import Team
 
 RESERVED_IDS = ("report", "web", "watch")  # perpetuum-report.timer and its kin
 
 
 @dataclass(frozen=True)
 class Home:
+    """The folder that holds this machine's settings and every project's Harness."""
+
     path: Path
 
     @classmethod
@@ -41,7 +45,7 @@ class Home:
 
     def create(self) -> None:
         """Make what is missing, and keep the home and its secrets private."""
-        from perpetuum.harness.env_file import BLANK_ENV
+        from perpetuum.formats.env_file import BLANK_ENV
         from perpetuum.harness.settings import new_settings_text
 
         if self.path.exists() and not self.path.is_dir():
@@ -65,10 +69,10 @@ class Home:
         found = (Project(self, path.parent.name) for path in self.projects_folder.glob("[!.]*/project.yaml"))
         return sorted(project.id for project in found if project.removed_path.exists() == removed)
 
-    def projects(self) -> list[Project]:
+    def projects(self) -> list["Project"]:
         return [Project(self, id) for id in self.project_ids()]
 
-    def project(self, id: str) -> Project:
+    def project(self, id: str) -> "Project":
         ids = self.project_ids()
         if matches := [id] if id in ids else [known for known in ids if known.lower() == id.lower()]:
             return Project(self, matches[0])
@@ -86,13 +90,109 @@ class Home:
         return read_settings(self.settings_path)
 
     def environment(self) -> dict[str, str]:
-        from perpetuum.harness.env_file import read_env
+        from perpetuum.formats.env_file import read_env
 
         return read_env(self.env_path)
 
     def extend_environment(self, pairs: Mapping[str, str]) -> None:
-        from perpetuum.harness.env_file import extend_env
+        from perpetuum.formats.env_file import extend_env
 
         self.create()
         with self.locked():
             extend_env(self.env_path, pairs)
+
+
+@dataclass(frozen=True)
+class Project:
+    """One project's Harness: where its files are, and how they are read and changed."""
+
+    home: Home
+    id: str
+
+    @property
+    def folder(self) -> Path:
+        return self.home.projects_folder / self.id
+
+    @property
+    def runtime(self) -> Path:
+        return self.folder / "runtime"
+
+    @property
+    def config_path(self) -> Path:
+        return self.folder / "project.yaml"
+
+    @property
+    def goal_path(self) -> Path:
+        return self.folder / "goal.md"
+
+    @property
+    def team_path(self) -> Path:
+        return self.folder / "team.md"
+
+    @property
+    def schedule_path(self) -> Path:
+        return self.folder / "schedule.yaml"
+
+    @property
+    def history_path(self) -> Path:
+        return self.folder / "history.md"
+
+    @property
+    def removed_path(self) -> Path:
+        return self.folder / "REMOVED"
+
+    @property
+    def stories_folder(self) -> Path:
+        return self.folder / "stories"
+
+    @property
+    def reports_folder(self) -> Path:
+        return self.folder / "reports"
+
+    def config(self) -> "Config":
+        from perpetuum.harness.config import read_config
+
+        return read_config(self.config_path, self.read(self.config_path, missing=""))
+
+    def team(self) -> "Team":
+        from perpetuum.harness.team import read_team
+
+        return read_team(self.team_path, self.read(self.team_path, missing=""))
+
+    def works_in(self, folder: Path) -> bool:
+        try:
+            return self.config().path.resolve() == folder.resolve()
+        except Unreadable:
+            return False
+
+    def language(self) -> str:
+        """For what we write to the human. A broken team.md must not keep us from saying that it is broken."""
+        try:
+            return self.team().language
+        except Unreadable:
+            return "en"
+
+    def goal(self) -> str:
+        """Empty when the file holds nothing but comments and the headings of a blank goal."""
+        from perpetuum.harness.goal import stated_goal
+
+        return stated_goal(self.read(self.goal_path, missing=""))
+
+    def changing(self) -> AbstractContextManager[None]:
+        """Hold the project's lock. All writes inside land together at the outermost exit, or not at all."""
+        return journal.changing(self.folder)
+
+    def read(self, path: Path, *, missing: str | None = None, limit: int = MIB) -> str:
+        """The text as this thread's pending writes leave it. Without `missing`, an absent file raises."""
+        try:
+            return journal.read(self.folder, path, limit)
+        except FileNotFoundError:
+            if missing is None:
+                raise
+            return missing
+
+    def write(self, path: Path, text: str) -> None:
+        journal.write(self.folder, path, text)
+
+    def delete(self, path: Path) -> None:
+        journal.write(self.folder, path, None)

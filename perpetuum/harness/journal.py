@@ -147,7 +147,7 @@ def _finish(folder: Path) -> None:
 
 def _keep_hand_edit(folder: Path, path: Path, before: str, ours: str | None) -> None:
     """The file changed after we read it. Keep both changes; where they clash, the person's."""
-    from perpetuum.harness.merge import merge_lines
+    from perpetuum.formats.merge import merge_lines
 
     if ours is None:
         return

@@ -10,13 +10,13 @@ from datetime import datetime, timedelta
 from itertools import groupby, islice
 from zoneinfo import ZoneInfo
 
+from perpetuum.cron.lines import MOST_CRONS, Cron, parse_cron
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.harness.cron import Cron, parse_cron
-from perpetuum.harness.project import Project
-from perpetuum.harness.settings_file import edit_yaml, read_fields
-from perpetuum.harness.values import parse_zone
+from perpetuum.formats.fields import read_fields
+from perpetuum.formats.values import parse_zone
+from perpetuum.formats.yaml_edit import edit_yaml
+from perpetuum.harness.home import Project
 
-MOST_CRONS = 100
 _CATCH_UP = timedelta(minutes=10)
 # Typed as in a crontab, a line that starts with * or @ is no YAML, yet can mean one thing only.
 _BARE_CRON = re.compile(
@@ -59,7 +59,7 @@ class Schedule:
         return [tick for tick, _ in islice(groupby(ticks), count)]
 
     def in_words(self) -> str:
-        from perpetuum.harness.cron_words import describe
+        from perpetuum.cron.description import describe
 
         return f"{describe(self.crons)} ({self.timezone.key})"
 

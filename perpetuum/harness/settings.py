@@ -6,8 +6,8 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from perpetuum.files import read_text
-from perpetuum.harness.settings_file import read_fields
-from perpetuum.harness.values import local_zone
+from perpetuum.formats.fields import read_fields
+from perpetuum.formats.values import local_zone
 
 # `projects` and `report.force` are the earlier perpetuum's, as are further keys under `service`.
 _KEYS = ("version", "timezone", "report", "service", "notify", "projects", "created_at", "updated_at")

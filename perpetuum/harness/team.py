@@ -7,12 +7,15 @@ from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 
+from perpetuum.client_names import ClientName
 from perpetuum.errors import Unreadable
+from perpetuum.formats.fields import Fields, read_fields
+from perpetuum.formats.front_matter import Document, join_document, split_document
+from perpetuum.formats.values import Language
+from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.config import Config
-from perpetuum.harness.front_matter import Document, join_document, split_document
-from perpetuum.harness.settings_file import Fields, read_fields
-from perpetuum.harness.values import Client, Language
-from perpetuum.harness.yaml_edit import dump_yaml, edit_yaml
+from perpetuum.phrases import phrase
+from perpetuum.roles import Role
 
 _KEYS = (
     "checks",
@@ -25,18 +28,7 @@ _KEYS = (
     "stall_after",
     "delegate",
 )
-_ROLES = (
-    "project_supervisor",
-    "story_supervisor",
-    "executor",
-    "validator",
-    "explorer",
-    "reporter",
-    "orchestrator",
-    "implementer",
-    "fixer",
-    "reviewer",
-)
+_ROLES = {role.replace("-", "_"): role for role in Role}
 _DEFAULTS = """\
 # check_timeout: 30m
 # permissions: guarded         # or full: no sandbox and no permission rules
@@ -45,10 +37,6 @@ _DEFAULTS = """\
 # max_rounds: 5
 # stall_after: 20m
 """
-_PROSE = {
-    "en": "# Team\n\n<!-- How should the agents work? Conventions, what to verify, what to leave alone. -->",
-    "zh": "# 团队\n\n<!-- 希望各个 Agent 怎样工作？例如约定、需要验证的内容、不要改动的部分。 -->",
-}
 
 
 class Permissions(StrEnum):
@@ -87,7 +75,7 @@ def read_team(path: Path, text: str) -> Team:
         return Team()
     fields = read_fields(path, document.head, _KEYS)
     agents = fields.section("agents", _ROLES)
-    clients = {role.replace("_", "-"): agents.choice(role, Client, None) for role in _ROLES}
+    clients = {role.value: agents.choice(key, ClientName, None) for key, role in _ROLES.items()}
     return Team(
         checks=fields.texts("checks"),
         check_timeout=_timeout(fields, "check_timeout", Team.check_timeout),
@@ -102,6 +90,12 @@ def read_team(path: Path, text: str) -> Team:
     )
 
 
+def client_for(role: Role, config: Config, team: Team) -> str:
+    """The client that a role gets. An Orchestrator is a delivery's Executor, and so follows that setting."""
+    inherited = team.agents.get(Role.EXECUTOR) if role is Role.ORCHESTRATOR else None
+    return team.agents.get(role) or inherited or config.client
+
+
 def clients_of(config: Config, team: Team) -> list[str]:
     """Every client that a run of the project may launch."""
     return list(dict.fromkeys([config.client, *team.agents.values()]))
@@ -109,7 +103,7 @@ def clients_of(config: Config, team: Team) -> list[str]:
 
 def new_team_text(checks: Sequence[str], language: str) -> str:
     head = dump_yaml({"checks": list(checks), "language": language}) + _DEFAULTS
-    return join_document(head, f"\n\n{_PROSE[language]}\n")
+    return join_document(head, f"\n\n{phrase(language, 'harness.team.prose')}\n")
 
 
 def edited_team_text(path: Path, text: str, changes: Mapping[str, object]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from perpetuum.harness.cron import local_time
+from perpetuum.cron.lines import local_time
 from perpetuum.harness.schedule import Schedule
 
 # Even a punctual timer needs a moment to start us, so `catch_up: 0` still allows this much.

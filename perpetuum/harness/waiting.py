@@ -4,19 +4,19 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from perpetuum.errors import Refused
-from perpetuum.harness.claim import read_claim, release_claim
-from perpetuum.harness.desk import Item, ItemState, Kind, read_items, take_in_typed
-from perpetuum.harness.desk_store import concerns
-from perpetuum.harness.project import Project
-from perpetuum.harness.repeats import add_due_copies
-from perpetuum.harness.stories import change_story, load_board, load_story
-from perpetuum.harness.story import Section, Status, Story, WaitingOn, noted
+from perpetuum.harness.desk.actions import take_in_typed
+from perpetuum.harness.desk.items import Item, ItemKind, ItemState
+from perpetuum.harness.desk.store import concerns, read_items
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.repeats import add_due_copies
+from perpetuum.harness.stories.store import change_story, load_backlog, load_story
+from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
+from perpetuum.phrases import phrase
 
 DEFAULT_RECHECK = timedelta(hours=6)
 
-_NEEDS = {WaitingOn.HUMAN: (Kind.QUESTION, "ask"), WaitingOn.CONTROL: (Kind.ESCALATION, "escalate")}
-_WAITS = {"en": "Waiting ({on}): {reason}", "zh": "等待中（{on}）：{reason}"}
-_FIRST_STEP = {"en": "First step: {resume}", "zh": "恢复后的第一步：{resume}"}
+_NEEDS = {WaitingOn.HUMAN: (ItemKind.QUESTION, "ask"), WaitingOn.CONTROL: (ItemKind.ESCALATION, "escalate")}
 
 
 def wait_story(
@@ -40,8 +40,8 @@ def wait_story(
             raise Refused(f"{story.id} is {story.status}, and only a Story in progress can start to wait.")
         ids = tuple(dict.fromkeys([*story.question_ids, *(item.id for item in _awaited(project, story, on))]))
         story = replace(story, status=Status.WAITING, waiting_on=on, question_ids=ids, recheck_at=due)
-        for section, note in ((Section.PROGRESS, _WAITS), (Section.RESUME, _FIRST_STEP)):
-            text = note[language].format(on=on, reason=reason, resume=resume)
+        for section, key in ((Section.PROGRESS, "harness.waits"), (Section.RESUME, "harness.first_step")):
+            text = phrase(language, key, on=on, reason=reason, resume=resume)
             story = noted(story, section, text, language=language, now=now)
         if (claim := read_claim(project)) and claim.story == story.id:
             release_claim(project)
@@ -59,12 +59,12 @@ def refresh(project: Project, now: datetime) -> list[str]:
     """Act on what has happened since anyone looked: replies typed by hand, due rechecks, due repeats."""
     lines = [f"{item.id}: the human wrote in the file" for item in take_in_typed(project)]
     with project.changing():
-        board = load_board(project)
-        for story in board.stories:
+        backlog = load_backlog(project)
+        for story in backlog.stories:
             if _is_due(story, now):
                 change_story(project, story.id, _ready)
                 lines.append(f"{story.id}: ready again, as its recheck is due")
-        return lines + add_due_copies(project, board, now)
+        return lines + add_due_copies(project, backlog, now)
 
 
 def _kind_of_wait(value: str) -> WaitingOn:

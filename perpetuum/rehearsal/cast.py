@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from perpetuum.rehearsal.model import Reply, Say, Shell, Turn
-from perpetuum.run.roles import Role
+from perpetuum.roles import Role
 
 PROJECT, STORY = '"$PERPETUUM_PROJECT"', '"$PERPETUUM_STORY"'
 _NAME = re.compile(rf"\b({'|'.join(Role)})(-\d+)?\b")

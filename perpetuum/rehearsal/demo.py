@@ -8,15 +8,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.errors import Failed, Refused
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import write_harness
-from perpetuum.harness.home import Home
-from perpetuum.harness.project import Project
+from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.stories import add_story, load_story
-from perpetuum.harness.story import Status
+from perpetuum.harness.stories.store import add_story, load_story
+from perpetuum.harness.stories.story import Status
 from perpetuum.rehearsal import sample
 from perpetuum.rehearsal.model import ScriptedModel
 from perpetuum.rehearsal.stage import bundled_clients, prepare_clients

@@ -1,1 +1,1 @@
-"""The facts of a day."""
+"""The daily report: its facts, its page and the Reporter agent."""

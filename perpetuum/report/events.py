@@ -6,8 +6,8 @@ from datetime import datetime
 
 import msgspec
 
-from perpetuum.harness.project import Project
-from perpetuum.harness.runtime import read_events
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.state import read_events
 
 
 @dataclass(frozen=True)

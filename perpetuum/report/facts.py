@@ -8,17 +8,21 @@ from typing import TypeVar
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.errors import PerpetuumError
-from perpetuum.harness.desk import Item, ItemState, read_items
-from perpetuum.harness.project import Project
-from perpetuum.harness.records import Outcome, RunRecord, read_run
-from perpetuum.harness.runtime import State, read_state
+from perpetuum.harness.desk.items import Item, ItemState
+from perpetuum.harness.desk.store import read_items
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import RunRecord, read_run
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.state import RuntimeState, read_state
+from perpetuum.harness.runtime.usage import Tokens, read_limits, read_usage
 from perpetuum.harness.schedule import Schedule, read_schedule
-from perpetuum.harness.stories import Board, load_board
-from perpetuum.harness.story import Section, Status, Story, section_text
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.story import Section, Status, Story, section_text
 from perpetuum.harness.ticks import due
-from perpetuum.harness.usage import Tokens, read_limits, read_usage
+from perpetuum.health.pending import Pending
 from perpetuum.report.events import Events, RunEnded, StoryDone, events_since
-from perpetuum.report.pending import Pending
+from perpetuum.run.gate import forecast
 
 T = TypeVar("T")
 
@@ -51,6 +55,7 @@ class Spending:
 @dataclass(frozen=True)
 class Health:
     schedule: Schedule | None
+    next_run: datetime | None
     runs: tuple[tuple[str, int], ...]  # by outcome
     setbacks: tuple[Setback, ...]
     missed: int
@@ -93,9 +98,9 @@ class Facts:
 def gather(project: Project, needs: Sequence[Pending], since: datetime, now: datetime) -> Facts:
     """What cannot be read is left out here: `needs` names it."""
     events = _attempt(lambda: events_since(project, since)) or Events()
-    board = _attempt(lambda: load_board(project)) or Board(())
+    backlog = _attempt(lambda: load_backlog(project)) or Backlog(())
     items = _attempt(lambda: read_items(project)[0]) or []
-    state = _attempt(lambda: read_state(project)) or State()
+    state = _attempt(lambda: read_state(project)) or RuntimeState()
     record = _attempt(lambda: read_run(project, state.run) if state.run else None)
     unfinished = record if record and not record.outcome else None
     run = unfinished if unfinished and is_alive(unfinished.keeper) else None
@@ -108,16 +113,16 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         since=since,
         until=now,
         needs=tuple(needs),
-        done=_achievements(board, events, since),
+        done=_achievements(backlog, events, since),
         closed=tuple(
             item for item in items if item.closed_at and item.closed_at >= minute and not item.stray
         ),
         unabsorbed=tuple(item for item in items if item.state is ItemState.ANSWERED),
         run=run,
-        in_flight=tuple(s for s in board.stories if s.status in (Status.IN_PROGRESS, Status.WAITING)),
-        up_next=tuple(story for story in board.runnable if story.status is Status.READY),
+        in_flight=tuple(s for s in backlog.stories if s.status in (Status.IN_PROGRESS, Status.WAITING)),
+        up_next=tuple(story for story in backlog.runnable if story.status is Status.READY),
         health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
-        spending=_spending(project, board, spent),
+        spending=_spending(project, backlog, spent),
     )
 
 
@@ -128,10 +133,10 @@ def _attempt(read: Callable[[], T]) -> T | None:
         return None
 
 
-def _achievements(board: Board, events: Events, since: datetime) -> tuple[Achievement, ...]:
+def _achievements(backlog: Backlog, events: Events, since: datetime) -> tuple[Achievement, ...]:
     accepted = {event.story: event for event in events.done}
     found = []
-    for story in sorted(board.stories, key=lambda story: story.done_at or story.updated_at):
+    for story in sorted(backlog.stories, key=lambda story: story.done_at or story.updated_at):
         recent = (story.done_at or story.updated_at) >= since.replace(microsecond=0)
         if story.status is Status.DONE and (recent or story.id in accepted):
             event = accepted.get(story.id, StoryDone(story.id))
@@ -142,7 +147,7 @@ def _achievements(board: Board, events: Events, since: datetime) -> tuple[Achiev
 
 def _health(
     project: Project,
-    state: State,
+    state: RuntimeState,
     events: Events,
     now: datetime,
     *,
@@ -153,6 +158,7 @@ def _health(
     awaited = schedule is not None and schedule.active and run is None
     return Health(
         schedule=schedule,
+        next_run=_attempt(lambda: forecast(project, schedule, now).next_run) if schedule else None,
         runs=tuple(Counter(event.outcome for event in events.ended).most_common()),
         setbacks=_setbacks(events.ended),
         missed=sum(event.count for event in events.missed),
@@ -175,13 +181,13 @@ def _setbacks(ended: list[RunEnded]) -> tuple[Setback, ...]:
 
 
 def _spending(
-    project: Project, board: Board, spent: list[tuple[str | None, int | None]]
+    project: Project, backlog: Backlog, spent: list[tuple[str | None, int | None]]
 ) -> tuple[Spending, ...]:
     usage = _attempt(lambda: read_usage(project).stories) or {}
     found = []
     for story_id in dict.fromkeys(story_id for story_id, _ in spent):
         tokens = _sum(count for owner, count in spent if owner == story_id)
-        story = board.get(story_id) if story_id else None
+        story = backlog.get(story_id) if story_id else None
         lifetime = usage.get(story_id or "", Tokens(unknown=True)).total
         found.append(Spending(story_id, story.title if story else "", tokens, lifetime))
     return tuple(found)

@@ -6,10 +6,12 @@ from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from perpetuum.harness.markdown import one_line, quoted
-from perpetuum.harness.records import describe_tokens
+from perpetuum.formats.markdown import one_line, quoted
+from perpetuum.formats.text import clipped
+from perpetuum.harness.runtime.records import describe_tokens
+from perpetuum.health.pending import Timers
+from perpetuum.phrases import phrase
 from perpetuum.report.facts import Facts
-from perpetuum.report.pending import Timers
 from perpetuum.templates import render
 
 LINE_CHARACTERS = 500
@@ -38,16 +40,14 @@ class Page:
 
     def render(self, reading: Reading | None) -> str:
         """Without a reading, the facts alone, as the agent is shown them."""
-        schedule = self.facts.health.schedule
         woken = self.timers is not Timers.STOPPED  # With none installed, a crontab may do it.
-        ticks = schedule.next_runs(self.facts.until, 1) if schedule and schedule.active and woken else []
         values = {
             **vars(self.facts),
             "tokens": self.facts.tokens,
             "day": self.day,
             "zone": self.zone.key,
             "timers": self.timers,
-            "next_tick": next(iter(ticks), None),
+            "next_tick": self.facts.health.next_run if woken else None,
             "reading": reading,
         }
         template = Path(__file__).with_name(f"report.{self.language}.md.j2")
@@ -58,17 +58,13 @@ class Page:
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"
 
     def _amount(self, tokens: int | None) -> str:
-        return "未知" if tokens is None and self.language == "zh" else describe_tokens(tokens)
+        return phrase(self.language, "report.unknown") if tokens is None else describe_tokens(tokens)
 
 
 def _line(text: str) -> str:
     """Anyone's text within a line of ours, where it opens no tag and no link."""
-    return _clipped(one_line(text), LINE_CHARACTERS).replace("<", "\\<").replace("](", "]\\(")
+    return clipped(one_line(text), LINE_CHARACTERS).replace("<", "\\<").replace("](", "]\\(")
 
 
 def _quote(text: str) -> str:
-    return quoted(_clipped(text, QUOTE_CHARACTERS))
-
-
-def _clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else text[:length] + "…"
+    return quoted(clipped(text, QUOTE_CHARACTERS))

@@ -10,13 +10,12 @@ from datetime import UTC, datetime
 
 from perpetuum.errors import Failed, Unreadable
 from perpetuum.files import locked
-from perpetuum.harness.project import Project
-from perpetuum.harness.runtime import Skip, log_event, read_state, update_state
-from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_state
+from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
-from perpetuum.harness.usage import read_limits
-from perpetuum.run import gate
-from perpetuum.run.account import say
+from perpetuum.run.gate import Hold, passing_holds, standing_holds
+from perpetuum.run.log import say
 
 _PATIENCE_SECONDS = 3
 
@@ -51,18 +50,6 @@ def run_lock(project: Project) -> Iterator[bool]:
         yield held
 
 
-def standing_reason(project: Project, schedule: Schedule, now: datetime) -> str | None:
-    """What even `project run` does not override."""
-    if reason := gate.switched_off(project.id, schedule):
-        return reason
-    if not project.goal():
-        return f"the project has no goal; write one in {project.goal_path}"
-    if limits := read_limits(project.home, now):
-        clients = {project.config().client, *project.team().agents.values()}
-        return gate.limited(schedule, {client: limits[client] for client in limits.keys() & clients})
-    return None
-
-
 def _activate(project: Project, force: bool) -> None:
     if read_state(project).run:
         from perpetuum.run.recovery import clear_dead_run
@@ -76,7 +63,7 @@ def _activate(project: Project, force: bool) -> None:
         update_state(project, handled_until=now)
     if ticks.missed and schedule.active:
         _record_missed(project, ticks)
-    reason = standing_reason(project, schedule, now)
+    reason = _first_reason(standing_holds(project, schedule, now))
     if not ticks.tick and not force:
         # launchd and crontab fire far more often than ticks fall, so this line stays out of run.log.
         return say(project, f"skipped: {reason or 'no tick is due'}", keep=False)
@@ -86,7 +73,7 @@ def _activate(project: Project, force: bool) -> None:
         if schedule.force_run:
             edit_schedule(project, force_run=False)
         opening.catch_up(project, now)
-        reason = None if force else opening.passing_reason(project, schedule, now)
+        reason = None if force else _first_reason(passing_holds(project, schedule, now))
         if not reason:
             trigger = "run requested" if force else f"tick {ticks.tick:%H:%M} {schedule.timezone.key}"
             record = opening.open_run(project, schedule, trigger)
@@ -96,6 +83,10 @@ def _activate(project: Project, force: bool) -> None:
     say(project, f"skipped: {reason}")
     update_state(project, last_skip=Skip(now, reason))
     return log_event(project, "skipped", reason=reason)
+
+
+def _first_reason(holds: Iterator[Hold]) -> str | None:
+    return next((hold.reason for hold in holds), None)
 
 
 def _record_missed(project: Project, ticks: Due) -> None:

@@ -3,61 +3,53 @@
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.files import MIB
-from perpetuum.harness.desk import escalate, open_items, recover
-from perpetuum.harness.desk_items import Ask
-from perpetuum.harness.project import Project
-from perpetuum.run.account import say
+from perpetuum.harness.desk.actions import escalate, open_items, recover
+from perpetuum.harness.desk.items import Ask
+from perpetuum.harness.home import Project
+from perpetuum.phrases import phrase
+from perpetuum.problem import Problem
 from perpetuum.run.announce import announce
-from perpetuum.run.wording import phrase
+from perpetuum.run.log import say
 
 FAILURES, WORKSPACE = "failures", "workspace"
 LEAST_FREE_BYTES = MIB
 _RESERVE_BYTES = 256 * 1024
 
 
-@dataclass(frozen=True)
-class Trouble:
-    key: str  # a repeat under the same key updates the open escalation
-    problem: str
-    fix: str
-    evidence: str = ""
-
-
 class Blocked(Exception):
-    """A trouble that no agent can get around, so the run closes."""
+    """A problem that no agent can get around, so the run closes."""
 
-    def __init__(self, trouble: Trouble) -> None:
-        super().__init__(trouble.problem)
-        self.trouble = trouble
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.problem)
+        self.problem = problem
 
 
-def raise_alarm(project: Project, trouble: Trouble) -> None:
-    if trouble.key == "disk":
+def raise_alarm(project: Project, problem: Problem) -> None:
+    if problem.key == "disk":
         _reserve(project).unlink(missing_ok=True)
     language = project.language()
     ask = Ask(
-        background=trouble.problem,
-        impact=phrase(language, "trouble.impact", project=project.id),
-        evidence=trouble.evidence.strip() or phrase(language, "trouble.evidence", project=project.id),
-        recommendation=trouble.fix,
-        decision=phrase(language, "trouble.decision", problem=trouble.problem),
+        background=problem.problem,
+        impact=phrase(language, "run.trouble.impact", project=project.id),
+        evidence=problem.evidence.strip() or phrase(language, "run.trouble.evidence", project=project.id),
+        recommendation=problem.fix,
+        decision=phrase(language, "run.trouble.decision", problem=problem.problem),
     )
     try:
-        item = escalate(project, ask, key=trouble.key)
-        say(project, f"escalation {item.id}: {trouble.problem} To fix it: {trouble.fix}")
+        item = escalate(project, ask, key=problem.key)
+        say(project, f"escalation {item.id}: {problem.problem} To fix it: {problem.fix}")
     except (OSError, PerpetuumError) as error:
-        say(project, f"{trouble.problem} To fix it: {trouble.fix} (No escalation could be filed: {error})")
+        say(project, f"{problem.problem} To fix it: {problem.fix} (No escalation could be filed: {error})")
 
 
 def clear_alarms(project: Project, keys: Collection[str]) -> None:
     for item in open_items(project):
         if item.key and item.key in keys:
-            recover(project, item.key, phrase(project.language(), "recovered"))
+            recover(project, item.key, phrase(project.language(), "run.recovered"))
             say(project, f"escalation {item.id} has recovered")
 
 
@@ -66,17 +58,17 @@ def notify_human(project: Project) -> None:
         say(project, f"warning: {warning}")
 
 
-def place_trouble(project: Project, folder: Path) -> Trouble | None:
+def place_problem(project: Project, folder: Path) -> Problem | None:
     """Whether the working folder is there, and it and the Harness have room."""
     if not folder.is_dir():
         fix = f"Bring it back, or correct `path` in {project.config_path}."
-        return Trouble("folder", f"The project folder {folder} is gone.", fix)
+        return Problem(f"The project folder {folder} is gone.", fix, key="folder")
     full = (path for path in (project.folder, folder) if shutil.disk_usage(path).free < LEAST_FREE_BYTES)
     return next((disk_full(path) for path in full), None)
 
 
-def disk_full(path: Path) -> Trouble:
-    return Trouble("disk", f"The disk that holds {path} is full.", "Free some space on it.")
+def disk_full(path: Path) -> Problem:
+    return Problem(f"The disk that holds {path} is full.", "Free some space on it.", key="disk")
 
 
 def keep_reserve(project: Project) -> None:

@@ -8,16 +8,13 @@ import msgspec
 
 from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.files import locked, write_atomic
-from perpetuum.harness.desk import Item, Kind, open_items, reply_command
-from perpetuum.harness.desk_items import LABELS
-from perpetuum.harness.project import Project
+from perpetuum.formats.text import clipped
+from perpetuum.harness.desk.actions import open_items, reply_command
+from perpetuum.harness.desk.items import LABELS, Item
+from perpetuum.harness.home import Project
+from perpetuum.phrases import phrase
 
 PART_CHARACTERS = 700
-
-_TITLES = {
-    "en": {Kind.QUESTION: "{project} asks: {title}", Kind.ESCALATION: "{project} needs help: {title}"},
-    "zh": {Kind.QUESTION: "{project} 有问题要问：{title}", Kind.ESCALATION: "{project} 需要处理：{title}"},
-}
 
 
 @dataclass(frozen=True)
@@ -79,15 +76,13 @@ def _notice(project: Project, item: Item) -> Notice:
     parts = asdict(item.ask) if item.ask else {}
     # A phone shows the first lines only, so the decision leads.
     order = sorted(parts, key=lambda name: (name != "decision", name != "recommendation"))
-    texts = [f"{LABELS[name][language]}: {_clipped(parts[name])}" for name in order] or [_clipped(item.prose)]
+    texts = [f"{LABELS[name][language]}: {clipped(parts[name], PART_CHARACTERS)}" for name in order] or [
+        clipped(item.prose, PART_CHARACTERS)
+    ]
     texts.insert(2, reply_command(project, item))
-    title = _TITLES[language][item.kind].format(project=project.id, title=item.title)
+    title = phrase(language, f"desk.{item.kind}.notice", project=project.id, title=item.title)
     ids = " · ".join(filter(None, [item.id, item.story]))
     return Notice(f"{item.id} {item.opened_at}", title, "\n\n".join([*texts, ids]))
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= PART_CHARACTERS else text[:PART_CHARACTERS] + "…"
 
 
 def _hashed(url: str) -> str:

@@ -4,25 +4,28 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 from perpetuum.agents.signals import Cause
-from perpetuum.durations import describe_duration
 from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.formats.durations import describe_duration
+from perpetuum.formats.text import abridged, first_line
 from perpetuum.git.repository import short_status
-from perpetuum.harness.claim import read_claim, release_claim
-from perpetuum.harness.desk import open_items
-from perpetuum.harness.desk_items import Kind
-from perpetuum.harness.project import Project
-from perpetuum.harness.records import Outcome, RunRecord, describe_tokens, prune_runs, run_folder, write_run
-from perpetuum.harness.runtime import log_event, read_state, update_state
+from perpetuum.harness.desk.actions import open_items
+from perpetuum.harness.desk.items import ItemKind
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import RunRecord, describe_tokens, prune_runs, run_folder, write_run
+from perpetuum.harness.runtime.stages import AgentState, Outcome
+from perpetuum.harness.runtime.state import log_event, read_state, update_state
 from perpetuum.harness.schedule import withdraw_run_request
-from perpetuum.harness.stories import change_story
-from perpetuum.harness.story import Section, Status, Story, noted
+from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.store import change_story
+from perpetuum.harness.stories.story import Section, Status, Story, noted
+from perpetuum.phrases import phrase
+from perpetuum.problem import Problem
 from perpetuum.run import alarms, gate
-from perpetuum.run.account import say
-from perpetuum.run.notices import first_line
+from perpetuum.run.log import say
 from perpetuum.run.story_guard import reverted
-from perpetuum.run.wording import clipped, phrase
 
 _SUCCESSES = (Outcome.DONE, Outcome.WAITING, Outcome.IDLE)
 # Half of what a Story may hold: beyond it, a handover only points to the run's folder.
@@ -31,7 +34,7 @@ _FULL_STORY_BYTES = 512 * 1024
 
 def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None = None) -> RunRecord:
     """The run's processes are gone. After a kill at any point, this can be done again."""
-    record = replace(record, agents=tuple(replace(agent, state="ended") for agent in record.agents))
+    record = replace(record, agents=tuple(replace(agent, state=AgentState.ENDED) for agent in record.agents))
     ended = record.ended_at or datetime.now(UTC)
     spent = f"{describe_duration(ended - record.started_at)}, {describe_tokens(record.tokens)} tokens"
     say(project, f"run ended, {record.outcome}, after {spent}: {first_line(record.summary, 300)}")
@@ -53,12 +56,12 @@ def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None =
         run=None,
         handled_until=max(ended, read_state(project).handled_until or ended),
         failures=failures,
-        backoff_until=wait and ended + wait,
+        backoff_until=ended + wait if wait else None,
         probe_failures=0,
         idle_since=ended if idle_fingerprint else None,
         idle_fingerprint=idle_fingerprint,
     )
-    facts = {"outcome": record.outcome, "story": record.story, "summary": clipped(record.summary, 1000)}
+    facts = {"outcome": record.outcome, "story": record.story, "summary": abridged(record.summary, 1000)}
     log_event(project, "run_ended", run=record.id, **facts, tokens=record.tokens, changed=record.changed)
     prune_runs(project)
     return record
@@ -86,15 +89,19 @@ def _handed_over(project: Project, record: RunRecord, story: Story, claimed: boo
         or f"{record.id}/receipt.json" in story.body
     ):
         return story
-    summary = clipped(record.summary, 1000)
-    parts = [phrase(language, "closed", run=record.id, outcome=record.outcome, summary=summary)]
+    summary = abridged(record.summary, 1000)
+    parts = [phrase(language, "run.closed", run=record.id, outcome=record.outcome, summary=summary)]
     if len(story.body.encode()) < _FULL_STORY_BYTES:
         for agent in [agent for agent in record.agents if agent.story][-12:]:
             for key, text in (("brief", agent.brief), ("report", agent.report)):
-                parts += [phrase(language, key, name=agent.name, text=clipped(text, 3000))] if text else []
+                parts += (
+                    [phrase(language, f"run.{key}", name=agent.name, text=abridged(text, 3000))]
+                    if text
+                    else []
+                )
         with suppress(PerpetuumError):
-            parts.append(f"$ git status --short\n{clipped(short_status(Path(record.folder)), 3000)}")
-    parts.append(phrase(language, "whole", path=run_folder(project, record.id) / "receipt.json"))
+            parts.append(f"$ git status --short\n{abridged(short_status(Path(record.folder)), 3000)}")
+    parts.append(phrase(language, "run.whole", path=run_folder(project, record.id) / "receipt.json"))
     return noted(story, Section.PROGRESS, "\n\n".join(parts), language=language, now=datetime.now(UTC))
 
 
@@ -108,14 +115,14 @@ def _count_failures(project: Project, record: RunRecord) -> int:
     # A blocked run has raised its own escalation, which says more.
     if gate.backoff(failures) and record.outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
         language = project.language()
-        problem = phrase(language, "failures.problem", count=failures)
-        fix = phrase(language, "failures.fix", project=project.id, path=run_folder(project, record.id))
-        alarms.raise_alarm(project, alarms.Trouble(alarms.FAILURES, problem, fix, record.summary))
+        problem = phrase(language, "run.failures.problem", count=failures)
+        fix = phrase(language, "run.failures.fix", project=project.id, path=run_folder(project, record.id))
+        alarms.raise_alarm(project, Problem(problem, fix, key=alarms.FAILURES, evidence=record.summary))
     return failures
 
 
-def _status(project: Project) -> str:
+def _status(project: Project) -> Literal["idle", "waiting_human", "control_blocked"]:
     with suppress(Refused):
         if kinds := {item.kind for item in open_items(project)}:
-            return "control_blocked" if Kind.ESCALATION in kinds else "waiting_human"
+            return "control_blocked" if ItemKind.ESCALATION in kinds else "waiting_human"
     return "idle"

@@ -3,18 +3,18 @@
 from hashlib import sha256
 
 from perpetuum.git.repository import head
-from perpetuum.harness.desk import unabsorbed
-from perpetuum.harness.project import Project
-from perpetuum.harness.stories import load_board
+from perpetuum.harness.desk.actions import unabsorbed
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.store import load_backlog
 
 
 def fingerprint(project: Project) -> str:
-    board = load_board(project)
+    backlog = load_backlog(project)
     parts = (
         project.read(project.goal_path, missing=""),
         project.read(project.team_path, missing=""),
-        [story.revision for story in board.stories],
-        [str(error) for error in board.broken],
+        [story.revision for story in backlog.stories],
+        [str(error) for error in backlog.broken],
         [(item.id, item.reply) for item in unabsorbed(project)],
         head(project.config().path),
     )

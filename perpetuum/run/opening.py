@@ -1,25 +1,28 @@
-"""From a due tick to a running keeper: the last reasons to wait, and the troubles that forbid a start."""
+"""From a due tick to a running keeper: what has come due meanwhile, and the problems that forbid a start."""
 
 import errno
 import shutil
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NoReturn
 
+from perpetuum.agents.crew import Crew
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.agents.environment import agent_environment
+from perpetuum.agents.tmux import socket_name
 from perpetuum.errors import Failed, Unreadable
-from perpetuum.harness.project import Project
-from perpetuum.harness.records import RunRecord
-from perpetuum.harness.runtime import log_event, read_state
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import RunRecord
+from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.schedule import Schedule
-from perpetuum.harness.usage import read_usage
 from perpetuum.harness.waiting import refresh
-from perpetuum.run import alarms, gate
-from perpetuum.run.account import say
-from perpetuum.run.alarms import Trouble
-from perpetuum.run.fingerprint import fingerprint
-from perpetuum.run.keeper import Keeper
-from perpetuum.run.scene import Scene
+from perpetuum.interrupts import ENDINGS, handling
+from perpetuum.problem import Problem
+from perpetuum.run import alarms
+from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.keeper.loop import Keeper
+from perpetuum.run.log import say
+from perpetuum.timers.awake import keep_awake
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use")
 
@@ -30,47 +33,40 @@ def catch_up(project: Project, now: datetime) -> None:
     alarms.notify_human(project)  # What a failed notifier still owes.
 
 
-def passing_reason(project: Project, schedule: Schedule, now: datetime) -> str | None:
-    """What `project run` overrides."""
-    state = read_state(project)
-    today = read_usage(project).on(now.astimezone(schedule.timezone).date())
-    return (
-        gate.runs_spent(schedule, today)
-        or gate.tokens_spent(schedule, today)
-        or gate.backing_off(schedule, state, now)
-        or (gate.resting(schedule, state, now, fingerprint(project)) if state.idle_since else None)
-    )
-
-
 def open_run(project: Project, schedule: Schedule, trigger: str) -> RunRecord:
-    scene = Scene(project, project.config(), project.team(), schedule.timezone, datetime.now(UTC), trigger)
-    if trouble := _trouble(scene):
-        _escalate(project, trouble)
-    for warning in (*schedule.warnings, *scene.team.warnings):
+    context = RunContext(
+        project, project.config(), project.team(), schedule.timezone, datetime.now(UTC), trigger
+    )
+    if problem := _problem(context):
+        _escalate(project, problem)
+    for warning in (*schedule.warnings, *context.team.warnings):
         say(project, f"warning: {warning}")
     alarms.keep_reserve(project)
     alarms.clear_alarms(project, _GONE_ONCE_WE_START)
-    return Keeper(scene).keep()
+    crew = Crew(socket_name(project.home, project.id), context.folder, stall_after=context.team.stall_after)
+    keeper = Keeper(context, crew)
+    with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"):
+        return keeper.keep()
 
 
 def give_up(project: Project, error: Unreadable | OSError) -> NoReturn:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         _escalate(project, alarms.disk_full(project.folder))
     key = "schedule" if isinstance(error, Unreadable) and error.path == project.schedule_path else "settings"
-    _escalate(project, Trouble(key, str(error), "Correct that file. We have not changed it."))
+    _escalate(project, Problem(str(error), "Correct that file. We have not changed it.", key=key))
 
 
-def _trouble(scene: Scene) -> Trouble | None:
+def _problem(context: RunContext) -> Problem | None:
     if not shutil.which("tmux"):
-        return Trouble("tmux", "tmux is not on PATH.", "Install it, then run `perpetuum install-units`.")
-    environment = agent_environment(scene.project.home.environment())
-    for found in delegation_problems(scene.config, scene.team, environment):
-        return Trouble("cc-use", found.problem, found.fix)
-    return alarms.place_trouble(scene.project, scene.config.path)
+        return Problem("tmux is not on PATH.", "Install it, then run `perpetuum install-units`.", key="tmux")
+    environment = agent_environment(context.project.home.environment())
+    for found in delegation_problems(context.config, context.team, environment):
+        return replace(found, key="cc-use")
+    return alarms.place_problem(context.project, context.config.path)
 
 
-def _escalate(project: Project, trouble: Trouble) -> NoReturn:
-    alarms.raise_alarm(project, trouble)
-    log_event(project, "skipped", reason=trouble.problem)
+def _escalate(project: Project, problem: Problem) -> NoReturn:
+    alarms.raise_alarm(project, problem)
+    log_event(project, "skipped", reason=problem.problem)
     alarms.notify_human(project)
-    raise Failed(f"{trouble.problem} {trouble.fix}")
+    raise Failed(str(problem))

@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 from perpetuum.agents.processes import is_alive, sweep
 from perpetuum.agents.tmux import Tmux, socket_name
 from perpetuum.errors import Failed
-from perpetuum.harness.project import Project
-from perpetuum.harness.records import Outcome, read_run, run_folder
-from perpetuum.harness.runtime import read_state, update_state
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import read_run, run_folder
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.state import read_state, update_state
+from perpetuum.problem import Problem
 from perpetuum.run import alarms
 from perpetuum.run.closing import conclude
-from perpetuum.run.state import TOP
+from perpetuum.run.rules.state import TOP
 
 _PROBES_BEFORE_ALARM = 3
 
@@ -49,7 +51,7 @@ def _unknown(project: Project, failures: int, error: Failed) -> str:
     update_state(project, probe_failures=failures)
     problem = f"it is unknown whether the last run is alive, so nothing was removed: {error}"
     if failures >= _PROBES_BEFORE_ALARM:
-        alarms.raise_alarm(project, alarms.Trouble("probe", problem, "Run `perpetuum doctor`."))
+        alarms.raise_alarm(project, Problem(problem, "Run `perpetuum doctor`.", key="probe"))
         alarms.notify_human(project)
     if not shutil.which("tmux"):
         raise Failed(problem)

@@ -9,64 +9,13 @@ import msgspec
 
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import write_atomic
+from perpetuum.run.rules.commands import (
+    Command,
+    Request,
+)
 
 PICK_UP_SECONDS = 60
 ANSWER_SECONDS = 600
-
-
-class _Command(msgspec.Struct, frozen=True, tag=True):
-    pass
-
-
-class Start(_Command, frozen=True):
-    role: str
-    brief: str
-    story: str | None = None
-    task: str | None = None
-
-
-class Send(_Command, frozen=True):
-    name: str
-    text: str
-
-
-class Screen(_Command, frozen=True):
-    name: str
-
-
-class Stop(_Command, frozen=True):
-    name: str
-
-
-class Report(_Command, frozen=True):
-    text: str
-
-
-class Accept(_Command, frozen=True):
-    story: str
-    evidence: str
-
-
-class Reject(_Command, frozen=True):
-    story: str
-    reason: str
-
-
-class Wait(_Command, frozen=True):
-    story: str
-    waiting_on: str
-    reason: str
-    resume: str
-    recheck: str | None = None
-
-
-Command = Start | Send | Screen | Stop | Report | Accept | Reject | Wait
-
-
-class Request(msgspec.Struct, frozen=True):
-    id: str
-    agent: str
-    command: Command
 
 
 class Reply(msgspec.Struct, frozen=True):

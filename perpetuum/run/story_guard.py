@@ -4,14 +4,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from perpetuum.errors import Refused
-from perpetuum.harness.claim import read_claim
-from perpetuum.harness.project import Project
-from perpetuum.harness.records import Outcome
-from perpetuum.harness.stories import change_story, load_story
-from perpetuum.harness.story import BY_HAND, Section, Status, Story, noted
-from perpetuum.run.account import say
-from perpetuum.run.events import Halted
-from perpetuum.run.wording import phrase
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.store import change_story, load_story
+from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, noted
+from perpetuum.phrases import phrase
+from perpetuum.run.log import say
+from perpetuum.run.rules.events import Halted
 
 
 def guard_story(project: Project, id: str, settled: Outcome | None, language: str) -> Halted | None:
@@ -38,7 +38,7 @@ def guard_story(project: Project, id: str, settled: Outcome | None, language: st
 
 
 def reverted(story: Story, status: Status, language: str) -> Story:
-    note = phrase(language, "reverted", status=story.status)
+    note = phrase(language, "run.reverted", status=story.status)
     story = replace(story, status=status, done_at=None, verdict=None)
     return noted(story, Section.PROGRESS, note, language=language, now=datetime.now(UTC))
 

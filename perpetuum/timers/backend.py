@@ -9,6 +9,7 @@ from typing import Protocol
 from perpetuum.errors import Failed
 from perpetuum.files import write_atomic
 from perpetuum.harness.home import Home
+from perpetuum.problem import Problem
 from perpetuum.timers.installation import Installation
 from perpetuum.timers.jobs import Address, Job
 from perpetuum.timers.status import helper_environment
@@ -31,14 +32,7 @@ class Unit:
 
 
 @dataclass(frozen=True)
-class UnitProblem:
-    project: str | None  # None: it concerns every project
-    problem: str
-    fix: str
-
-
-@dataclass(frozen=True)
-class Failure:
+class FailedUnit:
     """A job whose last start went wrong."""
 
     unit: str
@@ -61,7 +55,7 @@ class Backend(Protocol):
     def armed(self, units: Collection[Unit]) -> set[str]:
         """The names of those that will fire."""
 
-    def failures(self, units: Collection[Unit]) -> list[Failure]: ...
+    def failures(self, units: Collection[Unit]) -> list[FailedUnit]: ...
 
     def forget_failures(self, units: Collection[Unit]) -> None: ...
 
@@ -80,7 +74,7 @@ class Backend(Protocol):
 
     def enable_linger(self) -> None: ...
 
-    def problems(self, home: Home) -> list[UnitProblem]: ...
+    def problems(self, home: Home) -> list[Problem]: ...
 
 
 def call(*command: str, check: bool = True) -> subprocess.CompletedProcess[str]:

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from perpetuum.harness.cron import Cron, Days
-from perpetuum.harness.cron_fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, Field, Values
+from perpetuum.cron.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, Field, Values
+from perpetuum.cron.lines import Cron, Days
 
 _SYSTEM_ZONES = Path("/usr/share/zoneinfo")
 _WEEK = 7 * 86400

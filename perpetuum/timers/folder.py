@@ -11,7 +11,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
 from perpetuum.timers.backend import WORKER, Backend, Unit
 from perpetuum.timers.installation import Installation
-from perpetuum.timers.jobs import Plan
+from perpetuum.timers.jobs import JobPlan
 
 PREFIX = "perpetuum-"
 
@@ -34,7 +34,9 @@ class UnitFolder:
             name.removeprefix(PREFIX).partition(".")[0]: Unit(name, files) for name, files in found.items()
         }
 
-    def render(self, plan: Plan, installation: Installation, present: Mapping[str, Unit]) -> dict[str, Unit]:
+    def render(
+        self, plan: JobPlan, installation: Installation, present: Mapping[str, Unit]
+    ) -> dict[str, Unit]:
         """The plan's units, by job id, under names that replace nobody else's file."""
         return {
             id: self.backend.render(job, self._name(id, installation, present.get(id)), installation)

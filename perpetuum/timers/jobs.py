@@ -5,12 +5,12 @@ import re
 import socket
 from contextlib import suppress
 from dataclasses import dataclass, field
-from ipaddress import ip_address
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from perpetuum.cron.lines import Cron, parse_cron
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.harness.cron import Cron, parse_cron
+from perpetuum.formats.hosts import require_loopback
 from perpetuum.harness.home import RESERVED_IDS, Home
 from perpetuum.harness.schedule import Schedule, read_schedule
 
@@ -55,7 +55,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Plan:
+class JobPlan:
     jobs: dict[str, Job]
     schedules: dict[str, Schedule]
     unreadable: dict[str, Unreadable]  # by job id; these keep the units that they have
@@ -73,8 +73,8 @@ class Plan:
         ]
 
 
-def plan_jobs(home: Home) -> Plan:
-    plan, projects = Plan({}, {}, {}, []), home.projects()
+def plan_jobs(home: Home) -> JobPlan:
+    plan, projects = JobPlan({}, {}, {}, []), home.projects()
     for project in projects:
         if not _names_a_unit(project.id):
             plan.misnamed.append(project.folder)
@@ -107,25 +107,17 @@ def versions(home: Home) -> dict[Path, tuple[int, int, int]]:
 
 
 def board_address(host: str, port: int) -> Address:
-    try:
-        address = ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
-    except ValueError:
-        address = None
-    if not address or not address.is_loopback:
-        raise Refused(
-            f"The board listens on loopback only, since it runs code as you, and {host!r} is not that. "
-            "Use 127.0.0.1, and reach it from elsewhere with `ssh -L`."
-        )
+    address = require_loopback(host)
     if not 0 < port < 65536:
         raise Refused(f"There is no port {port}. Choose one from 1024 to 65535.")
-    return Address(str(address), port)
+    return Address(address, port)
 
 
 def _names_a_unit(id: str) -> bool:
     return bool(re.fullmatch(r"\w[\w-]{0,199}", id, re.ASCII)) and id not in RESERVED_IDS
 
 
-def _plan_machine(home: Home, plan: Plan) -> None:
+def _plan_machine(home: Home, plan: JobPlan) -> None:
     try:
         settings = home.settings()
     except Unreadable as error:

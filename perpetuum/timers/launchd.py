@@ -9,8 +9,9 @@ from pathlib import Path
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.home import Home
+from perpetuum.problem import Problem
 from perpetuum.templates import UNITS, render
-from perpetuum.timers.backend import Failure, Unit, UnitProblem, call
+from perpetuum.timers.backend import FailedUnit, Unit, call
 from perpetuum.timers.calendars import minute_hints
 from perpetuum.timers.installation import Installation
 from perpetuum.timers.jobs import Address, Job
@@ -46,7 +47,7 @@ class Launchd:
     def armed(self, units: Collection[Unit]) -> set[str]:
         return {unit.name for unit in units if _exists(_target(unit))}
 
-    def failures(self, units: Collection[Unit]) -> list[Failure]:
+    def failures(self, units: Collection[Unit]) -> list[FailedUnit]:
         return []  # Only the output of `launchctl print` would tell.
 
     def forget_failures(self, units: Collection[Unit]) -> None:
@@ -87,7 +88,7 @@ class Launchd:
     def enable_linger(self) -> None:
         raise Refused("macOS has no linger: LaunchAgents run only during a desktop login. Stay logged in.")
 
-    def problems(self, home: Home) -> list[UnitProblem]:
+    def problems(self, home: Home) -> list[Problem]:
         problems = []
         for project in home.projects():
             with suppress(Unreadable):
@@ -95,7 +96,7 @@ class Launchd:
                 if any(path.is_relative_to(Path.home() / name) for name in _PRIVATE_FOLDERS):
                     problem = f"macOS may keep background jobs out of {path}."
                     fix = "Move the project out of Desktop, Documents and Downloads."
-                    problems.append(UnitProblem(project.id, problem, fix))
+                    problems.append(Problem(problem, fix, project.id))
         return problems
 
     def _load(self, unit: Unit) -> None:

@@ -9,22 +9,23 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from perpetuum.client_names import ClientName
 from perpetuum.files import locked
-from perpetuum.harness.home import RESERVED_IDS, Home
-from perpetuum.harness.project import Project
-from perpetuum.harness.runtime import read_state, update_state
+from perpetuum.harness.home import RESERVED_IDS, Home, Project
+from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.schedule import Schedule
-from perpetuum.timers.backend import REINSTALL, Backend, Unit, UnitProblem
+from perpetuum.problem import Problem
+from perpetuum.timers.backend import REINSTALL, Backend, Unit
 from perpetuum.timers.folder import PREFIX, UnitFolder
 from perpetuum.timers.installation import Installation, capture, read_installation, write_installation
-from perpetuum.timers.jobs import ANOTHER_PORT, WATCH, WEB, Address, Plan, plan_jobs, versions
+from perpetuum.timers.jobs import ANOTHER_PORT, WATCH, WEB, Address, JobPlan, plan_jobs, versions
 
-_PROGRAMS = ("tmux", "git", "claude", "codex")
+_PROGRAMS = ("tmux", "git", *ClientName)
 
 
 @dataclass(frozen=True)
 class Applied:
-    plan: Plan
+    plan: JobPlan
     units: dict[str, Unit]  # by job id
     warnings: list[str]
 
@@ -82,15 +83,15 @@ class Manager:
             write_installation(self.home, None)
         return sum(len(unit.files) for unit in units)
 
-    def health(self) -> list[UnitProblem]:
+    def health(self) -> list[Problem]:
         """What would keep a timer from starting its run tonight."""
         if not self.installed():
-            return [UnitProblem(None, "The timers are not installed, so nothing runs by itself.", REINSTALL)]
+            return [Problem("The timers are not installed, so nothing runs by itself.", REINSTALL)]
         if not read_installation(self.home):
-            return [UnitProblem(None, f"units.json in {self.home.path} is missing or damaged.", REINSTALL)]
+            return [Problem(f"units.json in {self.home.path} is missing or damaged.", REINSTALL)]
         installation = self._installation()
         if installation.stopped:
-            return [UnitProblem(None, "The timers are stopped.", "Run `perpetuum start`.")]
+            return [Problem("The timers are stopped.", "Run `perpetuum start`.")]
         found = [*self._environment_problems(installation), *self._unit_problems(installation)]
         return found + self._failures() + self.backend.problems(self.home)
 
@@ -116,7 +117,7 @@ class Manager:
             self.backend.start(wanted[WATCH])
         return Applied(plan, wanted, warnings)
 
-    def _settle(self, plan: Plan, installation: Installation, unarmed: Collection[str]) -> None:
+    def _settle(self, plan: JobPlan, installation: Installation, unarmed: Collection[str]) -> None:
         """Drop the past ticks of each timer that is about to be armed or changed: none may start a run."""
         schedules = {id: value for id, value in installation.schedules.items() if id in plan.unreadable}
         for id, schedule in plan.schedules.items():
@@ -128,7 +129,7 @@ class Manager:
         write_installation(self.home, replace(installation, schedules=schedules))
 
     def _wanted(
-        self, plan: Plan, installation: Installation, present: dict[str, Unit], armed: Collection[str]
+        self, plan: JobPlan, installation: Installation, present: dict[str, Unit], armed: Collection[str]
     ) -> tuple[dict[str, Unit], list[str]]:
         folder = UnitFolder(self.backend, self.backend.folder)
         wanted = folder.render(plan, installation, present)
@@ -142,11 +143,11 @@ class Manager:
         del wanted[WEB], plan.jobs[WEB]
         return wanted | ({WEB: old} if old and old.name in armed else {}), [obstacle]
 
-    def _unit_problems(self, installation: Installation) -> list[UnitProblem]:
+    def _unit_problems(self, installation: Installation) -> list[Problem]:
         plan, present = plan_jobs(self.home), self._present()
         armed = self.backend.armed(present.values())
         wanted, obstacles = self._wanted(plan, installation, present, armed)
-        problems = [UnitProblem(None, obstacle, ANOTHER_PORT) for obstacle in obstacles]
+        problems = [Problem(obstacle, ANOTHER_PORT) for obstacle in obstacles]
         for id in sorted(wanted.keys() | present.keys()):
             if id not in wanted:
                 problem = f"The unit {present[id].name} is left over."
@@ -158,10 +159,10 @@ class Manager:
                 problem = f"The unit {wanted[id].name} is disabled or has failed."
             else:
                 continue
-            problems.append(UnitProblem(id if id in plan.schedules else None, problem, REINSTALL))
+            problems.append(Problem(problem, REINSTALL, id if id in plan.schedules else None))
         return problems
 
-    def _failures(self) -> list[UnitProblem]:
+    def _failures(self) -> list[Problem]:
         present, problems = self._present(), []
         ids = {unit.name: id for id, unit in present.items()}
         for failure in self.backend.failures(present.values()):
@@ -170,10 +171,10 @@ class Manager:
             if not (project and failure.ran):
                 problem = f"The unit {failure.unit} {'failed' if failure.ran else 'could not start'}."
                 fix = f"`{failure.log}` says why. Mend that, then run `perpetuum install-units`."
-                problems.append(UnitProblem(project, problem, fix))
+                problems.append(Problem(problem, fix, project))
         return problems
 
-    def _environment_problems(self, installation: Installation) -> list[UnitProblem]:
+    def _environment_problems(self, installation: Installation) -> list[Problem]:
         problems = []
         if not os.access(installation.python, os.X_OK):
             problems.append(f"The timers run {installation.python}, which is gone.")
@@ -184,7 +185,7 @@ class Manager:
             for program in _PROGRAMS
             if shutil.which(program) and not shutil.which(program, path=installation.path)
         ]
-        return [UnitProblem(None, problem, REINSTALL) for problem in problems]
+        return [Problem(problem, REINSTALL) for problem in problems]
 
     def _installation(self) -> Installation:
         """As recorded, but for the place of a home that has moved."""

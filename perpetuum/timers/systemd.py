@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from perpetuum.harness.home import Home
+from perpetuum.problem import Problem
 from perpetuum.templates import UNITS, render
-from perpetuum.timers.backend import WORKER, Failure, Unit, UnitProblem, call
+from perpetuum.timers.backend import WORKER, FailedUnit, Unit, call
 from perpetuum.timers.calendars import on_calendar, on_clock_changes
 from perpetuum.timers.installation import Installation
 from perpetuum.timers.jobs import Address, Job
@@ -67,9 +68,9 @@ class Systemd:
         live = _live(_triggers(units))
         return {unit.name for unit in units if (triggers := _triggers([unit])) and live.issuperset(triggers)}
 
-    def failures(self, units: Collection[Unit]) -> list[Failure]:
+    def failures(self, units: Collection[Unit]) -> list[FailedUnit]:
         return [
-            Failure(
+            FailedUnit(
                 unit=shown["Id"].removesuffix(".service").removesuffix(WORKER),
                 ran=shown["ExecMainCode"] != "0" and int(shown["ExecMainStatus"]) < _NOT_EXECUTED,
                 log=f"journalctl --user -u {shown['Id']}",
@@ -121,11 +122,11 @@ class Systemd:
     def enable_linger(self) -> None:
         call("loginctl", "enable-linger")
 
-    def problems(self, home: Home) -> list[UnitProblem]:
+    def problems(self, home: Home) -> list[Problem]:
         if self.linger() is not False:
             return []
         problem = "Linger is off, so timers and runs end when you log out, and do not start at boot."
-        return [UnitProblem(None, problem, "Run `loginctl enable-linger`.")]
+        return [Problem(problem, "Run `loginctl enable-linger`.")]
 
     def _disarm(self, triggers: Sequence[str]) -> None:
         # The board's process holds the port for as long as it lives.

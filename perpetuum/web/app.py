@@ -4,13 +4,12 @@ from flask import Flask, Response, jsonify, make_response, render_template, requ
 from jinja2 import StrictUndefined
 from werkzeug.exceptions import HTTPException, InternalServerError
 
-from perpetuum.durations import describe_duration
 from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.formats.durations import describe_duration
 from perpetuum.harness.home import Home
-from perpetuum.harness.records import describe_tokens
+from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.web import prose, wording
-from perpetuum.web.guards import install_guards
-from perpetuum.web.server import BODY_LIMIT
+from perpetuum.web.guards import BODY_LIMIT, install_guards
 from perpetuum.web.views import delivery, desk, documents, overview, runs, schedule, stories
 
 

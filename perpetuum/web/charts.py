@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from perpetuum.harness.project import Project
-from perpetuum.harness.stories import Board, load_outline
-from perpetuum.harness.story import Status
-from perpetuum.harness.usage import read_usage
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.store import load_outline
+from perpetuum.harness.stories.story import Status
 
 DAYS = 14
 
@@ -43,7 +44,7 @@ class FinishedStories:
         self._now = now
         self._counts: Counter[date] = Counter()
 
-    def load(self, project: Project) -> Board:
+    def load(self, project: Project) -> Backlog:
         board = load_outline(project)
         self._counts.update(
             (story.done_at or story.updated_at).astimezone(self._now.tzinfo).date()

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from perpetuum.harness.project import Project
-from perpetuum.harness.stories import Board, each_story
-from perpetuum.harness.story import Status, Story
-from perpetuum.harness.story_file import parse_story
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.file import parse_story
+from perpetuum.harness.stories.store import each_story
+from perpetuum.harness.stories.story import Status, Story
 
 ORDER = (Status.CANDIDATE, Status.READY, Status.IN_PROGRESS, Status.WAITING, Status.DONE, Status.CANCELLED)
 # Closed Stories only pile up, so their columns start with the newest few.
@@ -38,7 +39,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Wall:
-    board: Board  # every Story, without its text
+    board: Backlog  # every Story, without its text
     columns: list[Column]
     revisions: Mapping[str, str]  # of the Stories that pass the filter
 
@@ -64,7 +65,7 @@ def read_wall(project: Project, wanted: Filter, *, whole: bool) -> Wall:
             revisions[story.id] = revision
         return seen[key][0]
 
-    board = Board.of(each_story(project, outlined))
+    board = Backlog.of(each_story(project, outlined))
     _last_wall = seen
     admitted = [story for story in board.stories if story.id in revisions]
     columns = [_column(status, [s for s in admitted if s.status is status], whole) for status in ORDER]

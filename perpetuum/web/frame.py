@@ -10,11 +10,10 @@ import msgspec
 from flask import Response, abort, current_app, g, jsonify, request, stream_template
 from flask.typing import ResponseReturnValue
 
-from perpetuum.commands.status import project_status
 from perpetuum.errors import PerpetuumError, Refused
-from perpetuum.harness.home import Home
-from perpetuum.harness.project import Project
+from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
+from perpetuum.health.status import project_status
 from perpetuum.web.freshness import version
 
 T = TypeVar("T")

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from perpetuum.harness.home import Home
-from perpetuum.harness.project import Project
-from perpetuum.harness.records import run_folder, run_ids
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.records import run_folder, run_ids
 
 # Some things change with no file: "in 5 min", a limit that ends, a keeper that is killed.
 _SECONDS_FRESH = 20

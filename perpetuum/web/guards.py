@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, g, request
 
+from perpetuum.files import MIB
+from perpetuum.formats.hosts import is_loopback
 from perpetuum.harness.home import Home
 from perpetuum.web.access import board_token, derived, matches, redeem_ticket
-from perpetuum.web.sockets import is_loopback
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -80,3 +81,7 @@ def _check_token(home: Home) -> None:
 def _cookie(token: str) -> tuple[str, str]:
     """Named after the token, so that the boards of two machines on two ports keep a cookie each."""
     return f"perpetuum-{derived(token, 'name')[:8]}", derived(token, "read")
+
+
+# Room for the largest Story, which is 1 MiB, after JSON has escaped it.
+BODY_LIMIT = 2 * MIB

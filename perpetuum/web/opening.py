@@ -10,21 +10,22 @@ import webbrowser
 from http.client import HTTPConnection, HTTPException
 
 from perpetuum.errors import Failed
+from perpetuum.formats.hosts import require_loopback
 from perpetuum.harness.home import Home
 from perpetuum.web.access import board_token, derived, issue_ticket, matches
 from perpetuum.web.server import serve
-from perpetuum.web.sockets import listen, require_loopback
+from perpetuum.web.sockets import listen
 
 
 def open_board(home: Home, port: int | None = None) -> None:
     """Open the board that is listening, or else serve one until interrupted."""
     settings = home.settings()
-    require_loopback(settings.host)
+    host = require_loopback(settings.host)
     port = settings.port if port is None else port
-    if _is_our_board(home, settings.host, port):
-        _print_directions(home, settings.host, port)
+    if _is_our_board(home, host, port):
+        _print_directions(home, host, port)
         if _has_screen():
-            _browse(home, settings.host, port).join(5)
+            _browse(home, host, port).join(5)
     else:
         serve_foreground(home, port, browse=_has_screen())
 
@@ -32,12 +33,13 @@ def open_board(home: Home, port: int | None = None) -> None:
 def serve_foreground(home: Home, port: int | None = None, *, browse: bool = False) -> None:
     """Print the URL, and serve until interrupted. Port 0 is any free one."""
     settings = home.settings()
-    with listen(settings.host, settings.port if port is None else port) as listener:
+    host = require_loopback(settings.host)
+    with listen(host, settings.port if port is None else port) as listener:
         port = listener.getsockname()[1]
-        _print_directions(home, settings.host, port)
+        _print_directions(home, host, port)
         print("Serving until Ctrl-C.", flush=True)
         if browse:
-            _browse(home, settings.host, port)
+            _browse(home, host, port)
         serve(home, listener)
     raise Failed("perpetuum was upgraded or moved, so this board has ended. Run `perpetuum web` again.")
 

@@ -69,7 +69,7 @@ def _parser() -> "MarkdownIt":
 
 
 def _emphasis(state: "StateInline", silent: bool) -> bool:
-    """CommonMark wants a space beside `**结论：**`, where Chinese has none."""
+    """CommonMark wants a space beside bold text that ends in a colon, where Chinese has none."""
     from markdown_it.rules_inline.emphasis import tokenize
 
     start = state.pos

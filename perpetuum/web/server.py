@@ -12,14 +12,13 @@ from datetime import timedelta
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from perpetuum.durations import parse_duration
 from perpetuum.files import MIB
+from perpetuum.formats.durations import parse_duration
 from perpetuum.harness.home import Home
+from perpetuum.web.guards import BODY_LIMIT
 from perpetuum.web.sockets import inherited
 from perpetuum.web.upgrades import OwnFiles
 
-# Room for the largest Story, which is 1 MiB, after JSON has escaped it.
-BODY_LIMIT = 2 * MIB
 # These writes wait for other programs, for seconds at times, and must hold up no page.
 _SKIPS_THE_QUEUE = re.compile("GET /static/.*|POST .*/(run|stop|pause|resume|schedule)")
 

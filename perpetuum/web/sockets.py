@@ -1,32 +1,17 @@
 """The listening socket: our own on loopback, or the one that systemd or launchd hands over."""
 
 import errno
-import ipaddress
 import os
 import socket
 
 from perpetuum.errors import Failed, Refused
+from perpetuum.formats.hosts import require_loopback
 
 _NO_SOCKET = "No service manager handed over a socket. To serve by hand, run `perpetuum web --foreground`."
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def require_loopback(host: str) -> None:
-    if not is_loopback(host):
-        raise Refused(
-            f"The board listens on loopback only, not on {host}, because writing to it runs code as you. "
-            "Set service.host to 127.0.0.1 in activation.yaml, and reach it through `ssh -L`."
-        )
-
-
 def listen(host: str, port: int) -> socket.socket:
-    require_loopback(host)
+    host = require_loopback(host)
     if not 0 <= port <= 65535:
         raise Refused(f"{port} is not a port. Give a number from 1 to 65535.")
     try:

@@ -12,8 +12,9 @@ from datetime import timedelta
 
 import pytest
 
-from perpetuum.agents.client import CLIENTS, Launch
-from perpetuum.agents.codex_hooks import list_hooks
+from perpetuum.agents.clients.codex_hooks import list_hooks
+from perpetuum.agents.clients.protocol import Launch
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Fault, Idle

@@ -2,7 +2,7 @@
 
 import pytest
 
-from perpetuum.agents.client import Launch
+from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Cause, Fault, Idle
 from perpetuum.harness.team import Permissions

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
 from perpetuum.rehearsal.model import Fail, Hang, Shell

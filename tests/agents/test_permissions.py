@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.git.repository import git_folders
 from perpetuum.rehearsal.model import Shell, Tool

@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from perpetuum.agents.client import CLIENTS, ClientMissing
+from perpetuum.agents.clients.protocol import ClientMissing
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.processes import identify, is_alive, sweep
 from perpetuum.agents.signals import Cause, Fault

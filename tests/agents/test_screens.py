@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.screens import name_dialog
 from perpetuum.agents.signals import Cause, Fault
 from tests.agents.rig import Rig
+
+pytestmark = pytest.mark.slow
 
 SCREENS = {path.stem: path for path in sorted((Path(__file__).parent / "screens").glob("*.txt"))}
 DIALOGS = [name for name in SCREENS if "-dialog-" in name]

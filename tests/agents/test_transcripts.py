@@ -4,9 +4,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from perpetuum.agents.client import CLIENTS
-from perpetuum.agents.codex import reset_time
-from perpetuum.agents.events import Ended, Stopping
+from perpetuum.agents.clients.codex import reset_time
+from perpetuum.agents.clients.events import Ended, Stopping
+from perpetuum.agents.clients.registry import CLIENTS
 
 NOW = "2027-01-04T02:00:00Z"
 

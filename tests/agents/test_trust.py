@@ -1,6 +1,6 @@
 import pytest
 
-from perpetuum.agents.client import CLIENTS
+from perpetuum.agents.clients.registry import CLIENTS
 from tests.agents.rig import AGENT
 
 pytestmark = pytest.mark.sandbox

@@ -1,12 +1,12 @@
-from perpetuum.agents.events import Ended, Progress, Prompted, Stopping
+from perpetuum.agents.clients.events import Ended, Progress, Prompted, Stopping
 from perpetuum.agents.signals import Busy, Idle
-from perpetuum.agents.watch import LONGEST_TOOL_CALL, Watch
+from perpetuum.agents.turns import LONGEST_TOOL_CALL, TurnTracker
 
 STALL = 1200
 
 
 def watched(*events):
-    watch = Watch("a", 0)
+    watch = TurnTracker("a", 0)
     return watch, [signal for event in events if (signal := watch.take(event, 0))]
 
 

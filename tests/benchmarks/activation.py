@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from perpetuum.harness.home import Home
-from perpetuum.harness.records import KEPT_RUNS, run_ids
+from perpetuum.harness.runtime.records import KEPT_RUNS, run_ids
 from tests.benchmarks.bench import best_seconds
 from tests.benchmarks.row import Row
 from tests.shop import Shop

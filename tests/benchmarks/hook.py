@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from statistics import median
 
+from perpetuum.agents.clients.program import HOOK_COMMAND
 from perpetuum.agents.environment import TERMINAL_MARKER
-from perpetuum.agents.program import HOOK_COMMAND
 from tests.benchmarks.row import Row
 
 ROUNDS = 50

@@ -7,12 +7,14 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from perpetuum.harness import desk
 from perpetuum.harness.config import Config
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
-from perpetuum.harness.records import Outcome, ProcessId, RunRecord, write_run
-from perpetuum.harness.stories import add_story
+from perpetuum.harness.runtime.records import ProcessId, RunRecord, write_run
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.stories.store import add_story
 from tests.benchmarks.row import Row
 
 STORIES = 10
@@ -36,7 +38,7 @@ def _home(scratch, count):
         with project.changing():
             for story in range(STORIES):
                 add_story(project, title=f"Story {story}", summary="One result.")
-            desk.ask(project, desk.Ask("b", "i", "e", "r", "Which one?"))
+            desk.ask(project, Ask("b", "i", "e", "r", "Which one?"))
         write_run(
             project, RunRecord("R-20270104-020000-000", now, "", ProcessId(1, 0), "", outcome=Outcome.IDLE)
         )

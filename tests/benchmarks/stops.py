@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 
-from perpetuum.harness.records import Outcome
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.rehearsal.model import Hang
 from tests.benchmarks.bench import scratch_stage
 from tests.benchmarks.row import Row

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from perpetuum.agents.processes import is_alive
-from perpetuum.harness.records import read_run
+from perpetuum.harness.runtime.records import read_run
 from tests.chaos.world import fill
 from tests.support import wait_for
 

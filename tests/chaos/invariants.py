@@ -7,10 +7,10 @@ from pathlib import Path
 import psutil
 
 from perpetuum.agents.processes import is_alive
-from perpetuum.harness.claim import read_claim
-from perpetuum.harness.desk import read_items
+from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories import load_board
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.store import load_backlog
 
 
 def check(world):
@@ -25,7 +25,7 @@ def check(world):
 def _files_parse(shop):
     project = shop.project
     project.config(), project.team(), read_schedule(project)
-    assert not load_board(project).broken and not read_items(project)[1]
+    assert not load_backlog(project).broken and not read_items(project)[1]
     runtime = project.runtime
     for path in (*runtime.glob("*.json"), *runtime.glob("runs/*/*.json")):
         with suppress(FileNotFoundError):
@@ -34,7 +34,7 @@ def _files_parse(shop):
 
 
 def _stories_hold(world, shop):
-    board, claim = load_board(shop.project), read_claim(shop.project)
+    board, claim = load_backlog(shop.project), read_claim(shop.project)
     assert {id for owner, id in world.stories if owner is shop} <= {story.id for story in board.stories}
     inbox = (shop.project.folder / "inbox.md").read_text()
     assert all(text in inbox for owner, text in world.instructions if owner is shop)

@@ -6,8 +6,8 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from perpetuum.commands.runs import live_run
-from perpetuum.harness.runtime import read_events
+from perpetuum.harness.runtime.state import read_events
+from perpetuum.run.liveness import live_run
 from tests.chaos import invariants
 from tests.chaos.faults import WEIGHTS
 from tests.chaos.world import chaos_world

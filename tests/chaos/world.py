@@ -8,13 +8,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from perpetuum.commands.runs import live_run, run_now
+from perpetuum.commands.runs import run_now
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home
-from perpetuum.harness.stories import load_board
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.rehearsal import cast
 from perpetuum.rehearsal.cast import PROJECT, STORY, Cast
 from perpetuum.rehearsal.model import Fail
+from perpetuum.run.liveness import live_run
 from tests.benchmarks.bench import scratch_stage
 from tests.support import Cli, new_repository
 
@@ -84,7 +85,7 @@ class World:
         """Stands in for the timers, which are too slow for 200 faults. True while any work is left."""
         busy = False
         for shop in self.shops:
-            runnable = load_board(shop.project).runnable
+            runnable = load_backlog(shop.project).runnable
             if not live_run(shop.project):
                 if add_stories and not runnable:
                     self.add_story(shop)

@@ -14,6 +14,8 @@ import pytest
 from tests.delivery.site import DECISION, FINDING, GREEN, Site, commit
 from tests.support import git, wait_for
 
+pytestmark = pytest.mark.slow
+
 TWO = {1: "None", 2: "None"}
 WRITERS = {"add", "merge", "update-ref", "init", "--remove-section", "/bin/sh"}
 

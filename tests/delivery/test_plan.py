@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perpetuum.delivery.plan_cache import read_plan
+from perpetuum.delivery.plan.cache import read_plan
 from perpetuum.errors import Unreadable
 from perpetuum.templates import SKILLS
 from tests.delivery.site import plan_text

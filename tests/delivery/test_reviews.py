@@ -1,11 +1,14 @@
 import json
 
+import pytest
 from markdown_it import MarkdownIt
 
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.progress import NOTES
 from tests.delivery.site import DECISION, FINDING, commit, plan_text
 from tests.support import git
+
+pytestmark = pytest.mark.slow
 
 ONE = {1: "None"}
 

@@ -12,6 +12,8 @@ from perpetuum.templates import SKILLS
 from tests.delivery.site import DECISION, GREEN, SPEC, Site, commit, plan_text
 from tests.support import git, snapshot
 
+pytestmark = pytest.mark.slow
+
 ONE = {1: "None"}
 
 

@@ -10,6 +10,8 @@ from perpetuum.errors import Refused
 from tests.delivery.site import DECISION, Site, commit, plan_text
 from tests.support import git
 
+pytestmark = pytest.mark.slow
+
 TWO = {1: "None", 2: "None"}
 
 

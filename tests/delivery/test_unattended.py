@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from perpetuum.harness.records import Outcome
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.rehearsal.cast import report, send, start
 from perpetuum.rehearsal.model import Hang, Tool
 from tests.delivery.site import Site

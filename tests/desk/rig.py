@@ -9,16 +9,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from perpetuum.cli import run
-from perpetuum.harness import desk
 from perpetuum.harness.config import Config
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.desk.items import Ask
+from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
-from perpetuum.harness.stories import add_story, load_story
-from perpetuum.harness.story import Status
+from perpetuum.harness.stories.store import add_story, load_story
+from perpetuum.harness.stories.story import Status
 from perpetuum.harness.waiting import wait_story
 from tests.support import snapshot
 
-ASK = desk.Ask("Prices have no currency.", "The export waits.", "See orders.py.", "Euros.", "Which currency?")
+ASK = Ask("Prices have no currency.", "The export waits.", "See orders.py.", "Euros.", "Which currency?")
 
 
 def flags(ask=ASK):
@@ -26,7 +28,7 @@ def flags(ask=ASK):
 
 
 def find_item(project, id):
-    [item] = [item for item in desk.read_items(project)[0] if item.id == id]
+    [item] = [item for item in read_items(project)[0] if item.id == id]
     return item
 
 

@@ -3,10 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perpetuum.errors import Refused
-from perpetuum.harness import desk
-from perpetuum.harness.desk_sheet import parse_sheet
-from perpetuum.harness.desk_store import editing
-from perpetuum.harness.desk_typed import interpret
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.desk.items import ItemKind
+from perpetuum.harness.desk.sheet import parse_sheet
+from perpetuum.harness.desk.store import editing
+from perpetuum.harness.desk.typed import interpret
 from tests.desk.rig import ASK, append, find_item, type_after
 from tests.support import snapshot
 
@@ -245,7 +246,7 @@ TYPED = [
 
 @settings(max_examples=300)
 @given(
-    kind=st.sampled_from(desk.Kind),
+    kind=st.sampled_from(ItemKind),
     edits=st.lists(
         st.tuples(st.integers(0, 30), st.sampled_from([*TYPED, "", "## Open", "## New"])), max_size=6
     ),

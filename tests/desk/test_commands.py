@@ -7,10 +7,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from perpetuum.harness import desk
-from perpetuum.harness.claim import claim_story
-from perpetuum.harness.runtime import read_state, update_state
-from perpetuum.harness.stories import add_story, load_story
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.desk.items import Ask
+from perpetuum.harness.desk.store import read_items
+from perpetuum.harness.runtime.state import read_state, update_state
+from perpetuum.harness.stories.claim import claim_story
+from perpetuum.harness.stories.store import add_story, load_story
 from tests.desk.rig import ASK, find_item, flags, new_project, now, type_after
 from tests.support import snapshot
 
@@ -44,7 +46,7 @@ def test_an_instruction_moves_to_handled_once_it_is_absorbed(project, words):
 
 def test_the_files_are_in_the_projects_language(tmp_path):
     project = new_project(tmp_path / "shop", language="zh")
-    desk.ask(project, desk.Ask("背", "影", "证", "议", "用哪种货币？"))
+    desk.ask(project, Ask("背", "影", "证", "议", "用哪种货币？"))
     text = (project.folder / "questions.md").read_text()
     assert "## 待人类回答" in text and "**你的回答：**" in text and "Background" not in text
 
@@ -170,16 +172,16 @@ def test_text_that_imitates_our_headings_or_ids_stays_text(project, text):
     for name, blank in desk.blank_files("en").items():
         (project.folder / name).write_text(blank)
     kept = text.strip("\n")
-    first, second = (desk.ask(project, desk.Ask(*[text] * 5)) for _ in range(2))
+    first, second = (desk.ask(project, Ask(*[text] * 5)) for _ in range(2))
     told = desk.instruct(project, text)
     desk.reply(project, first.kind, first.id, text)
     desk.absorb(project, first.id, text)
-    assert [(item.id, item.state, item.reply, item.note) for item in desk.read_items(project)[0]] == [
+    assert [(item.id, item.state, item.reply, item.note) for item in read_items(project)[0]] == [
         (told.id, "answered", kept, ""),
         (second.id, "open", "", ""),
         (first.id, "absorbed", kept, kept),
     ]
-    assert find_item(project, second.id).ask == desk.Ask(*[kept] * 5)
+    assert find_item(project, second.id).ask == Ask(*[kept] * 5)
 
 
 def test_an_answer_may_be_any_id(project):
@@ -205,14 +207,14 @@ def test_an_unreadable_file_is_named_never_rewritten_and_hides_no_other(project,
 
 def test_finished_items_move_to_the_archive_before_a_file_fills(project):
     path = project.folder / "questions.md"
-    old = desk.ask(project, desk.Ask("b", "i" * 90_000, "e" * 90_000, "r" * 90_000, "Old?"))
+    old = desk.ask(project, Ask("b", "i" * 90_000, "e" * 90_000, "r" * 90_000, "Old?"))
     desk.reply(project, old.kind, old.id, "My old words")
     desk.absorb(project, old.id, "Done")
     path.write_text(path.read_text().replace(f"`closed: {now():%Y}", "`closed: 2020"))
     new = desk.ask(project, ASK)
     [archive] = (project.folder / "archive").iterdir()
     assert "My old words" in archive.read_text()
-    assert desk.read_items(project)[0] == [new]
+    assert read_items(project)[0] == [new]
 
 
 def test_an_id_is_not_reused_after_its_entry_was_deleted_nor_skipped_for_text_that_names_one(project):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from perpetuum.harness import desk
-from perpetuum.harness.stories import add_story, load_story
-from perpetuum.harness.story import Status, WaitingOn
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.stories.store import add_story, load_story
+from perpetuum.harness.stories.story import Status, WaitingOn
 from perpetuum.harness.waiting import refresh
 from tests.desk.rig import ASK, append, find_item, new_project, now, type_after
 from tests.support import snapshot

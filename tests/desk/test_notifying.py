@@ -1,6 +1,10 @@
-from perpetuum.harness import desk
+import pytest
+
+from perpetuum.harness.desk import actions as desk
 from perpetuum.run.announce import announce
 from tests.desk.rig import ASK, Receiver, flags, new_project, notify
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_question_arrives_with_the_command_that_answers_it(project, cli, receiver):

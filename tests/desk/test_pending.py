@@ -1,9 +1,9 @@
 import shutil
 
 from perpetuum.cli import run
-from perpetuum.harness import desk
-from perpetuum.harness.stories import add_story
-from perpetuum.harness.story import Status
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.stories.store import add_story
+from perpetuum.harness.stories.story import Status
 from tests.desk.rig import ASK, append, new_project, waiting_story
 from tests.support import git
 

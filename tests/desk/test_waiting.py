@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from perpetuum.errors import Refused
-from perpetuum.harness import desk
-from perpetuum.harness.claim import claim_story, read_claim
-from perpetuum.harness.stories import add_story, change_story, load_board, load_story
-from perpetuum.harness.story import Section, Status, section_text
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.stories.claim import claim_story, read_claim
+from perpetuum.harness.stories.store import add_story, change_story, load_backlog, load_story
+from perpetuum.harness.stories.story import Section, Status, section_text
 from perpetuum.harness.waiting import answers_for, refresh, wait_story
 from tests.desk.rig import ASK, append, now, waiting_story
 from tests.support import snapshot
@@ -34,7 +34,7 @@ def test_waiting_saves_the_reason_and_first_step_and_frees_the_board(project, cl
     assert (story.status, story.waiting_on, story.question_ids) == ("waiting", "human", (item.id,))
     assert "Why" in section_text(story, Section.PROGRESS)
     assert "First this" in section_text(story, Section.RESUME)
-    assert read_claim(project) is None and load_board(project).runnable == [other]
+    assert read_claim(project) is None and load_backlog(project).runnable == [other]
 
 
 @pytest.mark.parametrize(("on", "command"), [("human", "ask"), ("control", "escalate")])
@@ -120,7 +120,7 @@ def weekly(project):
 
 
 def copies(project):
-    return [story for story in load_board(project).stories if story.repeat_of]
+    return [story for story in load_backlog(project).stories if story.repeat_of]
 
 
 def test_a_repeat_is_a_fresh_ready_copy_when_due(project, weekly):

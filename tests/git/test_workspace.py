@@ -3,10 +3,11 @@ from datetime import timedelta
 
 import pytest
 
-from perpetuum.checks import run_checks
+from perpetuum.checks.landing import land, uncommitted_problem
+from perpetuum.checks.shell import run_checks
 from perpetuum.errors import Refused
 from perpetuum.git.repository import git_folders, head, short_status
-from perpetuum.git.workspace import land, open_worktree, retire, uncommitted_problem, unmerged_branches
+from perpetuum.git.worktrees import open_worktree, retire, unmerged_branches
 from tests.delivery.site import commit
 from tests.support import git
 

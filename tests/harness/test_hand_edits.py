@@ -9,7 +9,7 @@ import pytest
 from perpetuum.commands.stories import create_story, update_story
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
-from perpetuum.harness.stories import load_board, load_story
+from perpetuum.harness.stories.store import load_backlog, load_story
 
 CLEAN = (
     "---\ntitle: 导出 orders\nstatus: ready\nlabels: [bug]\ncreated_at: 2027-01-04\n---\n\n# Scope\n\nAll.\n"
@@ -133,7 +133,7 @@ def test_an_unreadable_story_is_named_hides_no_other_and_is_left_alone(project, 
     path = typed(content)
     saved = path.read_bytes()
     typed(CLEAN, "S-9")
-    board = load_board(project)
+    board = load_backlog(project)
     assert [story.id for story in board.stories] == ["S-9"]
     assert [error.path for error in board.broken] == [path]
     with pytest.raises(Unreadable, match=cause):
@@ -186,7 +186,7 @@ def test_editors_leftovers_are_ignored_and_a_misnamed_story_is_named(project, ty
     for name in (".S-1.md.swp", "S-1.md~", "._S-1.md", "README.md", "S-1 copy.md"):
         (project.stories_folder / name).write_text(CLEAN)
     (project.stories_folder / "S-2.md").symlink_to("gone")
-    assert [error.path.name for error in load_board(project).broken] == ["S-1 copy.md", "S-2.md"]
+    assert [error.path.name for error in load_backlog(project).broken] == ["S-1 copy.md", "S-2.md"]
 
 
 def test_the_list_names_what_is_broken_or_doubtful_and_still_succeeds(command, typed):

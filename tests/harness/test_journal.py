@@ -12,11 +12,17 @@ from datetime import UTC, datetime
 
 import pytest
 
-from perpetuum.harness.claim import claim_story, read_claim, release_claim
+from perpetuum.formats.merge import merge_lines
 from perpetuum.harness.history import add_history, read_history
-from perpetuum.harness.merge import merge_lines
-from perpetuum.harness.stories import add_story, board_problems, change_story, load_board, load_story
-from perpetuum.harness.story import Status
+from perpetuum.harness.stories.claim import claim_story, read_claim, release_claim
+from perpetuum.harness.stories.store import (
+    add_story,
+    backlog_problems,
+    change_story,
+    load_backlog,
+    load_story,
+)
+from perpetuum.harness.stories.story import Status
 from tests.support import snapshot, wait_for
 
 FORK = multiprocessing.get_context("fork")
@@ -94,7 +100,7 @@ def test_hand_edits_between_a_crash_and_its_recovery_are_kept_with_our_change(pr
         with project.history_path.open("a") as file:
             file.write("\nMy own note.\n")
         # The recovery is killed too, and must not apply anything twice.
-        killed_at(1, lambda: load_board(project))
+        killed_at(1, lambda: load_backlog(project))
         story, history = load_story(project, "S-1"), read_history(project)
         assert (story.priority, history.count("My own note.")) == ("P0", 1)
         assert (story.status is Status.DONE) == committed == history.count("It works.")
@@ -111,9 +117,9 @@ def test_a_hand_edit_saved_while_we_hold_the_lock_is_kept_too(project, claimed):
 def test_where_a_hand_edit_clashes_it_wins_and_our_version_is_named(project, claimed):
     next(filter(None, crashes(project)))
     edit(claimed.path, "in_progress", "cancelled")
-    board = load_board(project)
+    board = load_backlog(project)
     assert board.get("S-1").status is Status.CANCELLED
-    [problem] = board_problems(project, board)
+    [problem] = backlog_problems(project, board)
     assert str(ours := project.runtime / "unapplied/S-1.md") in problem
     assert "status: done" in ours.read_text()
 
@@ -121,7 +127,7 @@ def test_where_a_hand_edit_clashes_it_wins_and_our_version_is_named(project, cla
 def test_a_file_resaved_in_another_encoding_after_a_crash_is_not_rewritten(project, claimed):
     next(filter(None, crashes(project)))
     claimed.path.write_bytes(saved := claimed.path.read_text().encode("utf-16"))
-    assert len(load_board(project).broken) == 1
+    assert len(load_backlog(project).broken) == 1
     assert claimed.path.read_bytes() == saved
 
 
@@ -198,7 +204,7 @@ def test_twenty_writers_half_of_them_killed_lose_nothing_and_share_no_id(project
         process.start()
     wait_for(lambda: not any(process.is_alive() for process in writers), timeout=200)
     assert [process.exitcode for process in writers] == [0] * 20
-    board = load_board(project)
+    board = load_backlog(project)
     acknowledged = [json.loads(line) for line in log.read_text().splitlines()]
     assert board.broken == ()
     assert len(dict(acknowledged)) == len(acknowledged) >= 60

@@ -6,10 +6,10 @@ import pytest
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
+from perpetuum.formats.values import parse_clock, parse_number, parse_zone
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.team import Team
-from perpetuum.harness.values import parse_clock, parse_number, parse_zone
 
 READERS = {
     "projects/shop/team.md": lambda project: project.team(),

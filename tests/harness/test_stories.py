@@ -8,11 +8,11 @@ import pytest
 from perpetuum.commands.stories import StaleStory, cancel_story, create_story, update_story
 from perpetuum.errors import Refused
 from perpetuum.files import MIB
-from perpetuum.harness.claim import claim_story, read_claim
 from perpetuum.harness.history import add_history, read_history
-from perpetuum.harness.stories import change_story, load_board, load_outline, load_story
-from perpetuum.harness.story import Section, emptied, noted, section_text
-from perpetuum.harness.usage import Tokens, spend
+from perpetuum.harness.runtime.usage import Tokens, spend
+from perpetuum.harness.stories.claim import claim_story, read_claim
+from perpetuum.harness.stories.store import change_story, load_backlog, load_outline, load_story
+from perpetuum.harness.stories.story import Section, emptied, noted, section_text
 from tests.support import snapshot
 
 NOW = datetime(2027, 1, 4, 2, 30, tzinfo=UTC)
@@ -140,7 +140,7 @@ def test_only_a_runnable_story_can_be_claimed_and_work_in_progress_goes_first(pr
     new("S-2", depends_on=["S-1"], priority="P0")
     new("S-3", status="candidate")
     new("S-4", priority="P0")
-    assert [story.id for story in load_board(project).runnable] == ["S-4", "S-1"]
+    assert [story.id for story in load_backlog(project).runnable] == ["S-4", "S-1"]
     for id, cause in [
         ("S-2", "waits for S-1. Pick one that can run: S-4, S-1"),
         ("S-3", "candidate, not ready"),
@@ -163,7 +163,7 @@ def test_dependencies_that_can_never_be_met_are_named(project, typed):
         "S-broken": "labels: [@x]",
     }.items():
         typed(f"---\ntitle: T\n{line}\n---\n", id)
-    assert load_board(project).dependency_problems() == [
+    assert load_backlog(project).dependency_problems() == [
         ("S-1", "depends on S-gone, which does not exist"),
         ("S-1", "depends on S-broken, which cannot be read"),
         ("S-1", "depends on S-off, which is cancelled"),
@@ -174,7 +174,7 @@ def test_dependencies_that_can_never_be_met_are_named(project, typed):
 def test_an_outline_is_the_board_without_bodies(project, typed):
     for number in range(120):
         typed(f"---\ntitle: T{number}\n---\nBody" if number % 50 else "broken", f"S-{number}")
-    board, outline = load_board(project), load_outline(project)
+    board, outline = load_backlog(project), load_outline(project)
     assert (len(outline.stories), len(outline.broken)) == (117, 3)
     assert [story.metadata() for story in outline.stories] == [story.metadata() for story in board.stories]
     assert not any("Body" in story.body + story.source for story in outline.stories)

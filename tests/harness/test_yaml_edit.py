@@ -6,8 +6,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perpetuum.harness.yaml_edit import edit_yaml
-from perpetuum.harness.yaml_read import load_mapping
+from perpetuum.formats.yaml_edit import edit_yaml
+from perpetuum.formats.yaml_read import load_mapping
 
 PATH = Path("file.yaml")
 
@@ -58,6 +58,7 @@ TRICKY = st.text() | st.text("-:#'\"\\ \n\t[]{},&*!|>%@`~.01eno\x85\u2028\ufeff"
 
 
 @given(old=TRICKY, new=TRICKY | st.lists(TRICKY, max_size=3))
+@pytest.mark.slow
 def test_any_text_stays_text_for_us_and_for_plain_pyyaml(old, new):
     text = edit_yaml(PATH, "# top\na: x  # why\nb:   2  # kept\n", {"a": old})
     text = edit_yaml(PATH, text, {"a": new})

@@ -9,14 +9,15 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from perpetuum.agents.processes import identify
-from perpetuum.harness import desk
-from perpetuum.harness.records import ProcessId, RunRecord, write_run
-from perpetuum.harness.runtime import log_event, update_state
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.desk.items import Ask
+from perpetuum.harness.runtime.records import ProcessId, RunRecord, write_run
+from perpetuum.harness.runtime.state import log_event, update_state
+from perpetuum.harness.runtime.usage import Tokens, hold_client, spend
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.stories import add_story
-from perpetuum.harness.story import Status
-from perpetuum.harness.usage import Tokens, hold_client, spend
-from perpetuum.report import shelf
+from perpetuum.harness.stories.store import add_story
+from perpetuum.harness.stories.story import Status
+from perpetuum.report import folder as report_folder
 from perpetuum.run.announce import announce
 from tests.desk.rig import ASK, append, new_project, notify, now, waiting_story
 
@@ -112,7 +113,7 @@ def test_a_story_completed_by_hand_shows_its_own_evidence_and_old_work_is_left_o
 
 def test_anyones_text_stays_text(project, report):
     trick = "x\n## Health\n<img src=x> [a](b)"
-    desk.ask(project, desk.Ask(*[trick] * 5))
+    desk.ask(project, Ask(*[trick] * 5))
     ended(project, "failed", summary=trick)
     lines = [line for line in report(project).split("\n") if not line.startswith(">")]
     assert lines.count("## Health") == 1 and not any(" <img" in line or "](" in line for line in lines)
@@ -188,7 +189,9 @@ def test_the_timer_writes_one_report_a_day_and_catches_up(project, words):
     assert "Saved as" in words("report")
     assert words("report", "--scheduled") == "No report is due.\n"
     then = now() - timedelta(days=5)
-    shelf.write_mark(project, shelf.Mark(then.date(), then - timedelta(days=1), then, then.date()))
+    report_folder.write_mark(
+        project, report_folder.Mark(then.date(), then - timedelta(days=1), then, then.date())
+    )
     add_story(project, title="While off", summary="s", status=Status.DONE, done_at=then + timedelta(hours=1))
     words("report", "--scheduled")
     assert "While off" in (project.reports_folder / "latest.md").read_text()
@@ -202,7 +205,7 @@ def test_a_disabled_report_is_written_only_by_hand(project, words):
 @pytest.mark.parametrize(("utc_hour", "day"), [(3, 3), (4, 4), (20, 4)])
 def test_the_day_turns_at_the_report_time_in_the_homes_zone(utc_hour, day):
     local = datetime(2027, 1, 4, utc_hour, tzinfo=UTC).astimezone(ZoneInfo("Asia/Kolkata"))
-    assert shelf.scheduled_day(time(9), local) == date(2027, 1, day)
+    assert report_folder.scheduled_day(time(9), local) == date(2027, 1, day)
 
 
 def test_a_second_report_on_a_day_covers_the_first_and_a_foreign_one_is_kept(project, report):

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from perpetuum.harness.usage import read_limits, read_usage
+from perpetuum.harness.runtime.usage import read_limits, read_usage
 from perpetuum.rehearsal.cast import report, start
 from perpetuum.rehearsal.model import Fail, Hang, Say
 from perpetuum.templates import SKILLS
@@ -68,7 +68,7 @@ def test_no_agent_starts_in_a_folder_that_is_not_trusted(stage, repo):
 
 @sandbox
 def test_an_agent_that_takes_too_long_is_closed(stage, repo, words, monkeypatch):
-    monkeypatch.setattr("perpetuum.run.reporter.TIME_LIMIT", timedelta(seconds=2))
+    monkeypatch.setattr("perpetuum.report.reporter.TIME_LIMIT", timedelta(seconds=2))
     shop = stage.shop(repo)
     stage.cast(reporter=lambda cue: [Hang()])
     assert "did not finish within 2 s" in words("report") and not shop.processes()

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from perpetuum.harness.records import Outcome
-from perpetuum.harness.story import Priority
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.stories.story import Priority
 from perpetuum.rehearsal import cast
 from tests.desk.rig import append, flags, notify, now
 

@@ -1,9 +1,9 @@
 """Every role's start prompt, as the keeper renders it."""
 
-from perpetuum.run.launches import prepare_launch
-from perpetuum.run.roles import Role
-from perpetuum.run.state import TOP, Agent
-from perpetuum.run.story_work import StoryWork
+from perpetuum.roles import Role
+from perpetuum.run.keeper.launches import prepare_launch
+from perpetuum.run.keeper.story_work import StoryWork
+from perpetuum.run.rules.state import TOP, Agent
 from tests.delivery.site import Site
 from tests.shop import Shop
 
@@ -12,16 +12,16 @@ TASKS = {Role.IMPLEMENTER: "1", Role.FIXER: "1", Role.REVIEWER: "1"}
 
 def start_prompts(repo, language, home=None, brief="Do what the Story asks."):
     shop = Shop(repo, home=home, id=language, language=language, checks=["pytest -q"])
-    scene, site = shop.scene(), Site(repo).approved({"1": "None"})
+    context, site = shop.context(), Site(repo).approved({"1": "None"})
     story = shop.add_story()
     prompts = {
-        Role.PROJECT_SUPERVISOR: prepare_launch(scene, Agent(TOP, Role.PROJECT_SUPERVISOR), None).prompt
+        Role.PROJECT_SUPERVISOR: prepare_launch(context, Agent(TOP, Role.PROJECT_SUPERVISOR), None).prompt
     }
-    work = StoryWork.claim(scene, story)
+    work = StoryWork.claim(context, story)
     site.built("1")
     for role in [role for role in Role if role not in (Role.PROJECT_SUPERVISOR, Role.REPORTER)]:
         if role is Role.REVIEWER:
             site("merge", "1")
         agent = Agent(f"{role}-1", role, "parent-1", story, TASKS.get(role), brief)
-        prompts[role] = prepare_launch(scene, agent, work).prompt
+        prompts[role] = prepare_launch(context, agent, work).prompt
     return prompts

@@ -1,11 +1,11 @@
 """A run played through the pure rules, with no process and no file."""
 
 from perpetuum.agents.signals import Delivered, Idle
-from perpetuum.run import effects as fx
-from perpetuum.run.events import Asked, Began
-from perpetuum.run.requests import Report, Request, Start
-from perpetuum.run.rules import decide
-from perpetuum.run.state import TOP, Run
+from perpetuum.run.rules import effects as fx
+from perpetuum.run.rules.commands import Report, Request, Start
+from perpetuum.run.rules.decision import decide
+from perpetuum.run.rules.events import Asked, Began
+from perpetuum.run.rules.state import TOP, Run
 
 STORY = "S-1"
 SUPERVISOR, EXECUTOR, VALIDATOR = "story-supervisor-1", "executor-1", "validator-1"
@@ -25,7 +25,7 @@ class Table:
 
     def ask(self, agent, command):
         effects = self.happen(Asked(Request("r", agent, command), self.runnable, self.deliveries))
-        return next((effect.agent.name for effect in effects if isinstance(effect, fx.Launch)), None)
+        return next((effect.agent.name for effect in effects if isinstance(effect, fx.StartAgent)), None)
 
     def start(self, parent, role, **options):
         return self.ask(parent, Start(role, "go", **options))

@@ -14,19 +14,12 @@ import pytest
 from perpetuum import cli
 from perpetuum.agents.processes import identify
 from perpetuum.files import locked, write_atomic
-from perpetuum.harness.claim import claim_story, read_claim
-from perpetuum.harness.records import (
-    KEPT_RUNS,
-    AgentRecord,
-    Outcome,
-    ProcessId,
-    RunRecord,
-    run_ids,
-    write_run,
-)
-from perpetuum.harness.runtime import read_events, read_state, update_state
+from perpetuum.harness.runtime.records import KEPT_RUNS, AgentRecord, ProcessId, RunRecord, run_ids, write_run
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.state import read_events, read_state, update_state
+from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, spend
 from perpetuum.harness.schedule import edit_schedule, read_schedule
-from perpetuum.harness.usage import Tokens, hold_client, read_limits, spend
+from perpetuum.harness.stories.claim import claim_story, read_claim
 from perpetuum.run import gate
 from perpetuum.run.fingerprint import fingerprint
 from tests.shop import Shop
@@ -94,7 +87,7 @@ def test_a_spare_firing_loads_nothing_heavy(shop):
     code = "import sys; from perpetuum import cli; cli.run(['activate', 'shop']); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert "perpetuum.run.gate" in modules
-    assert not {"jinja2", "rich", "croniter", "psutil", "perpetuum.run.keeper"} & set(modules)
+    assert not {"jinja2", "rich", "croniter", "psutil", "perpetuum.run.keeper.loop"} & set(modules)
 
 
 def test_a_hundred_ticks_of_a_paused_project_start_nothing_and_are_dropped(shop, tick):
@@ -138,6 +131,7 @@ def test_each_reason_is_one_line_and_a_run_request_overrides_some(shop, tick, pr
     assert read_schedule(shop.project).force_run != overridden
 
 
+@pytest.mark.slow
 def test_a_hundred_ticks_after_a_run_that_found_nothing_start_nothing(shop, tick):
     update_state(shop.project, idle_since=now(), idle_fingerprint=fingerprint(shop.project))
     assert all("nothing has changed" in tick() for _ in range(100)) and not shop.runs

@@ -2,9 +2,9 @@
 
 import pytest
 
-from perpetuum.harness.records import Outcome
-from perpetuum.harness.runtime import read_state
-from perpetuum.harness.usage import read_usage
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.state import read_state
+from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.rehearsal import cast
 from perpetuum.rehearsal.cast import accept, reject, report
 from tests.support import git

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
-from perpetuum.harness.records import Outcome
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.usage import read_limits, read_usage
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.usage import read_limits, read_usage
 from perpetuum.rehearsal import cast
 from perpetuum.rehearsal.model import Fail, Hang, Say
 from tests.clients import CLIENT_NAMES

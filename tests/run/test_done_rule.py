@@ -2,7 +2,7 @@
 
 import pytest
 
-from perpetuum.harness.records import Outcome
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.rehearsal import cast
 from perpetuum.rehearsal.cast import PROJECT, STORY, accept, reject, report
 from perpetuum.rehearsal.model import Say

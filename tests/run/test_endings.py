@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from perpetuum.harness.home import Home
-from perpetuum.harness.records import Outcome
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.rehearsal import cast
 from perpetuum.rehearsal.model import Hang, Say
 from tests.chaos.world import SMALL_DISK, fill

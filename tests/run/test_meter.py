@@ -1,11 +1,11 @@
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
+from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.usage import Tokens, read_usage, spend
-from perpetuum.run.meter import Meter
-from perpetuum.run.roles import Role
-from perpetuum.run.state import Agent
+from perpetuum.roles import Role
+from perpetuum.run.keeper.meter import Meter
+from perpetuum.run.rules.state import Agent
 from tests.shop import Shop
 
 EXECUTOR = Agent("executor-1", Role.EXECUTOR, story="S-1")
@@ -14,7 +14,7 @@ EXECUTOR = Agent("executor-1", Role.EXECUTOR, story="S-1")
 def meter_on(shop):
     """With the counts that the transcripts would give."""
     counts = {}
-    return Meter(shop.scene(), SimpleNamespace(tokens=counts.get)), counts
+    return Meter(shop.context(), SimpleNamespace(tokens=counts.get)), counts
 
 
 def test_an_unknown_transcript_warns_once_and_is_never_zero(repo, capsys):

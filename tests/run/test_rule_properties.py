@@ -6,14 +6,14 @@ from contextlib import suppress
 import pytest
 
 from perpetuum.agents.signals import Busy, Cause, Delivered, Fault, Idle
-from perpetuum.checks import Check
+from perpetuum.checks.result import Check
 from perpetuum.errors import Refused
-from perpetuum.harness.records import Outcome
-from perpetuum.run import effects as fx
-from perpetuum.run.events import Checked, HumanWrote, Obstructed
-from perpetuum.run.requests import Accept, Reject, Report, Send, Start, Stop, Wait
-from perpetuum.run.roles import BUILDERS, CHILDREN, WORKERS, Role
-from perpetuum.run.state import TOP
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.roles import BUILDERS, CHILDREN, WORKERS, Role
+from perpetuum.run.rules import effects as fx
+from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, Stop, Wait
+from perpetuum.run.rules.events import Checked, HumanWrote, Obstructed
+from perpetuum.run.rules.state import TOP
 from tests.run.table import STORY, SUPERVISOR, Table
 
 SEEDS = range(4)
@@ -98,7 +98,7 @@ def test_a_run_whose_agents_fall_silent_ends_after_few_wakes(seed):
             assert len(table.seen(fx.Deliver)) - before <= 2 * agents + 1
         numbers = [number for effect in table.seen(fx.Deliver) for number in effect.numbers]
         assert len(numbers) == len(set(numbers))
-        assert len(table.seen(fx.Claim)) <= 1
+        assert len(table.seen(fx.ClaimStory)) <= 1
         assert len(table.seen(fx.Complete | fx.Park | fx.AskHuman | fx.Escalate)) <= 1
         assert all(check.passed for done in table.seen(fx.Complete) for check in done.checks)
         settled.add(table.run.settled)

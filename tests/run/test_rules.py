@@ -1,14 +1,14 @@
 import pytest
 
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
-from perpetuum.checks import Check
+from perpetuum.checks.result import Check
 from perpetuum.errors import Refused
-from perpetuum.harness.records import Outcome
-from perpetuum.run import effects as fx
-from perpetuum.run.events import Asked, Checked, HumanWrote
-from perpetuum.run.notices import fenced
-from perpetuum.run.requests import Accept, Reject, Report, Request, Screen, Send, Start, Stop, Wait
-from perpetuum.run.state import TOP
+from perpetuum.formats.text import fenced
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.run.rules import effects as fx
+from perpetuum.run.rules.commands import Accept, Reject, Report, Request, Screen, Send, Start, Stop, Wait
+from perpetuum.run.rules.events import Asked, Checked, HumanWrote
+from perpetuum.run.rules.state import TOP
 from tests.run.table import EXECUTOR, STORY, SUPERVISOR, VALIDATOR, Table
 
 GREEN = Checked((Check("pytest", 0, "3 passed", 1),))

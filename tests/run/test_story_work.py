@@ -7,19 +7,21 @@ from queue import SimpleQueue
 
 import pytest
 
+from perpetuum.checks.runner import CheckRunner
 from perpetuum.commands.desk import tell
 from perpetuum.commands.stories import cancel_story, update_story
 from perpetuum.errors import Refused
-from perpetuum.harness.claim import read_claim
-from perpetuum.harness.records import AgentRecord, Outcome, ProcessId, RunRecord
-from perpetuum.harness.stories import change_story
-from perpetuum.harness.story import Status
+from perpetuum.harness.runtime.records import AgentRecord, ProcessId, RunRecord
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.store import change_story
+from perpetuum.harness.stories.story import Status
 from perpetuum.run.alarms import Blocked
-from perpetuum.run.checking import Checking
 from perpetuum.run.closing import conclude
-from perpetuum.run.events import Obstructed
-from perpetuum.run.story_work import StoryWork
-from perpetuum.run.watch import Watch
+from perpetuum.run.keeper.checking import Checking
+from perpetuum.run.keeper.harness_edits import HarnessEdits
+from perpetuum.run.keeper.story_work import StoryWork
+from perpetuum.run.rules.events import Obstructed
 from tests.delivery.site import commit
 from tests.shop import Shop
 from tests.support import git, wait_for
@@ -27,14 +29,14 @@ from tests.support import git, wait_for
 
 def built(repo, *checks):
     shop = Shop(repo, workspace="merge", checks=list(checks))
-    work = StoryWork.claim(shop.scene(), shop.add_story())
+    work = StoryWork.claim(shop.context(), shop.add_story())
     commit(work.folder, {"README.md": "new"})
     return shop, work
 
 
 def checking(work):
     events = SimpleQueue()
-    (thread := Checking(work, dict(os.environ), events.put)).start()
+    (thread := Checking(work, CheckRunner(os.environ), events.put)).start()
     return thread, events
 
 
@@ -73,7 +75,7 @@ def test_a_repository_that_gives_no_worktree_blocks_the_run_and_claims_nothing(r
     id = shop.add_story()
     git(repo, "checkout", "-q", "--detach")
     with pytest.raises(Blocked, match="detached"):
-        StoryWork.claim(shop.scene(), id)
+        StoryWork.claim(shop.context(), id)
     assert shop.story(id).status == "ready" and not read_claim(shop.project)
 
 
@@ -89,7 +91,7 @@ def test_a_story_that_the_human_takes_out_of_a_run_is_handed_over_once(repo):
     shop, work = built(repo)
     id = update_story(shop.project, work.story.id, status="ready").id
     agent = AgentRecord("executor-1", "executor", "claude", story=id, report="Half done.")
-    record = RunRecord(work.scene.id, datetime.now(UTC), "tick", ProcessId(1, 1), "", id, folder=str(repo))
+    record = RunRecord(work.context.id, datetime.now(UTC), "tick", ProcessId(1, 1), "", id, folder=str(repo))
     for _ in range(2):
         conclude(shop.project, replace(record, agents=(agent,), outcome=Outcome.STOPPED))
     assert shop.story(id).body.count("Half done.") == 1 and shop.story(id).status == "ready"
@@ -97,7 +99,7 @@ def test_a_story_that_the_human_takes_out_of_a_run_is_handed_over_once(repo):
 
 def test_input_that_came_during_a_run_and_was_not_absorbed_keeps_the_project_awake(repo):
     shop = Shop(repo)
-    watch = Watch(shop.scene())
+    watch = HarnessEdits(shop.context())
     assert watch.idle_fingerprint()
     tell(shop.project, "Look at the cart.")
     assert "Look at the cart." in watch.human_input().text
@@ -107,7 +109,7 @@ def test_input_that_came_during_a_run_and_was_not_absorbed_keeps_the_project_awa
 def test_stories_edited_to_done_or_to_fewer_checks_are_named_for_the_report(repo):
     shop = Shop(repo)
     done, weakened, _ = shop.add_story(), shop.add_story(checks=("false",)), shop.add_story()
-    watch = Watch(shop.scene())
+    watch = HarnessEdits(shop.context())
     change_story(shop.project, done, lambda story: replace(story, status=Status.DONE))
     change_story(shop.project, weakened, lambda story: replace(story, checks=()))
     assert set(watch.changed_files()) == {f"stories/{done}.md", f"stories/{weakened}.md"}
@@ -115,7 +117,7 @@ def test_stories_edited_to_done_or_to_fewer_checks_are_named_for_the_report(repo
 
 def test_an_agent_can_neither_drop_a_running_storys_check_nor_release_one_that_waits(repo, monkeypatch):
     shop = Shop(repo)
-    work = StoryWork.claim(shop.scene(), id := shop.add_story(checks=("false",)))
+    work = StoryWork.claim(shop.context(), id := shop.add_story(checks=("false",)))
     monkeypatch.setenv("PERPETUUM_ROLE", "explorer")
     with pytest.raises(Refused, match="its checks stay"):
         update_story(shop.project, id, checks=[])

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from perpetuum.harness.home import Home
-from perpetuum.harness.records import Outcome, read_runs
+from perpetuum.harness.runtime.records import read_runs
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.rehearsal import cast
 from perpetuum.rehearsal.stage import prepare_clients
 from tests.support import wait_for

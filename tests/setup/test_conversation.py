@@ -11,8 +11,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from perpetuum.agents.client import CLIENTS
-from perpetuum.harness.stories import load_board
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.rehearsal.model import Say, ScriptedModel, Shell
 from perpetuum.rehearsal.stage import prepare_clients
 from tests.setup.receiver import receiver
@@ -121,7 +121,7 @@ def test_a_yes_creates_the_harness_and_leaves_nothing_to_fail(setting_up, home, 
             terminal.answer("Apprise URL", url)
             terminal.expect("exit status")
             assert "shop is ready. Its first run is due" in terminal.screen()
-        assert [story.id for story in load_board(home.project("shop")).stories] == ["S-1"]
+        assert [story.id for story in load_backlog(home.project("shop")).stories] == ["S-1"]
         assert len(received) == 1
         assert subprocess.run(["systemctl", "--user", "is-active", "perpetuum-shop.timer"]).returncode == 0
         assert drafts(tmp_path) == [] and git(repo, "status", "--short") == ""

@@ -8,14 +8,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from perpetuum.cli import run
-from perpetuum.commands import doctor_machine
 from perpetuum.errors import Failed
-from perpetuum.harness.settings_file import edit_yaml
+from perpetuum.formats.yaml_edit import edit_yaml
+from perpetuum.harness.runtime.usage import hold_client
 from perpetuum.harness.team import edited_team_text
-from perpetuum.harness.usage import hold_client
+from perpetuum.health.doctor import machine as doctor_machine
+from perpetuum.problem import Problem
 from perpetuum.rehearsal.stage import prepare_clients
 from perpetuum.run.activation import activate
-from perpetuum.run.alarms import Trouble, raise_alarm
+from perpetuum.run.alarms import raise_alarm
 from tests.setup.receiver import receiver
 from tests.support import git, snapshot
 
@@ -112,7 +113,7 @@ def test_what_held_back_the_last_run_or_will_hold_back_the_next_is_noted(doctor,
     project, now = add(), datetime.now(UTC)
     usual = doctor(part="advice")
     hold_client(home, "claude", now + timedelta(days=3), now)
-    raise_alarm(project, Trouble("login", "The server answers 401.", "Sign in."))
+    raise_alarm(project, Problem("The server answers 401.", "Sign in.", key="login"))
     project.schedule_path.write_text("cron: '0 2 * * *'\ncatch_up: 12h\nmax_tokens_per_day: 0")
     notes = " ".join(note for note in doctor(part="advice") if note not in usual)
     for part in ("usage limit", "answers 401", "Sign in.", "perpetuum resolve shop", "budget of 0"):

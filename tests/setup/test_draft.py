@@ -11,13 +11,13 @@ import psutil
 import pytest
 
 from perpetuum.cli import run
-from perpetuum.commands import setup
-from perpetuum.commands.setup_draft import Draft, prepare
-from perpetuum.commands.setup_preflight import preflight
-from perpetuum.commands.setup_words import brief
+from perpetuum.commands.setup import conversation as setup
+from perpetuum.commands.setup.draft import Draft, prepare
+from perpetuum.commands.setup.preflight import preflight
+from perpetuum.commands.setup.summary import brief
 from perpetuum.errors import Failed
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories import load_board
+from perpetuum.harness.stories.store import load_backlog
 from tests.setup.receiver import receiver
 
 
@@ -73,7 +73,7 @@ def test_a_relayed_yes_creates_the_whole_harness_that_was_shown(draft, home, cap
     assert settle(draft, "--answer", "Yes, please") == 1
     assert "shop is created, with 1 problem" in capsys.readouterr().err  # that client does not run
     project = home.project("shop")
-    assert [story.title for story in load_board(project).stories] == ["Export"]
+    assert [story.title for story in load_backlog(project).stories] == ["Export"]
     assert {"inbox.md", "history.md", "team.md", "reports"} <= {
         path.name for path in project.folder.iterdir()
     }

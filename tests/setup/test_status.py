@@ -8,12 +8,14 @@ import pytest
 
 from perpetuum.agents.processes import identify
 from perpetuum.cli import run
-from perpetuum.commands.status import project_status
-from perpetuum.harness import desk
-from perpetuum.harness.records import AgentRecord, Outcome, ProcessId, RunRecord, Verdict, write_run
-from perpetuum.harness.runtime import Skip, update_state
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.desk.items import Ask
+from perpetuum.harness.runtime.records import AgentRecord, ProcessId, RunRecord, Verdict, write_run
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.state import Skip, update_state
+from perpetuum.harness.runtime.usage import Tokens, hold_client, spend
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.usage import Tokens, hold_client, spend
+from perpetuum.health.status import project_status
 
 NOW = datetime(2027, 1, 4, 12, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -99,7 +101,7 @@ def test_a_run_whose_keeper_died_is_not_shown_as_running(add):
 
 def test_what_waits_comes_first_then_the_skip_and_the_last_run(add, capsys):
     project = add()
-    item = desk.ask(project, desk.Ask("b", "i", "e", "r", "Order date or ship date?"))
+    item = desk.ask(project, Ask("b", "i", "e", "r", "Order date or ship date?"))
     write_run(project, record(outcome=Outcome.WAITING, summary="Asked \x1b[2Jabout\ndates", tokens=310_000))
     update_state(project, last_skip=Skip(datetime.now(UTC), "nothing to do last time"))
     text = shown(capsys)

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from perpetuum.cli import run
-from perpetuum.harness.home import Home
-from perpetuum.harness.project import Project
+from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import new_schedule_text
 from perpetuum.timers import current_manager
 from tests.clients import clients

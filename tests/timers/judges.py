@@ -15,9 +15,9 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
+from perpetuum.cron.fields import FIELDS
+from perpetuum.cron.lines import parse_cron
 from perpetuum.errors import Refused
-from perpetuum.harness.cron import parse_cron
-from perpetuum.harness.cron_fields import FIELDS
 from perpetuum.harness.schedule import Schedule
 from perpetuum.harness.ticks import due
 from perpetuum.timers.calendars import on_calendar, on_clock_changes

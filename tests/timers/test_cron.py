@@ -5,11 +5,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from perpetuum.cron.lines import parse_cron
+from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused
-from perpetuum.harness.cron import parse_cron
-from perpetuum.harness.cron_phrases import read_plain
 from perpetuum.harness.schedule import Schedule, parse_crons
 from tests.timers import judges
+
+pytestmark = pytest.mark.slow
 
 
 def ticks(line, after, zone="UTC", count=3):

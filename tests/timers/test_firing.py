@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from perpetuum.commands.runs import live_run
-from perpetuum.harness.records import Outcome
-from perpetuum.harness.runtime import read_state
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.rehearsal.model import Hang
+from perpetuum.run.liveness import live_run
 from perpetuum.timers import current_manager
 from tests.support import wait_for
 

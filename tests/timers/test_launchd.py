@@ -5,7 +5,7 @@ import plistlib
 
 import pytest
 
-from perpetuum.harness.runtime import update_state
+from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.timers.launchd import Launchd
 from perpetuum.timers.manager import Manager

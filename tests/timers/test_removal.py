@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
-from perpetuum.commands.runs import live_run
 from perpetuum.files import locked
-from perpetuum.harness import desk
-from perpetuum.harness.records import Outcome
-from perpetuum.harness.runtime import read_state
+from perpetuum.harness.desk import actions as desk
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.state import read_state
+from perpetuum.run.liveness import live_run
 from tests.desk.rig import ASK, Receiver, notify
 
 NEVER = "0 0 29 2 *"

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import psutil
 import pytest
 
-from perpetuum.commands.unit_logs import read_log
+from perpetuum.commands.logs import read_log
 from perpetuum.harness.schedule import parse_crons, read_schedule
 from perpetuum.harness.ticks import due
 from perpetuum.timers.awake import keep_awake

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from perpetuum.errors import Unreadable
-from perpetuum.harness.runtime import read_state, update_state
+from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.schedule import Schedule, parse_crons, read_schedule
 from perpetuum.harness.ticks import Due, due
 from tests.support import snapshot

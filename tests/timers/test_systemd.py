@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from perpetuum.harness.desk import open_items
+from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.home import Home
-from perpetuum.harness.runtime import read_state
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.timers import current_manager
 from perpetuum.timers.systemd import MOST_WATCHED

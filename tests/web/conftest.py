@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from perpetuum.harness.home import Home
-from perpetuum.harness.stories import add_story
+from perpetuum.harness.stories.store import add_story
 from tests.clients import clients
 from tests.shop import stage
 from tests.web import sample

@@ -12,23 +12,24 @@ from perpetuum.cli import run
 from perpetuum.commands.desk import absorb, answer, tell
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.harness.config import Config
-from perpetuum.harness.desk import Ask, ask, escalate
+from perpetuum.harness.desk.actions import ask, escalate
+from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.history import add_history
-from perpetuum.harness.records import (
+from perpetuum.harness.runtime.records import (
     AgentRecord,
     CheckRecord,
-    Outcome,
     RunRecord,
     Verdict,
     run_folder,
     write_run,
 )
-from perpetuum.harness.runtime import update_state
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.state import update_state
+from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.stories import add_story
-from perpetuum.harness.story import Priority, Status, WaitingOn
-from perpetuum.harness.usage import Tokens, spend
+from perpetuum.harness.stories.store import add_story
+from perpetuum.harness.stories.story import Priority, Status, WaitingOn
 from tests.support import git
 
 GOAL = """# Goal

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from perpetuum.harness.home import Home
-from perpetuum.harness.stories import load_board
+from perpetuum.harness.stories.store import load_backlog
 from tests.web import sample
 from tests.web.rig import chromium, serving
 
@@ -19,7 +19,7 @@ TABS = ["", "new-story", "runs", "inbox", "delivery", "schedule", "goal", "histo
 
 
 def pages(shop):
-    story = next(story.id for story in load_board(shop).stories if story.title.startswith("Export"))
+    story = next(story.id for story in load_backlog(shop).stories if story.title.startswith("Export"))
     return [
         "/",
         *(f"/projects/{project}/{tab}" for project in ("shop", "handbook") for tab in TABS),

@@ -7,9 +7,9 @@ from playwright.sync_api import expect
 
 from perpetuum.commands.desk import answer
 from perpetuum.commands.stories import update_story
-from perpetuum.harness.desk import ask, unabsorbed
+from perpetuum.harness.desk.actions import ask, unabsorbed
 from perpetuum.harness.home import Home
-from perpetuum.harness.stories import add_story, load_board, load_story
+from perpetuum.harness.stories.store import add_story, load_backlog, load_story
 from tests.desk.rig import find_item
 from tests.web import sample
 from tests.web.rig import serving
@@ -87,7 +87,7 @@ def test_a_story_is_created_then_edited_and_keeps_what_the_editor_does_not_show(
     page.get_by_label("Summary").fill("给会计用。")
     page.get_by_role("button", name="Create").click()
     page.get_by_role("link", name="导出订单").click()
-    [story] = [story for story in load_board(shop).stories if story.title == "导出订单"]
+    [story] = [story for story in load_backlog(shop).stories if story.title == "导出订单"]
     story.path.write_text(story.source.replace("status:", "owner: lin  # ask her\nstatus:"))
     page.get_by_role("link", name="Edit").click()
     page.get_by_label("Labels").fill("财务")

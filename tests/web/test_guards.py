@@ -6,13 +6,16 @@ from html.parser import HTMLParser
 import pytest
 
 from perpetuum.commands.desk import tell
-from perpetuum.harness.desk import Ask, ask
+from perpetuum.harness.desk.actions import ask
+from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.history import add_history
-from perpetuum.harness.stories import add_story, load_story
+from perpetuum.harness.stories.store import add_story, load_story
 from perpetuum.web.access import issue_ticket
 from perpetuum.web.app import create_app
 from tests.support import snapshot
 from tests.web import sample
+
+pytestmark = pytest.mark.slow
 
 MOVE = ("/projects/shop/stories/S-1", {"status": "cancelled"})
 MARKUP = (

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from perpetuum.harness.home import Home
-from perpetuum.harness.records import Outcome
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.rehearsal import cast
 from perpetuum.web.access import board_token
 from tests.support import wait_for

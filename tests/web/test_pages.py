@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from perpetuum.harness.claim import claim_story, read_claim
-from perpetuum.harness.desk import escalate, open_items, unabsorbed
+from perpetuum.harness.desk.actions import escalate, open_items, unabsorbed
 from perpetuum.harness.history import add_history
+from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories import add_story, load_board, load_story
-from perpetuum.harness.story import Priority, Status
-from perpetuum.harness.usage import Tokens, spend
+from perpetuum.harness.stories.claim import claim_story, read_claim
+from perpetuum.harness.stories.store import add_story, load_backlog, load_story
+from perpetuum.harness.stories.story import Priority, Status
 from perpetuum.web.charts import FinishedStories, tokens_chart
 from tests.support import wait_for
 from tests.web import sample
@@ -150,7 +150,7 @@ def test_creating_a_story_takes_lists_as_people_type_them(board, shop):
         "checks": "a, b\n\nc",
     }
     assert board.request("/projects/shop/stories", fields).status == 200
-    [story] = [story for story in load_board(shop).stories if story.title == "New"]
+    [story] = [story for story in load_backlog(shop).stories if story.title == "New"]
     assert (story.labels, story.depends_on, story.checks) == (("bug", "ui"), ("S-1",), ("a, b", "c"))
 
 

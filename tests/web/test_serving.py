@@ -18,6 +18,8 @@ from perpetuum.web.access import board_token
 from tests.support import wait_for
 from tests.web.rig import Served, serving
 
+pytestmark = pytest.mark.slow
+
 HEADLESS = {"PATH": os.environ["PATH"]}
 
 

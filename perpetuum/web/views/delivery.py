@@ -3,7 +3,7 @@
 from flask import Blueprint, Response
 
 from perpetuum.errors import PerpetuumError
-from perpetuum.harness.project import Project
+from perpetuum.harness.home import Project
 from perpetuum.web.frame import in_project, project_page
 
 routes = Blueprint("delivery", __name__)

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from flask import Blueprint, Response
 
 from perpetuum.commands import desk
-from perpetuum.harness.desk import Item, ItemState, read_items
-from perpetuum.harness.project import Project
+from perpetuum.harness.desk.items import Item, ItemState
+from perpetuum.harness.desk.store import read_items
+from perpetuum.harness.home import Project
 from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
 
 routes = Blueprint("desk", __name__)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from flask import Blueprint, Response, abort, request
 
-from perpetuum.harness.front_matter import split_document
+from perpetuum.formats.front_matter import split_document
 from perpetuum.harness.history import read_history
-from perpetuum.harness.project import Project
+from perpetuum.harness.home import Project
 from perpetuum.web.frame import if_readable, in_project, project_page, unless_unchanged
 
 routes = Blueprint("documents", __name__)

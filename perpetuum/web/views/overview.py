@@ -4,10 +4,10 @@ from datetime import datetime
 
 from flask import Blueprint, render_template
 
-from perpetuum.commands.pending import needs_of, survey_machine
-from perpetuum.commands.status import project_status
 from perpetuum.errors import Unreadable
-from perpetuum.harness.values import local_zone
+from perpetuum.formats.values import local_zone
+from perpetuum.health.status import project_status
+from perpetuum.health.survey import needs_of, survey_machine
 from perpetuum.web.charts import FinishedStories, tokens_chart
 from perpetuum.web.frame import current_home, unless_unchanged
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from flask import Blueprint, Response, abort
 
-from perpetuum.commands.runs import agent_screen, live_run, run_now, stop_run
+from perpetuum.commands.runs import agent_screen, run_now, stop_run
 from perpetuum.errors import Refused
-from perpetuum.harness.project import Project
-from perpetuum.harness.records import AgentRecord, RunRecord, read_run, run_folder, run_ids
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import AgentRecord, RunRecord, read_run, run_folder, run_ids
+from perpetuum.run.liveness import live_run
 from perpetuum.web.frame import done, in_project, project_page
 
 routes = Blueprint("runs", __name__)

@@ -7,10 +7,11 @@ from zoneinfo import available_timezones
 from flask import Blueprint, Response, request
 
 from perpetuum.commands import schedule as commands
+from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused
-from perpetuum.harness.project import Project
+from perpetuum.formats.values import parse_zone
+from perpetuum.harness.home import Project
 from perpetuum.harness.schedule import Schedule, parse_crons, read_schedule
-from perpetuum.harness.values import parse_zone
 from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
 
 routes = Blueprint("schedule", __name__)
@@ -22,7 +23,7 @@ class ScheduleForm(Form, frozen=True):
     timezone: str = ""
 
     def crons(self) -> list[str]:
-        return commands.read_plain(self.when)
+        return read_plain(self.when)
 
 
 @routes.get("/schedule")

@@ -9,13 +9,13 @@ from msgspec.structs import asdict
 
 from perpetuum.commands.stories import StaleStory, create_story, update_story
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.harness.desk import read_items
-from perpetuum.harness.project import Project
-from perpetuum.harness.records import read_run, run_ids
-from perpetuum.harness.stories import load_story
-from perpetuum.harness.story import Priority, Story, WaitingOn
-from perpetuum.harness.story_file import story_warnings
-from perpetuum.harness.usage import read_usage
+from perpetuum.harness.desk.store import read_items
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import read_run, run_ids
+from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.stories.file import story_warnings
+from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.story import Priority, Story, WaitingOn
 from perpetuum.web.columns import ORDER, Filter, read_wall
 from perpetuum.web.frame import Form, done, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.wording import words

@@ -1,0 +1,1 @@
+"""The clients that perpetuum drives: what it needs of one, and a module for each."""

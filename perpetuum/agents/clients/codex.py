@@ -1,0 +1,247 @@
+"""Codex."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import MappingProxyType
+from zoneinfo import ZoneInfo
+
+from perpetuum.agents.clients.codex_hooks import trusted_hooks
+from perpetuum.agents.clients.events import Ended, Event, Failure, Progress, Prompted, Stopping
+from perpetuum.agents.clients.program import HOOK_COMMAND, Program, is_repository, trust_scope, user_home
+from perpetuum.agents.clients.protocol import Client, Environment, Launch
+from perpetuum.agents.clients.transcripts import Json, Reader, Transcript, written_at
+from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
+from perpetuum.agents.signals import Cause
+
+_HOOKS = ("UserPromptSubmit", "Stop", "SubagentStart")
+_UNATTENDED = {
+    "check_for_update_on_startup": False,
+    "notice.hide_rate_limit_model_nudge": True,
+    "allow_login_shell": False,  # Debian's /etc/profile would reset PATH
+    "tools.experimental_request_user_input.enabled": False,
+    "tui.status_line": ["model-with-reasoning", "current-dir"],  # by which we know its input box
+}
+_CAUSES = {r"usage_limit|\b429\b": Cause.LIMIT, r"unauthorized|\b401\b": Cause.LOGIN}
+_STATUS_LINE = re.compile(r"  \S.* · [/~…]")
+_RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.IGNORECASE)
+
+
+class Codex(Program):
+    name = "codex"
+    title = "Codex"
+    sign_in = "codex login"
+    install = "npm install -g @openai/codex"
+    oldest = (0, 169, 0)
+    routing = "CODEX_CA_CERTIFICATE|OPENAI_BASE_URL"
+    offline_when_guarded = True
+    variables: Environment = MappingProxyType({})
+    draft_keys = (("C-c",), ("Up", "Up"))  # a cleared draft goes into the history, before our message
+    dialogs = (
+        Dialog("Trust this folder?", "asks whether to trust {folder}"),
+        Dialog("Sign in with ChatGPT", "is not signed in", Cause.LOGIN),
+        Dialog("Hooks need review", "asks whether to trust hooks that are new or changed"),
+        Dialog("Skip until next version", "offers an update"),
+        Dialog("Try new model", "offers a new model"),
+        Dialog("Would you like to", "asks for a permission"),
+    )
+
+    def trusts(self, folder: Path, environment: Environment) -> bool:
+        projects = _user_config(environment).get("projects", {})
+        scope = trust_scope(folder)
+        if not any(is_repository(Path(key)) for key in scope):
+            # Outside a repository it asks only if the folder has settings, and inherits no trust.
+            if not (folder / ".codex").exists():
+                return True
+            scope = scope[:1]
+        levels = (projects[key].get("trust_level") for key in scope if key in projects)
+        return next(levels, None) == "trusted"
+
+    def signed_in(self, environment: Environment) -> bool:
+        if keys := self.key_variables(environment):
+            return all(environment.get(key) for key in keys)
+        needs_login = _provider(environment).get("requires_openai_auth")
+        return not needs_login or self.ask(environment, "login", "status").returncode == 0
+
+    def key_variables(self, environment: Environment) -> tuple[str, ...]:
+        key = _provider(environment).get("env_key")
+        return (key,) if key else ()
+
+    def skills_folder(self) -> Path:
+        return Path.home() / ".agents" / "skills"
+
+    def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
+        # In a folder that is not yet trusted, Codex would start read-only, and exit over --add-dir.
+        mode = ["-s", "workspace-write", *_add_folders(writable)]
+        return [self.program(os.environ), "--no-daemon", *mode, "--", prompt]
+
+    def command(self, launch: Launch, environment: Environment) -> list[str]:
+        program = self.program(environment)
+        hook = [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}]
+        hooks = _flags({"features.hooks": True} | {f"hooks.{name}": hook for name in _HOOKS})
+        try:
+            hashes = trusted_hooks(program, hooks, environment)
+        except OSError as error:
+            raise self.broken(str(error)) from None
+        configs = [_user_config(environment)]
+        if self.trusts(launch.folder, environment):
+            configs.append(_read_config(launch.folder / ".codex" / "config.toml"))
+        settings = _UNATTENDED | {
+            "hooks.state": {key: {"trusted_hash": value} for key, value in hashes.items()},
+            "shell_environment_policy": _shell_policy(configs, environment),
+        }
+        if launch.guarded:
+            mode = ["-s", "workspace-write", "-a", "never", *_add_folders(launch.writable)]
+            settings |= _mcp_approvals(configs)
+        else:
+            mode = ["--dangerously-bypass-approvals-and-sandbox"]
+        # The shared daemon would outlive the terminal, and give every run the first one's environment.
+        return [program, "--no-daemon", *mode, *hooks, *_flags(settings), *launch.arguments]
+
+    def reader(self, environment: Environment) -> Reader:
+        return _Reader(_zone(environment))
+
+    def draft(self, styled_screen: str) -> str | None:
+        """The box is the last `›` line. Below it come a gap or a rule, the status line and a hint."""
+        lines = plain(styled_screen).rstrip().split("\n")
+        top = max((number for number, line in enumerate(lines) if line.startswith("›")), default=len(lines))
+        gap = max((number for number, line in enumerate(lines) if not line.strip(" ─")), default=0)
+        footer = lines[gap + 1 :]
+        if gap < top or len(footer) > 3 or offers_choice(footer) or not any(map(_STATUS_LINE.match, footer)):
+            return None
+        typed = without_hints(styled_screen).split("\n")[top:gap]
+        return "\n".join(line.strip("─") for line in typed)[1:].strip()
+
+
+def _add_folders(folders: Sequence[Path]) -> list[str]:
+    return [word for folder in folders for word in ("--add-dir", str(folder))]
+
+
+def _flags(settings: Mapping[str, object]) -> list[str]:
+    return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _read_config(path: Path) -> Json:
+    with suppress(OSError, ValueError):
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    return {}
+
+
+def _user_config(environment: Environment) -> Json:
+    return _read_config(
+        Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex") / "config.toml"
+    )
+
+
+def _provider(environment: Environment) -> Json:
+    config = _user_config(environment)
+    name = config.get("model_provider", "openai")
+    return {"requires_openai_auth": name == "openai", **config.get("model_providers", {}).get(name, {})}
+
+
+def _shell_policy(configs: Sequence[Json], environment: Environment) -> Json:
+    """What gets our variables past the user's own policy. Its list of names applies even to `set`."""
+    ours = {
+        name: value for name, value in environment.items() if name.startswith("PERPETUUM_") or name == "PATH"
+    }
+    admitted: Json = {}
+    for config in configs:
+        policy = config.get("shell_environment_policy", {})
+        if "include_only" in policy:
+            admitted = {"include_only": [*policy["include_only"], *ours]} if policy["include_only"] else {}
+        elif "include" in policy.get("filters", {}).values():
+            admitted = {"filters": dict.fromkeys(ours, "include")}
+    return {"set": ours, **admitted}
+
+
+def _mcp_approvals(configs: Sequence[Json]) -> Json:
+    """With nobody to ask, Codex refuses an MCP tool that needs approval. The user's own choice stands."""
+    servers = [server for config in configs for server in config.get("mcp_servers", {}).items()]
+    key = "default_tools_approval_mode"
+    chosen = {name for name, server in servers if key in server}
+    approved = {name: {key: "approve"} for name, _ in servers if name not in chosen}
+    return {"mcp_servers": approved} if approved else {}
+
+
+class _Reader(Reader):
+    def __init__(self, zone: ZoneInfo | None) -> None:
+        super().__init__()
+        self._zone = zone
+
+    def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
+        own = not payload.get("agent_id")
+        if path := payload.get("transcript_path"):
+            self.follow(Path(path), own=own)
+        if own and payload["hook_event_name"] == "UserPromptSubmit":
+            yield Prompted(at, str(payload["prompt"]))
+        elif own and payload["hook_event_name"] == "Stop":
+            yield Stopping(at, str(payload.get("last_assistant_message") or ""))
+
+    def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]:
+        payload, at = line["payload"], written_at(line)
+        kind = payload["type"]
+        if line["type"] == "response_item" and payload.get("role") not in {"user", "developer"}:
+            if kind.endswith("_call") and "call_id" in payload:
+                transcript.tools.add(payload["call_id"])
+            elif "call_id" in payload:
+                transcript.tools.discard(payload["call_id"])
+            else:
+                transcript.tools.clear()
+            yield Progress(at, transcript.own)
+        elif kind in {"task_complete", "turn_aborted"}:
+            transcript.tools.clear()
+            if transcript.own:
+                yield from _turn_end(payload, at, self._zone)
+
+    def usage(self, line: Json, transcript: Transcript) -> tuple[str, int] | None:
+        if line.get("type") != "token_usage_record":
+            return None
+        usage = line["payload"]["usage"]
+        fresh = usage["input_tokens"] - usage["cached_input_tokens"]
+        return line["payload"]["response_id"], fresh + usage["output_tokens"]
+
+
+def _turn_end(payload: Json, at: float, zone: ZoneInfo | None) -> Iterator[Event]:
+    """A failed turn fires no hook at all."""
+    if error := payload.get("error"):
+        kind, message = str(error.get("codex_error_info")), str(error.get("message"))
+        cause = next((cause for words, cause in _CAUSES.items() if re.search(words, kind)), Cause.SERVER)
+        yield Failure(at, cause, message, reset_time(message, at, zone))
+        return
+    if payload["type"] == "task_complete":
+        yield Stopping(at, str(payload.get("last_agent_message") or ""))
+    yield Ended(at)
+
+
+def _zone(environment: Environment) -> ZoneInfo | None:
+    """None stands for this machine's."""
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(environment["TZ"].removeprefix(":"))
+    return None
+
+
+def reset_time(message: str, at: float, zone: ZoneInfo | None) -> datetime | None:
+    """Codex gives the reset only in words: local time, cut to the minute, with a date unless it is today."""
+    if not (found := _RESET.search(message)):
+        return None
+    day, year, hour, minute, half = found.groups()
+    date = datetime.strptime(f"{day} {year}", "%b %d %Y") if day else datetime.fromtimestamp(at, zone)  # noqa: DTZ007
+    hours = int(hour) % 12 + (12 if half.upper() == "P" else 0)
+    reset = datetime(date.year, date.month, date.day, hours, int(minute), tzinfo=zone)
+    return reset.astimezone(UTC) + timedelta(minutes=1)
+
+
+CLIENT: Client = Codex()

@@ -1,0 +1,83 @@
+"""Asking Codex for the hashes of our hooks, so that it trusts those and no others."""
+
+import hashlib
+import json
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from perpetuum.agents.clients.program import HOOK_COMMAND, user_home
+from perpetuum.agents.clients.protocol import Environment
+from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json
+from perpetuum.agents.processes import end_group
+from perpetuum.files import write_atomic
+
+_TIMEOUT = 30
+# A version manager's shim stays the same file when Codex is upgraded behind it.
+_CACHED_SECONDS = 3600
+
+
+def trusted_hooks(program: str, flags: Sequence[str], environment: Environment) -> dict[str, str]:
+    """Each of our hooks' keys, with its hash. Raises OSError if Codex does not tell."""
+    stat = Path(program).stat()
+    question = hashlib.sha256(repr((stat.st_size, stat.st_ctime_ns, flags)).encode()).hexdigest()
+    cache = Path(environment.get("XDG_CACHE_HOME") or user_home(environment) / ".cache")
+    path = cache / "perpetuum" / "codex-hooks.json"
+    with suppress(OSError, *UNKNOWN_SHAPE):
+        if 0 <= time.time() - path.stat().st_mtime < _CACHED_SECONDS:
+            return dict(json.loads(path.read_bytes())[question])
+    try:
+        hooks = filter(_is_ours, list_hooks(program, flags, environment))
+        hashes = {hook["key"]: hook["currentHash"] for hook in hooks}
+    except UNKNOWN_SHAPE:
+        raise OSError("it lists its hooks in a form that perpetuum does not know") from None
+    with suppress(OSError):
+        write_atomic(path, json.dumps({question: hashes}))
+    return hashes
+
+
+def list_hooks(program: str, flags: Sequence[str], environment: Environment) -> list[Json]:
+    with subprocess.Popen(
+        [program, *flags, "app-server"],
+        env=environment,
+        cwd="/",
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        bufsize=0,
+        start_new_session=True,
+    ) as server:
+        assert server.stdin and server.stdout
+        timer = threading.Timer(_TIMEOUT, end_group, [server.pid])
+        timer.start()
+        try:
+            client = {"name": "perpetuum", "version": "1"}
+            _call(server.stdin, server.stdout, "initialize", {"clientInfo": client})
+            listed = _call(server.stdin, server.stdout, "hooks/list", {"cwds": [os.sep]})
+            return list(listed["data"][0]["hooks"])
+        finally:
+            timer.cancel()
+            end_group(server.pid)
+
+
+def _is_ours(hook: Json) -> bool:
+    return hook.get("command") == HOOK_COMMAND and hook["source"] == "sessionFlags"
+
+
+def _call(requests: IO[bytes], answers: IO[bytes], method: str, parameters: object) -> Any:
+    with suppress(BrokenPipeError):
+        requests.write(json.dumps({"id": method, "method": method, "params": parameters}).encode() + b"\n")
+    said = b""
+    for line in answers:
+        if not line.startswith(b"{"):
+            said += line
+        elif (answer := json.loads(line)).get("id") == method:
+            return answer["result"]
+    raise OSError(
+        " ".join(said.decode(errors="replace").split())[-300:] or "`codex app-server` gave no answer"
+    )

@@ -1,0 +1,111 @@
+"""What all clients share: a program on PATH that has a version, a login and folders that it trusts."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from perpetuum.agents.clients.protocol import ClientMissing, Environment
+from perpetuum.agents.screens import open_by_hand
+from perpetuum.problem import Problem
+
+HOOK_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "hook.py")])
+
+
+class Program(ABC):
+    name: str
+    title: str
+    sign_in: str
+    install: str
+    oldest: tuple[int, ...]  # the oldest version that the tests have run
+
+    @abstractmethod
+    def trusts(self, folder: Path, environment: Environment) -> bool: ...
+
+    @abstractmethod
+    def signed_in(self, environment: Environment) -> bool: ...
+
+    def find(self, path: str | None = None) -> Path | None:
+        found = shutil.which(self.name, path=path)
+        return Path(found).absolute() if found else None
+
+    def program(self, environment: Environment) -> str:
+        if found := self.find(environment.get("PATH")):
+            return str(found)
+        raise ClientMissing(
+            Problem(
+                f"{self.title} (`{self.name}`) is not on PATH.",
+                f"Install it with `{self.install}`, then run `perpetuum install-units` "
+                f"from a shell in which `{self.name}` works.",
+            )
+        )
+
+    def ask(self, environment: Environment, *words: str) -> subprocess.CompletedProcess[str]:
+        command = [self.program(environment), *words]
+        try:
+            return subprocess.run(
+                command,
+                env=environment,
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=30,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise self.broken(str(error)) from None
+
+    def broken(self, reason: str) -> ClientMissing:
+        problem = f"{self.title} does not run: {reason.strip().rstrip('.')}."
+        return ClientMissing(Problem(problem, f"Install it again with `{self.install}`."))
+
+    def problems(self, folder: Path, environment: Environment) -> list[Problem]:
+        try:
+            found = self._version_problems(environment)
+            if not self.signed_in(environment):
+                found.append(Problem(f"{self.title} is not signed in.", f"Run `{self.sign_in}`."))
+        except ClientMissing as error:
+            return [Problem(error.problem, error.fix)]
+        if not self.trusts(folder, environment):
+            found.append(Problem(f"{self.title} does not trust {folder}.", open_by_hand(self.name, folder)))
+        return found
+
+    def _version_problems(self, environment: Environment) -> list[Problem]:
+        result = self.ask(environment, "--version")
+        if result.returncode:
+            raise self.broken(result.stderr[-300:] or f"`--version` exits with {result.returncode}")
+        found = re.search(r"\d+\.\d+\.\d+", result.stdout)
+        if not found or tuple(map(int, found[0].split("."))) >= self.oldest:
+            return []
+        oldest = ".".join(map(str, self.oldest))
+        problem = f"{self.title} {found[0]} is older than {oldest}, the oldest that perpetuum is tested with."
+        return [Problem(problem, f"Run `{self.name} update`.")]
+
+
+def user_home(environment: Environment) -> Path:
+    return Path(environment.get("HOME") or Path.home())
+
+
+def is_repository(folder: Path) -> bool:
+    """While a command runs in Codex's sandbox, each folder that it may write holds an empty `.git`."""
+    return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()
+
+
+def trust_scope(folder: Path) -> list[str]:
+    """The folders whose trust covers this one: those above it, but none above its repository."""
+    scope = []
+    for above in (folder.resolve(), *folder.resolve().parents):
+        scope.append(above)
+        if (above / ".git").is_file():
+            git_folder = above / os.fsdecode((above / ".git").read_bytes()).removeprefix("gitdir:").strip()
+            if git_folder.parent.name == "worktrees":
+                scope.append(git_folder.resolve().parents[2])
+        if is_repository(above):
+            break
+    return [str(path) for path in scope]

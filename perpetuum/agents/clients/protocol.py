@@ -1,0 +1,98 @@
+"""What perpetuum needs from a client. To add one, see docs/architecture.md."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from perpetuum.agents.clients.transcripts import Reader
+from perpetuum.agents.screens import Dialog
+from perpetuum.errors import Failed
+from perpetuum.harness.team import Permissions
+from perpetuum.problem import Problem
+
+Environment = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Launch:
+    name: str
+    client: str
+    folder: Path
+    prompt: str
+    permissions: Permissions
+    writable: tuple[Path, ...] = ()
+    variables: Environment = field(default_factory=dict)
+
+    @property
+    def guarded(self) -> bool:
+        return self.permissions is not Permissions.FULL
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The end of the command line. A child that cc-use starts gets its prompt later."""
+        return ("--", self.prompt) if self.prompt else ()
+
+
+class ClientMissing(Failed):
+    """The client cannot be started at all."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(str(problem))
+        self.problem = problem.problem
+        self.fix = problem.fix
+
+
+class Client(Protocol):
+    @property
+    def name(self) -> str:
+        """Its program, and its name in project.yaml."""
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def sign_in(self) -> str:
+        """The command that signs a person in."""
+
+    @property
+    def variables(self) -> Environment:
+        """What an unattended session needs in its environment."""
+
+    @property
+    def routing(self) -> str:
+        """A pattern for the names of the variables that send its requests through a gateway."""
+
+    @property
+    def offline_when_guarded(self) -> bool:
+        """Whether `permissions: guarded` leaves its commands no network."""
+
+    @property
+    def dialogs(self) -> Sequence[Dialog]: ...
+
+    @property
+    def draft_keys(self) -> tuple[Sequence[str], Sequence[str]]:
+        """The tmux keys that set a draft aside, and those that bring it back after one message."""
+
+    def find(self, path: str | None = None) -> Path | None: ...
+
+    def problems(self, folder: Path, environment: Environment) -> list[Problem]:
+        """What would stop a run in that folder: version, login and trust. Makes no model request."""
+
+    def trusts(self, folder: Path, environment: Environment) -> bool: ...
+
+    def key_variables(self, environment: Environment) -> tuple[str, ...]:
+        """The names of the variables through which it may sign in."""
+
+    def skills_folder(self) -> Path: ...
+
+    def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
+        """The command for a person's own terminal, where the client may ask them for approvals."""
+
+    def command(self, launch: Launch, environment: Environment) -> list[str]:
+        """The command for an unattended session. Raises ClientMissing."""
+
+    def reader(self, environment: Environment) -> Reader: ...
+
+    def draft(self, styled_screen: str) -> str | None:
+        """What is typed in the input box, or None if the screen shows no input box."""

@@ -1,0 +1,132 @@
+"""Following the transcripts of one session, whose formats are no stated interface."""
+
+import json
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from perpetuum.agents.clients.events import Ended, Event, Failure, Stopping
+
+Json = dict[str, Any]
+
+UNKNOWN_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+# In seconds. A client writes its transcript a moment after it runs a hook.
+TRANSCRIPT_LAG = 1.5
+# A longer line holds a picture or a file, and would cost the keeper its small footprint.
+_LONGEST_LINE = 1024 * 1024
+
+
+class Transcript:
+    """A JSON-lines file that grows. Each line is read once."""
+
+    def __init__(self, path: Path, *, own: bool) -> None:
+        self.path = path
+        self.own = own  # false for one of the client's subagents
+        self.tools: set[str] = set()  # calls that have not returned
+        self._offset = 0
+
+    def lines(self) -> Iterator[bytes]:
+        try:
+            if self.path.stat().st_size <= self._offset:
+                return
+            with self.path.open("rb") as file:
+                file.seek(self._offset)
+                while line := file.readline(_LONGEST_LINE):
+                    if not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
+                        return
+                    self._offset += len(line)
+                    yield line
+        except OSError:
+            return
+
+
+class Reader(ABC):
+    """Turns one session's hook payloads and transcript lines into events, and counts its tokens."""
+
+    def __init__(self) -> None:
+        self._transcripts: dict[Path, Transcript] = {}
+        self._spent: dict[str, int] = {}
+        self._answered = False
+        self._miscounted = False
+        self._understood = False
+        self._stopped_at: float | None = None
+
+    @abstractmethod
+    def on_hook(self, payload: Json, at: float) -> Iterator[Event]: ...
+
+    @abstractmethod
+    def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]: ...
+
+    @abstractmethod
+    def usage(self, line: Json, transcript: Transcript) -> tuple[str, int] | None:
+        """A key and its tokens, without cache reads. A later count for the same key replaces the earlier."""
+
+    def look_around(self) -> Iterator[Event]:
+        """Called once a second, for what no hook announces."""
+        return iter(())
+
+    def explain_retries(self, screen: str) -> Failure | None:
+        """If the transcript shows a request failing over and over, the cause that the screen gives it."""
+        return None
+
+    def follow(self, path: Path, *, own: bool) -> None:
+        if path not in self._transcripts:
+            self._transcripts[path] = Transcript(path, own=own)
+
+    def read(self, hooks: list[tuple[float, bytes]], *, thorough: bool) -> list[Event]:
+        """What is new, oldest first. Only a thorough read takes in the subagents."""
+        events: list[Event] = []
+        for at, payload in hooks:
+            try:
+                events += self.on_hook(json.loads(payload), at)
+            except UNKNOWN_SHAPE:
+                continue
+        if thorough:
+            events += self.look_around()
+        self._stopped_at = next((e.at for e in reversed(events) if isinstance(e, Stopping)), self._stopped_at)
+        for transcript in list(self._transcripts.values()):
+            if transcript.own or thorough:
+                for line in transcript.lines():
+                    events += self._read_line(line, transcript)
+        if not self._understood and self._stopped_at and time.time() - self._stopped_at > TRANSCRIPT_LAG:
+            # No line will confirm the end of this turn, so the hook's word must do.
+            events.append(Ended(self._stopped_at))
+            self._stopped_at = None
+        return sorted(events, key=lambda event: (event.at, isinstance(event, Ended)))
+
+    def note_answer(self) -> None:
+        """The model has answered, so from now on no count means an unknown format, not zero."""
+        self._answered = True
+
+    @property
+    def tokens(self) -> int | None:
+        total = sum(self._spent.values())
+        return None if self._miscounted or (self._answered and not total) else total
+
+    @property
+    def in_tool(self) -> bool:
+        return any(transcript.tools for transcript in self._transcripts.values())
+
+    def _read_line(self, text: bytes, transcript: Transcript) -> list[Event]:
+        try:
+            line = dict(json.loads(text))
+        except UNKNOWN_SHAPE:
+            return []
+        try:
+            if counted := self.usage(line, transcript):
+                self._spent[counted[0]] = int(counted[1])
+        except UNKNOWN_SHAPE:
+            self._miscounted = True
+        try:
+            events = list(self.on_line(line, transcript))
+        except UNKNOWN_SHAPE:
+            return []
+        self._understood |= bool(events)
+        return events
+
+
+def written_at(line: Json) -> float:
+    return datetime.fromisoformat(line["timestamp"]).timestamp()

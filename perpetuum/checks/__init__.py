@@ -1,0 +1,1 @@
+"""Running checks, and the merges that depend on them."""

@@ -1,0 +1,15 @@
+"""The list of clients. All else about one is in its module, `agents/clients/NAME.py`."""
+
+from enum import StrEnum
+
+
+class ClientName(StrEnum):
+    """A client's program, and its name in project.yaml and team.md."""
+
+    CLAUDE = "claude"
+    CODEX = "codex"
+
+
+# The variable that moves each one's settings and login. Agents inherit it.
+SETTINGS_VARIABLES = {ClientName.CLAUDE: "CLAUDE_CONFIG_DIR", ClientName.CODEX: "CODEX_HOME"}
+ALSO_TYPED = {"claudecode": ClientName.CLAUDE}

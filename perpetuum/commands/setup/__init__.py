@@ -1,0 +1,1 @@
+"""Setting a project up in a conversation."""

@@ -1,0 +1,128 @@
+"""The draft that a set-up conversation works on: a scratch home with one project, outside the real one."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from perpetuum.commands.projects import installed_client, working_folder
+from perpetuum.commands.skills import copy_skill, digest_files
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import locked, read_text, write_atomic
+from perpetuum.harness import draft as harness
+from perpetuum.harness.config import Config
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.story import Status
+from perpetuum.health.doctor.machine import file_problems, timer_environment
+from perpetuum.health.doctor.project import team_problems
+from perpetuum.health.pending import project_pending
+from perpetuum.templates import SKILLS
+
+# Names the home that the draft is for. We remove no folder that lacks it.
+_MARK = "draft-for"
+_FIRST_CRON = "0 2 * * *"
+_FIRST_BUDGET = "max_tokens_per_day: 2000000"
+
+
+@dataclass(frozen=True)
+class Draft:
+    folder: Path
+    home: Home
+
+    @classmethod
+    def at(cls, folder: Path) -> "Draft":
+        folder = folder.expanduser().resolve()
+        if not (folder / _MARK).is_file():
+            raise Refused(f"{folder} is not a draft. Make one with `perpetuum setup PATH --prepare`.")
+        return cls(folder, Home(Path(read_text(folder / _MARK))))
+
+    @property
+    def project(self) -> Project:
+        if len(projects := Home(self.folder).projects()) != 1:
+            raise Refused(f"A draft holds one project, but {self.folder}/projects has {len(projects)}.")
+        return projects[0]
+
+    @property
+    def skill(self) -> Path:
+        return self.folder / "skill" / "perpetuum"
+
+    @property
+    def version(self) -> str:
+        return digest_files(self.folder / "projects")
+
+    def check(self) -> None:
+        """Refuse with every fault at once, or else note that this version is the one to be shown."""
+        if faults := self._faults():
+            raise Refused("\n  ".join(["The draft is not ready:", *faults]))
+        write_atomic(self.folder / "shown", self.version)
+
+    def create(self) -> Project:
+        """A yes is to the summary that was shown, and to nothing that was written after it."""
+        shown = self.folder / "shown"
+        if not shown.exists() or read_text(shown) != self.version:
+            raise Refused(
+                "Nobody has seen a summary of the draft as it is now, so nothing was created. "
+                f"Show the one from `perpetuum setup --draft {self.folder} --check`, and ask again."
+            )
+        self.check()
+        return harness.adopt(self.home, self.project)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """While one `setup` holds the draft, no other can create it, so its agent cannot say the yes."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self.folder / "setup.lock", wait=False))
+            except BlockingIOError:
+                raise Refused(
+                    "This draft belongs to a running `perpetuum setup`, which asks the user itself. "
+                    "Tell them to leave the conversation with /exit."
+                ) from None
+            yield
+
+    def _faults(self) -> list[str]:
+        project = self.project
+        harness.check_id(self.home, project.id)
+        problems = file_problems(project_pending(project))
+        with suppress(Unreadable):  # named just above
+            environment = timer_environment(self.home, None)
+            problems += team_problems(project, project.config(), project.team(), environment)
+        return [str(problem) for problem in problems] + [
+            f"{story.id} is {story.status}. A first Story is ready or a candidate."
+            for story in load_backlog(project).stories
+            if story.status not in {Status.READY, Status.CANDIDATE, Status.CANCELLED}
+        ]
+
+
+def prepare(home: Home, path: Path, *, id: str | None = None, client: str | None = None) -> Draft:
+    """Refuse now what would be refused after the conversation. Writes nothing in the home."""
+    folder = working_folder(path)
+    if id is None and (present := harness.projects_in(home, folder)):
+        raise Refused(
+            f"{folder} is already the project {present[0].id}, whose files are in {present[0].folder}. "
+            "To set up a second project there, give it an --id."
+        )
+    id = harness.free_id(home, folder) if id is None else id
+    harness.check_id(home, id)
+    config = Config(folder.name or id, folder, installed_client(home, client))
+    zone, language = home.settings().timezone, harness.locale_language()
+    draft = Draft(Path(tempfile.mkdtemp(prefix="perpetuum-draft-")).resolve(), home)
+    with ExitStack() as unfinished:
+        unfinished.callback(draft.discard)
+        project = harness.write_harness(
+            Home(draft.folder), id, config, crons=[_FIRST_CRON], timezone=zone, language=language
+        )
+        schedule = re.sub(r"# max_tokens_per_day:.*", _FIRST_BUDGET, project.read(project.schedule_path))
+        project.write(project.schedule_path, schedule)
+        # Here the client may read it without asking, and it need not be installed.
+        copy_skill(SKILLS / "perpetuum", draft.skill)
+        write_atomic(draft.folder / _MARK, str(home.path))
+        unfinished.pop_all()
+    return draft

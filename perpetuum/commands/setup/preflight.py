@@ -1,0 +1,105 @@
+"""After the yes: offering to mend what would fail at 2 a.m., then starting the timers."""
+
+import os
+from collections.abc import Sequence
+
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.commands.setup.conversation import Person, open_client
+from perpetuum.commands.units import apply_if_installed, install_units
+from perpetuum.delivery.approvals import is_explicit_yes
+from perpetuum.errors import PerpetuumError
+from perpetuum.files import read_text, write_atomic
+from perpetuum.formats.yaml_edit import edit_yaml
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.schedule import edit_schedule
+from perpetuum.harness.team import clients_of
+from perpetuum.health.doctor.diagnosis import misses_ticks_asleep, send_test
+from perpetuum.health.doctor.machine import routing_left_behind, timer_environment
+from perpetuum.timers import current_manager
+from perpetuum.timers.crontab import crontab_lines
+
+
+def preflight(project: Project, person: Person) -> None:
+    """A step that fails stops no other. What stays wrong is for `doctor` to name."""
+    for step in (_variables, _trust, _catch_up, _linger, _notification, _units):
+        try:
+            step(project, person)
+        except (PerpetuumError, OSError) as error:
+            person.say(str(error))
+
+
+def _variables(project: Project, person: Person) -> None:
+    home = project.home
+    lead = "Agents get none of your shell's variables."
+    _offer(home, person, routing_left_behind(home), lead, default=True)
+    names = clients_of(project.config(), project.team())
+    keys = [key for name in names for key in CLIENTS[name].key_variables(os.environ | home.environment())]
+    keys = [key for key in keys if os.environ.get(key) and key not in home.environment()]
+    lead = "A gateway needs its key, but with an API key every run is billed to it and not to a subscription."
+    _offer(home, person, keys, lead, default=False)
+
+
+def _offer(home: Home, person: Person, names: Sequence[str], lead: str, *, default: bool) -> None:
+    # Names only: even a proxy's address may hold a password.
+    if names and _agrees(person, f"{lead}\nCopy {', '.join(names)} into {home.env_path}?", default=default):
+        home.extend_environment({name: os.environ[name] for name in names})
+
+
+def _trust(project: Project, person: Person) -> None:
+    """The person answers the client's own dialog. We never write trust into its settings."""
+    config, environment = project.config(), timer_environment(project.home, None)
+    for client in (CLIENTS[name] for name in clients_of(config, project.team())):
+        if (program := client.find(environment["PATH"])) and not client.trusts(config.path, environment):
+            question = (
+                f"{client.title} does not trust {config.path} yet. Open it, for you to answer and /exit?"
+            )
+            if _agrees(person, question):
+                terminal = {name: os.environ[name] for name in ("TERM", "COLORTERM") if name in os.environ}
+                open_client([str(program)], config.path, environment | terminal)
+
+
+def _catch_up(project: Project, person: Person) -> None:
+    question = "This machine may be asleep when a run is due. Let a run start up to 12 hours late?"
+    if misses_ticks_asleep(project) and _agrees(person, question):
+        edit_schedule(project, catch_up="12h")
+
+
+def _linger(project: Project, person: Person) -> None:
+    question = "Timers stop when you log out. Keep them going, with `loginctl enable-linger`?"
+    if (manager := current_manager(project.home)) and manager.linger() is False and _agrees(person, question):
+        manager.enable_linger()
+
+
+def _notification(project: Project, person: Person) -> None:
+    home = project.home
+    if urls := home.settings().notify:
+        person.say("\n".join(send_test(home, urls)) or "A test notification is on its way.")
+        return
+    question = (
+        "\nWhere should reports and questions go? An Apprise URL, such as ntfy://my-topic, or Enter to skip: "
+    )
+    while url := person.ask(question):
+        if warnings := send_test(home, [url]):
+            person.say(f"{warnings[0].removesuffix('.').partition('. ')[0]}. It was not saved.")
+            continue
+        with home.locked():
+            path = home.settings_path
+            write_atomic(path, edit_yaml(path, read_text(path), {"notify": [url]}), mode=0o600)
+        person.say("A test notification is on its way.")
+        return
+
+
+def _units(project: Project, person: Person) -> None:
+    home = project.home
+    if not (manager := current_manager(home)):
+        lead = "\nNeither systemd nor launchd answers here. Add these lines with `crontab -e`:"
+        person.say("\n".join([lead, *crontab_lines(home)]))
+        return
+    # Installing afresh would change the other projects' PATH, and undo a `perpetuum stop`.
+    for warning in apply_if_installed(home) if manager.installed() else install_units(home).warnings:
+        person.say(warning)
+
+
+def _agrees(person: Person, question: str, *, default: bool = True) -> bool:
+    answer = person.ask(f"\n{question} {'[Y/n]' if default else '[y/N]'} ")
+    return answer is not None and (is_explicit_yes(answer) if answer else default)

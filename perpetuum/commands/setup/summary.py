@@ -1,0 +1,135 @@
+"""What set-up says: the brief for the agent, and the summary for the person."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+from datetime import datetime
+from pathlib import Path
+from textwrap import indent
+
+from perpetuum.agents.clients.program import is_repository
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.commands.setup.draft import Draft
+from perpetuum.formats.durations import describe_duration
+from perpetuum.formats.front_matter import split_document
+from perpetuum.formats.markdown import printable
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import describe_tokens
+from perpetuum.harness.schedule import Schedule, read_schedule
+from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.story import Status, Story
+from perpetuum.harness.team import Permissions, Workspace
+from perpetuum.phrases import typed
+
+_LANGUAGES = {"en": "English", "zh": "Chinese"}
+_WORKSPACES = {
+    Workspace.FOLDER: "in the folder itself",
+    Workspace.MERGE: "in a git worktree for each Story, merged when it is done",
+    Workspace.BRANCH: "in a git worktree for each Story, left for you to merge",
+}
+_PERMISSIONS = {
+    Permissions.GUARDED: "guarded; they still run shell commands without asking",
+    Permissions.FULL: "FULL: no sandbox and no permission rules",
+}
+
+
+def facts(draft: Draft) -> str:
+    project = draft.project
+    folder = project.config().path
+    lines = [
+        f"Project folder: {folder}",
+        f"DRAFT: {draft.folder}",
+        f"ID: {project.id}",
+        f"Files to fill in: {project.folder}",
+        f"If the command perpetuum is not found: {draft.skill / 'scripts/perpetuum'}",
+    ]
+    if program := shutil.which("memsearch"):
+        search = f'{shlex.quote(program)} search "QUERY" --json-output --collection {_collection(folder)}'
+        lines.append(
+            f"MemSearch holds its history: {search} (if that collection is missing, search without it)"
+        )
+    return "\n".join(lines)
+
+
+def brief(draft: Draft) -> str:
+    """The first message of the conversation."""
+    language = _LANGUAGES[draft.project.team().language]
+    return (
+        f"Help me set up this project for perpetuum. Read {draft.skill}/SKILL.md, then follow "
+        f"{draft.skill}/references/setup.md. `perpetuum setup` started you. "
+        f"Speak {language} unless I write in another language.\n\n{facts(draft)}"
+    )
+
+
+def summary(draft: Draft, now: datetime) -> str:
+    """All that the yes is to, and every command that code will run because of it."""
+    project = draft.project
+    config, team, schedule = project.config(), project.team(), read_schedule(project)
+    clients = [CLIENTS[config.client].title]
+    clients += [f"{role}: {CLIENTS[name].title}" for role, name in team.agents.items()]
+    stories = [story for story in load_backlog(project).stories if story.status is not Status.CANCELLED]
+    destination = Project(draft.home, project.id).folder
+    parts = {
+        "Project": f"{config.name} ({project.id}), in {config.path}",
+        "Goal": _prose(project.goal()),
+        "Team": _team_prose(project),
+        "First Stories": "\n".join(map(_story, stories)) or "none: an Explorer will propose some",
+        "Checks": "\n".join(team.checks) or "none: a Validator's word alone makes a Story done",
+        "Agents": f"{'; '.join(clients)}\nwrite to you in {_LANGUAGES[team.language]}\n"
+        f"work {_WORKSPACES[team.workspace]}\npermissions: {_PERMISSIONS[team.permissions]}"
+        + ("" if team.delegate == "builtin" else f"\nstarted through {team.delegate}"),
+        "Schedule": _schedule(schedule, now),
+        "Budget": _budget(schedule),
+        "A yes": f"creates {destination}, runs the checks once, and starts the timers",
+    }
+    whole = "\n\n".join(f"{title}\n{indent(text, '  ')}" for title, text in parts.items() if text)
+    # A carriage return would let one text overwrite another on the screen.
+    return printable(whole.replace("\r", "\n"))
+
+
+def _story(story: Story) -> str:
+    lines = [story.summary, *(f"check: {check}" for check in story.checks)]
+    lines += [f"after {', '.join(story.depends_on)}"] if story.depends_on else []
+    lines += [f"repeats: {story.repeat}"] if story.repeat else []
+    details = indent("\n".join(lines), "    ")
+    return f"{story.id} {story.priority} {story.status}: {story.title}\n{details}".rstrip()
+
+
+def _schedule(schedule: Schedule, now: datetime) -> str:
+    coming = ", ".join(f"{tick:%a %d %b %H:%M}" for tick in schedule.next_runs(now, 3))
+    return (
+        f"{schedule.in_words()}\n"
+        + (f"next: {'now, ' if schedule.force_run else ''}{coming}" if schedule.active else "switched off")
+        + f"\na missed run may start up to {describe_duration(schedule.catch_up)} late"
+    )
+
+
+def _budget(schedule: Schedule) -> str:
+    runs, tokens = schedule.max_runs_per_day, schedule.max_tokens_per_day
+    limits = [] if runs is None else [f"{runs} run{'s' * (runs != 1)}"]
+    limits += [] if tokens is None else [f"{describe_tokens(tokens)} tokens"]
+    return (
+        f"at most {' and '.join(limits)} a day" if limits else "NONE: only the client's usage limit stops it"
+    )
+
+
+def _team_prose(project: Project) -> str:
+    text = project.read(project.team_path, missing="")
+    document = split_document(project.team_path, text)
+    return _prose(document.body if document else text)
+
+
+def _prose(text: str) -> str:
+    """Without its title. Comments stay, since agents read them too, unless there is nothing else."""
+    text = re.sub(rf"\A\s*# (Goal|Team|{typed.TITLES})\n", "", text).strip()
+    return "" if re.fullmatch(r"<!--[^\n>]*-->", text) else text
+
+
+def _collection(folder: Path) -> str:
+    """MemSearch's plugins keep one collection for each repository, and name it from the path."""
+    root = next((above for above in (folder, *folder.parents) if is_repository(above)), folder)
+    root = Path(os.environ.get("MEMSEARCH_DIR") or root).resolve()
+    name = re.sub(r"[^a-z0-9]+", "_", root.name.lower()).strip("_")[:40]
+    return f"ms_{name}_{hashlib.sha256(bytes(root)).hexdigest()[:8]}"

@@ -1,0 +1,1 @@
+"""Cron lines: reading them, their ticks, and plain words for them."""

@@ -1,0 +1,220 @@
+"""The plan: milestones, tasks and their dependencies, read from plan.md."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from perpetuum.delivery.plan.entries import Entries, Group, PlanEntry, find_entries
+from perpetuum.delivery.plan.outline import Outline, read_outline
+from perpetuum.delivery.plan.task_fields import fields, read_dependencies, read_size, sort_key
+from perpetuum.errors import Unreadable
+from perpetuum.files import read_text
+
+MOST_TASKS = 1000
+LONGEST_LINE = 10_000
+_FORM = "Write `### Task 1: title`, with `Size: S` and `Depends on: None` below it, outside any code fence."
+_DEPENDS_FORM = "Write `Depends on: Task 1, Task 2` with ids from the plan, or `Depends on: None`."
+_TITLE_FIELD = re.compile(
+    r"\s*(?:[(（\[]|[—–|-]\s)\s*(?:depends\b|(?:dependencies|deps|size)\s*[:：]).*", re.I
+)
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    title: str
+    size: str | None
+    depends_on: tuple[str, ...]
+    text: str = ""  # all that the plan says of it
+
+
+@dataclass(frozen=True)
+class Milestone:
+    id: str
+    title: str
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    milestones: tuple[Milestone, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for milestone in self.milestones for task in milestone.tasks]
+
+    def as_json(self) -> dict[str, object]:
+        keys = ("id", "title", "size", "depends_on")
+        milestones = [
+            {
+                "id": each.id,
+                "title": each.title,
+                "tasks": [{key: getattr(task, key) for key in keys} for task in each.tasks],
+            }
+            for each in self.milestones
+        ]
+        return {"milestones": milestones}
+
+
+def plan_text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except FileNotFoundError:
+        raise Unreadable(path, "there is no such file. `perpetuum deliver init` writes a template.") from None
+
+
+# A command reads the files anew after each wait, and in a sandbox nothing is cached on disk.
+@lru_cache(maxsize=4)
+def parse_plan(path: Path, text: str) -> Plan:
+    """Raises Unreadable with every fault and its line. What was read with some doubt is in the warnings."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > LONGEST_LINE:
+            raise Unreadable(path, f"line {number} is longer than {LONGEST_LINE} characters. Break it up.")
+    outline = read_outline(text)
+    entries = find_entries(outline)
+    if len(entries.tasks) > 2 * MOST_TASKS or len({entry.id for entry in entries.tasks}) > MOST_TASKS:
+        raise Unreadable(path, f"it has more than {MOST_TASKS} tasks. Split it into several deliveries.")
+    reader = _Reader(outline, entries)
+    milestones = reader.milestones()
+    warnings = tuple(f"line {number}: {text}" for number, text in sorted(reader.warnings))
+    if not milestones:
+        raise Unreadable(path, "\n  ".join([f"it has no tasks. {_FORM}", *warnings[:10]]))
+    if faults := [f"line {number}: {text}" for number, text in sorted(reader.faults)]:
+        raise Unreadable(path, "\n  ".join(faults[:20]))
+    return Plan(milestones, warnings)
+
+
+class _Reader:
+    def __init__(self, outline: Outline, entries: Entries) -> None:
+        self.outline, self.entries = outline, entries
+        self.warnings: list[tuple[int, str]] = []
+        self.faults: list[tuple[int, str]] = []
+        self.lines: dict[str, int] = {}  # where each task states its dependencies
+        self.places: dict[tuple[str, ...], list[PlanEntry]] = {}
+        for entry in entries.tasks:
+            self.places.setdefault(sort_key(entry.id), []).append(entry)
+        self.known = {key: places[0].id for key, places in self.places.items()}
+        self.groups = entries.groups or [Group("", "All tasks", outline.lines[0])] if self.places else []
+        self.members: dict[str, list[str]] = {group.label: [] for group in self.groups}
+
+    def milestones(self) -> tuple[Milestone, ...]:
+        self._note_strays()
+        for places in self.places.values():
+            self.members[self._group_of(places).label].append(places[0].id)
+        tasks = {places[0].id: self._task(places) for places in self.places.values()}
+        milestones: list[Milestone] = []
+        for group in self.groups:
+            if members := self.members[group.label]:
+                milestones.append(
+                    Milestone(str(len(milestones) + 1), group.title, tuple(map(tasks.__getitem__, members)))
+                )
+            else:
+                self.warnings.append(
+                    (group.line.number, f"`{group.line.text}` has no tasks, so it is left out.")
+                )
+        self.faults += [(self.lines[task], fault) for task, fault in _order_faults(milestones, tasks)]
+        return tuple(milestones)
+
+    def _note_strays(self) -> None:
+        lines = [line for task, line in self.entries.mentions if sort_key(task) not in self.known]
+        for line in lines + self.entries.near_misses:
+            advice = "If it is one, write `### Task N: title` or `## Milestone N: title`."
+            self.warnings.append(
+                (line.number, f"`{line.text[:60]}` was read as no task or milestone. {advice}")
+            )
+        if number := self.outline.open_fence:
+            self.warnings.append((number, "this code fence is never closed, so nothing below it was read."))
+
+    def _group_of(self, places: Sequence[PlanEntry]) -> Group:
+        task, placed = places[0], [entry for entry in places if entry.group]
+        if group := placed[0].group if placed else None:
+            for other in placed[1:]:
+                if other.group is not group and other.line.level > (other.group or group).line.level:
+                    text = f"task {task.id} is under two milestones. It was left in `{group.title}`."
+                    self.warnings.append((other.line.number, text))
+            return group
+        group = task.previous_group or self.groups[0]
+        if len(self.groups) > 1 or (self.entries.groups and not task.previous_group):
+            text = f"task {task.id} is under no milestone, so it was put in `{group.title}`."
+            self.warnings.append((task.line.number, text))
+        return group
+
+    def _task(self, places: Sequence[PlanEntry]) -> Task:
+        full = max(places, key=lambda entry: (bool(entry.line.level), len(entry.lines)))
+        task = places[0].id
+        for entry in places:
+            if entry is not full and _is_rival(entry, full):
+                text = (
+                    f"task {task} is also at line {full.line.number}, as another task. Give each its own id."
+                )
+                self.faults.append((entry.line.number, text))
+        if ticked := next((entry.line for entry in places if entry.line.ticked), None):
+            text = (
+                f"task {task} is ticked, but only a merge completes a task. If it needs no work, remove it."
+            )
+            self.warnings.append((ticked.number, text))
+        title = _title(full) or _title(places[0]) or f"Task {task}"
+        text = self.outline.between(full.line.number, full.stop)
+        return Task(task, title, self._size(places), self._dependencies(places), text)
+
+    def _size(self, places: Sequence[PlanEntry]) -> str | None:
+        values = [field for entry in reversed(places) for field in fields(entry, "size")]
+        size = next(filter(None, (read_size(field.value) for field in values)), None)
+        if values and not size:
+            self.warnings.append(
+                (values[0].line, f"the size of task {places[0].id} is none of XS, S, M, L, XL.")
+            )
+        return size
+
+    def _dependencies(self, places: Sequence[PlanEntry]) -> tuple[str, ...]:
+        task = places[0].id
+        stated = [field for entry in places for field in fields(entry, "depends")]
+        readings = [read_dependencies(field.value, task, self.known, self.members) for field in stated]
+        self.lines[task] = stated[-1].line if stated else places[-1].line.number
+        for field, reading in zip(stated, readings, strict=True):
+            if reading.prose and not all(other.prose for other in readings):
+                self.warnings.append((field.line, f"for task {task}, `{field.value}` was read as no task."))
+            elif reading.fault:
+                self.faults.append((field.line, f"task {task} {reading.fault}. {_DEPENDS_FORM}"))
+            elif reading.doubt:
+                self.warnings.append((field.line, f"for task {task}, {reading.doubt}."))
+        ids = tuple(dict.fromkeys(needed for reading in readings for needed in reading.ids))
+        if not readings:
+            text = f"task {task} has no `Depends on:` line, so it may start beside any task of its milestone."
+            self.warnings.append((self.lines[task], text))
+        elif any(set(reading.ids) != set(ids) for reading in readings if not reading.prose):
+            text = f"task {task} states different dependencies in two places. All count: {', '.join(ids)}."
+            self.warnings.append((self.lines[task], text))
+        return ids
+
+
+def _title(entry: PlanEntry) -> str:
+    return _TITLE_FIELD.sub("", entry.title)
+
+
+def _is_rival(entry: PlanEntry, full: PlanEntry) -> bool:
+    """Two tasks with one id, rather than one task in brief and in full."""
+    alike = (entry.line.level, entry.line.item) == (full.line.level, full.line.item)
+    detailed = [any(fields(each, "depends")) or any(fields(each, "size")) for each in (entry, full)]
+    differ = _title(entry).casefold() != _title(full).casefold()
+    return alike and differ and (bool(entry.line.level) or detailed[0] == detailed[1])
+
+
+def _order_faults(milestones: Sequence[Milestone], tasks: Mapping[str, Task]) -> Iterator[tuple[str, str]]:
+    try:
+        TopologicalSorter({task.id: task.depends_on for task in tasks.values()}).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        yield (
+            cycle[0],
+            f"a dependency cycle: {' -> '.join(f'task {task}' for task in cycle)}. Remove one link.",
+        )
+        return
+    place = {task.id: int(milestone.id) for milestone in milestones for task in milestone.tasks}
+    for task in tasks.values():
+        for later in (needed for needed in task.depends_on if place[needed] > place[task.id]):
+            yield task.id, f"task {task.id} depends on task {later}, of a later milestone. Move one of them."

@@ -1,0 +1,1 @@
+"""Text as people write it: YAML, front matter, Markdown, and single values."""

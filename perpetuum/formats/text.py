@@ -1,0 +1,23 @@
+"""Shortening a text, and fencing one in."""
+
+import re
+
+
+def clipped(text: str, size: int) -> str:
+    """At most `size` characters from the start, the last of them an ellipsis if any were left out."""
+    return text if len(text) <= size else text[: size - 1].rstrip() + "…"
+
+
+def abridged(text: str, size: int) -> str:
+    """The start and the end of a long text, since output and reports put their result last."""
+    return text if len(text) <= size else f"{text[: size // 2]}\n[…]\n{text[-size // 2 :]}"
+
+
+def first_line(text: str, width: int = 160) -> str:
+    return clipped(text.strip().partition("\n")[0].strip(), width)
+
+
+def fenced(text: str) -> str:
+    """Another's words, unchanged, in a block that they cannot close."""
+    fence = "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`+", f"{text} `")))
+    return f"{fence}\n{text.strip()}\n{fence}"

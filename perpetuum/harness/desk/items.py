@@ -1,0 +1,94 @@
+"""What passes between the team and the human, and the words that its three files are written in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import StrEnum
+
+from perpetuum.phrases import LANGUAGES, phrase
+
+
+class ItemKind(StrEnum):
+    INSTRUCTION = "instruction"
+    QUESTION = "question"
+    ESCALATION = "escalation"
+
+    @property
+    def letter(self) -> str:
+        return self[0].upper()
+
+    @property
+    def file(self) -> str:
+        return "inbox.md" if self is ItemKind.INSTRUCTION else f"{self}s.md"
+
+
+class ItemState(StrEnum):
+    OPEN = "open"  # waits for the human
+    ANSWERED = "answered"  # the human has spoken, and the Project Supervisor has yet to absorb it
+    ABSORBED = "absorbed"
+    RECOVERED = "recovered"  # the fault went away by itself
+
+
+@dataclass(frozen=True)
+class Ask:
+    background: str
+    impact: str
+    evidence: str
+    recommendation: str
+    decision: str  # the smallest one needed
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    kind: ItemKind
+    state: ItemState
+    title: str
+    story: str | None = None
+    ask: Ask | None = None  # None for an instruction, and for an entry written as free prose
+    prose: str = ""
+    reply: str = ""  # the human's words: the instruction, the answer or the resolution
+    note: str = ""  # what the team did about it
+    stray: bool = False  # typed as a reply, but matched to no item, and so kept as an instruction
+    key: str | None = None
+    count: int = 1
+    opened_at: datetime | None = None  # unknown for what was written by hand
+    last_seen_at: datetime | None = None
+    closed_at: datetime | None = None
+
+
+class Part(StrEnum):
+    """A section of a file."""
+
+    TOP = "top"
+    OPEN = "open"
+    CLOSED = "closed"
+    REPLIES = "replies"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One file in one language. A hint is written as a comment, which marks it as not the human's."""
+
+    title: str
+    hint: str
+    sections: Mapping[Part, str]
+    replies_hint: str
+    reply_label: str
+
+
+def _layout(kind: ItemKind, language: str) -> Layout:
+    def say(name: str) -> str:
+        return phrase(language, f"desk.{kind}.{name}")
+
+    parts = (Part.OPEN, Part.CLOSED, Part.REPLIES)[kind is ItemKind.INSTRUCTION :]
+    sections = {part: say(part) for part in parts}
+    return Layout(say("title"), say("hint"), sections, say("replies_hint"), say("reply_label"))
+
+
+LAYOUTS = {(kind, language): _layout(kind, language) for language in LANGUAGES for kind in ItemKind}
+# What an entry quotes: the five parts of an Ask, in order, and then the two kinds of note.
+LABELS = {
+    name: {language: phrase(language, f"desk.label.{name}") for language in LANGUAGES}
+    for name in (*(part.name for part in fields(Ask)), "absorbed", "recovered")
+}

@@ -1,0 +1,160 @@
+"""A whole file as sections of entries. Every line that is read is written back."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from perpetuum.harness.desk.entry import FACTS, ID, Entry, read_facts, trimmed
+from perpetuum.harness.desk.items import LAYOUTS, ItemKind, Layout, Part
+from perpetuum.phrases import typed
+
+_HEADING = re.compile(r"#{2,3} ")
+_ITEM_HEADING = re.compile(rf"#{{2,3}} +({ID})")
+_HINT = re.compile(r"<!--.*?-->")
+_OURS = re.compile(f"{_HINT.pattern}|{_ITEM_HEADING.pattern}")
+
+
+@dataclass
+class SheetSection:
+    lead: list[str]  # its heading and hint
+    entries: list[Entry] = field(default_factory=list)
+    placeholder: bool = False
+
+    def render(self) -> list[str]:
+        entries = [text for entry in self.entries if (text := entry.render())]
+        return [*self.lead, *(entries or [typed.EMPTY_SECTION] * self.placeholder)]
+
+
+@dataclass
+class Sheet:
+    kind: ItemKind
+    language: str
+    sections: dict[Part, SheetSection]
+    inherited: bool  # from the earlier perpetuum, whose own entries are prose like the human's
+
+    @property
+    def layout(self) -> Layout:
+        return LAYOUTS[self.kind, self.language]
+
+    def entries(self) -> Iterator[Entry]:
+        return (entry for section in self.sections.values() for entry in section.entries if entry.id)
+
+    def move(self, entry: Entry, part: Part) -> None:
+        if not any(other is entry for other in self.sections[part].entries):
+            self.remove(entry)
+            self.sections[part].entries.append(entry)
+
+    def remove(self, entry: Entry) -> None:
+        for section in self.sections.values():
+            section.entries = [other for other in section.entries if other is not entry]
+
+    def render(self) -> str:
+        return "\n\n".join(text for section in self.sections.values() for text in section.render()) + "\n"
+
+
+def parse_sheet(kind: ItemKind, text: str, language: str) -> Sheet:
+    lines = text.split("\n")
+    starts = _section_starts(kind, lines)
+    bounds = [0, *starts.values(), len(lines)]
+    parts = [Part.TOP, *starts]
+    ours, seen = {found[1] for chunk in _chunks(lines) if (found := _item_heading(chunk))}, set[str]()
+    sections = {}
+    for part, start, end in zip(parts, bounds, bounds[1:], strict=False):
+        lead, body = _lead(lines[start:end], part)
+        entries = _entries(body, seen, taken=ours if part is Part.OPEN else None)
+        sections[part] = SheetSection(lead, entries, placeholder=_drop_placeholders(entries))
+    hinted = any(_HINT.match(line) for section in sections.values() for line in section.lead)
+    sheet = Sheet(kind, language, sections, inherited=bool(starts) and not hinted)
+    _add_missing_sections(sheet)
+    return sheet
+
+
+def in_fence(lines: list[str]) -> bool:
+    """Whether a line that follows these stands in a code block."""
+    return sum(line.lstrip().startswith(("```", "~~~")) for line in lines) % 2 == 1
+
+
+def _section_starts(kind: ItemKind, lines: list[str]) -> dict[Part, int]:
+    titles = {
+        f"## {title}": part
+        for (owner, _), layout in LAYOUTS.items()
+        if owner is kind
+        for part, title in layout.sections.items()
+    }
+    filled = [(number, line.rstrip()) for number, line in enumerate(lines) if line.strip()]
+    # When the human has typed one of our headings too, the real one is followed by something of ours.
+    candidates = sorted(
+        (not (after in titles or after == typed.EMPTY_SECTION or _OURS.match(after)), number, titles[line])
+        for (number, line), (_, after) in pairwise([*filled, (len(lines), typed.EMPTY_SECTION)])
+        if line in titles
+    )
+    starts: dict[Part, int] = {}
+    for _, number, part in candidates:
+        starts.setdefault(part, number)
+    return dict(sorted(starts.items(), key=lambda start: start[1]))
+
+
+def _lead(lines: list[str], part: Part) -> tuple[list[str], list[str]]:
+    lead, body = [], trimmed(lines)
+    if body and (part is not Part.TOP or body[0].startswith("# ")):
+        lead, body = body[:1], trimmed(body[1:])
+    for number, line in enumerate(body):
+        if _ITEM_HEADING.match(line):
+            break
+        if hint := _HINT.match(line):
+            return [*lead, hint[0]], [*body[:number], line[hint.end() :].strip(), *body[number + 1 :]]
+    return lead, body
+
+
+def _chunks(lines: list[str]) -> list[list[str]]:
+    chunks: list[list[str]] = []
+    for line in lines:
+        if not chunks or _HEADING.match(line):
+            chunks.append([])
+        chunks[-1].append(line)
+    return chunks
+
+
+def _item_heading(chunk: list[str]) -> re.Match[str] | None:
+    return _ITEM_HEADING.match(chunk[0]) if any(map(FACTS.match, chunk)) else None
+
+
+def _entries(lines: list[str], seen: set[str], taken: set[str] | None) -> list[Entry]:
+    """A heading typed under an item belongs to it, unless it brings a new id among the open items."""
+    entries: list[Entry] = []
+    for chunk in _chunks(lines):
+        named = _ITEM_HEADING.match(chunk[0])
+        new = taken is not None and named is not None and named[1] not in taken
+        if (heading := _item_heading(chunk)) and heading[1] not in seen:
+            seen.add(heading[1])
+            entries.append(_claimed(heading[1], chunk))
+        elif entries and ((entries[-1].id and not new) or in_fence(entries[-1].lines)):
+            entries[-1].lines += chunk
+        else:
+            entries.append(Entry(lines=chunk))
+    return entries
+
+
+def _claimed(item_id: str, chunk: list[str]) -> Entry:
+    at = next(number for number, line in enumerate(chunk) if FACTS.match(line))
+    facts, beside = read_facts(chunk[at])
+    return Entry(item_id, chunk[0], facts, [*trimmed([*chunk[1:at], beside]), *chunk[at + 1 :]])
+
+
+def _drop_placeholders(entries: list[Entry]) -> bool:
+    if not entries or entries[0].id or typed.EMPTY_SECTION not in map(str.strip, entries[0].lines):
+        return False
+    entries[0].lines = [line for line in entries[0].lines if line.strip() != typed.EMPTY_SECTION]
+    return True
+
+
+def _add_missing_sections(sheet: Sheet) -> None:
+    layout, top = sheet.layout, sheet.sections[Part.TOP]
+    if len(sheet.sections) == 1:
+        top.lead = top.lead or [f"# {layout.title}", f"<!-- {layout.hint} -->"]
+    for part, title in layout.sections.items():
+        hint = [f"<!-- {layout.replies_hint} -->"] if part is Part.REPLIES and not sheet.inherited else []
+        sheet.sections.setdefault(part, SheetSection([f"## {title}", *hint]))
+    # So that the end of the file is always the human's to type in.
+    sheet.sections[Part.REPLIES] = sheet.sections.pop(Part.REPLIES)

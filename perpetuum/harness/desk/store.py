@@ -1,0 +1,138 @@
+"""Reading and changing the three files, and all that follows when an item closes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import MIB
+from perpetuum.formats.markdown import stamp
+from perpetuum.harness.desk.items import Item, ItemKind, ItemState, Part
+from perpetuum.harness.desk.sheet import Sheet, SheetSection, parse_sheet
+from perpetuum.harness.desk.typed import interpret
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.state import read_state, update_state
+from perpetuum.harness.stories.story import Section, Status, Story, noted
+from perpetuum.phrases import phrase
+
+ARCHIVE_BYTES = MIB // 4
+MOST_HEADINGS = 5000
+_KEPT_FOR_THE_REPORT = timedelta(days=2)
+_LONG_AGO = datetime.fromtimestamp(0, UTC)
+
+
+def read_sheet(project: Project, kind: ItemKind) -> Sheet:
+    text = project.read(project.folder / kind.file, missing="")
+    if text.count("\n##") > MOST_HEADINGS:
+        cause = f"it has more than {MOST_HEADINGS:,} headings. Move the old entries to another file."
+        raise Unreadable(project.folder / kind.file, cause)
+    return interpret(parse_sheet(kind, text, project.language()))
+
+
+def read_items(project: Project) -> tuple[list[Item], list[Unreadable]]:
+    """A file that cannot be read hides nothing in the others."""
+    items: list[Item] = []
+    broken = []
+    for kind in ItemKind:
+        try:
+            items += (entry.item() for entry in read_sheet(project, kind).entries())
+        except Unreadable as error:
+            broken.append(error)
+    return items, broken
+
+
+def concerns(item: Item, story: Story) -> bool:
+    return item.story == story.id or item.id in story.question_ids
+
+
+@contextmanager
+def editing(project: Project, kind: ItemKind) -> Iterator[Sheet]:
+    """Change one file. However an item closed, by command or by hand, its Story follows in the same write."""
+    now, path = datetime.now(UTC), project.folder / kind.file
+    with project.changing():
+        before = _stored(path)
+        sheet = read_sheet(project, kind)
+        yield sheet
+        closed = _close(sheet, now)
+        _save(project, sheet, now)
+        if closed:
+            _resume_stories(project, closed, sheet.language, now)
+        # An editor takes no lock.
+        if _stored(path) != before:
+            raise Refused(f"{path} was saved by hand just now, so nothing was written. Try again.")
+        if any(item.kind is ItemKind.ESCALATION and item.state is not ItemState.RECOVERED for item in closed):
+            _end_backoff(project)
+
+
+def _stored(path: Path) -> tuple[int, int] | None:
+    return ((status := path.stat()).st_mtime_ns, status.st_size) if path.exists() else None
+
+
+def _close(sheet: Sheet, now: datetime) -> list[Item]:
+    if sheet.kind is ItemKind.INSTRUCTION:
+        return []
+    closed = []
+    for entry in list(sheet.entries()):
+        if not entry.facts.get("closed") and entry.item().state is not ItemState.OPEN:
+            entry.facts["closed"] = stamp(now)
+            sheet.move(entry, Part.CLOSED)
+            closed.append(entry.item())
+    return closed
+
+
+def _save(project: Project, sheet: Sheet, now: datetime) -> None:
+    path = project.folder / sheet.kind.file
+    if len(sheet.render().encode()) > ARCHIVE_BYTES:
+        _archive(project, sheet, now)
+    if len((text := sheet.render()).encode()) > MIB:
+        raise Refused(f"{path} would grow past 1 MiB. Put the bulk in a file, and name its path.")
+    if text != project.read(path, missing=""):
+        project.write(path, text)
+
+
+def _archive(project: Project, sheet: Sheet, now: datetime) -> None:
+    """Move finished items to archive/, so that months of work never fill a file."""
+
+    def is_old(item: Item) -> bool:
+        finished = item.state in (ItemState.ABSORBED, ItemState.RECOVERED)
+        return finished and now - (item.closed_at or item.opened_at or _LONG_AGO) > _KEPT_FOR_THE_REPORT
+
+    if old := [entry for entry in sheet.entries() if is_old(entry.item())]:
+        path = project.folder / "archive" / f"{now:%Y%m%d-%H%M%S-%f}-{sheet.kind.file}"
+        project.write(path, "\n\n".join(SheetSection([f"# {sheet.layout.title}"], old).render()) + "\n")
+        for entry in old:
+            sheet.remove(entry)
+
+
+def _resume_stories(project: Project, closed: list[Item], language: str, now: datetime) -> None:
+    from perpetuum.harness.stories.store import change_story, load_outline
+
+    items, broken = read_items(project)
+    still_open = [item for item in items if item.state is ItemState.OPEN]
+    unknown = {
+        kind.letter for kind in ItemKind if any(str(error.path).endswith(kind.file) for error in broken)
+    }
+    for story in load_outline(project).stories:
+        if story.status is Status.WAITING and (own := [item for item in closed if concerns(item, story)]):
+            held = any(concerns(item, story) for item in still_open)
+            held |= any(item_id[:1] in unknown for item_id in story.question_ids)
+            edit = partial(_answered, items=own, ready=not held, language=language, now=now)
+            # A Story that cannot be saved must not cost the human their answer. `pending` shows it.
+            with suppress(Refused):
+                change_story(project, story.id, edit)
+
+
+def _answered(story: Story, *, items: list[Item], ready: bool, language: str, now: datetime) -> Story:
+    for item in items:
+        key = "desk.replied" if item.reply else "desk.closed"
+        note = phrase(language, key, id=item.id, title=item.title, reply=item.reply)
+        story = noted(story, Section.DECISIONS, note, language=language, now=now)
+    return replace(story, status=Status.READY, waiting_on=None, recheck_at=None) if ready else story
+
+
+def _end_backoff(project: Project) -> None:
+    if (state := read_state(project)).failures or state.backoff_until:
+        update_state(project, failures=0, backoff_until=None)

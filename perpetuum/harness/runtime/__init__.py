@@ -1,0 +1,1 @@
+"""runtime/: a project's state, the records of its runs, and what they spent."""

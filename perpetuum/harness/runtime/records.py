@@ -1,0 +1,119 @@
+"""The record of one run: `run.json` while it lives, and `receipt.json` once it has ended."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from perpetuum.files import write_atomic
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.stages import AgentState, Outcome, Phase
+
+KEPT_RUNS = 50
+_RUN_ID = re.compile(r"R-\d{8}-\d{6}-\d{3}")
+
+
+@dataclass(frozen=True)
+class ProcessId:
+    """A pid alone may have been reused."""
+
+    pid: int
+    started: float
+
+
+@dataclass(frozen=True)
+class AgentRecord:
+    name: str
+    role: str
+    client: str
+    parent: str | None = None
+    story: str | None = None
+    task: str | None = None
+    state: AgentState = AgentState.WORKING
+    brief: str = ""
+    report: str = ""
+    tokens: int | None = 0  # None: its transcript is in a format that we do not know
+    process: ProcessId | None = None
+
+
+@dataclass(frozen=True)
+class CheckRecord:
+    command: str
+    passed: bool
+    summary: str
+    output: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    round: int
+    accepted: bool
+    text: str  # the Validator's evidence or reason
+    time: datetime
+    checks: tuple[CheckRecord, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str
+    started_at: datetime
+    trigger: str
+    keeper: ProcessId
+    socket: str
+    story: str | None = None
+    story_title: str = ""
+    phase: Phase = Phase.CHOOSING
+    folder: str = ""  # where the Story's agents work
+    agents: tuple[AgentRecord, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    changed: tuple[str, ...] = ()  # goal, team, schedule, and Stories edited to done or to fewer checks
+    ended_at: datetime | None = None
+    outcome: Outcome | None = None
+    summary: str = ""
+    tokens: int | None = 0
+
+
+def run_folder(project: Project, run: str) -> Path:
+    return project.runtime / "runs" / run
+
+
+def run_ids(project: Project) -> list[str]:
+    """Newest first. Folders that we did not name are not ours to read or remove."""
+    folders = (project.runtime / "runs").glob("R-*")
+    return sorted((folder.name for folder in folders if _RUN_ID.fullmatch(folder.name)), reverse=True)
+
+
+def read_run(project: Project, run: str) -> RunRecord | None:
+    for name in ("receipt.json", "run.json"):
+        try:
+            return msgspec.json.decode((run_folder(project, run) / name).read_bytes(), type=RunRecord)
+        except (FileNotFoundError, msgspec.DecodeError):
+            continue
+    return None
+
+
+def read_runs(project: Project, count: int = KEPT_RUNS) -> list[RunRecord]:
+    """Newest first."""
+    return [record for run in run_ids(project)[:count] if (record := read_run(project, run))]
+
+
+def write_run(project: Project, record: RunRecord) -> None:
+    name = "receipt.json" if record.outcome else "run.json"
+    text = msgspec.json.format(msgspec.json.encode(record)).decode()
+    write_atomic(run_folder(project, record.id) / name, text + "\n")
+
+
+def prune_runs(project: Project) -> None:
+    for run in run_ids(project)[KEPT_RUNS:]:
+        shutil.rmtree(run_folder(project, run), ignore_errors=True)
+
+
+def describe_tokens(tokens: int | None) -> str:
+    if tokens is None:
+        return "unknown"
+    if tokens >= 999_500:
+        return f"{tokens / 1e6:.1f}M"
+    return f"{round(tokens / 1000)}k" if tokens >= 10_000 else str(tokens)

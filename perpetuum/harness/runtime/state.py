@@ -1,0 +1,100 @@
+"""What outlives a run under runtime/: the project's state and its event log."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Literal, TypedDict, Unpack
+
+import msgspec
+
+from perpetuum.files import append_line, write_atomic
+from perpetuum.harness.home import Project
+
+
+@dataclass(frozen=True)
+class Skip:
+    time: datetime
+    reason: str
+
+
+@dataclass(frozen=True)
+class RuntimeState:
+    """runtime/state.json. The first seven keys are those that the earlier perpetuum wrote."""
+
+    version: int = 1
+    status: str = "idle"  # or working, waiting_human, control_blocked
+    current_story: str | None = None
+    story_phase: str | None = None
+    active_sessions: tuple[Any, ...] = ()
+    last_activity_at: Any = None
+    last_result: Any = None
+    run: str | None = None  # set until that run has been cleared away, however it ended
+    handled_until: datetime | None = None  # ticks up to here have been run or dropped
+    last_skip: Skip | None = None
+    failures: int = 0
+    backoff_until: datetime | None = None
+    probe_failures: int = 0
+    idle_since: datetime | None = None
+    idle_fingerprint: str | None = None
+
+
+class StateChanges(TypedDict, total=False):
+    """The keys of state.json that we write."""
+
+    status: Literal["idle", "working", "waiting_human", "control_blocked"]
+    current_story: str | None
+    story_phase: str | None
+    active_sessions: tuple[str, ...]
+    last_activity_at: datetime
+    last_result: object
+    run: str | None
+    handled_until: datetime | None
+    last_skip: Skip | None
+    failures: int
+    backoff_until: datetime | None
+    probe_failures: int
+    idle_since: datetime | None
+    idle_fingerprint: str | None
+
+
+def read_state(project: Project) -> RuntimeState:
+    try:
+        return msgspec.convert(_stored(project), RuntimeState)
+    except msgspec.ValidationError:
+        return RuntimeState()
+
+
+def update_state(project: Project, **changes: Unpack[StateChanges]) -> RuntimeState:
+    """Change some keys, and keep those that we do not know."""
+    with project.changing():
+        state = replace(read_state(project), **changes)
+        stored = _stored(project) | msgspec.to_builtins(state)
+        # Not part of a larger change: the next read must see it, and it is safe to repeat.
+        write_atomic(project.runtime / "state.json", json.dumps(stored, indent=2, ensure_ascii=False) + "\n")
+    return state
+
+
+def _stored(project: Project) -> dict[str, Any]:
+    # Losing this file costs one tick at most, so a damaged one must not stop the project.
+    try:
+        return msgspec.json.decode((project.runtime / "state.json").read_bytes(), type=dict[str, Any])
+    except (FileNotFoundError, msgspec.DecodeError):
+        return {}
+
+
+def log_event(project: Project, event: str, **fields: object) -> None:
+    line = msgspec.json.encode({"time": datetime.now(UTC), "event": event, **fields})
+    append_line(project.runtime / "events.log", line.decode())
+
+
+def read_events(project: Project, since: datetime | None = None) -> Iterator[dict[str, Any]]:
+    """Oldest first, each with `time` as a datetime. A torn or foreign line is passed over."""
+    for log in (project.runtime / "events.log.1", project.runtime / "events.log"):
+        for line in log.read_bytes().splitlines() if log.exists() else ():
+            with suppress(ValueError, KeyError, TypeError):
+                event = json.loads(line)
+                event["time"] = datetime.fromisoformat(event["time"])
+                if "event" in event and (since is None or event["time"] >= since):
+                    yield event

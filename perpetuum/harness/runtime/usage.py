@@ -1,0 +1,96 @@
+"""What has been spent: runs and tokens per day and per Story, and the clients' usage limits."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from perpetuum.files import locked, write_atomic
+from perpetuum.harness.home import Home, Project
+
+KEPT_DAYS = 90
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    count: int = 0
+    unknown: bool = False  # some transcript could not be read, so `count` is only a floor
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(self.count + other.count, self.unknown or other.unknown)
+
+    @property
+    def total(self) -> int | None:
+        return None if self.unknown else self.count
+
+
+@dataclass(frozen=True)
+class Day:
+    """One day in the project's time zone."""
+
+    runs: int = 0
+    tokens: Tokens = Tokens()
+    stories: dict[str, Tokens] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Usage:
+    days: dict[date, Day] = field(default_factory=dict)
+    stories: dict[str, Tokens] = field(default_factory=dict)
+
+    def on(self, day: date) -> Day:
+        return self.days.get(day, Day())
+
+
+_NOTHING = Tokens()
+
+
+def read_usage(project: Project) -> Usage:
+    return _load(project.runtime / "usage.json", Usage) or Usage()
+
+
+def spend(
+    project: Project, day: date, *, runs: int = 0, tokens: Tokens = _NOTHING, story: str | None = None
+) -> Day:
+    """Add to a day's account, and return that day."""
+
+    def added(stories: dict[str, Tokens]) -> dict[str, Tokens]:
+        return stories | {story: stories.get(story, _NOTHING) + tokens} if story else stories
+
+    with project.changing():
+        usage = read_usage(project)
+        before = usage.on(day)
+        after = replace(before, runs=before.runs + runs, tokens=before.tokens + tokens)
+        after = replace(after, stories=added(before.stories))
+        days = dict(sorted((usage.days | {day: after}).items())[-KEPT_DAYS:])
+        _save(project.runtime / "usage.json", Usage(days, added(usage.stories)))
+    return after
+
+
+def read_limits(home: Home, now: datetime) -> dict[str, datetime]:
+    """The clients that no project may launch, each with the time when its usage limit resets."""
+    limits = _load(home.path / "limits.json", dict[str, datetime]) or {}
+    return {client: until for client, until in limits.items() if until > now}
+
+
+def hold_client(home: Home, client: str, resets_at: datetime | None, now: datetime) -> datetime:
+    """Returns when the hold ends. A reset that is unknown, or already past, counts as an hour away."""
+    until = resets_at if resets_at and resets_at > now else now + timedelta(hours=1)
+    with locked(home.path / "limits.lock"):
+        limits = read_limits(home, now)
+        _save(home.path / "limits.json", limits | {client: max(until, limits.get(client, until))})
+    return until
+
+
+def _load(path: Path, kind: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def _save(path: Path, value: object) -> None:
+    write_atomic(path, msgspec.json.encode(value).decode() + "\n")

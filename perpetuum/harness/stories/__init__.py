@@ -1,0 +1,1 @@
+"""Stories: their files, their dependencies and the claim on one."""

@@ -1,0 +1,102 @@
+"""All of a project's Stories at one moment, and what follows from their dependencies."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from perpetuum.errors import Unreadable
+from perpetuum.harness.stories.story import Status, Story
+
+_RANK = {status: rank for rank, status in enumerate(Status)}
+
+
+@dataclass(frozen=True)
+class Backlog:
+    stories: tuple[Story, ...]
+    broken: tuple[Unreadable, ...] = ()
+
+    @classmethod
+    def of(cls, files: Iterable[Story | Unreadable]) -> "Backlog":
+        found = list(files)
+        stories = [story for story in found if isinstance(story, Story)]
+        stories.sort(key=lambda story: (_RANK[story.status], story.priority, story.id))
+        return cls(tuple(stories), tuple(sorted((e for e in found if isinstance(e, Unreadable)), key=str)))
+
+    @cached_property
+    def _by_id(self) -> dict[str, Story]:
+        return {story.id.lower(): story for story in self.stories} | {
+            story.id: story for story in self.stories
+        }
+
+    def get(self, id: str) -> Story | None:
+        return self._by_id.get(id) or self._by_id.get(id.lower())
+
+    @property
+    def in_progress(self) -> Story | None:
+        return next((story for story in self.stories if story.status is Status.IN_PROGRESS), None)
+
+    @property
+    def runnable(self) -> list[Story]:
+        """In the order in which to take them: work in progress goes first."""
+        return [
+            story
+            for story in self.stories
+            if story.status is Status.IN_PROGRESS
+            or (story.status is Status.READY and not self.unmet_dependencies(story))
+        ]
+
+    def unmet_dependencies(self, story: Story) -> list[str]:
+        return [
+            id for id in story.depends_on if not (other := self.get(id)) or other.status is not Status.DONE
+        ]
+
+    def dependency_problems(self) -> list[tuple[str, str]]:
+        """Open Stories that can never start, each with the reason."""
+        unreadable = {Path(error.path).stem for error in self.broken}
+        problems = []
+        for story in self.stories:
+            for id in story.depends_on if story.status.is_open else ():
+                if (other := self.get(id)) is None:
+                    cause = "cannot be read" if id in unreadable else "does not exist"
+                    problems.append((story.id, f"depends on {id}, which {cause}"))
+                elif other.status is Status.CANCELLED:
+                    problems.append((story.id, f"depends on {id}, which is cancelled"))
+        return problems + [(cycle[0], f"depends on itself: {' -> '.join(cycle)}") for cycle in self._cycles()]
+
+    def cycle_through(self, story: Story) -> list[str] | None:
+        """The shortest way from these dependencies back to the Story, which need not be saved yet."""
+        came_from: dict[str, str] = {}
+        queue = [story]
+        for current in queue:
+            for other in self._open_dependencies(current, story):
+                if other.id == story.id:
+                    way = [current.id]
+                    while way[-1] != story.id:
+                        way.append(came_from[way[-1]])
+                    return [*reversed(way), story.id]
+                if other.id not in came_from:
+                    came_from[other.id] = current.id
+                    queue.append(other)
+        return None
+
+    def _open_dependencies(self, story: Story, unsaved: Story) -> list[Story]:
+        others = (unsaved if id.lower() == unsaved.id.lower() else self.get(id) for id in story.depends_on)
+        return [other for other in others if other and other.status.is_open]
+
+    def _cycles(self) -> list[list[str]]:
+        from graphlib import CycleError, TopologicalSorter
+
+        graph = {
+            story.id: [other.id for other in self._open_dependencies(story, story)]
+            for story in self.stories
+            if story.depends_on and story.status.is_open
+        }
+        cycles: list[list[str]] = []
+        while True:
+            try:
+                TopologicalSorter(graph).prepare()
+                return cycles
+            except CycleError as error:
+                cycles.append(cycle := error.args[1][::-1])
+                graph = {id: others for id, others in graph.items() if id not in cycle}

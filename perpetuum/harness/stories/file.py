@@ -1,0 +1,163 @@
+"""A Story as the text of its file."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import MIB
+from perpetuum.formats.fields import Fields, read_fields
+from perpetuum.formats.front_matter import join_document, split_document
+from perpetuum.formats.values import closest, plain_word
+from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
+from perpetuum.harness.stories.story import (
+    ALWAYS_WRITTEN,
+    KEYS,
+    Priority,
+    Status,
+    Story,
+    StoryKind,
+    WaitingOn,
+)
+
+STORY_ID = re.compile(r"S-[A-Za-z0-9_-]{1,100}")
+_KNOWN = dict.fromkeys(KEYS)
+_CUT_SHORT = re.compile(r"""\n(title|summary): ++[^"'|>\n][^#\n]* (#\w+)""")
+
+
+def parse_story(path: Path, text: str) -> Story:
+    id, _, suffix = path.name.rpartition(".")
+    if not STORY_ID.fullmatch(id) or suffix != "md":
+        raise Unreadable(
+            path, "a Story's file is named S-, then letters, digits, _ or -, then .md. Rename it."
+        )
+    if (document := split_document(path, text)) is None:
+        raise Unreadable(
+            path, "it has no front matter. Start it with `---`, `title: …` and `---` on three lines."
+        )
+    fields = read_fields(path, document.head, _KNOWN)
+    if (stated := fields.text("id", id)) != id and stated.lower() != id.lower():
+        raise fields.error("id", f"it says {stated}, but the file is named {id}. Make the two agree.")
+    if not (title := fields.text("title", "")):
+        raise fields.error("title", "it is missing. Give the Story a title.")
+    created_at, updated_at = fields.moment("created_at"), fields.moment("updated_at")
+    created_at = created_at or updated_at or _modified(path)
+    return Story(
+        id=id,
+        title=title,
+        summary=fields.text("summary", ""),
+        created_at=created_at,
+        updated_at=updated_at or created_at,
+        path=path,
+        body=document.body,
+        unknown=fields.unknown,
+        source=text,
+        **{key: _READERS[key](fields, key) for key in fields.given if key in _READERS},
+    )
+
+
+def split_ids(texts: Sequence[str]) -> tuple[str, ...]:
+    """Ids from a list or from one line. `none` names none."""
+    words = re.findall(r"[^\s,，、;]+", " ".join(texts))
+    return tuple(dict.fromkeys(word[0].upper() + word[1:] for word in words if word.lower() != "none"))
+
+
+def story_warnings(story: Story) -> tuple[str, ...]:
+    """What is valid YAML, yet probably not what was meant: a key that is nearly ours, a text cut at #12."""
+    warnings = Fields(story.path, story.unknown, _KNOWN).typos if story.unknown else ()
+    if " #" in story.source and (cut := _CUT_SHORT.search(_head(story))):
+        warnings += (
+            f"{story.path}: `{cut[1]}` ends before {cut[2]}, which starts a comment. Put it in quotes.",
+        )
+    return warnings + (_without_effect(story) if story.kind or story.repeat else ())
+
+
+def without_body(story: Story) -> Story:
+    return replace(story, body="", source=_head(story) + "\n---")
+
+
+def new_story_text(story: Story) -> str:
+    return _within_limit(story, join_document(dump_yaml(story.metadata()), _rest(story.body)))
+
+
+def edited_story_text(before: Story, after: Story) -> str:
+    """The file's text with only the changed keys, and the body if it changed, written anew."""
+    document = split_document(before.path, before.source)
+    assert document is not None
+    # A Story typed without a date shows its file's time, which this write is about to move.
+    undated = read_fields(before.path, document.head, _KNOWN).text("created_at", None) is None
+    changes = {
+        key: value if value or key in ALWAYS_WRITTEN else None
+        for key in KEYS
+        if (value := getattr(after, key)) != getattr(before, key) or (undated and key == "created_at")
+    }
+    rest = document.rest if after.body == before.body else _rest(after.body)
+    return _within_limit(after, join_document(edit_yaml(before.path, document.head, changes), rest))
+
+
+def _without_effect(story: Story) -> tuple[str, ...]:
+    """Such a value hides no Story, but whoever typed it would wait in vain."""
+    from perpetuum.cron.lines import parse_cron
+
+    warnings = []
+    if story.kind and story.kind != StoryKind.DELIVERY and closest(story.kind, StoryKind):
+        warnings.append(
+            f"{story.path}: `kind: {story.kind}` has no effect. Did you mean `{StoryKind.DELIVERY}`?"
+        )
+    if story.repeat and story.status is not Status.CANCELLED:
+        try:
+            parse_cron(story.repeat)
+        except Refused as error:
+            warnings.append(f"{story.path}: `repeat` has no effect. {error}")
+    return tuple(warnings)
+
+
+def _head(story: Story) -> str:
+    return story.source.lstrip().partition("\n---")[0]
+
+
+def _rest(body: str) -> str:
+    body = re.sub(r"\r\n?", "\n", body).rstrip().lstrip("\n")
+    return f"\n\n{body}\n" if body else "\n"
+
+
+def _within_limit(story: Story, text: str) -> str:
+    if len(text.encode()) > MIB:
+        raise Refused(
+            f"{story.id} would be larger than 1 MiB. Put the bulk in another file, and name its path."
+        )
+    return text
+
+
+def _names(fields: Fields, key: str) -> tuple[str, ...]:
+    """A list, or `bug, ui` on one line."""
+    names = fields.texts(key)
+    if len(names) == 1 and not fields.is_list(key):
+        return tuple(filter(None, map(str.strip, re.split("[,，、]", names[0]))))
+    return names
+
+
+def _modified(path: Path) -> datetime:
+    return datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
+
+
+# Only the keys that a file has are read: a large board has thousands of files with few keys each.
+_READERS: dict[str, Callable[[Fields, str], Any]] = {
+    "status": lambda fields, key: fields.choice(key, Status, Story.status),
+    "priority": lambda fields, key: fields.choice(key, Priority, Story.priority),
+    "labels": _names,
+    "waiting_on": lambda fields, key: fields.choice(key, WaitingOn, None),
+    "question_ids": lambda fields, key: split_ids(fields.texts(key)),
+    "depends_on": lambda fields, key: split_ids(fields.texts(key)),
+    "checks": Fields.texts,
+    "repeat": Fields.text,
+    "kind": lambda fields, key: fields.parsed(key, plain_word, None),
+    "recheck_at": Fields.moment,
+    "done_at": Fields.moment,
+    "verdict": Fields.text,
+    "rounds": Fields.number,
+    "repeat_of": Fields.text,
+}

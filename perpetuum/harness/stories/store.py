@@ -1,0 +1,169 @@
+"""The Story store: stories/<id>.md, read forgivingly and written under the project's lock."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import MIB, read_text
+from perpetuum.harness import journal
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.file import (
+    STORY_ID,
+    edited_story_text,
+    new_story_text,
+    parse_story,
+    story_warnings,
+    without_body,
+)
+from perpetuum.harness.stories.story import Story, blank_body
+
+_BATCH = 50
+
+
+def each_story(
+    project: Project, parse: Callable[[Path, str], Story] = parse_story
+) -> Iterator[Story | Unreadable]:
+    """Every file in turn, with only a few in memory."""
+    folder, pending = project.stories_folder, journal.pending(project.folder)
+    names = _file_names(project)
+    # Read some, then parse them: changing between the two for every file costs a fifth more time.
+    for start in range(0, len(names), _BATCH):
+        texts = []
+        for name in names[start : start + _BATCH]:
+            try:
+                texts.append((path := folder / name, _read(path, pending)))
+            except Unreadable as error:
+                yield error
+        for path, text in texts:
+            try:
+                yield parse(path, text)
+            except Unreadable as error:
+                yield error
+
+
+def load_backlog(project: Project) -> Backlog:
+    return Backlog.of(each_story(project))
+
+
+def load_outline(project: Project) -> Backlog:
+    """The board without the Stories' bodies, and so without true revisions, for a reader short of memory."""
+    return Backlog.of(without_body(s) if isinstance(s, Story) else s for s in each_story(project))
+
+
+def backlog_problems(project: Project, board: Backlog) -> list[str]:
+    """Files that could not be read, or that may not say what their author meant."""
+    warnings = [warning for story in board.stories for warning in story_warnings(story)]
+    return [*map(str, board.broken), *warnings, *journal.clashes(project.folder)]
+
+
+def load_story(project: Project, id: str) -> Story:
+    names = _file_names(project)
+    wanted = f"{id.strip()}.md"
+    name = wanted if wanted in names else next((n for n in names if n.lower() == wanted.lower()), None)
+    if name is None:
+        raise Refused(f"{project.id} has no Story {id!r}. See `perpetuum story list {project.id}`.")
+    path = project.stories_folder / name
+    return parse_story(path, _read(path, journal.pending(project.folder)))
+
+
+def change_story(project: Project, id: str, edit: Callable[[Story], Story]) -> Story:
+    """Read, edit and write under the lock. An edit that changes nothing writes nothing."""
+    with project.changing():
+        before = load_story(project, id)
+        if (after := edit(before)) == before:
+            return before
+        if before.id not in _recorded_ids(project):
+            _record_ids(project, _taken_ids(project))
+        return _save(project, before.path, edited_story_text(before, replace(after, updated_at=_now())))
+
+
+def add_story(
+    project: Project,
+    *,
+    title: str,
+    summary: str,
+    id: str | None = None,
+    body: str | None = None,
+    **fields: Any,
+) -> Story:
+    now = _now()
+    with project.changing():
+        taken = _taken_ids(project)
+        id = _next_id(taken) if id is None else _checked_id(project, id, taken)
+        path = project.stories_folder / f"{id}.md"
+        values: dict[str, Any] = {"created_at": now, "updated_at": now} | fields
+        body = blank_body(project.language()) if body is None else body
+        story = Story(id=id, title=title, summary=summary, path=path, body=body, **values)
+        _record_ids(project, taken | {id})
+        return _save(project, path, new_story_text(story))
+
+
+def _read(path: Path, pending: Mapping[Path, str | None]) -> str:
+    try:
+        return (pending.get(path) if pending else None) or read_text(path)
+    except OSError as error:
+        raise Unreadable(path, f"{error.strerror}.") from None
+
+
+def _save(project: Project, path: Path, text: str) -> Story:
+    """Write only what reads back."""
+    try:
+        story = parse_story(path, text)
+    except Unreadable as error:
+        raise Refused(f"{path.stem} was not saved: {error.cause}") from None
+    project.write(path, text)
+    return story
+
+
+def _file_names(project: Project) -> list[str]:
+    """Every Markdown file but a README. Editors' swap files and backups are hidden or end otherwise."""
+    folder = project.stories_folder
+    names = {path.name for path in journal.pending(project.folder) if path.parent == folder}
+    names.update(os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208 (a Path for each name is slow)
+    return sorted(n for n in names if n[-3:].lower() == ".md" and n[0] != "." and n.lower() != "readme.md")
+
+
+def _ledger(project: Project) -> Path:
+    """Every id that was ever seen, so that deleting a file frees none."""
+    return project.runtime / "story-ids"
+
+
+def _recorded_ids(project: Project) -> set[str]:
+    return set(project.read(_ledger(project), missing="", limit=64 * MIB).split())
+
+
+def _record_ids(project: Project, ids: set[str]) -> None:
+    project.write(_ledger(project), "".join(f"{id}\n" for id in sorted(ids)))
+
+
+def _taken_ids(project: Project) -> set[str]:
+    """An unreadable file holds its id too."""
+    stems = (name[:-3] for name in _file_names(project))
+    return _recorded_ids(project) | {stem for stem in stems if STORY_ID.fullmatch(stem.upper())}
+
+
+def _next_id(taken: set[str]) -> str:
+    prefix = f"S-{datetime.now().astimezone():%Y%m%d}-"
+    numbered = re.compile(rf"{prefix}(\d+)", re.IGNORECASE).fullmatch
+    return f"{prefix}{max((int(match[1]) for id in taken if (match := numbered(id))), default=0) + 1:03}"
+
+
+def _checked_id(project: Project, id: str, taken: set[str]) -> str:
+    if not STORY_ID.fullmatch(id):
+        raise Refused(f"{id!r} cannot be a Story id. Write S-, then up to 100 letters, digits, _ or -.")
+    # Ignoring case, as the file system of a Mac does.
+    if id.lower() in {used.lower() for used in taken}:
+        raise Refused(
+            f"{id} is taken in {project.id}, and ids are never reused. Choose another, or give none."
+        )
+    return id
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)

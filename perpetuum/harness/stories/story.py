@@ -1,0 +1,194 @@
+"""A Story: one complete, verifiable result."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import Enum, StrEnum
+from pathlib import Path
+from typing import Any
+
+from perpetuum.formats.markdown import quoted, stamp
+from perpetuum.formats.yaml_edit import storable
+from perpetuum.phrases import in_every_language, typed
+
+
+class Status(StrEnum):
+    """In the order in which a board lists them."""
+
+    IN_PROGRESS = "in_progress"
+    READY = "ready"
+    CANDIDATE = "candidate"
+    WAITING = "waiting"
+    DONE = "done"
+    CANCELLED = "cancelled"
+
+    @property
+    def is_open(self) -> bool:
+        return self not in (Status.DONE, Status.CANCELLED)
+
+
+class Priority(StrEnum):
+    P0 = "P0"
+    P1 = "P1"
+    P2 = "P2"
+    P3 = "P3"
+
+
+class WaitingOn(StrEnum):
+    HUMAN = "human"
+    CONTROL = "control"
+    EXTERNAL = "external"
+
+
+class StoryKind(StrEnum):
+    DELIVERY = "delivery"
+
+
+def _headings(name: str) -> tuple[str, ...]:
+    return (*in_every_language(f"harness.section.{name}"), *typed.HEADINGS.get(name, ()))
+
+
+class Section(Enum):
+    """A heading of the body: in English, in Chinese, and as people also write it."""
+
+    BACKGROUND = _headings("background")
+    OUTCOME = _headings("outcome")
+    SCOPE = _headings("scope")
+    ACCEPTANCE = _headings("acceptance")
+    PROGRESS = _headings("progress")
+    EVIDENCE = _headings("evidence")
+    DECISIONS = _headings("decisions")
+    RESUME = _headings("resume")
+
+    def heading(self, language: str) -> str:
+        return str(self.value[language == "zh"])
+
+    def is_headed(self, title: str) -> bool:
+        return title.lower() in map(str.lower, self.value)
+
+
+BY_HAND = "completed by hand"  # the verdict of a Story that a person completed
+ALWAYS_WRITTEN = ("id", "title", "summary", "status", "priority", "labels", "created_at", "updated_at")
+OPTIONAL = (
+    "waiting_on",
+    "question_ids",
+    "depends_on",
+    "checks",
+    "repeat",
+    "kind",
+    "recheck_at",
+    "done_at",
+    "verdict",
+    "rounds",
+    "repeat_of",
+)
+KEYS = ALWAYS_WRITTEN + OPTIONAL
+
+
+@dataclass(frozen=True)
+class Story:
+    id: str
+    title: str
+    summary: str
+    created_at: datetime
+    updated_at: datetime
+    path: Path
+    status: Status = Status.READY
+    priority: Priority = Priority.P1
+    labels: tuple[str, ...] = ()
+    waiting_on: WaitingOn | None = None
+    question_ids: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    repeat: str | None = None
+    kind: str | None = None
+    recheck_at: datetime | None = None
+    done_at: datetime | None = None
+    verdict: str | None = None
+    rounds: int | None = None
+    repeat_of: str | None = None
+    body: str = ""
+    unknown: Mapping[str, Any] = field(default_factory=dict, hash=False)  # keys that are not ours
+    source: str = field(default="", repr=False)  # the file's text, as it was read
+
+    @property
+    def revision(self) -> str:
+        from hashlib import sha256
+
+        return sha256(self.source.encode()).hexdigest()[:16]
+
+    def metadata(self) -> dict[str, Any]:
+        """The front matter, ready for JSON."""
+        values = vars(self)
+        known = {key: storable(values[key]) for key in KEYS if values[key] or key in ALWAYS_WRITTEN}
+        return known | dict(self.unknown)
+
+
+def blank_body(language: str) -> str:
+    return "\n\n".join(f"# {section.heading(language)}" for section in Section)
+
+
+def noted(story: Story, section: Section, text: str, *, language: str, now: datetime) -> Story:
+    """The Story with a dated note at the end of that section, which is made if it is absent."""
+    note = f"**{stamp(now)}**\n\n{quoted(text)}"
+    lines = story.body.split("\n")
+    headings, open_fence = _outline(lines)
+    found = next((heading for heading in headings if section.is_headed(heading.title)), None)
+    end = _end(headings, found) if found else None
+    if end is None and open_fence:
+        lines.append(open_fence)
+    before = "\n".join(lines[:end]).rstrip("\n")
+    after = "" if end is None else "\n".join(lines[end:])
+    if found is None:
+        level = next((h.level for h in headings if any(other.is_headed(h.title) for other in Section)), 1)
+        note = f"{'#' * level} {section.heading(language)}\n\n{note}"
+    return replace(story, body="\n\n".join(part for part in (before, note, after) if part))
+
+
+def section_text(story: Story, section: Section) -> str:
+    """What stands under that heading. Empty if there is none."""
+    lines = story.body.split("\n")
+    headings, _ = _outline(lines)
+    found = next((heading for heading in headings if section.is_headed(heading.title)), None)
+    return "\n".join(lines[found.line + 1 : _end(headings, found)]).strip() if found else ""
+
+
+def emptied(body: str, sections: Collection[Section]) -> str:
+    """The body with nothing left under these headings."""
+    lines = body.split("\n")
+    headings, _ = _outline(lines)
+    dropped: set[int] = set()
+    for heading in headings:
+        if any(section.is_headed(heading.title) for section in sections):
+            dropped.update(range(heading.line + 1, _end(headings, heading) or len(lines)))
+            lines[heading.line] += "\n"
+    return "\n".join(line for number, line in enumerate(lines) if number not in dropped).rstrip()
+
+
+@dataclass(frozen=True)
+class _Heading:
+    line: int
+    level: int
+    title: str
+
+
+def _end(headings: list[_Heading], heading: _Heading) -> int | None:
+    """The line at which the next section starts. One of ours does, at whatever level it was typed."""
+    for other in headings[headings.index(heading) + 1 :]:
+        if other.level <= heading.level or any(section.is_headed(other.title) for section in Section):
+            return other.line
+    return None
+
+
+def _outline(lines: list[str]) -> tuple[list[_Heading], str]:
+    """The headings outside code fences, and the fence that is still open at the end."""
+    headings, fence = [], ""
+    for number, line in enumerate(lines):
+        if fence:
+            fence = "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
+        elif opening := re.match(r" {0,3}(`{3,}+(?!.*`)|~{3,})", line):
+            fence = opening[1]
+        elif heading := re.match(r" {0,3}(#{1,6})\s(.*)", line):
+            headings.append(_Heading(number, len(heading[1]), heading[2].strip(" \t#*:：")))
+    return headings, fence

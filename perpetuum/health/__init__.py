@@ -1,0 +1,1 @@
+"""What waits for the human, where each project stands, and what would fail tonight."""

@@ -1,0 +1,1 @@
+"""Finding what would fail tonight, without spending a token."""

@@ -1,0 +1,166 @@
+"""Finding what would fail tonight, without spending a token."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from perpetuum import notify
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.errors import PerpetuumError, Unreadable
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.schedule import Schedule, read_schedule
+from perpetuum.harness.team import Team, clients_of
+from perpetuum.health.doctor import machine
+from perpetuum.health.doctor.project import check_problems, client_problems, team_problems, unmended_files
+from perpetuum.health.pending import Need, Pending, project_pending
+from perpetuum.problem import Problem
+from perpetuum.run.gate import ProjectState, forecast
+from perpetuum.timers import current_manager
+from perpetuum.timers.manager import Manager
+
+_LASTING_HOLDS = {
+    ProjectState.PAUSED: ("It is paused.", "Run `perpetuum project resume {id}`."),
+    ProjectState.DISABLED: ("It is not enabled.", "Set `enabled: true` in {file}."),
+    ProjectState.OVER_BUDGET: (
+        "It has a budget of 0, which allows no run.",
+        "Raise it in {file}, or remove it for no limit.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    projects: list[str]
+    problems: list[Problem]
+    advice: list[Problem]  # worth knowing, but no run fails for it
+
+
+def examine(
+    home: Home, projects: Sequence[Project], *, checks: bool = False, test: bool = False
+) -> Diagnosis:
+    """With `checks`, also run each project's. With `test`, also send a notification."""
+    manager = current_manager(home)
+    environment = machine.timer_environment(home, manager)
+    path = machine.timer_path(manager)
+    problems = [*machine.program_problems("tmux", path), *machine.home_problems(home)]
+    if lacking := list(machine.path_problems(home, path, ["git", *_clients(projects)])):
+        # Or each program would be called missing, with the advice to install it.
+        environment["PATH"] = path
+    problems += lacking
+    needs = {project.id: project_pending(project) for project in projects}
+    problems += _project_problems(projects, needs, environment, checks)
+    if not projects and not any(client.find(environment["PATH"]) for client in CLIENTS.values()):
+        titles = " nor ".join(client.title for client in CLIENTS.values())
+        problems.append(Problem(f"Neither {titles} is on PATH.", "Install one of them, and sign in."))
+    if manager and projects:
+        problems += _unit_problems(manager, {None, *(project.id for project in projects)})
+    if test:
+        problems += _notification_problems(home)
+    advice = list(_home_advice(home, manager))
+    advice += (found for project in projects for found in _advice(project, needs[project.id]))
+    return Diagnosis([project.id for project in projects], list(dict.fromkeys(problems)), advice)
+
+
+def send_test(home: Home, urls: Sequence[str]) -> list[str]:
+    """A warning for each URL that failed."""
+    body = "This is a test. Reports, questions and escalations will arrive here."
+    return list(notify.send(urls, "perpetuum", body, machine.env_file(home)).values())
+
+
+def _clients(projects: Sequence[Project]) -> list[str]:
+    names: set[str] = set()
+    for project in projects:
+        with suppress(Unreadable, OSError):
+            names.update(clients_of(project.config(), project.team()))
+    return sorted(names)
+
+
+def _project_problems(
+    projects: Sequence[Project],
+    needs: Mapping[str, list[Pending]],
+    environment: Mapping[str, str],
+    checks: bool,
+) -> Iterator[Problem]:
+    folders: dict[str, dict[Path, Team]] = defaultdict(dict)
+    for project in projects:
+        yield from unmended_files(project, needs[project.id])
+        with suppress(Unreadable, OSError):  # named just above
+            config, team = project.config(), project.team()
+            yield from team_problems(project, config, team, environment)
+            if config.path.is_dir():
+                for name in clients_of(config, team):
+                    folders[name][config.path] = team
+                yield from check_problems(project, config, team, environment) if checks else ()
+    for name, teams in folders.items():
+        yield from client_problems(name, teams, environment)
+
+
+def _unit_problems(manager: Manager, about: set[str | None]) -> list[Problem]:
+    try:
+        health = manager.health()
+    except Unreadable:
+        return []  # named with the other files
+    except (PerpetuumError, OSError) as error:
+        return [Problem(str(error), "Mend that, then run `perpetuum install-units`.")]
+    return [found for found in health if found.project in about]
+
+
+def _notification_problems(home: Home) -> Iterator[Problem]:
+    with suppress(Unreadable):
+        fix = f"Put a working Apprise URL under `notify` in {home.settings_path}."
+        urls = home.settings().notify
+        warnings = send_test(home, urls) if urls else ["There is nowhere to send a notification."]
+        yield from (Problem(warning, fix) for warning in warnings)
+
+
+def _home_advice(home: Home, manager: Manager | None) -> Iterator[Problem]:
+    if not home.project_ids():
+        yield Problem("There is no project yet.", "Run `perpetuum setup PATH`.")
+        return
+    if not manager:
+        problem = "Neither systemd nor launchd answers here, so only your crontab can start a run."
+        yield Problem(problem, "`perpetuum install-units` prints its lines.")
+    if names := machine.routing_left_behind(home):
+        problem = f"This shell has {', '.join(names)}, which agents do not get."
+        yield Problem(problem, f"Copy those that they need into {home.env_path}.")
+    with suppress(Unreadable):
+        if not home.settings().notify:
+            problem = "Nothing notifies you, so a question waits until you look."
+            yield Problem(problem, f"Put an Apprise URL under `notify` in {home.settings_path}.")
+
+
+def _advice(project: Project, needs: list[Pending]) -> Iterator[Problem]:
+    # Only a run can meet a revoked login or a dialog, and only the next can tell that it has gone.
+    for need in needs:
+        if need.kind is Need.ESCALATION:
+            ask = need.item and need.item.ask
+            problem, remedy = (ask.background, ask.recommendation) if ask else (need.title, "Mend it.")
+            yield Problem(f"{need.id} is open: {problem}", f"{remedy} Then run `{need.fix}`.", project.id)
+    with suppress(Unreadable, OSError):
+        schedule = read_schedule(project)
+        yield from _holds(project, schedule)
+        if misses_ticks_asleep(project):
+            fix = f"Set `catch_up: 12h` in {project.schedule_path}."
+            yield Problem("This machine may sleep through a tick, and then skips that run.", fix, project.id)
+        if not project.team().checks:
+            problem = "It has no checks, so a Validator's word alone makes a Story done."
+            yield Problem(problem, f"Add `checks` to {project.team_path}.", project.id)
+
+
+def _holds(project: Project, schedule: Schedule) -> Iterator[Problem]:
+    now = datetime.now(UTC)
+    ahead, [tick] = forecast(project, schedule, now), schedule.next_runs(now, 1)
+    for hold in ahead.holds:
+        if hold.until and hold.until > tick:
+            then = (ahead.next_run or hold.until).astimezone(schedule.timezone)
+            fix = f"It goes on by itself on {then:%a %d %b at %H:%M %Z}."
+            yield Problem(f"Its next tick will be skipped: {hold.remark}.", fix, project.id)
+        elif not hold.until and (words := _LASTING_HOLDS.get(hold.state)):  # A missing goal is a problem.
+            yield Problem(words[0], words[1].format(id=project.id, file=project.schedule_path), project.id)
+
+
+def misses_ticks_asleep(project: Project) -> bool:
+    return read_schedule(project).catch_up < timedelta(hours=1) and machine.may_sleep()

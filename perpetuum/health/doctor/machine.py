@@ -1,0 +1,140 @@
+"""What this machine and this home must offer every run."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.environment import agent_environment
+from perpetuum.client_names import SETTINGS_VARIABLES
+from perpetuum.errors import Unreadable
+from perpetuum.files import MIB
+from perpetuum.harness.home import Home, Project
+from perpetuum.health.pending import Need, Pending, home_pending
+from perpetuum.problem import Problem
+from perpetuum.timers.manager import Manager
+
+LEAST_FREE = 500 * MIB
+# A run may keep these, but a timer does not have them to begin with.
+_SHELL_ONLY = (*SETTINGS_VARIABLES.values(), "SSH_AUTH_SOCK")
+_PROXIES = r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)"
+_ROUTING = re.compile(
+    "|".join([_PROXIES, *SETTINGS_VARIABLES.values(), *(each.routing for each in CLIENTS.values())])
+)
+_FIXES = {
+    Need.UNREADABLE: "Correct that file. Until then it is neither used nor rewritten.",
+    Need.SETTING: "Correct or remove that line.",
+    Need.PROJECT: "Correct the project's files.",
+    Need.DEPENDENCY: "Correct `depends_on` in that Story.",
+}
+
+
+def file_problems(needs: Iterable[Pending]) -> list[Problem]:
+    """Those of the human's to-dos that are faults in the files."""
+    return [Problem(n.title, n.fix or _FIXES[n.kind], n.project) for n in needs if n.kind in _FIXES]
+
+
+def env_file(home: Home) -> dict[str, str]:
+    """Empty when unreadable, which `home_problems` reports."""
+    with suppress(Unreadable, OSError):
+        return home.environment()
+    return {}
+
+
+def timer_environment(home: Home, manager: Manager | None) -> dict[str, str]:
+    """What agents and checks get when a timer, and not this shell, starts the run."""
+    inherited = {name: value for name, value in agent_environment({}).items() if name not in _SHELL_ONLY}
+    return inherited | {"PATH": timer_path(manager)} | env_file(home)
+
+
+def timer_path(manager: Manager | None) -> str:
+    """The keeper's own PATH, which the env file does not change."""
+    with suppress(OSError):  # named with the units
+        if manager and (path := manager.unit_path()):
+            return path
+    return agent_environment({})["PATH"]
+
+
+def path_problems(home: Home, keepers_path: str, programs: Iterable[str]) -> Iterator[Problem]:
+    path = env_file(home).get("PATH", keepers_path)
+    found = (name for name in programs if shutil.which(name, path=keepers_path))
+    if lost := [name for name in found if not shutil.which(name, path=path)]:
+        problem = f"The PATH in {home.env_path} replaces the timers' own, and lacks {', '.join(lost)}."
+        yield Problem(problem, "Remove that line, or write every folder out: $PATH and ~ are not expanded.")
+
+
+def routing_left_behind(home: Home) -> list[str]:
+    """The proxy and gateway variables that this shell has, and a timer's agents would not."""
+    kept = env_file(home)
+    return sorted(n for n, value in os.environ.items() if value and _ROUTING.fullmatch(n) and n not in kept)
+
+
+def may_sleep() -> bool:
+    with suppress(OSError):
+        return bool(psutil.MACOS or psutil.sensors_battery())
+    return False
+
+
+def program_problems(program: str, path: str) -> Iterator[Problem]:
+    if not shutil.which(program, path=path):
+        install = f"{'brew' if psutil.MACOS else 'sudo apt'} install {program}"
+        fix = f"Install it, as with `{install}`, then run `perpetuum install-units`."
+        yield Problem(f"{program} is not on the PATH that runs get.", fix)
+
+
+def folder_problems(folder: Path, project: str | None = None) -> Iterator[Problem]:
+    yield from _access_problems(folder, project)
+    if (free := shutil.disk_usage(folder).free) < LEAST_FREE:
+        problem = f"The disk of {folder} has only {free // MIB} MiB free."
+        yield Problem(problem, f"Free at least {LEAST_FREE // MIB} MiB.", project)
+
+
+def home_problems(home: Home) -> Iterator[Problem]:
+    if not home.path.exists():
+        return
+    if not home.path.is_dir():
+        yield Problem(f"{home.path} is a file.", "Name a folder with --home or PERPETUUM_HOME.")
+        return
+    yield from folder_problems(home.path)
+    for path, mode in ((home.path, "700"), (home.env_path, "600")):
+        if path.exists() and path.stat().st_mode & 0o077:
+            problem = f"{path} is open to other users, and may hold keys."
+            yield Problem(problem, f"Run `chmod {mode} {shlex.quote(str(path))}`.")
+    yield from file_problems(home_pending(home))
+    yield from _hidden_projects(home)
+    if pid := _earlier_runner(home):
+        problem = f"The earlier perpetuum's Runner is alive (pid {pid}), so both would start agents."
+        yield Problem(problem, f"End it with that version's own `stop` command, or with `kill {pid}`.")
+
+
+def _access_problems(folder: Path, project: str | None = None) -> Iterator[Problem]:
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        yield Problem(f"You cannot write to {folder}.", "Correct its owner or its mode.", project)
+
+
+def _hidden_projects(home: Home) -> Iterator[Problem]:
+    """A Harness whose project.yaml cannot be seen is in no list of projects, and loses its timer."""
+    for folder in sorted(home.projects_folder.glob("[!.]*/")):
+        project = Project(home, folder.name)
+        if closed := list(_access_problems(folder)):
+            yield from closed
+        elif project.schedule_path.exists() and not project.config_path.exists():
+            fix = "Restore it, or move that folder out of the home."
+            yield Problem(f"{project.config_path} is missing, so {project.id} does not run.", fix)
+
+
+def _earlier_runner(home: Home) -> int | None:
+    state = home.path / "runner" / "state.json"
+    with suppress(OSError, ValueError, KeyError, TypeError, psutil.Error):
+        process = psutil.Process(int(json.loads(state.read_bytes())["service"]["pid"]))
+        # A process that started after the file was written has only inherited the number.
+        if process.create_time() < state.stat().st_mtime + 2 and process.status() != psutil.STATUS_ZOMBIE:
+            return process.pid
+    return None

@@ -1,0 +1,189 @@
+"""All that waits for the human, whether or not anyone has asked them. Never raises for a broken file."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from perpetuum.errors import PerpetuumError, Unreadable
+from perpetuum.harness import journal
+from perpetuum.harness.desk.actions import reply_command
+from perpetuum.harness.desk.items import Item, ItemState
+from perpetuum.harness.desk.store import concerns, read_items
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.file import story_warnings
+from perpetuum.harness.stories.store import load_outline
+from perpetuum.harness.stories.story import Status, Story, WaitingOn
+from perpetuum.phrases import phrase
+
+LoadBacklog = Callable[[Project], Backlog]
+
+
+class Need(StrEnum):
+    """In the order in which they are listed."""
+
+    ESCALATION = "escalation"
+    QUESTION = "question"
+    UNREADABLE = "unreadable"
+    CLASH = "clash"  # between an edit by hand and a change of ours that a crash left unfinished
+    PROJECT = "project"  # no run can start
+    TIMER = "timer"
+    NOTIFICATION = "notification"
+    REPLY = "reply"  # typed by hand, and matched to no item
+    DEPENDENCY = "dependency"
+    STORY = "story"  # it waits, and nothing will wake it
+    BRANCH = "branch"
+    SETTING = "setting"
+
+
+class Timers(StrEnum):
+    HEALTHY = "healthy"
+    FAULTY = "faulty"  # Each fault is then a need of its own.
+    ABSENT = "absent"
+    STOPPED = "stopped"
+
+
+@dataclass(frozen=True)
+class Pending:
+    project: str | None  # None: it concerns the whole home
+    kind: Need
+    id: str  # of an item or a Story, or the name of a file or a branch
+    title: str
+    item: Item | None = None
+    fix: str = ""
+
+
+def home_pending(home: Home) -> list[Pending]:
+    found = []
+    try:
+        found += _settings(None, home.settings_path, home.settings().warnings)
+    except (PerpetuumError, OSError) as error:
+        found.append(_unreadable(None, error))
+    try:
+        home.environment()
+    except (PerpetuumError, OSError) as error:
+        found.append(_unreadable(None, error))
+    return found
+
+
+def project_pending(
+    project: Project, language: str = "en", load: LoadBacklog = load_outline
+) -> list[Pending]:
+    survey = _Survey(project, language, load)
+    steps: list[Callable[[], Iterator[Pending]]] = [
+        survey.desk,
+        survey.folder,
+        survey.goal,
+        survey.team,
+        survey.schedule,
+        survey.stories,
+        survey.clashes,
+    ]
+    found: list[Pending] = []
+    for step in steps:
+        try:
+            found += step()
+        except (PerpetuumError, OSError) as error:
+            found.append(_unreadable(project.id, error))
+    # A file that has stopped a run is named by its escalation.
+    escalated = {each.item.ask.background for each in found if each.item and each.item.ask}
+    return in_order([each for each in dict.fromkeys(found) if each.item or each.title not in escalated])
+
+
+def in_order(found: list[Pending]) -> list[Pending]:
+    return sorted(found, key=lambda pending: list(Need).index(pending.kind))
+
+
+@dataclass
+class _Survey:
+    project: Project
+    language: str
+    load: LoadBacklog
+    items: tuple[Item, ...] = ()
+
+    def desk(self) -> Iterator[Pending]:
+        items, broken = read_items(self.project)
+        self.items = tuple(items)
+        yield from (_unreadable(self.project.id, error) for error in broken)
+        waiting = [item for item in items if item.state is ItemState.OPEN]
+        for item in waiting:
+            command = reply_command(self.project, item)
+            yield Pending(self.project.id, Need(item.kind), item.id, item.title, item, command)
+        for item in items if waiting else ():
+            if item.stray and item.state is ItemState.ANSWERED:
+                yield self._found(Need.REPLY, item.id, "stray_reply", text=item.title)
+
+    def folder(self) -> Iterator[Pending]:
+        config, path = self.project.config(), self.project.config_path
+        yield from _settings(self.project.id, path, config.warnings)
+        if not config.path.is_dir():
+            yield self._found(Need.PROJECT, path.name, "folder_gone", folder=config.path, file=path)
+
+    def goal(self) -> Iterator[Pending]:
+        if not self.project.goal():
+            yield self._found(Need.PROJECT, "goal.md", "no_goal", file=self.project.goal_path)
+
+    def team(self) -> Iterator[Pending]:
+        yield from _settings(self.project.id, self.project.team_path, self.project.team().warnings)
+
+    def schedule(self) -> Iterator[Pending]:
+        try:
+            warnings = read_schedule(self.project).warnings
+        except Unreadable as error:
+            if error.path == self.project.home.settings_path:
+                return  # It is named once, for the whole home.
+            raise
+        yield from _settings(self.project.id, self.project.schedule_path, warnings)
+
+    def stories(self) -> Iterator[Pending]:
+        backlog = self.load(self.project)
+        yield from (_unreadable(self.project.id, error) for error in backlog.broken)
+        for story_id, problem in backlog.dependency_problems():
+            yield self._found(Need.DEPENDENCY, story_id, "dependency", story=story_id, problem=problem)
+        for story in backlog.stories:
+            yield from _settings(self.project.id, story.path, story_warnings(story))
+            if self._is_stranded(story):
+                yield self._found(Need.STORY, story.id, "stranded", story=story.id, title=story.title)
+        yield from self._branches(backlog)
+
+    def clashes(self) -> Iterator[Pending]:
+        for warning in journal.clashes(self.project.folder):
+            yield Pending(self.project.id, Need.CLASH, "unapplied", warning)
+
+    def _is_stranded(self, story: Story) -> bool:
+        if story.status is not Status.WAITING:
+            return False
+        if story.waiting_on is WaitingOn.EXTERNAL and story.recheck_at:
+            return False
+        # A reply that was typed by hand has no time of closing until the next activation acts on it.
+        unsettled = (item for item in self.items if item.closed_at is None)
+        return not any(concerns(item, story) for item in unsettled)
+
+    def _branches(self, backlog: Backlog) -> Iterator[Pending]:
+        done = {f"perpetuum/{story.id}": story for story in backlog.stories if story.status is Status.DONE}
+        if not done or not (folder := self.project.config().path).is_dir():
+            return
+        from perpetuum.git.worktrees import unmerged_branches
+
+        for branch in unmerged_branches(folder):
+            if story := done.get(branch):
+                values = {"story": story.id, "title": story.title, "branch": branch, "folder": folder}
+                yield self._found(Need.BRANCH, story.id, "branch", **values)
+
+    def _found(self, kind: Need, id: str, words: str, /, **values: object) -> Pending:
+        title, fix = (
+            phrase(self.language, f"pending.{name}", project=self.project.id, **values)
+            for name in (words, f"{words}_fix")
+        )
+        return Pending(self.project.id, kind, id, title, fix=fix)
+
+
+def _settings(project: str | None, path: Path, warnings: tuple[str, ...]) -> list[Pending]:
+    return [Pending(project, Need.SETTING, path.name, warning) for warning in warnings]
+
+
+def _unreadable(project: str | None, error: Exception) -> Pending:
+    path = error.path if isinstance(error, Unreadable) else getattr(error, "filename", None)
+    return Pending(project, Need.UNREADABLE, Path(path).name if path else "", str(error))

@@ -1,0 +1,45 @@
+"""Chinese and Korean words that we recognise in what people and agents write.
+
+Where nothing else is said, a value is alternatives for a regular expression.
+"""
+
+# Values in a settings file.
+SYNONYMS = {"中文": "zh"}
+YEAR, MONTH, DAY = "年", "月", "日"
+# Other ways, in any language, to write a heading of a Story.
+HEADINGS = {
+    "background": ("Background and value", "背景"),
+    "outcome": ("Expected outcome",),
+    "scope": ("范围",),
+    "acceptance": ("Acceptance",),
+    "progress": ("进展",),
+    "decisions": ("决定",),
+    "resume": ("Resume",),
+}
+
+# The desk.
+REPLY_TO = "回答|回复|关于"
+EMPTY_SECTION = "暂无。"  # what the earlier perpetuum put in one
+
+# A person's answer.
+YES = "是的?|对的?|同意|批准|确认"
+YES_KOREAN = "네|예|승인(?:합니다)?"
+COURTESY = "我|没错|没问题|可以|就这样|开始吧?|继续|谢谢|好的?|这个|计划"
+NO = "不|不要|不用|否|取消"
+CHANGE = "修改|改"
+TITLES = "目标|团队"  # of goal.md and team.md
+
+# Plans and reviews.
+AND = "和|与|及"
+THROUGH = "至|到"
+NUMERAL = "[一二三四五六七八九十]"
+NONE = "无|没有|없음"
+TASK = "任务|태스크|작업"
+MILESTONE = "里程碑|阶段|단계"
+CHECKPOINT = "检查点|체크포인트"
+DEPENDS = "前置任务|依赖|의존성"
+ABOUT_TASKS = "依赖|并行|风险"
+SIZE = "规模|大小|크기"
+SMALL, MEDIUM, LARGE = "小", "中", "大"
+PRAISE = "优点"
+RECAP = "总结|概述|结论"

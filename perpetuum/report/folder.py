@@ -1,0 +1,64 @@
+"""reports/: a file for each day, and the mark that tells where the next report begins."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+
+import msgspec
+
+from perpetuum.files import write_atomic
+from perpetuum.harness.home import Project
+
+
+@dataclass(frozen=True)
+class Mark:
+    """runtime/report.json: the last report."""
+
+    day: date
+    since: datetime
+    until: datetime
+    scheduled: date | None = None  # the last day whose timed report was finished
+
+
+def read_mark(project: Project) -> Mark | None:
+    try:
+        return msgspec.json.decode((project.runtime / "report.json").read_bytes(), type=Mark)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def write_mark(project: Project, mark: Mark) -> None:
+    write_atomic(project.runtime / "report.json", msgspec.json.encode(mark).decode() + "\n")
+
+
+def next_mark(last: Mark | None, day: date, now: datetime) -> Mark:
+    """A report begins where the last one ended. A second one on a day replaces the first."""
+    if last is None or last.until > now:
+        return Mark(day, now - timedelta(days=1), now)
+    return Mark(day, last.since if last.day == day else last.until, now, last.scheduled)
+
+
+def scheduled_day(report_time: time, local_now: datetime) -> date:
+    """The last day whose report time has come."""
+    return local_now.date() - timedelta(days=local_now.time() < report_time)
+
+
+def keep_foreign(project: Project, last: Mark | None, day: date) -> None:
+    """A report of that day that is not ours, such as the earlier perpetuum's, is set aside."""
+    path = _dated(project, day)
+    if path.exists() and (last is None or last.day != day):
+        names = (path.with_name(f"{day}.earlier{number or ''}.md") for number in range(1000))
+        path.rename(next(name for name in names if not name.exists()))
+
+
+def write_report(project: Project, day: date, text: str) -> Path:
+    write_atomic(path := _dated(project, day), text)
+    # If latest.md is a link to an older day, writing through it would destroy that day's report.
+    if (latest := project.reports_folder / "latest.md").is_symlink():
+        latest.unlink()
+    write_atomic(latest, text)
+    return path
+
+
+def _dated(project: Project, day: date) -> Path:
+    return project.reports_folder / f"{day}.md"

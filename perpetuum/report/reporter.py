@@ -1,0 +1,175 @@
+"""The Reporter agent's short run. It shares no lock, socket or folder with the project's own runs."""
+
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+from perpetuum.agents.clients.protocol import Launch
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.crew import Crew
+from perpetuum.agents.environment import agent_environment
+from perpetuum.agents.processes import sweep
+from perpetuum.agents.screens import open_by_hand
+from perpetuum.agents.signals import Cause, Fault, Idle
+from perpetuum.agents.tmux import socket_name
+from perpetuum.errors import Failed, PerpetuumError, Refused, Unreadable
+from perpetuum.formats.durations import describe_duration
+from perpetuum.formats.text import fenced
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, read_usage, spend
+from perpetuum.harness.team import Team, client_for
+from perpetuum.phrases import phrase
+from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
+from perpetuum.roles import Role
+from perpetuum.run.gate import tokens_spent
+from perpetuum.run.keeper.launches import agent_variables
+from perpetuum.run.requests import Mailbox
+from perpetuum.run.rules.commands import Report
+from perpetuum.templates import SKILLS, render
+
+NAME = Role.REPORTER.value
+TIME_LIMIT = timedelta(minutes=15)
+FACTS_CHARACTERS = 20_000
+
+
+def clear_away(project: Project) -> None:
+    """End what a Reporter that was killed has left. Only the holder of the report lock may call this."""
+    if (_folder(project) / "agents" / NAME / "hooks").exists():
+        sweep(_socket(project), _folder(project))
+
+
+def read_facts(project: Project, page: Page, *, stopped: Callable[[], bool]) -> Reading:
+    """Have an agent read the page. Whatever goes wrong, the result says so, and no process is left."""
+    try:
+        return _Reporter(project, page, stopped).read()
+    except (PerpetuumError, OSError) as error:
+        return Reading(missing=str(error))
+
+
+@dataclass(frozen=True)
+class _Reporter:
+    project: Project
+    page: Page
+    stopped: Callable[[], bool]
+
+    def read(self) -> Reading:
+        team = _team(self.project)
+        client = client_for(Role.REPORTER, self.project.config(), team)
+        if reason := self._reason_to_spare(client):
+            return Reading(missing=reason)
+        folder = _folder(self.project)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        launch = self._launch(client, team)
+        crew = Crew(_socket(self.project), folder, stall_after=team.stall_after)
+        try:
+            crew.start(launch)
+            reading = self._await_report(crew, client)
+        finally:
+            crew.close()
+        tokens = crew.tokens(NAME)
+        with suppress(OSError):
+            spend(self.project, self._today(), tokens=Tokens(tokens or 0, unknown=tokens is None))
+        return replace(reading, tokens=tokens)
+
+    def _reason_to_spare(self, client: str) -> str:
+        if self.stopped():
+            return self._say("stopped")
+        if self.page.facts.dormant:
+            return self._say("quiet")
+        if until := read_limits(self.project.home, datetime.now(UTC)).get(client):
+            return self._say(
+                "limit", client=client, until=f"{until.astimezone(self.page.zone):%Y-%m-%d %H:%M}"
+            )
+        schedule = self.page.facts.health.schedule
+        spent = schedule and tokens_spent(schedule, read_usage(self.project).on(self._today()))
+        return self._say("budget") if spent else ""
+
+    def _launch(self, client: str, team: Team) -> Launch:
+        project, run_folder = self.project, _folder(self.project)
+        variables = agent_variables(project.home, project.id, run_folder=run_folder, name=NAME, role=NAME)
+        folder = self._trusted_folder(client, agent_environment(variables))
+        facts = self.page.render(None)
+        values = {
+            "project": project.id,
+            "folder": project.config().path,
+            "harness": project.folder,
+            "page": project.reports_folder / f"{self.page.day}.md",
+            "facts": fenced(facts[:FACTS_CHARACTERS]),
+            "clipped": len(facts) > FACTS_CHARACTERS,
+            "playbook": (SKILLS / "perpetuum" / "playbooks" / "reporter.md").read_text(encoding="utf-8"),
+        }
+        prompt = render(SKILLS / "perpetuum" / "prompts" / f"reporter.{self.page.language}.md.j2", values)
+        return Launch(NAME, client, folder, prompt, team.permissions, (project.folder,), variables)
+
+    def _trusted_folder(self, name: str, environment: dict[str, str]) -> Path:
+        client, working = CLIENTS[name], self.project.config().path
+        for folder in (working, self.project.folder):
+            if folder.is_dir() and client.trusts(folder, environment):
+                return folder
+        wanted = working if working.is_dir() else self.project.folder
+        if not client.find(environment["PATH"]):
+            return wanted  # Starting it then fails with the better message: how to install it.
+        raise Failed(
+            self._say("untrusted", client=client.title, folder=wanted, fix=open_by_hand(name, wanted))
+        )
+
+    def _await_report(self, crew: Crew, client: str) -> Reading:
+        mailbox = Mailbox(_folder(self.project))
+        deadline = time.monotonic() + TIME_LIMIT.total_seconds()
+        while not self.stopped():
+            if text := _take_report(mailbox):
+                return Reading(text)
+            for signal in crew.poll():
+                if isinstance(signal, Fault):
+                    return self._faulted(signal, client)
+                if isinstance(signal, Idle) and not signal.background:
+                    return Reading(missing=self._say("silent"))
+            if time.monotonic() > deadline:
+                return Reading(missing=self._say("late", limit=describe_duration(TIME_LIMIT)))
+            time.sleep(0.1)
+        return Reading(missing=self._say("stopped"))
+
+    def _faulted(self, fault: Fault, client: str) -> Reading:
+        if fault.cause is Cause.LIMIT:
+            hold_client(self.project.home, client, fault.resets_at, datetime.now(UTC))
+        return Reading(missing=f"{fault.detail.rstrip('.')}. {fault.fix}".strip())
+
+    def _today(self) -> date:
+        schedule = self.page.facts.health.schedule
+        return datetime.now(schedule.timezone if schedule else self.page.zone).date()
+
+    def _say(self, reason: str, **values: object) -> str:
+        return phrase(self.page.language, f"report.unread_{reason}", **values)
+
+
+def _take_report(mailbox: Mailbox) -> str:
+    for request in mailbox.take():
+        if not isinstance(request.command, Report):
+            refusal = "The Reporter only reads. Finish with `perpetuum agent report TEXT`."
+        elif len(request.command.text) > QUOTE_CHARACTERS:
+            refusal = f"A reading has at most {QUOTE_CHARACTERS} characters. Shorten it, and report again."
+        else:
+            mailbox.answer(request, "Your reading is in the report. End your turn.")
+            return request.command.text
+        mailbox.answer(request, refusal, Refused.exit_code)
+    return ""
+
+
+def _team(project: Project) -> Team:
+    try:
+        return project.team()
+    except Unreadable:
+        return Team()
+
+
+def _folder(project: Project) -> Path:
+    return project.runtime / NAME
+
+
+def _socket(project: Project) -> str:
+    return f"{socket_name(project.home, project.id)}-report"

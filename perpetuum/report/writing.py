@@ -1,0 +1,69 @@
+"""One project's report, in two steps. The first alone leaves a whole report on disk."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from perpetuum.errors import PerpetuumError
+from perpetuum.harness.desk.actions import take_in_typed
+from perpetuum.harness.home import Project
+from perpetuum.health.survey import Machine, needs_of
+from perpetuum.phrases import phrase
+from perpetuum.report import folder
+from perpetuum.report.facts import gather
+from perpetuum.report.page import Page, Reading
+from perpetuum.report.reporter import clear_away, read_facts
+from perpetuum.run.announce import Notice, announce
+
+
+@dataclass(frozen=True)
+class BegunReport:
+    project: Project
+    page: Page
+    mark: folder.Mark
+
+
+@dataclass(frozen=True)
+class Written:
+    project: str
+    path: Path | None  # None: it could not be saved
+    text: str
+    warnings: tuple[str, ...]
+
+
+def begin(project: Project, machine: Machine, zone: ZoneInfo, now: datetime) -> BegunReport:
+    language, last = project.language(), folder.read_mark(project)
+    mark = folder.next_mark(last, now.astimezone(zone).date(), now)
+    with suppress(PerpetuumError, OSError):
+        clear_away(project)
+        take_in_typed(project)
+    needs = needs_of([project], machine, language)
+    page = Page(gather(project, needs, mark.since, now), language, zone, machine.timers([project]))
+    interim = Reading(missing=phrase(language, "report.unread_interrupted"))
+    # `finish` tries again, and says why it failed. On a full disk, the notification is the report.
+    with suppress(OSError):
+        folder.keep_foreign(project, last, mark.day)
+        folder.write_report(project, mark.day, page.render(interim))
+        folder.write_mark(project, mark)
+    return BegunReport(project, page, mark)
+
+
+def finish(draft: BegunReport, *, slot: date | None, stopped: Callable[[], bool]) -> Written:
+    project, page, facts = draft.project, draft.page, draft.page.facts
+    reading = read_facts(project, page, stopped=stopped)
+    text, path = page.render(reading), None
+    warnings = (
+        [] if reading.text or facts.dormant else [f"The Reporter agent added nothing. {reading.missing}"]
+    )
+    try:
+        path = folder.write_report(project, page.day, text)
+        folder.write_mark(project, replace(draft.mark, scheduled=slot or draft.mark.scheduled))
+    except OSError as error:
+        warnings.append(f"The report could not be saved in {project.reports_folder}: {error.strerror}.")
+    counts = {"needs": len(facts.needs), "done": len(facts.done)}
+    title = phrase(page.language, "report.notice_title", project=project.id, day=page.day, **counts)
+    notice = None if facts.dormant and not facts.needs else Notice(f"report {facts.until}", title, text)
+    return Written(project.id, path, text, (*warnings, *announce(project, notice)))

@@ -1,0 +1,33 @@
+"""What holds for the whole of one run. Settings are read once, so an edit counts from the next run."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from perpetuum.harness.config import Config
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import run_folder
+from perpetuum.harness.team import Team, client_for
+from perpetuum.roles import Role
+
+
+@dataclass(frozen=True)
+class RunContext:
+    project: Project
+    config: Config
+    team: Team
+    zone: ZoneInfo
+    started_at: datetime
+    trigger: str
+
+    @property
+    def id(self) -> str:
+        return f"R-{self.started_at:%Y%m%d-%H%M%S}-{self.started_at.microsecond // 1000:03}"
+
+    @property
+    def folder(self) -> Path:
+        return run_folder(self.project, self.id)
+
+    def client(self, role: Role) -> str:
+        return client_for(role, self.config, self.team)

@@ -1,0 +1,163 @@
+"""Carrying out the effects that the rules ask for."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import assert_never
+
+from perpetuum.agents.clients.protocol import ClientMissing
+from perpetuum.agents.crew import Crew
+from perpetuum.agents.signals import Cause, Fault
+from perpetuum.checks.result import Check
+from perpetuum.checks.runner import CheckRunner
+from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.files import write_atomic
+from perpetuum.formats.durations import describe_duration
+from perpetuum.formats.text import first_line
+from perpetuum.harness.runtime.records import describe_tokens
+from perpetuum.harness.runtime.usage import hold_client, read_limits
+from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.team import Delegate
+from perpetuum.problem import Problem
+from perpetuum.run.alarms import raise_alarm
+from perpetuum.run.keeper.checking import Checking
+from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.keeper.launches import prepare_launch
+from perpetuum.run.keeper.messages import Messages
+from perpetuum.run.keeper.meter import Meter
+from perpetuum.run.keeper.story_work import StoryWork
+from perpetuum.run.log import say
+from perpetuum.run.requests import Mailbox
+from perpetuum.run.rules import effects as fx
+from perpetuum.run.rules.events import Event, LaunchFailed
+from perpetuum.run.rules.notices import to_delegate
+from perpetuum.run.rules.state import Agent
+
+
+class EffectRunner:
+    """Does to terminals and files what the rules have decided."""
+
+    def __init__(self, context: RunContext, crew: Crew, meter: Meter, post: Callable[[Event], None]) -> None:
+        self._context, self._crew, self._meter, self._post = context, crew, meter, post
+        self._mailbox, self._messages = Mailbox(context.folder), Messages(context.folder)
+        self._agents: dict[str, Agent] = {}
+        self._checking: Checking | None = None
+        self.work: StoryWork | None = None
+
+    def close(self) -> None:
+        """End every process of the run, a check that was just starting included."""
+        if self._checking and self._checking.is_alive():
+            self._checking.abandoned = True
+            self._crew.close()
+            self._checking.join(2)
+        self._crew.close()
+
+    def perform(self, effect: fx.Effect) -> LaunchFailed | None:
+        """Carry it out. What it returns, the rules must hear before anything else."""
+        match effect:
+            case fx.ClaimStory(story):
+                self.work = StoryWork.claim(self._context, story)
+            case fx.StartAgent(agent, request):
+                try:
+                    said = self._launch(agent)
+                except PerpetuumError as error:
+                    return LaunchFailed(agent.name, str(error), request, refused=isinstance(error, Refused))
+                if request:
+                    self._mailbox.answer(request, said)
+            case fx.End(name):
+                self._crew.stop(name)
+            case fx.Enqueue(name, number, text):
+                self._messages.enqueue(name, number, text)
+            case fx.Deliver(name, numbers):
+                self._crew.send(name, f"m{numbers[-1]}", self._messages.read(name, numbers))
+            case fx.Confirm(name, numbers):
+                self._messages.confirm(name, numbers)
+            case fx.Answer(request, text, status):
+                self._mailbox.answer(request, text, status)
+            case fx.ShowScreen(request, name):
+                self._mailbox.answer(request, self._crew.screen(name))
+            case fx.Alarm(fault):
+                self._alarm(fault)
+            case fx.Log(line):
+                self._say(line)
+            case _:
+                assert self.work, "the rules ask for these only once a Story is claimed"
+                self._advance(self.work, effect)
+        return None
+
+    def _advance(self, work: StoryWork, effect: fx.StoryEffect) -> None:
+        id = work.story.id
+        match effect:
+            case fx.RunChecks():
+                load_story(self._context.project, id)  # The Validator can still mend an unreadable file.
+                project, timeout = self._context.project, self._context.team.check_timeout
+                runner = CheckRunner.of(project, self._crew.environment(project.home.environment()), timeout)
+                self._checking = Checking(work, runner, self._post)
+                self._checking.start()
+            case fx.Complete(round, evidence, checks):
+                self._save_output(round, checks)
+                work.complete(round, evidence, checks)
+                self._say(
+                    f"{id}: done after {self._cost(id, round)}" + ("" if checks else "; judged, no checks")
+                )
+            case fx.RecordRejection(round, reason, checks):
+                work.record_rejection(round, reason, checks)
+                self._save_output(round, checks)
+                self._say(f"{id}: rejected, round {round}: {first_line(reason)}")
+            case fx.AskHuman(rounds, reason):
+                self._say(f"{id}: out of rounds; it waits for the answer to {work.ask_human(rounds, reason)}")
+            case fx.Escalate(problem):
+                self._say(f"{id}: it waits for escalation {work.escalate(problem)}: {first_line(problem)}")
+            case fx.Park(wait):
+                work.park(wait)
+                self._say(f"{id}: waiting on {wait.waiting_on}: {first_line(wait.reason)}")
+            case _:
+                assert_never(effect)
+
+    def _launch(self, agent: Agent) -> str:
+        """Start the agent, and return what its parent is told. A client's fault comes back as a signal."""
+        launch = prepare_launch(self._context, agent, self.work)
+        self._agents[agent.name] = agent
+        if until := read_limits(self._context.project.home, datetime.now(UTC)).get(launch.client):
+            self._post(
+                Fault(agent.name, Cause.LIMIT, f"a usage limit holds {launch.client}", resets_at=until)
+            )
+            return agent.name
+        if agent.parent:
+            self._say(
+                f"starting {agent.name} ({launch.client})" + (f" on {agent.task}" if agent.task else "")
+            )
+        write_atomic(self._context.folder / "prompts" / f"{agent.name}.md", launch.prompt)
+        try:
+            if agent.parent and self._context.team.delegate is Delegate.CC_USE:
+                return to_delegate(agent.name, self._crew.expect(launch))
+            self._crew.start(launch)
+        except ClientMissing as error:
+            self._post(Fault(agent.name, Cause.MISSING, error.problem, error.fix))
+        return agent.name
+
+    def _alarm(self, fault: Fault) -> None:
+        context, now = self._context, datetime.now(UTC)
+        client = context.client(self._agents[fault.agent].role)
+        if fault.cause is Cause.LIMIT:
+            until = hold_client(context.project.home, client, fault.resets_at, now)
+            self._say(f"no project launches {client} before {until.astimezone(context.zone):%Y-%m-%d %H:%M}")
+        else:
+            fix = fault.fix or "Run `perpetuum doctor`."
+            raise_alarm(
+                context.project,
+                Problem(fault.detail, fix, key=f"{client}-{fault.cause}", evidence=fault.screen),
+            )
+
+    def _cost(self, story: str, rounds: int) -> str:
+        self._meter.count(self._agents.values())
+        took = describe_duration(datetime.now(UTC) - self._context.started_at)
+        tokens = describe_tokens(self._meter.of_story(story))
+        return f"{rounds} round{'s' * (rounds > 1)}, {took}, {tokens} tokens"
+
+    def _save_output(self, round: int, checks: tuple[Check, ...]) -> None:
+        if checks:
+            text = "\n".join(f"$ {check.command}\n{check.output}\n{check.summary}\n" for check in checks)
+            write_atomic(self._context.folder / "checks" / f"round-{round}.txt", text)
+
+    def _say(self, line: str) -> None:
+        say(self._context.project, line)

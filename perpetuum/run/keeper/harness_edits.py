@@ -1,0 +1,110 @@
+"""Noticing what people and agents write in the Harness during a run."""
+
+import threading
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perpetuum.errors import Refused
+from perpetuum.formats.text import fenced
+from perpetuum.harness.desk.actions import unabsorbed
+from perpetuum.harness.desk.items import Item, ItemKind
+from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.story import Status
+from perpetuum.harness.waiting import refresh
+from perpetuum.run.alarms import notify_human
+from perpetuum.run.fingerprint import fingerprint
+from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.keeper.launches import describe_items
+from perpetuum.run.log import say
+from perpetuum.run.rules.events import HumanWrote
+
+
+class HarnessEdits:
+    def __init__(self, context: RunContext) -> None:
+        self._project = project = context.project
+        self._desk = tuple(project.folder / kind.file for kind in ItemKind)
+        self._stamps: dict[tuple[Path, ...], object] = {}
+        self._notifying = threading.Lock()
+        self._shown = {(item.id, item.reply) for item in unabsorbed(project)}
+        self._backlog = load_backlog(project)
+        self._heard = False
+        self._contract = self._read_contract()
+
+    def touched(self, *paths: Path) -> bool:
+        """Whether any of them has changed since the last call with these paths."""
+        stamps = [_stamp(path) for path in paths]
+        before, self._stamps[paths] = self._stamps.get(paths), stamps
+        return stamps != before
+
+    def human_input(self) -> HumanWrote | None:
+        """Also sends out new questions, since an agent's sandbox may have no network."""
+        if not self.touched(*self._desk):
+            return None
+        threading.Thread(target=self.notify, daemon=True).start()
+        try:
+            for line in refresh(self._project, datetime.now(UTC)):
+                say(self._project, line)
+            items = self._unshown()
+        except Refused as error:
+            say(self._project, f"warning: {error}")
+            return None
+        if not items:
+            return None
+        self._heard = True
+        self._shown |= {(item.id, item.reply) for item in items}
+        say(self._project, f"the human wrote: {', '.join(item.id for item in items)}")
+        return HumanWrote(
+            f"The human has written. Absorb it as your playbook says:\n{fenced(describe_items(items))}"
+        )
+
+    def notify(self) -> None:
+        with self._notifying:
+            notify_human(self._project)
+
+    def changed_files(self) -> tuple[str, ...]:
+        """What may have been the human's edit or an agent's, so that the report shows it."""
+        now, backlog = self._read_contract(), load_backlog(self._project)
+        names = [name for name, before in self._contract.items() if now[name] != before]
+        for story in backlog.stories:
+            before = self._backlog.get(story.id)
+            unearned = story.status is Status.DONE and not story.verdict
+            if (unearned and (not before or before.status.is_open)) or (
+                before and {*before.checks} - {*story.checks}
+            ):
+                names.append(f"stories/{story.path.name}")
+        return tuple(names)
+
+    def idle_fingerprint(self) -> str | None:
+        """None if something came up during the run that the next one should look at."""
+        with suppress(Refused):
+            before, now = (
+                {s.id for s in backlog.runnable} for backlog in (self._backlog, load_backlog(self._project))
+            )
+            # A message that was queued for the Project Supervisor may never have reached it.
+            unread = self._unshown() or (self._heard and unabsorbed(self._project))
+            if now <= before and not unread and not {"goal.md", "team.md"} & {*self.changed_files()}:
+                return fingerprint(self._project)
+        return None
+
+    def _unshown(self) -> list[Item]:
+        return [item for item in unabsorbed(self._project) if (item.id, item.reply) not in self._shown]
+
+    def _read_contract(self) -> dict[str, object]:
+        project = self._project
+        contract: dict[str, object] = dict.fromkeys(("goal.md", "team.md", "schedule.yaml"))
+        for path in (project.goal_path, project.team_path):
+            with suppress(Refused):
+                contract[path.name] = project.read(path, missing="")
+        with suppress(Refused):
+            contract["schedule.yaml"] = vars(read_schedule(project)) | {"force_run": None}
+        return contract
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size

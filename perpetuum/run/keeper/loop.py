@@ -1,0 +1,163 @@
+"""The keeper: the one process that lives as long as a run. It takes an event, asks the rules, and obeys."""
+
+import errno
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from queue import Empty, SimpleQueue
+
+from perpetuum.agents.crew import Crew
+from perpetuum.agents.delegation import forget_sessions
+from perpetuum.errors import PerpetuumError
+from perpetuum.formats.text import first_line
+from perpetuum.harness.runtime.records import RunRecord
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.story import Status, StoryKind
+from perpetuum.harness.team import Delegate
+from perpetuum.problem import Problem
+from perpetuum.run import alarms
+from perpetuum.run.closing import conclude
+from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.keeper.effect_runner import EffectRunner
+from perpetuum.run.keeper.harness_edits import HarnessEdits
+from perpetuum.run.keeper.meter import Meter
+from perpetuum.run.keeper.recorder import Recorder
+from perpetuum.run.log import say
+from perpetuum.run.requests import Mailbox
+from perpetuum.run.rules.commands import Request, Start
+from perpetuum.run.rules.decision import decide
+from perpetuum.run.rules.events import Asked, Began, Event, Halted
+from perpetuum.run.rules.state import TOP, Run
+from perpetuum.run.story_guard import guard_story
+from perpetuum.timers.status import notify_status
+
+_POLL_SECONDS = 0.2
+_PATROL_SECONDS = 1
+
+
+class Keeper:
+    """The loop of one run, over the terminals of the Crew that it is handed."""
+
+    def __init__(self, context: RunContext, crew: Crew) -> None:
+        self._context, self._project = context, context.project
+        self._run = Run(context.team.max_rounds)
+        self._posted: SimpleQueue[Event] = SimpleQueue()  # by threads and signal handlers
+        self._next_patrol = 0.0
+        self._crew = crew
+        self._mailbox, self._edits = Mailbox(context.folder), HarnessEdits(context)
+        self._meter = Meter(context, self._crew)
+        self._runner = EffectRunner(context, self._crew, self._meter, self._posted.put)
+        self._recorder = Recorder(context, self._crew, self._meter, self._runner)
+
+    def keep(self) -> RunRecord:
+        self._recorder.begin()
+        try:
+            self._loop()
+        except Exception as error:  # Whatever it is, the agents must end and the Story be handed over.
+            self._handle(self._explain(error))
+        finally:
+            self._runner.close()
+        return self._finish()
+
+    def stop(self) -> None:
+        """End the run as stopped. Safe in a signal handler."""
+        self._posted.put(Halted(Outcome.STOPPED, "it was told to stop"))
+
+    def _loop(self) -> None:
+        for event in self._events():
+            try:
+                self._handle(event)
+            except PerpetuumError as error:
+                if not isinstance(event, Asked):
+                    raise
+                self._mailbox.answer(event.request, str(error), error.exit_code)
+            if self._run.outcome:
+                return
+            self._recorder.show(self._run)
+
+    def _handle(self, event: Event) -> None:
+        step = decide(self._run, event)
+        failures = [failure for effect in step.effects if (failure := self._runner.perform(effect))]
+        self._run = step.run
+        for failure in failures:
+            self._handle(failure)
+
+    def _events(self) -> Iterator[Event]:
+        yield Began()
+        quiet = False
+        while True:
+            with suppress(Empty):
+                yield self._posted.get(timeout=_POLL_SECONDS if quiet else 0)
+            yield from (signals := self._crew.poll())
+            requests = self._mailbox.take()
+            quiet = not signals and not requests
+            if requests or time.monotonic() > self._next_patrol:
+                yield from filter(None, self._patrol())
+            yield from map(self._asked, requests)
+
+    def _patrol(self) -> Iterator[Event | None]:
+        """Also before each command, so that none is obeyed for a cancelled Story or past the budget."""
+        self._next_patrol = time.monotonic() + _PATROL_SECONDS
+        if problem := alarms.place_problem(self._project, self._context.config.path):
+            yield self._blocked(problem)
+        if (work := self._runner.work) and self._edits.touched(work.story.path):
+            yield self._guard()
+        if spent := self._meter.count(self._run.living()):
+            yield Halted(Outcome.OVER_BUDGET, spent)
+        yield self._edits.human_input()
+        self._recorder.show(self._run)
+
+    def _asked(self, request: Request) -> Asked:
+        if request.agent != TOP or not isinstance(request.command, Start):
+            return Asked(request)
+        runnable = load_backlog(self._project).runnable
+        deliveries = tuple(story.id for story in runnable if story.kind == StoryKind.DELIVERY)
+        rejections = {story.id: story.rounds or 0 for story in runnable if story.status is Status.IN_PROGRESS}
+        return Asked(request, tuple(story.id for story in runnable), deliveries, rejections)
+
+    def _guard(self) -> Halted | None:
+        work, language = self._runner.work, self._context.team.language
+        return guard_story(self._project, work.story.id, self._run.settled, language) if work else None
+
+    def _blocked(self, problem: Problem) -> Halted:
+        alarms.raise_alarm(self._project, problem)
+        return Halted(Outcome.BLOCKED, problem.problem)
+
+    def _explain(self, error: Exception) -> Halted:
+        if isinstance(error, alarms.Blocked):
+            return self._blocked(error.problem)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return self._blocked(alarms.disk_full(self._project.folder))
+        if isinstance(error, OSError | PerpetuumError):
+            return self._guard() or Halted(Outcome.FAILED, str(error))
+        for line in "".join(traceback.format_exception(error)).splitlines():
+            say(self._project, line)
+        return Halted(Outcome.FAILED, f"a fault in perpetuum itself: {error!r}")
+
+    def _finish(self) -> RunRecord:
+        run, work = self._run, self._runner.work
+        self._meter.count(run.agents)
+        self._guard()
+        if self._context.team.delegate is Delegate.CC_USE:
+            for folder in {self._context.config.path, *([work.folder] if work else [])}:
+                forget_sessions(folder, (agent.name for agent in run.agents))
+        with suppress(PerpetuumError):
+            if work and run.settled is Outcome.DONE and not work.tidy():
+                say(self._project, f"kept {work.folder}, which holds files that are not committed")
+        record = replace(
+            self._recorder.record(run),
+            outcome=run.outcome,
+            summary=run.summary,
+            ended_at=datetime.now(UTC),
+            changed=self._edits.changed_files(),
+        )
+        idle = self._edits.idle_fingerprint() if run.outcome is Outcome.IDLE else None
+        notify_status(f"last run: {run.outcome}: {first_line(run.summary)}")
+        record = conclude(self._project, record, idle)
+        if run.outcome is not Outcome.STOPPED:  # A stop has seconds; what is unsent goes out next time.
+            self._edits.notify()
+        return record

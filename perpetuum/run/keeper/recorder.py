@@ -1,0 +1,100 @@
+"""Showing a live run to the outside: run.json, state.json, the account and the service's status line."""
+
+import os
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from perpetuum.agents.crew import Crew
+from perpetuum.agents.processes import identify
+from perpetuum.agents.tmux import socket_name
+from perpetuum.formats.text import abridged, first_line
+from perpetuum.harness.runtime.records import AgentRecord, RunRecord, write_run
+from perpetuum.harness.runtime.stages import AgentState
+from perpetuum.harness.runtime.state import log_event, update_state
+from perpetuum.roles import Role
+from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.keeper.effect_runner import EffectRunner
+from perpetuum.run.keeper.meter import Meter
+from perpetuum.run.log import say
+from perpetuum.run.rules.state import Agent, Run
+from perpetuum.timers.status import notify_status
+
+_TEXT_SIZE = 20_000
+
+
+class Recorder:
+    def __init__(self, context: RunContext, crew: Crew, meter: Meter, runner: EffectRunner) -> None:
+        self._context, self._crew, self._meter, self._runner = context, crew, meter, runner
+        project = context.project
+        socket, folder = socket_name(project.home, project.id), str(context.config.path)
+        self._shown = RunRecord(
+            context.id, context.started_at, context.trigger, identify(os.getpid()), socket, folder=folder
+        )
+
+    def begin(self) -> None:
+        """Before any process starts, so that a later activation can find them all."""
+        context = self._context
+        write_run(context.project, self._shown)
+        update_state(context.project, run=context.id, status="working")
+        log_event(context.project, "run_started", run=context.id, trigger=context.trigger)
+        client = context.client(Role.PROJECT_SUPERVISOR)
+        say(context.project, f"{context.trigger}: starting the Project Supervisor ({client})")
+
+    def show(self, run: Run) -> None:
+        before, record = self._shown, self.record(run)
+        if record == before:
+            return
+        self._shown, project = record, self._context.project
+        write_run(project, record)
+        if (record.story, record.phase, _living(record)) == (before.story, before.phase, _living(before)):
+            return
+        update_state(
+            project,
+            current_story=record.story,
+            story_phase=record.phase if record.story else None,
+            active_sessions=_living(record),
+            last_activity_at=datetime.now(UTC),
+        )
+        story = f'{record.story} "{first_line(record.story_title, 80)}"' if record.story else "no Story yet"
+        notify_status(f"{story}: {record.phase} ({', '.join(_living(record))})")
+        if (record.story, record.phase) != (before.story, before.phase):
+            say(project, f"{story}: {record.phase}")
+
+    def record(self, run: Run) -> RunRecord:
+        agents = tuple(self._agent(agent) for agent in run.agents)
+        record = replace(self._shown, phase=run.phase, agents=agents, tokens=self._meter.total)
+        if not (work := self._runner.work):
+            return record
+        story, verdicts = work.story, tuple(work.verdicts)
+        return replace(
+            record, story=story.id, story_title=story.title, folder=str(work.folder), verdicts=verdicts
+        )
+
+    def _agent(self, agent: Agent) -> AgentRecord:
+        return AgentRecord(
+            name=agent.name,
+            role=agent.role,
+            client=self._context.client(agent.role),
+            parent=agent.parent,
+            story=agent.story,
+            task=agent.task,
+            state=_state(agent),
+            brief=abridged(agent.brief, _TEXT_SIZE),
+            report=abridged(agent.report, _TEXT_SIZE),
+            tokens=self._meter.of(agent.name),
+            process=self._crew.process(agent.name),
+        )
+
+
+def _state(agent: Agent) -> AgentState:
+    if not agent.alive:
+        return AgentState.ENDED
+    if agent.busy or agent.sent:
+        return AgentState.WORKING
+    if agent.reported:
+        return AgentState.REPORTED
+    return AgentState.STOPPED if agent.stopped else AgentState.WAITING
+
+
+def _living(record: RunRecord) -> tuple[str, ...]:
+    return tuple(agent.name for agent in record.agents if agent.state != AgentState.ENDED)

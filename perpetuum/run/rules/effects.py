@@ -1,0 +1,123 @@
+"""What the rules can ask the keeper to do."""
+
+from dataclasses import dataclass
+
+from perpetuum.agents.signals import Fault
+from perpetuum.checks.result import Check
+from perpetuum.run.rules.commands import Request, Wait
+from perpetuum.run.rules.state import Agent
+
+
+@dataclass(frozen=True)
+class ClaimStory:
+    story: str
+
+
+@dataclass(frozen=True)
+class StartAgent:
+    agent: Agent
+    request: Request | None = None  # the parent's, which is answered with the name
+
+
+@dataclass(frozen=True)
+class End:
+    agent: str
+
+
+@dataclass(frozen=True)
+class Enqueue:
+    agent: str
+    number: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Deliver:
+    agent: str
+    numbers: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Confirm:
+    agent: str
+    numbers: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    request: Request
+    text: str
+    status: int = 0  # the command's exit code
+
+
+@dataclass(frozen=True)
+class ShowScreen:
+    request: Request
+    agent: str
+
+
+@dataclass(frozen=True)
+class RunChecks:
+    pass
+
+
+@dataclass(frozen=True)
+class Complete:
+    round: int
+    evidence: str
+    checks: tuple[Check, ...]
+
+
+@dataclass(frozen=True)
+class RecordRejection:
+    round: int
+    reason: str
+    checks: tuple[Check, ...]
+
+
+@dataclass(frozen=True)
+class AskHuman:
+    """The rounds are used up: the Story waits, with a question."""
+
+    rounds: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Escalate:
+    """The Story waits, with an escalation."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
+class Park:
+    wait: Wait
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A fault that is the machine's or the account's, and would meet any replacement too."""
+
+    fault: Fault
+
+
+@dataclass(frozen=True)
+class Log:
+    line: str
+
+
+StoryEffect = RunChecks | Complete | RecordRejection | AskHuman | Escalate | Park
+Effect = (
+    ClaimStory
+    | StartAgent
+    | End
+    | Enqueue
+    | Deliver
+    | Confirm
+    | Answer
+    | ShowScreen
+    | Alarm
+    | Log
+    | StoryEffect
+)

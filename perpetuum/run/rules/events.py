@@ -1,0 +1,69 @@
+"""What can happen to a run, besides the clients' signals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from perpetuum.agents.signals import Signal
+from perpetuum.checks.result import Check
+from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.run.rules.commands import Request
+
+
+@dataclass(frozen=True)
+class Began:
+    pass
+
+
+@dataclass(frozen=True)
+class Asked:
+    """An agent's command, with what the rules need to know of the Stories."""
+
+    request: Request
+    runnable: tuple[str, ...] = ()
+    deliveries: tuple[str, ...] = ()
+    rejections: Mapping[str, int] = field(default_factory=dict)  # of Stories whose last run closed early
+
+
+@dataclass(frozen=True)
+class LaunchFailed:
+    """An agent that the rules asked for has not started."""
+
+    agent: str
+    problem: str
+    request: Request | None = None  # its parent's
+    refused: bool = False  # the command was at fault, as when it names a task that is not started
+
+
+@dataclass(frozen=True)
+class Checked:
+    checks: tuple[Check, ...]
+    problem: str = ""  # what kept the work from landing, other than a red check
+
+    @property
+    def faults(self) -> list[str]:
+        return [check.summary for check in self.checks if not check.passed] + (
+            [self.problem] if self.problem else []
+        )
+
+
+@dataclass(frozen=True)
+class Obstructed:
+    """The checks or the merge met something that no agent may change, such as the user's own edits."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
+class HumanWrote:
+    text: str
+
+
+@dataclass(frozen=True)
+class Halted:
+    """The run must end for a reason outside the tree: the human, the service manager, a budget, the disk."""
+
+    outcome: Outcome
+    reason: str
+
+
+Event = Signal | Began | Asked | LaunchFailed | Checked | Obstructed | HumanWrote | Halted

@@ -1,0 +1,78 @@
+"""The words of the messages that wake an agent."""
+
+from perpetuum.formats.text import fenced
+from perpetuum.roles import Role
+from perpetuum.run.rules.events import Checked
+from perpetuum.run.rules.state import Agent
+
+_EXPLORE = (
+    "The Executor and Validator are closed. Now start an Explorer with `perpetuum agent start explorer`; "
+    "once it has reported, finish with `perpetuum agent report`."
+)
+
+
+def to_delegate(name: str, line: str) -> str:
+    """With `delegate: cc-use`, the parent starts the child itself. As ever, the name comes last."""
+    return (
+        f"{name} is not running yet. With your cc-use skill, start a session named exactly {name}, and send "
+        f"it this one line:\n\n{line}\n\nUse the shortest waits, and do not monitor it: end your turn, and "
+        f"its report will wake you. From then on, use `perpetuum agent send|screen|stop`.\n{name}"
+    )
+
+
+def from_parent(parent: Agent, text: str) -> str:
+    return f"Your parent, {parent.name}, writes:\n{fenced(text)}"
+
+
+def reported(child: Agent, text: str) -> str:
+    no_verdict = "\nThis is no verdict: only `story accept` or `story reject` is."
+    return f"{_who(child)} reports:\n{fenced(text)}" + (no_verdict if child.role is Role.VALIDATOR else "")
+
+
+def stopped(child: Agent) -> str:
+    words = f" Its last words:\n{fenced(child.last_words[-1500:])}\n" if child.last_words else " "
+    return (
+        f"{_who(child)} has stopped: its turn ended without a report.{words}"
+        f"Tell it what to do with `perpetuum agent send {child.name} TEXT`, or stop and replace it."
+    )
+
+
+def lost(child: Agent, detail: str) -> str:
+    return (
+        f"{_who(child)} has been closed: {detail}\nIts work on disk is kept. You may replace it with "
+        f"`perpetuum agent start {child.role}`; `perpetuum agent screen {child.name}` shows its last screen."
+    )
+
+
+def red(result: Checked) -> str:
+    """Why an accepted Story is not done: each fault on the first line, and then the output."""
+    outputs = [f"{check.command}\n{check.tail()}" for check in result.checks if not check.passed]
+    return "\n\n".join(["; ".join(result.faults), *(f"$ {output}" for output in outputs)])
+
+
+def rejected(story: str, round: int, max_rounds: int, reason: str) -> str:
+    return (
+        f"{story} was rejected, round {round} of {max_rounds}:\n{fenced(reason)}\n"
+        "Pass this on with `perpetuum agent send executor TEXT`. "
+        "When it has reported, ask again with `perpetuum agent send validator TEXT`."
+    )
+
+
+def out_of_rounds(story: str, rounds: int, reason: str) -> str:
+    return f"{story} now waits: after {rounds} rejections the human is asked.\n{fenced(reason)}\n{_EXPLORE}"
+
+
+def obstructed(story: str, problem: str) -> str:
+    return f"{story} now waits: the human is asked to clear this away.\n{fenced(problem)}\n{_EXPLORE}"
+
+
+def done(story: str, evidence: str) -> str:
+    return f"{story} is done. The Validator's evidence:\n{fenced(evidence)}\n{_EXPLORE}"
+
+
+def parked(story: str) -> str:
+    return f"{story} now waits. {_EXPLORE}"
+
+
+def _who(agent: Agent) -> str:
+    return f"{agent.name} (task {agent.task})" if agent.task else agent.name

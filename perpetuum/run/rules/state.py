@@ -1,0 +1,118 @@
+"""A run as the rules see it: a tree of agents around at most one Story."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypedDict, Unpack
+
+from perpetuum.harness.runtime.stages import Outcome, Phase
+from perpetuum.roles import Role
+
+TOP = f"{Role.PROJECT_SUPERVISOR}-1"
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    role: Role
+    parent: str | None = None
+    story: str | None = None
+    task: str | None = None
+    brief: str = ""  # what its parent last asked of it
+    report: str = ""
+    last_words: str = ""
+    alive: bool = True
+    busy: bool = True
+    background: bool = False
+    recalled: bool = False  # a message from its parent is among those queued
+    reported: bool = False  # since it was last given its parent's words
+    stopped: bool = False  # likewise, and its parent has been told
+    silences: int = 0  # times in a row that it has stopped
+    exchanges: int = 0  # messages from its parent, and reports to it
+    queued: tuple[int, ...] = ()
+    sent: tuple[int, ...] = ()  # pasted, and not yet confirmed
+
+    @property
+    def owes_report(self) -> bool:
+        return self.alive and (self.recalled or not (self.reported or self.stopped))
+
+
+class AgentChanges(TypedDict, total=False):
+    """The fields of an Agent that a rule may change."""
+
+    brief: str
+    report: str
+    last_words: str
+    alive: bool
+    busy: bool
+    background: bool
+    recalled: bool
+    reported: bool
+    stopped: bool
+    silences: int
+    exchanges: int
+    queued: tuple[int, ...]
+    sent: tuple[int, ...]
+
+
+class RunChanges(TypedDict, total=False):
+    """The fields of a Run that a rule may change."""
+
+    agents: tuple[Agent, ...]
+    story: str
+    delivery: bool
+    phase: Phase
+    rejections: int
+    checking: str | None
+    settled: Outcome
+    messages: int
+    outcome: Outcome
+    summary: str
+
+
+@dataclass(frozen=True)
+class Run:
+    max_rounds: int
+    agents: tuple[Agent, ...] = ()
+    story: str | None = None
+    delivery: bool = False
+    phase: Phase = Phase.CHOOSING
+    rejections: int = 0
+    checking: str | None = None  # the Validator's evidence, while the checks run
+    settled: Outcome | None = None  # DONE or WAITING
+    messages: int = 0
+    outcome: Outcome | None = None
+    summary: str = ""
+
+    def find(self, name: str | None) -> Agent | None:
+        return next((agent for agent in self.agents if agent.name == name), None)
+
+    def __getitem__(self, name: str) -> Agent:
+        return next(agent for agent in self.agents if agent.name == name)
+
+    def children(self, parent: Agent, *roles: Role) -> list[Agent]:
+        return [a for a in self.agents if a.parent == parent.name and (not roles or a.role in roles)]
+
+    def living(self, *roles: Role) -> list[Agent]:
+        return [agent for agent in self.agents if agent.alive and (not roles or agent.role in roles)]
+
+    def subtree(self, agent: Agent) -> Iterator[Agent]:
+        """The living among it and all below it, children first."""
+        for child in self.children(agent):
+            yield from self.subtree(child)
+        if agent.alive:
+            yield agent
+
+    def expects_event(self, agent: Agent) -> bool:
+        """Whether something is under way, in it or below it, that will end in an event."""
+        return any(
+            each.busy
+            or each.queued
+            or each.sent
+            or (each.background and not each.reported)
+            or (each.role is Role.STORY_SUPERVISOR and self.checking is not None)
+            for each in self.subtree(agent)
+        )
+
+    def changed(self, name: str, **changes: Unpack[AgentChanges]) -> "Run":
+        agents = tuple(replace(agent, **changes) if agent.name == name else agent for agent in self.agents)
+        return replace(self, agents=agents)

@@ -1,0 +1,101 @@
+"""Rules that several commands share give one answer, and have one home."""
+
+import ast
+import re
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+import perpetuum
+from perpetuum.agents.delegation import delegation_problems
+from perpetuum.checks.runner import CheckRunner
+from perpetuum.cli.table import COMMANDS
+from perpetuum.delivery.delivery import Delivery
+from perpetuum.formats.text import clipped
+from perpetuum.harness.runtime.state import update_state
+from perpetuum.harness.schedule import edit_schedule
+from perpetuum.health.status import project_status
+from perpetuum.rights import RIGHTS
+from perpetuum.run.fingerprint import fingerprint
+from perpetuum.timers.jobs import board_address
+from perpetuum.web.sockets import listen
+from tests.shop import Shop
+
+PACKAGE = Path(perpetuum.__file__).parent
+SOURCES = {path.relative_to(PACKAGE): path.read_text() for path in PACKAGE.rglob("*.py")}
+
+
+def test_an_orchestrator_that_follows_the_executors_client_needs_cc_use_there(repo):
+    shop = Shop(repo, delegate="cc-use", permissions="full", agents={"executor": "codex"})
+    (skill := Path.home() / ".claude/skills/cc-use").mkdir(parents=True)
+    (skill / "SKILL.md").touch()
+    [found] = delegation_problems(shop.project.config(), shop.project.team(), {})
+    assert "not installed for Codex" in found.problem
+
+
+def test_status_promises_no_run_while_a_project_rests_or_has_a_budget_of_nothing(repo):
+    shop, now = Shop(repo), datetime.now(UTC)
+    update_state(shop.project, idle_since=now, idle_fingerprint=fingerprint(shop.project))
+    resting = project_status(shop.project, now)
+    assert resting.next_run >= now + timedelta(hours=6, seconds=-1) and "nothing to do" in resting.reason
+    assert "nothing to do" in shop.tick()
+    shop.add_story()
+    assert project_status(shop.project, now).next_run <= now + timedelta(minutes=1)
+    edit_schedule(shop.project, max_runs_per_day=0)
+    assert project_status(shop.project, now).next_run is None
+
+
+def test_a_delivery_keeps_to_its_projects_check_timeout(repo, cli):
+    Shop(repo, check_timeout="1s")
+    cli("deliver", "init", "--check", "sleep 1000", cwd=repo, timeout=60)
+    assert [issue.command for issue in Delivery.at(repo).state().known_issues] == ["sleep 1000"]
+
+
+def test_a_check_gets_the_env_file_and_is_nobodys_agent(repo, monkeypatch):
+    Shop(repo).home.extend_environment({"COLOUR": "red"})
+    monkeypatch.setenv("PERPETUUM_ROLE", "implementer")
+    [check] = CheckRunner.for_folder(repo).run(['echo "$COLOUR,$PERPETUUM_ROLE,$PWD"'], repo)
+    assert check.output == f"red,,{repo}\n"
+
+
+@pytest.mark.parametrize("host", ["[::1]", "::1", "LOCALHOST", "127.0.0.1"])
+def test_the_board_listens_on_every_address_that_its_unit_accepts(host):
+    with listen(host, 0) as listener:
+        assert listener.getsockname()[0] == board_address(host, 8765).host
+
+
+def test_a_clipped_text_fits_its_size():
+    assert [clipped("abc def", size) for size in (7, 6, 5)] == ["abc def", "abc d…", "abc…"]
+
+
+def test_every_right_is_about_a_command():
+    assert {*RIGHTS} - {*COMMANDS} == {"setting up"}
+
+
+def test_a_public_class_name_means_one_thing():
+    names = Counter(name for text in SOURCES.values() for name in re.findall(r"(?m)^class ([A-Z]\w+)", text))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_chinese_stands_only_among_the_phrases():
+    assert {path.parts[0] for path, text in SOURCES.items() if re.search("[一-鿿]", text)} == {"phrases"}
+
+
+def test_both_languages_fill_in_the_same_values():
+    for path in (PACKAGE / "phrases").glob("[!_]*.py"):
+        for key, texts in getattr(import_module(f"perpetuum.phrases.{path.stem}"), "PHRASES", {}).items():
+            en, zh = ({part[1] for part in Formatter().parse(text)} - {None} for text in texts)
+            assert en == zh, f"{path.stem}.{key}"
+
+
+def test_no_code_outside_a_clients_module_goes_by_its_name():
+    def names_one(text):
+        constants = (node.value for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Constant))
+        return any(re.fullmatch(r"claude|codex|(CLAUDE|CODEX)_\w+", str(value)) for value in constants)
+
+    found = {str(path) for path, text in SOURCES.items() if path.parts[0] != "rehearsal" and names_one(text)}
+    assert {path for path in found if not path.startswith("agents/clients/")} == {"client_names.py"}
