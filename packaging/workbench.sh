@@ -2,11 +2,11 @@
 # What test, check-install and benchmark share: the tools, the environment and the sandbox.
 # Source it after prerequisites.sh, at the top of the checkout.
 
-# Sets $venv, and $sandbox if tests/with-systemd can start.
+# Sets $venv, and $sandbox if tests/with-systemd can start and $quick is not set.
 prepare() {
     umask 022  # The sandbox's user must read what we install.
     sandbox=
-    if [ "$(uname)" = Linux ] && can_be_root "to run real clients and timers in tests/with-systemd"; then
+    if [ -z "${quick:-}" ] && [ "$(uname)" = Linux ] && can_be_root "to run real clients and timers in tests/with-systemd"; then
         PATH=$PATH:/usr/sbin:/sbin
         # Playwright's own Node.js is linked against libatomic.
         need git tmux ps:procps chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2
@@ -18,8 +18,11 @@ prepare() {
     # Each chosen Python has its own environment, or uv would replace the usual one.
     venv=${UV_PROJECT_ENVIRONMENT:-.venv${UV_PYTHON:+-${UV_PYTHON##*/}}}
     case $venv in /*) ;; *) venv=$PWD/$venv ;; esac
-    [ -d "$venv" ] || say "Installing the test dependencies, with both clients, in $venv"
-    UV_PROJECT_ENVIRONMENT=$venv uv sync --quiet --group test
+    if [ ! -d "$venv" ]; then
+        say "Installing the test dependencies, with both clients, in $venv"
+        uv venv --quiet "$venv"
+    fi
+    uv pip install --quiet --python "$venv" --constraints packaging/constraints.txt --editable . --group test
 
     [ -n "$sandbox" ] || return 0
     in_sandbox "$venv/bin/python" -c 'import perpetuum.errors' ||
