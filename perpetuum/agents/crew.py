@@ -18,8 +18,11 @@ from perpetuum.agents.processes import end_marked, identify, sweep
 from perpetuum.agents.signals import Signal
 from perpetuum.agents.terminal import Terminal
 from perpetuum.agents.tmux import Tmux
+from perpetuum.agents.traces import Spent, agent_folder
 from perpetuum.errors import Failed
 from perpetuum.files import write_atomic
+from perpetuum.harness.runtime.counts import ByModel
+from perpetuum.harness.runtime.quota import Quota
 from perpetuum.harness.runtime.records import ProcessId
 
 
@@ -43,7 +46,7 @@ class Crew:
         self._stall_after = stall_after.total_seconds()
         self._clock = clock
         self._terminals: dict[str, Terminal] = {}
-        self._spent: dict[str, int | None] = {}
+        self._spent: dict[str, Spent] = {}
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         """For any process of this run: the allow-list, these variables, and `perpetuum` on PATH."""
@@ -91,8 +94,16 @@ class Crew:
         return path.read_text(encoding="utf-8") if path.exists() else ""
 
     def tokens(self, name: str) -> int | None:
-        terminal = self._terminals.get(name)
-        return terminal.reader.tokens if terminal else self._spent.get(name, 0)
+        """What a token budget counts of `counts`."""
+        return None if (counts := self.counts(name)) is None else sum(each.tokens for each in counts.values())
+
+    def counts(self, name: str) -> ByModel | None:
+        """All that an agent has used, living or stopped. None if its transcript's format is unknown."""
+        return self._spent_by(name).counts
+
+    def quota(self, name: str) -> tuple[Quota, ...]:
+        """The subscription's windows, as that agent's client last reported them."""
+        return self._spent_by(name).quota
 
     def stop(self, name: str) -> None:
         if name in self._terminals:
@@ -110,7 +121,12 @@ class Crew:
             self._forget(name)
 
     def _folder(self, name: str) -> Path:
-        return self._run_folder / "agents" / name
+        return agent_folder(self._run_folder, name)
+
+    def _spent_by(self, name: str) -> Spent:
+        if terminal := self._terminals.get(name):
+            return Spent(terminal.reader.counts, terminal.reader.quota)
+        return self._spent.get(name, Spent({}))
 
     def _prepare(self, launch: Launch) -> tuple[Terminal, list[str]]:
         client, folder = CLIENTS[launch.client], self._folder(launch.name)
@@ -128,9 +144,9 @@ class Crew:
             write_atomic(self._folder(name) / "screen.txt", self._terminals[name].screen())
 
     def _forget(self, name: str) -> None:
-        reader = self._terminals.pop(name).reader
-        reader.read([], thorough=True)
-        self._spent[name] = reader.tokens
+        self._terminals[name].read(thorough=True)
+        self._spent[name] = self._spent_by(name)
+        del self._terminals[name]
         self._tidy(name)
 
     def _tidy(self, name: str) -> None:

@@ -1,6 +1,5 @@
 """One agent's terminal: its hooks and transcript become signals, and messages are typed into it."""
 
-import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from perpetuum.agents.cc_use import started_pid
-from perpetuum.agents.clients.events import Failure, Prompted
+from perpetuum.agents.clients.events import Event, Failure, Prompted
 from perpetuum.agents.clients.protocol import Client, Launch
 from perpetuum.agents.clients.transcripts import Reader
 from perpetuum.agents.courier import Courier
@@ -17,6 +16,7 @@ from perpetuum.agents.processes import identify, is_alive
 from perpetuum.agents.screens import name_dialog, open_by_hand
 from perpetuum.agents.signals import Cause, Delivered, Fault, Idle, Signal
 from perpetuum.agents.tmux import Tmux
+from perpetuum.agents.traces import note_transcripts, read_hooks
 from perpetuum.agents.turns import TurnTracker
 from perpetuum.errors import Failed
 from perpetuum.formats.durations import describe_duration
@@ -46,7 +46,6 @@ class Terminal:
         self._tmux, self._client, self._folder = tmux, client, folder
         self._handed_over = not launch.prompt
         self._workplace = launch.folder
-        self._hooks = str(folder / "hooks")
         self._turn = TurnTracker(launch.name, now)
         self._couriers: deque[Courier] = deque()
         self._faulted = False
@@ -83,8 +82,15 @@ class Terminal:
         except Failed:
             return ""
 
+    def read(self, *, thorough: bool) -> list[Event]:
+        known = len(self.reader.transcripts)
+        events = self.reader.read(read_hooks(self._folder, remove=True), thorough=thorough)
+        if len(self.reader.transcripts) > known:
+            note_transcripts(self._folder, self.reader)
+        return events
+
     def _listen(self, now: float, *, thorough: bool) -> Iterator[Signal]:
-        for event in self.reader.read(self._take_hooks(), thorough=thorough):
+        for event in self.read(thorough=thorough):
             if self._faulted:
                 return
             if isinstance(event, Failure):
@@ -98,16 +104,6 @@ class Terminal:
                 self._waiting_since = now
             if signal:
                 yield signal
-
-    def _take_hooks(self) -> list[tuple[float, bytes]]:
-        hooks = []
-        with suppress(FileNotFoundError):
-            for name in sorted(os.listdir(self._hooks)):  # noqa: PTH208
-                if name.endswith(".json"):
-                    path = Path(self._hooks, name)
-                    hooks.append((int(name.partition("-")[0]) / 1e9, path.read_bytes()))
-                    path.unlink()
-        return hooks
 
     def _confirm(self, courier: Courier, now: float) -> Delivered | None:
         if courier.confirmed:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from perpetuum.harness.runtime.quota import Quota
 from perpetuum.rehearsal import model_wire as wire
 from perpetuum.rehearsal.model_script import Fail, Hang, Reply, Say, Shell, Tool, Turn
 
@@ -18,13 +19,19 @@ __all__ = ["Fail", "Hang", "Reply", "Say", "ScriptedModel", "Shell", "Tool", "Tu
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Asks `script` for each reply, from one thread per request. `turns` holds what it was asked."""
+    """Asks `script` for each reply, from one thread per request. `turns` holds what it was asked.
+
+    Each reply reports the `counts` and `quota` of that moment, so a script may set them before it returns.
+    Claude Code reads the quota only with a subscription.
+    """
 
     request_queue_size = 64
 
     def __init__(self, script: Callable[[Turn], Reply]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
+        self.counts = wire.USUAL_COUNTS
+        self.quota: tuple[Quota, ...] = ()
         self.turns: list[Turn] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.closing = threading.Event()
@@ -71,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Hang):
             self.server.closing.wait()
         else:
-            self._send(wire.respond(turn, reply))
+            self._send(wire.respond(turn, reply, self.server.counts, self.server.quota))
 
     def _send(self, response: wire.Response) -> None:
         data = response.body.encode()

@@ -4,16 +4,19 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from perpetuum.harness.runtime.counts import Counts
+from perpetuum.harness.runtime.quota import Quota
 from perpetuum.rehearsal.model_script import Fail, Say, Shell, Tool, Turn
 
 Json = dict[str, Any]
 
 # Every reply costs the same, so that a test can tell what a run must have spent.
 INPUT_TOKENS, CACHE_READ_TOKENS, OUTPUT_TOKENS = 100, 1000, 20
+USUAL_COUNTS = Counts(input=INPUT_TOKENS, cache_read=CACHE_READ_TOKENS, output=OUTPUT_TOKENS)
 
 # The clients put these into the conversation as if the user had.
 _NOT_PROMPTS = (
@@ -80,12 +83,32 @@ def unfinished_command(turn: Turn) -> Tool | None:
     return None
 
 
-def respond(turn: Turn, reply: Shell | Tool | Say | Fail) -> Response:
+def respond(
+    turn: Turn, reply: Shell | Tool | Say | Fail, counts: Counts = USUAL_COUNTS, quota: Sequence[Quota] = ()
+) -> Response:
     if isinstance(reply, Fail):
         return _failure(turn.client, reply)
-    events = _anthropic(reply, turn.request["model"]) if turn.client == "claude" else _openai(reply)
+    events = (
+        _anthropic(reply, turn.request["model"], counts)
+        if turn.client == "claude"
+        else _openai(reply, counts)
+    )
     stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-    return Response(200, stream, {"content-type": "text/event-stream"})
+    return Response(200, stream, {"content-type": "text/event-stream", **_quota_headers(turn.client, quota)})
+
+
+def _quota_headers(client: str, quota: Sequence[Quota]) -> Json:
+    headers: Json = {}
+    for rank, window in zip(("primary", "secondary"), quota, strict=False):
+        reset = int(window.resets_at.timestamp())
+        if client == "claude":
+            stem, name = "anthropic-ratelimit-unified", {300: "5h", 10080: "7d"}[window.minutes]
+            headers[f"{stem}-status"] = "allowed"
+            headers |= {f"{stem}-{name}-utilization": window.used / 100, f"{stem}-{name}-reset": reset}
+        else:
+            values = {"used-percent": window.used, "window-minutes": window.minutes, "reset-at": reset}
+            headers |= {f"x-codex-{rank}-{key}": value for key, value in values.items()}
+    return headers
 
 
 def _is_prompt(text: str) -> bool:
@@ -123,7 +146,7 @@ def _failure(client: str, fail: Fail) -> Response:
     return Response(fail.status, json.dumps({"type": "error", "error": error}), headers)
 
 
-def _anthropic(reply: Shell | Tool | Say, model: str) -> list[Json]:
+def _anthropic(reply: Shell | Tool | Say, model: str, counts: Counts) -> list[Json]:
     key = uuid.uuid4().hex
     if isinstance(reply, Shell):
         reply = Tool("Bash", {"command": reply.command, "timeout": 600_000})
@@ -133,19 +156,28 @@ def _anthropic(reply: Shell | Tool | Say, model: str) -> list[Json]:
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text}
     stop = "tool_use" if isinstance(reply, Tool) else "end_turn"
-    usage = {"input_tokens": INPUT_TOKENS, "cache_read_input_tokens": CACHE_READ_TOKENS, "output_tokens": 1}
+    usage = {
+        "input_tokens": counts.input,
+        "cache_read_input_tokens": counts.cache_read,
+        "cache_creation_input_tokens": counts.cache_write,
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": counts.cache_write - counts.cache_write_1h,
+            "ephemeral_1h_input_tokens": counts.cache_write_1h,
+        },
+        "output_tokens": 1,
+    }
     message = {"id": f"msg_{key}", "type": "message", "role": "assistant", "model": model}
     return [
         {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT_TOKENS}},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": counts.output}},
         {"type": "message_stop"},
     ]
 
 
-def _openai(reply: Shell | Tool | Say) -> list[Json]:
+def _openai(reply: Shell | Tool | Say, counts: Counts) -> list[Json]:
     key = uuid.uuid4().hex
     if isinstance(reply, Shell):
         reply = Tool("exec_command", {"cmd": reply.command, "yield_time_ms": 30_000})
@@ -156,10 +188,13 @@ def _openai(reply: Shell | Tool | Say) -> list[Json]:
         content = [{"type": "output_text", "text": reply.text}]
         item = {"type": "message", "role": "assistant", "id": f"msg_{key}", "content": content}
     usage = {
-        "input_tokens": INPUT_TOKENS + CACHE_READ_TOKENS,
-        "input_tokens_details": {"cached_tokens": CACHE_READ_TOKENS},
-        "output_tokens": OUTPUT_TOKENS,
-        "total_tokens": INPUT_TOKENS + CACHE_READ_TOKENS + OUTPUT_TOKENS,
+        "input_tokens": counts.input + counts.cache_read + counts.cache_write,
+        "input_tokens_details": {
+            "cached_tokens": counts.cache_read,
+            "cache_write_tokens": counts.cache_write,
+        },
+        "output_tokens": counts.output,
+        "total_tokens": counts.tokens + counts.cache_read,
     }
     return [
         {"type": "response.created", "response": {"id": f"resp_{key}"}},

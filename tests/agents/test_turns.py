@@ -29,7 +29,8 @@ def test_an_agent_works_waits_for_free_takes_a_message_and_is_stopped(rig):
     assert not is_alive(process)
     assert rig.crew.tokens(AGENT) == 4 * 120
     assert "Once more." in rig.crew.screen(AGENT)
-    assert [path.name for path in (rig.run_folder / "agents" / AGENT).iterdir()] == ["screen.txt"]
+    left = {path.name for path in (rig.run_folder / "agents" / AGENT).iterdir()}
+    assert left == {"screen.txt", "transcripts.json"}
 
 
 def test_text_that_only_mentions_a_fault_is_no_fault(rig):

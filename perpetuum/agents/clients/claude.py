@@ -15,6 +15,7 @@ from perpetuum.agents.clients.protocol import Client, ClientMissing, Environment
 from perpetuum.agents.clients.transcripts import (
     TRANSCRIPT_LAG,
     UNKNOWN_SHAPE,
+    Charge,
     Json,
     Reader,
     Transcript,
@@ -22,6 +23,8 @@ from perpetuum.agents.clients.transcripts import (
 )
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
+from perpetuum.harness.runtime.counts import NO_MODEL, Counts
+from perpetuum.harness.runtime.quota import Quota
 from perpetuum.problem import Problem
 
 _HOOKS = ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure")
@@ -46,6 +49,7 @@ _CAUSES = {
 _RETRYING_401 = re.compile(r"^\S 401 .* · retrying in ", re.MULTILINE)
 _HOPELESS_ATTEMPTS = 4
 _WAIT_FOR_RESET_TIME = 10
+_WINDOW_MINUTES = {"five_hour": 300, "seven_day": 10080}
 
 
 class Claude(Program):
@@ -145,6 +149,8 @@ def _settings(launch: Launch) -> Json:
     return {
         "hooks": hooks,
         "disableAllHooks": False,
+        # Only its status line is told how much of the subscription is used.
+        "statusLine": {"type": "command", "command": HOOK_COMMAND},
         # The flag --add-dir would bring up a dialog; this setting does not.
         "permissions": {
             "allow": [*_ALLOWED, *edits],
@@ -163,17 +169,18 @@ class _Reader(Reader):
         self._sessions = sessions
         self._session = ""
         self._status_file: Path | None = None
-        self._subagents: Path | None = None
         self._idle_since = 0.0
         self._attempts = 0
         self._limit: Failure | None = None
 
     def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
+        if "hook_event_name" not in payload:
+            self.quota = _quota(payload["rate_limits"]) or self.quota
+            return
         if payload.get("agent_id"):
             return
         if path := payload.get("transcript_path"):
             self.follow(Path(path), own=True)
-            self._subagents = Path(path).with_suffix("") / "subagents"
         self._session = payload.get("session_id", "")
         words = str(payload.get("last_assistant_message") or "")
         match payload["hook_event_name"]:
@@ -217,16 +224,22 @@ class _Reader(Reader):
             return Failure(time.time(), Cause.LOGIN, "the server answers 401")
         return None
 
-    def usage(self, line: Json, transcript: Transcript) -> tuple[str, int] | None:
+    def usage(self, line: Json, transcript: Transcript) -> Charge | None:
         if line.get("type") != "assistant" or line.get("isApiErrorMessage"):
             return None
-        usage = line["message"]["usage"]
-        cache_writes = usage.get("cache_creation_input_tokens") or 0
-        return line["message"]["id"], usage["input_tokens"] + cache_writes + usage["output_tokens"]
+        message, usage = line["message"], line["message"]["usage"]
+        counts = Counts(
+            input=int(usage["input_tokens"]),
+            cache_read=int(usage.get("cache_read_input_tokens") or 0),
+            cache_write=int(usage.get("cache_creation_input_tokens") or 0),
+            output=int(usage["output_tokens"]),
+            cache_write_1h=int((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
+        )
+        return Charge(message["id"], str(message.get("model") or NO_MODEL), counts)
 
     def look_around(self) -> Iterator[Event]:
-        if self._subagents and self._subagents.is_dir():
-            for path in self._subagents.rglob("agent-*.jsonl"):
+        for session in [each.path for each in self.transcripts if each.own]:
+            for path in (session.with_suffix("") / "subagents").rglob("agent-*.jsonl"):
                 self.follow(path, own=False)
         settled = time.time() - TRANSCRIPT_LAG
         # A limit is held back, since only the transcript tells when it resets.
@@ -251,6 +264,14 @@ class _Reader(Reader):
             except (OSError, *UNKNOWN_SHAPE):
                 continue
         return None
+
+
+def _quota(limits: Json) -> tuple[Quota, ...]:
+    return tuple(
+        Quota(minutes, float(window["used_percentage"]), datetime.fromtimestamp(window["resets_at"], UTC))
+        for name, minutes in _WINDOW_MINUTES.items()
+        if (window := limits.get(name))
+    )
 
 
 def _blocks(line: Json, kind: str) -> list[Json]:

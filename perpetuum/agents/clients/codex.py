@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
 from zoneinfo import ZoneInfo
@@ -15,9 +16,11 @@ from perpetuum.agents.clients.codex_hooks import trusted_hooks
 from perpetuum.agents.clients.events import Ended, Event, Failure, Progress, Prompted, Stopping
 from perpetuum.agents.clients.program import HOOK_COMMAND, Program, is_repository, trust_scope, user_home
 from perpetuum.agents.clients.protocol import Client, Environment, Launch
-from perpetuum.agents.clients.transcripts import Json, Reader, Transcript, written_at
+from perpetuum.agents.clients.transcripts import Charge, Json, Reader, Transcript, written_at
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
+from perpetuum.harness.runtime.counts import Counts
+from perpetuum.harness.runtime.quota import Quota
 
 _HOOKS = ("UserPromptSubmit", "Stop", "SubagentStart")
 _UNATTENDED = {
@@ -180,6 +183,7 @@ class _Reader(Reader):
     def __init__(self, zone: ZoneInfo | None) -> None:
         super().__init__()
         self._zone = zone
+        self._limits: dict[str | None, list[Quota]] = {}
 
     def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
         own = not payload.get("agent_id")
@@ -192,9 +196,13 @@ class _Reader(Reader):
 
     def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]:
         payload, at = line["payload"], written_at(line)
-        kind = payload["type"]
-        if line["type"] == "response_item" and payload.get("role") not in {"user", "developer"}:
-            if kind.endswith("_call") and "call_id" in payload:
+        kind = payload.get("type")
+        if line["type"] == "turn_context":
+            transcript.model = str(payload["model"])
+        elif kind == "token_count":
+            self._note_limits(payload["rate_limits"])
+        elif line["type"] == "response_item" and payload.get("role") not in {"user", "developer"}:
+            if str(kind).endswith("_call") and "call_id" in payload:
                 transcript.tools.add(payload["call_id"])
             elif "call_id" in payload:
                 transcript.tools.discard(payload["call_id"])
@@ -206,12 +214,30 @@ class _Reader(Reader):
             if transcript.own:
                 yield from _turn_end(payload, at, self._zone)
 
-    def usage(self, line: Json, transcript: Transcript) -> tuple[str, int] | None:
+    def usage(self, line: Json, transcript: Transcript) -> Charge | None:
         if line.get("type") != "token_usage_record":
             return None
         usage = line["payload"]["usage"]
-        fresh = usage["input_tokens"] - usage["cached_input_tokens"]
-        return line["payload"]["response_id"], fresh + usage["output_tokens"]
+        read, written = int(usage["cached_input_tokens"]), int(usage.get("cache_write_input_tokens") or 0)
+        fresh = int(usage["input_tokens"]) - read - written
+        counts = Counts(fresh, read, written, int(usage["output_tokens"]))
+        return Charge(line["payload"]["response_id"], transcript.model, counts)
+
+    def _note_limits(self, limits: Json) -> None:
+        """A model may have limits of its own beside the plan's. Of two like windows, the fuller counts."""
+        windows = [
+            Quota(
+                int(w["window_minutes"]),
+                float(w["used_percent"]),
+                datetime.fromtimestamp(w["resets_at"], UTC),
+            )
+            for w in (limits.get("primary"), limits.get("secondary"))
+            if w and w.get("window_minutes") and w.get("resets_at")
+        ]
+        if windows:
+            self._limits[limits.get("limit_id")] = windows
+            known = sorted(chain(*self._limits.values()), key=lambda each: (each.minutes, each.used))
+            self.quota = tuple({each.minutes: each for each in known}.values())
 
 
 def _turn_end(payload: Json, at: float, zone: ZoneInfo | None) -> Iterator[Event]:

@@ -3,12 +3,15 @@
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from perpetuum.agents.clients.events import Ended, Event, Failure, Stopping
+from perpetuum.harness.runtime.counts import NO_MODEL, ByModel, Counts
+from perpetuum.harness.runtime.quota import Quota
 
 Json = dict[str, Any]
 
@@ -19,6 +22,15 @@ TRANSCRIPT_LAG = 1.5
 _LONGEST_LINE = 1024 * 1024
 
 
+@dataclass(frozen=True)
+class Charge:
+    """What one model reply used. A later charge with the same key replaces the earlier."""
+
+    key: str
+    model: str
+    counts: Counts
+
+
 class Transcript:
     """A JSON-lines file that grows. Each line is read once."""
 
@@ -26,6 +38,7 @@ class Transcript:
         self.path = path
         self.own = own  # false for one of the client's subagents
         self.tools: set[str] = set()  # calls that have not returned
+        self.model = NO_MODEL  # for a client that names it once in a turn
         self._offset = 0
 
     def lines(self) -> Iterator[bytes]:
@@ -47,8 +60,10 @@ class Reader(ABC):
     """Turns one session's hook payloads and transcript lines into events, and counts its tokens."""
 
     def __init__(self) -> None:
+        self.quota: tuple[Quota, ...] = ()  # as last reported
         self._transcripts: dict[Path, Transcript] = {}
-        self._spent: dict[str, int] = {}
+        self._charges: dict[str, Charge] = {}
+        self._counts: dict[str, Counts] = {}
         self._answered = False
         self._miscounted = False
         self._understood = False
@@ -61,8 +76,7 @@ class Reader(ABC):
     def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]: ...
 
     @abstractmethod
-    def usage(self, line: Json, transcript: Transcript) -> tuple[str, int] | None:
-        """A key and its tokens, without cache reads. A later count for the same key replaces the earlier."""
+    def usage(self, line: Json, transcript: Transcript) -> Charge | None: ...
 
     def look_around(self) -> Iterator[Event]:
         """Called once a second, for what no hook announces."""
@@ -102,13 +116,29 @@ class Reader(ABC):
         self._answered = True
 
     @property
+    def transcripts(self) -> Collection[Transcript]:
+        return self._transcripts.values()
+
+    @property
+    def counts(self) -> ByModel | None:
+        """None if the transcripts are in a format that we do not know."""
+        return None if self._miscounted or (self._answered and not self._counts) else dict(self._counts)
+
+    @property
     def tokens(self) -> int | None:
-        total = sum(self._spent.values())
-        return None if self._miscounted or (self._answered and not total) else total
+        return None if (counts := self.counts) is None else sum(each.tokens for each in counts.values())
 
     @property
     def in_tool(self) -> bool:
         return any(transcript.tools for transcript in self._transcripts.values())
+
+    def _count(self, charge: Charge) -> None:
+        if charge.counts == Counts():  # a message that the client wrote itself
+            return
+        if earlier := self._charges.get(charge.key):
+            self._counts[earlier.model] = self._counts[earlier.model].beyond(earlier.counts)
+        self._counts[charge.model] = self._counts.get(charge.model, Counts()) + charge.counts
+        self._charges[charge.key] = charge
 
     def _read_line(self, text: bytes, transcript: Transcript) -> list[Event]:
         try:
@@ -116,8 +146,8 @@ class Reader(ABC):
         except UNKNOWN_SHAPE:
             return []
         try:
-            if counted := self.usage(line, transcript):
-                self._spent[counted[0]] = int(counted[1])
+            if charge := self.usage(line, transcript):
+                self._count(charge)
         except UNKNOWN_SHAPE:
             self._miscounted = True
         try:
