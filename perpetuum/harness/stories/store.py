@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,11 +27,11 @@ _BATCH = 50
 
 
 def each_story(
-    project: Project, parse: Callable[[Path, str], Story] = parse_story
+    project: Project, parse: Callable[[Path, str], Story] = parse_story, names: Sequence[str] | None = None
 ) -> Iterator[Story | Unreadable]:
-    """Every file in turn, with only a few in memory."""
+    """Every file in turn, or those of these names, with only a few in memory."""
     folder, pending = project.stories_folder, journal.pending(project.folder)
-    names = _file_names(project)
+    names = story_files(project) if names is None else names
     # Read some, then parse them: changing between the two for every file costs a fifth more time.
     for start in range(0, len(names), _BATCH):
         texts = []
@@ -63,7 +63,7 @@ def backlog_problems(project: Project, board: Backlog) -> list[str]:
 
 
 def load_story(project: Project, id: str) -> Story:
-    names = _file_names(project)
+    names = story_files(project)
     wanted = f"{id.strip()}.md"
     name = wanted if wanted in names else next((n for n in names if n.lower() == wanted.lower()), None)
     if name is None:
@@ -121,7 +121,7 @@ def _save(project: Project, path: Path, text: str) -> Story:
     return story
 
 
-def _file_names(project: Project) -> list[str]:
+def story_files(project: Project) -> list[str]:
     """Every Markdown file but a README. Editors' swap files and backups are hidden or end otherwise."""
     folder = project.stories_folder
     names = {path.name for path in journal.pending(project.folder) if path.parent == folder}
@@ -144,7 +144,7 @@ def _record_ids(project: Project, ids: set[str]) -> None:
 
 def _taken_ids(project: Project) -> set[str]:
     """An unreadable file holds its id too."""
-    stems = (name[:-3] for name in _file_names(project))
+    stems = (name[:-3] for name in story_files(project))
     return _recorded_ids(project) | {stem for stem in stems if STORY_ID.fullmatch(stem.upper())}
 
 
