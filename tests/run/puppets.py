@@ -132,6 +132,12 @@ class PuppetCrew:
     def tokens(self, name):
         return 0
 
+    def counts(self, name):
+        return {}
+
+    def quota(self, name):
+        return ()
+
 
 def play(shop, **parts):
     """One run. Returns its record, and the Crew, which knows every launch and message."""
