@@ -1,23 +1,60 @@
-"""A cron line in English."""
+"""Cron lines in words."""
 
-from collections.abc import Sequence
-from itertools import groupby
+import re
+from collections.abc import Iterator, Sequence
 
 from cron_descriptor import Options, get_description
 
 from perpetuum.cron.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, Field, Values
 from perpetuum.cron.lines import Cron, Days
+from perpetuum.cron.windows import MINUTES_A_DAY, Window, find_window, ranges
+from perpetuum.phrases import phrase
+
+_MOST_SEARCHED = 6  # lines in a window that is not the whole schedule
+_EVENING, _MORNING = 17 * 60, 7 * 60
 
 
-def describe(crons: Sequence[Cron]) -> str:
+def describe(crons: Sequence[Cron], language: str = "en") -> str:
     """Made from the expanded fields, so that `*/45` is never called "every 45 minutes"."""
-    first, *others = dict.fromkeys(_describe(cron, days) for cron in crons for days in cron.days)
-    return "; and ".join([first, *(words[0].lower() + words[1:] for words in others)])
+    first, *others = dict.fromkeys(_parts(crons, language))
+    return phrase(language, "night.and").join([first, *(words[0].lower() + words[1:] for words in others)])
 
 
-def _describe(cron: Cron, days: Days) -> str:
+def _parts(crons: Sequence[Cron], language: str) -> Iterator[str]:
+    sizes = (len(crons), *range(min(len(crons) - 1, _MOST_SEARCHED), 0, -1))
+    while crons:
+        size, window = next(((n, found) for n in sizes if (found := find_window(crons[:n]))), (1, None))
+        if window:
+            yield _window(window, language)
+        else:
+            yield from (_describe(crons[0], days, language) for days in crons[0].days)
+        crons = crons[size:]
+        sizes = tuple(range(min(len(crons), _MOST_SEARCHED), 0, -1))
+
+
+def _window(window: Window, language: str) -> str:
+    end, daily = window.start + window.length, window.weekdays == WEEKDAY.every
+    hours, minutes = divmod(window.step, 60)
+    if window.step > 1:
+        key = "every_minutes" if minutes else "every_hour" if hours == 1 else "every_hours"
+    elif (window.start >= _EVENING and end >= MINUTES_A_DAY) or (daily and end <= _MORNING):
+        key = "every_night"
+    else:
+        key = "every_day" if daily else "from_to"
+    start, last = (f"{each // 60 % 24:02}:{each % 60:02}" for each in (window.start, end))
+    words = phrase(language, f"night.{key}", start=start, end=last, count=window.step if minutes else hours)
+    if daily:
+        return words
+    names, terms = phrase(language, "night.weekdays").split(), []
+    for term in ranges(window.weekdays).split(","):
+        first, *others = (names[int(day)] for day in term.split("-"))
+        terms.append(phrase(language, "night.days_through", first=first, last=others[0]) if others else first)
+    return phrase(language, "night.on_days", words=words, days=phrase(language, "night.list").join(terms))
+
+
+def _describe(cron: Cron, days: Days, language: str) -> str:
     options = Options()
-    options.locale_code = "en_US"
+    options.locale_code = "zh_CN" if language == "zh" else "en_US"
     options.use_24hour_time_format = True
     clock = [_spell(MINUTE, cron.minutes), _spell(HOUR, cron.hours)]
     calendar = [_spell(DAY, days.days), _spell(MONTH, days.months), _spell(WEEKDAY, days.weekdays)]
@@ -25,8 +62,9 @@ def _describe(cron: Cron, days: Days) -> str:
     # With both day fields given, the library would say "or", where these days must match both.
     words = words.replace(", or on ", ", only on ").replace(", or ", ", ")
     words = words.replace("At 0 minutes past the hour", "On the hour")
-    if calendar == ["*"] * 3 and words.startswith("At") and "past the hour" not in words:
-        return f"Every day at{words.removeprefix('At')}"
+    at = phrase(language, "night.at")
+    if calendar == ["*"] * 3 and re.match(rf"{at}\d\d:", words):
+        return phrase(language, "night.every_day_at") + words.removeprefix(at)
     return words
 
 
@@ -37,6 +75,4 @@ def _spell(field: Field, values: Values) -> str:
         even = len(field.every) % values[1] == 0
         if even and (field is MINUTE or len(values) > 3):
             return f"*/{values[1]}"
-    pairs = groupby(enumerate(values), lambda pair: pair[1] - pair[0])
-    runs = [[value for _, value in run] for _, run in pairs]
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs)
+    return ranges(values)

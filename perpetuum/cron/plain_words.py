@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 
-from perpetuum.cron.fields import LONGEST_LINE, WEEKDAY
+from perpetuum.cron.fields import LONGEST_LINE, WEEKDAY, Values
 from perpetuum.cron.lines import MOST_CRONS, parse_cron
+from perpetuum.cron.windows import MINUTES_A_DAY, Window
 from perpetuum.errors import Refused
 from perpetuum.formats.values import parse_clock
 
@@ -20,6 +21,10 @@ _MONTHLY = (
     r"(?:monthly |every month )?on (?:the |day )(\d\d?)(?:st|nd|rd|th)?(?: of (?:the|every|each) month)?"
 )
 _DAILY = r"(?:every|each) day|daily"
+_SPAN = rf"(?:from )?({_CLOCK})(?: to | until | till | through | ?[-–] ?)({_CLOCK})"
+_NIGHT = r"(?:every |each |at )?nights?|nightly|overnight"
+_NIGHTLY = "02:00"
+_DAYTIME = range(7, 17)  # hours
 
 
 def read_plain(text: str) -> list[str]:
@@ -36,6 +41,7 @@ def _is_cron(text: str) -> bool:
 
 def _phrase(text: str) -> list[str]:
     rest = " ".join(text.lower().split()).removeprefix("and ").removesuffix(".")
+    rest = re.sub(rf"\bbetween ({_CLOCK}) and ", r"from \1 to ", rest).replace("weeknight", "weekday night")
 
     def take(pattern: str) -> re.Match[str] | None:
         nonlocal rest
@@ -43,20 +49,65 @@ def _phrase(text: str) -> list[str]:
             rest = rest[: match.start()] + rest[match.end() :]
         return match
 
-    interval, times = take(_INTERVAL), take(_TIMES)
-    monthly, weekdays, daily = take(_MONTHLY), take(_WEEKDAYS), take(_DAILY)
-    if rest.strip(" ,") or bool(interval) == bool(times) or sum(map(bool, (monthly, weekdays, daily))) > 1:
+    interval, span, times = take(_INTERVAL), take(_SPAN), take(_TIMES)
+    monthly, weekdays, daily, night = take(_MONTHLY), take(_WEEKDAYS), take(_DAILY), take(_NIGHT)
+    unclear = (times and (interval or span)) or not (times or interval or span or night)
+    if rest.strip(" ,") or unclear or sum(map(bool, (monthly, weekdays, daily))) > 1:
         raise Refused(
             f"{text!r} is not a schedule that we can read. Write it as in 'every day at 2:30', "
-            "'weekdays at 9am and 2pm' or 'every 15 minutes', or as cron: '30 2 * * *'."
+            "'every night from 23:00 to 06:00', 'weekdays at 9am and 2pm' or 'every 15 minutes', "
+            "or as cron: '30 2 * * *'."
         )
-    days = f"{monthly[1] if monthly else '*'} * {_weekdays(weekdays[1]) if weekdays else '*'}"
-    clocks = [_interval(interval)] if interval else _times(times[1] if times else "")
-    return [parse_cron(f"{clock} {days}").text for clock in clocks]
+    date, days = monthly[1] if monthly else "*", _weekdays(weekdays[1]) if weekdays else "*"
+    if span:
+        step = _step(interval) if interval else 1
+        lines = _window(span[1], span[2], step, WEEKDAY.expand(days), date, night=bool(night))
+    elif interval and night:
+        raise Refused(f"Say when the night of {text!r} starts and ends, as in 'from 23:00 to 06:00'.")
+    elif interval:
+        lines = [f"{_interval(interval)} {date} * {days}"]
+    elif night and (weekdays or monthly):
+        words = re.findall(_CLOCK, times[1] if times else _NIGHTLY)
+        moments = (Window(_minute(word, night=True), 1, 1, WEEKDAY.expand(days)) for word in words)
+        lines = [line for moment in moments for line in _lines(moment, date)]
+    else:
+        lines = [f"{at} {date} * {days}" for at in _times(times[1] if times else _NIGHTLY, bool(night))]
+    return [parse_cron(line).text for line in lines]
+
+
+def _window(first: str, last: str, step: int, weekdays: Values, date: str, *, night: bool) -> list[str]:
+    start = _minute(first, night)
+    if not (length := (_minute(last) - start) % MINUTES_A_DAY):
+        raise Refused(
+            f"A window from {first} to {last} ends when it starts. For all day, write 'every minute'."
+        )
+    if not step:
+        raise Refused("The least step in a window is one minute.")
+    return _lines(Window(start, length, step, weekdays), date)
+
+
+def _lines(window: Window, date: str) -> list[str]:
+    if date != "*" and window.ticks[-1] >= MINUTES_A_DAY:
+        raise Refused(
+            "Cron cannot follow a day of the month past midnight. Write each date's part by itself."
+        )
+    return window.lines(date)
+
+
+def _minute(word: str, night: bool = False) -> int:
+    """Minutes after midnight. A night's small hours count on from the evening that names it."""
+    clock = parse_clock({"noon": "12:00", "midnight": "0:00", "24:00": "0:00"}.get(word, word))
+    if night and clock.hour in _DAYTIME:
+        raise Refused(f"{word!r} is not at night. Write the evening as in 23:00 or 11pm.")
+    return clock.hour * 60 + clock.minute + MINUTES_A_DAY * (night and clock.hour < _DAYTIME.start)
+
+
+def _step(match: re.Match[str]) -> int:
+    return int(match[1] or 1) * (1 if (match[2] or "h").startswith("m") else 60)
 
 
 def _interval(match: re.Match[str]) -> str:
-    minutes = int(match[1] or 1) * (1 if (match[2] or "h").startswith("m") else 60)
+    minutes = _step(match)
     if 0 < minutes < 60 and 60 % minutes == 0:
         return "* *" if minutes == 1 else f"*/{minutes} *"
     if minutes and minutes % 60 == 0 and 1440 % minutes == 0:
@@ -67,11 +118,11 @@ def _interval(match: re.Match[str]) -> str:
     )
 
 
-def _times(text: str) -> list[str]:
+def _times(text: str, night: bool) -> list[str]:
     hours: dict[int, set[int]] = defaultdict(set)
     for word in re.findall(_CLOCK, text):
-        clock = parse_clock({"noon": "12:00", "midnight": "0:00"}.get(word, word))
-        hours[clock.minute].add(clock.hour)
+        hour, minute = divmod(_minute(word, night) % MINUTES_A_DAY, 60)
+        hours[minute].add(hour)
     return [f"{minute} {','.join(map(str, sorted(hours[minute])))}" for minute in hours]
 
 
