@@ -3,18 +3,20 @@
 import heapq
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from itertools import groupby, islice
 from zoneinfo import ZoneInfo
 
 from perpetuum.cron.lines import MOST_CRONS, Cron, parse_cron
 from perpetuum.errors import Refused, Unreadable
+from perpetuum.formats.amounts import parse_dollars
 from perpetuum.formats.fields import read_fields
-from perpetuum.formats.values import parse_zone
+from perpetuum.formats.values import local_zone, parse_zone
 from perpetuum.formats.yaml_edit import edit_yaml
+from perpetuum.harness.allowance import Allowance, BudgetDay
 from perpetuum.harness.home import Project
 
 _CATCH_UP = timedelta(minutes=10)
@@ -33,6 +35,9 @@ _KEYS = (
     "idle_recheck",
     "max_runs_per_day",
     "max_tokens_per_day",
+    "max_cost_per_day",
+    "day_starts",
+    "stop_by",
 )
 
 
@@ -48,6 +53,9 @@ class Schedule:
     max_runs_per_day: int | None = None
     max_tokens_per_day: int | None = None
     warnings: tuple[str, ...] = ()
+    max_cost_per_day: float | None = None
+    day_starts: time | None = None  # None: as the home's day
+    stop_by: time | None = None
 
     @property
     def active(self) -> bool:
@@ -55,13 +63,23 @@ class Schedule:
 
     def next_runs(self, after: datetime, count: int) -> list[datetime]:
         """The coming ticks, paused or not. Two lines that name one minute make one tick."""
-        ticks = heapq.merge(*(cron.after(after, self.timezone) for cron in self.crons))
-        return [tick for tick, _ in islice(groupby(ticks), count)]
+        return list(islice(self.ticks_after(after), count))
 
-    def in_words(self) -> str:
+    def ticks_after(self, moment: datetime) -> Iterator[datetime]:
+        ticks = heapq.merge(*(cron.after(moment, self.timezone) for cron in self.crons))
+        return (tick for tick, _ in groupby(ticks))
+
+    def budget_day(self, allowance: Allowance) -> BudgetDay:
+        return BudgetDay(self.timezone, self.day_starts or allowance.day.starts)
+
+    def stop_after(self, start: datetime) -> datetime | None:
+        """When `stop_by` ends what began at that moment."""
+        return BudgetDay(self.timezone, self.stop_by).end(start) if self.stop_by else None
+
+    def in_words(self, language: str = "en") -> str:
         from perpetuum.cron.description import describe
 
-        return f"{describe(self.crons)} ({self.timezone.key})"
+        return f"{describe(self.crons, language)} ({self.timezone.key})"
 
 
 def parse_crons(lines: Sequence[str]) -> tuple[Cron, ...]:
@@ -74,6 +92,16 @@ def parse_crons(lines: Sequence[str]) -> tuple[Cron, ...]:
 
 def read_schedule(project: Project) -> Schedule:
     return _parse(project, _text(project))
+
+
+def schedule_zone(project: Project) -> ZoneInfo:
+    """The project's time zone, as far as it can be told even from broken files."""
+    with suppress(Refused, OSError):
+        line = re.search(r"(?mi)^timezone *:[ \"']*([\w/+-]+)", _text(project))
+        return parse_zone(line[1] if line else "")
+    with suppress(Refused, OSError):
+        return project.home.settings().timezone
+    return local_zone()
 
 
 def edit_schedule(project: Project, *, crons: Sequence[str] | None = None, **changes: object) -> Schedule:
@@ -115,6 +143,9 @@ catch_up: 10m  # how late a missed tick may still start a run
 idle_recheck: 6h  # how long to wait after a run found nothing to do, unless something changes
 # max_runs_per_day: 12
 # max_tokens_per_day: 5000000
+# max_cost_per_day: 20  # US dollars at API list prices
+# day_starts: "12:00"  # so that one night is one budget day
+# stop_by: "07:30"  # closes a run that is still going
 """
 
 
@@ -145,4 +176,7 @@ def _parse(project: Project, text: str) -> Schedule:
         max_runs_per_day=fields.number("max_runs_per_day"),
         max_tokens_per_day=fields.number("max_tokens_per_day"),
         warnings=fields.warnings,
+        max_cost_per_day=fields.parsed("max_cost_per_day", parse_dollars, None),
+        day_starts=fields.clock("day_starts"),
+        stop_by=fields.clock("stop_by"),
     )

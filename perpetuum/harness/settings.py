@@ -5,9 +5,11 @@ from datetime import time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
-from perpetuum.formats.fields import read_fields
+from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.values import local_zone
+from perpetuum.harness.allowance import ALLOWANCE_KEYS, allowance_in
 
 # `projects` and `report.force` are the earlier perpetuum's, as are further keys under `service`.
 _KEYS = ("version", "timezone", "report", "service", "notify", "projects", "created_at", "updated_at")
@@ -25,7 +27,7 @@ class Settings:
 
 
 def read_settings(path: Path) -> Settings:
-    fields = read_fields(path, read_text(path) if path.exists() else "", _KEYS)
+    fields = read_fields(path, read_text(path) if path.exists() else "", (*_KEYS, *ALLOWANCE_KEYS))
     report = fields.section("report", ("enabled", "time", "force"))
     service = fields.section("service", ("host", "port"))
     service_warnings = service.typos if "projects" in fields.given else service.warnings
@@ -36,8 +38,16 @@ def read_settings(path: Path) -> Settings:
         host=service.text("host", "127.0.0.1"),
         port=service.number("port", 8765, least=1, most=65535),
         notify=fields.texts("notify"),
-        warnings=fields.warnings + report.warnings + service_warnings,
+        warnings=fields.warnings + report.warnings + service_warnings + _allowance_warnings(fields),
     )
+
+
+def _allowance_warnings(fields: Fields) -> tuple[str, ...]:
+    """A limit that cannot be read stops runs, but not the board and the notification that tell of it."""
+    try:
+        return allowance_in(fields).warnings
+    except Unreadable as error:
+        return (str(error),)
 
 
 def new_settings_text() -> str:
@@ -51,4 +61,10 @@ service:  # the board
   host: 127.0.0.1
   port: 8765
 notify: []  # Apprise URLs for reports, questions and escalations
+# Over all projects:
+# max_concurrent_runs: 1
+# leave_quota: 30%  # of each window of a subscription
+# max_tokens_per_day: 10000000
+# max_cost_per_day: 50  # US dollars at API list prices
+# day_starts: "12:00"  # so that one night is one budget day
 """

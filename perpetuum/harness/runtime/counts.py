@@ -1,6 +1,6 @@
 """Tokens by kind, as a model's price list tells them apart."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 NO_MODEL = "unknown"  # stands for a model whose name no transcript gave
@@ -31,3 +31,16 @@ class Counts:
 
 
 ByModel = Mapping[str, Counts]
+
+
+def summed(pairs: Iterable[tuple[str, Counts]]) -> ByModel:
+    sums: dict[str, Counts] = {}
+    for model, counts in pairs:
+        sums[model] = sums.get(model, Counts()) + counts
+    return sums
+
+
+def beyond(spent: ByModel, charged: ByModel) -> ByModel:
+    """What has been spent and is not charged yet."""
+    new = {model: counts.beyond(charged.get(model, Counts())) for model, counts in spent.items()}
+    return {model: counts for model, counts in new.items() if counts != Counts()}

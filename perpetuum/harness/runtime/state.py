@@ -38,6 +38,7 @@ class RuntimeState:
     probe_failures: int = 0
     idle_since: datetime | None = None
     idle_fingerprint: str | None = None
+    told: tuple[str, ...] = ()  # what the last skipped tick had for the log
 
 
 class StateChanges(TypedDict, total=False):
@@ -57,6 +58,7 @@ class StateChanges(TypedDict, total=False):
     probe_failures: int
     idle_since: datetime | None
     idle_fingerprint: str | None
+    told: tuple[str, ...]
 
 
 def read_state(project: Project) -> RuntimeState:

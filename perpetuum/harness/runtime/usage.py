@@ -29,7 +29,7 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Day:
-    """One day in the project's time zone."""
+    """One budget day of the project."""
 
     runs: int = 0
     tokens: Tokens = Tokens()
@@ -49,7 +49,7 @@ _NOTHING = Tokens()
 
 
 def read_usage(project: Project) -> Usage:
-    return _load(project.runtime / "usage.json", Usage) or Usage()
+    return load_record(project.runtime / "usage.json", Usage) or Usage()
 
 
 def spend(
@@ -66,13 +66,13 @@ def spend(
         after = replace(before, runs=before.runs + runs, tokens=before.tokens + tokens)
         after = replace(after, stories=added(before.stories))
         days = dict(sorted((usage.days | {day: after}).items())[-KEPT_DAYS:])
-        _save(project.runtime / "usage.json", Usage(days, added(usage.stories)))
+        save_record(project.runtime / "usage.json", Usage(days, added(usage.stories)))
     return after
 
 
 def read_limits(home: Home, now: datetime) -> dict[str, datetime]:
     """The clients that no project may launch, each with the time when its usage limit resets."""
-    limits = _load(home.path / "limits.json", dict[str, datetime]) or {}
+    limits = load_record(home.path / "limits.json", dict[str, datetime]) or {}
     return {client: until for client, until in limits.items() if until > now}
 
 
@@ -81,16 +81,16 @@ def hold_client(home: Home, client: str, resets_at: datetime | None, now: dateti
     until = resets_at if resets_at and resets_at > now else now + timedelta(hours=1)
     with locked(home.path / "limits.lock"):
         limits = read_limits(home, now)
-        _save(home.path / "limits.json", limits | {client: max(until, limits.get(client, until))})
+        save_record(home.path / "limits.json", limits | {client: max(until, limits.get(client, until))})
     return until
 
 
-def _load(path: Path, kind: type[T]) -> T | None:
+def load_record(path: Path, kind: type[T]) -> T | None:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
 
 
-def _save(path: Path, value: object) -> None:
+def save_record(path: Path, value: object) -> None:
     write_atomic(path, msgspec.json.encode(value).decode() + "\n")

@@ -6,11 +6,13 @@ from datetime import date, datetime
 
 from perpetuum.agents.crew import Crew
 from perpetuum.errors import Unreadable
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.usage import Day, Tokens, read_usage, spend
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.run import gate
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.log import say
+from perpetuum.run.rules.events import Halted
 from perpetuum.run.rules.state import Agent
 
 
@@ -44,6 +46,10 @@ class Meter:
         if self._excused == (self._today(), self._schedule.max_tokens_per_day):
             return None
         return gate.tokens_spent(self._schedule, days[-1])
+
+    def closing(self, agents: Iterable[Agent]) -> Halted | None:
+        """Count, and say why the run must close, if it must."""
+        return Halted(Outcome.OVER_BUDGET, spent) if (spent := self.count(agents)) else None
 
     def _count(self, agent: Agent) -> Day | None:
         before, now = self._counted.get(agent.name, Tokens()), self._crew.tokens(agent.name)

@@ -1,0 +1,100 @@
+"""The part of activation.yaml that limits all projects together, and the prices that it adds."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from pathlib import Path
+
+from perpetuum.errors import Unreadable
+from perpetuum.files import read_text
+from perpetuum.formats.amounts import parse_dollars, parse_percent
+from perpetuum.formats.fields import Fields, read_fields
+from perpetuum.formats.values import local_zone
+
+_LIMITS = ("max_tokens_per_day", "max_cost_per_day", "max_concurrent_runs", "leave_quota", "day_starts")
+ALLOWANCE_KEYS = (*_LIMITS, "prices")
+_KINDS = ("input", "cache_read", "cache_write", "output", "cache_write_1h")
+_NAMES_A_LIMIT = re.compile(r"\b(max|leave)[ _-]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class BudgetDay:
+    """How time is cut into the days that budgets count. Each is named for the date on which it starts."""
+
+    zone: tzinfo = UTC
+    starts: time = time()
+
+    def of(self, moment: datetime) -> date:
+        day = moment.astimezone(self.zone).date()
+        return day if moment.timestamp() >= self.start(day).timestamp() else day - timedelta(days=1)
+
+    def start(self, day: date) -> datetime:
+        return datetime.combine(day, self.starts, self.zone).astimezone(UTC)
+
+    def end(self, moment: datetime) -> datetime:
+        return self.start(self.of(moment) + timedelta(days=1))
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens of each kind."""
+
+    input: float | None = None
+    cache_read: float | None = None
+    cache_write: float | None = None
+    output: float | None = None
+    cache_write_1h: float | None = None  # None: as `cache_write`
+
+
+@dataclass(frozen=True)
+class Allowance:
+    day: BudgetDay = BudgetDay()
+    max_tokens_per_day: int | None = None
+    max_cost_per_day: float | None = None
+    max_concurrent_runs: int | None = None
+    leave_quota: float | None = None  # per cent
+    prices: Mapping[str, Price] = field(default_factory=dict)  # by model, in lower case
+    warnings: tuple[str, ...] = ()
+
+
+def read_allowance(path: Path) -> Allowance:
+    """A fault elsewhere in the file stops no run, unless it may hide a limit."""
+    text = ""
+    try:
+        text = read_text(path) if path.exists() else ""
+        return allowance_in(read_fields(path, text, ("timezone", *ALLOWANCE_KEYS)))
+    except Unreadable:
+        if _NAMES_A_LIMIT.search(re.sub("#.*", "", text)):
+            raise
+        return Allowance()
+
+
+def allowance_in(fields: Fields) -> Allowance:
+    prices, warnings = _prices(fields)
+    return Allowance(
+        day=BudgetDay(fields.zone("timezone") or local_zone(), fields.clock("day_starts", time())),
+        max_tokens_per_day=fields.number("max_tokens_per_day"),
+        max_cost_per_day=fields.parsed("max_cost_per_day", parse_dollars, None),
+        max_concurrent_runs=fields.number("max_concurrent_runs"),
+        leave_quota=fields.parsed("leave_quota", parse_percent, None),
+        prices=prices,
+        warnings=warnings,
+    )
+
+
+def _prices(fields: Fields) -> tuple[dict[str, Price], tuple[str, ...]]:
+    """A price that cannot be read is only unknown, and a warning."""
+    try:
+        table = fields.section("prices", ("each model",)).unknown
+    except Unreadable as error:
+        return {}, (str(error),)
+    prices, warnings = {}, list[str]()
+    for model, value in table.items():
+        try:
+            entry = Fields(fields.path, {model: value}, (model,), "prices.").section(model, _KINDS)
+            prices[model.lower()] = Price(*(entry.parsed(kind, parse_dollars, None) for kind in _KINDS))
+            warnings += entry.warnings
+        except Unreadable as error:
+            warnings.append(str(error))
+    return prices, tuple(warnings)

@@ -1,0 +1,125 @@
+"""The backlog at a cost that does not grow with history.
+
+runtime/finished.json notes which files held a finished Story. It is never the truth: a note counts only
+while its file's inode, size and times are unchanged, and the index can be deleted at any moment.
+"""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import write_atomic
+from perpetuum.harness import journal
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.usage import load_record
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.file import parse_story, story_warnings, without_body
+from perpetuum.harness.stories.store import each_story, story_files
+from perpetuum.harness.stories.story import Status, Story
+
+_WORTH_SAVING = 20  # new notes; fewer files are quickly read
+_SECOND = 10**9
+_Stamp = tuple[int, int, int, int]
+
+
+class _Note(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    stamp: _Stamp
+    status: Status
+    priority: str
+    revision: str
+    repeat_of: str | None
+    closed: float
+
+
+@dataclass(frozen=True)
+class CurrentBacklog(Backlog):
+    """`stories` lacks the finished ones that nothing follows from. `get` still finds them."""
+
+    project: Project | None = None
+    notes: Mapping[str, _Note] = field(default_factory=dict)  # of those left out, by file name
+
+    def get(self, id: str) -> Story | None:
+        if f"{id}.md" not in self.notes and (story := super().get(id)):
+            return story
+        name = f"{id}.md" if f"{id}.md" in self.notes else self._names.get(f"{id}.md".lower())
+        found = next(each_story(self.project, names=[name])) if name and self.project else None
+        return found if isinstance(found, Story) else None
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {name.lower(): name for name in self.notes}
+
+    @property
+    def has_done(self) -> bool:
+        return Status.DONE in {each.status for group in (self.stories, self.notes.values()) for each in group}
+
+    def revisions(self) -> list[str]:
+        """Of every Story, in the order of the whole backlog."""
+        rank = {status: rank for rank, status in enumerate(Status)}
+        rows = [(rank[s.status], str(s.priority), s.id, s.revision) for s in self.stories]
+        rows += [(rank[n.status], n.priority, name[:-3], n.revision) for name, n in self.notes.items()]
+        return [row[-1] for row in sorted(rows)]
+
+
+def load_current(project: Project, *, bodies: bool = True) -> CurrentBacklog:
+    """Open Stories, those that repeat with the newest copy of each, and any with a warning."""
+    started, stamps = time.time_ns(), _stamps(project)
+    notes = {name: note for name, note in _read(project).items() if stamps.get(name) == note.stamp}
+    known, files = len(notes), list[Story | Unreadable]()
+    for found in each_story(project, parse_story, [name for name in stamps if name not in notes]):
+        stamp = stamps[Path(found.path).name]
+        if isinstance(found, Story) and _is_history(found) and stamp and _has_settled(stamp, started):
+            closed = (found.done_at or found.updated_at).timestamp()
+            note = _Note(stamp, found.status, found.priority, found.revision, found.repeat_of, closed)
+            notes[found.path.name] = note
+        else:
+            files.append(found if bodies or isinstance(found, Unreadable) else without_body(found))
+    if len(notes) - known >= _WORTH_SAVING:
+        with suppress(OSError):
+            write_atomic(_file(project), msgspec.json.encode(notes).decode())
+    copies = sorted((note.closed, name, note.repeat_of) for name, note in notes.items() if note.repeat_of)
+    newest = list({original: name for _, name, original in copies}.values())
+    backlog = Backlog.of([*files, *each_story(project, names=newest)])
+    for name in newest:
+        del notes[name]
+    return CurrentBacklog(backlog.stories, backlog.broken, project, notes)
+
+
+def _is_history(story: Story) -> bool:
+    return not (story.status.is_open or story.repeat or story_warnings(story))
+
+
+def _has_settled(stamp: _Stamp, now: int) -> bool:
+    """A second edit within one tick of the file system's clock would leave the stamp as it is."""
+    changed = stamp[-1]
+    return now - changed > (_SECOND // 10 if changed % _SECOND else 2 * _SECOND)
+
+
+def _stamps(project: Project) -> dict[str, _Stamp | None]:
+    """Taken before any file is read, so that an edit meanwhile spoils the note."""
+    stamps: dict[str, _Stamp | None] = dict.fromkeys(story_files(project))
+    unwritten, folder = {path.name for path in journal.pending(project.folder)}, str(project.stories_folder)
+    for name in stamps.keys() - unwritten:
+        try:
+            status = os.stat(f"{folder}/{name}")  # noqa: PTH116 (a Path for each name is slow)
+        except OSError:
+            continue
+        stamps[name] = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return stamps
+
+
+def _read(project: Project) -> dict[str, _Note]:
+    with suppress(OSError, Refused):
+        return load_record(_file(project), dict[str, _Note]) or {}
+    return {}
+
+
+def _file(project: Project) -> Path:
+    return project.runtime / "finished.json"

@@ -1,0 +1,165 @@
+"""`max_concurrent_runs`: a slot for each live run, and the line of projects that wait for one.
+
+Nothing stays resident to wait. The line is a file, a slot is a lock that ends with its process, and
+whoever finds a slot free starts the activation of the project whose turn it is.
+"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from perpetuum.errors import PerpetuumError
+from perpetuum.files import locked
+from perpetuum.harness.allowance import read_allowance
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.usage import load_record, save_record
+
+_PATIENCE = timedelta(seconds=20)  # for a project to take its turn, before the next may
+_CALL_AGAIN_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Waiter:
+    project: str
+    tick: datetime | None = None  # None: the run was requested
+    attended: bool = False  # `project run --foreground` waits for it, and needs no call
+    called_at: datetime | None = None
+
+    def is_late(self, now: datetime) -> bool:
+        return self.called_at is not None and not self.called_at <= now < self.called_at + _PATIENCE
+
+
+def read_line(home: Home) -> list[Waiter]:
+    """The next comes first."""
+    return load_record(home.path / "line.json", list[Waiter]) or []
+
+
+def waiter_of(project: Project) -> Waiter | None:
+    return next((waiter for waiter in read_line(project.home) if waiter.project == project.id), None)
+
+
+@contextmanager
+def slot(project: Project, waiter: Waiter) -> Iterator[bool]:
+    """Hold a slot if it is this project's turn. Otherwise it keeps its place in the line, or joins it."""
+    with ExitStack() as held:
+        with _changing_line(project.home) as line:
+            place = next((n for n, each in enumerate(line) if each.project == project.id), len(line))
+            if taken := _has_turn(project, line):
+                held.enter_context(locked(project.home.path / "slots" / f"{project.id}.lock"))
+                del line[place : place + 1]
+            else:
+                attended = waiter.attended or any(each.attended for each in line[place : place + 1])
+                line[place : place + 1] = [replace(waiter, attended=attended)]
+        yield taken
+
+
+def has_turn(project: Project) -> bool:
+    with _changing_line(project.home) as line:
+        return _has_turn(project, line)
+
+
+def leave_line(home: Home, leaves: Callable[[Waiter], bool]) -> bool:
+    """True if anyone left."""
+    if not any(map(leaves, read_line(home))):
+        return False
+    with _changing_line(home) as line:
+        line[:] = [waiter for waiter in line if not leaves(waiter)]
+    return True
+
+
+def withdraw(project: Project) -> bool:
+    return leave_line(project.home, lambda waiter: waiter.project == project.id)
+
+
+def call_next(home: Home, caller: Project | None = None) -> None:
+    """Start those whose turn has come, and see that they take it. A fault here is for the next call.
+
+    It returns at once when the caller is called itself, since no manager starts a job that is running.
+    """
+    tried: set[str] = set()
+    with suppress(PerpetuumError, OSError):
+        while read_line(home) and (waiter := _call(home, tried)):
+            tried.add(waiter.project)
+            again = 0.0
+            while waiter in read_line(home) and not waiter.is_late(datetime.now(UTC)):
+                if not waiter.attended and time.monotonic() > again:
+                    again = time.monotonic() + _CALL_AGAIN_SECONDS
+                    project = Project(home, waiter.project)
+                    if project != caller and not start_activation(project, or_detached=False):
+                        return
+                if caller and is_called(caller):
+                    return
+                time.sleep(0.1)
+
+
+def is_called(project: Project) -> bool:
+    waiter = waiter_of(project)
+    return bool(waiter and waiter.called_at and not waiter.is_late(datetime.now(UTC)))
+
+
+def start_activation(project: Project, *, or_detached: bool = True) -> bool:
+    """Through the project's unit. Without `or_detached`, only a home with no units gets a plain process."""
+    import subprocess
+
+    from perpetuum.timers import current_manager
+
+    manager = current_manager(project.home)
+    if manager and manager.start_now(project.id):
+        return True
+    if manager and manager.installed() and not or_detached:
+        return False  # A child of this job would be ended with it.
+    command = [sys.executable, "-P", "-m", "perpetuum", "--home", str(project.home.path)]
+    nowhere = subprocess.DEVNULL
+    subprocess.Popen(
+        [*command, "activate", project.id],
+        stdin=nowhere,
+        stdout=nowhere,
+        stderr=nowhere,
+        cwd="/",
+        start_new_session=True,
+    )
+    return True
+
+
+def _call(home: Home, tried: set[str]) -> Waiter | None:
+    """Mark the next that is to be started. One that missed its call comes after all others."""
+    now, ids = datetime.now(UTC), home.project_ids()
+    with _changing_line(home) as line:
+        line[:] = [each for each in line if each.project in ids and not (each.attended and each.is_late(now))]
+        for waiter in sorted(line, key=lambda each: each.is_late(now))[: _free_slots(home)]:
+            if waiter.project not in tried and (not waiter.called_at or waiter.is_late(now)):
+                line[line.index(waiter)] = called = replace(waiter, called_at=now)
+                return called
+    return None
+
+
+def _has_turn(project: Project, line: list[Waiter]) -> bool:
+    now = datetime.now(UTC)
+    ids = [each.project for each in line if each.project == project.id or not each.is_late(now)]
+    free = _free_slots(project.home)
+    return free is None or [*ids, project.id].index(project.id) < free
+
+
+def _free_slots(home: Home) -> int | None:
+    """None: there is no cap."""
+    if (free := read_allowance(home.settings_path).max_concurrent_runs) is None:
+        return None
+    for path in (home.path / "slots").glob("*.lock"):
+        try:
+            with locked(path, wait=False):
+                continue
+        except BlockingIOError:
+            free -= 1
+    return max(free, 0)
+
+
+@contextmanager
+def _changing_line(home: Home) -> Iterator[list[Waiter]]:
+    with locked(home.path / "line.lock"):
+        line = list(before := read_line(home))
+        yield line
+        if line != before:
+            save_record(home.path / "line.json", line)

@@ -1,0 +1,146 @@
+"""The daily budgets of a project and of its home, and the account that they are held against."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from perpetuum.errors import Unreadable
+from perpetuum.formats.amounts import describe_dollars
+from perpetuum.harness.allowance import Allowance, read_allowance
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.charges import Charge, add_charges, read_charges
+from perpetuum.harness.runtime.counts import ByModel, Counts
+from perpetuum.harness.runtime.records import AgentRecord, describe_tokens
+from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
+from perpetuum.harness.schedule import Schedule, read_schedule, schedule_zone
+from perpetuum.phrases import phrase
+
+if TYPE_CHECKING:
+    from perpetuum.run.spending.prices import Cost, PriceList
+
+RUNS, TOKENS, COST = "max_runs_per_day", "max_tokens_per_day", "max_cost_per_day"
+
+
+@dataclass(frozen=True)
+class SpentBudget:
+    """A budget that allows nothing more."""
+
+    key: str
+    most: float
+    spent: str  # in words
+    shared: bool  # the home's, over all projects
+    file: Path
+    until: datetime | None  # None: it is 0, so no new day helps
+    unpriced: tuple[str, ...] = ()  # not used up, but it cannot be kept without these models' prices
+
+    @property
+    def reason(self) -> str:
+        key = f"{self.key} over all projects" if self.shared else self.key
+        if self.unpriced:
+            return (
+                f"{key} cannot be kept: {', '.join(self.unpriced)} has no price in activation.yaml's `prices`"
+            )
+        most = describe_dollars(self.most) if self.key == COST else describe_tokens(int(self.most))
+        return f"today's budget is spent: {self.spent}, and {key} is {most}"
+
+    def remark(self, language: str) -> str:
+        if self.unpriced:
+            return phrase(language, "night.unpriced", models=", ".join(self.unpriced))
+        words = phrase(language, f"night.{self.key}" if self.until else "night.zero", setting=self.key)
+        return phrase(language, "night.shared", words=words) if self.shared else words
+
+
+@dataclass(frozen=True)
+class Budgets:
+    """One project's, under the settings of one moment."""
+
+    project: Project
+    schedule: Schedule
+    allowance: Allowance
+
+    @classmethod
+    def of(cls, project: Project, schedule: Schedule) -> "Budgets":
+        return cls(project, schedule, read_allowance(project.home.settings_path))
+
+    @classmethod
+    def leniently(cls, project: Project) -> "Budgets":
+        """For keeping the account, which a broken file must not stop."""
+        schedule, allowance = Schedule(schedule_zone(project), ()), Allowance()
+        with suppress(Unreadable):
+            schedule = read_schedule(project)
+        with suppress(Unreadable):
+            allowance = read_allowance(project.home.settings_path)
+        return cls(project, schedule, allowance)
+
+    @cached_property
+    def prices(self) -> "PriceList":
+        from perpetuum.run.spending.prices import PriceList  # Only a cost needs it.
+
+        return PriceList(self.project.home, self.allowance.prices)
+
+    def today(self, now: datetime) -> date:
+        return self.schedule.budget_day(self.allowance).of(now)
+
+    def charge(self, run: str, agent: AgentRecord, new: ByModel, now: datetime) -> int:
+        """Add what an agent has spent to the account, and return its tokens."""
+        home_day, day = self.allowance.day.of(now), self.today(now)
+        blank = Charge(run, agent.name, agent.role, agent.story, "", home_day, Counts())
+        tokens = sum(counts.tokens for counts in new.values())
+        with self.project.changing():
+            add_charges(self.project, day, (replace(blank, model=m, counts=new[m]) for m in new))
+            spend(self.project, day, tokens=Tokens(tokens), story=agent.story)
+        return tokens
+
+    def spent(self, now: datetime) -> Iterator[SpentBudget]:
+        project, schedule, allowance = self.project, self.schedule, self.allowance
+        day = self.today(now)
+        own = SpentBudget("", 0, "", False, project.schedule_path, schedule.budget_day(allowance).end(now))
+        if (most := schedule.max_runs_per_day) is not None:
+            runs = read_usage(project).on(day).runs
+            yield from _reached(own, RUNS, most, runs, f"{runs} runs")
+        if (most := schedule.max_tokens_per_day) is not None:
+            yield from _tokens(own, most, read_usage(project).on(day).tokens.count)
+        if (dollars := schedule.max_cost_per_day) is not None:
+            yield from _cost(own, dollars, self.prices.cost(read_charges(project, day)))
+        if allowance.max_tokens_per_day is None and allowance.max_cost_per_day is None:
+            return
+        shared = SpentBudget("", 0, "", True, project.home.settings_path, allowance.day.end(now))
+        tokens, charges = spent_by_all(project.home, allowance.day.of(now))
+        if (most := allowance.max_tokens_per_day) is not None:
+            yield from _tokens(shared, most, tokens)
+        if (dollars := allowance.max_cost_per_day) is not None:
+            yield from _cost(shared, dollars, self.prices.cost(charges))
+
+
+def spent_by_all(home: Home, day: date) -> tuple[int, list[Charge]]:
+    """The tokens and charges of one of the home's budget days. Removing a project gives nothing back."""
+    unsplit, found = 0, list[Charge]()
+    for id in (*home.project_ids(), *home.project_ids(removed=True)):
+        project = Project(home, id)
+        near = {offset: read_charges(project, day + timedelta(days=offset)) for offset in range(-2, 3)}
+        found += (charge for charges in near.values() for charge in charges if charge.home_day == day)
+        unsplit += max(read_usage(project).on(day).tokens.count - tokens_of(near[0]), 0)
+    return unsplit + tokens_of(found), found
+
+
+def tokens_of(charges: list[Charge]) -> int:
+    return sum(charge.counts.tokens for charge in charges)
+
+
+def _tokens(blank: SpentBudget, most: int, count: int) -> list[SpentBudget]:
+    return _reached(blank, TOKENS, most, count, f"{describe_tokens(count)} tokens")
+
+
+def _cost(blank: SpentBudget, most: float, cost: "Cost") -> list[SpentBudget]:
+    if cost.unpriced and cost.known < most:
+        return [replace(blank, key=COST, most=most, unpriced=cost.unpriced)]
+    return _reached(blank, COST, most, cost.known, describe_dollars(cost.known))
+
+
+def _reached(blank: SpentBudget, key: str, most: float, spent: float, words: str) -> list[SpentBudget]:
+    found = replace(blank, key=key, most=most, spent=words, until=blank.until if most else None)
+    return [found] if spent >= most else []
