@@ -46,8 +46,10 @@ PHRASES = {
     "label.decision": ("Decision needed", "需要你决定"),
     "label.absorbed": ("What the team did", "团队的处理"),
     "label.recovered": ("Recovered by itself", "已自行恢复"),
+    "label.withdrawn": ("Withdrawn", "已撤回"),
     "question.notice": ("{project} asks: {title}", "{project} 有问题要问：{title}"),
     "escalation.notice": ("{project} needs help: {title}", "{project} 需要处理：{title}"),
     "replied": ("{id} ({title}) The human replied:\n{reply}", "{id}（{title}）人类的回复：\n{reply}"),
+    "withdrawn": ("{id} ({title}) was withdrawn: {note}", "{id}（{title}）已撤回：{note}"),
     "closed": ("{id} ({title}) is closed.", "{id}（{title}）已关闭。"),
 }

@@ -156,3 +156,14 @@ def test_a_copy_that_cannot_be_read_still_counts_as_open(project, weekly):
 def test_an_original_that_is_open_cancelled_or_without_repeat_gets_no_copy(project, weekly, change):
     change_story(project, weekly.id, lambda story: replace(story, **change))
     assert refresh(project, january(30, 0)) == []
+
+
+@pytest.mark.parametrize("on", ["human", "control"])
+def test_a_withdrawn_item_frees_its_story_and_leaves_nothing_to_absorb(project, on):
+    story, item = waiting_story(project, on)
+    assert desk.withdraw(project, item.id, "The branch has merged.").state == "withdrawn"
+    story = load_story(project, story.id)
+    assert story.status == "ready" and "The branch has merged." in section_text(story, Section.DECISIONS)
+    assert desk.open_items(project) == desk.unabsorbed(project) == []
+    before = snapshot(project.folder)
+    assert desk.withdraw(project, item.id, "Again.") is None and snapshot(project.folder) == before

@@ -78,9 +78,23 @@ def recover(project: Project, key: str, text: str) -> Item | None:
         return None
     with editing(project, ItemKind.ESCALATION) as sheet:
         if entry := _open_fault(sheet, key):
-            entry.add(labelled("recovered", text, sheet.language))
-            entry.facts["absorbed"] = digest("")
+            _close_unasked(entry, ItemState.RECOVERED, text, sheet)
     return entry.item() if entry else None
+
+
+def withdraw(project: Project, id: str, text: str) -> Item | None:
+    """Close an open question or escalation without the human. Its Story follows, as on an answer.
+
+    Nothing is written when the item is closed or gone, so that a reply which came first stands.
+    """
+    _check("The note", text)
+    with project.changing():
+        if not (item := next((item for item in open_items(project) if item.id == id), None)):
+            return None
+        with editing(project, item.kind) as sheet:
+            entry = _entry(sheet, id)
+            _close_unasked(entry, ItemState.WITHDRAWN, text, sheet)
+    return entry.item()
 
 
 def reply(project: Project, kind: ItemKind, id: str, text: str) -> Item:
@@ -168,6 +182,11 @@ def _open(project: Project, sheet: Sheet, ask: Ask, story: str | None) -> Entry:
     entry.facts |= {"story": story} if story else {}
     entry.lines = [*ask_lines(ask, sheet.language), sheet.layout.reply_label]
     return entry
+
+
+def _close_unasked(entry: Entry, state: ItemState, note: str, sheet: Sheet) -> None:
+    entry.add(labelled(state, note, sheet.language))
+    entry.facts["absorbed"] = digest("")
 
 
 def _open_fault(sheet: Sheet, key: str) -> Entry | None:

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 
 from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
-from perpetuum.harness.desk.items import LABELS, LAYOUTS, Ask, Item, ItemKind, ItemState
+from perpetuum.harness.desk.items import LABELS, LAYOUTS, UNASKED, Ask, Item, ItemKind, ItemState
 
 ID = r"(?<![A-Za-z0-9])[QEI]-(?:\d{8}-\d{1,9}|[0-9a-f]{6}|\d{2,9})(?![A-Za-z0-9])"
 FACTS = re.compile(r"`(?:opened|form): ")
@@ -58,13 +58,13 @@ class Entry:
         return Item(
             id=self.id,
             kind=self.kind,
-            state=self._state(reply, recovered=bool(texts["recovered"])),
+            state=self._state(texts),
             title=title_of(one_line(texts["decision"]) or topic or reply),
             story=self.facts.get("story"),
             ask=ask,
             prose=texts["prose"],
             reply=reply,
-            note=texts["absorbed"] or texts["recovered"],
+            note=texts["absorbed"] or texts["recovered"] or texts["withdrawn"],
             stray=self.facts.get("form") == "stray",
             key=unquote(self.facts["fault"]) if "fault" in self.facts else None,
             count=int(count) if re.fullmatch("[0-9]{1,9}", count) else 1,
@@ -95,9 +95,11 @@ class Entry:
                 found["reply"].insert(0, self.heading.removeprefix(heading).strip())
         return defaultdict(str, {name: "\n".join(trimmed(lines)) for name, lines in found.items()})
 
-    def _state(self, reply: str, *, recovered: bool) -> ItemState:
+    def _state(self, texts: defaultdict[str, str]) -> ItemState:
+        reply = texts["reply"]
         if self.facts.get("absorbed") == digest(reply):
-            return ItemState.RECOVERED if recovered and not reply else ItemState.ABSORBED
+            unasked = (state for state in UNASKED if texts[state])
+            return ItemState.ABSORBED if reply else next(unasked, ItemState.ABSORBED)
         return ItemState.ANSWERED if reply or "closed" in self.facts else ItemState.OPEN
 
     def _time(self, name: str) -> datetime | None:

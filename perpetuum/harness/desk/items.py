@@ -27,6 +27,10 @@ class ItemState(StrEnum):
     ANSWERED = "answered"  # the human has spoken, and the Project Supervisor has yet to absorb it
     ABSORBED = "absorbed"
     RECOVERED = "recovered"  # the fault went away by itself
+    WITHDRAWN = "withdrawn"  # code closed it, as no decision is needed any more
+
+
+UNASKED = (ItemState.RECOVERED, ItemState.WITHDRAWN)  # closed without the human
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,8 @@ def _layout(kind: ItemKind, language: str) -> Layout:
 
 
 LAYOUTS = {(kind, language): _layout(kind, language) for language in LANGUAGES for kind in ItemKind}
-# What an entry quotes: the five parts of an Ask, in order, and then the two kinds of note.
+# What an entry quotes: the five parts of an Ask, in order, and then the three kinds of note.
 LABELS = {
     name: {language: phrase(language, f"desk.label.{name}") for language in LANGUAGES}
-    for name in (*(part.name for part in fields(Ask)), "absorbed", "recovered")
+    for name in (*(part.name for part in fields(Ask)), "absorbed", "recovered", "withdrawn")
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
 from perpetuum.formats.markdown import stamp
-from perpetuum.harness.desk.items import Item, ItemKind, ItemState, Part
+from perpetuum.harness.desk.items import UNASKED, Item, ItemKind, ItemState, Part
 from perpetuum.harness.desk.sheet import Sheet, SheetSection, parse_sheet
 from perpetuum.harness.desk.typed import interpret
 from perpetuum.harness.home import Project
@@ -63,7 +63,7 @@ def editing(project: Project, kind: ItemKind) -> Iterator[Sheet]:
         # An editor takes no lock.
         if _stored(path) != before:
             raise Refused(f"{path} was saved by hand just now, so nothing was written. Try again.")
-        if any(item.kind is ItemKind.ESCALATION and item.state is not ItemState.RECOVERED for item in closed):
+        if any(item.kind is ItemKind.ESCALATION and item.state not in UNASKED for item in closed):
             _end_backoff(project)
 
 
@@ -97,7 +97,7 @@ def _archive(project: Project, sheet: Sheet, now: datetime) -> None:
     """Move finished items to archive/, so that months of work never fill a file."""
 
     def is_old(item: Item) -> bool:
-        finished = item.state in (ItemState.ABSORBED, ItemState.RECOVERED)
+        finished = item.state not in (ItemState.OPEN, ItemState.ANSWERED)
         return finished and now - (item.closed_at or item.opened_at or _LONG_AGO) > _KEPT_FOR_THE_REPORT
 
     if old := [entry for entry in sheet.entries() if is_old(entry.item())]:
@@ -127,8 +127,8 @@ def _resume_stories(project: Project, closed: list[Item], language: str, now: da
 
 def _answered(story: Story, *, items: list[Item], ready: bool, language: str, now: datetime) -> Story:
     for item in items:
-        key = "desk.replied" if item.reply else "desk.closed"
-        note = phrase(language, key, id=item.id, title=item.title, reply=item.reply)
+        how = "withdrawn" if item.state is ItemState.WITHDRAWN else "replied" if item.reply else "closed"
+        note = phrase(language, f"desk.{how}", id=item.id, title=item.title, reply=item.reply, note=item.note)
         story = noted(story, Section.DECISIONS, note, language=language, now=now)
     return replace(story, status=Status.READY, waiting_on=None, recheck_at=None) if ready else story
 
