@@ -1,7 +1,8 @@
-"""Bounded reads, atomic writes and file locks."""
+"""Bounded reads, atomic writes, file locks, and telling whether two paths are one."""
 
 import fcntl
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,16 +12,52 @@ from perpetuum.errors import Unreadable
 MIB = 1024 * 1024
 
 
+def read_bytes(path: Path, *, limit: int = MIB) -> bytes:
+    """The content of an ordinary file that is within the limit. A missing file raises as usual."""
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise Unreadable(path, "Is a directory.")
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable(path, "it is a pipe or a device, not a file.")
+        if status.st_size > limit:
+            raise Unreadable(path, f"it is larger than {limit / MIB:g} MiB. Move the bulk to another file.")
+        return path.read_bytes()
+    except PermissionError as error:
+        raise Unreadable(path, f"{error.strerror}.") from None
+
+
 def read_text(path: Path, *, limit: int = MIB) -> str:
     """The file's text without a byte-order mark and with LF line ends. A missing file raises as usual."""
     try:
-        if path.stat().st_size > limit:
-            raise Unreadable(path, f"it is larger than {limit / MIB:g} MiB. Move the bulk to another file.")
-        return path.read_text(encoding="utf-8-sig")
+        text = read_bytes(path, limit=limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Unreadable(path, f"it is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
-    except (PermissionError, IsADirectoryError) as error:
-        raise Unreadable(path, f"{error.strerror}.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_tail(path: Path, *, limit: int = 2 * MIB) -> bytes:
+    """The end of a log or a saved screen, which may start inside a line. Empty when there is no such file."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - limit))
+                return file.read(limit)
+    return b""
+
+
+def same_file(one: Path, other: Path) -> bool:
+    """By identity, since a disk may ignore case and Unicode form. What is missing is compared by name."""
+    try:
+        return one.samefile(other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """Whether `path` is the folder or lies in it, by identity."""
+    real = Path(os.path.realpath(path))
+    return any(same_file(above, folder) for above in (real, *real.parents))
 
 
 def write_atomic(path: Path, text: str, *, mode: int | None = None) -> None:

@@ -1,0 +1,69 @@
+"""The JSON files that we keep for ourselves: one bounded, typed way to read them, and one to write them."""
+
+import re
+from codecs import BOM_UTF8
+from dataclasses import is_dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from perpetuum.errors import Unreadable
+from perpetuum.files import MIB, read_bytes, write_atomic
+
+LIMIT = 16 * MIB
+T = TypeVar("T")
+D = TypeVar("D")
+
+# Any time but one of this millennium with its zone. Most files hold none, and need no second pass.
+_ODD_TIME = re.compile(rb'"(?!2\d{3}-[^"]{14,30}(?:Z|[+-]\d\d:\d\d)")\d{4}-\d\d-\d\d[Tt ]\d')
+_YEARS = range(1900, 9000)  # Beyond these, a change of zone or a sum can overflow.
+
+
+def read_stored(path: Path, kind: type[T], *, limit: int = LIMIT) -> T:
+    """The file as a `kind`. A missing file raises as usual, and any other fault is `Unreadable`."""
+    data = read_bytes(path, limit=limit)
+    try:
+        return decode_stored(data, kind)
+    except ValueError as error:
+        raise Unreadable(path, f"it is damaged ({error}). Restore it, or delete it.") from None
+
+
+def stored_or(path: Path, kind: type[T], default: D, *, limit: int = LIMIT) -> T | D:
+    """For a file that we can do without: `default` when it is missing, damaged or too large."""
+    try:
+        return read_stored(path, kind, limit=limit)
+    except (OSError, Unreadable):
+        return default
+
+
+def decode_stored(data: bytes | str, kind: type[T]) -> T:
+    """One JSON value as a `kind`, or a ValueError. A time without a zone is taken as this machine's."""
+    data = (data.encode() if isinstance(data, str) else data).removeprefix(BOM_UTF8)
+    try:
+        value = msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(error) from None
+    zoned: T = _zoned(value) if _ODD_TIME.search(data) else value
+    return zoned
+
+
+def write_stored(path: Path, value: object, *, mode: int | None = None) -> None:
+    write_atomic(path, msgspec.json.encode(value).decode() + "\n", mode=mode)
+
+
+def _zoned(value: Any) -> Any:
+    if isinstance(value, datetime):
+        if value.year not in _YEARS:
+            raise ValueError(f"the year {value.year} is out of range")
+        return value if value.tzinfo else value.astimezone()
+    if isinstance(value, dict):
+        return {key: _zoned(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_zoned, value))
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.replace(value, **_zoned(msgspec.structs.asdict(value)))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{name: _zoned(getattr(value, name)) for name in value.__dataclass_fields__})
+    return value
