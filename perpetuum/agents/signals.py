@@ -31,11 +31,16 @@ class Delivered:
 
 class Cause(StrEnum):
     MISSING = "missing"  # the client is not on PATH, or exits before its first turn
-    DIALOG = "dialog"  # trust, permission or an unknown screen
+    DIALOG = "dialog"  # a question at its start, such as trust, that every agent would meet
+    SCREEN = "screen"  # an unknown screen or a question in mid-work, which the next agent may not meet
     LOGIN = "login"  # logged out, or a 401
+    ACCOUNT = "account"  # no credit, a spending cap, or an account that is on hold
+    MODEL = "model"  # the server does not know the model, or withholds it
     LIMIT = "limit"  # a usage limit
-    SERVER = "server"  # the client has given up on server errors
-    STALLED = "stalled"  # a model call silent for `stall_after`, or a tool call outlasting two hours
+    SERVER = "server"  # the client has given up on a request
+    STALLED = (
+        "stalled"  # a model silent for `stall_after`, a tool call of two hours, or one failure over and over
+    )
     DIED = "died"  # its process ended, and we did not end it
 
 

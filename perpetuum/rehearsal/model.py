@@ -13,9 +13,10 @@ from typing import Any
 
 from perpetuum.harness.runtime.quota import Quota
 from perpetuum.rehearsal import model_wire as wire
-from perpetuum.rehearsal.model_script import Fail, Hang, Reply, Say, Shell, Tool, Turn
+from perpetuum.rehearsal.model_script import Fail, Hang, HoldForReview, Reply, Say, Shell, Think, Tool, Turn
+from perpetuum.rehearsal.model_slow import slow_parts
 
-__all__ = ["Fail", "Hang", "Reply", "Say", "ScriptedModel", "Shell", "Tool", "Turn"]
+__all__ = ["Fail", "Hang", "HoldForReview", "Reply", "Say", "ScriptedModel", "Shell", "Think", "Tool", "Turn"]
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -77,8 +78,24 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply_to(turn)
         if isinstance(reply, Hang):
             self.server.closing.wait()
+        elif isinstance(reply, Think | HoldForReview):
+            self._send_slowly(turn, reply)
         else:
             self._send(wire.respond(turn, reply, self.server.counts, self.server.quota))
+
+    def _send_slowly(self, turn: Turn, reply: Think | HoldForReview) -> None:
+        parts = slow_parts(turn, reply, self.server.counts)
+        self.send_response(200)
+        for name, value in (wire.stream_headers(turn.client, self.server.quota) | parts.headers).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self._write(parts.opening)
+        while not (reply.done() or self.server.closing.wait(0.1)):
+            self._write(parts.repeated)
+        self._write(parts.closing)
+
+    def _write(self, events: list[wire.Json]) -> None:
+        self.wfile.write("".join(map(wire.as_sent, events)).encode())
 
     def _send(self, response: wire.Response) -> None:
         data = response.body.encode()

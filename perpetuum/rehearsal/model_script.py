@@ -1,6 +1,6 @@
 """What a script is asked, and what it can answer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,6 +53,8 @@ class Fail:
 
     status: int
     resets_in: int | None = None
+    message: str = "scripted failure"
+    code: str | None = None  # OpenAI's name for it, such as insufficient_quota
 
 
 @dataclass(frozen=True)
@@ -60,4 +62,20 @@ class Hang:
     """Never answer."""
 
 
-Reply = Shell | Tool | Say | Fail | Hang
+@dataclass(frozen=True)
+class Think:
+    """Stream thoughts until `done` says so, and then reply."""
+
+    done: Callable[[], bool]
+    reply: Shell | Tool | Say
+
+
+@dataclass(frozen=True)
+class HoldForReview:
+    """Tell Codex that the server is reviewing the request until `done` says so, and then reply."""
+
+    done: Callable[[], bool]
+    reply: Shell | Tool | Say
+
+
+Reply = Shell | Tool | Say | Fail | Hang | Think | HoldForReview

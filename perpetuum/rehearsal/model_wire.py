@@ -88,17 +88,22 @@ def respond(
 ) -> Response:
     if isinstance(reply, Fail):
         return _failure(turn.client, reply)
-    events = (
-        _anthropic(reply, turn.request["model"], counts)
-        if turn.client == "claude"
-        else _openai(reply, counts)
-    )
-    stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-    return Response(200, stream, {"content-type": "text/event-stream", **_quota_headers(turn.client, quota)})
+    stream = "".join(map(as_sent, reply_events(turn, reply, counts)))
+    return Response(200, stream, stream_headers(turn.client, quota))
 
 
-def _quota_headers(client: str, quota: Sequence[Quota]) -> Json:
-    headers: Json = {}
+def reply_events(turn: Turn, reply: Shell | Tool | Say, counts: Counts) -> list[Json]:
+    if turn.client == "claude":
+        return _anthropic(reply, turn.request["model"], counts)
+    return _openai(reply, counts)
+
+
+def as_sent(event: Json) -> str:
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+
+
+def stream_headers(client: str, quota: Sequence[Quota]) -> Json:
+    headers: Json = {"content-type": "text/event-stream"}
     for rank, window in zip(("primary", "secondary"), quota, strict=False):
         reset = int(window.resets_at.timestamp())
         if client == "claude":
@@ -130,7 +135,9 @@ def _plain(content: str | list[Json]) -> str:
 
 def _failure(client: str, fail: Fail) -> Response:
     kinds = {401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
-    error: Json = {"type": kinds.get(fail.status, "api_error"), "message": "scripted failure"}
+    error: Json = {"type": kinds.get(fail.status, "api_error"), "message": fail.message}
+    if fail.code:
+        error |= {"type": fail.code, "code": fail.code}
     headers: Json = {"content-type": "application/json"}
     if fail.resets_in is not None:
         reset = int(time.time()) + fail.resets_in

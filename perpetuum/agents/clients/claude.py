@@ -117,7 +117,9 @@ class Claude(Program):
             raise ClientMissing(Problem("Claude Code refuses `permissions: full` as root.", fix))
         mode = "dontAsk" if launch.guarded else "bypassPermissions"
         settings = json.dumps(_settings(launch))
-        return [program, "--settings", settings, "--permission-mode", mode, *launch.arguments]
+        chosen = {"--model": launch.model.name, "--effort": launch.model.effort}
+        model = [f"{flag}={value}" for flag, value in chosen.items() if value]
+        return [program, "--settings", settings, "--permission-mode", mode, *model, *launch.arguments]
 
     def reader(self, environment: Environment) -> Reader:
         return _Reader(_config_folder(environment) / "sessions")

@@ -30,6 +30,7 @@ _UNATTENDED = {
     "tools.experimental_request_user_input.enabled": False,
     "tui.status_line": ["model-with-reasoning", "current-dir"],  # by which we know its input box
 }
+_OURS = ("PATH", "GIT_COMMITTER_NAME")  # beside PERPETUUM_*
 _CAUSES = {r"usage_limit|\b429\b": Cause.LIMIT, r"unauthorized|\b401\b": Cause.LOGIN}
 _STATUS_LINE = re.compile(r"  \S.* · [/~…]")
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.IGNORECASE)
@@ -98,6 +99,8 @@ class Codex(Program):
             "hooks.state": {key: {"trusted_hash": value} for key, value in hashes.items()},
             "shell_environment_policy": _shell_policy(configs, environment),
         }
+        chosen = {"model": launch.model.name, "model_reasoning_effort": launch.model.effort}
+        settings |= {key: value for key, value in chosen.items() if value}
         if launch.guarded:
             mode = ["-s", "workspace-write", "-a", "never", *_add_folders(launch.writable)]
             settings |= _mcp_approvals(configs)
@@ -158,7 +161,7 @@ def _provider(environment: Environment) -> Json:
 def _shell_policy(configs: Sequence[Json], environment: Environment) -> Json:
     """What gets our variables past the user's own policy. Its list of names applies even to `set`."""
     ours = {
-        name: value for name, value in environment.items() if name.startswith("PERPETUUM_") or name == "PATH"
+        name: value for name, value in environment.items() if name.startswith("PERPETUUM_") or name in _OURS
     }
     admitted: Json = {}
     for config in configs:

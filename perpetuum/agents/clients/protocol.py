@@ -8,6 +8,7 @@ from typing import Protocol
 from perpetuum.agents.clients.transcripts import Reader
 from perpetuum.agents.screens import Dialog
 from perpetuum.errors import Failed
+from perpetuum.harness.models import Model
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
@@ -23,6 +24,7 @@ class Launch:
     permissions: Permissions
     writable: tuple[Path, ...] = ()
     variables: Environment = field(default_factory=dict)
+    model: Model = field(default_factory=Model)
 
     @property
     def guarded(self) -> bool:
