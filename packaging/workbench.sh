@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # What test, check-install and benchmark share: the tools, the environment and the sandbox.
 # Source it after prerequisites.sh, at the top of the checkout.
+. packaging/programs.sh
 
 # Sets $venv, and $sandbox if tests/with-systemd can start and $quick is not set.
 prepare() {
@@ -9,11 +10,12 @@ prepare() {
     if [ -z "${quick:-}" ] && [ "$(uname)" = Linux ] && can_be_root "to run real clients and timers in tests/with-systemd"; then
         PATH=$PATH:/usr/sbin:/sbin
         # Playwright's own Node.js is linked against libatomic.
-        need git tmux ps:procps chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2
+        need git tmux ps:procps node:nodejs npm chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2
         if as_root tests/with-systemd true; then sandbox=yes; fi
     else
-        need git tmux ps:procps
+        need git tmux ps:procps node:nodejs npm
     fi
+    [ -n "${quick:-}" ] || need_programs
 
     # Each chosen Python has its own environment, or uv would replace the usual one.
     venv=${UV_PROJECT_ENVIRONMENT:-.venv${UV_PYTHON:+-${UV_PYTHON##*/}}}
@@ -35,7 +37,7 @@ in_sandbox() {
     python_home=$(sed -n 's/^home = \(.*\)\/bin$/\1/p' "$venv/pyvenv.cfg")
     # The sandbox hides these folders.
     case $python_home in /home/* | /root/* | /tmp/*) set -- --keep "$python_home" "$@" ;; esac
-    as_root env "PATH=$PATH" ${CI:+"CI=$CI"} tests/with-systemd --keep "$venv" "$@"
+    as_root env "PATH=$PATH" ${CI:+"CI=$CI"} tests/with-systemd --keep "$venv" --keep "$programs" "$@"
 }
 
 NO_SANDBOX="tests/with-systemd cannot start: it needs Linux, root and cgroup2"

@@ -1,0 +1,40 @@
+# shellcheck shell=sh
+# The programs that tests need and Debian lacks. They come from conda-forge, once for all checkouts.
+# Source it after prerequisites.sh.
+
+# LINK:PROGRAM:PACKAGE. Only the links go on PATH, so the newest tmux does not hide the machine's own.
+PROGRAMS='
+    actionlint:actionlint:actionlint>=1.7
+    ntfy:ntfy:ntfy>=2.21
+    tmux-newest:tmux:tmux>=3.6
+'
+
+# Sets $programs, and adds its links to PATH.
+need_programs() {
+    programs=${XDG_CACHE_HOME:-$HOME/.cache}/perpetuum-test-programs
+    mkdir -p "$programs/bin"
+    PATH=$PATH:$programs/bin
+    lacking=
+    for each in $PROGRAMS; do
+        have "${each%%:*}" || (install_program "$each") || lacking="$lacking ${each##*:}"
+    done
+    [ -n "$lacking" ] || return 0
+    lacking="Not installed:$lacking. They need \`micromamba\` on PATH, and a way to reach conda-forge."
+    [ -z "${CI:-}" ] || fail "$lacking In CI no test may skip."
+    say "$lacking Their tests will skip."
+}
+
+# Run it in a subshell, whose end releases the lock.
+install_program() {
+    have micromamba || return 1
+    link=${1%%:*} package=${1##*:} program=${1#*:}
+    if have flock; then exec 9>"$programs/lock"; flock 9; fi
+    [ ! -x "$programs/bin/$link" ] || return 0
+    say "Installing $package from conda-forge in $programs/$link"
+    rm -rf "${programs:?}/$link"
+    # Copies, because the sandbox's user may be unable to read micromamba's own cache.
+    micromamba create --yes --quiet --always-copy --prefix "$programs/$link" \
+        --override-channels --channel conda-forge "$package" >&2 &&
+        chmod -R a+rX "$programs/$link" &&
+        ln -sf "../$link/bin/${program%%:*}" "$programs/bin/$link"
+}

@@ -1,0 +1,21 @@
+"""The programs that packaging/programs.sh installs from conda-forge."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def program(name):
+    """Its real path. Where it is missing, the test skips, or fails in CI."""
+    if not (found := shutil.which(name)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}; packaging/test installs it")
+    return Path(found).resolve()
+
+
+def use_newest_tmux(tmp_path, monkeypatch):
+    """For the rest of the test, `tmux` is the newest release that conda-forge has, not Debian's."""
+    (folder := tmp_path / "newest-tmux").mkdir()
+    (folder / "tmux").symlink_to(program("tmux-newest"))
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
