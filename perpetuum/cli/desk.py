@@ -23,7 +23,12 @@ _PARTS = {
 _SHOWN_LINES = 4
 _ask_arguments = together(
     project_arg,
-    arg("--story", metavar="STORY", help="the Story that it holds up (default for an agent: its own)"),
+    arg(
+        "--story",
+        metavar="STORY",
+        action="append",
+        help="a Story that it holds up; repeat for several (default for an agent: its own)",
+    ),
     *(text(f"--{part}", help=about) for part, about in _PARTS.items()),
 )
 
@@ -65,12 +70,18 @@ def resolve(project: str, escalation: str, text: str | None = None) -> None:
 
 
 @_ask_arguments
+@arg(
+    "--option",
+    metavar="TEXT",
+    action="append",
+    help="a whole answer other than the recommendation, to choose with one tap; at most two",
+)
 def ask(project: str, **flags: Any) -> None:
     """For agents: put a choice that only the human may make to them, and print its id.
 
     Example:
       perpetuum ask shop --background "Prices have no currency" --impact "The export waits" \\
-        --evidence "See orders.py" --recommendation "Euros" --decision "Which currency?"
+        --evidence "See orders.py" --recommendation "Euros" --option "Dollars" --decision "Which currency?"
     """
     _raise(project, ItemKind.QUESTION, flags)
 
@@ -121,7 +132,8 @@ def pending(project: str | None = None, *, json: bool = False) -> None:
 
 def _raise(project: str, kind: ItemKind, flags: dict[str, Any]) -> None:
     ask = Ask(**{part: flags[part] for part in _PARTS})
-    item, warnings = desk.raise_item(Home.current().project(project), kind, ask, flags["story"])
+    options = flags.get("option") or ()
+    item, warnings = desk.raise_item(Home.current().project(project), kind, ask, flags["story"], options)
     warn(*warnings)
     print(item.id)
 
@@ -137,13 +149,17 @@ def _describe(need: "Pending") -> str:
     head = [need.project or "(all projects)", need.kind, need.id]
     texts = {"": need.title}
     if item:
-        head += [f"about {item.story}" if item.story else "", f"seen {item.count} times" * (item.count > 1)]
+        head += [
+            f"about {', '.join(item.stories)}" * bool(item.stories),
+            f"seen {item.count} times" * (item.count > 1),
+        ]
         texts = {"": item.prose}
     if item and item.ask:
         texts = {
             "": item.ask.decision,
             "Why: ": item.ask.background,
             "Recommended: ": item.ask.recommendation,
+            **{f"Alternative {n}: ": option for n, option in enumerate(item.options, 1)},
         }
     lines = [line for label, words in texts.items() for line in _first_lines(label + words)]
     return "\n  ".join(["  ".join(filter(None, head)), *lines, *filter(None, [need.fix])])

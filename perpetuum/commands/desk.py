@@ -1,6 +1,7 @@
 """Speaking across the desk: the human instructs, answers and resolves; agents ask and escalate."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from perpetuum.errors import Refused
@@ -37,16 +38,24 @@ def resolve(project: Project, id: str, text: str = "") -> Closed:
     return _close(project, ItemKind.ESCALATION, id, text)
 
 
-def raise_item(project: Project, kind: ItemKind, ask: Ask, story: str | None) -> tuple[Item, list[str]]:
-    """Open a question or an escalation. Returns it, and the warnings of its notification."""
+def raise_item(
+    project: Project, kind: ItemKind, ask: Ask, story: desk.Stories, options: Sequence[str] = ()
+) -> tuple[Item, list[str]]:
+    """Open a question or an escalation. Returns it, and warnings."""
     _only_in_own_project(project)
     with project.changing():
-        story = load_story(project, story).id if story else _story_in_hand(project)
-        item = (desk.ask if kind is ItemKind.QUESTION else desk.escalate)(project, ask, story=story)
-        if story:
-            change_story(project, story, lambda found: _linked(found, item))
+        named = [load_story(project, id) for id in desk.story_ids(story or _story_in_hand(project))]
+        # An item closes with its Stories, and this one has yet to be seen.
+        ids = [found.id for found in named if found.status is not Status.CANCELLED]
+        if kind is ItemKind.QUESTION:
+            item = desk.ask(project, ask, story=ids, options=options)
+        else:
+            item = desk.escalate(project, ask, story=ids)
+        for id in ids:
+            change_story(project, id, lambda found: _linked(found, item))
+    warnings = [f"{s.id} is cancelled, so {item.id} does not name it." for s in named if s.id not in ids]
     # An agent may have no network, so its keeper notifies for it.
-    return item, [] if agent_role() else announce(project)
+    return item, warnings + ([] if agent_role() else announce(project))
 
 
 def absorb(project: Project, id: str, text: str) -> Item:

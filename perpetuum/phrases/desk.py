@@ -43,6 +43,8 @@ PHRASES = {
     "label.impact": ("Impact", "影响"),
     "label.evidence": ("Evidence", "证据"),
     "label.recommendation": ("Recommendation", "建议"),
+    "label.option1": ("Alternative 1", "备选一"),
+    "label.option2": ("Alternative 2", "备选二"),
     "label.decision": ("Decision needed", "需要你决定"),
     "label.absorbed": ("What the team did", "团队的处理"),
     "label.recovered": ("Recovered by itself", "已自行恢复"),
@@ -51,5 +53,6 @@ PHRASES = {
     "escalation.notice": ("{project} needs help: {title}", "{project} 需要处理：{title}"),
     "replied": ("{id} ({title}) The human replied:\n{reply}", "{id}（{title}）人类的回复：\n{reply}"),
     "withdrawn": ("{id} ({title}) was withdrawn: {note}", "{id}（{title}）已撤回：{note}"),
+    "cancelled": ("Cancelled with {stories}.", "已随 {stories} 一同取消。"),
     "closed": ("{id} ({title}) is closed.", "{id}（{title}）已关闭。"),
 }

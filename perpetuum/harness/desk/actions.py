@@ -1,6 +1,7 @@
 """The desk between the team and the human: inbox.md, questions.md and escalations.md."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 
@@ -17,10 +18,12 @@ from perpetuum.harness.desk.entry import (
     quote_lines,
     trimmed,
 )
-from perpetuum.harness.desk.items import Ask, Item, ItemKind, ItemState, Part
+from perpetuum.harness.desk.items import OPTIONS, UNASKED, Ask, Item, ItemKind, ItemState, Part
 from perpetuum.harness.desk.sheet import Sheet, parse_sheet
 from perpetuum.harness.desk.store import editing, read_items, read_sheet
 from perpetuum.harness.home import Project
+
+Stories = str | Sequence[str] | None  # one id, several or none
 
 TEXT_CHARACTERS = 100_000
 _REPLY_COMMANDS = {ItemKind.QUESTION: "answer", ItemKind.ESCALATION: "resolve"}
@@ -53,21 +56,26 @@ def instruct(project: Project, text: str) -> Item:
     return entry.item()
 
 
-def ask(project: Project, ask: Ask, *, story: str | None = None) -> Item:
+def ask(project: Project, ask: Ask, *, story: Stories = None, options: Sequence[str] = ()) -> Item:
     _check_parts(ask)
+    if len(options) > len(OPTIONS):
+        raise Refused(f"A question takes at most {len(OPTIONS)} options beside its recommendation.")
+    for option in options:
+        _check("An option", option)
     with editing(project, ItemKind.QUESTION) as sheet:
-        return _open(project, sheet, ask, story).item()
+        return _open(project, sheet, ask, story_ids(story), options).item()
 
 
-def escalate(project: Project, ask: Ask, *, story: str | None = None, key: str | None = None) -> Item:
+def escalate(project: Project, ask: Ask, *, story: Stories = None, key: str | None = None) -> Item:
     """An open escalation with the same key is updated. The default key is its background and decision."""
     _check_parts(ask)
-    key = key or digest(f"{story} {ask.background} {ask.decision}")
+    stories = story_ids(story)
+    key = key or digest(f"{' '.join(sorted(stories)) or None} {ask.background} {ask.decision}")
     with editing(project, ItemKind.ESCALATION) as sheet:
         if entry := _open_fault(sheet, key):
-            _repeat(entry, ask, story, sheet)
+            _repeat(entry, ask, stories, sheet)
         else:
-            entry = _open(project, sheet, ask, story)
+            entry = _open(project, sheet, ask, stories)
             entry.facts |= {"fault": key_fact(key), "sum": digest(" ".join(entry.lines))}
     return entry.item()
 
@@ -78,7 +86,7 @@ def recover(project: Project, key: str, text: str) -> Item | None:
         return None
     with editing(project, ItemKind.ESCALATION) as sheet:
         if entry := _open_fault(sheet, key):
-            _close_unasked(entry, ItemState.RECOVERED, text, sheet)
+            entry.close_unasked(ItemState.RECOVERED, text, sheet.language)
     return entry.item() if entry else None
 
 
@@ -93,7 +101,7 @@ def withdraw(project: Project, id: str, text: str) -> Item | None:
             return None
         with editing(project, item.kind) as sheet:
             entry = _entry(sheet, id)
-            _close_unasked(entry, ItemState.WITHDRAWN, text, sheet)
+            entry.close_unasked(ItemState.WITHDRAWN, text, sheet.language)
     return entry.item()
 
 
@@ -131,7 +139,7 @@ def absorb(project: Project, id: str, text: str) -> Item:
 
 
 def take_in_typed(project: Project) -> list[Item]:
-    """Act on the replies that were typed by hand since the last write, and return the items they closed."""
+    """Save what has closed since the last write, and return the items that a typed reply closed."""
     closed = []
     for kind in _REPLY_COMMANDS:
         try:
@@ -145,7 +153,11 @@ def take_in_typed(project: Project) -> list[Item]:
         if lacks_label or any(entry.item().state is not ItemState.OPEN for entry in new):
             with editing(project, kind):
                 closed += [item for entry in new if (item := entry.item()).state is not ItemState.OPEN]
-    return closed
+    return [item for item in closed if item.state not in UNASKED]
+
+
+def story_ids(story: Stories) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, [story] if isinstance(story, str) else story or ())))
 
 
 def _check(name: str, text: str) -> None:
@@ -177,26 +189,22 @@ def _new_entry(project: Project, sheet: Sheet, part: Part, *, title: str) -> Ent
     return entry
 
 
-def _open(project: Project, sheet: Sheet, ask: Ask, story: str | None) -> Entry:
+def _open(
+    project: Project, sheet: Sheet, ask: Ask, stories: Sequence[str], options: Sequence[str] = ()
+) -> Entry:
     entry = _new_entry(project, sheet, Part.OPEN, title=ask.decision)
-    entry.facts |= {"story": story} if story else {}
-    entry.lines = [*ask_lines(ask, sheet.language), sheet.layout.reply_label]
+    entry.name_stories(stories)
+    entry.lines = [*ask_lines(ask, sheet.language, options), sheet.layout.reply_label]
     return entry
-
-
-def _close_unasked(entry: Entry, state: ItemState, note: str, sheet: Sheet) -> None:
-    entry.add(labelled(state, note, sheet.language))
-    entry.facts["absorbed"] = digest("")
 
 
 def _open_fault(sheet: Sheet, key: str) -> Entry | None:
     return next((entry for entry in sheet.sections[Part.OPEN].entries if entry.item().key == key), None)
 
 
-def _repeat(entry: Entry, ask: Ask, story: str | None, sheet: Sheet) -> None:
+def _repeat(entry: Entry, ask: Ask, stories: Sequence[str], sheet: Sheet) -> None:
     entry.facts |= {"seen": str(entry.item().count + 1), "last": stamp(datetime.now(UTC))}
-    if story:
-        entry.facts.setdefault("story", story)
+    entry.name_stories(stories)
     # The newest evidence replaces the old, unless the human has edited it.
     if entry.facts.get("sum") == digest(" ".join(entry.lines)):
         entry.heading = heading_of(entry.id, ask.decision)

@@ -7,13 +7,14 @@ heading or an id, and every other line is one that the human typed.
 import hashlib
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from urllib.parse import quote, unquote
 
 from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
-from perpetuum.harness.desk.items import LABELS, LAYOUTS, UNASKED, Ask, Item, ItemKind, ItemState
+from perpetuum.harness.desk.items import LABELS, LAYOUTS, OPTIONS, UNASKED, Ask, Item, ItemKind, ItemState
 
 ID = r"(?<![A-Za-z0-9])[QEI]-(?:\d{8}-\d{1,9}|[0-9a-f]{6}|\d{2,9})(?![A-Za-z0-9])"
 FACTS = re.compile(r"`(?:opened|form): ")
@@ -41,6 +42,19 @@ class Entry:
     def kind(self) -> ItemKind:
         return next(kind for kind in ItemKind if kind.letter == self.id[0])
 
+    @property
+    def stories(self) -> tuple[str, ...]:
+        return tuple(filter(None, map(str.strip, re.split("[,，]", self.facts.get("story", "")))))
+
+    def name_stories(self, stories: Sequence[str]) -> None:
+        if stories:
+            self.facts["story"] = ", ".join(dict.fromkeys([*self.stories, *stories]))
+
+    def close_unasked(self, state: ItemState, note: str, language: str) -> None:
+        """With no words of the human's, there is nothing to absorb."""
+        self.add(labelled(state, note, language))
+        self.facts["absorbed"] = digest("")
+
     def add(self, lines: list[str]) -> None:
         kept = trimmed(self.lines)
         self.lines = [*kept, "", *lines] if kept else lines
@@ -60,7 +74,7 @@ class Entry:
             kind=self.kind,
             state=self._state(texts),
             title=title_of(one_line(texts["decision"]) or topic or reply),
-            story=self.facts.get("story"),
+            story=next(iter(self.stories), None),
             ask=ask,
             prose=texts["prose"],
             reply=reply,
@@ -71,6 +85,8 @@ class Entry:
             opened_at=self._time("opened"),
             last_seen_at=self._time("last") or self._time("opened"),
             closed_at=self._time("closed"),
+            stories=self.stories,
+            options=tuple(texts[name] for name in OPTIONS if texts[name]),
         )
 
     def texts(self) -> defaultdict[str, str]:
@@ -111,7 +127,7 @@ class Entry:
 
 def _may_open(name: str, found: dict[str, list[str]], rest: str) -> bool:
     """Prose may use our labels as its own, and so may an answer."""
-    return name not in _PARTS or (rest == "reply" and name not in found)
+    return name not in (*_PARTS, *OPTIONS) or (rest == "reply" and name not in found)
 
 
 def _without_address(line: str, item_id: str, *, gap: str = "$") -> str:
@@ -130,8 +146,10 @@ def key_fact(key: str) -> str:
     return quote(key, safe=":/")
 
 
-def ask_lines(ask: Ask, language: str) -> list[str]:
-    return [line for name, text in asdict(ask).items() for line in (*labelled(name, text, language), "")]
+def ask_lines(ask: Ask, language: str, options: Sequence[str] = ()) -> list[str]:
+    *parts, decision = asdict(ask).items()
+    texts = [*parts, *zip(OPTIONS, options, strict=False), decision]
+    return [line for name, text in texts for line in (*labelled(name, text, language), "")]
 
 
 def labelled(name: str, text: str, language: str) -> list[str]:

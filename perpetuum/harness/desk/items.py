@@ -59,6 +59,8 @@ class Item:
     opened_at: datetime | None = None  # unknown for what was written by hand
     last_seen_at: datetime | None = None
     closed_at: datetime | None = None
+    stories: tuple[str, ...] = ()  # all that it names; `story` is the first
+    options: tuple[str, ...] = ()  # a question's alternatives to its recommendation
 
 
 class Part(StrEnum):
@@ -91,8 +93,9 @@ def _layout(kind: ItemKind, language: str) -> Layout:
 
 
 LAYOUTS = {(kind, language): _layout(kind, language) for language in LANGUAGES for kind in ItemKind}
-# What an entry quotes: the five parts of an Ask, in order, and then the three kinds of note.
+OPTIONS = ("option1", "option2")  # With the recommendation, they fill the three buttons of a notification.
+# What an entry quotes: the five parts of an Ask, in order, the options, and the three kinds of note.
 LABELS = {
     name: {language: phrase(language, f"desk.label.{name}") for language in LANGUAGES}
-    for name in (*(part.name for part in fields(Ask)), "absorbed", "recovered", "withdrawn")
+    for name in (*(part.name for part in fields(Ask)), *OPTIONS, "absorbed", *UNASKED)
 }

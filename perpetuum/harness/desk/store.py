@@ -10,6 +10,7 @@ from pathlib import Path
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
 from perpetuum.formats.markdown import stamp
+from perpetuum.harness.desk.entry import Entry
 from perpetuum.harness.desk.items import UNASKED, Item, ItemKind, ItemState, Part
 from perpetuum.harness.desk.sheet import Sheet, SheetSection, parse_sheet
 from perpetuum.harness.desk.typed import interpret
@@ -29,7 +30,14 @@ def read_sheet(project: Project, kind: ItemKind) -> Sheet:
     if text.count("\n##") > MOST_HEADINGS:
         cause = f"it has more than {MOST_HEADINGS:,} headings. Move the old entries to another file."
         raise Unreadable(project.folder / kind.file, cause)
-    return interpret(parse_sheet(kind, text, project.language()))
+    sheet = interpret(parse_sheet(kind, text, project.language()))
+    # On reading, like a typed answer, so that it holds however a Story was cancelled.
+    for entry in list(sheet.entries()):
+        if entry.stories and "closed" not in entry.facts and _is_moot(project, entry):
+            note = phrase(sheet.language, "desk.cancelled", stories=", ".join(entry.stories))
+            entry.close_unasked(ItemState.WITHDRAWN, note, sheet.language)
+            sheet.move(entry, Part.CLOSED)
+    return sheet
 
 
 def read_items(project: Project) -> tuple[list[Item], list[Unreadable]]:
@@ -45,7 +53,7 @@ def read_items(project: Project) -> tuple[list[Item], list[Unreadable]]:
 
 
 def concerns(item: Item, story: Story) -> bool:
-    return item.story == story.id or item.id in story.question_ids
+    return story.id in item.stories or item.id in story.question_ids
 
 
 @contextmanager
@@ -65,6 +73,20 @@ def editing(project: Project, kind: ItemKind) -> Iterator[Sheet]:
             raise Refused(f"{path} was saved by hand just now, so nothing was written. Try again.")
         if any(item.kind is ItemKind.ESCALATION and item.state not in UNASKED for item in closed):
             _end_backoff(project)
+
+
+def _is_moot(project: Project, entry: Entry) -> bool:
+    """Whether it is open, every Story that it names is cancelled, and no other one waits for it."""
+    from perpetuum.harness.stories.store import load_outline, load_story
+
+    if entry.item().state is not ItemState.OPEN:
+        return False
+    try:
+        if any(load_story(project, id).status is not Status.CANCELLED for id in entry.stories):
+            return False
+    except (Refused, OSError):
+        return False
+    return not any(s.status.is_open and entry.id in s.question_ids for s in load_outline(project).stories)
 
 
 def _stored(path: Path) -> tuple[int, int] | None:
