@@ -18,7 +18,7 @@ from perpetuum.agents.processes import end_marked, identify, sweep
 from perpetuum.agents.signals import Signal
 from perpetuum.agents.terminal import Terminal
 from perpetuum.agents.tmux import Tmux
-from perpetuum.agents.traces import Spent, agent_folder
+from perpetuum.agents.traces import Spent, agent_folder, scratch_folder
 from perpetuum.errors import Failed
 from perpetuum.files import write_atomic
 from perpetuum.harness.runtime.counts import ByModel
@@ -133,7 +133,9 @@ class Crew:
         if not launch.folder.is_dir():
             raise Failed(f"The working folder {launch.folder} is gone. Restore it, or correct project.yaml.")
         ours = {TERMINAL_MARKER: str(folder), cc_use.SOCKET_VARIABLE: self._tmux.socket}
-        launch = replace(launch, variables=self.environment({**launch.variables, **client.variables, **ours}))
+        variables = self.environment({**launch.variables, **client.variables, **ours})
+        (scratch := scratch_folder(self._run_folder, launch.name)).mkdir(parents=True, exist_ok=True)
+        launch = replace(launch, variables=variables, writable=(*launch.writable, scratch))
         command = client.command(launch, launch.variables)
         (folder / "hooks").mkdir(parents=True, exist_ok=True)
         launcher = write_launcher(folder / "launch.sh", launch.folder, command, launch.variables)
@@ -152,3 +154,4 @@ class Crew:
     def _tidy(self, name: str) -> None:
         (self._folder(name) / "launch.sh").unlink(missing_ok=True)
         shutil.rmtree(self._folder(name) / "hooks", ignore_errors=True)
+        shutil.rmtree(scratch_folder(self._run_folder, name), ignore_errors=True)

@@ -16,7 +16,7 @@ from perpetuum.agents.processes import identify, is_alive
 from perpetuum.agents.screens import name_dialog, open_by_hand
 from perpetuum.agents.signals import Cause, Delivered, Fault, Idle, Signal
 from perpetuum.agents.tmux import Tmux
-from perpetuum.agents.traces import note_transcripts, read_hooks
+from perpetuum.agents.traces import note_transcripts, noted_transcripts, read_hooks
 from perpetuum.agents.turns import TurnTracker
 from perpetuum.errors import Failed
 from perpetuum.formats.durations import describe_duration
@@ -42,6 +42,7 @@ class Terminal:
     def __init__(self, tmux: Tmux, client: Client, launch: Launch, folder: Path, now: float) -> None:
         self.name = launch.name
         self.reader: Reader = client.reader(launch.variables)
+        self.reader.take_over(noted_transcripts(folder))
         self.process: ProcessId | None = None
         self._tmux, self._client, self._folder = tmux, client, folder
         self._handed_over = not launch.prompt

@@ -5,13 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.clients.transcripts import Reader
-from perpetuum.files import write_atomic
 from perpetuum.harness.runtime.counts import ByModel
 from perpetuum.harness.runtime.quota import Quota
+from perpetuum.stored import stored_or, write_stored
 
 _TRANSCRIPTS = "transcripts.json"
 
@@ -28,13 +26,16 @@ def agent_folder(run_folder: Path, name: str) -> Path:
     return run_folder / "agents" / name
 
 
+def scratch_folder(run_folder: Path, name: str) -> Path:
+    """For an agent's notes and long texts. It goes when the agent ends."""
+    return agent_folder(run_folder, name) / "scratch"
+
+
 def spent_by(run_folder: Path, name: str, client: str) -> Spent:
     """For an agent whose keeper is gone. It changes no file, so a second call gives the same."""
     folder, reader = agent_folder(run_folder, name), CLIENTS[client].reader({})
-    with suppress(OSError, msgspec.DecodeError):
-        followed = msgspec.json.decode((folder / _TRANSCRIPTS).read_bytes(), type=dict[str, bool])
-        for path, own in followed.items():
-            reader.follow(Path(path), own=own)
+    for path, own in noted_transcripts(folder).items():
+        reader.follow(path, own=own)
     reader.read(read_hooks(folder, remove=False), thorough=True)
     return Spent(reader.counts, reader.quota)
 
@@ -42,7 +43,12 @@ def spent_by(run_folder: Path, name: str, client: str) -> Spent:
 def note_transcripts(folder: Path, reader: Reader) -> None:
     followed = {str(each.path): each.own for each in reader.transcripts}
     with suppress(OSError):  # the keeper has its own answer to a full disk
-        write_atomic(folder / _TRANSCRIPTS, msgspec.json.encode(followed).decode())
+        write_stored(folder / _TRANSCRIPTS, followed)
+
+
+def noted_transcripts(folder: Path) -> dict[Path, bool]:
+    """Each with whether it is the agent's own, and not a subagent's."""
+    return {Path(path): own for path, own in stored_or(folder / _TRANSCRIPTS, dict[str, bool], {}).items()}
 
 
 def read_hooks(folder: Path, *, remove: bool) -> list[tuple[float, bytes]]:

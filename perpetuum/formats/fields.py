@@ -61,6 +61,9 @@ class Fields:
     def is_list(self, key: str) -> bool:
         return isinstance(self._values.get(key), list)
 
+    def is_text(self, key: str) -> bool:
+        return isinstance(self._values.get(key), str)
+
     def text(self, key: str, default: D = _NONE) -> str | D:
         return self._text(key, self._values.get(key)) or default
 

@@ -38,7 +38,8 @@ def read_casting(fields: Fields) -> Casting:
     clients, models, warnings = {}, {}, agents.warnings
     for key, role in _ROLES.items():
         entry = agents.section(key, ("client", "model", "effort"), shorthand="client")
-        if client := entry.choice("client", ClientName, None):
+        where, name = (agents, key) if agents.is_text(key) else (entry, "client")
+        if client := where.choice(name, ClientName, None):
             clients[role.value] = client.value
         if (model := read_model(entry, client)) != Model():
             models[role.value] = model

@@ -90,6 +90,14 @@ class Reader(ABC):
         if path not in self._transcripts:
             self._transcripts[path] = Transcript(path, own=own)
 
+    def take_over(self, paths: Collection[Path]) -> None:
+        """Count the transcripts of an earlier session of the same agent, and hear nothing from them."""
+        for path in paths:
+            self.follow(path, own=False)
+        self.read([], thorough=True)
+        for transcript in self.transcripts:
+            transcript.tools.clear()
+
     def read(self, hooks: list[tuple[float, bytes]], *, thorough: bool) -> list[Event]:
         """What is new, oldest first. Only a thorough read takes in the subagents."""
         events: list[Event] = []
