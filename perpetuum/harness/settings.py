@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
 from perpetuum.formats.fields import Fields, read_fields
+from perpetuum.formats.origins import parse_origin
 from perpetuum.formats.values import local_zone
 from perpetuum.harness.allowance import ALLOWANCE_KEYS, allowance_in
 
@@ -24,12 +25,14 @@ class Settings:
     port: int
     notify: tuple[str, ...]
     warnings: tuple[str, ...]
+    answer_from_phone: bool = False
+    public_url: str | None = None  # where the user's own proxy serves the board
 
 
 def read_settings(path: Path) -> Settings:
-    fields = read_fields(path, read_text(path) if path.exists() else "", (*_KEYS, *ALLOWANCE_KEYS))
+    fields = read_fields(path, read_text(path) if path.exists() else "", (*_KEYS, "answer_from_phone", *ALLOWANCE_KEYS))
     report = fields.section("report", ("enabled", "time", "force"))
-    service = fields.section("service", ("host", "port"))
+    service = fields.section("service", ("host", "port", "public_url"))
     service_warnings = service.typos if "projects" in fields.given else service.warnings
     return Settings(
         timezone=fields.zone("timezone") or local_zone(),
@@ -39,6 +42,8 @@ def read_settings(path: Path) -> Settings:
         port=service.number("port", 8765, least=1, most=65535),
         notify=fields.texts("notify"),
         warnings=fields.warnings + report.warnings + service_warnings + _allowance_warnings(fields),
+        answer_from_phone=fields.flag("answer_from_phone", False),
+        public_url=service.parsed("public_url", parse_origin, None),
     )
 
 
@@ -61,6 +66,7 @@ service:  # the board
   host: 127.0.0.1
   port: 8765
 notify: []  # Apprise URLs for reports, questions and escalations
+# answer_from_phone: true  # buttons on a question, with an ntfy URL above
 # Over all projects:
 # max_concurrent_runs: 1
 # leave_quota: 30%  # of each window of a subscription
