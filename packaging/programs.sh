@@ -6,7 +6,7 @@
 PROGRAMS='
     actionlint:actionlint:actionlint>=1.7
     ntfy:ntfy:ntfy>=2.21
-    tmux-newest:tmux:tmux>=3.6
+    tmux-newest:tmux:tmux>=3.6a
 '
 
 # Sets $programs, and adds its links to PATH.

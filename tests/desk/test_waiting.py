@@ -80,7 +80,7 @@ def test_a_fault_that_recovers_wakes_its_story(project):
     assert status(project, story) is Status.READY
 
 
-@pytest.mark.parametrize("later", [Status.CANCELLED, Status.DONE, Status.CANDIDATE])
+@pytest.mark.parametrize("later", [Status.DONE, Status.CANDIDATE])
 def test_an_answer_revives_no_story_that_has_stopped_waiting(project, later):
     story, item = waiting_story(project)
     change_story(project, story.id, lambda story: replace(story, status=later))

@@ -244,7 +244,10 @@ def _replyable(project: Project, kind: ItemKind, id: str) -> Item:
         known = f"The open ones are: {listed}." if listed else "None is open."
         raise Refused(f"{project.id} has no open {kind} {id!r}. {known}")
     if item.state is not ItemState.OPEN:
-        raise Refused(f"{item.id} is already closed. To say more, run `perpetuum tell {project.id} TEXT`.")
+        why = f" {one_line(item.note)}" if item.state is ItemState.WITHDRAWN else ""
+        raise Refused(
+            f"{item.id} is already closed.{why} To say more, run `perpetuum tell {project.id} TEXT`."
+        )
     if item.kind is not kind:
         raise Refused(f"{item.id} is not among the {kind}s. Run `{reply_command(project, item)}`.")
     return item
