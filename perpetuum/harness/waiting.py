@@ -1,5 +1,6 @@
 """Stories that wait: putting one aside, and bringing it back."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -8,9 +9,11 @@ from perpetuum.harness.desk.actions import take_in_typed
 from perpetuum.harness.desk.items import Item, ItemKind, ItemState
 from perpetuum.harness.desk.store import concerns, read_items
 from perpetuum.harness.home import Project
+from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.claim import read_claim, release_claim
-from perpetuum.harness.stories.repeats import add_due_copies
-from perpetuum.harness.stories.store import change_story, load_backlog, load_story
+from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.repeats import add_due_copies, next_copy_at
+from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
 from perpetuum.phrases import phrase
 
@@ -59,12 +62,21 @@ def refresh(project: Project, now: datetime) -> list[str]:
     """Act on what has happened since anyone looked: replies typed by hand, due rechecks, due repeats."""
     lines = [f"{item.id}: the human wrote in the file" for item in take_in_typed(project)]
     with project.changing():
-        backlog = load_backlog(project)
+        backlog = load_current(project)
         for story in backlog.stories:
-            if _is_due(story, now):
+            if (due := _recheck_at(story)) and due <= now:
                 change_story(project, story.id, _ready)
                 lines.append(f"{story.id}: ready again, as its recheck is due")
         return lines + add_due_copies(project, backlog, now)
+
+
+def next_due(project: Project, backlog: Backlog) -> datetime | None:
+    """When time alone next gives `refresh` something to do."""
+    times = [_recheck_at(story) for story in backlog.stories]
+    for story in backlog.stories:
+        with suppress(Refused):
+            times.append(next_copy_at(project, backlog, story))
+    return min(filter(None, times), default=None)
 
 
 def _kind_of_wait(value: str) -> WaitingOn:
@@ -92,9 +104,9 @@ def _awaited(project: Project, story: Story, on: WaitingOn) -> list[Item]:
     )
 
 
-def _is_due(story: Story, now: datetime) -> bool:
+def _recheck_at(story: Story) -> datetime | None:
     external = story.status is Status.WAITING and story.waiting_on is WaitingOn.EXTERNAL
-    return external and story.recheck_at is not None and story.recheck_at <= now
+    return story.recheck_at if external else None
 
 
 def _ready(story: Story) -> Story:

@@ -14,7 +14,7 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
-from perpetuum.harness.stories.store import load_outline
+from perpetuum.harness.stories.index import load_current_outline
 from perpetuum.harness.stories.story import Status, Story, WaitingOn
 from perpetuum.phrases import phrase
 
@@ -69,7 +69,7 @@ def home_pending(home: Home) -> list[Pending]:
 
 
 def project_pending(
-    project: Project, language: str = "en", load: LoadBacklog = load_outline
+    project: Project, language: str = "en", load: LoadBacklog = load_current_outline
 ) -> list[Pending]:
     survey = _Survey(project, language, load)
     steps: list[Callable[[], Iterator[Pending]]] = [
@@ -162,13 +162,12 @@ class _Survey:
         return not any(concerns(item, story) for item in unsettled)
 
     def _branches(self, backlog: Backlog) -> Iterator[Pending]:
-        done = {f"perpetuum/{story.id}": story for story in backlog.stories if story.status is Status.DONE}
-        if not done or not (folder := self.project.config().path).is_dir():
+        if not backlog.has_done or not (folder := self.project.config().path).is_dir():
             return
         from perpetuum.git.worktrees import unmerged_branches
 
         for branch in unmerged_branches(folder):
-            if story := done.get(branch):
+            if (story := backlog.get(branch.removeprefix("perpetuum/"))) and story.status is Status.DONE:
                 values = {"story": story.id, "title": story.title, "branch": branch, "folder": folder}
                 yield self._found(Need.BRANCH, story.id, "branch", **values)
 

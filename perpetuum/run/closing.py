@@ -25,6 +25,7 @@ from perpetuum.phrases import phrase
 from perpetuum.problem import Problem
 from perpetuum.run import alarms, gate
 from perpetuum.run.log import say
+from perpetuum.run.spending.overruns import watch_overruns
 from perpetuum.run.story_guard import reverted
 
 _SUCCESSES = (Outcome.DONE, Outcome.WAITING, Outcome.IDLE)
@@ -40,6 +41,7 @@ def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None =
     say(project, f"run ended, {record.outcome}, after {spent}: {first_line(record.summary, 300)}")
     _hand_over(project, record)
     write_run(project, record)
+    watch_overruns(project, record)
     failures = _count_failures(project, record)
     # Like a tick, a request during a run is served by that run. One made after its keeper died is not.
     if record.outcome is not Outcome.INTERRUPTED:

@@ -37,6 +37,10 @@ class Backlog:
         return next((story for story in self.stories if story.status is Status.IN_PROGRESS), None)
 
     @property
+    def has_done(self) -> bool:
+        return any(story.status is Status.DONE for story in self.stories)
+
+    @property
     def runnable(self) -> list[Story]:
         """In the order in which to take them: work in progress goes first."""
         return [

@@ -19,25 +19,25 @@ def add_due_copies(project: Project, board: Backlog, now: datetime) -> list[str]
     lines = []
     for original in board.stories:
         try:
-            if _is_due(project, board, original, now):
+            if (due := next_copy_at(project, board, original)) and due <= now:
                 lines.append(f"{_copy(project, original, now).id}: ready, as a repeat of {original.id}")
         except Refused as error:
             lines.append(f"{original.id} is not repeated: {error}")
     return lines
 
 
-def _is_due(project: Project, board: Backlog, original: Story, now: datetime) -> bool:
+def next_copy_at(project: Project, board: Backlog, original: Story) -> datetime | None:
     if not original.repeat or original.status is not Status.DONE:
-        return False
+        return None
     from perpetuum.cron.lines import parse_cron
     from perpetuum.harness.schedule import read_schedule
 
     series = [original, *(story for story in board.stories if story.repeat_of == original.id)]
     if any(story.status.is_open for story in series) or _has_unreadable_copy(board, original):
-        return False
+        return None
     # Like ticks during a run, times that passed while a copy was open are dropped.
     closed = max(story.done_at or story.updated_at for story in series)
-    return next(parse_cron(original.repeat).after(closed, read_schedule(project).timezone)) <= now
+    return next(parse_cron(original.repeat).after(closed, read_schedule(project).timezone))
 
 
 def _has_unreadable_copy(board: Backlog, original: Story) -> bool:

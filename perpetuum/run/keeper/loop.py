@@ -106,8 +106,7 @@ class Keeper:
             yield self._blocked(problem)
         if (work := self._runner.work) and self._edits.touched(work.story.path):
             yield self._guard()
-        if spent := self._meter.count(self._run.living()):
-            yield Halted(Outcome.OVER_BUDGET, spent)
+        yield self._meter.closing(self._run.living())
         yield self._edits.human_input()
         self._recorder.show(self._run)
 
