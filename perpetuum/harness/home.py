@@ -155,9 +155,12 @@ class Project:
         return read_config(self.config_path, self.read(self.config_path, missing=""))
 
     def team(self) -> "Team":
-        from perpetuum.harness.team import read_team
+        from perpetuum.harness.team import check_efforts, read_team
 
-        return read_team(self.team_path, self.read(self.team_path, missing=""))
+        team = read_team(self.team_path, self.read(self.team_path, missing=""))
+        if team.model.effort or team.models:
+            check_efforts(self.team_path, self.config(), team)
+        return team
 
     def works_in(self, folder: Path) -> bool:
         try:

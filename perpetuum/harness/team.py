@@ -7,13 +7,13 @@ from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 
-from perpetuum.client_names import ClientName
-from perpetuum.errors import Unreadable
+from perpetuum.errors import Refused, Unreadable
 from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.front_matter import Document, join_document, split_document
 from perpetuum.formats.values import Language
 from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.config import Config
+from perpetuum.harness.models import Model, parse_effort, read_casting, read_model
 from perpetuum.phrases import phrase
 from perpetuum.roles import Role
 
@@ -27,13 +27,14 @@ _KEYS = (
     "max_rounds",
     "stall_after",
     "delegate",
+    "model",
+    "effort",
 )
-_ROLES = {role.replace("-", "_"): role for role in Role}
 _DEFAULTS = """\
 # check_timeout: 30m
 # permissions: guarded         # or full: no sandbox and no permission rules
 # workspace: folder            # or merge, or branch: a git worktree for each Story
-# agents: {validator: codex}   # a client for each role
+# agents: {validator: codex}   # a client for each role, or {client: claude, model: opus, effort: high}
 # max_rounds: 5
 # stall_after: 20m
 """
@@ -67,6 +68,8 @@ class Team:
     stall_after: timedelta = timedelta(minutes=20)
     delegate: Delegate = Delegate.BUILTIN
     warnings: tuple[str, ...] = ()
+    model: Model = field(default_factory=Model)  # for the whole team
+    models: Mapping[str, Model] = field(default_factory=dict)  # by role
 
 
 def read_team(path: Path, text: str) -> Team:
@@ -74,19 +77,20 @@ def read_team(path: Path, text: str) -> Team:
         _refuse_stray_settings(path, text)
         return Team()
     fields = read_fields(path, document.head, _KEYS)
-    agents = fields.section("agents", _ROLES)
-    clients = {role.value: agents.choice(key, ClientName, None) for key, role in _ROLES.items()}
+    agents = read_casting(fields)
     return Team(
         checks=fields.texts("checks"),
         check_timeout=_timeout(fields, "check_timeout", Team.check_timeout),
         language=fields.choice("language", Language, Language.ZH).value,
         permissions=fields.choice("permissions", Permissions, Team.permissions),
         workspace=fields.choice("workspace", Workspace, Team.workspace),
-        agents={role: client.value for role, client in clients.items() if client},
+        agents=agents.clients,
         max_rounds=fields.number("max_rounds", Team.max_rounds, least=1),
         stall_after=_timeout(fields, "stall_after", Team.stall_after),
         delegate=fields.choice("delegate", Delegate, Team.delegate),
         warnings=fields.warnings + agents.warnings,
+        model=read_model(fields),
+        models=agents.models,
     )
 
 
@@ -94,6 +98,27 @@ def client_for(role: Role, config: Config, team: Team) -> str:
     """The client that a role gets. An Orchestrator is a delivery's Executor, and so follows that setting."""
     inherited = team.agents.get(Role.EXECUTOR) if role is Role.ORCHESTRATOR else None
     return team.agents.get(role) or inherited or config.client
+
+
+def model_for(role: Role, config: Config, team: Team) -> Model:
+    """A role's own choice, over what it inherits. A model's name means nothing to another client."""
+    if role is Role.ORCHESTRATOR:
+        client, inherited = client_for(Role.EXECUTOR, config, team), model_for(Role.EXECUTOR, config, team)
+    else:
+        client, inherited = config.client, team.model
+    if client != client_for(role, config, team):
+        inherited = Model(effort=team.model.effort)
+    return team.models.get(role, Model()).over(inherited)
+
+
+def check_efforts(path: Path, config: Config, team: Team) -> None:
+    """Which client an effort goes to may depend on project.yaml, so team.md alone cannot tell."""
+    for role in Role:
+        if effort := model_for(role, config, team).effort:
+            try:
+                parse_effort(effort, client_for(role, config, team))
+            except Refused as error:
+                raise Unreadable(path, f"the `effort` of {role}: {error}") from None
 
 
 def clients_of(config: Config, team: Team) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.delegation import STATE_FOLDER
+from perpetuum.agents.traces import scratch_folder
 from perpetuum.formats.text import abridged, fenced, first_line
 from perpetuum.git.repository import exclude, git_folders
 from perpetuum.harness.desk.actions import unabsorbed
@@ -12,7 +13,7 @@ from perpetuum.harness.desk.items import Item
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import load_backlog, load_story
 from perpetuum.harness.stories.story import Section, section_text
-from perpetuum.harness.team import Delegate
+from perpetuum.harness.team import Delegate, model_for
 from perpetuum.harness.waiting import answers_for
 from perpetuum.roles import CHILDREN, WORKERS, Role
 from perpetuum.run.keeper.context import RunContext
@@ -73,6 +74,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         "project": project.id,
         "folder": folder,
         "harness": project.folder,
+        "scratch": scratch_folder(context.folder, agent.name),
         "playbook": (SKILLS / skill / "playbooks" / f"{agent.role}.md").read_text(encoding="utf-8").strip(),
     }
     template = SKILLS / "perpetuum" / "prompts" / f"start.{context.team.language}.md.j2"
@@ -84,6 +86,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         permissions=context.team.permissions,
         writable=(project.folder, *git_folders(folder)),
         variables=variables,
+        model=model_for(agent.role, context.config, context.team),
     )
 
 

@@ -36,6 +36,8 @@ _CLOSING_CAUSES = {
     Cause.MISSING: Outcome.BLOCKED,
     Cause.DIALOG: Outcome.BLOCKED,
     Cause.LOGIN: Outcome.BLOCKED,
+    Cause.ACCOUNT: Outcome.BLOCKED,
+    Cause.MODEL: Outcome.BLOCKED,
     Cause.LIMIT: Outcome.LIMITED,
 }
 
@@ -81,6 +83,8 @@ def _hear(step: Step, agent: Agent, signal: Signal) -> Step:
             return step.change(agent.name, busy=True, sent=()).do(fx.Confirm(agent.name, agent.sent))
         case Fault(_, cause, detail) if cause in _CLOSING_CAUSES:
             return step.do(fx.Alarm(signal)).close(_CLOSING_CAUSES[cause], detail)
+        case Fault(_, Cause.SCREEN):
+            return _stuck(step, agent, signal)
         case Fault(_, _, detail):
             return _lose(step, agent, detail)
     assert_never(signal)
@@ -195,6 +199,21 @@ def _tell_supervisor(step: Step, text: str) -> Step:
     if supervisors := step.run.living(Role.STORY_SUPERVISOR):
         return step.tell(supervisors[0].name, text)
     return step.tell(TOP, f"For the Story Supervisor, which has ended: {text}")
+
+
+def _stuck(step: Step, agent: Agent, fault: Fault) -> Step:
+    """A screen costs one agent. If the one in its place meets a screen too, a person must look."""
+    line = [each for each in step.run.agents if (each.role, each.task) == (agent.role, agent.task)]
+    again = any(each.stuck for each in line[: line.index(agent) + 1][-2:])
+    step = step.change(agent.name, stuck=True)
+    if not again and agent.parent:
+        return _lose(step, agent, fault.detail)
+    # The Project Supervisor has no parent to replace it, and a new one would not know what it had begun.
+    if not again and not step.run.children(agent):
+        step = step.do(fx.End(agent.name), fx.Log(f"{agent.name} starts again: {first_line(fault.detail)}"))
+        step = step.change(agent.name, busy=True, sent=(), queued=(*agent.sent, *agent.queued))
+        return step.do(fx.StartAgent(agent))
+    return step.do(fx.Alarm(fault)).close(Outcome.BLOCKED, fault.detail)
 
 
 def _lose(step: Step, agent: Agent, detail: str) -> Step:

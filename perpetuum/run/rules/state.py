@@ -30,6 +30,7 @@ class Agent:
     exchanges: int = 0  # messages from its parent, and reports to it
     queued: tuple[int, ...] = ()
     sent: tuple[int, ...] = ()  # pasted, and not yet confirmed
+    stuck: bool = False  # it has met a screen that nobody could answer
 
     @property
     def owes_report(self) -> bool:
@@ -52,6 +53,7 @@ class AgentChanges(TypedDict, total=False):
     exchanges: int
     queued: tuple[int, ...]
     sent: tuple[int, ...]
+    stuck: bool
 
 
 class RunChanges(TypedDict, total=False):
