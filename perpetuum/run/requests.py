@@ -13,6 +13,7 @@ from perpetuum.run.rules.commands import (
     Command,
     Request,
 )
+from perpetuum.stored import read_stored, stored_or
 
 PICK_UP_SECONDS = 60
 ANSWER_SECONDS = 600
@@ -57,7 +58,7 @@ class Mailbox:
                 raise Failed("The keeper of this run does not answer. End your turn; a later run takes over.")
             self._require_run()
             time.sleep(0.01)
-        reply = msgspec.json.decode(answer.read_bytes(), type=Reply)
+        reply = read_stored(answer, Reply)
         answer.unlink()
         return reply
 
@@ -66,8 +67,8 @@ class Mailbox:
         requests = []
         with suppress(FileNotFoundError):
             for path in sorted(path for path in self._requests.iterdir() if path.suffix == ".json"):
-                with suppress(msgspec.DecodeError):
-                    requests.append(msgspec.json.decode(path.read_bytes(), type=Request))
+                if request := stored_or(path, Request, None):
+                    requests.append(request)
                 path.unlink()
         return requests
 

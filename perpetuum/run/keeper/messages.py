@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from perpetuum.files import write_atomic
+from perpetuum.files import read_text, write_atomic
+from perpetuum.stored import LIMIT
 
 KEPT_MESSAGES = 500
 
@@ -16,7 +17,7 @@ class Messages:
         write_atomic(self._queued / _name(agent, number), text)
 
     def read(self, agent: str, numbers: tuple[int, ...]) -> str:
-        return "\n\n".join((self._queued / _name(agent, n)).read_text(encoding="utf-8") for n in numbers)
+        return "\n\n".join(read_text(self._queued / _name(agent, n), limit=LIMIT) for n in numbers)
 
     def confirm(self, agent: str, numbers: tuple[int, ...]) -> None:
         self._delivered.mkdir(exist_ok=True)
