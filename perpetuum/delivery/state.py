@@ -10,6 +10,7 @@ import msgspec
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, read_text
+from perpetuum.stored import decode_stored
 
 FINAL = "final"
 MOST_ROUNDS = 3
@@ -103,8 +104,8 @@ class DeliveryState:
 
 def read_state(path: Path) -> DeliveryState:
     try:
-        state = msgspec.json.decode(read_text(path, limit=64 * MIB), type=DeliveryState)
-    except msgspec.DecodeError as error:
+        state = decode_stored(read_text(path, limit=64 * MIB), DeliveryState)
+    except ValueError as error:
         raise Unreadable(path, f"{error}. Only `perpetuum deliver` writes it: undo the edit.") from None
     if state.version != 1:
         raise Unreadable(path, "a newer perpetuum wrote it. Upgrade this one.")

@@ -5,10 +5,8 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-import msgspec
-
 from perpetuum.delivery.plan.reading import Plan, parse_plan, plan_text
-from perpetuum.files import write_atomic
+from perpetuum.stored import stored_or, write_stored
 
 
 def read_plan(path: Path) -> Plan:
@@ -18,9 +16,9 @@ def read_plan(path: Path) -> Plan:
     key = sha256(f"{reader}\n{text}".encode()).hexdigest()
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "perpetuum", "plans")
     cache = folder / f"{sha256(bytes(path)).hexdigest()[:16]}.json"
-    with suppress(OSError, KeyError, msgspec.DecodeError):
-        return msgspec.json.decode(cache.read_bytes(), type=dict[str, Plan])[key]
+    if (cached := stored_or(cache, dict[str, Plan], None)) and key in cached:
+        return cached[key]
     plan = parse_plan(path, text)
     with suppress(OSError):  # An agent's sandbox may not write there.
-        write_atomic(cache, msgspec.json.encode({key: plan}).decode(), mode=0o600)
+        write_stored(cache, {key: plan}, mode=0o600)
     return plan
