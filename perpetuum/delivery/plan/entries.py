@@ -1,28 +1,24 @@
-"""Finding the milestones and tasks in a plan, in the many forms that agents give them."""
+"""Finding the milestones, tasks and checkpoints in a plan, and the lines that belong to each task."""
 
 import re
+from bisect import bisect
 from dataclasses import dataclass, field
 
+from perpetuum.delivery.plan.forms import ID as ID
+from perpetuum.delivery.plan.forms import (
+    Heading,
+    TaskForm,
+    checkpoint_heading,
+    is_checkpoint,
+    is_near_miss,
+    milestone_heading,
+    task_heading,
+)
 from perpetuum.delivery.plan.outline import Line, Outline
 from perpetuum.phrases import typed
 
-ID = r"[A-Za-z]{0,2}\d{1,5}(?:[.-]\d{1,5}){0,3}[a-z]?"
-_LEAD = r"\W{0,6}(?:\d+(?:\.\d+)*[.)]?\s+)?"  # an emoji, or a section's own number
-_TITLE = (
-    r"(?![A-Za-z\d]|[.-]\d)\s*(?P<aside>[(（\[][^)）\]]*[)）\]])?\s*(?P<mark>[:：.、—–-]+)?\s*(?P<title>.*)"
-)
-_TASK = re.compile(
-    rf"{_LEAD}(?:(?:task|{typed.TASK})[\s#-]*|(?=T\d))(?P<id>{ID}|(?<=\s)(?-i:[A-Z])){_TITLE}", re.I
-)
-_LABEL = rf"\d+(?:\.\d+)?[a-z]?|(?<=\s)(?-i:[A-Z]\d*|[IVX]+)|{typed.NUMERAL}+"
-_MILESTONE = re.compile(rf"{_LEAD}(?:milestone|phase|{typed.MILESTONE})\s*(?P<id>{_LABEL}){_TITLE}", re.I)
-_CHECKPOINT = re.compile(rf"{_LEAD}(?:checkpoint|{typed.CHECKPOINT})", re.I)
-_NEAR_MISS = re.compile(
-    rf"{_LEAD}(?:(?:task|milestone|phase)\b[^:：]{{0,12}}[:：]"
-    r"|(?:tasks|step|stage|sprint)\s+\d|task\s+\S*\d|m\d)",
-    re.I,
-)
 _ABOUT_TASKS = re.compile(rf"dependenc|parallel|risk|question|{typed.ABOUT_TASKS}", re.I)
+_ANNOTATION = re.compile(r"\W*_?(?:requirements?|depends(?: on)?|boundary)_?\s*[:：]", re.I)
 
 
 @dataclass
@@ -43,8 +39,25 @@ class PlanEntry:
     line: Line
     group: Group | None
     previous_group: Group | None
+    form: TaskForm = TaskForm.NAMED
+    parallel: bool = False  # marked [P]
+    section: int = 0  # the line of the heading above it
+    parent: "PlanEntry | None" = None  # item 2, for item 2.1
     lines: list[Line] = field(default_factory=list)
     stop: int | None = None  # the first line after it
+    cut_by: Line | None = None  # a heading that ended it, and may only be part of an example in it
+
+    @property
+    def listed(self) -> bool:
+        """It is an item of a task list, where the position says the order."""
+        return self.form is not TaskForm.NAMED
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    label: str
+    title: str
+    line: Line
 
 
 @dataclass
@@ -53,22 +66,69 @@ class Entries:
     tasks: list[PlanEntry] = field(default_factory=list)
     mentions: list[tuple[str, Line]] = field(default_factory=list)  # look like tasks, where none can stand
     near_misses: list[Line] = field(default_factory=list)
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+
+    def starts(self) -> list[int]:
+        """The lines at which a part of the plan begins."""
+        return sorted(
+            part.line.number for parts in (self.tasks, self.groups, self.checkpoints) for part in parts
+        )
 
 
 def find_entries(outline: Outline) -> Entries:
     """A list of tasks may go on below a checkpoint, so one that stands there and nowhere else is a task."""
-    found = _Walk(set()).through(outline)
-    strays = {task for task, _ in found.mentions} - {entry.id for entry in found.tasks}
-    return _Walk(strays).through(outline) if strays else found
+    numbered = any(line.boxed and (line.ordinal or line.text[:1].isdigit()) for line in outline.lines)
+    found = _Walk(set(), numbered).through(outline)
+    if numbered and not (numbered := _is_numbered(found.tasks)):
+        found = _Walk(set(), numbered).through(outline)
+    if strays := {task for task, _ in found.mentions} - {entry.id for entry in found.tasks}:
+        found = _Walk(strays, numbered).through(outline)
+    _undo_cuts(outline, found)
+    # An item that only heads its subtasks is no work of its own.
+    heads = {
+        entry.parent.line.number
+        for entry in found.tasks
+        if entry.parent and all(_ANNOTATION.match(line.text) for line in entry.parent.lines)
+    }
+    found.tasks = [entry for entry in found.tasks if entry.line.number not in heads]
+    return found
+
+
+def _undo_cuts(outline: Outline, found: Entries) -> None:
+    """Where a fence closed too early, its true end is left over as a fence that names no language.
+
+    No rule can pair such fences, so the task's text goes on to the next part of the plan.
+    """
+    nesting = [fence.number for fence in outline.fences if fence.may_nest]
+    bare = [fence.number for fence in outline.fences if not fence.language]
+    parts = [*found.starts(), len(outline.source) + 1]
+    for entry in found.tasks:
+        start, cut = entry.line.number, entry.cut_by.number if entry.cut_by else 0
+        stop = parts[bisect(parts, start)]
+        if bisect(nesting, start) < bisect(nesting, cut) and bisect(bare, cut) < bisect(bare, stop):
+            entry.stop = stop
+        else:
+            entry.cut_by = None
+
+
+def _is_numbered(tasks: list[PlanEntry]) -> bool:
+    """Whether the numbered checkboxes are the plan's tasks, rather than a checklist beside them."""
+    numbers = {entry.id for entry in tasks if entry.form is TaskForm.NUMBERED}
+    others = {entry.id for entry in tasks if entry.form is not TaskForm.NUMBERED}
+    if not numbers or tasks[0].form is not TaskForm.NUMBERED:
+        return not tasks
+    return not others or "1" not in {id.lstrip("T0").partition(".")[0] for id in others}
 
 
 class _Walk:
-    def __init__(self, strays: set[str]) -> None:
-        self.strays = strays
+    def __init__(self, strays: set[str], numbered: bool) -> None:
+        self.strays, self.numbered = strays, numbered
         self.found = Entries()
         self.group: Group | None = None
         self.previous_group: Group | None = None
         self.entry: PlanEntry | None = None
+        self.latest: dict[str, PlanEntry] = {}
+        self.section = 0
         self.commentary = False  # under a heading such as Checkpoint or Risks, which only refers to tasks
         self.checkpoint = False
 
@@ -78,59 +138,82 @@ class _Walk:
         return self.found
 
     def _take(self, line: Line) -> None:
-        task, milestone = _match(_TASK, line), _match(_MILESTONE, line)
+        task, milestone = task_heading(line, numbered=self.numbered), milestone_heading(line)
+        checkpoint = None if task else checkpoint_heading(line)
         next_bold_group = milestone and line.bold and self.previous_group and self.previous_group.line.bold
-        if self.entry and (next_bold_group or _ends(self.entry.line, line, named=bool(task or milestone))):
+        if self.entry and (next_bold_group or _ends(self.entry, line, task or milestone, checkpoint)):
+            self.entry.cut_by = line if line.level and not (task or milestone or checkpoint) else None
             self.entry.stop, self.entry = line.number, None
         if line.level:
-            self._leave_group(line, is_task=bool(task))
-            self.checkpoint = bool(_CHECKPOINT.match(line.text))
+            if not checkpoint:
+                self._leave_group(line, is_task=bool(task))
+            self.section, self.checkpoint = line.number, bool(checkpoint)
             self.commentary = not (task or milestone) and bool(
-                self.checkpoint or (line.level > 1 and _ABOUT_TASKS.search(line.text))
+                checkpoint or (line.level > 1 and _ABOUT_TASKS.search(line.text))
             )
-        resumes = task and task["id"] in self.strays and line.item and (self.checkpoint or self.group)
-        if task and (self.entry or (self.commentary and not resumes) or line.row):
-            self.found.mentions.append((task["id"], line))
+        if task and self._only_refers(task, line):
+            self.found.mentions.append((task.id, line))
         elif task:
-            title = " ".join(filter(None, (task["title"], task["aside"])))
-            self.entry = PlanEntry(task["id"], title, line, self.group, self.previous_group)
-            self.found.tasks.append(self.entry)
-            self.strays.discard(task["id"])
+            self._enter_task(task, line)
             return
         elif milestone and not (self.entry or self.commentary or line.row):
             self._enter_group(milestone, line)
-        elif line.level and not self.entry and _NEAR_MISS.match(line.text):
+        elif checkpoint and is_checkpoint(line) and not (self.entry or line.row):
+            self.found.checkpoints.append(Checkpoint(checkpoint.id, checkpoint.title, line))
+        elif not self.entry and is_near_miss(line):
             self.found.near_misses.append(line)
         if self.entry:
             self.entry.lines.append(line)
 
-    def _enter_group(self, match: re.Match[str], line: Line) -> None:
-        label = match["id"].casefold()
-        if not (known := next((group for group in self.found.groups if group.label == label), None)):
-            self.found.groups.append(known := Group(label, match["title"] or line.text, line))
+    def _only_refers(self, task: Heading, line: Line) -> bool:
+        resumes = task.id in self.strays and line.item and (self.checkpoint or self.group)
+        # Task lists end with sections that go through the ids again.
+        earlier = self.latest.get(task.id)
+        recap = (
+            earlier
+            and earlier.listed
+            and not line.level
+            and (not line.boxed or (earlier.group and not self.group))
+        )
+        return bool(self.entry or line.row or recap or (self.commentary and not resumes))
+
+    def _enter_task(self, task: Heading, line: Line) -> None:
+        above = task.id.rpartition(".")[0] if task.form is TaskForm.NUMBERED else ""
+        self.entry = PlanEntry(
+            task.id,
+            task.title,
+            line,
+            self.group,
+            self.previous_group,
+            task.form,
+            task.parallel,
+            self.section,
+            parent=self.latest.get(above) or self.latest.get(f"{above}.0"),
+        )
+        self.latest[task.id] = self.entry
+        self.found.tasks.append(self.entry)
+        self.strays.discard(task.id)
+
+    def _enter_group(self, milestone: Heading, line: Line) -> None:
+        if not (known := next((group for group in self.found.groups if group.label == milestone.id), None)):
+            self.found.groups.append(known := Group(milestone.id, milestone.title, line))
         known.line = line
         self.group = self.previous_group = known
 
     def _leave_group(self, heading: Line, *, is_task: bool) -> None:
-        if not self.group or _CHECKPOINT.match(heading.text):
-            return
-        level = self.group.line.level
+        level = self.group.line.level if self.group else 0
         if heading.level < level or (heading.level == level and not is_task):
             self.group = None
 
 
-def _match(pattern: re.Pattern[str], line: Line) -> re.Match[str] | None:
-    """Prose also starts with "Task 3", so outside a heading a colon or a dash must follow."""
-    if not (line.level or line.item or line.bold or line.row) or not (match := pattern.match(line.text)):
-        return None
-    return match if line.level or line.row or (match["mark"] and match["title"]) else None
-
-
-def _ends(start: Line, line: Line, *, named: bool) -> bool:
+def _ends(entry: PlanEntry, line: Line, named: Heading | None, checkpoint: Heading | None) -> bool:
+    start = entry.line
     if line.level:
-        return not start.level or line.level <= start.level or named or bool(_CHECKPOINT.match(line.text))
+        return not start.level or line.level <= start.level or bool(named or checkpoint)
+    if entry.listed and (not line.depth or (named and named.form is entry.form)):
+        return True
     if start.item:
         # Unindented lines after the item are still its own, until the next task or checkpoint.
         sibling = line.depth < start.depth or (line.item and line.depth == start.depth)
-        return sibling and (named or bool(_CHECKPOINT.match(line.text)))
-    return line.bold and (bool(_CHECKPOINT.match(line.text)) or (named and not start.level))
+        return sibling and bool(named or checkpoint)
+    return line.bold and bool(checkpoint or (named and not start.level))

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from perpetuum.delivery.plan.fences import Fence, without_inner_fences
 from perpetuum.formats.markdown import printable
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _BOLD = re.compile(r"(`+)(.+?)\1|\*\*|(?<!\w)__(?=\w+[ :：])|(?<=[:：])__|(?<=\w)__(?=[:：])")
-_CHECKBOX = re.compile(r"\[([ xX~-])\]\s*")
+_CHECKBOX = re.compile(r"\[([ xX~-])\](?:\\?\*(?=\s))?\s*")  # Kiro stars an optional task
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,16 @@ class Line:
     bold: bool = False  # it starts in bold, outside a list: how some write a heading
     ticked: bool = False
     row: bool = False  # of a table, with its cells joined by " | "
+    boxed: bool = False  # it starts with a checkbox
+    ordinal: str = ""  # its number, if it opens an item of a numbered list
+    raw: str = ""  # with its bold and backticks
+
+    def in_code(self, position: int) -> bool:
+        """Whether that character of the text stood between backticks."""
+        if "`" not in self.raw:
+            return False
+        masked = _BOLD.sub(lambda match: re.sub(r"\S", "\0", match[2] or ""), self.raw)
+        return _plain(masked)[position : position + 1] == "\0"
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Outline:
     source: tuple[str, ...]
     lines: tuple[Line, ...]
     open_fence: int | None  # the line of a code fence that swallows the rest of the file
+    fences: tuple[Fence, ...] = ()
 
     def between(self, first: int, stop: int | None) -> str:
         """The source from one line number up to another, or to the end."""
@@ -44,9 +56,10 @@ def read_outline(text: str) -> Outline:
     text = re.sub("[\u00a0\u2000-\u200a\u202f\u3000]", " ", printable(text)).replace("\u200b", "")
     # Blocks are all that we need, and inline parsing would double the time. With underlined headings off,
     # `Size: M` above a `---` stays the line that it was meant to be.
-    tokens = MarkdownIt().enable("table").disable(["inline", "text_join", "lheading"]).parse(text)
+    parser = MarkdownIt().enable("table").disable(["inline", "text_join", "lheading"])
     source = tuple(text.split("\n"))
-    return Outline(source, tuple(_lines(tokens, source)), _open_fence(tokens))
+    tokens = parser.parse(without_inner_fences(source))
+    return Outline(source, tuple(_lines(tokens, source)), _open_fence(tokens), tuple(_fences(tokens, source)))
 
 
 def _lines(tokens: list["Token"], source: tuple[str, ...]) -> Iterator[Line]:
@@ -58,26 +71,32 @@ def _lines(tokens: list["Token"], source: tuple[str, ...]) -> Iterator[Line]:
             continue
         first = token.map[0] + 1
         if token.type == "tr_open":
-            yield Line(first, _plain(source[first - 1].strip(" |")), depth=depth, row=True)
+            raw = source[first - 1].strip(" |")
+            yield Line(first, _plain(raw), depth=depth, row=True, raw=raw)
         elif token.type == "heading_open":
-            yield Line(first, _plain(tokens[index + 1].content), level=int(token.tag[1]))
+            raw = tokens[index + 1].content
+            yield Line(first, _plain(raw), level=int(token.tag[1]), raw=raw)
         elif token.type == "paragraph_open":
-            opens_item = index > 0 and tokens[index - 1].type == "list_item_open"
+            item = tokens[index - 1] if index and tokens[index - 1].type == "list_item_open" else None
             for offset, raw in enumerate(tokens[index + 1].content.split("\n")):
                 number = first + offset
                 underlined = number < len(source) and re.fullmatch(r"={3,}|-{3,}", source[number].strip())
-                yield _prose(number, raw.strip(), depth, opens_item and not offset, bool(underlined))
+                yield _prose(number, raw.strip(), depth, None if offset else item, bool(underlined))
 
 
-def _prose(number: int, raw: str, depth: int, item: bool, underlined: bool) -> Line:
+def _prose(number: int, raw: str, depth: int, item: "Token | None", underlined: bool) -> Line:
     box = _CHECKBOX.match(raw)
+    words = raw[box.end() :] if box else raw
     return Line(
         number,
-        _plain(raw[box.end() :] if box else raw),
+        _plain(words),
         depth=depth,
-        item=item,
+        item=item is not None,
         bold=not depth and (raw.startswith("**") or underlined),
         ticked=bool(box and box[1] in "xX"),
+        boxed=bool(box),
+        ordinal=item.info if item else "",
+        raw=words,
     )
 
 
@@ -85,6 +104,13 @@ def _plain(raw: str) -> str:
     if "`" in raw or "**" in raw or "__" in raw:
         raw = _BOLD.sub(lambda match: match[2] or "", raw)
     return " ".join(raw.removesuffix("\\").split())
+
+
+def _fences(tokens: list["Token"], source: tuple[str, ...]) -> Iterator[Fence]:
+    for token in tokens:
+        if token.type == "fence" and token.map:
+            start, stop = token.map
+            yield Fence(start + 1, token.info.strip().partition(" ")[0].casefold(), source[start + 1 : stop])
 
 
 def _open_fence(tokens: list["Token"]) -> int | None:

@@ -1,15 +1,21 @@
 """The plan: milestones, tasks and their dependencies, read from plan.md."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from textwrap import dedent
 
+from perpetuum.delivery.plan.doubts import Doubt, Doubts
 from perpetuum.delivery.plan.entries import Entries, Group, PlanEntry, find_entries
+from perpetuum.delivery.plan.list_order import list_order
 from perpetuum.delivery.plan.outline import Outline, read_outline
-from perpetuum.delivery.plan.task_fields import fields, read_dependencies, read_size, sort_key
+from perpetuum.delivery.plan.references import TaskNames, sort_key
+from perpetuum.delivery.plan.task_fields import fields, read_dependencies, read_size
+from perpetuum.delivery.plan.unread import note_lost_text, note_unread_order
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
 
@@ -39,9 +45,23 @@ class Milestone:
 
 
 @dataclass(frozen=True)
+class PlanCheckpoint:
+    """Something to try by hand, once these tasks are merged."""
+
+    line: int
+    tasks: tuple[str, ...]
+    text: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.tasks[-1]}: {self.text.splitlines()[0]}"
+
+
+@dataclass(frozen=True)
 class Plan:
     milestones: tuple[Milestone, ...] = ()
     warnings: tuple[str, ...] = ()
+    checkpoints: tuple[PlanCheckpoint, ...] = ()
 
     @property
     def tasks(self) -> list[Task]:
@@ -80,54 +100,69 @@ def parse_plan(path: Path, text: str) -> Plan:
         raise Unreadable(path, f"it has more than {MOST_TASKS} tasks. Split it into several deliveries.")
     reader = _Reader(outline, entries)
     milestones = reader.milestones()
-    warnings = tuple(f"line {number}: {text}" for number, text in sorted(reader.warnings))
+    warnings = reader.doubts.summed_up()
     if not milestones:
         raise Unreadable(path, "\n  ".join([f"it has no tasks. {_FORM}", *warnings[:10]]))
     if faults := [f"line {number}: {text}" for number, text in sorted(reader.faults)]:
         raise Unreadable(path, "\n  ".join(faults[:20]))
-    return Plan(milestones, warnings)
+    return Plan(milestones, warnings, tuple(reader.checkpoints()))
 
 
 class _Reader:
     def __init__(self, outline: Outline, entries: Entries) -> None:
         self.outline, self.entries = outline, entries
-        self.warnings: list[tuple[int, str]] = []
+        self.doubts = Doubts()
         self.faults: list[tuple[int, str]] = []
         self.lines: dict[str, int] = {}  # where each task states its dependencies
         self.places: dict[tuple[str, ...], list[PlanEntry]] = {}
         for entry in entries.tasks:
             self.places.setdefault(sort_key(entry.id), []).append(entry)
-        self.known = {key: places[0].id for key, places in self.places.items()}
         self.groups = entries.groups or [Group("", "All tasks", outline.lines[0])] if self.places else []
         self.members: dict[str, list[str]] = {group.label: [] for group in self.groups}
+        self.names = TaskNames(entries, self.members)
+        self.stated: dict[str, tuple[str, ...]] = {}  # the dependencies of the tasks that state theirs
 
     def milestones(self) -> tuple[Milestone, ...]:
-        self._note_strays()
+        note_lost_text(self.outline, self.entries, self.names, self.doubts)
         for places in self.places.values():
             self.members[self._group_of(places).label].append(places[0].id)
         tasks = {places[0].id: self._task(places) for places in self.places.values()}
         milestones: list[Milestone] = []
         for group in self.groups:
             if members := self.members[group.label]:
+                tasks |= {task: replace(tasks[task], depends_on=ids) for task, ids in self._implied(members)}
                 milestones.append(
                     Milestone(str(len(milestones) + 1), group.title, tuple(map(tasks.__getitem__, members)))
                 )
             else:
-                self.warnings.append(
-                    (group.line.number, f"`{group.line.text}` has no tasks, so it is left out.")
-                )
+                text = f"`{group.line.text}` has no tasks, so it is left out."
+                self.doubts.add(Doubt.EMPTY, group.line.number, text)
         self.faults += [(self.lines[task], fault) for task, fault in _order_faults(milestones, tasks)]
+        if not self.faults:
+            needs = {task.id: task.depends_on for task in tasks.values()}
+            note_unread_order(self.outline, self.entries, self.names, needs, self.doubts)
         return tuple(milestones)
 
-    def _note_strays(self) -> None:
-        lines = [line for task, line in self.entries.mentions if sort_key(task) not in self.known]
-        for line in lines + self.entries.near_misses:
-            advice = "If it is one, write `### Task N: title` or `## Milestone N: title`."
-            self.warnings.append(
-                (line.number, f"`{line.text[:60]}` was read as no task or milestone. {advice}")
-            )
-        if number := self.outline.open_fence:
-            self.warnings.append((number, "this code fence is never closed, so nothing below it was read."))
+    def checkpoints(self) -> Iterator[PlanCheckpoint]:
+        headings = (line.number for line in self.outline.lines if line.level)
+        stops = sorted({*self.entries.starts(), *headings, len(self.outline.source) + 1})
+        for checkpoint in self.entries.checkpoints:
+            line = checkpoint.line.number
+            if tasks := self.names.covered(checkpoint):
+                yield PlanCheckpoint(
+                    line, tuple(tasks), self.outline.between(line, stops[bisect(stops, line)])
+                )
+
+    def _implied(self, members: Sequence[str]) -> Iterator[tuple[str, tuple[str, ...]]]:
+        entries = {task: self.places[sort_key(task)][0] for task in members}
+        for task, ids in list_order(entries, self.stated).items():
+            if ids:
+                text = (
+                    f"task {task} states no dependencies, so it waits for those listed above it. "
+                    "Neighbours marked [P] run side by side, and `(depends on …)` overrides the list."
+                )
+                self.doubts.add(Doubt.LIST_ORDER, self.lines[task], text)
+                yield task, ids
 
     def _group_of(self, places: Sequence[PlanEntry]) -> Group:
         task, placed = places[0], [entry for entry in places if entry.group]
@@ -135,12 +170,12 @@ class _Reader:
             for other in placed[1:]:
                 if other.group is not group and other.line.level > (other.group or group).line.level:
                     text = f"task {task.id} is under two milestones. It was left in `{group.title}`."
-                    self.warnings.append((other.line.number, text))
+                    self.doubts.add(Doubt.PLACE, other.line.number, text)
             return group
         group = task.previous_group or self.groups[0]
         if len(self.groups) > 1 or (self.entries.groups and not task.previous_group):
             text = f"task {task.id} is under no milestone, so it was put in `{group.title}`."
-            self.warnings.append((task.line.number, text))
+            self.doubts.add(Doubt.PLACE, task.line.number, text)
         return group
 
     def _task(self, places: Sequence[PlanEntry]) -> Task:
@@ -156,39 +191,44 @@ class _Reader:
             text = (
                 f"task {task} is ticked, but only a merge completes a task. If it needs no work, remove it."
             )
-            self.warnings.append((ticked.number, text))
+            self.doubts.add(Doubt.TICKED, ticked.number, text)
         title = _title(full) or _title(places[0]) or f"Task {task}"
         text = self.outline.between(full.line.number, full.stop)
+        if full.parent:
+            text = f"Part of {full.parent.line.text}\n\n{dedent(text)}"
         return Task(task, title, self._size(places), self._dependencies(places), text)
 
     def _size(self, places: Sequence[PlanEntry]) -> str | None:
         values = [field for entry in reversed(places) for field in fields(entry, "size")]
         size = next(filter(None, (read_size(field.value) for field in values)), None)
-        if values and not size:
-            self.warnings.append(
-                (values[0].line, f"the size of task {places[0].id} is none of XS, S, M, L, XL.")
-            )
+        if values and not size and not places[0].listed:  # a task list has no sizes: this is a font's
+            text = f"the size of task {places[0].id} is none of XS, S, M, L, XL."
+            self.doubts.add(Doubt.SIZE, values[0].line, text)
         return size
 
     def _dependencies(self, places: Sequence[PlanEntry]) -> tuple[str, ...]:
-        task = places[0].id
+        task, listed = places[0].id, places[0].listed
         stated = [field for entry in places for field in fields(entry, "depends")]
-        readings = [read_dependencies(field.value, task, self.known, self.members) for field in stated]
+        readings = [read_dependencies(field.value, task, self.names) for field in stated]
         self.lines[task] = stated[-1].line if stated else places[-1].line.number
         for field, reading in zip(stated, readings, strict=True):
-            if reading.prose and not all(other.prose for other in readings):
-                self.warnings.append((field.line, f"for task {task}, `{field.value}` was read as no task."))
+            if reading.prose and (listed or not all(other.prose for other in readings)):
+                self.doubts.add(
+                    Doubt.READING, field.line, f"for task {task}, `{field.value}` was read as no task."
+                )
             elif reading.fault:
                 self.faults.append((field.line, f"task {task} {reading.fault}. {_DEPENDS_FORM}"))
             elif reading.doubt:
-                self.warnings.append((field.line, f"for task {task}, {reading.doubt}."))
+                self.doubts.add(Doubt.READING, field.line, f"for task {task}, {reading.doubt}.")
         ids = tuple(dict.fromkeys(needed for reading in readings for needed in reading.ids))
-        if not readings:
+        if not all(reading.prose for reading in readings):
+            self.stated[task] = ids
+        if not readings and not listed:
             text = f"task {task} has no `Depends on:` line, so it may start beside any task of its milestone."
-            self.warnings.append((self.lines[task], text))
+            self.doubts.add(Doubt.NO_DEPENDENCIES, self.lines[task], text)
         elif any(set(reading.ids) != set(ids) for reading in readings if not reading.prose):
             text = f"task {task} states different dependencies in two places. All count: {', '.join(ids)}."
-            self.warnings.append((self.lines[task], text))
+            self.doubts.add(Doubt.READING, self.lines[task], text)
         return ids
 
 
