@@ -9,8 +9,10 @@ from perpetuum.delivery import reviews, setup, tasks
 from perpetuum.delivery.approvals import Stage
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.overview import Overview
-from perpetuum.delivery.progress import glance, outcome, plan_lines, summary
+from perpetuum.delivery.progress import glance, next_lines, outcome, plan_lines, summary
 from perpetuum.delivery.state import ReviewVerdict
+from perpetuum.delivery.steps import INTERVIEW
+from perpetuum.git.status import name_some
 
 _task_arg = arg("task", metavar="TASK", help="the task's id, such as 3, 1.2 or fix-1")
 
@@ -20,7 +22,8 @@ _task_arg = arg("task", metavar="TASK", help="the task's id, such as 3, 1.2 or f
 def init(*, check: list[str], prepare: str | None = None) -> None:
     """Write the templates in .arianna/, and take the current branch as the target.
 
-    The checks run once now, in a fresh checkout. Those that fail become known issues.
+    The checks run once now, in a fresh checkout. Those that fail become known issues, unless
+    the project is still empty.
 
     Example:
       perpetuum deliver init --check "pytest -q" --check "ruff check ." --prepare "uv sync"
@@ -30,6 +33,8 @@ def init(*, check: list[str], prepare: str | None = None) -> None:
     overview = delivery.overview()
     _warn([*_known_issues(overview), *warnings])
     print(f"The delivery into {overview.target} lives in {delivery.folder}.")
+    if overview.empty:
+        print("The project is empty, so the checks did not run. Plan a first task that makes them pass.")
     _print_next(overview)
 
 
@@ -56,22 +61,30 @@ def plan(*, json: bool = False) -> None:
     Example:
       perpetuum deliver plan --json
     """
-    read = setup.current_plan(Delivery.near(Path.cwd()))
+    read = setup.current_plan(delivery := Delivery.near(Path.cwd()))
     _warn(f"plan.md: {warning}" for warning in read.warnings)
     if json:
         print_json(read.as_json())
     else:
         print("\n".join(plan_lines(read)))
+        if delivery.state_path.exists() and not delivery.state().planned:
+            _print_next(delivery.overview())
 
 
 @json_flag
 def next_moves(*, json: bool = False) -> None:
-    """Show where the delivery stands, and the moves allowed now.
+    """Show where the delivery stands, and the moves allowed now. With no delivery, how to begin one.
 
     Example:
       perpetuum deliver next
     """
-    with _here().changing() as session:
+    if not (delivery := Delivery.find(Path.cwd())):
+        if json:
+            print_json({"root": None, "finished": False, "moves": [], "steps": [INTERVIEW]})
+        else:
+            print("\n".join([f"There is no delivery in {Path.cwd()}.", *next_lines([INTERVIEW])]))
+        return
+    with delivery.changing() as session:
         overview = session.overview
     if json:
         print_json(overview)
@@ -101,7 +114,10 @@ def verify(task: str) -> None:
     with progress("Running the checks"):
         verified = tasks.verify(_here(), task)
     print("\n".join(check.summary for check in verified.checks))
-    _warn(filter(None, [verified.uncommitted]))
+    if verified.uncommitted:
+        print(f"Next: commit {name_some(verified.uncommitted)}  # or, if it is output, list it in .gitignore")
+    else:
+        print(f"Next: perpetuum deliver merge {verified.task}  # by the Orchestrator; a worker reports")
 
 
 @_task_arg
@@ -121,7 +137,11 @@ def merge(task: str) -> None:
 @arg("milestone", metavar="MILESTONE", help="its number, or `final` for the whole codebase")
 @arg("--verdict", choices=[verdict.value for verdict in ReviewVerdict], help="the reviewer's verdict")
 @text("--findings", required=False, help="a list; each has file, line, severity, reason and a suggested fix")
-@text("--architecture", required=False, help="components, connections, patterns and debt, for progress.md")
+@text(
+    "--architecture",
+    required=False,
+    help="components, connections, patterns and debt; it stands until a later round gives another",
+)
 @arg("--commit", help="the commit that was read; refused if the target has moved on")
 def review(
     milestone: str,
@@ -219,8 +239,8 @@ def _known_issues(overview: Overview) -> list[str]:
 
 
 def _print_next(overview: Overview) -> None:
-    for move in overview.moves:
-        print(f"Next: {move.command}  # {move.why}")
+    for line in next_lines(overview.steps, overview.moves):
+        print(line)
 
 
 def _warn(warnings: Iterable[str]) -> None:

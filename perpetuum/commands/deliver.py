@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.delivery.delivery import Delivery, Session
+from perpetuum.delivery.steps import is_template
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import quoted
 from perpetuum.harness.home import Home, Project
@@ -60,6 +61,10 @@ def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
     team, now = project.team(), datetime.now(UTC)
     holds = standing_holds(project, read_schedule(project), now)
     obstacles = [f"It will not run yet: {hold.reason}." for hold in holds]
+    if is_template(session.delivery.folder / "standards.md"):
+        obstacles.append(
+            "standards.md is still the template, and every worker reads it. Write it before the run."
+        )
     client = CLIENTS[client_for(Role.ORCHESTRATOR, project.config(), team)]
     if session.state.prepare and client.offline_when_guarded and team.permissions is Permissions.GUARDED:
         other = next(name for name, each in CLIENTS.items() if not each.offline_when_guarded)

@@ -23,6 +23,7 @@ _COURTESY = re.compile(
 )
 
 
+_PLACEHOLDER = re.compile(r"(?<=[:：|]) ?(?:tbd|todo|<[^>]*>|[^\w]*)\W*$", re.I)
 _REQUEST = re.compile(r"\b(?:please|you) (?:confirm|approve)|^(?:is|do)\b")
 
 
@@ -82,8 +83,24 @@ def require_approved(approvals: Mapping[Stage, Approval], *, before: Stage | Non
 
 def intent_gaps(spec: str) -> list[str]:
     """Which of the six lines are absent or blank."""
-    text = "\n".join(line.text for line in read_outline(_intent(spec)).lines[1:])
+    text = "\n".join(_PLACEHOLDER.sub("", line.text) for line in read_outline(_intent(spec)).lines[1:])
     return [label for label in INTENT_LINES if not re.search(rf"{label}s? ?[:：|] ?\S", text, re.I)]
+
+
+def has_intent(spec: str) -> bool:
+    """Whether the section says anything, in whatever form, besides the template's labels."""
+    labels = re.compile(rf"^(?:{'|'.join(INTENT_LINES)})\b", re.I)
+    lines = read_outline(_intent(spec)).lines[1:]
+    return any(re.search(r"[^\W_]", labels.sub("", _PLACEHOLDER.sub("", line.text))) for line in lines)
+
+
+def has_spec(spec: str) -> bool:
+    """Whether anything but headings and comments stands outside the intent."""
+    whole, intent = (
+        sum(not line.level for line in outline.lines) + len(outline.fences)
+        for outline in map(read_outline, (spec, _intent(spec)))
+    )
+    return whole > intent
 
 
 def _intent(spec: str) -> str:

@@ -21,6 +21,7 @@ from perpetuum.delivery.plan.cache import read_plan
 from perpetuum.delivery.plan.reading import Plan
 from perpetuum.delivery.progress import progress_page
 from perpetuum.delivery.state import DeliveryState, read_state, state_text
+from perpetuum.delivery.steps import checkpoint_steps, due_checkpoints, setup_steps
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, read_text, write_atomic
 from perpetuum.git import worktrees
@@ -44,6 +45,11 @@ class Delivery:
                 f"There is no delivery in {delivery.root}. Start one: `perpetuum deliver init --check CMD`."
             )
         return delivery
+
+    @classmethod
+    def find(cls, folder: Path) -> "Delivery | None":
+        delivery = cls.near(folder) if top_level(folder) else None
+        return delivery if delivery and delivery.state_path.exists() else None
 
     @classmethod
     def near(cls, folder: Path) -> "Delivery":
@@ -195,6 +201,11 @@ class Session:
         found = next(each for each in tasks if each.id == task)
         return task_brief(self.overview, found, self.delivery.folder, self.worktree(task))
 
+    def past_checkpoints(self) -> DeliveryState:
+        """The state once the work goes on, which is the sign that the checkpoints now due were tried."""
+        due = (checkpoint.key for checkpoint in due_checkpoints(self.plan, self.state))
+        return replace(self.state, checkpoints=(*self.state.checkpoints, *due))
+
     def _has_new_task(self) -> bool:
         """A task added under the same spec reopens a finished delivery, as when a Validator rejects it."""
         same_spec = self.approvals[Stage.PLAN] is Approval.GIVEN
@@ -202,6 +213,10 @@ class Session:
 
     def _survey(self) -> Overview:
         root = self.delivery.root
+        steps = (
+            *setup_steps(self.delivery.folder, self.state, self.approvals, self.plan),
+            *checkpoint_steps(due_checkpoints(self.plan, self.state), self.state.target),
+        )
         return survey(
             root,
             root / worktrees.FOLDER,
@@ -210,6 +225,7 @@ class Session:
             approvals=self.approvals,
             head=self.head,
             problem=self.problem,
+            steps=() if self.state.finished else steps,
         )
 
 

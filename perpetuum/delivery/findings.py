@@ -9,7 +9,6 @@ from perpetuum.delivery.plan.outline import Line, Outline, read_outline
 from perpetuum.delivery.state import Finding
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line
-from perpetuum.formats.text import clipped
 from perpetuum.phrases import typed
 
 MOST_FINDINGS = 50
@@ -34,11 +33,11 @@ def read_findings(text: str) -> tuple[Finding, ...]:
         raise Refused(f"The findings are longer than {MOST_CHARACTERS} characters. Shorten them.")
     outline = read_outline(text := _without_asides(_from_json(text)).strip())
     if not (lines := [line for line in outline.lines if not line.level]):
-        return (Finding(_title(text), text),) if not _NONE.fullmatch(text) else ()
+        return (Finding(one_line(text), text),) if not _NONE.fullmatch(text) else ()
     if all(_NONE.fullmatch(line.text) for line in lines):
         return ()
     if not (starts := _starts(outline)):
-        return (Finding(_title(lines[0].text), text),)
+        return (Finding(one_line(lines[0].text), text),)
     if len(starts) > MOST_FINDINGS:
         raise Refused(
             f"That is {len(starts)} findings. Give the {MOST_FINDINGS} that matter most, or group them."
@@ -92,12 +91,7 @@ def _finding(outline: Outline, start: Line, stop: int | None) -> Finding:
     later = (line.number for line in outline.lines if line.level and line.number > start.number)
     if not start.level and (heading := next(later, None)) and heading < (stop or 0):
         stop = heading
-    return Finding(_title(start.text), outline.between(start.number, stop))
-
-
-def _title(text: str) -> str:
-    text = one_line(text)
-    return clipped(text, 90)
+    return Finding(one_line(start.text), outline.between(start.number, stop))
 
 
 def _from_json(text: str) -> str:

@@ -1,7 +1,7 @@
 """Where a delivery stands, and the moves allowed now: a pure function of state, plan and target."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -12,11 +12,14 @@ from perpetuum.delivery.state import (
     MOST_ROUNDS,
     Decision,
     DeliveryState,
+    FlakyRun,
     KnownIssue,
     Review,
     ReviewVerdict,
 )
+from perpetuum.delivery.steps import PLAYBOOK, STAGE_GUIDES, OwnStep
 from perpetuum.errors import Refused
+from perpetuum.formats.text import clipped
 
 MOST_AT_ONCE = 5
 
@@ -50,6 +53,7 @@ class TaskView:
     state: TaskState
     note: str  # what it waits for, or how its last verify or merge went
     worktree: Path | None  # once it is ready to work in, and until the merge
+    red: bool = False  # its last prepare, verify or merge failed
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ class MilestoneView:
 class Move:
     command: str
     why: str
+    guide: Path = PLAYBOOK  # the page of the skill that explains it
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,12 @@ class Overview:
     dropped: tuple[str, ...]  # and those that left it unmerged
     problem: str  # why plan.md cannot be read
     moves: tuple[Move, ...] = ()
+    steps: tuple[OwnStep, ...] = ()  # to be done before the moves
+    dropped_titles: Mapping[str, str] = field(default_factory=dict)
+    approved_checks: tuple[str, ...] = ()  # empty if that was not recorded
+    checks_changed: bool = False  # since the plan was approved
+    empty: bool = False  # there is no program yet
+    flaky: tuple[FlakyRun, ...] = ()
 
     @property
     def scopes(self) -> tuple[MilestoneView, ...]:
@@ -128,6 +139,11 @@ class Overview:
         )
 
 
+def short(title: str) -> str:
+    """A task's title for a line of its own or a commit's subject. A finding's may be a paragraph."""
+    return clipped(title, 90)
+
+
 def with_fixes(plan: Plan, state: DeliveryState) -> tuple[Milestone, ...]:
     """The plan's milestones and then the final review, each with the tasks that its reviews asked for."""
     fixes: dict[str, list[Task]] = {milestone.id: [] for milestone in plan.milestones} | {FINAL: []}
@@ -151,6 +167,7 @@ def survey(
     approvals: Mapping[Stage, Approval],
     head: str | None,
     problem: str,
+    steps: Sequence[OwnStep] = (),
 ) -> Overview:
     approved = all(approval is Approval.GIVEN for approval in approvals.values())
     views: list[MilestoneView] = []
@@ -165,6 +182,8 @@ def survey(
         views.append(MilestoneView(milestone.id, milestone.title, stands, tasks, reviews, architecture, base))
     known = {task.id for view in views for task in view.tasks}
     absent = (task for task in dict.fromkeys((*state.planned, *state.work)) if task not in known)
+    dropped = () if problem else tuple(task for task in absent if not _is_merged(task, state))
+    titles = {task: work.title for task, work in state.work.items()} | dict(state.planned_titles)
     overview = Overview(
         root=root,
         target=state.target,
@@ -178,10 +197,22 @@ def survey(
         decisions=state.decisions,
         known_issues=state.known_issues,
         added=tuple(task.id for task in plan.tasks if state.planned and task.id not in state.planned),
-        dropped=() if problem else tuple(task for task in absent if not _is_merged(task, state)),
+        dropped=dropped,
         problem=problem,
+        steps=tuple(steps),
+        dropped_titles={task: titles[task] for task in dropped if task in titles},
+        approved_checks=state.planned_checks,
+        checks_changed=_checks_changed(state),
+        empty=state.is_empty,
+        flaky=state.flaky,
     )
     return replace(overview, moves=tuple(_moves(overview)))
+
+
+def _checks_changed(state: DeliveryState) -> bool:
+    if state.planned_checks:
+        return set(state.planned_checks) != set(state.checks)
+    return any(decision.change.startswith("The checks") for decision in state.decisions)
 
 
 def _base(milestone: Milestone, state: DeliveryState) -> str:
@@ -205,7 +236,9 @@ def _task_view(task: Task, state: DeliveryState, gate: str, worktrees: Path) -> 
         stands, note = TaskState.WAITING, f"waits for task {', '.join(unmet)}"
     else:
         stands, note = (TaskState.WAITING, f"waits for {gate}") if gate else (TaskState.READY, "")
-    return TaskView(task.id, task.title, task.size, task.depends_on, stands, note, worktree)
+    return TaskView(
+        task.id, task.title, task.size, task.depends_on, stands, note, worktree, bool(work and work.red)
+    )
 
 
 def _milestone_state(
@@ -228,27 +261,32 @@ def _milestone_state(
 
 
 def _moves(overview: Overview) -> Iterator[Move]:
-    def move(words: str, why: str) -> Move:
-        return Move(f"perpetuum deliver {words}", why)
+    def move(words: str, why: str, guide: Path = PLAYBOOK) -> Move:
+        return Move(f"perpetuum deliver {words}", why, guide)
 
     if overview.finished:
         return
     for stage, approval in overview.approvals.items():
         if approval is not Approval.GIVEN and not (stage is Stage.PLAN and overview.problem):
             again = "spec.md has changed: " if approval is Approval.VOID else ""
-            yield move(f"approve {stage} --answer TEXT", f"{again}show the {stage} to the human, and ask")
+            also = "; ask too whether to build it here or unattended" if stage is Stage.PLAN else ""
+            why = f"{again}show the {stage} to the human, and ask{also}"
+            yield move(f"approve {stage} --answer TEXT", why, STAGE_GUIDES[stage])
             return
     if overview.problem:
-        yield move("plan", "write or mend plan.md until this reads it")
+        yield move("plan", "write or mend plan.md until this reads it", STAGE_GUIDES[Stage.PLAN])
         return
     started = overview.tasks_in(TaskState.STARTED)
     for task in started:
         if task.worktree:
-            yield move(f"merge {task.id}", "once its worker has committed")
+            yield move(
+                f"merge {task.id}",
+                "once it is mended and committed" if task.red else "once its worker has committed",
+            )
         else:
             yield move(f"start {task.id}", "again: its worktree is not ready")
     for task in overview.tasks_in(TaskState.READY)[: max(0, MOST_AT_ONCE - len(started))]:
-        yield move(f"start {task.id}", task.title)
+        yield move(f"start {task.id}", short(task.title))
     for scope in overview.scopes:
         if scope.state is MilestoneState.REVIEW_DUE:
             head = (overview.head or overview.target)[:12]

@@ -1,13 +1,25 @@
 """progress.md, the summary and `deliver next`: a delivery as a person reads it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from perpetuum.delivery.approvals import Approval, Stage
-from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, TaskView
+from perpetuum.delivery.architecture import debt
+from perpetuum.delivery.overview import (
+    MilestoneState,
+    MilestoneView,
+    Move,
+    Overview,
+    TaskState,
+    TaskView,
+    short,
+)
 from perpetuum.delivery.plan.reading import Milestone, Plan
-from perpetuum.delivery.state import FINAL, Decision, Review, ReviewVerdict
+from perpetuum.delivery.state import FINAL, Decision, Review
+from perpetuum.delivery.steps import OwnStep
 from perpetuum.formats.markdown import one_line, quoted
+from perpetuum.phrases import phrase
 from perpetuum.templates import SKILLS, render
 
 NOTES = "<!-- perpetuum rewrites everything above this line, and keeps everything below it. -->"
@@ -28,27 +40,44 @@ def progress_page(overview: Overview, old: str) -> str:
     return page + NOTES + notes
 
 
-def headline(overview: Overview) -> str:
+def headline(overview: Overview, language: str = "en") -> str:
+    say = partial(_say, language)
     done = len(overview.tasks_in(TaskState.MERGED))
-    merged = f"{done} of {len(overview.tasks)} tasks merged into {overview.target}"
+    merged = say("merged", done=done, all=len(overview.tasks), target=overview.target)
+    if overview.dropped:
+        merged = say("and_dropped", so_far=merged, count=len(overview.dropped))
+    if overview.checks_changed:
+        merged = say("and_changed", so_far=merged)
     if overview.finished:
-        return f"Finished: {merged}."
+        return say("finished", merged=merged)
     for stage, approval in overview.approvals.items():
         if approval is not Approval.GIVEN:
-            return f"Waiting for the human to approve the {stage}{' again' * (approval is Approval.VOID)}."
+            return say("to_approve_again" if approval is Approval.VOID else "to_approve", stage=say(stage))
     if overview.problem:
-        return "plan.md cannot be read."
-    current = next((scope for scope in overview.scopes if not scope.state.closed), None)
-    if not current:
-        return f"Ready to finish: {merged}."
-    where = "Final review" if current.id == FINAL else f"Milestone {current.id} of {len(overview.milestones)}"
-    return f"{where}, {current.state}: {merged}."
+        return say("unreadable")
+    if not (current := next((scope for scope in overview.scopes if not scope.state.closed), None)):
+        return say("to_finish", merged=merged)
+    where = "in_final" if current.id == FINAL else "in_milestone"
+    return say(
+        where, id=current.id, all=len(overview.milestones), state=say(current.state.name), merged=merged
+    )
+
+
+def next_lines(steps: Sequence[OwnStep], moves: Sequence[Move] = ()) -> Iterator[str]:
+    """What to do now, and the page of the skill to read for it."""
+    commands = [f"{move.command}  # {move.why}" for move in moves]
+    if steps:
+        yield from (f"Next: {step.text}  # read {step.guide}" for step in steps)
+        yield from (f"Then: {line}" for line in ([steps[-1].then] if steps[-1].then else commands))
+    elif moves:
+        yield from (f"Next: {line}" for line in commands)
+        yield f"Read: {moves[0].guide}"
 
 
 def glance(overview: Overview) -> Iterator[str]:
     """The lines of `deliver next`. Only a milestone that is under way lists its tasks."""
     yield headline(overview)
-    if overview.problem and overview.approvals[Stage.SPEC] is Approval.GIVEN:
+    if overview.problem and overview.approvals[Stage.SPEC] is Approval.GIVEN and not overview.steps:
         yield overview.problem
     for scope in overview.scopes if overview.milestones else ():
         merged = sum(task.state is TaskState.MERGED for task in scope.tasks)
@@ -63,17 +92,24 @@ def glance(overview: Overview) -> Iterator[str]:
     yield from _section(
         "Latest decisions", [_decision_line(decision) for decision in overview.decisions[-3:]]
     )
-    yield from _section("Moves", [f"{move.command}  # {move.why}" for move in overview.moves])
+    if overview.steps:
+        yield from ("", *next_lines(overview.steps, overview.moves))
+    elif overview.moves:
+        yield from _section("Moves", [f"{move.command}  # {move.why}" for move in overview.moves])
+        yield f"Read: {overview.moves[0].guide}"
 
 
 def summary(overview: Overview) -> Iterator[str]:
     yield headline(overview)
     for scope in overview.scopes:
         yield f"\n{_heading(scope)}"
-        yield from (f"  {task.id}: {task.title}" for task in scope.tasks)
+        yield from (f"  {task.id}: {short(task.title)}" for task in scope.tasks)
         yield from (f"  {outcome(review)}" for review in scope.reviews)
         yield from (f"  Deferred: {text}" for text in deferred(scope))
-    yield from _section("Known limits", list(known_limits(overview)) or ["None recorded."])
+        if scope.architecture and not debt(scope.architecture):
+            yield f"  Architecture: {one_line(scope.architecture)}"
+    nothing = "Only the findings deferred above." if any(map(deferred, overview.scopes)) else "None recorded."
+    yield from _section("Known limits", list(known_limits(overview)) or [nothing])
 
 
 def plan_lines(plan: Plan) -> Iterator[str]:
@@ -82,14 +118,16 @@ def plan_lines(plan: Plan) -> Iterator[str]:
         yield _heading(milestone)
         for task in milestone.tasks:
             after = f"  (after {', '.join(task.depends_on)})" if task.depends_on else ""
-            yield f"  {task.id:<{width}}  {task.size or '-':<2}  {task.title}{after}"
+            yield f"  {task.id:<{width}}  {task.size or '-':<2}  {short(task.title)}{after}"
 
 
-def outcome(review: Review) -> str:
-    fixes = ", ".join(finding.task for finding in review.findings if finding.task)
-    verdict = "approved" if review.verdict is ReviewVerdict.APPROVE else "changes requested"
-    rest = f" ({fixes})" if fixes else f", {len(review.findings)} deferred" if review.findings else ""
-    return f"Review, round {review.round}: {verdict}{rest}"
+def outcome(review: Review, language: str = "en") -> str:
+    rest = ""
+    if fixes := ", ".join(finding.task for finding in review.findings if finding.task):
+        rest = _say(language, "fixes", fixes=fixes)
+    elif review.findings:
+        rest = _say(language, "deferred", count=len(review.findings))
+    return _say(language, review.verdict, round=review.round, rest=rest)
 
 
 def deferred(scope: MilestoneView) -> list[str]:
@@ -97,14 +135,25 @@ def deferred(scope: MilestoneView) -> list[str]:
     return [" ".join(finding.text.split()).removeprefix("- ") for finding in findings]
 
 
-def known_limits(overview: Overview) -> Iterator[str]:
+def known_limits(overview: Overview, language: str = "en") -> Iterator[str]:
+    say = partial(_say, language)
     for decision in overview.decisions:
         yield f"{one_line(decision.choice)}: {one_line(decision.trade_off)} {decision.change}".rstrip()
     if overview.dropped:
-        yield f"Taken out of the plan, and not merged: task {', '.join(overview.dropped)}."
+        titles = "; ".join(map(short, overview.dropped_titles.values()))
+        yield say("dropped", tasks=", ".join(overview.dropped) + (f" ({titles})" if titles else ""))
+    for scope in overview.scopes:
+        if text := debt(scope.architecture):
+            yield say("final_debt" if scope.id == FINAL else "debt", id=scope.id, text=text)
+    for command in dict.fromkeys(run.command for run in overview.flaky):
+        yield say("flaky", command=command)
     for task in overview.tasks_in(TaskState.MERGED):
         if task.note:
-            yield f"Task {task.id}: {task.note}"
+            yield say("task_note", id=task.id, note=task.note)
+
+
+def _say(language: str, key: str, /, **values: object) -> str:
+    return phrase(language, f"delivery.{key}", **values)
 
 
 def _heading(scope: Milestone | MilestoneView) -> str:
@@ -112,7 +161,9 @@ def _heading(scope: Milestone | MilestoneView) -> str:
 
 
 def _task_line(task: TaskView, width: int) -> str:
-    return f"  {task.state:<8} {task.id:<{width}}  {task.title}" + (f"  ({task.note})" if task.note else "")
+    return f"  {task.state:<8} {task.id:<{width}}  {short(task.title)}" + (
+        f"  ({task.note})" if task.note else ""
+    )
 
 
 def _decision_line(decision: Decision) -> str:

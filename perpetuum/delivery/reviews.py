@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import PurePosixPath
 
+from perpetuum.delivery.architecture import revised
 from perpetuum.delivery.checking import check_commit, failures, with_known_issues
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.findings import read_findings
@@ -45,8 +46,8 @@ def review(
             state = replace(
                 state, reviews=(*state.reviews, _round(session, session.due(name), verdict, found))
             )
-        if architecture.strip():
-            state = replace(state, architecture={**state.architecture, scope.id: architecture.strip()})
+        if summary := revised(scope.architecture, architecture):
+            state = replace(state, architecture={**state.architecture, scope.id: summary})
         session.save(state)
     return state.reviews_of(scope.id)[-1], session.overview
 
@@ -116,7 +117,9 @@ def decide(
             checks=tuple(checks) or old.checks,
             prepare=old.prepare if prepare is None else prepare or None,
         )
-        results = check_commit(new, delivery.root, branch_tip(delivery.root, new.target))
+        results = (
+            [] if new.is_empty else check_commit(new, delivery.root, branch_tip(delivery.root, new.target))
+        )
         with delivery.changing() as session:
             state = with_known_issues(replace(session.state, checks=new.checks, prepare=new.prepare), results)
             return _log(session, state, replace(decision, change=_change(old, new))), session.overview

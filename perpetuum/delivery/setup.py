@@ -5,7 +5,16 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from perpetuum.delivery.approvals import Stage, digests, intent_gaps, is_explicit_yes, require_approved
+from perpetuum.delivery.approvals import (
+    INTENT_LINES,
+    Stage,
+    digests,
+    has_intent,
+    has_spec,
+    intent_gaps,
+    is_explicit_yes,
+    require_approved,
+)
 from perpetuum.delivery.checking import check_commit, with_known_issues
 from perpetuum.delivery.delivery import FOLDER, Delivery
 from perpetuum.delivery.overview import with_fixes
@@ -13,7 +22,7 @@ from perpetuum.delivery.plan.reading import Plan
 from perpetuum.delivery.state import DeliveryState
 from perpetuum.errors import Refused
 from perpetuum.files import read_text, write_atomic
-from perpetuum.git.program import locked_folder
+from perpetuum.git.program import git, locked_folder
 from perpetuum.git.repository import (
     create_repository,
     ensure_first_commit,
@@ -49,9 +58,11 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
             with delivery.changing():
                 return delivery, []
         target = require_branch(delivery.root)
-        state = DeliveryState(target, ensure_first_commit(delivery.root), tuple(checks), prepare)
+        base = ensure_first_commit(delivery.root)
+        empty = not git(delivery.root, "ls-tree", base)
+        state = DeliveryState(target, base, tuple(checks), prepare, began_empty=empty)
         exclude(delivery.root, FOLDER)
-        _write(delivery, with_known_issues(state, check_commit(state, delivery.root, state.base)))
+        _write(delivery, with_known_issues(state, [] if empty else check_commit(state, delivery.root, base)))
     moved = [f"The finished delivery's files were moved into {delivery.folder / 'archive'}."]
     return delivery, (moved if old and old.finished else []) + _unseen_work(delivery)
 
@@ -100,6 +111,13 @@ def approve(delivery: Delivery, stage: Stage, answer: str) -> list[str]:
                 "Settle what is open, ask again, and pass the human's answer once it is a plain yes."
             )
         spec, state, warnings = delivery.spec(), session.state, []
+        if stage is Stage.INTENT and not has_intent(spec):
+            raise Refused(
+                f"The intent is blank, so there is nothing to approve. Under `## Confirmed Intent` in "
+                f"{delivery.folder / 'spec.md'}, write its six lines: {', '.join(INTENT_LINES)}."
+            )
+        if stage is Stage.SPEC and not has_spec(spec):
+            warnings.append("spec.md has nothing but the intent. Adding the rest later voids this approval.")
         if stage is Stage.INTENT and (gaps := intent_gaps(spec)):
             warnings.append(
                 f"`## Confirmed Intent` in spec.md has no line for: {', '.join(gaps)}. "
@@ -107,7 +125,8 @@ def approve(delivery: Delivery, stage: Stage, answer: str) -> list[str]:
             )
         if stage is Stage.PLAN:
             session.require_plan()
-            state = replace(state, planned=tuple(task.id for task in session.plan.tasks))
+            titles = {task.id: task.title for task in session.plan.tasks}
+            state = replace(state, planned=tuple(titles), planned_titles=titles, planned_checks=state.checks)
             warnings += [f"plan.md: {warning}" for warning in session.plan.warnings] + _unseen_work(delivery)
         session.save(replace(state, approvals={**state.approvals, stage.value: digests(spec)[stage]}))
     return warnings

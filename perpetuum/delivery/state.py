@@ -31,6 +31,7 @@ class Work:
     prepared: bool = False
     merged: bool = False
     note: str = ""  # how its last verify or merge went, or why its worktree was kept
+    red: bool = False  # its last prepare, verify or merge failed
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,16 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class FlakyRun:
+    """A check that failed, and then passed on the same commit."""
+
+    command: str
+    commit: str
+    failure: str  # the end of each run's output
+    success: str
+
+
+@dataclass(frozen=True)
 class KnownIssue:
     """A check that failed with no task's work in it."""
 
@@ -90,6 +101,16 @@ class DeliveryState:
     known_issues: tuple[KnownIssue, ...] = ()
     finished: str | None = None  # the commit that was delivered
     version: int = 1
+    planned_titles: Mapping[str, str] = field(default_factory=dict)  # to name a task that was taken out
+    planned_checks: tuple[str, ...] = ()  # as they stood when the plan was approved
+    began_empty: bool = False  # the base has no file
+    checkpoints: tuple[str, ...] = ()  # the keys of those that the work has gone past
+    flaky: tuple[FlakyRun, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        """There is no program yet, so no command can be expected to work."""
+        return self.began_empty and not any(work.merged for work in self.work.values())
 
     def reviews_of(self, scope: str) -> tuple[Review, ...]:
         return tuple(review for review in self.reviews if review.scope == scope)

@@ -10,10 +10,11 @@ from perpetuum.checks.result import Check
 from perpetuum.checks.runner import CheckRunner
 from perpetuum.delivery.checking import check_fresh, failures, red_note, run_prepare
 from perpetuum.delivery.delivery import Delivery, Session, is_read_only
-from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView
+from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView, short
 from perpetuum.delivery.state import Work
 from perpetuum.errors import Failed, Refused
 from perpetuum.git.repository import branch_tip, require_branch
+from perpetuum.git.status import read_status, without_caches
 from perpetuum.git.worktrees import Worktree, create, merge_lock, retire, work_left
 from perpetuum.rights import require_right
 
@@ -27,7 +28,8 @@ class Started:
 @dataclass(frozen=True)
 class Verified:
     checks: list[Check]
-    uncommitted: str  # what would refuse its merge
+    uncommitted: tuple[str, ...]  # the files that helped them, and that a merge would lack
+    task: str
 
 
 def start(delivery: Delivery, name: str) -> Started:
@@ -41,7 +43,9 @@ def start(delivery: Delivery, name: str) -> Started:
             base = branch_tip(delivery.root, session.state.target)
             # Saved before the worktree is made, so that after a kill the same name is taken up again.
             session.save(
-                session.state.with_work(task.id, Work(task.title, _free_name(session, task.id), base))
+                session.past_checkpoints().with_work(
+                    task.id, Work(task.title, _free_name(session, task.id), base)
+                )
             )
         worktree = session.worktree(task.id)
         if not worktree.exists:
@@ -50,12 +54,12 @@ def start(delivery: Delivery, name: str) -> Started:
         if not session.state.prepare:
             _update(session, task.id, prepared=True)
     if not session.state.work[task.id].prepared:
-        # In an empty project `npm ci` fails until some task has added what it installs from.
+        # `npm ci` fails until some task has added what it installs from.
         known = {issue.command for issue in session.overview.open_issues}
         prepared = run_prepare(CheckRunner.for_folder(delivery.root), session.state, worktree.path)
-        red = [check for check in prepared if check.command not in known]
+        red = [check for check in prepared if check.command not in known and not session.state.is_empty]
         with delivery.changing() as session:
-            _update(session, task.id, prepared=not red, note=red_note(red))
+            _update(session, task.id, prepared=not red, note=red_note(red), red=bool(red))
         if red:
             raise Failed(
                 f"{failures(red)}\n\nThe worktree {worktree.path} is not prepared. Mend the cause, or "
@@ -86,17 +90,19 @@ def verify(delivery: Delivery, name: str) -> Verified:
     task = session.started(name)
     worktree = session.worktree(task)
     refuse_conflict(worktree)
+    status = read_status(worktree.path)
+    loose = (*status.modified, *without_caches(worktree.path, status.untracked))
     checks = CheckRunner.for_folder(delivery.root).run(session.state.checks, worktree.path)
     with delivery.changing() as session:
         try:
             if not session.state.work[task].merged:
-                _update(session, task, note=red_note(checks) or "checks passed")
+                _update(session, task, note=red_note(checks) or "checks passed", red=bool(red_note(checks)))
         except OSError as error:
             if not is_read_only(error):
                 raise
     if red := failures(checks):
         raise Failed(f"{red}\n\nTask {task} is red. Mend it in {worktree.path}, and verify again.")
-    return Verified(checks, uncommitted_problem(worktree))
+    return Verified(checks, loose, task)
 
 
 def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview]:
@@ -109,7 +115,12 @@ def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview]:
         landing = None if task.state is TaskState.MERGED else _land(session, task)
         with delivery.changing() as session:
             if landing and not landing.merged:
-                _update(session, task.id, note=red_note(landing.checks) or landing.problem.partition(". ")[0])
+                _update(
+                    session,
+                    task.id,
+                    note=red_note(landing.checks) or landing.problem.partition(". ")[0],
+                    red=True,
+                )
             else:
                 _complete(session, task.id)
     if landing and not landing.merged:
@@ -125,7 +136,7 @@ def _land(session: Session, task: TaskView) -> Landing:
             or f"Task {task.id} has no commits that {worktree.target} lacks. Commit its work in "
             f"{worktree.path}. If nothing is left to do, say why there: `git commit --allow-empty -m WHY`."
         )
-    message = f"Merge task {task.id}: {task.title}"
+    message = f"Merge task {task.id}: {short(task.title)}"
     runner = CheckRunner.for_folder(session.delivery.root)
     landing = land(worktree, partial(check_fresh, runner, session.state), message, pristine=True)
     if landing.refused:
@@ -135,7 +146,7 @@ def _land(session: Session, task: TaskView) -> Landing:
 
 def _complete(session: Session, task: str) -> None:
     if not (work := session.state.work[task]).merged:
-        state = session.state.with_work(task, replace(work, merged=True, note=""))
+        state = session.state.with_work(task, replace(work, merged=True, note="", red=False))
         session.save(state.with_issues_closed(f"Task {task} made it green."))
     clear_away(session, task)
 
@@ -163,10 +174,12 @@ def _red_message(session: Session, task: str, landing: Landing) -> str:
     return message
 
 
-def _update(session: Session, task: str, *, prepared: bool | None = None, note: str | None = None) -> None:
+def _update(
+    session: Session, task: str, *, prepared: bool | None = None, note: str | None = None, red: bool = False
+) -> None:
     old = session.state.work[task]
-    new = replace(
-        old, prepared=old.prepared if prepared is None else prepared, note=old.note if note is None else note
-    )
+    new = replace(old, prepared=old.prepared if prepared is None else prepared)
+    if note is not None:
+        new = replace(new, note=note, red=red)
     if new != old:
         session.save(session.state.with_work(task, new))

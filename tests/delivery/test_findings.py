@@ -53,6 +53,10 @@ def test_one_finding_keeps_the_line_above_its_parts():
     assert [(each.title, each.text) for each in read_findings(text)] == [("Saving loses data.", text)]
 
 
+def test_a_title_is_whole():
+    assert read_findings(f"- a.py:1 {'long ' * 60}end\n  Fix: x")[0].title.endswith("long end")
+
+
 def test_a_flood_is_refused():
     with pytest.raises(Refused, match="51 findings"):
         read_findings("- bad\n" * 51)

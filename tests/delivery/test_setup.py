@@ -85,11 +85,15 @@ def test_the_first_commit_takes_none_of_the_users_files(tmp_path):
     assert git(site.root, "status", "--short") == "A  secret"
 
 
-def test_a_yes_to_a_blank_intent_counts_with_a_warning_until_the_intent_is_written(site):
+@pytest.mark.parametrize("filling", ["", " TBD", " …", " <what it is>"])
+def test_a_blank_intent_is_refused_and_a_partial_one_counts_with_a_warning(site, filling):
     site("init", "--check", GREEN)
+    blank = site.file("spec.md").read_text().replace(":\n", f":{filling}\n")
+    site.file("spec.md").write_text(blank)
+    assert "The intent is blank" in site.refused("approve", "intent", "--answer", "yes")
+    site.file("spec.md").write_text(blank.replace("Outcome:", "Outcome: a shop"))
     site("approve", "intent", "--answer", "yes")
-    assert "no line for: Outcome, User, Why now, Success, Constraint, Out of scope" in site.stderr
-    assert site.moves == ["approve spec"]
+    assert "no line for: User, Why now, Success, Constraint, Out of scope" in site.stderr
     site.file("spec.md").write_text(SPEC)
     assert site.moves == ["approve intent"]
 
@@ -168,7 +172,10 @@ def test_an_unknown_task_or_a_detached_head_changes_nothing(site):
 
 
 def test_outside_a_delivery_the_way_in_is_named(site, tmp_path):
-    assert "deliver init" in site.refused("next")
+    assert "deliver init" in site.refused("start", 1)
+    for folder in (site.root, tmp_path):
+        assert "There is no delivery" in site("next", cwd=folder)
+        assert json.loads(site("next", "--json", cwd=folder))["steps"][0]["text"] == "begin the interview"
     assert "not in a git repository" in site.refused("init", "--check", GREEN, cwd=tmp_path)
 
 

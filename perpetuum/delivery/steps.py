@@ -1,0 +1,86 @@
+"""The Orchestrator's own work before the next command, and the page of the skill that explains it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from perpetuum.delivery.approvals import Approval, Stage, has_intent, has_spec
+from perpetuum.delivery.plan.reading import Plan, PlanCheckpoint
+from perpetuum.delivery.state import DeliveryState
+from perpetuum.files import read_text
+from perpetuum.formats.markdown import one_line
+from perpetuum.formats.text import clipped
+from perpetuum.templates import SKILLS
+
+SKILL = SKILLS / "arianna"
+STAGE_GUIDES = {
+    Stage.INTENT: SKILL / "references" / "interview.md",
+    Stage.SPEC: SKILL / "references" / "spec.md",
+    Stage.PLAN: SKILL / "references" / "plan.md",
+}
+PLAYBOOK = SKILL / "playbooks" / "orchestrator.md"
+
+
+@dataclass(frozen=True)
+class OwnStep:
+    """Work that no command does. Nothing is refused for the lack of it."""
+
+    text: str
+    guide: Path
+    then: str = ""  # what follows it, if that is not simply the moves
+
+
+INTERVIEW = OwnStep(
+    "begin the interview", STAGE_GUIDES[Stage.INTENT], "perpetuum deliver init --check CMD  # after their yes"
+)
+
+
+def setup_steps(
+    folder: Path, state: DeliveryState, approvals: Mapping[Stage, Approval], plan: Plan
+) -> Iterator[OwnStep]:
+    """What is still to be written before the next approval, or before the first task."""
+    stage = next((stage for stage, given in approvals.items() if given is not Approval.GIVEN), None)
+    spec = folder / "spec.md"
+    if stage is Stage.INTENT and not has_intent(_text(spec)):
+        yield OwnStep(
+            f"write the interview's six lines under `## Confirmed Intent` in {spec}", STAGE_GUIDES[stage]
+        )
+    elif stage is Stage.SPEC and not has_spec(_text(spec)):
+        yield OwnStep(f"write the rest of {spec}", STAGE_GUIDES[stage])
+    elif stage is Stage.PLAN and is_template(folder / "plan.md"):
+        yield OwnStep(f"write {folder / 'plan.md'}", STAGE_GUIDES[stage])
+    elif not stage and plan.milestones and not state.work and is_template(folder / "standards.md"):
+        yield OwnStep(
+            f"prepare the workers' context: the rules file, and standards.md and implement.md in {folder}",
+            SKILL / "references" / "context.md",
+            "perpetuum deliver next  # or `perpetuum deliver run`, if the human wants it built unattended",
+        )
+
+
+def due_checkpoints(plan: Plan, state: DeliveryState) -> list[PlanCheckpoint]:
+    """Those whose tasks are all merged, until the next task is started or the next review recorded."""
+    merged = {task for task, work in state.work.items() if work.merged}
+    reviewed = {task for review in state.reviews for task in review.tasks}
+    return [
+        checkpoint
+        for checkpoint in plan.checkpoints
+        if checkpoint.key not in state.checkpoints
+        and merged.issuperset(checkpoint.tasks)
+        and not reviewed.issuperset(checkpoint.tasks)
+    ]
+
+
+def checkpoint_steps(checkpoints: Sequence[PlanCheckpoint], target: str) -> Iterator[OwnStep]:
+    for checkpoint in checkpoints:
+        text = clipped(one_line(checkpoint.text).lstrip("#- "), 400)
+        yield OwnStep(
+            f"try the checkpoint at line {checkpoint.line} of plan.md, on {target}: {text}", PLAYBOOK
+        )
+
+
+def is_template(path: Path) -> bool:
+    return _text(path).split() in ([], read_text(SKILL / "templates" / path.name).split())
+
+
+def _text(path: Path) -> str:
+    return read_text(path) if path.exists() else ""
