@@ -2,13 +2,19 @@
 
 import os
 import sys
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from perpetuum.cli.options import arg, project_arg
 from perpetuum.cli.output import progress
 from perpetuum.commands import runs
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
+from perpetuum.harness.schedule import read_schedule
 from perpetuum.run.activation import activate
+from perpetuum.run.forecast import forecast
+
+_SOON = timedelta(minutes=15)
 
 
 @project_arg
@@ -33,9 +39,14 @@ def stop(project: str) -> None:
     Example:
       perpetuum project stop shop
     """
+    chosen = Home.current().project(project)
     with progress(f"Stopping the run of {project}"):
-        stopped = runs.stop_run(Home.current().project(project))
+        stopped = runs.stop_run(chosen)
     print(f"Stopped the run of {project}. Its work is kept." if stopped else f"No run of {project} is alive.")
+    with suppress(Refused):
+        now = datetime.now(UTC)
+        if stopped and (soon := forecast(chosen, read_schedule(chosen), now).next_run) and soon < now + _SOON:
+            print(f"The next starts at {soon:%H:%M}, unless you run `perpetuum project pause {chosen.id}`.")
 
 
 @project_arg

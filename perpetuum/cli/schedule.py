@@ -1,5 +1,7 @@
 """When a project runs."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -10,6 +12,7 @@ from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
+from perpetuum.run.forecast import ComingTick, coming_ticks, forecast
 
 _MOST_RUNS = 10_000
 
@@ -22,7 +25,7 @@ def schedule(project: str, expressions: list[str], *, timezone: str | None = Non
 
     Example:
       perpetuum project schedule shop '30 2 * * *' '0 13 * * 1-5' --timezone Europe/Berlin
-      perpetuum project schedule shop 'weekdays at 9am'
+      perpetuum project schedule shop 'every night from 23:00 to 06:00'
     """
     found = Home.current().project(project)
     _confirm(found, commands.set_schedule(found, read_plain("\n".join(expressions)), timezone))
@@ -56,28 +59,44 @@ def resume(project: str) -> None:
 @arg("--after", metavar="ISO-TIME", help="look from here; with no offset, it is in the project's zone")
 @json_flag
 def next_runs(project: str, *, count: int = 5, after: str | None = None, json: bool = False) -> None:
-    """Show a project's schedule in words, and its coming runs.
+    """Show a project's schedule in words, the runs that will start, and why other ticks will not.
 
     Example:
       perpetuum project next shop --count 3 --after 2027-03-27
     """
     if not 1 <= count <= _MOST_RUNS:
         raise Refused(f"--count must be from 1 to {_MOST_RUNS}.")
-    found = Home.current().project(project)
+    found, now = Home.current().project(project), datetime.now(UTC)
     schedule = read_schedule(found)
+    ahead = forecast(found, schedule, now)
+    lasting = [hold for hold in ahead.holds if not hold.until]
+    # From a time that is named, the schedule is shown as it will run once those have ended.
+    ahead = replace(ahead, holds=tuple(hold for hold in ahead.holds if hold.until))
     try:
-        runs = schedule.next_runs(_moment(after, schedule.timezone), count)
+        start = _moment(after, schedule.timezone)
+        ticks = _until_run(coming_ticks(found, schedule, now, ahead=ahead, after=start), count)
     except (ValueError, OverflowError):
         raise Refused("Those runs lie outside the years 1 to 9999. Change --after or --count.") from None
-    warn(*schedule.warnings)
-    if not schedule.active:
-        warn(f"{found.id} skips these until `perpetuum project resume {found.id}`.")
+    warn(*schedule.warnings, *(f"No tick starts a run of {found.id} for now: {h.reason}." for h in lasting))
+    held = lasting[0] if lasting and after is None else None
     if json:
-        print_json(runs)
+        print_json([] if held else [tick.time for tick in ticks if not tick.hold])
         return
     print(schedule.in_words())
-    for run in runs:
-        print(f"  {run.isoformat()}  {run:%a}")
+    for tick in ticks:
+        why = f"  skipped: {held.state}" if held else ""
+        if tick.hold and tick.hold.until:
+            until = tick.hold.until.astimezone(schedule.timezone)
+            why = f"  skipped, as is any before {until:%a %H:%M}: {tick.hold.remark}"
+        print(f"  {tick.time.isoformat()}  {tick.time:%a}{why}")
+
+
+def _until_run(ticks: Iterator[ComingTick], count: int) -> list[ComingTick]:
+    found = []
+    while count:
+        found.append(tick := next(ticks))
+        count -= not tick.hold
+    return found
 
 
 def _moment(text: str | None, zone: ZoneInfo) -> datetime:
@@ -94,7 +113,4 @@ def _confirm(project: Project, warnings: list[str]) -> None:
     schedule = read_schedule(project)
     warn(*dict.fromkeys([*warnings, *schedule.warnings]))
     print(f"{project.id}: {schedule.in_words()}")
-    if schedule.active:
-        print(f"Next run: {schedule.next_runs(datetime.now(UTC), 1)[0]:%a %Y-%m-%d %H:%M %Z}")
-    else:
-        print(f"It does not run until `perpetuum project resume {project.id}`.")
+    print(commands.next_run_in_words(project))

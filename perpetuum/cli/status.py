@@ -7,13 +7,15 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json
+from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import clipped
 from perpetuum.harness.home import Home
+from perpetuum.harness.runtime.counts import NO_MODEL
 from perpetuum.harness.runtime.records import AgentRecord, RunRecord, describe_tokens
 from perpetuum.health.pending import Pending, Timers
-from perpetuum.health.status import ProjectStatus, overview
+from perpetuum.health.status import HomeStatus, ProjectStatus, overview
 from perpetuum.run.gate import ProjectState
 
 _MOST_NEEDS = 5
@@ -43,6 +45,7 @@ def status(project: str | None, *, json: bool = False) -> None:
         return
     blocks = [_needs(seen.pending)] if seen.pending else []
     blocks += ["\n".join(_project(each, now)) for each in seen.projects]
+    blocks.append("\n".join(_shared(seen, now)))
     blocks.append(_TIMERS.get(seen.timers, "") if seen.projects else _FIRST_STEP.format(home=home.path))
     print("\n\n".join(filter(None, blocks)))
 
@@ -59,9 +62,7 @@ def _needs(needs: Sequence[Pending]) -> str:
 
 def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
     def when(moment: datetime) -> str:
-        gap = describe_duration(abs(moment - now))
-        relative = f"in {gap}" if moment > now else f"{gap} ago"
-        return f"{moment.astimezone(ZoneInfo(project.timezone)):%a %d %b %H:%M}, {relative}"
+        return f"{moment.astimezone(ZoneInfo(project.timezone)):%a %d %b %H:%M}, {_relative(moment, now)}"
 
     run, last, skip = project.run, project.last_run, project.last_skip
     if run:
@@ -75,8 +76,13 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
     if project.next_run:
         yield _row("next", when(project.next_run))
     if project.schedule:
-        yield _row("schedule", project.schedule)
-    if skip and not run and not (last and last.started_at > skip.time):
+        yield _row("schedule", project.schedule + (f", stop by {project.stop_by}" if project.stop_by else ""))
+    if (
+        skip
+        and not run
+        and project.state is not ProjectState.DEFERRED
+        and not (last and last.started_at > skip.time)
+    ):
         yield _row("skipped", f"{when(skip.time)}: {one_line(skip.reason)}")
     if last:
         outcome = (
@@ -86,6 +92,33 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         yield from [_row("", _short(last.summary))] if last.summary else []
     if project.schedule:
         yield _row("today", _spent(project))
+    if project.cost_usd_today or project.unpriced or project.max_cost_per_day is not None:
+        unpriced = ", ".join(one_line(model) for model in project.unpriced if model != NO_MODEL)
+        cost = _cost(project.cost_usd_today, project.max_cost_per_day)
+        yield _row("cost", f"{cost} today" + (f": no price for {unpriced}" if unpriced else ""))
+
+
+def _shared(seen: HomeStatus, now: datetime) -> Iterator[str]:
+    rows = []
+    if limits := seen.limits:
+        rows.append(_row("today", _tokens(limits.tokens_today, limits.max_tokens_per_day)))
+        rows.append(_row("cost", f"{_cost(limits.cost_usd_today, limits.max_cost_per_day)} today"))
+        if limits.max_concurrent_runs is not None:
+            rows.append(_row("at once", f"at most {limits.max_concurrent_runs}"))
+    kept = f"; {limits.leave_quota:g}% is kept for you" if limits and limits.leave_quota else ""
+    for quota in seen.quota:
+        left = f"{quota.client} has {quota.left_percent:g}% of its {quota.window} window left"
+        rows.append(_row("quota", f"{left}, which resets {_relative(quota.resets_at, now)}{kept}"))
+    if kept and not seen.quota:
+        rows.append(_row("quota", f"no client has reported any{kept}"))
+    yield from [_bold("All projects"), *rows] if rows else []
+    if any(project.cost_usd_today for project in seen.projects):
+        yield "Costs are at API list prices, which a subscriber is not billed. See `perpetuum usage`."
+
+
+def _relative(moment: datetime, now: datetime) -> str:
+    gap = describe_duration(abs(moment - now))
+    return f"in {gap}" if moment > now else f"{gap} ago"
 
 
 def _tree(agents: Sequence[AgentRecord], parent: str | None = None, depth: int = 0) -> Iterator[str]:
@@ -96,11 +129,19 @@ def _tree(agents: Sequence[AgentRecord], parent: str | None = None, depth: int =
 
 
 def _spent(project: ProjectStatus) -> str:
-    most_runs, most_tokens = project.max_runs_per_day, project.max_tokens_per_day
+    most_runs = project.max_runs_per_day
     runs = f"{project.runs_today}" + ("" if most_runs is None else f" of {most_runs}")
-    tokens = describe_tokens(project.tokens_today)
-    tokens += "" if most_tokens is None else f" of {describe_tokens(most_tokens)}"
-    return f"{runs} run{'s' * (runs not in ('1', '0 of 1', '1 of 1'))}, {tokens} tokens"
+    tokens = _tokens(project.tokens_today, project.max_tokens_per_day)
+    return f"{runs} run{'s' * (runs not in ('1', '0 of 1', '1 of 1'))}, {tokens}"
+
+
+def _tokens(spent: int | None, most: int | None) -> str:
+    return describe_tokens(spent) + ("" if most is None else f" of {describe_tokens(most)}") + " tokens"
+
+
+def _cost(spent: float | None, most: float | None) -> str:
+    words = "unknown" if spent is None else describe_dollars(spent)
+    return words + ("" if most is None else f" of {describe_dollars(most)}")
 
 
 def _story(run: RunRecord) -> str:

@@ -10,7 +10,8 @@ from perpetuum.cli.output import print_json, print_table, progress, warn
 from perpetuum.commands import units
 from perpetuum.commands.logs import read_log
 from perpetuum.errors import Refused
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Home, Project
+from perpetuum.run.forecast import forecast
 from perpetuum.timers.crontab import crontab_lines
 from perpetuum.timers.jobs import REPORT, WEB
 from perpetuum.timers.manager import Applied
@@ -122,15 +123,15 @@ def _start(home: Home) -> None:
     except units.NoManager:
         print("# Add these lines with `crontab -e`:", *crontab_lines(home), sep="\n")
         raise
-    _show(applied)
+    _show(home, applied)
     warn(*applied.warnings)
 
 
-def _show(applied: Applied) -> None:
+def _show(home: Home, applied: Applied) -> None:
     now, rows = datetime.now(UTC), []
     for id, schedule in applied.plan.schedules.items():
-        coming = f"{schedule.next_runs(now, 1)[0]:%a %Y-%m-%d %H:%M %Z}"
-        state = coming if schedule.active else "paused" if schedule.paused else "not enabled"
+        ahead = forecast(Project(home, id), schedule, now)
+        state = f"{ahead.next_run:%a %Y-%m-%d %H:%M %Z}" if ahead.next_run else ahead.holds[0].state
         rows.append([applied.units[id].name, state, schedule.in_words()])
     kept = (id for id in applied.plan.unreadable if id in applied.units and id not in (REPORT, WEB))
     rows += [[applied.units[id].name, "none", "unreadable; its timer stays as it was"] for id in kept]

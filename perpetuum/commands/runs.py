@@ -2,11 +2,10 @@
 
 import os
 import signal
-import subprocess
-import sys
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.tmux import Tmux
@@ -15,10 +14,11 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import ProcessId, read_runs, run_folder
 from perpetuum.harness.runtime.stages import AgentState, Outcome
 from perpetuum.harness.schedule import edit_schedule, read_schedule, withdraw_run_request
+from perpetuum.run import slots
 from perpetuum.run.activation import run_lock
+from perpetuum.run.forecast import unfit
 from perpetuum.run.gate import standing_holds
 from perpetuum.run.liveness import live_run
-from perpetuum.timers import current_manager
 
 _GRACE_SECONDS = 7
 _PATIENCE_SECONDS = 30
@@ -28,17 +28,14 @@ def run_now(project: Project) -> str:
     follow = f"Follow it with `perpetuum logs {project.id} -f`."
     if live_run(project):
         return f"A run of {project.id} is under way already. {follow}"
-    if hold := next(standing_holds(project, read_schedule(project), datetime.now(UTC)), None):
+    schedule, now = read_schedule(project), datetime.now(UTC)
+    if hold := next(chain(standing_holds(project, schedule, now), unfit(project)), None):
         raise Refused(f"No run of {project.id} can start: {hold.reason}.")
     edit_schedule(project, force_run=True)
-    manager = current_manager(project.home)
-    if not (manager and manager.start_now(project.id)):
-        command = [sys.executable, "-P", "-m", "perpetuum", "--home", str(project.home.path)]
-        command += ["activate", project.id]
-        nowhere = subprocess.DEVNULL
-        subprocess.Popen(
-            command, stdin=nowhere, stdout=nowhere, stderr=nowhere, cwd="/", start_new_session=True
-        )
+    free = slots.has_turn(project)
+    slots.start_activation(project)
+    if not free:
+        return f"A run of {project.id} starts in its turn, since max_concurrent_runs is reached. {follow}"
     return f"A run of {project.id} is starting. {follow}"
 
 
@@ -46,7 +43,8 @@ def stop_run(project: Project) -> bool:
     """End the run, or one that is about to start, and keep its work. False if there was none."""
     from perpetuum.run.recovery import clear_dead_run
 
-    ended, deadline = withdraw_run_request(project), time.monotonic() + _PATIENCE_SECONDS
+    ended = withdraw_run_request(project) | slots.withdraw(project)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
     # An activation that is still deciding holds the lock, but has no keeper to signal yet.
     while time.monotonic() < deadline:
         if record := live_run(project):
@@ -57,8 +55,9 @@ def stop_run(project: Project) -> bool:
             ending = (Outcome.STOPPED, "it was told to stop") if record else ()
             if held and (obstacle := clear_dead_run(project, *ending)):
                 raise Failed(f"The run of {project.id} was not cleared away: {obstacle}")
-            if held:
-                return ended
+        if held:
+            slots.call_next(project.home)
+            return ended
         time.sleep(0.1)
     raise Failed(f"A process of {project.id} goes on. End the one that holds {project.runtime / 'run.lock'}.")
 

@@ -6,7 +6,10 @@ from datetime import UTC, datetime
 from perpetuum.commands.units import apply_if_installed
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import update_state
-from perpetuum.harness.schedule import edit_schedule, new_schedule_text, read_schedule
+from perpetuum.harness.schedule import edit_schedule, new_schedule_text, read_schedule, withdraw_run_request
+from perpetuum.health.doctor.nights import window_problems
+from perpetuum.run.forecast import forecast
+from perpetuum.run.slots import withdraw
 
 
 def set_schedule(project: Project, crons: Sequence[str], timezone: str | None = None) -> list[str]:
@@ -15,15 +18,17 @@ def set_schedule(project: Project, crons: Sequence[str], timezone: str | None = 
         if not before.strip():
             zone = timezone or project.home.settings().timezone
             project.write(project.schedule_path, new_schedule_text(crons, zone))
-        edit_schedule(project, crons=crons, **({"timezone": timezone} if timezone else {}))
+        schedule = edit_schedule(project, crons=crons, **({"timezone": timezone} if timezone else {}))
         if project.read(project.schedule_path) != before:
             _drop_past_ticks(project)
-    return apply_if_installed(project.home)
+    return apply_if_installed(project.home) + [str(problem) for problem in window_problems(project, schedule)]
 
 
 def pause(project: Project) -> list[str]:
-    """A live run goes on."""
+    """A live run goes on. One that has only been requested, or waits for a slot, is withdrawn."""
     edit_schedule(project, paused=True)
+    withdraw_run_request(project)
+    withdraw(project)
     return apply_if_installed(project.home)
 
 
@@ -31,8 +36,18 @@ def resume(project: Project) -> list[str]:
     with project.changing():
         if not read_schedule(project).active:
             edit_schedule(project, paused=False, enabled=True)
+            withdraw_run_request(project)
             _drop_past_ticks(project)
     return apply_if_installed(project.home)
+
+
+def next_run_in_words(project: Project) -> str:
+    ahead = forecast(project, read_schedule(project), datetime.now(UTC))
+    if not ahead.next_run:
+        return f"No tick starts a run for now: {ahead.holds[0].reason}."
+    return f"Next run: {ahead.next_run:%a %Y-%m-%d %H:%M %Z}" + "".join(
+        f" ({h.remark})" for h in ahead.holds[:1]
+    )
 
 
 def _drop_past_ticks(project: Project) -> None:

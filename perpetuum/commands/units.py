@@ -15,6 +15,7 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.problem import Problem
 from perpetuum.run.alarms import clear_alarms, notify_human, raise_alarm
 from perpetuum.run.liveness import live_run
+from perpetuum.run.slots import leave_line
 from perpetuum.timers import current_manager
 from perpetuum.timers.folder import UnitFolder
 from perpetuum.timers.installation import capture, is_recorded
@@ -89,6 +90,7 @@ def render_units(home: Home, target: str, output: Path) -> Rendered:
 
 def uninstall_units(home: Home) -> int:
     manager = _manager(home)
+    leave_line(home, lambda _: True)  # Or a run that is ended would start the next.
     return manager.uninstall() if home.path.is_dir() else 0
 
 
@@ -113,6 +115,7 @@ def stop(home: Home, *, force: bool = False) -> Stopped:
     answering = current_manager(home)
     manager = answering if answering and answering.installed() else None
     warnings = manager.stop().warnings if manager else []
+    leave_line(home, lambda waiter: force or waiter.tick is not None)
     projects = home.projects()
     with ThreadPoolExecutor(len(projects) or 1) as pool:
         running = list(compress(projects, pool.map(stop_run if force else live_run, projects)))

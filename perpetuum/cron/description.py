@@ -24,7 +24,8 @@ def _parts(crons: Sequence[Cron], language: str) -> Iterator[str]:
     sizes = (len(crons), *range(min(len(crons) - 1, _MOST_SEARCHED), 0, -1))
     while crons:
         size, window = next(((n, found) for n in sizes if (found := find_window(crons[:n]))), (1, None))
-        if window:
+        # One line of steps within a day says it well as it is.
+        if window and (size > 1 or window.step == 1 or window.ticks[-1] >= MINUTES_A_DAY):
             yield _window(window, language)
         else:
             yield from (_describe(crons[0], days, language) for days in crons[0].days)

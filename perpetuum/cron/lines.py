@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cached_property
+from itertools import pairwise
 
 from perpetuum.cron.fields import DAY, FIELDS, WEEKDAY, Values, split_fields
 from perpetuum.errors import Refused
@@ -48,6 +49,10 @@ class Cron:
     hours: Values
     days: tuple[Days, ...]  # any of them: two when the day of the month and the weekday are both restricted
     fixed: bool  # neither minute nor hour starts with `*`, so a clock change neither skips nor repeats it
+
+    @property
+    def is_frequent(self) -> bool:
+        return any(later - minute < 5 for minute, later in pairwise(self.minutes))
 
     def after(self, moment: datetime, zone: tzinfo) -> Iterator[datetime]:
         """Every later tick, without end."""

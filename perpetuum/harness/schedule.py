@@ -61,6 +61,11 @@ class Schedule:
     def active(self) -> bool:
         return self.enabled and not self.paused
 
+    @property
+    def is_frequent(self) -> bool:
+        """Whether ticks fall every few minutes, as in a window."""
+        return any(cron.is_frequent for cron in self.crons)
+
     def next_runs(self, after: datetime, count: int) -> list[datetime]:
         """The coming ticks, paused or not. Two lines that name one minute make one tick."""
         return list(islice(self.ticks_after(after), count))

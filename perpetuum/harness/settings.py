@@ -30,7 +30,9 @@ class Settings:
 
 
 def read_settings(path: Path) -> Settings:
-    fields = read_fields(path, read_text(path) if path.exists() else "", (*_KEYS, "answer_from_phone", *ALLOWANCE_KEYS))
+    fields = read_fields(
+        path, read_text(path) if path.exists() else "", (*_KEYS, "answer_from_phone", *ALLOWANCE_KEYS)
+    )
     report = fields.section("report", ("enabled", "time", "force"))
     service = fields.section("service", ("host", "port", "public_url"))
     service_warnings = service.typos if "projects" in fields.given else service.warnings

@@ -1,24 +1,32 @@
 """Where each project stands at this moment. One broken project hides no other."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
+from perpetuum.agents.processes import is_alive
 from perpetuum.errors import PerpetuumError
+from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.items import ItemKind
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.records import RunRecord, read_runs
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import Skip, read_state
 from perpetuum.harness.runtime.usage import read_usage
-from perpetuum.harness.schedule import Schedule, read_schedule
+from perpetuum.harness.schedule import Schedule, read_schedule, schedule_zone
 from perpetuum.health.pending import Pending, Timers
+from perpetuum.health.spending import QuotaLeft, cost_on, quota_left
 from perpetuum.health.survey import needs_of, survey_machine
-from perpetuum.run import gate
+from perpetuum.phrases import phrase
+from perpetuum.run.forecast import Forecast, forecast
 from perpetuum.run.gate import ProjectState
 from perpetuum.run.liveness import live_run
+from perpetuum.run.spending.budgets import Budgets, spent_by_all
+from perpetuum.run.spending.prices import PriceList
 
 T = TypeVar("T")
 
@@ -43,6 +51,22 @@ class ProjectStatus:
     questions: int = 0
     escalations: int = 0
     problems: tuple[str, ...] = ()
+    cost_usd_today: float | None = None  # at API list prices; None: unknown
+    unpriced: tuple[str, ...] = ()  # today's models that have no price
+    max_cost_per_day: float | None = None
+    stop_by: str | None = None
+
+
+@dataclass(frozen=True)
+class SharedLimits:
+    """The limits over all projects, and how much of them today has used."""
+
+    max_tokens_per_day: int | None
+    max_cost_per_day: float | None
+    max_concurrent_runs: int | None
+    leave_quota: float | None
+    tokens_today: int
+    cost_usd_today: float | None
 
 
 @dataclass(frozen=True)
@@ -51,15 +75,30 @@ class HomeStatus:
     timers: Timers
     projects: list[ProjectStatus]
     pending: list[Pending]
+    quota: tuple[QuotaLeft, ...] = ()
+    limits: SharedLimits | None = None  # None: none is set
 
 
 def overview(home: Home, projects: Sequence[Project], now: datetime) -> HomeStatus:
     machine = survey_machine(home)
     statuses = [project_status(project, now) for project in projects]
-    return HomeStatus(home.path, machine.timers(projects), statuses, needs_of(projects, machine))
+    seen = HomeStatus(home.path, machine.timers(projects), statuses, needs_of(projects, machine))
+    with suppress(PerpetuumError, OSError):  # Each project names such a fault.
+        seen = replace(seen, quota=quota_left(home, now))
+        seen = replace(seen, limits=shared_limits(home, now))
+    return seen
 
 
-def project_status(project: Project, now: datetime) -> ProjectStatus:
+def shared_limits(home: Home, now: datetime) -> SharedLimits | None:
+    given = read_allowance(home.settings_path)
+    limits = (given.max_tokens_per_day, given.max_cost_per_day, given.max_concurrent_runs, given.leave_quota)
+    if limits == (None,) * len(limits):
+        return None
+    tokens, charges = spent_by_all(home, given.day.of(now))
+    return SharedLimits(*limits, tokens, PriceList(home, given.prices).cost(charges).total)
+
+
+def project_status(project: Project, now: datetime, language: str = "en") -> ProjectStatus:
     problems: list[str] = []
 
     def attempt(read: Callable[[Project], T]) -> T | None:
@@ -75,10 +114,14 @@ def project_status(project: Project, now: datetime) -> ProjectStatus:
     if config and attempt(lambda _: config.path.is_dir()) is False:
         problems.append(f"The folder {config.path} is gone. Restore it, or correct {project.config_path}.")
     status = ProjectStatus(project.id, config.name if config else project.id, config.path if config else None)
+    status = replace(status, timezone=(schedule.timezone if schedule else schedule_zone(project)).key)
     if schedule:
-        status = attempt(lambda _: _with_schedule(status, project, schedule, now)) or status
+        status = attempt(lambda _: _with_schedule(status, project, schedule, language)) or status
     if config and team and schedule and not problems:
-        status = attempt(lambda _: _with_forecast(status, project, schedule, now)) or status
+        status = (
+            attempt(lambda _: _with_forecast(status, forecast(project, schedule, now, language))) or status
+        )
+    status = attempt(lambda _: _with_spending(status, project, now)) or replace(status, tokens_today=None)
     problems += [warning for file in (config, team, schedule) if file for warning in file.warnings]
     kinds = [item.kind for item in attempt(open_items) or ()]
     run = attempt(live_run)
@@ -86,36 +129,49 @@ def project_status(project: Project, now: datetime) -> ProjectStatus:
         status,
         state=ProjectState.RUNNING if run else status.state,
         run=run,
-        last_run=attempt(_last_run),
+        last_run=attempt(lambda _: _last_run(project, language)),
         questions=kinds.count(ItemKind.QUESTION),
         escalations=kinds.count(ItemKind.ESCALATION),
         problems=tuple(dict.fromkeys(problems)),
     )
 
 
-def _last_run(project: Project) -> RunRecord | None:
-    return next((record for record in read_runs(project, 2) if record.outcome), None)
+def _last_run(project: Project, language: str) -> RunRecord | None:
+    """A run whose keeper has died is over, although no activation has cleared it away yet."""
+    for record in read_runs(project, 2):
+        if record.outcome:
+            return record
+        if record.id == read_state(project).run and not is_alive(record.keeper):
+            return replace(record, outcome=Outcome.INTERRUPTED, summary=phrase(language, "night.keeper_died"))
+    return None
 
 
 def _with_schedule(
-    status: ProjectStatus, project: Project, schedule: Schedule, now: datetime
+    status: ProjectStatus, project: Project, schedule: Schedule, language: str
 ) -> ProjectStatus:
-    today = read_usage(project).on(now.astimezone(schedule.timezone).date())
     return replace(
         status,
-        schedule=schedule.in_words(),
-        timezone=schedule.timezone.key,
+        schedule=schedule.in_words(language),
         last_skip=read_state(project).last_skip,
-        runs_today=today.runs,
-        tokens_today=today.tokens.total,
         max_runs_per_day=schedule.max_runs_per_day,
         max_tokens_per_day=schedule.max_tokens_per_day,
+        max_cost_per_day=schedule.max_cost_per_day,
+        stop_by=f"{schedule.stop_by:%H:%M}" if schedule.stop_by else None,
     )
 
 
-def _with_forecast(
-    status: ProjectStatus, project: Project, schedule: Schedule, now: datetime
-) -> ProjectStatus:
-    ahead = gate.forecast(project, schedule, now)
+def _with_spending(status: ProjectStatus, project: Project, now: datetime) -> ProjectStatus:
+    budgets = Budgets.leniently(project)
+    today, cost = read_usage(project).on(day := budgets.today(now)), cost_on(budgets, day)
+    return replace(
+        status,
+        runs_today=today.runs,
+        tokens_today=today.tokens.total,
+        cost_usd_today=cost.total,
+        unpriced=cost.unpriced,
+    )
+
+
+def _with_forecast(status: ProjectStatus, ahead: Forecast) -> ProjectStatus:
     state, reason = (ahead.holds[0].state, ahead.holds[0].remark) if ahead.holds else (ProjectState.IDLE, "")
     return replace(status, state=state, reason=reason, next_run=ahead.next_run)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.stories.store import load_outline
+from perpetuum.harness.stories.index import load_current_outline
 from perpetuum.health.pending import (
     LoadBacklog,
     Need,
@@ -40,7 +40,10 @@ def pending(home: Home, project: Project | None = None) -> list[Pending]:
 
 
 def needs_of(
-    projects: Sequence[Project], machine: Machine, language: str = "en", load: LoadBacklog = load_outline
+    projects: Sequence[Project],
+    machine: Machine,
+    language: str = "en",
+    load: LoadBacklog = load_current_outline,
 ) -> list[Pending]:
     """Their own, and those of the whole home."""
     found = machine.needs_for(projects)

@@ -15,6 +15,7 @@ PHRASES = {
         "{client} 已达到用量上限，到 {until} 才恢复。",
     ),
     "unread_budget": ("Today's token budget is spent.", "今天的 token 预算已用完。"),
+    "unread_held": ("No model was called: {remark}.", "没有调用模型：{remark}。"),
     "unread_silent": ("It ended its turn without a report.", "它没有提交解读就结束了。"),
     "unread_late": ("It did not finish within {limit}.", "它没有在 {limit} 内完成。"),
     "unread_stopped": ("It was stopped.", "它被停止了。"),

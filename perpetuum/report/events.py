@@ -18,6 +18,7 @@ class RunEnded:
     summary: str = ""
     tokens: int | None = None
     changed: tuple[str, ...] = ()
+    run: str = ""
 
 
 @dataclass(frozen=True)

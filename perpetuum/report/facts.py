@@ -11,6 +11,7 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.charges import charges_since
 from perpetuum.harness.runtime.records import RunRecord, read_run
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import RuntimeState, read_state
@@ -21,8 +22,11 @@ from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Section, Status, Story, section_text
 from perpetuum.harness.ticks import due
 from perpetuum.health.pending import Pending
+from perpetuum.health.spending import QuotaLeft, quota_left
 from perpetuum.report.events import Events, RunEnded, StoryDone, events_since
-from perpetuum.run.gate import forecast
+from perpetuum.run.forecast import forecast
+from perpetuum.run.spending.budgets import Budgets, tokens_of
+from perpetuum.run.spending.prices import UNKNOWN_COST, Cost
 
 T = TypeVar("T")
 
@@ -50,6 +54,14 @@ class Spending:
     title: str
     tokens: int | None  # None: unknown
     lifetime: int | None
+    cost: Cost = UNKNOWN_COST  # at API list prices
+
+
+@dataclass(frozen=True)
+class _Run:
+    id: str
+    story: str | None
+    tokens: int | None
 
 
 @dataclass(frozen=True)
@@ -65,6 +77,8 @@ class Health:
     backoff_until: datetime | None
     limits: tuple[tuple[str, datetime], ...]
     changed: tuple[str, ...]
+    quota: tuple[QuotaLeft, ...] = ()
+    held: str = ""  # why the ticks before the next run are skipped
 
 
 @dataclass(frozen=True)
@@ -87,6 +101,10 @@ class Facts:
         return _sum(each.tokens for each in self.spending)
 
     @property
+    def cost(self) -> Cost:
+        return sum((each.cost for each in self.spending), Cost())
+
+    @property
     def dormant(self) -> bool:
         """Paused, and with nothing new for an agent to read."""
         schedule = self.health.schedule
@@ -104,8 +122,8 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
     record = _attempt(lambda: read_run(project, state.run) if state.run else None)
     unfinished = record if record and not record.outcome else None
     run = unfinished if unfinished and is_alive(unfinished.keeper) else None
-    spent = [(event.story, event.tokens) for event in events.ended]
-    spent += [(unfinished.story, unfinished.tokens)] if unfinished else []
+    spent = [_Run(event.run, event.story, event.tokens) for event in events.ended]
+    spent += [_Run(unfinished.id, unfinished.story, unfinished.tokens)] if unfinished else []
     # Items carry their times to the minute.
     minute = since.replace(second=0, microsecond=0)
     return Facts(
@@ -122,7 +140,7 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         in_flight=tuple(s for s in backlog.stories if s.status in (Status.IN_PROGRESS, Status.WAITING)),
         up_next=tuple(story for story in backlog.runnable if story.status is Status.READY),
         health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
-        spending=_spending(project, backlog, spent),
+        spending=_spending(project, backlog, spent, since),
     )
 
 
@@ -155,10 +173,13 @@ def _health(
     abandoned: RunRecord | None,
 ) -> Health:
     schedule = _attempt(lambda: read_schedule(project))
+    ahead = _attempt(lambda: forecast(project, schedule, now, project.language())) if schedule else None
     awaited = schedule is not None and schedule.active and run is None
     return Health(
         schedule=schedule,
-        next_run=_attempt(lambda: forecast(project, schedule, now).next_run) if schedule else None,
+        next_run=ahead.next_run if ahead else None,
+        held=ahead.holds[0].remark if ahead and ahead.holds else "",
+        quota=_attempt(lambda: quota_left(project.home, now)) or (),
         runs=tuple(Counter(event.outcome for event in events.ended).most_common()),
         setbacks=_setbacks(events.ended),
         missed=sum(event.count for event in events.missed),
@@ -180,17 +201,31 @@ def _setbacks(ended: list[RunEnded]) -> tuple[Setback, ...]:
     return tuple(sorted(found, key=lambda setback: setback.last, reverse=True))
 
 
-def _spending(
-    project: Project, backlog: Backlog, spent: list[tuple[str | None, int | None]]
-) -> tuple[Spending, ...]:
+def _spending(project: Project, backlog: Backlog, runs: list[_Run], since: datetime) -> tuple[Spending, ...]:
     usage = _attempt(lambda: read_usage(project).stories) or {}
+    costs = _attempt(lambda: _costs(project, runs, since)) or {}
     found = []
-    for story_id in dict.fromkeys(story_id for story_id, _ in spent):
-        tokens = _sum(count for owner, count in spent if owner == story_id)
+    for story_id in dict.fromkeys(run.story for run in runs):
+        own = [run for run in runs if run.story == story_id]
         story = backlog.get(story_id) if story_id else None
         lifetime = usage.get(story_id or "", Tokens(unknown=True)).total
-        found.append(Spending(story_id, story.title if story else "", tokens, lifetime))
+        tokens, cost = (
+            _sum(run.tokens for run in own),
+            sum((costs.get(r.id, UNKNOWN_COST) for r in own), Cost()),
+        )
+        found.append(Spending(story_id, story.title if story else "", tokens, lifetime, cost))
     return tuple(found)
+
+
+def _costs(project: Project, runs: list[_Run], since: datetime) -> dict[str, Cost]:
+    """By run. Tokens beyond a run's charges have no known cost."""
+    prices, charges = Budgets.leniently(project).prices, charges_since(project, since) if runs else []
+    costs = {}
+    for run in runs:
+        own = [charge for charge in charges if charge.run == run.id]
+        whole = run.tokens is not None and run.tokens <= tokens_of(own)
+        costs[run.id] = prices.cost(own) + (Cost() if whole else UNKNOWN_COST)
+    return costs
 
 
 def _sum(counts: Iterable[int | None]) -> int | None:

@@ -8,10 +8,12 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
+from perpetuum.harness.runtime.counts import NO_MODEL
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.health.pending import Timers
 from perpetuum.phrases import phrase
 from perpetuum.report.facts import Facts
+from perpetuum.run.spending.prices import Cost
 from perpetuum.templates import render
 
 LINE_CHARACTERS = 500
@@ -44,6 +46,8 @@ class Page:
         values = {
             **vars(self.facts),
             "tokens": self.facts.tokens,
+            "cost": self.facts.cost,
+            "unpriced": [model for model in self.facts.cost.unpriced if model != NO_MODEL],
             "day": self.day,
             "zone": self.zone.key,
             "timers": self.timers,
@@ -51,11 +55,22 @@ class Page:
             "reading": reading,
         }
         template = Path(__file__).with_name(f"report.{self.language}.md.j2")
-        text = render(template, values, line=_line, quote=_quote, time=self._time, amount=self._amount)
+        text = render(
+            template,
+            values,
+            line=_line,
+            quote=_quote,
+            time=self._time,
+            amount=self._amount,
+            money=self._money,
+        )
         return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
     def _time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"
+
+    def _money(self, cost: Cost) -> str:
+        return cost.in_words(self.language)
 
     def _amount(self, tokens: int | None) -> str:
         return phrase(self.language, "report.unknown") if tokens is None else describe_tokens(tokens)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from perpetuum.agents.clients.protocol import Launch
@@ -20,15 +20,18 @@ from perpetuum.errors import Failed, PerpetuumError, Refused, Unreadable
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import fenced
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, read_usage, spend
+from perpetuum.harness.runtime.quota import note_quota
+from perpetuum.harness.runtime.records import AgentRecord
+from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, spend
 from perpetuum.harness.team import Team, client_for
 from perpetuum.phrases import phrase
 from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.roles import Role
-from perpetuum.run.gate import tokens_spent
+from perpetuum.run.gate import low_quotas
 from perpetuum.run.keeper.launches import agent_variables
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Report
+from perpetuum.run.spending.budgets import RUNS, TOKENS, Budgets
 from perpetuum.templates import SKILLS, render
 
 NAME = Role.REPORTER.value
@@ -71,10 +74,18 @@ class _Reporter:
             reading = self._await_report(crew, client)
         finally:
             crew.close()
-        tokens = crew.tokens(NAME)
         with suppress(OSError):
-            spend(self.project, self._today(), tokens=Tokens(tokens or 0, unknown=tokens is None))
-        return replace(reading, tokens=tokens)
+            self._account(crew, client)
+        return replace(reading, tokens=crew.tokens(NAME))
+
+    def _account(self, crew: Crew, client: str) -> None:
+        budgets, now = Budgets.leniently(self.project), datetime.now(UTC)
+        if (counts := crew.counts(NAME)) is None:
+            spend(self.project, budgets.today(now), tokens=Tokens(unknown=True))
+        elif counts:
+            budgets.charge("report", AgentRecord(NAME, NAME, client), counts, now)
+        if quota := crew.quota(NAME):
+            note_quota(self.project.home, client, quota, now)
 
     def _reason_to_spare(self, client: str) -> str:
         if self.stopped():
@@ -85,9 +96,13 @@ class _Reporter:
             return self._say(
                 "limit", client=client, until=f"{until.astimezone(self.page.zone):%Y-%m-%d %H:%M}"
             )
-        schedule = self.page.facts.health.schedule
-        spent = schedule and tokens_spent(schedule, read_usage(self.project).on(self._today()))
-        return self._say("budget") if spent else ""
+        budgets, now, language = Budgets.leniently(self.project), datetime.now(UTC), self.page.language
+        for hold in low_quotas(self.project.home, budgets.allowance, [client], now, language):
+            return self._say("held", remark=hold.remark)
+        for budget in (each for each in budgets.spent(now) if each.key != RUNS):
+            own_tokens = budget.key == TOKENS and not budget.shared
+            return self._say("budget") if own_tokens else self._say("held", remark=budget.remark(language))
+        return ""
 
     def _launch(self, client: str, team: Team) -> Launch:
         project, run_folder = self.project, _folder(self.project)
@@ -138,10 +153,6 @@ class _Reporter:
         if fault.cause is Cause.LIMIT:
             hold_client(self.project.home, client, fault.resets_at, datetime.now(UTC))
         return Reading(missing=f"{fault.detail.rstrip('.')}. {fault.fix}".strip())
-
-    def _today(self) -> date:
-        schedule = self.page.facts.health.schedule
-        return datetime.now(schedule.timezone if schedule else self.page.zone).date()
 
     def _say(self, reason: str, **values: object) -> str:
         return phrase(self.page.language, f"report.unread_{reason}", **values)

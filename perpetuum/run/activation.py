@@ -1,6 +1,7 @@
 """What the timer calls: clear away a dead run, decide whether one is due, and become its keeper.
 
-Most calls end at "no tick is due", so whatever only a run needs is imported after that point.
+Most calls end at "no tick is due", and most ticks of a window at a hold, so whatever only they or a run
+need is imported after those points.
 """
 
 import time
@@ -12,25 +13,32 @@ from perpetuum.errors import Failed, Unreadable
 from perpetuum.files import locked
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_state
-from perpetuum.harness.schedule import edit_schedule, read_schedule
+from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
-from perpetuum.run.gate import Hold, passing_holds, standing_holds
+from perpetuum.run import slots
+from perpetuum.run.gate import Hold, passing_holds, standing_holds, too_late
 from perpetuum.run.log import say
+from perpetuum.run.tick_log import TickLog, remark
 
 _PATIENCE_SECONDS = 3
+_DEFERRED = "max_concurrent_runs is reached; the run starts when it is this project's turn"
 
 
 def activate(project: Project, *, force: bool = False) -> None:
-    """Returns when the run has ended, or at once with one line that says why none starts."""
-    with run_lock(project) as held:
-        if not held:
-            return say(project, "skipped: a run is alive")
-        try:
-            return _activate(project, force)
-        except (Unreadable, OSError) as error:
-            from perpetuum.run.opening import give_up
+    """Returns when the run has ended, or at once with one line that says why none starts.
 
-            give_up(project, error)
+    With `force` a person is watching, so this also waits for a slot.
+    """
+    try:
+        while _try(project, force):
+            slots.call_next(project.home, project)
+            if not (_await_turn(project) if force else slots.is_called(project)):
+                return
+    finally:
+        if force:
+            slots.leave_line(project.home, lambda waiter: waiter.project == project.id and waiter.attended)
+        if not slots.waiter_of(project):
+            slots.call_next(project.home)
 
 
 @contextmanager
@@ -50,39 +58,90 @@ def run_lock(project: Project) -> Iterator[bool]:
         yield held
 
 
-def _activate(project: Project, force: bool) -> None:
+def _await_turn(project: Project) -> bool:
+    while slots.waiter_of(project):
+        if slots.has_turn(project):
+            return True
+        time.sleep(0.5)
+    say(project, "the run that waited here has been withdrawn, or started by a tick", keep=False)
+    return False
+
+
+def _try(project: Project, force: bool) -> bool:
+    """True if the run is deferred."""
+    with run_lock(project) as held:
+        if not held:
+            say(project, "skipped: a run is alive", keep=False)
+            return False
+        log, deferred = TickLog(project, datetime.now(UTC)), False
+        try:
+            deferred = _activate(project, force, log)
+        except (Unreadable, OSError) as error:
+            from perpetuum.run.opening import give_up
+
+            give_up(project, error, log)
+        finally:
+            if not deferred:
+                with suppress(OSError):
+                    slots.leave_line(
+                        project.home, lambda each: each.project == project.id and not each.attended
+                    )
+        return deferred
+
+
+def _activate(project: Project, force: bool, log: TickLog) -> bool:
     if read_state(project).run:
         from perpetuum.run.recovery import clear_dead_run
 
         if obstacle := clear_dead_run(project):
-            return say(project, f"skipped: {obstacle}")
-    now, schedule = datetime.now(UTC), read_schedule(project)
+            log.skip(obstacle)
+            return False
+    now, schedule, waiter = datetime.now(UTC), read_schedule(project), slots.waiter_of(project)
     ticks = due(schedule, read_state(project).handled_until, now)
-    force = force or schedule.force_run
-    if ticks.tick or ticks.missed or force:
+    requested, tick = force or schedule.force_run, ticks.tick or (waiter.tick if waiter else None)
+    if ticks.tick or ticks.missed or requested:
         update_state(project, handled_until=now)
     if ticks.missed and schedule.active:
         _record_missed(project, ticks)
     reason = _first_reason(standing_holds(project, schedule, now))
-    if not ticks.tick and not force:
-        # launchd and crontab fire far more often than ticks fall, so this line stays out of run.log.
-        return say(project, f"skipped: {reason or 'no tick is due'}", keep=False)
+    if not tick and not requested:
+        # launchd and crontab fire far more often than ticks fall, so this line stays out of the logs.
+        remark(project, f"skipped: {reason or 'no tick is due'}")
+        return False
     if not reason:
-        from perpetuum.run import opening
+        catch_up(project, now, log)
+    if not reason and tick and not requested:
+        reason = too_late(schedule, tick, now) or _first_reason(passing_holds(project, schedule, now))
+    if reason:
+        log.skip(reason)
+        return False
+    with slots.slot(project, slots.Waiter(project.id, None if requested else tick, force)) as taken:
+        if taken:
+            _run(project, schedule, None if requested else tick, log)
+        else:
+            log.tell(f"deferred: {_DEFERRED}")
+            log.note_skip(_DEFERRED)
+    return not taken
 
-        if schedule.force_run:
-            edit_schedule(project, force_run=False)
-        opening.catch_up(project, now)
-        reason = None if force else _first_reason(passing_holds(project, schedule, now))
-        if not reason:
-            trigger = "run requested" if force else f"tick {ticks.tick:%H:%M} {schedule.timezone.key}"
-            record = opening.open_run(project, schedule, trigger)
-            if record.outcome and record.outcome.is_failure:
-                raise Failed(f"Run {record.id} of {project.id} has failed. See `perpetuum status`.")
-            return None
-    say(project, f"skipped: {reason}")
-    update_state(project, last_skip=Skip(now, reason))
-    return log_event(project, "skipped", reason=reason)
+
+def catch_up(project: Project, now: datetime, log: TickLog) -> None:
+    """Act on what has come due since anyone looked, and send what a failed notifier still owes."""
+    from perpetuum.harness.waiting import refresh
+    from perpetuum.run.announce import announce
+
+    for line in (*refresh(project, now), *(f"warning: {warning}" for warning in announce(project))):
+        log.tell(line)
+
+
+def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickLog) -> None:
+    from perpetuum.run.opening import open_run
+
+    if schedule.force_run:
+        edit_schedule(project, force_run=False)
+    trigger = f"tick {tick:%H:%M} {schedule.timezone.key}" if tick else "run requested"
+    record = open_run(project, schedule, trigger, log)
+    if record and record.outcome and record.outcome.is_failure:
+        raise Failed(f"Run {record.id} of {project.id} has failed. See `perpetuum status`.")
 
 
 def _first_reason(holds: Iterator[Hold]) -> str | None:

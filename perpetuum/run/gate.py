@@ -1,15 +1,18 @@
-"""Why a project will or will not run. The activation obeys this, and whatever shows a next run asks it."""
+"""Why a project will or will not run. The activation obeys this, and the forecast asks it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 
-from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.records import describe_tokens
+from perpetuum.harness.allowance import Allowance, read_allowance
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.quota import read_quotas
 from perpetuum.harness.runtime.state import RuntimeState, read_state
-from perpetuum.harness.runtime.usage import Day, read_limits, read_usage
+from perpetuum.harness.runtime.usage import read_limits
 from perpetuum.harness.schedule import Schedule
+from perpetuum.phrases import phrase
+from perpetuum.run.spending.budgets import Budgets
 
 FAILURES_BEFORE_BACKOFF = 3
 _FIRST_BACKOFF = timedelta(minutes=15)
@@ -24,6 +27,7 @@ class ProjectState(StrEnum):
     LIMITED = "limited"
     OVER_BUDGET = "over budget"
     BACKING_OFF = "backing off"
+    DEFERRED = "deferred"
     IDLE = "idle"
 
 
@@ -33,109 +37,115 @@ class Hold:
 
     state: ProjectState
     reason: str  # for the log
-    remark: str  # to stand beside the state's name
-    until: datetime | None = None  # None: only the human can end it
+    remark: str  # to stand beside the state's name, in the language asked for
+    until: datetime | None = None  # None: no time can be named for its end
 
 
-@dataclass(frozen=True)
-class Forecast:
-    holds: tuple[Hold, ...]  # the one that lasts longest comes first
-    next_run: datetime | None  # the first tick that nothing known today would skip
-
-
-def forecast(project: Project, schedule: Schedule, now: datetime) -> Forecast:
-    holds = [*standing_holds(project, schedule, now), *passing_holds(project, schedule, now)]
-    holds.sort(key=lambda hold: (hold.until is None, hold.until or now), reverse=True)
-    if not holds:
-        return Forecast((), next(iter(schedule.next_runs(now, 1)), None))
-    # A tick at the very end of a hold, such as one at midnight, runs.
-    ticks = schedule.next_runs(until - timedelta(seconds=1), 1) if (until := holds[0].until) else []
-    return Forecast(tuple(holds), next(iter(ticks), None))
-
-
-def standing_holds(project: Project, schedule: Schedule, now: datetime) -> Iterator[Hold]:
+def standing_holds(
+    project: Project, schedule: Schedule, now: datetime, language: str = "en"
+) -> Iterator[Hold]:
     """What even `project run` does not override."""
-    if hold := switched_off(project, schedule):
+    if hold := switched_off(project, schedule, language):
         yield hold
     if not project.goal():
-        reason = f"the project has no goal; write one in {project.goal_path}"
-        yield Hold(ProjectState.BROKEN, reason, reason)
-    if limits := read_limits(project.home, now):
+        yield worded(ProjectState.BROKEN, language, "no_goal", file=project.goal_path)
+    allowance = read_allowance(project.home.settings_path)
+    if allowance.max_concurrent_runs == 0:
+        yield worded(ProjectState.OVER_BUDGET, language, "zero", setting="max_concurrent_runs")
+    if (limits := read_limits(project.home, now)) or allowance.leave_quota:
         from perpetuum.harness.team import clients_of  # Most ticks end without needing team.md.
 
         clients = clients_of(project.config(), project.team())
-        yield from (limited(schedule, client, limits[client]) for client in clients if client in limits)
+        yield from (limited(schedule, each, limits[each], language) for each in clients if each in limits)
+        yield from low_quotas(project.home, allowance, clients, now, language)
 
 
-def passing_holds(project: Project, schedule: Schedule, now: datetime) -> Iterator[Hold]:
+def passing_holds(
+    project: Project, schedule: Schedule, now: datetime, language: str = "en"
+) -> Iterator[Hold]:
     """What `project run` overrides."""
-    state, day = read_state(project), now.astimezone(schedule.timezone).date()
-    today = read_usage(project).on(day)
-    midnight = datetime.combine(day + timedelta(days=1), time(), schedule.timezone)
-    for unit, most, reason in (
-        ("runs", schedule.max_runs_per_day, runs_spent(schedule, today)),
-        ("tokens", schedule.max_tokens_per_day, tokens_spent(schedule, today)),
-    ):
-        if reason and most:
-            yield Hold(ProjectState.OVER_BUDGET, reason, f"today's {unit} are spent", midnight)
-        elif reason:
-            yield Hold(ProjectState.OVER_BUDGET, reason, f"max_{unit}_per_day is 0, which allows no run")
-    if hold := backing_off(schedule, state, now):
+    for budget in Budgets.of(project, schedule).spent(now):
+        yield Hold(ProjectState.OVER_BUDGET, budget.reason, budget.remark(language), budget.until)
+    state = read_state(project)
+    if hold := backing_off(schedule, state, now, language):
         yield hold
-    if hold := resting(project, schedule, state, now):
+    if hold := resting(project, schedule, state, now, language):
         yield hold
 
 
-def switched_off(project: Project, schedule: Schedule) -> Hold | None:
+def worded(state: ProjectState, language: str, words: str, /, **values: object) -> Hold:
+    """A hold whose remark is also its reason."""
+    reason, remark = (phrase(each, f"night.{words}", **values) for each in ("en", language))
+    return Hold(state, reason, remark)
+
+
+def switched_off(project: Project, schedule: Schedule, language: str = "en") -> Hold | None:
     if not schedule.enabled:
         reason = "the project is not enabled; set `enabled: true` in its schedule.yaml"
-        return Hold(ProjectState.DISABLED, reason, f"`enabled` is false in {project.schedule_path}")
-    if schedule.paused:
-        resume = f"`perpetuum project resume {project.id}`"
         return Hold(
-            ProjectState.PAUSED, f"the project is paused; {resume} goes on", f"{resume} ends the pause"
+            ProjectState.DISABLED, reason, phrase(language, "night.disabled", file=project.schedule_path)
         )
+    if schedule.paused:
+        reason = f"the project is paused; `perpetuum project resume {project.id}` goes on"
+        return Hold(ProjectState.PAUSED, reason, phrase(language, "night.paused", project=project.id))
     return None
 
 
-def limited(schedule: Schedule, client: str, until: datetime) -> Hold:
+def limited(schedule: Schedule, client: str, until: datetime, language: str = "en") -> Hold:
     reason = f"a usage limit holds {client} until {_local(schedule, until)}"
-    return Hold(ProjectState.LIMITED, reason, f"{client} has reached its usage limit", until)
+    return Hold(ProjectState.LIMITED, reason, phrase(language, "night.limited", client=client), until)
 
 
-def runs_spent(schedule: Schedule, today: Day) -> str | None:
-    if schedule.max_runs_per_day is not None and today.runs >= schedule.max_runs_per_day:
-        return (
-            f"today's budget is spent: {today.runs} runs, and max_runs_per_day is {schedule.max_runs_per_day}"
-        )
-    return None
+def low_quotas(
+    home: Home, allowance: Allowance, clients: Collection[str], now: datetime, language: str = "en"
+) -> Iterator[Hold]:
+    """One for each window of these clients that has less left than `leave_quota`."""
+    if not (least := allowance.leave_quota):
+        return
+    for client, windows in read_quotas(home, now).items():
+        for quota in windows:
+            if client in clients and quota.left < least:
+                values = {"client": client, "left": quota.left, "span": quota.span, "least": least}
+                hold = worded(ProjectState.LIMITED, language, "quota", **values)
+                reset = f"{quota.resets_at.astimezone(allowance.day.zone):%Y-%m-%d %H:%M %Z}"
+                yield Hold(hold.state, f"{hold.reason}; it resets at {reset}", hold.remark, quota.resets_at)
 
 
-def tokens_spent(schedule: Schedule, today: Day) -> str | None:
-    if (most := schedule.max_tokens_per_day) is not None and today.tokens.count >= most:
-        spent = describe_tokens(today.tokens.count)
-        return f"today's budget is spent: {spent} tokens, and max_tokens_per_day is {describe_tokens(most)}"
-    return None
-
-
-def backing_off(schedule: Schedule, state: RuntimeState, now: datetime) -> Hold | None:
+def backing_off(schedule: Schedule, state: RuntimeState, now: datetime, language: str = "en") -> Hold | None:
     if not (until := state.backoff_until) or until <= now:
         return None
     reason = f"backing off until {_local(schedule, until)}, after {state.failures} failed runs"
-    return Hold(ProjectState.BACKING_OFF, reason, f"{state.failures} runs in a row failed", until)
+    return Hold(
+        ProjectState.BACKING_OFF, reason, phrase(language, "night.backing_off", count=state.failures), until
+    )
 
 
-def resting(project: Project, schedule: Schedule, state: RuntimeState, now: datetime) -> Hold | None:
-    if not state.idle_since or not state.idle_since <= now < (
-        until := state.idle_since + schedule.idle_recheck
-    ):
+def resting(
+    project: Project, schedule: Schedule, state: RuntimeState, now: datetime, language: str = "en"
+) -> Hold | None:
+    """It ends early when a recheck or a repeat falls due."""
+    if not state.idle_since or not state.idle_since <= now < state.idle_since + schedule.idle_recheck:
         return None
-    from perpetuum.run.fingerprint import fingerprint  # It reads every Story, and asks git.
+    # These read the Stories, and ask git.
+    from perpetuum.harness.stories.index import load_current
+    from perpetuum.harness.waiting import next_due
+    from perpetuum.run.fingerprint import fingerprint
 
-    if fingerprint(project) != state.idle_fingerprint:
+    backlog, until = load_current(project), state.idle_since + schedule.idle_recheck
+    if fingerprint(project, backlog) != state.idle_fingerprint:
         return None
-    remark = "nothing to do last time, and nothing has changed"
-    return Hold(ProjectState.IDLE, f"{remark}; idle until {_local(schedule, until)}", remark, until)
+    if (due := next_due(project, backlog)) and due > state.idle_since:
+        until = min(until, due)
+    hold = worded(ProjectState.IDLE, language, "resting")
+    reason = f"{hold.reason}; idle until {_local(schedule, until)}"
+    return Hold(hold.state, reason, hold.remark, until) if until > now else None
+
+
+def too_late(schedule: Schedule, tick: datetime, now: datetime) -> str | None:
+    """A tick that was caught up or deferred belongs to a night that `stop_by` has ended."""
+    if (stop := schedule.stop_after(tick)) and stop <= now:
+        return f"the tick of {_local(schedule, tick)} had not started by stop_by, {schedule.stop_by:%H:%M}"
+    return None
 
 
 def backoff(failures: int) -> timedelta | None:

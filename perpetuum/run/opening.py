@@ -1,44 +1,40 @@
-"""From a due tick to a running keeper: what has come due meanwhile, and the problems that forbid a start."""
+"""From a due tick to a running keeper: the problems that forbid a start, and their escalation."""
 
 import errno
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import NoReturn
 
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.tmux import socket_name
-from perpetuum.errors import Failed, Unreadable
+from perpetuum.errors import Failed, Refused, Unreadable
+from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import RunRecord
-from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.schedule import Schedule
-from perpetuum.harness.waiting import refresh
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.log import say
+from perpetuum.run.tick_log import TickLog, is_journalled
 from perpetuum.timers.awake import keep_awake
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use")
 
 
-def catch_up(project: Project, now: datetime) -> None:
-    for line in refresh(project, now):
-        say(project, line)
-    alarms.notify_human(project)  # What a failed notifier still owes.
-
-
-def open_run(project: Project, schedule: Schedule, trigger: str) -> RunRecord:
+def open_run(project: Project, schedule: Schedule, trigger: str, log: TickLog) -> RunRecord | None:
     context = RunContext(
         project, project.config(), project.team(), schedule.timezone, datetime.now(UTC), trigger
     )
     if problem := _problem(context):
-        _escalate(project, problem)
+        _escalate(project, problem, log)
+        return None
+    log.end_streak()
     for warning in (*schedule.warnings, *context.team.warnings):
         say(project, f"warning: {warning}")
     alarms.keep_reserve(project)
@@ -49,11 +45,11 @@ def open_run(project: Project, schedule: Schedule, trigger: str) -> RunRecord:
         return keeper.keep()
 
 
-def give_up(project: Project, error: Unreadable | OSError) -> NoReturn:
+def give_up(project: Project, error: Unreadable | OSError, log: TickLog) -> None:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        _escalate(project, alarms.disk_full(project.folder))
+        return _escalate(project, alarms.disk_full(project.folder), log)
     key = "schedule" if isinstance(error, Unreadable) and error.path == project.schedule_path else "settings"
-    _escalate(project, Problem(str(error), "Correct that file. We have not changed it.", key=key))
+    return _escalate(project, Problem(str(error), "Correct that file. We have not changed it.", key=key), log)
 
 
 def _problem(context: RunContext) -> Problem | None:
@@ -65,8 +61,19 @@ def _problem(context: RunContext) -> Problem | None:
     return alarms.place_problem(context.project, context.config.path)
 
 
-def _escalate(project: Project, problem: Problem) -> NoReturn:
-    alarms.raise_alarm(project, problem)
-    log_event(project, "skipped", reason=problem.problem)
-    alarms.notify_human(project)
-    raise Failed(str(problem))
+def _escalate(project: Project, problem: Problem, log: TickLog) -> None:
+    """A window would meet the same problem every minute, so one that is still open is not filed again."""
+    known = log.repeats(problem.problem) and _is_open(project, problem)
+    if not known:
+        alarms.raise_alarm(project, problem)
+        alarms.notify_human(project)
+    with suppress(OSError):
+        log.note_skip(problem.problem)
+    if not (known and is_journalled()):
+        raise Failed(str(problem))
+
+
+def _is_open(project: Project, problem: Problem) -> bool:
+    with suppress(Refused, OSError):
+        return any(item.key == problem.key for item in open_items(project))
+    return False

@@ -6,15 +6,21 @@ from datetime import UTC, datetime
 
 from perpetuum.agents.processes import is_alive, sweep
 from perpetuum.agents.tmux import Tmux, socket_name
+from perpetuum.agents.traces import spent_by
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.records import read_run, run_folder
+from perpetuum.harness.runtime.charges import charges_since
+from perpetuum.harness.runtime.counts import beyond, summed
+from perpetuum.harness.runtime.quota import note_quota
+from perpetuum.harness.runtime.records import RunRecord, read_run, run_folder
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import read_state, update_state
+from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
 from perpetuum.run.closing import conclude
 from perpetuum.run.rules.state import TOP
+from perpetuum.run.spending.budgets import Budgets
 
 _PROBES_BEFORE_ALARM = 3
 
@@ -40,10 +46,33 @@ def clear_dead_run(
         return None
     if not record.outcome:
         last_seen = datetime.fromtimestamp((run_folder(project, record.id) / "run.json").stat().st_mtime, UTC)
+        record = _with_last_spending(project, record, last_seen)
         record = replace(record, outcome=outcome, summary=summary, ended_at=last_seen)
     conclude(project, record)
     alarms.notify_human(project)
     return None
+
+
+def _with_last_spending(project: Project, record: RunRecord, last_seen: datetime) -> RunRecord:
+    """Charge what the agents spent beyond the keeper's last count. Done twice, it charges nothing more."""
+    now, folder = datetime.now(UTC), run_folder(project, record.id)
+    budgets, agents = Budgets.leniently(project), []
+    charges = [charge for charge in charges_since(project, record.started_at) if charge.run == record.id]
+    for agent in record.agents:
+        spent = spent_by(folder, agent.name, agent.client)
+        charged = summed((each.model, each.counts) for each in charges if each.agent == agent.name)
+        # A run of the first release has tokens and no charges, so what is new cannot be told.
+        if new := beyond(spent.counts or {}, charged) if charged or not agent.tokens else {}:
+            budgets.charge(record.id, agent, new, last_seen)
+        if spent.counts is None and agent.tokens is not None:
+            spend(project, budgets.today(last_seen), tokens=Tokens(unknown=True), story=agent.story)
+        if spent.quota:
+            note_quota(project.home, agent.client, spent.quota, now)
+        tokens = sum(counts.tokens for counts in (*charged.values(), *new.values()))
+        unknown = spent.counts is None or agent.tokens is None
+        agents.append(replace(agent, tokens=None if unknown else max(tokens, agent.tokens or 0)))
+    total = sum((Tokens(agent.tokens or 0, agent.tokens is None) for agent in agents), Tokens()).total
+    return replace(record, agents=tuple(agents), tokens=total) if agents else record
 
 
 def _unknown(project: Project, failures: int, error: Failed) -> str:

@@ -15,7 +15,8 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.files import locked
 from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.runtime.usage import load_record, save_record
+from perpetuum.harness.runtime.usage import load_record
+from perpetuum.stored import write_stored
 
 _PATIENCE = timedelta(seconds=20)  # for a project to take its turn, before the next may
 _CALL_AGAIN_SECONDS = 4
@@ -162,4 +163,4 @@ def _changing_line(home: Home) -> Iterator[list[Waiter]]:
         line = list(before := read_line(home))
         yield line
         if line != before:
-            save_record(home.path / "line.json", line)
+            write_stored(home.path / "line.json", line)

@@ -1,5 +1,6 @@
 """Why a run does or does not start. No client is on PATH, so a run that starts is blocked at once."""
 
+import json
 import os
 import shutil
 import signal
@@ -135,6 +136,35 @@ def test_each_reason_is_one_line_and_a_run_request_overrides_some(shop, tick, pr
 def test_a_hundred_ticks_after_a_run_that_found_nothing_start_nothing(shop, tick):
     update_state(shop.project, idle_since=now(), idle_fingerprint=fingerprint(shop.project))
     assert all("nothing has changed" in tick() for _ in range(100)) and not shop.runs
+
+
+def test_a_window_logs_a_reason_once_and_again_after_another(shop, tick):
+    for paused in (True, True, True, False, False, True):
+        tick(paused=paused, max_runs_per_day=0)
+    log = (shop.project.runtime / "run.log").read_text().splitlines()
+    assert ["paused" in line for line in log] == [True, False, True]
+    assert len([*read_events(shop.project)]) == 3
+
+
+def test_a_window_files_and_logs_a_standing_problem_once_unless_it_is_resolved(shop, tick):
+    shutil.rmtree(shop.folder)
+    assert all("is gone" in tick(status=1) for _ in range(3))
+    assert (shop.project.runtime / "run.log").read_text().count("is gone") == 1
+    assert cli.run(["resolve", "shop", shop.open_items[0].id]) == 0
+    assert "is gone" in tick(status=1) and len(shop.open_items) == 1
+
+
+def test_the_forecast_ends_a_rest_when_a_recheck_is_due_and_keeps_to_the_runs_of_a_day(shop, capsys):
+    recheck = (now() + 2 * HOUR).replace(second=0, microsecond=0)
+    shop.add_story(status="waiting", waiting_on="external", recheck_at=recheck)
+    edit_schedule(shop.project, max_runs_per_day=2, day_starts=f"{recheck - HOUR:%H:%M}")
+    update_state(shop.project, idle_since=now(), idle_fingerprint=fingerprint(shop.project))
+    assert cli.run(["project", "next", "shop", "--count", "3", "--json"]) == 0
+    times = [datetime.fromisoformat(text) - recheck for text in json.loads(capsys.readouterr().out)]
+    assert times == [0 * HOUR, HOUR / 60, 23 * HOUR]
+    assert cli.run(["project", "next", "shop"]) == 0 and "nothing to do last time" in capsys.readouterr().out
+    edit_schedule(shop.project, max_runs_per_day=0)
+    assert cli.run(["project", "next", "shop", "--json"]) == 0 and capsys.readouterr().out == "[]\n"
 
 
 def test_a_limit_on_a_client_that_the_project_does_not_use_holds_nothing(shop, tick):

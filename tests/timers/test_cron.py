@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from perpetuum.cron.description import describe
 from perpetuum.cron.lines import parse_cron
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused
@@ -147,6 +148,29 @@ def test_plain_words_become_cron_lines(text, lines):
 
 
 @pytest.mark.parametrize(
+    ("text", "lines", "words"),
+    [
+        ("every night from 23:00 to 06:00", ["* 0-5,23 * * *"], "Every night from 23:00 to 06:00"),
+        ("nightly", ["0 2 * * *"], "Every day at 02:00"),
+        ("every night at 2am", ["0 2 * * *"], "Every day at 02:00"),
+        ("every 2 hours from 10pm to 6am", ["0 0,2,4,6,22 * * *"], "Every 2 hours from 22:00 to 06:00"),
+        (
+            "Between 9am and 5pm on weekdays",
+            ["* 9-16 * * 1-5"],
+            "From 09:00 to 17:00 on Monday through Friday",
+        ),
+        (
+            "saturday nights 23:30-00:45",
+            ["30-59 23 * * 6", "0-44 0 * * 0"],
+            "Every night from 23:30 to 00:45 on Saturday",
+        ),
+    ],
+)
+def test_a_window_is_stored_as_cron_and_described_in_words_that_read_the_same(text, lines, words):
+    assert read_plain(text) == read_plain(words) == lines and describe(parse_crons(lines)) == words
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "",
@@ -157,6 +181,12 @@ def test_plain_words_become_cron_lines(text, lines):
         "every 0 hours",
         "at 9am except sundays",
         "0 2 *",
+        "every night at 11:30",
+        "every 2 hours at night",
+        "from 23:00 to 11pm",
+        "every 0 minutes from 23:00 to 06:00",
+        "at 2am from 23:00 to 06:00",
+        "monthly on the 1st from 23:00 to 06:00",
     ],
 )
 def test_words_that_would_need_a_guess_are_refused(text):

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.counts import Counts
-from perpetuum.harness.runtime.usage import load_record, save_record
+from perpetuum.harness.runtime.usage import load_record
+from perpetuum.stored import write_stored
 
 KEPT_CHARGE_DAYS = 400
 
@@ -37,13 +38,19 @@ def read_charges(project: Project, day: date) -> list[Charge]:
     return load_record(_file(project, day), list[Charge]) or []
 
 
+def charges_since(project: Project, moment: datetime) -> list[Charge]:
+    """At least those of every run that was going at that moment or later, unless it had run for days."""
+    days = (day for day in charged_days(project) if day >= moment.date() - timedelta(days=3))
+    return [charge for day in days for charge in read_charges(project, day)]
+
+
 def add_charges(project: Project, day: date, charges: Iterable[Charge]) -> None:
     with project.changing():
         before, sums = read_charges(project, day), dict[Charge, Counts]()
         for charge in (*before, *charges):
             key = replace(charge, counts=Counts())
             sums[key] = sums.get(key, Counts()) + charge.counts
-        save_record(_file(project, day), [replace(key, counts=counts) for key, counts in sums.items()])
+        write_stored(_file(project, day), [replace(key, counts=counts) for key, counts in sums.items()])
         for old in [] if before else charged_days(project)[:-KEPT_CHARGE_DAYS]:
             _file(project, old).unlink(missing_ok=True)
 

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 
 from perpetuum.files import locked
 from perpetuum.harness.home import Home
-from perpetuum.harness.runtime.usage import load_record, save_record
+from perpetuum.harness.runtime.usage import load_record
+from perpetuum.stored import write_stored
 
 # A reset that is given as "in so many seconds" moves a little from one reading to the next.
 _SAME_RESET = timedelta(minutes=2)
@@ -48,4 +49,4 @@ def note_quota(home: Home, client: str, readings: Iterable[Quota], now: datetime
             if not old or new.used > old.used or abs(new.resets_at - old.resets_at) > _SAME_RESET:
                 windows[new.minutes] = new
         if (after := [windows[minutes] for minutes in sorted(windows)]) != quotas.get(client, []):
-            save_record(home.path / "quota.json", quotas | {client: after})
+            write_stored(home.path / "quota.json", quotas | {client: after})

@@ -5,10 +5,9 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
-
-from perpetuum.files import locked, write_atomic
+from perpetuum.files import locked, read_bytes
 from perpetuum.harness.home import Home, Project
+from perpetuum.stored import LIMIT, decode_stored, write_stored
 
 KEPT_DAYS = 90
 T = TypeVar("T")
@@ -66,7 +65,7 @@ def spend(
         after = replace(before, runs=before.runs + runs, tokens=before.tokens + tokens)
         after = replace(after, stories=added(before.stories))
         days = dict(sorted((usage.days | {day: after}).items())[-KEPT_DAYS:])
-        save_record(project.runtime / "usage.json", Usage(days, added(usage.stories)))
+        write_stored(project.runtime / "usage.json", Usage(days, added(usage.stories)))
     return after
 
 
@@ -81,16 +80,13 @@ def hold_client(home: Home, client: str, resets_at: datetime | None, now: dateti
     until = resets_at if resets_at and resets_at > now else now + timedelta(hours=1)
     with locked(home.path / "limits.lock"):
         limits = read_limits(home, now)
-        save_record(home.path / "limits.json", limits | {client: max(until, limits.get(client, until))})
+        write_stored(home.path / "limits.json", limits | {client: max(until, limits.get(client, until))})
     return until
 
 
 def load_record(path: Path, kind: type[T]) -> T | None:
+    """None if it is missing or damaged. One that cannot be opened raises, so no budget starts afresh."""
     try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    except (FileNotFoundError, msgspec.DecodeError):
+        return decode_stored(read_bytes(path, limit=LIMIT), kind)
+    except (FileNotFoundError, ValueError):
         return None
-
-
-def save_record(path: Path, value: object) -> None:
-    write_atomic(path, msgspec.json.encode(value).decode() + "\n")

@@ -14,15 +14,14 @@ from pathlib import Path
 
 import msgspec
 
-from perpetuum.errors import Refused, Unreadable
-from perpetuum.files import write_atomic
+from perpetuum.errors import Unreadable
 from perpetuum.harness import journal
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.usage import load_record
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import parse_story, story_warnings, without_body
 from perpetuum.harness.stories.store import each_story, story_files
 from perpetuum.harness.stories.story import Status, Story
+from perpetuum.stored import stored_or, write_stored
 
 _WORTH_SAVING = 20  # new notes; fewer files are quickly read
 _SECOND = 10**9
@@ -58,7 +57,7 @@ class CurrentBacklog(Backlog):
 
     @property
     def has_done(self) -> bool:
-        return Status.DONE in {each.status for group in (self.stories, self.notes.values()) for each in group}
+        return super().has_done or any(note.status is Status.DONE for note in self.notes.values())
 
     def revisions(self) -> list[str]:
         """Of every Story, in the order of the whole backlog."""
@@ -71,7 +70,8 @@ class CurrentBacklog(Backlog):
 def load_current(project: Project, *, bodies: bool = True) -> CurrentBacklog:
     """Open Stories, those that repeat with the newest copy of each, and any with a warning."""
     started, stamps = time.time_ns(), _stamps(project)
-    notes = {name: note for name, note in _read(project).items() if stamps.get(name) == note.stamp}
+    kept = stored_or(_file(project), dict[str, _Note], dict[str, _Note]())
+    notes = {name: note for name, note in kept.items() if stamps.get(name) == note.stamp}
     known, files = len(notes), list[Story | Unreadable]()
     for found in each_story(project, parse_story, [name for name in stamps if name not in notes]):
         stamp = stamps[Path(found.path).name]
@@ -83,7 +83,7 @@ def load_current(project: Project, *, bodies: bool = True) -> CurrentBacklog:
             files.append(found if bodies or isinstance(found, Unreadable) else without_body(found))
     if len(notes) - known >= _WORTH_SAVING:
         with suppress(OSError):
-            write_atomic(_file(project), msgspec.json.encode(notes).decode())
+            write_stored(_file(project), notes)
     copies = sorted((note.closed, name, note.repeat_of) for name, note in notes.items() if note.repeat_of)
     newest = list({original: name for _, name, original in copies}.values())
     backlog = Backlog.of([*files, *each_story(project, names=newest)])
@@ -118,12 +118,6 @@ def _stamps(project: Project) -> dict[str, _Stamp | None]:
             continue
         stamps[name] = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return stamps
-
-
-def _read(project: Project) -> dict[str, _Note]:
-    with suppress(OSError, Refused):
-        return load_record(_file(project), dict[str, _Note]) or {}
-    return {}
 
 
 def _file(project: Project) -> Path:

@@ -4,31 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from perpetuum import notify
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.schedule import Schedule, read_schedule
+from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.team import Team, clients_of
 from perpetuum.health.doctor import machine
+from perpetuum.health.doctor.nights import held_ticks, price_problems, window_problems
 from perpetuum.health.doctor.project import check_problems, client_problems, team_problems, unmended_files
 from perpetuum.health.pending import Need, Pending, project_pending
 from perpetuum.problem import Problem
-from perpetuum.run.gate import ProjectState, forecast
 from perpetuum.timers import current_manager
 from perpetuum.timers.manager import Manager
-
-_LASTING_HOLDS = {
-    ProjectState.PAUSED: ("It is paused.", "Run `perpetuum project resume {id}`."),
-    ProjectState.DISABLED: ("It is not enabled.", "Set `enabled: true` in {file}."),
-    ProjectState.OVER_BUDGET: (
-        "It has a budget of 0, which allows no run.",
-        "Raise it in {file}, or remove it for no limit.",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -87,6 +78,7 @@ def _project_problems(
     folders: dict[str, dict[Path, Team]] = defaultdict(dict)
     for project in projects:
         yield from unmended_files(project, needs[project.id])
+        yield from price_problems(project)
         with suppress(Unreadable, OSError):  # named just above
             config, team = project.config(), project.team()
             yield from team_problems(project, config, team, environment)
@@ -141,25 +133,14 @@ def _advice(project: Project, needs: list[Pending]) -> Iterator[Problem]:
             yield Problem(f"{need.id} is open: {problem}", f"{remedy} Then run `{need.fix}`.", project.id)
     with suppress(Unreadable, OSError):
         schedule = read_schedule(project)
-        yield from _holds(project, schedule)
+        yield from held_ticks(project, schedule)
+        yield from window_problems(project, schedule)
         if misses_ticks_asleep(project):
             fix = f"Set `catch_up: 12h` in {project.schedule_path}."
             yield Problem("This machine may sleep through a tick, and then skips that run.", fix, project.id)
         if not project.team().checks:
             problem = "It has no checks, so a Validator's word alone makes a Story done."
             yield Problem(problem, f"Add `checks` to {project.team_path}.", project.id)
-
-
-def _holds(project: Project, schedule: Schedule) -> Iterator[Problem]:
-    now = datetime.now(UTC)
-    ahead, [tick] = forecast(project, schedule, now), schedule.next_runs(now, 1)
-    for hold in ahead.holds:
-        if hold.until and hold.until > tick:
-            then = (ahead.next_run or hold.until).astimezone(schedule.timezone)
-            fix = f"It goes on by itself on {then:%a %d %b at %H:%M %Z}."
-            yield Problem(f"Its next tick will be skipped: {hold.remark}.", fix, project.id)
-        elif not hold.until and (words := _LASTING_HOLDS.get(hold.state)):  # A missing goal is a problem.
-            yield Problem(words[0], words[1].format(id=project.id, file=project.schedule_path), project.id)
 
 
 def misses_ticks_asleep(project: Project) -> bool:

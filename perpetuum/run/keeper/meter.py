@@ -1,70 +1,115 @@
-"""Counting a run's tokens into the day's account, as the transcripts grow."""
+"""Counting what a run spends as its transcripts grow, and saying when it must close for that or the time."""
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, datetime
 
 from perpetuum.agents.crew import Crew
 from perpetuum.errors import Unreadable
+from perpetuum.harness.runtime.counts import ByModel, beyond, summed
+from perpetuum.harness.runtime.quota import Quota, note_quota
+from perpetuum.harness.runtime.records import AgentRecord
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.harness.runtime.usage import Day, Tokens, read_usage, spend
+from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.run import gate
+from perpetuum.harness.team import clients_of
+from perpetuum.run import alarms, gate
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.log import say
 from perpetuum.run.rules.events import Halted
 from perpetuum.run.rules.state import Agent
+from perpetuum.run.spending.budgets import RUNS, Budgets, SpentBudget
+from perpetuum.run.spending.overruns import price_problem
 
 
 class Meter:
     def __init__(self, context: RunContext, crew: Crew) -> None:
-        self._context, self._crew = context, crew
-        self._counted: dict[str, Tokens] = {}
-        self._schedule = read_schedule(context.project)
-        spent = gate.tokens_spent(self._schedule, spend(context.project, self._today(), runs=1))
-        # The human asked for this run although the budget was spent, so it does not end the run that day.
-        self._excused = (self._today(), self._schedule.max_tokens_per_day) if spent else None
+        self._context, self._project, self._crew = context, context.project, crew
+        self._tokens: dict[str, Tokens] = {}
+        self._charged: dict[str, ByModel] = {}
+        self._quotas: dict[str, tuple[Quota, ...]] = {}
+        self._stamps, self._unjudged = self._settings_stamps(), False
+        self._budgets = Budgets.of(self._project, read_schedule(self._project))
+        spend(self._project, self._budgets.today(now := self._now()), runs=1)
+        # The human asked for this run although these were spent, so they do not end it that day.
+        self._excused = {_identity(budget) for budget in self._budgets.spent(now)}
 
     def of(self, agent: str) -> int | None:
-        return self._counted.get(agent, Tokens()).total
+        return self._tokens.get(agent, Tokens()).total
 
     @property
     def total(self) -> int | None:
-        return sum(self._counted.values(), Tokens()).total
+        return sum(self._tokens.values(), Tokens()).total
 
     def of_story(self, story: str) -> int | None:
         """In this run and all earlier ones."""
-        return read_usage(self._context.project).stories.get(story, Tokens()).total
+        return read_usage(self._project).stories.get(story, Tokens()).total
 
-    def count(self, agents: Iterable[Agent]) -> str | None:
-        """Add what is new. If that spends the day's budget, say so."""
-        days = [day for agent in agents if (day := self._count(agent))]
-        if not days:
-            return None
-        with suppress(Unreadable):  # The last good budget holds.
-            self._schedule = read_schedule(self._context.project)
-        if self._excused == (self._today(), self._schedule.max_tokens_per_day):
-            return None
-        return gate.tokens_spent(self._schedule, days[-1])
+    def count(self, agents: Iterable[Agent]) -> None:
+        """Add what is new to the account."""
+        for agent in agents:
+            self._count(agent)
+            if (quota := self._crew.quota(agent.name)) != self._quotas.get(agent.name, ()):
+                note_quota(self._project.home, self._context.client(agent.role), quota, self._now())
+                self._quotas[agent.name] = quota
 
     def closing(self, agents: Iterable[Agent]) -> Halted | None:
         """Count, and say why the run must close, if it must."""
-        return Halted(Outcome.OVER_BUDGET, spent) if (spent := self.count(agents)) else None
+        self._follow_settings()
+        self.count(agents)
+        context, now, schedule = self._context, self._now(), self._budgets.schedule
+        if (stop := schedule.stop_after(context.started_at)) and stop <= now:
+            return Halted(Outcome.STOPPED, f"it was still going at stop_by, {schedule.stop_by:%H:%M}")
+        clients = clients_of(context.config, context.team)
+        for hold in gate.low_quotas(self._project.home, self._budgets.allowance, clients, now):
+            return Halted(Outcome.LIMITED, hold.reason)
+        for budget in self._budgets.spent(now) if self._unjudged else ():
+            if budget.key != RUNS and _identity(budget) not in self._excused:
+                if budget.unpriced:
+                    alarms.raise_alarm(
+                        self._project, price_problem(self._project, budget.unpriced, context.team.language)
+                    )
+                return Halted(Outcome.OVER_BUDGET, budget.reason)
+        self._unjudged = False
+        return None
 
-    def _count(self, agent: Agent) -> Day | None:
-        before, now = self._counted.get(agent.name, Tokens()), self._crew.tokens(agent.name)
-        new = Tokens(unknown=not before.unknown) if now is None else Tokens(max(now - before.count, 0))
-        if new == Tokens():
-            return None
-        if new.unknown:
-            problem = f"the transcript of {agent.name} is in a format that we do not know"
-            say(
-                self._context.project,
-                f"warning: {problem}; its tokens are unknown, and no budget counts them",
+    def _count(self, agent: Agent) -> None:
+        name, counts = agent.name, self._crew.counts(agent.name)
+        before = self._tokens.get(name, Tokens())
+        if counts is None and not before.unknown:
+            problem = f"the transcript of {name} is in a format that we do not know"
+            say(self._project, f"warning: {problem}; its tokens are unknown, and no budget counts them")
+            spend(
+                self._project,
+                self._budgets.today(self._now()),
+                tokens=Tokens(unknown=True),
+                story=agent.story,
             )
-        day = spend(self._context.project, self._today(), tokens=new, story=agent.story)
-        self._counted[agent.name] = before + new
-        return day
+            self._tokens[name] = before + Tokens(unknown=True)
+        elif counts and (new := beyond(counts, charged := self._charged.get(name, {}))):
+            record = AgentRecord(name, agent.role, self._context.client(agent.role), story=agent.story)
+            self._tokens[name] = before + Tokens(
+                self._budgets.charge(self._context.id, record, new, self._now())
+            )
+            self._charged[name], self._unjudged = summed([*charged.items(), *new.items()]), True
 
-    def _today(self) -> date:
-        return datetime.now(self._context.zone).date()
+    def _follow_settings(self) -> None:
+        if (stamps := self._settings_stamps()) != self._stamps:
+            self._stamps, self._unjudged = stamps, True
+            with suppress(Unreadable):  # The last good budgets hold.
+                self._budgets = Budgets.of(self._project, read_schedule(self._project))
+
+    def _settings_stamps(self) -> list[tuple[int, int, int]]:
+        stamps = []
+        for path in (self._project.schedule_path, self._project.home.settings_path):
+            with suppress(OSError):
+                status = path.stat()
+                stamps.append((status.st_ino, status.st_mtime_ns, status.st_size))
+        return stamps
+
+    def _now(self) -> datetime:
+        return datetime.now(UTC)
+
+
+def _identity(budget: SpentBudget) -> tuple[object, ...]:
+    return budget.key, budget.shared, budget.most, budget.until

@@ -1,5 +1,6 @@
 """The escalations that budgets raise: a Story that no day's budget finishes, and a model with no price."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from perpetuum.errors import Refused
@@ -9,7 +10,6 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.phrases import phrase
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
-from perpetuum.run.spending.budgets import SpentBudget
 
 OVERRUNS_BEFORE_ALARM = 3
 _OVERRUN, _PRICE = "budget", "price"
@@ -34,7 +34,7 @@ def watch_overruns(project: Project, record: RunRecord) -> None:
         alarms.raise_alarm(project, Problem(problem, fix, key=_OVERRUN, evidence=evidence))
 
 
-def price_problem(project: Project, budget: SpentBudget, language: str = "en") -> Problem:
-    values = {"models": ", ".join(budget.unpriced), "model": budget.unpriced[0]}
+def price_problem(project: Project, models: Sequence[str], language: str = "en") -> Problem:
+    values = {"models": ", ".join(models), "model": models[0]}
     fix = phrase(language, "night.price_fix", file=project.home.settings_path, **values)
     return Problem(phrase(language, "night.price", **values), fix, project.id, key=_PRICE)

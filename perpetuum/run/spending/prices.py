@@ -11,14 +11,14 @@ from pathlib import Path
 
 import msgspec
 
-from perpetuum.errors import Failed, Unreadable
+from perpetuum.errors import Failed
 from perpetuum.formats.amounts import describe_dollars
 from perpetuum.harness.allowance import Price
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.charges import Charge
-from perpetuum.harness.runtime.counts import Counts, summed
-from perpetuum.harness.runtime.usage import load_record, save_record
+from perpetuum.harness.runtime.counts import NO_MODEL, Counts, summed
 from perpetuum.phrases import phrase
+from perpetuum.stored import stored_or, write_stored
 
 _LOOK_UP_SECONDS = 60
 _VARIANT = re.compile(r"(-\d{8})?(\[\w+\])?$")  # as in claude-opus-4-5-20251101[1m]
@@ -45,6 +45,9 @@ class Cost:
         return phrase(language, key, known=describe_dollars(self.known))
 
 
+UNKNOWN_COST = Cost(unpriced=(NO_MODEL,))
+
+
 @dataclass(frozen=True)
 class _Listed:
     """list-prices.json: the library's answers, kept for a day."""
@@ -60,10 +63,14 @@ class PriceList:
         self._file, self._own = home.path / "list-prices.json", own
         self._listed: dict[str, Price | None] = {}
 
+    def learn(self, models: Iterable[str]) -> None:
+        """Look these up at once, which is quicker than one by one."""
+        if new := {model for model in set(models) - self._listed.keys() if not self._own_price(model)}:
+            self._listed |= self._list_prices(new)
+
     def cost(self, charges: Iterable[Charge]) -> Cost:
         by_model = summed((charge.model, charge.counts) for charge in charges)
-        if new := {model for model in by_model if not self._own_price(model)} - self._listed.keys():
-            self._listed |= self._list_prices(new)
+        self.learn(by_model)
         return sum((self._cost(model, counts) for model, counts in by_model.items()), Cost())
 
     def _cost(self, model: str, counts: Counts) -> Cost:
@@ -84,13 +91,12 @@ class PriceList:
 
     def _list_prices(self, models: Collection[str]) -> dict[str, Price | None]:
         edition, known = _edition(), {}
-        with suppress(Unreadable, OSError):
-            if (kept := load_record(self._file, _Listed)) and kept.edition == edition:
-                known = kept.models
+        if (kept := stored_or(self._file, _Listed, None)) and kept.edition == edition:
+            known = kept.models
         if missing := [model for model in models if model not in known]:
             known |= _look_up(missing)
             with suppress(OSError):
-                save_record(self._file, _Listed(edition, known))
+                write_stored(self._file, _Listed(edition, known))
         return known
 
 

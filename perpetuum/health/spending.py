@@ -1,0 +1,109 @@
+"""What projects have spent, in tokens by kind and at API list prices, summed in the way asked for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from enum import StrEnum
+
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.charges import Charge, charged_days, read_charges
+from perpetuum.harness.runtime.counts import NO_MODEL, Counts
+from perpetuum.harness.runtime.quota import read_quotas
+from perpetuum.harness.runtime.usage import Day, read_usage
+from perpetuum.run.spending.budgets import Budgets, tokens_of
+from perpetuum.run.spending.prices import UNKNOWN_COST, Cost, PriceList
+
+
+class Grouping(StrEnum):
+    PROJECT = "project"
+    STORY = "story"
+    ROLE = "role"
+    MODEL = "model"
+
+
+@dataclass(frozen=True)
+class Amount:
+    counts: Counts = field(default_factory=Counts)
+    cost: Cost = field(default_factory=Cost)
+    unsplit: int = 0  # tokens whose kind and model were not recorded
+
+    @property
+    def tokens(self) -> int:
+        """As budgets count them."""
+        return self.counts.tokens + self.unsplit
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.counts + other.counts, self.cost + other.cost, self.unsplit + other.unsplit)
+
+
+@dataclass(frozen=True)
+class UsageRow:
+    key: str | None  # None: no Story was claimed, or the role was not recorded
+    amount: Amount
+    project: str | None = None  # of a Story, whose id is unique only there
+
+
+@dataclass(frozen=True)
+class QuotaLeft:
+    client: str
+    window: str  # such as `5h`
+    left_percent: float
+    resets_at: datetime
+
+
+def usage_rows(
+    projects: Sequence[Project], by: Grouping, since: date | datetime | None = None
+) -> list[UsageRow]:
+    """The dearest first. A moment stands for the whole budget day in which it lies."""
+    sums: dict[tuple[str | None, str | None], Amount] = defaultdict(Amount)
+    prices = None
+    for project in projects:
+        budgets = Budgets.leniently(project)
+        first = budgets.today(since) if isinstance(since, datetime) else since or date.min
+        prices = prices or budgets.prices
+        for story, role, model, amount in _entries(project, prices, first, date.max):
+            key = {by.PROJECT: project.id, by.STORY: story, by.ROLE: role, by.MODEL: model}[by]
+            sums[key, project.id if by is Grouping.STORY else None] += amount
+    rows = [UsageRow(key, amount, project) for (key, project), amount in sums.items()]
+    return sorted(rows, key=lambda row: (-row.amount.cost.known, -row.amount.tokens, row.key or ""))
+
+
+def cost_on(budgets: Budgets, day: date) -> Cost:
+    return sum((entry[-1].cost for entry in _entries(budgets.project, budgets.prices, day, day)), Cost())
+
+
+def quota_left(home: Home, now: datetime, clients: Iterable[str] | None = None) -> tuple[QuotaLeft, ...]:
+    """As an agent last heard it. What the human has used since is not in it."""
+    quotas = read_quotas(home, now)
+    return tuple(
+        QuotaLeft(client, quota.span, quota.left, quota.resets_at)
+        for client in (quotas if clients is None else clients)
+        for quota in quotas.get(client, ())
+    )
+
+
+_Entry = tuple[str | None, str | None, str, Amount]  # Story, role, model
+
+
+def _entries(project: Project, prices: PriceList, first: date, last: date) -> Iterator[_Entry]:
+    usage = read_usage(project)
+    days = [first] if first == last else sorted({*usage.days, *charged_days(project)})
+    charges = {day: read_charges(project, day) for day in days if first <= day <= last}
+    prices.learn(charge.model for found in charges.values() for charge in found)
+    for day, found in charges.items():
+        yield from ((c.story, c.role, c.model, Amount(c.counts, prices.cost([c]))) for c in found)
+        yield from _uncharged(usage.on(day), found)
+
+
+def _uncharged(day: Day, charges: list[Charge]) -> Iterator[_Entry]:
+    """What the first release counted, and what a transcript in an unknown format hides."""
+    unknown = Amount(cost=UNKNOWN_COST)
+    rest = day.tokens.count - tokens_of(charges)
+    for story, tokens in day.stories.items():
+        count = max(tokens.count - tokens_of([charge for charge in charges if charge.story == story]), 0)
+        rest -= count
+        if count or tokens.unknown:
+            yield story, None, NO_MODEL, replace(unknown, unsplit=count)
+    if rest > 0 or (day.tokens.unknown and not any(tokens.unknown for tokens in day.stories.values())):
+        yield None, None, NO_MODEL, replace(unknown, unsplit=max(rest, 0))

@@ -1,0 +1,90 @@
+"""The runs that will really start, and why earlier ticks will not. Whatever shows a next run asks this."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from perpetuum.errors import Unreadable
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.schedule import Schedule
+from perpetuum.phrases import phrase
+from perpetuum.run import gate
+from perpetuum.run.gate import Hold, ProjectState, worded
+from perpetuum.run.slots import read_line
+from perpetuum.run.spending.budgets import RUNS, Budgets
+from perpetuum.timers.installation import read_installation
+
+_A_MOMENT = timedelta(seconds=1)  # A tick at the very end of a hold, such as one at midnight, runs.
+
+
+@dataclass(frozen=True)
+class Forecast:
+    holds: tuple[Hold, ...]  # the one that lasts longest comes first
+    next_run: datetime | None  # the first tick that nothing known today would skip
+
+
+@dataclass(frozen=True)
+class ComingTick:
+    time: datetime
+    hold: Hold | None  # None: it starts a run
+
+
+def forecast(project: Project, schedule: Schedule, now: datetime, language: str = "en") -> Forecast:
+    holds: list[Hold] = []
+    try:
+        holds += gate.standing_holds(project, schedule, now, language)
+        holds += gate.passing_holds(project, schedule, now, language)
+        holds += _outside_the_gate(project, language)
+    except Unreadable as error:
+        holds.append(Hold(ProjectState.BROKEN, str(error).removesuffix("."), str(error).removesuffix(".")))
+    holds.sort(key=lambda hold: (hold.until is None, hold.until or now), reverse=True)
+    if holds and not holds[0].until:
+        return Forecast(tuple(holds), None)
+    after = holds[0].until - _A_MOMENT if holds and holds[0].until else now
+    return Forecast(tuple(holds), next(iter(schedule.next_runs(max(after, now), 1)), None))
+
+
+def coming_ticks(
+    project: Project,
+    schedule: Schedule,
+    now: datetime,
+    language: str = "en",
+    *,
+    ahead: Forecast | None = None,
+    after: datetime | None = None,
+) -> Iterator[ComingTick]:
+    """Without end. Of ticks that one hold skips until a known time, only the first is given."""
+    holds, budgets = (
+        (ahead or forecast(project, schedule, now, language)).holds,
+        replace(Budgets.leniently(project), schedule=schedule),
+    )
+    days, most = schedule.budget_day(budgets.allowance), schedule.max_runs_per_day
+    runs = {budgets.today(now): read_usage(project).on(budgets.today(now)).runs}
+    ticks = schedule.ticks_after(after or now)
+    while True:
+        tick = next(ticks)
+        hold = next((each for each in holds if not each.until or now < tick < each.until), None)
+        if not hold and most and runs.get(day := days.of(tick), 0) >= most:
+            remark = phrase(language, "night.runs_will_be_spent", most=most)
+            hold = Hold(ProjectState.OVER_BUDGET, f"{RUNS} is {most}", remark, days.end(tick))
+        elif not hold and most:
+            runs[day] = runs.get(day, 0) + 1
+        yield ComingTick(tick, hold)
+        if hold and hold.until:
+            ticks = schedule.ticks_after(max(hold.until - _A_MOMENT, tick))
+
+
+def unfit(project: Project, language: str = "en") -> Iterator[Hold]:
+    """What lets a tick pass the gate, and then escalates. An unreadable file raises."""
+    folder, _ = project.config().path, project.team()
+    if not folder.is_dir():
+        yield worded(ProjectState.BROKEN, language, "folder_gone", folder=folder)
+
+
+def _outside_the_gate(project: Project, language: str) -> Iterator[Hold]:
+    yield from unfit(project, language)
+    if (installation := read_installation(project.home)) and installation.stopped:
+        yield worded(ProjectState.IDLE, language, "timers_stopped")
+    if project.id in (line := [waiter.project for waiter in read_line(project.home)]):
+        yield worded(ProjectState.DEFERRED, language, "deferred", place=line.index(project.id) + 1)
