@@ -10,6 +10,7 @@ from itertools import chain
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed, Refused
+from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import ProcessId, read_runs, run_folder
 from perpetuum.harness.runtime.stages import AgentState, Outcome
@@ -71,7 +72,7 @@ def agent_screen(project: Project, name: str) -> str:
         with suppress(Failed):
             return Tmux(record.socket).screen(name)
     saved = run_folder(project, record.id) / "agents" / name / "screen.txt"
-    return saved.read_text(encoding="utf-8") if saved.exists() else ""
+    return read_tail(saved).decode(errors="replace")
 
 
 def attach_command(project: Project, name: str | None, writable: bool) -> list[str]:

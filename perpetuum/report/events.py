@@ -8,6 +8,7 @@ import msgspec
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_events
+from perpetuum.stored import decode_stored
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,12 @@ class Events:
 def events_since(project: Project, since: datetime) -> Events:
     events = Events()
     for line in read_events(project, since):
-        with suppress(msgspec.ValidationError):
+        with suppress(ValueError):
             match line["event"]:
                 case "run_ended":
-                    events.ended.append(msgspec.convert(line, RunEnded))
+                    events.ended.append(decode_stored(msgspec.json.encode(line), RunEnded))
                 case "story_done":
-                    events.done.append(msgspec.convert(line, StoryDone))
+                    events.done.append(decode_stored(msgspec.json.encode(line), StoryDone))
                 case "tick_missed":
-                    events.missed.append(msgspec.convert(line, TicksMissed))
+                    events.missed.append(decode_stored(msgspec.json.encode(line), TicksMissed))
     return events

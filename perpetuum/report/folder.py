@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
-import msgspec
-
 from perpetuum.files import write_atomic
 from perpetuum.harness.home import Project
+from perpetuum.stored import stored_or, write_stored
 
 
 @dataclass(frozen=True)
@@ -21,14 +20,11 @@ class Mark:
 
 
 def read_mark(project: Project) -> Mark | None:
-    try:
-        return msgspec.json.decode((project.runtime / "report.json").read_bytes(), type=Mark)
-    except (OSError, msgspec.DecodeError):
-        return None
+    return stored_or(project.runtime / "report.json", Mark, None)
 
 
 def write_mark(project: Project, mark: Mark) -> None:
-    write_atomic(project.runtime / "report.json", msgspec.json.encode(mark).decode() + "\n")
+    write_stored(project.runtime / "report.json", mark)
 
 
 def next_mark(last: Mark | None, day: date, now: datetime) -> Mark:

@@ -11,6 +11,7 @@ import msgspec
 from perpetuum.files import write_atomic
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.stages import AgentState, Outcome, Phase
+from perpetuum.stored import stored_or
 
 KEPT_RUNS = 50
 _RUN_ID = re.compile(r"R-\d{8}-\d{6}-\d{3}")
@@ -88,10 +89,8 @@ def run_ids(project: Project) -> list[str]:
 
 def read_run(project: Project, run: str) -> RunRecord | None:
     for name in ("receipt.json", "run.json"):
-        try:
-            return msgspec.json.decode((run_folder(project, run) / name).read_bytes(), type=RunRecord)
-        except (FileNotFoundError, msgspec.DecodeError):
-            continue
+        if record := stored_or(run_folder(project, run) / name, RunRecord, None):
+            return record
     return None
 
 

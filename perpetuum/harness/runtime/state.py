@@ -9,8 +9,9 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import msgspec
 
-from perpetuum.files import append_line, write_atomic
+from perpetuum.files import append_line, read_tail, write_atomic
 from perpetuum.harness.home import Project
+from perpetuum.stored import decode_stored, stored_or
 
 
 @dataclass(frozen=True)
@@ -62,28 +63,20 @@ class StateChanges(TypedDict, total=False):
 
 
 def read_state(project: Project) -> RuntimeState:
-    try:
-        return msgspec.convert(_stored(project), RuntimeState)
-    except msgspec.ValidationError:
-        return RuntimeState()
+    # Losing this file costs one tick at most, so a damaged one must not stop the project.
+    return stored_or(project.runtime / "state.json", RuntimeState, RuntimeState())
 
 
 def update_state(project: Project, **changes: Unpack[StateChanges]) -> RuntimeState:
     """Change some keys, and keep those that we do not know."""
     with project.changing():
         state = replace(read_state(project), **changes)
-        stored = _stored(project) | msgspec.to_builtins(state)
+        stored = stored_or(
+            project.runtime / "state.json", dict[str, Any], dict[str, Any]()
+        ) | msgspec.to_builtins(state)
         # Not part of a larger change: the next read must see it, and it is safe to repeat.
         write_atomic(project.runtime / "state.json", json.dumps(stored, indent=2, ensure_ascii=False) + "\n")
     return state
-
-
-def _stored(project: Project) -> dict[str, Any]:
-    # Losing this file costs one tick at most, so a damaged one must not stop the project.
-    try:
-        return msgspec.json.decode((project.runtime / "state.json").read_bytes(), type=dict[str, Any])
-    except (FileNotFoundError, msgspec.DecodeError):
-        return {}
 
 
 def log_event(project: Project, event: str, **fields: object) -> None:
@@ -94,9 +87,9 @@ def log_event(project: Project, event: str, **fields: object) -> None:
 def read_events(project: Project, since: datetime | None = None) -> Iterator[dict[str, Any]]:
     """Oldest first, each with `time` as a datetime. A torn or foreign line is passed over."""
     for log in (project.runtime / "events.log.1", project.runtime / "events.log"):
-        for line in log.read_bytes().splitlines() if log.exists() else ():
+        for line in read_tail(log).splitlines():
             with suppress(ValueError, KeyError, TypeError):
-                event = json.loads(line)
-                event["time"] = datetime.fromisoformat(event["time"])
+                event = decode_stored(line, dict[str, Any])
+                event["time"] = decode_stored(msgspec.json.encode(event["time"]), datetime)
                 if "event" in event and (since is None or event["time"] >= since):
                     yield event
