@@ -12,7 +12,6 @@ from perpetuum.harness.runtime.state import RuntimeState, read_state
 from perpetuum.harness.runtime.usage import read_limits
 from perpetuum.harness.schedule import Schedule
 from perpetuum.phrases import phrase
-from perpetuum.run.spending.budgets import Budgets
 
 FAILURES_BEFORE_BACKOFF = 3
 _FIRST_BACKOFF = timedelta(minutes=15)
@@ -64,6 +63,8 @@ def passing_holds(
     project: Project, schedule: Schedule, now: datetime, language: str = "en"
 ) -> Iterator[Hold]:
     """What `project run` overrides."""
+    from perpetuum.run.spending.budgets import Budgets  # A firing with no tick due does not come here.
+
     for budget in Budgets.of(project, schedule).spent(now):
         yield Hold(ProjectState.OVER_BUDGET, budget.reason, budget.remark(language), budget.until)
     state = read_state(project)

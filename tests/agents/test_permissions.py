@@ -129,8 +129,6 @@ def test_our_variables_outlive_a_strict_shell_policy(rig, policy, place, permiss
         (rig.folder / ".codex").mkdir()
         (rig.folder / ".codex" / "config.toml").write_text(settings)
     rig.variables |= {"PERPETUUM_ROLE": "executor", "HIDDEN": "hidden", "GIT_COMMITTER_NAME": "ours"}
-    command = Shell(
-        "echo $KEPT $HIDDEN $GIT_COMMITTER_NAME $PERPETUUM_ROLE $PERPETUUM_RUN; command -v perpetuum"
-    )
+    command = Shell("echo $KEPT $HIDDEN $GIT_COMMITTER_NAME $PERPETUUM_ROLE $PERPETUUM_RUN; command -v perpetuum")
     results = rig.run(command, permissions=permissions)
     assert results == (f"kept ours executor {rig.run_folder}\n{rig.run_folder}/bin/perpetuum",)
