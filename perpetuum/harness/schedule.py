@@ -96,13 +96,13 @@ def parse_crons(lines: Sequence[str]) -> tuple[Cron, ...]:
 
 
 def read_schedule(project: Project) -> Schedule:
-    return _parse(project, _text(project))
+    return _parse(project, schedule_text(project))
 
 
 def schedule_zone(project: Project) -> ZoneInfo:
     """The project's time zone, as far as it can be told even from broken files."""
     with suppress(Refused, OSError):
-        line = re.search(r"(?mi)^timezone *:[ \"']*([\w/+-]+)", _text(project))
+        line = re.search(r"(?mi)^timezone *:[ \"']*([\w/+-]+)", schedule_text(project))
         return parse_zone(line[1] if line else "")
     with suppress(Refused, OSError):
         return project.home.settings().timezone
@@ -116,7 +116,7 @@ def edit_schedule(project: Project, *, crons: Sequence[str] | None = None, **cha
     if zone := changes.get("timezone"):
         changes["timezone"] = parse_zone(str(zone)).key
     with project.changing():
-        before = _text(project)
+        before = schedule_text(project)
         after = edit_yaml(project.schedule_path, before, changes)
         schedule = _parse(project, after)
         if after != before:
@@ -154,7 +154,8 @@ idle_recheck: 6h  # how long to wait after a run found nothing to do, unless som
 """
 
 
-def _text(project: Project) -> str:
+def schedule_text(project: Project) -> str:
+    """The file as YAML, with quotes around a cron line that needs them."""
     try:
         return _BARE_CRON.sub(r'\1"\2"', project.read(project.schedule_path))
     except FileNotFoundError:

@@ -16,7 +16,7 @@ from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_
 from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
 from perpetuum.run import slots
-from perpetuum.run.gate import Hold, passing_holds, standing_holds, too_late
+from perpetuum.run.gate import REQUESTED, Hold, passing_holds, standing_holds, too_late
 from perpetuum.run.log import say
 from perpetuum.run.tick_log import TickLog, remark
 
@@ -138,7 +138,7 @@ def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickL
 
     if schedule.force_run:
         edit_schedule(project, force_run=False)
-    trigger = f"tick {tick:%H:%M} {schedule.timezone.key}" if tick else "run requested"
+    trigger = f"tick {tick:%H:%M} {schedule.timezone.key}" if tick else REQUESTED
     record = open_run(project, schedule, trigger, log)
     if record and record.outcome and record.outcome.is_failure:
         raise Failed(f"Run {record.id} of {project.id} has failed. See `perpetuum status`.")

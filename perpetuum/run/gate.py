@@ -13,6 +13,7 @@ from perpetuum.harness.runtime.usage import read_limits
 from perpetuum.harness.schedule import Schedule
 from perpetuum.phrases import phrase
 
+REQUESTED = "run requested"  # the trigger of a run that passing holds do not stop
 FAILURES_BEFORE_BACKOFF = 3
 _FIRST_BACKOFF = timedelta(minutes=15)
 _LONGEST_BACKOFF = timedelta(hours=6)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ from perpetuum.harness.schedule import edit_schedule
 from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.rehearsal.model import Hang
 from perpetuum.roles import Role
+from perpetuum.run.gate import REQUESTED
 from perpetuum.run.keeper.meter import Meter
 from perpetuum.run.recovery import clear_dead_run
 from perpetuum.run.rules.state import Agent
@@ -21,10 +23,10 @@ EXECUTOR = Agent("executor-1", Role.EXECUTOR, story="S-1")
 HOUR = timedelta(hours=1)
 
 
-def meter_on(shop):
+def meter_on(shop, trigger="tick"):
     """With a function that says what the transcript now shows, and returns why the run must close."""
     crew = SimpleNamespace()
-    meter = Meter(shop.context(), crew)
+    meter = Meter(replace(shop.context(), trigger=trigger), crew)
 
     def shows(tokens, *quota):
         crew.counts = lambda name: tokens and {"mine": Counts(output=tokens)}
@@ -47,7 +49,8 @@ def test_a_run_requested_past_the_budget_is_excused_for_that_day_only(repo, monk
     shop, now = Shop(repo), datetime.now(UTC)
     edit_schedule(shop.project, max_tokens_per_day=100, max_runs_per_day=1)
     spend(shop.project, now.date(), tokens=Tokens(100))
-    meter, shows = meter_on(shop)
+    assert meter_on(shop)[1](1).outcome is Outcome.OVER_BUDGET
+    meter, shows = meter_on(shop, REQUESTED)
     assert shows(500) is None
     monkeypatch.setattr(meter, "_now", lambda: now + 24 * HOUR)
     assert "budget is spent: 100 tokens" in shows(600).reason

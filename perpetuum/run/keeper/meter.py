@@ -32,7 +32,8 @@ class Meter:
         self._budgets = Budgets.of(self._project, read_schedule(self._project))
         spend(self._project, self._budgets.today(now := self._now()), runs=1)
         # The human asked for this run although these were spent, so they do not end it that day.
-        self._excused = {_identity(budget) for budget in self._budgets.spent(now)}
+        spent = self._budgets.spent(now) if context.trigger == gate.REQUESTED else ()
+        self._excused = {_identity(budget) for budget in spent}
 
     def of(self, agent: str) -> int | None:
         return self._tokens.get(agent, Tokens()).total
