@@ -12,6 +12,7 @@ from http.client import HTTPConnection, HTTPException
 from perpetuum.errors import Failed
 from perpetuum.formats.hosts import require_loopback
 from perpetuum.harness.home import Home
+from perpetuum.timers.board import serving_by_hand
 from perpetuum.web.access import board_token, derived, issue_ticket, matches
 from perpetuum.web.server import serve
 from perpetuum.web.sockets import listen
@@ -40,7 +41,8 @@ def serve_foreground(home: Home, port: int | None = None, *, browse: bool = Fals
         print("Serving until Ctrl-C.", flush=True)
         if browse:
             _browse(home, host, port)
-        serve(home, listener)
+        with serving_by_hand(home, port):
+            serve(home, listener)
     raise Failed("perpetuum was upgraded or moved, so this board has ended. Run `perpetuum web` again.")
 
 
