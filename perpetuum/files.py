@@ -83,10 +83,14 @@ def append_line(log: Path, line: str) -> None:
     """Add to a log that moves to NAME.1 at 1 MiB. A full disk loses the line, and nothing else."""
     with suppress(OSError):
         log.parent.mkdir(exist_ok=True)
-        if log.exists() and log.stat().st_size > MIB:
-            log.replace(log.with_name(f"{log.name}.1"))
+        rotate(log)
         with log.open("a", encoding="utf-8") as file:
             file.write(line + "\n")
+
+
+def rotate(log: Path) -> None:
+    if log.exists() and log.stat().st_size > MIB:
+        log.replace(log.with_name(f"{log.name}.1"))
 
 
 @contextmanager

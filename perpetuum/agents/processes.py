@@ -44,7 +44,7 @@ def sweep(socket: str, run_folder: Path) -> None:
 
 
 def end_marked(variable: str, value: str) -> None:
-    """End each process whose environment holds this value, and all that descend from one."""
+    """End each process whose environment holds this value, its descendants, and the session that it leads."""
     # The first round lets a client finish its transcript, and git remove its locks.
     for number in (signal.SIGTERM, *[signal.SIGKILL] * _KILL_ROUNDS):
         if not (processes := _marked(variable, value)):
@@ -62,22 +62,25 @@ def end_group(leader: int) -> None:
 
 
 def _started(process: psutil.Process) -> float:
-    # Linux counts from boot, and its idea of when that was moves whenever the clock is set.
-    return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
+    # The public `create_time` moves whenever the clock is set. psutil identifies a process by this one too.
+    started: float = process._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
+    return round(started, 2)
 
 
 def _marked(variable: str, value: str) -> list[psutil.Process]:
     found: list[psutil.Process] = []
-    children: dict[int, list[psutil.Process]] = {}
+    followers: dict[int, list[psutil.Process]] = {}
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             if pid != os.getpid() and _lives(process):
-                children.setdefault(process.ppid(), []).append(process)
+                # macOS hides the environment of its own shells, and an orphan has only its session left.
+                for leader in {process.ppid(), os.getsid(pid)}:
+                    followers.setdefault(leader, []).append(process)
                 if process.environ().get(variable) == value:
                     found.append(process)
     for process in found:
-        found += [child for child in children.pop(process.pid, []) if child not in found]
+        found += [follower for follower in followers.pop(process.pid, []) if follower not in found]
     return found
 
 

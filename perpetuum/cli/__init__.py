@@ -4,11 +4,13 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 from perpetuum.errors import PerpetuumError
 
 
 def main() -> None:
+    _leave_ascii()
     gc.set_threshold(10_000)  # Most commands are brief, and spend a tenth of that collecting their imports.
     _import_argh_alone()
     status = run(sys.argv[1:])
@@ -39,6 +41,15 @@ def run(argv: list[str]) -> int:
 def _complain(message: str, status: int) -> int:
     print(f"perpetuum: {message}", file=sys.stderr)
     return status
+
+
+def _leave_ascii() -> None:
+    """An ASCII locale is one that nobody chose. In it, Python could not pass on a path or a text in UTF-8."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    # In another narrow encoding, a character that the terminal lacks is shown by its number.
+    if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _import_argh_alone() -> None:

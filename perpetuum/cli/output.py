@@ -10,7 +10,8 @@ from datetime import date, timedelta
 
 def print_json(value: object) -> None:
     # Indenting costs Python's C encoder, so only a person's terminal gets it.
-    print(json.dumps(value, default=_plain, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None))
+    indent, escaped = 2 if sys.stdout.isatty() else None, (sys.stdout.encoding or "utf-8").lower() != "utf-8"
+    print(json.dumps(value, default=_plain, ensure_ascii=escaped, indent=indent))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from perpetuum.files import MIB
 from perpetuum.harness.home import Project
 
 
@@ -28,7 +29,7 @@ def _new_lines(log: Path, positions: dict[int, int]) -> list[str]:
         with suppress(FileNotFoundError), path.open("rb") as file:
             status = os.fstat(file.fileno())
             start = before.get(status.st_ino, 0)
-            file.seek(start if start <= status.st_size else 0)
+            file.seek(max(start if start <= status.st_size else 0, status.st_size - 2 * MIB))
             start, whole = file.tell(), b"".join(file.read().rpartition(b"\n")[:2])
             positions[status.st_ino] = start + len(whole)
             lines += whole.decode(errors="replace").splitlines()

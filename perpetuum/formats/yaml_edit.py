@@ -13,7 +13,7 @@ import yaml
 
 from perpetuum.errors import Unreadable
 from perpetuum.formats.values import plain_word
-from perpetuum.formats.yaml_read import load_mapping
+from perpetuum.formats.yaml_read import load_mapping, plain_spaces
 
 _COMMENT = re.compile(r"(?<![ \t])[ \t]*#.*")
 
@@ -58,7 +58,7 @@ def edit_yaml(path: Path, text: str, changes: Mapping[str, object]) -> str:
     with suppress(ValueError, TypeError):
         stored = json.loads(text) | edits  # The earlier perpetuum wrote JSON, and can read what stays JSON.
         return json.dumps({key: stored[key] for key in after}, indent=2, ensure_ascii=False) + "\n"
-    edited = text = text.removesuffix("\n") + "\n" if text else ""
+    edited = text = plain_spaces(text).removesuffix("\n") + "\n" if text else ""
     with suppress(Unreadable, yaml.YAMLError):
         for key, value in edits.items():
             edited = _set(edited, key, value)

@@ -19,6 +19,9 @@ _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}|(-?(?:0|[1-9][0-9]{0,8})\.(?:0|[0-9]
 _ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 _SURROGATES = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
+_ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u205f\u3000]")
+_LAYOUT = re.compile(r"^\s*(?:-\s+)*(?:[\w-]+\s*:\s+)?|(?<=\S)\s+$")
+_BLOCK = re.compile(r"( *)(?:- +)*(?:[\w-]+ *: +)?[|>][-+0-9]{0,2} *(?:#.*)?")  # its lines are all text
 _QUOTE = 'If the value is text, put it in quotes: "…"'
 
 
@@ -33,7 +36,7 @@ def load_mapping(path: Path, text: str) -> dict[str, Any]:
     if text.startswith("{"):  # JSON is YAML, but for the pairs of escapes with which it writes an emoji.
         text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     try:
-        value = _Reader(text).document()
+        value = _Reader(text := plain_spaces(text)).document()
     except _Fault as fault:
         raise Unreadable(path, f"line {fault.line + 1}: {fault.problem}") from None
     except yaml.MarkedYAMLError as error:
@@ -45,6 +48,23 @@ def load_mapping(path: Path, text: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise Unreadable(path, "it must hold `key: value` lines, with a space after each colon.")
     return value
+
+
+def plain_spaces(text: str) -> str:
+    """The text with a plain space for each no-break or wide one in its layout, as web pages leave them.
+
+    Values keep theirs, and every character keeps its place.
+    """
+    if text.isascii() or not _ODD_SPACE.search(text):
+        return text
+    lines, block = [], None
+    for line in text.split("\n"):
+        if block is None or not (line.startswith(block) or not line.strip()):
+            line = _LAYOUT.sub(lambda layout: _ODD_SPACE.sub(" ", layout[0]), line)
+            opens = _BLOCK.fullmatch(line)
+            block = " " * (len(opens[1]) + 1) if opens else None
+        lines.append(line)
+    return "\n".join(lines)
 
 
 class _Reader:

@@ -12,9 +12,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from perpetuum.errors import Unreadable
-from perpetuum.files import locked, read_text, write_atomic
+from perpetuum.files import MIB, locked, read_text, write_atomic
+from perpetuum.stored import read_stored
 
 Writes = dict[Path, str | None]  # None deletes the file
 
@@ -128,8 +130,9 @@ def _finish(folder: Path) -> None:
     if not journal.exists():
         return
     try:
-        entries = [(folder / e["file"], e["before"], e["delete"]) for e in json.loads(journal.read_bytes())]
-    except (ValueError, KeyError, TypeError):
+        stored = read_stored(journal, list[dict[str, Any]], limit=256 * MIB)
+        entries = [(folder / e["file"], e["before"], e["delete"]) for e in stored]
+    except (Unreadable, KeyError, TypeError):
         raise Unreadable(journal, "this record of an unfinished change is damaged. Delete it.") from None
     for path, before, delete in entries:
         staged = _staged(path)

@@ -7,7 +7,7 @@ from perpetuum.files import write_atomic
 from perpetuum.harness.home import Home
 from perpetuum.timers.calendars import minute_hints
 from perpetuum.timers.installation import capture
-from perpetuum.timers.jobs import plan_jobs
+from perpetuum.timers.jobs import POLL, plan_jobs
 
 
 def crontab_lines(home: Home) -> list[str]:
@@ -22,7 +22,7 @@ def crontab_lines(home: Home) -> list[str]:
     path = f'PATH="$(cat {_quote(str(saved))})"'
     lines = []
     for job in plan_jobs(home).jobs.values():
-        if job.crons:
+        if job.crons and job.id != POLL:  # Each project's line polls too.
             minutes = "*" if job.is_project else ",".join(map(str, minute_hints(job.crons, job.zone)))
             command = " ".join(map(_quote, installation.command(*job.arguments)))
             lines.append(f"{minutes} * * * * {path} {command} >/dev/null 2>&1")

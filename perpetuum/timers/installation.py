@@ -9,8 +9,9 @@ from pathlib import Path
 import msgspec
 
 from perpetuum.errors import Refused
-from perpetuum.files import write_atomic
+from perpetuum.files import same_file, write_atomic
 from perpetuum.harness.home import Home
+from perpetuum.stored import stored_or
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,12 @@ def capture(home: Home) -> Installation:
         if not _writable(path):
             raise Refused(f"{path!r} holds a character that no unit file can. Move it to a plainer path.")
     folders = (folder for folder in os.get_exec_path() if folder.startswith("/") and _writable(folder))
-    return Installation(str(home.path.resolve()), sys.executable, os.pathsep.join(dict.fromkeys(folders)))
+    # The marks on the units depend on how the home was spelled, which a disk that ignores case leaves open.
+    recorded = read_installation(home)
+    place = (
+        recorded.home if recorded and same_file(Path(recorded.home), home.path) else str(home.path.resolve())
+    )
+    return Installation(place, sys.executable, os.pathsep.join(dict.fromkeys(folders)))
 
 
 def is_recorded(home: Home) -> bool:
@@ -49,10 +55,7 @@ def is_recorded(home: Home) -> bool:
 
 
 def read_installation(home: Home) -> Installation | None:
-    try:
-        return msgspec.json.decode(_file(home).read_bytes(), type=Installation)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None
+    return stored_or(_file(home), Installation, None)
 
 
 def write_installation(home: Home, installation: Installation | None) -> None:

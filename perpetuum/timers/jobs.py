@@ -1,4 +1,4 @@
-"""What a home wants of any manager: a job per project, the report, the board and a watch for edits."""
+"""What a home wants of any manager: a job per project, the report, the board, the watch and the polls."""
 
 import errno
 import re
@@ -13,8 +13,12 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.formats.hosts import require_loopback
 from perpetuum.harness.home import RESERVED_IDS, Home
 from perpetuum.harness.schedule import Schedule, read_schedule
+from perpetuum.timers.polls import POLL_MINUTES, polls_folder, wanted_polls
 
 REPORT, WEB, WATCH = RESERVED_IDS
+POLL = "-poll"  # Older homes may have a project of any name, but none that starts so.
+OWN_JOBS = (*RESERVED_IDS, POLL)
+TIMERS_LOG = "timers.log"
 ANOTHER_PORT = "Choose another port with `perpetuum start --port N`."
 
 
@@ -51,7 +55,7 @@ class Job:
 
     @property
     def is_project(self) -> bool:
-        return self.id not in RESERVED_IDS
+        return self.id not in OWN_JOBS
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,8 @@ def plan_jobs(home: Home) -> JobPlan:
         arguments = ("activate", project.id)
         plan.jobs[project.id] = Job(project.id, project.id, arguments, schedule.crons, schedule.timezone)
     _plan_machine(home, plan)
+    if wanted_polls(home):
+        plan.jobs[POLL] = Job(POLL, "look for replies", ("poll",), (parse_cron(f"*/{POLL_MINUTES} * * * *"),))
     schedules = (project.schedule_path for project in projects if project.folder not in plan.misnamed)
     arguments, paths = (
         ("install-units", "--from-watch"),
@@ -99,7 +105,11 @@ def plan_jobs(home: Home) -> JobPlan:
 def versions(home: Home) -> dict[Path, tuple[int, int, int]]:
     """Of the files that a plan is made from."""
     found = {}
-    for path in (home.settings_path, *(project.schedule_path for project in home.projects())):
+    for path in (
+        home.settings_path,
+        polls_folder(home),
+        *(project.schedule_path for project in home.projects()),
+    ):
         with suppress(OSError):
             status = path.stat()
             found[path] = (status.st_ino, status.st_mtime_ns, status.st_size)

@@ -8,15 +8,25 @@ from contextlib import suppress
 from pathlib import Path
 
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.harness.home import Home
+from perpetuum.files import is_within
+from perpetuum.harness.home import Home, Project
 from perpetuum.problem import Problem
 from perpetuum.templates import UNITS, render
 from perpetuum.timers.backend import FailedUnit, Unit, call
 from perpetuum.timers.calendars import minute_hints
-from perpetuum.timers.installation import Installation
-from perpetuum.timers.jobs import Address, Job
+from perpetuum.timers.installation import Installation, read_installation
+from perpetuum.timers.jobs import TIMERS_LOG, Address, Job
 
-_PRIVATE_FOLDERS = ("Desktop", "Documents", "Downloads")
+# In the user's home, but for the last. macOS asks the person before a program enters, and a job cannot ask.
+_PRIVATE_FOLDERS = (
+    "Desktop",
+    "Documents",
+    "Downloads",
+    "Library/Mobile Documents",
+    "Library/CloudStorage",
+    "/Volumes",
+)
+_MOVE = "Move it out of Desktop, Documents, Downloads, iCloud Drive, other cloud folders and external disks."
 
 
 class Launchd:
@@ -37,6 +47,7 @@ class Launchd:
             "command": installation.command(*job.arguments),
             "path": installation.path,
             "minutes": minute_hints(job.crons, job.zone),
+            "log": _log(job, Home(Path(installation.home))),
         }
         return Unit(name, {f"{name}.plist": render(UNITS / "launchd/plist.j2", values)})
 
@@ -89,15 +100,21 @@ class Launchd:
         raise Refused("macOS has no linger: LaunchAgents run only during a desktop login. Stay logged in.")
 
     def problems(self, home: Home) -> list[Problem]:
-        problems = []
+        python = installed.python if (installed := read_installation(home)) else sys.executable
+        places: list[tuple[str, Path, str | None]] = [
+            ("the home", home.path, None),
+            ("the timers' Python", Path(python).parent, None),
+            ("the timers' Python", Path(python).resolve().parent, None),
+            ("perpetuum itself", Path(__file__).parents[1], None),
+        ]
         for project in home.projects():
             with suppress(Unreadable):
-                path = project.config().path
-                if any(path.is_relative_to(Path.home() / name) for name in _PRIVATE_FOLDERS):
-                    problem = f"macOS may keep background jobs out of {path}."
-                    fix = "Move the project out of Desktop, Documents and Downloads."
-                    problems.append(Problem(problem, fix, project.id))
-        return problems
+                places.append(("the project", project.config().path, project.id))
+        return [
+            Problem(f"macOS may keep background jobs out of {path}, which holds {what}.", _MOVE, project_id)
+            for what, path, project_id in dict.fromkeys(places)
+            if any(is_within(path, Path.home() / name) for name in _PRIVATE_FOLDERS)
+        ]
 
     def _load(self, unit: Unit) -> None:
         call("launchctl", "enable", _target(unit))
@@ -111,6 +128,11 @@ class Launchd:
 
     def _file(self, unit: Unit) -> Path:
         return self.folder / f"{unit.name}.plist"
+
+
+def _log(job: Job, home: Home) -> Path:
+    """For what a job says on standard error, such as why Python could not start. launchd keeps no journal."""
+    return Project(home, job.id).runtime / "run.log" if job.is_project else home.path / TIMERS_LOG
 
 
 def _domain() -> str:

@@ -10,15 +10,28 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.client_names import ClientName
-from perpetuum.files import locked
-from perpetuum.harness.home import RESERVED_IDS, Home, Project
+from perpetuum.files import locked, rotate, same_file
+from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.schedule import Schedule
 from perpetuum.problem import Problem
 from perpetuum.timers.backend import REINSTALL, Backend, Unit
+from perpetuum.timers.board import is_served_by_hand
 from perpetuum.timers.folder import PREFIX, UnitFolder
 from perpetuum.timers.installation import Installation, capture, read_installation, write_installation
-from perpetuum.timers.jobs import ANOTHER_PORT, WATCH, WEB, Address, JobPlan, plan_jobs, versions
+from perpetuum.timers.jobs import (
+    ANOTHER_PORT,
+    OWN_JOBS,
+    POLL,
+    TIMERS_LOG,
+    WATCH,
+    WEB,
+    Address,
+    JobPlan,
+    plan_jobs,
+    versions,
+)
+from perpetuum.timers.polls import polls_just_changed
 
 _PROGRAMS = ("tmux", "git", *ClientName)
 
@@ -43,8 +56,11 @@ class Manager:
         return installation.path if (installation := read_installation(self.home)) else None
 
     def serves_board(self, address: Address) -> bool:
+        """Through its unit, or from a terminal."""
         unit = self._present().get(WEB)
-        return bool(unit and self.backend.listens(unit, address) and self.backend.armed([unit]))
+        return is_served_by_hand(self.home, address.port) or bool(
+            unit and self.backend.listens(unit, address) and self.backend.armed([unit])
+        )
 
     def linger(self) -> bool | None:
         return self.backend.linger()
@@ -55,6 +71,12 @@ class Manager:
     def start_now(self, project_id: str) -> bool:
         """False if there is no unit that could."""
         return bool((unit := self._present().get(project_id)) and self.backend.start(unit))
+
+    def follow_polls(self, *, wanted: bool) -> None:
+        """Have the watch add or remove their timer, since under launchd a job cannot remove itself."""
+        present = self._present()
+        if WATCH in present and (POLL in present) != wanted and not self._installation().stopped:
+            self.backend.start(present[WATCH])
 
     def install(self) -> Applied:
         """Install and arm every unit, with this shell's Python and PATH."""
@@ -96,12 +118,13 @@ class Manager:
         return found + self._failures() + self.backend.problems(self.home)
 
     def _apply(self, installation: Installation, *, from_watch: bool = False) -> Applied:
+        rotate(self.home.path / TIMERS_LOG)
         seen = versions(self.home)
         plan, present = plan_jobs(self.home), self._present()
         armed = self.backend.armed(present.values())
         wanted, obstacles = self._wanted(plan, installation, present, armed)
         names = {unit.name for unit in present.values()}
-        warnings = [f"{obstacle} {ANOTHER_PORT}" for obstacle in obstacles] + [
+        warnings = [f"{obstacle.problem} {obstacle.fix}" for obstacle in obstacles] + [
             f"{PREFIX}{id} is another home's unit, or your own. It is left alone; ours is {unit.name}."
             for id, unit in wanted.items()
             if unit.name not in names and unit.name != PREFIX + id
@@ -130,7 +153,7 @@ class Manager:
 
     def _wanted(
         self, plan: JobPlan, installation: Installation, present: dict[str, Unit], armed: Collection[str]
-    ) -> tuple[dict[str, Unit], list[str]]:
+    ) -> tuple[dict[str, Unit], list[Problem]]:
         folder = UnitFolder(self.backend, self.backend.folder)
         wanted = folder.render(plan, installation, present)
         wanted |= {id: present[id] for id in plan.unreadable if id in present}
@@ -138,17 +161,25 @@ class Manager:
         if not board or not board.address or installation.stopped:
             return wanted, []
         ours = old and old.name in armed and self.backend.listens(old, board.address)
-        if ours or not (obstacle := board.address.obstacle()):
+        if ours or not (obstacle := self._obstacle(board.address)):
             return wanted, []
         del wanted[WEB], plan.jobs[WEB]
         return wanted | ({WEB: old} if old and old.name in armed else {}), [obstacle]
 
+    def _obstacle(self, address: Address) -> Problem | None:
+        if is_served_by_hand(self.home, address.port):
+            problem = (
+                f"Your `perpetuum web` serves the board on {address}, so the board's own unit has to wait."
+            )
+            return Problem(problem, "End it with Ctrl-C in its terminal, then run `perpetuum install-units`.")
+        return Problem(cause, ANOTHER_PORT) if (cause := address.obstacle()) else None
+
     def _unit_problems(self, installation: Installation) -> list[Problem]:
         plan, present = plan_jobs(self.home), self._present()
         armed = self.backend.armed(present.values())
-        wanted, obstacles = self._wanted(plan, installation, present, armed)
-        problems = [Problem(obstacle, ANOTHER_PORT) for obstacle in obstacles]
-        for id in sorted(wanted.keys() | present.keys()):
+        wanted, problems = self._wanted(plan, installation, present, armed)
+        under_way = {POLL} if polls_just_changed(self.home) else set()
+        for id in sorted((wanted.keys() | present.keys()) - under_way):
             if id not in wanted:
                 problem = f"The unit {present[id].name} is left over."
             elif id not in present:
@@ -166,7 +197,7 @@ class Manager:
         present, problems = self._present(), []
         ids = {unit.name: id for id, unit in present.items()}
         for failure in self.backend.failures(present.values()):
-            project = None if (id := ids[failure.unit]) in RESERVED_IDS else id
+            project = None if (id := ids[failure.unit]) in OWN_JOBS else id
             # A project's run that fails gives its own account, in the report and in an escalation.
             if not (project and failure.ran):
                 problem = f"The unit {failure.unit} {'failed' if failure.ran else 'could not start'}."
@@ -178,7 +209,7 @@ class Manager:
         problems = []
         if not os.access(installation.python, os.X_OK):
             problems.append(f"The timers run {installation.python}, which is gone.")
-        elif Path(installation.python).parent.resolve() != Path(sys.executable).parent.resolve():
+        elif not same_file(Path(installation.python).parent, Path(sys.executable).parent):
             problems.append(f"The timers run another copy of perpetuum, with {installation.python}.")
         problems += [
             f"{program} is on your PATH, but not on the one that the timers were installed with."

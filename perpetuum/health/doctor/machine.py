@@ -1,6 +1,5 @@
 """What this machine and this home must offer every run."""
 
-import json
 import os
 import re
 import shlex
@@ -8,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -19,6 +19,7 @@ from perpetuum.files import MIB
 from perpetuum.harness.home import Home, Project
 from perpetuum.health.pending import Need, Pending, home_pending
 from perpetuum.problem import Problem
+from perpetuum.stored import read_stored
 from perpetuum.timers.manager import Manager
 
 LEAST_FREE = 500 * MIB
@@ -132,8 +133,8 @@ def _hidden_projects(home: Home) -> Iterator[Problem]:
 
 def _earlier_runner(home: Home) -> int | None:
     state = home.path / "runner" / "state.json"
-    with suppress(OSError, ValueError, KeyError, TypeError, psutil.Error):
-        process = psutil.Process(int(json.loads(state.read_bytes())["service"]["pid"]))
+    with suppress(OSError, Unreadable, ValueError, KeyError, TypeError, psutil.Error):
+        process = psutil.Process(int(read_stored(state, dict[str, Any])["service"]["pid"]))
         # A process that started after the file was written has only inherited the number.
         if process.create_time() < state.stat().st_mtime + 2 and process.status() != psutil.STATUS_ZOMBIE:
             return process.pid
