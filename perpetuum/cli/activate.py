@@ -1,8 +1,9 @@
-"""The command that timers call. It has a module to itself, so that a tick that is not due loads little."""
+"""The commands that timers call, in a module of their own so that a tick that is not due loads little."""
 
 from perpetuum.cli.options import project_arg
 from perpetuum.harness.home import Home
 from perpetuum.run import activation
+from perpetuum.timers.polls import overdue_polls
 
 
 @project_arg
@@ -12,4 +13,24 @@ def activate(project: str) -> None:
     Example:
       perpetuum activate shop
     """
-    activation.activate(Home.current().project(project))
+    found = Home.current().project(project)
+    # A machine with only a crontab has no other timer for them.
+    if overdue := overdue_polls(found.home):
+        _poll(found.home, overdue)
+    activation.activate(found)
+
+
+def poll() -> None:
+    """For timers: look now for answers that were tapped on a phone.
+
+    Example:
+      perpetuum poll
+    """
+    _poll(Home.current(), None)
+
+
+def _poll(home: Home, only: list[str] | None) -> None:
+    from perpetuum.cli.output import warn
+    from perpetuum.commands.polls import run_polls
+
+    warn(*run_polls(home, only))

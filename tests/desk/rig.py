@@ -98,6 +98,7 @@ class Receiver(ThreadingHTTPServer):
         self.url = f"json://127.0.0.1:{self.server_port}/secret-token"
         self.messages = []
         self.status = 200
+        self.refuses = "\0"  # a title that holds this
         self.closing = threading.Event()
 
     def __enter__(self):
@@ -116,9 +117,10 @@ class _Handler(BaseHTTPRequestHandler):
         if self.server.status is None:
             self.server.closing.wait()
             return
-        if self.server.status == 200:
+        status = 400 if self.server.refuses in message["title"] else self.server.status
+        if status == 200:
             self.server.messages.append(f"{message['title']}\n{message['message']}")
-        self.send_response(self.server.status)
+        self.send_response(status)
         self.end_headers()
 
     def log_message(self, *_):

@@ -1,6 +1,11 @@
+from dataclasses import replace
+
 import pytest
+from apprise import Apprise
 
 from perpetuum.harness.desk import actions as desk
+from perpetuum.notify.fitting import fitted
+from perpetuum.notify.messages import Message
 from perpetuum.run.announce import announce
 from tests.desk.rig import ASK, Receiver, flags, new_project, notify
 
@@ -63,3 +68,25 @@ def test_broken_settings_cost_the_notification_and_not_the_question(project, wor
     project.home.settings_path.write_text("notify: [")
     assert words("ask", "shop", *flags()).startswith("Q-")
     assert "activation.yaml" in words.err
+
+
+def test_notices_that_a_service_will_never_take_block_no_other(project, receiver):
+    notify(project.home, receiver.url)
+    receiver.refuses = "poison"
+    for _ in range(3):
+        desk.ask(project, replace(ASK, decision="poison"))
+    desk.ask(project, ASK)
+    assert len(announce(project)) == len(announce(project)) == 1
+    assert [message.splitlines()[0] for message in receiver.messages] == ["shop asks: Which currency?"]
+
+
+@pytest.mark.parametrize("letter", ["a_", "汉", "🙂"])
+@pytest.mark.parametrize(
+    ("url", "most"),
+    [(f"discord://{'1' * 18}/{'a' * 64}", 2000), ("tgram://123456789:abcdefg_hijklmnop/1", 4096)],
+)
+def test_a_long_text_is_cut_to_what_its_service_documents(url, most, letter):
+    cut = fitted(Message("Report", letter * 9000, rest="The rest"), Apprise.instantiate(url))
+    assert most / 2 < len(f"{cut.title}\r\n{cut.body}".encode("utf-16-le")) / 2 <= most
+    assert cut.body.endswith("…\n\nThe rest")
+    assert fitted(short := Message("Report", letter, rest="The rest"), Apprise.instantiate(url)) == short

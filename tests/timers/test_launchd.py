@@ -2,13 +2,18 @@
 
 import os
 import plistlib
+import socket
+import subprocess
+import sys
 
 import pytest
 
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
+from perpetuum.timers.board import is_served_by_hand
 from perpetuum.timers.launchd import Launchd
 from perpetuum.timers.manager import Manager
+from tests.support import wait_for
 
 LAUNCHCTL = """#!/bin/sh
 state=$(dirname "$0") label=${2##*/}
@@ -88,3 +93,20 @@ def test_the_watch_never_unloads_itself(manager, launchd, homes):
 def test_a_project_in_documents_is_warned_of(manager, shop):
     shop.config_path.write_text(f"path: {os.environ['HOME']}/Documents/shop\nagent: claude\n")
     assert [problem.project for problem in manager.health()] == ["shop"]
+
+
+@pytest.mark.slow
+def test_our_own_board_in_a_terminal_is_no_other_program(shop, launchd):
+    manager, port = Manager(shop.home, Launchd()), shop.home.settings().port
+    with socket.create_server(("127.0.0.1", port)):
+        assert "another program" in manager.install().warnings[0]
+    with subprocess.Popen(
+        [sys.executable, "-m", "perpetuum", "--home", shop.home.path, "web", "--foreground"]
+    ) as board:
+        try:
+            wait_for(lambda: is_served_by_hand(shop.home, port))
+            [warning] = manager.install().warnings
+        finally:
+            board.kill()
+    assert "Your `perpetuum web` serves the board" in warning
+    assert manager.install().warnings == [] and names(launchd / "loaded") == ALL
