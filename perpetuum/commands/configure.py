@@ -1,0 +1,234 @@
+"""Editing goal.md, team.md and schedule.yaml. Only a file that then reads whole is written."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from perpetuum.commands.edits import Edit, FieldValue
+from perpetuum.commands.units import apply_if_installed
+from perpetuum.cron.plain_words import read_plain
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import MIB
+from perpetuum.formats.front_matter import join_document, split_document
+from perpetuum.formats.values import plain_word
+from perpetuum.formats.yaml_read import load_mapping
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.state import update_state
+from perpetuum.harness.schedule import (
+    Schedule,
+    edit_schedule,
+    new_schedule_text,
+    read_schedule,
+    schedule_text,
+)
+from perpetuum.harness.team import check_efforts, edited_team_text
+from perpetuum.health.doctor.nights import window_problems
+from perpetuum.roles import Role
+
+SCHEDULE_LIMITS = (
+    "max_runs_per_day",
+    "max_tokens_per_day",
+    "max_cost_per_day",
+    "day_starts",
+    "stop_by",
+    "catch_up",
+    "idle_recheck",
+)
+TEAM_LISTS = ("checks", "copy")
+TEAM_VALUES = (
+    "check_timeout",
+    "workspace",
+    "prepare",
+    "permissions",
+    "language",
+    "max_rounds",
+    "stall_after",
+    "model",
+    "effort",
+)
+ROLE_FIELDS = {f"agents.{role}.{key}": (role, key) for role in Role for key in ("client", "model", "effort")}
+
+Typed = dict[str, FieldValue]  # a file's values by field, as they are typed there
+
+
+class _TakenBack(Exception):
+    pass
+
+
+def save_goal(project: Project, edit: Edit) -> None:
+    with _tried(project):
+        _save_text(project, project.goal_path, edit)
+        if not project.goal():
+            raise Refused("Without a goal no run starts. Write one, or pause the project.")
+
+
+def team_fields(project: Project) -> Typed:
+    given, prose = _team_file(project)
+    roles = _roles(given)
+    return {
+        **{key: _text(given.get(key)) for key in TEAM_VALUES},
+        **{key: _texts(given.get(key)) for key in TEAM_LISTS},
+        **{
+            name: _text(roles.get(plain_word(role), {}).get(key)) for name, (role, key) in ROLE_FIELDS.items()
+        },
+        "prose": prose,
+    }
+
+
+def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
+    """The fields of `team_fields`, or the whole file as `text`. Returns the warnings of the result."""
+    path = project.team_path
+    with _tried(project):
+        if "text" in edit.values:
+            _save_text(project, path, edit)
+            return _team_warnings(project)
+        values = _merged(edit, team_fields(project))
+        changes = {key: _stored(values[key]) for key in (*TEAM_VALUES, *TEAM_LISTS) if key in values}
+        if by_role := {name: value for name, value in values.items() if name in ROLE_FIELDS}:
+            changes["agents"] = _with_roles(_roles(_team_file(project)[0]), by_role)
+        text = edited_team_text(path, project.read(path, missing=""), changes)
+        if "prose" in values:
+            prose, document = str(values["prose"]).strip("\n"), split_document(path, text)
+            text = join_document(document.head if document else "", f"\n\n{prose}")
+        _write(project, path, text)
+        return _team_warnings(project)
+
+
+def _team_warnings(project: Project) -> tuple[str, ...]:
+    """A fault raises."""
+    team = project.team()
+    try:
+        config = project.config()
+    except Unreadable:
+        return team.warnings  # That file's fault is no reason to refuse this one.
+    check_efforts(project.team_path, config, team)
+    return team.warnings
+
+
+def schedule_fields(project: Project) -> Typed:
+    """`when` holds the cron lines. A file with a wrong value gives its fields too, to be mended."""
+    path = project.schedule_path
+    given = _by_plain_key(load_mapping(path, schedule_text(project))) if path.exists() else {}
+    limits = {key: _text(given.get(key)) for key in ("timezone", *SCHEDULE_LIMITS)}
+    return {"when": "\n".join(_texts(given.get("cron"))), **limits}
+
+
+def save_schedule(project: Project, edit: Edit) -> list[str]:
+    """The fields of `schedule_fields`, or the whole file as `text`. Returns warnings."""
+    with _tried(project):
+        before = _ticks_named(project)
+        if "text" in edit.values:
+            _save_text(project, project.schedule_path, edit)
+        else:
+            _edit_schedule(project, _merged(edit, schedule_fields(project)))
+        schedule = read_schedule(project)
+        if _ticks_named(project) != before:
+            update_state(project, handled_until=datetime.now(UTC))  # A change causes no run.
+    return [
+        *schedule.warnings,
+        *apply_if_installed(project.home),
+        *map(str, window_problems(project, schedule)),
+    ]
+
+
+def preview_schedule(project: Project, edit: Edit) -> Schedule:
+    """What `save_schedule` would leave. It is the very edit, taken back before it lands."""
+    with suppress(_TakenBack), project.changing():
+        _edit_schedule(project, _merged(edit, schedule_fields(project)))
+        schedule = read_schedule(project)
+        raise _TakenBack
+    return schedule
+
+
+def _edit_schedule(project: Project, values: Typed) -> None:
+    crons = read_plain(str(values.pop("when"))) if "when" in values else None
+    if not project.read(project.schedule_path, missing="").strip():
+        project.write(project.schedule_path, new_schedule_text(crons or (), project.home.settings().timezone))
+    if not values.get("timezone"):
+        values.pop("timezone", None)
+    edit_schedule(project, crons=crons, **{key: _stored(value) for key, value in values.items()})
+
+
+def _ticks_named(project: Project) -> object:
+    try:
+        schedule = read_schedule(project)
+    except Unreadable:
+        return None
+    return [cron.text for cron in schedule.crons], schedule.timezone, schedule.active
+
+
+@contextmanager
+def _tried(project: Project) -> Iterator[None]:
+    """A change whose fault lies in what was typed, and not in the file, which stays as it is."""
+    try:
+        with project.changing():
+            yield
+    except Unreadable as error:
+        raise Refused(f"{Path(error.path).name} was not saved: {error.cause}") from None
+
+
+def _merged(edit: Edit, saved: Typed) -> Typed:
+    for name, value in edit.values.items():
+        if type(value) is not type(saved.get(name)):
+            raise Refused(f"{name!r} is not a field that takes {value!r:.80}.")
+    return edit.onto(saved)
+
+
+def _save_text(project: Project, path: Path, edit: Edit) -> None:
+    if text := _merged(edit, {"text": project.read(path, missing="")}):
+        _write(project, path, str(text["text"]))
+
+
+def _write(project: Project, path: Path, text: str) -> None:
+    if len(text.encode()) >= MIB:
+        raise Refused(f"{path.name} would be larger than 1 MiB. Put the bulk in another file.")
+    project.write(path, text.removesuffix("\n") + "\n")
+
+
+def _team_file(project: Project) -> tuple[dict[str, Any], str]:
+    text = project.read(project.team_path, missing="")
+    if (document := split_document(project.team_path, text)) is None:
+        return {}, text.strip("\n")
+    return _by_plain_key(load_mapping(project.team_path, document.head)), document.body
+
+
+def _roles(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    agents = given.get("agents")
+    mappings = [each for each in (agents if isinstance(agents, list) else [agents]) if isinstance(each, dict)]
+    return {
+        role: _by_plain_key(own) if isinstance(own, dict) else {"client": own}
+        for mapping in mappings
+        for role, own in _by_plain_key(mapping).items()
+    }
+
+
+def _with_roles(roles: dict[str, dict[str, Any]], values: Typed) -> dict[str, object] | None:
+    for name, value in values.items():
+        role, key = ROLE_FIELDS[name]
+        roles.setdefault(plain_word(role), {})[key] = _stored(value)
+    stated = {role: {key: value for key, value in own.items() if value} for role, own in roles.items()}
+    return {
+        role: own["client"] if [*own] == ["client"] else own for role, own in stated.items() if own
+    } or None
+
+
+def _by_plain_key(mapping: Mapping[str, Any]) -> dict[str, Any]:
+    return {plain_word(key): value for key, value in mapping.items()}
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value).strip()
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    return tuple(filter(None, map(_text, value if isinstance(value, list) else [value])))
+
+
+def _stored(value: FieldValue) -> object:
+    """An empty field takes its key out of the file."""
+    if not isinstance(value, str):
+        return list(value) or None
+    text = value.strip()
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else text or None
