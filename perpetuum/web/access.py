@@ -4,6 +4,7 @@ import hmac
 import secrets
 from contextlib import suppress
 
+from perpetuum.errors import Unreadable
 from perpetuum.files import locked, read_text, write_atomic
 from perpetuum.harness.home import Home
 
@@ -19,6 +20,13 @@ def board_token(home: Home) -> str:
         if not path.exists() or not read_text(path).strip():
             write_atomic(path, secrets.token_urlsafe(24) + "\n", mode=0o600)
         return read_text(path).strip()
+
+
+def public_url(home: Home) -> str | None:
+    """Where the user's own proxy serves the board, if anywhere."""
+    with suppress(Unreadable, OSError):
+        return home.settings().public_url
+    return None
 
 
 def derived(token: str, purpose: str) -> str:

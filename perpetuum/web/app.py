@@ -1,16 +1,20 @@
 """The Flask application: its routes, what its templates may call, and how an error is shown."""
 
+from dataclasses import asdict
+
 from flask import Flask, Response, jsonify, make_response, render_template, request
 from jinja2 import StrictUndefined
-from werkzeug.exceptions import HTTPException, InternalServerError
+from werkzeug.exceptions import HTTPException, InternalServerError, NotFound
 
+from perpetuum.commands.edits import Overlapping
 from perpetuum.errors import PerpetuumError, Refused
-from perpetuum.formats.durations import describe_duration
 from perpetuum.harness.home import Home
-from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.web import prose, wording
+from perpetuum.web.edit_forms import labels_line
+from perpetuum.web.frame import zone_of
 from perpetuum.web.guards import BODY_LIMIT, install_guards
-from perpetuum.web.views import delivery, desk, documents, overview, runs, schedule, stories
+from perpetuum.web.outlook import has_failed
+from perpetuum.web.views import delivery, desk, documents, overview, runs, schedule, stories, team
 
 
 def create_app(home: Home) -> Flask:
@@ -18,28 +22,49 @@ def create_app(home: Home) -> Flask:
     app.config.update(HOME=home, MAX_CONTENT_LENGTH=BODY_LIMIT)
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters.update(
-        duration=describe_duration,
-        tokens=describe_tokens,
+        duration=wording.duration,
+        tokens=wording.tokens,
         lang=prose.lang,
         markdown=prose.markdown,
         terminal=prose.terminal,
         with_code=prose.with_code,
         clock=wording.clock,
+        day_name=wording.day_name,
+        dollars=wording.dollars,
+        exact=wording.exact,
+        field_label=wording.field_label,
+        labels_line=labels_line,
+        local_stamps=wording.local_stamps,
         relative=wording.relative,
         words=wording.words,
     )
+    app.jinja_env.globals.update(
+        t=wording.say_in_page,
+        language=wording.language,
+        script_words=wording.script_words,
+        zone_of=zone_of,
+    )
+    app.jinja_env.tests["failed"] = has_failed
     install_guards(app, home)
     app.register_blueprint(overview.routes)
-    for module in (stories, runs, desk, schedule, documents, delivery):
+    for module in (stories, runs, desk, schedule, documents, team, delivery):
         app.register_blueprint(module.routes, url_prefix="/projects/<project>")
     for kind in (HTTPException, PerpetuumError, OSError):
         app.register_error_handler(kind, _explain)
+    app.register_error_handler(Overlapping, _show_overlaps)
     return app
+
+
+def _show_overlaps(error: Overlapping) -> Response:
+    overlaps = [asdict(each) | {"label": wording.field_label(each.field)} for each in error.overlaps]
+    return make_response(jsonify(error=wording.say("error.overlap"), overlaps=overlaps), 409)
 
 
 def _explain(error: Exception) -> Response:
     if isinstance(error, InternalServerError):
-        status, message = 500, "The board hit a fault of its own. Its log has the details."
+        status, message = 500, wording.say("error.own")
+    elif isinstance(error, NotFound) and error is request.routing_exception:
+        status, message = 404, wording.say("error.no_page")
     elif isinstance(error, HTTPException):
         status, message = error.code or 400, error.description or error.name
     else:

@@ -1,4 +1,4 @@
-"""Tokens and finished Stories per day, over all projects."""
+"""Tokens and finished Stories per day, over all projects. Each project counts on its own calendar."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,9 +7,12 @@ from datetime import date, datetime, timedelta
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.schedule import schedule_zone
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.store import load_outline
-from perpetuum.harness.stories.story import Status
+from perpetuum.harness.stories.story import Status, Story
+from perpetuum.run.spending.budgets import Budgets
+from perpetuum.web.frame import if_readable
 
 DAYS = 14
 
@@ -29,11 +32,13 @@ class Chart:
 
 
 def tokens_chart(projects: Sequence[Project], now: datetime) -> Chart:
-    usages = [read_usage(project) for project in projects]
-    spent = {day: [usage.on(day).tokens for usage in usages] for day in _days(now)}
+    usages = [if_readable(read_usage, project) for project in projects]
+    todays = (Budgets.leniently(project).today(now) for project in projects)
+    days = _days(max(todays, default=now.date()))
+    spent = {day: [usage.on(day).tokens for usage in usages if usage] for day in days}
     return Chart(
         {day: sum(tokens.count for tokens in each) for day, each in spent.items()},
-        is_floor=any(tokens.unknown for each in spent.values() for tokens in each),
+        is_floor=None in usages or any(tokens.unknown for each in spent.values() for tokens in each),
     )
 
 
@@ -43,19 +48,27 @@ class FinishedStories:
     def __init__(self, now: datetime) -> None:
         self._now = now
         self._counts: Counter[date] = Counter()
+        self._todays: list[date] = []
+        self._lately: list[tuple[datetime, str, Story]] = []
 
     def load(self, project: Project) -> Backlog:
-        board = load_outline(project)
-        self._counts.update(
-            (story.done_at or story.updated_at).astimezone(self._now.tzinfo).date()
-            for story in board.stories
-            if story.status is Status.DONE
-        )
+        board, zone = load_outline(project), schedule_zone(project)
+        self._todays.append(self._now.astimezone(zone).date())
+        for story in board.stories:
+            if story.status is Status.DONE:
+                finished = story.done_at or story.updated_at
+                self._counts[finished.astimezone(zone).date()] += 1
+                if self._now - finished < timedelta(days=1):
+                    self._lately.append((finished, project.id, story))
         return board
 
     def chart(self) -> Chart:
-        return Chart({day: self._counts[day] for day in _days(self._now)})
+        return Chart({day: self._counts[day] for day in _days(max(self._todays, default=self._now.date()))})
+
+    def lately(self) -> list[tuple[datetime, str, Story]]:
+        """Those of the last 24 hours, newest first, each with its time and its project's id."""
+        return sorted(self._lately, key=lambda each: each[0], reverse=True)
 
 
-def _days(now: datetime) -> list[date]:
-    return [now.date() - timedelta(days=back) for back in reversed(range(DAYS))]
+def _days(last: date) -> list[date]:
+    return [last - timedelta(days=back) for back in reversed(range(DAYS))]

@@ -9,6 +9,7 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import parse_story
 from perpetuum.harness.stories.store import each_story
 from perpetuum.harness.stories.story import Status, Story
+from perpetuum.web.prose import as_read
 
 ORDER = (Status.CANDIDATE, Status.READY, Status.IN_PROGRESS, Status.WAITING, Status.DONE, Status.CANCELLED)
 # Closed Stories only pile up, so their columns start with the newest few.
@@ -26,8 +27,11 @@ class Filter:
             return False
         if not (wanted := self.text.casefold().split()):
             return True
-        text = " ".join((story.id, story.title, story.summary, *story.labels, story.body)).casefold()
-        return all(word in text for word in wanted)
+        parts = (story.id, story.title, story.summary, *story.labels, *story.checks, story.body)
+        text = " ".join(parts).casefold()
+        unseen = [word for word in wanted if word not in text]
+        read = as_read(text) if unseen else ""
+        return all(word in read for word in unseen)
 
 
 @dataclass(frozen=True)

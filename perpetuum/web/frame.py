@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import wraps
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,9 +13,12 @@ from flask.typing import ResponseReturnValue
 
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.schedule import read_schedule
-from perpetuum.health.status import project_status
+from perpetuum.harness.schedule import read_schedule, schedule_zone
+from perpetuum.health.pending import Need
 from perpetuum.web.freshness import version
+from perpetuum.web.once import once
+from perpetuum.web.outlook import machine, outlook
+from perpetuum.web.wording import say
 
 T = TypeVar("T")
 View = Callable[..., ResponseReturnValue]
@@ -30,7 +34,7 @@ def current_home() -> Home:
 
 
 def in_project(view: View) -> View:
-    """Hand the view the Project that its URL names."""
+    """Hand the view the Project that its URL names. A write is then safe to repeat."""
 
     @wraps(view)
     def found(project: str, **arguments: Any) -> ResponseReturnValue:
@@ -38,7 +42,7 @@ def in_project(view: View) -> View:
             known = current_home().project(project)
         except Refused as error:
             abort(404, str(error))
-        return view(known, **arguments)
+        return once(known, view, **arguments) if request.method == "POST" else view(known, **arguments)
 
     return found
 
@@ -56,12 +60,15 @@ def unless_unchanged(view: View) -> View:
 
 
 def project_page(template: str, project: Project, **values: object) -> Response:
-    status = project_status(project, datetime.now(UTC))
+    shared = machine(project.home)
+    status = outlook(project, datetime.now(UTC), shared)
     schedule = if_readable(read_schedule, project)
     pieces = stream_template(
         template,
         project=project,
         status=status,
+        timers_off=shared.off,
+        timer_faults=[need for need in shared.needs_for([project]) if need.kind is Need.TIMER],
         project_names={each.id: _name(each) for each in project.home.projects()},
         paused=schedule is not None and not schedule.active,
         has_delivery=bool(status.path and (status.path / ".arianna").is_dir()),
@@ -81,6 +88,19 @@ def if_readable(read: Callable[[Project], T], project: Project) -> T | None:
         return None
 
 
+def file_text(project: Project, path: Path) -> str | None:
+    """For editing. None if it cannot be read, and so must not be written over."""
+    return if_readable(lambda _: project.read(path, missing=""), project)
+
+
+def zone_of(project_id: str) -> str:
+    """The time zone of every clock time that is about this project."""
+    zones: dict[str, str] = g.setdefault("zones", {})
+    if project_id not in zones:
+        zones[project_id] = schedule_zone(Project(current_home(), project_id)).key
+    return zones[project_id]
+
+
 def _name(project: Project) -> str:
     config = if_readable(Project.config, project)
     return config.name if config else project.id
@@ -90,7 +110,7 @@ def form(kind: type[T]) -> T:
     try:
         return msgspec.json.decode(request.get_data(), type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        abort(400, f"The request is not what the board's pages send ({error}). Reload the page.")
+        abort(400, say("error.malformed", cause=error))
 
 
 def done(message: str, *, warnings: Sequence[str] = (), location: str | None = None) -> Response:

@@ -12,7 +12,8 @@ from flask import Flask, Response, abort, g, request
 from perpetuum.files import MIB
 from perpetuum.formats.hosts import is_loopback
 from perpetuum.harness.home import Home
-from perpetuum.web.access import board_token, derived, matches, redeem_ticket
+from perpetuum.web.access import board_token, derived, matches, public_url, redeem_ticket
+from perpetuum.web.wording import say
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -30,7 +31,7 @@ _OPEN_TO_ALL = {"static", "proof"}
 def install_guards(app: Flask, home: Home) -> None:
     @app.before_request
     def guard() -> None:
-        _check_host_and_origin()
+        _check_host_and_origin(home)
         if request.endpoint not in _OPEN_TO_ALL:
             _check_token(home)
 
@@ -44,24 +45,35 @@ def install_guards(app: Flask, home: Home) -> None:
         response.headers.setdefault("Cache-Control", "no-store")
         if token := g.get("new_token"):
             name, value = _cookie(token)
-            response.set_cookie(name, value, max_age=timedelta(days=365), httponly=True, samesite="Strict")
+            year, secure = timedelta(days=365), _came_over_https(home)
+            response.set_cookie(name, value, max_age=year, httponly=True, samesite="Strict", secure=secure)
         return response
 
 
-def _check_host_and_origin() -> None:
-    host = request.headers.get("Host", "")
-    if not _names_loopback(host):
-        abort(403, "The board answers only to localhost and 127.0.0.1. Reach it through `ssh -L`.")
-    if request.headers.get("Origin") not in (None, f"http://{host}"):
-        abort(403, "This request came from another site's page, so it was refused.")
+def _check_host_and_origin(home: Home) -> None:
+    host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
+    if not is_loopback(_name(host)) and not _is_public(home, host):
+        abort(403, say("error.host"))
+    # A proxy may pass the browser's Host on, or put ours in its place.
+    own = f"http://{host}" if is_loopback(_name(host)) else None
+    if origin not in (None, own) and origin != public_url(home):
+        abort(403, say("error.origin"))
 
 
-def _names_loopback(host: str) -> bool:
+def _name(host: str) -> str:
     """Any port will do, since a tunnel may forward any."""
     try:
-        return "@" not in host and is_loopback(urlsplit(f"//{host}").hostname or "")
+        return "" if "@" in host else urlsplit(f"//{host}").hostname or ""
     except ValueError:
-        return False
+        return ""
+
+
+def _is_public(home: Home, host: str) -> bool:
+    return bool((url := public_url(home)) and urlsplit(url).hostname == _name(host))
+
+
+def _came_over_https(home: Home) -> bool:
+    return _is_public(home, request.headers.get("Host", "")) and str(public_url(home)).startswith("https:")
 
 
 def _check_token(home: Home) -> None:
@@ -75,7 +87,7 @@ def _check_token(home: Home) -> None:
         name, value = _cookie(token)
         if matches(request.cookies.get(name), value):
             return
-    abort(401, "Run `perpetuum web`, and open the address that it prints to sign this browser in.")
+    abort(401, say("error.token"))
 
 
 def _cookie(token: str) -> tuple[str, str]:
@@ -83,5 +95,5 @@ def _cookie(token: str) -> tuple[str, str]:
     return f"perpetuum-{derived(token, 'name')[:8]}", derived(token, "read")
 
 
-# Room for the largest Story, which is 1 MiB, after JSON has escaped it.
-BODY_LIMIT = 2 * MIB
+# Room for the largest Story, which is 1 MiB, before and after an edit, once JSON has escaped it.
+BODY_LIMIT = 4 * MIB

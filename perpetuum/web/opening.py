@@ -13,7 +13,7 @@ from perpetuum.errors import Failed
 from perpetuum.formats.hosts import require_loopback
 from perpetuum.harness.home import Home
 from perpetuum.timers.board import serving_by_hand
-from perpetuum.web.access import board_token, derived, issue_ticket, matches
+from perpetuum.web.access import board_token, derived, issue_ticket, matches, public_url
 from perpetuum.web.server import serve
 from perpetuum.web.sockets import listen
 
@@ -69,7 +69,9 @@ def _has_screen() -> bool:
 def _print_directions(home: Home, host: str, port: int) -> None:
     address = _address(host, port)
     print(f"The board is at http://{address}/?token={board_token(home)}")
-    if not _has_screen():
+    if url := public_url(home):
+        print(f"Through your proxy it is at {url}/?token={board_token(home)}")
+    elif not _has_screen():
         print("From another computer, run this there, and open the same address:")
         print(f"  ssh -N -L {port}:{address} {getpass.getuser()}@{socket.gethostname()}")
 

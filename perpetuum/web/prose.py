@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_core import StateCore
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
@@ -19,6 +20,13 @@ _SCRIPTS = {
 }
 _WIDE = re.compile("[\u3000-\u9fff\uff00-\uffef]")
 _SAFE_LINK = re.compile("https?://|mailto:", re.IGNORECASE)
+_MARKS = re.compile(r"\]\([^()\s]*\)|[*_`~\[\]\\]")
+_WRAPPED = re.compile(r"(?<=[^\x00-\x7f])[ \t]*\n[ \t>]*|\n[ \t>]*(?=[^\x00-\x7f])")
+_TASK = re.compile(r"\[[ xX]\] ")
+# It ends before the punctuation of its sentence, and takes a bracket only in a pair.
+_BARE_ADDRESS = re.compile(
+    r"(https?://(?:[\w#$%&*+,./:;=?@~!-]|\([\w.-]*\))*(?:[\w#/=]|\([\w.-]*\)))", re.ASCII
+)
 _TERMINAL_CODES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f]"
 )
@@ -35,6 +43,11 @@ def lang(text: str) -> Markup:
     return Markup()
 
 
+def as_read(text: str) -> str:
+    """For a search: without the marks of Markdown, and with Chinese that wraps in the file joined again."""
+    return _WRAPPED.sub("", _MARKS.sub("", text))
+
+
 def terminal(text: str) -> str:
     """A screen or a check's output, without colour codes."""
     return _TERMINAL_CODES.sub("", text).rstrip()
@@ -46,11 +59,12 @@ def with_code(message: str) -> Markup:
 
 
 @lru_cache(maxsize=32)
-def markdown(text: str) -> Markup:
+def markdown(text: str, lines: bool = False) -> Markup:
+    """With `lines`, and in a quotation, each line end is kept: agents paste a command's output there."""
     if len(text) > MARKDOWN_LIMIT:
         html = Markup('<pre class="plain">{}</pre>').format(text)
     else:
-        html = Markup(_parser().render(text))
+        html = Markup(_parser().render(text, {"lines": lines}))
     return Markup('<div class="prose"{}>{}</div>').format(lang(text), html)
 
 
@@ -62,7 +76,10 @@ def _parser() -> "MarkdownIt":
     parser = MarkdownIt("js-default", {"maxNesting": 20}).disable("image")
     parser.validateLink = lambda url: bool(_SAFE_LINK.match(url))  # type: ignore[method-assign]
     parser.inline.ruler.at("emphasis", _emphasis)
+    parser.core.ruler.push("as_meant", _as_meant)
     parser.add_render_rule("softbreak", _softbreak)
+    parser.add_render_rule("unlinked", _with_links)
+    parser.add_render_rule("task", _task)
     for rule in ("link_open", "heading_open", "heading_close", "th_open", "td_open"):
         parser.add_render_rule(rule, _fitted)
     return parser
@@ -80,6 +97,43 @@ def _emphasis(state: "StateInline", silent: bool) -> bool:
         for delimiter in state.delimiters[start - state.pos :]:
             delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
     return True
+
+
+def _as_meant(state: "StateCore") -> None:
+    """Marks the line ends to keep, the items of task lists, and the text that may hold a bare address."""
+    quoted = 0
+    for index, block in enumerate(state.tokens):
+        quoted += block.nesting * (block.tag == "blockquote")
+        linked = 0
+        for token in block.children or ():
+            linked += token.nesting * (token.tag == "a")
+            if token.type == "softbreak" and (quoted or state.env.get("lines")):
+                token.type = "hardbreak"
+            elif token.type == "text" and not linked:
+                token.type = "unlinked"
+        opens_item = index > 1 and state.tokens[index - 2].type == "list_item_open"
+        if (
+            opens_item
+            and block.children
+            and _TASK.match(block.content)
+            and _TASK.match(block.children[0].content)
+        ):
+            block.children[0].type = "task"
+
+
+def _task(_renderer: object, tokens: Sequence["Token"], index: int, *_: object) -> str:
+    mark, text = tokens[index].content[1], tokens[index].content[3:]
+    return f'<input type="checkbox" disabled{"" if mark == " " else " checked"}>{_linked(text)}'
+
+
+def _with_links(_renderer: object, tokens: Sequence["Token"], index: int, *_: object) -> str:
+    return _linked(tokens[index].content)
+
+
+def _linked(text: str) -> str:
+    link = Markup('<a href="{0}" target="_blank" rel="noopener noreferrer">{0}</a>')
+    parts = enumerate(_BARE_ADDRESS.split(text))
+    return "".join(link.format(part) if number % 2 else escape(part) for number, part in parts)
 
 
 def _softbreak(_renderer: object, tokens: Sequence["Token"], index: int, *_: object) -> str:

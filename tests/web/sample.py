@@ -16,6 +16,7 @@ from perpetuum.harness.desk.actions import ask, escalate
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.history import add_history
+from perpetuum.harness.runtime.quota import Quota, note_quota
 from perpetuum.harness.runtime.records import (
     AgentRecord,
     CheckRecord,
@@ -47,8 +48,8 @@ The accountant retypes every order at the end of the month.
 
 # Acceptance criteria
 
-- One row for each order line, with VAT in its own column.
-- A file with 50,000 orders opens in a spreadsheet, umlauts intact.
+- [x] One row for each order line, with VAT in its own column.
+- [ ] A file with 50,000 orders opens in a spreadsheet, umlauts intact.
 
 # Evidence
 
@@ -98,7 +99,7 @@ Size: S
 Depends on: 1
 ### Task 4: Pay with a card, in whole or in part
 Size: L
-Depends on: 2, 3
+Depends on: 1, 2, 3
 ## Milestone 2: Account for them
 ### Task 5: Report open balances
 Size: S
@@ -205,6 +206,12 @@ def fill(home, folder):
     absorb(shop, earlier.id, "Added it to the acceptance criteria.")
     tell(shop, "Leave the checkout's layout alone until the January sale is over.")
     edit_schedule(shop, max_tokens_per_day=3_000_000)
+    note_quota(
+        home,
+        "claude",
+        [Quota(300, 38, now + timedelta(hours=2)), Quota(10080, 61, now + timedelta(days=3))],
+        now,
+    )
     for story in reversed(stories[7:11]):
         add_history(
             shop, story.title, "The checks passed, and the Validator tried it by hand.", story.done_at

@@ -7,15 +7,23 @@ python -m tests.web.screenshots --every-page FOLDER
 import argparse
 import itertools
 import tempfile
+import threading
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
+
+from werkzeug.serving import make_server
 
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import load_backlog
+from perpetuum.health.survey import Machine
+from perpetuum.web.access import board_token
+from perpetuum.web.app import create_app
 from tests.web import sample
-from tests.web.rig import chromium, serving
+from tests.web.rig import Served, chromium
 
 NOTE = '<span class="pill end">Sample data</span>'
-TABS = ["", "new-story", "runs", "inbox", "delivery", "schedule", "goal", "history", "reports"]
+TABS = ["", "new-story", "runs", "inbox", "delivery", "schedule", "goal", "team", "history", "reports"]
 
 
 def pages(shop):
@@ -29,6 +37,16 @@ def pages(shop):
     ]
 
 
+@contextmanager
+def serving_as_if_installed(home):
+    """Real timers would start runs of the invented projects, and without any each page carries a warning."""
+    server = make_server("127.0.0.1", 0, create_app(home), threaded=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    with patch("perpetuum.web.outlook.survey_machine", return_value=Machine(())):
+        yield Served(server.server_port, board_token(home))
+    server.shutdown()
+
+
 def picture_for_the_readme(browser, board):
     page = browser.new_page(viewport={"width": 1280, "height": 830}, device_scale_factor=1.25)
     page.route("**/main.js", lambda script: script.abort())  # A live update would remove the note.
@@ -38,14 +56,17 @@ def picture_for_the_readme(browser, board):
 
 
 def picture_every_page(browser, board, paths, folder):
-    for width, scheme in itertools.product((1360, 390), ("light", "dark")):
+    for width, (scheme, locale) in itertools.product((1360, 390), (("light", "en-GB"), ("dark", "zh-CN"))):
         page = browser.new_page(
-            viewport={"width": width, "height": 700}, color_scheme=scheme, has_touch=width < 700
+            viewport={"width": width, "height": 700},
+            color_scheme=scheme,
+            locale=locale,
+            has_touch=width < 700,
         )
         for path in paths:
             page.goto(board.url(f"{path}?token={board.token}"))
             name = path.removeprefix("/projects").strip("/").replace("/", "-") or "front"
-            page.screenshot(path=folder / f"{width}-{scheme}-{name}.png", full_page=True)
+            page.screenshot(path=folder / f"{width}-{locale[:2]}-{name}.png", full_page=True)
         page.close()
 
 
@@ -56,7 +77,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         home = Home(Path(scratch) / "home")
         shop = sample.fill(home, Path(scratch))
-        with serving(home) as board, chromium() as browser:
+        with serving_as_if_installed(home) as board, chromium() as browser:
             if folder:
                 sample.deliver(shop.config().path)
                 picture_every_page(browser, board, pages(shop), folder)

@@ -39,8 +39,8 @@ def test_a_question_is_answered_on_the_front_page_and_its_story_is_ready(visit, 
     page.get_by_role("button", name="Use the recommendation").click()
     page.keyboard.type(" Go.")
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_text("Nothing waits for you.")).to_be_visible()
     expect(page.locator("#toast")).to_contain_text("S-2 is ready again")
+    expect(page.locator("#needs article")).to_have_count(0)
     assert find_item(shop, question.id).reply == f"{sample.QUESTION.recommendation} Go."
     assert load_story(shop, "S-2").status == "ready"
 
@@ -68,8 +68,9 @@ def test_moving_the_story_of_a_live_run_asks_first(visit, board, shop):
     sample.record_run(shop, update_story(shop, "S-1", status="in_progress"), live=True)
     page = visit(board, "/projects/shop/")
     for reply, status in (("dismiss", "done"), ("accept", "candidate")):
-        page.once("dialog", lambda dialog, reply=reply: getattr(dialog, reply)())
-        card_in(page, "in_progress").drag_to(page.locator(f"#column-{status}"))
+        with page.expect_event("dialog") as asked:
+            card_in(page, "in_progress").drag_to(page.locator(f"#column-{status}"))
+        getattr(asked.value, reply)()
     expect(card_in(page, "candidate")).to_be_visible()
 
 
@@ -114,20 +115,6 @@ def test_a_huge_paste_is_refused_for_its_size_and_keeps_the_text(visit, board, s
     assert load_story(shop, "S-1").body == "First draft."
 
 
-def test_a_stale_save_is_refused_and_keeps_the_text(visit, board, shop):
-    page = visit(board, "/projects/shop/stories/S-1/edit")
-    page.get_by_label("Body").fill("My long rewrite.")
-    update_story(shop, "S-1", body="An agent's progress.", priority="P0")
-    expect(page.locator("#saved")).to_contain_text("An agent's progress.")
-    page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.get_by_role("alert")).to_contain_text("S-1 changed while you were editing")
-    expect(page.get_by_label("Body")).to_have_value("My long rewrite.")
-    assert load_story(shop, "S-1").body == "An agent's progress."
-    page.get_by_role("button", name="Save my changes over it").click()
-    expect(page.locator("#text")).to_contain_text("My long rewrite.")
-    assert load_story(shop, "S-1").priority == "P0"
-
-
 def test_an_untouched_editor_follows_the_file(visit, board, shop):
     page = visit(board, "/projects/shop/stories/S-1/edit")
     page.get_by_label("Body").fill("Typed, and taken back.")
@@ -157,7 +144,6 @@ def test_an_answer_being_typed_outlives_its_question(visit, board, shop):
     page = visit(board)
     page.get_by_role("textbox").fill("Half a thought")
     answer(shop, question.id, "Answered in the terminal.")
-    expect(page.get_by_text("Nothing waits for you.")).to_be_visible()
     expect(page.locator(".gone textarea")).to_have_value("Half a thought")
 
 

@@ -37,7 +37,7 @@ def test_the_front_page_holds_what_needs_me_what_runs_and_each_projects_health(b
     sample.fill(home, tmp_path)
     page = words(board, "/")
     needs, _, rest = page.partition("Projects 3")
-    assert "Needs you 2" in needs and sample.QUESTION.decision in needs and sample.FAULT.decision in needs
+    assert "Needs you 3" in needs and sample.QUESTION.decision in needs and sample.FAULT.decision in needs
     assert "Handbook Paused" in rest and "Shop Executing" in rest and "Executor working" in rest
 
 
@@ -128,7 +128,7 @@ def test_a_delivery_shows_its_milestones_and_task_graph(board, shop):
     page = words(board, "/projects/shop/delivery")
     for expected in ("1 of 4 merged", "Task 2 · M started", "Task 3 · S ready", "Balances are whole cents"):
         assert expected in page
-    assert board.request("/projects/shop/delivery").text.count("<path ") == 4
+    assert board.request("/projects/shop/delivery").text.count("<path ") == 5
 
 
 def test_an_unchanged_page_is_not_rendered_again_until_a_file_changes(board, shop):
@@ -190,7 +190,7 @@ def test_a_paused_project_refuses_to_run_until_it_is_resumed(board, shop):
 def test_the_preview_reads_plain_words_and_saves_nothing(board, shop):
     before = shop.schedule_path.read_text()
     page = words(board, "/projects/shop/schedule?when=weekdays+at+9am&timezone=asia/shanghai")
-    assert "0 9 * * 1-5" in page and "Asia/Shanghai" in page.partition("Next runs")[2].partition("Limits")[0]
+    assert "0 9 * * 1-5" in page and "Asia/Shanghai" in page.partition("Next runs")[2].partition("Today")[0]
     assert "not a schedule" in words(board, "/projects/shop/schedule?when=now+and+then")
     assert board.request("/projects/shop/schedule", {"when": "0 0 30 2 *"}).status == 422
     assert shop.schedule_path.read_text() == before

@@ -2,16 +2,16 @@
 
 import { refresh } from "./live.js";
 import { toast } from "./notices.js";
-import { post } from "./session.js";
+import { forgetWrite, post } from "./session.js";
 
 const cardOf = (event) => event.target.closest?.(".card[data-url]");
 const columnOf = (event) => document.querySelector(".dragged") && event.target.closest?.("[data-column]");
 
 async function change(card, fields) {
-  const { url, revision, status, live } = card.dataset;
+  const { url, revision, status } = card.dataset;
   if (fields.status === status) return;
-  if (fields.status && live !== undefined && !confirm("Agents are working on this Story. Moving it ends them.")) return;
-  toast(await post(url, { ...fields, revision }));
+  toast(await post(card, url, { ...fields, revision, ask_first: "yes" }));
+  forgetWrite(card); // Its revision already keeps a move from being made twice.
   await refresh();
 }
 
@@ -24,10 +24,10 @@ function openMenu(card) {
   for (const button of menu.querySelectorAll("button[name]")) {
     button.ariaPressed = String(card.dataset[button.name] === button.value);
   }
-  menu.onsubmit = async ({ submitter }) => {
-    if (submitter.name) await change(seen, { [submitter.name]: submitter.value });
-    document.getElementById(title.id)?.focus();
+  menu.onsubmit = ({ submitter }) => {
+    if (submitter.name) change(seen, { [submitter.name]: submitter.value });
   };
+  title.focus({ preventScroll: true }); // The menu hands the focus back to where it found it.
   menu.showModal();
   menu.querySelector("[aria-pressed=true]").focus();
 }

@@ -1,64 +1,77 @@
 // Forms post in the background. Whatever goes wrong, the person's text stays where they typed it.
 
-import { refresh } from "./live.js";
+import { baseOf, fieldsOf, isDraft, isEdited, isList, isPosted, resetList, setBase, valueOf } from "./fields.js";
+import { redraw, refresh } from "./live.js";
 import { toast, toastOnArrival, write } from "./notices.js";
-import { post } from "./session.js";
+import { choicesOf, showOverlaps } from "./overlaps.js";
+import { forgetWrite, post } from "./session.js";
 
-const fieldsOf = (form) => [...form.elements].filter((field) => field.name && field.type !== "submit");
-const isPosted = (form) => form?.method === "post";
+const RECEIPT_SHOWN = 1500;
+const RETRY_OF_A_BUTTON = 60000;
+const edits = (form) => "edits" in form.dataset;
+const byName = (fields, read) => Object.fromEntries(fields.map((field) => [field.name, read(field)]));
 
-function isEdited(field) {
-  if (!field.options) return field.value !== field.defaultValue;
-  return field.selectedIndex !== Math.max(0, [...field.options].findIndex((option) => option.defaultSelected));
-}
-
-function valuesOf(form) {
-  // An edit sends only what was edited, so that it leaves every other key of the file as it is.
-  const isSent = (field) => !("edits" in form.dataset) || field.type === "hidden" || isEdited(field);
-  return Object.fromEntries(fieldsOf(form).filter(isSent).map((field) => [field.name, field.value]));
+// An edit sends only what was edited, with what that began from, so that others' changes are kept.
+function bodyOf(form) {
+  if (!edits(form)) return byName(fieldsOf(form), valueOf);
+  const edited = fieldsOf(form).filter(isEdited);
+  const hidden = fieldsOf(form).filter((field) => field.type === "hidden");
+  return { ...byName([...hidden, ...edited], valueOf), base: byName(edited, baseOf), choices: choicesOf(form) };
 }
 
 async function submit(form, button) {
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
-  const values = valuesOf(form);
-  const wasDraft = form.classList.contains("draft");
-  if (button?.name) values[button.name] = button.value;
-  form.classList.add("draft");
+  const body = bodyOf(form);
   form.ariaBusy = "true";
-  const sent = JSON.stringify(valuesOf(form));
-  const reply = await post(form.getAttribute("action"), values);
+  const reply = await post(form, form.getAttribute("action"), button?.name ? { ...body, [button.name]: button.value } : body);
   form.ariaBusy = null;
-  if (reply.error) {
-    form.classList.toggle("draft", wasDraft);
-    showRefusal(form, reply);
-    return refresh();
-  }
-  // What was typed while the request was under way is a new draft.
-  if (reply.location || sent === JSON.stringify(valuesOf(form))) form.reset();
-  if (reply.location) {
+  if (reply.error) showRefusal(form, reply);
+  else if (!reply.declined) accept(form, body, reply);
+  // With no text to tell them apart, a much later press is a new wish and not a second try.
+  if (reply.error && !fieldsOf(form).length) setTimeout(() => forgetWrite(form), RETRY_OF_A_BUTTON);
+  if (!reply.location) redraw();
+}
+
+// What was typed while the request was under way is a new draft.
+function accept(form, body, reply) {
+  const typedOn = JSON.stringify(body) !== JSON.stringify(bodyOf(form));
+  const isCreation = "creates" in form.dataset;
+  clearRefusal(form);
+  if (edits(form) && !isCreation) {
+    for (const field of fieldsOf(form)) if (field.name in body) setBase(field, body[field.name]);
+    follow(form);
+  } else if (!typedOn) form.reset();
+  if (reply.location && (isCreation || !typedOn)) {
     toastOnArrival(reply.message);
     return location.assign(reply.location);
   }
   toast(reply);
-  refresh();
+  if ("closes" in form.dataset && !typedOn) settle(form.closest("article"), reply.message);
+}
+
+// The card stays a moment as a receipt, so that nothing slides under a finger that taps twice.
+function settle(card, message) {
+  card.classList.add("settled");
+  Object.assign(card.dataset, { keep: "", receipt: message });
+  card.querySelector("button").ariaDisabled = "true";
+  setTimeout(() => {
+    card.classList.remove("settled");
+    card.classList.add("leaving");
+    redraw();
+  }, RECEIPT_SHOWN);
 }
 
 function showRefusal(form, reply) {
   const place = form.querySelector(".refusal");
   if (!place) return toast(reply);
   write(place, reply.error);
-  place.scrollIntoView({ block: "nearest" });
-  const overwrite = form.querySelector("button[name=revision]");
-  if (overwrite) Object.assign(overwrite, { hidden: !reply.revision, value: reply.revision ?? "" });
+  if (reply.overlaps) showOverlaps(form, reply.overlaps);
+  place.scrollIntoView({ block: reply.overlaps ? "start" : "nearest" });
 }
 
-function markDraft(form) {
-  if (isPosted(form)) form.classList.toggle("draft", fieldsOf(form).some(isEdited));
-}
-
-function clearDraft(form) {
-  form.classList.remove("draft");
+function clearRefusal(form) {
   form.querySelector(".refusal")?.replaceChildren();
+  showOverlaps(form);
 }
 
 // A filter or a preview follows the typing, but waits for an input method to finish its word.
@@ -68,9 +81,8 @@ function follow(form) {
   if (!form || !("follow" in form.dataset)) return;
   pause = setTimeout(() => {
     const url = new URL(location.pathname, location.href);
-    if (!isPosted(form) || form.classList.contains("draft")) {
-      for (const field of fieldsOf(form)) if (field.value) url.searchParams.set(field.name, field.value);
-    }
+    const isSent = isPosted(form) ? isEdited : (field) => field.value;
+    for (const field of fieldsOf(form).filter(isSent)) url.searchParams.set(field.name, field.value);
     history.replaceState(null, "", url);
     refresh();
   }, 150);
@@ -84,14 +96,13 @@ export function enhanceForms() {
     if (isPosted(event.target)) submit(event.target, event.submitter);
     else follow(event.target);
   });
-  document.addEventListener("input", (event) => {
-    markDraft(event.target.form);
-    follow(event.isComposing ? null : event.target.form);
-  });
+  document.addEventListener("input", (event) => follow(event.isComposing ? null : event.target.form));
   document.addEventListener("compositionend", (event) => follow(event.target.form));
   document.addEventListener("reset", (event) => {
-    clearDraft(event.target);
+    fieldsOf(event.target).filter(isList).forEach(resetList);
+    clearRefusal(event.target);
     follow(event.target);
+    setTimeout(redraw); // An edited field has not followed its file.
   });
   document.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing && event.target.form) {
@@ -108,6 +119,6 @@ export function enhanceForms() {
     field.dispatchEvent(new InputEvent("input", { bubbles: true }));
   });
   window.addEventListener("beforeunload", (event) => {
-    if (document.querySelector(".draft:not([aria-busy]) :is(textarea, input)")) event.preventDefault();
+    if ([...document.forms].some(isDraft)) event.preventDefault();
   });
 }

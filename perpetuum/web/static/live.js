@@ -1,6 +1,8 @@
 // Keeps asking whether the page has changed. A hidden tab asks nothing, so the server can exit.
 
 import { morph } from "./morph.js";
+import { steadily } from "./steady.js";
+import { words } from "./words.js";
 
 const INTERVAL = 750;
 let shown = { url: location.href, version: document.body.dataset.version };
@@ -18,25 +20,26 @@ export async function refresh() {
     const html = await response.text();
     if (turn !== latest) return;
     const reachable = response.status !== 401 && response.status < 500;
-    setOffline(reachable ? "" : "The board has stopped answering this page. Run perpetuum web to open it again.");
+    setOffline(reachable ? "" : words.refused);
     if (reachable && response.status !== 304 && !document.querySelector(".dragged")) show(url, html);
   } catch {
     if (turn !== latest) return;
-    setOffline("The board is out of reach, so this page may be out of date. Trying again…");
+    setOffline(words.offline);
   }
   timer = setTimeout(refresh, INTERVAL);
 }
 
+// For when the page itself has changed what it holds back, so that "unchanged" is no answer.
+export function redraw() {
+  shown.version = null;
+  return refresh();
+}
+
 function show(url, html) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
-  const focused = document.activeElement.getAttribute("id");
-  morph(document.getElementById("page"), fresh.getElementById("page"));
+  steadily(() => morph(document.getElementById("page"), fresh.getElementById("page")));
   document.title = fresh.title;
   shown = { url, version: fresh.body.dataset.version };
-  // A card that changed column is a new element.
-  if (focused && document.activeElement === document.body) {
-    document.getElementById(focused)?.focus({ preventScroll: true });
-  }
 }
 
 function setOffline(message) {

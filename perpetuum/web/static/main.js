@@ -1,8 +1,10 @@
 import { enhanceCards } from "./cards.js";
+import { enhanceLists } from "./fields.js";
 import { enhanceForms } from "./forms.js";
-import { watch } from "./live.js";
+import { refresh, watch } from "./live.js";
 import { showCarriedToast } from "./notices.js";
 import { signIn } from "./session.js";
+import { ignoreUnsettled, keepPlaceOnBoard } from "./steady.js";
 
 // An element with data-key is reached by that key, unless the person is typing.
 function onShortcut(event) {
@@ -17,9 +19,12 @@ function onShortcut(event) {
 
 if (signIn()) {
   enhanceForms();
+  enhanceLists();
   enhanceCards();
+  ignoreUnsettled();
   document.addEventListener("keydown", onShortcut);
   document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   showCarriedToast();
   watch();
+  keepPlaceOnBoard(refresh);
 }

@@ -1,5 +1,7 @@
 // The token, kept in storage that only this host and port can read, and the writes that carry it.
 
+import { words } from "./words.js";
+
 const KEY = "perpetuum-token";
 
 export function signIn() {
@@ -18,18 +20,24 @@ export function signIn() {
   return locked === undefined;
 }
 
+// The key of each sender's write that has had no reply. Sent again with it, the write is not done twice.
+const unanswered = new WeakMap();
+export const awaitsReply = (sender) => unanswered.has(sender);
+export const forgetWrite = (sender) => unanswered.delete(sender);
+
 // Resolves to the server's reply: { message, location } on success, and { error } otherwise.
-export async function post(url, fields) {
-  let response;
-  try {
-    response = await fetch(url, {
-      method: "POST",
-      headers: { "Content-Type": "application/json", Authorization: `Bearer ${localStorage.getItem(KEY)}` },
-      body: JSON.stringify(fields),
-    });
-  } catch {
-    return { error: "The board is out of reach, so this may not have been saved. Try again." };
-  }
-  if (response.status === 413) return { error: "This is too large to save. Put the bulk in a file, and name its path." };
-  return response.json().catch(() => ({ error: `The board answered ${response.status}. Try again.` }));
+export async function post(sender, url, fields) {
+  if (!unanswered.has(sender)) unanswered.set(sender, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const headers = {
+    "Content-Type": "application/json",
+    Authorization: `Bearer ${localStorage.getItem(KEY)}`,
+    "Idempotency-Key": unanswered.get(sender),
+  };
+  const response = await fetch(url, { method: "POST", headers, body: JSON.stringify(fields) }).catch(() => null);
+  if (!response) return { error: words.unsent };
+  const reply = response.status === 413 ? { error: words.too_large } : await response.json().catch(() => null);
+  if (!reply) return { error: words.odd_reply };
+  unanswered.delete(sender);
+  if (!reply.confirm) return reply;
+  return confirm(reply.confirm) ? post(sender, url, { ...fields, ask_first: undefined }) : { declined: true };
 }

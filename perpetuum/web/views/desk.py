@@ -9,6 +9,8 @@ from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
 from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
+from perpetuum.web.once import files_only
+from perpetuum.web.wording import say
 
 routes = Blueprint("desk", __name__)
 CLOSED_SHOWN = 50
@@ -36,25 +38,28 @@ def page(project: Project) -> Response:
 
 @routes.post("/inbox")
 @in_project
+@files_only
 def tell(project: Project) -> Response:
     desk.tell(project, form(Words).text)
-    return done("Your instruction is in the inbox.")
+    return done(say("desk.told"))
 
 
 @routes.post("/questions/<item>")
 @in_project
+@files_only
 def answer(project: Project, item: str) -> Response:
-    return _closed("Answered", desk.answer(project, item, form(Words).text))
+    return _closed("desk.answered", desk.answer(project, item, form(Words).text))
 
 
 @routes.post("/escalations/<item>")
 @in_project
+@files_only
 def resolve(project: Project, item: str) -> Response:
-    return _closed("Resolved", desk.resolve(project, item, form(Words).text))
+    return _closed("desk.resolved", desk.resolve(project, item, form(Words).text))
 
 
-def _closed(verb: str, closed: desk.Closed) -> Response:
-    return done(f"{verb} {closed.item.id}." + "".join(f" {story} is ready again." for story in closed.ready))
+def _closed(words: str, closed: desk.Closed) -> Response:
+    return done(" ".join([say(words, id=closed.item.id), *(say("desk.ready", id=id) for id in closed.ready)]))
 
 
 def _recency(item: Item) -> tuple[bool, datetime]:

@@ -1,17 +1,21 @@
-"""What a person only reads: the goal, the team, the history and the reports."""
+"""The goal, the history and the reports."""
 
 import re
 from pathlib import Path
 
 from flask import Blueprint, Response, abort, request
 
-from perpetuum.formats.front_matter import split_document
+from perpetuum.commands.configure import save_goal
 from perpetuum.harness.history import read_history
 from perpetuum.harness.home import Project
-from perpetuum.web.frame import if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.edit_forms import edit_form
+from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.once import files_only
+from perpetuum.web.wording import say
 
 routes = Blueprint("documents", __name__)
 ENTRIES_PER_PAGE = 30
+GoalForm = edit_form("GoalForm", ["text"])
 
 
 @routes.get("/goal")
@@ -22,10 +26,16 @@ def goal(project: Project) -> Response:
         "goal.html",
         project,
         goal=_without_hints(if_readable(Project.goal, project) or ""),
-        team=if_readable(Project.team, project),
-        team_prose=if_readable(_team_prose, project),
-        config=if_readable(Project.config, project),
+        text=file_text(project, project.goal_path),
     )
+
+
+@routes.post("/goal")
+@in_project
+@files_only
+def change_goal(project: Project) -> Response:
+    save_goal(project, form(GoalForm).edit())
+    return done(say("settings.saved", file=project.goal_path.name))
 
 
 @routes.get("/history")
@@ -45,18 +55,10 @@ def history(project: Project) -> Response:
 def reports(project: Project, day: str | None = None) -> Response:
     found = _reports(project)
     if day and day not in found:
-        abort(404, f"{project.id} has no report {day!r}.")
+        abort(404, say("settings.no_report", project=project.id, day=repr(day)))
     day = day or next(iter(found), None)
     text = project.read(found[day]) if day else ""
     return project_page("reports.html", project, days=list(found), day=day, text=_without_hints(text))
-
-
-def _team_prose(project: Project) -> str:
-    """Nothing, when the file has only its heading."""
-    text = project.read(project.team_path, missing="")
-    document = split_document(project.team_path, text)
-    prose = _without_hints(document.body if document else text)
-    return prose if _untitled(prose).strip() else ""
 
 
 def _reports(project: Project) -> dict[str, Path]:

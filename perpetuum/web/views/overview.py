@@ -1,15 +1,14 @@
 """The front page: what needs the human, what runs, and how every project stands."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from flask import Blueprint, render_template
 
-from perpetuum.errors import Unreadable
-from perpetuum.formats.values import local_zone
-from perpetuum.health.status import project_status
-from perpetuum.health.survey import needs_of, survey_machine
+from perpetuum.health.survey import needs_of
 from perpetuum.web.charts import FinishedStories, tokens_chart
 from perpetuum.web.frame import current_home, unless_unchanged
+from perpetuum.web.outlook import machine, outlook, shared_spending, urgency
+from perpetuum.web.wording import language
 
 routes = Blueprint("overview", __name__)
 
@@ -17,20 +16,19 @@ routes = Blueprint("overview", __name__)
 @routes.get("/")
 @unless_unchanged
 def page() -> str:
-    home = current_home()
-    try:
-        now = datetime.now(home.settings().timezone)
-    except Unreadable:
-        now = datetime.now(local_zone())  # The file itself is among what is pending.
-    projects = home.projects()
-    statuses = [project_status(project, now) for project in projects]
+    home, now = current_home(), datetime.now(UTC)
+    projects, surveyed = home.projects(), machine(home)
+    statuses = [outlook(project, now, surveyed) for project in projects]
     finished = FinishedStories(now)
-    pending = needs_of(projects, survey_machine(home), load=finished.load)
+    pending = needs_of(projects, surveyed, language(), load=finished.load)
     return render_template(
         "overview.html",
-        statuses=statuses,
+        statuses=sorted(statuses, key=urgency),
         project_names={status.id: status.name for status in statuses},
+        timers_off=surveyed.off if projects else None,
         pending=pending,
+        shared=shared_spending(home, now),
         tokens=tokens_chart(projects, now),
         finished=finished.chart(),
+        lately=finished.lately(),
     )

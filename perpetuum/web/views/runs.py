@@ -7,10 +7,13 @@ from flask import Blueprint, Response, abort
 
 from perpetuum.commands.runs import agent_screen, run_now, stop_run
 from perpetuum.errors import Refused
+from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import AgentRecord, RunRecord, read_run, run_folder, run_ids
 from perpetuum.run.liveness import live_run
 from perpetuum.web.frame import done, in_project, project_page
+from perpetuum.web.outlook import as_it_stands
+from perpetuum.web.wording import say
 
 routes = Blueprint("runs", __name__)
 
@@ -20,35 +23,40 @@ routes = Blueprint("runs", __name__)
 @in_project
 def page(project: Project, run: str | None = None) -> Response:
     if run and run not in run_ids(project):
-        abort(404, f"{project.id} has no run {run!r}. Only the newest runs are kept.")
+        abort(404, say("run.unknown", project=project.id, id=repr(run)))
     records = (read_run(project, id) for id in run_ids(project))
     runs = [replace(record, agents=(), verdicts=()) for record in records if record]  # for the list only
     shown = read_run(project, run or runs[0].id) if runs else None
     live = live_run(project)
+    screens = {agent.name: _screen(project, shown, agent) for agent in shown.agents} if shown else {}
     return project_page(
         "runs.html",
         project,
-        runs=runs,
-        run=shown,
+        runs=[as_it_stands(record, live) for record in runs],
+        run=shown and as_it_stands(shown, live),
         live=live and live.id,
-        screens={agent.name: _screen(project, shown, agent) for agent in shown.agents} if shown else {},
+        screens=screens,
     )
 
 
 @routes.post("/run")
 @in_project
 def start(project: Project) -> Response:
-    return done(run_now(project))
+    under_way = live_run(project)
+    run_now(project)
+    return done(say("run.under_way" if under_way else "run.requested"))
 
 
 @routes.post("/stop")
 @in_project
 def stop(project: Project) -> Response:
-    return done("The run has stopped. Its work is kept." if stop_run(project) else "No run is alive.")
+    return done(say("run.stopped" if stop_run(project) else "run.none_alive"))
 
 
 def _screen(project: Project, run: RunRecord, agent: AgentRecord) -> str:
     if not run.outcome and agent.state != "ended":
         with suppress(Refused):  # The run has just ended, and another has begun.
             return agent_screen(project, agent.name)
-    return project.read(run_folder(project, run.id) / "agents" / agent.name / "screen.txt", missing="")
+    return read_tail(run_folder(project, run.id) / "agents" / agent.name / "screen.txt").decode(
+        errors="replace"
+    )

@@ -1,54 +1,54 @@
-"""The schedule editor with its preview, and pausing and resuming."""
+"""The schedule and its budgets, with a preview of what an edit would do; and pausing and resuming."""
 
 from datetime import UTC, datetime
 from functools import cache
+from itertools import islice
 from zoneinfo import available_timezones
 
 from flask import Blueprint, Response, request
 
+from perpetuum.commands import configure
 from perpetuum.commands import schedule as commands
-from perpetuum.cron.plain_words import read_plain
-from perpetuum.errors import Refused
-from perpetuum.formats.values import parse_zone
+from perpetuum.commands.edits import Edit
+from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
-from perpetuum.harness.schedule import Schedule, parse_crons, read_schedule
-from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
+from perpetuum.harness.schedule import Schedule, read_schedule
+from perpetuum.run.forecast import ComingTick, coming_ticks
+from perpetuum.web.edit_forms import edit_form
+from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.outlook import shared_spending
+from perpetuum.web.wording import language, say
 
 routes = Blueprint("schedule", __name__)
 PREVIEWED = 6
-
-
-class ScheduleForm(Form, frozen=True):
-    when: str = ""
-    timezone: str = ""
-
-    def crons(self) -> list[str]:
-        return read_plain(self.when)
+_FIELDS = ("when", "timezone", *configure.SCHEDULE_LIMITS)
+ScheduleForm = edit_form("ScheduleForm", ("text", *_FIELDS))
 
 
 @routes.get("/schedule")
 @in_project
 @unless_unchanged
 def page(project: Project) -> Response:
-    saved, preview, problem = None, None, ""
+    now, draft = datetime.now(UTC), {name: request.args[name] for name in _FIELDS if name in request.args}
+    preview: Schedule | None = None
+    coming: list[ComingTick] = []
+    problem = ""
     try:
-        preview = saved = read_schedule(project)
-    except Refused as error:
+        preview = configure.preview_schedule(project, Edit(draft)) if draft else read_schedule(project)
+        coming = list(islice(coming_ticks(project, preview, now, language()), PREVIEWED))
+    except (PerpetuumError, OSError) as error:
         problem = str(error)
-    if is_draft := "when" in request.args or "timezone" in request.args:
-        try:
-            draft = ScheduleForm(request.args.get("when", ""), request.args.get("timezone", "").strip())
-            preview, problem = _preview(project, draft, saved), ""
-        except Refused as error:
-            preview, problem = None, str(error)
     return project_page(
         "schedule.html",
         project,
-        saved=saved,
+        fields=if_readable(configure.schedule_fields, project),
+        text=file_text(project, project.schedule_path),
+        limits=configure.SCHEDULE_LIMITS,
         preview=preview,
-        is_draft=is_draft,
+        is_draft=bool(draft),
         problem=problem,
-        coming=preview.next_runs(datetime.now(UTC), PREVIEWED) if preview else [],
+        coming=coming,
+        shared=shared_spending(project.home, now),
         zones=_zones(),
     )
 
@@ -56,26 +56,21 @@ def page(project: Project) -> Response:
 @routes.post("/schedule")
 @in_project
 def save(project: Project) -> Response:
-    sent = form(ScheduleForm)
-    warnings = commands.set_schedule(project, sent.crons(), sent.timezone.strip() or None)
-    return done(f"Saved: {read_schedule(project).in_words()}.", warnings=warnings)
+    warnings = configure.save_schedule(project, form(ScheduleForm).edit())
+    words = read_schedule(project).in_words(language())
+    return done(say("settings.schedule_saved", schedule=words), warnings=warnings)
 
 
 @routes.post("/pause")
 @in_project
 def pause(project: Project) -> Response:
-    return done("Paused. No new run starts until you resume.", warnings=commands.pause(project))
+    return done(say("settings.paused"), warnings=commands.pause(project))
 
 
 @routes.post("/resume")
 @in_project
 def resume(project: Project) -> Response:
-    return done("Resumed.", warnings=commands.resume(project))
-
-
-def _preview(project: Project, draft: ScheduleForm, saved: Schedule | None) -> Schedule:
-    zone = parse_zone(draft.timezone) if draft.timezone else (saved or project.home.settings()).timezone
-    return Schedule(timezone=zone, crons=parse_crons(draft.crons()))
+    return done(say("settings.resumed"), warnings=commands.resume(project))
 
 
 @cache

@@ -1,56 +1,49 @@
 """The Story board, one Story's page, and creating, editing and moving Stories."""
 
-import re
 from functools import partial
 from typing import Any
 
 from flask import Blueprint, Response, abort, jsonify, request, url_for
-from msgspec.structs import asdict
 
-from perpetuum.commands.stories import StaleStory, create_story, update_story
+from perpetuum.commands.edits import Edit, edit_story
+from perpetuum.commands.stories import StaleStory, create_story
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.harness.desk.store import read_items
+from perpetuum.harness.desk.store import concerns, read_items
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.records import read_run, run_ids
+from perpetuum.harness.runtime.records import RunRecord, read_run, run_ids
 from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.store import load_story
-from perpetuum.harness.stories.story import Priority, Story, WaitingOn
+from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, WaitingOn
+from perpetuum.run.liveness import live_run
 from perpetuum.web.columns import ORDER, Filter, read_wall
-from perpetuum.web.frame import Form, done, form, if_readable, in_project, project_page, unless_unchanged
-from perpetuum.web.wording import words
+from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
+from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.once import files_only
+from perpetuum.web.outlook import as_it_stands
+from perpetuum.web.wording import say, words
 
 routes = Blueprint("stories", __name__)
 _CHOICES = {"statuses": ORDER, "priorities": tuple(Priority), "waiting_kinds": tuple(WaitingOn)}
-_COMMAS = "[,，、]"
-_STALE_EDIT = (
-    "{} changed while you were editing, so nothing was saved. Your text is kept here. "
-    'Compare it with "As it is saved now", then save your changes over it, or cancel.'
-)
-_STALE_CARD = "{} had just changed, so it was left as it is. Look at it, and try again."
 
 
-class StoryForm(Form, frozen=True):
-    """What is not sent is left as it is."""
-
-    revision: str | None = None
+class StoryForm(EditForm, frozen=True):
+    revision: str | None = None  # of a card, which is moved only as it was seen
+    ask_first: str | None = None  # before agents are ended
     title: str | None = None
     summary: str | None = None
     status: str | None = None
     priority: str | None = None
     waiting_on: str | None = None
-    labels: str | None = None
-    depends_on: str | None = None
-    checks: str | None = None
+    labels: Sent | None = None
+    depends_on: Sent | None = None
+    checks: Sent | None = None
     repeat: str | None = None
     body: str | None = None
 
-    def fields(self) -> dict[str, Any]:
-        sent = {key: value for key, value in asdict(self).items() if value is not None}
-        for key, between in (("labels", _COMMAS), ("depends_on", _COMMAS), ("checks", "\n")):
-            if key in sent:
-                sent[key] = tuple(filter(None, map(str.strip, re.split(between, sent[key]))))
-        return sent
+    def story_edit(self) -> Edit:
+        return self.edit("revision", "ask_first")
 
 
 @routes.get("/")
@@ -78,15 +71,19 @@ def board(project: Project) -> Response:
 def show(project: Project, story: str) -> Response:
     found = _find(project, story)
     records = (read_run(project, run) for run in run_ids(project))  # one at a time: check output is large
+    live, usage = live_run(project), if_readable(read_usage, project)
+    runs = [as_it_stands(record, live) for record in records if record and record.story == found.id]
     return project_page(
         "story.html",
         project,
         story=found,
         warnings=story_warnings(found),
         prerequisites={id: if_readable(partial(load_story, id=id), project) for id in found.depends_on},
-        runs=[record for record in records if record and record.story == found.id],
-        spent=read_usage(project).stories.get(found.id),
-        items=[i for i in read_items(project)[0] if i.story == found.id or i.id in found.question_ids],
+        runs=runs,
+        ran=_checks_that_ran(found, runs),
+        run_checks=_run_checks(project, found),
+        spent=usage and usage.stories.get(found.id),
+        items=[item for item in read_items(project)[0] if concerns(item, found)],
         **_CHOICES,
     )
 
@@ -95,37 +92,83 @@ def show(project: Project, story: str) -> Response:
 @in_project
 @unless_unchanged
 def new(project: Project) -> Response:
-    return project_page("story_form.html", project, story=None, **_CHOICES)
+    return _form_page(project, None)
 
 
 @routes.get("/stories/<story>/edit")
 @in_project
 @unless_unchanged
 def edit(project: Project, story: str) -> Response:
-    return project_page("story_form.html", project, story=_find(project, story), **_CHOICES)
+    return _form_page(project, _find(project, story))
 
 
 @routes.post("/stories")
 @in_project
+@files_only
 def create(project: Project) -> Response:
-    sent = {key: value for key, value in form(StoryForm).fields().items() if value}
-    sent.pop("revision", None)
+    sent: dict[str, Any] = {key: value for key, value in form(StoryForm).story_edit().values.items() if value}
     story = create_story(project, **{"title": "", "summary": ""} | sent)
-    return done(f"Created {story.id}.", location=url_for(".board", project=project.id))
+    location = url_for(".board", project=project.id, _anchor=f"title-{story.id}")
+    return done(say("story.created", id=story.id), location=location)
 
 
 @routes.post("/stories/<story>")
 @in_project
+@files_only
 def update(project: Project, story: str) -> Response | tuple[Response, int]:
-    sent = form(StoryForm)
+    sent, saved = form(StoryForm), load_story(project, story)
+    edit = sent.story_edit()
+    if sent.ask_first and sent.status not in (None, Status.IN_PROGRESS) and _is_live(project, saved):
+        question = say("story.ends_agents", id=saved.id)
+        return jsonify(error=question, confirm=question), 409
     try:
-        saved = update_story(project, story, **sent.fields())
+        saved = edit_story(project, story, edit, revision=sent.revision)
     except StaleStory:
-        message = _STALE_EDIT if "from_editor" in request.args else _STALE_CARD
-        return jsonify(error=message.format(story), revision=load_story(project, story).revision), 409
+        if any(getattr(saved, name) != value for name, value in edit.values.items()):
+            return jsonify(error=say("cards.stale", id=saved.id), revision=saved.revision), 409
     if "from_editor" in request.args or not (sent.status or sent.priority):
-        return done(f"Saved {saved.id}.", location=url_for(".show", project=project.id, story=saved.id))
-    return done(f"{saved.id} is now {words(saved.status).lower() if sent.status else saved.priority}.")
+        location = url_for(".show", project=project.id, story=saved.id)
+        return done(say("story.saved", id=saved.id), location=location)
+    state = words(saved.status).lower() if sent.status else saved.priority
+    return done(say("cards.moved", id=saved.id, state=state))
+
+
+def _form_page(project: Project, story: Story | None) -> Response:
+    board = read_wall(project, Filter(), whole=False).board
+    needs = [
+        dependency_line(other) if (other := board.get(id)) else id
+        for id in (story.depends_on if story else ())
+    ]
+    offered = (other for other in board.stories if other.status is not Status.CANCELLED)
+    return project_page(
+        "story_form.html",
+        project,
+        story=story,
+        needs=needs,
+        offered=[dependency_line(other) for other in offered if not story or other.id != story.id],
+        is_live=bool(story and _is_live(project, story)),
+        **_CHOICES,
+    )
+
+
+def _checks_that_ran(story: Story, runs: list[RunRecord]) -> list[str] | None:
+    """Those that made it done. None if it is not, or if that is no longer known."""
+    if story.status is not Status.DONE or story.verdict == BY_HAND:
+        return None
+    accepted = (verdict for run in runs for verdict in reversed(run.verdicts) if verdict.accepted)
+    return [check.command for check in last.checks] if (last := next(accepted, None)) else None
+
+
+def _is_live(project: Project, story: Story) -> bool:
+    return _run_checks(project, story) is not None or (
+        story.status is Status.IN_PROGRESS and bool((run := live_run(project)) and run.story == story.id)
+    )
+
+
+def _run_checks(project: Project, story: Story) -> tuple[str, ...] | None:
+    """The checks that a live run took with its claim on this Story."""
+    claim = if_readable(read_claim, project)
+    return claim.checks if claim and claim.story == story.id and live_run(project) else None
 
 
 def _find(project: Project, id: str) -> Story:

@@ -1,0 +1,43 @@
+"""The front page."""
+
+PHRASES = {
+    "welcome": ("No projects yet", "还没有项目"),
+    "setup": (
+        "Run `perpetuum setup PATH` to set one up in a conversation. It will appear here.",
+        "执行 `perpetuum setup PATH`，通过对话建立一个项目，它就会出现在这里。",
+    ),
+    "demo": (
+        "To watch a whole run first, with no login and at no cost, run `perpetuum demo`.",
+        "想先看一次完整的运行，可执行 `perpetuum demo`，无需登录，也不花钱。",
+    ),
+    "needs": ("Needs you", "需要你处理"),
+    "no_needs": ("Nothing waits for you.", "没有需要你处理的事。"),
+    "finished_lately": ("Finished in the last 24 hours", "过去 24 小时完成"),
+    "more": ("and {count} more", "另有 {count} 个"),
+    "project": ("Project", "项目"),
+    "next": ("Next run", "下次运行"),
+    "last": ("Last run", "上次运行"),
+    "spent": ("Tokens today", "今日 token"),
+    "none": ("none", "无"),
+    "never": ("never", "从未"),
+    "running": ("Running now", "正在运行"),
+    "watch": ("Watch", "查看"),
+    "started": ("Started {time}", "开始于 {time}"),
+    "no_agents": ("No agent is running.", "没有 Agent 在运行。"),
+    "days": ("Last {count} days", "最近 {count} 天"),
+    "finished": ("Stories finished", "完成的 Story"),
+    "tokens": ("Tokens", "Token"),
+    "per_day": ("{title} per day, oldest first: {values}", "每日{title}，从早到晚：{values}"),
+    "cost": ("Cost today", "今日费用"),
+    "list_prices": (
+        "Costs are at API list prices. A subscriber is not billed this.",
+        "费用按 API 公开价格估算，订阅用户不会被收取这笔钱。",
+    ),
+    "unpriced": ("No price is known for {models}.", "不知道 {models} 的价格。"),
+    "shared": ("Over all projects", "所有项目合计"),
+    "quota": ("{client}, {window} window", "{client}，{window} 窗口"),
+    "left": ("{percent}% left", "剩余 {percent}%"),
+    "resets": ("resets {time}", "{time}重置"),
+    "at_once": ("Runs at once", "同时运行数"),
+    "leave": ("Quota kept for you", "为你保留的额度"),
+}

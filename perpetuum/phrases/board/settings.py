@@ -1,0 +1,49 @@
+"""The schedule, the goal and the team, and the documents that are only read."""
+
+PHRASES = {
+    "when_hint": ("Plain words or cron, one schedule a line.", "英文短语或 cron，每行一条。"),
+    "limits": ("Budgets and limits", "预算与限制"),
+    "no_limit": ("no limit", "不限"),
+    "until": ("and so are all until {time}", "直到{time}都会跳过"),
+    "next_runs": ("Next runs", "接下来的运行"),
+    "unsaved": ("Not saved yet", "尚未保存"),
+    "will_run": ("Next run", "下次运行"),
+    "held": ("Skipped", "将跳过"),
+    "today": ("Today", "今天"),
+    "runs_today": ("Runs today", "今日运行次数"),
+    "schedule_saved": ("Saved: {schedule}.", "已保存：{schedule}。"),
+    "paused": ("Paused. No new run starts until you resume.", "已暂停。恢复之前不会开始新的运行。"),
+    "resumed": ("Resumed.", "已恢复。"),
+    "saved": ("Saved {file}.", "已保存 {file}。"),
+    "as_text": ("Edit {file} as text", "以文本方式编辑 {file}"),
+    "no_goal": ("No goal yet.", "还没有目标。"),
+    "edit_goal": ("Edit the goal", "编辑目标"),
+    "folder": ("Folder", "文件夹"),
+    "no_checks": ("none: Stories are only judged", "无：Story 只经评判"),
+    "work": ("Where and how they work", "在哪里、怎样工作"),
+    "models": ("Clients and models", "客户端与模型"),
+    "own_client": (
+        "A role with no client of its own gets `{client}`, from project.yaml.",
+        "未单独指定客户端的角色使用 project.yaml 里的 `{client}`。",
+    ),
+    "each_role": ("For each role", "按角色设置"),
+    "default": ("default", "默认"),
+    "default_is": ("default: {value}", "默认：{value}"),
+    "add_file": ("Add a file", "添加文件"),
+    "workspace_hint": (
+        "`folder` works in your own folder. `merge` and `branch` give each Story a git worktree, "
+        "and merge it or leave the branch to you.",
+        "`folder` 直接在你的文件夹里工作。`merge` 和 `branch` 为每个 Story 建一个 git worktree，"
+        "完成后合并，或把分支留给你。",
+    ),
+    "no_history": (
+        "Nothing yet. Each validated conclusion is added here, newest first.",
+        "还没有记录。每条经过验证的结论都会写在这里，最新的在前。",
+    ),
+    "older": ("Older entries", "更早的记录"),
+    "no_reports": (
+        "No report yet. The Reporter writes one each day, and `perpetuum report` writes one now.",
+        "还没有报告。汇报者每天写一份；执行 `perpetuum report` 可立即生成。",
+    ),
+    "no_report": ("{project} has no report {day}.", "{project} 没有 {day} 的报告。"),
+}

@@ -1,0 +1,73 @@
+"""Writes that are safe to repeat: one that comes again under its key gets its first reply, and is not redone.
+
+A page sends an `Idempotency-Key`, and keeps it until a reply arrives. The replies are kept in a file, since
+the server may have been restarted in between.
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from flask import Response, abort, make_response, request
+from flask.typing import ResponseReturnValue
+
+from perpetuum.errors import Unreadable
+from perpetuum.harness.home import Project
+from perpetuum.stored import decode_stored
+from perpetuum.web.wording import say
+
+_KEPT = 100
+_Write = TypeVar("_Write", bound=Callable[..., ResponseReturnValue])
+_in_one_change: set[object] = set()
+_turns: dict[Path, threading.Lock] = {}
+
+
+@dataclass(frozen=True)
+class _Served:
+    sent: str  # a digest of what was posted
+    reply: dict[str, object]
+
+
+def files_only(view: _Write) -> _Write:
+    """For a write that only changes the Harness. It then lands together with its record, or not at all."""
+    _in_one_change.add(view)
+    return view
+
+
+def once(project: Project, view: Callable[..., ResponseReturnValue], **arguments: object) -> Response:
+    # Any other write waits for a program, which may want the project's lock. They take turns instead.
+    together = view in _in_one_change
+    with project.changing() if together else _turns.setdefault(project.folder, threading.Lock()):
+        if not (offered := request.headers.get("Idempotency-Key")):
+            return make_response(view(project, **arguments))
+        key, sent = _digest(f"{request.path} {offered}".encode()), _digest(request.get_data())
+        if earlier := _read(project).get(key):
+            if earlier.sent != sent:
+                abort(409, say("error.arrived", reply=earlier.reply.get("message", "")))
+            return make_response(earlier.reply)
+        response = make_response(view(project, **arguments))
+        if response.status_code == 200:
+            with suppress(OSError), project.changing():  # A full disk must not undo the reply to Stop.
+                served = _read(project) | {key: _Served(sent, response.get_json())}
+                project.write(_path(project), msgspec.json.encode(dict([*served.items()][-_KEPT:])).decode())
+        return response
+
+
+def _read(project: Project) -> dict[str, _Served]:
+    try:
+        return decode_stored(project.read(_path(project), missing="{}"), dict[str, _Served])
+    except (Unreadable, ValueError):
+        return {}
+
+
+def _digest(data: bytes) -> str:
+    return sha256(data).hexdigest()[:24]
+
+
+def _path(project: Project) -> Path:
+    return project.runtime / "board-writes.json"

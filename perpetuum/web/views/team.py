@@ -1,0 +1,51 @@
+"""How the team works: team.md as a form, and as text."""
+
+from flask import Blueprint, Response
+
+from perpetuum.client_names import EFFORTS, ClientName
+from perpetuum.commands import configure
+from perpetuum.harness.home import Project
+from perpetuum.harness.team import Permissions, Team, Workspace
+from perpetuum.phrases import LANGUAGES
+from perpetuum.roles import Role
+from perpetuum.web.edit_forms import edit_form
+from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.once import files_only
+from perpetuum.web.wording import say
+
+routes = Blueprint("team", __name__)
+TeamForm = edit_form(
+    "TeamForm", ("text", "prose", *configure.TEAM_VALUES, *configure.ROLE_FIELDS), configure.TEAM_LISTS
+)
+_CHOICES = {
+    "workspace": tuple(Workspace),
+    "permissions": tuple(Permissions),
+    "language": LANGUAGES,
+    "client": tuple(ClientName),
+    "effort": tuple(dict.fromkeys(effort for efforts in EFFORTS.values() for effort in efforts)),
+}
+
+
+@routes.get("/team")
+@in_project
+@unless_unchanged
+def page(project: Project) -> Response:
+    return project_page(
+        "team.html",
+        project,
+        fields=if_readable(configure.team_fields, project),
+        text=file_text(project, project.team_path),
+        config=if_readable(Project.config, project),
+        defaults=Team(),
+        choices=_CHOICES,
+        roles=tuple(Role),
+        role_fields=configure.ROLE_FIELDS,
+    )
+
+
+@routes.post("/team")
+@in_project
+@files_only
+def save(project: Project) -> Response:
+    warnings = configure.save_team(project, form(TeamForm).edit())
+    return done(say("settings.saved", file=project.team_path.name), warnings=warnings)
