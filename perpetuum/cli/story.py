@@ -1,5 +1,6 @@
 """`story list`, `show`, `create`, `update` and `cancel`."""
 
+from functools import partial
 from typing import Any
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
@@ -9,7 +10,7 @@ from perpetuum.formats.markdown import one_line, printable, stamp
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
-from perpetuum.harness.stories.store import backlog_problems, load_backlog, load_story
+from perpetuum.harness.stories.store import backlog_problems, find_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Status, Story
 
 _PLURALS = {"label": "labels", "check": "checks"}
@@ -66,7 +67,7 @@ def show(project: str, story: str, *, json: bool = False) -> None:
         facts = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
         parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(facts), shown.body)
         print(printable("\n\n".join(filter(None, parts))))
-    warn(*story_warnings(shown))
+    warn(*story_warnings(shown, partial(find_story, found)))
 
 
 @project_arg

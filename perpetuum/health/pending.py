@@ -143,7 +143,7 @@ class _Survey:
         for story_id, problem in backlog.dependency_problems():
             yield self._found(Need.DEPENDENCY, story_id, "dependency", story=story_id, problem=problem)
         for story in backlog.stories:
-            yield from _settings(self.project.id, story.path, story_warnings(story))
+            yield from _settings(self.project.id, story.path, story_warnings(story, backlog.get))
             if self._is_stranded(story):
                 yield self._found(Need.STORY, story.id, "stranded", story=story.id, title=story.title)
         yield from self._branches(backlog)
