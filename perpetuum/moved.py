@@ -168,6 +168,7 @@ NAMES = {
     "run.notices.fenced": "formats.text.fenced",
     "run.notices.first_line": "formats.text.first_line",
     "run.notices.hand_over": "run.rules.notices.to_delegate",
+    "run.opening.catch_up": "run.activation.catch_up",
     "run.opening.passing_reason": "run.gate.passing_holds",
     "run.performer.Performer": "run.keeper.effect_runner.EffectRunner",
     "run.requests.Accept": "run.rules.commands.Accept",

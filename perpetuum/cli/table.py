@@ -5,6 +5,7 @@ COMMANDS = {
     "setup": "setup:setup",
     "doctor": "doctor:doctor",
     "status": "status:status",
+    "usage": "usage:usage",
     "pending": "desk:pending",
     "web": "web:web",
     "logs": "units:logs",
