@@ -66,7 +66,10 @@ class Home:
         return locked(self.path / "home.lock")
 
     def project_ids(self, *, removed: bool = False) -> list[str]:
-        found = (Project(self, path.parent.name) for path in self.projects_folder.glob("[!.]*/project.yaml"))
+        """A Harness that has lost its project.yaml is listed too: it is broken, and may hold a question."""
+        marks = ("project.yaml", "schedule.yaml")
+        names = {path.parent.name for mark in marks for path in self.projects_folder.glob(f"[!.]*/{mark}")}
+        found = (Project(self, name) for name in names)
         return sorted(project.id for project in found if project.removed_path.exists() == removed)
 
     def projects(self) -> list["Project"]:
@@ -152,7 +155,11 @@ class Project:
     def config(self) -> "Config":
         from perpetuum.harness.config import read_config
 
-        return read_config(self.config_path, self.read(self.config_path, missing=""))
+        try:
+            return read_config(self.config_path, self.read(self.config_path))
+        except FileNotFoundError:
+            cause = "it is missing, so no run starts. Restore it, or move its folder out of the home."
+            raise Unreadable(self.config_path, cause) from None
 
     def team(self) -> "Team":
         from perpetuum.harness.team import check_efforts, read_team
