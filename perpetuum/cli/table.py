@@ -24,6 +24,7 @@ COMMANDS = {
     "stop": "units:stop",
     "restart": "units:restart",
     "activate": "activate:activate",
+    "poll": "activate:poll",
     "completion": "completion:completion",
     "project add": "project:add",
     "project list": "project:list_projects",
