@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.desk.actions import take_in_typed
 from perpetuum.harness.home import Project
+from perpetuum.health.pending import Need
 from perpetuum.health.survey import Machine, needs_of
 from perpetuum.phrases import phrase
 from perpetuum.report import folder
@@ -65,5 +66,8 @@ def finish(draft: BegunReport, *, slot: date | None, stopped: Callable[[], bool]
         warnings.append(f"The report could not be saved in {project.reports_folder}: {error.strerror}.")
     counts = {"needs": len(facts.needs), "done": len(facts.done)}
     title = phrase(page.language, "report.notice_title", project=project.id, day=page.day, **counts)
-    notice = None if facts.dormant and not facts.needs else Notice(f"report {facts.until}", title, text)
+    unmerged = (need.id for need in facts.needs if need.kind is Need.BRANCH)
+    reviews = tuple(dict.fromkeys([*(each.story.id for each in facts.done), *unmerged]))
+    quiet = facts.dormant and not facts.needs
+    notice = None if quiet else Notice(f"report {facts.until}", title, text, reviews)
     return Written(project.id, path, text, (*warnings, *announce(project, notice)))

@@ -18,6 +18,7 @@ from perpetuum.health.doctor.nights import held_ticks, price_problems, window_pr
 from perpetuum.health.doctor.project import check_problems, client_problems, team_problems, unmended_files
 from perpetuum.health.pending import Need, Pending, project_pending
 from perpetuum.problem import Problem
+from perpetuum.run.announce.phone import phone_problems
 from perpetuum.timers import current_manager
 from perpetuum.timers.manager import Manager
 
@@ -50,6 +51,8 @@ def examine(
         problems += _unit_problems(manager, {None, *(project.id for project in projects)})
     if test:
         problems += _notification_problems(home)
+    with suppress(Unreadable):  # named with the other files
+        problems += phone_problems(home, test=test)
     advice = list(_home_advice(home, manager))
     advice += (found for project in projects for found in _advice(project, needs[project.id]))
     return Diagnosis([project.id for project in projects], list(dict.fromkeys(problems)), advice)
