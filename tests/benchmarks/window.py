@@ -49,7 +49,13 @@ def _rows(shops, opened):
     turns = [[-1, *(place for place, each in enumerate(order) if each == id)] for id in PROJECTS]
     waits = [later - place - 1 for places in turns for place, later in pairwise(places)]
     took = f"{(runs[-1][1] - runs[0][0]).total_seconds():.0f} s in all, in the order {', '.join(order)}"
-    command = ["journalctl", "--user", "--output=cat", f"--since=@{opened.timestamp():.0f}"]
+    command = [
+        "journalctl",
+        "--user",
+        "--output=cat",
+        "--unit=perpetuum-north.service",
+        f"--since=@{opened.timestamp():.0f}",
+    ]
     journal = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "run ended, done" in journal
     return [
@@ -57,5 +63,7 @@ def _rows(shops, opened):
         Row("runs that overlapped there", sum(gap < 0 for gap in gaps), "", 0),
         Row("most runs of others that a project waited for", max(waits), "", 4, "two rounds of the others"),
         Row("longest pause between two Stories", max(gaps), "s", 120),
-        Row("the manager's lines in the journal for those ticks", journal.count("perpetuum: north"), "", 0),
+        Row(
+            'the manager\'s "Started" lines in the journal for those ticks', journal.count("Started "), "", 0
+        ),
     ]
