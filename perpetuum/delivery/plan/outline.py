@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from perpetuum.delivery.plan.fences import Fence, without_inner_fences
@@ -31,10 +32,11 @@ class Line:
 
     def in_code(self, position: int) -> bool:
         """Whether that character of the text stood between backticks."""
-        if "`" not in self.raw:
-            return False
-        masked = _BOLD.sub(lambda match: re.sub(r"\S", "\0", match[2] or ""), self.raw)
-        return _plain(masked)[position : position + 1] == "\0"
+        return "`" in self.raw and self._masked[position : position + 1] == "\0"
+
+    @cached_property
+    def _masked(self) -> str:
+        return _plain(_BOLD.sub(lambda match: re.sub(r"\S", "\0", match[2] or ""), self.raw))
 
 
 @dataclass(frozen=True)

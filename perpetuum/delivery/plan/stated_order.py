@@ -158,11 +158,12 @@ class Precedence:
 
     def breach(self, order: StatedOrder) -> tuple[str, str] | None:
         """A task that may start too early for that order, and the one that it should wait for."""
-        earlier = [task for task in order.earlier if task not in order.later]
+        both = set(order.earlier) & set(order.later)
+        earlier = [task for task in order.earlier if task not in both]
         wanted = self._bits(earlier)
         for task in order.later if earlier else ():
             missing = wanted & ~self.before[task]
-            if task in order.earlier or not missing:
+            if task in both or not missing:
                 continue
             if order.loose and (
                 missing != wanted or any(self.before[each] & self.bit[task] for each in earlier)
