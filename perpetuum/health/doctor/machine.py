@@ -16,7 +16,7 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.client_names import SETTINGS_VARIABLES
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB
-from perpetuum.harness.home import Home, Project
+from perpetuum.harness.home import Home
 from perpetuum.health.pending import Need, Pending, home_pending
 from perpetuum.problem import Problem
 from perpetuum.stored import read_stored
@@ -121,14 +121,9 @@ def _access_problems(folder: Path, project: str | None = None) -> Iterator[Probl
 
 
 def _hidden_projects(home: Home) -> Iterator[Problem]:
-    """A Harness whose project.yaml cannot be seen is in no list of projects, and loses its timer."""
+    """A Harness that cannot be looked into is in no list of projects, and loses its timer."""
     for folder in sorted(home.projects_folder.glob("[!.]*/")):
-        project = Project(home, folder.name)
-        if closed := list(_access_problems(folder)):
-            yield from closed
-        elif project.schedule_path.exists() and not project.config_path.exists():
-            fix = "Restore it, or move that folder out of the home."
-            yield Problem(f"{project.config_path} is missing, so {project.id} does not run.", fix)
+        yield from _access_problems(folder)
 
 
 def _earlier_runner(home: Home) -> int | None:
