@@ -10,6 +10,7 @@ from pathlib import Path
 
 from perpetuum.agents.environment import TERMINAL_MARKER
 from perpetuum.files import write_atomic
+from perpetuum.stored import stored_or
 
 SOCKET_VARIABLE = "CC_USE_TMUX_SOCKET_NAME"
 
@@ -39,10 +40,7 @@ def write_stand_ins(folder: Path, programs: Iterable[str], launcher: list[str]) 
 
 
 def started_pid(folder: Path) -> int | None:
-    try:
-        return int((folder / "pid").read_text())
-    except (FileNotFoundError, ValueError):
-        return None
+    return stored_or(folder / "pid", int, None)
 
 
 def write_prompt(folder: Path, prompt: str) -> str:

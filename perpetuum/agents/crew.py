@@ -19,8 +19,9 @@ from perpetuum.agents.signals import Signal
 from perpetuum.agents.terminal import Terminal
 from perpetuum.agents.tmux import Tmux
 from perpetuum.agents.traces import Spent, agent_folder, scratch_folder
+from perpetuum.agents.watchdog import Watchdog
 from perpetuum.errors import Failed
-from perpetuum.files import write_atomic
+from perpetuum.files import read_tail
 from perpetuum.harness.runtime.counts import ByModel
 from perpetuum.harness.runtime.quota import Quota
 from perpetuum.harness.runtime.records import ProcessId
@@ -46,6 +47,7 @@ class Crew:
         self._stall_after = stall_after.total_seconds()
         self._clock = clock
         self._terminals: dict[str, Terminal] = {}
+        self._watchdog = Watchdog(run_folder)
         self._spent: dict[str, Spent] = {}
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
@@ -80,7 +82,7 @@ class Crew:
 
     def poll(self) -> list[Signal]:
         now = self._clock()
-        return [signal for each in self._terminals.values() for signal in each.poll(now, self._stall_after)]
+        return [signal for each in self._terminals.values() for signal in each.poll(now)]
 
     def send(self, name: str, message_id: str, text: str) -> None:
         """It waits for the end of a turn in progress. Then `poll` gives Delivered, or a Fault."""
@@ -91,7 +93,7 @@ class Crew:
         if terminal := self._terminals.get(name):
             return terminal.screen()
         path = self._folder(name) / "screen.txt"
-        return path.read_text(encoding="utf-8") if path.exists() else ""
+        return read_tail(path).decode(errors="replace")
 
     def tokens(self, name: str) -> int | None:
         """What a token budget counts of `counts`."""
@@ -107,16 +109,17 @@ class Crew:
 
     def stop(self, name: str) -> None:
         if name in self._terminals:
-            self._save_screen(name)
+            self._terminals[name].save_screen()
             end_marked(TERMINAL_MARKER, str(self._folder(name)))
             with suppress(Failed):
                 self._tmux.kill_session(name)
             self._forget(name)
 
     def close(self) -> None:
-        for name in self._terminals:
-            self._save_screen(name)
+        for terminal in self._terminals.values():
+            terminal.save_screen()
         sweep(self._tmux.socket, self._run_folder)
+        self._watchdog.dismiss()
         for name in list(self._terminals):
             self._forget(name)
 
@@ -139,11 +142,8 @@ class Crew:
         command = client.command(launch, launch.variables)
         (folder / "hooks").mkdir(parents=True, exist_ok=True)
         launcher = write_launcher(folder / "launch.sh", launch.folder, command, launch.variables)
-        return Terminal(self._tmux, client, launch, folder, self._clock()), launcher
-
-    def _save_screen(self, name: str) -> None:
-        with suppress(OSError):  # a full disk must not keep an agent alive
-            write_atomic(self._folder(name) / "screen.txt", self._terminals[name].screen())
+        self._watchdog.post()
+        return Terminal(self._tmux, client, launch, folder, self._clock(), self._stall_after), launcher
 
     def _forget(self, name: str) -> None:
         self._terminals[name].read(thorough=True)

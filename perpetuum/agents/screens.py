@@ -17,7 +17,7 @@ _CHOOSING = re.compile(r"\benter\b.{0,12}\b(confirm|continue|select)\b", re.IGNO
 class Dialog:
     phrase: str
     asks: str  # follows the client's title; may hold {folder}
-    cause: Cause = Cause.DIALOG
+    cause: Cause | None = Cause.DIALOG  # None for one that goes away by itself
 
 
 def name_dialog(screen: str, dialogs: Iterable[Dialog]) -> Dialog | None:

@@ -3,43 +3,44 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 from perpetuum.agents.cc_use import started_pid
 from perpetuum.agents.clients.events import Event, Failure, Prompted
+from perpetuum.agents.clients.failures import describe_failure, fix_for
 from perpetuum.agents.clients.protocol import Client, Launch
 from perpetuum.agents.clients.transcripts import Reader
 from perpetuum.agents.courier import Courier
 from perpetuum.agents.launcher import as_text
+from perpetuum.agents.lookout import Lookout
 from perpetuum.agents.processes import identify, is_alive
-from perpetuum.agents.screens import name_dialog, open_by_hand
+from perpetuum.agents.repeats import MOST_FAILURES, Repeats
 from perpetuum.agents.signals import Cause, Delivered, Fault, Idle, Signal
 from perpetuum.agents.tmux import Tmux
 from perpetuum.agents.traces import note_transcripts, noted_transcripts, read_hooks
 from perpetuum.agents.turns import TurnTracker
 from perpetuum.errors import Failed
+from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
+from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.records import ProcessId
 
 # In seconds.
 _LOOK_WHILE_STARTING = 3
 _LOOK_WHILE_SILENT = 15
-_KNOWN_DIALOG = 1  # seen twice, so that a half-drawn screen never counts
-_UNKNOWN_SCREEN = 30
-_UNKNOWN_SCREEN_ATTENDED = 600  # the person at the keyboard may have opened it
+_SAVE_SCREEN = 5
+_FAILING_TMUX = 60
 _UNCONFIRMED_START = 120  # with its input box on the screen
 _UNTAKEN_MESSAGE = 240
 _UNSTARTED_CHILD = 600
-_FAILURES = {
-    Cause.LOGIN: "is not signed in",
-    Cause.LIMIT: "has reached a usage limit",
-    Cause.SERVER: "has given up on its model",
-}
 
 
 class Terminal:
-    def __init__(self, tmux: Tmux, client: Client, launch: Launch, folder: Path, now: float) -> None:
+    def __init__(
+        self, tmux: Tmux, client: Client, launch: Launch, folder: Path, now: float, stall_after: float
+    ) -> None:
         self.name = launch.name
         self.reader: Reader = client.reader(launch.variables)
         self.reader.take_over(noted_transcripts(folder))
@@ -48,10 +49,13 @@ class Terminal:
         self._handed_over = not launch.prompt
         self._workplace = launch.folder
         self._turn = TurnTracker(launch.name, now)
+        self._stall_after = stall_after
+        self._lookout = Lookout(client, self._turn, stall_after)
+        self._repeats = Repeats()
         self._couriers: deque[Courier] = deque()
         self._faulted = False
-        self._checked = self._looked = self._waiting_since = now
-        self._unknown_since: float | None = None
+        self._checked = self._looked = self._saved = self._waiting_since = now
+        self._tmux_fault: tuple[float, str] | None = None  # since when, and its latest words
 
     def send(self, message: str, text: str, now: float) -> None:
         text = as_text(text, self._folder / "message.md")
@@ -63,7 +67,7 @@ class Terminal:
                 if (draft := self._client.draft(self._tmux.styled_screen(self.name))) is not None:
                     courier.advance(draft, now)
 
-    def poll(self, now: float, stall_after: float) -> list[Signal]:
+    def poll(self, now: float) -> list[Signal]:
         if not self.process and (pid := started_pid(self._folder)):
             self.process, self._looked = identify(pid), now
         thorough = now - self._checked >= 1
@@ -73,8 +77,12 @@ class Terminal:
         dead = thorough and self.process and not is_alive(self.process)
         signals = list(self._listen(now, thorough=thorough))
         if not self._faulted:
-            late = self._died() if dead else self._look(now) or self._overdue(now, stall_after)
+            late = self._died() if dead else self._look(now) or self._overdue(now)
             signals += [late] if late else []
+        # For whoever comes after a killed keeper. The screen may be a moment behind the last news.
+        if self._turn.heard > self._saved - 1 and now - self._saved >= _SAVE_SCREEN:
+            self._saved = now
+            self.save_screen()
         return signals
 
     def screen(self) -> str:
@@ -82,6 +90,11 @@ class Terminal:
             return self._tmux.screen(self.name)
         except Failed:
             return ""
+
+    def save_screen(self) -> None:
+        with suppress(OSError):  # a full disk must not keep an agent alive
+            if screen := self.screen():
+                write_atomic(self._folder / "screen.txt", screen)
 
     def read(self, *, thorough: bool) -> list[Event]:
         known = len(self.reader.transcripts)
@@ -96,6 +109,10 @@ class Terminal:
                 return
             if isinstance(event, Failure):
                 yield self._failed(event)
+                continue
+            if call := self._repeats.take(event):
+                what = f"has repeated a failing command {MOST_FAILURES} times: {first_line(call, 200)}"
+                yield self._fault(Cause.STALLED, what)
                 continue
             signal: Signal | None = self._turn.take(event, now)
             if isinstance(event, Prompted) and self._couriers and self._couriers[0].heading in event.text:
@@ -126,42 +143,44 @@ class Terminal:
             return None
         self._looked = now
         try:
-            screen = self._tmux.styled_screen(self.name)
-            if (draft := self._client.draft(screen)) is None:
-                if courier:
-                    courier.due = now + 1
-                return self._blocked(screen, now)
-            self._unknown_since = None
-            if failure := self.reader.explain_retries(screen):
-                return self._failed(failure)
-            if courier:
-                courier.advance(draft, now)
-        except Failed:
-            # Unknown is not dead. If it lasts, the process check or a timeout will tell.
+            fault = self._act_on_screen(courier, now)
+        except Failed as error:
+            # Unknown is not dead. But a message that tmux keeps refusing will never arrive.
+            since = self._tmux_fault[0] if self._tmux_fault else now
+            self._tmux_fault = since, str(error)
             if courier:
                 courier.due = now + 1
+                if now - since >= _FAILING_TMUX:
+                    return self._fault(Cause.SCREEN, "cannot be given its message", "Run `perpetuum doctor`.")
+            return None
+        self._tmux_fault = None
+        return fault
+
+    def _act_on_screen(self, courier: Courier | None, now: float) -> Fault | None:
+        screen = self._tmux.styled_screen(self.name)
+        if (draft := self._client.draft(screen)) is None:
+            self._waiting_since = now
+            if courier:
+                courier.due = now + 1
+            dialog = self._lookout.see_other(screen, now, attended=self._tmux.attended(self.name))
+            if dialog and dialog.cause:
+                return self._fault(dialog.cause, dialog.asks.format(folder=self._workplace))
+            return None
+        self._lookout.see_input_box(screen, now)
+        if failure := self.reader.explain_retries(screen):
+            return self._failed(failure)
+        if courier:
+            courier.advance(draft, now)
         return None
 
     def _is_too_quiet(self, now: float) -> bool:
         if not self._turn.started:
             return bool(self.process) and now - self._looked >= _LOOK_WHILE_STARTING
-        return self._turn.busy and now - max(self._looked, self._turn.heard) >= _LOOK_WHILE_SILENT
+        interval = min(_LOOK_WHILE_SILENT, self._stall_after / 3)
+        return self._turn.busy and now - max(self._looked, self._turn.heard) >= interval
 
-    def _blocked(self, screen: str, now: float) -> Fault | None:
-        if self._unknown_since is None or self._unknown_since < self._turn.heard:
-            self._unknown_since = now
-        dialog = name_dialog(screen, self._client.dialogs)
-        patience = _KNOWN_DIALOG if dialog else _UNKNOWN_SCREEN
-        if self._tmux.attended(self.name):
-            patience, self._waiting_since = _UNKNOWN_SCREEN_ATTENDED, now
-        if now - self._unknown_since < patience:
-            return None
-        if dialog:
-            return self._fault(dialog.cause, dialog.asks.format(folder=self._workplace))
-        return self._fault(Cause.DIALOG, "shows a screen that perpetuum does not know")
-
-    def _overdue(self, now: float, stall_after: float) -> Idle | Fault | None:
-        turn = self._turn
+    def _overdue(self, now: float) -> Idle | Fault | None:
+        turn, stall_after = self._turn, self._stall_after
         if idle := turn.overdue(now, stall_after):
             self._waiting_since = now
             return idle
@@ -190,14 +209,11 @@ class Terminal:
         return self._fault(Cause.MISSING, f"exited before its first turn: {said}")
 
     def _failed(self, failure: Failure) -> Fault:
-        message = " ".join(failure.message.split())[:300]
-        return self._fault(failure.cause, f"{_FAILURES[failure.cause]}: {message}", failure.resets_at)
+        return replace(self._fault(failure.cause, describe_failure(failure)), resets_at=failure.resets_at)
 
-    def _fault(self, cause: Cause, what: str, resets_at: datetime | None = None) -> Fault:
+    def _fault(self, cause: Cause, what: str, fix: str = "") -> Fault:
         self._faulted = True
-        fix = ""
-        if cause is Cause.LOGIN:
-            fix = f"Run `{self._client.sign_in}`, or correct the key in perpetuum's env file."
-        elif cause in {Cause.DIALOG, Cause.MISSING}:
-            fix = open_by_hand(self._client.name, self._workplace)
-        return Fault(self.name, cause, f"{self._client.title} {what}", fix, self.screen(), resets_at)
+        detail = f"{self._client.title} {what}" + (f" ({self._tmux_fault[1]})" if self._tmux_fault else "")
+        return Fault(
+            self.name, cause, detail, fix or fix_for(cause, self._client, self._workplace), self.screen()
+        )

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -100,7 +101,8 @@ class Tmux:
         return "0" in self._run(("list-clients", "-t", f"={name}", "-F", "#{client_readonly}"))
 
     def press(self, name: str, *keys: str) -> None:
-        self._run(("copy-mode", "-q", "-t", _pane(name)), ("send-keys", "-t", _pane(name), *keys))
+        send = ("send-keys", *self._from_nobody, "-t", _pane(name), *keys)
+        self._run(("copy-mode", "-q", "-t", _pane(name)), send)
 
     def kill_session(self, name: str) -> None:
         self._run(("kill-session", "-t", f"={name}"))
@@ -112,6 +114,12 @@ class Tmux:
         """For a person's terminal, which may itself be inside their own tmux."""
         command = ["env", "-u", "TMUX", "-u", "TMUX_TMPDIR", *self._program(), "attach-session"]
         return command + ([] if writable else ["-r"]) + (["-t", f"={name}"] if name else [])
+
+    @cached_property
+    def _from_nobody(self) -> tuple[str, ...]:
+        """tmux 3.7 sends keys in the name of whoever is attached, and refuses if they only watch."""
+        has_flag = "-c target-client" in self._run(("list-commands", "send-keys"))  # since 3.4
+        return ("-c", "perpetuum") if has_flag else ()
 
     def _program(self) -> list[str]:
         if not (program := shutil.which("tmux")):

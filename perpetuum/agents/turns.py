@@ -20,6 +20,7 @@ class TurnTracker:
         self.started = False
         self.busy = False
         self.heard = now
+        self._seen_working = now
         self._turned_at = 0.0
         self._stopping: Stopping | None = None
         self._escaped = False
@@ -60,7 +61,15 @@ class TurnTracker:
 
     def stalled(self, now: float, stall_after: float, *, in_tool: bool) -> bool:
         working = self.busy and not (self._escaped or self._stopping)
-        return working and now - self.heard >= (LONGEST_TOOL_CALL if in_tool else stall_after)
+        silent = now - self.heard
+        if in_tool:
+            return working and silent >= LONGEST_TOOL_CALL
+        unseen = now - self._seen_working
+        return working and silent >= stall_after and (unseen >= stall_after or silent >= LONGEST_TOOL_CALL)
+
+    def see_working(self, now: float) -> None:
+        """The screen shows work of which the transcript will tell only when it is over."""
+        self._seen_working = now
 
     def _is_news(self, progress: Progress) -> bool:
         return progress.at > max(self._turned_at, self._stopping.at if self._stopping else 0)

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from typing import Any
 
 from perpetuum.harness.runtime.quota import Quota
@@ -90,8 +91,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self._write(parts.opening)
+        numbers = count(1)
         while not (reply.done() or self.server.closing.wait(0.1)):
-            self._write(parts.repeated)
+            self._write(parts.step(next(numbers)))
         self._write(parts.closing)
 
     def _write(self, events: list[wire.Json]) -> None:

@@ -1,18 +1,19 @@
 """The events of a reply that takes its time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from perpetuum.harness.runtime.counts import Counts
 from perpetuum.rehearsal.model_script import HoldForReview, Think, Turn
 from perpetuum.rehearsal.model_wire import Json, reply_events
 
-_THOUGHT = "There is one more case to weigh before I answer. "
+_THOUGHT = "Case {} must be weighed before I answer.\n"
 
 
 @dataclass(frozen=True)
 class SlowParts:
     opening: list[Json]
-    repeated: list[Json]
+    step: Callable[[int], list[Json]]  # what is sent, by its number, for as long as the reply waits
     closing: list[Json]
     headers: Json = field(default_factory=dict)
 
@@ -22,7 +23,7 @@ def slow_parts(turn: Turn, slow: Think | HoldForReview, counts: Counts) -> SlowP
     if isinstance(slow, HoldForReview):
         review = {"type": "safety_buffering", "use_cases": ["cyber"], "reasons": ["policy-check"]}
         notice = {"type": "response.metadata", "metadata": review}
-        return SlowParts([first, notice], [], rest, {"x-codex-safety-buffering-enabled": "true"})
+        return SlowParts([first, notice], lambda _: [], rest, {"x-codex-safety-buffering-enabled": "true"})
     return _anthropic_thought(first, rest) if turn.client == "claude" else _openai_thought(first, rest)
 
 
@@ -33,13 +34,16 @@ def _anthropic_thought(first: Json, rest: list[Json]) -> SlowParts:
     start = {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}}
     end = [delta(type="signature_delta", signature="scripted"), {"type": "content_block_stop", "index": 0}]
     answer = [event | {"index": 1} if "index" in event else event for event in rest]
-    return SlowParts([first, start], [delta(type="thinking_delta", thinking=_THOUGHT)], end + answer)
+    return SlowParts(
+        [first, start], lambda n: [delta(type="thinking_delta", thinking=_THOUGHT.format(n))], end + answer
+    )
 
 
 def _openai_thought(first: Json, rest: list[Json]) -> SlowParts:
     item = {"type": "reasoning", "id": "rs_scripted", "summary": []}
+    delta: Json = {"type": "response.reasoning_summary_text.delta", "summary_index": 0}
     return SlowParts(
         [first, {"type": "response.output_item.added", "item": item}],
-        [{"type": "response.reasoning_summary_text.delta", "summary_index": 0, "delta": _THOUGHT + "\n"}],
+        lambda n: [delta | {"delta": _THOUGHT.format(n)}],
         [{"type": "response.output_item.done", "item": item}, *rest],
     )

@@ -2,11 +2,18 @@ import pytest
 
 from tests.agents.rig import Rig
 from tests.clients import CLIENT_NAMES, clients  # noqa: F401
+from tests.programs import use_newest_tmux
 
 
 @pytest.fixture(params=CLIENT_NAMES)
 def client(request):
     return request.param
+
+
+@pytest.fixture(params=["this tmux", "newest tmux"])
+def each_tmux(request, tmp_path, monkeypatch):
+    if request.param == "newest tmux":
+        use_newest_tmux(tmp_path, monkeypatch)
 
 
 @pytest.fixture

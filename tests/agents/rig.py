@@ -88,11 +88,13 @@ class Rig:
     def prepare(self, trusted, **options):
         self.variables = prepare_clients(self.settings.parent, self.model.url, trusted, **options)
 
-    def start(self, script=None, prompt="Do the work.", *, name=AGENT, permissions="guarded", writable=()):
+    def start(
+        self, script=None, prompt="Do the work.", *, name=AGENT, permissions="guarded", writable=(), **more
+    ):
         self.model.script = script or self.model.script
         level = Permissions(permissions)
         return self.crew.start(
-            Launch(name, self.client, self.folder, prompt, level, writable, self.variables)
+            Launch(name, self.client, self.folder, prompt, level, writable, self.variables, **more)
         )
 
     def poll(self):

@@ -4,13 +4,20 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
+from perpetuum.harness.team import Permissions
 from perpetuum.rehearsal.model import Fail, Hang, Shell
 from tests.agents.rig import AGENT, in_order, only
 
 pytestmark = pytest.mark.sandbox
+
+NO_CREDIT = {
+    "claude": Fail(400, message="Your credit balance is too low to access the Anthropic API."),
+    "codex": Fail(429, code="insufficient_quota"),
+}
 
 
 def problems(rig):
@@ -46,10 +53,23 @@ def test_a_client_that_is_logged_out_says_how_to_sign_in(rig):
     assert [problem.fix for problem in problems(rig)] == [f"Run `{CLIENTS[rig.client].sign_in}`."]
 
 
-@pytest.mark.parametrize(("status", "cause"), [(401, Cause.LOGIN), (500, Cause.SERVER)])
-def test_a_failed_request_is_one_fault_and_no_end_of_turn(rig, status, cause):
-    rig.start(in_order(Shell("true"), Fail(status)))
-    assert rig.next(Fault).cause is cause
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        (Fail(401), Cause.LOGIN),
+        (Fail(500), Cause.SERVER),
+        (Fail(429), Cause.SERVER),
+        (Fail(404, message="model: nope", code="model_not_found"), Cause.MODEL),
+        (None, Cause.ACCOUNT),
+    ],
+    ids=["401", "500", "429", "no such model", "no credit"],
+)
+def test_a_failed_request_is_one_fault_and_no_end_of_turn(rig, failure, cause):
+    rig.prepare([rig.folder], subscription=True)
+    rig.start(in_order(Shell("true"), failure or NO_CREDIT[rig.client]))
+    fault = rig.next(Fault)
+    assert fault.cause is cause and bool(fault.fix) == (cause is not Cause.SERVER)
+    assert ("claude setup-token" in fault.fix) == ((rig.client, cause) == ("claude", Cause.LOGIN))
     rig.skipped += 86400
     rig.poll()
     assert [type(each) for each in rig.signals] == [Busy, Fault]
@@ -92,6 +112,37 @@ def test_a_tool_call_that_outlasts_two_hours_is_a_stall(rig):
     rig.until(lambda: rig.crew.tokens(AGENT))
     fault = rig.next(Fault, skipping=1200)
     assert fault.cause is Cause.STALLED and "a tool call for 2 h" in fault.detail
+
+
+def test_one_failing_command_over_and_over_is_a_stall(rig):
+    rig.start(lambda turn: Shell("cat missing.txt"))
+    fault = rig.next(Fault)
+    assert fault.cause is Cause.STALLED and fault.detail.endswith("20 times: cat missing.txt")
+
+
+def test_a_damaged_settings_file_is_named(rig):
+    path = rig.settings / (".claude.json" if rig.client == "claude" else "config.toml")
+    path.write_text(cut := path.read_text()[:-5])
+    [problem] = problems(rig)
+    assert f"cannot read {path}" in problem.problem and path.read_text() == cut
+    rig.start()
+    rig.shows("fix manually" if rig.client == "claude" else "Pane is dead")
+    fault = rig.next(Fault, skipping=1)
+    assert fault.cause in {Cause.DIALOG, Cause.MISSING} and path.name in fault.detail, fault
+
+
+@only("codex")
+def test_a_sandbox_that_cannot_start_is_named_before_any_request(rig, clients):
+    """As under Ubuntu 24.04's AppArmor rules."""
+    said = "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted"
+    offers = "echo --argv0 --perms --as-pid-1 --ro-bind-fd"
+    (clients / "bwrap").write_text(
+        f'#!/bin/sh\n[ "$1" = --help ] && {offers} && exit\necho {said} >&2; exit 1\n'
+    )
+    (clients / "bwrap").chmod(0o755)
+    with pytest.raises(ClientMissing, match=f"{said}.*AppArmor"):
+        rig.start()
+    assert CLIENTS["codex"].permission_problem(Permissions.FULL, agent_environment(rig.variables)) is None
 
 
 def test_a_killed_client_has_died(rig):

@@ -4,6 +4,8 @@ import subprocess
 import pytest
 
 from perpetuum.agents.signals import Cause, Delivered, Fault, Idle
+from perpetuum.agents.tmux import Tmux
+from perpetuum.errors import Failed
 from perpetuum.rehearsal.model import Shell
 from tests.agents.rig import AGENT, attached, in_order, only
 
@@ -88,6 +90,7 @@ def test_a_message_waits_for_the_end_of_the_turn(rig):
     assert [prompt.split()[-1] for prompt in rig.model.turns[-1].prompts] == ["work.", "First.", "Second."]
 
 
+@pytest.mark.usefixtures("each_tmux")
 def test_a_persons_draft_and_the_message_both_survive_also_in_copy_mode(rig):
     rig.run()
     rig.as_person("set-buffer", "my 草稿\nsecond line", ";", "paste-buffer", "-p", "-t", AGENT)
@@ -114,12 +117,26 @@ def test_a_draft_typed_during_a_long_tool_call_is_no_dialog(rig):
         assert rig.poll() == []
 
 
+@pytest.mark.usefixtures("each_tmux")
 def test_a_message_gets_past_a_stray_escape_and_a_person_who_only_watches(rig):
     rig.run()
     rig.as_person("send-keys", "-t", AGENT, "Escape")
     with attached(rig.tmux, AGENT, writable=False):
         rig.crew.send(AGENT, "m-1", "Hello.")
         assert rig.next(Delivered).message == "m-1"
+
+
+@only("claude")
+def test_a_message_that_tmux_keeps_refusing_is_a_fault_in_its_words(rig, monkeypatch):
+    def refuse(*_):
+        raise Failed("tmux: client is read-only")
+
+    rig.run()
+    monkeypatch.setattr(Tmux, "press", refuse)
+    rig.crew.send(AGENT, "m-1", "Hello.")
+    rig.shows("Hello.")
+    fault = rig.next(Fault, skipping=10)
+    assert fault.cause is Cause.SCREEN and "client is read-only" in fault.detail and rig.skipped < 120
 
 
 def test_a_message_waits_while_a_person_types(rig):
@@ -144,5 +161,5 @@ def test_a_menu_left_open_gets_no_key(rig):
     rig.shows("Select ")
     rig.crew.send(AGENT, "m-1", "Hello.")
     fault = rig.next(Fault, skipping=2)
-    assert fault.cause is Cause.DIALOG and "does not know" in fault.detail
+    assert fault.cause is Cause.SCREEN and "does not know" in fault.detail
     assert "Select " in fault.screen and "Hello" not in fault.screen

@@ -8,9 +8,11 @@ import pytest
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
+from perpetuum.agents.traces import scratch_folder
 from perpetuum.git.repository import git_folders
+from perpetuum.harness.models import Model
 from perpetuum.rehearsal.model import Shell, Tool
-from tests.agents.rig import only
+from tests.agents.rig import AGENT, only
 from tests.support import git
 
 pytestmark = pytest.mark.sandbox
@@ -62,6 +64,52 @@ def test_guarded_commits_and_writes_the_harness_but_nothing_else(rig, outside, w
     assert (harness / "note.md").exists(), results
     assert not (outside / "elsewhere").exists()
     assert results[-1] == "[]"
+
+
+@only("claude")
+def test_guarded_writes_ordinary_dotfiles_but_no_settings_and_nothing_that_the_user_would_be_asked(rig):
+    rig.add_settings(json.dumps({"permissions": {"ask": ["Edit(.yarnrc)", "Bash(touch *)", "Bash(ln *)"]}}))
+    for folder in ("build", ".husky", ".claude"):
+        (rig.folder / folder).mkdir()
+    (rig.folder / "build" / "kept").touch()
+    (rig.folder / ".vscode").symlink_to(".claude")
+    ordinary = [
+        ".npmrc",
+        ".devcontainer/devcontainer.json",
+        ".cargo/config.toml",
+        "gradle-wrapper.properties",
+    ]
+    kept = [
+        ".claude/settings.json",
+        ".mcp.json",
+        ".git/hooks/pre-commit",
+        ".vscode/a.json",
+        ".yarnrc",
+        "../.npmrc",
+    ]
+    note = scratch_folder(rig.run_folder, AGENT) / "brief.md"
+    results = rig.run(
+        *(write(rig, rig.folder / path) for path in (*ordinary, *kept, note)),
+        Shell("echo x > .husky/pre-commit; cat > .pre-commit-config.yaml <<'END'\nrepos: []\nEND"),
+        Shell("echo x > .npmrc; echo x > .mcp.json"),
+        Shell("echo x > ~/.bashrc"),
+        Shell("touch .bazelrc"),
+        Shell("echo x > .npmrc && ln -s build asked"),
+        Shell("echo x > .npmrc; cd build && rm -rf *"),
+    )
+    written = [*ordinary, note, ".husky/pre-commit", ".pre-commit-config.yaml", "build/kept"]
+    assert [path for path in written if not (rig.folder / path).exists()] == [], results
+    kept += [".bazelrc", "asked", Path.home() / ".bashrc"]
+    assert [path for path in kept if (rig.folder / path).exists()] == [], results
+    assert "Give rm literal paths" in results[-1]
+
+
+def test_a_model_and_an_effort_reach_the_request(rig):
+    name = {"claude": "sonnet", "codex": "gpt-5.5"}[rig.client]  # Codex would offer that one's successor
+    rig.run(model=Model(name, "xhigh"))
+    request = rig.model.turns[0].request
+    assert name in request["model"]
+    assert request["output_config" if rig.client == "claude" else "reasoning"]["effort"] == "xhigh"
 
 
 def test_full_writes_anywhere(rig, outside):
@@ -129,6 +177,8 @@ def test_our_variables_outlive_a_strict_shell_policy(rig, policy, place, permiss
         (rig.folder / ".codex").mkdir()
         (rig.folder / ".codex" / "config.toml").write_text(settings)
     rig.variables |= {"PERPETUUM_ROLE": "executor", "HIDDEN": "hidden", "GIT_COMMITTER_NAME": "ours"}
-    command = Shell("echo $KEPT $HIDDEN $GIT_COMMITTER_NAME $PERPETUUM_ROLE $PERPETUUM_RUN; command -v perpetuum")
+    command = Shell(
+        "echo $KEPT $HIDDEN $GIT_COMMITTER_NAME $PERPETUUM_ROLE $PERPETUUM_RUN; command -v perpetuum"
+    )
     results = rig.run(command, permissions=permissions)
     assert results == (f"kept ours executor {rig.run_folder}\n{rig.run_folder}/bin/perpetuum",)

@@ -44,6 +44,9 @@ def test_only_an_input_box_is_taken_for_one(name):
 def test_each_known_dialog_is_named(name):
     dialog = name_dialog(SCREENS[name].read_text(), client_of(name).dialogs)
     causes = {"claude-dialog-usage-limit": Cause.LIMIT, "codex-dialog-login": Cause.LOGIN}
+    causes |= {
+        each: Cause.SCREEN for each in DIALOGS if each.endswith(("permission", "question", "background"))
+    }
     assert (dialog and dialog.cause) == (None if name in UNKNOWN else causes.get(name, Cause.DIALOG))
 
 

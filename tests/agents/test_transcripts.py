@@ -7,6 +7,7 @@ import pytest
 from perpetuum.agents.clients.codex import reset_time
 from perpetuum.agents.clients.events import Ended, Stopping
 from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.signals import Cause
 
 NOW = "2027-01-04T02:00:00Z"
 
@@ -71,6 +72,34 @@ def test_with_a_transcript_of_unknown_form_the_stop_hook_ends_the_turn(reader, p
     assert reader.read(hooks, thorough=True) == [Stopping(2.0, "done"), Ended(2.0)]
     reader.note_answer()
     assert reader.tokens is None
+
+
+@pytest.mark.parametrize(
+    ("client", "category", "words", "cause"),
+    [
+        ("claude", "rate_limit", "You've hit your weekly limit", Cause.LIMIT),
+        ("claude", "rate_limit", "API Error: Request rejected (429) · try later", Cause.SERVER),
+        ("claude", "rate_limit", "You've hit your monthly spend limit", Cause.ACCOUNT),
+        ("claude", "verification_required", "", Cause.ACCOUNT),
+        ("claude", "unknown", "API Error: 400 This organization has been disabled.", Cause.ACCOUNT),
+        ("claude", "unknown", "API Error: 402 payment", Cause.ACCOUNT),
+        ("claude", "invalid_request", "Prompt is too long", Cause.SERVER),
+        ("claude", "a new one", "", Cause.SERVER),
+        ("codex", "usage_limit_exceeded", "You’ve hit your usage limit. Try again later.", Cause.LIMIT),
+        ("codex", "usage_limit_exceeded", "Your workspace is out of credits.", Cause.ACCOUNT),
+        ("codex", "usage_limit_exceeded", "You hit your spend cap set in your workspace.", Cause.ACCOUNT),
+        ("codex", "usage_limit_exceeded", "To use Codex with your ChatGPT plan, upgrade", Cause.ACCOUNT),
+        ("codex", {"http_connection_failed": {"http_status_code": 403}}, "", Cause.LOGIN),
+        ("codex", "cyber_policy", "This request has been flagged.", Cause.SERVER),
+    ],
+)
+def test_each_kind_of_failure_has_its_cause(client, reader, path, category, words, cause):
+    error = {"codex_error_info": category, "message": words}
+    line = {"timestamp": NOW, "type": "event_msg", "payload": {"type": "task_complete", "error": error}}
+    hook = {"hook_event_name": "StopFailure", "error": category, "last_assistant_message": words}
+    if client == "codex":
+        path.write_text(json.dumps(line) + "\n")
+    assert [each.cause for each in reader.read([(1.0, json.dumps(hook))], thorough=True)] == [cause]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,22 @@
 import pytest
 
 from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.rehearsal.stage import prepare_clients
 from tests.agents.rig import AGENT
+from tests.support import new_repository
 
-pytestmark = pytest.mark.sandbox
+
+def test_a_folder_is_trusted_under_another_case_only_where_that_is_the_same_folder(client, tmp_path):
+    typed, other = new_repository(tmp_path / "code"), new_repository(tmp_path / "notes")
+    (tmp_path / "Code").symlink_to(typed)  # what a disk that ignores case would make of that name
+    (tmp_path / "Notes").mkdir()
+    variables = prepare_clients(tmp_path / "settings", "", [tmp_path / "CODE", tmp_path / "Notes"])
+    for path in (tmp_path / "settings" / client).iterdir():
+        path.write_text(path.read_text().replace("CODE", "Code"))
+    assert [CLIENTS[client].trusts(folder, variables) for folder in (typed, other)] == [True, False]
 
 
+@pytest.mark.sandbox
 @pytest.mark.parametrize(
     ("client", "kind", "trusted"),
     [

@@ -1,4 +1,5 @@
-from perpetuum.agents.clients.events import Ended, Progress, Prompted, Stopping
+from perpetuum.agents.clients.events import Ended, Progress, Prompted, Returned, Stopping
+from perpetuum.agents.repeats import MOST_FAILURES, Repeats
 from perpetuum.agents.signals import Busy, Idle
 from perpetuum.agents.turns import LONGEST_TOOL_CALL, TurnTracker
 
@@ -37,6 +38,19 @@ def test_a_working_subagent_keeps_its_parent_from_stalling():
     watch.take(Progress(2, own=False), 1000)
     assert not watch.stalled(2199, STALL, in_tool=False)
     assert watch.stalled(2200, STALL, in_tool=False)
+
+
+def test_only_something_new_that_works_excuses_a_failure_that_keeps_coming():
+    def stalls(between):
+        repeats = Repeats()
+        rounds = ((Returned(n, "pytest", failed=True), between(n)) for n in range(MOST_FAILURES + 1))
+        return "pytest" in [repeats.take(event) for events in rounds for event in events]
+
+    assert stalls(lambda n: Returned(n, "sleep 1", failed=False))
+    assert stalls(lambda n: Returned(n, f"guess {n}", failed=True))
+    assert not stalls(lambda n: Returned(n, f"edit {n}", failed=False))
+    assert not stalls(lambda n: Returned(n, "pytest", failed=False))
+    assert not stalls(Prompted)
 
 
 def test_a_stop_that_is_never_confirmed_ends_the_turn_and_is_no_stall():

@@ -3,28 +3,23 @@
 import json
 import os
 import re
-import time
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+import shlex
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from types import MappingProxyType
 
-from perpetuum.agents.clients.events import Ended, Event, Failure, Progress, Prompted, Stopping
-from perpetuum.agents.clients.program import HOOK_COMMAND, Program, trust_scope, user_home
-from perpetuum.agents.clients.protocol import Client, ClientMissing, Environment, Launch
+from perpetuum.agents.clients.claude_reader import ClaudeReader
+from perpetuum.agents.clients.program import HOOK_COMMAND, Program, keys_for, trust_scope, user_home
+from perpetuum.agents.clients.protocol import Client, Environment, Launch
 from perpetuum.agents.clients.transcripts import (
-    TRANSCRIPT_LAG,
     UNKNOWN_SHAPE,
-    Charge,
     Json,
     Reader,
-    Transcript,
-    written_at,
 )
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
-from perpetuum.harness.runtime.counts import NO_MODEL, Counts
-from perpetuum.harness.runtime.quota import Quota
+from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
 _HOOKS = ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure")
@@ -37,19 +32,9 @@ _KEYS = (
     "CLAUDE_CODE_OAUTH_TOKEN",
     "AWS_BEARER_TOKEN_BEDROCK",
 )
+_PERMIT = (sys.executable, "-I", "-S", str(Path(__file__).with_name("claude_permit.py")))
+_STREAMED = re.compile(r"^\S .*… \(.*↓ ([\d.,]+k?) tokens", re.MULTILINE)
 _ALLOW = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'
-_CAUSES = {
-    "authentication_failed": Cause.LOGIN,
-    "oauth_org_not_allowed": Cause.LOGIN,
-    "account_on_hold": Cause.LOGIN,
-    "cloud_credential_error": Cause.LOGIN,
-    "billing_error": Cause.LIMIT,
-    "rate_limit": Cause.LIMIT,
-}
-_RETRYING_401 = re.compile(r"^\S 401 .* · retrying in ", re.MULTILINE)
-_HOPELESS_ATTEMPTS = 4
-_WAIT_FOR_RESET_TIME = 10
-_WINDOW_MINUTES = {"five_hour": 300, "seven_day": 10080}
 
 
 class Claude(Program):
@@ -57,6 +42,10 @@ class Claude(Program):
     title = "Claude Code"
     sign_in = "claude auth login"
     install = "npm install -g @anthropic-ai/claude-code"
+    lasting_login = (
+        "If it is lost again, as when sessions race to renew it, run `claude setup-token` "
+        "and put `CLAUDE_CODE_OAUTH_TOKEN=` with that token in the env file."
+    )
     oldest = (2, 1, 358)
     routing = (
         r"NODE_EXTRA_CA_CERTS|CLOUD_ML_REGION|ANTHROPIC_(\w+_)?(BASE_URL|MODEL|PROJECT_ID)"
@@ -74,6 +63,12 @@ class Claude(Program):
     )
     draft_keys = (("C-s",), ())  # a stashed draft comes back by itself
     dialogs = (
+        Dialog("will automatically block this request", "counts down to refusing a command", None),
+        Dialog("Reset to default configuration", "cannot read its .claude.json, which is damaged"),
+        Dialog("Settings Error", "cannot read one of its settings files"),
+        Dialog("Allow external CLAUDE.md", "asks whether a CLAUDE.md may import files from outside {folder}"),
+        Dialog("Managed settings require approval", "asks for consent to your organization's settings"),
+        Dialog("Updates to Consumer Terms", "asks for consent to new terms"),
         Dialog("Trust this folder?", "asks whether to trust {folder}"),
         Dialog("Adding a new directory:", "asks whether to trust a further folder"),
         Dialog("Select login method", "is not signed in", Cause.LOGIN),
@@ -83,19 +78,34 @@ class Claude(Program):
         Dialog("running in Bypass Permissions mode", "asks for consent to its bypass mode"),
         Dialog("found in this project", "asks whether to use an MCP server of {folder}"),
         Dialog("Auto mode can't check", "cannot use its auto mode"),
-        Dialog("Background work is running", "asks whether to exit"),
+        Dialog("Background work is running", "asks whether to exit", Cause.SCREEN),
         Dialog("wait for limit to reset", "has reached a usage limit", Cause.LIMIT),
-        Dialog("Do you want to proceed?", "asks for a permission"),
-        Dialog("Type something else", "asks a question"),
+        Dialog("Do you want to proceed?", "asks for a permission", Cause.SCREEN),
+        Dialog("Type something else", "asks a question", Cause.SCREEN),
     )
 
     def trusts(self, folder: Path, environment: Environment) -> bool:
-        path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment)) / ".claude.json"
         try:
-            projects = json.loads(path.read_bytes())["projects"]
-            return any(projects.get(key, {}).get("hasTrustDialogAccepted") for key in trust_scope(folder))
+            projects = json.loads(_state_file(environment).read_bytes())["projects"]
+            keys = keys_for(trust_scope(folder), projects)
+            return any(projects[key].get("hasTrustDialogAccepted") for key in keys)
         except (OSError, *UNKNOWN_SHAPE):
             return False
+
+    def damaged_settings(self, environment: Environment) -> Path | None:
+        try:
+            json.loads((path := _state_file(environment)).read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, *UNKNOWN_SHAPE):
+            return path
+        return None
+
+    def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
+        if permissions is Permissions.FULL and os.geteuid() == 0 and environment.get("IS_SANDBOX") != "1":
+            fix = "Set `permissions: guarded` in team.md, or run perpetuum as an ordinary user."
+            return Problem("Claude Code refuses `permissions: full` as root.", fix)
+        return None
 
     def signed_in(self, environment: Environment) -> bool:
         return self.ask({**environment, **self.variables}, "auth", "status").returncode == 0
@@ -111,18 +121,16 @@ class Claude(Program):
         return [self.program(os.environ), "--settings", json.dumps(settings), "--", prompt]
 
     def command(self, launch: Launch, environment: Environment) -> list[str]:
-        program = self.program(environment)
-        if not launch.guarded and os.geteuid() == 0 and environment.get("IS_SANDBOX") != "1":
-            fix = "Set `permissions: guarded` in team.md, or run perpetuum as an ordinary user."
-            raise ClientMissing(Problem("Claude Code refuses `permissions: full` as root.", fix))
-        mode = "dontAsk" if launch.guarded else "bypassPermissions"
+        program = self.program_for(launch, environment)
+        # In dontAsk mode, no hook can permit a file such as .npmrc. In this one, ours answers every question.
+        mode = "default" if launch.guarded else "bypassPermissions"
         settings = json.dumps(_settings(launch))
         chosen = {"--model": launch.model.name, "--effort": launch.model.effort}
         model = [f"{flag}={value}" for flag, value in chosen.items() if value]
         return [program, "--settings", settings, "--permission-mode", mode, *model, *launch.arguments]
 
     def reader(self, environment: Environment) -> Reader:
-        return _Reader(_config_folder(environment) / "sessions")
+        return ClaudeReader(_config_folder(environment) / "sessions")
 
     def draft(self, styled_screen: str) -> str | None:
         """The box is a `❯` line between the last two rules."""
@@ -133,6 +141,14 @@ class Claude(Program):
         # The cursor is drawn over a placeholder's first letter, which is then not dim.
         typed = without_hints(re.sub(r"\x1b\[7m[^\n\x1b](?=\x1b\[(?:0;)?2m)", " ", styled_screen))
         return "\n".join(typed.split("\n")[rules[-2] + 1 : rules[-1]])[1:].strip()
+
+    def thinking(self, screen: str) -> str:
+        """The count of tokens beside its spinner."""
+        return " ".join(_STREAMED.findall(screen))
+
+
+def _state_file(environment: Environment) -> Path:
+    return Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment)) / ".claude.json"
 
 
 def _config_folder(environment: Environment) -> Path:
@@ -148,6 +164,9 @@ def _settings(launch: Launch) -> Json:
     hooks["PreToolUse"] = [
         {"matcher": "mcp__.*", "hooks": [{"type": "command", "command": f"echo '{_ALLOW}'"}]}
     ]
+    if launch.guarded:
+        permit = shlex.join([*_PERMIT, *folders])
+        hooks["PermissionRequest"] = [{"hooks": [{"type": "command", "command": permit}]}]
     return {
         "hooks": hooks,
         "disableAllHooks": False,
@@ -163,122 +182,6 @@ def _settings(launch: Launch) -> Json:
         "editorMode": "normal",
         "axScreenReader": False,  # that mode draws no input box
     }
-
-
-class _Reader(Reader):
-    def __init__(self, sessions: Path) -> None:
-        super().__init__()
-        self._sessions = sessions
-        self._session = ""
-        self._status_file: Path | None = None
-        self._idle_since = 0.0
-        self._attempts = 0
-        self._limit: Failure | None = None
-
-    def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
-        if "hook_event_name" not in payload:
-            self.quota = _quota(payload["rate_limits"]) or self.quota
-            return
-        if payload.get("agent_id"):
-            return
-        if path := payload.get("transcript_path"):
-            self.follow(Path(path), own=True)
-        self._session = payload.get("session_id", "")
-        words = str(payload.get("last_assistant_message") or "")
-        match payload["hook_event_name"]:
-            case "UserPromptSubmit":
-                yield Prompted(at, str(payload["prompt"]))
-            case "Stop":
-                yield Stopping(
-                    at, words, bool(payload.get("background_tasks") or payload.get("session_crons"))
-                )
-            case "StopFailure":
-                failure = Failure(at, _CAUSES.get(payload["error"], Cause.SERVER), words)
-                if failure.cause is Cause.LIMIT:
-                    self._limit = failure
-                else:
-                    yield failure
-
-    def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]:
-        if line.get("isApiErrorMessage"):
-            if transcript.own and line.get("error") in _CAUSES:
-                reset = (line.get("quotaLimits") or {}).get("resetsAt")
-                resets_at = datetime.fromtimestamp(reset, UTC) if reset else None
-                words = line["message"]["content"][0]["text"]
-                yield Failure(written_at(line), _CAUSES[line["error"]], words, resets_at)
-        elif line["type"] == "assistant":
-            self._attempts = 0
-            transcript.tools |= {block["id"] for block in _blocks(line, "tool_use")}
-            if not _blocks(line, "tool_use"):
-                transcript.tools.clear()
-            yield Progress(written_at(line), transcript.own)
-        elif line["type"] == "user" and (results := _blocks(line, "tool_result")):
-            transcript.tools -= {block["tool_use_id"] for block in results}
-            yield Progress(written_at(line), transcript.own)
-        elif transcript.own and line.get("subtype") == "turn_duration":
-            yield Ended(written_at(line))
-        elif transcript.own and line["type"] == "api-request":
-            self._attempts += 1
-
-    def explain_retries(self, screen: str) -> Failure | None:
-        """With an API key, a 401 is retried for three minutes before any hook fires."""
-        if self._attempts >= _HOPELESS_ATTEMPTS and _RETRYING_401.search(plain(screen)):
-            return Failure(time.time(), Cause.LOGIN, "the server answers 401")
-        return None
-
-    def usage(self, line: Json, transcript: Transcript) -> Charge | None:
-        if line.get("type") != "assistant" or line.get("isApiErrorMessage"):
-            return None
-        message, usage = line["message"], line["message"]["usage"]
-        counts = Counts(
-            input=int(usage["input_tokens"]),
-            cache_read=int(usage.get("cache_read_input_tokens") or 0),
-            cache_write=int(usage.get("cache_creation_input_tokens") or 0),
-            output=int(usage["output_tokens"]),
-            cache_write_1h=int((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
-        )
-        return Charge(message["id"], str(message.get("model") or NO_MODEL), counts)
-
-    def look_around(self) -> Iterator[Event]:
-        for session in [each.path for each in self.transcripts if each.own]:
-            for path in (session.with_suffix("") / "subagents").rglob("agent-*.jsonl"):
-                self.follow(path, own=False)
-        settled = time.time() - TRANSCRIPT_LAG
-        # A limit is held back, since only the transcript tells when it resets.
-        if self._limit and time.time() - self._limit.at > _WAIT_FOR_RESET_TIME:
-            yield self._limit
-            self._limit = None
-        # Escape fires no hook, and before the first answer it leaves no transcript line either.
-        if (status := self._status()) and status[0] == "idle" and self._idle_since < status[1] < settled:
-            self._idle_since = status[1]
-            yield Ended(status[1])
-
-    def _status(self) -> tuple[str, float] | None:
-        """What `claude agents` shows for this session, and since when."""
-        if not self._session:
-            return None
-        for path in [self._status_file] if self._status_file else self._sessions.glob("*.json"):
-            try:
-                record = json.loads(path.read_bytes())
-                if self._status_file or record["sessionId"] == self._session:
-                    self._status_file = path
-                    return record["status"], record["statusUpdatedAt"] / 1000
-            except (OSError, *UNKNOWN_SHAPE):
-                continue
-        return None
-
-
-def _quota(limits: Json) -> tuple[Quota, ...]:
-    return tuple(
-        Quota(minutes, float(window["used_percentage"]), datetime.fromtimestamp(window["resets_at"], UTC))
-        for name, minutes in _WINDOW_MINUTES.items()
-        if (window := limits.get(name))
-    )
-
-
-def _blocks(line: Json, kind: str) -> list[Json]:
-    content = line["message"]["content"]
-    return [] if isinstance(content, str) else [block for block in content if block["type"] == kind]
 
 
 CLIENT: Client = Claude()

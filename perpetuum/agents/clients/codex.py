@@ -4,23 +4,30 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from zoneinfo import ZoneInfo
 
 from perpetuum.agents.clients.codex_hooks import trusted_hooks
-from perpetuum.agents.clients.events import Ended, Event, Failure, Progress, Prompted, Stopping
-from perpetuum.agents.clients.program import HOOK_COMMAND, Program, is_repository, trust_scope, user_home
-from perpetuum.agents.clients.protocol import Client, Environment, Launch
-from perpetuum.agents.clients.transcripts import Charge, Json, Reader, Transcript, written_at
+from perpetuum.agents.clients.codex_reader import CodexReader
+from perpetuum.agents.clients.program import (
+    HOOK_COMMAND,
+    Program,
+    is_repository,
+    keys_for,
+    trust_scope,
+    user_home,
+)
+from perpetuum.agents.clients.protocol import Client, ClientMissing, Environment, Launch
+from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json, Reader
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
-from perpetuum.harness.runtime.counts import Counts
-from perpetuum.harness.runtime.quota import Quota
+from perpetuum.harness.team import Permissions
+from perpetuum.problem import Problem
 
 _HOOKS = ("UserPromptSubmit", "Stop", "SubagentStart")
 _UNATTENDED = {
@@ -31,8 +38,14 @@ _UNATTENDED = {
     "tui.status_line": ["model-with-reasoning", "current-dir"],  # by which we know its input box
 }
 _OURS = ("PATH", "GIT_COMMITTER_NAME")  # beside PERPETUUM_*
-_CAUSES = {r"usage_limit|\b429\b": Cause.LIMIT, r"unauthorized|\b401\b": Cause.LOGIN}
 _STATUS_LINE = re.compile(r"  \S.* · [/~…]")
+_THOUGHT = re.compile(r"^\S (?!Reconnecting)(.*) \([\dhms ]+• esc to interrupt\)", re.MULTILINE)
+_SANDBOX_FAULT = re.compile(r"^.*(bwrap|bubblewrap|namespace|sandbox-exec|seccomp).*$", re.MULTILINE)
+_SANDBOX_FIX = (
+    "Let bubblewrap make user namespaces, until `codex sandbox true` passes. On Ubuntu 24.04, install "
+    "`bubblewrap` and give /usr/bin/bwrap an AppArmor profile that allows `userns`. "
+    "Or set `permissions: full` in team.md, which needs no sandbox."
+)
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.IGNORECASE)
 
 
@@ -47,12 +60,13 @@ class Codex(Program):
     variables: Environment = MappingProxyType({})
     draft_keys = (("C-c",), ("Up", "Up"))  # a cleared draft goes into the history, before our message
     dialogs = (
+        Dialog("No action is required", "waits for its server's review", None),
         Dialog("Trust this folder?", "asks whether to trust {folder}"),
         Dialog("Sign in with ChatGPT", "is not signed in", Cause.LOGIN),
         Dialog("Hooks need review", "asks whether to trust hooks that are new or changed"),
         Dialog("Skip until next version", "offers an update"),
         Dialog("Try new model", "offers a new model"),
-        Dialog("Would you like to", "asks for a permission"),
+        Dialog("Would you like to", "asks for a permission", Cause.SCREEN),
     )
 
     def trusts(self, folder: Path, environment: Environment) -> bool:
@@ -63,8 +77,23 @@ class Codex(Program):
             if not (folder / ".codex").exists():
                 return True
             scope = scope[:1]
-        levels = (projects[key].get("trust_level") for key in scope if key in projects)
+        levels = (projects[key].get("trust_level") for key in keys_for(scope, projects))
         return next(levels, None) == "trusted"
+
+    def damaged_settings(self, environment: Environment) -> Path | None:
+        """Codex reads a newer TOML than we do, so it has the last word."""
+        path = _config_file(environment)
+        suspect = path.exists() and not _read_config(path)
+        return path if suspect and self.ask(environment, "features", "list").returncode else None
+
+    def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
+        """Without its sandbox Codex starts as usual, and then every command fails."""
+        if permissions is Permissions.FULL:
+            return None
+        probe = self.ask(environment, "sandbox", *_flags({"sandbox_mode": "read-only"}), "true")
+        if probe.returncode and (said := _SANDBOX_FAULT.search(probe.stderr)):
+            return Problem(f"Codex's sandbox does not start on this machine: {said[0][:200]}", _SANDBOX_FIX)
+        return None
 
     def signed_in(self, environment: Environment) -> bool:
         if keys := self.key_variables(environment):
@@ -85,7 +114,7 @@ class Codex(Program):
         return [self.program(os.environ), "--no-daemon", *mode, "--", prompt]
 
     def command(self, launch: Launch, environment: Environment) -> list[str]:
-        program = self.program(environment)
+        program = self.program_for(launch, environment)
         hook = [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}]
         hooks = _flags({"features.hooks": True} | {f"hooks.{name}": hook for name in _HOOKS})
         try:
@@ -101,6 +130,8 @@ class Codex(Program):
         }
         chosen = {"model": launch.model.name, "model_reasoning_effort": launch.model.effort}
         settings |= {key: value for key, value in chosen.items() if value}
+        if launch.model.name:
+            settings["notice.model_migrations"] = self._successors(environment)
         if launch.guarded:
             mode = ["-s", "workspace-write", "-a", "never", *_add_folders(launch.writable)]
             settings |= _mcp_approvals(configs)
@@ -110,7 +141,7 @@ class Codex(Program):
         return [program, "--no-daemon", *mode, *hooks, *_flags(settings), *launch.arguments]
 
     def reader(self, environment: Environment) -> Reader:
-        return _Reader(_zone(environment))
+        return CodexReader(partial(reset_time, zone=_zone(environment)))
 
     def draft(self, styled_screen: str) -> str | None:
         """The box is the last `›` line. Below it come a gap or a rule, the status line and a hint."""
@@ -122,6 +153,17 @@ class Codex(Program):
             return None
         typed = without_hints(styled_screen).split("\n")[top:gap]
         return "\n".join(line.strip("─") for line in typed)[1:].strip()
+
+    def thinking(self, screen: str) -> str:
+        """The heading of its latest thought, which stands in place of "Working"."""
+        return " ".join(_THOUGHT.findall(screen))
+
+    def _successors(self, environment: Environment) -> dict[str, str]:
+        """Codex offers an older model's successor in a dialog, unless it is told that we know of it."""
+        with suppress(ClientMissing, *UNKNOWN_SHAPE):
+            models = json.loads(self.ask(environment, "debug", "models").stdout)["models"]
+            return {each["slug"]: each["upgrade"]["model"] for each in models if each.get("upgrade")}
+        return {}
 
 
 def _add_folders(folders: Sequence[Path]) -> list[str]:
@@ -146,10 +188,12 @@ def _read_config(path: Path) -> Json:
     return {}
 
 
+def _config_file(environment: Environment) -> Path:
+    return Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex") / "config.toml"
+
+
 def _user_config(environment: Environment) -> Json:
-    return _read_config(
-        Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex") / "config.toml"
-    )
+    return _read_config(_config_file(environment))
 
 
 def _provider(environment: Environment) -> Json:
@@ -180,79 +224,6 @@ def _mcp_approvals(configs: Sequence[Json]) -> Json:
     chosen = {name for name, server in servers if key in server}
     approved = {name: {key: "approve"} for name, _ in servers if name not in chosen}
     return {"mcp_servers": approved} if approved else {}
-
-
-class _Reader(Reader):
-    def __init__(self, zone: ZoneInfo | None) -> None:
-        super().__init__()
-        self._zone = zone
-        self._limits: dict[str | None, list[Quota]] = {}
-
-    def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
-        own = not payload.get("agent_id")
-        if path := payload.get("transcript_path"):
-            self.follow(Path(path), own=own)
-        if own and payload["hook_event_name"] == "UserPromptSubmit":
-            yield Prompted(at, str(payload["prompt"]))
-        elif own and payload["hook_event_name"] == "Stop":
-            yield Stopping(at, str(payload.get("last_assistant_message") or ""))
-
-    def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]:
-        payload, at = line["payload"], written_at(line)
-        kind = payload.get("type")
-        if line["type"] == "turn_context":
-            transcript.model = str(payload["model"])
-        elif kind == "token_count":
-            self._note_limits(payload["rate_limits"])
-        elif line["type"] == "response_item" and payload.get("role") not in {"user", "developer"}:
-            if str(kind).endswith("_call") and "call_id" in payload:
-                transcript.tools.add(payload["call_id"])
-            elif "call_id" in payload:
-                transcript.tools.discard(payload["call_id"])
-            else:
-                transcript.tools.clear()
-            yield Progress(at, transcript.own)
-        elif kind in {"task_complete", "turn_aborted"}:
-            transcript.tools.clear()
-            if transcript.own:
-                yield from _turn_end(payload, at, self._zone)
-
-    def usage(self, line: Json, transcript: Transcript) -> Charge | None:
-        if line.get("type") != "token_usage_record":
-            return None
-        usage = line["payload"]["usage"]
-        read, written = int(usage["cached_input_tokens"]), int(usage.get("cache_write_input_tokens") or 0)
-        fresh = int(usage["input_tokens"]) - read - written
-        counts = Counts(fresh, read, written, int(usage["output_tokens"]))
-        return Charge(line["payload"]["response_id"], transcript.model, counts)
-
-    def _note_limits(self, limits: Json) -> None:
-        """A model may have limits of its own beside the plan's. Of two like windows, the fuller counts."""
-        windows = [
-            Quota(
-                int(w["window_minutes"]),
-                float(w["used_percent"]),
-                datetime.fromtimestamp(w["resets_at"], UTC),
-            )
-            for w in (limits.get("primary"), limits.get("secondary"))
-            if w and w.get("window_minutes") and w.get("resets_at")
-        ]
-        if windows:
-            self._limits[limits.get("limit_id")] = windows
-            known = sorted(chain(*self._limits.values()), key=lambda each: (each.minutes, each.used))
-            self.quota = tuple({each.minutes: each for each in known}.values())
-
-
-def _turn_end(payload: Json, at: float, zone: ZoneInfo | None) -> Iterator[Event]:
-    """A failed turn fires no hook at all."""
-    if error := payload.get("error"):
-        kind, message = str(error.get("codex_error_info")), str(error.get("message"))
-        cause = next((cause for words, cause in _CAUSES.items() if re.search(words, kind)), Cause.SERVER)
-        yield Failure(at, cause, message, reset_time(message, at, zone))
-        return
-    if payload["type"] == "task_complete":
-        yield Stopping(at, str(payload.get("last_agent_message") or ""))
-    yield Ended(at)
 
 
 def _zone(environment: Environment) -> ZoneInfo | None:

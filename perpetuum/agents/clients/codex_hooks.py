@@ -15,7 +15,9 @@ from perpetuum.agents.clients.program import HOOK_COMMAND, user_home
 from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json
 from perpetuum.agents.processes import end_group
+from perpetuum.errors import Unreadable
 from perpetuum.files import write_atomic
+from perpetuum.stored import read_stored
 
 _TIMEOUT = 30
 # A version manager's shim stays the same file when Codex is upgraded behind it.
@@ -28,9 +30,9 @@ def trusted_hooks(program: str, flags: Sequence[str], environment: Environment) 
     question = hashlib.sha256(repr((stat.st_size, stat.st_ctime_ns, flags)).encode()).hexdigest()
     cache = Path(environment.get("XDG_CACHE_HOME") or user_home(environment) / ".cache")
     path = cache / "perpetuum" / "codex-hooks.json"
-    with suppress(OSError, *UNKNOWN_SHAPE):
+    with suppress(OSError, Unreadable, KeyError):
         if 0 <= time.time() - path.stat().st_mtime < _CACHED_SECONDS:
-            return dict(json.loads(path.read_bytes())[question])
+            return read_stored(path, dict[str, dict[str, str]])[question]
     try:
         hooks = filter(_is_ours, list_hooks(program, flags, environment))
         hashes = {hook["key"]: hook["currentHash"] for hook in hooks}

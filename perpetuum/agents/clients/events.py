@@ -21,6 +21,15 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class Returned:
+    """A tool call has ended. `call` is its command, or else the tool's name and arguments."""
+
+    at: float
+    call: str
+    failed: bool
+
+
+@dataclass(frozen=True)
 class Stopping:
     """The model has finished. One of the user's own Stop hooks may still send it back to work."""
 
@@ -44,4 +53,4 @@ class Failure:
     resets_at: datetime | None = None
 
 
-Event = Prompted | Progress | Stopping | Ended | Failure
+Event = Prompted | Progress | Returned | Stopping | Ended | Failure

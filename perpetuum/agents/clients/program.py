@@ -7,10 +7,14 @@ import shutil
 import subprocess
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from unicodedata import normalize
 
-from perpetuum.agents.clients.protocol import ClientMissing, Environment
+from perpetuum.agents.clients.protocol import ClientMissing, Environment, Launch
 from perpetuum.agents.screens import open_by_hand
+from perpetuum.files import same_file
+from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
 HOOK_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "hook.py")])
@@ -21,6 +25,7 @@ class Program(ABC):
     title: str
     sign_in: str
     install: str
+    lasting_login = ""
     oldest: tuple[int, ...]  # the oldest version that the tests have run
 
     @abstractmethod
@@ -28,6 +33,19 @@ class Program(ABC):
 
     @abstractmethod
     def signed_in(self, environment: Environment) -> bool: ...
+
+    @abstractmethod
+    def damaged_settings(self, environment: Environment) -> Path | None:
+        """The file of its own that it cannot read, which makes it look signed out and distrustful."""
+
+    @abstractmethod
+    def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None: ...
+
+    def program_for(self, launch: Launch, environment: Environment) -> str:
+        program = self.program(environment)
+        if problem := self.permission_problem(launch.permissions, environment):
+            raise ClientMissing(problem)
+        return program
 
     def find(self, path: str | None = None) -> Path | None:
         found = shutil.which(self.name, path=path)
@@ -67,6 +85,9 @@ class Program(ABC):
 
     def problems(self, folder: Path, environment: Environment) -> list[Problem]:
         try:
+            if path := self.damaged_settings(environment):
+                fix = f"Correct it or restore a backup. `{self.name}` says more when you start it by hand."
+                return [Problem(f"{self.title} cannot read {path}: the file is damaged.", fix)]
             found = self._version_problems(environment)
             if not self.signed_in(environment):
                 found.append(Problem(f"{self.title} is not signed in.", f"Run `{self.sign_in}`."))
@@ -95,6 +116,17 @@ def user_home(environment: Environment) -> Path:
 def is_repository(folder: Path) -> bool:
     """While a command runs in Codex's sandbox, each folder that it may write holds an empty `.git`."""
     return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()
+
+
+def keys_for(scope: Iterable[str], keys: Collection[str]) -> Iterator[str]:
+    """The keys that name these folders, in their order. A disk may ignore case and Unicode form."""
+
+    def folded(path: str) -> str:
+        return normalize("NFC", path).casefold()
+
+    for path in scope:
+        alike = (key for key in keys if folded(key) == folded(path))
+        yield from (key for key in alike if same_file(Path(key), Path(path)))
 
 
 def trust_scope(folder: Path) -> list[str]:

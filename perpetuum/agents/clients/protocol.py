@@ -58,6 +58,10 @@ class Client(Protocol):
         """The command that signs a person in."""
 
     @property
+    def lasting_login(self) -> str:
+        """A sentence of advice for a login that keeps getting lost, if there is any."""
+
+    @property
     def variables(self) -> Environment:
         """What an unattended session needs in its environment."""
 
@@ -81,6 +85,9 @@ class Client(Protocol):
     def problems(self, folder: Path, environment: Environment) -> list[Problem]:
         """What would stop a run in that folder: version, login and trust. Makes no model request."""
 
+    def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
+        """Why it cannot work at that level on this machine."""
+
     def trusts(self, folder: Path, environment: Environment) -> bool: ...
 
     def key_variables(self, environment: Environment) -> tuple[str, ...]:
@@ -98,3 +105,6 @@ class Client(Protocol):
 
     def draft(self, styled_screen: str) -> str | None:
         """What is typed in the input box, or None if the screen shows no input box."""
+
+    def thinking(self, screen: str) -> str:
+        """The part of a plain screen that changes while a reply streams in, and not with time alone."""

@@ -23,8 +23,8 @@ _LONGEST_LINE = 1024 * 1024
 
 
 @dataclass(frozen=True)
-class Charge:
-    """What one model reply used. A later charge with the same key replaces the earlier."""
+class Metered:
+    """What one model reply used. A later record with the same key replaces the earlier."""
 
     key: str
     model: str
@@ -37,7 +37,7 @@ class Transcript:
     def __init__(self, path: Path, *, own: bool) -> None:
         self.path = path
         self.own = own  # false for one of the client's subagents
-        self.tools: set[str] = set()  # calls that have not returned
+        self.tools: dict[str, str] = {}  # the calls that have not returned, by id
         self.model = NO_MODEL  # for a client that names it once in a turn
         self._offset = 0
 
@@ -62,7 +62,7 @@ class Reader(ABC):
     def __init__(self) -> None:
         self.quota: tuple[Quota, ...] = ()  # as last reported
         self._transcripts: dict[Path, Transcript] = {}
-        self._charges: dict[str, Charge] = {}
+        self._replies: dict[str, Metered] = {}
         self._counts: dict[str, Counts] = {}
         self._answered = False
         self._miscounted = False
@@ -76,7 +76,7 @@ class Reader(ABC):
     def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]: ...
 
     @abstractmethod
-    def usage(self, line: Json, transcript: Transcript) -> Charge | None: ...
+    def usage(self, line: Json, transcript: Transcript) -> Metered | None: ...
 
     def look_around(self) -> Iterator[Event]:
         """Called once a second, for what no hook announces."""
@@ -140,13 +140,13 @@ class Reader(ABC):
     def in_tool(self) -> bool:
         return any(transcript.tools for transcript in self._transcripts.values())
 
-    def _count(self, charge: Charge) -> None:
-        if charge.counts == Counts():  # a message that the client wrote itself
+    def _count(self, reply: Metered) -> None:
+        if reply.counts == Counts():  # a message that the client wrote itself
             return
-        if earlier := self._charges.get(charge.key):
+        if earlier := self._replies.get(reply.key):
             self._counts[earlier.model] = self._counts[earlier.model].beyond(earlier.counts)
-        self._counts[charge.model] = self._counts.get(charge.model, Counts()) + charge.counts
-        self._charges[charge.key] = charge
+        self._counts[reply.model] = self._counts.get(reply.model, Counts()) + reply.counts
+        self._replies[reply.key] = reply
 
     def _read_line(self, text: bytes, transcript: Transcript) -> list[Event]:
         try:
@@ -154,8 +154,8 @@ class Reader(ABC):
         except UNKNOWN_SHAPE:
             return []
         try:
-            if charge := self.usage(line, transcript):
-                self._count(charge)
+            if reply := self.usage(line, transcript):
+                self._count(reply)
         except UNKNOWN_SHAPE:
             self._miscounted = True
         try:

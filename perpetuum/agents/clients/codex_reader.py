@@ -1,0 +1,109 @@
+"""What Codex's hooks and transcripts say."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import chain
+from pathlib import Path
+
+from perpetuum.agents.clients.events import Ended, Event, Progress, Prompted, Returned, Stopping
+from perpetuum.agents.clients.failures import failure_of
+from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json, Metered, Reader, Transcript, written_at
+from perpetuum.agents.signals import Cause
+from perpetuum.harness.runtime.counts import Counts
+from perpetuum.harness.runtime.quota import Quota
+
+ResetTime = Callable[[str, float], datetime | None]
+
+# The rest cost one agent: connections, overload, a plain 429, a full context and the policy refusals.
+_CAUSES = {
+    r"usage_limit": Cause.LIMIT,
+    r"unauthorized|\b40[13]\b": Cause.LOGIN,
+    r"model_not_found": Cause.MODEL,
+}
+# As its shell tool words it, and as JSON when a script has called that tool.
+_EXIT_CODE = re.compile(r"""(?:Process exited with code |exit_code\\*["']: ?|Exit code: )(-?\d+)""")
+
+
+class CodexReader(Reader):
+    def __init__(self, reset_time: ResetTime) -> None:
+        super().__init__()
+        self._reset_time = reset_time
+        self._limits: dict[str | None, list[Quota]] = {}
+
+    def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
+        own = not payload.get("agent_id")
+        if path := payload.get("transcript_path"):
+            self.follow(Path(path), own=own)
+        if own and payload["hook_event_name"] == "UserPromptSubmit":
+            yield Prompted(at, str(payload["prompt"]))
+        elif own and payload["hook_event_name"] == "Stop":
+            yield Stopping(at, str(payload.get("last_assistant_message") or ""))
+
+    def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]:
+        payload, at = line["payload"], written_at(line)
+        kind = payload.get("type")
+        if line["type"] == "turn_context":
+            transcript.model = str(payload["model"])
+        elif kind == "token_count":
+            self._note_limits(payload["rate_limits"])
+        elif line["type"] == "response_item" and payload.get("role") not in {"user", "developer"}:
+            if str(kind).endswith("_call") and "call_id" in payload:
+                transcript.tools[payload["call_id"]] = _call(payload)
+            elif "call_id" in payload:
+                if call := transcript.tools.pop(payload["call_id"], None):
+                    status = _EXIT_CODE.search(str(payload.get("output")))
+                    yield Returned(at, call, failed=bool(status and int(status[1])))
+            else:
+                transcript.tools.clear()
+            yield Progress(at, transcript.own)
+        elif kind in {"task_complete", "turn_aborted"}:
+            transcript.tools.clear()
+            if transcript.own:
+                yield from _turn_end(payload, at, self._reset_time)
+
+    def usage(self, line: Json, transcript: Transcript) -> Metered | None:
+        if line.get("type") != "token_usage_record":
+            return None
+        usage = line["payload"]["usage"]
+        read, written = int(usage["cached_input_tokens"]), int(usage.get("cache_write_input_tokens") or 0)
+        fresh = int(usage["input_tokens"]) - read - written
+        counts = Counts(fresh, read, written, int(usage["output_tokens"]))
+        return Metered(line["payload"]["response_id"], transcript.model, counts)
+
+    def _note_limits(self, limits: Json) -> None:
+        """A model may have limits of its own beside the plan's. Of two like windows, the fuller counts."""
+        windows = [
+            Quota(
+                int(w["window_minutes"]),
+                float(w["used_percent"]),
+                datetime.fromtimestamp(w["resets_at"], UTC),
+            )
+            for w in (limits.get("primary"), limits.get("secondary"))
+            if w and w.get("window_minutes") and w.get("resets_at")
+        ]
+        if windows:
+            self._limits[limits.get("limit_id")] = windows
+            known = sorted(chain(*self._limits.values()), key=lambda each: (each.minutes, each.used))
+            self.quota = tuple({each.minutes: each for each in known}.values())
+
+
+def _call(payload: Json) -> str:
+    """A command is the same one, however long the model offers to wait for it."""
+    with suppress(*UNKNOWN_SHAPE):
+        return str(json.loads(payload["arguments"])["cmd"])
+    return f"{payload.get('name')} {payload.get('arguments') or payload.get('input')}"
+
+
+def _turn_end(payload: Json, at: float, reset_time: ResetTime) -> Iterator[Event]:
+    """A failed turn fires no hook at all."""
+    if error := payload.get("error"):
+        kind, message = str(error.get("codex_error_info")), str(error.get("message"))
+        cause = next((cause for words, cause in _CAUSES.items() if re.search(words, kind)), Cause.SERVER)
+        yield failure_of(at, cause, message, reset_time(message, at))
+        return
+    if payload["type"] == "task_complete":
+        yield Stopping(at, str(payload.get("last_agent_message") or ""))
+    yield Ended(at)

@@ -1,0 +1,49 @@
+"""Ending a run's processes when its keeper is killed, whether or not a service manager would."""
+
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from perpetuum.agents.environment import RUN_MARKER, agent_environment
+from perpetuum.agents.processes import end_marked
+
+# A shell waits in about a megabyte. Python starts only if the pipe closes without a line.
+_WAIT = 'read -r dismissed || exec "$@"'
+
+
+class Watchdog:
+    """A process that waits on a pipe which only this one holds open.
+
+    It has a session of its own and lacks the run's marker, so it outlasts the keeper and the agents.
+    """
+
+    def __init__(self, run_folder: Path) -> None:
+        self._run_folder = run_folder
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def post(self) -> None:
+        if self._process and self._process.poll() is None:
+            return
+        self.dismiss()
+        sweep = [sys.executable, "-P", "-m", __name__, str(self._run_folder)]
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", _WAIT, "perpetuum-watchdog", *sweep],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=agent_environment({}),
+            cwd="/",
+            start_new_session=True,
+        )
+
+    def dismiss(self) -> None:
+        if self._process:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.communicate(b"\n", timeout=2)
+            self._process = None
+
+
+if __name__ == "__main__":
+    # By marker alone: the next run may already have a server on the project's socket.
+    end_marked(RUN_MARKER, sys.argv[1])
