@@ -1,4 +1,4 @@
-"""What came of running one check."""
+"""What came of running checks."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,16 +14,38 @@ class Check:
     status: int | None  # None: it ran out of time
     output: str
     seconds: float
+    changed: bool = False  # it changed tracked files, so what it tested is not what was committed
 
     @property
     def passed(self) -> bool:
-        return self.status == 0
+        return self.status == 0 and not self.changed
 
     @property
     def summary(self) -> str:
         if self.status is None:
             return f"`{self.command}` timed out after {describe_duration(timedelta(seconds=self.seconds))}"
+        if self.changed and not self.status:
+            return f"`{self.command}` changed tracked files"
         return f"`{self.command}` " + ("passed" if self.passed else f"failed (exit {self.status})")
 
     def tail(self, lines: int = 40) -> str:
-        return "\n".join(self.output.rstrip().splitlines()[-lines:])[-4000:]
+        """The end of the output. After a change of files that is a diff, which is short and kept whole."""
+        return "\n".join(self.output.rstrip().splitlines()[0 if self.changed else -lines :])[-4000:]
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What came of running all the checks on one commit."""
+
+    checks: tuple[Check, ...] = ()
+    flaky: tuple[Check, ...] = ()  # the first, red outcomes of those that passed when run again
+    borrowed: str = ""  # what they took from the user's own checkout
+    made: tuple[str, ...] = ()  # the untracked files that they wrote
+
+    @property
+    def red(self) -> tuple[Check, ...]:
+        return tuple(check for check in self.checks if not check.passed)
+
+    @property
+    def passed(self) -> bool:
+        return not self.red

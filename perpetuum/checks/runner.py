@@ -1,21 +1,26 @@
 """How a check is run, for a Story, a delivery and `doctor` alike: its environment, timeout and folder."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
 from perpetuum.checks.result import Check
 from perpetuum.checks.shell import run_checks
 from perpetuum.errors import Unreadable
+from perpetuum.formats.text import clipped
+from perpetuum.git.program import git, readable
+from perpetuum.git.status import name_some
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team import Team
 
 DEFAULT_TIMEOUT = Team.check_timeout
+_DIFF = ("diff", "--no-ext-diff", "--no-relative", "--no-renames", "--ignore-submodules=untracked")
+_SEARCH_PATHS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT")
 # A check is nobody's agent, whoever set it going.
-_IDENTITY = ("PERPETUUM_ROLE", "PERPETUUM_AGENT", "PERPETUUM_STORY")
+_IDENTITY = ("PERPETUUM_ROLE", "PERPETUUM_AGENT", "PERPETUUM_STORY", "GIT_COMMITTER_NAME")
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class CheckRunner:
 
     environment: Mapping[str, str]
     timeout: timedelta = DEFAULT_TIMEOUT
+    before_each: Callable[[], None] = lambda: None  # may raise, to give the checks up
 
     @classmethod
     def of(cls, project: Project, inherited: Mapping[str, str], timeout: timedelta) -> "CheckRunner":
@@ -45,4 +51,40 @@ class CheckRunner:
 
     def run(self, commands: Sequence[str], folder: Path) -> list[Check]:
         environment = {name: value for name, value in self.environment.items() if name not in _IDENTITY}
-        return run_checks(commands, folder, self.timeout, environment | {"PWD": str(folder)})
+        checks = []
+        for command in commands:
+            self.before_each()
+            checks += run_checks([command], folder, self.timeout, environment | {"PWD": str(folder)})
+        return checks
+
+    def run_watched(self, commands: Sequence[str], folder: Path, commit: str) -> list[Check]:
+        """In a checkout of that commit, where a command that changes a tracked file is red, with its diff."""
+
+        def changed() -> set[str]:
+            return set(git(folder, *_DIFF, "--name-only", "-z", commit, "--").split("\0")[:-1])
+
+        # Some files differ from the start, as when line ends were committed against .gitattributes.
+        checks, known = [], changed()
+        for command in commands:
+            [check] = self.run([command], folder)
+            if names := sorted(changed() - known):
+                diff = git(folder, *_DIFF, commit, "--", *(f":(top,literal){name}" for name in names[:20]))
+                said = f"It changed {name_some(names)}:\n{clipped(readable(diff), 2500)}"
+                check = replace(check, output=f"{check.tail(10)}\n{said}".lstrip(), changed=True)
+                known.update(names)
+            checks.append(check)
+        return checks
+
+    def moved(self, checkout: Path, to: Path) -> "CheckRunner":
+        """With search paths that lead into the user's checkout leading into that one instead."""
+        environment, home = dict(self.environment), self.environment.get("PERPETUUM_HOME", os.devnull)
+        if Path.home().is_relative_to(checkout):  # a repository of dotfiles, in which every tool lies
+            return self
+
+        def move(entry: str) -> str:
+            inside = Path(entry).is_relative_to(checkout) and not Path(entry).is_relative_to(home)
+            return str(to / Path(entry).relative_to(checkout)) if inside else entry
+
+        for name in (name for name in environment if name.endswith(_SEARCH_PATHS)):
+            environment[name] = os.pathsep.join(map(move, environment[name].split(os.pathsep)))
+        return replace(self, environment=environment)

@@ -77,13 +77,14 @@ def report(text: str) -> None:
 @project_arg
 @_story_arg
 @text("--evidence", help="what you ran and saw, for each acceptance criterion")
-def accept(project: str, story: str, *, evidence: str) -> None:
+@arg("--users-file", action="append", metavar="FILE", help="uncommitted, but the user's own work; repeats")
+def accept(project: str, story: str, *, evidence: str, users_file: list[str] | None = None) -> None:
     """For the Validator: accept the Story. It is done if the checks then pass.
 
     Example:
       perpetuum story accept shop S-20270104-002 --evidence "Exported 3 orders; the file opens; totals match."
     """
-    print(submit(Accept(story, evidence), project))
+    print(submit(Accept(story, evidence, tuple(users_file or ())), project))
 
 
 @project_arg

@@ -30,6 +30,11 @@ def init() -> None:
 @text("--goal", required=False, help="the long-term aim; a project without one does not run")
 @arg("--check", action="append", metavar="CMD", help="must pass before a Story is done; repeats")
 @arg("--language", help="en or zh, for prompts and what agents write to you (default: from the locale)")
+@arg("--workspace", help="folder (the default); or merge or branch, for a git worktree per Story")
+@arg("--prepare", action="append", metavar="CMD", help="readies a fresh checkout, as `npm ci` does; repeats")
+@arg(
+    "--copy", action="append", metavar="FILE", help="an ignored file to bring into one, such as .env; repeats"
+)
 def add(
     path: str,
     *,
@@ -41,6 +46,9 @@ def add(
     goal: str | None = None,
     check: list[str] | None = None,
     language: str | None = None,
+    workspace: str | None = None,
+    prepare: list[str] | None = None,
+    copy: list[str] | None = None,
 ) -> None:
     """Add a project without a conversation, and print its id last.
 
@@ -61,6 +69,9 @@ def add(
         checks=check or (),
         language=language,
         warn=warn,
+        workspace=workspace,
+        prepare=prepare,
+        copy=copy or (),
     )
     config = project.config()
     print(f"Added {config.path}, for {config.client}. Its files are in {project.folder}")

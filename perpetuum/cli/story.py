@@ -11,7 +11,7 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.store import backlog_problems, find_story, load_backlog, load_story
-from perpetuum.harness.stories.story import Status, Story
+from perpetuum.harness.stories.story import BY_HAND, Status, Story
 
 _PLURALS = {"label": "labels", "check": "checks"}
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
@@ -137,8 +137,8 @@ def _confirm(story: Story) -> None:
 def _standing(board: Backlog, story: Story) -> str:
     if story.status is Status.READY and (unmet := board.unmet_dependencies(story)):
         return f"ready after {_joined(tuple(unmet))}"
-    if story.status is Status.DONE and story.verdict:
-        return f"done ({one_line(story.verdict)})"
+    if story.status is Status.DONE and story.standing:
+        return f"done ({one_line(story.standing)})"
     return _status(story)
 
 
@@ -153,7 +153,14 @@ def _status(story: Story) -> str:
 def _facts(project: Project, story: Story) -> dict[str, str | None]:
     from perpetuum.harness.runtime.records import describe_tokens
     from perpetuum.harness.runtime.usage import read_usage
+    from perpetuum.harness.stories.record import read_record
+    from perpetuum.harness.stories.results import describe_cautions, describe_change
 
+    result = (
+        read_record(project, story.id).result
+        if story.status is Status.DONE and story.verdict != BY_HAND
+        else None
+    )
     tokens = read_usage(project).stories.get(story.id)
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
     return {
@@ -167,7 +174,9 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Repeats": story.repeat,
         "Repeat of": story.repeat_of,
         "Recheck": stamp(story.recheck_at) if story.recheck_at else None,
-        "Verdict": (story.verdict or "none recorded") if story.status is Status.DONE else None,
+        "Verdict": (story.standing or "none recorded") if story.status is Status.DONE else None,
+        "Change": describe_change(result, "en") if result else None,
+        "Caution": " ".join(describe_cautions(result, "en")) if result else None,
         "Rounds": str(story.rounds or ""),
         "Tokens": None if untouched else describe_tokens(tokens.total if tokens else None),
         "Created": stamp(story.created_at),

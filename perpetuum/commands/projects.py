@@ -14,12 +14,13 @@ from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.values import Language, parse_choice
 from perpetuum.formats.yaml_edit import edit_yaml
+from perpetuum.git.repository import top_level
 from perpetuum.harness import draft
 from perpetuum.harness.config import Config
 from perpetuum.harness.goal import new_goal_text
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.team import edited_team_text
+from perpetuum.harness.team import Workspace, check_pattern, edited_team_text
 from perpetuum.rights import require_right
 
 Warn = Callable[[str], object]
@@ -41,12 +42,16 @@ def add_project(
     checks: Sequence[str] = (),
     language: str | None = None,
     warn: Warn = lambda _: None,
+    workspace: str | None = None,
+    prepare: Sequence[str] | None = None,
+    copy: Sequence[str] = (),
 ) -> Project:
     """Create the whole Harness or nothing. A folder whose project was removed gets that one back."""
     folder = working_folder(path)
     crons = read_plain("\n".join(crons))
     name, checks = one_line(name or ""), [check for check in map(str.strip, checks) if check]
     language = language and parse_choice(language, Language).value
+    team = _workplace_settings(folder, workspace, prepare, copy)
     if (present := draft.projects_in(home, folder)) and id in (None, present[0].id):
         raise Refused(
             f"{folder} is already the project {present[0].id}. Change when it runs with "
@@ -59,7 +64,9 @@ def add_project(
         with project.changing():
             edit_schedule(project, crons=crons, **_given(timezone=timezone))
             _restore(
-                project, _given(name=name, agent={"kind": client}), _given(checks=checks, language=language)
+                project,
+                _given(name=name, agent={"kind": client}),
+                _given(checks=checks, language=language) | team,
             )
             _restore_goal(project, goal or "")
     else:
@@ -75,6 +82,7 @@ def add_project(
                 language=language or draft.locale_language(),
                 goal=goal or "",
                 checks=checks,
+                team=team,
             )
             project = draft.adopt(home, written)
     for warning in apply_if_installed(home):
@@ -113,6 +121,21 @@ def installed_client(home: Home, wanted: str | None) -> str:
             return name
     missing = " or ".join(f"{CLIENTS[name].title} (`{name}`)" for name in names)
     raise Refused(f"There is no {missing} on PATH. Install it and sign in, then add the project again.")
+
+
+def _workplace_settings(
+    folder: Path, workspace: str | None, prepare: Sequence[str] | None, copy: Sequence[str]
+) -> dict[str, object]:
+    kind = workspace and parse_choice(workspace, Workspace)
+    if kind in (Workspace.MERGE, Workspace.BRANCH) and not top_level(folder):
+        raise Refused(
+            f"--workspace {kind} needs a git repository, and {folder} is in none. Run `git init` there."
+        )
+    settings = _given(workspace=kind, copy=[check_pattern(name) for name in map(str.strip, copy) if name])
+    # An empty list says that a fresh checkout needs nothing.
+    return settings | (
+        {} if prepare is None else {"prepare": [each for each in map(str.strip, prepare) if each]}
+    )
 
 
 def _given(**values: object) -> dict[str, object]:

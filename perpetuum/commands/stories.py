@@ -8,13 +8,24 @@ from typing import Any
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.values import Choice, parse_choice
+from perpetuum.formats.yaml_edit import storable
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.store import concerns
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import read_claim, release_claim
 from perpetuum.harness.stories.file import split_ids
+from perpetuum.harness.stories.pins import pinned_checks, repin
+from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.store import add_story, change_story, load_backlog, load_story
-from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, StoryKind, WaitingOn
+from perpetuum.harness.stories.story import (
+    BY_HAND,
+    RESULT_KEYS,
+    Priority,
+    Status,
+    Story,
+    StoryKind,
+    WaitingOn,
+)
 from perpetuum.rights import agent_role
 
 _NOT_FOR_AGENTS = {
@@ -22,6 +33,9 @@ _NOT_FOR_AGENTS = {
     Status.IN_PROGRESS: "Only `agent start story-supervisor --story ID` starts a Story. Make it ready.",
     Status.WAITING: "Only its Story Supervisor makes a Story wait, with `story wait`. Report to your parent.",
 }
+
+
+_EARNED = ("done_at", "verdict", "rounds", *RESULT_KEYS)
 
 
 class StaleStory(Refused):
@@ -67,6 +81,8 @@ def update_story(
         story = change_story(project, id, lambda story: replace(story, **changes))
         if agent_role():
             _check_agents_change(project, before, story)
+        elif story.checks != before.checks:
+            repin(project, story)
         _check_backlog(project, before, story)
     return story
 
@@ -89,8 +105,15 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
         )
     if claimed and status is not Status.IN_PROGRESS:
         release_claim(project)  # This is how the keeper learns of it, and ends the Story's agents.
-    reopened = {"done_at": None, "verdict": None, "rounds": None} if status.is_open else {}
-    return reopened | _arrival(status)
+    if story.status is Status.DONE and not claimed:
+        change_record(project, story.id, undone={key: storable(getattr(story, key)) for key in _EARNED})
+    if status is Status.DONE and not claimed and (undone := read_record(project, story.id).undone):
+        # Moved out and back, with no run between.
+        done_at = undone["done_at"] and datetime.fromisoformat(undone["done_at"])
+        return _arrival(status) | undone | {"done_at": done_at}
+    # `base` and its kin may be the user's own keys, unless a verdict came with them.
+    cleared = _EARNED if story.verdict else _EARNED[:3]
+    return dict.fromkeys(cleared if status.is_open else ()) | _arrival(status)
 
 
 def _arrival(status: Status) -> dict[str, Any]:
@@ -119,8 +142,11 @@ def _check_agent_may_set(status: Status) -> None:
 
 
 def _check_agents_change(project: Project, before: Story, story: Story) -> None:
-    if before.status is Status.IN_PROGRESS and set(before.checks) - set(story.checks):
-        raise Refused(f"{story.id} is in progress, so its checks stay. If one is wrong, use `perpetuum ask`.")
+    pinned = (
+        before.checks if before.status is Status.IN_PROGRESS else pinned_checks(project).get(story.id, ())
+    )
+    if (set(before.checks) - set(story.checks)) & set(pinned):
+        raise Refused(f"{story.id} is unfinished, so its checks stay. If one is wrong, use `perpetuum ask`.")
     released = before.status is Status.WAITING and story.status in (Status.READY, Status.CANDIDATE)
     if released and (ids := [item.id for item in open_items(project) if concerns(item, before)]):
         raise Refused(f"{story.id} waits for the human, on {', '.join(ids)}. Leave it until they reply.")

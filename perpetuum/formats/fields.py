@@ -58,6 +58,9 @@ class Fields:
     def given(self) -> Collection[str]:
         return self._values.keys()
 
+    def raw(self, key: str) -> object:
+        return self._values.get(key)
+
     def is_list(self, key: str) -> bool:
         return isinstance(self._values.get(key), list)
 

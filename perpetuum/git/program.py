@@ -13,7 +13,14 @@ from perpetuum.errors import Failed
 
 TIMEOUT = 600
 # Each of these may leave a daemon behind, which would hold our locks for good.
-_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+_SETTINGS: tuple[str, ...] = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+# And these would have git do or print what we did not ask for.
+_SETTINGS += ("submodule.recurse=false", "log.showSignature=false", "core.quotePath=false", "color.ui=false")
 # Set inside a git hook, where they would point every command at one checkout.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
 
@@ -97,3 +104,8 @@ def identity(folder: Path) -> dict[str, str]:
         if ask(folder, "var", f"GIT_{who}_IDENT") is None
         for part, value in (("NAME", "perpetuum"), ("EMAIL", "perpetuum@localhost"))
     }
+
+
+def readable(text: str) -> str:
+    """What git printed, fit to be stored or shown even if a name or a file was not UTF-8."""
+    return os.fsencode(text).decode(errors="replace")

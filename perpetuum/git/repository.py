@@ -1,10 +1,22 @@
 """Questions about a repository. A folder that is none gives None or nothing, not an error."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from perpetuum.errors import Refused
-from perpetuum.git.program import GitFailed, ask, git, identity
+from perpetuum.git.program import GitFailed, ask, git, identity, readable
+
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply/applying": "am",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "REVERT_HEAD": "revert",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "sequencer": "cherry-pick",
+    "BISECT_LOG": "bisect",
+}
 
 
 def head(folder: Path) -> str | None:
@@ -12,7 +24,7 @@ def head(folder: Path) -> str | None:
 
 
 def short_status(folder: Path) -> str:
-    return ask(folder, "-c", "core.quotePath=false", "-c", "color.status=false", "status", "--short") or ""
+    return readable(ask(folder, "-c", "color.status=false", "status", "--short") or "")
 
 
 def git_folders(folder: Path) -> tuple[Path, ...]:
@@ -55,6 +67,40 @@ def require_branch(folder: Path) -> str:
     )
 
 
+def unfinished_operation(checkout: Path) -> str | None:
+    """The git command that was begun in this checkout, and waits to be continued or aborted."""
+    own = git_folders(checkout)[-1]
+    return next((command for name, command in _OPERATIONS.items() if (own / name).exists()), None)
+
+
+def operation_began(checkout: Path) -> float | None:
+    own = git_folders(checkout)[-1]
+    return min(((own / name).stat().st_ctime for name in _OPERATIONS if (own / name).exists()), default=None)
+
+
+def require_at_rest(checkout: Path) -> str:
+    """The current branch. A commit made in the middle of an operation would be lost with its abort."""
+    if command := unfinished_operation(checkout):
+        way_out = "git bisect reset" if command == "bisect" else f"git {command} --abort"
+        raise Refused(f"A `git {command}` is half done in {checkout}. Finish it, or run `{way_out}`.")
+    return require_branch(checkout)
+
+
+def commits(folder: Path, revisions: Iterable[str], *options: str) -> list[str]:
+    """What `git rev-list` gives for any number of revisions, newest first."""
+    lines = "".join(f"{revision}\n" for revision in revisions if revision.strip("^"))
+    return git(folder, "rev-list", "--ignore-missing", *options, "--stdin", stdin=lines).split()
+
+
+def describe_commits(folder: Path, ids: Sequence[str], most: int = 5) -> str:
+    subjects = readable(git(folder, "log", "--no-walk=unsorted", "--format=%h (%s)", *ids[:most], "--"))
+    return ", ".join(subjects.splitlines()) + (f" and {len(ids) - most} more" if len(ids) > most else "")
+
+
+def empty_tree(folder: Path) -> str:
+    return git(folder, "mktree")
+
+
 def is_ancestor(folder: Path, older: str, newer: str) -> bool:
     return ask(folder, "merge-base", "--is-ancestor", older, newer) is not None
 
@@ -76,10 +122,19 @@ def checkouts(folder: Path) -> dict[Path, str | None]:
     return found
 
 
-def new_commit(folder: Path, tree: str, parents: Sequence[str], message: str) -> str:
-    """Make a commit that no branch points to yet."""
-    flags = [word for parent in parents for word in ("-p", parent)]
-    return git(folder, "commit-tree", tree, *flags, stdin=message + "\n", variables=identity(folder))
+def new_commit(
+    folder: Path, tree: str, parents: Sequence[str], message: str, signing: Mapping[str, str] | None = None
+) -> str:
+    """Make a commit that no branch points to yet. With `signing`, the variables for that, it is signed."""
+    flags = [word for parent in parents for word in ("-p", parent)] + ["-S"] * (signing is not None)
+    return git(
+        folder,
+        "commit-tree",
+        tree,
+        *flags,
+        stdin=message + "\n",
+        variables={**identity(folder), **(signing or {})},
+    )
 
 
 def create_repository(folder: Path) -> None:
@@ -90,7 +145,7 @@ def ensure_first_commit(folder: Path) -> str:
     """HEAD, made as an empty commit if there is none: what to track is the user's choice."""
     if commit := head(folder):
         return commit
-    commit = new_commit(folder, git(folder, "mktree"), [], "Start the project")
+    commit = new_commit(folder, empty_tree(folder), [], "Start the project")
     git(folder, "update-ref", "HEAD", commit, "")
     return commit
 
@@ -103,3 +158,13 @@ def exclude(folder: Path, name: str) -> None:
     path.parent.mkdir(exist_ok=True)
     with path.open("ab") as file:
         file.write(b"\n" + line + b"\n")
+
+
+def ref_name(text: str) -> str:
+    """One part of a ref's name."""
+    return re.sub(r"[^0-9A-Za-z_-]+", "-", text)
+
+
+def subfolder_of(checkout: Path, folder: Path) -> Path:
+    """Where a folder lies in its checkout, as git spells it: a typed path may differ in letter case."""
+    return Path(git(folder, "rev-parse", "--show-prefix")) if not folder.samefile(checkout) else Path()

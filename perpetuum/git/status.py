@@ -1,14 +1,18 @@
 """What a checkout holds that no commit does."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
-from perpetuum.git.program import git
+from perpetuum.git.program import git, readable
 from perpetuum.git.repository import changed_files
 
 _CACHE_NAMES = {"__pycache__", "node_modules", ".DS_Store"}
+_MOST_FILES = 50_000  # to look at in ignored folders, which may hold a data set
 _CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
@@ -44,11 +48,9 @@ def read_status(checkout: Path) -> CheckoutStatus:
 
 def without_caches(checkout: Path, names: Sequence[str]) -> list[str]:
     """All but what a tool can make again. Being ignored is not enough: so is a .env, or a database."""
-
-    def is_cache(path: PurePosixPath) -> bool:
-        return path.name in _CACHE_NAMES or any((checkout / path / mark).exists() for mark in _CACHE_MARKS)
-
-    if caches := set(filter(is_cache, {path for name in names for path in _lineage(name)})):
+    if caches := {
+        path for path in {each for name in names for each in _lineage(name)} if _is_cache(checkout / path)
+    }:
         # A folder with tracked files is source, even if somebody made a virtual environment in it.
         folders = {name.rpartition("/")[0] for name in git(checkout, "ls-files", "-z").split("\0")}
         caches -= {path for folder in folders if folder for path in _lineage(folder)}
@@ -80,10 +82,66 @@ def in_the_way(checkout: Path, old: str, new: str) -> list[str]:
 
 
 def name_some(names: Sequence[str], most: int = 8) -> str:
-    shown = ", ".join(os.fsencode(name).decode(errors="replace") for name in names[:most])
+    shown = ", ".join(readable(name) for name in names[:most])
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _lineage(name: str) -> list[PurePosixPath]:
     path = PurePosixPath(name)
     return [path, *path.parents[:-1]]
+
+
+def hidden_edits(checkout: Path) -> list[str]:
+    """Those of the unwatched files that differ from what is committed."""
+    return differing(checkout, "HEAD", unwatched(checkout))
+
+
+def differing(checkout: Path, commit: str, names: Sequence[str]) -> list[str]:
+    """Those of these files that are not as that commit has them. The index has no say."""
+    if not names:
+        return []
+    with scratch_index(checkout, commit) as variables:
+        stage(checkout, names, variables)
+        return changed_files(checkout, commit, git(checkout, "write-tree", variables=variables))
+
+
+@contextmanager
+def scratch_index(checkout: Path, commit: str) -> Iterator[dict[str, str]]:
+    """The variables that point git at a throw-away index of that commit."""
+    with TemporaryDirectory() as scratch:
+        variables = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+        git(checkout, "read-tree", commit, variables=variables)
+        yield variables
+
+
+def stage(checkout: Path, names: Sequence[str], variables: Mapping[str, str]) -> None:
+    update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+    git(checkout, *update, stdin="".join(f"{name}\0" for name in names), variables=variables)
+
+
+def changed_at(path: Path) -> float | None:
+    """When the file was last written or moved into place. None if it is not there."""
+    try:
+        return path.lstat().st_ctime
+    except OSError:
+        return None
+
+
+def ignored_since(checkout: Path, since: float, most: int = 200) -> list[str]:
+    """Ignored files that were written after that time, other than what a tool can make again."""
+
+    def files(name: str) -> Iterator[str]:
+        if not name.endswith("/"):
+            yield name
+        for folder, below, names in os.walk(checkout / name):
+            below[:] = [each for each in below if not _is_cache(Path(folder, each))]
+            yield from (str(Path(folder, each).relative_to(checkout)) for each in names)
+
+    # Hidden folders are tools' own, ours among them.
+    listed = [name for name in read_status(checkout).ignored if not (name[0] == "." and "/" in name)]
+    found = islice((file for name in without_caches(checkout, listed) for file in files(name)), _MOST_FILES)
+    return list(islice((name for name in found if (changed_at(checkout / name) or 0) >= since), most))
+
+
+def _is_cache(path: Path) -> bool:
+    return path.name in _CACHE_NAMES or any((path / mark).exists() for mark in _CACHE_MARKS)

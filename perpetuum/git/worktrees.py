@@ -1,14 +1,16 @@
 """Making and removing worktrees, so that a kill at any point loses nothing."""
 
+import filecmp
 import os
-import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 
 from perpetuum.errors import Refused
+from perpetuum.git.checkouts import add_checkout, arranging, bring_hooks, discard, registered
 from perpetuum.git.program import ask, git, locked_folder
 from perpetuum.git.repository import (
     branch_tip,
@@ -17,27 +19,32 @@ from perpetuum.git.repository import (
     exclude,
     git_folders,
     is_ancestor,
+    ref_name,
     require_branch,
+    subfolder_of,
     top_level,
 )
-from perpetuum.git.status import name_some, read_status, unwatched, without_caches
+from perpetuum.git.status import hidden_edits, name_some, read_status, without_caches
+from perpetuum.git.submodules import with_own_work
 
-# Inside the project, which is all that a sandboxed agent may write; not under .git, which clients protect;
-# and with a leading dot, which test runners skip.
+# For a delivery's tasks. Inside the project, which is all that a client's own workers may write; not under
+# .git, which clients protect; and with a leading dot, which test runners skip.
 FOLDER = ".perpetuum-worktrees"
-_TRIAL = ".trial-"
 
 
 @dataclass(frozen=True)
 class Worktree:
+    """A branch of ours in a checkout of its own, and the branch that it is meant for."""
+
     checkout: Path  # the user's own
     name: str
     target: str
     subfolder: Path = Path()  # where the project lies, if it is not the whole repository
+    place: Path | None = None  # None: inside the user's checkout
 
     @property
     def path(self) -> Path:
-        return self.checkout / FOLDER / self.name
+        return self.place or self.checkout / FOLDER / self.name
 
     @property
     def folder(self) -> Path:
@@ -57,71 +64,94 @@ class Worktree:
         return (self.path / ".git").exists() and not _marker(self.path).exists()
 
 
+def recorded_target(checkout: Path, name: str) -> str | None:
+    return ask(checkout, "config", "--local", f"perpetuum.{name}.target")
+
+
+def recorded_owner(checkout: Path, name: str) -> tuple[str | None, str]:
+    """The project and the Story of a branch. Format 1 recorded neither, and named it after the Story."""
+    project, story = (
+        ask(checkout, "config", "--local", f"perpetuum.{name}.{key}") for key in ("project", "story")
+    )
+    return project, story or name
+
+
+def reserve_name(checkout: Path, project: str, story: str, target: str) -> str:
+    """A name for the Story's branch that is nobody's yet. Two projects may share a repository and an id."""
+    plain, full = ref_name(story), ref_name(f"{project}-{story}")
+    with arranging(checkout):
+        for name in chain([plain, full], (f"{full}-{number}" for number in count(2))):
+            if not recorded_target(checkout, name) and not commit_of(
+                checkout, f"refs/heads/perpetuum/{name}"
+            ):
+                break
+        record_owner(checkout, name, project, story, target)
+    return name
+
+
+def record_owner(checkout: Path, name: str, project: str, story: str, target: str) -> None:
+    for key, value in (("project", project), ("story", story), ("target", target)):
+        git(checkout, "config", "--local", f"perpetuum.{name}.{key}", value)
+
+
 def open_worktree(repo: Path, name: str) -> Worktree:
-    """The worktree of that name, made from the current branch if it is new. That branch stays its target."""
+    """The worktree of that name inside the checkout. If it is new, the current branch becomes its target."""
     if not (checkout := top_level(repo)):
         raise Refused(f"{repo} is not in a git repository. Run `git init` there, and make a first commit.")
-    name = re.sub(r"[^\w-]+", "-", name)
-    key = f"perpetuum.{name}.target"
-    target = ask(checkout, "config", "--local", key)
+    name = ref_name(name)
+    target = recorded_target(checkout, name)
     if not target or not commit_of(checkout, f"refs/heads/perpetuum/{name}"):
         branch_tip(checkout, target := require_branch(checkout))
-        git(checkout, "config", "--local", key, target)
-    worktree = Worktree(checkout, name, target, repo.resolve().relative_to(checkout))
-    create(worktree)
-    worktree.folder.mkdir(parents=True, exist_ok=True)
+        git(checkout, "config", "--local", f"perpetuum.{name}.target", target)
+    create(worktree := Worktree(checkout, name, target, subfolder_of(checkout, repo)))
     return worktree
 
 
 def create(worktree: Worktree) -> None:
     """Make the worktree unless it is there. One whose folder was deleted comes back from its branch."""
     checkout, path = worktree.checkout, worktree.path
-    with _arranging(checkout):
+    with arranging(checkout):
         if worktree.exists:
             relink(worktree)
             return
         if path.exists() and any(path.iterdir()) and not _marker(path).exists():
             raise Refused(f"{path} holds files, but is no worktree. Move it away, and try again.")
+        if not worktree.place:
+            exclude(checkout, FOLDER)
+        path.parent.mkdir(parents=True, exist_ok=True)
         start = None if worktree.tip else branch_tip(checkout, worktree.target)
         with _holding_no_work(path):
-            _discard(checkout, path)
+            discard(checkout, path)
             if start:
                 git(checkout, "update-ref", f"refs/heads/{worktree.branch}", start, "")
-            git(checkout, "worktree", "add", "--quiet", path, worktree.branch)
+            for record, place in registered(checkout).items():  # as when the home was moved without it
+                if not place.exists() and current_branch(record) == worktree.branch:
+                    shutil.rmtree(record)
+            add_checkout(checkout, path, worktree.branch)
+            bring_hooks(checkout, path)
+        worktree.folder.mkdir(parents=True, exist_ok=True)
 
 
 def relink(worktree: Worktree) -> None:
-    """Git links by absolute paths, so in a moved or copied project a worktree still belongs to the old one.
+    """Mend the links between a worktree and its repository, which are absolute, after either has moved.
 
-    Not `git worktree repair`: in a copy, that takes the worktree from the original.
+    Not `git worktree repair`: in a copy of a project, that takes the worktree from the original.
     """
     link = worktree.path / ".git"
     if not link.is_file():
         return
     linked = worktree.path / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
     record = git_folders(worktree.checkout)[0] / "worktrees" / linked.name
-    if linked.resolve() != record.resolve() and record.is_dir() and current_branch(record) == worktree.branch:
+    if not (place := registered(worktree.checkout).get(record)):
+        return
+    moved = linked.resolve() != record.resolve() or not place.exists()
+    if moved and current_branch(record) == worktree.branch:
         (record / "gitdir").write_bytes(bytes(link) + b"\n")
         link.write_bytes(b"gitdir: " + bytes(record) + b"\n")
 
 
-def retire(worktree: Worktree, *, keep_branch: bool) -> bool:
-    """Remove the worktree, and its branch once merged. False, and nothing removed, if it holds work."""
-    checkout, path = worktree.checkout, worktree.path
-    with _arranging(checkout):
-        if work_left(worktree, keep_branch=keep_branch):
-            return False
-        with _holding_no_work(path):
-            _discard(checkout, path)
-        if not keep_branch and (tip := worktree.tip):
-            git(checkout, "update-ref", "-d", f"refs/heads/{worktree.branch}", tip)
-        if not keep_branch:
-            ask(checkout, "config", "--local", "--remove-section", f"perpetuum.{worktree.name}")
-    return True
-
-
-def work_left(worktree: Worktree, *, keep_branch: bool = False) -> str:
-    """What would be lost with the worktree, in words. Empty if nothing."""
+def work_left(worktree: Worktree, *, keep_branch: bool = False, spare: Collection[str] = ()) -> str:
+    """What would be lost with the worktree, in words. Empty if nothing. `spare` files can be made again."""
     checkout, path = worktree.checkout, worktree.path
     tip = None if keep_branch else worktree.tip
     if tip and not is_ancestor(checkout, tip, f"refs/heads/{worktree.target}"):
@@ -130,53 +160,40 @@ def work_left(worktree: Worktree, *, keep_branch: bool = False) -> str:
         return ""
     if not worktree.exists or current_branch(path) != worktree.branch:
         return f"something other than the branch {worktree.branch}"
-    if (git_folders(path)[-1] / "modules").exists():
-        return "submodules, which may have commits of their own"
+    if names := with_own_work(path, checkout):
+        return f"work in the submodules {name_some(names)}"
     status = read_status(path)
     loose = without_caches(path, status.untracked + status.ignored)
-    return name_some([*status.conflicted, *status.modified, *unwatched(path), *loose])
+    loose = [name for name in loose if name not in spare and not _is_copy(path / name, checkout / name)]
+    return name_some([*status.conflicted, *status.modified, *hidden_edits(path), *loose])
 
 
-def unmerged_branches(folder: Path) -> list[str]:
-    """Our branches with commits that neither their target nor the current branch has."""
+def _is_copy(path: Path, original: Path) -> bool:
+    if path.is_dir() and not path.is_symlink():
+        return all(_is_copy(each, original / each.name) for each in path.iterdir())
+    return path.is_file() and original.is_file() and filecmp.cmp(path, original, shallow=False)
 
-    def is_merged(name: str) -> bool:
-        targets = ("HEAD", ask(folder, "config", "--local", f"perpetuum.{name}.target"))
-        return any(is_ancestor(folder, f"refs/heads/perpetuum/{name}", each) for each in targets if each)
 
-    names = ask(folder, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/heads/perpetuum/") or ""
-    return [f"perpetuum/{name}" for name in names.split() if not is_merged(name)]
+def retire(worktree: Worktree, *, keep_branch: bool, spare: Collection[str] = ()) -> bool:
+    """Remove the worktree, and its branch once merged. False, and nothing removed, if it holds work."""
+    checkout, path = worktree.checkout, worktree.path
+    with arranging(checkout):
+        if work_left(worktree, keep_branch=keep_branch, spare=spare):
+            return False
+        if path.parent.exists():
+            with _holding_no_work(path):
+                discard(checkout, path)
+        if not keep_branch and (tip := worktree.tip):
+            git(checkout, "update-ref", "-d", f"refs/heads/{worktree.branch}", tip)
+        if not keep_branch:
+            ask(checkout, "config", "--local", "--remove-section", f"perpetuum.{worktree.name}")
+    return True
 
 
 @contextmanager
 def merge_lock(checkout: Path) -> Iterator[None]:
     """One merge at a time in a repository, whoever asks."""
     with locked_folder(git_folders(checkout)[0]):
-        yield
-
-
-@contextmanager
-def trial(checkout: Path, commit: str) -> Iterator[Path]:
-    """A throw-away checkout of a commit, where no uncommitted or ignored file can make a check pass."""
-    with merge_lock(checkout):
-        # A new name each time: the checks of a killed command may still be writing to the old one.
-        path = checkout / FOLDER / f"{_TRIAL}{os.urandom(4).hex()}"
-        try:
-            with _arranging(checkout):
-                path.mkdir()
-                git(checkout, "worktree", "add", "--quiet", "--detach", path, commit)
-            yield path
-        finally:
-            with _arranging(checkout):
-                for leftover in path.parent.glob(f"{_TRIAL}*"):
-                    _discard(checkout, leftover)
-
-
-@contextmanager
-def _arranging(checkout: Path) -> Iterator[None]:
-    (checkout / FOLDER).mkdir(exist_ok=True)
-    with locked_folder(checkout / FOLDER):
-        exclude(checkout, FOLDER)
         yield
 
 
@@ -190,12 +207,3 @@ def _holding_no_work(path: Path) -> Iterator[None]:
 
 def _marker(path: Path) -> Path:
     return path.with_name(f".{path.name}.unfinished")
-
-
-def _discard(checkout: Path, path: Path) -> None:
-    # Not `git worktree prune`: that also forgets the user's worktrees on a disk that we cannot see just now.
-    for record in git_folders(checkout)[0].glob("worktrees/*/gitdir"):
-        with suppress(FileNotFoundError):
-            if (record.parent / os.fsdecode(record.read_bytes()).rstrip("\n")).resolve() == path / ".git":
-                shutil.rmtree(record.parent)
-    shutil.rmtree(path, ignore_errors=True)

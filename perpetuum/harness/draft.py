@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -35,14 +35,15 @@ def write_harness(
     language: str,
     goal: str = "",
     checks: Sequence[str] = (),
+    team: Mapping[str, object] = {},
 ) -> Project:
-    """Write every file of a new project into a scratch home."""
+    """Write every file of a new project into a scratch home. `team` holds further keys of team.md."""
     check_id(home, id)
     project = Project(home, id)
     texts = {
         project.schedule_path: new_schedule_text(crons, timezone),
         project.goal_path: new_goal_text(goal, language),
-        project.team_path: new_team_text(checks, language),
+        project.team_path: new_team_text(checks, language, team),
         project.history_path: BLANK_HISTORY[language],
         **{project.folder / name: text for name, text in blank_files(language).items()},
         project.config_path: new_config_text(id, config, datetime.now(UTC).replace(microsecond=0)),

@@ -145,6 +145,11 @@ class Project:
         return self.folder / "REMOVED"
 
     @property
+    def worktrees(self) -> Path:
+        """Outside the Harness, which is small and which agents may write."""
+        return self.home.path / "worktrees" / self.id
+
+    @property
     def stories_folder(self) -> Path:
         return self.folder / "stories"
 

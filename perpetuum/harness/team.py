@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.formats.fields import Fields, read_fields
@@ -29,12 +29,16 @@ _KEYS = (
     "delegate",
     "model",
     "effort",
+    "prepare",
+    "copy",
 )
 _DEFAULTS = """\
 # check_timeout: 30m
 # permissions: guarded         # or full: no sandbox and no permission rules
 # workspace: folder            # or merge, or branch: a git worktree for each Story
 # agents: {validator: codex}   # a client for each role, or {client: claude, model: opus, effort: high}
+# prepare: [npm ci]            # readies a fresh checkout for the checks
+# copy: [.env]                 # ignored files to bring into one
 # max_rounds: 5
 # stall_after: 20m
 """
@@ -70,6 +74,13 @@ class Team:
     warnings: tuple[str, ...] = ()
     model: Model = field(default_factory=Model)  # for the whole team
     models: Mapping[str, Model] = field(default_factory=dict)  # by role
+    prepare: tuple[str, ...] | None = None  # None: the key is absent, which allows checks in place
+    copy: tuple[str, ...] = ()
+
+    @property
+    def checking(self) -> str:
+        """The settings that decide how the checks run, as a text to compare with a later one."""
+        return repr((self.checks, self.prepare, self.copy, self.workspace.value))
 
 
 def read_team(path: Path, text: str) -> Team:
@@ -91,6 +102,8 @@ def read_team(path: Path, text: str) -> Team:
         warnings=fields.warnings + agents.warnings,
         model=read_model(fields),
         models=agents.models,
+        prepare=fields.texts("prepare") if "prepare" in fields.given else None,
+        copy=_patterns(fields),
     )
 
 
@@ -126,14 +139,39 @@ def clients_of(config: Config, team: Team) -> list[str]:
     return list(dict.fromkeys([config.client, *team.agents.values()]))
 
 
-def new_team_text(checks: Sequence[str], language: str) -> str:
-    head = dump_yaml({"checks": list(checks), "language": language}) + _DEFAULTS
+def new_team_text(checks: Sequence[str], language: str, settings: Mapping[str, object] = {}) -> str:
+    hints = (
+        line for line in _DEFAULTS.splitlines(keepends=True) if line[2:].partition(":")[0] not in settings
+    )
+    head = dump_yaml({"checks": list(checks), "language": language, **settings}) + "".join(hints)
     return join_document(head, f"\n\n{phrase(language, 'harness.team.prose')}\n")
 
 
 def edited_team_text(path: Path, text: str, changes: Mapping[str, object]) -> str:
     document = split_document(path, text) or Document("", f"\n\n{text}")
     return join_document(edit_yaml(path, document.head, changes), document.rest) if changes else text
+
+
+def check_pattern(pattern: str) -> str:
+    """An entry of `copy`, spelled as in .gitignore or in a shell."""
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or pattern.startswith("~") or ".." in path.parts or not path.parts:
+        raise Refused(
+            f"{pattern!r} is not inside the project's folder. Name a file from there, such as .env."
+        )
+    if any("**" in part and part != "**" for part in path.parts):
+        raise Refused(f"In {pattern!r}, ** must be a whole part of the path, as in **/.env.")
+    return pattern
+
+
+def _patterns(fields: Fields) -> tuple[str, ...]:
+    names = fields.texts("copy")
+    if len(names) == 1 and not fields.is_list("copy"):
+        names = tuple(filter(None, map(str.strip, names[0].split(","))))
+    try:
+        return tuple(map(check_pattern, names))
+    except Refused as error:
+        raise fields.error("copy", str(error)) from None
 
 
 def _timeout(fields: Fields, key: str, default: timedelta) -> timedelta:

@@ -15,8 +15,9 @@ from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.index import load_current_outline
-from perpetuum.harness.stories.story import Status, Story, WaitingOn
+from perpetuum.harness.stories.story import BY_HAND, Status, Story, WaitingOn
 from perpetuum.phrases import phrase
+from perpetuum.run.in_place import in_place_note
 
 LoadBacklog = Callable[[Project], Backlog]
 
@@ -36,6 +37,7 @@ class Need(StrEnum):
     STORY = "story"  # it waits, and nothing will wake it
     BRANCH = "branch"
     SETTING = "setting"
+    IN_PLACE = "in_place"  # the last Story was not checked in a fresh checkout
 
 
 class Timers(StrEnum):
@@ -80,6 +82,7 @@ def project_pending(
         survey.schedule,
         survey.stories,
         survey.clashes,
+        survey.in_place,
     ]
     found: list[Pending] = []
     for step in steps:
@@ -162,14 +165,29 @@ class _Survey:
         return not any(concerns(item, story) for item in unsettled)
 
     def _branches(self, backlog: Backlog) -> Iterator[Pending]:
-        if not backlog.has_done or not (folder := self.project.config().path).is_dir():
+        if not backlog.has_done:
             return
-        from perpetuum.git.worktrees import unmerged_branches
+        from perpetuum.run.unmerged import awaiting_merge  # A project with nothing done loads no git.
 
-        for branch in unmerged_branches(folder):
-            if (story := backlog.get(branch.removeprefix("perpetuum/"))) and story.status is Status.DONE:
-                values = {"story": story.id, "title": story.title, "branch": branch, "folder": folder}
-                yield self._found(Need.BRANCH, story.id, "branch", **values)
+        for branch, story in awaiting_merge(self.project).items():
+            values = {
+                "story": story.id,
+                "title": story.title,
+                "branch": branch,
+                "folder": self.project.config().path,
+            }
+            held = [
+                each.id
+                for each in backlog.stories
+                if each.status.is_open and story.id.lower() in map(str.lower, each.depends_on)
+            ]
+            words = "branch.holding" if held and story.verdict != BY_HAND else "branch"
+            yield self._found(Need.BRANCH, story.id, words, held=", ".join(held), **values)
+
+    def in_place(self) -> Iterator[Pending]:
+        if note := in_place_note(self.project):
+            values = {"story": note.story, "file": self.project.team_path, "borrowed": note.borrowed}
+            yield self._found(Need.IN_PLACE, "team.md", f"in_place.{note.why}", **values)
 
     def _found(self, kind: Need, id: str, words: str, /, **values: object) -> Pending:
         title, fix = (

@@ -7,10 +7,51 @@ PHRASES = {
     ),
     "saved.again": ("Uncommitted files were saved as {ref}.", "未提交的文件已保存为 {ref}。"),
     "rejected": ("Rejected, round {round}: {reason}", "第 {round} 轮未通过：{reason}"),
-    "checked": ("Checks: {checks}", "检查：{checks}"),
-    "unchecked": ("Judged, no checks.", "仅经评判，没有检查。"),
-    "merged": ("Merged into {target}.", "已合并到 {target}。"),
-    "branch": ("The work is on the branch {branch}, for you to merge.", "成果在分支 {branch} 上，等你合并。"),
+    "kept": (
+        "Something of yours was on no ref any more ({what}), and is kept as {ref}.",
+        "你的一项内容已不在任何引用上（{what}），现保存为 {ref}。",
+    ),
+    "set_aside": (
+        "What was left uncommitted is set aside as {ref}, and comes back when the Story resumes: {files}",
+        "未提交的改动已暂存到 {ref}，Story 恢复时会放回：{files}",
+    ),
+    "returned": (
+        "Your checkout was put back on {target}. What the agents had there is on {left}.",
+        "你的检出目录已切回 {target}。agent 在那里的工作位于 {left}。",
+    ),
+    "restored": (
+        "Uncommitted work of yours was removed during the run, and has been put back from {ref}: {files}",
+        "你未提交的工作在运行期间被移除，已从 {ref} 恢复：{files}",
+    ),
+    "checks_restored": (
+        "Its checks were weakened by an edit of this file during a run, and have been put back. To change "
+        "them, use `perpetuum story update --check` or the board.",
+        "运行期间本文件中的检查被删改，已恢复。如需修改，请使用 `perpetuum story update --check` 或看板。",
+    ),
+    "red_base.background": (
+        "A team check fails on {target} itself, without the work of {story} “{title}”, and two rounds have "
+        "not mended it.",
+        "即使没有 {story}「{title}」的改动，团队的检查在 {target} 上也不通过，两轮之后仍未修好。",
+    ),
+    "red_base.impact": (
+        "No further Story starts until that branch or the checks change, or you answer.",
+        "在该分支或检查发生变化、或你作出回答之前，不会再开始任何 Story。",
+    ),
+    "red_base.recommendation": (
+        "Mend {target}, or narrow `checks` in team.md. If the check only lacks packages or ignored files, "
+        "add `prepare` or `copy` there.",
+        "请修好 {target}，或收窄 team.md 中的 `checks`。如果检查只是缺少依赖或被忽略的文件，请在其中添加 "
+        "`prepare` 或 `copy`。",
+    ),
+    "red_base.decision": (
+        "The checks are red on {target} too. Will you mend that, or should the agents go on trying?",
+        "检查在 {target} 上同样不通过。由你来修，还是让 agent 继续尝试？",
+    ),
+    "red_base.resume": (
+        "Read the human's answer, if any, and run the checks. If they pass, start a Validator.",
+        "先读用户的回答（如果有），再运行检查。通过的话直接启动 Validator。",
+    ),
+    "red_base.changed": ("The base or the checks have changed.", "基准分支或检查已经改变。"),
     "reverted": (
         "The file was edited to `status: {status}` during the run, and that was undone. Only the Validator "
         "and green checks, or the human by command or board, settle a running Story.",

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.errors import Failed, Refused
@@ -50,7 +51,11 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     sample.create_sample(folder, programs)
     home = Home(scratch / "home")
     home.create()
-    settings = {"timezone": home.settings().timezone.key, "language": "en", "goal": sample.GOAL}
+    settings: dict[str, Any] = {
+        "timezone": home.settings().timezone.key,
+        "language": "en",
+        "goal": sample.GOAL,
+    }
     project = write_harness(
         home, "shop", Config("shop", folder, client), crons=["0 2 * * *"], checks=[sample.CHECK], **settings
     )

@@ -19,7 +19,8 @@ from perpetuum.harness.runtime.stages import AgentState, Outcome
 from perpetuum.harness.runtime.state import log_event, read_state, update_state
 from perpetuum.harness.schedule import withdraw_run_request
 from perpetuum.harness.stories.claim import read_claim, release_claim
-from perpetuum.harness.stories.store import change_story
+from perpetuum.harness.stories.pins import pinned_checks, restore_pinned, unpin
+from perpetuum.harness.stories.store import change_story, each_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
 from perpetuum.phrases import phrase
 from perpetuum.problem import Problem
@@ -27,6 +28,7 @@ from perpetuum.run import alarms, gate
 from perpetuum.run.log import say
 from perpetuum.run.spending.overruns import watch_overruns
 from perpetuum.run.story_guard import reverted
+from perpetuum.run.workplace.leaving import leave, leave_earlier
 
 _SUCCESSES = (Outcome.DONE, Outcome.WAITING, Outcome.IDLE)
 # Half of what a Story may hold: beyond it, a handover only points to the run's folder.
@@ -39,7 +41,11 @@ def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None =
     ended = record.ended_at or datetime.now(UTC)
     spent = f"{describe_duration(ended - record.started_at)}, {describe_tokens(record.tokens)} tokens"
     say(project, f"run ended, {record.outcome}, after {spent}: {first_line(record.summary, 300)}")
+    id = _guard_stories(project, record)
     _hand_over(project, record)
+    if id:
+        leave(project, id, ended.timestamp())
+    leave_earlier(project, id)
     write_run(project, record)
     watch_overruns(project, record)
     failures = _count_failures(project, record)
@@ -69,22 +75,42 @@ def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None =
     return record
 
 
+def _guard_stories(project: Project, record: RunRecord) -> str | None:
+    """Undo what only the human may do to a Story's file. Returns the run's Story, if it had one."""
+    id = record.story
+    try:
+        with project.changing():
+            if claim := read_claim(project):
+                id = claim.story
+                if load_story(project, id).status is Status.DONE:
+                    change_story(
+                        project, id, lambda story: reverted(story, Status.IN_PROGRESS, project.language())
+                    )
+    except Refused as error:
+        say(project, f"warning: {error}")
+    with suppress(Refused), project.changing():
+        pins = pinned_checks(project)
+        for story in each_story(project, names=[f"{id}.md" for id in pins]):
+            if isinstance(story, Story) and restore_pinned(project, story, pins):
+                say(project, f"{story.id}: undid an edit of the checks or the verdict in its file")
+    unpin(project)
+    return id
+
+
 def _hand_over(project: Project, record: RunRecord) -> None:
     """Leave in an unsettled Story what its next agents need."""
     with project.changing():
         try:
             claim = read_claim(project)
             if id := claim.story if claim else record.story:
-                change_story(project, id, lambda story: _handed_over(project, record, story, bool(claim)))
+                change_story(project, id, lambda story: _handed_over(project, record, story))
         except Refused as error:
             say(project, f"warning: no handover was written: {error}")
         release_claim(project)
 
 
-def _handed_over(project: Project, record: RunRecord, story: Story, claimed: bool) -> Story:
+def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
     language = project.language()
-    if claimed and story.status is Status.DONE:
-        story = reverted(story, Status.IN_PROGRESS, language)
     if (
         record.outcome in _SUCCESSES
         or story.status is Status.DONE

@@ -39,7 +39,7 @@ def guard_story(project: Project, id: str, settled: Outcome | None, language: st
 
 def reverted(story: Story, status: Status, language: str) -> Story:
     note = phrase(language, "run.reverted", status=story.status)
-    story = replace(story, status=status, done_at=None, verdict=None)
+    story = replace(story, status=status, done_at=None, verdict=None, checked_in=None)
     return noted(story, Section.PROGRESS, note, language=language, now=datetime.now(UTC))
 
 

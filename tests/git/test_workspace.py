@@ -3,11 +3,13 @@ from datetime import timedelta
 
 import pytest
 
-from perpetuum.checks.landing import land, uncommitted_problem
+from perpetuum.checks.landing import land
+from perpetuum.checks.readiness import uncommitted_problem
 from perpetuum.checks.shell import run_checks
 from perpetuum.errors import Refused
+from perpetuum.git.merged import unmerged_branches
 from perpetuum.git.repository import git_folders, head, short_status
-from perpetuum.git.worktrees import open_worktree, retire, unmerged_branches
+from perpetuum.git.worktrees import open_worktree, retire
 from tests.delivery.site import commit
 from tests.support import git
 

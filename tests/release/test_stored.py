@@ -6,15 +6,15 @@ import re
 from html import unescape
 
 import pytest
+from perpetuum.git.landing import land
+from perpetuum.harness.records import read_runs
+from perpetuum.harness.usage import read_usage
 
 from perpetuum.cli.parser import build_parser
-from perpetuum.git.landing import land
 from perpetuum.git.worktrees import open_worktree
 from perpetuum.harness.desk import open_items, unabsorbed
 from perpetuum.harness.home import Home
-from perpetuum.harness.records import read_runs
 from perpetuum.harness.runtime import read_events, read_state, update_state
-from perpetuum.harness.usage import read_usage
 from perpetuum.rehearsal.cast import Cast, report
 from perpetuum.rehearsal.model import ScriptedModel
 from perpetuum.rehearsal.stage import prepare_clients

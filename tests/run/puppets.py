@@ -5,8 +5,9 @@ and WAIT, which ends its turn and is sent back the message that wakes it.
 """
 
 import os
+import subprocess
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count, repeat
 
 import msgspec
 
@@ -15,9 +16,9 @@ from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.requests import Reply
 from perpetuum.run.rules.commands import Accept, Report, Request, Send, Start
-from tests.support import git
 
 WAIT = object()
+WORK = 'f=$PERPETUUM_STORY.txt; echo done >> $f; git add $f; git commit -qm "$PERPETUUM_STORY" -- $f'
 
 
 @dataclass
@@ -28,6 +29,15 @@ class Puppet:
     @property
     def folder(self):
         return self.launch.folder
+
+    def sh(self, script, check=True):
+        """In its folder and with its variables, as its client would."""
+        environment = os.environ | self.launch.variables
+        done = subprocess.run(
+            ["sh", "-c", script], cwd=self.folder, env=environment, capture_output=True, errors="replace"
+        )
+        assert not (check and done.returncode), done.stderr
+        return done.stdout
 
     @property
     def story(self):
@@ -56,12 +66,19 @@ def story_supervisor(me):
 
 
 def executor(me):
-    (me.folder / f"{me.story}.txt").write_text("done\n")
-    git(me.folder, "add", f"{me.story}.txt")
-    git(me.folder, "commit", "-qm", me.story, "--", f"{me.story}.txt")
-    while True:
-        yield Report("Built.")
-        yield WAIT
+    return doing(WORK)(me)
+
+
+def doing(*rounds):
+    """An Executor that runs one script in each round, and then only reports. A round may be a function."""
+
+    def part(me):
+        for script in chain(rounds, repeat(":")):
+            script(me) if callable(script) else me.sh(script)
+            yield Report("Built.")
+            yield WAIT
+
+    return part
 
 
 def validator(me):

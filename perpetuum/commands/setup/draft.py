@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.commands.projects import installed_client, working_folder
+from perpetuum.commands.setup.proposal import proposed_team
 from perpetuum.commands.skills import copy_skill, digest_files
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import locked, read_text, write_atomic
@@ -117,7 +118,13 @@ def prepare(home: Home, path: Path, *, id: str | None = None, client: str | None
     with ExitStack() as unfinished:
         unfinished.callback(draft.discard)
         project = harness.write_harness(
-            Home(draft.folder), id, config, crons=[_FIRST_CRON], timezone=zone, language=language
+            Home(draft.folder),
+            id,
+            config,
+            crons=[_FIRST_CRON],
+            timezone=zone,
+            language=language,
+            team=proposed_team(folder),
         )
         schedule = re.sub(r"# max_tokens_per_day:.*", _FIRST_BUDGET, project.read(project.schedule_path))
         project.write(project.schedule_path, schedule)

@@ -77,6 +77,12 @@ def summary(draft: Draft, now: datetime) -> str:
         "Team": _team_prose(project),
         "First Stories": "\n".join(map(_story, stories)) or "none: an Explorer will propose some",
         "Checks": "\n".join(team.checks) or "none: a Validator's word alone makes a Story done",
+        "Each fresh checkout": "\n".join(
+            [
+                *(f"gets your {name}" for name in team.copy),
+                *(f"runs {command}" for command in team.prepare or ()),
+            ]
+        ),
         "Agents": f"{'; '.join(clients)}\nwrite to you in {_LANGUAGES[team.language]}\n"
         f"work {_WORKSPACES[team.workspace]}\npermissions: {_PERMISSIONS[team.permissions]}"
         + ("" if team.delegate == "builtin" else f"\nstarted through {team.delegate}"),

@@ -1,7 +1,7 @@
 """All of a project's Stories at one moment, and what follows from their dependencies."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,8 @@ _RANK = {status: rank for rank, status in enumerate(Status)}
 class Backlog:
     stories: tuple[Story, ...]
     broken: tuple[Unreadable, ...] = ()
+    # Done Stories whose branch the human has yet to merge.
+    unmerged: frozenset[str] = field(default=frozenset(), kw_only=True)
 
     @classmethod
     def of(cls, files: Iterable[Story | Unreadable]) -> "Backlog":
@@ -52,7 +54,9 @@ class Backlog:
 
     def unmet_dependencies(self, story: Story) -> list[str]:
         return [
-            id for id in story.depends_on if not (other := self.get(id)) or other.status is not Status.DONE
+            id
+            for id in story.depends_on
+            if not (other := self.get(id)) or other.status is not Status.DONE or other.id in self.unmerged
         ]
 
     def dependency_problems(self) -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """The claim on a Story: runtime/claim.json exists until the Story is settled or its run is cleared away."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -28,7 +29,10 @@ def read_claim(project: Project) -> Claim | None:
         raise Unreadable(_path(project), "it is damaged. Delete it, and the next run claims anew.") from None
 
 
-def claim_story(project: Project, id: str, run: str) -> Claim:
+def claim_story(
+    project: Project, id: str, run: str, *, backlog: Backlog | None = None, kept: Sequence[str] = ()
+) -> Claim:
+    """`kept` are checks that hold for this Story although team.md no longer has them."""
     with project.changing():
         story = load_story(project, id)
         held = read_claim(project)
@@ -36,8 +40,8 @@ def claim_story(project: Project, id: str, run: str) -> Claim:
             if held.story == story.id:
                 return held  # A replaced Story Supervisor gets the same checks.
             raise Refused(f"This run has claimed {held.story}, and a run serves one Story. Go on with that.")
-        _check_claimable(load_backlog(project), story)
-        claim = Claim(story.id, run, tuple(dict.fromkeys(project.team().checks + story.checks)))
+        _check_claimable(backlog or load_backlog(project), story)
+        claim = Claim(story.id, run, tuple(dict.fromkeys([*project.team().checks, *kept, *story.checks])))
         change_story(project, id, _started)
         project.write(_path(project), json.dumps(asdict(claim), indent=2, ensure_ascii=False) + "\n")
     return claim

@@ -16,6 +16,7 @@ from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.stories.story import (
     ALWAYS_WRITTEN,
     KEYS,
+    RESULT_KEYS,
     Priority,
     Status,
     Story,
@@ -140,6 +141,14 @@ def _names(fields: Fields, key: str) -> tuple[str, ...]:
     return names
 
 
+def _result(fields: Fields, key: str) -> str | None:
+    """Format 1 left these keys to the user, so one may hold a list or a mapping of theirs."""
+    if isinstance(value := fields.raw(key), list | dict):
+        fields.unknown[key] = value
+        return None
+    return fields.text(key, None)
+
+
 def _modified(path: Path) -> datetime:
     return datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
 
@@ -160,4 +169,5 @@ _READERS: dict[str, Callable[[Fields, str], Any]] = {
     "verdict": Fields.text,
     "rounds": Fields.number,
     "repeat_of": Fields.text,
+    **dict.fromkeys(RESULT_KEYS, _result),
 }

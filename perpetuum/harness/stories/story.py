@@ -69,6 +69,9 @@ class Section(Enum):
 
 
 BY_HAND = "completed by hand"  # the verdict of a Story that a person completed
+CHECKED, JUDGED = "checked", "judged, no checks"
+FRESH, PLACE = "fresh", "place"  # where the checks ran
+RESULT_KEYS = ("base", "commit", "branch", "checked_in")
 ALWAYS_WRITTEN = ("id", "title", "summary", "status", "priority", "labels", "created_at", "updated_at")
 OPTIONAL = (
     "waiting_on",
@@ -82,6 +85,7 @@ OPTIONAL = (
     "verdict",
     "rounds",
     "repeat_of",
+    *RESULT_KEYS,
 )
 KEYS = ALWAYS_WRITTEN + OPTIONAL
 
@@ -111,6 +115,15 @@ class Story:
     body: str = ""
     unknown: Mapping[str, Any] = field(default_factory=dict, hash=False)  # keys that are not ours
     source: str = field(default="", repr=False)  # the file's text, as it was read
+    base: str | None = None  # the commit before the work
+    commit: str | None = None  # the one that passed
+    branch: str | None = None  # which holds that commit
+    checked_in: str | None = None
+
+    @property
+    def standing(self) -> str | None:
+        """The verdict as a person is shown it."""
+        return "checked in place" if (self.verdict, self.checked_in) == (CHECKED, PLACE) else self.verdict
 
     @property
     def revision(self) -> str:

@@ -1,22 +1,20 @@
 """What one project needs for its next run."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from perpetuum.agents.clients.protocol import ClientMissing, Launch
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.delegation import delegation_problems
-from perpetuum.checks.runner import CheckRunner
-from perpetuum.errors import PerpetuumError
-from perpetuum.git.repository import head, require_branch, top_level
-from perpetuum.git.worktrees import trial
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Permissions, Team, Workspace
 from perpetuum.health.doctor.machine import file_problems, folder_problems, program_problems
+from perpetuum.health.doctor.repository import check_problems as check_problems
+from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.health.pending import Need, Pending
 from perpetuum.problem import Problem
 
@@ -41,7 +39,7 @@ def team_problems(
     yield from folder_problems(config.path, project.id)
     if team.workspace is not Workspace.FOLDER or (config.path / ".git").exists():
         yield from (missing := list(program_problems("git", environment["PATH"])))
-        yield from () if missing else _repository_problems(project, config, team)
+        yield from () if missing else repository_problems(project, config, team, environment)
     for found in delegation_problems(config, team, environment):
         yield replace(found, project=project.id)
 
@@ -57,45 +55,3 @@ def client_problems(name: str, folders: Mapping[Path, Team], environment: Enviro
             client.command(Launch("doctor", name, full, "", Permissions.FULL), environment)
         except ClientMissing as error:
             yield Problem(error.problem, error.fix)
-
-
-def check_problems(
-    project: Project, config: Config, team: Team, environment: Environment
-) -> Iterator[Problem]:
-    fix = (
-        f"No Story is done while it fails. Mend it, or change it in {project.team_path}. "
-        "If it passes in your shell, run `perpetuum install-units` from there, "
-        f"or put the variables that it needs in {project.home.env_path}."
-    )
-    if fresh := bool(team.checks) and team.workspace is not Workspace.FOLDER:
-        if any(_repository_problems(project, config, team)):
-            return  # named by `team_problems`
-        fix += " It ran in a fresh worktree, as a Story's does, so it must install what git does not hold."
-    with _fresh_copy(config.path) if fresh else nullcontext(config.path) as folder:
-        checks = CheckRunner.of(project, environment, team.check_timeout).run(team.checks, folder)
-    for check in checks:
-        if not check.passed:
-            problem = f"The check {check.summary} in the timer's environment.\n{check.tail(8)}"
-            yield Problem(problem.strip(), fix, project.id)
-
-
-def _repository_problems(project: Project, config: Config, team: Team) -> Iterator[Problem]:
-    try:
-        checkout = top_level(config.path)
-        if team.workspace is Workspace.FOLDER:
-            return
-        if checkout and head(checkout):
-            require_branch(checkout)
-            return
-        problem = f"`workspace: {team.workspace}` needs a git repository with a commit in {config.path}."
-        yield Problem(problem, f"Make one, or set `workspace: folder` in {project.team_path}.", project.id)
-    except PerpetuumError as error:
-        yield Problem(f"No Story can start: {error}", "Mend the repository as that says.", project.id)
-
-
-@contextmanager
-def _fresh_copy(folder: Path) -> Iterator[Path]:
-    checkout = top_level(folder) or folder
-    with trial(checkout, "HEAD") as path:
-        (copy := path / folder.resolve().relative_to(checkout)).mkdir(parents=True, exist_ok=True)
-        yield copy

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import run_folder
-from perpetuum.harness.team import Team, client_for
+from perpetuum.harness.team import Delegate, Team, Workspace, client_for
 from perpetuum.roles import Role
 
 
@@ -28,6 +28,19 @@ class RunContext:
     @property
     def folder(self) -> Path:
         return run_folder(self.project, self.id)
+
+    @property
+    def prepares_slowly(self) -> bool:
+        """Whether a Story's first agent waits for `prepare`.
+
+        With cc-use its parent does, since it starts it.
+        """
+        team = self.team
+        return (
+            bool(team.prepare or team.copy)
+            and team.workspace is not Workspace.FOLDER
+            and team.delegate is Delegate.BUILTIN
+        )
 
     def client(self, role: Role) -> str:
         return client_for(role, self.config, self.team)

@@ -2,33 +2,39 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import assert_never
 
 from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.signals import Cause, Fault
+from perpetuum.agents.strays import end_strays
 from perpetuum.checks.result import Check
-from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
-from perpetuum.formats.text import first_line
+from perpetuum.formats.text import fenced, first_line
 from perpetuum.harness.runtime.records import describe_tokens
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.usage import hold_client, read_limits
+from perpetuum.harness.stories.results import describe_cautions, describe_change, with_result
 from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.story import CHECKED
 from perpetuum.harness.team import Delegate
 from perpetuum.problem import Problem
+from perpetuum.roles import Role
 from perpetuum.run.alarms import raise_alarm
 from perpetuum.run.keeper.checking import Checking
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.launches import prepare_launch
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
+from perpetuum.run.keeper.story_checks import StoryChecks, change_so_far
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.log import say
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules import effects as fx
-from perpetuum.run.rules.events import Event, LaunchFailed
+from perpetuum.run.rules.events import Event, Halted, LaunchFailed, Obstructed
 from perpetuum.run.rules.notices import to_delegate
 from perpetuum.run.rules.state import Agent
 
@@ -41,12 +47,13 @@ class EffectRunner:
         self._mailbox, self._messages = Mailbox(context.folder), Messages(context.folder)
         self._agents: dict[str, Agent] = {}
         self._checking: Checking | None = None
+        self._checks: StoryChecks | None = None
         self.work: StoryWork | None = None
 
     def close(self) -> None:
         """End every process of the run, a check that was just starting included."""
-        if self._checking and self._checking.is_alive():
-            self._checking.abandoned = True
+        if self.work and self._checking and self._checking.is_alive():
+            self.work.abandoned = True
             self._crew.close()
             self._checking.join(2)
         self._crew.close()
@@ -55,7 +62,7 @@ class EffectRunner:
         """Carry it out. What it returns, the rules must hear before anything else."""
         match effect:
             case fx.ClaimStory(story):
-                self.work = StoryWork.claim(self._context, story)
+                self._claim(story)
             case fx.StartAgent(agent, request):
                 try:
                     said = self._launch(agent)
@@ -68,7 +75,9 @@ class EffectRunner:
             case fx.Enqueue(name, number, text):
                 self._messages.enqueue(name, number, text)
             case fx.Deliver(name, numbers):
-                self._crew.send(name, f"m{numbers[-1]}", self._messages.read(name, numbers))
+                self._crew.send(
+                    name, f"m{numbers[-1]}", self._messages.read(name, numbers) + self._news(name)
+                )
             case fx.Confirm(name, numbers):
                 self._messages.confirm(name, numbers)
             case fx.Answer(request, text, status):
@@ -80,29 +89,44 @@ class EffectRunner:
             case fx.Log(line):
                 self._say(line)
             case _:
-                assert self.work, "the rules ask for these only once a Story is claimed"
-                self._advance(self.work, effect)
+                assert self.work and self._checks, "the rules ask for these only once a Story is claimed"
+                self._advance(self.work, self._checks, effect)
         return None
 
-    def _advance(self, work: StoryWork, effect: fx.StoryEffect) -> None:
+    def _advance(self, work: StoryWork, checks_of: StoryChecks, effect: fx.StoryEffect) -> None:
         id = work.story.id
         match effect:
-            case fx.RunChecks():
-                load_story(self._context.project, id)  # The Validator can still mend an unreadable file.
-                project, timeout = self._context.project, self._context.team.check_timeout
-                runner = CheckRunner.of(project, self._crew.environment(project.home.environment()), timeout)
-                self._checking = Checking(work, runner, self._post)
-                self._checking.start()
-            case fx.Complete(round, evidence, checks):
-                self._save_output(round, checks)
-                work.complete(round, evidence, checks)
-                self._say(
-                    f"{id}: done after {self._cost(id, round)}" + ("" if checks else "; judged, no checks")
+            case fx.Prepare():
+                self._say(f"{id}: preparing {work.folder}")
+                self._in_thread(
+                    checks_of.prepare,
+                    lambda error: Halted(Outcome.FAILED, f"`prepare` could not run: {error}"),
                 )
+            case fx.RunChecks(users_files):
+                load_story(self._context.project, id)  # The Validator can still mend an unreadable file.
+                self._in_thread(
+                    partial(checks_of.check, users_files),
+                    lambda error: Obstructed(f"The checks could not run: {error}"),
+                )
+            case fx.Complete(round, evidence, checks, account):
+                self._save_output(round, (*work.judgement.weighed.proof.flaky, *checks))
+                result = work.complete(round, evidence, account)
+                standing = with_result(work.story, result).standing
+                self._say(
+                    f"{id}: done after {self._cost(id, round)}"
+                    + ("" if standing == CHECKED else f"; {standing}")
+                )
+                for line in filter(None, [describe_change(result, "en"), *describe_cautions(result, "en")]):
+                    self._say(f"{id}: {line}")
             case fx.RecordRejection(round, reason, checks):
                 work.record_rejection(round, reason, checks)
                 self._save_output(round, checks)
                 self._say(f"{id}: rejected, round {round}: {first_line(reason)}")
+            case fx.AskAboutBase(reason):
+                self._say(
+                    f"{id}: the base is red too; the project waits for the answer to "
+                    f"{work.ask_about_base(reason)}"
+                )
             case fx.AskHuman(rounds, reason):
                 self._say(f"{id}: out of rounds; it waits for the answer to {work.ask_human(rounds, reason)}")
             case fx.Escalate(problem):
@@ -112,6 +136,30 @@ class EffectRunner:
                 self._say(f"{id}: waiting on {wait.waiting_on}: {first_line(wait.reason)}")
             case _:
                 assert_never(effect)
+
+    def _claim(self, story: str) -> None:
+        self.work = StoryWork.claim(self._context, story)
+        environment = self._crew.environment(self._context.project.home.environment())
+        self._checks = StoryChecks(self.work, environment, self._end_strays)
+        if not self._context.prepares_slowly:
+            self._checks.prepare()
+
+    def _in_thread(self, task: Callable[[], Event], failed: Callable[[str], Event]) -> None:
+        self._checking = Checking(task, failed, self._post)
+        self._checking.start()
+
+    def _end_strays(self) -> list[str]:
+        terminals = [process.pid for name in list(self._agents) if (process := self._crew.process(name))]
+        return end_strays(self._context.folder, terminals) if terminals else []
+
+    def _news(self, name: str) -> str:
+        """A Validator that is asked again gets the commits as they now stand."""
+        asked_again = self._agents[name].role is Role.VALIDATOR
+        return (
+            f"\n\n{fenced(change)}"
+            if asked_again and self.work and (change := change_so_far(self.work))
+            else ""
+        )
 
     def _launch(self, agent: Agent) -> str:
         """Start the agent, and return what its parent is told. A client's fault comes back as a signal."""

@@ -7,10 +7,13 @@ from pathlib import Path
 
 from perpetuum.errors import Refused
 from perpetuum.formats.text import fenced
+from perpetuum.git.program import GitFailed
+from perpetuum.git.repository import git_folders
+from perpetuum.git.safekeeping import watch
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item, ItemKind
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.story import Status
 from perpetuum.harness.waiting import refresh
 from perpetuum.run.alarms import notify_human
@@ -19,17 +22,21 @@ from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.launches import describe_items
 from perpetuum.run.log import say
 from perpetuum.run.rules.events import HumanWrote
+from perpetuum.run.workplace.site import Site
 
 
 class HarnessEdits:
+    """What has changed on disk since a run began, or since it was last asked."""
+
     def __init__(self, context: RunContext) -> None:
         self._project = project = context.project
         self._desk = tuple(project.folder / kind.file for kind in ItemKind)
         self._stamps: dict[tuple[Path, ...], object] = {}
         self._notifying = threading.Lock()
         self._shown = {(item.id, item.reply) for item in unabsorbed(project)}
-        self._backlog = load_backlog(project)
+        self.backlog = load_current(project)
         self._heard = False
+        self._reflogs: tuple[Path, ...] = ()
         self._contract = self._read_contract()
 
     def touched(self, *paths: Path) -> bool:
@@ -59,16 +66,30 @@ class HarnessEdits:
             f"The human has written. Absorb it as your playbook says:\n{fenced(describe_items(items))}"
         )
 
+    def watch_repository(self, site: Site) -> None:
+        """Take note of what the user commits or stashes meanwhile, before an agent can delete it."""
+        if not self._reflogs:
+            self._reflogs = tuple(
+                folder / "logs" / name
+                for folder in git_folders(site.checkout)
+                for name in ("HEAD", "refs/stash")
+            )
+        if self.touched(*self._reflogs):
+            with suppress(GitFailed):
+                watch(site.checkout, site.label, site.mark, site.place.claimed)
+
     def notify(self) -> None:
         with self._notifying:
             notify_human(self._project)
 
     def changed_files(self) -> tuple[str, ...]:
         """What may have been the human's edit or an agent's, so that the report shows it."""
-        now, backlog = self._read_contract(), load_backlog(self._project)
+        now, backlog = self._read_contract(), load_current(self._project)
         names = [name for name, before in self._contract.items() if now[name] != before]
-        for story in backlog.stories:
-            before = self._backlog.get(story.id)
+        # One that was open may be among the finished by now, which a current backlog does not list.
+        ids = dict.fromkeys(story.id for each in (backlog, self.backlog) for story in each.stories)
+        for story in filter(None, map(backlog.get, ids)):
+            before = self.backlog.get(story.id)
             unearned = story.status is Status.DONE and not story.verdict
             if (unearned and (not before or before.status.is_open)) or (
                 before and {*before.checks} - {*story.checks}
@@ -80,7 +101,7 @@ class HarnessEdits:
         """None if something came up during the run that the next one should look at."""
         with suppress(Refused):
             before, now = (
-                {s.id for s in backlog.runnable} for backlog in (self._backlog, load_backlog(self._project))
+                {s.id for s in backlog.runnable} for backlog in (self.backlog, load_current(self._project))
             )
             # A message that was queued for the Project Supervisor may never have reached it.
             unread = self._unshown() or (self._heard and unabsorbed(self._project))

@@ -7,18 +7,21 @@ from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.delegation import STATE_FOLDER
 from perpetuum.agents.traces import scratch_folder
 from perpetuum.formats.text import abridged, fenced, first_line
+from perpetuum.git.authorship import marked_committer
 from perpetuum.git.repository import exclude, git_folders
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item
 from perpetuum.harness.home import Home
-from perpetuum.harness.stories.store import load_backlog, load_story
+from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Section, section_text
 from perpetuum.harness.team import Delegate, model_for
 from perpetuum.harness.waiting import answers_for
 from perpetuum.roles import CHILDREN, WORKERS, Role
 from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.keeper.story_checks import change_so_far
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.state import Agent
+from perpetuum.run.unmerged import load_workable
 from perpetuum.templates import SKILLS, render
 
 _DELIVERY_ROLES = (Role.ORCHESTRATOR, *WORKERS)
@@ -28,8 +31,11 @@ _NOTHING = dict.fromkeys(
         "delivery",
         "assignment",
         "branch",
+        "target",
+        "change",
+        "stranded",
+        "unprepared",
         "saved",
-        "resumed",
         "checks",
         "answers",
         "resume",
@@ -48,6 +54,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
     elif work and agent.role not in WORKERS:
         folder = work.folder
         values |= _story_values(context, work)
+        values["change"] = change_so_far(work) if agent.role is Role.VALIDATOR else None
     if agent.role in _DELIVERY_ROLES:
         folder, delivery_values = _delivery_place(context, agent)
         values |= delivery_values
@@ -59,6 +66,8 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         role=agent.role,
         story=agent.story,
     )
+    if work and work.site.in_git and agent.story and agent.role is not Role.EXPLORER:
+        variables |= marked_committer(folder, work.site.mark, variables)
     if delegates := context.team.delegate is Delegate.CC_USE and agent.role in CHILDREN:
         # cc-use locks by session name, and every project has an executor-1.
         variables["CC_USE_LOCK_ROOT"] = str(context.folder / "cc-use-locks")
@@ -118,7 +127,7 @@ def describe_items(items: Iterable[Item]) -> str:
 
 
 def _backlog_values(context: RunContext) -> dict[str, object]:
-    runnable = load_backlog(context.project).runnable[:8]
+    runnable = load_workable(context.project).runnable[:8]
     return {
         "inputs": describe_items(unabsorbed(context.project)),
         "runnable": "\n".join(f"{s.id} {s.status} {s.priority} {first_line(s.title, 80)}" for s in runnable),
@@ -129,9 +138,11 @@ def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
     story = load_story(context.project, work.story.id)
     return {
         "story": story,
-        "branch": work.worktree and work.worktree.branch,
+        "branch": work.site.worktree and work.site.worktree.branch,
+        "target": work.site.place.target,
+        "stranded": work.stranded,
+        "unprepared": work.unprepared,
         "saved": work.users_files,
-        "resumed": work.resumed,
         "checks": "\n".join(work.checks),
         "answers": describe_items(answers_for(context.project, story)),
         "resume": section_text(story, Section.RESUME)[-3000:],

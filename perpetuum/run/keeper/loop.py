@@ -15,10 +15,11 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.pins import pin_checks
 from perpetuum.harness.stories.story import Status, StoryKind
 from perpetuum.harness.team import Delegate
 from perpetuum.problem import Problem
+from perpetuum.roles import BUILDERS, WORKERS
 from perpetuum.run import alarms
 from perpetuum.run.closing import conclude
 from perpetuum.run.keeper.context import RunContext
@@ -31,8 +32,9 @@ from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Request, Start
 from perpetuum.run.rules.decision import decide
 from perpetuum.run.rules.events import Asked, Began, Event, Halted
-from perpetuum.run.rules.state import TOP, Run
+from perpetuum.run.rules.state import TOP, Agent, Run
 from perpetuum.run.story_guard import guard_story
+from perpetuum.run.unmerged import load_workable
 from perpetuum.timers.status import notify_status
 
 _POLL_SECONDS = 0.2
@@ -56,6 +58,7 @@ class Keeper:
     def keep(self) -> RunRecord:
         self._recorder.begin()
         try:
+            pin_checks(self._project, self._edits.backlog)
             self._loop()
         except Exception as error:  # Whatever it is, the agents must end and the Story be handed over.
             self._handle(self._explain(error))
@@ -81,6 +84,8 @@ class Keeper:
 
     def _handle(self, event: Event) -> None:
         step = decide(self._run, event)
+        if work := self._runner.work:
+            work.note_activity(any(map(_is_at_work, step.run.living(*BUILDERS, *WORKERS))))
         failures = [failure for effect in step.effects if (failure := self._runner.perform(effect))]
         self._run = step.run
         for failure in failures:
@@ -107,16 +112,24 @@ class Keeper:
         if (work := self._runner.work) and self._edits.touched(work.story.path):
             yield self._guard()
         yield self._meter.closing(self._run.living())
+        if work and work.site.in_git:
+            self._edits.watch_repository(work.site)
         yield self._edits.human_input()
         self._recorder.show(self._run)
 
     def _asked(self, request: Request) -> Asked:
         if request.agent != TOP or not isinstance(request.command, Start):
             return Asked(request)
-        runnable = load_backlog(self._project).runnable
+        runnable = load_workable(self._project).runnable
         deliveries = tuple(story.id for story in runnable if story.kind == StoryKind.DELIVERY)
         rejections = {story.id: story.rounds or 0 for story in runnable if story.status is Status.IN_PROGRESS}
-        return Asked(request, tuple(story.id for story in runnable), deliveries, rejections)
+        return Asked(
+            request,
+            tuple(story.id for story in runnable),
+            deliveries,
+            rejections,
+            self._context.prepares_slowly,
+        )
 
     def _guard(self) -> Halted | None:
         work, language = self._runner.work, self._context.team.language
@@ -144,9 +157,6 @@ class Keeper:
         if self._context.team.delegate is Delegate.CC_USE:
             for folder in {self._context.config.path, *([work.folder] if work else [])}:
                 forget_sessions(folder, (agent.name for agent in run.agents))
-        with suppress(PerpetuumError):
-            if work and run.settled is Outcome.DONE and not work.tidy():
-                say(self._project, f"kept {work.folder}, which holds files that are not committed")
         record = replace(
             self._recorder.record(run),
             outcome=run.outcome,
@@ -160,3 +170,7 @@ class Keeper:
         if run.outcome is not Outcome.STOPPED:  # A stop has seconds; what is unsent goes out next time.
             self._edits.notify()
         return record
+
+
+def _is_at_work(agent: Agent) -> bool:
+    return agent.busy or agent.background or bool(agent.sent)

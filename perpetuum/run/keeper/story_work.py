@@ -1,94 +1,163 @@
 """The run's Story on disk: its claim, its workspace and its verdicts."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from perpetuum.agents.environment import agent_environment
+from perpetuum.checks.proving import refuse_users_copy
 from perpetuum.checks.result import Check
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.durations import parse_duration
 from perpetuum.formats.text import abridged
-from perpetuum.git.snapshot import Saved, save_uncommitted
-from perpetuum.git.worktrees import Worktree, open_worktree, retire
+from perpetuum.git.program import readable
 from perpetuum.harness.desk.actions import ask, escalate
 from perpetuum.harness.desk.items import Ask, Item
 from perpetuum.harness.history import add_history
-from perpetuum.harness.runtime.records import CheckRecord, Verdict
+from perpetuum.harness.runtime.records import Verdict
 from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories.claim import claim_story, read_claim, release_claim
+from perpetuum.harness.stories.pins import pinned_checks, restore_pinned
+from perpetuum.harness.stories.record import Result, change_record, read_record
+from perpetuum.harness.stories.results import describe_result, with_result
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, StoryKind, WaitingOn, noted
 from perpetuum.harness.team import Workspace
 from perpetuum.harness.waiting import wait_story
 from perpetuum.phrases import phrase
 from perpetuum.problem import Problem
+from perpetuum.run import red_base
 from perpetuum.run.alarms import WORKSPACE, Blocked
+from perpetuum.run.in_place import note_where_checked
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.commands import Wait
+from perpetuum.run.unmerged import load_workable
+from perpetuum.run.workplace.judging import Judgement, check_records
+from perpetuum.run.workplace.leaving import leave_earlier, team_digest
+from perpetuum.run.workplace.site import Site
+from perpetuum.run.workplace.taking import take_up
 
 _NOTE_SIZE = 20_000
 
 
+_MOST_TURNS = 200
+
+
 @dataclass
 class StoryWork:
+    """The claimed Story of a run."""
+
     context: RunContext
     story: Story  # as it stood before the claim
     checks: tuple[str, ...]
     resumed: bool
-    worktree: Worktree | None = None
-    saved: Saved | None = None
+    site: Site
+    stranded: str = ""  # the ref of its earlier leftovers, if they could not come back
+    unprepared: str = ""  # how `prepare` failed in its worktree
+    judgement: Judgement = field(default_factory=Judgement)  # the latest
     verdicts: list[Verdict] = field(default_factory=list)
+    abandoned: bool = False  # once set, no further check starts and nothing is merged
 
     @classmethod
     def claim(cls, context: RunContext, id: str) -> "StoryWork":
         """If the user's work cannot be made safe, nothing is claimed."""
-        project = context.project
+        project, team, folder = context.project, context.team, context.config.path
+        leave_earlier(project, id)
         with project.changing():
+            restore_pinned(project, load_story(project, id), pinned_checks(project))
             story = load_story(project, id)
-            resumed = story.status is Status.IN_PROGRESS or story.id in read_usage(project).stories
-            work = cls(context, story, claim_story(project, id, context.id).checks, resumed)
+            before = change_record(project, story.id, undone=None).workplace
+            resumed = (
+                bool(before) or story.status is Status.IN_PROGRESS or story.id in read_usage(project).stories
+            )
+            # An edit of team.md during its last run may have been an agent's. A later one is the human's.
+            kept = before.team_checks if before and before.team_digest == team_digest(project) else ()
+            checks = claim_story(project, id, context.id, backlog=load_workable(project), kept=kept).checks
+            # A delivery makes worktrees of its own.
+            workspace = Workspace.FOLDER if story.kind == StoryKind.DELIVERY else team.workspace
             try:
-                # A delivery makes worktrees of its own.
-                if context.team.workspace is Workspace.FOLDER or story.kind == StoryKind.DELIVERY:
-                    work._save_users_files()
-                else:
-                    work.worktree = open_worktree(context.config.path, story.id)
+                if workspace is not Workspace.FOLDER:
+                    refuse_users_copy(project, folder, checks, agent_environment(project.home.environment()))
+                taken = take_up(project, folder, story.id, workspace, resumed=resumed)
             except PerpetuumError as error:
-                problem = f"No Story can start in {context.config.path}: {error}"
+                problem = f"No Story can start in {folder}: {error}"
                 raise Blocked(Problem(problem, "Mend the repository as that says.", key=WORKSPACE)) from None
+            taken.site.change(team_checks=(*kept, *(check for check in team.checks if check not in kept)))
+            work = cls(context, story, checks, resumed, taken.site, taken.stranded)
+            if taken.saved and taken.saved.ref not in story.body:
+                key = "saved.again" if resumed else "saved"
+                work._note(Section.PROGRESS, work._phrase(key, ref=taken.saved.ref, files=work.users_files))
         return work
 
     @property
     def folder(self) -> Path:
-        return self.worktree.folder if self.worktree else self.context.config.path
+        return self.site.folder
 
-    def complete(self, round: int, evidence: str, checks: tuple[Check, ...]) -> None:
+    @property
+    def users_files(self) -> str:
+        return abridged(readable("\n".join(self.site.place.users_files)), 1500)
+
+    def note_activity(self, building: bool) -> None:
+        """In the user's folder, what is written while no Executor is at work is the user's."""
+        turns = self.site.place.turns
+        if self.site.in_git and not self.site.worktree and building != bool(turns and turns[-1][1] is None):
+            # A file's time may lag behind the clock by a tick of the kernel's.
+            turns = (
+                (*turns, (time.time() - 0.02, None))
+                if building
+                else (*turns[:-1], (turns[-1][0], time.time()))
+            )
+            self.site.change(turns=turns[-_MOST_TURNS:])
+
+    def complete(self, round: int, evidence: str, account: str) -> Result:
+        assert self.judgement.result
         project, now = self.context.project, datetime.now(UTC).replace(microsecond=0)
-        passed = "; ".join(check.summary for check in checks)
-        conclusion = "\n\n".join([abridged(evidence.strip(), _NOTE_SIZE), self._how_it_ended(passed)])
-        verdict = "checked" if checks else "judged, no checks"
+        evidence, account = (abridged(text.strip(), _NOTE_SIZE) for text in (evidence, account))
+        result = replace(
+            self.judgement.result,
+            evidence=evidence,
+            account=account,
+            rounds=round,
+            run=self.context.id,
+            time=now,
+        )
+        conclusion = "\n\n".join(
+            [result.evidence, describe_result(result, self.context.team.language, self.site.place.workspace)]
+        )
         with project.changing():
             self.require_claim()
             self._note(Section.EVIDENCE, conclusion)
-            story = change_story(
-                project,
-                self.story.id,
-                lambda story: replace(story, status=Status.DONE, done_at=now, verdict=verdict, rounds=round),
-            )
+            story = change_story(project, self.story.id, lambda story: with_result(story, result))
             add_history(project, f"{story.id} {story.title}", conclusion, now)
+            change_record(project, story.id, results=(*read_record(project, story.id).results, result))
+            self._add_verdict(Verdict(round, True, result.evidence, now, (*result.flaky, *result.checks)))
+            note_where_checked(project, story.id, result)
+            red_base.forget(project)
             release_claim(project)
-        self.verdicts.append(_verdict(round, True, evidence, checks))
         facts = {"title": story.title, "evidence": abridged(evidence, 4000), "rounds": round}
-        log_event(project, "story_done", story=story.id, checks=[check.summary for check in checks], **facts)
+        log_event(
+            project, "story_done", story=story.id, checks=[check.summary for check in result.checks], **facts
+        )
+        return result
 
     def record_rejection(self, round: int, reason: str, checks: tuple[Check, ...]) -> None:
         """The count is in the Story, or a run that closes early would hand out fresh rounds."""
         with self.context.project.changing():
             self._note(Section.PROGRESS, self._phrase("rejected", round=round, reason=abridged(reason, 4000)))
             change_story(self.context.project, self.story.id, lambda story: replace(story, rounds=round))
-        self.verdicts.append(_verdict(round, False, reason, checks))
+            self._add_verdict(
+                Verdict(round, False, abridged(reason, _NOTE_SIZE), datetime.now(UTC), check_records(checks))
+            )
+
+    def ask_about_base(self, reason: str) -> str:
+        target = self.site.place.target
+        with self.context.project.changing():
+            question = self._wait_for(ask, WaitingOn.HUMAN, "red_base", reason, target=target)
+            red_base.hold_project(self.context.project, question, target)
+        return question
 
     def ask_human(self, rounds: int, reason: str) -> str:
         return self._wait_for(ask, WaitingOn.HUMAN, "rounds", reason, rounds=rounds)
@@ -109,11 +178,6 @@ class StoryWork:
                 now=datetime.now(UTC),
             )
 
-    def tidy(self) -> bool:
-        """Remove a done Story's worktree. False if it still holds something."""
-        keep_branch = self.context.team.workspace is Workspace.BRANCH
-        return self.worktree is None or retire(self.worktree, keep_branch=keep_branch)
-
     def _wait_for(
         self, file: Callable[..., Item], on: WaitingOn, words: str, evidence: str, **values: object
     ) -> str:
@@ -121,32 +185,24 @@ class StoryWork:
         values |= {"story": self.story.id, "title": self.story.title}
         parts = ("background", "recommendation", "decision")
         texts = {part: self._phrase(f"{words}.{part}", **values) for part in parts}
-        asked = Ask(evidence=abridged(evidence, 4000), impact=self._phrase("waits.impact"), **texts)
+        asked = Ask(
+            evidence=abridged(evidence, 4000),
+            impact=self._phrase("red_base.impact" if words == "red_base" else "waits.impact"),
+            **texts,
+        )
         with self.context.project.changing():
             item = file(self.context.project, asked, story=self.story.id)
             self.park(Wait(self.story.id, on, asked.background, self._phrase(f"{words}.resume")))
         return item.id
 
-    def _save_users_files(self) -> None:
-        self.saved = save_uncommitted(self.folder, self.story.id)
-        if self.saved and self.saved.ref not in self.story.body:
-            key = "saved.again" if self.resumed else "saved"
-            self._note(Section.PROGRESS, self._phrase(key, ref=self.saved.ref, files=self.users_files))
-
-    @property
-    def users_files(self) -> str:
-        return abridged("\n".join(self.saved.files + self.saved.skipped), 1500) if self.saved else ""
-
-    def _how_it_ended(self, passed: str) -> str:
-        ending = self._phrase("checked", checks=passed) if passed else self._phrase("unchecked")
-        if not self.worktree:
-            return ending
-        key = "merged" if self.context.team.workspace is Workspace.MERGE else "branch"
-        return f"{ending}\n{self._phrase(key, target=self.worktree.target, branch=self.worktree.branch)}"
-
     def require_claim(self) -> None:
         if read_claim(self.context.project) is None:
             raise Refused(f"The human has taken {self.story.id} out of this run. End your turn.")
+
+    def _add_verdict(self, verdict: Verdict) -> None:
+        project, id = self.context.project, self.story.id
+        change_record(project, id, verdicts=(*read_record(project, id).verdicts, verdict))
+        self.verdicts.append(verdict)
 
     def _note(self, section: Section, text: str) -> None:
         language, now = self.context.team.language, datetime.now(UTC)
@@ -158,8 +214,3 @@ class StoryWork:
 
     def _phrase(self, key: str, **values: object) -> str:
         return phrase(self.context.team.language, f"run.{key}", **values)
-
-
-def _verdict(round: int, accepted: bool, text: str, checks: tuple[Check, ...]) -> Verdict:
-    records = tuple(CheckRecord(check.command, check.passed, check.summary, check.tail()) for check in checks)
-    return Verdict(round, accepted, abridged(text, _NOTE_SIZE), datetime.now(UTC), records)

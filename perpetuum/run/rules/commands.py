@@ -34,6 +34,7 @@ class Report(_Command, frozen=True):
 class Accept(_Command, frozen=True):
     story: str
     evidence: str
+    users_files: tuple[str, ...] = ()
 
 
 class Reject(_Command, frozen=True):

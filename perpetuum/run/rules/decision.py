@@ -20,6 +20,7 @@ from perpetuum.run.rules.events import (
     HumanWrote,
     LaunchFailed,
     Obstructed,
+    Prepared,
 )
 from perpetuum.run.rules.state import TOP, Agent, Run
 from perpetuum.run.rules.step import Step
@@ -59,6 +60,11 @@ def _react(step: Step, event: Event) -> Step:
             return _obey(step, permits.caller(step.run, event.request.agent), event)
         case LaunchFailed():
             return _not_started(step, step.run[event.agent], event)
+        case Prepared():
+            waiting = (
+                agent for agent in step.run.living() if agent.story and agent.role is not Role.EXPLORER
+            )
+            return step.set(preparing=False).do(*map(fx.StartAgent, waiting))
         case Checked():
             return _judge(step, event)
         case Obstructed(problem):
@@ -107,11 +113,11 @@ def _obey(step: Step, agent: Agent, asked: Asked) -> Step:
         case Report(text):
             permits.report(run, agent)
             return _report(step, agent, text).do(fx.Answer(request, "Reported. End your turn now."))
-        case Accept(story, evidence):
+        case Accept(story, evidence, users_files):
             permits.acceptance(run, agent, story)
             step = _answered(step, agent, evidence).set(checking=evidence, phase=Phase.CHECKING)
             said = "The checks are running; the Story Supervisor will hear the result. End your turn now."
-            return step.do(fx.RunChecks(), fx.Answer(request, said))
+            return step.do(fx.RunChecks(users_files), fx.Answer(request, said))
         case Reject(story, reason):
             permits.verdict(run, agent, story)
             step = _reject(_answered(step, agent, reason), reason, ())
@@ -129,8 +135,11 @@ def _start(step: Step, child: Agent, asked: Asked) -> Step:
             story=child.story, delivery=child.story in asked.deliveries
         )
         step = step.set(rejections=asked.rejections.get(child.story, 0))
+        step = step.set(preparing=True).do(fx.Prepare()) if asked.prepares else step
     step = step.set(agents=(*step.run.agents, child), phase=_PHASES.get(child.role, step.run.phase))
-    return step.do(fx.StartAgent(child, asked.request))
+    return step.do(
+        fx.Answer(asked.request, child.name) if step.run.preparing else fx.StartAgent(child, asked.request)
+    )
 
 
 def _not_started(step: Step, agent: Agent, failure: LaunchFailed) -> Step:
@@ -176,14 +185,20 @@ def _judge(step: Step, result: Checked) -> Step:
         return step
     step = step.set(checking=None)
     if result.faults:
-        return _reject(step, notices.red(result), result.checks)
-    step = _settle(step.do(fx.Complete(run.rejections + 1, run.checking, result.checks)), Outcome.DONE)
+        return _reject(step, notices.red(result), result.checks, base_is_red=result.base_is_red)
+    account = next((agent.report for agent in reversed(run.agents) if agent.role in BUILDERS), "")
+    step = _settle(
+        step.do(fx.Complete(run.rejections + 1, run.checking, result.checks, account)), Outcome.DONE
+    )
     return _tell_supervisor(step, notices.done(run.story, run.checking))
 
 
-def _reject(step: Step, reason: str, checks: tuple[Check, ...]) -> Step:
+def _reject(step: Step, reason: str, checks: tuple[Check, ...], *, base_is_red: bool = False) -> Step:
     story, round, most = str(step.run.story), step.run.rejections + 1, step.run.max_rounds
     step = step.set(rejections=round, phase=Phase.PLANNING).do(fx.RecordRejection(round, reason, checks))
+    if base_is_red:
+        step = _settle(step.do(fx.AskAboutBase(reason)), Outcome.WAITING)
+        return _tell_supervisor(step, notices.base_is_red(story, reason))
     if round < most:
         return _tell_supervisor(step, notices.rejected(story, round, most, reason))
     step = _settle(step.do(fx.AskHuman(round, reason)), Outcome.WAITING)

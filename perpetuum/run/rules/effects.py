@@ -57,8 +57,13 @@ class ShowScreen:
 
 
 @dataclass(frozen=True)
-class RunChecks:
+class Prepare:
     pass
+
+
+@dataclass(frozen=True)
+class RunChecks:
+    users_files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ class Complete:
     round: int
     evidence: str
     checks: tuple[Check, ...]
+    account: str = ""  # the Executor's last report
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,13 @@ class AskHuman:
     """The rounds are used up: the Story waits, with a question."""
 
     rounds: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class AskAboutBase:
+    """The checks are red without the Story too: it waits, and so does the project."""
+
     reason: str
 
 
@@ -107,7 +120,7 @@ class Log:
     line: str
 
 
-StoryEffect = RunChecks | Complete | RecordRejection | AskHuman | Escalate | Park
+StoryEffect = Prepare | RunChecks | AskAboutBase | Complete | RecordRejection | AskHuman | Escalate | Park
 Effect = (
     ClaimStory
     | StartAgent

@@ -22,6 +22,7 @@ class Asked:
     runnable: tuple[str, ...] = ()
     deliveries: tuple[str, ...] = ()
     rejections: Mapping[str, int] = field(default_factory=dict)  # of Stories whose last run closed early
+    prepares: bool = False  # whether a Story's worktree takes time to get ready
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,16 @@ class LaunchFailed:
 
 
 @dataclass(frozen=True)
+class Prepared:
+    """The Story's worktree is as ready as `prepare` could make it."""
+
+
+@dataclass(frozen=True)
 class Checked:
     checks: tuple[Check, ...]
     problem: str = ""  # what kept the work from landing, other than a red check
+    remarks: str = ""  # what may explain a red one
+    base_is_red: bool = False  # so often by now that the human must be asked
 
     @property
     def faults(self) -> list[str]:
@@ -66,4 +74,4 @@ class Halted:
     reason: str
 
 
-Event = Signal | Began | Asked | LaunchFailed | Checked | Obstructed | HumanWrote | Halted
+Event = Signal | Began | Asked | LaunchFailed | Prepared | Checked | Obstructed | HumanWrote | Halted

@@ -47,7 +47,8 @@ def lost(child: Agent, detail: str) -> str:
 def red(result: Checked) -> str:
     """Why an accepted Story is not done: each fault on the first line, and then the output."""
     outputs = [f"{check.command}\n{check.tail()}" for check in result.checks if not check.passed]
-    return "\n\n".join(["; ".join(result.faults), *(f"$ {output}" for output in outputs)])
+    faults = "\n".join(filter(None, ["; ".join(result.faults), result.remarks]))
+    return "\n\n".join([faults, *(f"$ {output}" for output in outputs)])
 
 
 def rejected(story: str, round: int, max_rounds: int, reason: str) -> str:
@@ -60,6 +61,13 @@ def rejected(story: str, round: int, max_rounds: int, reason: str) -> str:
 
 def out_of_rounds(story: str, rounds: int, reason: str) -> str:
     return f"{story} now waits: after {rounds} rejections the human is asked.\n{fenced(reason)}\n{_EXPLORE}"
+
+
+def base_is_red(story: str, reason: str) -> str:
+    return (
+        f"{story} now waits: the checks fail without it too, so the human is "
+        f"asked.\n{fenced(reason)}\n{_EXPLORE}"
+    )
 
 
 def obstructed(story: str, problem: str) -> str:

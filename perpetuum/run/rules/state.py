@@ -63,6 +63,7 @@ class RunChanges(TypedDict, total=False):
     story: str
     delivery: bool
     phase: Phase
+    preparing: bool
     rejections: int
     checking: str | None
     settled: Outcome
@@ -84,6 +85,7 @@ class Run:
     messages: int = 0
     outcome: Outcome | None = None
     summary: str = ""
+    preparing: bool = False  # until then, the Story's first agent is not launched
 
     def find(self, name: str | None) -> Agent | None:
         return next((agent for agent in self.agents if agent.name == name), None)

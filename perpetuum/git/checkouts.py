@@ -1,0 +1,148 @@
+"""Making a further checkout behave as the user's does, and a throw-away one for the checks."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from perpetuum.errors import Refused
+from perpetuum.files import locked
+from perpetuum.git.program import GitFailed, ask, git, locked_folder
+from perpetuum.git.repository import git_folders, ref_name
+from perpetuum.git.submodules import follow_submodules
+
+_TRIAL = "perpetuum-trial-"
+
+
+def add_checkout(checkout: Path, path: Path, *where: str, sources: Sequence[Path] = ()) -> None:
+    """A worktree with the user's filters at work and their submodules in it."""
+    git(checkout, "worktree", "add", "--quiet", "--no-checkout", path, *where)
+    # git-crypt looks for its keys in the worktree's own git folder.
+    if (keys := git_folders(checkout)[-1] / "git-crypt").is_dir():
+        (git_folders(path)[-1] / keys.name).symlink_to(keys)
+    try:
+        git(path, "reset", "--quiet", "--hard")
+    except GitFailed as error:
+        if "filter" not in str(error):
+            raise
+        raise Refused(
+            f"A git filter of {checkout} fails in a further checkout. Put its program on the PATH from which "
+            f"you run `perpetuum install-units`, and unlock it if it has a key. {error}"
+        ) from None
+    follow_submodules(path, [checkout, *sources])
+
+
+def bring_hooks(checkout: Path, path: Path) -> None:
+    """Tools such as husky keep their hooks in an ignored folder, and git is silent when that is missing."""
+    # Not through the usual look-up, which would give our own setting of no hooks.
+    folder = Path(ask(checkout, "config", "--local", "core.hooksPath") or "")
+    if (
+        folder.parts
+        and not folder.is_absolute()
+        and ".." not in folder.parts
+        and not (path / folder).exists()
+    ):
+        copy_ignored(checkout, path, [str(folder)])
+
+
+def ignored_matches(folder: Path, pattern: str) -> list[Path]:
+    """What a pattern of `copy` names, from that folder.
+
+    Whatever git does not ignore is the commit's to bring.
+    """
+    found = [path.relative_to(folder) for path in sorted(folder.glob(pattern.rstrip("/")))]
+    return [
+        name
+        for name in found
+        if ask(folder, "check-ignore", "--quiet", "--", f"./{name}") is not None or _all_ignored(folder, name)
+    ]
+
+
+def copy_ignored(folder: Path, to: Path, patterns: Sequence[str]) -> list[Path]:
+    names = [name for pattern in patterns for name in ignored_matches(folder, pattern)]
+    names = [name for name in dict.fromkeys(names) if not os.path.lexists(to / name)]
+    for name in names:
+        (to / name).parent.mkdir(parents=True, exist_ok=True)
+        if (folder / name).is_dir():
+            shutil.copytree(folder / name, to / name, symlinks=True, dirs_exist_ok=True)
+        elif (folder / name).exists():
+            shutil.copy2(folder / name, to / name)
+    return names
+
+
+@contextmanager
+def trial(checkout: Path, commit: str, label: str = "", sources: Sequence[Path] = ()) -> Iterator[Path]:
+    """A throw-away checkout of a commit, where no uncommitted or ignored file can make a check pass."""
+    prefix = f"{_TRIAL}{ref_name(label)[:80]}-"
+    with (
+        tempfile.TemporaryDirectory(
+            prefix=prefix, dir=_neutral_folder(checkout), ignore_cleanup_errors=True
+        ) as top,
+        locked(Path(top, ".in-use")),
+    ):
+        path = Path(top).resolve() / checkout.name  # Some tools name things after the folder.
+        try:
+            with arranging(checkout):
+                _discard_abandoned(checkout)
+                add_checkout(checkout, path, "--detach", commit, sources=sources)
+            yield path
+        finally:
+            with arranging(checkout):
+                discard(checkout, path)
+
+
+@contextmanager
+def arranging(checkout: Path) -> Iterator[None]:
+    """One change at a time to a repository's worktrees. Unlike the merge lock, it is never held for long."""
+    with locked_folder(git_folders(checkout)[0] / "objects"):
+        yield
+
+
+def registered(checkout: Path) -> dict[Path, Path]:
+    """Git's record of each further checkout, with where that should be."""
+    found = {}
+    for link in git_folders(checkout)[0].glob("worktrees/*/gitdir"):
+        with suppress(FileNotFoundError):
+            found[link.parent] = (link.parent / os.fsdecode(link.read_bytes()).rstrip("\n")).resolve().parent
+    return found
+
+
+def discard(checkout: Path, path: Path) -> None:
+    # Not `git worktree prune`: that also forgets the user's worktrees on a disk that we cannot see just now.
+    for record, place in registered(checkout).items():
+        if place == path.resolve():
+            shutil.rmtree(record)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _all_ignored(folder: Path, name: Path) -> bool:
+    """A folder may ignore itself, by a .gitignore inside."""
+    seen = git(folder, "ls-files", "--cached", "--others", "--exclude-standard", "--", f":(literal){name}")
+    return (folder / name).is_dir() and not seen
+
+
+def _discard_abandoned(checkout: Path) -> None:
+    """The trials of a process that was killed."""
+    for place in registered(checkout).values():
+        if place.parent.name.startswith(_TRIAL):
+            with suppress(OSError), locked(place.parent / ".in-use", wait=False):
+                discard(checkout, place)
+                shutil.rmtree(place.parent, ignore_errors=True)
+
+
+def _neutral_folder(checkout: Path) -> Path:
+    """A place for temporary files from which no tool finds packages or settings by walking up."""
+
+    def is_neutral(folder: Path) -> bool:
+        above = (folder, *folder.parents)
+        return checkout not in above and not any((each / "node_modules").exists() for each in above)
+
+    folders = [Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
+    if found := next((each for each in folders if is_neutral(each) and os.access(each, os.W_OK)), None):
+        return found
+    raise Refused(
+        f"{folders[0]} lies in {checkout} or below a node_modules folder, which could help a check to pass. "
+        "Remove that folder, or point TMPDIR elsewhere."
+    )

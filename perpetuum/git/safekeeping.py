@@ -1,0 +1,99 @@
+"""Keeping the user's commits, branches and stashes within reach, whatever the agents delete.
+
+While a Story is worked on, one private commit has them all as parents, and names each in its message.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from perpetuum.git.authorship import ref_moves
+from perpetuum.git.program import ask, git, readable
+from perpetuum.git.repository import commits, empty_tree
+
+KEPT = "refs/perpetuum/kept"
+_WHO = "perpetuum <perpetuum@localhost> 0 +0000"
+
+
+@dataclass(frozen=True)
+class Kept:
+    what: str
+    ref: str
+
+
+def watch(checkout: Path, label: str, mark: str, since: float) -> None:
+    """Add what the repository holds now, and what the user has committed since then, to what is watched."""
+    before = _watched(checkout, label)
+    if (watched := _holdings(checkout, mark, since) | before) == before:
+        return
+    # Not commit-tree: there may be more parents than fit on a command line.
+    lines = [f"tree {empty_tree(checkout)}", *(f"parent {commit}" for commit in watched)]
+    lines += [
+        f"author {_WHO}",
+        f"committer {_WHO}",
+        "",
+        *(f"{commit} {what}" for commit, what in watched.items()),
+    ]
+    anchor = git(checkout, "hash-object", "-t", "commit", "-w", "--stdin", stdin="\n".join(lines) + "\n")
+    git(checkout, "update-ref", _ref(label), anchor)
+
+
+def keep_lost(checkout: Path, label: str, mark: str, since: float) -> list[Kept]:
+    """Give a ref to whatever was watched and is now on none, and return those that are new."""
+    watched = _holdings(checkout, mark, since) | _watched(checkout, label)
+    held = git(
+        checkout, "for-each-ref", "--format=%(objectname)", "refs/heads", "refs/tags", "refs/remotes", KEPT
+    )
+    stashes = [move.commit for move in ref_moves(checkout, "refs/stash")]
+    lost = commits(
+        checkout, [*watched, *(f"^{commit}" for commit in (*held.split(), *stashes))], "--topo-order"
+    )
+    kept: dict[str, Kept] = {}
+    for commit in (commit for commit in lost if commit in watched):
+        if commits(checkout, [commit, *(f"^{other}" for other in kept)], "-1"):
+            kept[commit] = Kept(watched[commit], f"{KEPT}/{label}-{commit[:8]}")
+            git(checkout, "update-ref", kept[commit].ref, commit)
+    return list(kept.values())
+
+
+def is_watched(checkout: Path, label: str) -> bool:
+    return ask(checkout, "rev-parse", "--quiet", "--verify", _ref(label)) is not None
+
+
+def end_watch(checkout: Path, label: str) -> None:
+    git(checkout, "update-ref", "-d", _ref(label))
+
+
+def _holdings(checkout: Path, mark: str, since: float) -> dict[str, str]:
+    found = {}
+    for move in ref_moves(checkout, "HEAD"):
+        if move.time >= int(since) and mark not in move.by and move.action.startswith("commit"):
+            found[move.commit] = readable(move.action)
+    for move in ref_moves(checkout, "refs/stash"):
+        if mark not in move.by:
+            found[move.commit] = readable(f"stash: {move.action}")
+    # The peeled fields come first, and are empty unless it is an annotated tag.
+    fields = ("*objecttype", "objecttype", "*objectname", "objectname", "committername", "refname")
+    form = "--format=" + "%00".join(f"%({field})" for field in fields)
+    for line in git(checkout, "for-each-ref", form, "refs/heads", "refs/tags").splitlines():
+        peeled_kind, kind, peeled, id, committer, name = line.split("\0")
+        if (peeled_kind or kind) != "commit" or name.startswith("refs/heads/perpetuum/"):
+            continue
+        if mark in committer:  # They may amend their own work, but not what lies below it.
+            id = _first_other(checkout, id, mark)
+        if id:
+            found[peeled or id] = readable(name)
+    return found
+
+
+def _first_other(checkout: Path, tip: str, mark: str) -> str:
+    lines = git(checkout, "log", "--first-parent", "-500", "--format=%H %cn", tip, "--").split("\n")
+    return next((line.partition(" ")[0] for line in lines if mark not in line), "")
+
+
+def _watched(checkout: Path, label: str) -> dict[str, str]:
+    message = (ask(checkout, "cat-file", "commit", _ref(label)) or "").partition("\n\n")[2]
+    return {commit: what for commit, _, what in (line.partition(" ") for line in message.split("\n") if line)}
+
+
+def _ref(label: str) -> str:
+    return f"refs/perpetuum/watched/{label}"

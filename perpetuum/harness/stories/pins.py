@@ -1,0 +1,60 @@
+"""Only the human changes an unfinished Story's checks: they are pinned when a run starts, until it ends."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.record import read_json, read_record, write_json
+from perpetuum.harness.stories.store import change_story
+from perpetuum.harness.stories.story import CHECKED, Section, Status, Story, noted
+from perpetuum.phrases import phrase
+
+
+def pin_checks(project: Project, backlog: Backlog) -> None:
+    write_json(
+        project, _path(project), {story.id: story.checks for story in backlog.stories if story.status.is_open}
+    )
+
+
+def pinned_checks(project: Project) -> dict[str, tuple[str, ...]]:
+    return read_json(project, _path(project), dict[str, tuple[str, ...]]) or {}
+
+
+def repin(project: Project, story: Story) -> None:
+    """After the human's own change, by command or board."""
+    if (pins := pinned_checks(project)) and pins.get(story.id, story.checks) != story.checks:
+        write_json(project, _path(project), pins | {story.id: story.checks})
+
+
+def unpin(project: Project) -> None:
+    project.delete(_path(project))
+
+
+def restore_pinned(project: Project, story: Story, pins: dict[str, tuple[str, ...]]) -> bool:
+    """Undo an edit of its file that took a check away, or that gave it a verdict. True if there was one."""
+    if story.id not in pins:
+        return False
+    after, language = story, project.language()
+    if set(pins[story.id]) - set(story.checks):
+        note = phrase(language, "run.checks_restored")
+        after = noted(
+            replace(story, checks=pins[story.id]),
+            Section.PROGRESS,
+            note,
+            language=language,
+            now=datetime.now(UTC),
+        )
+    if story.status is Status.DONE and story.verdict == CHECKED and not _is_earned(project, story):
+        after = replace(after, verdict=None, base=None, commit=None, branch=None, checked_in=None)
+    return after != story and bool(change_story(project, story.id, lambda _: after))
+
+
+def _is_earned(project: Project, story: Story) -> bool:
+    record = read_record(project, story.id)
+    return story.commit == record.result.commit if record.result else not (story.commit or story.checked_in)
+
+
+def _path(project: Project) -> Path:
+    return project.runtime / "pinned-checks.json"

@@ -1,0 +1,125 @@
+"""runtime/stories/ID.json: where a Story is worked on, its verdicts and its results. It is never pruned."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from perpetuum.errors import Unreadable
+from perpetuum.files import MIB
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.records import CheckRecord, Verdict
+
+KEPT_VERDICTS = 50
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """The attempt that is under way, from a Story's first claim until it is done. Times are Unix times."""
+
+    workspace: str
+    began: float
+    claimed: float  # the latest claim
+    target: str = ""  # the user's branch; empty outside git
+    base: str = ""  # its commit when the work began; empty if it had none
+    worktree: str = ""  # its name, and after `perpetuum/` its branch; empty in the user's folder
+    inside: bool = False  # the worktree lies in the user's checkout, as in format 1
+    prepared: float = 0
+    readied: tuple[str, ...] = ()  # what `prepare` left there that git does not track
+    saved: str = ""  # the ref of the user's uncommitted work, at the latest claim
+    users_files: tuple[str, ...] = ()
+    disowned: tuple[str, ...] = ()  # files that a Validator has said are the user's
+    turns: tuple[tuple[float, float | None], ...] = ()  # when an Executor was at work in the user's folder
+    put_away: bool = False
+    team_checks: tuple[str, ...] = ()  # at the latest claim
+    team_digest: str = ""  # of team.md, when the last run ended
+
+
+@dataclass(frozen=True)
+class TouchedFile:
+    name: str
+    status: str  # added, changed or deleted
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one acceptance made of a Story. A reopened Story gains another."""
+
+    verdict: str
+    checked_in: str | None = None
+    why_in_place: str = ""  # no_git, no_commit, no_prepare or borrowed
+    borrowed: str = ""
+    base: str | None = None
+    commit: str | None = None
+    branch: str | None = None
+    commits: tuple[str, ...] = ()  # its own, oldest first
+    spans: tuple[
+        tuple[str, str], ...
+    ] = ()  # from and to: together they are its change, and none of the user's
+    files: int = 0
+    insertions: int = 0
+    deletions: int = 0
+    uncommitted: tuple[str, ...] = ()  # what a Story that committed nothing left in the user's folder
+    touched: tuple[TouchedFile, ...] = ()  # tests, and the checks' own files
+    checks: tuple[CheckRecord, ...] = ()
+    flaky: tuple[CheckRecord, ...] = ()  # the first, red runs of checks that passed on a rerun
+    behind: tuple[str, ...] = ()  # submodules that the user must update
+    evidence: str = ""  # the Validator's
+    account: str = ""  # the Executor's last report
+    rounds: int = 0
+    run: str = ""
+    time: datetime | None = None
+
+    @property
+    def changed_nothing(self) -> bool:
+        """Outside git that is unknown."""
+        return self.branch is not None and not self.files and not self.uncommitted
+
+
+@dataclass(frozen=True)
+class StoryRecord:
+    workplace: Workplace | None = None
+    results: tuple[Result, ...] = ()  # oldest first
+    verdicts: tuple[Verdict, ...] = ()
+    undone: dict[str, Any] | None = None  # the keys of a done Story that was moved out, until it is claimed
+
+    @property
+    def result(self) -> Result | None:
+        return self.results[-1] if self.results else None
+
+
+def read_record(project: Project, story: str) -> StoryRecord:
+    return read_json(project, _path(project, story), StoryRecord) or StoryRecord()
+
+
+def change_record(project: Project, story: str, **changes: Any) -> StoryRecord:
+    with project.changing():
+        record = replace(read_record(project, story), **changes)
+        write_json(project, _path(project, story), replace(record, verdicts=record.verdicts[-KEPT_VERDICTS:]))
+    return record
+
+
+def read_json(project: Project, path: Path, kind: type[T]) -> T | None:
+    """A file that changes together with Stories.
+
+    The standard parser, because a file name may not be UTF-8.
+    """
+    if not (text := project.read(path, missing="", limit=16 * MIB)):
+        return None
+    try:
+        return msgspec.convert(json.loads(text), kind)
+    except (ValueError, RecursionError):
+        raise Unreadable(path, "it is damaged. Restore it, or else delete it.") from None
+
+
+def write_json(project: Project, path: Path, value: object) -> None:
+    project.write(path, json.dumps(msgspec.to_builtins(value), indent=1) + "\n")
+
+
+def _path(project: Project, story: str) -> Path:
+    return project.runtime / "stories" / f"{story}.json"

@@ -1,0 +1,132 @@
+"""Whether a Story can start in a project's repository, and whether its checks pass in a fresh checkout."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from perpetuum.checks.borrowing import find_loan
+from perpetuum.checks.proving import ChecksUsersCopy, Prover, refuse_users_copy
+from perpetuum.checks.result import Check, Proof
+from perpetuum.checks.runner import CheckRunner
+from perpetuum.errors import PerpetuumError
+from perpetuum.git.checkouts import ignored_matches, trial
+from perpetuum.git.program import ask
+from perpetuum.git.repository import head, require_at_rest, require_branch, subfolder_of, top_level
+from perpetuum.harness.config import Config
+from perpetuum.harness.home import Project
+from perpetuum.harness.team import Team, Workspace
+from perpetuum.problem import Problem
+from perpetuum.run.liveness import live_run
+
+Environment = Mapping[str, str]
+NOTE = "note"  # the key of what `check_problems` finds that stops no run
+_PREPARE = "Install what git does not hold with `prepare`, and bring ignored files with `copy`, in {}."
+
+
+def repository_problems(
+    project: Project, config: Config, team: Team, environment: Environment
+) -> Iterator[Problem]:
+    try:
+        checkout = top_level(config.path)
+        if team.workspace is Workspace.FOLDER:
+            if checkout and not live_run(project):
+                require_at_rest(checkout)
+        elif checkout and head(checkout):
+            require_branch(checkout)
+            refuse_users_copy(project, config.path, team.checks, environment)
+        else:
+            problem = f"`workspace: {team.workspace}` needs a git repository with a commit in {config.path}."
+            yield Problem(
+                problem, f"Make one, or set `workspace: folder` in {project.team_path}.", project.id
+            )
+        if checkout and (commit := head(checkout)) and _has_filters(checkout):
+            with trial(checkout, commit, project.id):
+                pass
+    except ChecksUsersCopy as error:
+        yield _users_copy(project, error)
+    except PerpetuumError as error:
+        yield Problem(f"No Story can start: {error}", "Mend the repository as that says.", project.id)
+
+
+def repository_advice(
+    project: Project, config: Config, team: Team, environment: Environment
+) -> Iterator[Problem]:
+    """Where a further checkout will not behave as the user's does."""
+    if not config.path.is_dir() or not (checkout := top_level(config.path)):
+        return
+    for pattern in (pattern for pattern in team.copy if not ignored_matches(config.path, pattern)):
+        problem = f"`copy` names {pattern}, but {config.path} has no such file that git ignores."
+        yield Problem(
+            problem, f"Correct it in {project.team_path}, or add the file to .gitignore.", project.id
+        )
+    runner = CheckRunner.of(project, environment, team.check_timeout)
+    runner = runner if team.prepare is None else runner.moved(checkout, project.worktrees)
+    if loan := find_loan(runner, team.checks, project.worktrees / ".none", checkout):
+        yield Problem(f"{loan.what}, so a fresh checkout cannot prove it.", loan.fix, project.id)
+
+
+def check_problems(
+    project: Project, config: Config, team: Team, environment: Environment
+) -> Iterator[Problem]:
+    """Run the checks as a run would."""
+    if not team.checks or any(repository_problems(project, config, team, environment)):
+        return
+    runner, checkout = CheckRunner.of(project, environment, team.check_timeout), top_level(config.path)
+    fresh = Proof()
+    if checkout and (commit := head(checkout)):
+        prover = Prover(
+            runner, checkout, subfolder_of(checkout, config.path), project.id, team.prepare or (), team.copy
+        )
+        try:
+            if (fresh := prover.prove(commit, team.checks)).passed:
+                yield from (
+                    _note(
+                        project,
+                        f"The check `{each.command}` is flaky: it failed once.\n{each.tail(8)}",
+                        "Mend it.",
+                    )
+                    for each in fresh.flaky
+                )
+                return
+        except ChecksUsersCopy as error:
+            if team.workspace is not Workspace.FOLDER:
+                yield _users_copy(project, error)
+                return
+        if fresh.red and (team.prepare is not None or team.workspace is not Workspace.FOLDER):
+            yield from (_red(project, check, fresh=True) for check in fresh.red)
+            return
+    if red := [check for check in runner.run(team.checks, config.path) if not check.passed]:
+        yield from (_red(project, check, fresh=False) for check in red)
+    elif fresh.red:
+        problem = f"Stories will be checked in place: in a fresh checkout, {fresh.red[0].summary}."
+        yield _note(project, f"{problem}\n{fresh.red[0].tail(8)}".strip(), _PREPARE.format(project.team_path))
+
+
+def _note(project: Project, problem: str, fix: str) -> Problem:
+    return Problem(problem, fix, project.id, key=NOTE)
+
+
+def _red(project: Project, check: Check, *, fresh: bool) -> Problem:
+    fix = (
+        f"No Story is done while it fails. Mend it, or change it in {project.team_path}. "
+        "If it passes in your shell, run `perpetuum install-units` from there, "
+        f"or put the variables that it needs in {project.home.env_path}."
+    )
+    fix += f" It ran in a fresh worktree, as a Story's does. {_PREPARE.format('team.md')}" if fresh else ""
+    return Problem(
+        f"The check {check.summary} in the timer's environment.\n{check.tail(8)}".strip(), fix, project.id
+    )
+
+
+def _users_copy(project: Project, error: ChecksUsersCopy) -> Problem:
+    return Problem(
+        f"{error.loan.what}. So it tests your copy, and not a Story's work.", error.loan.fix, project.id
+    )
+
+
+def _has_filters(checkout: Path) -> bool:
+    """Whether a tracked file goes through a filter, such as git-crypt's, which may not work elsewhere."""
+    names = (
+        ask(checkout, "config", "--name-only", "--get-regexp", r"^filter\..*\.(smudge|process)$") or ""
+    ).split()
+    drivers = {name.split(".")[1] for name in names}
+    return any(ask(checkout, "ls-files", "--", f":(attr:filter={driver})") for driver in drivers)

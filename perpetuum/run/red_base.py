@@ -1,0 +1,98 @@
+"""A team check that is red on the base too: after two such rounds, one question holds the project."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from perpetuum.harness.home import Project
+
+ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class RedBase:
+    """runtime/red-base.json."""
+
+    settings: str  # Team.checking
+    rounds: int
+    question: str = ""
+    branch: str = ""
+    tip: str = ""  # of that branch, when the question was asked
+
+
+def count_round(project: Project) -> bool:
+    """Note one more such rejection. True if it is time to ask."""
+    before, settings = _read(project), project.team().checking
+    rounds = 1 + (before.rounds if before and before.settings == settings and not before.question else 0)
+    _write(project, RedBase(settings, rounds))
+    return rounds >= ROUNDS
+
+
+def hold_project(project: Project, question: str, branch: str) -> None:
+    _write(project, RedBase(project.team().checking, ROUNDS, question, branch, _tip(project, branch)))
+
+
+def holding_question(project: Project) -> str | None:
+    """Its id, for as long as it is open and neither the base nor the checks have changed."""
+    state = _read(project)
+    return (
+        state.question
+        if state and state.question and _is_open(project, state) and not _changed(project, state)
+        else None
+    )
+
+
+def lift(project: Project) -> list[str]:
+    """Close the question if it has been overtaken, so that its Story is ready again. Returns log lines."""
+    if not (state := _read(project)) or not state.question or holding_question(project):
+        return []
+    from perpetuum.harness.desk.actions import withdraw
+    from perpetuum.phrases import phrase
+
+    with project.changing():
+        forget(project)
+        if not _is_open(project, state):
+            return []
+        withdraw(project, state.question, phrase(project.language(), "run.red_base.changed"))
+    return [f"{state.question}: withdrawn, since the base or the checks have changed"]
+
+
+def forget(project: Project) -> None:
+    if _path(project).exists():
+        project.delete(_path(project))
+
+
+# Every tick asks whether the project is held. Only one that has met a red base pays for the imports below.
+
+
+def _read(project: Project) -> RedBase | None:
+    if not _path(project).exists():
+        return None
+    from perpetuum.harness.stories.record import read_json
+
+    return read_json(project, _path(project), RedBase)
+
+
+def _write(project: Project, state: RedBase) -> None:
+    from perpetuum.harness.stories.record import write_json
+
+    write_json(project, _path(project), state)
+
+
+def _is_open(project: Project, state: RedBase) -> bool:
+    from perpetuum.harness.desk.actions import open_items
+
+    return any(item.id == state.question for item in open_items(project))
+
+
+def _changed(project: Project, state: RedBase) -> bool:
+    return (state.settings, state.tip) != (project.team().checking, _tip(project, state.branch))
+
+
+def _tip(project: Project, branch: str) -> str:
+    from perpetuum.git.repository import commit_of
+
+    return commit_of(project.config().path, f"refs/heads/{branch}") or ""
+
+
+def _path(project: Project) -> Path:
+    return project.runtime / "red-base.json"

@@ -1,0 +1,38 @@
+"""Done Stories whose branch the human has yet to merge, and what waits for them."""
+
+from dataclasses import replace
+
+from perpetuum.errors import Refused
+from perpetuum.git.merged import is_merged, our_branches
+from perpetuum.git.worktrees import recorded_owner
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.story import BY_HAND, Status, Story
+
+
+def awaiting_merge(project: Project) -> dict[str, Story]:
+    """By branch."""
+    found, folder = {}, project.config().path
+    for branch in our_branches(folder) if folder.is_dir() else ():
+        owner, id = recorded_owner(folder, branch.removeprefix("perpetuum/"))
+        try:
+            story = load_story(project, id)
+        except Refused:
+            continue
+        if owner in (None, project.id) and story.status is Status.DONE and not is_merged(folder, branch):
+            found[branch] = story
+    return found
+
+
+def with_merges(project: Project, backlog: Backlog) -> Backlog:
+    """The backlog, knowing which dependencies are done but not yet where a new Story would start."""
+    if not any(story.depends_on and story.status.is_open for story in backlog.stories):
+        return backlog
+    stories = awaiting_merge(project).values()
+    return replace(backlog, unmerged=frozenset(story.id for story in stories if story.verdict != BY_HAND))
+
+
+def load_workable(project: Project) -> Backlog:
+    return with_merges(project, load_current(project))

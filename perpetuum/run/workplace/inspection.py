@@ -1,0 +1,144 @@
+"""Looking at an accepted Story before its checks. Each refusal tells the Executor what to mend."""
+
+import os
+from collections.abc import Collection
+
+from perpetuum.checks.proving import NeedsHuman
+from perpetuum.checks.readiness import (
+    refuse_hidden,
+    refuse_unpublished,
+    refuse_untracked,
+    require_committed,
+    require_sound_history,
+)
+from perpetuum.errors import Refused
+from perpetuum.git.authorship import dropped_by, marked_commits, marked_stashes, ref_moves, switched_by
+from perpetuum.git.program import git
+from perpetuum.git.repository import (
+    commits,
+    current_branch,
+    describe_commits,
+    require_at_rest,
+    unfinished_operation,
+)
+from perpetuum.git.status import name_some, unwatched
+from perpetuum.run.workplace.site import Site
+
+
+def inspect(site: Site, users_files: Collection[str] = ()) -> str:
+    """Returns the user's branch that has the work, or is to get it."""
+    checkout, place = site.checkout, site.place
+    if worktree := site.worktree:
+        refuse_untracked(worktree, require_committed(worktree))
+        require_sound_history(worktree, place.base)
+    branch = place.target if worktree else _folder_branch(site)
+    _refuse_rewritten(site, branch)
+    if stashes := marked_stashes(checkout, site.mark, place.began):
+        raise Refused(
+            f"You have put work into the stash, as {', '.join(stashes)}. Bring it back with `git stash pop`, "
+            "and commit what is yours. Drop it only if it is yours alone, and not needed."
+        )
+    own = site.own_work(branch)
+    if not own.commits:
+        _refuse_work_elsewhere(site, branch)
+    elif not worktree:
+        _refuse_leftovers(site, users_files)
+        for old, new in own.spans:
+            refuse_unpublished(checkout, old, new)
+    return branch
+
+
+def _folder_branch(site: Site) -> str:
+    checkout, target = site.checkout, site.place.target
+    current, command = current_branch(checkout), unfinished_operation(checkout)
+    if current == target and not command:
+        return target
+    if site.users_operation() or (
+        current != target and not switched_by(checkout, site.mark, site.place.began)
+    ):
+        # The user's checkout is theirs to move, and the agents had no choice but to follow.
+        try:
+            current = require_at_rest(checkout)
+        except Refused as error:
+            raise NeedsHuman(str(error)) from None
+        elsewhere = marked_commits(
+            checkout, site.mark, "HEAD", f"^refs/heads/{target}", f"^{site.place.base}"
+        )
+        return current if elsewhere or not site.own_work().commits else target
+    if command:
+        raise Refused(f"A `git {command}` is half done in {checkout}. Finish it or abort it, on {target}.")
+    raise Refused(
+        f"The work belongs on {target}, but {checkout} is on {current or 'a detached HEAD'}. Run "
+        f"`git switch {target}` there, and bring your commits over with `git merge` or `git cherry-pick`."
+    )
+
+
+def _refuse_rewritten(site: Site, branch: str) -> None:
+    checkout, place, ref = site.checkout, site.place, f"refs/heads/{branch}"
+    lost = dropped_by(checkout, branch, site.mark, place.began)
+    if (
+        not site.worktree and place.base and not ref_moves(checkout, ref)
+    ):  # Without a reflog, who did it is unknown.
+        lost = commits(checkout, [place.base, f"^{ref}"])
+    if lost:
+        raise Refused(
+            f"History was rewritten below the start of the work: {branch} no longer has "
+            f"{describe_commits(checkout, lost)}, which is not yours. Bring it back with "
+            f"`git merge {lost[0][:12]}` on {branch}, and never reset or amend past your own commits."
+        )
+
+
+def _refuse_work_elsewhere(site: Site, branch: str) -> None:
+    """Beside work in the right place, another branch may be a backup. Alone, it is the work."""
+    names = (
+        git(
+            site.checkout,
+            "for-each-ref",
+            "--format=%(refname)",
+            f"--no-merged=refs/heads/{branch}",
+            "refs/heads",
+        )
+        if site.place.base
+        else ""
+    )
+    base, wanted = f"^{site.place.base}", site.worktree.branch if site.worktree else branch
+    if (
+        marked := marked_commits(site.checkout, site.mark, *names.split(), base, f"^refs/heads/{branch}")
+        if names
+        else []
+    ):
+        holders = git(
+            site.checkout,
+            "for-each-ref",
+            "--format=%(refname:lstrip=2)",
+            "--contains",
+            marked[-1],
+            "refs/heads",
+        )
+        raise Refused(
+            f"{wanted} has none of the work, which is on {name_some(holders.split())}. "
+            f"Merge it into {wanted}, or delete that branch if it was only an experiment."
+        )
+
+
+def _refuse_leftovers(site: Site, users_files: Collection[str]) -> None:
+    """A file that was already uncommitted when the Story was claimed holds the user's work, whoever added to
+    it.
+    """
+    if users_files:
+        spellings = (
+            os.path.relpath(start / name, site.checkout)
+            for name in users_files
+            for start in (site.checkout, site.checkout / site.subfolder)
+        )
+        site.change(disowned=tuple(dict.fromkeys([*site.place.disowned, *spellings])))
+    names = [name for name in site.leftovers() if name not in site.place.users_files]
+    refuse_hidden(
+        site.checkout, [name for name in unwatched(site.checkout) if name in names] if names else []
+    )
+    if names:
+        raise Refused(
+            f"{site.checkout} has uncommitted changes: {name_some(names)}. Only commits count: commit those "
+            "that are yours, or remove or ignore them. If one is the user's own work, leave it, and have the "
+            "Validator accept with `--users-file FILE`."
+        )

@@ -1,0 +1,124 @@
+"""Running a Story's checks where they prove the most, and finding out why they are red."""
+
+import re
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+from pathlib import Path, PurePosixPath
+
+from perpetuum.checks.borrowing import find_loan
+from perpetuum.checks.proving import ChecksUsersCopy, NeedsHuman, Prover, with_rerun
+from perpetuum.checks.result import Check, Proof
+from perpetuum.git.repository import commit_of
+from perpetuum.git.status import ignored_since
+from perpetuum.run.workplace.site import Site
+
+
+@dataclass(frozen=True)
+class Weighed:
+    proof: Proof = field(default_factory=Proof)
+    why_in_place: str = ""  # empty if it was a fresh checkout
+    red_on_base: tuple[str, ...] = ()  # commands that fail without the work too
+    ignored: tuple[str, ...] = ()  # new files that no commit holds, and that may be why
+
+
+@dataclass
+class Scales:
+    """The checks of one claimed Story."""
+
+    site: Site
+    prover: Prover
+    checks: tuple[str, ...]
+    may_fall_back: bool  # team.md has no `prepare`, so a fresh checkout may lack what the checks need
+    _on_base: dict[str, Proof] = field(default_factory=dict)
+
+    def weigh(self, base: str, commit: str) -> Weighed:
+        try:
+            proof = self.prover.prove(commit, self.checks)
+        except ChecksUsersCopy as error:
+            if self.site.worktree:
+                raise
+            return Weighed(replace(self._in_place(commit), borrowed=error.loan.what), "borrowed")
+        if proof.passed:
+            return Weighed(proof, "borrowed" if proof.borrowed else "")
+        before = {check.command: check for check in self._base(base, proof if base == commit else None).red}
+        shared = [
+            check
+            for check in proof.red
+            if not base or (check.command in before and check.changed <= before[check.command].changed)
+        ]
+        ignored = self._new_ignored_files()
+        if not self.may_fall_back or len(shared) < len(proof.red) or self._explain(commit, ignored):
+            return Weighed(proof, "", tuple(check.command for check in shared if base), tuple(ignored))
+        placed = self._in_place(commit)
+        return Weighed(placed, "no_prepare", _failing_alike(placed, proof) if base else ())
+
+    def weigh_in_place(self, why: str, base: str = "") -> Weighed:
+        placed = self._in_place(base)
+        if placed.passed or not base:
+            return Weighed(placed, why)
+        try:
+            return Weighed(placed, why, _failing_alike(placed, self._base(base)))
+        except ChecksUsersCopy:
+            return Weighed(placed, why)
+
+    def _in_place(self, commit: str) -> Proof:
+        site, runner = self.site, self.prover.runner
+        if not site.worktree:
+            if commit and commit != commit_of(site.checkout, "HEAD"):
+                raise NeedsHuman(
+                    f"The checks need {site.checkout}, which has moved off the work. Switch it back."
+                )
+            return with_rerun(
+                lambda: self.prover.alone(lambda: Proof(tuple(runner.run(self.checks, site.folder))))
+            )
+        if (loan := find_loan(runner, self.checks, site.folder, site.checkout)) and loan.is_code:
+            raise ChecksUsersCopy(loan)
+        return with_rerun(
+            lambda: self.prover.alone(
+                lambda: Proof(tuple(runner.run_watched(self.checks, site.folder, commit)))
+            )
+        )
+
+    def _base(self, base: str, known: Proof | None = None) -> Proof:
+        if base and base not in self._on_base:
+            self._on_base[base] = known or self.prover.once(base, self.checks)
+        return self._on_base.get(base, Proof())
+
+    def _new_ignored_files(self) -> list[str]:
+        """Those that agents wrote, and that could be forgotten source: no log, and nothing compiled."""
+        top, place = self.site.top, self.site.place
+        names = ignored_since(top, place.prepared or place.began)
+        names = [
+            name
+            for name in names
+            if not name.endswith(".log") and not PurePosixPath(name).name.startswith(".env")
+        ]
+        return [name for name in names if (top / name).is_file() and _is_text(top / name)]
+
+    def _explain(self, commit: str, ignored: list[str]) -> bool:
+        """Whether those files alone make the checks pass.
+
+        Then they are the work, and no lack of the checkout.
+        """
+        return bool(ignored) and self.prover.once(commit, self.checks, ignored).passed
+
+
+def _is_text(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"\0" not in file.read(8000)  # git's own test
+
+
+def _failing_alike(placed: Proof, fresh: Proof) -> tuple[str, ...]:
+    """The checks that fail in place as they do afresh, and so not for want of what is installed there."""
+
+    def gist(check: Check) -> str:
+        return re.sub(r"/\S+|\d+", "", check.tail(15))[-1000:]
+
+    afresh = {check.command: check for check in fresh.red}
+    return tuple(
+        check.command
+        for check in placed.red
+        if (other := afresh.get(check.command))
+        and check.status == other.status
+        and SequenceMatcher(None, gist(check), gist(other), autojunk=False).ratio() > 0.8
+    )
