@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.files import MIB, locked, write_atomic
+from perpetuum.files import MIB, locked, same_file, write_atomic
 from perpetuum.harness import journal
 
 if TYPE_CHECKING:
@@ -176,7 +176,7 @@ class Project:
 
     def works_in(self, folder: Path) -> bool:
         try:
-            return self.config().path.resolve() == folder.resolve()
+            return same_file(self.config().path, folder)
         except Unreadable:
             return False
 

@@ -115,7 +115,7 @@ def agent_variables(
 def describe_items(items: Iterable[Item]) -> str:
     """The human's words, each under its id and what it replies to."""
     return "\n\n".join(
-        f"{item.id} ({item.kind}{f', {item.story}' if item.story else ''})"
+        f"{item.id} ({', '.join([item.kind, *item.stories])})"
         + (
             f", in reply to: {abridged(asked, 600)}"
             if (asked := item.ask.decision if item.ask else item.prose)
