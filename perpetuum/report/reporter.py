@@ -23,7 +23,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.quota import note_quota
 from perpetuum.harness.runtime.records import AgentRecord
 from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, spend
-from perpetuum.harness.team import Team, client_for
+from perpetuum.harness.team import Team, client_for, model_for
 from perpetuum.phrases import phrase
 from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.roles import Role
@@ -119,7 +119,8 @@ class _Reporter:
             "playbook": (SKILLS / "perpetuum" / "playbooks" / "reporter.md").read_text(encoding="utf-8"),
         }
         prompt = render(SKILLS / "perpetuum" / "prompts" / f"reporter.{self.page.language}.md.j2", values)
-        return Launch(NAME, client, folder, prompt, team.permissions, (project.folder,), variables)
+        model = model_for(Role.REPORTER, project.config(), team)
+        return Launch(NAME, client, folder, prompt, team.permissions, (project.folder,), variables, model)
 
     def _trusted_folder(self, name: str, environment: dict[str, str]) -> Path:
         client, working = CLIENTS[name], self.project.config().path
