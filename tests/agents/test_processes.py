@@ -124,7 +124,7 @@ def test_a_screen_that_stays_unknown_at_the_start_is_a_fault_within_a_minute(rig
     start_script(rig, "echo 'Accept the new terms? [y/n]'; exec sleep 600")
     rig.shows("new terms")
     fault = rig.next(Fault, skipping=2)
-    assert fault.cause is Cause.DIALOG and "new terms" in fault.screen
+    assert fault.cause is Cause.SCREEN and "new terms" in fault.screen
     assert rig.skipped < 60
 
 
