@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -25,8 +26,8 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def _private_environment(request, tmp_path, monkeypatch):
-    """Each test has its own home, and only a `manager` test can reach a service manager."""
+def _private_environment(request, tmp_path, tmp_path_factory, monkeypatch):
+    """Each test has its own home, and only a `manager` or `launchd` test can reach a service manager."""
     for name in [name for name in os.environ if name.startswith(("PERPETUUM_", "GIT_", "TMUX"))]:
         if name != "PERPETUUM_SANDBOX":
             monkeypatch.delenv(name)
@@ -34,6 +35,9 @@ def _private_environment(request, tmp_path, monkeypatch):
     monkeypatch.setenv("LANG", "C.UTF-8")
     if request.node.get_closest_marker("manager"):
         return
+    if sys.platform == "darwin" and not request.node.get_closest_marker("launchd"):
+        (folder := tmp_path_factory.mktemp("no-launchd")).joinpath("launchctl").symlink_to("/usr/bin/false")
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     for name in [name for name in os.environ if name.startswith(("XDG_", "DBUS_"))]:

@@ -20,6 +20,8 @@ jobs:
           persist-credentials: false
       - name: Quick tests
         run: packaging/test --quick
+        env:
+          CI: ""  # Or a test that is for Linux alone would fail instead of skipping.
       - name: A round trip through the real launchd
         if: ${{ !cancelled() }}
         run: .venv/bin/pytest -q tests/timers/real_launchd.py

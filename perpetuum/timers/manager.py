@@ -18,7 +18,13 @@ from perpetuum.problem import Problem
 from perpetuum.timers.backend import REINSTALL, Backend, Unit
 from perpetuum.timers.board import is_served_by_hand
 from perpetuum.timers.folder import PREFIX, UnitFolder
-from perpetuum.timers.installation import Installation, capture, read_installation, write_installation
+from perpetuum.timers.installation import (
+    Installation,
+    capture,
+    is_recorded,
+    read_installation,
+    write_installation,
+)
 from perpetuum.timers.jobs import (
     ANOTHER_PORT,
     OWN_JOBS,
@@ -107,10 +113,11 @@ class Manager:
 
     def health(self) -> list[Problem]:
         """What would keep a timer from starting its run tonight."""
-        if not self.installed():
-            return [Problem("The timers are not installed, so nothing runs by itself.", REINSTALL)]
-        if not read_installation(self.home):
+        installed = self.installed()
+        if (installed or is_recorded(self.home)) and not read_installation(self.home):
             return [Problem(f"units.json in {self.home.path} is missing or damaged.", REINSTALL)]
+        if not installed:
+            return [Problem("The timers are not installed, so nothing runs by itself.", REINSTALL)]
         installation = self._installation()
         if installation.stopped:
             return [Problem("The timers are stopped.", "Run `perpetuum start`.")]

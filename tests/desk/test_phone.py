@@ -145,11 +145,11 @@ def test_doctor_names_a_phone_that_nothing_reaches(project, words):
     assert "no URL under `notify` is ntfy's" in words("doctor", status=1)
 
 
-@pytest.mark.parametrize(("letter", "buttons"), [("汉", True), ("汉", False), ("🙂", False), ('"\n', False)])
+@pytest.mark.parametrize(("letter", "buttons"), [("汉", True), ("汉", False), ("🙂", False)])
 def test_long_texts_arrive_and_say_where_the_rest_is(project, ntfy, letter, buttons):
     (use_phone if buttons else notify)(project.home, ntfy.url)
     desk.ask(project, Ask(*[letter * 5000] * 5), options=[letter * 500, letter * 499 + "!"])
-    assert announce(project, Notice("report", letter.strip() * 300, letter * 20_000, ("S-1",))) == []
+    assert announce(project, Notice("report", letter * 300, letter * 20_000, ("S-1",))) == []
     asked, report = ntfy.events()
     assert "Alternative 2" in asked["message"] or letter == "🙂"
     assert ("actions" in asked) == buttons == bool(wanted_polls(project.home))

@@ -98,7 +98,7 @@ def test_a_typed_value_means_the_obvious_thing_and_survives_a_write(project, typ
         (story_with("title: !urgent fix"), "leading !"),
         (story_with('summary: "open\nstatus: ready'), "line 3"),
         (story_with("status：ready\nsummary: S"), "line 3 .* plain colon"),
-        (story_with("status:\xa0ready\nsummary: S"), "line 3 .* no-break"),
+        (story_with('"status":\xa0ready\nsummary: S'), "line 3 .* no-break"),
         ("---\n```yaml\ntitle: T\n```\n---\n", "Markdown fence"),
         (story_with("labels:\n\t- a"), "not tabs"),
         (

@@ -7,12 +7,15 @@ import os
 import pwd
 from urllib.request import urlopen
 
+import pytest
+
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.timers import current_manager, keep_polling
 from perpetuum.timers.launchd import Launchd
 from tests.support import wait_for
 
 
+@pytest.mark.launchd
 def test_install_fire_edit_serve_and_uninstall(shop, perpetuum, monkeypatch):
     monkeypatch.setenv("HOME", pwd.getpwuid(os.getuid()).pw_dir)
     manager, folder = current_manager(shop.home), Launchd().folder
