@@ -63,7 +63,7 @@ def _problem(context: RunContext) -> Problem | None:
 
 def _escalate(project: Project, problem: Problem, log: TickLog) -> None:
     """A window would meet the same problem every minute, so one that is still open is not filed again."""
-    known = log.repeats(problem.problem) and _is_open(project, problem)
+    known = log.repeats(problem.problem) and is_escalated(project, problem.key)
     if not known:
         alarms.raise_alarm(project, problem)
         alarms.notify_human(project)
@@ -73,7 +73,7 @@ def _escalate(project: Project, problem: Problem, log: TickLog) -> None:
         raise Failed(str(problem))
 
 
-def _is_open(project: Project, problem: Problem) -> bool:
+def is_escalated(project: Project, key: str | None) -> bool:
     with suppress(Refused, OSError):
-        return any(item.key == problem.key for item in open_items(project))
+        return any(item.key == key for item in open_items(project))
     return False

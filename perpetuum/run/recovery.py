@@ -19,6 +19,7 @@ from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
 from perpetuum.run.closing import conclude
+from perpetuum.run.opening import is_escalated
 from perpetuum.run.rules.state import TOP
 from perpetuum.run.spending.budgets import Budgets
 
@@ -79,7 +80,7 @@ def _unknown(project: Project, failures: int, error: Failed) -> str:
     """A probe that fails never means dead."""
     update_state(project, probe_failures=failures)
     problem = f"it is unknown whether the last run is alive, so nothing was removed: {error}"
-    if failures >= _PROBES_BEFORE_ALARM:
+    if failures >= _PROBES_BEFORE_ALARM and not is_escalated(project, "probe"):
         alarms.raise_alarm(project, Problem(problem, "Run `perpetuum doctor`.", key="probe"))
         alarms.notify_human(project)
     if not shutil.which("tmux"):
