@@ -115,8 +115,12 @@ def test_a_tool_call_that_outlasts_two_hours_is_a_stall(rig):
 
 
 def test_one_failing_command_over_and_over_is_a_stall(rig):
-    rig.start(lambda turn: Shell("cat missing.txt"))
+    def script(turn):
+        return Shell("touch new" if len(turn.results) == 3 else "cat missing.txt")
+
+    rig.start(script)
     fault = rig.next(Fault)
+    assert len(rig.model.turns) >= 24
     assert fault.cause is Cause.STALLED and fault.detail.endswith("20 times: cat missing.txt")
 
 

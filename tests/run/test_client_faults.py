@@ -1,6 +1,7 @@
 """Faults of the clients and their servers, each with the real client."""
 
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import psutil
 import pytest
@@ -72,6 +73,33 @@ def test_a_child_that_fails_hangs_or_dies_is_replaced_and_its_parent_told_once(s
     notices = [prompt for prompt in stage.prompts("story-supervisor")[1:] if "has been closed" in prompt]
     assert [name in notice for name, notice in zip(troubles, notices, strict=True)] == [True] * 3
     assert shop.story(id).status == "done"
+
+
+def test_a_question_costs_each_agent_in_turn_and_only_a_second_one_the_run(stage, repo):
+    shop = stage.shop(repo, permissions="full", stall_after="12s")
+    shop.add_story()
+    settings = Path(shop.home.environment()["CLAUDE_CONFIG_DIR"], "settings.json")
+    settings.write_text('{"permissions": {"ask": ["Bash(git push*)"]}}')
+
+    def first_asks(cue):
+        return ["git push"] if len(stage.turns("project-supervisor")) == 1 else cast.project_supervisor(cue)
+
+    stage.cast(project_supervisor=first_asks, executor=lambda cue: ["git push"])
+    shop.run(status=1)
+    [item], [run] = shop.open_items, shop.runs
+    assert "asks for a permission" in item.ask.background and "git push" in item.ask.evidence
+    assert run.outcome is Outcome.BLOCKED and [each.role for each in run.agents].count("executor") == 2
+    assert run.agents[0].tokens == 120 * len(stage.turns("project-supervisor"))
+
+
+def test_no_credit_is_one_escalation_and_holds_no_other_project(stage, repo):
+    shop = stage.shop(repo)
+    stage.cast(project_supervisor=lambda cue: [Fail(400, message="Your credit balance is too low.")])
+    for _ in range(2):
+        shop.run(status=1)
+    [item] = shop.open_items
+    assert "Credit balance is too low" in item.ask.background and "Add credit" in item.ask.recommendation
+    assert not read_limits(shop.home, datetime.now(UTC))
 
 
 def test_three_failed_runs_escalate_and_back_off_until_one_succeeds(stage, repo):

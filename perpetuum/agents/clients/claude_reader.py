@@ -52,7 +52,8 @@ class ClaudeReader(Reader):
 
     def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
         if "hook_event_name" not in payload:
-            self.quota = _quota(payload["rate_limits"]) or self.quota
+            # From the status line.
+            self.quota = _quota(payload.get("rate_limits") or {}) or self.quota
             return
         if payload.get("agent_id"):
             return

@@ -1,16 +1,14 @@
 """What Codex's hooks and transcripts say."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
 from perpetuum.agents.clients.events import Ended, Event, Progress, Prompted, Returned, Stopping
 from perpetuum.agents.clients.failures import failure_of
-from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json, Metered, Reader, Transcript, written_at
+from perpetuum.agents.clients.transcripts import Json, Metered, Reader, Transcript, written_at
 from perpetuum.agents.signals import Cause
 from perpetuum.harness.runtime.counts import Counts
 from perpetuum.harness.runtime.quota import Quota
@@ -23,8 +21,6 @@ _CAUSES = {
     r"unauthorized|\b40[13]\b": Cause.LOGIN,
     r"model_not_found": Cause.MODEL,
 }
-# As its shell tool words it, and as JSON when a script has called that tool.
-_EXIT_CODE = re.compile(r"""(?:Process exited with code |exit_code\\*["']: ?|Exit code: )(-?\d+)""")
 
 
 class CodexReader(Reader):
@@ -49,13 +45,13 @@ class CodexReader(Reader):
             transcript.model = str(payload["model"])
         elif kind == "token_count":
             self._note_limits(payload["rate_limits"])
+        elif kind == "item_completed":
+            yield from _returned(payload["item"], at)
         elif line["type"] == "response_item" and payload.get("role") not in {"user", "developer"}:
             if str(kind).endswith("_call") and "call_id" in payload:
-                transcript.tools[payload["call_id"]] = _call(payload)
+                transcript.tools[payload["call_id"]] = kind
             elif "call_id" in payload:
-                if call := transcript.tools.pop(payload["call_id"], None):
-                    status = _EXIT_CODE.search(str(payload.get("output")))
-                    yield Returned(at, call, failed=bool(status and int(status[1])))
+                transcript.tools.pop(payload["call_id"], None)
             else:
                 transcript.tools.clear()
             yield Progress(at, transcript.own)
@@ -90,11 +86,15 @@ class CodexReader(Reader):
             self.quota = tuple({each.minutes: each for each in known}.values())
 
 
-def _call(payload: Json) -> str:
-    """A command is the same one, however long the model offers to wait for it."""
-    with suppress(*UNKNOWN_SHAPE):
-        return str(json.loads(payload["arguments"])["cmd"])
-    return f"{payload.get('name')} {payload.get('arguments') or payload.get('input')}"
+def _returned(item: Json, at: float) -> Iterator[Returned]:
+    """The model may run its tools from a script, whose own result does not say how they went."""
+    failed = item.get("status") != "completed"
+    if item["type"] == "CommandExecution":
+        yield Returned(at, str(item["command"][-1]), failed)
+    elif item["type"] == "FileChange":
+        yield Returned(at, f"apply_patch {item['changes']}", failed)
+    elif item["type"] == "McpToolCall":
+        yield Returned(at, f"{item['tool']} {item['arguments']}", failed)
 
 
 def _turn_end(payload: Json, at: float, reset_time: ResetTime) -> Iterator[Event]:
