@@ -75,21 +75,20 @@ def test_a_child_that_fails_hangs_or_dies_is_replaced_and_its_parent_told_once(s
     assert shop.story(id).status == "done"
 
 
-def test_a_question_costs_each_agent_in_turn_and_only_a_second_one_the_run(stage, repo):
+def test_a_project_supervisor_that_meets_a_question_starts_again_and_both_sessions_count(stage, repo):
     shop = stage.shop(repo, permissions="full", stall_after="12s")
-    shop.add_story()
     settings = Path(shop.home.environment()["CLAUDE_CONFIG_DIR"], "settings.json")
     settings.write_text('{"permissions": {"ask": ["Bash(git push*)"]}}')
 
     def first_asks(cue):
         return ["git push"] if len(stage.turns("project-supervisor")) == 1 else cast.project_supervisor(cue)
 
-    stage.cast(project_supervisor=first_asks, executor=lambda cue: ["git push"])
-    shop.run(status=1)
-    [item], [run] = shop.open_items, shop.runs
-    assert "asks for a permission" in item.ask.background and "git push" in item.ask.evidence
-    assert run.outcome is Outcome.BLOCKED and [each.role for each in run.agents].count("executor") == 2
-    assert run.agents[0].tokens == 120 * len(stage.turns("project-supervisor"))
+    stage.cast(project_supervisor=first_asks)
+    assert "starts again: Claude Code asks for a permission" in shop.run()
+    [run] = shop.runs
+    assert run.outcome is Outcome.IDLE and not shop.open_items
+    # The run may close before its last reply.
+    assert len(stage.turns("project-supervisor")) - run.agents[0].tokens // 120 in {0, 1}
 
 
 def test_no_credit_is_one_escalation_and_holds_no_other_project(stage, repo):
