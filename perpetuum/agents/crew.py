@@ -43,11 +43,11 @@ class Crew:
     ) -> None:
         self._tmux = Tmux(socket)
         self._run_folder = run_folder
-        self._marker = {RUN_MARKER: str(run_folder)}
+        self._watchdog = Watchdog()
+        self._marker = {RUN_MARKER: str(run_folder), **self._watchdog.marker}
         self._stall_after = stall_after.total_seconds()
         self._clock = clock
         self._terminals: dict[str, Terminal] = {}
-        self._watchdog = Watchdog(run_folder)
         self._spent: dict[str, Spent] = {}
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:

@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
+import uuid
 from contextlib import suppress
-from pathlib import Path
 
-from perpetuum.agents.environment import RUN_MARKER, agent_environment
+from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.processes import end_marked
 
+_MARKER = "PERPETUUM_WATCHDOG"
 # A shell waits in about a megabyte. Python starts only if the pipe closes without a line.
 _WAIT = 'read -r dismissed || exec "$@"'
 
@@ -18,15 +19,16 @@ class Watchdog:
     It has a session of its own and lacks the run's marker, so it outlasts the keeper and the agents.
     """
 
-    def __init__(self, run_folder: Path) -> None:
-        self._run_folder = run_folder
+    def __init__(self) -> None:
+        # For the processes that it shall end. The run's marker will not do: each Reporter has the same.
+        self.marker = {_MARKER: uuid.uuid4().hex}
         self._process: subprocess.Popen[bytes] | None = None
 
     def post(self) -> None:
         if self._process and self._process.poll() is None:
             return
         self.dismiss()
-        sweep = [sys.executable, "-P", "-m", __name__, str(self._run_folder)]
+        sweep = [sys.executable, "-P", "-m", __name__, self.marker[_MARKER]]
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", _WAIT, "perpetuum-watchdog", *sweep],
             stdin=subprocess.PIPE,
@@ -46,4 +48,4 @@ class Watchdog:
 
 if __name__ == "__main__":
     # By marker alone: the next run may already have a server on the project's socket.
-    end_marked(RUN_MARKER, sys.argv[1])
+    end_marked(_MARKER, sys.argv[1])
