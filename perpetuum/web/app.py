@@ -1,9 +1,10 @@
 """The Flask application: its routes, what its templates may call, and how an error is shown."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
 from flask import Flask, Response, jsonify, make_response, render_template, request
-from jinja2 import StrictUndefined
+from jinja2 import StrictUndefined, pass_context
 from werkzeug.exceptions import HTTPException, InternalServerError, NotFound
 
 from perpetuum.commands.edits import Overlapping
@@ -16,28 +17,33 @@ from perpetuum.web.guards import BODY_LIMIT, install_guards
 from perpetuum.web.outlook import has_failed
 from perpetuum.web.views import delivery, desk, documents, overview, runs, schedule, stories, team
 
+_FILTERS = (
+    prose.lang,
+    prose.markdown,
+    prose.terminal,
+    prose.with_code,
+    wording.exact,
+    wording.local_stamps,
+    labels_line,
+)
+_WORDED_FILTERS: tuple[Callable[..., str], ...] = (
+    wording.clock,
+    wording.day_name,
+    wording.dollars,
+    wording.duration,
+    wording.field_label,
+    wording.relative,
+    wording.tokens,
+    wording.words,
+)
+
 
 def create_app(home: Home) -> Flask:
     app = Flask(__name__)
     app.config.update(HOME=home, MAX_CONTENT_LENGTH=BODY_LIMIT)
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
-    app.jinja_env.filters.update(
-        duration=wording.duration,
-        tokens=wording.tokens,
-        lang=prose.lang,
-        markdown=prose.markdown,
-        terminal=prose.terminal,
-        with_code=prose.with_code,
-        clock=wording.clock,
-        day_name=wording.day_name,
-        dollars=wording.dollars,
-        exact=wording.exact,
-        field_label=wording.field_label,
-        labels_line=labels_line,
-        local_stamps=wording.local_stamps,
-        relative=wording.relative,
-        words=wording.words,
-    )
+    app.jinja_env.filters.update({each.__name__: each for each in _FILTERS})
+    app.jinja_env.filters.update({each.__name__: _for_each_request(each) for each in _WORDED_FILTERS})
     app.jinja_env.globals.update(
         t=wording.say_in_page,
         language=wording.language,
@@ -53,6 +59,11 @@ def create_app(home: Home) -> Flask:
         app.register_error_handler(kind, _explain)
     app.register_error_handler(Overlapping, _show_overlaps)
     return app
+
+
+def _for_each_request(worded: Callable[..., str]) -> Callable[..., str]:
+    """Jinja applies a plain filter to a constant as it compiles, and so in the first visitor's language."""
+    return pass_context(lambda _context, *values: worded(*values))
 
 
 def _show_overlaps(error: Overlapping) -> Response:

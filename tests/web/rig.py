@@ -8,9 +8,11 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
+from html import unescape
 
 import pytest
 
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -26,6 +28,10 @@ class Reply:
     status: int
     headers: http.client.HTTPMessage
     text: str
+
+    @property
+    def json(self):
+        return json.loads(self.text)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,13 @@ class Served:
             return Reply(response.status, response.headers, response.read().decode())
         finally:
             connection.close()
+
+
+def words(board, path, status=200, **headers):
+    """What a page says, without its markup."""
+    reply = board.request(path, **headers)
+    assert reply.status == status, reply.text
+    return " ".join(unescape(re.sub("<[^>]+>", " ", reply.text)).split())
 
 
 @contextmanager

@@ -12,11 +12,10 @@ from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
 from tests.desk.rig import find_item
 from tests.web import sample
-from tests.web.rig import serving
+from tests.web.rig import PHONE, serving
 from tests.web.screenshots import pages
 
 pytestmark = pytest.mark.sandbox
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
 def card_in(page, status):

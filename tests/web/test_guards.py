@@ -85,6 +85,19 @@ def test_any_forwarded_port_works(board, shop, host):
     assert load_story(shop, "S-1").status == "cancelled"
 
 
+def test_the_public_address_is_answered_only_once_it_is_set_and_still_needs_the_token(board, home, shop):
+    site = {"Host": "box.example.invalid", "Origin": "https://box.example.invalid"}
+    assert board.request(*MOVE, **site).status == 403
+    home.settings_path.write_text("service: {public_url: 'https://box.example.invalid'}\n")
+    assert board.request(*MOVE, **site, signed=False).status == 401
+    assert board.request(*MOVE, **site | {"Origin": "http://box.example.invalid"}).status == 403
+    assert board.request(*MOVE, **site).status == board.request(*MOVE, Origin=site["Origin"]).status == 200
+    cookies = [
+        board.request(f"/?token={board.token}", signed=False, **h).headers["Set-Cookie"] for h in (site, {})
+    ]
+    assert ["Secure" in cookie for cookie in cookies] == [True, False]
+
+
 @pytest.mark.parametrize(
     "path",
     [
@@ -158,7 +171,7 @@ def test_markup_and_script_links_stay_text_wherever_they_are_written(board, home
     for path in (shop.goal_path, shop.team_path, shop.reports_folder / "2027-01-01.md"):
         path.write_text(text)
     (shop.stories_folder / "<marquee>.md").write_text(text)
-    tabs = ["", "stories/S-1", "stories/S-1/edit", "runs", "inbox", "goal", "history", "reports"]
+    tabs = ["", "stories/S-1", "stories/S-1/edit", "runs", "inbox", "goal", "team", "history", "reports"]
     for path in ["/", *(f"/projects/shop/{tab}" for tab in tabs)]:
         reply = board.request(path)
         assert reply.status == 200 and "&lt;script&gt;planted()" in reply.text, path

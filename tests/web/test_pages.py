@@ -16,13 +16,8 @@ from perpetuum.harness.stories.story import Priority, Status
 from perpetuum.web.charts import FinishedStories, tokens_chart
 from tests.support import wait_for
 from tests.web import sample
+from tests.web.rig import words
 from tests.web.screenshots import TABS
-
-
-def words(board, path, status=200):
-    reply = board.request(path)
-    assert reply.status == status, reply.text
-    return " ".join(re.sub("<[^>]+>", " ", reply.text).split())
 
 
 def cards(board, query):

@@ -22,6 +22,16 @@ def test_text_is_marked_with_its_language(text, attribute):
         ("**结论：**召回率提高了", "<strong>结论：</strong>召回率"),
         ("称为**“基线”**的方案", "称为<strong>“基线”</strong>的方案"),
         ("2 * 3 * 4, snake_case_name", "2 * 3 * 4, snake_case_name"),
+        ("> $ pytest\n> 3 failed", "$ pytest<br>\n3 failed"),
+        (
+            "- [ ] open\n- [x] *done*",
+            'disabled> open</li>\n<li><input type="checkbox" disabled checked> <em>',
+        ),
+        ("[ ] no list", "<p>[ ] no list</p>"),
+        ("见https://example.invalid/a?b=1&c=2。", ">https://example.invalid/a?b=1&amp;c=2</a>。"),
+        ("(see http://example.invalid/A_(b)).", ">http://example.invalid/A_(b)</a>)."),
+        ('http://example.invalid/"><b>', ">http://example.invalid/</a>&#34;&gt;&lt;b&gt;"),
+        ("[http://a.invalid](http://b.invalid) `http://c`", '">http://a.invalid</a> <code>http://c</code>'),
         ("# Title", "<h3>Title</h3>"),
         ("|n|\n|-:|\n|1|", '<td class="right">1</td>'),
         (

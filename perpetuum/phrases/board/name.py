@@ -68,6 +68,7 @@ PHRASES = {
     "dependency": ("Dependency", "依赖"),
     "story": ("Story", "Story"),
     "branch": ("Branch", "分支"),
+    "in_place": ("Checked in place", "就地检查"),
     "setting": ("Setting", "设置"),
     "background": ("Background", "背景"),
     "impact": ("Impact", "影响"),

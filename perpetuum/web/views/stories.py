@@ -10,12 +10,14 @@ from perpetuum.commands.stories import StaleStory, create_story
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.desk.store import concerns, read_items
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.records import RunRecord, read_run, run_ids
+from perpetuum.harness.runtime.records import Verdict, read_run, run_ids
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.file import story_warnings
+from perpetuum.harness.stories.record import Result, StoryRecord, read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, WaitingOn
+from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.run.liveness import live_run
 from perpetuum.web.columns import ORDER, Filter, read_wall
 from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
@@ -72,7 +74,12 @@ def show(project: Project, story: str) -> Response:
     found = _find(project, story)
     records = (read_run(project, run) for run in run_ids(project))  # one at a time: check output is large
     live, usage = live_run(project), if_readable(read_usage, project)
-    runs = [as_it_stands(record, live) for record in records if record and record.story == found.id]
+    runs = [as_it_stands(run, live) for run in records if run and run.story == found.id]
+    record = if_readable(partial(read_record, story=found.id), project) or StoryRecord()
+    # A Story that an earlier release worked on has these only in its runs.
+    verdicts = [*reversed(record.verdicts)] or [each for run in runs for each in reversed(run.verdicts)]
+    earned = found.status is Status.DONE and found.verdict not in (None, BY_HAND)
+    result = record.result if earned else None
     return project_page(
         "story.html",
         project,
@@ -80,9 +87,14 @@ def show(project: Project, story: str) -> Response:
         warnings=story_warnings(found),
         prerequisites={id: if_readable(partial(load_story, id=id), project) for id in found.depends_on},
         runs=runs,
-        ran=_checks_that_ran(found, runs),
+        verdicts=verdicts,
+        result=result,
+        ran=_checks_that_ran(result, verdicts) if earned else None,
         run_checks=_run_checks(project, found),
         spent=usage and usage.stories.get(found.id),
+        cost=if_readable(partial(_cost, story=found), project)
+        if usage and found.id in usage.stories
+        else None,
         items=[item for item in read_items(project)[0] if concerns(item, found)],
         **_CHOICES,
     )
@@ -151,12 +163,15 @@ def _form_page(project: Project, story: Story | None) -> Response:
     )
 
 
-def _checks_that_ran(story: Story, runs: list[RunRecord]) -> list[str] | None:
-    """Those that made it done. None if it is not, or if that is no longer known."""
-    if story.status is not Status.DONE or story.verdict == BY_HAND:
-        return None
-    accepted = (verdict for run in runs for verdict in reversed(run.verdicts) if verdict.accepted)
-    return [check.command for check in last.checks] if (last := next(accepted, None)) else None
+def _checks_that_ran(result: Result | None, verdicts: list[Verdict]) -> list[str] | None:
+    """None if that is no longer known."""
+    last = result or next((verdict for verdict in verdicts if verdict.accepted), None)
+    return [check.command for check in last.checks] if last else None
+
+
+def _cost(project: Project, story: Story) -> float | None:
+    rows = usage_rows([project], Grouping.STORY)
+    return next((row.amount.cost.total for row in rows if row.key == story.id), None)
 
 
 def _is_live(project: Project, story: Story) -> bool:
