@@ -26,7 +26,8 @@ def _shared(tmp_path_factory):
 def home(_shared):
     home = _shared[0]
     shutil.rmtree(home.projects_folder)
-    home.settings_path.unlink()
+    for name in ("activation.yaml", "quota.json", "units.json"):
+        (home.path / name).unlink(missing_ok=True)
     home.create()
     return home
 

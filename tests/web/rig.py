@@ -64,6 +64,14 @@ def words(board, path, status=200, **headers):
     return " ".join(unescape(re.sub("<[^>]+>", " ", reply.text)).split())
 
 
+def replying(page, reply, action):
+    """Do what makes the page ask, accept or dismiss its question, and return that."""
+    page.once("dialog", lambda dialog: getattr(dialog, reply)())
+    with page.expect_event("dialog") as asked:
+        action()
+    return asked.value.message
+
+
 @contextmanager
 def serving(home, **options):
     command = [sys.executable, "-m", "perpetuum", "--home", home.path, "web", "--foreground", "--port", "0"]

@@ -1,6 +1,7 @@
 """The board in real Chromium."""
 
 import re
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -12,7 +13,7 @@ from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
 from tests.desk.rig import find_item
 from tests.web import sample
-from tests.web.rig import PHONE, serving
+from tests.web.rig import PHONE, replying, serving
 from tests.web.screenshots import pages
 
 pytestmark = pytest.mark.sandbox
@@ -67,9 +68,9 @@ def test_moving_the_story_of_a_live_run_asks_first(visit, board, shop):
     sample.record_run(shop, update_story(shop, "S-1", status="in_progress"), live=True)
     page = visit(board, "/projects/shop/")
     for reply, status in (("dismiss", "done"), ("accept", "candidate")):
-        with page.expect_event("dialog") as asked:
-            card_in(page, "in_progress").drag_to(page.locator(f"#column-{status}"))
-        getattr(asked.value, reply)()
+        replying(
+            page, reply, partial(card_in(page, "in_progress").drag_to, page.locator(f"#column-{status}"))
+        )
     expect(card_in(page, "candidate")).to_be_visible()
 
 

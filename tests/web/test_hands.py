@@ -8,7 +8,7 @@ from perpetuum.harness.desk.actions import escalate, open_items, unabsorbed
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
 from tests.web import sample
-from tests.web.rig import PHONE
+from tests.web.rig import PHONE, replying
 
 pytestmark = pytest.mark.sandbox
 BODY = "# Acceptance criteria\n\n- One row each.\n\n# Evidence\n\nNone yet."
@@ -46,11 +46,9 @@ def test_an_edit_is_merged_with_a_runs_and_only_the_overlap_is_asked_about(visit
     expect(page.locator(".overlaps pre")).to_have_text(["My summary.", "Their summary."])
     page.get_by_label("Keep both").check()
     page.get_by_label("Status").select_option("candidate")
-    with page.expect_event("dialog") as asked:
-        save(page)
-    asked.value.dismiss()
+    asked = replying(page, "dismiss", lambda: save(page))
     expect(page.locator("[aria-busy]")).to_have_count(0)
-    assert "ends them" in asked.value.message and load_story(shop, "S-1").status == "in_progress"
+    assert "ends them" in asked and load_story(shop, "S-1").status == "in_progress"
     page.get_by_label("Status").select_option("in_progress")
     save(page)
 

@@ -57,7 +57,6 @@ def test_without_timers_every_page_warns_as_status_does_and_promises_no_run(boar
             page = words(board, path).replace(" .", ".")
             assert warning in page and "Nothing waits" not in page and "next run t" not in page, path
         assert page.count("Skipped") == 6
-    write_installation(home, None)
 
 
 def test_header_front_page_and_schedule_name_one_next_run_and_mark_held_ticks(installed, shop):
@@ -132,7 +131,6 @@ def test_quota_and_the_limits_over_all_projects_are_shown(board, home, shop):
     home.settings_path.write_text("max_cost_per_day: 50\nleave_quota: 30%\n")
     note_quota(home, "claude", [Quota(300, 38, now + timedelta(hours=2))], now)
     page = words(board, "/")
-    (home.path / "quota.json").unlink()
     assert "claude, 5h window 62% left" in page and "$0.00 of $50.00" in page and "for you 30%" in page
 
 

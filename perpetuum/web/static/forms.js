@@ -53,7 +53,9 @@ function accept(form, body, reply) {
 function settle(card, message) {
   card.classList.add("settled");
   Object.assign(card.dataset, { keep: "", receipt: message });
-  card.querySelector("button").ariaDisabled = "true";
+  card.tabIndex = -1;
+  card.focus({ preventScroll: true });
+  card.querySelector("form").inert = true;
   setTimeout(() => {
     card.classList.remove("settled");
     card.classList.add("leaving");
