@@ -94,25 +94,27 @@ def test_schedule_goal_and_team_are_edited_beside_an_editor_in_chinese(visit, bo
 
 
 def test_a_lost_reply_and_a_second_try_make_one_story_and_one_instruction(visit, board, shop):
-    def twice(path, name):
-        page.route(f"**/{path}", lose_the_reply)
+    def twice(name):
         page.get_by_role("button", name=name).click()
         expect(page.get_by_role("alert")).to_contain_text("Try again")
-        page.unroute(f"**/{path}")
         page.get_by_role("button", name=name).click()
 
-    def lose_the_reply(route):
+    def lose_the_first_reply(route):
+        if route.request.method != "POST" or route.request.url in lost:
+            return route.continue_()
+        lost.add(route.request.url)
         route.fetch()
-        route.abort()
+        return route.abort()
 
-    page = visit(board, "/projects/shop/new-story")
+    page, lost = visit(board, "/projects/shop/new-story"), set()
+    page.route("**/{stories,inbox}", lose_the_first_reply)
     page.get_by_label("Title").fill("Once")
     page.get_by_label("Summary").fill("Only.")
-    twice("stories", "Create")
+    twice("Create")
     expect(page.get_by_role("link", name="Once")).to_be_focused()
     page.get_by_role("link", name="Inbox").click()
     page.get_by_label("Tell the team").fill("Once.")
-    twice("inbox", "Send")
+    twice("Send")
     expect(page.get_by_label("Tell the team")).to_have_value("")
     assert len(load_backlog(shop).stories) == 2 and len(unabsorbed(shop)) == 1
 
