@@ -18,7 +18,11 @@ _task_arg = arg("task", metavar="TASK", help="the task's id, such as 3, 1.2 or f
 
 
 @arg("--check", action="append", metavar="CMD", help="a test, lint or type command; repeat it for each")
-@arg("--prepare", metavar="CMD", help="a command that readies each new worktree, such as `npm ci`")
+@arg(
+    "--prepare",
+    metavar="CMD",
+    help="a command that readies each new worktree, such as `npm ci`; by default the project's",
+)
 def init(*, check: list[str], prepare: str | None = None) -> None:
     """Write the templates in .arianna/, and take the current branch as the target.
 
@@ -128,8 +132,8 @@ def merge(task: str) -> None:
       perpetuum deliver merge 3
     """
     with progress("Merging, and running the checks"):
-        merged, overview = tasks.merge(_here(), task)
-    _warn(filter(None, [merged.note]))
+        merged, overview, warnings = tasks.merge(_here(), task)
+    _warn(filter(None, [*warnings, merged.note]))
     print(f"Task {merged.id} is merged into {overview.target}.")
     _print_next(overview)
 
@@ -205,7 +209,8 @@ def finish() -> None:
       perpetuum deliver finish
     """
     with progress("Running the checks"):
-        overview = reviews.finish(_here())
+        overview, warnings = reviews.finish(_here())
+    _warn(warnings)
     print("\n".join(summary(overview)))
 
 

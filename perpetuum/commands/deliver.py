@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.delivery.checking import prepare_commands
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.steps import is_template
 from perpetuum.errors import Refused
@@ -66,10 +67,11 @@ def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
             "standards.md is still the template, and every worker reads it. Write it before the run."
         )
     client = CLIENTS[client_for(Role.ORCHESTRATOR, project.config(), team)]
-    if session.state.prepare and client.offline_when_guarded and team.permissions is Permissions.GUARDED:
+    prepare = "; ".join(prepare_commands(session.state, team))
+    if prepare and client.offline_when_guarded and team.permissions is Permissions.GUARDED:
         other = next(name for name, each in CLIENTS.items() if not each.offline_when_guarded)
         obstacles.append(
-            f"`{session.state.prepare}` will run in {client.title}'s sandbox, with no network. If it needs "
+            f"`{prepare}` will run in {client.title}'s sandbox, with no network. If it needs "
             f"one, set `agents: {{orchestrator: {other}}}` or `permissions: full` in {project.team_path}."
         )
     return tuple(obstacles)

@@ -1,28 +1,119 @@
-"""Running a delivery's checks."""
+"""Running a delivery's checks, and what they leave in its state."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from perpetuum.checks.result import Check
+from perpetuum.checks.borrowing import find_loan
+from perpetuum.checks.proving import ChecksUsersCopy, Prover
+from perpetuum.checks.result import Check, Proof
 from perpetuum.checks.runner import CheckRunner
-from perpetuum.delivery.state import DeliveryState, KnownIssue
-from perpetuum.git.worktrees import trial
+from perpetuum.delivery.servers import end_servers, users_servers
+from perpetuum.delivery.state import DeliveryState, FlakyRun, KnownIssue
+from perpetuum.errors import Unreadable
+from perpetuum.git.repository import branch_tip
+from perpetuum.git.worktrees import Worktree
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.team import Team
 
 
-def run_prepare(runner: CheckRunner, state: DeliveryState, folder: Path) -> list[Check]:
+class DeliveryChecks:
+    """One command's use of the checks, with the settings of the project that works in that folder, if any."""
+
+    def __init__(self, root: Path, state: DeliveryState, worktree: Worktree | None = None) -> None:
+        project, team = _project_at(root) or (None, None)
+        runner = (
+            CheckRunner.of(project, os.environ, team.check_timeout)
+            if project and team
+            else CheckRunner(os.environ)
+        )
+        self.commands, self.revision = state.checks, f"refs/heads/{state.target}"
+        self.prover = Prover(
+            # A worktree lies inside the checkout, and whoever calls may have its tools on their PATH.
+            runner.moved(worktree.path, root) if worktree else runner,
+            root,
+            label=worktree.name if worktree else "delivery",
+            prepare=prepare_commands(state, team),
+            copy=team.copy if team else (),
+            workplace=worktree.path if worktree else None,
+            end_strays=self._end_servers,
+        )
+        self.notices: list[str] = []  # for whoever ran the command
+        self.flaky: list[FlakyRun] = []
+        self.remarks: list[str] = []  # for the human too
+
+    def try_out(self, worktree: Worktree, loose: Sequence[str]) -> Sequence[Check]:
+        """On the worktree's files as they are, with the `loose` ones that are not committed."""
+        root, path, tip = worktree.checkout, worktree.path, branch_tip(worktree.checkout, worktree.branch)
+        if (root / "node_modules").is_dir() and not (path / "node_modules").exists():
+            # Node would walk up from here, and test the packages of the user's checkout.
+            extra = [name for name in loose if (path / name).is_file()]
+            return replace(self.prover, end_strays=lambda: False).once(tip, self.commands, extra).checks
+        runner = self.prover.runner.moved(root, path)
+        if (loan := find_loan(runner, self.commands, path, root)) and loan.is_code:
+            raise ChecksUsersCopy(loan)
+        return runner.run_watched(self.commands, path, tip)
+
+    def noted(self, state: DeliveryState) -> DeliveryState:
+        """The state with each flaky check's latest run, and with the remarks."""
+        flaky = {run.command: run for run in (*state.flaky, *self.flaky)}
+        remarks = dict.fromkeys((*state.remarks, *self.remarks))
+        return replace(state, flaky=tuple(flaky.values()), remarks=tuple(remarks))
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys((*self.notices, *self.remarks)))
+
+    def _end_servers(self) -> bool:
+        ended = end_servers(self.prover.checkout, self.prover.workplace, self.revision, self.commands)
+        self.notices += [
+            f"Ended {server}, which was left running and could answer a check." for server in ended
+        ]
+        return bool(ended)
+
+
+def prepare_commands(state: DeliveryState, team: Team | None) -> tuple[str, ...]:
+    """The delivery's own, or else the project's."""
+    return (state.prepare,) if state.prepare else (team and team.prepare) or ()
+
+
+def _project_at(root: Path) -> tuple[Project, Team] | None:
+    own = os.environ.get("PERPETUUM_PROJECT")
+    for project in sorted(Home.current().projects(), key=lambda project: project.id != own):
+        with suppress(Unreadable):  # Not this command's to report: a delivery needs no Harness.
+            if project.works_in(root):
+                return project, project.team()
+    return None
+
+
+def run_prepare(checks: DeliveryChecks, folder: Path) -> list[Check]:
     """Ready a worktree, and return the failure, if any."""
-    commands = [state.prepare] if state.prepare else []
-    return [check for check in runner.run(commands, folder) if not check.passed]
+    return checks.prover.ready(folder)
 
 
-def check_fresh(runner: CheckRunner, state: DeliveryState, folder: Path) -> list[Check]:
-    return run_prepare(runner, state, folder) or runner.run(state.checks, folder)
+def check_fresh(checks: DeliveryChecks, commit: str) -> Proof:
+    """Prove a commit in a fresh checkout, and note what makes a pass less than sure."""
+    checks.revision = commit
+    proof = checks.prover.prove(commit, checks.commands)
+    outputs = {check.command: check.tail() for check in proof.checks}
+    for red in proof.flaky:
+        checks.flaky.append(run := FlakyRun(red.command, commit, red.tail(), outputs.get(red.command, "")))
+        checks.notices.append(
+            f"`{run.command}` is flaky. It failed:\n{run.failure}\n"
+            f"Then it passed on the same commit:\n{run.success}"
+        )
+    for server in users_servers(checks.prover.checkout, commit, checks.commands) if proof.passed else ():
+        checks.remarks.append(f"{server} ran beside the checks, and may have answered them.")
+    if proof.borrowed:
+        checks.remarks.append(f"{proof.borrowed}, so it may not pass in a fresh clone.")
+    return proof
 
 
-def check_commit(state: DeliveryState, root: Path, commit: str) -> list[Check]:
-    with trial(root, commit) as folder:
-        return check_fresh(CheckRunner.for_folder(root), state, folder)
+def check_commit(state: DeliveryState, root: Path, commit: str) -> Sequence[Check]:
+    """How the target stands with no task's work in it. An empty project is not expected to pass."""
+    return () if state.is_empty else check_fresh(DeliveryChecks(root, state), commit).checks
 
 
 def with_known_issues(state: DeliveryState, checks: Sequence[Check]) -> DeliveryState:

@@ -106,6 +106,7 @@ class Overview:
     checks_changed: bool = False  # since the plan was approved
     empty: bool = False  # there is no program yet
     flaky: tuple[FlakyRun, ...] = ()
+    remarks: tuple[str, ...] = ()
 
     @property
     def scopes(self) -> tuple[MilestoneView, ...]:
@@ -205,6 +206,7 @@ def survey(
         checks_changed=_checks_changed(state),
         empty=state.is_empty,
         flaky=state.flaky,
+        remarks=state.remarks,
     )
     return replace(overview, moves=tuple(_moves(overview)))
 

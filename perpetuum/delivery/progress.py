@@ -101,6 +101,8 @@ def glance(overview: Overview) -> Iterator[str]:
 
 def summary(overview: Overview) -> Iterator[str]:
     yield headline(overview)
+    commit, checks = (overview.head or "")[:12], "; ".join(overview.checks)
+    yield f"The checks passed in a fresh checkout of {commit}: {checks}"
     for scope in overview.scopes:
         yield f"\n{_heading(scope)}"
         yield from (f"  {task.id}: {short(task.title)}" for task in scope.tasks)
@@ -147,6 +149,7 @@ def known_limits(overview: Overview, language: str = "en") -> Iterator[str]:
             yield say("final_debt" if scope.id == FINAL else "debt", id=scope.id, text=text)
     for command in dict.fromkeys(run.command for run in overview.flaky):
         yield say("flaky", command=command)
+    yield from overview.remarks
     for task in overview.tasks_in(TaskState.MERGED):
         if task.note:
             yield say("task_note", id=task.id, note=task.note)

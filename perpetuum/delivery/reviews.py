@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from perpetuum.delivery.architecture import revised
-from perpetuum.delivery.checking import check_commit, failures, with_known_issues
+from perpetuum.delivery.checking import DeliveryChecks, check_commit, check_fresh, failures, with_known_issues
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.findings import read_findings
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview
@@ -117,9 +117,7 @@ def decide(
             checks=tuple(checks) or old.checks,
             prepare=old.prepare if prepare is None else prepare or None,
         )
-        results = (
-            [] if new.is_empty else check_commit(new, delivery.root, branch_tip(delivery.root, new.target))
-        )
+        results = check_commit(new, delivery.root, branch_tip(delivery.root, new.target))
         with delivery.changing() as session:
             state = with_known_issues(replace(session.state, checks=new.checks, prepare=new.prepare), results)
             return _log(session, state, replace(decision, change=_change(old, new))), session.overview
@@ -146,21 +144,27 @@ def _change(old: DeliveryState, new: DeliveryState) -> str:
     )
 
 
-def finish(delivery: Delivery) -> Overview:
-    """Close the delivery, if the target is still the commit of the final review, and is green."""
+def finish(delivery: Delivery) -> tuple[Overview, list[str]]:
+    """Close the delivery, if the target is still the commit of the final review, and is green.
+
+    Returns it with warnings.
+    """
     with merge_lock(delivery.root):
         session = Session(delivery, delivery.state())
-        if not session.state.finished:
+        checks, commit = DeliveryChecks(delivery.root, session.state), session.state.finished
+        if not commit:
             commit = _require_reviewed(session)
-            if red := failures(check_commit(session.state, delivery.root, commit)):
+            if red := failures(check_fresh(checks, commit).checks):
                 raise Failed(f"{red}\n\n{session.state.target} is red. Add a task to plan.md that mends it.")
         with delivery.changing() as session:
             if not session.state.finished:
-                session.save(replace(session.state, finished=_require_reviewed(session)))
+                if _require_reviewed(session) != commit:
+                    raise Refused(f"{session.state.target} moved while the checks ran. Finish again.")
+                session.save(replace(checks.noted(session.state), finished=commit))
             for task, work in session.state.work.items():
                 if work.merged and (work.note or session.worktree(task).path.exists()):
                     clear_away(session, task)
-    return session.overview
+    return session.overview, checks.notices
 
 
 def _require_reviewed(session: Session) -> str:

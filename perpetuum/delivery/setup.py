@@ -62,7 +62,7 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
         empty = not git(delivery.root, "ls-tree", base)
         state = DeliveryState(target, base, tuple(checks), prepare, began_empty=empty)
         exclude(delivery.root, FOLDER)
-        _write(delivery, with_known_issues(state, [] if empty else check_commit(state, delivery.root, base)))
+        _write(delivery, with_known_issues(state, check_commit(state, delivery.root, base)))
     moved = [f"The finished delivery's files were moved into {delivery.folder / 'archive'}."]
     return delivery, (moved if old and old.finished else []) + _unseen_work(delivery)
 

@@ -106,6 +106,7 @@ class DeliveryState:
     began_empty: bool = False  # the base has no file
     checkpoints: tuple[str, ...] = ()  # the keys of those that the work has gone past
     flaky: tuple[FlakyRun, ...] = ()
+    remarks: tuple[str, ...] = ()  # what the checks and merges met that the human should know
 
     @property
     def is_empty(self) -> bool:

@@ -1,20 +1,20 @@
 """A task's life: `start`, `verify` and `merge`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import count
 from pathlib import Path
 
-from perpetuum.checks.landing import Landing, has_own_commits, land, refuse_conflict, uncommitted_problem
+from perpetuum.checks.landing import Landing, land
+from perpetuum.checks.readiness import has_own_commits, refuse_conflict, uncommitted_problem
 from perpetuum.checks.result import Check
-from perpetuum.checks.runner import CheckRunner
-from perpetuum.delivery.checking import check_fresh, failures, red_note, run_prepare
+from perpetuum.delivery.checking import DeliveryChecks, check_fresh, failures, red_note, run_prepare
 from perpetuum.delivery.delivery import Delivery, Session, is_read_only
 from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView, short
 from perpetuum.delivery.state import Work
 from perpetuum.errors import Failed, Refused
 from perpetuum.git.repository import branch_tip, require_branch
-from perpetuum.git.status import read_status, without_caches
+from perpetuum.git.status import changed_at, ignored_since, name_some, read_status, without_caches
 from perpetuum.git.worktrees import Worktree, create, merge_lock, retire, work_left
 from perpetuum.rights import require_right
 
@@ -27,7 +27,7 @@ class Started:
 
 @dataclass(frozen=True)
 class Verified:
-    checks: list[Check]
+    checks: Sequence[Check]
     uncommitted: tuple[str, ...]  # the files that helped them, and that a merge would lack
     task: str
 
@@ -51,12 +51,13 @@ def start(delivery: Delivery, name: str) -> Started:
         if not worktree.exists:
             _update(session, task.id, prepared=False)
         create(worktree)
-        if not session.state.prepare:
+        checks = DeliveryChecks(delivery.root, session.state, worktree)
+        if not (checks.prover.prepare or checks.prover.copy):
             _update(session, task.id, prepared=True)
     if not session.state.work[task.id].prepared:
         # `npm ci` fails until some task has added what it installs from.
         known = {issue.command for issue in session.overview.open_issues}
-        prepared = run_prepare(CheckRunner.for_folder(delivery.root), session.state, worktree.path)
+        prepared = run_prepare(checks, worktree.path)
         red = [check for check in prepared if check.command not in known and not session.state.is_empty]
         with delivery.changing() as session:
             _update(session, task.id, prepared=not red, note=red_note(red), red=bool(red))
@@ -92,7 +93,7 @@ def verify(delivery: Delivery, name: str) -> Verified:
     refuse_conflict(worktree)
     status = read_status(worktree.path)
     loose = (*status.modified, *without_caches(worktree.path, status.untracked))
-    checks = CheckRunner.for_folder(delivery.root).run(session.state.checks, worktree.path)
+    checks = DeliveryChecks(delivery.root, session.state, worktree).try_out(worktree, loose)
     with delivery.changing() as session:
         try:
             if not session.state.work[task].merged:
@@ -101,46 +102,62 @@ def verify(delivery: Delivery, name: str) -> Verified:
             if not is_read_only(error):
                 raise
     if red := failures(checks):
-        raise Failed(f"{red}\n\nTask {task} is red. Mend it in {worktree.path}, and verify again.")
+        raise Failed(
+            f"{red}\n\nTask {task} is red. Mend it in {worktree.path}, and verify again.{_repairs(checks)}"
+        )
     return Verified(checks, loose, task)
 
 
-def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview]:
-    """Land a task on the target, and clear its worktree away. For a merged task, only the clearing."""
+def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview, list[str]]:
+    """Land a task on the target, and clear its worktree away. For a merged task, only the clearing.
+
+    Returns warnings last.
+    """
     require_right("deliver merge")
     with merge_lock(delivery.root):
         session = Session(delivery, delivery.state())
         session.require_open()
         task = session.overview.task(name)
-        landing = None if task.state is TaskState.MERGED else _land(session, task)
+        worktree = None if task.state is TaskState.MERGED else session.worktree(session.started(task.id))
+        checks = DeliveryChecks(delivery.root, session.state, worktree)
+        landing = _land(session, task, worktree, checks) if worktree else None
         with delivery.changing() as session:
+            if (state := checks.noted(session.state)) != session.state:
+                session.save(state)
             if landing and not landing.merged:
-                _update(
-                    session,
-                    task.id,
-                    note=red_note(landing.checks) or landing.problem.partition(". ")[0],
-                    red=True,
-                )
+                note = red_note(landing.checks) or landing.problem.partition(". ")[0]
+                _update(session, task.id, note=note, red=True)
             else:
                 _complete(session, task.id)
     if landing and not landing.merged:
-        raise Failed(landing.problem or _red_message(session, task.id, landing))
-    return session.overview.task(task.id), session.overview
+        raise Failed(
+            "\n\n".join([*checks.warnings, landing.problem or _red_message(session, task.id, landing)])
+        )
+    return session.overview.task(task.id), session.overview, checks.warnings
 
 
-def _land(session: Session, task: TaskView) -> Landing:
-    worktree = session.worktree(session.started(task.id))
+def _land(session: Session, task: TaskView, worktree: Worktree, checks: DeliveryChecks) -> Landing:
     if not has_own_commits(worktree):
         raise Refused(
             uncommitted_problem(worktree)
             or f"Task {task.id} has no commits that {worktree.target} lacks. Commit its work in "
             f"{worktree.path}. If nothing is left to do, say why there: `git commit --allow-empty -m WHY`."
+            + _ignored(worktree)
         )
-    message = f"Merge task {task.id}: {short(task.title)}"
-    runner = CheckRunner.for_folder(session.delivery.root)
-    landing = land(worktree, partial(check_fresh, runner, session.state), message, pristine=True)
+    landing = land(
+        worktree,
+        lambda _, commit: check_fresh(checks, commit),
+        f"Merge task {task.id}: {short(task.title)}",
+        began_at=session.state.work[task.id].base,
+        environment=checks.prover.runner.environment,
+    )
     if landing.refused:
-        raise Refused(landing.problem)
+        raise Refused("\n\n".join([*checks.notices, landing.problem]))
+    if landing.behind:
+        checks.remarks.append(
+            f"Task {task.id} moved the submodule {name_some(landing.behind)}, which could not be updated in "
+            f"{worktree.checkout}. Run `git submodule update` there."
+        )
     return landing
 
 
@@ -164,7 +181,7 @@ def _red_message(session: Session, task: str, landing: Landing) -> str:
     message = (
         f"{failures(landing.checks)}\n\nTask {task} is not merged: the checks fail in a fresh checkout of it "
         f"together with {target}. {session.worktree(task).path} now holds both. "
-        "Mend it there, commit, and merge again."
+        f"Mend it there, commit, and merge again.{_repairs(landing.checks)}{_ignored(session.worktree(task))}"
     )
     red = {check.command for check in landing.checks if not check.passed}
     if any(issue.command in red and not issue.outcome for issue in session.state.known_issues):
@@ -172,6 +189,22 @@ def _red_message(session: Session, task: str, landing: Landing) -> str:
             " It failed before any work: make it green, or narrow it with `deliver decide … --check CMD`."
         )
     return message
+
+
+def _repairs(checks: Sequence[Check]) -> str:
+    advice = " A check that changes tracked files is red: run it in the worktree, and commit what it changes."
+    return advice if any(check.changed for check in checks) else ""
+
+
+def _ignored(worktree: Worktree) -> str:
+    """The files that a worker wrote and git passed over, the newest first."""
+    path = worktree.path
+    names = ignored_since(path, changed_at(path / ".git") or 0)
+    names.sort(key=lambda name: -(changed_at(path / name) or 0))
+    return (
+        f" Git ignores these files there, so no commit holds them: {name_some(names)}. If they are part of "
+        "the work, mend .gitignore or `git add --force` them."
+    ) * bool(names)
 
 
 def _update(

@@ -143,12 +143,12 @@ def test_a_source_folder_is_no_cache_even_with_a_virtual_environment_in_it(site)
 
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
-def test_an_edit_that_git_was_told_not_to_see_survives_the_merge(site, flag):
+def test_an_edit_that_git_was_told_not_to_see_refuses_the_merge_and_survives(site, flag):
     path = site.approved(TWO).built(1)
     git(path, "update-index", flag, "README.md")
     (path / "README.md").write_text("precious")
-    site("merge", 1)
-    assert (path / "README.md").read_text() == "precious" and "holds README.md" in site.stderr
+    assert "hidden from git: README.md" in site.refused("merge", 1)
+    assert (path / "README.md").read_text() == "precious"
 
 
 def test_commands_work_from_a_subfolder_and_from_any_worktree(site, tmp_path):
