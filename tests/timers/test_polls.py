@@ -31,6 +31,9 @@ def test_systemd_polls_only_while_a_question_is_open(shop, ntfy, perpetuum, syst
     systemctl("start", systemctl.show("-poll.timer", "Unit"))
     wait_for(lambda: sorted(unit_folder.rglob("*")) == usual)
     assert find_item(shop, question.id).reply == ASK.recommendation and len(ntfy.events()) == 2
+    for needed in (True, False, True):  # faster than the watch can follow
+        keep_polling(shop.home, "jobs", needed.__bool__)
+    wait_for(lambda: systemctl.show("-poll.timer", "ActiveState") == "active")
 
 
 def test_the_timer_stays_for_the_last_poller_and_a_crontab_needs_no_line(shop, perpetuum, tmp_path):
