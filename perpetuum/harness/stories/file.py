@@ -13,6 +13,7 @@ from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.front_matter import join_document, split_document
 from perpetuum.formats.values import closest, plain_word
 from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
+from perpetuum.harness.stories.stated_order import Lookup, order_words, unkept_order
 from perpetuum.harness.stories.story import (
     ALWAYS_WRITTEN,
     KEYS,
@@ -66,18 +67,22 @@ def split_ids(texts: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(word[0].upper() + word[1:] for word in words if word.lower() != "none"))
 
 
-def story_warnings(story: Story) -> tuple[str, ...]:
-    """What is valid YAML, yet probably not what was meant: a key that is nearly ours, a text cut at #12."""
+def story_warnings(story: Story, lookup: Lookup | None = None) -> tuple[str, ...]:
+    """What is valid YAML, yet probably not what was meant: a key that is nearly ours, a text cut at #12.
+
+    So is an order that only words state. `lookup` finds the other Stories, to tell whether it still matters.
+    """
     warnings = Fields(story.path, story.unknown, _KNOWN).typos if story.unknown else ()
     if " #" in story.source and (cut := _CUT_SHORT.search(_head(story))):
         warnings += (
             f"{story.path}: `{cut[1]}` ends before {cut[2]}, which starts a comment. Put it in quotes.",
         )
+    warnings += unkept_order(story, lookup)
     return warnings + (_without_effect(story) if story.kind or story.repeat else ())
 
 
 def without_body(story: Story) -> Story:
-    return replace(story, body="", source=_head(story) + "\n---")
+    return replace(story, body=order_words(story), source=_head(story) + "\n---")
 
 
 def new_story_text(story: Story) -> str:

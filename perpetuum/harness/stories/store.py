@@ -58,7 +58,7 @@ def load_outline(project: Project) -> Backlog:
 
 def backlog_problems(project: Project, board: Backlog) -> list[str]:
     """Files that could not be read, or that may not say what their author meant."""
-    warnings = [warning for story in board.stories for warning in story_warnings(story)]
+    warnings = [warning for story in board.stories for warning in story_warnings(story, board.get)]
     return [*map(str, board.broken), *warnings, *journal.clashes(project.folder)]
 
 
@@ -70,6 +70,13 @@ def load_story(project: Project, id: str) -> Story:
         raise Refused(f"{project.id} has no Story {id!r}. See `perpetuum story list {project.id}`.")
     path = project.stories_folder / name
     return parse_story(path, _read(path, journal.pending(project.folder)))
+
+
+def find_story(project: Project, id: str) -> Story | None:
+    try:
+        return load_story(project, id)
+    except (Refused, Unreadable):
+        return None
 
 
 def change_story(project: Project, id: str, edit: Callable[[Story], Story]) -> Story:
