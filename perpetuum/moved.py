@@ -173,6 +173,8 @@ NAMES = {
     "run.notices.fenced": "formats.text.fenced",
     "run.notices.first_line": "formats.text.first_line",
     "run.notices.hand_over": "run.rules.notices.to_delegate",
+    "run.gate.runs_spent": "run.spending.budgets.Budgets",
+    "run.gate.tokens_spent": "run.spending.budgets.Budgets",
     "run.opening.catch_up": "run.activation.catch_up",
     "run.opening.passing_reason": "run.gate.passing_holds",
     "run.performer.Performer": "run.keeper.effect_runner.EffectRunner",
