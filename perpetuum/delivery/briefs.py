@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from perpetuum.delivery.overview import MilestoneView, Overview, short
-from perpetuum.delivery.plan.reading import Task
+from perpetuum.delivery.plan.parts import Task
 from perpetuum.delivery.state import FINAL, MOST_ROUNDS
 from perpetuum.formats.markdown import quoted
 from perpetuum.git.worktrees import Worktree

@@ -10,7 +10,6 @@ from perpetuum.checks.borrowing import find_loan
 from perpetuum.checks.proving import ChecksUsersCopy, Prover
 from perpetuum.checks.result import Check, Proof
 from perpetuum.checks.runner import CheckRunner
-from perpetuum.delivery.servers import end_servers, users_servers
 from perpetuum.delivery.state import DeliveryState, FlakyRun, KnownIssue
 from perpetuum.errors import Unreadable
 from perpetuum.git.repository import branch_tip
@@ -67,6 +66,8 @@ class DeliveryChecks:
         return list(dict.fromkeys((*self.notices, *self.remarks)))
 
     def _end_servers(self) -> bool:
+        from perpetuum.delivery.servers import end_servers
+
         ended = end_servers(self.prover.checkout, self.prover.workplace, self.revision, self.commands)
         self.notices += [
             f"Ended {server}, which was left running and could answer a check." for server in ended
@@ -95,6 +96,8 @@ def run_prepare(checks: DeliveryChecks, folder: Path) -> list[Check]:
 
 def check_fresh(checks: DeliveryChecks, commit: str) -> Proof:
     """Prove a commit in a fresh checkout, and note what makes a pass less than sure."""
+    from perpetuum.delivery.servers import users_servers
+
     checks.revision = commit
     proof = checks.prover.prove(commit, checks.commands)
     outputs = {check.command: check.tail() for check in proof.checks}

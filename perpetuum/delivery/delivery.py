@@ -18,7 +18,7 @@ from perpetuum.delivery.overview import (
     with_fixes,
 )
 from perpetuum.delivery.plan.cache import read_plan
-from perpetuum.delivery.plan.reading import Plan
+from perpetuum.delivery.plan.parts import Plan
 from perpetuum.delivery.progress import progress_page
 from perpetuum.delivery.state import DeliveryState, read_state, state_text
 from perpetuum.delivery.steps import checkpoint_steps, due_checkpoints, setup_steps

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from perpetuum.delivery.approvals import Approval, Stage
-from perpetuum.delivery.plan.reading import Milestone, Plan, Task
+from perpetuum.delivery.plan.parts import Milestone, Plan, Task
 from perpetuum.delivery.state import (
     FINAL,
     MOST_ROUNDS,

@@ -15,7 +15,7 @@ from perpetuum.delivery.overview import (
     TaskView,
     short,
 )
-from perpetuum.delivery.plan.reading import Milestone, Plan
+from perpetuum.delivery.plan.parts import Milestone, Plan
 from perpetuum.delivery.state import FINAL, Decision, Review
 from perpetuum.delivery.steps import OwnStep
 from perpetuum.formats.markdown import one_line, quoted

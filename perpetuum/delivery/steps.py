@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.delivery.approvals import Approval, Stage, has_intent, has_spec
-from perpetuum.delivery.plan.reading import Plan, PlanCheckpoint
+from perpetuum.delivery.plan.parts import Plan, PlanCheckpoint
 from perpetuum.delivery.state import DeliveryState
 from perpetuum.files import read_text
 from perpetuum.formats.markdown import one_line

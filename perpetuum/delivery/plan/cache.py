@@ -5,7 +5,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from perpetuum.delivery.plan.reading import Plan, parse_plan, plan_text
+from perpetuum.delivery.plan.parts import Plan, plan_text
 from perpetuum.stored import stored_or, write_stored
 
 
@@ -18,6 +18,8 @@ def read_plan(path: Path) -> Plan:
     cache = folder / f"{sha256(bytes(path)).hexdigest()[:16]}.json"
     if (cached := stored_or(cache, dict[str, Plan], None)) and key in cached:
         return cached[key]
+    from perpetuum.delivery.plan.reading import parse_plan
+
     plan = parse_plan(path, text)
     with suppress(OSError):  # An agent's sandbox may not write there.
         write_stored(cache, {key: plan}, mode=0o600)

@@ -1,9 +1,9 @@
-"""The plan: milestones, tasks and their dependencies, read from plan.md."""
+"""Reading plan.md into milestones, tasks and their dependencies."""
 
 import re
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -13,11 +13,12 @@ from perpetuum.delivery.plan.doubts import Doubt, Doubts
 from perpetuum.delivery.plan.entries import Entries, Group, PlanEntry, find_entries
 from perpetuum.delivery.plan.list_order import list_order
 from perpetuum.delivery.plan.outline import Outline, read_outline
+from perpetuum.delivery.plan.parts import Milestone, Plan, PlanCheckpoint, Task
+from perpetuum.delivery.plan.parts import plan_text as plan_text
 from perpetuum.delivery.plan.references import TaskNames, sort_key
 from perpetuum.delivery.plan.task_fields import fields, read_dependencies, read_size
 from perpetuum.delivery.plan.unread import note_lost_text, note_unread_order
 from perpetuum.errors import Unreadable
-from perpetuum.files import read_text
 
 MOST_TASKS = 1000
 LONGEST_LINE = 10_000
@@ -26,65 +27,6 @@ _DEPENDS_FORM = "Write `Depends on: Task 1, Task 2` with ids from the plan, or `
 _TITLE_FIELD = re.compile(
     r"\s*(?:[(（\[]|[—–|-]\s)\s*(?:depends\b|(?:dependencies|deps|size)\s*[:：]).*", re.I
 )
-
-
-@dataclass(frozen=True)
-class Task:
-    id: str
-    title: str
-    size: str | None
-    depends_on: tuple[str, ...]
-    text: str = ""  # all that the plan says of it
-
-
-@dataclass(frozen=True)
-class Milestone:
-    id: str
-    title: str
-    tasks: tuple[Task, ...]
-
-
-@dataclass(frozen=True)
-class PlanCheckpoint:
-    """Something to try by hand, once these tasks are merged."""
-
-    line: int
-    tasks: tuple[str, ...]
-    text: str
-
-    @property
-    def key(self) -> str:
-        return f"{self.tasks[-1]}: {self.text.splitlines()[0]}"
-
-
-@dataclass(frozen=True)
-class Plan:
-    milestones: tuple[Milestone, ...] = ()
-    warnings: tuple[str, ...] = ()
-    checkpoints: tuple[PlanCheckpoint, ...] = ()
-
-    @property
-    def tasks(self) -> list[Task]:
-        return [task for milestone in self.milestones for task in milestone.tasks]
-
-    def as_json(self) -> dict[str, object]:
-        keys = ("id", "title", "size", "depends_on")
-        milestones = [
-            {
-                "id": each.id,
-                "title": each.title,
-                "tasks": [{key: getattr(task, key) for key in keys} for task in each.tasks],
-            }
-            for each in self.milestones
-        ]
-        return {"milestones": milestones}
-
-
-def plan_text(path: Path) -> str:
-    try:
-        return read_text(path)
-    except FileNotFoundError:
-        raise Unreadable(path, "there is no such file. `perpetuum deliver init` writes a template.") from None
 
 
 # A command reads the files anew after each wait, and in a sandbox nothing is cached on disk.

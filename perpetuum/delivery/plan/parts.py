@@ -1,0 +1,66 @@
+"""A plan and its parts, apart from the reader, which a command with a cached reading need not load."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from perpetuum.errors import Unreadable
+from perpetuum.files import read_text
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    title: str
+    size: str | None
+    depends_on: tuple[str, ...]
+    text: str = ""  # all that the plan says of it
+
+
+@dataclass(frozen=True)
+class Milestone:
+    id: str
+    title: str
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True)
+class PlanCheckpoint:
+    """Something to try by hand, once these tasks are merged."""
+
+    line: int
+    tasks: tuple[str, ...]
+    text: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.tasks[-1]}: {self.text.splitlines()[0]}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    milestones: tuple[Milestone, ...] = ()
+    warnings: tuple[str, ...] = ()
+    checkpoints: tuple[PlanCheckpoint, ...] = ()
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for milestone in self.milestones for task in milestone.tasks]
+
+    def as_json(self) -> dict[str, object]:
+        keys = ("id", "title", "size", "depends_on")
+        milestones = [
+            {
+                "id": each.id,
+                "title": each.title,
+                "tasks": [{key: getattr(task, key) for key in keys} for task in each.tasks],
+            }
+            for each in self.milestones
+        ]
+        return {"milestones": milestones}
+
+
+def plan_text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except FileNotFoundError:
+        raise Unreadable(path, "there is no such file. `perpetuum deliver init` writes a template.") from None
