@@ -1,15 +1,16 @@
 """What every view shares: finding its project, the frame around its page, and reading its form."""
 
-import io
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar
 
 import msgspec
 from flask import Response, abort, current_app, g, jsonify, request, stream_template
 from flask.typing import ResponseReturnValue
+from werkzeug.wsgi import wrap_file
 
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home, Project
@@ -20,6 +21,7 @@ from perpetuum.web.once import once
 from perpetuum.web.outlook import machine, outlook
 from perpetuum.web.wording import say
 
+_SPOOLED_BYTES = 64 * 1024
 T = TypeVar("T")
 View = Callable[..., ResponseReturnValue]
 
@@ -74,10 +76,12 @@ def project_page(template: str, project: Project, **values: object) -> Response:
         has_delivery=bool(status.path and (status.path / ".arianna").is_dir()),
         **values,
     )
-    # Packed as it is made: a large board is many times larger as a list of strings.
-    page = io.BytesIO()
-    page.writelines(piece.encode() for piece in pieces)
-    return Response(page.getvalue())
+    # A large board goes to a file as it is made: blocks of that size would stay with the process.
+    page = SpooledTemporaryFile(_SPOOLED_BYTES)  # noqa: SIM115 (the server closes it)
+    for piece in pieces:
+        page.write(piece.encode())
+    page.seek(0)
+    return Response(wrap_file(request.environ, page), direct_passthrough=True)
 
 
 def if_readable(read: Callable[[Project], T], project: Project) -> T | None:
