@@ -15,7 +15,7 @@ from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.record import Result, StoryRecord, read_record
-from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.store import find_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, WaitingOn
 from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.run.liveness import live_run
@@ -84,7 +84,7 @@ def show(project: Project, story: str) -> Response:
         "story.html",
         project,
         story=found,
-        warnings=story_warnings(found),
+        warnings=story_warnings(found, partial(find_story, project)),
         prerequisites={id: if_readable(partial(load_story, id=id), project) for id in found.depends_on},
         runs=runs,
         verdicts=verdicts,
