@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from perpetuum.harness.home import Home
+from perpetuum.harness.runtime.records import run_folder
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.rehearsal import cast
 from perpetuum.web.access import board_token
@@ -54,7 +56,7 @@ def test_the_socket_starts_the_board_which_exits_when_idle_and_starts_again(inst
 @pytest.mark.manager
 def test_a_schedule_typed_in_plain_words_changes_the_real_timer(installed, visit):
     page = visit(installed, "/projects/shop/schedule")
-    page.get_by_label("When").fill("monthly on the 3rd at 4:17")
+    page.locator("[name=when]").fill("monthly on the 3rd at 4:17")
     page.get_by_label("Time zone").fill("Asia/Shanghai")
     expect(page.locator("#preview")).to_contain_text("17 4 3 * *")
     assert "02-29" in show("shop.timer", "TimersCalendar")
@@ -62,11 +64,11 @@ def test_a_schedule_typed_in_plain_words_changes_the_real_timer(installed, visit
     expect(page.locator("#toast")).to_contain_text("Saved")
     assert "*-*-03 04:17:00 Asia/Shanghai" in show("shop.timer", "TimersCalendar")
     expect(page.locator("#preview")).not_to_contain_text("Not saved yet")
-    expect(page.get_by_label("When")).to_have_value("17 4 3 * *")
+    expect(page.locator("[name=when]")).to_have_value("17 4 3 * *")
 
 
 @pytest.mark.sandbox
-def test_a_run_is_started_watched_stopped_and_finished_from_the_board(stage, repo, visit, tmp_path):
+def test_a_run_is_started_watched_killed_stopped_and_finished_from_the_board(stage, repo, visit, tmp_path):
     gate = tmp_path / "gate"
     shop = stage.shop(repo, checks=["echo all green"])
     story = shop.add_story()
@@ -78,6 +80,18 @@ def test_a_run_is_started_watched_stopped_and_finished_from_the_board(stage, rep
         expect(page.locator(".tree ul ul")).to_contain_text("Executor", timeout=120_000)
         expect(page.get_by_label("The screen of executor-1")).to_contain_text("until test", timeout=120_000)
 
+        [killed] = shop.runs
+        saved = run_folder(shop.project, killed.id) / "agents/executor-1/screen.txt"
+        shop.wait_for(lambda: saved.exists() and "until test" in saved.read_text())
+        os.kill(killed.keeper.pid, signal.SIGKILL)
+        expect(page.locator("#run")).to_contain_text("keeper died")
+        expect(page.locator(".tree")).not_to_contain_text("working")
+        shop.wait_for(lambda: not shop.processes())
+        page.reload()
+        expect(page.get_by_label("The screen of executor-1")).to_contain_text("until test")
+
+        page.get_by_role("button", name="Run now").click()
+        expect(page.locator(".tree")).to_contain_text("working", timeout=120_000)
         page.get_by_role("button", name="Stop run").click()
         expect(page.locator("#run")).to_contain_text("Stopped")
         assert shop.runs[0].outcome is Outcome.STOPPED

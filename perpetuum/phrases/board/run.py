@@ -37,5 +37,6 @@ PHRASES = {
         "`{command}` failed, and then passed on the same code.",
         "`{command}` 先失败，随后在同样的代码上通过。",
     ),
+    "passed": ("`{command}` passed", "`{command}` 通过"),
     "no_output": ("(no output)", "（没有输出）"),
 }

@@ -4,7 +4,7 @@ PHRASES = {
     "when_hint": ("Plain words or cron, one schedule a line.", "英文短语或 cron，每行一条。"),
     "limits": ("Budgets and limits", "预算与限制"),
     "no_limit": ("no limit", "不限"),
-    "until": ("and so are all until {time}", "直到{time}都会跳过"),
+    "until": ("every tick is skipped until {time}", "直到{time}都会跳过"),
     "next_runs": ("Next runs", "接下来的运行"),
     "unsaved": ("Not saved yet", "尚未保存"),
     "will_run": ("Next run", "下次运行"),
