@@ -48,7 +48,7 @@ def serving_as_if_installed(home):
 
 
 def picture_for_the_readme(browser, board):
-    page = browser.new_page(viewport={"width": 1280, "height": 830}, device_scale_factor=1.25)
+    page = browser.new_page(viewport={"width": 1280, "height": 940}, device_scale_factor=1.25)
     page.route("**/main.js", lambda script: script.abort())  # A live update would remove the note.
     page.goto(board.url(f"/?token={board.token}"))
     page.locator(".top").evaluate("(top, note) => top.insertAdjacentHTML('beforeend', note)", NOTE)
