@@ -41,7 +41,10 @@ PHRASES = {
     "never_ran": ("did not run", "未运行"),
     "too_late": ("added too late for this run", "添加晚了，本次不会运行"),
     "commit": ("Commit", "提交"),
-    "changed_nothing": ("This Story is done, but it changed nothing.", "这个 Story 已完成，但没有改动任何内容。"),
+    "changed_nothing": (
+        "This Story is done, but it changed nothing.",
+        "这个 Story 已完成，但没有改动任何内容。",
+    ),
     "cost": ("Cost", "费用"),
     "repeat_of": ("Repeat of", "重复自"),
     "kind": ("Kind", "类型"),
