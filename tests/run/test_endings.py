@@ -59,6 +59,9 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
     id = shop.add_story()
     stage.cast(executor=unfinished)
     keeper = at_work(stage, shop)
+    # As in a power cut, the watchdog goes too, so that all is left for the next activation.
+    for child in psutil.Process(keeper.pid).children():
+        child.kill()
     keeper.kill()
     keeper.communicate()
     left = shop.processes()

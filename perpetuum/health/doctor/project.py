@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from perpetuum.agents.clients.protocol import ClientMissing, Launch
+from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Permissions, Team, Workspace
+from perpetuum.harness.team import Team, Workspace
 from perpetuum.health.doctor.machine import file_problems, folder_problems, program_problems
 from perpetuum.health.doctor.repository import check_problems as check_problems
 from perpetuum.health.doctor.repository import repository_problems
@@ -50,8 +50,7 @@ def client_problems(name: str, folders: Mapping[Path, Team], environment: Enviro
     untrusted = [folder for folder in folders if not client.trusts(folder, environment)]
     for folder in untrusted or list(folders)[:1]:
         yield from client.problems(folder, environment)
-    if full := next((path for path, team in folders.items() if team.permissions is Permissions.FULL), None):
-        try:
-            client.command(Launch("doctor", name, full, "", Permissions.FULL), environment)
-        except ClientMissing as error:
-            yield Problem(error.problem, error.fix)
+    for permissions in dict.fromkeys(team.permissions for team in folders.values()):
+        with suppress(ClientMissing):  # which `problems` has named
+            if problem := client.permission_problem(permissions, environment):
+                yield problem
