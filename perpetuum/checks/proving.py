@@ -11,8 +11,8 @@ from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import Refused
 from perpetuum.git.checkouts import copy_ignored, trial
 from perpetuum.git.repository import top_level
-from perpetuum.harness.home import Project
 from perpetuum.git.status import read_status
+from perpetuum.harness.home import Project
 
 
 class NeedsHuman(Refused):
