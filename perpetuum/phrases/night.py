@@ -23,6 +23,10 @@ PHRASES = {
         "`perpetuum project resume {project}` 可恢复",
     ),
     "no_goal": ("the project has no goal; write one in {file}", "项目没有目标；请写在 {file}"),
+    "red_base": (
+        "its checks are red on the base; mend that, change them, or answer {question}",
+        "检查在基准分支上不通过；请修好它、修改检查，或回答 {question}",
+    ),
     "folder_gone": ("the folder {folder} is gone", "文件夹 {folder} 不见了"),
     "timers_stopped": (
         "the timers are stopped; `perpetuum start` starts them",

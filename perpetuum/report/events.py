@@ -30,6 +30,14 @@ class StoryDone:
 
 
 @dataclass(frozen=True)
+class RepositoryNote:
+    """Something that was kept, set aside or put back in the user's repository."""
+
+    story: str
+    text: str
+
+
+@dataclass(frozen=True)
 class TicksMissed:
     count: int = 1
 
@@ -39,6 +47,7 @@ class Events:
     ended: list[RunEnded] = field(default_factory=list)
     done: list[StoryDone] = field(default_factory=list)
     missed: list[TicksMissed] = field(default_factory=list)
+    notes: list[RepositoryNote] = field(default_factory=list)
 
 
 def events_since(project: Project, since: datetime) -> Events:
@@ -50,6 +59,8 @@ def events_since(project: Project, since: datetime) -> Events:
                     events.ended.append(decode_stored(msgspec.json.encode(line), RunEnded))
                 case "story_done":
                     events.done.append(decode_stored(msgspec.json.encode(line), StoryDone))
+                case "repository_note":
+                    events.notes.append(decode_stored(msgspec.json.encode(line), RepositoryNote))
                 case "tick_missed":
                     events.missed.append(decode_stored(msgspec.json.encode(line), TicksMissed))
     return events

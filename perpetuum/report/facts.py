@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 from perpetuum.agents.processes import is_alive
@@ -18,12 +19,13 @@ from perpetuum.harness.runtime.state import RuntimeState, read_state
 from perpetuum.harness.runtime.usage import Tokens, read_limits, read_usage
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.record import StoryResult, read_record
 from perpetuum.harness.stories.store import load_backlog
-from perpetuum.harness.stories.story import Section, Status, Story, section_text
+from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, section_text
 from perpetuum.harness.ticks import due
 from perpetuum.health.pending import Pending
 from perpetuum.health.spending import QuotaLeft, quota_left
-from perpetuum.report.events import Events, RunEnded, StoryDone, events_since
+from perpetuum.report.events import Events, RepositoryNote, RunEnded, StoryDone, events_since
 from perpetuum.run.forecast import forecast
 from perpetuum.run.spending.budgets import Budgets, tokens_of
 from perpetuum.run.spending.prices import UNKNOWN_COST, Cost
@@ -36,6 +38,7 @@ class Achievement:
     story: Story
     evidence: str
     checks: tuple[str, ...]
+    result: StoryResult | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class _Run:
 class Health:
     schedule: Schedule | None
     next_run: datetime | None
+    repository_notes: tuple[RepositoryNote, ...]
     runs: tuple[tuple[str, int], ...]  # by outcome
     setbacks: tuple[Setback, ...]
     missed: int
@@ -131,7 +135,7 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         since=since,
         until=now,
         needs=tuple(needs),
-        done=_achievements(backlog, events, since),
+        done=_achievements(project, backlog, events, since),
         closed=tuple(
             item for item in items if item.closed_at and item.closed_at >= minute and not item.stray
         ),
@@ -151,7 +155,9 @@ def _attempt(read: Callable[[], T]) -> T | None:
         return None
 
 
-def _achievements(backlog: Backlog, events: Events, since: datetime) -> tuple[Achievement, ...]:
+def _achievements(
+    project: Project, backlog: Backlog, events: Events, since: datetime
+) -> tuple[Achievement, ...]:
     accepted = {event.story: event for event in events.done}
     found = []
     for story in sorted(backlog.stories, key=lambda story: story.done_at or story.updated_at):
@@ -159,7 +165,8 @@ def _achievements(backlog: Backlog, events: Events, since: datetime) -> tuple[Ac
         if story.status is Status.DONE and (recent or story.id in accepted):
             event = accepted.get(story.id, StoryDone(story.id))
             evidence = event.evidence or section_text(story, Section.EVIDENCE)
-            found.append(Achievement(story, evidence, event.checks))
+            record = _attempt(partial(read_record, project, story.id)) if story.verdict != BY_HAND else None
+            found.append(Achievement(story, evidence, event.checks, record.result if record else None))
     return tuple(found)
 
 
@@ -177,6 +184,7 @@ def _health(
     awaited = schedule is not None and schedule.active and run is None
     return Health(
         schedule=schedule,
+        repository_notes=tuple(events.notes),
         next_run=ahead.next_run if ahead else None,
         held=ahead.holds[0].remark if ahead and ahead.holds else "",
         quota=_attempt(lambda: quota_left(project.home, now)) or (),

@@ -10,6 +10,8 @@ from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
 from perpetuum.harness.runtime.counts import NO_MODEL
 from perpetuum.harness.runtime.records import describe_tokens
+from perpetuum.harness.stories.record import StoryResult
+from perpetuum.harness.stories.results import describe_cautions, describe_change
 from perpetuum.health.pending import Timers
 from perpetuum.phrases import phrase
 from perpetuum.report.facts import Facts
@@ -53,6 +55,7 @@ class Page:
             "timers": self.timers,
             "next_tick": self.facts.health.next_run if woken else None,
             "reading": reading,
+            "remarks": self._remarks,
         }
         template = Path(__file__).with_name(f"report.{self.language}.md.j2")
         text = render(
@@ -65,6 +68,14 @@ class Page:
             money=self._money,
         )
         return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
+
+    def _remarks(self, result: StoryResult | None) -> list[str]:
+        lines = (
+            [describe_change(result, self.language), *describe_cautions(result, self.language)]
+            if result
+            else []
+        )
+        return list(filter(None, lines))
 
     def _time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"

@@ -18,6 +18,7 @@ from perpetuum.harness.ticks import Due, due
 from perpetuum.run import slots
 from perpetuum.run.gate import REQUESTED, Hold, passing_holds, standing_holds, too_late
 from perpetuum.run.log import say
+from perpetuum.run.red_base import lift
 from perpetuum.run.tick_log import TickLog, remark
 
 _PATIENCE_SECONDS = 3
@@ -129,7 +130,11 @@ def catch_up(project: Project, now: datetime, log: TickLog) -> None:
     from perpetuum.harness.waiting import refresh
     from perpetuum.run.announce import announce
 
-    for line in (*refresh(project, now), *(f"warning: {warning}" for warning in announce(project))):
+    for line in (
+        *lift(project),
+        *refresh(project, now),
+        *(f"warning: {warning}" for warning in announce(project)),
+    ):
         log.tell(line)
 
 

@@ -12,6 +12,7 @@ from perpetuum.harness.runtime.state import RuntimeState, read_state
 from perpetuum.harness.runtime.usage import read_limits
 from perpetuum.harness.schedule import Schedule
 from perpetuum.phrases import phrase
+from perpetuum.run.red_base import holding_question
 
 REQUESTED = "run requested"  # the trigger of a run that passing holds do not stop
 FAILURES_BEFORE_BACKOFF = 3
@@ -49,6 +50,8 @@ def standing_holds(
         yield hold
     if not project.goal():
         yield worded(ProjectState.BROKEN, language, "no_goal", file=project.goal_path)
+    if question := holding_question(project):
+        yield worded(ProjectState.BROKEN, language, "red_base", question=question)
     allowance = read_allowance(project.home.settings_path)
     if allowance.max_concurrent_runs == 0:
         yield worded(ProjectState.OVER_BUDGET, language, "zero", setting="max_concurrent_runs")

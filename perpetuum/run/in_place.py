@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import Result, read_json, write_json
+from perpetuum.harness.stories.record import StoryResult, read_json, write_json
 from perpetuum.harness.stories.story import FRESH
 
 
@@ -16,7 +16,7 @@ class InPlace:
     team: str  # the settings that matter, as they stood
 
 
-def note_where_checked(project: Project, story: str, result: Result) -> None:
+def note_where_checked(project: Project, story: str, result: StoryResult) -> None:
     if result.why_in_place:
         write_json(
             project,

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from perpetuum.harness.stories.stated_order import order_words, unkept_order
 
 from perpetuum.harness.stories.file import parse_story
+from perpetuum.harness.stories.stated_order import order_words, unkept_order
 from tests.shop import Shop
 
 

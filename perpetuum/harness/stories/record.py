@@ -47,7 +47,7 @@ class TouchedFile:
 
 
 @dataclass(frozen=True)
-class Result:
+class StoryResult:
     """What one acceptance made of a Story. A reopened Story gains another."""
 
     verdict: str
@@ -81,15 +81,18 @@ class Result:
         return self.branch is not None and not self.files and not self.uncommitted
 
 
+Result = StoryResult
+
+
 @dataclass(frozen=True)
 class StoryRecord:
     workplace: Workplace | None = None
-    results: tuple[Result, ...] = ()  # oldest first
+    results: tuple[StoryResult, ...] = ()  # oldest first
     verdicts: tuple[Verdict, ...] = ()
     undone: dict[str, Any] | None = None  # the keys of a done Story that was moved out, until it is claimed
 
     @property
-    def result(self) -> Result | None:
+    def result(self) -> StoryResult | None:
         return self.results[-1] if self.results else None
 
 

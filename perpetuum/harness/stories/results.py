@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from perpetuum.harness.stories.record import Result
+from perpetuum.harness.stories.record import StoryResult
 from perpetuum.harness.stories.story import PLACE, Status, Story
 from perpetuum.phrases import phrase
 
 _MOST_NAMES = 12
 
 
-def with_result(story: Story, result: Result) -> Story:
+def with_result(story: Story, result: StoryResult) -> Story:
     done = replace(
         story, status=Status.DONE, done_at=result.time, verdict=result.verdict, rounds=result.rounds
     )
@@ -19,7 +19,7 @@ def with_result(story: Story, result: Result) -> Story:
     )
 
 
-def describe_change(result: Result, language: str) -> str:
+def describe_change(result: StoryResult, language: str) -> str:
     """The commit and the size of the change. Empty outside git."""
     if result.uncommitted:
         return phrase(language, "results.uncommitted", files=_some(result.uncommitted))
@@ -32,7 +32,7 @@ def describe_change(result: Result, language: str) -> str:
     return phrase(language, key, commit=result.commit[:10], branch=result.branch, **size)
 
 
-def describe_cautions(result: Result, language: str) -> list[str]:
+def describe_cautions(result: StoryResult, language: str) -> list[str]:
     """What a reviewer should know before trusting the verdict."""
     lines = [phrase(language, "results.flaky", command=check.command) for check in result.flaky]
     if result.touched:
@@ -45,7 +45,7 @@ def describe_cautions(result: Result, language: str) -> list[str]:
     return lines
 
 
-def describe_result(result: Result, language: str, workspace: str) -> str:
+def describe_result(result: StoryResult, language: str, workspace: str) -> str:
     """For the Story's evidence and history.md."""
     passed = "; ".join(check.summary for check in result.checks)
     key = "unchecked" if not passed else "checked.place" if result.checked_in == PLACE else "checked"

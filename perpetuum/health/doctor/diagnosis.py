@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.team import Team, clients_of
 from perpetuum.health.doctor import machine
 from perpetuum.health.doctor.nights import held_ticks, price_problems, window_problems
-from perpetuum.health.doctor.project import check_problems, client_problems, team_problems, unmended_files
+from perpetuum.health.doctor.project import client_problems, team_problems, unmended_files
+from perpetuum.health.doctor.repository import NOTE, check_problems, repository_advice
 from perpetuum.health.pending import Need, Pending, project_pending
 from perpetuum.problem import Problem
 from perpetuum.run.announce.phone import phone_problems
@@ -53,7 +54,8 @@ def examine(
         problems += _notification_problems(home)
     with suppress(Unreadable):  # named with the other files
         problems += phone_problems(home, test=test)
-    advice = list(_home_advice(home, manager))
+    advice = [*_home_advice(home, manager), *(found for found in problems if found.key == NOTE)]
+    problems = [found for found in problems if found.key != NOTE]
     advice += (found for project in projects for found in _advice(project, needs[project.id]))
     return Diagnosis([project.id for project in projects], list(dict.fromkeys(problems)), advice)
 
@@ -88,6 +90,11 @@ def _project_problems(
             if config.path.is_dir():
                 for name in clients_of(config, team):
                     folders[name][config.path] = team
+                with suppress(PerpetuumError):  # named just above
+                    yield from (
+                        replace(found, key=NOTE)
+                        for found in repository_advice(project, config, team, environment)
+                    )
                 yield from check_problems(project, config, team, environment) if checks else ()
     for name, teams in folders.items():
         yield from client_problems(name, teams, environment)

@@ -13,7 +13,6 @@ from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team, Workspace
 from perpetuum.health.doctor.machine import file_problems, folder_problems, program_problems
-from perpetuum.health.doctor.repository import check_problems as check_problems
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.health.pending import Need, Pending
 from perpetuum.problem import Problem

@@ -21,7 +21,7 @@ from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories.claim import claim_story, read_claim, release_claim
 from perpetuum.harness.stories.pins import pinned_checks, restore_pinned
-from perpetuum.harness.stories.record import Result, change_record, read_record
+from perpetuum.harness.stories.record import StoryResult, change_record, read_record
 from perpetuum.harness.stories.results import describe_result, with_result
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, StoryKind, WaitingOn, noted
@@ -112,7 +112,7 @@ class StoryWork:
             )
             self.site.change(turns=turns[-_MOST_TURNS:])
 
-    def complete(self, round: int, evidence: str, account: str) -> Result:
+    def complete(self, round: int, evidence: str, account: str) -> StoryResult:
         assert self.judgement.result
         project, now = self.context.project, datetime.now(UTC).replace(microsecond=0)
         evidence, account = (abridged(text.strip(), _NOTE_SIZE) for text in (evidence, account))

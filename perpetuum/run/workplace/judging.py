@@ -13,7 +13,7 @@ from perpetuum.git.program import GitFailed, git, readable
 from perpetuum.git.repository import branch_tip, commit_of, is_ancestor
 from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.runtime.records import CheckRecord
-from perpetuum.harness.stories.record import Result, TouchedFile
+from perpetuum.harness.stories.record import StoryResult, TouchedFile
 from perpetuum.harness.stories.story import CHECKED, FRESH, JUDGED, PLACE
 from perpetuum.harness.team import Workspace
 from perpetuum.run.workplace.inspection import inspect
@@ -27,7 +27,7 @@ class Judgement:
     """With a result the Story is done. Without one, a check is red or there is a problem."""
 
     weighed: Weighed = field(default_factory=Weighed)
-    result: Result | None = None
+    result: StoryResult | None = None
     problem: str = ""
     needs_human: bool = False
     base: str = ""  # what the work was compared with
@@ -37,7 +37,7 @@ def judge(scales: Scales, title: str, users_files: tuple[str, ...] = ()) -> Judg
     """With `workspace: merge`, a result means that the work is merged."""
     site = scales.site
     if not site.in_git:
-        return _concluded(scales, scales.weigh_in_place("no_git"), Result(JUDGED), OwnWork())
+        return _concluded(scales, scales.weigh_in_place("no_git"), StoryResult(JUDGED), OwnWork())
     try:
         keep_users_commits(site)
         for _ in range(ATTEMPTS):
@@ -79,7 +79,9 @@ def _merged(scales: Scales, worktree: Worktree, title: str) -> Judgement:
         weighed = Weighed() if landing.problem else weighed
         return Judgement(weighed, None, landing.problem, landing.needs_human, landing.base)
     base = own.spans[0][0] if own.spans else landing.base
-    result = Result(JUDGED, base=base, commit=landing.commit, branch=worktree.target, behind=landing.behind)
+    result = StoryResult(
+        JUDGED, base=base, commit=landing.commit, branch=worktree.target, behind=landing.behind
+    )
     return _concluded(scales, weighed, result, own)
 
 
@@ -92,7 +94,7 @@ def _as_it_stands(scales: Scales, users_branch: str) -> Judgement | None:
         base = git(checkout, "merge-base", f"refs/heads/{users_branch}", commit)
     else:
         base = commit_of(checkout, own.spans[0][0]) or "" if own.spans else commit
-    result = Result(JUDGED, base=base or None, commit=commit or None, branch=branch)
+    result = StoryResult(JUDGED, base=base or None, commit=commit or None, branch=branch)
     if own.commits or site.worktree:
         weighed = scales.weigh(base, commit)
     else:
@@ -105,7 +107,7 @@ def _as_it_stands(scales: Scales, users_branch: str) -> Judgement | None:
     return _concluded(scales, weighed, result, own)
 
 
-def _concluded(scales: Scales, weighed: Weighed, result: Result, own: OwnWork) -> Judgement:
+def _concluded(scales: Scales, weighed: Weighed, result: StoryResult, own: OwnWork) -> Judgement:
     site, proof = scales.site, weighed.proof
     if not proof.passed:
         return Judgement(weighed, base=result.base or "")
