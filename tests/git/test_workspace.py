@@ -1,11 +1,13 @@
+import os
 import shutil
-from datetime import timedelta
 
 import pytest
 
 from perpetuum.checks.landing import land
+from perpetuum.checks.proving import Prover
 from perpetuum.checks.readiness import uncommitted_problem
-from perpetuum.checks.shell import run_checks
+from perpetuum.checks.result import Proof
+from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import Refused
 from perpetuum.git.merged import unmerged_branches
 from perpetuum.git.repository import git_folders, head, short_status
@@ -14,8 +16,9 @@ from tests.delivery.site import commit
 from tests.support import git
 
 
-def checking(command="true"):
-    return lambda folder: run_checks([command], folder, timedelta(minutes=1))
+def checking(worktree, command="true"):
+    prover = Prover(CheckRunner(os.environ), worktree.checkout, worktree.subfolder)
+    return lambda _, commit: prover.prove(commit, [command])
 
 
 @pytest.fixture
@@ -42,7 +45,7 @@ def test_green_work_lands_once_and_is_cleared_away(repo, worktree):
     (worktree.path / "__pycache__").mkdir()
     (worktree.path / "__pycache__/cart.pyc").touch()
     for _ in range(2):
-        assert land(worktree, checking("test -e cart.txt"), "Add the cart").commit == head(repo)
+        assert land(worktree, checking(worktree, "test -e cart.txt"), "Add the cart").commit == head(repo)
     assert git(repo, "log", "--merges", "--format=%s") == "Add the cart"
     assert retire(worktree, keep_branch=False) and retire(worktree, keep_branch=False)
     assert not worktree.path.exists() and git(repo, "branch", "--format=%(refname:short)") == "main"
@@ -50,7 +53,7 @@ def test_green_work_lands_once_and_is_cleared_away(repo, worktree):
 
 def test_red_work_does_not_land(repo, worktree):
     before = head(repo)
-    landing = land(worktree, checking("false"), "Add the cart")
+    landing = land(worktree, checking(worktree, "false"), "Add the cart")
     assert (landing.merged, landing.problem, landing.checks[0].passed, head(repo)) == (
         False,
         "",
@@ -62,15 +65,15 @@ def test_red_work_does_not_land(repo, worktree):
 def test_the_target_stays_the_same_when_the_user_switches_branch(repo, worktree):
     git(repo, "switch", "-qc", "other")
     assert open_worktree(repo, "S-1") == worktree
-    assert land(worktree, checking(), "Add the cart").merged
+    assert land(worktree, checking(worktree), "Add the cart").merged
     assert git(repo, "show", "main:cart.txt") == "theirs" and not (repo / "cart.txt").exists()
 
 
 def test_a_commit_made_during_the_checks_is_checked_too(repo, worktree):
-    def check(folder):
+    def check(*commits):
         if not (repo / "broken").exists():
             commit(repo, {"broken": ""})
-        return checking("test ! -e broken")(folder)
+        return checking(worktree, "test ! -e broken")(*commits)
 
     assert not land(worktree, check, "Add the cart").merged
     assert not (repo / "cart.txt").exists()
@@ -91,10 +94,10 @@ def test_the_users_overlapping_work_refuses_the_merge(repo, worktree, theirs, mi
     git(repo, "config", "merge.autoStash", "true")
     commit(worktree.path, {theirs: "theirs"})
 
-    def check(folder):
+    def check(*commits):
         (repo / mine).parent.mkdir(exist_ok=True)
         (repo / mine).write_text("mine")
-        return []
+        return Proof()
 
     before = head(repo)
     landing = land(worktree, check, "Add the cart")
@@ -105,14 +108,14 @@ def test_the_users_overlapping_work_refuses_the_merge(repo, worktree, theirs, mi
 def test_catching_up_overwrites_no_ignored_file_in_the_worktree(repo, worktree):
     commit(repo, {"a.env": "tracked now"})
     (worktree.path / "a.env").write_text("precious")
-    assert "a.env" in land(worktree, checking(), "Add the cart").problem
+    assert "a.env" in land(worktree, checking(worktree), "Add the cart").problem
     assert (worktree.path / "a.env").read_text() == "precious"
 
 
 @pytest.mark.parametrize("name", ["README.md", "new.txt"])
 def test_uncommitted_work_neither_lands_nor_is_removed(worktree, name):
     (worktree.path / name).write_text("unsaved")
-    assert name in land(worktree, checking(), "Add the cart").problem and name in uncommitted_problem(
+    assert name in land(worktree, checking(worktree), "Add the cart").problem and name in uncommitted_problem(
         worktree
     )
     assert not retire(worktree, keep_branch=True)
@@ -131,7 +134,7 @@ def test_unmerged_commits_stay_on_their_branch(repo, worktree):
 def test_commits_on_a_detached_head_keep_their_worktree(worktree):
     git(worktree.path, "checkout", "-q", "--detach")
     commit(worktree.path, {"lost.txt": ""})
-    assert "detached HEAD" in land(worktree, checking(), "Add the cart").problem
+    assert "detached HEAD" in land(worktree, checking(worktree), "Add the cart").problem
     assert not retire(worktree, keep_branch=True)
 
 
@@ -146,5 +149,5 @@ def test_a_project_in_a_subfolder_is_checked_there(repo):
     commit(repo, {"apps/shop 店/a.txt": ""})
     worktree = open_worktree(repo / "apps/shop 店", "S-2")
     commit(worktree.folder, {"b 文.txt": ""})
-    assert land(worktree, checking("test -e a.txt"), "More").merged
+    assert land(worktree, checking(worktree, "test -e a.txt"), "More").merged
     assert (repo / "apps/shop 店/b 文.txt").exists()

@@ -10,6 +10,7 @@ from perpetuum.git.landing import land
 from perpetuum.harness.records import read_runs
 from perpetuum.harness.usage import read_usage
 
+from perpetuum.checks.result import Proof
 from perpetuum.cli.parser import build_parser
 from perpetuum.git.worktrees import open_worktree
 from perpetuum.harness.desk import open_items, unabsorbed
@@ -158,7 +159,7 @@ def test_the_open_worktree_is_taken_up_where_it_lies_and_lands(root):
     assert worktree.path == root / OPEN_WORKTREE
     git(worktree.path, "add", "draft.txt")
     git(worktree.path, "commit", "-qm", "Finish")
-    assert land(worktree, lambda folder: [], "S-open: Export orders").merged
+    assert land(worktree, lambda *commits: Proof(), "S-open: Export orders").merged
     require_landed(root)
 
 

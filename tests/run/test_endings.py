@@ -71,7 +71,7 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
     with subprocess.Popen([tmp_path / "claude", "600"]) as foreign:
         [record] = shop.project.runtime.glob("runs/*/run.json")
         record.write_text(record.read_text().replace(f'"pid": {keeper.pid},', f'"pid": {foreign.pid},'))
-        stage.cast()
+        stage.cast(executor=lambda cue: ["git add half.txt", *cast.executor(cue)])
         shop.run()
         assert foreign.poll() is None
         foreign.kill()

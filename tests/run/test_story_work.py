@@ -3,11 +3,11 @@
 import os
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from queue import SimpleQueue
 
 import pytest
 
-from perpetuum.checks.runner import CheckRunner
 from perpetuum.commands.desk import tell
 from perpetuum.commands.stories import cancel_story, update_story
 from perpetuum.errors import Refused
@@ -20,6 +20,7 @@ from perpetuum.run.alarms import Blocked
 from perpetuum.run.closing import conclude
 from perpetuum.run.keeper.checking import Checking
 from perpetuum.run.keeper.harness_edits import HarnessEdits
+from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.events import Obstructed
 from tests.delivery.site import commit
@@ -36,7 +37,9 @@ def built(repo, *checks):
 
 def checking(work):
     events = SimpleQueue()
-    (thread := Checking(work, CheckRunner(os.environ), events.put)).start()
+    (
+        thread := Checking(partial(StoryChecks(work, os.environ, list).check, ()), Obstructed, events.put)
+    ).start()
     return thread, events
 
 
@@ -48,7 +51,7 @@ def test_checks_whose_run_has_ended_go_no_further_and_merge_nothing(repo, tmp_pa
     wait_for((tmp_path / "began").exists)
     if ending == "cancel":
         cancel_story(shop.project, work.story.id)
-    thread.abandoned = ending == "stop"
+    work.abandoned = ending == "stop"
     (tmp_path / "go").touch()
     thread.join()
     assert not (tmp_path / "second").exists() and git(repo, "log", "--format=%s") == "Start"

@@ -130,7 +130,7 @@ def test_a_worktree_needs_a_repository(beyond_the_client, add, repo):
 def test_a_repository_in_which_no_story_could_start_is_named(beyond_the_client, add, repo, monkeypatch):
     project = add()
     git(repo, "checkout", "--detach")
-    assert beyond_the_client() == []
+    assert "detached HEAD" in beyond_the_client()[0]
     with monkeypatch.context() as patch:
         patch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
         assert "safe.directory" in beyond_the_client()[0]
