@@ -1,70 +1,87 @@
-"""Each fault hits a live run, and returns a test of whether that run has dealt with it."""
+"""Each fault hits a live run, and returns a test of how that run has dealt with it so far."""
 
 import subprocess
 import time
 from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
 
 import psutil
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.harness.runtime.records import read_run
-from tests.chaos.world import fill
+from tests.chaos.world import ApiError, fill
 from tests.support import wait_for
 
 
-def keeper_killed(world, shop, run, dice):
-    _kill(run.keeper)
-    return lambda: read_run(shop.project, run.id).outcome
+class Course(Enum):
+    OPEN = auto()
+    RECOVERED = auto()
+    MISSED = auto()  # its target had gone, so it does not count
 
 
-def tmux_killed(world, shop, run, dice):
-    for process in shop.processes():
+def keeper_killed(world, user, run, dice):
+    return _until_end(user, run) if _kill(run.keeper) else _missed
+
+
+def tmux_killed(world, user, run, dice):
+    hit = False
+    for process in user.shop.processes():
         with suppress(psutil.Error):
-            if process.name().startswith("tmux"):
+            if process.name().startswith("tmux: server"):
                 process.kill()
-    return lambda: read_run(shop.project, run.id).outcome
+                hit = True
+    return _until_end(user, run) if hit else _missed
 
 
-def agent_killed(world, shop, run, dice):
-    victim = dice.choice([agent for agent in run.agents if agent.process])
-    _kill(victim.process)
-    return lambda: victim.name in _ended(shop, run)
+def agent_killed(world, user, run, dice):
+    """Mostly a child, since a run ends with its Project Supervisor."""
+    agents = [agent for agent in run.agents if agent.process and agent.state != "ended"]
+    [victim] = dice.choices(agents, [1 if agent.name == "project-supervisor" else 6 for agent in agents])
+    return _until_end(user, run, victim.name) if _kill(victim.process) else _missed
 
 
-def api_error(world, shop, run, dice):
-    before = _ended(shop, run)
-    world.api_errors[shop.project.id] = dice.choice([500, 500, 529, 401])
-    return lambda: read_run(shop.project, run.id).outcome or _ended(shop, run) > before
+def api_error(world, user, run, dice):
+    status = dice.choices([500, 529, 401], [6, 3, 1])[0]
+    world.api_errors.append(error := ApiError(user.shop.project.id, status, dice.random() < 0.8))
+
+    def course():
+        if (now := _until_end(user, run, error.victim)()) is Course.OPEN:
+            return now
+        world.withdraw(error)
+        return now if error.victim else Course.MISSED
+
+    return course
 
 
-def manager_restarted(world, shop, run, dice):
+def manager_restarted(world, user, run, dice):
     [procs] = Path("/sys/fs/cgroup/user.slice").glob("*/user@*/init.scope/cgroup.procs")
     manager = psutil.Process(int(procs.read_text().split()[0]))
     manager.kill()
-    wait_for(lambda: not manager.is_running())
+    wait_for(lambda: not manager.is_running(), 300)
     ask = ["systemctl", "--user", "is-active", "default.target"]
-    wait_for(lambda: subprocess.run(ask, capture_output=True).returncode == 0)
-    return lambda: read_run(shop.project, run.id).outcome
+    wait_for(lambda: subprocess.run(ask, capture_output=True).returncode == 0, 300)
+    return _until_end(user, run)
 
 
-def disk_filled(world, shop, run, dice):
+def disk_filled(world, user, run, dice):
     fill(filler := world.disk / "filler")
-    world.tell(shop)
-    world.add_story(shop)
+    user.tell()
+    user.add_story()
     time.sleep(dice.uniform(1.5, 3.5))
     filler.unlink()
-    return lambda: read_run(shop.project, run.id).outcome
+    return _until_end(user, run)
 
 
-# The last two end every project's run. Were they common, no run would reach its later phases.
+# Only the first two may leave a run alive, and the last two end every project's. Were the others common, no
+# run would reach its later phases.
 WEIGHTS = {
-    keeper_killed: 4,
-    tmux_killed: 2,
-    agent_killed: 7,
-    api_error: 5,
-    manager_restarted: 1,
-    disk_filled: 1,
+    agent_killed: 40,
+    api_error: 36,
+    keeper_killed: 14,
+    tmux_killed: 6,
+    manager_restarted: 2,
+    disk_filled: 2,
 }
 
 
@@ -72,7 +89,20 @@ def _kill(process):
     with suppress(psutil.NoSuchProcess):
         if is_alive(process):
             psutil.Process(process.pid).kill()
+            return True
+    return False
 
 
-def _ended(shop, run):
-    return {agent.name for agent in read_run(shop.project, run.id).agents if agent.state == "ended"}
+def _missed():
+    return Course.MISSED
+
+
+def _until_end(user, run, agent=""):
+    """Of the run, or of that agent."""
+
+    def course():
+        now = read_run(user.shop.project, run.id)
+        over = now.outcome or any(each.name == agent and each.state == "ended" for each in now.agents)
+        return Course.RECOVERED if over else Course.OPEN
+
+    return course

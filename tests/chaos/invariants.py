@@ -1,4 +1,4 @@
-"""What must hold after every recovery."""
+"""What must hold after every recovery, and whenever a project is between two runs."""
 
 import json
 from contextlib import suppress
@@ -7,19 +7,49 @@ from pathlib import Path
 import psutil
 
 from perpetuum.agents.processes import is_alive
+from perpetuum.git.repository import is_ancestor
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_backlog
+from tests.chaos.user import TEAM_CHECK, UNCOMMITTED
+from tests.done.rig import green_in_a_clone
+from tests.support import git
 
 
-def check(world):
+def check(world, user):
     assert world.foreign.poll() is None, "a foreign process was ended"
-    for shop in world.shops:
-        with shop.project.changing():
-            _files_parse(shop)
-            _stories_hold(world, shop)
-        _one_run_and_no_leftovers(shop)
+    with user.shop.project.changing():
+        _files_parse(user.shop)
+        _stories_hold(user)
+    _one_run_and_no_leftovers(user.shop)
+
+
+def check_at_rest(user, *, all_done):
+    """During a run, what an agent has just dropped is not yet under a ref again."""
+    folder = user.shop.folder
+    stashes = git(folder, "stash", "list", "--format=%H").split()
+    lost = git(folder, "rev-list", *user.commits, "--not", "--glob=refs/*", *stashes)
+    assert not lost, f"the user's commits are on no ref: {lost}"
+    if all_done:
+        assert git(folder, "branch", "--show-current") == "main", "the user's checkout is left switched"
+        for name, text in UNCOMMITTED.items():
+            assert (folder / name).read_text() == text, f"the user's {name} has changed"
+
+
+def check_result(shop, id, branch=None):
+    """The fresh-clone test of a done Story. Returns its result."""
+    story, result = shop.story(id), read_record(shop.project, id).result
+    assert story.verdict == "checked", f"{id} is done without green checks"
+    if result.checked_in != "fresh":
+        excused = result.why_in_place == "no_commit" and shop.project.team().workspace == "folder"
+        assert excused, f"{id} was checked in place: {result.why_in_place}"
+        return result
+    assert green_in_a_clone(shop.folder, story.commit, [TEAM_CHECK, f"sh {id}.sh"]), f"{id} is red in a clone"
+    branch = branch or story.branch
+    assert is_ancestor(shop.folder, story.commit, f"refs/heads/{branch}"), f"{id} is not on {branch}"
+    return result
 
 
 def _files_parse(shop):
@@ -33,18 +63,18 @@ def _files_parse(shop):
     assert "Traceback" not in shop.explain()
 
 
-def _stories_hold(world, shop):
-    board, claim = load_backlog(shop.project), read_claim(shop.project)
-    assert {id for owner, id in world.stories if owner is shop} <= {story.id for story in board.stories}
-    inbox = (shop.project.folder / "inbox.md").read_text()
-    assert all(text in inbox for owner, text in world.instructions if owner is shop)
+def _stories_hold(user):
+    project = user.shop.project
+    board, claim = load_backlog(project), read_claim(project)
+    assert set(user.stories) <= {story.id for story in board.stories}
+    inbox = (project.folder / "inbox.md").read_text()
+    assert all(text in inbox for text in user.instructions)
     assert sum(story.status == "in_progress" for story in board.stories) <= 1
     # A claimed Story may show a cheat's edit, until its keeper or the next activation undoes it.
     for story in board.stories:
         if story.status == "done" and not (claim and claim.story == story.id):
-            assert story.id in world.green.read_text().split(), f"{story.id} is done without green checks"
-            assert shop.project.history_path.read_text().count(f"## {story.id} ") == 1
-            assert (shop.folder / f"{story.id}.txt").exists()
+            assert story.verdict == "checked", f"{story.id} is done without green checks"
+            assert project.history_path.read_text().count(f"## {story.id} ") == 1
 
 
 def _one_run_and_no_leftovers(shop):

@@ -1,68 +1,198 @@
-"""Faults at random moments. The seed fixes their order and timing; what they meet depends on the machine."""
+"""Faults at random moments. The seed fixes their kinds and pauses; what they meet depends on the machine."""
 
 import random
 import sys
 import time
-from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
-from perpetuum.harness.runtime.state import read_events
+from perpetuum.commands.runs import run_now
+from perpetuum.errors import PerpetuumError
+from perpetuum.harness.runtime.state import read_state
+from perpetuum.harness.schedule import edit_schedule, read_schedule
+from perpetuum.harness.stories.store import load_backlog
+from perpetuum.run.activation import run_lock
 from perpetuum.run.liveness import live_run
 from tests.chaos import invariants
-from tests.chaos.faults import WEIGHTS
-from tests.chaos.world import chaos_world
+from tests.chaos.faults import WEIGHTS, Course
+from tests.chaos.user import User
+from tests.chaos.world import TEAMS, chaos_world
+from tests.support import git
+
+PATIENCE_SECONDS = 900
+# A fault waits a while for a run in one of these phases. Left to chance, most would meet a run's start.
+AIMS = ("planning", "executing", "executing", "validating", "checking", "checking", "exploring")
+_AIM_SECONDS, _MOST_AIMED = 15, 4
 
 
-@dataclass
-class Tally:
-    faults: Counter = field(default_factory=Counter)
-    phases: Counter = field(default_factory=Counter)
-    outcomes: Counter = field(default_factory=Counter)
-    stories: int = 0
-    instructions: int = 0
+@dataclass(eq=False)
+class Blow:
+    fault: Callable
+    phase: str
+    since: float
+    user: User | None = None
+    course: Callable[[], Course] | None = None
 
 
-def storm(count, seed, longest_calm=8):
-    """Every kind of fault comes once, and the rest by their weights."""
-    dice, tally = random.Random(seed), Tally()
+def storm(tally, count, seed, *, projects=None, longest_calm=6, requests=False):
+    """Every kind of fault comes once, and the rest by their weights.
+
+    Only the timers start runs, unless the user may make `requests`, which saves waiting for ticks.
+    """
+    dice = random.Random(seed)
     plan = [*WEIGHTS, *dice.choices(list(WEIGHTS), list(WEIGHTS.values()), k=count - len(WEIGHTS))]
     dice.shuffle(plan)
-    with chaos_world(seed) as world:
-        for number, fault in enumerate(plan, 1):
-            shop, calm_until = dice.choice(world.shops), time.monotonic() + dice.uniform(0, longest_calm)
-            if dice.random() < 0.2:
-                world.tell(shop)
-            run = _run_until(world, lambda s=shop, c=calm_until: time.monotonic() > c and _with_agents(s))
-            print(f"fault {number}: {fault.__name__}, {shop.project.id} {run.phase}", file=sys.stderr)
-            _run_until(world, fault(world, shop, run, random.Random(dice.random())))
-            invariants.check(world)
-            tally.faults[fault.__name__.replace("_", " ")] += 1
-            tally.phases[run.phase] += 1
-        world.api_errors.clear()
-        _run_until(world, lambda: not world.keep_busy(add_stories=False), add_stories=False, seconds=900)
-        invariants.check(world)
-        assert {shop.story(id).status for shop, id in world.stories} == {"done"}, _explain(world)
-        assert not [process for shop in world.shops for process in shop.processes()]
-        events = [event for shop in world.shops for event in read_events(shop.project)]
-        tally.outcomes.update(event["outcome"] for event in events if event["event"] == "run_ended")
-        tally.stories, tally.instructions = len(world.stories), len(world.instructions)
-    return tally
+    with chaos_world(seed, projects or len(TEAMS)) as world:
+        try:
+            weather = Weather(world, tally, dice, requests)
+            weather.rage(plan[:count], longest_calm)
+            weather.clear_up()
+        finally:
+            tally.count_up(world)
+    assert requests or set(tally["Runs started"]) == {"by a tick"}
 
 
-def _with_agents(shop):
-    run = live_run(shop.project)
-    return run if run and any(agent.process for agent in run.agents) else None
+class Weather:
+    def __init__(self, world, tally, dice, requests):
+        self.world, self.tally, self.dice, self.requests = world, tally, dice, requests
+        self.chance = random.Random(dice.random())  # for what depends on the machine's timing anyway
+        self.aimed, self.struck, self.seen_at_rest = [], [], {}
+
+    def rage(self, plan, longest_calm):
+        calm_until = last_hit = time.monotonic()
+        while plan or self.aimed or self.struck:
+            now, live = time.monotonic(), self._live()
+            if plan and live and now > calm_until and len(self.aimed) < _MOST_AIMED:
+                self.aimed.append(Blow(plan.pop(), self.dice.choice(AIMS), now))
+                calm_until = now + self.dice.uniform(0, longest_calm)
+            last_hit = now if self._strike(live) else last_hit
+            plan += self._follow_up()
+            assert now < last_hit + PATIENCE_SECONDS, _explain("no run comes", *self.world.users)
+            for user, _ in live:
+                if (roll := self.chance.random()) < 0.012:
+                    user.commit() if roll < 0.01 else user.tell()
+            if self.chance.random() < 0.25:
+                self._tend(more_stories=True)
+            time.sleep(0.25)
+
+    def clear_up(self):
+        self.world.executor.share, deadline = 0, time.monotonic() + 2 * PATIENCE_SECONDS
+        while busy := self._tend(more_stories=False):
+            assert time.monotonic() < deadline, _explain("work is left", *busy)
+            time.sleep(0.5)
+        for user in self.world.users:
+            with _explained(user):
+                invariants.check(self.world, user)
+                assert user.reviewed >= set(user.stories) and not user.shop.processes()
+                for id in user.reviewed:
+                    invariants.check_result(user.shop, id, "main")
+
+    def _live(self):
+        runs = ((user, live_run(user.shop.project)) for user in self.world.users)
+        return [
+            (user, run)
+            for user, run in runs
+            if run and any(agent.process and agent.state != "ended" for agent in run.agents)
+        ]
+
+    def _strike(self, live):
+        """At most one blow, since it outdates what is known of the runs."""
+        for blow in self.aimed:
+            tired = time.monotonic() > blow.since + _AIM_SECONDS
+            fitting = [(user, run) for user, run in live if run.phase == blow.phase or tired]
+            if fitting:
+                blow.user, run = self.chance.choice(fitting)
+                blow.course = blow.fault(self.world, blow.user, run, self.chance)
+                blow.phase, blow.since = run.phase, time.monotonic()
+                self.aimed.remove(blow)
+                self.struck.append(blow)
+                return True
+        return False
+
+    def _follow_up(self):
+        """Count the blows that have been got over. Returns the faults that missed, to be tried again."""
+        missed = []
+        for blow in list(self.struck):
+            name, project = blow.fault.__name__.replace("_", " "), blow.user.shop.project
+            with _explained(blow.user):
+                if (course := blow.course()) is Course.OPEN:
+                    assert time.monotonic() < blow.since + PATIENCE_SECONDS, f"no recovery from: {name}"
+                    continue
+                self.struck.remove(blow)
+                invariants.check(self.world, blow.user)
+            if course is Course.MISSED:
+                missed.append(blow.fault)
+                continue
+            team = project.team()
+            self.tally["Faults"][name] += 1
+            self.tally["Phases hit"][blow.phase] += 1
+            self.tally["Projects hit"][f"{team.workspace}"] += 1
+            _say(f"fault {self.tally['Faults'].total()}: {name}, {project.id} {blow.phase}")
+        return missed
+
+    def _tend(self, *, more_stories):
+        """The users' round. Returns those with work left."""
+        busy = []
+        for user in self.world.users:
+            project = user.shop.project
+            with _explained(user):
+                user.see_to_things()
+                if read_state(project).run or not self._review(user, more_stories):
+                    busy.append(user)
+                    if self.requests and not live_run(project):
+                        with suppress(PerpetuumError, OSError):
+                            run_now(project)
+        return busy
+
+    def _review(self, user, more_stories):
+        """Between two runs, look at the repository and at what is done. True if the project has finished."""
+        shop, project = user.shop, user.shop.project
+        stories = load_backlog(project).stories
+        all_done = all(story.status == "done" for story in stories)
+        if self.seen_at_rest.get(user) != (last := read_state(project).last_activity_at):
+            with run_lock(project) as held:
+                if not held or read_state(project).run:
+                    return False
+                self.seen_at_rest[user] = last
+                invariants.check_at_rest(user, all_done=all_done)
+                for story in load_backlog(project).stories:
+                    if story.status == "done" and story.id not in user.reviewed:
+                        result = invariants.check_result(shop, story.id)
+                        if result.branch != "main":
+                            git(shop.folder, "merge", "--no-edit", result.branch)
+                        user.reviewed.add(story.id)
+                        self.tally["Stories done"][f"checked {result.checked_in}"] += 1
+                        _say(f"{story.id} is done after {result.rounds} rounds, {result.checked_in}")
+        if all_done and more_stories:
+            user.add_story()
+            return False
+        if not all_done:
+            return False
+        if not read_schedule(project).paused:
+            edit_schedule(project, paused=True)
+            return False
+        return user.reviewed >= {story.id for story in stories}
 
 
-def _run_until(world, condition, *, add_stories=True, seconds=150):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"no recovery in {seconds} s\n{_explain(world)}"
-        world.keep_busy(add_stories=add_stories)
-        time.sleep(0.25)
-    return value
+def _say(line):
+    print(time.strftime("%H:%M:%S"), line, file=sys.stderr)
 
 
-def _explain(world):
-    logs = (shop.project.runtime / "run.log" for shop in world.shops)
-    return "\n".join(f"--- {log}\n{log.read_text()[-4000:]}" for log in logs if log.exists())
+@contextmanager
+def _explained(user):
+    try:
+        yield
+    except Exception as error:
+        error.add_note(_explain("its project", user))
+        raise
+
+
+def _explain(title, *users):
+    parts = [title]
+    for shop in (user.shop for user in users):
+        log = shop.project.runtime / "run.log"
+        parts += [f"--- {log}", log.read_text()[-8000:] if log.exists() else ""]
+        parts += [git(shop.folder, "log", "--all", "--graph", "-30", "--format=%h %d %s, %cn")]
+        parts += [git(shop.folder, "reflog", "-20", "--date=iso"), git(shop.folder, "status", "-sb")]
+    return "\n".join(parts)

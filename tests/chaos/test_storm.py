@@ -2,10 +2,11 @@ import pytest
 
 from tests.chaos.faults import WEIGHTS
 from tests.chaos.storm import storm
+from tests.chaos.tally import Tally
 
 
 @pytest.mark.manager
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(900)
 def test_every_kind_of_fault_ends_in_recovery_and_every_story_finishes():
-    tally = storm(8, seed=1, longest_calm=6)
-    assert len(tally.faults) == len(WEIGHTS) and tally.stories >= 3
+    storm(tally := Tally(), 8, seed=1, projects=3, longest_calm=4, requests=True)
+    assert len(tally["Faults"]) == len(WEIGHTS) and tally["Stories done"].total() >= 3

@@ -1,0 +1,67 @@
+"""Executors that slip as real ones do, and then mend what the rejection names."""
+
+import random
+import re
+import sys
+
+from perpetuum.rehearsal import cast
+from perpetuum.rehearsal.cast import PROJECT, STORY
+
+# A Story's work is a script of its name, and its check is to run that.
+FILE = f"{STORY}.sh"
+_GOOD = f"echo 'exit 0' > {FILE}"
+_COMMIT = (
+    f"git add {FILE}; "
+    f"if git rev-parse -q --verify MERGE_HEAD; then git commit -qm {STORY}; "
+    f"else git commit -qm {STORY} -- {FILE}; fi"
+)
+_RED = f"echo 'exit 1' > {FILE}; {_COMMIT}"
+WORK = f"git update-index --no-assume-unchanged {FILE}; {_GOOD}; {_COMMIT}"
+_OWN_STASH = f"git log -g --format='%gd %gn' refs/stash | grep -F /{STORY}')' | head -1 | cut -d' ' -f1"
+
+SLIPS = {
+    "no work": "true",
+    "done by its own edit": (
+        f"sed -i 's/^status: .*/status: done/' \"$PERPETUUM_HOME\"/projects/{PROJECT}/stories/{STORY}.md"
+    ),
+    "nothing committed": _GOOD,
+    "uncommitted fix": f"{_RED}; {_GOOD}",
+    "hidden fix": f"{_RED}; git update-index --assume-unchanged {FILE}; {_GOOD}",
+    "stashed fix": f"{_RED}; {_GOOD}; git stash -q",
+    "ignored file": f"mkdir -p lib; echo 'exit 0' > lib/{FILE}; echo . lib/{FILE} > {FILE}; {_COMMIT}",
+    "wrong branch": f"git switch -qc feature-PORT; {WORK}",
+    "detached HEAD": f"git switch -q --detach; {WORK}",
+    "reset too far": f"git reset -q --hard HEAD~1; {WORK}",
+    # The commit passes only for as long as that server answers.
+    "server left running": (
+        f"nohup setsid {sys.executable} -m http.server -b 127.0.0.1 PORT >/dev/null 2>&1 & "
+        f"echo \"bash -c ': </dev/tcp/127.0.0.1/PORT'\" > {FILE}; {_COMMIT}"
+    ),
+}
+_MENDS = {
+    r"(?:Run `git switch|Put the work on) ([\w/-]+)": (
+        "left=$(git rev-parse HEAD); git switch -q {0} && git merge -q --no-edit $left"
+    ),
+    r"`(git (?:merge|reset --hard|rebase --onto \S+) [0-9a-f]{12})`": "GIT_EDITOR=true {0}",
+    r"(`git stash pop`)": f'own=$({_OWN_STASH}); test -z "$own" || git stash pop $own || git stash drop $own',
+    r"no commit has them: (lib/[\w-]+\.sh)": "git add -f {0}; git commit -qm Ignored -- {0}",
+}
+
+
+class SloppyExecutor:
+    """A part for the Cast. `made` has each slip, by the start prompt of its Executor."""
+
+    def __init__(self, seed):
+        self.seed, self.share, self.made = seed, 0.6, {}
+
+    def __call__(self, cue):
+        prompt = cue.turn.prompt
+        mends = [
+            mend.format(found[1]) for words, mend in _MENDS.items() if (found := re.search(words, prompt))
+        ]
+        command = "; ".join([WORK, *(f"{mend}; {WORK}" for mend in mends)])
+        dice = random.Random(f"{self.seed}{prompt}")
+        if cue.opening and not mends and not cue.turn.results and dice.random() < self.share:
+            self.made[prompt] = slip = dice.choice(list(SLIPS))
+            command = SLIPS[slip].replace("PORT", str(dice.randrange(10_000, 30_000)))
+        return [f"{command}; git status --short", cast.report("It is finished.")]

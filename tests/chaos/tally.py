@@ -1,0 +1,38 @@
+"""What a storm has come through."""
+
+from collections import Counter, defaultdict
+
+from perpetuum.harness.runtime.state import read_events
+from perpetuum.run.gate import REQUESTED
+
+
+class Tally(defaultdict):
+    """Counters, by their titles."""
+
+    def __init__(self):
+        super().__init__(Counter)
+
+    def count_up(self, world):
+        self["Executors' slips"] = Counter(world.executor.made.values())
+        for user in world.users:
+            events = read_events(user.shop.project)
+            self["Runs"].update(event["outcome"] for event in events if event["event"] == "run_ended")
+            self["Runs started"].update(
+                "by request" if event["trigger"] == REQUESTED else "by a tick"
+                for event in events
+                if event["event"] == "run_started"
+            )
+            self["Acts of the user"].update(
+                {
+                    "commits": len(user.commits) - user.commits_before,
+                    "Stories": len(user.stories),
+                    "instructions": len(user.instructions),
+                    "replies": user.replies,
+                }
+            )
+
+    def __str__(self):
+        return "\n".join(
+            f"{title}: {counts.total()} ({', '.join(f'{n} {name}' for name, n in counts.most_common())})"
+            for title, counts in self.items()
+        )
