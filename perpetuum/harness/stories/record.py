@@ -30,14 +30,15 @@ class Workplace:
     worktree: str = ""  # its name, and after `perpetuum/` its branch; empty in the user's folder
     inside: bool = False  # the worktree lies in the user's checkout, as in format 1
     prepared: float = 0
-    readied: tuple[str, ...] = ()  # what `prepare` left there that git does not track
+    readied: tuple[str, ...] = ()  # what `prepare` and the checks make that git does not track
     saved: str = ""  # the ref of the user's uncommitted work, at the latest claim
     users_files: tuple[str, ...] = ()
     disowned: tuple[str, ...] = ()  # files that a Validator has said are the user's
-    turns: tuple[tuple[float, float | None], ...] = ()  # when an Executor was at work in the user's folder
+    turns: tuple[tuple[float, float | None], ...] = ()  # when an Executor was at work
     put_away: bool = False
     team_checks: tuple[str, ...] = ()  # at the latest claim
     team_digest: str = ""  # of team.md, when the last run ended
+    resaved: tuple[tuple[str, tuple[str, ...]], ...] = ()  # later refs, each with the user's new files in it
 
 
 @dataclass(frozen=True)
