@@ -42,4 +42,48 @@ PHRASES = {
         "update`.",
         "它移动了子模块，但无法在你的检出目录中更新：{names}。请运行 `git submodule update`。",
     ),
+    "reopened": ("The human reopened this Story:\n\n{text}", "人类重新打开了这个 Story：\n\n{text}"),
+    "merged": (
+        "The human merged {branch} into {target}: {commit}.",
+        "人类已把 {branch} 合并到 {target}：{commit}。",
+    ),
+    "reverted": (
+        "The human reverted this Story, by commit {commit} on {target}. Do not bring it back.",
+        "人类已撤销这个 Story，提交为 {commit}（{target}）。不要再把它带回来。",
+    ),
+    "reverted.nothing": (
+        "The human reverted this Story. None of it was on {target}. Do not bring it back.",
+        "人类已撤销这个 Story。{target} 上没有它的任何改动。不要再把它带回来。",
+    ),
+    "reason": ("Reason: {text}", "原因：{text}"),
+    "job.title": ("Take out {id}: {title}", "撤销 {id}：{title}"),
+    "job.summary": (
+        "The human wants all that {id} landed taken out, with later work kept and the checks green.",
+        "人类要求撤销 {id} 合入的全部改动，同时保留之后的工作，并让检查通过。",
+    ),
+    "job.body": (
+        "`perpetuum story diff {project} {id}` shows what to take out. Its commits: {commits}",
+        "`perpetuum story diff {project} {id}` 会显示要撤销的内容。它的提交：{commits}",
+    ),
+    "job.noted": ("The human wants this taken out, by {id}.", "人类要求由 {id} 撤销这个 Story。"),
+    "gap.unrecorded": (
+        "No change is recorded for this Story: it was finished by hand, or by an earlier release.",
+        "这个 Story 没有改动记录：它是手动完成的，或由较早的版本完成。",
+    ),
+    "gap.unstarted": ("No work on this Story is recorded.", "这个 Story 还没有任何工作记录。"),
+    "gap.no_git": (
+        "The project is not in a git repository, so its change is unknown.",
+        "项目不在 git 仓库中，因此无法得知它的改动。",
+    ),
+    "gap.nothing": ("It has changed nothing in the repository.", "它没有改动仓库中的任何内容。"),
+    "gap.lost": (
+        "Commit {commits} no longer exists in the repository, so that part of the change cannot be shown.",
+        "提交 {commits} 已不在仓库中，因此无法显示这部分改动。",
+    ),
+    "gap.uncommitted": ("This includes work that is not committed.", "其中包含尚未提交的工作。"),
+    "gap.left": (
+        "It committed nothing, and left these uncommitted: {files}",
+        "它没有提交任何内容，留下了这些未提交的文件：{files}",
+    ),
+    "gap.reverted": ("This change has been reverted.", "这项改动已被撤销。"),
 }

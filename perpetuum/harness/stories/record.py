@@ -75,6 +75,7 @@ class StoryResult:
     rounds: int = 0
     run: str = ""
     time: datetime | None = None
+    merged: str = ""  # the commit by which `story merge` landed its branch
 
     @property
     def changed_nothing(self) -> bool:
@@ -86,11 +87,38 @@ Result = StoryResult
 
 
 @dataclass(frozen=True)
+class SentBack:
+    """The human's comment on reopening."""
+
+    text: str
+    time: datetime
+    results: int  # how many the Story had then
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """One `story revert`."""
+
+    time: datetime
+    reason: str = ""
+    commit: str = ""  # empty if there was nothing to take out
+    commits: tuple[str, ...] = ()  # the Story's, which it took out
+    spans: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
 class StoryRecord:
     workplace: Workplace | None = None
     results: tuple[StoryResult, ...] = ()  # oldest first
     verdicts: tuple[Verdict, ...] = ()
     undone: dict[str, Any] | None = None  # the keys of a done Story that was moved out, until it is claimed
+    sent_back: tuple[SentBack, ...] = ()
+    reversals: tuple[Reversal, ...] = ()
+
+    @property
+    def comments(self) -> tuple[str, ...]:
+        """What the human asked for on reopening, until a result answers it."""
+        return tuple(each.text for each in self.sent_back if each.results == len(self.results))
 
     @property
     def result(self) -> StoryResult | None:

@@ -1,0 +1,61 @@
+"""The replies to a finished Story that touch only the Harness: approving it, and sending it back."""
+
+from datetime import UTC, datetime
+
+from perpetuum.commands.stories import update_story
+from perpetuum.errors import Refused
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import SentBack, change_record, read_record
+from perpetuum.harness.stories.reviewing import mark_seen
+from perpetuum.harness.stories.store import change_story, load_story
+from perpetuum.harness.stories.story import Section, Status, Story, noted
+from perpetuum.phrases import phrase
+from perpetuum.rights import only_the_human
+
+LONGEST_COMMENT = 20_000  # characters; it goes into start prompts whole
+
+
+def approve_story(project: Project, id: str) -> Story:
+    """Mark it as seen. Nothing else follows from that."""
+    only_the_human("approve a Story")
+    with project.changing():
+        story = load_story(project, id)
+        if story.status.is_open:
+            raise Refused(f"{story.id} is {story.status}, so there is no finished work to approve.")
+        mark_seen(project, story.id)
+    return story
+
+
+def reopen_story(project: Project, id: str, comment: str) -> Story:
+    """Make a done or cancelled Story ready, with fresh rounds and the comment for its next agents."""
+    only_the_human("reopen a Story")
+    if not (comment := fitting(comment, "comment")):
+        raise Refused("The comment is empty. Say what should be different.")
+    with project.changing():
+        story = load_story(project, id)
+        if story.status.is_open:
+            raise Refused(
+                f"{story.id} is {story.status}, and only a done or cancelled Story can be reopened. "
+                f"To add to it, use `perpetuum story update {project.id} {story.id}` or `perpetuum tell`."
+            )
+        update_story(project, story.id, status=Status.READY)
+        record = read_record(project, story.id)
+        sent = SentBack(comment, datetime.now(UTC).replace(microsecond=0), len(record.results))
+        change_record(project, story.id, undone=None, sent_back=(*record.sent_back, sent))
+        mark_seen(project, story.id)
+        return note_decision(project, story.id, phrase(project.language(), "results.reopened", text=comment))
+
+
+def note_decision(project: Project, id: str, text: str) -> Story:
+    language, now = project.language(), datetime.now(UTC)
+    return change_story(
+        project, id, lambda story: noted(story, Section.DECISIONS, text, language=language, now=now)
+    )
+
+
+def fitting(text: str, name: str) -> str:
+    if len(text) > LONGEST_COMMENT:
+        raise Refused(
+            f"The {name} is longer than {LONGEST_COMMENT:,} characters. Put the bulk in a file, and name its path."
+        )
+    return text.replace("\r\n", "\n").strip("\n") if text.strip() else ""

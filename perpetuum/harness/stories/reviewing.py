@@ -1,0 +1,95 @@
+"""runtime/review.json: the results that the human has yet to see, and the Stories that they took out.
+
+It names only those, so reading it costs nothing for a long history, and an upgraded home starts with none.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from perpetuum.errors import Unreadable
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import StoryResult, change_record, read_json, read_record, write_json
+from perpetuum.harness.stories.store import each_story
+from perpetuum.harness.stories.story import BY_HAND, Status, Story
+
+_KEPT_REVERTS = 20
+
+
+@dataclass(frozen=True)
+class Unwanted:
+    """A reverted Story, which no Explorer should propose again."""
+
+    id: str
+    title: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class _Lists:
+    unseen: tuple[str, ...] = ()  # oldest first
+    reverted: tuple[Unwanted, ...] = ()
+
+
+def add_result(project: Project, story: str, result: StoryResult) -> None:
+    """Record what an acceptance made of a Story, for the human to review."""
+    with project.changing():
+        change_record(project, story, results=(*read_record(project, story).results, result))
+        lists = _without(_read(project), story)
+        write_json(project, _path(project), replace(lists, unseen=(*lists.unseen, story)))
+
+
+def mark_seen(project: Project, story: str) -> None:
+    with project.changing():
+        if story in (lists := _read(project)).unseen:
+            unseen = tuple(id for id in lists.unseen if id != story)
+            write_json(project, _path(project), replace(lists, unseen=unseen))
+
+
+def mark_reverted(project: Project, story: Story, reason: str) -> None:
+    with project.changing():
+        lists = _without(_read(project), story.id)
+        reverted = (*lists.reverted, Unwanted(story.id, story.title, reason))[-_KEPT_REVERTS:]
+        write_json(project, _path(project), replace(lists, reverted=reverted))
+
+
+def unseen_ids(project: Project) -> tuple[str, ...]:
+    """Oldest first. Some may have been moved or deleted since."""
+    return _read(project).unseen
+
+
+def unseen_stories(project: Project) -> Iterator[Story]:
+    """Oldest first, read as they are asked for."""
+    return (
+        s for s in _stories(project, unseen_ids(project)) if s.status is Status.DONE and s.verdict != BY_HAND
+    )
+
+
+def reverted_stories(project: Project) -> list[Unwanted]:
+    """The latest, unless the human has taken them up again."""
+    reverted = _read(project).reverted
+    again = {s.id for s in _stories(project, tuple(each.id for each in reverted)) if s.status.is_open}
+    return [each for each in reverted if each.id not in again]
+
+
+def _stories(project: Project, ids: tuple[str, ...]) -> Iterator[Story]:
+    found = each_story(project, names=[f"{id}.md" for id in ids]) if ids else ()
+    return (story for story in found if isinstance(story, Story))
+
+
+def _without(lists: _Lists, story: str) -> _Lists:
+    return _Lists(
+        tuple(id for id in lists.unseen if id != story),
+        tuple(each for each in lists.reverted if each.id != story),
+    )
+
+
+def _read(project: Project) -> _Lists:
+    try:
+        return read_json(project, _path(project), _Lists) or _Lists()
+    except Unreadable:  # A reminder must not keep a Story from being done.
+        return _Lists()
+
+
+def _path(project: Project) -> Path:
+    return project.runtime / "review.json"
