@@ -10,14 +10,14 @@ from perpetuum.harness.stories.reviewing import mark_seen
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
 from perpetuum.phrases import phrase
-from perpetuum.rights import only_the_human
+from perpetuum.rights import require_right
 
 LONGEST_COMMENT = 20_000  # characters; it goes into start prompts whole
 
 
 def approve_story(project: Project, id: str) -> Story:
     """Mark it as seen. Nothing else follows from that."""
-    only_the_human("approve a Story")
+    require_right("story approve")
     with project.changing():
         story = load_story(project, id)
         if story.status.is_open:
@@ -28,7 +28,7 @@ def approve_story(project: Project, id: str) -> Story:
 
 def reopen_story(project: Project, id: str, comment: str) -> Story:
     """Make a done or cancelled Story ready, with fresh rounds and the comment for its next agents."""
-    only_the_human("reopen a Story")
+    require_right("story reopen")
     if not (comment := fitting(comment, "comment")):
         raise Refused("The comment is empty. Say what should be different.")
     with project.changing():
@@ -56,6 +56,7 @@ def note_decision(project: Project, id: str, text: str) -> Story:
 def fitting(text: str, name: str) -> str:
     if len(text) > LONGEST_COMMENT:
         raise Refused(
-            f"The {name} is longer than {LONGEST_COMMENT:,} characters. Put the bulk in a file, and name its path."
+            f"The {name} is longer than {LONGEST_COMMENT:,} characters. "
+            "Put the bulk in a file, and name its path."
         )
     return text.replace("\r\n", "\n").strip("\n") if text.strip() else ""

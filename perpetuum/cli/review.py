@@ -1,0 +1,170 @@
+"""`review`, and `story diff`, `approve`, `reopen`, `merge` and `revert`."""
+
+import signal
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from perpetuum.cli.options import arg, json_flag, project_arg, text, together
+from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.errors import Failed
+from perpetuum.formats.markdown import one_line, printable
+from perpetuum.harness.home import Home
+from perpetuum.harness.stories.results import describe_cautions, describe_change
+from perpetuum.harness.stories.store import load_story
+
+if TYPE_CHECKING:
+    from perpetuum.commands.review.landing import Landed
+
+_story = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
+_NEXT = """
+Read one:  perpetuum story diff {0}
+Then:      perpetuum story approve {0}   (or reopen --comment TEXT, revert, merge)"""
+
+
+@arg("project", metavar="PROJECT", nargs="?", help="the project's id (default: all)")
+@json_flag
+def review(project: str | None, *, json: bool = False) -> None:
+    """List the finished Stories that you have not yet approved, oldest first. They block nothing.
+
+    Example:
+      perpetuum review shop
+    """
+    from perpetuum.commands.review.queue import to_review
+
+    home = Home.current()
+    queue = list(to_review([home.project(project)] if project else home.projects()))
+    if json:
+        print_json([each.story.metadata() | {"project": each.project.id, "result": each.result} for each in queue])
+        return
+    for each in queue:
+        story, result = each.story, each.result
+        print(printable(f"{each.project.id}  {story.id}  {one_line(story.title)}  ({story.standing or 'done'})"))
+        lines = [describe_change(result, "en"), *describe_cautions(result, "en")] if result else []
+        for line in filter(None, lines):
+            print(printable(f"    {one_line(line)}"))
+    print(_NEXT.format(f"{queue[0].project.id} {queue[0].story.id}") if queue else "Nothing to review.")
+
+
+@_story
+@arg("--stat", help="only the files, and how much each changed")
+@json_flag
+def diff(project: str, story: str, *, stat: bool = False, json: bool = False) -> None:
+    """Show a Story's own change and none of your commits, also while it runs or waits.
+
+    Example:
+      perpetuum story diff shop S-20270104-002 --stat
+    """
+    from perpetuum.commands.review.change import story_change
+    from perpetuum.git.diffs import commit_lines, diff_files, page_diff, patch_text
+
+    found = Home.current().project(project)
+    shown = load_story(found, story)
+    change = story_change(found, shown)
+    checkout = change.checkout or found.folder
+    if json:
+        files = [file for span in change.spans for file in diff_files(checkout, span)]
+        facts = {
+            "project": found.id,
+            "story": shown.id,
+            "commits": commit_lines(checkout, change.commits),
+            "files": files,
+            "insertions": sum(file.insertions for file in files),
+            "deletions": sum(file.deletions for file in files),
+            "notes": change.gaps,
+        }
+        print_json(facts if stat else facts | {"patch": patch_text(checkout, change.spans)})
+        return
+    for gap in change.gaps:  # With a diff they go aside, so that what is printed is a patch.
+        print(printable(f"{shown.id}: {gap}"), file=sys.stderr if change.spans else sys.stdout, flush=True)
+    left_early = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
+    if change.spans and page_diff(checkout, change.spans, stat=stat) not in (0, *left_early):
+        raise Failed(f"git could not show the change of {shown.id}.")
+
+
+@_story
+def approve(project: str, story: str) -> None:
+    """Mark a finished Story as seen, which takes it off the list of `perpetuum review`.
+
+    Example:
+      perpetuum story approve shop S-20270104-002
+    """
+    from perpetuum.commands.review.merging import awaits_merge
+    from perpetuum.commands.review.replies import approve_story
+
+    found = Home.current().project(project)
+    approved = approve_story(found, story)
+    print(f"{approved.id} is approved.")
+    if awaits_merge(found, approved):
+        print(f"Its branch is not merged yet: perpetuum story merge {found.id} {approved.id}")
+
+
+@_story
+@text("--comment", help="what should be different; the next Executor and Validator get it word for word")
+def reopen(project: str, story: str, *, comment: str = "") -> None:
+    """Send a done or cancelled Story back: it is ready again, with fresh rounds. Its work stays.
+
+    Example:
+      perpetuum story reopen shop S-20270104-002 --comment 'Quote fields that hold a comma.'
+    """
+    from perpetuum.commands.review.replies import reopen_story
+
+    reopened = reopen_story(Home.current().project(project), story, comment)
+    print(f"{reopened.id} is ready again. Its next Executor and Validator get your comment.")
+
+
+@_story
+@json_flag
+def merge(project: str, story: str, *, json: bool = False) -> None:
+    """Land the branch of a done `workspace: branch` Story, if the checks pass on it as merged.
+
+    Example:
+      perpetuum story merge shop S-20270104-002
+    """
+    from perpetuum.commands.review.merging import merge_story
+
+    with progress("Merging and checking"):
+        landed = merge_story(Home.current().project(project), story)
+    if json:
+        print_json(asdict(landed))
+    elif landed.commit:
+        _tell(f"{landed.story} is merged", landed)
+    else:
+        print(f"{landed.target} already holds the work of {landed.story}.")
+
+
+@_story
+@text("--reason", required=False, help="why; it goes into the commit, and to the Explorers")
+@arg("--as-story", help="change nothing now, and make a Story of the job")
+@json_flag
+def revert(project: str, story: str, *, reason: str | None = None, as_story: bool = False, json: bool = False) -> None:
+    """Take out all that a Story landed, by a new commit on which the checks pass, and cancel it.
+
+    Example:
+      perpetuum story revert shop S-20270104-002 --reason 'We do not want CSV.'
+    """
+    from perpetuum.commands.review.reverting import revert_by_story, revert_story
+
+    found = Home.current().project(project)
+    if as_story:
+        job = revert_by_story(found, story, reason or "")
+        return print_json(job.metadata()) if json else print(job.id)
+    with progress("Reverting and checking"):
+        landed = revert_story(found, story, reason or "")
+    if json:
+        return print_json(asdict(landed))
+    if landed.commit:
+        _tell(f"{landed.story} is reverted and cancelled", landed)
+    else:
+        print(f"{landed.story} is cancelled. None of its work is on {landed.target}, so no commit was made.")
+    if landed.dependents:
+        print(f"These depend on it: {', '.join(landed.dependents)}. An open one cannot start until you change that.")
+    return None
+
+
+def _tell(what: str, landed: "Landed") -> None:
+    where = " with your ignored files at hand" if landed.in_place else ""
+    checks = f"Passed{where}: {', '.join(landed.checks)}" if landed.checks else "There are no checks."
+    print(printable(f"{what}: commit {(landed.commit or '')[:10]} on {landed.target}. {checks}"))
+    if landed.behind:
+        warn(f"submodules are behind: {', '.join(landed.behind)}. Run `git submodule update`.")

@@ -1,0 +1,121 @@
+"""A Story's own change, over all its attempts, and with none of the user's commits."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from perpetuum.git.changes import Span
+from perpetuum.git.diffs import exists, joined, tree_with
+from perpetuum.git.repository import changed_files, commit_of, empty_tree, head, is_ancestor, top_level
+from perpetuum.git.snapshot import fits
+from perpetuum.git.status import name_some, read_status, without_caches
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import StoryRecord, read_record
+from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.phrases import phrase
+from perpetuum.run.workplace.aside import aside_ref
+from perpetuum.run.workplace.site import Site
+
+
+@dataclass(frozen=True)
+class CommittedWork:
+    """What one attempt at a Story committed."""
+
+    commits: tuple[str, ...]
+    spans: tuple[Span, ...]
+    branch: str = ""
+
+
+@dataclass(frozen=True)
+class StoryChange:
+    checkout: Path | None = None
+    commits: tuple[str, ...] = ()
+    spans: tuple[Span, ...] = ()
+    gaps: tuple[str, ...] = ()  # in words: what is missing from it, or why there is none
+
+
+def story_change(project: Project, story: Story, language: str = "en") -> StoryChange:
+    """Work that was reverted shows only until there is new work."""
+
+    def gap(key: str, **values: object) -> str:
+        return phrase(language, f"results.gap.{key}", **values)
+
+    record, folder = read_record(project, story.id), project.config().path
+    if not (record.results or record.workplace or record.reversals):
+        return StoryChange(gaps=(gap("unrecorded" if story.status is Status.DONE else "unstarted"),))
+    if not (checkout := top_level(folder)):
+        return StoryChange(gaps=(gap("no_git"),))
+    attempts, gaps = standing_work(project, story, checkout), []
+    loose = _uncommitted(site) if (site := _open_site(project, story)) else []
+    if loose:
+        gaps.append(gap("uncommitted"))
+    elif not attempts and (undone := [each for each in record.reversals if each.spans]):
+        attempts, gaps = [CommittedWork(undone[-1].commits, undone[-1].spans)], [gap("reverted")]
+    spans = [span for attempt in attempts for span in attempt.spans]
+    if lost := lost_ends(checkout, spans):
+        gaps.append(gap("lost", commits=", ".join(id[:10] for id in lost)))
+    if record.result and record.result.uncommitted and not record.workplace:
+        gaps.append(gap("left", files=name_some(record.result.uncommitted)))
+    spans = [*(span for span in spans if not set(span) & set(lost)), *loose]
+    commits = tuple(dict.fromkeys(commit for attempt in attempts for commit in attempt.commits))
+    return StoryChange(checkout, commits, joined(checkout, spans), tuple(gaps or [gap("nothing")] * (not spans)))
+
+
+def standing_work(project: Project, story: Story, checkout: Path) -> list[CommittedWork]:
+    """Oldest first, without what was reverted, or what a later attempt holds too."""
+    record = read_record(project, story.id)
+    found = [CommittedWork(each.commits, each.spans, each.branch or "") for each in record.results]
+    if site := _open_site(project, story):
+        own = site.own_work()
+        found.append(CommittedWork(own.commits, own.spans, site.worktree.branch if site.worktree else site.place.target))
+    found = [each for each in found if each.spans and not _is_reverted(record, each)]
+    return [
+        each
+        for number, each in enumerate(found)
+        if not any(_continues(checkout, each, later) for later in found[number + 1 :])
+    ]
+
+
+def lost_ends(checkout: Path, spans: list[Span]) -> list[str]:
+    """Those that git has collected, as it may once history is rewritten or a branch deleted."""
+    return [end for end in dict.fromkeys(end for span in spans for end in span) if not exists(checkout, end)]
+
+
+def _is_reverted(record: StoryRecord, work: CommittedWork) -> bool:
+    gone = {commit for reversal in record.reversals for commit in reversal.commits}
+    return bool(gone) and set(work.commits) <= gone
+
+
+def _continues(checkout: Path, earlier: CommittedWork, later: CommittedWork) -> bool:
+    if earlier.commits and set(earlier.commits) <= set(later.commits):
+        return True
+    # The same unmerged branch, perhaps rebased since.
+    ours = earlier.branch == later.branch and earlier.branch.startswith("perpetuum/")
+    return ours and not is_ancestor(checkout, earlier.spans[-1][1], later.spans[-1][0])
+
+
+def _open_site(project: Project, story: Story) -> Site | None:
+    """The attempt that has no result yet."""
+    accepted = story.status is Status.DONE and story.verdict not in (None, BY_HAND)
+    site = None if accepted else Site.of(project, story.id)
+    return site if site and site.in_git else None
+
+
+def _uncommitted(site: Site) -> list[Span]:
+    checkout, top = site.checkout, site.top
+    if worktree := site.worktree:
+        if not worktree.exists or not (tip := head(top)):
+            return []
+        names = [name for name in without_caches(top, read_status(top).uncommitted) if fits(top / name)]
+        names = [name for name in names if name not in site.place.readied]
+        return [(tip, tree_with(top, tip, names))] if names else []
+    if aside := commit_of(checkout, aside_ref(site)):
+        tip = commit_of(checkout, f"{aside}^") or empty_tree(checkout)
+        names = changed_files(checkout, tip, aside)
+    else:
+        tip = head(checkout) or empty_tree(checkout)
+        names = [] if site.place.put_away else [name for name in site.leftovers() if fits(top / name)]
+    if not names:
+        return []
+    # Where the user had uncommitted lines in the same file, those are the starting point.
+    shared = [name for name in names if name in site.place.users_files]
+    return [(tree_with(top, tip, shared, site.saved) if shared else tip, aside or tree_with(top, tip, names))]

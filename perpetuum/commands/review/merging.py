@@ -1,0 +1,70 @@
+"""Landing the branch of a done `workspace: branch` Story."""
+
+import shlex
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from perpetuum.commands.review.landing import Landed, NeedsWork, passage, require_checkout, target_of
+from perpetuum.commands.review.replies import note_decision
+from perpetuum.errors import Refused
+from perpetuum.git.merged import holds_work, is_merged
+from perpetuum.git.repository import commit_of
+from perpetuum.git.worktrees import recorded_owner
+from perpetuum.harness.history import add_history
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import change_record, read_record
+from perpetuum.harness.stories.reviewing import mark_seen
+from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.story import Status, Story
+from perpetuum.phrases import phrase
+from perpetuum.rights import require_right
+
+
+def merge_story(project: Project, id: str) -> Landed:
+    """The branch itself stays as it is, whatever comes of this."""
+    require_right("story merge")
+    story, checkout = load_story(project, id), require_checkout(project)
+    if story.status is not Status.DONE:
+        raise Refused(f"{story.id} is {story.status}, and only a done Story can be merged.")
+    if not (branch := own_branch(project, story)):
+        raise Refused(f"{story.id} has no branch of its own to merge. Only `workspace: branch` leaves one.")
+    if not (tip := commit_of(checkout, f"refs/heads/{branch}")):
+        raise Refused(f"The branch {branch} no longer exists, so there is nothing to merge.")
+    target = target_of(checkout, branch)
+    if holds_work(checkout, f"refs/heads/{target}", tip):
+        mark_seen(project, story.id)
+        return Landed(story.id, target)
+    try:
+        with passage(project, story, "merge", target, tip) as way:
+            landed = way.land((*project.team().checks, *story.checks), f"{story.id}: {story.title}")
+    except NeedsWork as error:
+        comment = shlex.quote(f"Bring {target} into your branch, and make the checks pass.")
+        raise NeedsWork(
+            f"{story.id} was not merged, and nothing has changed. {error}\nTo have the team mend it: "
+            f"`perpetuum story reopen {project.id} {story.id} --comment {comment}`"
+        ) from None
+    commit = landed.commit or ""
+    note = phrase(project.language(), "results.merged", branch=branch, target=target, commit=commit[:10])
+    with project.changing():
+        if results := read_record(project, story.id).results:
+            change_record(project, story.id, results=(*results[:-1], replace(results[-1], merged=commit)))
+        note_decision(project, story.id, note)
+        add_history(project, f"{story.id} {story.title}", note, datetime.now(UTC))
+        mark_seen(project, story.id)
+    return landed
+
+
+def awaits_merge(project: Project, story: Story) -> bool:
+    branch = own_branch(project, story) if story.status is Status.DONE else None
+    return bool(branch and not is_merged(project.config().path, branch))
+
+
+def own_branch(project: Project, story: Story) -> str | None:
+    """Without a result, as from format 1 or by hand, it is the one that the Story was worked on in."""
+    record, folder = read_record(project, story.id), project.config().path
+    if record.workplace and record.workplace.worktree and not story.branch:
+        return f"perpetuum/{record.workplace.worktree}"
+    if record.result:
+        return record.result.branch if (record.result.branch or "").startswith("perpetuum/") else None
+    named = commit_of(folder, f"refs/heads/perpetuum/{story.id}")
+    return f"perpetuum/{story.id}" if named and recorded_owner(folder, story.id)[0] in (None, project.id) else None

@@ -1,0 +1,33 @@
+"""What waits to be reviewed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from heapq import merge
+
+from perpetuum.errors import Unreadable
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import StoryResult, read_record
+from perpetuum.harness.stories.reviewing import unseen_stories
+from perpetuum.harness.stories.story import Story
+
+
+@dataclass(frozen=True)
+class ToReview:
+    project: Project
+    story: Story
+
+    @property
+    def result(self) -> StoryResult | None:
+        with suppress(Unreadable):  # Its own page and `story show` name the fault.
+            return read_record(self.project, self.story.id).result
+        return None
+
+
+def to_review(projects: Sequence[Project]) -> Iterator[ToReview]:
+    """Oldest first, since later work builds on earlier. Files are read as they are asked for."""
+
+    def queue(project: Project) -> Iterator[ToReview]:
+        return (ToReview(project, story) for story in unseen_stories(project))
+
+    return merge(*map(queue, projects), key=lambda each: each.story.done_at or each.story.updated_at)

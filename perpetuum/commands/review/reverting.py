@@ -1,0 +1,132 @@
+"""Taking out all that a Story landed."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perpetuum.commands.review.change import CommittedWork, lost_ends, standing_work
+from perpetuum.commands.review.landing import Landed, NeedsWork, passage, require_checkout, target_of
+from perpetuum.commands.review.replies import fitting, note_decision
+from perpetuum.commands.stories import cancel_story, create_story
+from perpetuum.errors import Refused
+from perpetuum.git.changes import Span
+from perpetuum.git.merged import holds_work
+from perpetuum.git.program import git
+from perpetuum.git.repository import branch_tip, current_branch, is_ancestor
+from perpetuum.git.reverting import take_out
+from perpetuum.harness.history import add_history
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import Reversal, change_record, read_record
+from perpetuum.harness.stories.reviewing import mark_reverted
+from perpetuum.harness.stories.store import load_outline, load_story
+from perpetuum.harness.stories.story import Status, Story
+from perpetuum.phrases import phrase
+from perpetuum.rights import require_right
+from perpetuum.run.liveness import live_run
+
+
+def revert_story(project: Project, id: str, reason: str = "") -> Landed:
+    """By a new commit, on which the team's checks must pass. The Story's own checks go with its work."""
+    story, reason, checkout = _revertible(project, id), fitting(reason, "reason"), require_checkout(project)
+    work = standing_work(project, story, checkout)
+    if not work and story.status is Status.CANCELLED and read_record(project, story.id).reversals:
+        raise Refused(f"{story.id} has already been reverted.")
+    target = _target(checkout, work)
+    try:
+        spans = _landed_spans(checkout, work, target)
+        landed = _take_out(project, story, target, spans, reason) if spans else Landed(story.id, target)
+    except NeedsWork as error:
+        raise NeedsWork(
+            f"{story.id} was not reverted, and nothing has changed. {error}\n"
+            f"To make a Story of the job: `perpetuum story revert {project.id} {story.id} --as-story`"
+        ) from None
+    commits = tuple(commit for each in work if set(each.spans) & set(spans) for commit in each.commits)
+    _record(project, story, target, Reversal(datetime.now(UTC), reason, landed.commit or "", commits, spans))
+    return replace(landed, dependents=dependents_of(project, story))
+
+
+def revert_by_story(project: Project, id: str, reason: str = "") -> Story:
+    """Leave the job to the team, as a new Story."""
+    story, reason, language = _revertible(project, id), fitting(reason, "reason"), project.language()
+    commits = [commit for each in standing_work(project, story, require_checkout(project)) for commit in each.commits]
+    values = {"project": project.id, "id": story.id, "title": story.title, "commits": " ".join(commits)}
+    title, summary, body = (phrase(language, f"results.job.{key}", **values) for key in ("title", "summary", "body"))
+    with project.changing():
+        job = create_story(project, title=title, summary=summary, body=_with_reason(project, body, reason))
+        note_decision(project, story.id, phrase(language, "results.job.noted", id=job.id))
+        mark_reverted(project, story, reason)
+    return job
+
+
+def dependents_of(project: Project, story: Story) -> tuple[str, ...]:
+    others = (each for each in load_outline(project).stories if each.status is not Status.CANCELLED)
+    return tuple(each.id for each in others if story.id.lower() in map(str.lower, each.depends_on))
+
+
+def _revertible(project: Project, id: str) -> Story:
+    require_right("story revert")
+    story = load_story(project, id)
+    record, run = read_record(project, story.id), live_run(project)
+    if story.status is Status.IN_PROGRESS:
+        raise Refused(f"{story.id} is in progress. Run `perpetuum story cancel {project.id} {story.id}` first.")
+    at_work = record.workplace and not record.workplace.put_away and story.status is not Status.DONE
+    if at_work and run and run.story == story.id:
+        raise Refused(f"The run that worked on {story.id} has not ended yet. Try again when it has.")
+    if not (record.results or record.workplace or record.reversals):
+        cause = phrase("en", f"results.gap.{'unrecorded' if story.status is Status.DONE else 'unstarted'}")
+        raise Refused(f"{cause} Use `git revert` on any commits of {story.id}, and `perpetuum story cancel`.")
+    return story
+
+
+def _target(checkout: Path, work: list[CommittedWork]) -> str:
+    """The branch that it was meant for, unless the user took its branch into the current one instead."""
+    meant, current = target_of(checkout, work[-1].branch if work else ""), current_branch(checkout)
+    if work and current and not current.startswith("perpetuum/"):
+        tip = work[-1].spans[-1][1]
+        if not holds_work(checkout, f"refs/heads/{meant}", tip) and holds_work(checkout, "HEAD", tip):
+            return current
+    return meant
+
+
+def _landed_spans(checkout: Path, work: list[CommittedWork], target: str) -> tuple[Span, ...]:
+    """All but what is only on a branch of ours. The user may have squashed or rebased the rest."""
+    spans, ref = [span for each in work for span in each.spans], f"refs/heads/{target}"
+    if lost := lost_ends(checkout, spans):
+        raise NeedsWork(f"Its commit {lost[0][:10]} no longer exists in the repository.")
+
+    def is_apart(tip: str) -> bool:
+        if is_ancestor(checkout, tip, ref):
+            return False
+        ours = git(checkout, "for-each-ref", f"--contains={tip}", "refs/heads/perpetuum/")
+        return bool(ours) and not holds_work(checkout, ref, tip)
+
+    return tuple(span for span in spans if not is_apart(span[1]))
+
+
+def _take_out(project: Project, story: Story, target: str, spans: tuple[Span, ...], reason: str) -> Landed:
+    subject = f"Revert {story.id}: {story.title}"
+    with passage(project, story, "revert", target, branch_tip(require_checkout(project), target)) as way:
+        if take_out(way.worktree, spans, f"{subject}\n\n{reason}"):
+            return way.land(project.team().checks, subject)
+        way.refuse_conflict()
+    return Landed(story.id, target)
+
+
+def _record(project: Project, story: Story, target: str, reversal: Reversal) -> None:
+    key = "results.reverted" if reversal.commit else "results.reverted.nothing"
+    note = phrase(project.language(), key, commit=reversal.commit[:10], target=target)
+    note = _with_reason(project, note, reversal.reason)
+    with project.changing():
+        cancel_story(project, story.id)
+        record = read_record(project, story.id)
+        # A later attempt in the user's folder starts from a new base, so that these commits are not its own.
+        place = record.workplace
+        place = None if place and place.put_away and not place.worktree else place
+        change_record(project, story.id, reversals=(*record.reversals, reversal), undone=None, workplace=place)
+        note_decision(project, story.id, note)
+        add_history(project, f"{story.id} {story.title}", note, reversal.time)
+        mark_reverted(project, story, reversal.reason)
+
+
+def _with_reason(project: Project, text: str, reason: str) -> str:
+    return f"{text}\n\n{phrase(project.language(), 'results.reason', text=reason)}" if reason else text
