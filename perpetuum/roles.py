@@ -22,6 +22,7 @@ class Role(StrEnum):
         return self.replace("-", " ").title()
 
 
+SUPERVISORS = (Role.PROJECT_SUPERVISOR, Role.STORY_SUPERVISOR)
 WORKERS = (Role.IMPLEMENTER, Role.FIXER, Role.REVIEWER)
 BUILDERS = (Role.EXECUTOR, Role.ORCHESTRATOR)
 CHILDREN = {

@@ -1,5 +1,7 @@
 """The commands that agents give their keeper."""
 
+import os
+
 from perpetuum.cli.options import arg, json_flag, project_arg, text
 from perpetuum.cli.output import print_json
 from perpetuum.run.requests import submit
@@ -7,6 +9,7 @@ from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, S
 
 _child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
+_noticed_flag = text("--noticed", required=False, help="a fault outside your Story, kept for the Explorer")
 
 
 @arg(
@@ -65,37 +68,51 @@ def stop(name: str) -> None:
 
 
 @text("text", help="your result")
-def report(text: str) -> None:
-    """Give your parent your result. The top agent's report ends the run.
+@arg("--blocked", help="you cannot finish, and a supervisor must decide")
+@_noticed_flag
+def report(text: str, *, blocked: bool = False, noticed: str | None = None) -> None:
+    """Give your parent your result. Under full supervision, the top agent's report ends the run.
 
     Example:
       perpetuum agent report "The export works; 14 tests pass; committed as 3f2a91c."
     """
-    print(submit(Report(text)))
+    _keep(noticed)
+    print(submit(Report(text, blocked)))
 
 
 @project_arg
 @_story_arg
 @text("--evidence", help="what you ran and saw, for each acceptance criterion")
 @arg("--users-file", action="append", metavar="FILE", help="uncommitted, but the user's own work; repeats")
-def accept(project: str, story: str, *, evidence: str, users_file: list[str] | None = None) -> None:
+@_noticed_flag
+def accept(
+    project: str,
+    story: str,
+    *,
+    evidence: str,
+    users_file: list[str] | None = None,
+    noticed: str | None = None,
+) -> None:
     """For the Validator: accept the Story. It is done if the checks then pass.
 
     Example:
       perpetuum story accept shop S-20270104-002 --evidence "Exported 3 orders; the file opens; totals match."
     """
+    _keep(noticed)
     print(submit(Accept(story, evidence, tuple(users_file or ())), project))
 
 
 @project_arg
 @_story_arg
 @text("--reason", help="what is missing or wrong, and how to see it")
-def reject(project: str, story: str, *, reason: str) -> None:
+@_noticed_flag
+def reject(project: str, story: str, *, reason: str, noticed: str | None = None) -> None:
     """For the Validator: send the Story back to its Executor.
 
     Example:
       perpetuum story reject shop S-20270104-002 --reason "A comma in a name splits the column."
     """
+    _keep(noticed)
     print(submit(Reject(story, reason), project))
 
 
@@ -116,3 +133,12 @@ def wait(
       perpetuum story wait shop S-20270104-002 --waiting-on human --reason "No currency" --resume "Set it"
     """
     print(submit(Wait(story, waiting_on, reason, resume, recheck), project))
+
+
+def _keep(noticed: str | None) -> None:
+    """Before the command, which may start the Explorer. Outside a run, the command's refusal says why not."""
+    if noticed and (project := os.environ.get("PERPETUUM_PROJECT")):
+        from perpetuum.harness.home import Home
+        from perpetuum.harness.noticed import add_noticed
+
+        add_noticed(Home.current().project(project), noticed, os.environ.get("PERPETUUM_STORY", ""))

@@ -7,6 +7,7 @@ from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line, printable, stamp
+from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
@@ -15,6 +16,7 @@ from perpetuum.harness.stories.story import BY_HAND, Status, Story
 
 _PLURALS = {"label": "labels", "check": "checks"}
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
+_reason_flag = text("--reason", required=False, help="why; it is noted under the Story's Decisions")
 _field_flags = together(
     arg("--status", help="candidate, ready, in_progress, waiting, done or cancelled"),
     arg("--priority", help="P0 (first) to P3"),
@@ -28,25 +30,38 @@ _field_flags = together(
 
 
 @project_arg
+@arg("--status", action="append", help="only those with this status; repeats")
+@arg("--open", help="only those that are neither done nor cancelled")
 @json_flag
-def list_stories(project: str, *, json: bool = False) -> None:
+def list_stories(
+    project: str, *, status: list[str] | None = None, open: bool = False, json: bool = False
+) -> None:
     """List a project's Stories by status, then priority. Unreadable files are named on stderr.
 
     Example:
-      perpetuum story list shop --json
+      perpetuum story list shop --open --json
     """
     found = Home.current().project(project)
-    board = load_backlog(found)
+    if wanted := _statuses(status or [], open):
+        from perpetuum.harness.stories.index import load_current
+
+        current = load_current(found)
+        board: Backlog = current
+        stories = current.having(wanted)
+    else:
+        board = load_backlog(found)
+        stories = list(board.stories)
     if json:
-        print_json([story.metadata() | {"path": str(story.path)} for story in board.stories])
-    elif board.stories:
+        print_json([story.metadata() | {"path": str(story.path)} for story in stories])
+    elif stories:
         rows = (
-            (s.id, _standing(board, s), s.priority, one_line(s.title), _joined(s.labels))
-            for s in board.stories
+            (s.id, _standing(board, s), s.priority, one_line(s.title), _joined(s.labels)) for s in stories
         )
         print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
+    elif wanted:
+        print(f"No Story is {' or '.join(wanted)}.")
     elif not board.broken:
-        print(f"No Stories yet. Add one with `perpetuum story create {project} --title … --summary …`.")
+        print(f"No Stories yet. Add one with `perpetuum story create {project} --title …`.")
     warn(*backlog_problems(found, board))
 
 
@@ -72,7 +87,7 @@ def show(project: str, story: str, *, json: bool = False) -> None:
 
 @project_arg
 @text("--title", help="the result, in a few words")
-@text("--summary", help="a sentence or two, from which agents choose what to do next")
+@text("--summary", required=False, help="a sentence or two, from which agents choose what to do next")
 @arg("--id", help="S-, then letters, digits, _ or - (default: S-YYYYMMDD-NNN)")
 @_field_flags
 def create(project: str, **flags: Any) -> None:
@@ -92,11 +107,15 @@ def create(project: str, **flags: Any) -> None:
 @text("--summary", required=False, help="a sentence or two, from which agents choose what to do next")
 @_field_flags
 @arg("--waiting-on", metavar="KIND", help="human, control or external; makes it wait")
-def update(project: str, story: str, **flags: Any) -> None:
+@arg("--section", metavar="NAME", help="--body is only this section: acceptance, scope, progress, …")
+@arg("--append", help="with --section: add a dated note to it, and keep what is there")
+@_reason_flag
+def update(project: str, story: str, *, append: bool = False, **flags: Any) -> None:
     """Change a Story. A flag that repeats replaces the whole list, and '' empties it.
 
     Example:
       perpetuum story update shop S-20270104-002 --priority P0 --status ready
+      perpetuum story update shop S-20270104-002 --section acceptance --body '- It opens in Excel.'
     """
     from perpetuum.commands.stories import update_story
 
@@ -105,20 +124,32 @@ def update(project: str, story: str, **flags: Any) -> None:
         raise Refused(
             "Say what to change, as with --status or --priority. See `perpetuum story update --help`."
         )
-    _confirm(update_story(found, story, **fields))
+    _confirm(update_story(found, story, append=append, **fields))
 
 
 @project_arg
 @_story_arg
-def cancel(project: str, story: str) -> None:
+@_reason_flag
+def cancel(project: str, story: str, *, reason: str | None = None) -> None:
     """Cancel a Story, and end its agents if it has any. Its file stays.
 
     Example:
-      perpetuum story cancel shop S-20270104-002
+      perpetuum story cancel shop S-20270104-002 --reason 'The new shop has its own export.'
     """
     from perpetuum.commands.stories import cancel_story
 
-    _confirm(cancel_story(Home.current().project(project), story))
+    _confirm(cancel_story(Home.current().project(project), story, reason or ""))
+
+
+def _statuses(names: list[str], only_open: bool) -> list[Status]:
+    """Empty for all."""
+    try:
+        named = {parse_choice(name.strip(), Status) for each in names for name in each.split(",")}
+    except Refused as error:
+        raise Refused(f"The status {error}") from None
+    if only_open and (closed := [status for status in named if not status.is_open]):
+        raise Refused(f"A Story that is {closed[0]} is not open. Leave out --open.")
+    return [status for status in Status if (status in named if named else only_open and status.is_open)]
 
 
 def _fields(flags: dict[str, Any]) -> dict[str, Any]:

@@ -21,11 +21,16 @@ from perpetuum.harness.stories.story import (
     BY_HAND,
     RESULT_KEYS,
     Priority,
+    Section,
     Status,
     Story,
     StoryKind,
     WaitingOn,
+    noted,
+    parse_section,
+    rewritten,
 )
+from perpetuum.phrases import phrase
 from perpetuum.rights import agent_role
 
 _NOT_FOR_AGENTS = {
@@ -46,7 +51,7 @@ def create_story(
     project: Project,
     *,
     title: str,
-    summary: str,
+    summary: str = "",
     id: str | None = None,
     status: str | None = None,
     **fields: Any,
@@ -62,13 +67,25 @@ def create_story(
 
 
 def update_story(
-    project: Project, id: str, *, revision: str | None = None, status: str | None = None, **fields: Any
+    project: Project,
+    id: str,
+    *,
+    revision: str | None = None,
+    status: str | None = None,
+    section: str | None = None,
+    append: bool = False,
+    reason: str = "",
+    **fields: Any,
 ) -> Story:
     """Change title, summary, priority, labels, body, depends_on, checks, repeat, kind or waiting_on.
 
-    None leaves a field as it is, and an empty value clears it.
+    None leaves a field as it is, and an empty value clears it. With `section`, the body is that
+    section alone, or with `append` a note for it. A `reason` is noted under Decisions.
     """
     changes = _checked(**fields)
+    if (section or append) and not (section and "body" in changes):
+        raise Refused("Name the section with --section, and give its text with --body or --body-file.")
+    part = (parse_section(section), changes.pop("body")) if section else None
     wanted = _wanted_status(status, changes)
     with project.changing():
         before = load_story(project, id)
@@ -78,7 +95,16 @@ def update_story(
             )
         if wanted:
             changes = _move(project, before, wanted) | changes
-        story = change_story(project, id, lambda story: replace(story, **changes))
+        after, language, now = replace(before, **changes), project.language(), datetime.now(UTC)
+        if part and append:
+            after = noted(after, *part, language=language, now=now)
+        elif part:
+            after = rewritten(after, *part, language=language)
+        if reason.strip():
+            cancelled = wanted is Status.CANCELLED
+            note = phrase(language, "harness.cancelled", reason=reason.strip()) if cancelled else reason
+            after = noted(after, Section.DECISIONS, note, language=language, now=now)
+        story = change_story(project, id, lambda _: after)
         if agent_role():
             _check_agents_change(project, before, story)
         elif story.checks != before.checks:
@@ -87,8 +113,8 @@ def update_story(
     return story
 
 
-def cancel_story(project: Project, id: str) -> Story:
-    return update_story(project, id, status=Status.CANCELLED)
+def cancel_story(project: Project, id: str, reason: str = "") -> Story:
+    return update_story(project, id, status=Status.CANCELLED, reason=reason)
 
 
 def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """history.md: validated conclusions and important decisions, oldest first."""
 
+import re
 from datetime import datetime
 
 from perpetuum.files import MIB
@@ -10,10 +11,17 @@ from perpetuum.phrases import LANGUAGES, phrase
 # It only ever grows, and a full one would stop every Story from being done.
 HISTORY_BYTES = 64 * MIB
 BLANK_HISTORY = {language: phrase(language, "harness.history") for language in LANGUAGES}
+_CONCLUSION = re.compile(r"^## S-.* · .* UTC\n+(?:>.*\n?)*", re.MULTILINE)
 
 
 def read_history(project: Project) -> str:
     return project.read(project.history_path, missing="", limit=HISTORY_BYTES)
+
+
+def standing_notes(project: Project) -> str:
+    """What people and agents have written there themselves, without the conclusions of the Stories."""
+    lines = _CONCLUSION.sub("", read_history(project)).splitlines()
+    return "\n".join(line for line in lines if line.strip() and f"{line}\n" not in BLANK_HISTORY.values())
 
 
 def add_history(project: Project, title: str, text: str, now: datetime) -> None:

@@ -31,6 +31,7 @@ _KEYS = (
     "effort",
     "prepare",
     "copy",
+    "supervision",
 )
 _DEFAULTS = """\
 # check_timeout: 30m
@@ -39,6 +40,7 @@ _DEFAULTS = """\
 # agents: {validator: codex}   # a client for each role, or {client: claude, model: opus, effort: high}
 # prepare: [npm ci]            # readies a fresh checkout for the checks
 # copy: [.env]                 # ignored files to bring into one
+# supervision: full            # or lean: supervisors start only when there is something to judge
 # max_rounds: 5
 # stall_after: 20m
 """
@@ -60,6 +62,11 @@ class Delegate(StrEnum):
     CC_USE = "cc-use"
 
 
+class Supervision(StrEnum):
+    FULL = "full"
+    LEAN = "lean"
+
+
 @dataclass(frozen=True)
 class Team:
     checks: tuple[str, ...] = ()
@@ -76,6 +83,7 @@ class Team:
     models: Mapping[str, Model] = field(default_factory=dict)  # by role
     prepare: tuple[str, ...] | None = None  # None: the key is absent, which allows checks in place
     copy: tuple[str, ...] = ()
+    supervision: Supervision = Supervision.FULL
 
     @property
     def checking(self) -> str:
@@ -104,6 +112,7 @@ def read_team(path: Path, text: str) -> Team:
         models=agents.models,
         prepare=fields.texts("prepare") if "prepare" in fields.given else None,
         copy=_patterns(fields),
+        supervision=fields.choice("supervision", Supervision, Team.supervision),
     )
 
 

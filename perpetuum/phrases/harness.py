@@ -12,6 +12,7 @@ PHRASES = {
     ),
     "history": ("# History\n", "# 历史\n"),
     "waits": ("Waiting ({on}): {reason}", "等待中（{on}）：{reason}"),
+    "cancelled": ("Cancelled: {reason}", "已取消：{reason}"),
     "first_step": ("First step: {resume}", "恢复后的第一步：{resume}"),
     "section.background": ("Background", "背景与价值"),
     "section.outcome": ("Outcome", "预期成果"),

@@ -32,6 +32,13 @@ class Cue:
     def opening(self) -> bool:
         return len(self.turn.prompts) == 1
 
+    @property
+    def lean(self) -> bool:
+        """Whether the keeper makes the routine moves. Only a supervisor's prompt is sure to tell."""
+        return (
+            re.search(r"The keeper (runs this project's|sees this Story)", self.turn.first_prompt) is not None
+        )
+
     def hears(self, pattern: str) -> bool:
         """Whether the message that woke it matches."""
         return not self.opening and re.search(pattern, self.turn.prompt) is not None
@@ -78,6 +85,9 @@ def reject(reason: str) -> str:
 def project_supervisor(cue: Cue) -> list[str]:
     inputs = re.findall(r"(?m)^([IQE]-[\w-]+) \(", cue.turn.prompt)
     steps = [f"perpetuum absorb {PROJECT} {id} Noted." for id in inputs]
+    if cue.lean:
+        explores = cue.opening and not re.search(r"(?m)^S-\S+ (in_progress|ready) P\d", cue.turn.prompt)
+        return [*steps, start("explorer", "Find what the goal lacks.") if explores else report("Absorbed.")]
     if cue.hears(r"story-supervisor-\d+ reports|For the Story Supervisor"):
         return [*steps, report("The Story Supervisor has settled its Story.")]
     if cue.hears(r"story-supervisor-\d+ has been closed"):
@@ -87,7 +97,7 @@ def project_supervisor(cue: Cue) -> list[str]:
         return [*steps, _hand_over(ids[0]) if ids else start("explorer", "Find what the goal lacks.")]
     if not cue.hears(r"explorer-\d+ (reports|has)"):
         return steps
-    steps.append(f"perpetuum story list {PROJECT} --json")
+    steps.append(f"perpetuum story list {PROJECT} --open --json")
     if len(cue.turn.results) < len(steps):
         return steps
     ready = [story for story in json.loads(cue.turn.results[len(steps) - 1]) if story["status"] == "ready"]
@@ -95,6 +105,9 @@ def project_supervisor(cue: Cue) -> list[str]:
 
 
 def story_supervisor(cue: Cue) -> list[str]:
+    if cue.lean:
+        write = f"perpetuum story update {PROJECT} {STORY} --section acceptance --body '- As the title says.'"
+        return [write] * ("The Story has no acceptance criteria" in cue.turn.prompt) + [report("Go on.")]
     if cue.opening or cue.hears(r"executor-\d+ has been closed"):
         return [start("executor", "Build what the Story asks for.")]
     if cue.hears(r"explorer-\d+ (reports|has)"):

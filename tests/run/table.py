@@ -4,7 +4,7 @@ from perpetuum.agents.signals import Delivered, Idle
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.commands import Report, Request, Start
 from perpetuum.run.rules.decision import decide
-from perpetuum.run.rules.events import Asked, Began
+from perpetuum.run.rules.events import Asked, Began, Outlook
 from perpetuum.run.rules.state import TOP, Run
 
 STORY = "S-1"
@@ -12,10 +12,14 @@ SUPERVISOR, EXECUTOR, VALIDATOR = "story-supervisor-1", "executor-1", "validator
 
 
 class Table:
-    def __init__(self, max_rounds=5, runnable=(STORY,), deliveries=()):
-        self.run, self.effects = Run(max_rounds), []
-        self.runnable, self.deliveries = runnable, deliveries
+    def __init__(self, max_rounds=5, runnable=(STORY,), deliveries=(), lean=False, **outlook):
+        self.run, self.effects = Run(max_rounds, lean=lean), []
+        self.runnable, self.deliveries, self.facts = runnable, deliveries, outlook
         self.happen(Began())
+
+    @property
+    def outlook(self):
+        return Outlook(self.runnable, self.deliveries, **self.facts)
 
     def happen(self, event):
         step = decide(self.run, event)
@@ -24,7 +28,7 @@ class Table:
         return step.effects
 
     def ask(self, agent, command):
-        effects = self.happen(Asked(Request("r", agent, command), self.runnable, self.deliveries))
+        effects = self.happen(Asked(Request("r", agent, command), self.outlook))
         return next((effect.agent.name for effect in effects if isinstance(effect, fx.StartAgent)), None)
 
     def start(self, parent, role, **options):

@@ -12,12 +12,13 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.roles import BUILDERS, CHILDREN, WORKERS, Role
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, Stop, Wait
-from perpetuum.run.rules.events import Checked, HumanWrote, Obstructed
-from perpetuum.run.rules.state import TOP
+from perpetuum.run.rules.decision import MAX_SILENCES
+from perpetuum.run.rules.events import Checked, HumanWrote, LaunchFailed, Obstructed, Prepared, Surveyed
 from tests.run.table import STORY, SUPERVISOR, Table
 
 SEEDS = range(4)
-WALKS = 400
+WALKS = 200
+either_supervision = pytest.mark.parametrize("lean", [False, True], ids=["full", "lean"])
 
 
 def checked(status):
@@ -32,16 +33,26 @@ def any_command(dice, run, agent):
         start = Start(role, "go", task=dice.choice("1234567"))
     name = dice.choice(run.children(agent) or run.agents).name
     choices = [start, Send(name, "go"), Stop(name), Accept(STORY, "ok"), Reject(STORY, "no")]
-    choices += [Wait(STORY, "external", "why", "how"), Report("result")]
-    return dice.choices(choices, [12, 4, 0.5, 4, 2, 0.3, 2 if agent.parent else 0.1])[0]
+    choices += [Wait(STORY, "external", "why", "how"), Report("result", blocked=dice.random() < 0.2)]
+    return dice.choices(choices, [12, 4, 0.5, 4, 2, 0.3, 2 if agent.parent or run.lean else 0.1])[0]
 
 
 def any_move(dice, table):
     run, roll = table.run, dice.random()
-    agent = dice.choice(run.living())
-    if roll < 0.03:
-        victim = dice.choice(run.agents[1:] or run.agents)
-        table.happen(Fault(victim.name, dice.choice([Cause.DIED, Cause.SERVER, Cause.STALLED]), "broke"))
+    launched = [each for each in run.living() if not each.vacant and not (run.preparing and each.story)]
+    if (run.surveying or run.preparing) and (roll > 0.5 or not launched):
+        table.happen(Surveyed(table.outlook) if run.surveying else Prepared())
+        return
+    if not launched:
+        table.happen(checked(dice.randrange(2)))
+        return
+    agent = dice.choice(launched)
+    if roll < 0.002 and agent.busy:
+        table.happen(LaunchFailed(agent.name, "broke"))
+    elif roll < 0.03:
+        victim = dice.choice(run.agents if run.lean else run.agents[1:] or run.agents)
+        causes = [Cause.DIED, Cause.SERVER, Cause.STALLED, Cause.SCREEN]
+        table.happen(Fault(victim.name, dice.choice(causes), "broke"))
     elif roll < 0.05:
         table.happen(dice.choice([HumanWrote("hello"), Busy(agent.name)]))
     elif roll < 0.15 and run.checking is not None:
@@ -55,8 +66,11 @@ def any_move(dice, table):
             table.ask(agent.name, any_command(dice, run, agent))
 
 
-def owed_event(run):
+def owed_event(table):
     """An event that the world owes this run, even if no agent ever gives another command."""
+    run = table.run
+    if run.surveying or run.preparing:
+        return Surveyed(table.outlook) if run.surveying else Prepared()
     if run.checking is not None:
         return checked(1)
     for agent in run.living():
@@ -73,13 +87,16 @@ def assert_invariants(table):
         assert len(run.living(*roles)) <= 1
     assert len(run.living(*WORKERS)) <= 5
     assert all(run[agent.parent].alive for agent in run.living() if agent.parent)
-    assert run.outcome or owed_event(run), "the run hangs: nothing is under way, and it has not ended"
+    assert not any(agent.busy or agent.queued or agent.sent for agent in run.agents if agent.vacant)
+    assert run.outcome or owed_event(table), "the run hangs: nothing is under way, and it has not ended"
 
 
-def walks(seed):
+def walks(seed, lean):
     dice = random.Random(seed)
     for _ in range(WALKS):
-        table = Table(3, dice.choice([(), (STORY,)]), dice.choice([(), (STORY,)]))
+        runnable, deliveries, unclear = (dice.choice([(), (STORY,)]) for _ in range(3))
+        facts = {fact: dice.random() < 0.5 for fact in ("prepares", "unabsorbed", "changed")}
+        table = Table(3, runnable, deliveries, lean, unclear=unclear, **facts)
         for _ in range(dice.randrange(250)):
             if not table.run.outcome:
                 any_move(dice, table)
@@ -88,14 +105,17 @@ def walks(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_run_whose_agents_fall_silent_ends_after_few_wakes(seed):
+@either_supervision
+def test_a_run_whose_agents_fall_silent_ends_after_few_wakes(seed, lean):
     settled = set()
-    for table in walks(seed):
+    for table in walks(seed, lean):
         before, agents = len(table.seen(fx.Deliver)), len(table.run.living())
+        # The keeper reminds each agent, and may yet start a builder, a Validator and two of each supervisor.
+        most = (MAX_SILENCES + 1) * (agents + 4) if lean else 2 * agents + 1
         while not table.run.outcome:
-            table.happen(owed_event(table.run))
+            table.happen(owed_event(table))
             assert_invariants(table)
-            assert len(table.seen(fx.Deliver)) - before <= 2 * agents + 1
+            assert len(table.seen(fx.Deliver)) - before <= most
         numbers = [number for effect in table.seen(fx.Deliver) for number in effect.numbers]
         assert len(numbers) == len(set(numbers))
         assert len(table.seen(fx.ClaimStory)) <= 1
@@ -107,10 +127,12 @@ def test_a_run_whose_agents_fall_silent_ends_after_few_wakes(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_agent_can_always_finish(seed):
-    for table in walks(seed):
+    for table in walks(seed, lean=False):
+        if table.run.preparing and not table.run.outcome:
+            table.happen(Prepared())
         if table.run.checking is not None and not table.run.outcome:
             table.happen(checked(1))
-        for name in [agent.name for agent in table.run.subtree(table.run[TOP])]:
+        for name in [agent.name for agent in table.run.subtree(table.run.top)]:
             agent = table.run[name]
             if table.run.outcome or not agent.alive:
                 continue
@@ -120,6 +142,21 @@ def test_every_agent_can_always_finish(seed):
                 if not table.run.children(agent, Role.EXPLORER):
                     table.ask(table.start(name, "explorer"), Report("nothing"))
             table.ask(name, Report("result"))
+        assert table.run.outcome
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_lean_run_whose_agents_turn_dutiful_ends(seed):
+    for table in walks(seed, lean=True):
+        for _ in range(100):
+            if (run := table.run).outcome:
+                break
+            event = checked(0) if run.checking is not None else owed_event(table)
+            if isinstance(event, Idle) and (agent := run[event.agent]).owes_report:
+                with suppress(Refused):
+                    judges = agent.role is Role.VALIDATOR
+                    table.ask(agent.name, Accept(STORY, "ok") if judges else Report("result"))
+            table.happen(event)
         assert table.run.outcome
 
 

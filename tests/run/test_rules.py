@@ -7,7 +7,7 @@ from perpetuum.formats.text import fenced
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.commands import Accept, Reject, Report, Request, Screen, Send, Start, Stop, Wait
-from perpetuum.run.rules.events import Asked, Checked, HumanWrote
+from perpetuum.run.rules.events import Asked, Checked, HumanWrote, Outlook
 from perpetuum.run.rules.state import TOP
 from tests.run.table import EXECUTOR, STORY, SUPERVISOR, VALIDATOR, Table
 
@@ -30,7 +30,7 @@ def test_a_story_is_done_only_after_acceptance_and_green_checks(built):
     built.ask(VALIDATOR, Accept(STORY, "tried it"))
     assert built.seen(fx.RunChecks) and not built.seen(fx.Complete)
     built.happen(GREEN)
-    assert built.seen(fx.Complete) == [fx.Complete(1, "tried it", GREEN.checks)]
+    assert built.seen(fx.Complete) == [fx.Complete(1, "tried it", GREEN.checks, "built")]
     assert "S-1 is done" in built.wake(SUPERVISOR)
     assert [agent.name for agent in built.run.living()] == [TOP, SUPERVISOR]
 
@@ -152,7 +152,9 @@ def test_the_work_stands_still_from_acceptance_to_the_end_of_the_checks(built):
 
 def test_rejections_of_a_run_that_closed_early_still_count():
     table = Table(max_rounds=3)
-    table.happen(Asked(Request("r", TOP, Start("story-supervisor", "go", STORY)), (STORY,), (), {STORY: 2}))
+    table.happen(
+        Asked(Request("r", TOP, Start("story-supervisor", "go", STORY)), Outlook((STORY,), (), {STORY: 2}))
+    )
     table.ask(table.start(SUPERVISOR, "validator"), Reject(STORY, "wrong"))
     assert table.seen(fx.AskHuman) == [fx.AskHuman(3, "wrong")]
 

@@ -6,7 +6,7 @@ while its file's inode, size and times are unchanged, and the index can be delet
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -58,6 +58,23 @@ class CurrentBacklog(Backlog):
     @property
     def has_done(self) -> bool:
         return super().has_done or any(note.status is Status.DONE for note in self.notes.values())
+
+    def having(self, statuses: Collection[Status]) -> list[Story]:
+        """In the order of the whole backlog. Only their files are read."""
+        names = [name for name, note in self.notes.items() if note.status in statuses]
+        return [story for story in self._with(names) if story.status in statuses]
+
+    def newest(self, status: Status, most: int) -> list[Story]:
+        """The last that were finished in that way, newest first."""
+        noted = sorted((note.closed, name) for name, note in self.notes.items() if note.status is status)
+        stories = [
+            story for story in self._with([name for _, name in noted[-most:]]) if story.status is status
+        ]
+        return sorted(stories, key=lambda s: (s.done_at or s.updated_at, s.id), reverse=True)[:most]
+
+    def _with(self, names: list[str]) -> tuple[Story, ...]:
+        read = each_story(self.project, names=names) if self.project else ()
+        return Backlog.of([*self.stories, *read]).stories
 
     def revisions(self) -> list[str]:
         """Of every Story, in the order of the whole backlog."""

@@ -8,6 +8,7 @@ from enum import Enum, StrEnum
 from pathlib import Path
 from typing import Any
 
+from perpetuum.errors import Refused
 from perpetuum.formats.markdown import quoted, stamp
 from perpetuum.formats.yaml_edit import storable
 from perpetuum.phrases import in_every_language, typed
@@ -142,9 +143,41 @@ def blank_body(language: str) -> str:
     return "\n\n".join(f"# {section.heading(language)}" for section in Section)
 
 
+def parse_section(text: str) -> Section:
+    """By its short name, or by its heading in any language."""
+    title = " ".join(text.replace("-", " ").replace("_", " ").strip(" #:").split())
+    for section in Section:
+        if title.upper() == section.name or section.is_headed(title):
+            return section
+    names = ", ".join(section.name.lower() for section in Section)
+    raise Refused(f"A Story has no section {text!r}. The sections are: {names}.")
+
+
+def rewritten(story: Story, section: Section, text: str, *, language: str) -> Story:
+    """The Story with this text in place of that section's. The text may begin with the section's heading."""
+    lines = text.strip("\n").rstrip().split("\n")
+    headings, open_fence = _outline(lines)
+    if headings and headings[0].line == 0 and section.is_headed(headings[0].title):
+        lines[0], headings = "", headings[1:]
+    if other := next((h for h in headings if any(each.is_headed(h.title) for each in Section)), None):
+        raise Refused(f"The text holds the heading {other.title!r}. Change one section at a time.")
+    # Its own headings go below the section's, or they would end it.
+    present, _ = _outline(story.body.split("\n"))
+    level = next((h.level for h in present if section.is_headed(h.title)), _usual_level(present))
+    deeper = max(0, level + 1 - min((heading.level for heading in headings), default=0))
+    for heading in headings:
+        title = lines[heading.line].lstrip().lstrip("#")
+        lines[heading.line] = "#" * min(heading.level + deeper, 6) + title
+    text = "\n".join([*lines, open_fence]).strip("\n")
+    return _extended(replace(story, body=emptied(story.body, [section])), section, text, language)
+
+
 def noted(story: Story, section: Section, text: str, *, language: str, now: datetime) -> Story:
     """The Story with a dated note at the end of that section, which is made if it is absent."""
-    note = f"**{stamp(now)}**\n\n{quoted(text)}"
+    return _extended(story, section, f"**{stamp(now)}**\n\n{quoted(text)}", language)
+
+
+def _extended(story: Story, section: Section, note: str, language: str) -> Story:
     lines = story.body.split("\n")
     headings, open_fence = _outline(lines)
     found = next((heading for heading in headings if section.is_headed(heading.title)), None)
@@ -154,8 +187,7 @@ def noted(story: Story, section: Section, text: str, *, language: str, now: date
     before = "\n".join(lines[:end]).rstrip("\n")
     after = "" if end is None else "\n".join(lines[end:])
     if found is None:
-        level = next((h.level for h in headings if any(other.is_headed(h.title) for other in Section)), 1)
-        note = f"{'#' * level} {section.heading(language)}\n\n{note}"
+        note = f"{'#' * _usual_level(headings)} {section.heading(language)}\n\n{note}"
     return replace(story, body="\n\n".join(part for part in (before, note, after) if part))
 
 
@@ -179,11 +211,28 @@ def emptied(body: str, sections: Collection[Section]) -> str:
     return "\n".join(line for number, line in enumerate(lines) if number not in dropped).rstrip()
 
 
+def without(body: str, sections: Collection[Section]) -> str:
+    """The body less these sections, and less those of ours that are empty."""
+    lines = body.split("\n")
+    headings, _ = _outline(lines)
+    dropped: set[int] = set()
+    for heading in headings:
+        end = _end(headings, heading) or len(lines)
+        is_empty = not "".join(lines[heading.line + 1 : end]).strip()
+        if any(section.is_headed(heading.title) for section in (Section if is_empty else sections)):
+            dropped.update(range(heading.line, end))
+    return "\n".join(line for number, line in enumerate(lines) if number not in dropped).strip()
+
+
 @dataclass(frozen=True)
 class _Heading:
     line: int
     level: int
     title: str
+
+
+def _usual_level(headings: list[_Heading]) -> int:
+    return next((h.level for h in headings if any(section.is_headed(h.title) for section in Section)), 1)
 
 
 def _end(headings: list[_Heading], heading: _Heading) -> int | None:

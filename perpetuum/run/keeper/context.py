@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import run_folder
-from perpetuum.harness.team import Delegate, Team, Workspace, client_for
+from perpetuum.harness.team import Delegate, Supervision, Team, Workspace, client_for
 from perpetuum.roles import Role
 
 
@@ -30,16 +30,20 @@ class RunContext:
         return run_folder(self.project, self.id)
 
     @property
+    def lean(self) -> bool:
+        return self.team.supervision is Supervision.LEAN
+
+    @property
     def prepares_slowly(self) -> bool:
         """Whether a Story's first agent waits for `prepare`.
 
-        With cc-use its parent does, since it starts it.
+        A parent that starts it through cc-use waits in its place.
         """
         team = self.team
         return (
             bool(team.prepare or team.copy)
             and team.workspace is not Workspace.FOLDER
-            and team.delegate is Delegate.BUILTIN
+            and (team.delegate is Delegate.BUILTIN or self.lean)
         )
 
     def client(self, role: Role) -> str:

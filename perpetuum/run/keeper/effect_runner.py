@@ -14,6 +14,7 @@ from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import fenced, first_line
+from perpetuum.harness.noticed import drop_noticed, noticed_for_explorer
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.usage import hold_client, read_limits
@@ -29,12 +30,13 @@ from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.launches import prepare_launch
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
+from perpetuum.run.keeper.outlook import note_explored, survey
 from perpetuum.run.keeper.story_checks import StoryChecks, change_so_far
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.log import say
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules import effects as fx
-from perpetuum.run.rules.events import Event, Halted, LaunchFailed, Obstructed
+from perpetuum.run.rules.events import Event, Halted, LaunchFailed, Obstructed, Surveyed
 from perpetuum.run.rules.notices import to_delegate
 from perpetuum.run.rules.state import Agent
 
@@ -46,6 +48,8 @@ class EffectRunner:
         self._context, self._crew, self._meter, self._post = context, crew, meter, post
         self._mailbox, self._messages = Mailbox(context.folder), Messages(context.folder)
         self._agents: dict[str, Agent] = {}
+        self._noticed: list[str] = []  # what the Explorer was shown
+        self._criteria = ""  # as the Validator last saw them
         self._checking: Checking | None = None
         self._checks: StoryChecks | None = None
         self.work: StoryWork | None = None
@@ -65,7 +69,7 @@ class EffectRunner:
                 self._claim(story)
             case fx.StartAgent(agent, request):
                 try:
-                    said = self._launch(agent)
+                    said = self._launch(agent, asked=request is not None)
                 except PerpetuumError as error:
                     return LaunchFailed(agent.name, str(error), request, refused=isinstance(error, Refused))
                 if request:
@@ -86,6 +90,11 @@ class EffectRunner:
                 self._mailbox.answer(request, self._crew.screen(name))
             case fx.Alarm(fault):
                 self._alarm(fault)
+            case fx.Survey():
+                self._survey()
+            case fx.Explored():
+                note_explored(self._context.project)
+                drop_noticed(self._context.project, self._noticed)
             case fx.Log(line):
                 self._say(line)
             case _:
@@ -144,6 +153,13 @@ class EffectRunner:
         if not self._context.prepares_slowly:
             self._checks.prepare()
 
+    def _survey(self) -> None:
+        """A fault here is the run's, and not that of the command which led to it."""
+        try:
+            self._post(Surveyed(survey(self._context)))
+        except PerpetuumError as error:
+            self._post(Halted(Outcome.FAILED, str(error)))
+
     def _in_thread(self, task: Callable[[], Event], failed: Callable[[str], Event]) -> None:
         self._checking = Checking(task, failed, self._post)
         self._checking.start()
@@ -153,16 +169,21 @@ class EffectRunner:
         return end_strays(self._context.folder, terminals) if terminals else []
 
     def _news(self, name: str) -> str:
-        """A Validator that is asked again gets the commits as they now stand."""
-        asked_again = self._agents[name].role is Role.VALIDATOR
-        return (
-            f"\n\n{fenced(change)}"
-            if asked_again and self.work and (change := change_so_far(self.work))
-            else ""
-        )
+        """A Validator that is asked again gets the commits as they now stand, and changed criteria."""
+        if self._agents[name].role is not Role.VALIDATOR or not self.work:
+            return ""
+        news = f"\n\n{fenced(change)}" if (change := change_so_far(self.work)) else ""
+        before, self._criteria = self._criteria, self.work.criteria()
+        if self._criteria and self._criteria != before:
+            news += f"\n\nThe acceptance criteria have changed. They are now:\n{fenced(self._criteria)}"
+        return news
 
-    def _launch(self, agent: Agent) -> str:
+    def _launch(self, agent: Agent, *, asked: bool) -> str:
         """Start the agent, and return what its parent is told. A client's fault comes back as a signal."""
+        if agent.role is Role.EXPLORER:
+            self._noticed = noticed_for_explorer(self._context.project)
+        elif agent.role is Role.VALIDATOR and self.work:
+            self._criteria = self.work.criteria()
         launch = prepare_launch(self._context, agent, self.work)
         self._agents[agent.name] = agent
         if until := read_limits(self._context.project.home, datetime.now(UTC)).get(launch.client):
@@ -170,13 +191,13 @@ class EffectRunner:
                 Fault(agent.name, Cause.LIMIT, f"a usage limit holds {launch.client}", resets_at=until)
             )
             return agent.name
-        if agent.parent:
+        if agent.parent or self._context.lean:
             self._say(
                 f"starting {agent.name} ({launch.client})" + (f" on {agent.task}" if agent.task else "")
             )
         write_atomic(self._context.folder / "prompts" / f"{agent.name}.md", launch.prompt)
         try:
-            if agent.parent and self._context.team.delegate is Delegate.CC_USE:
+            if asked and self._context.team.delegate is Delegate.CC_USE:
                 return to_delegate(agent.name, self._crew.expect(launch))
             self._crew.start(launch)
         except ClientMissing as error:

@@ -18,8 +18,8 @@ from perpetuum.harness.stories.story import Status
 from perpetuum.harness.waiting import refresh
 from perpetuum.run.alarms import notify_human
 from perpetuum.run.fingerprint import fingerprint
+from perpetuum.run.keeper.briefing import describe_items
 from perpetuum.run.keeper.context import RunContext
-from perpetuum.run.keeper.launches import describe_items
 from perpetuum.run.log import say
 from perpetuum.run.rules.events import HumanWrote
 from perpetuum.run.workplace.site import Site

@@ -1,56 +1,44 @@
 """What an agent is launched with: its start prompt, its folders and its variables."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.delegation import STATE_FOLDER
 from perpetuum.agents.traces import scratch_folder
-from perpetuum.formats.text import abridged, fenced, first_line
+from perpetuum.formats.text import fenced
 from perpetuum.git.authorship import marked_committer
 from perpetuum.git.repository import exclude, git_folders
-from perpetuum.harness.desk.actions import unabsorbed
-from perpetuum.harness.desk.items import Item
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import load_story
-from perpetuum.harness.stories.story import Section, section_text
 from perpetuum.harness.team import Delegate, model_for
 from perpetuum.harness.waiting import answers_for
-from perpetuum.roles import CHILDREN, WORKERS, Role
+from perpetuum.roles import BUILDERS, CHILDREN, SUPERVISORS, WORKERS, Role
+from perpetuum.run.keeper import briefing
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.story_checks import change_so_far
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.state import Agent
-from perpetuum.run.unmerged import load_workable
 from perpetuum.templates import SKILLS, render
 
 _DELIVERY_ROLES = (Role.ORCHESTRATOR, *WORKERS)
 _NOTHING = dict.fromkeys(
     (
-        "story",
-        "delivery",
-        "assignment",
-        "branch",
-        "target",
-        "change",
-        "stranded",
-        "unprepared",
-        "saved",
-        "checks",
-        "answers",
-        "resume",
-        "inputs",
-        "runnable",
+        *("story", "story_text", "progress", "resume", "answers", "comments", "closing"),
+        *("branch", "target", "change", "stranded", "unprepared", "saved", "checks"),
+        *("delivery", "assignment", "inputs", "runnable", "backlog", "noticed", "reverted"),
     )
 )
 
 
 def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) -> Launch:
     project, folder, values = context.project, context.config.path, dict[str, object](_NOTHING)
+    values |= briefing.contract_values(project)
+    if agent.role in (*SUPERVISORS, Role.EXPLORER) or (context.lean and agent.role in BUILDERS):
+        values["closing"] = briefing.closing_words(project)
     if agent.parent is None:
-        values |= _backlog_values(context)
-    elif work and agent.role is Role.EXPLORER:
-        values["story"] = work.story
+        values |= briefing.supervisor_values(project)
+    elif agent.role is Role.EXPLORER:
+        values |= briefing.explorer_values(project)
     elif work and agent.role not in WORKERS:
         folder = work.folder
         values |= _story_values(context, work)
@@ -73,7 +61,6 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         variables["CC_USE_LOCK_ROOT"] = str(context.folder / "cc-use-locks")
         if git_folders(folder):
             exclude(folder, STATE_FOLDER)
-    skill = "arianna" if agent.role in _DELIVERY_ROLES else "perpetuum"
     values |= {
         "name": agent.name,
         "role": agent.role,
@@ -84,7 +71,9 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         "folder": folder,
         "harness": project.folder,
         "scratch": scratch_folder(context.folder, agent.name),
-        "playbook": (SKILLS / skill / "playbooks" / f"{agent.role}.md").read_text(encoding="utf-8").strip(),
+        "playbook": _playbook(context, agent.role),
+        "lean": context.lean and agent.role not in WORKERS,
+        "builds": agent.role in BUILDERS,
     }
     template = SKILLS / "perpetuum" / "prompts" / f"start.{context.team.language}.md.j2"
     return Launch(
@@ -112,31 +101,15 @@ def agent_variables(
     }
 
 
-def describe_items(items: Iterable[Item]) -> str:
-    """The human's words, each under its id and what it replies to."""
-    return "\n\n".join(
-        f"{item.id} ({', '.join([item.kind, *item.stories])})"
-        + (
-            f", in reply to: {abridged(asked, 600)}"
-            if (asked := item.ask.decision if item.ask else item.prose)
-            else ""
-        )
-        + f"\n{abridged(item.reply, 20_000)}"
-        for item in items
-    )
-
-
-def _backlog_values(context: RunContext) -> dict[str, object]:
-    runnable = load_workable(context.project).runnable[:8]
-    return {
-        "inputs": describe_items(unabsorbed(context.project)),
-        "runnable": "\n".join(f"{s.id} {s.status} {s.priority} {first_line(s.title, 80)}" for s in runnable),
-    }
+def _playbook(context: RunContext, role: Role) -> str:
+    folder = SKILLS / ("arianna" if role in _DELIVERY_ROLES else "perpetuum") / "playbooks"
+    folder = folder / "lean" if context.lean and role in SUPERVISORS else folder
+    return (folder / f"{role}.md").read_text(encoding="utf-8").strip()
 
 
 def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
     story = load_story(context.project, work.story.id)
-    return {
+    return briefing.story_values(story) | {
         "story": story,
         "branch": work.site.worktree and work.site.worktree.branch,
         "target": work.site.place.target,
@@ -144,8 +117,7 @@ def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
         "unprepared": work.unprepared,
         "saved": work.users_files,
         "checks": "\n".join(work.checks),
-        "answers": describe_items(answers_for(context.project, story)),
-        "resume": section_text(story, Section.RESUME)[-3000:],
+        "answers": briefing.describe_items(answers_for(context.project, story)),
     }
 
 

@@ -16,7 +16,6 @@ from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.pins import pin_checks
-from perpetuum.harness.stories.story import Status, StoryKind
 from perpetuum.harness.team import Delegate
 from perpetuum.problem import Problem
 from perpetuum.roles import BUILDERS, WORKERS
@@ -26,15 +25,15 @@ from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.effect_runner import EffectRunner
 from perpetuum.run.keeper.harness_edits import HarnessEdits
 from perpetuum.run.keeper.meter import Meter
+from perpetuum.run.keeper.outlook import survey
 from perpetuum.run.keeper.recorder import Recorder
 from perpetuum.run.log import say
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Request, Start
 from perpetuum.run.rules.decision import decide
 from perpetuum.run.rules.events import Asked, Began, Event, Halted
-from perpetuum.run.rules.state import TOP, Agent, Run
+from perpetuum.run.rules.state import Agent, Run
 from perpetuum.run.story_guard import guard_story
-from perpetuum.run.unmerged import load_workable
 from perpetuum.timers.status import notify_status
 
 _POLL_SECONDS = 0.2
@@ -46,7 +45,7 @@ class Keeper:
 
     def __init__(self, context: RunContext, crew: Crew) -> None:
         self._context, self._project = context, context.project
-        self._run = Run(context.team.max_rounds)
+        self._run = Run(context.team.max_rounds, lean=context.lean)
         self._posted: SimpleQueue[Event] = SimpleQueue()  # by threads and signal handlers
         self._next_patrol = 0.0
         self._crew = crew
@@ -118,18 +117,9 @@ class Keeper:
         self._recorder.show(self._run)
 
     def _asked(self, request: Request) -> Asked:
-        if request.agent != TOP or not isinstance(request.command, Start):
-            return Asked(request)
-        runnable = load_workable(self._project).runnable
-        deliveries = tuple(story.id for story in runnable if story.kind == StoryKind.DELIVERY)
-        rejections = {story.id: story.rounds or 0 for story in runnable if story.status is Status.IN_PROGRESS}
-        return Asked(
-            request,
-            tuple(story.id for story in runnable),
-            deliveries,
-            rejections,
-            self._context.prepares_slowly,
-        )
+        agent = self._run.find(request.agent)
+        chooses = agent and agent.parent is None and isinstance(request.command, Start)
+        return Asked(request, survey(self._context)) if chooses else Asked(request)
 
     def _guard(self) -> Halted | None:
         work, language = self._runner.work, self._context.team.language

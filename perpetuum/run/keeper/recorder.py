@@ -38,7 +38,8 @@ class Recorder:
         update_state(context.project, run=context.id, status="working")
         log_event(context.project, "run_started", run=context.id, trigger=context.trigger)
         client = context.client(Role.PROJECT_SUPERVISOR)
-        say(context.project, f"{context.trigger}: starting the Project Supervisor ({client})")
+        what = "a lean run" if context.lean else f"the Project Supervisor ({client})"
+        say(context.project, f"{context.trigger}: starting {what}")
 
     def show(self, run: Run) -> None:
         before, record = self._shown, self.record(run)
@@ -61,7 +62,7 @@ class Recorder:
             say(project, f"{story}: {record.phase}")
 
     def record(self, run: Run) -> RunRecord:
-        agents = tuple(self._agent(agent) for agent in run.agents)
+        agents = tuple(self._agent(run, agent) for agent in run.agents if not agent.vacant)
         record = replace(self._shown, phase=run.phase, agents=agents, tokens=self._meter.total)
         if not (work := self._runner.work):
             return record
@@ -70,12 +71,12 @@ class Recorder:
             record, story=story.id, story_title=story.title, folder=str(work.folder), verdicts=verdicts
         )
 
-    def _agent(self, agent: Agent) -> AgentRecord:
+    def _agent(self, run: Run, agent: Agent) -> AgentRecord:
         return AgentRecord(
             name=agent.name,
             role=agent.role,
             client=self._context.client(agent.role),
-            parent=agent.parent,
+            parent=_shown_parent(run, agent),
             story=agent.story,
             task=agent.task,
             state=_state(agent),
@@ -84,6 +85,12 @@ class Recorder:
             tokens=self._meter.of(agent.name),
             process=self._crew.process(agent.name),
         )
+
+
+def _shown_parent(run: Run, agent: Agent) -> str | None:
+    """A vacant seat is no agent, so its children hang from the next one above it."""
+    parent = run.find(agent.parent)
+    return _shown_parent(run, parent) if parent and parent.vacant else agent.parent
 
 
 def _state(agent: Agent) -> AgentState:

@@ -23,8 +23,8 @@ from perpetuum.harness.stories.claim import claim_story, read_claim, release_cla
 from perpetuum.harness.stories.pins import pinned_checks, restore_pinned
 from perpetuum.harness.stories.record import StoryResult, change_record, read_record
 from perpetuum.harness.stories.results import describe_result, with_result
-from perpetuum.harness.stories.store import change_story, load_story
-from perpetuum.harness.stories.story import Section, Status, Story, StoryKind, WaitingOn, noted
+from perpetuum.harness.stories.store import change_story, find_story, load_story
+from perpetuum.harness.stories.story import Section, Status, Story, StoryKind, WaitingOn, noted, section_text
 from perpetuum.harness.team import Workspace
 from perpetuum.harness.waiting import wait_story
 from perpetuum.phrases import phrase
@@ -99,6 +99,11 @@ class StoryWork:
     @property
     def users_files(self) -> str:
         return abridged(readable("\n".join(self.site.place.users_files)), 1500)
+
+    def criteria(self) -> str:
+        """As they now stand. Empty if the file cannot be read."""
+        story = find_story(self.context.project, self.story.id)
+        return section_text(story, Section.ACCEPTANCE) if story else ""
 
     def note_activity(self, building: bool) -> None:
         """In the user's folder, what is written while no Executor is at work is the user's."""

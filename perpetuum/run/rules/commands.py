@@ -29,6 +29,7 @@ class Stop(_Command, frozen=True):
 
 class Report(_Command, frozen=True):
     text: str
+    blocked: bool = False
 
 
 class Accept(_Command, frozen=True):

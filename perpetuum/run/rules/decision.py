@@ -7,10 +7,10 @@ from perpetuum.checks.result import Check
 from perpetuum.errors import Failed, Refused
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.stages import Outcome, Phase
-from perpetuum.roles import BUILDERS, Role
+from perpetuum.roles import BUILDERS, SUPERVISORS, Role
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules import notices, permits
-from perpetuum.run.rules.commands import Accept, Reject, Report, Request, Screen, Send, Start, Stop, Wait
+from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, Stop, Wait
 from perpetuum.run.rules.events import (
     Asked,
     Began,
@@ -21,18 +21,14 @@ from perpetuum.run.rules.events import (
     LaunchFailed,
     Obstructed,
     Prepared,
+    Surveyed,
 )
-from perpetuum.run.rules.state import TOP, Agent, Run
+from perpetuum.run.rules.full import FullPolicy
+from perpetuum.run.rules.lean import LeanPolicy
+from perpetuum.run.rules.state import Agent, Run
 from perpetuum.run.rules.step import Step
 
 MAX_SILENCES = 3
-_PHASES = {
-    Role.STORY_SUPERVISOR: Phase.PLANNING,
-    Role.EXECUTOR: Phase.EXECUTING,
-    Role.ORCHESTRATOR: Phase.EXECUTING,
-    Role.VALIDATOR: Phase.VALIDATING,
-    Role.EXPLORER: Phase.EXPLORING,
-}
 _CLOSING_CAUSES = {
     Cause.MISSING: Outcome.BLOCKED,
     Cause.DIALOG: Outcome.BLOCKED,
@@ -46,37 +42,40 @@ _CLOSING_CAUSES = {
 def decide(run: Run, event: Event) -> Step:
     """What follows from the event. A command that the rules forbid raises Refused."""
     step = _react(Step(run), event)
-    if not step.run.outcome:
-        step = _notice_stops(step)
-    return step if step.run.outcome else _deliver(step)
+    for follow in (_notice_stops, _policy(step).proceed, _deliver):
+        step = step if step.run.outcome else follow(step)
+    return step
+
+
+def _policy(step: Step) -> FullPolicy:
+    return LeanPolicy() if step.run.lean else FullPolicy()
 
 
 def _react(step: Step, event: Event) -> Step:
     match event:
         case Began():
-            top = Agent(TOP, Role.PROJECT_SUPERVISOR)
-            return step.set(agents=(top,)).do(fx.StartAgent(top))
+            return _policy(step).begin(step)
         case Asked():
             return _obey(step, permits.caller(step.run, event.request.agent), event)
+        case Surveyed(outlook):
+            return _policy(step).surveyed(step, outlook)
         case LaunchFailed():
             return _not_started(step, step.run[event.agent], event)
         case Prepared():
-            waiting = (
-                agent for agent in step.run.living() if agent.story and agent.role is not Role.EXPLORER
-            )
+            waiting = (agent for agent in step.run.living(Role.STORY_SUPERVISOR) if not agent.vacant)
             return step.set(preparing=False).do(*map(fx.StartAgent, waiting))
         case Checked():
             return _judge(step, event)
         case Obstructed(problem):
             step = _settle(step.do(fx.Escalate(problem)).set(checking=None), Outcome.WAITING)
-            return _tell_supervisor(step, notices.obstructed(str(step.run.story), problem))
+            return _policy(step).settled(step, notices.obstructed(str(step.run.story), problem), problem)
         case HumanWrote(text):
-            return step.tell(TOP, text)
+            return _policy(step).human_wrote(step, text)
         case Halted(outcome, reason):
             return step.close(outcome, reason)
         case _:
             agent = step.run.find(event.agent)
-            return _hear(step, agent, event) if agent and agent.alive else step
+            return _hear(step, agent, event) if agent and agent.alive and not agent.vacant else step
 
 
 def _hear(step: Step, agent: Agent, signal: Signal) -> Step:
@@ -92,58 +91,50 @@ def _hear(step: Step, agent: Agent, signal: Signal) -> Step:
         case Fault(_, Cause.SCREEN):
             return _stuck(step, agent, signal)
         case Fault(_, _, detail):
-            return _lose(step, agent, detail)
+            return _policy(step).lost(step, agent, detail)
     assert_never(signal)
 
 
 def _obey(step: Step, agent: Agent, asked: Asked) -> Step:
-    run, request = step.run, asked.request
+    run, request, policy = step.run, asked.request, _policy(step)
     match command := request.command:
         case Start():
-            return _start(
-                step.change(agent.name, silences=0), permits.start(run, agent, command, asked), asked
-            )
+            child = permits.start(run, agent, command, asked.outlook)
+            permits.by_agent(run, agent, child)
+            return policy.start(step.change(agent.name, silences=0), child, asked.outlook, request)
         case Send(name, text):
-            return _send(step, agent, permits.child(run, agent, name), text, request)
+            child = permits.child(run, agent, name)
+            step = policy.send(step.change(agent.name, silences=0), agent, child, text)
+            wakes = "" if run.lean and agent.role in SUPERVISORS else ": its report will wake you"
+            return step.do(fx.Answer(request, f"Queued for {child.name}. End your turn{wakes}."))
         case Screen(name):
             return step.do(fx.ShowScreen(request, permits.child(run, agent, name).name))
         case Stop(name):
-            child = permits.child(run, agent, name)
+            permits.stop(run, child := permits.child(run, agent, name))
             return step.end(child).do(fx.Answer(request, f"{child.name} has ended."))
-        case Report(text):
+        case Report():
             permits.report(run, agent)
-            return _report(step, agent, text).do(fx.Answer(request, "Reported. End your turn now."))
+            return _report(step, agent, command).do(fx.Answer(request, "Reported. End your turn now."))
         case Accept(story, evidence, users_files):
             permits.acceptance(run, agent, story)
             step = _answered(step, agent, evidence).set(checking=evidence, phase=Phase.CHECKING)
-            said = "The checks are running; the Story Supervisor will hear the result. End your turn now."
+            said = "The checks are running; the keeper passes on the result. End your turn now."
             return step.do(fx.RunChecks(users_files), fx.Answer(request, said))
         case Reject(story, reason):
             permits.verdict(run, agent, story)
             step = _reject(_answered(step, agent, reason), reason, ())
-            return step.do(fx.Answer(request, "Rejected; the Story Supervisor will hear. End your turn now."))
+            return step.do(fx.Answer(request, "Rejected; the keeper passes it on. End your turn now."))
         case Wait(story):
             permits.wait(run, agent, story)
             step = _settle(step.do(fx.Park(command)), Outcome.WAITING)
-            return step.do(fx.Answer(request, notices.parked(story)))
+            return policy.parked(step, request, command.reason)
     assert_never(command)
-
-
-def _start(step: Step, child: Agent, asked: Asked) -> Step:
-    if child.story and not step.run.story:
-        step = step.do(fx.ClaimStory(child.story)).set(
-            story=child.story, delivery=child.story in asked.deliveries
-        )
-        step = step.set(rejections=asked.rejections.get(child.story, 0))
-        step = step.set(preparing=True).do(fx.Prepare()) if asked.prepares else step
-    step = step.set(agents=(*step.run.agents, child), phase=_PHASES.get(child.role, step.run.phase))
-    return step.do(
-        fx.Answer(asked.request, child.name) if step.run.preparing else fx.StartAgent(child, asked.request)
-    )
 
 
 def _not_started(step: Step, agent: Agent, failure: LaunchFailed) -> Step:
     """A Story that was claimed for it stays claimed, so that the run cannot end as if it had had no work."""
+    if failure.request is None and step.run.lean:
+        return _policy(step).lost(step, agent, failure.problem)
     if failure.request is None:
         return step.close(Outcome.FAILED, failure.problem)
     if failure.refused:  # A slip in a command uses up no replacement.
@@ -154,25 +145,13 @@ def _not_started(step: Step, agent: Agent, failure: LaunchFailed) -> Step:
     return step.do(fx.Answer(failure.request, failure.problem, status))
 
 
-def _send(step: Step, parent: Agent, child: Agent, text: str, request: Request) -> Step:
-    permits.send(step.run, child)
-    step = step.change(parent.name, silences=0)
-    step = step.change(child.name, brief=text, recalled=True, exchanges=child.exchanges + 1)
-    if child.role in (*BUILDERS, Role.VALIDATOR) and step.run.checking is None:
-        step = step.set(phase=_PHASES[child.role])
-    said = f"Queued for {child.name}. End your turn: its report will wake you."
-    return step.tell(child.name, notices.from_parent(parent, text)).do(fx.Answer(request, said))
-
-
-def _report(step: Step, agent: Agent, text: str) -> Step:
-    run, step = step.run, _answered(step, agent, text)
-    if agent.parent:
-        step = step.set(phase=Phase.FINISHING) if agent.role is Role.STORY_SUPERVISOR else step
-        step = step.do(fx.Log(f"{agent.name} reports: {first_line(text)}"))
-        return step.tell(agent.parent, notices.reported(agent, text))
-    if run.story and not run.settled:
-        return step.close(Outcome.FAILED, f"the Project Supervisor left {run.story} unsettled: {text}")
-    return step.close(run.settled or Outcome.IDLE, text)
+def _report(step: Step, agent: Agent, report: Report) -> Step:
+    step = _answered(step, agent, report.text)
+    if agent.parent or step.run.lean:
+        step = step.do(fx.Log(f"{agent.name} reports: {first_line(report.text)}"))
+    if agent.role is Role.EXPLORER and not report.blocked:
+        step = step.do(fx.Explored())
+    return _policy(step).reported(step, agent, report)
 
 
 def _answered(step: Step, agent: Agent, text: str) -> Step:
@@ -190,7 +169,7 @@ def _judge(step: Step, result: Checked) -> Step:
     step = _settle(
         step.do(fx.Complete(run.rejections + 1, run.checking, result.checks, account)), Outcome.DONE
     )
-    return _tell_supervisor(step, notices.done(run.story, run.checking))
+    return _policy(step).settled(step, notices.done(run.story, run.checking), run.checking)
 
 
 def _reject(step: Step, reason: str, checks: tuple[Check, ...], *, base_is_red: bool = False) -> Step:
@@ -198,22 +177,15 @@ def _reject(step: Step, reason: str, checks: tuple[Check, ...], *, base_is_red: 
     step = step.set(rejections=round, phase=Phase.PLANNING).do(fx.RecordRejection(round, reason, checks))
     if base_is_red:
         step = _settle(step.do(fx.AskAboutBase(reason)), Outcome.WAITING)
-        return _tell_supervisor(step, notices.base_is_red(story, reason))
+        return _policy(step).settled(step, notices.base_is_red(story, reason), reason)
     if round < most:
-        return _tell_supervisor(step, notices.rejected(story, round, most, reason))
+        return _policy(step).rejected(step, notices.rejected(story, round, most, reason))
     step = _settle(step.do(fx.AskHuman(round, reason)), Outcome.WAITING)
-    return _tell_supervisor(step, notices.out_of_rounds(story, round, reason))
+    return _policy(step).settled(step, notices.out_of_rounds(story, round, reason), reason)
 
 
 def _settle(step: Step, outcome: Outcome) -> Step:
     return step.set(settled=outcome, phase=Phase.EXPLORING).end(*step.run.living(*BUILDERS, Role.VALIDATOR))
-
-
-def _tell_supervisor(step: Step, text: str) -> Step:
-    """If the Story Supervisor was lost while the checks ran, its parent hears in its place."""
-    if supervisors := step.run.living(Role.STORY_SUPERVISOR):
-        return step.tell(supervisors[0].name, text)
-    return step.tell(TOP, f"For the Story Supervisor, which has ended: {text}")
 
 
 def _stuck(step: Step, agent: Agent, fault: Fault) -> Step:
@@ -221,8 +193,8 @@ def _stuck(step: Step, agent: Agent, fault: Fault) -> Step:
     line = [each for each in step.run.agents if (each.role, each.task) == (agent.role, agent.task)]
     again = any(each.stuck for each in line[: line.index(agent) + 1][-2:])
     step = step.change(agent.name, stuck=True)
-    if not again and agent.parent:
-        return _lose(step, agent, fault.detail)
+    if not again and (agent.parent or step.run.lean):
+        return _policy(step).lost(step, agent, fault.detail)
     # The Project Supervisor has no parent to replace it, and a new one would not know what it had begun.
     if not again and not step.run.children(agent):
         step = step.do(fx.End(agent.name), fx.Log(f"{agent.name} starts again: {first_line(fault.detail)}"))
@@ -231,31 +203,19 @@ def _stuck(step: Step, agent: Agent, fault: Fault) -> Step:
     return step.do(fx.Alarm(fault)).close(Outcome.BLOCKED, fault.detail)
 
 
-def _lose(step: Step, agent: Agent, detail: str) -> Step:
-    if agent.parent is None:
-        return step.close(Outcome.FAILED, f"the Project Supervisor cannot go on: {detail}")
-    step = step.end(agent).do(fx.Log(f"{agent.name} closed: {first_line(detail)}"))
-    # Nobody waits for one that has reported. If its parent needs it again, the refusal says what to do.
-    waited_for = agent.recalled or not agent.reported
-    return step.tell(agent.parent, notices.lost(agent, detail)) if waited_for else step
-
-
 def _notice_stops(step: Step) -> Step:
     """Children first: once a parent has been told of its child, something is pending for it."""
-    for name in [agent.name for agent in step.run.subtree(step.run[TOP])]:
-        agent = step.run[name]
-        if not agent.owes_report or step.run.expects_event(agent):
+    for name in [agent.name for agent in step.run.subtree(step.run.top)]:
+        run, agent = step.run, step.run[name]
+        checks_run = agent.parent is None and run.checking is not None
+        if run.outcome or not agent.owes_report or run.expects_event(agent) or checks_run:
             continue
-        if agent.parent is None:
-            if step.run.checking is None:
-                return step.close(Outcome.FAILED, "the Project Supervisor stopped without a report")
-        elif agent.silences >= MAX_SILENCES:
-            step = _lose(step, agent, f"it stopped without a report {MAX_SILENCES + 1} times in a row")
+        if agent.silences >= MAX_SILENCES:
+            detail = f"it stopped without a report {MAX_SILENCES + 1} times in a row"
+            step = _policy(step).lost(step, agent, detail)
         else:
             step = step.change(name, stopped=True, silences=agent.silences + 1)
-            step = step.do(fx.Log(f"{name} stopped without a report")).tell(
-                agent.parent, notices.stopped(agent)
-            )
+            step = _policy(step).stopped(step.do(fx.Log(f"{name} stopped without a report")), agent)
     return step
 
 

@@ -116,6 +116,16 @@ class Alarm:
 
 
 @dataclass(frozen=True)
+class Survey:
+    """Read the Stories as they now stand, and answer with Surveyed."""
+
+
+@dataclass(frozen=True)
+class Explored:
+    """The project as it now stands needs no Explorer."""
+
+
+@dataclass(frozen=True)
 class Log:
     line: str
 
@@ -131,6 +141,8 @@ Effect = (
     | Answer
     | ShowScreen
     | Alarm
+    | Survey
+    | Explored
     | Log
     | StoryEffect
 )

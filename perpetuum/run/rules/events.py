@@ -15,14 +15,29 @@ class Began:
 
 
 @dataclass(frozen=True)
-class Asked:
-    """An agent's command, with what the rules need to know of the Stories."""
+class Outlook:
+    """What the rules need to know of the Stories."""
 
-    request: Request
     runnable: tuple[str, ...] = ()
     deliveries: tuple[str, ...] = ()
     rejections: Mapping[str, int] = field(default_factory=dict)  # of Stories whose last run closed early
     prepares: bool = False  # whether a Story's worktree takes time to get ready
+    unclear: tuple[str, ...] = ()  # Stories without acceptance criteria
+    unabsorbed: bool = False  # whether the human has written
+    changed: bool = False  # since the last exploration
+
+
+@dataclass(frozen=True)
+class Asked:
+    """An agent's command."""
+
+    request: Request
+    outlook: Outlook = field(default_factory=Outlook)
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    outlook: Outlook
 
 
 @dataclass(frozen=True)
@@ -74,4 +89,6 @@ class Halted:
     reason: str
 
 
-Event = Signal | Began | Asked | LaunchFailed | Prepared | Checked | Obstructed | HumanWrote | Halted
+Event = (
+    Signal | Began | Asked | Surveyed | LaunchFailed | Prepared | Checked | Obstructed | HumanWrote | Halted
+)

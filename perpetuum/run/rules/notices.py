@@ -1,14 +1,26 @@
 """The words of the messages that wake an agent."""
 
-from perpetuum.formats.text import fenced
+from perpetuum.formats.text import abridged, fenced
 from perpetuum.roles import Role
 from perpetuum.run.rules.events import Checked
 from perpetuum.run.rules.state import Agent
 
-_EXPLORE = (
+EXPLORE = (
     "The Executor and Validator are closed. Now start an Explorer with `perpetuum agent start explorer`; "
     "once it has reported, finish with `perpetuum agent report`."
 )
+PASS_ON = (
+    "Pass this on with `perpetuum agent send executor TEXT`. "
+    "When it has reported, ask again with `perpetuum agent send validator TEXT`."
+)
+# In a lean run.
+ABSORB = "The human has written. Absorb it as your playbook says."
+NOTHING_RUNS = "No Story can run. Decide whether an Explorer should look for more."
+NOTHING_NEW = "No Story can run, and nothing has changed since the last exploration."
+NO_CRITERIA = "The Story has no acceptance criteria. Write them."
+MEND = "Fix the cause, verify, commit, and report again."
+REJECTED_AGAIN = "That is more than one rejection. Decide how the work should go on."
+GO_ON = "Go on with the Story, and finish as your start prompt says."
 
 
 def to_delegate(name: str, line: str) -> str:
@@ -24,9 +36,38 @@ def from_parent(parent: Agent, text: str) -> str:
     return f"Your parent, {parent.name}, writes:\n{fenced(text)}"
 
 
-def reported(child: Agent, text: str) -> str:
+def written(agent: Agent, text: str) -> str:
+    return f"{agent.name} writes:\n{fenced(text)}"
+
+
+def reported(child: Agent, text: str, *, blocked: bool = False) -> str:
     no_verdict = "\nThis is no verdict: only `story accept` or `story reject` is."
-    return f"{_who(child)} reports:\n{fenced(text)}" + (no_verdict if child.role is Role.VALIDATOR else "")
+    notice = f"{_who(child)} reports{' that it is blocked' * blocked}:\n{fenced(text)}"
+    return notice + (no_verdict if child.role is Role.VALIDATOR else "")
+
+
+def to_judge(builder: Agent, report: str) -> str:
+    return f"Judge the work as it now stands. What {builder.name} claims, word for word:\n{fenced(report)}"
+
+
+def to_explore(summary: str) -> str:
+    return f"Few Stories can run. How this run's Story ended:\n{fenced(abridged(summary, 2000))}"
+
+
+def taken(story: str) -> str:
+    return f"The keeper sees {story} through from here. End your turn."
+
+
+def reminder(agent: Agent) -> str:
+    how = (
+        "give your verdict with `perpetuum story accept` or `story reject`"
+        if agent.role is Role.VALIDATOR
+        else "run `perpetuum agent report TEXT`"
+    )
+    return (
+        f"Your turn ended without a report, and nobody reads this terminal. Finish your job, then {how}. "
+        "If you cannot, say why with `perpetuum agent report --blocked TEXT`."
+    )
 
 
 def stopped(child: Agent) -> str:
@@ -52,34 +93,27 @@ def red(result: Checked) -> str:
 
 
 def rejected(story: str, round: int, max_rounds: int, reason: str) -> str:
-    return (
-        f"{story} was rejected, round {round} of {max_rounds}:\n{fenced(reason)}\n"
-        "Pass this on with `perpetuum agent send executor TEXT`. "
-        "When it has reported, ask again with `perpetuum agent send validator TEXT`."
-    )
+    return f"{story} was rejected, round {round} of {max_rounds}:\n{fenced(reason)}"
 
 
 def out_of_rounds(story: str, rounds: int, reason: str) -> str:
-    return f"{story} now waits: after {rounds} rejections the human is asked.\n{fenced(reason)}\n{_EXPLORE}"
+    return f"{story} now waits: after {rounds} rejections the human is asked.\n{fenced(reason)}"
 
 
 def base_is_red(story: str, reason: str) -> str:
-    return (
-        f"{story} now waits: the checks fail without it too, so the human is "
-        f"asked.\n{fenced(reason)}\n{_EXPLORE}"
-    )
+    return f"{story} now waits: the checks fail without it too, so the human is asked.\n{fenced(reason)}"
 
 
 def obstructed(story: str, problem: str) -> str:
-    return f"{story} now waits: the human is asked to clear this away.\n{fenced(problem)}\n{_EXPLORE}"
+    return f"{story} now waits: the human is asked to clear this away.\n{fenced(problem)}"
 
 
 def done(story: str, evidence: str) -> str:
-    return f"{story} is done. The Validator's evidence:\n{fenced(evidence)}\n{_EXPLORE}"
+    return f"{story} is done. The Validator's evidence:\n{fenced(evidence)}"
 
 
-def parked(story: str) -> str:
-    return f"{story} now waits. {_EXPLORE}"
+def parked(story: str, advice: str = EXPLORE) -> str:
+    return f"{story} now waits. {advice}"
 
 
 def _who(agent: Agent) -> str:

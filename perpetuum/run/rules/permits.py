@@ -3,7 +3,7 @@
 from perpetuum.errors import Refused
 from perpetuum.roles import BUILDERS, CHILDREN, WORKERS, Role, parse_role
 from perpetuum.run.rules.commands import Start
-from perpetuum.run.rules.events import Asked
+from perpetuum.run.rules.events import Outlook
 from perpetuum.run.rules.state import Agent, Run
 
 MAX_REPLACEMENTS = 3
@@ -36,7 +36,7 @@ def child(run: Run, parent: Agent, name: str) -> Agent:
     raise Refused(f"{name} is not your child, and you have none. To reach your parent, use `agent report`.")
 
 
-def start(run: Run, parent: Agent, command: Start, asked: Asked) -> Agent:
+def start(run: Run, parent: Agent, command: Start, outlook: Outlook) -> Agent:
     """The child that this command starts."""
     role = _role(run, parent, parse_role(command.role))
     story = command.story or run.story
@@ -47,9 +47,9 @@ def start(run: Run, parent: Agent, command: Start, asked: Asked) -> Agent:
     elif command.task:
         raise Refused("--task is for an Orchestrator's workers. Leave it out.")
     elif role is Role.EXPLORER:
-        _permit_explorer(run, parent, asked)
+        _permit_explorer(run, parent, outlook)
     elif role is Role.STORY_SUPERVISOR:
-        _permit_story_supervisor(run, story, asked)
+        _permit_story_supervisor(run, story, outlook)
     else:
         _require_unsettled(run)
     _permit_replacement(run, parent, role, command.task)
@@ -70,12 +70,35 @@ def send(run: Run, agent: Agent) -> None:
         raise Refused(f"You and {agent.name} have exchanged {MAX_EXCHANGES} messages. Stop it, and decide.")
 
 
+def word_for_builder(run: Run) -> None:
+    """In a lean run, what is sent to a Story Supervisor that has not started goes to the Executor."""
+    if run.settled or run.checking is not None:
+        state = run.settled or "accepted, and its checks are running"
+        raise Refused(f"{run.story} is already {state}. Put what is left into a new Story, and report.")
+
+
+def stop(run: Run, agent: Agent) -> None:
+    if run.lean and agent.role is Role.STORY_SUPERVISOR:
+        raise Refused(
+            f"The keeper sees {run.story} through. If it should wait, say so and why with "
+            "`perpetuum agent send story-supervisor TEXT`."
+        )
+
+
+def by_agent(run: Run, parent: Agent, child: Agent) -> None:
+    """What the keeper may start in a lean run, and a supervisor may not."""
+    if run.lean and child.role is Role.EXPLORER and parent.role is Role.STORY_SUPERVISOR:
+        raise Refused("The keeper starts an Explorer when one is needed. End your turn.")
+
+
 def report(run: Run, agent: Agent) -> None:
     if agent.reported and agent.exchanges >= MAX_EXCHANGES:
         raise Refused("Your parent has your report. End your turn.")
     if agent.role is not Role.STORY_SUPERVISOR:
         return
     _require_no_check(run)
+    if run.lean:
+        return
     if not run.settled:
         raise Refused(
             f"{run.story} is not settled. Have the Validator accept it, or use `perpetuum story wait`. "
@@ -123,27 +146,27 @@ def _role(run: Run, parent: Agent, role: Role) -> Role:
     return Role.ORCHESTRATOR if role in BUILDERS and run.delivery else role
 
 
-def _permit_story_supervisor(run: Run, story: str | None, asked: Asked) -> None:
+def _permit_story_supervisor(run: Run, story: str | None, outlook: Outlook) -> None:
     if run.settled:
         raise Refused(f"{run.story} is settled, and a run serves one Story. End it with `agent report`.")
     if story is None:
         raise Refused(
-            f"Name the Story with --story. These can run: {', '.join(asked.runnable[:5]) or 'none'}."
+            f"Name the Story with --story. These can run: {', '.join(outlook.runnable[:5]) or 'none'}."
         )
     if busy := [agent for agent in run.living(Role.EXPLORER) if agent.owes_report]:
         raise Refused(f"{_names(busy)} is still changing the Stories. {_WAIT}")
 
 
-def _permit_explorer(run: Run, parent: Agent, asked: Asked) -> None:
+def _permit_explorer(run: Run, parent: Agent, outlook: Outlook) -> None:
     if parent.role is Role.STORY_SUPERVISOR:
         if not run.settled:
             raise Refused(f"The Explorer comes once {run.story} is done or waiting. Settle it first.")
     elif run.story:
         raise Refused(f"Exploring after {run.story} is its Story Supervisor's job. Use `agent report`.")
-    elif asked.runnable:
+    elif outlook.runnable:
         raise Refused(
-            f"{asked.runnable[0]} can run, so no Explorer is needed. "
-            f"Use `agent start story-supervisor --story {asked.runnable[0]}`."
+            f"{outlook.runnable[0]} can run, so no Explorer is needed. "
+            f"Use `agent start story-supervisor --story {outlook.runnable[0]}`."
         )
     if any(explorer.report for explorer in run.children(parent, Role.EXPLORER)):
         raise Refused("Your Explorer has had its turn. Finish with `agent report`.")
@@ -186,16 +209,14 @@ def _require_story(run: Run, story: str) -> None:
 def _require_unsettled(run: Run) -> None:
     _require_no_check(run)
     if run.settled:
-        raise Refused(
-            f"{run.story} is already {run.settled}. What is left: an Explorer, then `agent report`."
-        )
+        left = "End your turn." if run.lean else "What is left: an Explorer, then `agent report`."
+        raise Refused(f"{run.story} is already {run.settled}. {left}")
 
 
 def _require_no_check(run: Run) -> None:
     if run.checking is not None:
-        raise Refused(
-            f"The checks of {run.story} are running. End your turn: the Story Supervisor will hear."
-        )
+        hearer = "the keeper acts on the result" if run.lean else "the Story Supervisor will hear"
+        raise Refused(f"The checks of {run.story} are running. End your turn: {hearer}.")
 
 
 def _names(agents: list[Agent]) -> str:

@@ -31,10 +31,24 @@ class Agent:
     queued: tuple[int, ...] = ()
     sent: tuple[int, ...] = ()  # pasted, and not yet confirmed
     stuck: bool = False  # it has met a screen that nobody could answer
+    vacant: bool = False  # a supervisor that has not been launched: the keeper acts in its place
 
     @property
     def owes_report(self) -> bool:
-        return self.alive and (self.recalled or not (self.reported or self.stopped))
+        return self.alive and not self.vacant and (self.recalled or not (self.reported or self.stopped))
+
+    @property
+    def awaited(self) -> bool:
+        """Whether its report is still missing, even if it has stopped."""
+        return self.recalled or not self.reported
+
+
+@dataclass(frozen=True)
+class Errand:
+    """The keeper's next move in a lean run: whose turn it is, and the words for them."""
+
+    role: Role  # the Executor or the Validator
+    text: str = ""
 
 
 class AgentChanges(TypedDict, total=False):
@@ -54,6 +68,7 @@ class AgentChanges(TypedDict, total=False):
     queued: tuple[int, ...]
     sent: tuple[int, ...]
     stuck: bool
+    vacant: bool
 
 
 class RunChanges(TypedDict, total=False):
@@ -70,6 +85,8 @@ class RunChanges(TypedDict, total=False):
     messages: int
     outcome: Outcome
     summary: str
+    errand: Errand | None
+    surveying: bool
 
 
 @dataclass(frozen=True)
@@ -86,6 +103,13 @@ class Run:
     outcome: Outcome | None = None
     summary: str = ""
     preparing: bool = False  # until then, the Story's first agent is not launched
+    lean: bool = False
+    errand: Errand | None = None
+    surveying: bool = False
+
+    @property
+    def top(self) -> Agent:
+        return next(agent for agent in reversed(self.agents) if agent.parent is None)
 
     def find(self, name: str | None) -> Agent | None:
         return next((agent for agent in self.agents if agent.name == name), None)

@@ -1,0 +1,98 @@
+"""What a start prompt holds of the Harness. None of it grows with history."""
+
+import re
+from collections.abc import Iterable
+
+from perpetuum.formats.front_matter import split_document
+from perpetuum.formats.markdown import one_line
+from perpetuum.formats.text import abridged, clipped, first_line
+from perpetuum.harness.desk.actions import unabsorbed
+from perpetuum.harness.desk.items import Item
+from perpetuum.harness.history import standing_notes
+from perpetuum.harness.home import Project
+from perpetuum.harness.noticed import noticed_for_explorer
+from perpetuum.harness.runtime.records import read_run, run_ids
+from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.story import Section, Status, Story, section_text, without
+from perpetuum.run.unmerged import load_workable
+
+# In characters. A longer text is left to its file, since half a contract misleads.
+SHORT = 6000
+_NOTES = 3000
+_MOST_RUNNABLE, _MOST_OPEN, _MOST_FINISHED, _MOST_RUNS = 8, 40, 10, 10
+_DIARY = (Section.PROGRESS, Section.EVIDENCE, Section.RESUME)
+
+
+def contract_values(project: Project) -> dict[str, object]:
+    """For every role."""
+    text = project.read(project.team_path, missing="")
+    document = split_document(project.team_path, text)
+    prose = document.body.strip() if document else text.strip()
+    prose = prose if re.sub(r"(?s)<!--.*?-->|\A#[^\n]*", "", prose).strip() else ""
+    goal = project.goal()
+    return {
+        "goal": goal if len(goal) <= SHORT else "",
+        "team": prose if len(prose) <= SHORT else "",
+        "long": [name for name, text in (("goal.md", goal), ("team.md", prose)) if len(text) > SHORT],
+        "standing": _newest(standing_notes(project)),
+    }
+
+
+def story_values(story: Story) -> dict[str, object]:
+    text = "\n\n".join(filter(None, [story.title, story.summary, without(story.body, _DIARY)]))
+    return {
+        "story_text": text if len(text) <= SHORT else "",
+        "progress": _newest(section_text(story, Section.PROGRESS)),
+        "resume": _newest(section_text(story, Section.RESUME)),
+    }
+
+
+def supervisor_values(project: Project) -> dict[str, object]:
+    runnable = load_workable(project).runnable[:_MOST_RUNNABLE]
+    return {"inputs": describe_items(unabsorbed(project)), "runnable": "\n".join(map(_line, runnable))}
+
+
+def explorer_values(project: Project) -> dict[str, object]:
+    backlog = load_current(project)
+    open_stories = [story for story in backlog.stories if story.status.is_open]
+    lines = [_line(story) for story in open_stories[:_MOST_OPEN]]
+    if (more := len(open_stories) - _MOST_OPEN) > 0:
+        lines.append(f"and {more} more: perpetuum story list {project.id} --open")
+    for status in (Status.DONE, Status.CANCELLED):
+        lines += map(_line, backlog.newest(status, _MOST_FINISHED))
+    return {"backlog": "\n".join(lines), "noticed": "\n".join(noticed_for_explorer(project))}
+
+
+def closing_words(project: Project) -> str:
+    """Those of the last run in which an agent took part."""
+    runs = (read_run(project, id) for id in run_ids(project)[:_MOST_RUNS])
+    last = next((run for run in runs if run and run.outcome and run.agents), None)
+    return abridged(f"{last.story or last.id}, {last.outcome}: {last.summary}", 1000) if last else ""
+
+
+def describe_items(items: Iterable[Item]) -> str:
+    """The human's words, each under its id and what it replies to."""
+    return "\n\n".join(map(_item, items))
+
+
+def _item(item: Item) -> str:
+    heading, reply = f"{item.id} ({', '.join([item.kind, *item.stories])})", abridged(item.reply, 20_000)
+    if not (asked := item.ask.decision if item.ask else item.prose):
+        return f"{heading}\n{reply}"
+    lines = [f"{heading}, in reply to: {abridged(asked, 600)}"]
+    # "Yes" and "the second" mean nothing without these.
+    lines += [f"Recommended: {abridged(item.ask.recommendation, 600)}"] if item.ask else []
+    lines += [f"Also offered: {abridged(option, 300)}" for option in item.options]
+    return "\n".join([*lines, f"Reply: {reply}" if reply else f"It is {item.state}."])
+
+
+def _line(story: Story) -> str:
+    gist = story.summary if story.status.is_open else ""
+    if story.status is Status.CANCELLED:
+        gist = section_text(story, Section.DECISIONS).rpartition("**\n")[2].replace("> ", "")
+    line = f"{story.id} {story.status} {story.priority} {first_line(story.title, 80)}"
+    return f"{line}: {clipped(one_line(gist), 160)}" if gist else line
+
+
+def _newest(notes: str) -> str:
+    return notes if len(notes) <= _NOTES else f"[…]\n{notes[-_NOTES:]}"
