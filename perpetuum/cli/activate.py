@@ -21,7 +21,7 @@ def activate(project: str) -> None:
 
 
 def poll() -> None:
-    """For timers: look now for answers that were tapped on a phone.
+    """For timers: look now for answers tapped on a phone, and for a deferred run whose slot is free.
 
     Example:
       perpetuum poll

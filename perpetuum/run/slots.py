@@ -1,7 +1,8 @@
 """`max_concurrent_runs`: a slot for each live run, and the line of projects that wait for one.
 
 Nothing stays resident to wait. The line is a file, a slot is a lock that ends with its process, and
-whoever finds a slot free starts the activation of the project whose turn it is.
+whoever finds a slot free starts the activation of the project whose turn it is. A keeper that is killed
+starts nobody, so a poll looks at the line for as long as anyone is in it.
 """
 
 import sys
@@ -17,7 +18,10 @@ from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.usage import load_record
 from perpetuum.stored import write_stored
+from perpetuum.timers import keep_polling
+from perpetuum.timers.polls import wanted_polls
 
+LINE = "line"  # the name of its poll
 _PATIENCE = timedelta(seconds=20)  # for a project to take its turn, before the next may
 _CALL_AGAIN_SECONDS = 4
 
@@ -54,6 +58,9 @@ def slot(project: Project, waiter: Waiter) -> Iterator[bool]:
             else:
                 attended = waiter.attended or any(each.attended for each in line[place : place + 1])
                 line[place : place + 1] = [replace(waiter, attended=attended)]
+        if not taken:
+            with suppress(PerpetuumError, OSError):  # The place in line stands without it.
+                _keep_polling(project.home)
         yield taken
 
 
@@ -94,6 +101,23 @@ def call_next(home: Home, caller: Project | None = None) -> None:
                 if caller and is_called(caller):
                     return
                 time.sleep(0.1)
+
+
+def poll_line(home: Home) -> list[str]:
+    """If a slot is free, start all who wait. Each activation finds out whether it is its turn."""
+    with _changing_line(home) as line:
+        ids = home.project_ids()
+        line[:] = [each for each in line if each.project in ids]
+        stranded = [each for each in line if not each.attended] if line and _free_slots(home) != 0 else []
+    for waiter in stranded:
+        start_activation(Project(home, waiter.project), or_detached=False)
+    if LINE in wanted_polls(home):
+        _keep_polling(home)
+    return []
+
+
+def _keep_polling(home: Home) -> None:
+    keep_polling(home, LINE, lambda: any(not each.attended for each in read_line(home)))
 
 
 def is_called(project: Project) -> bool:
