@@ -13,6 +13,7 @@ from perpetuum.errors import Refused
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.run.forecast import ComingTick, coming_ticks, forecast
+from perpetuum.run.gate import ProjectState
 
 _MOST_RUNS = 10_000
 
@@ -69,7 +70,8 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
     found, now = Home.current().project(project), datetime.now(UTC)
     schedule = read_schedule(found)
     ahead = forecast(found, schedule, now)
-    lasting = [hold for hold in ahead.holds if not hold.until]
+    deferred = [hold for hold in ahead.holds if hold.state is ProjectState.DEFERRED]
+    lasting = [hold for hold in ahead.holds if not hold.until and hold not in deferred]
     # From a time that is named, the schedule is shown as it will run once those have ended.
     ahead = replace(ahead, holds=tuple(hold for hold in ahead.holds if hold.until))
     try:
@@ -78,9 +80,12 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
     except (ValueError, OverflowError):
         raise Refused("Those runs lie outside the years 1 to 9999. Change --after or --count.") from None
     warn(*schedule.warnings, *(f"No tick starts a run of {found.id} for now: {h.reason}." for h in lasting))
+    warn(*(f"{found.id} is deferred: {hold.reason}." for hold in deferred))
     held = lasting[0] if lasting and after is None else None
     if json:
-        print_json([] if held else [tick.time for tick in ticks if not tick.hold])
+        # Callers read the schedule of a paused project from this list, so only a budget of 0 empties it.
+        barred = held and any(hold.state is ProjectState.OVER_BUDGET for hold in lasting)
+        print_json([] if barred else [tick.time for tick in ticks if not tick.hold])
         return
     print(schedule.in_words())
     for tick in ticks:

@@ -60,6 +60,7 @@ def coming_ticks(
         replace(Budgets.leniently(project), schedule=schedule),
     )
     days, most = schedule.budget_day(budgets.allowance), schedule.max_runs_per_day
+    holds = tuple(hold for hold in holds if hold.state is not ProjectState.DEFERRED)  # It skips no tick.
     runs = {budgets.today(now): read_usage(project).on(budgets.today(now)).runs}
     ticks = schedule.ticks_after(after or now)
     while True:

@@ -15,6 +15,7 @@ from perpetuum.health.status import project_status
 from perpetuum.run import slots
 from perpetuum.run.slots import Waiter
 from perpetuum.stored import write_stored
+from perpetuum.timers.jobs import POLL, plan_jobs
 from tests.shop import Shop
 from tests.support import wait_for
 
@@ -63,6 +64,27 @@ def test_deferred_runs_start_in_their_order_with_no_further_tick(shops, running)
     times = [moment for run in runs for moment in (run.started_at, run.ended_at)]
     assert times == sorted(times) and runs[1].trigger == "run requested"
     assert not read_schedule(b.project).force_run
+
+
+@pytest.mark.slow
+def test_the_poll_moves_a_line_that_a_killed_keeper_or_a_reboot_left_standing(shops, running):
+    a, b, c, _ = shops
+    edit_schedule(b.project, force_run=True, crons=["0 3 29 2 *"])
+    assert tick(b) == tick(c) == cli.run(["poll"]) == 0
+    assert line(a) == "bc" and POLL in plan_jobs(a.home).jobs
+    running.close()  # The lock ends, and nobody is called.
+    assert cli.run(["poll"]) == 0
+    wait_for(lambda: all(shop.runs and shop.runs[0].outcome for shop in (b, c)), 60)
+    assert b.runs[0].trigger == "run requested" and b.runs[0].ended_at < c.runs[0].started_at
+    assert cli.run(["poll"]) == 0 and POLL not in plan_jobs(a.home).jobs
+
+
+def test_a_deferred_project_is_not_told_that_its_ticks_are_skipped(shops, running, capsys):
+    assert tick(shops[1]) == 0 and capsys.readouterr()
+    assert cli.run(["project", "next", "b"]) == 0
+    said = capsys.readouterr()
+    assert "skipped" not in said.out and said.err.endswith("a run waits for a slot, as number 1 in line.\n")
+    assert "No tick" not in said.err
 
 
 @pytest.mark.parametrize("words", [["project", "pause", "b"], ["project", "stop", "b"], ["stop"]])

@@ -22,6 +22,7 @@ PHRASES = {
         "停止这次运行？已做的工作会保留，下次运行时继续这个 Story。",
     ),
     "next_run": ("next run {time}", "下次运行：{time}"),
+    "next_in_turn": ("next run in its turn", "轮到它时即运行"),
     "no_next_run": ("no run is coming", "不会有下次运行"),
     "last_failed": ("Last run failed", "上次运行失败"),
     "timers_absent": (
