@@ -141,10 +141,15 @@ def catch_up(project: Project, now: datetime, log: TickLog) -> None:
 def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickLog) -> None:
     from perpetuum.run.opening import open_run
 
+    # The gate and the notifiers take time, and a run that began just past stop_by would have a whole day.
+    now = datetime.now(UTC)
+    if tick and (reason := too_late(schedule, tick, now)):
+        log.skip(reason)
+        return
     if schedule.force_run:
         edit_schedule(project, force_run=False)
     trigger = f"tick {tick:%H:%M} {schedule.timezone.key}" if tick else REQUESTED
-    record = open_run(project, schedule, trigger, log)
+    record = open_run(project, schedule, trigger, log, now)
     if record and record.outcome and record.outcome.is_failure:
         raise Failed(f"Run {record.id} of {project.id} has failed. See `perpetuum status`.")
 

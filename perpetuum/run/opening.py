@@ -27,9 +27,11 @@ from perpetuum.timers.awake import keep_awake
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use")
 
 
-def open_run(project: Project, schedule: Schedule, trigger: str, log: TickLog) -> RunRecord | None:
+def open_run(
+    project: Project, schedule: Schedule, trigger: str, log: TickLog, now: datetime | None = None
+) -> RunRecord | None:
     context = RunContext(
-        project, project.config(), project.team(), schedule.timezone, datetime.now(UTC), trigger
+        project, project.config(), project.team(), schedule.timezone, now or datetime.now(UTC), trigger
     )
     if problem := _problem(context):
         _escalate(project, problem, log)

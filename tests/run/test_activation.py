@@ -167,6 +167,19 @@ def test_the_forecast_ends_a_rest_when_a_recheck_is_due_and_keeps_to_the_runs_of
     assert cli.run(["project", "next", "shop", "--json"]) == 0 and capsys.readouterr().out == "[]\n"
 
 
+def test_a_tick_starts_nothing_when_stop_by_passes_while_it_is_being_decided(shop, tick, monkeypatch):
+    class Later(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + 2 * HOUR
+
+    def slow_notifier(*_):
+        monkeypatch.setattr("perpetuum.run.activation.datetime", Later)
+
+    monkeypatch.setattr("perpetuum.run.activation.catch_up", slow_notifier)
+    assert "had not started by stop_by" in tick(stop_by=f"{now() + HOUR:%H:%M}") and not shop.runs
+
+
 def test_a_limit_on_a_client_that_the_project_does_not_use_holds_nothing(shop, tick):
     hold_client(shop.home, "codex", now() + HOUR, now())
     assert "starting the Project Supervisor" in tick(status=1)
