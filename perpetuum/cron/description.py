@@ -12,12 +12,18 @@ from perpetuum.phrases import phrase
 
 _MOST_SEARCHED = 6  # lines in a window that is not the whole schedule
 _EVENING, _MORNING = 17 * 60, 7 * 60
+_DAY_HOURS = range(6, 21)  # for single ticks: "every night at 06:00" would be odd
 
 
 def describe(crons: Sequence[Cron], language: str = "en") -> str:
     """Made from the expanded fields, so that `*/45` is never called "every 45 minutes"."""
     first, *others = dict.fromkeys(_parts(crons, language))
     return phrase(language, "night.and").join([first, *(words[0].lower() + words[1:] for words in others)])
+
+
+def as_released(words: str) -> str:
+    """For `--json`, whose callers know a nightly tick as "every day at"."""
+    return words.replace("very night at ", "very day at ")
 
 
 def _parts(crons: Sequence[Cron], language: str) -> Iterator[str]:
@@ -65,7 +71,8 @@ def _describe(cron: Cron, days: Days, language: str) -> str:
     words = words.replace("At 0 minutes past the hour", "On the hour")
     at = phrase(language, "night.at")
     if calendar == ["*"] * 3 and re.match(rf"{at}\d\d:", words):
-        return phrase(language, "night.every_day_at") + words.removeprefix(at)
+        key = "every_day_at" if any(hour in _DAY_HOURS for hour in cron.hours) else "every_night_at"
+        return phrase(language, f"night.{key}") + words.removeprefix(at)
     return words
 
 

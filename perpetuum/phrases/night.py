@@ -11,6 +11,7 @@ PHRASES = {
     "on_days": ("{words} on {days}", "{days}，{words}"),
     "at": ("At ", "在 "),
     "every_day_at": ("Every day at ", "每天 "),
+    "every_night_at": ("Every night at ", "每晚 "),
     "every_night": ("Every night from {start} to {end}", "每晚 {start} 至 {end}"),
     "every_day": ("Every day from {start} to {end}", "每天 {start} 至 {end}"),
     "from_to": ("From {start} to {end}", "{start} 至 {end}"),

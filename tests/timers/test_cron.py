@@ -117,7 +117,8 @@ def test_systemd_fires_at_every_tick_on_both_days_of_change(zone):
 @pytest.mark.parametrize(
     ("lines", "words"),
     [
-        (["30 2 * * *"], "Every day at 02:30"),
+        (["30 2 * * *"], "Every night at 02:30"),
+        (["30 2,14 * * *"], "Every day at 02:30 and 14:30"),
         (["*/15 9-17 * * 1-5"], "Every 15 minutes, between 09:00 and 17:59, Monday through Friday"),
         (["*/45 * * * *"], "At 0 and 45 minutes past the hour"),
         (["0 0 1 * 1"], "At 00:00, on day 1 of the month; and at 00:00, only on Monday"),
@@ -151,8 +152,8 @@ def test_plain_words_become_cron_lines(text, lines):
     ("text", "lines", "words"),
     [
         ("every night from 23:00 to 06:00", ["* 0-5,23 * * *"], "Every night from 23:00 to 06:00"),
-        ("nightly", ["0 2 * * *"], "Every day at 02:00"),
-        ("every night at 2am", ["0 2 * * *"], "Every day at 02:00"),
+        ("nightly", ["0 2 * * *"], "Every night at 02:00"),
+        ("every night at 2am", ["0 2 * * *"], "Every night at 02:00"),
         ("every 2 hours from 10pm to 6am", ["0 0,2,4,6,22 * * *"], "Every 2 hours from 22:00 to 06:00"),
         (
             "Between 9am and 5pm on weekdays",

@@ -115,14 +115,22 @@ def test_next_lists_times_with_offsets_and_merges_lines(shop, perpetuum):
         "2027-03-29T02:30:00+02:00",
     ]
     assert perpetuum(*words).out.startswith(
-        "Every day at 02:30; and at 03:00, only on Sunday (Europe/Berlin)"
+        "Every night at 02:30; and at 03:00, only on Sunday (Europe/Berlin)"
     )
+
+
+def test_a_nightly_tick_is_told_as_one_while_json_keeps_the_released_words(shop, perpetuum):
+    assert "Every night at 02:00" in perpetuum("project", "schedule", "shop", "nightly").out
+    for words in (["status"], ["project", "list"]):
+        assert "Every night at 02:00" in perpetuum(*words).out
+        assert '"Every day at 02:00 (' in perpetuum(*words, "--json").out
 
 
 def test_next_names_a_mistyped_key_and_a_pause(shop, perpetuum):
     shop.schedule_path.write_text("cron: '@daily'\npaused: true\ncatchup: 1h\n")
     warnings = perpetuum("project", "next", "shop").err
     assert "Did you mean `catch_up`?" in warnings and "project resume shop" in warnings
+    assert len(json.loads(perpetuum("project", "next", "shop", "--json").out)) == 5
 
 
 @pytest.mark.parametrize(

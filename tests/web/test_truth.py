@@ -115,7 +115,7 @@ def test_times_and_days_are_the_projects_even_while_its_schedule_is_broken(board
     spend(shop, now.astimezone(ZoneInfo(zone)).date(), tokens=Tokens(77_000))
     assert tokens_chart([shop], now.astimezone(home.settings().timezone)).total == 77_000
     assert "Tokens today 77k" in words(board, "/projects/shop/schedule")
-    assert f"Every day at 03:00 ({zone})" in words(board, "/projects/shop/schedule?when=0+3+*+*+*")
+    assert f"Every night at 03:00 ({zone})" in words(board, "/projects/shop/schedule?when=0+3+*+*+*")
     add_history(shop, "Settled", "Seen at 2026-01-01 00:00 UTC", datetime(2026, 1, 1, tzinfo=UTC))
     assert f"Settled · 2026-01-01 14:00 {zone} Seen at 2026-01-01 00:00 UTC" in words(
         board, "/projects/shop/history"
