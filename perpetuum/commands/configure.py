@@ -36,11 +36,12 @@ SCHEDULE_LIMITS = (
     "catch_up",
     "idle_recheck",
 )
-TEAM_LISTS = ("checks", "copy")
+TEAM_LISTS = ("checks", "prepare", "copy")
+NO_PREPARE = "no_prepare"  # A field, since a list of boxes cannot tell `prepare: []` from an absent key.
+NOTHING_NEEDED = "nothing"
 TEAM_VALUES = (
     "check_timeout",
     "workspace",
-    "prepare",
     "permissions",
     "language",
     "max_rounds",
@@ -70,6 +71,8 @@ def team_fields(project: Project) -> Typed:
     return {
         **{key: _text(given.get(key)) for key in TEAM_VALUES},
         **{key: _texts(given.get(key)) for key in TEAM_LISTS},
+        "copy": _copied(project, given),
+        NO_PREPARE: NOTHING_NEEDED if "prepare" in given and not _texts(given["prepare"]) else "",
         **{
             name: _text(roles.get(plain_word(role), {}).get(key)) for name, (role, key) in ROLE_FIELDS.items()
         },
@@ -84,16 +87,30 @@ def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
         if "text" in edit.values:
             _save_text(project, path, edit)
             return _team_warnings(project)
-        values = _merged(edit, team_fields(project))
+        values = _merged(edit, saved := team_fields(project))
         changes = {key: _stored(values[key]) for key in (*TEAM_VALUES, *TEAM_LISTS) if key in values}
+        text = project.read(path, missing="")
+        if values.keys() & {"prepare", NO_PREPARE}:
+            if saved[NO_PREPARE]:  # An edit takes a bare `prepare:` for absent, and would leave it.
+                text = edited_team_text(path, text, {"prepare": []})
+            after = saved | values
+            changes["prepare"] = _stored(after["prepare"]) or ([] if after[NO_PREPARE] else None)
         if by_role := {name: value for name, value in values.items() if name in ROLE_FIELDS}:
             changes["agents"] = _with_roles(_roles(_team_file(project)[0]), by_role)
-        text = edited_team_text(path, project.read(path, missing=""), changes)
+        text = edited_team_text(path, text, changes)
         if "prose" in values:
             prose, document = str(values["prose"]).strip("\n"), split_document(path, text)
             text = join_document(document.head if document else "", f"\n\n{prose}")
         _write(project, path, text)
         return _team_warnings(project)
+
+
+def _copied(project: Project, given: Mapping[str, Any]) -> tuple[str, ...]:
+    """As a run reads them: `copy: a, b` names two files."""
+    try:
+        return project.team().copy
+    except Unreadable:
+        return _texts(given.get("copy"))
 
 
 def _team_warnings(project: Project) -> tuple[str, ...]:

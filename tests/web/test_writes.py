@@ -107,6 +107,25 @@ def test_the_team_form_changes_only_its_own_keys_and_merges_checks(board, shop):
 
 
 @pytest.mark.parametrize(
+    ("head", "sent", "prepare"),
+    [
+        ("", {"max_rounds": "2", "prepare": [" "]}, None),
+        ("", {"no_prepare": "nothing"}, ()),
+        ("prepare: []", {"max_rounds": "2", "prepare": []}, ()),
+        ("prepare: []", {"no_prepare": ""}, None),
+        ("prepare:", {"no_prepare": ""}, None),
+        ("prepare: []", {"prepare": ["npm ci"]}, ("npm ci",)),
+        ("prepare: a", {"prepare": ["b"], "base": {"prepare": []}}, ("b", "a")),
+        ("prepare: [a, b]", {"prepare": []}, None),
+    ],
+)
+def test_the_team_form_tells_an_absent_prepare_from_an_empty_one(board, shop, head, sent, prepare):
+    shop.team_path.write_text(f"---\nchecks: [make]\n{head}\n---\n")
+    assert board.request("/projects/shop/team", sent).status == 200
+    assert shop.team().prepare == prepare
+
+
+@pytest.mark.parametrize(
     ("page", "sent", "cause"),
     [
         ("team", {"max_rounds": "many"}, "max_rounds"),

@@ -29,6 +29,9 @@ PHRASES = {
     "each_role": ("For each role", "按角色设置"),
     "default": ("default", "默认"),
     "default_is": ("default: {value}", "默认：{value}"),
+    "add_command": ("Add a command", "添加命令"),
+    "may_fall_back": ("Checks may fall back to the working folder", "检查可退回到工作目录中运行"),
+    "needs_nothing": ("A fresh checkout needs nothing", "全新检出无需任何准备"),
     "add_file": ("Add a file", "添加文件"),
     "workspace_hint": (
         "`folder` works in your own folder. `merge` and `branch` give each Story a git worktree, "

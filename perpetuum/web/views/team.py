@@ -15,7 +15,9 @@ from perpetuum.web.wording import say
 
 routes = Blueprint("team", __name__)
 TeamForm = edit_form(
-    "TeamForm", ("text", "prose", *configure.TEAM_VALUES, *configure.ROLE_FIELDS), configure.TEAM_LISTS
+    "TeamForm",
+    ("text", "prose", configure.NO_PREPARE, *configure.TEAM_VALUES, *configure.ROLE_FIELDS),
+    configure.TEAM_LISTS,
 )
 _CHOICES = {
     "workspace": tuple(Workspace),
