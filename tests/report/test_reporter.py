@@ -26,7 +26,9 @@ def write_report(shop):
 @sandbox
 @pytest.mark.parametrize(("client", "language"), [("claude", "en"), ("codex", "zh")])
 def test_the_agent_is_shown_the_facts_and_adds_its_reading(stage, repo, client, language):
-    shop = stage.shop(repo, client, language=language)
+    model = {"claude": "sonnet", "codex": "gpt-5.5"}[client]
+    own = {"reporter": {"model": model, "effort": "xhigh"}}
+    shop = stage.shop(repo, client, language=language, model="others", effort="low", agents=own)
     shop.add_story("Export orders")
     reading = "perpetuum agent report --text-file - <<'END'\n## Health\nAll is well, it's 好.\nEND"
     stage.cast(reporter=lambda cue: [start("executor", "Work."), report("x" * 3001), reading])
@@ -34,6 +36,9 @@ def test_the_agent_is_shown_the_facts_and_adds_its_reading(stage, repo, client, 
     assert "> ## Health\n> All is well, it's 好." in text
     assert "Export orders" in stage.prompts("reporter")[0]
     assert ("你是项目" in stage.prompts("reporter")[0]) == (language == "zh")
+    request = stage.turns("reporter")[0].request
+    assert model in request["model"]
+    assert request["output_config" if client == "claude" else "reasoning"]["effort"] == "xhigh"
     refusals = stage.turns("reporter")[2].results
     assert "only reads" in refusals[0] and "Shorten it" in refusals[1]
     assert read_usage(shop.project).on(now().date()).tokens.total > 0

@@ -26,7 +26,7 @@ def _shared(tmp_path_factory):
 def home(_shared):
     home = _shared[0]
     shutil.rmtree(home.projects_folder)
-    for name in ("activation.yaml", "quota.json", "units.json"):
+    for name in ("activation.yaml", "quota.json", "units.json", "line.json"):
         (home.path / name).unlink(missing_ok=True)
     home.create()
     return home

@@ -7,6 +7,7 @@ from perpetuum.commands.stories import update_story
 from perpetuum.harness.desk.actions import escalate, open_items, unabsorbed
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
+from tests.support import wait_for
 from tests.web import sample
 from tests.web.rig import PHONE, replying
 
@@ -89,8 +90,16 @@ def test_schedule_goal_and_team_are_edited_beside_an_editor_in_chinese(visit, bo
     page.get_by_label("工作区").select_option("branch")
     saved("team.md")
     assert (shop.team().checks, shop.team().workspace) == (("ruff check",), "branch")
-    shop.team_path.write_text("---\nchecks: [a, b]\n---\n")
+    assert shop.team().prepare is None
+    page.get_by_label("没有这类命令时").select_option("nothing")
+    saved("team.md")
+    wait_for(lambda: shop.team().prepare == ())
+    shop.team_path.write_text("---\nchecks: [a, b]\nprepare: [npm ci, make]\ncopy: .env, .npmrc\n---\n")
     expect(page.locator("[name=checks] textarea").last).to_have_value("b")
+    page.locator("[name=prepare] textarea").last.fill("make all")
+    page.locator("[name=copy] textarea").last.fill(".yarnrc")
+    saved("team.md")
+    wait_for(lambda: (shop.team().prepare, shop.team().copy) == (("npm ci", "make all"), (".env", ".yarnrc")))
 
 
 def test_a_lost_reply_and_a_second_try_make_one_story_and_one_instruction(visit, board, shop):
@@ -146,8 +155,18 @@ def test_a_second_tap_hits_nothing_else_and_a_slow_reply_leaves_no_card(visit, b
     edit_schedule(shop, paused=True)
     page.goto(board.url("/projects/shop/"))
     spot = middle(page.get_by_role("button", name="Resume"))
+    # The second click comes in the very moment when the buttons change.
+    page.evaluate(
+        """([x, y]) => new MutationObserver((_, observer) => {
+        observer.disconnect();
+        document.elementFromPoint(x, y).click();
+        window.sentAgain = Boolean(document.querySelector('[aria-busy]'));
+    }).observe(document.querySelector('.switches'), { childList: true })""",
+        spot,
+    )
     page.mouse.click(*spot)
     expect(page.get_by_role("button", name="Pause")).to_be_focused()
+    assert page.evaluate("window.sentAgain") is False and not read_schedule(shop).force_run
     assert middle(page.get_by_role("button", name="Pause")) == spot and read_schedule(shop).active
 
 
