@@ -23,6 +23,10 @@ PHRASES = {
         "Uncommitted work of yours was removed during the run, and has been put back from {ref}: {files}",
         "你未提交的工作在运行期间被移除，已从 {ref} 恢复：{files}",
     ),
+    "swept_in": (
+        "The agents' commits took in files with uncommitted work of yours. Look before you push: {files}",
+        "agent 的提交包含了你未提交的工作所在的文件，推送前请先查看：{files}",
+    ),
     "checks_restored": (
         "Its checks were weakened by an edit of this file during a run, and have been put back. To change "
         "them, use `perpetuum story update --check` or the board.",
