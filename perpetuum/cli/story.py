@@ -1,7 +1,7 @@
 """`story list`, `show`, `create`, `update` and `cancel`."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, print_table, warn
@@ -13,6 +13,9 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.store import backlog_problems, find_story, load_backlog, load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
+
+if TYPE_CHECKING:
+    from perpetuum.harness.stories.record import StoryResult
 
 _PLURALS = {"label": "labels", "check": "checks"}
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
@@ -77,7 +80,14 @@ def show(project: str, story: str, *, json: bool = False) -> None:
     found = Home.current().project(project)
     shown = load_story(found, story)
     if json:
-        print_json({"metadata": shown.metadata(), "body": shown.body, "path": shown.path})
+        print_json(
+            {
+                "metadata": shown.metadata(),
+                "body": shown.body,
+                "path": shown.path,
+                "result": _result(found, shown),
+            }
+        )
     else:
         facts = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
         parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(facts), shown.body)
@@ -181,17 +191,19 @@ def _status(story: Story) -> str:
     )
 
 
+def _result(project: Project, story: Story) -> "StoryResult | None":
+    from perpetuum.harness.stories.record import read_record
+
+    earned = story.status is Status.DONE and story.verdict != BY_HAND
+    return read_record(project, story.id).result if earned else None
+
+
 def _facts(project: Project, story: Story) -> dict[str, str | None]:
     from perpetuum.harness.runtime.records import describe_tokens
     from perpetuum.harness.runtime.usage import read_usage
-    from perpetuum.harness.stories.record import read_record
     from perpetuum.harness.stories.results import describe_cautions, describe_change
 
-    result = (
-        read_record(project, story.id).result
-        if story.status is Status.DONE and story.verdict != BY_HAND
-        else None
-    )
+    result = _result(project, story)
     tokens = read_usage(project).stories.get(story.id)
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
     return {

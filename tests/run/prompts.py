@@ -10,10 +10,11 @@ from tests.shop import Shop
 TASKS = {Role.IMPLEMENTER: "1", Role.FIXER: "1", Role.REVIEWER: "1"}
 
 
-def start_prompts(repo, language, home=None, brief="Do what the Story asks."):
-    shop = Shop(repo, home=home, id=language, language=language, checks=["pytest -q"])
+def start_prompts(repo, language, home=None, brief="Do what the Story asks.", furnish=None, **team):
+    """`furnish` fills the shop's Harness, and may return the Story to claim."""
+    shop = Shop(repo, home=home, id=language, language=language, checks=["pytest -q"], **team)
     context, site = shop.context(), Site(repo).approved({"1": "None"})
-    story = shop.add_story()
+    story = (furnish and furnish(shop)) or shop.add_story()
     prompts = {
         Role.PROJECT_SUPERVISOR: prepare_launch(context, Agent(TOP, Role.PROJECT_SUPERVISOR), None).prompt
     }

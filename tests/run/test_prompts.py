@@ -1,14 +1,55 @@
 import pytest
 
+from perpetuum.commands.stories import cancel_story
+from perpetuum.harness.desk.actions import answer, ask
+from perpetuum.harness.desk.items import Ask
+from tests.benchmarks.prompts import add_done
 from tests.run.prompts import start_prompts
 
 
 @pytest.mark.parametrize(("language", "opening"), [("en", "You are"), ("zh", "你是")])
-def test_each_role_gets_a_short_prompt_in_which_its_brief_stays_text(repo, language, opening):
+@pytest.mark.parametrize("supervision", ["full", "lean"])
+def test_each_role_gets_a_short_prompt_in_which_its_brief_stays_text(repo, language, opening, supervision):
     brief = "{{ 1 + 1 }}\n```\n# How to finish"
-    prompts = start_prompts(repo, language, brief=brief)
+    prompts = start_prompts(repo, language, brief=brief, supervision=supervision)
     assert len(prompts) == 9
     for role, prompt in prompts.items():
         assert prompt.startswith(f"{opening} {role}-1") and len(prompt.encode()) < 8000, role
         assert ("perpetuum story accept" if role == "validator" else "perpetuum agent report") in prompt
         assert role == "project-supervisor" or f"````\n{brief}\n````" in prompt
+
+
+def test_a_prompt_holds_what_its_agent_would_read_first_and_no_history(repo):
+    def furnish(shop):
+        project = shop.project
+        add_done(shop, 30)
+        with project.history_path.open("a") as history, project.team_path.open("a") as team:
+            history.write("\nPrefer small commits.\n")
+            team.write("# Team\n\nNever touch billing/.")
+        cancel_story(project, shop.add_story("Dark mode"), "Nobody asked for it.")
+        story = shop.add_story(body="# Acceptance criteria\n\n- It opens.\n\n# Progress\n\n" + "Old. " * 9000)
+        question = ask(project, Ask("b", "i", "e", "Use euros.", "Which currency?"), story=story)
+        answer(project, question.id, "As you say.")
+        return story
+
+    prompts = start_prompts(repo, "en", furnish=furnish)
+    for prompt in prompts.values():
+        assert all(
+            text in prompt for text in ("Sell well.", "Never touch billing/.", "Prefer small commits.")
+        )
+        assert len(prompt) < 13_000 and "S-20260104-00000" not in prompt
+    for role in ("story-supervisor", "executor", "validator"):
+        assert "- It opens." in prompts[role]
+        assert "Which currency?\nRecommended: Use euros.\nReply: As you say." in prompts[role]
+    assert "Dark mode: Cancelled: Nobody asked for it." in prompts["explorer"]
+    assert "Only commits count" in prompts["executor"] and "Only commits count" not in prompts["validator"]
+
+
+def test_a_long_goal_or_story_is_named_and_never_cut(repo):
+    def furnish(shop):
+        shop.project.goal_path.write_text("Sell well. " * 1000)
+        return shop.add_story(body="Export all. " * 1000)
+
+    prompt = start_prompts(repo, "en", furnish=furnish)["executor"]
+    assert "read first, in the Harness: goal.md." in prompt and "The Story is too long" in prompt
+    assert "Sell well." not in prompt and "Export all." not in prompt

@@ -11,6 +11,7 @@ from pathlib import Path
 from perpetuum.commands.projects import installed_client, working_folder
 from perpetuum.commands.setup.proposal import proposed_team
 from perpetuum.commands.skills import copy_skill, digest_files
+from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import locked, read_text, write_atomic
 from perpetuum.harness import draft as harness
@@ -25,8 +26,9 @@ from perpetuum.templates import SKILLS
 
 # Names the home that the draft is for. We remove no folder that lacks it.
 _MARK = "draft-for"
-_FIRST_CRON = "0 2 * * *"
-_FIRST_BUDGET = "max_tokens_per_day: 2000000"
+_FIRST_WINDOW = "every night from 23:00 to 06:00"
+# Each takes the place of its commented line in schedule.yaml.
+_FIRST_LIMITS = {"max_tokens_per_day": "2000000", "day_starts": '"12:00"', "stop_by": '"07:30"'}
 
 
 @dataclass(frozen=True)
@@ -121,12 +123,14 @@ def prepare(home: Home, path: Path, *, id: str | None = None, client: str | None
             Home(draft.folder),
             id,
             config,
-            crons=[_FIRST_CRON],
+            crons=read_plain(_FIRST_WINDOW),
             timezone=zone,
             language=language,
             team=proposed_team(folder),
         )
-        schedule = re.sub(r"# max_tokens_per_day:.*", _FIRST_BUDGET, project.read(project.schedule_path))
+        schedule = project.read(project.schedule_path)
+        for key, value in _FIRST_LIMITS.items():
+            schedule = re.sub(rf"# {key}: \S+", f"{key}: {value}", schedule)
         project.write(project.schedule_path, schedule)
         # Here the client may read it without asking, and it need not be installed.
         copy_skill(SKILLS / "perpetuum", draft.skill)

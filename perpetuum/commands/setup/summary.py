@@ -20,7 +20,7 @@ from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.harness.team import Permissions, Workspace
+from perpetuum.harness.team import Permissions, Supervision, Workspace
 from perpetuum.phrases import typed
 
 _LANGUAGES = {"en": "English", "zh": "Chinese"}
@@ -32,6 +32,11 @@ _WORKSPACES = {
 _PERMISSIONS = {
     Permissions.GUARDED: "guarded; they still run shell commands without asking",
     Permissions.FULL: "FULL: no sandbox and no permission rules",
+}
+# The figures are those of tests/benchmarks/supervision.py.
+_SUPERVISIONS = {
+    Supervision.FULL: "supervisors steer every step; a test Story took 25 model requests",
+    Supervision.LEAN: "supervisors start only when there is something to judge; the test Story took 9",
 }
 
 
@@ -86,6 +91,7 @@ def summary(draft: Draft, now: datetime) -> str:
         "Agents": f"{'; '.join(clients)}\nwrite to you in {_LANGUAGES[team.language]}\n"
         f"work {_WORKSPACES[team.workspace]}\npermissions: {_PERMISSIONS[team.permissions]}"
         + ("" if team.delegate == "builtin" else f"\nstarted through {team.delegate}"),
+        "Supervision": _supervision(team.supervision),
         "Schedule": _schedule(schedule, now),
         "Budget": _budget(schedule),
         "A yes": f"creates {destination}, runs the checks once, and starts the timers",
@@ -103,12 +109,21 @@ def _story(story: Story) -> str:
     return f"{story.id} {story.priority} {story.status}: {story.title}\n{details}".rstrip()
 
 
+def _supervision(chosen: Supervision) -> str:
+    return "\n".join(
+        f"{each}{' (chosen)' if each is chosen else ' (or set this in team.md)'}: {words}"
+        for each, words in _SUPERVISIONS.items()
+    )
+
+
 def _schedule(schedule: Schedule, now: datetime) -> str:
-    coming = ", ".join(f"{tick:%a %d %b %H:%M}" for tick in schedule.next_runs(now, 3))
+    ticks = schedule.next_runs(now, 1 if schedule.is_frequent else 3)
+    coming = ", ".join(f"{tick:%a %d %b %H:%M}" for tick in ticks)
     return (
         f"{schedule.in_words()}\n"
         + (f"next: {'now, ' if schedule.force_run else ''}{coming}" if schedule.active else "switched off")
         + f"\na missed run may start up to {describe_duration(schedule.catch_up)} late"
+        + (f"\na run that is still going at {schedule.stop_by:%H:%M} is closed" if schedule.stop_by else "")
     )
 
 
@@ -116,9 +131,11 @@ def _budget(schedule: Schedule) -> str:
     runs, tokens = schedule.max_runs_per_day, schedule.max_tokens_per_day
     limits = [] if runs is None else [f"{runs} run{'s' * (runs != 1)}"]
     limits += [] if tokens is None else [f"{describe_tokens(tokens)} tokens"]
-    return (
-        f"at most {' and '.join(limits)} a day" if limits else "NONE: only the client's usage limit stops it"
-    )
+    limits += [] if schedule.max_cost_per_day is None else [f"${schedule.max_cost_per_day:.2f}"]
+    if not limits:
+        return "NONE: only the client's usage limit stops it"
+    counted = f", counted from {schedule.day_starts:%H:%M}" if schedule.day_starts else ""
+    return f"at most {' and '.join(limits)} a day{counted}"
 
 
 def _team_prose(project: Project) -> str:

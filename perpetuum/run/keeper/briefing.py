@@ -13,6 +13,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import noticed_for_explorer
 from perpetuum.harness.runtime.records import read_run, run_ids
 from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.reviewing import reverted_stories
 from perpetuum.harness.stories.story import Section, Status, Story, section_text, without
 from perpetuum.run.unmerged import load_workable
 
@@ -49,7 +50,11 @@ def story_values(story: Story) -> dict[str, object]:
 
 def supervisor_values(project: Project) -> dict[str, object]:
     runnable = load_workable(project).runnable[:_MOST_RUNNABLE]
-    return {"inputs": describe_items(unabsorbed(project)), "runnable": "\n".join(map(_line, runnable))}
+    return {
+        "inputs": describe_items(unabsorbed(project)),
+        "runnable": "\n".join(map(_line, runnable)),
+        "reverted": _reverted(project),
+    }
 
 
 def explorer_values(project: Project) -> dict[str, object]:
@@ -60,7 +65,11 @@ def explorer_values(project: Project) -> dict[str, object]:
         lines.append(f"and {more} more: perpetuum story list {project.id} --open")
     for status in (Status.DONE, Status.CANCELLED):
         lines += map(_line, backlog.newest(status, _MOST_FINISHED))
-    return {"backlog": "\n".join(lines), "noticed": "\n".join(noticed_for_explorer(project))}
+    return {
+        "backlog": "\n".join(lines),
+        "noticed": "\n".join(noticed_for_explorer(project)),
+        "reverted": _reverted(project),
+    }
 
 
 def closing_words(project: Project) -> str:
@@ -92,6 +101,11 @@ def _line(story: Story) -> str:
         gist = section_text(story, Section.DECISIONS).rpartition("**\n")[2].replace("> ", "")
     line = f"{story.id} {story.status} {story.priority} {first_line(story.title, 80)}"
     return f"{line}: {clipped(one_line(gist), 160)}" if gist else line
+
+
+def _reverted(project: Project) -> str:
+    lines = (f"{each.id} {first_line(each.title, 80)}: {each.reason}" for each in reverted_stories(project))
+    return "\n".join(clipped(one_line(line).removesuffix(":"), 300) for line in lines)
 
 
 def _newest(notes: str) -> str:

@@ -9,6 +9,7 @@ from perpetuum.formats.text import fenced
 from perpetuum.git.authorship import marked_committer
 from perpetuum.git.repository import exclude, git_folders
 from perpetuum.harness.home import Home
+from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.team import Delegate, model_for
 from perpetuum.harness.waiting import answers_for
@@ -111,6 +112,7 @@ def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
     story = load_story(context.project, work.story.id)
     return briefing.story_values(story) | {
         "story": story,
+        "comments": "\n\n".join(read_record(context.project, story.id).comments),
         "branch": work.site.worktree and work.site.worktree.branch,
         "target": work.site.place.target,
         "stranded": work.stranded,

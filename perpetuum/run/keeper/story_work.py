@@ -23,6 +23,7 @@ from perpetuum.harness.stories.claim import claim_story, read_claim, release_cla
 from perpetuum.harness.stories.pins import pinned_checks, restore_pinned
 from perpetuum.harness.stories.record import StoryResult, change_record, read_record
 from perpetuum.harness.stories.results import describe_result, with_result
+from perpetuum.harness.stories.reviewing import add_result
 from perpetuum.harness.stories.store import change_story, find_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, StoryKind, WaitingOn, noted, section_text
 from perpetuum.harness.team import Workspace
@@ -137,7 +138,7 @@ class StoryWork:
             self._note(Section.EVIDENCE, conclusion)
             story = change_story(project, self.story.id, lambda story: with_result(story, result))
             add_history(project, f"{story.id} {story.title}", conclusion, now)
-            change_record(project, story.id, results=(*read_record(project, story.id).results, result))
+            add_result(project, story.id, result)
             self._add_verdict(Verdict(round, True, result.evidence, now, (*result.flaky, *result.checks)))
             note_where_checked(project, story.id, result)
             red_base.forget(project)
