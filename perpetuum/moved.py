@@ -170,6 +170,7 @@ NAMES = {
     "run.alarms.place_trouble": "run.alarms.place_problem",
     "run.effects.Claim": "run.rules.effects.ClaimStory",
     "run.effects.Launch": "run.rules.effects.StartAgent",
+    "run.launches.describe_items": "run.keeper.briefing.describe_items",
     "run.notices.fenced": "formats.text.fenced",
     "run.notices.first_line": "formats.text.first_line",
     "run.notices.hand_over": "run.rules.notices.to_delegate",
