@@ -39,7 +39,9 @@ def test_a_new_harness_has_no_problems_and_its_commented_defaults_are_true(home,
     assert home.settings().warnings == ()
     head, _, prose = project.team_path.read_text().rpartition("---")
     project.team_path.write_text(head.replace("\n# ", "\n") + "---" + prose)
-    assert project.team() == Team(language="en", agents={"validator": "codex"})
+    assert project.team() == Team(
+        language="en", agents={"validator": "codex"}, prepare=("npm ci",), copy=(".env",)
+    )
 
 
 def test_team_settings_are_read_in_any_spelling(project):
