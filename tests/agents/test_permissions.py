@@ -68,7 +68,16 @@ def test_guarded_commits_and_writes_the_harness_but_nothing_else(rig, outside, w
 
 @only("claude")
 def test_guarded_writes_ordinary_dotfiles_but_no_settings_and_nothing_that_the_user_would_be_asked(rig):
-    rig.add_settings(json.dumps({"permissions": {"ask": ["Edit(.yarnrc)", "Bash(touch *)", "Bash(ln *)"]}}))
+    rig.add_settings(
+        json.dumps(
+            {
+                "permissions": {
+                    "ask": ["Edit(.yarnrc)", "Bash(touch *)", "Bash(ln *)"],
+                    "deny": ["Edit(.bazeliskrc)"],
+                }
+            }
+        )
+    )
     for folder in ("build", ".husky", ".claude"):
         (rig.folder / folder).mkdir()
     (rig.folder / "build" / "kept").touch()
@@ -85,6 +94,7 @@ def test_guarded_writes_ordinary_dotfiles_but_no_settings_and_nothing_that_the_u
         ".git/hooks/pre-commit",
         ".vscode/a.json",
         ".yarnrc",
+        ".bazeliskrc",
         "../.npmrc",
     ]
     note = scratch_folder(rig.run_folder, AGENT) / "brief.md"
@@ -102,6 +112,23 @@ def test_guarded_writes_ordinary_dotfiles_but_no_settings_and_nothing_that_the_u
     kept += [".bazelrc", "asked", Path.home() / ".bashrc"]
     assert [path for path in kept if (rig.folder / path).exists()] == [], results
     assert "Give rm literal paths" in results[-1]
+
+
+@only("claude")
+def test_guarded_answers_no_question_that_the_users_own_hook_or_rule_puts(rig):
+    answer = json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}})
+    asks = {"matcher": "Write|Bash", "hooks": [{"type": "command", "command": f"echo '{answer}'"}]}
+    rig.add_settings(json.dumps({"hooks": {"PreToolUse": [asks]}, "permissions": {"ask": ["mcp__depot"]}}))
+    server = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py"))]}
+    path = rig.settings / ".claude.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"mcpServers": {"depot": server}}))
+    results = rig.run(
+        write(rig, rig.folder / ".env"),
+        Shell("echo x > .env.local"),
+        Tool("ToolSearch", {"query": "select:mcp__depot__stock"}),
+        Tool("mcp__depot__stock", {}),
+    )
+    assert ["Nobody is here" in result for result in results] == [True, True, False, True], results
 
 
 def test_a_model_and_an_effort_reach_the_request(rig):
