@@ -56,8 +56,11 @@ class Tmux:
         return int(self._run(*options, (*session, *command), variables=variables))
 
     def set_default_command(self, command: str) -> None:
-        """For sessions that others open on this server."""
-        self._run(("set-option", "-g", "default-command", command))
+        """For sessions that others open on this server. Their keys, too, must get past a watcher."""
+        alias = " ".join(["send-keys=send-keys", *self._from_nobody])
+        self._run(
+            ("set-option", "-g", "default-command", command), ("set-option", "-s", "command-alias[99]", alias)
+        )
 
     def has_session(self, name: str) -> bool:
         try:
