@@ -79,6 +79,14 @@ def test_with_a_transcript_of_unknown_form_the_stop_hook_ends_the_turn(reader, p
     [
         ("claude", "rate_limit", "You've hit your weekly limit", Cause.LIMIT),
         ("claude", "rate_limit", "API Error: Request rejected (429) · try later", Cause.SERVER),
+        (
+            "claude",
+            "rate_limit",
+            "Server is temporarily limiting requests (not your usage limit)",
+            Cause.SERVER,
+        ),
+        ("claude", "rate_limit", "API Error: Request rejected (429) · Rate limit reached", Cause.SERVER),
+        ("claude", "rate_limit", "API Error: 429 over 50 requests per minute; resets in 9s", Cause.SERVER),
         ("claude", "rate_limit", "You've hit your monthly spend limit", Cause.ACCOUNT),
         ("claude", "verification_required", "", Cause.ACCOUNT),
         ("claude", "unknown", "API Error: 400 This organization has been disabled.", Cause.ACCOUNT),

@@ -15,6 +15,8 @@ _NEEDS_PAYMENT = re.compile(
     re.IGNORECASE,
 )
 _ALLOWANCE_USED = re.compile(r"(hit|reached) your .*limit|limit reached|\bresets\b", re.IGNORECASE)
+# A gateway's limit for one minute is also "reached", and "resets".
+_PASSING = re.compile(r"\brate limit|per min", re.IGNORECASE)
 _HEADINGS = {
     Cause.LOGIN: "is not signed in",
     Cause.ACCOUNT: "is turned away for want of credit or access",
@@ -30,7 +32,7 @@ def failure_of(at: float, category: Cause, message: str, resets_at: datetime | N
         return Failure(at, Cause.LIMIT, message, resets_at)
     if _NEEDS_PAYMENT.search(message):
         return Failure(at, Cause.ACCOUNT, message)
-    if category is Cause.LIMIT and not _ALLOWANCE_USED.search(message):
+    if category is Cause.LIMIT and (_PASSING.search(message) or not _ALLOWANCE_USED.search(message)):
         return Failure(at, Cause.SERVER, message)
     return Failure(at, category, message)
 
