@@ -49,6 +49,12 @@ def decode_stored(data: bytes | str, kind: type[T]) -> T:
     return zoned
 
 
+def convert_stored(value: object, kind: type[T]) -> T:
+    """As `decode_stored`, for what another parser has read."""
+    zoned: T = _zoned(msgspec.convert(value, kind))
+    return zoned
+
+
 def write_stored(path: Path, value: object, *, mode: int | None = None) -> None:
     write_atomic(path, msgspec.json.encode(value).decode() + "\n", mode=mode)
 

@@ -1,12 +1,14 @@
+import json
 import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import pytest
 
+from perpetuum.agents.traces import read_hooks
 from perpetuum.errors import Unreadable
 from perpetuum.files import is_within, read_tail, same_file
-from perpetuum.stored import read_stored, stored_or, write_stored
+from perpetuum.stored import convert_stored, read_stored, stored_or, write_stored
 
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC)
 
@@ -51,6 +53,17 @@ def test_a_time_without_a_zone_is_this_machines_however_deep_it_lies(tmp_path):
     write_stored(path := tmp_path / "record.json", Record({"a": (NOON.astimezone().replace(tzinfo=None),)}))
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes())
     assert read_stored(path, Record) == Record({"a": (NOON,)})
+    assert convert_stored(json.loads(path.read_bytes()), Record) == Record({"a": (NOON,)})
+
+
+@pytest.mark.parametrize("damage", ["huge", "a folder", "a pipe"])
+def test_a_hook_payload_that_cannot_be_read_costs_no_other(tmp_path, damage):
+    (hooks := tmp_path / "hooks").mkdir()
+    DAMAGE[damage](hooks / "1000000000-7.json")
+    (hooks / "2000000000-7.json").write_text("{}")
+    (hooks / "notes.json").write_text("{}")
+    assert read_hooks(tmp_path, remove=True) == [(2, b"{}")]
+    assert read_hooks(tmp_path, remove=True) == []
 
 
 def test_only_the_end_of_a_log_is_read(tmp_path):

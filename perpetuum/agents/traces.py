@@ -1,17 +1,21 @@
 """What an agent leaves in its folder: hook payloads that nobody has read, and where its transcripts are."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.clients.transcripts import Reader
+from perpetuum.errors import Unreadable
+from perpetuum.files import read_bytes
 from perpetuum.harness.runtime.counts import ByModel
 from perpetuum.harness.runtime.quota import Quota
-from perpetuum.stored import stored_or, write_stored
+from perpetuum.stored import LIMIT, stored_or, write_stored
 
 _TRANSCRIPTS = "transcripts.json"
+_HOOK_FILE = re.compile(r"(\d{1,20})-.*\.json")  # as hook.py names it: nanoseconds first
 
 
 @dataclass(frozen=True)
@@ -52,13 +56,14 @@ def noted_transcripts(folder: Path) -> dict[Path, bool]:
 
 
 def read_hooks(folder: Path, *, remove: bool) -> list[tuple[float, bytes]]:
-    """Each payload with its time, oldest first."""
+    """Each payload with its time, oldest first. One that cannot be read is lost, and costs no other."""
     hooks = []
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, NotADirectoryError):
         for name in sorted(os.listdir(f"{folder}/hooks")):  # noqa: PTH208
-            if name.endswith(".json"):
+            if named := _HOOK_FILE.fullmatch(name):
                 path = folder / "hooks" / name
-                hooks.append((int(name.partition("-")[0]) / 1e9, path.read_bytes()))
-                if remove:
-                    path.unlink()
+                with suppress(FileNotFoundError, Unreadable):
+                    hooks.append((int(named[1]) / 1e9, read_bytes(path, limit=LIMIT)))
+                if remove and not path.is_dir():
+                    path.unlink(missing_ok=True)
     return hooks

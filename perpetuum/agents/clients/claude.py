@@ -19,6 +19,8 @@ from perpetuum.agents.clients.transcripts import (
 )
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
+from perpetuum.errors import Unreadable
+from perpetuum.files import MIB, read_bytes
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
@@ -86,18 +88,18 @@ class Claude(Program):
 
     def trusts(self, folder: Path, environment: Environment) -> bool:
         try:
-            projects = json.loads(_state_file(environment).read_bytes())["projects"]
+            projects = _read_state(_state_file(environment))["projects"]
             keys = keys_for(trust_scope(folder), projects)
             return any(projects[key].get("hasTrustDialogAccepted") for key in keys)
-        except (OSError, *UNKNOWN_SHAPE):
+        except (OSError, Unreadable, *UNKNOWN_SHAPE):
             return False
 
     def damaged_settings(self, environment: Environment) -> Path | None:
         try:
-            json.loads((path := _state_file(environment)).read_bytes())
+            _read_state(path := _state_file(environment))
         except FileNotFoundError:
             return None
-        except (OSError, *UNKNOWN_SHAPE):
+        except (OSError, Unreadable, *UNKNOWN_SHAPE):
             return path
         return None
 
@@ -149,6 +151,10 @@ class Claude(Program):
 
 def _state_file(environment: Environment) -> Path:
     return Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment)) / ".claude.json"
+
+
+def _read_state(path: Path) -> Json:
+    return dict(json.loads(read_bytes(path, limit=256 * MIB)))  # It grows with the user's history.
 
 
 def _config_folder(environment: Environment) -> Path:

@@ -22,6 +22,7 @@ from perpetuum.agents.screens import plain
 from perpetuum.agents.signals import Cause
 from perpetuum.harness.runtime.counts import NO_MODEL, Counts
 from perpetuum.harness.runtime.quota import Quota
+from perpetuum.stored import stored_or
 
 # The rest cost one agent: overloaded, server_error, invalid_request, max_output_tokens and unknown.
 _CAUSES = {
@@ -137,11 +138,11 @@ class ClaudeReader(Reader):
             return None
         for path in [self._status_file] if self._status_file else self._sessions.glob("*.json"):
             try:
-                record = json.loads(path.read_bytes())
+                record = stored_or(path, Json, Json())
                 if self._status_file or record["sessionId"] == self._session:
                     self._status_file = path
                     return record["status"], record["statusUpdatedAt"] / 1000
-            except (OSError, *UNKNOWN_SHAPE):
+            except UNKNOWN_SHAPE:
                 continue
         return None
 

@@ -26,6 +26,8 @@ from perpetuum.agents.clients.protocol import Client, ClientMissing, Environment
 from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json, Reader
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
+from perpetuum.errors import Unreadable
+from perpetuum.files import MIB, read_text
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
@@ -183,8 +185,8 @@ def _toml(value: object) -> str:
 
 
 def _read_config(path: Path) -> Json:
-    with suppress(OSError, ValueError):
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    with suppress(OSError, Unreadable, ValueError):
+        return tomllib.loads(read_text(path, limit=16 * MIB))
     return {}
 
 

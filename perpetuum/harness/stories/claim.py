@@ -10,6 +10,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.store import change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Status, Story
+from perpetuum.stored import decode_stored
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,8 @@ def read_claim(project: Project) -> Claim | None:
     if not (text := project.read(_path(project), missing="")):
         return None
     try:
-        stored = json.loads(text)
-        return Claim(stored["story"], stored["run"], tuple(stored["checks"]))
-    except (ValueError, KeyError, TypeError):
+        return decode_stored(text, Claim)
+    except ValueError:
         raise Unreadable(_path(project), "it is damaged. Delete it, and the next run claims anew.") from None
 
 
