@@ -14,14 +14,13 @@ from perpetuum.delivery.overview import (
     Overview,
     TaskState,
     TaskView,
-    survey,
-    with_fixes,
 )
 from perpetuum.delivery.plan.cache import read_plan
 from perpetuum.delivery.plan.parts import Plan
 from perpetuum.delivery.progress import progress_page
 from perpetuum.delivery.state import DeliveryState, read_state, state_text
 from perpetuum.delivery.steps import checkpoint_steps, due_checkpoints, setup_steps
+from perpetuum.delivery.survey import survey, with_fixes
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, read_text, write_atomic
 from perpetuum.git import worktrees

@@ -17,9 +17,9 @@ from perpetuum.delivery.approvals import (
 )
 from perpetuum.delivery.checking import check_commit, with_known_issues
 from perpetuum.delivery.delivery import FOLDER, Delivery
-from perpetuum.delivery.overview import with_fixes
 from perpetuum.delivery.plan.parts import Plan
 from perpetuum.delivery.state import DeliveryState
+from perpetuum.delivery.survey import with_fixes
 from perpetuum.errors import Refused
 from perpetuum.files import read_text, write_atomic
 from perpetuum.git.program import git, locked_folder
