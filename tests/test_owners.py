@@ -12,9 +12,10 @@ import pytest
 
 import perpetuum
 from perpetuum.agents.delegation import delegation_problems
-from perpetuum.checks.runner import CheckRunner
 from perpetuum.cli.table import COMMANDS
+from perpetuum.delivery.checking import DeliveryChecks
 from perpetuum.delivery.delivery import Delivery
+from perpetuum.delivery.state import DeliveryState
 from perpetuum.formats.text import clipped
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
@@ -58,7 +59,8 @@ def test_a_delivery_keeps_to_its_projects_check_timeout(repo, cli):
 def test_a_check_gets_the_env_file_and_is_nobodys_agent(repo, monkeypatch):
     Shop(repo).home.extend_environment({"COLOUR": "red"})
     monkeypatch.setenv("PERPETUUM_ROLE", "implementer")
-    [check] = CheckRunner.for_folder(repo).run(['echo "$COLOUR,$PERPETUUM_ROLE,$PWD"'], repo)
+    runner = DeliveryChecks(repo, DeliveryState("main", "", ())).prover.runner
+    [check] = runner.run(['echo "$COLOUR,$PERPETUUM_ROLE,$PWD"'], repo)
     assert check.output == f"red,,{repo}\n"
 
 

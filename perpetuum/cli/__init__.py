@@ -12,6 +12,7 @@ from perpetuum.errors import PerpetuumError
 def main() -> None:
     _leave_ascii()
     gc.set_threshold(10_000)  # Most commands are brief, and spend a tenth of that collecting their imports.
+    gc.disable()  # Until `dispatch` has loaded the command.
     _import_argh_alone()
     status = run(sys.argv[1:])
     gc.freeze()  # Or Python would walk every object once more, only to exit.

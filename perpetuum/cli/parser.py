@@ -1,10 +1,12 @@
 """The argument parser, built from the command table."""
 
 import argparse
+import gc
 import inspect
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from importlib import import_module
 from itertools import takewhile
 from typing import Any, NoReturn
@@ -30,7 +32,13 @@ class _Parser(argparse.ArgumentParser):
     short_flags: Collection[str] = ("-h",)
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
+        # Each argument makes a formatter. One that measures the terminal loads shutil and three compressors.
+        unmeasured = partial(argparse.RawDescriptionHelpFormatter, width=80)
+        super().__init__(**settings, formatter_class=unmeasured, allow_abbrev=False)
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        return super().format_help()
 
     def add_argument(self, *names: str, **settings: Any) -> argparse.Action:
         # argh invents short flags, which would come and go as commands gain options.
@@ -72,6 +80,9 @@ def build_parser(commands: Iterable[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def dispatch(argv: Sequence[str]) -> None:
     parser = build_parser(_candidates(argv))
+    if not gc.isenabled():
+        gc.freeze()  # What has been imported stays, so no collection need walk it.
+        gc.enable()
     if "_ARGCOMPLETE" in os.environ:
         import argcomplete
 

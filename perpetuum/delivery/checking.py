@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from perpetuum.checks.borrowing import find_loan
 from perpetuum.checks.proving import ChecksUsersCopy, Prover
@@ -15,7 +16,9 @@ from perpetuum.errors import Unreadable
 from perpetuum.git.repository import branch_tip
 from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.team import Team
+
+if TYPE_CHECKING:
+    from perpetuum.harness.team import Team
 
 
 class DeliveryChecks:
@@ -75,12 +78,12 @@ class DeliveryChecks:
         return bool(ended)
 
 
-def prepare_commands(state: DeliveryState, team: Team | None) -> tuple[str, ...]:
+def prepare_commands(state: DeliveryState, team: "Team | None") -> tuple[str, ...]:
     """The delivery's own, or else the project's."""
     return (state.prepare,) if state.prepare else (team and team.prepare) or ()
 
 
-def _project_at(root: Path) -> tuple[Project, Team] | None:
+def _project_at(root: Path) -> "tuple[Project, Team] | None":
     own = os.environ.get("PERPETUUM_PROJECT")
     for project in sorted(Home.current().projects(), key=lambda project: project.id != own):
         with suppress(Unreadable):  # Not this command's to report: a delivery needs no Harness.

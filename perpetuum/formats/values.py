@@ -112,8 +112,9 @@ def _possible_days(text: str) -> set[datetime]:
 def parse_zone(text: str) -> "ZoneInfo":
     from zoneinfo import ZoneInfo, available_timezones
 
-    # A file system that ignores case would accept a spelling that systemd does not.
-    if re.fullmatch(r"UTC|[A-Z][a-z]+(?:[/_][A-Z][a-z]+)+", text):
+    # Listing all zones costs more than the rest of a tick, so the usual spellings are opened directly. Only
+    # those: a file system that ignores case would accept one that systemd does not.
+    if re.fullmatch(r"(?:Etc/)?(?:UTC|GMT(?:[+-]\d+)?)|[A-Z][a-z]+(?:[/_][A-Z][a-z]+)+", text):
         with suppress(KeyError, ValueError, OSError):
             return ZoneInfo(text)
     names = {plain_word(name): name for name in available_timezones() - {"localtime"}}
