@@ -35,14 +35,14 @@ def tmux_killed(world, user, run, dice):
 
 
 def agent_killed(world, user, run, dice):
-    """Mostly a child, since a run ends with its Project Supervisor."""
+    """Seldom a supervisor, which takes its children with it."""
     agents = [agent for agent in run.agents if agent.process and agent.state != "ended"]
-    [victim] = dice.choices(agents, [1 if agent.name == "project-supervisor" else 6 for agent in agents])
+    [victim] = dice.choices(agents, [1 if "supervisor" in agent.name else 8 for agent in agents])
     return _until_end(user, run, victim.name) if _kill(victim.process) else _missed
 
 
 def api_error(world, user, run, dice):
-    status = dice.choices([500, 529, 401], [6, 3, 1])[0]
+    status = dice.choices([500, 529, 401], [12, 7, 1])[0]
     world.api_errors.append(error := ApiError(user.shop.project.id, status, dice.random() < 0.8))
 
     def course():
@@ -76,12 +76,12 @@ def disk_filled(world, user, run, dice):
 # Only the first two may leave a run alive, and the last two end every project's. Were the others common, no
 # run would reach its later phases.
 WEIGHTS = {
-    agent_killed: 40,
-    api_error: 36,
-    keeper_killed: 14,
-    tmux_killed: 6,
-    manager_restarted: 2,
-    disk_filled: 2,
+    agent_killed: 48,
+    api_error: 34,
+    keeper_killed: 12,
+    tmux_killed: 4,
+    manager_restarted: 1,
+    disk_filled: 1,
 }
 
 

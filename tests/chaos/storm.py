@@ -21,9 +21,11 @@ from tests.chaos.world import TEAMS, chaos_world
 from tests.support import git
 
 PATIENCE_SECONDS = 900
-# A fault waits a while for a run in one of these phases. Left to chance, most would meet a run's start.
-AIMS = ("planning", "executing", "executing", "validating", "checking", "checking", "exploring")
-_AIM_SECONDS, _MOST_AIMED = 15, 4
+# A fault waits a while for a run in its phase. Left to chance, most would meet a run's start.
+AIMS = {"choosing": 1, "planning": 2, "executing": 4, "validating": 4, "checking": 6, "exploring": 3}
+# A run is hit at most once in each earlier phase. Otherwise, on a busy machine, none would reach its checks.
+_LATE = ("checking", "exploring", "finishing")
+_AIM_SECONDS, _MOST_AIMED = 10, 5
 
 
 @dataclass(eq=False)
@@ -35,7 +37,7 @@ class Blow:
     course: Callable[[], Course] | None = None
 
 
-def storm(tally, count, seed, *, projects=None, longest_calm=6, requests=False):
+def storm(tally, count, seed, *, projects=None, longest_calm=5, requests=False):
     """Every kind of fault comes once, and the rest by their weights.
 
     Only the timers start runs, unless the user may make `requests`, which saves waiting for ticks.
@@ -57,14 +59,16 @@ class Weather:
     def __init__(self, world, tally, dice, requests):
         self.world, self.tally, self.dice, self.requests = world, tally, dice, requests
         self.chance = random.Random(dice.random())  # for what depends on the machine's timing anyway
-        self.aimed, self.struck, self.seen_at_rest = [], [], {}
+        self.aimed, self.struck, self.seen_at_rest, self.hit = [], [], {}, set()
 
     def rage(self, plan, longest_calm):
         calm_until = last_hit = time.monotonic()
         while plan or self.aimed or self.struck:
             now, live = time.monotonic(), self._live()
             if plan and live and now > calm_until and len(self.aimed) < _MOST_AIMED:
-                self.aimed.append(Blow(plan.pop(), self.dice.choice(AIMS), now))
+                self.aimed.append(
+                    Blow(plan.pop(), self.dice.choices(list(AIMS), list(AIMS.values()))[0], now)
+                )
                 calm_until = now + self.dice.uniform(0, longest_calm)
             last_hit = now if self._strike(live) else last_hit
             plan += self._follow_up()
@@ -100,11 +104,17 @@ class Weather:
         """At most one blow, since it outdates what is known of the runs."""
         for blow in self.aimed:
             tired = time.monotonic() > blow.since + _AIM_SECONDS
-            fitting = [(user, run) for user, run in live if run.phase == blow.phase or tired]
+            phases = (blow.phase, "executing", "validating", *_LATE) if tired else (blow.phase,)
+            fitting = [
+                (user, run)
+                for user, run in live
+                if run.phase in phases and (run.phase in _LATE or (user, run.id, run.phase) not in self.hit)
+            ]
             if fitting:
                 blow.user, run = self.chance.choice(fitting)
                 blow.course = blow.fault(self.world, blow.user, run, self.chance)
                 blow.phase, blow.since = run.phase, time.monotonic()
+                self.hit.add((blow.user, run.id, run.phase))
                 self.aimed.remove(blow)
                 self.struck.append(blow)
                 return True
@@ -127,7 +137,7 @@ class Weather:
             team = project.team()
             self.tally["Faults"][name] += 1
             self.tally["Phases hit"][blow.phase] += 1
-            self.tally["Projects hit"][f"{team.workspace}"] += 1
+            self.tally["Projects hit"][f"{team.workspace} and {team.supervision}"] += 1
             _say(f"fault {self.tally['Faults'].total()}: {name}, {project.id} {blow.phase}")
         return missed
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from perpetuum.harness.runtime.state import read_events
+from perpetuum.harness.stories.record import read_record
 from perpetuum.run.gate import REQUESTED
 
 
@@ -16,6 +17,8 @@ class Tally(defaultdict):
         self["Executors' slips"] = Counter(world.executor.made.values())
         for user in world.users:
             events = read_events(user.shop.project)
+            verdicts = [each for id in user.stories for each in read_record(user.shop.project, id).verdicts]
+            self["Verdicts"].update("accepted" if each.accepted else "rejected" for each in verdicts)
             self["Runs"].update(event["outcome"] for event in events if event["event"] == "run_ended")
             self["Runs started"].update(
                 "by request" if event["trigger"] == REQUESTED else "by a tick"

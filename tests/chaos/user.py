@@ -46,6 +46,8 @@ class User:
     def add_story(self):
         id = f"S-{self.shop.project.id}-{len(self.stories)}-{random.getrandbits(16)}"
         words = ("--id", id, "--title", id, "--summary", id, "--check", f"sh {id}.sh")
+        if len(self.stories) % 3 != 1:  # Without criteria, even a lean team starts a Story Supervisor.
+            words += ("--body", f"## Acceptance criteria\n\n- {id}.sh passes.\n")
         if self._acknowledged("story", "create", self.shop.project.id, *words):
             self.stories.append(id)
 
@@ -78,7 +80,7 @@ class User:
                 print(
                     f"{shop.project.id}: {item.id}: {item.ask.background[:100]!r}", file=sys.stderr, end=" "
                 )
-                print(repr(item.ask.evidence[:300]), file=sys.stderr)
+                print(repr(item.ask.evidence[:200]), file=sys.stderr)
                 self.replies += 1
 
     def _acknowledged(self, *words):

@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 from perpetuum.harness.home import Home
 from perpetuum.rehearsal.cast import Cast, Cue
 from perpetuum.rehearsal.model import Fail
-from perpetuum.roles import Role
 from tests.benchmarks.bench import scratch_stage
 from tests.chaos.slips import SloppyExecutor
 from tests.chaos.user import TEAM_CHECK, User, used_repository
@@ -21,15 +20,16 @@ SMALL_DISK = Path("/run/small-disk")
 SETTINGS = {"cron": "* * * * *", "max_rounds": 8, "stall_after": "5m", "checks": [TEAM_CHECK]}
 MIXED = {"executor": "codex", "validator": "codex"}
 PREPARED = {"prepare": ["mkdir -p lib"]}
+LEAN = {"supervision": "lean"}
 TEAMS = {
     "a": ("claude", {"workspace": "folder", "agents": MIXED}),
-    "b": ("codex", {"workspace": "merge", **PREPARED}),
+    "b": ("codex", {"workspace": "merge", **PREPARED, **LEAN}),
     "c": ("claude", {"workspace": "branch"}),
-    "d": ("codex", {"workspace": "folder", **PREPARED}),
-    "e": ("claude", {"workspace": "merge"}),
-    "f": ("codex", {"workspace": "branch", **PREPARED}),
+    "d": ("codex", {"workspace": "folder", **PREPARED, **LEAN}),
+    "e": ("claude", {"workspace": "merge", **LEAN}),
+    "f": ("codex", {"workspace": "branch", **PREPARED, **LEAN}),
     "g": ("codex", {"workspace": "merge"}),
-    "h": ("claude", {"workspace": "folder"}),
+    "h": ("claude", {"workspace": "folder", **LEAN}),
 }
 # Ticks fall together. With a cap, the runs follow each other through the minute.
 MOST_RUNS = 3
@@ -48,7 +48,7 @@ class ApiError:
 
     project: str
     status: int
-    spares_top: bool
+    spares_supervisors: bool
     victim: str = ""  # the agent that got it
 
 
@@ -77,7 +77,7 @@ class World:
         cue = Cue.of(turn)
         with self._lock:
             for error in self.api_errors:
-                spared = error.spares_top and cue.role is Role.PROJECT_SUPERVISOR
+                spared = error.spares_supervisors and "supervisor" in cue.name
                 if f"of the project {error.project}," in turn.first_prompt and not spared:
                     self.api_errors.remove(error)
                     error.victim = cue.name
