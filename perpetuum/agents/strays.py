@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -10,8 +11,10 @@ import psutil
 from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER
 from perpetuum.formats.text import first_line
 
-# Long enough for a command that is just ending, such as the Validator's own `story accept`.
+# Long enough for a command that is just ending.
 _PATIENCE_SECONDS = 1.5
+# For one of our own, such as the Validator's `story accept`, on a busy machine.
+_OWN_PATIENCE_SECONDS = 20
 
 
 def end_strays(run_folder: Path, terminals: Collection[int]) -> list[str]:
@@ -20,7 +23,9 @@ def end_strays(run_folder: Path, terminals: Collection[int]) -> list[str]:
     Both clients run each command in a session of its own, and keep their helpers, such as MCP servers, in
     theirs.
     """
-    strays = psutil.wait_procs(_strays(run_folder, terminals), _PATIENCE_SECONDS)[1]
+    found = _strays(run_folder, terminals)
+    psutil.wait_procs([process for process in found if _is_our_command(process)], _OWN_PATIENCE_SECONDS)
+    strays = _with_children(psutil.wait_procs(found, _PATIENCE_SECONDS)[1])
     ended = []
     for process in strays:
         with suppress(psutil.Error):
@@ -46,8 +51,22 @@ def _strays(run_folder: Path, terminals: Collection[int]) -> list[psutil.Process
             if process.environ().get(RUN_MARKER) != str(run_folder) or os.getsid(pid) in spared:
                 continue
             if not _is_our_tmux(process):
-                found += [process, *process.children(recursive=True)]
+                found.append(process)
+    return _with_children(found)
+
+
+def _with_children(processes: list[psutil.Process]) -> list[psutil.Process]:
+    found = list(processes)
+    for process in processes:
+        with suppress(psutil.Error):
+            found += process.children(recursive=True)
     return list(dict.fromkeys(found))
+
+
+def _is_our_command(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return ("-m", "perpetuum") in pairwise(process.cmdline()[:5])
+    return False
 
 
 def _is_our_tmux(process: psutil.Process) -> bool:
