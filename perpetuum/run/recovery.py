@@ -13,7 +13,7 @@ from perpetuum.harness.runtime.charges import charges_since
 from perpetuum.harness.runtime.counts import beyond, summed
 from perpetuum.harness.runtime.quota import note_quota
 from perpetuum.harness.runtime.records import RunRecord, read_run, run_folder
-from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.stages import AgentState, Outcome
 from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.problem import Problem
@@ -34,13 +34,15 @@ def clear_dead_run(
     if not state.run:
         return None
     record, socket = read_run(project, state.run), socket_name(project.home, project.id)
+    living = [agent.name for agent in record.agents if agent.state != AgentState.ENDED] if record else []
     try:
-        supervised = Tmux(socket).has_session(TOP)
+        # Under lean supervision, a run may have no Project Supervisor.
+        staffed = Tmux(socket).has_session(living[0] if living else TOP)
     except Failed as error:
         return _unknown(project, state.probe_failures + 1, error)
     if record and not record.outcome and is_alive(record.keeper):
         # Its lock file was deleted from under it.
-        return "a run is alive" if supervised else "a run is starting or closing"
+        return "a run is alive" if staffed else "a run is starting or closing"
     sweep(socket, run_folder(project, state.run))
     if record is None:
         update_state(project, run=None, probe_failures=0)
