@@ -12,6 +12,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.files import MIB
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import CheckRecord, Verdict
+from perpetuum.stored import convert_stored
 
 KEPT_VERDICTS = 50
 
@@ -144,7 +145,7 @@ def read_json(project: Project, path: Path, kind: type[T]) -> T | None:
     if not (text := project.read(path, missing="", limit=16 * MIB)):
         return None
     try:
-        return msgspec.convert(json.loads(text), kind)
+        return convert_stored(json.loads(text), kind)
     except (ValueError, RecursionError):
         raise Unreadable(path, "it is damaged. Restore it, or else delete it.") from None
 
