@@ -49,12 +49,16 @@ def setup_steps(
         yield OwnStep(f"write the rest of {spec}", STAGE_GUIDES[stage])
     elif stage is Stage.PLAN and is_template(folder / "plan.md"):
         yield OwnStep(f"write {folder / 'plan.md'}", STAGE_GUIDES[stage])
-    elif not stage and plan.milestones and not state.work and is_template(folder / "standards.md"):
+    elif not stage and plan.milestones and not state.work and (blank := _blank_context(folder)):
         yield OwnStep(
-            f"prepare the workers' context: the rules file, and standards.md and implement.md in {folder}",
+            f"prepare the workers' context: a committed rules file, and {' and '.join(blank)} in {folder}",
             SKILL / "references" / "context.md",
             "perpetuum deliver next  # or `perpetuum deliver run`, if the human wants it built unattended",
         )
+
+
+def _blank_context(folder: Path) -> list[str]:
+    return [name for name in ("standards.md", "implement.md") if is_template(folder / name)]
 
 
 def due_checkpoints(plan: Plan, state: DeliveryState) -> list[PlanCheckpoint]:

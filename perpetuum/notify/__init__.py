@@ -12,22 +12,22 @@ from dataclasses import replace
 
 import msgspec
 
-from perpetuum.notify.messages import Errand, Message, Receipt, Verb
+from perpetuum.notify.messages import Message, NotifierJob, Receipt, Verb
 
 TIMEOUT_SECONDS = 15.0
 
 
 def send(urls: Sequence[str], title: str, body: str, environment: Mapping[str, str]) -> dict[str, str]:
     """Send to every URL at once, and return a warning for each one that failed."""
-    receipts = run_errands([Errand(url, Verb.SEND, Message(title, body)) for url in urls], environment)
+    receipts = run_errands([NotifierJob(url, Verb.SEND, Message(title, body)) for url in urls], environment)
     return {url: receipt.warning for url, receipt in zip(urls, receipts, strict=True) if receipt.warning}
 
 
-def run_errands(errands: Sequence[Errand], environment: Mapping[str, str]) -> list[Receipt]:
+def run_errands(errands: Sequence[NotifierJob], environment: Mapping[str, str]) -> list[Receipt]:
     """All at once. `environment` is added to ours, because a timer knows of no proxy."""
     from concurrent.futures import ThreadPoolExecutor
 
-    def run(errand: Errand) -> Receipt:
+    def run(errand: NotifierJob) -> Receipt:
         receipt = _attempt(errand, environment)
         subject = "Reading the replies at" if errand.verb is Verb.READ_REPLIES else "The notification to"
         return replace(
@@ -49,7 +49,7 @@ def _name(url: str) -> str:
     return f"{scheme}://…" if found else "an entry of `notify`"
 
 
-def _attempt(errand: Errand, environment: Mapping[str, str]) -> Receipt:
+def _attempt(errand: NotifierJob, environment: Mapping[str, str]) -> Receipt:
     try:
         result = subprocess.run(
             [sys.executable, "-P", "-m", __name__],

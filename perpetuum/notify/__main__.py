@@ -9,11 +9,11 @@ from apprise.plugins.ntfy import NotifyNtfy
 
 from perpetuum.errors import Failed
 from perpetuum.notify.fitting import fitted
-from perpetuum.notify.messages import Errand, Message, Receipt, Verb
+from perpetuum.notify.messages import Message, NotifierJob, Receipt, Verb
 from perpetuum.notify.ntfy import UNREACHABLE, Ntfy
 
 
-def carry_out(errand: Errand) -> Receipt:
+def carry_out(errand: NotifierJob) -> Receipt:
     services = apprise.Apprise()
     if not services.add(errand.url):
         raise Failed("Apprise does not know that URL. Correct `notify` in activation.yaml.")
@@ -43,7 +43,7 @@ def _send(service: apprise.NotifyBase, message: Message) -> None:
 
 
 def main() -> None:
-    errand = msgspec.json.decode(sys.stdin.buffer.read(), type=Errand)
+    errand = msgspec.json.decode(sys.stdin.buffer.read(), type=NotifierJob)
     try:
         with redirect_stdout(sys.stderr):
             receipt = carry_out(errand)

@@ -30,7 +30,7 @@ class Verb(StrEnum):
 
 
 @dataclass(frozen=True)
-class Errand:
+class NotifierJob:
     url: str
     verb: Verb
     message: Message

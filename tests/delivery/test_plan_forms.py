@@ -188,6 +188,7 @@ def test_warnings_of_one_kind_are_summed_up():
         "Do not start until Task 1 is done.",
         "Task 1 must be merged first.",
         "任务 1 完成后再开始",
+        "先完成任务 1 再做。",
         "## Notes\nTask 1 blocks Task 2.",
         "## Notes\nDo the tasks in order.",
         "## Dependencies\n- Task 2 depends on Task 1",

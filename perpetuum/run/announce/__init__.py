@@ -12,7 +12,7 @@ from perpetuum.harness.desk.items import Item
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.settings import Settings
 from perpetuum.notify import run_errands, takes_replies
-from perpetuum.notify.messages import Errand, Message, Verb
+from perpetuum.notify.messages import Message, NotifierJob, Verb
 from perpetuum.run.announce.ledger import (
     Ledger,
     Notice,
@@ -121,7 +121,7 @@ class _Sending:
             return
         # Before each one, so that a process that is killed repeats little, and forgets no button.
         write_ledger(self._project, self._ledger)
-        errands = [Errand(url, Verb.SEND, message) for url in owed]
+        errands = [NotifierJob(url, Verb.SEND, message) for url in owed]
         for url, receipt in zip(owed, run_errands(errands, self._project.home.environment()), strict=True):
             if receipt.warning:
                 self.warnings.append(receipt.warning)

@@ -15,7 +15,7 @@ from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Home, Project
 from perpetuum.notify import run_errands
-from perpetuum.notify.messages import Button, Errand, Message, Verb
+from perpetuum.notify.messages import Button, Message, NotifierJob, Verb
 from perpetuum.problem import Problem
 from perpetuum.run.announce import announce, follow_offers, notice_key, phone_urls
 from perpetuum.run.announce.ledger import (
@@ -69,7 +69,9 @@ def phone_problems(home: Home, *, test: bool) -> Iterator[Problem]:
 
 
 def _read_taps(home: Home, urls: Sequence[str]) -> tuple[list[str], list[str]]:
-    receipts = run_errands([Errand(url, Verb.READ_REPLIES, _NO_MESSAGE) for url in urls], home.environment())
+    receipts = run_errands(
+        [NotifierJob(url, Verb.READ_REPLIES, _NO_MESSAGE) for url in urls], home.environment()
+    )
     return [tap for each in receipts for tap in each.replies], [
         each.warning for each in receipts if each.warning
     ]
@@ -119,5 +121,5 @@ def _take_back(
 
 
 def _run(home: Home, urls: Sequence[str], verb: Verb, message: Message) -> list[str]:
-    receipts = run_errands([Errand(url, verb, message) for url in urls], home.environment())
+    receipts = run_errands([NotifierJob(url, verb, message) for url in urls], home.environment())
     return [receipt.warning for receipt in receipts if receipt.warning]
