@@ -37,6 +37,8 @@ def test_from_an_empty_folder_each_command_names_the_true_next_step(tmp_path):
     said = site("approve", "plan", *YES)
     assert step(said)[1] == step(site("next"))[1] == "context" and "start 1" not in said
     site.file("standards.md").write_text("Be brief.")
+    assert "rules file, and implement.md in" in site("next")
+    site.file("implement.md").write_text("Run make.")
     assert "deliver start 1" in site("next") and "orchestrator.md" in site("next")
 
     (site.start(1) / "test.sh").write_text("true\n")
