@@ -110,7 +110,7 @@ def read_team(path: Path, text: str) -> Team:
         warnings=fields.warnings + agents.warnings,
         model=read_model(fields),
         models=agents.models,
-        prepare=fields.texts("prepare") if "prepare" in fields.given else None,
+        prepare=fields.texts("prepare") if fields.raw("prepare") is not None else None,
         copy=_patterns(fields),
         supervision=fields.choice("supervision", Supervision, Team.supervision),
     )
