@@ -13,6 +13,7 @@ from perpetuum.formats.front_matter import Document, join_document, split_docume
 from perpetuum.formats.values import Language
 from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.config import Config
+from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.models import Model, parse_effort, read_casting, read_model
 from perpetuum.phrases import phrase
 from perpetuum.roles import Role
@@ -70,7 +71,7 @@ class Supervision(StrEnum):
 @dataclass(frozen=True)
 class Team:
     checks: tuple[str, ...] = ()
-    check_timeout: timedelta = timedelta(minutes=30)
+    check_timeout: timedelta = CHECK_TIMEOUT
     language: str = "zh"
     permissions: Permissions = Permissions.GUARDED
     workspace: Workspace = Workspace.FOLDER
