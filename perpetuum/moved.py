@@ -133,6 +133,8 @@ NAMES = {
     "commands.status.ProjectState": "run.gate.ProjectState",
     "delivery.checking.TIMEOUT": "checks.runner.DEFAULT_TIMEOUT",
     "delivery.entries.Entry": "delivery.plan.entries.PlanEntry",
+    "delivery.overview.survey": "delivery.survey.survey",
+    "delivery.overview.with_fixes": "delivery.survey.with_fixes",
     "delivery.roles.require_role": "rights.require_right",
     "delivery.state.State": "delivery.state.DeliveryState",
     "delivery.state.Verdict": "delivery.state.ReviewVerdict",
