@@ -20,6 +20,7 @@ def demo(*, agent: str | None = None) -> None:
     from rich.console import Console
     from rich.prompt import Confirm
 
+    from perpetuum.commands.review.queue import to_review
     from perpetuum.rehearsal.demo import run_demo
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -34,9 +35,15 @@ def demo(*, agent: str | None = None) -> None:
     aside("Next:")
     console.print("  Set up your own project:  perpetuum setup PATH")
     home = shlex.quote(str(project.home.path))
+    story = next(to_review([project])).story.id
+    console.print(f"  Read what it changed:     perpetuum --home {home} story diff {project.id} {story}")
     console.print(f"  See the sample's board:   perpetuum --home {home} web --foreground --port 0")
     console.print(f"  Remove the sample:        rm -rf {shlex.quote(str(project.home.path.parent))}\n")
-    if sys.stdin.isatty() and sys.stdout.isatty() and Confirm.ask("Open its board now?", default=False):
-        from perpetuum.web import serve_foreground
+    if (
+        sys.stdin.isatty()
+        and sys.stdout.isatty()
+        and Confirm.ask("Review the change on the board now?", default=True)
+    ):
+        from perpetuum.web.opening import has_screen, serve_foreground
 
-        serve_foreground(project.home, 0)
+        serve_foreground(project.home, 0, browse=has_screen(), page=f"/projects/{project.id}/stories/{story}")

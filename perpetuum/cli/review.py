@@ -35,11 +35,15 @@ def review(project: str | None, *, json: bool = False) -> None:
     home = Home.current()
     queue = list(to_review([home.project(project)] if project else home.projects()))
     if json:
-        print_json([each.story.metadata() | {"project": each.project.id, "result": each.result} for each in queue])
+        print_json(
+            [each.story.metadata() | {"project": each.project.id, "result": each.result} for each in queue]
+        )
         return
     for each in queue:
         story, result = each.story, each.result
-        print(printable(f"{each.project.id}  {story.id}  {one_line(story.title)}  ({story.standing or 'done'})"))
+        print(
+            printable(f"{each.project.id}  {story.id}  {one_line(story.title)}  ({story.standing or 'done'})")
+        )
         lines = [describe_change(result, "en"), *describe_cautions(result, "en")] if result else []
         for line in filter(None, lines):
             print(printable(f"    {one_line(line)}"))
@@ -137,7 +141,9 @@ def merge(project: str, story: str, *, json: bool = False) -> None:
 @text("--reason", required=False, help="why; it goes into the commit, and to the Explorers")
 @arg("--as-story", help="change nothing now, and make a Story of the job")
 @json_flag
-def revert(project: str, story: str, *, reason: str | None = None, as_story: bool = False, json: bool = False) -> None:
+def revert(
+    project: str, story: str, *, reason: str | None = None, as_story: bool = False, json: bool = False
+) -> None:
     """Take out all that a Story landed, by a new commit on which the checks pass, and cancel it.
 
     Example:
@@ -158,7 +164,7 @@ def revert(project: str, story: str, *, reason: str | None = None, as_story: boo
     else:
         print(f"{landed.story} is cancelled. None of its work is on {landed.target}, so no commit was made.")
     if landed.dependents:
-        print(f"These depend on it: {', '.join(landed.dependents)}. An open one cannot start until you change that.")
+        print(f"These depend on it: {', '.join(landed.dependents)}. If open, they cannot start.")
     return None
 
 

@@ -52,7 +52,9 @@ def exists(folder: Path, name: str) -> bool:
 def commit_lines(folder: Path, ids: Sequence[str]) -> list[CommitLine]:
     options = ("--no-walk=unsorted", "--ignore-missing", "--format=%H %s", "--stdin")
     lines = git(folder, "rev-list", *options, stdin="\n".join(ids) + "\n") if ids else ""
-    subjects = {id: subject for id, _, subject in (line.partition(" ") for line in readable(lines).split("\n"))}
+    subjects = {
+        id: subject for id, _, subject in (line.partition(" ") for line in readable(lines).split("\n"))
+    }
     return [CommitLine(id, subjects.get(id)) for id in ids]
 
 
@@ -128,7 +130,9 @@ def page_diff(folder: Path, spans: Sequence[Span], *, stat: bool) -> int:
     # Several ranges share one pager. They are object ids, so the shell reads nothing into them.
     script = " && ".join(" ".join(["git", *words]) for words in diffs if all(map(str.isalnum, words[-3:-1])))
     words = diffs[0] if len(diffs) == 1 else ["-p", "-c", f"alias.story-diff=!{script}", "story-diff"]
-    environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    environment = {
+        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
+    }
     return subprocess.run(["git", "-C", folder, *words], env=environment, check=False).returncode
 
 

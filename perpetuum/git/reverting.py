@@ -39,7 +39,9 @@ def take_out(worktree: Worktree, spans: Sequence[Span], message: str) -> bool:
         # As a commit of its own, so that git merges it, and follows files that were renamed since.
         reverse = new_commit(path, f"{old}^{{tree}}", [new], "Reverse")
         try:
-            git(path, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", reverse, variables=variables)
+            git(
+                path, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", reverse, variables=variables
+            )
         except GitFailed:
             if read_status(path).conflicted:
                 return False

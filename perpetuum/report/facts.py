@@ -20,6 +20,7 @@ from perpetuum.harness.runtime.usage import Tokens, read_limits, read_usage
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.record import StoryResult, read_record
+from perpetuum.harness.stories.reviewing import unseen_stories
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, section_text
 from perpetuum.harness.ticks import due
@@ -99,6 +100,7 @@ class Facts:
     up_next: tuple[Story, ...]
     health: Health
     spending: tuple[Spending, ...]
+    unseen: int = 0  # finished Stories that wait for review, from any day
 
     @property
     def tokens(self) -> int | None:
@@ -145,6 +147,7 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         up_next=tuple(story for story in backlog.runnable if story.status is Status.READY),
         health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
         spending=_spending(project, backlog, spent, since),
+        unseen=sum(1 for _ in unseen_stories(project)),
     )
 
 

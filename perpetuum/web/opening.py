@@ -25,22 +25,22 @@ def open_board(home: Home, port: int | None = None) -> None:
     port = settings.port if port is None else port
     if _is_our_board(home, host, port):
         _print_directions(home, host, port)
-        if _has_screen():
+        if has_screen():
             _browse(home, host, port).join(5)
     else:
-        serve_foreground(home, port, browse=_has_screen())
+        serve_foreground(home, port, browse=has_screen())
 
 
-def serve_foreground(home: Home, port: int | None = None, *, browse: bool = False) -> None:
-    """Print the URL, and serve until interrupted. Port 0 is any free one."""
+def serve_foreground(home: Home, port: int | None = None, *, browse: bool = False, page: str = "/") -> None:
+    """Print the URL of that page, and serve until interrupted. Port 0 is any free one."""
     settings = home.settings()
     host = require_loopback(settings.host)
     with listen(host, settings.port if port is None else port) as listener:
         port = listener.getsockname()[1]
-        _print_directions(home, host, port)
+        _print_directions(home, host, port, page)
         print("Serving until Ctrl-C.", flush=True)
         if browse:
-            _browse(home, host, port)
+            _browse(home, host, port, page)
         with serving_by_hand(home, port):
             serve(home, listener)
     raise Failed("perpetuum was upgraded or moved, so this board has ended. Run `perpetuum web` again.")
@@ -60,24 +60,24 @@ def _is_our_board(home: Home, host: str, port: int) -> bool:
         connection.close()
 
 
-def _has_screen() -> bool:
+def has_screen() -> bool:
     if any(os.environ.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")):
         return True
     return sys.platform == "darwin" and "SSH_CONNECTION" not in os.environ
 
 
-def _print_directions(home: Home, host: str, port: int) -> None:
+def _print_directions(home: Home, host: str, port: int, page: str = "/") -> None:
     address = _address(host, port)
-    print(f"The board is at http://{address}/?token={board_token(home)}")
+    print(f"The board is at http://{address}{page}?token={board_token(home)}")
     if url := public_url(home):
-        print(f"Through your proxy it is at {url}/?token={board_token(home)}")
-    elif not _has_screen():
+        print(f"Through your proxy it is at {url}{page}?token={board_token(home)}")
+    elif not has_screen():
         print("From another computer, run this there, and open the same address:")
         print(f"  ssh -N -L {port}:{address} {getpass.getuser()}@{socket.gethostname()}")
 
 
-def _browse(home: Home, host: str, port: int) -> threading.Thread:
-    url = f"http://{_address(host, port)}/?ticket={issue_ticket(home)}"
+def _browse(home: Home, host: str, port: int, page: str = "/") -> threading.Thread:
+    url = f"http://{_address(host, port)}{page}?ticket={issue_ticket(home)}"
     # Some browsers keep their caller waiting until they close.
     thread = threading.Thread(target=webbrowser.open, args=(url,), daemon=True)
     thread.start()

@@ -20,7 +20,7 @@ from perpetuum.web.sockets import inherited
 from perpetuum.web.upgrades import OwnFiles
 
 # These writes wait for other programs, for seconds at times, and must hold up no page.
-_SKIPS_THE_QUEUE = re.compile("GET /static/.*|POST .*/(run|stop|pause|resume|schedule)")
+_SKIPS_THE_QUEUE = re.compile("GET /static/.*|POST .*/(run|stop|pause|resume|schedule|merge|revert)")
 
 
 def serve_activated(home: Home) -> None:

@@ -20,4 +20,6 @@ def test_the_demo_narrates_a_run_with_one_rejection_and_touches_no_home(cli, tmp
         "candidate",
         "done",
     ]
+    [offer] = [line for line in shown.splitlines() if " story diff " in line]
+    assert "+import csv" in cli(*shlex.split(offer.partition(":")[2])[1:]).stdout
     shutil.rmtree(Path(home).parent)

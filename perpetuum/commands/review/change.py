@@ -31,6 +31,7 @@ class StoryChange:
     commits: tuple[str, ...] = ()
     spans: tuple[Span, ...] = ()
     gaps: tuple[str, ...] = ()  # in words: what is missing from it, or why there is none
+    reverted: bool = False
 
 
 def story_change(project: Project, story: Story, language: str = "en") -> StoryChange:
@@ -46,9 +47,10 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
         return StoryChange(gaps=(gap("no_git"),))
     attempts, gaps = standing_work(project, story, checkout), []
     loose = _uncommitted(site) if (site := _open_site(project, story)) else []
+    undone = [] if loose or attempts else [each for each in record.reversals if each.spans]
     if loose:
         gaps.append(gap("uncommitted"))
-    elif not attempts and (undone := [each for each in record.reversals if each.spans]):
+    elif undone:
         attempts, gaps = [CommittedWork(undone[-1].commits, undone[-1].spans)], [gap("reverted")]
     spans = [span for attempt in attempts for span in attempt.spans]
     if lost := lost_ends(checkout, spans):
@@ -56,8 +58,10 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
     if record.result and record.result.uncommitted and not record.workplace:
         gaps.append(gap("left", files=name_some(record.result.uncommitted)))
     spans = [*(span for span in spans if not set(span) & set(lost)), *loose]
+    if not spans and not gaps:
+        gaps.append(gap("nothing"))
     commits = tuple(dict.fromkeys(commit for attempt in attempts for commit in attempt.commits))
-    return StoryChange(checkout, commits, joined(checkout, spans), tuple(gaps or [gap("nothing")] * (not spans)))
+    return StoryChange(checkout, commits, joined(checkout, spans), tuple(gaps), bool(undone))
 
 
 def standing_work(project: Project, story: Story, checkout: Path) -> list[CommittedWork]:
@@ -66,7 +70,11 @@ def standing_work(project: Project, story: Story, checkout: Path) -> list[Commit
     found = [CommittedWork(each.commits, each.spans, each.branch or "") for each in record.results]
     if site := _open_site(project, story):
         own = site.own_work()
-        found.append(CommittedWork(own.commits, own.spans, site.worktree.branch if site.worktree else site.place.target))
+        found.append(
+            CommittedWork(
+                own.commits, own.spans, site.worktree.branch if site.worktree else site.place.target
+            )
+        )
     found = [each for each in found if each.spans and not _is_reverted(record, each)]
     return [
         each

@@ -59,7 +59,13 @@ class Passage:
         inherited = agent_environment(site.project.home.environment())
         runner = CheckRunner.of(site.project, inherited, team.check_timeout)
         prover = Prover(
-            runner, site.checkout, site.subfolder, site.place.worktree, team.prepare or (), team.copy, site.top
+            runner,
+            site.checkout,
+            site.subfolder,
+            site.place.worktree,
+            team.prepare or (),
+            team.copy,
+            site.top,
         )
         scales = Scales(site, prover, tuple(dict.fromkeys(checks)), may_fall_back=False)
 
@@ -87,7 +93,9 @@ class Passage:
 @contextmanager
 def passage(project: Project, story: Story, verb: str, target: str, start: str) -> Iterator[Passage]:
     now, name = time.time(), ref_name(f"{verb}-{project.id}-{story.id}")
-    site = Site(project, story.id, project.config().path, Workplace(Workspace.MERGE, now, now, target, "", name))
+    site = Site(
+        project, story.id, project.config().path, Workplace(Workspace.MERGE, now, now, target, "", name)
+    )
     assert site.worktree
     with passing_worktree(site.worktree, start):
         yield Passage(site, site.worktree, story)

@@ -67,4 +67,8 @@ def own_branch(project: Project, story: Story) -> str | None:
     if record.result:
         return record.result.branch if (record.result.branch or "").startswith("perpetuum/") else None
     named = commit_of(folder, f"refs/heads/perpetuum/{story.id}")
-    return f"perpetuum/{story.id}" if named and recorded_owner(folder, story.id)[0] in (None, project.id) else None
+    return (
+        f"perpetuum/{story.id}"
+        if named and recorded_owner(folder, story.id)[0] in (None, project.id)
+        else None
+    )

@@ -48,9 +48,13 @@ def revert_story(project: Project, id: str, reason: str = "") -> Landed:
 def revert_by_story(project: Project, id: str, reason: str = "") -> Story:
     """Leave the job to the team, as a new Story."""
     story, reason, language = _revertible(project, id), fitting(reason, "reason"), project.language()
-    commits = [commit for each in standing_work(project, story, require_checkout(project)) for commit in each.commits]
+    commits = [
+        commit for each in standing_work(project, story, require_checkout(project)) for commit in each.commits
+    ]
     values = {"project": project.id, "id": story.id, "title": story.title, "commits": " ".join(commits)}
-    title, summary, body = (phrase(language, f"results.job.{key}", **values) for key in ("title", "summary", "body"))
+    title, summary, body = (
+        phrase(language, f"results.job.{key}", **values) for key in ("title", "summary", "body")
+    )
     with project.changing():
         job = create_story(project, title=title, summary=summary, body=_with_reason(project, body, reason))
         note_decision(project, story.id, phrase(language, "results.job.noted", id=job.id))
@@ -68,7 +72,9 @@ def _revertible(project: Project, id: str) -> Story:
     story = load_story(project, id)
     record, run = read_record(project, story.id), live_run(project)
     if story.status is Status.IN_PROGRESS:
-        raise Refused(f"{story.id} is in progress. Run `perpetuum story cancel {project.id} {story.id}` first.")
+        raise Refused(
+            f"{story.id} is in progress. Run `perpetuum story cancel {project.id} {story.id}` first."
+        )
     at_work = record.workplace and not record.workplace.put_away and story.status is not Status.DONE
     if at_work and run and run.story == story.id:
         raise Refused(f"The run that worked on {story.id} has not ended yet. Try again when it has.")
@@ -122,7 +128,9 @@ def _record(project: Project, story: Story, target: str, reversal: Reversal) -> 
         # A later attempt in the user's folder starts from a new base, so that these commits are not its own.
         place = record.workplace
         place = None if place and place.put_away and not place.worktree else place
-        change_record(project, story.id, reversals=(*record.reversals, reversal), undone=None, workplace=place)
+        change_record(
+            project, story.id, reversals=(*record.reversals, reversal), undone=None, workplace=place
+        )
         note_decision(project, story.id, note)
         add_history(project, f"{story.id} {story.title}", note, reversal.time)
         mark_reverted(project, story, reversal.reason)

@@ -84,9 +84,6 @@ class StoryResult:
         return self.branch is not None and not self.files and not self.uncommitted
 
 
-Result = StoryResult
-
-
 @dataclass(frozen=True)
 class SentBack:
     """The human's comment on reopening."""

@@ -3,6 +3,7 @@ import { enhanceLists } from "./fields.js";
 import { enhanceForms } from "./forms.js";
 import { refresh, watch } from "./live.js";
 import { showCarriedToast } from "./notices.js";
+import { enhanceReview } from "./review.js";
 import { signIn } from "./session.js";
 import { ignoreUnsettled, keepPlaceOnBoard } from "./steady.js";
 
@@ -21,6 +22,7 @@ if (signIn()) {
   enhanceForms();
   enhanceLists();
   enhanceCards();
+  enhanceReview();
   ignoreUnsettled();
   document.addEventListener("keydown", onShortcut);
   document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });

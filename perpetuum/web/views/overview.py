@@ -8,6 +8,7 @@ from perpetuum.health.survey import needs_of
 from perpetuum.web.charts import FinishedStories, tokens_chart
 from perpetuum.web.frame import current_home, unless_unchanged
 from perpetuum.web.outlook import machine, outlook, shared_spending, urgency
+from perpetuum.web.views.review import waiting_review
 from perpetuum.web.wording import language
 
 routes = Blueprint("overview", __name__)
@@ -21,6 +22,8 @@ def page() -> str:
     statuses = [outlook(project, now, surveyed) for project in projects]
     finished = FinishedStories(now)
     pending = needs_of(projects, surveyed, language(), load=finished.load)
+    to_review, unseen = waiting_review(projects)
+    listed = {(each.project.id, each.story.id) for each in to_review}
     return render_template(
         "overview.html",
         statuses=sorted(statuses, key=urgency),
@@ -30,5 +33,7 @@ def page() -> str:
         shared=shared_spending(home, now),
         tokens=tokens_chart(projects, now),
         finished=finished.chart(),
-        lately=finished.lately(),
+        to_review=to_review,
+        unseen=unseen,
+        lately=[each for each in finished.lately() if (each[1], each[2].id) not in listed],
     )

@@ -14,7 +14,7 @@ from perpetuum.harness.runtime.records import Verdict, read_run, run_ids
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.file import story_warnings
-from perpetuum.harness.stories.record import Result, StoryRecord, read_record
+from perpetuum.harness.stories.record import StoryRecord, StoryResult, read_record
 from perpetuum.harness.stories.store import find_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, WaitingOn
 from perpetuum.health.spending import Grouping, usage_rows
@@ -24,6 +24,7 @@ from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
 from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
 from perpetuum.web.outlook import as_it_stands
+from perpetuum.web.views.review import review_of
 from perpetuum.web.wording import say, words
 
 routes = Blueprint("stories", __name__)
@@ -89,6 +90,8 @@ def show(project: Project, story: str) -> Response:
         runs=runs,
         verdicts=verdicts,
         result=result,
+        review=review_of(project, found, record),
+        asked=[each.text for each in record.sent_back if each.results == len(record.results) - 1],
         ran=_checks_that_ran(result, verdicts) if earned else None,
         run_checks=_run_checks(project, found),
         spent=usage and usage.stories.get(found.id),
@@ -163,7 +166,7 @@ def _form_page(project: Project, story: Story | None) -> Response:
     )
 
 
-def _checks_that_ran(result: Result | None, verdicts: list[Verdict]) -> list[str] | None:
+def _checks_that_ran(result: StoryResult | None, verdicts: list[Verdict]) -> list[str] | None:
     """None if that is no longer known."""
     last = result or next((verdict for verdict in verdicts if verdict.accepted), None)
     return [check.command for check in last.checks] if last else None

@@ -1,0 +1,110 @@
+"""A Story's change as its page shows it: file by file, within bounds, and read only as it is written out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+
+from markupsafe import Markup
+
+from perpetuum.commands.review.change import StoryChange
+from perpetuum.git.diffs import (
+    CommitLine,
+    DiffFile,
+    DiffLine,
+    commit_lines,
+    diff_files,
+    generated_names,
+    patches,
+)
+from perpetuum.web.highlight import lines_html, visible
+
+MOST_FILES, MOST_LINES, MOST_CHARACTERS = 300, 30_000, 3_000_000
+_MOST_COMMITS = 100
+_COLOURED_AT_ONCE = 30_000  # characters; the page asks for the other files' colours as they come into view
+_GENERATED = (
+    *(
+        "*.lock",
+        "*.lockb",
+        "*.lockfile",
+        "*-lock.json",
+        "*-lock.yaml",
+        "*.lock.json",
+        "*/npm-shrinkwrap.json",
+    ),
+    *("*/go.sum", "*/Package.resolved", "*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.snap"),
+    *("*_pb2.py", "*.pb.go", "*.generated.*", "*/node_modules/*", "/vendor/*", "/dist/*"),
+)
+
+
+@dataclass(frozen=True)
+class ShownFile:
+    file: DiffFile
+    html: Markup
+    folded: bool = False  # its lines come when it is opened
+    plain: bool = False  # its colours come when it is seen
+    cut: bool = False
+    mangled: bool = False  # it is not UTF-8
+
+    @property
+    def name(self) -> str:
+        return visible(self.file.name)
+
+
+@dataclass
+class _Room:
+    lines: int = MOST_LINES
+    characters: int = MOST_CHARACTERS
+
+    def take(self, lines: Iterator[DiffLine]) -> tuple[list[DiffLine], bool]:
+        """As many as fit, and whether there were more."""
+        taken: list[DiffLine] = []
+        for line in lines:
+            if self.lines <= 0 or self.characters <= 0:
+                return taken, True
+            self.lines, self.characters = self.lines - 1, self.characters - len(line.text)
+            taken.append(line)
+        return taken, False
+
+
+class ShownChange:
+    def __init__(self, change: StoryChange) -> None:
+        self.gaps, self._change, self._checkout = change.gaps, change, change.checkout or Path()
+        self.files = [file for span in change.spans for file in diff_files(self._checkout, span)]
+        self.digest = sha256(repr(change.spans).encode()).hexdigest()[:12]
+        self.commits: list[CommitLine] = commit_lines(self._checkout, change.commits[-_MOST_COMMITS:])
+        self.more_commits = len(change.commits) - len(self.commits)
+        self.more_files = len(self.files)  # those that `shown` has left out
+
+    def shown(self) -> Iterator[ShownFile]:
+        room = _Room()
+        for file, lines in islice(zip(self.files, self._patches(), strict=False), MOST_FILES):
+            self.more_files -= 1
+            if self._is_generated(file.name):
+                yield ShownFile(file, Markup(), folded=True)
+                continue
+            taken, cut = room.take(lines)
+            coloured = MOST_CHARACTERS - room.characters <= _COLOURED_AT_ONCE
+            mangled = any("\ufffd" in line.text for line in taken)
+            yield ShownFile(
+                file, lines_html(file.name, taken, coloured=coloured), False, not coloured, cut, mangled
+            )
+
+    def one(self, number: int) -> ShownFile | None:
+        for file, lines in islice(zip(self.files, self._patches(), strict=False), number, None):
+            taken, cut = _Room().take(lines)
+            return ShownFile(file, lines_html(file.name, taken, coloured=True), cut=cut)
+        return None
+
+    def _patches(self) -> Iterator[Iterator[DiffLine]]:
+        return (lines for span in self._change.spans for lines in patches(self._checkout, span))
+
+    def _is_generated(self, name: str) -> bool:
+        return name in self._marked or any(fnmatchcase(f"/{name}", pattern) for pattern in _GENERATED)
+
+    @cached_property
+    def _marked(self) -> set[str]:
+        return generated_names(self._checkout, [file.name for file in self.files[:MOST_FILES]])

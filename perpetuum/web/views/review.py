@@ -1,0 +1,162 @@
+"""Reviewing: what a Story's page and the front page show of it, and the human's replies."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+from flask import Blueprint, Response, abort, render_template, url_for
+
+from perpetuum.commands.review.change import StoryChange, story_change
+from perpetuum.commands.review.landing import Landed
+from perpetuum.commands.review.merging import awaits_merge, merge_story
+from perpetuum.commands.review.queue import ToReview, to_review
+from perpetuum.commands.review.replies import approve_story, reopen_story
+from perpetuum.commands.review.reverting import revert_by_story, revert_story
+from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import StoryRecord, read_record
+from perpetuum.harness.stories.reviewing import unseen_ids
+from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.story import Status, Story
+from perpetuum.web.changes import ShownChange
+from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project
+from perpetuum.web.once import files_only
+from perpetuum.web.wording import language, say
+
+routes = Blueprint("review", __name__)
+_MOST_LISTED = 20
+_checking = threading.Lock()
+
+
+class ReviewForm(Form, frozen=True):
+    results: str | None = None  # how many the Story had when its page was made
+    comment: str = ""
+    lines: str = ""  # the comments on single lines
+    reason: str = ""
+    as_story: str = ""
+
+
+@dataclass(frozen=True)
+class ReviewState:
+    """For a Story's page."""
+
+    change: ShownChange
+    results: int
+    unseen: bool
+    can_merge: bool
+    can_revert: bool
+
+
+def review_of(project: Project, story: Story, record: StoryRecord) -> ReviewState | None:
+    """None for a Story that nobody has worked on."""
+    if story.status.is_open and not (record.results or record.workplace or record.reversals):
+        return None
+    try:
+        found = story_change(project, story, language())
+        change = ShownChange(found)
+    except PerpetuumError as error:
+        change = ShownChange(found := StoryChange(gaps=(str(error),)))
+    return ReviewState(
+        change,
+        len(record.results),
+        story.status is Status.DONE and story.id in unseen_ids(project),
+        bool(if_readable(lambda _: awaits_merge(project, story), project)),
+        bool(change.commits) and not story.status.is_open and not found.reverted,
+    )
+
+
+def waiting_review(projects: Sequence[Project]) -> tuple[list[ToReview], int]:
+    """The first few, and how many there are. Those beyond are counted unread."""
+    first = list(islice(to_review(projects), _MOST_LISTED))
+    return first, sum(len(unseen_ids(each)) for each in projects) if len(first) == _MOST_LISTED else len(
+        first
+    )
+
+
+@routes.get("/stories/<story>/change/<digest>/<int:number>")
+@in_project
+def file(project: Project, story: str, digest: str, number: int) -> str:
+    change = ShownChange(story_change(project, load_story(project, story)))
+    if digest != change.digest or not (shown := change.one(min(number, len(change.files)))):
+        abort(404, say("review.moved_on"))
+    return render_template("story/lines.html", shown=shown, project=project, story_id=story)
+
+
+@routes.post("/stories/<story>/approve")
+@in_project
+@files_only
+def approve(project: Project, story: str) -> Response:
+    _reply(project, story)
+    return _onward(say("review.approved", id=approve_story(project, story).id))
+
+
+@routes.post("/stories/<story>/reopen")
+@in_project
+@files_only
+def reopen(project: Project, story: str) -> Response:
+    sent = _reply(project, story)
+    if not (comment := "\n\n".join(part for part in (sent.comment, sent.lines) if part.strip())):
+        raise Refused(say("review.say_what"))
+    return _onward(say("review.sent_back", id=reopen_story(project, story, comment).id))
+
+
+# These two run the checks, so they take no turn among the project's other writes: Stop must not wait.
+# A repeat finds its work done, and says so.
+@routes.post("/stories/<story>/merge")
+def merge(project: str, story: str) -> Response:
+    found = current_home().project(project)
+    _reply(found, story)
+    with _one_at_a_time():
+        landed = merge_story(found, story)
+    return _landed("merged", landed)
+
+
+@routes.post("/stories/<story>/revert")
+def revert(project: str, story: str) -> Response:
+    found = current_home().project(project)
+    sent = _reply(found, story)
+    with _one_at_a_time():
+        if sent.as_story:
+            return _onward(say("review.job", id=revert_by_story(found, story, sent.reason).id))
+        landed = revert_story(found, story, sent.reason)
+    return _landed("reverted", landed)
+
+
+def _reply(project: Project, story: str) -> ReviewForm:
+    """Refused if it is about work that has been done again since."""
+    sent = form(ReviewForm)
+    if sent.results not in (None, str(len(read_record(project, load_story(project, story).id).results))):
+        abort(409, say("review.moved_on"))
+    return sent
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    """The server has few threads, and pages need the others."""
+    if not _checking.acquire(blocking=False):
+        abort(409, say("review.busy"))
+    try:
+        yield
+    finally:
+        _checking.release()
+
+
+def _landed(key: str, landed: Landed) -> Response:
+    key = f"review.{key}" if landed.commit else f"review.{key}.nothing"
+    parts = [say(key, id=landed.story, target=landed.target, commit=(landed.commit or "")[:10])]
+    if landed.dependents:
+        parts.append(say("review.dependents", ids=", ".join(landed.dependents)))
+    if landed.behind:
+        parts.append(say("review.behind", names=", ".join(landed.behind)))
+    return _onward(" ".join(parts))
+
+
+def _onward(message: str) -> Response:
+    """To the next Story to review, or else to the front page."""
+    if following := next(to_review(current_home().projects()), None):
+        return done(
+            message, location=url_for("stories.show", project=following.project.id, story=following.story.id)
+        )
+    return done(f"{message} {say('review.all_seen')}", location=url_for("overview.page"))

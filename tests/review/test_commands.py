@@ -1,0 +1,183 @@
+"""Reviewing from the command line, after whole runs in real repositories."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from perpetuum.commands.review.change import story_change
+from perpetuum.commands.review.landing import NeedsWork
+from perpetuum.commands.review.merging import merge_story
+from perpetuum.commands.review.queue import to_review
+from perpetuum.commands.review.replies import approve_story, reopen_story
+from perpetuum.commands.review.reverting import revert_by_story, revert_story
+from perpetuum.commands.stories import cancel_story
+from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.git.diffs import diff_files
+from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.stories.reviewing import reverted_stories
+from tests.done.rig import COMMIT, Outcome, sh, shop_with
+
+pytestmark = pytest.mark.slow
+
+
+def run(*words):
+    return subprocess.run([sys.executable, "-m", "perpetuum", *words], capture_output=True, text=True)
+
+
+def adding(name):
+    return f"echo {name} > {name}; {COMMIT}"
+
+
+def changed(shop, id):
+    change = story_change(shop.project, shop.story(id))
+    return [file.name for span in change.spans for file in diff_files(change.checkout, span)]
+
+
+def unseen(shop):
+    return [each.story.id for each in to_review([shop.project])]
+
+
+def everything(repo):
+    return sh(repo, "git for-each-ref; git status --short; git worktree list")
+
+
+@pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
+def test_a_story_that_was_sent_back_and_landed_twice_is_shown_and_reverted_whole(repo, workspace):
+    shop = shop_with(repo, workspace, "true")
+    shop.add_story("From before", status="done")
+    id = Outcome(shop, adding("one"), checks=("test -f one",)).id
+    assert unseen(shop) == [id]
+    sh(repo, adding("mine"))
+    assert run("story", "reopen", "shop", id, "--comment", "Add `two` {{ too }}.").returncode == 0
+    story, record = shop.story(id), read_record(shop.project, id)
+    assert (story.status, story.rounds, record.undone, unseen(shop)) == ("ready", None, None, [])
+    assert "Add `two` {{ too }}." in story.body and record.comments == ("Add `two` {{ too }}.",)
+    assert changed(shop, id) == ["one"]
+
+    assert Outcome(shop, adding("two"), id=id).standing == "checked"
+    record = read_record(shop.project, id)
+    assert (len(record.results), len(record.verdicts), record.comments) == (2, 2, ())
+    assert [each["id"] for each in json.loads(run("review", "--json").stdout)] == [id]
+    if workspace == "branch":
+        assert merge_story(shop.project, id).checks == ("true", "test -f one")
+        assert merge_story(shop.project, id).commit is None
+    shown = run("story", "diff", "shop", id).stdout
+    assert shown.count("+one") == shown.count("+two") == 1 and "mine" not in shown
+
+    waiting = shop.add_story("Later", depends_on=(id,))
+    (repo / "mine").write_text("Unsaved.")
+    said = run("story", "revert", "shop", id, "--reason", "Not wanted.")
+    assert waiting in said.stdout, said.stderr
+    assert not (repo / "one").exists() and not (repo / "two").exists()
+    assert sh(repo, "git status --short") == "M mine" and "revert" not in everything(repo)
+    assert (shop.story(id).status, unseen(shop), changed(shop, id)) == ("cancelled", [], ["one", "two"])
+    assert [(each.id, each.reason) for each in reverted_stories(shop.project)] == [(id, "Not wanted.")]
+    with pytest.raises(Refused, match="already been reverted"):
+        revert_story(shop.project, id)
+
+
+def test_the_next_agents_get_the_comment_and_explorers_hear_of_a_revert(repo):
+    shop = shop_with(repo, "merge")
+    unwanted = Outcome(shop, adding("one"), title="Confetti").id
+    revert_story(shop.project, unwanted, "Too loud.")
+    id = Outcome(shop, adding("two")).id
+    reopen_story(shop.project, id, comment := "a.py:3 <b> & {{ x }}\n\n    keep this indent")
+    launches = Outcome(shop, adding("three"), id=id).crew.launches
+    assert comment in launches["executor-1"].prompt and comment in launches["validator-1"].prompt
+    assert "Confetti" in launches["explorer-1"].prompt and "Too loud." in launches["explorer-1"].prompt
+
+
+def test_a_revert_that_cannot_land_changes_nothing_and_can_become_a_story(repo):
+    shop = shop_with(repo, "merge", "test ! -f user || test -f one")
+    id = Outcome(shop, adding("one")).id
+    for script, cause in [
+        ("echo unsaved > one", "overlaps"),
+        (f"git checkout one; {adding('user')}", r"failed \(exit 1\)[\s\S]*--as-story"),
+        (f"echo more >> one; {COMMIT}", r"conflicts .* in one[\s\S]*--as-story"),
+    ]:
+        sh(repo, script)
+        before = everything(repo)
+        with pytest.raises(PerpetuumError, match=cause):
+            revert_story(shop.project, id)
+        assert (everything(repo), shop.story(id).status, unseen(shop)) == (before, "done", [id])
+    job = revert_by_story(shop.project, id, "Not wanted.")
+    assert job.status == "ready" and id in job.title and "Not wanted." in job.body
+
+
+def test_a_branch_is_merged_only_when_green_and_reverted_after_a_squash(repo):
+    shop = shop_with(repo, "branch", "test ! -f user || test ! -f one")
+    done = Outcome(shop, adding("one"), adding("two"))
+    for script, cause in [
+        (adding("user"), "failed"),
+        (f"git rm -q user; echo x > one; {COMMIT}", "conflicts"),
+    ]:
+        sh(repo, script)
+        before = everything(repo)
+        with pytest.raises(NeedsWork, match=cause):
+            merge_story(shop.project, done.id)
+        assert everything(repo) == before
+    branch = done.result.branch
+    sh(repo, f"git rm -q one; {COMMIT}; git merge --squash {branch}; {COMMIT}; git branch -D {branch}")
+    sh(repo, f"git mv one renamed; {COMMIT}; git mv renamed one; {COMMIT}")
+    assert revert_story(shop.project, done.id).commit and not (repo / "one").exists()
+
+    sh(repo, "git reflog expire --expire=now --all; git gc -q --prune=now")
+    assert "no longer exists" in run("story", "diff", "shop", done.id).stdout
+
+
+def test_an_unmerged_branch_has_nothing_to_take_out(repo):
+    shop = shop_with(repo, "branch")
+    id, before = Outcome(shop, adding("one")).id, everything(repo)
+    assert revert_story(shop.project, id).commit is None
+    assert (everything(repo), shop.story(id).status, changed(shop, id)) == (before, "cancelled", ["one"])
+
+
+def test_a_folder_story_shows_its_loose_work_and_is_reverted_once_cancelled(repo):
+    start = "echo installed > .gitignore"
+    shop, seen = shop_with(repo, "folder", "test -f installed/tool", start=start), []
+    sh(repo, "mkdir installed; touch installed/tool; echo unsaved > mine")
+
+    def work(me):
+        me.sh("echo 1 > one; git add one; git commit -qm One; echo loose > loose")
+        sh(repo, "echo user > user; git add user; git commit -qm Mine")
+        me.sh("echo 2 > two; git add two; git commit -qm Two")
+        seen.extend(changed(shop, me.story))
+        with pytest.raises(Refused, match="in progress"):
+            revert_story(shop.project, me.story)
+        cancel_story(shop.project, me.story)
+
+    id = Outcome(shop, work).id
+    assert seen == changed(shop, id) == ["loose", "one", "two"]
+    assert revert_story(shop.project, id).in_place
+    assert {"installed", "mine", "user"} <= (left := set(sh(repo, "ls").split())) and not left & {
+        "one",
+        "two",
+    }
+
+
+def test_ranges_that_cannot_be_joined_are_shown_in_turn(repo):
+    shop = shop_with(repo, "folder")
+    id = Outcome(shop, adding("one")).id
+    sh(repo, f"echo mine > one; {COMMIT}")
+    reopen_story(shop.project, id, "Again.")
+    Outcome(shop, f"echo again > one; {COMMIT}", id=id)
+    shown = run("story", "diff", "shop", id).stdout
+    assert "+one" in shown and "+again" in shown and "+mine" not in shown
+    facts = json.loads(run("story", "diff", "shop", id, "--json").stdout)
+    assert (facts["insertions"], len(facts["commits"]), facts["patch"]) == (2, 2, shown)
+    approve_story(shop.project, id)
+    assert run("review").stdout == "Nothing to review.\n"
+
+
+def test_agents_are_refused_and_an_old_story_says_that_nothing_is_recorded(repo, monkeypatch):
+    shop = shop_with(repo, "folder")
+    id = shop.add_story(status="done")
+    assert "No change is recorded" in run("story", "diff", "shop", id).stdout
+    with pytest.raises(Refused, match="No change is recorded"):
+        revert_story(shop.project, id)
+    monkeypatch.setenv("PERPETUUM_ROLE", "executor")
+    for action in (approve_story, merge_story, revert_story, lambda *story: reopen_story(*story, "No.")):
+        with pytest.raises(Refused, match="Only the human"):
+            action(shop.project, id)
