@@ -42,6 +42,7 @@ NOTHING_NEEDED = "nothing"
 TEAM_VALUES = (
     "check_timeout",
     "workspace",
+    "supervision",
     "permissions",
     "language",
     "max_rounds",

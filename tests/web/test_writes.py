@@ -96,12 +96,14 @@ def test_the_team_form_changes_only_its_own_keys_and_merges_checks(board, shop):
     sent = {
         "checks": ["pytest -q", "cd ui\nnpm test"],
         "workspace": "merge",
+        "supervision": "lean",
         "agents.validator.effort": "high",
     }
     sent |= {"agents.explorer.client": "", "prose": "Be brief.\nBe kind.", "base": {"checks": ["pytest -q"]}}
     assert board.request("/projects/shop/team", sent).json["message"] == "Saved team.md."
     team, text = shop.team(), shop.team_path.read_text()
     assert team.checks == ("pytest -q", "cd ui\nnpm test", "mypy") and team.workspace == "merge"
+    assert team.supervision == "lean"
     assert team.agents == {"validator": "codex"} and team.models["validator"].effort == "high"
     assert "# Ours" in text and "# keep" in text and text.endswith("Be brief.\nBe kind.\n")
 

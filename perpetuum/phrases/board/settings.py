@@ -33,6 +33,11 @@ PHRASES = {
     "may_fall_back": ("Checks may fall back to the working folder", "检查可退回到工作目录中运行"),
     "needs_nothing": ("A fresh checkout needs nothing", "全新检出无需任何准备"),
     "add_file": ("Add a file", "添加文件"),
+    "supervision_hint": (
+        "With `full`, supervisors steer every step. With `lean` they start only when there is something to "
+        "judge, which takes far fewer model requests.",
+        "`full` 由主管指挥每一步。`lean` 只在需要判断时才启动主管，模型请求少得多。",
+    ),
     "workspace_hint": (
         "`folder` works in your own folder. `merge` and `branch` give each Story a git worktree, "
         "and merge it or leave the branch to you.",

@@ -5,7 +5,7 @@ from flask import Blueprint, Response
 from perpetuum.client_names import EFFORTS, ClientName
 from perpetuum.commands import configure
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Permissions, Team, Workspace
+from perpetuum.harness.team import Permissions, Supervision, Team, Workspace
 from perpetuum.phrases import LANGUAGES
 from perpetuum.roles import Role
 from perpetuum.web.edit_forms import edit_form
@@ -21,6 +21,7 @@ TeamForm = edit_form(
 )
 _CHOICES = {
     "workspace": tuple(Workspace),
+    "supervision": tuple(Supervision),
     "permissions": tuple(Permissions),
     "language": LANGUAGES,
     "client": tuple(ClientName),
