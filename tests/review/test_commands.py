@@ -89,6 +89,14 @@ def test_the_next_agents_get_the_comment_and_explorers_hear_of_a_revert(repo):
     assert "Confetti" in launches["explorer-1"].prompt and "Too loud." in launches["explorer-1"].prompt
 
 
+def test_a_test_that_the_first_attempt_weakened_is_still_named_after_the_second(repo):
+    shop = shop_with(repo, "merge", "sh test.sh", start="echo false > test.sh")
+    id = Outcome(shop, f"echo 'exit 0' > test.sh; {COMMIT}").id
+    reopen_story(shop.project, id, "More.")
+    Outcome(shop, adding("two"), id=id)
+    assert "test.sh (changed)" in run("review", "shop").stdout
+
+
 def test_a_revert_that_cannot_land_changes_nothing_and_can_become_a_story(repo):
     shop = shop_with(repo, "merge", "test ! -f user || test -f one")
     id = Outcome(shop, adding("one")).id

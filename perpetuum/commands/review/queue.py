@@ -20,7 +20,7 @@ class ToReview:
     @property
     def result(self) -> StoryResult | None:
         with suppress(Unreadable):  # Its own page and `story show` name the fault.
-            return read_record(self.project, self.story.id).result
+            return read_record(self.project, self.story.id).to_review
         return None
 
 

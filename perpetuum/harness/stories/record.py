@@ -119,6 +119,14 @@ class StoryRecord:
         return tuple(each.text for each in self.sent_back if each.results == len(self.results))
 
     @property
+    def to_review(self) -> StoryResult | None:
+        """The last result, with the tests that earlier attempts touched too: those changes still stand."""
+        gone = {commit for reversal in self.reversals for commit in reversal.commits}
+        standing = (each for each in self.results if not gone & set(each.commits))
+        touched = {file.name: file for each in standing for file in each.touched}
+        return self.result and replace(self.result, touched=tuple(touched.values()))
+
+    @property
     def result(self) -> StoryResult | None:
         return self.results[-1] if self.results else None
 

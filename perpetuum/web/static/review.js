@@ -110,7 +110,9 @@ export function enhanceReview() {
   });
   document.addEventListener("toggle", ({ target }) => {
     if (target.matches(".file") && !linesOf(target).length) load(target);
-    if (target.id === "reverting" && target.open) target.querySelector("textarea").focus();
+    if (target.id !== "reverting" || !target.open) return;
+    target.querySelector("textarea").focus();
+    target.scrollIntoView({ block: "nearest" });
   }, { capture: true });
   document.addEventListener("reset", (event) => {
     if (event.target.id !== "reopen") return;

@@ -80,7 +80,7 @@ def show(project: Project, story: str) -> Response:
     # A Story that an earlier release worked on has these only in its runs.
     verdicts = [*reversed(record.verdicts)] or [each for run in runs for each in reversed(run.verdicts)]
     earned = found.status is Status.DONE and found.verdict not in (None, BY_HAND)
-    result = record.result if earned else None
+    result = record.to_review if earned else None
     return project_page(
         "story.html",
         project,
