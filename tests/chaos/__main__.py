@@ -1,4 +1,4 @@
-"""The long storm: `packaging/benchmark chaos [FAULTS [SEED]]`. A broken invariant ends it with its cause."""
+"""The long storm: `packaging/benchmark chaos`. A broken invariant ends it, with its cause and the counts."""
 
 import os
 import sys
@@ -9,10 +9,10 @@ from tests.chaos.tally import Tally
 if not os.environ.get("PERPETUUM_SANDBOX"):
     sys.exit("The storm runs real clients and kills a manager. Start it with packaging/benchmark chaos.")
 
-count, seed = [*map(int, sys.argv[1:]), *(500, 1)[len(sys.argv) - 1 :]]
+count, seed, *minutes = [*map(int, sys.argv[1:]), *(500, 1)[len(sys.argv) - 1 :]]
 tally = Tally()
 try:
-    storm(tally, count, seed)
+    storm(tally, count, seed, *minutes)
 finally:
     print(tally, flush=True)
 print("Every invariant held, and every Story is done.")

@@ -1,5 +1,6 @@
 """Faults at random moments. The seed fixes their kinds and pauses; what they meet depends on the machine."""
 
+import math
 import random
 import sys
 import time
@@ -25,7 +26,7 @@ PATIENCE_SECONDS = 900
 AIMS = {"choosing": 1, "planning": 2, "executing": 4, "validating": 4, "checking": 6, "exploring": 3}
 # A run is hit at most once in each earlier phase. Otherwise, on a busy machine, none would reach its checks.
 _LATE = ("checking", "exploring", "finishing")
-_AIM_SECONDS, _MOST_AIMED = 10, 5
+_AIM_SECONDS, _MOST_AIMED = 8, 6
 
 
 @dataclass(eq=False)
@@ -37,8 +38,8 @@ class Blow:
     course: Callable[[], Course] | None = None
 
 
-def storm(tally, count, seed, *, projects=None, longest_calm=5, requests=False):
-    """Every kind of fault comes once, and the rest by their weights.
+def storm(tally, count, seed, minutes=math.inf, *, projects=None, longest_calm=4, requests=False):
+    """Every kind of fault comes once, and the rest by their weights. None comes after `minutes`.
 
     Only the timers start runs, unless the user may make `requests`, which saves waiting for ticks.
     """
@@ -48,7 +49,7 @@ def storm(tally, count, seed, *, projects=None, longest_calm=5, requests=False):
     with chaos_world(seed, projects or len(TEAMS)) as world:
         try:
             weather = Weather(world, tally, dice, requests)
-            weather.rage(plan[:count], longest_calm)
+            weather.rage(plan[:count], longest_calm, time.monotonic() + 60 * minutes)
             weather.clear_up()
         finally:
             tally.count_up(world)
@@ -61,10 +62,12 @@ class Weather:
         self.chance = random.Random(dice.random())  # for what depends on the machine's timing anyway
         self.aimed, self.struck, self.seen_at_rest, self.hit = [], [], {}, set()
 
-    def rage(self, plan, longest_calm):
+    def rage(self, plan, longest_calm, end):
         calm_until = last_hit = time.monotonic()
         while plan or self.aimed or self.struck:
             now, live = time.monotonic(), self._live()
+            if now > end:
+                plan, self.aimed = [], []
             if plan and live and now > calm_until and len(self.aimed) < _MOST_AIMED:
                 self.aimed.append(
                     Blow(plan.pop(), self.dice.choices(list(AIMS), list(AIMS.values()))[0], now)

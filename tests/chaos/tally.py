@@ -16,7 +16,7 @@ class Tally(defaultdict):
     def count_up(self, world):
         self["Executors' slips"] = Counter(world.executor.made.values())
         for user in world.users:
-            events = read_events(user.shop.project)
+            events = list(read_events(user.shop.project))
             verdicts = [each for id in user.stories for each in read_record(user.shop.project, id).verdicts]
             self["Verdicts"].update("accepted" if each.accepted else "rejected" for each in verdicts)
             self["Runs"].update(event["outcome"] for event in events if event["event"] == "run_ended")

@@ -1,11 +1,13 @@
 """The owner of one project, who works in its repository and sees to its desk."""
 
+import glob
 import random
 import re
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from perpetuum.commands.desk import answer, resolve
 from perpetuum.errors import Refused
@@ -69,7 +71,8 @@ class User:
     def see_to_things(self):
         """Remove the locks of a git that was killed. After a run, reply to all: that ends a back-off."""
         shop = self.shop
-        for lock in (shop.folder / ".git").rglob("*.lock"):
+        # Unlike Path.rglob, this bears with a folder that goes meanwhile.
+        for lock in map(Path, glob.glob(f"{shop.folder}/.git/**/*.lock", recursive=True)):  # noqa: PTH207
             with suppress(FileNotFoundError):
                 if time.time() - lock.stat().st_mtime > _STALE_SECONDS:
                     lock.unlink()
