@@ -100,6 +100,7 @@ def edited_story_text(before: Story, after: Story) -> str:
         for key in KEYS
         if (value := getattr(after, key)) != getattr(before, key) or (undated and key == "created_at")
     }
+    changes |= {key: value for key, value in after.unknown.items() if value != before.unknown.get(key)}
     rest = document.rest if after.body == before.body else _rest(after.body)
     return _within_limit(after, join_document(edit_yaml(before.path, document.head, changes), rest))
 

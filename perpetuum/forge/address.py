@@ -1,0 +1,97 @@
+"""Where a project's forge is, and the token for it."""
+
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from perpetuum.errors import Refused
+from perpetuum.formats.env_file import read_env
+from perpetuum.git.program import ask
+from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
+from perpetuum.harness.home import Home, Project
+
+_HTTP = re.compile(r"(https?://)(?:[^/]*@)?(.+)/([^/]+/[^/]+?)(?:\.git)?/*")
+_SSH = re.compile(r"(?:ssh://)?(?:[^/@]+@)?([\w.-]+)(?::\d+/|:/?|/)([^/]+/[^/]+?)(?:\.git)?/*")
+
+
+@dataclass(frozen=True)
+class ForgeAddress:
+    kind: ForgeKind
+    url: str
+    repo: str
+    remote: str  # as git is told it
+    token: str = field(default="", repr=False)
+
+    @property
+    def page(self) -> str:
+        return f"{self.url}/{self.repo}"
+
+    @property
+    def variable(self) -> str:
+        return _variable(self.kind)
+
+    @property
+    def api(self) -> str:
+        host = urlsplit(self.url).netloc.lower()
+        if self.kind is not ForgeKind.GITHUB:
+            return f"{self.url}/api/v1"
+        hosted = host == "github.com" or host.endswith(".ghe.com")
+        return f"https://api.{host}" if hosted else f"{self.url}/api/v3"
+
+
+def secrets_path(home: Home) -> Path:
+    return home.path / "secrets"
+
+
+def parse_remote(text: str) -> tuple[str, str]:
+    """The server's address and `owner/name`. Both are empty for a path."""
+    if found := _HTTP.fullmatch(text):
+        return found[1] + found[2], found[3]
+    if ":" in text and (found := _SSH.fullmatch(text)):
+        return f"https://{found[1].replace('ssh.github.com', 'github.com')}", found[2]
+    return "", ""
+
+
+def locate(project: Project, settings: ForgeSettings) -> ForgeAddress:
+    origin = ask(project.config().path, "config", "remote.origin.url") or ""
+    origin_url, origin_repo = parse_remote(origin)
+    url, repo = settings.url or origin_url, settings.repo or origin_repo
+    if not url and settings.kind is ForgeKind.GITHUB:
+        url = "https://github.com"
+    if not url or not repo:
+        raise Refused(
+            f"No `origin` remote names the forge of {project.id}. Add one, "
+            f"or set `forge: {{url: …, repo: OWNER/NAME}}` in {project.team_path}."
+        )
+    url = url.removesuffix(f"/{repo}")
+    host = urlsplit(url).netloc.lower()
+    is_github = "github" in host or host.endswith(".ghe.com")
+    kind = settings.kind or (ForgeKind.GITHUB if is_github else ForgeKind.GITEA)
+    elsewhere = not origin or (origin_repo and origin_repo.lower() != repo.lower())
+    remote = f"{url}/{repo}.git" if elsewhere else "origin"
+    return ForgeAddress(kind, url, repo, remote, _token(project.home, kind, host))
+
+
+def _variable(kind: ForgeKind) -> str:
+    return "GITHUB_TOKEN" if kind is ForgeKind.GITHUB else "GITEA_TOKEN"
+
+
+def _token(home: Home, kind: ForgeKind, host: str) -> str:
+    path = secrets_path(home)
+    with suppress(OSError):
+        if path.stat().st_mode & 0o077:
+            path.chmod(0o600)
+    token = read_env(path).get(_variable(kind), "").strip()
+    if not token and kind is ForgeKind.GITHUB:
+        with suppress(OSError, subprocess.SubprocessError):
+            words = ["gh", "auth", "token", "--hostname", host]
+            done = subprocess.run(
+                words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=20, check=True
+            )
+            token = done.stdout.strip()
+    if not re.fullmatch(r"[!-~]*", token):
+        raise Refused(f"{_variable(kind)} in {path} holds a space or an odd character. Paste it again.")
+    return token

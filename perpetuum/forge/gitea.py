@@ -1,0 +1,92 @@
+"""Gitea, and Forgejo, which has its API."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from itertools import count
+from typing import Any
+from urllib.parse import quote
+
+from perpetuum.forge.server import (
+    NEVER,
+    CiCheck,
+    ForgeServer,
+    Labelling,
+    PullRequest,
+    Remark,
+    login_of,
+    pull_from,
+)
+from perpetuum.forge.web_api import ForgeDown, ForgeFault
+
+_PAGE = 50
+
+
+class Gitea(ForgeServer):
+    page_size = {"limit": _PAGE}  # noqa: RUF012
+
+    @cached_property
+    def _writers(self) -> set[str]:
+        """Only an administrator may ask for somebody's permission, but all writers can be assigned."""
+        return {each["login"].lower() for each in self.api.each("assignees")}
+
+    def is_writer(self, login: str) -> bool:
+        return login.lower() in self._writers
+
+    def labelling(self, number: int, label: str) -> Labelling | None:
+        found = None
+        for event in self._numbered(f"issues/{number}/timeline"):
+            name = (event.get("label") or {}).get("name", "")
+            if event["type"] == "label" and event["body"] == "1" and name.lower() == label.lower():
+                found = Labelling(login_of(event), datetime.fromisoformat(event["created_at"]), None)
+            elif event["type"] == "change_title" and found and found.title is None:
+                found = replace(found, title=event["old_title"])
+        return found
+
+    def edited_at(self, number: int) -> datetime | None:
+        """The API does not tell. The web page's list of edits does, for a public repository."""
+        with suppress(ForgeFault, ForgeDown, KeyError, TypeError, ValueError):
+            edits = self.api.get(f"{self.api.address.page}/issues/{number}/content-history/list")["results"]
+            times = [re.findall(r'datetime="([^"]+)"', edit["name"])[-1:] or [""] for edit in edits or ()]
+            return max((datetime.fromisoformat(each[0]) for each in times), default=NEVER)
+        return None
+
+    def find_pull(self, branch: str, base: str) -> PullRequest | None:
+        try:
+            return pull_from(self.api.get(f"pulls/{quote(base, safe='')}/{quote(branch)}"))
+        except ForgeFault as fault:
+            if fault.status != 404:
+                raise
+            return None
+
+    def reviews(self, number: int) -> Iterator[Remark]:
+        for review in self._numbered(f"pulls/{number}/reviews"):
+            if review["state"] in ("PENDING", "REQUEST_REVIEW") or review.get("dismissed"):
+                continue
+            if review["state"] != "APPROVED":
+                demands = review["state"] == "REQUEST_CHANGES"
+                yield Remark(f"review:{review['id']}", login_of(review), review["body"], demands=demands)
+            path = f"pulls/{number}/reviews/{review['id']}/comments"
+            for each in self.api.each(path) if review["comments_count"] else ():
+                where = f"{each['path']}:{each['position'] or each['original_position']}"
+                yield Remark(f"line:{each['id']}", login_of(each), each["body"], where, each["diff_hunk"])
+
+    def checks(self, commit: str) -> list[CiCheck]:
+        return list(self.statuses(commit, "status"))
+
+    def log(self, check: CiCheck) -> str:
+        """A status of Gitea Actions links to the run and to the job's place in it."""
+        if not (found := re.search(r"/actions/runs/\d+/jobs/\d+$", check.url)):
+            return ""
+        return self.api.tail(f"{self.api.address.page}{found[0]}/logs")
+
+    def _numbered(self, path: str) -> Iterator[Any]:
+        """These lists send no `Link`, and a page may be short because of what was filtered out of it."""
+        before = None
+        for page in count(1):
+            if not (items := self.api.get(path, page=page, limit=_PAGE)) or items == before:
+                return
+            yield from (before := items)

@@ -1,0 +1,76 @@
+"""runtime/forge.json: what we know of the forge, and have done there. It changes together with Stories."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from perpetuum.forge import ledger_path
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import read_json, write_json
+
+
+class PullState(StrEnum):
+    UNSENT = "unsent"  # its branch has a name on the forge, but no pull request yet
+    OPEN = "open"
+    MERGED = "merged"
+    CLOSED = "closed"
+
+
+@dataclass
+class PullEntry:
+    """One Story's latest pull request."""
+
+    branch: str  # on the forge
+    base: str
+    state: PullState = PullState.UNSENT
+    number: int = 0
+    url: str = ""
+    results: int = 0  # how many of the Story's results have been dealt with
+    head: str = ""
+    ci: str = ""  # green, red or running; empty if nothing reports
+    stamp: datetime | None = None  # its last change, once its comments up to then are dealt with
+    seen: list[str] = field(default_factory=list)
+    rounds: int = 0
+    stuck: bool = False  # `max_rounds` is used up, and the human has been told
+
+    @property
+    def is_settled(self) -> bool:
+        return self.state in (PullState.MERGED, PullState.CLOSED)
+
+
+@dataclass
+class IssueEntry:
+    url: str
+    story: str = ""
+    stamp: datetime | None = None
+    withdrawn: bool = False  # we cancelled its Story
+    doubted: bool = False  # a stranger may have changed its text after it was labelled
+
+
+@dataclass
+class Outage:
+    since: datetime
+    cause: str
+    count: int = 0
+    quiet_until: datetime | None = None
+    escalated: bool = False
+
+
+@dataclass
+class ForgeLedger:
+    place: str = ""  # the repository's address
+    label: str = ""
+    cursor: datetime | None = None  # the latest change that has been dealt with, by the forge's clock
+    issues: dict[str, IssueEntry] = field(default_factory=dict)  # by number
+    pulls: dict[str, PullEntry] = field(default_factory=dict)  # by Story
+    outage: Outage | None = None
+
+
+def read_ledger(project: Project) -> ForgeLedger:
+    return read_json(project, ledger_path(project), ForgeLedger) or ForgeLedger()
+
+
+def write_ledger(project: Project, ledger: ForgeLedger) -> None:
+    """Only for whoever holds the lock of a sync."""
+    with project.changing():
+        write_json(project, ledger_path(project), ledger)

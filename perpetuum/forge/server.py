@@ -1,0 +1,157 @@
+"""What we ask of a forge, in the part that GitHub and Gitea answer alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from perpetuum.forge.web_api import WebApi
+
+NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Issue:
+    """A pull request is listed as one too."""
+
+    number: int
+    url: str
+    title: str
+    body: str
+    author: str
+    labels: tuple[str, ...]
+    is_open: bool
+    is_pull: bool
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Labelling:
+    by: str
+    at: datetime
+    title: str | None  # the issue's at that time, if it has changed since
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    url: str
+    is_open: bool
+    merged: bool
+    head: str
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A comment, a review's text, or a comment on a line."""
+
+    key: str
+    author: str
+    text: str
+    where: str = ""
+    lines: str = ""  # the part of the diff that it is about
+    demands: bool = False  # a request for changes, which needs no text
+
+
+@dataclass(frozen=True)
+class CiCheck:
+    name: str
+    state: str  # green, red or running
+    text: str = ""
+    url: str = ""
+    job: int = 0  # whose log can be fetched
+
+
+class ForgeServer(ABC):
+    page_size: dict[str, Any]
+
+    def __init__(self, api: WebApi) -> None:
+        self.api = api
+
+    @abstractmethod
+    def is_writer(self, login: str) -> bool: ...
+
+    @abstractmethod
+    def labelling(self, number: int, label: str) -> Labelling | None:
+        """The latest time that the issue was given this label."""
+
+    @abstractmethod
+    def edited_at(self, number: int) -> datetime | None:
+        """When the issue's text last changed: NEVER, or None if the forge does not tell."""
+
+    @abstractmethod
+    def find_pull(self, branch: str, base: str) -> PullRequest | None: ...
+
+    @abstractmethod
+    def reviews(self, number: int) -> Iterator[Remark]:
+        """With the comments on lines. An approval's own text asks for nothing, and is left out."""
+
+    @abstractmethod
+    def checks(self, commit: str) -> list[CiCheck]: ...
+
+    def log(self, check: CiCheck) -> str:
+        return self.api.tail(f"actions/jobs/{check.job}/logs") if check.job else ""
+
+    def may_push(self) -> bool:
+        return bool(self.api.get("").get("permissions", {}).get("push", True))
+
+    def issues(self, label: str, since: datetime | None) -> list[Issue]:
+        """All that have changed since then. At first, the open ones with the label, and perhaps others."""
+        query: dict[str, Any] = {"state": "open", "labels": label}
+        if since:
+            query = {"state": "all", "since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        found = {each["number"]: _issue(each) for each in self.api.each("issues", **query, **self.page_size)}
+        return [found[number] for number in sorted(found)]
+
+    def pull(self, number: int) -> PullRequest:
+        return pull_from(self.api.get(f"pulls/{number}"))
+
+    def open_pull(self, branch: str, base: str, title: str, body: str) -> PullRequest:
+        return pull_from(self.api.post("pulls", head=branch, base=base, title=title, body=body))
+
+    def comments(self, number: int) -> list[Remark]:
+        """Oldest first."""
+        found = self.api.each(f"issues/{number}/comments", **self.page_size)
+        return [Remark(f"comment:{each['id']}", login_of(each), each.get("body") or "") for each in found]
+
+    def comment(self, number: int, text: str) -> None:
+        self.api.post(f"issues/{number}/comments", body=text)
+
+    def statuses(self, commit: str, key: str) -> Iterator[CiCheck]:
+        states = {"failure": "red", "error": "red", "pending": "running"}
+        for each in self.api.each(f"commits/{commit}/status", "statuses", **self.page_size):
+            state = states.get(each[key], "green")
+            yield CiCheck(each["context"], state, each.get("description") or "", each.get("target_url") or "")
+
+
+def login_of(item: Any, key: str = "user") -> str:
+    """Empty for an account that has been deleted."""
+    return str((item.get(key) or {}).get("login", ""))
+
+
+def pull_from(item: Any) -> PullRequest:
+    merged, changed = bool(item.get("merged") or item.get("merged_at")), item["updated_at"]
+    return PullRequest(
+        item["number"],
+        item["html_url"],
+        item["state"] == "open",
+        merged,
+        item["head"]["sha"],
+        datetime.fromisoformat(changed),
+    )
+
+
+def _issue(item: Any) -> Issue:
+    return Issue(
+        number=item["number"],
+        url=item["html_url"],
+        title=item["title"],
+        body=item.get("body") or "",
+        author=login_of(item),
+        labels=tuple(each if isinstance(each, str) else each["name"] for each in item.get("labels") or ()),
+        is_open=item["state"] == "open",
+        is_pull=bool(item.get("pull_request")),
+        updated_at=datetime.fromisoformat(item["updated_at"]),
+    )
