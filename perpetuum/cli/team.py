@@ -1,0 +1,71 @@
+"""`sync` and `story import`."""
+
+from pathlib import Path
+
+from perpetuum.cli.options import arg, json_flag, project_arg
+from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.errors import Failed, Refused
+from perpetuum.formats.markdown import one_line
+from perpetuum.harness.home import Home
+
+
+@arg("project", metavar="PROJECT", nargs="?", help="the project's id (default: all that have a forge)")
+@json_flag
+def sync(project: str | None, *, json: bool = False) -> None:
+    """Take in labelled issues, open pull requests and follow them, as each tick does. No model is asked.
+
+    Example:
+      perpetuum sync shop
+    """
+    from perpetuum.forge import may_have_forge
+    from perpetuum.forge.sync import sync_forge
+    from perpetuum.run.alarms import notify_human
+    from perpetuum.run.log import say
+
+    home, results = Home.current(), []
+    for each in [home.project(project)] if project else home.projects():
+        if may_have_forge(each) and each.team().forge:
+            results.append(synced := sync_forge(each))
+            if not json:
+                for line in synced.done:
+                    say(each, line)
+                if not synced.done and not synced.faults:
+                    print(f"{each.id}: nothing new")
+                notify_human(each)
+    if not results:
+        which = f"{project} has no" if project else "No project has a"
+        raise Refused(f"{which} forge. Set `workspace: pr` or `forge` in team.md.")
+    if json:
+        print_json(results)
+    if faults := [f"{synced.project}: {fault}" for synced in results for fault in synced.faults]:
+        raise Failed("\n".join([*faults, "Nothing is lost, and the next sync tries again."]))
+
+
+@project_arg
+@arg("files", metavar="FILE", nargs="+", help="a checklist, gh's JSON, or Backlog.md's task files or folder")
+@arg("--status", help="candidate or ready, for what is open (default: ready, and a draft is a candidate)")
+@arg("--dry-run", help="show what would be added, and write nothing")
+@json_flag
+def import_stories(
+    project: str, files: list[str], *, status: str | None = None, dry_run: bool = False, json: bool = False
+) -> None:
+    """Make Stories of a backlog that you already have. A second import adds only what is new.
+
+    Example:
+      gh issue list --json number,title,body,url,labels,state > issues.json
+      perpetuum story import shop issues.json TODO.md backlog/tasks
+    """
+    from perpetuum.commands.importing.adding import import_backlog
+
+    report = import_backlog(Home.current().project(project), list(map(Path, files)), status, dry_run=dry_run)
+    if json:
+        print_json(report)
+    else:
+        if report.added:
+            rows = ((each.id, each.status, each.priority, one_line(each.title)) for each in report.added)
+            print_table(("STORY", "STATUS", "PRIORITY", "TITLE"), rows)
+        print(
+            f"{'Would add' if dry_run else 'Added'} {len(report.added)}. "
+            f"Already there: {report.known}. Finished, and so left out: {report.finished}."
+        )
+    warn(*report.warnings)

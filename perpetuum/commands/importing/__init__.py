@@ -1,0 +1,1 @@
+"""`story import`: reading a backlog that is kept elsewhere, and adding it."""

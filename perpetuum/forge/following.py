@@ -1,0 +1,104 @@
+"""Following an open pull request: its end, its reviews, its CI and its conflicts."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from perpetuum.forge import MIRROR, branches
+from perpetuum.forge.ledger import PullEntry, PullState
+from perpetuum.forge.sending_back import send_back, stuck_key
+from perpetuum.forge.server import CiCheck, PullRequest, Remark
+from perpetuum.forge.visit import Visit
+from perpetuum.forge.web_api import ForgeDown, ForgeFault
+from perpetuum.formats.markdown import printable
+from perpetuum.formats.text import abridged, fenced
+from perpetuum.git.repository import commit_of
+from perpetuum.harness.desk.actions import recover
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.stories.results import with_result
+from perpetuum.harness.stories.reviewing import mark_seen
+from perpetuum.harness.stories.store import change_story, find_story
+from perpetuum.harness.stories.story import Status
+
+_LOG_LINES, _LOG_SIZE, _HUNK_LINES = 60, 6000, 6
+
+
+def settle(visit: Visit, id: str, pull: PullRequest) -> None:
+    """The base has been fetched since the pull request ended, so the next Story starts from the merge."""
+    project, entry = visit.project, visit.ledger.pulls[id]
+    with visit.changing():
+        if (claim := read_claim(project)) and claim.story == id:
+            return  # Its run ends first.
+        entry.state = PullState.MERGED if pull.merged else PullState.CLOSED
+        entry.head, entry.seen, entry.stuck = pull.head, [], False
+        note, record = visit.words(entry.state, url=entry.url), read_record(project, id)
+        recover(project, stuck_key(id), note)
+        mark_seen(project, id)
+        if (story := find_story(project, id)) and not pull.merged:
+            entry.results = len(record.results)
+            visit.note(id, note, status=Status.CANCELLED, waiting_on=None, recheck_at=None)
+        elif story:
+            if story.status is not Status.DONE and (result := record.result):
+                change_story(project, id, lambda story: with_result(story, result))
+            visit.note(id, note, waiting_on=None, recheck_at=None)
+        visit.lines.append(f"{id}: {entry.url} was {entry.state}")
+    if pull.merged:
+        ours = record.results[entry.results - 1].commit if 0 < entry.results <= len(record.results) else None
+        branches.drop_branches(project, id, pull.head if commit_of(visit.folder, pull.head) else ours or "")
+
+
+def follow(visit: Visit, id: str, changed: datetime | None) -> None:
+    """`changed` is the time of its last change, if its comments need reading."""
+    entry, server = visit.ledger.pulls[id], visit.server
+    entry.head = commit_of(visit.folder, branches.fetched_ref(entry.branch)) or entry.head
+    reasons: dict[str, str] = {}
+    if changed:
+        entry.stamp = None
+        for remark in (*server.reviews(entry.number), *server.comments(entry.number)):
+            if remark.key in entry.seen or not (remark.text.strip() or remark.demands):
+                continue
+            if server.is_writer(remark.author):
+                reasons[remark.key] = _told(visit, remark)
+            else:
+                entry.seen.append(remark.key)
+    with visit.step():  # A token that may not read CI must not hide the reviews.
+        reasons |= _failures(visit, entry)
+    if (key := f"conflict:{entry.head}") not in entry.seen and (
+        said := branches.conflicts(visit.folder, entry.base, entry.head)
+    ):
+        words = visit.words("conflict", base=entry.base, ref=MIRROR + entry.base)
+        reasons[key] = f"{words}\n{fenced(said)}"
+    if not reasons and entry.stuck:
+        recover(visit.project, stuck_key(id), visit.words("state.open"))
+        entry.stuck = False
+    if (not reasons or send_back(visit, id, list(reasons.values()), list(reasons))) and changed:
+        entry.stamp = visit.settled(changed)
+
+
+def _failures(visit: Visit, entry: PullEntry) -> Iterator[tuple[str, str]]:
+    checks = visit.server.checks(entry.head)
+    states = {check.state for check in checks}
+    entry.ci = next((state for state in ("red", "running", "green") if state in states), "")
+    for check in checks:
+        if check.state == "red" and (key := f"ci:{entry.head}:{check.name}") not in entry.seen:
+            said = "\n".join(filter(None, (check.name, check.url, abridged(check.text, 3000), _log(visit, check))))
+            yield key, f"{visit.words('red', commit=entry.head[:10])}\n{fenced(printable(said))}"
+
+
+def _log(visit: Visit, check: CiCheck) -> str:
+    """Its end. GitHub goes on with its own tidying after the last error, which is of no use."""
+    with suppress(ForgeFault, ForgeDown):
+        lines = visit.server.log(check).splitlines()
+        end = max((number + 1 for number, line in enumerate(lines) if "##[error]" in line), default=None)
+        return "\n".join(lines[:end][-_LOG_LINES:])[-_LOG_SIZE:]
+    return ""
+
+
+def _told(visit: Visit, remark: Remark) -> str:
+    if not remark.text.strip():
+        return visit.words("remark.demands", author=remark.author)
+    parts = [visit.words("remark.line" if remark.where else "remark", author=remark.author)]
+    if remark.where:
+        parts.append(fenced("\n".join([remark.where, *remark.lines.splitlines()[-_HUNK_LINES:]])))
+    return printable("\n".join([*parts, fenced(remark.text)]))

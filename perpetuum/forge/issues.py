@@ -1,0 +1,105 @@
+"""Labelled issues become Stories."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import cache
+
+from perpetuum.forge.ledger import IssueEntry
+from perpetuum.forge.server import Issue, Labelling
+from perpetuum.forge.visit import Visit
+from perpetuum.formats.markdown import one_line, quoted
+from perpetuum.formats.text import clipped
+from perpetuum.harness.stories.links import SOURCE, link_of
+from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.stories.store import add_story, find_story, load_outline
+from perpetuum.harness.stories.story import Section, Status, Story, blank_body
+
+_AFTER = re.compile(r"(?i)\b(?:depends on|blocked by):? ((?:#\d+(?:, and |, | and | )?)+)")
+_LONGEST_TEXT = 200_000
+
+
+def take_issues(visit: Visit, issues: Sequence[Issue]) -> None:
+    @cache
+    def sources() -> dict[str, str]:
+        return {link_of(story, SOURCE): story.id for story in load_outline(visit.project).stories}
+
+    for issue in issues:
+        entry = visit.ledger.issues.get(str(issue.number))
+        wanted = issue.is_open and visit.settings.label.lower() in map(str.lower, issue.labels)
+        with visit.step():
+            if not wanted:
+                if entry:
+                    _withdraw(visit, issue, entry)
+            elif not entry or ((not entry.story or entry.withdrawn) and entry.stamp != issue.updated_at):
+                _consider(visit, issue, entry or IssueEntry(issue.url, sources().get(issue.url, "")))
+
+
+def issue_number(visit: Visit, story: Story) -> int | None:
+    """Of the issue of this repository that the Story came from."""
+    found = re.fullmatch(rf"(?i)http.*/{re.escape(visit.address.repo)}/issues/(\d+)", link_of(story, SOURCE))
+    return int(found[1]) if found else None
+
+
+def _consider(visit: Visit, issue: Issue, entry: IssueEntry) -> None:
+    labelling = visit.server.labelling(issue.number, visit.settings.label)
+    if labelling and not visit.server.is_writer(labelling.by):
+        labelling = None
+    is_new = not entry.story or entry.withdrawn
+    doubted = bool(labelling and is_new and _may_have_changed(visit, issue, labelling))
+    with visit.changing():
+        if doubted and not entry.doubted:
+            visit.lines.append(visit.words("doubted", url=issue.url))
+        entry.stamp, entry.doubted = visit.settled(issue.updated_at), doubted
+        visit.ledger.issues[str(issue.number)] = entry
+        if labelling and is_new and not doubted:
+            _make_story(visit, issue, labelling, entry)
+
+
+def _may_have_changed(visit: Visit, issue: Issue, labelling: Labelling) -> bool:
+    """A writer approved the text as it stood at the labelling, and its author can edit it afterwards."""
+    if issue.updated_at <= labelling.at or visit.server.is_writer(issue.author):
+        return False
+    if edited := visit.server.edited_at(issue.number):
+        return edited > labelling.at
+    return issue.updated_at > labelling.at + timedelta(seconds=1)
+
+
+def _make_story(visit: Visit, issue: Issue, labelling: Labelling, entry: IssueEntry) -> None:
+    project, language = visit.project, visit.team.language
+    preface, text = visit.words("quoted", url=issue.url), clipped(issue.body, _LONGEST_TEXT)
+    title = clipped(one_line(labelling.title or issue.title), 200) or f"#{issue.number}"
+    if story := find_story(project, entry.story) if entry.story else None:
+        if story.status is Status.CANCELLED:
+            again = f"{preface}\n\n{quoted(text)}"
+            visit.note(story.id, again, Section.BACKGROUND, status=Status.READY, title=title)
+            visit.lines.append(f"{story.id}: ready again, as {issue.url} is")
+    else:
+        numbers = re.findall(r"\d+", " ".join(_AFTER.findall(text)))
+        earlier = (known.story for number in numbers if (known := visit.ledger.issues.get(number)))
+        heading, _, rest = blank_body(language).partition("\n\n")
+        entry.story = add_story(
+            project,
+            title=title,
+            summary=visit.words("summary", number=issue.number, repo=visit.address.repo, by=labelling.by),
+            body=f"{heading}\n\n{preface}\n\n{quoted(text)}\n\n{rest}",
+            labels=tuple(one_line(each) for each in issue.labels if each != visit.settings.label),
+            depends_on=tuple(dict.fromkeys(filter(None, earlier))),
+            unknown={SOURCE: issue.url},
+        ).id
+        visit.lines.append(f"{entry.story}: ready, from {issue.url}")
+    entry.withdrawn = False
+
+
+def _withdraw(visit: Visit, issue: Issue, entry: IssueEntry) -> None:
+    with visit.changing():
+        if not entry.story:
+            del visit.ledger.issues[str(issue.number)]
+            return
+        story, record = find_story(visit.project, entry.story), read_record(visit.project, entry.story)
+        begun = record.workplace or record.results
+        entry.doubted = False
+        if story and story.status in (Status.READY, Status.CANDIDATE) and not begun:
+            visit.note(story.id, visit.words("withdrawn", url=issue.url), status=Status.CANCELLED)
+            entry.withdrawn, entry.stamp = True, None
+            visit.lines.append(f"{story.id}: cancelled, as {issue.url} was closed or lost its label")

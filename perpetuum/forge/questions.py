@@ -1,0 +1,59 @@
+"""Questions are posted on a Story's issue, and a writer's reply there answers them."""
+
+import re
+from hashlib import sha256
+
+from perpetuum.forge.issues import issue_number
+from perpetuum.forge.visit import Visit
+from perpetuum.formats.markdown import quoted
+from perpetuum.formats.text import abridged, fenced
+from perpetuum.harness.desk.actions import open_items, reply
+from perpetuum.harness.desk.items import Item, ItemKind
+from perpetuum.harness.stories.store import find_story
+from perpetuum.phrases import phrase
+
+# Ours end in this. The token may be the user's own, so the author does not tell.
+_MARK = re.compile(r"\n<!-- perpetuum (\w+) -->\s*\Z")
+_ID = re.compile(r"\bQ-\d{8}-\d+\b")
+
+
+def exchange_questions(visit: Visit) -> None:
+    for item in open_items(visit.project):
+        stories = (find_story(visit.project, id) for id in item.stories if item.kind is ItemKind.QUESTION)
+        if number := next(filter(None, (issue_number(visit, story) for story in stories if story)), None):
+            with visit.step():
+                _exchange(visit, item, number)
+
+
+def _exchange(visit: Visit, item: Item, number: int) -> None:
+    """The issue itself says what has been posted, so a kill makes no second comment."""
+    server, url = visit.server, f"{visit.address.page}/issues/{number}"
+    mark = sha256(f"{visit.project.id} {item.id} {item.opened_at}".encode()).hexdigest()[:16]
+    posted = False
+    for comment in server.comments(number):
+        if not comment.text.strip() or not server.is_writer(comment.author):
+            continue
+        if found := _MARK.search(comment.text):
+            posted = posted or found[1] == mark
+        elif posted and item.id in (_ID.findall(comment.text) or [item.id]):
+            text = quoted(abridged(comment.text, 50_000))
+            answer = f"{visit.words('answer', author=comment.author, url=url)}\n\n{text}"
+            reply(visit.project, ItemKind.QUESTION, item.id, answer)
+            visit.lines.append(f"{item.id}: answered by {comment.author} on {url}")
+            return
+    if not posted:
+        server.comment(number, f"{_worded(visit, item)}\n\n<!-- perpetuum {mark} -->")
+        visit.lines.append(f"{item.id}: posted on {url}")
+
+
+def _worded(visit: Visit, item: Item) -> str:
+    """Without the evidence, which may hold a command's output."""
+    texts = {"decision": item.prose or item.title}
+    if item.ask:
+        texts = {name: getattr(item.ask, name) for name in ("decision", "background", "recommendation")}
+    texts |= {f"option{number}": option for number, option in enumerate(item.options, 1)}
+    parts = (
+        f"{phrase(visit.team.language, f'desk.label.{name}')}\n{fenced(abridged(text, 8000))}"
+        for name, text in texts.items()
+    )
+    return "\n\n".join([visit.words("question", id=item.id), *parts])

@@ -1,0 +1,51 @@
+"""Reopening a Story for what its pull request has met, within `max_rounds`."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from perpetuum.forge.visit import Visit
+from perpetuum.formats.text import abridged
+from perpetuum.harness.desk.actions import escalate, open_items
+from perpetuum.harness.desk.items import Ask
+from perpetuum.harness.stories.record import SentBack, change_record, read_record
+from perpetuum.harness.stories.reviewing import mark_seen
+from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.story import RESULT_KEYS, Section, Status
+
+_LONGEST = 60_000
+
+
+def stuck_key(story: str) -> str:
+    return f"pull-request-{story}"
+
+
+def send_back(visit: Visit, id: str, reasons: Sequence[str], keys: Sequence[str]) -> bool:
+    """`keys` name the reasons, so that each counts once. False if the Story cannot take them now."""
+    project, entry = visit.project, visit.ledger.pulls[id]
+    url = entry.url or visit.address.page
+    text = "\n\n".join([visit.words("back"), visit.words("quoted", url=url), *reasons])
+    with visit.changing():
+        status = load_story(project, id).status
+        if status not in (Status.DONE, Status.READY):
+            return False
+        if entry.stuck:
+            if any(item.key == stuck_key(id) for item in open_items(project)):
+                return False
+            entry.stuck, entry.rounds = False, 0
+        if status is Status.DONE and entry.rounds >= visit.team.max_rounds:
+            problem = visit.words("stuck", url=url, story=id, rounds=entry.rounds)
+            impact, fix = visit.words("stuck.impact"), visit.words("stuck.fix")
+            escalate(project, Ask(problem, impact, url, fix, problem), key=stuck_key(id))
+            entry.stuck = True
+            visit.lines.append(problem)
+            return False
+        entry.rounds += status is Status.DONE
+        entry.seen += keys
+        record, text = read_record(project, id), abridged(text, _LONGEST)
+        sent = SentBack(text, datetime.now(UTC).replace(microsecond=0), len(record.results))
+        change_record(project, id, undone=None, sent_back=(*record.sent_back, sent))
+        mark_seen(project, id)
+        earned = dict.fromkeys(("done_at", "verdict", "rounds", *RESULT_KEYS))
+        visit.note(id, text, Section.DECISIONS, status=Status.READY, **earned)
+        visit.lines.append(f"{id}: sent back by {url}")
+    return True

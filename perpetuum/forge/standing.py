@@ -1,0 +1,76 @@
+"""Where the pull requests stood at the last sync, and what they hold back. It asks the forge nothing."""
+
+from dataclasses import dataclass
+
+from perpetuum.forge import ledger_path, may_have_forge
+from perpetuum.forge.ledger import PullEntry, PullState, read_ledger
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.stories.store import find_story
+from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.phrases import phrase
+
+
+@dataclass(frozen=True)
+class PullStanding:
+    story: str
+    title: str
+    state: str  # unsent, open, green, running, red, reworking, stuck, abandoned, merged or closed
+    url: str = ""
+
+    def in_words(self, language: str = "en") -> str:
+        return phrase(language, f"forge.state.{self.state}")
+
+
+def pull_of(project: Project, story: Story) -> PullStanding | None:
+    entry = read_ledger(project).pulls.get(story.id)
+    return _standing(story, entry) if entry else None
+
+
+def unsettled_pulls(project: Project) -> list[PullStanding]:
+    """With those of done Stories that the forge has yet to get."""
+    if not may_have_forge(project) or not project.team().forge:
+        return []
+    from perpetuum.forge.branches import story_branches
+
+    pulls, found = read_ledger(project).pulls, {}
+    for id, entry in pulls.items():
+        story = None if entry.is_settled else find_story(project, id)
+        if story and (entry.number or story.status is not Status.CANCELLED):
+            found[id] = _standing(story, entry)
+    for id, _ in story_branches(project).values():
+        story = None if id in found else find_story(project, id)
+        if story and story.status is Status.DONE and story.verdict != BY_HAND:
+            results = read_record(project, id).results
+            if len(results) > (pulls[id].results if id in pulls else 0) and not results[-1].changed_nothing:
+                found[id] = PullStanding(id, story.title, "unsent")
+    return list(found.values())
+
+
+def crowding(project: Project, language: str = "en") -> str:
+    """Why no new Story starts, if as many pull requests wait as `max_open_prs` allows. Or else empty."""
+    if not ledger_path(project).exists() or not (settings := project.team().forge):
+        return ""
+    count = sum(pull.state not in ("unsent", "abandoned") for pull in unsettled_pulls(project))
+    most = settings.max_open_prs
+    return phrase(language, "forge.full", count=count, most=most) if count >= most else ""
+
+
+def not_begun(project: Project, backlog: Backlog) -> frozenset[str]:
+    """The ready Stories whose work would make one more pull request."""
+    going = {id for id, entry in read_ledger(project).pulls.items() if not entry.is_settled}
+    ready = (story.id for story in backlog.stories if story.status is Status.READY and story.id not in going)
+    return frozenset(id for id in ready if not read_record(project, id).workplace)
+
+
+def _standing(story: Story, entry: PullEntry) -> PullStanding:
+    if entry.is_settled:
+        state = entry.state.value
+    elif story.status is not Status.DONE:
+        state = "reworking" if story.status.is_open else "abandoned"
+    elif entry.stuck:
+        state = "stuck"
+    else:
+        state = (entry.state is PullState.OPEN and entry.ci) or entry.state.value
+    return PullStanding(story.id, story.title, state, entry.url)

@@ -1,0 +1,72 @@
+"""What the steps of one sync share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from perpetuum.errors import PerpetuumError
+from perpetuum.forge.address import ForgeAddress
+from perpetuum.forge.ledger import ForgeLedger, read_ledger, write_ledger
+from perpetuum.forge.server import ForgeServer
+from perpetuum.forge.web_api import ForgeDown
+from perpetuum.harness.forge_settings import ForgeSettings
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.store import change_story
+from perpetuum.harness.stories.story import Section, noted
+from perpetuum.harness.team import Team
+from perpetuum.phrases import phrase
+
+
+@dataclass
+class Visit:
+    project: Project
+    folder: Path
+    team: Team
+    settings: ForgeSettings
+    address: ForgeAddress
+    server: ForgeServer
+    ledger: ForgeLedger
+    lines: list[str] = field(default_factory=list)  # what was done, for the log
+    faults: list[str] = field(default_factory=list)
+
+    def words(self, key: str, /, **values: object) -> str:
+        return phrase(self.team.language, f"forge.{key}", **values)
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """A fault ends this step alone, unless the forge is down. The next sync tries it again."""
+        try:
+            yield
+        except ForgeDown:
+            raise
+        except PerpetuumError as fault:
+            self.faults.append(str(fault))
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            self.faults.append(f"{self.address.url} does not answer as {self.address.kind} does ({error!r}).")
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Stories and the ledger change together, or not at all. Ask the forge nothing in here."""
+        try:
+            with self.project.changing():
+                yield
+                write_ledger(self.project, self.ledger)
+        except PerpetuumError:
+            self.ledger = read_ledger(self.project)
+            raise
+
+    def note(self, id: str, text: str, section: Section = Section.PROGRESS, **changes: Any) -> None:
+        language, now = self.team.language, datetime.now(UTC)
+        change_story(
+            self.project,
+            id,
+            lambda story: noted(replace(story, **changes), section, text, language=language, now=now),
+        )
+
+    def settled(self, changed: datetime) -> datetime | None:
+        """A forge counts in seconds, so a second change within this one would leave the time as it is."""
+        began = self.server.api.began
+        return changed if began and changed < began - timedelta(seconds=1) else None

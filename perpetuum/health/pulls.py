@@ -1,0 +1,24 @@
+"""What waits for the human on the forge."""
+
+from collections.abc import Iterator
+
+from perpetuum.forge.ledger import read_ledger
+from perpetuum.forge.standing import unsettled_pulls
+from perpetuum.harness.home import Project
+from perpetuum.phrases import phrase
+
+
+def pull_needs(project: Project, language: str) -> Iterator[tuple[str, str, str]]:
+    """The Story, a title and a fix for each pull request that the team is not at work on."""
+    for pull in unsettled_pulls(project):
+        if pull.state != "reworking":
+            title = phrase(language, "forge.need", story=pull.story, title=pull.title, state=pull.in_words(language))
+            fix = "forge.need_fix" if pull.url else "forge.need.unsent_fix"
+            yield pull.story, title, phrase(language, fix, url=pull.url, project=project.id)
+
+
+def issue_needs(project: Project, language: str) -> Iterator[tuple[str, str, str]]:
+    for number, entry in read_ledger(project).issues.items():
+        if entry.doubted:
+            title = phrase(language, "forge.doubted", url=entry.url)
+            yield f"#{number}", title, phrase(language, "forge.doubted_fix")
