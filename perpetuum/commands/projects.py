@@ -127,7 +127,7 @@ def _workplace_settings(
     folder: Path, workspace: str | None, prepare: Sequence[str] | None, copy: Sequence[str]
 ) -> dict[str, object]:
     kind = workspace and parse_choice(workspace, Workspace)
-    if kind in (Workspace.MERGE, Workspace.BRANCH) and not top_level(folder):
+    if kind and kind is not Workspace.FOLDER and not top_level(folder):
         raise Refused(
             f"--workspace {kind} needs a git repository, and {folder} is in none. Run `git init` there."
         )

@@ -26,7 +26,9 @@ def fetched_ref(branch: str) -> str:
 def fetch(folder: Path, address: ForgeAddress, bases: set[str]) -> None:
     specs = [f"+refs/heads/{base}:refs/heads/{MIRROR}{base}" for base in sorted(bases)]
     options = ("--quiet", "--prune", "--no-prune-tags", "--no-tags", "--no-write-fetch-head", "--refmap=")
-    _online(folder, address, "fetch", *options, address.remote, *specs, f"+refs/heads/perpetuum/*:{_FETCHED}*")
+    _online(
+        folder, address, "fetch", *options, address.remote, *specs, f"+refs/heads/perpetuum/*:{_FETCHED}*"
+    )
 
 
 def push(folder: Path, address: ForgeAddress, commit: str, branch: str) -> None:
@@ -37,8 +39,8 @@ def push(folder: Path, address: ForgeAddress, commit: str, branch: str) -> None:
     git(folder, "update-ref", fetched_ref(branch), commit)
 
 
-def fresh_target(project: Project, folder: Path) -> tuple[str, str]:
-    """The local branch that a Story starts from, and the fault if it could not be brought up to date."""
+def fresh_target(project: Project, folder: Path) -> str:
+    """The local branch that a Story starts from. While the forge is down, that is as it was last fetched."""
     settings = project.team().forge or ForgeSettings()
     address, base = locate(project, settings), settings.base
     try:
@@ -48,14 +50,13 @@ def fresh_target(project: Project, folder: Path) -> tuple[str, str]:
                 raise Refused(f"{address.page} has no default branch. Push one.")
             git(folder, "config", "--local", "perpetuum.base", base := found[1])
         fetch(folder, address, {base})
-        return MIRROR + base, ""
-    except GitFailed as fault:
+    except GitFailed:
         base = base or ask(folder, "config", "--local", "perpetuum.base") or _guessed_base(folder)
         if not commit_of(folder, f"refs/heads/{MIRROR}{base}"):
             if not (known := commit_of(folder, f"refs/remotes/origin/{base}")):
                 raise
             git(folder, "update-ref", f"refs/heads/{MIRROR}{base}", known)
-        return MIRROR + base, str(fault)
+    return MIRROR + base
 
 
 def take_in_pushed(project: Project, story: str, worktree: Worktree) -> None:

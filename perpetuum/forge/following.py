@@ -82,7 +82,9 @@ def _failures(visit: Visit, entry: PullEntry) -> Iterator[tuple[str, str]]:
     entry.ci = next((state for state in ("red", "running", "green") if state in states), "")
     for check in checks:
         if check.state == "red" and (key := f"ci:{entry.head}:{check.name}") not in entry.seen:
-            said = "\n".join(filter(None, (check.name, check.url, abridged(check.text, 3000), _log(visit, check))))
+            said = "\n".join(
+                filter(None, (check.name, check.url, abridged(check.text, 3000), _log(visit, check)))
+            )
             yield key, f"{visit.words('red', commit=entry.head[:10])}\n{fenced(printable(said))}"
 
 

@@ -57,7 +57,9 @@ class GitHub(ForgeServer):
         owner, name = address.repo.split("/")
         with suppress(ForgeFault, KeyError, TypeError):
             variables = {"owner": owner, "name": name, "number": number}
-            answer = self.api.post(f"{address.api.removesuffix('/v3')}/graphql", query=_EDITED, variables=variables)
+            answer = self.api.post(
+                f"{address.api.removesuffix('/v3')}/graphql", query=_EDITED, variables=variables
+            )
             edited = answer["data"]["repository"]["issue"]["lastEditedAt"]
             return datetime.fromisoformat(edited) if edited else NEVER
         return None
@@ -73,7 +75,9 @@ class GitHub(ForgeServer):
                 void.add(review["id"])
             elif review["state"] != "APPROVED":
                 demands = review["state"] == "CHANGES_REQUESTED"
-                yield Remark(f"review:{review['id']}", login_of(review), review["body"] or "", demands=demands)
+                yield Remark(
+                    f"review:{review['id']}", login_of(review), review["body"] or "", demands=demands
+                )
         for each in self.api.each(f"pulls/{number}/comments", **self.page_size):
             if each.get("pull_request_review_id") not in void:
                 line = each.get("line") or each.get("original_line")

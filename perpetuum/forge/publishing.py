@@ -37,11 +37,14 @@ def publish(visit: Visit, id: str, base: str) -> None:
     story, results = find_story(visit.project, id), read_record(visit.project, id).results
     result, entry = results[-1], visit.ledger.pulls.get(id)
     if not story or not result.commit or not result.branch:
-        return
+        return None
     if not entry or entry.is_settled:
-        merged = entry and entry.state is PullState.MERGED and is_ancestor(visit.folder, result.commit, entry.head)
+        merged = (
+            entry and entry.state is PullState.MERGED and is_ancestor(visit.folder, result.commit, entry.head)
+        )
         if result.changed_nothing or merged:
-            return branches.drop_branches(visit.project, id, result.commit)
+            branches.drop_branches(visit.project, id, result.commit)
+            return
         entry = PullEntry(_free_name(visit, result.branch, base, result.commit), base)
         with visit.changing():
             visit.ledger.pulls[id] = entry
@@ -49,7 +52,7 @@ def publish(visit: Visit, id: str, base: str) -> None:
     if not theirs or not is_ancestor(visit.folder, result.commit, theirs):
         if theirs and not is_ancestor(visit.folder, theirs, result.commit):
             send_back(visit, id, [visit.words("diverged", ref=ref)], [])
-            return
+            return None
         branches.push(visit.folder, visit.address, result.commit, entry.branch)
         entry.head, entry.ci = result.commit, ""
         visit.lines.append(f"{id}: pushed {result.commit[:10]} to {entry.branch}")
@@ -62,7 +65,12 @@ def publish(visit: Visit, id: str, base: str) -> None:
     with visit.changing():
         entry.results = len(results)
         if pull:
-            entry.state, entry.number, entry.url, entry.head = PullState.OPEN, pull.number, pull.url, pull.head
+            entry.state, entry.number, entry.url, entry.head = (
+                PullState.OPEN,
+                pull.number,
+                pull.url,
+                pull.head,
+            )
             change_story(visit.project, id, lambda story: with_pull_request(story, entry.url))
             visit.note(id, visit.words("opened", url=pull.url))
             visit.lines.append(f"{id}: opened {pull.url}")

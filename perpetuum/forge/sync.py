@@ -75,7 +75,9 @@ def _visit(project: Project, settings: ForgeSettings, lines: list[str], faults: 
         ledger = ForgeLedger(address.page.lower(), outage=ledger.outage)
     if ledger.label != settings.label:
         ledger.label, ledger.cursor = settings.label, None
-    visit = Visit(project, project.config().path, project.team(), settings, address, server, ledger, lines, faults)
+    visit = Visit(
+        project, project.config().path, project.team(), settings, address, server, ledger, lines, faults
+    )
     with closing(server.api), visit.step():
         changes = server.issues(settings.label, ledger.cursor)
         take_issues(visit, [each for each in changes if not each.is_pull])
@@ -93,7 +95,9 @@ def _note_changes(visit: Visit, changes: Sequence[Issue]) -> None:
     """Mark the pull requests that need reading. Only then may the cursor pass their changes."""
     ledger, times = visit.ledger, {each.number: each.updated_at for each in changes}
     for entry in ledger.pulls.values():
-        if entry.state is PullState.CLOSED and any(each.is_open for each in changes if each.number == entry.number):
+        if entry.state is PullState.CLOSED and any(
+            each.is_open for each in changes if each.number == entry.number
+        ):
             entry.state = PullState.OPEN
         if not ledger.cursor or times.get(entry.number, entry.stamp) != entry.stamp:
             entry.stamp = None

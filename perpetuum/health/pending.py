@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from perpetuum.errors import PerpetuumError, Unreadable
+from perpetuum.forge import may_have_forge
 from perpetuum.harness import journal
 from perpetuum.harness.desk.actions import reply_command
 from perpetuum.harness.desk.items import Item, ItemState
@@ -36,6 +37,8 @@ class Need(StrEnum):
     DEPENDENCY = "dependency"
     STORY = "story"  # it waits, and nothing will wake it
     BRANCH = "branch"
+    PULL_REQUEST = "pull_request"
+    ISSUE = "issue"  # labelled, but not taken up
     SETTING = "setting"
     IN_PLACE = "in_place"  # the last Story was not checked in a fresh checkout
 
@@ -81,6 +84,7 @@ def project_pending(
         survey.team,
         survey.schedule,
         survey.stories,
+        survey.forge,
         survey.clashes,
         survey.in_place,
     ]
@@ -150,6 +154,15 @@ class _Survey:
             if self._is_stranded(story):
                 yield self._found(Need.STORY, story.id, "stranded", story=story.id, title=story.title)
         yield from self._branches(backlog)
+
+    def forge(self) -> Iterator[Pending]:
+        if not may_have_forge(self.project):
+            return
+        from perpetuum.health.pulls import issue_needs, pull_needs
+
+        for kind, needs in ((Need.PULL_REQUEST, pull_needs), (Need.ISSUE, issue_needs)):
+            for id, title, fix in needs(self.project, self.language):
+                yield Pending(self.project.id, kind, id, title, fix=fix)
 
     def clashes(self) -> Iterator[Pending]:
         for warning in journal.clashes(self.project.folder):

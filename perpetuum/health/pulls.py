@@ -12,7 +12,9 @@ def pull_needs(project: Project, language: str) -> Iterator[tuple[str, str, str]
     """The Story, a title and a fix for each pull request that the team is not at work on."""
     for pull in unsettled_pulls(project):
         if pull.state != "reworking":
-            title = phrase(language, "forge.need", story=pull.story, title=pull.title, state=pull.in_words(language))
+            title = phrase(
+                language, "forge.need", story=pull.story, title=pull.title, state=pull.in_words(language)
+            )
             fix = "forge.need_fix" if pull.url else "forge.need.unsent_fix"
             yield pull.story, title, phrase(language, fix, url=pull.url, project=project.id)
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.errors import PerpetuumError
+from perpetuum.forge.standing import PullStanding, unsettled_pulls
 from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.items import ItemKind
@@ -55,6 +56,7 @@ class ProjectStatus:
     unpriced: tuple[str, ...] = ()  # today's models that have no price
     max_cost_per_day: float | None = None
     stop_by: str | None = None
+    pull_requests: tuple[PullStanding, ...] = ()  # those that are neither merged nor closed
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,7 @@ def project_status(project: Project, now: datetime, language: str = "en") -> Pro
         status,
         state=ProjectState.RUNNING if run else status.state,
         run=run,
+        pull_requests=tuple(attempt(unsettled_pulls) or ()),
         last_run=attempt(lambda _: _last_run(project, language)),
         questions=kinds.count(ItemKind.QUESTION),
         escalations=kinds.count(ItemKind.ESCALATION),

@@ -9,7 +9,10 @@ PHRASES = {
         "Issue #{number} of {repo}, labelled by {by}. The title and the text are quoted from it.",
         "{repo} 的 issue #{number}，由 {by} 加上标签。标题和正文均引自该 issue。",
     ),
-    "withdrawn": ("Cancelled: {url} was closed, or lost its label.", "已取消：{url} 已关闭，或标签已被移除。"),
+    "withdrawn": (
+        "Cancelled: {url} was closed, or lost its label.",
+        "已取消：{url} 已关闭，或标签已被移除。",
+    ),
     "opened": ("Opened the pull request {url}.", "已创建拉取请求 {url}。"),
     "merged": ("{url} was merged.", "{url} 已合并。"),
     "closed": ("Cancelled: {url} was closed without a merge.", "已取消：{url} 未合并即被关闭。"),
@@ -53,7 +56,7 @@ PHRASES = {
     ),
     "stuck.impact": ("The team leaves this pull request as it is.", "团队不再改动这个拉取请求。"),
     "stuck.fix": (
-        "Mend, merge or close it yourself. Or resolve this escalation, and the team gets as many rounds again.",
+        "Mend, merge or close it yourself. Or resolve this escalation, and the team gets new rounds.",
         "请自行修复、合并或关闭它。也可以解决此升级事项，团队将再获得同样多的轮次。",
     ),
     "full": (
@@ -79,5 +82,8 @@ PHRASES = {
         "{url} was not taken up: its author, who is no writer, may have changed it after it was labelled.",
         "{url} 未被接收：其作者没有写权限，且可能在加标签之后改动过它。",
     ),
-    "doubted_fix": ("Read it again, then remove the label and add it anew.", "请重新阅读，然后移除标签再重新添加。"),
+    "doubted_fix": (
+        "Read it again, then remove the label and add it anew.",
+        "请重新阅读，然后移除标签再重新添加。",
+    ),
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from perpetuum.forge import ledger_path
 from perpetuum.harness.allowance import Allowance, read_allowance
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.quota import read_quotas
@@ -74,6 +75,8 @@ def passing_holds(
     state = read_state(project)
     if hold := backing_off(schedule, state, now, language):
         yield hold
+    if hold := awaiting_review(project, language):
+        yield hold
     if hold := resting(project, schedule, state, now, language):
         yield hold
 
@@ -123,6 +126,19 @@ def backing_off(schedule: Schedule, state: RuntimeState, now: datetime, language
     return Hold(
         ProjectState.BACKING_OFF, reason, phrase(language, "night.backing_off", count=state.failures), until
     )
+
+
+def awaiting_review(project: Project, language: str = "en") -> Hold | None:
+    """`max_open_prs` is reached, and neither a Story that has begun nor the human's word needs a run."""
+    if not ledger_path(project).exists():
+        return None
+    from perpetuum.forge.standing import crowding
+    from perpetuum.harness.desk.actions import unabsorbed
+    from perpetuum.run.unmerged import load_workable
+
+    if not (reason := crowding(project)) or load_workable(project).runnable or unabsorbed(project):
+        return None
+    return Hold(ProjectState.IDLE, reason, crowding(project, language))
 
 
 def resting(

@@ -60,7 +60,9 @@ def import_backlog(
 def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, report: ImportReport) -> None:
     backlog = load_outline(project)
     ids = {link_of(story, SOURCE).lower(): story.id for story in backlog.stories}
-    report.warnings += (f"{error} If it came from this backlog, it is there twice." for error in backlog.broken)
+    report.warnings += (
+        f"{error} If it came from this backlog, it is there twice." for error in backlog.broken
+    )
     new = []
     for work in listed:
         if work.source.lower() in ids:

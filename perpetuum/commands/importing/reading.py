@@ -48,7 +48,9 @@ class ListedWork:
 
 def read_backlog(path: Path, language: str) -> list[ListedWork]:
     if path.is_dir():
-        files = (each for each in path.rglob("*.md") if each.parent.name not in ("docs", "decisions", "milestones"))
+        files = (
+            each for each in path.rglob("*.md") if each.parent.name not in ("docs", "decisions", "milestones")
+        )
         found = [task for each in sorted(files, key=_natural) if (task := _task(each, _text(each)))]
     elif re.match(r"\s*(\[\s*[{\]]|\{)", text := _text(path)) and not re.match(r"\s*\[ ?\] +\S", text):
         return list(_issues(path, text, language))

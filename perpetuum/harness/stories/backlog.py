@@ -17,6 +17,8 @@ class Backlog:
     broken: tuple[Unreadable, ...] = ()
     # Done Stories whose branch the human has yet to merge.
     unmerged: frozenset[str] = field(default=frozenset(), kw_only=True)
+    # Ready Stories that `max_open_prs` holds back.
+    held: frozenset[str] = field(default=frozenset(), kw_only=True)
 
     @classmethod
     def of(cls, files: Iterable[Story | Unreadable]) -> "Backlog":
@@ -49,7 +51,11 @@ class Backlog:
             story
             for story in self.stories
             if story.status is Status.IN_PROGRESS
-            or (story.status is Status.READY and not self.unmet_dependencies(story))
+            or (
+                story.status is Status.READY
+                and story.id not in self.held
+                and not self.unmet_dependencies(story)
+            )
         ]
 
     def unmet_dependencies(self, story: Story) -> list[str]:

@@ -17,3 +17,9 @@ def with_pull_request(story: Story, url: str) -> Story:
     if story.unknown.get(PULL_REQUEST) and not link_of(story, PULL_REQUEST).startswith("http"):
         return story
     return replace(story, unknown={**story.unknown, PULL_REQUEST: url})
+
+
+def without_pull_request(story: Story) -> dict[str, object]:
+    """The keys that a copy inherits."""
+    ours = link_of(story, PULL_REQUEST).startswith("http")
+    return {key: value for key, value in story.unknown.items() if not (ours and key == PULL_REQUEST)}

@@ -8,6 +8,7 @@ from perpetuum.errors import Refused
 from perpetuum.files import MIB
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.links import without_pull_request
 from perpetuum.harness.stories.store import add_story
 from perpetuum.harness.stories.story import Section, Status, Story, emptied
 
@@ -61,7 +62,7 @@ def _copy(project: Project, original: Story, now: datetime) -> Story:
         checks=original.checks,
         depends_on=original.depends_on,
         kind=original.kind,
-        unknown=original.unknown,
+        unknown=without_pull_request(original),
         repeat_of=original.id,
         created_at=now,
         updated_at=now,

@@ -24,4 +24,6 @@ def forge_problems(project: Project, settings: ForgeSettings, *, pushes: bool) -
                 problem = f"The token {address.variable} may not push to {address.page}."
                 yield Problem(problem, "Give its account write access.", project.id)
     except PerpetuumError as fault:
-        yield Problem(str(fault), f"Check `forge` in {project.team_path}, and the token in {secrets}.", project.id)
+        yield Problem(
+            str(fault), f"Check `forge` in {project.team_path}, and the token in {secrets}.", project.id
+        )
