@@ -60,6 +60,8 @@ def _check_claimable(backlog: Backlog, story: Story) -> None:
     advice = f"Pick one that can run: {others}." if others else "No Story can run now."
     if story.status is not Status.READY:
         raise Refused(f"{story.id} is {story.status}, not ready. {advice}")
+    if story.id in backlog.held:
+        raise Refused(f"{story.id} waits until fewer pull requests are open than `max_open_prs`. {advice}")
     if unmet := backlog.unmet_dependencies(story):
         raise Refused(f"{story.id} waits for {', '.join(unmet)}. {advice}")
 
