@@ -1,9 +1,11 @@
 """The commands that agents give their keeper."""
 
 import os
+import re
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text
 from perpetuum.cli.output import print_json
+from perpetuum.phrases import in_every_language
 from perpetuum.run.requests import submit
 from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, Stop, Wait
 
@@ -77,7 +79,7 @@ def report(text: str, *, blocked: bool = False, noticed: str | None = None) -> N
       perpetuum agent report "The export works; 14 tests pass; committed as 3f2a91c."
     """
     _keep(noticed)
-    print(submit(Report(text, blocked)))
+    print(submit(Report(text, blocked or _says_blocked(text))))
 
 
 @project_arg
@@ -133,6 +135,12 @@ def wait(
       perpetuum story wait shop S-20270104-002 --waiting-on human --reason "No currency" --resume "Set it"
     """
     print(submit(Wait(story, waiting_on, reason, resume, recheck), project))
+
+
+def _says_blocked(report: str) -> bool:
+    """Agents forget the flag, and a Validator would then be paid to judge unfinished work."""
+    words = "|".join([*in_every_language("run.blocked"), "blocker"])
+    return re.match(rf"\W*({words})([*_ ]*[:.—]|[^\x00-\x7f]| by | on )", report, re.IGNORECASE) is not None
 
 
 def _keep(noticed: str | None) -> None:

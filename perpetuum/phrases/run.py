@@ -122,5 +122,6 @@ PHRASES = {
         "Read `perpetuum logs {project}` and the last screens under {path}, and run `perpetuum doctor`.",
         "请查看 `perpetuum logs {project}` 和 {path} 下的最后屏幕，并运行 `perpetuum doctor`。",
     ),
+    "blocked": ("Blocked", "受阻"),  # how an agent's report of a blocker may begin
     "recovered": ("A later run got past it.", "之后的运行已不再遇到这个问题。"),
 }

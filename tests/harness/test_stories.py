@@ -68,7 +68,7 @@ def test_a_story_is_created_listed_shown_updated_and_cancelled(project, command,
         ),
         (("create", "shop", "--title", "T", "--summary", "S", "--id", "S-../x"), "cannot be a Story id"),
         (("create", "shop", "--title", "T", "--summary", "\udcff"), "not UTF-8"),
-        (("create", "shop", "--title", "T"), "--summary is missing"),
+        (("create", "shop", "--summary", "S"), "--title is missing"),
     ],
     ids=lambda value: value if isinstance(value, str) else value[0],
 )

@@ -3,10 +3,12 @@
 import pytest
 
 from perpetuum.agents.signals import Cause, Fault
+from perpetuum.commands.runs import attach_command
 from perpetuum.commands.stories import update_story
 from perpetuum.harness.desk.actions import absorb, instruct
 from perpetuum.harness.noticed import add_noticed, read_noticed
 from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.rehearsal.cast import accept
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, Wait
 from tests.run.puppets import WAIT, WORK, PuppetCrew, doing, play
@@ -194,3 +196,20 @@ def test_with_cc_use_the_keeper_still_starts_its_own_agents(shop):
     shop.set_team(**LEAN, delegate="cc-use", permissions="full")
     shop.add_story(body=CLEAR)
     assert play(shop)[0].outcome is Outcome.DONE
+
+
+def test_with_real_clients_a_title_becomes_a_done_story_and_the_next_run_is_free(stage, repo):
+    shop, go = stage.shop(repo, supervision="lean"), repo.parent / "go"
+    story = shop.add_story()
+    stage.cast(validator=lambda cue: [f"until test -e {go}; do sleep 0.2; done", accept("It is there.")])
+    keeper = shop.spawn()
+    shop.agent("validator-1")
+    assert "validator-1" in " ".join(attach_command(shop.project, None, writable=False))
+    status = shop.spawn("status").communicate()[0]
+    assert "story-supervisor-1" in status and "executor-1" in status and "project-supervisor" not in status
+    go.touch()
+    shop.finish(keeper)
+    assert shop.story(story).status == "done" and "- As the title says." in stage.prompts("executor")[0]
+    requests = len(stage.model.turns)
+    assert "nothing has changed" in shop.run() and len(stage.model.turns) == requests
+    assert "nothing has changed" in shop.spawn("status").communicate()[0]

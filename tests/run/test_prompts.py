@@ -1,7 +1,7 @@
 import pytest
 
 from perpetuum.commands.stories import cancel_story
-from perpetuum.harness.desk.actions import answer, ask
+from perpetuum.harness.desk.actions import ask, reply
 from perpetuum.harness.desk.items import Ask
 from tests.benchmarks.prompts import add_done
 from tests.run.prompts import start_prompts
@@ -29,7 +29,7 @@ def test_a_prompt_holds_what_its_agent_would_read_first_and_no_history(repo):
         cancel_story(project, shop.add_story("Dark mode"), "Nobody asked for it.")
         story = shop.add_story(body="# Acceptance criteria\n\n- It opens.\n\n# Progress\n\n" + "Old. " * 9000)
         question = ask(project, Ask("b", "i", "e", "Use euros.", "Which currency?"), story=story)
-        answer(project, question.id, "As you say.")
+        reply(project, question.kind, question.id, "As you say.")
         return story
 
     prompts = start_prompts(repo, "en", furnish=furnish)

@@ -68,6 +68,8 @@ def test_a_relayed_yes_creates_the_whole_harness_that_was_shown(draft, home, cap
     summary = capsys.readouterr().out
     for part in ("Sell more.", "ready: Export", "check: make x", "2.0M tokens", str(home.projects_folder)):
         assert part in summary
+    for part in ("night from 23:00 to 06:00", "at 07:30 is closed", "from 12:00", "full (chosen)", "lean ("):
+        assert part in summary
     assert not home.path.exists()
 
     assert settle(draft, "--answer", "Yes, please") == 1

@@ -35,7 +35,7 @@ _PERMISSIONS = {
 }
 # The figures are those of tests/benchmarks/supervision.py.
 _SUPERVISIONS = {
-    Supervision.FULL: "supervisors steer every step; a test Story took 25 model requests",
+    Supervision.FULL: "supervisors steer every step; a test Story took 26 model requests",
     Supervision.LEAN: "supervisors start only when there is something to judge; the test Story took 9",
 }
 

@@ -1,6 +1,5 @@
 """A Story: one complete, verifiable result."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.errors import Refused
+from perpetuum.formats.headings import BodyHeading, find_headings
 from perpetuum.formats.markdown import quoted, stamp
 from perpetuum.formats.yaml_edit import storable
 from perpetuum.phrases import in_every_language, typed
@@ -156,13 +156,13 @@ def parse_section(text: str) -> Section:
 def rewritten(story: Story, section: Section, text: str, *, language: str) -> Story:
     """The Story with this text in place of that section's. The text may begin with the section's heading."""
     lines = text.strip("\n").rstrip().split("\n")
-    headings, open_fence = _outline(lines)
+    headings, open_fence = find_headings(lines)
     if headings and headings[0].line == 0 and section.is_headed(headings[0].title):
         lines[0], headings = "", headings[1:]
     if other := next((h for h in headings if any(each.is_headed(h.title) for each in Section)), None):
         raise Refused(f"The text holds the heading {other.title!r}. Change one section at a time.")
     # Its own headings go below the section's, or they would end it.
-    present, _ = _outline(story.body.split("\n"))
+    present, _ = find_headings(story.body.split("\n"))
     level = next((h.level for h in present if section.is_headed(h.title)), _usual_level(present))
     deeper = max(0, level + 1 - min((heading.level for heading in headings), default=0))
     for heading in headings:
@@ -179,7 +179,7 @@ def noted(story: Story, section: Section, text: str, *, language: str, now: date
 
 def _extended(story: Story, section: Section, note: str, language: str) -> Story:
     lines = story.body.split("\n")
-    headings, open_fence = _outline(lines)
+    headings, open_fence = find_headings(lines)
     found = next((heading for heading in headings if section.is_headed(heading.title)), None)
     end = _end(headings, found) if found else None
     if end is None and open_fence:
@@ -194,7 +194,7 @@ def _extended(story: Story, section: Section, note: str, language: str) -> Story
 def section_text(story: Story, section: Section) -> str:
     """What stands under that heading. Empty if there is none."""
     lines = story.body.split("\n")
-    headings, _ = _outline(lines)
+    headings, _ = find_headings(lines)
     found = next((heading for heading in headings if section.is_headed(heading.title)), None)
     return "\n".join(lines[found.line + 1 : _end(headings, found)]).strip() if found else ""
 
@@ -202,7 +202,7 @@ def section_text(story: Story, section: Section) -> str:
 def emptied(body: str, sections: Collection[Section]) -> str:
     """The body with nothing left under these headings."""
     lines = body.split("\n")
-    headings, _ = _outline(lines)
+    headings, _ = find_headings(lines)
     dropped: set[int] = set()
     for heading in headings:
         if any(section.is_headed(heading.title) for section in sections):
@@ -214,7 +214,7 @@ def emptied(body: str, sections: Collection[Section]) -> str:
 def without(body: str, sections: Collection[Section]) -> str:
     """The body less these sections, and less those of ours that are empty."""
     lines = body.split("\n")
-    headings, _ = _outline(lines)
+    headings, _ = find_headings(lines)
     dropped: set[int] = set()
     for heading in headings:
         end = _end(headings, heading) or len(lines)
@@ -224,33 +224,13 @@ def without(body: str, sections: Collection[Section]) -> str:
     return "\n".join(line for number, line in enumerate(lines) if number not in dropped).strip()
 
 
-@dataclass(frozen=True)
-class _Heading:
-    line: int
-    level: int
-    title: str
-
-
-def _usual_level(headings: list[_Heading]) -> int:
+def _usual_level(headings: list[BodyHeading]) -> int:
     return next((h.level for h in headings if any(section.is_headed(h.title) for section in Section)), 1)
 
 
-def _end(headings: list[_Heading], heading: _Heading) -> int | None:
+def _end(headings: list[BodyHeading], heading: BodyHeading) -> int | None:
     """The line at which the next section starts. One of ours does, at whatever level it was typed."""
     for other in headings[headings.index(heading) + 1 :]:
         if other.level <= heading.level or any(section.is_headed(other.title) for section in Section):
             return other.line
     return None
-
-
-def _outline(lines: list[str]) -> tuple[list[_Heading], str]:
-    """The headings outside code fences, and the fence that is still open at the end."""
-    headings, fence = [], ""
-    for number, line in enumerate(lines):
-        if fence:
-            fence = "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
-        elif opening := re.match(r" {0,3}(`{3,}+(?!.*`)|~{3,})", line):
-            fence = opening[1]
-        elif heading := re.match(r" {0,3}(#{1,6})\s(.*)", line):
-            headings.append(_Heading(number, len(heading[1]), heading[2].strip(" \t#*:：")))
-    return headings, fence

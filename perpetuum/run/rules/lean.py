@@ -40,8 +40,10 @@ class LeanPolicy(FullPolicy):
         return super().send(step, parent, child, text)
 
     def human_wrote(self, step: Step, text: str) -> Step:
-        top = step.run.top  # A start prompt holds the human's words by itself.
-        return _consult(step, top, notices.ABSORB if top.vacant else text)
+        run = step.run
+        text = notices.ABSORB if run.top.vacant else text  # A start prompt holds the human's words by itself.
+        at_work = notices.at_work(run.story) if run.story and not run.settled else ""
+        return _consult(step, run.top, _joined(text, at_work))
 
     def reported(self, step: Step, agent: Agent, report: Report) -> Step:
         run, text = step.run, report.text

@@ -54,6 +54,10 @@ def to_explore(summary: str) -> str:
     return f"Few Stories can run. How this run's Story ended:\n{fenced(abridged(summary, 2000))}"
 
 
+def at_work(story: str) -> str:
+    return f"Agents are at work on {story}."
+
+
 def taken(story: str) -> str:
     return f"The keeper sees {story} through from here. End your turn."
 
