@@ -93,6 +93,8 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         )
         yield _row("last run", f"{when(last.ended_at or last.started_at)}: {outcome}")
         yield from [_row("", _short(last.summary))] if last.summary else []
+    for pull in project.pull_requests:
+        yield _row("PR", f"{pull.story}: {pull.in_words()} {pull.url}".rstrip())
     if project.schedule:
         yield _row("today", _spent(project))
     if project.cost_usd_today or project.unpriced or project.max_cost_per_day is not None:

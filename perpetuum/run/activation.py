@@ -11,7 +11,9 @@ from datetime import UTC, datetime
 
 from perpetuum.errors import Failed, Unreadable
 from perpetuum.files import locked
+from perpetuum.forge import may_have_forge
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_state
 from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
@@ -131,11 +133,21 @@ def catch_up(project: Project, now: datetime, log: TickLog) -> None:
     from perpetuum.run.announce import announce
 
     for line in (
+        *_sync(project),
         *lift(project),
         *refresh(project, now),
         *(f"warning: {warning}" for warning in announce(project)),
     ):
         log.tell(line)
+
+
+def _sync(project: Project) -> list[str]:
+    if not may_have_forge(project):
+        return []
+    from perpetuum.forge.sync import sync_forge
+
+    synced = sync_forge(project)
+    return [*synced.done, *(f"warning: {fault}" for fault in synced.faults)]
 
 
 def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickLog) -> None:
@@ -150,6 +162,8 @@ def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickL
         edit_schedule(project, force_run=False)
     trigger = f"tick {tick:%H:%M} {schedule.timezone.key}" if tick else REQUESTED
     record = open_run(project, schedule, trigger, log, now)
+    if record and record.outcome is Outcome.DONE and may_have_forge(project):
+        catch_up(project, datetime.now(UTC), log)  # Its pull request does not wait for the next tick.
     if record and record.outcome and record.outcome.is_failure:
         raise Failed(f"Run {record.id} of {project.id} has failed. See `perpetuum status`.")
 
