@@ -9,6 +9,7 @@ PHRASES = {
     "unchecked": ("Judged, no checks.", "仅经评判，没有检查。"),
     "merge": ("Merged into {branch}.", "已合并到 {branch}。"),
     "branch": ("The work is on the branch {branch}, for you to merge.", "成果在分支 {branch} 上，等你合并。"),
+    "pr": ("The work is on {branch}, for a pull request.", "成果在 {branch} 上，将用于拉取请求。"),
     "change": (
         "Commit {commit} on {branch}: {files} files, +{insertions} -{deletions}.",
         "提交 {commit}（{branch}）：{files} 个文件，+{insertions} -{deletions}。",
