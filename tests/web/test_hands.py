@@ -88,9 +88,10 @@ def test_schedule_goal_and_team_are_edited_beside_an_editor_in_chinese(visit, bo
     page.keyboard.type("ruff check")
     page.get_by_role("button", name="移除").first.click()
     page.get_by_label("工作区").select_option("branch")
+    page.get_by_label("监督方式").select_option("lean")
     saved("team.md")
     assert (shop.team().checks, shop.team().workspace) == (("ruff check",), "branch")
-    assert shop.team().prepare is None
+    assert (shop.team().prepare, shop.team().supervision) == (None, "lean")
     page.get_by_label("没有这类命令时").select_option("nothing")
     saved("team.md")
     wait_for(lambda: shop.team().prepare == ())
