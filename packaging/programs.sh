@@ -19,8 +19,9 @@ need_programs() {
     for each in $PROGRAMS; do
         have "${each%%:*}" || (install_program "$each") || lacking="$lacking ${each##*:}"
     done
+    [ -s "$programs/bin/api.github.com.json" ] || (install_description) || lacking="$lacking @octokit/openapi"
     [ -n "$lacking" ] || return 0
-    lacking="Not installed:$lacking. They need \`micromamba\` on PATH, and a way to reach conda-forge."
+    lacking="Not installed:$lacking. They need \`micromamba\` and \`npm\` on PATH, and a way to reach their packages."
     [ -z "${CI:-}" ] || fail "$lacking In CI no test may skip."
     say "$lacking Their tests will skip."
 }
@@ -38,4 +39,14 @@ install_program() {
         --override-channels --channel conda-forge "$package" >&2 &&
         chmod -R a+rX "$programs/$link" &&
         ln -sf "../$link/bin/${program%%:*}" "$programs/bin/$link"
+}
+
+# GitHub's OpenAPI description. It lies beside the links, since PATH is all that the sandbox hands on.
+install_description() {
+    have npm && folder=$(mktemp -d) && cd "$folder" || return 1
+    trap 'rm -rf "$folder"' EXIT
+    archive=$(npm pack --silent @octokit/openapi@24.0.0) &&
+        tar -xzOf "$archive" package/generated/api.github.com.json >description &&
+        chmod a+r description &&
+        mv description "$programs/bin/api.github.com.json"
 }

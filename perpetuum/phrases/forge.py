@@ -73,8 +73,6 @@ PHRASES = {
     "state.abandoned": ("still open, but its Story is cancelled", "仍未关闭，但其 Story 已取消"),
     "state.merged": ("merged", "已合并"),
     "state.closed": ("closed without a merge", "未合并即关闭"),
-    "name": ("Pull request", "拉取请求"),
-    "source": ("Source", "来源"),
     "need": ('The pull request of {story} "{title}": {state}.', "{story}“{title}”的拉取请求：{state}。"),
     "need_fix": ("Review it at {url}", "请在 {url} 评审"),
     "need.unsent_fix": ("`perpetuum sync {project}` tries now.", "`perpetuum sync {project}` 会立即尝试。"),

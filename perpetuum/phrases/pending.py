@@ -35,8 +35,10 @@ PHRASES = {
         "{story}“{title}”已在分支 {branch} 上完成。{held} 要等你合并之后才能开始。",
     ),
     "branch.holding_fix": (
-        "In {folder}, run `git merge {branch}`. Deleting that branch ends the wait too.",
-        "请在 {folder} 中运行 `git merge {branch}`。删除该分支也会结束等待。",
+        "Run `perpetuum story merge {project} {story}`, or `git merge {branch}` in {folder}. "
+        "Deleting that branch ends the wait too.",
+        "请运行 `perpetuum story merge {project} {story}`，"
+        "或在 {folder} 中运行 `git merge {branch}`。删除该分支也会结束等待。",
     ),
     "in_place.no_prepare": (
         "{story} was checked in place: the checks do not pass in a fresh checkout, so what git lacks may "
@@ -71,7 +73,9 @@ PHRASES = {
         "请在 {file} 中用相对路径指明检查所用的文件和程序，并用 `prepare` 安装它们。",
     ),
     "branch_fix": (
-        "In {folder}, run `git merge {branch}`, or else delete that branch.",
-        "请在 {folder} 中运行 `git merge {branch}`，或删除该分支。",
+        "Run `perpetuum story merge {project} {story}`, or `git merge {branch}` in {folder}, "
+        "or else delete that branch.",
+        "请运行 `perpetuum story merge {project} {story}`，"
+        "或在 {folder} 中运行 `git merge {branch}`，或删除该分支。",
     ),
 }

@@ -69,6 +69,7 @@ PHRASES = {
     "story": ("Story", "Story"),
     "branch": ("Branch", "分支"),
     "pull_request": ("Pull request", "拉取请求"),
+    "source": ("Source", "来源"),
     "issue": ("Issue", "Issue"),
     "pr": ("Pull request", "拉取请求"),
     "in_place": ("Checked in place", "就地检查"),
