@@ -31,7 +31,7 @@ def init() -> None:
 @text("--goal", required=False, help="the long-term aim; a project without one does not run")
 @arg("--check", action="append", metavar="CMD", help="must pass before a Story is done; repeats")
 @arg("--language", help="en or zh, for prompts and what agents write to you (default: from the locale)")
-@arg("--workspace", help="folder (the default); or merge or branch, for a git worktree per Story")
+@arg("--workspace", help="folder (the default); or merge, branch or pr, for a git worktree per Story")
 @arg("--prepare", action="append", metavar="CMD", help="readies a fresh checkout, as `npm ci` does; repeats")
 @arg(
     "--copy", action="append", metavar="FILE", help="an ignored file to bring into one, such as .env; repeats"

@@ -40,9 +40,9 @@ PHRASES = {
     ),
     "workspace_hint": (
         "`folder` works in your own folder. `merge` and `branch` give each Story a git worktree, "
-        "and merge it or leave the branch to you.",
+        "and merge it or leave the branch to you. `pr` opens a pull request.",
         "`folder` 直接在你的文件夹里工作。`merge` 和 `branch` 为每个 Story 建一个 git worktree，"
-        "完成后合并，或把分支留给你。",
+        "完成后合并，或把分支留给你。`pr` 会创建拉取请求。",
     ),
     "no_history": (
         "Nothing yet. Each validated conclusion is added here, newest first.",
