@@ -189,3 +189,22 @@ def test_agents_are_refused_and_an_old_story_says_that_nothing_is_recorded(repo,
     for action in (approve_story, merge_story, revert_story, lambda *story: reopen_story(*story, "No.")):
         with pytest.raises(Refused, match="Only the human"):
             action(shop.project, id)
+
+
+@pytest.mark.parametrize("workspace", ["folder", "merge"])
+def test_a_revert_during_another_storys_run_is_no_part_of_that_story(repo, workspace):
+    shop = shop_with(repo, workspace, "true")
+    first = Outcome(shop, adding("one")).id
+
+    def work(me):
+        me.sh(f"{adding('two')}; echo three > three")
+        revert_story(shop.project, first)
+        me.sh(COMMIT)
+
+    second = Outcome(shop, work)
+    assert (second.standing, changed(shop, second.id)) == ("checked", ["three", "two"])
+    assert not (repo / "one").exists()
+
+    reopen_story(shop.project, first, "Another way.")
+    assert Outcome(shop, adding("other"), id=first).standing == "checked"
+    assert changed(shop, first) == ["other"] and not reverted_stories(shop.project)

@@ -10,7 +10,7 @@ const draftKey = () => `comments ${location.pathname} ${diff().id}`;
 async function load(file) {
   if (!file.open || !("lazy" in file.dataset)) return;
   delete file.dataset.lazy;
-  const response = await fetch(diff().dataset.source + file.dataset.number).catch(() => null);
+  const response = await fetch(`${diff().dataset.source}&file=${file.dataset.number}`).catch(() => null);
   if (!response?.ok) return void (file.dataset.lazy = "");
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html").body;
   const [lines, coloured] = [linesOf(file), linesOf(fresh)];

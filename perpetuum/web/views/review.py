@@ -5,25 +5,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from flask import Blueprint, Response, abort, render_template, url_for
+from flask import Blueprint, Response, abort, render_template, request, url_for
 
-from perpetuum.commands.review.change import StoryChange, story_change
-from perpetuum.commands.review.landing import Landed
-from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_story, reopen_story
-from perpetuum.commands.review.reverting import revert_by_story, revert_story
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.reviewing import unseen_ids
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.web.changes import ShownChange
 from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project
 from perpetuum.web.once import files_only
 from perpetuum.web.wording import language, say
+
+# What speaks to git is imported where it is used, so that the board's first page does not wait for it.
+if TYPE_CHECKING:
+    from perpetuum.commands.review.landing import Landed
+    from perpetuum.web.changes import ShownChange
 
 routes = Blueprint("review", __name__)
 _MOST_LISTED = 20
@@ -42,7 +43,7 @@ class ReviewForm(Form, frozen=True):
 class ReviewState:
     """For a Story's page."""
 
-    change: ShownChange
+    change: "ShownChange"
     results: int
     unseen: bool
     can_merge: bool
@@ -53,6 +54,10 @@ def review_of(project: Project, story: Story, record: StoryRecord) -> ReviewStat
     """None for a Story that nobody has worked on."""
     if story.status.is_open and not (record.results or record.workplace or record.reversals):
         return None
+    from perpetuum.commands.review.change import StoryChange, story_change
+    from perpetuum.commands.review.merging import awaits_merge
+    from perpetuum.web.changes import ShownChange
+
     try:
         found = story_change(project, story, language())
         change = ShownChange(found)
@@ -75,9 +80,13 @@ def waiting_review(projects: Sequence[Project]) -> tuple[list[ToReview], int]:
     )
 
 
-@routes.get("/stories/<story>/change/<digest>/<int:number>")
+@routes.get("/stories/<story>/change")
 @in_project
-def file(project: Project, story: str, digest: str, number: int) -> str:
+def file(project: Project, story: str) -> str:
+    from perpetuum.commands.review.change import story_change
+    from perpetuum.web.changes import ShownChange
+
+    digest, number = request.args.get("of"), abs(request.args.get("file", 0, type=int))
     change = ShownChange(story_change(project, load_story(project, story)))
     if digest != change.digest or not (shown := change.one(min(number, len(change.files)))):
         abort(404, say("review.moved_on"))
@@ -106,6 +115,8 @@ def reopen(project: Project, story: str) -> Response:
 # A repeat finds its work done, and says so.
 @routes.post("/stories/<story>/merge")
 def merge(project: str, story: str) -> Response:
+    from perpetuum.commands.review.merging import merge_story
+
     found = current_home().project(project)
     _reply(found, story)
     with _one_at_a_time():
@@ -115,6 +126,8 @@ def merge(project: str, story: str) -> Response:
 
 @routes.post("/stories/<story>/revert")
 def revert(project: str, story: str) -> Response:
+    from perpetuum.commands.review.reverting import revert_by_story, revert_story
+
     found = current_home().project(project)
     sent = _reply(found, story)
     with _one_at_a_time():
@@ -143,7 +156,7 @@ def _one_at_a_time() -> Iterator[None]:
         _checking.release()
 
 
-def _landed(key: str, landed: Landed) -> Response:
+def _landed(key: str, landed: "Landed") -> Response:
     key = f"review.{key}" if landed.commit else f"review.{key}.nothing"
     parts = [say(key, id=landed.story, target=landed.target, commit=(landed.commit or "")[:10])]
     if landed.dependents:
