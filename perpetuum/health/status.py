@@ -57,6 +57,7 @@ class ProjectStatus:
     max_cost_per_day: float | None = None
     stop_by: str | None = None
     pull_requests: tuple[PullStanding, ...] = ()  # those that are neither merged nor closed
+    known_cost_usd_today: float = 0  # of the models that have a price
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,7 @@ def _with_spending(status: ProjectStatus, project: Project, now: datetime) -> Pr
         tokens_today=today.tokens.total,
         cost_usd_today=cost.total,
         unpriced=cost.unpriced,
+        known_cost_usd_today=round(cost.known, 8),
     )
 
 
