@@ -12,6 +12,7 @@ from perpetuum.checks.proving import Prover
 from perpetuum.checks.result import Proof
 from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import Failed, Refused
+from perpetuum.forge import MIRROR
 from perpetuum.git.repository import commit_of, ref_name, require_branch, top_level
 from perpetuum.git.reverting import passing_worktree
 from perpetuum.git.status import name_some, read_status
@@ -111,6 +112,8 @@ def target_of(checkout: Path, branch: str) -> str:
     """The user's branch for work on that branch. The current one, if that is gone."""
     if branch.startswith("perpetuum/"):
         branch = recorded_target(checkout, branch.removeprefix("perpetuum/")) or ""
+    if branch.startswith(MIRROR):
+        raise Refused("This Story's work goes through a pull request. Merge or close that on the forge.")
     return branch if branch and commit_of(checkout, f"refs/heads/{branch}") else require_branch(checkout)
 
 

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from perpetuum.commands.review.landing import Landed, NeedsWork, passage, require_checkout, target_of
 from perpetuum.commands.review.replies import note_decision
 from perpetuum.errors import Refused
+from perpetuum.forge import MIRROR
 from perpetuum.git.merged import holds_work, is_merged
 from perpetuum.git.repository import commit_of
-from perpetuum.git.worktrees import recorded_owner
+from perpetuum.git.worktrees import recorded_owner, recorded_target
 from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import change_record, read_record
@@ -56,7 +57,10 @@ def merge_story(project: Project, id: str) -> Landed:
 
 def awaits_merge(project: Project, story: Story) -> bool:
     branch = own_branch(project, story) if story.status is Status.DONE else None
-    return bool(branch and not is_merged(project.config().path, branch))
+    folder = project.config().path
+    if not branch or (recorded_target(folder, branch.removeprefix("perpetuum/")) or "").startswith(MIRROR):
+        return False  # A pull request is merged on the forge.
+    return not is_merged(folder, branch)
 
 
 def own_branch(project: Project, story: Story) -> str | None:
