@@ -99,7 +99,7 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         yield _row("today", _spent(project))
     if project.cost_usd_today or project.unpriced or project.max_cost_per_day is not None:
         unpriced = ", ".join(one_line(model) for model in project.unpriced if model != NO_MODEL)
-        cost = _cost(project.cost_usd_today, project.max_cost_per_day)
+        cost = _cost(project.cost_usd_today, project.max_cost_per_day, project.known_cost_usd_today)
         yield _row("cost", f"{cost} today" + (f": no price for {unpriced}" if unpriced else ""))
 
 
@@ -117,7 +117,7 @@ def _shared(seen: HomeStatus, now: datetime) -> Iterator[str]:
     if kept and not seen.quota:
         rows.append(_row("quota", f"no client has reported any{kept}"))
     yield from [_bold("All projects"), *rows] if rows else []
-    if any(project.cost_usd_today for project in seen.projects):
+    if any(project.known_cost_usd_today for project in seen.projects):
         yield "Costs are at API list prices, which a subscriber is not billed. See `perpetuum usage`."
 
 
@@ -144,8 +144,9 @@ def _tokens(spent: int | None, most: int | None) -> str:
     return describe_tokens(spent) + ("" if most is None else f" of {describe_tokens(most)}") + " tokens"
 
 
-def _cost(spent: float | None, most: float | None) -> str:
-    words = "unknown" if spent is None else describe_dollars(spent)
+def _cost(spent: float | None, most: float | None, known: float = 0) -> str:
+    floor = f"over {describe_dollars(known)}" if known else "unknown"
+    words = floor if spent is None else describe_dollars(spent)
     return words + ("" if most is None else f" of {describe_dollars(most)}")
 
 
