@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.cli.doctor import counted, show
+from perpetuum.cli.machine.doctor import counted, show
 from perpetuum.cli.options import arg, text
 from perpetuum.cli.output import progress
 from perpetuum.client_names import ClientName
