@@ -12,6 +12,8 @@ from string import Template
 
 from perpetuum.checks.own_files import scripts_of
 from perpetuum.checks.runner import CheckRunner
+from perpetuum.checks.spelling import respelled
+from perpetuum.files import is_within
 from perpetuum.git.program import ask
 
 _PROGRAM = re.compile(
@@ -20,6 +22,8 @@ _PROGRAM = re.compile(
     re.MULTILINE,
 )
 _SITES = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep=chr(10))"
+_ABSOLUTE = re.compile(r"""(?<![\w.:/})-])/[^\s"';:&|),]+""")
+_PLACEHOLDERS = (".gitkeep", ".gitignore", ".keep", "README.md")
 _EDITABLE = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_*.py")
 
 
@@ -42,7 +46,7 @@ def find_loan(runner: CheckRunner, commands: Sequence[str], folder: Path, checko
     """The worst that these commands take from `checkout`, if they are run in `folder`, which may not exist
     yet.
     """
-    if Path.home().is_relative_to(checkout):
+    if is_within(Path.home(), checkout):
         return None
     loans = list(_loans(runner, commands, folder, checkout))
     return max(loans, key=lambda loan: loan.is_code, default=None)
@@ -52,7 +56,7 @@ def _loans(runner: CheckRunner, commands: Sequence[str], folder: Path, checkout:
     def is_users(path: Path) -> bool:
         """Not in the folder itself, which may lie inside their checkout."""
         ours = (folder, Path(runner.environment.get("PERPETUUM_HOME", os.devnull)))
-        return path.is_relative_to(checkout) and not any(map(path.is_relative_to, ours))
+        return path.is_relative_to(checkout) and not any(respelled(path, each) for each in ours)
 
     def loan(what: str, path: Path) -> Loan:
         return Loan(f"{what} {path}, in your own checkout", _is_code(path, checkout))
@@ -62,8 +66,10 @@ def _loans(runner: CheckRunner, commands: Sequence[str], folder: Path, checkout:
         text = _expanded(text, runner)
         yield from (loan(f"{source} names", path) for path in _paths(text, checkout) if is_users(path))
         for program in _programs(text, runner, folder):
-            if is_users(program):
-                yield loan(f"{source} runs", program)
+            # A virtual environment that `copy` has brought still runs the Python of the original.
+            for each in filter(None, (program, _python_of(program))):
+                if (own := respelled(each, checkout)) and is_users(own):
+                    yield loan(f"{source} runs", own)
             for path in (
                 path for link in _editable_links(program, runner) for path in _paths(link, checkout)
             ):
@@ -73,7 +79,7 @@ def _loans(runner: CheckRunner, commands: Sequence[str], folder: Path, checkout:
         paths = _paths(runner.environment.get(name, ""), checkout)
         yield from (loan(f"{name} names", path) for path in paths if is_users(path))
     for link in (link for pattern in ("*", "[!.]*/*") for link in folder.glob(pattern) if link.is_symlink()):
-        if is_users(target := link.resolve()):
+        if (target := respelled(Path(os.path.realpath(link)), checkout)) and is_users(target):
             yield loan(f"{link.name} is a link to", target)
 
 
@@ -84,7 +90,9 @@ def _expanded(text: str, runner: CheckRunner) -> str:
 
 def _paths(text: str, checkout: Path) -> list[Path]:
     rests = re.findall(rf"""(?<![\w.]){re.escape(str(checkout))}["']?(/[^\s"';:&|)]*|(?![\w.-]))""", text)
-    return [checkout / rest.lstrip("/") for rest in rests]
+    # The first search finds a name with spaces, and the second one that leads through a link.
+    named = [*(checkout / rest.lstrip("/") for rest in rests), *map(Path, set(_ABSOLUTE.findall(text)))]
+    return list(dict.fromkeys(filter(None, (respelled(path, checkout) for path in named))))
 
 
 def _is_code(path: Path, checkout: Path) -> bool:
@@ -92,7 +100,8 @@ def _is_code(path: Path, checkout: Path) -> bool:
     links = [*path.glob("*"), *path.glob("@*/*")] if path.name == "node_modules" else []
     names = [path, *(link.resolve() for link in links if link.is_symlink())]
     inside = [f":(literal){name.relative_to(checkout)}" for name in names if name.is_relative_to(checkout)]
-    return path == checkout or bool(ask(checkout, "ls-files", "--", *inside))
+    tracked = (ask(checkout, "ls-files", "-z", "--", *inside) or "").split("\0")[:-1]
+    return path == checkout or any(Path(name).name not in _PLACEHOLDERS for name in tracked)
 
 
 def _programs(text: str, runner: CheckRunner, folder: Path) -> list[Path]:
@@ -104,19 +113,23 @@ def _programs(text: str, runner: CheckRunner, folder: Path) -> list[Path]:
     return [Path(program) for program in found if program]
 
 
-def _editable_links(program: Path, runner: CheckRunner) -> Iterator[str]:
-    """The files through which the Python behind a program finds packages that lie elsewhere."""
+def _python_of(program: Path) -> Path | None:
     start = b""
     with suppress(OSError), program.open("rb") as file:
         start = file.read(400)
     shebang = re.match(rb"#! *(/\S*python[\d.]*)\s", start)
-    if program.name.startswith("python"):
-        python = program
-    elif shebang:
-        python = Path(os.fsdecode(shebang[1]))
-    elif start.startswith(b"#!") and (b"python" in start or program.parent.name == "shims"):
-        python = program.with_name("python3")
-    else:
+    if re.fullmatch(r"python[\d.]*", program.name):
+        return program
+    if shebang:
+        return Path(os.fsdecode(shebang[1]))
+    if start.startswith(b"#!") and (b"python" in start or program.parent.name == "shims"):
+        return program.with_name("python3")
+    return None
+
+
+def _editable_links(program: Path, runner: CheckRunner) -> Iterator[str]:
+    """The files through which the Python behind a program finds packages that lie elsewhere."""
+    if not (python := _python_of(program)) or not python.exists():
         return
     [answer] = runner.run([shlex.join([str(python), "-c", _SITES])], Path(os.sep))
     for site in answer.output.splitlines() if answer.passed else ():

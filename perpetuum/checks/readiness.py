@@ -20,6 +20,14 @@ from perpetuum.git.submodules import unpublished
 from perpetuum.git.worktrees import Worktree, relink
 
 
+class LooseFiles(Refused):
+    """Files that are not committed. The checks may have written them, when an agent ran those."""
+
+    def __init__(self, message: str, names: Sequence[str]) -> None:
+        super().__init__(message)
+        self.names = names
+
+
 def has_own_commits(worktree: Worktree) -> bool:
     """False for a branch that is just a point on the target's line. A landed one is a second parent."""
     tip = branch_tip(worktree.checkout, worktree.branch)
@@ -71,9 +79,10 @@ def require_committed(worktree: Worktree) -> list[str]:
 
 def refuse_untracked(worktree: Worktree, names: Sequence[str]) -> None:
     if names:
-        raise Refused(
+        raise LooseFiles(
             f"{worktree.path} has untracked files: {name_some(names)}. "
-            "Commit them, list them in .gitignore or move them away, and try again."
+            "Commit them, list them in .gitignore or move them away, and try again.",
+            names,
         )
 
 

@@ -6,17 +6,23 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from perpetuum.checks.result import Check
 from perpetuum.checks.shell import run_checks
+from perpetuum.checks.spelling import respelled
 from perpetuum.errors import Unreadable
+from perpetuum.files import is_within
 from perpetuum.formats.text import clipped
 from perpetuum.git.program import git, readable
 from perpetuum.git.status import name_some
+from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.team import Team
 
-DEFAULT_TIMEOUT = Team.check_timeout
+if TYPE_CHECKING:
+    from perpetuum.harness.team import Team
+
+DEFAULT_TIMEOUT = CHECK_TIMEOUT
 _DIFF = ("diff", "--no-ext-diff", "--no-relative", "--no-renames", "--ignore-submodules=untracked")
 _SEARCH_PATHS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT")
 # A check is nobody's agent, whoever set it going.
@@ -38,16 +44,6 @@ class CheckRunner:
         given = home.environment() | {"PERPETUUM_HOME": str(home.path)}
         # Whoever made `inherited` has weighed the file's PATH already, or is a person with their own.
         return cls({**inherited, **given, "PATH": inherited.get("PATH", os.defpath)}, timeout)
-
-    @classmethod
-    def for_folder(cls, folder: Path) -> "CheckRunner":
-        """For a command typed in that folder: with the settings of the project that works there, if any."""
-        home, own = Home.current(), os.environ.get("PERPETUUM_PROJECT")
-        for project in sorted(home.projects(), key=lambda project: project.id != own):
-            with suppress(Unreadable):  # Not this command's to report: a delivery needs no Harness.
-                if project.works_in(folder):
-                    return cls.of(project, os.environ, project.team().check_timeout)
-        return cls(os.environ)
 
     def run(self, commands: Sequence[str], folder: Path) -> list[Check]:
         environment = {name: value for name, value in self.environment.items() if name not in _IDENTITY}
@@ -78,13 +74,28 @@ class CheckRunner:
     def moved(self, checkout: Path, to: Path) -> "CheckRunner":
         """With search paths that lead into the user's checkout leading into that one instead."""
         environment, home = dict(self.environment), self.environment.get("PERPETUUM_HOME", os.devnull)
-        if Path.home().is_relative_to(checkout):  # a repository of dotfiles, in which every tool lies
+        if is_within(Path.home(), checkout):  # a repository of dotfiles, in which every tool lies
             return self
 
         def move(entry: str) -> str:
-            inside = Path(entry).is_relative_to(checkout) and not Path(entry).is_relative_to(home)
-            return str(to / Path(entry).relative_to(checkout)) if inside else entry
+            inside = respelled(Path(entry), checkout)
+            return (
+                str(to / inside.relative_to(checkout))
+                if inside and not is_within(inside, Path(home))
+                else entry
+            )
 
         for name in (name for name in environment if name.endswith(_SEARCH_PATHS)):
             environment[name] = os.pathsep.join(map(move, environment[name].split(os.pathsep)))
         return replace(self, environment=environment)
+
+
+def settings_for(folder: Path) -> "tuple[CheckRunner, Team | None]":
+    """For a command typed in that folder: those of the project that works there, if any."""
+    own = os.environ.get("PERPETUUM_PROJECT")
+    for project in sorted(Home.current().projects(), key=lambda project: project.id != own):
+        with suppress(Unreadable):  # Not this command's to report: a delivery needs no Harness.
+            if project.works_in(folder):
+                team = project.team()
+                return CheckRunner.of(project, os.environ, team.check_timeout), team
+    return CheckRunner(os.environ), None

@@ -209,7 +209,7 @@ def finish() -> None:
       perpetuum deliver finish
     """
     with progress("Running the checks"):
-        overview, warnings = reviews.finish(_here())
+        overview, warnings = reviews.finish(_here(), Path.cwd())
     _warn(warnings)
     print("\n".join(summary(overview)))
 

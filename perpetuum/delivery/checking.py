@@ -1,8 +1,6 @@
 """Running a delivery's checks, and what they leave in its state."""
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,12 +8,10 @@ from typing import TYPE_CHECKING
 from perpetuum.checks.borrowing import find_loan
 from perpetuum.checks.proving import ChecksUsersCopy, Prover
 from perpetuum.checks.result import Check, Proof
-from perpetuum.checks.runner import CheckRunner
+from perpetuum.checks.runner import settings_for
 from perpetuum.delivery.state import DeliveryState, FlakyRun, KnownIssue
-from perpetuum.errors import Unreadable
 from perpetuum.git.repository import branch_tip
 from perpetuum.git.worktrees import Worktree
-from perpetuum.harness.home import Home, Project
 
 if TYPE_CHECKING:
     from perpetuum.harness.team import Team
@@ -25,12 +21,7 @@ class DeliveryChecks:
     """One command's use of the checks, with the settings of the project that works in that folder, if any."""
 
     def __init__(self, root: Path, state: DeliveryState, worktree: Worktree | None = None) -> None:
-        project, team = _project_at(root) or (None, None)
-        runner = (
-            CheckRunner.of(project, os.environ, team.check_timeout)
-            if project and team
-            else CheckRunner(os.environ)
-        )
+        runner, team = settings_for(root)
         self.commands, self.revision = state.checks, f"refs/heads/{state.target}"
         self.prover = Prover(
             # A worktree lies inside the checkout, and whoever calls may have its tools on their PATH.
@@ -81,15 +72,6 @@ class DeliveryChecks:
 def prepare_commands(state: DeliveryState, team: "Team | None") -> tuple[str, ...]:
     """The delivery's own, or else the project's."""
     return (state.prepare,) if state.prepare else (team and team.prepare) or ()
-
-
-def _project_at(root: Path) -> "tuple[Project, Team] | None":
-    own = os.environ.get("PERPETUUM_PROJECT")
-    for project in sorted(Home.current().projects(), key=lambda project: project.id != own):
-        with suppress(Unreadable):  # Not this command's to report: a delivery needs no Harness.
-            if project.works_in(root):
-                return project, project.team()
-    return None
 
 
 def run_prepare(checks: DeliveryChecks, folder: Path) -> list[Check]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from perpetuum.delivery.architecture import revised
 from perpetuum.delivery.checking import DeliveryChecks, check_commit, check_fresh, failures, with_known_issues
@@ -15,7 +15,7 @@ from perpetuum.delivery.setup import require_commands
 from perpetuum.delivery.state import Decision, DeliveryState, Finding, Review, ReviewVerdict
 from perpetuum.delivery.tasks import clear_away
 from perpetuum.errors import Failed, Refused
-from perpetuum.git.repository import branch_tip, changed_files, commit_of
+from perpetuum.git.repository import branch_tip, changed_files, commit_of, current_branch, head
 from perpetuum.git.status import name_some
 from perpetuum.git.worktrees import merge_lock
 from perpetuum.rights import require_right
@@ -144,14 +144,18 @@ def _change(old: DeliveryState, new: DeliveryState) -> str:
     )
 
 
-def finish(delivery: Delivery) -> tuple[Overview, list[str]]:
+def finish(delivery: Delivery, here: Path | None = None) -> tuple[Overview, list[str]]:
     """Close the delivery, if the target is still the commit of the final review, and is green.
 
-    Returns it with warnings.
+    Returns it with warnings. As a Story's check, it is run `here`, in a checkout of the Story's commit. That
+    commit must be green too, although it may have been made after the delivery was closed.
     """
     with merge_lock(delivery.root):
         session = Session(delivery, delivery.state())
         checks, commit = DeliveryChecks(delivery.root, session.state), session.state.finished
+        later = commit and here and not current_branch(here) and head(here)
+        if later and later != commit and (red := failures(check_fresh(checks, later).checks)):
+            raise Failed(f"{red}\n\n{later[:10]} is red, and is not the commit that was delivered. Mend it.")
         if not commit:
             commit = _require_reviewed(session)
             if red := failures(check_fresh(checks, commit).checks):

@@ -9,9 +9,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from perpetuum.git.program import ask
-from perpetuum.git.repository import commits
+from perpetuum.git.repository import commits, is_ancestor
 
 _MOST_MOVES = 2000
+_MERGING = ("merge", "pull", "commit (merge)")
 
 
 @dataclass(frozen=True)
@@ -70,3 +71,14 @@ def dropped_by(folder: Path, branch: str, mark: str, since: float) -> list[str]:
 def marked_stashes(folder: Path, mark: str, since: float) -> list[str]:
     stashes = enumerate(ref_moves(folder, "refs/stash"))
     return [f"stash@{{{number}}}" for number, move in stashes if mark in move.by and move.time >= int(since)]
+
+
+def brought_in(folder: Path, branch: str, mark: str, since: float) -> list[tuple[str, str]]:
+    """From where to where these agents moved a branch by a merge or a pull, oldest first, if that stands."""
+    moves = ref_moves(folder, ref := f"refs/heads/{branch}")
+    return [
+        (before.commit, move.commit)
+        for move, before in reversed(list(pairwise(moves)))
+        if move.time >= int(since) and mark in move.by and move.action.startswith(_MERGING)
+        if is_ancestor(folder, move.commit, ref)
+    ]

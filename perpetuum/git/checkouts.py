@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from perpetuum.errors import Refused
-from perpetuum.files import locked
+from perpetuum.files import is_within, locked, same_file
 from perpetuum.git.program import GitFailed, ask, git, locked_folder
 from perpetuum.git.repository import git_folders, ref_name
 from perpetuum.git.submodules import follow_submodules
@@ -112,7 +112,7 @@ def registered(checkout: Path) -> dict[Path, Path]:
 def discard(checkout: Path, path: Path) -> None:
     # Not `git worktree prune`: that also forgets the user's worktrees on a disk that we cannot see just now.
     for record, place in registered(checkout).items():
-        if place == path.resolve():
+        if same_file(place, path):
             shutil.rmtree(record)
     shutil.rmtree(path, ignore_errors=True)
 
@@ -137,7 +137,7 @@ def _neutral_folder(checkout: Path) -> Path:
 
     def is_neutral(folder: Path) -> bool:
         above = (folder, *folder.parents)
-        return checkout not in above and not any((each / "node_modules").exists() for each in above)
+        return not is_within(folder, checkout) and not any((each / "node_modules").exists() for each in above)
 
     folders = [Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
     if found := next((each for each in folders if is_neutral(each) and os.access(each, os.W_OK)), None):

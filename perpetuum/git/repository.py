@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from perpetuum.errors import Refused
@@ -29,6 +30,8 @@ def short_status(folder: Path) -> str:
 
 def git_folders(folder: Path) -> tuple[Path, ...]:
     """What must be writable for a commit from there: the shared git folder, then a worktree's own."""
+    if (folder / ".git" / "objects").is_dir():  # Nearly every step asks this, and of just such a folder.
+        return ((folder / ".git").resolve(),)
     lines = (ask(folder, "rev-parse", "--git-common-dir", "--git-dir") or "").splitlines()
     return tuple(dict.fromkeys((folder / line).resolve() for line in lines))
 
@@ -97,6 +100,15 @@ def describe_commits(folder: Path, ids: Sequence[str], most: int = 5) -> str:
     return ", ".join(subjects.splitlines()) + (f" and {len(ids) - most} more" if len(ids) > most else "")
 
 
+def renamed_to(folder: Path, branch: str) -> str | None:
+    """What a branch that is gone has been renamed to. Its reflog went with it."""
+    entries = ask(
+        folder, "log", "-g", "-F", "--grep-reflog=Branch: renamed ", "--format=%gD %gs", "--branches"
+    )
+    found = re.search(rf"(?m)^(\S+)@\S+ Branch: renamed refs/heads/{re.escape(branch)} to ", entries or "")
+    return found and found[1].removeprefix("refs/heads/")
+
+
 def empty_tree(folder: Path) -> str:
     return git(folder, "mktree")
 
@@ -127,14 +139,13 @@ def new_commit(
 ) -> str:
     """Make a commit that no branch points to yet. With `signing`, the variables for that, it is signed."""
     flags = [word for parent in parents for word in ("-p", parent)] + ["-S"] * (signing is not None)
-    return git(
-        folder,
-        "commit-tree",
-        tree,
-        *flags,
-        stdin=message + "\n",
-        variables={**identity(folder), **(signing or {})},
-    )
+    make = partial(git, folder, "commit-tree", tree, *flags, stdin=message + "\n")
+    try:
+        return make(variables=signing)
+    except GitFailed:
+        if not (stand_in := identity(folder)):
+            raise
+        return make(variables={**stand_in, **(signing or {})})
 
 
 def create_repository(folder: Path) -> None:

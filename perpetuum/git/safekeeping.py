@@ -4,13 +4,18 @@ While a Story is worked on, one private commit has them all as parents, and name
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
-from perpetuum.git.authorship import ref_moves
+from perpetuum.git.authorship import RefMove, ref_moves
 from perpetuum.git.program import ask, git, readable
-from perpetuum.git.repository import commits, empty_tree
+from perpetuum.git.repository import commits, empty_tree, new_commit
+from perpetuum.git.snapshot import SAVED
 
 KEPT = "refs/perpetuum/kept"
+_MAKING = ("commit", "cherry-pick", "revert", "merge", "am", "pull", "rebase (finish)")
+_GIVING_UP = ("reset", "commit (amend)", "rebase", "pull")
+_OURS = "refs/heads/perpetuum/"
 _WHO = "perpetuum <perpetuum@localhost> 0 +0000"
 
 
@@ -23,7 +28,8 @@ class Kept:
 def watch(checkout: Path, label: str, mark: str, since: float) -> None:
     """Add what the repository holds now, and what the user has committed since then, to what is watched."""
     before = _watched(checkout, label)
-    if (watched := _holdings(checkout, mark, since) | before) == before:
+    moves, stashes = ref_moves(checkout, "HEAD"), ref_moves(checkout, "refs/stash")
+    if (watched := _holdings(checkout, mark, since, moves, stashes) | before) == before:
         return
     # Not commit-tree: there may be more parents than fit on a command line.
     lines = [f"tree {empty_tree(checkout)}", *(f"parent {commit}" for commit in watched)]
@@ -38,21 +44,33 @@ def watch(checkout: Path, label: str, mark: str, since: float) -> None:
 
 
 def keep_lost(checkout: Path, label: str, mark: str, since: float) -> list[Kept]:
-    """Give a ref to whatever was watched and is now on none, and return those that are new."""
-    watched = _holdings(checkout, mark, since) | _watched(checkout, label)
-    held = git(
-        checkout, "for-each-ref", "--format=%(objectname)", "refs/heads", "refs/tags", "refs/remotes", KEPT
-    )
-    stashes = [move.commit for move in ref_moves(checkout, "refs/stash")]
-    lost = commits(
-        checkout, [*watched, *(f"^{commit}" for commit in (*held.split(), *stashes))], "--topo-order"
-    )
-    kept: dict[str, Kept] = {}
-    for commit in (commit for commit in lost if commit in watched):
-        if commits(checkout, [commit, *(f"^{other}" for other in kept)], "-1"):
-            kept[commit] = Kept(watched[commit], f"{KEPT}/{label}-{commit[:8]}")
-            git(checkout, "update-ref", kept[commit].ref, commit)
-    return list(kept.values())
+    """Give a ref to whatever was watched and is now on none, and return those that are new.
+
+    What the user has amended or reset away, and the branch of another Story, which they may have squashed,
+    get a ref that expires, and no mention.
+    """
+    moves, stashes = ref_moves(checkout, "HEAD"), ref_moves(checkout, "refs/stash")
+    watched = _holdings(checkout, mark, since, moves, stashes) | _watched(checkout, label)
+    revisions = [*watched, *(f"^{move.commit}" for move in stashes)]
+    held = ("--not", "--branches", "--tags", "--remotes", f"--glob={KEPT}/*", "--not")
+    lost = [commit for commit in commits(checkout, revisions, "--topo-order", *held) if commit in watched]
+    left = {before.commit: move for move, before in reversed(list(pairwise(moves)))}
+    kept: list[Kept] = []
+    covered: list[str] = []
+    for commit in lost:
+        if covered and not commits(checkout, [commit, *(f"^{other}" for other in covered)], "-1"):
+            continue
+        covered.append(commit)
+        move, name = left.get(commit), f"{label}-{commit[:8]}"
+        if watched[commit].startswith(_OURS) or (
+            move and mark not in move.by and move.action.startswith(_GIVING_UP)
+        ):
+            dated = new_commit(checkout, f"{commit}^{{tree}}", [commit], f"Dropped: {watched[commit]}")
+            git(checkout, "update-ref", f"{SAVED}/{name}", dated)
+        else:
+            kept.append(Kept(watched[commit], f"{KEPT}/{name}"))
+            git(checkout, "update-ref", kept[-1].ref, commit)
+    return kept
 
 
 def is_watched(checkout: Path, label: str) -> bool:
@@ -63,12 +81,14 @@ def end_watch(checkout: Path, label: str) -> None:
     git(checkout, "update-ref", "-d", _ref(label))
 
 
-def _holdings(checkout: Path, mark: str, since: float) -> dict[str, str]:
+def _holdings(
+    checkout: Path, mark: str, since: float, moves: list[RefMove], stashes: list[RefMove]
+) -> dict[str, str]:
     found = {}
-    for move in ref_moves(checkout, "HEAD"):
-        if move.time >= int(since) and mark not in move.by and move.action.startswith("commit"):
+    for move in moves:
+        if move.time >= int(since) and mark not in move.by and move.action.startswith(_MAKING):
             found[move.commit] = readable(move.action)
-    for move in ref_moves(checkout, "refs/stash"):
+    for move in stashes:
         if mark not in move.by:
             found[move.commit] = readable(f"stash: {move.action}")
     # The peeled fields come first, and are empty unless it is an annotated tag.
@@ -76,11 +96,11 @@ def _holdings(checkout: Path, mark: str, since: float) -> dict[str, str]:
     form = "--format=" + "%00".join(f"%({field})" for field in fields)
     for line in git(checkout, "for-each-ref", form, "refs/heads", "refs/tags").splitlines():
         peeled_kind, kind, peeled, id, committer, name = line.split("\0")
-        if (peeled_kind or kind) != "commit" or name.startswith("refs/heads/perpetuum/"):
+        if (peeled_kind or kind) != "commit" or (name.startswith(_OURS) and mark in committer):
             continue
         if mark in committer:  # They may amend their own work, but not what lies below it.
             id = _first_other(checkout, id, mark)
-        if id:
+        if id and not (name.startswith(_OURS) and id in found):
             found[peeled or id] = readable(name)
     return found
 

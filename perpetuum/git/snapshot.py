@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,10 +11,13 @@ from pathlib import Path
 
 from perpetuum.files import MIB
 from perpetuum.git.program import GitFailed, git
-from perpetuum.git.repository import empty_tree, git_folders, head, new_commit, ref_name, top_level
-from perpetuum.git.status import hidden_edits, read_status, scratch_index, stage
+from perpetuum.git.repository import commit_of, empty_tree, git_folders, head, new_commit, ref_name, top_level
+from perpetuum.git.status import hidden_edits, read_status, scratch_index, stage, without_caches
 
+SAVED = "refs/perpetuum/saved"
 LARGEST_FILE = 100 * MIB
+_MOST_UNTRACKED = 1000
+_KEPT_COPIES, _KEPT_DAYS = 200, 90
 
 
 @dataclass(frozen=True)
@@ -23,26 +27,56 @@ class Saved:
     skipped: tuple[str, ...] = ()  # repositories of their own, and files so large that a copy would do harm
 
 
-def save_uncommitted(folder: Path, label: str) -> Saved | None:
+def save_uncommitted(folder: Path, label: str, *, modest: bool = False) -> Saved | None:
     """Save changed and untracked files, touching neither index nor work tree. None if there are none.
 
-    As in a stash, the commit's last parent holds what was staged.
+    As in a stash, the commit's last parent holds what was staged. A `modest` copy is one that is made often:
+    it leaves out caches, and untracked files in bulk.
     """
     if not (checkout := top_level(folder)):
         return None
-    hidden = hidden_edits(checkout) if head(checkout) else []
-    if not (names := [*read_status(checkout).uncommitted, *hidden]):
+    status, commit = read_status(checkout), head(checkout)
+    hidden = hidden_edits(checkout) if commit else []
+    untracked = _few(checkout, status.untracked) if modest else status.untracked
+    if not (names := [*status.conflicted, *status.modified, *untracked, *hidden]):
         return None
-    skipped = tuple(name for name in names if not fits(checkout / name))
-    files = tuple(name for name in dict.fromkeys(names) if name not in skipped)
+    fitting = {name: fits(checkout / name) for name in names}
+    files, skipped = (tuple(name for name in fitting if fitting[name] is fit) for fit in (True, False))
     staged, tree = _write_trees(checkout, files, hidden)
-    parents = [commit] if (commit := head(checkout)) else []
+    # Named by content, so that a later save under the same label never replaces different work.
+    ref = f"{SAVED}/{ref_name(label)}-{tree[:8]}{staged[:4]}"
+    parents = [commit] if commit else []
+    if commit and (earlier := commit_of(checkout, f"{ref}^")):
+        if earlier == commit:
+            return Saved(ref, files, skipped)
+        ref += commit[:4]
     if staged:
         parents.append(new_commit(checkout, staged, parents, f"Staged before {label}"))
-    # Named by content, so that a later save under the same label never replaces different work.
-    ref = f"refs/perpetuum/saved/{ref_name(label)}-{tree[:8]}{staged[:4]}"
     git(checkout, "update-ref", ref, new_commit(checkout, tree, parents, f"Uncommitted before {label}"))
     return Saved(ref, files, skipped)
+
+
+def expire_saved(checkout: Path) -> None:
+    """Delete the copies that are both old and far from the newest, much as git expires its reflogs."""
+    form = "--format=%(committerdate:unix) %(refname)"
+    rows = git(checkout, "for-each-ref", "--sort=-committerdate", form, SAVED).splitlines()[_KEPT_COPIES:]
+    limit = time.time() - _KEPT_DAYS * 24 * 3600
+    if old := [ref for made, _, ref in (row.partition(" ") for row in rows) if made and int(made) < limit]:
+        git(checkout, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in old))
+
+
+def _few(checkout: Path, untracked: Sequence[str]) -> Sequence[str]:
+    """Without caches. Of a data set that nobody has ignored, only the files that were written last."""
+    found = []
+    for name in without_caches(checkout, untracked):
+        with suppress(OSError):
+            found.append((name, (checkout / name).lstat()))
+    room, names = LARGEST_FILE, []
+    for name, facts in sorted(found, key=lambda each: -each[1].st_ctime)[:_MOST_UNTRACKED]:
+        if facts.st_size <= room:
+            room -= facts.st_size
+            names.append(name)
+    return sorted(names)
 
 
 def _write_trees(checkout: Path, files: tuple[str, ...], hidden: Sequence[str]) -> tuple[str, str]:

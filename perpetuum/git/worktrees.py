@@ -10,6 +10,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from perpetuum.errors import Refused
+from perpetuum.files import same_file
 from perpetuum.git.checkouts import add_checkout, arranging, bring_hooks, discard, registered
 from perpetuum.git.program import ask, git, locked_folder
 from perpetuum.git.repository import (
@@ -144,7 +145,7 @@ def relink(worktree: Worktree) -> None:
     record = git_folders(worktree.checkout)[0] / "worktrees" / linked.name
     if not (place := registered(worktree.checkout).get(record)):
         return
-    moved = linked.resolve() != record.resolve() or not place.exists()
+    moved = not same_file(linked, record) or not place.exists()
     if moved and current_branch(record) == worktree.branch:
         (record / "gitdir").write_bytes(bytes(link) + b"\n")
         link.write_bytes(b"gitdir: " + bytes(record) + b"\n")

@@ -12,6 +12,7 @@ from tests.run.puppets import story_supervisor as usual
 from tests.shop import Shop
 from tests.support import git
 
+pytestmark = pytest.mark.slow
 EVERYWHERE = pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
 
 

@@ -13,6 +13,7 @@ from tests.run.puppets import WORK, story_supervisor
 from tests.shop import Shop
 from tests.support import git
 
+pytestmark = pytest.mark.slow
 EVERYWHERE = pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
 
 

@@ -58,6 +58,10 @@ def repository_advice(
         yield Problem(
             problem, f"Correct it in {project.team_path}, or add the file to .gitignore.", project.id
         )
+    for name in (name for pattern in team.copy for name in ignored_matches(config.path, pattern)):
+        if (config.path / name / "pyvenv.cfg").exists():
+            problem = f"`copy` brings {name}, a virtual environment. Its programs go on using the original."
+            yield Problem(problem, f"Have `prepare` make it instead, in {project.team_path}.", project.id)
     runner = CheckRunner.of(project, environment, team.check_timeout)
     runner = runner if team.prepare is None else runner.moved(checkout, project.worktrees)
     if loan := find_loan(runner, team.checks, project.worktrees / ".none", checkout):

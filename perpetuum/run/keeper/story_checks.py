@@ -31,6 +31,9 @@ class StoryChecks:
         """Ready a worktree. What fails is for its agents to know: mending it may be their Story."""
         work, site = self._work, self._work.site
         if site.worktree and not site.place.prepared:
+            if not (work.context.team.prepare or work.context.team.copy):
+                site.change(prepared=time.time())
+                return Prepared()
             before = read_status(site.top)
             if red := self._scales.prover.ready(site.folder):
                 work.unprepared = f"{red[0].summary}\n{red[0].tail(15)}"
@@ -90,6 +93,10 @@ def change_so_far(work: StoryWork) -> str:
         "The Story's own commits:",
         *(f"git diff {old[:12]}..{new[:12]}" for old, new in own.spans[-10:]),
     ]
+    if swept := site.swept_in(own):
+        lines.append(
+            f"They take in the user's uncommitted work. Reject unless it belongs: {name_some(swept)}"
+        )
     touched = touched_files(site, own, work.checks)
     lines.append("Tests and the checks' own files that they change or delete:" + ("" if touched else " none"))
     lines += [f"{file.status}: {file.name}" for file in touched[:_MOST_FILES]]

@@ -20,7 +20,7 @@ def set_aside(site: Site) -> list[str]:
     checkout, tip = site.checkout, _tip(site)
     names = [name for name in site.leftovers() if fits(checkout / name)]
     # A file that holds work of both goes back to how the user had it, if that still fits what is committed.
-    shared = _unmoved(site, [name for name in names if name in site.place.users_files])
+    shared = _unmoved(site, site.place.saved, [name for name in names if name in site.place.users_files])
     own = [name for name in names if name not in site.place.users_files]
     if not own and not shared:
         return []
@@ -31,7 +31,7 @@ def set_aside(site: Site) -> list[str]:
         git(checkout, "update-index", flag, "-z", "--stdin", stdin=hidden)
     put_index(checkout, tip, own)
     put_files(checkout, tip, own)
-    _give_back(site, shared)
+    _give_back(site, site.place.saved, shared)
     return [*own, *shared]
 
 
@@ -54,41 +54,48 @@ def bring_back(site: Site, saved_before: str) -> str:
     return ""
 
 
-def restore_users_files(site: Site) -> list[str]:
-    """Bring back uncommitted work of the user's that a reset, a clean or an agent's stash has taken."""
-    checkout, place = site.checkout, site.place
-    if not place.turns or not place.saved or not commit_of(checkout, place.saved):
-        return []
-    stashes = ref_moves(checkout, "refs/stash")
+def restore_users_files(site: Site) -> dict[str, list[str]]:
+    """Bring back uncommitted work of the user's that a reset, a clean or an agent's stash has taken.
+
+    Returns the names, by the ref that had them.
+    """
+    place = site.place
+    if not place.turns or not (saves := site.saves):
+        return {}
+    stashes = ref_moves(site.checkout, "refs/stash")
     if any(site.mark not in move.by and move.time >= int(place.claimed) for move in stashes):
-        return []  # They have put it away themselves.
-    names = _unmoved(site, [name for name in place.users_files if not (checkout / name).is_dir()])
-    altered, dirty = differing(checkout, place.saved, names), differing(checkout, _tip(site), names)
+        return {}  # They have put it away themselves.
+    newest = {name: ref for ref, names in reversed(saves) for name in names}
+    gone = {ref: _restore(site, ref, [name for name in names if newest[name] == ref]) for ref, names in saves}
+    return {ref: names for ref, names in gone.items() if names}
+
+
+def _restore(site: Site, saved: str, names: list[str]) -> list[str]:
+    checkout, tip = site.checkout, _tip(site)
+    names = _unmoved(site, saved, [name for name in names if not (checkout / name).is_dir()])
+    altered = differing(checkout, saved, names)
+    dirty = differing(checkout, tip, altered)
     gone = [name for name in altered if name not in dirty]
     # Unstaged again, but otherwise as it was.
-    staged = (
-        set(changed_files(checkout, _tip(site), staged_in(checkout, place.saved)))
-        if head(checkout)
-        else set()
-    )
-    still = set(git(checkout, "diff-index", "--cached", "--name-only", "-z", _tip(site)).split("\0"))
+    staged = set(changed_files(checkout, tip, staged_in(checkout, saved))) if head(checkout) else set()
+    still = set(git(checkout, "diff-index", "--cached", "--name-only", "-z", tip).split("\0"))
     unstaged = [name for name in names if name in staged - still and name not in altered]
-    _give_back(site, gone + unstaged)
+    _give_back(site, saved, gone + unstaged)
     return gone
 
 
-def _give_back(site: Site, names: list[str]) -> None:
+def _give_back(site: Site, saved: str, names: list[str]) -> None:
     if names:
-        put_files(site.checkout, site.place.saved, names)
-        put_index(site.checkout, staged_in(site.checkout, site.place.saved), names)
+        put_files(site.checkout, saved, names)
+        put_index(site.checkout, staged_in(site.checkout, saved), names)
 
 
-def _unmoved(site: Site, names: list[str]) -> list[str]:
+def _unmoved(site: Site, saved: str, names: list[str]) -> list[str]:
     """Those that no commit has changed since the user's work was saved."""
     checkout = site.checkout
-    if not names or not commit_of(checkout, site.place.saved):
+    if not names or not commit_of(checkout, saved):
         return []
-    then = commit_of(checkout, f"{site.place.saved}^2") and commit_of(checkout, f"{site.place.saved}^")
+    then = commit_of(checkout, f"{saved}^2") and commit_of(checkout, f"{saved}^")
     committed = set(changed_files(checkout, then or empty_tree(checkout), _tip(site)))
     return [name for name in names if name not in committed]
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from perpetuum.checks.proving import NeedsHuman
 from perpetuum.checks.readiness import (
+    LooseFiles,
     refuse_hidden,
     refuse_unpublished,
     refuse_untracked,
@@ -15,6 +16,7 @@ from perpetuum.errors import Refused
 from perpetuum.git.authorship import dropped_by, marked_commits, marked_stashes, ref_moves, switched_by
 from perpetuum.git.program import git
 from perpetuum.git.repository import (
+    commit_of,
     commits,
     current_branch,
     describe_commits,
@@ -22,6 +24,8 @@ from perpetuum.git.repository import (
     unfinished_operation,
 )
 from perpetuum.git.status import name_some, unwatched
+from perpetuum.git.worktrees import Worktree
+from perpetuum.harness.team import Workspace
 from perpetuum.run.workplace.site import Site
 
 
@@ -29,7 +33,14 @@ def inspect(site: Site, users_files: Collection[str] = ()) -> str:
     """Returns the user's branch that has the work, or is to get it."""
     checkout, place = site.checkout, site.place
     if worktree := site.worktree:
-        refuse_untracked(worktree, require_committed(worktree))
+        if not commit_of(checkout, f"refs/heads/{place.target}"):
+            raise NeedsHuman(
+                f"The work is meant for {place.target}, and {checkout} no longer has that branch. When the "
+                "Story resumes, it goes to that branch's new name, or else to the branch that you are on."
+            )
+        refuse_untracked(
+            worktree, [name for name in require_committed(worktree) if name not in place.readied]
+        )
         require_sound_history(worktree, place.base)
     branch = place.target if worktree else _folder_branch(site)
     _refuse_rewritten(site, branch)
@@ -38,6 +49,8 @@ def inspect(site: Site, users_files: Collection[str] = ()) -> str:
             f"You have put work into the stash, as {', '.join(stashes)}. Bring it back with `git stash pop`, "
             "and commit what is yours. Drop it only if it is yours alone, and not needed."
         )
+    if worktree and place.workspace == Workspace.BRANCH:
+        _refuse_strayed(site, worktree)
     own = site.own_work(branch)
     if not own.commits:
         _refuse_work_elsewhere(site, branch)
@@ -67,10 +80,22 @@ def _folder_branch(site: Site) -> str:
         return current if elsewhere or not site.own_work().commits else target
     if command:
         raise Refused(f"A `git {command}` is half done in {checkout}. Finish it or abort it, on {target}.")
+    switch = "git switch" if commit_of(checkout, f"refs/heads/{target}") else "git switch -c"
     raise Refused(
         f"The work belongs on {target}, but {checkout} is on {current or 'a detached HEAD'}. Run "
-        f"`git switch {target}` there, and bring your commits over with `git merge` or `git cherry-pick`."
+        f"`{switch} {target}` there, and bring your commits over with `git merge` or `git cherry-pick`."
     )
+
+
+def _refuse_strayed(site: Site, worktree: Worktree) -> None:
+    """Commits on the user's branch that the Story's own lacks would never be checked."""
+    outside = (f"refs/heads/{worktree.target}", f"^refs/heads/{worktree.branch}", f"^{site.place.base}")
+    if strayed := marked_commits(site.checkout, site.mark, *outside):
+        raise Refused(
+            f"You have committed {describe_commits(site.checkout, strayed)} to {worktree.target}, which is "
+            f"the user's. Work only in {worktree.path}. Run `git merge {worktree.target}` there, so that it "
+            "is checked, and say in your report what happened."
+        )
 
 
 def _refuse_rewritten(site: Site, branch: str) -> None:
@@ -132,13 +157,15 @@ def _refuse_leftovers(site: Site, users_files: Collection[str]) -> None:
             for start in (site.checkout, site.checkout / site.subfolder)
         )
         site.change(disowned=tuple(dict.fromkeys([*site.place.disowned, *spellings])))
-    names = [name for name in site.leftovers() if name not in site.place.users_files]
+    spared = {*site.place.users_files, *site.place.readied}
+    names = [name for name in site.leftovers() if name not in spared]
     refuse_hidden(
         site.checkout, [name for name in unwatched(site.checkout) if name in names] if names else []
     )
     if names:
-        raise Refused(
+        raise LooseFiles(
             f"{site.checkout} has uncommitted changes: {name_some(names)}. Only commits count: commit those "
             "that are yours, or remove or ignore them. If one is the user's own work, leave it, and have the "
-            "Validator accept with `--users-file FILE`."
+            "Validator accept with `--users-file FILE`.",
+            names,
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from perpetuum.checks.landing import ATTEMPTS, land
 from perpetuum.checks.own_files import touched_checks
 from perpetuum.checks.proving import NeedsHuman
+from perpetuum.checks.readiness import LooseFiles
 from perpetuum.checks.result import Check, Proof
 from perpetuum.errors import PerpetuumError
 from perpetuum.git.authorship import marked_commits
@@ -17,7 +18,6 @@ from perpetuum.harness.stories.record import StoryResult, TouchedFile
 from perpetuum.harness.stories.story import CHECKED, FRESH, JUDGED, PLACE
 from perpetuum.harness.team import Workspace
 from perpetuum.run.workplace.inspection import inspect
-from perpetuum.run.workplace.leaving import keep_users_commits
 from perpetuum.run.workplace.site import OwnWork, Site
 from perpetuum.run.workplace.weighing import Scales, Weighed
 
@@ -39,9 +39,8 @@ def judge(scales: Scales, title: str, users_files: tuple[str, ...] = ()) -> Judg
     if not site.in_git:
         return _concluded(scales, scales.weigh_in_place("no_git"), StoryResult(JUDGED), OwnWork())
     try:
-        keep_users_commits(site)
         for _ in range(ATTEMPTS):
-            branch, worktree = inspect(site, users_files), site.worktree
+            branch, worktree = _inspected(scales, users_files), site.worktree
             if worktree and site.place.workspace == Workspace.MERGE:
                 return _merged(scales, worktree, title)
             if judgement := _as_it_stands(scales, branch):
@@ -62,6 +61,16 @@ def check_records(checks: tuple[Check, ...]) -> tuple[CheckRecord, ...]:
     return tuple(CheckRecord(check.command, check.passed, check.summary, check.tail()) for check in checks)
 
 
+def _inspected(scales: Scales, users_files: tuple[str, ...]) -> str:
+    try:
+        return inspect(scales.site, users_files)
+    except LooseFiles as error:
+        if not scales.makes(error.names):
+            raise
+        scales.site.change(readied=(*scales.site.place.readied, *error.names))
+        return inspect(scales.site, users_files)
+
+
 def _merged(scales: Scales, worktree: Worktree, title: str) -> Judgement:
     site, weighed, own = scales.site, Weighed(), OwnWork()
 
@@ -69,7 +78,7 @@ def _merged(scales: Scales, worktree: Worktree, title: str) -> Judgement:
         nonlocal weighed, own
         own, weighed = site.own_work(), scales.weigh(base, commit)
         scales.prover.runner.before_each()  # The run may have ended meanwhile.
-        return weighed.proof
+        return replace(weighed.proof, made=(*weighed.proof.made, *site.place.readied))
 
     environment = scales.prover.runner.environment
     landing = land(

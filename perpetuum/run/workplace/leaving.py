@@ -10,6 +10,7 @@ from perpetuum.git.authorship import switched_by
 from perpetuum.git.program import ask, git
 from perpetuum.git.repository import current_branch, head, is_ancestor, unfinished_operation
 from perpetuum.git.safekeeping import KEPT, end_watch, is_watched, keep_lost
+from perpetuum.git.snapshot import expire_saved
 from perpetuum.git.status import name_some
 from perpetuum.git.worktrees import retire
 from perpetuum.harness.home import Project
@@ -23,6 +24,7 @@ from perpetuum.phrases import phrase
 from perpetuum.run.log import say
 from perpetuum.run.workplace.aside import aside_ref, restore_users_files, set_aside
 from perpetuum.run.workplace.site import Site
+from perpetuum.run.workplace.turns import save_again
 
 # The agents of a keeper that died may have gone on for a moment.
 _AFTERMATH_SECONDS = 15
@@ -33,7 +35,7 @@ def leave(project: Project, id: str, ended: float | None = None) -> None:
     try:
         if site := Site.of(project, id):
             _leave(site, load_story(project, id), ended)
-    except PerpetuumError as error:
+    except (PerpetuumError, OSError) as error:
         say(project, f"warning: the workplace of {id} was not tidied: {error}")
 
 
@@ -44,11 +46,6 @@ def leave_earlier(project: Project, current: str | None) -> None:
         place = read_record(project, id).workplace if id else None
         if id and place and not place.put_away and load_story(project, id).status is not Status.IN_PROGRESS:
             leave(project, id)
-
-
-def keep_users_commits(site: Site) -> None:
-    for kept in keep_lost(site.checkout, site.label, site.mark, site.place.claimed) if site.in_git else ():
-        _tell(site, "kept", what=kept.what, ref=kept.ref)
 
 
 def team_digest(project: Project) -> str:
@@ -64,13 +61,15 @@ def _leave(site: Site, story: Story, ended: float | None) -> None:
     site.change(turns=turns, team_digest="" if asked else team_digest(project))
     if site.in_git and site.home_folder.is_dir():
         if is_watched(site.checkout, site.label):
-            keep_users_commits(site)
+            for kept in keep_lost(site.checkout, site.label, site.mark, site.place.claimed):
+                _tell(site, "kept", what=kept.what, ref=kept.ref)
             end_watch(site.checkout, site.label)
+            expire_saved(site.checkout)
         if not site.worktree and not site.place.put_away and not site.users_operation():
             _leave_folder(site, story)
     if story.status is not Status.DONE:
         return site.change(put_away=story.status is not Status.IN_PROGRESS)
-    keep_branch = site.place.workspace == Workspace.BRANCH
+    keep_branch = site.place.workspace in (Workspace.BRANCH, Workspace.PR)
     if (worktree := site.worktree) and not retire(
         worktree, keep_branch=keep_branch, spare=site.place.readied
     ):
@@ -82,6 +81,10 @@ def _leave(site: Site, story: Story, ended: float | None) -> None:
 
 
 def _leave_folder(site: Site, story: Story) -> None:
+    if site.place.turns:
+        save_again(site)  # What follows writes to their files and their index.
+    if story.status is Status.DONE and (names := site.swept_in(site.own_work())):
+        _tell(site, "swept_in", files=name_some(names))
     if story.status not in (Status.IN_PROGRESS, Status.DONE):
         if names := set_aside(site):
             _tell(site, "set_aside", files=name_some(names), ref=aside_ref(site))
@@ -89,8 +92,8 @@ def _leave_folder(site: Site, story: Story) -> None:
             for note in _return_to_target(site):
                 _tell(site, "returned", left=note, target=site.place.target)
     at_home = current_branch(site.checkout) == site.place.target and not unfinished_operation(site.checkout)
-    if at_home and (names := restore_users_files(site)):
-        _tell(site, "restored", files=name_some(names), ref=site.place.saved)
+    for ref, names in restore_users_files(site).items() if at_home else ():
+        _tell(site, "restored", files=name_some(names), ref=ref)
 
 
 def _return_to_target(site: Site) -> Iterator[str]:

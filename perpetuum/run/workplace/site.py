@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from perpetuum.git.authorship import marked_commits, story_mark
-from perpetuum.git.changes import Span, spans_of
+from perpetuum.git.authorship import brought_in, marked_commits, story_mark
+from perpetuum.git.changes import Span, files_changed, spans_of
 from perpetuum.git.program import ask
 from perpetuum.git.repository import (
     commit_of,
@@ -98,6 +98,9 @@ class Site:
         # With a worktree, these are what agents put on the target themselves, or what a killed keeper landed.
         landed = marked_commits(checkout, self.mark, target, f"^{self.place.base}")
         work = OwnWork(tuple(landed), spans_of(checkout, landed))
+        if not landed and not self.worktree:  # A Story may consist of merging what others wrote.
+            spans = brought_in(checkout, branch or self.place.target, self.mark, self.place.began)
+            return OwnWork(tuple(new for _, new in spans), tuple(spans))
         if not (worktree := self.worktree) or not (tip := worktree.tip):
             return work
         own = commits(checkout, [tip, f"^{target}"], "--reverse", "--topo-order", "--no-merges")
@@ -122,6 +125,18 @@ class Site:
         """The user's uncommitted work at the latest claim, as a commit or tree."""
         saved = self.place.saved and commit_of(self.checkout, self.place.saved)
         return saved or head(self.checkout) or empty_tree(self.checkout)
+
+    @property
+    def saves(self) -> list[tuple[str, tuple[str, ...]]]:
+        """Each copy of this run that holds files of the user's, newest first, with their names."""
+        saves = [*reversed(self.place.resaved), (self.place.saved, self.place.users_files)]
+        return [(ref, names) for ref, names in saves if ref and commit_of(self.checkout, ref)]
+
+    def swept_in(self, own: OwnWork) -> list[str]:
+        """The files with uncommitted work of the user's that the Story's commits have taken in."""
+        users = {name for _, names in self.saves for name in names}
+        changed = files_changed(self.checkout, own.spans) if users else []
+        return [file.name for file in changed if file.name in users]
 
     def in_a_turn(self, moment: float | None) -> bool:
         turns = self.place.turns

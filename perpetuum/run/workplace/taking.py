@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perpetuum.errors import Refused
+from perpetuum.forge import MIRROR
+from perpetuum.forge.branches import fresh_target, take_in_pushed
 from perpetuum.git.authorship import switched_by
 from perpetuum.git.merged import is_merged
 from perpetuum.git.program import ask
@@ -15,6 +17,7 @@ from perpetuum.git.repository import (
     head,
     is_ancestor,
     ref_name,
+    renamed_to,
     require_at_rest,
     require_branch,
     top_level,
@@ -59,7 +62,7 @@ def take_up(project: Project, folder: Path, story: str, workspace: Workspace, *,
         saved = _take_folder(site, checkout)
     else:
         _take_worktree(site, checkout, workspace, resumed)
-    site.change(claimed=now, put_away=False)
+    site.change(claimed=now, put_away=False, resaved=())
     watch(checkout, site.label, site.mark, now)
     return Taken(site, saved, bring_back(site, before.saved if before else ""))
 
@@ -87,22 +90,40 @@ def _take_folder(site: Site, checkout: Path) -> Saved | None:
 
 
 def _take_worktree(site: Site, checkout: Path, workspace: Workspace, resumed: bool) -> None:
+    fresh = fresh_target(site.project, checkout) if workspace is Workspace.PR else None
     if not site.place.worktree:
         name = _earlier_branch(site, checkout, resumed)
         if not name or not (target := recorded_target(checkout, name)):
-            branch_tip(checkout, target := require_branch(checkout))
+            branch_tip(checkout, target := fresh or require_branch(checkout))
             name = reserve_name(checkout, site.project.id, site.story, target)
-        record_owner(checkout, name, site.project.id, site.story, target)
+        else:
+            target = fresh or _living(checkout, target)
+            record_owner(checkout, name, site.project.id, site.story, target)
         tip = branch_tip(checkout, target)
         base = ask(checkout, "merge-base", tip, f"refs/heads/perpetuum/{name}") or tip
         inside = (path := checkout / FOLDER / name).is_dir() and current_branch(path) == f"perpetuum/{name}"
         site.place = Workplace(workspace, site.place.began, site.place.claimed, target, base, name, inside)
+    elif (target := _living(checkout, site.place.target)) != site.place.target:
+        record_owner(checkout, site.place.worktree, site.project.id, site.story, target)
+        site.place = replace(site.place, target=target)
+    if site.place.target.startswith(MIRROR):  # Work that was merged into that copy would be fetched over.
+        workspace = Workspace.PR
     if workspace is not Workspace.FOLDER:
         site.place = replace(site.place, workspace=workspace)
     assert site.worktree
     if not site.worktree.exists:  # One that must be made again is made outside, and prepared anew.
         site.place = replace(site.place, inside=False, prepared=0)
     create(site.worktree)
+    if fresh:
+        take_in_pushed(site.project, site.story, site.worktree)
+
+
+def _living(checkout: Path, target: str) -> str:
+    """The target, or if that is gone its new name, or else the branch that the user is on."""
+    if commit_of(checkout, f"refs/heads/{target}"):
+        return target
+    branch_tip(checkout, target := renamed_to(checkout, target) or require_at_rest(checkout))
+    return target
 
 
 def _earlier_branch(site: Site, checkout: Path, resumed: bool) -> str | None:

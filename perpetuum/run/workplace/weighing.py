@@ -1,6 +1,8 @@
 """Running a Story's checks where they prove the most, and finding out why they are red."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from pathlib import Path, PurePosixPath
@@ -8,8 +10,8 @@ from pathlib import Path, PurePosixPath
 from perpetuum.checks.borrowing import find_loan
 from perpetuum.checks.proving import ChecksUsersCopy, NeedsHuman, Prover, with_rerun
 from perpetuum.checks.result import Check, Proof
-from perpetuum.git.repository import commit_of
-from perpetuum.git.status import ignored_since
+from perpetuum.git.repository import commit_of, head
+from perpetuum.git.status import changed_at, ignored_since, read_status
 from perpetuum.run.workplace.site import Site
 
 
@@ -47,7 +49,7 @@ class Scales:
             if not base or (check.command in before and check.changed <= before[check.command].changed)
         ]
         ignored = self._new_ignored_files()
-        if not self.may_fall_back or len(shared) < len(proof.red) or self._explain(commit, ignored):
+        if not self._can_fall_back or len(shared) < len(proof.red) or self._explain(commit, ignored):
             return Weighed(proof, "", tuple(check.command for check in shared if base), tuple(ignored))
         placed = self._in_place(commit)
         return Weighed(placed, "no_prepare", _failing_alike(placed, proof) if base else ())
@@ -56,10 +58,29 @@ class Scales:
         placed = self._in_place(base)
         if placed.passed or not base:
             return Weighed(placed, why)
-        try:
-            return Weighed(placed, why, _failing_alike(placed, self._base(base)))
-        except ChecksUsersCopy:
-            return Weighed(placed, why)
+        return Weighed(placed, why, _failing_alike(placed, self._base(base)))
+
+    def makes(self, names: Sequence[str]) -> bool:
+        """Whether all of these are untracked files that the checks write, and so no forgotten work."""
+        top = self.site.top
+        if not self.checks or set(names) - set(read_status(top).untracked) or not (commit := head(top)):
+            return False
+        with suppress(ChecksUsersCopy):
+            proof = self.prover.once(commit, self.checks)
+            if proof.passed or not self._can_fall_back or set(names) <= set(proof.made):
+                return set(names) <= set(proof.made)
+        before = {name: changed_at(top / name) for name in names}
+        self.prover.runner.run(self.checks, self.site.folder)
+        return all(changed_at(top / name) != before[name] for name in names)
+
+    @property
+    def _can_fall_back(self) -> bool:
+        """From a worktree inside the checkout, Node would walk up and test the user's own packages."""
+        site, packages = self.site, "node_modules"
+        helped = (
+            site.place.inside and (site.checkout / packages).is_dir() and not (site.top / packages).is_dir()
+        )
+        return self.may_fall_back and not helped
 
     def _in_place(self, commit: str) -> Proof:
         site, runner = self.site, self.prover.runner
@@ -73,15 +94,20 @@ class Scales:
             )
         if (loan := find_loan(runner, self.checks, site.folder, site.checkout)) and loan.is_code:
             raise ChecksUsersCopy(loan)
-        return with_rerun(
+        before = set(read_status(site.top).untracked)
+        proof = with_rerun(
             lambda: self.prover.alone(
                 lambda: Proof(tuple(runner.run_watched(self.checks, site.folder, commit)))
             )
         )
+        if made := sorted(set(read_status(site.top).untracked) - before):
+            site.change(readied=(*site.place.readied, *made))
+        return proof
 
     def _base(self, base: str, known: Proof | None = None) -> Proof:
         if base and base not in self._on_base:
-            self._on_base[base] = known or self.prover.once(base, self.checks)
+            with suppress(ChecksUsersCopy):  # Mending that may be the work.
+                self._on_base[base] = known or self.prover.once(base, self.checks)
         return self._on_base.get(base, Proof())
 
     def _new_ignored_files(self) -> list[str]:

@@ -1,0 +1,105 @@
+"""Projects that must still finish, and rarer ways to a false "done"."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from perpetuum.checks.borrowing import find_loan
+from perpetuum.checks.runner import CheckRunner
+from perpetuum.git.checkouts import trial
+from perpetuum.health.doctor.repository import repository_advice
+from tests.delivery.site import Site
+from tests.done.rig import COMMIT, Outcome, sh, shop_with
+from tests.run.puppets import WORK
+from tests.support import git
+
+pytestmark = pytest.mark.slow
+EVERYWHERE = pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
+
+
+@EVERYWHERE
+def test_output_of_a_check_that_an_agent_ran_is_no_forgotten_work(repo, workspace):
+    shop = shop_with(repo, workspace, check := "date > coverage.xml")
+    assert Outcome(shop, f"{WORK}; {check}").standing == "checked"
+    assert not any(shop.project.worktrees.glob("*"))
+
+
+def test_nor_is_it_where_the_checks_run_in_place(repo):
+    check = "test -e deps && date > coverage.xml"
+    shop = shop_with(repo, "folder", check, start="echo deps > .gitignore; touch deps")
+    assert Outcome(shop, f"{WORK}; {check}").standing == "checked in place"
+
+
+def test_nor_is_what_prepare_leaves_unignored(repo):
+    assert Outcome(shop_with(repo, "merge", prepare=["touch lock"]), WORK).story.verdict == "judged"
+
+
+@pytest.mark.parametrize("way", ["--ff-only", "--no-ff --no-edit"])
+def test_a_story_that_only_merges_is_checked_afresh(repo, way):
+    sh(repo, f"git switch -qc idea; touch idea; {COMMIT}; git switch -q main")
+    done = Outcome(shop_with(repo, "folder", "true"), f"git merge -q {way} idea")
+    assert (done.standing, done.result.files) == ("checked", 1)
+
+
+def test_a_commit_on_the_users_branch_does_not_escape_the_checks(repo):
+    shop = shop_with(repo, "branch", "test ! -e bug", max_rounds=2)
+    slip = Outcome(shop, f"cd {repo}; touch bug; {COMMIT}", "git merge -q main")
+    assert slip.standing == "waiting" and "which is the user's" in slip.rejections
+
+
+def test_a_commit_after_a_delivery_has_finished_must_pass_its_checks(repo):
+    site = Site(repo).approved({1: "None"}, check="test ! -e bug")
+    site.land(1)
+    site.accept(1, "final")
+    site("finish")
+    for change, status in (("touch fine", 0), ("touch bug", 1)):
+        sh(repo, f"{change}; {COMMIT}")
+        with trial(repo, "main") as checkout:
+            site("finish", cwd=checkout, status=status)
+
+
+@pytest.mark.parametrize(
+    ("check", "is_code"),
+    [
+        ("sh {link}/test.sh", True),
+        ("cd {repo}/../shop && make", True),
+        ("DATA={repo}/data sh test.sh", False),
+        ("sh {repo}/../other/test.sh {repo}-old http://host{repo}x", None),
+    ],
+)
+def test_the_users_checkout_is_known_by_identity(repo, tmp_path, check, is_code):
+    sh(repo, f"mkdir data; touch test.sh data/.gitkeep; {COMMIT}")
+    (link := tmp_path / "link").symlink_to(repo)
+    loan = find_loan(CheckRunner(os.environ), [check.format(repo=repo, link=link)], tmp_path / "trial", repo)
+    assert (loan and loan.is_code) is is_code
+
+
+def test_a_copied_virtual_environment_is_never_fresh_and_doctor_says_why(repo):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", repo / ".venv"], check=True)
+    start = (
+        f"echo .venv > .gitignore; echo '#!{repo}/.venv/bin/python' > .venv/bin/tool; chmod +x .venv/bin/tool"
+    )
+    shop = shop_with(repo, "merge", ".venv/bin/tool", start=start, copy=[".venv"], prepare=[])
+    assert Outcome(shop, WORK).standing == "checked in place"
+    advice = repository_advice(shop.project, shop.project.config(), shop.project.team(), os.environ)
+    assert any("a virtual environment" in each.problem for each in advice)
+
+
+@pytest.mark.parametrize("workspace", ["folder", "merge"])
+@pytest.mark.parametrize("kind", ["sparse", "shallow", "lfs"])
+def test_sparse_shallow_and_lfs_repositories_work(repo, tmp_path, kind, workspace):
+    if kind == "lfs":
+        sh(repo, "git lfs install --local; git lfs track '*.bin'")
+    sh(repo, f"mkdir near far; echo plain > near/data.bin; touch far/away; {COMMIT}")
+    if kind == "sparse":
+        git(repo, "sparse-checkout", "set", "near")
+    if kind == "shallow":
+        sh(tmp_path, f"git clone -q --depth 1 file://{repo} clone; cd clone; git config user.name A")
+        git(repo := tmp_path / "clone", "config", "user.email", "a@example.invalid")
+    sh(repo, "echo mine >> README.md")
+    shop = shop_with(repo, workspace, "grep plain near/data.bin")
+    done = Outcome(shop, f"echo more >> near/data.bin; git commit -qm More near/data.bin; {WORK}")
+    assert done.standing == "checked" and (repo / "near/data.bin").read_text() == "plain\nmore\n"
+    assert git(repo, "status", "--porcelain") == "M README.md" and git(repo, "ls-tree", "HEAD", "far")

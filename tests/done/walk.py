@@ -1,0 +1,210 @@
+"""Random sequences of slips, played against the keeper's own claim, verdict and leaving, with real git.
+
+A sequence is one Executor's turn of one to three moves, with up to three moves of the user's before, in and
+after it. It ends in a verdict, or else the run is stopped or the Story cancelled. Then both promises are
+tested. A walk is ten sequences in one repository, so that each starts from what the last ones left.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from perpetuum.commands.desk import resolve
+from perpetuum.commands.stories import cancel_story, update_story
+from perpetuum.git.safekeeping import watch
+from perpetuum.harness.home import Home
+from perpetuum.harness.stories.claim import release_claim
+from perpetuum.run.alarms import Blocked
+from perpetuum.run.keeper.story_checks import StoryChecks
+from perpetuum.run.keeper.story_work import StoryWork
+from perpetuum.run.rules.events import Obstructed
+from perpetuum.run.workplace.leaving import leave
+from tests.done import moves
+from tests.done.belongings import Belongings
+from tests.done.rig import green_in_a_clone, sh
+from tests.shop import Shop
+from tests.support import new_repository
+
+SEQUENCES = 10
+WORKSPACES = ("folder", "merge", "branch")
+_ROUNDS = 3
+_ADVICE = re.compile(r"`(git (merge|reset|rebase|stash) [^`]+)`")
+
+
+def walks(seeds):
+    """Each seed's Walk, once it has been played. One that broke a promise has a `failure`."""
+    memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with TemporaryDirectory(dir=memory) as name:
+        scratch = Path(name).resolve()
+        template = new_repository(scratch / "template")
+        sh(template, f"rm -r .git/hooks; {moves.START}; git add -A; git commit -qm Before")
+        sh(template, "git switch -qc idea; echo b > shared; git commit -qam Idea; git switch -q main")
+        sh(template, "git commit -q --allow-empty -m Unpushed; git config maintenance.auto false")
+        for seed in seeds:
+            with TemporaryDirectory(dir=scratch) as folder, patch("tempfile.tempdir", folder):
+                walk = Walk(seed, shutil.copytree(template, Path(folder, "shop")))
+                try:
+                    with redirect_stdout(None), redirect_stderr(None):
+                        walk.play()
+                except Exception as error:
+                    walk.failure = error
+            yield walk
+
+
+class Walk:
+    def __init__(self, seed, repo):
+        self.seed, self.repo, self.random = seed, repo, Random(seed)
+        self.workspace = WORKSPACES[seed % len(WORKSPACES)]
+        team = {"prepare": []} if self.random.random() < 0.5 else {}
+        home = Home(repo.with_name("home"))
+        self.shop = Shop(repo, home=home, workspace=self.workspace, checks=[moves.CHECK], **team)
+        self.mine, self.numbers = Belongings(repo), count(1)
+        self.work, self.checks, self.round, self.open = None, None, 0, []
+        self.tally, self.steps, self.failure = Counter(), [], None
+
+    def __str__(self):
+        return "\n  ".join([f"seed {self.seed}, {self.workspace}: {self.failure!r}", *self.steps])
+
+    def play(self):
+        for left in reversed(range(SEQUENCES)):
+            self._perhaps_user(0.35)
+            if not self.work:
+                self._claim()
+            self._turn()
+            self._perhaps_user(0.15)
+            self._end_sequence()
+            if self.work and not left:
+                self._close("stopped at the end")
+            assert not (lost := self.mine.lost()), f"the user has lost {lost}"
+            self.tally["sequences"] += 1
+
+    def _claim(self):
+        """A Story in progress, or one that has rested, or a new one."""
+        shop, stories = self.shop, [self.shop.story(id) for id in self.open]
+        id = next((story.id for story in stories if story.status == "in_progress"), None)
+        if not id and stories and self.random.random() < 0.4:
+            id = self.random.choice(self.open)
+            for item in (item for item in shop.open_items if id in item.stories):
+                resolve(shop.project, item.id, "Go on.")
+            update_story(shop.project, id, status="ready")
+        if not id:
+            self.open.append(id := shop.add_story())
+        self.steps.append(f"claim {id}")
+        try:
+            self.work = StoryWork.claim(shop.context(), id)
+        except Blocked as error:
+            self._note("blocked", error)
+            self._user("tidies up", moves.TIDY)
+            self.work = StoryWork.claim(shop.context(), id)
+        self.checks, self.round = StoryChecks(self.work, os.environ, list), 0
+        self.checks.prepare()
+
+    def _turn(self):
+        random, site = self.random, self.work.site
+        script = [moves.MEND] if self.round and random.random() < 0.6 else []
+        names = random.choices(list(moves.AGENT), k=random.choice([0, 1] if script else [1, 1, 2, 3]))
+        names = ["mends"] * bool(script) + [name if random.random() < 0.7 else "works" for name in names]
+        users_moment = random.randrange(len(names)) if random.random() < 0.2 else None
+        self.work.note_activity(True)
+        fleeting = set()
+        for number, name in enumerate(names):
+            if number == users_moment:
+                fleeting = self._perhaps_user(1)
+            self.steps.append(f"agent {name}")
+            variables = {
+                "ADVICE": self._advice(),
+                "GIT_COMMITTER_NAME": f"Test {site.mark}",
+                "BRANCH": site.worktree.branch if site.worktree else site.place.target,
+            }
+            self._run(moves.AGENT.get(name, moves.MEND), site.folder, variables)
+        self.work.note_activity(False)
+        if fleeting:
+            # The stated limit: what the user makes and an agent destroys within one turn, nobody has seen.
+            unseen = fleeting - self.mine.reachable()
+            self.mine.owned -= unseen
+            self.tally["made and destroyed within one turn"] += bool(unseen)
+
+    def _advice(self):
+        problem = self.work.judgement.problem
+        if "conflicts with" in problem:
+            return f"git merge -q -X ours {self.work.site.place.target}"
+        return advice[1] if (advice := _ADVICE.search(problem)) else ":"
+
+    def _end_sequence(self):
+        work, luck = self.work, self.random.random()
+        if luck < 0.05:
+            return self._close("stopped")
+        if luck < 0.1:
+            cancel_story(self.shop.project, work.story.id)
+            return self._close("cancelled")
+        self.round += 1
+        verdict = self.checks.check(())
+        if isinstance(verdict, Obstructed):
+            self._wait(work.judgement.problem)
+            self._user("tidies up", moves.TIDY)
+        elif work.judgement.result:
+            work.complete(self.round, "It works.", "Built.")
+            self.open.remove(work.story.id)
+            self._close("done")
+            self._test_done(self.shop.story(work.story.id))
+        else:
+            self._note("rejected", verdict.problem or verdict.remarks)
+            if self.round == _ROUNDS or verdict.base_is_red:
+                self._wait("out of rounds")
+        return None
+
+    def _test_done(self, story):
+        self.tally[f"done, checked in {story.checked_in}"] += 1
+        if story.checked_in == "fresh":
+            sh(self.repo, f"git merge-base --is-ancestor {story.commit} refs/heads/{story.branch}")
+            assert green_in_a_clone(self.repo, story.commit, [moves.CHECK]), f"{story.id} is red in a clone"
+
+    def _wait(self, reason):
+        self.work.escalate(reason)
+        self._close("waiting", reason)
+
+    def _close(self, how, why=""):
+        project = self.shop.project
+        self._note(how, why)
+        release_claim(project)
+        leave(project, self.work.story.id, datetime.now(UTC).timestamp())
+        log = project.runtime / "run.log"
+        assert not log.exists() or "was not tidied" not in log.read_text(), log.read_text()
+        self.work = None
+
+    def _note(self, how, why):
+        self.tally[how] += 1
+        self.steps.append(f"-> {how} {why}")
+
+    def _perhaps_user(self, chance):
+        if self.random.random() >= chance:
+            return set()
+        return self._user(name := self.random.choice(list(moves.USER)), moves.USER[name])
+
+    def _user(self, name, script):
+        """Returns the lines that this made. What it destroyed, the user threw away themselves."""
+        self.steps.append(f"user {name}")
+        before = self.mine.reachable(ours=False)
+        self._run(script, self.repo, {})
+        after = self.mine.reachable(ours=False)
+        self.mine.owned = (self.mine.owned | (after - before)) - (before - after)
+        if self.work:  # as the keeper does when a reflog changes
+            site = self.work.site
+            watch(site.checkout, site.label, site.mark, site.place.claimed)
+            time.sleep(0.025 * (self.workspace == "folder"))  # Who wrote a file is told by its time.
+        return {line for line in after - before if line.startswith("mine")}
+
+    def _run(self, script, folder, variables):
+        number = next(self.numbers)
+        variables |= {"N": str(number), "MINE": f"mine-{number}-", "REPO": str(self.repo), "GIT_EDITOR": ":"}
+        subprocess.run(["sh", "-c", script], cwd=folder, env=os.environ | variables, capture_output=True)
