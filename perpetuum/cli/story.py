@@ -11,6 +11,7 @@ from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
+from perpetuum.harness.stories.links import SOURCE, link_of
 from perpetuum.harness.stories.store import backlog_problems, find_story, load_backlog, load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 
@@ -199,6 +200,7 @@ def _result(project: Project, story: Story) -> "StoryResult | None":
 
 
 def _facts(project: Project, story: Story) -> dict[str, str | None]:
+    from perpetuum.forge.standing import pull_of
     from perpetuum.harness.runtime.records import describe_tokens
     from perpetuum.harness.runtime.usage import read_usage
     from perpetuum.harness.stories.results import describe_cautions, describe_change
@@ -220,6 +222,8 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Verdict": (story.standing or "none recorded") if story.status is Status.DONE else None,
         "Change": describe_change(result, "en") if result else None,
         "Caution": " ".join(describe_cautions(result, "en")) if result else None,
+        "Source": link_of(story, SOURCE),
+        "PR": f"{pull.url} ({pull.in_words()})" if (pull := pull_of(project, story)) else None,
         "Rounds": str(story.rounds or ""),
         "Tokens": None if untouched else describe_tokens(tokens.total if tokens else None),
         "Created": stamp(story.created_at),

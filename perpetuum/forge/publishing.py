@@ -37,7 +37,7 @@ def publish(visit: Visit, id: str, base: str) -> None:
     story, results = find_story(visit.project, id), read_record(visit.project, id).results
     result, entry = results[-1], visit.ledger.pulls.get(id)
     if not story or not result.commit or not result.branch:
-        return None
+        return
     if not entry or entry.is_settled:
         merged = (
             entry and entry.state is PullState.MERGED and is_ancestor(visit.folder, result.commit, entry.head)
@@ -52,7 +52,7 @@ def publish(visit: Visit, id: str, base: str) -> None:
     if not theirs or not is_ancestor(visit.folder, result.commit, theirs):
         if theirs and not is_ancestor(visit.folder, theirs, result.commit):
             send_back(visit, id, [visit.words("diverged", ref=ref)], [])
-            return None
+            return
         branches.push(visit.folder, visit.address, result.commit, entry.branch)
         entry.head, entry.ci = result.commit, ""
         visit.lines.append(f"{id}: pushed {result.commit[:10]} to {entry.branch}")

@@ -14,6 +14,7 @@ from perpetuum.formats.values import Language
 from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.config import Config
 from perpetuum.harness.defaults import CHECK_TIMEOUT
+from perpetuum.harness.forge_settings import ForgeSettings, read_forge
 from perpetuum.harness.models import Model, parse_effort, read_casting, read_model
 from perpetuum.phrases import phrase
 from perpetuum.roles import Role
@@ -32,12 +33,14 @@ _KEYS = (
     "effort",
     "prepare",
     "copy",
+    "forge",
+    "max_open_prs",
     "supervision",
 )
 _DEFAULTS = """\
 # check_timeout: 30m
 # permissions: guarded         # or full: no sandbox and no permission rules
-# workspace: folder            # or merge, or branch: a git worktree for each Story
+# workspace: folder            # or merge, branch or pr: a git worktree for each Story
 # agents: {validator: codex}   # a client for each role, or {client: claude, model: opus, effort: high}
 # prepare: [npm ci]            # readies a fresh checkout for the checks
 # copy: [.env]                 # ignored files to bring into one
@@ -56,6 +59,7 @@ class Workspace(StrEnum):
     FOLDER = "folder"
     MERGE = "merge"
     BRANCH = "branch"
+    PR = "pr"
 
 
 class Delegate(StrEnum):
@@ -85,6 +89,7 @@ class Team:
     prepare: tuple[str, ...] | None = None  # None: the key is absent, which allows checks in place
     copy: tuple[str, ...] = ()
     supervision: Supervision = Supervision.FULL
+    forge: ForgeSettings | None = None
 
     @property
     def checking(self) -> str:
@@ -98,17 +103,20 @@ def read_team(path: Path, text: str) -> Team:
         return Team()
     fields = read_fields(path, document.head, _KEYS)
     agents = read_casting(fields)
+    workspace = fields.choice("workspace", Workspace, Team.workspace)
+    forge = read_forge(fields, needed=workspace is Workspace.PR)
     return Team(
         checks=fields.texts("checks"),
         check_timeout=_timeout(fields, "check_timeout", Team.check_timeout),
         language=fields.choice("language", Language, Language.ZH).value,
         permissions=fields.choice("permissions", Permissions, Team.permissions),
-        workspace=fields.choice("workspace", Workspace, Team.workspace),
+        workspace=workspace,
+        forge=forge,
         agents=agents.clients,
         max_rounds=fields.number("max_rounds", Team.max_rounds, least=1),
         stall_after=_timeout(fields, "stall_after", Team.stall_after),
         delegate=fields.choice("delegate", Delegate, Team.delegate),
-        warnings=fields.warnings + agents.warnings,
+        warnings=fields.warnings + agents.warnings + (forge.warnings if forge else ()),
         model=read_model(fields),
         models=agents.models,
         prepare=fields.texts("prepare") if fields.raw("prepare") is not None else None,

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from perpetuum.errors import Refused
+from perpetuum.forge import MIRROR
+from perpetuum.forge.standing import crowding, not_begun, unsettled_pulls
 from perpetuum.git.merged import is_merged, our_branches
-from perpetuum.git.worktrees import recorded_owner
+from perpetuum.git.worktrees import recorded_owner, recorded_target
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.index import load_current
@@ -16,7 +18,9 @@ def awaiting_merge(project: Project) -> dict[str, Story]:
     """By branch."""
     found, folder = {}, project.config().path
     for branch in our_branches(folder) if folder.is_dir() else ():
-        owner, id = recorded_owner(folder, branch.removeprefix("perpetuum/"))
+        owner, id = recorded_owner(folder, name := branch.removeprefix("perpetuum/"))
+        if (recorded_target(folder, name) or "").startswith(MIRROR):
+            continue  # Only the forge knows whether a pull request was merged.
         try:
             story = load_story(project, id)
         except Refused:
@@ -28,10 +32,12 @@ def awaiting_merge(project: Project) -> dict[str, Story]:
 
 def with_merges(project: Project, backlog: Backlog) -> Backlog:
     """The backlog, knowing which dependencies are done but not yet where a new Story would start."""
+    if crowding(project):
+        backlog = replace(backlog, held=not_begun(project, backlog))
     if not any(story.depends_on and story.status.is_open for story in backlog.stories):
         return backlog
-    stories = awaiting_merge(project).values()
-    return replace(backlog, unmerged=frozenset(story.id for story in stories if story.verdict != BY_HAND))
+    ids = [story.id for story in awaiting_merge(project).values() if story.verdict != BY_HAND]
+    return replace(backlog, unmerged=frozenset([*ids, *(pull.story for pull in unsettled_pulls(project))]))
 
 
 def load_workable(project: Project) -> Backlog:

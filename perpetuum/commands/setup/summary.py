@@ -28,6 +28,7 @@ _WORKSPACES = {
     Workspace.FOLDER: "in the folder itself",
     Workspace.MERGE: "in a git worktree for each Story, merged when it is done",
     Workspace.BRANCH: "in a git worktree for each Story, left for you to merge",
+    Workspace.PR: "in a git worktree for each Story, which becomes a pull request",
 }
 _PERMISSIONS = {
     Permissions.GUARDED: "guarded; they still run shell commands without asking",

@@ -39,6 +39,10 @@ def team_problems(
     if team.workspace is not Workspace.FOLDER or (config.path / ".git").exists():
         yield from (missing := list(program_problems("git", environment["PATH"])))
         yield from () if missing else repository_problems(project, config, team, environment)
+    if team.forge:
+        from perpetuum.health.doctor.forge import forge_problems  # It loads `requests`.
+
+        yield from forge_problems(project, team.forge, pushes=team.workspace is Workspace.PR)
     for found in delegation_problems(config, team, environment):
         yield replace(found, project=project.id)
 
