@@ -170,7 +170,7 @@ def test_a_resting_storys_leftovers_are_set_aside_and_come_back(repo, ending):
     if ending == "cancelled":
         update_story(shop.project, first.id, status="ready")
     again = resumed(shop, first, "grep -q red new.md && grep -q red README.md && grep -q red shared.md")
-    assert "new.md" not in again.crew.launches["executor-1"].prompt and again.run.verdicts
+    assert "```\nshared.md\nnotes.md\n```" in again.crew.launches["executor-1"].prompt and again.run.verdicts
 
 
 @pytest.mark.parametrize("slip", ["git reset -q --hard; git clean -fdq", "git checkout -q HEAD -- .; rm new"])

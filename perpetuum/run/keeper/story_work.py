@@ -1,6 +1,5 @@
 """The run's Story on disk: its claim, its workspace and its verdicts."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -40,11 +39,9 @@ from perpetuum.run.workplace.judging import Judgement, check_records
 from perpetuum.run.workplace.leaving import leave_earlier, team_digest
 from perpetuum.run.workplace.site import Site
 from perpetuum.run.workplace.taking import take_up
+from perpetuum.run.workplace.turns import note_turn
 
 _NOTE_SIZE = 20_000
-
-
-_MOST_TURNS = 200
 
 
 @dataclass
@@ -107,16 +104,7 @@ class StoryWork:
         return section_text(story, Section.ACCEPTANCE) if story else ""
 
     def note_activity(self, building: bool) -> None:
-        """In the user's folder, what is written while no Executor is at work is the user's."""
-        turns = self.site.place.turns
-        if self.site.in_git and not self.site.worktree and building != bool(turns and turns[-1][1] is None):
-            # A file's time may lag behind the clock by a tick of the kernel's.
-            turns = (
-                (*turns, (time.time() - 0.02, None))
-                if building
-                else (*turns[:-1], (turns[-1][0], time.time()))
-            )
-            self.site.change(turns=turns[-_MOST_TURNS:])
+        note_turn(self.site, building)
 
     def complete(self, round: int, evidence: str, account: str) -> StoryResult:
         assert self.judgement.result
