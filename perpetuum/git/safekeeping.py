@@ -65,12 +65,26 @@ def keep_lost(checkout: Path, label: str, mark: str, since: float) -> list[Kept]
         if watched[commit].startswith(_OURS) or (
             move and mark not in move.by and move.action.startswith(_GIVING_UP)
         ):
-            dated = new_commit(checkout, f"{commit}^{{tree}}", [commit], f"Dropped: {watched[commit]}")
-            git(checkout, "update-ref", f"{SAVED}/{name}", dated)
+            _save(checkout, name, commit, watched[commit])
         else:
             kept.append(Kept(watched[commit], f"{KEPT}/{name}"))
             git(checkout, "update-ref", kept[-1].ref, commit)
+    # In the user's checkout, a commit that the agents make and then drop may have swept up a file of the
+    # user's.
+    dropped = [
+        commit
+        for commit, move in left.items()
+        if move.time >= int(since) and mark in move.by and move.action.startswith(_GIVING_UP)
+    ]
+    for commit in set(dropped) & set(commits(checkout, dropped, *held)) if dropped else ():
+        _save(checkout, f"{label}-{commit[:8]}", commit, left[commit].action)
     return kept
+
+
+def _save(checkout: Path, name: str, commit: str, what: str) -> None:
+    """Under a ref that expires, by the date of a commit on top."""
+    dated = new_commit(checkout, f"{commit}^{{tree}}", [commit], f"Dropped: {readable(what)}")
+    git(checkout, "update-ref", f"{SAVED}/{name}", dated)
 
 
 def is_watched(checkout: Path, label: str) -> bool:

@@ -89,3 +89,12 @@ def test_a_frequent_copy_leaves_out_caches_and_the_bulk_of_a_data_set(repo):
     sh(repo, "touch notes")
     files = save_uncommitted(repo, "S-1", modest=True).files
     assert len(files) == 1000 and "notes" in files and "node_modules/a" not in files
+
+
+def test_a_file_of_the_users_that_an_agent_commits_and_then_resets_away_stays_on_a_ref(repo):
+    def work(me):
+        sh(repo, "echo mine > notes.txt")
+        me.sh(f"{COMMIT}; git reset -q --hard HEAD~1")
+
+    Outcome(shop_with(repo, "folder", "true"), work)
+    assert git(repo, "log", "--all", "--format=%h", "--", "notes.txt")
