@@ -114,6 +114,11 @@ def create(worktree: Worktree) -> None:
     with arranging(checkout):
         if worktree.exists:
             relink(worktree)
+            if not top_level(path):
+                raise Refused(
+                    f"{path} is a worktree that {checkout} no longer knows, as after a fresh clone. Bring back "
+                    "the earlier repository with its .git, or move that worktree away to begin its work anew."
+                )
             return
         if path.exists() and any(path.iterdir()) and not _marker(path).exists():
             raise Refused(f"{path} holds files, but is no worktree. Move it away, and try again.")
