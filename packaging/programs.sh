@@ -10,6 +10,8 @@ PROGRAMS='
     tmux-newest:tmux:tmux>=3.6a
 '
 
+RUNTIME=@anthropic-ai/sandbox-runtime@0.0.84  # as in perpetuum/walls/parts.py
+
 # Sets $programs, and adds its links to PATH.
 need_programs() {
     programs=${XDG_CACHE_HOME:-$HOME/.cache}/perpetuum-test-programs
@@ -20,6 +22,7 @@ need_programs() {
         have "${each%%:*}" || (install_program "$each") || lacking="$lacking ${each##*:}"
     done
     [ -s "$programs/bin/api.github.com.json" ] || (install_description) || lacking="$lacking @octokit/openapi"
+    have srt || (install_runtime) || lacking="$lacking $RUNTIME"
     [ -n "$lacking" ] || return 0
     lacking="Not installed:$lacking. They need \`micromamba\` and \`npm\` on PATH, and a way to reach their packages."
     [ -z "${CI:-}" ] || fail "$lacking In CI no test may skip."
@@ -39,6 +42,16 @@ install_program() {
         --override-channels --channel conda-forge "$package" >&2 &&
         chmod -R a+rX "$programs/$link" &&
         ln -sf "../$link/bin/${program%%:*}" "$programs/bin/$link"
+}
+
+# The sandbox runtime of `permissions: confined`, beside the Node that it needs.
+install_runtime() {
+    install_program node-22:node:nodejs=22 || return 1
+    [ ! -x "$programs/bin/srt" ] || return 0
+    say "Installing $RUNTIME in $programs/node-22"
+    PATH=$programs/node-22/bin:$PATH npm install --silent --global --ignore-scripts --prefix "$programs/node-22" "$RUNTIME" >&2 &&
+        chmod -R a+rX "$programs/node-22" &&
+        ln -sf ../node-22/bin/srt "$programs/bin/srt"
 }
 
 # GitHub's OpenAPI description. It lies beside the links, since PATH is all that the sandbox hands on.

@@ -10,7 +10,8 @@ prepare() {
     if [ -z "${quick:-}" ] && [ "$(uname)" = Linux ] && can_be_root "to run real clients and timers in tests/with-systemd"; then
         PATH=$PATH:/usr/sbin:/sbin
         # Playwright's own Node.js is linked against libatomic.
-        need git tmux ps:procps node:nodejs npm ssh-keygen:openssh-client git-crypt git-lfs chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2
+        need git tmux ps:procps node:nodejs npm ssh-keygen:openssh-client git-crypt git-lfs chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2 \
+            bwrap:bubblewrap socat rg:ripgrep curl
         if as_root tests/with-systemd true; then sandbox=yes; fi
     else
         need git tmux ps:procps node:nodejs npm

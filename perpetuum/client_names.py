@@ -12,6 +12,8 @@ class ClientName(StrEnum):
 
 # The variable that moves each one's settings and login. Agents inherit it.
 SETTINGS_VARIABLES = {ClientName.CLAUDE: "CLAUDE_CONFIG_DIR", ClientName.CODEX: "CODEX_HOME"}
+# The folder of its settings, in the user's home and in a project.
+PROJECT_SETTINGS = {ClientName.CLAUDE: ".claude", ClientName.CODEX: ".codex"}
 EFFORTS = {
     ClientName.CLAUDE: ("low", "medium", "high", "xhigh", "max"),
     ClientName.CODEX: ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"),

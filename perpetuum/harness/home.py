@@ -43,6 +43,11 @@ class Home:
     def projects_folder(self) -> Path:
         return self.path / "projects"
 
+    @property
+    def walls_folder(self) -> Path:
+        """It has a folder for each project that has been confined."""
+        return self.path / "walls"
+
     def create(self) -> None:
         """Make what is missing, and keep the home and its secrets private."""
         from perpetuum.formats.env_file import BLANK_ENV

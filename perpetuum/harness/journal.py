@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.errors import Unreadable
-from perpetuum.files import MIB, locked, read_text, write_atomic
+from perpetuum.files import MIB, followed, locked, read_bytes, read_text, write_atomic
 from perpetuum.stored import read_stored
 
 Writes = dict[Path, str | None]  # None deletes the file
@@ -143,7 +143,7 @@ def _finish(folder: Path) -> None:
         elif delete:
             path.unlink(missing_ok=True)
         else:
-            staged.replace(path.resolve())
+            staged.replace(followed(path))
         staged.unlink(missing_ok=True)
     journal.unlink()
 
@@ -173,11 +173,14 @@ def _write(subject: Path, path: Path, text: str) -> None:
 
 
 def _stored(path: Path) -> str | None:
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else None
+    if not path.exists():
+        return None
+    text = read_bytes(path, limit=256 * MIB).decode("utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _staged(path: Path) -> Path:
-    return path.resolve().with_name(f".{path.name}.staged")
+    return followed(path).with_name(f".{path.name}.staged")
 
 
 def _unapplied(folder: Path) -> Path:

@@ -12,6 +12,7 @@ from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.front_matter import Document, join_document, split_document
 from perpetuum.formats.values import Language
 from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
+from perpetuum.harness.allow import Allow, read_allow
 from perpetuum.harness.config import Config
 from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.forge_settings import ForgeSettings, read_forge
@@ -24,6 +25,7 @@ _KEYS = (
     "check_timeout",
     "language",
     "permissions",
+    "allow",
     "workspace",
     "agents",
     "max_rounds",
@@ -39,7 +41,7 @@ _KEYS = (
 )
 _DEFAULTS = """\
 # check_timeout: 30m
-# permissions: guarded         # or full: no sandbox and no permission rules
+# permissions: guarded         # or confined, behind walls; or full, with no rules at all
 # workspace: folder            # or merge, branch or pr: a git worktree for each Story
 # agents: {validator: codex}   # a client for each role, or {client: claude, model: opus, effort: high}
 # prepare: [npm ci]            # readies a fresh checkout for the checks
@@ -51,6 +53,7 @@ _DEFAULTS = """\
 
 
 class Permissions(StrEnum):
+    CONFINED = "confined"
     GUARDED = "guarded"
     FULL = "full"
 
@@ -90,11 +93,17 @@ class Team:
     copy: tuple[str, ...] = ()
     supervision: Supervision = Supervision.FULL
     forge: ForgeSettings | None = None
+    allow: Allow = field(default_factory=Allow)
+
+    @property
+    def confined(self) -> bool:
+        return self.permissions is Permissions.CONFINED
 
     @property
     def checking(self) -> str:
         """The settings that decide how the checks run, as a text to compare with a later one."""
-        return repr((self.checks, self.prepare, self.copy, self.workspace.value))
+        walls = [self.allow] if self.confined else []
+        return repr((self.checks, self.prepare, self.copy, self.workspace.value, *walls))
 
 
 def read_team(path: Path, text: str) -> Team:
@@ -102,7 +111,7 @@ def read_team(path: Path, text: str) -> Team:
         _refuse_stray_settings(path, text)
         return Team()
     fields = read_fields(path, document.head, _KEYS)
-    agents = read_casting(fields)
+    agents, allow = read_casting(fields), read_allow(fields)
     workspace = fields.choice("workspace", Workspace, Team.workspace)
     forge = read_forge(fields, needed=workspace is Workspace.PR)
     return Team(
@@ -110,13 +119,14 @@ def read_team(path: Path, text: str) -> Team:
         check_timeout=_timeout(fields, "check_timeout", Team.check_timeout),
         language=fields.choice("language", Language, Language.ZH).value,
         permissions=fields.choice("permissions", Permissions, Team.permissions),
+        allow=allow,
         workspace=workspace,
         forge=forge,
         agents=agents.clients,
         max_rounds=fields.number("max_rounds", Team.max_rounds, least=1),
         stall_after=_timeout(fields, "stall_after", Team.stall_after),
         delegate=fields.choice("delegate", Delegate, Team.delegate),
-        warnings=fields.warnings + agents.warnings + (forge.warnings if forge else ()),
+        warnings=fields.warnings + agents.warnings + allow.warnings + (forge.warnings if forge else ()),
         model=read_model(fields),
         models=agents.models,
         prepare=fields.texts("prepare") if fields.raw("prepare") is not None else None,

@@ -31,6 +31,7 @@ _WORKSPACES = {
     Workspace.PR: "in a git worktree for each Story, which becomes a pull request",
 }
 _PERMISSIONS = {
+    Permissions.CONFINED: "confined; the rest of your home, and all hosts but those allowed, are closed",
     Permissions.GUARDED: "guarded; they still run shell commands without asking",
     Permissions.FULL: "FULL: no sandbox and no permission rules",
 }

@@ -1,0 +1,75 @@
+"""`allow` in team.md: what `permissions: confined` opens beyond the project itself."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from perpetuum.errors import Refused
+from perpetuum.formats.fields import Fields
+
+ALLOW_KEYS = ("read", "write", "hosts", "env")
+_HOST = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)+|localhost")
+
+
+@dataclass(frozen=True)
+class Allow:
+    read: tuple[str, ...] = ()  # full paths, or from `~`
+    write: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()  # names from the home's env file
+    warnings: tuple[str, ...] = ()
+
+
+def read_allow(team: Fields) -> Allow:
+    fields = team.section("allow", ALLOW_KEYS)
+
+    def entries(key: str, check: Callable[[str], str]) -> tuple[str, ...]:
+        texts = fields.texts(key)
+        if len(texts) == 1 and not fields.is_list(key):
+            texts = tuple(filter(None, map(str.strip, texts[0].split(","))))
+        try:
+            return tuple(dict.fromkeys(map(check, texts)))
+        except Refused as error:
+            raise fields.error(key, str(error)) from None
+
+    return Allow(
+        entries("read", _path),
+        entries("write", _path),
+        entries("hosts", check_host),
+        entries("env", _name),
+        fields.warnings,
+    )
+
+
+def allow_line(**entries: Iterable[str]) -> str:
+    """The line of team.md that allows these."""
+
+    def spelled(entry: str) -> str:
+        return entry if re.fullmatch(r"[\w/~][\w./~-]*", entry) else json.dumps(entry, ensure_ascii=False)
+
+    lists = {key: ", ".join(map(spelled, dict.fromkeys(each))) for key, each in entries.items()}
+    return "allow: {" + ", ".join(f"{key}: [{text}]" for key, text in lists.items() if text) + "}"
+
+
+def check_host(text: str) -> str:
+    if _HOST.fullmatch(host := text.lower().rstrip(".")):
+        return host
+    bare = re.sub(r"^\w+://([^/@]*@)?|[:/].*", "", host)
+    advice = f"Write just {bare}, which opens all its ports." if _HOST.fullmatch(bare) else ""
+    raise Refused(f"{text!r} is no host. {advice or 'Write one such as example.org or *.example.org.'}")
+
+
+def _path(text: str) -> str:
+    path = re.sub(r"^\$HOME\b|^\$\{HOME\}", "~", text)
+    path = re.sub(r"/\*{0,2}$", "", path) or "/"
+    if not re.match(r"/|~(/|$)", path) or re.search(r"[*?\0\n]", path):
+        raise Refused(f"{text!r} must be a file or folder by its full path, or from ~, with no wildcard.")
+    return path
+
+
+def _name(text: str) -> str:
+    if not (text.isascii() and text.isidentifier()):
+        name = text.partition("=")[0][:40]
+        raise Refused(f"{name!r} must be just a variable's name. Its value belongs in the home's env file.")
+    return text

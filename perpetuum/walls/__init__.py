@@ -1,0 +1,10 @@
+"""`permissions: confined`: what a project's code may reach, and running a command within that."""
+
+import os
+
+# Set for every process inside. Walls cannot be nested, and need not be.
+INSIDE = "PERPETUUM_CONFINED"
+
+
+def is_inside() -> bool:
+    return bool(os.environ.get(INSIDE))

@@ -1,0 +1,60 @@
+// node enter.mjs PLAN PROGRAM [ARGUMENT...]
+//
+// Run a program in the sandbox runtime. PLAN is JSON, made by policy.py. With no program, print a shell
+// command that runs $PERPETUUM_SCRIPT in the same walls, but with no network, and so with no Node.
+// The runtime's own command line will not do: it exits with 0 when its child is terminated.
+import { spawn } from "node:child_process";
+import { appendFileSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { enableCompileCache } from "node:module";
+import { constants } from "node:os";
+import { pathToFileURL } from "node:url";
+
+const FAILED = 125;
+const [plan, ...command] = [JSON.parse(process.argv[2]), ...process.argv.slice(3)];
+const quote = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+const asked = new Set();
+
+// The runtime asks this about each host that the policy does not list.
+async function ask({ host }) {
+  const open = plan.learning && !/^[\d.]+$|:|(^|\.)localhost\.?$/i.test(host);
+  if (!asked.has(host) && asked.size < 50) {
+    asked.add(host);
+    if (plan.log) appendFileSync(plan.log, `${host}\n`);
+    if (!open) console.error(plan.refusal.replaceAll("HOST", host));
+  }
+  return open;
+}
+
+try {
+  const folder = process.cwd();
+  const kept = Object.entries(process.env).filter(([name]) => new RegExp(plan.keep).test(name));
+  // The runtime guards dotfiles where it starts, with placeholders that `git add -A` would trip over.
+  // So it starts in a folder of its own, which also holds the socket of its proxy.
+  mkdirSync(plan.temp, { recursive: true, mode: 0o700 }); // A job may start after a reboot.
+  const own = mkdtempSync(`${plan.temp}/net-`);
+  process.on("exit", () => rmSync(own, { recursive: true, force: true }));
+  process.chdir(own);
+  Object.assign(process.env, { PATH: plan.path, TMPDIR: own });
+  enableCompileCache(plan.compiled);
+  const { SandboxManager } = await import(pathToFileURL(plan.runtime));
+  if (!command.length) {
+    console.log(await SandboxManager.wrapWithSandbox('eval "$PERPETUUM_SCRIPT"', undefined, plan.policy));
+    process.exit(0);
+  }
+  plan.policy.filesystem.allowRead.push({ path: own, literal: true });
+  await SandboxManager.initialize(plan.policy, ask);
+  const settings = Object.entries(plan.set).map(([name, value]) => `${name}=${value}`);
+  // In a variable, since the runtime quotes its command three times over, and an argument has a limit.
+  const script = `cd ${quote(folder)} && exec env -u PERPETUUM_SCRIPT ${[...settings, ...command].map(quote).join(" ")}`;
+  const wrapped = await SandboxManager.wrapWithSandbox('/bin/sh -c "$PERPETUUM_SCRIPT"');
+  const env = { ...Object.fromEntries(kept), PATH: plan.path, PERPETUUM_SCRIPT: script };
+  const child = spawn("/bin/sh", ["-c", `exec ${wrapped}`], { stdio: "inherit", env });
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
+  child.on("exit", (status, signal) => {
+    SandboxManager.cleanupAfterCommand();
+    process.exit(signal ? 128 + constants.signals[signal] : status);
+  });
+} catch (error) {
+  console.error(`perpetuum: the walls cannot be put up, so nothing was run: ${error.message}`);
+  process.exit(FAILED);
+}

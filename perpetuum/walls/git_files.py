@@ -1,0 +1,97 @@
+"""Git inside the walls: the files that make it run programs are frozen, and it is given no login."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from perpetuum.errors import Unreadable
+from perpetuum.files import read_bytes, write_atomic
+from perpetuum.walls.ground import Ground, repository_of
+
+# No key is within reach to sign with, and packing would rewrite what is frozen.
+_OVERRIDES = {"commit.gpgSign": "false", "tag.gpgSign": "false", "gc.auto": "0", "maintenance.auto": "false"}
+_SECTIONS = (
+    *("user", "author", "committer", "core", "init", "i18n", "safe", "alias"),
+    *("filter", "merge", "diff", "pull", "rebase", "rerere"),
+)
+_FILE_KEYS = ("core.excludesfile", "core.attributesfile", "core.hookspath", "init.templatedir")
+_SECRET_KEY = re.compile("token|password|secret")
+_INCLUDED = re.compile(r'(?im)^\s*path\s*=\s*"?([^"\n]+)')
+
+
+def frozen_git_files(ground: Ground, checkout: Path) -> list[Path]:
+    """Each is made if it is missing, since only what exists can be frozen."""
+    if not ground.git:
+        return []
+    shared, config = ground.git[0], _text(ground.git[0] / "config")
+    # Without this file an agent could write one, and so name another folder's config and hooks.
+    frozen = [_made(shared / "commondir", "./\n"), shared / "config"]
+    frozen += [_made(shared / name) for name in ("hooks", "info", "objects/info")]
+    frozen += [(shared / Path(name.strip()).expanduser()).resolve() for name in _INCLUDED.findall(config)]
+    # Our trials and a delivery's worktrees come and go, and only git inside the walls ever enters them.
+    records = [each for each in shared.glob("worktrees/*") if _lasts(ground, each, checkout)]
+    frozen += [record / name for record in records for name in ("commondir", "gitdir")]
+    if "worktreeconfig" in config.lower():
+        frozen += [_made(folder / "config.worktree", "") for folder in (shared, *records)]
+    frozen += [module / name for module in _modules(shared) for name in ("config", "hooks")]
+    frozen += [link for top in {checkout, ground.checkout} if (link := top / ".git").is_file()]
+    modules = _INCLUDED.findall(_text(ground.checkout / ".gitmodules"))
+    frozen += [link for name in modules if (link := ground.checkout / name.strip() / ".git").is_file()]
+    return [path for path in frozen if path.exists()]
+
+
+def git_settings(ground: Ground, path: str) -> tuple[dict[str, str], list[Path]]:
+    """The variables that give git the user's global settings, less any token; and the files that it needs."""
+    said = b""
+    with suppress(OSError, subprocess.SubprocessError):
+        words = ["git", "-C", str(ground.checkout), "config", "--global", "--includes", "--null", "--list"]
+        outside = os.environ | {"PATH": path}
+        said = subprocess.run(words, env=outside, capture_output=True, timeout=30, check=False).stdout
+    lines, own = [], Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
+    files = [ground.own / "gitconfig", own / "ignore", own / "attributes"]
+    for entry in said.decode(errors="replace").split("\0"):
+        key, has_value, value = entry.partition("\n")
+        section, *middle, name = key.split(".") if "." in key else ("", "")
+        if section in _SECTIONS and not _SECRET_KEY.search(name):
+            heading = f"{section} {_quoted('.'.join(middle))}" if middle else section
+            lines.append(f"[{heading}]\n\t{name} = {_quoted(value if has_value else 'true')}\n")
+            files += [Path(value).expanduser()] if key in _FILE_KEYS and value.startswith(("/", "~/")) else []
+    if not files[0].exists() or _text(files[0]) != "".join(lines):
+        write_atomic(files[0], "".join(lines))
+    variables = {"GIT_CONFIG_GLOBAL": str(files[0]), "GIT_CONFIG_COUNT": str(len(_OVERRIDES))}
+    for number, (key, value) in enumerate(_OVERRIDES.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables, files
+
+
+def _lasts(ground: Ground, record: Path, checkout: Path) -> bool:
+    place = (record / _text(record / "gitdir").strip()).resolve().parent
+    is_ours = ground.holds(place) and place not in (checkout, ground.checkout)
+    return not is_ours and record.resolve() in repository_of(place)[1]
+
+
+def _modules(git: Path) -> Iterator[Path]:
+    """The git folders of submodules. A submodule's name may hold slashes."""
+    for folder, inner, files in os.walk(git / "modules"):
+        if "HEAD" in files:
+            inner[:] = [name for name in inner if name == "modules"]
+            yield Path(folder)
+
+
+def _made(path: Path, text: str | None = None) -> Path:
+    if not os.path.lexists(path):
+        path.mkdir() if text is None else path.write_text(text)
+    return path
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError, Unreadable):
+        return os.fsdecode(read_bytes(path))
+    return ""
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
