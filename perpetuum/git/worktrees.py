@@ -116,8 +116,8 @@ def create(worktree: Worktree) -> None:
             relink(worktree)
             if not top_level(path):
                 raise Refused(
-                    f"{path} is a worktree that {checkout} no longer knows, as after a fresh clone. Bring back "
-                    "the earlier repository with its .git, or move that worktree away to begin its work anew."
+                    f"{path} is a worktree that {checkout} no longer knows, as after a fresh clone. "
+                    "Bring back the old repository with its .git, or move that worktree away to begin anew."
                 )
             return
         if path.exists() and any(path.iterdir()) and not _marker(path).exists():
