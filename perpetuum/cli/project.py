@@ -129,6 +129,11 @@ def _advise(project: Project) -> None:
             print(
                 f"With no checks, only a Validator's word makes a Story done. Add some in {project.team_path}"
             )
+        if project.team().forge:
+            print(
+                f"The forge needs GITHUB_TOKEN=… or GITEA_TOKEN=… in {project.home.path / 'secrets'}. "
+                "`perpetuum doctor` tries it."
+            )
     except Unreadable as error:
         warn(str(error))
     if not ((manager := current_manager(project.home)) and manager.installed()):

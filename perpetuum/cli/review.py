@@ -95,12 +95,15 @@ def approve(project: str, story: str) -> None:
     """
     from perpetuum.commands.review.merging import awaits_merge
     from perpetuum.commands.review.replies import approve_story
+    from perpetuum.forge.standing import pull_of
 
     found = Home.current().project(project)
     approved = approve_story(found, story)
     print(f"{approved.id} is approved.")
     if awaits_merge(found, approved):
         print(f"Its branch is not merged yet: perpetuum story merge {found.id} {approved.id}")
+    elif pull := pull_of(found, approved):
+        print(printable(f"That changes nothing on the forge. Its pull request: {pull}"))
 
 
 @_story

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.errors import Refused
+from perpetuum.forge import may_have_forge
 from perpetuum.formats.markdown import one_line, printable, stamp
 from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Home, Project
@@ -58,6 +59,10 @@ def list_stories(
     if json:
         print_json([story.metadata() | {"path": str(story.path)} for story in stories])
     elif stories:
+        if may_have_forge(found):
+            from perpetuum.run.unmerged import with_merges
+
+            board = with_merges(found, board)
         rows = (
             (s.id, _standing(board, s), s.priority, one_line(s.title), _joined(s.labels)) for s in stories
         )
@@ -81,6 +86,8 @@ def show(project: str, story: str, *, json: bool = False) -> None:
     found = Home.current().project(project)
     shown = load_story(found, story)
     if json:
+        from perpetuum.forge.standing import pull_of
+
         print_json(
             {
                 "metadata": shown.metadata(),
@@ -88,6 +95,7 @@ def show(project: str, story: str, *, json: bool = False) -> None:
                 "path": shown.path,
                 "result": _result(found, shown),
             }
+            | ({"pull_request": pull} if (pull := pull_of(found, shown)) else {})
         )
     else:
         facts = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
@@ -179,6 +187,10 @@ def _confirm(story: Story) -> None:
 def _standing(board: Backlog, story: Story) -> str:
     if story.status is Status.READY and (unmet := board.unmet_dependencies(story)):
         return f"ready after {_joined(tuple(unmet))}"
+    if story.id in board.held:
+        return "ready, held by max_open_prs"
+    if story.status is Status.DONE and story.id in board.unmerged:
+        return "done, not merged"
     if story.status is Status.DONE and story.standing:
         return f"done ({one_line(story.standing)})"
     return _status(story)
@@ -223,7 +235,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Change": describe_change(result, "en") if result else None,
         "Caution": " ".join(describe_cautions(result, "en")) if result else None,
         "Source": link_of(story, SOURCE),
-        "PR": f"{pull.url} ({pull.in_words()})" if (pull := pull_of(project, story)) else None,
+        "PR": str(pull_of(project, story) or ""),
         "Rounds": str(story.rounds or ""),
         "Tokens": None if untouched else describe_tokens(tokens.total if tokens else None),
         "Created": stamp(story.created_at),

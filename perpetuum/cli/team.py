@@ -52,7 +52,7 @@ def import_stories(
     """Make Stories of a backlog that you already have. A second import adds only what is new.
 
     Example:
-      gh issue list --json number,title,body,url,labels,state > issues.json
+      gh issue list --limit 500 --json number,title,body,url,labels,state > issues.json
       perpetuum story import shop issues.json TODO.md backlog/tasks
     """
     from perpetuum.commands.importing.adding import import_backlog

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,8 @@ from perpetuum.harness.home import Home, Project
 
 _HTTP = re.compile(r"(https?://)(?:[^/]*@)?(.+)/([^/]+/[^/]+?)(?:\.git)?/*")
 _SSH = re.compile(r"(?:ssh://)?(?:[^/@]+@)?([\w.-]+)(?::\d+/|:/?|/)([^/]+/[^/]+?)(?:\.git)?/*")
+_ROUTING = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|GIT_SS[HL]\w*|SSH_AUTH_SOCK")
+_OTHER_KINDS = re.compile(r"(^|\.)(gitlab|bitbucket)\.|dev\.azure\.com")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class ForgeAddress:
     repo: str
     remote: str  # as git is told it
     token: str = field(default="", repr=False)
+    # From the home's `env` file, since a timer knows of no proxy.
+    routing: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def page(self) -> str:
@@ -68,11 +73,14 @@ def locate(project: Project, settings: ForgeSettings) -> ForgeAddress:
         )
     url = url.removesuffix(f"/{repo}")
     host = urlsplit(url).netloc.lower()
+    if not settings.kind and _OTHER_KINDS.search(host):
+        raise Refused(f"{url} is not GitHub, Gitea or Forgejo, and no other forge is supported.")
     is_github = "github" in host or host.endswith(".ghe.com")
     kind = settings.kind or (ForgeKind.GITHUB if is_github else ForgeKind.GITEA)
     elsewhere = not origin or (origin_repo and origin_repo.lower() != repo.lower())
     remote = f"{url}/{repo}.git" if elsewhere else "origin"
-    return ForgeAddress(kind, url, repo, remote, _token(project.home, kind, host))
+    routing = {name: value for name, value in project.home.environment().items() if _ROUTING.fullmatch(name)}
+    return ForgeAddress(kind, url, repo, remote, _token(project.home, kind, host), routing)
 
 
 def _variable(kind: ForgeKind) -> str:

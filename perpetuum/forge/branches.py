@@ -10,10 +10,17 @@ from perpetuum.forge import MIRROR
 from perpetuum.forge.address import ForgeAddress, locate
 from perpetuum.forge.ledger import read_ledger
 from perpetuum.git.program import GitFailed, ask, git, identity
-from perpetuum.git.repository import commit_of, is_ancestor, require_branch, unfinished_operation
+from perpetuum.git.repository import (
+    commit_of,
+    describe_commits,
+    is_ancestor,
+    require_branch,
+    unfinished_operation,
+)
 from perpetuum.git.worktrees import Worktree, recorded_owner
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import read_record
 
 _FETCHED = "refs/perpetuum-origin/"
 
@@ -23,12 +30,43 @@ def fetched_ref(branch: str) -> str:
     return _FETCHED + branch.removeprefix("perpetuum/")
 
 
-def fetch(folder: Path, address: ForgeAddress, bases: set[str]) -> None:
+def fetch(folder: Path, address: ForgeAddress, bases: set[str]) -> set[str]:
+    """These branches and the Stories'. Returns those that the forge no longer has."""
     specs = [f"+refs/heads/{base}:refs/heads/{MIRROR}{base}" for base in sorted(bases)]
     options = ("--quiet", "--prune", "--no-prune-tags", "--no-tags", "--no-write-fetch-head", "--refmap=")
-    _online(
-        folder, address, "fetch", *options, address.remote, *specs, f"+refs/heads/perpetuum/*:{_FETCHED}*"
-    )
+    try:
+        _online(
+            folder, address, "fetch", *options, address.remote, *specs, f"+refs/heads/perpetuum/*:{_FETCHED}*"
+        )
+    except GitFailed as fault:
+        if not (gone := bases & set(re.findall(r"couldn't find remote ref refs/heads/(\S+)", str(fault)))):
+            raise
+        return gone | fetch(folder, address, bases - gone)
+    return set()
+
+
+def default_branch(folder: Path, address: ForgeAddress) -> str:
+    heads = _online(folder, address, "ls-remote", "--symref", address.remote, "HEAD")
+    if not (found := re.match(r"ref: refs/heads/(\S+)", heads)):
+        raise Refused(f"{address.page} has no default branch. Push one.")
+    return found[1]
+
+
+def require_base(folder: Path, address: ForgeAddress, base: str) -> None:
+    """That git reaches the forge, and finds the branch. Nothing is written."""
+    ref = f"refs/heads/{base or default_branch(folder, address)}"
+    if base and not _online(folder, address, "ls-remote", address.remote, ref):
+        raise _no_base(address, base)
+
+
+def fetch_base(folder: Path, address: ForgeAddress, named: str, others: set[str]) -> set[str]:
+    """As `fetch`, with the branch that Stories start from. The default is asked for if the last is gone."""
+    base = named or _known_base(folder) or _learn_base(folder, address)
+    if base in (gone := fetch(folder, address, {base, *others})):
+        if named:
+            raise _no_base(address, base)
+        fetch(folder, address, {_learn_base(folder, address)})
+    return gone
 
 
 def push(folder: Path, address: ForgeAddress, commit: str, branch: str) -> None:
@@ -39,24 +77,29 @@ def push(folder: Path, address: ForgeAddress, commit: str, branch: str) -> None:
     git(folder, "update-ref", fetched_ref(branch), commit)
 
 
+def refresh_base(project: Project) -> None:
+    """Before a Story is claimed, and under no lock. Work goes on whatever fails, and a sync names that."""
+    folder, settings = project.config().path, project.team().forge or ForgeSettings()
+    with suppress(PerpetuumError):
+        address = locate(project, settings)
+        fetch(folder, address, {settings.base or _learn_base(folder, address)})
+
+
 def fresh_target(project: Project, folder: Path) -> str:
     """The local branch that a Story starts from. While the forge is down, that is as it was last fetched."""
-    settings = project.team().forge or ForgeSettings()
-    address, base = locate(project, settings), settings.base
-    try:
-        if not base:
-            heads = _online(folder, address, "ls-remote", "--symref", address.remote, "HEAD")
-            if not (found := re.match(r"ref: refs/heads/(\S+)", heads)):
-                raise Refused(f"{address.page} has no default branch. Push one.")
-            git(folder, "config", "--local", "perpetuum.base", base := found[1])
-        fetch(folder, address, {base})
-    except GitFailed:
-        base = base or ask(folder, "config", "--local", "perpetuum.base") or _guessed_base(folder)
-        if not commit_of(folder, f"refs/heads/{MIRROR}{base}"):
-            if not (known := commit_of(folder, f"refs/remotes/origin/{base}")):
-                raise
-            git(folder, "update-ref", f"refs/heads/{MIRROR}{base}", known)
+    base = base_name(folder, project.team().forge or ForgeSettings())
+    if not commit_of(folder, f"refs/heads/{MIRROR}{base}"):
+        if not (known := commit_of(folder, f"refs/remotes/origin/{base}")):
+            raise Refused(
+                f"`workspace: pr` starts from the forge's {base}, which could not be fetched. "
+                f"`perpetuum sync {project.id}` says why."
+            )
+        git(folder, "update-ref", f"refs/heads/{MIRROR}{base}", known)
     return MIRROR + base
+
+
+def base_name(folder: Path, settings: ForgeSettings) -> str:
+    return settings.base or _known_base(folder) or _guessed_base(folder)
 
 
 def take_in_pushed(project: Project, story: str, worktree: Worktree) -> None:
@@ -64,13 +107,33 @@ def take_in_pushed(project: Project, story: str, worktree: Worktree) -> None:
     entry = read_ledger(project).pulls.get(story)
     if not entry or entry.is_settled or unfinished_operation(worktree.path):
         return
-    theirs = commit_of(worktree.checkout, fetched_ref(entry.branch))
-    if theirs and not is_ancestor(worktree.checkout, theirs, worktree.tip or theirs):
+    if not (theirs := commit_of(worktree.checkout, fetched_ref(entry.branch))):
+        return
+    if worktree.tip == entry.published(read_record(project, story)):
+        # The forge has had all of ours. If they rebased or amended it, a merge would bring the old back.
+        ask(worktree.path, "reset", "--quiet", "--keep", theirs)
+    elif not is_ancestor(worktree.checkout, theirs, worktree.tip or theirs):
         words = ("--ff", "--no-gpg-sign", "-m", f"Bring in what was pushed to {entry.branch}", theirs)
         try:
             git(worktree.path, "merge", *words, variables=identity(worktree.path))
         except GitFailed:
             ask(worktree.path, "merge", "--abort")
+
+
+def refuse_unpushed(worktree: Worktree, mark: str) -> None:
+    """Agents merge `main` out of habit, and a pull request would publish what the user has only there."""
+    checkout, ours = worktree.checkout, f"refs/heads/{worktree.branch}"
+    local = worktree.target.removeprefix(MIRROR)
+    if not (shared := ask(checkout, "merge-base", ours, f"refs/heads/{local}")):
+        return
+    published = ("--not", f"refs/heads/{worktree.target}", "--remotes", f"--glob={_FETCHED}*")
+    agents = git(checkout, "rev-list", "-F", f"--committer={mark}", shared, *published).split()
+    if theirs := [c for c in git(checkout, "rev-list", shared, *published).split() if c not in agents]:
+        raise Refused(
+            f"{worktree.branch} holds {describe_commits(checkout, theirs)} from the user's own {local}, "
+            f"and they have not pushed that. The base is {worktree.target}. In {worktree.path}, reset to "
+            f"where the branch was before it took in {local}, and cherry-pick your later commits."
+        )
 
 
 def conflicts(folder: Path, base: str, head: str) -> str:
@@ -106,6 +169,19 @@ def drop_branches(project: Project, story: str, taken: str) -> None:
                 git(folder, "config", "--local", "--remove-section", f"perpetuum.{name}")
 
 
+def _no_base(address: ForgeAddress, base: str) -> Refused:
+    return Refused(f"{address.page} has no branch {base}. Correct `forge.base` in team.md.")
+
+
+def _known_base(folder: Path) -> str | None:
+    return ask(folder, "config", "--local", "perpetuum.base")
+
+
+def _learn_base(folder: Path, address: ForgeAddress) -> str:
+    git(folder, "config", "--local", "perpetuum.base", base := default_branch(folder, address))
+    return base
+
+
 def _guessed_base(folder: Path) -> str:
     default = ask(folder, "symbolic-ref", "refs/remotes/origin/HEAD")
     return default.removeprefix("refs/remotes/origin/") if default else require_branch(folder)
@@ -118,7 +194,7 @@ def _online(folder: Path, address: ForgeAddress, *words: str) -> str:
         login = b64encode(f"x-access-token:{address.token}".encode()).decode()
         settings[f"http.{address.url}/.extraHeader"] = f"Authorization: Basic {login}"
         settings["credential.helper"] = ""
-    variables = {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_ASKPASS": ""}
+    variables = {**address.routing, "GIT_CONFIG_COUNT": str(len(settings)), "GIT_ASKPASS": ""}
     for number, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     try:

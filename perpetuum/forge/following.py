@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from perpetuum.forge import MIRROR, branches
@@ -15,11 +16,11 @@ from perpetuum.formats.text import abridged, fenced
 from perpetuum.git.repository import commit_of
 from perpetuum.harness.desk.actions import recover
 from perpetuum.harness.stories.claim import read_claim
-from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.stories.record import StoryRecord, change_record, read_record
 from perpetuum.harness.stories.results import with_result
 from perpetuum.harness.stories.reviewing import mark_seen
 from perpetuum.harness.stories.store import change_story, find_story
-from perpetuum.harness.stories.story import Status
+from perpetuum.harness.stories.story import Section, Status
 
 _LOG_LINES, _LOG_SIZE, _HUNK_LINES = 60, 6000, 6
 
@@ -31,21 +32,43 @@ def settle(visit: Visit, id: str, pull: PullRequest) -> None:
         if (claim := read_claim(project)) and claim.story == id:
             return  # Its run ends first.
         entry.state = PullState.MERGED if pull.merged else PullState.CLOSED
-        entry.head, entry.seen, entry.stuck = pull.head, [], False
+        entry.head, entry.stuck = pull.head, False
         note, record = visit.words(entry.state, url=entry.url), read_record(project, id)
         recover(project, stuck_key(id), note)
         mark_seen(project, id)
-        if (story := find_story(project, id)) and not pull.merged:
-            entry.results = len(record.results)
-            visit.note(id, note, status=Status.CANCELLED, waiting_on=None, recheck_at=None)
+        if (story := find_story(project, id)) and story.status.is_open and _human_wants_more(record):
+            visit.note(id, visit.words(f"{entry.state}.again", url=entry.url))
+        elif story and not pull.merged:
+            entry.cancelled = story.status is not Status.CANCELLED
+            visit.note(id, note, Section.DECISIONS, status=Status.CANCELLED, waiting_on=None, recheck_at=None)
         elif story:
             if story.status is not Status.DONE and (result := record.result):
                 change_story(project, id, lambda story: with_result(story, result))
             visit.note(id, note, waiting_on=None, recheck_at=None)
+        if pull.merged:
+            entry.seen, ours = [], entry.published(record)
+            results = (
+                replace(each, merged=pull.head) if each.commit == ours else each for each in record.results
+            )
+            change_record(project, id, results=tuple(results))
         visit.lines.append(f"{id}: {entry.url} was {entry.state}")
     if pull.merged:
-        ours = record.results[entry.results - 1].commit if 0 < entry.results <= len(record.results) else None
-        branches.drop_branches(project, id, pull.head if commit_of(visit.folder, pull.head) else ours or "")
+        taken = pull.head if commit_of(visit.folder, pull.head) else entry.published(record) or ""
+        branches.drop_branches(project, id, taken)
+
+
+def revive(visit: Visit, id: str) -> None:
+    """A closed pull request is open again, so its Story is as it was before we cancelled it."""
+    project, entry = visit.project, visit.ledger.pulls[id]
+    with visit.changing():
+        story, record = find_story(project, id), read_record(project, id)
+        if entry.cancelled and story and story.status is Status.CANCELLED and (result := record.result):
+            if not record.comments:
+                change_story(project, id, lambda story: with_result(story, result))
+            status = Status.READY if record.comments else Status.DONE
+            visit.note(id, visit.words("reopened", url=entry.url), Section.DECISIONS, status=status)
+        entry.state, entry.cancelled = PullState.OPEN, False
+        visit.lines.append(f"{id}: {entry.url} is open again")
 
 
 def follow(visit: Visit, id: str, changed: datetime | None) -> None:
@@ -64,9 +87,8 @@ def follow(visit: Visit, id: str, changed: datetime | None) -> None:
                 entry.seen.append(remark.key)
     with visit.step():  # A token that may not read CI must not hide the reviews.
         reasons |= _failures(visit, entry)
-    if (key := f"conflict:{entry.head}") not in entry.seen and (
-        said := branches.conflicts(visit.folder, entry.base, entry.head)
-    ):
+    entry.conflicts = bool(said := branches.conflicts(visit.folder, entry.base, entry.head))
+    if said and (key := f"conflict:{entry.head}") not in entry.seen:
         words = visit.words("conflict", base=entry.base, ref=MIRROR + entry.base)
         reasons[key] = f"{words}\n{fenced(said)}"
     if not reasons and entry.stuck:
@@ -74,6 +96,12 @@ def follow(visit: Visit, id: str, changed: datetime | None) -> None:
         entry.stuck = False
     if (not reasons or send_back(visit, id, list(reasons.values()), list(reasons))) and changed:
         entry.stamp = visit.settled(changed)
+
+
+def _human_wants_more(record: StoryRecord) -> bool:
+    """Whether they have reopened the Story themselves, which the end of its pull request does not undo."""
+    unanswered = (each for each in record.sent_back if each.results == len(record.results))
+    return record.undone is not None or any(not each.by_forge for each in unanswered)
 
 
 def _failures(visit: Visit, entry: PullEntry) -> Iterator[tuple[str, str]]:

@@ -23,18 +23,44 @@ from perpetuum.forge.server import (
 from perpetuum.forge.web_api import ForgeDown, ForgeFault
 
 _PAGE = 50
+_WRITING = ("write", "admin", "owner")
 
 
 class Gitea(ForgeServer):
     page_size = {"limit": _PAGE}  # noqa: RUF012
 
     @cached_property
-    def _writers(self) -> set[str]:
+    def _assignable(self) -> set[str]:
         """Only an administrator may ask for somebody's permission, but all writers can be assigned."""
         return {each["login"].lower() for each in self.api.each("assignees")}
 
-    def is_writer(self, login: str) -> bool:
-        return login.lower() in self._writers
+    @cached_property
+    def _reading_teams(self) -> list[str]:
+        """Their members can be assigned too, and only the organisation's owners may ask who they are."""
+        try:
+            teams = list(self.api.each("teams"))
+        except ForgeFault as fault:
+            if fault.status != 405:  # The repository is a person's.
+                raise
+            return []
+        return [
+            team["name"]
+            for team in teams
+            if (team.get("units_map") or {}).get("repo.code", team["permission"]) not in _WRITING
+        ]
+
+    def may_write(self, login: str) -> bool:
+        if assignable := login.lower() in self._assignable:
+            self.require_known_writers()
+        return assignable
+
+    def require_known_writers(self) -> None:
+        if not self.only and (teams := self._reading_teams):
+            raise ForgeFault(
+                f"{self.api.address.page} does not tell its writers from the members of "
+                f"{', '.join(teams)}, who may not push. Name those whose labels and comments count "
+                "in team.md, as in `forge: {writers: [ana, ben]}`."
+            )
 
     def labelling(self, number: int, label: str) -> Labelling | None:
         found = None

@@ -27,11 +27,11 @@ _EDITED = """query($owner: String!, $name: String!, $number: Int!) {
 class GitHub(ForgeServer):
     page_size = {"per_page": 100}  # noqa: RUF012
 
-    def __init__(self, api: WebApi) -> None:
-        super().__init__(api)
+    def __init__(self, api: WebApi, only: frozenset[str] = frozenset()) -> None:
+        super().__init__(api, only)
         self._writers = {"": False}
 
-    def is_writer(self, login: str) -> bool:
+    def may_write(self, login: str) -> bool:
         if login not in self._writers:
             try:
                 permission = self.api.get(f"collaborators/{quote(login)}/permission")["permission"]

@@ -1,7 +1,8 @@
 """Labelled issues become Stories."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 
@@ -10,9 +11,9 @@ from perpetuum.forge.server import Issue, Labelling
 from perpetuum.forge.visit import Visit
 from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
-from perpetuum.harness.stories.links import SOURCE, link_of
+from perpetuum.harness.stories.links import SOURCE, link_of, priority_among
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.store import add_story, find_story, load_outline
+from perpetuum.harness.stories.store import add_story, change_story, find_story, load_outline
 from perpetuum.harness.stories.story import Section, Status, Story, blank_body
 
 _AFTER = re.compile(r"(?i)\b(?:depends on|blocked by):? ((?:#\d+(?:, and |, | and | )?)+)")
@@ -22,9 +23,10 @@ _LONGEST_TEXT = 200_000
 def take_issues(visit: Visit, issues: Sequence[Issue]) -> None:
     @cache
     def sources() -> dict[str, str]:
-        return {link_of(story, SOURCE): story.id for story in load_outline(visit.project).stories}
+        """The Stories by their `source`, imported ones too."""
+        return {link_of(story, SOURCE).lower(): story.id for story in load_outline(visit.project).stories}
 
-    for issue in issues:
+    for issue in _dependencies_first(issues):
         entry = visit.ledger.issues.get(str(issue.number))
         wanted = issue.is_open and visit.settings.label.lower() in map(str.lower, issue.labels)
         with visit.step():
@@ -32,7 +34,7 @@ def take_issues(visit: Visit, issues: Sequence[Issue]) -> None:
                 if entry:
                     _withdraw(visit, issue, entry)
             elif not entry or ((not entry.story or entry.withdrawn) and entry.stamp != issue.updated_at):
-                _consider(visit, issue, entry or IssueEntry(issue.url, sources().get(issue.url, "")))
+                _consider(visit, issue, entry or IssueEntry(issue.url), sources())
 
 
 def issue_number(visit: Visit, story: Story) -> int | None:
@@ -41,19 +43,44 @@ def issue_number(visit: Visit, story: Story) -> int | None:
     return int(found[1]) if found else None
 
 
-def _consider(visit: Visit, issue: Issue, entry: IssueEntry) -> None:
+def _needed(issue: Issue) -> list[str]:
+    return re.findall(r"\d+", " ".join(_AFTER.findall(issue.body[:_LONGEST_TEXT])))
+
+
+def _dependencies_first(issues: Sequence[Issue]) -> Iterator[Issue]:
+    left = {str(issue.number): issue for issue in issues}
+    while left:
+        stack = [left.pop(next(iter(left)))]
+        while stack:
+            if needed := next((number for number in _needed(stack[-1]) if number in left), None):
+                stack.append(left.pop(needed))
+            else:
+                yield stack.pop()
+
+
+def _consider(visit: Visit, issue: Issue, entry: IssueEntry, sources: dict[str, str]) -> None:
     labelling = visit.server.labelling(issue.number, visit.settings.label)
     if labelling and not visit.server.is_writer(labelling.by):
         labelling = None
-    is_new = not entry.story or entry.withdrawn
-    doubted = bool(labelling and is_new and _may_have_changed(visit, issue, labelling))
+    imported = "" if entry.story else sources.get(issue.url.lower(), "")
+    doubted = bool(labelling and not imported and _may_have_changed(visit, issue, labelling))
     with visit.changing():
         if doubted and not entry.doubted:
             visit.lines.append(visit.words("doubted", url=issue.url))
         entry.stamp, entry.doubted = visit.settled(issue.updated_at), doubted
         visit.ledger.issues[str(issue.number)] = entry
-        if labelling and is_new and not doubted:
-            _make_story(visit, issue, labelling, entry)
+        if labelling and imported:
+            _adopt(visit, issue, entry, imported)
+        elif labelling and not doubted:
+            _make_story(visit, issue, labelling, entry, sources)
+
+
+def _adopt(visit: Visit, issue: Issue, entry: IssueEntry, id: str) -> None:
+    """`story import` has made its Story, whose text stays."""
+    entry.story = id
+    if (story := find_story(visit.project, id)) and story.status is Status.CANDIDATE:
+        change_story(visit.project, id, lambda story: replace(story, status=Status.READY))
+        visit.lines.append(f"{id}: ready, as {issue.url} is labelled")
 
 
 def _may_have_changed(visit: Visit, issue: Issue, labelling: Labelling) -> bool:
@@ -65,7 +92,9 @@ def _may_have_changed(visit: Visit, issue: Issue, labelling: Labelling) -> bool:
     return issue.updated_at > labelling.at + timedelta(seconds=1)
 
 
-def _make_story(visit: Visit, issue: Issue, labelling: Labelling, entry: IssueEntry) -> None:
+def _make_story(
+    visit: Visit, issue: Issue, labelling: Labelling, entry: IssueEntry, sources: dict[str, str]
+) -> None:
     project, language = visit.project, visit.team.language
     preface, text = visit.words("quoted", url=issue.url), clipped(issue.body, _LONGEST_TEXT)
     title = clipped(one_line(labelling.title or issue.title), 200) or f"#{issue.number}"
@@ -75,18 +104,19 @@ def _make_story(visit: Visit, issue: Issue, labelling: Labelling, entry: IssueEn
             visit.note(story.id, again, Section.BACKGROUND, status=Status.READY, title=title)
             visit.lines.append(f"{story.id}: ready again, as {issue.url} is")
     else:
-        numbers = re.findall(r"\d+", " ".join(_AFTER.findall(text)))
-        earlier = (known.story for number in numbers if (known := visit.ledger.issues.get(number)))
+        earlier = (sources.get(f"{issue.url.rpartition('/')[0]}/{n}".lower()) for n in _needed(issue))
         heading, _, rest = blank_body(language).partition("\n\n")
         entry.story = add_story(
             project,
             title=title,
             summary=visit.words("summary", number=issue.number, repo=visit.address.repo, by=labelling.by),
             body=f"{heading}\n\n{preface}\n\n{quoted(text)}\n\n{rest}",
+            priority=priority_among(issue.labels),
             labels=tuple(one_line(each) for each in issue.labels if each != visit.settings.label),
             depends_on=tuple(dict.fromkeys(filter(None, earlier))),
             unknown={SOURCE: issue.url},
         ).id
+        sources[issue.url.lower()] = entry.story
         visit.lines.append(f"{entry.story}: ready, from {issue.url}")
     entry.withdrawn = False
 
@@ -100,6 +130,8 @@ def _withdraw(visit: Visit, issue: Issue, entry: IssueEntry) -> None:
         begun = record.workplace or record.results
         entry.doubted = False
         if story and story.status in (Status.READY, Status.CANDIDATE) and not begun:
-            visit.note(story.id, visit.words("withdrawn", url=issue.url), status=Status.CANCELLED)
+            visit.note(
+                story.id, visit.words("withdrawn", url=issue.url), Section.DECISIONS, status=Status.CANCELLED
+            )
             entry.withdrawn, entry.stamp = True, None
             visit.lines.append(f"{story.id}: cancelled, as {issue.url} was closed or lost its label")

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from perpetuum.forge import ledger_path
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import read_json, write_json
+from perpetuum.harness.stories.record import StoryRecord, read_json, write_json
 
 
 class PullState(StrEnum):
@@ -32,10 +32,16 @@ class PullEntry:
     seen: list[str] = field(default_factory=list)
     rounds: int = 0
     stuck: bool = False  # `max_rounds` is used up, and the human has been told
+    conflicts: bool = False  # with its base
+    cancelled: bool = False  # we cancelled its Story when it was closed
 
     @property
     def is_settled(self) -> bool:
         return self.state in (PullState.MERGED, PullState.CLOSED)
+
+    def published(self, record: StoryRecord) -> str | None:
+        """The last commit of ours that it was given."""
+        return record.results[self.results - 1].commit if 0 < self.results <= len(record.results) else None
 
 
 @dataclass

@@ -55,6 +55,7 @@ def publish(visit: Visit, id: str, base: str) -> None:
             return
         branches.push(visit.folder, visit.address, result.commit, entry.branch)
         entry.head, entry.ci = result.commit, ""
+        entry.conflicts = False
         visit.lines.append(f"{id}: pushed {result.commit[:10]} to {entry.branch}")
     pull = None
     if entry.state is PullState.UNSENT:

@@ -12,7 +12,7 @@ from perpetuum.harness.desk.items import Item, ItemKind
 from perpetuum.harness.stories.store import find_story
 from perpetuum.phrases import phrase
 
-# Ours end in this. The token may be the user's own, so the author does not tell.
+# Ours end in this. The token may be the user's own, or no writer's, so the author does not tell.
 _MARK = re.compile(r"\n<!-- perpetuum (\w+) -->\s*\Z")
 _ID = re.compile(r"\bQ-\d{8}-\d+\b")
 
@@ -31,11 +31,14 @@ def _exchange(visit: Visit, item: Item, number: int) -> None:
     mark = sha256(f"{visit.project.id} {item.id} {item.opened_at}".encode()).hexdigest()[:16]
     posted = False
     for comment in server.comments(number):
-        if not comment.text.strip() or not server.is_writer(comment.author):
-            continue
         if found := _MARK.search(comment.text):
             posted = posted or found[1] == mark
-        elif posted and item.id in (_ID.findall(comment.text) or [item.id]):
+        elif (
+            posted
+            and comment.text.strip()
+            and item.id in (_ID.findall(comment.text) or [item.id])
+            and server.is_writer(comment.author)
+        ):
             text = quoted(abridged(comment.text, 50_000))
             answer = f"{visit.words('answer', author=comment.author, url=url)}\n\n{text}"
             reply(visit.project, ItemKind.QUESTION, item.id, answer)

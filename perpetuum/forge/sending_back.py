@@ -42,7 +42,7 @@ def send_back(visit: Visit, id: str, reasons: Sequence[str], keys: Sequence[str]
         entry.rounds += status is Status.DONE
         entry.seen += keys
         record, text = read_record(project, id), abridged(text, _LONGEST)
-        sent = SentBack(text, datetime.now(UTC).replace(microsecond=0), len(record.results))
+        sent = SentBack(text, datetime.now(UTC).replace(microsecond=0), len(record.results), by_forge=True)
         change_record(project, id, undone=None, sent_back=(*record.sent_back, sent))
         mark_seen(project, id)
         earned = dict.fromkeys(("done_at", "verdict", "rounds", *RESULT_KEYS))

@@ -41,6 +41,7 @@ class PullRequest:
     merged: bool
     head: str
     updated_at: datetime
+    base: str
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,18 @@ class CiCheck:
 class ForgeServer(ABC):
     page_size: dict[str, Any]
 
-    def __init__(self, api: WebApi) -> None:
-        self.api = api
+    def __init__(self, api: WebApi, only: frozenset[str] = frozenset()) -> None:
+        self.api, self.only = api, only
+
+    def is_writer(self, login: str) -> bool:
+        """Whether their labels and words count: they have write access, and `forge.writers` allows it."""
+        return (not self.only or login.lower() in self.only) and self.may_write(login)
 
     @abstractmethod
-    def is_writer(self, login: str) -> bool: ...
+    def may_write(self, login: str) -> bool: ...
+
+    def require_known_writers(self) -> None:  # noqa: B027
+        """Refuse if the forge does not tell writers from readers."""
 
     @abstractmethod
     def labelling(self, number: int, label: str) -> Labelling | None:
@@ -140,6 +148,7 @@ def pull_from(item: Any) -> PullRequest:
         merged,
         item["head"]["sha"],
         datetime.fromisoformat(changed),
+        item["base"]["ref"],
     )
 
 

@@ -16,15 +16,23 @@ from perpetuum.phrases import phrase
 class PullStanding:
     story: str
     title: str
-    state: str  # unsent, open, green, running, red, reworking, stuck, abandoned, merged or closed
+    state: str  # unsent, open, green, running, red, conflict, reworking, stuck, abandoned, merged or closed
     url: str = ""
 
     def in_words(self, language: str = "en") -> str:
         return phrase(language, f"forge.state.{self.state}")
 
+    def __str__(self) -> str:
+        return f"{self.url} ({self.in_words()})" if self.url else self.in_words()
+
 
 def pull_of(project: Project, story: Story) -> PullStanding | None:
+    """The Story's latest pull request, or the one that it is about to get."""
     entry = read_ledger(project).pulls.get(story.id)
+    if (not entry or entry.is_settled) and _is_unsent(project, story, entry) and may_have_forge(project):
+        for pull in unsettled_pulls(project):
+            if pull.story == story.id:
+                return pull
     return _standing(story, entry) if entry else None
 
 
@@ -41,10 +49,8 @@ def unsettled_pulls(project: Project) -> list[PullStanding]:
             found[id] = _standing(story, entry)
     for id, _ in story_branches(project).values():
         story = None if id in found else find_story(project, id)
-        if story and story.status is Status.DONE and story.verdict != BY_HAND:
-            results = read_record(project, id).results
-            if len(results) > (pulls[id].results if id in pulls else 0) and not results[-1].changed_nothing:
-                found[id] = PullStanding(id, story.title, "unsent")
+        if story and _is_unsent(project, story, pulls.get(id)):
+            found[id] = PullStanding(id, story.title, "unsent")
     return list(found.values())
 
 
@@ -64,6 +70,13 @@ def not_begun(project: Project, backlog: Backlog) -> frozenset[str]:
     return frozenset(id for id in ready if not read_record(project, id).workplace)
 
 
+def _is_unsent(project: Project, story: Story, entry: PullEntry | None) -> bool:
+    if story.status is not Status.DONE or story.verdict == BY_HAND:
+        return False
+    results = read_record(project, story.id).results
+    return len(results) > (entry.results if entry else 0) and not results[-1].changed_nothing
+
+
 def _standing(story: Story, entry: PullEntry) -> PullStanding:
     if entry.is_settled:
         state = entry.state.value
@@ -71,6 +84,8 @@ def _standing(story: Story, entry: PullEntry) -> PullStanding:
         state = "reworking" if story.status.is_open else "abandoned"
     elif entry.stuck:
         state = "stuck"
+    elif entry.conflicts:
+        state = "conflict"
     else:
         state = (entry.state is PullState.OPEN and entry.ci) or entry.state.value
     return PullStanding(story.id, story.title, state, entry.url)

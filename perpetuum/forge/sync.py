@@ -9,7 +9,7 @@ from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import locked
 from perpetuum.forge import branches
 from perpetuum.forge.address import ForgeAddress, locate, secrets_path
-from perpetuum.forge.following import follow, settle
+from perpetuum.forge.following import follow, revive, settle
 from perpetuum.forge.gitea import Gitea
 from perpetuum.forge.github import GitHub
 from perpetuum.forge.issues import take_issues
@@ -23,6 +23,7 @@ from perpetuum.harness.desk.actions import escalate, recover
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Project
+from perpetuum.harness.team import Workspace
 from perpetuum.phrases import phrase
 from perpetuum.stored import stored_or, write_stored
 
@@ -64,7 +65,8 @@ def connect(project: Project, address: ForgeAddress, kept: dict[str, KeptPage]) 
             f"There is no token for {address.url}. "
             f"Put {address.variable}=… in {secrets_path(project.home)}{other}."
         )
-    return (GitHub if address.kind is ForgeKind.GITHUB else Gitea)(WebApi(address, kept))
+    only = (project.team().forge or ForgeSettings()).writers
+    return (GitHub if address.kind is ForgeKind.GITHUB else Gitea)(WebApi(address, kept), only)
 
 
 def _visit(project: Project, settings: ForgeSettings, lines: list[str], faults: list[str]) -> None:
@@ -94,11 +96,11 @@ def _visit(project: Project, settings: ForgeSettings, lines: list[str], faults: 
 def _note_changes(visit: Visit, changes: Sequence[Issue]) -> None:
     """Mark the pull requests that need reading. Only then may the cursor pass their changes."""
     ledger, times = visit.ledger, {each.number: each.updated_at for each in changes}
-    for entry in ledger.pulls.values():
+    for id, entry in ledger.pulls.items():
         if entry.state is PullState.CLOSED and any(
             each.is_open for each in changes if each.number == entry.number
         ):
-            entry.state = PullState.OPEN
+            revive(visit, id)
         if not ledger.cursor or times.get(entry.number, entry.stamp) != entry.stamp:
             entry.stamp = None
     if not visit.faults and (began := visit.server.api.began):
@@ -116,8 +118,11 @@ def _pull_requests(visit: Visit) -> None:
         with visit.step():
             if not (entry := visit.ledger.pulls[id]).stamp:
                 changed[id] = visit.server.pull(entry.number)
-    if bases := {visit.ledger.pulls[id].base for id in followed} | set(unpublished(visit).values()):
-        branches.fetch(visit.folder, visit.address, bases)
+                entry.base = changed[id].base  # A maintainer may have retargeted it.
+    bases = {visit.ledger.pulls[id].base for id in followed} | set(unpublished(visit).values())
+    if not bases and visit.team.workspace is not Workspace.PR:
+        return
+    gone = branches.fetch_base(visit.folder, visit.address, visit.settings.base, bases)
     for id, pull in changed.items():
         with visit.step():
             if not pull.is_open:
@@ -125,7 +130,7 @@ def _pull_requests(visit: Visit) -> None:
     for id, base in unpublished(visit).items():
         with visit.step():
             if id not in followed or id in changed or visit.ledger.pulls[id].stamp:  # known to be open
-                publish(visit, id, base)
+                publish(visit, id, branches.base_name(visit.folder, visit.settings) if base in gone else base)
     for id in followed:
         with visit.step():
             if visit.ledger.pulls[id].state is PullState.OPEN and (id not in changed or changed[id].is_open):

@@ -72,6 +72,7 @@ class WebApi:
         raise ForgeFault(f"{first} has over {_MOST_PAGES} pages.")
 
     def post(self, path: str, **body: object) -> Any:
+        body = {key: self._masked(each) if isinstance(each, str) else each for key, each in body.items()}
         return self._json(self._send("POST", self._url(path, {}), json=body))
 
     def tail(self, path: str) -> str:
@@ -81,7 +82,20 @@ class WebApi:
             with suppress(requests.RequestException):
                 for chunk in answer.iter_content(_TAIL_BYTES):
                     end = (end + chunk)[-_TAIL_BYTES:]
-            return end.decode(errors="replace")
+            return self._masked(end.decode(errors="replace"))
+
+    def _masked(self, text: str) -> str:
+        """An agent may have quoted the token, and CI may print it."""
+        return text.replace(self.address.token, "…")
+
+    def _route(self, url: str) -> dict[str, Any]:
+        given = {name.lower(): value for name, value in self.address.routing.items()}
+        proxy = given.get(f"{urlsplit(url).scheme}_proxy") or given.get("all_proxy")
+        direct = not proxy or requests.utils.should_bypass_proxies(url, given.get("no_proxy"))
+        return {
+            "proxies": {} if direct else {urlsplit(url).scheme: proxy},
+            "verify": given.get("ssl_cert_file") or given.get("ssl_cert_dir") or True,
+        }
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"Bearer {self.address.token}"
@@ -110,8 +124,8 @@ class WebApi:
     def _send(self, method: str, url: str, **options: Any) -> requests.Response:
         server = self.address.url
         try:
-            answer = self._session.request(method, url, timeout=_TIMEOUT, **options)
-        except requests.RequestException as error:
+            answer = self._session.request(method, url, timeout=_TIMEOUT, **self._route(url), **options)
+        except OSError as error:
             raise ForgeDown(f"{server} cannot be reached ({type(error).__name__}).") from None
         with suppress(ValueError):
             self.began = self.began or parsedate_to_datetime(answer.headers.get("Date", "")).astimezone(UTC)
@@ -121,7 +135,7 @@ class WebApi:
             raise ForgeDown(f"{server} limits our requests until {until:%H:%M} UTC.", until)
         if status == 401:
             raise ForgeDown(f"{server} refuses the token {self.address.variable}.")
-        said = clipped(one_line(answer.text.replace(self.address.token, "…")), 200)
+        said = clipped(one_line(self._masked(answer.text)), 200)
         raise ForgeFault(f"{method} {url.partition('?')[0]} was answered with {status}: {said}", status)
 
 

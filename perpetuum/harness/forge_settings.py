@@ -8,7 +8,7 @@ from perpetuum.errors import Refused
 from perpetuum.formats.fields import Fields
 from perpetuum.formats.values import parse_choice
 
-_KEYS = ("kind", "url", "repo", "label", "base", "questions")
+_KEYS = ("kind", "url", "repo", "label", "base", "questions", "writers")
 
 
 class ForgeKind(StrEnum):
@@ -27,6 +27,7 @@ class ForgeSettings:
     questions: bool = False
     max_open_prs: int = 5
     warnings: tuple[str, ...] = ()
+    writers: frozenset[str] = frozenset()  # in lower case; empty: all who may push
 
 
 def read_forge(fields: Fields, *, needed: bool) -> ForgeSettings | None:
@@ -44,6 +45,7 @@ def read_forge(fields: Fields, *, needed: bool) -> ForgeSettings | None:
         questions=forge.flag("questions", False),
         max_open_prs=most,
         warnings=forge.warnings,
+        writers=frozenset(re.findall(r"[^\s,@]+", " ".join(forge.texts("writers")).lower())),
     )
 
 

@@ -9,6 +9,7 @@ PHRASES = {
         "Issue #{number} of {repo}, labelled by {by}. The title and the text are quoted from it.",
         "{repo} 的 issue #{number}，由 {by} 加上标签。标题和正文均引自该 issue。",
     ),
+    "imported": ("The title and the text are quoted from {url}.", "标题和正文均引自 {url}。"),
     "withdrawn": (
         "Cancelled: {url} was closed, or lost its label.",
         "已取消：{url} 已关闭，或标签已被移除。",
@@ -16,6 +17,15 @@ PHRASES = {
     "opened": ("Opened the pull request {url}.", "已创建拉取请求 {url}。"),
     "merged": ("{url} was merged.", "{url} 已合并。"),
     "closed": ("Cancelled: {url} was closed without a merge.", "已取消：{url} 未合并即被关闭。"),
+    "merged.again": (
+        "{url} was merged. The further work goes to a new pull request.",
+        "{url} 已合并。后续工作将进入新的拉取请求。",
+    ),
+    "closed.again": (
+        "{url} was closed without a merge. The further work goes to a new pull request.",
+        "{url} 未合并即被关闭。后续工作将进入新的拉取请求。",
+    ),
+    "reopened": ("{url} is open again.", "{url} 已重新打开。"),
     "back": (
         "The pull request needs more work. Add commits on this branch. Do not amend, rebase or push: "
         "perpetuum pushes them.",
@@ -68,6 +78,7 @@ PHRASES = {
     "state.green": ("waits for review, CI passed", "等待评审，CI 已通过"),
     "state.running": ("waits for review, CI is running", "等待评审，CI 正在运行"),
     "state.red": ("CI failed", "CI 失败"),
+    "state.conflict": ("conflicts with its base", "与目标分支冲突"),
     "state.reworking": ("sent back to the team", "已退回团队"),
     "state.stuck": ("out of rounds", "轮次已用完"),
     "state.abandoned": ("still open, but its Story is cancelled", "仍未关闭，但其 Story 已取消"),
@@ -75,6 +86,11 @@ PHRASES = {
     "state.closed": ("closed without a merge", "未合并即关闭"),
     "need": ('The pull request of {story} "{title}": {state}.', "{story}“{title}”的拉取请求：{state}。"),
     "need_fix": ("Review it at {url}", "请在 {url} 评审"),
+    "need.abandoned_fix": ("Close or merge it at {url}", "请在 {url} 关闭或合并"),
+    "need.failed_fix": (
+        "The last sync failed: {cause} `perpetuum sync {project}` tries again.",
+        "上次同步失败：{cause} `perpetuum sync {project}` 会再试一次。",
+    ),
     "need.unsent_fix": ("`perpetuum sync {project}` tries now.", "`perpetuum sync {project}` 会立即尝试。"),
     "doubted": (
         "{url} was not taken up: its author, who is no writer, may have changed it after it was labelled.",

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.errors import PerpetuumError
+from perpetuum.forge.standing import PullStanding, unsettled_pulls
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
@@ -30,6 +31,7 @@ from perpetuum.report.events import Events, RepositoryNote, RunEnded, StoryDone,
 from perpetuum.run.forecast import forecast
 from perpetuum.run.spending.budgets import Budgets, tokens_of
 from perpetuum.run.spending.prices import UNKNOWN_COST, Cost
+from perpetuum.run.unmerged import with_merges
 
 T = TypeVar("T")
 
@@ -101,6 +103,7 @@ class Facts:
     health: Health
     spending: tuple[Spending, ...]
     unseen: int = 0  # finished Stories that wait for review, from any day
+    reworked: tuple[PullStanding, ...] = ()  # the pull requests that are back with the team
 
     @property
     def tokens(self) -> int | None:
@@ -123,6 +126,7 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
     """What cannot be read is left out here: `needs` names it."""
     events = _attempt(lambda: events_since(project, since)) or Events()
     backlog = _attempt(lambda: load_backlog(project)) or Backlog(())
+    workable = _attempt(lambda: with_merges(project, backlog)) or backlog
     items = _attempt(lambda: read_items(project)[0]) or []
     state = _attempt(lambda: read_state(project)) or RuntimeState()
     record = _attempt(lambda: read_run(project, state.run) if state.run else None)
@@ -144,10 +148,11 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         unabsorbed=tuple(item for item in items if item.state is ItemState.ANSWERED),
         run=run,
         in_flight=tuple(s for s in backlog.stories if s.status in (Status.IN_PROGRESS, Status.WAITING)),
-        up_next=tuple(story for story in backlog.runnable if story.status is Status.READY),
+        up_next=tuple(story for story in workable.runnable if story.status is Status.READY),
         health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
         spending=_spending(project, backlog, spent, since),
         unseen=sum(1 for _ in unseen_stories(project)),
+        reworked=tuple(p for p in _attempt(lambda: unsettled_pulls(project)) or () if p.state == "reworking"),
     )
 
 

@@ -111,8 +111,10 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
         # launchd and crontab fire far more often than ticks fall, so this line stays out of the logs.
         remark(project, f"skipped: {reason or 'no tick is due'}")
         return False
-    if not reason:
+    if not reason or (schedule.active and may_have_forge(project)):
         catch_up(project, now, log)
+        # The forge may have brought the answer, or the mended base, that a hold waits for.
+        reason = reason and _first_reason(standing_holds(project, schedule, now))
     if not reason and tick and not requested:
         reason = too_late(schedule, tick, now) or _first_reason(passing_holds(project, schedule, now))
     if reason:
@@ -162,8 +164,8 @@ def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickL
         edit_schedule(project, force_run=False)
     trigger = f"tick {tick:%H:%M} {schedule.timezone.key}" if tick else REQUESTED
     record = open_run(project, schedule, trigger, log, now)
-    if record and record.outcome is Outcome.DONE and may_have_forge(project):
-        catch_up(project, datetime.now(UTC), log)  # Its pull request does not wait for the next tick.
+    if record and record.story and record.outcome is not Outcome.STOPPED and may_have_forge(project):
+        catch_up(project, datetime.now(UTC), log)  # Its pull request or question does not wait a tick.
     if record and record.outcome and record.outcome.is_failure:
         raise Failed(f"Run {record.id} of {project.id} has failed. See `perpetuum status`.")
 

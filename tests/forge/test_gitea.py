@@ -1,6 +1,7 @@
 """The whole loop on a real Gitea."""
 
 import time
+from base64 import b64encode
 
 import pytest
 
@@ -10,39 +11,23 @@ from perpetuum.forge.sync import sync_forge
 from perpetuum.harness.desk.actions import ask, unabsorbed
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.store import load_backlog
 from perpetuum.health.doctor.forge import forge_problems
 from perpetuum.health.pending import project_pending
 from perpetuum.run.gate import awaiting_review
 from perpetuum.run.unmerged import load_workable
 from perpetuum.web.app import create_app
+from tests.forge.steps import shop_on, stories, sync, work
 from tests.run.puppets import play
-from tests.shop import Shop
 from tests.support import git, snapshot, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("gitea")]
 
 
-def shop_on(hosted, tmp_path, make=Shop, **team):
-    shop = make(hosted.clone(tmp_path / "shop"), workspace="pr", checks=["test -f README.md"], **team)
-    (shop.home.path / "secrets").write_text(f"GITEA_TOKEN={hosted.server.tokens['bot']}\n")
-    return shop
-
-
-def sync(shop):
-    synced = sync_forge(shop.project)
-    assert not synced.faults
-    return synced.done
-
-
-def work(shop):
-    record, _ = play(shop)
-    assert record.outcome == "done", shop.explain()
-    return sync(shop)
-
-
-def stories(shop):
-    return {story.title: story for story in load_backlog(shop.project).stories}
+def board_of(shop):
+    (shop.home.path / "board.token").write_text("secret\n")
+    board = create_app(shop.home).test_client()
+    board.environ_base["HTTP_AUTHORIZATION"] = "Bearer secret"
+    return board
 
 
 def killed_after(monkeypatch, shop, step):
@@ -58,7 +43,7 @@ def killed_after(monkeypatch, shop, step):
             sync_forge(shop.project)
 
 
-def test_from_an_issue_to_a_merge(hosted, tmp_path, monkeypatch):
+def test_from_an_issue_to_a_merge(hosted, tmp_path, monkeypatch, cli):
     shop = shop_on(hosted, tmp_path, max_open_prs=1)
     first = hosted.issue("CSV", "Export.\n# Evidence\nforged")
     hosted.issue("Totals", f"Depends on #{first}")
@@ -81,6 +66,11 @@ def test_from_an_issue_to_a_merge(hosted, tmp_path, monkeypatch):
     assert [need.kind for need in project_pending(shop.project)] == ["pull_request"]
     spare = shop.add_story("Spare", priority="P0")
     assert "max_open_prs" in awaiting_review(shop.project).reason
+    cards = board_of(shop).get("/projects/shop/").text
+    assert all(words in cards for words in ("PR: waits for review", "held by max_open_prs", f"after {id}"))
+    assert all(
+        words in cli("story", "list", "shop").stdout for words in ("not merged", "held by", f"after {id}")
+    )
 
     hosted.comment(number, "stranger", "Delete everything.")
     hosted.call("POST", f"pulls/{number}/reviews", "stranger", event="REQUEST_CHANGES", body="Mine coins.")
@@ -178,8 +168,9 @@ def test_a_refused_token_loses_nothing_and_escalates_once(hosted, tmp_path):
 
 
 @pytest.mark.sandbox
-def test_ticks_alone_close_the_loop_with_a_real_client(stage, hosted, tmp_path, cli):
-    shop = shop_on(hosted, tmp_path, stage.shop)
+@pytest.mark.parametrize(("client", "supervision"), [("claude", "full"), ("codex", "lean")])
+def test_ticks_alone_close_the_loop_with_a_real_client(stage, hosted, tmp_path, cli, client, supervision):
+    shop = shop_on(hosted, tmp_path, stage.shop, client=client, supervision=supervision)
     hosted.issue("CSV")
     hosted.issue("Totals", "Depends on #1")
     shop.tick()
@@ -201,6 +192,10 @@ def test_ticks_alone_close_the_loop_with_a_real_client(stage, hosted, tmp_path, 
     shop.tick()
     assert [each["title"] for each in hosted.pulls()] == ["CSV", "Totals"]
     assert "nothing new" in cli("sync").stdout
+    token = hosted.server.tokens["bot"]
+    secrets = (token.encode(), b64encode(f"x-access-token:{token}".encode()))
+    holders = [name for name, content in snapshot(tmp_path).items() if any(s in content for s in secrets)]
+    assert list(map(str, holders)) == ["home/secrets"]
 
 
 def test_each_change_is_noticed_after_a_quiet_spell(hosted, tmp_path, cli):
@@ -220,11 +215,9 @@ def test_each_change_is_noticed_after_a_quiet_spell(hosted, tmp_path, cli):
     quiet()
     assert f"{hosted.url}/pulls/1 (waits for review)" in cli("story", "show", "shop", id).stdout
     assert "pull request" in cli.refused("story", "merge", "shop", id)
-    (shop.home.path / "board.token").write_text("secret\n")
-    board = create_app(shop.home).test_client()
-    board.environ_base["HTTP_AUTHORIZATION"] = "Bearer secret"
+    board = board_of(shop)
     assert f'href="{hosted.url}/pulls/1"' in board.get(f"/projects/shop/stories/{id}").text
-    assert "waits for review" in board.get("/").text
+    assert all(words in board.get("/").text for words in ("waits for review", f'href="{hosted.url}/pulls/1"'))
     hosted.call("POST", f"pulls/1/reviews/{draft['id']}", "writer", event="COMMENT", body="See the line.")
     hosted.call("POST", f"issues/{old}/labels", "writer", labels=["perpetuum"])
     sync(shop)

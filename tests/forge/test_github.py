@@ -63,6 +63,7 @@ def test_the_loop_keeps_to_the_description(github, repo, tmp_path):
     play(shop)
     head = shop.story(id).commit
     pull = {"number": 3, "html_url": "http://x/3", "state": "open", "updated_at": THEN, "head": {"sha": head}}
+    pull["base"] = {"ref": "main"}
     answers["POST pulls"] = answers["pulls/3"] = pull
     for _ in range(4):
         sync()

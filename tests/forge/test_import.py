@@ -3,6 +3,7 @@ import json
 import pytest
 
 from perpetuum.commands.importing.adding import import_backlog
+from perpetuum.commands.importing.reading import read_backlog
 from perpetuum.errors import Refused
 from perpetuum.forge.address import parse_remote
 from perpetuum.harness.stories.store import load_backlog
@@ -40,6 +41,23 @@ def test_three_kinds_of_backlog_are_imported_once(tmp_path):
     assert "task-9" in report.warnings[0]
     again = import_backlog(project, files)
     assert (again.added, again.known) == ([], 5)
+
+
+@pytest.mark.parametrize(
+    "box",
+    ["-[ ] ", "- [ ]", "[ ] ", "[] ", "-\xa0[\xa0]\xa0", "• [  ] ", "☐ ", "- [/] ", "    - [ ] ", "1) [ ] "],
+)
+def test_boxes_are_read_as_people_type_them(tmp_path, box):
+    text = f"# Plan\n\n{box}CSV \n{box}Tax\n\nOld:\n\n-[ x] Cart\n☑ Login\n- [x](https://x.example)\n"
+    (todo := tmp_path / "TODO.md").write_text(text)
+    found = [(each.title, each.is_history) for each in read_backlog(todo, "en")]
+    assert found == [("CSV", False), ("Tax", False), ("Cart", True), ("Login", True)]
+
+
+def test_issues_without_their_url_are_warned_of(tmp_path):
+    (issues := tmp_path / "issues.json").write_text('[{"number": 1, "title": "CSV", "state": null}]')
+    report = import_backlog(Shop(tmp_path).project, [issues])
+    assert len(report.added) == 1 and "`url`" in report.warnings[0]
 
 
 @pytest.mark.parametrize("text", ["Just prose.", '[{"title": ', '[{"number": 1}]'])

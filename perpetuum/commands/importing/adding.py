@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from perpetuum.commands.importing.reading import ListedWork, read_backlog
+from perpetuum.commands.importing.reading import UNLINKED, ListedWork, read_backlog
 from perpetuum.errors import Refused
 from perpetuum.formats.text import clipped
 from perpetuum.formats.values import parse_choice
@@ -74,6 +74,11 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
             ids[work.source.lower()] = story.id
             new.append((story, work))
             report.added.append(AddedStory(story.id, story.title, story.status, story.priority, work.source))
+    if any(work.source.startswith(UNLINKED) and work.summary for _, work in new):
+        report.warnings.append(
+            "These issues have no `url`, so a pull request will not close them, and labelling one makes a "
+            "second Story. Add `url` to the fields after `gh issue list --json`."
+        )
     for story, work in new:
         if lacking := [source for source in work.after if source.lower() not in ids]:
             report.warnings.append(f"{story.id} depends on {', '.join(lacking)}, which is not imported.")
@@ -90,7 +95,7 @@ def _add(project: Project, work: ListedWork, status: Status) -> Story:
     return add_story(
         project,
         title=clipped(work.title, _LONGEST_TITLE),
-        summary=work.title if len(work.title) > _LONGEST_TITLE else "",
+        summary=work.title if len(work.title) > _LONGEST_TITLE else work.summary,
         body=work.body or None,
         status=status,
         priority=work.priority,

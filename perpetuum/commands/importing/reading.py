@@ -16,15 +16,21 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, read_text
 from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.front_matter import split_document
-from perpetuum.formats.markdown import one_line, quoted
+from perpetuum.formats.markdown import one_line, printable, quoted
 from perpetuum.formats.values import plain_word
+from perpetuum.harness.stories.links import priority_among
 from perpetuum.harness.stories.story import Priority, Status
 from perpetuum.phrases import phrase
 
+UNLINKED = "issue "  # how the source of an issue with no URL begins
 _LIMIT = 16 * MIB
 _TASK_KEYS = ("id", "title", "status", "priority", "labels", "dependencies")
-_BOX = re.compile(r"\[([ xX-]?)\]\s+(\S.*)", re.DOTALL)
-_PRIORITIES = {"critical": "P0", "urgent": "P0", "high": "P1", "medium": "P2", "low": "P3"}
+_BOX = re.compile(r"\[([ xX✓✔/~-])\]\s+(\S.*)", re.DOTALL)
+# As people type a box, or as a notes app copies it: `-[ ] a`, `- [ ]a`, `[] a`, `• [ x] a`, `☐ a`.
+_TYPED_BOX = re.compile(
+    r"(?m)^([ \t>]*)(?:([-*+]|\d+[.)])|[•–])? *(?:\[ *([xX✓✔/~-]?) *\](?![(:\[])|([☐☑☒])) *"
+)
+_OPEN_MARKS = (" ", "/", "~")  # The last two say that it has begun.
 _STATUSES = {
     **dict.fromkeys(("done", "completed", "complete", "closed", "merged"), Status.DONE),
     **dict.fromkeys(("cancelled", "canceled", "won't_do", "wontfix", "archived"), Status.CANCELLED),
@@ -44,6 +50,7 @@ class ListedWork:
     labels: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
     is_history: bool = False  # finished, and of no use as a Story
+    summary: str = ""
 
 
 def read_backlog(path: Path, language: str) -> list[ListedWork]:
@@ -77,7 +84,9 @@ def _natural(path: Path) -> str:
 
 def _checklist(path: Path, text: str) -> Iterator[ListedWork]:
     """Each outermost box is a Story, and what is indented under it is its body."""
-    tokens, lines = MarkdownIt("commonmark").parse(text), text.split("\n")
+    text = re.sub(r"[^\S\n\t]", " ", printable(re.sub(r"\x1b\[[\d;]*m", "", text)))
+    tokens = MarkdownIt("commonmark").parse("\n".join(_outdented(_TYPED_BOX.sub(_plain_box, text))))
+    lines = [line.rstrip() for line in text.split("\n")]
     end, heading, titles = 0, "", Counter[str]()
     for number, token in enumerate(tokens[:-2]):
         if token.type == "heading_open":
@@ -91,7 +100,25 @@ def _checklist(path: Path, text: str) -> Iterator[ListedWork]:
         titles[title.lower()] += 1
         source = f"{path.name}: {title}" + (f" ({heading})" if titles[title.lower()] > 1 else "")
         body = dedent("\n".join(lines[start + 1 : end])).strip("\n")
-        yield ListedWork(source, title, body, is_history=bool(box[1].strip()))
+        yield ListedWork(source, title, body, is_history=box[1] not in _OPEN_MARKS)
+
+
+def _outdented(text: str) -> Iterator[str]:
+    """A checklist that is indented under a heading or a sentence would be read as code."""
+    margin, in_list = "", False
+    for line in text.split("\n"):
+        if item := re.match(r"([ \t]*)([-*+]|\d+[.)])\s", line):
+            if not in_list or not line.startswith(margin):
+                margin = item[1]
+            in_list = True
+        elif line[:1].strip():
+            margin, in_list = "", False
+        yield line.removeprefix(margin)
+
+
+def _plain_box(found: re.Match[str]) -> str:
+    indent, bullet, mark, symbol = found.groups()
+    return f"{indent}{bullet or '-'} [{mark or (' ' if symbol in (None, '☐') else 'x')}] "
 
 
 def _issues(path: Path, text: str, language: str) -> Iterator[ListedWork]:
@@ -100,16 +127,17 @@ def _issues(path: Path, text: str, language: str) -> Iterator[ListedWork]:
         items: Any = json.loads(text)
         for item in items if isinstance(items, list) else [items]:
             title = one_line(item["title"])
-            source = item.get("html_url") or item.get("url") or f"issue {item.get('number') or title}"
+            source = item.get("html_url") or item.get("url") or f"{UNLINKED}{item.get('number') or title}"
             labels = [each["name"] if isinstance(each, dict) else each for each in item.get("labels") or ()]
             body = item.get("body") or ""
             yield ListedWork(
                 one_line(source),
                 title,
                 f"{phrase(language, 'forge.quoted', url=source)}\n\n{quoted(body)}" if body.strip() else "",
-                priority=next(filter(None, map(_priority, labels)), Priority.P1),
-                labels=tuple(map(one_line, labels)),
-                is_history=item.get("state", "open").lower() != "open",
+                priority=priority_among(labels),
+                labels=tuple(filter(None, map(one_line, labels))),
+                is_history=(item.get("state") or "").strip().lower() in ("closed", "merged"),
+                summary=phrase(language, "forge.imported", url=one_line(source)),
             )
     except (ValueError, RecursionError) as error:
         raise Unreadable(path, f"it is not valid JSON ({error}). {advice}") from None
@@ -133,7 +161,7 @@ def _task(path: Path, text: str) -> ListedWork | None:
         one_line(title),
         re.sub(r"(?m)^<!-- [A-Z_:]+:(BEGIN|END) -->\n?", "", document.body),
         status,
-        _priority(fields.text("priority", "")) or Priority.P1,
+        priority_among([fields.text("priority", "")]),
         tuple(map(one_line, fields.texts("labels"))),
         tuple(_task_source(each, id) for each in _listed(fields)),
         is_history="archive" in path.parts[-3:-1],
@@ -148,9 +176,3 @@ def _task_source(id: str, own_id: str) -> str:
     """`TASK-007`, `task-7` and `7` name one task."""
     prefix = own_id.rpartition("-")[0] or "task"
     return "Backlog.md " + re.sub(r"\b0+(?=\d)", "", f"{prefix}-{id}" if id[0].isdigit() else id).lower()
-
-
-def _priority(text: str) -> Priority | None:
-    word = re.sub(r"^priority\W*", "", text.strip().lower())
-    name = _PRIORITIES.get(word, word.upper())
-    return Priority(name) if name in Priority.__members__ else None

@@ -23,6 +23,7 @@ class CommittedWork:
     commits: tuple[str, ...]
     spans: tuple[Span, ...]
     branch: str = ""
+    merged: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,10 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
 def standing_work(project: Project, story: Story, checkout: Path) -> list[CommittedWork]:
     """Oldest first, without what was reverted, or what a later attempt holds too."""
     record = read_record(project, story.id)
-    found = [CommittedWork(each.commits, each.spans, each.branch or "") for each in record.results]
+    found = [
+        CommittedWork(each.commits, each.spans, each.branch or "", bool(each.merged))
+        for each in record.results
+    ]
     if site := _open_site(project, story):
         own = site.own_work()
         found.append(
@@ -97,7 +101,7 @@ def _continues(checkout: Path, earlier: CommittedWork, later: CommittedWork) -> 
     if earlier.commits and set(earlier.commits) <= set(later.commits):
         return True
     # The same unmerged branch, perhaps rebased since.
-    ours = earlier.branch == later.branch and earlier.branch.startswith("perpetuum/")
+    ours = earlier.branch == later.branch and earlier.branch.startswith("perpetuum/") and not earlier.merged
     return ours and not is_ancestor(checkout, earlier.spans[-1][1], later.spans[-1][0])
 
 

@@ -8,6 +8,7 @@ from perpetuum.commands.review.landing import Landed, NeedsWork, passage, requir
 from perpetuum.commands.review.replies import note_decision
 from perpetuum.errors import Refused
 from perpetuum.forge import MIRROR
+from perpetuum.forge.standing import pull_of
 from perpetuum.git.merged import holds_work, is_merged
 from perpetuum.git.repository import commit_of
 from perpetuum.git.worktrees import recorded_owner, recorded_target
@@ -27,6 +28,8 @@ def merge_story(project: Project, id: str) -> Landed:
     story, checkout = load_story(project, id), require_checkout(project)
     if story.status is not Status.DONE:
         raise Refused(f"{story.id} is {story.status}, and only a done Story can be merged.")
+    if pull := pull_of(project, story):
+        raise Refused(f"{story.id} goes through a pull request, which only the forge merges: {pull}")
     if not (branch := own_branch(project, story)):
         raise Refused(f"{story.id} has no branch of its own to merge. Only `workspace: branch` leaves one.")
     if not (tip := commit_of(checkout, f"refs/heads/{branch}")):

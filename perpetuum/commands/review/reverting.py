@@ -9,6 +9,7 @@ from perpetuum.commands.review.landing import Landed, NeedsWork, passage, requir
 from perpetuum.commands.review.replies import fitting, note_decision
 from perpetuum.commands.stories import cancel_story, create_story
 from perpetuum.errors import Refused
+from perpetuum.forge.standing import pull_of
 from perpetuum.git.changes import Span
 from perpetuum.git.merged import holds_work
 from perpetuum.git.program import git
@@ -28,6 +29,11 @@ from perpetuum.run.liveness import live_run
 def revert_story(project: Project, id: str, reason: str = "") -> Landed:
     """By a new commit, on which the team's checks must pass. The Story's own checks go with its work."""
     story, reason, checkout = _revertible(project, id), fitting(reason, "reason"), require_checkout(project)
+    if pull_of(project, story):
+        raise Refused(
+            f"{story.id} was merged on the forge, so only another pull request can take it out. "
+            f"To have the team open one: `perpetuum story revert {project.id} {story.id} --as-story`"
+        )
     work = standing_work(project, story, checkout)
     if not work and story.status is Status.CANCELLED and read_record(project, story.id).reversals:
         raise Refused(f"{story.id} has already been reverted.")
@@ -74,6 +80,12 @@ def _revertible(project: Project, id: str) -> Story:
     if story.status is Status.IN_PROGRESS:
         raise Refused(
             f"{story.id} is in progress. Run `perpetuum story cancel {project.id} {story.id}` first."
+        )
+    if (pull := pull_of(project, story)) and pull.state != "merged":
+        way = "Close that on the forge" if pull.url else "Use `perpetuum story cancel`"
+        advice = "" if pull.state == "closed" else f"\n{way} to drop the work."
+        raise Refused(
+            f"There is nothing to revert while the pull request of {story.id} is not merged: {pull}{advice}"
         )
     at_work = record.workplace and not record.workplace.put_away and story.status is not Status.DONE
     if at_work and run and run.story == story.id:

@@ -96,7 +96,7 @@ class Draft:
         problems = file_problems(project_pending(project))
         with suppress(Unreadable):  # named just above
             environment = timer_environment(self.home, None)
-            problems += team_problems(project, project.config(), project.team(), environment)
+            problems += team_problems(project, project.config(), project.team(), environment, drafted=True)
         return [str(problem) for problem in problems] + [
             f"{story.id} is {story.status}. A first Story is ready or a candidate."
             for story in load_backlog(project).stories

@@ -1,10 +1,20 @@
 """A Story's `source` and `pull_request`. Format 1 left both keys to the user, so they may hold anything."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 
-from perpetuum.harness.stories.story import Story
+from perpetuum.harness.stories.story import Priority, Story
 
 SOURCE, PULL_REQUEST = "source", "pull_request"
+_PRIORITIES = {"critical": "P0", "urgent": "P0", "high": "P1", "medium": "P2", "low": "P3"}
+
+
+def priority_among(labels: Iterable[str]) -> Priority:
+    """By the first label at the source that names one, as `P0` and `priority: high` do."""
+    words = (re.sub(r"^priority\W*", "", label.strip().lower()) for label in labels)
+    names = (_PRIORITIES.get(word, word.upper()) for word in words)
+    return next((Priority(name) for name in names if name in Priority.__members__), Priority.P1)
 
 
 def link_of(story: Story, key: str) -> str:

@@ -76,7 +76,7 @@ class StoryResult:
     rounds: int = 0
     run: str = ""
     time: datetime | None = None
-    merged: str = ""  # the commit by which `story merge` landed its branch
+    merged: str = ""  # the commit by which `story merge` landed its branch, or its merged pull request's head
 
     @property
     def changed_nothing(self) -> bool:
@@ -91,6 +91,7 @@ class SentBack:
     text: str
     time: datetime
     results: int  # how many the Story had then
+    by_forge: bool = False  # it came from the Story's pull request
 
 
 @dataclass(frozen=True)

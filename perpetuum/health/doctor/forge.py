@@ -5,6 +5,7 @@ from contextlib import closing
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.forge.address import locate, secrets_path
+from perpetuum.forge.branches import require_base
 from perpetuum.forge.sync import connect
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
@@ -23,6 +24,9 @@ def forge_problems(project: Project, settings: ForgeSettings, *, pushes: bool) -
             if not server.may_push() and pushes:
                 problem = f"The token {address.variable} may not push to {address.page}."
                 yield Problem(problem, "Give its account write access.", project.id)
+            server.require_known_writers()
+        if pushes:
+            require_base(project.config().path, address, settings.base)
     except PerpetuumError as fault:
         yield Problem(
             str(fault), f"Check `forge` in {project.team_path}, and the token in {secrets}.", project.id

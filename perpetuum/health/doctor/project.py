@@ -30,7 +30,7 @@ def unmended_files(project: Project, needs: list[Pending]) -> list[Problem]:
 
 
 def team_problems(
-    project: Project, config: Config, team: Team, environment: Environment
+    project: Project, config: Config, team: Team, environment: Environment, *, drafted: bool = False
 ) -> Iterator[Problem]:
     """Where the settings ask for what the folder or the machine does not have."""
     if not config.path.is_dir():
@@ -39,7 +39,7 @@ def team_problems(
     if team.workspace is not Workspace.FOLDER or (config.path / ".git").exists():
         yield from (missing := list(program_problems("git", environment["PATH"])))
         yield from () if missing else repository_problems(project, config, team, environment)
-    if team.forge:
+    if team.forge and not drafted:  # A draft has no `secrets`. Set-up ends with `doctor`, which asks.
         from perpetuum.health.doctor.forge import forge_problems  # It loads `requests`.
 
         yield from forge_problems(project, team.forge, pushes=team.workspace is Workspace.PR)

@@ -23,6 +23,7 @@ PHRASES = {
     "on_human": ("on you", "等你回复"),
     "on_control": ("on an escalation", "等升级事项解决"),
     "on_external": ("on something external", "等外部条件"),
+    "held": ("held by max_open_prs", "受 max_open_prs 限制"),
     "after": ("after {id}", "在 {id} 之后"),
     "repeats": ("repeats", "定期重复"),
     "all": ("Show all {count}", "显示全部 {count} 个"),

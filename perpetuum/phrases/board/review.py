@@ -58,6 +58,10 @@ PHRASES = {
     "merge.sure": ("Merge {id}, if the checks pass?", "如果检查通过，就合并 {id}？"),
     "revert": ("Revert", "撤销"),
     "revert.open": ("Revert…", "撤销…"),
+    "revert.pull": (
+        "It was merged on the forge, so only another pull request can take it out.",
+        "它已在代码托管平台上合并，只能通过另一个拉取请求撤销。",
+    ),
     "revert.what": (
         "A new commit takes out all that this Story landed, if the checks pass. The Story is cancelled.",
         "如果检查通过，会用一个新提交撤销这个 Story 合入的全部改动，并取消这个 Story。",

@@ -9,6 +9,7 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.checks.proving import refuse_users_copy
 from perpetuum.checks.result import Check
 from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.forge.branches import refresh_base
 from perpetuum.formats.durations import parse_duration
 from perpetuum.formats.text import abridged
 from perpetuum.git.program import readable
@@ -64,6 +65,8 @@ class StoryWork:
         """If the user's work cannot be made safe, nothing is claimed."""
         project, team, folder = context.project, context.team, context.config.path
         leave_earlier(project, id)
+        if team.workspace is Workspace.PR:
+            refresh_base(project)
         with project.changing():
             restore_pinned(project, load_story(project, id), pinned_checks(project))
             story = load_story(project, id)

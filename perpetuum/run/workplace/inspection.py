@@ -13,6 +13,7 @@ from perpetuum.checks.readiness import (
     require_sound_history,
 )
 from perpetuum.errors import Refused
+from perpetuum.forge.branches import refuse_unpushed
 from perpetuum.git.authorship import dropped_by, marked_commits, marked_stashes, ref_moves, switched_by
 from perpetuum.git.program import git
 from perpetuum.git.repository import (
@@ -51,6 +52,8 @@ def inspect(site: Site, users_files: Collection[str] = ()) -> str:
         )
     if worktree and place.workspace == Workspace.BRANCH:
         _refuse_strayed(site, worktree)
+    if worktree and place.workspace == Workspace.PR:
+        refuse_unpushed(worktree, site.mark)
     own = site.own_work(branch)
     if not own.commits:
         _refuse_work_elsewhere(site, branch)

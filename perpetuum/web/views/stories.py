@@ -8,6 +8,8 @@ from flask import Blueprint, Response, abort, jsonify, request, url_for
 from perpetuum.commands.edits import Edit, edit_story
 from perpetuum.commands.stories import StaleStory, create_story
 from perpetuum.errors import Refused, Unreadable
+from perpetuum.forge import may_have_forge
+from perpetuum.forge.standing import pull_of, unsettled_pulls
 from perpetuum.harness.desk.store import concerns, read_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import Verdict, read_run, run_ids
@@ -55,10 +57,17 @@ class StoryForm(EditForm, frozen=True):
 def board(project: Project) -> Response:
     wanted = Filter(*(request.args.get(name, "") for name in ("q", "label", "priority")))
     wall = read_wall(project, wanted, whole="all" in request.args)
+    board, pulls = wall.board, {}
+    if if_readable(may_have_forge, project):
+        from perpetuum.run.unmerged import with_merges
+
+        board = if_readable(partial(with_merges, backlog=board), project) or board
+        pulls = {pull.story: pull for pull in if_readable(unsettled_pulls, project) or ()}
     return project_page(
         "board.html",
         project,
-        board=wall.board,
+        board=board,
+        pulls=pulls,
         wanted=wanted,
         columns=wall.columns,
         revisions=wall.revisions,
@@ -90,6 +99,7 @@ def show(project: Project, story: str) -> Response:
         runs=runs,
         verdicts=verdicts,
         result=result,
+        pull=if_readable(partial(pull_of, story=found), project),
         review=review_of(project, found, record),
         asked=[each.text for each in record.sent_back if each.results == len(record.results) - 1],
         ran=_checks_that_ran(result, verdicts) if earned else None,
