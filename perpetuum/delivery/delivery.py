@@ -84,9 +84,9 @@ class Delivery:
     def spec(self) -> str:
         return read_spec(self.folder / "spec.md")
 
-    def overview(self) -> Overview:
+    def overview(self, language: str = "en") -> Overview:
         """Takes no lock and changes nothing. An unreadable plan is its `problem`, not an error."""
-        return Session(self, self.state()).overview
+        return Session(self, self.state(), language).overview
 
     def worktree_of(self, task: str) -> Path:
         session = Session(self, self.state())
@@ -114,8 +114,8 @@ class Delivery:
 class Session:
     """The files as read at one moment, and what follows from them."""
 
-    def __init__(self, delivery: Delivery, state: DeliveryState) -> None:
-        self.delivery, self.state = delivery, state
+    def __init__(self, delivery: Delivery, state: DeliveryState, language: str = "en") -> None:
+        self.delivery, self.state, self._language = delivery, state, language
         self.plan, self.problem = Plan(), ""
         try:
             self.plan = _with_all_unreviewed(delivery, state)
@@ -213,8 +213,8 @@ class Session:
     def _survey(self) -> Overview:
         root = self.delivery.root
         steps = (
-            *setup_steps(self.delivery.folder, self.state, self.approvals, self.plan),
-            *checkpoint_steps(due_checkpoints(self.plan, self.state), self.state.target),
+            *setup_steps(self.delivery.folder, self.state, self.approvals, self.plan, self._language),
+            *checkpoint_steps(due_checkpoints(self.plan, self.state), self.state.target, self._language),
         )
         return survey(
             root,
@@ -225,6 +225,7 @@ class Session:
             head=self.head,
             problem=self.problem,
             steps=() if self.state.finished else steps,
+            language=self._language,
         )
 
 

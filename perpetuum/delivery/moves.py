@@ -9,9 +9,13 @@ from perpetuum.delivery.state import (
     MOST_ROUNDS,
 )
 from perpetuum.delivery.steps import PLAYBOOK, STAGE_GUIDES
+from perpetuum.phrases import phrase
 
 
-def allowed_moves(overview: Overview) -> Iterator[Move]:
+def allowed_moves(overview: Overview, language: str = "en") -> Iterator[Move]:
+    def say(key: str, **values: object) -> str:
+        return phrase(language, f"delivery.{key}", **values)
+
     def move(words: str, why: str, guide: Path = PLAYBOOK) -> Move:
         return Move(f"perpetuum deliver {words}", why, guide)
 
@@ -19,32 +23,28 @@ def allowed_moves(overview: Overview) -> Iterator[Move]:
         return
     for stage, approval in overview.approvals.items():
         if approval is not Approval.GIVEN and not (stage is Stage.PLAN and overview.problem):
-            again = "spec.md has changed: " if approval is Approval.VOID else ""
-            also = "; ask too whether to build it here or unattended" if stage is Stage.PLAN else ""
-            why = f"{again}show the {stage} to the human, and ask{also}"
+            again = say("why.again") if approval is Approval.VOID else ""
+            also = say("why.also") if stage is Stage.PLAN else ""
+            why = say("why.approve", again=again, stage=say(stage), also=also)
             yield move(f"approve {stage} --answer TEXT", why, STAGE_GUIDES[stage])
             return
     if overview.problem:
-        yield move("plan", "write or mend plan.md until this reads it", STAGE_GUIDES[Stage.PLAN])
+        yield move("plan", say("why.plan"), STAGE_GUIDES[Stage.PLAN])
         return
     started = overview.tasks_in(TaskState.STARTED)
     for task in started:
         if task.worktree:
-            yield move(
-                f"merge {task.id}",
-                "once it is mended and committed" if task.red else "once its worker has committed",
-            )
+            yield move(f"merge {task.id}", say("why.mended" if task.red else "why.committed"))
         else:
-            yield move(f"start {task.id}", "again: its worktree is not ready")
+            yield move(f"start {task.id}", say("why.restart"))
     for task in overview.tasks_in(TaskState.READY)[: max(0, MOST_AT_ONCE - len(started))]:
         yield move(f"start {task.id}", short(task.title))
     for scope in overview.scopes:
         if scope.state is MilestoneState.REVIEW_DUE:
             head = (overview.head or overview.target)[:12]
-            why = f"round {scope.next_round} of {MOST_ROUNDS}, by a separate reviewer"
+            diff = f"git diff {scope.base[:12]} {head}"
+            why = say("why.review", round=scope.next_round, most=MOST_ROUNDS, command=diff)
             verdict = "--verdict approve|request-changes"
-            yield move(
-                f"review {scope.id} --commit {head} {verdict}", f"{why}: git diff {scope.base[:12]} {head}"
-            )
+            yield move(f"review {scope.id} --commit {head} {verdict}", why)
     if all(scope.state.closed for scope in overview.scopes):
-        yield move("finish", "everything is merged and reviewed")
+        yield move("finish", say("why.finish"))

@@ -10,6 +10,7 @@ from perpetuum.delivery.state import DeliveryState
 from perpetuum.files import read_text
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import clipped
+from perpetuum.phrases import phrase
 from perpetuum.templates import SKILLS
 
 SKILL = SKILLS / "arianna"
@@ -36,22 +37,21 @@ INTERVIEW = OwnStep(
 
 
 def setup_steps(
-    folder: Path, state: DeliveryState, approvals: Mapping[Stage, Approval], plan: Plan
+    folder: Path, state: DeliveryState, approvals: Mapping[Stage, Approval], plan: Plan, language: str = "en"
 ) -> Iterator[OwnStep]:
     """What is still to be written before the next approval, or before the first task."""
     stage = next((stage for stage, given in approvals.items() if given is not Approval.GIVEN), None)
     spec = folder / "spec.md"
     if stage is Stage.INTENT and not has_intent(_text(spec)):
-        yield OwnStep(
-            f"write the interview's six lines under `## Confirmed Intent` in {spec}", STAGE_GUIDES[stage]
-        )
+        yield OwnStep(phrase(language, "delivery.step.intent", file=spec), STAGE_GUIDES[stage])
     elif stage is Stage.SPEC and not has_spec(_text(spec)):
-        yield OwnStep(f"write the rest of {spec}", STAGE_GUIDES[stage])
+        yield OwnStep(phrase(language, "delivery.step.spec", file=spec), STAGE_GUIDES[stage])
     elif stage is Stage.PLAN and is_template(folder / "plan.md"):
-        yield OwnStep(f"write {folder / 'plan.md'}", STAGE_GUIDES[stage])
+        yield OwnStep(phrase(language, "delivery.step.plan", file=folder / "plan.md"), STAGE_GUIDES[stage])
     elif not stage and plan.milestones and not state.work and (blank := _blank_context(folder)):
+        files = phrase(language, "delivery.step.and").join(blank)
         yield OwnStep(
-            f"prepare the workers' context: a committed rules file, and {' and '.join(blank)} in {folder}",
+            phrase(language, "delivery.step.context", files=files, folder=folder),
             SKILL / "references" / "context.md",
             "perpetuum deliver next  # or `perpetuum deliver run`, if the human wants it built unattended",
         )
@@ -74,11 +74,14 @@ def due_checkpoints(plan: Plan, state: DeliveryState) -> list[PlanCheckpoint]:
     ]
 
 
-def checkpoint_steps(checkpoints: Sequence[PlanCheckpoint], target: str) -> Iterator[OwnStep]:
+def checkpoint_steps(
+    checkpoints: Sequence[PlanCheckpoint], target: str, language: str = "en"
+) -> Iterator[OwnStep]:
     for checkpoint in checkpoints:
         text = clipped(one_line(checkpoint.text).lstrip("#- "), 400)
         yield OwnStep(
-            f"try the checkpoint at line {checkpoint.line} of plan.md, on {target}: {text}", PLAYBOOK
+            phrase(language, "delivery.step.checkpoint", line=checkpoint.line, target=target, text=text),
+            PLAYBOOK,
         )
 
 

@@ -15,6 +15,7 @@ from perpetuum.delivery.state import (
     ReviewVerdict,
 )
 from perpetuum.delivery.steps import OwnStep
+from perpetuum.phrases import phrase
 
 
 def with_fixes(plan: Plan, state: DeliveryState) -> tuple[Milestone, ...]:
@@ -41,13 +42,15 @@ def survey(
     head: str | None,
     problem: str,
     steps: Sequence[OwnStep] = (),
+    language: str = "en",
 ) -> Overview:
     approved = all(approval is Approval.GIVEN for approval in approvals.values())
     views: list[MilestoneView] = []
     for milestone in with_fixes(plan, state):
         earlier = next((view for view in views if not view.state.closed), None)
-        gate = f"the review of {earlier.name}" if earlier else "" if approved and not problem else "approval"
-        tasks = tuple(_task_view(task, state, gate, worktrees) for task in milestone.tasks)
+        gate = "" if approved and not problem else phrase(language, "delivery.waits.approval")
+        gate = phrase(language, "delivery.waits.review", id=earlier.id) if earlier else gate
+        tasks = tuple(_task_view(task, state, gate, worktrees, language) for task in milestone.tasks)
         reviews = state.reviews_of(milestone.id)
         stands = _milestone_state(tasks, reviews, gate, head if milestone.id == FINAL else None)
         architecture = state.architecture.get(milestone.id, "")
@@ -80,7 +83,7 @@ def survey(
         flaky=state.flaky,
         remarks=state.remarks,
     )
-    return replace(overview, moves=tuple(allowed_moves(overview)))
+    return replace(overview, moves=tuple(allowed_moves(overview, language)))
 
 
 def _checks_changed(state: DeliveryState) -> bool:
@@ -98,18 +101,20 @@ def _is_merged(task: str, state: DeliveryState) -> bool:
     return task in state.work and state.work[task].merged
 
 
-def _task_view(task: Task, state: DeliveryState, gate: str, worktrees: Path) -> TaskView:
+def _task_view(task: Task, state: DeliveryState, gate: str, worktrees: Path, language: str) -> TaskView:
     worktree = None
     if work := state.work.get(task.id):
         stands, note = TaskState.MERGED if work.merged else TaskState.STARTED, work.note
+        if note == phrase("en", "delivery.passed"):  # as it is stored
+            note = phrase(language, "delivery.passed")
         if work.title != task.title:  # a renumbered plan would pass one task's work off as another's
-            note = f"was started as “{work.title}”. {note}".strip()
+            note = phrase(language, "delivery.retitled", title=work.title, note=note).strip()
         if not work.merged and work.prepared:
             worktree = worktrees / work.worktree
     elif unmet := [needed for needed in task.depends_on if not _is_merged(needed, state)]:
-        stands, note = TaskState.WAITING, f"waits for task {', '.join(unmet)}"
+        stands, note = TaskState.WAITING, phrase(language, "delivery.waits.tasks", ids=", ".join(unmet))
     else:
-        stands, note = (TaskState.WAITING, f"waits for {gate}") if gate else (TaskState.READY, "")
+        stands, note = (TaskState.WAITING, gate) if gate else (TaskState.READY, "")
     return TaskView(
         task.id, task.title, task.size, task.depends_on, stands, note, worktree, bool(work and work.red)
     )

@@ -84,6 +84,8 @@ def test_each_page_is_chinese_even_after_an_english_visitor(board, home, tmp_pat
         assert not re.search(
             r"\b(Inbox|Cancelled|Done|Ready|Checks|Executor|Save|ago|today|tomorrow)\b", page
         ), path
+    page = words(board, "/projects/shop/delivery", Accept_Language="zh")
+    assert "等待任务" in page and not re.search("waits for|its worker", page)
     assert (
         "已放入收件箱"
         in board.request("/projects/shop/inbox", {"text": "x"}, Accept_Language="zh").json["message"]

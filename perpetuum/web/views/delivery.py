@@ -5,6 +5,7 @@ from flask import Blueprint, Response
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
 from perpetuum.web.frame import in_project, project_page
+from perpetuum.web.wording import language
 
 routes = Blueprint("delivery", __name__)
 
@@ -17,7 +18,7 @@ def page(project: Project) -> Response:
     from perpetuum.web.task_graph import lay_out
 
     try:
-        overview, problem = Delivery.at(project.config().path).overview(), ""
+        overview, problem = Delivery.at(project.config().path).overview(language()), ""
     except PerpetuumError as error:
         overview, problem = None, str(error)
     return project_page(
