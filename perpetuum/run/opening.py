@@ -21,7 +21,7 @@ from perpetuum.run import alarms
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.log import say
-from perpetuum.run.tick_log import TickLog
+from perpetuum.run.tick_log import TickLog, is_journalled
 from perpetuum.timers.awake import keep_awake
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use")
@@ -64,13 +64,17 @@ def _problem(context: RunContext) -> Problem | None:
 
 
 def _escalate(project: Project, problem: Problem, log: TickLog) -> None:
-    """A window would meet the same problem every minute, so one that is still open is not filed again."""
-    if not (log.repeats(problem.problem) and is_escalated(project, problem.key)):
+    """A window would meet the same problem every minute, so one that is still open is not filed again.
+
+    Nor does it fail the unit again, which would fill the journal.
+    """
+    if not (standing := log.repeats(problem.problem) and is_escalated(project, problem.key)):
         alarms.raise_alarm(project, problem)
         alarms.notify_human(project)
     with suppress(OSError):
         log.note_skip(problem.problem)
-    raise Failed(str(problem))
+    if not (standing and is_journalled()):
+        raise Failed(str(problem))
 
 
 def is_escalated(project: Project, key: str | None) -> bool:

@@ -154,6 +154,14 @@ def test_a_window_files_and_logs_a_standing_problem_once_unless_it_is_resolved(s
     assert "is gone" in tick(status=1) and len(shop.open_items) == 1
 
 
+def test_a_standing_problem_fails_the_unit_only_once(shop, tick, monkeypatch):
+    output = os.fstat(1)
+    monkeypatch.setenv("JOURNAL_STREAM", f"{output.st_dev}:{output.st_ino}")
+    shutil.rmtree(shop.folder)
+    assert "is gone" in tick(status=1)
+    assert tick() == tick() == "" and len(shop.open_items) == 1 and not shop.runs
+
+
 def test_the_forecast_ends_a_rest_when_a_recheck_is_due_and_keeps_to_the_runs_of_a_day(shop, capsys):
     recheck = (now() + 2 * HOUR).replace(second=0, microsecond=0)
     shop.add_story(status="waiting", waiting_on="external", recheck_at=recheck)
