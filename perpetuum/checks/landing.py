@@ -70,7 +70,7 @@ def land(
     """
     try:
         with merge_lock(worktree.checkout):
-            signing = _signing(worktree.checkout, environment)
+            signing = signing_variables(worktree.checkout, environment)
             for _ in range(ATTEMPTS):
                 if landing := _attempt(worktree, check, message, began_at, signing):
                     return landing
@@ -96,7 +96,7 @@ def _attempt(
     tip = _catch_up(worktree, base, tip, signing)
     if tip != base:
         refuse_markers(worktree, base, tip)
-        commit = _commit(checkout, tip, [base, tip], message, signing)
+        commit = signed_commit(checkout, tip, [base, tip], message, signing)
     proof = check(base, commit)
     # What the checks write there too is their output, not work that somebody forgot to add.
     refuse_untracked(worktree, [name for name in untracked if name not in proof.made])
@@ -118,14 +118,14 @@ def _target_tip(worktree: Worktree) -> str:
         raise NeedsHuman(str(error)) from None
 
 
-def _signing(checkout: Path, environment: Mapping[str, str]) -> dict[str, str] | None:
+def signing_variables(checkout: Path, environment: Mapping[str, str]) -> dict[str, str] | None:
     """The variables to sign with. None where the user does not sign."""
     if ask(checkout, "config", "--type=bool", "commit.gpgSign") != "true":
         return None
     return {name: environment[name] for name in _FOR_SIGNING if name in environment}
 
 
-def _commit(
+def signed_commit(
     checkout: Path, tip: str, parents: list[str], message: str, signing: Mapping[str, str] | None
 ) -> str:
     try:
@@ -151,7 +151,9 @@ def _catch_up(worktree: Worktree, base: str, tip: str, signing: Mapping[str, str
             f"{name_some(names)}. Move those away, and try again."
         )
     if signing is not None:
-        _commit(path, tip, [tip], "Can we sign?", signing)  # A merge that cannot would be left half done.
+        signed_commit(
+            path, tip, [tip], "Can we sign?", signing
+        )  # A merge that cannot would be left half done.
     options = ("--ff", "--commit", "--no-squash", "--no-verify-signatures")
     message, variables = (
         f"Bring {worktree.target} into {worktree.branch}",

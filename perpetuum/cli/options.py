@@ -80,7 +80,7 @@ def _read(source: str) -> str:
             raise Refused(f"There is no file {source}.") from None
     if len(content := sys.stdin.read(MIB + 1)) > MIB:
         raise Refused("Standard input is larger than 1 MiB. Put the bulk in a file, and name its path.")
-    return content
+    return content.removeprefix("\ufeff")
 
 
 def _twin(name: str) -> str:

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
-from perpetuum.errors import Failed
+from perpetuum.errors import Failed, Refused
 from perpetuum.formats.markdown import one_line, printable
 from perpetuum.harness.home import Home
-from perpetuum.harness.stories.results import describe_cautions, describe_change
+from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.harness.stories.store import load_story
 
 if TYPE_CHECKING:
     from perpetuum.commands.review.landing import Landed
 
 _story = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
+_DEPENDENTS = "These depend on it: {}. If open, they cannot start."
 _NEXT = """
 Read one:  perpetuum story diff {0}
 Then:      perpetuum story approve {0}   (or reopen --comment TEXT, revert, merge)"""
@@ -40,12 +41,11 @@ def review(project: str | None, *, json: bool = False) -> None:
         )
         return
     for each in queue:
-        story, result = each.story, each.result
+        story, record = each.story, each.record
         print(
             printable(f"{each.project.id}  {story.id}  {one_line(story.title)}  ({story.standing or 'done'})")
         )
-        lines = [describe_change(result, "en"), *describe_cautions(result, "en")] if result else []
-        for line in filter(None, lines):
+        for line in (*describe_attempts(record, "en"), *review_cautions(record, "en")):
             print(printable(f"    {one_line(line)}"))
     print(_NEXT.format(f"{queue[0].project.id} {queue[0].story.id}") if queue else "Nothing to review.")
 
@@ -86,24 +86,30 @@ def diff(project: str, story: str, *, stat: bool = False, json: bool = False) ->
         raise Failed(f"git could not show the change of {shown.id}.")
 
 
-@_story
-def approve(project: str, story: str) -> None:
+@project_arg
+@arg("story", metavar="STORY", nargs="?", help="the Story's id")
+@arg("--all", help="every Story of the project that waits for review")
+def approve(project: str, story: str | None, *, all: bool = False) -> None:
     """Mark a finished Story as seen, which takes it off the list of `perpetuum review`.
 
     Example:
       perpetuum story approve shop S-20270104-002
     """
     from perpetuum.commands.review.merging import awaits_merge
-    from perpetuum.commands.review.replies import approve_story
+    from perpetuum.commands.review.replies import approve_all, approve_story
     from perpetuum.forge.standing import pull_of
 
     found = Home.current().project(project)
-    approved = approve_story(found, story)
-    print(f"{approved.id} is approved.")
-    if awaits_merge(found, approved):
-        print(f"Its branch is not merged yet: perpetuum story merge {found.id} {approved.id}")
-    elif pull := pull_of(found, approved):
-        print(printable(f"That changes nothing on the forge. Its pull request: {pull}"))
+    if bool(story) == all:
+        raise Refused(f"Name one Story, or give --all. `perpetuum review {found.id}` lists them.")
+    if not (approved := [approve_story(found, story)] if story else approve_all(found)):
+        print("Nothing to review.")
+    for each in approved:
+        print(f"{each.id} is approved.")
+        if awaits_merge(found, each):
+            print(f"Its branch is not merged yet: perpetuum story merge {found.id} {each.id}")
+        elif pull := pull_of(found, each):
+            print(printable(f"That changes nothing on the forge. Its pull request: {pull}"))
 
 
 @_story
@@ -142,7 +148,7 @@ def merge(project: str, story: str, *, json: bool = False) -> None:
 
 @_story
 @text("--reason", required=False, help="why; it goes into the commit, and to the Explorers")
-@arg("--as-story", help="change nothing now, and make a Story of the job")
+@arg("--as-story", help="cancel it now, and make a Story of taking its work out")
 @json_flag
 def revert(
     project: str, story: str, *, reason: str | None = None, as_story: bool = False, json: bool = False
@@ -152,11 +158,13 @@ def revert(
     Example:
       perpetuum story revert shop S-20270104-002 --reason 'We do not want CSV.'
     """
-    from perpetuum.commands.review.reverting import revert_by_story, revert_story
+    from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 
     found = Home.current().project(project)
     if as_story:
         job = revert_by_story(found, story, reason or "")
+        if dependents := dependents_of(found, load_story(found, story)):
+            warn(_DEPENDENTS.format(", ".join(dependents)))
         return print_json(job.metadata()) if json else print(job.id)
     with progress("Reverting and checking"):
         landed = revert_story(found, story, reason or "")
@@ -167,7 +175,9 @@ def revert(
     else:
         print(f"{landed.story} is cancelled. None of its work is on {landed.target}, so no commit was made.")
     if landed.dependents:
-        print(f"These depend on it: {', '.join(landed.dependents)}. If open, they cannot start.")
+        print(_DEPENDENTS.format(", ".join(landed.dependents)))
+    if landed.still_on:
+        print(f"Your current branch, {landed.still_on}, has its work too, until `git merge {landed.target}`.")
     return None
 
 

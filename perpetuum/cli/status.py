@@ -93,6 +93,9 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         )
         yield _row("last run", f"{when(last.ended_at or last.started_at)}: {outcome}")
         yield from [_row("", _short(last.summary))] if last.summary else []
+    if count := project.to_review:
+        stories = "1 finished Story" if count == 1 else f"{count} finished Stories"
+        yield _row("review", f"{stories}: perpetuum review {project.id}")
     for pull in project.pull_requests:
         yield _row("PR", f"{pull.story}: {pull.in_words()} {pull.url}".rstrip())
     if project.schedule:
@@ -107,7 +110,8 @@ def _shared(seen: HomeStatus, now: datetime) -> Iterator[str]:
     rows = []
     if limits := seen.limits:
         rows.append(_row("today", _tokens(limits.tokens_today, limits.max_tokens_per_day)))
-        rows.append(_row("cost", f"{_cost(limits.cost_usd_today, limits.max_cost_per_day)} today"))
+        cost = _cost(limits.cost_usd_today, limits.max_cost_per_day, limits.known_cost_usd_today)
+        rows.append(_row("cost", f"{cost} today"))
         if limits.max_concurrent_runs is not None:
             rows.append(_row("at once", f"at most {limits.max_concurrent_runs}"))
     kept = f"; {limits.leave_quota:g}% is kept for you" if limits and limits.leave_quota else ""

@@ -17,7 +17,7 @@ from perpetuum.harness.stories.store import backlog_problems, find_story, load_b
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 
 if TYPE_CHECKING:
-    from perpetuum.harness.stories.record import StoryResult
+    from perpetuum.harness.stories.record import StoryRecord
 
 _PLURALS = {"label": "labels", "check": "checks"}
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
@@ -93,7 +93,7 @@ def show(project: str, story: str, *, json: bool = False) -> None:
                 "metadata": shown.metadata(),
                 "body": shown.body,
                 "path": shown.path,
-                "result": _result(found, shown),
+                "result": _record(found, shown).result,
             }
             | ({"pull_request": pull} if (pull := pull_of(found, shown)) else {})
         )
@@ -204,20 +204,21 @@ def _status(story: Story) -> str:
     )
 
 
-def _result(project: Project, story: Story) -> "StoryResult | None":
-    from perpetuum.harness.stories.record import read_record
+def _record(project: Project, story: Story) -> "StoryRecord":
+    """Empty unless a run made the Story done."""
+    from perpetuum.harness.stories.record import StoryRecord, read_record
 
     earned = story.status is Status.DONE and story.verdict != BY_HAND
-    return read_record(project, story.id).result if earned else None
+    return read_record(project, story.id) if earned else StoryRecord()
 
 
 def _facts(project: Project, story: Story) -> dict[str, str | None]:
     from perpetuum.forge.standing import pull_of
     from perpetuum.harness.runtime.records import describe_tokens
     from perpetuum.harness.runtime.usage import read_usage
-    from perpetuum.harness.stories.results import describe_cautions, describe_change
+    from perpetuum.harness.stories.results import describe_attempts, review_cautions
 
-    result = _result(project, story)
+    record = _record(project, story)
     tokens = read_usage(project).stories.get(story.id)
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
     return {
@@ -232,8 +233,8 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Repeat of": story.repeat_of,
         "Recheck": stamp(story.recheck_at) if story.recheck_at else None,
         "Verdict": (story.standing or "none recorded") if story.status is Status.DONE else None,
-        "Change": describe_change(result, "en") if result else None,
-        "Caution": " ".join(describe_cautions(result, "en")) if result else None,
+        "Change": " ".join(describe_attempts(record, "en")),
+        "Caution": " ".join(review_cautions(record, "en")),
         "Source": link_of(story, SOURCE),
         "PR": str(pull_of(project, story) or ""),
         "Rounds": str(story.rounds or ""),

@@ -16,6 +16,7 @@ from perpetuum.harness.stories.claim import read_claim, release_claim
 from perpetuum.harness.stories.file import split_ids
 from perpetuum.harness.stories.pins import pinned_checks, repin
 from perpetuum.harness.stories.record import change_record, read_record
+from perpetuum.harness.stories.reviewing import is_unwanted
 from perpetuum.harness.stories.store import add_story, change_story, load_outline, load_story
 from perpetuum.harness.stories.story import (
     BY_HAND,
@@ -129,6 +130,8 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
             f"{story.id} is being worked on, so only the human may change its status. "
             "It ends with `perpetuum story accept` (its Validator) or `story wait` (its Story Supervisor)."
         )
+    if agent_role() and not story.status.is_open:
+        _check_agent_may_take_up(project, story)
     if claimed and status is not Status.IN_PROGRESS:
         release_claim(project)  # This is how the keeper learns of it, and ends the Story's agents.
     if story.status is Status.DONE and not claimed:
@@ -165,6 +168,17 @@ def _wanted_status(status: str | None, changes: dict[str, Any]) -> Status | None
 def _check_agent_may_set(status: Status) -> None:
     if agent_role() and status in _NOT_FOR_AGENTS:
         raise Refused(_NOT_FOR_AGENTS[status])
+
+
+def _check_agent_may_take_up(project: Project, story: Story) -> None:
+    """Or a change of status would do what `story reopen` is refused for, and take it off the review."""
+    if story.status is Status.DONE:
+        raise Refused(
+            f"{story.id} is done, and only the human may reopen or cancel it. "
+            "For further work, use `perpetuum story create`."
+        )
+    if is_unwanted(project, story.id):
+        raise Refused(f"The human reverted {story.id}, and only they may bring it back.")
 
 
 def _check_agents_change(project: Project, before: Story, story: Story) -> None:

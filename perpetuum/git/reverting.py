@@ -1,6 +1,6 @@
 """Taking ranges of commits out again, on a branch that lasts only as long as that takes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from perpetuum.git.changes import Span
@@ -31,8 +31,11 @@ def passing_worktree(worktree: Worktree, start: str) -> Iterator[None]:
             remove()
 
 
-def take_out(worktree: Worktree, spans: Sequence[Span], message: str) -> bool:
-    """Commit the reverse of these ranges. False if that changes nothing, or leaves a conflict there."""
+def take_out(worktree: Worktree, spans: Sequence[Span], commit: Callable[[str, str], str]) -> bool:
+    """Commit the reverse of these ranges. False if that changes nothing, or leaves a conflict there.
+
+    `commit` makes one, of a tree and a parent.
+    """
     path, variables = worktree.path, identity(worktree.path)
     before = git(path, "rev-parse", "HEAD")
     for old, new in reversed(spans):
@@ -46,8 +49,9 @@ def take_out(worktree: Worktree, spans: Sequence[Span], message: str) -> bool:
             if read_status(path).conflicted:
                 return False
             raise
-    if git(path, "write-tree") == git(path, "rev-parse", "HEAD^{tree}"):
+    if (tree := git(path, "write-tree")) == git(path, "rev-parse", "HEAD^{tree}"):
         return False
-    git(path, "commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=message, variables=variables)
+    git(path, "reset", "--quiet", "--hard", commit(tree, before), variables=variables)
+    git(path, "clean", "--quiet", "-ffd")  # git leaves the folder of a submodule that is gone
     follow_submodules(path, [worktree.checkout], before)
     return True

@@ -19,6 +19,7 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import Skip, read_state
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.schedule import Schedule, read_schedule, schedule_zone
+from perpetuum.harness.stories.reviewing import count_unseen
 from perpetuum.health.pending import Pending, Timers
 from perpetuum.health.spending import QuotaLeft, cost_on, quota_left
 from perpetuum.health.survey import needs_of, survey_machine
@@ -58,6 +59,7 @@ class ProjectStatus:
     stop_by: str | None = None
     pull_requests: tuple[PullStanding, ...] = ()  # those that are neither merged nor closed
     known_cost_usd_today: float = 0  # of the models that have a price
+    to_review: int = 0  # finished Stories that the human has not seen
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class SharedLimits:
     leave_quota: float | None
     tokens_today: int
     cost_usd_today: float | None
+    known_cost_usd_today: float = 0
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,8 @@ def shared_limits(home: Home, now: datetime) -> SharedLimits | None:
     if limits == (None,) * len(limits):
         return None
     tokens, charges = spent_by_all(home, given.day.of(now))
-    return SharedLimits(*limits, tokens, PriceList(home, given.prices).cost(charges).total)
+    cost = PriceList(home, given.prices).cost(charges)
+    return SharedLimits(*limits, tokens, cost.total, round(cost.known, 8))
 
 
 def project_status(project: Project, now: datetime, language: str = "en") -> ProjectStatus:
@@ -134,6 +138,7 @@ def project_status(project: Project, now: datetime, language: str = "en") -> Pro
         run=run,
         pull_requests=tuple(attempt(unsettled_pulls) or ()),
         last_run=attempt(lambda _: _last_run(project, language)),
+        to_review=attempt(count_unseen) or 0,
         questions=kinds.count(ItemKind.QUESTION),
         escalations=kinds.count(ItemKind.ESCALATION),
         problems=tuple(dict.fromkeys(problems)),

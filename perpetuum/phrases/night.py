@@ -76,7 +76,7 @@ PHRASES = {
         "Raise the budget, or split or cancel the Story. See `perpetuum usage {project} --by story`.",
         "请提高预算，或拆分、取消该 Story。`perpetuum usage {project} --by story` 可查看其费用。",
     ),
-    "cost_floor": ("more than {known}", "超过 {known}"),
+    "cost_floor": ("over {known}", "超过 {known}"),
     "cost_unknown": ("unknown", "未知"),
     "keeper_died": ("its keeper died", "它的 keeper 已终止"),
 }

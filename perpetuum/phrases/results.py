@@ -19,6 +19,9 @@ PHRASES = {
         "提交 {commit}（{branch}）：{files} 个文件，+{insertions} -{deletions}。",
     ),
     "nothing": ("It changed nothing in the repository.", "它没有改动仓库中的任何内容。"),
+    "earlier": ("Earlier attempt: {change}", "较早的尝试：{change}"),
+    "latest": ("Latest attempt: {change}", "最近的尝试：{change}"),
+    "unmoved": ("Nothing has changed since you sent it back.", "你退回之后，它没有任何改动。"),
     "uncommitted": (
         "It committed nothing, and left these uncommitted: {files}",
         "它没有提交任何内容，留下了这些未提交的文件：{files}",
@@ -65,6 +68,10 @@ PHRASES = {
     "job.body": (
         "`perpetuum story diff {project} {id}` shows what to take out. Its commits: {commits}",
         "`perpetuum story diff {project} {id}` 会显示要撤销的内容。它的提交：{commits}",
+    ),
+    "job.criteria": (
+        "- Nothing that {id} added or changed is left.\n- Later work is kept, and still works.",
+        "- {id} 新增或修改的内容全部撤销。\n- 之后的工作得到保留，且仍然可用。",
     ),
     "job.noted": ("The human wants this taken out, by {id}.", "人类要求由 {id} 撤销这个 Story。"),
     "gap.unrecorded": (

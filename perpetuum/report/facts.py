@@ -20,7 +20,7 @@ from perpetuum.harness.runtime.state import RuntimeState, read_state
 from perpetuum.harness.runtime.usage import Tokens, read_limits, read_usage
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.record import StoryResult, read_record
+from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.reviewing import unseen_stories
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, section_text
@@ -41,7 +41,7 @@ class Achievement:
     story: Story
     evidence: str
     checks: tuple[str, ...]
-    result: StoryResult | None = None
+    record: StoryRecord | None = None
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ def _achievements(
             event = accepted.get(story.id, StoryDone(story.id))
             evidence = event.evidence or section_text(story, Section.EVIDENCE)
             record = _attempt(partial(read_record, project, story.id)) if story.verdict != BY_HAND else None
-            found.append(Achievement(story, evidence, event.checks, record.result if record else None))
+            found.append(Achievement(story, evidence, event.checks, record))
     return tuple(found)
 
 

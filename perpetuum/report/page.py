@@ -10,8 +10,8 @@ from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
 from perpetuum.harness.runtime.counts import NO_MODEL
 from perpetuum.harness.runtime.records import describe_tokens
-from perpetuum.harness.stories.record import StoryResult
-from perpetuum.harness.stories.results import describe_cautions, describe_change
+from perpetuum.harness.stories.record import StoryRecord
+from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.health.pending import Timers
 from perpetuum.phrases import phrase
 from perpetuum.report.facts import Facts
@@ -69,13 +69,10 @@ class Page:
         )
         return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
-    def _remarks(self, result: StoryResult | None) -> list[str]:
-        lines = (
-            [describe_change(result, self.language), *describe_cautions(result, self.language)]
-            if result
-            else []
-        )
-        return list(filter(None, lines))
+    def _remarks(self, record: StoryRecord | None) -> list[str]:
+        if not record:
+            return []
+        return [*describe_attempts(record, self.language), *review_cautions(record, self.language)]
 
     def _time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"

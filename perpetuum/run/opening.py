@@ -1,6 +1,7 @@
 """From a due tick to a running keeper: the problems that forbid a start, and their escalation."""
 
 import errno
+import os
 import shutil
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +22,7 @@ from perpetuum.run import alarms
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.log import say
-from perpetuum.run.tick_log import TickLog, is_journalled
+from perpetuum.run.tick_log import TickLog
 from perpetuum.timers.awake import keep_awake
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use")
@@ -66,14 +67,14 @@ def _problem(context: RunContext) -> Problem | None:
 def _escalate(project: Project, problem: Problem, log: TickLog) -> None:
     """A window would meet the same problem every minute, so one that is still open is not filed again.
 
-    Nor does it fail the unit again, which would fill the journal.
+    Nor does a tick of systemd's timer fail the unit again, which would fill the journal.
     """
     if not (standing := log.repeats(problem.problem) and is_escalated(project, problem.key)):
         alarms.raise_alarm(project, problem)
         alarms.notify_human(project)
     with suppress(OSError):
         log.note_skip(problem.problem)
-    if not (standing and is_journalled()):
+    if not (standing and os.environ.get("TRIGGER_UNIT", "").endswith(".timer")):
         raise Failed(str(problem))
 
 

@@ -74,7 +74,10 @@ def tokens(count: int | None) -> str:
     return say("frame.unknown") if count is None else describe_tokens(count)
 
 
-def dollars(amount: float | None) -> str:
+def dollars(amount: float | None, known: float = 0) -> str:
+    """`known` is the part that has a price, where the whole has none."""
+    if amount is None and known:
+        return phrase(language(), "night.cost_floor", known=describe_dollars(known))
     return say("frame.unknown") if amount is None else describe_dollars(amount)
 
 

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -12,12 +14,18 @@ from perpetuum.commands.review.merging import merge_story
 from perpetuum.commands.review.queue import to_review
 from perpetuum.commands.review.replies import approve_story, reopen_story
 from perpetuum.commands.review.reverting import revert_by_story, revert_story
-from perpetuum.commands.stories import cancel_story
+from perpetuum.commands.stories import cancel_story, update_story
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.git.diffs import diff_files
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.reviewing import reverted_stories
+from perpetuum.harness.stories.story import Section, section_text
+from perpetuum.health.pending import Timers
+from perpetuum.report.facts import gather
+from perpetuum.report.page import Page
+from perpetuum.run.rules.commands import Report
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
+from tests.support import new_repository
 
 pytestmark = pytest.mark.slow
 
@@ -94,7 +102,38 @@ def test_a_test_that_the_first_attempt_weakened_is_still_named_after_the_second(
     id = Outcome(shop, f"echo 'exit 0' > test.sh; {COMMIT}").id
     reopen_story(shop.project, id, "More.")
     Outcome(shop, adding("two"), id=id)
-    assert "test.sh (changed)" in run("review", "shop").stdout
+    for shown in (run("review", "shop").stdout, run("story", "show", "shop", id).stdout):
+        assert "test.sh (changed)" in shown and "Earlier attempt: Commit" in shown
+
+
+@pytest.mark.parametrize("workspace", ["merge", "branch"])
+def test_a_story_that_comes_back_unchanged_from_a_lean_run_says_so(repo, workspace):
+    shop = shop_with(repo, workspace, supervision="lean")
+    id = Outcome(shop, adding("one"), body="# Acceptance criteria\n\n- It is there.").id
+    assert "sent it back" not in run("review").stdout
+    reopen_story(shop.project, id, "Call it two.")
+    launches = Outcome(shop, ":", id=id).crew.launches
+    assert list(launches) == ["executor-1", "validator-1"]
+    for launch in launches.values():
+        assert "further acceptance criterion" in launch.prompt and "```\nCall it two.\n```" in launch.prompt
+        assert "finished it already" not in launch.prompt and "It works." not in launch.prompt
+    shown = run("review").stdout
+    assert "Nothing has changed since you sent it back" in shown and shown.count("1 file, +1 -0") == 1
+
+
+@pytest.mark.parametrize("workspace", ["folder", "merge"])
+def test_a_story_that_is_reverted_while_its_run_still_explores_starts_afresh(repo, workspace):
+    shop = shop_with(repo, workspace, "true")
+
+    def explorer(me):
+        revert_story(shop.project, me.story)
+        reopen_story(shop.project, me.story, "Another way.")
+        yield Report("Nothing to add.")
+
+    id = Outcome(shop, adding("one"), parts={"explorer": explorer}).id
+    assert "perpetuum/S-" not in sh(repo, "git branch")
+    again = Outcome(shop, f"test ! -e one || exit 1; {adding('two')}", id=id)
+    assert (again.standing, len(again.result.commits), changed(shop, id)) == ("checked", 1, ["two"])
 
 
 def test_a_revert_that_cannot_land_changes_nothing_and_can_become_a_story(repo):
@@ -112,6 +151,53 @@ def test_a_revert_that_cannot_land_changes_nothing_and_can_become_a_story(repo):
         assert (everything(repo), shop.story(id).status, unseen(shop)) == (before, "done", [id])
     job = revert_by_story(shop.project, id, "Not wanted.")
     assert job.status == "ready" and id in job.title and "Not wanted." in job.body
+    assert id in section_text(job, Section.ACCEPTANCE)
+    assert (shop.story(id).status, changed(shop, id)) == ("cancelled", ["one"])
+    with pytest.raises(Refused, match=f"{job.id} already has the job"):
+        revert_by_story(shop.project, id)
+
+
+def test_a_revert_is_signed_takes_out_a_submodule_and_names_a_branch_that_keeps_the_work(repo, tmp_path):
+    key, library = tmp_path / "key", new_repository(tmp_path / "library")
+    sh(repo, f"ssh-keygen -q -t ed25519 -N '' -f {key}; git config user.signingKey {key}")
+    sh(repo, "git config gpg.format ssh; git config commit.gpgSign true; git switch -qc feature")
+    shop = shop_with(repo, "merge", "test ! -f red")
+    id = Outcome(shop, f"git -c protocol.file.allow=always submodule add -q {library} lib; {COMMIT}").id
+    reopen_story(shop.project, id, "About work that then goes.")
+    sh(repo, adding("red"))
+    with pytest.raises(NeedsWork, match="feature as it stands fails too"):
+        revert_story(shop.project, id)
+    sh(repo, f"git rm -q red; {COMMIT}; git switch -q main; git merge -q feature; mv {key} {key}.away")
+    with pytest.raises(PerpetuumError, match="could not be signed"):
+        revert_story(shop.project, id)
+    sh(repo, f"mv {key}.away {key}")
+    landed = revert_story(shop.project, id, "# Too large.")
+    assert (landed.target, landed.still_on) == ("feature", "main")
+    assert sh(repo, "git ls-tree --name-only feature") == "README.md"
+    for commit in ("feature", "feature^2"):
+        assert all(word in sh(repo, f"git cat-file -p {commit}") for word in ("gpgsig", "# Too large."))
+    reopen_story(shop.project, id, "Afresh.")
+    assert read_record(shop.project, id).comments == ("Afresh.",)
+
+
+def test_status_and_the_report_count_what_is_unseen_and_no_agent_takes_it_off(repo, monkeypatch):
+    shop = shop_with(repo, "merge")
+    reverted, done, _ = (Outcome(shop, adding(name)).id for name in ("one", "two", "three"))
+    revert_story(shop.project, reverted)
+    with monkeypatch.context() as agent:
+        agent.setenv("PERPETUUM_ROLE", "explorer")
+        for id, status in ((reverted, "ready"), (done, "ready"), (done, "cancelled")):
+            with pytest.raises(Refused, match=r"only (the human|they)"):
+                update_story(shop.project, id, status=status)
+        assert run("story", "approve", "shop", "--all").returncode == 2
+    assert "2 finished Stories: perpetuum review shop" in run("status").stdout
+    now = datetime.now(UTC)
+    facts = gather(shop.project, [], now - timedelta(days=1), now)
+    for language, said in (("en", "To review: 2 finished Stories"), ("zh", "待审阅：2 个")):
+        assert said in Page(facts, language, ZoneInfo("UTC"), Timers.STOPPED).render(None)
+    assert run("story", "approve", "shop").returncode == 2
+    assert run("story", "approve", "shop", "--all").stdout.count("is approved") == 2
+    assert not unseen(shop) and "review" not in run("status").stdout
 
 
 def test_a_branch_is_merged_only_when_green_and_reverted_after_a_squash(repo):

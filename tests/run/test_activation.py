@@ -155,8 +155,7 @@ def test_a_window_files_and_logs_a_standing_problem_once_unless_it_is_resolved(s
 
 
 def test_a_standing_problem_fails_the_unit_only_once(shop, tick, monkeypatch):
-    output = os.fstat(1)
-    monkeypatch.setenv("JOURNAL_STREAM", f"{output.st_dev}:{output.st_ino}")
+    monkeypatch.setenv("TRIGGER_UNIT", "perpetuum-shop.timer")
     shutil.rmtree(shop.folder)
     assert "is gone" in tick(status=1)
     assert tick() == tick() == "" and len(shop.open_items) == 1 and not shop.runs

@@ -37,6 +37,9 @@ def test_a_night_is_reviewed_by_keyboard(night, board, visit, repo):
     expect(page.locator("#to-review a").first).to_contain_text("touched tests")
     page.keyboard.press("r")
     expect(page.locator("#touched")).to_contain_text("tests/run.sh changed")
+    assert page.locator("#touched a").get_attribute("href") == "#file-tests/run.sh"
+    expect(page.locator("#text")).to_contain_text("7 files, +9054 -2")  # the rename counts as on the page
+    expect(page.locator("#change .size").first).to_have_text("+9054 −2")
     expect(page.locator("#conclusion")).to_contain_text("It works.")
     expect(page.locator("#account")).to_contain_text("Built.")
     expect(page.locator("#proof")).to_contain_text("fresh checkout")

@@ -142,6 +142,14 @@ def test_cost_is_shown_at_list_prices_beside_its_budget(board, home, shop):
     for path, said in (("/", "$3.00"), ("schedule", "$3.00 of $20.00"), ("stories/S-1", "Cost $3.00")):
         page = words(board, urljoin("/projects/shop/", path))
         assert said in page and "A subscriber is not billed this." in page
+    home.settings_path.write_text(f"{home.settings_path.read_text()}max_cost_per_day: 50\n")
+    Budgets.leniently(shop).charge("R-2", agent, {"unlisted": Counts(10**6)}, datetime.now(UTC))
+    for path, said in (
+        ("/", "over $3.00 of $50"),
+        ("schedule", "over $3.00 of $20"),
+        ("stories/S-1", "over $3"),
+    ):
+        assert said in words(board, urljoin("/projects/shop/", path))
 
 
 def test_a_check_that_was_added_during_the_run_is_not_passed_off_as_run(board, shop):

@@ -109,7 +109,7 @@ def _open_site(project: Project, story: Story) -> Site | None:
     """The attempt that has no result yet."""
     accepted = story.status is Status.DONE and story.verdict not in (None, BY_HAND)
     site = None if accepted else Site.of(project, story.id)
-    return site if site and site.in_git else None
+    return site if site and site.in_git and not site.place.accepted else None
 
 
 def _uncommitted(site: Site) -> list[Span]:

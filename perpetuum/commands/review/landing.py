@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.agents.environment import agent_environment
-from perpetuum.checks.landing import land
+from perpetuum.checks.landing import land, signed_commit, signing_variables
 from perpetuum.checks.proving import Prover
 from perpetuum.checks.result import Proof
 from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import Failed, Refused
 from perpetuum.forge import MIRROR
+from perpetuum.git.changes import Span
 from perpetuum.git.repository import commit_of, ref_name, require_branch, top_level
-from perpetuum.git.reverting import passing_worktree
+from perpetuum.git.reverting import passing_worktree, take_out
 from perpetuum.git.status import name_some, read_status
 from perpetuum.git.worktrees import Worktree, recorded_target
 from perpetuum.harness.home import Project
@@ -41,6 +42,7 @@ class Landed:
     in_place: bool = False  # the checks had the user's ignored files to help them
     behind: tuple[str, ...] = ()  # submodules that the user must update
     dependents: tuple[str, ...] = ()  # of a reverted Story
+    still_on: str | None = None  # the user's current branch, if that has the reverted work too
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,24 @@ class Passage:
         if names := read_status(self.worktree.path).conflicted:
             raise NeedsWork(f"It conflicts with later work on {self.worktree.target}, in {name_some(names)}.")
 
+    @property
+    def _runner(self) -> CheckRunner:
+        project = self.site.project
+        inherited = agent_environment(project.home.environment())
+        return CheckRunner.of(project, inherited, project.team().check_timeout)
+
+    def take_out(self, spans: Sequence[Span], message: str) -> bool:
+        checkout = self.site.checkout
+        signing = signing_variables(checkout, self._runner.environment)
+        return take_out(
+            self.worktree,
+            spans,
+            lambda tree, parent: signed_commit(checkout, tree, [parent], message, signing),
+        )
+
     def land(self, checks: Sequence[str], message: str) -> Landed:
-        site, team, in_place = self.site, self.site.project.team(), False
-        inherited = agent_environment(site.project.home.environment())
-        runner = CheckRunner.of(site.project, inherited, team.check_timeout)
+        site, team, runner = self.site, self.site.project.team(), self._runner
+        in_place, red_before = False, False
         prover = Prover(
             runner,
             site.checkout,
@@ -71,10 +87,11 @@ class Passage:
         scales = Scales(site, prover, tuple(dict.fromkeys(checks)), may_fall_back=False)
 
         def check(base: str, commit: str) -> Proof:
-            nonlocal in_place
+            nonlocal in_place, red_before
             weighed = scales.weigh(base, commit)
             red = {each.command for each in weighed.proof.red}
-            if in_place := bool(red) and team.prepare is None and red <= set(weighed.red_on_base):
+            red_before = bool(red) and red <= set(weighed.red_on_base)
+            if in_place := red_before and team.prepare is None:
                 with _lent(site.checkout, site.top):
                     weighed = scales.weigh_in_place("no_prepare", commit)
             if (now := load_story(site.project, site.story).status) is not self.story.status:
@@ -88,7 +105,10 @@ class Passage:
         self.refuse_conflict()
         if landing.problem:
             raise (Refused if landing.refused else Failed)(landing.problem)
-        raise NeedsWork("\n".join(f"{each.summary}.\n{each.tail(15)}".strip() for each in landing.proof.red))
+        lines = [f"{each.summary}.\n{each.tail(15)}".strip() for each in landing.proof.red]
+        if red_before:
+            lines.append(f"A fresh checkout of {self.worktree.target} as it stands fails too.")
+        raise NeedsWork("\n".join(lines))
 
 
 @contextmanager

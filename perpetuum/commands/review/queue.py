@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from heapq import merge
 
 from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import StoryResult, read_record
+from perpetuum.harness.stories.record import StoryRecord, StoryResult, read_record
 from perpetuum.harness.stories.reviewing import unseen_stories
 from perpetuum.harness.stories.story import Story
 
@@ -17,11 +18,15 @@ class ToReview:
     project: Project
     story: Story
 
+    @cached_property
+    def record(self) -> StoryRecord:
+        with suppress(Unreadable):  # Its own page and `story show` name the fault.
+            return read_record(self.project, self.story.id)
+        return StoryRecord()
+
     @property
     def result(self) -> StoryResult | None:
-        with suppress(Unreadable):  # Its own page and `story show` name the fault.
-            return read_record(self.project, self.story.id).to_review
-        return None
+        return self.record.to_review
 
 
 def to_review(projects: Sequence[Project]) -> Iterator[ToReview]:

@@ -6,7 +6,7 @@ from perpetuum.commands.stories import update_story
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import SentBack, change_record, read_record
-from perpetuum.harness.stories.reviewing import mark_seen
+from perpetuum.harness.stories.reviewing import mark_seen, unseen_stories
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
 from perpetuum.phrases import phrase
@@ -24,6 +24,13 @@ def approve_story(project: Project, id: str) -> Story:
             raise Refused(f"{story.id} is {story.status}, so there is no finished work to approve.")
         mark_seen(project, story.id)
     return story
+
+
+def approve_all(project: Project) -> list[Story]:
+    require_right("story approve")
+    stories = list(unseen_stories(project))
+    mark_seen(project, *(story.id for story in stories))
+    return stories
 
 
 def reopen_story(project: Project, id: str, comment: str) -> Story:

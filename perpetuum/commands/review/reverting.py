@@ -10,17 +10,17 @@ from perpetuum.commands.review.replies import fitting, note_decision
 from perpetuum.commands.stories import cancel_story, create_story
 from perpetuum.errors import Refused
 from perpetuum.forge.standing import pull_of
+from perpetuum.formats.markdown import quoted
 from perpetuum.git.changes import Span
 from perpetuum.git.merged import holds_work
 from perpetuum.git.program import git
 from perpetuum.git.repository import branch_tip, current_branch, is_ancestor
-from perpetuum.git.reverting import take_out
 from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import Reversal, change_record, read_record
 from perpetuum.harness.stories.reviewing import mark_reverted
 from perpetuum.harness.stories.store import load_outline, load_story
-from perpetuum.harness.stories.story import Status, Story
+from perpetuum.harness.stories.story import Section, Status, Story
 from perpetuum.phrases import phrase
 from perpetuum.rights import require_right
 from perpetuum.run.liveness import live_run
@@ -34,9 +34,7 @@ def revert_story(project: Project, id: str, reason: str = "") -> Landed:
             f"{story.id} was merged on the forge, so only another pull request can take it out. "
             f"To have the team open one: `perpetuum story revert {project.id} {story.id} --as-story`"
         )
-    work = standing_work(project, story, checkout)
-    if not work and story.status is Status.CANCELLED and read_record(project, story.id).reversals:
-        raise Refused(f"{story.id} has already been reverted.")
+    work = _work_to_revert(project, story, checkout)
     target = _target(checkout, work)
     try:
         spans = _landed_spans(checkout, work, target)
@@ -48,21 +46,30 @@ def revert_story(project: Project, id: str, reason: str = "") -> Landed:
         ) from None
     commits = tuple(commit for each in work if set(each.spans) & set(spans) for commit in each.commits)
     _record(project, story, target, Reversal(datetime.now(UTC), reason, landed.commit or "", commits, spans))
-    return replace(landed, dependents=dependents_of(project, story))
+    current = current_branch(checkout)
+    elsewhere = spans and current != target and holds_work(checkout, "HEAD", spans[-1][1])
+    return replace(landed, dependents=dependents_of(project, story), still_on=current if elsewhere else None)
 
 
 def revert_by_story(project: Project, id: str, reason: str = "") -> Story:
-    """Leave the job to the team, as a new Story."""
+    """Leave the job to the team, as a new Story. The old one is cancelled, so that nothing builds on it."""
     story, reason, language = _revertible(project, id), fitting(reason, "reason"), project.language()
-    commits = [
-        commit for each in standing_work(project, story, require_checkout(project)) for commit in each.commits
-    ]
+    work = _work_to_revert(project, story, require_checkout(project))
+    if not (commits := [commit for each in work for commit in each.commits]):
+        raise Refused(f"{story.id} committed nothing, so there is no job. Leave out --as-story.")
     values = {"project": project.id, "id": story.id, "title": story.title, "commits": " ".join(commits)}
-    title, summary, body = (
-        phrase(language, f"results.job.{key}", **values) for key in ("title", "summary", "body")
+    title, summary, body, criteria = (
+        phrase(language, f"results.job.{key}", **values) for key in ("title", "summary", "body", "criteria")
     )
+    body = f"# {Section.BACKGROUND.heading(language)}\n\n{body}"
+    body += f"\n\n{quoted(phrase(language, 'results.reason', text=reason))}" if reason else ""
+    body += f"\n\n# {Section.ACCEPTANCE.heading(language)}\n\n{criteria}"
     with project.changing():
-        job = create_story(project, title=title, summary=summary, body=_with_reason(project, body, reason))
+        open_stories = (each for each in load_outline(project).stories if each.status.is_open)
+        if earlier := next((each for each in open_stories if each.title == title), None):
+            raise Refused(f"{earlier.id} already has the job of taking out {story.id}.")
+        job = create_story(project, title=title, summary=summary, body=body)
+        _cancel(project, story)
         note_decision(project, story.id, phrase(language, "results.job.noted", id=job.id))
         mark_reverted(project, story, reason)
     return job
@@ -96,6 +103,13 @@ def _revertible(project: Project, id: str) -> Story:
     return story
 
 
+def _work_to_revert(project: Project, story: Story, checkout: Path) -> list[CommittedWork]:
+    work = standing_work(project, story, checkout)
+    if not work and story.status is Status.CANCELLED and read_record(project, story.id).reversals:
+        raise Refused(f"{story.id} has already been reverted.")
+    return work
+
+
 def _target(checkout: Path, work: list[CommittedWork]) -> str:
     """The branch that it was meant for, unless the user took its branch into the current one instead."""
     meant, current = target_of(checkout, work[-1].branch if work else ""), current_branch(checkout)
@@ -122,10 +136,10 @@ def _landed_spans(checkout: Path, work: list[CommittedWork], target: str) -> tup
 
 
 def _take_out(project: Project, story: Story, target: str, spans: tuple[Span, ...], reason: str) -> Landed:
-    subject = f"Revert {story.id}: {story.title}"
+    message = f"Revert {story.id}: {story.title}\n\n{reason}".strip()
     with passage(project, story, "revert", target, branch_tip(require_checkout(project), target)) as way:
-        if take_out(way.worktree, spans, f"{subject}\n\n{reason}"):
-            return way.land(project.team().checks, subject)
+        if way.take_out(spans, message):
+            return way.land(project.team().checks, message)
         way.refuse_conflict()
     return Landed(story.id, target)
 
@@ -133,20 +147,23 @@ def _take_out(project: Project, story: Story, target: str, spans: tuple[Span, ..
 def _record(project: Project, story: Story, target: str, reversal: Reversal) -> None:
     key = "results.reverted" if reversal.commit else "results.reverted.nothing"
     note = phrase(project.language(), key, commit=reversal.commit[:10], target=target)
-    note = _with_reason(project, note, reversal.reason)
+    if reversal.reason:
+        note += f"\n\n{phrase(project.language(), 'results.reason', text=reversal.reason)}"
     with project.changing():
-        cancel_story(project, story.id)
+        _cancel(project, story)
         record = read_record(project, story.id)
         # A later attempt in the user's folder starts from a new base, so that these commits are not its own.
         place = record.workplace
         place = None if place and place.put_away and not place.worktree else place
-        change_record(
-            project, story.id, reversals=(*record.reversals, reversal), undone=None, workplace=place
-        )
+        change_record(project, story.id, reversals=(*record.reversals, reversal), workplace=place)
         note_decision(project, story.id, note)
         add_history(project, f"{story.id} {story.title}", note, reversal.time)
         mark_reverted(project, story, reversal.reason)
 
 
-def _with_reason(project: Project, text: str, reason: str) -> str:
-    return f"{text}\n\n{phrase(project.language(), 'results.reason', text=reason)}" if reason else text
+def _cancel(project: Project, story: Story) -> None:
+    """Comments that no result has answered were about the work that goes, so no later agent gets them."""
+    cancel_story(project, story.id)
+    record = read_record(project, story.id)
+    answered = tuple(each for each in record.sent_back if each.results < len(record.results))
+    change_record(project, story.id, sent_back=answered, undone=None)

@@ -40,6 +40,7 @@ class Workplace:
     team_checks: tuple[str, ...] = ()  # at the latest claim
     team_digest: str = ""  # of team.md, when the last run ended
     resaved: tuple[tuple[str, tuple[str, ...]], ...] = ()  # later refs, each with the user's new files in it
+    accepted: bool = False  # it has its result, even if the human moves the Story before the run ends
 
 
 @dataclass(frozen=True)
@@ -122,10 +123,30 @@ class StoryRecord:
     @property
     def to_review(self) -> StoryResult | None:
         """The last result, with the tests that earlier attempts touched too: those changes still stand."""
-        gone = {commit for reversal in self.reversals for commit in reversal.commits}
-        standing = (each for each in self.results if not gone & set(each.commits))
-        touched = {file.name: file for each in standing for file in each.touched}
+        touched = {file.name: file for each in self._standing for file in each.touched}
         return self.result and replace(self.result, touched=tuple(touched.values()))
+
+    @property
+    def attempts(self) -> tuple[StoryResult, ...]:
+        """The results that make up its change, oldest first. One on a branch of ours holds all of that."""
+        parts = {
+            each.branch if (each.branch or "").startswith("perpetuum/") else number: each
+            for number, each in enumerate(self._standing)
+        }
+        return tuple(each for each in parts.values() if each.files or each is self.result)
+
+    @property
+    def is_unmoved(self) -> bool:
+        """Whether it was sent back, and is done again with no new work."""
+        if len(self.results) < 2 or all(each.results != len(self.results) - 1 for each in self.sent_back):
+            return False
+        before, last = self.results[-2:]
+        return last.changed_nothing or bool(last.commits and last.commits == before.commits)
+
+    @property
+    def _standing(self) -> list[StoryResult]:
+        gone = {commit for reversal in self.reversals for commit in reversal.commits}
+        return [each for each in self.results if not gone & set(each.commits)]
 
     @property
     def result(self) -> StoryResult | None:

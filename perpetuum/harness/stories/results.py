@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from perpetuum.harness.stories.record import StoryResult
+from perpetuum.harness.stories.record import StoryRecord, StoryResult
 from perpetuum.harness.stories.story import PLACE, Status, Story
 from perpetuum.phrases import phrase
 
@@ -30,6 +30,23 @@ def describe_change(result: StoryResult, language: str) -> str:
     size = {"files": result.files, "insertions": result.insertions, "deletions": result.deletions}
     key = "results.change.one" if result.files == 1 else "results.change"
     return phrase(language, key, commit=result.commit[:10], branch=result.branch, **size)
+
+
+def describe_attempts(record: StoryRecord, language: str) -> list[str]:
+    """`describe_change` for a Story as a whole, which may have been reopened."""
+    lines = [line for each in record.attempts if (line := describe_change(each, language))]
+    if len(lines) > 1:
+        keys = ["earlier"] * (len(lines) - 1) + ["latest"]
+        lines = [
+            phrase(language, f"results.{key}", change=line) for key, line in zip(keys, lines, strict=True)
+        ]
+    return lines
+
+
+def review_cautions(record: StoryRecord, language: str) -> list[str]:
+    """`describe_cautions` for a Story as a whole."""
+    lines = describe_cautions(result, language) if (result := record.to_review) else []
+    return [phrase(language, "results.unmoved"), *lines] if record.is_unmoved else lines
 
 
 def describe_cautions(result: StoryResult, language: str) -> list[str]:

@@ -14,6 +14,7 @@ from perpetuum.harness.stories.store import each_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 
 _KEPT_REVERTS = 20
+_MOST_READ = 20
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,10 @@ def add_result(project: Project, story: str, result: StoryResult) -> None:
         write_json(project, _path(project), replace(lists, unseen=(*lists.unseen, story)))
 
 
-def mark_seen(project: Project, story: str) -> None:
+def mark_seen(project: Project, *stories: str) -> None:
     with project.changing():
-        if story in (lists := _read(project)).unseen:
-            unseen = tuple(id for id in lists.unseen if id != story)
+        if seen := set(stories).intersection((lists := _read(project)).unseen):
+            unseen = tuple(id for id in lists.unseen if id not in seen)
             write_json(project, _path(project), replace(lists, unseen=unseen))
 
 
@@ -60,9 +61,17 @@ def unseen_ids(project: Project) -> tuple[str, ...]:
 
 def unseen_stories(project: Project) -> Iterator[Story]:
     """Oldest first, read as they are asked for."""
-    return (
-        s for s in _stories(project, unseen_ids(project)) if s.status is Status.DONE and s.verdict != BY_HAND
-    )
+    return filter(_awaits_review, _stories(project, unseen_ids(project)))
+
+
+def count_unseen(project: Project) -> int:
+    """Beyond the first few they are counted unread, so that a long list costs no more."""
+    ids = unseen_ids(project)
+    return sum(map(_awaits_review, _stories(project, ids[:_MOST_READ]))) + len(ids[_MOST_READ:])
+
+
+def is_unwanted(project: Project, story: str) -> bool:
+    return bool(read_record(project, story).reversals) or any(e.id == story for e in _read(project).reverted)
 
 
 def reverted_stories(project: Project) -> list[Unwanted]:
@@ -70,6 +79,10 @@ def reverted_stories(project: Project) -> list[Unwanted]:
     reverted = _read(project).reverted
     again = {s.id for s in _stories(project, tuple(each.id for each in reverted)) if s.status.is_open}
     return [each for each in reverted if each.id not in again]
+
+
+def _awaits_review(story: Story) -> bool:
+    return story.status is Status.DONE and story.verdict != BY_HAND
 
 
 def _stories(project: Project, ids: tuple[str, ...]) -> Iterator[Story]:

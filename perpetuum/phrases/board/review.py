@@ -91,6 +91,12 @@ PHRASES = {
         "{id} 已取消。{target} 上没有它的改动。",
     ),
     "dependents": ("These depend on it: {ids}.", "这些 Story 依赖它：{ids}。"),
+    "still_on": (
+        "Your current branch, {branch}, has its work too, until you merge {target} into it.",
+        "你当前的分支 {branch} 也含有它的改动，把 {target} 合并进来之后才会撤销。",
+    ),
+    "unmoved": ("Nothing has changed since you sent it back.", "你退回之后，它没有任何改动。"),
+    "unmoved.short": ("no new work", "没有新的改动"),
     "job": ("{id} will take it out.", "将由 {id} 来撤销。"),
     "all_seen": ("Nothing is left to review.", "没有待审阅的 Story 了。"),
 }

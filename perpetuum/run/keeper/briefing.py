@@ -76,7 +76,12 @@ def closing_words(project: Project) -> str:
     """Those of the last run in which an agent took part."""
     runs = (read_run(project, id) for id in run_ids(project)[:_MOST_RUNS])
     last = next((run for run in runs if run and run.outcome and run.agents), None)
-    return abridged(f"{last.story or last.id}, {last.outcome}: {last.summary}", 1000) if last else ""
+    if not last:
+        return ""
+    named = last.story and last.summary.startswith(f"{last.story} ")
+    return abridged(
+        last.summary if named else f"{last.story or last.id}, {last.outcome}: {last.summary}", 1000
+    )
 
 
 def describe_items(items: Iterable[Item]) -> str:

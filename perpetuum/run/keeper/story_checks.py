@@ -88,7 +88,7 @@ def change_so_far(work: StoryWork) -> str:
     if not site.in_git:
         return ""
     if not (own := site.own_work()).commits:
-        return "The Story has no commits so far. See `git status`."
+        return "This attempt at the Story has no commits so far. See `git status`."
     lines = [
         "The Story's own commits:",
         *(f"git diff {old[:12]}..{new[:12]}" for old, new in own.spans[-10:]),

@@ -130,6 +130,7 @@ class StoryWork:
             story = change_story(project, self.story.id, lambda story: with_result(story, result))
             add_history(project, f"{story.id} {story.title}", conclusion, now)
             add_result(project, story.id, result)
+            self.site.change(accepted=True)
             self._add_verdict(Verdict(round, True, result.evidence, now, (*result.flaky, *result.checks)))
             note_where_checked(project, story.id, result)
             red_base.forget(project)

@@ -10,6 +10,7 @@ from perpetuum.checks.result import Check, Proof
 from perpetuum.errors import PerpetuumError
 from perpetuum.git.authorship import marked_commits
 from perpetuum.git.changes import files_changed
+from perpetuum.git.diffs import diff_files, joined
 from perpetuum.git.program import GitFailed, git, readable
 from perpetuum.git.repository import branch_tip, commit_of, is_ancestor
 from perpetuum.git.worktrees import Worktree
@@ -120,12 +121,13 @@ def _concluded(scales: Scales, weighed: Weighed, result: StoryResult, own: OwnWo
     site, proof = scales.site, weighed.proof
     if not proof.passed:
         return Judgement(weighed, base=result.base or "")
-    files = files_changed(site.checkout, own.spans)
+    # As `story diff` counts them, so that a file that was only moved is no large change.
+    files = [file for span in joined(site.checkout, own.spans) for file in diff_files(site.checkout, span)]
     result = replace(
         result,
         commits=own.commits,
         spans=own.spans,
-        files=len(files),
+        files=len({file.name for file in files}),
         insertions=sum(file.insertions for file in files),
         deletions=sum(file.deletions for file in files),
         touched=touched_files(site, own, scales.checks),

@@ -59,6 +59,7 @@ def _leave(site: Site, story: Story, ended: float | None) -> None:
     asked = story.status is Status.WAITING and story.waiting_on is not WaitingOn.EXTERNAL
     turns = tuple((start, end or last) for start, end in site.place.turns)
     site.change(turns=turns, team_digest="" if asked else team_digest(project))
+    done = story.status is Status.DONE or site.place.accepted
     if site.in_git and site.home_folder.is_dir():
         if is_watched(site.checkout, site.label):
             for kept in keep_lost(site.checkout, site.label, site.mark, site.place.claimed):
@@ -66,8 +67,8 @@ def _leave(site: Site, story: Story, ended: float | None) -> None:
             end_watch(site.checkout, site.label)
             expire_saved(site.checkout)
         if not site.worktree and not site.place.put_away and not site.users_operation():
-            _leave_folder(site, story)
-    if story.status is not Status.DONE:
+            _leave_folder(site, Status.DONE if done else story.status)
+    if not done:
         return site.change(put_away=story.status is not Status.IN_PROGRESS)
     keep_branch = site.place.workspace in (Workspace.BRANCH, Workspace.PR)
     if (worktree := site.worktree) and not retire(
@@ -80,12 +81,12 @@ def _leave(site: Site, story: Story, ended: float | None) -> None:
     return None
 
 
-def _leave_folder(site: Site, story: Story) -> None:
+def _leave_folder(site: Site, status: Status) -> None:
     if site.place.turns:
         save_again(site)  # What follows writes to their files and their index.
-    if story.status is Status.DONE and (names := site.swept_in(site.own_work())):
+    if status is Status.DONE and (names := site.swept_in(site.own_work())):
         _tell(site, "swept_in", files=name_some(names))
-    if story.status not in (Status.IN_PROGRESS, Status.DONE):
+    if status not in (Status.IN_PROGRESS, Status.DONE):
         if names := set_aside(site):
             _tell(site, "set_aside", files=name_some(names), ref=aside_ref(site))
         if switched_by(site.checkout, site.mark, site.place.began):

@@ -62,7 +62,7 @@ def take_up(project: Project, folder: Path, story: str, workspace: Workspace, *,
         saved = _take_folder(site, checkout)
     else:
         _take_worktree(site, checkout, workspace, resumed)
-    site.change(claimed=now, put_away=False, resaved=())
+    site.change(claimed=now, put_away=False, resaved=(), accepted=False)
     watch(checkout, site.label, site.mark, now)
     return Taken(site, saved, bring_back(site, before.saved if before else ""))
 

@@ -126,13 +126,15 @@ def merge(project: str, story: str) -> Response:
 
 @routes.post("/stories/<story>/revert")
 def revert(project: str, story: str) -> Response:
-    from perpetuum.commands.review.reverting import revert_by_story, revert_story
+    from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 
     found = current_home().project(project)
     sent = _reply(found, story)
     with _one_at_a_time():
         if sent.as_story:
-            return _onward(say("review.job", id=revert_by_story(found, story, sent.reason).id))
+            said = say("review.job", id=revert_by_story(found, story, sent.reason).id)
+            ids = ", ".join(dependents_of(found, load_story(found, story)))
+            return _onward(f"{said} {say('review.dependents', ids=ids)}" if ids else said)
         landed = revert_story(found, story, sent.reason)
     return _landed("reverted", landed)
 
@@ -161,6 +163,8 @@ def _landed(key: str, landed: "Landed") -> Response:
     parts = [say(key, id=landed.story, target=landed.target, commit=(landed.commit or "")[:10])]
     if landed.dependents:
         parts.append(say("review.dependents", ids=", ".join(landed.dependents)))
+    if landed.still_on:
+        parts.append(say("review.still_on", branch=landed.still_on, target=landed.target))
     if landed.behind:
         parts.append(say("review.behind", names=", ".join(landed.behind)))
     return _onward(" ".join(parts))

@@ -21,6 +21,7 @@ from perpetuum.harness.stories.store import find_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, WaitingOn
 from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.run.liveness import live_run
+from perpetuum.run.spending.prices import Cost
 from perpetuum.web.columns import ORDER, Filter, read_wall
 from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
 from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
@@ -100,6 +101,7 @@ def show(project: Project, story: str) -> Response:
         verdicts=verdicts,
         result=result,
         pull=if_readable(partial(pull_of, story=found), project),
+        unmoved=record.is_unmoved,
         review=review_of(project, found, record),
         asked=[each.text for each in record.sent_back if each.results == len(record.results) - 1],
         ran=_checks_that_ran(result, verdicts) if earned else None,
@@ -182,9 +184,9 @@ def _checks_that_ran(result: StoryResult | None, verdicts: list[Verdict]) -> lis
     return [check.command for check in last.checks] if last else None
 
 
-def _cost(project: Project, story: Story) -> float | None:
+def _cost(project: Project, story: Story) -> Cost | None:
     rows = usage_rows([project], Grouping.STORY)
-    return next((row.amount.cost.total for row in rows if row.key == story.id), None)
+    return next((row.amount.cost for row in rows if row.key == story.id), None)
 
 
 def _is_live(project: Project, story: Story) -> bool:
