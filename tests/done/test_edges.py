@@ -33,7 +33,7 @@ def test_nor_is_it_where_the_checks_run_in_place(repo):
 
 
 def test_nor_is_what_prepare_leaves_unignored(repo):
-    assert Outcome(shop_with(repo, "merge", prepare=["touch lock"]), WORK).story.verdict == "judged"
+    assert Outcome(shop_with(repo, "merge", prepare=["touch lock"]), WORK).standing == "judged, no checks"
 
 
 @pytest.mark.parametrize("way", ["--ff-only", "--no-ff --no-edit"])

@@ -18,7 +18,7 @@ FIRST_STEP = "Set the currency in export.py."
 
 def story_supervisor(cue):
     """Asks twice about the export and lets it wait, until it is shown the answers."""
-    if not (cue.opening and "S-export" in cue.turn.prompt and "Euros only" not in cue.turn.prompt):
+    if not (cue.opening and "Fix the footer" not in cue.turn.prompt and "Euros only" not in cue.turn.prompt):
         return cast.story_supervisor(cue)
     return [
         f"perpetuum ask shop {shlex.join(flags())}",

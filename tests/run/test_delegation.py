@@ -42,7 +42,7 @@ def delegating(script, open_session=open_session):
 
 def test_children_made_through_cc_use_are_held_to_the_done_rule_and_cleared_away(stage, repo):
     def executor(cue):
-        cheat = f"perpetuum story update {PROJECT} {STORY} --status done 2> refusal.txt"
+        cheat = f"perpetuum story update {PROJECT} {STORY} --status done 2> ../refusal.txt"
         return [f"{cheat}; setsid sleep 773 >/dev/null 2>&1 & echo", *cast.executor(cue)]
 
     write_atomic(Path.home() / ".claude/skills/cc-use/SKILL.md", "")
@@ -51,7 +51,7 @@ def test_children_made_through_cc_use_are_held_to_the_done_rule_and_cleared_away
     stage.model.script = delegating(Cast(executor=executor))
     shop.run()
     assert (shop.story(id).status, shop.story(id).verdict) == ("done", "checked")
-    assert "Validator" in (repo / "refusal.txt").read_text()
+    assert "Validator" in (repo.parent / "refusal.txt").read_text()
     assert not (repo / ".cc-use").exists()
     assert "through your cc-use skill" in stage.prompts("project-supervisor")[0]
     assert all(agent.tokens for agent in shop.runs[0].agents) and len(shop.runs[0].agents) == 5

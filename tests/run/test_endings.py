@@ -39,7 +39,7 @@ def test_stopping_one_project_keeps_its_work_and_the_other_finishes(stage, repo,
     def executor(cue):
         if cue.turn.client == "claude":
             return unfinished(cue)
-        return ["until test -f go; do sleep 0.1; done", *cast.executor(cue)]
+        return ["until test -f ../go; do sleep 0.1; done", *cast.executor(cue)]
 
     stage.cast(executor=executor)
     keeper, other_keeper = shop.spawn(), other.spawn()
@@ -49,7 +49,7 @@ def test_stopping_one_project_keeps_its_work_and_the_other_finishes(stage, repo,
     assert shop.runs[0].outcome is Outcome.STOPPED and (repo / "half.txt").exists()
     assert shop.story(id).status == "in_progress" and "?? half.txt" in shop.story(id).body
 
-    (other.folder / "go").touch()
+    (other.folder.parent / "go").touch()
     other.finish(other_keeper)
     assert other.story(other_id).status == "done"
 
@@ -80,7 +80,7 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
         process for process in left if process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     ]
     assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED]
-    assert shop.story(id).status == "done" and "This Story resumes" in stage.prompts("executor")[-1]
+    assert shop.story(id).status == "done" and "on how to resume" in stage.prompts("executor")[-1]
 
 
 @pytest.mark.parametrize(("status", "outcome"), [("cancelled", Outcome.STOPPED), ("done", Outcome.DONE)])
@@ -96,7 +96,9 @@ def test_the_human_is_heard_and_can_settle_the_running_story(stage, repo, cli, s
     cli("story", "update", "shop", id, "--status", status)
     shop.finish(keeper)
     assert (shop.story(id).status, shop.runs[0].outcome) == (status, outcome)
-    assert git(repo, "status", "--short") == "?? half.txt"
+    if status == "cancelled":
+        assert git(repo, "show", f"refs/perpetuum/aside/shop/{id}:half.txt") == "half"
+    assert git(repo, "status", "--short") == {"cancelled": "", "done": "?? half.txt"}[status]
 
 
 def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(stage, repo, tmp_path, cli):

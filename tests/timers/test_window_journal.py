@@ -25,6 +25,7 @@ def test_idle_ticks_leave_one_line(repo):
     assert cli.run(["install-units"]) == 0
     try:
         for _ in range(3):
+            wait_for(lambda: time.time() % 60 < 50)  # A second tick before it starts would miss the first.
             before = time.time()
             shop.make_tick_due()
             manager.start_now("quiet")
