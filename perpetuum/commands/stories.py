@@ -27,12 +27,14 @@ from perpetuum.harness.stories.story import (
     Story,
     StoryKind,
     WaitingOn,
+    has_criteria,
     noted,
     parse_section,
     rewritten,
 )
 from perpetuum.phrases import phrase
 from perpetuum.rights import agent_role
+from perpetuum.roles import SUPERVISORS, Role
 
 _NOT_FOR_AGENTS = {
     Status.DONE: "Only the Validator makes a Story done, with `story accept`. Report to your parent instead.",
@@ -94,6 +96,8 @@ def update_story(
             raise StaleStory(
                 f"{before.id} changed while you were editing it. Read it again, then redo the edit."
             )
+        if agent_role() and part and part[0] is Section.ACCEPTANCE:
+            _check_agent_may_set_criteria(before, reason)
         if wanted:
             changes = _move(project, before, wanted) | changes
         after, language, now = replace(before, **changes), project.language(), datetime.now(UTC)
@@ -168,6 +172,19 @@ def _wanted_status(status: str | None, changes: dict[str, Any]) -> Status | None
 def _check_agent_may_set(status: Status) -> None:
     if agent_role() and status in _NOT_FOR_AGENTS:
         raise Refused(_NOT_FOR_AGENTS[status])
+
+
+def _check_agent_may_set_criteria(story: Story, reason: str) -> None:
+    if agent_role() not in (*SUPERVISORS, Role.EXPLORER):
+        raise Refused(
+            "Those who do or judge the work do not change its criteria. If one is at fault, say so with "
+            "`perpetuum agent report --blocked TEXT`."
+        )
+    if has_criteria(story) and story.status is not Status.CANDIDATE and not reason.strip():
+        raise Refused(
+            f"The human may have approved the criteria of {story.id} as they are. "
+            "Say what changes, and who asked for it, with --reason TEXT."
+        )
 
 
 def _check_agent_may_take_up(project: Project, story: Story) -> None:

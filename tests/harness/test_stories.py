@@ -112,6 +112,20 @@ def test_an_agent_cannot_set_what_the_keeper_sets(project, new, monkeypatch, sta
     assert update_story(project, "S-1", status="candidate").status == "candidate"
 
 
+def test_criteria_are_changed_by_no_worker_and_never_in_silence(project, new, monkeypatch):
+    def rewrite(role, body, **flags):
+        monkeypatch.setenv("PERPETUUM_ROLE", role)
+        return update_story(project, "S-1", section="acceptance", body=body, **flags)
+
+    new("S-1")
+    rewrite("story-supervisor", "- It opens.")
+    for role, refusal in (("executor", "judge"), ("validator", "judge"), ("explorer", "--reason")):
+        with pytest.raises(Refused, match=refusal):
+            rewrite(role, "- It exists.")
+    assert section_text(load_story(project, "S-1"), Section.ACCEPTANCE) == "- It opens."
+    assert "Asked in I-7." in rewrite("explorer", "- It sings.", reason="Asked in I-7.").body
+
+
 def test_an_agent_may_edit_the_claimed_story_but_not_move_it_or_thaw_its_checks(project, new, monkeypatch):
     project.team_path.write_text("---\nchecks: [lint, test]\n---\n")
     new("S-1", checks=["test", "own"])

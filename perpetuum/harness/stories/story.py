@@ -1,5 +1,6 @@
 """A Story: one complete, verifiable result."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -197,6 +198,12 @@ def section_text(story: Story, section: Section) -> str:
     headings, _ = find_headings(lines)
     found = next((heading for heading in headings if section.is_headed(heading.title)), None)
     return "\n".join(lines[found.line + 1 : _end(headings, found)]).strip() if found else ""
+
+
+def has_criteria(story: Story) -> bool:
+    """A delivery's are in its approved plan. A comment, an empty box or a placeholder is no criterion."""
+    text = re.sub(r"(?s)<!--.*?-->|\b(?i:tbd|todo)\b", "", section_text(story, Section.ACCEPTANCE))
+    return story.kind == StoryKind.DELIVERY or any(map(str.isalpha, text))
 
 
 def emptied(body: str, sections: Collection[Section]) -> str:

@@ -1,6 +1,5 @@
 """What the rules need to know of the Stories, and whether an Explorer would find anything new."""
 
-import re
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -14,7 +13,7 @@ from perpetuum.harness.noticed import read_noticed
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.store import story_files
-from perpetuum.harness.stories.story import Section, Status, Story, StoryKind, section_text
+from perpetuum.harness.stories.story import Status, StoryKind, has_criteria
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.events import Outlook
 from perpetuum.run.unmerged import load_workable
@@ -29,7 +28,7 @@ def survey(context: RunContext) -> Outlook:
         deliveries=tuple(story.id for story in runnable if story.kind == StoryKind.DELIVERY),
         rejections={story.id: story.rounds or 0 for story in runnable if story.status is Status.IN_PROGRESS},
         prepares=context.prepares_slowly,
-        unclear=tuple(story.id for story in runnable if not _has_criteria(story)),
+        unclear=tuple(story.id for story in runnable if not has_criteria(story)),
         unabsorbed=context.lean and bool(unabsorbed(project)),
         changed=context.lean and _has_changed(project, backlog),
     )
@@ -38,12 +37,6 @@ def survey(context: RunContext) -> Outlook:
 def note_explored(project: Project) -> None:
     with suppress(Refused):  # Then the next run explores again.
         write_atomic(_mark(project), _digest(project, load_current(project)))
-
-
-def _has_criteria(story: Story) -> bool:
-    """A delivery's are in its approved plan. A comment, an empty box or a placeholder is no criterion."""
-    text = re.sub(r"(?s)<!--.*?-->|\b(?i:tbd|todo)\b", "", section_text(story, Section.ACCEPTANCE))
-    return story.kind == StoryKind.DELIVERY or any(map(str.isalpha, text))
 
 
 def _has_changed(project: Project, backlog: Backlog) -> bool:
