@@ -21,6 +21,7 @@ from perpetuum.git.worktrees import Worktree, recorded_owner
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.team import Team, Workspace
 
 _FETCHED = "refs/perpetuum-origin/"
 
@@ -96,6 +97,15 @@ def fresh_target(project: Project, folder: Path) -> str:
             )
         git(folder, "update-ref", f"refs/heads/{MIRROR}{base}", known)
     return MIRROR + base
+
+
+def upstream_of(project: Project, team: Team) -> str:
+    """Our copy of the base, for agents, who would take the user's own for the latest. Empty without one."""
+    folder = project.config().path
+    if team.workspace is not Workspace.PR or not team.forge:
+        return ""
+    base = team.forge.base or _known_base(folder)
+    return f"{MIRROR}{base}" if base and commit_of(folder, f"refs/heads/{MIRROR}{base}") else ""
 
 
 def base_name(folder: Path, settings: ForgeSettings) -> str:
@@ -193,7 +203,7 @@ def _online(folder: Path, address: ForgeAddress, *words: str) -> str:
     if address.token:
         login = b64encode(f"x-access-token:{address.token}".encode()).decode()
         settings[f"http.{address.url}/.extraHeader"] = f"Authorization: Basic {login}"
-        settings["credential.helper"] = ""
+        settings[f"credential.{address.url}.helper"] = ""
     variables = {**address.routing, "GIT_CONFIG_COUNT": str(len(settings)), "GIT_ASKPASS": ""}
     for number, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

@@ -85,13 +85,15 @@ def follow(visit: Visit, id: str, changed: datetime | None) -> None:
                 reasons[remark.key] = _told(visit, remark)
             else:
                 entry.seen.append(remark.key)
+    faults = len(visit.faults)
     with visit.step():  # A token that may not read CI must not hide the reviews.
         reasons |= _failures(visit, entry)
     entry.conflicts = bool(said := branches.conflicts(visit.folder, entry.base, entry.head))
     if said and (key := f"conflict:{entry.head}") not in entry.seen:
         words = visit.words("conflict", base=entry.base, ref=MIRROR + entry.base)
         reasons[key] = f"{words}\n{fenced(said)}"
-    if not reasons and entry.stuck:
+    pushed = entry.results == len(read_record(visit.project, id).results)
+    if entry.stuck and not reasons and pushed and len(visit.faults) == faults:
         recover(visit.project, stuck_key(id), visit.words("state.open"))
         entry.stuck = False
     if (not reasons or send_back(visit, id, list(reasons.values()), list(reasons))) and changed:

@@ -33,7 +33,7 @@ def pull_of(project: Project, story: Story) -> PullStanding | None:
         for pull in unsettled_pulls(project):
             if pull.story == story.id:
                 return pull
-    return _standing(story, entry) if entry else None
+    return _standing(project, story, entry) if entry else None
 
 
 def unsettled_pulls(project: Project) -> list[PullStanding]:
@@ -46,7 +46,7 @@ def unsettled_pulls(project: Project) -> list[PullStanding]:
     for id, entry in pulls.items():
         story = None if entry.is_settled else find_story(project, id)
         if story and (entry.number or story.status is not Status.CANCELLED):
-            found[id] = _standing(story, entry)
+            found[id] = _standing(project, story, entry)
     for id, _ in story_branches(project).values():
         story = None if id in found else find_story(project, id)
         if story and _is_unsent(project, story, pulls.get(id)):
@@ -58,7 +58,7 @@ def crowding(project: Project, language: str = "en") -> str:
     """Why no new Story starts, if as many pull requests wait as `max_open_prs` allows. Or else empty."""
     if not ledger_path(project).exists() or not (settings := project.team().forge):
         return ""
-    count = sum(pull.state not in ("unsent", "abandoned") for pull in unsettled_pulls(project))
+    count = sum(bool(pull.url) and pull.state != "abandoned" for pull in unsettled_pulls(project))
     most = settings.max_open_prs
     return phrase(language, "forge.full", count=count, most=most) if count >= most else ""
 
@@ -77,13 +77,15 @@ def _is_unsent(project: Project, story: Story, entry: PullEntry | None) -> bool:
     return len(results) > (entry.results if entry else 0) and not results[-1].changed_nothing
 
 
-def _standing(story: Story, entry: PullEntry) -> PullStanding:
+def _standing(project: Project, story: Story, entry: PullEntry) -> PullStanding:
     if entry.is_settled:
         state = entry.state.value
     elif story.status is not Status.DONE:
         state = "reworking" if story.status.is_open else "abandoned"
     elif entry.stuck:
         state = "stuck"
+    elif _is_unsent(project, story, entry):
+        state = "unsent"
     elif entry.conflicts:
         state = "conflict"
     else:

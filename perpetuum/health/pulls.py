@@ -18,7 +18,7 @@ def pull_needs(project: Project, language: str) -> Iterator[tuple[str, str, str]
                 language, "forge.need", story=pull.story, title=pull.title, state=pull.in_words(language)
             )
             fix = "need.abandoned" if pull.state == "abandoned" else "need"
-            fix = fix if pull.url else "need.failed" if cause else "need.unsent"
+            fix = fix if pull.state != "unsent" else "need.failed" if cause else "need.unsent"
             values = {"url": pull.url, "project": project.id, "cause": cause}
             yield pull.story, title, phrase(language, f"forge.{fix}_fix", **values)
 

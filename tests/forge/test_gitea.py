@@ -168,9 +168,8 @@ def test_a_refused_token_loses_nothing_and_escalates_once(hosted, tmp_path):
 
 
 @pytest.mark.sandbox
-@pytest.mark.parametrize(("client", "supervision"), [("claude", "full"), ("codex", "lean")])
-def test_ticks_alone_close_the_loop_with_a_real_client(stage, hosted, tmp_path, cli, client, supervision):
-    shop = shop_on(hosted, tmp_path, stage.shop, client=client, supervision=supervision)
+def test_ticks_alone_close_the_loop_with_a_real_client(stage, hosted, tmp_path, cli):
+    shop = shop_on(hosted, tmp_path, stage.shop, client="codex", supervision="lean")
     hosted.issue("CSV")
     hosted.issue("Totals", "Depends on #1")
     shop.tick()

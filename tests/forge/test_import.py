@@ -54,6 +54,14 @@ def test_boxes_are_read_as_people_type_them(tmp_path, box):
     assert found == [("CSV", False), ("Tax", False), ("Cart", True), ("Login", True)]
 
 
+def test_an_agent_imports_nothing_as_done(tmp_path, monkeypatch):
+    (task := tmp_path / "task-1.md").write_text(TASK.format("task-1", "A", "Done", ""))
+    project = Shop(tmp_path).project
+    monkeypatch.setenv("PERPETUUM_ROLE", "executor")
+    with pytest.raises(Refused, match="Only the human"):
+        import_backlog(project, [task])
+
+
 def test_issues_without_their_url_are_warned_of(tmp_path):
     (issues := tmp_path / "issues.json").write_text('[{"number": 1, "title": "CSV", "state": null}]')
     report = import_backlog(Shop(tmp_path).project, [issues])

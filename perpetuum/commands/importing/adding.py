@@ -14,6 +14,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.links import SOURCE, link_of
 from perpetuum.harness.stories.store import add_story, change_story, load_outline
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.rights import only_the_human
 
 _MOST = 2000
 _LONGEST_TITLE = 200
@@ -91,7 +92,8 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
 
 
 def _add(project: Project, work: ListedWork, status: Status) -> Story:
-    done = status is Status.DONE
+    if done := status is Status.DONE:
+        only_the_human("import a task that is done", "Import the files of the open tasks alone.")
     return add_story(
         project,
         title=clipped(work.title, _LONGEST_TITLE),
