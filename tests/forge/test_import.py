@@ -54,6 +54,13 @@ def test_boxes_are_read_as_people_type_them(tmp_path, box):
     assert found == [("CSV", False), ("Tax", False), ("Cart", True), ("Login", True)]
 
 
+def test_standard_input_is_read_as_a_file_is(tmp_path, cli):
+    Shop(tmp_path)
+    added = cli.json("story", "import", "shop", "-", input="\ufeff- [ ] CSV\r\n- [ ] Tax\r\n")["added"]
+    assert [(each["title"], each["id"][-3:]) for each in added] == [("CSV", "001"), ("Tax", "002")]
+    assert "20,000" in cli.refused("story", "import", "shop", "-", input="- [ ] More\n" * 300_000)
+
+
 def test_an_agent_imports_nothing_as_done(tmp_path, monkeypatch):
     (task := tmp_path / "task-1.md").write_text(TASK.format("task-1", "A", "Done", ""))
     project = Shop(tmp_path).project

@@ -12,7 +12,7 @@ from perpetuum.formats.text import clipped
 from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.links import SOURCE, link_of
-from perpetuum.harness.stories.store import add_story, change_story, load_outline
+from perpetuum.harness.stories.store import add_stories, change_story, load_outline
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 from perpetuum.rights import only_the_human
 
@@ -64,17 +64,19 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
     report.warnings += (
         f"{error} If it came from this backlog, it is there twice." for error in backlog.broken
     )
-    new = []
+    fresh: dict[str, ListedWork] = {}
     for work in listed:
-        if work.source.lower() in ids:
+        if work.source.lower() in ids or work.source.lower() in fresh:
             report.known += 1
         elif work.is_history:
             report.finished += 1
         else:
-            story = _add(project, work, wanted if wanted and work.status.is_open else work.status)
-            ids[work.source.lower()] = story.id
-            new.append((story, work))
-            report.added.append(AddedStory(story.id, story.title, story.status, story.priority, work.source))
+            fresh[work.source.lower()] = work
+    stories = add_stories(project, [_fields(work, wanted) for work in fresh.values()])
+    new = list(zip(stories, fresh.values(), strict=True))
+    for story, work in new:
+        ids[work.source.lower()] = story.id
+        report.added.append(AddedStory(story.id, story.title, story.status, story.priority, work.source))
     if any(work.source.startswith(UNLINKED) and work.summary for _, work in new):
         report.warnings.append(
             "These issues have no `url`, so a pull request will not close them, and labelling one makes a "
@@ -91,21 +93,20 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
         report.warnings += (f"{id} {problem}." for id, problem in problems if id in added)
 
 
-def _add(project: Project, work: ListedWork, status: Status) -> Story:
-    if done := status is Status.DONE:
+def _fields(work: ListedWork, wanted: Status | None) -> dict[str, object]:
+    if done := work.status is Status.DONE:
         only_the_human("import a task that is done", "Import the files of the open tasks alone.")
-    return add_story(
-        project,
-        title=clipped(work.title, _LONGEST_TITLE),
-        summary=work.title if len(work.title) > _LONGEST_TITLE else work.summary,
-        body=work.body or None,
-        status=status,
-        priority=work.priority,
-        labels=work.labels,
-        verdict=BY_HAND if done else None,
-        done_at=datetime.now(UTC).replace(microsecond=0) if done else None,
-        unknown={SOURCE: work.source},
-    )
+    return {
+        "title": clipped(work.title, _LONGEST_TITLE),
+        "summary": work.title if len(work.title) > _LONGEST_TITLE else work.summary,
+        "body": work.body or None,
+        "status": wanted if wanted and work.status.is_open else work.status,
+        "priority": work.priority,
+        "labels": work.labels,
+        "verdict": BY_HAND if done else None,
+        "done_at": datetime.now(UTC).replace(microsecond=0) if done else None,
+        "unknown": {SOURCE: work.source},
+    }
 
 
 def _set_dependencies(project: Project, story: Story, after: tuple[str, ...]) -> None:

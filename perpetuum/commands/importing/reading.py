@@ -24,6 +24,7 @@ from perpetuum.phrases import phrase
 
 UNLINKED = "issue "  # how the source of an issue with no URL begins
 _LIMIT = 16 * MIB
+_MOST_LINES = 20_000
 _TASK_KEYS = ("id", "title", "status", "priority", "labels", "dependencies")
 _BOX = re.compile(r"\[([ xX✓✔/~-])\]\s+(\S.*)", re.DOTALL)
 # As people type a box, or as a notes app copies it: `-[ ] a`, `- [ ]a`, `[] a`, `• [ x] a`, `☐ a`.
@@ -73,7 +74,11 @@ def read_backlog(path: Path, language: str) -> list[ListedWork]:
 
 def _text(path: Path) -> str:
     try:
-        return sys.stdin.read(_LIMIT) if path == Path("-") else read_text(path, limit=_LIMIT)
+        if path != Path("-"):
+            return read_text(path, limit=_LIMIT)
+        if len(text := sys.stdin.read(_LIMIT + 1)) > _LIMIT:
+            raise Refused(f"Standard input is larger than {_LIMIT // MIB} MiB. Split it.")
+        return text.removeprefix("\ufeff").replace("\r\n", "\n")
     except FileNotFoundError:
         raise Refused(f"There is no file {path}.") from None
 
@@ -84,6 +89,8 @@ def _natural(path: Path) -> str:
 
 def _checklist(path: Path, text: str) -> Iterator[ListedWork]:
     """Each outermost box is a Story, and what is indented under it is its body."""
+    if (count := text.count("\n")) > _MOST_LINES:
+        raise Refused(f"{path} has {count:,} lines, and a checklist may have {_MOST_LINES:,}. Split it.")
     text = re.sub(r"[^\S\n\t]", " ", printable(re.sub(r"\x1b\[[\d;]*m", "", text)))
     tokens = MarkdownIt("commonmark").parse("\n".join(_outdented(_TYPED_BOX.sub(_plain_box, text))))
     lines = [line.rstrip() for line in text.split("\n")]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -99,16 +100,28 @@ def add_story(
     body: str | None = None,
     **fields: Any,
 ) -> Story:
-    now = _now()
     with project.changing():
         taken = _taken_ids(project)
-        id = _next_id(taken) if id is None else _checked_id(project, id, taken)
-        path = project.stories_folder / f"{id}.md"
-        values: dict[str, Any] = {"created_at": now, "updated_at": now} | fields
-        body = blank_body(project.language()) if body is None else body
-        story = Story(id=id, title=title, summary=summary, path=path, body=body, **values)
+        id = next(_free_ids(taken)) if id is None else _checked_id(project, id, taken)
         _record_ids(project, taken | {id})
-        return _save(project, path, new_story_text(story))
+        return _add(project, id, title=title, summary=summary, body=body, **fields)
+
+
+def add_stories(project: Project, each_fields: Sequence[Mapping[str, Any]]) -> list[Story]:
+    """As `add_story`, but the ids are read and recorded once for all."""
+    with project.changing():
+        taken = _taken_ids(project)
+        ids = list(islice(_free_ids(taken), len(each_fields)))
+        if ids:
+            _record_ids(project, taken | {*ids})
+        return [_add(project, id, **fields) for id, fields in zip(ids, each_fields, strict=True)]
+
+
+def _add(project: Project, id: str, *, body: str | None, **fields: Any) -> Story:
+    path, now = project.stories_folder / f"{id}.md", _now()
+    values: dict[str, Any] = {"created_at": now, "updated_at": now} | fields
+    body = blank_body(project.language()) if body is None else body
+    return _save(project, path, new_story_text(Story(id=id, path=path, body=body, **values)))
 
 
 def _read(path: Path, pending: Mapping[Path, str | None]) -> str:
@@ -155,10 +168,11 @@ def _taken_ids(project: Project) -> set[str]:
     return _recorded_ids(project) | {stem for stem in stems if STORY_ID.fullmatch(stem.upper())}
 
 
-def _next_id(taken: set[str]) -> str:
+def _free_ids(taken: set[str]) -> Iterator[str]:
     prefix = f"S-{datetime.now().astimezone():%Y%m%d}-"
     numbered = re.compile(rf"{prefix}(\d+)", re.IGNORECASE).fullmatch
-    return f"{prefix}{max((int(match[1]) for id in taken if (match := numbered(id))), default=0) + 1:03}"
+    last = max((int(match[1]) for id in taken if (match := numbered(id))), default=0)
+    return (f"{prefix}{number:03}" for number in count(last + 1))
 
 
 def _checked_id(project: Project, id: str, taken: set[str]) -> str:
