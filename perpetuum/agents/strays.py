@@ -1,7 +1,7 @@
 """Ending what agents' commands have left running, while the agents themselves live on."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER
+from perpetuum.agents.traces import agent_folder
 from perpetuum.formats.text import first_line
 
 # Long enough for a command that is just ending.
@@ -37,6 +38,27 @@ def end_strays(run_folder: Path, terminals: Collection[int]) -> list[str]:
             process.kill()
             process.wait(_PATIENCE_SECONDS)
     return ended
+
+
+def left_behind(run_folder: Path, clients: Mapping[str, tuple[int, bool]]) -> list[str]:
+    """The command lines of what these agents have set to run by itself. It ends nothing.
+
+    Each agent comes with its client's pid, and whether that client holds tasks in the background. Otherwise
+    what still hangs from the client is a command that it is waiting for.
+    """
+    folders = {str(agent_folder(run_folder, name)): client for name, client in clients.items()}
+    found: dict[int, psutil.Process] = {}
+    for process in _strays(run_folder, [pid for pid, _ in clients.values()]):
+        with suppress(psutil.Error, OSError):
+            pid, background = folders.get(process.environ().get(TERMINAL_MARKER, ""), (None, False))
+            attended = not background and pid in [parent.pid for parent in process.parents()]
+            if pid and not attended and os.getsid(process.pid) != pid and not _is_our_command(process):
+                found[process.pid] = process
+    lines = []
+    for process in found.values():
+        with suppress(psutil.Error):
+            lines.append(first_line(" ".join(process.cmdline()), 100))
+    return list(filter(None, lines))
 
 
 def _strays(run_folder: Path, terminals: Collection[int]) -> list[psutil.Process]:

@@ -21,7 +21,7 @@ def activate(project: str) -> None:
 
 
 def poll() -> None:
-    """For timers: look now for answers tapped on a phone, and for a deferred run whose slot is free.
+    """For timers: look now for answers tapped on a phone, a free slot for a deferred run, and Slurm jobs.
 
     Example:
       perpetuum poll

@@ -6,11 +6,13 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home
 from perpetuum.run.announce import PHONE
 from perpetuum.run.announce.phone import poll_phone
+from perpetuum.run.jobs import SLURM_POLL
+from perpetuum.run.jobs.waking import poll_slurm
 from perpetuum.run.slots import LINE, poll_line
 from perpetuum.timers.polls import note_poll
 
 # Each returns its warnings, and does nothing but end its poll when it has nothing to look for.
-POLLERS: dict[str, Callable[[Home], list[str]]] = {PHONE: poll_phone, LINE: poll_line}
+POLLERS: dict[str, Callable[[Home], list[str]]] = {PHONE: poll_phone, LINE: poll_line, SLURM_POLL: poll_slurm}
 
 
 def run_polls(home: Home, only: Collection[str] | None = None) -> list[str]:

@@ -93,6 +93,10 @@ def add_project(
 def remove_project(project: Project, *, warn: Warn = lambda _: None) -> bool:
     """Stop running it, and keep its Harness. True if that ended a live run."""
     require_right("project remove")
+    if project.jobs_path.exists():
+        from perpetuum.commands.jobs import require_no_jobs
+
+        require_no_jobs(project)
     # Marked first, so that no tick can start a new run once this one has been stopped.
     project.write(project.removed_path, _REMOVED)
     try:

@@ -115,6 +115,10 @@ def update_story(
         elif story.checks != before.checks:
             repin(project, story)
         _check_backlog(project, before, story)
+    if wanted and not wanted.is_open and project.jobs_path.exists():
+        from perpetuum.commands.jobs import cancel_unwanted
+
+        cancel_unwanted(project)
     return story
 
 

@@ -80,6 +80,11 @@ class Home:
     def projects(self) -> list["Project"]:
         return [Project(self, id) for id in self.project_ids()]
 
+    def projects_with_jobs(self) -> list["Project"]:
+        """Those that ever had one."""
+        paths = self.projects_folder.glob("[!.]*/runtime/jobs.json")
+        return [Project(self, id) for id in sorted(path.parents[1].name for path in paths)]
+
     def project(self, id: str) -> "Project":
         ids = self.project_ids()
         if matches := [id] if id in ids else [known for known in ids if known.lower() == id.lower()]:
@@ -144,6 +149,10 @@ class Project:
     @property
     def history_path(self) -> Path:
         return self.folder / "history.md"
+
+    @property
+    def jobs_path(self) -> Path:
+        return self.runtime / "jobs.json"
 
     @property
     def removed_path(self) -> Path:

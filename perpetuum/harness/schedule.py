@@ -38,6 +38,7 @@ _KEYS = (
     "max_cost_per_day",
     "day_starts",
     "stop_by",
+    "wake_on_job",
 )
 
 
@@ -56,6 +57,7 @@ class Schedule:
     max_cost_per_day: float | None = None
     day_starts: time | None = None  # None: as the home's day
     stop_by: time | None = None
+    wake_on_job: bool = False
 
     @property
     def active(self) -> bool:
@@ -151,6 +153,7 @@ idle_recheck: 6h  # how long to wait after a run found nothing to do, unless som
 # max_cost_per_day: 20  # US dollars at API list prices
 # day_starts: "12:00"  # so that one night is one budget day
 # stop_by: "07:30"  # closes a run that is still going
+# wake_on_job: true  # run at once when a Story's last job has ended
 """
 
 
@@ -185,4 +188,5 @@ def _parse(project: Project, text: str) -> Schedule:
         max_cost_per_day=fields.parsed("max_cost_per_day", parse_dollars, None),
         day_starts=fields.clock("day_starts"),
         stop_by=fields.clock("stop_by"),
+        wake_on_job=fields.flag("wake_on_job", False),
     )

@@ -16,6 +16,7 @@ from perpetuum.harness.allow import Allow, read_allow
 from perpetuum.harness.config import Config
 from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.forge_settings import ForgeSettings, read_forge
+from perpetuum.harness.job_settings import JobSettings, read_job_settings
 from perpetuum.harness.models import Model, parse_effort, read_casting, read_model
 from perpetuum.phrases import phrase
 from perpetuum.roles import Role
@@ -37,6 +38,7 @@ _KEYS = (
     "copy",
     "forge",
     "max_open_prs",
+    "jobs",
     "supervision",
 )
 _DEFAULTS = """\
@@ -93,6 +95,7 @@ class Team:
     copy: tuple[str, ...] = ()
     supervision: Supervision = Supervision.FULL
     forge: ForgeSettings | None = None
+    jobs: JobSettings = field(default_factory=JobSettings)
     allow: Allow = field(default_factory=Allow)
 
     @property
@@ -114,6 +117,7 @@ def read_team(path: Path, text: str) -> Team:
     agents, allow = read_casting(fields), read_allow(fields)
     workspace = fields.choice("workspace", Workspace, Team.workspace)
     forge = read_forge(fields, needed=workspace is Workspace.PR)
+    jobs = read_job_settings(fields)
     return Team(
         checks=fields.texts("checks"),
         check_timeout=_timeout(fields, "check_timeout", Team.check_timeout),
@@ -122,11 +126,16 @@ def read_team(path: Path, text: str) -> Team:
         allow=allow,
         workspace=workspace,
         forge=forge,
+        jobs=jobs,
         agents=agents.clients,
         max_rounds=fields.number("max_rounds", Team.max_rounds, least=1),
         stall_after=_timeout(fields, "stall_after", Team.stall_after),
         delegate=fields.choice("delegate", Delegate, Team.delegate),
-        warnings=fields.warnings + agents.warnings + allow.warnings + (forge.warnings if forge else ()),
+        warnings=fields.warnings
+        + agents.warnings
+        + allow.warnings
+        + (forge.warnings if forge else ())
+        + jobs.warnings,
         model=read_model(fields),
         models=agents.models,
         prepare=fields.texts("prepare") if fields.raw("prepare") is not None else None,

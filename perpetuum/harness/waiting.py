@@ -65,7 +65,7 @@ def refresh(project: Project, now: datetime) -> list[str]:
         backlog = load_current(project)
         for story in backlog.stories:
             if (due := _recheck_at(story)) and due <= now:
-                change_story(project, story.id, _ready)
+                change_story(project, story.id, ready_again)
                 lines.append(f"{story.id}: ready again, as its recheck is due")
         return lines + add_due_copies(project, backlog, now)
 
@@ -109,5 +109,5 @@ def _recheck_at(story: Story) -> datetime | None:
     return story.recheck_at if external else None
 
 
-def _ready(story: Story) -> Story:
+def ready_again(story: Story) -> Story:
     return replace(story, status=Status.READY, waiting_on=None, recheck_at=None)

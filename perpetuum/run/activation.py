@@ -19,11 +19,13 @@ from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
 from perpetuum.run import slots
 from perpetuum.run.gate import REQUESTED, Hold, passing_holds, standing_holds, too_late
+from perpetuum.run.jobs.looking import look_at_jobs
 from perpetuum.run.log import say
 from perpetuum.run.red_base import lift
 from perpetuum.run.tick_log import TickLog, remark
 
 _PATIENCE_SECONDS = 3
+_MOST_WAKES = 20
 _DEFERRED = "max_concurrent_runs is reached; the run starts when it is this project's turn"
 
 
@@ -33,15 +35,43 @@ def activate(project: Project, *, force: bool = False) -> None:
     With `force` a person is watching, so this also waits for a slot.
     """
     try:
-        while _try(project, force):
-            slots.call_next(project.home, project)
-            if not (_await_turn(project) if force else slots.is_called(project)):
-                return
+        _take_turn(project, force)
+        # A job may have ended during that run, and no manager starts a service that is running.
+        for _ in range(_MOST_WAKES):
+            if force or not _is_woken(project):
+                break
+            _take_turn(project, force)
     finally:
         if force:
             slots.leave_line(project.home, lambda waiter: waiter.project == project.id and waiter.attended)
         if not slots.waiter_of(project):
             slots.call_next(project.home)
+
+
+def _take_turn(project: Project, force: bool) -> None:
+    while _try(project, force):
+        slots.call_next(project.home, project)
+        if not (_await_turn(project) if force else slots.is_called(project)):
+            return
+
+
+def _is_woken(project: Project) -> bool:
+    """Not after a run that was told to stop, nor beside one that is alive."""
+    state = read_state(project)
+    stopped = isinstance(state.last_result, dict) and state.last_result.get("outcome") == Outcome.STOPPED
+    return bool(state.woken) and not state.run and not stopped
+
+
+def _job_tick(project: Project, schedule: Schedule) -> datetime | None:
+    """With `wake_on_job`, the end of a Story's last job counts as a tick, once."""
+    if not (state := read_state(project)).woken:
+        return None
+    from perpetuum.harness.stories.store import find_story
+    from perpetuum.harness.stories.story import Status
+
+    update_state(project, woken=None, woken_at=None)
+    story = find_story(project, state.woken) if schedule.wake_on_job else None
+    return state.woken_at if story and story.status is Status.READY else None
 
 
 @contextmanager
@@ -99,9 +129,12 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
         if obstacle := clear_dead_run(project):
             log.skip(obstacle)
             return False
+    look_at_jobs(project, slurm=True)
     now, schedule, waiter = datetime.now(UTC), read_schedule(project), slots.waiter_of(project)
     ticks = due(schedule, read_state(project).handled_until, now)
     requested, tick = force or schedule.force_run, ticks.tick or (waiter.tick if waiter else None)
+    woken = _job_tick(project, schedule)
+    tick = tick or woken
     if ticks.tick or ticks.missed or requested:
         update_state(project, handled_until=now)
     if ticks.missed and schedule.active:
@@ -122,7 +155,7 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
         return False
     with slots.slot(project, slots.Waiter(project.id, None if requested else tick, force)) as taken:
         if taken:
-            _run(project, schedule, None if requested else tick, log)
+            _run(project, schedule, None if requested else tick, log, by_job=tick == woken)
         else:
             log.tell(f"deferred: {_DEFERRED}")
             log.note_skip(_DEFERRED)
@@ -152,7 +185,7 @@ def _sync(project: Project) -> list[str]:
     return [*synced.done, *(f"warning: {fault}" for fault in synced.faults)]
 
 
-def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickLog) -> None:
+def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickLog, *, by_job: bool) -> None:
     from perpetuum.run.opening import open_run
 
     # The gate and the notifiers take time, and a run that began just past stop_by would have a whole day.
@@ -163,7 +196,7 @@ def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickL
     if schedule.force_run:
         edit_schedule(project, force_run=False)
     trigger = f"tick {tick:%H:%M} {schedule.timezone.key}" if tick else REQUESTED
-    record = open_run(project, schedule, trigger, log, now)
+    record = open_run(project, schedule, "a job has ended" if tick and by_job else trigger, log, now)
     if record and record.story and record.outcome is not Outcome.STOPPED and may_have_forge(project):
         catch_up(project, datetime.now(UTC), log)  # Its pull request or question does not wait a tick.
     if record and record.outcome and record.outcome.is_failure:

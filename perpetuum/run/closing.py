@@ -25,6 +25,7 @@ from perpetuum.harness.stories.story import Section, Status, Story, noted
 from perpetuum.phrases import phrase
 from perpetuum.problem import Problem
 from perpetuum.run import alarms, gate
+from perpetuum.run.jobs.looking import look_at_jobs
 from perpetuum.run.log import say
 from perpetuum.run.spending.overruns import watch_overruns
 from perpetuum.run.story_guard import reverted
@@ -43,6 +44,7 @@ def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None =
     say(project, f"run ended, {record.outcome}, after {spent}: {first_line(record.summary, 300)}")
     id = _guard_stories(project, record)
     _hand_over(project, record)
+    look_at_jobs(project)
     if id:
         leave(project, id, ended.timestamp())
     leave_earlier(project, id)

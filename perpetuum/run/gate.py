@@ -75,6 +75,8 @@ def passing_holds(
     state = read_state(project)
     if hold := backing_off(schedule, state, now, language):
         yield hold
+    if hold := awaiting_jobs(project, language):
+        yield hold
     if hold := awaiting_review(project, language):
         yield hold
     if hold := resting(project, schedule, state, now, language):
@@ -126,6 +128,25 @@ def backing_off(schedule: Schedule, state: RuntimeState, now: datetime, language
     return Hold(
         ProjectState.BACKING_OFF, reason, phrase(language, "night.backing_off", count=state.failures), until
     )
+
+
+def awaiting_jobs(project: Project, language: str = "en") -> Hold | None:
+    """Jobs are open, and neither another Story nor the human's word needs a run. So waiting costs nothing."""
+    if not project.home.projects_with_jobs():
+        return None
+    from perpetuum.harness.desk.actions import unabsorbed
+    from perpetuum.harness.runtime.jobs import job_ids, open_jobs
+    from perpetuum.run.jobs.occupancy import jobs_in
+    from perpetuum.run.unmerged import load_workable
+
+    if not (own := open_jobs(project)) and not jobs_in(project.home, project.config().path):
+        return None
+    backlog = load_workable(project)
+    others = [ids for story, ids in backlog.behind_jobs.items() if story not in {job.story for job in own}]
+    if backlog.runnable or not (own or others) or unabsorbed(project):
+        return None
+    key, ids = ("jobs.hold.folder", others[0]) if others else ("jobs.hold", job_ids(own))
+    return Hold(ProjectState.IDLE, phrase("en", key, ids=ids), phrase(language, key, ids=ids))
 
 
 def awaiting_review(project: Project, language: str = "en") -> Hold | None:

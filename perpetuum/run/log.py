@@ -9,8 +9,17 @@ from perpetuum.harness.home import Project
 
 def say(project: Project, line: str, *, keep: bool = True) -> None:
     """Neither a closed terminal nor a full disk may end a run here."""
-    line = "".join(c if c.isprintable() else " " for c in line)
     with suppress(OSError):
-        print(line, flush=True)
+        print(_printable(line), flush=True)
     if keep:
-        append_line(project.runtime / "run.log", f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S} {line}")
+        note(project, line)
+
+
+def note(project: Project, line: str) -> None:
+    """In the file alone, for a command whose standard output is its own."""
+    stamp = f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S}"
+    append_line(project.runtime / "run.log", f"{stamp} {_printable(line)}")
+
+
+def _printable(line: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in line)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from perpetuum.agents.processes import is_alive, sweep
+from perpetuum.agents.strays import left_behind
 from perpetuum.agents.tmux import Tmux, socket_name
 from perpetuum.agents.traces import spent_by
 from perpetuum.errors import Failed
@@ -19,6 +20,7 @@ from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
 from perpetuum.run.closing import conclude
+from perpetuum.run.jobs.strays import tell_of_strays
 from perpetuum.run.opening import is_escalated
 from perpetuum.run.rules.state import TOP
 from perpetuum.run.spending.budgets import Budgets
@@ -43,6 +45,9 @@ def clear_dead_run(
     if record and not record.outcome and is_alive(record.keeper):
         # Its lock file was deleted from under it.
         return "a run is alive" if staffed else "a run is starting or closing"
+    if record:
+        clients = {agent.name: (agent.process.pid, False) for agent in record.agents if agent.process}
+        tell_of_strays(project, record.story, left_behind(run_folder(project, state.run), clients))
     sweep(socket, run_folder(project, state.run))
     if record is None:
         update_state(project, run=None, probe_failures=0)

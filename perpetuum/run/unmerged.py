@@ -34,6 +34,10 @@ def with_merges(project: Project, backlog: Backlog) -> Backlog:
     """The backlog, knowing which dependencies are done but not yet where a new Story would start."""
     if crowding(project):
         backlog = replace(backlog, held=not_begun(project, backlog))
+    if project.home.projects_with_jobs():
+        from perpetuum.run.jobs.occupancy import held_by_jobs
+
+        backlog = replace(backlog, behind_jobs=held_by_jobs(project, backlog.stories))
     if not any(story.depends_on and story.status.is_open for story in backlog.stories):
         return backlog
     ids = [story.id for story in awaiting_merge(project).values() if story.verdict != BY_HAND]

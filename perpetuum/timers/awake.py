@@ -12,13 +12,14 @@ from perpetuum.timers.status import helper_environment
 def keep_awake(reason: str) -> Iterator[None]:
     """A machine that has no such program, or that refuses, simply keeps its own habits."""
     with ExitStack() as holders:
-        for command in _commands(reason):
+        for command in awake_commands(reason):
             with suppress(OSError):
                 holders.callback(_release, _hold(command))
         yield
 
 
-def _commands(reason: str) -> list[list[str]]:
+def awake_commands(reason: str) -> list[list[str]]:
+    """Each holds for as long as the command that follows it."""
     if sys.platform == "darwin":
         return [["caffeinate", "-i"]]
     # GNOME heeds only the lock on sleep, which polkit may refuse. Taken together, both would be lost.

@@ -77,11 +77,13 @@ class Backend(Protocol):
     def problems(self, home: Home) -> list[Problem]: ...
 
 
-def call(*command: str, check: bool = True) -> subprocess.CompletedProcess[str]:
+def call(
+    *command: str, check: bool = True, environment: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     try:
         result = subprocess.run(
             command,
-            env=helper_environment(),
+            env=helper_environment() if environment is None else environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -37,7 +37,7 @@ class Launchd:
         return Path.home() / "Library/LaunchAgents"
 
     def answers(self) -> bool:
-        return sys.platform == "darwin" and _exists(_domain())
+        return sys.platform == "darwin" and _exists(desktop_domain())
 
     def render(self, job: Job, name: str, installation: Installation) -> Unit:
         values = {
@@ -121,7 +121,7 @@ class Launchd:
         # Straight after a bootout, launchd often still holds the label.
         for tries_left in reversed(range(10)):
             if not call(
-                "launchctl", "bootstrap", _domain(), str(self._file(unit)), check=not tries_left
+                "launchctl", "bootstrap", desktop_domain(), str(self._file(unit)), check=not tries_left
             ).returncode:
                 return
             time.sleep(0.5)
@@ -135,12 +135,12 @@ def _log(job: Job, home: Home) -> Path:
     return Project(home, job.id).runtime / "run.log" if job.is_project else home.path / TIMERS_LOG
 
 
-def _domain() -> str:
+def desktop_domain() -> str:
     return f"gui/{os.getuid()}"
 
 
 def _target(unit: Unit) -> str:
-    return f"{_domain()}/{unit.name}"
+    return f"{desktop_domain()}/{unit.name}"
 
 
 def _exists(target: str) -> bool:

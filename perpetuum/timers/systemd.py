@@ -136,6 +136,11 @@ class Systemd:
             (_base("XDG_DATA_HOME", ".local/share") / f"systemd/timers/stamp-{file}").unlink(missing_ok=True)
 
 
+def live_services(files: Sequence[str]) -> set[str]:
+    """Those that are starting, running or stopping. It raises if the manager does not answer."""
+    return {b["Id"] for b in _show(files, "ActiveState") if b["ActiveState"] not in ("inactive", "failed")}
+
+
 def _systemctl(verb: str, files: Sequence[str], *, check: bool = True) -> str:
     """One call for all units, since each call costs more than a unit does."""
     return call("systemctl", "--user", *verb.split(), *files, check=check).stdout if files else ""

@@ -8,10 +8,13 @@ from pathlib import Path
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, progress, warn
 from perpetuum.commands import units
+from perpetuum.commands.jobs import going_on
 from perpetuum.commands.logs import read_log
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home, Project
 from perpetuum.run.forecast import forecast
+from perpetuum.run.jobs.settling import HERE
+from perpetuum.run.jobs.waking import poll_jobs
 from perpetuum.timers.crontab import crontab_lines
 from perpetuum.timers.jobs import REPORT, WEB
 from perpetuum.timers.manager import Applied
@@ -36,6 +39,7 @@ def install_units(*, target: str | None = None, output: str | None = None, from_
         print(*rendered.files, sep="\n")
     elif from_watch:
         warn(*units.apply_edits(home))
+        warn(*poll_jobs(home, HERE))  # The watch also runs at login, and so finds what a reboot has cost.
     else:
         _start(home)
 
@@ -77,6 +81,9 @@ def stop(*, force: bool = False) -> None:
     print("The timers are stopped until `perpetuum start`." if stopped.timers else "No timers are installed.")
     for project in stopped.runs:
         print(f"{project}: " + ("its run was ended." if force else "its run goes on. --force would end it."))
+    for each in Home.current().projects_with_jobs():
+        if jobs := going_on(each):
+            print(f"{each.id}: its jobs go on: {jobs}. To end one, run `perpetuum job cancel JOB`.")
 
 
 def restart() -> None:

@@ -23,6 +23,7 @@ from perpetuum.harness.stories.record import Workplace
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Story
 from perpetuum.harness.team import Workspace
+from perpetuum.run.jobs.occupancy import require_vacant
 from perpetuum.run.workplace.site import Site
 from perpetuum.run.workplace.weighing import Scales
 
@@ -96,6 +97,7 @@ class Passage:
                     weighed = scales.weigh_in_place("no_prepare", commit)
             if (now := load_story(site.project, site.story).status) is not self.story.status:
                 raise Refused(f"{site.story} became {now} while the checks ran. Nothing was changed.")
+            require_vacant(site.project.home, site.checkout)
             return weighed.proof
 
         landing = land(self.worktree, check, message, environment=runner.environment)
@@ -118,6 +120,7 @@ def passage(project: Project, story: Story, verb: str, target: str, start: str) 
         project, story.id, project.config().path, Workplace(Workspace.MERGE, now, now, target, "", name)
     )
     assert site.worktree
+    require_vacant(project.home, site.checkout)
     with passing_worktree(site.worktree, start):
         yield Passage(site, site.worktree, story)
 

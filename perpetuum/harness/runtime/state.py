@@ -40,6 +40,8 @@ class RuntimeState:
     idle_since: datetime | None = None
     idle_fingerprint: str | None = None
     told: tuple[str, ...] = ()  # what the last skipped tick had for the log
+    woken: str | None = None  # a Story whose jobs have ended since the last activation
+    woken_at: datetime | None = None
 
 
 class StateChanges(TypedDict, total=False):
@@ -60,6 +62,8 @@ class StateChanges(TypedDict, total=False):
     idle_since: datetime | None
     idle_fingerprint: str | None
     told: tuple[str, ...]
+    woken: str | None
+    woken_at: datetime | None
 
 
 def read_state(project: Project) -> RuntimeState:

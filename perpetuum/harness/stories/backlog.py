@@ -1,6 +1,6 @@
 """All of a project's Stories at one moment, and what follows from their dependencies."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,8 @@ class Backlog:
     unmerged: frozenset[str] = field(default=frozenset(), kw_only=True)
     # Ready Stories that `max_open_prs` holds back.
     held: frozenset[str] = field(default=frozenset(), kw_only=True)
+    # Stories that would change a folder in which jobs work, each with those jobs' ids.
+    behind_jobs: Mapping[str, str] = field(default_factory=dict, kw_only=True, hash=False)
 
     @classmethod
     def of(cls, files: Iterable[Story | Unreadable]) -> "Backlog":
@@ -50,6 +52,7 @@ class Backlog:
         return [
             story
             for story in self.stories
+            if story.id not in self.behind_jobs
             if story.status is Status.IN_PROGRESS
             or (
                 story.status is Status.READY

@@ -52,6 +52,10 @@ def release_claim(project: Project) -> None:
 
 
 def _check_claimable(backlog: Backlog, story: Story) -> None:
+    if jobs := backlog.behind_jobs.get(story.id):
+        raise Refused(
+            f"{story.id} would change a folder in which jobs work: {jobs}. It waits until they end."
+        )
     if story.status is Status.IN_PROGRESS:
         return
     if current := backlog.in_progress:

@@ -41,6 +41,7 @@ class Workplace:
     team_digest: str = ""  # of team.md, when the last run ended
     resaved: tuple[tuple[str, tuple[str, ...]], ...] = ()  # later refs, each with the user's new files in it
     accepted: bool = False  # it has its result, even if the human moves the Story before the run ends
+    job_files: tuple[str, ...] = ()  # of `users_files`, those written while a job ran, and so perhaps by it
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from perpetuum.harness.desk.items import Item
 from perpetuum.harness.history import standing_notes
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import noticed_for_explorer
+from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.runtime.records import read_run, run_ids
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.reviewing import reverted_stories
@@ -46,6 +47,14 @@ def story_values(story: Story) -> dict[str, object]:
         "progress": _newest(section_text(story, Section.PROGRESS)),
         "resume": _newest(section_text(story, Section.RESUME)),
     }
+
+
+def job_news(project: Project, story: Story, language: str) -> str:
+    if not (jobs := [job for job in read_jobs(project) if job.story == story.id]):
+        return ""
+    from perpetuum.jobs.wording import account_for
+
+    return account_for(project, jobs, language)
 
 
 def supervisor_values(project: Project) -> dict[str, object]:

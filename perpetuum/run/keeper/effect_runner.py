@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import partial
-from typing import assert_never
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, assert_never
 
 from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.crew import Crew
@@ -40,6 +40,9 @@ from perpetuum.run.rules.events import Event, Halted, LaunchFailed, Obstructed, 
 from perpetuum.run.rules.notices import to_delegate
 from perpetuum.run.rules.state import Agent
 
+if TYPE_CHECKING:
+    from perpetuum.run.keeper.job_watch import JobWatch
+
 
 class EffectRunner:
     """Does to terminals and files what the rules have decided."""
@@ -54,6 +57,12 @@ class EffectRunner:
         self._checks: StoryChecks | None = None
         self.work: StoryWork | None = None
 
+    @cached_property
+    def jobs(self) -> "JobWatch":
+        from perpetuum.run.keeper.job_watch import JobWatch
+
+        return JobWatch(self._context)
+
     def close(self) -> None:
         """End every process of the run, a check that was just starting included."""
         if self.work and self._checking and self._checking.is_alive():
@@ -62,7 +71,7 @@ class EffectRunner:
             self._checking.join(2)
         self._crew.close()
 
-    def perform(self, effect: fx.Effect) -> LaunchFailed | None:
+    def perform(self, effect: fx.Effect) -> Event | None:
         """Carry it out. What it returns, the rules must hear before anything else."""
         match effect:
             case fx.ClaimStory(story):
@@ -95,6 +104,8 @@ class EffectRunner:
             case fx.Explored():
                 note_explored(self._context.project)
                 drop_noticed(self._context.project, self._noticed)
+            case fx.LaunchJob() | fx.EndJob() | fx.AwaitJobs():
+                return self._serve_jobs(effect)
             case fx.Log(line):
                 self._say(line)
             case _:
@@ -145,6 +156,19 @@ class EffectRunner:
                 self._say(f"{id}: waiting on {wait.waiting_on}: {first_line(wait.reason)}")
             case _:
                 assert_never(effect)
+
+    def _serve_jobs(self, effect: fx.JobEffect) -> Event | None:
+        if isinstance(effect, fx.EndJob):
+            said, ended = self.jobs.cancel(effect)
+            self._mailbox.answer(effect.request, said)
+            return ended
+        assert self.work
+        if isinstance(effect, fx.AwaitJobs):
+            self.jobs.leave(self.work, effect)
+            return None
+        started = self.jobs.start(self.work, effect)
+        self._mailbox.answer(effect.request, started.job)
+        return started
 
     def _claim(self, story: str) -> None:
         self.work = StoryWork.claim(self._context, story)

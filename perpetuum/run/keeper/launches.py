@@ -4,6 +4,7 @@ from pathlib import Path
 
 from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.delegation import STATE_FOLDER
+from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.traces import scratch_folder
 from perpetuum.formats.text import fenced
 from perpetuum.git.authorship import marked_committer
@@ -27,6 +28,7 @@ _NOTHING = dict.fromkeys(
         *("story", "story_text", "progress", "resume", "answers", "comments", "closing"),
         *("branch", "target", "change", "stranded", "unprepared", "saved", "checks"),
         *("delivery", "assignment", "inputs", "runnable", "backlog", "noticed", "reverted"),
+        *("jobs", "job_files"),
     )
 )
 
@@ -102,6 +104,21 @@ def agent_variables(
     }
 
 
+def job_variables(context: RunContext, agent: Agent, work: StoryWork) -> dict[str, str]:
+    """Its agent's, but for the run's marker, by which clean-up would end it."""
+    project = context.project
+    variables = agent_variables(
+        project.home,
+        project.id,
+        run_folder=context.folder,
+        name=agent.name,
+        role=agent.role,
+        story=agent.story,
+    )
+    del variables[RUN_MARKER]
+    return variables | (marked_committer(work.folder, work.site.mark, variables) if work.site.in_git else {})
+
+
 def _playbook(context: RunContext, role: Role) -> str:
     folder = SKILLS / ("arianna" if role in _DELIVERY_ROLES else "perpetuum") / "playbooks"
     folder = folder / "lean" if context.lean and role in SUPERVISORS else folder
@@ -119,6 +136,8 @@ def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
         "unprepared": work.unprepared,
         "saved": work.users_files,
         "checks": "\n".join(work.checks),
+        "jobs": briefing.job_news(context.project, story, context.team.language),
+        "job_files": work.job_files,
         "answers": briefing.describe_items(answers_for(context.project, story)),
     }
 

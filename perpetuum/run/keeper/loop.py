@@ -3,7 +3,7 @@
 import errno
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,6 +11,7 @@ from queue import Empty, SimpleQueue
 
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.delegation import forget_sessions
+from perpetuum.agents.strays import left_behind
 from perpetuum.errors import PerpetuumError
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.records import RunRecord
@@ -21,6 +22,7 @@ from perpetuum.problem import Problem
 from perpetuum.roles import BUILDERS, WORKERS
 from perpetuum.run import alarms
 from perpetuum.run.closing import conclude
+from perpetuum.run.jobs.strays import tell_of_strays
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.effect_runner import EffectRunner
 from perpetuum.run.keeper.harness_edits import HarnessEdits
@@ -31,6 +33,7 @@ from perpetuum.run.log import say
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Request, Start
 from perpetuum.run.rules.decision import decide
+from perpetuum.run.rules.effects import End
 from perpetuum.run.rules.events import Asked, Began, Event, Halted
 from perpetuum.run.rules.state import Agent, Run
 from perpetuum.run.story_guard import guard_story
@@ -62,7 +65,10 @@ class Keeper:
         except Exception as error:  # Whatever it is, the agents must end and the Story be handed over.
             self._handle(self._explain(error))
         finally:
-            self._runner.close()
+            try:
+                self._note_strays(self._run.living())
+            finally:
+                self._runner.close()
         return self._finish()
 
     def stop(self) -> None:
@@ -85,10 +91,25 @@ class Keeper:
         step = decide(self._run, event)
         if work := self._runner.work:
             work.note_activity(any(map(_is_at_work, step.run.living(*BUILDERS, *WORKERS))))
-        failures = [failure for effect in step.effects if (failure := self._runner.perform(effect))]
+        self._note_strays(
+            self._run[each.agent]
+            for each in step.effects
+            if isinstance(each, End) and self._run.find(each.agent)
+        )
+        results = [result for effect in step.effects if (result := self._runner.perform(effect))]
         self._run = step.run
-        for failure in failures:
-            self._handle(failure)
+        for result in results:
+            self._handle(result)
+
+    def _note_strays(self, agents: Iterable[Agent]) -> None:
+        """Before these agents are ended, with all that they have started."""
+        clients = {
+            agent.name: (process.pid, agent.background)
+            for agent in agents
+            if (process := self._crew.process(agent.name))
+        }
+        if clients:
+            tell_of_strays(self._project, self._run.story, left_behind(self._context.folder, clients))
 
     def _events(self) -> Iterator[Event]:
         yield Began()
@@ -114,6 +135,8 @@ class Keeper:
         if work and work.site.in_git:
             self._edits.watch_repository(work.site)
         yield self._edits.human_input()
+        if self._project.jobs_path.exists():
+            yield from self._runner.jobs.events(self._run)
         self._recorder.show(self._run)
 
     def _asked(self, request: Request) -> Asked:

@@ -10,6 +10,7 @@ from perpetuum.git.repository import head
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import read_noticed
+from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.store import story_files
@@ -22,11 +23,13 @@ from perpetuum.run.unmerged import load_workable
 def survey(context: RunContext) -> Outlook:
     project = context.project
     backlog = load_workable(project)
-    runnable = backlog.runnable
+    runnable, with_jobs = backlog.runnable, {job.story for job in read_jobs(project)}
     return Outlook(
         runnable=tuple(story.id for story in runnable),
         deliveries=tuple(story.id for story in runnable if story.kind == StoryKind.DELIVERY),
-        rejections={story.id: story.rounds or 0 for story in runnable if story.status is Status.IN_PROGRESS},
+        rejections={
+            s.id: s.rounds or 0 for s in runnable if s.status is Status.IN_PROGRESS or s.id in with_jobs
+        },
         prepares=context.prepares_slowly,
         unclear=tuple(story.id for story in runnable if not has_criteria(story)),
         unabsorbed=context.lean and bool(unabsorbed(project)),

@@ -9,7 +9,10 @@ from perpetuum.checks.proving import Prover
 from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import Failed
 from perpetuum.git.status import name_some, read_status
+from perpetuum.harness.team import Workspace
 from perpetuum.run import red_base
+from perpetuum.run.jobs.occupancy import require_vacant
+from perpetuum.run.jobs.strays import tell_of_strays
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.log import say
 from perpetuum.run.rules.events import Checked, Obstructed, Prepared
@@ -46,6 +49,10 @@ class StoryChecks:
 
     def check(self, users_files: tuple[str, ...]) -> Checked | Obstructed:
         work = self._work
+        if (
+            work.site.place.workspace == Workspace.MERGE
+        ):  # Another project's job may have begun since the claim.
+            require_vacant(work.context.project.home, work.site.checkout)
         work.judgement = judgement = judge(self._scales, work.story.title, users_files)
         self._require_run()
         if judgement.needs_human:
@@ -69,11 +76,8 @@ class StoryChecks:
         return Scales(site, prover, work.checks, may_fall_back=team.prepare is None)
 
     def _clear(self) -> bool:
-        for line in (ended := self._end_strays()):
-            say(
-                self._work.context.project,
-                f"ended before the checks, since an agent had left it running: {line}",
-            )
+        ended = self._end_strays()
+        tell_of_strays(self._work.context.project, self._work.story.id, ended, "before the checks")
         return bool(ended)
 
     def _require_run(self) -> None:

@@ -1,6 +1,6 @@
 """The run's Story on disk: its claim, its workspace and its verdicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -88,7 +88,7 @@ class StoryWork:
                 raise Blocked(Problem(problem, "Mend the repository as that says.", key=WORKSPACE)) from None
             taken.site.change(team_checks=(*kept, *(check for check in team.checks if check not in kept)))
             work = cls(context, story, checks, resumed, taken.site, taken.stranded)
-            if taken.saved and taken.saved.ref not in story.body:
+            if taken.saved and work.users_files and taken.saved.ref not in story.body:
                 key = "saved.again" if resumed else "saved"
                 work._note(Section.PROGRESS, work._phrase(key, ref=taken.saved.ref, files=work.users_files))
         return work
@@ -99,7 +99,12 @@ class StoryWork:
 
     @property
     def users_files(self) -> str:
-        return abridged(readable("\n".join(self.site.place.users_files)), 1500)
+        place = self.site.place
+        return _listed(name for name in place.users_files if name not in place.job_files)
+
+    @property
+    def job_files(self) -> str:
+        return _listed(self.site.place.job_files)
 
     def criteria(self) -> str:
         """As they now stand. Empty if the file cannot be read."""
@@ -212,3 +217,7 @@ class StoryWork:
 
     def _phrase(self, key: str, **values: object) -> str:
         return phrase(self.context.team.language, f"run.{key}", **values)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return abridged(readable("\n".join(names)), 1500)

@@ -51,7 +51,18 @@ class Wait(_Command, frozen=True):
     recheck: str | None = None
 
 
-Command = Start | Send | Screen | Stop | Report | Accept | Reject | Wait
+class StartJob(_Command, frozen=True):
+    command: tuple[str, ...]
+    name: str = ""
+    timeout: str = ""
+    on: str = ""
+
+
+class CancelJob(_Command, frozen=True):
+    job: str
+
+
+Command = Start | Send | Screen | Stop | Report | Accept | Reject | Wait | StartJob | CancelJob
 
 
 class Request(msgspec.Struct, frozen=True):

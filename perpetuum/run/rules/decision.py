@@ -7,10 +7,21 @@ from perpetuum.checks.result import Check
 from perpetuum.errors import Failed, Refused
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.stages import Outcome, Phase
-from perpetuum.roles import BUILDERS, SUPERVISORS, Role
+from perpetuum.roles import BUILDERS, SUPERVISORS, WORKERS, Role
 from perpetuum.run.rules import effects as fx
-from perpetuum.run.rules import notices, permits
-from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, Stop, Wait
+from perpetuum.run.rules import jobs, notices, permits
+from perpetuum.run.rules.commands import (
+    Accept,
+    CancelJob,
+    Reject,
+    Report,
+    Screen,
+    Send,
+    Start,
+    StartJob,
+    Stop,
+    Wait,
+)
 from perpetuum.run.rules.events import (
     Asked,
     Began,
@@ -18,8 +29,11 @@ from perpetuum.run.rules.events import (
     Event,
     Halted,
     HumanWrote,
+    JobEnded,
+    JobStarted,
     LaunchFailed,
     Obstructed,
+    Outlasted,
     Prepared,
     Surveyed,
 )
@@ -71,6 +85,12 @@ def _react(step: Step, event: Event) -> Step:
             return _policy(step).settled(step, notices.obstructed(str(step.run.story), problem), problem)
         case HumanWrote(text):
             return _policy(step).human_wrote(step, text)
+        case JobStarted(job, name):
+            return step.set(jobs={**step.run.jobs, job: name})
+        case JobEnded():
+            return jobs.job_ended(step, event, _policy(step))
+        case Outlasted():
+            return jobs.outlasted(step)
         case Halted(outcome, reason):
             return step.close(outcome, reason)
         case _:
@@ -128,6 +148,12 @@ def _obey(step: Step, agent: Agent, asked: Asked) -> Step:
             permits.wait(run, agent, story)
             step = _settle(step.do(fx.Park(command)), Outcome.WAITING)
             return policy.parked(step, request, command.reason)
+        case StartJob():
+            permits.start_job(run, agent)
+            return step.do(fx.LaunchJob(request, agent, command))
+        case CancelJob(job):
+            permits.cancel_job(run, agent, job)
+            return step.do(fx.EndJob(request, job))
     assert_never(command)
 
 
@@ -210,6 +236,8 @@ def _notice_stops(step: Step) -> Step:
         checks_run = agent.parent is None and run.checking is not None
         if run.outcome or not agent.owes_report or run.expects_event(agent) or checks_run:
             continue
+        if run.awaits_jobs and agent.role not in WORKERS:
+            continue  # To end its turn is how it waits for them.
         if agent.silences >= MAX_SILENCES:
             detail = f"it stopped without a report {MAX_SILENCES + 1} times in a row"
             step = _policy(step).lost(step, agent, detail)

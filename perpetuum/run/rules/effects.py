@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from perpetuum.agents.signals import Fault
 from perpetuum.checks.result import Check
-from perpetuum.run.rules.commands import Request, Wait
+from perpetuum.run.rules.commands import Request, StartJob, Wait
 from perpetuum.run.rules.state import Agent
 
 
@@ -109,6 +109,28 @@ class Park:
 
 
 @dataclass(frozen=True)
+class LaunchJob:
+    """Answer the request with its id, and the rules with JobStarted."""
+
+    request: Request
+    agent: Agent
+    command: StartJob
+
+
+@dataclass(frozen=True)
+class EndJob:
+    request: Request
+    job: str
+
+
+@dataclass(frozen=True)
+class AwaitJobs:
+    """The Story waits until its last job has ended."""
+
+    words: tuple[tuple[str, str], ...]  # its agents' last, each after the agent's name
+
+
+@dataclass(frozen=True)
 class Alarm:
     """A fault that is the machine's or the account's, and would meet any replacement too."""
 
@@ -131,6 +153,7 @@ class Log:
 
 
 StoryEffect = Prepare | RunChecks | AskAboutBase | Complete | RecordRejection | AskHuman | Escalate | Park
+JobEffect = LaunchJob | EndJob | AwaitJobs
 Effect = (
     ClaimStory
     | StartAgent
@@ -145,4 +168,5 @@ Effect = (
     | Explored
     | Log
     | StoryEffect
+    | JobEffect
 )

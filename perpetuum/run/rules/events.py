@@ -82,6 +82,24 @@ class HumanWrote:
 
 
 @dataclass(frozen=True)
+class JobStarted:
+    job: str
+    agent: str
+
+
+@dataclass(frozen=True)
+class JobEnded:
+    job: str
+    account: str  # its state, duration and last output
+    cancelled_by: str | None = None  # an agent, which knows of it already
+
+
+@dataclass(frozen=True)
+class Outlasted:
+    """Only jobs have been at work for so long that the agents need not stay."""
+
+
+@dataclass(frozen=True)
 class Halted:
     """The run must end for a reason outside the tree: the human, the service manager, a budget, the disk."""
 
@@ -90,5 +108,17 @@ class Halted:
 
 
 Event = (
-    Signal | Began | Asked | Surveyed | LaunchFailed | Prepared | Checked | Obstructed | HumanWrote | Halted
+    Signal
+    | Began
+    | Asked
+    | Surveyed
+    | LaunchFailed
+    | Prepared
+    | Checked
+    | Obstructed
+    | HumanWrote
+    | Halted
+    | JobStarted
+    | JobEnded
+    | Outlasted
 )

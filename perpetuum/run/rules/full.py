@@ -59,6 +59,10 @@ class FullPolicy:
         # Nobody waits for one that has reported. If its parent needs it again, the refusal says what to do.
         return step.tell(agent.parent, notices.lost(agent, detail)) if agent.awaited else step
 
+    def orphaned(self, step: Step, notice: str) -> Step:
+        """A job has ended, and so has the agent that started it."""
+        return _tell_supervisor(step, f"{notice}\nThe agent that started it has ended.")
+
     def surveyed(self, step: Step, outlook: Outlook) -> Step:
         return step
 

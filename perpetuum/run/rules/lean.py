@@ -100,6 +100,9 @@ class LeanPolicy(FullPolicy):
             step = step.set(errand=step.run.errand or Errand(Role.VALIDATOR, agent.brief))
         return _consult(step, _seat(step.run), notices.lost(agent, detail))
 
+    def orphaned(self, step: Step, notice: str) -> Step:
+        return _advise(step, notice)
+
     def surveyed(self, step: Step, outlook: Outlook) -> Step:
         step = step.set(surveying=False)
         run = step.run
@@ -126,7 +129,9 @@ class LeanPolicy(FullPolicy):
     def proceed(self, step: Step) -> Step:
         run = step.run
         if run.story and not run.settled:
-            return step if run.preparing or run.expects_event(_seat(run)) else _run_errand(step)
+            # Nothing is judged before its jobs have ended, but the Executor hears what it is owed.
+            awaits = run.jobs and not (run.errand and run.errand.role is Role.EXECUTOR and run.errand.text)
+            return step if run.preparing or awaits or run.expects_event(_seat(run)) else _run_errand(step)
         if run.surveying or run.expects_event(run.top):
             return step
         return step.set(surveying=True).do(fx.Survey())

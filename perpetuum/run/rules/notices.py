@@ -116,6 +116,11 @@ def done(story: str, evidence: str) -> str:
     return f"{story} is done. The Validator's evidence:\n{fenced(evidence)}"
 
 
+def job_ended(account: str, others: list[str]) -> str:
+    advice = f"Still open: {', '.join(others)}. To wait for those, end your turn." if others else GO_ON
+    return f"A job has ended. `perpetuum job logs JOB` has more of its output.\n{fenced(account)}\n{advice}"
+
+
 def parked(story: str, advice: str = EXPLORE) -> str:
     return f"{story} now waits. {advice}"
 

@@ -123,6 +123,11 @@ def verdict(run: Run, agent: Agent, story: str) -> None:
 
 def acceptance(run: Run, agent: Agent, story: str) -> None:
     verdict(run, agent, story)
+    if run.jobs:
+        raise Refused(
+            f"{story} cannot be accepted while its jobs run: {', '.join(run.jobs)}. End your turn: you or the "
+            "next Validator will be asked again. If one is not needed, use `perpetuum job cancel`."
+        )
     if busy := [each for each in run.living(*BUILDERS) if each.owes_report and run.expects_event(each)]:
         raise Refused(
             f"{_names(busy)} is still changing the work, so it cannot be accepted yet. Say so with "
@@ -134,6 +139,22 @@ def wait(run: Run, agent: Agent, story: str) -> None:
     if agent.role is not Role.STORY_SUPERVISOR:
         raise Refused("Only the Story Supervisor makes a Story wait. Tell it why, with `agent report`.")
     _require_story(run, story)
+
+
+def start_job(run: Run, agent: Agent) -> None:
+    if agent.role not in (Role.EXECUTOR, Role.VALIDATOR):
+        instead = "Ask your child to." if agent.role is Role.STORY_SUPERVISOR else "Say so in your report."
+        raise Refused(f"Only an Executor or a Validator starts a job. {instead}")
+    _require_unsettled(run)
+    if agent.exchanges >= MAX_EXCHANGES:
+        raise Refused(f"You have been woken {MAX_EXCHANGES} times. Start no more jobs, and report.")
+
+
+def cancel_job(run: Run, agent: Agent, job: str) -> None:
+    """The Project Supervisor acts on the human's word, which may be about any Story."""
+    serves = agent.role in (Role.STORY_SUPERVISOR, *BUILDERS, Role.VALIDATOR)
+    if agent.role is not Role.PROJECT_SUPERVISOR and not (serves and job in run.jobs):
+        raise Refused(f"{job} is no open job of your Story. Leave it.")
 
 
 def _role(run: Run, parent: Agent, role: Role) -> Role:

@@ -1,7 +1,7 @@
 """A run as the rules see it: a tree of agents around at most one Story."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TypedDict, Unpack
 
 from perpetuum.harness.runtime.stages import Outcome, Phase
@@ -87,6 +87,7 @@ class RunChanges(TypedDict, total=False):
     summary: str
     errand: Errand | None
     surveying: bool
+    jobs: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,15 @@ class Run:
     lean: bool = False
     errand: Errand | None = None
     surveying: bool = False
+    jobs: Mapping[str, str] = field(default_factory=dict, hash=False)  # those open, each with who started it
+
+    @property
+    def awaits_jobs(self) -> bool:
+        return bool(self.jobs) and not self.settled
+
+    @property
+    def only_jobs_work(self) -> bool:
+        return self.awaits_jobs and not self.expects_event(self.top)
 
     @property
     def top(self) -> Agent:

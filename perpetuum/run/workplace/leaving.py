@@ -14,6 +14,7 @@ from perpetuum.git.snapshot import expire_saved
 from perpetuum.git.status import name_some
 from perpetuum.git.worktrees import retire
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.jobs import open_jobs, read_jobs
 from perpetuum.harness.runtime.records import read_runs
 from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.stories.record import change_record, read_record
@@ -21,6 +22,7 @@ from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, WaitingOn, noted
 from perpetuum.harness.team import Workspace
 from perpetuum.phrases import phrase
+from perpetuum.run.jobs.occupancy import jobs_in
 from perpetuum.run.log import say
 from perpetuum.run.workplace.aside import aside_ref, restore_users_files, set_aside
 from perpetuum.run.workplace.site import Site
@@ -40,12 +42,19 @@ def leave(project: Project, id: str, ended: float | None = None) -> None:
 
 
 def leave_earlier(project: Project, current: str | None) -> None:
-    """The last Story to be worked on may have been cancelled or put back since, with its work lying about."""
-    id = next((run.story for run in read_runs(project, 10) if run.story and run.story != current), None)
+    """The last Story to be worked on may have been cancelled or put back since, with its work lying about.
+
+    So may one that was left as it stood, for its jobs.
+    """
+    ids = [run.story for run in read_runs(project, 10) if run.story and run.story != current][:1]
     with suppress(PerpetuumError):
-        place = read_record(project, id).workplace if id else None
-        if id and place and not place.put_away and load_story(project, id).status is not Status.IN_PROGRESS:
-            leave(project, id)
+        ids += [job.story for job in read_jobs(project) if job.story != current]
+    for id in dict.fromkeys(ids):
+        with suppress(PerpetuumError):
+            place = read_record(project, id).workplace
+            rests = place and not place.put_away and load_story(project, id).status is not Status.IN_PROGRESS
+            if rests and not open_jobs(project, id):
+                leave(project, id)
 
 
 def team_digest(project: Project) -> str:
@@ -60,6 +69,7 @@ def _leave(site: Site, story: Story, ended: float | None) -> None:
     turns = tuple((start, end or last) for start, end in site.place.turns)
     site.change(turns=turns, team_digest="" if asked else team_digest(project))
     done = story.status is Status.DONE or site.place.accepted
+    occupied = bool(open_jobs(project, story.id) or (not site.worktree and jobs_in(project.home, site.top)))
     if site.in_git and site.home_folder.is_dir():
         if is_watched(site.checkout, site.label):
             for kept in keep_lost(site.checkout, site.label, site.mark, site.place.claimed):
@@ -67,7 +77,9 @@ def _leave(site: Site, story: Story, ended: float | None) -> None:
             end_watch(site.checkout, site.label)
             expire_saved(site.checkout)
         if not site.worktree and not site.place.put_away and not site.users_operation():
-            _leave_folder(site, Status.DONE if done else story.status)
+            _leave_folder(site, Status.DONE if done else story.status, occupied)
+    if occupied:
+        return None  # `leave_earlier` comes back to it.
     if not done:
         return site.change(put_away=story.status is not Status.IN_PROGRESS)
     keep_branch = site.place.workspace in (Workspace.BRANCH, Workspace.PR)
@@ -81,12 +93,13 @@ def _leave(site: Site, story: Story, ended: float | None) -> None:
     return None
 
 
-def _leave_folder(site: Site, status: Status) -> None:
+def _leave_folder(site: Site, status: Status, occupied: bool) -> None:
+    """Under a job, all that is done is to put back what agents took from the user."""
     if site.place.turns:
         save_again(site)  # What follows writes to their files and their index.
     if status is Status.DONE and (names := site.swept_in(site.own_work())):
         _tell(site, "swept_in", files=name_some(names))
-    if status not in (Status.IN_PROGRESS, Status.DONE):
+    if status not in (Status.IN_PROGRESS, Status.DONE) and not occupied:
         if names := set_aside(site):
             _tell(site, "set_aside", files=name_some(names), ref=aside_ref(site))
         if switched_by(site.checkout, site.mark, site.place.began):

@@ -134,7 +134,7 @@ class Site:
 
     def swept_in(self, own: OwnWork) -> list[str]:
         """The files with uncommitted work of the user's that the Story's commits have taken in."""
-        users = {name for _, names in self.saves for name in names}
+        users = {name for _, names in self.saves for name in names} - {*self.place.job_files}
         changed = files_changed(self.checkout, own.spans) if users else []
         return [file.name for file in changed if file.name in users]
 

@@ -24,6 +24,7 @@ from perpetuum.git.repository import (
 )
 from perpetuum.git.safekeeping import watch
 from perpetuum.git.snapshot import Saved, save_uncommitted
+from perpetuum.git.status import changed_at
 from perpetuum.git.worktrees import (
     FOLDER,
     create,
@@ -33,6 +34,7 @@ from perpetuum.git.worktrees import (
     reserve_name,
 )
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.stories.record import Workplace, read_record
 from perpetuum.harness.team import Workspace
 from perpetuum.run.workplace.aside import bring_back
@@ -84,9 +86,26 @@ def _take_folder(site: Site, checkout: Path) -> Saved | None:
     saved = save_uncommitted(checkout, site.story)
     users = tuple(name for name in (*saved.files, *saved.skipped) if name not in own) if saved else ()
     site.place = replace(
-        site.place, saved=saved.ref if saved else "", users_files=users, turns=site.place.turns if own else ()
+        site.place,
+        saved=saved.ref if saved else "",
+        users_files=users,
+        job_files=_written_during_jobs(site, users),
+        turns=site.place.turns if own else (),
     )
     return saved
+
+
+def _written_during_jobs(site: Site, names: tuple[str, ...]) -> tuple[str, ...]:
+    """The job's or the user's, which nothing can tell. So they are kept as safe as the user's."""
+    spans = [
+        (job.created_at.timestamp(), job.ended_at.timestamp())
+        for job in read_jobs(site.project)
+        if job.story == site.story and job.ended_at
+    ]
+    times = {name: changed_at(site.checkout / name) or 0 for name in names} if spans else {}
+    return tuple(
+        name for name, at in times.items() if any(start - 1 <= at <= end + 1 for start, end in spans)
+    )
 
 
 def _take_worktree(site: Site, checkout: Path, workspace: Workspace, resumed: bool) -> None:

@@ -1,0 +1,148 @@
+"""Jobs that outlive a run."""
+
+import argparse
+import os
+import sys
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from perpetuum.cli.options import arg, json_flag, project_arg, together
+from perpetuum.cli.output import print_json, print_table, progress
+from perpetuum.errors import Refused
+from perpetuum.formats.durations import describe_duration
+from perpetuum.harness.home import Home, Project
+from perpetuum.rights import agent_role, only_the_human
+
+if TYPE_CHECKING:
+    from perpetuum.harness.runtime.jobs import JobRecord
+
+_job_args = together(
+    arg("project", metavar="PROJECT", nargs="?", help="the project's id, which a job's id does not need"),
+    arg("job", metavar="JOB", nargs="?", help="the job's id or name"),
+)
+
+
+@arg("command_line", metavar="-- COMMAND", nargs=argparse.REMAINDER, help="the program and its arguments")
+@arg("--name", help="a word or two for people")
+@arg("--timeout", metavar="LENGTH", help="when it is ended as failed (default: team.md's, or 12h)")
+@arg("--on", choices=["local", "slurm"], help="where it runs (default: team.md's, or local)")
+def start(
+    command_line: list[str], *, name: str | None = None, timeout: str | None = None, on: str | None = None
+) -> None:
+    """For an Executor or Validator: start a command that may outlive the run, and print its id.
+
+    It starts in the Story's working folder. Then end your turn: the job's end wakes you or your successor.
+
+    Example:
+      perpetuum job start --name train --timeout 6h -- python train.py --epochs 40
+    """
+    from perpetuum.run.requests import submit
+    from perpetuum.run.rules.commands import StartJob
+
+    words = command_line[1:] if command_line[:1] == ["--"] else command_line
+    if words[1:] and words[0] == os.environ.get("PERPETUUM_PROJECT") and "--" in words:
+        raise Refused("`job start` takes no project. Give its options, then `--` and the command.")
+    print(submit(StartJob(tuple(words), name or "", timeout or "", on or "")), flush=True)
+    print(
+        "The job has started. Note in the Story what to do with its result. Then end your turn, with no "
+        "report: its end wakes you, or the agents after you.",
+        file=sys.stderr,
+    )
+
+
+@project_arg
+@json_flag
+def list_jobs(project: str, *, json: bool = False) -> None:
+    """List a project's jobs, oldest first.
+
+    Example:
+      perpetuum job list shop --json
+    """
+    from perpetuum.commands import jobs
+    from perpetuum.jobs.listing import listed_job
+
+    found = Home.current().project(project)
+    listed = [listed_job(found, job) for job in jobs.list_jobs(found)]
+    if json:
+        print_json(listed)
+    elif listed:
+        times = (
+            "" if job.seconds is None else describe_duration(timedelta(seconds=job.seconds)) for job in listed
+        )
+        rows = (
+            (job.id, job.story, job.name, job.on, job.state, time, job.reason)
+            for job, time in zip(listed, times, strict=True)
+        )
+        print_table(("JOB", "STORY", "NAME", "ON", "STATE", "TIME", "NOTE"), rows)
+    else:
+        print(f"{found.id} has no jobs. Agents start them for work that outlasts a run.")
+
+
+@_job_args
+@arg("-f", "--follow", help="go on until the job ends")
+@arg("-n", "--lines", type=int, help="how many lines to begin with (default: 100)")
+def logs(project: str | None, job: str | None, *, follow: bool = False, lines: int = 100) -> None:
+    """Show a job's output. Without JOB, that of the project's newest.
+
+    Example:
+      perpetuum job logs shop J-3 -f
+    """
+    from perpetuum.commands.jobs import job_output
+    from perpetuum.jobs.standing import current_jobs
+    from perpetuum.jobs.wording import describe_job
+
+    found, record = _find(project, job)
+    for text in job_output(found, record, lines, follow=follow):
+        print(text, end="", flush=True)
+    jobs = current_jobs(found, ()) if agent_role() else current_jobs(found)
+    print(*(describe_job(each) for each in jobs if each.id == record.id), file=sys.stderr)
+
+
+@_job_args
+@arg("--force", help="count it as ended even if its manager does not answer")
+def cancel(project: str | None, job: str | None, *, force: bool = False) -> None:
+    """End a job. A Story that waited for it alone becomes ready.
+
+    Example:
+      perpetuum job cancel shop J-3
+    """
+    from perpetuum.commands.jobs import cancel_job
+    from perpetuum.jobs.wording import describe_job
+    from perpetuum.run.requests import submit
+    from perpetuum.run.rules.commands import CancelJob
+
+    found, record = _find(project, job, newest=False)
+    if force:
+        only_the_human("cancel a job by force", "Leave out --force.")
+    if agent_role():
+        print(submit(CancelJob(record.id), found.id))
+        return
+    with progress(f"Cancelling {record.id}"):
+        record = cancel_job(found, record.id, force=force)
+    print(describe_job(record) + (". It has been told to stop." if record.is_open else ""))
+
+
+@project_arg
+def settle(project: str) -> None:
+    """For a job's unit, as it ends: record that, and wake its Story.
+
+    Example:
+      perpetuum job settle shop
+    """
+    from perpetuum.run.jobs.settling import HERE
+    from perpetuum.run.jobs.waking import settle_and_wake
+
+    for line in settle_and_wake(Home.current().project(project), HERE):
+        print(line)
+
+
+def _find(project: str | None, job: str | None, *, newest: bool = True) -> "tuple[Project, JobRecord]":
+    """A single word is a project if there is one of that name, and else a job."""
+    from perpetuum.commands.jobs import find_job
+
+    home, own = Home.current(), os.environ.get("PERPETUUM_PROJECT") if agent_role() else None
+    if project and not job and project.lower() not in map(str.lower, [own] if own else home.project_ids()):
+        project, job = None, project
+    if not job and not (newest and (project or own)):
+        raise Refused(f"Name the job. `perpetuum job list {project or own or 'PROJECT'}` has their ids.")
+    return find_job(home, project or own, job)

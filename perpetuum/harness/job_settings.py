@@ -1,0 +1,73 @@
+"""`jobs` in team.md: the bounds on what agents may leave running."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from datetime import timedelta
+
+from perpetuum.errors import Refused
+from perpetuum.formats.fields import Fields
+from perpetuum.formats.values import parse_choice
+from perpetuum.harness.runtime.jobs import JobPlace
+
+_KEYS = ("max", "timeout", "on", "sbatch", "grace", "unconfined")
+# With these, sbatch would not submit exactly one job and return.
+_NOT_ONE_JOB = re.compile(r"--(array|wait|wrap|test-only)(=.*)?|-a.*|-W")
+
+
+@dataclass(frozen=True)
+class JobSettings:
+    max: int = 4  # open at once, in the project
+    timeout: timedelta = timedelta(hours=12)  # the default, and the longest
+    on: tuple[JobPlace, ...] = tuple(JobPlace)  # the first is the default
+    sbatch: tuple[str, ...] = ()
+    grace: timedelta = timedelta(seconds=30)  # how long idle agents stay open for a job's end
+    unconfined: tuple[JobPlace, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def read_job_settings(fields: Fields) -> JobSettings:
+    jobs = fields.section("jobs", _KEYS, shorthand="on")
+    if not (timeout := jobs.duration("timeout", JobSettings.timeout)):
+        raise jobs.error("timeout", "it must be longer than 0, as in 12h.")
+    if JobPlace.LOCAL in (unconfined := _places(jobs, "unconfined")):
+        raise jobs.error("unconfined", "only slurm can stand here. A local job is as confined as its agents.")
+    return JobSettings(
+        max=jobs.number("max", JobSettings.max),
+        timeout=timeout,
+        on=_places(jobs, "on") or JobSettings.on,
+        sbatch=_sbatch(jobs),
+        grace=jobs.duration("grace", JobSettings.grace),
+        unconfined=unconfined,
+        warnings=jobs.warnings,
+    )
+
+
+def _places(jobs: Fields, key: str) -> tuple[JobPlace, ...]:
+    words = " ".join(jobs.texts(key)).replace(",", " ").split()
+    try:
+        return tuple(dict.fromkeys(parse_choice(word, JobPlace) for word in words))
+    except Refused as error:
+        raise jobs.error(key, str(error)) from None
+
+
+def _sbatch(jobs: Fields) -> tuple[str, ...]:
+    """One line as in a shell, a list of such, or a mapping of long options."""
+    if isinstance(given := jobs.raw("sbatch"), dict):
+        named = Fields(jobs.path, given, given, "jobs.sbatch.")
+        words = [
+            f"--{key.lstrip('-').replace('_', '-')}"
+            + ("" if value in (None, True) else f"={named.text(key)}")
+            for key, value in given.items()
+        ]
+    else:
+        try:
+            words = [word for text in jobs.texts("sbatch") for word in shlex.split(text)]
+        except ValueError:
+            raise jobs.error("sbatch", "a quote is not closed.") from None
+    for before, word in zip(["", *words], words, strict=False):
+        if _NOT_ONE_JOB.fullmatch(word):
+            raise jobs.error("sbatch", f"leave out {word}. Each `job start` submits one job, and returns.")
+        if not word.startswith("-") and (not before.startswith("-") or "=" in before):
+            raise jobs.error("sbatch", f'{word!r} is no option. Write them as in "-p gpu --gres=gpu:1".')
+    return tuple(words)

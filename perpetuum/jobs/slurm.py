@@ -1,0 +1,102 @@
+"""Jobs on a Slurm cluster, whose nodes see the home and the working folder at the same paths."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from math import ceil
+from pathlib import Path
+
+from perpetuum.errors import Failed, Refused
+from perpetuum.harness.home import Home
+from perpetuum.harness.runtime.jobs import JobRecord, JobState
+from perpetuum.jobs.hosts import Sighting
+from perpetuum.timers.backend import call
+
+_ENDS = {
+    "COMPLETED": Sighting(JobState.SUCCEEDED),
+    "FAILED": Sighting(JobState.FAILED, "slurm"),
+    "OUT_OF_MEMORY": Sighting(JobState.FAILED, "memory"),
+    "TIMEOUT": Sighting(JobState.FAILED, "slurm"),
+    "DEADLINE": Sighting(JobState.FAILED, "slurm"),
+    "CANCELLED": Sighting(JobState.CANCELLED, "outside"),
+    **dict.fromkeys(("NODE_FAIL", "BOOT_FAIL", "PREEMPTED"), Sighting(JobState.LOST, "slurm")),
+}
+_WAITING = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "RESV_DEL_HOLD")
+
+
+def slurm_variables(home: Home) -> dict[str, str]:
+    """What finds the cluster. It is kept with each job, since a timer and a shell may differ in it."""
+    given = {**os.environ, **home.environment()}
+    found = {name: given[name] for name in ("PATH", "SLURM_CONF", "SLURM_CONF_SERVER") if name in given}
+    if not shutil.which("sbatch", path=found.get("PATH")):
+        raise Refused("A Slurm job needs `sbatch`, which is not on PATH here.")
+    return found
+
+
+class SlurmJobs:
+    def launch(self, job: JobRecord, script: Path, options: Sequence[str]) -> str:
+        # The last of two equal options wins. The user's may replace our time, and nothing else of ours.
+        ours = (f"--job-name={job.unit}", f"--chdir={script.parent}", "--output=stderr", "--error=stderr")
+        try:
+            said = ask_slurm(
+                job.slurm_variables,
+                "sbatch",
+                f"--time={ceil(job.timeout / 60)}",
+                *options,
+                *ours,
+                *("--parsable", "--export=NONE", "--no-requeue"),
+                f"--wrap=exec /bin/sh {shlex.quote(str(script))}",
+            )
+        except Failed as error:
+            if "timed out" in str(error) or "did not answer" in str(error):  # It may have been taken.
+                with suppress(Failed):
+                    self.stop(job, script.parent)
+            raise
+        return found[-1] if (found := re.findall(r"(?m)^\d+(?:;\S+)?$", said)) else ""
+
+    def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, Sighting]:
+        """One question for each cluster. By name, since `squeue -j` fails alike for forgotten and for down."""
+        rows = []
+        for job in {(*job.slurm_variables.items(), *_cluster(job)): job for job in jobs}.values():
+            asked = (
+                "--noheader",
+                "--states=all",
+                "--format=%j|%T|%r",
+                f"--name={','.join(j.unit for j in jobs)}",
+            )
+            said = ask_slurm(job.slurm_variables, "squeue", *_mine(job), *asked)
+            rows += [line.strip().split("|", 2) for line in said.splitlines() if line.count("|") >= 2]
+        known = {name: _sighting(state, reason) for name, state, reason in rows}
+        return {job.id: known[job.unit] for job in jobs if job.unit in known}
+
+    def stop(self, job: JobRecord, folder: Path) -> None:
+        ask_slurm(job.slurm_variables, "scancel", *_mine(job), f"--name={job.unit}")
+
+
+def ask_slurm(variables: Mapping[str, str], program: str, *arguments: str) -> str:
+    """Only with these variables: a shell's SQUEUE_PARTITION or the like would hide a job."""
+    kept = {name: os.environ[name] for name in ("HOME", "USER", "LOGNAME") if name in os.environ}
+    done = call(program, *arguments, check=False, environment=kept | dict(variables))
+    if done.returncode:
+        said = " ".join(done.stderr.split() or done.stdout.split())[:300] or f"exit {done.returncode}"
+        raise Failed(said if said.startswith(program) else f"{program}: {said}")
+    return done.stdout
+
+
+def _cluster(job: JobRecord) -> list[str]:
+    return [f"--clusters={name}"] if (name := job.slurm_id.partition(";")[2]) else []
+
+
+def _mine(job: JobRecord) -> list[str]:
+    return [f"--user={os.getuid()}", *_cluster(job)]
+
+
+def _sighting(state: str, reason: str) -> Sighting:
+    if state in _WAITING:
+        return Sighting(JobState.QUEUED, *(("pending", reason) if reason != "None" else ()))
+    if end := _ENDS.get(state):
+        return Sighting(end.state, end.cause, state if reason == "None" else f"{state}, {reason}")
+    return Sighting()

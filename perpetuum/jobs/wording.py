@@ -1,0 +1,50 @@
+"""A job in words, for people and for agents."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from perpetuum.formats.durations import describe_duration
+from perpetuum.formats.markdown import one_line
+from perpetuum.formats.text import clipped
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.jobs import JobRecord, job_folder
+from perpetuum.jobs.logs import last_output
+from perpetuum.phrases import phrase
+
+_OUTPUT_SIZE = 6000  # characters, for all jobs together
+_OLDER_JOBS = 5
+
+
+def job_title(job: JobRecord) -> str:
+    return job.name or clipped(one_line(job.command_line), 60)
+
+
+def job_cause(job: JobRecord, language: str = "en") -> str:
+    """Why it is in its state. Empty if that needs no word."""
+    limit = describe_duration(timedelta(seconds=job.timeout))
+    values = {"code": job.exit_code, "detail": job.detail, "limit": limit, "manager": job.manager}
+    return phrase(language, f"jobs.cause.{job.cause}", **values) if job.cause else ""
+
+
+def describe_job(job: JobRecord, language: str = "en") -> str:
+    """As in `J-3 "train": failed after 2 h 5 min (exit code 1)`."""
+    state = phrase(language, f"jobs.state.{job.state}")
+    if (length := job.duration(datetime.now(UTC))) is not None:
+        key = "jobs.for" if job.is_open else "jobs.after"
+        state = phrase(language, key, state=state, length=describe_duration(length))
+    cause = job_cause(job, language)
+    line = phrase(language, "jobs.line", id=job.id, title=job_title(job), state=state)
+    return phrase(language, "jobs.because", line=line, cause=cause) if cause else line
+
+
+def account_for(project: Project, jobs: Sequence[JobRecord], language: str = "en") -> str:
+    """For agents: those of the last run that started any, with their last output, and a few before them."""
+    latest = [job for job in jobs if job.run == jobs[-1].run]
+    parts = [describe_job(job, language) for job in jobs if job not in latest][-_OLDER_JOBS:]
+    for job in latest:
+        output = last_output(job_folder(project, job.id), size=min(2500, _OUTPUT_SIZE // len(latest)))
+        command = clipped(one_line(job.command_line), 300)
+        parts.append(
+            f"{describe_job(job, language)}\n$ {command}\n{output or phrase(language, 'jobs.silent')}"
+        )
+    return "\n\n".join(parts)

@@ -1,0 +1,22 @@
+"""An activation's look at the jobs."""
+
+from perpetuum.errors import PerpetuumError
+from perpetuum.harness.home import Project
+from perpetuum.run.log import say
+
+
+def look_at_jobs(project: Project, *, slurm: bool = False) -> None:
+    """For an activation, which loads nothing for this unless a job is unsettled. A fault only warns."""
+    if not project.jobs_path.exists():
+        return
+    from perpetuum.harness.runtime.jobs import read_jobs
+
+    try:
+        if all(job.heard for job in read_jobs(project)):
+            return
+        from perpetuum.run.jobs.settling import HERE, settle_jobs, sparingly
+
+        for line in settle_jobs(project, sparingly(project) if slurm else HERE):
+            say(project, line, keep=False)
+    except PerpetuumError as error:
+        say(project, f"warning: {error}")

@@ -1,0 +1,192 @@
+"""Recording what has become of a project's jobs, and bringing their Stories in line. Safe to repeat."""
+
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from perpetuum.errors import Failed, Refused
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.jobs import (
+    JobPlace,
+    JobRecord,
+    JobState,
+    change_job,
+    job_folder,
+    job_ids,
+    open_jobs,
+    read_jobs,
+    write_jobs,
+)
+from perpetuum.harness.runtime.state import update_state
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.store import change_story, find_story
+from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
+from perpetuum.harness.waiting import ready_again, wait_story
+from perpetuum.jobs.hosts import STOP_SECONDS
+from perpetuum.jobs.standing import CANCELLED, HOSTS, current_jobs
+from perpetuum.jobs.wording import describe_job
+from perpetuum.phrases import phrase
+from perpetuum.run.jobs import SLURM_POLL
+from perpetuum.run.log import note
+from perpetuum.timers import keep_polling
+from perpetuum.timers.polls import POLL_MINUTES, wanted_polls
+
+EVERYWHERE = tuple(JobPlace)
+HERE = (JobPlace.LOCAL,)
+_SLURM_REST = timedelta(minutes=POLL_MINUTES)
+
+
+def settle_jobs(project: Project, ask: Collection[JobPlace] = HERE) -> list[str]:
+    """Only the managers of the places in `ask` are asked. Returns what it has written to the log."""
+    if all(job.heard for job in read_jobs(project)):
+        return []
+    seen = {job.id: job for job in current_jobs(project, ask)}
+    with project.changing():
+        lines = [*_record(project, seen), *_move_stories(project)]
+    for line in lines:
+        note(project, line)
+    for job in open_jobs(project):
+        if job.on in ask and (
+            _is_unwanted(project, job) or (job_folder(project, job.id) / CANCELLED).exists()
+        ):
+            with suppress(Failed):  # The next look tries again.
+                _stop(project, job)
+    if SLURM_POLL in wanted_polls(project.home) and not _on_slurm(project):
+        follow_slurm(project.home)
+    return lines
+
+
+def sparingly(project: Project) -> Collection[JobPlace]:
+    """Whom to ask at a tick or during a run: Slurm only if no poll has lately."""
+    now = datetime.now(UTC)
+    rested = any(abs(now - (job.asked_at or job.created_at)) > _SLURM_REST for job in _on_slurm(project))
+    return EVERYWHERE if rested else HERE
+
+
+def follow_slurm(home: Home) -> None:
+    """Have the poll's timer for as long as any project has a job there."""
+    keep_polling(home, SLURM_POLL, lambda: any(map(_on_slurm, home.projects_with_jobs())))
+
+
+def cancel_jobs(project: Project, jobs: Sequence[JobRecord], *, force: bool = False) -> list[JobRecord]:
+    """Returns them as they stand after a short wait. With `force` they count as ended, whatever comes."""
+    ids, deadline, pause = [job.id for job in jobs], time.monotonic() + STOP_SECONDS + 3, 0.1
+    try:
+        for job in jobs:
+            _stop(project, job)
+        while True:
+            settle_jobs(project, {job.on for job in jobs})
+            if not any(job.id in ids for job in open_jobs(project)) or time.monotonic() > deadline:
+                break
+            time.sleep(pause := pause * 1.5)
+    except Failed as error:
+        if not force:
+            raise Failed(
+                f"{job_ids(jobs)} could not be ended yet, and that will be tried again: {error}\n"
+                f"If it is gone for good, run `perpetuum job cancel {jobs[0].id} --force`."
+            ) from None
+    for job in open_jobs(project) if force else ():
+        if job.id in ids:
+            change_job(project, job.id, state=JobState.CANCELLED, cause="forced", ended_at=datetime.now(UTC))
+    settle_jobs(project, ())
+    return [job for job in read_jobs(project) if job.id in ids]
+
+
+def await_jobs(project: Project, story: str, words: str = "") -> None:
+    """Make a Story in progress wait for its jobs. `words` are its agents' last."""
+    language = project.language()
+    ids = job_ids(job for job in read_jobs(project) if job.story == story and not job.heard)
+    with project.changing():
+        rounds = found.rounds if (found := find_story(project, story)) else None
+        wait_story(
+            project,
+            story,
+            waiting_on=WaitingOn.EXTERNAL,
+            reason="\n\n".join(filter(None, [phrase(language, "jobs.waits", ids=ids), words])),
+            resume=phrase(language, "jobs.resume"),
+            now=datetime.now(UTC),
+        )
+        # Or each job would hand out fresh rounds.
+        change_story(project, story, lambda waiting: replace(waiting, rounds=rounds))
+
+
+def _record(project: Project, seen: dict[str, JobRecord]) -> Iterator[str]:
+    before = read_jobs(project)
+    after = [
+        replace(seen[job.id], launched=job.launched, slurm_id=job.slurm_id)
+        if job.is_open and job.id in seen
+        else job
+        for job in before
+    ]
+    if after != before:
+        write_jobs(project, after)
+    for old, job in zip(before, after, strict=True):
+        if old.is_open and not job.is_open:
+            # It holds the env file's secrets, and removes itself only if it runs.
+            (job_folder(project, job.id) / "command.sh").unlink(missing_ok=True)
+            _note_end(project, job)
+        if (old.is_open, old.cause, old.detail) != (job.is_open, job.cause, job.detail):
+            yield f"{job.story}: job {describe_job(job)}"
+
+
+def _note_end(project: Project, job: JobRecord) -> None:
+    language, now = project.language(), datetime.now(UTC)
+    text = phrase(language, "jobs.ended", job=describe_job(job, language))
+    with suppress(Refused):
+        change_story(
+            project, job.story, lambda s: noted(s, Section.PROGRESS, text, language=language, now=now)
+        )
+
+
+def _move_stories(project: Project) -> Iterator[str]:
+    """That of a live run is its keeper's. One whose file cannot be read is left for a later look."""
+    jobs, claim = [job for job in read_jobs(project) if not job.heard], read_claim(project)
+    for id in dict.fromkeys(job.story for job in jobs if not claim or claim.story != job.story):
+        story, own = find_story(project, id), [job for job in jobs if job.story == id]
+        if any(job.is_open for job in own):
+            if story and story.status is Status.IN_PROGRESS:
+                await_jobs(project, id)
+                yield f"{id}: it waits for its jobs, which go on: {job_ids(job for job in own if job.is_open)}"
+            if _waits(find_story(project, id)):
+                change_story(project, id, lambda waiting: replace(waiting, recheck_at=None))
+            continue
+        if not story and (project.stories_folder / f"{id}.md").exists():
+            continue
+        if _waits(story):
+            change_story(project, id, ready_again)
+            yield f"{id}: ready again, as its jobs have ended"
+        if story and (_waits(story) or story.status is Status.READY):
+            update_state(project, woken=id, woken_at=datetime.now(UTC))
+        for job in own:
+            change_job(project, job.id, heard=True)
+
+
+def _waits(story: Story | None) -> bool:
+    return bool(story and story.status is Status.WAITING and story.waiting_on is WaitingOn.EXTERNAL)
+
+
+def _is_unwanted(project: Project, job: JobRecord) -> bool:
+    """A `done` with no verdict may be an agent's edit, which its keeper is about to undo."""
+    story = find_story(project, job.story)
+    return bool(
+        story and (story.status is Status.CANCELLED or (story.status is Status.DONE and story.verdict))
+    )
+
+
+def unwanted_jobs(project: Project) -> list[JobRecord]:
+    return [job for job in open_jobs(project) if _is_unwanted(project, job)]
+
+
+def _stop(project: Project, job: JobRecord) -> None:
+    folder = job_folder(project, job.id)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / CANCELLED).touch()
+    HOSTS[job.manager].stop(job, folder)
+
+
+def _on_slurm(project: Project) -> list[JobRecord]:
+    with suppress(Refused):
+        return [job for job in open_jobs(project) if job.on is JobPlace.SLURM]
+    return []

@@ -1,0 +1,32 @@
+"""Saying what clean-up has ended, since an agent may have meant it to go on."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from perpetuum.errors import PerpetuumError
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.store import change_story
+from perpetuum.harness.stories.story import Section, noted
+from perpetuum.phrases import phrase
+from perpetuum.run.log import say
+
+_MOST_NAMED = 10
+
+
+def tell_of_strays(
+    project: Project, story: str | None, commands: Sequence[str], when: str = "with its agent"
+) -> None:
+    """In the log and the Story."""
+    if not (commands := list(dict.fromkeys(commands))[:_MOST_NAMED]):
+        return
+    for line in commands:
+        say(project, f"ended {when}, since an agent had left it running: {line}")
+    say(project, "work that must outlive an agent needs `perpetuum job start -- COMMAND`")
+    language, now = project.language(), datetime.now(UTC)
+    text = phrase(language, "jobs.strays", commands="\n".join(f"$ {line}" for line in commands))
+    with suppress(PerpetuumError, OSError):
+        if story:
+            change_story(
+                project, story, lambda s: noted(s, Section.PROGRESS, text, language=language, now=now)
+            )
