@@ -55,6 +55,30 @@ install_packages() {
     fi
 }
 
+# need_slurm: its programs and munge's, with none of their daemons started, now or at boot.
+need_slurm() {
+    have apt-get || return 0
+    missing=
+    for each in munged:munge slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client; do
+        have "${each%%:*}" || missing="$missing ${each##*:}"
+    done
+    [ -n "$missing" ] || return 0
+    (
+        # Debian's packages ask this program whether they may start a daemon. The machine's own is put back.
+        policy=/usr/sbin/policy-rc.d
+        [ ! -e $policy ] || as_root mv -n $policy $policy.perpetuum
+        trap 'as_root rm -f $policy; [ ! -e $policy.perpetuum ] || as_root mv $policy.perpetuum $policy' EXIT
+        trap 'exit 1' HUP INT TERM
+        printf '#!/bin/sh\nexit 101\n' | as_root tee $policy >/dev/null
+        as_root chmod 755 $policy
+        # shellcheck disable=SC2086  # a list of package names
+        install_packages $missing
+    )
+    for each in $missing; do
+        [ "$each" = slurm-client ] || as_root systemctl --quiet disable "$each.service" 2>/dev/null
+    done
+}
+
 # Debian has no package of uv, so it comes from its makers' wheel.
 install_uv() {
     uv_home=${XDG_DATA_HOME:-$HOME/.local/share}/perpetuum-uv

@@ -13,6 +13,7 @@ prepare() {
         need git tmux ps:procps node:nodejs npm ssh-keygen:openssh-client git-crypt git-lfs chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2 \
             bwrap:bubblewrap socat rg:ripgrep curl
         if as_root tests/with-systemd true; then sandbox=yes; fi
+        [ -z "$sandbox" ] || need_slurm
     else
         need git tmux ps:procps node:nodejs npm
         [ -n "${quick:-}" ] || need ssh-keygen:openssh-client git-crypt git-lfs

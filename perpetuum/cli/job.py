@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from perpetuum.cli.options import arg, json_flag, project_arg, together
@@ -66,12 +65,17 @@ def list_jobs(project: str, *, json: bool = False) -> None:
     if json:
         print_json(listed)
     elif listed:
-        times = (
-            "" if job.seconds is None else describe_duration(timedelta(seconds=job.seconds)) for job in listed
-        )
         rows = (
-            (job.id, job.story, job.name, job.on, job.state, time, job.reason)
-            for job, time in zip(listed, times, strict=True)
+            (
+                j.id,
+                j.story,
+                j.name,
+                j.on,
+                j.state,
+                describe_duration(j.length) if j.started_at else "",
+                j.reason,
+            )
+            for j in listed
         )
         print_table(("JOB", "STORY", "NAME", "ON", "STATE", "TIME", "NOTE"), rows)
     else:
@@ -111,12 +115,12 @@ def cancel(project: str | None, job: str | None, *, force: bool = False) -> None
     from perpetuum.run.requests import submit
     from perpetuum.run.rules.commands import CancelJob
 
-    found, record = _find(project, job, newest=False)
     if force:
         only_the_human("cancel a job by force", "Leave out --force.")
-    if agent_role():
-        print(submit(CancelJob(record.id), found.id))
+    if agent_role() and project:
+        print(submit(CancelJob((job or project).upper()), project if job else None))
         return
+    found, record = _find(project, job, newest=False)
     with progress(f"Cancelling {record.id}"):
         record = cancel_job(found, record.id, force=force)
     print(describe_job(record) + (". It has been told to stop." if record.is_open else ""))

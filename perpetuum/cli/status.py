@@ -96,6 +96,9 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
     if count := project.to_review:
         stories = "1 finished Story" if count == 1 else f"{count} finished Stories"
         yield _row("review", f"{stories}: perpetuum review {project.id}")
+    for job in project.jobs:
+        yield _row("job", f"{job.story}: {one_line(job.summary)}")
+        yield from [_row("", f"> {_short(job.last_line)}")] if job.last_line else []
     for pull in project.pull_requests:
         yield _row("PR", f"{pull.story}: {pull.in_words()} {pull.url}".rstrip())
     if project.schedule:

@@ -232,6 +232,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Repeats": story.repeat,
         "Repeat of": story.repeat_of,
         "Recheck": stamp(story.recheck_at) if story.recheck_at else None,
+        "Jobs": _jobs(project, story),
         "Verdict": (story.standing or "none recorded") if story.status is Status.DONE else None,
         "Change": " ".join(describe_attempts(record, "en")),
         "Caution": " ".join(review_cautions(record, "en")),
@@ -244,6 +245,15 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Done": stamp(story.done_at) if story.done_at else None,
         "File": str(story.path),
     }
+
+
+def _jobs(project: Project, story: Story) -> str:
+    if not project.jobs_path.exists():
+        return ""
+    from perpetuum.jobs.listing import listed_jobs
+
+    jobs = listed_jobs(project, wanted=lambda job: job.story == story.id)
+    return _joined(tuple(f"{job.id} {job.state}" for job in jobs))
 
 
 def _joined(texts: tuple[str, ...]) -> str:

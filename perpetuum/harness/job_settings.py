@@ -4,15 +4,20 @@ import re
 import shlex
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import StrEnum
 
 from perpetuum.errors import Refused
 from perpetuum.formats.fields import Fields
 from perpetuum.formats.values import parse_choice
-from perpetuum.harness.runtime.jobs import JobPlace
 
 _KEYS = ("max", "timeout", "on", "sbatch", "grace", "unconfined")
 # With these, sbatch would not submit exactly one job and return.
 _NOT_ONE_JOB = re.compile(r"--(array|wait|wrap|test-only)(=.*)?|-a.*|-W")
+
+
+class JobPlace(StrEnum):
+    LOCAL = "local"
+    SLURM = "slurm"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from perpetuum.harness.desk.actions import reply_command
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import concerns, read_items
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
@@ -171,11 +172,14 @@ class _Survey:
     def _is_stranded(self, story: Story) -> bool:
         if story.status is not Status.WAITING:
             return False
-        if story.waiting_on is WaitingOn.EXTERNAL and story.recheck_at:
+        if story.waiting_on is WaitingOn.EXTERNAL and (story.recheck_at or self._has_jobs(story)):
             return False
         # A reply that was typed by hand has no time of closing until the next activation acts on it.
         unsettled = (item for item in self.items if item.closed_at is None)
         return not any(concerns(item, story) for item in unsettled)
+
+    def _has_jobs(self, story: Story) -> bool:
+        return any(job.story == story.id and not job.heard for job in read_jobs(self.project))
 
     def _branches(self, backlog: Backlog) -> Iterator[Pending]:
         if not backlog.has_done:

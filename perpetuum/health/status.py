@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.errors import PerpetuumError
@@ -29,6 +29,9 @@ from perpetuum.run.gate import ProjectState
 from perpetuum.run.liveness import live_run
 from perpetuum.run.spending.budgets import Budgets, spent_by_all
 from perpetuum.run.spending.prices import PriceList
+
+if TYPE_CHECKING:
+    from perpetuum.jobs.listing import ListedJob
 
 T = TypeVar("T")
 
@@ -60,6 +63,7 @@ class ProjectStatus:
     pull_requests: tuple[PullStanding, ...] = ()  # those that are neither merged nor closed
     known_cost_usd_today: float = 0  # of the models that have a price
     to_review: int = 0  # finished Stories that the human has not seen
+    jobs: "tuple[ListedJob, ...]" = ()  # those that are open, or have ended since the last run began
 
 
 @dataclass(frozen=True)
@@ -136,12 +140,24 @@ def project_status(project: Project, now: datetime, language: str = "en") -> Pro
         status,
         state=ProjectState.RUNNING if run else status.state,
         run=run,
+        jobs=attempt(lambda _: _jobs(project, language)) or (),
         pull_requests=tuple(attempt(unsettled_pulls) or ()),
         last_run=attempt(lambda _: _last_run(project, language)),
         to_review=attempt(count_unseen) or 0,
         questions=kinds.count(ItemKind.QUESTION),
         escalations=kinds.count(ItemKind.ESCALATION),
         problems=tuple(dict.fromkeys(problems)),
+    )
+
+
+def _jobs(project: Project, language: str) -> "tuple[ListedJob, ...]":
+    if not project.jobs_path.exists():
+        return ()
+    from perpetuum.jobs.listing import listed_jobs
+
+    since = next((run.started_at for run in read_runs(project, 1)), None)
+    return tuple(
+        listed_jobs(project, language, lambda job: not (job.ended_at and since and job.ended_at < since))
     )
 
 

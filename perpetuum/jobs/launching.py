@@ -20,8 +20,8 @@ from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import clipped
 from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Project
+from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import (
-    JobPlace,
     JobRecord,
     JobState,
     change_job,
@@ -40,6 +40,7 @@ from perpetuum.jobs.standing import HOSTS
 from perpetuum.templates import UNITS, render
 from perpetuum.timers.awake import awake_commands
 from perpetuum.timers.launchd import desktop_domain
+from perpetuum.walls.building import confine
 
 KEPT_JOBS = 50
 # They name things of this machine, which a node lacks.
@@ -68,7 +69,8 @@ def launch_job(project: Project, team: Team, order: JobOrder) -> JobRecord:
     _require_room(project, team)
     environment = agent_environment({"PYTHONUNBUFFERED": "1", **order.variables})
     command = _command(order, environment["PATH"], place)
-    slurm = place is JobPlace.SLURM
+    if not (slurm := place is JobPlace.SLURM):
+        command = confine(project, team, order.folder, command, environment)
     draft = JobRecord(
         id="",
         story=order.story,
@@ -99,6 +101,11 @@ def place_for(team: Team, wanted: str = "") -> JobPlace:
     allowed = team.jobs.on
     if (place := parse_choice(wanted, JobPlace) if wanted else allowed[0]) not in allowed:
         raise Refused(f"`jobs.on` in team.md allows only {', '.join(allowed)}. Leave out --on.")
+    if place is JobPlace.SLURM and team.confined and place not in team.jobs.unconfined:
+        raise Refused(
+            "Slurm would run it outside the walls of `permissions: confined`. "
+            "Only the human can allow that, with `jobs: {unconfined: slurm}` in team.md."
+        )
     return place
 
 

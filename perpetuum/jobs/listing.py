@@ -1,13 +1,15 @@
 """A job as `--json` gives it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.jobs import JobPlace, JobRecord, JobState, job_folder
+from perpetuum.harness.job_settings import JobPlace
+from perpetuum.harness.runtime.jobs import JobRecord, JobState, job_folder
 from perpetuum.jobs.logs import last_output
-from perpetuum.jobs.standing import UNKNOWN
+from perpetuum.jobs.standing import UNKNOWN, current_jobs
 from perpetuum.jobs.wording import describe_job, job_cause, job_title
 
 
@@ -17,7 +19,7 @@ class ListedJob:
     story: str
     state: JobState
     name: str
-    command: tuple[str, ...]
+    command_line: str
     on: JobPlace
     unit: str
     slurm_id: str | None
@@ -33,6 +35,21 @@ class ListedJob:
     summary: str
     last_line: str
 
+    @property
+    def is_open(self) -> bool:
+        return self.ended_at is None
+
+    @property
+    def length(self) -> timedelta:
+        return timedelta(seconds=self.seconds or 0)
+
+
+def listed_jobs(
+    project: Project, language: str = "en", wanted: Callable[[JobRecord], bool] = lambda _: True
+) -> list[ListedJob]:
+    """Oldest first. Slurm is not asked, so its jobs stand as their files and the last poll have it."""
+    return [listed_job(project, job, language) for job in current_jobs(project) if wanted(job)]
+
 
 def listed_job(project: Project, job: JobRecord, language: str = "en") -> ListedJob:
     folder, length = job_folder(project, job.id), job.duration(datetime.now(UTC))
@@ -41,7 +58,7 @@ def listed_job(project: Project, job: JobRecord, language: str = "en") -> Listed
         story=job.story,
         state=job.state,
         name=job_title(job),
-        command=job.command,
+        command_line=job.command_line,
         on=job.on,
         unit=job.unit,
         slurm_id=job.slurm_id.partition(";")[0] or None,

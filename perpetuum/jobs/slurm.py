@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from math import ceil
 from pathlib import Path
 
@@ -27,25 +28,30 @@ _ENDS = {
 _WAITING = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "RESV_DEL_HOLD")
 
 
-def slurm_variables(home: Home) -> dict[str, str]:
+def slurm_variables(home: Home, path: str = "") -> dict[str, str]:
     """What finds the cluster. It is kept with each job, since a timer and a shell may differ in it."""
-    given = {**os.environ, **home.environment()}
-    found = {name: given[name] for name in ("PATH", "SLURM_CONF", "SLURM_CONF_SERVER") if name in given}
+    given = {**os.environ, **({"PATH": path} if path else {}), **home.environment()}
+    found: dict[str, str] = {
+        name: given[name] for name in ("PATH", "SLURM_CONF", "SLURM_CONF_SERVER") if name in given
+    }
     if not shutil.which("sbatch", path=found.get("PATH")):
         raise Refused("A Slurm job needs `sbatch`, which is not on PATH here.")
     return found
 
 
+def sbatch_options(timeout: timedelta, options: Sequence[str]) -> list[str]:
+    """The last of two equal options wins, so the user's `--time` replaces ours."""
+    return [f"--time={ceil(timeout.total_seconds() / 60)}", *options]
+
+
 class SlurmJobs:
     def launch(self, job: JobRecord, script: Path, options: Sequence[str]) -> str:
-        # The last of two equal options wins. The user's may replace our time, and nothing else of ours.
         ours = (f"--job-name={job.unit}", f"--chdir={script.parent}", "--output=stderr", "--error=stderr")
         try:
             said = ask_slurm(
                 job.slurm_variables,
                 "sbatch",
-                f"--time={ceil(job.timeout / 60)}",
-                *options,
+                *sbatch_options(timedelta(seconds=job.timeout), options),
                 *ours,
                 *("--parsable", "--export=NONE", "--no-requeue"),
                 f"--wrap=exec /bin/sh {shlex.quote(str(script))}",
@@ -58,7 +64,7 @@ class SlurmJobs:
         return found[-1] if (found := re.findall(r"(?m)^\d+(?:;\S+)?$", said)) else ""
 
     def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, Sighting]:
-        """One question for each cluster. By name, since `squeue -j` fails alike for forgotten and for down."""
+        """One question for each cluster. By name: `squeue -j` fails alike for forgotten and for down."""
         rows = []
         for job in {(*job.slurm_variables.items(), *_cluster(job)): job for job in jobs}.values():
             asked = (

@@ -9,7 +9,8 @@ from pathlib import Path
 from perpetuum.errors import Failed
 from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.jobs import JobPlace, JobRecord, JobState, job_folder, read_jobs
+from perpetuum.harness.job_settings import JobPlace
+from perpetuum.harness.runtime.jobs import JobRecord, JobState, job_folder, read_jobs
 from perpetuum.jobs.hosts import JobHost, Sighting
 from perpetuum.jobs.local import LAUNCHD, SYSTEMD, LaunchdJobs, SystemdJobs
 from perpetuum.jobs.slurm import SlurmJobs
@@ -40,11 +41,11 @@ def judge_job(job: JobRecord, folder: Path, seen: Mapping[str, Sighting | None],
     gone = job.id in seen and not sighting and (job.launched or abs(now - job.created_at) > _LAUNCHING)
     if words and (end := _by_script(replace(job, ended_at=_time_of(folder / "exit")), words, sighting)):
         job = end
-    elif words and job.id not in seen and not (folder / CANCELLED).exists():
-        return job  # Something has stopped it, and only Slurm can say what.
+    elif sighting and sighting.state is JobState.SUCCEEDED and words:  # It was stopped, and took that well.
+        job = replace(job, state=JobState.CANCELLED, cause="outside", detail="")
     elif sighting and sighting.state not in (JobState.QUEUED, JobState.RUNNING):
         job = replace(job, state=sighting.state, cause=sighting.cause, detail=sighting.detail)
-    elif gone or (words and (not sighting or sighting.cause == UNKNOWN)):
+    elif gone:
         job = replace(job, state=JobState.LOST, cause="lost", detail="")
     else:
         return _still_open(job, sighting)
@@ -55,12 +56,14 @@ def judge_job(job: JobRecord, folder: Path, seen: Mapping[str, Sighting | None],
 
 
 def _by_script(job: JobRecord, words: Sequence[str], sighting: Sighting | None) -> JobRecord | None:
-    """`exited N`, `stopped`, `timeout` or `killed`. Then, under systemd, its result and its manager's state."""
+    """`exited N`, `stopped`, `timeout` or `killed`. Then systemd's result, and its own state."""
     how, job = words[0], replace(job, cause="", detail="")
     if how == "exited" and words[1:] and words[1].isdecimal():
         code = int(words[1])
         if sighting and sighting.cause in ("memory", "outside"):
             return None
+        if code and "oom-kill" in words:
+            return replace(job, state=JobState.FAILED, exit_code=code, cause="memory")
         state, cause = (
             (JobState.FAILED, "signal" if 128 < code < 160 else "exit") if code else (JobState.SUCCEEDED, "")
         )
@@ -71,7 +74,7 @@ def _by_script(job: JobRecord, words: Sequence[str], sighting: Sighting | None) 
     if how == "timeout" or ("timeout" in words and lasted.total_seconds() >= job.timeout - 1):
         return replace(job, state=JobState.FAILED, cause="timeout")
     if job.on is JobPlace.SLURM:
-        return None
+        return None  # Only Slurm can say what has stopped it.
     if not {"running", "degraded", "starting"} & {*words}:  # A shutdown or a logout has ended it.
         return replace(job, state=JobState.LOST, cause="lost")
     if how == "stopped":

@@ -16,7 +16,8 @@ _OLDER_JOBS = 5
 
 
 def job_title(job: JobRecord) -> str:
-    return job.name or clipped(one_line(job.command_line), 60)
+    in_shell = len(job.command) == 3 and job.command[0].endswith("sh") and job.command[1] in ("-c", "-lc")
+    return job.name or clipped(one_line(job.command[2] if in_shell else job.command_line), 60)
 
 
 def job_cause(job: JobRecord, language: str = "en") -> str:

@@ -14,6 +14,7 @@ from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.charges import charges_since
+from perpetuum.harness.runtime.jobs import JobRecord
 from perpetuum.harness.runtime.records import RunRecord, read_run
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import RuntimeState, read_state
@@ -27,6 +28,7 @@ from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, sec
 from perpetuum.harness.ticks import due
 from perpetuum.health.pending import Pending
 from perpetuum.health.spending import QuotaLeft, quota_left
+from perpetuum.jobs.listing import ListedJob, listed_jobs
 from perpetuum.report.events import Events, RepositoryNote, RunEnded, StoryDone, events_since
 from perpetuum.run.forecast import forecast
 from perpetuum.run.spending.budgets import Budgets, tokens_of
@@ -104,6 +106,7 @@ class Facts:
     spending: tuple[Spending, ...]
     unseen: int = 0  # finished Stories that wait for review, from any day
     reworked: tuple[PullStanding, ...] = ()  # the pull requests that are back with the team
+    jobs: tuple[ListedJob, ...] = ()  # those that are open, or have ended since
 
     @property
     def tokens(self) -> int | None:
@@ -118,7 +121,7 @@ class Facts:
         """Paused, and with nothing new for an agent to read."""
         schedule = self.health.schedule
         asked = any(n.item and n.item.opened_at and n.item.opened_at >= self.since for n in self.needs)
-        news = self.done or self.health.runs or self.run or self.health.abandoned or asked
+        news = self.done or self.health.runs or self.run or self.health.abandoned or asked or self.jobs
         return schedule is not None and not schedule.active and not news
 
 
@@ -151,9 +154,14 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         up_next=tuple(story for story in workable.runnable if story.status is Status.READY),
         health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
         spending=_spending(project, backlog, spent, since),
+        jobs=tuple(_attempt(lambda: listed_jobs(project, project.language(), _is_news(since))) or ()),
         unseen=sum(1 for _ in unseen_stories(project)),
         reworked=tuple(p for p in _attempt(lambda: unsettled_pulls(project)) or () if p.state == "reworking"),
     )
+
+
+def _is_news(since: datetime) -> Callable[[JobRecord], bool]:
+    return lambda job: not job.ended_at or job.ended_at >= since
 
 
 def _attempt(read: Callable[[], T]) -> T | None:

@@ -15,7 +15,18 @@ from perpetuum.web.edit_forms import labels_line
 from perpetuum.web.frame import zone_of
 from perpetuum.web.guards import BODY_LIMIT, install_guards
 from perpetuum.web.outlook import has_failed
-from perpetuum.web.views import delivery, desk, documents, overview, review, runs, schedule, stories, team
+from perpetuum.web.views import (
+    delivery,
+    desk,
+    documents,
+    jobs,
+    overview,
+    review,
+    runs,
+    schedule,
+    stories,
+    team,
+)
 
 _FILTERS = (
     prose.lang,
@@ -53,7 +64,7 @@ def create_app(home: Home) -> Flask:
     app.jinja_env.tests["failed"] = has_failed
     install_guards(app, home)
     app.register_blueprint(overview.routes)
-    for module in (stories, review, runs, desk, schedule, documents, team, delivery):
+    for module in (stories, review, runs, jobs, desk, schedule, documents, team, delivery):
         app.register_blueprint(module.routes, url_prefix="/projects/<project>")
     for kind in (HTTPException, PerpetuumError, OSError):
         app.register_error_handler(kind, _explain)

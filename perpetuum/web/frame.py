@@ -73,6 +73,7 @@ def project_page(template: str, project: Project, **values: object) -> Response:
         timer_faults=[need for need in shared.needs_for([project]) if need.kind is Need.TIMER],
         project_names={each.id: _name(each) for each in project.home.projects()},
         paused=schedule is not None and not schedule.active,
+        has_jobs=project.jobs_path.exists(),
         has_delivery=bool(status.path and (status.path / ".arianna").is_dir()),
         **values,
     )

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.jobs import job_folder, open_jobs
 from perpetuum.harness.runtime.records import run_folder, run_ids
 
 # Some things change with no file: "in 5 min", a limit that ends, a keeper that is killed.
@@ -28,7 +30,10 @@ def version(home: Home, projects: Iterable[Project]) -> str:
 
 def _folders(project: Project) -> list[Path]:
     newest_run = [run_folder(project, run) for run in run_ids(project)[:1]]
-    return [project.folder, project.stories_folder, project.reports_folder, project.runtime, *newest_run]
+    folders = [project.folder, project.stories_folder, project.reports_folder, project.runtime, *newest_run]
+    with suppress(Unreadable):
+        folders += (job_folder(project, job.id) for job in open_jobs(project))
+    return folders
 
 
 def _stamps(folder: Path) -> Iterator[tuple[str, int, int]]:

@@ -11,9 +11,19 @@ from perpetuum.errors import Refused
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.roles import BUILDERS, CHILDREN, WORKERS, Role
 from perpetuum.run.rules import effects as fx
-from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, Stop, Wait
+from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, StartJob, Stop, Wait
 from perpetuum.run.rules.decision import MAX_SILENCES
-from perpetuum.run.rules.events import Checked, HumanWrote, LaunchFailed, Obstructed, Prepared, Surveyed
+from perpetuum.run.rules.events import (
+    Checked,
+    HumanWrote,
+    JobEnded,
+    JobStarted,
+    LaunchFailed,
+    Obstructed,
+    Outlasted,
+    Prepared,
+    Surveyed,
+)
 from tests.run.table import STORY, SUPERVISOR, Table
 
 SEEDS = range(4)
@@ -34,7 +44,8 @@ def any_command(dice, run, agent):
     name = dice.choice(run.children(agent) or run.agents).name
     choices = [start, Send(name, "go"), Stop(name), Accept(STORY, "ok"), Reject(STORY, "no")]
     choices += [Wait(STORY, "external", "why", "how"), Report("result", blocked=dice.random() < 0.2)]
-    return dice.choices(choices, [12, 4, 0.5, 4, 2, 0.3, 2 if agent.parent or run.lean else 0.1])[0]
+    weights = [12, 4, 0.5, 4, 2, 0.3, 2 if agent.parent or run.lean else 0.1]
+    return dice.choices([*choices, StartJob(("train",))], [*weights, 4])[0]
 
 
 def any_move(dice, table):
@@ -42,6 +53,14 @@ def any_move(dice, table):
     launched = [each for each in run.living() if not each.vacant and not (run.preparing and each.story)]
     if (run.surveying or run.preparing) and (roll > 0.5 or not launched):
         table.happen(Surveyed(table.outlook) if run.surveying else Prepared())
+        return
+    if run.jobs and (roll > 0.97 or not launched):
+        ended = JobEnded(
+            dice.choice(list(run.jobs)),
+            "failed",
+            dice.choice([None, None, *(a.name for a in launched if a.busy)]),
+        )
+        table.happen(dice.choice([ended, ended, Outlasted()]))
         return
     if not launched:
         table.happen(checked(dice.randrange(2)))
@@ -63,7 +82,9 @@ def any_move(dice, table):
         table.happen(Idle(agent.name, background=roll < 0.17))
     elif agent.busy:
         with suppress(Refused):
-            table.ask(agent.name, any_command(dice, run, agent))
+            table.ask(agent.name, command := any_command(dice, run, agent))
+            if isinstance(command, StartJob):
+                table.happen(JobStarted(f"J-{len(table.effects)}", agent.name))
 
 
 def owed_event(table):
@@ -78,7 +99,7 @@ def owed_event(table):
             return Delivered(agent.name, "m")
         if agent.busy or (agent.background and not agent.reported):
             return Idle(agent.name)
-    return None
+    return Outlasted() if run.only_jobs_work else None
 
 
 def assert_invariants(table):
@@ -88,6 +109,7 @@ def assert_invariants(table):
     assert len(run.living(*WORKERS)) <= 5
     assert all(run[agent.parent].alive for agent in run.living() if agent.parent)
     assert not any(agent.busy or agent.queued or agent.sent for agent in run.agents if agent.vacant)
+    assert not (run.jobs and (run.checking is not None or run.settled is Outcome.DONE))
     assert run.outcome or owed_event(table), "the run hangs: nothing is under way, and it has not ended"
 
 
@@ -119,10 +141,10 @@ def test_a_run_whose_agents_fall_silent_ends_after_few_wakes(seed, lean):
         numbers = [number for effect in table.seen(fx.Deliver) for number in effect.numbers]
         assert len(numbers) == len(set(numbers))
         assert len(table.seen(fx.ClaimStory)) <= 1
-        assert len(table.seen(fx.Complete | fx.Park | fx.AskHuman | fx.Escalate)) <= 1
+        assert len(table.seen(fx.Complete | fx.Park | fx.AskHuman | fx.Escalate | fx.AwaitJobs)) <= 1
         assert all(check.passed for done in table.seen(fx.Complete) for check in done.checks)
-        settled.add(table.run.settled)
-    assert settled == {None, Outcome.DONE, Outcome.WAITING}, "the walks must reach every ending"
+        settled.add(fx.AwaitJobs if table.seen(fx.AwaitJobs) else table.run.settled)
+    assert settled == {None, Outcome.DONE, Outcome.WAITING, fx.AwaitJobs}, "the walks must reach every ending"
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -12,12 +12,8 @@ import msgspec
 
 from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
+from perpetuum.harness.job_settings import JobPlace
 from perpetuum.stored import LIMIT, decode_stored
-
-
-class JobPlace(StrEnum):
-    LOCAL = "local"
-    SLURM = "slurm"
 
 
 class JobState(StrEnum):

@@ -12,6 +12,7 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team, Workspace
+from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, program_problems
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.health.pending import Need, Pending
@@ -43,6 +44,7 @@ def team_problems(
         from perpetuum.health.doctor.forge import forge_problems  # It loads `requests`.
 
         yield from forge_problems(project, team.forge, pushes=team.workspace is Workspace.PR)
+    yield from job_problems(project, team, environment["PATH"])
     for found in delegation_problems(config, team, environment):
         yield replace(found, project=project.id)
 

@@ -5,6 +5,7 @@ PHRASES = {
     "projects": ("Projects", "项目"),
     "all_projects": ("All projects", "全部项目"),
     "stories": ("Stories", "Story"),
+    "jobs": ("Jobs", "作业"),
     "runs": ("Runs", "运行"),
     "inbox": ("Inbox", "收件箱"),
     "delivery": ("Delivery", "交付"),

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 from perpetuum.errors import Failed, Refused
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import (
-    JobPlace,
     JobRecord,
     JobState,
     change_job,
@@ -148,7 +148,7 @@ def _move_stories(project: Project) -> Iterator[str]:
         if any(job.is_open for job in own):
             if story and story.status is Status.IN_PROGRESS:
                 await_jobs(project, id)
-                yield f"{id}: it waits for its jobs, which go on: {job_ids(job for job in own if job.is_open)}"
+                yield f"{id}: it waits for its jobs, which go on: {job_ids(open_jobs(project, id))}"
             if _waits(find_story(project, id)):
                 change_story(project, id, lambda waiting: replace(waiting, recheck_at=None))
             continue

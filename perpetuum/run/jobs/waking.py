@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.runtime.jobs import JobPlace
+from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.jobs.local import run_apart

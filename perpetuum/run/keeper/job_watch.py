@@ -8,7 +8,8 @@ from contextlib import suppress
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import abridged
-from perpetuum.harness.runtime.jobs import JobPlace, change_job, read_jobs
+from perpetuum.harness.job_settings import JobPlace
+from perpetuum.harness.runtime.jobs import change_job, read_jobs
 from perpetuum.jobs.launching import JobOrder, launch_job
 from perpetuum.jobs.wording import account_for, describe_job
 from perpetuum.phrases import phrase

@@ -125,8 +125,8 @@ def acceptance(run: Run, agent: Agent, story: str) -> None:
     verdict(run, agent, story)
     if run.jobs:
         raise Refused(
-            f"{story} cannot be accepted while its jobs run: {', '.join(run.jobs)}. End your turn: you or the "
-            "next Validator will be asked again. If one is not needed, use `perpetuum job cancel`."
+            f"{story} cannot be accepted while its jobs run: {', '.join(run.jobs)}. End your turn: you or "
+            "the next Validator will be asked again. If one is not needed, use `perpetuum job cancel`."
         )
     if busy := [each for each in run.living(*BUILDERS) if each.owes_report and run.expects_event(each)]:
         raise Refused(
@@ -154,7 +154,7 @@ def cancel_job(run: Run, agent: Agent, job: str) -> None:
     """The Project Supervisor acts on the human's word, which may be about any Story."""
     serves = agent.role in (Role.STORY_SUPERVISOR, *BUILDERS, Role.VALIDATOR)
     if agent.role is not Role.PROJECT_SUPERVISOR and not (serves and job in run.jobs):
-        raise Refused(f"{job} is no open job of your Story. Leave it.")
+        raise Refused(f"{job} is no open job of your Story. Yours: {', '.join(run.jobs) or 'none'}.")
 
 
 def _role(run: Run, parent: Agent, role: Role) -> Role:

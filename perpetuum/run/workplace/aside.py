@@ -1,6 +1,7 @@
 """Uncommitted files in the user's folder: a resting Story's are set aside, and the user's come back."""
 
 import time
+from collections.abc import Collection
 
 from perpetuum.git.authorship import ref_moves
 from perpetuum.git.program import git
@@ -54,7 +55,7 @@ def bring_back(site: Site, saved_before: str) -> str:
     return ""
 
 
-def restore_users_files(site: Site) -> dict[str, list[str]]:
+def restore_users_files(site: Site, spared: Collection[str] = ()) -> dict[str, list[str]]:
     """Bring back uncommitted work of the user's that a reset, a clean or an agent's stash has taken.
 
     Returns the names, by the ref that had them.
@@ -65,8 +66,10 @@ def restore_users_files(site: Site) -> dict[str, list[str]]:
     stashes = ref_moves(site.checkout, "refs/stash")
     if any(site.mark not in move.by and move.time >= int(place.claimed) for move in stashes):
         return {}  # They have put it away themselves.
-    newest = {name: ref for ref, names in reversed(saves) for name in names}
-    gone = {ref: _restore(site, ref, [name for name in names if newest[name] == ref]) for ref, names in saves}
+    newest = {name: ref for ref, names in reversed(saves) for name in names if name not in spared}
+    gone = {
+        ref: _restore(site, ref, [name for name in names if newest.get(name) == ref]) for ref, names in saves
+    }
     return {ref: names for ref, names in gone.items() if names}
 
 

@@ -106,7 +106,8 @@ def _leave_folder(site: Site, status: Status, occupied: bool) -> None:
             for note in _return_to_target(site):
                 _tell(site, "returned", left=note, target=site.place.target)
     at_home = current_branch(site.checkout) == site.place.target and not unfinished_operation(site.checkout)
-    for ref, names in restore_users_files(site).items() if at_home else ():
+    spared = site.place.job_files if occupied else ()  # An earlier job's output would spoil this one's.
+    for ref, names in restore_users_files(site, spared).items() if at_home else ():
         _tell(site, "restored", files=name_some(names), ref=ref)
 
 

@@ -9,9 +9,10 @@ from perpetuum.commands.runs import agent_screen, run_now, stop_run
 from perpetuum.errors import Refused
 from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.jobs import job_ids, open_jobs
 from perpetuum.harness.runtime.records import AgentRecord, RunRecord, read_run, run_folder, run_ids
 from perpetuum.run.liveness import live_run
-from perpetuum.web.frame import done, in_project, project_page
+from perpetuum.web.frame import done, if_readable, in_project, project_page
 from perpetuum.web.outlook import as_it_stands
 from perpetuum.web.wording import say
 
@@ -50,7 +51,9 @@ def start(project: Project) -> Response:
 @routes.post("/stop")
 @in_project
 def stop(project: Project) -> Response:
-    return done(say("run.stopped" if stop_run(project) else "run.none_alive"))
+    said = say("run.stopped" if stop_run(project) else "run.none_alive")
+    ids = job_ids(if_readable(open_jobs, project) or ())
+    return done(said, warnings=[say("jobs.going_on", ids=ids)] if ids else ())
 
 
 def _screen(project: Project, run: RunRecord, agent: AgentRecord) -> str:

@@ -1,5 +1,6 @@
 """The Story board, one Story's page, and creating, editing and moving Stories."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -28,7 +29,7 @@ from perpetuum.web.frame import done, form, if_readable, in_project, project_pag
 from perpetuum.web.once import files_only
 from perpetuum.web.outlook import as_it_stands
 from perpetuum.web.views.review import review_of
-from perpetuum.web.wording import say, words
+from perpetuum.web.wording import language, say, words
 
 routes = Blueprint("stories", __name__)
 _CHOICES = {"statuses": ORDER, "priorities": tuple(Priority), "waiting_kinds": tuple(WaitingOn)}
@@ -98,6 +99,7 @@ def show(project: Project, story: str) -> Response:
         warnings=story_warnings(found, partial(find_story, project)),
         prerequisites={id: if_readable(partial(load_story, id=id), project) for id in found.depends_on},
         runs=runs,
+        jobs=if_readable(partial(_jobs, story=found), project),
         verdicts=verdicts,
         result=result,
         pull=if_readable(partial(pull_of, story=found), project),
@@ -193,6 +195,14 @@ def _is_live(project: Project, story: Story) -> bool:
     return _run_checks(project, story) is not None or (
         story.status is Status.IN_PROGRESS and bool((run := live_run(project)) and run.story == story.id)
     )
+
+
+def _jobs(project: Project, story: Story) -> Sequence[object]:
+    if not project.jobs_path.exists():
+        return []
+    from perpetuum.jobs.listing import listed_jobs
+
+    return listed_jobs(project, language(), lambda job: job.story == story.id)
 
 
 def _run_checks(project: Project, story: Story) -> tuple[str, ...] | None:

@@ -1,0 +1,46 @@
+"""Whether a project's jobs could start, and whether those that are open get anywhere."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from perpetuum.errors import PerpetuumError
+from perpetuum.harness.home import Project
+from perpetuum.harness.job_settings import JobPlace, JobSettings
+from perpetuum.harness.team import Team
+from perpetuum.health.doctor.repository import NOTE
+from perpetuum.jobs.launching import place_for
+from perpetuum.jobs.local import local_manager
+from perpetuum.jobs.slurm import ask_slurm, sbatch_options, slurm_variables
+from perpetuum.jobs.standing import current_jobs
+from perpetuum.jobs.wording import describe_job
+from perpetuum.problem import Problem
+
+
+def job_problems(project: Project, team: Team, path: str) -> Iterator[Problem]:
+    """A project whose team.md says nothing of jobs hears only of those that it has. `path` is the timers'."""
+    settings = replace(team.jobs, warnings=())
+    if settings != JobSettings() and settings.max:
+        # `on` that was left out allows Slurm, and asks for it only with options.
+        places = settings.on if settings.on != JobSettings.on or settings.sbatch else settings.on[:1]
+        for place in places:
+            yield from _place_problems(project, team, place, path)
+    try:
+        jobs = current_jobs(project, tuple(JobPlace))
+    except PerpetuumError as error:
+        yield Problem(str(error), "No Story starts until that is done.", project.id)
+        return
+    for job in (job for job in jobs if job.is_open and job.cause):
+        fix = f"If it will not get on, run `perpetuum job cancel {job.id}`."
+        yield Problem(f"{job.story} waits for the job {describe_job(job)}.", fix, project.id, key=NOTE)
+
+
+def _place_problems(project: Project, team: Team, place: JobPlace, path: str) -> Iterator[Problem]:
+    try:
+        if place_for(team, place) is JobPlace.LOCAL:
+            local_manager()
+        else:
+            options = sbatch_options(team.jobs.timeout, team.jobs.sbatch)
+            ask_slurm(slurm_variables(project.home, path), "sbatch", *options, "--test-only", "--wrap=true")
+    except PerpetuumError as error:
+        fix = f"Mend that, or change `jobs` in {project.team_path}."
+        yield Problem(f"No {place} job could start. {error}", fix, project.id)

@@ -1,0 +1,47 @@
+"""Jobs on a real Slurm, started by the real keeper for agents without terminals."""
+
+import pytest
+
+from perpetuum.harness.runtime.jobs import read_jobs
+from perpetuum.timers.polls import wanted_polls
+from tests.jobs.rig import leave_jobs, shop_for_jobs, states, until
+
+pytestmark = pytest.mark.manager
+
+
+def test_pending_refused_cancelled_and_a_controller_that_is_down(repo, tmp_path, cluster, cli):
+    shop = shop_for_jobs(repo, {"on": "slurm", "sbatch": "-p nowhere"})
+    shop.add_story()
+    assert "invalid partition" in cli("doctor", status=None).stdout.lower()
+    _, [reply] = leave_jobs(shop, "sleep 1000")
+    assert "invalid partition" in reply.text.lower() and not states(shop) and not wanted_polls(shop.home)
+
+    id = shop.add_story()
+    shop.set_team(jobs={"grace": "0", "on": "slurm", "sbatch": "--cpus-per-task=2 --job-name=mine"})
+    assert "slurm job" not in cli("doctor", status=None).stdout
+    shop.home.extend_environment({"COLOUR": "red"})
+    report = until(tmp_path / "go", 'echo "$COLOUR $SLURM_CPUS_PER_TASK $PWD"')
+    leave_jobs(shop, report, "trap 'exit 0' TERM; sleep 1000 & wait", "sleep 1000", "sleep 1000")
+
+    def listed():
+        return [(job["state"], job["reason"]) for job in cli.json("job", "list", "shop")]
+
+    shop.wait_for(lambda: listed()[1:3] == [("running", ""), ("queued", "Slurm's reason: Resources")])
+    assert "Slurm's reason: Resources" in cli("status").stdout and wanted_polls(shop.home) == ["slurm"]
+    assert "cancelled" in cli("job", "cancel", "shop", "J-3").stdout
+
+    cluster.stop("slurmctld")
+    (tmp_path / "go").touch()
+    shop.wait_for((shop.project.runtime / "jobs/J-1/exit").exists)
+    first, second, _, fourth = listed()
+    assert first == ("succeeded", "") and (second[0], fourth[0]) == ("running", "queued")
+    assert second[1].startswith("unknown at present") and shop.story(id).status == "waiting"
+    assert cli("job", "logs", "J-1").stdout == f"red 2 {repo}\n"
+    assert "will be tried again" in cli("job", "cancel", "J-4", status=1).stderr
+
+    cluster.start_controller()
+    cluster.ask("scancel", read_jobs(shop.project)[1].slurm_id)
+    shop.wait_for(lambda: cli("poll") and shop.story(id).status == "ready")
+    assert states(shop) == ["succeeded", "cancelled", "cancelled", "cancelled"] and not wanted_polls(
+        shop.home
+    )

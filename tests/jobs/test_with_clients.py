@@ -1,0 +1,122 @@
+"""An experiment as it goes at night: real clients, the real timers, and a real manager or Slurm."""
+
+import os
+import signal
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from perpetuum.harness.runtime.jobs import read_jobs
+from perpetuum.harness.schedule import edit_schedule
+from perpetuum.rehearsal import cast
+from perpetuum.rehearsal.model import Say
+from tests.jobs.rig import NEVER, states, systemctl, until
+from tests.support import git
+
+pytestmark = pytest.mark.manager
+CRITERIA = "# Acceptance criteria\n\n- The loss is known."
+
+
+def experimenter(cue):
+    """It starts the training again until it is shown one that has succeeded."""
+    shown = cue.turn.prompt.partition("The Story's jobs")[2]
+    if "succeeded after" in shown:
+        return ["git add loss && git commit -qm Loss", cast.report("The loss is in the file.")]
+    flag = "--small" if "out of memory" in shown or "lost after" in shown else ""
+    stray = "nohup setsid sleep 4242 >/dev/null 2>&1 & sleep 0.2"
+    return [stray, f"perpetuum job start --name train -- sh train.sh {flag}", Say("Then commit the loss.")]
+
+
+@pytest.fixture
+def night(stage, repo, tmp_path, cli):
+    def begin(client, jobs=None, **team):
+        work = '[ "$1" = --small ] || { echo out of memory; exit 1; }; echo 0.3 | tee loss'
+        (repo / "train.sh").write_text(until(tmp_path / "go", f"rm {tmp_path}/go; {work}\n"))
+        git(repo, "add", ".")
+        git(repo, "commit", "-qm", "Training")
+        jobs = {"grace": "1s", **(jobs or {})}
+        shop = stage.shop(repo, client, cron=NEVER, jobs=jobs, checks=["test -s loss"], **team)
+        edit_schedule(shop.project, wake_on_job=True)
+        shop.add_story(id="S-train", body=CRITERIA)
+        stage.cast(executor=experimenter)
+        cli("install-units")
+        cli("project", "run", "shop")
+        await_runs(shop, "waiting")
+        return shop
+
+    yield begin
+    cli("uninstall-units")
+
+
+def ours(shop):
+    found = shop.processes()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            found += [process] * (
+                "perpetuum" in (words := process.cmdline()) and str(shop.home.path) in words
+            )
+    return found
+
+
+def await_runs(shop, *outcomes):
+    """Until so many have ended, and no process of ours exists."""
+    shop.wait_for(
+        lambda: len([run for run in shop.runs if run.outcome]) >= len(outcomes) and not ours(shop), 150
+    )
+    assert tuple(run.outcome for run in reversed(shop.runs)) == outcomes, shop.explain()
+
+
+def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(night, stage, tmp_path):
+    shop = night("claude", workspace="merge")
+    assert states(shop) == ["running"] and "sh train.sh" in systemctl(
+        "status", read_jobs(shop.project)[0].unit
+    )
+    log, body = (shop.project.runtime / "run.log").read_text(), shop.story("S-train").body
+    assert (
+        "had left it running: sleep 4242" in log and "job start" in log and log.count("left it running") == 1
+    )
+    assert "$ sleep 4242" in body and "Then commit the loss." in body
+    assert "J-1" in stage.turns("executor")[-1].results[-1] and not stage.turns("explorer")
+    (tmp_path / "go").touch()
+    await_runs(shop, "waiting", "waiting")
+    assert states(shop) == ["failed", "running"] and shop.runs[0].trigger == "a job has ended"
+    (tmp_path / "go").touch()
+    await_runs(shop, "waiting", "waiting", "done")
+    assert shop.story("S-train").standing == "checked" and (shop.folder / "loss").read_text() == "0.3\n"
+
+
+def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night, tmp_path, cli):
+    def polls():
+        return "perpetuum--poll.timer" in systemctl("list-timers")
+
+    def end_job(id):
+        shop.wait_for(polls)
+        (tmp_path / "go").touch()
+        shop.wait_for((shop.project.runtime / "jobs" / id / "exit").exists)
+        systemctl("start", "perpetuum--poll.service")  # as its timer does within two minutes
+
+    cli("init")
+    with (tmp_path / "home/env").open("a") as file:
+        file.write(f"SLURM_CONF={cluster.settings}\n")
+    shop = night("codex", {"on": "slurm", "sbatch": "-p main"}, supervision="lean")
+    assert "perpetuum-job-1-" in cluster.ask("squeue", "-o", "%j")
+    end_job("J-1")
+    await_runs(shop, "waiting", "waiting")
+    end_job("J-2")
+    await_runs(shop, "waiting", "waiting", "done")
+    assert states(shop) == ["failed", "succeeded"] and shop.story("S-train").standing == "checked"
+    shop.wait_for(lambda: not polls())
+
+
+def test_a_job_that_dies_with_its_manager_wakes_its_story_as_lost(night, stage):
+    shop = night("claude", supervision="lean")
+    [manager] = (
+        p
+        for p in psutil.process_iter(["cmdline"])
+        if p.info["cmdline"][:2] == ["/usr/lib/systemd/systemd", "--user"]
+    )
+    os.kill(manager.pid, signal.SIGKILL)
+    await_runs(shop, "waiting", "waiting")
+    assert states(shop) == ["lost", "running"]
+    assert '"train": lost after' in stage.prompts("executor")[-1]
