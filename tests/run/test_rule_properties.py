@@ -158,6 +158,10 @@ def test_every_agent_can_always_finish(seed):
             agent = table.run[name]
             if table.run.outcome or not agent.alive:
                 continue
+            if agent.role is Role.EXPLORER and agent.recalled:  # It hears its parent out first.
+                if agent.sent:
+                    table.wake(name)
+                table.rest(name)
             if agent.role is Role.STORY_SUPERVISOR:
                 if not table.run.settled:
                     table.ask(name, Wait(STORY, "external", "why", "how"))
