@@ -80,7 +80,9 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
         process for process in left if process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     ]
     assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED]
-    assert shop.story(id).status == "done" and "on how to resume" in stage.prompts("executor")[-1]
+    prompt = stage.prompts("executor")[-1]
+    assert shop.story(id).status == "done"
+    assert "?? half.txt" in prompt and "These files hold the user's" not in prompt, prompt
 
 
 @pytest.mark.parametrize(("status", "outcome"), [("cancelled", Outcome.STOPPED), ("done", Outcome.DONE)])
