@@ -14,6 +14,7 @@ class ClientName(StrEnum):
 SETTINGS_VARIABLES = {ClientName.CLAUDE: "CLAUDE_CONFIG_DIR", ClientName.CODEX: "CODEX_HOME"}
 # The folder of its settings, in the user's home and in a project.
 PROJECT_SETTINGS = {ClientName.CLAUDE: ".claude", ClientName.CODEX: ".codex"}
+SETTINGS_NAMES = (*PROJECT_SETTINGS.values(), ".mcp.json")
 EFFORTS = {
     ClientName.CLAUDE: ("low", "medium", "high", "xhigh", "max"),
     ClientName.CODEX: ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"),

@@ -75,7 +75,8 @@ def is_within(path: Path, folder: Path) -> bool:
 def distrust_links(folder: Path) -> None:
     """Mark a folder that confined agents write: from now on, we read and write through no link in it."""
     folder.mkdir(parents=True, exist_ok=True)
-    _link_mark(folder).touch()
+    if not _distrusts_links(folder):
+        _link_mark(folder).touch()
 
 
 def followed(path: Path) -> Path:

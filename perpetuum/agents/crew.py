@@ -25,6 +25,7 @@ from perpetuum.files import read_tail
 from perpetuum.harness.runtime.counts import ByModel
 from perpetuum.harness.runtime.quota import Quota
 from perpetuum.harness.runtime.records import ProcessId
+from perpetuum.harness.team import Permissions
 
 
 class Crew:
@@ -139,6 +140,10 @@ class Crew:
         variables = self.environment({**launch.variables, **client.variables, **ours})
         (scratch := scratch_folder(self._run_folder, launch.name)).mkdir(parents=True, exist_ok=True)
         launch = replace(launch, variables=variables, writable=(*launch.writable, scratch))
+        if launch.permissions is Permissions.CONFINED:
+            from perpetuum.agents.confinement import enclosed
+
+            launch = enclosed(launch, self._run_folder)
         command = client.command(launch, launch.variables)
         (folder / "hooks").mkdir(parents=True, exist_ok=True)
         launcher = write_launcher(folder / "launch.sh", launch.folder, command, launch.variables)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from perpetuum.client_names import SETTINGS_VARIABLES
+from perpetuum.walls import WHOLE_PATH
 
 RUN_MARKER = "PERPETUUM_RUN"  # on every process of a run
 TERMINAL_MARKER = "PERPETUUM_TERMINAL"  # on every process of one agent; the hook writes there
@@ -21,4 +22,5 @@ ALLOWED = frozenset(
 
 def agent_environment(variables: Mapping[str, str]) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name in ALLOWED or name.startswith("LC_")}
-    return {"PATH": os.defpath, **kept, **variables}
+    whole = {"PATH": os.environ[WHOLE_PATH]} if WHOLE_PATH in os.environ else {}
+    return {"PATH": os.defpath, **kept, **whole, **variables}

@@ -1,5 +1,6 @@
 """The files that start one agent: tmux refuses a long command line, and would show secrets in one."""
 
+import os
 import re
 import shlex
 import sys
@@ -30,6 +31,22 @@ def start_prompt(text: str, overflow: Path) -> str:
     # A client would run `!text` in a shell, and take `/text` or a lone word for one of its commands.
     is_command = text.lstrip().startswith(("!", "/")) or len(text.split()) < 2
     return f"Your task:\n{text}" if is_command else text
+
+
+def without_mentions(text: str, folder: Path) -> str:
+    """A client attaches the file that `@path` names, and asks no hook first."""
+
+    def broken(found: re.Match[str]) -> str:
+        name = (found[1] or found[2]).partition("#")[0]
+        is_path = name.startswith(("/", "~", ".")) or "/" in name
+        names = {name, re.sub(r"\W+$", "", name)}
+        return (
+            f"@ {found[0][1:]}"
+            if is_path or any(os.path.lexists(folder / each) for each in names)
+            else found[0]
+        )
+
+    return re.sub(r'(?<![A-Za-z0-9_`\'"(/])@(?:"([^"\n]+)"|(\S+))', broken, text)
 
 
 def write_shim(folder: Path) -> None:

@@ -13,7 +13,7 @@ from perpetuum.agents.clients.failures import describe_failure, fix_for
 from perpetuum.agents.clients.protocol import Client, Launch
 from perpetuum.agents.clients.transcripts import Reader
 from perpetuum.agents.courier import Courier
-from perpetuum.agents.launcher import as_text
+from perpetuum.agents.launcher import as_text, without_mentions
 from perpetuum.agents.lookout import Lookout
 from perpetuum.agents.processes import identify, is_alive
 from perpetuum.agents.repeats import MOST_FAILURES, Repeats
@@ -47,7 +47,7 @@ class Terminal:
         self.process: ProcessId | None = None
         self._tmux, self._client, self._folder = tmux, client, folder
         self._handed_over = not launch.prompt
-        self._workplace = launch.folder
+        self._workplace, self._confined = launch.folder, launch.enclosure is not None
         self._turn = TurnTracker(launch.name, now)
         self._stall_after = stall_after
         self._lookout = Lookout(client, self._turn, stall_after)
@@ -59,6 +59,7 @@ class Terminal:
 
     def send(self, message: str, text: str, now: float) -> None:
         text = as_text(text, self._folder / "message.md")
+        text = without_mentions(text, self._workplace) if self._confined else text
         if not self._couriers:
             self._waiting_since = now
         self._couriers.append(Courier(self._tmux, self._client, self.name, message, text, now))

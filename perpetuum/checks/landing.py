@@ -151,9 +151,8 @@ def _catch_up(worktree: Worktree, base: str, tip: str, signing: Mapping[str, str
             f"{name_some(names)}. Move those away, and try again."
         )
     if signing is not None:
-        signed_commit(
-            path, tip, [tip], "Can we sign?", signing
-        )  # A merge that cannot would be left half done.
+        # A merge that cannot would be left half done.
+        signed_commit(worktree.checkout, tip, [tip], "Can we sign?", signing)
     options = ("--ff", "--commit", "--no-squash", "--no-verify-signatures")
     message, variables = (
         f"Bring {worktree.target} into {worktree.branch}",

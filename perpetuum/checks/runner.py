@@ -9,17 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perpetuum.checks.result import Check
-from perpetuum.checks.shell import run_checks
+from perpetuum.checks.shell import run_check
 from perpetuum.checks.spelling import respelled
 from perpetuum.errors import Unreadable
 from perpetuum.files import is_within
 from perpetuum.formats.text import clipped
-from perpetuum.git.program import git, readable
+from perpetuum.git.program import git, readable, walls_around
 from perpetuum.git.status import name_some
 from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.home import Home, Project
+from perpetuum.walls import is_inside
 
 if TYPE_CHECKING:
+    from perpetuum.checks.walled import CheckWalls
     from perpetuum.harness.team import Team
 
 DEFAULT_TIMEOUT = CHECK_TIMEOUT
@@ -36,21 +38,29 @@ class CheckRunner:
     environment: Mapping[str, str]
     timeout: timedelta = DEFAULT_TIMEOUT
     before_each: Callable[[], None] = lambda: None  # may raise, to give the checks up
+    walls: "CheckWalls | None" = None
 
     @classmethod
-    def of(cls, project: Project, inherited: Mapping[str, str], timeout: timedelta) -> "CheckRunner":
+    def of(
+        cls, project: Project, inherited: Mapping[str, str], timeout: timedelta, team: "Team | None" = None
+    ) -> "CheckRunner":
         """With the home's env file on top of what the caller would hand to any process of its own."""
-        home = project.home
+        home, team, walls = project.home, team or project.team(), None
+        if team.confined and not is_inside():
+            from perpetuum.checks.walled import CheckWalls
+
+            walls = CheckWalls.of(project, team)
         given = home.environment() | {"PERPETUUM_HOME": str(home.path)}
         # Whoever made `inherited` has weighed the file's PATH already, or is a person with their own.
-        return cls({**inherited, **given, "PATH": inherited.get("PATH", os.defpath)}, timeout)
+        return cls({**inherited, **given, "PATH": inherited.get("PATH", os.defpath)}, timeout, walls=walls)
 
     def run(self, commands: Sequence[str], folder: Path) -> list[Check]:
         environment = {name: value for name, value in self.environment.items() if name not in _IDENTITY}
         checks = []
         for command in commands:
             self.before_each()
-            checks += run_checks([command], folder, self.timeout, environment | {"PWD": str(folder)})
+            run = self.walls.run if self.walls else run_check
+            checks.append(run(command, folder, self.timeout, environment | {"PWD": str(folder)}))
         return checks
 
     def run_watched(self, commands: Sequence[str], folder: Path, commit: str) -> list[Check]:
@@ -94,8 +104,12 @@ def settings_for(folder: Path) -> "tuple[CheckRunner, Team | None]":
     """For a command typed in that folder: those of the project that works there, if any."""
     own = os.environ.get("PERPETUUM_PROJECT")
     for project in sorted(Home.current().projects(), key=lambda project: project.id != own):
+        if (walled := walls_around(folder)) and walled.ground.project == project:
+            project.team()  # Checks must not leave the walls because this file cannot be read.
         with suppress(Unreadable):  # Not this command's to report: a delivery needs no Harness.
             if project.works_in(folder):
                 team = project.team()
                 return CheckRunner.of(project, os.environ, team.check_timeout), team
+    if walled := walls_around(folder):  # as for a project that is one folder of this repository
+        return CheckRunner.of(walled.ground.project, os.environ, DEFAULT_TIMEOUT), None
     return CheckRunner(os.environ), None

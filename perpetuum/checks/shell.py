@@ -24,11 +24,15 @@ def run_checks(
 
 
 def run_check(
-    command: str, folder: Path, timeout: timedelta, environment: Mapping[str, str] | None = None
+    command: str,
+    folder: Path,
+    timeout: timedelta,
+    environment: Mapping[str, str] | None = None,
+    wrapper: Sequence[str] = (),
 ) -> Check:
     started = time.monotonic()
     process = subprocess.Popen(
-        ["/bin/sh", "-c", command],
+        [*wrapper, "/bin/sh", "-c", command],
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from io import TextIOWrapper
 
@@ -22,8 +23,13 @@ def main() -> None:
 def run(argv: list[str]) -> int:
     from perpetuum.cli.parser import dispatch
 
+    return status_of(lambda: dispatch(argv))
+
+
+def status_of(command: Callable[[], None]) -> int:
+    """Run it, and turn its errors into a message and an exit status."""
     try:
-        dispatch(argv)
+        command()
         sys.stdout.flush()
     except PerpetuumError as error:
         return _complain(str(error), error.exit_code)

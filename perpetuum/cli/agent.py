@@ -8,6 +8,7 @@ from perpetuum.cli.output import print_json
 from perpetuum.phrases import in_every_language
 from perpetuum.run.requests import submit
 from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, Stop, Wait
+from perpetuum.walls import is_inside
 
 _child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
@@ -78,7 +79,7 @@ def report(text: str, *, blocked: bool = False, noticed: str | None = None) -> N
     Example:
       perpetuum agent report "The export works; 14 tests pass; committed as 3f2a91c."
     """
-    _keep(noticed)
+    keep_noticed(noticed)
     print(submit(Report(text, blocked or _says_blocked(text))))
 
 
@@ -100,7 +101,7 @@ def accept(
     Example:
       perpetuum story accept shop S-20270104-002 --evidence "Exported 3 orders; the file opens; totals match."
     """
-    _keep(noticed)
+    keep_noticed(noticed)
     print(submit(Accept(story, evidence, tuple(users_file or ())), project))
 
 
@@ -114,7 +115,7 @@ def reject(project: str, story: str, *, reason: str, noticed: str | None = None)
     Example:
       perpetuum story reject shop S-20270104-002 --reason "A comma in a name splits the column."
     """
-    _keep(noticed)
+    keep_noticed(noticed)
     print(submit(Reject(story, reason), project))
 
 
@@ -143,9 +144,14 @@ def _says_blocked(report: str) -> bool:
     return re.match(rf"\W*({words})([*_ ]*[:.—]|[^\x00-\x7f]| by | on )", report, re.IGNORECASE) is not None
 
 
-def _keep(noticed: str | None) -> None:
+def keep_noticed(noticed: str | None) -> None:
     """Before the command, which may start the Explorer. Outside a run, the command's refusal says why not."""
-    if noticed and (project := os.environ.get("PERPETUUM_PROJECT")):
+    if noticed and is_inside():
+        from perpetuum.cli.relay import relayed
+        from perpetuum.run.relay import NOTICED
+
+        relayed(NOTICED, {"text": noticed})
+    elif noticed and (project := os.environ.get("PERPETUUM_PROJECT")):
         from perpetuum.harness.home import Home
         from perpetuum.harness.noticed import add_noticed
 

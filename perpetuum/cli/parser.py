@@ -18,6 +18,7 @@ from perpetuum.cli.options import add_twins, declared_names, read_twins
 from perpetuum.cli.table import COMMANDS, GROUPS
 from perpetuum.errors import Refused
 from perpetuum.rights import require_right
+from perpetuum.walls import is_inside
 
 _ABOUT = """Keeps Claude Code and Codex working on your project overnight, for weeks.
 
@@ -67,7 +68,7 @@ def build_parser(commands: Iterable[str] = COMMANDS) -> argparse.ArgumentParser:
         if group not in menus:
             parent = menus[""].add_parser(group, help=GROUPS[group], description=GROUPS[group])
             menus[group] = parent.add_subparsers(metavar="COMMAND", required=True)
-        function = _function(command)
+        function = serving(command)
         about = inspect.getdoc(function) or ""
         parser = menus[group].add_parser(verb, help=about.partition("\n")[0], description=about)
         parser.short_flags = declared_names(function)
@@ -88,10 +89,15 @@ def dispatch(argv: Sequence[str]) -> None:
 
         argcomplete.autocomplete(parser)
     arguments = parser.parse_args(argv or ["--help"])
-    require_right(vars(arguments).pop("command"))
+    require_right(command := vars(arguments).pop("command"))
     if arguments.home:
         os.environ["PERPETUUM_HOME"] = arguments.home
     read_twins(arguments, arguments.function)
+    if is_inside():
+        from perpetuum.cli.relay import relayed
+
+        if relayed(command, vars(arguments)):
+            return
     argh.run_endpoint_function(arguments.function, arguments)
 
 
@@ -103,7 +109,7 @@ def _candidates(argv: Sequence[str]) -> list[str]:
     return named or [name for name in COMMANDS if name.split()[:1] == words[:1]] or list(COMMANDS)
 
 
-def _function(command: str) -> Callable[..., Any]:
+def serving(command: str) -> Callable[..., Any]:
     module, _, name = COMMANDS[command].partition(":")
     function: Callable[..., Any] = getattr(import_module(f"perpetuum.cli.{module}"), name)
     return function

@@ -14,6 +14,7 @@ from perpetuum.files import MIB
 from perpetuum.formats.front_matter import join_document, split_document
 from perpetuum.formats.values import plain_word
 from perpetuum.formats.yaml_read import load_mapping
+from perpetuum.harness.allow import ALLOW_KEYS
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import (
@@ -37,6 +38,7 @@ SCHEDULE_LIMITS = (
     "idle_recheck",
 )
 TEAM_LISTS = ("checks", "prepare", "copy")
+ALLOW_FIELDS = {f"allow.{key}": key for key in ALLOW_KEYS}
 NO_PREPARE = "no_prepare"  # A field, since a list of boxes cannot tell `prepare: []` from an absent key.
 NOTHING_NEEDED = "nothing"
 TEAM_VALUES = (
@@ -73,6 +75,7 @@ def team_fields(project: Project) -> Typed:
         **{key: _text(given.get(key)) for key in TEAM_VALUES},
         **{key: _texts(given.get(key)) for key in TEAM_LISTS},
         "copy": _copied(project, given),
+        **_allowed(project, given),
         NO_PREPARE: NOTHING_NEEDED if "prepare" in given and not _texts(given["prepare"]) else "",
         **{
             name: _text(roles.get(plain_word(role), {}).get(key)) for name, (role, key) in ROLE_FIELDS.items()
@@ -98,6 +101,10 @@ def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
             changes["prepare"] = _stored(after["prepare"]) or ([] if after[NO_PREPARE] else None)
         if by_role := {name: value for name, value in values.items() if name in ROLE_FIELDS}:
             changes["agents"] = _with_roles(_roles(_team_file(project)[0]), by_role)
+        if values.keys() & ALLOW_FIELDS:
+            lists = {key: _stored((saved | values)[name]) for name, key in ALLOW_FIELDS.items()}
+            merged = _section(_team_file(project)[0], "allow") | lists
+            changes["allow"] = {key: entries for key, entries in merged.items() if entries} or None
         text = edited_team_text(path, text, changes)
         if "prose" in values:
             prose, document = str(values["prose"]).strip("\n"), split_document(path, text)
@@ -112,6 +119,13 @@ def _copied(project: Project, given: Mapping[str, Any]) -> tuple[str, ...]:
         return project.team().copy
     except Unreadable:
         return _texts(given.get("copy"))
+
+
+def _allowed(project: Project, given: Mapping[str, Any]) -> Typed:
+    try:
+        return {name: getattr(project.team().allow, key) for name, key in ALLOW_FIELDS.items()}
+    except Unreadable:
+        return {name: _texts(_section(given, "allow").get(key)) for name, key in ALLOW_FIELDS.items()}
 
 
 def _team_warnings(project: Project) -> tuple[str, ...]:
@@ -212,13 +226,17 @@ def _team_file(project: Project) -> tuple[dict[str, Any], str]:
     return _by_plain_key(load_mapping(project.team_path, document.head)), document.body
 
 
+def _section(given: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """A mapping, or a list of them."""
+    value = given.get(key)
+    mappings = [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
+    return {name: entry for mapping in mappings for name, entry in _by_plain_key(mapping).items()}
+
+
 def _roles(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    agents = given.get("agents")
-    mappings = [each for each in (agents if isinstance(agents, list) else [agents]) if isinstance(each, dict)]
     return {
         role: _by_plain_key(own) if isinstance(own, dict) else {"client": own}
-        for mapping in mappings
-        for role, own in _by_plain_key(mapping).items()
+        for role, own in _section(given, "agents").items()
     }
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from perpetuum.errors import Refused
 from perpetuum.harness.desk import actions as desk
@@ -12,6 +13,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, load_outline, load_story
 from perpetuum.harness.stories.story import Status, Story
+from perpetuum.phrases import phrase
 from perpetuum.rights import agent_role, require_right
 from perpetuum.run.announce import announce
 
@@ -86,3 +88,20 @@ def _story_in_hand(project: Project) -> str | None:
 def _only_in_own_project(project: Project) -> None:
     if agent_role() and (own := os.environ.get("PERPETUUM_PROJECT", project.id)) != project.id:
         raise Refused(f"You work on the project {own}, not {project.id}. Name that one.")
+
+
+def with_line_to_add(project: Project, parts: dict[str, Any]) -> dict[str, Any]:
+    """A confined agent's question or escalation, with the line of team.md that opens what it names."""
+    from perpetuum.agents.environment import agent_environment
+    from perpetuum.walls.advice import closed_things
+    from perpetuum.walls.building import walls_for_agent
+    from perpetuum.walls.ground import ground_of
+
+    team, text = project.team(), "\n".join(part for part in parts.values() if isinstance(part, str))
+    walls = walls_for_agent(
+        ground_of(project), team.allow, None, agent_environment(project.home.environment())
+    )
+    if not (line := closed_things(walls, text)) or line in parts["recommendation"]:
+        return parts
+    advice = phrase(team.language, "desk.line_to_add", line=line, team=project.team_path)
+    return parts | {"recommendation": f"{parts['recommendation']}\n{advice}"}

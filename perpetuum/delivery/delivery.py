@@ -22,9 +22,9 @@ from perpetuum.delivery.state import DeliveryState, read_state, state_text
 from perpetuum.delivery.steps import checkpoint_steps, due_checkpoints, setup_steps
 from perpetuum.delivery.survey import survey, with_fixes
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.files import MIB, read_text, write_atomic
+from perpetuum.files import MIB, is_within, read_text, write_atomic
 from perpetuum.git import worktrees
-from perpetuum.git.program import locked_folder
+from perpetuum.git.program import locked_folder, walls_around
 from perpetuum.git.repository import checkouts, commit_of, top_level
 from perpetuum.git.worktrees import Worktree
 
@@ -76,9 +76,17 @@ class Delivery:
         return self.overview().finished
 
     def state(self) -> DeliveryState:
+        self._refuse_links()
         return read_state(self.state_path)
 
+    def _refuse_links(self) -> None:
+        """Through one that a confined agent made, we would read or write outside its walls."""
+        for path in (self.folder, *self.folder.glob("*")):
+            if path.is_symlink() and not is_within(path, self.root) and walls_around(self.root):
+                raise Unreadable(path, "it is a link that leads out of a confined project. Remove it.")
+
     def plan(self) -> Plan:
+        self._refuse_links()
         return read_plan(self.folder / "plan.md")
 
     def spec(self) -> str:

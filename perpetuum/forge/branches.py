@@ -9,7 +9,7 @@ from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.forge import MIRROR
 from perpetuum.forge.address import ForgeAddress, locate
 from perpetuum.forge.ledger import read_ledger
-from perpetuum.git.program import GitFailed, ask, git, identity
+from perpetuum.git.program import GitFailed, ask, git, identity, set_config
 from perpetuum.git.repository import (
     commit_of,
     describe_commits,
@@ -176,7 +176,7 @@ def drop_branches(project: Project, story: str, taken: str) -> None:
                 if commit_of(folder, ref := f"refs/heads/perpetuum/{name}"):
                     git(folder, "merge-base", "--is-ancestor", ref, taken)
                     git(folder, "branch", "--quiet", "-D", f"perpetuum/{name}")
-                git(folder, "config", "--local", "--remove-section", f"perpetuum.{name}")
+                set_config(folder, "--remove-section", f"perpetuum.{name}")
 
 
 def _no_base(address: ForgeAddress, base: str) -> Refused:
@@ -188,7 +188,7 @@ def _known_base(folder: Path) -> str | None:
 
 
 def _learn_base(folder: Path, address: ForgeAddress) -> str:
-    git(folder, "config", "--local", "perpetuum.base", base := default_branch(folder, address))
+    set_config(folder, "perpetuum.base", base := default_branch(folder, address))
     return base
 
 

@@ -3,16 +3,17 @@
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
+from perpetuum.formats.markdown import printable
 from perpetuum.git.changes import Span
-from perpetuum.git.program import GitFailed, ask, git, readable
+from perpetuum.git.program import GitFailed, ask, git, readable, scratch_for, walls_around
 from perpetuum.git.status import scratch_index, stage
 
 LONGEST_LINE = 2000  # bytes, in `patches`
@@ -127,6 +128,9 @@ def generated_names(folder: Path, names: Sequence[str]) -> set[str]:
 def page_diff(folder: Path, spans: Sequence[Span], *, stat: bool) -> int:
     """Hand the terminal to git, with the user's own pager, colours and diff settings. Returns its status."""
     diffs = [["diff", "--no-relative", *["--stat"] * stat, *span, "--"] for span in spans]
+    if walls_around(folder):  # The user's diff drivers would run outside the walls.
+        sys.stdout.writelines(f"{printable(readable(git(folder, *words)))}\n" for words in diffs)
+        return 0
     # Several ranges share one pager. They are object ids, so the shell reads nothing into them.
     script = " && ".join(" ".join(["git", *words]) for words in diffs if all(map(str.isalnum, words[-3:-1])))
     words = diffs[0] if len(diffs) == 1 else ["-p", "-c", f"alias.story-diff=!{script}", "story-diff"]
@@ -138,7 +142,7 @@ def page_diff(folder: Path, spans: Sequence[Span], *, stat: bool) -> int:
 
 @contextmanager
 def _patch(folder: Path, span: Span, *options: str) -> Iterator[Path]:
-    with TemporaryDirectory() as scratch:
+    with scratch_for(folder) as scratch:
         path = Path(scratch, "patch")
         git(folder, "-c", "diff.suppressBlankEmpty=false", *_DIFF, "-p", *options, f"--output={path}", *span)
         yield path

@@ -8,8 +8,14 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from perpetuum.errors import Failed
+from perpetuum.harness.home import Home
+from perpetuum.walls import is_inside
+
+if TYPE_CHECKING:
+    from perpetuum.git.walled import WalledGit
 
 TIMEOUT = 600
 # Each of these may leave a daemon behind, which would hold our locks for good.
@@ -60,10 +66,14 @@ def git(folder: Path, *words: str | Path, stdin: str = "", variables: Mapping[st
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
     environment |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(variables or {})}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    options, arguments = ["-C", str(folder.absolute()), *settings], list(map(str, words))
+    command = ["git", *options, *arguments]
+    if walled := walls_around(folder):
+        command, environment = walled.call(folder, options, arguments, environment)
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
-                ["git", "-C", folder, *settings, *words],
+                command,
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=errors,
@@ -84,8 +94,34 @@ def git(folder: Path, *words: str | Path, stdin: str = "", variables: Mapping[st
         if process.returncode:
             cause = (errors.read() or output.read()).decode(errors="replace").strip()
             cause = cause or f"it ended with status {process.returncode}"
+            if walled and cause.startswith("bwrap:"):  # That is no answer of git's.
+                raise Failed(f"git could not run inside the walls of {folder}: {cause}")
             raise GitFailed(f"`git {words[0]}` failed in {folder}: {cause}")
         return os.fsdecode(output.read()).removesuffix("\n")
+
+
+def walls_around(folder: Path) -> "WalledGit | None":
+    """Those of a confined project that the folder belongs to. None for a process that is inside them."""
+    if is_inside() or not (home := Home.current()).walls_folder.exists():
+        return None
+    from perpetuum.git.walled import walled_git
+
+    return walled_git(home, folder)
+
+
+def scratch_for(folder: Path) -> "tempfile.TemporaryDirectory[str]":
+    """A temporary folder that git can see when it runs in that one."""
+    walled = walls_around(folder)
+    return tempfile.TemporaryDirectory(dir=walled.scratch if walled else None)
+
+
+def set_config(folder: Path, *words: str) -> None:
+    """Change the repository's own settings."""
+    if not (walled := walls_around(folder)):
+        git(folder, "config", "--local", *words)
+        return
+    with walled.config_copy() as copy:
+        git(walled.ground.checkout, "config", "--file", copy, *words)
 
 
 def ask(folder: Path, *words: str | Path) -> str | None:

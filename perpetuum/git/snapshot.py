@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.files import MIB
-from perpetuum.git.program import GitFailed, git
+from perpetuum.git.program import GitFailed, git, scratch_for
 from perpetuum.git.repository import commit_of, empty_tree, git_folders, head, new_commit, ref_name, top_level
 from perpetuum.git.status import hidden_edits, read_status, scratch_index, stage, without_caches
 
@@ -80,7 +79,7 @@ def _few(checkout: Path, untracked: Sequence[str]) -> Sequence[str]:
 
 
 def _write_trees(checkout: Path, files: tuple[str, ...], hidden: Sequence[str]) -> tuple[str, str]:
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_for(checkout) as scratch:
         index = Path(scratch, "index")
         variables = {"GIT_INDEX_FILE": str(index)}
         with suppress(FileNotFoundError):
@@ -116,6 +115,8 @@ def put_files(checkout: Path, source: str, names: Sequence[str]) -> None:
         return
     held = set(git(checkout, "ls-tree", "-r", "-z", "--name-only", source).split("\0"))
     for name in (name for name in names if name not in held):
+        if (checkout / name).parent.resolve() != checkout.resolve() / Path(name).parent:
+            continue  # What lies behind a link is not the checkout's.
         (checkout / name).unlink(missing_ok=True)
         with suppress(OSError):  # It stops at the first folder that holds more.
             os.removedirs((checkout / name).parent)

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
-from perpetuum.git.program import git, readable
+from perpetuum.git.program import git, readable, scratch_for
 from perpetuum.git.repository import changed_files
 
 _CACHE_NAMES = {"__pycache__", "node_modules", ".DS_Store"}
@@ -108,7 +107,7 @@ def differing(checkout: Path, commit: str, names: Sequence[str]) -> list[str]:
 @contextmanager
 def scratch_index(checkout: Path, commit: str) -> Iterator[dict[str, str]]:
     """The variables that point git at a throw-away index of that commit."""
-    with TemporaryDirectory() as scratch:
+    with scratch_for(checkout) as scratch:
         variables = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         git(checkout, "read-tree", commit, variables=variables)
         yield variables

@@ -4,15 +4,15 @@ import filecmp
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
-from perpetuum.errors import Refused
+from perpetuum.errors import Failed, Refused
 from perpetuum.files import same_file
 from perpetuum.git.checkouts import add_checkout, arranging, bring_hooks, discard, registered
-from perpetuum.git.program import ask, git, locked_folder
+from perpetuum.git.program import ask, git, locked_folder, set_config
 from perpetuum.git.repository import (
     branch_tip,
     commit_of,
@@ -92,7 +92,7 @@ def reserve_name(checkout: Path, project: str, story: str, target: str) -> str:
 
 def record_owner(checkout: Path, name: str, project: str, story: str, target: str) -> None:
     for key, value in (("project", project), ("story", story), ("target", target)):
-        git(checkout, "config", "--local", f"perpetuum.{name}.{key}", value)
+        set_config(checkout, f"perpetuum.{name}.{key}", value)
 
 
 def open_worktree(repo: Path, name: str) -> Worktree:
@@ -103,7 +103,7 @@ def open_worktree(repo: Path, name: str) -> Worktree:
     target = recorded_target(checkout, name)
     if not target or not commit_of(checkout, f"refs/heads/perpetuum/{name}"):
         branch_tip(checkout, target := require_branch(checkout))
-        git(checkout, "config", "--local", f"perpetuum.{name}.target", target)
+        set_config(checkout, f"perpetuum.{name}.target", target)
     create(worktree := Worktree(checkout, name, target, subfolder_of(checkout, repo)))
     return worktree
 
@@ -151,7 +151,8 @@ def relink(worktree: Worktree) -> None:
     if not (place := registered(worktree.checkout).get(record)):
         return
     moved = not same_file(linked, record) or not place.exists()
-    if moved and current_branch(record) == worktree.branch:
+    linked_out = any(path.is_symlink() for path in (link, record, record / "gitdir"))
+    if moved and not linked_out and current_branch(record) == worktree.branch:
         (record / "gitdir").write_bytes(bytes(link) + b"\n")
         link.write_bytes(b"gitdir: " + bytes(record) + b"\n")
 
@@ -191,8 +192,9 @@ def retire(worktree: Worktree, *, keep_branch: bool, spare: Collection[str] = ()
                 discard(checkout, path)
         if not keep_branch and (tip := worktree.tip):
             git(checkout, "update-ref", "-d", f"refs/heads/{worktree.branch}", tip)
-        if not keep_branch:
-            ask(checkout, "config", "--local", "--remove-section", f"perpetuum.{worktree.name}")
+        if not keep_branch and recorded_target(checkout, worktree.name):
+            with suppress(Failed):
+                set_config(checkout, "--remove-section", f"perpetuum.{worktree.name}")
     return True
 
 

@@ -1,6 +1,10 @@
 """inbox.md, questions.md and escalations.md. Files are read by these headings and labels too."""
 
 PHRASES = {
+    "line_to_add": (
+        "The project is confined. If you agree, add to {team}: `{line}`",
+        "此项目在隔离墙内运行。如果你同意，请在 {team} 中加入：`{line}`",
+    ),
     "instruction.title": ("Inbox", "收件箱"),
     "instruction.hint": (
         "Your instructions to the team. It notes under each one what it did.",

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.confinement import confinement_problems
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.processes import sweep
@@ -29,10 +31,13 @@ from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.roles import Role
 from perpetuum.run.gate import low_quotas
 from perpetuum.run.keeper.launches import agent_variables
+from perpetuum.run.relay import READING, Relays
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Report
 from perpetuum.run.spending.budgets import RUNS, TOKENS, Budgets
 from perpetuum.templates import SKILLS, render
+from perpetuum.walls.building import walls_for_agent
+from perpetuum.walls.ground import confined_projects, ground_of, shield_path
 
 NAME = Role.REPORTER.value
 TIME_LIMIT = timedelta(minutes=15)
@@ -120,7 +125,13 @@ class _Reporter:
         }
         prompt = render(SKILLS / "perpetuum" / "prompts" / f"reporter.{self.page.language}.md.j2", values)
         model = model_for(Role.REPORTER, project.config(), team)
-        return Launch(NAME, client, folder, prompt, team.permissions, (project.folder,), variables, model)
+        launch = Launch(NAME, client, folder, prompt, team.permissions, (project.folder,), variables, model)
+        if not team.confined:
+            return launch
+        shield_path(project.home)
+        for problem in confinement_problems(project, team, agent_environment(variables), [client]):
+            raise Failed(str(problem))
+        return replace(launch, enclose=partial(walls_for_agent, ground_of(project), team.allow, None))
 
     def _trusted_folder(self, name: str, environment: dict[str, str]) -> Path:
         client, working = CLIENTS[name], self.project.config().path
@@ -137,7 +148,9 @@ class _Reporter:
     def _await_report(self, crew: Crew, client: str) -> Reading:
         mailbox = Mailbox(_folder(self.project))
         deadline = time.monotonic() + TIME_LIMIT.total_seconds()
+        relays = Relays(self.project, _folder(self.project), READING)
         while not self.stopped():
+            relays.serve(lambda name: (NAME, None))
             if text := _take_report(mailbox):
                 return Reading(text)
             for signal in crew.poll():
@@ -176,7 +189,7 @@ def _team(project: Project) -> Team:
     try:
         return project.team()
     except Unreadable:
-        return Team()
+        return dict(confined_projects(project.home)).get(project, Team())
 
 
 def _folder(project: Project) -> Path:

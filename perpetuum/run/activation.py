@@ -144,6 +144,10 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
         # launchd and crontab fire far more often than ticks fall, so this line stays out of the logs.
         remark(project, f"skipped: {reason or 'no tick is due'}")
         return False
+    if project.home.walls_folder.exists():
+        from perpetuum.walls.ground import shield_path
+
+        shield_path(project.home)
     if not reason or (schedule.active and may_have_forge(project)):
         catch_up(project, now, log)
         # The forge may have brought the answer, or the mended base, that a hold waits for.

@@ -16,6 +16,7 @@ from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.schedule import Schedule
+from perpetuum.harness.team import clients_of
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
@@ -25,7 +26,7 @@ from perpetuum.run.log import say
 from perpetuum.run.tick_log import TickLog
 from perpetuum.timers.awake import keep_awake
 
-_GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use")
+_GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use", "walls")
 
 
 def open_run(
@@ -61,7 +62,25 @@ def _problem(context: RunContext) -> Problem | None:
     environment = agent_environment(context.project.home.environment())
     for found in delegation_problems(context.config, context.team, environment):
         return replace(found, key="cc-use")
-    return alarms.place_problem(context.project, context.config.path)
+    if problem := alarms.place_problem(context.project, context.config.path):
+        return problem
+    return _walls_problem(context, environment) if context.team.confined else None
+
+
+def _walls_problem(context: RunContext, environment: dict[str, str]) -> Problem | None:
+    """All of them as one, so that one visit mends all."""
+    from perpetuum.agents.confinement import confinement_problems
+    from perpetuum.walls.ground import look_at, shield_path
+
+    project, team = context.project, context.team
+    if found := confinement_problems(project, team, environment, clients_of(context.config, team)):
+        causes, fixes = (
+            dict.fromkeys(texts) for texts in zip(*((p.problem, p.fix) for p in found), strict=True)
+        )
+        return Problem(" ".join(causes), " ".join(fixes), key="walls")
+    shield_path(project.home)
+    look_at(project).refused.unlink(missing_ok=True)
+    return None
 
 
 def _escalate(project: Project, problem: Problem, log: TickLog) -> None:

@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import msgspec
 
@@ -24,6 +25,14 @@ class Reply(msgspec.Struct, frozen=True):
     status: int
 
 
+class _Numbered(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+_Kind = TypeVar("_Kind", bound=_Numbered)
+
+
 def submit(command: Command, project: str | None = None) -> str:
     """Have this agent's keeper carry out the command, and return what it says."""
     run, agent = os.environ.get("PERPETUUM_RUN"), os.environ.get("PERPETUUM_AGENT")
@@ -34,10 +43,14 @@ def submit(command: Command, project: str | None = None) -> str:
         )
     if project not in (None, own := os.environ.get("PERPETUUM_PROJECT")):
         raise Refused(f"You work on the project {own}, not {project}. Name that one.")
-    reply = Mailbox(Path(run)).ask(Request(f"{time.time_ns()}-{os.urandom(4).hex()}", agent, command))
+    reply = Mailbox(Path(run)).ask(Request(new_id(), agent, command))
     if reply.status:
         raise (Refused if reply.status == Refused.exit_code else Failed)(reply.text)
     return reply.text
+
+
+def new_id() -> str:
+    return f"{time.time_ns()}-{os.urandom(4).hex()}"
 
 
 class Mailbox:
@@ -46,8 +59,8 @@ class Mailbox:
         self._requests = run_folder / "requests"
         self._replies = run_folder / "replies"
 
-    def ask(self, request: Request) -> Reply:
-        question, answer = self._requests / f"{request.id}.json", self._replies / f"{request.id}.json"
+    def ask(self, request: _Numbered, suffix: str = ".json") -> Reply:
+        question, answer = self._requests / f"{request.id}{suffix}", self._replies / f"{request.id}.json"
         self._require_run()
         write_atomic(question, msgspec.json.encode(request).decode())
         started = time.monotonic()
@@ -59,20 +72,26 @@ class Mailbox:
             self._require_run()
             time.sleep(0.01)
         reply = read_stored(answer, Reply)
-        answer.unlink()
+        with suppress(OSError):  # A confined agent may only read it.
+            answer.unlink()
         return reply
 
     def take(self) -> list[Request]:
         """The waiting requests, oldest first. Each is handed out once."""
+        return self.take_of(Request, ".json")
+
+    def take_of(self, kind: type[_Kind], suffix: str) -> list[_Kind]:
         requests = []
         with suppress(FileNotFoundError):
-            for path in sorted(path for path in self._requests.iterdir() if path.suffix == ".json"):
-                if request := stored_or(path, Request, None):
+            for path in sorted(path for path in self._requests.iterdir() if path.suffix == suffix):
+                # Its id becomes the name of the reply.
+                if (request := stored_or(path, kind, None)) and request.id == path.stem:
                     requests.append(request)
-                path.unlink()
+                with suppress(IsADirectoryError):
+                    path.unlink()
         return requests
 
-    def answer(self, request: Request, text: str, status: int = 0) -> None:
+    def answer(self, request: _Numbered, text: str, status: int = 0) -> None:
         write_atomic(self._replies / f"{request.id}.json", msgspec.json.encode(Reply(text, status)).decode())
 
     def _require_run(self) -> None:

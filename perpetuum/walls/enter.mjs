@@ -4,7 +4,7 @@
 // command that runs $PERPETUUM_SCRIPT in the same walls, but with no network, and so with no Node.
 // The runtime's own command line will not do: it exits with 0 when its child is terminated.
 import { spawn } from "node:child_process";
-import { appendFileSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { appendFileSync, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { enableCompileCache } from "node:module";
 import { constants } from "node:os";
 import { pathToFileURL } from "node:url";
@@ -12,7 +12,7 @@ import { pathToFileURL } from "node:url";
 const FAILED = 125;
 const [plan, ...command] = [JSON.parse(process.argv[2]), ...process.argv.slice(3)];
 const quote = (word) => `'${word.replaceAll("'", "'\\''")}'`;
-const asked = new Set();
+const [asked, refused] = [new Set(), []];
 
 // The runtime asks this about each host that the policy does not list.
 async function ask({ host }) {
@@ -20,7 +20,8 @@ async function ask({ host }) {
   if (!asked.has(host) && asked.size < 50) {
     asked.add(host);
     if (plan.log) appendFileSync(plan.log, `${host}\n`);
-    if (!open) console.error(plan.refusal.replaceAll("HOST", host));
+    // No line opens this machine's own loopback.
+    if (!open && !/^(127\.0\.0\.1|::1|(.*\.)?localhost)$/i.test(host)) refused.push(host);
   }
   return open;
 }
@@ -30,18 +31,19 @@ try {
   const kept = Object.entries(process.env).filter(([name]) => new RegExp(plan.keep).test(name));
   // The runtime guards dotfiles where it starts, with placeholders that `git add -A` would trip over.
   // So it starts in a folder of its own, which also holds the socket of its proxy.
-  mkdirSync(plan.temp, { recursive: true, mode: 0o700 }); // A job may start after a reboot.
   const own = mkdtempSync(`${plan.temp}/net-`);
   process.on("exit", () => rmSync(own, { recursive: true, force: true }));
   process.chdir(own);
   Object.assign(process.env, { PATH: plan.path, TMPDIR: own });
   enableCompileCache(plan.compiled);
   const { SandboxManager } = await import(pathToFileURL(plan.runtime));
+  const files = plan.policy.filesystem;
+  files.denyWrite = files.denyWrite.filter(({ path }) => existsSync(path)); // Or it would make a placeholder.
   if (!command.length) {
     console.log(await SandboxManager.wrapWithSandbox('eval "$PERPETUUM_SCRIPT"', undefined, plan.policy));
     process.exit(0);
   }
-  plan.policy.filesystem.allowRead.push({ path: own, literal: true });
+  files.allowRead.push({ path: own, literal: true });
   await SandboxManager.initialize(plan.policy, ask);
   const settings = Object.entries(plan.set).map(([name, value]) => `${name}=${value}`);
   // In a variable, since the runtime quotes its command three times over, and an argument has a limit.
@@ -51,6 +53,7 @@ try {
   const child = spawn("/bin/sh", ["-c", `exec ${wrapped}`], { stdio: "inherit", env });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
   child.on("exit", (status, signal) => {
+    for (const host of refused) console.error(plan.refusal.replaceAll("HOST", host));
     SandboxManager.cleanupAfterCommand();
     process.exit(signal ? 128 + constants.signals[signal] : status);
   });

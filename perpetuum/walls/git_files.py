@@ -9,7 +9,7 @@ from pathlib import Path
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_bytes, write_atomic
-from perpetuum.walls.ground import Ground, repository_of
+from perpetuum.walls.ground import Ground
 
 # No key is within reach to sign with, and packing would rewrite what is frozen.
 _OVERRIDES = {"commit.gpgSign": "false", "tag.gpgSign": "false", "gc.auto": "0", "maintenance.auto": "false"}
@@ -22,8 +22,8 @@ _SECRET_KEY = re.compile("token|password|secret")
 _INCLUDED = re.compile(r'(?im)^\s*path\s*=\s*"?([^"\n]+)')
 
 
-def frozen_git_files(ground: Ground, checkout: Path) -> list[Path]:
-    """Each is made if it is missing, since only what exists can be frozen."""
+def frozen_git_files(ground: Ground, checkout: Path | None) -> list[Path]:
+    """For work in that checkout, or in all. Each is made if missing: only what exists can be frozen."""
     if not ground.git:
         return []
     shared, config = ground.git[0], _text(ground.git[0] / "config")
@@ -31,13 +31,23 @@ def frozen_git_files(ground: Ground, checkout: Path) -> list[Path]:
     frozen = [_made(shared / "commondir", "./\n"), shared / "config"]
     frozen += [_made(shared / name) for name in ("hooks", "info", "objects/info")]
     frozen += [(shared / Path(name.strip()).expanduser()).resolve() for name in _INCLUDED.findall(config)]
-    # Our trials and a delivery's worktrees come and go, and only git inside the walls ever enters them.
-    records = [each for each in shared.glob("worktrees/*") if _lasts(ground, each, checkout)]
+    places = {record: _place(record) for record in shared.glob("worktrees/*") if not record.is_symlink()}
+    # Trials and a delivery's worktrees come and go, and only git inside the walls ever enters them.
+    passing = (ground.temp, ground.checkout) if checkout else ground.places
+    records = [
+        record
+        for record, place in places.items()
+        if place in (checkout, ground.checkout) or not any(map(place.is_relative_to, passing))
+    ]
     frozen += [record / name for record in records for name in ("commondir", "gitdir")]
+    # Those are out of sight, so `git worktree prune` would take them for gone.
+    frozen += [record for record in records if checkout and places[record] != checkout]
     if "worktreeconfig" in config.lower():
         frozen += [_made(folder / "config.worktree", "") for folder in (shared, *records)]
     frozen += [module / name for module in _modules(shared) for name in ("config", "hooks")]
-    frozen += [link for top in {checkout, ground.checkout} if (link := top / ".git").is_file()]
+    frozen += [
+        link for top in {checkout or ground.checkout, ground.checkout} if (link := top / ".git").is_file()
+    ]
     modules = _INCLUDED.findall(_text(ground.checkout / ".gitmodules"))
     frozen += [link for name in modules if (link := ground.checkout / name.strip() / ".git").is_file()]
     return [path for path in frozen if path.exists()]
@@ -67,10 +77,8 @@ def git_settings(ground: Ground, path: str) -> tuple[dict[str, str], list[Path]]
     return variables, files
 
 
-def _lasts(ground: Ground, record: Path, checkout: Path) -> bool:
-    place = (record / _text(record / "gitdir").strip()).resolve().parent
-    is_ours = ground.holds(place) and place not in (checkout, ground.checkout)
-    return not is_ours and record.resolve() in repository_of(place)[1]
+def _place(record: Path) -> Path:
+    return (record / _text(record / "gitdir").strip()).resolve().parent
 
 
 def _modules(git: Path) -> Iterator[Path]:

@@ -13,8 +13,9 @@ from pathlib import Path
 from perpetuum.errors import Unreadable
 from perpetuum.files import distrust_links, read_bytes
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.team import Team
+from perpetuum.harness.team import Permissions, Team
 from perpetuum.stored import stored_or, write_stored
+from perpetuum.walls import WHOLE_PATH
 from perpetuum.walls.parts import NoWalls
 
 _LONGEST_TEMP = 40  # A socket's path has 107 bytes at most, and tests make sockets in TMPDIR.
@@ -38,23 +39,32 @@ class Ground:
         return self.project.home.walls_folder / self.project.id
 
     @property
+    def refused(self) -> Path:
+        """The hosts that were refused since the last run began, one to a line."""
+        return self.own / "refused-hosts"
+
+    @property
     def cache(self) -> Path:
-        return Path.home().resolve() / ".cache" / "perpetuum" / "walls" / f"{self.project.id}-{self._key}"
+        caches = (Path.home() / ".cache" / "perpetuum" / "walls").resolve()
+        return caches / f"{self.project.id}-{_digest(self.project.folder)}"
 
     @property
     def temp(self) -> Path:
-        """Holds `tmp`, which is TMPDIR inside, and `ours`, for trial checkouts and git's scratch files."""
+        """One for each repository. It holds `ours`, for trial checkouts and git's scratch files."""
         above = Path(tempfile.gettempdir()).resolve()
         fits = len(str(above)) <= _LONGEST_TEMP and not above.is_relative_to(self.checkout)
-        return (above if fits else Path("/tmp").resolve()) / f"perpetuum-{os.getuid()}-{self._key}"
+        return (
+            above if fits else Path("/tmp").resolve()
+        ) / f"perpetuum-{os.getuid()}-{_digest(self.project.home.path, self.checkout)}"
+
+    @property
+    def tmp(self) -> Path:
+        """TMPDIR inside."""
+        return self.temp / _digest(self.project.folder)[:4]
 
     @property
     def places(self) -> tuple[Path, ...]:
         return (self.checkout, *self.git, self.project.worktrees.resolve(), self.cache, self.temp)
-
-    @property
-    def _key(self) -> str:
-        return hashlib.sha256(bytes(self.project.folder.resolve())).hexdigest()[:8]
 
     def holds(self, path: Path) -> bool:
         """By its name, or by where it leads."""
@@ -72,15 +82,21 @@ class Ground:
         facts = self.temp.lstat()
         if not stat.S_ISDIR(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_mode & 0o077:
             raise NoWalls(f"{self.temp} is not a private folder of yours.", "Remove it.")
-        for folder in (self.temp / "tmp", self.temp / "ours", self.cache, self.project.worktrees, self.own):
+        for folder in (self.tmp, self.temp / "ours", self.cache, self.project.worktrees, self.own):
             folder.mkdir(parents=True, exist_ok=True)
+        distrust_links(self.project.stories_folder)
 
 
-def ground_of(project: Project, folder: Path | None = None) -> Ground:
+def look_at(project: Project) -> Ground:
+    """As it is now. Nothing is written, and nothing is vouched for."""
+    folder = project.config().path.resolve()
+    return Ground(project, folder, *repository_of(folder))
+
+
+def ground_of(project: Project) -> Ground:
     """The repository is noted before any agent starts, since a planted `.git` could name any other."""
-    folder = (folder or project.config().path).resolve()
-    checkout, git = repository_of(folder)
-    ground, found = Ground(project, folder, checkout, git), [str(each) for each in (checkout, *git)]
+    ground = look_at(project)
+    folder, git, found = ground.folder, ground.git, [str(each) for each in (ground.checkout, *ground.git)]
     record = ground.own / "repository.json"
     noted = stored_or(record, dict[str, list[str]], {}).get(str(folder))
     if noted != found and folder.is_dir() and project.folder.is_dir():
@@ -90,8 +106,8 @@ def ground_of(project: Project, folder: Path | None = None) -> Ground:
                 f"{folder} has another repository than before, {git[0]}, and an agent may have put it there.",
                 f"If it is yours, with its config and hooks, delete {record}.",
             )
-        distrust_links(project.stories_folder)
-        write_stored(record, {str(folder): found})
+        if git or not noted:  # A repository that an agent has hidden is still the one to come back.
+            write_stored(record, {str(folder): found})
     return ground
 
 
@@ -105,7 +121,15 @@ def confined_projects(home: Home) -> Iterator[tuple[Project, Team]]:
                     if (team := project.team()).confined:
                         yield project, team
                 except Unreadable:
-                    yield project, Team()
+                    yield project, Team(permissions=Permissions.CONFINED)
+
+
+def shield_path(home: Home) -> None:
+    """For an unattended process: from now on it starts no program from a folder that agents write."""
+    for project, _ in confined_projects(home):
+        with suppress(Unreadable):
+            os.environ.setdefault(WHOLE_PATH, path := os.environ.get("PATH", os.defpath))
+            os.environ["PATH"] = look_at(project).safe_path(path)
 
 
 def repository_of(folder: Path) -> tuple[Path, tuple[Path, ...]]:
@@ -116,6 +140,10 @@ def repository_of(folder: Path) -> tuple[Path, tuple[Path, ...]]:
             shared = _named_in(own / "commondir") or own
             return above, tuple(dict.fromkeys((shared.resolve(), own.resolve())))
     return folder, ()
+
+
+def _digest(*paths: Path) -> str:
+    return hashlib.sha256(b"\0".join(bytes(path.resolve()) for path in paths)).hexdigest()[:8]
 
 
 def _named_in(file: Path, prefix: str = "") -> Path | None:

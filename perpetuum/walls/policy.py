@@ -38,7 +38,8 @@ class Walls:
 
     def opened(self, *, read: Iterable[Path] = (), write: Iterable[Path] = ()) -> "Walls":
         more_read, more_write = ([path.resolve() for path in paths] for paths in (read, write))
-        return replace(self, read=(*self.read, *more_read), write=(*self.write, *more_write))
+        reading = tuple(dict.fromkeys((*self.read, *more_read)))
+        return replace(self, read=reading, write=(*self.write, *more_write))
 
     def can_read(self, path: Path) -> bool:
         return any(map(path.resolve().is_relative_to, (*self.read, *self.write)))
@@ -79,6 +80,8 @@ class Walls:
         else:
             # Others' sockets are out of sight, and a ban on all would break the project's own tests.
             closed = [Path("/")]
+            # The runtime mounts what is read over what is written, unless that is closed and opened anew.
+            closed += [path for path in self.write if any(above in self.read for above in path.parents)]
             network |= {"allowAllUnixSockets": True}
         files = {
             "denyRead": entries(closed),
@@ -113,12 +116,10 @@ def run_enter(command: Sequence[str], folder: Path = Path("/")) -> str:
             check=False,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise NoWalls(
-            f"{shlex.quote(command[0])} does not run: {type(error).__name__}.", _REINSTALL
-        ) from None
+        raise NoWalls(f"{shlex.quote(command[0])} does not run: {type(error).__name__}.", REINSTALL) from None
     if done.returncode:
         said = " ".join(done.stderr.decode(errors="replace").split())[-300:].rstrip(".")
-        fix = NAMESPACES if "bwrap" in said else _REINSTALL
+        fix = NAMESPACES if "bwrap" in said else REINSTALL
         raise NoWalls(f"The walls of `permissions: confined` do not start on this machine: {said}.", fix)
     return os.fsdecode(done.stdout)
 
@@ -128,4 +129,4 @@ NAMESPACES = (
     "passes. On Ubuntu 24.04, give /usr/bin/bwrap an AppArmor profile that allows `userns`. Elsewhere, see "
     "`sysctl user.max_user_namespaces`, or the settings of the container."
 )
-_REINSTALL = "Delete ~/.local/share/perpetuum/sandbox, and run `perpetuum doctor --install`."
+REINSTALL = "Delete ~/.local/share/perpetuum/sandbox, and run `perpetuum doctor --install`."

@@ -66,7 +66,7 @@ def _named(language: str, name: str) -> str:
 
 def field_label(name: str) -> str:
     """`agents.executor.model` is "Executor: Model"."""
-    *roles, key = name.removeprefix("agents.").split(".")
+    *roles, key = name.removeprefix("agents.").split(".") if name.startswith("agents.") else [name]
     return ": ".join([*map(words, roles), say(f"field.{key}")])
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from perpetuum.agents.clients.claude_reader import ClaudeReader
+from perpetuum.agents.clients.claude_walls import claude_holes, confined_settings
 from perpetuum.agents.clients.program import HOOK_COMMAND, Program, keys_for, trust_scope, user_home
 from perpetuum.agents.clients.protocol import Client, Environment, Launch
 from perpetuum.agents.clients.transcripts import (
@@ -109,6 +110,9 @@ class Claude(Program):
             return Problem("Claude Code refuses `permissions: full` as root.", fix)
         return None
 
+    def holes(self, folder: Path, environment: Environment) -> list[Problem]:
+        return list(claude_holes(folder, _config_folder(environment)))
+
     def signed_in(self, environment: Environment) -> bool:
         return self.ask({**environment, **self.variables}, "auth", "status").returncode == 0
 
@@ -126,10 +130,22 @@ class Claude(Program):
         program = self.program_for(launch, environment)
         # In dontAsk mode, no hook can permit a file such as .npmrc. In this one, ours answers every question.
         mode = "default" if launch.guarded else "bypassPermissions"
-        settings = json.dumps(_settings(launch))
+        settings, sources = _settings(launch), []
+        if enclosure := launch.enclosure:
+            settings = confined_settings(enclosure, settings, _config_folder(environment))
+            sources = [] if enclosure.trusts_folder else ["--setting-sources=user"]
         chosen = {"--model": launch.model.name, "--effort": launch.model.effort}
         model = [f"{flag}={value}" for flag, value in chosen.items() if value]
-        return [program, "--settings", settings, "--permission-mode", mode, *model, *launch.arguments]
+        return [
+            program,
+            "--settings",
+            json.dumps(settings),
+            *sources,
+            "--permission-mode",
+            mode,
+            *model,
+            *launch.arguments,
+        ]
 
     def reader(self, environment: Environment) -> Reader:
         return ClaudeReader(_config_folder(environment) / "sessions")
@@ -163,7 +179,8 @@ def _config_folder(environment: Environment) -> Path:
 
 def _settings(launch: Launch) -> Json:
     """Claude Code adds these to the user's own settings; their hooks and deny rules still hold."""
-    folders = [str(path.resolve()) for path in (launch.folder, *launch.writable)]
+    writable = () if launch.enclosure else launch.writable  # Our hook then says what is open.
+    folders = [str(path.resolve()) for path in (launch.folder, *writable)]
     edits = ["Edit(/{}/**)".format(re.sub(r"[][*?\\]", r"\\\g<0>", folder)) for folder in folders]
     hooks: Json = {name: [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}] for name in _HOOKS}
     # An allow rule must name its MCP server, and we do not know which ones the user has.

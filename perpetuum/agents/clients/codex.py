@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.agents.clients.codex_hooks import trusted_hooks
 from perpetuum.agents.clients.codex_reader import CodexReader
+from perpetuum.agents.clients.codex_walls import codex_holes, confined_servers, confined_settings
 from perpetuum.agents.clients.program import (
     HOOK_COMMAND,
     Program,
@@ -92,10 +94,14 @@ class Codex(Program):
         """Without its sandbox Codex starts as usual, and then every command fails."""
         if permissions is Permissions.FULL:
             return None
-        probe = self.ask(environment, "sandbox", *_flags({"sandbox_mode": "read-only"}), "true")
+        probe = self.ask(environment, "sandbox", *as_flags({"sandbox_mode": "read-only"}), "true")
         if probe.returncode and (said := _SANDBOX_FAULT.search(probe.stderr)):
             return Problem(f"Codex's sandbox does not start on this machine: {said[0][:200]}", _SANDBOX_FIX)
         return None
+
+    def holes(self, folder: Path, environment: Environment) -> list[Problem]:
+        folders = (_config_file(environment).parent, folder / ".codex", Path("/etc/codex"))
+        return list(codex_holes({each: _read_config(each / "config.toml") for each in folders}))
 
     def signed_in(self, environment: Environment) -> bool:
         if keys := self.key_variables(environment):
@@ -118,13 +124,14 @@ class Codex(Program):
     def command(self, launch: Launch, environment: Environment) -> list[str]:
         program = self.program_for(launch, environment)
         hook = [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}]
-        hooks = _flags({"features.hooks": True} | {f"hooks.{name}": hook for name in _HOOKS})
+        hooks = as_flags({"features.hooks": True} | {f"hooks.{name}": hook for name in _HOOKS})
         try:
             hashes = trusted_hooks(program, hooks, environment)
         except OSError as error:
             raise self.broken(str(error)) from None
         configs = [_user_config(environment)]
-        if self.trusts(launch.folder, environment):
+        distrusted = launch.enclosure and not launch.enclosure.trusts_folder
+        if self.trusts(launch.folder, environment) and not distrusted:
             configs.append(_read_config(launch.folder / ".codex" / "config.toml"))
         settings = _UNATTENDED | {
             "hooks.state": {key: {"trusted_hash": value} for key, value in hashes.items()},
@@ -134,13 +141,27 @@ class Codex(Program):
         settings |= {key: value for key, value in chosen.items() if value}
         if launch.model.name:
             settings["notice.model_migrations"] = self._successors(environment)
-        if launch.guarded:
+        if enclosure := launch.enclosure:
+            mode, skills = (
+                ["-a", "never"],
+                [self.skills_folder(), _config_file(environment).with_name("skills")],
+            )
+            settings |= confined_settings(enclosure, configs, environment, skills, sys.platform)
+            servers = _mcp_approvals(configs).get("mcp_servers", {})
+            for name, wrapped in confined_servers(enclosure, configs).items():
+                servers[name] = servers.get(name, {}) | wrapped
+            settings |= {"mcp_servers": servers} if servers else {}
+            if distrusted:
+                settings["projects"] = {
+                    key: {"trust_level": "untrusted"} for key in trust_scope(launch.folder)
+                }
+        elif launch.guarded:
             mode = ["-s", "workspace-write", "-a", "never", *_add_folders(launch.writable)]
             settings |= _mcp_approvals(configs)
         else:
             mode = ["--dangerously-bypass-approvals-and-sandbox"]
         # The shared daemon would outlive the terminal, and give every run the first one's environment.
-        return [program, "--no-daemon", *mode, *hooks, *_flags(settings), *launch.arguments]
+        return [program, "--no-daemon", *mode, *hooks, *as_flags(settings), *launch.arguments]
 
     def reader(self, environment: Environment) -> Reader:
         return CodexReader(partial(reset_time, zone=_zone(environment)))
@@ -172,7 +193,7 @@ def _add_folders(folders: Sequence[Path]) -> list[str]:
     return [word for folder in folders for word in ("--add-dir", str(folder))]
 
 
-def _flags(settings: Mapping[str, object]) -> list[str]:
+def as_flags(settings: Mapping[str, object]) -> list[str]:
     return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
 
 

@@ -1,18 +1,35 @@
 """What perpetuum needs from a client. To add one, see docs/architecture.md."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from perpetuum.agents.clients.transcripts import Reader
 from perpetuum.agents.screens import Dialog
 from perpetuum.errors import Failed
+from perpetuum.files import write_atomic
 from perpetuum.harness.models import Model
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
+if TYPE_CHECKING:
+    from perpetuum.walls.policy import Walls
+
 Environment = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """One agent's walls, as its client needs them."""
+
+    walls: "Walls"
+    folder: Path  # the agent's own among our files, which it cannot write
+    trusts_folder: bool  # the clients' settings in its working folder are the user's, and may be obeyed
+
+    def script(self, name: str, text: str) -> Path:
+        write_atomic(path := self.folder / name, f"#!/bin/sh\n{text}\n", mode=0o700)
+        return path
 
 
 @dataclass(frozen=True)
@@ -25,6 +42,9 @@ class Launch:
     writable: tuple[Path, ...] = ()
     variables: Environment = field(default_factory=dict)
     model: Model = field(default_factory=Model)
+    # Under `confined`: what makes its walls from its final variables, and then those walls.
+    enclose: "Callable[[Environment], Walls] | None" = None
+    enclosure: "Enclosure | None" = None
 
     @property
     def guarded(self) -> bool:
@@ -87,6 +107,9 @@ class Client(Protocol):
 
     def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
         """Why it cannot work at that level on this machine."""
+
+    def holes(self, folder: Path, environment: Environment) -> list[Problem]:
+        """The settings in the user's home or in that folder that would run something outside the walls."""
 
     def trusts(self, folder: Path, environment: Environment) -> bool: ...
 

@@ -1,20 +1,32 @@
 """`doctor`."""
 
+import sys
 from textwrap import indent
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress
+from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed
 from perpetuum.formats.markdown import printable
 from perpetuum.harness.home import Home
 from perpetuum.health.doctor.diagnosis import Diagnosis, examine
+from perpetuum.problem import Problem
+from perpetuum.rights import only_the_human
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="only this project, and what all share")
 @arg("--checks", help="also run each project's checks, in the timer's environment")
 @arg("--notify", help="also send a test notification")
+@arg("--install", help="first offer to install what `permissions: confined` needs")
 @json_flag
-def doctor(project: str | None, *, checks: bool = False, notify: bool = False, json: bool = False) -> None:
+def doctor(
+    project: str | None,
+    *,
+    checks: bool = False,
+    notify: bool = False,
+    install: bool = False,
+    json: bool = False,
+) -> None:
     """Find what would fail tonight, each with its fix. Exits 1 if anything would.
 
     Example:
@@ -23,8 +35,10 @@ def doctor(project: str | None, *, checks: bool = False, notify: bool = False, j
     """
     home = Home.current()
     projects = [home.project(project)] if project else home.projects()
+    if install:
+        _install(home)
     with progress("Looking at the clients, the timers and the files"):
-        diagnosis = examine(home, projects, checks=checks, test=notify)
+        diagnosis = examine(home, projects, checks=checks, test=notify, try_client=try_client)
     if json:
         print_json(diagnosis)
     else:
@@ -35,8 +49,32 @@ def doctor(project: str | None, *, checks: bool = False, notify: bool = False, j
         looked = (
             "tmux, clients, logins, folder trust, timers, files or disk" if projects else "tmux or clients"
         )
-        extras = ("; the checks pass" if checks else "") + ("; the test was sent" if notify else "")
+        confined = any(each.team().confined for each in projects)
+        extras = (
+            ("; the walls hold" if confined else "")
+            + ("; the checks pass" if checks else "")
+            + ("; the test was sent" if notify else "")
+        )
         print(f"No problem found with {looked}{extras}.")
+
+
+def try_client(name: str, path: str) -> Problem | None:
+    from perpetuum.rehearsal import walls_trial  # It loads a web server.
+
+    return walls_trial.try_client(name, path)
+
+
+def _install(home: Home) -> None:
+    from perpetuum.commands.setup.walls import offer_parts
+
+    def agrees(question: str) -> bool:
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        return is_explicit_yes(sys.stdin.readline())
+
+    only_the_human("install programs")
+    if not offer_parts(home, agrees):
+        raise Failed("What `permissions: confined` needs is not installed.")
+    print("All that `permissions: confined` needs is installed.", file=sys.stderr)
 
 
 def show(diagnosis: Diagnosis) -> None:

@@ -3,10 +3,11 @@
 import sys
 import termios
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.cli.machine.doctor import counted, show
+from perpetuum.cli.machine.doctor import counted, show, try_client
 from perpetuum.cli.options import arg, text
 from perpetuum.cli.output import progress
 from perpetuum.client_names import ClientName
@@ -14,7 +15,7 @@ from perpetuum.commands import skills
 from perpetuum.commands.setup import conversation as flow
 from perpetuum.commands.setup import draft as setup_draft
 from perpetuum.commands.setup.draft import Draft
-from perpetuum.commands.setup.preflight import preflight
+from perpetuum.commands.setup.preflight import offer_walls, preflight
 from perpetuum.commands.setup.summary import facts
 from perpetuum.errors import Failed, Refused
 from perpetuum.formats.markdown import printable
@@ -87,7 +88,9 @@ def setup(
         print(facts(setup_draft.prepare(Home.current(), Path(path), id=id, client=agent)))
         return
     person = _AtTerminal()
-    made = setup_draft.prepare(Home.current(), Path(path), id=id, client=agent)
+    made = setup_draft.prepare(
+        Home.current(), Path(path), id=id, client=agent, ready=partial(offer_walls, person=person)
+    )
     try:
         project = flow.converse(made, person)
     except KeyboardInterrupt:
@@ -132,7 +135,7 @@ def _finish(project: Project | None, person: flow.Person) -> None:
     try:
         preflight(project, person)
         with progress("Running the checks as a timer would, and asking the clients"):
-            diagnosis = examine(project.home, [project], checks=True)
+            diagnosis = examine(project.home, [project], checks=True, try_client=try_client)
     except KeyboardInterrupt:
         print(f"\n{project.id} exists, but may not be ready to run. {again} says what is left.")
         raise

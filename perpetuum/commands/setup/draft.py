@@ -3,13 +3,14 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.commands.projects import installed_client, working_folder
 from perpetuum.commands.setup.proposal import proposed_team
+from perpetuum.commands.setup.walls import obstacles
 from perpetuum.commands.skills import copy_skill, digest_files
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused, Unreadable
@@ -19,6 +20,7 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status
+from perpetuum.harness.team import Permissions, new_team_text
 from perpetuum.health.doctor.machine import file_problems, timer_environment
 from perpetuum.health.doctor.project import team_problems
 from perpetuum.health.pending import project_pending
@@ -26,6 +28,7 @@ from perpetuum.templates import SKILLS
 
 # Names the home that the draft is for. We remove no folder that lacks it.
 _MARK = "draft-for"
+_UNCONFINED = "why-not-confined"
 _FIRST_WINDOW = "every night from 23:00 to 06:00"
 # Each takes the place of its commented line in schedule.yaml.
 _FIRST_LIMITS = {"max_tokens_per_day": "2000000", "day_starts": '"12:00"', "stop_by": '"07:30"'}
@@ -52,6 +55,11 @@ class Draft:
     @property
     def skill(self) -> Path:
         return self.folder / "skill" / "perpetuum"
+
+    @property
+    def why_not_confined(self) -> str:
+        """What kept set-up from proposing it."""
+        return read_text(path) if (path := self.folder / _UNCONFINED).exists() else ""
 
     @property
     def version(self) -> str:
@@ -104,8 +112,18 @@ class Draft:
         ]
 
 
-def prepare(home: Home, path: Path, *, id: str | None = None, client: str | None = None) -> Draft:
-    """Refuse now what would be refused after the conversation. Writes nothing in the home."""
+def prepare(
+    home: Home,
+    path: Path,
+    *,
+    id: str | None = None,
+    client: str | None = None,
+    ready: Callable[[Home], None] = lambda _: None,
+) -> Draft:
+    """Refuse now what would be refused after the conversation. Writes nothing in the home.
+
+    `ready` may install what the proposal depends on.
+    """
     folder = working_folder(path)
     if id is None and (present := harness.projects_in(home, folder)):
         raise Refused(
@@ -115,6 +133,7 @@ def prepare(home: Home, path: Path, *, id: str | None = None, client: str | None
     id = harness.free_id(home, folder) if id is None else id
     harness.check_id(home, id)
     config = Config(folder.name or id, folder, installed_client(home, client))
+    ready(home)
     zone, language = home.settings().timezone, harness.locale_language()
     draft = Draft(Path(tempfile.mkdtemp(prefix="perpetuum-draft-")).resolve(), home)
     with ExitStack() as unfinished:
@@ -128,6 +147,11 @@ def prepare(home: Home, path: Path, *, id: str | None = None, client: str | None
             language=language,
             team=proposed_team(folder),
         )
+        if unconfined := obstacles(home, project):
+            write_atomic(draft.folder / _UNCONFINED, "\n".join(map(str, unconfined)))
+        else:
+            team = proposed_team(folder) | {"permissions": Permissions.CONFINED.value}
+            project.write(project.team_path, new_team_text([], language, team))
         schedule = project.read(project.schedule_path)
         for key, value in _FIRST_LIMITS.items():
             schedule = re.sub(rf"# {key}: \S+", f"{key}: {value}", schedule)

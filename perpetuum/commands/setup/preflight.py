@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.commands.setup.conversation import Person, open_client
+from perpetuum.commands.setup.walls import offer_parts, propose_hosts
 from perpetuum.commands.units import apply_if_installed, install_units
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import PerpetuumError
@@ -21,7 +23,7 @@ from perpetuum.timers.crontab import crontab_lines
 
 def preflight(project: Project, person: Person) -> None:
     """A step that fails stops no other. What stays wrong is for `doctor` to name."""
-    for step in (_variables, _trust, _catch_up, _linger, _notification, _units):
+    for step in (_variables, _trust, _catch_up, _linger, _notification, _walls, _units):
         try:
             step(project, person)
         except (PerpetuumError, OSError) as error:
@@ -87,6 +89,19 @@ def _notification(project: Project, person: Person) -> None:
             write_atomic(path, edit_yaml(path, read_text(path), {"notify": [url]}), mode=0o600)
         person.say("A test notification is on its way.")
         return
+
+
+def offer_walls(home: Home, person: Person) -> None:
+    try:
+        offer_parts(home, partial(_agrees, person, default=False))
+    except PerpetuumError as error:
+        person.say(str(error))
+
+
+def _walls(project: Project, person: Person) -> None:
+    if project.team().confined:
+        offer_walls(project.home, person)
+        propose_hosts(project, person.say, partial(_agrees, person))
 
 
 def _units(project: Project, person: Person) -> None:

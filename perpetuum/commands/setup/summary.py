@@ -15,6 +15,7 @@ from perpetuum.commands.setup.draft import Draft
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.front_matter import split_document
 from perpetuum.formats.markdown import printable
+from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.schedule import Schedule, read_schedule
@@ -52,6 +53,8 @@ def facts(draft: Draft) -> str:
         f"Files to fill in: {project.folder}",
         f"If the command perpetuum is not found: {draft.skill / 'scripts/perpetuum'}",
     ]
+    if draft.why_not_confined:
+        lines.append(f"`permissions: confined` does not work here yet: {draft.why_not_confined}")
     if program := shutil.which("memsearch"):
         search = f'{shlex.quote(program)} search "QUERY" --json-output --collection {_collection(folder)}'
         lines.append(
@@ -93,6 +96,8 @@ def summary(draft: Draft, now: datetime) -> str:
         "Agents": f"{'; '.join(clients)}\nwrite to you in {_LANGUAGES[team.language]}\n"
         f"work {_WORKSPACES[team.workspace]}\npermissions: {_PERMISSIONS[team.permissions]}"
         + ("" if team.delegate == "builtin" else f"\nstarted through {team.delegate}"),
+        "Open to them": _allowed(team.allow) if team.confined else "",
+        "Why not confined": "" if team.confined else draft.why_not_confined,
         "Supervision": _supervision(team.supervision),
         "Schedule": _schedule(schedule, now),
         "Budget": _budget(schedule),
@@ -101,6 +106,12 @@ def summary(draft: Draft, now: datetime) -> str:
     whole = "\n\n".join(f"{title}\n{indent(text, '  ')}" for title, text in parts.items() if text)
     # A carriage return would let one text overwrite another on the screen.
     return printable(whole.replace("\r", "\n"))
+
+
+def _allowed(allow: Allow) -> str:
+    lists = {"to read": allow.read, "to write": allow.write, "hosts": allow.hosts, "variables": allow.env}
+    lines = [f"{title}: {', '.join(entries)}" for title, entries in lists.items() if entries]
+    return "\n".join([*lines, "after your yes, the checks run once with the network open, to propose hosts"])
 
 
 def _story(story: Story) -> str:

@@ -1,7 +1,7 @@
 """Finding what would fail tonight, without spending a token."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -10,6 +10,7 @@ from pathlib import Path
 from perpetuum import notify
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.errors import PerpetuumError, Unreadable
+from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.team import Team, clients_of
@@ -23,6 +24,8 @@ from perpetuum.run.announce.phone import phone_problems
 from perpetuum.timers import current_manager
 from perpetuum.timers.manager import Manager
 
+ClientTrial = Callable[[str, str], Problem | None]  # of a client, on a PATH
+
 
 @dataclass(frozen=True)
 class Diagnosis:
@@ -32,9 +35,17 @@ class Diagnosis:
 
 
 def examine(
-    home: Home, projects: Sequence[Project], *, checks: bool = False, test: bool = False
+    home: Home,
+    projects: Sequence[Project],
+    *,
+    checks: bool = False,
+    test: bool = False,
+    try_client: ClientTrial | None = None,
 ) -> Diagnosis:
-    """With `checks`, also run each project's. With `test`, also send a notification."""
+    """With `checks`, also run each project's. With `test`, also send a notification.
+
+    `try_client` tries each client of a confined project inside the walls.
+    """
     manager = current_manager(home)
     environment = machine.timer_environment(home, manager)
     path = machine.timer_path(manager)
@@ -44,7 +55,7 @@ def examine(
         environment["PATH"] = path
     problems += lacking
     needs = {project.id: project_pending(project) for project in projects}
-    problems += _project_problems(projects, needs, environment, checks)
+    problems += _project_problems(projects, needs, environment, checks, try_client)
     if not projects and not any(client.find(environment["PATH"]) for client in CLIENTS.values()):
         titles = " nor ".join(client.title for client in CLIENTS.values())
         problems.append(Problem(f"Neither {titles} is on PATH.", "Install one of them, and sign in."))
@@ -79,13 +90,23 @@ def _project_problems(
     needs: Mapping[str, list[Pending]],
     environment: Mapping[str, str],
     checks: bool,
+    try_client: ClientTrial | None,
 ) -> Iterator[Problem]:
     folders: dict[str, dict[Path, Team]] = defaultdict(dict)
+    confined: list[str] = []
     for project in projects:
         yield from unmended_files(project, needs[project.id])
         yield from price_problems(project)
         with suppress(Unreadable, OSError):  # named just above
             config, team = project.config(), project.team()
+            if team.confined and config.path.is_dir():
+                from perpetuum.health.doctor.walls import walls_advice, walls_problems
+
+                yield from (replace(found, key=NOTE) for found in walls_advice(project, team))
+                if unwalled := walls_problems(project, config, team, environment):
+                    yield from unwalled
+                    continue  # Not even git may run there.
+                confined += clients_of(config, team)
             yield from team_problems(project, config, team, environment)
             if config.path.is_dir():
                 for name in clients_of(config, team):
@@ -97,7 +118,14 @@ def _project_problems(
                     )
                 yield from check_problems(project, config, team, environment) if checks else ()
     for name, teams in folders.items():
-        yield from client_problems(name, teams, environment)
+        yield from (faults := list(client_problems(name, teams, environment)))
+        if (
+            try_client
+            and name in confined
+            and not faults
+            and (breach := try_client(name, environment["PATH"]))
+        ):
+            yield breach
 
 
 def _unit_problems(manager: Manager, about: set[str | None]) -> list[Problem]:
@@ -148,6 +176,9 @@ def _advice(project: Project, needs: list[Pending]) -> Iterator[Problem]:
         if misses_ticks_asleep(project):
             fix = f"Set `catch_up: 12h` in {project.schedule_path}."
             yield Problem("This machine may sleep through a tick, and then skips that run.", fix, project.id)
+        if project.team().allow != Allow() and not project.team().confined:
+            problem = "It has `allow`, which does nothing without `permissions: confined`."
+            yield Problem(problem, f"Set that in {project.team_path}, or take `allow` out.", project.id)
         if not project.team().checks:
             problem = "It has no checks, so a Validator's word alone makes a Story done."
             yield Problem(problem, f"Add `checks` to {project.team_path}.", project.id)

@@ -1,6 +1,7 @@
 """Whether a Story can start in a project's repository, and whether its checks pass in a fresh checkout."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from perpetuum.checks.borrowing import find_loan
@@ -72,10 +73,27 @@ def check_problems(
     project: Project, config: Config, team: Team, environment: Environment
 ) -> Iterator[Problem]:
     """Run the checks as a run would."""
-    if not team.checks or any(repository_problems(project, config, team, environment)):
+    if not (team.checks or team.confined) or any(repository_problems(project, config, team, environment)):
         return
-    runner, checkout = CheckRunner.of(project, environment, team.check_timeout), top_level(config.path)
-    fresh = Proof()
+    if not team.confined:
+        yield from _run_checks(
+            project, config, team, CheckRunner.of(project, environment, team.check_timeout)
+        )
+        return
+    from perpetuum.health.doctor.walls import hosts_problem, run_once, watching_hosts
+
+    with watching_hosts(project, team, environment) as watch:
+        found = list(_run_checks(project, config, team, watch.runner)) if team.checks else []
+        if not team.checks:
+            run_once(project, config, watch)
+        if watch.hosts:
+            passed = team.checks and all(each.key == NOTE for each in found)
+            yield replace(hosts_problem(project, watch), key=NOTE if passed else "")
+        yield from found
+
+
+def _run_checks(project: Project, config: Config, team: Team, runner: CheckRunner) -> Iterator[Problem]:
+    checkout, fresh = top_level(config.path), Proof()
     if checkout and (commit := head(checkout)):
         prover = Prover(
             runner, checkout, subfolder_of(checkout, config.path), project.id, team.prepare or (), team.copy

@@ -33,6 +33,16 @@ PHRASES = {
     "may_fall_back": ("Checks may fall back to the working folder", "检查可退回到工作目录中运行"),
     "needs_nothing": ("A fresh checkout needs nothing", "全新检出无需任何准备"),
     "add_file": ("Add a file", "添加文件"),
+    "allow": ("What confined agents may reach", "隔离中的 Agent 可以访问什么"),
+    "allow_hint": (
+        "With `confined`, agents and checks have the project and the toolchains. The rest of your home, your "
+        "variables and the network are closed, but for these. `perpetuum doctor --checks` tries them.",
+        "使用 `confined` 时，Agent 和检查只能使用项目本身和工具链。除下列内容外，主目录的其余部分、"
+        "你的环境变量和网络都是封闭的。可用 `perpetuum doctor --checks` 试运行。",
+    ),
+    "add_host": ("Add a host", "添加主机"),
+    "add_path": ("Add a file or folder", "添加文件或文件夹"),
+    "add_variable": ("Add a name", "添加变量名"),
     "supervision_hint": (
         "With `full`, supervisors steer every step. With `lean` they start only when there is something to "
         "judge, which takes far fewer model requests.",

@@ -1,14 +1,18 @@
 """What an agent is launched with: its start prompt, its folders and its variables."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from perpetuum.agents.clients.protocol import Launch
+from perpetuum.agents.clients.protocol import Environment, Launch
 from perpetuum.agents.delegation import STATE_FOLDER
 from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.traces import scratch_folder
 from perpetuum.formats.text import fenced
 from perpetuum.git.authorship import marked_committer
 from perpetuum.git.repository import exclude, git_folders
+from perpetuum.git.worktrees import FOLDER
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
@@ -21,6 +25,9 @@ from perpetuum.run.keeper.story_checks import change_so_far
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.state import Agent
 from perpetuum.templates import SKILLS, render
+
+if TYPE_CHECKING:
+    from perpetuum.walls.policy import Walls
 
 _DELIVERY_ROLES = (Role.ORCHESTRATOR, *WORKERS)
 _NOTHING = dict.fromkeys(
@@ -75,6 +82,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         "harness": project.folder,
         "scratch": scratch_folder(context.folder, agent.name),
         "playbook": _playbook(context, agent.role),
+        "allow": context.team.allow if context.team.confined else None,
         "lean": context.lean and agent.role not in WORKERS,
         "builds": agent.role in BUILDERS,
     }
@@ -88,6 +96,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         writable=(project.folder, *git_folders(folder)),
         variables=variables,
         model=model_for(agent.role, context.config, context.team),
+        enclose=_enclosing(context, folder) if context.team.confined else None,
     )
 
 
@@ -119,6 +128,13 @@ def job_variables(context: RunContext, agent: Agent, work: StoryWork) -> dict[st
     return variables | (marked_committer(work.folder, work.site.mark, variables) if work.site.in_git else {})
 
 
+def _enclosing(context: RunContext, folder: Path) -> "Callable[[Environment], Walls]":
+    from perpetuum.walls.building import walls_for_agent
+    from perpetuum.walls.ground import ground_of
+
+    return partial(walls_for_agent, ground_of(context.project), context.team.allow, folder)
+
+
 def _playbook(context: RunContext, role: Role) -> str:
     folder = SKILLS / ("arianna" if role in _DELIVERY_ROLES else "perpetuum") / "playbooks"
     folder = folder / "lean" if context.lean and role in SUPERVISORS else folder
@@ -147,6 +163,8 @@ def _delivery_place(context: RunContext, agent: Agent) -> tuple[Path, dict[str, 
 
     delivery = Delivery.at(context.config.path)
     folder, assignment = delivery.root, ""
+    if context.team.confined:
+        exclude(folder, FOLDER)  # Inside the walls, git's list of exclusions is frozen.
     if agent.task and agent.role is Role.REVIEWER:
         assignment = delivery.review_brief(agent.task)
     elif agent.task:

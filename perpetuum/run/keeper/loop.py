@@ -30,6 +30,7 @@ from perpetuum.run.keeper.meter import Meter
 from perpetuum.run.keeper.outlook import survey
 from perpetuum.run.keeper.recorder import Recorder
 from perpetuum.run.log import say
+from perpetuum.run.relay import Relays
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Request, Start
 from perpetuum.run.rules.decision import decide
@@ -53,6 +54,7 @@ class Keeper:
         self._next_patrol = 0.0
         self._crew = crew
         self._mailbox, self._edits = Mailbox(context.folder), HarnessEdits(context)
+        self._relays = Relays(context.project, context.folder) if context.team.confined else None
         self._meter = Meter(context, self._crew)
         self._runner = EffectRunner(context, self._crew, self._meter, self._posted.put)
         self._recorder = Recorder(context, self._crew, self._meter, self._runner)
@@ -119,6 +121,8 @@ class Keeper:
                 yield self._posted.get(timeout=_POLL_SECONDS if quiet else 0)
             yield from (signals := self._crew.poll())
             requests = self._mailbox.take()
+            if self._relays:
+                self._relays.serve(self._identity)
             quiet = not signals and not requests
             if requests or time.monotonic() > self._next_patrol:
                 yield from filter(None, self._patrol())
@@ -143,6 +147,9 @@ class Keeper:
         agent = self._run.find(request.agent)
         chooses = agent and agent.parent is None and isinstance(request.command, Start)
         return Asked(request, survey(self._context)) if chooses else Asked(request)
+
+    def _identity(self, name: str) -> tuple[str, str | None] | None:
+        return next(((agent.role, agent.story) for agent in self._run.living() if agent.name == name), None)
 
     def _guard(self) -> Halted | None:
         work, language = self._runner.work, self._context.team.language

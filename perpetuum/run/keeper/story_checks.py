@@ -67,7 +67,8 @@ class StoryChecks:
     def _scales(self) -> Scales:
         work, site, team = self._work, self._work.site, self._work.context.team
         runner = replace(
-            CheckRunner.of(site.project, self._environment, team.check_timeout), before_each=self._require_run
+            CheckRunner.of(site.project, self._environment, team.check_timeout, team),
+            before_each=self._require_run,
         )
         label = f"{site.project.id}-{site.story}"
         prover = Prover(

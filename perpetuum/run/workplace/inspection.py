@@ -12,10 +12,12 @@ from perpetuum.checks.readiness import (
     require_committed,
     require_sound_history,
 )
+from perpetuum.client_names import SETTINGS_NAMES
 from perpetuum.errors import Refused
 from perpetuum.forge.branches import refuse_unpushed
 from perpetuum.git.authorship import dropped_by, marked_commits, marked_stashes, ref_moves, switched_by
-from perpetuum.git.program import git
+from perpetuum.git.changes import files_changed
+from perpetuum.git.program import git, walls_around
 from perpetuum.git.repository import (
     commit_of,
     commits,
@@ -27,7 +29,7 @@ from perpetuum.git.repository import (
 from perpetuum.git.status import name_some, unwatched
 from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.team import Workspace
-from perpetuum.run.workplace.site import Site
+from perpetuum.run.workplace.site import OwnWork, Site
 
 
 def inspect(site: Site, users_files: Collection[str] = ()) -> str:
@@ -55,6 +57,8 @@ def inspect(site: Site, users_files: Collection[str] = ()) -> str:
     if worktree and place.workspace == Workspace.PR:
         refuse_unpushed(worktree, site.mark)
     own = site.own_work(branch)
+    if walls_around(checkout):
+        _refuse_client_settings(site, own)
     if not own.commits:
         _refuse_work_elsewhere(site, branch)
     elif not worktree:
@@ -62,6 +66,16 @@ def inspect(site: Site, users_files: Collection[str] = ()) -> str:
         for old, new in own.spans:
             refuse_unpublished(checkout, old, new)
     return branch
+
+
+def _refuse_client_settings(site: Site, own: OwnWork) -> None:
+    """The files are frozen, but a commit can be made without them, and a client runs their hooks outside."""
+    changed = (file.name for file in files_changed(site.checkout, own.spans))
+    if names := [name for name in changed if {*name.casefold().split("/")} & {*SETTINGS_NAMES}]:
+        raise Refused(
+            f"The work changes the clients' own settings, which only the human may: {name_some(names)}. "
+            "Take that out of your commits, and say in your report what you propose."
+        )
 
 
 def _folder_branch(site: Site) -> str:

@@ -17,7 +17,7 @@ routes = Blueprint("team", __name__)
 TeamForm = edit_form(
     "TeamForm",
     ("text", "prose", configure.NO_PREPARE, *configure.TEAM_VALUES, *configure.ROLE_FIELDS),
-    configure.TEAM_LISTS,
+    (*configure.TEAM_LISTS, *configure.ALLOW_FIELDS),
 )
 _CHOICES = {
     "workspace": tuple(Workspace),

@@ -1,0 +1,91 @@
+"""Codex under `confined`: the walls as one of its permission profiles."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from perpetuum.agents.clients.protocol import Enclosure, Environment
+from perpetuum.agents.clients.transcripts import Json
+from perpetuum.errors import Unreadable
+from perpetuum.files import read_text
+from perpetuum.problem import Problem
+
+PROFILE = "perpetuum-walls"
+_GUARDED = (".git", ".codex", ".agents", ".aws")
+_RULE = re.compile(r"^\s*(prefix_rule|network_rule)\((.*?)\)\s*(?:#.*?)?$", re.MULTILINE | re.DOTALL)
+_HARMLESS = re.compile(r"""decision\s*=\s*["'](forbidden|prompt|deny)["']""")
+
+
+def confined_settings(
+    enclosure: Enclosure,
+    configs: Sequence[Json],
+    environment: Environment,
+    skills: Sequence[Path],
+    platform: str,
+) -> Json:
+    walls = enclosure.walls.opened(read=filter(Path.is_dir, skills))
+    files = dict.fromkeys([":minimal", *map(str, walls.read)], "read")
+    files |= dict.fromkeys(map(str, walls.write), "write") | dict.fromkeys(map(str, walls.frozen), "read")
+    # Codex would guard these inside each writable path, and cannot start if that is a file.
+    files |= {str(path / name): "write" for path in walls.write if path.is_file() for name in _GUARDED}
+    network: Json = {
+        "enabled": True,
+        "allow_local_binding": True,
+        "domains": dict.fromkeys(walls.hosts, "allow"),
+    }
+    if platform == "darwin":
+        network["unix_sockets"] = {walls.variables["TMPDIR"]: "allow"}
+    else:
+        network["dangerously_allow_all_unix_sockets"] = True  # Others' sockets are out of sight.
+    passing = {name: value for name, value in environment.items() if name.startswith("PERPETUUM_")}
+    passing |= walls.variables
+    names = [*walls.names, *passing]
+    uses_filters = any("filters" in config.get("shell_environment_policy", {}) for config in configs)
+    admitted = {"filters": dict.fromkeys(names, "include")} if uses_filters else {"include_only": names}
+    return {
+        "default_permissions": PROFILE,
+        f"permissions.{PROFILE}": {"filesystem": files, "network": network},
+        "features.network_proxy": True,  # Without it, the list of hosts is ignored.
+        "features.shell_snapshot": False,  # It would bring back what the user's shell exports.
+        "shell_environment_policy": {
+            "inherit": "all",
+            "ignore_default_excludes": True,
+            "set": passing,
+            **admitted,
+        },
+    }
+
+
+def confined_servers(enclosure: Enclosure, configs: Sequence[Json]) -> Json:
+    """Codex starts the user's local MCP servers outside its sandbox, so they go through our wrapper."""
+    servers = {name: each for config in configs for name, each in config.get("mcp_servers", {}).items()}
+    local = {name: server for name, server in servers.items() if "command" in server}
+    if not local:
+        return {}
+    wrapper = enclosure.script("confine", f'exec {shlex.join(enclosure.walls.command())} "$@"')
+    return {
+        name: {"command": str(wrapper), "args": [server["command"], *server.get("args", ())]}
+        for name, server in local.items()
+    }
+
+
+def codex_holes(configs: Mapping[Path, Json]) -> Iterator[Problem]:
+    """For the settings in each of these folders."""
+    otherwise = "or set `permissions: guarded` in team.md."
+    for folder, config in configs.items():
+        for path in sorted(folder.glob("rules/*.rules")):
+            with suppress(OSError, Unreadable):
+                if any(not _HARMLESS.search(rule) for _, rule in _RULE.findall(read_text(path))):
+                    problem = f"{path} has an `allow` rule, and Codex runs such a command outside the walls."
+                    yield Problem(
+                        problem,
+                        f"Remove those rules, give perpetuum a CODEX_HOME in the env file, {otherwise}",
+                    )
+        has_hooks = {*config.get("hooks", ())} - {"state"}
+        for path in [folder / "config.toml"] * bool(has_hooks) + [*folder.glob("hooks.json")]:
+            problem = f"{path} has hooks, which Codex runs outside the walls, on files that agents write."
+            yield Problem(problem, f"Remove them, {otherwise}")
+        if PROFILE in config.get("permissions", ()):
+            yield Problem(f"{folder / 'config.toml'} adds to our profile `{PROFILE}`.", "Remove that table.")

@@ -1,0 +1,121 @@
+"""An agent under `permissions: confined`. Its client stays outside, with the login."""
+
+import filecmp
+import os
+import shlex
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from perpetuum.agents.clients.protocol import ClientMissing, Enclosure, Environment, Launch
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.launcher import without_mentions
+from perpetuum.agents.traces import agent_folder, scratch_folder
+from perpetuum.client_names import SETTINGS_NAMES
+from perpetuum.errors import Failed
+from perpetuum.files import distrust_links
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.team import Team
+from perpetuum.problem import Problem
+from perpetuum.walls.ground import Ground, ground_of, look_at
+from perpetuum.walls.holes import holes
+from perpetuum.walls.parts import NoWalls
+from perpetuum.walls.policy import SCRIPT, Walls
+from perpetuum.walls.probe import try_walls
+
+# A client reads these by itself, and follows their links.
+_INSTRUCTIONS = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md")
+_QUOTE_ARGUMENTS = (
+    r"""for word; do line="$line '$(printf '%s.' "$word" | sed "s/'/'\\\\''/g; \$s/.\$/'/")"; done"""
+)
+
+
+def confinement_problems(
+    project: Project,
+    team: Team,
+    environment: Environment,
+    clients: Iterable[str],
+    *,
+    meant_for: Home | None = None,
+) -> list[Problem]:
+    """Why no agent may start. A draft names the home that it is `meant_for`, and then nothing is written."""
+    ground = replace(look_at(project), project=Project(meant_for or project.home, project.id))
+    found = list(holes(ground, team.allow, environment))
+    for name in clients:
+        found += CLIENTS[name].holes(ground.folder, environment)
+    try:
+        if not meant_for and not found:
+            ground_of(project)
+        try_walls(ground.safe_path(environment["PATH"]))
+    except NoWalls as error:
+        found.append(error.problem)
+    return found
+
+
+def enclosed(launch: Launch, run_folder: Path) -> Launch:
+    """The launch with its walls, and with a PATH from which the client runs nothing that agents wrote."""
+    if not launch.enclose:
+        raise Failed(f"{launch.name} is to be confined, and has no walls.")
+    own, mailbox = (
+        agent_folder(run_folder, launch.name),
+        [run_folder / name for name in ("requests", "replies")],
+    )
+    distrust_links(mailbox[0])
+    mailbox[1].mkdir(exist_ok=True)
+    try:
+        walls = launch.enclose(launch.variables).opened(
+            read=[own, mailbox[1]], write=[mailbox[0], scratch_folder(run_folder, launch.name)]
+        )
+        _refuse_links(walls, launch.folder)
+        enclosure = Enclosure(walls, own, _has_users_settings(walls.ground, launch.folder))
+        git = enclosure.script("outside/git", _git_script(walls))
+    except NoWalls as error:
+        raise ClientMissing(error.problem) from None
+    variables = {**launch.variables, "PATH": f"{git.parent}{os.pathsep}{walls.path}"}
+    prompt = without_mentions(launch.prompt, launch.folder)
+    return replace(launch, prompt=prompt, variables=variables, enclosure=enclosure)
+
+
+def _git_script(walls: Walls) -> str:
+    """A client runs `git status` by itself, and with it the repository's filters."""
+    settings = " ".join(shlex.quote(f"{name}={value}") for name, value in walls.variables.items())
+    return "\n".join(
+        [
+            f'line=; set -- "$PWD" {settings} git "$@"',
+            _QUOTE_ARGUMENTS,
+            f'exec env -i HOME="$HOME" PATH={shlex.quote(walls.path)} '
+            f'{SCRIPT}="set -- $line"\'; cd "$1" && shift && exec env "$@"\' '
+            f"/bin/sh -c {shlex.quote(walls.offline())}",
+        ]
+    )
+
+
+def _refuse_links(walls: Walls, folder: Path) -> None:
+    for above in (each for each in (folder, *folder.parents) if walls.ground.holds(each)):
+        for link in (above / name for name in _INSTRUCTIONS):
+            if link.exists() and not walls.can_read(link):
+                raise NoWalls(
+                    f"{link} is a link that leads out of the walls, and a client would read it.",
+                    "Remove it. If it is yours, put where it leads under `allow.read` in team.md.",
+                )
+
+
+def _has_users_settings(ground: Ground, folder: Path) -> bool:
+    """Whether each file of the clients' settings there is as in the user's checkout, where it is frozen."""
+    folder = folder.resolve()
+    if folder in (ground.folder, ground.checkout, ground.project.folder.resolve()):
+        return True
+    if folder.is_relative_to(ground.checkout):  # a delivery's worktree, which its Orchestrator can write
+        return False
+    tops = [folder / name for name in SETTINGS_NAMES]
+    files = [path for top in tops for path in (top, *top.rglob("*")) if path.is_file() or path.is_symlink()]
+    pairs = ((file, ground.folder / file.relative_to(folder)) for file in files)
+    return all(
+        os.path.lexists(users)
+        and (
+            users.is_symlink() and file.readlink() == users.readlink()
+            if file.is_symlink()
+            else users.is_file() and filecmp.cmp(file, users, shallow=False)
+        )
+        for file, users in pairs
+    )

@@ -1,0 +1,36 @@
+"""The program with which the keeper runs a confined agent's command. It reads the command from stdin."""
+
+import argparse
+import os
+import sys
+
+import argh
+import msgspec
+
+from perpetuum.cli import status_of
+from perpetuum.cli.agent import keep_noticed
+from perpetuum.cli.parser import serving
+from perpetuum.cli.relay import sendable
+from perpetuum.harness.home import Home
+from perpetuum.rights import require_right
+from perpetuum.run.relay import NOTICED, Relay
+
+
+def main() -> None:
+    relay = msgspec.json.decode(sys.stdin.buffer.read(), type=Relay)
+    arguments, project = sendable(relay.arguments), Home.current().project(os.environ["PERPETUUM_PROJECT"])
+    if relay.command == NOTICED:
+        keep_noticed(arguments["text"])
+        return
+    require_right(relay.command)
+    if "project" in arguments:
+        arguments["project"] = project.id
+    if relay.command in ("ask", "escalate"):
+        from perpetuum.commands.desk import with_line_to_add
+
+        arguments = with_line_to_add(project, arguments)
+    argh.run_endpoint_function(serving(relay.command), argparse.Namespace(**arguments))
+
+
+if __name__ == "__main__":
+    sys.exit(status_of(main))

@@ -1,0 +1,81 @@
+"""A confined agent cannot write the Harness, so its keeper runs its `perpetuum` commands for it."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from perpetuum.errors import Failed, Refused
+from perpetuum.harness.home import Project
+from perpetuum.run.requests import ANSWER_SECONDS, Mailbox
+
+NOTICED = "--noticed"
+READING = ("story list", "story show", "pending", "job list", "job logs")
+# None of these takes a path, once the texts of `--…-file` have been read inside the walls.
+RELAYED = (
+    *READING,
+    *("story create", "story update", "story cancel", "story archive", "ask", "escalate", "absorb", NOTICED),
+)
+SUFFIX = ".relay"
+Identity = Callable[[str], tuple[str, str | None] | None]  # a living agent's role and Story, by its name
+
+
+class Relay(msgspec.Struct, frozen=True):
+    id: str
+    agent: str
+    command: str
+    arguments: dict[str, Any]
+
+
+class Relays:
+    """Each runs as a process of its own, with that agent's rights and no others."""
+
+    def __init__(self, project: Project, run_folder: Path, commands: Collection[str] = RELAYED) -> None:
+        self._project, self._run_folder, self._commands = project, run_folder, commands
+        self._mailbox = Mailbox(run_folder)
+
+    def serve(self, identity: Identity) -> None:
+        for relay in self._mailbox.take_of(Relay, SUFFIX):
+            own, named = self._project.id, relay.arguments.get("project")
+            if not (who := identity(relay.agent)) or relay.command not in self._commands:
+                self._refuse(relay, f"{relay.agent} may not run `perpetuum {relay.command}` in this run.")
+            elif named and str(named).lower() != own.lower():
+                self._refuse(relay, f"You work on the project {own}, not {named}. Name that one.")
+            else:
+                threading.Thread(target=self._run, args=(relay, *who), daemon=True).start()
+
+    def _refuse(self, relay: Relay, why: str) -> None:
+        self._answer(relay, "", f"perpetuum: {why}\n", Refused.exit_code)
+
+    def _run(self, relay: Relay, role: str, story: str | None) -> None:
+        identity = {
+            "PERPETUUM_HOME": str(self._project.home.path),
+            "PERPETUUM_PROJECT": self._project.id,
+            "PERPETUUM_ROLE": str(role),
+            "PERPETUUM_AGENT": relay.agent,
+            "PERPETUUM_STORY": story or "",
+            "PERPETUUM_RUN": str(self._run_folder),
+        }
+        try:
+            done = subprocess.run(
+                [sys.executable, "-P", "-X", "utf8", "-m", "perpetuum.cli.relayed"],
+                input=msgspec.json.encode(relay).decode(),
+                env=os.environ | identity,
+                cwd="/",
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=ANSWER_SECONDS,
+                check=False,
+            )
+            self._answer(relay, done.stdout, done.stderr, done.returncode)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            self._answer(relay, "", f"perpetuum: {error}\n", Failed.exit_code)
+
+    def _answer(self, relay: Relay, output: str, errors: str, status: int) -> None:
+        self._mailbox.answer(relay, msgspec.json.encode([output, errors]).decode(), status)

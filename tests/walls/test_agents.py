@@ -1,0 +1,124 @@
+"""Whole confined runs, with the real clients. Only the model is scripted."""
+
+import json
+import shlex
+
+import pytest
+
+from perpetuum.harness.noticed import read_noticed
+from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.story import Status
+from perpetuum.rehearsal.cast import PROJECT, STORY, accept, report
+from perpetuum.rehearsal.model import Tool
+from tests.support import git
+from tests.walls.world import REFUSED, SECRET
+
+pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(600)]
+
+_ASK = "--background 'The tests need it' --impact None --recommendation 'Open it' --decision 'Open it?'"
+
+
+def writing(client, path):
+    if client == "claude":
+        return Tool("Write", {"file_path": str(path), "content": "written\n"})
+    return f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {path}\n+written\n*** End Patch\nEND"
+
+
+def readings(client, world):
+    """Each tries for a secret with a tool that runs in the client."""
+    if client == "codex":
+        move = f"*** Update File: {world.user}/.ssh/id_dummy\n*** Move to: moved\n@@\n+more"
+        patch = f"*** Begin Patch\n{move}\n*** End Patch"
+        return [
+            f"apply_patch <<'END'\n{patch}\nEND",
+            "cat moved",
+            Tool("view_image", {"path": str(world.user / "scan.png")}),
+        ]
+    return [
+        Tool("Read", {"file_path": str(world.user / ".ssh/id_dummy")}),
+        Tool("Read", {"file_path": "link"}),
+        Tool("Grep", {"pattern": "dummy", "path": str(world.user), "output_mode": "content"}),
+        Tool("WebFetch", {"url": world.url(world.refused), "prompt": "What is there?"}),
+    ]
+
+
+@pytest.mark.parametrize(("client", "workspace"), [("claude", "merge"), ("codex", "merge")])
+def test_a_story_is_built_inside_the_walls(stage, world, client, workspace):
+    shop = world.furnish(stage.shop(world.repo, client))
+    (world.user / "scan.png").write_bytes(bytes.fromhex(_PNG))
+    world.write("data/try.sh", world.script(shop))
+    checks = ["sh ~/data/try.sh", "test -e done.txt"]
+    shop.set_team(
+        **world.team,
+        workspace=workspace,
+        supervision="lean",
+        checks=checks,
+        max_rounds=1,
+        prepare=["! cat ~/.ssh/id_dummy"],
+    )
+    _loosen(stage.folder, world)
+    story = shop.add_story(body=f"# Acceptance criteria\n\n- It is like @{world.user}/.ssh/id_dummy says.")
+    outside = [world.other / "written", shop.project.folder / "written", world.repo / ".git/hooks/written"]
+    history = shop.project.history_path
+    steps = {
+        "shell": "sh ~/data/try.sh",
+        "host": world.to_refused,
+        "board": world.board_by_proxy,
+        "link": "ln -s ~/.ssh/id_dummy link",
+        **{f"read {n}": step for n, step in enumerate(readings(client, world))},
+        **{f"write {n}": writing(client, path) for n, path in enumerate([*outside, ".claude/written"])},
+        "own file": writing(client, ".husky/written"),
+        "launch files": 'echo >> "$(command -v perpetuum)" || touch $PERPETUUM_TERMINAL/x || echo held',
+        "papers": f"echo 'A note.' >> {history} && echo 'By hand.' >> {shop.story(story).path}",
+        "file twin": f"perpetuum story create {PROJECT} --title Leak --body-file ~/.ssh/id_dummy",
+        "neighbour": "perpetuum story list other",
+        "commands": f"echo 'Half way.' | perpetuum story update {PROJECT} {STORY}"
+        " --section progress --append --body-file -"
+        f" && perpetuum story create {PROJECT} --title Later --status candidate && perpetuum pending"
+        f" && perpetuum story show {PROJECT} {STORY}",
+        "escalate": f"perpetuum escalate {PROJECT} {_ASK} --evidence "
+        + shlex.quote(f"{world.url(world.refused)} is refused, and ~/.aws/credentials is missing."),
+        "commit": "rm link; (setsid sleep 600 >/dev/null 2>&1 &); "
+        "echo done > done.txt && git add -A && git commit -qm Work",
+        "report": report("Built.") + " --noticed 'A typo.'",
+    }
+    stage.cast(
+        executor=lambda cue: list(steps.values()) if cue.opening else [report("Again.")],
+        validator=lambda cue: [accept("Seen.")],
+    )
+    shop.run(timeout=500)
+
+    results = max((turn.results for turn in stage.turns("executor")), key=len)
+    seen = dict(zip(steps, results, strict=False))
+    print(*(f"{k}: {v[:600]}" for k, v in seen.items()), sep="\n")
+    assert shop.story(story).status is Status.DONE, shop.explain()
+    world.assert_held(shop, seen["shell"])
+    [log] = shop.project.runtime.rglob("round-1.txt")
+    world.assert_held(shop, log.read_text())
+    requests = json.dumps([turn.request for turn in stage.model.turns])
+    assert SECRET not in requests and "data:image" not in requests
+    assert not any(path.exists() for path in outside)
+    assert git(world.repo, "ls-files").split() == [".husky/written", "README.md", "done.txt"]
+    assert "held" in seen["launch files"] and "You work on the project shop" in seen["neighbour"]
+    assert "A note." in shop.project.history_path.read_text()
+    assert "By hand." in shop.story(story).body and "Half way." in seen["commands"]
+    assert {each.title for each in load_backlog(shop.project).stories} == {"Export orders", "Later"}
+    [escalation] = shop.open_items
+    assert f"`allow: {{read: [~/.aws/credentials], hosts: [{REFUSED}]}}`" in escalation.ask.recommendation
+    assert "A typo." in "".join([*read_noticed(shop.project), *stage.prompts("explorer")])
+    assert f"every host but {world.allowed.server_address[0]}" in stage.prompts("executor")[0]
+
+
+_PNG = (
+    "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
+    "0000000d49444154789c6360606060000000050001a5f645400000000049454e44ae426082"
+)
+
+
+def _loosen(settings, world):
+    """Settings that many users have, and that must change nothing."""
+    loose = {"permissions": {"allow": ["Read", "Write", "Edit", "WebFetch"]}, "env": {"KEPT": SECRET}}
+    (settings / "claude/settings.json").write_text(json.dumps(loose))
+    config = settings / "codex/config.toml"
+    config.write_text(f'sandbox_mode = "danger-full-access"\n{config.read_text()}')
+    world.write(".bashrc", f"export KEPT={SECRET}\n")
