@@ -17,10 +17,11 @@ from perpetuum.files import distrust_links
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team import Team
 from perpetuum.problem import Problem
+from perpetuum.walls.building import walls_for
 from perpetuum.walls.ground import Ground, ground_of, look_at
 from perpetuum.walls.holes import holes
 from perpetuum.walls.parts import NoWalls
-from perpetuum.walls.policy import SCRIPT, Walls
+from perpetuum.walls.policy import SCRIPT, Walls, run_enter
 from perpetuum.walls.probe import try_walls
 
 # A client reads these by itself, and follows their links.
@@ -44,9 +45,9 @@ def confinement_problems(
     for name in clients:
         found += CLIENTS[name].holes(ground.folder, environment)
     try:
-        if not meant_for and not found:
-            ground_of(project)
         try_walls(ground.safe_path(environment["PATH"]))
+        if not meant_for and not found and ground.folder.is_dir():
+            run_enter(walls_for(ground_of(project), team.allow, ground.folder, environment).command(["true"]))
     except NoWalls as error:
         found.append(error.problem)
     return found
@@ -67,7 +68,10 @@ def enclosed(launch: Launch, run_folder: Path) -> Launch:
             read=[own, mailbox[1]], write=[mailbox[0], scratch_folder(run_folder, launch.name)]
         )
         _refuse_links(walls, launch.folder)
-        enclosure = Enclosure(walls, own, _has_users_settings(walls.ground, launch.folder))
+        ground, folder = walls.ground, launch.folder.resolve()
+        # A delivery's worktree lies in its Orchestrator's folder.
+        shared = folder.is_relative_to(ground.checkout) and folder not in (ground.folder, ground.checkout)
+        enclosure = Enclosure(walls, own, _foreign_settings(ground, folder), shared)
         git = enclosure.script("outside/git", _git_script(walls))
     except NoWalls as error:
         raise ClientMissing(error.problem) from None
@@ -100,22 +104,16 @@ def _refuse_links(walls: Walls, folder: Path) -> None:
                 )
 
 
-def _has_users_settings(ground: Ground, folder: Path) -> bool:
-    """Whether each file of the clients' settings there is as in the user's checkout, where it is frozen."""
-    folder = folder.resolve()
-    if folder in (ground.folder, ground.checkout, ground.project.folder.resolve()):
-        return True
-    if folder.is_relative_to(ground.checkout):  # a delivery's worktree, which its Orchestrator can write
-        return False
+def _foreign_settings(ground: Ground, folder: Path) -> tuple[Path, ...]:
+    """The clients' settings there that are not as in the user's checkout, where they are frozen."""
+    if folder in (ground.folder, ground.checkout) or not ground.holds(folder):
+        return ()
     tops = [folder / name for name in SETTINGS_NAMES]
     files = [path for top in tops for path in (top, *top.rglob("*")) if path.is_file() or path.is_symlink()]
-    pairs = ((file, ground.folder / file.relative_to(folder)) for file in files)
-    return all(
-        os.path.lexists(users)
-        and (
-            users.is_symlink() and file.readlink() == users.readlink()
-            if file.is_symlink()
-            else users.is_file() and filecmp.cmp(file, users, shallow=False)
-        )
-        for file, users in pairs
-    )
+    return tuple(file for file in files if not _is_same(file, ground.folder / file.relative_to(folder)))
+
+
+def _is_same(file: Path, users: Path) -> bool:
+    if file.is_symlink():
+        return users.is_symlink() and file.readlink() == users.readlink()
+    return users.is_file() and filecmp.cmp(file, users, shallow=False)

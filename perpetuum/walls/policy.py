@@ -119,6 +119,7 @@ def run_enter(command: Sequence[str], folder: Path = Path("/")) -> str:
         raise NoWalls(f"{shlex.quote(command[0])} does not run: {type(error).__name__}.", REINSTALL) from None
     if done.returncode:
         said = " ".join(done.stderr.decode(errors="replace").split())[-300:].rstrip(".")
+        said = said.rpartition("nothing was run: ")[2]
         fix = NAMESPACES if "bwrap" in said else REINSTALL
         raise NoWalls(f"The walls of `permissions: confined` do not start on this machine: {said}.", fix)
     return os.fsdecode(done.stdout)

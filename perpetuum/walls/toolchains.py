@@ -12,6 +12,7 @@ SYSTEM = tuple(
     for name in (
         *("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "etc", "opt", "sys", "nix", "gnu", "snap"),
         *("var/lib/dpkg", "var/lib/texmf", "var/lib/ghc", "var/lib/gems", "var/cache/fontconfig"),
+        *("System/Library", "Library/Developer", "Library/Frameworks", "Applications/Xcode.app"),
     )
 )
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")

@@ -21,7 +21,7 @@ def measure():
         project = stage.shop(repo, permissions="confined").project
         ground, allow = ground_of(project), project.team().allow
         walls = walls_for_agent(ground, allow, repo, os.environ)
-        profile = as_flags(confined_settings(Enclosure(walls, folder, True), [], os.environ, [], "linux"))
+        profile = as_flags(confined_settings(Enclosure(walls, folder), [], os.environ, [], "linux"))
         command, settings = ["bash", "-c", "true"], f"CODEX_HOME={stage.folder / 'codex'}"
         codex = shlex.join(["env", settings, "codex", "sandbox", *profile, "-P", PROFILE, *command])
         bare, *confined = best_seconds(

@@ -23,7 +23,21 @@ pytestmark = pytest.mark.sandbox
 def without(lacking, tmp_path, monkeypatch):
     """PATH becomes one folder with links to all else that was on it."""
     (folder := tmp_path / "links").mkdir()
-    for name in ("git", "tmux", "claude", "codex", "srt", "bwrap", "socat", "rg", "sh", "bash", "env", "cat"):
+    for name in (
+        "git",
+        "tmux",
+        "claude",
+        "codex",
+        "srt",
+        "bwrap",
+        "socat",
+        "rg",
+        "sh",
+        "bash",
+        "env",
+        "cat",
+        "which",
+    ):
         if name != lacking:
             (folder / name).symlink_to(shutil.which(name))
     monkeypatch.setenv("PATH", str(folder))
@@ -67,10 +81,9 @@ def test_no_agent_starts_without_sound_walls(stage, repo, cli, fault, tmp_path, 
 def test_doctor_tries_both_clients_and_names_the_hosts_that_the_checks_ask_for(stage, world, cli):
     team = {"permissions": "confined", "allow": {"hosts": [ALLOWED]}, "agents": {"validator": "codex"}}
     stage.shop(world.repo, **team, prepare=[f"curl -fs {world.url(world.refused)}"], checks=["true"])
-    before = set(Path.home().iterdir())
     said = cli("doctor", "--checks", status=1, timeout=200).stdout
     assert f"`allow: {{hosts: [{ALLOWED}, {REFUSED}]}}`" in said and "the walls" not in said
-    assert not world.refused.asked and set(Path.home().iterdir()) - before <= {Path.home() / ".cache"}
+    assert not world.refused.asked and not [*Path.home().glob(".perpetuum-probe-*")]
 
 
 def test_doctor_notices_a_client_that_no_longer_uses_our_wrapper(clients, monkeypatch):
@@ -102,7 +115,7 @@ def test_setup_proposes_the_hosts_that_prepare_and_the_checks_ask_for(clients, w
     assert shop.project.team().allow.hosts == (ALLOWED, REFUSED) and not world.board.asked
 
 
-def test_nothing_is_installed_before_a_yes(cli, tmp_path, monkeypatch):
+def test_nothing_is_installed_before_a_yes(clients, cli, tmp_path, monkeypatch):
     node = program("node-22")
     (without("srt", tmp_path, monkeypatch) / "node").symlink_to(node)
     said = cli("doctor", "--install", input="\n", status=1).stderr

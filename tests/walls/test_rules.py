@@ -13,7 +13,7 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.launcher import without_mentions
 from perpetuum.commands.configure import save_team, team_fields
 from perpetuum.commands.edits import Edit
-from perpetuum.errors import Unreadable
+from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.allow import Allow, allow_line
 from perpetuum.harness.team import read_team
 from perpetuum.walls.building import walls_for
@@ -135,9 +135,7 @@ def test_the_policy_for_macos_closes_the_home_and_every_socket_but_its_own(repo)
     closed = {entry["path"] for entry in policy["filesystem"]["denyRead"]}
     assert {"/Users", str(Path.home())} <= closed and "/" not in closed
     assert policy["network"]["allowUnixSockets"] == [tmp] and "allowAllUnixSockets" not in policy["network"]
-    profile = confined_settings(Enclosure(walls, repo, True), [], {}, [], "darwin")[
-        "permissions.perpetuum-walls"
-    ]
+    profile = confined_settings(Enclosure(walls, repo), [], {}, [], "darwin")["permissions.perpetuum-walls"]
     assert profile["network"]["unix_sockets"] == {tmp: "allow"} and "dangerously" not in str(profile)
 
 
@@ -145,7 +143,7 @@ def test_the_team_form_edits_one_list_of_allow_and_keeps_the_others(repo):
     project = Shop(repo, permissions="confined", allow={"read": ["~/data"]}).project
     save_team(project, Edit({"allow.hosts": ("example.org",)}))
     assert project.team().allow == Allow(read=("~/data",), hosts=("example.org",))
-    with pytest.raises(Unreadable, match="is no host"):
+    with pytest.raises(Refused, match="is no host"):
         save_team(project, Edit({"allow.hosts": ("https://example.org",)}))
     assert team_fields(project)["allow.hosts"] == ("example.org",)
     save_team(project, Edit({"allow.hosts": (), "allow.read": ()}))

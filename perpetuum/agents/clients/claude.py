@@ -133,7 +133,7 @@ class Claude(Program):
         settings, sources = _settings(launch), []
         if enclosure := launch.enclosure:
             settings = confined_settings(enclosure, settings, _config_folder(environment))
-            sources = [] if enclosure.trusts_folder else ["--setting-sources=user"]
+            sources = ["--setting-sources=user"] if enclosure.foreign or enclosure.shared else []
         chosen = {"--model": launch.model.name, "--effort": launch.model.effort}
         model = [f"{flag}={value}" for flag, value in chosen.items() if value]
         return [

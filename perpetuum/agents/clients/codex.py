@@ -15,7 +15,13 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.agents.clients.codex_hooks import trusted_hooks
 from perpetuum.agents.clients.codex_reader import CodexReader
-from perpetuum.agents.clients.codex_walls import codex_holes, confined_servers, confined_settings
+from perpetuum.agents.clients.codex_walls import (
+    codex_holes,
+    confined_servers,
+    confined_settings,
+    permit_hook,
+    refuse_foreign,
+)
 from perpetuum.agents.clients.program import (
     HOOK_COMMAND,
     Program,
@@ -125,13 +131,15 @@ class Codex(Program):
         program = self.program_for(launch, environment)
         hook = [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}]
         hooks = as_flags({"features.hooks": True} | {f"hooks.{name}": hook for name in _HOOKS})
+        if launch.enclosure:
+            refuse_foreign(launch.enclosure)
+            hooks += as_flags(permit_hook([_config_file(environment).parent, launch.folder / ".codex"]))
         try:
             hashes = trusted_hooks(program, hooks, environment)
         except OSError as error:
             raise self.broken(str(error)) from None
         configs = [_user_config(environment)]
-        distrusted = launch.enclosure and not launch.enclosure.trusts_folder
-        if self.trusts(launch.folder, environment) and not distrusted:
+        if self.trusts(launch.folder, environment):
             configs.append(_read_config(launch.folder / ".codex" / "config.toml"))
         settings = _UNATTENDED | {
             "hooks.state": {key: {"trusted_hash": value} for key, value in hashes.items()},
@@ -151,10 +159,6 @@ class Codex(Program):
             for name, wrapped in confined_servers(enclosure, configs).items():
                 servers[name] = servers.get(name, {}) | wrapped
             settings |= {"mcp_servers": servers} if servers else {}
-            if distrusted:
-                settings["projects"] = {
-                    key: {"trust_level": "untrusted"} for key in trust_scope(launch.folder)
-                }
         elif launch.guarded:
             mode = ["-s", "workspace-write", "-a", "never", *_add_folders(launch.writable)]
             settings |= _mcp_approvals(configs)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from perpetuum.agents.clients.codex_walls import PERMIT_COMMAND
 from perpetuum.agents.clients.program import HOOK_COMMAND, user_home
 from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json
@@ -68,7 +69,7 @@ def list_hooks(program: str, flags: Sequence[str], environment: Environment) -> 
 
 
 def _is_ours(hook: Json) -> bool:
-    return hook.get("command") == HOOK_COMMAND and hook["source"] == "sessionFlags"
+    return hook.get("command") in (HOOK_COMMAND, PERMIT_COMMAND) and hook["source"] == "sessionFlags"
 
 
 def _call(requests: IO[bytes], answers: IO[bytes], method: str, parameters: object) -> Any:

@@ -2,17 +2,19 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from perpetuum.agents.clients.protocol import Enclosure, Environment
+from perpetuum.agents.clients.protocol import ClientMissing, Enclosure, Environment
 from perpetuum.agents.clients.transcripts import Json
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
 from perpetuum.problem import Problem
 
 PROFILE = "perpetuum-walls"
+PERMIT_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("codex_permit.py"))])
 _GUARDED = (".git", ".codex", ".agents", ".aws")
 _RULE = re.compile(r"^\s*(prefix_rule|network_rule)\((.*?)\)\s*(?:#.*?)?$", re.MULTILINE | re.DOTALL)
 _HARMLESS = re.compile(r"""decision\s*=\s*["'](forbidden|prompt|deny)["']""")
@@ -69,6 +71,24 @@ def confined_servers(enclosure: Enclosure, configs: Sequence[Json]) -> Json:
         name: {"command": str(wrapper), "args": [server["command"], *server.get("args", ())]}
         for name, server in local.items()
     }
+
+
+def permit_hook(folders: Sequence[Path]) -> Json:
+    """None where the user has rules in one of these folders, since those would no longer see the command."""
+    if any(path.stat().st_size for folder in folders for path in folder.glob("rules/*.rules")):
+        return {}
+    return {
+        "hooks.PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": PERMIT_COMMAND}]}]
+    }
+
+
+def refuse_foreign(enclosure: Enclosure) -> None:
+    """Codex cannot be told to pass over a folder's settings without a dialog."""
+    for path in (path for path in enclosure.foreign if ".codex" in path.parts):
+        problem = (
+            f"{path} is not as in {enclosure.walls.ground.folder}, and Codex would obey it outside the walls."
+        )
+        raise ClientMissing(Problem(problem, "If it is yours, make the two alike. If not, remove it."))
 
 
 def codex_holes(configs: Mapping[Path, Json]) -> Iterator[Problem]:

@@ -25,7 +25,8 @@ class Enclosure:
 
     walls: "Walls"
     folder: Path  # the agent's own among our files, which it cannot write
-    trusts_folder: bool  # the clients' settings in its working folder are the user's, and may be obeyed
+    foreign: tuple[Path, ...] = ()  # the clients' settings in its working folder that are not the user's
+    shared: bool = False  # another agent could yet write such settings there
 
     def script(self, name: str, text: str) -> Path:
         write_atomic(path := self.folder / name, f"#!/bin/sh\n{text}\n", mode=0o700)

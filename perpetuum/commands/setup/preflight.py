@@ -23,7 +23,7 @@ from perpetuum.timers.crontab import crontab_lines
 
 def preflight(project: Project, person: Person) -> None:
     """A step that fails stops no other. What stays wrong is for `doctor` to name."""
-    for step in (_variables, _trust, _catch_up, _linger, _notification, _walls, _units):
+    for step in (_variables, _walls, _trust, _catch_up, _linger, _notification, _units):
         try:
             step(project, person)
         except (PerpetuumError, OSError) as error:

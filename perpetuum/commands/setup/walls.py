@@ -42,7 +42,7 @@ def obstacles(home: Home, draft: Project) -> list[Problem]:
 def propose_hosts(project: Project, say: Callable[[str], None], agrees: Agrees) -> None:
     """No agent has written anything yet, so this once the commands may reach whatever they ask for."""
     config, team, environment = project.config(), project.team(), timer_environment(project.home, None)
-    if not (team.prepare or team.checks) or walls_problems(project, config, team, environment):
+    if walls_problems(project, config, team, environment) or not (team.prepare or team.checks):
         return
     say("\nRunning `prepare` and the checks with the network open, to see which hosts they need.")
     with watching_hosts(project, team, environment, learning=True) as watch:
