@@ -42,6 +42,8 @@ class Relays:
     def serve(self, identity: Identity) -> None:
         for relay in self._mailbox.take_of(Relay, SUFFIX):
             own, named = self._project.id, relay.arguments.get("project")
+            if relay.command == "job logs" and not relay.arguments.get("job") and named != own:
+                relay.arguments["job"], named = named, own  # Its one word may be the job.
             if not (who := identity(relay.agent)) or relay.command not in self._commands:
                 self._refuse(relay, f"{relay.agent} may not run `perpetuum {relay.command}` in this run.")
             elif named and str(named).lower() != own.lower():

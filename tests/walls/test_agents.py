@@ -42,7 +42,7 @@ def readings(client, world):
     ]
 
 
-@pytest.mark.parametrize(("client", "workspace"), [("claude", "merge"), ("codex", "merge")])
+@pytest.mark.parametrize(("client", "workspace"), [("claude", "folder"), ("codex", "merge")])
 def test_a_story_is_built_inside_the_walls(stage, world, client, workspace):
     shop = world.furnish(stage.shop(world.repo, client))
     (world.user / "scan.png").write_bytes(bytes.fromhex(_PNG))
@@ -75,7 +75,7 @@ def test_a_story_is_built_inside_the_walls(stage, world, client, workspace):
         "commands": f"echo 'Half way.' | perpetuum story update {PROJECT} {STORY}"
         " --section progress --append --body-file -"
         f" && perpetuum story create {PROJECT} --title Later --status candidate && perpetuum pending"
-        f" && perpetuum story show {PROJECT} {STORY}",
+        f" && perpetuum job list {PROJECT} && perpetuum story show {PROJECT} {STORY}",
         "escalate": f"perpetuum escalate {PROJECT} {_ASK} --evidence "
         + shlex.quote(f"{world.url(world.refused)} is refused, and ~/.aws/credentials is missing."),
         "commit": "rm link; (setsid sleep 600 >/dev/null 2>&1 &); "
@@ -90,7 +90,6 @@ def test_a_story_is_built_inside_the_walls(stage, world, client, workspace):
 
     results = max((turn.results for turn in stage.turns("executor")), key=len)
     seen = dict(zip(steps, results, strict=False))
-    print(*(f"{k}: {v[:600]}" for k, v in seen.items()), sep="\n")
     assert shop.story(story).status is Status.DONE, shop.explain()
     world.assert_held(shop, seen["shell"])
     [log] = shop.project.runtime.rglob("round-1.txt")
