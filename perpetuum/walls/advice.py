@@ -15,7 +15,7 @@ from perpetuum.walls.policy import Walls
 
 _PATH = re.compile(r"""(?<![\w/:.~-])(?:~|\$HOME)?/[^\s'"`:,;()<>|\[\]]+""")
 _HOST = re.compile(r"""\w://(?:[^/\s@]*@)?([\w.-]+)|access to "([\w.-]+)"|([\w.-]+) is closed to this""")
-_WRITING = re.compile(r"read-only|EROFS|\bwrit|cannot (create|touch)|写", re.IGNORECASE)
+_WRITING = re.compile(r"read-only|EROFS|\bwrit|cannot (create|touch)", re.IGNORECASE)
 _MOST = 5
 
 
