@@ -14,7 +14,7 @@ from perpetuum.forge import branches
 from perpetuum.forge.standing import pull_of
 from perpetuum.forge.sync import sync_forge
 from perpetuum.forge.web_api import WebApi
-from perpetuum.harness.desk.actions import ask, unabsorbed
+from perpetuum.harness.desk.actions import ask, reply, unabsorbed
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.record import read_record
@@ -177,6 +177,29 @@ def test_only_what_the_team_wants_is_pushed(hosted, tmp_path):
     play(shop, executor=doing())
     sync(shop)
     assert pull_of(shop.project, shop.story(id)).state == "conflict"
+
+
+def test_work_that_cannot_be_pushed_keeps_its_escalation(hosted, tmp_path):
+    shop = shop_on(hosted, tmp_path, max_rounds=1)
+    id = shop.add_story()
+    work(shop)
+    hosted.comment(1, "writer", "Quote it.")
+    sync(shop)
+    prompts = {name.partition("-")[0]: launch.prompt for name, launch in play(shop)[1].launches.items()}
+    assert "Its pull request has sent this Story back" in prompts["executor"]
+    assert all("the branch perpetuum-origin/main" in prompts[role] for role in ("executor", "explorer"))
+    assert pull_of(shop.project, shop.story(id)).state == "unsent"
+    hosted.commit(f"perpetuum/{id}", "late.txt")
+    sync(shop)
+    sync(shop)
+    (stuck,) = shop.open_items
+    assert pull_of(shop.project, shop.story(id)).state == "stuck"
+    reply(shop.project, stuck.kind, stuck.id, "Go on.")
+    sync(shop)
+    work(shop)
+    assert hosted.call("GET", f"branches/perpetuum/{id}")["commit"]["id"] == shop.story(id).commit
+    assert "late.txt" in git(shop.folder, "ls-tree", shop.story(id).commit)
+    assert pull_of(shop.project, shop.story(id)).state == "open"
 
 
 def test_imported_issues_and_later_dependencies_are_linked(hosted, tmp_path):

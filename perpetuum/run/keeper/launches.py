@@ -9,6 +9,7 @@ from perpetuum.agents.clients.protocol import Environment, Launch
 from perpetuum.agents.delegation import STATE_FOLDER
 from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.traces import scratch_folder
+from perpetuum.forge.branches import upstream_of
 from perpetuum.formats.text import fenced
 from perpetuum.git.authorship import marked_committer
 from perpetuum.git.repository import exclude, git_folders
@@ -36,6 +37,7 @@ _NOTHING = dict.fromkeys(
         *("branch", "target", "change", "stranded", "unprepared", "saved", "checks"),
         *("delivery", "assignment", "inputs", "runnable", "backlog", "noticed", "reverted"),
         *("jobs", "job_files"),
+        *("upstream", "from_forge"),
     )
 )
 
@@ -53,6 +55,8 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         folder = work.folder
         values |= _story_values(context, work)
         values["change"] = change_so_far(work) if agent.role is Role.VALIDATOR else None
+    if agent.role is Role.EXPLORER or values["branch"]:
+        values["upstream"] = upstream_of(project, context.team)
     if agent.role in _DELIVERY_ROLES:
         folder, delivery_values = _delivery_place(context, agent)
         values |= delivery_values
@@ -143,9 +147,11 @@ def _playbook(context: RunContext, role: Role) -> str:
 
 def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
     story = load_story(context.project, work.story.id)
+    record = read_record(context.project, story.id)
     return briefing.story_values(story) | {
         "story": story,
-        "comments": "\n\n".join(read_record(context.project, story.id).comments),
+        "comments": "\n\n".join(record.comments),
+        "from_forge": bool(record.sent_back) and record.sent_back[-1].by_forge,
         "branch": work.site.worktree and work.site.worktree.branch,
         "target": work.site.place.target,
         "stranded": work.stranded,
