@@ -150,14 +150,17 @@ def update(project: str, story: str, *, append: bool = False, **flags: Any) -> N
 @_story_arg
 @_reason_flag
 def cancel(project: str, story: str, *, reason: str | None = None) -> None:
-    """Cancel a Story, and end its agents if it has any. Its file stays.
+    """Cancel a Story, and end its agents and its jobs. Its file stays.
 
     Example:
       perpetuum story cancel shop S-20270104-002 --reason 'The new shop has its own export.'
     """
     from perpetuum.commands.stories import cancel_story
 
-    _confirm(cancel_story(Home.current().project(project), story, reason or ""))
+    found = Home.current().project(project)
+    _confirm(cancelled := cancel_story(found, story, reason or ""))
+    if jobs := _jobs(found, cancelled):
+        print(f"Its jobs: {jobs}")
 
 
 def _statuses(names: list[str], only_open: bool) -> list[Status]:

@@ -70,8 +70,8 @@ def _by_script(job: JobRecord, words: Sequence[str], sighting: Sighting | None) 
         return replace(
             job, state=state, exit_code=code, cause=cause, detail=str(code - 128) * (cause == "signal")
         )
-    lasted = job.duration(job.created_at) or timedelta()
-    if how == "timeout" or ("timeout" in words and lasted.total_seconds() >= job.timeout - 1):
+    lasted = (job.ended_at or job.created_at) - job.created_at  # systemd also says so of a stop that is slow.
+    if how == "timeout" or ("timeout" in words and lasted.total_seconds() >= job.timeout):
         return replace(job, state=JobState.FAILED, cause="timeout")
     if job.on is JobPlace.SLURM:
         return None  # Only Slurm can say what has stopped it.

@@ -2,12 +2,13 @@
 
 import pytest
 
-from perpetuum.files import MIB
+from perpetuum.files import MIB, write_atomic
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.jobs import job_folder, read_jobs
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.run.rules.commands import CancelJob, Report, StartJob
+from perpetuum.timers.systemd import Systemd
 from tests.done.rig import COMMIT, Outcome, pending, sh
 from tests.jobs.rig import leave_jobs, shop_for_jobs, states, systemctl, until
 from tests.run.puppets import WAIT, WORK, play
@@ -190,3 +191,25 @@ def test_a_job_of_a_confined_project_is_confined(repo, tmp_path):
     log = (job_folder(shop.project, job.id) / "log").read_text()
     assert job.exit_code == 7 and (repo / "result").exists(), log
     assert "dummy-secret: No such file" in log and not (shop.home.path / "planted").exists()
+
+
+def test_a_job_that_takes_a_shutdown_well_is_lost_all_the_same(repo, cli, request):
+    shop = shop_for_jobs(repo)
+    id = shop.add_story()
+    # As systemd ships them. The sandbox has none of its units.
+    units = {
+        "shutdown.target": "",
+        "exit.target": "Requires=shutdown.target\nAfter=shutdown.target\nSuccessAction=exit-force\n",
+    }
+    for name, text in units.items():
+        write_atomic(path := Systemd().folder / name, f"[Unit]\nDefaultDependencies=no\n{text}")
+        request.addfinalizer(path.unlink)
+    systemctl("daemon-reload")
+    leave_jobs(shop, "trap 'exit 0' TERM; echo begun; sleep 1000 & wait")
+    shop.wait_for(lambda: "begun" in cli("job", "logs", "shop").stdout)
+    started = systemctl("show", "--property=UserspaceTimestampMonotonic")
+    systemctl("start", "--no-block", "--job-mode=replace-irreversibly", "exit.target")
+    shop.wait_for(lambda: shop.story(id).status == "ready")
+    shop.wait_for(lambda: systemctl("show", "--property=UserspaceTimestampMonotonic") not in ("", started))
+    assert states(shop) == ["lost"]
+    assert (job_folder(shop.project, "J-1") / "exit").read_text().startswith("stopped")

@@ -1,5 +1,6 @@
 """Jobs on a real Slurm, started by the real keeper for agents without terminals."""
 
+import psutil
 import pytest
 
 from perpetuum.harness.runtime.jobs import read_jobs
@@ -44,4 +45,10 @@ def test_pending_refused_cancelled_and_a_controller_that_is_down(repo, tmp_path,
     shop.wait_for(lambda: cli("poll") and shop.story(id).status == "ready")
     assert states(shop) == ["succeeded", "cancelled", "cancelled", "cancelled"] and not wanted_polls(
         shop.home
+    )
+
+    leave_jobs(shop, "sleep 1000", timeout="1s")
+    shop.wait_for(lambda: listed()[-1] == ("failed", "it reached its timeout of 1 s"))
+    shop.wait_for(
+        lambda: not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "43200"]]
     )

@@ -25,7 +25,8 @@ def experimenter(cue):
         return ["git add loss && git commit -qm Loss", cast.report("The loss is in the file.")]
     flag = "--small" if "out of memory" in shown or "lost after" in shown else ""
     stray = "nohup setsid sleep 4242 >/dev/null 2>&1 & sleep 0.2"
-    return [stray, f"perpetuum job start --name train -- sh train.sh {flag}", Say("Then commit the loss.")]
+    start = f"perpetuum job start --name train -- sh train.sh {flag}"
+    return [stray, f"{start} && perpetuum job list shop && perpetuum job logs", Say("Then commit the loss.")]
 
 
 @pytest.fixture
@@ -86,7 +87,7 @@ def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(nig
     assert shop.story("S-train").standing == "checked" and (shop.folder / "loss").read_text() == "0.3\n"
 
 
-def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night, tmp_path, cli):
+def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night, stage, tmp_path, cli):
     def polls():
         return "perpetuum--poll.timer" in systemctl("list-timers")
 
@@ -100,6 +101,7 @@ def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night,
     with (tmp_path / "home/env").open("a") as file:
         file.write(f"SLURM_CONF={cluster.settings}\n")
     shop = night("codex", {"on": "slurm", "sbatch": "-p main"}, supervision="lean")
+    assert 'J-1 "train"' in stage.turns("executor")[-1].results[-1]
     assert "perpetuum-job-1-" in cluster.ask("squeue", "-o", "%j")
     end_job("J-1")
     await_runs(shop, "waiting", "waiting")

@@ -12,10 +12,12 @@ from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.jobs.local import run_apart
+from perpetuum.run.jobs import SLURM_POLL
 from perpetuum.run.jobs.settling import EVERYWHERE, follow_slurm, settle_jobs
 from perpetuum.run.liveness import live_run
 from perpetuum.run.slots import start_activation
 from perpetuum.timers.installation import is_recorded, read_installation
+from perpetuum.timers.polls import wanted_polls
 from perpetuum.timers.systemd import Systemd
 
 _PATIENCE_SECONDS = 6
@@ -29,7 +31,8 @@ def settle_and_wake(project: Project, ask: Collection[JobPlace] = EVERYWHERE) ->
     while _is_owed_a_run(project) and time.monotonic() < deadline:
         if time.monotonic() > again:
             again = time.monotonic() + _PATIENCE_SECONDS / 2
-            _start(project)
+            if not _start(project):
+                break
         time.sleep(0.1)
     return lines
 
@@ -46,10 +49,9 @@ def poll_jobs(home: Home, ask: Collection[JobPlace] = EVERYWHERE) -> list[str]:
 
 
 def poll_slurm(home: Home) -> list[str]:
-    if not home.projects_with_jobs():
-        return []
     warnings = poll_jobs(home)
-    follow_slurm(home)
+    if SLURM_POLL in wanted_polls(home):
+        follow_slurm(home)
     return warnings
 
 
@@ -63,11 +65,11 @@ def _is_owed_a_run(project: Project) -> bool:
     return False
 
 
-def _start(project: Project) -> None:
+def _start(project: Project) -> bool:
     if is_recorded(project.home) or not Systemd().answers():
-        start_activation(project, or_detached=False)
-        return
+        return start_activation(project, or_detached=False)
     # With no unit to start, a child of ours would be ended with the job's.
     command = [sys.executable, "-P", "-m", "perpetuum", "activate", project.id]
     options = (f"--setenv=PERPETUUM_HOME={project.home.path}", "--property=KillMode=mixed")
     run_apart(f"perpetuum-wake-{os.urandom(3).hex()}", command, *options)
+    return True

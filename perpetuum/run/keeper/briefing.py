@@ -11,7 +11,7 @@ from perpetuum.harness.desk.items import Item
 from perpetuum.harness.history import standing_notes
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import noticed_for_explorer
-from perpetuum.harness.runtime.jobs import read_jobs
+from perpetuum.harness.runtime.jobs import open_jobs, read_jobs
 from perpetuum.harness.runtime.records import read_run, run_ids
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.reviewing import reverted_stories
@@ -62,6 +62,10 @@ def supervisor_values(project: Project) -> dict[str, object]:
     return {
         "inputs": describe_items(unabsorbed(project)),
         "runnable": "\n".join(map(_line, runnable)),
+        "open_jobs": "\n".join(
+            f"{job.id} of {job.story}: {first_line(job.name or job.command_line, 80)}"
+            for job in open_jobs(project)
+        ),
         "reverted": _reverted(project),
     }
 

@@ -36,7 +36,7 @@ _NOTHING = dict.fromkeys(
         *("story", "story_text", "progress", "resume", "answers", "comments", "closing"),
         *("branch", "target", "change", "stranded", "unprepared", "saved", "checks"),
         *("delivery", "assignment", "inputs", "runnable", "backlog", "noticed", "reverted"),
-        *("jobs", "job_files"),
+        *("jobs", "job_files", "open_jobs"),
         *("upstream", "from_forge"),
     )
 )
