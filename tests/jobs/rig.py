@@ -1,12 +1,16 @@
 """What the tests of jobs share."""
 
+import os
 import shlex
 import subprocess
+
+import psutil
 
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.run.rules.commands import StartJob
 from tests.run.puppets import play
 from tests.shop import Shop
+from tests.support import wait_for
 
 NEVER = "0 3 29 2 *"
 
@@ -41,3 +45,13 @@ def states(shop):
 
 def systemctl(*words):
     return subprocess.run(["systemctl", "--user", *words], capture_output=True, text=True).stdout
+
+
+def kill_manager():
+    """The sandbox's, which takes its units with it and starts again. Returns when it has."""
+    assert os.environ.get("PERPETUUM_SANDBOX")
+    processes = psutil.process_iter(["cmdline"])
+    [manager] = (p for p in processes if p.info["cmdline"][:2] == ["/usr/lib/systemd/systemd", "--user"])
+    manager.kill()
+    manager.wait(30)
+    wait_for(lambda: systemctl("is-active", "default.target").strip() == "active")

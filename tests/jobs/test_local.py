@@ -10,7 +10,7 @@ from perpetuum.harness.schedule import edit_schedule
 from perpetuum.run.rules.commands import CancelJob, Report, StartJob
 from perpetuum.timers.systemd import Systemd
 from tests.done.rig import COMMIT, Outcome, pending, sh
-from tests.jobs.rig import leave_jobs, shop_for_jobs, states, systemctl, until
+from tests.jobs.rig import kill_manager, leave_jobs, shop_for_jobs, states, systemctl, until
 from tests.run.puppets import WAIT, WORK, play
 from tests.shop import Shop
 from tests.support import git, new_repository, snapshot
@@ -196,20 +196,14 @@ def test_a_job_of_a_confined_project_is_confined(repo, tmp_path):
 def test_a_job_that_takes_a_shutdown_well_is_lost_all_the_same(repo, cli, request):
     shop = shop_for_jobs(repo)
     id = shop.add_story()
-    # As systemd ships them. The sandbox has none of its units.
-    units = {
-        "shutdown.target": "",
-        "exit.target": "Requires=shutdown.target\nAfter=shutdown.target\nSuccessAction=exit-force\n",
-    }
-    for name, text in units.items():
-        write_atomic(path := Systemd().folder / name, f"[Unit]\nDefaultDependencies=no\n{text}")
-        request.addfinalizer(path.unlink)
+    # A manager that exits starts this, which stops every service. The sandbox has none of systemd's units.
+    write_atomic(target := Systemd().folder / "shutdown.target", "[Unit]\nDefaultDependencies=no\n")
+    request.addfinalizer(kill_manager)
+    request.addfinalizer(target.unlink)
     systemctl("daemon-reload")
     leave_jobs(shop, "trap 'exit 0' TERM; echo begun; sleep 1000 & wait")
     shop.wait_for(lambda: "begun" in cli("job", "logs", "shop").stdout)
-    started = systemctl("show", "--property=UserspaceTimestampMonotonic")
-    systemctl("start", "--no-block", "--job-mode=replace-irreversibly", "exit.target")
+    systemctl("start", "--no-block", "shutdown.target")
     shop.wait_for(lambda: shop.story(id).status == "ready")
-    shop.wait_for(lambda: systemctl("show", "--property=UserspaceTimestampMonotonic") not in ("", started))
     assert states(shop) == ["lost"]
     assert (job_folder(shop.project, "J-1") / "exit").read_text().startswith("stopped")

@@ -1,7 +1,5 @@
 """An experiment as it goes at night: real clients, the real timers, and a real manager or Slurm."""
 
-import os
-import signal
 from contextlib import suppress
 
 import psutil
@@ -11,7 +9,7 @@ from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.rehearsal import cast
 from perpetuum.rehearsal.model import Say
-from tests.jobs.rig import NEVER, states, systemctl, until
+from tests.jobs.rig import NEVER, kill_manager, states, systemctl, until
 from tests.support import git
 
 pytestmark = pytest.mark.manager
@@ -113,12 +111,7 @@ def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night,
 
 def test_a_job_that_dies_with_its_manager_wakes_its_story_as_lost(night, stage):
     shop = night("claude", supervision="lean")
-    [manager] = (
-        p
-        for p in psutil.process_iter(["cmdline"])
-        if p.info["cmdline"][:2] == ["/usr/lib/systemd/systemd", "--user"]
-    )
-    os.kill(manager.pid, signal.SIGKILL)
+    kill_manager()
     await_runs(shop, "waiting", "waiting")
     assert states(shop) == ["lost", "running"]
     assert '"train": lost after' in stage.prompts("executor")[-1]
