@@ -1,5 +1,6 @@
 """A check under `permissions: confined`."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -12,7 +13,7 @@ from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
 from perpetuum.walls.advice import closed_things
-from perpetuum.walls.building import walls_for
+from perpetuum.walls.building import walls_for, walls_for_agent
 from perpetuum.walls.ground import Ground, ground_of
 
 _DELIVERY = "perpetuum deliver finish"
@@ -31,7 +32,11 @@ class CheckWalls:
 
     def run(self, command: str, folder: Path, timeout: timedelta, environment: Mapping[str, str]) -> Check:
         """A red check's output ends with the line of team.md that would open what it has missed."""
-        walls = walls_for(self.ground, self.allow, folder, environment)
+        if folder == Path(os.sep):  # a question to one of the project's programs, in whichever checkout
+            checkouts = (self.ground.project.worktrees, self.ground.temp / "ours")
+            walls = walls_for_agent(self.ground, self.allow, None, environment).opened(read=checkouts)
+        else:
+            walls = walls_for(self.ground, self.allow, folder, environment)
         walls = replace(walls, log=self.log or walls.log, learning=self.learning)
         if command == _DELIVERY:  # It closes the delivery, in the user's checkout.
             own = (self.ground.checkout / name for name in (".arianna", FOLDER))
