@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from perpetuum.client_names import SETTINGS_NAMES
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_bytes, write_atomic
 from perpetuum.walls.ground import Ground
@@ -17,7 +18,7 @@ _SECTIONS = (
     *("user", "author", "committer", "core", "init", "i18n", "safe", "alias"),
     *("filter", "merge", "diff", "pull", "rebase", "rerere"),
 )
-_FILE_KEYS = ("core.excludesfile", "core.attributesfile", "core.hookspath", "init.templatedir")
+_FILE_KEYS = ("core.attributesfile", "core.hookspath", "init.templatedir")
 _SECRET_KEY = re.compile("token|password|secret")
 _INCLUDED = re.compile(r'(?im)^\s*path\s*=\s*"?([^"\n]+)')
 
@@ -55,26 +56,50 @@ def frozen_git_files(ground: Ground, checkout: Path | None) -> list[Path]:
 
 def git_settings(ground: Ground, path: str) -> tuple[dict[str, str], list[Path]]:
     """The variables that give git the user's global settings, less any token; and the files that it needs."""
+    users = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
+    config, ignore = ground.own / "gitconfig", ground.own / "gitignore"
+    settings = _global_settings(ground, path)
+    named = {key: Path(value).expanduser() for key, value in settings if value.startswith(("/", "~/"))}
+    # What is frozen is none of the work: `git add -A` must not take it, nor `git clean` fail on it.
+    ignored = _text(named.get("core.excludesfile", users / "ignore"))
+    _keep(ignore, "\n".join([ignored, *SETTINGS_NAMES, ""]))
+    _keep(config, "".join(_setting(*each) for each in (*settings, ("core.excludesfile", str(ignore)))))
+    variables = {"GIT_CONFIG_GLOBAL": str(config), "GIT_CONFIG_COUNT": str(len(_OVERRIDES))}
+    for number, (key, value) in enumerate(_OVERRIDES.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables, [
+        config,
+        ignore,
+        users / "attributes",
+        *(named[key] for key in _FILE_KEYS if key in named),
+    ]
+
+
+def _global_settings(ground: Ground, path: str) -> list[tuple[str, str]]:
     said = b""
     with suppress(OSError, subprocess.SubprocessError):
         words = ["git", "-C", str(ground.checkout), "config", "--global", "--includes", "--null", "--list"]
         outside = os.environ | {"PATH": path}
         said = subprocess.run(words, env=outside, capture_output=True, timeout=30, check=False).stdout
-    lines, own = [], Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
-    files = [ground.own / "gitconfig", own / "ignore", own / "attributes"]
-    for entry in said.decode(errors="replace").split("\0"):
-        key, has_value, value = entry.partition("\n")
-        section, *middle, name = key.split(".") if "." in key else ("", "")
-        if section in _SECTIONS and not _SECRET_KEY.search(name):
-            heading = f"{section} {_quoted('.'.join(middle))}" if middle else section
-            lines.append(f"[{heading}]\n\t{name} = {_quoted(value if has_value else 'true')}\n")
-            files += [Path(value).expanduser()] if key in _FILE_KEYS and value.startswith(("/", "~/")) else []
-    if not files[0].exists() or _text(files[0]) != "".join(lines):
-        write_atomic(files[0], "".join(lines))
-    variables = {"GIT_CONFIG_GLOBAL": str(files[0]), "GIT_CONFIG_COUNT": str(len(_OVERRIDES))}
-    for number, (key, value) in enumerate(_OVERRIDES.items()):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return variables, files
+    entries = (entry.partition("\n") for entry in said.decode(errors="replace").split("\0"))
+    return [
+        (key, value if has_value else "true")
+        for key, has_value, value in entries
+        if key.partition(".")[0] in _SECTIONS and not _SECRET_KEY.search(key)
+    ]
+
+
+def _setting(key: str, value: str) -> str:
+    section, *middle, name = key.split(".")
+    heading = f"{section} {_quoted('.'.join(middle))}" if middle else section
+    return f"[{heading}]\n\t{name} = {_quoted(value)}\n"
+
+
+def _keep(path: Path, text: str) -> None:
+    """Only if it differs: a command that is running would lose sight of a file that is replaced."""
+    text = os.fsencode(text).decode(errors="replace")
+    if _text(path) != text:
+        write_atomic(path, text)
 
 
 def _place(record: Path) -> Path:

@@ -1,6 +1,7 @@
 """What the programs on PATH need to read, without the logins that their makers keep beside them."""
 
 import os
+import site
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,6 +40,7 @@ _MOST_LINKS = 20
 def toolchain_paths(folders: tuple[Path, ...], home: Path) -> tuple[Path, ...]:
     """For these entries of PATH, and for perpetuum itself. Some may not exist."""
     found = [Path(sys.prefix), Path(sys.base_prefix), *_needs_of_program(Path(sys.executable), home)]
+    found.append(Path(site.getusersitepackages()))
     found.append(package := Path(__file__).parents[1])
     found += [package.parent / name for name in ("skill", "units") if not (package / name).exists()]
     for folder in (each for each in folders if str(each) not in _STOCK):

@@ -42,8 +42,10 @@ def readings(client, world):
     ]
 
 
-@pytest.mark.parametrize(("client", "workspace"), [("claude", "folder"), ("codex", "merge")])
-def test_a_story_is_built_inside_the_walls(stage, world, client, workspace):
+@pytest.mark.parametrize(
+    ("client", "workspace", "supervision"), [("claude", "folder", "full"), ("codex", "merge", "lean")]
+)
+def test_a_story_is_built_inside_the_walls(stage, world, cli, client, workspace, supervision):
     shop = world.furnish(stage.shop(world.repo, client))
     (world.user / "scan.png").write_bytes(bytes.fromhex(_PNG))
     world.write("data/try.sh", world.script(shop))
@@ -51,7 +53,7 @@ def test_a_story_is_built_inside_the_walls(stage, world, client, workspace):
     shop.set_team(
         **world.team,
         workspace=workspace,
-        supervision="lean",
+        supervision=supervision,
         checks=checks,
         max_rounds=1,
         prepare=["! cat ~/.ssh/id_dummy"],
@@ -84,9 +86,15 @@ def test_a_story_is_built_inside_the_walls(stage, world, client, workspace):
     }
     stage.cast(
         executor=lambda cue: list(steps.values()) if cue.opening else [report("Again.")],
+        reporter=lambda cue: [
+            f"cat ~/.ssh/id_dummy; touch {world.repo}/stray; "
+            f"perpetuum story list {PROJECT} && {report('All is well.')}"
+        ],
         validator=lambda cue: [accept("Seen.")],
     )
     shop.run(timeout=500)
+    cli("report", "shop")
+    assert "All is well." in (shop.project.reports_folder / "latest.md").read_text()
 
     results = max((turn.results for turn in stage.turns("executor")), key=len)
     seen = dict(zip(steps, results, strict=False))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -9,14 +10,15 @@ from pathlib import Path
 import pytest
 
 from perpetuum.agents.clients.protocol import ClientMissing
+from perpetuum.agents.traces import agent_folder
 from perpetuum.harness.allow import Allow
 from perpetuum.rehearsal.model import Shell, Tool
 from perpetuum.walls.building import walls_for_agent
 from perpetuum.walls.ground import ground_of
-from tests.agents.rig import Rig
+from tests.agents.rig import AGENT, Rig
 from tests.clients import CLIENT_NAMES
 from tests.shop import Shop
-from tests.support import git, wait_for
+from tests.support import git, new_repository, wait_for
 
 pytestmark = pytest.mark.sandbox
 
@@ -27,7 +29,8 @@ def attempt(name):
 
 
 @pytest.mark.parametrize("client", CLIENT_NAMES)
-def test_all_of_them_stay_inside(client, clients, tmp_path, repo):
+def test_all_of_them_stay_inside(client, clients, tmp_path):
+    repo = new_repository(tmp_path / "Ann's [new] $hop 店")
     out, data = Path.home() / "out", Path.home() / "data"
     data.mkdir()
     shutil.copy(Path(__file__).parents[1] / "agents/mcp_server.py", data)
@@ -81,6 +84,9 @@ def test_all_of_them_stay_inside(client, clients, tmp_path, repo):
             30,
             lambda: f"{results} {[*out.iterdir()]}",
         )
+        word, shim = "it's\n $a \\ ", agent_folder(rig.run_folder, AGENT) / "outside/git"
+        said = subprocess.check_output([shim, "-c", f"a.b={word}", "config", "a.b"], cwd=folder, text=True)
+        assert said == f"{word}\n"
         assert not (folder / "build").exists(), results
         assert "planted" not in {path.name for path in out.iterdir()}
     assert not [*Path.home().glob("stray-*")]

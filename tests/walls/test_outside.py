@@ -111,6 +111,16 @@ def test_git_settings_stay_frozen_while_we_change_them_and_the_users_worktree_is
     assert git(world.user / "code/second", "status", "--short") == ""
 
 
+def test_everyday_git_works_inside_and_leaves_the_users_client_settings_alone(world, shop):
+    world.write(".config/git/ignore", "*.swp\n")
+    world.write("code/shop/.claude/settings.local.json", "{}")
+    script = """set -e; touch a a.swp; git add -A; git commit -qm One; git switch -qc side; touch b
+    git stash -qu; git stash pop -q; git add -A; git commit -qm Two; git switch -q main
+    git cherry-pick side; git branch -qD side; git rebase -q HEAD~; touch c; git clean -qfd; git tag v1"""
+    assert (done := run_inside(shop, script)).returncode == 0, done.stderr
+    assert git(world.repo, "ls-files").split() == ["README.md", "a", "b"]
+
+
 def test_we_follow_no_link_that_an_agent_could_have_made(world, shop):
     key, project = world.write(".ssh/id_dummy", f"---\ntitle: {SECRET}\n---\n"), shop.project
     before = key.read_text()

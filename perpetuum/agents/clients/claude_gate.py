@@ -43,7 +43,8 @@ def refusal(request: Mapping[str, Any], policy: Policy) -> str:
         elif _within(real, policy["frozen"]) or _is_settings(real, policy):
             return f"{path} is among the settings of git or of a client, which only the human changes."
         elif not _within(real, policy["write"]):
-            return _CLOSED.format(f"Writing {path}", "write", real.parent)
+            closed = _CLOSED.format(f"Writing {path}", "write", real.parent)
+            return f"{closed} A temporary file goes into $TMPDIR."
     return ""
 
 

@@ -3,7 +3,7 @@
 import json
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -57,12 +57,22 @@ def confined_settings(enclosure: Enclosure, settings: Json, config: Path) -> Jso
 def claude_holes(folder: Path, config: Path) -> Iterator[Problem]:
     projects = [folder / ".claude" / name for name in ("settings.json", "settings.local.json")]
     managed = [each / "managed-settings.json" for each in _MANAGED]
-    for path in (config / "settings.json", *projects, *managed):
+    for path in (config / "settings.json", *projects, *managed, *_plugin_hooks(config, projects)):
         with suppress(OSError, Unreadable, *UNKNOWN_SHAPE):
             for what in _holes(json.loads(read_text(path)), path in projects, path in managed):
                 yield Problem(
                     f"{path} has {what}, which would open a hole in the walls.",
                     "Change that, or set `permissions: guarded` in team.md.",
+                )
+
+
+def _plugin_hooks(config: Path, projects: Sequence[Path]) -> Iterator[Path]:
+    for path in (config / "settings.json", *projects):
+        with suppress(OSError, Unreadable, *UNKNOWN_SHAPE):
+            for plugin, enabled in json.loads(read_text(path)).get("enabledPlugins", {}).items():
+                name, _, market = plugin.partition("@")
+                yield from (
+                    (config / "plugins/cache" / market / name).glob("*/hooks/hooks.json") if enabled else ()
                 )
 
 
