@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
@@ -43,12 +44,12 @@ class Ground:
         """The hosts that were refused since the last run began, one to a line."""
         return self.own / "refused-hosts"
 
-    @property
+    @cached_property
     def cache(self) -> Path:
         caches = (Path.home() / ".cache" / "perpetuum" / "walls").resolve()
         return caches / f"{self.project.id}-{_digest(self.project.folder)}"
 
-    @property
+    @cached_property
     def temp(self) -> Path:
         """One for each repository. It holds `ours`, for trial checkouts and git's scratch files."""
         above = Path(tempfile.gettempdir()).resolve()
@@ -57,19 +58,19 @@ class Ground:
             above if fits else Path("/tmp").resolve()
         ) / f"perpetuum-{os.getuid()}-{_digest(self.project.home.path, self.checkout)}"
 
-    @property
+    @cached_property
     def tmp(self) -> Path:
         """TMPDIR inside."""
         return self.temp / _digest(self.project.folder)[:4]
 
-    @property
+    @cached_property
     def places(self) -> tuple[Path, ...]:
         return (self.checkout, *self.git, self.project.worktrees.resolve(), self.cache, self.temp)
 
     def holds(self, path: Path) -> bool:
         """By its name, or by where it leads."""
-        names = (Path(os.path.normpath(path.absolute())), Path(os.path.realpath(path)))
-        return any(name.is_relative_to(place) for name in names for place in self.places)
+        starts = tuple(f"{place}/" for place in self.places)
+        return any(f"{spell(path)}/".startswith(starts) for spell in (os.path.abspath, os.path.realpath))
 
     def safe_path(self, path: str) -> str:
         """A PATH for what runs outside the walls: an agent could put a `git` into the project's .venv/bin."""

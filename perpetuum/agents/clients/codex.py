@@ -107,7 +107,11 @@ class Codex(Program):
 
     def holes(self, folder: Path, environment: Environment) -> list[Problem]:
         folders = (_config_file(environment).parent, folder / ".codex", Path("/etc/codex"))
-        return list(codex_holes({each: _read_config(each / "config.toml") for each in folders}))
+        found = list(codex_holes({each: _read_config(each / "config.toml") for each in folders}))
+        if re.search(r"[][*?]", str(folder)):
+            problem = f"Codex cannot be confined to {folder}: it takes `*`, `?` and brackets for a pattern."
+            found.append(Problem(problem, "Rename the folder, or use Claude Code there."))
+        return found
 
     def signed_in(self, environment: Environment) -> bool:
         if keys := self.key_variables(environment):
