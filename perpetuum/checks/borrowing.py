@@ -11,10 +11,12 @@ from pathlib import Path
 from string import Template
 
 from perpetuum.checks.own_files import scripts_of
-from perpetuum.checks.runner import CheckRunner
+from perpetuum.checks.runner import LIBRARY_PATHS, CheckRunner
 from perpetuum.checks.spelling import respelled
-from perpetuum.files import is_within
+from perpetuum.files import is_within, same_file
+from perpetuum.git.checkouts import is_trial
 from perpetuum.git.program import ask
+from perpetuum.git.repository import checkouts
 
 _PROGRAM = re.compile(
     r"""(?:^|[;&|(]|": *")[\s@]*(?:(?:\w+=\S*|env|exec|time|timeout \S+)\s+)*"""
@@ -29,10 +31,11 @@ _EDITABLE = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_*.py")
 
 @dataclass(frozen=True)
 class Loan:
-    """Something in the user's checkout that a check uses."""
+    """Something in the user's checkout, or in another, that a check uses."""
 
     what: str  # a sentence without its full stop
     is_code: bool  # the check would test the user's copy. If not, it only borrows a tool or a file
+    is_slip: bool = False  # the commit itself names the worktree, which will be removed
 
     @property
     def fix(self) -> str:
@@ -42,45 +45,85 @@ class Loan:
         )
 
 
-def find_loan(runner: CheckRunner, commands: Sequence[str], folder: Path, checkout: Path) -> Loan | None:
-    """The worst that these commands take from `checkout`, if they are run in `folder`, which may not exist
-    yet.
+@dataclass(frozen=True)
+class _Use:
+    """A path that a check leads to."""
+
+    how: str
+    path: Path
+    editable: bool = False
+    committed: bool = False
+
+
+def find_loan(
+    runner: CheckRunner, commands: Sequence[str], folder: Path, checkout: Path, workplace: Path | None = None
+) -> Loan | None:
+    """The worst that these commands take from `checkout`, or from another one of its repository, if they are
+    run in `folder`, which may not exist yet. `workplace` has the same commit, so it lends no other code.
     """
     if is_within(Path.home(), checkout):
         return None
-    loans = list(_loans(runner, commands, folder, checkout))
-    return max(loans, key=lambda loan: loan.is_code, default=None)
+    lenders, home = _lenders(folder, checkout), Path(runner.environment.get("PERPETUUM_HOME", os.devnull))
+    loans = []
+    for use in _uses(runner, commands, folder, lenders):
+        lender = next((each for each in lenders if use.path.is_relative_to(each)), None)
+        # Not in the folder itself or in our home, which may lie inside their checkout.
+        if (
+            lender
+            and not respelled(use.path, folder)
+            and not (lender == checkout and respelled(use.path, home))
+        ):
+            is_workplace = lender != checkout and workplace is not None and same_file(lender, workplace)
+            is_code = _is_code(use.path, lender)
+            where = "your own checkout" if lender == checkout else "another checkout"
+            if not use.editable:
+                what = f"{use.how} {use.path}, in {where}"
+                loans.append(Loan(what, is_code and not is_workplace, use.committed and is_workplace))
+            elif is_code:
+                loans.append(Loan(f"{use.how}, where {use.path} is installed as editable", not is_workplace))
+    return max(loans, key=lambda loan: (loan.is_code, loan.is_slip), default=None)
 
 
-def _loans(runner: CheckRunner, commands: Sequence[str], folder: Path, checkout: Path) -> Iterator[Loan]:
-    def is_users(path: Path) -> bool:
-        """Not in the folder itself, which may lie inside their checkout."""
-        ours = (folder, Path(runner.environment.get("PERPETUUM_HOME", os.devnull)))
-        return path.is_relative_to(checkout) and not any(respelled(path, each) for each in ours)
+def lends_code(packages: Path, checkout: Path, own: Path) -> bool:
+    """Whether a node_modules folder links to tracked packages that the `own` one below it lacks."""
+    links = (link for link in _links_in(packages) if not (own / link.relative_to(packages)).exists())
+    return any(_is_code(path, checkout) for path in map(Path.resolve, links) if path.is_relative_to(checkout))
 
-    def loan(what: str, path: Path) -> Loan:
-        return Loan(f"{what} {path}, in your own checkout", _is_code(path, checkout))
 
-    texts = {f"The check `{command}`": command for command in commands} | scripts_of(commands, folder)
-    for source, text in texts.items():
+def _lenders(folder: Path, checkout: Path) -> list[Path]:
+    """The innermost first. Before any work, ours do not count: `prepare` may yet install over them."""
+    others = [
+        path
+        for path, branch in checkouts(checkout).items()
+        if not (same_file(path, checkout) or is_trial(path) or is_within(Path.home(), path))
+        if folder.exists() or not (branch or "").startswith("perpetuum/")
+        if path.is_dir() and not is_within(folder, path)
+    ]
+    return sorted([checkout, *others], key=lambda path: -len(path.parts))
+
+
+def _uses(runner: CheckRunner, commands: Sequence[str], folder: Path, lenders: list[Path]) -> Iterator[_Use]:
+    def named(text: str) -> list[Path]:
+        return [path for lender in lenders for path in _paths(text, lender)]
+
+    def found(path: Path) -> list[Path]:
+        return [own for lender in lenders if (own := respelled(path, lender))]
+
+    scripts = scripts_of(commands, folder)
+    for source, text in ({f"The check `{command}`": command for command in commands} | scripts).items():
         text = _expanded(text, runner)
-        yield from (loan(f"{source} names", path) for path in _paths(text, checkout) if is_users(path))
+        yield from (_Use(f"{source} names", path, committed=source in scripts) for path in named(text))
         for program in _programs(text, runner, folder):
             # A virtual environment that `copy` has brought still runs the Python of the original.
             for each in filter(None, (program, _python_of(program))):
-                if (own := respelled(each, checkout)) and is_users(own):
-                    yield loan(f"{source} runs", own)
-            for path in (
-                path for link in _editable_links(program, runner) for path in _paths(link, checkout)
-            ):
-                if is_users(path) and _is_code(path, checkout):
-                    yield Loan(f"{source} runs {program}, where {path} is installed as editable", True)
-    for name in ("PYTHONPATH", "NODE_PATH"):
-        paths = _paths(runner.environment.get(name, ""), checkout)
-        yield from (loan(f"{name} names", path) for path in paths if is_users(path))
-    for link in (link for pattern in ("*", "[!.]*/*") for link in folder.glob(pattern) if link.is_symlink()):
-        if (target := respelled(Path(os.path.realpath(link)), checkout)) and is_users(target):
-            yield loan(f"{link.name} is a link to", target)
+                yield from (_Use(f"{source} runs", path) for path in found(each))
+            for link in _editable_links(program, runner):
+                yield from (_Use(f"{source} runs {program}", path, editable=True) for path in named(link))
+    for name in LIBRARY_PATHS:
+        yield from (_Use(f"{name} names", path) for path in named(runner.environment.get(name, "")))
+    for each in (each for pattern in ("*", "[!.]*/*") for each in folder.glob(pattern) if each.is_symlink()):
+        targets = found(Path(os.path.realpath(each)))
+        yield from (_Use(f"{each.name} is a link to", path, committed=True) for path in targets)
 
 
 def _expanded(text: str, runner: CheckRunner) -> str:
@@ -97,11 +140,14 @@ def _paths(text: str, checkout: Path) -> list[Path]:
 
 def _is_code(path: Path, checkout: Path) -> bool:
     """Whether git tracks it or anything in it. The packages of an npm workspace are links to tracked ones."""
-    links = [*path.glob("*"), *path.glob("@*/*")] if path.name == "node_modules" else []
-    names = [path, *(link.resolve() for link in links if link.is_symlink())]
+    names = [path, *(link.resolve() for link in (_links_in(path) if path.name == "node_modules" else ()))]
     inside = [f":(literal){name.relative_to(checkout)}" for name in names if name.is_relative_to(checkout)]
     tracked = (ask(checkout, "ls-files", "-z", "--", *inside) or "").split("\0")[:-1]
     return path == checkout or any(Path(name).name not in _PLACEHOLDERS for name in tracked)
+
+
+def _links_in(packages: Path) -> list[Path]:
+    return [path for path in (*packages.glob("*"), *packages.glob("@*/*")) if path.is_symlink()]
 
 
 def _programs(text: str, runner: CheckRunner, folder: Path) -> list[Path]:

@@ -76,8 +76,10 @@ class Prover:
                 shutil.copy2((self.workplace or self.checkout) / name, top / name, follow_symlinks=False)
             if red := _until_red(self.prepare, lambda command: runner.run_watched([command], folder, commit)):
                 return Proof(tuple(red))
-            if (loan := find_loan(runner, commands, folder, self.checkout)) and loan.is_code:
+            if (loan := find_loan(runner, commands, folder, self.checkout, self.workplace)) and loan.is_code:
                 raise ChecksUsersCopy(loan)
+            if loan and loan.is_slip:
+                raise Refused(f"{loan.what}. That worktree will be removed: commit a relative path instead.")
             checks = tuple(runner.run_watched(commands, folder, commit))
             return Proof(checks, borrowed=loan.what if loan else "", made=read_status(top).untracked)
 

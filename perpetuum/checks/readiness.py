@@ -1,5 +1,6 @@
 """Looking at a worktree before its checks: is the whole work on its branch, and only that?"""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from perpetuum.git.program import ask, git
 from perpetuum.git.repository import (
     branch_tip,
     changed_files,
+    commit_of,
     commits,
     current_branch,
     describe_commits,
@@ -18,6 +20,8 @@ from perpetuum.git.repository import (
 from perpetuum.git.status import hidden_edits, name_some, read_status, without_caches
 from perpetuum.git.submodules import unpublished
 from perpetuum.git.worktrees import Worktree, relink
+
+_LAST_MARKER = re.compile(r"(?m)^>>>>>>> (\w[^\s:]*)")
 
 
 class LooseFiles(Refused):
@@ -94,6 +98,20 @@ def refuse_hidden(checkout: Path, names: Sequence[str]) -> None:
         )
 
 
+def refuse_stashed(worktree: Worktree, base: str) -> None:
+    """Each entry names its branch. `base` tells it from those of an earlier task with the same name."""
+    if names := [
+        f"stash@{{{number}}}"
+        for number, move in enumerate(ref_moves(worktree.checkout, "refs/stash"))
+        if move.action.startswith((f"WIP on {worktree.branch}:", f"On {worktree.branch}:"))
+        if is_ancestor(worktree.checkout, base, move.commit)
+    ]:
+        raise Refused(
+            f"Work on {worktree.branch} lies in the stash, as {', '.join(names)}. Bring it back with "
+            f"`git stash pop {names[0]}` in {worktree.path} and commit it, or drop it if it is not needed."
+        )
+
+
 def refuse_unpublished(checkout: Path, old: str, new: str, sources: Sequence[Path] = ()) -> None:
     if names := unpublished(checkout, old, new, sources):
         raise Refused(
@@ -130,12 +148,17 @@ def require_sound_history(worktree: Worktree, base: str) -> None:
 
 def refuse_markers(worktree: Worktree, base: str, tip: str) -> None:
     """Checks do not read every file, so a conflict that was committed unresolved could pass them."""
-    marker = f">>>>>>> refs/heads/{worktree.target}"
-    names = changed_files(worktree.path, base, tip, f"-S{marker}")
-    if names := [name for name in names if marker in (ask(worktree.path, "show", f"{tip}:{name}") or "")]:
+
+    def count(commit: str, name: str) -> int:
+        """Those that name a branch or a commit of this repository. Others are examples."""
+        labels = _LAST_MARKER.findall(ask(worktree.path, "show", f"{commit}:{name}") or "")
+        return sum(label == "Stashed" or bool(commit_of(worktree.path, label)) for label in labels)
+
+    names = changed_files(worktree.path, base, tip, "-G^>>>>>>> ")
+    if names := [name for name in names if count(tip, name) > count(base, name)]:
         raise Failed(
             f"Conflict markers were committed in {name_some(names)}. "
-            f"Resolve them in {worktree.path}, commit, and try again."
+            f"Resolve them in {worktree.path}, commit, and try again. Indent any that are only an example."
         )
 
 

@@ -14,7 +14,7 @@ from perpetuum.checks.spelling import respelled
 from perpetuum.errors import Unreadable
 from perpetuum.files import is_within
 from perpetuum.formats.text import clipped
-from perpetuum.git.program import git, readable, walls_around
+from perpetuum.git.program import REDIRECTS, git, readable, walls_around
 from perpetuum.git.status import name_some
 from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.home import Home, Project
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 DEFAULT_TIMEOUT = CHECK_TIMEOUT
 _DIFF = ("diff", "--no-ext-diff", "--no-relative", "--no-renames", "--ignore-submodules=untracked")
-_SEARCH_PATHS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT")
+LIBRARY_PATHS = ("PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "BUNDLE_GEMFILE")
+_SEARCH_PATHS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", *LIBRARY_PATHS)
 # A check is nobody's agent, whoever set it going.
 _IDENTITY = ("PERPETUUM_ROLE", "PERPETUUM_AGENT", "PERPETUUM_STORY", "GIT_COMMITTER_NAME")
 
@@ -55,7 +56,8 @@ class CheckRunner:
         return cls({**inherited, **given, "PATH": inherited.get("PATH", os.defpath)}, timeout, walls=walls)
 
     def run(self, commands: Sequence[str], folder: Path) -> list[Check]:
-        environment = {name: value for name, value in self.environment.items() if name not in _IDENTITY}
+        unwanted = {*_IDENTITY, *REDIRECTS}
+        environment = {name: value for name, value in self.environment.items() if name not in unwanted}
         checks = []
         for command in commands:
             self.before_each()

@@ -24,6 +24,7 @@ from perpetuum.delivery.survey import survey, with_fixes
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, is_within, read_text, write_atomic
 from perpetuum.git import worktrees
+from perpetuum.git.checkouts import is_trial
 from perpetuum.git.program import locked_folder, walls_around
 from perpetuum.git.repository import checkouts, commit_of, top_level
 from perpetuum.git.worktrees import Worktree
@@ -59,9 +60,12 @@ class Delivery:
             )
         if top.parent.name == worktrees.FOLDER:
             return cls(top.parent.parent)
-        if not cls(top).state_path.exists() and (main := cls(next(iter(checkouts(top))))).state_path.exists():
-            return main
-        return cls(top)
+        if cls(top).state_path.exists():
+            return cls(top)
+        main, *linked = checkouts(top)
+        # A trial has the name of the checkout that it was made for, which may be a linked one.
+        namesakes = [path for path in linked if path.name == top.name] if is_trial(top) else []
+        return cls(next((path for path in (*namesakes, main) if cls(path).state_path.exists()), top))
 
     @property
     def folder(self) -> Path:

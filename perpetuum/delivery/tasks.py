@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from perpetuum.checks.landing import Landing, land
-from perpetuum.checks.readiness import has_own_commits, refuse_conflict, uncommitted_problem
+from perpetuum.checks.readiness import has_own_commits, refuse_conflict, refuse_stashed, uncommitted_problem
 from perpetuum.checks.result import Check
 from perpetuum.delivery.checking import DeliveryChecks, check_fresh, failures, red_note, run_prepare
 from perpetuum.delivery.delivery import Delivery, Session, is_read_only
@@ -137,6 +137,7 @@ def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview, list[str]]
 
 
 def _land(session: Session, task: TaskView, worktree: Worktree, checks: DeliveryChecks) -> Landing:
+    refuse_stashed(worktree, session.state.work[task.id].base)
     if not has_own_commits(worktree):
         raise Refused(
             uncommitted_problem(worktree)

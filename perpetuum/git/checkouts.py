@@ -15,6 +15,11 @@ from perpetuum.git.submodules import follow_submodules
 from perpetuum.walls import is_inside
 
 _TRIAL = "perpetuum-trial-"
+# What tools look for in every folder above their own.
+_FOUND_FROM_BELOW = (
+    *("package.json", "tsconfig.json", ".env", ".venv", "go.mod", "go.work", "Cargo.toml", "Gemfile"),
+    *("pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg", "conftest.py", "ruff.toml", "justfile"),
+)
 
 
 def add_checkout(checkout: Path, path: Path, *where: str, sources: Sequence[Path] = ()) -> None:
@@ -97,6 +102,10 @@ def trial(checkout: Path, commit: str, label: str = "", sources: Sequence[Path] 
                 discard(checkout, path)
 
 
+def is_trial(path: Path) -> bool:
+    return path.parent.name.startswith(_TRIAL)
+
+
 @contextmanager
 def arranging(checkout: Path) -> Iterator[None]:
     """One change at a time to a repository's worktrees. Unlike the merge lock, it is never held for long."""
@@ -132,7 +141,7 @@ def _discard_abandoned(checkout: Path) -> None:
     for place in registered(checkout).values():
         # Inside the walls, the lock of a trial that was made outside cannot be seen.
         in_sight = not is_inside() or is_within(place, Path(tempfile.gettempdir()))
-        if place.parent.name.startswith(_TRIAL) and in_sight:
+        if is_trial(place) and in_sight:
             with suppress(OSError), locked(place.parent / ".in-use", wait=False):
                 discard(checkout, place)
                 shutil.rmtree(place.parent, ignore_errors=True)
@@ -143,13 +152,13 @@ def _neutral_folder(checkout: Path) -> Path:
     if walled := walls_around(checkout):
         return walled.scratch  # Nothing above it can be seen.
 
-    def is_neutral(folder: Path) -> bool:
-        above = (folder, *folder.parents)
-        return not is_within(folder, checkout) and not any((each / "node_modules").exists() for each in above)
+    def finds(folder: Path, *names: str) -> int:
+        return sum((each / name).exists() for each in (folder, *folder.parents) for name in names)
 
     folders = [Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
-    if found := next((each for each in folders if is_neutral(each) and os.access(each, os.W_OK)), None):
-        return found
+    outside = (each for each in folders if not is_within(each, checkout) and os.access(each, os.W_OK))
+    if usable := [each for each in outside if not finds(each, "node_modules")]:
+        return min(usable, key=lambda each: finds(each, *_FOUND_FROM_BELOW))
     raise Refused(
         f"{folders[0]} lies in {checkout} or below a node_modules folder, which could help a check to pass. "
         "Remove that folder, or point TMPDIR elsewhere."

@@ -28,7 +28,7 @@ _SETTINGS: tuple[str, ...] = (
 # And these would have git do or print what we did not ask for.
 _SETTINGS += ("submodule.recurse=false", "log.showSignature=false", "core.quotePath=false", "color.ui=false")
 # Set inside a git hook, where they would point every command at one checkout.
-_REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
 
 
 class GitFailed(Failed):
@@ -63,7 +63,7 @@ def git(folder: Path, *words: str | Path, stdin: str = "", variables: Mapping[st
     If we are killed, git still finishes, instead of leaving half a checkout and an index.lock: it has a
     session of its own and writes to no pipe. It inherits our locks, so the next command waits for it.
     """
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    environment = {name: value for name, value in os.environ.items() if name not in REDIRECTS}
     environment |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(variables or {})}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     options, arguments = ["-C", str(folder.absolute()), *settings], list(map(str, words))

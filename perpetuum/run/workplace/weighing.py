@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from pathlib import Path, PurePosixPath
 
-from perpetuum.checks.borrowing import find_loan
+from perpetuum.checks.borrowing import find_loan, lends_code
 from perpetuum.checks.proving import ChecksUsersCopy, NeedsHuman, Prover, with_rerun
 from perpetuum.checks.result import Check, Proof
 from perpetuum.git.repository import commit_of, head
@@ -76,10 +76,8 @@ class Scales:
     @property
     def _can_fall_back(self) -> bool:
         """From a worktree inside the checkout, Node would walk up and test the user's own packages."""
-        site, packages = self.site, "node_modules"
-        helped = (
-            site.place.inside and (site.checkout / packages).is_dir() and not (site.top / packages).is_dir()
-        )
+        top, checkout, packages = self.site.top, self.site.checkout, "node_modules"
+        helped = checkout in top.parents and lends_code(checkout / packages, checkout, top / packages)
         return self.may_fall_back and not helped
 
     def _in_place(self, commit: str) -> Proof:

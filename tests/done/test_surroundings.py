@@ -1,0 +1,186 @@
+"""Help from around a fresh checkout: other checkouts, parent folders and variables. And a keeper's death."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+
+import pytest
+
+from perpetuum.checks import landing
+from perpetuum.git.checkouts import trial
+from perpetuum.git.worktrees import open_worktree
+from perpetuum.run import closing
+from perpetuum.run.keeper import story_work
+from perpetuum.run.recovery import clear_dead_run
+from perpetuum.run.workplace import judging
+from tests.delivery.site import Site, commit
+from tests.done.rig import COMMIT, Outcome, green_in_a_clone, sh, shop_with
+from tests.run.puppets import WORK
+from tests.support import git
+
+pytestmark = pytest.mark.slow
+ONE = {1: "None"}
+
+
+@pytest.fixture
+def linked(repo, tmp_path):
+    """The user's checkout, as a linked worktree of `repo`."""
+    git(repo, "worktree", "add", "-q", "-b", "mine", tmp_path / "mine")
+    return tmp_path / "mine"
+
+
+@pytest.fixture
+def shared(tmp_path):
+    """A check with a Python from outside, and the file that `pip install -e` would write there."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    link = next(tmp_path.glob("env/lib/*/site-packages")) / "__editable__.app.pth"
+    return f"{tmp_path}/env/bin/python -Bc 'import app'", link
+
+
+@pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
+def test_the_users_checkout_may_be_a_linked_worktree(repo, linked, workspace):
+    main = git(repo, "rev-parse", "main")
+    done = Outcome(shop_with(linked, workspace, "test -e S-*.txt"), WORK)
+    assert done.standing == "checked" and git(repo, "rev-parse", "main") == main
+    assert git(repo, "rev-parse", done.story.branch) == done.story.commit
+
+
+def test_an_editable_install_of_another_checkout_of_the_users_is_their_copy_too(repo, linked, shared):
+    check, link = shared
+    commit(repo, {"src/app.py": ""})
+    link.write_text(f"{repo}/src\n")
+    shop = shop_with(linked, "merge", check, start="git merge -q main")
+    slip = Outcome(shop, f"echo 'import nothing_such' > src/app.py; {COMMIT}")
+    assert slip.run.outcome == "blocked" and "installed as editable" in str(shop.open_items[0].ask)
+
+
+def test_an_editable_install_of_another_tasks_worktree_merges_nothing(repo, shared):
+    check, link = shared
+    commit(repo, {"src/app.py": ""})
+    site = Site(repo).approved({1: "None", 2: "None"}, check=check)
+    site.built(1, {"src/app.py": "import nothing_such\n"})
+    link.write_text(f"{site.start(2)}/src\n")
+    assert "installed as editable" in site.refused("merge", 1)
+
+
+def test_an_editable_install_of_the_storys_own_worktree_is_checked_in_place(repo, shared):
+    check, link = shared
+    work = f"mkdir src; touch src/app.py; echo $PWD/src > {link}; {COMMIT}"
+    done = Outcome(shop_with(repo, "merge", check), work)
+    assert done.standing == "checked in place" and "installed as editable" in done.result.borrowed
+
+
+@pytest.mark.parametrize("slip", ['echo "cat $PWD/data" > test.sh', "ln -sf $PWD/data test.sh"])
+def test_work_that_names_its_own_worktree_is_rejected(repo, slip):
+    shop = shop_with(repo, "merge", "sh test.sh", start="touch data test.sh", max_rounds=2)
+    done = Outcome(shop, f"{slip}; {COMMIT}", f"rm test.sh; echo 'cat data' > test.sh; {COMMIT}")
+    assert "relative path" in done.rejections and done.standing == "checked"
+    assert green_in_a_clone(repo, "main", ["sh test.sh"])
+
+
+def test_a_delivery_in_a_linked_worktree_is_found_from_a_fresh_checkout(linked):
+    site = Site(linked).approved(ONE)
+    site.land(1)
+    site.accept(1, "final")
+    with trial(linked, "mine") as checkout:
+        site("finish", cwd=checkout)
+
+
+@pytest.mark.parametrize(
+    ("installed", "slip", "standing"),
+    [
+        ("mkdir node_modules/cart; touch node_modules/cart/index.js", WORK, "checked in place"),
+        ("ln -s ../cart node_modules", f"echo 'throw 1' > cart/index.js; {COMMIT}", "waiting"),
+        (
+            "ln -s ../cart node_modules",
+            f"mkdir -p node_modules/.cache; echo 'throw 1' > cart/index.js; {COMMIT}",
+            "waiting",
+        ),
+        (
+            "ln -s ../cart node_modules",
+            f"mkdir node_modules; ln -s ../cart node_modules; {WORK}",
+            "checked in place",
+        ),
+    ],
+)
+def test_a_worktree_inside_the_checkout_may_use_its_packages_but_not_its_code(
+    repo, installed, slip, standing
+):
+    start = f"echo node_modules > .gitignore; mkdir cart node_modules; touch cart/index.js; {installed}"
+    shop = shop_with(repo, "merge", "node -e \"require('cart')\"", start=start)
+    worktree = open_worktree(repo, id := shop.add_story())
+    outcome = Outcome(shop, slip, id=id)
+    assert outcome.crew.launches["executor-1"].folder == worktree.path and outcome.standing == standing
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "check", "file"),
+    [
+        ("GIT_DIR", ".git", "! git grep -q die HEAD", "lib/app.pm"),
+        ("GIT_WORK_TREE", "", 'cd "$(git rev-parse --show-toplevel)" && ! grep die lib/*', "lib/app.pm"),
+        ("PERL5LIB", "lib", "perl -e 'require app'", "lib/app.pm"),
+        ("PYTHONPATH", "lib", f"{sys.executable} -Bc 'import app'", "lib/app.py"),
+        ("NODE_PATH", "lib", "node -e \"require('app')\"", "lib/app.js"),
+    ],
+)
+def test_no_variable_leads_a_check_to_the_users_checkout(repo, monkeypatch, name, value, check, file):
+    commit(repo, {file: "1;\n"})
+    site = Site(repo).approved(ONE, check=check)
+    site.built(1, {file: "die;\n"})
+    monkeypatch.setenv(name, str(repo / value))
+    assert "failed" in site("merge", 1, status=1)
+
+
+def test_a_package_file_above_the_temporary_folder_helps_no_check(repo, tmp_path, monkeypatch):
+    (tmp_path / "above/tmp").mkdir(parents=True)
+    (tmp_path / "above/package.json").write_text('{"scripts": {"test": "true"}}')
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "above/tmp"))
+    assert Outcome(shop_with(repo, "merge", "npm test", prepare=[]), WORK).standing == "waiting"
+
+
+@pytest.mark.parametrize("way", ["git merge main", "git rebase main"])
+def test_markers_of_a_workers_own_merge_or_rebase_do_not_merge(repo, way):
+    site = Site(repo).approved(ONE)
+    path = site.built(1, {"README.md": "theirs\n"})
+    commit(repo, {"README.md": "mine\n"})
+    sh(path, f"{way} || :; {COMMIT}; git rebase --continue || :")
+    assert "Conflict markers were committed in README.md" in site("merge", 1, status=1)
+
+
+def test_work_that_a_worker_stashed_is_named_and_the_users_stash_is_not(repo):
+    site = Site(repo).approved(ONE)
+    sh(path := site.built(1), "echo more >> 1.txt; git stash -q")
+    sh(repo, "echo mine >> README.md; git stash -q")
+    assert "stash@{1}" in site.refused("merge", 1)
+    sh(path, f"git stash pop -q 1; {COMMIT}")
+    site("merge", 1)
+
+
+def test_an_example_of_a_conflict_merges(repo):
+    site = Site(repo).approved(ONE)
+    site.built(1, {"guide.md": "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> some-branch\n"})
+    site("merge", 1)
+
+
+@pytest.mark.parametrize("later", [":", f"touch mine; {COMMIT}"])
+@pytest.mark.parametrize(
+    "step", [(landing, "_advance"), (judging, "_concluded"), (story_work, "add_result"), (closing, "leave")]
+)
+def test_a_keeper_that_is_killed_within_a_verdict_loses_no_part_of_it(repo, step, later):
+    def killed_run():
+        setattr(*step, lambda *_: os._exit(9))
+        Outcome(shop, WORK, id=id)
+
+    shop = shop_with(repo, "merge", "true")
+    id = shop.add_story()
+    keeper = multiprocessing.get_context("fork").Process(target=killed_run)
+    keeper.start()
+    keeper.join()
+    assert keeper.exitcode == 9 and not clear_dead_run(shop.project)
+    sh(repo, later)
+    done = Outcome(shop, id=id)
+    assert (done.standing, done.result.files) == ("checked", 1) and not any(shop.project.worktrees.glob("*"))
+    assert green_in_a_clone(repo, done.story.commit, [f"test -e {id}.txt"])
+    assert "main" in git(repo, "branch", "--contains", done.story.commit)
