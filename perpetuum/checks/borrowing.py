@@ -16,7 +16,7 @@ from perpetuum.checks.spelling import respelled
 from perpetuum.files import is_within, same_file
 from perpetuum.git.checkouts import is_trial
 from perpetuum.git.program import ask
-from perpetuum.git.repository import checkouts
+from perpetuum.git.repository import checkouts, top_level
 
 _PROGRAM = re.compile(
     r"""(?:^|[;&|(]|": *")[\s@]*(?:(?:\w+=\S*|env|exec|time|timeout \S+)\s+)*"""
@@ -121,7 +121,9 @@ def _uses(runner: CheckRunner, commands: Sequence[str], folder: Path, lenders: l
                 yield from (_Use(f"{source} runs {program}", path, editable=True) for path in named(link))
     for name in LIBRARY_PATHS:
         yield from (_Use(f"{name} names", path) for path in named(runner.environment.get(name, "")))
-    for each in (each for pattern in ("*", "[!.]*/*") for each in folder.glob(pattern) if each.is_symlink()):
+    top = top_level(folder) or folder  # Tools walk up from a project that is one folder of the repository.
+    above = (each for parent in folder.parents if parent.is_relative_to(top) for each in parent.glob("*"))
+    for each in filter(Path.is_symlink, (*folder.glob("*"), *folder.glob("[!.]*/*"), *above)):
         targets = found(Path(os.path.realpath(each)))
         yield from (_Use(f"{each.name} is a link to", path, committed=True) for path in targets)
 

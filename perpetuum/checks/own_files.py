@@ -1,5 +1,6 @@
 """The files that decide what the checks prove: the tests, and the checks' own scripts and settings."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -34,7 +35,7 @@ def scripts_of(commands: Sequence[str], folder: Path) -> dict[str, str]:
     found: dict[str, str] = {}
     texts = list(commands)
     for text in texts:
-        for name in _named([text]):
+        for name in (name for name in _named([text]) if ".." not in name.split("/")):
             if name not in found and len(found) < _MOST_SCRIPTS and (folder / name).is_file():
                 with suppress(Unreadable):
                     script = read_text(folder / name)
@@ -49,7 +50,7 @@ def touched_checks(
 ) -> list[ChangedFile]:
     """The tests that a change alters or deletes, and what it does to the checks' own files."""
     named = _named([*commands, *scripts_of(commands, checkout / subfolder).values()])
-    own = {str(subfolder / name) for name in named}
+    own = {posixpath.normpath(subfolder / name) for name in named}
 
     def matters(file: ChangedFile) -> bool:
         if _SETTINGS.fullmatch(PurePosixPath(file.name).name):
@@ -62,6 +63,4 @@ def touched_checks(
 def _named(texts: Iterable[str]) -> list[str]:
     words = (_RECIPES.get(word, word) for text in texts for word in _WORD.findall(text))
     names = (PurePosixPath(word) for word in words if len(word) < 200)
-    return list(
-        dict.fromkeys(str(name) for name in names if not name.is_absolute() and ".." not in name.parts)
-    )
+    return list(dict.fromkeys(str(name) for name in names if not name.is_absolute()))

@@ -42,8 +42,9 @@ def add_checkout(checkout: Path, path: Path, *where: str, sources: Sequence[Path
 
 def bring_hooks(checkout: Path, path: Path) -> None:
     """Tools such as husky keep their hooks in an ignored folder, and git is silent when that is missing."""
-    # Not through the usual look-up, which would give our own setting of no hooks.
-    folder = Path(ask(checkout, "config", "--local", "core.hooksPath") or "")
+    # The last value is our own setting of no hooks.
+    *_, theirs, _ = ["", *git(checkout, "config", "--get-all", "core.hooksPath").split("\n")]
+    folder = Path(theirs)
     if (
         folder.parts
         and not folder.is_absolute()

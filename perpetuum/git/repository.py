@@ -45,6 +45,15 @@ def top_level(folder: Path) -> Path | None:
         return None
 
 
+def require_unignored(folder: Path) -> None:
+    """As for a project that happens to lie in a repository of dotfiles."""
+    if (top := top_level(folder)) and not folder.samefile(top) and ask(folder, "check-ignore", "."):
+        raise Refused(
+            f"The repository {top} ignores {folder}, so a worktree would have none of its files. "
+            "Run `git init` in that folder and make a first commit, or set `workspace: folder` in team.md."
+        )
+
+
 def commit_of(folder: Path, revision: str) -> str | None:
     return ask(folder, "rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
 

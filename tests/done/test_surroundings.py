@@ -11,6 +11,7 @@ import pytest
 from perpetuum.checks import landing
 from perpetuum.git.checkouts import trial
 from perpetuum.git.worktrees import open_worktree
+from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.run import closing
 from perpetuum.run.keeper import story_work
 from perpetuum.run.recovery import clear_dead_run
@@ -138,6 +139,38 @@ def test_a_package_file_above_the_temporary_folder_helps_no_check(repo, tmp_path
     (tmp_path / "above/package.json").write_text('{"scripts": {"test": "true"}}')
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "above/tmp"))
     assert Outcome(shop_with(repo, "merge", "npm test", prepare=[]), WORK).standing == "waiting"
+
+
+def test_a_link_above_a_projects_folder_lends_it_no_code_of_the_users(repo):
+    start = "mkdir app cart node_modules; touch app/x cart/index.js; ln -s ../cart node_modules"
+    sh(repo, f"echo node_modules > .gitignore; {start}; {COMMIT}")
+    shop = shop_with(repo / "app", "merge", "node -e \"require('cart')\"")
+    slip = Outcome(shop, f"ln -s {repo}/node_modules ..; echo 'throw 1' > ../cart/index.js; {COMMIT}")
+    assert slip.standing == "waiting" and "node_modules is a link" in str(shop.open_items[0].ask)
+
+
+def test_a_changed_script_above_a_projects_folder_is_listed(repo):
+    commit(repo, {"app/x": "", "run.sh": "true"})
+    done = Outcome(shop_with(repo / "app", "merge", "sh ../run.sh"), f"echo : > ../run.sh; {COMMIT}")
+    assert [file.name for file in done.result.touched] == ["run.sh"]
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_a_project_that_its_repository_ignores_gets_no_empty_worktree(repo, tracked):
+    commit(repo, {".gitignore": "app\n"} | ({"app/x": ""} if tracked else {}))
+    sh(repo, "mkdir -p app; touch app/x")
+    shop = shop_with(repo / "app", "merge", "true")
+    problems = repository_problems(shop.project, shop.project.config(), shop.project.team(), os.environ)
+    assert any("git init" in each.problem for each in problems) is not tracked
+    assert Outcome(shop, "cat x").run.outcome == ("done" if tracked else "blocked")
+
+
+def test_hooks_that_the_users_global_settings_name_run_for_the_agents(repo):
+    hook = "printf '#!/bin/sh\\ntouch stamp; git add stamp' > .hooks/pre-commit; chmod +x .hooks/*"
+    start = f"echo .hooks > .gitignore; mkdir .hooks; {hook}"
+    shop = shop_with(repo, "merge", "test -e stamp", start=start)
+    sh(repo, "git config --global core.hooksPath .hooks")
+    assert Outcome(shop, f"touch work; {COMMIT}").standing == "checked"
 
 
 @pytest.mark.parametrize("way", ["git merge main", "git rebase main"])

@@ -11,7 +11,14 @@ from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import PerpetuumError
 from perpetuum.git.checkouts import ignored_matches, trial
 from perpetuum.git.program import ask
-from perpetuum.git.repository import head, require_at_rest, require_branch, subfolder_of, top_level
+from perpetuum.git.repository import (
+    head,
+    require_at_rest,
+    require_branch,
+    require_unignored,
+    subfolder_of,
+    top_level,
+)
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team, Workspace
@@ -33,6 +40,7 @@ def repository_problems(
                 require_at_rest(checkout)
         elif checkout and head(checkout):
             require_branch(checkout)
+            require_unignored(config.path)
             refuse_users_copy(project, config.path, team.checks, environment)
         else:
             problem = f"`workspace: {team.workspace}` needs a git repository with a commit in {config.path}."

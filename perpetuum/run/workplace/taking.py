@@ -20,6 +20,7 @@ from perpetuum.git.repository import (
     renamed_to,
     require_at_rest,
     require_branch,
+    require_unignored,
     top_level,
 )
 from perpetuum.git.safekeeping import watch
@@ -63,6 +64,7 @@ def take_up(project: Project, folder: Path, story: str, workspace: Workspace, *,
     if workspace is Workspace.FOLDER and not site.place.worktree:
         saved = _take_folder(site, checkout)
     else:
+        require_unignored(folder)
         _take_worktree(site, checkout, workspace, resumed)
     site.change(claimed=now, put_away=False, resaved=(), accepted=False)
     watch(checkout, site.label, site.mark, now)
