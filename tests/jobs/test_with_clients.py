@@ -64,6 +64,8 @@ def await_runs(shop, *outcomes):
         lambda: len([run for run in shop.runs if run.outcome]) >= len(outcomes) and not ours(shop), 150
     )
     assert tuple(run.outcome for run in reversed(shop.runs)) == outcomes, shop.explain()
+    log = (shop.project.runtime / "run.log").read_text()
+    assert all("sleep 4242" in line for line in log.splitlines() if "left it running" in line), log
 
 
 def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(night, stage, tmp_path):
