@@ -3,11 +3,16 @@
 // Run a program in the sandbox runtime. PLAN is JSON, made by policy.py. With no program, print a shell
 // command that runs $PERPETUUM_SCRIPT in the same walls, but with no network, and so with no Node.
 // The runtime's own command line will not do: it exits with 0 when its child is terminated.
-import { spawn } from "node:child_process";
-import { appendFileSync, existsSync, mkdtempSync, rmSync } from "node:fs";
-import { enableCompileCache } from "node:module";
-import { constants } from "node:os";
-import { pathToFileURL } from "node:url";
+const { spawn } = process.getBuiltinModule("child_process");
+const { appendFileSync, existsSync, mkdtempSync, rmSync } = process.getBuiltinModule("fs");
+const { enableCompileCache } = process.getBuiltinModule("module");
+const { constants } = process.getBuiltinModule("os");
+const { pathToFileURL } = process.getBuiltinModule("url");
+
+// An `import` of http touches these, which loads a whole web client: a tenth of every command's delay.
+for (const name of ["WebSocket", "CloseEvent", "MessageEvent"]) {
+  Reflect.defineProperty(process.getBuiltinModule("http"), name, { value: undefined });
+}
 
 const FAILED = 125;
 const [plan, ...command] = [JSON.parse(process.argv[2]), ...process.argv.slice(3)];
