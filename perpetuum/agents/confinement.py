@@ -17,10 +17,10 @@ from perpetuum.files import distrust_links
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team import Team
 from perpetuum.problem import Problem
+from perpetuum.walls import NoWalls
 from perpetuum.walls.building import walls_for
 from perpetuum.walls.ground import Ground, ground_of, look_at
 from perpetuum.walls.holes import holes
-from perpetuum.walls.parts import NoWalls
 from perpetuum.walls.policy import SCRIPT, Walls, run_enter
 from perpetuum.walls.probe import try_walls
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home
-from perpetuum.walls import is_inside
+from perpetuum.walls import NoWalls, is_inside
 
 if TYPE_CHECKING:
     from perpetuum.git.walled import WalledGit
@@ -68,7 +68,11 @@ def git(folder: Path, *words: str | Path, stdin: str = "", variables: Mapping[st
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     options, arguments = ["-C", str(folder.absolute()), *settings], list(map(str, words))
     command = ["git", *options, *arguments]
-    if walled := walls_around(folder):
+    try:
+        walled = walls_around(folder)
+    except NoWalls as error:  # It is not the repository that we know. No run starts, and `status` goes on.
+        raise GitFailed(str(error)) from None
+    if walled:
         command, environment = walled.call(folder, options, arguments, environment)
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:

@@ -23,6 +23,7 @@ from perpetuum.run.jobs.looking import look_at_jobs
 from perpetuum.run.log import say
 from perpetuum.run.red_base import lift
 from perpetuum.run.tick_log import TickLog, remark
+from perpetuum.walls import NoWalls
 
 _PATIENCE_SECONDS = 3
 _MOST_WAKES = 20
@@ -109,7 +110,7 @@ def _try(project: Project, force: bool) -> bool:
         log, deferred = TickLog(project, datetime.now(UTC)), False
         try:
             deferred = _activate(project, force, log)
-        except (Unreadable, OSError) as error:
+        except (Unreadable, OSError, NoWalls) as error:
             from perpetuum.run.opening import give_up
 
             give_up(project, error, log)

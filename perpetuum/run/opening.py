@@ -25,6 +25,7 @@ from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.log import say
 from perpetuum.run.tick_log import TickLog
 from perpetuum.timers.awake import keep_awake
+from perpetuum.walls import NoWalls
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use", "walls")
 
@@ -49,7 +50,9 @@ def open_run(
         return keeper.keep()
 
 
-def give_up(project: Project, error: Unreadable | OSError, log: TickLog) -> None:
+def give_up(project: Project, error: Unreadable | OSError | NoWalls, log: TickLog) -> None:
+    if isinstance(error, NoWalls):
+        return _escalate(project, error.problem, log)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return _escalate(project, alarms.disk_full(project.folder), log)
     key = "schedule" if isinstance(error, Unreadable) and error.path == project.schedule_path else "settings"

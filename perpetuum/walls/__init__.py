@@ -2,10 +2,21 @@
 
 import os
 
+from perpetuum.errors import Failed
+from perpetuum.problem import Problem
+
 # Set for every process inside. Walls cannot be nested, and need not be.
 INSIDE = "PERPETUUM_CONFINED"
 # PATH as it was, in a process that has taken the agents' folders off its own.
 WHOLE_PATH = "PERPETUUM_WHOLE_PATH"
+
+
+class NoWalls(Failed):
+    """The walls cannot be put up, so nothing may run."""
+
+    def __init__(self, problem: str, fix: str) -> None:
+        self.problem = Problem(problem, fix, key="walls")
+        super().__init__(str(self.problem))
 
 
 def is_inside() -> bool:

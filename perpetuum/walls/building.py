@@ -10,10 +10,9 @@ from perpetuum.errors import Unreadable
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
-from perpetuum.walls import INSIDE, WHOLE_PATH, is_inside
+from perpetuum.walls import INSIDE, WHOLE_PATH, NoWalls, is_inside
 from perpetuum.walls.git_files import frozen_git_files, git_settings
 from perpetuum.walls.ground import Ground, ground_of, repository_of
-from perpetuum.walls.parts import NoWalls
 from perpetuum.walls.policy import Walls
 from perpetuum.walls.toolchains import SYSTEM, toolchain_paths
 

@@ -16,8 +16,7 @@ from perpetuum.files import distrust_links, read_bytes
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team import Permissions, Team
 from perpetuum.stored import stored_or, write_stored
-from perpetuum.walls import WHOLE_PATH
-from perpetuum.walls.parts import NoWalls
+from perpetuum.walls import WHOLE_PATH, NoWalls
 
 _LONGEST_TEMP = 40  # A socket's path has 107 bytes at most, and tests make sockets in TMPDIR.
 # What `git init` and a first commit put into a repository's settings.
@@ -107,8 +106,12 @@ def ground_of(project: Project) -> Ground:
                 f"{folder} has another repository than before, {git[0]}, and an agent may have put it there.",
                 f"If it is yours, with its config and hooks, delete {record}.",
             )
-        if git or not noted:  # A repository that an agent has hidden is still the one to come back.
-            write_stored(record, {str(folder): found})
+        if noted and noted[1:] and Path(noted[1]).exists():  # Or its settings would no longer be frozen.
+            raise NoWalls(
+                f"{noted[1]} is damaged, or no longer the repository of {folder}.",
+                f"Restore it, or else delete {record}.",
+            )
+        write_stored(record, {str(folder): found})
     return ground
 
 

@@ -13,21 +13,12 @@ from functools import cache
 from pathlib import Path
 
 from perpetuum.errors import Failed
-from perpetuum.problem import Problem
+from perpetuum.walls import NoWalls
 
 PACKAGE, VERSION = "@anthropic-ai/sandbox-runtime", "0.0.84"  # It is young, and changes between releases.
 OLDEST_NODE = (22, 12)
 _LINUX = {"bwrap": "bubblewrap", "socat": "socat", "rg": "ripgrep"}
 _MANAGERS = {"apt-get": ("install", "-y"), "dnf": ("install", "-y"), "pacman": ("-S", "--noconfirm")}
-KEY = "walls"
-
-
-class NoWalls(Failed):
-    """The walls cannot be put up, so nothing may run."""
-
-    def __init__(self, problem: str, fix: str) -> None:
-        self.problem = Problem(problem, fix, key=KEY)
-        super().__init__(str(self.problem))
 
 
 @dataclass(frozen=True)

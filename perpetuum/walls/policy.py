@@ -12,8 +12,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from perpetuum.harness.allow import allow_line
+from perpetuum.walls import NoWalls
 from perpetuum.walls.ground import Ground
-from perpetuum.walls.parts import NoWalls, find_parts
+from perpetuum.walls.parts import find_parts
 
 SCRIPT = "PERPETUUM_SCRIPT"
 _ENTER = Path(__file__).with_name("enter.mjs")

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Home, Project
+from perpetuum.walls import NoWalls
 from perpetuum.walls.building import walls_for
 from perpetuum.walls.ground import Ground
-from perpetuum.walls.parts import NoWalls
 from perpetuum.walls.policy import REINSTALL, run_enter
 
 

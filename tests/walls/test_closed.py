@@ -13,6 +13,7 @@ from perpetuum.commands.setup.summary import facts
 from perpetuum.commands.setup.walls import propose_hosts
 from perpetuum.harness.home import Home
 from perpetuum.rehearsal.walls_trial import try_client
+from perpetuum.walls.ground import ground_of
 from tests.programs import program
 from tests.shop import Shop
 from tests.walls.world import ALLOWED, REFUSED
@@ -64,10 +65,16 @@ def allow_rule(stage, tmp_path, monkeypatch):
     return "default.rules has an `allow` rule", "Remove those rules"
 
 
-@pytest.mark.parametrize("fault", [missing_part, no_namespaces, allow_rule])
+def damaged_repository(stage, tmp_path, monkeypatch):
+    (stage.shops[0].folder / ".git/HEAD").unlink()
+    return "is damaged, or no longer the repository", "Restore it"
+
+
+@pytest.mark.parametrize("fault", [missing_part, no_namespaces, allow_rule, damaged_repository])
 def test_no_agent_starts_without_sound_walls(stage, repo, cli, fault, tmp_path, monkeypatch):
     shop = stage.shop(repo, "codex", permissions="confined", workspace="merge")
     shop.add_story()
+    ground_of(shop.project)  # as after an earlier run
     cause, fix = fault(stage, tmp_path, monkeypatch)
     for _ in range(2):
         shop.tick(status=1)

@@ -16,9 +16,9 @@ from perpetuum.git.snapshot import save_uncommitted
 from perpetuum.git.status import read_status
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.requests import Mailbox
+from perpetuum.walls import NoWalls
 from perpetuum.walls.building import confine
 from perpetuum.walls.ground import ground_of
-from perpetuum.walls.parts import NoWalls
 from tests.shop import Shop
 from tests.support import git, wait_for
 from tests.walls.world import SECRET, answers
