@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from pathlib import Path
+
+import msgspec
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
@@ -18,8 +19,8 @@ _KINDS = ("input", "cache_read", "cache_write", "output", "cache_write_1h")
 _NAMES_A_LIMIT = re.compile(r"\b(max|leave)[ _-]", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class BudgetDay:
+# Structs, because every tick loads these, and a dataclass takes a millisecond to define.
+class BudgetDay(msgspec.Struct, frozen=True):
     """How time is cut into the days that budgets count. Each is named for the date on which it starts."""
 
     zone: tzinfo = UTC
@@ -36,8 +37,7 @@ class BudgetDay:
         return self.start(self.of(moment) + timedelta(days=1))
 
 
-@dataclass(frozen=True)
-class Price:
+class Price(msgspec.Struct, frozen=True):
     """US dollars for a million tokens of each kind."""
 
     input: float | None = None
@@ -47,14 +47,13 @@ class Price:
     cache_write_1h: float | None = None  # None: as `cache_write`
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(msgspec.Struct, frozen=True):
     day: BudgetDay = BudgetDay()
     max_tokens_per_day: int | None = None
     max_cost_per_day: float | None = None
     max_concurrent_runs: int | None = None
     leave_quota: float | None = None  # per cent
-    prices: Mapping[str, Price] = field(default_factory=dict)  # by model, in lower case
+    prices: Mapping[str, Price] = {}  # by model, in lower case
     warnings: tuple[str, ...] = ()
 
 

@@ -8,7 +8,6 @@ from enum import StrEnum
 from perpetuum.forge import ledger_path
 from perpetuum.harness.allowance import Allowance, read_allowance
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.runtime.quota import read_quotas
 from perpetuum.harness.runtime.state import RuntimeState, read_state
 from perpetuum.harness.runtime.usage import read_limits
 from perpetuum.harness.schedule import Schedule
@@ -112,6 +111,8 @@ def low_quotas(
     """One for each window of these clients that has less left than `leave_quota`."""
     if not (least := allowance.leave_quota):
         return
+    from perpetuum.harness.runtime.quota import read_quotas
+
     for client, windows in read_quotas(home, now).items():
         for quota in windows:
             if client in clients and quota.left < least:

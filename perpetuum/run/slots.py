@@ -18,8 +18,6 @@ from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.usage import load_record
 from perpetuum.stored import write_stored
-from perpetuum.timers import keep_polling
-from perpetuum.timers.polls import wanted_polls
 
 LINE = "line"  # the name of its poll
 _PATIENCE = timedelta(seconds=20)  # for a project to take its turn, before the next may
@@ -105,6 +103,8 @@ def call_next(home: Home, caller: Project | None = None) -> None:
 
 def poll_line(home: Home) -> list[str]:
     """If a slot is free, start all who wait. Each activation finds out whether it is its turn."""
+    from perpetuum.timers.polls import wanted_polls
+
     with _changing_line(home) as line:
         ids = home.project_ids()
         line[:] = [each for each in line if each.project in ids]
@@ -117,6 +117,8 @@ def poll_line(home: Home) -> list[str]:
 
 
 def _keep_polling(home: Home) -> None:
+    from perpetuum.timers import keep_polling
+
     keep_polling(home, LINE, lambda: any(not each.attended for each in read_line(home)))
 
 
