@@ -67,7 +67,9 @@ def test_from_an_issue_to_a_merge(hosted, tmp_path, monkeypatch, cli):
     spare = shop.add_story("Spare", priority="P0")
     assert "max_open_prs" in awaiting_review(shop.project).reason
     cards = board_of(shop).get("/projects/shop/").text
-    assert all(words in cards for words in ("PR: waits for review", "held by max_open_prs", f"after {id}"))
+    assert all(
+        words in cards for words in ("Pull request: waits for review", "held by max_open_prs", f"after {id}")
+    )
     assert all(
         words in cli("story", "list", "shop").stdout for words in ("not merged", "held by", f"after {id}")
     )
