@@ -12,7 +12,7 @@ def test_only_declared_short_flags_exist(capsys):
         with pytest.raises(SystemExit):
             cli.run([*command.split(), "--help"])
         flags = set(re.findall(r"(?m)(?:^ |,) (-\w)\b", capsys.readouterr().out.partition("options:")[2]))
-        assert flags == ({"-h", "-f", "-n"} if command == "logs" else {"-h"}), command
+        assert flags == ({"-h", "-f", "-n"} if command in ("logs", "job logs") else {"-h"}), command
 
 
 @pytest.mark.parametrize(

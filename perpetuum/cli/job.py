@@ -118,7 +118,7 @@ def cancel(project: str | None, job: str | None, *, force: bool = False) -> None
     if force:
         only_the_human("cancel a job by force", "Leave out --force.")
     if agent_role() and project:
-        print(submit(CancelJob((job or project).upper()), project if job else None))
+        print(submit(CancelJob(job or project), project if job else None))
         return
     found, record = _find(project, job, newest=False)
     with progress(f"Cancelling {record.id}"):
@@ -133,10 +133,12 @@ def settle(project: str) -> None:
     Example:
       perpetuum job settle shop
     """
+    from perpetuum.commands.jobs import clear_the_way
     from perpetuum.run.jobs.settling import HERE
     from perpetuum.run.jobs.waking import settle_and_wake
 
-    for line in settle_and_wake(Home.current().project(project), HERE):
+    clear_the_way(found := Home.current().project(project))
+    for line in settle_and_wake(found, HERE):
         print(line)
 
 

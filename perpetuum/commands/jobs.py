@@ -2,17 +2,22 @@
 
 import time
 from codecs import getincrementaldecoder
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.runtime.jobs import JobRecord, job_folder, job_ids, open_jobs, read_jobs
+from perpetuum.harness.job_settings import JobPlace
+from perpetuum.harness.runtime.jobs import JobRecord, is_named, job_folder, job_ids, open_jobs, read_jobs
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.jobs.logs import PART_BYTES, Follower, last_output, plain_text
-from perpetuum.jobs.standing import current_jobs
+from perpetuum.jobs.standing import BY_HUMAN, current_jobs
 from perpetuum.rights import agent_role, only_the_human
-from perpetuum.run.jobs.settling import cancel_jobs, settle_jobs, unwanted_jobs
+from perpetuum.run.jobs import SLURM_POLL
+from perpetuum.run.jobs.settling import EVERYWHERE, cancel_jobs, follow_slurm, settle_jobs, unwanted_jobs
 from perpetuum.run.jobs.waking import settle_and_wake
+from perpetuum.run.liveness import live_run
+from perpetuum.timers.polls import wanted_polls
 
 _LOOK_SECONDS = 5
 
@@ -29,7 +34,7 @@ def find_job(home: Home, project: str | None, wanted: str | None) -> tuple[Proje
     projects = [home.project(project)] if project else home.projects_with_jobs()
     jobs = [(each, job) for each in projects for job in read_jobs(each)]
     word = (wanted or "").lower()
-    named = [pair for pair in jobs if pair[1].id.lower() in (word, f"j-{word}")]
+    named = [pair for pair in jobs if is_named(pair[1], word)]
     named = named or [pair for pair in jobs if project and word in ("", pair[1].name.lower())]
     if not named:
         missing = f"There is no job {wanted!r}" if wanted else f"{project} has no job"
@@ -59,7 +64,7 @@ def cancel_job(project: Project, id: str, *, force: bool = False) -> JobRecord:
     settle_jobs(project, ())
     _, job = find_job(project.home, project.id, id)
     if job.is_open:
-        [job] = cancel_jobs(project, [job], force=force)
+        [job] = cancel_jobs(project, [job], force=force, cause=BY_HUMAN)
     settle_and_wake(project, ())
     return job
 
@@ -71,6 +76,37 @@ def cancel_unwanted(project: Project) -> None:
             settle_jobs(project, ())
             if jobs := unwanted_jobs(project):
                 cancel_jobs(project, jobs)
+
+
+def clear_the_way(project: Project) -> None:
+    """A dead run's claim would keep its Story from hearing of its jobs until the next tick."""
+    if not read_state(project).run or live_run(project) or all(job.heard for job in read_jobs(project)):
+        return
+    from perpetuum.run.activation import run_lock
+    from perpetuum.run.recovery import clear_dead_run
+
+    with run_lock(project) as held:
+        if held:
+            clear_dead_run(project)
+
+
+def poll_jobs(home: Home, ask: Collection[JobPlace] = EVERYWHERE) -> list[str]:
+    """Returns warnings."""
+    warnings = []
+    for project in home.projects_with_jobs():
+        try:
+            clear_the_way(project)
+            settle_and_wake(project, ask)
+        except (PerpetuumError, OSError) as error:
+            warnings.append(str(error))
+    return warnings
+
+
+def poll_slurm(home: Home) -> list[str]:
+    warnings = poll_jobs(home)
+    if SLURM_POLL in wanted_polls(home):
+        follow_slurm(home)
+    return warnings
 
 
 def going_on(project: Project) -> str:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection
 
+from perpetuum.commands.jobs import poll_slurm
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home
 from perpetuum.run.announce import PHONE
 from perpetuum.run.announce.phone import poll_phone
 from perpetuum.run.jobs import SLURM_POLL
-from perpetuum.run.jobs.waking import poll_slurm
 from perpetuum.run.slots import LINE, poll_line
 from perpetuum.timers.polls import note_poll
 

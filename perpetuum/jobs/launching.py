@@ -168,7 +168,8 @@ def _command(order: JobOrder, path: str, place: JobPlace) -> list[str]:
     if len(" ".join(words).encode(errors="replace")) > LONGEST_TEXT:
         raise Refused("That command is too long. Put it into a script, and start that.")
     if len(words) == 1 and re.search(r"[\s;|&<>$]", words[0]) and not os.path.isfile(order.folder / words[0]):  # noqa: PTH113 (Path's raises for a long name)
-        return ["/bin/sh", "-c", words[0]]
+        # Agents write for bash, as in `source .venv/bin/activate && …`.
+        return [shutil.which("/bin/bash") or "/bin/sh", "-c", words[0]]
     if re.match(r"\w+=", words[0]):
         return ["env", *words]
     program = str(order.folder / words[0]) if "/" in words[0] else words[0]

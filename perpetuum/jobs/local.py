@@ -37,6 +37,7 @@ class SystemdJobs:
             f"RuntimeMaxSec={ceil(job.timeout)}",
             f"TimeoutStopSec={STOP_SECONDS}",
             "OOMPolicy=continue",
+            "IgnoreSIGPIPE=no",  # Or a loop that writes into `head` would never end.
             "ExecStopPost=/bin/sh ${JOB} ended",
         )
         run_apart(

@@ -10,7 +10,8 @@ from perpetuum.files import MIB, read_tail
 
 PART_BYTES = 4 * MIB
 _ESCAPES = re.compile(
-    r"\x1b\[[\d;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)?|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)?|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 )
 
 

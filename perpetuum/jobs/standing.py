@@ -16,7 +16,8 @@ from perpetuum.jobs.local import LAUNCHD, SYSTEMD, LaunchdJobs, SystemdJobs
 from perpetuum.jobs.slurm import SlurmJobs
 
 HOSTS: dict[str, JobHost] = {SYSTEMD: SystemdJobs(), LAUNCHD: LaunchdJobs(), JobPlace.SLURM: SlurmJobs()}
-CANCELLED = "cancelled"  # the file by which we remember having asked for that
+CANCELLED = "cancelled"  # the file by which we remember having asked for that. It holds the cause
+BY_HUMAN = "human"
 UNKNOWN = "unknown"
 _LAUNCHING = timedelta(minutes=3)  # Until then, a manager may not have heard of a job that we have recorded.
 
@@ -50,7 +51,8 @@ def judge_job(job: JobRecord, folder: Path, seen: Mapping[str, Sighting | None],
     else:
         return _still_open(job, sighting)
     if (folder / CANCELLED).exists():
-        job = replace(job, state=JobState.CANCELLED, cause="", detail="", exit_code=None)
+        cause = BY_HUMAN if read_tail(folder / CANCELLED, limit=20) == BY_HUMAN.encode() else ""
+        job = replace(job, state=JobState.CANCELLED, cause=cause, detail="", exit_code=None)
     last_sign = _time_of(folder / "exit") or (job.state is JobState.LOST and _time_of(folder / "log"))
     return replace(job, ended_at=last_sign or now)
 

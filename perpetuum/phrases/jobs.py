@@ -19,6 +19,7 @@ PHRASES = {
     "cause.timeout": ("it reached its timeout of {limit}", "达到了 {limit} 的时限"),
     "cause.memory": ("it ran out of memory", "内存不足"),
     "cause.killed": ("it was killed", "被强制终止"),
+    "cause.human": ("a person ended it on purpose", "由用户主动终止"),
     "cause.outside": ("it was stopped outside perpetuum", "在 perpetuum 之外被停止"),
     "cause.forced": (
         "{manager} has not confirmed that, so it may still run",
@@ -38,8 +39,9 @@ PHRASES = {
     "ended": ("The job {job}", "作业 {job}"),
     "waits": ("Its jobs go on without the agents: {ids}.", "agent 已关闭，作业继续运行：{ids}。"),
     "resume": (
-        "See how the jobs ended, and go on from their results. Do not repeat one that succeeded.",
-        "先看作业的结果，再据此继续。已经成功的作业不要重做。",
+        "See how the jobs ended, and go on from their results. Do not repeat one that succeeded. "
+        "If a person ended one, find out why before you start it again.",
+        "先看作业的结果，再据此继续。已经成功的作业不要重做。被用户终止的作业，先弄清原因再重新启动。",
     ),
     "said": ("{name} said: {text}", "{name} 说：{text}"),
     "hold": ("it waits for its jobs: {ids}", "正在等待作业结束：{ids}"),

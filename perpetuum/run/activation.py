@@ -19,7 +19,6 @@ from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
 from perpetuum.run import slots
 from perpetuum.run.gate import REQUESTED, Hold, passing_holds, standing_holds, too_late
-from perpetuum.run.jobs.looking import look_at_jobs
 from perpetuum.run.log import say
 from perpetuum.run.red_base import lift
 from perpetuum.run.tick_log import TickLog, remark
@@ -39,9 +38,11 @@ def activate(project: Project, *, force: bool = False) -> None:
         _take_turn(project, force)
         # A job may have ended during that run, and no manager starts a service that is running.
         for _ in range(_MOST_WAKES):
-            if force or not _is_woken(project):
+            if force or not (before := _owed_wakes(project)):
                 break
             _take_turn(project, force)
+            if _owed_wakes(project) == before:
+                break
     finally:
         if force:
             slots.leave_line(project.home, lambda waiter: waiter.project == project.id and waiter.attended)
@@ -56,23 +57,20 @@ def _take_turn(project: Project, force: bool) -> None:
             return
 
 
-def _is_woken(project: Project) -> bool:
-    """Not after a run that was told to stop, nor beside one that is alive."""
+def _owed_wakes(project: Project) -> dict[str, datetime]:
+    """None after a run that was told to stop, nor beside one that is alive."""
     state = read_state(project)
     stopped = isinstance(state.last_result, dict) and state.last_result.get("outcome") == Outcome.STOPPED
-    return bool(state.woken) and not state.run and not stopped
+    return {} if state.run or stopped else state.wakes
 
 
 def _job_tick(project: Project, schedule: Schedule) -> datetime | None:
-    """With `wake_on_job`, the end of a Story's last job counts as a tick, once."""
-    if not (state := read_state(project)).woken:
+    """With `wake_on_job`, the end of each Story's last job counts as a tick, once."""
+    if not read_state(project).wakes:
         return None
-    from perpetuum.harness.stories.store import find_story
-    from perpetuum.harness.stories.story import Status
+    from perpetuum.run.jobs.wakes import take_wake
 
-    update_state(project, woken=None, woken_at=None)
-    story = find_story(project, state.woken) if schedule.wake_on_job else None
-    return state.woken_at if story and story.status is Status.READY else None
+    return take_wake(project, schedule)
 
 
 @contextmanager
@@ -130,11 +128,14 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
         if obstacle := clear_dead_run(project):
             log.skip(obstacle)
             return False
-    look_at_jobs(project, slurm=True)
+    if project.jobs_path.exists():
+        from perpetuum.run.jobs.looking import look_at_jobs
+
+        look_at_jobs(project, slurm=True)
     now, schedule, waiter = datetime.now(UTC), read_schedule(project), slots.waiter_of(project)
     ticks = due(schedule, read_state(project).handled_until, now)
     requested, tick = force or schedule.force_run, ticks.tick or (waiter.tick if waiter else None)
-    woken = _job_tick(project, schedule)
+    woken = None if tick or requested else _job_tick(project, schedule)
     tick = tick or woken
     if ticks.tick or ticks.missed or requested:
         update_state(project, handled_until=now)
@@ -160,7 +161,7 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
         return False
     with slots.slot(project, slots.Waiter(project.id, None if requested else tick, force)) as taken:
         if taken:
-            _run(project, schedule, None if requested else tick, log, by_job=tick == woken)
+            _run(project, schedule, None if requested else tick, log, by_job=bool(woken))
         else:
             log.tell(f"deferred: {_DEFERRED}")
             log.note_skip(_DEFERRED)
@@ -201,7 +202,7 @@ def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickL
     if schedule.force_run:
         edit_schedule(project, force_run=False)
     trigger = f"tick {tick:%H:%M} {schedule.timezone.key}" if tick else REQUESTED
-    record = open_run(project, schedule, "a job has ended" if tick and by_job else trigger, log, now)
+    record = open_run(project, schedule, "a job has ended" if by_job else trigger, log, now)
     if record and record.story and record.outcome is not Outcome.STOPPED and may_have_forge(project):
         catch_up(project, datetime.now(UTC), log)  # Its pull request or question does not wait a tick.
     if record and record.outcome and record.outcome.is_failure:

@@ -35,7 +35,7 @@ def test_every_way_to_end_and_the_story_is_ready_after_the_last(tmp_path, cli, m
         "trap 'exit 0' TERM; sleep 1000 & wait",
         until(go, "nohup sleep 1000 &"),
         ("FOO=1", "sleep", "1000"),
-        (until(go, "false"),),
+        (until(go, "source /dev/null && while :; do echo piped; done | head -1 && exit 4"),),
     ]
     run, replies = leave_jobs(shop, ("./missing.sh",), *scripts, "sleep 1")
     systemctl("unset-environment", "STRAY")
@@ -70,6 +70,8 @@ def test_every_way_to_end_and_the_story_is_ready_after_the_last(tmp_path, cli, m
     listed = cli.json("job", "list", "shop")
     assert [job["state"][:4] for job in listed] == ["succ", "fail", "canc", "canc", "succ", "fail", "fail"]
     assert {job["story"] for job in listed} == {id} and listed[1]["last_line"] == "the end"
+    assert (listed[6]["exit_code"], listed[6]["last_line"]) == (4, "piped")
+    assert "a person ended it" in listed[2]["reason"]
     assert "stay in the foreground" in listed[4]["last_line"]
     assert (
         4 * MIB
@@ -92,7 +94,8 @@ def test_a_job_that_ends_during_its_run_wakes_its_agent(repo, supervision):
 
     def executor(me):
         heard.append((yield StartJob(("sleep", "1000"), timeout="3h")).text)
-        heard.append((yield CancelJob((yield StartJob(("sleep", "1000"))).text)).text)
+        yield StartJob(("sleep", "1000"), "First try")
+        heard.append((yield CancelJob("first try")).text)
         yield StartJob(("sh", "-c", "echo step 1; sleep 1000"), "train", "1s")
         heard.append((yield WAIT))
         me.sh(WORK)
@@ -104,9 +107,9 @@ def test_a_job_that_ends_during_its_run_wakes_its_agent(repo, supervision):
     run, _ = play(
         shop, executor=executor, **({"story_supervisor": story_supervisor} if supervision == "lean" else {})
     )
-    assert "2 h at most" in heard[0] and "cancelled" in heard[1]
+    assert "2 h at most" in heard[0] and "cancelled" in heard[1] and "person" not in heard[1]
     assert '"train": failed after 1 s (it reached its timeout of 1 s)' in heard[2] and "step 1" in heard[2]
-    assert (run.outcome, shop.story(id).status, read_state(shop.project).woken) == ("done", "done", None)
+    assert (run.outcome, shop.story(id).status, read_state(shop.project).wakes) == ("done", "done", {})
 
 
 def test_nothing_changes_your_folder_under_a_job(repo, tmp_path, cli):
@@ -139,8 +142,10 @@ def test_nothing_changes_your_folder_under_a_job(repo, tmp_path, cli):
     assert git(repo, "status", "--short") == "?? notes.txt"
 
 
-@pytest.mark.parametrize("workspace", ["merge", "branch"])
-def test_other_stories_run_beside_a_jobs_worktree_and_closing_its_story_cancels_it(repo, cli, workspace):
+@pytest.mark.parametrize(("workspace", "status"), [("merge", "cancelled"), ("branch", "done")])
+def test_other_stories_run_beside_a_jobs_worktree_and_closing_its_story_cancels_it(
+    repo, cli, workspace, status
+):
     shop = shop_for_jobs(repo, workspace=workspace)
     id = shop.add_story()
     run, _ = leave_jobs(shop, "sleep 1000", first=f"echo 1 >train.sh; {COMMIT}")
@@ -151,10 +156,10 @@ def test_other_stories_run_beside_a_jobs_worktree_and_closing_its_story_cancels_
     if workspace == "merge":
         cli("story", "cancel", "shop", id)
     else:  # In its file, which the next tick finds.
-        sh(shop.project.stories_folder, f"sed -i 's/^status: waiting/status: cancelled/' {id}.md")
+        sh(shop.project.stories_folder, f"sed -i 's/^status: waiting/status: {status}/' {id}.md")
         cli("activate", "shop")
         shop.wait_for(lambda: states(shop) != ["running"])
-    assert states(shop) == ["cancelled"] and shop.story(id).status == "cancelled"
+    assert states(shop) == ["cancelled"] and shop.story(id).status == status
     assert snapshot(worktree) == before
 
 

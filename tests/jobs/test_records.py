@@ -114,7 +114,9 @@ def test_a_job_that_is_just_being_launched_is_not_lost(tmp_path):
 
 def test_output_is_shown_as_a_terminal_would_leave_it(tmp_path):
     (tmp_path / "log.1").write_bytes(b"one\ntw")
-    (tmp_path / "log").write_bytes(b"o\r\n\x1b[31m10%\r\x1b]0;title\x07100% \xff\r\n\n")
+    (tmp_path / "log").write_bytes(
+        b"o\r\n\x1b[31m10%\r\x1b]0;title\x07\x1b[38:5:1m100%\x1b(B\x1b[m \xff\r\n\n"
+    )
     assert last_output(tmp_path) == "one\ntwo\n100% \ufffd"
 
 

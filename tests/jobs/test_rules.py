@@ -104,3 +104,18 @@ def test_a_story_that_its_supervisor_made_wait_goes_the_usual_way():
     table.ask(SUPERVISOR, Wait(STORY, "external", "why", "how"))
     assert not table.run.only_jobs_work
     assert not table.happen(JobEnded("J-1", "succeeded"))
+
+
+def test_a_story_cannot_be_made_to_wait_for_a_job_that_has_just_ended():
+    table, wait = at_work(lean=False), Wait(STORY, "external", "training runs", "see its result")
+    start_job(table, EXECUTOR)
+    table.ask(EXECUTOR, Report("Training runs."))
+    table.rest(EXECUTOR)
+    table.wake(SUPERVISOR)
+    table.happen(JobEnded("J-1", "failed after 2 s"))
+    with pytest.raises(Refused, match="have ended, and executor-1 is at work"):
+        table.ask(SUPERVISOR, wait)
+    table.wake(EXECUTOR)
+    table.ask(EXECUTOR, Report("The data's server is down.", blocked=True))
+    table.ask(SUPERVISOR, wait)
+    assert table.run.settled is Outcome.WAITING

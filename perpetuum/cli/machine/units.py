@@ -8,13 +8,12 @@ from pathlib import Path
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, progress, warn
 from perpetuum.commands import units
-from perpetuum.commands.jobs import going_on
+from perpetuum.commands.jobs import going_on, poll_jobs
 from perpetuum.commands.logs import read_log
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home, Project
 from perpetuum.run.forecast import forecast
 from perpetuum.run.jobs.settling import HERE
-from perpetuum.run.jobs.waking import poll_jobs
 from perpetuum.timers.crontab import crontab_lines
 from perpetuum.timers.jobs import REPORT, WEB
 from perpetuum.timers.manager import Applied

@@ -87,6 +87,20 @@ def open_jobs(project: Project, story: str | None = None) -> list[JobRecord]:
     return [job for job in read_jobs(project) if job.is_open and story in (None, job.story)]
 
 
+def is_named(job: JobRecord, word: str) -> bool:
+    """By its id or its number."""
+    return job.id.lower() in (word.lower(), f"j-{word}")
+
+
+def id_of(project: Project, word: str) -> str:
+    """Of the job with that id or number, or else the newest of that name. With none, the word itself."""
+    jobs = read_jobs(project)
+    named = [job for job in jobs if is_named(job, word)] or [
+        j for j in jobs if j.name.lower() == word.lower()
+    ]
+    return named[-1].id if named else word
+
+
 def write_jobs(project: Project, jobs: Iterable[JobRecord]) -> None:
     project.write(project.jobs_path, msgspec.json.format(msgspec.json.encode(list(jobs))).decode() + "\n")
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -40,8 +40,8 @@ class RuntimeState:
     idle_since: datetime | None = None
     idle_fingerprint: str | None = None
     told: tuple[str, ...] = ()  # what the last skipped tick had for the log
-    woken: str | None = None  # a Story whose jobs have ended since the last activation
-    woken_at: datetime | None = None
+    # The Stories that no run has taken up since their last job ended, each with that time.
+    wakes: dict[str, datetime] = field(default_factory=dict, hash=False)
 
 
 class StateChanges(TypedDict, total=False):
@@ -62,8 +62,7 @@ class StateChanges(TypedDict, total=False):
     idle_since: datetime | None
     idle_fingerprint: str | None
     told: tuple[str, ...]
-    woken: str | None
-    woken_at: datetime | None
+    wakes: dict[str, datetime]
 
 
 def read_state(project: Project) -> RuntimeState:

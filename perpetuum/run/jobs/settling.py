@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from perpetuum.errors import Failed, Refused
+from perpetuum.files import write_atomic
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import (
@@ -19,7 +21,7 @@ from perpetuum.harness.runtime.jobs import (
     read_jobs,
     write_jobs,
 )
-from perpetuum.harness.runtime.state import update_state
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, find_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
@@ -29,6 +31,7 @@ from perpetuum.jobs.standing import CANCELLED, HOSTS, current_jobs
 from perpetuum.jobs.wording import describe_job
 from perpetuum.phrases import phrase
 from perpetuum.run.jobs import SLURM_POLL
+from perpetuum.run.jobs.wakes import owe_wake
 from perpetuum.run.log import note
 from perpetuum.timers import keep_polling
 from perpetuum.timers.polls import POLL_MINUTES, wanted_polls
@@ -70,12 +73,14 @@ def follow_slurm(home: Home) -> None:
     keep_polling(home, SLURM_POLL, lambda: any(map(_on_slurm, home.projects_with_jobs())))
 
 
-def cancel_jobs(project: Project, jobs: Sequence[JobRecord], *, force: bool = False) -> list[JobRecord]:
+def cancel_jobs(
+    project: Project, jobs: Sequence[JobRecord], *, force: bool = False, cause: str = ""
+) -> list[JobRecord]:
     """Returns them as they stand after a short wait. With `force` they count as ended, whatever comes."""
     ids, deadline, pause = [job.id for job in jobs], time.monotonic() + STOP_SECONDS + 3, 0.1
     try:
         for job in jobs:
-            _stop(project, job)
+            _stop(project, job, cause)
         while True:
             settle_jobs(project, {job.on for job in jobs})
             if not any(job.id in ids for job in open_jobs(project)) or time.monotonic() > deadline:
@@ -89,7 +94,13 @@ def cancel_jobs(project: Project, jobs: Sequence[JobRecord], *, force: bool = Fa
             ) from None
     for job in open_jobs(project) if force else ():
         if job.id in ids:
-            change_job(project, job.id, state=JobState.CANCELLED, cause="forced", ended_at=datetime.now(UTC))
+            end: dict[str, Any] = {
+                "state": JobState.CANCELLED,
+                "cause": "forced",
+                "ended_at": datetime.now(UTC),
+            }
+            change_job(project, job.id, **end)
+            _wind_up(project, replace(job, **end))
     settle_jobs(project, ())
     return [job for job in read_jobs(project) if job.id in ids]
 
@@ -124,14 +135,14 @@ def _record(project: Project, seen: dict[str, JobRecord]) -> Iterator[str]:
         write_jobs(project, after)
     for old, job in zip(before, after, strict=True):
         if old.is_open and not job.is_open:
-            # It holds the env file's secrets, and removes itself only if it runs.
-            (job_folder(project, job.id) / "command.sh").unlink(missing_ok=True)
-            _note_end(project, job)
+            _wind_up(project, job)
         if (old.is_open, old.cause, old.detail) != (job.is_open, job.cause, job.detail):
             yield f"{job.story}: job {describe_job(job)}"
 
 
-def _note_end(project: Project, job: JobRecord) -> None:
+def _wind_up(project: Project, job: JobRecord) -> None:
+    # It holds the env file's secrets, and removes itself only if it runs.
+    (job_folder(project, job.id) / "command.sh").unlink(missing_ok=True)
     language, now = project.language(), datetime.now(UTC)
     text = phrase(language, "jobs.ended", job=describe_job(job, language))
     with suppress(Refused):
@@ -157,8 +168,7 @@ def _move_stories(project: Project) -> Iterator[str]:
         if _waits(story):
             change_story(project, id, ready_again)
             yield f"{id}: ready again, as its jobs have ended"
-        if story and (_waits(story) or story.status is Status.READY):
-            update_state(project, woken=id, woken_at=datetime.now(UTC))
+        owe_wake(project, id)
         for job in own:
             change_job(project, job.id, heard=True)
 
@@ -168,21 +178,21 @@ def _waits(story: Story | None) -> bool:
 
 
 def _is_unwanted(project: Project, job: JobRecord) -> bool:
-    """A `done` with no verdict may be an agent's edit, which its keeper is about to undo."""
-    story = find_story(project, job.story)
-    return bool(
-        story and (story.status is Status.CANCELLED or (story.status is Status.DONE and story.verdict))
-    )
+    """During a run, a `done` with no verdict may be an agent's edit, which its keeper is about to undo."""
+    if not (story := find_story(project, job.story)) or story.status.is_open:
+        return False
+    return story.status is Status.CANCELLED or bool(story.verdict) or not read_state(project).run
 
 
 def unwanted_jobs(project: Project) -> list[JobRecord]:
     return [job for job in open_jobs(project) if _is_unwanted(project, job)]
 
 
-def _stop(project: Project, job: JobRecord) -> None:
+def _stop(project: Project, job: JobRecord, cause: str = "") -> None:
     folder = job_folder(project, job.id)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / CANCELLED).touch()
+    if not (folder / CANCELLED).exists():
+        write_atomic(folder / CANCELLED, cause)
     HOSTS[job.manager].stop(job, folder)
 
 

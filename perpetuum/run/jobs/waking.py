@@ -7,17 +7,15 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from perpetuum.errors import PerpetuumError
-from perpetuum.harness.home import Home, Project
+from perpetuum.harness.home import Project
 from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.jobs.local import run_apart
-from perpetuum.run.jobs import SLURM_POLL
-from perpetuum.run.jobs.settling import EVERYWHERE, follow_slurm, settle_jobs
+from perpetuum.run.jobs.settling import EVERYWHERE, settle_jobs
 from perpetuum.run.liveness import live_run
 from perpetuum.run.slots import start_activation
 from perpetuum.timers.installation import is_recorded, read_installation
-from perpetuum.timers.polls import wanted_polls
 from perpetuum.timers.systemd import Systemd
 
 _PATIENCE_SECONDS = 6
@@ -37,28 +35,10 @@ def settle_and_wake(project: Project, ask: Collection[JobPlace] = EVERYWHERE) ->
     return lines
 
 
-def poll_jobs(home: Home, ask: Collection[JobPlace] = EVERYWHERE) -> list[str]:
-    """Returns warnings."""
-    warnings = []
-    for project in home.projects_with_jobs():
-        try:
-            settle_and_wake(project, ask)
-        except (PerpetuumError, OSError) as error:
-            warnings.append(str(error))
-    return warnings
-
-
-def poll_slurm(home: Home) -> list[str]:
-    warnings = poll_jobs(home)
-    if SLURM_POLL in wanted_polls(home):
-        follow_slurm(home)
-    return warnings
-
-
 def _is_owed_a_run(project: Project) -> bool:
     """A live run's activation looks by itself, when that run has ended."""
     installation = read_installation(project.home)
-    if not read_state(project).woken or live_run(project) or (installation and installation.stopped):
+    if not read_state(project).wakes or live_run(project) or (installation and installation.stopped):
         return False
     with suppress(PerpetuumError):
         return read_schedule(project).wake_on_job and not project.removed_path.exists()

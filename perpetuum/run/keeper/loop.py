@@ -14,6 +14,7 @@ from perpetuum.agents.delegation import forget_sessions
 from perpetuum.agents.strays import left_behind
 from perpetuum.errors import PerpetuumError
 from perpetuum.formats.text import first_line
+from perpetuum.harness.runtime.jobs import id_of
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.pins import pin_checks
@@ -32,7 +33,7 @@ from perpetuum.run.keeper.recorder import Recorder
 from perpetuum.run.log import say
 from perpetuum.run.relay import Relays
 from perpetuum.run.requests import Mailbox
-from perpetuum.run.rules.commands import Request, Start
+from perpetuum.run.rules.commands import CancelJob, Request, Start
 from perpetuum.run.rules.decision import decide
 from perpetuum.run.rules.effects import End
 from perpetuum.run.rules.events import Asked, Began, Event, Halted
@@ -144,6 +145,9 @@ class Keeper:
         self._recorder.show(self._run)
 
     def _asked(self, request: Request) -> Asked:
+        if isinstance(command := request.command, CancelJob):
+            with suppress(PerpetuumError):
+                return Asked(Request(request.id, request.agent, CancelJob(id_of(self._project, command.job))))
         agent = self._run.find(request.agent)
         chooses = agent and agent.parent is None and isinstance(request.command, Start)
         return Asked(request, survey(self._context)) if chooses else Asked(request)

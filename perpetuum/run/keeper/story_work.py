@@ -33,6 +33,7 @@ from perpetuum.problem import Problem
 from perpetuum.run import red_base
 from perpetuum.run.alarms import WORKSPACE, Blocked
 from perpetuum.run.in_place import note_where_checked
+from perpetuum.run.jobs.wakes import drop_wake
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.commands import Wait
 from perpetuum.run.unmerged import load_workable
@@ -86,6 +87,7 @@ class StoryWork:
             except PerpetuumError as error:
                 problem = f"No Story can start in {folder}: {error}"
                 raise Blocked(Problem(problem, "Mend the repository as that says.", key=WORKSPACE)) from None
+            drop_wake(project, story.id)
             taken.site.change(team_checks=(*kept, *(check for check in team.checks if check not in kept)))
             work = cls(context, story, checks, resumed, taken.site, taken.stranded)
             if taken.saved and work.users_files and taken.saved.ref not in story.body:

@@ -145,7 +145,7 @@ def _obey(step: Step, agent: Agent, asked: Asked) -> Step:
             step = _reject(_answered(step, agent, reason), reason, ())
             return step.do(fx.Answer(request, "Rejected; the keeper passes it on. End your turn now."))
         case Wait(story):
-            permits.wait(run, agent, story)
+            permits.wait(run, agent, story, command.waiting_on)
             step = _settle(step.do(fx.Park(command)), Outcome.WAITING)
             return policy.parked(step, request, command.reason)
         case StartJob():

@@ -22,7 +22,7 @@ def job_ended(step: Step, event: JobEnded, policy: FullPolicy) -> Step:
     if not heir:
         return policy.orphaned(step, notice)
     step = step.change(heir.name, recalled=True, silences=0, exchanges=heir.exchanges + 1)
-    return step.tell(heir.name, notice)
+    return step.set(roused=(heir.name, heir.exchanges + 1)).tell(heir.name, notice)
 
 
 def outlasted(step: Step) -> Step:

@@ -135,10 +135,12 @@ def acceptance(run: Run, agent: Agent, story: str) -> None:
         )
 
 
-def wait(run: Run, agent: Agent, story: str) -> None:
+def wait(run: Run, agent: Agent, story: str, on: str) -> None:
     if agent.role is not Role.STORY_SUPERVISOR:
         raise Refused("Only the Story Supervisor makes a Story wait. Tell it why, with `agent report`.")
     _require_story(run, story)
+    if on == "external" and (child := run.at_job_result):  # No job is left whose end would wake the Story.
+        raise Refused(f"The jobs of {story} have ended, and {child.name} is at work on that. {_WAIT}")
 
 
 def start_job(run: Run, agent: Agent) -> None:

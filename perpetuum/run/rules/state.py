@@ -88,6 +88,7 @@ class RunChanges(TypedDict, total=False):
     errand: Errand | None
     surveying: bool
     jobs: Mapping[str, str]
+    roused: tuple[str, int] | None
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,19 @@ class Run:
     errand: Errand | None = None
     surveying: bool = False
     jobs: Mapping[str, str] = field(default_factory=dict, hash=False)  # those open, each with who started it
+    roused: tuple[str, int] | None = None  # whom a job's end woke last, and its `exchanges` then
 
     @property
     def awaits_jobs(self) -> bool:
         return bool(self.jobs) and not self.settled
+
+    @property
+    def at_job_result(self) -> Agent | None:
+        """The agent that the last open job's end has woken, while it is at work and has not answered."""
+        if self.jobs or not self.roused:
+            return None
+        agent = self[self.roused[0]]
+        return agent if agent.exchanges == self.roused[1] and self.expects_event(agent) else None
 
     @property
     def only_jobs_work(self) -> bool:
