@@ -16,11 +16,12 @@ class Belongings:
         self.owned = self._commits_of(self._objects("--branches"))
 
     def reachable(self, ours=True):
-        """From a ref, the stash, the index or a file. Without `ours`, not from a ref of perpetuum's."""
+        """From a ref, the stash, the index or a file. Without `ours`, not from what agents or we made."""
         stashes = self.repo / ".git/logs/refs/stash"
-        tips = [line.split()[1] for line in stashes.read_text().splitlines()] if stashes.exists() else []
+        entries = stashes.read_text().splitlines() if stashes.exists() else []
+        tips = [line.split()[1] for line in entries if ours or "(perpetuum " not in line.partition("\t")[0]]
         but = () if ours else ("--exclude=refs/perpetuum/*", "--exclude=refs/heads/perpetuum/*")
-        objects = self._objects(*but, "--all", "--indexed-objects", *tips)
+        objects = self._objects(*but, "--exclude=refs/stash", "--all", "--indexed-objects", *tips)
         texts = [self._texts[id][1] for id in objects if self._texts[id][0] == b"blob"]
         texts += [path.read_bytes() for path in self.repo.iterdir() if path.is_file()]
         return self._commits_of(objects) | {line.decode() for line in _LINE.findall(b"\n".join(texts))}
