@@ -26,9 +26,11 @@ from perpetuum.walls.probe import try_walls
 
 # A client reads these by itself, and follows their links.
 _INSTRUCTIONS = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md")
-_QUOTE_ARGUMENTS = (
-    r"""for word; do line="$line '$(printf '%s.' "$word" | sed "s/'/'\\\\''/g; \$s/.\$/'/")"; done"""
-)
+# A client calls git several times a turn, so only a word with a quote in it costs a process.
+_QUOTE_ARGUMENTS = r"""for word; do case $word in
+  *\'*) line="$line '$(printf '%s.' "$word" | sed "s/'/'\\\\''/g; \$s/.\$/'/")" ;;
+  *) line="$line '$word'" ;;
+esac; done"""
 
 
 def confinement_problems(

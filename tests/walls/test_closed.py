@@ -37,7 +37,6 @@ def without(lacking, tmp_path, monkeypatch):
         "bash",
         "env",
         "cat",
-        "which",
     ):
         if name != lacking:
             (folder / name).symlink_to(shutil.which(name))
