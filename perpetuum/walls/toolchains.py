@@ -43,7 +43,10 @@ def toolchain_paths(folders: tuple[Path, ...], home: Path) -> tuple[Path, ...]:
     found.append(Path(site.getusersitepackages()))
     found.append(package := Path(__file__).parents[1])
     found += [package.parent / name for name in ("skill", "units") if not (package / name).exists()]
-    for folder in (each for each in folders if str(each) not in _STOCK):
+    for folder in folders:
+        if str(folder) in _STOCK:  # The system's own uv or rustup still keeps its toolchains in the home.
+            found += (path for path in _needs_by_name(folder, home) if path.is_relative_to(home))
+            continue
         found += _needs_of_folder(folder, home)
         with suppress(OSError), os.scandir(folder) as entries:
             links = [Path(entry) for entry in entries if entry.is_symlink()]
@@ -57,6 +60,10 @@ def _needs_of_folder(folder: Path, home: Path) -> Iterator[Path]:
         yield folder.parent / "lib"
     elif folder.name in _PROGRAM_FOLDERS and folder.parent != home:
         yield from (folder.parent / name for name in _BESIDE)
+    yield from _needs_by_name(folder, home)
+
+
+def _needs_by_name(folder: Path, home: Path) -> Iterator[Path]:
     for program, paths in _BY_PROGRAM.items():
         if os.path.lexists(folder / program):
             for path in paths:
@@ -75,5 +82,8 @@ def _needs_of_program(link: Path, home: Path) -> Iterator[Path]:
             yield Path(*link.parts[: link.parts.index("node_modules") + 1])
         elif link.parent.name in _PROGRAM_FOLDERS:
             yield from _needs_of_folder(link.parent, home)
+            # A tool in a venv names that venv's Python in its first line.
+            if (link.parent.parent / "pyvenv.cfg").exists() and not link.name.startswith("python"):
+                yield from _needs_of_program(link.with_name("python"), home)
         else:
             yield link

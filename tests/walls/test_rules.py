@@ -16,6 +16,7 @@ from perpetuum.commands.edits import Edit
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.allow import Allow, allow_line
 from perpetuum.harness.team import read_team
+from perpetuum.walls import toolchains
 from perpetuum.walls.building import walls_for
 from perpetuum.walls.ground import ground_of, look_at
 from perpetuum.walls.holes import holes
@@ -148,6 +149,23 @@ def test_the_team_form_edits_one_list_of_allow_and_keeps_the_others(repo):
     assert team_fields(project)["allow.hosts"] == ("example.org",)
     save_team(project, Edit({"allow.hosts": (), "allow.read": ()}))
     assert "allow" not in project.team_path.read_text()
+
+
+def test_tools_in_the_home_bring_their_toolchains_and_no_login(repo, tmp_path, monkeypatch):
+    home, share = Path.home(), Path.home() / ".local/share"
+    venv, python = share / "pipx/venvs/lint", home / "pythons/3.13"
+    needed = [venv / "pyvenv.cfg", venv / "bin/lint", python / "bin/python3", python / "lib/os.py"]
+    needed += [home / ".rustup/settings.toml", home / ".local/bin/own", tmp_path / "system/rustup"]
+    logins = [share / "keyrings/login", share / "uv/credentials/a", home / ".local/state/a"]
+    for path in (*needed, *logins):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o755)
+    (venv / "bin/python").symlink_to(python / "bin/python3")
+    (home / ".local/bin/lint").symlink_to(venv / "bin/lint")
+    monkeypatch.setattr(toolchains, "_STOCK", (str(needed.pop().parent),))
+    environment = {"PATH": f"{home}/.local/bin:{tmp_path}/system"}
+    walls = walls_for(ground_of(Shop(repo).project), Allow(), repo, environment)
+    assert [path for path in (*needed, *logins) if walls.can_read(path)] == needed
 
 
 def test_the_tests_install_the_version_that_we_pin():
