@@ -47,7 +47,12 @@ def open_run(
     crew = Crew(socket_name(project.home, project.id), context.folder, stall_after=context.team.stall_after)
     keeper = Keeper(context, crew)
     with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"):
-        return keeper.keep()
+        if not context.team.confined:
+            return keeper.keep()
+        from perpetuum.run.workplace.nested import watching_nested
+
+        with watching_nested(project):
+            return keeper.keep()
 
 
 def give_up(project: Project, error: Unreadable | OSError | NoWalls, log: TickLog) -> None:

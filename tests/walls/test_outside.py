@@ -16,6 +16,7 @@ from perpetuum.git.snapshot import save_uncommitted
 from perpetuum.git.status import read_status
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.requests import Mailbox
+from perpetuum.run.workplace.nested import watching_nested
 from perpetuum.walls import NoWalls
 from perpetuum.walls.building import confine
 from perpetuum.walls.ground import ground_of
@@ -85,7 +86,11 @@ def test_filters_and_merge_drivers_stay_inside_when_our_git_runs_them(world, sho
     set_config(world.repo, "filter.tidy.clean", "sh tidy.sh")
     set_config(world.repo, "merge.tidy.driver", "sh tidy.sh > %A")
     config = (world.repo / ".git/config").read_text()
-    assert (done := run_inside(shop, _PLANTING)).returncode == 0, done.stderr
+    with watching_nested(shop.project):
+        assert (done := run_inside(shop, _PLANTING)).returncode == 0, done.stderr
+    with watching_nested(shop.project):  # It is named once.
+        [escalation] = shop.open_items
+    assert f"{world.repo}/nested." in escalation.ask.background and len(shop.open_items) == 1
     saved = save_uncommitted(world.repo, "test")
     assert git(world.repo, "cat-file", "-p", f"{saved.ref}:b.txt") == "tidied"
     assert "nested" in read_status(world.repo).modified
