@@ -21,6 +21,9 @@ def measure():
         for language in ("en", "zh"):
             prompts = start_prompts(new_repository(Path(name, language)), language, Home(Path(name, "home")))
             sizes |= {f"{role}, {language}": len(prompt.encode()) for role, prompt in prompts.items()}
+            repo, home = new_repository(Path(name, f"{language}2")), Home(Path(name, "wall"))
+            for role, prompt in start_prompts(repo, language, home, permissions="confined").items():
+                sizes[f"{role}, {language}, confined"] = len(prompt.encode())
         growth = _against_history(Path(name))
     largest = max(sizes, key=sizes.get)
     return [
