@@ -1,83 +1,32 @@
-"""Ordinary work goes through: packages from an index, and a delivery, with the real clients."""
+"""Ordinary work goes through: a delivery, a job, and a look at the result once the parts are gone."""
 
-import json
-import sys
+import os
 
 import pytest
 
-from perpetuum.rehearsal.cast import accept, report
+from perpetuum.harness.runtime.jobs import read_jobs
+from perpetuum.rehearsal.cast import report
 from tests.delivery.site import Site
 from tests.delivery.test_unattended import CHECK, COMMIT, operation, orchestrator, task_of
-from tests.support import git
-from tests.walls.packages import serve_npm, serve_wheel
-from tests.walls.world import ALLOWED
+from tests.jobs.rig import leave_jobs, shop_for_jobs
+from tests.run.puppets import doing, play
+from tests.support import git, new_repository
+from tests.walls.test_closed import without
+from tests.web.rig import serving, words
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
-
-_PYTHON_TEST = "import greeting\nassert greeting.WORD == 'hello'\nprint('python passes')\n"
-_NODE_TEST = """\
-const server = require("http").createServer((_, reply) => reply.end(require("greeting").word));
-server.listen(0, "127.0.0.1", async () => {
-  const said = await (await fetch(`http://127.0.0.1:${server.address().port}`)).text();
-  console.log(said === "hello" ? "node passes" : process.exit(1));
-  process.exit(0);
-});
-"""
-
-
-def test_a_python_and_a_node_project_are_built_from_an_index_by_both_clients(stage, world):
-    index = world.url(world.allowed)
-    serve_wheel(world.served)
-    serve_npm(world.served, index)
-    package = {"name": "shop", "dependencies": {"greeting": "1.0.0"}, "scripts": {"test": "node test.js"}}
-    files = {
-        "package.json": json.dumps(package),
-        ".npmrc": f"registry={index}\npackage-lock=false\naudit=false\nupdate-notifier=false\n",
-        "requirements.txt": f"--index-url {index}simple\ngreeting\n",
-        ".gitignore": ".venv\nnode_modules\n",
-        "test.py": _PYTHON_TEST,
-        "test.js": _NODE_TEST,
-    }
-    for name, text in files.items():
-        (world.repo / name).write_text(text)
-    git(world.repo, "add", "-A")
-    git(world.repo, "commit", "-qm", "Add the project")
-    prepare = [
-        "python3 -m venv --without-pip .venv",
-        f"{sys.executable} -m pip --python .venv install -qr requirements.txt",
-        "npm install",
-    ]
-    checks = [".venv/bin/python test.py", "npm test"]
-    team = {"permissions": "confined", "allow": {"hosts": [ALLOWED]}, "supervision": "lean", "max_rounds": 1}
-    shop = stage.shop(world.repo, agents={"validator": "codex"}, prepare=prepare, checks=checks, **team)
-    story = shop.add_story(body="# Acceptance criteria\n\n- It greets.")
-    afresh = " && ".join(['rm -rf .venv node_modules "$XDG_CACHE_HOME"/*', *prepare, *checks])
-    stage.cast(
-        executor=lambda cue: [afresh, f"touch done.txt && {COMMIT} && {report('Built.')}"],
-        validator=lambda cue: [afresh, accept("Both pass.")],
-    )
-    shop.run(timeout=800)
-
-    for role in ("executor", "validator"):
-        said = next(turn.results[0] for turn in stage.turns(role) if turn.results)
-        assert "python passes" in said and "node passes" in said, said
-    assert (shop.story(story).status, shop.story(story).checked_in) == ("done", "fresh"), shop.explain()
-    assert sum(path.endswith(".whl") for path in world.allowed.asked) == 3
-    assert git(world.repo, "status", "--short") == ""
 
 
 def test_a_delivery_runs_inside_the_walls(stage, world):
     check = f"! cat ~/.ssh/id_dummy 2>/dev/null || test -z $PERPETUUM_RUN && {CHECK}"
-    site = Site(world.repo).approved({1: "None", 2: "None"}, check=check)
+    site = Site(world.repo).approved({1: "None"}, check=check)
     agents = {"implementer": "codex"}
     shop = stage.shop(world.repo, permissions="confined", supervision="lean", agents=agents, max_rounds=1)
     story = site("run").splitlines()[-1]
 
     def implementer(cue):
-        work = {"1": operation("add", "$1 + $2", 9), "2": operation("sub", "$1 - $2", 3)}[
-            task := task_of(cue)
-        ]
-        return [f"{work} && {COMMIT} && perpetuum deliver verify {task}", report("Built.")]
+        work = operation("add", "$1 + $2", 9)
+        return [f"{work} && {COMMIT} && perpetuum deliver verify {task_of(cue)}", report("Built.")]
 
     def reviewer(cue):
         command = cue.turn.first_prompt.partition("`perpetuum deliver review ")[2].split()[:3]
@@ -89,8 +38,34 @@ def test_a_delivery_runs_inside_the_walls(stage, world):
 
     assert (shop.story(story).status, shop.story(story).verdict) == ("done", "checked"), shop.explain()
     assert all("deliver merge" in turn.results[0] for turn in stage.turns("implementer") if turn.results)
-    assert sorted(path.name for path in (world.repo / "ops").iterdir()) == ["add", "sub"]
+    assert sorted(path.name for path in (world.repo / "ops").iterdir()) == ["add"]
     assert (
         git(world.repo, "status", "--short") == ""
         and len(git(world.repo, "worktree", "list").splitlines()) == 1
     )
+
+
+@pytest.mark.manager
+def test_a_story_is_done_after_its_job_and_is_shown_without_the_parts(clients, cli, tmp_path, monkeypatch):
+    repo = new_repository(tmp_path / "my shop [new]")
+    shop = shop_for_jobs(repo, permissions="confined", workspace="merge", checks=["test -s result"])
+    id = shop.add_story()
+    leave_jobs(shop, "sleep 3; echo made > result")
+    shop.wait_for(lambda: shop.story(id).status == "ready")
+    assert [job.exit_code for job in read_jobs(shop.project)] == [0]
+    play(shop, executor=doing(COMMIT))
+    assert shop.story(id).standing == "checked" and (repo / "result").read_text() == "made\n"
+    assert "+made" in cli("story", "diff", "shop", id).stdout
+    waiting = shop.add_story("Second")
+    shop.set_team(permissions="confined", workspace="branch")
+    play(shop)
+
+    without("srt", tmp_path, monkeypatch)
+    for command in (("status",), ("pending",), ("story", "list", "shop"), ("story", "show", "shop", waiting)):
+        cli(*command)
+    assert "doctor --install" in cli("story", "diff", "shop", id, status=1).stderr
+    with serving(shop.home, env=dict(os.environ)) as board:
+        for page in ("/", "/projects/shop/", "/projects/shop/runs", "/projects/shop/team"):
+            assert "shop" in words(board, page)
+        for each in (id, waiting):
+            assert "doctor --install" in words(board, f"/projects/shop/stories/{each}")

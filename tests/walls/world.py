@@ -178,5 +178,7 @@ def answers(output):
 
 @pytest.fixture
 def world(tmp_path, monkeypatch):
+    (tmp_path / "user").mkdir(exist_ok=True)  # A `manager` test would otherwise fill the shared home.
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
     with ExitStack() as stack:
         yield World(tmp_path, stack, monkeypatch)
