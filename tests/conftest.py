@@ -15,6 +15,8 @@ NO_SANDBOX = "needs tests/with-systemd, which needs root and cgroup2 on Linux; p
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "clients" in item.fixturenames:
+            item.add_marker(pytest.mark.sandbox)
         if item.get_closest_marker("manager"):
             item.add_marker(pytest.mark.sandbox)
             item.add_marker(pytest.mark.xdist_group("manager"))

@@ -10,7 +10,7 @@ def client(request):
     return request.param
 
 
-@pytest.fixture(params=["this tmux", "newest tmux"])
+@pytest.fixture(params=["this tmux", pytest.param("newest tmux", marks=pytest.mark.slow)])
 def each_tmux(request, tmp_path, monkeypatch):
     if request.param == "newest tmux":
         use_newest_tmux(tmp_path, monkeypatch)

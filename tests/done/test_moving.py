@@ -9,6 +9,8 @@ from perpetuum.harness.home import Home
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
 from tests.support import git
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["merge", "folder"])
 def shop(request, repo):

@@ -26,6 +26,8 @@ from perpetuum.run.fingerprint import fingerprint
 from tests.shop import Shop
 from tests.support import git, snapshot
 
+pytestmark = pytest.mark.slow
+
 RUN = "R-20270104-020000-000"
 HOUR = timedelta(hours=1)
 

@@ -14,6 +14,8 @@ from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, Wa
 from tests.run.puppets import WAIT, WORK, PuppetCrew, doing, play
 from tests.shop import Shop
 
+pytestmark = pytest.mark.slow
+
 CLEAR = "# Acceptance criteria\n\n- The file is there."
 LEAN = {"supervision": "lean", "checks": ["test -e $(ls S-*.txt | head -1)"]}
 

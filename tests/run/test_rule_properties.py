@@ -26,6 +26,8 @@ from perpetuum.run.rules.events import (
 )
 from tests.run.table import STORY, SUPERVISOR, Table
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(4)
 WALKS = 200
 either_supervision = pytest.mark.parametrize("lean", [False, True], ids=["full", "lean"])

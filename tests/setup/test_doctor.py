@@ -83,8 +83,9 @@ def test_a_missing_client_is_named_once_for_all_projects(doctor, programs, add):
     ],
 )
 def test_a_fault_in_a_file_is_one_problem_and_nothing_is_written(
-    beyond_the_client, add, home, file, content, named
+    beyond_the_client, add, home, file, content, named, monkeypatch
 ):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)  # Root is refused `permissions: full` too.
     add()
     assert beyond_the_client() == []
     (home.path / file).write_text(content)
