@@ -228,7 +228,7 @@ def test_a_held_project_still_hears_the_forge(hosted, tmp_path, monkeypatch):
     (shop.home.path / "secrets").write_text(f"export GITEA_TOKEN='{hosted.server.tokens['stranger']}'\r\n")
     number, runs = hosted.issue("CSV"), []
     sync(shop)
-    monkeypatch.setattr(activation, "_run", lambda *words: runs.append(words))
+    monkeypatch.setattr(activation, "_run", lambda *words, **_: runs.append(words))
 
     def tick():
         shop.make_tick_due()
