@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import sys
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
@@ -17,7 +18,9 @@ if unknown := set(sys.argv[1:]) - set(known):
 print("| Measure | Figure | Bound | Method |\n|---|--:|--:|---|")
 missed = 0
 for name in sys.argv[1:] or known:
-    for row in import_module(f"tests.benchmarks.{name}").measure():
+    with redirect_stdout(sys.stderr):  # Only the table goes to standard output.
+        rows = list(import_module(f"tests.benchmarks.{name}").measure())
+    for row in rows:
         bound = "" if row.bound is None else f"{row.bound:g}{'' if row.holds else ' MISSED'}"
         figure = f"{row.value:.3g}" if row.value < 1000 else f"{row.value:.0f}"
         print(f"| {row.measure} | {figure} {row.unit} | {bound} | {row.note} |", flush=True)

@@ -16,6 +16,8 @@ from perpetuum.harness.stories.store import add_story, load_story
 from tests.desk.rig import ASK, find_item, flags, new_project, now, type_after
 from tests.support import snapshot
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_question_is_asked_answered_and_absorbed_and_the_words_stay(project, words):
     question = words("ask", "shop", *flags()).split()[-1]

@@ -11,6 +11,7 @@ from perpetuum.run.rules.commands import CancelJob, Report, StartJob
 from perpetuum.timers.systemd import Systemd
 from tests.done.rig import COMMIT, Outcome, pending, sh
 from tests.jobs.rig import kill_manager, leave_jobs, shop_for_jobs, states, systemctl, until
+from tests.programs import program
 from tests.run.puppets import WAIT, WORK, play
 from tests.shop import Shop
 from tests.support import git, new_repository, snapshot
@@ -187,6 +188,7 @@ def test_a_stopped_run_leaves_its_story_waiting_and_a_wake_keeps_to_pauses_and_b
 
 
 def test_a_job_of_a_confined_project_is_confined(repo, tmp_path):
+    program("srt")
     shop = shop_for_jobs(repo, permissions="confined")
     id, secret = shop.add_story(), shop.home.path / "dummy-secret"
     secret.write_text("dummy")

@@ -21,6 +21,8 @@ from perpetuum.run.jobs.settling import cancel_jobs
 from tests.jobs.rig import shop_for_jobs, states
 from tests.run.puppets import play
 
+pytestmark = pytest.mark.slow
+
 
 def add_job(shop, story, end="exited 0 success running", manager="systemd"):
     jobs, folder = read_jobs(shop.project), str(shop.folder)

@@ -21,6 +21,8 @@ from perpetuum.report import folder as report_folder
 from perpetuum.run.announce import announce
 from tests.desk.rig import ASK, append, new_project, notify, now, waiting_story
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _no_client(tmp_path, monkeypatch):

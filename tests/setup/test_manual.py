@@ -15,6 +15,8 @@ from perpetuum.cli.parser import build_parser
 from perpetuum.cli.table import COMMANDS
 from tests.setup.mentions import faults, mentions, subcommands
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("skill/**/*.md*")])
 

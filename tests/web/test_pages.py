@@ -19,6 +19,8 @@ from tests.web import sample
 from tests.web.rig import words
 from tests.web.screenshots import TABS
 
+pytestmark = pytest.mark.slow
+
 
 def cards(board, query):
     return re.findall('data-story="(.*?)"', board.request(f"/projects/shop/?{query}").text)
