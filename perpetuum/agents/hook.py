@@ -12,9 +12,12 @@ def main() -> None:
     payload = sys.stdin.buffer.read()
     if terminal := posix.environ.get(b"PERPETUUM_TERMINAL"):
         path = b"%s/hooks/%020d-%d" % (terminal, time.time_ns(), posix.getpid())
-        with open(path, "wb") as file:  # noqa: PTH123
-            file.write(payload)
-        posix.rename(path, path + b".json")
+        try:
+            with open(path, "wb") as file:  # noqa: PTH123
+                file.write(payload)
+            posix.rename(path, path + b".json")
+        except OSError as error:  # such as a full disk. The client shows this line, and goes on.
+            sys.exit(f"perpetuum: the keeper could not be told: {error.strerror}.")
 
 
 if __name__ == "__main__":

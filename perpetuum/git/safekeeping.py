@@ -16,6 +16,7 @@ KEPT = "refs/perpetuum/kept"
 _MAKING = ("commit", "cherry-pick", "revert", "merge", "am", "pull", "rebase (finish)")
 _GIVING_UP = ("reset", "commit (amend)", "rebase", "pull")
 _OURS = "refs/heads/perpetuum/"
+_AGENTS_STASH = "a stash of the agents"
 _WHO = "perpetuum <perpetuum@localhost> 0 +0000"
 
 
@@ -46,8 +47,8 @@ def watch(checkout: Path, label: str, mark: str, since: float) -> None:
 def keep_lost(checkout: Path, label: str, mark: str, since: float) -> list[Kept]:
     """Give a ref to whatever was watched and is now on none, and return those that are new.
 
-    What the user has amended or reset away, and the branch of another Story, which they may have squashed,
-    get a ref that expires, and no mention.
+    What the user has amended or reset away, the branch of another Story, which they may have squashed, and
+    an agent's stash get a ref that expires, and no mention.
     """
     moves, stashes = ref_moves(checkout, "HEAD"), ref_moves(checkout, "refs/stash")
     watched = _holdings(checkout, mark, since, moves, stashes) | _watched(checkout, label)
@@ -62,7 +63,7 @@ def keep_lost(checkout: Path, label: str, mark: str, since: float) -> list[Kept]
             continue
         covered.append(commit)
         move, name = left.get(commit), f"{label}-{commit[:8]}"
-        if watched[commit].startswith(_OURS) or (
+        if watched[commit].startswith((_OURS, _AGENTS_STASH)) or (
             move and mark not in move.by and move.action.startswith(_GIVING_UP)
         ):
             _save(checkout, name, commit, watched[commit])
@@ -103,8 +104,8 @@ def _holdings(
         if move.time >= int(since) and mark not in move.by and move.action.startswith(_MAKING):
             found[move.commit] = readable(move.action)
     for move in stashes:
-        if mark not in move.by:
-            found[move.commit] = readable(f"stash: {move.action}")
+        # An agent's stash may have swept up what the user had staged, which a pop does not bring back.
+        found[move.commit] = _AGENTS_STASH if mark in move.by else readable(f"stash: {move.action}")
     # The peeled fields come first, and are empty unless it is an annotated tag.
     fields = ("*objecttype", "objecttype", "*objectname", "objectname", "committername", "refname")
     form = "--format=" + "%00".join(f"%({field})" for field in fields)

@@ -60,7 +60,7 @@ def _files_parse(shop):
     for path in (*runtime.glob("*.json"), *runtime.glob("runs/*/*.json")):
         with suppress(FileNotFoundError):
             json.loads(path.read_text())
-    assert "Traceback" not in shop.explain()
+    assert "Traceback" not in (shown := shop.explain()), shown
 
 
 def _stories_hold(user):

@@ -98,3 +98,12 @@ def test_a_file_of_the_users_that_an_agent_commits_and_then_resets_away_stays_on
 
     Outcome(shop_with(repo, "folder", "true"), work)
     assert git(repo, "log", "--all", "--format=%h", "--", "notes.txt")
+
+
+def test_what_the_user_had_only_staged_outlives_an_agents_stash_and_pop(repo):
+    def stash(me):
+        sh(repo, "echo staged > notes.txt; git add notes.txt; echo later > notes.txt")
+        me.sh("git stash -qu")
+
+    Outcome(shop_with(repo, "folder", "true", max_rounds=2), stash, f"git stash pop -q; {COMMIT}")
+    assert "+staged" in git(repo, "log", "--all", "--patch", "--full-history", "--", "notes.txt")

@@ -1,8 +1,10 @@
 """When an Executor is at work. What is written in the user's folder at any other time is the user's."""
 
 import time
+from contextlib import suppress
 
 from perpetuum.errors import PerpetuumError
+from perpetuum.git.safekeeping import watch
 from perpetuum.git.snapshot import Saved, save_uncommitted
 from perpetuum.git.status import changed_at
 from perpetuum.run.log import say
@@ -21,6 +23,8 @@ def note_turn(site: Site, building: bool) -> None:
         site.change(turns=(*turns[:-1], (turns[-1][0], time.time())))
         return
     resaved = site.place.resaved
+    with suppress(PerpetuumError, OSError):  # The keeper also watches whenever a reflog changes.
+        watch(site.checkout, site.label, site.mark, site.place.claimed)
     if (saved := save_again(site)) and not site.worktree and (names := _users_news(site, saved)):
         resaved = tuple(dict.fromkeys((*resaved, (saved.ref, names))))
     site.change(turns=(*turns, (time.time() - _CLOCK_LAG, None))[-_MOST_TURNS:], resaved=resaved)
