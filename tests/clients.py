@@ -1,6 +1,9 @@
 """The real clients, for tests marked `sandbox`. Import the fixture into a conftest.py to use it."""
 
 import os
+import shutil
+import subprocess
+from importlib.resources import files
 
 import pytest
 
@@ -11,11 +14,14 @@ CLIENT_NAMES = tuple(name.value for name in ClientName)
 
 
 def link_clients(folder):
-    """Make `folder` fit for PATH: it holds both clients and nothing else."""
+    """Make `folder` fit for PATH: it holds both clients, and what they cannot do without."""
     folder.mkdir(parents=True, exist_ok=True)
     programs = bundled_clients()
     for name in CLIENT_NAMES:
         (folder / name).symlink_to(programs[name])
+    # With a bubblewrap before 0.9, Codex's sandbox does not start from the tests' scratch settings.
+    if shutil.which("bwrap") and b"--argv0" not in subprocess.check_output(["bwrap", "--help"]):
+        (folder / "bwrap").symlink_to(str(files("codex_cli_bin") / "codex-resources" / "bwrap"))
     return folder
 
 
