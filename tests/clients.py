@@ -1,9 +1,6 @@
 """The real clients, for tests marked `sandbox`. Import the fixture into a conftest.py to use it."""
 
 import os
-import shutil
-import subprocess
-from importlib.resources import files
 
 import pytest
 
@@ -19,9 +16,8 @@ def link_clients(folder):
     programs = bundled_clients()
     for name in CLIENT_NAMES:
         (folder / name).symlink_to(programs[name])
-    # With a bubblewrap before 0.9, Codex's sandbox does not start from the tests' scratch settings.
-    if shutil.which("bwrap") and b"--argv0" not in subprocess.check_output(["bwrap", "--help"]):
-        (folder / "bwrap").symlink_to(str(files("codex_cli_bin") / "codex-resources" / "bwrap"))
+    # Codex needs this name with a bubblewrap before 0.9, and does not make it if its settings lie in /tmp.
+    (folder / "codex-linux-sandbox").symlink_to(programs["codex"])
     return folder
 
 
