@@ -47,6 +47,8 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     scratch = Path(tempfile.mkdtemp(prefix="perpetuum-demo-")).resolve()
     folder, programs, user = scratch / "shop", scratch / "bin", scratch / "user"
     programs.mkdir()
+    # Codex makes no helpers in settings that lie under TMPDIR, and needs them with a bubblewrap before 0.9.
+    (temp := scratch / "tmp").mkdir()
     (programs / client).symlink_to(program)
     sample.create_sample(folder, programs)
     home = Home(scratch / "home")
@@ -63,7 +65,8 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     with ScriptedModel(sample.sample_cast()) as model:
         home.extend_environment(prepare_clients(user, model.url, [folder]))
         path = f"{programs}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-        _narrate(project, {"HOME": str(user), "PATH": path, "LANG": "C.UTF-8"}, aside, account)
+        environment = {"HOME": str(user), "PATH": path, "TMPDIR": str(temp), "LANG": "C.UTF-8"}
+        _narrate(project, environment, aside, account)
     edit_schedule(project, paused=True)
     if load_story(project, story.id).status is not Status.DONE:
         raise Failed(
