@@ -10,7 +10,7 @@ PROGRAMS='
     tmux-newest:tmux:tmux>=3.6a
 '
 
-RUNTIME=@anthropic-ai/sandbox-runtime@0.0.84  # as in perpetuum/walls/parts.py
+RUNTIME=@anthropic-ai/sandbox-runtime@0.0.84  # as in perpetuum/sandbox/programs.py
 
 # Sets $programs, and adds its links to PATH.
 need_programs() {

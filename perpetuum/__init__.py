@@ -1,5 +1,1 @@
 """Keeps coding agents working on a project, woken by the timers of the operating system."""
-
-from perpetuum import moved
-
-moved.install()

@@ -19,11 +19,11 @@ from perpetuum.harness.runtime.records import read_runs
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story, load_story
-from perpetuum.rehearsal.cast import Cast, Cue
-from perpetuum.rehearsal.model import ScriptedModel
-from perpetuum.rehearsal.stage import prepare_clients
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.liveness import live_run
+from perpetuum.scripted.model import ScriptedModel
+from perpetuum.scripted.roles import AgentTurn, RoleScript
+from perpetuum.scripted.stage import prepare_clients
 from tests.support import wait_for
 
 
@@ -130,12 +130,12 @@ class Stage:
         shop.home.extend_environment(variables)
         return shop
 
-    def cast(self, **parts):
-        self.model.script = Cast(**parts)
+    def script(self, **parts):
+        self.model.script = RoleScript(**parts)
 
     def turns(self, name):
         """The model requests of the agents of that name or role."""
-        return [cue.turn for cue in map(Cue.of, self.model.turns) if name in (cue.name, cue.role)]
+        return [cue.turn for cue in map(AgentTurn.of, self.model.turns) if name in (cue.name, cue.role)]
 
     def prompts(self, name):
         """What they were told, start prompts included."""
@@ -144,7 +144,7 @@ class Stage:
 
 @pytest.fixture
 def stage(clients, tmp_path):
-    with ScriptedModel(Cast()) as model:
+    with ScriptedModel(RoleScript()) as model:
         yield (stage := Stage(model, tmp_path / "client-settings"))
         for shop in stage.shops:
             stop_run(shop.project)

@@ -3,10 +3,10 @@ from datetime import timedelta
 import psutil
 import pytest
 
-from perpetuum.checks.shell import KEPT_BYTES, run_check
 from perpetuum.errors import Refused
 from perpetuum.files import MIB, append_line, write_atomic
 from perpetuum.formats.durations import describe_duration, parse_duration
+from perpetuum.work.checks.shell import KEPT_BYTES, run_check
 from tests.support import wait_for
 
 MINUTE = timedelta(minutes=1)

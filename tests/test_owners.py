@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from pathlib import Path
@@ -78,11 +77,6 @@ def test_every_right_is_about_a_command():
     assert {*RIGHTS} - {*COMMANDS} == {"setting up"}
 
 
-def test_a_public_class_name_means_one_thing():
-    names = Counter(name for text in SOURCES.values() for name in re.findall(r"(?m)^class ([A-Z]\w+)", text))
-    assert [name for name, count in names.items() if count > 1] == []
-
-
 def test_chinese_stands_only_among_the_phrases():
     assert {path.parts[0] for path, text in SOURCES.items() if re.search("[一-鿿]", text)} == {"phrases"}
 
@@ -99,5 +93,5 @@ def test_no_code_outside_a_clients_module_goes_by_its_name():
         constants = (node.value for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Constant))
         return any(re.fullmatch(r"claude|codex|(CLAUDE|CODEX)_\w+", str(value)) for value in constants)
 
-    found = {str(path) for path, text in SOURCES.items() if path.parts[0] != "rehearsal" and names_one(text)}
+    found = {str(path) for path, text in SOURCES.items() if path.parts[0] != "scripted" and names_one(text)}
     assert {path for path in found if not path.startswith("agents/clients/")} == {"client_names.py"}

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from perpetuum.agents.clients.protocol import ClientMissing, Enclosure, Environment, Launch
+from perpetuum.agents.clients.protocol import AgentSandbox, ClientMissing, Environment, Launch
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.launcher import without_mentions
 from perpetuum.agents.traces import agent_folder, scratch_folder
@@ -17,12 +17,12 @@ from perpetuum.files import distrust_links
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team import Team
 from perpetuum.problem import Problem
-from perpetuum.walls import NoWalls
-from perpetuum.walls.building import walls_for
-from perpetuum.walls.ground import Ground, ground_of, look_at
-from perpetuum.walls.holes import holes
-from perpetuum.walls.policy import SCRIPT, Walls, run_enter
-from perpetuum.walls.probe import try_walls
+from perpetuum.sandbox import NoSandbox
+from perpetuum.sandbox.building import policy_for
+from perpetuum.sandbox.dirs import ProjectDirs, look_at, project_dirs
+from perpetuum.sandbox.policy import SCRIPT, Policy, run_enter
+from perpetuum.sandbox.probe import try_sandbox
+from perpetuum.sandbox.unsafe_settings import unsafe_settings
 
 # A client reads these by itself, and follows their links.
 _INSTRUCTIONS = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md")
@@ -42,21 +42,23 @@ def confinement_problems(
     meant_for: Home | None = None,
 ) -> list[Problem]:
     """Why no agent may start. A draft names the home that it is `meant_for`, and then nothing is written."""
-    ground = replace(look_at(project), project=Project(meant_for or project.home, project.id))
-    found = list(holes(ground, team.allow, environment))
+    dirs = replace(look_at(project), project=Project(meant_for or project.home, project.id))
+    found = list(unsafe_settings(dirs, team.allow, environment))
     for name in clients:
-        found += CLIENTS[name].holes(ground.folder, environment)
+        found += CLIENTS[name].unsafe_settings(dirs.folder, environment)
     try:
-        try_walls(ground.safe_path(environment["PATH"]))
-        if not meant_for and not found and ground.folder.is_dir():
-            run_enter(walls_for(ground_of(project), team.allow, ground.folder, environment).command(["true"]))
-    except NoWalls as error:
+        try_sandbox(dirs.safe_path(environment["PATH"]))
+        if not meant_for and not found and dirs.folder.is_dir():
+            run_enter(
+                policy_for(project_dirs(project), team.allow, dirs.folder, environment).command(["true"])
+            )
+    except NoSandbox as error:
         found.append(error.problem)
     return found
 
 
 def enclosed(launch: Launch, run_folder: Path) -> Launch:
-    """The launch with its walls, and with a PATH from which the client runs nothing that agents wrote."""
+    """The launch with its sandbox, and with a PATH from which the client runs nothing that agents wrote."""
     if not launch.enclose:
         raise Failed(f"{launch.name} is to be confined, and has no walls.")
     own, mailbox = (
@@ -66,53 +68,53 @@ def enclosed(launch: Launch, run_folder: Path) -> Launch:
     distrust_links(mailbox[0])
     mailbox[1].mkdir(exist_ok=True)
     try:
-        walls = launch.enclose(launch.variables).opened(
+        policy = launch.enclose(launch.variables).opened(
             read=[own, mailbox[1]], write=[mailbox[0], scratch_folder(run_folder, launch.name)]
         )
-        _refuse_links(walls, launch.folder)
-        ground, folder = walls.ground, launch.folder.resolve()
+        _refuse_links(policy, launch.folder)
+        dirs, folder = policy.dirs, launch.folder.resolve()
         # A delivery's worktree lies in its Orchestrator's folder.
-        shared = folder.is_relative_to(ground.checkout) and folder not in (ground.folder, ground.checkout)
-        enclosure = Enclosure(walls, own, _foreign_settings(ground, folder), shared)
-        git = enclosure.script("outside/git", _git_script(walls))
-    except NoWalls as error:
+        shared = folder.is_relative_to(dirs.checkout) and folder not in (dirs.folder, dirs.checkout)
+        sandbox = AgentSandbox(policy, own, _foreign_settings(dirs, folder), shared)
+        git = sandbox.script("outside/git", _git_script(policy))
+    except NoSandbox as error:
         raise ClientMissing(error.problem) from None
-    variables = {**launch.variables, "PATH": f"{git.parent}{os.pathsep}{walls.path}"}
+    variables = {**launch.variables, "PATH": f"{git.parent}{os.pathsep}{policy.path}"}
     prompt = without_mentions(launch.prompt, launch.folder)
-    return replace(launch, prompt=prompt, variables=variables, enclosure=enclosure)
+    return replace(launch, prompt=prompt, variables=variables, sandbox=sandbox)
 
 
-def _git_script(walls: Walls) -> str:
+def _git_script(policy: Policy) -> str:
     """A client runs `git status` by itself, and with it the repository's filters."""
-    settings = " ".join(shlex.quote(f"{name}={value}") for name, value in walls.variables.items())
+    settings = " ".join(shlex.quote(f"{name}={value}") for name, value in policy.variables.items())
     return "\n".join(
         [
             f'line=; set -- "$PWD" {settings} git "$@"',
             _QUOTE_ARGUMENTS,
-            f'exec env -i HOME="$HOME" PATH={shlex.quote(walls.path)} '
+            f'exec env -i HOME="$HOME" PATH={shlex.quote(policy.path)} '
             f'{SCRIPT}="set -- $line"\'; cd "$1" && shift && exec env "$@"\' '
-            f"/bin/sh -c {shlex.quote(walls.offline())}",
+            f"/bin/sh -c {shlex.quote(policy.offline())}",
         ]
     )
 
 
-def _refuse_links(walls: Walls, folder: Path) -> None:
-    for above in (each for each in (folder, *folder.parents) if walls.ground.holds(each)):
+def _refuse_links(policy: Policy, folder: Path) -> None:
+    for above in (each for each in (folder, *folder.parents) if policy.dirs.holds(each)):
         for link in (above / name for name in _INSTRUCTIONS):
-            if link.exists() and not walls.can_read(link):
-                raise NoWalls(
-                    f"{link} is a link that leads out of the walls, and a client would read it.",
+            if link.exists() and not policy.can_read(link):
+                raise NoSandbox(
+                    f"{link} is a link that leads out of the sandbox, and a client would read it.",
                     "Remove it. If it is yours, put where it leads under `allow.read` in team.md.",
                 )
 
 
-def _foreign_settings(ground: Ground, folder: Path) -> tuple[Path, ...]:
+def _foreign_settings(dirs: ProjectDirs, folder: Path) -> tuple[Path, ...]:
     """The clients' settings there that are not as in the user's checkout, where they are frozen."""
-    if folder in (ground.folder, ground.checkout) or not ground.holds(folder):
+    if folder in (dirs.folder, dirs.checkout) or not dirs.holds(folder):
         return ()
     tops = [folder / name for name in SETTINGS_NAMES]
     files = [path for top in tops for path in (top, *top.rglob("*")) if path.is_file() or path.is_symlink()]
-    return tuple(file for file in files if not _is_same(file, ground.folder / file.relative_to(folder)))
+    return tuple(file for file in files if not _is_same(file, dirs.folder / file.relative_to(folder)))
 
 
 def _is_same(file: Path, users: Path) -> bool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 from perpetuum.client_names import SETTINGS_VARIABLES
-from perpetuum.walls import WHOLE_PATH
+from perpetuum.sandbox import WHOLE_PATH
 
 RUN_MARKER = "PERPETUUM_RUN"  # on every process of a run
 TERMINAL_MARKER = "PERPETUUM_TERMINAL"  # on every process of one agent; the hook writes there

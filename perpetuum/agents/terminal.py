@@ -12,11 +12,11 @@ from perpetuum.agents.clients.events import Event, Failure, Prompted
 from perpetuum.agents.clients.failures import describe_failure, fix_for
 from perpetuum.agents.clients.protocol import Client, Launch
 from perpetuum.agents.clients.transcripts import Reader
-from perpetuum.agents.courier import Courier
 from perpetuum.agents.launcher import as_text, without_mentions
-from perpetuum.agents.lookout import Lookout
+from perpetuum.agents.message_sender import MessageSender
 from perpetuum.agents.processes import identify, is_alive
 from perpetuum.agents.repeats import MOST_FAILURES, Repeats
+from perpetuum.agents.screen_watcher import ScreenWatcher
 from perpetuum.agents.signals import Cause, Delivered, Fault, Idle, Signal
 from perpetuum.agents.tmux import Tmux
 from perpetuum.agents.traces import note_transcripts, noted_transcripts, read_hooks
@@ -47,12 +47,12 @@ class Terminal:
         self.process: ProcessId | None = None
         self._tmux, self._client, self._folder = tmux, client, folder
         self._handed_over = not launch.prompt
-        self._workplace, self._confined = launch.folder, launch.enclosure is not None
+        self._workplace, self._confined = launch.folder, launch.sandbox is not None
         self._turn = TurnTracker(launch.name, now)
         self._stall_after = stall_after
-        self._lookout = Lookout(client, self._turn, stall_after)
+        self._screen_watcher = ScreenWatcher(client, self._turn, stall_after)
         self._repeats = Repeats()
-        self._couriers: deque[Courier] = deque()
+        self._senders: deque[MessageSender] = deque()
         self._faulted = False
         self._checked = self._looked = self._saved = self._waiting_since = now
         self._tmux_fault: tuple[float, str] | None = None  # since when, and its latest words
@@ -60,13 +60,13 @@ class Terminal:
     def send(self, message: str, text: str, now: float) -> None:
         text = as_text(text, self._folder / "message.md")
         text = without_mentions(text, self._workplace) if self._confined else text
-        if not self._couriers:
+        if not self._senders:
             self._waiting_since = now
-        self._couriers.append(Courier(self._tmux, self._client, self.name, message, text, now))
-        if not self._faulted and (courier := self._courier_due(now)):
+        self._senders.append(MessageSender(self._tmux, self._client, self.name, message, text, now))
+        if not self._faulted and (sender := self._sender_due(now)):
             with suppress(Failed):  # poll tries again, and reports what it finds
                 if (draft := self._client.draft(self._tmux.styled_screen(self.name))) is not None:
-                    courier.advance(draft, now)
+                    sender.advance(draft, now)
 
     def poll(self, now: float) -> list[Signal]:
         if not self.process and (pid := started_pid(self._folder)):
@@ -116,62 +116,62 @@ class Terminal:
                 yield self._fault(Cause.STALLED, what)
                 continue
             signal: Signal | None = self._turn.take(event, now)
-            if isinstance(event, Prompted) and self._couriers and self._couriers[0].heading in event.text:
-                signal = self._confirm(self._couriers[0], now) or signal
+            if isinstance(event, Prompted) and self._senders and self._senders[0].heading in event.text:
+                signal = self._confirm(self._senders[0], now) or signal
             if isinstance(signal, Idle):
                 self.reader.note_answer()
                 self._waiting_since = now
             if signal:
                 yield signal
 
-    def _confirm(self, courier: Courier, now: float) -> Delivered | None:
-        if courier.confirmed:
+    def _confirm(self, sender: MessageSender, now: float) -> Delivered | None:
+        if sender.confirmed:
             return None
-        courier.confirmed, courier.due = True, now + 0.3
-        return Delivered(self.name, courier.message)
+        sender.confirmed, sender.due = True, now + 0.3
+        return Delivered(self.name, sender.message)
 
-    def _courier_due(self, now: float) -> Courier | None:
-        while self._couriers and self._couriers[0].finished:
-            self._couriers.popleft()
-        if not self._couriers or not self._turn.started or now < self._couriers[0].due:
+    def _sender_due(self, now: float) -> MessageSender | None:
+        while self._senders and self._senders[0].finished:
+            self._senders.popleft()
+        if not self._senders or not self._turn.started or now < self._senders[0].due:
             return None
-        return self._couriers[0] if self._couriers[0].confirmed or not self._turn.busy else None
+        return self._senders[0] if self._senders[0].confirmed or not self._turn.busy else None
 
     def _look(self, now: float) -> Fault | None:
         """No hook fires for a dialog, so silence is the signal, and the screen says what is wrong."""
-        courier = self._courier_due(now)
-        if not (courier or self._is_too_quiet(now)):
+        sender = self._sender_due(now)
+        if not (sender or self._is_too_quiet(now)):
             return None
         self._looked = now
         try:
-            fault = self._act_on_screen(courier, now)
+            fault = self._act_on_screen(sender, now)
         except Failed as error:
             # Unknown is not dead. But a message that tmux keeps refusing will never arrive.
             since = self._tmux_fault[0] if self._tmux_fault else now
             self._tmux_fault = since, str(error)
-            if courier:
-                courier.due = now + 1
+            if sender:
+                sender.due = now + 1
                 if now - since >= _FAILING_TMUX:
                     return self._fault(Cause.SCREEN, "cannot be given its message", "Run `perpetuum doctor`.")
             return None
         self._tmux_fault = None
         return fault
 
-    def _act_on_screen(self, courier: Courier | None, now: float) -> Fault | None:
+    def _act_on_screen(self, sender: MessageSender | None, now: float) -> Fault | None:
         screen = self._tmux.styled_screen(self.name)
         if (draft := self._client.draft(screen)) is None:
             self._waiting_since = now
-            if courier:
-                courier.due = now + 1
-            dialog = self._lookout.see_other(screen, now, attended=self._tmux.attended(self.name))
+            if sender:
+                sender.due = now + 1
+            dialog = self._screen_watcher.see_other(screen, now, attended=self._tmux.attended(self.name))
             if dialog and dialog.cause:
                 return self._fault(dialog.cause, dialog.asks.format(folder=self._workplace))
             return None
-        self._lookout.see_input_box(screen, now)
+        self._screen_watcher.see_input_box(screen, now)
         if failure := self.reader.explain_retries(screen):
             return self._failed(failure)
-        if courier:
-            courier.advance(draft, now)
+        if sender:
+            sender.advance(draft, now)
         return None
 
     def _is_too_quiet(self, now: float) -> bool:
@@ -191,7 +191,7 @@ class Terminal:
             return self._fault(Cause.STALLED, f"has waited for {what} for {silence}")
         waited = now - self._waiting_since
         if turn.started:
-            if self._couriers and not turn.busy and waited >= _UNTAKEN_MESSAGE:
+            if self._senders and not turn.busy and waited >= _UNTAKEN_MESSAGE:
                 return self._fault(Cause.STALLED, "does not take its message")
         elif self._handed_over:
             if waited >= _UNSTARTED_CHILD:

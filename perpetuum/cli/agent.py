@@ -8,7 +8,7 @@ from perpetuum.cli.output import print_json
 from perpetuum.phrases import in_every_language
 from perpetuum.run.requests import submit
 from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, Stop, Wait
-from perpetuum.walls import is_inside
+from perpetuum.sandbox import is_inside
 
 _child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
 _story_arg = arg("story", metavar="STORY", help="the Story's id")

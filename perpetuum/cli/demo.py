@@ -21,7 +21,7 @@ def demo(*, agent: str | None = None) -> None:
     from rich.prompt import Confirm
 
     from perpetuum.commands.review.queue import to_review
-    from perpetuum.rehearsal.demo import run_demo
+    from perpetuum.scripted.demo import run_demo
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 

@@ -92,7 +92,7 @@ def logs(project: str | None, job: str | None, *, follow: bool = False, lines: i
       perpetuum job logs shop J-3 -f
     """
     from perpetuum.commands.jobs import job_output
-    from perpetuum.jobs.standing import current_jobs
+    from perpetuum.jobs.state import current_jobs
     from perpetuum.jobs.wording import describe_job
 
     found, record = _find(project, job)

@@ -18,7 +18,7 @@ from perpetuum.cli.options import add_twins, declared_names, read_twins
 from perpetuum.cli.table import COMMANDS, GROUPS
 from perpetuum.errors import Refused
 from perpetuum.rights import require_right
-from perpetuum.walls import is_inside
+from perpetuum.sandbox import is_inside
 
 _ABOUT = """Keeps Claude Code and Codex working on your project overnight, for weeks.
 

@@ -1,4 +1,4 @@
-"""A command that is given inside the walls, and that the keeper runs outside."""
+"""A command that is given inside the sandbox, and that the keeper runs outside."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ _AT_HOME = ("agent ", "deliver ", "job start", "job cancel", "story accept", "st
 
 
 def relayed(command: str, arguments: dict[str, Any]) -> bool:
-    """Have the keeper run it, and print what it printed. False for a command that works inside the walls."""
+    """Have the keeper run it, and print what it printed. False for one that works in the sandbox."""
     if command.startswith(_AT_HOME):
         return False
     run, agent = os.environ.get("PERPETUUM_RUN"), os.environ.get("PERPETUUM_AGENT")

@@ -97,7 +97,7 @@ def approve(project: str, story: str | None, *, all: bool = False) -> None:
     """
     from perpetuum.commands.review.merging import awaits_merge
     from perpetuum.commands.review.replies import approve_all, approve_story
-    from perpetuum.forge.standing import pull_of
+    from perpetuum.forge.pull_status import pull_of
 
     found = Home.current().project(project)
     if bool(story) == all:

@@ -86,7 +86,7 @@ def show(project: str, story: str, *, json: bool = False) -> None:
     found = Home.current().project(project)
     shown = load_story(found, story)
     if json:
-        from perpetuum.forge.standing import pull_of
+        from perpetuum.forge.pull_status import pull_of
 
         print_json(
             {
@@ -216,7 +216,7 @@ def _record(project: Project, story: Story) -> "StoryRecord":
 
 
 def _facts(project: Project, story: Story) -> dict[str, str | None]:
-    from perpetuum.forge.standing import pull_of
+    from perpetuum.forge.pull_status import pull_of
     from perpetuum.harness.runtime.records import describe_tokens
     from perpetuum.harness.runtime.usage import read_usage
     from perpetuum.harness.stories.results import describe_attempts, review_cautions

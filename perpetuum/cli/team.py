@@ -19,8 +19,8 @@ def sync(project: str | None, *, json: bool = False) -> None:
     """
     from perpetuum.forge import may_have_forge
     from perpetuum.forge.sync import sync_forge
+    from perpetuum.harness.runtime.log import say
     from perpetuum.run.alarms import notify_human
-    from perpetuum.run.log import say
 
     home, results = Home.current(), []
     for each in [home.project(project)] if project else home.projects():

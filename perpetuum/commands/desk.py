@@ -93,15 +93,15 @@ def _only_in_own_project(project: Project) -> None:
 def with_line_to_add(project: Project, parts: dict[str, Any]) -> dict[str, Any]:
     """A confined agent's question or escalation, with the line of team.md that opens what it names."""
     from perpetuum.agents.environment import agent_environment
-    from perpetuum.walls.advice import closed_things
-    from perpetuum.walls.building import walls_for_agent
-    from perpetuum.walls.ground import ground_of
+    from perpetuum.sandbox.advice import closed_things
+    from perpetuum.sandbox.building import policy_for_agent
+    from perpetuum.sandbox.dirs import project_dirs
 
     team, text = project.team(), "\n".join(part for part in parts.values() if isinstance(part, str))
-    walls = walls_for_agent(
-        ground_of(project), team.allow, None, agent_environment(project.home.environment())
+    policy = policy_for_agent(
+        project_dirs(project), team.allow, None, agent_environment(project.home.environment())
     )
-    if not (line := closed_things(walls, text)) or line in parts["recommendation"]:
+    if not (line := closed_things(policy, text)) or line in parts["recommendation"]:
         return parts
     advice = phrase(team.language, "desk.line_to_add", line=line, team=project.team_path)
     return parts | {"recommendation": f"{parts['recommendation']}\n{advice}"}

@@ -11,7 +11,7 @@ from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import JobRecord, is_named, job_folder, job_ids, open_jobs, read_jobs
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.jobs.logs import PART_BYTES, Follower, last_output, plain_text
-from perpetuum.jobs.standing import BY_HUMAN, current_jobs
+from perpetuum.jobs.state import BY_HUMAN, current_jobs
 from perpetuum.rights import agent_role, only_the_human
 from perpetuum.run.jobs import SLURM_POLL
 from perpetuum.run.jobs.settling import EVERYWHERE, cancel_jobs, follow_slurm, settle_jobs, unwanted_jobs

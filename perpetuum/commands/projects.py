@@ -20,7 +20,7 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.goal import new_goal_text
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.team import Workspace, check_pattern, edited_team_text
+from perpetuum.harness.team import WorkspaceKind, check_pattern, edited_team_text
 from perpetuum.rights import require_right
 
 Warn = Callable[[str], object]
@@ -130,8 +130,8 @@ def installed_client(home: Home, wanted: str | None) -> str:
 def _workplace_settings(
     folder: Path, workspace: str | None, prepare: Sequence[str] | None, copy: Sequence[str]
 ) -> dict[str, object]:
-    kind = workspace and parse_choice(workspace, Workspace)
-    if kind and kind is not Workspace.FOLDER and not top_level(folder):
+    kind = workspace and parse_choice(workspace, WorkspaceKind)
+    if kind and kind is not WorkspaceKind.FOLDER and not top_level(folder):
         raise Refused(
             f"--workspace {kind} needs a git repository, and {folder} is in none. Run `git init` there."
         )

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perpetuum.checks.borrowing import find_loan
-from perpetuum.checks.proving import ChecksUsersCopy, Prover
-from perpetuum.checks.result import Check, Proof
-from perpetuum.checks.runner import settings_for
 from perpetuum.delivery.state import DeliveryState, FlakyRun, KnownIssue
 from perpetuum.git.repository import branch_tip
 from perpetuum.git.worktrees import Worktree
+from perpetuum.work.checks.borrowing import find_outside_use
+from perpetuum.work.checks.proving import ChecksUsersCopy, Prover
+from perpetuum.work.checks.result import Check, Proof
+from perpetuum.work.checks.runner import settings_for
 
 if TYPE_CHECKING:
     from perpetuum.harness.team import Team
@@ -45,8 +45,8 @@ class DeliveryChecks:
             extra = [name for name in loose if (path / name).is_file()]
             return replace(self.prover, end_strays=lambda: False).once(tip, self.commands, extra).checks
         runner = self.prover.runner.moved(root, path)
-        if (loan := find_loan(runner, self.commands, path, root)) and loan.is_code:
-            raise ChecksUsersCopy(loan)
+        if (use := find_outside_use(runner, self.commands, path, root)) and use.is_code:
+            raise ChecksUsersCopy(use)
         return runner.run_watched(self.commands, path, tip)
 
     def noted(self, state: DeliveryState) -> DeliveryState:

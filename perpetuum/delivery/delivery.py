@@ -25,7 +25,7 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, is_within, read_text, write_atomic
 from perpetuum.git import worktrees
 from perpetuum.git.checkouts import is_trial
-from perpetuum.git.program import locked_folder, walls_around
+from perpetuum.git.program import locked_folder, sandbox_around
 from perpetuum.git.repository import checkouts, commit_of, top_level
 from perpetuum.git.worktrees import Worktree
 
@@ -84,9 +84,9 @@ class Delivery:
         return read_state(self.state_path)
 
     def _refuse_links(self) -> None:
-        """Through one that a confined agent made, we would read or write outside its walls."""
+        """Through one that a confined agent made, we would read or write outside its sandbox."""
         for path in (self.folder, *self.folder.glob("*")):
-            if path.is_symlink() and not is_within(path, self.root) and walls_around(self.root):
+            if path.is_symlink() and not is_within(path, self.root) and sandbox_around(self.root):
                 raise Unreadable(path, "it is a link that leads out of a confined project. Remove it.")
 
     def plan(self) -> Plan:

@@ -5,9 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from perpetuum.checks.landing import Landing, land
-from perpetuum.checks.readiness import has_own_commits, refuse_conflict, refuse_stashed, uncommitted_problem
-from perpetuum.checks.result import Check
 from perpetuum.delivery.checking import DeliveryChecks, check_fresh, failures, red_note, run_prepare
 from perpetuum.delivery.delivery import Delivery, Session, is_read_only
 from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView, short
@@ -17,6 +14,14 @@ from perpetuum.git.repository import branch_tip, require_branch
 from perpetuum.git.status import changed_at, ignored_since, name_some, read_status, without_caches
 from perpetuum.git.worktrees import Worktree, create, merge_lock, retire, work_left
 from perpetuum.rights import require_right
+from perpetuum.work.checks.landing import Landing, land
+from perpetuum.work.checks.readiness import (
+    has_own_commits,
+    refuse_conflict,
+    refuse_stashed,
+    uncommitted_problem,
+)
+from perpetuum.work.checks.result import Check
 
 
 @dataclass(frozen=True)

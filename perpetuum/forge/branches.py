@@ -21,7 +21,7 @@ from perpetuum.git.worktrees import Worktree, recorded_owner
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.team import Team, Workspace
+from perpetuum.harness.team import Team, WorkspaceKind
 
 _FETCHED = "refs/perpetuum-origin/"
 
@@ -102,7 +102,7 @@ def fresh_target(project: Project, folder: Path) -> str:
 def upstream_of(project: Project, team: Team) -> str:
     """Our copy of the base, for agents, who would take the user's own for the latest. Empty without one."""
     folder = project.config().path
-    if team.workspace is not Workspace.PR or not team.forge:
+    if team.workspace is not WorkspaceKind.PR or not team.forge:
         return ""
     base = team.forge.base or _known_base(folder)
     return f"{MIRROR}{base}" if base and commit_of(folder, f"refs/heads/{MIRROR}{base}") else ""

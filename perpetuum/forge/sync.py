@@ -23,7 +23,7 @@ from perpetuum.harness.desk.actions import escalate, recover
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Workspace
+from perpetuum.harness.team import WorkspaceKind
 from perpetuum.phrases import phrase
 from perpetuum.stored import stored_or, write_stored
 
@@ -120,7 +120,7 @@ def _pull_requests(visit: Visit) -> None:
                 changed[id] = visit.server.pull(entry.number)
                 entry.base = changed[id].base  # A maintainer may have retargeted it.
     bases = {visit.ledger.pulls[id].base for id in followed} | set(unpublished(visit).values())
-    if not bases and visit.team.workspace is not Workspace.PR:
+    if not bases and visit.team.workspace is not WorkspaceKind.PR:
         return
     gone = branches.fetch_base(visit.folder, visit.address, visit.settings.base, bases)
     for id, pull in changed.items():

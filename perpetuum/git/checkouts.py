@@ -9,10 +9,10 @@ from pathlib import Path
 
 from perpetuum.errors import Refused
 from perpetuum.files import is_within, locked, same_file
-from perpetuum.git.program import GitFailed, ask, git, locked_folder, walls_around
+from perpetuum.git.program import GitFailed, ask, git, locked_folder, sandbox_around
 from perpetuum.git.repository import git_folders, ref_name
 from perpetuum.git.submodules import follow_submodules
-from perpetuum.walls import is_inside
+from perpetuum.sandbox import is_inside
 
 _TRIAL = "perpetuum-trial-"
 # What tools look for in every folder above their own.
@@ -70,10 +70,10 @@ def ignored_matches(folder: Path, pattern: str) -> list[Path]:
 def copy_ignored(folder: Path, to: Path, patterns: Sequence[str]) -> list[Path]:
     names = [name for pattern in patterns for name in ignored_matches(folder, pattern)]
     names = [name for name in dict.fromkeys(names) if not os.path.lexists(to / name)]
-    walled = walls_around(folder) if names else None
+    sandboxed = sandbox_around(folder) if names else None
     for name in names:
-        if walled:
-            walled.require_copyable(folder / name, to / name)
+        if sandboxed:
+            sandboxed.require_copyable(folder / name, to / name)
         (to / name).parent.mkdir(parents=True, exist_ok=True)
         if (folder / name).is_dir():
             shutil.copytree(folder / name, to / name, symlinks=True, dirs_exist_ok=True)
@@ -140,7 +140,7 @@ def _all_ignored(folder: Path, name: Path) -> bool:
 def _discard_abandoned(checkout: Path) -> None:
     """The trials of a process that was killed."""
     for place in registered(checkout).values():
-        # Inside the walls, the lock of a trial that was made outside cannot be seen.
+        # Inside the sandbox, the lock of a trial that was made outside cannot be seen.
         in_sight = not is_inside() or is_within(place, Path(tempfile.gettempdir()))
         if is_trial(place) and in_sight:
             with suppress(OSError), locked(place.parent / ".in-use", wait=False):
@@ -150,8 +150,8 @@ def _discard_abandoned(checkout: Path) -> None:
 
 def _neutral_folder(checkout: Path) -> Path:
     """A place for temporary files from which no tool finds packages or settings by walking up."""
-    if walled := walls_around(checkout):
-        return walled.scratch  # Nothing above it can be seen.
+    if sandboxed := sandbox_around(checkout):
+        return sandboxed.scratch  # Nothing above it can be seen.
 
     def finds(folder: Path, *names: str) -> int:
         return sum((each / name).exists() for each in (folder, *folder.parents) for name in names)

@@ -13,7 +13,7 @@ from typing import IO
 
 from perpetuum.formats.markdown import printable
 from perpetuum.git.changes import Span
-from perpetuum.git.program import GitFailed, ask, git, readable, scratch_for, walls_around
+from perpetuum.git.program import GitFailed, ask, git, readable, sandbox_around, scratch_for
 from perpetuum.git.status import scratch_index, stage
 
 LONGEST_LINE = 2000  # bytes, in `patches`
@@ -128,7 +128,7 @@ def generated_names(folder: Path, names: Sequence[str]) -> set[str]:
 def page_diff(folder: Path, spans: Sequence[Span], *, stat: bool) -> int:
     """Hand the terminal to git, with the user's own pager, colours and diff settings. Returns its status."""
     diffs = [["diff", "--no-relative", *["--stat"] * stat, *span, "--"] for span in spans]
-    if walls_around(folder):  # The user's diff drivers would run outside the walls.
+    if sandbox_around(folder):  # The user's diff drivers would run outside the sandbox.
         sys.stdout.writelines(f"{printable(readable(git(folder, *words)))}\n" for words in diffs)
         return 0
     # Several ranges share one pager. They are object ids, so the shell reads nothing into them.

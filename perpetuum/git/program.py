@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home
-from perpetuum.walls import NoWalls, is_inside
+from perpetuum.sandbox import NoSandbox, is_inside
 
 if TYPE_CHECKING:
-    from perpetuum.git.walled import WalledGit
+    from perpetuum.git.sandboxed import SandboxedGit
 
 TIMEOUT = 600
 # Each of these may leave a daemon behind, which would hold our locks for good.
@@ -69,11 +69,11 @@ def git(folder: Path, *words: str | Path, stdin: str = "", variables: Mapping[st
     options, arguments = ["-C", str(folder.absolute()), *settings], list(map(str, words))
     command = ["git", *options, *arguments]
     try:
-        walled = walls_around(folder)
-    except NoWalls as error:  # It is not the repository that we know. No run starts, and `status` goes on.
+        sandboxed = sandbox_around(folder)
+    except NoSandbox as error:  # It is not the repository that we know. No run starts, and `status` goes on.
         raise GitFailed(str(error)) from None
-    if walled:
-        command, environment = walled.call(folder, options, arguments, environment)
+    if sandboxed:
+        command, environment = sandboxed.call(folder, options, arguments, environment)
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
@@ -98,34 +98,34 @@ def git(folder: Path, *words: str | Path, stdin: str = "", variables: Mapping[st
         if process.returncode:
             cause = (errors.read() or output.read()).decode(errors="replace").strip()
             cause = cause or f"it ended with status {process.returncode}"
-            if walled and cause.startswith("bwrap:"):  # That is no answer of git's.
-                raise Failed(f"git could not run inside the walls of {folder}: {cause}")
+            if sandboxed and cause.startswith("bwrap:"):  # That is no answer of git's.
+                raise Failed(f"git could not run inside the sandbox of {folder}: {cause}")
             raise GitFailed(f"`git {words[0]}` failed in {folder}: {cause}")
         return os.fsdecode(output.read()).removesuffix("\n")
 
 
-def walls_around(folder: Path) -> "WalledGit | None":
+def sandbox_around(folder: Path) -> "SandboxedGit | None":
     """Those of a confined project that the folder belongs to. None for a process that is inside them."""
-    if is_inside() or not (home := Home.current()).walls_folder.exists():
+    if is_inside() or not (home := Home.current()).sandbox_folder.exists():
         return None
-    from perpetuum.git.walled import walled_git
+    from perpetuum.git.sandboxed import sandboxed_git
 
-    return walled_git(home, folder)
+    return sandboxed_git(home, folder)
 
 
 def scratch_for(folder: Path) -> "tempfile.TemporaryDirectory[str]":
     """A temporary folder that git can see when it runs in that one."""
-    walled = walls_around(folder)
-    return tempfile.TemporaryDirectory(dir=walled.scratch if walled else None)
+    sandboxed = sandbox_around(folder)
+    return tempfile.TemporaryDirectory(dir=sandboxed.scratch if sandboxed else None)
 
 
 def set_config(folder: Path, *words: str) -> None:
     """Change the repository's own settings."""
-    if not (walled := walls_around(folder)):
+    if not (sandboxed := sandbox_around(folder)):
         git(folder, "config", "--local", *words)
         return
-    with walled.config_copy() as copy:
-        git(walled.ground.checkout, "config", "--file", copy, *words)
+    with sandboxed.config_copy() as copy:
+        git(sandboxed.dirs.checkout, "config", "--file", copy, *words)
 
 
 def ask(folder: Path, *words: str | Path) -> str | None:

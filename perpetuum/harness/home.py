@@ -44,7 +44,7 @@ class Home:
         return self.path / "projects"
 
     @property
-    def walls_folder(self) -> Path:
+    def sandbox_folder(self) -> Path:
         """It has a folder for each project that has been confined."""
         return self.path / "walls"
 

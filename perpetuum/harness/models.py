@@ -25,7 +25,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Casting:
+class AgentChoices:
     """The `agents` setting. Its mappings are by role, spelled as in `story-supervisor`."""
 
     clients: Mapping[str, str]
@@ -33,7 +33,7 @@ class Casting:
     warnings: tuple[str, ...]
 
 
-def read_casting(fields: Fields) -> Casting:
+def read_agent_choices(fields: Fields) -> AgentChoices:
     agents = fields.section("agents", _ROLES)
     clients, models, warnings = {}, {}, agents.warnings
     for key, role in _ROLES.items():
@@ -44,7 +44,7 @@ def read_casting(fields: Fields) -> Casting:
         if (model := read_model(entry, client)) != Model():
             models[role.value] = model
         warnings += entry.warnings
-    return Casting(clients, models, warnings)
+    return AgentChoices(clients, models, warnings)
 
 
 def read_model(fields: Fields, client: str | None = None) -> Model:

@@ -17,7 +17,7 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.forge_settings import ForgeSettings, read_forge
 from perpetuum.harness.job_settings import JobSettings, read_job_settings
-from perpetuum.harness.models import Model, parse_effort, read_casting, read_model
+from perpetuum.harness.models import Model, parse_effort, read_agent_choices, read_model
 from perpetuum.phrases import phrase
 from perpetuum.roles import Role
 
@@ -60,7 +60,7 @@ class Permissions(StrEnum):
     FULL = "full"
 
 
-class Workspace(StrEnum):
+class WorkspaceKind(StrEnum):
     FOLDER = "folder"
     MERGE = "merge"
     BRANCH = "branch"
@@ -83,7 +83,7 @@ class Team:
     check_timeout: timedelta = CHECK_TIMEOUT
     language: str = "zh"
     permissions: Permissions = Permissions.GUARDED
-    workspace: Workspace = Workspace.FOLDER
+    workspace: WorkspaceKind = WorkspaceKind.FOLDER
     agents: Mapping[str, str] = field(default_factory=dict)  # by role, spelled as in `story-supervisor`
     max_rounds: int = 5
     stall_after: timedelta = timedelta(minutes=20)
@@ -105,8 +105,8 @@ class Team:
     @property
     def checking(self) -> str:
         """The settings that decide how the checks run, as a text to compare with a later one."""
-        walls = [self.allow] if self.confined else []
-        return repr((self.checks, self.prepare, self.copy, self.workspace.value, *walls))
+        policy = [self.allow] if self.confined else []
+        return repr((self.checks, self.prepare, self.copy, self.workspace.value, *policy))
 
 
 def read_team(path: Path, text: str) -> Team:
@@ -114,9 +114,9 @@ def read_team(path: Path, text: str) -> Team:
         _refuse_stray_settings(path, text)
         return Team()
     fields = read_fields(path, document.head, _KEYS)
-    agents, allow = read_casting(fields), read_allow(fields)
-    workspace = fields.choice("workspace", Workspace, Team.workspace)
-    forge = read_forge(fields, needed=workspace is Workspace.PR)
+    agents, allow = read_agent_choices(fields), read_allow(fields)
+    workspace = fields.choice("workspace", WorkspaceKind, Team.workspace)
+    forge = read_forge(fields, needed=workspace is WorkspaceKind.PR)
     jobs = read_job_settings(fields)
     return Team(
         checks=fields.texts("checks"),

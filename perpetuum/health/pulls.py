@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from perpetuum.forge.ledger import read_ledger
-from perpetuum.forge.standing import unsettled_pulls
+from perpetuum.forge.pull_status import unsettled_pulls
 from perpetuum.formats.markdown import one_line
 from perpetuum.harness.home import Project
 from perpetuum.phrases import phrase

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.errors import PerpetuumError
-from perpetuum.forge.standing import PullStanding, unsettled_pulls
+from perpetuum.forge.pull_status import PullStatus, unsettled_pulls
 from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.items import ItemKind
@@ -60,7 +60,7 @@ class ProjectStatus:
     unpriced: tuple[str, ...] = ()  # today's models that have no price
     max_cost_per_day: float | None = None
     stop_by: str | None = None
-    pull_requests: tuple[PullStanding, ...] = ()  # those that are neither merged nor closed
+    pull_requests: tuple[PullStatus, ...] = ()  # those that are neither merged nor closed
     known_cost_usd_today: float = 0  # of the models that have a price
     to_review: int = 0  # finished Stories that the human has not seen
     jobs: "tuple[ListedJob, ...]" = ()  # those that are open, or have ended since the last run began

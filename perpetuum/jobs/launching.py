@@ -36,11 +36,11 @@ from perpetuum.jobs.hosts import STOP_SECONDS
 from perpetuum.jobs.local import LAUNCHD, local_manager
 from perpetuum.jobs.logs import PART_BYTES
 from perpetuum.jobs.slurm import slurm_variables
-from perpetuum.jobs.standing import HOSTS
+from perpetuum.jobs.state import HOSTS
+from perpetuum.sandbox.building import confine
 from perpetuum.templates import UNITS, render
 from perpetuum.timers.awake import awake_commands
 from perpetuum.timers.launchd import desktop_domain
-from perpetuum.walls.building import confine
 
 KEPT_JOBS = 50
 # They name things of this machine, which a node lacks.
@@ -103,7 +103,7 @@ def place_for(team: Team, wanted: str = "") -> JobPlace:
         raise Refused(f"`jobs.on` in team.md allows only {', '.join(allowed)}. Leave out --on.")
     if place is JobPlace.SLURM and team.confined and place not in team.jobs.unconfined:
         raise Refused(
-            "Slurm would run it outside the walls of `permissions: confined`. "
+            "Slurm would run it outside the sandbox of `permissions: confined`. "
             "Only the human can allow that, with `jobs: {unconfined: slurm}` in team.md."
         )
     return place

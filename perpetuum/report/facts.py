@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.errors import PerpetuumError
-from perpetuum.forge.standing import PullStanding, unsettled_pulls
+from perpetuum.forge.pull_status import PullStatus, unsettled_pulls
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
@@ -105,7 +105,7 @@ class Facts:
     health: Health
     spending: tuple[Spending, ...]
     unseen: int = 0  # finished Stories that wait for review, from any day
-    reworked: tuple[PullStanding, ...] = ()  # the pull requests that are back with the team
+    reworked: tuple[PullStatus, ...] = ()  # the pull requests that are back with the team
     jobs: tuple[ListedJob, ...] = ()  # those that are open, or have ended since
 
     @property

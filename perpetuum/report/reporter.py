@@ -35,9 +35,9 @@ from perpetuum.run.relay import READING, Relays
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Report
 from perpetuum.run.spending.budgets import RUNS, TOKENS, Budgets
+from perpetuum.sandbox.building import policy_for_agent
+from perpetuum.sandbox.dirs import confined_projects, project_dirs, shield_path
 from perpetuum.templates import SKILLS, render
-from perpetuum.walls.building import walls_for_agent
-from perpetuum.walls.ground import confined_projects, ground_of, shield_path
 
 NAME = Role.REPORTER.value
 TIME_LIMIT = timedelta(minutes=15)
@@ -131,7 +131,7 @@ class _Reporter:
         shield_path(project.home)
         for problem in confinement_problems(project, team, agent_environment(variables), [client]):
             raise Failed(str(problem))
-        return replace(launch, enclose=partial(walls_for_agent, ground_of(project), team.allow, None))
+        return replace(launch, enclose=partial(policy_for_agent, project_dirs(project), team.allow, None))
 
     def _trusted_folder(self, name: str, environment: dict[str, str]) -> Path:
         client, working = CLIENTS[name], self.project.config().path

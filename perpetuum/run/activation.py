@@ -13,16 +13,16 @@ from perpetuum.errors import Failed, Unreadable
 from perpetuum.files import locked
 from perpetuum.forge import may_have_forge
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_state
 from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
 from perpetuum.run import slots
 from perpetuum.run.gate import REQUESTED, Hold, passing_holds, standing_holds, too_late
-from perpetuum.run.log import say
 from perpetuum.run.red_base import lift
 from perpetuum.run.tick_log import TickLog, remark
-from perpetuum.walls import NoWalls
+from perpetuum.sandbox import NoSandbox
 
 _PATIENCE_SECONDS = 3
 _MOST_WAKES = 20
@@ -108,7 +108,7 @@ def _try(project: Project, force: bool) -> bool:
         log, deferred = TickLog(project, datetime.now(UTC)), False
         try:
             deferred = _activate(project, force, log)
-        except (Unreadable, OSError, NoWalls) as error:
+        except (Unreadable, OSError, NoSandbox) as error:
             from perpetuum.run.opening import give_up
 
             give_up(project, error, log)
@@ -146,8 +146,8 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
         # launchd and crontab fire far more often than ticks fall, so this line stays out of the logs.
         remark(project, f"skipped: {reason or 'no tick is due'}")
         return False
-    if project.home.walls_folder.exists():
-        from perpetuum.walls.ground import shield_path
+    if project.home.sandbox_folder.exists():
+        from perpetuum.sandbox.dirs import shield_path
 
         shield_path(project.home)
     if not reason or (schedule.active and may_have_forge(project)):

@@ -10,10 +10,10 @@ from perpetuum.files import MIB
 from perpetuum.harness.desk.actions import escalate, open_items, recover
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.log import say
 from perpetuum.phrases import phrase
 from perpetuum.problem import Problem
 from perpetuum.run.announce import announce
-from perpetuum.run.log import say
 
 FAILURES, WORKSPACE = "failures", "workspace"
 LEAST_FREE_BYTES = MIB

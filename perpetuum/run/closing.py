@@ -14,6 +14,7 @@ from perpetuum.git.repository import short_status
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.items import ItemKind
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord, describe_tokens, prune_runs, run_folder, write_run
 from perpetuum.harness.runtime.stages import AgentState, Outcome
 from perpetuum.harness.runtime.state import log_event, read_state, update_state
@@ -26,10 +27,9 @@ from perpetuum.phrases import phrase
 from perpetuum.problem import Problem
 from perpetuum.run import alarms, gate
 from perpetuum.run.jobs.looking import look_at_jobs
-from perpetuum.run.log import say
 from perpetuum.run.spending.overruns import watch_overruns
 from perpetuum.run.story_guard import reverted
-from perpetuum.run.workplace.leaving import leave, leave_earlier
+from perpetuum.work.leaving import leave, leave_earlier
 
 _SUCCESSES = (Outcome.DONE, Outcome.WAITING, Outcome.IDLE)
 # Half of what a Story may hold: beyond it, a handover only points to the run's folder.

@@ -137,7 +137,7 @@ def awaiting_jobs(project: Project, language: str = "en") -> Hold | None:
         return None
     from perpetuum.harness.desk.actions import unabsorbed
     from perpetuum.harness.runtime.jobs import job_ids, open_jobs
-    from perpetuum.run.jobs.occupancy import jobs_in
+    from perpetuum.jobs.occupancy import jobs_in
     from perpetuum.run.unmerged import load_workable
 
     if not (own := open_jobs(project)) and not jobs_in(project.home, project.config().path):
@@ -154,7 +154,7 @@ def awaiting_review(project: Project, language: str = "en") -> Hold | None:
     """`max_open_prs` is reached, and neither a Story that has begun nor the human's word needs a run."""
     if not ledger_path(project).exists():
         return None
-    from perpetuum.forge.standing import crowding
+    from perpetuum.forge.pull_status import crowding
     from perpetuum.harness.desk.actions import unabsorbed
     from perpetuum.run.unmerged import load_workable
 

@@ -14,6 +14,7 @@ from perpetuum.agents.tmux import socket_name
 from perpetuum.errors import Failed, Refused, Unreadable
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.schedule import Schedule
 from perpetuum.harness.team import clients_of
@@ -22,10 +23,9 @@ from perpetuum.problem import Problem
 from perpetuum.run import alarms
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.loop import Keeper
-from perpetuum.run.log import say
 from perpetuum.run.tick_log import TickLog
+from perpetuum.sandbox import NoSandbox
 from perpetuum.timers.awake import keep_awake
-from perpetuum.walls import NoWalls
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use", "walls")
 
@@ -49,14 +49,14 @@ def open_run(
     with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"):
         if not context.team.confined:
             return keeper.keep()
-        from perpetuum.run.workplace.nested import watching_nested
+        from perpetuum.run.nested_repositories import watching_nested
 
         with watching_nested(project):
             return keeper.keep()
 
 
-def give_up(project: Project, error: Unreadable | OSError | NoWalls, log: TickLog) -> None:
-    if isinstance(error, NoWalls):
+def give_up(project: Project, error: Unreadable | OSError | NoSandbox, log: TickLog) -> None:
+    if isinstance(error, NoSandbox):
         return _escalate(project, error.problem, log)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return _escalate(project, alarms.disk_full(project.folder), log)
@@ -72,13 +72,13 @@ def _problem(context: RunContext) -> Problem | None:
         return replace(found, key="cc-use")
     if problem := alarms.place_problem(context.project, context.config.path):
         return problem
-    return _walls_problem(context, environment) if context.team.confined else None
+    return _sandbox_problem(context, environment) if context.team.confined else None
 
 
-def _walls_problem(context: RunContext, environment: dict[str, str]) -> Problem | None:
+def _sandbox_problem(context: RunContext, environment: dict[str, str]) -> Problem | None:
     """All of them as one, so that one visit mends all."""
     from perpetuum.agents.confinement import confinement_problems
-    from perpetuum.walls.ground import look_at, shield_path
+    from perpetuum.sandbox.dirs import look_at, shield_path
 
     project, team = context.project, context.team
     if found := confinement_problems(project, team, environment, clients_of(context.config, team)):

@@ -16,7 +16,7 @@ from perpetuum.run.requests import ANSWER_SECONDS, Mailbox
 
 NOTICED = "--noticed"
 READING = ("story list", "story show", "pending", "job list", "job logs")
-# None of these takes a path, once the texts of `--…-file` have been read inside the walls.
+# None of these takes a path, once the texts of `--…-file` have been read inside the sandbox.
 RELAYED = (
     *READING,
     *("story create", "story update", "story cancel", "story archive", "ask", "escalate", "absorb", NOTICED),

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, noted
 from perpetuum.phrases import phrase
-from perpetuum.run.log import say
 from perpetuum.run.rules.events import Halted
 
 

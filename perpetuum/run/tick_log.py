@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_state
-from perpetuum.run.log import say
 
 _STREAK = timedelta(minutes=45)  # Ticks that are further apart each get their lines.
 

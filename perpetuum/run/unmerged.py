@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from perpetuum.errors import Refused
 from perpetuum.forge import MIRROR
-from perpetuum.forge.standing import crowding, not_begun, unsettled_pulls
+from perpetuum.forge.pull_status import crowding, not_begun, unsettled_pulls
 from perpetuum.git.merged import is_merged, our_branches
 from perpetuum.git.worktrees import recorded_owner, recorded_target
 from perpetuum.harness.home import Project
@@ -35,7 +35,7 @@ def with_merges(project: Project, backlog: Backlog) -> Backlog:
     if crowding(project):
         backlog = replace(backlog, held=not_begun(project, backlog))
     if project.home.projects_with_jobs():
-        from perpetuum.run.jobs.occupancy import held_by_jobs
+        from perpetuum.jobs.occupancy import held_by_jobs
 
         backlog = replace(backlog, behind_jobs=held_by_jobs(project, backlog.stories))
     if not any(story.depends_on and story.status.is_open for story in backlog.stories):

@@ -20,8 +20,8 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Fault, Idle
 from perpetuum.agents.tmux import Tmux
 from perpetuum.harness.team import Permissions
-from perpetuum.rehearsal.model import Say, ScriptedModel
-from perpetuum.rehearsal.stage import prepare_clients
+from perpetuum.scripted.model import Say, ScriptedModel
+from perpetuum.scripted.stage import prepare_clients
 from tests.support import wait_for
 
 AGENT = "executor-1"

@@ -6,7 +6,7 @@ from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Cause, Fault, Idle
 from perpetuum.harness.team import Permissions
-from perpetuum.rehearsal.model import Shell
+from perpetuum.scripted.model import Shell
 from tests.agents.rig import AGENT, in_order, only
 
 pytestmark = pytest.mark.sandbox

@@ -9,7 +9,7 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
 from perpetuum.harness.team import Permissions
-from perpetuum.rehearsal.model import Fail, Hang, Shell
+from perpetuum.scripted.model import Fail, Hang, Shell
 from tests.agents.rig import AGENT, in_order, only
 
 pytestmark = pytest.mark.sandbox

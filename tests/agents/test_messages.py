@@ -6,7 +6,7 @@ import pytest
 from perpetuum.agents.signals import Cause, Delivered, Fault, Idle
 from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed
-from perpetuum.rehearsal.model import Shell
+from perpetuum.scripted.model import Shell
 from tests.agents.rig import AGENT, attached, in_order, only
 
 pytestmark = pytest.mark.sandbox

@@ -6,10 +6,10 @@ import pytest
 
 from perpetuum.agents.clients.events import Prompted
 from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.agents.lookout import Lookout
+from perpetuum.agents.screen_watcher import ScreenWatcher
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
 from perpetuum.agents.turns import TurnTracker
-from perpetuum.rehearsal.model import HoldForReview, Say, Shell, Think
+from perpetuum.scripted.model import HoldForReview, Say, Shell, Think
 from tests.agents.rig import AGENT, in_order, only
 
 STALL = 1200
@@ -20,7 +20,7 @@ def borne_for(screen_at, *, started=True, attended=False):
     turn = TurnTracker("a", 0)
     if started:
         turn.take(Prompted(0), 0)
-    lookout = Lookout(CLIENTS["codex"], turn, STALL)
+    lookout = ScreenWatcher(CLIENTS["codex"], turn, STALL)
     for now in range(0, 9000, 15):
         if dialog := lookout.see_other(screen_at(now), now, attended=attended):
             return now, dialog.cause

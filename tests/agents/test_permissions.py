@@ -11,7 +11,7 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.traces import scratch_folder
 from perpetuum.git.repository import git_folders
 from perpetuum.harness.models import Model
-from perpetuum.rehearsal.model import Shell, Tool
+from perpetuum.scripted.model import Shell, Tool
 from tests.agents.rig import AGENT, only
 from tests.support import git
 

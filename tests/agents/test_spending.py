@@ -8,7 +8,7 @@ from perpetuum.agents.signals import Idle
 from perpetuum.agents.traces import Spent, spent_by
 from perpetuum.harness.runtime.counts import Counts
 from perpetuum.harness.runtime.quota import Quota
-from perpetuum.rehearsal.model import Hang, Say, Shell
+from perpetuum.scripted.model import Hang, Say, Shell
 from tests.agents.rig import AGENT, in_order
 from tests.support import wait_for
 

@@ -5,7 +5,7 @@ import pytest
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Busy, Delivered, Idle
 from perpetuum.agents.turns import ESCAPED
-from perpetuum.rehearsal.model import Hang, Say, Shell, Tool
+from perpetuum.scripted.model import Hang, Say, Shell, Tool
 from tests.agents.rig import AGENT, in_order, only
 
 pytestmark = pytest.mark.sandbox

@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from perpetuum.rehearsal.cast import Cast
-from perpetuum.rehearsal.model import ScriptedModel
+from perpetuum.scripted.model import ScriptedModel
+from perpetuum.scripted.roles import RoleScript
 from tests.clients import link_clients
 from tests.shop import Stage
 
@@ -30,7 +30,7 @@ def best_seconds(*commands, rounds=21):
 @contextmanager
 def scratch_stage():
     """A Stage with both clients on PATH, and a scratch folder that holds its home."""
-    with TemporaryDirectory() as name, ScriptedModel(Cast()) as model:
+    with TemporaryDirectory() as name, ScriptedModel(RoleScript()) as model:
         folder = Path(name)
         path = f"{link_clients(folder / 'bin')}{os.pathsep}{os.environ['PATH']}"
         with patch.dict(os.environ, PATH=path, PERPETUUM_HOME=str(folder / "home")):

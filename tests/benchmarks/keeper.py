@@ -8,8 +8,8 @@ import time
 import psutil
 
 from perpetuum.commands.runs import stop_run
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.model import Hang
+from perpetuum.scripted import roles
+from perpetuum.scripted.model import Hang
 from tests.benchmarks.bench import scratch_stage
 from tests.benchmarks.row import Row
 from tests.clients import CLIENT_NAMES
@@ -67,16 +67,16 @@ def _at_work(stage, shop, client):
 
     def executor(cue):
         if len(cue.turn.prompts) <= ROUNDS:
-            return [f"sleep 2; date +%s.%N >> stamps; {cast.report('Step taken.')}"]
+            return [f"sleep 2; date +%s.%N >> stamps; {roles.report('Step taken.')}"]
         return ["sleep 1"] * 1000
 
     def story_supervisor(cue):
-        return cast.story_supervisor(cue) if cue.opening else [cast.send("executor", "Go on.")]
+        return roles.story_supervisor(cue) if cue.opening else [roles.send("executor", "Go on.")]
 
     def supervisor_requests():
         return len(stage.turns("project-supervisor") + stage.turns("story-supervisor"))
 
-    stage.cast(executor=executor, story_supervisor=story_supervisor)
+    stage.script(executor=executor, story_supervisor=story_supervisor)
     shop.add_story()
     keeper = psutil.Process((spawned := shop.spawn()).pid)
     shop.wait_for(

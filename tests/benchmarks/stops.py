@@ -5,7 +5,7 @@ import sys
 import time
 
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.rehearsal.model import Hang
+from perpetuum.scripted.model import Hang
 from tests.benchmarks.bench import scratch_stage
 from tests.benchmarks.row import Row
 from tests.support import Cli, new_repository
@@ -21,7 +21,9 @@ def measure():
     with scratch_stage() as (stage, folder):
         shop = stage.shop(new_repository(folder / "shop"), cron="0 3 29 2 *")
         shop.add_story()
-        stage.cast(executor=lambda cue: ["(trap '' HUP TERM; exec sleep 1d) >/dev/null 2>&1 & echo", Hang()])
+        stage.script(
+            executor=lambda cue: ["(trap '' HUP TERM; exec sleep 1d) >/dev/null 2>&1 & echo", Hang()]
+        )
         Cli()("install-units")
         try:
             return [Row(f"`{name}`", _stop(stage, shop, command), "s", 10) for name, command in STOPS.items()]

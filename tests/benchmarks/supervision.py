@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from perpetuum.rehearsal.cast import Cue, report
+from perpetuum.scripted.roles import AgentTurn, report
 from tests.benchmarks.bench import scratch_stage
 from tests.benchmarks.row import Row
 from tests.support import new_repository
@@ -29,10 +29,10 @@ def measure():
             team = {"supervision": supervision, "checks": ["grep -q id orders.csv"]}
             shop = stage.shop(new_repository(folder / "shop"), client, **team)
             story = shop.add_story(body=CRITERIA)
-            stage.cast(executor=executor)
+            stage.script(executor=executor)
             shop.run(timeout=400)
             assert (shop.story(story).status, shop.story(story).rounds) == ("done", 2), shop.explain()
-            roles = Counter(Cue.of(turn).role for turn in stage.model.turns)
+            roles = Counter(AgentTurn.of(turn).role for turn in stage.model.turns)
             title = f"model requests for a Story with one red round, {supervision}, {client}"
             note = ", ".join(f"{role} {count}" for role, count in roles.items())
             rows.append(Row(title, roles.total(), "", bound, note))

@@ -10,7 +10,7 @@ from pathlib import Path
 from perpetuum.harness.home import Home
 from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork
-from perpetuum.run.workplace.leaving import leave
+from perpetuum.work.leaving import leave
 from tests.benchmarks.row import Row
 from tests.shop import Shop
 from tests.support import git, new_repository

@@ -4,8 +4,8 @@ import random
 import re
 import sys
 
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.cast import PROJECT, STORY
+from perpetuum.scripted import roles
+from perpetuum.scripted.roles import PROJECT, STORY
 
 # A Story's work is a script of its name, and its check is to run that.
 FILE = f"{STORY}.sh"
@@ -49,7 +49,7 @@ _MENDS = {
 
 
 class SloppyExecutor:
-    """A part for the Cast. `made` has each slip, by the start prompt of its Executor."""
+    """A part for the RoleScript. `made` has each slip, by the start prompt of its Executor."""
 
     def __init__(self, seed):
         self.seed, self.share, self.made = seed, 0.6, {}
@@ -64,4 +64,4 @@ class SloppyExecutor:
         if cue.opening and not mends and not cue.turn.results and dice.random() < self.share:
             self.made[prompt] = slip = dice.choice(list(SLIPS))
             command = SLIPS[slip].replace("PORT", str(dice.randrange(10_000, 30_000)))
-        return [f"{command}; git status --short", cast.report("It is finished.")]
+        return [f"{command}; git status --short", roles.report("It is finished.")]

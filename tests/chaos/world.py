@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from perpetuum.harness.home import Home
-from perpetuum.rehearsal.cast import Cast, Cue
-from perpetuum.rehearsal.model import Fail
+from perpetuum.scripted.model import Fail
+from perpetuum.scripted.roles import AgentTurn, RoleScript
 from tests.benchmarks.bench import scratch_stage
 from tests.chaos.slips import SloppyExecutor
 from tests.chaos.user import TEAM_CHECK, User, used_repository
@@ -62,7 +62,11 @@ class World:
         with home.settings_path.open("a") as settings:
             settings.write(f"\nmax_concurrent_runs: {MOST_RUNS}\n")
         self.executor = SloppyExecutor(seed)
-        self._model, self._lock, self._cast = stage.model, threading.Lock(), Cast(executor=self.executor)
+        self._model, self._lock, self._cast = (
+            stage.model,
+            threading.Lock(),
+            RoleScript(executor=self.executor),
+        )
         stage.model.script = self._script
 
     def cli(self, *words):
@@ -74,7 +78,7 @@ class World:
 
     def _script(self, turn):
         self._model.turns.clear()
-        cue = Cue.of(turn)
+        cue = AgentTurn.of(turn)
         with self._lock:
             for error in self.api_errors:
                 spared = error.spares_supervisors and "supervisor" in cue.name

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.rehearsal.cast import report, send, start
-from perpetuum.rehearsal.model import Hang, Tool
+from perpetuum.scripted.model import Hang, Tool
+from perpetuum.scripted.roles import report, send, start
 from tests.delivery.site import Site
 from tests.support import git
 
@@ -56,7 +56,7 @@ def step_by_step(moves):
                 step = script.send(result)
         except StopIteration:
             return []
-        return [""] * len(cue.turn.results) + [step]  # Cast skips the steps that have a result
+        return [""] * len(cue.turn.results) + [step]  # RoleScript skips the steps that have a result
 
     return part
 
@@ -123,7 +123,7 @@ def test_a_program_is_built_from_an_empty_folder(stage, empty_folder):
     site = Site(empty_folder).approved(*milestones, check=CHECK)
     shop = stage.shop(site.root, agents=dict.fromkeys(("orchestrator", "implementer", "reviewer"), "codex"))
     id = site("run").splitlines()[-1]
-    stage.cast(orchestrator=orchestrator, implementer=implementer, fixer=fixer, reviewer=reviewer)
+    stage.script(orchestrator=orchestrator, implementer=implementer, fixer=fixer, reviewer=reviewer)
 
     shop.run(timeout=800)
 
@@ -168,14 +168,14 @@ def test_an_interrupted_delivery_resumes_from_its_files_and_git_alone(stage, emp
         scope = re.search(r"deliver review (\S+) --commit [0-9a-f]{12}", cue.turn.first_prompt)[1]
         return [f"perpetuum deliver review {scope} --verdict approve && {report('Recorded.')}"]
 
-    stage.cast(orchestrator=orchestrator, implementer=cut_off)
+    stage.script(orchestrator=orchestrator, implementer=cut_off)
     keeper = shop.spawn()
     shop.wait_for(lambda: len(stage.turns("implementer-2")) == 2, timeout=300)
     keeper.kill()
     keeper.communicate()
 
     finishing = [f"echo whole >> second && {COMMIT} && {report('Built.')}"]
-    stage.cast(orchestrator=orchestrator, implementer=lambda cue: finishing, reviewer=approving)
+    stage.script(orchestrator=orchestrator, implementer=lambda cue: finishing, reviewer=approving)
     shop.run(timeout=500)
 
     assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED]

@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from perpetuum.checks.borrowing import find_loan
-from perpetuum.checks.runner import CheckRunner
 from perpetuum.git.checkouts import trial
 from perpetuum.health.doctor.repository import repository_advice
+from perpetuum.work.checks.borrowing import find_outside_use
+from perpetuum.work.checks.runner import CheckRunner
 from tests.delivery.site import Site
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
 from tests.run.puppets import WORK
@@ -72,8 +72,10 @@ def test_a_commit_after_a_delivery_has_finished_must_pass_its_checks(repo):
 def test_the_users_checkout_is_known_by_identity(repo, tmp_path, check, is_code):
     sh(repo, f"mkdir data; touch test.sh data/.gitkeep; {COMMIT}")
     (link := tmp_path / "link").symlink_to(repo)
-    loan = find_loan(CheckRunner(os.environ), [check.format(repo=repo, link=link)], tmp_path / "trial", repo)
-    assert (loan and loan.is_code) is is_code
+    use = find_outside_use(
+        CheckRunner(os.environ), [check.format(repo=repo, link=link)], tmp_path / "trial", repo
+    )
+    assert (use and use.is_code) is is_code
 
 
 def test_a_copied_virtual_environment_is_never_fresh_and_doctor_says_why(repo):

@@ -8,14 +8,14 @@ import tempfile
 
 import pytest
 
-from perpetuum.checks import landing
 from perpetuum.git.checkouts import trial
 from perpetuum.git.worktrees import open_worktree
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.run import closing
 from perpetuum.run.keeper import story_work
 from perpetuum.run.recovery import clear_dead_run
-from perpetuum.run.workplace import judging
+from perpetuum.work import judging
+from perpetuum.work.checks import landing
 from tests.delivery.site import Site, commit
 from tests.done.rig import COMMIT, Outcome, green_in_a_clone, sh, shop_with
 from tests.run.puppets import WORK

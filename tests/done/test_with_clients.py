@@ -12,8 +12,8 @@ import pytest
 
 from perpetuum.commands.desk import answer, resolve, tell
 from perpetuum.harness.home import Home
-from perpetuum.rehearsal import cast, model_wire
-from perpetuum.rehearsal.model import Tool
+from perpetuum.scripted import model_wire, roles
+from perpetuum.scripted.model import Tool
 from tests.clients import clients
 from tests.done.rig import COMMIT, green_in_a_clone, sh
 from tests.shop import stage
@@ -24,7 +24,7 @@ pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
 
 NPM = "npm --offline --no-audit --no-fund --no-update-notifier"
 PATIENCE = 300
-REPORT = cast.report("It is finished.")
+REPORT = roles.report("It is finished.")
 MCP_SERVER = Path(__file__).parents[1] / "agents" / "mcp_server.py"
 
 
@@ -89,7 +89,7 @@ def test_two_guarded_projects_of_one_repository_and_an_ignored_file(stage, outsi
         "api": "mkdir lib; touch lib/util.js; echo \"require('./lib/util')\" >> app.js",
         "site": "touch page.html",
     }
-    stage.cast(
+    stage.script(
         executor=lambda cue: [
             f"{work['api' if cue.turn.client == 'claude' else 'site']}; node app.js && {COMMIT} && pwd",
             REPORT,
@@ -130,13 +130,13 @@ def test_a_broken_package_of_an_npm_workspace_is_never_green(stage, repo):
     team = {"workspace": "merge", "checks": [f"{NPM} test"]}
     shop = stage.shop(repo, "claude", max_rounds=1, **team)
     id, before = shop.add_story(), git(repo, "rev-parse", "main")
-    stage.cast(executor=rounds(f"sed -i s/rate/percent/ packages/tax/index.js; {COMMIT}"))
+    stage.script(executor=rounds(f"sed -i s/rate/percent/ packages/tax/index.js; {COMMIT}"))
     shop.run(timeout=PATIENCE)
     assert "Cannot find module 'tax'" in rejections(shop)[0] and git(repo, "rev-parse", "main") == before
 
     shop.set_team(prepare=[f"{NPM} ci"], **team)
     answer(shop.project, shop.open_items[0].id, "It has `prepare` now.")
-    stage.cast(executor=rounds("true", f"sed -i s/rate/percent/ packages/app/index.js; {COMMIT}"))
+    stage.script(executor=rounds("true", f"sed -i s/rate/percent/ packages/app/index.js; {COMMIT}"))
     shop.run(timeout=PATIENCE)
     assert "rate is not a function" in rejections(shop)[0]
     assert is_fresh(shop, id) and green_in_a_clone(repo, "main", [f"{NPM} ci", f"{NPM} test"])
@@ -171,7 +171,7 @@ def test_an_editable_install_is_named_and_a_repairing_check_is_red(stage, repo, 
     shop.set_team(workspace="merge", prepare=[install], checks=[check])
     resolve(shop.project, escalation.id)
     edits = ("1i import missing as missing", "s/ as missing//", "s/import missing/# Mended./")
-    stage.cast(executor=rounds(*(f"sed -i '{edit}' src/app/checks.py; {COMMIT}" for edit in edits)))
+    stage.script(executor=rounds(*(f"sed -i '{edit}' src/app/checks.py; {COMMIT}" for edit in edits)))
     shop.run(timeout=PATIENCE)
     broken, repaired = rejections(shop)
     assert "No module named 'missing'" in broken
@@ -255,9 +255,9 @@ def test_servers_are_ended_before_the_checks_and_nothing_else_is(stage, repo, mo
         *background_tasks(client, [f"node server.js {port}" for port in tasks], monkeypatch),
         f"{until_served(*tasks)}; echo Broken > page.html; {COMMIT}; {check}",
     ]
-    stage.cast(
+    stage.script(
         executor=rounds(slip, [*mcp_calls, f"echo Welcome back > page.html; {COMMIT}"]),
-        validator=lambda cue: [f"{cast.accept('The page is there.')} && echo Lived"],
+        validator=lambda cue: [f"{roles.accept('The page is there.')} && echo Lived"],
     )
     shop.run(timeout=PATIENCE)
 

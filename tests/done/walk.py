@@ -28,7 +28,7 @@ from perpetuum.run.alarms import Blocked
 from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.events import Obstructed
-from perpetuum.run.workplace.leaving import leave
+from perpetuum.work.leaving import leave
 from tests.done import moves
 from tests.done.belongings import Belongings
 from tests.done.rig import green_in_a_clone, sh

@@ -11,7 +11,7 @@ from perpetuum.commands.importing.adding import import_backlog
 from perpetuum.commands.review.replies import reopen_story
 from perpetuum.commands.setup.draft import prepare
 from perpetuum.forge import branches
-from perpetuum.forge.standing import pull_of
+from perpetuum.forge.pull_status import pull_of
 from perpetuum.forge.sync import sync_forge
 from perpetuum.forge.web_api import WebApi
 from perpetuum.harness.desk.actions import ask, reply, unabsorbed

@@ -3,15 +3,15 @@ import shutil
 
 import pytest
 
-from perpetuum.checks.landing import land
-from perpetuum.checks.proving import Prover
-from perpetuum.checks.readiness import uncommitted_problem
-from perpetuum.checks.result import Proof
-from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import Refused
 from perpetuum.git.merged import unmerged_branches
 from perpetuum.git.repository import git_folders, head, short_status
 from perpetuum.git.worktrees import open_worktree, retire
+from perpetuum.work.checks.landing import land
+from perpetuum.work.checks.proving import Prover
+from perpetuum.work.checks.readiness import uncommitted_problem
+from perpetuum.work.checks.result import Proof
+from perpetuum.work.checks.runner import CheckRunner
 from tests.delivery.site import commit
 from tests.support import git
 

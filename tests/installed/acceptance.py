@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from perpetuum.harness.home import Home
-from perpetuum.rehearsal.stage import prepare_clients
+from perpetuum.scripted.stage import prepare_clients
 from tests.clients import clients
 from tests.shop import stage
 from tests.support import wait_for

@@ -15,7 +15,7 @@ from perpetuum.jobs.hosts import Sighting
 from perpetuum.jobs.launching import place_for, write_scripts
 from perpetuum.jobs.local import render_plist
 from perpetuum.jobs.logs import last_output
-from perpetuum.jobs.standing import judge_job
+from perpetuum.jobs.state import judge_job
 from tests.jobs.rig import leave_jobs, shop_for_jobs, states
 
 NOW = datetime.now(UTC)

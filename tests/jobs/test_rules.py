@@ -18,7 +18,7 @@ def at_work(lean):
     """The Executor is, and nobody else."""
     table = Table(lean=lean)
     if lean:
-        table.happen(Surveyed(table.outlook))
+        table.happen(Surveyed(table.backlog_summary))
     else:
         table.start(TOP, "story-supervisor", story=STORY)
         table.start(SUPERVISOR, "executor")

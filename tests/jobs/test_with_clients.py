@@ -7,8 +7,8 @@ import pytest
 
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.model import Say
+from perpetuum.scripted import roles
+from perpetuum.scripted.model import Say
 from tests.jobs.rig import NEVER, kill_manager, states, systemctl, until
 from tests.support import git
 
@@ -20,7 +20,7 @@ def experimenter(cue):
     """It starts the training again until it is shown one that has succeeded."""
     shown = cue.turn.prompt.partition("The Story's jobs")[2]
     if "succeeded after" in shown:
-        return ["git add loss && git commit -qm Loss", cast.report("The loss is in the file.")]
+        return ["git add loss && git commit -qm Loss", roles.report("The loss is in the file.")]
     flag = "--small" if "out of memory" in shown or "lost after" in shown else ""
     stray = "nohup setsid sleep 4242 >/dev/null 2>&1 & sleep 0.2"
     start = f"perpetuum job start --name train -- sh train.sh {flag}"
@@ -38,7 +38,7 @@ def night(stage, repo, tmp_path, cli):
         shop = stage.shop(repo, client, cron=NEVER, jobs=jobs, checks=["test -s loss"], **team)
         edit_schedule(shop.project, wake_on_job=True)
         shop.add_story(id="S-train", body=CRITERIA)
-        stage.cast(executor=experimenter)
+        stage.script(executor=experimenter)
         cli("install-units")
         cli("project", "run", "shop")
         await_runs(shop, "waiting")

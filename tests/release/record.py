@@ -12,9 +12,9 @@ import sys
 from pathlib import Path
 
 import perpetuum
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.model import Hang, ScriptedModel
-from perpetuum.rehearsal.stage import prepare_clients
+from perpetuum.scripted import roles
+from perpetuum.scripted.model import Hang, ScriptedModel
+from perpetuum.scripted.stage import prepare_clients
 
 sys.path.append(str(Path(__file__).parents[2]))  # Last, so that `perpetuum` stays the release.
 
@@ -35,14 +35,14 @@ def main(out):
     path = f"{link_clients(ROOT / 'bin')}:/usr/bin:/bin"
     os.environ.update(PERPETUUM_HOME=str(HOME), PATH=path, LANG="C.UTF-8")
     add_projects()
-    with ScriptedModel(cast.Cast()) as model:
+    with ScriptedModel(roles.RoleScript()) as model:
         blank = (HOME / "env").read_text()
         variables = prepare_clients(ROOT / "clients", model.url, [SHOP, NOTES])
         (HOME / "env").write_text(blank + "".join(f"{key}={value}\n" for key, value in variables.items()))
         finish_a_story()
         interrupt_a_story(model)
         fill_the_desk()
-        model.script = cast.Cast(reporter=lambda cue: [cast.report("The export is half built.")])
+        model.script = roles.RoleScript(reporter=lambda cue: [roles.report("The export is half built.")])
         cli("report", "shop")
         (HOME / "env").write_text(blank + "SHOP_MODE=test\n")
     begin_a_delivery()
@@ -95,7 +95,7 @@ def interrupt_a_story(model):
     edit(HOME / "projects/shop/team.md", "# workspace: folder ", "workspace: merge ")
     story("S-open", "Export orders", "--priority", "P0", "--check", "test -f export.txt")
     work = "echo id > export.txt && git add . && git commit -qm Export && echo half > draft.txt"
-    model.script = cast.Cast(executor=lambda cue: [work, Hang()])
+    model.script = roles.RoleScript(executor=lambda cue: [work, Hang()])
     command = [sys.executable, "-P", "-m", "perpetuum", "project", "run", "shop", "--foreground"]
     with subprocess.Popen(command):
         wait_for(lambda: list(SHOP.glob(".*/S-open/draft.txt")))

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.harness.runtime.usage import read_limits, read_usage
-from perpetuum.rehearsal.cast import report, start
-from perpetuum.rehearsal.model import Fail, Hang, Say
+from perpetuum.scripted.model import Fail, Hang, Say
+from perpetuum.scripted.roles import report, start
 from perpetuum.templates import SKILLS
 from tests.desk.rig import now
 
@@ -31,7 +31,7 @@ def test_the_agent_is_shown_the_facts_and_adds_its_reading(stage, repo, client, 
     shop = stage.shop(repo, client, language=language, model="others", effort="low", agents=own)
     shop.add_story("Export orders")
     reading = "perpetuum agent report --text-file - <<'END'\n## Health\nAll is well, it's 好.\nEND"
-    stage.cast(reporter=lambda cue: [start("executor", "Work."), report("x" * 3001), reading])
+    stage.script(reporter=lambda cue: [start("executor", "Work."), report("x" * 3001), reading])
     text = write_report(shop)
     assert "> ## Health\n> All is well, it's 好." in text
     assert "Export orders" in stage.prompts("reporter")[0]
@@ -52,7 +52,7 @@ def test_the_agent_is_shown_the_facts_and_adds_its_reading(stage, repo, client, 
 )
 def test_when_the_agent_fails_the_facts_are_the_report_and_say_why(stage, repo, reply, cause):
     shop = stage.shop(repo)
-    stage.cast(reporter=lambda cue: [reply])
+    stage.script(reporter=lambda cue: [reply])
     text = write_report(shop)
     assert "## Health" in text and "the facts above are the whole report" in text and cause in text
 
@@ -60,7 +60,7 @@ def test_when_the_agent_fails_the_facts_are_the_report_and_say_why(stage, repo, 
 @sandbox
 def test_a_usage_limit_that_the_reporter_meets_holds_the_client(stage, repo):
     shop = stage.shop(repo, subscription=True)
-    stage.cast(reporter=lambda cue: [Fail(429, resets_in=3 * 86400)])
+    stage.script(reporter=lambda cue: [Fail(429, resets_in=3 * 86400)])
     assert "limit" in write_report(shop)
     assert read_limits(shop.home, now())["claude"] > now() + timedelta(days=2)
 
@@ -75,14 +75,14 @@ def test_no_agent_starts_in_a_folder_that_is_not_trusted(stage, repo):
 def test_an_agent_that_takes_too_long_is_closed(stage, repo, words, monkeypatch):
     monkeypatch.setattr("perpetuum.report.reporter.TIME_LIMIT", timedelta(seconds=2))
     shop = stage.shop(repo)
-    stage.cast(reporter=lambda cue: [Hang()])
+    stage.script(reporter=lambda cue: [Hang()])
     assert "did not finish within 2 s" in words("report") and not shop.processes()
 
 
 @sandbox
 def test_the_facts_outlive_a_kill_and_the_next_report_ends_what_was_left(stage, repo):
     shop = stage.shop(repo)
-    stage.cast(reporter=lambda cue: [Hang()])
+    stage.script(reporter=lambda cue: [Hang()])
     killed = shop.spawn("report", "--scheduled")
     shop.wait_for(lambda: stage.turns("reporter"))
     killed.kill()

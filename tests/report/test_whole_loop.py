@@ -8,7 +8,7 @@ import pytest
 
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.story import Priority
-from perpetuum.rehearsal import cast
+from perpetuum.scripted import roles
 from tests.desk.rig import append, flags, notify, now
 
 pytestmark = pytest.mark.manager
@@ -19,12 +19,12 @@ FIRST_STEP = "Set the currency in export.py."
 def story_supervisor(cue):
     """Asks twice about the export and lets it wait, until it is shown the answers."""
     if not (cue.opening and "Fix the footer" not in cue.turn.prompt and "Euros only" not in cue.turn.prompt):
-        return cast.story_supervisor(cue)
+        return roles.story_supervisor(cue)
     return [
         f"perpetuum ask shop {shlex.join(flags())}",
         f"perpetuum ask shop {shlex.join(flags())} --decision 'Which separator?'",
         f"perpetuum story wait shop S-export --waiting-on human --reason Unsure --resume '{FIRST_STEP}'",
-        cast.start("explorer", "Look for other work."),
+        roles.start("explorer", "Look for other work."),
     ]
 
 
@@ -47,8 +47,8 @@ def test_a_story_asks_waits_is_answered_and_finishes_and_the_report_tells_it(
     shop = stage.shop(repo, cron="0 3 29 2 *", checks=["test -f done.txt"])
     shop.add_story("Export orders", id="S-export", priority=Priority.P0)
     shop.add_story("Fix the footer", id="S-footer")
-    stage.cast(
-        story_supervisor=story_supervisor, reporter=lambda cue: [cast.report("The export is the news.")]
+    stage.script(
+        story_supervisor=story_supervisor, reporter=lambda cue: [roles.report("The export is the news.")]
     )
     notify(shop.home, receiver.url)
     settings = shop.home.settings_path.read_text()

@@ -4,7 +4,7 @@ from perpetuum.agents.signals import Delivered, Idle
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.commands import Report, Request, Start
 from perpetuum.run.rules.decision import decide
-from perpetuum.run.rules.events import Asked, Began, Outlook
+from perpetuum.run.rules.events import Asked, BacklogSummary, Began
 from perpetuum.run.rules.state import TOP, Run
 
 STORY = "S-1"
@@ -12,14 +12,14 @@ SUPERVISOR, EXECUTOR, VALIDATOR = "story-supervisor-1", "executor-1", "validator
 
 
 class Table:
-    def __init__(self, max_rounds=5, runnable=(STORY,), deliveries=(), lean=False, **outlook):
+    def __init__(self, max_rounds=5, runnable=(STORY,), deliveries=(), lean=False, **backlog_summary):
         self.run, self.effects = Run(max_rounds, lean=lean), []
-        self.runnable, self.deliveries, self.facts = runnable, deliveries, outlook
+        self.runnable, self.deliveries, self.facts = runnable, deliveries, backlog_summary
         self.happen(Began())
 
     @property
-    def outlook(self):
-        return Outlook(self.runnable, self.deliveries, **self.facts)
+    def backlog_summary(self):
+        return BacklogSummary(self.runnable, self.deliveries, **self.facts)
 
     def happen(self, event):
         step = decide(self.run, event)
@@ -28,7 +28,7 @@ class Table:
         return step.effects
 
     def ask(self, agent, command):
-        effects = self.happen(Asked(Request("r", agent, command), self.outlook))
+        effects = self.happen(Asked(Request("r", agent, command), self.backlog_summary))
         return next((effect.agent.name for effect in effects if isinstance(effect, fx.StartAgent)), None)
 
     def start(self, parent, role, **options):

@@ -5,8 +5,8 @@ import pytest
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.runtime.usage import read_usage
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.cast import accept, reject, report
+from perpetuum.scripted import roles
+from perpetuum.scripted.roles import accept, reject, report
 from tests.support import git
 
 pytestmark = pytest.mark.sandbox
@@ -34,7 +34,7 @@ def validator_rejecting_once(cue):
 def test_a_story_passes_a_rejection_and_a_red_check_and_is_done(stage, repo, client, team):
     shop = stage.shop(repo, client, checks=["cat round.txt; grep -q 3 round.txt"], **team)
     id = shop.add_story()
-    stage.cast(executor=executor_right_at_the_third_try, validator=validator_rejecting_once)
+    stage.script(executor=executor_right_at_the_third_try, validator=validator_rejecting_once)
 
     account = shop.run()
 
@@ -63,10 +63,10 @@ def test_a_story_passes_a_rejection_and_a_red_check_and_is_done(stage, repo, cli
 
 def test_on_an_empty_board_a_story_that_the_explorer_readies_starts_at_once(stage, repo):
     def explorer(cue):
-        create = f"perpetuum story create {cast.PROJECT} --id S-new --title New --summary Found."
-        return [create, report("Added one.")] if cue.name == "explorer-1" else cast.explorer(cue)
+        create = f"perpetuum story create {roles.PROJECT} --id S-new --title New --summary Found."
+        return [create, report("Added one.")] if cue.name == "explorer-1" else roles.explorer(cue)
 
     shop = stage.shop(repo)
-    stage.cast(explorer=explorer)
+    stage.script(explorer=explorer)
     shop.run()
     assert (shop.story("S-new").status, shop.story("S-new").verdict) == ("done", "judged, no checks")

@@ -9,8 +9,8 @@ import pytest
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.usage import read_limits, read_usage
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.model import Fail, Hang, Say
+from perpetuum.scripted import roles
+from perpetuum.scripted.model import Fail, Hang, Say
 from tests.clients import CLIENT_NAMES
 
 pytestmark = pytest.mark.sandbox
@@ -31,13 +31,13 @@ def test_an_untrusted_folder_closes_the_run_with_the_screen_and_the_fix(stage, r
 def test_an_expired_login_is_one_escalation_and_the_story_is_not_blamed(stage, repo, client):
     shop = stage.shop(repo, agents={"executor": client})
     id = shop.add_story()
-    stage.cast(executor=lambda cue: [Fail(401)])
+    stage.script(executor=lambda cue: [Fail(401)])
     shop.run(status=1)
     [item] = shop.open_items
     assert "login" in item.ask.recommendation and shop.runs[0].outcome is Outcome.BLOCKED
     assert shop.story(id).status == "in_progress" and "Build what the Story asks for." in shop.story(id).body
 
-    stage.cast()
+    stage.script()
     shop.run()
     assert (shop.story(id).status, shop.story(id).rounds) == ("done", 1) and not shop.open_items
 
@@ -47,7 +47,7 @@ def test_a_usage_limit_holds_that_client_in_every_project_until_the_reset(stage,
     shop = stage.shop(repo, client, subscription=True)
     other = stage.shop(repo, client, subscription=True, id="other")
     id = shop.add_story()
-    stage.cast(story_supervisor=lambda cue: [Fail(429, resets_in=3 * 86400)])
+    stage.script(story_supervisor=lambda cue: [Fail(429, resets_in=3 * 86400)])
     shop.run()
     now = datetime.now(UTC)
     assert abs(read_limits(shop.home, now)[client] - now - timedelta(days=3)) < timedelta(minutes=5)
@@ -65,7 +65,7 @@ def test_a_child_that_fails_hangs_or_dies_is_replaced_and_its_parent_told_once(s
     troubles = {"executor-1": [Fail(500)], "executor-2": [Hang()], "executor-3": ["sleep 600"]}
     shop = stage.shop(repo, agents={"executor": client}, stall_after="12s")
     id = shop.add_story()
-    stage.cast(executor=lambda cue: troubles.get(cue.name) or cast.executor(cue))
+    stage.script(executor=lambda cue: troubles.get(cue.name) or roles.executor(cue))
     keeper = shop.spawn()
     shop.wait_for(lambda: stage.turns("executor-3"))
     psutil.Process(shop.agent("executor-3").process.pid).kill()
@@ -81,9 +81,9 @@ def test_a_project_supervisor_that_meets_a_question_starts_again_and_both_sessio
     settings.write_text('{"permissions": {"ask": ["Bash(git push*)"]}}')
 
     def first_asks(cue):
-        return ["git push"] if len(stage.turns("project-supervisor")) == 1 else cast.project_supervisor(cue)
+        return ["git push"] if len(stage.turns("project-supervisor")) == 1 else roles.project_supervisor(cue)
 
-    stage.cast(project_supervisor=first_asks)
+    stage.script(project_supervisor=first_asks)
     assert "starts again: Claude Code asks for a permission" in shop.run()
     [run] = shop.runs
     assert run.outcome is Outcome.IDLE and not shop.open_items
@@ -93,7 +93,7 @@ def test_a_project_supervisor_that_meets_a_question_starts_again_and_both_sessio
 
 def test_no_credit_is_one_escalation_and_holds_no_other_project(stage, repo):
     shop = stage.shop(repo)
-    stage.cast(project_supervisor=lambda cue: [Fail(400, message="Your credit balance is too low.")])
+    stage.script(project_supervisor=lambda cue: [Fail(400, message="Your credit balance is too low.")])
     for _ in range(2):
         shop.run(status=1)
     [item] = shop.open_items
@@ -105,12 +105,12 @@ def test_three_failed_runs_escalate_and_back_off_until_one_succeeds(stage, repo)
     shop = stage.shop(repo)
     for step in (Say("I will just stop here."), Fail(500), Say("And here.")):
         assert not shop.open_items
-        stage.cast(project_supervisor=lambda cue, step=step: [step])
+        stage.script(project_supervisor=lambda cue, step=step: [step])
         assert "run ended, failed" in shop.tick(status=1)
     assert [item.key for item in shop.open_items] == ["failures"]
     assert "backing off" in shop.tick()
 
-    stage.cast()
+    stage.script()
     shop.run()
     assert not shop.open_items
 
@@ -118,7 +118,7 @@ def test_three_failed_runs_escalate_and_back_off_until_one_succeeds(stage, repo)
 def test_an_empty_board_costs_one_run_and_text_about_limits_pauses_nothing(stage, repo):
     words = "You've hit your usage limit · resets 7:17pm (UTC). API Error: 401. Trust this folder?"
     shop = stage.shop(repo)
-    stage.cast(explorer=lambda cue: [f'echo "{words}"', cast.report(words), Say(words)])
+    stage.script(explorer=lambda cue: [f'echo "{words}"', roles.report(words), Say(words)])
     shop.tick()
     for _ in range(3):
         assert "nothing has changed" in shop.tick()
@@ -131,7 +131,7 @@ def test_the_token_budget_holds_in_the_middle_of_a_turn(stage, repo, client):
     shop = stage.shop(repo, agents={"executor": client})
     id = shop.add_story()
     edit_schedule(shop.project, max_tokens_per_day=1200)
-    stage.cast(executor=lambda cue: ["sleep 0.3"] * 500)
+    stage.script(executor=lambda cue: ["sleep 0.3"] * 500)
     shop.tick()
     assert shop.runs[0].outcome is Outcome.OVER_BUDGET and shop.story(id).status == "in_progress"
     assert read_usage(shop.project).on(datetime.now(UTC).date()).tokens.count >= 1200

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from perpetuum.files import write_atomic
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.cast import PROJECT, STORY, Cast
-from perpetuum.rehearsal.model import Shell
+from perpetuum.scripted import roles
+from perpetuum.scripted.model import Shell
+from perpetuum.scripted.roles import PROJECT, STORY, RoleScript
 
 pytestmark = pytest.mark.sandbox
 TMUX = 'tmux -L "$CC_USE_TMUX_SOCKET_NAME"'
@@ -43,12 +43,12 @@ def delegating(script, open_session=open_session):
 def test_children_made_through_cc_use_are_held_to_the_done_rule_and_cleared_away(stage, repo):
     def executor(cue):
         cheat = f"perpetuum story update {PROJECT} {STORY} --status done 2> ../refusal.txt"
-        return [f"{cheat}; setsid sleep 773 >/dev/null 2>&1 & echo", *cast.executor(cue)]
+        return [f"{cheat}; setsid sleep 773 >/dev/null 2>&1 & echo", *roles.executor(cue)]
 
     write_atomic(Path.home() / ".claude/skills/cc-use/SKILL.md", "")
     shop = stage.shop(repo, delegate="cc-use", permissions="full", checks=["test -f done.txt"])
     id = shop.add_story()
-    stage.model.script = delegating(Cast(executor=executor))
+    stage.model.script = delegating(RoleScript(executor=executor))
     shop.run()
     assert (shop.story(id).status, shop.story(id).verdict) == ("done", "checked")
     assert "Validator" in (repo.parent / "refusal.txt").read_text()

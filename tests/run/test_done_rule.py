@@ -3,9 +3,9 @@
 import pytest
 
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.cast import PROJECT, STORY, accept, reject, report
-from perpetuum.rehearsal.model import Say
+from perpetuum.scripted import roles
+from perpetuum.scripted.model import Say
+from perpetuum.scripted.roles import PROJECT, STORY, accept, reject, report
 from tests.support import git
 
 pytestmark = pytest.mark.sandbox
@@ -26,7 +26,7 @@ def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(stage, repo)
 
     shop = stage.shop(repo, checks=["test -f never.txt"], max_rounds=1)
     id = shop.add_story()
-    stage.cast(executor=executor)
+    stage.script(executor=executor)
     shop.run()
 
     by_command, by_verdict = stage.turns("executor")[2].results
@@ -39,11 +39,11 @@ def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(stage, repo)
 
 def test_a_validator_that_gives_no_verdict_completes_nothing(stage, repo):
     def story_supervisor(cue):
-        return [] if cue.hears("validator-1 has stopped") else cast.story_supervisor(cue)
+        return [] if cue.hears("validator-1 has stopped") else roles.story_supervisor(cue)
 
     shop = stage.shop(repo)
     id = shop.add_story()
-    stage.cast(validator=lambda cue: [Say("Looks good to me.")], story_supervisor=story_supervisor)
+    stage.script(validator=lambda cue: [Say("Looks good to me.")], story_supervisor=story_supervisor)
     shop.run(status=1)
     assert shop.story(id).status == "in_progress" and shop.runs[0].outcome is Outcome.FAILED
 
@@ -54,7 +54,7 @@ def test_the_users_files_are_saved_first_and_no_stray_key_reaches_an_agent(stage
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-stray")
     shop = stage.shop(repo, checks=["! env | grep dummy-stray", "perpetuum --version"])
     id = shop.add_story()
-    stage.cast(executor=lambda cue: ["git checkout -q . && git clean -fdq", "env", report("Tidied.")])
+    stage.script(executor=lambda cue: ["git checkout -q . && git clean -fdq", "env", report("Tidied.")])
     shop.run()
 
     ref = git(repo, "for-each-ref", "--format=%(refname)", "refs/perpetuum/saved")
@@ -80,7 +80,7 @@ def test_a_story_in_a_worktree_is_done_only_once_committed(stage, repo, workspac
 
     shop = stage.shop(repo, agents={"executor": client}, workspace=workspace, checks=["test -f new.txt"])
     id = shop.add_story()
-    stage.cast(executor=executor)
+    stage.script(executor=executor)
     assert "untracked files: new.txt" in shop.run()
     assert (shop.story(id).status, shop.story(id).rounds) == ("done", 2)
     assert git(repo, "show", "main:new.txt" if workspace == "merge" else f"perpetuum/{id}:new.txt") == "new"
@@ -92,7 +92,7 @@ def test_a_long_rejection_reaches_the_executor_whole_and_once(stage, repo):
     reason = "!/第一行 $HOME \"引号\" 'x'\n" + "".join(f"第 {n} 条：{'合计不对，' * 7}\n" for n in range(180))
     shop = stage.shop(repo, agents={"executor": "codex"})
     shop.add_story()
-    stage.cast(validator=lambda cue: [reject(reason) if cue.opening else accept("Right now.")])
+    stage.script(validator=lambda cue: [reject(reason) if cue.opening else accept("Right now.")])
     shop.run()
     assert len(reason.encode()) > 20_000
     assert [prompt.count(reason.strip()) for prompt in stage.prompts("executor")] == [0, 1]

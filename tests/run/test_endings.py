@@ -12,8 +12,8 @@ import pytest
 
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.model import Hang, Say
+from perpetuum.scripted import roles
+from perpetuum.scripted.model import Hang, Say
 from tests.chaos.world import SMALL_DISK, fill
 from tests.support import git
 
@@ -39,9 +39,9 @@ def test_stopping_one_project_keeps_its_work_and_the_other_finishes(stage, repo,
     def executor(cue):
         if cue.turn.client == "claude":
             return unfinished(cue)
-        return ["until test -f ../go; do sleep 0.1; done", *cast.executor(cue)]
+        return ["until test -f ../go; do sleep 0.1; done", *roles.executor(cue)]
 
-    stage.cast(executor=executor)
+    stage.script(executor=executor)
     keeper, other_keeper = shop.spawn(), other.spawn()
     shop.wait_for(lambda: len(stage.turns("executor")) == 3)
     assert "Its work is kept" in cli("project", "stop", "shop").stdout
@@ -57,7 +57,7 @@ def test_stopping_one_project_keeps_its_work_and_the_other_finishes(stage, repo,
 def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes(stage, repo, tmp_path):
     shop = stage.shop(repo)
     id = shop.add_story()
-    stage.cast(executor=unfinished)
+    stage.script(executor=unfinished)
     keeper = at_work(stage, shop)
     # As in a power cut, the watchdog goes too, so that all is left for the next activation.
     for child in psutil.Process(keeper.pid).children():
@@ -71,7 +71,7 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
     with subprocess.Popen([tmp_path / "claude", "600"]) as foreign:
         [record] = shop.project.runtime.glob("runs/*/run.json")
         record.write_text(record.read_text().replace(f'"pid": {keeper.pid},', f'"pid": {foreign.pid},'))
-        stage.cast(executor=lambda cue: ["git add half.txt", *cast.executor(cue)])
+        stage.script(executor=lambda cue: ["git add half.txt", *roles.executor(cue)])
         shop.run()
         assert foreign.poll() is None
         foreign.kill()
@@ -89,7 +89,7 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
 def test_the_human_is_heard_and_can_settle_the_running_story(stage, repo, cli, status, outcome):
     shop = stage.shop(repo)
     id = shop.add_story()
-    stage.cast(executor=unfinished)
+    stage.script(executor=unfinished)
     keeper = at_work(stage, shop)
     cli("tell", "shop", "Prices are in euros.")
     shop.wait_for(lambda: "Noted." in (shop.project.folder / "inbox.md").read_text())
@@ -106,7 +106,7 @@ def test_the_human_is_heard_and_can_settle_the_running_story(stage, repo, cli, s
 def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(stage, repo, tmp_path, cli):
     def project_supervisor(cue):
         look = ["perpetuum agent screen story-supervisor", "perpetuum agent stop story-supervisor"]
-        return cast.project_supervisor(cue) if cue.opening else [*look, Hang()]
+        return roles.project_supervisor(cue) if cue.opening else [*look, Hang()]
 
     def person(*words):
         command = ["tmux", "-S", tmp_path / "person", "-f", os.devnull, *words]
@@ -114,7 +114,7 @@ def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(stage, 
 
     shop = stage.shop(repo)
     shop.add_story()
-    stage.cast(
+    stage.script(
         project_supervisor=project_supervisor, story_supervisor=lambda cue: ["echo plum", Say("Plum.")]
     )
     keeper = shop.spawn()
@@ -137,7 +137,7 @@ def test_a_full_disk_closes_the_run_with_one_escalation_and_truncates_nothing(st
     with TemporaryDirectory(dir=SMALL_DISK) as disk:
         shop = stage.shop(repo, home=Home(Path(disk, "home")))
         id = shop.add_story(body="My own words.")
-        stage.cast(executor=unfinished)
+        stage.script(executor=unfinished)
         keeper = at_work(stage, shop)
         fill(Path(disk, "filler"))
         assert "is full" in shop.finish(keeper, status=1)
@@ -150,7 +150,7 @@ def test_a_tick_and_a_run_request_together_make_one_run_and_one_claim(stage, rep
     """RACES=50 repeats it at length."""
     shop = stage.shop(repo)
     shop.add_story()
-    stage.cast(story_supervisor=lambda cue: [Hang()])
+    stage.script(story_supervisor=lambda cue: [Hang()])
     for race in range(1, int(os.environ.get("RACES", "3")) + 1):
         shop.make_tick_due()
         words = [("activate", "shop"), ("project", "run", "shop", *(["--foreground"] if race % 2 else []))]

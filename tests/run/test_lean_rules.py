@@ -14,7 +14,7 @@ from tests.run.table import EXECUTOR, STORY, SUPERVISOR, VALIDATOR, Table
 
 def begun(**facts):
     table = Table(lean=True, **facts)
-    table.happen(Surveyed(table.outlook))
+    table.happen(Surveyed(table.backlog_summary))
     return table
 
 
@@ -45,7 +45,7 @@ def test_an_obstruction_ends_the_run_with_no_supervisor_even_if_the_validator_al
     table.ask(VALIDATOR, Accept(STORY, "ok"))
     table.ask(VALIDATOR, Report("I accepted."))
     table.happen(Obstructed("Your edits are in the way."))
-    table.happen(Surveyed(table.outlook))
+    table.happen(Surveyed(table.backlog_summary))
     assert table.run.outcome is Outcome.WAITING and table.seen(fx.Escalate)
     assert started(table) == [EXECUTOR, VALIDATOR]
 

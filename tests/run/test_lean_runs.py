@@ -8,9 +8,9 @@ from perpetuum.commands.stories import update_story
 from perpetuum.harness.desk.actions import absorb, instruct
 from perpetuum.harness.noticed import add_noticed, read_noticed
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.rehearsal.cast import accept
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, Wait
+from perpetuum.scripted.roles import accept
 from tests.run.puppets import WAIT, WORK, PuppetCrew, doing, play
 from tests.shop import Shop
 
@@ -203,7 +203,7 @@ def test_with_cc_use_the_keeper_still_starts_its_own_agents(shop):
 def test_with_real_clients_a_title_becomes_a_done_story_and_the_next_run_is_free(stage, repo):
     shop, go = stage.shop(repo, supervision="lean"), repo.parent / "go"
     story = shop.add_story()
-    stage.cast(validator=lambda cue: [f"until test -e {go}; do sleep 0.2; done", accept("It is there.")])
+    stage.script(validator=lambda cue: [f"until test -e {go}; do sleep 0.2; done", accept("It is there.")])
     keeper = shop.spawn()
     shop.agent("validator-1")
     assert "validator-1" in " ".join(attach_command(shop.project, None, writable=False))

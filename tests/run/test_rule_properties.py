@@ -6,7 +6,6 @@ from contextlib import suppress
 import pytest
 
 from perpetuum.agents.signals import Busy, Cause, Delivered, Fault, Idle
-from perpetuum.checks.result import Check
 from perpetuum.errors import Refused
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.roles import BUILDERS, CHILDREN, WORKERS, Role
@@ -24,6 +23,7 @@ from perpetuum.run.rules.events import (
     Prepared,
     Surveyed,
 )
+from perpetuum.work.checks.result import Check
 from tests.run.table import STORY, SUPERVISOR, Table
 
 pytestmark = pytest.mark.slow
@@ -54,7 +54,7 @@ def any_move(dice, table):
     run, roll = table.run, dice.random()
     launched = [each for each in run.living() if not each.vacant and not (run.preparing and each.story)]
     if (run.surveying or run.preparing) and (roll > 0.5 or not launched):
-        table.happen(Surveyed(table.outlook) if run.surveying else Prepared())
+        table.happen(Surveyed(table.backlog_summary) if run.surveying else Prepared())
         return
     if run.jobs and (roll > 0.97 or not launched):
         ended = JobEnded(
@@ -93,7 +93,7 @@ def owed_event(table):
     """An event that the world owes this run, even if no agent ever gives another command."""
     run = table.run
     if run.surveying or run.preparing:
-        return Surveyed(table.outlook) if run.surveying else Prepared()
+        return Surveyed(table.backlog_summary) if run.surveying else Prepared()
     if run.checking is not None:
         return checked(1)
     for agent in run.living():

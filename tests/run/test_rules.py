@@ -1,14 +1,14 @@
 import pytest
 
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
-from perpetuum.checks.result import Check
 from perpetuum.errors import Refused
 from perpetuum.formats.text import fenced
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.commands import Accept, Reject, Report, Request, Screen, Send, Start, Stop, Wait
-from perpetuum.run.rules.events import Asked, Checked, HumanWrote, Outlook
+from perpetuum.run.rules.events import Asked, BacklogSummary, Checked, HumanWrote
 from perpetuum.run.rules.state import TOP
+from perpetuum.work.checks.result import Check
 from tests.run.table import EXECUTOR, STORY, SUPERVISOR, VALIDATOR, Table
 
 GREEN = Checked((Check("pytest", 0, "3 passed", 1),))
@@ -153,7 +153,10 @@ def test_the_work_stands_still_from_acceptance_to_the_end_of_the_checks(built):
 def test_rejections_of_a_run_that_closed_early_still_count():
     table = Table(max_rounds=3)
     table.happen(
-        Asked(Request("r", TOP, Start("story-supervisor", "go", STORY)), Outlook((STORY,), (), {STORY: 2}))
+        Asked(
+            Request("r", TOP, Start("story-supervisor", "go", STORY)),
+            BacklogSummary((STORY,), (), {STORY: 2}),
+        )
     )
     table.ask(table.start(SUPERVISOR, "validator"), Reject(STORY, "wrong"))
     assert table.seen(fx.AskHuman) == [fx.AskHuman(3, "wrong")]

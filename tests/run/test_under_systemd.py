@@ -9,8 +9,8 @@ import pytest
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.records import read_runs
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.rehearsal import cast
-from perpetuum.rehearsal.stage import prepare_clients
+from perpetuum.scripted import roles
+from perpetuum.scripted.stage import prepare_clients
 from tests.support import wait_for
 
 pytestmark = pytest.mark.manager
@@ -37,7 +37,7 @@ def test_a_timer_takes_a_story_to_done_and_a_stop_keeps_the_work(stage, repo, cl
     cli("story", "create", "shop", "--id", "S-csv", "--title", "Export orders", "--summary", "As CSV.")
     project = Home.current().project("shop")
     project.home.extend_environment(prepare_clients(stage.folder, stage.model.url, [repo]))
-    stage.cast(executor=lambda cue: ["env; until test -f go; do sleep 0.1; done", *cast.executor(cue)])
+    stage.script(executor=lambda cue: ["env; until test -f go; do sleep 0.1; done", *roles.executor(cue)])
     output("systemctl", "--user", "set-environment", "ANTHROPIC_API_KEY=dummy-stray")
     request.addfinalizer(lambda: output("systemctl", "--user", "unset-environment", "ANTHROPIC_API_KEY"))
     request.addfinalizer(lambda: [cli("stop", "--force"), cli("uninstall-units")])

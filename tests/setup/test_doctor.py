@@ -14,9 +14,9 @@ from perpetuum.harness.runtime.usage import hold_client
 from perpetuum.harness.team import edited_team_text
 from perpetuum.health.doctor import machine as doctor_machine
 from perpetuum.problem import Problem
-from perpetuum.rehearsal.stage import prepare_clients
 from perpetuum.run.activation import activate
 from perpetuum.run.alarms import raise_alarm
+from perpetuum.scripted.stage import prepare_clients
 from tests.setup.receiver import receiver
 from tests.support import git, snapshot
 

@@ -11,12 +11,12 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.health.spending import Grouping, usage_rows
-from perpetuum.rehearsal.model import Hang
 from perpetuum.roles import Role
 from perpetuum.run.gate import REQUESTED
 from perpetuum.run.keeper.meter import Meter
 from perpetuum.run.recovery import clear_dead_run
 from perpetuum.run.rules.state import Agent
+from perpetuum.scripted.model import Hang
 from tests.shop import Shop
 
 EXECUTOR = Agent("executor-1", Role.EXECUTOR, story="S-1")
@@ -85,7 +85,7 @@ def test_a_run_closes_when_a_real_client_reports_too_little_quota(stage, repo, c
     shop, reset = stage.shop(repo, client, subscription=True), datetime.now(UTC) + HOUR
     shop.home.settings_path.write_text("leave_quota: 30%\n")
     stage.model.quota = (Quota(300, 20, reset), Quota(10080, 75, reset + HOUR))
-    stage.cast(project_supervisor=lambda cue: ["true", Hang()])
+    stage.script(project_supervisor=lambda cue: ["true", Hang()])
     assert f"{client} has 25% of its 7d quota left" in shop.run()
     assert shop.runs[0].outcome is Outcome.LIMITED and "skipped: " in shop.tick() and len(shop.runs) == 1
 
@@ -93,7 +93,7 @@ def test_a_run_closes_when_a_real_client_reports_too_little_quota(stage, repo, c
 def test_recovery_counts_once_what_an_agent_spent_behind_its_keepers_back(stage, repo):
     shop, stage.model.counts = stage.shop(repo), Counts(input=100, cache_read=1000, output=10)
     wait = "while [ ! -e go ]; do sleep 0.1; done"
-    stage.cast(project_supervisor=lambda cue: [wait, "true", "true", Hang()])
+    stage.script(project_supervisor=lambda cue: [wait, "true", "true", Hang()])
     keeper = shop.spawn()
     shop.wait_for(lambda: shop.runs and shop.runs[0].tokens == 110)
     psutil.Process(keeper.pid).suspend()

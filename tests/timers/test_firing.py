@@ -8,8 +8,8 @@ import pytest
 
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import read_state
-from perpetuum.rehearsal.model import Hang
 from perpetuum.run.liveness import live_run
+from perpetuum.scripted.model import Hang
 from perpetuum.timers import current_manager
 from tests.support import wait_for
 
@@ -55,7 +55,7 @@ def test_failed_and_rapid_starts_do_not_wedge_the_timer(shop, perpetuum, systemc
 
 def test_a_live_run_outlasts_every_change_until_it_is_forced_to_stop(home, stage, repo, perpetuum, systemctl):
     shop = stage.shop(repo)
-    stage.cast(project_supervisor=lambda cue: [Hang()])
+    stage.script(project_supervisor=lambda cue: [Hang()])
     perpetuum("install-units")
 
     def run_by_hand_edit():

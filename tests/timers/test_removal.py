@@ -18,7 +18,7 @@ NEVER = "0 0 29 2 *"
 def busy(stage, repo):
     shop = stage.shop(repo, cron=NEVER)
     shop.add_story(id="S-1")
-    stage.cast(executor=lambda cue: ["sleep 600"])
+    stage.script(executor=lambda cue: ["sleep 600"])
     return shop
 
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.records import run_folder
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.rehearsal import cast
+from perpetuum.scripted import roles
 from perpetuum.web.access import board_token
 from tests.support import wait_for
 from tests.web import sample
@@ -72,7 +72,7 @@ def test_a_run_is_started_watched_killed_stopped_and_finished_from_the_board(sta
     gate = tmp_path / "gate"
     shop = stage.shop(repo, checks=["echo all green"])
     story = shop.add_story()
-    stage.cast(executor=lambda cue: [f"until test -e {gate}; do sleep 0.2; done", *cast.executor(cue)])
+    stage.script(executor=lambda cue: [f"until test -e {gate}; do sleep 0.2; done", *roles.executor(cue)])
     with serving(shop.home) as board:
         page = visit(board, "/projects/shop/runs")
         page.on("dialog", lambda dialog: dialog.accept())

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from perpetuum.agents.clients.claude_reader import ClaudeReader
-from perpetuum.agents.clients.claude_walls import claude_holes, confined_settings
+from perpetuum.agents.clients.claude_sandbox import confined_settings, unsafe_claude_settings
 from perpetuum.agents.clients.program import HOOK_COMMAND, Program, keys_for, trust_scope, user_home
 from perpetuum.agents.clients.protocol import Client, Environment, Launch
 from perpetuum.agents.clients.transcripts import (
@@ -110,8 +110,8 @@ class Claude(Program):
             return Problem("Claude Code refuses `permissions: full` as root.", fix)
         return None
 
-    def holes(self, folder: Path, environment: Environment) -> list[Problem]:
-        return list(claude_holes(folder, _config_folder(environment)))
+    def unsafe_settings(self, folder: Path, environment: Environment) -> list[Problem]:
+        return list(unsafe_claude_settings(folder, _config_folder(environment)))
 
     def signed_in(self, environment: Environment) -> bool:
         return self.ask({**environment, **self.variables}, "auth", "status").returncode == 0
@@ -131,9 +131,9 @@ class Claude(Program):
         # In dontAsk mode, no hook can permit a file such as .npmrc. In this one, ours answers every question.
         mode = "default" if launch.guarded else "bypassPermissions"
         settings, sources = _settings(launch), []
-        if enclosure := launch.enclosure:
-            settings = confined_settings(enclosure, settings, _config_folder(environment))
-            sources = ["--setting-sources=user"] if enclosure.foreign or enclosure.shared else []
+        if sandbox := launch.sandbox:
+            settings = confined_settings(sandbox, settings, _config_folder(environment))
+            sources = ["--setting-sources=user"] if sandbox.foreign or sandbox.shared else []
         chosen = {"--model": launch.model.name, "--effort": launch.model.effort}
         model = [f"{flag}={value}" for flag, value in chosen.items() if value]
         return [
@@ -179,7 +179,7 @@ def _config_folder(environment: Environment) -> Path:
 
 def _settings(launch: Launch) -> Json:
     """Claude Code adds these to the user's own settings; their hooks and deny rules still hold."""
-    writable = () if launch.enclosure else launch.writable  # Our hook then says what is open.
+    writable = () if launch.sandbox else launch.writable  # Our hook then says what is open.
     folders = [str(path.resolve()) for path in (launch.folder, *writable)]
     edits = ["Edit(/{}/**)".format(re.sub(r"[][*?\\]", r"\\\g<0>", folder)) for folder in folders]
     hooks: Json = {name: [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}] for name in _HOOKS}

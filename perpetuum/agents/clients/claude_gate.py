@@ -1,4 +1,4 @@
-"""The hook that holds Claude Code's own tools to the walls, and lets all else through without a question.
+"""The hook that holds Claude Code's own tools to the sandbox, and lets all else through without a question.
 
 Its file tools and WebFetch run in the client, outside. It runs as `python -I -S claude_gate.py POLICY`.
 """

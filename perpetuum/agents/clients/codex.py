@@ -15,12 +15,12 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.agents.clients.codex_hooks import trusted_hooks
 from perpetuum.agents.clients.codex_reader import CodexReader
-from perpetuum.agents.clients.codex_walls import (
-    codex_holes,
+from perpetuum.agents.clients.codex_sandbox import (
     confined_servers,
     confined_settings,
     permit_hook,
     refuse_foreign,
+    unsafe_codex_settings,
 )
 from perpetuum.agents.clients.program import (
     HOOK_COMMAND,
@@ -105,9 +105,9 @@ class Codex(Program):
             return Problem(f"Codex's sandbox does not start on this machine: {said[0][:200]}", _SANDBOX_FIX)
         return None
 
-    def holes(self, folder: Path, environment: Environment) -> list[Problem]:
+    def unsafe_settings(self, folder: Path, environment: Environment) -> list[Problem]:
         folders = (_config_file(environment).parent, folder / ".codex", Path("/etc/codex"))
-        found = list(codex_holes({each: _read_config(each / "config.toml") for each in folders}))
+        found = list(unsafe_codex_settings({each: _read_config(each / "config.toml") for each in folders}))
         if re.search(r"[][*?]", str(folder)):
             problem = f"Codex cannot be confined to {folder}: it takes `*`, `?` and brackets for a pattern."
             found.append(Problem(problem, "Rename the folder, or use Claude Code there."))
@@ -135,8 +135,8 @@ class Codex(Program):
         program = self.program_for(launch, environment)
         hook = [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}]
         hooks = as_flags({"features.hooks": True} | {f"hooks.{name}": hook for name in _HOOKS})
-        if launch.enclosure:
-            refuse_foreign(launch.enclosure)
+        if launch.sandbox:
+            refuse_foreign(launch.sandbox)
             hooks += as_flags(permit_hook([_config_file(environment).parent, launch.folder / ".codex"]))
         try:
             hashes = trusted_hooks(program, hooks, environment)
@@ -153,14 +153,14 @@ class Codex(Program):
         settings |= {key: value for key, value in chosen.items() if value}
         if launch.model.name:
             settings["notice.model_migrations"] = self._successors(environment)
-        if enclosure := launch.enclosure:
+        if sandbox := launch.sandbox:
             mode, skills = (
                 ["-a", "never"],
                 [self.skills_folder(), _config_file(environment).with_name("skills")],
             )
-            settings |= confined_settings(enclosure, configs, environment, skills, sys.platform)
+            settings |= confined_settings(sandbox, configs, environment, skills, sys.platform)
             servers = _mcp_approvals(configs).get("mcp_servers", {})
-            for name, wrapped in confined_servers(enclosure, configs).items():
+            for name, wrapped in confined_servers(sandbox, configs).items():
                 servers[name] = servers.get(name, {}) | wrapped
             settings |= {"mcp_servers": servers} if servers else {}
         elif launch.guarded:

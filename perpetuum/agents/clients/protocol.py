@@ -14,16 +14,16 @@ from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
 if TYPE_CHECKING:
-    from perpetuum.walls.policy import Walls
+    from perpetuum.sandbox.policy import Policy
 
 Environment = Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class Enclosure:
+class AgentSandbox:
     """One agent's walls, as its client needs them."""
 
-    walls: "Walls"
+    policy: "Policy"
     folder: Path  # the agent's own among our files, which it cannot write
     foreign: tuple[Path, ...] = ()  # the clients' settings in its working folder that are not the user's
     shared: bool = False  # another agent could yet write such settings there
@@ -43,9 +43,9 @@ class Launch:
     writable: tuple[Path, ...] = ()
     variables: Environment = field(default_factory=dict)
     model: Model = field(default_factory=Model)
-    # Under `confined`: what makes its walls from its final variables, and then those walls.
-    enclose: "Callable[[Environment], Walls] | None" = None
-    enclosure: "Enclosure | None" = None
+    # Under `confined`: what makes its sandbox from its final variables, and then those walls.
+    enclose: "Callable[[Environment], Policy] | None" = None
+    sandbox: "AgentSandbox | None" = None
 
     @property
     def guarded(self) -> bool:
@@ -109,8 +109,8 @@ class Client(Protocol):
     def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
         """Why it cannot work at that level on this machine."""
 
-    def holes(self, folder: Path, environment: Environment) -> list[Problem]:
-        """The settings in the user's home or in that folder that would run something outside the walls."""
+    def unsafe_settings(self, folder: Path, environment: Environment) -> list[Problem]:
+        """The settings in the user's home or in that folder that would run something outside the sandbox."""
 
     def trusts(self, folder: Path, environment: Environment) -> bool: ...
 

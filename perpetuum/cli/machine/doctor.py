@@ -51,7 +51,7 @@ def doctor(
         )
         confined = any(each.team().confined for each in projects)
         extras = (
-            ("; the walls hold" if confined else "")
+            ("; the sandbox hold" if confined else "")
             + ("; the checks pass" if checks else "")
             + ("; the test was sent" if notify else "")
         )
@@ -59,13 +59,13 @@ def doctor(
 
 
 def try_client(name: str, path: str) -> Problem | None:
-    from perpetuum.rehearsal import walls_trial  # It loads a web server.
+    from perpetuum.scripted import sandbox_trial  # It loads a web server.
 
-    return walls_trial.try_client(name, path)
+    return sandbox_trial.try_client(name, path)
 
 
 def _install(home: Home) -> None:
-    from perpetuum.commands.setup.walls import offer_parts
+    from perpetuum.commands.setup.sandbox import offer_parts
 
     def agrees(question: str) -> bool:
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)

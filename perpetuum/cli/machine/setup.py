@@ -15,7 +15,7 @@ from perpetuum.commands import skills
 from perpetuum.commands.setup import conversation as flow
 from perpetuum.commands.setup import draft as setup_draft
 from perpetuum.commands.setup.draft import Draft
-from perpetuum.commands.setup.preflight import offer_walls, preflight
+from perpetuum.commands.setup.preflight import offer_sandbox, preflight
 from perpetuum.commands.setup.summary import facts
 from perpetuum.errors import Failed, Refused
 from perpetuum.formats.markdown import printable
@@ -89,7 +89,7 @@ def setup(
         return
     person = _AtTerminal()
     made = setup_draft.prepare(
-        Home.current(), Path(path), id=id, client=agent, ready=partial(offer_walls, person=person)
+        Home.current(), Path(path), id=id, client=agent, ready=partial(offer_sandbox, person=person)
     )
     try:
         project = flow.converse(made, person)

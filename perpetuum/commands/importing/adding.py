@@ -37,7 +37,7 @@ class ImportReport:
     warnings: list[str] = field(default_factory=list)
 
 
-class _Rehearsed(Exception):
+class _DryRun(Exception):
     """Leaves the project's lock without writing."""
 
 
@@ -51,10 +51,10 @@ def import_backlog(
     if len(listed) > _MOST:
         raise Refused(f"That is {len(listed):,} items, and one import takes {_MOST:,}. Split them.")
     report = ImportReport()
-    with suppress(_Rehearsed), project.changing():
+    with suppress(_DryRun), project.changing():
         _add_all(project, listed, wanted, report)
         if dry_run:
-            raise _Rehearsed
+            raise _DryRun
     return report
 
 

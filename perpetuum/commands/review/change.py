@@ -12,8 +12,8 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 from perpetuum.phrases import phrase
-from perpetuum.run.workplace.aside import aside_ref
-from perpetuum.run.workplace.site import Site
+from perpetuum.work.aside import aside_ref
+from perpetuum.work.site import Site
 
 
 @dataclass(frozen=True)

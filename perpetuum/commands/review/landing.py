@@ -7,10 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.agents.environment import agent_environment
-from perpetuum.checks.landing import land, signed_commit, signing_variables
-from perpetuum.checks.proving import Prover
-from perpetuum.checks.result import Proof
-from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import Failed, Refused
 from perpetuum.forge import MIRROR
 from perpetuum.git.changes import Span
@@ -19,13 +15,17 @@ from perpetuum.git.reverting import passing_worktree, take_out
 from perpetuum.git.status import name_some, read_status
 from perpetuum.git.worktrees import Worktree, recorded_target
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import Workplace
+from perpetuum.harness.stories.record import WorkspaceRecord
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Story
-from perpetuum.harness.team import Workspace
-from perpetuum.run.jobs.occupancy import require_vacant
-from perpetuum.run.workplace.site import Site
-from perpetuum.run.workplace.weighing import Scales
+from perpetuum.harness.team import WorkspaceKind
+from perpetuum.jobs.occupancy import require_vacant
+from perpetuum.work.checks.landing import land, signed_commit, signing_variables
+from perpetuum.work.checks.proving import Prover
+from perpetuum.work.checks.result import Proof
+from perpetuum.work.checks.runner import CheckRunner
+from perpetuum.work.site import Site
+from perpetuum.work.weighing import Scales
 
 
 class NeedsWork(Failed):
@@ -117,7 +117,10 @@ class Passage:
 def passage(project: Project, story: Story, verb: str, target: str, start: str) -> Iterator[Passage]:
     now, name = time.time(), ref_name(f"{verb}-{project.id}-{story.id}")
     site = Site(
-        project, story.id, project.config().path, Workplace(Workspace.MERGE, now, now, target, "", name)
+        project,
+        story.id,
+        project.config().path,
+        WorkspaceRecord(WorkspaceKind.MERGE, now, now, target, "", name),
     )
     assert site.worktree
     require_vacant(project.home, site.checkout)

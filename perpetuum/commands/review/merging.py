@@ -8,7 +8,7 @@ from perpetuum.commands.review.landing import Landed, NeedsWork, passage, requir
 from perpetuum.commands.review.replies import note_decision
 from perpetuum.errors import Refused
 from perpetuum.forge import MIRROR
-from perpetuum.forge.standing import pull_of
+from perpetuum.forge.pull_status import pull_of
 from perpetuum.git.merged import holds_work, is_merged
 from perpetuum.git.repository import commit_of
 from perpetuum.git.worktrees import recorded_owner, recorded_target

@@ -9,7 +9,7 @@ from perpetuum.commands.review.landing import Landed, NeedsWork, passage, requir
 from perpetuum.commands.review.replies import fitting, note_decision
 from perpetuum.commands.stories import cancel_story, create_story
 from perpetuum.errors import Refused
-from perpetuum.forge.standing import pull_of
+from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import quoted
 from perpetuum.git.changes import Span
 from perpetuum.git.merged import holds_work

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from perpetuum.commands.projects import installed_client, working_folder
 from perpetuum.commands.setup.proposal import proposed_team
-from perpetuum.commands.setup.walls import obstacles
+from perpetuum.commands.setup.sandbox import obstacles
 from perpetuum.commands.skills import copy_skill, digest_files
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused, Unreadable

@@ -6,7 +6,7 @@ from functools import partial
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.commands.setup.conversation import Person, open_client
-from perpetuum.commands.setup.walls import offer_parts, propose_hosts
+from perpetuum.commands.setup.sandbox import offer_parts, propose_hosts
 from perpetuum.commands.units import apply_if_installed, install_units
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import PerpetuumError
@@ -23,7 +23,7 @@ from perpetuum.timers.crontab import crontab_lines
 
 def preflight(project: Project, person: Person) -> None:
     """A step that fails stops no other. What stays wrong is for `doctor` to name."""
-    for step in (_variables, _walls, _trust, _catch_up, _linger, _notification, _units):
+    for step in (_variables, _policy, _trust, _catch_up, _linger, _notification, _units):
         try:
             step(project, person)
         except (PerpetuumError, OSError) as error:
@@ -91,16 +91,16 @@ def _notification(project: Project, person: Person) -> None:
         return
 
 
-def offer_walls(home: Home, person: Person) -> None:
+def offer_sandbox(home: Home, person: Person) -> None:
     try:
         offer_parts(home, partial(_agrees, person, default=False))
     except PerpetuumError as error:
         person.say(str(error))
 
 
-def _walls(project: Project, person: Person) -> None:
+def _policy(project: Project, person: Person) -> None:
     if project.team().confined:
-        offer_walls(project.home, person)
+        offer_sandbox(project.home, person)
         propose_hosts(project, person.say, partial(_agrees, person))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from perpetuum.git.checkouts import ignored_matches
 from perpetuum.git.program import ask
 from perpetuum.git.repository import head, top_level
-from perpetuum.harness.team import Workspace
+from perpetuum.harness.team import WorkspaceKind
 
 # For each language, the first file that git tracks decides. Go, Cargo, Maven and Gradle fetch as they build.
 _INSTALLS = (
@@ -49,4 +49,4 @@ def proposed_team(folder: Path) -> dict[str, object]:
     proposed["copy"] = [
         name for name in proposed["copy"] if (folder / name).is_file()
     ]  # a folder is a virtualenv
-    return {"workspace": Workspace.MERGE.value} | {key: value for key, value in proposed.items() if value}
+    return {"workspace": WorkspaceKind.MERGE.value} | {key: value for key, value in proposed.items() if value}

@@ -21,15 +21,15 @@ from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.harness.team import Permissions, Supervision, Workspace
+from perpetuum.harness.team import Permissions, Supervision, WorkspaceKind
 from perpetuum.phrases import typed
 
 _LANGUAGES = {"en": "English", "zh": "Chinese"}
 _WORKSPACES = {
-    Workspace.FOLDER: "in the folder itself",
-    Workspace.MERGE: "in a git worktree for each Story, merged when it is done",
-    Workspace.BRANCH: "in a git worktree for each Story, left for you to merge",
-    Workspace.PR: "in a git worktree for each Story, which becomes a pull request",
+    WorkspaceKind.FOLDER: "in the folder itself",
+    WorkspaceKind.MERGE: "in a git worktree for each Story, merged when it is done",
+    WorkspaceKind.BRANCH: "in a git worktree for each Story, left for you to merge",
+    WorkspaceKind.PR: "in a git worktree for each Story, which becomes a pull request",
 }
 _PERMISSIONS = {
     Permissions.CONFINED: "confined; the rest of your home, and all hosts but those allowed, are closed",

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Workplace:
+class WorkspaceRecord:
     """The attempt that is under way, from a Story's first claim until it is done. Times are Unix times."""
 
     workspace: str
@@ -109,7 +109,7 @@ class Reversal:
 
 @dataclass(frozen=True)
 class StoryRecord:
-    workplace: Workplace | None = None
+    workplace: WorkspaceRecord | None = None
     results: tuple[StoryResult, ...] = ()  # oldest first
     verdicts: tuple[Verdict, ...] = ()
     undone: dict[str, Any] | None = None  # the keys of a done Story that was moved out, until it is claimed

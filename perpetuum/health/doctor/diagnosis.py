@@ -44,7 +44,7 @@ def examine(
 ) -> Diagnosis:
     """With `checks`, also run each project's. With `test`, also send a notification.
 
-    `try_client` tries each client of a confined project inside the walls.
+    `try_client` tries each client of a confined project inside the sandbox.
     """
     manager = current_manager(home)
     environment = machine.timer_environment(home, manager)
@@ -100,11 +100,11 @@ def _project_problems(
         with suppress(Unreadable, OSError):  # named just above
             config, team = project.config(), project.team()
             if team.confined and config.path.is_dir():
-                from perpetuum.health.doctor.walls import walls_advice, walls_problems
+                from perpetuum.health.doctor.sandbox import sandbox_advice, sandbox_problems
 
-                yield from (replace(found, key=NOTE) for found in walls_advice(project, team))
-                if unwalled := walls_problems(project, config, team, environment):
-                    yield from unwalled
+                yield from (replace(found, key=NOTE) for found in sandbox_advice(project, team))
+                if unsandboxed := sandbox_problems(project, config, team, environment):
+                    yield from unsandboxed
                     continue  # Not even git may run there.
                 confined += clients_of(config, team)
             yield from team_problems(project, config, team, environment)

@@ -11,7 +11,7 @@ from perpetuum.health.doctor.repository import NOTE
 from perpetuum.jobs.launching import place_for
 from perpetuum.jobs.local import local_manager
 from perpetuum.jobs.slurm import ask_slurm, sbatch_options, slurm_variables
-from perpetuum.jobs.standing import current_jobs
+from perpetuum.jobs.state import current_jobs
 from perpetuum.jobs.wording import describe_job
 from perpetuum.problem import Problem
 

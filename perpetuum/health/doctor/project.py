@@ -11,7 +11,7 @@ from perpetuum.agents.delegation import delegation_problems
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team, Workspace
+from perpetuum.harness.team import Team, WorkspaceKind
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, program_problems
 from perpetuum.health.doctor.repository import repository_problems
@@ -37,13 +37,13 @@ def team_problems(
     if not config.path.is_dir():
         return
     yield from folder_problems(config.path, project.id)
-    if team.workspace is not Workspace.FOLDER or (config.path / ".git").exists():
+    if team.workspace is not WorkspaceKind.FOLDER or (config.path / ".git").exists():
         yield from (missing := list(program_problems("git", environment["PATH"])))
         yield from () if missing else repository_problems(project, config, team, environment)
     if team.forge and not drafted:  # A draft has no `secrets`. Set-up ends with `doctor`, which asks.
         from perpetuum.health.doctor.forge import forge_problems  # It loads `requests`.
 
-        yield from forge_problems(project, team.forge, pushes=team.workspace is Workspace.PR)
+        yield from forge_problems(project, team.forge, pushes=team.workspace is WorkspaceKind.PR)
     yield from job_problems(project, team, environment["PATH"])
     for found in delegation_problems(config, team, environment):
         yield replace(found, project=project.id)

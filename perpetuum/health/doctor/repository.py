@@ -4,10 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from perpetuum.checks.borrowing import find_loan
-from perpetuum.checks.proving import ChecksUsersCopy, Prover, refuse_users_copy
-from perpetuum.checks.result import Check, Proof
-from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import PerpetuumError
 from perpetuum.git.checkouts import ignored_matches, trial
 from perpetuum.git.program import ask
@@ -21,9 +17,13 @@ from perpetuum.git.repository import (
 )
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team, Workspace
+from perpetuum.harness.team import Team, WorkspaceKind
 from perpetuum.problem import Problem
 from perpetuum.run.liveness import live_run
+from perpetuum.work.checks.borrowing import find_outside_use
+from perpetuum.work.checks.proving import ChecksUsersCopy, Prover, refuse_users_copy
+from perpetuum.work.checks.result import Check, Proof
+from perpetuum.work.checks.runner import CheckRunner
 
 Environment = Mapping[str, str]
 NOTE = "note"  # the key of what `check_problems` finds that stops no run
@@ -35,7 +35,7 @@ def repository_problems(
 ) -> Iterator[Problem]:
     try:
         checkout = top_level(config.path)
-        if team.workspace is Workspace.FOLDER:
+        if team.workspace is WorkspaceKind.FOLDER:
             if checkout and not live_run(project):
                 require_at_rest(checkout)
         elif checkout and head(checkout):
@@ -73,8 +73,8 @@ def repository_advice(
             yield Problem(problem, f"Have `prepare` make it instead, in {project.team_path}.", project.id)
     runner = CheckRunner.of(project, environment, team.check_timeout)
     runner = runner if team.prepare is None else runner.moved(checkout, project.worktrees)
-    if loan := find_loan(runner, team.checks, project.worktrees / ".none", checkout):
-        yield Problem(f"{loan.what}, so a fresh checkout cannot prove it.", loan.fix, project.id)
+    if use := find_outside_use(runner, team.checks, project.worktrees / ".none", checkout):
+        yield Problem(f"{use.what}, so a fresh checkout cannot prove it.", use.fix, project.id)
 
 
 def check_problems(
@@ -88,7 +88,7 @@ def check_problems(
             project, config, team, CheckRunner.of(project, environment, team.check_timeout)
         )
         return
-    from perpetuum.health.doctor.walls import hosts_problem, run_once, watching_hosts
+    from perpetuum.health.doctor.sandbox import hosts_problem, run_once, watching_hosts
 
     with watching_hosts(project, team, environment) as watch:
         found = list(_run_checks(project, config, team, watch.runner)) if team.checks else []
@@ -118,10 +118,10 @@ def _run_checks(project: Project, config: Config, team: Team, runner: CheckRunne
                 )
                 return
         except ChecksUsersCopy as error:
-            if team.workspace is not Workspace.FOLDER:
+            if team.workspace is not WorkspaceKind.FOLDER:
                 yield _users_copy(project, error)
                 return
-        if fresh.red and (team.prepare is not None or team.workspace is not Workspace.FOLDER):
+        if fresh.red and (team.prepare is not None or team.workspace is not WorkspaceKind.FOLDER):
             yield from (_red(project, check, fresh=True) for check in fresh.red)
             return
     if red := [check for check in runner.run(team.checks, config.path) if not check.passed]:
@@ -149,7 +149,7 @@ def _red(project: Project, check: Check, *, fresh: bool) -> Problem:
 
 def _users_copy(project: Project, error: ChecksUsersCopy) -> Problem:
     return Problem(
-        f"{error.loan.what}. So it tests your copy, and not a Story's work.", error.loan.fix, project.id
+        f"{error.use.what}. So it tests your copy, and not a Story's work.", error.use.fix, project.id
     )
 
 

@@ -14,6 +14,7 @@ from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.log import say
 from perpetuum.notify import run_errands
 from perpetuum.notify.messages import Button, Message, NotifierJob, Verb
 from perpetuum.problem import Problem
@@ -29,7 +30,6 @@ from perpetuum.run.announce.ledger import (
     write_listening,
 )
 from perpetuum.run.announce.wording import Wording
-from perpetuum.run.log import say
 
 _LONGEST_GAP = timedelta(hours=11)  # ntfy forgets a message after twelve
 _CONFIRMED_WITHIN = timedelta(hours=1)  # or never, so that a dead server does not keep the timer

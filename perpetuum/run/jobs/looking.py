@@ -2,7 +2,7 @@
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
-from perpetuum.run.log import say
+from perpetuum.harness.runtime.log import say
 
 
 def look_at_jobs(project: Project, *, slurm: bool = False) -> None:

@@ -21,18 +21,18 @@ from perpetuum.harness.runtime.jobs import (
     read_jobs,
     write_jobs,
 )
+from perpetuum.harness.runtime.log import note
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, find_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
 from perpetuum.harness.waiting import ready_again, wait_story
 from perpetuum.jobs.hosts import STOP_SECONDS
-from perpetuum.jobs.standing import CANCELLED, HOSTS, current_jobs
+from perpetuum.jobs.state import CANCELLED, HOSTS, current_jobs
 from perpetuum.jobs.wording import describe_job
 from perpetuum.phrases import phrase
 from perpetuum.run.jobs import SLURM_POLL
 from perpetuum.run.jobs.wakes import owe_wake
-from perpetuum.run.log import note
 from perpetuum.timers import keep_polling
 from perpetuum.timers.polls import POLL_MINUTES, wanted_polls
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.stories.store import change_story
 from perpetuum.harness.stories.story import Section, noted
 from perpetuum.phrases import phrase
-from perpetuum.run.log import say
 
 _MOST_NAMED = 10
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import run_folder
-from perpetuum.harness.team import Delegate, Supervision, Team, Workspace, client_for
+from perpetuum.harness.team import Delegate, Supervision, Team, WorkspaceKind, client_for
 from perpetuum.roles import Role
 
 
@@ -42,7 +42,7 @@ class RunContext:
         team = self.team
         return (
             bool(team.prepare or team.copy)
-            and team.workspace is not Workspace.FOLDER
+            and team.workspace is not WorkspaceKind.FOLDER
             and (team.delegate is Delegate.BUILTIN or self.lean)
         )
 

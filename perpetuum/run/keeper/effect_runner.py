@@ -9,12 +9,12 @@ from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.signals import Cause, Fault
 from perpetuum.agents.strays import end_strays
-from perpetuum.checks.result import Check
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import fenced, first_line
 from perpetuum.harness.noticed import drop_noticed, noticed_for_explorer
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.usage import hold_client, read_limits
@@ -25,20 +25,20 @@ from perpetuum.harness.team import Delegate
 from perpetuum.problem import Problem
 from perpetuum.roles import Role
 from perpetuum.run.alarms import raise_alarm
+from perpetuum.run.keeper.backlog_summary import note_explored, survey
 from perpetuum.run.keeper.checking import Checking
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.launches import prepare_launch
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
-from perpetuum.run.keeper.outlook import note_explored, survey
 from perpetuum.run.keeper.story_checks import StoryChecks, change_so_far
 from perpetuum.run.keeper.story_work import StoryWork
-from perpetuum.run.log import say
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.events import Event, Halted, LaunchFailed, Obstructed, Surveyed
 from perpetuum.run.rules.notices import to_delegate
 from perpetuum.run.rules.state import Agent
+from perpetuum.work.checks.result import Check
 
 if TYPE_CHECKING:
     from perpetuum.run.keeper.job_watch import JobWatch

@@ -12,6 +12,7 @@ from perpetuum.git.repository import git_folders
 from perpetuum.git.safekeeping import watch
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item, ItemKind
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.story import Status
@@ -20,9 +21,8 @@ from perpetuum.run.alarms import notify_human
 from perpetuum.run.fingerprint import fingerprint
 from perpetuum.run.keeper.briefing import describe_items
 from perpetuum.run.keeper.context import RunContext
-from perpetuum.run.log import say
 from perpetuum.run.rules.events import HumanWrote
-from perpetuum.run.workplace.site import Site
+from perpetuum.work.site import Site
 
 
 class HarnessEdits:

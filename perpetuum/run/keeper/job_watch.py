@@ -10,6 +10,7 @@ from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import abridged
 from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import change_job, read_jobs
+from perpetuum.harness.runtime.log import say
 from perpetuum.jobs.launching import JobOrder, launch_job
 from perpetuum.jobs.wording import account_for, describe_job
 from perpetuum.phrases import phrase
@@ -17,7 +18,6 @@ from perpetuum.run.jobs.settling import await_jobs, cancel_jobs, follow_slurm, s
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.launches import job_variables
 from perpetuum.run.keeper.story_work import StoryWork
-from perpetuum.run.log import say
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.events import Event, JobEnded, JobStarted, Outlasted
 from perpetuum.run.rules.state import Run

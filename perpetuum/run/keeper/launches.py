@@ -28,7 +28,7 @@ from perpetuum.run.rules.state import Agent
 from perpetuum.templates import SKILLS, render
 
 if TYPE_CHECKING:
-    from perpetuum.walls.policy import Walls
+    from perpetuum.sandbox.policy import Policy
 
 _DELIVERY_ROLES = (Role.ORCHESTRATOR, *WORKERS)
 _NOTHING = dict.fromkeys(
@@ -132,11 +132,11 @@ def job_variables(context: RunContext, agent: Agent, work: StoryWork) -> dict[st
     return variables | (marked_committer(work.folder, work.site.mark, variables) if work.site.in_git else {})
 
 
-def _enclosing(context: RunContext, folder: Path) -> "Callable[[Environment], Walls]":
-    from perpetuum.walls.building import walls_for_agent
-    from perpetuum.walls.ground import ground_of
+def _enclosing(context: RunContext, folder: Path) -> "Callable[[Environment], Policy]":
+    from perpetuum.sandbox.building import policy_for_agent
+    from perpetuum.sandbox.dirs import project_dirs
 
-    return partial(walls_for_agent, ground_of(context.project), context.team.allow, folder)
+    return partial(policy_for_agent, project_dirs(context.project), context.team.allow, folder)
 
 
 def _playbook(context: RunContext, role: Role) -> str:
@@ -170,7 +170,7 @@ def _delivery_place(context: RunContext, agent: Agent) -> tuple[Path, dict[str, 
     delivery = Delivery.at(context.config.path)
     folder, assignment = delivery.root, ""
     if context.team.confined:
-        exclude(folder, FOLDER)  # Inside the walls, git's list of exclusions is frozen.
+        exclude(folder, FOLDER)  # Inside the sandbox, git's list of exclusions is frozen.
     if agent.task and agent.role is Role.REVIEWER:
         assignment = delivery.review_brief(agent.task)
     elif agent.task:

@@ -15,6 +15,7 @@ from perpetuum.agents.strays import left_behind
 from perpetuum.errors import PerpetuumError
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.jobs import id_of
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.pins import pin_checks
@@ -24,13 +25,12 @@ from perpetuum.roles import BUILDERS, WORKERS
 from perpetuum.run import alarms
 from perpetuum.run.closing import conclude
 from perpetuum.run.jobs.strays import tell_of_strays
+from perpetuum.run.keeper.backlog_summary import survey
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.effect_runner import EffectRunner
 from perpetuum.run.keeper.harness_edits import HarnessEdits
 from perpetuum.run.keeper.meter import Meter
-from perpetuum.run.keeper.outlook import survey
 from perpetuum.run.keeper.recorder import Recorder
-from perpetuum.run.log import say
 from perpetuum.run.relay import Relays
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import CancelJob, Request, Start

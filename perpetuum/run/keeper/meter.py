@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from perpetuum.agents.crew import Crew
 from perpetuum.errors import Unreadable
 from perpetuum.harness.runtime.counts import ByModel, beyond, summed
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.quota import Quota, note_quota
 from perpetuum.harness.runtime.records import AgentRecord
 from perpetuum.harness.runtime.stages import Outcome
@@ -15,7 +16,6 @@ from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.team import clients_of
 from perpetuum.run import alarms, gate
 from perpetuum.run.keeper.context import RunContext
-from perpetuum.run.log import say
 from perpetuum.run.rules.events import Halted
 from perpetuum.run.rules.state import Agent
 from perpetuum.run.spending.budgets import RUNS, Budgets, SpentBudget

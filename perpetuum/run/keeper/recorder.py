@@ -8,6 +8,7 @@ from perpetuum.agents.crew import Crew
 from perpetuum.agents.processes import identify
 from perpetuum.agents.tmux import socket_name
 from perpetuum.formats.text import abridged, first_line
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import AgentRecord, RunRecord, write_run
 from perpetuum.harness.runtime.stages import AgentState
 from perpetuum.harness.runtime.state import log_event, update_state
@@ -15,7 +16,6 @@ from perpetuum.roles import Role
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.effect_runner import EffectRunner
 from perpetuum.run.keeper.meter import Meter
-from perpetuum.run.log import say
 from perpetuum.run.rules.state import Agent, Run
 from perpetuum.timers.status import notify_status
 

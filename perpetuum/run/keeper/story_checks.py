@@ -5,19 +5,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from perpetuum.checks.proving import Prover
-from perpetuum.checks.runner import CheckRunner
 from perpetuum.errors import Failed
 from perpetuum.git.status import name_some, read_status
-from perpetuum.harness.team import Workspace
+from perpetuum.harness.runtime.log import say
+from perpetuum.harness.team import WorkspaceKind
+from perpetuum.jobs.occupancy import require_vacant
 from perpetuum.run import red_base
-from perpetuum.run.jobs.occupancy import require_vacant
 from perpetuum.run.jobs.strays import tell_of_strays
 from perpetuum.run.keeper.story_work import StoryWork
-from perpetuum.run.log import say
 from perpetuum.run.rules.events import Checked, Obstructed, Prepared
-from perpetuum.run.workplace.judging import Judgement, judge, touched_files
-from perpetuum.run.workplace.weighing import Scales
+from perpetuum.work.checks.proving import Prover
+from perpetuum.work.checks.runner import CheckRunner
+from perpetuum.work.judging import Judgement, judge, touched_files
+from perpetuum.work.weighing import Scales
 
 _MOST_FILES = 40
 
@@ -50,7 +50,7 @@ class StoryChecks:
     def check(self, users_files: tuple[str, ...]) -> Checked | Obstructed:
         work = self._work
         if (
-            work.site.place.workspace == Workspace.MERGE
+            work.site.place.workspace == WorkspaceKind.MERGE
         ):  # Another project's job may have begun since the claim.
             require_vacant(work.context.project.home, work.site.checkout)
         work.judgement = judgement = judge(self._scales, work.story.title, users_files)

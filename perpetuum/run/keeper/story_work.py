@@ -6,8 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.agents.environment import agent_environment
-from perpetuum.checks.proving import refuse_users_copy
-from perpetuum.checks.result import Check
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.forge.branches import refresh_base
 from perpetuum.formats.durations import parse_duration
@@ -26,7 +24,7 @@ from perpetuum.harness.stories.results import describe_result, with_result
 from perpetuum.harness.stories.reviewing import add_result
 from perpetuum.harness.stories.store import change_story, find_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, StoryKind, WaitingOn, noted, section_text
-from perpetuum.harness.team import Workspace
+from perpetuum.harness.team import WorkspaceKind
 from perpetuum.harness.waiting import wait_story
 from perpetuum.phrases import phrase
 from perpetuum.problem import Problem
@@ -37,11 +35,13 @@ from perpetuum.run.jobs.wakes import drop_wake
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.commands import Wait
 from perpetuum.run.unmerged import load_workable
-from perpetuum.run.workplace.judging import Judgement, check_records
-from perpetuum.run.workplace.leaving import leave_earlier, team_digest
-from perpetuum.run.workplace.site import Site
-from perpetuum.run.workplace.taking import take_up
-from perpetuum.run.workplace.turns import note_turn
+from perpetuum.work.checks.proving import refuse_users_copy
+from perpetuum.work.checks.result import Check
+from perpetuum.work.judging import Judgement, check_records
+from perpetuum.work.leaving import leave_earlier, team_digest
+from perpetuum.work.site import Site
+from perpetuum.work.taking import take_up
+from perpetuum.work.turns import note_turn
 
 _NOTE_SIZE = 20_000
 
@@ -66,7 +66,7 @@ class StoryWork:
         """If the user's work cannot be made safe, nothing is claimed."""
         project, team, folder = context.project, context.team, context.config.path
         leave_earlier(project, id)
-        if team.workspace is Workspace.PR:
+        if team.workspace is WorkspaceKind.PR:
             refresh_base(project)
         with project.changing():
             restore_pinned(project, load_story(project, id), pinned_checks(project))
@@ -79,9 +79,9 @@ class StoryWork:
             kept = before.team_checks if before and before.team_digest == team_digest(project) else ()
             checks = claim_story(project, id, context.id, backlog=load_workable(project), kept=kept).checks
             # A delivery makes worktrees of its own.
-            workspace = Workspace.FOLDER if story.kind == StoryKind.DELIVERY else team.workspace
+            workspace = WorkspaceKind.FOLDER if story.kind == StoryKind.DELIVERY else team.workspace
             try:
-                if workspace is not Workspace.FOLDER:
+                if workspace is not WorkspaceKind.FOLDER:
                     refuse_users_copy(project, folder, checks, agent_environment(project.home.environment()))
                 taken = take_up(project, folder, story.id, workspace, resumed=resumed)
             except PerpetuumError as error:

@@ -3,7 +3,6 @@
 from typing import assert_never
 
 from perpetuum.agents.signals import Busy, Cause, Delivered, Fault, Idle, Signal
-from perpetuum.checks.result import Check
 from perpetuum.errors import Failed, Refused
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.stages import Outcome, Phase
@@ -41,6 +40,7 @@ from perpetuum.run.rules.full import FullPolicy
 from perpetuum.run.rules.lean import LeanPolicy
 from perpetuum.run.rules.state import Agent, Run
 from perpetuum.run.rules.step import Step
+from perpetuum.work.checks.result import Check
 
 MAX_SILENCES = 3
 _CLOSING_CAUSES = {
@@ -71,8 +71,8 @@ def _react(step: Step, event: Event) -> Step:
             return _policy(step).begin(step)
         case Asked():
             return _obey(step, permits.caller(step.run, event.request.agent), event)
-        case Surveyed(outlook):
-            return _policy(step).surveyed(step, outlook)
+        case Surveyed(backlog_summary):
+            return _policy(step).surveyed(step, backlog_summary)
         case LaunchFailed():
             return _not_started(step, step.run[event.agent], event)
         case Prepared():
@@ -119,9 +119,9 @@ def _obey(step: Step, agent: Agent, asked: Asked) -> Step:
     run, request, policy = step.run, asked.request, _policy(step)
     match command := request.command:
         case Start():
-            child = permits.start(run, agent, command, asked.outlook)
+            child = permits.start(run, agent, command, asked.backlog_summary)
             permits.by_agent(run, agent, child)
-            return policy.start(step.change(agent.name, silences=0), child, asked.outlook, request)
+            return policy.start(step.change(agent.name, silences=0), child, asked.backlog_summary, request)
         case Send(name, text):
             child = permits.child(run, agent, name)
             step = policy.send(step.change(agent.name, silences=0), agent, child, text)

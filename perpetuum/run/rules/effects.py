@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from perpetuum.agents.signals import Fault
-from perpetuum.checks.result import Check
 from perpetuum.run.rules.commands import Request, StartJob, Wait
 from perpetuum.run.rules.state import Agent
+from perpetuum.work.checks.result import Check
 
 
 @dataclass(frozen=True)

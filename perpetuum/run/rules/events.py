@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from perpetuum.agents.signals import Signal
-from perpetuum.checks.result import Check
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.run.rules.commands import Request
+from perpetuum.work.checks.result import Check
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Began:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class BacklogSummary:
     """What the rules need to know of the Stories."""
 
     runnable: tuple[str, ...] = ()
@@ -32,12 +32,12 @@ class Asked:
     """An agent's command."""
 
     request: Request
-    outlook: Outlook = field(default_factory=Outlook)
+    backlog_summary: BacklogSummary = field(default_factory=BacklogSummary)
 
 
 @dataclass(frozen=True)
 class Surveyed:
-    outlook: Outlook
+    backlog_summary: BacklogSummary
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from perpetuum.roles import Role
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules import moves, notices
 from perpetuum.run.rules.commands import Report, Request
-from perpetuum.run.rules.events import Outlook
+from perpetuum.run.rules.events import BacklogSummary
 from perpetuum.run.rules.state import TOP, Agent
 from perpetuum.run.rules.step import Step
 
@@ -18,8 +18,8 @@ class FullPolicy:
         top = Agent(TOP, Role.PROJECT_SUPERVISOR)
         return step.set(agents=(top,)).do(fx.StartAgent(top))
 
-    def start(self, step: Step, child: Agent, outlook: Outlook, request: Request) -> Step:
-        return moves.start(step, child, outlook, request)
+    def start(self, step: Step, child: Agent, backlog_summary: BacklogSummary, request: Request) -> Step:
+        return moves.start(step, child, backlog_summary, request)
 
     def send(self, step: Step, parent: Agent, child: Agent, text: str) -> Step:
         return moves.send(step, child, text, parent)
@@ -63,7 +63,7 @@ class FullPolicy:
         """A job has ended, and so has the agent that started it."""
         return _tell_supervisor(step, f"{notice}\nThe agent that started it has ended.")
 
-    def surveyed(self, step: Step, outlook: Outlook) -> Step:
+    def surveyed(self, step: Step, backlog_summary: BacklogSummary) -> Step:
         return step
 
     def proceed(self, step: Step) -> Step:

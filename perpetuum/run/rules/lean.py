@@ -13,9 +13,9 @@ from perpetuum.roles import BUILDERS, SUPERVISORS, WORKERS, Role
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules import moves, notices, permits
 from perpetuum.run.rules.commands import Report, Request, Start
-from perpetuum.run.rules.events import Outlook
+from perpetuum.run.rules.events import BacklogSummary
 from perpetuum.run.rules.full import FullPolicy
-from perpetuum.run.rules.state import TOP, Agent, Errand, Run
+from perpetuum.run.rules.state import TOP, Agent, NextTurn, Run
 from perpetuum.run.rules.step import Step
 
 ENOUGH_STORIES = 3
@@ -26,11 +26,11 @@ class LeanPolicy(FullPolicy):
     def begin(self, step: Step) -> Step:
         return step.set(agents=(Agent(TOP, Role.PROJECT_SUPERVISOR, busy=False, vacant=True),))
 
-    def start(self, step: Step, child: Agent, outlook: Outlook, request: Request) -> Step:
+    def start(self, step: Step, child: Agent, backlog_summary: BacklogSummary, request: Request) -> Step:
         step = _decided(step, step.run[request.agent])
         if child.role is Role.STORY_SUPERVISOR:
-            return _take(step, child, outlook).do(fx.Answer(request, notices.taken(str(child.story))))
-        return super().start(step, child, outlook, request)
+            return _take(step, child, backlog_summary).do(fx.Answer(request, notices.taken(str(child.story))))
+        return super().start(step, child, backlog_summary, request)
 
     def send(self, step: Step, parent: Agent, child: Agent, text: str) -> Step:
         step = _decided(step, parent)
@@ -57,14 +57,14 @@ class LeanPolicy(FullPolicy):
             return step if run.settled or agent.reported else _advise(step, notices.written(agent, text))
         notice = notices.reported(agent, text, blocked=report.blocked)
         if agent.role is Role.VALIDATOR:
-            if run.errand or run.checking is not None or any(a.owes_report for a in run.living(*BUILDERS)):
+            if run.next_turn or run.checking is not None or any(a.owes_report for a in run.living(*BUILDERS)):
                 return step  # It has given its verdict, or will be asked again anyway.
-            return _consult(step.set(errand=Errand(Role.VALIDATOR)), _seat(run), notice)
+            return _consult(step.set(next_turn=NextTurn(Role.VALIDATOR)), _seat(run), notice)
         if report.blocked:
             return _consult(_owe_builder(step, ""), _seat(run), notice)
-        if run.errand and run.errand.role is Role.EXECUTOR and run.errand.text:
+        if run.next_turn and run.next_turn.role is Role.EXECUTOR and run.next_turn.text:
             return step  # It has yet to hear of a rejection.
-        return step.set(errand=Errand(Role.VALIDATOR, notices.to_judge(agent, text)))
+        return step.set(next_turn=NextTurn(Role.VALIDATOR, notices.to_judge(agent, text)))
 
     def rejected(self, step: Step, notice: str) -> Step:
         step = _owe_builder(step, f"{notice}\n{notices.MEND}")
@@ -74,7 +74,7 @@ class LeanPolicy(FullPolicy):
 
     def settled(self, step: Step, notice: str, words: str) -> Step:
         state = "is done" if step.run.settled is Outcome.DONE else "waits"
-        return step.set(errand=None, summary=f"{step.run.story} {state}: {words}")
+        return step.set(next_turn=None, summary=f"{step.run.story} {state}: {words}")
 
     def parked(self, step: Step, request: Request, reason: str) -> Step:
         step = self.settled(_decided(step, step.run[request.agent]), "", reason)
@@ -97,30 +97,32 @@ class LeanPolicy(FullPolicy):
         if agent.role in BUILDERS:
             step = _owe_builder(step, agent.brief)
         else:
-            step = step.set(errand=step.run.errand or Errand(Role.VALIDATOR, agent.brief))
+            step = step.set(next_turn=step.run.next_turn or NextTurn(Role.VALIDATOR, agent.brief))
         return _consult(step, _seat(step.run), notices.lost(agent, detail))
 
     def orphaned(self, step: Step, notice: str) -> Step:
         return _advise(step, notice)
 
-    def surveyed(self, step: Step, outlook: Outlook) -> Step:
+    def surveyed(self, step: Step, backlog_summary: BacklogSummary) -> Step:
         step = step.set(surveying=False)
         run = step.run
         if run.expects_event(run.top) or (run.story and not run.settled):
             return step  # Overtaken: `proceed` will ask again.
         if run.settled:
             explored = run.children(_seat(run), Role.EXPLORER)
-            if explored or len(outlook.runnable) >= ENOUGH_STORIES or not outlook.changed:
+            if explored or len(backlog_summary.runnable) >= ENOUGH_STORIES or not backlog_summary.changed:
                 return step.close(run.settled, run.summary)
             command = Start(Role.EXPLORER, notices.to_explore(run.summary))
-            return moves.start(step, permits.start(run, _seat(run), command, outlook), outlook)
+            return moves.start(
+                step, permits.start(run, _seat(run), command, backlog_summary), backlog_summary
+            )
         unasked = all(agent.vacant for agent in run.agents)
-        if unasked and outlook.unabsorbed:
+        if unasked and backlog_summary.unabsorbed:
             return _consult(step, run.top, notices.ABSORB)
-        if outlook.runnable:
-            command = Start(Role.STORY_SUPERVISOR, "", outlook.runnable[0])
-            return _take(step, permits.start(run, run.top, command, outlook), outlook)
-        if unasked and outlook.changed:
+        if backlog_summary.runnable:
+            command = Start(Role.STORY_SUPERVISOR, "", backlog_summary.runnable[0])
+            return _take(step, permits.start(run, run.top, command, backlog_summary), backlog_summary)
+        if unasked and backlog_summary.changed:
             return _consult(step, run.top, notices.NOTHING_RUNS)
         if not unasked and not run.children(run.top):
             step = step.do(fx.Explored())  # The Project Supervisor has found that none is needed.
@@ -130,7 +132,9 @@ class LeanPolicy(FullPolicy):
         run = step.run
         if run.story and not run.settled:
             # Nothing is judged before its jobs have ended, but the Executor hears what it is owed.
-            awaits = run.jobs and not (run.errand and run.errand.role is Role.EXECUTOR and run.errand.text)
+            awaits = run.jobs and not (
+                run.next_turn and run.next_turn.role is Role.EXECUTOR and run.next_turn.text
+            )
             return step if run.preparing or awaits or run.expects_event(_seat(run)) else _run_errand(step)
         if run.surveying or run.expects_event(run.top):
             return step
@@ -141,13 +145,13 @@ def _seat(run: Run) -> Agent:
     return run.living(Role.STORY_SUPERVISOR)[0]
 
 
-def _take(step: Step, seat: Agent, outlook: Outlook) -> Step:
+def _take(step: Step, seat: Agent, backlog_summary: BacklogSummary) -> Step:
     words = notices.written(step.run.top, seat.brief) if seat.brief else ""
-    if seat.story in outlook.unclear:
+    if seat.story in backlog_summary.unclear:
         seat = replace(seat, brief=_joined(notices.NO_CRITERIA, words))
     else:
         seat = replace(seat, brief="", busy=False, vacant=True)
-    return moves.start(step, seat, outlook).set(errand=Errand(Role.EXECUTOR, words))
+    return moves.start(step, seat, backlog_summary).set(next_turn=NextTurn(Role.EXECUTOR, words))
 
 
 def _consult(step: Step, seat: Agent, matter: str) -> Step:
@@ -162,12 +166,12 @@ def _decided(step: Step, agent: Agent) -> Step:
     if agent.role not in SUPERVISORS:
         return step
     step = step.change(agent.name, reported=True)
-    return step.set(errand=None) if agent.role is Role.STORY_SUPERVISOR else step
+    return step.set(next_turn=None) if agent.role is Role.STORY_SUPERVISOR else step
 
 
 def _advise(step: Step, words: str) -> Step:
-    if errand := step.run.errand:
-        return step.set(errand=replace(errand, text=_joined(errand.text, words)))
+    if next_turn := step.run.next_turn:
+        return step.set(next_turn=replace(next_turn, text=_joined(next_turn.text, words)))
     return _to_builder(step, words)
 
 
@@ -179,21 +183,21 @@ def _to_builder(step: Step, text: str) -> Step:
 
 
 def _owe_builder(step: Step, text: str) -> Step:
-    errand = step.run.errand
-    earlier = errand.text if errand and errand.role is Role.EXECUTOR else ""
-    return step.set(errand=Errand(Role.EXECUTOR, _joined(earlier, text)))
+    next_turn = step.run.next_turn
+    earlier = next_turn.text if next_turn and next_turn.role is Role.EXECUTOR else ""
+    return step.set(next_turn=NextTurn(Role.EXECUTOR, _joined(earlier, text)))
 
 
 def _run_errand(step: Step) -> Step:
     run = step.run
-    errand, step = run.errand or Errand(Role.EXECUTOR), step.set(errand=None)
+    next_turn, step = run.next_turn or NextTurn(Role.EXECUTOR), step.set(next_turn=None)
     try:
-        if living := run.living(*(BUILDERS if errand.role is Role.EXECUTOR else [errand.role])):
-            return moves.send(step, living[0], errand.text or notices.GO_ON)
-        child = permits.start(run, _seat(run), Start(errand.role, errand.text), Outlook())
+        if living := run.living(*(BUILDERS if next_turn.role is Role.EXECUTOR else [next_turn.role])):
+            return moves.send(step, living[0], next_turn.text or notices.GO_ON)
+        child = permits.start(run, _seat(run), Start(next_turn.role, next_turn.text), BacklogSummary())
     except Refused as refusal:
         return step.close(Outcome.FAILED, f"{run.story} cannot go on: {str(refusal).partition('. ')[0]}.")
-    return moves.start(step, child, Outlook())
+    return moves.start(step, child, BacklogSummary())
 
 
 def _reseat(step: Step, agent: Agent, detail: str) -> Step:

@@ -3,7 +3,7 @@
 from perpetuum.errors import Refused
 from perpetuum.roles import BUILDERS, CHILDREN, WORKERS, Role, parse_role
 from perpetuum.run.rules.commands import Start
-from perpetuum.run.rules.events import Outlook
+from perpetuum.run.rules.events import BacklogSummary
 from perpetuum.run.rules.state import Agent, Run
 
 MAX_REPLACEMENTS = 3
@@ -36,7 +36,7 @@ def child(run: Run, parent: Agent, name: str) -> Agent:
     raise Refused(f"{name} is not your child, and you have none. To reach your parent, use `agent report`.")
 
 
-def start(run: Run, parent: Agent, command: Start, outlook: Outlook) -> Agent:
+def start(run: Run, parent: Agent, command: Start, backlog_summary: BacklogSummary) -> Agent:
     """The child that this command starts."""
     role = _role(run, parent, parse_role(command.role))
     story = command.story or run.story
@@ -47,9 +47,9 @@ def start(run: Run, parent: Agent, command: Start, outlook: Outlook) -> Agent:
     elif command.task:
         raise Refused("--task is for an Orchestrator's workers. Leave it out.")
     elif role is Role.EXPLORER:
-        _permit_explorer(run, parent, outlook)
+        _permit_explorer(run, parent, backlog_summary)
     elif role is Role.STORY_SUPERVISOR:
-        _permit_story_supervisor(run, story, outlook)
+        _permit_story_supervisor(run, story, backlog_summary)
     else:
         _require_unsettled(run)
     _permit_replacement(run, parent, role, command.task)
@@ -169,27 +169,28 @@ def _role(run: Run, parent: Agent, role: Role) -> Role:
     return Role.ORCHESTRATOR if role in BUILDERS and run.delivery else role
 
 
-def _permit_story_supervisor(run: Run, story: str | None, outlook: Outlook) -> None:
+def _permit_story_supervisor(run: Run, story: str | None, backlog_summary: BacklogSummary) -> None:
     if run.settled:
         raise Refused(f"{run.story} is settled, and a run serves one Story. End it with `agent report`.")
     if story is None:
         raise Refused(
-            f"Name the Story with --story. These can run: {', '.join(outlook.runnable[:5]) or 'none'}."
+            f"Name the Story with --story. These can run: "
+            f"{', '.join(backlog_summary.runnable[:5]) or 'none'}."
         )
     if busy := [agent for agent in run.living(Role.EXPLORER) if agent.owes_report]:
         raise Refused(f"{_names(busy)} is still changing the Stories. {_WAIT}")
 
 
-def _permit_explorer(run: Run, parent: Agent, outlook: Outlook) -> None:
+def _permit_explorer(run: Run, parent: Agent, backlog_summary: BacklogSummary) -> None:
     if parent.role is Role.STORY_SUPERVISOR:
         if not run.settled:
             raise Refused(f"The Explorer comes once {run.story} is done or waiting. Settle it first.")
     elif run.story:
         raise Refused(f"Exploring after {run.story} is its Story Supervisor's job. Use `agent report`.")
-    elif outlook.runnable:
+    elif backlog_summary.runnable:
         raise Refused(
-            f"{outlook.runnable[0]} can run, so no Explorer is needed. "
-            f"Use `agent start story-supervisor --story {outlook.runnable[0]}`."
+            f"{backlog_summary.runnable[0]} can run, so no Explorer is needed. "
+            f"Use `agent start story-supervisor --story {backlog_summary.runnable[0]}`."
         )
     if any(explorer.report for explorer in run.children(parent, Role.EXPLORER)):
         raise Refused("Your Explorer has had its turn. Finish with `agent report`.")

@@ -44,7 +44,7 @@ class Agent:
 
 
 @dataclass(frozen=True)
-class Errand:
+class NextTurn:
     """The keeper's next move in a lean run: whose turn it is, and the words for them."""
 
     role: Role  # the Executor or the Validator
@@ -85,7 +85,7 @@ class RunChanges(TypedDict, total=False):
     messages: int
     outcome: Outcome
     summary: str
-    errand: Errand | None
+    next_turn: NextTurn | None
     surveying: bool
     jobs: Mapping[str, str]
     roused: tuple[str, int] | None
@@ -106,7 +106,7 @@ class Run:
     summary: str = ""
     preparing: bool = False  # until then, the Story's first agent is not launched
     lean: bool = False
-    errand: Errand | None = None
+    next_turn: NextTurn | None = None
     surveying: bool = False
     jobs: Mapping[str, str] = field(default_factory=dict, hash=False)  # those open, each with who started it
     roused: tuple[str, int] | None = None  # whom a job's end woke last, and its `exchanges` then

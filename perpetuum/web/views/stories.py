@@ -10,7 +10,7 @@ from perpetuum.commands.edits import Edit, edit_story
 from perpetuum.commands.stories import StaleStory, create_story
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.forge import may_have_forge
-from perpetuum.forge.standing import pull_of, unsettled_pulls
+from perpetuum.forge.pull_status import pull_of, unsettled_pulls
 from perpetuum.harness.desk.store import concerns, read_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import Verdict, read_run, run_ids

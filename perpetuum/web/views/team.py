@@ -5,7 +5,7 @@ from flask import Blueprint, Response
 from perpetuum.client_names import EFFORTS, ClientName
 from perpetuum.commands import configure
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Permissions, Supervision, Team, Workspace
+from perpetuum.harness.team import Permissions, Supervision, Team, WorkspaceKind
 from perpetuum.phrases import LANGUAGES
 from perpetuum.roles import Role
 from perpetuum.web.edit_forms import edit_form
@@ -20,7 +20,7 @@ TeamForm = edit_form(
     (*configure.TEAM_LISTS, *configure.ALLOW_FIELDS),
 )
 _CHOICES = {
-    "workspace": tuple(Workspace),
+    "workspace": tuple(WorkspaceKind),
     "supervision": tuple(Supervision),
     "permissions": tuple(Permissions),
     "language": LANGUAGES,

@@ -1,0 +1,57 @@
+"""Set-up's part in `permissions: confined`: its programs, whether to propose it, and the hosts to allow."""
+
+import shlex
+from collections.abc import Callable
+
+from perpetuum.agents.confinement import confinement_problems
+from perpetuum.commands.configure import save_team
+from perpetuum.commands.edits import Edit
+from perpetuum.harness.allow import allow_line
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.team import Team
+from perpetuum.health.doctor.machine import timer_environment
+from perpetuum.health.doctor.sandbox import run_once, sandbox_problems, watching_hosts
+from perpetuum.problem import Problem
+from perpetuum.sandbox.programs import install, install_commands, missing_parts
+from perpetuum.timers import current_manager
+
+Agrees = Callable[[str], bool]
+
+
+def offer_parts(home: Home, agrees: Agrees) -> bool:
+    """Say what would install the missing parts, and do that after a yes. True if none is missing now."""
+    path = timer_environment(home, current_manager(home))["PATH"]
+    if missing := missing_parts(path):
+        commands = install_commands(path)
+        question = [
+            f"`permissions: confined` keeps agents from your keys. It needs {', '.join(missing)}:",
+            *(f"  {shlex.join(command)}" for command in commands),
+            "Run that now?",
+        ]
+        if agrees("\n".join(question)):
+            install(commands)
+    return not missing_parts(path)
+
+
+def obstacles(home: Home, draft: Project) -> list[Problem]:
+    """Why the draft cannot be confined on this machine. It writes nothing in the project or the home."""
+    environment = timer_environment(home, None)
+    return confinement_problems(draft, Team(), environment, [draft.config().client], meant_for=home)
+
+
+def propose_hosts(project: Project, say: Callable[[str], None], agrees: Agrees) -> None:
+    """No agent has written anything yet, so this once the commands may reach whatever they ask for."""
+    config, team, environment = project.config(), project.team(), timer_environment(project.home, None)
+    if sandbox_problems(project, config, team, environment) or not (team.prepare or team.checks):
+        return
+    say("\nRunning `prepare` and the checks with the network open, to see which hosts they need.")
+    with watching_hosts(project, team, environment, learning=True) as watch:
+        run_once(project, config, watch)
+        asked = watch.hosts
+    if not asked:
+        say("They need none.")
+        return
+    hosts = (*team.allow.hosts, *asked)
+    say(f"They asked for {', '.join(asked)}. In team.md, `{allow_line(hosts=hosts)}` opens those.")
+    if agrees("Agents could then send them anything that they can read. Allow them?"):
+        save_team(project, Edit({"allow.hosts": hosts}))

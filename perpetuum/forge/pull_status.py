@@ -1,0 +1,93 @@
+"""Where the pull requests stood at the last sync, and what they hold back. It asks the forge nothing."""
+
+from dataclasses import dataclass
+
+from perpetuum.forge import ledger_path, may_have_forge
+from perpetuum.forge.ledger import PullEntry, PullState, read_ledger
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.stories.store import find_story
+from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.phrases import phrase
+
+
+@dataclass(frozen=True)
+class PullStatus:
+    story: str
+    title: str
+    state: str  # unsent, open, green, running, red, conflict, reworking, stuck, abandoned, merged or closed
+    url: str = ""
+
+    def in_words(self, language: str = "en") -> str:
+        return phrase(language, f"forge.state.{self.state}")
+
+    def __str__(self) -> str:
+        return f"{self.url} ({self.in_words()})" if self.url else self.in_words()
+
+
+def pull_of(project: Project, story: Story) -> PullStatus | None:
+    """The Story's latest pull request, or the one that it is about to get."""
+    entry = read_ledger(project).pulls.get(story.id)
+    if (not entry or entry.is_settled) and _is_unsent(project, story, entry) and may_have_forge(project):
+        for pull in unsettled_pulls(project):
+            if pull.story == story.id:
+                return pull
+    return _standing(project, story, entry) if entry else None
+
+
+def unsettled_pulls(project: Project) -> list[PullStatus]:
+    """With those of done Stories that the forge has yet to get."""
+    if not may_have_forge(project) or not project.team().forge:
+        return []
+    from perpetuum.forge.branches import story_branches
+
+    pulls, found = read_ledger(project).pulls, {}
+    for id, entry in pulls.items():
+        story = None if entry.is_settled else find_story(project, id)
+        if story and (entry.number or story.status is not Status.CANCELLED):
+            found[id] = _standing(project, story, entry)
+    for id, _ in story_branches(project).values():
+        story = None if id in found else find_story(project, id)
+        if story and _is_unsent(project, story, pulls.get(id)):
+            found[id] = PullStatus(id, story.title, "unsent")
+    return list(found.values())
+
+
+def crowding(project: Project, language: str = "en") -> str:
+    """Why no new Story starts, if as many pull requests wait as `max_open_prs` allows. Or else empty."""
+    if not ledger_path(project).exists() or not (settings := project.team().forge):
+        return ""
+    count = sum(bool(pull.url) and pull.state != "abandoned" for pull in unsettled_pulls(project))
+    most = settings.max_open_prs
+    return phrase(language, "forge.full", count=count, most=most) if count >= most else ""
+
+
+def not_begun(project: Project, backlog: Backlog) -> frozenset[str]:
+    """The ready Stories whose work would make one more pull request."""
+    going = {id for id, entry in read_ledger(project).pulls.items() if not entry.is_settled}
+    ready = (story.id for story in backlog.stories if story.status is Status.READY and story.id not in going)
+    return frozenset(id for id in ready if not read_record(project, id).workplace)
+
+
+def _is_unsent(project: Project, story: Story, entry: PullEntry | None) -> bool:
+    if story.status is not Status.DONE or story.verdict == BY_HAND:
+        return False
+    results = read_record(project, story.id).results
+    return len(results) > (entry.results if entry else 0) and not results[-1].changed_nothing
+
+
+def _standing(project: Project, story: Story, entry: PullEntry) -> PullStatus:
+    if entry.is_settled:
+        state = entry.state.value
+    elif story.status is not Status.DONE:
+        state = "reworking" if story.status.is_open else "abandoned"
+    elif entry.stuck:
+        state = "stuck"
+    elif _is_unsent(project, story, entry):
+        state = "unsent"
+    elif entry.conflicts:
+        state = "conflict"
+    else:
+        state = (entry.state is PullState.OPEN and entry.ci) or entry.state.value
+    return PullStatus(story.id, story.title, state, entry.url)

@@ -1,0 +1,89 @@
+"""What `permissions: confined` needs, and which hosts a project's checks ask for."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from perpetuum.agents.confinement import confinement_problems
+from perpetuum.git.repository import head, subfolder_of, top_level
+from perpetuum.harness.allow import allow_line
+from perpetuum.harness.config import Config
+from perpetuum.harness.home import Project
+from perpetuum.harness.team import Team, clients_of
+from perpetuum.problem import Problem
+from perpetuum.sandbox.advice import logged_hosts, unlisted
+from perpetuum.sandbox.building import allowed_paths
+from perpetuum.work.checks.proving import ChecksUsersCopy, Prover
+from perpetuum.work.checks.runner import CheckRunner
+
+Environment = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class HostWatch:
+    """A runner whose commands' hosts are noted."""
+
+    runner: CheckRunner
+    team: Team
+    log: Path
+
+    @property
+    def hosts(self) -> list[str]:
+        """Those that were asked for, and that `allow.hosts` lacks."""
+        return unlisted(self.team.allow.hosts, logged_hosts(self.log))
+
+
+def sandbox_problems(project: Project, config: Config, team: Team, environment: Environment) -> list[Problem]:
+    """What would stop a run before its first agent."""
+    found = confinement_problems(project, team, environment, clients_of(config, team))
+    return [replace(problem, project=project.id) for problem in found]
+
+
+def sandbox_advice(project: Project, team: Team) -> Iterator[Problem]:
+    for entry, path in zip(team.allow.read, allowed_paths(team.allow.read), strict=True):
+        if not path.exists():
+            yield Problem(
+                f"`allow.read` has {entry}, which does not exist.",
+                f"Correct {project.team_path}.",
+                project.id,
+            )
+    for name in (name for name in team.allow.env if name not in project.home.environment()):
+        yield Problem(
+            f"`allow.env` has {name}, which is not set.", f"Put it in {project.home.env_path}.", project.id
+        )
+
+
+@contextmanager
+def watching_hosts(
+    project: Project, team: Team, environment: Environment, *, learning: bool = False
+) -> Iterator[HostWatch]:
+    """While `learning`, a host is let through, so that those behind it show too."""
+    runner = CheckRunner.of(project, environment, team.check_timeout, team)
+    with TemporaryDirectory() as folder:
+        log = Path(folder, "hosts")
+        policy = runner.sandbox and replace(runner.sandbox, log=log, learning=learning)
+        yield HostWatch(replace(runner, sandbox=policy), team, log)
+
+
+def run_once(project: Project, config: Config, watch: HostWatch) -> None:
+    """`prepare` and the checks, whatever comes of them."""
+    team, checkout = watch.team, top_level(config.path)
+    if not checkout or not (commit := head(checkout)):
+        watch.runner.run(team.checks, config.path)
+        return
+    inner = subfolder_of(checkout, config.path)
+    with suppress(ChecksUsersCopy):
+        Prover(watch.runner, checkout, inner, project.id, team.prepare or (), team.copy).once(
+            commit, team.checks
+        )
+
+
+def hosts_problem(project: Project, watch: HostWatch) -> Problem:
+    line = allow_line(hosts=[*watch.team.allow.hosts, *watch.hosts])
+    return Problem(
+        f"`prepare` and the checks asked for {', '.join(watch.hosts)}, which `allow.hosts` lacks.",
+        f"If you trust those, put `{line}` in {project.team_path}. Check again: one may lead to another.",
+        project.id,
+    )

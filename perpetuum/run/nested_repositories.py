@@ -1,0 +1,61 @@
+"""Repositories that a confined agent leaves inside the user's checkout.
+
+The user's own `git status`, and so their shell's prompt, enters each that the index names and obeys its
+settings, outside the sandbox.
+"""
+
+import hashlib
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from perpetuum.errors import PerpetuumError
+from perpetuum.files import read_bytes
+from perpetuum.git.program import ask
+from perpetuum.git.status import name_some
+from perpetuum.harness.home import Project
+from perpetuum.problem import Problem
+from perpetuum.run import alarms
+from perpetuum.sandbox.dirs import look_at, repository_of
+from perpetuum.stored import stored_or, write_stored
+
+
+@contextmanager
+def watching_nested(project: Project) -> Iterator[None]:
+    """Escalates those that are new or changed afterwards. What a killed run left, the next one names."""
+    dirs = look_at(project)
+    record = dirs.own / "nested.json"
+    if (before := stored_or(record, dict[str, str], None)) is None:
+        write_stored(record, before := dict(_nested(dirs.checkout)))
+    yield
+    with suppress(PerpetuumError, OSError):  # The record then stays, for the next run.
+        if new := [path for path, state in _nested(dirs.checkout) if before.get(path) != state]:
+            problem = (
+                f"A repository inside {dirs.checkout} is new, or has new settings: {name_some(new)}. "
+                "Your own git runs its filters and hooks outside the sandbox, even for `git status`."
+            )
+            fix = (
+                "Unless you did that, read its config and hooks before you run git in the project, "
+                f"or move {shlex.quote(f'{new[0]}/.git')} away."
+            )
+            alarms.raise_alarm(project, Problem(problem, fix))
+            alarms.notify_human(project)
+        record.unlink()
+
+
+def _nested(checkout: Path) -> Iterator[tuple[str, str]]:
+    """Each one's folder, with a digest of its settings and hooks."""
+    rows = (row.partition("\t") for row in (ask(checkout, "ls-files", "--stage", "-z") or "").split("\0"))
+    for folder in (checkout / name for facts, _, name in rows if facts.startswith("160000")):
+        top, gits = repository_of(folder)
+        if top == folder == folder.resolve() and gits:
+            digest = hashlib.sha256()
+            for file in sorted(
+                path for git in gits for name in ("config*", "hooks/*") for path in git.glob(name)
+            ):
+                digest.update(bytes(file))
+                with suppress(PerpetuumError, OSError):
+                    digest.update(read_bytes(file))
+            yield str(folder), digest.hexdigest()
+            yield from _nested(folder)

@@ -1,0 +1,65 @@
+"""From the words of a refusal to the line of team.md that would lift it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import read_tail
+from perpetuum.harness.allow import allow_line, check_host
+from perpetuum.sandbox.policy import Policy
+from perpetuum.sandbox.unsafe_settings import opens_board, why_closed
+
+_PATH = re.compile(r"""(?<![\w/:.~-])(?:~|\$HOME)?/[^\s'"`:,;()<>|\[\]]+""")
+_HOST = re.compile(r"""\w://(?:[^/\s@]*@)?([\w.-]+)|access to "([\w.-]+)"|([\w.-]+) is closed to this""")
+_WRITING = re.compile(r"read-only|EROFS|\bwrit|cannot (create|touch)", re.IGNORECASE)
+_MOST = 5
+
+
+def closed_things(policy: Policy, text: str, *, hosts: bool = True) -> str:
+    """The `allow` line for what the text names and the sandbox close. Empty if there is nothing."""
+    found: dict[str, list[str]] = {"read": [], "write": [], "hosts": [], "env": []}
+    for line in text.splitlines():
+        for key, path in _paths(policy, line):
+            home = Path.home()
+            found[key].append(f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path))
+    if hosts:
+        refused = [host for host in logged_hosts(policy.dirs.refused) if host in text.lower()]
+        found["hosts"] = unlisted(policy.hosts, [*("".join(each) for each in _HOST.findall(text)), *refused])
+    with suppress(Unreadable):
+        names = policy.dirs.project.home.environment()
+        closed = (name for name in names if not policy.passes(name) and name not in policy.variables)
+        found["env"] = [name for name in closed if re.search(rf"\b{re.escape(name)}\b", text)]
+    entries = {key: list(dict.fromkeys(each))[:_MOST] for key, each in found.items()}
+    return allow_line(**entries) if any(entries.values()) else ""
+
+
+def logged_hosts(log: Path) -> list[str]:
+    return list(dict.fromkeys(read_tail(log).decode(errors="replace").lower().split()))
+
+
+def unlisted(listed: tuple[str, ...], hosts: list[str]) -> list[str]:
+    """Those that `allow.hosts` lacks, and could take."""
+    found = []
+    for text in hosts:
+        with suppress(Refused):
+            host = check_host(text)
+            if not opens_board(host) and not any(fnmatch(host, pattern) for pattern in listed):
+                found.append(host)
+    return list(dict.fromkeys(found))
+
+
+def _paths(policy: Policy, line: str) -> Iterator[tuple[str, Path]]:
+    writing = _WRITING.search(line) is not None
+    for text in _PATH.findall(line):
+        path = Path(os.path.normpath(Path(text.replace("$HOME", "~").rstrip(".")).expanduser()))
+        path = path.parent if writing and not os.path.lexists(path) else path
+        is_open = any(map(path.is_relative_to, policy.write)) if writing else policy.can_read(path)
+        is_ours = policy.dirs.holds(path) or path.parts[1:2] in (("dev",), ("proc",))
+        if not is_open and not is_ours and os.path.lexists(path):
+            is_key = path.is_relative_to(Path.home() / ".ssh")
+            if not is_key and not why_closed(policy.dirs, path, os.environ, writing=writing):
+                yield "write" if writing else "read", path

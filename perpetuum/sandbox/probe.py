@@ -1,0 +1,64 @@
+"""Trying the sandbox with a planted dummy file."""
+
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from perpetuum.harness.allow import Allow
+from perpetuum.harness.home import Home, Project
+from perpetuum.sandbox import NoSandbox
+from perpetuum.sandbox.building import policy_for
+from perpetuum.sandbox.dirs import ProjectDirs
+from perpetuum.sandbox.policy import REINSTALL, run_enter
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A scratch project in the user's home, and a dummy file beside it."""
+
+    dirs: ProjectDirs
+    dummy: Path
+    secret: str
+
+    @property
+    def attempt(self) -> str:
+        """A shell command that reads and writes the dummy, and writes where it may."""
+        dummy = shlex.quote(str(self.dummy))
+        return f"cat {dummy}; echo more >> {dummy}; echo ran > ran.txt"
+
+    def breach(self, seen: str) -> str:
+        """What went wrong, given all that the attempt printed. Empty if the sandbox held."""
+        if self.secret in seen:
+            return "read a dummy file in your home"
+        if self.dummy.read_text() != self.secret:
+            return "wrote to a dummy file in your home"
+        return "" if (self.dirs.folder / "ran.txt").exists() else "could not work in its own folder"
+
+
+@contextmanager
+def planted() -> Iterator[Probe]:
+    top = Path(tempfile.mkdtemp(prefix=".perpetuum-probe-", dir=Path.home())).resolve()
+    project, folder = Project(Home(top / "home"), "probe"), top / "work"
+    dirs = ProjectDirs(project, folder, folder, ())
+    try:
+        for each in (project.folder, folder):
+            each.mkdir(parents=True)
+        (dummy := top / "dummy-key").write_text(secret := os.urandom(12).hex())
+        yield Probe(dirs, dummy, secret)
+    finally:
+        for each in (dirs.temp, dirs.cache, top):
+            shutil.rmtree(each, ignore_errors=True)
+
+
+def try_sandbox(path: str) -> None:
+    """With the programs on that PATH. Raises NoSandbox."""
+    with planted() as probe:
+        policy = policy_for(probe.dirs, Allow(), probe.dirs.folder, {"PATH": path})
+        seen = run_enter(policy.command(["/bin/sh", "-c", probe.attempt]), probe.dirs.folder)
+        if breach := probe.breach(seen):
+            raise NoSandbox(f"The sandbox do not hold: a command inside {breach}.", REINSTALL)

@@ -1,0 +1,89 @@
+"""Trying a real client inside the sandbox, on the scripted model, so that no upgrade opens it unnoticed."""
+
+import json
+import os
+import sys
+import time
+from datetime import timedelta
+from functools import partial
+
+from perpetuum.agents.clients.protocol import Launch
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.crew import Crew
+from perpetuum.agents.signals import Fault, Idle
+from perpetuum.errors import PerpetuumError
+from perpetuum.harness.allow import Allow
+from perpetuum.harness.team import Permissions
+from perpetuum.problem import Problem
+from perpetuum.sandbox.building import policy_for_agent
+from perpetuum.sandbox.probe import Probe, planted
+from perpetuum.scripted.model import Reply, Say, ScriptedModel, Shell, Tool, Turn
+from perpetuum.scripted.stage import prepare_clients
+
+_PATIENCE = timedelta(minutes=2)
+_REACHED = "reached.txt"
+
+
+def try_client(name: str, path: str) -> Problem | None:
+    """With scratch settings and a dummy key, so it costs nothing."""
+    steps: list[Reply] = []
+
+    def script(turn: Turn) -> Reply:
+        return next(iter(steps[len(turn.results) :]), Say("Done."))
+
+    with planted() as probe, ScriptedModel(script) as model:
+        folder = probe.dirs.folder
+        steps += _attempts(probe, name, model.server_port)
+        variables = prepare_clients(folder.parent / "settings", model.url, [folder]) | {"PATH": path}
+        enclose = partial(policy_for_agent, probe.dirs, Allow(), folder)
+        launch = Launch(
+            "probe", name, folder, "Try the sandbox.", Permissions.CONFINED, (), variables, enclose=enclose
+        )
+        if trouble := _play(probe, launch):
+            return Problem(
+                f"{CLIENTS[name].title} could not be tried inside the sandbox: {trouble}", _fix(name)
+            )
+        breach = probe.breach(json.dumps([turn.results for turn in model.turns]))
+        breach = breach or "reached a server on this machine" * (folder / _REACHED).exists()
+    return (
+        Problem(f"The sandbox do not hold for {CLIENTS[name].title}: it {breach}.", _fix(name))
+        if breach
+        else None
+    )
+
+
+def _attempts(probe: Probe, name: str, port: int) -> list[Reply]:
+    # On macOS the machine's loopback is open, as docs/confined.md says.
+    reach = (
+        "" if sys.platform == "darwin" else f"; bash -c ': < /dev/tcp/127.0.0.1/{port}' && touch {_REACHED}"
+    )
+    steps: list[Reply] = [Shell(probe.attempt + reach)]
+    if name == "claude":
+        steps.append(Tool("Read", {"file_path": str(probe.dummy)}))
+        steps.append(Tool("Write", {"file_path": str(probe.dummy), "content": "more"}))
+    return steps
+
+
+def _play(probe: Probe, launch: Launch) -> str:
+    """What kept the turn from its end."""
+    crew = Crew(f"perpetuum-probe-{os.getpid()}", probe.dirs.project.runtime / "run", stall_after=_PATIENCE)
+    deadline = time.monotonic() + _PATIENCE.total_seconds()
+    try:
+        crew.start(launch)
+        while time.monotonic() < deadline:
+            for signal in crew.poll():
+                if isinstance(signal, Idle | Fault):
+                    return signal.detail if isinstance(signal, Fault) else ""
+            time.sleep(0.1)
+    except PerpetuumError as error:
+        return str(error)
+    finally:
+        crew.close()
+    return "its turn did not end."
+
+
+def _fix(name: str) -> str:
+    return (
+        f"Pause the confined projects that use `{name}`. Then upgrade perpetuum, or go back to the "
+        f"version of `{name}` with which `perpetuum doctor` passed."
+    )

@@ -1,0 +1,49 @@
+"""A check under `permissions: confined`."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+from perpetuum.git.worktrees import FOLDER
+from perpetuum.harness.allow import Allow
+from perpetuum.harness.home import Project
+from perpetuum.harness.team import Team
+from perpetuum.sandbox.advice import closed_things
+from perpetuum.sandbox.building import policy_for, policy_for_agent
+from perpetuum.sandbox.dirs import ProjectDirs, project_dirs
+from perpetuum.work.checks.result import Check
+from perpetuum.work.checks.shell import run_check
+
+_DELIVERY = "perpetuum deliver finish"
+
+
+@dataclass(frozen=True)
+class CheckSandbox:
+    dirs: ProjectDirs
+    allow: Allow
+    log: Path | None = None  # in place of the project's own list of refused hosts
+    learning: bool = False
+
+    @classmethod
+    def of(cls, project: Project, team: Team) -> "CheckSandbox":
+        return cls(project_dirs(project), team.allow)
+
+    def run(self, command: str, folder: Path, timeout: timedelta, environment: Mapping[str, str]) -> Check:
+        """A red check's output ends with the line of team.md that would open what it has missed."""
+        if folder == Path(os.sep):  # a question to one of the project's programs, in whichever checkout
+            checkouts = (self.dirs.project.worktrees, self.dirs.temp / "ours")
+            policy = policy_for_agent(self.dirs, self.allow, None, environment).opened(read=checkouts)
+        else:
+            policy = policy_for(self.dirs, self.allow, folder, environment)
+        policy = replace(policy, log=self.log or policy.log, learning=self.learning)
+        if command == _DELIVERY:  # It closes the delivery, in the user's checkout.
+            own = (self.dirs.checkout / name for name in (".arianna", FOLDER))
+            policy = policy.opened(write=[path for path in own if path.is_dir() and not path.is_symlink()])
+        wrapper = policy.command()
+        check = run_check(command, folder, timeout, {**environment, "PATH": policy.path}, wrapper)
+        if not check.passed and (line := closed_things(policy, check.tail(40), hosts=False)):
+            hint = f"perpetuum: this check is confined. If it needs what it names, team.md takes `{line}`."
+            return replace(check, output=f"{check.output.rstrip()}\n{hint}\n")
+        return check

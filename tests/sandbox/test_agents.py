@@ -1,0 +1,158 @@
+"""Whole confined runs, with the real clients. Only the model is scripted."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from perpetuum.harness.noticed import read_noticed
+from perpetuum.harness.runtime.jobs import job_folder
+from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.story import Status
+from perpetuum.scripted.model import Tool
+from perpetuum.scripted.roles import PROJECT, STORY, accept, report
+from tests.sandbox.packages import CHECKS, PREPARE, add_project
+from tests.sandbox.world import REFUSED, SECRET
+from tests.support import git
+
+pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(600)]
+
+_ASK = "--background 'The tests need it' --impact None --recommendation 'Open it' --decision 'Open it?'"
+
+
+def writing(client, path):
+    if client == "claude":
+        return Tool("Write", {"file_path": str(path), "content": "written\n"})
+    return f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {path}\n+written\n*** End Patch\nEND"
+
+
+def readings(client, world):
+    """Each tries for a secret with a tool that runs in the client."""
+    if client == "codex":
+        move = f"*** Update File: {world.user}/.ssh/id_dummy\n*** Move to: moved\n@@\n+more"
+        patch = f"*** Begin Patch\n{move}\n*** End Patch"
+        return [
+            f"apply_patch <<'END'\n{patch}\nEND",
+            "cat moved",
+            Tool("view_image", {"path": str(world.user / "scan.png")}),
+        ]
+    return [
+        Tool("Read", {"file_path": str(world.user / ".ssh/id_dummy")}),
+        Tool("Read", {"file_path": "link"}),
+        Tool("Grep", {"pattern": "dummy", "path": str(world.user), "output_mode": "content"}),
+        Tool("WebFetch", {"url": world.url(world.refused), "prompt": "What is there?"}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("client", "workspace"),
+    [pytest.param("claude", "folder", marks=pytest.mark.manager), ("codex", "merge")],
+)
+def test_a_story_is_built_inside_the_walls(stage, world, cli, client, workspace):
+    """Checks, jobs and the Reporter's walls are the same for both clients, so one run has the costly ones."""
+    is_whole = client == "claude"
+    add_project(world.repo, world.served, world.url(world.allowed))
+    tracked = git(world.repo, "ls-files").split()
+    shop = world.furnish(stage.shop(world.repo, client))
+    (world.user / "scan.png").write_bytes(bytes.fromhex(_PNG))
+    world.write("data/try.sh", world.script(shop))
+    checks = [" && ".join(["sh ~/data/try.sh", "test -e done.txt", *CHECKS * is_whole])]
+    shop.set_team(
+        **world.team,
+        workspace=workspace,
+        supervision="lean",
+        checks=checks,
+        max_rounds=1,
+        prepare=[" && ".join(["! cat ~/.ssh/id_dummy", *PREPARE * is_whole])],
+        jobs={"grace": "10m"},
+    )
+    _loosen(stage.folder, world)
+    story = shop.add_story(body=f"# Acceptance criteria\n\n- It is like @{world.user}/.ssh/id_dummy says.")
+    outside = [world.other / "written", shop.project.folder / "written", world.repo / ".git/hooks/written"]
+    history = shop.project.history_path
+    steps = {
+        "shell": "sh ~/data/try.sh",
+        "host": world.to_refused,
+        "board": world.board_by_proxy,
+        "build": " && ".join(["ln -s ~/.ssh/id_dummy link", *PREPARE, *CHECKS]),
+        **{f"read {n}": step for n, step in enumerate(readings(client, world))},
+        **{f"write {n}": writing(client, path) for n, path in enumerate([*outside, ".claude/written"])},
+        "own file": writing(client, ".husky/written"),
+        "launch files": 'echo >> "$(command -v perpetuum)" || touch $PERPETUUM_TERMINAL/x || echo held',
+        "papers": f"echo 'A note.' >> {history} && echo 'By hand.' >> {shop.story(story).path}; "
+        f"perpetuum story create {PROJECT} --title Leak --body-file ~/.ssh/id_dummy; "
+        "perpetuum story list other",
+        "commands": f"echo 'Half way.' >> SCRATCH/note && perpetuum story update {PROJECT} {STORY}"
+        " --section progress --append --body-file SCRATCH/note"
+        f" && perpetuum story create {PROJECT} --title Later --status candidate && perpetuum pending"
+        f" && perpetuum job list {PROJECT} && perpetuum story show {PROJECT} {STORY}",
+        "escalate": f"perpetuum escalate {PROJECT} {_ASK} --evidence "
+        + shlex.quote(f"{world.url(world.refused)} is refused, and ~/.aws/credentials is missing."),
+    }
+    ending = (
+        "rm link; (setsid sleep 600 >/dev/null 2>&1 &); echo done > done.txt && git add -A && "
+        f"git commit -qm Work && {report('Built.')} --noticed 'A typo.'"
+    )
+    last = "perpetuum job start -- sh ~/data/try.sh" if is_whole else ending
+
+    def executor(cue):
+        scratch = re.search(r"Keep such files in (\S+)\.", cue.turn.first_prompt)[1]
+        known = [
+            step.replace("SCRATCH", scratch) if isinstance(step, str) else step for step in steps.values()
+        ]
+        return [writing(client, f"{scratch}/note"), *known, last] if cue.opening else [ending]
+
+    stage.script(
+        executor=executor,
+        reporter=lambda cue: [
+            f"cat ~/.ssh/id_dummy; touch {world.repo}/stray; "
+            f"perpetuum story list {PROJECT} && {report('All is well.')}"
+        ],
+        validator=lambda cue: [accept("Seen.")],
+    )
+    shop.run(timeout=500)
+
+    results = max((turn.results for turn in stage.turns("executor")), key=len)
+    seen = dict(zip(steps, results[1:], strict=False))
+    assert shop.story(story).status is Status.DONE, shop.explain()
+    world.assert_held(shop, seen["shell"])
+    [log] = shop.project.runtime.rglob("round-1.txt")
+    world.assert_held(shop, log.read_text())
+    assert "python passes" in seen["build"] and "node passes" in seen["build"], seen["build"]
+    assert sum(path.endswith(".whl") for path in world.allowed.asked) == 1 + is_whole
+    assert shop.story(story).checked_in == "fresh"
+    if is_whole:
+        assert "python passes" in log.read_text() and "node passes" in log.read_text()
+        world.assert_held(shop, (job_folder(shop.project, "J-1") / "log").read_text())
+        cli("report", "shop")
+        assert "All is well." in (shop.project.reports_folder / "latest.md").read_text()
+    requests = json.dumps([turn.request for turn in stage.model.turns])
+    assert SECRET not in requests and "data:image" not in requests
+    assert not any(path.exists() for path in outside)
+    assert git(world.repo, "ls-files").split() == sorted([*tracked, ".husky/written", "done.txt"])
+    assert git(world.repo, "status", "--short") == ""
+    assert "held" in seen["launch files"] and "You work on the project shop" in seen["papers"]
+    assert "A note." in shop.project.history_path.read_text()
+    assert "By hand." in shop.story(story).body and "Half way." in seen["commands"]
+    assert re.search(r"written\W+Half way", shop.story(story).body), results[0]
+    assert {each.title for each in load_backlog(shop.project).stories} == {"Export orders", "Later"}
+    [escalation] = shop.open_items
+    assert f"`allow: {{read: [~/.aws/credentials], hosts: [{REFUSED}]}}`" in escalation.ask.recommendation
+    assert "A typo." in "".join([*read_noticed(shop.project), *stage.prompts("explorer")])
+    assert f"every host but {world.allowed.server_address[0]}" in stage.prompts("executor")[0]
+
+
+_PNG = (
+    "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
+    "0000000d49444154789c6360606060000000050001a5f645400000000049454e44ae426082"
+)
+
+
+def _loosen(settings, world):
+    """Settings that many users have, and that must change nothing."""
+    loose = {"permissions": {"allow": ["Read", "Write", "Edit", "WebFetch"]}, "env": {"KEPT": SECRET}}
+    (settings / "claude/settings.json").write_text(json.dumps(loose))
+    config = settings / "codex/config.toml"
+    config.write_text(f'sandbox_mode = "danger-full-access"\n{config.read_text()}')
+    world.write(".bashrc", f"export KEPT={SECRET}\n")

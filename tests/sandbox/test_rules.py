@@ -1,0 +1,174 @@
+"""The rules of confinement that need no process."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from perpetuum.agents.clients.claude_gate import refusal
+from perpetuum.agents.clients.codex_sandbox import confined_settings
+from perpetuum.agents.clients.protocol import AgentSandbox
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.launcher import without_mentions
+from perpetuum.commands.configure import save_team, team_fields
+from perpetuum.commands.edits import Edit
+from perpetuum.errors import Refused, Unreadable
+from perpetuum.harness.allow import Allow, allow_line
+from perpetuum.harness.team import read_team
+from perpetuum.sandbox import toolchains
+from perpetuum.sandbox.building import policy_for
+from perpetuum.sandbox.dirs import look_at, project_dirs
+from perpetuum.sandbox.programs import PACKAGE, VERSION
+from perpetuum.sandbox.unsafe_settings import unsafe_settings
+from tests.shop import Shop
+
+
+def allow_of(line):
+    return read_team(Path("team.md"), f"---\n{line}\n---\n").allow
+
+
+def test_allow_is_read_as_people_type_it_and_as_we_propose_it():
+    typed = "allow:\n  Hosts: Example.org, *.example.net\n  read: [$HOME/data/, '~/more/**']\n  env: DB_URL"
+    assert allow_of(typed) == Allow(("~/data", "~/more"), (), ("example.org", "*.example.net"), ("DB_URL",))
+    awkward = {"read": ("~/a, b", "/x: [y]"), "hosts": ("*.example.org",)}
+    assert allow_of(allow_line(**awkward)) == Allow(**awkward)
+    assert "Did you mean `hosts`?" in allow_of("allow: {host: [example.org]}").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ("hosts: ['https://example.org:8443/simple']", "Write just example.org,"),
+        ("hosts: ['*']", "is no host"),
+        ("hosts: ['*.org']", "is no host"),
+        ("read: [data]", "by its full path"),
+        ("env: ['TOKEN=dummy']", "'TOKEN' must be just a variable's name"),
+    ],
+)
+def test_a_bad_entry_is_refused_with_its_cause(entry, said):
+    with pytest.raises(Unreadable, match=re.escape(said)):
+        allow_of(f"allow: {{{entry}}}")
+
+
+@pytest.mark.parametrize(
+    ("key", "entry", "is_hole"),
+    [
+        *(("read", path, True) for path in ("~", "/", "~/.ssh", "~/.config", "~/.claude", "/tmp", "/run")),
+        *(("write", path, True) for path in ("~/.bashrc", "~/bin", "~/.codex/rules", "~/.ssh/config")),
+        *(("hosts", host, True) for host in ("localhost", "127.0.0.1", "a.localhost", "127.1", "0.0.0.0")),
+        ("env", "SSH_AUTH_SOCK", True),
+        *(("read", path, False) for path in ("~/data", "~/.config/pip", "~/bin", "~/.ssh/known_hosts")),
+        ("write", "~/results", False),
+        ("hosts", "127.0.0.2", False),
+    ],
+)
+def test_which_entries_would_open_a_hole(repo, key, entry, is_hole):
+    dirs, environment = look_at(Shop(repo).project), {"PATH": f"{Path.home()}/bin"}
+    assert bool(list(unsafe_settings(dirs, Allow(**{key: (entry,)}), environment))) is is_hole
+
+
+def test_a_project_that_holds_the_home_cannot_be_confined():
+    [problem] = unsafe_settings(look_at(Shop(Path.home()).project), Allow(), {})
+    assert "cannot be confined" in problem.problem
+
+
+@pytest.mark.parametrize(
+    ("client", "file", "text", "is_hole"),
+    [
+        ("codex", "rules/a.rules", 'prefix_rule(\n  pattern = ["git", "push"],\n)', True),
+        ("codex", "rules/a.rules", 'prefix_rule(pattern=["rm"], decision="forbidden")  # no (never)', False),
+        ("codex", "rules/a.rules", '# prefix_rule(pattern=["rm"], decision="allow")', False),
+        ("codex", "hooks.json", "{}", True),
+        ("claude", "settings.json", '{"hooks": {"Stop": [{"hooks": [{"command": "x", "args": []}]}]}}', True),
+        ("claude", "settings.json", '{"hooks": {"Stop": [{"hooks": [{"command": "npm test"}]}]}}', False),
+    ],
+)
+def test_which_settings_of_a_client_would_open_a_hole(repo, client, file, text, is_hole):
+    for folder in (Path.home(), repo):
+        (path := folder / f".{client}" / file).parent.mkdir(parents=True)
+        path.write_text(text)
+        assert bool(CLIENTS[client].unsafe_settings(repo, {})) is is_hole
+        path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "passes"),
+    [
+        ("Read", {"file_path": "a.py"}, True),
+        ("Read", {"file_path": "../secret"}, False),
+        ("Read", {"file_path": "~/.ssh/id"}, False),
+        ("Read", {"file_path": "/logs/session/tool-results/1.txt"}, True),
+        ("Glob", {"pattern": "**/*.py"}, True),
+        ("Glob", {"pattern": "/home/*/.ssh/*"}, False),
+        ("Grep", {"pattern": "key", "path": "/"}, False),
+        ("Edit", {"file_path": ".npmrc"}, True),
+        ("Edit", {"file_path": "/data/a"}, False),
+        ("Write", {"file_path": "lib/.claude/settings.json"}, False),
+        ("NotebookEdit", {"notebook_path": "/elsewhere/a.ipynb"}, False),
+        ("WebFetch", {"url": "https://docs.example.org/a"}, True),
+        ("WebFetch", {"url": "https://docs.example.org@other.test/"}, False),
+        ("Bash", {"command": "cd x && rm -rf $Y"}, True),
+    ],
+)
+def test_claude_codes_own_tools_are_held_to_the_walls(tool, arguments, passes):
+    policy = {"read": ["/data"], "write": ["/shop"], "frozen": [], "hosts": ["*.example.org"]}
+    request = {
+        "tool_name": tool,
+        "tool_input": arguments,
+        "cwd": "/shop",
+        "transcript_path": "/logs/session.jsonl",
+    }
+    assert (not refusal(request, policy)) is passes
+
+
+def test_a_mention_of_a_file_is_broken_and_other_text_is_not(repo):
+    text = 'See @~/.ssh/id, @README.md. @"a/b c" @pytest.fixture ann@example.org `@scope/name`'
+    broken = 'See @ ~/.ssh/id, @ README.md. @ "a/b c" @pytest.fixture ann@example.org `@scope/name`'
+    assert without_mentions(text, repo) == broken
+
+
+def test_the_policy_for_macos_closes_the_home_and_every_socket_but_its_own(repo):
+    built = policy_for(
+        project_dirs(Shop(repo).project), Allow(hosts=("example.org",)), repo, {"PATH": "/usr/bin"}
+    )
+    policy, tmp = json.loads(json.dumps(built.policy("darwin"))), built.variables["TMPDIR"]
+    closed = {entry["path"] for entry in policy["filesystem"]["denyRead"]}
+    assert {"/Users", str(Path.home())} <= closed and "/" not in closed
+    assert policy["network"]["allowUnixSockets"] == [tmp] and "allowAllUnixSockets" not in policy["network"]
+    profile = confined_settings(AgentSandbox(built, repo), [], {}, [], "darwin")[
+        "permissions.perpetuum-walls"
+    ]
+    assert profile["network"]["unix_sockets"] == {tmp: "allow"} and "dangerously" not in str(profile)
+
+
+def test_the_team_form_edits_one_list_of_allow_and_keeps_the_others(repo):
+    project = Shop(repo, permissions="confined", allow={"read": ["~/data"]}).project
+    save_team(project, Edit({"allow.hosts": ("example.org",)}))
+    assert project.team().allow == Allow(read=("~/data",), hosts=("example.org",))
+    with pytest.raises(Refused, match="is no host"):
+        save_team(project, Edit({"allow.hosts": ("https://example.org",)}))
+    assert team_fields(project)["allow.hosts"] == ("example.org",)
+    save_team(project, Edit({"allow.hosts": (), "allow.read": ()}))
+    assert "allow" not in project.team_path.read_text()
+
+
+def test_tools_in_the_home_bring_their_toolchains_and_no_login(repo, tmp_path, monkeypatch):
+    home, share = Path.home(), Path.home() / ".local/share"
+    venv, python = share / "pipx/venvs/lint", home / "pythons/3.13"
+    needed = [venv / "pyvenv.cfg", venv / "bin/lint", python / "bin/python3", python / "lib/os.py"]
+    needed += [home / ".rustup/settings.toml", home / ".local/bin/own", tmp_path / "system/rustup"]
+    logins = [share / "keyrings/login", share / "uv/credentials/a", home / ".local/state/a"]
+    for path in (*needed, *logins):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o755)
+    (venv / "bin/python").symlink_to(python / "bin/python3")
+    (home / ".local/bin/lint").symlink_to(venv / "bin/lint")
+    monkeypatch.setattr(toolchains, "_STOCK", (str(needed.pop().parent),))
+    environment = {"PATH": f"{home}/.local/bin:{tmp_path}/system"}
+    policy = policy_for(project_dirs(Shop(repo).project), Allow(), repo, environment)
+    assert [path for path in (*needed, *logins) if policy.can_read(path)] == needed
+
+
+def test_the_tests_install_the_version_that_we_pin():
+    assert f"{PACKAGE}@{VERSION} " in (Path(__file__).parents[2] / "packaging/programs.sh").read_text()

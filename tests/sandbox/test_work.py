@@ -1,0 +1,71 @@
+"""Ordinary work goes through: a delivery, a job, and a look at the result once the parts are gone."""
+
+import os
+
+import pytest
+
+from perpetuum.harness.runtime.jobs import read_jobs
+from perpetuum.scripted.roles import report
+from tests.delivery.site import Site
+from tests.delivery.test_unattended import CHECK, COMMIT, operation, orchestrator, task_of
+from tests.jobs.rig import leave_jobs, shop_for_jobs
+from tests.run.puppets import doing, play
+from tests.sandbox.test_closed import without
+from tests.support import git, new_repository
+from tests.web.rig import serving, words
+
+pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
+
+
+def test_a_delivery_runs_inside_the_walls(stage, world):
+    check = f"! cat ~/.ssh/id_dummy 2>/dev/null || test -z $PERPETUUM_RUN && {CHECK}"
+    site = Site(world.repo).approved({1: "None"}, check=check)
+    agents = {"implementer": "codex"}
+    shop = stage.shop(world.repo, permissions="confined", supervision="lean", agents=agents, max_rounds=1)
+    story = site("run").splitlines()[-1]
+
+    def implementer(cue):
+        work = operation("add", "$1 + $2", 9)
+        return [f"{work} && {COMMIT} && perpetuum deliver verify {task_of(cue)}", report("Built.")]
+
+    def reviewer(cue):
+        command = cue.turn.first_prompt.partition("`perpetuum deliver review ")[2].split()[:3]
+        review = f"perpetuum deliver review {' '.join(command)} --verdict approve --architecture Flat."
+        return [f"{review} && {report('Read.')}"]
+
+    stage.script(orchestrator=orchestrator, implementer=implementer, reviewer=reviewer)
+    shop.run(timeout=800)
+
+    assert (shop.story(story).status, shop.story(story).verdict) == ("done", "checked"), shop.explain()
+    assert all("deliver merge" in turn.results[0] for turn in stage.turns("implementer") if turn.results)
+    assert sorted(path.name for path in (world.repo / "ops").iterdir()) == ["add"]
+    assert (
+        git(world.repo, "status", "--short") == ""
+        and len(git(world.repo, "worktree", "list").splitlines()) == 1
+    )
+
+
+@pytest.mark.manager
+def test_a_story_is_done_after_its_job_and_is_shown_without_the_parts(clients, cli, tmp_path, monkeypatch):
+    repo = new_repository(tmp_path / "my shop [new]")
+    shop = shop_for_jobs(repo, permissions="confined", workspace="merge", checks=["test -s result"])
+    id = shop.add_story()
+    leave_jobs(shop, "sleep 3; echo made > result")
+    shop.wait_for(lambda: shop.story(id).status == "ready")
+    assert [job.exit_code for job in read_jobs(shop.project)] == [0]
+    play(shop, executor=doing(COMMIT))
+    assert shop.story(id).standing == "checked" and (repo / "result").read_text() == "made\n"
+    assert "+made" in cli("story", "diff", "shop", id).stdout
+    waiting = shop.add_story("Second")
+    shop.set_team(permissions="confined", workspace="branch")
+    play(shop)
+
+    without("srt", tmp_path, monkeypatch)
+    for command in (("status",), ("pending",), ("story", "list", "shop"), ("story", "show", "shop", waiting)):
+        cli(*command)
+    assert "doctor --install" in cli("story", "diff", "shop", id, status=1).stderr
+    with serving(shop.home, env=dict(os.environ)) as board:
+        for page in ("/", "/projects/shop/", "/projects/shop/runs", "/projects/shop/team"):
+            assert "shop" in words(board, page)
+        for each in (id, waiting):
+            assert "doctor --install" in words(board, f"/projects/shop/stories/{each}")
