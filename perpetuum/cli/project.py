@@ -1,6 +1,5 @@
 """`init`, and `project add`, `list` and `remove`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text
@@ -88,13 +87,12 @@ def list_projects(*, json: bool = False) -> None:
     Example:
       perpetuum project list --json
     """
-    from perpetuum.cron.description import as_released
     from perpetuum.health.listing import list_project
 
     listed = [list_project(project) for project in Home.current().projects()]
     warn(*(problem for project in listed for problem in project.problems))
     if json:
-        print_json([replace(each, schedule=each.schedule and as_released(each.schedule)) for each in listed])
+        print_json(listed)
     elif listed:
         rows = ((p.id, p.state, p.agent or "?", p.schedule or "?", str(p.path or "?")) for p in listed)
         print_table(("PROJECT", "STATE", "AGENT", "SCHEDULE", "FOLDER"), rows)

@@ -2,13 +2,11 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json
-from perpetuum.cron.description import as_released
 from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.markdown import one_line
@@ -43,8 +41,7 @@ def status(project: str | None, *, json: bool = False) -> None:
     home, now = Home.current(), datetime.now(UTC)
     seen = overview(home, [home.project(project)] if project else home.projects(), now)
     if json:
-        projects = [replace(each, schedule=as_released(each.schedule)) for each in seen.projects]
-        print_json(replace(seen, projects=projects))
+        print_json(seen)
         return
     blocks = [_needs(seen.pending)] if seen.pending else []
     blocks += ["\n".join(_project(each, now)) for each in seen.projects]

@@ -21,11 +21,6 @@ def describe(crons: Sequence[Cron], language: str = "en") -> str:
     return phrase(language, "night.and").join([first, *(words[0].lower() + words[1:] for words in others)])
 
 
-def as_released(words: str) -> str:
-    """For `--json`, whose callers know a nightly tick as "every day at"."""
-    return words.replace("very night at ", "very day at ")
-
-
 def _parts(crons: Sequence[Cron], language: str) -> Iterator[str]:
     sizes = (len(crons), *range(min(len(crons) - 1, _MOST_SEARCHED), 0, -1))
     while crons:

@@ -119,11 +119,11 @@ def test_next_lists_times_with_offsets_and_merges_lines(shop, perpetuum):
     )
 
 
-def test_a_nightly_tick_is_told_as_one_while_json_keeps_the_released_words(shop, perpetuum):
+def test_a_nightly_tick_is_told_as_one_in_json_too(shop, perpetuum):
     assert "Every night at 02:00" in perpetuum("project", "schedule", "shop", "nightly").out
     for words in (["status"], ["project", "list"]):
         assert "Every night at 02:00" in perpetuum(*words).out
-        assert '"Every day at 02:00 (' in perpetuum(*words, "--json").out
+        assert '"Every night at 02:00 (' in perpetuum(*words, "--json").out
 
 
 def test_next_names_a_mistyped_key_and_a_pause(shop, perpetuum):
