@@ -18,10 +18,10 @@ _KILL_ROUNDS = 5
 
 
 def identify(pid: int) -> ProcessId:
-    """A process that has already gone gets an id that is never alive."""
+    """A process that has already gone, or that is hidden from us, gets an id that is never alive."""
     try:
         return ProcessId(pid, _started(psutil.Process(pid)))
-    except psutil.NoSuchProcess:
+    except psutil.Error:
         return ProcessId(pid, -1.0)
 
 
@@ -29,8 +29,26 @@ def is_alive(process: ProcessId) -> bool:
     try:
         found = psutil.Process(process.pid)
         return _started(found) == process.started and found.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
+    except psutil.Error:  # One that is hidden from us is another user's, who has been given the same pid.
         return False
+
+
+def command_line(process: psutil.Process) -> list[str]:
+    """Return its words, or none if it has ended or is hidden from us."""
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
+
+
+def ancestors(process: psutil.Process) -> list[int]:
+    """Return the pids of its parent, that one's parent and so on, as far as they can be read."""
+    found: list[int] = []
+    with suppress(psutil.Error):
+        while (pid := process.ppid()) and pid not in found:
+            found.append(pid)
+            process = psutil.Process(pid)
+    return found
 
 
 def sweep(socket: str, run_folder: Path) -> None:
@@ -94,7 +112,7 @@ def _survivors(processes: list[psutil.Process]) -> list[psutil.Process]:
 def _lives(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
+    except psutil.Error:
         return False
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER
+from perpetuum.agents.processes import ancestors, command_line
 from perpetuum.agents.traces import agent_folder
 from perpetuum.formats.text import first_line
 
@@ -31,7 +32,7 @@ def end_strays(run_folder: Path, terminals: Collection[int]) -> list[str]:
     for process in strays:
         with suppress(psutil.Error):
             if process.status() != psutil.STATUS_ZOMBIE:
-                ended.append(first_line(" ".join(process.cmdline()), 100))
+                ended.append(_shown(process) or f"process {process.pid}")
                 process.terminate()
     for process in psutil.wait_procs(strays, _PATIENCE_SECONDS)[1]:
         with suppress(psutil.Error):
@@ -51,14 +52,14 @@ def left_behind(run_folder: Path, clients: Mapping[str, tuple[int, bool]]) -> li
     for process in _strays(run_folder, [pid for pid, _ in clients.values()]):
         with suppress(psutil.Error, OSError):
             pid, background = folders.get(process.environ().get(TERMINAL_MARKER, ""), (None, False))
-            attended = not background and pid in [parent.pid for parent in process.parents()]
+            attended = not background and pid in ancestors(process)
             if pid and not attended and os.getsid(process.pid) != pid and not _is_our_command(process):
                 found[process.pid] = process
-    lines = []
-    for process in found.values():
-        with suppress(psutil.Error):
-            lines.append(first_line(" ".join(process.cmdline()), 100))
-    return list(filter(None, lines))
+    return list(filter(None, map(_shown, found.values())))
+
+
+def _shown(process: psutil.Process) -> str:
+    return first_line(" ".join(command_line(process)), 100)
 
 
 def _strays(run_folder: Path, terminals: Collection[int]) -> list[psutil.Process]:
@@ -86,12 +87,14 @@ def _with_children(processes: list[psutil.Process]) -> list[psutil.Process]:
 
 
 def _is_our_command(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return ("-m", "perpetuum") in pairwise(process.cmdline()[:5])
-    return False
+    return ("-m", "perpetuum") in pairwise(command_line(process)[:5])
 
 
 def _is_our_tmux(process: psutil.Process) -> bool:
     """The server, or the terminal of an agent that is starting just now."""
-    servers = (each for each in (process, process.parent()) if each and each.name().startswith("tmux"))
-    return any(TERMINAL_MARKER not in server.environ() for server in servers)
+    for pid in (process.pid, process.ppid()):
+        with suppress(psutil.Error):  # An orphan's parent may be hidden from us, and is then not our server.
+            server = psutil.Process(pid)
+            if server.name().startswith("tmux") and TERMINAL_MARKER not in server.environ():
+                return True
+    return False

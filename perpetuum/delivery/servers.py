@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from perpetuum.agents.environment import RUN_MARKER
+from perpetuum.agents.processes import ancestors, command_line
 from perpetuum.errors import Refused
 from perpetuum.formats.text import first_line
 from perpetuum.git.program import ask
@@ -60,10 +61,8 @@ def users_servers(root: Path, revision: str, commands: Sequence[str]) -> list[Le
 
 
 def _servers(root: Path) -> Iterator[LeftServer]:
-    spared, run = (
-        {os.getpid(), *(each.pid for each in psutil.Process().parents())},
-        os.environ.get(RUN_MARKER),
-    )
+    spared = {os.getpid(), *ancestors(psutil.Process())}
+    run = os.environ.get(RUN_MARKER)
     for pid in set(psutil.pids()) - spared:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
@@ -72,7 +71,7 @@ def _servers(root: Path) -> Iterator[LeftServer]:
             listening = (each for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
             if ports := tuple(each.laddr.port for each in listening):
                 marked = bool(run) and process.environ().get(RUN_MARKER) == run
-                command = first_line(" ".join(process.cmdline()), 80)
+                command = first_line(" ".join(command_line(process)), 80)
                 yield LeftServer(process, folder, ports, command, bool(process.terminal()), marked)
 
 
@@ -91,4 +90,5 @@ def _end(process: psutil.Process) -> None:
             with suppress(psutil.Error):
                 member.terminate()
         for member in psutil.wait_procs(family, _PATIENCE_SECONDS)[1]:
-            member.kill()
+            with suppress(psutil.Error):
+                member.kill()

@@ -7,7 +7,7 @@ import pytest
 
 from perpetuum.agents import strays
 from perpetuum.agents.environment import RUN_MARKER
-from perpetuum.agents.processes import end_marked
+from perpetuum.agents.processes import command_line, end_marked
 from tests.support import wait_for
 
 pytestmark = pytest.mark.slow
@@ -38,7 +38,7 @@ def test_a_child_that_starts_while_we_wait_is_ended_too(command, tmp_path, monke
             if processes:
                 monkeypatch.setattr(psutil, "wait_procs", wait)
                 (tmp_path / "go").write_text("now\n")
-                wait_for(lambda: [each.name() for each in processes[0].children()] == ["sleep"])
+                wait_for(lambda: list(map(command_line, processes[0].children())) == [["sleep", "60"]])
                 assert processes[0].pid == starter.pid
             return [], processes
 

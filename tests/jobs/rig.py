@@ -6,6 +6,7 @@ import subprocess
 
 import psutil
 
+from perpetuum.agents.processes import command_line
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.run.rules.commands import StartJob
 from tests.run.puppets import play
@@ -47,11 +48,15 @@ def systemctl(*words):
     return subprocess.run(["systemctl", "--user", *words], capture_output=True, text=True).stdout
 
 
+def running(*words):
+    """The processes whose command line starts with these words."""
+    return [each for each in psutil.process_iter() if command_line(each)[: len(words)] == list(words)]
+
+
 def kill_manager():
     """The sandbox's, which takes its units with it and starts again. Returns when it has."""
     assert os.environ.get("PERPETUUM_SANDBOX")
-    processes = psutil.process_iter(["cmdline"])
-    [manager] = (p for p in processes if p.info["cmdline"][:2] == ["/usr/lib/systemd/systemd", "--user"])
+    [manager] = running("/usr/lib/systemd/systemd", "--user")
     manager.kill()
     manager.wait(30)
     wait_for(lambda: systemctl("is-active", "default.target").strip() == "active")

@@ -1,11 +1,10 @@
 """Jobs on a real Slurm, started by the real keeper for agents without terminals."""
 
-import psutil
 import pytest
 
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.timers.polls import wanted_polls
-from tests.jobs.rig import leave_jobs, shop_for_jobs, states, until
+from tests.jobs.rig import leave_jobs, running, shop_for_jobs, states, until
 
 pytestmark = pytest.mark.manager
 
@@ -49,6 +48,4 @@ def test_pending_refused_cancelled_and_a_controller_that_is_down(repo, tmp_path,
 
     leave_jobs(shop, "sleep 1000", timeout="1s")
     shop.wait_for(lambda: listed()[-1] == ("failed", "it reached its timeout of 1 s"))
-    shop.wait_for(
-        lambda: not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "43200"]]
-    )
+    shop.wait_for(lambda: not running("sleep", "43200"))

@@ -4,12 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
 
+from perpetuum.agents.processes import command_line, identify, is_alive
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.scripted import roles
@@ -61,11 +63,13 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
     keeper = at_work(stage, shop)
     # As in a power cut, the watchdog goes too, so that all is left for the next activation.
     for child in psutil.Process(keeper.pid).children():
-        child.kill()
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
     keeper.kill()
     keeper.communicate()
     left = shop.processes()
-    assert {"771", "772"} <= {process.cmdline()[-1] for process in left}
+    left_ids = [identify(process.pid) for process in left]
+    assert {"771", "772"} <= {word for process in left for word in command_line(process)[-1:]}
 
     shutil.copy(shutil.which("sleep"), tmp_path / "claude")
     with subprocess.Popen([tmp_path / "claude", "600"]) as foreign:
@@ -76,9 +80,7 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
         assert foreign.poll() is None
         foreign.kill()
 
-    assert not [
-        process for process in left if process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    ]
+    assert not list(filter(is_alive, left_ids))
     assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED]
     prompt = stage.prompts("executor")[-1]
     assert shop.story(id).status == "done"
