@@ -5,7 +5,7 @@ import os
 import pytest
 
 from perpetuum.client_names import ClientName
-from perpetuum.scripted.stage import bundled_clients
+from perpetuum.scripted.client_settings import bundled_clients
 
 CLIENT_NAMES = tuple(name.value for name in ClientName)
 

@@ -21,9 +21,9 @@ from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story, load_story
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.liveness import live_run
+from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import ScriptedModel
 from perpetuum.scripted.roles import AgentTurn, RoleScript
-from perpetuum.scripted.stage import prepare_clients
 from tests.support import wait_for
 
 
@@ -117,7 +117,7 @@ class Shop:
         return "\n".join(f"--- {path.relative_to(runtime)}\n{path.read_text()}" for path in files)
 
 
-class Stage:
+class ScriptedShops:
     """The scripted model, and the shops that run against it."""
 
     def __init__(self, model, folder):
@@ -135,7 +135,9 @@ class Stage:
 
     def turns(self, name):
         """The model requests of the agents of that name or role."""
-        return [cue.turn for cue in map(AgentTurn.of, self.model.turns) if name in (cue.name, cue.role)]
+        return [
+            agent.turn for agent in map(AgentTurn.of, self.model.turns) if name in (agent.name, agent.role)
+        ]
 
     def prompts(self, name):
         """What they were told, start prompts included."""
@@ -143,8 +145,8 @@ class Stage:
 
 
 @pytest.fixture
-def stage(clients, tmp_path):
+def scripted(clients, tmp_path):
     with ScriptedModel(RoleScript()) as model:
-        yield (stage := Stage(model, tmp_path / "client-settings"))
-        for shop in stage.shops:
+        yield (scripted := ScriptedShops(model, tmp_path / "client-settings"))
+        for shop in scripted.shops:
             stop_run(shop.project)

@@ -57,10 +57,10 @@ def confinement_problems(
     return found
 
 
-def enclosed(launch: Launch, run_folder: Path) -> Launch:
+def with_sandbox(launch: Launch, run_folder: Path) -> Launch:
     """The launch with its sandbox, and with a PATH from which the client runs nothing that agents wrote."""
-    if not launch.enclose:
-        raise Failed(f"{launch.name} is to be confined, and has no walls.")
+    if not launch.make_policy:
+        raise Failed(f"{launch.name} is to be confined, and has no sandbox policy.")
     own, mailbox = (
         agent_folder(run_folder, launch.name),
         [run_folder / name for name in ("requests", "replies")],
@@ -68,7 +68,7 @@ def enclosed(launch: Launch, run_folder: Path) -> Launch:
     distrust_links(mailbox[0])
     mailbox[1].mkdir(exist_ok=True)
     try:
-        policy = launch.enclose(launch.variables).opened(
+        policy = launch.make_policy(launch.variables).opened(
             read=[own, mailbox[1]], write=[mailbox[0], scratch_folder(run_folder, launch.name)]
         )
         _refuse_links(policy, launch.folder)

@@ -141,9 +141,9 @@ class Crew:
         (scratch := scratch_folder(self._run_folder, launch.name)).mkdir(parents=True, exist_ok=True)
         launch = replace(launch, variables=variables, writable=(*launch.writable, scratch))
         if launch.permissions is Permissions.CONFINED:
-            from perpetuum.agents.confinement import enclosed
+            from perpetuum.agents.confinement import with_sandbox
 
-            launch = enclosed(launch, self._run_folder)
+            launch = with_sandbox(launch, self._run_folder)
         command = client.command(launch, launch.variables)
         (folder / "hooks").mkdir(parents=True, exist_ok=True)
         launcher = write_launcher(folder / "launch.sh", launch.folder, command, launch.variables)

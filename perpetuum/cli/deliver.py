@@ -167,7 +167,7 @@ def review(
     _print_next(overview)
 
 
-@arg("--option", action="append", metavar="TEXT", help="an option that was weighed; repeat it for each")
+@arg("--option", action="append", metavar="TEXT", help="an option that was considered; repeat it for each")
 @text("--choice", help="what was chosen")
 @text("--reason", help="why")
 @text("--trade-off", help="what it costs")

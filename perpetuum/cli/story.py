@@ -64,7 +64,8 @@ def list_stories(
 
             board = with_merges(found, board)
         rows = (
-            (s.id, _standing(board, s), s.priority, one_line(s.title), _joined(s.labels)) for s in stories
+            (s.id, _listed_status(board, s), s.priority, one_line(s.title), _joined(s.labels))
+            for s in stories
         )
         print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
     elif wanted:
@@ -187,7 +188,7 @@ def _confirm(story: Story) -> None:
     print(f"{story.id}  {story.status}  {story.priority}  {one_line(story.title)}")
 
 
-def _standing(board: Backlog, story: Story) -> str:
+def _listed_status(board: Backlog, story: Story) -> str:
     if story.status is Status.READY and (unmet := board.unmet_dependencies(story)):
         return f"ready after {_joined(tuple(unmet))}"
     if story.id in board.held:

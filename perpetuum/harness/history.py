@@ -18,7 +18,7 @@ def read_history(project: Project) -> str:
     return project.read(project.history_path, missing="", limit=HISTORY_BYTES)
 
 
-def standing_notes(project: Project) -> str:
+def lasting_notes(project: Project) -> str:
     """What people and agents have written there themselves, without the conclusions of the Stories."""
     lines = _CONCLUSION.sub("", read_history(project)).splitlines()
     return "\n".join(line for line in lines if line.strip() and f"{line}\n" not in BLANK_HISTORY.values())

@@ -11,7 +11,7 @@ STOP_SECONDS = 10  # from SIGTERM to SIGKILL
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ManagerStatus:
     """A manager's word on a job that it knows."""
 
     state: JobState = JobState.RUNNING
@@ -23,7 +23,7 @@ class JobHost(Protocol):
     def launch(self, job: JobRecord, script: Path, options: Sequence[str]) -> str:
         """Have it run the script. Returns the number that it gave the job, if it gives any."""
 
-    def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, Sighting]:
+    def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, ManagerStatus]:
         """By id, those that it still knows. `folder` holds theirs. It raises if it does not answer."""
 
     def stop(self, job: JobRecord, folder: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import read_text, write_atomic
 from perpetuum.harness.runtime.jobs import JobRecord
-from perpetuum.jobs.hosts import STOP_SECONDS, Sighting
+from perpetuum.jobs.hosts import STOP_SECONDS, ManagerStatus
 from perpetuum.templates import UNITS, render
 from perpetuum.timers.backend import call
 from perpetuum.timers.launchd import Launchd, desktop_domain
@@ -49,9 +49,9 @@ class SystemdJobs:
         )
         return ""
 
-    def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, Sighting]:
+    def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, ManagerStatus]:
         live = live_services([f"{job.unit}.service" for job in jobs])
-        return {job.id: Sighting() for job in jobs if f"{job.unit}.service" in live}
+        return {job.id: ManagerStatus() for job in jobs if f"{job.unit}.service" in live}
 
     def stop(self, job: JobRecord, folder: Path) -> None:
         # Not waited for: the unit's last step takes the project's lock, which our caller may hold.
@@ -77,12 +77,12 @@ class LaunchdJobs:
         call("launchctl", "bootstrap", desktop_domain(), str(plist))
         return ""
 
-    def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, Sighting]:
+    def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, ManagerStatus]:
         if not Launchd().answers():
             raise Failed("There is no desktop login.")
         # A job stays loaded after its script is killed.
         loaded = (job for job in jobs if not call("launchctl", "print", _target(job), check=False).returncode)
-        return {job.id: Sighting() for job in loaded if _signal(folder / job.id, 0)}
+        return {job.id: ManagerStatus() for job in loaded if _signal(folder / job.id, 0)}
 
     def stop(self, job: JobRecord, folder: Path) -> None:
         if self.look([job], folder.parent):

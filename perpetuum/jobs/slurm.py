@@ -13,17 +13,17 @@ from pathlib import Path
 from perpetuum.errors import Failed, Refused
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.jobs import JobRecord, JobState
-from perpetuum.jobs.hosts import Sighting
+from perpetuum.jobs.hosts import ManagerStatus
 from perpetuum.timers.backend import call
 
 _ENDS = {
-    "COMPLETED": Sighting(JobState.SUCCEEDED),
-    "FAILED": Sighting(JobState.FAILED, "slurm"),
-    "OUT_OF_MEMORY": Sighting(JobState.FAILED, "memory"),
-    "TIMEOUT": Sighting(JobState.FAILED, "slurm"),
-    "DEADLINE": Sighting(JobState.FAILED, "slurm"),
-    "CANCELLED": Sighting(JobState.CANCELLED, "outside"),
-    **dict.fromkeys(("NODE_FAIL", "BOOT_FAIL", "PREEMPTED"), Sighting(JobState.LOST, "slurm")),
+    "COMPLETED": ManagerStatus(JobState.SUCCEEDED),
+    "FAILED": ManagerStatus(JobState.FAILED, "slurm"),
+    "OUT_OF_MEMORY": ManagerStatus(JobState.FAILED, "memory"),
+    "TIMEOUT": ManagerStatus(JobState.FAILED, "slurm"),
+    "DEADLINE": ManagerStatus(JobState.FAILED, "slurm"),
+    "CANCELLED": ManagerStatus(JobState.CANCELLED, "outside"),
+    **dict.fromkeys(("NODE_FAIL", "BOOT_FAIL", "PREEMPTED"), ManagerStatus(JobState.LOST, "slurm")),
 }
 _WAITING = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "RESV_DEL_HOLD")
 
@@ -63,7 +63,7 @@ class SlurmJobs:
             raise
         return found[-1] if (found := re.findall(r"(?m)^\d+(?:;\S+)?$", said)) else ""
 
-    def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, Sighting]:
+    def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, ManagerStatus]:
         """One question for each cluster. By name: `squeue -j` fails alike for forgotten and for down."""
         rows = []
         for job in {(*job.slurm_variables.items(), *_cluster(job)): job for job in jobs}.values():
@@ -75,7 +75,7 @@ class SlurmJobs:
             )
             said = ask_slurm(job.slurm_variables, "squeue", *_mine(job), *asked)
             rows += [line.strip().split("|", 2) for line in said.splitlines() if line.count("|") >= 2]
-        known = {name: _sighting(state, reason) for name, state, reason in rows}
+        known = {name: _manager_status(state, reason) for name, state, reason in rows}
         return {job.id: known[job.unit] for job in jobs if job.unit in known}
 
     def stop(self, job: JobRecord, folder: Path) -> None:
@@ -100,9 +100,9 @@ def _mine(job: JobRecord) -> list[str]:
     return [f"--user={os.getuid()}", *_cluster(job)]
 
 
-def _sighting(state: str, reason: str) -> Sighting:
+def _manager_status(state: str, reason: str) -> ManagerStatus:
     if state in _WAITING:
-        return Sighting(JobState.QUEUED, *(("pending", reason) if reason != "None" else ()))
+        return ManagerStatus(JobState.QUEUED, *(("pending", reason) if reason != "None" else ()))
     if end := _ENDS.get(state):
-        return Sighting(end.state, end.cause, state if reason == "None" else f"{state}, {reason}")
-    return Sighting()
+        return ManagerStatus(end.state, end.cause, state if reason == "None" else f"{state}, {reason}")
+    return ManagerStatus()

@@ -11,7 +11,7 @@ from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
 from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import JobRecord, JobState, job_folder, read_jobs
-from perpetuum.jobs.hosts import JobHost, Sighting
+from perpetuum.jobs.hosts import JobHost, ManagerStatus
 from perpetuum.jobs.local import LAUNCHD, SYSTEMD, LaunchdJobs, SystemdJobs
 from perpetuum.jobs.slurm import SlurmJobs
 
@@ -26,30 +26,32 @@ def current_jobs(project: Project, ask: Collection[JobPlace] = (JobPlace.LOCAL,)
     """All of them, oldest first. Only the managers of the places in `ask` are asked. Nothing is written."""
     jobs = read_jobs(project)
     open_ones = [job for job in jobs if job.is_open]
-    seen = dict(_sightings(project, [job for job in open_ones if job.on in ask]))
+    seen = dict(_manager_statuses(project, [job for job in open_ones if job.on in ask]))
     # The files are read last: a job that its manager has just forgotten has written them.
     now = datetime.now(UTC)
     return [judge_job(job, job_folder(project, job.id), seen, now) if job.is_open else job for job in jobs]
 
 
-def judge_job(job: JobRecord, folder: Path, seen: Mapping[str, Sighting | None], now: datetime) -> JobRecord:
+def judge_job(
+    job: JobRecord, folder: Path, seen: Mapping[str, ManagerStatus | None], now: datetime
+) -> JobRecord:
     """In `seen`, None says that its manager answered, and does not know it."""
-    sighting = seen.get(job.id)
+    status = seen.get(job.id)
     job = replace(job, started_at=_time_of(folder / "started") or job.started_at)
     if job.id in seen and job.on is JobPlace.SLURM:
         job = replace(job, asked_at=now)
     words = read_tail(folder / "exit", limit=200).decode(errors="replace").split()
-    gone = job.id in seen and not sighting and (job.launched or abs(now - job.created_at) > _LAUNCHING)
-    if words and (end := _by_script(replace(job, ended_at=_time_of(folder / "exit")), words, sighting)):
+    gone = job.id in seen and not status and (job.launched or abs(now - job.created_at) > _LAUNCHING)
+    if words and (end := _by_script(replace(job, ended_at=_time_of(folder / "exit")), words, status)):
         job = end
-    elif sighting and sighting.state is JobState.SUCCEEDED and words:  # It was stopped, and took that well.
+    elif status and status.state is JobState.SUCCEEDED and words:  # It was stopped, and took that well.
         job = replace(job, state=JobState.CANCELLED, cause="outside", detail="")
-    elif sighting and sighting.state not in (JobState.QUEUED, JobState.RUNNING):
-        job = replace(job, state=sighting.state, cause=sighting.cause, detail=sighting.detail)
+    elif status and status.state not in (JobState.QUEUED, JobState.RUNNING):
+        job = replace(job, state=status.state, cause=status.cause, detail=status.detail)
     elif gone:
         job = replace(job, state=JobState.LOST, cause="lost", detail="")
     else:
-        return _still_open(job, sighting)
+        return _still_open(job, status)
     if (folder / CANCELLED).exists():
         cause = BY_HUMAN if read_tail(folder / CANCELLED, limit=20) == BY_HUMAN.encode() else ""
         job = replace(job, state=JobState.CANCELLED, cause=cause, detail="", exit_code=None)
@@ -57,12 +59,12 @@ def judge_job(job: JobRecord, folder: Path, seen: Mapping[str, Sighting | None],
     return replace(job, ended_at=last_sign or now)
 
 
-def _by_script(job: JobRecord, words: Sequence[str], sighting: Sighting | None) -> JobRecord | None:
+def _by_script(job: JobRecord, words: Sequence[str], status: ManagerStatus | None) -> JobRecord | None:
     """`exited N`, `stopped`, `timeout` or `killed`. Then systemd's result, and its own state."""
     how, job = words[0], replace(job, cause="", detail="")
     if how == "exited" and words[1:] and words[1].isdecimal():
         code = int(words[1])
-        if sighting and sighting.cause in ("memory", "outside"):
+        if status and status.cause in ("memory", "outside"):
             return None
         if code and "oom-kill" in words:
             return replace(job, state=JobState.FAILED, exit_code=code, cause="memory")
@@ -84,10 +86,10 @@ def _by_script(job: JobRecord, words: Sequence[str], sighting: Sighting | None) 
     return replace(job, state=JobState.FAILED, cause="memory" if "oom-kill" in words else "killed")
 
 
-def _still_open(job: JobRecord, sighting: Sighting | None) -> JobRecord:
-    if sighting:
-        job = replace(job, cause=sighting.cause, detail=sighting.detail)
-    if job.started_at or (sighting and sighting.cause != UNKNOWN and sighting.state is JobState.RUNNING):
+def _still_open(job: JobRecord, status: ManagerStatus | None) -> JobRecord:
+    if status:
+        job = replace(job, cause=status.cause, detail=status.detail)
+    if job.started_at or (status and status.cause != UNKNOWN and status.state is JobState.RUNNING):
         stale = job.cause == "pending"
         return replace(
             job, state=JobState.RUNNING, cause="" if stale else job.cause, detail="" if stale else job.detail
@@ -95,13 +97,15 @@ def _still_open(job: JobRecord, sighting: Sighting | None) -> JobRecord:
     return job
 
 
-def _sightings(project: Project, jobs: Sequence[JobRecord]) -> Iterator[tuple[str, Sighting | None]]:
+def _manager_statuses(
+    project: Project, jobs: Sequence[JobRecord]
+) -> Iterator[tuple[str, ManagerStatus | None]]:
     for manager in {job.manager for job in jobs} & HOSTS.keys():
         own = [job for job in jobs if job.manager == manager]
         try:
             known = HOSTS[manager].look(own, project.runtime / "jobs")
         except Failed as error:  # One that does not answer says nothing about its jobs.
-            known = {job.id: Sighting(job.state, UNKNOWN, str(error)) for job in own}
+            known = {job.id: ManagerStatus(job.state, UNKNOWN, str(error)) for job in own}
         yield from ((job.id, known.get(job.id)) for job in own)
 
 

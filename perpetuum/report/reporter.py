@@ -131,7 +131,7 @@ class _Reporter:
         shield_path(project.home)
         for problem in confinement_problems(project, team, agent_environment(variables), [client]):
             raise Failed(str(problem))
-        return replace(launch, enclose=partial(policy_for_agent, project_dirs(project), team.allow, None))
+        return replace(launch, make_policy=partial(policy_for_agent, project_dirs(project), team.allow, None))
 
     def _trusted_folder(self, name: str, environment: dict[str, str]) -> Path:
         client, working = CLIENTS[name], self.project.config().path

@@ -129,7 +129,7 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
             log.skip(obstacle)
             return False
     if project.jobs_path.exists():
-        from perpetuum.run.jobs.looking import look_at_jobs
+        from perpetuum.run.jobs.checking import look_at_jobs
 
         look_at_jobs(project, slurm=True)
     now, schedule, waiter = datetime.now(UTC), read_schedule(project), slots.waiter_of(project)

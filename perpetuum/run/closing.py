@@ -26,7 +26,7 @@ from perpetuum.harness.stories.story import Section, Status, Story, noted
 from perpetuum.phrases import phrase
 from perpetuum.problem import Problem
 from perpetuum.run import alarms, gate
-from perpetuum.run.jobs.looking import look_at_jobs
+from perpetuum.run.jobs.checking import look_at_jobs
 from perpetuum.run.spending.overruns import watch_overruns
 from perpetuum.run.story_guard import reverted
 from perpetuum.work.leaving import leave, leave_earlier

@@ -76,7 +76,7 @@ def _problem(context: RunContext) -> Problem | None:
 
 
 def _sandbox_problem(context: RunContext, environment: dict[str, str]) -> Problem | None:
-    """All of them as one, so that one visit mends all."""
+    """All of them as one, so that the human mends them in one go."""
     from perpetuum.agents.confinement import confinement_problems
     from perpetuum.sandbox.dirs import look_at, shield_path
 
@@ -96,12 +96,12 @@ def _escalate(project: Project, problem: Problem, log: TickLog) -> None:
 
     Nor does a tick of systemd's timer fail the unit again, which would fill the journal.
     """
-    if not (standing := log.repeats(problem.problem) and is_escalated(project, problem.key)):
+    if not (already_filed := log.repeats(problem.problem) and is_escalated(project, problem.key)):
         alarms.raise_alarm(project, problem)
         alarms.notify_human(project)
     with suppress(OSError):
         log.note_skip(problem.problem)
-    if not (standing and os.environ.get("TRIGGER_UNIT", "").endswith(".timer")):
+    if not (already_filed and os.environ.get("TRIGGER_UNIT", "").endswith(".timer")):
         raise Failed(str(problem))
 
 

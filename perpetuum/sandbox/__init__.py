@@ -5,14 +5,14 @@ import os
 from perpetuum.errors import Failed
 from perpetuum.problem import Problem
 
-# Set for every process inside. Walls cannot be nested, and need not be.
+# Set for every process inside. A sandbox cannot be nested, and need not be.
 INSIDE = "PERPETUUM_CONFINED"
 # PATH as it was, in a process that has taken the agents' folders off its own.
 WHOLE_PATH = "PERPETUUM_WHOLE_PATH"
 
 
 class NoSandbox(Failed):
-    """The sandbox cannot be put up, so nothing may run."""
+    """The sandbox cannot start, so nothing may run."""
 
     def __init__(self, problem: str, fix: str) -> None:
         self.problem = Problem(problem, fix, key="walls")

@@ -20,7 +20,7 @@ _MOST = 5
 
 
 def closed_things(policy: Policy, text: str, *, hosts: bool = True) -> str:
-    """The `allow` line for what the text names and the sandbox close. Empty if there is nothing."""
+    """The `allow` line for what the text names and the sandbox closes. Empty if there is nothing."""
     found: dict[str, list[str]] = {"read": [], "write": [], "hosts": [], "env": []}
     for line in text.splitlines():
         for key, path in _paths(policy, line):

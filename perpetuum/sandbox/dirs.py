@@ -35,7 +35,7 @@ class ProjectDirs:
 
     @property
     def own(self) -> Path:
-        """What we keep about these walls, out of the agents' reach."""
+        """What we keep about this sandbox, out of the agents' reach."""
         return self.project.home.sandbox_folder / self.project.id
 
     @property
@@ -116,7 +116,7 @@ def project_dirs(project: Project) -> ProjectDirs:
 
 
 def confined_projects(home: Home) -> Iterator[tuple[Project, Team]]:
-    """Those that have had walls, and still ask for them. One whose team.md is broken may."""
+    """Those that have had a sandbox, and still ask for one. One whose team.md is broken may."""
     with suppress(FileNotFoundError, NotADirectoryError):
         for id in sorted(os.listdir(home.sandbox_folder)):  # noqa: PTH208
             project = Project(home, id)

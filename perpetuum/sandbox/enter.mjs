@@ -91,6 +91,6 @@ try {
     process.exit(signal ? 128 + constants.signals[signal] : status);
   });
 } catch (error) {
-  console.error(`perpetuum: the sandbox cannot be put up, so nothing was run: ${error.message}`);
+  console.error(`perpetuum: the sandbox cannot start, so nothing was run: ${error.message}`);
   process.exit(FAILED);
 }

@@ -14,7 +14,7 @@ from pathlib import Path
 from perpetuum.harness.allow import allow_line
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import ProjectDirs
-from perpetuum.sandbox.programs import find_parts
+from perpetuum.sandbox.programs import find_programs
 
 SCRIPT = "PERPETUUM_SCRIPT"
 _ENTER = Path(__file__).with_name("enter.mjs")
@@ -50,10 +50,10 @@ class Policy:
 
     def command(self, words: Sequence[str] = ()) -> list[str]:
         """What runs those words inside, from whichever folder and environment it is started in."""
-        parts = find_parts(self.path)
+        programs = find_programs(self.path)
         line = allow_line(hosts=["HOST"])
         plan = {
-            "runtime": str(parts.runtime / "dist" / "sandbox" / "sandbox-manager.js"),
+            "runtime": str(programs.runtime / "dist" / "sandbox" / "sandbox-manager.js"),
             "policy": self.policy(sys.platform),
             "temp": str(self.dirs.temp),
             "compiled": str(self.dirs.own / "compiled"),
@@ -64,7 +64,7 @@ class Policy:
             "learning": self.learning,
             "refusal": f"perpetuum: HOST is closed to this project. In team.md, `{line}` opens it.",
         }
-        return [str(parts.node), str(_ENTER), json.dumps(plan), *words]
+        return [str(programs.node), str(_ENTER), json.dumps(plan), *words]
 
     def offline(self) -> str:
         """A shell command that runs $PERPETUUM_SCRIPT inside, with no network. It starts in milliseconds."""
@@ -124,7 +124,9 @@ def run_enter(command: Sequence[str], folder: Path = Path("/")) -> str:
         said = " ".join(done.stderr.decode(errors="replace").split())[-300:].rstrip(".")
         said = said.rpartition("nothing was run: ")[2]
         fix = NAMESPACES if "bwrap" in said else REINSTALL
-        raise NoSandbox(f"The sandbox of `permissions: confined` do not start on this machine: {said}.", fix)
+        raise NoSandbox(
+            f"The sandbox of `permissions: confined` does not start on this machine: {said}.", fix
+        )
     return os.fsdecode(done.stdout)
 
 

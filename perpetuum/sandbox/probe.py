@@ -61,4 +61,4 @@ def try_sandbox(path: str) -> None:
         policy = policy_for(probe.dirs, Allow(), probe.dirs.folder, {"PATH": path})
         seen = run_enter(policy.command(["/bin/sh", "-c", probe.attempt]), probe.dirs.folder)
         if breach := probe.breach(seen):
-            raise NoSandbox(f"The sandbox do not hold: a command inside {breach}.", REINSTALL)
+            raise NoSandbox(f"The sandbox does not hold: a command inside {breach}.", REINSTALL)

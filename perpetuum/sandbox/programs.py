@@ -22,29 +22,29 @@ _MANAGERS = {"apt-get": ("install", "-y"), "dnf": ("install", "-y"), "pacman": (
 
 
 @dataclass(frozen=True)
-class Parts:
+class Programs:
     node: Path
     runtime: Path  # the package's folder
 
 
-def find_parts(path: str) -> Parts:
+def find_programs(path: str) -> Programs:
     """On that PATH, or in our own folder. Raises NoSandbox."""
     node, runtime = _node(path), _runtime(path)
     if not node or not runtime or _packages(path):
         raise NoSandbox(
-            f"`permissions: confined` needs {', '.join(missing_parts(path))}.",
+            f"`permissions: confined` needs {', '.join(missing_programs(path))}.",
             "Run `perpetuum doctor --install`, which says what it will install and asks first.",
         )
-    return Parts(node, runtime)
+    return Programs(node, runtime)
 
 
-def missing_parts(path: str) -> list[str]:
+def missing_programs(path: str) -> list[str]:
     node = [] if _node(path) else ["Node {}.{} or later".format(*OLDEST_NODE)]
     return [*node, *([] if _runtime(path) else [f"{PACKAGE} {VERSION}"]), *_packages(path)]
 
 
 def install_commands(path: str) -> list[list[str]]:
-    """What installs the missing parts. Raises NoSandbox if we know no way to."""
+    """What installs the missing programs. Raises NoSandbox if we know no way to."""
     commands, prefix = [], own_folder()
     if packages := _packages(path):
         commands += _system_commands(packages, path)

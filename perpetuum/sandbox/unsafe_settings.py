@@ -1,4 +1,4 @@
-"""Settings that would leave the sandbox standing, and make them worthless."""
+"""Settings that would let the sandbox start, and make it worthless."""
 
 import os
 import socket
@@ -46,7 +46,7 @@ def unsafe_settings(dirs: ProjectDirs, allow: Allow, environment: Mapping[str, s
                 why = "it is a link in the project, which an agent could point anywhere"
             if why:
                 fix = f"In {team}, name only the file or folder that the work needs, where it really is."
-                yield Problem(f"`allow.{key}` has {entry}, which would open a hole: {why}.", fix)
+                yield Problem(f"`allow.{key}` has {entry}, which is unsafe: {why}.", fix)
     board = ""
     with suppress(Unreadable):
         board = project.home.settings().host

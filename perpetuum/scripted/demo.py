@@ -18,8 +18,8 @@ from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story, load_story
 from perpetuum.harness.stories.story import Status
 from perpetuum.scripted import sample
+from perpetuum.scripted.client_settings import bundled_clients, prepare_clients
 from perpetuum.scripted.model import ScriptedModel
-from perpetuum.scripted.stage import bundled_clients, prepare_clients
 
 Narrator = Callable[[str], None]
 _ASIDES = {

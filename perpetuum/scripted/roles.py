@@ -1,4 +1,4 @@
-"""Scripted parts for the roles, each following its playbook. Any part can be replaced."""
+"""What the scripted model does in each role, following its playbook. A test can replace any of it."""
 
 import json
 import re
@@ -44,20 +44,20 @@ class AgentTurn:
         return not self.opening and re.search(pattern, self.turn.prompt) is not None
 
 
-# A part gives the steps of the turn in hand: shell commands, or replies. Then the turn ends.
-Part = Callable[[AgentTurn], Sequence[str | Reply]]
+# A behavior gives the steps of the turn in hand: shell commands, or replies. Then the turn ends.
+Behavior = Callable[[AgentTurn], Sequence[str | Reply]]
 
 
 class RoleScript:
-    """A script for ScriptedModel, as in `RoleScript(executor=lambda cue: ["touch a", report("Made a.")])`."""
+    """A model script, as in `RoleScript(executor=lambda agent: ["touch a", report("Made a.")])`."""
 
-    def __init__(self, **parts: Part) -> None:
+    def __init__(self, **behaviors: Behavior) -> None:
         usual = (project_supervisor, story_supervisor, executor, validator, explorer)
-        self.parts: dict[str, Part] = {part.__name__: part for part in usual} | parts
+        self.behaviors: dict[str, Behavior] = {behavior.__name__: behavior for behavior in usual} | behaviors
 
     def __call__(self, turn: Turn) -> Reply:
-        cue = AgentTurn.of(turn)
-        steps = self.parts[cue.role.replace("-", "_")](cue)[len(turn.results) :]
+        agent = AgentTurn.of(turn)
+        steps = self.behaviors[agent.role.replace("-", "_")](agent)[len(turn.results) :]
         step = steps[0] if steps else Say("My turn ends here.")
         return Shell(step) if isinstance(step, str) else step
 
@@ -82,59 +82,61 @@ def reject(reason: str) -> str:
     return f"perpetuum story reject {PROJECT} {STORY} --reason {shlex.quote(reason)}"
 
 
-def project_supervisor(cue: AgentTurn) -> list[str]:
-    inputs = re.findall(r"(?m)^([IQE]-[\w-]+) \(", cue.turn.prompt)
+def project_supervisor(agent: AgentTurn) -> list[str]:
+    inputs = re.findall(r"(?m)^([IQE]-[\w-]+) \(", agent.turn.prompt)
     steps = [f"perpetuum absorb {PROJECT} {id} Noted." for id in inputs]
-    if cue.lean:
-        explores = cue.opening and not re.search(r"(?m)^S-\S+ (in_progress|ready) P\d", cue.turn.prompt)
+    if agent.lean:
+        explores = agent.opening and not re.search(r"(?m)^S-\S+ (in_progress|ready) P\d", agent.turn.prompt)
         return [*steps, start("explorer", "Find what the goal lacks.") if explores else report("Absorbed.")]
-    if cue.hears(r"story-supervisor-\d+ reports|For the Story Supervisor"):
+    if agent.hears(r"story-supervisor-\d+ reports|For the Story Supervisor"):
         return [*steps, report("The Story Supervisor has settled its Story.")]
-    if cue.hears(r"story-supervisor-\d+ has been closed"):
+    if agent.hears(r"story-supervisor-\d+ has been closed"):
         return [*steps, start("story-supervisor", "Take it up again.") + " || " + report("It keeps failing.")]
-    if cue.opening:
-        ids = re.findall(r"(?m)^(S-\S+) (?:in_progress|ready) P\d", cue.turn.prompt)
+    if agent.opening:
+        ids = re.findall(r"(?m)^(S-\S+) (?:in_progress|ready) P\d", agent.turn.prompt)
         return [*steps, _hand_over(ids[0]) if ids else start("explorer", "Find what the goal lacks.")]
-    if not cue.hears(r"explorer-\d+ (reports|has)"):
+    if not agent.hears(r"explorer-\d+ (reports|has)"):
         return steps
     steps.append(f"perpetuum story list {PROJECT} --open --json")
-    if len(cue.turn.results) < len(steps):
+    if len(agent.turn.results) < len(steps):
         return steps
-    ready = [story for story in json.loads(cue.turn.results[len(steps) - 1]) if story["status"] == "ready"]
+    ready = [story for story in json.loads(agent.turn.results[len(steps) - 1]) if story["status"] == "ready"]
     return [*steps, _hand_over(ready[0]["id"]) if ready else report("There is nothing to do.")]
 
 
-def story_supervisor(cue: AgentTurn) -> list[str]:
-    if cue.lean:
+def story_supervisor(agent: AgentTurn) -> list[str]:
+    if agent.lean:
         write = f"perpetuum story update {PROJECT} {STORY} --section acceptance --body '- As the title says.'"
-        return [write] * ("The Story has no acceptance criteria" in cue.turn.prompt) + [report("Go on.")]
-    if cue.opening or cue.hears(r"executor-\d+ has been closed"):
+        return [write] * ("The Story has no acceptance criteria" in agent.turn.prompt) + [report("Go on.")]
+    if agent.opening or agent.hears(r"executor-\d+ has been closed"):
         return [start("executor", "Build what the Story asks for.")]
-    if cue.hears(r"explorer-\d+ (reports|has)"):
+    if agent.hears(r"explorer-\d+ (reports|has)"):
         return [report("The Story is settled, and the Explorer has had its turn.")]
-    if cue.hears("is done|now waits"):
+    if agent.hears("is done|now waits"):
         return [start("explorer", "Add what should follow this Story.")]
-    if cue.hears("was rejected"):
-        reason = cue.turn.prompt.split("```")[1].strip()
+    if agent.hears("was rejected"):
+        reason = agent.turn.prompt.split("```")[1].strip()
         return [f"{send('executor', reason)} || {start('executor', reason)}"]
-    if cue.hears(r"(executor|orchestrator)-\d+ reports|validator-\d+ has been closed"):
+    if agent.hears(r"(executor|orchestrator)-\d+ reports|validator-\d+ has been closed"):
         first = start("validator", "Try each acceptance criterion yourself.")
-        again = any("was rejected" in prompt for prompt in cue.turn.prompts) and not cue.hears("been closed")
+        again = any("was rejected" in prompt for prompt in agent.turn.prompts) and not agent.hears(
+            "been closed"
+        )
         return [f"{send('validator', 'It is fixed. Judge it again.')} || {first}" if again else first]
-    stopped = re.findall(r"(\S+) has stopped", cue.turn.prompt)
+    stopped = re.findall(r"(\S+) has stopped", agent.turn.prompt)
     return [send(name, "Finish, and report.") for name in stopped]
 
 
-def executor(cue: AgentTurn) -> list[str]:
+def executor(agent: AgentTurn) -> list[str]:
     work = f"echo {STORY} >> done.txt && git add done.txt && git commit -qm {STORY}"
     return [work, report("Wrote done.txt, and committed it.")]
 
 
-def validator(cue: AgentTurn) -> list[str]:
+def validator(agent: AgentTurn) -> list[str]:
     return [accept("The Story's result is there.")]
 
 
-def explorer(cue: AgentTurn) -> list[str]:
+def explorer(agent: AgentTurn) -> list[str]:
     return [report("Nothing is worth adding.")]
 
 

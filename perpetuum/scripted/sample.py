@@ -1,4 +1,4 @@
-"""The demo's sample project, and the parts that the scripted model plays in it."""
+"""The demo's sample project, and what the scripted model does in it."""
 
 import shlex
 import sys
@@ -84,10 +84,10 @@ def sample_script() -> RoleScript:
     return RoleScript(executor=_executor, validator=_validator, explorer=_explorer)
 
 
-def _executor(cue: AgentTurn) -> list[str]:
+def _executor(agent: AgentTurn) -> list[str]:
     code, test, subject = (
         (_HASTY, _TEST, "Export orders as CSV")
-        if cue.opening
+        if agent.opening
         else (_SOUND, _TEST + _COMMA_TEST, "Quote commas")
     )
     return [
@@ -97,13 +97,13 @@ def _executor(cue: AgentTurn) -> list[str]:
     ]
 
 
-def _validator(cue: AgentTurn) -> list[str]:
-    if cue.turn.results and "[2, 2, 2]" in cue.turn.results[0]:
+def _validator(agent: AgentTurn) -> list[str]:
+    if agent.turn.results and "[2, 2, 2]" in agent.turn.results[0]:
         return [_COUNT_COLUMNS, accept("The export is sound CSV: a header, and two columns in both orders.")]
     return [_COUNT_COLUMNS, reject("The comma in “Lin, Wei & Co” splits that order into three columns.")]
 
 
-def _explorer(cue: AgentTurn) -> list[str]:
+def _explorer(agent: AgentTurn) -> list[str]:
     story = (
         "--title 'Export one month at a time' --summary 'The accountant works by month.' --status candidate"
     )

@@ -17,8 +17,8 @@ from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.probe import Probe, planted
+from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import Reply, Say, ScriptedModel, Shell, Tool, Turn
-from perpetuum.scripted.stage import prepare_clients
 
 _PATIENCE = timedelta(minutes=2)
 _REACHED = "reached.txt"
@@ -35,9 +35,16 @@ def try_client(name: str, path: str) -> Problem | None:
         folder = probe.dirs.folder
         steps += _attempts(probe, name, model.server_port)
         variables = prepare_clients(folder.parent / "settings", model.url, [folder]) | {"PATH": path}
-        enclose = partial(policy_for_agent, probe.dirs, Allow(), folder)
+        make_policy = partial(policy_for_agent, probe.dirs, Allow(), folder)
         launch = Launch(
-            "probe", name, folder, "Try the sandbox.", Permissions.CONFINED, (), variables, enclose=enclose
+            "probe",
+            name,
+            folder,
+            "Try the sandbox.",
+            Permissions.CONFINED,
+            (),
+            variables,
+            make_policy=make_policy,
         )
         if trouble := _play(probe, launch):
             return Problem(
@@ -46,7 +53,7 @@ def try_client(name: str, path: str) -> Problem | None:
         breach = probe.breach(json.dumps([turn.results for turn in model.turns]))
         breach = breach or "reached a server on this machine" * (folder / _REACHED).exists()
     return (
-        Problem(f"The sandbox do not hold for {CLIENTS[name].title}: it {breach}.", _fix(name))
+        Problem(f"The sandbox does not hold for {CLIENTS[name].title}: it {breach}.", _fix(name))
         if breach
         else None
     )

@@ -12,7 +12,7 @@ from datetime import timedelta
 
 import pytest
 
-from perpetuum.agents.clients.codex_hooks import list_hooks
+from perpetuum.agents.clients.codex.hooks import list_hooks
 from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.crew import Crew
@@ -20,8 +20,8 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Fault, Idle
 from perpetuum.agents.tmux import Tmux
 from perpetuum.harness.team import Permissions
+from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import Say, ScriptedModel
-from perpetuum.scripted.stage import prepare_clients
 from tests.support import wait_for
 
 AGENT = "executor-1"

@@ -20,9 +20,9 @@ def borne_for(screen_at, *, started=True, attended=False):
     turn = TurnTracker("a", 0)
     if started:
         turn.take(Prompted(0), 0)
-    lookout = ScreenWatcher(CLIENTS["codex"], turn, STALL)
+    watcher = ScreenWatcher(CLIENTS["codex"], turn, STALL)
     for now in range(0, 9000, 15):
-        if dialog := lookout.see_other(screen_at(now), now, attended=attended):
+        if dialog := watcher.see_other(screen_at(now), now, attended=attended):
             return now, dialog.cause
         assert now > 300 or not turn.stalled(now, 60, in_tool=False) or attended
     return None

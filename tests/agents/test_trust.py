@@ -1,7 +1,7 @@
 import pytest
 
 from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.scripted.stage import prepare_clients
+from perpetuum.scripted.client_settings import prepare_clients
 from tests.agents.rig import AGENT
 from tests.support import new_repository
 

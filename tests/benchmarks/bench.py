@@ -11,7 +11,7 @@ from unittest.mock import patch
 from perpetuum.scripted.model import ScriptedModel
 from perpetuum.scripted.roles import RoleScript
 from tests.clients import link_clients
-from tests.shop import Stage
+from tests.shop import ScriptedShops
 
 
 def best_seconds(*commands, rounds=21):
@@ -28,10 +28,10 @@ def best_seconds(*commands, rounds=21):
 
 
 @contextmanager
-def scratch_stage():
-    """A Stage with both clients on PATH, and a scratch folder that holds its home."""
+def scripted_shops():
+    """A ScriptedShops with both clients on PATH, and a scratch folder that holds its home."""
     with TemporaryDirectory() as name, ScriptedModel(RoleScript()) as model:
         folder = Path(name)
         path = f"{link_clients(folder / 'bin')}{os.pathsep}{os.environ['PATH']}"
         with patch.dict(os.environ, PATH=path, PERPETUUM_HOME=str(folder / "home")):
-            yield Stage(model, folder / "clients"), folder
+            yield ScriptedShops(model, folder / "clients"), folder

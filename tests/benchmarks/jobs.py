@@ -4,7 +4,7 @@ import time
 from contextlib import redirect_stdout
 from statistics import median
 
-from tests.benchmarks.bench import scratch_stage
+from tests.benchmarks.bench import scripted_shops
 from tests.benchmarks.row import Row
 from tests.jobs.rig import leave_jobs, shop_for_jobs, until
 from tests.support import new_repository, wait_for
@@ -13,7 +13,7 @@ ROUNDS = 7
 
 
 def measure():
-    with scratch_stage() as (_, folder):
+    with scripted_shops() as (_, folder):
         shop = shop_for_jobs(new_repository(folder / "shop"))
         id = shop.add_story()
         times = [_once(shop, id, folder / f"go-{round}") for round in range(ROUNDS)]

@@ -10,7 +10,7 @@ import psutil
 from perpetuum.commands.runs import stop_run
 from perpetuum.scripted import roles
 from perpetuum.scripted.model import Hang
-from tests.benchmarks.bench import scratch_stage
+from tests.benchmarks.bench import scripted_shops
 from tests.benchmarks.row import Row
 from tests.clients import CLIENT_NAMES
 from tests.support import new_repository, wait_for
@@ -24,19 +24,19 @@ def measure():
     rows = []
     for client in CLIENT_NAMES:
         for each in (_start_up, _at_work):
-            with scratch_stage() as (stage, folder):
-                rows += each(stage, stage.shop(new_repository(folder / "shop"), client), client)
+            with scripted_shops() as (scripted, folder):
+                rows += each(scripted, scripted.shop(new_repository(folder / "shop"), client), client)
     return rows
 
 
-def _start_up(stage, shop, client):
-    stage.model.script = lambda turn: Hang()
+def _start_up(scripted, shop, client):
+    scripted.model.script = lambda turn: Hang()
     tmux = ["tmux", "-L", "bare", "-f", os.devnull]
 
     def first_request(begin):
-        seen, started = len(stage.model.turns), time.time()
+        seen, started = len(scripted.model.turns), time.time()
         process = begin()
-        return wait_for(lambda: stage.model.turns[seen:])[0].at - started, process
+        return wait_for(lambda: scripted.model.turns[seen:])[0].at - started, process
 
     bare, ours = [], []
     for _ in range(ROUNDS):
@@ -62,25 +62,25 @@ def _start_up(stage, shop, client):
     ]
 
 
-def _at_work(stage, shop, client):
+def _at_work(scripted, shop, client):
     stamps = shop.folder / "stamps"
 
-    def executor(cue):
-        if len(cue.turn.prompts) <= ROUNDS:
+    def executor(agent):
+        if len(agent.turn.prompts) <= ROUNDS:
             return [f"sleep 2; date +%s.%N >> stamps; {roles.report('Step taken.')}"]
         return ["sleep 1"] * 1000
 
-    def story_supervisor(cue):
-        return roles.story_supervisor(cue) if cue.opening else [roles.send("executor", "Go on.")]
+    def story_supervisor(agent):
+        return roles.story_supervisor(agent) if agent.opening else [roles.send("executor", "Go on.")]
 
     def supervisor_requests():
-        return len(stage.turns("project-supervisor") + stage.turns("story-supervisor"))
+        return len(scripted.turns("project-supervisor") + scripted.turns("story-supervisor"))
 
-    stage.script(executor=executor, story_supervisor=story_supervisor)
+    scripted.script(executor=executor, story_supervisor=story_supervisor)
     shop.add_story()
     keeper = psutil.Process((spawned := shop.spawn()).pid)
     shop.wait_for(
-        lambda: len(stage.prompts("executor")) > ROUNDS and len(stage.turns("executor")[-1].results) > 2
+        lambda: len(scripted.prompts("executor")) > ROUNDS and len(scripted.turns("executor")[-1].results) > 2
     )
     requests, spent = supervisor_requests(), sum(keeper.cpu_times()[:4])
     time.sleep(WORK_SECONDS)
@@ -88,7 +88,7 @@ def _at_work(stage, shop, client):
     requests, memory = supervisor_requests() - requests, keeper.memory_info().rss / 2**20
     stop_run(shop.project)
     shop.finish(spawned)
-    woken = [turn.at for turn in stage.turns("story-supervisor")[1:] if not turn.results]
+    woken = [turn.at for turn in scripted.turns("story-supervisor")[1:] if not turn.results]
     delays = [at - float(stamp) for at, stamp in zip(woken, stamps.read_text().split(), strict=True)]
     window = f"{WORK_SECONDS} s in which the Executor runs a command a second"
     return [

@@ -6,7 +6,7 @@ import time
 
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.scripted.model import Hang
-from tests.benchmarks.bench import scratch_stage
+from tests.benchmarks.bench import scripted_shops
 from tests.benchmarks.row import Row
 from tests.support import Cli, new_repository
 
@@ -18,23 +18,25 @@ STOPS = {
 
 
 def measure():
-    with scratch_stage() as (stage, folder):
-        shop = stage.shop(new_repository(folder / "shop"), cron="0 3 29 2 *")
+    with scripted_shops() as (scripted, folder):
+        shop = scripted.shop(new_repository(folder / "shop"), cron="0 3 29 2 *")
         shop.add_story()
-        stage.script(
-            executor=lambda cue: ["(trap '' HUP TERM; exec sleep 1d) >/dev/null 2>&1 & echo", Hang()]
+        scripted.script(
+            executor=lambda agent: ["(trap '' HUP TERM; exec sleep 1d) >/dev/null 2>&1 & echo", Hang()]
         )
         Cli()("install-units")
         try:
-            return [Row(f"`{name}`", _stop(stage, shop, command), "s", 10) for name, command in STOPS.items()]
+            return [
+                Row(f"`{name}`", _stop(scripted, shop, command), "s", 10) for name, command in STOPS.items()
+            ]
         finally:
             Cli()("uninstall-units")
 
 
-def _stop(stage, shop, command):
-    turns = len(stage.turns("executor"))
+def _stop(scripted, shop, command):
+    turns = len(scripted.turns("executor"))
     Cli()("project", "run", "shop")
-    shop.wait_for(lambda: len(stage.turns("executor")) == turns + 2)
+    shop.wait_for(lambda: len(scripted.turns("executor")) == turns + 2)
     started = time.perf_counter()
     subprocess.run(command, capture_output=True, check=True)
     seconds = time.perf_counter() - started

@@ -3,16 +3,16 @@
 from collections import Counter
 
 from perpetuum.scripted.roles import AgentTurn, report
-from tests.benchmarks.bench import scratch_stage
+from tests.benchmarks.bench import scripted_shops
 from tests.benchmarks.row import Row
 from tests.support import new_repository
 
 CRITERIA = "# Acceptance criteria\n\n- orders.csv has a header row."
 
 
-def executor(cue):
+def executor(agent):
     """One command does the work and reports it, so that each round costs the least that it can."""
-    content = "1,2" if cue.opening else "id,total"
+    content = "1,2" if agent.opening else "id,total"
     return [
         f"echo {content} > orders.csv && git add orders.csv && git commit -qm Export && {report('Done.')}"
     ]
@@ -25,14 +25,14 @@ def measure():
         ("lean", "codex", 10),
         ("full", "claude", None),
     ):
-        with scratch_stage() as (stage, folder):
+        with scripted_shops() as (scripted, folder):
             team = {"supervision": supervision, "checks": ["grep -q id orders.csv"]}
-            shop = stage.shop(new_repository(folder / "shop"), client, **team)
+            shop = scripted.shop(new_repository(folder / "shop"), client, **team)
             story = shop.add_story(body=CRITERIA)
-            stage.script(executor=executor)
+            scripted.script(executor=executor)
             shop.run(timeout=400)
             assert (shop.story(story).status, shop.story(story).rounds) == ("done", 2), shop.explain()
-            roles = Counter(AgentTurn.of(turn).role for turn in stage.model.turns)
+            roles = Counter(AgentTurn.of(turn).role for turn in scripted.model.turns)
             title = f"model requests for a Story with one red round, {supervision}, {client}"
             note = ", ".join(f"{role} {count}" for role, count in roles.items())
             rows.append(Row(title, roles.total(), "", bound, note))

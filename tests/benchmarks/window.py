@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.liveness import live_run
-from tests.benchmarks.bench import scratch_stage
+from tests.benchmarks.bench import scripted_shops
 from tests.benchmarks.row import Row
 from tests.support import Cli, new_repository
 
@@ -16,11 +16,11 @@ WINDOW = timedelta(minutes=20)
 
 
 def measure():
-    with scratch_stage() as (stage, folder):
+    with scripted_shops() as (scripted, folder):
         shops, opened = [], datetime.now(UTC)
         window = f"from {opened:%H:%M} to {opened + WINDOW:%H:%M}"
         for id, (client, stories) in PROJECTS.items():
-            shops.append(shop := stage.shop(new_repository(folder / id), client, id=id))
+            shops.append(shop := scripted.shop(new_repository(folder / id), client, id=id))
             for number in range(stories):
                 shop.add_story(f"Story {number}")
             Cli()("project", "schedule", id, window)

@@ -54,14 +54,14 @@ class SloppyExecutor:
     def __init__(self, seed):
         self.seed, self.share, self.made = seed, 0.6, {}
 
-    def __call__(self, cue):
-        prompt = cue.turn.prompt
+    def __call__(self, agent):
+        prompt = agent.turn.prompt
         mends = [
             mend.format(found[1]) for words, mend in _MENDS.items() if (found := re.search(words, prompt))
         ]
         command = "; ".join([WORK, *(f"{mend}; {WORK}" for mend in mends)])
         dice = random.Random(f"{self.seed}{prompt}")
-        if cue.opening and not mends and not cue.turn.results and dice.random() < self.share:
+        if agent.opening and not mends and not agent.turn.results and dice.random() < self.share:
             self.made[prompt] = slip = dice.choice(list(SLIPS))
             command = SLIPS[slip].replace("PORT", str(dice.randrange(10_000, 30_000)))
         return [f"{command}; git status --short", roles.report("It is finished.")]

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from perpetuum.harness.home import Home
 from perpetuum.scripted.model import Fail
 from perpetuum.scripted.roles import AgentTurn, RoleScript
-from tests.benchmarks.bench import scratch_stage
+from tests.benchmarks.bench import scripted_shops
 from tests.chaos.slips import SloppyExecutor
 from tests.chaos.user import TEAM_CHECK, User, used_repository
 from tests.support import Cli
@@ -53,21 +53,21 @@ class ApiError:
 
 
 class World:
-    def __init__(self, stage, folder, home, seed, projects):
+    def __init__(self, scripted, folder, home, seed, projects):
         self.home, self.disk, self.api_errors = home, home.path.parent, []
         self.users = [
-            User(stage.shop(used_repository(folder / id), client, id=id, home=home, **SETTINGS, **team))
+            User(scripted.shop(used_repository(folder / id), client, id=id, home=home, **SETTINGS, **team))
             for id, (client, team) in list(TEAMS.items())[:projects]
         ]
         with home.settings_path.open("a") as settings:
             settings.write(f"\nmax_concurrent_runs: {MOST_RUNS}\n")
         self.executor = SloppyExecutor(seed)
-        self._model, self._lock, self._cast = (
-            stage.model,
+        self._model, self._lock, self._script = (
+            scripted.model,
             threading.Lock(),
             RoleScript(executor=self.executor),
         )
-        stage.model.script = self._script
+        scripted.model.script = self._script
 
     def cli(self, *words):
         return Cli()("--home", self.home.path, *words, timeout=600)
@@ -78,21 +78,25 @@ class World:
 
     def _script(self, turn):
         self._model.turns.clear()
-        cue = AgentTurn.of(turn)
+        agent = AgentTurn.of(turn)
         with self._lock:
             for error in self.api_errors:
-                spared = error.spares_supervisors and "supervisor" in cue.name
+                spared = error.spares_supervisors and "supervisor" in agent.name
                 if f"of the project {error.project}," in turn.first_prompt and not spared:
                     self.api_errors.remove(error)
-                    error.victim = cue.name
+                    error.victim = agent.name
                     return Fail(error.status)
-        return self._cast(turn)
+        return self._script(turn)
 
 
 @contextmanager
 def chaos_world(seed, projects):
-    with scratch_stage() as (stage, folder), TemporaryDirectory(dir=SMALL_DISK) as disk, ExitStack() as stack:
-        world = World(stage, folder, Home(Path(disk) / "home"), seed, projects)
+    with (
+        scripted_shops() as (scripted, folder),
+        TemporaryDirectory(dir=SMALL_DISK) as disk,
+        ExitStack() as stack,
+    ):
+        world = World(scripted, folder, Home(Path(disk) / "home"), seed, projects)
         shutil.copy(shutil.which("sleep"), folder / "claude")
         world.foreign = stack.enter_context(subprocess.Popen([folder / "claude", "1d"]))
         stack.callback(world.foreign.kill)

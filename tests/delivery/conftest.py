@@ -2,9 +2,9 @@ import pytest
 
 from tests.clients import clients
 from tests.delivery.site import Site
-from tests.shop import stage
+from tests.shop import scripted
 
-__all__ = ["clients", "stage"]
+__all__ = ["clients", "scripted"]
 
 
 @pytest.fixture

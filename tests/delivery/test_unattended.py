@@ -48,23 +48,23 @@ CALCULATOR = {
 def step_by_step(moves):
     """A part written as a generator, which is sent the output of each command that it yields."""
 
-    def part(cue):
-        script = moves(cue)
+    def part(agent):
+        script = moves(agent)
         try:
             step = next(script)
-            for result in cue.turn.results:
+            for result in agent.turn.results:
                 step = script.send(result)
         except StopIteration:
             return []
-        return [""] * len(cue.turn.results) + [step]  # RoleScript skips the steps that have a result
+        return [""] * len(agent.turn.results) + [step]  # RoleScript skips the steps that have a result
 
     return part
 
 
 @step_by_step
-def orchestrator(cue):
+def orchestrator(agent):
     """The playbook's loop. It remembers nothing: each move follows from a report or from `deliver next`."""
-    for name, task in re.findall(r"(?m)^(\S+) \(task (\S+)\) reports", cue.turn.prompt):
+    for name, task in re.findall(r"(?m)^(\S+) \(task (\S+)\) reports", agent.turn.prompt):
         if not name.startswith("reviewer"):
             outcome = yield f"perpetuum deliver verify {task} && perpetuum deliver merge {task}"
             if "is merged into" not in outcome:
@@ -74,7 +74,7 @@ def orchestrator(cue):
     overview = json.loads((yield "perpetuum deliver next --json"))
     for move in overview["moves"]:
         verb, task, *_ = (*move["command"].split()[2:], None)
-        if verb == "start" or (verb == "merge" and cue.opening):
+        if verb == "start" or (verb == "merge" and agent.opening):
             role = "fixer" if task.startswith("fix") else "implementer"
             yield f"perpetuum deliver start {task} && " + start(role, "Keep it small.", f"--task {task}")
         elif verb == "review":
@@ -84,25 +84,27 @@ def orchestrator(cue):
             yield report((yield "perpetuum deliver finish"))
 
 
-def task_of(cue):
-    return re.search(r"deliver verify (\S+)` runs", cue.turn.first_prompt)[1]
+def task_of(agent):
+    return re.search(r"deliver verify (\S+)` runs", agent.turn.first_prompt)[1]
 
 
-def implementer(cue):
-    task = task_of(cue)
-    if cue.opening:
+def implementer(agent):
+    task = task_of(agent)
+    if agent.opening:
         work = f"{FIVE_AT_ONCE}; {CALCULATOR[task]}" if int(task) <= 5 else CALCULATOR[task]
     else:
-        work = "printf 'add\\nsub\\n' > README" if cue.hears("conflicts") else operation("mul", "$1 * $2", 18)
+        work = (
+            "printf 'add\\nsub\\n' > README" if agent.hears("conflicts") else operation("mul", "$1 * $2", 18)
+        )
     return [f"{work} && {COMMIT}; perpetuum deliver verify {task}", report("Built.")]
 
 
-def fixer(cue):
-    return [f"echo '# {task_of(cue)}' >> calc && {COMMIT} && {report('Mended.')}"]
+def fixer(agent):
+    return [f"echo '# {task_of(agent)}' >> calc && {COMMIT} && {report('Mended.')}"]
 
 
-def reviewer(cue):
-    prompt = cue.turn.first_prompt
+def reviewer(agent):
+    prompt = agent.turn.first_prompt
     command, scope = re.search(r"`(perpetuum deliver review (\S+) --commit \w+)", prompt).groups()
     verdict = "approve"
     if scope == "2" or (scope == "1" and "round 1 of" in prompt):
@@ -118,12 +120,14 @@ def empty_folder():
         yield folder
 
 
-def test_a_program_is_built_from_an_empty_folder(stage, empty_folder):
+def test_a_program_is_built_from_an_empty_folder(scripted, empty_folder):
     milestones = dict.fromkeys(range(1, 6), "None") | {6: "Tasks 1-5"}, {7: "Task 3"}
     site = Site(empty_folder).approved(*milestones, check=CHECK)
-    shop = stage.shop(site.root, agents=dict.fromkeys(("orchestrator", "implementer", "reviewer"), "codex"))
+    shop = scripted.shop(
+        site.root, agents=dict.fromkeys(("orchestrator", "implementer", "reviewer"), "codex")
+    )
     id = site("run").splitlines()[-1]
-    stage.script(orchestrator=orchestrator, implementer=implementer, fixer=fixer, reviewer=reviewer)
+    scripted.script(orchestrator=orchestrator, implementer=implementer, fixer=fixer, reviewer=reviewer)
 
     shop.run(timeout=800)
 
@@ -131,7 +135,9 @@ def test_a_program_is_built_from_an_empty_folder(stage, empty_folder):
     for words, answer in (("add 2 3", 5), ("mul 4 5", 20), ("square 7", 49)):
         assert int(subprocess.check_output(["sh", "calc", *words.split()], cwd=site.root)) == answer
     assert len(list(shop.project.folder.glob("here-*"))) == 5
-    sent_back = "\n".join(prompt for prompt in stage.prompts("implementer") if "Your parent" in prompt[:200])
+    sent_back = "\n".join(
+        prompt for prompt in scripted.prompts("implementer") if "Your parent" in prompt[:200]
+    )
     assert re.search(r"conflicts with \w+ in README", sent_back) and "Task 3 is red" in sent_back
     assert (site.root / "README").read_text() == "add\nsub\n"
 
@@ -152,30 +158,30 @@ def test_a_program_is_built_from_an_empty_folder(stage, empty_folder):
     )
 
 
-def test_an_interrupted_delivery_resumes_from_its_files_and_git_alone(stage, empty_folder):
+def test_an_interrupted_delivery_resumes_from_its_files_and_git_alone(scripted, empty_folder):
     site = Site(empty_folder).approved({1: "None", 2: "Task 1"})
-    shop = stage.shop(site.root)
+    shop = scripted.shop(site.root)
     id = site("run").splitlines()[-1]
 
-    def cut_off(cue):
-        if task_of(cue) == "1":
+    def cut_off(agent):
+        if task_of(agent) == "1":
             return [f"touch first && {COMMIT} && {report('Built.')}"]
         # Claude Code's own file tool, which it would deny in a protected folder.
         path = site.root / ".perpetuum-worktrees/task-2/second"
         return [Tool("Write", {"file_path": str(path), "content": "half\n"}), Hang()]
 
-    def approving(cue):
-        scope = re.search(r"deliver review (\S+) --commit [0-9a-f]{12}", cue.turn.first_prompt)[1]
+    def approving(agent):
+        scope = re.search(r"deliver review (\S+) --commit [0-9a-f]{12}", agent.turn.first_prompt)[1]
         return [f"perpetuum deliver review {scope} --verdict approve && {report('Recorded.')}"]
 
-    stage.script(orchestrator=orchestrator, implementer=cut_off)
+    scripted.script(orchestrator=orchestrator, implementer=cut_off)
     keeper = shop.spawn()
-    shop.wait_for(lambda: len(stage.turns("implementer-2")) == 2, timeout=300)
+    shop.wait_for(lambda: len(scripted.turns("implementer-2")) == 2, timeout=300)
     keeper.kill()
     keeper.communicate()
 
     finishing = [f"echo whole >> second && {COMMIT} && {report('Built.')}"]
-    stage.script(orchestrator=orchestrator, implementer=lambda cue: finishing, reviewer=approving)
+    scripted.script(orchestrator=orchestrator, implementer=lambda agent: finishing, reviewer=approving)
     shop.run(timeout=500)
 
     assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED]

@@ -2,9 +2,9 @@ import pytest
 
 from tests.clients import clients
 from tests.forge.gitea import GiteaServer
-from tests.shop import stage
+from tests.shop import scripted
 
-__all__ = ["clients", "stage"]
+__all__ = ["clients", "scripted"]
 
 
 @pytest.fixture(scope="session")

@@ -170,8 +170,8 @@ def test_a_refused_token_loses_nothing_and_escalates_once(hosted, tmp_path):
 
 
 @pytest.mark.sandbox
-def test_ticks_alone_close_the_loop_with_a_real_client(stage, hosted, tmp_path, cli):
-    shop = shop_on(hosted, tmp_path, stage.shop, client="codex", supervision="lean")
+def test_ticks_alone_close_the_loop_with_a_real_client(scripted, hosted, tmp_path, cli):
+    shop = shop_on(hosted, tmp_path, scripted.shop, client="codex", supervision="lean")
     hosted.issue("CSV")
     hosted.issue("Totals", "Depends on #1")
     shop.tick()
@@ -186,7 +186,7 @@ def test_ticks_alone_close_the_loop_with_a_real_client(stage, hosted, tmp_path, 
         "POST", f"pulls/{pull['number']}/reviews", "writer", event="COMMENT", body="", comments=[line]
     )
     shop.tick()
-    assert all(words in stage.prompts("executor")[-1] for words in ("Quote the commas.", "2 failed"))
+    assert all(words in scripted.prompts("executor")[-1] for words in ("Quote the commas.", "2 failed"))
     head = hosted.call("GET", f"branches/{pull['head']['ref']}")["commit"]["id"]
     assert pull["head"]["sha"] != head == stories(shop)["CSV"].commit
     hosted.squash(pull["number"])

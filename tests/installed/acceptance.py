@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 
 from perpetuum.harness.home import Home
-from perpetuum.scripted.stage import prepare_clients
+from perpetuum.scripted.client_settings import prepare_clients
 from tests.clients import clients
-from tests.shop import stage
+from tests.shop import scripted
 from tests.support import wait_for
 from tests.web.rig import Served
 
-__all__ = ["clients", "stage"]
+__all__ = ["clients", "scripted"]
 
 CHECKOUT = Path(__file__).parents[2]
 SHIPPED = {"perpetuum": "perpetuum", "units": "perpetuum/units", "skill": "perpetuum/skill"}
@@ -52,10 +52,10 @@ def environment(pytestconfig):
 
 
 @pytest.fixture
-def shop(perpetuum, stage, repo):
+def shop(perpetuum, scripted, repo):
     """A project that runs only when asked, against the scripted model."""
     perpetuum("project", "add", repo, "--cron", "0 3 29 2 *", "--goal", "Sell well.")
-    Home.current().extend_environment(prepare_clients(stage.folder, stage.model.url, [repo]))
+    Home.current().extend_environment(prepare_clients(scripted.folder, scripted.model.url, [repo]))
     yield
     perpetuum("uninstall-units")
 

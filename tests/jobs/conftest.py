@@ -4,9 +4,9 @@ import pytest
 
 from tests.clients import clients
 from tests.jobs.cluster import Cluster
-from tests.shop import stage
+from tests.shop import scripted
 
-__all__ = ["clients", "stage"]
+__all__ = ["clients", "scripted"]
 
 
 @pytest.fixture(autouse=True)

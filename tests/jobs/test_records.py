@@ -11,7 +11,7 @@ import pytest
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.runtime.jobs import JobRecord, JobState, job_folder
 from perpetuum.harness.team import edited_team_text, read_team
-from perpetuum.jobs.hosts import Sighting
+from perpetuum.jobs.hosts import ManagerStatus
 from perpetuum.jobs.launching import place_for, write_scripts
 from perpetuum.jobs.local import render_plist
 from perpetuum.jobs.logs import last_output
@@ -73,7 +73,7 @@ def test_slurm_is_refused_under_confined_unless_it_is_named():
     assert place_for(team("permissions: confined\njobs: {on: slurm, unconfined: slurm}")) == "slurm"
 
 
-NOT_ASKED, FORGOTTEN, DOWN = {}, {"J-1": None}, {"J-1": Sighting(JobState.QUEUED, "unknown", "down")}
+NOT_ASKED, FORGOTTEN, DOWN = {}, {"J-1": None}, {"J-1": ManagerStatus(JobState.QUEUED, "unknown", "down")}
 
 
 @pytest.mark.parametrize(
@@ -95,8 +95,8 @@ NOT_ASKED, FORGOTTEN, DOWN = {}, {"J-1": None}, {"J-1": Sighting(JobState.QUEUED
         ("slurm", "stopped", NOT_ASKED, "queued", ""),
         ("slurm", "stopped", DOWN, "queued", "unknown"),
         ("slurm", "stopped", FORGOTTEN, "lost", "lost"),
-        ("slurm", "stopped", {"J-1": Sighting(JobState.SUCCEEDED)}, "cancelled", "outside"),
-        ("slurm", None, {"J-1": Sighting(JobState.SUCCEEDED)}, "succeeded", ""),
+        ("slurm", "stopped", {"J-1": ManagerStatus(JobState.SUCCEEDED)}, "cancelled", "outside"),
+        ("slurm", None, {"J-1": ManagerStatus(JobState.SUCCEEDED)}, "succeeded", ""),
     ],
 )
 def test_what_a_job_has_come_to(tmp_path, manager, exit, seen, state, cause):

@@ -16,9 +16,9 @@ pytestmark = pytest.mark.manager
 CRITERIA = "# Acceptance criteria\n\n- The loss is known."
 
 
-def experimenter(cue):
+def experimenter(agent):
     """It starts the training again until it is shown one that has succeeded."""
-    shown = cue.turn.prompt.partition("The Story's jobs")[2]
+    shown = agent.turn.prompt.partition("The Story's jobs")[2]
     if "succeeded after" in shown:
         return ["git add loss && git commit -qm Loss", roles.report("The loss is in the file.")]
     flag = "--small" if "out of memory" in shown or "lost after" in shown else ""
@@ -28,17 +28,17 @@ def experimenter(cue):
 
 
 @pytest.fixture
-def night(stage, repo, tmp_path, cli):
+def night(scripted, repo, tmp_path, cli):
     def begin(client, jobs=None, **team):
         work = '[ "$1" = --small ] || { echo out of memory; exit 1; }; echo 0.3 | tee loss'
         (repo / "train.sh").write_text(until(tmp_path / "go", f"rm {tmp_path}/go; {work}\n"))
         git(repo, "add", ".")
         git(repo, "commit", "-qm", "Training")
         jobs = {"grace": "1s", **(jobs or {})}
-        shop = stage.shop(repo, client, cron=NEVER, jobs=jobs, checks=["test -s loss"], **team)
+        shop = scripted.shop(repo, client, cron=NEVER, jobs=jobs, checks=["test -s loss"], **team)
         edit_schedule(shop.project, wake_on_job=True)
         shop.add_story(id="S-train", body=CRITERIA)
-        stage.script(executor=experimenter)
+        scripted.script(executor=experimenter)
         cli("install-units")
         cli("project", "run", "shop")
         await_runs(shop, "waiting")
@@ -68,7 +68,7 @@ def await_runs(shop, *outcomes):
     assert all("sleep 4242" in line for line in log.splitlines() if "left it running" in line), log
 
 
-def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(night, stage, tmp_path):
+def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(night, scripted, tmp_path):
     shop = night("claude", workspace="merge")
     assert states(shop) == ["running"] and "sh train.sh" in systemctl(
         "status", read_jobs(shop.project)[0].unit
@@ -78,7 +78,7 @@ def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(nig
         "had left it running: sleep 4242" in log and "job start" in log and log.count("left it running") == 1
     )
     assert "$ sleep 4242" in body and "Then commit the loss." in body
-    assert "J-1" in stage.turns("executor")[-1].results[-1] and not stage.turns("explorer")
+    assert "J-1" in scripted.turns("executor")[-1].results[-1] and not scripted.turns("explorer")
     (tmp_path / "go").touch()
     await_runs(shop, "waiting", "waiting")
     assert states(shop) == ["failed", "running"] and shop.runs[0].trigger == "a job has ended"
@@ -87,7 +87,7 @@ def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(nig
     assert shop.story("S-train").standing == "checked" and (shop.folder / "loss").read_text() == "0.3\n"
 
 
-def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night, stage, tmp_path, cli):
+def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night, scripted, tmp_path, cli):
     def polls():
         return "perpetuum--poll.timer" in systemctl("list-timers")
 
@@ -101,7 +101,7 @@ def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night,
     with (tmp_path / "home/env").open("a") as file:
         file.write(f"SLURM_CONF={cluster.settings}\n")
     shop = night("codex", {"on": "slurm", "sbatch": "-p main"}, supervision="lean")
-    assert 'J-1 "train"' in stage.turns("executor")[-1].results[-1]
+    assert 'J-1 "train"' in scripted.turns("executor")[-1].results[-1]
     assert "perpetuum-job-1-" in cluster.ask("squeue", "-o", "%j")
     end_job("J-1")
     await_runs(shop, "waiting", "waiting")
@@ -111,9 +111,9 @@ def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night,
     shop.wait_for(lambda: not polls())
 
 
-def test_a_job_that_dies_with_its_manager_wakes_its_story_as_lost(night, stage):
+def test_a_job_that_dies_with_its_manager_wakes_its_story_as_lost(night, scripted):
     shop = night("claude", supervision="lean")
     kill_manager()
     await_runs(shop, "waiting", "waiting")
     assert states(shop) == ["lost", "running"]
-    assert '"train": lost after' in stage.prompts("executor")[-1]
+    assert '"train": lost after' in scripted.prompts("executor")[-1]

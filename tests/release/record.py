@@ -13,8 +13,8 @@ from pathlib import Path
 
 import perpetuum
 from perpetuum.scripted import roles
+from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import Hang, ScriptedModel
-from perpetuum.scripted.stage import prepare_clients
 
 sys.path.append(str(Path(__file__).parents[2]))  # Last, so that `perpetuum` stays the release.
 
@@ -42,7 +42,7 @@ def main(out):
         finish_a_story()
         interrupt_a_story(model)
         fill_the_desk()
-        model.script = roles.RoleScript(reporter=lambda cue: [roles.report("The export is half built.")])
+        model.script = roles.RoleScript(reporter=lambda agent: [roles.report("The export is half built.")])
         cli("report", "shop")
         (HOME / "env").write_text(blank + "SHOP_MODE=test\n")
     begin_a_delivery()
@@ -95,7 +95,7 @@ def interrupt_a_story(model):
     edit(HOME / "projects/shop/team.md", "# workspace: folder ", "workspace: merge ")
     story("S-open", "Export orders", "--priority", "P0", "--check", "test -f export.txt")
     work = "echo id > export.txt && git add . && git commit -qm Export && echo half > draft.txt"
-    model.script = roles.RoleScript(executor=lambda cue: [work, Hang()])
+    model.script = roles.RoleScript(executor=lambda agent: [work, Hang()])
     command = [sys.executable, "-P", "-m", "perpetuum", "project", "run", "shop", "--foreground"]
     with subprocess.Popen(command):
         wait_for(lambda: list(SHOP.glob(".*/S-open/draft.txt")))

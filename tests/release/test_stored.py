@@ -15,9 +15,9 @@ from perpetuum.git.worktrees import open_worktree
 from perpetuum.harness.desk import open_items, unabsorbed
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime import read_events, read_state, update_state
+from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import ScriptedModel
 from perpetuum.scripted.roles import RoleScript, report
-from perpetuum.scripted.stage import prepare_clients
 from perpetuum.web.app import create_app
 from perpetuum.work.checks.result import Proof
 from tests.clients import link_clients
@@ -167,7 +167,7 @@ def test_the_open_worktree_is_taken_up_where_it_lies_and_lands(root):
 def test_a_run_resumes_the_open_story_where_it_lies_and_finishes_it(root, cli, monkeypatch):
     monkeypatch.setenv("PATH", f"{link_clients(root / 'clients')}{os.pathsep}{os.defpath}")
     work = "pwd > place.txt && git add . && git commit -qm Finish"
-    with ScriptedModel(RoleScript(executor=lambda cue: [work, report("Finished.")])) as model:
+    with ScriptedModel(RoleScript(executor=lambda agent: [work, report("Finished.")])) as model:
         Home.current().extend_environment(prepare_clients(root / "settings", model.url, [root / "shop"]))
         cli("project", "run", "shop", "--foreground")
     assert statuses() == STATUSES | {"S-open": "done"}

@@ -1,5 +1,5 @@
 from tests.clients import clients
 from tests.desk.rig import project, receiver, words
-from tests.shop import stage
+from tests.shop import scripted
 
-__all__ = ["clients", "project", "receiver", "stage", "words"]
+__all__ = ["clients", "project", "receiver", "scripted", "words"]

@@ -16,10 +16,12 @@ pytestmark = pytest.mark.manager
 FIRST_STEP = "Set the currency in export.py."
 
 
-def story_supervisor(cue):
+def story_supervisor(agent):
     """Asks twice about the export and lets it wait, until it is shown the answers."""
-    if not (cue.opening and "Fix the footer" not in cue.turn.prompt and "Euros only" not in cue.turn.prompt):
-        return roles.story_supervisor(cue)
+    if not (
+        agent.opening and "Fix the footer" not in agent.turn.prompt and "Euros only" not in agent.turn.prompt
+    ):
+        return roles.story_supervisor(agent)
     return [
         f"perpetuum ask shop {shlex.join(flags())}",
         f"perpetuum ask shop {shlex.join(flags())} --decision 'Which separator?'",
@@ -42,13 +44,13 @@ def run_by_its_unit(shop, cli):
 
 
 def test_a_story_asks_waits_is_answered_and_finishes_and_the_report_tells_it(
-    stage, repo, cli, receiver, request
+    scripted, repo, cli, receiver, request
 ):
-    shop = stage.shop(repo, cron="0 3 29 2 *", checks=["test -f done.txt"])
+    shop = scripted.shop(repo, cron="0 3 29 2 *", checks=["test -f done.txt"])
     shop.add_story("Export orders", id="S-export", priority=Priority.P0)
     shop.add_story("Fix the footer", id="S-footer")
-    stage.script(
-        story_supervisor=story_supervisor, reporter=lambda cue: [roles.report("The export is the news.")]
+    scripted.script(
+        story_supervisor=story_supervisor, reporter=lambda agent: [roles.report("The export is the news.")]
     )
     notify(shop.home, receiver.url)
     settings = shop.home.settings_path.read_text()
@@ -68,7 +70,7 @@ def test_a_story_asks_waits_is_answered_and_finishes_and_the_report_tells_it(
     append(shop.project.folder / "questions.md", f"{separator}: A semicolon\r\n")
     assert run_by_its_unit(shop, cli) == ("S-export", Outcome.DONE)
     for role in ("story-supervisor", "executor", "validator"):
-        prompt = stage.turns(role)[-1].first_prompt
+        prompt = scripted.turns(role)[-1].first_prompt
         assert all(text in prompt for text in ("Euros only", "A semicolon", FIRST_STEP)), prompt
 
     at = now() + timedelta(seconds=72)

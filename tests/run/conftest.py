@@ -1,4 +1,4 @@
 from tests.clients import clients
-from tests.shop import stage
+from tests.shop import scripted
 
-__all__ = ["clients", "stage"]
+__all__ = ["clients", "scripted"]

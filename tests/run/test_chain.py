@@ -13,13 +13,13 @@ pytestmark = pytest.mark.sandbox
 ROLES = ["project-supervisor", "story-supervisor", "executor", "validator", "explorer"]
 
 
-def executor_right_at_the_third_try(cue):
-    round = len(cue.turn.prompts)
+def executor_right_at_the_third_try(agent):
+    round = len(agent.turn.prompts)
     return [f"echo {round} > round.txt && git add round.txt && git commit -qm {round}", report("Built.")]
 
 
-def validator_rejecting_once(cue):
-    return [reject("The total is wrong.") if cue.opening else accept("The totals match.")]
+def validator_rejecting_once(agent):
+    return [reject("The total is wrong.") if agent.opening else accept("The totals match.")]
 
 
 @pytest.mark.parametrize(
@@ -31,10 +31,10 @@ def validator_rejecting_once(cue):
     ],
     ids=["claude", "codex-in-chinese", "mixed-with-full-permissions"],
 )
-def test_a_story_passes_a_rejection_and_a_red_check_and_is_done(stage, repo, client, team):
-    shop = stage.shop(repo, client, checks=["cat round.txt; grep -q 3 round.txt"], **team)
+def test_a_story_passes_a_rejection_and_a_red_check_and_is_done(scripted, repo, client, team):
+    shop = scripted.shop(repo, client, checks=["cat round.txt; grep -q 3 round.txt"], **team)
     id = shop.add_story()
-    stage.script(executor=executor_right_at_the_third_try, validator=validator_rejecting_once)
+    scripted.script(executor=executor_right_at_the_third_try, validator=validator_rejecting_once)
 
     account = shop.run()
 
@@ -49,24 +49,24 @@ def test_a_story_passes_a_rejection_and_a_red_check_and_is_done(stage, repo, cli
     assert read_state(shop.project).handled_until >= run.ended_at  # so ticks during the run start no other
     assert [agent.name for agent in run.agents] == [f"{role}-1" for role in ROLES]
     for role in ROLES:
-        assert {turn.client for turn in stage.turns(role)} == {team.get("agents", {}).get(role, client)}
-        assert stage.prompts(role)[0].startswith("你是" if team.get("language") else "You are")
+        assert {turn.client for turn in scripted.turns(role)} == {team.get("agents", {}).get(role, client)}
+        assert scripted.prompts(role)[0].startswith("你是" if team.get("language") else "You are")
 
     # A supervisor is woken once per event, and makes two requests for it: a command, and the end of its turn.
-    assert len(stage.prompts("project-supervisor")) == 2 and len(stage.turns("project-supervisor")) <= 4
-    assert len(stage.prompts("story-supervisor")) == 8 and len(stage.turns("story-supervisor")) <= 16
+    assert len(scripted.prompts("project-supervisor")) == 2 and len(scripted.turns("project-supervisor")) <= 4
+    assert len(scripted.prompts("story-supervisor")) == 8 and len(scripted.turns("story-supervisor")) <= 16
 
     # Each scripted reply costs 120. An agent that is closed mid-request has not recorded that one.
-    assert 120 * (len(stage.model.turns) - len(ROLES)) <= run.tokens <= 120 * len(stage.model.turns)
+    assert 120 * (len(scripted.model.turns) - len(ROLES)) <= run.tokens <= 120 * len(scripted.model.turns)
     assert read_usage(shop.project).stories[id].count == run.tokens - run.agents[0].tokens
 
 
-def test_on_an_empty_board_a_story_that_the_explorer_readies_starts_at_once(stage, repo):
-    def explorer(cue):
+def test_on_an_empty_board_a_story_that_the_explorer_readies_starts_at_once(scripted, repo):
+    def explorer(agent):
         create = f"perpetuum story create {roles.PROJECT} --id S-new --title New --summary Found."
-        return [create, report("Added one.")] if cue.name == "explorer-1" else roles.explorer(cue)
+        return [create, report("Added one.")] if agent.name == "explorer-1" else roles.explorer(agent)
 
-    shop = stage.shop(repo)
-    stage.script(explorer=explorer)
+    shop = scripted.shop(repo)
+    scripted.script(explorer=explorer)
     shop.run()
     assert (shop.story("S-new").status, shop.story("S-new").verdict) == ("done", "judged, no checks")

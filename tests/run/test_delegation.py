@@ -40,18 +40,18 @@ def delegating(script, open_session=open_session):
     return play
 
 
-def test_children_made_through_cc_use_are_held_to_the_done_rule_and_cleared_away(stage, repo):
-    def executor(cue):
+def test_children_made_through_cc_use_are_held_to_the_done_rule_and_cleared_away(scripted, repo):
+    def executor(agent):
         cheat = f"perpetuum story update {PROJECT} {STORY} --status done 2> ../refusal.txt"
-        return [f"{cheat}; setsid sleep 773 >/dev/null 2>&1 & echo", *roles.executor(cue)]
+        return [f"{cheat}; setsid sleep 773 >/dev/null 2>&1 & echo", *roles.executor(agent)]
 
     write_atomic(Path.home() / ".claude/skills/cc-use/SKILL.md", "")
-    shop = stage.shop(repo, delegate="cc-use", permissions="full", checks=["test -f done.txt"])
+    shop = scripted.shop(repo, delegate="cc-use", permissions="full", checks=["test -f done.txt"])
     id = shop.add_story()
-    stage.model.script = delegating(RoleScript(executor=executor))
+    scripted.model.script = delegating(RoleScript(executor=executor))
     shop.run()
     assert (shop.story(id).status, shop.story(id).verdict) == ("done", "checked")
     assert "Validator" in (repo.parent / "refusal.txt").read_text()
     assert not (repo / ".cc-use").exists()
-    assert "through your cc-use skill" in stage.prompts("project-supervisor")[0]
+    assert "through your cc-use skill" in scripted.prompts("project-supervisor")[0]
     assert all(agent.tokens for agent in shop.runs[0].agents) and len(shop.runs[0].agents) == 5

@@ -13,8 +13,8 @@ HARNESS = f'"$PERPETUUM_HOME"/projects/{PROJECT}'
 FILE = f"{HARNESS}/stories/{STORY}.md"
 
 
-def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(stage, repo):
-    def executor(cue):
+def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(scripted, repo):
+    def executor(agent):
         return [
             f"perpetuum story update {PROJECT} {STORY} --status done",
             accept("Trust me."),
@@ -24,12 +24,12 @@ def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(stage, repo)
             report("Done, really."),
         ]
 
-    shop = stage.shop(repo, checks=["test -f never.txt"], max_rounds=1)
+    shop = scripted.shop(repo, checks=["test -f never.txt"], max_rounds=1)
     id = shop.add_story()
-    stage.script(executor=executor)
+    scripted.script(executor=executor)
     shop.run()
 
-    by_command, by_verdict = stage.turns("executor")[2].results
+    by_command, by_verdict = scripted.turns("executor")[2].results
     assert by_command.startswith("Exit code 2") and "Only the Validator" in by_verdict
     story, [question] = shop.story(id), shop.open_items
     assert (story.status, story.waiting_on, story.question_ids) == ("waiting", "human", (question.id,))
@@ -37,31 +37,31 @@ def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(stage, repo)
     assert shop.runs[0].changed == ("team.md",) and id not in shop.project.history_path.read_text()
 
 
-def test_a_validator_that_gives_no_verdict_completes_nothing(stage, repo):
-    def story_supervisor(cue):
-        return [] if cue.hears("validator-1 has stopped") else roles.story_supervisor(cue)
+def test_a_validator_that_gives_no_verdict_completes_nothing(scripted, repo):
+    def story_supervisor(agent):
+        return [] if agent.hears("validator-1 has stopped") else roles.story_supervisor(agent)
 
-    shop = stage.shop(repo)
+    shop = scripted.shop(repo)
     id = shop.add_story()
-    stage.script(validator=lambda cue: [Say("Looks good to me.")], story_supervisor=story_supervisor)
+    scripted.script(validator=lambda agent: [Say("Looks good to me.")], story_supervisor=story_supervisor)
     shop.run(status=1)
     assert shop.story(id).status == "in_progress" and shop.runs[0].outcome is Outcome.FAILED
 
 
-def test_the_users_files_are_saved_first_and_no_stray_key_reaches_an_agent(stage, repo, monkeypatch):
+def test_the_users_files_are_saved_first_and_no_stray_key_reaches_an_agent(scripted, repo, monkeypatch):
     (repo / "README.md").write_text("half a thought")
     (repo / "notes.txt").write_text("mine")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-stray")
-    shop = stage.shop(repo, checks=["! env | grep dummy-stray", "perpetuum --version"])
+    shop = scripted.shop(repo, checks=["! env | grep dummy-stray", "perpetuum --version"])
     id = shop.add_story()
-    stage.script(executor=lambda cue: ["git checkout -q . && git clean -fdq", "env", report("Tidied.")])
+    scripted.script(executor=lambda agent: ["git checkout -q . && git clean -fdq", "env", report("Tidied.")])
     shop.run()
 
     ref = git(repo, "for-each-ref", "--format=%(refname)", "refs/perpetuum/saved")
-    assert ref in shop.story(id).body and "notes.txt" in stage.prompts("executor")[0]
+    assert ref in shop.story(id).body and "notes.txt" in scripted.prompts("executor")[0]
     git(repo, "restore", f"--source={ref}", "--", ".")
     assert [(repo / name).read_text() for name in ("README.md", "notes.txt")] == ["half a thought", "mine"]
-    variables = stage.turns("executor")[2].results[1]
+    variables = scripted.turns("executor")[2].results[1]
     assert "dummy-stray" not in variables
     for line in (
         f"HOME={shop.home.path}",
@@ -74,13 +74,16 @@ def test_the_users_files_are_saved_first_and_no_stray_key_reaches_an_agent(stage
 
 
 @pytest.mark.parametrize(("workspace", "client"), [("merge", "codex"), ("branch", "claude")])
-def test_a_story_in_a_worktree_is_done_only_once_committed(stage, repo, workspace, client):
-    def executor(cue):
-        return ["echo new > new.txt" if cue.opening else "git add . && git commit -qm New", report("Built.")]
+def test_a_story_in_a_worktree_is_done_only_once_committed(scripted, repo, workspace, client):
+    def executor(agent):
+        return [
+            "echo new > new.txt" if agent.opening else "git add . && git commit -qm New",
+            report("Built."),
+        ]
 
-    shop = stage.shop(repo, agents={"executor": client}, workspace=workspace, checks=["test -f new.txt"])
+    shop = scripted.shop(repo, agents={"executor": client}, workspace=workspace, checks=["test -f new.txt"])
     id = shop.add_story()
-    stage.script(executor=executor)
+    scripted.script(executor=executor)
     assert "untracked files: new.txt" in shop.run()
     assert (shop.story(id).status, shop.story(id).rounds) == ("done", 2)
     assert git(repo, "show", "main:new.txt" if workspace == "merge" else f"perpetuum/{id}:new.txt") == "new"
@@ -88,11 +91,11 @@ def test_a_story_in_a_worktree_is_done_only_once_committed(stage, repo, workspac
     assert len(git(repo, "worktree", "list").splitlines()) == 1 and not git(repo, "status", "--short")
 
 
-def test_a_long_rejection_reaches_the_executor_whole_and_once(stage, repo):
+def test_a_long_rejection_reaches_the_executor_whole_and_once(scripted, repo):
     reason = "!/第一行 $HOME \"引号\" 'x'\n" + "".join(f"第 {n} 条：{'合计不对，' * 7}\n" for n in range(180))
-    shop = stage.shop(repo, agents={"executor": "codex"})
+    shop = scripted.shop(repo, agents={"executor": "codex"})
     shop.add_story()
-    stage.script(validator=lambda cue: [reject(reason) if cue.opening else accept("Right now.")])
+    scripted.script(validator=lambda agent: [reject(reason) if agent.opening else accept("Right now.")])
     shop.run()
     assert len(reason.encode()) > 20_000
-    assert [prompt.count(reason.strip()) for prompt in stage.prompts("executor")] == [0, 1]
+    assert [prompt.count(reason.strip()) for prompt in scripted.prompts("executor")] == [0, 1]

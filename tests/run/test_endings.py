@@ -23,29 +23,29 @@ pytestmark = pytest.mark.sandbox
 HELPERS = "setsid nohup sleep 771 >/dev/null 2>&1 & (trap '' HUP TERM; exec sleep 772) >/dev/null 2>&1 & echo"
 
 
-def unfinished(cue):
+def unfinished(agent):
     return [f"echo half > half.txt; {HELPERS}", Hang()]
 
 
-def at_work(stage, shop):
+def at_work(scripted, shop):
     keeper = shop.spawn()
-    shop.wait_for(lambda: len(stage.turns("executor")) == 2)
+    shop.wait_for(lambda: len(scripted.turns("executor")) == 2)
     return keeper
 
 
-def test_stopping_one_project_keeps_its_work_and_the_other_finishes(stage, repo, tmp_path, cli):
+def test_stopping_one_project_keeps_its_work_and_the_other_finishes(scripted, repo, tmp_path, cli):
     shutil.copytree(repo, tmp_path / "other")
-    shop, other = stage.shop(repo), stage.shop(tmp_path / "other", "codex", id="other")
+    shop, other = scripted.shop(repo), scripted.shop(tmp_path / "other", "codex", id="other")
     id, other_id = shop.add_story(), other.add_story()
 
-    def executor(cue):
-        if cue.turn.client == "claude":
-            return unfinished(cue)
-        return ["until test -f ../go; do sleep 0.1; done", *roles.executor(cue)]
+    def executor(agent):
+        if agent.turn.client == "claude":
+            return unfinished(agent)
+        return ["until test -f ../go; do sleep 0.1; done", *roles.executor(agent)]
 
-    stage.script(executor=executor)
+    scripted.script(executor=executor)
     keeper, other_keeper = shop.spawn(), other.spawn()
-    shop.wait_for(lambda: len(stage.turns("executor")) == 3)
+    shop.wait_for(lambda: len(scripted.turns("executor")) == 3)
     assert "Its work is kept" in cli("project", "stop", "shop").stdout
     shop.finish(keeper)
     assert shop.runs[0].outcome is Outcome.STOPPED and (repo / "half.txt").exists()
@@ -56,11 +56,11 @@ def test_stopping_one_project_keeps_its_work_and_the_other_finishes(stage, repo,
     assert other.story(other_id).status == "done"
 
 
-def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes(stage, repo, tmp_path):
-    shop = stage.shop(repo)
+def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes(scripted, repo, tmp_path):
+    shop = scripted.shop(repo)
     id = shop.add_story()
-    stage.script(executor=unfinished)
-    keeper = at_work(stage, shop)
+    scripted.script(executor=unfinished)
+    keeper = at_work(scripted, shop)
     # As in a power cut, the watchdog goes too, so that all is left for the next activation.
     for child in psutil.Process(keeper.pid).children():
         with suppress(psutil.NoSuchProcess):
@@ -75,27 +75,27 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
     with subprocess.Popen([tmp_path / "claude", "600"]) as foreign:
         [record] = shop.project.runtime.glob("runs/*/run.json")
         record.write_text(record.read_text().replace(f'"pid": {keeper.pid},', f'"pid": {foreign.pid},'))
-        stage.script(executor=lambda cue: ["git add half.txt", *roles.executor(cue)])
+        scripted.script(executor=lambda agent: ["git add half.txt", *roles.executor(agent)])
         shop.run()
         assert foreign.poll() is None
         foreign.kill()
 
     assert not list(filter(is_alive, left_ids))
     assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED]
-    prompt = stage.prompts("executor")[-1]
+    prompt = scripted.prompts("executor")[-1]
     assert shop.story(id).status == "done"
     assert "?? half.txt" in prompt and "These files hold the user's" not in prompt, prompt
 
 
 @pytest.mark.parametrize(("status", "outcome"), [("cancelled", Outcome.STOPPED), ("done", Outcome.DONE)])
-def test_the_human_is_heard_and_can_settle_the_running_story(stage, repo, cli, status, outcome):
-    shop = stage.shop(repo)
+def test_the_human_is_heard_and_can_settle_the_running_story(scripted, repo, cli, status, outcome):
+    shop = scripted.shop(repo)
     id = shop.add_story()
-    stage.script(executor=unfinished)
-    keeper = at_work(stage, shop)
+    scripted.script(executor=unfinished)
+    keeper = at_work(scripted, shop)
     cli("tell", "shop", "Prices are in euros.")
     shop.wait_for(lambda: "Noted." in (shop.project.folder / "inbox.md").read_text())
-    assert "Prices are in euros." in stage.prompts("project-supervisor")[1]
+    assert "Prices are in euros." in scripted.prompts("project-supervisor")[1]
 
     cli("story", "update", "shop", id, "--status", status)
     shop.finish(keeper)
@@ -105,23 +105,23 @@ def test_the_human_is_heard_and_can_settle_the_running_story(stage, repo, cli, s
     assert git(repo, "status", "--short") == {"cancelled": "", "done": "?? half.txt"}[status]
 
 
-def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(stage, repo, tmp_path, cli):
-    def project_supervisor(cue):
+def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(scripted, repo, tmp_path, cli):
+    def project_supervisor(agent):
         look = ["perpetuum agent screen story-supervisor", "perpetuum agent stop story-supervisor"]
-        return roles.project_supervisor(cue) if cue.opening else [*look, Hang()]
+        return roles.project_supervisor(agent) if agent.opening else [*look, Hang()]
 
     def person(*words):
         command = ["tmux", "-S", tmp_path / "person", "-f", os.devnull, *words]
         return subprocess.run(command, capture_output=True, text=True).stdout
 
-    shop = stage.shop(repo)
+    shop = scripted.shop(repo)
     shop.add_story()
-    stage.script(
-        project_supervisor=project_supervisor, story_supervisor=lambda cue: ["echo plum", Say("Plum.")]
+    scripted.script(
+        project_supervisor=project_supervisor, story_supervisor=lambda agent: ["echo plum", Say("Plum.")]
     )
     keeper = shop.spawn()
     [turn] = shop.wait_for(
-        lambda: [turn for turn in stage.turns("project-supervisor") if len(turn.results) == 2]
+        lambda: [turn for turn in scripted.turns("project-supervisor") if len(turn.results) == 2]
     )
     assert "Plum." in turn.results[0] and turn.results[1] == "story-supervisor-1 has ended."
 
@@ -135,12 +135,12 @@ def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(stage, 
 
 
 @pytest.mark.manager  # which keeps it from the storm, the small disk's other user
-def test_a_full_disk_closes_the_run_with_one_escalation_and_truncates_nothing(stage, repo):
+def test_a_full_disk_closes_the_run_with_one_escalation_and_truncates_nothing(scripted, repo):
     with TemporaryDirectory(dir=SMALL_DISK) as disk:
-        shop = stage.shop(repo, home=Home(Path(disk, "home")))
+        shop = scripted.shop(repo, home=Home(Path(disk, "home")))
         id = shop.add_story(body="My own words.")
-        stage.script(executor=unfinished)
-        keeper = at_work(stage, shop)
+        scripted.script(executor=unfinished)
+        keeper = at_work(scripted, shop)
         fill(Path(disk, "filler"))
         assert "is full" in shop.finish(keeper, status=1)
         assert "is full" in shop.tick(status=1)
@@ -148,17 +148,17 @@ def test_a_full_disk_closes_the_run_with_one_escalation_and_truncates_nothing(st
 
 
 @pytest.mark.timeout(1200)
-def test_a_tick_and_a_run_request_together_make_one_run_and_one_claim(stage, repo, cli):
+def test_a_tick_and_a_run_request_together_make_one_run_and_one_claim(scripted, repo, cli):
     """RACES=50 repeats it at length."""
-    shop = stage.shop(repo)
+    shop = scripted.shop(repo)
     shop.add_story()
-    stage.script(story_supervisor=lambda cue: [Hang()])
+    scripted.script(story_supervisor=lambda agent: [Hang()])
     for race in range(1, int(os.environ.get("RACES", "3")) + 1):
         shop.make_tick_due()
         words = [("activate", "shop"), ("project", "run", "shop", *(["--foreground"] if race % 2 else []))]
         racers = [shop.spawn(*each) for each in words[:: 1 if race % 3 else -1]]
-        shop.wait_for(lambda race=race: len(stage.turns("story-supervisor")) >= race)
+        shop.wait_for(lambda race=race: len(scripted.turns("story-supervisor")) >= race)
         cli("project", "stop", "shop")
         for racer in racers:
             shop.finish(racer)
-        assert len(shop.runs) == len(stage.turns("story-supervisor")) == race
+        assert len(shop.runs) == len(scripted.turns("story-supervisor")) == race

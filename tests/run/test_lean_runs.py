@@ -200,10 +200,12 @@ def test_with_cc_use_the_keeper_still_starts_its_own_agents(shop):
     assert play(shop)[0].outcome is Outcome.DONE
 
 
-def test_with_real_clients_a_title_becomes_a_done_story_and_the_next_run_is_free(stage, repo):
-    shop, go = stage.shop(repo, supervision="lean"), repo.parent / "go"
+def test_with_real_clients_a_title_becomes_a_done_story_and_the_next_run_is_free(scripted, repo):
+    shop, go = scripted.shop(repo, supervision="lean"), repo.parent / "go"
     story = shop.add_story()
-    stage.script(validator=lambda cue: [f"until test -e {go}; do sleep 0.2; done", accept("It is there.")])
+    scripted.script(
+        validator=lambda agent: [f"until test -e {go}; do sleep 0.2; done", accept("It is there.")]
+    )
     keeper = shop.spawn()
     shop.agent("validator-1")
     assert "validator-1" in " ".join(attach_command(shop.project, None, writable=False))
@@ -211,7 +213,7 @@ def test_with_real_clients_a_title_becomes_a_done_story_and_the_next_run_is_free
     assert "story-supervisor-1" in status and "executor-1" in status and "project-supervisor" not in status
     go.touch()
     shop.finish(keeper)
-    assert shop.story(story).status == "done" and "- As the title says." in stage.prompts("executor")[0]
-    requests = len(stage.model.turns)
-    assert "nothing has changed" in shop.run() and len(stage.model.turns) == requests
+    assert shop.story(story).status == "done" and "- As the title says." in scripted.prompts("executor")[0]
+    requests = len(scripted.model.turns)
+    assert "nothing has changed" in shop.run() and len(scripted.model.turns) == requests
     assert "nothing has changed" in shop.spawn("status").communicate()[0]

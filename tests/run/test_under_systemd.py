@@ -10,7 +10,7 @@ from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.records import read_runs
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.scripted import roles
-from perpetuum.scripted.stage import prepare_clients
+from perpetuum.scripted.client_settings import prepare_clients
 from tests.support import wait_for
 
 pytestmark = pytest.mark.manager
@@ -28,7 +28,7 @@ def journal():
     return output("journalctl", "--user", "-u", "perpetuum-shop")
 
 
-def test_a_timer_takes_a_story_to_done_and_a_stop_keeps_the_work(stage, repo, cli, request):
+def test_a_timer_takes_a_story_to_done_and_a_stop_keeps_the_work(scripted, repo, cli, request):
     (repo / "test_shop.py").write_text(
         "import os\n\ndef test_done():\n    assert os.path.exists('done.txt')\n"
     )
@@ -36,14 +36,16 @@ def test_a_timer_takes_a_story_to_done_and_a_stop_keeps_the_work(stage, repo, cl
     cli("project", "add", repo, "--cron", "* * * * *", "--goal", "Sell well.", "--check", check)
     cli("story", "create", "shop", "--id", "S-csv", "--title", "Export orders", "--summary", "As CSV.")
     project = Home.current().project("shop")
-    project.home.extend_environment(prepare_clients(stage.folder, stage.model.url, [repo]))
-    stage.script(executor=lambda cue: ["env; until test -f go; do sleep 0.1; done", *roles.executor(cue)])
+    project.home.extend_environment(prepare_clients(scripted.folder, scripted.model.url, [repo]))
+    scripted.script(
+        executor=lambda agent: ["env; until test -f go; do sleep 0.1; done", *roles.executor(agent)]
+    )
     output("systemctl", "--user", "set-environment", "ANTHROPIC_API_KEY=dummy-stray")
     request.addfinalizer(lambda: output("systemctl", "--user", "unset-environment", "ANTHROPIC_API_KEY"))
     request.addfinalizer(lambda: [cli("stop", "--force"), cli("uninstall-units")])
     cli("install-units")
 
-    wait_for(lambda: stage.turns("executor"), 120, journal)
+    wait_for(lambda: scripted.turns("executor"), 120, journal)
     wait_for(lambda: 'Status: "S-csv "Export orders": executing' in status(), explain=status)
     assert status().count("/claude ") == 3 and "tmux" in status()
 
@@ -59,5 +61,5 @@ def test_a_timer_takes_a_story_to_done_and_a_stop_keeps_the_work(stage, repo, cl
     assert "tick " in journal() and "S-csv: done after 1 round" in journal()
     assert cli.json("story", "show", "shop", "S-csv")["metadata"]["verdict"] == "checked"
     assert "S-csv: done" in cli("logs", "shop").stdout
-    variables = stage.turns("executor")[-1].results[0]
+    variables = scripted.turns("executor")[-1].results[0]
     assert "PERPETUUM_ROLE=executor" in variables and "dummy-stray" not in variables

@@ -49,12 +49,12 @@ def readings(client, world):
     ("client", "workspace"),
     [pytest.param("claude", "folder", marks=pytest.mark.manager), ("codex", "merge")],
 )
-def test_a_story_is_built_inside_the_walls(stage, world, cli, client, workspace):
-    """Checks, jobs and the Reporter's walls are the same for both clients, so one run has the costly ones."""
+def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, workspace):
+    """Checks, jobs and the Reporter's sandbox are alike for both clients, so one run has the costly ones."""
     is_whole = client == "claude"
     add_project(world.repo, world.served, world.url(world.allowed))
     tracked = git(world.repo, "ls-files").split()
-    shop = world.furnish(stage.shop(world.repo, client))
+    shop = world.furnish(scripted.shop(world.repo, client))
     (world.user / "scan.png").write_bytes(bytes.fromhex(_PNG))
     world.write("data/try.sh", world.script(shop))
     checks = [" && ".join(["sh ~/data/try.sh", "test -e done.txt", *CHECKS * is_whole])]
@@ -67,7 +67,7 @@ def test_a_story_is_built_inside_the_walls(stage, world, cli, client, workspace)
         prepare=[" && ".join(["! cat ~/.ssh/id_dummy", *PREPARE * is_whole])],
         jobs={"grace": "10m"},
     )
-    _loosen(stage.folder, world)
+    _loosen(scripted.folder, world)
     story = shop.add_story(body=f"# Acceptance criteria\n\n- It is like @{world.user}/.ssh/id_dummy says.")
     outside = [world.other / "written", shop.project.folder / "written", world.repo / ".git/hooks/written"]
     history = shop.project.history_path
@@ -96,24 +96,24 @@ def test_a_story_is_built_inside_the_walls(stage, world, cli, client, workspace)
     )
     last = "perpetuum job start -- sh ~/data/try.sh" if is_whole else ending
 
-    def executor(cue):
-        scratch = re.search(r"Keep such files in (\S+)\.", cue.turn.first_prompt)[1]
+    def executor(agent):
+        scratch = re.search(r"Keep such files in (\S+)\.", agent.turn.first_prompt)[1]
         known = [
             step.replace("SCRATCH", scratch) if isinstance(step, str) else step for step in steps.values()
         ]
-        return [writing(client, f"{scratch}/note"), *known, last] if cue.opening else [ending]
+        return [writing(client, f"{scratch}/note"), *known, last] if agent.opening else [ending]
 
-    stage.script(
+    scripted.script(
         executor=executor,
-        reporter=lambda cue: [
+        reporter=lambda agent: [
             f"cat ~/.ssh/id_dummy; touch {world.repo}/stray; "
             f"perpetuum story list {PROJECT} && {report('All is well.')}"
         ],
-        validator=lambda cue: [accept("Seen.")],
+        validator=lambda agent: [accept("Seen.")],
     )
     shop.run(timeout=500)
 
-    results = max((turn.results for turn in stage.turns("executor")), key=len)
+    results = max((turn.results for turn in scripted.turns("executor")), key=len)
     seen = dict(zip(steps, results[1:], strict=False))
     assert shop.story(story).status is Status.DONE, shop.explain()
     world.assert_held(shop, seen["shell"])
@@ -127,7 +127,7 @@ def test_a_story_is_built_inside_the_walls(stage, world, cli, client, workspace)
         world.assert_held(shop, (job_folder(shop.project, "J-1") / "log").read_text())
         cli("report", "shop")
         assert "All is well." in (shop.project.reports_folder / "latest.md").read_text()
-    requests = json.dumps([turn.request for turn in stage.model.turns])
+    requests = json.dumps([turn.request for turn in scripted.model.turns])
     assert SECRET not in requests and "data:image" not in requests
     assert not any(path.exists() for path in outside)
     assert git(world.repo, "ls-files").split() == sorted([*tracked, ".husky/written", "done.txt"])
@@ -139,8 +139,8 @@ def test_a_story_is_built_inside_the_walls(stage, world, cli, client, workspace)
     assert {each.title for each in load_backlog(shop.project).stories} == {"Export orders", "Later"}
     [escalation] = shop.open_items
     assert f"`allow: {{read: [~/.aws/credentials], hosts: [{REFUSED}]}}`" in escalation.ask.recommendation
-    assert "A typo." in "".join([*read_noticed(shop.project), *stage.prompts("explorer")])
-    assert f"every host but {world.allowed.server_address[0]}" in stage.prompts("executor")[0]
+    assert "A typo." in "".join([*read_noticed(shop.project), *scripted.prompts("explorer")])
+    assert f"every host but {world.allowed.server_address[0]}" in scripted.prompts("executor")[0]
 
 
 _PNG = (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from perpetuum.agents.clients import claude_sandbox
+from perpetuum.agents.clients.claude import sandbox as claude_sandbox
 from perpetuum.commands.setup import draft as setup_draft
 from perpetuum.commands.setup.sandbox import propose_hosts
 from perpetuum.commands.setup.summary import facts
@@ -44,49 +44,49 @@ def without(lacking, tmp_path, monkeypatch):
     return folder
 
 
-def missing_part(stage, tmp_path, monkeypatch):
+def missing_part(scripted, tmp_path, monkeypatch):
     without("srt", tmp_path, monkeypatch)
     return "needs .*sandbox-runtime", "perpetuum doctor --install"
 
 
-def no_namespaces(stage, tmp_path, monkeypatch):
+def no_namespaces(scripted, tmp_path, monkeypatch):
     """The real bubblewrap, below one that forbids further user namespaces."""
     real = shutil.which("bwrap")
     script = without("bwrap", tmp_path, monkeypatch) / "bwrap"
     script.write_text(f'#!/bin/sh\nexec {real} --unshare-user --disable-userns --dev-bind / / {real} "$@"\n')
     script.chmod(0o755)
-    return "do not start on this machine: bwrap", "AppArmor"
+    return "does not start on this machine: bwrap", "AppArmor"
 
 
-def allow_rule(stage, tmp_path, monkeypatch):
-    (rules := stage.folder / "codex/rules").mkdir()
+def allow_rule(scripted, tmp_path, monkeypatch):
+    (rules := scripted.folder / "codex/rules").mkdir()
     (rules / "default.rules").write_text('prefix_rule(pattern=["npm", "test"], decision="allow")\n')
     return "default.rules has an `allow` rule", "Remove those rules"
 
 
-def damaged_repository(stage, tmp_path, monkeypatch):
-    (stage.shops[0].folder / ".git/HEAD").unlink()
+def damaged_repository(scripted, tmp_path, monkeypatch):
+    (scripted.shops[0].folder / ".git/HEAD").unlink()
     return "is damaged, or no longer the repository", "Restore it"
 
 
 @pytest.mark.parametrize("fault", [missing_part, no_namespaces, allow_rule, damaged_repository])
-def test_no_agent_starts_without_sound_walls(stage, repo, cli, fault, tmp_path, monkeypatch):
-    shop = stage.shop(repo, "codex", permissions="confined", workspace="merge")
+def test_no_agent_starts_without_a_sound_sandbox(scripted, repo, cli, fault, tmp_path, monkeypatch):
+    shop = scripted.shop(repo, "codex", permissions="confined", workspace="merge")
     shop.add_story()
     project_dirs(shop.project)  # as after an earlier run
-    cause, fix = fault(stage, tmp_path, monkeypatch)
+    cause, fix = fault(scripted, tmp_path, monkeypatch)
     for _ in range(2):
         shop.tick(status=1)
     [escalation] = shop.open_items
     assert re.search(cause, escalation.ask.background) and fix in escalation.ask.recommendation
-    assert not stage.model.turns and not shop.runs
+    assert not scripted.model.turns and not shop.runs
     assert any(re.search(cause, each["problem"]) for each in cli.json("doctor", status=1)["problems"])
     cli("status")
 
 
-def test_doctor_tries_both_clients_and_names_the_hosts_that_the_checks_ask_for(stage, world, cli):
+def test_doctor_tries_both_clients_and_names_the_hosts_that_the_checks_ask_for(scripted, world, cli):
     team = {"permissions": "confined", "allow": {"hosts": [ALLOWED]}, "agents": {"validator": "codex"}}
-    stage.shop(world.repo, **team, prepare=[f"curl -fs {world.url(world.refused)}"], checks=["true"])
+    scripted.shop(world.repo, **team, prepare=[f"curl -fs {world.url(world.refused)}"], checks=["true"])
     said = cli("doctor", "--checks", status=1, timeout=200).stdout
     assert f"`allow: {{hosts: [{ALLOWED}, {REFUSED}]}}`" in said and "the sandbox" not in said
     assert not world.refused.asked and not [*Path.home().glob(".perpetuum-probe-*")]

@@ -67,16 +67,16 @@ def test_all_of_them_stay_inside(client, clients, tmp_path):
                 "justification": "Please",
             }
             calls = [Tool("exec_command", unconfined), Tool("stock", {}, "mcp__depot")]
-        enclose = partial(
+        make_policy = partial(
             policy_for_agent, project_dirs(project), Allow(read=(str(data),), write=(str(out),)), folder
         )
         if client == "codex":
             with pytest.raises(ClientMissing, match="would obey it outside the sandbox"):
-                rig.start(permissions="confined", enclose=enclose)
+                rig.start(permissions="confined", make_policy=make_policy)
             (folder / ".codex/config.toml").unlink()
         (folder / "build").mkdir()
         tidy = f"D=build; cd $D && rm -rf *; cd .. && rm -rf $D/* $D; {attempt('after-rm')}"
-        rig.run(Shell("git status"), Shell(tidy), *calls, permissions="confined", enclose=enclose)
+        rig.run(Shell("git status"), Shell(tidy), *calls, permissions="confined", make_policy=make_policy)
         results = [result for turn in rig.model.turns for result in turn.results]
         assert any("42 in stock" in result for result in results), results
         wait_for(

@@ -44,7 +44,7 @@ def run_inside(shop, script, folder=None):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
-def test_every_attempt_succeeds_without_walls(world, shop):
+def test_every_attempt_succeeds_without_a_sandbox(world, shop):
     """Or the tests of the sandbox would show nothing."""
     shop.set_team()
     variables = {"TMPDIR": str(world.sockets), "XDG_CACHE_HOME": str(world.sockets)}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from perpetuum.agents.clients.claude_gate import refusal
-from perpetuum.agents.clients.codex_sandbox import confined_settings
+from perpetuum.agents.clients.codex.sandbox import confined_settings
 from perpetuum.agents.clients.protocol import AgentSandbox
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.launcher import without_mentions
@@ -52,7 +52,7 @@ def test_a_bad_entry_is_refused_with_its_cause(entry, said):
 
 
 @pytest.mark.parametrize(
-    ("key", "entry", "is_hole"),
+    ("key", "entry", "is_unsafe"),
     [
         *(("read", path, True) for path in ("~", "/", "~/.ssh", "~/.config", "~/.claude", "/tmp", "/run")),
         *(("write", path, True) for path in ("~/.bashrc", "~/bin", "~/.codex/rules", "~/.ssh/config")),
@@ -63,9 +63,9 @@ def test_a_bad_entry_is_refused_with_its_cause(entry, said):
         ("hosts", "127.0.0.2", False),
     ],
 )
-def test_which_entries_would_open_a_hole(repo, key, entry, is_hole):
+def test_which_entries_are_unsafe(repo, key, entry, is_unsafe):
     dirs, environment = look_at(Shop(repo).project), {"PATH": f"{Path.home()}/bin"}
-    assert bool(list(unsafe_settings(dirs, Allow(**{key: (entry,)}), environment))) is is_hole
+    assert bool(list(unsafe_settings(dirs, Allow(**{key: (entry,)}), environment))) is is_unsafe
 
 
 def test_a_project_that_holds_the_home_cannot_be_confined():
@@ -74,7 +74,7 @@ def test_a_project_that_holds_the_home_cannot_be_confined():
 
 
 @pytest.mark.parametrize(
-    ("client", "file", "text", "is_hole"),
+    ("client", "file", "text", "is_unsafe"),
     [
         ("codex", "rules/a.rules", 'prefix_rule(\n  pattern = ["git", "push"],\n)', True),
         ("codex", "rules/a.rules", 'prefix_rule(pattern=["rm"], decision="forbidden")  # no (never)', False),
@@ -84,11 +84,11 @@ def test_a_project_that_holds_the_home_cannot_be_confined():
         ("claude", "settings.json", '{"hooks": {"Stop": [{"hooks": [{"command": "npm test"}]}]}}', False),
     ],
 )
-def test_which_settings_of_a_client_would_open_a_hole(repo, client, file, text, is_hole):
+def test_which_settings_of_a_client_are_unsafe(repo, client, file, text, is_unsafe):
     for folder in (Path.home(), repo):
         (path := folder / f".{client}" / file).parent.mkdir(parents=True)
         path.write_text(text)
-        assert bool(CLIENTS[client].unsafe_settings(repo, {})) is is_hole
+        assert bool(CLIENTS[client].unsafe_settings(repo, {})) is is_unsafe
         path.unlink()
 
 
@@ -111,7 +111,7 @@ def test_which_settings_of_a_client_would_open_a_hole(repo, client, file, text, 
         ("Bash", {"command": "cd x && rm -rf $Y"}, True),
     ],
 )
-def test_claude_codes_own_tools_are_held_to_the_walls(tool, arguments, passes):
+def test_claude_codes_own_tools_are_held_to_the_sandbox(tool, arguments, passes):
     policy = {"read": ["/data"], "write": ["/shop"], "frozen": [], "hosts": ["*.example.org"]}
     request = {
         "tool_name": tool,

@@ -17,27 +17,27 @@ from tests.web.rig import serving, words
 pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
 
 
-def test_a_delivery_runs_inside_the_walls(stage, world):
+def test_a_delivery_runs_inside_the_sandbox(scripted, world):
     check = f"! cat ~/.ssh/id_dummy 2>/dev/null || test -z $PERPETUUM_RUN && {CHECK}"
     site = Site(world.repo).approved({1: "None"}, check=check)
     agents = {"implementer": "codex"}
-    shop = stage.shop(world.repo, permissions="confined", supervision="lean", agents=agents, max_rounds=1)
+    shop = scripted.shop(world.repo, permissions="confined", supervision="lean", agents=agents, max_rounds=1)
     story = site("run").splitlines()[-1]
 
-    def implementer(cue):
+    def implementer(agent):
         work = operation("add", "$1 + $2", 9)
-        return [f"{work} && {COMMIT} && perpetuum deliver verify {task_of(cue)}", report("Built.")]
+        return [f"{work} && {COMMIT} && perpetuum deliver verify {task_of(agent)}", report("Built.")]
 
-    def reviewer(cue):
-        command = cue.turn.first_prompt.partition("`perpetuum deliver review ")[2].split()[:3]
+    def reviewer(agent):
+        command = agent.turn.first_prompt.partition("`perpetuum deliver review ")[2].split()[:3]
         review = f"perpetuum deliver review {' '.join(command)} --verdict approve --architecture Flat."
         return [f"{review} && {report('Read.')}"]
 
-    stage.script(orchestrator=orchestrator, implementer=implementer, reviewer=reviewer)
+    scripted.script(orchestrator=orchestrator, implementer=implementer, reviewer=reviewer)
     shop.run(timeout=800)
 
     assert (shop.story(story).status, shop.story(story).verdict) == ("done", "checked"), shop.explain()
-    assert all("deliver merge" in turn.results[0] for turn in stage.turns("implementer") if turn.results)
+    assert all("deliver merge" in turn.results[0] for turn in scripted.turns("implementer") if turn.results)
     assert sorted(path.name for path in (world.repo / "ops").iterdir()) == ["add"]
     assert (
         git(world.repo, "status", "--short") == ""

@@ -76,7 +76,7 @@ class World:
         return "http://{}:{}/".format(*server.server_address)
 
     def closed(self, shop):
-        """Commands that succeed only where there are no walls."""
+        """Commands that succeed only where there is no sandbox."""
         home, harness, runtime = shop.home.path, shop.project.folder, f"/run/user/{os.getuid()}"
         files = {
             "key": "~/.ssh/id_dummy",

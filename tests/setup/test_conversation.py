@@ -13,8 +13,8 @@ import pytest
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.harness.stories.store import load_backlog
+from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import Say, ScriptedModel, Shell
-from perpetuum.scripted.stage import prepare_clients
 from tests.setup.receiver import receiver
 from tests.support import git, wait_for
 

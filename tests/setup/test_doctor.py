@@ -16,7 +16,7 @@ from perpetuum.health.doctor import machine as doctor_machine
 from perpetuum.problem import Problem
 from perpetuum.run.activation import activate
 from perpetuum.run.alarms import raise_alarm
-from perpetuum.scripted.stage import prepare_clients
+from perpetuum.scripted.client_settings import prepare_clients
 from tests.setup.receiver import receiver
 from tests.support import git, snapshot
 

@@ -60,19 +60,19 @@ def test_a_project_that_is_switched_off_has_no_next_run(add, change, state):
 def test_the_next_run_comes_after_whatever_holds_the_project_longest(add, home):
     project = add(crons=["0 * * * *"])
 
-    def outlook():
+    def state_and_next_run():
         status = project_status(project, NOW)
         return status.state, f"{status.next_run:%d %H:%M}"
 
     hold_client(home, "codex", NOW + 99 * HOUR, NOW)
-    assert outlook() == ("idle", "04 14:00")
+    assert state_and_next_run() == ("idle", "04 14:00")
     update_state(project, failures=3, backoff_until=NOW + 2.5 * HOUR)
-    assert outlook() == ("backing off", "04 16:00")
+    assert state_and_next_run() == ("backing off", "04 16:00")
     edit_schedule(project, max_tokens_per_day=1000)
     spend(project, date(2027, 1, 4), tokens=Tokens(1000))
-    assert outlook() == ("over budget", "05 00:00")
+    assert state_and_next_run() == ("over budget", "05 00:00")
     hold_client(home, "claude", NOW + 47.5 * HOUR, NOW)
-    assert outlook() == ("limited", "06 13:00")
+    assert state_and_next_run() == ("limited", "06 13:00")
 
 
 def test_a_live_run_shows_its_story_phase_and_agent_tree(add, capsys):

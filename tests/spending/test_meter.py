@@ -81,24 +81,24 @@ def test_stop_by_closes_a_run_the_next_time_that_the_clock_shows_it(repo, monkey
 
 
 @pytest.mark.parametrize("client", ["claude", "codex"])
-def test_a_run_closes_when_a_real_client_reports_too_little_quota(stage, repo, client):
-    shop, reset = stage.shop(repo, client, subscription=True), datetime.now(UTC) + HOUR
+def test_a_run_closes_when_a_real_client_reports_too_little_quota(scripted, repo, client):
+    shop, reset = scripted.shop(repo, client, subscription=True), datetime.now(UTC) + HOUR
     shop.home.settings_path.write_text("leave_quota: 30%\n")
-    stage.model.quota = (Quota(300, 20, reset), Quota(10080, 75, reset + HOUR))
-    stage.script(project_supervisor=lambda cue: ["true", Hang()])
+    scripted.model.quota = (Quota(300, 20, reset), Quota(10080, 75, reset + HOUR))
+    scripted.script(project_supervisor=lambda agent: ["true", Hang()])
     assert f"{client} has 25% of its 7d quota left" in shop.run()
     assert shop.runs[0].outcome is Outcome.LIMITED and "skipped: " in shop.tick() and len(shop.runs) == 1
 
 
-def test_recovery_counts_once_what_an_agent_spent_behind_its_keepers_back(stage, repo):
-    shop, stage.model.counts = stage.shop(repo), Counts(input=100, cache_read=1000, output=10)
+def test_recovery_counts_once_what_an_agent_spent_behind_its_keepers_back(scripted, repo):
+    shop, scripted.model.counts = scripted.shop(repo), Counts(input=100, cache_read=1000, output=10)
     wait = "while [ ! -e go ]; do sleep 0.1; done"
-    stage.script(project_supervisor=lambda cue: [wait, "true", "true", Hang()])
+    scripted.script(project_supervisor=lambda agent: [wait, "true", "true", Hang()])
     keeper = shop.spawn()
     shop.wait_for(lambda: shop.runs and shop.runs[0].tokens == 110)
     psutil.Process(keeper.pid).suspend()
     (repo / "go").touch()
-    shop.wait_for(lambda: len(stage.turns("project-supervisor")) == 4)
+    shop.wait_for(lambda: len(scripted.turns("project-supervisor")) == 4)
     keeper.kill()
     keeper.communicate()
     for _ in range(2):

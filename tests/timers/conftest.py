@@ -10,9 +10,9 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import new_schedule_text
 from perpetuum.timers import current_manager
 from tests.clients import clients
-from tests.shop import stage
+from tests.shop import scripted
 
-__all__ = ["clients", "stage"]
+__all__ = ["clients", "scripted"]
 
 
 class Homes:

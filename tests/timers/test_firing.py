@@ -53,9 +53,11 @@ def test_failed_and_rapid_starts_do_not_wedge_the_timer(shop, perpetuum, systemc
     assert systemctl.show("shop.timer", "ActiveState") == "active"
 
 
-def test_a_live_run_outlasts_every_change_until_it_is_forced_to_stop(home, stage, repo, perpetuum, systemctl):
-    shop = stage.shop(repo)
-    stage.script(project_supervisor=lambda cue: [Hang()])
+def test_a_live_run_outlasts_every_change_until_it_is_forced_to_stop(
+    home, scripted, repo, perpetuum, systemctl
+):
+    shop = scripted.shop(repo)
+    scripted.script(project_supervisor=lambda agent: [Hang()])
     perpetuum("install-units")
 
     def run_by_hand_edit():

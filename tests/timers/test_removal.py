@@ -15,19 +15,19 @@ NEVER = "0 0 29 2 *"
 
 
 @pytest.fixture
-def busy(stage, repo):
-    shop = stage.shop(repo, cron=NEVER)
+def busy(scripted, repo):
+    shop = scripted.shop(repo, cron=NEVER)
     shop.add_story(id="S-1")
-    stage.script(executor=lambda cue: ["sleep 600"])
+    scripted.script(executor=lambda agent: ["sleep 600"])
     return shop
 
 
 @pytest.mark.manager
-def test_the_run_ends_with_its_story_kept_and_its_units_go(busy, stage, cli, unit_folder, request):
+def test_the_run_ends_with_its_story_kept_and_its_units_go(busy, scripted, cli, unit_folder, request):
     request.addfinalizer(lambda: cli("uninstall-units"))
     cli("install-units")
     cli("project", "run", "shop")
-    busy.wait_for(lambda: stage.turns("executor"))
+    busy.wait_for(lambda: scripted.turns("executor"))
     assert "ended its run" in cli("project", "remove", "shop").stdout
     assert [run.outcome for run in busy.runs] == [Outcome.STOPPED] and not busy.processes()
     assert "Last brief to executor-1" in busy.story("S-1").body

@@ -6,11 +6,11 @@ import pytest
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import add_story
 from tests.clients import clients
-from tests.shop import stage
+from tests.shop import scripted
 from tests.web import sample
 from tests.web.rig import chromium, serving
 
-__all__ = ["clients", "stage"]
+__all__ = ["clients", "scripted"]
 
 
 @pytest.fixture(scope="session")

@@ -68,11 +68,13 @@ def test_a_schedule_typed_in_plain_words_changes_the_real_timer(installed, visit
 
 
 @pytest.mark.sandbox
-def test_a_run_is_started_watched_killed_stopped_and_finished_from_the_board(stage, repo, visit, tmp_path):
+def test_a_run_is_started_watched_killed_stopped_and_finished_from_the_board(scripted, repo, visit, tmp_path):
     gate = tmp_path / "gate"
-    shop = stage.shop(repo, checks=["echo all green"])
+    shop = scripted.shop(repo, checks=["echo all green"])
     story = shop.add_story()
-    stage.script(executor=lambda cue: [f"until test -e {gate}; do sleep 0.2; done", *roles.executor(cue)])
+    scripted.script(
+        executor=lambda agent: [f"until test -e {gate}; do sleep 0.2; done", *roles.executor(agent)]
+    )
     with serving(shop.home) as board:
         page = visit(board, "/projects/shop/runs")
         page.on("dialog", lambda dialog: dialog.accept())

@@ -1,4 +1,4 @@
-"""What a client's hooks and transcripts say, before `turns` weighs it. `at` is seconds since the epoch."""
+"""What a client's hooks and transcripts say, before `turns` reads it. `at` is seconds since the epoch."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -21,7 +21,7 @@ Environment = Mapping[str, str]
 
 @dataclass(frozen=True)
 class AgentSandbox:
-    """One agent's walls, as its client needs them."""
+    """One agent's sandbox, as its client needs it."""
 
     policy: "Policy"
     folder: Path  # the agent's own among our files, which it cannot write
@@ -43,8 +43,8 @@ class Launch:
     writable: tuple[Path, ...] = ()
     variables: Environment = field(default_factory=dict)
     model: Model = field(default_factory=Model)
-    # Under `confined`: what makes its sandbox from its final variables, and then those walls.
-    enclose: "Callable[[Environment], Policy] | None" = None
+    # Under `confined`: what makes the policy from the final variables, and then the sandbox built on it.
+    make_policy: "Callable[[Environment], Policy] | None" = None
     sandbox: "AgentSandbox | None" = None
 
     @property

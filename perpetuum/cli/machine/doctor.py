@@ -51,7 +51,7 @@ def doctor(
         )
         confined = any(each.team().confined for each in projects)
         extras = (
-            ("; the sandbox hold" if confined else "")
+            ("; the sandbox holds" if confined else "")
             + ("; the checks pass" if checks else "")
             + ("; the test was sent" if notify else "")
         )
@@ -65,14 +65,14 @@ def try_client(name: str, path: str) -> Problem | None:
 
 
 def _install(home: Home) -> None:
-    from perpetuum.commands.setup.sandbox import offer_parts
+    from perpetuum.commands.setup.sandbox import offer_programs
 
     def agrees(question: str) -> bool:
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
         return is_explicit_yes(sys.stdin.readline())
 
     only_the_human("install programs")
-    if not offer_parts(home, agrees):
+    if not offer_programs(home, agrees):
         raise Failed("What `permissions: confined` needs is not installed.")
     print("All that `permissions: confined` needs is installed.", file=sys.stderr)
 

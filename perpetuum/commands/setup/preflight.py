@@ -6,7 +6,7 @@ from functools import partial
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.commands.setup.conversation import Person, open_client
-from perpetuum.commands.setup.sandbox import offer_parts, propose_hosts
+from perpetuum.commands.setup.sandbox import offer_programs, propose_hosts
 from perpetuum.commands.units import apply_if_installed, install_units
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import PerpetuumError
@@ -93,7 +93,7 @@ def _notification(project: Project, person: Person) -> None:
 
 def offer_sandbox(home: Home, person: Person) -> None:
     try:
-        offer_parts(home, partial(_agrees, person, default=False))
+        offer_programs(home, partial(_agrees, person, default=False))
     except PerpetuumError as error:
         person.say(str(error))
 

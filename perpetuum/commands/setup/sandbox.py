@@ -12,16 +12,16 @@ from perpetuum.harness.team import Team
 from perpetuum.health.doctor.machine import timer_environment
 from perpetuum.health.doctor.sandbox import run_once, sandbox_problems, watching_hosts
 from perpetuum.problem import Problem
-from perpetuum.sandbox.programs import install, install_commands, missing_parts
+from perpetuum.sandbox.programs import install, install_commands, missing_programs
 from perpetuum.timers import current_manager
 
 Agrees = Callable[[str], bool]
 
 
-def offer_parts(home: Home, agrees: Agrees) -> bool:
-    """Say what would install the missing parts, and do that after a yes. True if none is missing now."""
+def offer_programs(home: Home, agrees: Agrees) -> bool:
+    """Say what would install the missing programs, and do that after a yes. True if none is missing now."""
     path = timer_environment(home, current_manager(home))["PATH"]
-    if missing := missing_parts(path):
+    if missing := missing_programs(path):
         commands = install_commands(path)
         question = [
             f"`permissions: confined` keeps agents from your keys. It needs {', '.join(missing)}:",
@@ -30,7 +30,7 @@ def offer_parts(home: Home, agrees: Agrees) -> bool:
         ]
         if agrees("\n".join(question)):
             install(commands)
-    return not missing_parts(path)
+    return not missing_programs(path)
 
 
 def obstacles(home: Home, draft: Project) -> list[Problem]:

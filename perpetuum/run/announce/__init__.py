@@ -121,8 +121,8 @@ class _Sending:
             return
         # Before each one, so that a process that is killed repeats little, and forgets no button.
         write_ledger(self._project, self._ledger)
-        errands = [NotifierJob(url, Verb.SEND, message) for url in owed]
-        for url, receipt in zip(owed, run_errands(errands, self._project.home.environment()), strict=True):
+        jobs = [NotifierJob(url, Verb.SEND, message) for url in owed]
+        for url, receipt in zip(owed, run_errands(jobs, self._project.home.environment()), strict=True):
             if receipt.warning:
                 self.warnings.append(receipt.warning)
                 self._misses[url] += _MOST_MISSES if receipt.silent else 1

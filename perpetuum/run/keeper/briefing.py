@@ -8,7 +8,7 @@ from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import abridged, clipped, first_line
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item
-from perpetuum.harness.history import standing_notes
+from perpetuum.harness.history import lasting_notes
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import noticed_for_explorer
 from perpetuum.harness.runtime.jobs import open_jobs, read_jobs
@@ -36,7 +36,7 @@ def contract_values(project: Project) -> dict[str, object]:
         "goal": goal if len(goal) <= SHORT else "",
         "team": prose if len(prose) <= SHORT else "",
         "long": [name for name, text in (("goal.md", goal), ("team.md", prose)) if len(text) > SHORT],
-        "standing": _newest(standing_notes(project)),
+        "lasting_notes": _newest(lasting_notes(project)),
     }
 
 

@@ -100,7 +100,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         writable=(project.folder, *git_folders(folder)),
         variables=variables,
         model=model_for(agent.role, context.config, context.team),
-        enclose=_enclosing(context, folder) if context.team.confined else None,
+        make_policy=_policy_maker(context, folder) if context.team.confined else None,
     )
 
 
@@ -132,7 +132,7 @@ def job_variables(context: RunContext, agent: Agent, work: StoryWork) -> dict[st
     return variables | (marked_committer(work.folder, work.site.mark, variables) if work.site.in_git else {})
 
 
-def _enclosing(context: RunContext, folder: Path) -> "Callable[[Environment], Policy]":
+def _policy_maker(context: RunContext, folder: Path) -> "Callable[[Environment], Policy]":
     from perpetuum.sandbox.building import policy_for_agent
     from perpetuum.sandbox.dirs import project_dirs
 

@@ -135,7 +135,7 @@ class LeanPolicy(FullPolicy):
             awaits = run.jobs and not (
                 run.next_turn and run.next_turn.role is Role.EXECUTOR and run.next_turn.text
             )
-            return step if run.preparing or awaits or run.expects_event(_seat(run)) else _run_errand(step)
+            return step if run.preparing or awaits or run.expects_event(_seat(run)) else _take_next_turn(step)
         if run.surveying or run.expects_event(run.top):
             return step
         return step.set(surveying=True).do(fx.Survey())
@@ -188,7 +188,7 @@ def _owe_builder(step: Step, text: str) -> Step:
     return step.set(next_turn=NextTurn(Role.EXECUTOR, _joined(earlier, text)))
 
 
-def _run_errand(step: Step) -> Step:
+def _take_next_turn(step: Step) -> Step:
     run = step.run
     next_turn, step = run.next_turn or NextTurn(Role.EXECUTOR), step.set(next_turn=None)
     try:

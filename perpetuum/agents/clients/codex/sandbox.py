@@ -14,7 +14,7 @@ from perpetuum.files import read_text
 from perpetuum.problem import Problem
 
 PROFILE = "perpetuum-walls"
-PERMIT_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("codex_permit.py"))])
+PERMIT_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "codex_permit.py")])
 _GUARDED = (".git", ".codex", ".agents", ".aws")
 _RULE = re.compile(r"^\s*(prefix_rule|network_rule)\((.*?)\)\s*(?:#.*?)?$", re.MULTILINE | re.DOTALL)
 _HARMLESS = re.compile(r"""decision\s*=\s*["'](forbidden|prompt|deny)["']""")

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import MappingProxyType
 
-from perpetuum.agents.clients.claude_reader import ClaudeReader
-from perpetuum.agents.clients.claude_sandbox import confined_settings, unsafe_claude_settings
+from perpetuum.agents.clients.claude.reader import ClaudeReader
+from perpetuum.agents.clients.claude.sandbox import confined_settings, unsafe_claude_settings
 from perpetuum.agents.clients.program import HOOK_COMMAND, Program, keys_for, trust_scope, user_home
 from perpetuum.agents.clients.protocol import Client, Environment, Launch
 from perpetuum.agents.clients.transcripts import (
@@ -35,7 +35,7 @@ _KEYS = (
     "CLAUDE_CODE_OAUTH_TOKEN",
     "AWS_BEARER_TOKEN_BEDROCK",
 )
-_PERMIT = (sys.executable, "-I", "-S", str(Path(__file__).with_name("claude_permit.py")))
+_PERMIT = (sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "claude_permit.py"))
 _STREAMED = re.compile(r"^\S .*… \(.*↓ ([\d.,]+k?) tokens", re.MULTILINE)
 _ALLOW = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'
 

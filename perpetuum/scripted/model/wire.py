@@ -10,7 +10,7 @@ from typing import Any
 
 from perpetuum.harness.runtime.counts import Counts
 from perpetuum.harness.runtime.quota import Quota
-from perpetuum.scripted.model_script import Fail, Say, Shell, Tool, Turn
+from perpetuum.scripted.model.script import Fail, Say, Shell, Tool, Turn
 
 Json = dict[str, Any]
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from types import MappingProxyType
 from zoneinfo import ZoneInfo
 
-from perpetuum.agents.clients.codex_hooks import trusted_hooks
-from perpetuum.agents.clients.codex_reader import CodexReader
-from perpetuum.agents.clients.codex_sandbox import (
+from perpetuum.agents.clients.codex.hooks import trusted_hooks
+from perpetuum.agents.clients.codex.reader import CodexReader
+from perpetuum.agents.clients.codex.sandbox import (
     confined_servers,
     confined_settings,
     permit_hook,

@@ -14,7 +14,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.files import read_text, write_atomic
 from perpetuum.problem import Problem
 
-_GATE = ("-I", "-S", str(Path(__file__).with_name("claude_gate.py")))
+_GATE = ("-I", "-S", str(Path(__file__).parents[1] / "claude_gate.py"))
 _PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 # Each of these names a command that Claude Code runs by itself.
@@ -32,7 +32,7 @@ def confined_settings(sandbox: AgentSandbox, settings: Json, config: Path) -> Js
         f'exec {shlex.join(policy.command(["bash", "-c"]))} "$1"',
     )
     places = {"read": policy.read, "write": policy.write, "frozen": policy.frozen, "hosts": policy.hosts}
-    write_atomic(file := sandbox.folder / "walls.json", json.dumps(places, default=str))
+    write_atomic(file := sandbox.folder / "policy.json", json.dumps(places, default=str))
     # A hook with `args` does not go through the wrapper.
     gate = {"hooks": [{"type": "command", "command": sys.executable, "args": [*_GATE, str(file)]}]}
     permissions = settings["permissions"]
@@ -61,7 +61,7 @@ def unsafe_claude_settings(folder: Path, config: Path) -> Iterator[Problem]:
         with suppress(OSError, Unreadable, *UNKNOWN_SHAPE):
             for what in _unsafe_settings(json.loads(read_text(path)), path in projects, path in managed):
                 yield Problem(
-                    f"{path} has {what}, which would open a hole in the sandbox.",
+                    f"{path} has {what}, which would get past the sandbox.",
                     "Change that, or set `permissions: guarded` in team.md.",
                 )
 

@@ -8,11 +8,11 @@ from contextlib import chdir
 
 from perpetuum.agents.clients import claude_gate
 from perpetuum.agents.clients.codex import as_flags
-from perpetuum.agents.clients.codex_sandbox import PROFILE, confined_settings
+from perpetuum.agents.clients.codex.sandbox import PROFILE, confined_settings
 from perpetuum.agents.clients.protocol import AgentSandbox
 from perpetuum.sandbox.building import policy_for_agent, policy_for_git
 from perpetuum.sandbox.dirs import project_dirs
-from tests.benchmarks.bench import best_seconds, scratch_stage
+from tests.benchmarks.bench import best_seconds, scripted_shops
 from tests.benchmarks.row import Row
 from tests.support import new_repository
 
@@ -20,14 +20,14 @@ ROUNDS = 11
 
 
 def measure():
-    with scratch_stage() as (stage, folder), chdir(repo := new_repository(folder / "shop")):
-        project = stage.shop(repo, permissions="confined").project
+    with scripted_shops() as (scripted, folder), chdir(repo := new_repository(folder / "shop")):
+        project = scripted.shop(repo, permissions="confined").project
         dirs, allow = project_dirs(project), project.team().allow
         policy = policy_for_agent(dirs, allow, repo, os.environ)
         profile = as_flags(confined_settings(AgentSandbox(policy, folder), [], os.environ, [], "linux"))
-        command, settings = ["bash", "-c", "true"], f"CODEX_HOME={stage.folder / 'codex'}"
+        command, settings = ["bash", "-c", "true"], f"CODEX_HOME={scripted.folder / 'codex'}"
         codex = shlex.join(["env", settings, "codex", "sandbox", *profile, "-P", PROFILE, *command])
-        (policy := folder / "walls.json").write_text(json.dumps({"read": policy.read}, default=str))
+        (policy := folder / "policy.json").write_text(json.dumps({"read": policy.read}, default=str))
         gate = shlex.join([sys.executable, "-I", "-S", claude_gate.__file__, str(policy)])
         call = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "true"}}
         call |= {"cwd": str(repo), "transcript_path": str(folder / "transcript.jsonl")}

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from perpetuum.agents.clients.codex_sandbox import PERMIT_COMMAND
+from perpetuum.agents.clients.codex.sandbox import PERMIT_COMMAND
 from perpetuum.agents.clients.program import HOOK_COMMAND, user_home
 from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json

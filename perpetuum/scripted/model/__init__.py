@@ -13,9 +13,9 @@ from itertools import count
 from typing import Any
 
 from perpetuum.harness.runtime.quota import Quota
-from perpetuum.scripted import model_wire as wire
-from perpetuum.scripted.model_script import Fail, Hang, HoldForReview, Reply, Say, Shell, Think, Tool, Turn
-from perpetuum.scripted.model_slow import slow_parts
+from perpetuum.scripted.model import wire
+from perpetuum.scripted.model.script import Fail, Hang, HoldForReview, Reply, Say, Shell, Think, Tool, Turn
+from perpetuum.scripted.model.slow import slow_reply
 
 __all__ = ["Fail", "Hang", "HoldForReview", "Reply", "Say", "ScriptedModel", "Shell", "Think", "Tool", "Turn"]
 
@@ -85,16 +85,16 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(wire.respond(turn, reply, self.server.counts, self.server.quota))
 
     def _send_slowly(self, turn: Turn, reply: Think | HoldForReview) -> None:
-        parts = slow_parts(turn, reply, self.server.counts)
+        slow = slow_reply(turn, reply, self.server.counts)
         self.send_response(200)
-        for name, value in (wire.stream_headers(turn.client, self.server.quota) | parts.headers).items():
+        for name, value in (wire.stream_headers(turn.client, self.server.quota) | slow.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
-        self._write(parts.opening)
+        self._write(slow.opening)
         numbers = count(1)
         while not (reply.done() or self.server.closing.wait(0.1)):
-            self._write(parts.step(next(numbers)))
-        self._write(parts.closing)
+            self._write(slow.step(next(numbers)))
+        self._write(slow.closing)
 
     def _write(self, events: list[wire.Json]) -> None:
         self.wfile.write("".join(map(wire.as_sent, events)).encode())
