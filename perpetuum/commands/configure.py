@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from perpetuum.commands.units import apply_if_installed
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
+from perpetuum.formats.declared import keys_of, settings_of
 from perpetuum.formats.front_matter import join_document, split_document
 from perpetuum.formats.values import plain_word
 from perpetuum.formats.yaml_read import load_mapping
-from perpetuum.harness.allow import ALLOW_KEYS
+from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
+from perpetuum.harness.models import ROLE_KEYS
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import (
     Schedule,
@@ -24,35 +27,18 @@ from perpetuum.harness.schedule import (
     read_schedule,
     schedule_text,
 )
-from perpetuum.harness.team import check_efforts, edited_team_text
+from perpetuum.harness.team import Team, check_efforts, edited_team_text
 from perpetuum.health.doctor.nights import window_problems
 from perpetuum.roles import Role
 
-SCHEDULE_LIMITS = (
-    "max_runs_per_day",
-    "max_tokens_per_day",
-    "max_cost_per_day",
-    "day_starts",
-    "stop_by",
-    "catch_up",
-    "idle_recheck",
-)
-TEAM_LISTS = ("checks", "prepare", "copy")
-ALLOW_FIELDS = {f"allow.{key}": key for key in ALLOW_KEYS}
+SCHEDULE_LIMITS = tuple(each.key for each in settings_of(Schedule).values() if each.form)
+TEAM_FORM = {each.key: each for each in settings_of(Team).values() if each.form}
+TEAM_LISTS = tuple(key for key, each in TEAM_FORM.items() if each.is_list)
+TEAM_VALUES = tuple(key for key in TEAM_FORM if key not in TEAM_LISTS)
+ALLOW_FIELDS = {f"allow.{key}": key for key in keys_of(Allow)}
 NO_PREPARE = "no_prepare"  # A field, since a list of boxes cannot tell `prepare: []` from an absent key.
 NOTHING_NEEDED = "nothing"
-TEAM_VALUES = (
-    "check_timeout",
-    "workspace",
-    "supervision",
-    "permissions",
-    "language",
-    "max_rounds",
-    "stall_after",
-    "model",
-    "effort",
-)
-ROLE_FIELDS = {f"agents.{role}.{key}": (role, key) for role in Role for key in ("client", "model", "effort")}
+ROLE_FIELDS = {f"agents.{role}.{key}": (role, key) for role in Role for key in ROLE_KEYS}
 
 Typed = dict[str, FieldValue]  # a file's values by field, as they are typed there
 
@@ -70,12 +56,15 @@ def save_goal(project: Project, edit: Edit) -> None:
 
 def team_fields(project: Project) -> Typed:
     given, prose = _team_file(project)
-    roles = _roles(given)
+    roles, allow = _roles(given), _section(given, "allow")
+    lists = {key: _texts(given.get(key)) for key in TEAM_LISTS}
+    lists |= {name: _texts(allow.get(key)) for name, key in ALLOW_FIELDS.items()}
+    with suppress(Unreadable):  # Where it can be, as a run reads them: `copy: a, b` names two files.
+        team = project.team()
+        lists = {name: attrgetter(name)(team) or () for name in lists}
     return {
         **{key: _text(given.get(key)) for key in TEAM_VALUES},
-        **{key: _texts(given.get(key)) for key in TEAM_LISTS},
-        "copy": _copied(project, given),
-        **_allowed(project, given),
+        **lists,
         NO_PREPARE: NOTHING_NEEDED if "prepare" in given and not _texts(given["prepare"]) else "",
         **{
             name: _text(roles.get(plain_word(role), {}).get(key)) for name, (role, key) in ROLE_FIELDS.items()
@@ -92,7 +81,7 @@ def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
             _save_text(project, path, edit)
             return _team_warnings(project)
         values = _merged(edit, saved := team_fields(project))
-        changes = {key: _stored(values[key]) for key in (*TEAM_VALUES, *TEAM_LISTS) if key in values}
+        changes = {key: _stored(values[key]) for key in TEAM_FORM if key in values}
         text = project.read(path, missing="")
         if values.keys() & {"prepare", NO_PREPARE}:
             if saved[NO_PREPARE]:  # An edit takes a bare `prepare:` for absent, and would leave it.
@@ -111,21 +100,6 @@ def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
             text = join_document(document.head if document else "", f"\n\n{prose}")
         _write(project, path, text)
         return _team_warnings(project)
-
-
-def _copied(project: Project, given: Mapping[str, Any]) -> tuple[str, ...]:
-    """As a run reads them: `copy: a, b` names two files."""
-    try:
-        return project.team().copy
-    except Unreadable:
-        return _texts(given.get("copy"))
-
-
-def _allowed(project: Project, given: Mapping[str, Any]) -> Typed:
-    try:
-        return {name: getattr(project.team().allow, key) for name, key in ALLOW_FIELDS.items()}
-    except Unreadable:
-        return {name: _texts(_section(given, "allow").get(key)) for name, key in ALLOW_FIELDS.items()}
 
 
 def _team_warnings(project: Project) -> tuple[str, ...]:

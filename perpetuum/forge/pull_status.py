@@ -56,10 +56,10 @@ def unsettled_pulls(project: Project) -> list[PullStatus]:
 
 def crowding(project: Project, language: str = "en") -> str:
     """Why no new Story starts, if as many pull requests wait as `max_open_prs` allows. Or else empty."""
-    if not ledger_path(project).exists() or not (settings := project.team().forge):
+    if not ledger_path(project).exists() or not (team := project.team()).forge:
         return ""
     count = sum(bool(pull.url) and pull.state != "abandoned" for pull in unsettled_pulls(project))
-    most = settings.max_open_prs
+    most = team.max_open_prs
     return phrase(language, "forge.full", count=count, most=most) if count >= most else ""
 
 

@@ -1,13 +1,12 @@
 """Typed, forgiving reading of a hand-edited YAML mapping. Every complaint names the file and the key."""
 
 from collections.abc import Callable, Collection, Mapping
-from datetime import datetime, time, timedelta
+from datetime import datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.formats import values
-from perpetuum.formats.durations import parse_duration
 from perpetuum.formats.values import Choice
 from perpetuum.formats.yaml_read import load_mapping
 
@@ -35,6 +34,7 @@ class Fields:
         self._known = known
         self._prefix = prefix
         self._values: dict[str, Any] = {}
+        self._sections: dict[str, Fields] = {}
         for typed, value in mapping.items():
             key = typed if typed in known else values.plain_word(typed)
             if key not in known:
@@ -48,6 +48,11 @@ class Fields:
     def warnings(self) -> tuple[str, ...]:
         """One for each key that we do not know."""
         return tuple(self._warning(key) for key in list(self.unknown)[:20])
+
+    @property
+    def all_warnings(self) -> tuple[str, ...]:
+        """With those of the sections that have been read."""
+        return sum((section.all_warnings for section in self._sections.values()), self.warnings)
 
     @property
     def typos(self) -> tuple[str, ...]:
@@ -77,6 +82,16 @@ class Fields:
         items = value if isinstance(value, list) else [value]
         return tuple([text for item in items if (text := self._text(key, item))])
 
+    def entries(self, key: str, check: Callable[[str], T]) -> tuple[T, ...]:
+        """A list, or `a, b` on one line, with each entry through `check`."""
+        texts = self.texts(key)
+        if len(texts) == 1 and not self.is_list(key):
+            texts = tuple(filter(None, map(str.strip, texts[0].split(","))))
+        try:
+            return tuple(dict.fromkeys(map(check, texts)))
+        except Refused as error:
+            raise self.error(key, str(error)) from None
+
     def flag(self, key: str, default: D = _NONE) -> bool | D:
         return self.parsed(key, values.parse_flag, default)
 
@@ -87,9 +102,6 @@ class Fields:
             bounds = f"at least {least}" if most is None else f"from {least} to {most}"
             raise self.error(key, f"it must be {bounds}, not {number}.")
         return number
-
-    def duration(self, key: str, default: D = _NONE) -> timedelta | D:
-        return self.parsed(key, parse_duration, default)
 
     def zone(self, key: str, default: D = _NONE) -> "ZoneInfo | D":
         return self.parsed(key, values.parse_zone, default)
@@ -121,7 +133,8 @@ class Fields:
             value = {name: entry for item in value for name, entry in item.items()}
         if not isinstance(value, dict | None):
             raise self.error(key, f"it takes indented `key: value` lines, for {', '.join(known)}.")
-        return Fields(self.path, value or {}, known, f"{self._prefix}{key}.")
+        self._sections[key] = Fields(self.path, value or {}, known, f"{self._prefix}{key}.")
+        return self._sections[key]
 
     def error(self, key: str, problem: str) -> Unreadable:
         return Unreadable(self.path, f"`{self._prefix}{key}`: {problem}")

@@ -2,44 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
 from perpetuum.errors import Refused
-from perpetuum.formats.fields import Fields
+from perpetuum.formats.declared import Setting
 
-ALLOW_KEYS = ("read", "write", "hosts", "env")
 _HOST = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)+|localhost")
-
-
-@dataclass(frozen=True)
-class Allow:
-    read: tuple[str, ...] = ()  # full paths, or from `~`
-    write: tuple[str, ...] = ()
-    hosts: tuple[str, ...] = ()
-    env: tuple[str, ...] = ()  # names from the home's env file
-    warnings: tuple[str, ...] = ()
-
-
-def read_allow(team: Fields) -> Allow:
-    fields = team.section("allow", ALLOW_KEYS)
-
-    def entries(key: str, check: Callable[[str], str]) -> tuple[str, ...]:
-        texts = fields.texts(key)
-        if len(texts) == 1 and not fields.is_list(key):
-            texts = tuple(filter(None, map(str.strip, texts[0].split(","))))
-        try:
-            return tuple(dict.fromkeys(map(check, texts)))
-        except Refused as error:
-            raise fields.error(key, str(error)) from None
-
-    return Allow(
-        entries("read", _path),
-        entries("write", _path),
-        entries("hosts", check_host),
-        entries("env", _name),
-        fields.warnings,
-    )
 
 
 def allow_line(**entries: Iterable[str]) -> str:
@@ -73,3 +43,12 @@ def _name(text: str) -> str:
         name = text.partition("=")[0][:40]
         raise Refused(f"{name!r} must be just a variable's name. Its value belongs in the home's env file.")
     return text
+
+
+@dataclass(frozen=True)
+class Allow:
+    read: Annotated[tuple[str, ...], Setting(_path)] = ()  # full paths, or from `~`
+    write: Annotated[tuple[str, ...], Setting(_path)] = ()
+    hosts: Annotated[tuple[str, ...], Setting(check_host)] = ()
+    env: Annotated[tuple[str, ...], Setting(_name)] = ()  # names from the home's env file
+    warnings: tuple[str, ...] = ()

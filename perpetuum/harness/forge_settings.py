@@ -1,52 +1,19 @@
-"""`forge` and `max_open_prs` in team.md. What is left out there comes from the `origin` remote."""
+"""`forge` in team.md. What is left out there comes from the `origin` remote."""
 
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated
 
 from perpetuum.errors import Refused
+from perpetuum.formats.declared import Setting
 from perpetuum.formats.fields import Fields
-from perpetuum.formats.values import parse_choice
-
-_KEYS = ("kind", "url", "repo", "label", "base", "questions", "writers")
 
 
 class ForgeKind(StrEnum):
     GITHUB = "github"
     GITEA = "gitea"
     FORGEJO = "forgejo"
-
-
-@dataclass(frozen=True)
-class ForgeSettings:
-    kind: ForgeKind | None = None
-    url: str = ""
-    repo: str = ""
-    label: str = "perpetuum"
-    base: str = ""  # empty: the repository's default branch
-    questions: bool = False
-    max_open_prs: int = 5
-    warnings: tuple[str, ...] = ()
-    writers: frozenset[str] = frozenset()  # in lower case; empty: all who may push
-
-
-def read_forge(fields: Fields, *, needed: bool) -> ForgeSettings | None:
-    """None for a project without a forge."""
-    most = fields.number("max_open_prs", ForgeSettings.max_open_prs, least=1)
-    if fields.raw("forge") is None and not needed:
-        return None
-    forge = fields.section("forge", _KEYS, shorthand="kind")
-    return ForgeSettings(
-        kind=forge.parsed("kind", lambda text: parse_choice(text, ForgeKind), None),
-        url=forge.parsed("url", _url, ""),
-        repo=forge.parsed("repo", _repo, ""),
-        label=forge.text("label", ForgeSettings.label),
-        base=forge.parsed("base", _branch, ""),
-        questions=forge.flag("questions", False),
-        max_open_prs=most,
-        warnings=forge.warnings,
-        writers=frozenset(re.findall(r"[^\s,@]+", " ".join(forge.texts("writers")).lower())),
-    )
 
 
 def _url(text: str) -> str:
@@ -67,3 +34,18 @@ def _branch(text: str) -> str:
     if re.search(r"[\s~^:?*\[\\]|\.\.|^[-/]|/$", text):
         raise Refused(f"{text!r} cannot be a branch. Name one, such as main.")
     return text
+
+
+def _logins(forge: Fields, key: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\s,@]+", " ".join(forge.texts(key)).lower()))
+
+
+@dataclass(frozen=True)
+class ForgeSettings:
+    kind: ForgeKind | None = None
+    url: Annotated[str, Setting(_url)] = ""
+    repo: Annotated[str, Setting(_repo)] = ""
+    label: str = "perpetuum"
+    base: Annotated[str, Setting(_branch)] = ""  # empty: the repository's default branch
+    questions: bool = False
+    writers: Annotated[frozenset[str], Setting(read=_logins)] = frozenset()  # empty: all who may push

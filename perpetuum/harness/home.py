@@ -184,7 +184,7 @@ class Project:
         from perpetuum.harness.team import check_efforts, read_team
 
         team = read_team(self.team_path, self.read(self.team_path, missing=""))
-        if team.model.effort or team.models:
+        if team.effort or any(choice.model.effort for choice in team.agents.values()):
             check_efforts(self.team_path, self.config(), team)
         return team
 

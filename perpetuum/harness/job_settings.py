@@ -5,12 +5,13 @@ import shlex
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
+from typing import Annotated
 
 from perpetuum.errors import Refused
+from perpetuum.formats.declared import Setting
 from perpetuum.formats.fields import Fields
 from perpetuum.formats.values import parse_choice
 
-_KEYS = ("max", "timeout", "on", "sbatch", "grace", "unconfined")
 # With these, sbatch would not submit exactly one job and return.
 _NOT_ONE_JOB = re.compile(r"--(array|wait|wrap|test-only)(=.*)?|-a.*|-W")
 
@@ -18,34 +19,6 @@ _NOT_ONE_JOB = re.compile(r"--(array|wait|wrap|test-only)(=.*)?|-a.*|-W")
 class JobPlace(StrEnum):
     LOCAL = "local"
     SLURM = "slurm"
-
-
-@dataclass(frozen=True)
-class JobSettings:
-    max: int = 4  # open at once, in the project
-    timeout: timedelta = timedelta(hours=12)  # the default, and the longest
-    on: tuple[JobPlace, ...] = tuple(JobPlace)  # the first is the default
-    sbatch: tuple[str, ...] = ()
-    grace: timedelta = timedelta(seconds=30)  # how long idle agents stay open for a job's end
-    unconfined: tuple[JobPlace, ...] = ()
-    warnings: tuple[str, ...] = ()
-
-
-def read_job_settings(fields: Fields) -> JobSettings:
-    jobs = fields.section("jobs", _KEYS, shorthand="on")
-    if not (timeout := jobs.duration("timeout", JobSettings.timeout)):
-        raise jobs.error("timeout", "it must be longer than 0, as in 12h.")
-    if JobPlace.LOCAL in (unconfined := _places(jobs, "unconfined")):
-        raise jobs.error("unconfined", "only slurm can stand here. A local job is as confined as its agents.")
-    return JobSettings(
-        max=jobs.number("max", JobSettings.max),
-        timeout=timeout,
-        on=_places(jobs, "on") or JobSettings.on,
-        sbatch=_sbatch(jobs),
-        grace=jobs.duration("grace", JobSettings.grace),
-        unconfined=unconfined,
-        warnings=jobs.warnings,
-    )
 
 
 def _places(jobs: Fields, key: str) -> tuple[JobPlace, ...]:
@@ -56,7 +29,14 @@ def _places(jobs: Fields, key: str) -> tuple[JobPlace, ...]:
         raise jobs.error(key, str(error)) from None
 
 
-def _sbatch(jobs: Fields) -> tuple[str, ...]:
+def _unconfined(jobs: Fields, key: str) -> tuple[JobPlace, ...]:
+    places = _places(jobs, key)
+    if JobPlace.LOCAL in places:
+        raise jobs.error(key, "only slurm can stand here. A local job is as confined as its agents.")
+    return places
+
+
+def _sbatch(jobs: Fields, _: str) -> tuple[str, ...]:
     """One line as in a shell, a list of such, or a mapping of long options."""
     if isinstance(given := jobs.raw("sbatch"), dict):
         named = Fields(jobs.path, given, given, "jobs.sbatch.")
@@ -76,3 +56,14 @@ def _sbatch(jobs: Fields) -> tuple[str, ...]:
         if not word.startswith("-") and (not before.startswith("-") or "=" in before):
             raise jobs.error("sbatch", f'{word!r} is no option. Write them as in "-p gpu --gres=gpu:1".')
     return tuple(words)
+
+
+@dataclass(frozen=True)
+class JobSettings:
+    max: int = 4  # open at once, in the project
+    timeout: Annotated[timedelta, Setting(least=1)] = timedelta(hours=12)  # the default, and the longest
+    # The first is the default.
+    on: Annotated[tuple[JobPlace, ...], Setting(read=lambda *at: _places(*at) or None)] = tuple(JobPlace)
+    sbatch: Annotated[tuple[str, ...], Setting(read=_sbatch)] = ()
+    grace: timedelta = timedelta(seconds=30)  # how long idle agents stay open for a job's end
+    unconfined: Annotated[tuple[JobPlace, ...], Setting(read=_unconfined)] = ()

@@ -1,7 +1,7 @@
 """The client, model and effort that team.md names, for the whole team and for each role."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from perpetuum.client_names import EFFORTS, ClientName
 from perpetuum.errors import Refused
@@ -9,8 +9,9 @@ from perpetuum.formats.fields import Fields
 from perpetuum.formats.values import plain_word
 from perpetuum.roles import Role
 
+ROLE_KEYS = ("client", "model", "effort")
 _ROLES = {role.replace("-", "_"): role for role in Role}
-_ANY_EFFORT = tuple(dict.fromkeys(effort for efforts in EFFORTS.values() for effort in efforts))
+ANY_EFFORT = tuple(dict.fromkeys(effort for efforts in EFFORTS.values() for effort in efforts))
 
 
 @dataclass(frozen=True)
@@ -25,45 +26,37 @@ class Model:
 
 
 @dataclass(frozen=True)
-class AgentChoices:
-    """The `agents` setting. Its mappings are by role, spelled as in `story-supervisor`."""
+class RoleChoice:
+    """One role's entry under `agents`."""
 
-    clients: Mapping[str, str]
-    models: Mapping[str, Model]
-    warnings: tuple[str, ...]
-
-
-def read_agent_choices(fields: Fields) -> AgentChoices:
-    agents = fields.section("agents", _ROLES)
-    clients, models, warnings = {}, {}, agents.warnings
-    for key, role in _ROLES.items():
-        entry = agents.section(key, ("client", "model", "effort"), shorthand="client")
-        where, name = (agents, key) if agents.is_text(key) else (entry, "client")
-        if client := where.choice(name, ClientName, None):
-            clients[role.value] = client.value
-        if (model := read_model(entry, client)) != Model():
-            models[role.value] = model
-        warnings += entry.warnings
-    return AgentChoices(clients, models, warnings)
+    client: str | None = None
+    model: Model = Model()
 
 
-def read_model(fields: Fields, client: str | None = None) -> Model:
-    return Model(
-        fields.parsed("model", _parse_name, None),
-        fields.parsed("effort", lambda text: parse_effort(text, client), None),
-    )
+def read_role_choices(fields: Fields, key: str) -> dict[str, RoleChoice]:
+    """By role, spelled as in `story-supervisor`. A role that states nothing is left out."""
+    agents, choices = fields.section(key, _ROLES), {}
+    for name, role in _ROLES.items():
+        entry = agents.section(name, ROLE_KEYS, shorthand="client")
+        client = (
+            agents.choice(name, ClientName) if agents.is_text(name) else entry.choice("client", ClientName)
+        )
+        effort = entry.parsed("effort", partial(parse_effort, client=client), None)
+        model = Model(entry.parsed("model", parse_model, None), effort)
+        choices[role.value] = RoleChoice(client.value if client else None, model)
+    return {role: choice for role, choice in choices.items() if choice != RoleChoice()}
 
 
-def parse_effort(text: str, client: str | None) -> str:
+def parse_effort(text: str, client: str | None = None) -> str:
     """Neither client refuses a misspelt effort: one ignores it, and the other sends it to its server."""
-    known = EFFORTS[ClientName(client)] if client else _ANY_EFFORT
+    known = EFFORTS[ClientName(client)] if client else ANY_EFFORT
     if (effort := plain_word(text).replace("_", "")) not in known:
         whose = f", the efforts that {client} knows" if client else ""
         raise Refused(f"`{text[:40]}` is not one of {', '.join(known)}{whose}.")
     return effort
 
 
-def _parse_name(text: str) -> str:
+def parse_model(text: str) -> str:
     if len(text.split()) > 1 or text.startswith("-") or not text.isprintable():
         raise Refused("give one word, as the client's --model takes it, such as opus.")
     return text

@@ -8,56 +8,49 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from itertools import groupby, islice
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from perpetuum.cron.lines import MOST_CRONS, Cron, parse_cron
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.formats.amounts import parse_dollars
+from perpetuum.formats.declared import Setting, hints_of, keys_of, read_declared
 from perpetuum.formats.fields import read_fields
 from perpetuum.formats.values import local_zone, parse_zone
 from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.harness.allowance import Allowance, BudgetDay
 from perpetuum.harness.home import Project
 
-_CATCH_UP = timedelta(minutes=10)
 # Typed as in a crontab, a line that starts with * or @ is no YAML, yet can mean one thing only.
 _BARE_CRON = re.compile(
     r"^(cron: +| *- +)(@\w+|\*[\w*/,-]*(?: +[\w*/,-]+){4})(?= *$| +#)", re.MULTILINE | re.IGNORECASE
-)
-_KEYS = (
-    "version",
-    "timezone",
-    "enabled",
-    "paused",
-    "force_run",
-    "cron",
-    "catch_up",
-    "idle_recheck",
-    "max_runs_per_day",
-    "max_tokens_per_day",
-    "max_cost_per_day",
-    "day_starts",
-    "stop_by",
-    "wake_on_job",
 )
 
 
 @dataclass(frozen=True)
 class Schedule:
     timezone: ZoneInfo
-    crons: tuple[Cron, ...]
+    crons: Annotated[tuple[Cron, ...], Setting(key="cron")]
     enabled: bool = True
     paused: bool = False
     force_run: bool = False
-    catch_up: timedelta = _CATCH_UP
-    idle_recheck: timedelta = timedelta()
-    max_runs_per_day: int | None = None
-    max_tokens_per_day: int | None = None
+    max_runs_per_day: Annotated[int | None, Setting(hint="12", form="limits")] = None
+    max_tokens_per_day: Annotated[int | None, Setting(hint="5000000", form="limits")] = None
+    max_cost_per_day: Annotated[
+        float | None, Setting(parse_dollars, hint="20  # US dollars at API list prices", form="limits")
+    ] = None
+    day_starts: Annotated[  # None: as the home's day
+        time | None, Setting(hint='"12:00"  # so that one night is one budget day', form="limits")
+    ] = None
+    stop_by: Annotated[
+        time | None, Setting(hint='"07:30"  # closes a run that is still going', form="limits")
+    ] = None
+    catch_up: Annotated[timedelta, Setting(form="limits")] = timedelta(minutes=10)
+    idle_recheck: Annotated[timedelta, Setting(form="limits")] = timedelta()
+    wake_on_job: Annotated[bool, Setting(hint="true  # run at once when a Story's last job has ended")] = (
+        False
+    )
     warnings: tuple[str, ...] = ()
-    max_cost_per_day: float | None = None
-    day_starts: time | None = None  # None: as the home's day
-    stop_by: time | None = None
-    wake_on_job: bool = False
 
     @property
     def active(self) -> bool:
@@ -148,13 +141,7 @@ cron:  # minute, hour, day of the month, month, weekday
 {lines}
 catch_up: 10m  # how late a missed tick may still start a run
 idle_recheck: 6h  # how long to wait after a run found nothing to do, unless something changes
-# max_runs_per_day: 12
-# max_tokens_per_day: 5000000
-# max_cost_per_day: 20  # US dollars at API list prices
-# day_starts: "12:00"  # so that one night is one budget day
-# stop_by: "07:30"  # closes a run that is still going
-# wake_on_job: true  # run at once when a Story's last job has ended
-"""
+{hints_of(Schedule)}"""
 
 
 def schedule_text(project: Project) -> str:
@@ -167,26 +154,12 @@ def schedule_text(project: Project) -> str:
 
 
 def _parse(project: Project, text: str) -> Schedule:
-    fields = read_fields(project.schedule_path, text, _KEYS)
+    fields = read_fields(project.schedule_path, text, ("version", *keys_of(Schedule)))
     lines = fields.texts("cron")
     try:
         crons = parse_crons(lines)
     except Refused as error:
         typos = "".join(f" {typo.removeprefix(f'{project.schedule_path}: ')}" for typo in fields.typos)
         raise fields.error("cron", f"{error}{typos}") from None
-    return Schedule(
-        timezone=fields.zone("timezone") or project.home.settings().timezone,
-        crons=crons,
-        enabled=fields.flag("enabled", True),
-        paused=fields.flag("paused", False),
-        force_run=fields.flag("force_run", False),
-        catch_up=fields.duration("catch_up", _CATCH_UP),
-        idle_recheck=fields.duration("idle_recheck", timedelta()),
-        max_runs_per_day=fields.number("max_runs_per_day"),
-        max_tokens_per_day=fields.number("max_tokens_per_day"),
-        warnings=fields.warnings,
-        max_cost_per_day=fields.parsed("max_cost_per_day", parse_dollars, None),
-        day_starts=fields.clock("day_starts"),
-        stop_by=fields.clock("stop_by"),
-        wake_on_job=fields.flag("wake_on_job", False),
-    )
+    timezone = fields.zone("timezone") or project.home.settings().timezone
+    return read_declared(Schedule, fields, timezone=timezone, crons=crons)

@@ -27,7 +27,11 @@ agents:
   reviewer: {client: codex, model: gpt-6-sol, effort: ultra}
   reporter: {model: haiku, modle: x}""",
     )
-    assert team.agents == {"executor": "claude", "validator": "codex", "reviewer": "codex"}
+    assert {role: own.client for role, own in team.agents.items() if own.client} == {
+        "executor": "claude",
+        "validator": "codex",
+        "reviewer": "codex",
+    }
     expected = {
         Role.EXECUTOR: Model("opus", "xhigh"),
         Role.ORCHESTRATOR: Model("opus", "xhigh"),

@@ -1,14 +1,17 @@
 """team.md, project.yaml, activation.yaml, goal.md and env, edited by hand."""
 
 from datetime import time, timedelta
+from pathlib import Path
 
 import pytest
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
+from perpetuum.formats.declared import keys_of
 from perpetuum.formats.values import parse_clock, parse_number, parse_zone
 from perpetuum.harness.draft import harness_problems
-from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.models import RoleChoice
+from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.team import Team
 
 READERS = {
@@ -40,7 +43,7 @@ def test_a_new_harness_has_no_problems_and_its_commented_defaults_are_true(home,
     head, _, prose = project.team_path.read_text().rpartition("---")
     project.team_path.write_text(head.replace("\n# ", "\n") + "---" + prose)
     assert project.team() == Team(
-        language="en", agents={"validator": "codex"}, prepare=("npm ci",), copy=(".env",)
+        language="en", agents={"validator": RoleChoice("codex")}, prepare=("npm ci",), copy=(".env",)
     )
 
 
@@ -50,9 +53,16 @@ def test_team_settings_are_read_in_any_spelling(project):
         "Workspace: Merge\nagents:\n  Story Supervisor: Codex\n  validator: Claude Code\n"
         "max rounds: '3'\ndelegate: cc_use\n---\n"
     )
-    agents = {"story-supervisor": "codex", "validator": "claude"}
+    agents = {"story-supervisor": RoleChoice("codex"), "validator": RoleChoice("claude")}
     assert project.team() == Team(
-        ("pytest -q",), timedelta(minutes=90), "en", "full", "merge", agents, 3, delegate="cc-use"
+        checks=("pytest -q",),
+        check_timeout=timedelta(minutes=90),
+        language="en",
+        permissions="full",
+        workspace="merge",
+        agents=agents,
+        max_rounds=3,
+        delegate="cc-use",
     )
 
 
@@ -169,3 +179,9 @@ def test_a_bad_env_line_is_named_without_showing_it(home):
     with pytest.raises(Unreadable, match="line 3") as raised:
         home.environment()
     assert "sk-secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("declared", [Team, Schedule])
+def test_the_manual_names_every_setting(declared):
+    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
+    assert [key for key in keys_of(declared) if f"`{key}`" not in manual] == []

@@ -7,6 +7,7 @@ import pytest
 from perpetuum.commands.stories import update_story
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.home import Home
+from perpetuum.harness.models import Model, RoleChoice
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
 from perpetuum.harness.stories.story import PLACE, Status
@@ -104,7 +105,7 @@ def test_the_team_form_changes_only_its_own_keys_and_merges_checks(board, shop):
     team, text = shop.team(), shop.team_path.read_text()
     assert team.checks == ("pytest -q", "cd ui\nnpm test", "mypy") and team.workspace == "merge"
     assert team.supervision == "lean"
-    assert team.agents == {"validator": "codex"} and team.models["validator"].effort == "high"
+    assert team.agents == {"validator": RoleChoice("codex", Model(effort="high"))}
     assert "# Ours" in text and "# keep" in text and text.endswith("Be brief.\nBe kind.\n")
 
 

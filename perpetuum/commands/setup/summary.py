@@ -78,7 +78,7 @@ def summary(draft: Draft, now: datetime) -> str:
     project = draft.project
     config, team, schedule = project.config(), project.team(), read_schedule(project)
     clients = [CLIENTS[config.client].title]
-    clients += [f"{role}: {CLIENTS[name].title}" for role, name in team.agents.items()]
+    clients += [f"{role}: {CLIENTS[own.client].title}" for role, own in team.agents.items() if own.client]
     stories = [story for story in load_backlog(project).stories if story.status is not Status.CANCELLED]
     destination = Project(draft.home, project.id).folder
     parts = {

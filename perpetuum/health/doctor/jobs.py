@@ -1,7 +1,6 @@
 """Whether a project's jobs could start, and whether those that are open get anywhere."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
@@ -18,7 +17,7 @@ from perpetuum.problem import Problem
 
 def job_problems(project: Project, team: Team, path: str) -> Iterator[Problem]:
     """A project whose team.md says nothing of jobs hears only of those that it has. `path` is the timers'."""
-    settings = replace(team.jobs, warnings=())
+    settings = team.jobs
     if settings != JobSettings() and settings.max:
         # `on` that was left out allows Slurm, and asks for it only with options.
         places = settings.on if settings.on != JobSettings.on or settings.sbatch else settings.on[:1]

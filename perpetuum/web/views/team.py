@@ -2,11 +2,10 @@
 
 from flask import Blueprint, Response
 
-from perpetuum.client_names import EFFORTS, ClientName
+from perpetuum.client_names import ClientName
 from perpetuum.commands import configure
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Permissions, Supervision, Team, WorkspaceKind
-from perpetuum.phrases import LANGUAGES
+from perpetuum.harness.models import ANY_EFFORT
 from perpetuum.roles import Role
 from perpetuum.web.edit_forms import edit_form
 from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
@@ -19,14 +18,7 @@ TeamForm = edit_form(
     ("text", "prose", configure.NO_PREPARE, *configure.TEAM_VALUES, *configure.ROLE_FIELDS),
     (*configure.TEAM_LISTS, *configure.ALLOW_FIELDS),
 )
-_CHOICES = {
-    "workspace": tuple(WorkspaceKind),
-    "supervision": tuple(Supervision),
-    "permissions": tuple(Permissions),
-    "language": LANGUAGES,
-    "client": tuple(ClientName),
-    "effort": tuple(dict.fromkeys(effort for efforts in EFFORTS.values() for effort in efforts)),
-}
+_CHOICES = {"client": tuple(ClientName), "effort": ANY_EFFORT}
 
 
 @routes.get("/team")
@@ -39,7 +31,7 @@ def page(project: Project) -> Response:
         fields=if_readable(configure.team_fields, project),
         text=file_text(project, project.team_path),
         config=if_readable(Project.config, project),
-        defaults=Team(),
+        settings=configure.TEAM_FORM.values(),
         choices=_CHOICES,
         roles=tuple(Role),
         role_fields=configure.ROLE_FIELDS,
