@@ -49,9 +49,8 @@ def confinement_problems(
     try:
         try_sandbox(dirs.safe_path(environment["PATH"]))
         if not meant_for and not found and dirs.folder.is_dir():
-            run_enter(
-                policy_for(project_dirs(project), team.allow, dirs.folder, environment).command(["true"])
-            )
+            policy = policy_for(project_dirs(project), team.allow, dirs.folder, environment)
+            run_enter(policy.command(["true"]))
     except NoSandbox as error:
         found.append(error.problem)
     return found
@@ -61,15 +60,13 @@ def with_sandbox(launch: Launch, run_folder: Path) -> Launch:
     """The launch with its sandbox, and with a PATH from which the client runs nothing that agents wrote."""
     if not launch.make_policy:
         raise Failed(f"{launch.name} is to be confined, and has no sandbox policy.")
-    own, mailbox = (
-        agent_folder(run_folder, launch.name),
-        [run_folder / name for name in ("requests", "replies")],
-    )
-    distrust_links(mailbox[0])
-    mailbox[1].mkdir(exist_ok=True)
+    own = agent_folder(run_folder, launch.name)
+    requests, replies = run_folder / "requests", run_folder / "replies"
+    distrust_links(requests)
+    replies.mkdir(exist_ok=True)
     try:
         policy = launch.make_policy(launch.variables).opened(
-            read=[own, mailbox[1]], write=[mailbox[0], scratch_folder(run_folder, launch.name)]
+            read=[own, replies], write=[requests, scratch_folder(run_folder, launch.name)]
         )
         _refuse_links(policy, launch.folder)
         dirs, folder = policy.dirs, launch.folder.resolve()
@@ -87,14 +84,11 @@ def with_sandbox(launch: Launch, run_folder: Path) -> Launch:
 def _git_script(policy: Policy) -> str:
     """A client runs `git status` by itself, and with it the repository's filters."""
     settings = " ".join(shlex.quote(f"{name}={value}") for name, value in policy.variables.items())
-    return "\n".join(
-        [
-            f'line=; set -- "$PWD" {settings} git "$@"',
-            _QUOTE_ARGUMENTS,
-            f'exec env -i HOME="$HOME" PATH={shlex.quote(policy.path)} '
-            f'{SCRIPT}="set -- $line"\'; cd "$1" && shift && exec env "$@"\' '
-            f"/bin/sh -c {shlex.quote(policy.offline())}",
-        ]
+    return (
+        f'line=; set -- "$PWD" {settings} git "$@"\n{_QUOTE_ARGUMENTS}\n'
+        f'exec env -i HOME="$HOME" PATH={shlex.quote(policy.path)} '
+        f'{SCRIPT}="set -- $line"\'; cd "$1" && shift && exec env "$@"\' '
+        f"/bin/sh -c {shlex.quote(policy.offline())}"
     )
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from perpetuum.agents import cc_use
 from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.confinement import with_sandbox
 from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER, agent_environment
 from perpetuum.agents.launcher import start_prompt, write_launcher, write_shim
 from perpetuum.agents.processes import end_marked, identify, sweep
@@ -138,11 +139,10 @@ class Crew:
             raise Failed(f"The working folder {launch.folder} is gone. Restore it, or correct project.yaml.")
         ours = {TERMINAL_MARKER: str(folder), cc_use.SOCKET_VARIABLE: self._tmux.socket}
         variables = self.environment({**launch.variables, **client.variables, **ours})
-        (scratch := scratch_folder(self._run_folder, launch.name)).mkdir(parents=True, exist_ok=True)
+        scratch = scratch_folder(self._run_folder, launch.name)
+        scratch.mkdir(parents=True, exist_ok=True)
         launch = replace(launch, variables=variables, writable=(*launch.writable, scratch))
         if launch.permissions is Permissions.CONFINED:
-            from perpetuum.agents.confinement import with_sandbox
-
             launch = with_sandbox(launch, self._run_folder)
         command = client.command(launch, launch.variables)
         (folder / "hooks").mkdir(parents=True, exist_ok=True)

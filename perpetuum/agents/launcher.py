@@ -40,11 +40,8 @@ def without_mentions(text: str, folder: Path) -> str:
         name = (found[1] or found[2]).partition("#")[0]
         is_path = name.startswith(("/", "~", ".")) or "/" in name
         names = {name, re.sub(r"\W+$", "", name)}
-        return (
-            f"@ {found[0][1:]}"
-            if is_path or any(os.path.lexists(folder / each) for each in names)
-            else found[0]
-        )
+        is_path = is_path or any(os.path.lexists(folder / each) for each in names)
+        return f"@ {found[0][1:]}" if is_path else found[0]
 
     return re.sub(r'(?<![A-Za-z0-9_`\'"(/])@(?:"([^"\n]+)"|(\S+))', broken, text)
 

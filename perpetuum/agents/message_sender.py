@@ -1,6 +1,6 @@
 """Getting one message into a client's input box, whole and once, past whatever a person left there."""
 
-from perpetuum.agents.clients.protocol import Client
+from perpetuum.agents.clients.program import Client
 from perpetuum.agents.tmux import Tmux
 
 _TYPING_PAUSE = 10  # a draft that changed more recently is still being typed

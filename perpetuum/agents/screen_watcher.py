@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from perpetuum.agents.clients.protocol import Client
+from perpetuum.agents.clients.program import Client
 from perpetuum.agents.screens import Dialog, name_dialog, plain
 from perpetuum.agents.signals import Cause
 from perpetuum.agents.turns import LONGEST_TOOL_CALL, TurnTracker

@@ -38,9 +38,7 @@ class Cause(StrEnum):
     MODEL = "model"  # the server does not know the model, or withholds it
     LIMIT = "limit"  # a usage limit
     SERVER = "server"  # the client has given up on a request
-    STALLED = (
-        "stalled"  # a model silent for `stall_after`, a tool call of two hours, or one failure over and over
-    )
+    STALLED = "stalled"  # silence for `stall_after`, a tool call of two hours, or one failure over and over
     DIED = "died"  # its process ended, and we did not end it
 
 

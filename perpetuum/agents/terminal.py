@@ -10,7 +10,8 @@ from pathlib import Path
 from perpetuum.agents.cc_use import started_pid
 from perpetuum.agents.clients.events import Event, Failure, Prompted
 from perpetuum.agents.clients.failures import describe_failure, fix_for
-from perpetuum.agents.clients.protocol import Client, Launch
+from perpetuum.agents.clients.program import Client
+from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.clients.transcripts import Reader
 from perpetuum.agents.launcher import as_text, without_mentions
 from perpetuum.agents.message_sender import MessageSender

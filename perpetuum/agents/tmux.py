@@ -8,13 +8,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import Failed
-
-if TYPE_CHECKING:
-    from perpetuum.harness.home import Home
+from perpetuum.harness.home import Home
+from perpetuum.subprocesses import run_captured
 
 _TIMEOUT = 10
 _ABSENT = ("can't find", "no server running", "(No such file or directory)", "no current target")
@@ -33,7 +31,7 @@ _OPTIONS = {
 }
 
 
-def socket_name(home: "Home", project_id: str) -> str:
+def socket_name(home: Home, project_id: str) -> str:
     """Two homes may each hold a project of this name."""
     digest = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:8]
     return f"perpetuum-{project_id[:32]}-{digest}"
@@ -131,17 +129,10 @@ class Tmux:
 
     def _run(self, *commands: Sequence[str], text: str = "", variables: Mapping[str, str] = {}) -> str:
         words = [word for command in commands for word in (";", *command)][1:]
+        environment = agent_environment(variables)
         try:
-            result = subprocess.run(
-                [*self._program(), *words],
-                input=text,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                env=agent_environment(variables),
-                cwd="/",
-                timeout=_TIMEOUT,
-                check=False,
+            result = run_captured(
+                [*self._program(), *words], input=text, env=environment, cwd="/", timeout=_TIMEOUT
             )
         except subprocess.TimeoutExpired:
             raise Failed(f"tmux did not answer within {_TIMEOUT} s on the socket {self.socket}.") from None

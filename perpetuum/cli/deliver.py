@@ -1,9 +1,9 @@
 """`perpetuum deliver`: milestone delivery, inside a repository."""
 
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from perpetuum.cli.options import arg, json_flag, text
+from perpetuum.cli.options import arg, given_flags, json_flag, text
 from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.delivery import reviews, setup, tasks
 from perpetuum.delivery.approvals import Stage
@@ -13,6 +13,7 @@ from perpetuum.delivery.progress import glance, next_lines, outcome, plan_lines,
 from perpetuum.delivery.state import ReviewVerdict
 from perpetuum.delivery.steps import INTERVIEW
 from perpetuum.git.status import name_some
+from perpetuum.harness.home import Home
 
 _task_arg = arg("task", metavar="TASK", help="the task's id, such as 3, 1.2 or fix-1")
 
@@ -35,7 +36,7 @@ def init(*, check: list[str], prepare: str | None = None) -> None:
     with progress("Running the checks"):
         delivery, warnings = setup.init(Path.cwd(), check, prepare or None)
     overview = delivery.overview()
-    _warn([*_known_issues(overview), *warnings])
+    warn(*_known_issues(overview), *warnings)
     print(f"The delivery into {overview.target} lives in {delivery.folder}.")
     if overview.empty:
         print("The project is empty, so the checks did not run. Plan a first task that makes them pass.")
@@ -51,7 +52,7 @@ def approve(stage: str, *, answer: str) -> None:
       perpetuum deliver approve intent --answer "Yes"
     """
     delivery = _here()
-    _warn(setup.approve(delivery, Stage(stage), answer))
+    warn(*setup.approve(delivery, Stage(stage), answer))
     print(f"The {stage} is approved.")
     _print_next(delivery.overview())
 
@@ -65,8 +66,9 @@ def plan(*, json: bool = False) -> None:
     Example:
       perpetuum deliver plan --json
     """
-    read = setup.current_plan(delivery := Delivery.near(Path.cwd()))
-    _warn(f"plan.md: {warning}" for warning in read.warnings)
+    delivery = Delivery.near(Path.cwd())
+    read = setup.current_plan(delivery)
+    warn(*(f"plan.md: {warning}" for warning in read.warnings))
     if json:
         print_json(read.as_json())
     else:
@@ -133,7 +135,7 @@ def merge(task: str) -> None:
     """
     with progress("Merging, and running the checks"):
         merged, overview, warnings = tasks.merge(_here(), task)
-    _warn(filter(None, [*warnings, merged.note]))
+    warn(*filter(None, [*warnings, merged.note]))
     print(f"Task {merged.id} is merged into {overview.target}.")
     _print_next(overview)
 
@@ -167,21 +169,13 @@ def review(
     _print_next(overview)
 
 
-@arg("--option", action="append", metavar="TEXT", help="an option that was considered; repeat it for each")
+@arg("--option", action="append", required=True, metavar="TEXT", help="one that was considered; repeats")
 @text("--choice", help="what was chosen")
 @text("--reason", help="why")
 @text("--trade-off", help="what it costs")
 @arg("--check", action="append", metavar="CMD", help="replace all checks with these; repeat it for each")
 @arg("--prepare", metavar="CMD", help="replace the prepare command; an empty one removes it")
-def decide(
-    *,
-    option: list[str],
-    choice: str,
-    reason: str,
-    trade_off: str,
-    check: list[str] | None = None,
-    prepare: str | None = None,
-) -> None:
+def decide(**flags: Any) -> None:
     """Log a decision. It is also the one way to change the checks once the plan is approved.
 
     Example:
@@ -189,16 +183,9 @@ def decide(
         --reason "Two writers at once" --trade-off "Not editable by hand"
     """
     with progress("Logging the decision"):
-        number, overview = reviews.decide(
-            _here(),
-            options=option,
-            choice=choice,
-            reason=reason,
-            trade_off=trade_off,
-            checks=check or (),
-            prepare=prepare,
-        )
-    _warn(_known_issues(overview) if check or prepare is not None else ())
+        number, overview = reviews.decide(_here(), **given_flags(flags, option="options", check="checks"))
+    if flags["check"] or flags["prepare"] is not None:
+        warn(*_known_issues(overview))
     print(f"Logged as decision {number}.")
 
 
@@ -210,7 +197,7 @@ def finish() -> None:
     """
     with progress("Running the checks"):
         overview, warnings = reviews.finish(_here(), Path.cwd())
-    _warn(warnings)
+    warn(*warnings)
     print("\n".join(summary(overview)))
 
 
@@ -222,10 +209,9 @@ def run(*, project: str | None = None) -> None:
       perpetuum deliver run
     """
     from perpetuum.commands.deliver import schedule_delivery
-    from perpetuum.harness.home import Home
 
     handover = schedule_delivery(Home.current(), _here(), project)
-    _warn(handover.warnings)
+    warn(*handover.warnings)
     id, story = handover.project.id, handover.story
     print(f"Project {id} has the plan as a Story ({story.status}). To start now: perpetuum project run {id}")
     print(story.id)
@@ -246,8 +232,3 @@ def _known_issues(overview: Overview) -> list[str]:
 def _print_next(overview: Overview) -> None:
     for line in next_lines(overview.steps, overview.moves):
         print(line)
-
-
-def _warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        warn(warning)

@@ -5,7 +5,9 @@ import sys
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli.options import arg
+from perpetuum.commands.review.queue import to_review
 from perpetuum.harness.history import read_history
+from perpetuum.scripted.demo import run_demo
 
 
 @arg("--agent", choices=list(CLIENTS), help="the client to use (default: the first that is installed)")
@@ -19,9 +21,6 @@ def demo(*, agent: str | None = None) -> None:
     """
     from rich.console import Console
     from rich.prompt import Confirm
-
-    from perpetuum.commands.review.queue import to_review
-    from perpetuum.scripted.demo import run_demo
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 

@@ -52,6 +52,15 @@ def together(*declarations: Callable[[Any], Any]) -> Callable[[Command], Command
     return declare
 
 
+def given_flags(flags: dict[str, Any], **renamed: str) -> dict[str, Any]:
+    """Return the flags that have a value. argh hands over `--home` and the `--…-file` twins too."""
+    return {
+        renamed.get(name, name): value
+        for name, value in flags.items()
+        if value is not None and name not in ("home", "function") and not name.endswith("_file")
+    }
+
+
 def declared_names(function: Callable[..., Any]) -> set[str]:
     return {name for spec in getattr(function, ATTR_ARGS, ()) for name in spec.cli_arg_names}
 

@@ -1,13 +1,17 @@
 """`init`, and `project add`, `list` and `remove`."""
 
 from pathlib import Path
+from typing import Any
 
-from perpetuum.cli.options import arg, json_flag, project_arg, text
+from perpetuum.cli.options import arg, given_flags, json_flag, project_arg, text
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.client_names import ClientName
+from perpetuum.commands.projects import add_project, remove_project
 from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
+from perpetuum.health.listing import list_project
+from perpetuum.timers import current_manager
 
 
 def init() -> None:
@@ -35,44 +39,14 @@ def init() -> None:
 @arg(
     "--copy", action="append", metavar="FILE", help="an ignored file to bring into one, such as .env; repeats"
 )
-def add(
-    path: str,
-    *,
-    cron: list[str],
-    id: str | None = None,
-    name: str | None = None,
-    agent: str | None = None,
-    timezone: str | None = None,
-    goal: str | None = None,
-    check: list[str] | None = None,
-    language: str | None = None,
-    workspace: str | None = None,
-    prepare: list[str] | None = None,
-    copy: list[str] | None = None,
-) -> None:
+def add(path: str, **flags: Any) -> None:
     """Add a project without a conversation, and print its id last.
 
     Example:
       perpetuum project add ~/shop --cron '30 2 * * *' --goal 'Make checkout reliable' --check 'pytest -q'
     """
-    from perpetuum.commands.projects import add_project
-
-    project = add_project(
-        Home.current(),
-        Path(path),
-        crons=cron,
-        id=id,
-        name=name,
-        client=agent,
-        timezone=timezone,
-        goal=goal,
-        checks=check or (),
-        language=language,
-        warn=warn,
-        workspace=workspace,
-        prepare=prepare,
-        copy=copy or (),
-    )
+    fields = given_flags(flags, cron="crons", agent="client", check="checks")
+    project = add_project(Home.current(), Path(path), warn=warn, **fields)
     config = project.config()
     print(f"Added {config.path}, for {config.client}. Its files are in {project.folder}")
     print(f"Schedule: {read_schedule(project).in_words()}")
@@ -87,8 +61,6 @@ def list_projects(*, json: bool = False) -> None:
     Example:
       perpetuum project list --json
     """
-    from perpetuum.health.listing import list_project
-
     listed = [list_project(project) for project in Home.current().projects()]
     warn(*(problem for project in listed for problem in project.problems))
     if json:
@@ -107,8 +79,6 @@ def remove(project: str) -> None:
     Example:
       perpetuum project remove shop
     """
-    from perpetuum.commands.projects import remove_project
-
     found = Home.current().project(project)
     ended = " and ended its run" if remove_project(found, warn=warn) else ""
     print(f"Removed {found.id}{ended}. Its files stay in {found.folder}")
@@ -116,8 +86,6 @@ def remove(project: str) -> None:
 
 
 def _advise(project: Project) -> None:
-    from perpetuum.timers import current_manager
-
     try:
         if not read_schedule(project).active:
             print(f"It does not run until `perpetuum project resume {project.id}`.")

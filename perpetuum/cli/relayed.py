@@ -11,6 +11,7 @@ from perpetuum.cli import status_of
 from perpetuum.cli.agent import keep_noticed
 from perpetuum.cli.parser import serving
 from perpetuum.cli.relay import sendable
+from perpetuum.commands.desk import with_line_to_add
 from perpetuum.harness.home import Home
 from perpetuum.rights import require_right
 from perpetuum.run.relay import NOTICED, Relay
@@ -26,8 +27,6 @@ def main() -> None:
     if "project" in arguments:
         arguments["project"] = project.id
     if relay.command in ("ask", "escalate"):
-        from perpetuum.commands.desk import with_line_to_add
-
         arguments = with_line_to_add(project, arguments)
     argh.run_endpoint_function(serving(relay.command), argparse.Namespace(**arguments))
 

@@ -3,18 +3,22 @@
 import signal
 import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.commands.review.change import story_change
+from perpetuum.commands.review.landing import Landed
+from perpetuum.commands.review.merging import awaits_merge, merge_story
+from perpetuum.commands.review.queue import to_review
+from perpetuum.commands.review.replies import approve_all, approve_story, reopen_story
+from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 from perpetuum.errors import Failed, Refused
+from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import one_line, printable
+from perpetuum.git.diffs import commit_lines, diff_files, page_diff, patch_text
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.harness.stories.store import load_story
-
-if TYPE_CHECKING:
-    from perpetuum.commands.review.landing import Landed
 
 _story = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
 _DEPENDENTS = "These depend on it: {}. If open, they cannot start."
@@ -31,8 +35,6 @@ def review(project: str | None, *, json: bool = False) -> None:
     Example:
       perpetuum review shop
     """
-    from perpetuum.commands.review.queue import to_review
-
     home = Home.current()
     queue = list(to_review([home.project(project)] if project else home.projects()))
     if json:
@@ -59,9 +61,6 @@ def diff(project: str, story: str, *, stat: bool = False, json: bool = False) ->
     Example:
       perpetuum story diff shop S-20270104-002 --stat
     """
-    from perpetuum.commands.review.change import story_change
-    from perpetuum.git.diffs import commit_lines, diff_files, page_diff, patch_text
-
     found = Home.current().project(project)
     shown = load_story(found, story)
     change = story_change(found, shown)
@@ -95,10 +94,6 @@ def approve(project: str, story: str | None, *, all: bool = False) -> None:
     Example:
       perpetuum story approve shop S-20270104-002
     """
-    from perpetuum.commands.review.merging import awaits_merge
-    from perpetuum.commands.review.replies import approve_all, approve_story
-    from perpetuum.forge.pull_status import pull_of
-
     found = Home.current().project(project)
     if bool(story) == all:
         raise Refused(f"Name one Story, or give --all. `perpetuum review {found.id}` lists them.")
@@ -120,8 +115,6 @@ def reopen(project: str, story: str, *, comment: str = "") -> None:
     Example:
       perpetuum story reopen shop S-20270104-002 --comment 'Quote fields that hold a comma.'
     """
-    from perpetuum.commands.review.replies import reopen_story
-
     reopened = reopen_story(Home.current().project(project), story, comment)
     print(f"{reopened.id} is ready again. Its next Executor and Validator get your comment.")
 
@@ -134,8 +127,6 @@ def merge(project: str, story: str, *, json: bool = False) -> None:
     Example:
       perpetuum story merge shop S-20270104-002
     """
-    from perpetuum.commands.review.merging import merge_story
-
     with progress("Merging and checking"):
         landed = merge_story(Home.current().project(project), story)
     if json:
@@ -158,8 +149,6 @@ def revert(
     Example:
       perpetuum story revert shop S-20270104-002 --reason 'We do not want CSV.'
     """
-    from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
-
     found = Home.current().project(project)
     if as_story:
         job = revert_by_story(found, story, reason or "")
@@ -181,7 +170,7 @@ def revert(
     return None
 
 
-def _tell(what: str, landed: "Landed") -> None:
+def _tell(what: str, landed: Landed) -> None:
     where = " with your ignored files at hand" if landed.in_place else ""
     checks = f"Passed{where}: {', '.join(landed.checks)}" if landed.checks else "There are no checks."
     print(printable(f"{what}: commit {(landed.commit or '')[:10]} on {landed.target}. {checks}"))

@@ -77,12 +77,8 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         yield _row("next", when(project.next_run))
     if project.schedule:
         yield _row("schedule", project.schedule + (f", stop by {project.stop_by}" if project.stop_by else ""))
-    if (
-        skip
-        and not run
-        and project.state is not ProjectState.DEFERRED
-        and not (last and last.started_at > skip.time)
-    ):
+    superseded = run or (skip and last and last.started_at > skip.time)
+    if skip and not superseded and project.state is not ProjectState.DEFERRED:
         yield _row("skipped", f"{when(skip.time)}: {one_line(skip.reason)}")
     if last:
         outcome = (

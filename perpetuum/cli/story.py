@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from perpetuum.cli.options import arg, json_flag, project_arg, text, together
+from perpetuum.cli.options import arg, given_flags, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.errors import Refused
 from perpetuum.forge import may_have_forge
@@ -118,7 +118,7 @@ def create(project: str, **flags: Any) -> None:
     """
     from perpetuum.commands.stories import create_story
 
-    print(create_story(Home.current().project(project), **_fields(flags)).id)
+    print(create_story(Home.current().project(project), **given_flags(flags, **_PLURALS)).id)
 
 
 @project_arg
@@ -140,7 +140,7 @@ def update(project: str, story: str, *, append: bool = False, **flags: Any) -> N
     from perpetuum.commands.stories import update_story
 
     found = Home.current().project(project)
-    if not (fields := _fields(flags)):
+    if not (fields := given_flags(flags, **_PLURALS)):
         raise Refused(
             "Say what to change, as with --status or --priority. See `perpetuum story update --help`."
         )
@@ -175,15 +175,6 @@ def _statuses(names: list[str], only_open: bool) -> list[Status]:
     return [status for status in Status if (status in named if named else only_open and status.is_open)]
 
 
-def _fields(flags: dict[str, Any]) -> dict[str, Any]:
-    """argh hands over everything that was parsed, `--home` and the `--…-file` twins too."""
-    return {
-        _PLURALS.get(name, name): value
-        for name, value in flags.items()
-        if value is not None and name not in ("home", "function") and not name.endswith("_file")
-    }
-
-
 def _confirm(story: Story) -> None:
     print(f"{story.id}  {story.status}  {story.priority}  {one_line(story.title)}")
 
@@ -201,11 +192,8 @@ def _listed_status(board: Backlog, story: Story) -> str:
 
 
 def _status(story: Story) -> str:
-    return (
-        f"waiting on {story.waiting_on}"
-        if story.status is Status.WAITING and story.waiting_on
-        else story.status
-    )
+    waits = story.status is Status.WAITING and story.waiting_on
+    return f"waiting on {story.waiting_on}" if waits else story.status
 
 
 def _record(project: Project, story: Story) -> "StoryRecord":

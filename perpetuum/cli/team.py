@@ -4,9 +4,13 @@ from pathlib import Path
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.commands.importing.adding import import_backlog
 from perpetuum.errors import Failed, Refused
+from perpetuum.forge import may_have_forge
 from perpetuum.formats.markdown import one_line
 from perpetuum.harness.home import Home
+from perpetuum.harness.runtime.log import say
+from perpetuum.run.alarms import notify_human
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="the project's id (default: all that have a forge)")
@@ -17,10 +21,7 @@ def sync(project: str | None, *, json: bool = False) -> None:
     Example:
       perpetuum sync shop
     """
-    from perpetuum.forge import may_have_forge
     from perpetuum.forge.sync import sync_forge
-    from perpetuum.harness.runtime.log import say
-    from perpetuum.run.alarms import notify_human
 
     home, results = Home.current(), []
     for each in [home.project(project)] if project else home.projects():
@@ -55,8 +56,6 @@ def import_stories(
       gh issue list --limit 500 --json number,title,body,url,labels,state > issues.json
       perpetuum story import shop issues.json TODO.md backlog/tasks
     """
-    from perpetuum.commands.importing.adding import import_backlog
-
     report = import_backlog(Home.current().project(project), list(map(Path, files)), status, dry_run=dry_run)
     if json:
         print_json(report)

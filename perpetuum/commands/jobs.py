@@ -47,7 +47,8 @@ def job_output(project: Project, job: JobRecord, lines: int, *, follow: bool = F
     if follow:
         only_the_human("follow a job's log", "End your turn: the job's end wakes you.")
     folder = job_folder(project, job.id)
-    follower, decoder = Follower(folder), getincrementaldecoder("utf-8")("replace")
+    follower, decoder = Follower(folder / "log"), getincrementaldecoder("utf-8")("replace")
+    follower.read()
     if lines > 0 and (text := last_output(folder, lines, min(lines * 2000, 2 * PART_BYTES))):
         yield f"{text}\n"
     looked = 0.0

@@ -16,6 +16,8 @@ from perpetuum.health.pending import (
     project_pending,
 )
 from perpetuum.run.announce import undelivered
+from perpetuum.timers import current_manager
+from perpetuum.timers.installation import is_recorded, read_installation
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,6 @@ def needs_of(
 
 
 def survey_machine(home: Home) -> Machine:
-    from perpetuum.timers.installation import is_recorded, read_installation
-
     needs = tuple(home_pending(home))
     if not is_recorded(home):
         return Machine(needs, Timers.ABSENT)
@@ -65,8 +65,6 @@ def survey_machine(home: Home) -> Machine:
 
 
 def _timer_faults(home: Home) -> list[Pending]:
-    from perpetuum.timers import current_manager
-
     problem = "Timers were installed, but no service manager answers."
     try:
         if manager := current_manager(home):

@@ -69,7 +69,8 @@ def launch_job(project: Project, team: Team, order: JobOrder) -> JobRecord:
     _require_room(project, team)
     environment = agent_environment({"PYTHONUNBUFFERED": "1", **order.variables})
     command = _command(order, environment["PATH"], place)
-    if not (slurm := place is JobPlace.SLURM):
+    slurm = place is JobPlace.SLURM
+    if not slurm:
         command = confine(project, team, order.folder, command, environment)
     draft = JobRecord(
         id="",
@@ -132,8 +133,8 @@ def write_scripts(
         "part": PART_BYTES,
     }
     text = render(UNITS / "job/job.sh.j2", values, quote=shlex.quote, words=shlex.join)
-    write_atomic(script := folder / "job.sh", text)
-    return script
+    write_atomic(folder / "job.sh", text)
+    return folder / "job.sh"
 
 
 def _timeout(team: Team, wanted: str) -> timedelta:

@@ -61,12 +61,8 @@ class SystemdJobs:
 
 def run_apart(unit: str, command: Sequence[str], *options: str) -> None:
     """In a unit of its own, which is forgotten when it ends, however it does."""
-    usual = (
-        "--quiet",
-        "--collect",
-        "--property=Type=exec",
-        f"--setenv=PATH={os.pathsep.join(os.get_exec_path())}",
-    )
+    path = os.pathsep.join(os.get_exec_path())
+    usual = ("--quiet", "--collect", "--property=Type=exec", f"--setenv=PATH={path}")
     call("systemd-run", "--user", f"--unit={unit}", *usual, *options, *command)
 
 

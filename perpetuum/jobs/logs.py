@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,22 +32,22 @@ def plain_text(text: str) -> str:
 
 
 class Follower:
-    """What is written from now on. Positions go by inode, which a full log keeps when it moves aside."""
+    """Reads what is new in a log. Positions go by inode, which a full log keeps when it moves aside."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, log: Path, *, whole_lines: bool = False) -> None:
+        self._log, self._whole_lines = log, whole_lines
         self._positions: dict[int, int] = {}
-        self.read()
 
-    def read(self) -> bytes:
-        return b"".join(self._parts())
-
-    def _parts(self) -> Iterator[bytes]:
-        before, self._positions = self._positions, {}
-        for name in ("log.1", "log"):
-            with suppress(FileNotFoundError), (self._folder / name).open("rb") as file:
+    def read(self, limit: int = 2 * PART_BYTES) -> bytes:
+        """Return at most the last `limit` bytes of each of its two files."""
+        new, before, self._positions = b"", self._positions, {}
+        for path in (self._log.with_name(f"{self._log.name}.1"), self._log):
+            with suppress(FileNotFoundError), path.open("rb") as file:
                 status = os.fstat(file.fileno())
-                start = before.get(status.st_ino, 0)
-                file.seek(start if start <= status.st_size else 0)
-                yield file.read(2 * PART_BYTES)
-                self._positions[status.st_ino] = file.tell()
+                known = before.get(status.st_ino, 0)
+                start = file.seek(max(known if known <= status.st_size else 0, status.st_size - limit))
+                data = file.read(limit)
+                data = data[: data.rfind(b"\n") + 1] if self._whole_lines else data
+                self._positions[status.st_ino] = start + len(data)
+                new += data
+        return new

@@ -65,14 +65,9 @@ class SlurmJobs:
 
     def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, ManagerStatus]:
         """One question for each cluster. By name: `squeue -j` fails alike for forgotten and for down."""
-        rows = []
+        rows, names = [], ",".join(job.unit for job in jobs)
+        asked = ("--noheader", "--states=all", "--format=%j|%T|%r", f"--name={names}")
         for job in {(*job.slurm_variables.items(), *_cluster(job)): job for job in jobs}.values():
-            asked = (
-                "--noheader",
-                "--states=all",
-                "--format=%j|%T|%r",
-                f"--name={','.join(j.unit for j in jobs)}",
-            )
             said = ask_slurm(job.slurm_variables, "squeue", *_mine(job), *asked)
             rows += [line.strip().split("|", 2) for line in said.splitlines() if line.count("|") >= 2]
         known = {name: _manager_status(state, reason) for name, state, reason in rows}

@@ -68,12 +68,10 @@ def _by_script(job: JobRecord, words: Sequence[str], status: ManagerStatus | Non
             return None
         if code and "oom-kill" in words:
             return replace(job, state=JobState.FAILED, exit_code=code, cause="memory")
-        state, cause = (
-            (JobState.FAILED, "signal" if 128 < code < 160 else "exit") if code else (JobState.SUCCEEDED, "")
-        )
-        return replace(
-            job, state=state, exit_code=code, cause=cause, detail=str(code - 128) * (cause == "signal")
-        )
+        if 128 < code < 160:
+            return replace(job, state=JobState.FAILED, exit_code=code, cause="signal", detail=str(code - 128))
+        state, cause = (JobState.FAILED, "exit") if code else (JobState.SUCCEEDED, "")
+        return replace(job, state=state, exit_code=code, cause=cause)
     lasted = (job.ended_at or job.created_at) - job.created_at  # systemd also says so of a stop that is slow.
     if how == "timeout" or ("timeout" in words and lasted.total_seconds() >= job.timeout):
         return replace(job, state=JobState.FAILED, cause="timeout")
@@ -90,10 +88,8 @@ def _still_open(job: JobRecord, status: ManagerStatus | None) -> JobRecord:
     if status:
         job = replace(job, cause=status.cause, detail=status.detail)
     if job.started_at or (status and status.cause != UNKNOWN and status.state is JobState.RUNNING):
-        stale = job.cause == "pending"
-        return replace(
-            job, state=JobState.RUNNING, cause="" if stale else job.cause, detail="" if stale else job.detail
-        )
+        job = replace(job, cause="", detail="") if job.cause == "pending" else job
+        return replace(job, state=JobState.RUNNING)
     return job
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from perpetuum.agents.confinement import confinement_problems
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.agents.environment import agent_environment
@@ -23,8 +24,10 @@ from perpetuum.problem import Problem
 from perpetuum.run import alarms
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.loop import Keeper
+from perpetuum.run.nested_repositories import watching_nested
 from perpetuum.run.tick_log import TickLog
 from perpetuum.sandbox import NoSandbox
+from perpetuum.sandbox.dirs import look_at, shield_path
 from perpetuum.timers.awake import keep_awake
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use", "walls")
@@ -49,8 +52,6 @@ def open_run(
     with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"):
         if not context.team.confined:
             return keeper.keep()
-        from perpetuum.run.nested_repositories import watching_nested
-
         with watching_nested(project):
             return keeper.keep()
 
@@ -77,14 +78,9 @@ def _problem(context: RunContext) -> Problem | None:
 
 def _sandbox_problem(context: RunContext, environment: dict[str, str]) -> Problem | None:
     """All of them as one, so that the human mends them in one go."""
-    from perpetuum.agents.confinement import confinement_problems
-    from perpetuum.sandbox.dirs import look_at, shield_path
-
     project, team = context.project, context.team
     if found := confinement_problems(project, team, environment, clients_of(context.config, team)):
-        causes, fixes = (
-            dict.fromkeys(texts) for texts in zip(*((p.problem, p.fix) for p in found), strict=True)
-        )
+        causes, fixes = dict.fromkeys(p.problem for p in found), dict.fromkeys(p.fix for p in found)
         return Problem(" ".join(causes), " ".join(fixes), key="walls")
     shield_path(project.home)
     look_at(project).refused.unlink(missing_ok=True)
@@ -96,7 +92,8 @@ def _escalate(project: Project, problem: Problem, log: TickLog) -> None:
 
     Nor does a tick of systemd's timer fail the unit again, which would fill the journal.
     """
-    if not (already_filed := log.repeats(problem.problem) and is_escalated(project, problem.key)):
+    already_filed = log.repeats(problem.problem) and is_escalated(project, problem.key)
+    if not already_filed:
         alarms.raise_alarm(project, problem)
         alarms.notify_human(project)
     with suppress(OSError):

@@ -13,6 +13,7 @@ import msgspec
 from perpetuum.errors import Failed, Refused
 from perpetuum.harness.home import Project
 from perpetuum.run.requests import ANSWER_SECONDS, Mailbox
+from perpetuum.subprocesses import run_captured
 
 NOTICED = "--noticed"
 READING = ("story list", "story show", "pending", "job list", "job logs")
@@ -23,6 +24,20 @@ RELAYED = (
 )
 SUFFIX = ".relay"
 Identity = Callable[[str], tuple[str, str | None] | None]  # a living agent's role and Story, by its name
+
+
+def identity_variables(
+    project: Project, run_folder: Path, name: str, role: str, story: str | None = None
+) -> dict[str, str]:
+    """Return the variables by which our commands know which agent gives them."""
+    return {
+        "PERPETUUM_HOME": str(project.home.path),
+        "PERPETUUM_PROJECT": project.id,
+        "PERPETUUM_ROLE": str(role),
+        "PERPETUUM_AGENT": name,
+        "PERPETUUM_STORY": story or "",
+        "PERPETUUM_RUN": str(run_folder),
+    }
 
 
 class Relay(msgspec.Struct, frozen=True):
@@ -55,26 +70,11 @@ class Relays:
         self._answer(relay, "", f"perpetuum: {why}\n", Refused.exit_code)
 
     def _run(self, relay: Relay, role: str, story: str | None) -> None:
-        identity = {
-            "PERPETUUM_HOME": str(self._project.home.path),
-            "PERPETUUM_PROJECT": self._project.id,
-            "PERPETUUM_ROLE": str(role),
-            "PERPETUUM_AGENT": relay.agent,
-            "PERPETUUM_STORY": story or "",
-            "PERPETUUM_RUN": str(self._run_folder),
-        }
+        own = identity_variables(self._project, self._run_folder, relay.agent, role, story)
+        command = [sys.executable, "-P", "-X", "utf8", "-m", "perpetuum.cli.relayed"]
+        sent = msgspec.json.encode(relay).decode()
         try:
-            done = subprocess.run(
-                [sys.executable, "-P", "-X", "utf8", "-m", "perpetuum.cli.relayed"],
-                input=msgspec.json.encode(relay).decode(),
-                env=os.environ | identity,
-                cwd="/",
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=ANSWER_SECONDS,
-                check=False,
-            )
+            done = run_captured(command, input=sent, env=os.environ | own, cwd="/", timeout=ANSWER_SECONDS)
             self._answer(relay, done.stdout, done.stderr, done.returncode)
         except (OSError, subprocess.TimeoutExpired) as error:
             self._answer(relay, "", f"perpetuum: {error}\n", Failed.exit_code)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.files import locked
@@ -18,6 +19,7 @@ from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.usage import load_record
 from perpetuum.stored import write_stored
+from perpetuum.timers.polls import wanted_polls
 
 LINE = "line"  # the name of its poll
 _PATIENCE = timedelta(seconds=20)  # for a project to take its turn, before the next may
@@ -103,8 +105,6 @@ def call_next(home: Home, caller: Project | None = None) -> None:
 
 def poll_line(home: Home) -> list[str]:
     """If a slot is free, start all who wait. Each activation finds out whether it is its turn."""
-    from perpetuum.timers.polls import wanted_polls
-
     with _changing_line(home) as line:
         ids = home.project_ids()
         line[:] = [each for each in line if each.project in ids]
@@ -139,15 +139,8 @@ def start_activation(project: Project, *, or_detached: bool = True) -> bool:
     if manager and manager.installed() and not or_detached:
         return False  # A child of this job would be ended with it.
     command = [sys.executable, "-P", "-m", "perpetuum", "--home", str(project.home.path)]
-    nowhere = subprocess.DEVNULL
-    subprocess.Popen(
-        [*command, "activate", project.id],
-        stdin=nowhere,
-        stdout=nowhere,
-        stderr=nowhere,
-        cwd="/",
-        start_new_session=True,
-    )
+    nowhere: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    subprocess.Popen([*command, "activate", project.id], cwd="/", start_new_session=True, **nowhere)
     return True
 
 

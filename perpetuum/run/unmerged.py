@@ -12,6 +12,7 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.jobs.occupancy import held_by_jobs
 
 
 def awaiting_merge(project: Project) -> dict[str, Story]:
@@ -35,8 +36,6 @@ def with_merges(project: Project, backlog: Backlog) -> Backlog:
     if crowding(project):
         backlog = replace(backlog, held=not_begun(project, backlog))
     if project.home.projects_with_jobs():
-        from perpetuum.jobs.occupancy import held_by_jobs
-
         backlog = replace(backlog, behind_jobs=held_by_jobs(project, backlog.stories))
     if not any(story.depends_on and story.status.is_open for story in backlog.stories):
         return backlog

@@ -107,15 +107,7 @@ def run_enter(command: Sequence[str], folder: Path = Path("/")) -> str:
     """What a command of `Policy.command` prints. Raises NoSandbox if it fails."""
     try:
         bare = {name: os.environ[name] for name in ("HOME",) if name in os.environ}
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env=bare,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=120,
-            check=False,
-        )
+        done = subprocess.run(command, cwd=folder, env=bare, input=b"", capture_output=True, timeout=120)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise NoSandbox(
             f"{shlex.quote(command[0])} does not run: {type(error).__name__}.", REINSTALL

@@ -48,19 +48,15 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     folder, programs, user = scratch / "shop", scratch / "bin", scratch / "user"
     programs.mkdir()
     # Codex makes no helpers in settings that lie under TMPDIR, and needs them with a bubblewrap before 0.9.
-    (temp := scratch / "tmp").mkdir()
+    temp = scratch / "tmp"
+    temp.mkdir()
     (programs / client).symlink_to(program)
     sample.create_sample(folder, programs)
     home = Home(scratch / "home")
     home.create()
-    settings: dict[str, Any] = {
-        "timezone": home.settings().timezone.key,
-        "language": "en",
-        "goal": sample.GOAL,
-    }
-    project = write_harness(
-        home, "shop", Config("shop", folder, client), crons=["0 2 * * *"], checks=[sample.CHECK], **settings
-    )
+    config, zone = Config("shop", folder, client), home.settings().timezone.key
+    settings: dict[str, Any] = {"timezone": zone, "language": "en", "goal": sample.GOAL}
+    project = write_harness(home, "shop", config, crons=["0 2 * * *"], checks=[sample.CHECK], **settings)
     story = add_story(project, title=sample.TITLE, summary=sample.SUMMARY, body=sample.BODY)
     with ScriptedModel(sample.sample_script()) as model:
         home.extend_environment(prepare_clients(user, model.url, [folder]))

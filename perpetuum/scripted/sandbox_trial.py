@@ -52,11 +52,8 @@ def try_client(name: str, path: str) -> Problem | None:
             )
         breach = probe.breach(json.dumps([turn.results for turn in model.turns]))
         breach = breach or "reached a server on this machine" * (folder / _REACHED).exists()
-    return (
-        Problem(f"The sandbox does not hold for {CLIENTS[name].title}: it {breach}.", _fix(name))
-        if breach
-        else None
-    )
+    problem = f"The sandbox does not hold for {CLIENTS[name].title}: it {breach}."
+    return Problem(problem, _fix(name)) if breach else None
 
 
 def _attempts(probe: Probe, name: str, port: int) -> list[Reply]:

@@ -1,9 +1,9 @@
 """Keeping the machine from idling into sleep during a run."""
 
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 
 from perpetuum.timers.status import helper_environment
 
@@ -11,10 +11,13 @@ from perpetuum.timers.status import helper_environment
 @contextmanager
 def keep_awake(reason: str) -> Iterator[None]:
     """A machine that has no such program, or that refuses, simply keeps its own habits."""
+    environment = helper_environment()
     with ExitStack() as holders:
         for command in awake_commands(reason):
             with suppress(OSError):
-                holders.callback(_release, _hold(command))
+                # Both programs hold while their child lives, and `cat` ends with our pipe, however we die.
+                holder = Popen([*command, "cat"], env=environment, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
+                holders.callback(_release, holder)
         yield
 
 
@@ -29,20 +32,9 @@ def awake_commands(reason: str) -> list[list[str]]:
     ]
 
 
-def _hold(command: list[str]) -> subprocess.Popen[bytes]:
-    # Both programs hold while their child lives, and `cat` ends with our end of its pipe, however we die.
-    return subprocess.Popen(
-        [*command, "cat"],
-        env=helper_environment(),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-
-
-def _release(holder: subprocess.Popen[bytes]) -> None:
+def _release(holder: Popen[bytes]) -> None:
     try:
         holder.communicate(timeout=1)
-    except subprocess.TimeoutExpired:
+    except TimeoutExpired:
         holder.kill()
         holder.wait()

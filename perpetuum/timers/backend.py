@@ -10,6 +10,7 @@ from perpetuum.errors import Failed
 from perpetuum.files import write_atomic
 from perpetuum.harness.home import Home
 from perpetuum.problem import Problem
+from perpetuum.subprocesses import run_captured
 from perpetuum.timers.installation import Installation
 from perpetuum.timers.jobs import Address, Job
 from perpetuum.timers.status import helper_environment
@@ -80,16 +81,9 @@ class Backend(Protocol):
 def call(
     *command: str, check: bool = True, environment: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
+    environment = helper_environment() if environment is None else environment
     try:
-        result = subprocess.run(
-            command,
-            env=helper_environment() if environment is None else environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=60,
-        )
+        result = run_captured(command, env=environment, timeout=60)
     except FileNotFoundError:
         result = subprocess.CompletedProcess(command, 127, "", "it is not on PATH")
     except subprocess.TimeoutExpired:

@@ -94,11 +94,8 @@ def plan_jobs(home: Home) -> JobPlan:
     if wanted_polls(home):
         plan.jobs[POLL] = Job(POLL, "look for replies", ("poll",), (parse_cron(f"*/{POLL_MINUTES} * * * *"),))
     schedules = (project.schedule_path for project in projects if project.folder not in plan.misnamed)
-    arguments, paths = (
-        ("install-units", "--from-watch"),
-        (home.settings_path, home.projects_folder, *schedules),
-    )
-    plan.jobs[WATCH] = Job(WATCH, "apply edited schedules", arguments, paths=paths)
+    paths = (home.settings_path, home.projects_folder, *schedules)
+    plan.jobs[WATCH] = Job(WATCH, "apply edited schedules", ("install-units", "--from-watch"), paths=paths)
     return plan
 
 

@@ -58,21 +58,12 @@ class Manager:
         """Whether `install-units` has run for this home on this machine, even if `stop` has since."""
         return bool(self._present())
 
-    def unit_path(self) -> str | None:
-        return installation.path if (installation := read_installation(self.home)) else None
-
     def serves_board(self, address: Address) -> bool:
         """Through its unit, or from a terminal."""
         unit = self._present().get(WEB)
         return is_served_by_hand(self.home, address.port) or bool(
             unit and self.backend.listens(unit, address) and self.backend.armed([unit])
         )
-
-    def linger(self) -> bool | None:
-        return self.backend.linger()
-
-    def enable_linger(self) -> None:
-        self.backend.enable_linger()
 
     def start_now(self, project_id: str) -> bool:
         """False if there is no unit that could."""

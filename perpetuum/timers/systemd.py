@@ -33,12 +33,8 @@ class Systemd:
         if job.crons:
             templates[".timer"] = "timer"
         if job.paths:
-            templates = {
-                ".path": "path",
-                ".service": "note",
-                f"{WORKER}.path": "noted",
-                f"{WORKER}.service": "service",
-            }
+            templates = {".path": "path", ".service": "note"}
+            templates |= {f"{WORKER}.path": "noted", f"{WORKER}.service": "service"}
         if len(job.paths) > MOST_WATCHED:
             templates[".timer"] = "poll"
         if job.address:

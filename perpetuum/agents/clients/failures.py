@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from perpetuum.agents.clients.events import Failure
-from perpetuum.agents.clients.protocol import Client
+from perpetuum.agents.clients.program import Client
 from perpetuum.agents.screens import open_by_hand
 from perpetuum.agents.signals import Cause
 

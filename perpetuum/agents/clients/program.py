@@ -1,4 +1,4 @@
-"""What all clients share: a program on PATH that has a version, a login and folders that it trusts."""
+"""What perpetuum needs from a client, and what all of them share. To add one, see docs/architecture.md."""
 
 import os
 import re
@@ -7,26 +7,36 @@ import shutil
 import subprocess
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from unicodedata import normalize
 
 from perpetuum.agents.clients.protocol import ClientMissing, Environment, Launch
-from perpetuum.agents.screens import open_by_hand
+from perpetuum.agents.clients.transcripts import Reader
+from perpetuum.agents.screens import Dialog, open_by_hand
 from perpetuum.files import same_file
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
+from perpetuum.subprocesses import run_captured
 
 HOOK_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "hook.py")])
 
 
-class Program(ABC):
-    name: str
+class Client(ABC):
+    """A program on PATH that has a version, a login and folders that it trusts."""
+
+    name: str  # its program, and its name in project.yaml
     title: str
-    sign_in: str
+    sign_in: str  # the command that signs a person in
     install: str
-    lasting_login = ""
+    lasting_login = ""  # advice for a login that keeps getting lost
     oldest: tuple[int, ...]  # the oldest version that the tests have run
+    variables: Environment = MappingProxyType({})  # what an unattended session needs in its environment
+    routing: str  # a pattern for the names of the variables that send its requests through a gateway
+    offline_when_guarded: bool  # whether `permissions: guarded` leaves its commands no network
+    dialogs: Sequence[Dialog]
+    draft_keys: tuple[Sequence[str], Sequence[str]]  # tmux keys: to set a draft aside, and to bring it back
 
     @abstractmethod
     def trusts(self, folder: Path, environment: Environment) -> bool: ...
@@ -39,7 +49,38 @@ class Program(ABC):
         """The file of its own that it cannot read, which makes it look signed out and distrustful."""
 
     @abstractmethod
-    def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None: ...
+    def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
+        """Why it cannot work at that level on this machine."""
+
+    @abstractmethod
+    def unsafe_settings(self, folder: Path, environment: Environment) -> list[Problem]:
+        """The settings in the user's home or in that folder that would run something outside the sandbox."""
+
+    @abstractmethod
+    def key_variables(self, environment: Environment) -> tuple[str, ...]:
+        """The names of the variables through which it may sign in."""
+
+    @abstractmethod
+    def skills_folder(self) -> Path: ...
+
+    @abstractmethod
+    def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
+        """The command for a person's own terminal, where the client may ask them for approvals."""
+
+    @abstractmethod
+    def command(self, launch: Launch, environment: Environment) -> list[str]:
+        """The command for an unattended session. Raises ClientMissing."""
+
+    @abstractmethod
+    def reader(self, environment: Environment) -> Reader: ...
+
+    @abstractmethod
+    def draft(self, styled_screen: str) -> str | None:
+        """What is typed in the input box, or None if the screen shows no input box."""
+
+    @abstractmethod
+    def thinking(self, screen: str) -> str:
+        """The part of a plain screen that changes while a reply streams in, and not with time alone."""
 
     def program_for(self, launch: Launch, environment: Environment) -> str:
         program = self.program(environment)
@@ -65,17 +106,7 @@ class Program(ABC):
     def ask(self, environment: Environment, *words: str) -> subprocess.CompletedProcess[str]:
         command = [self.program(environment), *words]
         try:
-            return subprocess.run(
-                command,
-                env=environment,
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=30,
-                check=False,
-            )
+            return run_captured(command, env=environment, cwd="/", timeout=30)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise self.broken(str(error)) from None
 
@@ -84,6 +115,7 @@ class Program(ABC):
         return ClientMissing(Problem(problem, f"Install it again with `{self.install}`."))
 
     def problems(self, folder: Path, environment: Environment) -> list[Problem]:
+        """What would stop a run in that folder: version, login and trust. Makes no model request."""
         try:
             if path := self.damaged_settings(environment):
                 fix = f"Correct it or restore a backup. `{self.name}` says more when you start it by hand."

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from importlib import import_module
 
-from perpetuum.agents.clients.protocol import Client
+from perpetuum.agents.clients.program import Client
 from perpetuum.client_names import ClientName
 
 CLIENTS: Mapping[str, Client] = {

@@ -1,5 +1,7 @@
 """Shell completion."""
 
+from argcomplete.shell_integration import shellcode
+
 from perpetuum.cli.options import arg
 
 
@@ -10,6 +12,4 @@ def completion(shell: str) -> None:
     Example:
       eval "$(perpetuum completion bash)"
     """
-    from argcomplete.shell_integration import shellcode
-
     print(shellcode(["perpetuum"], shell=shell))

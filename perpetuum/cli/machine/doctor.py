@@ -5,13 +5,14 @@ from textwrap import indent
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress
+from perpetuum.commands.setup.sandbox import offer_programs
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed
 from perpetuum.formats.markdown import printable
 from perpetuum.harness.home import Home
 from perpetuum.health.doctor.diagnosis import Diagnosis, examine
-from perpetuum.problem import Problem
 from perpetuum.rights import only_the_human
+from perpetuum.scripted.sandbox_trial import try_client
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="only this project, and what all share")
@@ -46,27 +47,15 @@ def doctor(
     if diagnosis.problems:
         raise Failed(f"{counted(diagnosis)} to mend.")
     if not json:
-        looked = (
-            "tmux, clients, logins, folder trust, timers, files or disk" if projects else "tmux or clients"
-        )
+        looked = "tmux, clients, logins, folder trust, timers, files or disk"
         confined = any(each.team().confined for each in projects)
         extras = (
-            ("; the sandbox holds" if confined else "")
-            + ("; the checks pass" if checks else "")
-            + ("; the test was sent" if notify else "")
+            "; the sandbox holds" * confined + "; the checks pass" * checks + "; the test was sent" * notify
         )
-        print(f"No problem found with {looked}{extras}.")
-
-
-def try_client(name: str, path: str) -> Problem | None:
-    from perpetuum.scripted import sandbox_trial  # It loads a web server.
-
-    return sandbox_trial.try_client(name, path)
+        print(f"No problem found with {looked if projects else 'tmux or clients'}{extras}.")
 
 
 def _install(home: Home) -> None:
-    from perpetuum.commands.setup.sandbox import offer_programs
-
     def agrees(question: str) -> bool:
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
         return is_explicit_yes(sys.stdin.readline())

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.cli.machine.doctor import counted, show, try_client
+from perpetuum.cli.machine.doctor import counted, show
 from perpetuum.cli.options import arg, text
 from perpetuum.cli.output import progress
 from perpetuum.client_names import ClientName
@@ -23,6 +23,7 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.health.doctor.diagnosis import examine
 from perpetuum.health.status import project_status
 from perpetuum.rights import require_right
+from perpetuum.scripted.sandbox_trial import try_client
 
 
 class _Absent:

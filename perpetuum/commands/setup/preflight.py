@@ -68,8 +68,12 @@ def _catch_up(project: Project, person: Person) -> None:
 
 def _linger(project: Project, person: Person) -> None:
     question = "Timers stop when you log out. Keep them going, with `loginctl enable-linger`?"
-    if (manager := current_manager(project.home)) and manager.linger() is False and _agrees(person, question):
-        manager.enable_linger()
+    if (
+        (manager := current_manager(project.home))
+        and manager.backend.linger() is False
+        and _agrees(person, question)
+    ):
+        manager.backend.enable_linger()
 
 
 def _notification(project: Project, person: Person) -> None:

@@ -18,6 +18,7 @@ from perpetuum.health.doctor import machine
 from perpetuum.health.doctor.nights import held_ticks, price_problems, window_problems
 from perpetuum.health.doctor.project import client_problems, team_problems, unmended_files
 from perpetuum.health.doctor.repository import NOTE, check_problems, repository_advice
+from perpetuum.health.doctor.sandbox import sandbox_advice, sandbox_problems
 from perpetuum.health.pending import Need, Pending, project_pending
 from perpetuum.problem import Problem
 from perpetuum.run.announce.phone import phone_problems
@@ -100,8 +101,6 @@ def _project_problems(
         with suppress(Unreadable, OSError):  # named just above
             config, team = project.config(), project.team()
             if team.confined and config.path.is_dir():
-                from perpetuum.health.doctor.sandbox import sandbox_advice, sandbox_problems
-
                 yield from (replace(found, key=NOTE) for found in sandbox_advice(project, team))
                 if unsandboxed := sandbox_problems(project, config, team, environment):
                     yield from unsandboxed
@@ -112,20 +111,14 @@ def _project_problems(
                 for name in clients_of(config, team):
                     folders[name][config.path] = team
                 with suppress(PerpetuumError):  # named just above
-                    yield from (
-                        replace(found, key=NOTE)
-                        for found in repository_advice(project, config, team, environment)
-                    )
+                    for found in repository_advice(project, config, team, environment):
+                        yield replace(found, key=NOTE)
                 yield from check_problems(project, config, team, environment) if checks else ()
     for name, teams in folders.items():
-        yield from (faults := list(client_problems(name, teams, environment)))
-        if (
-            try_client
-            and name in confined
-            and not faults
-            and (breach := try_client(name, environment["PATH"]))
-        ):
-            yield breach
+        faults = list(client_problems(name, teams, environment))
+        yield from faults
+        if try_client and name in confined and not faults:
+            yield from filter(None, [try_client(name, environment["PATH"])])
 
 
 def _unit_problems(manager: Manager, about: set[str | None]) -> list[Problem]:

@@ -20,6 +20,7 @@ from perpetuum.harness.home import Home
 from perpetuum.health.pending import Need, Pending, home_pending
 from perpetuum.problem import Problem
 from perpetuum.stored import read_stored
+from perpetuum.timers.installation import read_installation
 from perpetuum.timers.manager import Manager
 
 LEAST_FREE = 500 * MIB
@@ -58,8 +59,9 @@ def timer_environment(home: Home, manager: Manager | None) -> dict[str, str]:
 def timer_path(manager: Manager | None) -> str:
     """The keeper's own PATH, which the env file does not change."""
     with suppress(OSError):  # named with the units
-        if manager and (path := manager.unit_path()):
-            return path
+        installation = read_installation(manager.home) if manager else None
+        if installation and installation.path:
+            return installation.path
     return agent_environment({})["PATH"]
 
 

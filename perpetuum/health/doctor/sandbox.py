@@ -44,15 +44,11 @@ def sandbox_problems(project: Project, config: Config, team: Team, environment: 
 def sandbox_advice(project: Project, team: Team) -> Iterator[Problem]:
     for entry, path in zip(team.allow.read, allowed_paths(team.allow.read), strict=True):
         if not path.exists():
-            yield Problem(
-                f"`allow.read` has {entry}, which does not exist.",
-                f"Correct {project.team_path}.",
-                project.id,
-            )
+            problem = f"`allow.read` has {entry}, which does not exist."
+            yield Problem(problem, f"Correct {project.team_path}.", project.id)
     for name in (name for name in team.allow.env if name not in project.home.environment()):
-        yield Problem(
-            f"`allow.env` has {name}, which is not set.", f"Put it in {project.home.env_path}.", project.id
-        )
+        problem = f"`allow.env` has {name}, which is not set."
+        yield Problem(problem, f"Put it in {project.home.env_path}.", project.id)
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from perpetuum.notify import run_errands, takes_replies
 from perpetuum.notify.messages import Message, NotifierJob, Verb
 from perpetuum.run.announce.ledger import (
     Ledger,
-    Notice,
     Offer,
     ledger_lock,
     mark_of,
@@ -23,19 +22,9 @@ from perpetuum.run.announce.ledger import (
     read_listening,
     write_ledger,
 )
-from perpetuum.run.announce.wording import PART_CHARACTERS, Wording
+from perpetuum.run.announce.ledger import Notice as Notice
+from perpetuum.run.announce.wording import Wording
 from perpetuum.timers import keep_polling
-
-__all__ = [
-    "PART_CHARACTERS",
-    "PHONE",
-    "Notice",
-    "announce",
-    "follow_offers",
-    "notice_key",
-    "phone_urls",
-    "undelivered",
-]
 
 PHONE = "phone"  # the name of its poll
 _MOST_MISSES = 3  # in one call, after which a service counts as down

@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
+from hashlib import sha256
 
 from perpetuum.files import locked
 from perpetuum.harness.home import Home, Project
@@ -72,6 +73,4 @@ def write_listening(home: Home, listening: Listening) -> None:
 
 def mark_of(url: str, offer: Offer | None = None) -> str:
     """Agents can read the ledger, so a URL is kept only as a hash. With buttons, a notice is another one."""
-    from hashlib import sha256
-
     return sha256((url + (offer.nonce if offer else "")).encode()).hexdigest()[:12]

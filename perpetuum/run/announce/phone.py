@@ -69,12 +69,10 @@ def phone_problems(home: Home, *, test: bool) -> Iterator[Problem]:
 
 
 def _read_taps(home: Home, urls: Sequence[str]) -> tuple[list[str], list[str]]:
-    receipts = run_errands(
-        [NotifierJob(url, Verb.READ_REPLIES, _NO_MESSAGE) for url in urls], home.environment()
-    )
-    return [tap for each in receipts for tap in each.replies], [
-        each.warning for each in receipts if each.warning
-    ]
+    jobs = [NotifierJob(url, Verb.READ_REPLIES, _NO_MESSAGE) for url in urls]
+    receipts = run_errands(jobs, home.environment())
+    warnings = [each.warning for each in receipts if each.warning]
+    return [tap for each in receipts for tap in each.replies], warnings
 
 
 def _follow(

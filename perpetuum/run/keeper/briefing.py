@@ -16,6 +16,7 @@ from perpetuum.harness.runtime.records import read_run, run_ids
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.reviewing import reverted_stories
 from perpetuum.harness.stories.story import Section, Status, Story, section_text, without
+from perpetuum.jobs.wording import account_for
 from perpetuum.run.unmerged import load_workable
 
 # In characters. A longer text is left to its file, since half a contract misleads.
@@ -52,8 +53,6 @@ def story_values(story: Story) -> dict[str, object]:
 def job_news(project: Project, story: Story, language: str) -> str:
     if not (jobs := [job for job in read_jobs(project) if job.story == story.id]):
         return ""
-    from perpetuum.jobs.wording import account_for
-
     return account_for(project, jobs, language)
 
 

@@ -1,9 +1,10 @@
 """Carrying out the effects that the rules ask for."""
 
+import threading
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, assert_never
+from functools import partial
+from typing import assert_never
 
 from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.crew import Crew
@@ -26,8 +27,8 @@ from perpetuum.problem import Problem
 from perpetuum.roles import Role
 from perpetuum.run.alarms import raise_alarm
 from perpetuum.run.keeper.backlog_summary import note_explored, survey
-from perpetuum.run.keeper.checking import Checking
 from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.keeper.job_watch import JobWatch
 from perpetuum.run.keeper.launches import prepare_launch
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
@@ -40,9 +41,6 @@ from perpetuum.run.rules.notices import to_delegate
 from perpetuum.run.rules.state import Agent
 from perpetuum.work.checks.result import Check
 
-if TYPE_CHECKING:
-    from perpetuum.run.keeper.job_watch import JobWatch
-
 
 class EffectRunner:
     """Does to terminals and files what the rules have decided."""
@@ -53,15 +51,10 @@ class EffectRunner:
         self._agents: dict[str, Agent] = {}
         self._noticed: list[str] = []  # what the Explorer was shown
         self._criteria = ""  # as the Validator last saw them
-        self._checking: Checking | None = None
+        self._checking: threading.Thread | None = None
         self._checks: StoryChecks | None = None
         self.work: StoryWork | None = None
-
-    @cached_property
-    def jobs(self) -> "JobWatch":
-        from perpetuum.run.keeper.job_watch import JobWatch
-
-        return JobWatch(self._context)
+        self.jobs = JobWatch(context)
 
     def close(self) -> None:
         """End every process of the run, a check that was just starting included."""
@@ -185,7 +178,15 @@ class EffectRunner:
             self._post(Halted(Outcome.FAILED, str(error)))
 
     def _in_thread(self, task: Callable[[], Event], failed: Callable[[str], Event]) -> None:
-        self._checking = Checking(task, failed, self._post)
+        """Run a slow task aside. Whatever goes wrong in it, the keeper gets an event."""
+
+        def run() -> None:
+            try:
+                self._post(task())
+            except Exception as error:
+                self._post(failed(str(error)))
+
+        self._checking = threading.Thread(target=run, daemon=True)
         self._checking.start()
 
     def _end_strays(self) -> list[str]:

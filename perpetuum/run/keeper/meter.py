@@ -30,7 +30,8 @@ class Meter:
         self._quotas: dict[str, tuple[Quota, ...]] = {}
         self._stamps, self._unjudged = self._settings_stamps(), False
         self._budgets = Budgets.of(self._project, read_schedule(self._project))
-        spend(self._project, self._budgets.today(now := self._now()), runs=1)
+        now = self._now()
+        spend(self._project, self._budgets.today(now), runs=1)
         # The human asked for this run although these were spent, so they do not end it that day.
         spent = self._budgets.spent(now) if context.trigger == gate.REQUESTED else ()
         self._excused = {_identity(budget) for budget in spent}
@@ -80,12 +81,8 @@ class Meter:
         if counts is None and not before.unknown:
             problem = f"the transcript of {name} is in a format that we do not know"
             say(self._project, f"warning: {problem}; its tokens are unknown, and no budget counts them")
-            spend(
-                self._project,
-                self._budgets.today(self._now()),
-                tokens=Tokens(unknown=True),
-                story=agent.story,
-            )
+            today = self._budgets.today(self._now())
+            spend(self._project, today, tokens=Tokens(unknown=True), story=agent.story)
             self._tokens[name] = before + Tokens(unknown=True)
         elif counts and (new := beyond(counts, charged := self._charged.get(name, {}))):
             record = AgentRecord(name, agent.role, self._context.client(agent.role), story=agent.story)

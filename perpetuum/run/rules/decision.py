@@ -7,35 +7,10 @@ from perpetuum.errors import Failed, Refused
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.stages import Outcome, Phase
 from perpetuum.roles import BUILDERS, SUPERVISORS, WORKERS, Role
+from perpetuum.run.rules import commands as cmd
 from perpetuum.run.rules import effects as fx
+from perpetuum.run.rules import events as ev
 from perpetuum.run.rules import jobs, notices, permits
-from perpetuum.run.rules.commands import (
-    Accept,
-    CancelJob,
-    Reject,
-    Report,
-    Screen,
-    Send,
-    Start,
-    StartJob,
-    Stop,
-    Wait,
-)
-from perpetuum.run.rules.events import (
-    Asked,
-    Began,
-    Checked,
-    Event,
-    Halted,
-    HumanWrote,
-    JobEnded,
-    JobStarted,
-    LaunchFailed,
-    Obstructed,
-    Outlasted,
-    Prepared,
-    Surveyed,
-)
 from perpetuum.run.rules.full import FullPolicy
 from perpetuum.run.rules.lean import LeanPolicy
 from perpetuum.run.rules.state import Agent, Run
@@ -53,7 +28,7 @@ _CLOSING_CAUSES = {
 }
 
 
-def decide(run: Run, event: Event) -> Step:
+def decide(run: Run, event: ev.Event) -> Step:
     """What follows from the event. A command that the rules forbid raises Refused."""
     step = _react(Step(run), event)
     for follow in (_notice_stops, _policy(step).proceed, _deliver):
@@ -65,33 +40,33 @@ def _policy(step: Step) -> FullPolicy:
     return LeanPolicy() if step.run.lean else FullPolicy()
 
 
-def _react(step: Step, event: Event) -> Step:
+def _react(step: Step, event: ev.Event) -> Step:
     match event:
-        case Began():
+        case ev.Began():
             return _policy(step).begin(step)
-        case Asked():
+        case ev.Asked():
             return _obey(step, permits.caller(step.run, event.request.agent), event)
-        case Surveyed(backlog_summary):
+        case ev.Surveyed(backlog_summary):
             return _policy(step).surveyed(step, backlog_summary)
-        case LaunchFailed():
+        case ev.LaunchFailed():
             return _not_started(step, step.run[event.agent], event)
-        case Prepared():
+        case ev.Prepared():
             waiting = (agent for agent in step.run.living(Role.STORY_SUPERVISOR) if not agent.vacant)
             return step.set(preparing=False).do(*map(fx.StartAgent, waiting))
-        case Checked():
+        case ev.Checked():
             return _judge(step, event)
-        case Obstructed(problem):
+        case ev.Obstructed(problem):
             step = _settle(step.do(fx.Escalate(problem)).set(checking=None), Outcome.WAITING)
             return _policy(step).settled(step, notices.obstructed(str(step.run.story), problem), problem)
-        case HumanWrote(text):
+        case ev.HumanWrote(text):
             return _policy(step).human_wrote(step, text)
-        case JobStarted(job, name):
+        case ev.JobStarted(job, name):
             return step.set(jobs={**step.run.jobs, job: name})
-        case JobEnded():
+        case ev.JobEnded():
             return jobs.job_ended(step, event, _policy(step))
-        case Outlasted():
+        case ev.Outlasted():
             return jobs.outlasted(step)
-        case Halted(outcome, reason):
+        case ev.Halted(outcome, reason):
             return step.close(outcome, reason)
         case _:
             agent = step.run.find(event.agent)
@@ -115,49 +90,49 @@ def _hear(step: Step, agent: Agent, signal: Signal) -> Step:
     assert_never(signal)
 
 
-def _obey(step: Step, agent: Agent, asked: Asked) -> Step:
+def _obey(step: Step, agent: Agent, asked: ev.Asked) -> Step:
     run, request, policy = step.run, asked.request, _policy(step)
     match command := request.command:
-        case Start():
+        case cmd.Start():
             child = permits.start(run, agent, command, asked.backlog_summary)
             permits.by_agent(run, agent, child)
             return policy.start(step.change(agent.name, silences=0), child, asked.backlog_summary, request)
-        case Send(name, text):
+        case cmd.Send(name, text):
             child = permits.child(run, agent, name)
             step = policy.send(step.change(agent.name, silences=0), agent, child, text)
             wakes = "" if run.lean and agent.role in SUPERVISORS else ": its report will wake you"
             return step.do(fx.Answer(request, f"Queued for {child.name}. End your turn{wakes}."))
-        case Screen(name):
+        case cmd.Screen(name):
             return step.do(fx.ShowScreen(request, permits.child(run, agent, name).name))
-        case Stop(name):
+        case cmd.Stop(name):
             permits.stop(run, child := permits.child(run, agent, name))
             return step.end(child).do(fx.Answer(request, f"{child.name} has ended."))
-        case Report():
+        case cmd.Report():
             permits.report(run, agent)
             return _report(step, agent, command).do(fx.Answer(request, "Reported. End your turn now."))
-        case Accept(story, evidence, users_files):
+        case cmd.Accept(story, evidence, users_files):
             permits.acceptance(run, agent, story)
             step = _answered(step, agent, evidence).set(checking=evidence, phase=Phase.CHECKING)
             said = "The checks are running; the keeper passes on the result. End your turn now."
             return step.do(fx.RunChecks(users_files), fx.Answer(request, said))
-        case Reject(story, reason):
+        case cmd.Reject(story, reason):
             permits.verdict(run, agent, story)
             step = _reject(_answered(step, agent, reason), reason, ())
             return step.do(fx.Answer(request, "Rejected; the keeper passes it on. End your turn now."))
-        case Wait(story):
+        case cmd.Wait(story):
             permits.wait(run, agent, story, command.waiting_on)
             step = _settle(step.do(fx.Park(command)), Outcome.WAITING)
             return policy.parked(step, request, command.reason)
-        case StartJob():
+        case cmd.StartJob():
             permits.start_job(run, agent)
             return step.do(fx.LaunchJob(request, agent, command))
-        case CancelJob(job):
+        case cmd.CancelJob(job):
             permits.cancel_job(run, agent, job)
             return step.do(fx.EndJob(request, job))
     assert_never(command)
 
 
-def _not_started(step: Step, agent: Agent, failure: LaunchFailed) -> Step:
+def _not_started(step: Step, agent: Agent, failure: ev.LaunchFailed) -> Step:
     """A Story that was claimed for it stays claimed, so that the run cannot end as if it had had no work."""
     if failure.request is None and step.run.lean:
         return _policy(step).lost(step, agent, failure.problem)
@@ -171,7 +146,7 @@ def _not_started(step: Step, agent: Agent, failure: LaunchFailed) -> Step:
     return step.do(fx.Answer(failure.request, failure.problem, status))
 
 
-def _report(step: Step, agent: Agent, report: Report) -> Step:
+def _report(step: Step, agent: Agent, report: cmd.Report) -> Step:
     step = _answered(step, agent, report.text)
     if agent.parent or step.run.lean:
         step = step.do(fx.Log(f"{agent.name} reports: {first_line(report.text)}"))
@@ -184,7 +159,7 @@ def _answered(step: Step, agent: Agent, text: str) -> Step:
     return step.change(agent.name, report=text, reported=True, silences=0, exchanges=agent.exchanges + 1)
 
 
-def _judge(step: Step, result: Checked) -> Step:
+def _judge(step: Step, result: ev.Checked) -> Step:
     run = step.run
     if run.checking is None or run.story is None:
         return step

@@ -1,8 +1,8 @@
 """A run as the rules see it: a tree of agents around at most one Story."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import TypedDict, Unpack
+from dataclasses import dataclass, field
+from typing import TypedDict
 
 from perpetuum.harness.runtime.stages import Outcome, Phase
 from perpetuum.roles import Role
@@ -160,7 +160,3 @@ class Run:
             or (each.role is Role.STORY_SUPERVISOR and self.checking is not None)
             for each in self.subtree(agent)
         )
-
-    def changed(self, name: str, **changes: Unpack[AgentChanges]) -> "Run":
-        agents = tuple(replace(agent, **changes) if agent.name == name else agent for agent in self.agents)
-        return replace(self, agents=agents)

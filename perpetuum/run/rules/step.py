@@ -25,7 +25,8 @@ class Step:
         return Step(replace(self.run, **changes), self.effects)
 
     def change(self, name: str, **changes: Unpack[AgentChanges]) -> "Step":
-        return Step(self.run.changed(name, **changes), self.effects)
+        agents = (replace(agent, **changes) if agent.name == name else agent for agent in self.run.agents)
+        return self.set(agents=tuple(agents))
 
     def tell(self, name: str | None, text: str) -> "Step":
         agent = self.run.find(name)

@@ -11,8 +11,8 @@ from types import MappingProxyType
 
 from perpetuum.agents.clients.claude.reader import ClaudeReader
 from perpetuum.agents.clients.claude.sandbox import confined_settings, unsafe_claude_settings
-from perpetuum.agents.clients.program import HOOK_COMMAND, Program, keys_for, trust_scope, user_home
-from perpetuum.agents.clients.protocol import Client, Environment, Launch
+from perpetuum.agents.clients.program import HOOK_COMMAND, Client, keys_for, trust_scope, user_home
+from perpetuum.agents.clients.protocol import Environment, Launch
 from perpetuum.agents.clients.transcripts import (
     UNKNOWN_SHAPE,
     Json,
@@ -40,7 +40,7 @@ _STREAMED = re.compile(r"^\S .*… \(.*↓ ([\d.,]+k?) tokens", re.MULTILINE)
 _ALLOW = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'
 
 
-class Claude(Program):
+class Claude(Client):
     name = "claude"
     title = "Claude Code"
     sign_in = "claude auth login"
@@ -136,16 +136,8 @@ class Claude(Program):
             sources = ["--setting-sources=user"] if sandbox.foreign or sandbox.shared else []
         chosen = {"--model": launch.model.name, "--effort": launch.model.effort}
         model = [f"{flag}={value}" for flag, value in chosen.items() if value]
-        return [
-            program,
-            "--settings",
-            json.dumps(settings),
-            *sources,
-            "--permission-mode",
-            mode,
-            *model,
-            *launch.arguments,
-        ]
+        flags = ["--settings", json.dumps(settings), *sources, "--permission-mode", mode, *model]
+        return [program, *flags, *launch.arguments]
 
     def reader(self, environment: Environment) -> Reader:
         return ClaudeReader(_config_folder(environment) / "sessions")
@@ -207,4 +199,4 @@ def _settings(launch: Launch) -> Json:
     }
 
 
-CLIENT: Client = Claude()
+CLIENT = Claude()

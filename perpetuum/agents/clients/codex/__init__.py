@@ -10,7 +10,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from types import MappingProxyType
 from zoneinfo import ZoneInfo
 
 from perpetuum.agents.clients.codex.hooks import trusted_hooks
@@ -24,13 +23,13 @@ from perpetuum.agents.clients.codex.sandbox import (
 )
 from perpetuum.agents.clients.program import (
     HOOK_COMMAND,
-    Program,
+    Client,
     is_repository,
     keys_for,
     trust_scope,
     user_home,
 )
-from perpetuum.agents.clients.protocol import Client, ClientMissing, Environment, Launch
+from perpetuum.agents.clients.protocol import ClientMissing, Environment, Launch
 from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json, Reader
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
@@ -59,7 +58,7 @@ _SANDBOX_FIX = (
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.IGNORECASE)
 
 
-class Codex(Program):
+class Codex(Client):
     name = "codex"
     title = "Codex"
     sign_in = "codex login"
@@ -67,7 +66,7 @@ class Codex(Program):
     oldest = (0, 169, 0)
     routing = "CODEX_CA_CERTIFICATE|OPENAI_BASE_URL"
     offline_when_guarded = True
-    variables: Environment = MappingProxyType({})
+
     draft_keys = (("C-c",), ("Up", "Up"))  # a cleared draft goes into the history, before our message
     dialogs = (
         Dialog("No action is required", "waits for its server's review", None),
@@ -154,10 +153,8 @@ class Codex(Program):
         if launch.model.name:
             settings["notice.model_migrations"] = self._successors(environment)
         if sandbox := launch.sandbox:
-            mode, skills = (
-                ["-a", "never"],
-                [self.skills_folder(), _config_file(environment).with_name("skills")],
-            )
+            mode = ["-a", "never"]
+            skills = [self.skills_folder(), _config_file(environment).with_name("skills")]
             settings |= confined_settings(sandbox, configs, environment, skills, sys.platform)
             servers = _mcp_approvals(configs).get("mcp_servers", {})
             for name, wrapped in confined_servers(sandbox, configs).items():
@@ -275,4 +272,4 @@ def reset_time(message: str, at: float, zone: ZoneInfo | None) -> datetime | Non
     return reset.astimezone(UTC) + timedelta(minutes=1)
 
 
-CLIENT: Client = Codex()
+CLIENT = Codex()

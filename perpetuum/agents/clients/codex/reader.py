@@ -71,15 +71,11 @@ class CodexReader(Reader):
 
     def _note_limits(self, limits: Json) -> None:
         """A model may have limits of its own beside the plan's. Of two like windows, the fuller counts."""
-        windows = [
-            Quota(
-                int(w["window_minutes"]),
-                float(w["used_percent"]),
-                datetime.fromtimestamp(w["resets_at"], UTC),
-            )
-            for w in (limits.get("primary"), limits.get("secondary"))
-            if w and w.get("window_minutes") and w.get("resets_at")
-        ]
+        windows = []
+        for each in (limits.get("primary"), limits.get("secondary")):
+            if each and each.get("window_minutes") and each.get("resets_at"):
+                resets_at = datetime.fromtimestamp(each["resets_at"], UTC)
+                windows.append(Quota(int(each["window_minutes"]), float(each["used_percent"]), resets_at))
         if windows:
             self._limits[limits.get("limit_id")] = windows
             known = sorted(chain(*self._limits.values()), key=lambda each: (each.minutes, each.used))

@@ -101,10 +101,8 @@ def unsafe_codex_settings(configs: Mapping[Path, Json]) -> Iterator[Problem]:
                     problem = (
                         f"{path} has an `allow` rule, and Codex runs such a command outside the sandbox."
                     )
-                    yield Problem(
-                        problem,
-                        f"Remove those rules, give perpetuum a CODEX_HOME in the env file, {otherwise}",
-                    )
+                    fix = f"Remove those rules, give perpetuum a CODEX_HOME in the env file, {otherwise}"
+                    yield Problem(problem, fix)
         has_hooks = {*config.get("hooks", ())} - {"state"}
         for path in [folder / "config.toml"] * bool(has_hooks) + [*folder.glob("hooks.json")]:
             problem = f"{path} has hooks, which Codex runs outside the sandbox, on files that agents write."
