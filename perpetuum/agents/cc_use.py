@@ -10,7 +10,6 @@ from pathlib import Path
 
 from perpetuum.agents.environment import TERMINAL_MARKER
 from perpetuum.files import write_atomic
-from perpetuum.stored import stored_or
 
 SOCKET_VARIABLE = "CC_USE_TMUX_SOCKET_NAME"
 
@@ -37,10 +36,6 @@ def write_stand_ins(folder: Path, programs: Iterable[str], launcher: list[str]) 
     script = f"#!/bin/sh\necho $$ > {shlex.quote(str(folder / 'pid'))}\nexec {shlex.join(launcher)}\n"
     for program in programs:
         write_atomic(folder / "bin" / program, script, mode=0o755)
-
-
-def started_pid(folder: Path) -> int | None:
-    return stored_or(folder / "pid", int, None)
 
 
 def write_prompt(folder: Path, prompt: str) -> str:

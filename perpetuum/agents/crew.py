@@ -99,7 +99,8 @@ class Crew:
 
     def tokens(self, name: str) -> int | None:
         """What a token budget counts of `counts`."""
-        return None if (counts := self.counts(name)) is None else sum(each.tokens for each in counts.values())
+        counts = self.counts(name)
+        return None if counts is None else sum(each.tokens for each in counts.values())
 
     def counts(self, name: str) -> ByModel | None:
         """All that an agent has used, living or stopped. None if its transcript's format is unknown."""

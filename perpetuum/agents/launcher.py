@@ -48,7 +48,8 @@ def without_mentions(text: str, folder: Path) -> str:
 
 def write_shim(folder: Path) -> None:
     """Our own bin folder will not do for PATH: its `python` would hide the project's."""
-    if not (path := folder / "perpetuum").exists():
+    path = folder / "perpetuum"
+    if not path.exists():
         # -P, or a yaml.py in the agent's working folder would be imported.
         write_atomic(
             path, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m perpetuum "$@"\n', mode=0o755

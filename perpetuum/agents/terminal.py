@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from perpetuum.agents.cc_use import started_pid
 from perpetuum.agents.clients.events import Event, Failure, Prompted
 from perpetuum.agents.clients.failures import describe_failure, fix_for
 from perpetuum.agents.clients.program import Client
@@ -27,6 +26,7 @@ from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.records import ProcessId
+from perpetuum.stored import stored_or
 
 # In seconds.
 _LOOK_WHILE_STARTING = 3
@@ -70,7 +70,7 @@ class Terminal:
                     sender.advance(draft, now)
 
     def poll(self, now: float) -> list[Signal]:
-        if not self.process and (pid := started_pid(self._folder)):
+        if not self.process and (pid := stored_or(self._folder / "pid", int, None)):
             self.process, self._looked = identify(pid), now
         thorough = now - self._checked >= 1
         if thorough:
@@ -117,19 +117,20 @@ class Terminal:
                 yield self._fault(Cause.STALLED, what)
                 continue
             signal: Signal | None = self._turn.take(event, now)
-            if isinstance(event, Prompted) and self._senders and self._senders[0].heading in event.text:
-                signal = self._confirm(self._senders[0], now) or signal
+            sender = self._senders[0] if self._senders else None
+            if (
+                isinstance(event, Prompted)
+                and sender
+                and not sender.confirmed
+                and sender.heading in event.text
+            ):
+                sender.confirmed, sender.due = True, now + 0.3
+                signal = Delivered(self.name, sender.message)
             if isinstance(signal, Idle):
                 self.reader.note_answer()
                 self._waiting_since = now
             if signal:
                 yield signal
-
-    def _confirm(self, sender: MessageSender, now: float) -> Delivered | None:
-        if sender.confirmed:
-            return None
-        sender.confirmed, sender.due = True, now + 0.3
-        return Delivered(self.name, sender.message)
 
     def _sender_due(self, now: float) -> MessageSender | None:
         while self._senders and self._senders[0].finished:

@@ -36,7 +36,9 @@ class TurnTracker:
             case Prompted():
                 self._turned_at = event.at
                 return self._begin(now)
-            case Progress(own=True) if self._is_news(event):
+            case Progress(own=True) if event.at > max(
+                self._turned_at, self._stopping.at if self._stopping else 0
+            ):
                 return self._begin(now)
             case Stopping() if self.busy:
                 self._stopping, self.heard = event, now
@@ -70,9 +72,6 @@ class TurnTracker:
     def see_working(self, now: float) -> None:
         """The screen shows work of which the transcript will tell only when it is over."""
         self._seen_working = now
-
-    def _is_news(self, progress: Progress) -> bool:
-        return progress.at > max(self._turned_at, self._stopping.at if self._stopping else 0)
 
     def _begin(self, now: float) -> Busy | None:
         was_busy = self.busy

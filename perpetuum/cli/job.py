@@ -137,7 +137,8 @@ def settle(project: str) -> None:
     from perpetuum.run.jobs.settling import HERE
     from perpetuum.run.jobs.waking import settle_and_wake
 
-    clear_the_way(found := Home.current().project(project))
+    found = Home.current().project(project)
+    clear_the_way(found)
     for line in settle_and_wake(found, HERE):
         print(line)
 

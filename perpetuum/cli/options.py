@@ -87,7 +87,8 @@ def _read(source: str) -> str:
             return read_text(Path(source))
         except FileNotFoundError:
             raise Refused(f"There is no file {source}.") from None
-    if len(content := sys.stdin.read(MIB + 1)) > MIB:
+    content = sys.stdin.read(MIB + 1)
+    if len(content) > MIB:
         raise Refused("Standard input is larger than 1 MiB. Put the bulk in a file, and name its path.")
     return content.removeprefix("\ufeff")
 

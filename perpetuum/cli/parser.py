@@ -89,7 +89,8 @@ def dispatch(argv: Sequence[str]) -> None:
 
         argcomplete.autocomplete(parser)
     arguments = parser.parse_args(argv or ["--help"])
-    require_right(command := vars(arguments).pop("command"))
+    command = vars(arguments).pop("command")
+    require_right(command)
     if arguments.home:
         os.environ["PERPETUUM_HOME"] = arguments.home
     read_twins(arguments, arguments.function)

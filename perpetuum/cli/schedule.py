@@ -1,6 +1,5 @@
 """When a project runs."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -12,7 +11,7 @@ from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.run.forecast import ComingTick, coming_ticks, forecast
+from perpetuum.run.forecast import coming_ticks, forecast
 from perpetuum.run.gate import ProjectState
 
 _MOST_RUNS = 10_000
@@ -76,7 +75,10 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
     ahead = replace(ahead, holds=tuple(hold for hold in ahead.holds if hold.until))
     try:
         start = _moment(after, schedule.timezone)
-        ticks = _until_run(coming_ticks(found, schedule, now, ahead=ahead, after=start), count)
+        coming, ticks = coming_ticks(found, schedule, now, ahead=ahead, after=start), []
+        while count:
+            ticks.append(next(coming))
+            count -= not ticks[-1].hold
     except (ValueError, OverflowError):
         raise Refused("Those runs lie outside the years 1 to 9999. Change --after or --count.") from None
     warn(*schedule.warnings, *(f"No tick starts a run of {found.id} for now: {h.reason}." for h in lasting))
@@ -94,14 +96,6 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
             until = tick.hold.until.astimezone(schedule.timezone)
             why = f"  skipped, as is any before {until:%a %H:%M}: {tick.hold.remark}"
         print(f"  {tick.time.isoformat()}  {tick.time:%a}{why}")
-
-
-def _until_run(ticks: Iterator[ComingTick], count: int) -> list[ComingTick]:
-    found = []
-    while count:
-        found.append(tick := next(ticks))
-        count -= not tick.hold
-    return found
 
 
 def _moment(text: str | None, zone: ZoneInfo) -> datetime:

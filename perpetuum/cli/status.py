@@ -67,7 +67,9 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
     run, last, skip = project.run, project.last_run, project.last_skip
     if run:
         yield f"{_bold(project.id)}: running for {describe_duration(now - run.started_at)}"
-        yield _row("now", f"{_story(run)}{run.phase}{_round(run)}")
+        rejected = sum(not verdict.accepted for verdict in run.verdicts)
+        rounds = f", after {rejected} rejection{'s' * (rejected != 1)}" if rejected else ""
+        yield _row("now", f"{_story(run)}{run.phase}{rounds}")
         yield from (_row("", line) for line in _tree(run.agents))
     else:
         yield f"{_bold(project.id)}: {project.state}{f' ({project.reason})' if project.reason else ''}"
@@ -95,7 +97,10 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
     for pull in project.pull_requests:
         yield _row("PR", f"{pull.story}: {pull.in_words()} {pull.url}".rstrip())
     if project.schedule:
-        yield _row("today", _spent(project))
+        most = project.max_runs_per_day
+        runs = f"{project.runs_today}" + ("" if most is None else f" of {most}")
+        tokens = _tokens(project.tokens_today, project.max_tokens_per_day)
+        yield _row("today", f"{runs} run{'s' * (runs not in ('1', '0 of 1', '1 of 1'))}, {tokens}")
     if project.cost_usd_today or project.unpriced or project.max_cost_per_day is not None:
         unpriced = ", ".join(one_line(model) for model in project.unpriced if model != NO_MODEL)
         cost = _cost(project.cost_usd_today, project.max_cost_per_day, project.known_cost_usd_today)
@@ -133,13 +138,6 @@ def _tree(agents: Sequence[AgentRecord], parent: str | None = None, depth: int =
         yield from _tree(agents, agent.name, depth + 1)
 
 
-def _spent(project: ProjectStatus) -> str:
-    most_runs = project.max_runs_per_day
-    runs = f"{project.runs_today}" + ("" if most_runs is None else f" of {most_runs}")
-    tokens = _tokens(project.tokens_today, project.max_tokens_per_day)
-    return f"{runs} run{'s' * (runs not in ('1', '0 of 1', '1 of 1'))}, {tokens}"
-
-
 def _tokens(spent: int | None, most: int | None) -> str:
     return describe_tokens(spent) + ("" if most is None else f" of {describe_tokens(most)}") + " tokens"
 
@@ -152,11 +150,6 @@ def _cost(spent: float | None, most: float | None, known: float = 0) -> str:
 
 def _story(run: RunRecord) -> str:
     return f'{run.story} "{_short(run.story_title)}": ' if run.story else ""
-
-
-def _round(run: RunRecord) -> str:
-    rejected = sum(not verdict.accepted for verdict in run.verdicts)
-    return f", after {rejected} rejection{'s' * (rejected != 1)}" if rejected else ""
 
 
 def _row(label: str, text: str) -> str:

@@ -1,23 +1,24 @@
-"""`story list`, `show`, `create`, `update` and `cancel`."""
+"""`story show`, `create`, `update` and `cancel`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from perpetuum.cli.options import arg, given_flags, json_flag, project_arg, text, together
-from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.story_list import describe_status
+from perpetuum.commands.stories import cancel_story, create_story, update_story
 from perpetuum.errors import Refused
-from perpetuum.forge import may_have_forge
+from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import one_line, printable, stamp
-from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.runtime.records import describe_tokens
+from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.links import SOURCE, link_of
-from perpetuum.harness.stories.store import backlog_problems, find_story, load_backlog, load_story
+from perpetuum.harness.stories.record import StoryRecord, read_record
+from perpetuum.harness.stories.results import describe_attempts, review_cautions
+from perpetuum.harness.stories.store import find_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
-
-if TYPE_CHECKING:
-    from perpetuum.harness.stories.record import StoryRecord
 
 _PLURALS = {"label": "labels", "check": "checks"}
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
@@ -35,47 +36,6 @@ _field_flags = together(
 
 
 @project_arg
-@arg("--status", action="append", help="only those with this status; repeats")
-@arg("--open", help="only those that are neither done nor cancelled")
-@json_flag
-def list_stories(
-    project: str, *, status: list[str] | None = None, open: bool = False, json: bool = False
-) -> None:
-    """List a project's Stories by status, then priority. Unreadable files are named on stderr.
-
-    Example:
-      perpetuum story list shop --open --json
-    """
-    found = Home.current().project(project)
-    if wanted := _statuses(status or [], open):
-        from perpetuum.harness.stories.index import load_current
-
-        current = load_current(found)
-        board: Backlog = current
-        stories = current.having(wanted)
-    else:
-        board = load_backlog(found)
-        stories = list(board.stories)
-    if json:
-        print_json([story.metadata() | {"path": str(story.path)} for story in stories])
-    elif stories:
-        if may_have_forge(found):
-            from perpetuum.run.unmerged import with_merges
-
-            board = with_merges(found, board)
-        rows = (
-            (s.id, _listed_status(board, s), s.priority, one_line(s.title), _joined(s.labels))
-            for s in stories
-        )
-        print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
-    elif wanted:
-        print(f"No Story is {' or '.join(wanted)}.")
-    elif not board.broken:
-        print(f"No Stories yet. Add one with `perpetuum story create {project} --title …`.")
-    warn(*backlog_problems(found, board))
-
-
-@project_arg
 @_story_arg
 @json_flag
 def show(project: str, story: str, *, json: bool = False) -> None:
@@ -87,20 +47,14 @@ def show(project: str, story: str, *, json: bool = False) -> None:
     found = Home.current().project(project)
     shown = load_story(found, story)
     if json:
-        from perpetuum.forge.pull_status import pull_of
-
+        facts = {"metadata": shown.metadata(), "body": shown.body, "path": shown.path}
+        pull = pull_of(found, shown)
         print_json(
-            {
-                "metadata": shown.metadata(),
-                "body": shown.body,
-                "path": shown.path,
-                "result": _record(found, shown).result,
-            }
-            | ({"pull_request": pull} if (pull := pull_of(found, shown)) else {})
+            facts | {"result": _record(found, shown).result} | ({"pull_request": pull} if pull else {})
         )
     else:
-        facts = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
-        parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(facts), shown.body)
+        rows = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
+        parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(rows), shown.body)
         print(printable("\n\n".join(filter(None, parts))))
     warn(*story_warnings(shown, partial(find_story, found)))
 
@@ -116,8 +70,6 @@ def create(project: str, **flags: Any) -> None:
     Example:
       perpetuum story create shop --title 'Export orders' --summary 'Orders download as CSV.' --label api
     """
-    from perpetuum.commands.stories import create_story
-
     print(create_story(Home.current().project(project), **given_flags(flags, **_PLURALS)).id)
 
 
@@ -137,8 +89,6 @@ def update(project: str, story: str, *, append: bool = False, **flags: Any) -> N
       perpetuum story update shop S-20270104-002 --priority P0 --status ready
       perpetuum story update shop S-20270104-002 --section acceptance --body '- It opens in Excel.'
     """
-    from perpetuum.commands.stories import update_story
-
     found = Home.current().project(project)
     if not (fields := given_flags(flags, **_PLURALS)):
         raise Refused(
@@ -156,65 +106,29 @@ def cancel(project: str, story: str, *, reason: str | None = None) -> None:
     Example:
       perpetuum story cancel shop S-20270104-002 --reason 'The new shop has its own export.'
     """
-    from perpetuum.commands.stories import cancel_story
-
     found = Home.current().project(project)
-    _confirm(cancelled := cancel_story(found, story, reason or ""))
+    cancelled = cancel_story(found, story, reason or "")
+    _confirm(cancelled)
     if jobs := _jobs(found, cancelled):
         print(f"Its jobs: {jobs}")
-
-
-def _statuses(names: list[str], only_open: bool) -> list[Status]:
-    """Empty for all."""
-    try:
-        named = {parse_choice(name.strip(), Status) for each in names for name in each.split(",")}
-    except Refused as error:
-        raise Refused(f"The status {error}") from None
-    if only_open and (closed := [status for status in named if not status.is_open]):
-        raise Refused(f"A Story that is {closed[0]} is not open. Leave out --open.")
-    return [status for status in Status if (status in named if named else only_open and status.is_open)]
 
 
 def _confirm(story: Story) -> None:
     print(f"{story.id}  {story.status}  {story.priority}  {one_line(story.title)}")
 
 
-def _listed_status(board: Backlog, story: Story) -> str:
-    if story.status is Status.READY and (unmet := board.unmet_dependencies(story)):
-        return f"ready after {_joined(tuple(unmet))}"
-    if story.id in board.held:
-        return "ready, held by max_open_prs"
-    if story.status is Status.DONE and story.id in board.unmerged:
-        return "done, not merged"
-    if story.status is Status.DONE and story.standing:
-        return f"done ({one_line(story.standing)})"
-    return _status(story)
-
-
-def _status(story: Story) -> str:
-    waits = story.status is Status.WAITING and story.waiting_on
-    return f"waiting on {story.waiting_on}" if waits else story.status
-
-
-def _record(project: Project, story: Story) -> "StoryRecord":
+def _record(project: Project, story: Story) -> StoryRecord:
     """Empty unless a run made the Story done."""
-    from perpetuum.harness.stories.record import StoryRecord, read_record
-
     earned = story.status is Status.DONE and story.verdict != BY_HAND
     return read_record(project, story.id) if earned else StoryRecord()
 
 
 def _facts(project: Project, story: Story) -> dict[str, str | None]:
-    from perpetuum.forge.pull_status import pull_of
-    from perpetuum.harness.runtime.records import describe_tokens
-    from perpetuum.harness.runtime.usage import read_usage
-    from perpetuum.harness.stories.results import describe_attempts, review_cautions
-
     record = _record(project, story)
     tokens = read_usage(project).stories.get(story.id)
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
     return {
-        "Status": _status(story),
+        "Status": describe_status(story),
         "Priority": story.priority,
         "Labels": _joined(story.labels),
         "Kind": story.kind,

@@ -37,7 +37,7 @@ COMMANDS = {
     "project stop": "runs:stop",
     "project schedule": "schedule:schedule",
     "project next": "schedule:next_runs",
-    "story list": "story:list_stories",
+    "story list": "story_list:list_stories",
     "story show": "story:show",
     "story create": "story:create",
     "story import": "team:import_stories",

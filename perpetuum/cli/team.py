@@ -26,7 +26,8 @@ def sync(project: str | None, *, json: bool = False) -> None:
     home, results = Home.current(), []
     for each in [home.project(project)] if project else home.projects():
         if may_have_forge(each) and each.team().forge:
-            results.append(synced := sync_forge(each))
+            synced = sync_forge(each)
+            results.append(synced)
             if not json:
                 for line in synced.done:
                     say(each, line)

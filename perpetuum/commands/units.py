@@ -11,7 +11,7 @@ from perpetuum.files import read_text, write_atomic
 from perpetuum.formats.fields import read_fields
 from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.harness.desk.actions import open_items
-from perpetuum.harness.home import Home, Project
+from perpetuum.harness.home import Home
 from perpetuum.problem import Problem
 from perpetuum.run.alarms import clear_alarms, notify_human, raise_alarm
 from perpetuum.run.liveness import live_run
@@ -145,15 +145,11 @@ def _report(home: Home, plan: JobPlan) -> list[str]:
         try:
             if project.id in plan.schedules:
                 clear_alarms(project, [_BROKEN])
-            elif (error := plan.unreadable.get(project.id)) and not _is_escalated(project, str(error)):
-                raise_alarm(
-                    project, Problem(str(error), "Correct that file. We have not changed it.", key=_BROKEN)
-                )
-                notify_human(project)
+            elif error := plan.unreadable.get(project.id):
+                problem = Problem(str(error), "Correct that file. We have not changed it.", key=_BROKEN)
+                if not any(item.ask and item.ask.background == str(error) for item in open_items(project)):
+                    raise_alarm(project, problem)
+                    notify_human(project)
         except (PerpetuumError, OSError) as fault:
             warnings.append(str(fault))
     return warnings
-
-
-def _is_escalated(project: Project, problem: str) -> bool:
-    return any(item.ask and item.ask.background == problem for item in open_items(project))

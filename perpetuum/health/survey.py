@@ -61,14 +61,13 @@ def survey_machine(home: Home) -> Machine:
         return Machine(needs, Timers.ABSENT)
     if (installation := read_installation(home)) and installation.stopped:
         return Machine(needs, Timers.STOPPED)
-    return Machine((*needs, *_timer_faults(home)))
-
-
-def _timer_faults(home: Home) -> list[Pending]:
     problem = "Timers were installed, but no service manager answers."
     try:
         if manager := current_manager(home):
-            return [Pending(p.project, Need.TIMER, "timers", p.problem, fix=p.fix) for p in manager.health()]
+            faults = [
+                Pending(p.project, Need.TIMER, "timers", p.problem, fix=p.fix) for p in manager.health()
+            ]
+            return Machine((*needs, *faults))
     except (PerpetuumError, OSError) as error:
         problem = f"The timers could not be looked at: {error}"
-    return [Pending(None, Need.TIMER, "timers", problem, fix="Run `perpetuum doctor`.")]
+    return Machine((*needs, Pending(None, Need.TIMER, "timers", problem, fix="Run `perpetuum doctor`.")))

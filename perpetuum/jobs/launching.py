@@ -152,7 +152,8 @@ def _timeout(team: Team, wanted: str) -> timedelta:
 def _require_room(project: Project, team: Team) -> None:
     if not team.jobs.max:
         raise Refused("team.md allows no jobs: `jobs.max` is 0. Report it if the work needs one.")
-    if len(jobs := open_jobs(project)) >= team.jobs.max:
+    jobs = open_jobs(project)
+    if len(jobs) >= team.jobs.max:
         whose = ", ".join(dict.fromkeys(job.story for job in jobs))
         raise Refused(
             f"`jobs.max` in team.md allows {team.jobs.max} at once, and these are open: {job_ids(jobs)}, "
@@ -185,7 +186,10 @@ def _command(order: JobOrder, path: str, place: JobPlace) -> list[str]:
 def _record(project: Project, draft: JobRecord) -> JobRecord:
     """Before the manager hears of it, so that no job exists that we do not know."""
     with locked(project.home.path / "jobs.lock"), project.changing():
-        number = _last_number(project) + 1
+        # Counted over all projects, so that an id alone names a job.
+        ids = [path.name for path in project.home.projects_folder.glob("*/runtime/jobs/J-*")]
+        ids += [job.id for job in read_jobs(project)]
+        number = 1 + max((int(id[2:]) for id in ids if id[2:].isdecimal()), default=0)
         unit = f"perpetuum-job-{number}-{os.urandom(3).hex()}"  # Another home counts from 1 too.
         job = replace(draft, id=f"J-{number}", unit=unit)
         job_folder(project, job.id).mkdir(parents=True)
@@ -193,13 +197,6 @@ def _record(project: Project, draft: JobRecord) -> JobRecord:
     old = [each.id for each in read_jobs(project) if each.heard][:-KEPT_JOBS]
     _forget(project, lambda each: each.id in old)
     return job
-
-
-def _last_number(project: Project) -> int:
-    """Over all projects, so that an id alone names a job."""
-    ids = [path.name for path in project.home.projects_folder.glob("*/runtime/jobs/J-*")]
-    ids += [job.id for job in read_jobs(project)]
-    return max((int(id[2:]) for id in ids if id[2:].isdecimal()), default=0)
 
 
 def _forget(project: Project, gone: Callable[[JobRecord], bool]) -> None:

@@ -69,7 +69,8 @@ def run_apart(unit: str, command: Sequence[str], *options: str) -> None:
 class LaunchdJobs:
     def launch(self, job: JobRecord, script: Path, options: Sequence[str]) -> str:
         # Not among the LaunchAgents, or it would run again at each login.
-        write_atomic(plist := script.with_name("job.plist"), render_plist(job, script), mode=0o644)
+        plist = script.with_name("job.plist")
+        write_atomic(plist, render_plist(job, script), mode=0o644)
         call("launchctl", "bootstrap", desktop_domain(), str(plist))
         return ""
 

@@ -61,7 +61,8 @@ class SlurmJobs:
                 with suppress(Failed):
                     self.stop(job, script.parent)
             raise
-        return found[-1] if (found := re.findall(r"(?m)^\d+(?:;\S+)?$", said)) else ""
+        found = re.findall(r"(?m)^\d+(?:;\S+)?$", said)
+        return found[-1] if found else ""
 
     def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, ManagerStatus]:
         """One question for each cluster. By name: `squeue -j` fails alike for forgotten and for down."""
@@ -88,7 +89,8 @@ def ask_slurm(variables: Mapping[str, str], program: str, *arguments: str) -> st
 
 
 def _cluster(job: JobRecord) -> list[str]:
-    return [f"--clusters={name}"] if (name := job.slurm_id.partition(";")[2]) else []
+    name = job.slurm_id.partition(";")[2]
+    return [f"--clusters={name}"] if name else []
 
 
 def _mine(job: JobRecord) -> list[str]:

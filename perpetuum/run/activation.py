@@ -64,29 +64,19 @@ def _owed_wakes(project: Project) -> dict[str, datetime]:
     return {} if state.run or stopped else state.wakes
 
 
-def _job_tick(project: Project, schedule: Schedule) -> datetime | None:
-    """With `wake_on_job`, the end of each Story's last job counts as a tick, once."""
-    if not read_state(project).wakes:
-        return None
-    from perpetuum.run.jobs.wakes import take_wake
-
-    return take_wake(project, schedule)
-
-
 @contextmanager
 def run_lock(project: Project) -> Iterator[bool]:
     """False while a run holds the lock. An activation that is only deciding is worth a short wait."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline, held = time.monotonic() + _PATIENCE_SECONDS, False
     with ExitStack() as stack:
-        while True:
-            with suppress(BlockingIOError):
+        while not held:
+            try:
                 stack.enter_context(locked(project.runtime / "run.lock", wait=False))
                 held = True
-                break
-            if read_state(project).run or time.monotonic() > deadline:
-                held = False
-                break
-            time.sleep(0.02)
+            except BlockingIOError:
+                if read_state(project).run or time.monotonic() > deadline:
+                    break
+                time.sleep(0.02)
         yield held
 
 
@@ -135,8 +125,11 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
     now, schedule, waiter = datetime.now(UTC), read_schedule(project), slots.waiter_of(project)
     ticks = due(schedule, read_state(project).handled_until, now)
     requested, tick = force or schedule.force_run, ticks.tick or (waiter.tick if waiter else None)
-    woken = None if tick or requested else _job_tick(project, schedule)
-    tick = tick or woken
+    woken = None
+    if not tick and not requested and read_state(project).wakes:
+        from perpetuum.run.jobs.wakes import take_wake
+
+        tick = woken = take_wake(project, schedule)  # The end of a Story's last job counts as a tick, once.
     if ticks.tick or ticks.missed or requested:
         update_state(project, handled_until=now)
     if ticks.missed and schedule.active:
@@ -173,22 +166,15 @@ def catch_up(project: Project, now: datetime, log: TickLog) -> None:
     from perpetuum.harness.waiting import refresh
     from perpetuum.run.announce import announce
 
-    for line in (
-        *_sync(project),
-        *lift(project),
-        *refresh(project, now),
-        *(f"warning: {warning}" for warning in announce(project)),
-    ):
+    lines = []
+    if may_have_forge(project):
+        from perpetuum.forge.sync import sync_forge
+
+        synced = sync_forge(project)
+        lines = [*synced.done, *(f"warning: {fault}" for fault in synced.faults)]
+    lines += [*lift(project), *refresh(project, now)]
+    for line in [*lines, *(f"warning: {warning}" for warning in announce(project))]:
         log.tell(line)
-
-
-def _sync(project: Project) -> list[str]:
-    if not may_have_forge(project):
-        return []
-    from perpetuum.forge.sync import sync_forge
-
-    synced = sync_forge(project)
-    return [*synced.done, *(f"warning: {fault}" for fault in synced.faults)]
 
 
 def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickLog, *, by_job: bool) -> None:

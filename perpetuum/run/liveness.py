@@ -7,5 +7,6 @@ from perpetuum.harness.runtime.state import read_state
 
 
 def live_run(project: Project) -> RunRecord | None:
-    record = read_run(project, run) if (run := read_state(project).run) else None
+    run = read_state(project).run
+    record = read_run(project, run) if run else None
     return record if record and not record.outcome and is_alive(record.keeper) else None

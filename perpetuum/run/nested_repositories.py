@@ -27,7 +27,8 @@ def watching_nested(project: Project) -> Iterator[None]:
     dirs = look_at(project)
     record = dirs.own / "nested.json"
     if (before := stored_or(record, dict[str, str], None)) is None:
-        write_stored(record, before := dict(_nested(dirs.checkout)))
+        before = dict(_nested(dirs.checkout))
+        write_stored(record, before)
     yield
     with suppress(PerpetuumError, OSError):  # The record then stays, for the next run.
         if new := [path for path, state in _nested(dirs.checkout) if before.get(path) != state]:

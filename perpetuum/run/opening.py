@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -49,11 +49,9 @@ def open_run(
     alarms.clear_alarms(project, _GONE_ONCE_WE_START)
     crew = Crew(socket_name(project.home, project.id), context.folder, stall_after=context.team.stall_after)
     keeper = Keeper(context, crew)
-    with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"):
-        if not context.team.confined:
-            return keeper.keep()
-        with watching_nested(project):
-            return keeper.keep()
+    watching = watching_nested(project) if context.team.confined else nullcontext()
+    with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"), watching:
+        return keeper.keep()
 
 
 def give_up(project: Project, error: Unreadable | OSError | NoSandbox, log: TickLog) -> None:

@@ -41,7 +41,8 @@ def submit(command: Command, project: str | None = None) -> str:
             "Only an agent inside a run can do this. A person uses `perpetuum tell`, "
             "`perpetuum story update` or `perpetuum project stop`."
         )
-    if project not in (None, own := os.environ.get("PERPETUUM_PROJECT")):
+    own = os.environ.get("PERPETUUM_PROJECT")
+    if project not in (None, own):
         raise Refused(f"You work on the project {own}, not {project}. Name that one.")
     reply = Mailbox(Path(run)).ask(Request(new_id(), agent, command))
     if reply.status:

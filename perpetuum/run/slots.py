@@ -179,7 +179,8 @@ def _free_slots(home: Home) -> int | None:
 @contextmanager
 def _changing_line(home: Home) -> Iterator[list[Waiter]]:
     with locked(home.path / "line.lock"):
-        line = list(before := read_line(home))
+        before = read_line(home)
+        line = list(before)
         yield line
         if line != before:
             write_stored(home.path / "line.json", line)

@@ -19,7 +19,8 @@ def awaiting_merge(project: Project) -> dict[str, Story]:
     """By branch."""
     found, folder = {}, project.config().path
     for branch in our_branches(folder) if folder.is_dir() else ():
-        owner, id = recorded_owner(folder, name := branch.removeprefix("perpetuum/"))
+        name = branch.removeprefix("perpetuum/")
+        owner, id = recorded_owner(folder, name)
         if (recorded_target(folder, name) or "").startswith(MIRROR):
             continue  # Only the forge knows whether a pull request was merged.
         try:

@@ -122,7 +122,8 @@ def confined_projects(home: Home) -> Iterator[tuple[Project, Team]]:
             project = Project(home, id)
             if project.config_path.exists() and not project.removed_path.exists():
                 try:
-                    if (team := project.team()).confined:
+                    team = project.team()
+                    if team.confined:
                         yield project, team
                 except Unreadable:
                     yield project, Team(permissions=Permissions.CONFINED)
@@ -132,7 +133,8 @@ def shield_path(home: Home) -> None:
     """For an unattended process: from now on it starts no program from a folder that agents write."""
     for project, _ in confined_projects(home):
         with suppress(Unreadable):
-            os.environ.setdefault(WHOLE_PATH, path := os.environ.get("PATH", os.defpath))
+            path = os.environ.get("PATH", os.defpath)
+            os.environ.setdefault(WHOLE_PATH, path)
             os.environ["PATH"] = look_at(project).safe_path(path)
 
 

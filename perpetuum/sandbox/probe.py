@@ -48,7 +48,9 @@ def planted() -> Iterator[Probe]:
     try:
         for each in (project.folder, folder):
             each.mkdir(parents=True)
-        (dummy := top / "dummy-key").write_text(secret := os.urandom(12).hex())
+        secret = os.urandom(12).hex()
+        dummy = top / "dummy-key"
+        dummy.write_text(secret)
         yield Probe(dirs, dummy, secret)
     finally:
         for each in (dirs.temp, dirs.cache, top):

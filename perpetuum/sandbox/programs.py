@@ -14,6 +14,7 @@ from pathlib import Path
 
 from perpetuum.errors import Failed
 from perpetuum.sandbox import NoSandbox
+from perpetuum.subprocesses import run_captured
 
 PACKAGE, VERSION = "@anthropic-ai/sandbox-runtime", "0.0.84"  # It is young, and changes between releases.
 OLDEST_NODE = (22, 12)
@@ -120,6 +121,6 @@ def _node(path: str) -> Path | None:
 @cache
 def _version(node: Path) -> tuple[int, ...]:
     with suppress(OSError, subprocess.SubprocessError):
-        said = subprocess.run([node, "--version"], capture_output=True, text=True, timeout=30, check=True)
+        said = run_captured([str(node), "--version"], timeout=30, check=True)
         return tuple(map(int, re.findall(r"\d+", said.stdout)))
     return ()

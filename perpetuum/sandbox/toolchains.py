@@ -41,7 +41,8 @@ def toolchain_paths(folders: tuple[Path, ...], home: Path) -> tuple[Path, ...]:
     """For these entries of PATH, and for perpetuum itself. Some may not exist."""
     found = [Path(sys.prefix), Path(sys.base_prefix), *_needs_of_program(Path(sys.executable), home)]
     found.append(Path(site.getusersitepackages()))
-    found.append(package := Path(__file__).parents[1])
+    package = Path(__file__).parents[1]
+    found.append(package)
     found += [package.parent / name for name in ("skill", "units") if not (package / name).exists()]
     for folder in folders:
         if str(folder) in _STOCK:  # The system's own uv or rustup still keeps its toolchains in the home.

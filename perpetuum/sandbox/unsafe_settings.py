@@ -31,7 +31,9 @@ _NEVER_PASSED = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "TMUX", *SETTINGS_
 
 def unsafe_settings(dirs: ProjectDirs, allow: Allow, environment: Mapping[str, str]) -> Iterator[Problem]:
     team, project = dirs.project.team_path, dirs.project
-    if why := _why_not_a_project(dirs, environment):
+    private = (*private_paths(dirs, environment), *map(Path.resolve, _OURS))
+    if held := next((path for path in private if path.is_relative_to(dirs.checkout)), None):
+        why = f"it holds {held}, which agents must not touch"
         fix = f"Give the project a folder of its own, or set `permissions: guarded` in {team}."
         yield Problem(f"{dirs.checkout} cannot be confined: {why}.", fix)
     for link in (each for each in (project.folder, *project.folder.parents[:-2]) if each.is_symlink()):
@@ -86,11 +88,4 @@ def why_closed(dirs: ProjectDirs, path: Path, environment: Mapping[str, str], *,
     for each in map(Path.resolve, trusted):
         if each.is_relative_to(real) or real.is_relative_to(each):
             return f"what {each} holds is run or obeyed outside the sandbox"
-    return ""
-
-
-def _why_not_a_project(dirs: ProjectDirs, environment: Mapping[str, str]) -> str:
-    for path in (*private_paths(dirs, environment), *map(Path.resolve, _OURS)):
-        if path.is_relative_to(dirs.checkout):
-            return f"it holds {path}, which agents must not touch"
     return ""

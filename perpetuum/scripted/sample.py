@@ -85,11 +85,8 @@ def sample_script() -> RoleScript:
 
 
 def _executor(agent: AgentTurn) -> list[str]:
-    code, test, subject = (
-        (_HASTY, _TEST, "Export orders as CSV")
-        if agent.opening
-        else (_SOUND, _TEST + _COMMA_TEST, "Quote commas")
-    )
+    first, second = (_HASTY, _TEST, "Export orders as CSV"), (_SOUND, _TEST + _COMMA_TEST, "Quote commas")
+    code, test, subject = first if agent.opening else second
     return [
         f"printf %s {shlex.quote(code + _MAIN)} > export.py; printf %s {shlex.quote(test)} > test_export.py",
         f"{CHECK} && git add export.py test_export.py && git commit -qm '{subject}'",

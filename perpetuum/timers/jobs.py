@@ -80,7 +80,7 @@ class JobPlan:
 def plan_jobs(home: Home) -> JobPlan:
     plan, projects = JobPlan({}, {}, {}, []), home.projects()
     for project in projects:
-        if not _names_a_unit(project.id):
+        if project.id in RESERVED_IDS or not re.fullmatch(r"\w[\w-]{0,199}", project.id, re.ASCII):
             plan.misnamed.append(project.folder)
             continue
         try:
@@ -118,10 +118,6 @@ def board_address(host: str, port: int) -> Address:
     if not 0 < port < 65536:
         raise Refused(f"There is no port {port}. Choose one from 1024 to 65535.")
     return Address(address, port)
-
-
-def _names_a_unit(id: str) -> bool:
-    return bool(re.fullmatch(r"\w[\w-]{0,199}", id, re.ASCII)) and id not in RESERVED_IDS
 
 
 def _plan_machine(home: Home, plan: JobPlan) -> None:

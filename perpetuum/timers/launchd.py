@@ -40,6 +40,7 @@ class Launchd:
         return sys.platform == "darwin" and _exists(desktop_domain())
 
     def render(self, job: Job, name: str, installation: Installation) -> Unit:
+        home = Home(Path(installation.home))
         values = {
             "job": job,
             "name": name,
@@ -47,7 +48,8 @@ class Launchd:
             "command": installation.command(*job.arguments),
             "path": installation.path,
             "minutes": minute_hints(job.crons, job.zone),
-            "log": _log(job, Home(Path(installation.home))),
+            # launchd keeps no journal of standard error, which says why Python could not start.
+            "log": Project(home, job.id).runtime / "run.log" if job.is_project else home.path / TIMERS_LOG,
         }
         return Unit(name, {f"{name}.plist": render(UNITS / "launchd/plist.j2", values)})
 
@@ -100,7 +102,8 @@ class Launchd:
         raise Refused("macOS has no linger: LaunchAgents run only during a desktop login. Stay logged in.")
 
     def problems(self, home: Home) -> list[Problem]:
-        python = installed.python if (installed := read_installation(home)) else sys.executable
+        installed = read_installation(home)
+        python = installed.python if installed else sys.executable
         places: list[tuple[str, Path, str | None]] = [
             ("the home", home.path, None),
             ("the timers' Python", Path(python).parent, None),
@@ -128,11 +131,6 @@ class Launchd:
 
     def _file(self, unit: Unit) -> Path:
         return self.folder / f"{unit.name}.plist"
-
-
-def _log(job: Job, home: Home) -> Path:
-    """For what a job says on standard error, such as why Python could not start. launchd keeps no journal."""
-    return Project(home, job.id).runtime / "run.log" if job.is_project else home.path / TIMERS_LOG
 
 
 def desktop_domain() -> str:

@@ -13,7 +13,6 @@ from perpetuum.client_names import ClientName
 from perpetuum.files import locked, rotate, same_file
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.state import read_state, update_state
-from perpetuum.harness.schedule import Schedule
 from perpetuum.problem import Problem
 from perpetuum.timers.backend import REINSTALL, Backend, Unit
 from perpetuum.timers.board import is_served_by_hand
@@ -67,7 +66,8 @@ class Manager:
 
     def start_now(self, project_id: str) -> bool:
         """False if there is no unit that could."""
-        return bool((unit := self._present().get(project_id)) and self.backend.start(unit))
+        unit = self._present().get(project_id)
+        return bool(unit and self.backend.start(unit))
 
     def follow_polls(self, *, wanted: bool) -> None:
         """Have the watch add or remove their timer, since under launchd a job cannot remove itself."""
@@ -142,10 +142,10 @@ class Manager:
         """Drop the past ticks of each timer that is about to be armed or changed: none may start a run."""
         schedules = {id: value for id, value in installation.schedules.items() if id in plan.unreadable}
         for id, schedule in plan.schedules.items():
-            schedules[id] = _fingerprint(schedule)
-            if not installation.stopped and (
-                id in unarmed or schedules[id] != installation.schedules.get(id)
-            ):
+            crons = " | ".join(cron.text for cron in schedule.crons)
+            schedules[id] = f"{crons} {schedule.timezone.key} {'on' if schedule.active else 'off'}"
+            changed = schedules[id] != installation.schedules.get(id)
+            if not installation.stopped and (changed or id in unarmed):
                 update_state(Project(self.home, id), handled_until=datetime.now(UTC))
         write_installation(self.home, replace(installation, schedules=schedules))
 
@@ -170,7 +170,8 @@ class Manager:
                 f"Your `perpetuum web` serves the board on {address}, so the board's own unit has to wait."
             )
             return Problem(problem, "End it with Ctrl-C in its terminal, then run `perpetuum install-units`.")
-        return Problem(cause, ANOTHER_PORT) if (cause := address.obstacle()) else None
+        cause = address.obstacle()
+        return Problem(cause, ANOTHER_PORT) if cause else None
 
     def _unit_problems(self, installation: Installation) -> list[Problem]:
         plan, present = plan_jobs(self.home), self._present()
@@ -195,7 +196,8 @@ class Manager:
         present, problems = self._present(), []
         ids = {unit.name: id for id, unit in present.items()}
         for failure in self.backend.failures(present.values()):
-            project = None if (id := ids[failure.unit]) in OWN_JOBS else id
+            id = ids[failure.unit]
+            project = None if id in OWN_JOBS else id
             # A project's run that fails gives its own account, in the report and in an escalation.
             if not (project and failure.ran):
                 problem = f"The unit {failure.unit} {'failed' if failure.ran else 'could not start'}."
@@ -230,8 +232,3 @@ class Manager:
 
     def _locked(self) -> AbstractContextManager[None]:
         return locked(self.home.path / "units.lock")
-
-
-def _fingerprint(schedule: Schedule) -> str:
-    crons = " | ".join(cron.text for cron in schedule.crons)
-    return f"{crons} {schedule.timezone.key} {'on' if schedule.active else 'off'}"

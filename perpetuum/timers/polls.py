@@ -37,7 +37,8 @@ def mark_poll(home: Home, name: str, needed: Callable[[], bool]) -> None:
 
 def note_poll(home: Home, name: str) -> None:
     with locked(home.path / "polls.lock"):
-        if (mark := polls_folder(home) / name).exists():
+        mark = polls_folder(home) / name
+        if mark.exists():
             mark.touch()
 
 

@@ -40,7 +40,7 @@ def tokens_after(reader, path, text):
     with path.open("a") as file:
         file.write(text)
     reader.read([], thorough=True)
-    return reader.tokens
+    return None if reader.counts is None else sum(each.tokens for each in reader.counts.values())
 
 
 def test_each_reply_counts_once_and_cache_reads_do_not(client, reader, path):
@@ -71,7 +71,7 @@ def test_with_a_transcript_of_unknown_form_the_stop_hook_ends_the_turn(reader, p
     hooks = [(1.0, b"\xff"), (2.0, b'{"hook_event_name": "Stop", "last_assistant_message": "done"}')]
     assert reader.read(hooks, thorough=True) == [Stopping(2.0, "done"), Ended(2.0)]
     reader.note_answer()
-    assert reader.tokens is None
+    assert reader.counts is None
 
 
 @pytest.mark.parametrize(

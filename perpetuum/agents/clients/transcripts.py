@@ -133,10 +133,6 @@ class Reader(ABC):
         return None if self._miscounted or (self._answered and not self._counts) else dict(self._counts)
 
     @property
-    def tokens(self) -> int | None:
-        return None if (counts := self.counts) is None else sum(each.tokens for each in counts.values())
-
-    @property
     def in_tool(self) -> bool:
         return any(transcript.tools for transcript in self._transcripts.values())
 

@@ -16,7 +16,6 @@ from perpetuum.run.forecast import forecast
 from perpetuum.run.jobs.settling import HERE
 from perpetuum.timers.crontab import crontab_lines
 from perpetuum.timers.jobs import REPORT, WEB
-from perpetuum.timers.manager import Applied
 
 
 @arg("--target", choices=["systemd", "launchd"], help="only render, for this manager")
@@ -129,11 +128,6 @@ def _start(home: Home) -> None:
     except units.NoManager:
         print("# Add these lines with `crontab -e`:", *crontab_lines(home), sep="\n")
         raise
-    _show(home, applied)
-    warn(*applied.warnings)
-
-
-def _show(home: Home, applied: Applied) -> None:
     now, rows = datetime.now(UTC), []
     for id, schedule in applied.plan.schedules.items():
         ahead = forecast(Project(home, id), schedule, now)
@@ -149,3 +143,4 @@ def _show(home: Home, applied: Applied) -> None:
         print(f"Daily report: {next(report.crons[0].after(now, report.zone)):%H:%M} ({report.zone.key})")
     if board := applied.plan.jobs.get(WEB):
         print(f"Board: {board.address}, opened by `perpetuum web`")
+    warn(*applied.warnings)

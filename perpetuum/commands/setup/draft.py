@@ -48,7 +48,8 @@ class Draft:
 
     @property
     def project(self) -> Project:
-        if len(projects := Home(self.folder).projects()) != 1:
+        projects = Home(self.folder).projects()
+        if len(projects) != 1:
             raise Refused(f"A draft holds one project, but {self.folder}/projects has {len(projects)}.")
         return projects[0]
 
@@ -59,7 +60,8 @@ class Draft:
     @property
     def why_not_confined(self) -> str:
         """What kept set-up from proposing it."""
-        return read_text(path) if (path := self.folder / _UNCONFINED).exists() else ""
+        path = self.folder / _UNCONFINED
+        return read_text(path) if path.exists() else ""
 
     @property
     def version(self) -> str:

@@ -17,7 +17,7 @@ def list_order(
     previous: PlanEntry | None = None
     for task in _in_turn(list(entries), stated):
         entry = entries[task]
-        if not (previous and _side_by_side(previous, entry)):
+        if not (previous and previous.parallel and entry.parallel and previous.section == entry.section):
             shared = tuple(ends)
         if entry.listed and task not in stated:
             order[task] = shared
@@ -25,10 +25,6 @@ def list_order(
         ends = [*(each for each in ends if each not in needs), task]
         previous = entry
     return order
-
-
-def _side_by_side(one: PlanEntry, other: PlanEntry) -> bool:
-    return one.parallel and other.parallel and one.section == other.section
 
 
 def _in_turn(tasks: Sequence[str], stated: Mapping[str, Sequence[str]]) -> Iterator[str]:
@@ -43,5 +39,6 @@ def _in_turn(tasks: Sequence[str], stated: Mapping[str, Sequence[str]]) -> Itera
     while sorter.is_active():
         for task in sorter.get_ready():
             heappush(ready, place[task])
-        yield (task := tasks[heappop(ready)])
+        task = tasks[heappop(ready)]
+        yield task
         sorter.done(task)

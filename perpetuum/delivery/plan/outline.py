@@ -116,7 +116,8 @@ def _fences(tokens: list["Token"], source: tuple[str, ...]) -> Iterator[Fence]:
 
 
 def _open_fence(tokens: list["Token"]) -> int | None:
-    if not tokens or (last := tokens[-1]).type != "fence" or not last.map:
+    last = tokens[-1] if tokens else None
+    if not last or last.type != "fence" or not last.map:
         return None
     closed = last.map[1] - last.map[0] == len(re.findall(r".*\n|.+", last.content)) + 2
     return None if closed else last.map[0] + 1

@@ -62,9 +62,12 @@ def examine(
         problems.append(Problem(f"Neither {titles} is on PATH.", "Install one of them, and sign in."))
     if manager and projects:
         problems += _unit_problems(manager, {None, *(project.id for project in projects)})
-    if test:
-        problems += _notification_problems(home)
     with suppress(Unreadable):  # named with the other files
+        if test:
+            urls = home.settings().notify
+            warnings = send_test(home, urls) if urls else ["There is nowhere to send a notification."]
+            fix = f"Put a working Apprise URL under `notify` in {home.settings_path}."
+            problems += (Problem(warning, fix) for warning in warnings)
         problems += phone_problems(home, test=test)
     advice = [*_home_advice(home, manager), *(found for found in problems if found.key == NOTE)]
     problems = [found for found in problems if found.key != NOTE]
@@ -129,14 +132,6 @@ def _unit_problems(manager: Manager, about: set[str | None]) -> list[Problem]:
     except (PerpetuumError, OSError) as error:
         return [Problem(str(error), "Mend that, then run `perpetuum install-units`.")]
     return [found for found in health if found.project in about]
-
-
-def _notification_problems(home: Home) -> Iterator[Problem]:
-    with suppress(Unreadable):
-        fix = f"Put a working Apprise URL under `notify` in {home.settings_path}."
-        urls = home.settings().notify
-        warnings = send_test(home, urls) if urls else ["There is nowhere to send a notification."]
-        yield from (Problem(warning, fix) for warning in warnings)
 
 
 def _home_advice(home: Home, manager: Manager | None) -> Iterator[Problem]:

@@ -111,7 +111,9 @@ def home_problems(home: Home) -> Iterator[Problem]:
             problem = f"{path} is open to other users, and may hold keys."
             yield Problem(problem, f"Run `chmod {mode} {shlex.quote(str(path))}`.")
     yield from file_problems(home_pending(home))
-    yield from _hidden_projects(home)
+    # A Harness that cannot be looked into is in no list of projects, and loses its timer.
+    for folder in sorted(home.projects_folder.glob("[!.]*/")):
+        yield from _access_problems(folder)
     if pid := _earlier_runner(home):
         problem = f"The earlier perpetuum's Runner is alive (pid {pid}), so both would start agents."
         yield Problem(problem, f"End it with that version's own `stop` command, or with `kill {pid}`.")
@@ -120,12 +122,6 @@ def home_problems(home: Home) -> Iterator[Problem]:
 def _access_problems(folder: Path, project: str | None = None) -> Iterator[Problem]:
     if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
         yield Problem(f"You cannot write to {folder}.", "Correct its owner or its mode.", project)
-
-
-def _hidden_projects(home: Home) -> Iterator[Problem]:
-    """A Harness that cannot be looked into is in no list of projects, and loses its timer."""
-    for folder in sorted(home.projects_folder.glob("[!.]*/")):
-        yield from _access_problems(folder)
 
 
 def _earlier_runner(home: Home) -> int | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from perpetuum.agents.clients.protocol import ClientMissing
+from perpetuum.agents.clients.protocol import ClientMissing, Environment
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.harness.config import Config
@@ -17,8 +17,6 @@ from perpetuum.health.doctor.machine import file_problems, folder_problems, prog
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.health.pending import Need, Pending
 from perpetuum.problem import Problem
-
-Environment = Mapping[str, str]
 
 
 def unmended_files(project: Project, needs: list[Pending]) -> list[Problem]:
@@ -38,7 +36,8 @@ def team_problems(
         return
     yield from folder_problems(config.path, project.id)
     if team.workspace is not WorkspaceKind.FOLDER or (config.path / ".git").exists():
-        yield from (missing := list(program_problems("git", environment["PATH"])))
+        missing = list(program_problems("git", environment["PATH"]))
+        yield from missing
         yield from () if missing else repository_problems(project, config, team, environment)
     if team.forge and not drafted:  # A draft has no `secrets`. Set-up ends with `doctor`, which asks.
         from perpetuum.health.doctor.forge import forge_problems  # It loads `requests`.

@@ -107,7 +107,8 @@ def _run_checks(project: Project, config: Config, team: Team, runner: CheckRunne
             runner, checkout, subfolder_of(checkout, config.path), project.id, team.prepare or (), team.copy
         )
         try:
-            if (fresh := prover.prove(commit, team.checks)).passed:
+            fresh = prover.prove(commit, team.checks)
+            if fresh.passed:
                 yield from (
                     _note(
                         project,

@@ -1,11 +1,12 @@
 """What `permissions: confined` needs, and which hosts a project's checks ask for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.confinement import confinement_problems
 from perpetuum.git.repository import head, subfolder_of, top_level
 from perpetuum.harness.allow import allow_line
@@ -17,8 +18,6 @@ from perpetuum.sandbox.advice import logged_hosts, unlisted
 from perpetuum.sandbox.building import allowed_paths
 from perpetuum.work.checks.proving import ChecksUsersCopy, Prover
 from perpetuum.work.checks.runner import CheckRunner
-
-Environment = Mapping[str, str]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ _MOST_MISSES = 3  # in one call, after which a service counts as down
 def announce(project: Project, report: Notice | None = None) -> list[str]:
     """Send what has not reached every URL yet. What fails is a warning, and the next call tries it again."""
     try:
-        if not (settings := project.home.settings()).notify:
+        settings = project.home.settings()
+        if not settings.notify:
             return []
         with ledger_lock(project):
             ledger = read_ledger(project)

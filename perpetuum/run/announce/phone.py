@@ -83,7 +83,8 @@ def _follow(
         ledger, (items, unreadable) = read_ledger(project), read_items(project)
         by_key = {notice_key(item): item for item in items}
         for key, offer in list(ledger.offers.items()):
-            item, answer = by_key.get(key), _first_answer(offer, taps)
+            answers = {offer.reply(number): answer for number, answer in enumerate(offer.answers)}
+            item, answer = by_key.get(key), next((answers[tap] for tap in taps if tap in answers), None)
             if item and item.state is ItemState.OPEN and answer:
                 item = desk.reply(project, item.kind, item.id, answer)
                 say(project, f"{item.id}: the human tapped an answer on the phone")
@@ -95,16 +96,12 @@ def _follow(
                     marks = {mark_of(url, offer) for url in urls}
                     ledger.sent[key] = [mark for mark in ledger.sent.get(key, []) if mark not in marks]
             elif item or not unreadable:
-                warnings += (failed := _take_back(project, urls, offer, item, answer))
+                failed = _take_back(project, urls, offer, item, answer)
+                warnings += failed
                 if not (failed and item and item.closed_at and now - item.closed_at < _CONFIRMED_WITHIN):
                     del ledger.offers[key]
             write_ledger(project, ledger)
     return warnings
-
-
-def _first_answer(offer: Offer, taps: Sequence[str]) -> str | None:
-    answers = {offer.reply(number): answer for number, answer in enumerate(offer.answers)}
-    return next((answers[tap] for tap in taps if tap in answers), None)
 
 
 def _take_back(

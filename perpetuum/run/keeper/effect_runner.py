@@ -93,7 +93,10 @@ class EffectRunner:
             case fx.Alarm(fault):
                 self._alarm(fault)
             case fx.Survey():
-                self._survey()
+                try:
+                    self._post(Surveyed(survey(self._context)))
+                except PerpetuumError as error:  # The run's fault, not that of the command which led here.
+                    self._post(Halted(Outcome.FAILED, str(error)))
             case fx.Explored():
                 note_explored(self._context.project)
                 drop_noticed(self._context.project, self._noticed)
@@ -170,13 +173,6 @@ class EffectRunner:
         if not self._context.prepares_slowly:
             self._checks.prepare()
 
-    def _survey(self) -> None:
-        """A fault here is the run's, and not that of the command which led to it."""
-        try:
-            self._post(Surveyed(survey(self._context)))
-        except PerpetuumError as error:
-            self._post(Halted(Outcome.FAILED, str(error)))
-
     def _in_thread(self, task: Callable[[], Event], failed: Callable[[str], Event]) -> None:
         """Run a slow task aside. Whatever goes wrong in it, the keeper gets an event."""
 
@@ -197,7 +193,8 @@ class EffectRunner:
         """A Validator that is asked again gets the commits as they now stand, and changed criteria."""
         if self._agents[name].role is not Role.VALIDATOR or not self.work:
             return ""
-        news = f"\n\n{fenced(change)}" if (change := change_so_far(self.work)) else ""
+        change = change_so_far(self.work)
+        news = f"\n\n{fenced(change)}" if change else ""
         before, self._criteria = self._criteria, self.work.criteria()
         if self._criteria and self._criteria != before:
             news += f"\n\nThe acceptance criteria have changed. They are now:\n{fenced(self._criteria)}"

@@ -93,7 +93,8 @@ class Keeper:
     def _handle(self, event: Event) -> None:
         step = decide(self._run, event)
         if work := self._runner.work:
-            work.note_activity(any(map(_is_at_work, step.run.living(*BUILDERS, *WORKERS))))
+            builders = step.run.living(*BUILDERS, *WORKERS)
+            work.note_activity(any(agent.busy or agent.background or agent.sent for agent in builders))
         self._note_strays(
             self._run[each.agent]
             for each in step.effects
@@ -120,7 +121,8 @@ class Keeper:
         while True:
             with suppress(Empty):
                 yield self._posted.get(timeout=_POLL_SECONDS if quiet else 0)
-            yield from (signals := self._crew.poll())
+            signals = self._crew.poll()
+            yield from signals
             requests = self._mailbox.take()
             if self._relays:
                 self._relays.serve(self._identity)
@@ -145,7 +147,8 @@ class Keeper:
         self._recorder.show(self._run)
 
     def _asked(self, request: Request) -> Asked:
-        if isinstance(command := request.command, CancelJob):
+        command = request.command
+        if isinstance(command, CancelJob):
             with suppress(PerpetuumError):
                 return Asked(Request(request.id, request.agent, CancelJob(id_of(self._project, command.job))))
         agent = self._run.find(request.agent)
@@ -194,7 +197,3 @@ class Keeper:
         if run.outcome is not Outcome.STOPPED:  # A stop has seconds; what is unsent goes out next time.
             self._edits.notify()
         return record
-
-
-def _is_at_work(agent: Agent) -> bool:
-    return agent.busy or agent.background or bool(agent.sent)

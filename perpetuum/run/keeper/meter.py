@@ -77,14 +77,14 @@ class Meter:
 
     def _count(self, agent: Agent) -> None:
         name, counts = agent.name, self._crew.counts(agent.name)
-        before = self._tokens.get(name, Tokens())
+        before, charged = self._tokens.get(name, Tokens()), self._charged.get(name, {})
         if counts is None and not before.unknown:
             problem = f"the transcript of {name} is in a format that we do not know"
             say(self._project, f"warning: {problem}; its tokens are unknown, and no budget counts them")
             today = self._budgets.today(self._now())
             spend(self._project, today, tokens=Tokens(unknown=True), story=agent.story)
             self._tokens[name] = before + Tokens(unknown=True)
-        elif counts and (new := beyond(counts, charged := self._charged.get(name, {}))):
+        elif counts and (new := beyond(counts, charged)):
             record = AgentRecord(name, agent.role, self._context.client(agent.role), story=agent.story)
             self._tokens[name] = before + Tokens(
                 self._budgets.charge(self._context.id, record, new, self._now())

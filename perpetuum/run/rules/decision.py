@@ -105,7 +105,8 @@ def _obey(step: Step, agent: Agent, asked: ev.Asked) -> Step:
         case cmd.Screen(name):
             return step.do(fx.ShowScreen(request, permits.child(run, agent, name).name))
         case cmd.Stop(name):
-            permits.stop(run, child := permits.child(run, agent, name))
+            child = permits.child(run, agent, name)
+            permits.stop(run, child)
             return step.end(child).do(fx.Answer(request, f"{child.name} has ended."))
         case cmd.Report():
             permits.report(run, agent)

@@ -201,7 +201,8 @@ def _permit_worker(run: Run, role: Role, task: str | None) -> None:
         raise Refused(
             f"Say with --task which {'milestone, or final,' if role is Role.REVIEWER else 'task'} it is for."
         )
-    if len(workers := run.living(*WORKERS)) >= MAX_WORKERS:
+    workers = run.living(*WORKERS)
+    if len(workers) >= MAX_WORKERS:
         finished = [worker for worker in workers if not worker.owes_report]
         instead = f"Use `agent stop` on one that has finished: {_names(finished)}." if finished else _WAIT
         raise Refused(f"{MAX_WORKERS} workers are open, which is the most. {instead}")

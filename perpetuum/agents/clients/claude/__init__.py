@@ -97,7 +97,8 @@ class Claude(Client):
 
     def damaged_settings(self, environment: Environment) -> Path | None:
         try:
-            _read_state(path := _state_file(environment))
+            path = _state_file(environment)
+            _read_state(path)
         except FileNotFoundError:
             return None
         except (OSError, Unreadable, *UNKNOWN_SHAPE):

@@ -32,7 +32,8 @@ def confined_settings(sandbox: AgentSandbox, settings: Json, config: Path) -> Js
         f'exec {shlex.join(policy.command(["bash", "-c"]))} "$1"',
     )
     places = {"read": policy.read, "write": policy.write, "frozen": policy.frozen, "hosts": policy.hosts}
-    write_atomic(file := sandbox.folder / "policy.json", json.dumps(places, default=str))
+    file = sandbox.folder / "policy.json"
+    write_atomic(file, json.dumps(places, default=str))
     # A hook with `args` does not go through the wrapper.
     gate = {"hooks": [{"type": "command", "command": sys.executable, "args": [*_GATE, str(file)]}]}
     permissions = settings["permissions"]

@@ -35,7 +35,8 @@ def trusted_hooks(program: str, flags: Sequence[str], environment: Environment) 
         if 0 <= time.time() - path.stat().st_mtime < _CACHED_SECONDS:
             return read_stored(path, dict[str, dict[str, str]])[question]
     try:
-        hooks = filter(_is_ours, list_hooks(program, flags, environment))
+        listed, ours = list_hooks(program, flags, environment), (HOOK_COMMAND, PERMIT_COMMAND)
+        hooks = [hook for hook in listed if hook.get("command") in ours and hook["source"] == "sessionFlags"]
         hashes = {hook["key"]: hook["currentHash"] for hook in hooks}
     except UNKNOWN_SHAPE:
         raise OSError("it lists its hooks in a form that perpetuum does not know") from None
@@ -68,10 +69,6 @@ def list_hooks(program: str, flags: Sequence[str], environment: Environment) -> 
             end_group(server.pid)
 
 
-def _is_ours(hook: Json) -> bool:
-    return hook.get("command") in (HOOK_COMMAND, PERMIT_COMMAND) and hook["source"] == "sessionFlags"
-
-
 def _call(requests: IO[bytes], answers: IO[bytes], method: str, parameters: object) -> Any:
     with suppress(BrokenPipeError):
         requests.write(json.dumps({"id": method, "method": method, "params": parameters}).encode() + b"\n")
@@ -79,8 +76,8 @@ def _call(requests: IO[bytes], answers: IO[bytes], method: str, parameters: obje
     for line in answers:
         if not line.startswith(b"{"):
             said += line
-        elif (answer := json.loads(line)).get("id") == method:
-            return answer["result"]
+        elif json.loads(line).get("id") == method:
+            return json.loads(line)["result"]
     raise OSError(
         " ".join(said.decode(errors="replace").split())[-300:] or "`codex app-server` gave no answer"
     )

@@ -1,0 +1,80 @@
+"""`story list`, in a module of its own so that it loads little."""
+
+from perpetuum.cli.options import arg, json_flag, project_arg
+from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.errors import Refused
+from perpetuum.forge import may_have_forge
+from perpetuum.formats.markdown import one_line
+from perpetuum.formats.values import parse_choice
+from perpetuum.harness.home import Home
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.store import backlog_problems, load_backlog
+from perpetuum.harness.stories.story import Status, Story
+
+
+@project_arg
+@arg("--status", action="append", help="only those with this status; repeats")
+@arg("--open", help="only those that are neither done nor cancelled")
+@json_flag
+def list_stories(
+    project: str, *, status: list[str] | None = None, open: bool = False, json: bool = False
+) -> None:
+    """List a project's Stories by status, then priority. Unreadable files are named on stderr.
+
+    Example:
+      perpetuum story list shop --open --json
+    """
+    found = Home.current().project(project)
+    if wanted := _statuses(status or [], open):
+        current = load_current(found)
+        board: Backlog = current
+        stories = current.having(wanted)
+    else:
+        board = load_backlog(found)
+        stories = list(board.stories)
+    if json:
+        print_json([story.metadata() | {"path": str(story.path)} for story in stories])
+    elif stories:
+        if may_have_forge(found):
+            from perpetuum.run.unmerged import with_merges
+
+            board = with_merges(found, board)
+        rows = (
+            (s.id, _listed_status(board, s), s.priority, one_line(s.title), one_line(", ".join(s.labels)))
+            for s in stories
+        )
+        print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
+    elif wanted:
+        print(f"No Story is {' or '.join(wanted)}.")
+    elif not board.broken:
+        print(f"No Stories yet. Add one with `perpetuum story create {project} --title …`.")
+    warn(*backlog_problems(found, board))
+
+
+def _statuses(names: list[str], only_open: bool) -> list[Status]:
+    """Empty for all."""
+    try:
+        named = {parse_choice(name.strip(), Status) for each in names for name in each.split(",")}
+    except Refused as error:
+        raise Refused(f"The status {error}") from None
+    if only_open and (closed := [status for status in named if not status.is_open]):
+        raise Refused(f"A Story that is {closed[0]} is not open. Leave out --open.")
+    return [status for status in Status if (status in named if named else only_open and status.is_open)]
+
+
+def _listed_status(board: Backlog, story: Story) -> str:
+    if story.status is Status.READY and (unmet := board.unmet_dependencies(story)):
+        return one_line(f"ready after {', '.join(unmet)}")
+    if story.id in board.held:
+        return "ready, held by max_open_prs"
+    if story.status is Status.DONE and story.id in board.unmerged:
+        return "done, not merged"
+    if story.status is Status.DONE and story.standing:
+        return f"done ({one_line(story.standing)})"
+    return describe_status(story)
+
+
+def describe_status(story: Story) -> str:
+    waits = story.status is Status.WAITING and story.waiting_on
+    return f"waiting on {story.waiting_on}" if waits else story.status
