@@ -122,7 +122,7 @@ class Crew:
         for terminal in self._terminals.values():
             terminal.save_screen()
         sweep(self._tmux.socket, self._run_folder)
-        self._watchdog.dismiss()
+        self._watchdog.stop()
         for name in list(self._terminals):
             self._forget(name)
 
@@ -148,7 +148,7 @@ class Crew:
         command = client.command(launch, launch.variables)
         (folder / "hooks").mkdir(parents=True, exist_ok=True)
         launcher = write_launcher(folder / "launch.sh", launch.folder, command, launch.variables)
-        self._watchdog.post()
+        self._watchdog.start()
         return Terminal(self._tmux, client, launch, folder, self._clock(), self._stall_after), launcher
 
     def _forget(self, name: str) -> None:

@@ -24,10 +24,10 @@ class Watchdog:
         self.marker = {_MARKER: uuid.uuid4().hex}
         self._process: subprocess.Popen[bytes] | None = None
 
-    def post(self) -> None:
+    def start(self) -> None:
         if self._process and self._process.poll() is None:
             return
-        self.dismiss()
+        self.stop()
         sweep = [sys.executable, "-P", "-m", __name__, self.marker[_MARKER]]
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", _WAIT, "perpetuum-watchdog", *sweep],
@@ -39,7 +39,7 @@ class Watchdog:
             start_new_session=True,
         )
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         if self._process:
             with suppress(subprocess.TimeoutExpired):
                 self._process.communicate(b"\n", timeout=2)

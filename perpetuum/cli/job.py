@@ -133,12 +133,12 @@ def settle(project: str) -> None:
     Example:
       perpetuum job settle shop
     """
-    from perpetuum.commands.jobs import clear_the_way
+    from perpetuum.commands.jobs import clear_dead_claim
     from perpetuum.run.jobs.settling import HERE
     from perpetuum.run.jobs.waking import settle_and_wake
 
     found = Home.current().project(project)
-    clear_the_way(found)
+    clear_dead_claim(found)
     for line in settle_and_wake(found, HERE):
         print(line)
 

@@ -79,7 +79,7 @@ def cancel_unwanted(project: Project) -> None:
                 cancel_jobs(project, jobs)
 
 
-def clear_the_way(project: Project) -> None:
+def clear_dead_claim(project: Project) -> None:
     """A dead run's claim would keep its Story from hearing of its jobs until the next tick."""
     if not read_state(project).run or live_run(project) or all(job.heard for job in read_jobs(project)):
         return
@@ -96,7 +96,7 @@ def poll_jobs(home: Home, ask: Collection[JobPlace] = EVERYWHERE) -> list[str]:
     warnings = []
     for project in home.projects_with_jobs():
         try:
-            clear_the_way(project)
+            clear_dead_claim(project)
             settle_and_wake(project, ask)
         except (PerpetuumError, OSError) as error:
             warnings.append(str(error))

@@ -19,11 +19,13 @@ TIMEOUT_SECONDS = 15.0
 
 def send(urls: Sequence[str], title: str, body: str, environment: Mapping[str, str]) -> dict[str, str]:
     """Send to every URL at once, and return a warning for each one that failed."""
-    receipts = run_errands([NotifierJob(url, Verb.SEND, Message(title, body)) for url in urls], environment)
+    receipts = run_notifier_jobs(
+        [NotifierJob(url, Verb.SEND, Message(title, body)) for url in urls], environment
+    )
     return {url: receipt.warning for url, receipt in zip(urls, receipts, strict=True) if receipt.warning}
 
 
-def run_errands(errands: Sequence[NotifierJob], environment: Mapping[str, str]) -> list[Receipt]:
+def run_notifier_jobs(errands: Sequence[NotifierJob], environment: Mapping[str, str]) -> list[Receipt]:
     """All at once. `environment` is added to ours, because a timer knows of no proxy."""
     from concurrent.futures import ThreadPoolExecutor
 

@@ -54,7 +54,7 @@ class Policy:
         line = allow_line(hosts=["HOST"])
         plan = {
             "runtime": str(programs.runtime / "dist" / "sandbox" / "sandbox-manager.js"),
-            "policy": self.policy(sys.platform),
+            "policy": self.runtime_config(sys.platform),
             "temp": str(self.dirs.temp),
             "compiled": str(self.dirs.own / "compiled"),
             "path": self.path,
@@ -70,7 +70,7 @@ class Policy:
         """A shell command that runs $PERPETUUM_SCRIPT inside, with no network. It starts in milliseconds."""
         return _render(tuple(self.command()))
 
-    def policy(self, platform: str) -> dict[str, object]:
+    def runtime_config(self, platform: str) -> dict[str, object]:
         def entries(paths: Iterable[Path]) -> list[object]:
             return [{"path": str(path), "literal": True} for path in dict.fromkeys(paths)]
 

@@ -41,7 +41,7 @@ class Probe:
 
 
 @contextmanager
-def planted() -> Iterator[Probe]:
+def probe_project() -> Iterator[Probe]:
     top = Path(tempfile.mkdtemp(prefix=".perpetuum-probe-", dir=Path.home())).resolve()
     project, folder = Project(Home(top / "home"), "probe"), top / "work"
     dirs = ProjectDirs(project, folder, folder, ())
@@ -59,7 +59,7 @@ def planted() -> Iterator[Probe]:
 
 def try_sandbox(path: str) -> None:
     """With the programs on that PATH. Raises NoSandbox."""
-    with planted() as probe:
+    with probe_project() as probe:
         policy = policy_for(probe.dirs, Allow(), probe.dirs.folder, {"PATH": path})
         seen = run_enter(policy.command(["/bin/sh", "-c", probe.attempt]), probe.dirs.folder)
         if breach := probe.breach(seen):

@@ -16,7 +16,7 @@ from perpetuum.harness.allow import Allow
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 from perpetuum.sandbox.building import policy_for_agent
-from perpetuum.sandbox.probe import Probe, planted
+from perpetuum.sandbox.probe import Probe, probe_project
 from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import Reply, Say, ScriptedModel, Shell, Tool, Turn
 
@@ -31,7 +31,7 @@ def try_client(name: str, path: str) -> Problem | None:
     def script(turn: Turn) -> Reply:
         return next(iter(steps[len(turn.results) :]), Say("Done."))
 
-    with planted() as probe, ScriptedModel(script) as model:
+    with probe_project() as probe, ScriptedModel(script) as model:
         folder = probe.dirs.folder
         steps += _attempts(probe, name, model.server_port)
         variables = prepare_clients(folder.parent / "settings", model.url, [folder]) | {"PATH": path}
@@ -46,7 +46,7 @@ def try_client(name: str, path: str) -> Problem | None:
             variables,
             make_policy=make_policy,
         )
-        if trouble := _play(probe, launch):
+        if trouble := _run_turn(probe, launch):
             return Problem(
                 f"{CLIENTS[name].title} could not be tried inside the sandbox: {trouble}", _fix(name)
             )
@@ -68,7 +68,7 @@ def _attempts(probe: Probe, name: str, port: int) -> list[Reply]:
     return steps
 
 
-def _play(probe: Probe, launch: Launch) -> str:
+def _run_turn(probe: Probe, launch: Launch) -> str:
     """What kept the turn from its end."""
     crew = Crew(f"perpetuum-probe-{os.getpid()}", probe.dirs.project.runtime / "run", stall_after=_PATIENCE)
     deadline = time.monotonic() + _PATIENCE.total_seconds()

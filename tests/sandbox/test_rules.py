@@ -132,7 +132,7 @@ def test_the_policy_for_macos_closes_the_home_and_every_socket_but_its_own(repo)
     built = policy_for(
         project_dirs(Shop(repo).project), Allow(hosts=("example.org",)), repo, {"PATH": "/usr/bin"}
     )
-    policy, tmp = json.loads(json.dumps(built.policy("darwin"))), built.variables["TMPDIR"]
+    policy, tmp = json.loads(json.dumps(built.runtime_config("darwin"))), built.variables["TMPDIR"]
     closed = {entry["path"] for entry in policy["filesystem"]["denyRead"]}
     assert {"/Users", str(Path.home())} <= closed and "/" not in closed
     assert policy["network"]["allowUnixSockets"] == [tmp] and "allowAllUnixSockets" not in policy["network"]

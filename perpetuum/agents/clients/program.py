@@ -103,7 +103,7 @@ class Client(ABC):
             )
         )
 
-    def ask(self, environment: Environment, *words: str) -> subprocess.CompletedProcess[str]:
+    def run(self, environment: Environment, *words: str) -> subprocess.CompletedProcess[str]:
         command = [self.program(environment), *words]
         try:
             return run_captured(command, env=environment, cwd="/", timeout=30)
@@ -130,7 +130,7 @@ class Client(ABC):
         return found
 
     def _version_problems(self, environment: Environment) -> list[Problem]:
-        result = self.ask(environment, "--version")
+        result = self.run(environment, "--version")
         if result.returncode:
             raise self.broken(result.stderr[-300:] or f"`--version` exits with {result.returncode}")
         found = re.search(r"\d+\.\d+\.\d+", result.stdout)

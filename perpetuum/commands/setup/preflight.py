@@ -23,7 +23,7 @@ from perpetuum.timers.crontab import crontab_lines
 
 def preflight(project: Project, person: Person) -> None:
     """A step that fails stops no other. What stays wrong is for `doctor` to name."""
-    for step in (_variables, _policy, _trust, _catch_up, _linger, _notification, _units):
+    for step in (_variables, _sandbox, _trust, _catch_up, _linger, _notification, _units):
         try:
             step(project, person)
         except (PerpetuumError, OSError) as error:
@@ -102,7 +102,7 @@ def offer_sandbox(home: Home, person: Person) -> None:
         person.say(str(error))
 
 
-def _policy(project: Project, person: Person) -> None:
+def _sandbox(project: Project, person: Person) -> None:
     if project.team().confined:
         offer_sandbox(project.home, person)
         propose_hosts(project, person.say, partial(_agrees, person))

@@ -22,7 +22,17 @@ def job_problems(project: Project, team: Team, path: str) -> Iterator[Problem]:
         # `on` that was left out allows Slurm, and asks for it only with options.
         places = settings.on if settings.on != JobSettings.on or settings.sbatch else settings.on[:1]
         for place in places:
-            yield from _place_problems(project, team, place, path)
+            try:
+                if place_for(team, place) is JobPlace.LOCAL:
+                    local_manager()
+                else:
+                    options = sbatch_options(team.jobs.timeout, team.jobs.sbatch)
+                    ask_slurm(
+                        slurm_variables(project.home, path), "sbatch", *options, "--test-only", "--wrap=true"
+                    )
+            except PerpetuumError as error:
+                fix = f"Mend that, or change `jobs` in {project.team_path}."
+                yield Problem(f"No {place} job could start. {error}", fix, project.id)
     try:
         jobs = current_jobs(project, tuple(JobPlace))
     except PerpetuumError as error:
@@ -31,15 +41,3 @@ def job_problems(project: Project, team: Team, path: str) -> Iterator[Problem]:
     for job in (job for job in jobs if job.is_open and job.cause):
         fix = f"If it will not get on, run `perpetuum job cancel {job.id}`."
         yield Problem(f"{job.story} waits for the job {describe_job(job)}.", fix, project.id, key=NOTE)
-
-
-def _place_problems(project: Project, team: Team, place: JobPlace, path: str) -> Iterator[Problem]:
-    try:
-        if place_for(team, place) is JobPlace.LOCAL:
-            local_manager()
-        else:
-            options = sbatch_options(team.jobs.timeout, team.jobs.sbatch)
-            ask_slurm(slurm_variables(project.home, path), "sbatch", *options, "--test-only", "--wrap=true")
-    except PerpetuumError as error:
-        fix = f"Mend that, or change `jobs` in {project.team_path}."
-        yield Problem(f"No {place} job could start. {error}", fix, project.id)

@@ -11,7 +11,7 @@ from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.items import Item
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.settings import Settings
-from perpetuum.notify import run_errands, takes_replies
+from perpetuum.notify import run_notifier_jobs, takes_replies
 from perpetuum.notify.messages import Message, NotifierJob, Verb
 from perpetuum.run.announce.ledger import (
     Ledger,
@@ -112,7 +112,7 @@ class _Sending:
         # Before each one, so that a process that is killed repeats little, and forgets no button.
         write_ledger(self._project, self._ledger)
         jobs = [NotifierJob(url, Verb.SEND, message) for url in owed]
-        for url, receipt in zip(owed, run_errands(jobs, self._project.home.environment()), strict=True):
+        for url, receipt in zip(owed, run_notifier_jobs(jobs, self._project.home.environment()), strict=True):
             if receipt.warning:
                 self.warnings.append(receipt.warning)
                 self._misses[url] += _MOST_MISSES if receipt.silent else 1

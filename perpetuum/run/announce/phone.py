@@ -15,7 +15,7 @@ from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.log import say
-from perpetuum.notify import run_errands
+from perpetuum.notify import run_notifier_jobs
 from perpetuum.notify.messages import Button, Message, NotifierJob, Verb
 from perpetuum.problem import Problem
 from perpetuum.run.announce import announce, follow_offers, notice_key, phone_urls
@@ -70,7 +70,7 @@ def phone_problems(home: Home, *, test: bool) -> Iterator[Problem]:
 
 def _read_taps(home: Home, urls: Sequence[str]) -> tuple[list[str], list[str]]:
     jobs = [NotifierJob(url, Verb.READ_REPLIES, _NO_MESSAGE) for url in urls]
-    receipts = run_errands(jobs, home.environment())
+    receipts = run_notifier_jobs(jobs, home.environment())
     warnings = [each.warning for each in receipts if each.warning]
     return [tap for each in receipts for tap in each.replies], warnings
 
@@ -116,5 +116,5 @@ def _take_back(
 
 
 def _run(home: Home, urls: Sequence[str], verb: Verb, message: Message) -> list[str]:
-    receipts = run_errands([NotifierJob(url, verb, message) for url in urls], home.environment())
+    receipts = run_notifier_jobs([NotifierJob(url, verb, message) for url in urls], home.environment())
     return [receipt.warning for receipt in receipts if receipt.warning]

@@ -42,7 +42,7 @@ from perpetuum.run.story_guard import guard_story
 from perpetuum.timers.status import notify_status
 
 _POLL_SECONDS = 0.2
-_PATROL_SECONDS = 1
+_CHECK_SECONDS = 1
 
 
 class Keeper:
@@ -52,7 +52,7 @@ class Keeper:
         self._context, self._project = context, context.project
         self._run = Run(context.team.max_rounds, lean=context.lean)
         self._posted: SimpleQueue[Event] = SimpleQueue()  # by threads and signal handlers
-        self._next_patrol = 0.0
+        self._next_check = 0.0
         self._crew = crew
         self._mailbox, self._edits = Mailbox(context.folder), HarnessEdits(context)
         self._relays = Relays(context.project, context.folder) if context.team.confined else None
@@ -127,13 +127,13 @@ class Keeper:
             if self._relays:
                 self._relays.serve(self._identity)
             quiet = not signals and not requests
-            if requests or time.monotonic() > self._next_patrol:
-                yield from filter(None, self._patrol())
+            if requests or time.monotonic() > self._next_check:
+                yield from filter(None, self._check_surroundings())
             yield from map(self._asked, requests)
 
-    def _patrol(self) -> Iterator[Event | None]:
+    def _check_surroundings(self) -> Iterator[Event | None]:
         """Also before each command, so that none is obeyed for a cancelled Story or past the budget."""
-        self._next_patrol = time.monotonic() + _PATROL_SECONDS
+        self._next_check = time.monotonic() + _CHECK_SECONDS
         if problem := alarms.place_problem(self._project, self._context.config.path):
             yield self._blocked(problem)
         if (work := self._runner.work) and self._edits.touched(work.story.path):

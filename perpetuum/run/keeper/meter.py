@@ -57,7 +57,10 @@ class Meter:
 
     def closing(self, agents: Iterable[Agent]) -> Halted | None:
         """Count, and say why the run must close, if it must."""
-        self._follow_settings()
+        if (stamps := self._settings_stamps()) != self._stamps:
+            self._stamps, self._unjudged = stamps, True
+            with suppress(Unreadable):  # The last good budgets hold.
+                self._budgets = Budgets.of(self._project, read_schedule(self._project))
         self.count(agents)
         context, now, schedule = self._context, self._now(), self._budgets.schedule
         if (stop := schedule.stop_after(context.started_at)) and stop <= now:
@@ -90,12 +93,6 @@ class Meter:
                 self._budgets.charge(self._context.id, record, new, self._now())
             )
             self._charged[name], self._unjudged = summed([*charged.items(), *new.items()]), True
-
-    def _follow_settings(self) -> None:
-        if (stamps := self._settings_stamps()) != self._stamps:
-            self._stamps, self._unjudged = stamps, True
-            with suppress(Unreadable):  # The last good budgets hold.
-                self._budgets = Budgets.of(self._project, read_schedule(self._project))
 
     def _settings_stamps(self) -> list[tuple[int, int, int]]:
         stamps = []

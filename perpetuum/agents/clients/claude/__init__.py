@@ -115,7 +115,7 @@ class Claude(Client):
         return list(unsafe_claude_settings(folder, _config_folder(environment)))
 
     def signed_in(self, environment: Environment) -> bool:
-        return self.ask({**environment, **self.variables}, "auth", "status").returncode == 0
+        return self.run({**environment, **self.variables}, "auth", "status").returncode == 0
 
     def key_variables(self, environment: Environment) -> tuple[str, ...]:
         return _KEYS

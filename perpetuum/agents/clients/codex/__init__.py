@@ -93,13 +93,13 @@ class Codex(Client):
         """Codex reads a newer TOML than we do, so it has the last word."""
         path = _config_file(environment)
         suspect = path.exists() and not _read_config(path)
-        return path if suspect and self.ask(environment, "features", "list").returncode else None
+        return path if suspect and self.run(environment, "features", "list").returncode else None
 
     def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
         """Without its sandbox Codex starts as usual, and then every command fails."""
         if permissions is Permissions.FULL:
             return None
-        probe = self.ask(environment, "sandbox", *as_flags({"sandbox_mode": "read-only"}), "true")
+        probe = self.run(environment, "sandbox", *as_flags({"sandbox_mode": "read-only"}), "true")
         if probe.returncode and (said := _SANDBOX_FAULT.search(probe.stderr)):
             return Problem(f"Codex's sandbox does not start on this machine: {said[0][:200]}", _SANDBOX_FIX)
         return None
@@ -116,7 +116,7 @@ class Codex(Client):
         if keys := self.key_variables(environment):
             return all(environment.get(key) for key in keys)
         needs_login = _provider(environment).get("requires_openai_auth")
-        return not needs_login or self.ask(environment, "login", "status").returncode == 0
+        return not needs_login or self.run(environment, "login", "status").returncode == 0
 
     def key_variables(self, environment: Environment) -> tuple[str, ...]:
         key = _provider(environment).get("env_key")
@@ -189,7 +189,7 @@ class Codex(Client):
     def _successors(self, environment: Environment) -> dict[str, str]:
         """Codex offers an older model's successor in a dialog, unless it is told that we know of it."""
         with suppress(ClientMissing, *UNKNOWN_SHAPE):
-            models = json.loads(self.ask(environment, "debug", "models").stdout)["models"]
+            models = json.loads(self.run(environment, "debug", "models").stdout)["models"]
             return {each["slug"]: each["upgrade"]["model"] for each in models if each.get("upgrade")}
         return {}
 
