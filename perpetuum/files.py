@@ -11,6 +11,7 @@ from pathlib import Path
 from perpetuum.errors import Unreadable
 
 MIB = 1024 * 1024
+Stamp = tuple[int, int, int, int]
 
 
 def read_bytes(path: Path, *, limit: int = MIB) -> bytes:
@@ -56,6 +57,15 @@ def read_tail(path: Path, *, limit: int = 2 * MIB) -> bytes:
                 file.seek(max(0, os.fstat(file.fileno()).st_size - limit))
                 return file.read(limit)
     return b""
+
+
+def file_stamp(path: Path | str) -> Stamp | None:
+    """The inode, size, and times of modification and change. None if the file cannot be reached."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each of a thousand names is slow)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def same_file(one: Path, other: Path) -> bool:

@@ -9,16 +9,15 @@ from pathlib import Path
 
 from perpetuum.agents.clients.protocol import Environment
 from perpetuum.files import write_atomic
+from perpetuum.formats.markdown import printable
 
 # Linux refuses one argument of 128 KiB.
 LONGEST_TEXT = 100_000
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 def as_text(text: str, overflow: Path) -> str:
     """Text that no terminal takes for keys. One that is too long goes into a file, which it then names."""
-    text = _CONTROL.sub("", _COLOUR.sub("", re.sub(r"\r\n?", "\n", text)))
+    text = printable(re.sub(r"\r\n?", "\n", text)).encode(errors="ignore").decode()  # less lone surrogates
     if len(text.encode()) <= LONGEST_TEXT:
         return text
     write_atomic(overflow, text)

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.formats.markdown import printable
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import JobRecord, is_named, job_folder, job_ids, open_jobs, read_jobs
 from perpetuum.harness.runtime.state import read_state
-from perpetuum.jobs.logs import PART_BYTES, Follower, last_output, plain_text
+from perpetuum.jobs.logs import PART_BYTES, Follower, last_output
 from perpetuum.jobs.state import BY_HUMAN, current_jobs
 from perpetuum.rights import agent_role, only_the_human
 from perpetuum.run.jobs import SLURM_POLL
@@ -56,7 +57,7 @@ def job_output(project: Project, job: JobRecord, lines: int, *, follow: bool = F
         if (folder / "exit").exists() or time.monotonic() > looked + _LOOK_SECONDS:
             looked = time.monotonic()
             follow = any(each.id == job.id and each.is_open for each in current_jobs(project))
-        yield plain_text(decoder.decode(follower.read()))
+        yield printable(decoder.decode(follower.read()))
         time.sleep(0.2 * follow)
 
 

@@ -14,13 +14,13 @@ from perpetuum.harness.desk.store import concerns
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import read_claim, release_claim
 from perpetuum.harness.stories.file import split_ids
+from perpetuum.harness.stories.lifecycle import EARNED_KEYS
 from perpetuum.harness.stories.pins import pinned_checks, repin
 from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.reviewing import is_unwanted
 from perpetuum.harness.stories.store import add_story, change_story, load_outline, load_story
 from perpetuum.harness.stories.story import (
     BY_HAND,
-    RESULT_KEYS,
     Priority,
     Section,
     Status,
@@ -41,9 +41,6 @@ _NOT_FOR_AGENTS = {
     Status.IN_PROGRESS: "Only `agent start story-supervisor --story ID` starts a Story. Make it ready.",
     Status.WAITING: "Only its Story Supervisor makes a Story wait, with `story wait`. Report to your parent.",
 }
-
-
-_EARNED = ("done_at", "verdict", "rounds", *RESULT_KEYS)
 
 
 class StaleStory(Refused):
@@ -143,13 +140,13 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
     if claimed and status is not Status.IN_PROGRESS:
         release_claim(project)  # This is how the keeper learns of it, and ends the Story's agents.
     if story.status is Status.DONE and not claimed:
-        change_record(project, story.id, undone={key: storable(getattr(story, key)) for key in _EARNED})
+        change_record(project, story.id, undone={key: storable(getattr(story, key)) for key in EARNED_KEYS})
     if status is Status.DONE and not claimed and (undone := read_record(project, story.id).undone):
         # Moved out and back, with no run between.
         done_at = undone["done_at"] and datetime.fromisoformat(undone["done_at"])
         return _arrival(status) | undone | {"done_at": done_at}
     # `base` and its kin may be the user's own keys, unless a verdict came with them.
-    cleared = _EARNED if story.verdict else _EARNED[:3]
+    cleared = EARNED_KEYS if story.verdict else EARNED_KEYS[:3]
     return dict.fromkeys(cleared if status.is_open else ()) | _arrival(status)
 
 

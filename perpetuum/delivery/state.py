@@ -10,7 +10,7 @@ import msgspec
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, read_text
-from perpetuum.stored import decode_stored
+from perpetuum.stored import parse_stored
 
 FINAL = "final"
 MOST_ROUNDS = 3
@@ -125,10 +125,8 @@ class DeliveryState:
 
 
 def read_state(path: Path) -> DeliveryState:
-    try:
-        state = decode_stored(read_text(path, limit=64 * MIB), DeliveryState)
-    except ValueError as error:
-        raise Unreadable(path, f"{error}. Only `perpetuum deliver` writes it: undo the edit.") from None
+    advice = "Only `perpetuum deliver` writes it: undo the edit."
+    state = parse_stored(path, read_text(path, limit=64 * MIB), DeliveryState, advice)
     if state.version != 1:
         raise Unreadable(path, "a newer perpetuum wrote it. Upgrade this one.")
     return state

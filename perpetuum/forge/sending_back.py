@@ -1,16 +1,14 @@
 """Reopening a Story for what its pull request has met, within `max_rounds`."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from perpetuum.forge.visit import Visit
 from perpetuum.formats.text import abridged
 from perpetuum.harness.desk.actions import escalate, open_items
 from perpetuum.harness.desk.items import Ask
-from perpetuum.harness.stories.record import SentBack, change_record, read_record
-from perpetuum.harness.stories.reviewing import mark_seen
+from perpetuum.harness.stories import lifecycle
 from perpetuum.harness.stories.store import load_story
-from perpetuum.harness.stories.story import RESULT_KEYS, Section, Status
+from perpetuum.harness.stories.story import Status
 
 _LONGEST = 60_000
 
@@ -41,11 +39,7 @@ def send_back(visit: Visit, id: str, reasons: Sequence[str], keys: Sequence[str]
             return False
         entry.rounds += status is Status.DONE
         entry.seen += keys
-        record, text = read_record(project, id), abridged(text, _LONGEST)
-        sent = SentBack(text, datetime.now(UTC).replace(microsecond=0), len(record.results), by_forge=True)
-        change_record(project, id, undone=None, sent_back=(*record.sent_back, sent))
-        mark_seen(project, id)
-        earned = dict.fromkeys(("done_at", "verdict", "rounds", *RESULT_KEYS))
-        visit.note(id, text, Section.DECISIONS, status=Status.READY, **earned)
+        text = abridged(text, _LONGEST)
+        lifecycle.send_back(project, id, text, text, by_forge=True)
         visit.lines.append(f"{id}: sent back by {url}")
     return True

@@ -3,7 +3,10 @@
 import re
 from datetime import UTC, datetime
 
-_CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_CONTROLS = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)?|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+)
 
 
 def quoted(text: str) -> str:
@@ -17,7 +20,7 @@ def one_line(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the codes that steer a terminal."""
+    """Without the codes that steer a terminal. Tabs and line ends stay."""
     return _CONTROLS.sub("", text)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, locked, same_file, write_atomic
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from perpetuum.harness.settings import Settings
     from perpetuum.harness.team import Team
 
+T = TypeVar("T")
+D = TypeVar("D")
 RESERVED_IDS = ("report", "web", "watch")  # perpetuum-report.timer and its kin
 
 
@@ -222,6 +224,20 @@ class Project:
 
     def write(self, path: Path, text: str) -> None:
         journal.write(self.folder, path, text)
+
+    def load(self, path: Path, kind: type[T], missing: D, *, advice: str = "") -> T | D:
+        """One of our JSON files, as pending writes leave it. A damaged or empty one is `Unreadable`."""
+        from perpetuum.stored import LIMIT, parse_stored  # `story list` needs no JSON reader.
+
+        try:
+            return parse_stored(path, self.read(path, limit=LIMIT), kind, advice)
+        except FileNotFoundError:
+            return missing
+
+    def store(self, path: Path, value: object) -> None:
+        from perpetuum.stored import stored_text
+
+        self.write(path, stored_text(value))
 
     def delete(self, path: Path) -> None:
         journal.write(self.folder, path, None)

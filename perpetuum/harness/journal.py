@@ -16,7 +16,6 @@ from typing import Any
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, followed, locked, read_bytes, read_text, write_atomic
-from perpetuum.stored import read_stored
 
 Writes = dict[Path, str | None]  # None deletes the file
 
@@ -129,6 +128,8 @@ def _finish(folder: Path) -> None:
     journal = _journal(folder)
     if not journal.exists():
         return
+    from perpetuum.stored import read_stored  # Only after a crash; `story list` needs no JSON reader.
+
     try:
         stored = read_stored(journal, list[dict[str, Any]], limit=256 * MIB)
         entries = [(folder / e["file"], e["before"], e["delete"]) for e in stored]

@@ -1,17 +1,13 @@
 """A job's output. Its script writes `log`, and moves a full one to `log.1`, in place of the last."""
 
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
 from perpetuum.files import MIB, read_tail
+from perpetuum.formats.markdown import printable
 
 PART_BYTES = 4 * MIB
-_ESCAPES = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)?|\x1b[ -/]*[0-~]"
-    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
-)
 
 
 def last_output(folder: Path, lines: int = 30, size: int = 3000) -> str:
@@ -21,14 +17,10 @@ def last_output(folder: Path, lines: int = 30, size: int = 3000) -> str:
     data = (
         read_tail(folder / "log.1", limit=limit - len(data)) + data + read_tail(folder / "stderr", limit=1000)
     )
-    text = plain_text(data.decode(errors="replace"))
+    text = printable(data.decode(errors="replace"))
     # A progress bar draws itself anew after each carriage return.
     shown = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")]
     return "\n".join(shown[max(len(shown) - lines, 0) :])[-size:]
-
-
-def plain_text(text: str) -> str:
-    return _ESCAPES.sub("", text)
 
 
 class Follower:

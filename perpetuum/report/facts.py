@@ -151,7 +151,7 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         unabsorbed=tuple(item for item in items if item.state is ItemState.ANSWERED),
         run=run,
         in_flight=tuple(s for s in backlog.stories if s.status in (Status.IN_PROGRESS, Status.WAITING)),
-        up_next=tuple(story for story in workable.runnable if story.status is Status.READY),
+        up_next=tuple(workable.up_next),
         health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
         spending=_spending(project, backlog, spent, since),
         jobs=tuple(_attempt(lambda: listed_jobs(project, project.language(), _is_news(since))) or ()),

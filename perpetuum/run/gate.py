@@ -9,7 +9,7 @@ from perpetuum.forge import ledger_path
 from perpetuum.harness.allowance import Allowance, read_allowance
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.state import RuntimeState, read_state
-from perpetuum.harness.runtime.usage import read_limits
+from perpetuum.harness.runtime.usage import read_limits, read_usage
 from perpetuum.harness.schedule import Schedule
 from perpetuum.phrases import phrase
 from perpetuum.run.red_base import holding_question
@@ -69,6 +69,7 @@ def passing_holds(
     """What `project run` overrides."""
     from perpetuum.run.spending.budgets import Budgets  # A firing with no tick due does not come here.
 
+    read_usage(project)  # No run starts on an account that it could not add to.
     for budget in Budgets.of(project, schedule).spent(now):
         yield Hold(ProjectState.OVER_BUDGET, budget.reason, budget.remark(language), budget.until)
     state = read_state(project)
@@ -113,7 +114,7 @@ def low_quotas(
         return
     from perpetuum.harness.runtime.quota import read_quotas
 
-    for client, windows in read_quotas(home, now).items():
+    for client, windows in read_quotas(home, now, strict=True).items():
         for quota in windows:
             if client in clients and quota.left < least:
                 values = {"client": client, "left": quota.left, "span": quota.span, "least": least}

@@ -17,8 +17,7 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.files import locked
 from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.runtime.usage import load_record
-from perpetuum.stored import write_stored
+from perpetuum.stored import stored_or, write_stored
 from perpetuum.timers.polls import wanted_polls
 
 LINE = "line"  # the name of its poll
@@ -39,7 +38,8 @@ class Waiter:
 
 def read_line(home: Home) -> list[Waiter]:
     """The next comes first."""
-    return load_record(home.path / "line.json", list[Waiter]) or []
+    # A lost line costs a project its place, and no run more starts for it.
+    return stored_or(home.path / "line.json", list[Waiter], [])
 
 
 def waiter_of(project: Project) -> Waiter | None:

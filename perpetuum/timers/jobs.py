@@ -3,13 +3,13 @@
 import errno
 import re
 import socket
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from perpetuum.cron.lines import Cron, parse_cron
 from perpetuum.errors import Refused, Unreadable
+from perpetuum.files import Stamp, file_stamp
 from perpetuum.formats.hosts import require_loopback
 from perpetuum.harness.home import RESERVED_IDS, Home
 from perpetuum.harness.schedule import Schedule, read_schedule
@@ -99,18 +99,10 @@ def plan_jobs(home: Home) -> JobPlan:
     return plan
 
 
-def versions(home: Home) -> dict[Path, tuple[int, int, int]]:
+def versions(home: Home) -> dict[Path, Stamp | None]:
     """Of the files that a plan is made from."""
-    found = {}
-    for path in (
-        home.settings_path,
-        polls_folder(home),
-        *(project.schedule_path for project in home.projects()),
-    ):
-        with suppress(OSError):
-            status = path.stat()
-            found[path] = (status.st_ino, status.st_mtime_ns, status.st_size)
-    return found
+    paths = (home.settings_path, polls_folder(home), *(project.schedule_path for project in home.projects()))
+    return {path: file_stamp(path) for path in paths}
 
 
 def board_address(host: str, port: int) -> Address:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup, escape
 
+from perpetuum.formats.markdown import printable
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_core import StateCore
@@ -26,9 +28,6 @@ _TASK = re.compile(r"\[[ xX]\] ")
 # It ends before the punctuation of its sentence, and takes a bracket only in a pair.
 _BARE_ADDRESS = re.compile(
     r"(https?://(?:[\w#$%&*+,./:;=?@~!-]|\([\w.-]*\))*(?:[\w#/=]|\([\w.-]*\)))", re.ASCII
-)
-_TERMINAL_CODES = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f]"
 )
 # Parsing costs seconds and tens of megabytes for each megabyte, so a longer text is shown as it is.
 MARKDOWN_LIMIT = 100_000
@@ -50,7 +49,7 @@ def as_read(text: str) -> str:
 
 def terminal(text: str) -> str:
     """A screen or a check's output, without colour codes."""
-    return _TERMINAL_CODES.sub("", text).rstrip()
+    return printable(text).replace("\r", "").rstrip()
 
 
 def with_code(message: str) -> Markup:

@@ -4,7 +4,8 @@ The server loads templates and modules as pages need them, so from then on it co
 """
 
 import time
-from pathlib import Path
+
+from perpetuum.files import file_stamp
 
 # An installer needs a moment to finish, and a server that started before then would fail too.
 _SECONDS_SETTLED = 3
@@ -14,18 +15,10 @@ class OwnFiles:
     """An installer replaces every file of a package, so this one stands for all."""
 
     def __init__(self) -> None:
-        self._first = self._last = _stamp()
+        self._first = self._last = file_stamp(__file__)
         self._changed_at = time.monotonic()
 
     def replaced(self) -> bool:
-        if (stamp := _stamp()) != self._last:
+        if (stamp := file_stamp(__file__)) != self._last:
             self._last, self._changed_at = stamp, time.monotonic()
         return stamp != self._first and time.monotonic() - self._changed_at >= _SECONDS_SETTLED
-
-
-def _stamp() -> tuple[int, int] | None:
-    try:
-        stat = Path(__file__).stat()
-    except OSError:
-        return None
-    return stat.st_ino, stat.st_mtime_ns

@@ -1,5 +1,6 @@
 """The Story commands, the claim and the body's notes."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime
 
@@ -11,7 +12,13 @@ from perpetuum.files import MIB
 from perpetuum.harness.history import add_history, read_history
 from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.stories.claim import claim_story, read_claim
-from perpetuum.harness.stories.store import change_story, load_backlog, load_outline, load_story
+from perpetuum.harness.stories.store import (
+    backlog_problems,
+    change_story,
+    load_backlog,
+    load_outline,
+    load_story,
+)
 from perpetuum.harness.stories.story import Section, emptied, noted, section_text
 from tests.support import snapshot
 
@@ -243,3 +250,29 @@ def test_history_grows_past_the_limit_of_other_files(project):
     assert read_history(project)[MIB:] == (
         "\n\n## One # two · 2027-01-04 02:30 UTC\n\n> a\n\n## Three · 2027-01-04 02:30 UTC\n\n> ## b\n"
     )
+
+
+@pytest.mark.parametrize("first", ["ready", "in_progress", "done"])
+@pytest.mark.parametrize(
+    "holds",
+    [
+        {},
+        {"behind_jobs": {"S-1": "J-1"}},
+        {"held": frozenset({"S-1", "S-2"})},
+        {"unmerged": frozenset({"S-1"})},
+    ],
+)
+def test_the_runnable_stories_are_just_those_whose_claim_succeeds(project, new, first, holds):
+    new("S-1", status=first)
+    new("S-2")
+    new("S-3", depends_on=["S-1"])
+    full = new("S-4").path
+    full.write_text(full.read_text().ljust(MIB, "x"))
+    backlog, claimed = replace(load_backlog(project), **holds), []
+    for story in backlog.stories:
+        with suppress(Refused, KeyError), project.changing():
+            claimed.append(claim_story(project, story.id, "R", backlog=backlog).story)
+            raise KeyError  # Takes the claim back.
+    assert [story.id for story in backlog.runnable] == claimed and "S-4" not in claimed
+    assert ("S-2" in claimed) == (first != "in_progress" and "held" not in holds)
+    assert "S-4.md: it is nearly 1 MiB" in "".join(backlog_problems(project, backlog))

@@ -1,6 +1,7 @@
 """Prices, the account, `usage`, and the budgets over all projects."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -162,3 +163,17 @@ def test_three_runs_in_a_row_over_budget_on_one_story_escalate_until_one_succeed
     assert not escalated_after(Outcome.OVER_BUDGET, first, second, second)
     assert [second in text for text in escalated_after(Outcome.OVER_BUDGET, second, second)] == [True]
     assert not escalated_after(Outcome.DONE, second)
+
+
+@pytest.mark.parametrize("damage", ["", '{"days": {"2027', "[1]"])
+@pytest.mark.parametrize("name", ["usage.json", "spent/*.json", "limits.json", "quota.json"])
+def test_a_damaged_account_lifts_no_budget_and_is_not_written_over(shop, name, damage):
+    settle(shop, f"{PRICES}max_tokens_per_day: 1000\nleave_quota: 30%")
+    charge(shop, input=MILLION)
+    assert holds(shop)
+    path = next(shop.project.runtime.glob(name), shop.home.path / name)
+    path.write_text(damage)
+    assert f"{path.name}: it is damaged" in holds(shop)[0].reason
+    with suppress(Unreadable):
+        charge(shop, input=1)
+    assert path.read_text() == damage

@@ -91,7 +91,7 @@ def _checklist(path: Path, text: str) -> Iterator[ListedWork]:
     """Each outermost box is a Story, and what is indented under it is its body."""
     if (count := text.count("\n")) > _MOST_LINES:
         raise Refused(f"{path} has {count:,} lines, and a checklist may have {_MOST_LINES:,}. Split it.")
-    text = re.sub(r"[^\S\n\t]", " ", printable(re.sub(r"\x1b\[[\d;]*m", "", text)))
+    text = re.sub(r"[^\S\n\t]", " ", printable(text))
     tokens = MarkdownIt("commonmark").parse("\n".join(_outdented(_TYPED_BOX.sub(_plain_box, text))))
     lines = [line.rstrip() for line in text.split("\n")]
     end, heading, titles = 0, "", Counter[str]()

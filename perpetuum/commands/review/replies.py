@@ -2,13 +2,13 @@
 
 from datetime import UTC, datetime
 
-from perpetuum.commands.stories import update_story
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import SentBack, change_record, read_record
+from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.lifecycle import send_back
 from perpetuum.harness.stories.reviewing import mark_seen, unseen_stories
 from perpetuum.harness.stories.store import change_story, load_story
-from perpetuum.harness.stories.story import Section, Status, Story, noted
+from perpetuum.harness.stories.story import Section, Story, noted
 from perpetuum.phrases import phrase
 from perpetuum.rights import require_right
 
@@ -45,12 +45,11 @@ def reopen_story(project: Project, id: str, comment: str) -> Story:
                 f"{story.id} is {story.status}, and only a done or cancelled Story can be reopened. "
                 f"To add to it, use `perpetuum story update {project.id} {story.id}` or `perpetuum tell`."
             )
-        update_story(project, story.id, status=Status.READY)
-        record = read_record(project, story.id)
-        sent = SentBack(comment, datetime.now(UTC).replace(microsecond=0), len(record.results))
-        change_record(project, story.id, undone=None, sent_back=(*record.sent_back, sent))
-        mark_seen(project, story.id)
-        return note_decision(project, story.id, phrase(project.language(), "results.reopened", text=comment))
+        if (claim := read_claim(project)) and claim.story == story.id:
+            release_claim(project)  # An agent typed that status, and its run must end.
+        return send_back(
+            project, story.id, comment, phrase(project.language(), "results.reopened", text=comment)
+        )
 
 
 def note_decision(project: Project, id: str, text: str) -> Story:

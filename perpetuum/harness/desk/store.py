@@ -5,10 +5,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from pathlib import Path
 
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.files import MIB
+from perpetuum.files import MIB, file_stamp
 from perpetuum.formats.markdown import stamp
 from perpetuum.harness.desk.entry import Entry
 from perpetuum.harness.desk.items import UNASKED, Item, ItemKind, ItemState, Part
@@ -61,7 +60,7 @@ def editing(project: Project, kind: ItemKind) -> Iterator[Sheet]:
     """Change one file. However an item closed, by command or by hand, its Story follows in the same write."""
     now, path = datetime.now(UTC), project.folder / kind.file
     with project.changing():
-        before = _stored(path)
+        before = file_stamp(path)
         sheet = read_sheet(project, kind)
         yield sheet
         closed = _close(sheet, now)
@@ -69,7 +68,7 @@ def editing(project: Project, kind: ItemKind) -> Iterator[Sheet]:
         if closed:
             _resume_stories(project, closed, sheet.language, now)
         # An editor takes no lock.
-        if _stored(path) != before:
+        if file_stamp(path) != before:
             raise Refused(f"{path} was saved by hand just now, so nothing was written. Try again.")
         if any(item.kind is ItemKind.ESCALATION and item.state not in UNASKED for item in closed):
             _end_backoff(project)
@@ -87,10 +86,6 @@ def _is_moot(project: Project, entry: Entry) -> bool:
     except (Refused, OSError):
         return False
     return not any(s.status.is_open and entry.id in s.question_ids for s in load_outline(project).stories)
-
-
-def _stored(path: Path) -> tuple[int, int] | None:
-    return ((status := path.stat()).st_mtime_ns, status.st_size) if path.exists() else None
 
 
 def _close(sheet: Sheet, now: datetime) -> list[Item]:

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.counts import Counts
-from perpetuum.harness.runtime.usage import load_record
-from perpetuum.stored import write_stored
+from perpetuum.stored import stored_if_present, write_stored
 
 KEPT_CHARGE_DAYS = 400
 
@@ -35,7 +34,7 @@ def charged_days(project: Project) -> list[date]:
 
 
 def read_charges(project: Project, day: date) -> list[Charge]:
-    return load_record(_file(project, day), list[Charge]) or []
+    return stored_if_present(_file(project, day), list[Charge], [])
 
 
 def charges_since(project: Project, moment: datetime) -> list[Charge]:

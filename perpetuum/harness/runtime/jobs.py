@@ -8,12 +8,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
 from perpetuum.harness.job_settings import JobPlace
-from perpetuum.stored import LIMIT, decode_stored
 
 
 class JobState(StrEnum):
@@ -74,13 +70,8 @@ def job_folder(project: Project, id: str) -> Path:
 
 def read_jobs(project: Project) -> list[JobRecord]:
     """Oldest first."""
-    if not (text := project.read(project.jobs_path, missing="", limit=LIMIT)):
-        return []
-    try:
-        return decode_stored(text, list[JobRecord])
-    except ValueError:
-        cause = "it is damaged. Restore it, or end any job that still runs and delete it."
-        raise Unreadable(project.jobs_path, cause) from None
+    advice = "Restore it, or end any job that still runs and delete it."
+    return project.load(project.jobs_path, list[JobRecord], list[JobRecord](), advice=advice)
 
 
 def open_jobs(project: Project, story: str | None = None) -> list[JobRecord]:
@@ -102,7 +93,7 @@ def id_of(project: Project, word: str) -> str:
 
 
 def write_jobs(project: Project, jobs: Iterable[JobRecord]) -> None:
-    project.write(project.jobs_path, msgspec.json.format(msgspec.json.encode(list(jobs))).decode() + "\n")
+    project.store(project.jobs_path, list(jobs))
 
 
 def change_job(project: Project, id: str, **changes: Any) -> None:

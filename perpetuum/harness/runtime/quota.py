@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 
 from perpetuum.files import locked
 from perpetuum.harness.home import Home
-from perpetuum.harness.runtime.usage import load_record
-from perpetuum.stored import write_stored
+from perpetuum.stored import stored_if_present, stored_or, write_stored
 
 # A reset that is given as "in so many seconds" moves a little from one reading to the next.
 _SAME_RESET = timedelta(minutes=2)
@@ -32,9 +31,13 @@ class Quota:
         return f"{self.minutes // size}{unit}"
 
 
-def read_quotas(home: Home, now: datetime) -> dict[str, list[Quota]]:
-    """By client, the windows that have not reset since they were reported."""
-    stored = load_record(home.path / "quota.json", dict[str, list[Quota]]) or {}
+def read_quotas(home: Home, now: datetime, *, strict: bool = False) -> dict[str, list[Quota]]:
+    """By client, the windows that have not reset since they were reported.
+
+    With `strict`, for `leave_quota`, a damaged file raises. Otherwise the next reading replaces it.
+    """
+    read = stored_if_present if strict else stored_or
+    stored = read(home.path / "quota.json", dict[str, list[Quota]], dict[str, list[Quota]]())
     current = {client: [each for each in stored[client] if each.resets_at > now] for client in sorted(stored)}
     return {client: windows for client, windows in current.items() if windows}
 

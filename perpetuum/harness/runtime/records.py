@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-import msgspec
-
 from perpetuum.files import write_atomic
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.stages import AgentState, Outcome, Phase
-from perpetuum.stored import stored_or
+from perpetuum.stored import stored_or, stored_text
 
 KEPT_RUNS = 50
 _RUN_ID = re.compile(r"R-\d{8}-\d{6}-\d{3}")
@@ -101,8 +99,7 @@ def read_runs(project: Project, count: int = KEPT_RUNS) -> list[RunRecord]:
 
 def write_run(project: Project, record: RunRecord) -> None:
     name = "receipt.json" if record.outcome else "run.json"
-    text = msgspec.json.format(msgspec.json.encode(record)).decode()
-    write_atomic(run_folder(project, record.id) / name, text + "\n")
+    write_atomic(run_folder(project, record.id) / name, stored_text(record))
 
 
 def prune_runs(project: Project) -> None:

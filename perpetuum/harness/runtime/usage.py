@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from pathlib import Path
-from typing import TypeVar
 
-from perpetuum.files import locked, read_bytes
+from perpetuum.files import locked
 from perpetuum.harness.home import Home, Project
-from perpetuum.stored import LIMIT, decode_stored, write_stored
+from perpetuum.stored import stored_if_present, write_stored
 
 KEPT_DAYS = 90
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,8 @@ _NOTHING = Tokens()
 
 
 def read_usage(project: Project) -> Usage:
-    return load_record(project.runtime / "usage.json", Usage) or Usage()
+    """A damaged file raises, since an empty account would lift every budget."""
+    return stored_if_present(project.runtime / "usage.json", Usage, Usage())
 
 
 def spend(
@@ -71,7 +69,7 @@ def spend(
 
 def read_limits(home: Home, now: datetime) -> dict[str, datetime]:
     """The clients that no project may launch, each with the time when its usage limit resets."""
-    limits = load_record(home.path / "limits.json", dict[str, datetime]) or {}
+    limits = stored_if_present(home.path / "limits.json", dict[str, datetime], dict[str, datetime]())
     return {client: until for client, until in limits.items() if until > now}
 
 
@@ -82,11 +80,3 @@ def hold_client(home: Home, client: str, resets_at: datetime | None, now: dateti
         limits = read_limits(home, now)
         write_stored(home.path / "limits.json", limits | {client: max(until, limits.get(client, until))})
     return until
-
-
-def load_record(path: Path, kind: type[T]) -> T | None:
-    """None if it is missing or damaged. One that cannot be opened raises, so no budget starts afresh."""
-    try:
-        return decode_stored(read_bytes(path, limit=LIMIT), kind)
-    except (FileNotFoundError, ValueError):
-        return None

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
+from perpetuum.harness.stories.file import is_full
 from perpetuum.harness.stories.story import Status, Story
 
 _RANK = {status: rank for rank, status in enumerate(Status)}
@@ -38,7 +39,7 @@ class Backlog:
     def get(self, id: str) -> Story | None:
         return self._by_id.get(id) or self._by_id.get(id.lower())
 
-    @property
+    @cached_property
     def in_progress(self) -> Story | None:
         return next((story for story in self.stories if story.status is Status.IN_PROGRESS), None)
 
@@ -48,18 +49,33 @@ class Backlog:
 
     @property
     def runnable(self) -> list[Story]:
-        """In the order in which to take them: work in progress goes first."""
-        return [
-            story
-            for story in self.stories
-            if story.id not in self.behind_jobs
-            if story.status is Status.IN_PROGRESS
-            or (
-                story.status is Status.READY
-                and story.id not in self.held
-                and not self.unmet_dependencies(story)
-            )
-        ]
+        """The Stories that a run may claim now, in the order in which to take them."""
+        return [story for story in self.stories if not self.obstacle(story)]
+
+    @property
+    def up_next(self) -> list[Story]:
+        """The ready Stories that wait for nothing but their turn."""
+        return [s for s in self.stories if s.status is Status.READY and not self._own_obstacle(s)]
+
+    def obstacle(self, story: Story) -> str:
+        """Why no run may claim the Story now, or empty. The gate, the rules and the claim all go by this."""
+        if self.in_progress and story.status is not Status.IN_PROGRESS:
+            return f"{self.in_progress.id} is already in progress, and only one Story can be."
+        return self._own_obstacle(story)
+
+    def _own_obstacle(self, story: Story) -> str:
+        if story.status not in (Status.READY, Status.IN_PROGRESS):
+            return f"{story.id} is {story.status}, not ready."
+        if jobs := self.behind_jobs.get(story.id):
+            return f"{story.id} would change a folder in which jobs work: {jobs}. It waits until they end."
+        if is_full(story):
+            return f"{story.id} has no room left for a run's notes."
+        if story.status is Status.IN_PROGRESS:
+            return ""
+        if story.id in self.held:
+            return f"{story.id} waits until fewer pull requests are open than `max_open_prs`."
+        unmet = self.unmet_dependencies(story)
+        return f"{story.id} waits for {', '.join(unmet)}." if unmet else ""
 
     def unmet_dependencies(self, story: Story) -> list[str]:
         return [

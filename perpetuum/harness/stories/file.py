@@ -26,6 +26,7 @@ from perpetuum.harness.stories.story import (
 )
 
 STORY_ID = re.compile(r"S-[A-Za-z0-9_-]{1,100}")
+_ROOM = 1024  # bytes; more than a claim adds to a file
 _KNOWN = dict.fromkeys(KEYS)
 _CUT_SHORT = re.compile(r"""\n(title|summary): ++[^"'|>\n][^#\n]* (#\w+)""")
 
@@ -77,8 +78,15 @@ def story_warnings(story: Story, lookup: Lookup | None = None) -> tuple[str, ...
         warnings += (
             f"{story.path}: `{cut[1]}` ends before {cut[2]}, which starts a comment. Put it in quotes.",
         )
+    if is_full(story):
+        warnings += (f"{story.path}: it is nearly 1 MiB, so no run takes it. Put the bulk in another file.",)
     warnings += unkept_order(story, lookup)
     return warnings + (_without_effect(story) if story.kind or story.repeat else ())
+
+
+def is_full(story: Story) -> bool:
+    """Whether the Story is open, and its file too near the limit to be claimed."""
+    return len(story.source) > MIB // 5 and story.status.is_open and len(story.source.encode()) > MIB - _ROOM
 
 
 def without_body(story: Story) -> Story:

@@ -4,7 +4,6 @@ runtime/finished.json notes which files held a finished Story. It is never the t
 while its file's inode, size and times are unchanged, and the index can be deleted at any moment.
 """
 
-import os
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -15,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from perpetuum.errors import Unreadable
+from perpetuum.files import Stamp, file_stamp
 from perpetuum.harness import journal
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
@@ -25,11 +25,10 @@ from perpetuum.stored import stored_or, write_stored
 
 _WORTH_SAVING = 20  # new notes; fewer files are quickly read
 _SECOND = 10**9
-_Stamp = tuple[int, int, int, int]
 
 
 class _Note(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    stamp: _Stamp
+    stamp: Stamp
     status: Status
     priority: str
     revision: str
@@ -118,23 +117,18 @@ def _is_history(story: Story) -> bool:
     return not (story.status.is_open or story.repeat or story_warnings(story))
 
 
-def _has_settled(stamp: _Stamp, now: int) -> bool:
+def _has_settled(stamp: Stamp, now: int) -> bool:
     """A second edit within one tick of the file system's clock would leave the stamp as it is."""
     changed = stamp[-1]
     return now - changed > (_SECOND // 10 if changed % _SECOND else 2 * _SECOND)
 
 
-def _stamps(project: Project) -> dict[str, _Stamp | None]:
+def _stamps(project: Project) -> dict[str, Stamp | None]:
     """Taken before any file is read, so that an edit meanwhile spoils the note."""
-    stamps: dict[str, _Stamp | None] = dict.fromkeys(story_files(project))
     unwritten, folder = {path.name for path in journal.pending(project.folder)}, str(project.stories_folder)
-    for name in stamps.keys() - unwritten:
-        try:
-            status = os.stat(f"{folder}/{name}")  # noqa: PTH116 (a Path for each name is slow)
-        except OSError:
-            continue
-        stamps[name] = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return stamps
+    return {
+        name: None if name in unwritten else file_stamp(f"{folder}/{name}") for name in story_files(project)
+    }
 
 
 def _file(project: Project) -> Path:

@@ -1,18 +1,12 @@
 """runtime/stories/ID.json: where a Story is worked on, its verdicts and its results. It is never pruned."""
 
-import json
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
-
-from perpetuum.errors import Unreadable
-from perpetuum.files import MIB
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import CheckRecord, Verdict
-from perpetuum.stored import convert_stored
 
 KEPT_VERDICTS = 50
 
@@ -166,20 +160,11 @@ def change_record(project: Project, story: str, **changes: Any) -> StoryRecord:
 
 
 def read_json(project: Project, path: Path, kind: type[T]) -> T | None:
-    """A file that changes together with Stories.
-
-    The standard parser, because a file name may not be UTF-8.
-    """
-    if not (text := project.read(path, missing="", limit=16 * MIB)):
-        return None
-    try:
-        return convert_stored(json.loads(text), kind)
-    except (ValueError, RecursionError):
-        raise Unreadable(path, "it is damaged. Restore it, or else delete it.") from None
+    return project.load(path, kind, None)
 
 
 def write_json(project: Project, path: Path, value: object) -> None:
-    project.write(path, json.dumps(msgspec.to_builtins(value), indent=1) + "\n")
+    project.store(path, value)
 
 
 def _path(project: Project, story: str) -> Path:

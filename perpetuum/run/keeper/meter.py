@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from perpetuum.agents.crew import Crew
 from perpetuum.errors import Unreadable
+from perpetuum.files import Stamp, file_stamp
 from perpetuum.harness.runtime.counts import ByModel, beyond, summed
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.quota import Quota, note_quota
@@ -94,13 +95,8 @@ class Meter:
             )
             self._charged[name], self._unjudged = summed([*charged.items(), *new.items()]), True
 
-    def _settings_stamps(self) -> list[tuple[int, int, int]]:
-        stamps = []
-        for path in (self._project.schedule_path, self._project.home.settings_path):
-            with suppress(OSError):
-                status = path.stat()
-                stamps.append((status.st_ino, status.st_mtime_ns, status.st_size))
-        return stamps
+    def _settings_stamps(self) -> list[Stamp | None]:
+        return [file_stamp(self._project.schedule_path), file_stamp(self._project.home.settings_path)]
 
     def _now(self) -> datetime:
         return datetime.now(UTC)
