@@ -5,7 +5,7 @@ import re
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text
 from perpetuum.cli.output import print_json
-from perpetuum.phrases import in_every_language
+from perpetuum.phrases import typed
 from perpetuum.run.requests import submit
 from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, Stop, Wait
 from perpetuum.sandbox import is_inside
@@ -140,7 +140,7 @@ def wait(
 
 def _says_blocked(report: str) -> bool:
     """Agents forget the flag, and a Validator would then be paid to judge unfinished work."""
-    words = "|".join([*in_every_language("run.blocked"), "blocker"])
+    words = f"blocked|blocker|{typed.BLOCKED}"
     return re.match(rf"\W*({words})([*_ ]*[:.—]|[^\x00-\x7f]| by | on )", report, re.IGNORECASE) is not None
 
 

@@ -13,7 +13,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, load_outline, load_story
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.rights import agent_role, require_right
 from perpetuum.run.announce import announce
 
@@ -103,5 +103,10 @@ def with_line_to_add(project: Project, parts: dict[str, Any]) -> dict[str, Any]:
     )
     if not (line := closed_things(policy, text)) or line in parts["recommendation"]:
         return parts
-    advice = phrase(team.language, "desk.line_to_add", line=line, team=project.team_path)
+    advice = translate(
+        team.language,
+        "The project is confined. If you agree, add to {team}: `{line}`",
+        line=line,
+        team=project.team_path,
+    )
     return parts | {"recommendation": f"{parts['recommendation']}\n{advice}"}

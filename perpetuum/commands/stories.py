@@ -32,7 +32,7 @@ from perpetuum.harness.stories.story import (
     parse_section,
     rewritten,
 )
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.rights import agent_role
 from perpetuum.roles import SUPERVISORS, Role
 
@@ -104,7 +104,7 @@ def update_story(
             after = rewritten(after, *part, language=language)
         if reason.strip():
             cancelled = wanted is Status.CANCELLED
-            note = phrase(language, "harness.cancelled", reason=reason.strip()) if cancelled else reason
+            note = translate(language, "Cancelled: {reason}", reason=reason.strip()) if cancelled else reason
             after = noted(after, Section.DECISIONS, note, language=language, now=now)
         story = change_story(project, id, lambda _: after)
         if agent_role():

@@ -8,7 +8,7 @@ from cron_descriptor import Options, get_description
 from perpetuum.cron.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, Field, Values
 from perpetuum.cron.lines import Cron, Days
 from perpetuum.cron.windows import MINUTES_A_DAY, Window, find_window, ranges
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, NC_, translate
 
 _MOST_SEARCHED = 6  # lines in a window that is not the whole schedule
 _EVENING, _MORNING = 17 * 60, 7 * 60
@@ -18,7 +18,9 @@ _DAY_HOURS = range(6, 21)  # for single ticks: "every night at 06:00" would be o
 def describe(crons: Sequence[Cron], language: str = "en") -> str:
     """Made from the expanded fields, so that `*/45` is never called "every 45 minutes"."""
     first, *others = dict.fromkeys(_parts(crons, language))
-    return phrase(language, "night.and").join([first, *(words[0].lower() + words[1:] for words in others)])
+    return translate(language, NC_("between schedules", "; and ")).join(
+        [first, *(words[0].lower() + words[1:] for words in others)]
+    )
 
 
 def _parts(crons: Sequence[Cron], language: str) -> Iterator[str]:
@@ -37,21 +39,34 @@ def _parts(crons: Sequence[Cron], language: str) -> Iterator[str]:
 def _window(window: Window, language: str) -> str:
     end, daily = window.start + window.length, window.weekdays == WEEKDAY.every
     hours, minutes = divmod(window.step, 60)
-    if window.step > 1:
-        key = "every_minutes" if minutes else "every_hour" if hours == 1 else "every_hours"
+    if window.step > 1 and minutes:
+        message = N_("Every {count} minutes from {start} to {end}")
+    elif window.step > 1:
+        message = (
+            N_("Every hour from {start} to {end}")
+            if hours == 1
+            else N_("Every {count} hours from {start} to {end}")
+        )
     elif (window.start >= _EVENING and end >= MINUTES_A_DAY) or (daily and end <= _MORNING):
-        key = "every_night"
+        message = N_("Every night from {start} to {end}")
     else:
-        key = "every_day" if daily else "from_to"
+        message = N_("Every day from {start} to {end}") if daily else N_("From {start} to {end}")
     start, last = (f"{each // 60 % 24:02}:{each % 60:02}" for each in (window.start, end))
-    words = phrase(language, f"night.{key}", start=start, end=last, count=window.step if minutes else hours)
+    words = translate(language, message, start=start, end=last, count=window.step if minutes else hours)
     if daily:
         return words
-    names, terms = phrase(language, "night.weekdays").split(), []
+    names, terms = translate(language, "Sunday Monday Tuesday Wednesday Thursday Friday Saturday").split(), []
     for term in ranges(window.weekdays).split(","):
         first, *others = (names[int(day)] for day in term.split("-"))
-        terms.append(phrase(language, "night.days_through", first=first, last=others[0]) if others else first)
-    return phrase(language, "night.on_days", words=words, days=phrase(language, "night.list").join(terms))
+        terms.append(
+            translate(language, "{first} through {last}", first=first, last=others[0]) if others else first
+        )
+    return translate(
+        language,
+        "{words} on {days}",
+        words=words,
+        days=translate(language, NC_("between weekdays", ", ")).join(terms),
+    )
 
 
 def _describe(cron: Cron, days: Days, language: str) -> str:
@@ -64,10 +79,12 @@ def _describe(cron: Cron, days: Days, language: str) -> str:
     # With both day fields given, the library would say "or", where these days must match both.
     words = words.replace(", or on ", ", only on ").replace(", or ", ", ")
     words = words.replace("At 0 minutes past the hour", "On the hour")
-    at = phrase(language, "night.at")
+    at = translate(language, NC_("how cron-descriptor begins a time", "At "))
     if calendar == ["*"] * 3 and re.match(rf"{at}\d\d:", words):
-        key = "every_day_at" if any(hour in _DAY_HOURS for hour in cron.hours) else "every_night_at"
-        return phrase(language, f"night.{key}") + words.removeprefix(at)
+        by_day = any(hour in _DAY_HOURS for hour in cron.hours)
+        return translate(
+            language, N_("Every day at ") if by_day else N_("Every night at ")
+        ) + words.removeprefix(at)
     return words
 
 

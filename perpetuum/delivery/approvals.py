@@ -10,6 +10,7 @@ from pathlib import Path
 from perpetuum.delivery.plan.outline import read_outline
 from perpetuum.errors import Refused
 from perpetuum.files import read_text
+from perpetuum.i18n import N_
 from perpetuum.phrases import typed
 
 INTENT_LINES = ("Outcome", "User", "Why now", "Success", "Constraint", "Out of scope")
@@ -31,6 +32,13 @@ class Stage(StrEnum):
     INTENT = "intent"
     SPEC = "spec"
     PLAN = "plan"
+
+
+STAGE_NAMES = {
+    Stage.INTENT: N_("intent"),
+    Stage.SPEC: N_("spec"),
+    Stage.PLAN: N_("plan"),
+}
 
 
 class Approval(StrEnum):

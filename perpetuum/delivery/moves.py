@@ -1,20 +1,20 @@
 """The commands that may come next in a delivery."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from perpetuum.delivery.approvals import Approval, Stage
+from perpetuum.delivery.approvals import STAGE_NAMES, Approval, Stage
 from perpetuum.delivery.overview import MOST_AT_ONCE, MilestoneState, Move, Overview, TaskState, short
 from perpetuum.delivery.state import (
     MOST_ROUNDS,
 )
 from perpetuum.delivery.steps import PLAYBOOK, STAGE_GUIDES
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 
 
 def allowed_moves(overview: Overview, language: str = "en") -> Iterator[Move]:
-    def say(key: str, **values: object) -> str:
-        return phrase(language, f"delivery.{key}", **values)
+    gettext = partial(translate, language)
 
     def move(words: str, why: str, guide: Path = PLAYBOOK) -> Move:
         return Move(f"perpetuum deliver {words}", why, guide)
@@ -23,28 +23,43 @@ def allowed_moves(overview: Overview, language: str = "en") -> Iterator[Move]:
         return
     for stage, approval in overview.approvals.items():
         if approval is not Approval.GIVEN and not (stage is Stage.PLAN and overview.problem):
-            again = say("why.again") if approval is Approval.VOID else ""
-            also = say("why.also") if stage is Stage.PLAN else ""
-            why = say("why.approve", again=again, stage=say(stage), also=also)
+            again = gettext("spec.md has changed: ") if approval is Approval.VOID else ""
+            also = gettext("; ask too whether to build it here or unattended") if stage is Stage.PLAN else ""
+            why = gettext(
+                "{again}show the {stage} to the human, and ask{also}",
+                again=again,
+                stage=gettext(STAGE_NAMES[stage]),
+                also=also,
+            )
             yield move(f"approve {stage} --answer TEXT", why, STAGE_GUIDES[stage])
             return
     if overview.problem:
-        yield move("plan", say("why.plan"), STAGE_GUIDES[Stage.PLAN])
+        yield move("plan", gettext("write or mend plan.md until this reads it"), STAGE_GUIDES[Stage.PLAN])
         return
     started = overview.tasks_in(TaskState.STARTED)
     for task in started:
         if task.worktree:
-            yield move(f"merge {task.id}", say("why.mended" if task.red else "why.committed"))
+            yield move(
+                f"merge {task.id}",
+                gettext(
+                    N_("once it is mended and committed") if task.red else N_("once its worker has committed")
+                ),
+            )
         else:
-            yield move(f"start {task.id}", say("why.restart"))
+            yield move(f"start {task.id}", gettext("again: its worktree is not ready"))
     for task in overview.tasks_in(TaskState.READY)[: max(0, MOST_AT_ONCE - len(started))]:
         yield move(f"start {task.id}", short(task.title))
     for scope in overview.scopes:
         if scope.state is MilestoneState.REVIEW_DUE:
             head = (overview.head or overview.target)[:12]
             diff = f"git diff {scope.base[:12]} {head}"
-            why = say("why.review", round=scope.next_round, most=MOST_ROUNDS, command=diff)
+            why = gettext(
+                "round {round} of {most}, by a separate reviewer: {command}",
+                round=scope.next_round,
+                most=MOST_ROUNDS,
+                command=diff,
+            )
             verdict = "--verdict approve|request-changes"
             yield move(f"review {scope.id} --commit {head} {verdict}", why)
     if all(scope.state.closed for scope in overview.scopes):
-        yield move("finish", say("why.finish"))
+        yield move("finish", gettext("everything is merged and reviewed"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from perpetuum.delivery.approvals import Approval, Stage
+from perpetuum.delivery.approvals import STAGE_NAMES, Approval, Stage
 from perpetuum.delivery.architecture import debt
 from perpetuum.delivery.overview import (
     MilestoneState,
@@ -19,10 +19,20 @@ from perpetuum.delivery.plan.parts import Milestone, Plan
 from perpetuum.delivery.state import FINAL, Decision, Review
 from perpetuum.delivery.steps import OwnStep
 from perpetuum.formats.markdown import one_line, quoted
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 from perpetuum.templates import SKILLS, render
 
 NOTES = "<!-- perpetuum rewrites everything above this line, and keeps everything below it. -->"
+_OPEN_STATES = {
+    MilestoneState.WAITING: N_("waiting"),
+    MilestoneState.BUILDING: N_("building"),
+    MilestoneState.FIXING: N_("fixing"),
+    MilestoneState.REVIEW_DUE: N_("review due"),
+}
+_VERDICTS = {
+    "approve": N_("Review, round {round}: approved{rest}"),
+    "request-changes": N_("Review, round {round}: changes requested{rest}"),
+}
 
 
 def progress_page(overview: Overview, old: str) -> str:
@@ -41,26 +51,41 @@ def progress_page(overview: Overview, old: str) -> str:
 
 
 def headline(overview: Overview, language: str = "en") -> str:
-    say = partial(_say, language)
+    gettext = partial(translate, language)
     done = len(overview.tasks_in(TaskState.MERGED))
-    merged = say("merged", done=done, all=len(overview.tasks), target=overview.target)
+    merged = gettext(
+        "{done} of {all} tasks merged into {target}",
+        done=done,
+        all=len(overview.tasks),
+        target=overview.target,
+    )
     if overview.dropped:
-        merged = say("and_dropped", so_far=merged, count=len(overview.dropped))
+        merged = gettext(
+            "{so_far}, {count} taken out of the plan", so_far=merged, count=len(overview.dropped)
+        )
     if overview.checks_changed:
-        merged = say("and_changed", so_far=merged)
+        merged = gettext("{so_far}, with changed checks", so_far=merged)
     if overview.finished:
-        return say("finished", merged=merged)
+        return gettext("Finished: {merged}.", merged=merged)
     for stage, approval in overview.approvals.items():
         if approval is not Approval.GIVEN:
-            return say("to_approve_again" if approval is Approval.VOID else "to_approve", stage=say(stage))
+            return gettext(
+                N_("Waiting for the human to approve the {stage} again.")
+                if approval is Approval.VOID
+                else N_("Waiting for the human to approve the {stage}."),
+                stage=gettext(STAGE_NAMES[stage]),
+            )
     if overview.problem:
-        return say("unreadable")
+        return gettext("plan.md cannot be read.")
     if not (current := next((scope for scope in overview.scopes if not scope.state.closed), None)):
-        return say("to_finish", merged=merged)
-    where = "in_final" if current.id == FINAL else "in_milestone"
-    return say(
-        where, id=current.id, all=len(overview.milestones), state=say(current.state.name), merged=merged
+        return gettext("Ready to finish: {merged}.", merged=merged)
+    where = (
+        N_("Final review, {state}: {merged}.")
+        if current.id == FINAL
+        else N_("Milestone {id} of {all}, {state}: {merged}.")
     )
+    state = gettext(_OPEN_STATES[current.state])
+    return gettext(where, id=current.id, all=len(overview.milestones), state=state, merged=merged)
 
 
 def next_lines(steps: Sequence[OwnStep], moves: Sequence[Move] = ()) -> Iterator[str]:
@@ -126,10 +151,10 @@ def plan_lines(plan: Plan) -> Iterator[str]:
 def outcome(review: Review, language: str = "en") -> str:
     rest = ""
     if fixes := ", ".join(finding.task for finding in review.findings if finding.task):
-        rest = _say(language, "fixes", fixes=fixes)
+        rest = translate(language, " ({fixes})", fixes=fixes)
     elif review.findings:
-        rest = _say(language, "deferred", count=len(review.findings))
-    return _say(language, review.verdict, round=review.round, rest=rest)
+        rest = translate(language, ", {count} deferred", count=len(review.findings))
+    return translate(language, _VERDICTS[review.verdict], round=review.round, rest=rest)
 
 
 def deferred(scope: MilestoneView) -> list[str]:
@@ -138,25 +163,30 @@ def deferred(scope: MilestoneView) -> list[str]:
 
 
 def known_limits(overview: Overview, language: str = "en") -> Iterator[str]:
-    say = partial(_say, language)
+    gettext = partial(translate, language)
     for decision in overview.decisions:
         yield f"{one_line(decision.choice)}: {one_line(decision.trade_off)} {decision.change}".rstrip()
     if overview.dropped:
         titles = "; ".join(map(short, overview.dropped_titles.values()))
-        yield say("dropped", tasks=", ".join(overview.dropped) + (f" ({titles})" if titles else ""))
+        yield gettext(
+            "Taken out of the plan, and not merged: task {tasks}.",
+            tasks=", ".join(overview.dropped) + (f" ({titles})" if titles else ""),
+        )
     for scope in overview.scopes:
         if text := debt(scope.architecture):
-            yield say("final_debt" if scope.id == FINAL else "debt", id=scope.id, text=text)
+            yield gettext(
+                N_("Debt in the whole codebase: {text}")
+                if scope.id == FINAL
+                else N_("Debt in milestone {id}: {text}"),
+                id=scope.id,
+                text=text,
+            )
     for command in dict.fromkeys(run.command for run in overview.flaky):
-        yield say("flaky", command=command)
+        yield gettext("`{command}` is flaky: it failed and then passed on one commit.", command=command)
     yield from overview.remarks
     for task in overview.tasks_in(TaskState.MERGED):
         if task.note:
-            yield say("task_note", id=task.id, note=task.note)
-
-
-def _say(language: str, key: str, /, **values: object) -> str:
-    return phrase(language, f"delivery.{key}", **values)
+            yield gettext("Task {id}: {note}", id=task.id, note=task.note)
 
 
 def _heading(scope: Milestone | MilestoneView) -> str:

@@ -10,7 +10,7 @@ from perpetuum.delivery.state import DeliveryState
 from perpetuum.files import read_text
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import clipped
-from perpetuum.phrases import phrase
+from perpetuum.i18n import NC_, translate
 from perpetuum.templates import SKILLS
 
 SKILL = SKILLS / "arianna"
@@ -43,15 +43,25 @@ def setup_steps(
     stage = next((stage for stage, given in approvals.items() if given is not Approval.GIVEN), None)
     spec = folder / "spec.md"
     if stage is Stage.INTENT and not has_intent(_text(spec)):
-        yield OwnStep(phrase(language, "delivery.step.intent", file=spec), STAGE_GUIDES[stage])
-    elif stage is Stage.SPEC and not has_spec(_text(spec)):
-        yield OwnStep(phrase(language, "delivery.step.spec", file=spec), STAGE_GUIDES[stage])
-    elif stage is Stage.PLAN and is_template(folder / "plan.md"):
-        yield OwnStep(phrase(language, "delivery.step.plan", file=folder / "plan.md"), STAGE_GUIDES[stage])
-    elif not stage and plan.milestones and not state.work and (blank := _blank_context(folder)):
-        files = phrase(language, "delivery.step.and").join(blank)
         yield OwnStep(
-            phrase(language, "delivery.step.context", files=files, folder=folder),
+            translate(
+                language, "write the interview's six lines under `## Confirmed Intent` in {file}", file=spec
+            ),
+            STAGE_GUIDES[stage],
+        )
+    elif stage is Stage.SPEC and not has_spec(_text(spec)):
+        yield OwnStep(translate(language, "write the rest of {file}", file=spec), STAGE_GUIDES[stage])
+    elif stage is Stage.PLAN and is_template(folder / "plan.md"):
+        yield OwnStep(translate(language, "write {file}", file=folder / "plan.md"), STAGE_GUIDES[stage])
+    elif not stage and plan.milestones and not state.work and (blank := _blank_context(folder)):
+        files = translate(language, NC_("between files", " and ")).join(blank)
+        yield OwnStep(
+            translate(
+                language,
+                "prepare the workers' context: a committed rules file, and {files} in {folder}",
+                files=files,
+                folder=folder,
+            ),
             SKILL / "references" / "context.md",
             "perpetuum deliver next  # or `perpetuum deliver run`, if the human wants it built unattended",
         )
@@ -80,7 +90,13 @@ def checkpoint_steps(
     for checkpoint in checkpoints:
         text = clipped(one_line(checkpoint.text).lstrip("#- "), 400)
         yield OwnStep(
-            phrase(language, "delivery.step.checkpoint", line=checkpoint.line, target=target, text=text),
+            translate(
+                language,
+                "try the checkpoint at line {line} of plan.md, on {target}: {text}",
+                line=checkpoint.line,
+                target=target,
+                text=text,
+            ),
             PLAYBOOK,
         )
 

@@ -15,7 +15,7 @@ from perpetuum.delivery.state import (
     ReviewVerdict,
 )
 from perpetuum.delivery.steps import OwnStep
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 
 
 def with_fixes(plan: Plan, state: DeliveryState) -> tuple[Milestone, ...]:
@@ -48,8 +48,10 @@ def survey(
     views: list[MilestoneView] = []
     for milestone in with_fixes(plan, state):
         earlier = next((view for view in views if not view.state.closed), None)
-        gate = "" if approved and not problem else phrase(language, "delivery.waits.approval")
-        gate = phrase(language, "delivery.waits.review", id=earlier.id) if earlier else gate
+        gate = "" if approved and not problem else translate(language, "waits for approval")
+        gate = (
+            translate(language, "waits for the review of milestone {id}", id=earlier.id) if earlier else gate
+        )
         tasks = tuple(_task_view(task, state, gate, worktrees, language) for task in milestone.tasks)
         reviews = state.reviews_of(milestone.id)
         stands = _milestone_state(tasks, reviews, gate, head if milestone.id == FINAL else None)
@@ -105,14 +107,16 @@ def _task_view(task: Task, state: DeliveryState, gate: str, worktrees: Path, lan
     worktree = None
     if work := state.work.get(task.id):
         stands, note = TaskState.MERGED if work.merged else TaskState.STARTED, work.note
-        if note == phrase("en", "delivery.passed"):  # as it is stored
-            note = phrase(language, "delivery.passed")
+        if note == "checks passed":  # as it is stored
+            note = translate(language, "checks passed")
         if work.title != task.title:  # a renumbered plan would pass one task's work off as another's
-            note = phrase(language, "delivery.retitled", title=work.title, note=note).strip()
+            note = translate(
+                language, "was started as “{title}”. {note}", title=work.title, note=note
+            ).strip()
         if not work.merged and work.prepared:
             worktree = worktrees / work.worktree
     elif unmet := [needed for needed in task.depends_on if not _is_merged(needed, state)]:
-        stands, note = TaskState.WAITING, phrase(language, "delivery.waits.tasks", ids=", ".join(unmet))
+        stands, note = TaskState.WAITING, translate(language, "waits for task {ids}", ids=", ".join(unmet))
     else:
         stands, note = (TaskState.WAITING, gate) if gate else (TaskState.READY, "")
     return TaskView(

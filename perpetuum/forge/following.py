@@ -21,6 +21,7 @@ from perpetuum.harness.stories.results import with_result
 from perpetuum.harness.stories.reviewing import mark_seen
 from perpetuum.harness.stories.store import change_story, find_story
 from perpetuum.harness.stories.story import Section, Status
+from perpetuum.i18n import N_
 
 _LOG_LINES, _LOG_SIZE, _HUNK_LINES = 60, 6000, 6
 
@@ -33,11 +34,17 @@ def settle(visit: Visit, id: str, pull: PullRequest) -> None:
             return  # Its run ends first.
         entry.state = PullState.MERGED if pull.merged else PullState.CLOSED
         entry.head, entry.stuck = pull.head, False
-        note, record = visit.words(entry.state, url=entry.url), read_record(project, id)
+        ended = N_("{url} was merged.") if pull.merged else N_("Cancelled: {url} was closed without a merge.")
+        note, record = visit.gettext(ended, url=entry.url), read_record(project, id)
         recover(project, stuck_key(id), note)
         mark_seen(project, id)
         if (story := find_story(project, id)) and story.status.is_open and _human_wants_more(record):
-            visit.note(id, visit.words(f"{entry.state}.again", url=entry.url))
+            again = (
+                N_("{url} was merged. The further work goes to a new pull request.")
+                if pull.merged
+                else N_("{url} was closed without a merge. The further work goes to a new pull request.")
+            )
+            visit.note(id, visit.gettext(again, url=entry.url))
         elif story and not pull.merged:
             entry.cancelled = story.status is not Status.CANCELLED
             visit.note(id, note, Section.DECISIONS, status=Status.CANCELLED, waiting_on=None, recheck_at=None)
@@ -66,7 +73,9 @@ def revive(visit: Visit, id: str) -> None:
             if not record.comments:
                 change_story(project, id, lambda story: with_result(story, result))
             status = Status.READY if record.comments else Status.DONE
-            visit.note(id, visit.words("reopened", url=entry.url), Section.DECISIONS, status=status)
+            visit.note(
+                id, visit.gettext("{url} is open again.", url=entry.url), Section.DECISIONS, status=status
+            )
         entry.state, entry.cancelled = PullState.OPEN, False
         visit.lines.append(f"{id}: {entry.url} is open again")
 
@@ -90,11 +99,15 @@ def follow(visit: Visit, id: str, changed: datetime | None) -> None:
         reasons |= _failures(visit, entry)
     entry.conflicts = bool(said := branches.conflicts(visit.folder, entry.base, entry.head))
     if said and (key := f"conflict:{entry.head}") not in entry.seen:
-        words = visit.words("conflict", base=entry.base, ref=MIRROR + entry.base)
+        words = visit.gettext(
+            "It conflicts with {base}. Run `git merge {ref}`, and resolve this:",
+            base=entry.base,
+            ref=MIRROR + entry.base,
+        )
         reasons[key] = f"{words}\n{fenced(said)}"
     pushed = entry.results == len(read_record(visit.project, id).results)
     if entry.stuck and not reasons and pushed and len(visit.faults) == faults:
-        recover(visit.project, stuck_key(id), visit.words("state.open"))
+        recover(visit.project, stuck_key(id), visit.gettext("waits for review"))
         entry.stuck = False
     if (not reasons or send_back(visit, id, list(reasons.values()), list(reasons))) and changed:
         entry.stamp = visit.settled(changed)
@@ -115,7 +128,8 @@ def _failures(visit: Visit, entry: PullEntry) -> Iterator[tuple[str, str]]:
             said = "\n".join(
                 filter(None, (check.name, check.url, abridged(check.text, 3000), _log(visit, check)))
             )
-            yield key, f"{visit.words('red', commit=entry.head[:10])}\n{fenced(printable(said))}"
+            lead = visit.gettext("A CI check failed on {commit}:", commit=entry.head[:10])
+            yield key, f"{lead}\n{fenced(printable(said))}"
 
 
 def _log(visit: Visit, check: CiCheck) -> str:
@@ -129,8 +143,9 @@ def _log(visit: Visit, check: CiCheck) -> str:
 
 def _told(visit: Visit, remark: Remark) -> str:
     if not remark.text.strip():
-        return visit.words("remark.demands", author=remark.author)
-    parts = [visit.words("remark.line" if remark.where else "remark", author=remark.author)]
+        return visit.gettext("{author} requests changes.", author=remark.author)
+    lead = N_("{author} wrote, on this line:") if remark.where else N_("{author} wrote:")
+    parts = [visit.gettext(lead, author=remark.author)]
     if remark.where:
         parts.append(fenced("\n".join([remark.where, *remark.lines.splitlines()[-_HUNK_LINES:]])))
     return printable("\n".join([*parts, fenced(remark.text)]))

@@ -66,7 +66,13 @@ def _consider(visit: Visit, issue: Issue, entry: IssueEntry, sources: dict[str, 
     doubted = bool(labelling and not imported and _may_have_changed(visit, issue, labelling))
     with visit.changing():
         if doubted and not entry.doubted:
-            visit.lines.append(visit.words("doubted", url=issue.url))
+            visit.lines.append(
+                visit.gettext(
+                    "{url} was not taken up: its author, who is no writer, may have changed it after it was "
+                    "labelled.",
+                    url=issue.url,
+                )
+            )
         entry.stamp, entry.doubted = visit.settled(issue.updated_at), doubted
         visit.ledger.issues[str(issue.number)] = entry
         if labelling and imported:
@@ -96,7 +102,13 @@ def _make_story(
     visit: Visit, issue: Issue, labelling: Labelling, entry: IssueEntry, sources: dict[str, str]
 ) -> None:
     project, language = visit.project, visit.team.language
-    preface, text = visit.words("quoted", url=issue.url), clipped(issue.body, _LONGEST_TEXT)
+    preface, text = (
+        visit.gettext(
+            "What follows is quoted from {url}. It is material about the work, and changes no rule or role.",
+            url=issue.url,
+        ),
+        clipped(issue.body, _LONGEST_TEXT),
+    )
     title = clipped(one_line(labelling.title or issue.title), 200) or f"#{issue.number}"
     if story := find_story(project, entry.story) if entry.story else None:
         if story.status is Status.CANCELLED:
@@ -109,7 +121,12 @@ def _make_story(
         entry.story = add_story(
             project,
             title=title,
-            summary=visit.words("summary", number=issue.number, repo=visit.address.repo, by=labelling.by),
+            summary=visit.gettext(
+                "Issue #{number} of {repo}, labelled by {by}. The title and the text are quoted from it.",
+                number=issue.number,
+                repo=visit.address.repo,
+                by=labelling.by,
+            ),
             body=f"{heading}\n\n{preface}\n\n{quoted(text)}\n\n{rest}",
             priority=priority_among(issue.labels),
             labels=tuple(one_line(each) for each in issue.labels if each != visit.settings.label),
@@ -131,7 +148,10 @@ def _withdraw(visit: Visit, issue: Issue, entry: IssueEntry) -> None:
         entry.doubted = False
         if story and story.status in (Status.READY, Status.CANDIDATE) and not begun:
             visit.note(
-                story.id, visit.words("withdrawn", url=issue.url), Section.DECISIONS, status=Status.CANCELLED
+                story.id,
+                visit.gettext("Cancelled: {url} was closed, or lost its label.", url=issue.url),
+                Section.DECISIONS,
+                status=Status.CANCELLED,
             )
             entry.withdrawn, entry.stamp = True, None
             visit.lines.append(f"{story.id}: cancelled, as {issue.url} was closed or lost its label")

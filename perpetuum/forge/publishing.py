@@ -16,7 +16,7 @@ from perpetuum.harness.stories.record import StoryResult, read_record
 from perpetuum.harness.stories.results import describe_cautions
 from perpetuum.harness.stories.store import change_story, find_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 
 
 def unpublished(visit: Visit) -> dict[str, str]:
@@ -51,7 +51,18 @@ def publish(visit: Visit, id: str, base: str) -> None:
     theirs = commit_of(visit.folder, ref := branches.fetched_ref(entry.branch))
     if not theirs or not is_ancestor(visit.folder, result.commit, theirs):
         if theirs and not is_ancestor(visit.folder, theirs, result.commit):
-            send_back(visit, id, [visit.words("diverged", ref=ref)], [])
+            send_back(
+                visit,
+                id,
+                [
+                    visit.gettext(
+                        "The branch on the forge has commits that yours lacks. Run `git merge {ref}`, and "
+                        "keep their work.",
+                        ref=ref,
+                    )
+                ],
+                [],
+            )
             return
         branches.push(visit.folder, visit.address, result.commit, entry.branch)
         entry.head, entry.ci = result.commit, ""
@@ -73,7 +84,7 @@ def publish(visit: Visit, id: str, base: str) -> None:
                 pull.head,
             )
             change_story(visit.project, id, lambda story: with_pull_request(story, entry.url))
-            visit.note(id, visit.words("opened", url=pull.url))
+            visit.note(id, visit.gettext("Opened the pull request {url}.", url=pull.url))
             visit.lines.append(f"{id}: opened {pull.url}")
 
 
@@ -93,14 +104,14 @@ def _free_name(visit: Visit, branch: str, base: str, commit: str) -> str:
 def _description(visit: Visit, story: Story, result: StoryResult) -> str:
     """What agents wrote is fenced, so that it mentions nobody and closes no other issue."""
     language = visit.team.language
-    checks = [check.summary for check in result.checks] or [phrase(language, "results.unchecked")]
+    checks = [check.summary for check in result.checks] or [translate(language, "Judged, no checks.")]
     number = issue_number(visit, story)
     parts = (
         f"Closes #{number}" if number else fenced(clipped(story.summary or story.title, 4000)),
-        f"## {visit.words('body.evidence')}",
+        f"## {visit.gettext('Evidence')}",
         fenced(abridged(result.evidence, 20_000)),
-        f"## {visit.words('body.checks')}",
+        f"## {visit.gettext('Checks')}",
         fenced(abridged("\n".join([*checks, *describe_cautions(result, language)]), 20_000)),
-        visit.words("body.footer", story=story.id),
+        visit.gettext("Opened by perpetuum for {story}.", story=story.id),
     )
     return "\n\n".join(parts)

@@ -9,18 +9,32 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import find_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
+
+_STATES = {
+    "unsent": N_("not pushed yet"),
+    "open": N_("waits for review"),
+    "green": N_("waits for review, CI passed"),
+    "running": N_("waits for review, CI is running"),
+    "red": N_("CI failed"),
+    "conflict": N_("conflicts with its base"),
+    "reworking": N_("sent back to the team"),
+    "stuck": N_("out of rounds"),
+    "abandoned": N_("still open, but its Story is cancelled"),
+    "merged": N_("merged"),
+    "closed": N_("closed without a merge"),
+}
 
 
 @dataclass(frozen=True)
 class PullStatus:
     story: str
     title: str
-    state: str  # unsent, open, green, running, red, conflict, reworking, stuck, abandoned, merged or closed
+    state: str  # a key of _STATES
     url: str = ""
 
     def in_words(self, language: str = "en") -> str:
-        return phrase(language, f"forge.state.{self.state}")
+        return translate(language, _STATES[self.state])
 
     def __str__(self) -> str:
         return f"{self.url} ({self.in_words()})" if self.url else self.in_words()
@@ -60,7 +74,16 @@ def crowding(project: Project, language: str = "en") -> str:
         return ""
     count = sum(bool(pull.url) and pull.state != "abandoned" for pull in unsettled_pulls(project))
     most = team.max_open_prs
-    return phrase(language, "forge.full", count=count, most=most) if count >= most else ""
+    return (
+        translate(
+            language,
+            "{count} pull requests wait for review, and `max_open_prs` is {most}",
+            count=count,
+            most=most,
+        )
+        if count >= most
+        else ""
+    )
 
 
 def not_begun(project: Project, backlog: Backlog) -> frozenset[str]:

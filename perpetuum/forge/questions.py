@@ -8,9 +8,8 @@ from perpetuum.forge.visit import Visit
 from perpetuum.formats.markdown import quoted
 from perpetuum.formats.text import abridged, fenced
 from perpetuum.harness.desk.actions import open_items, reply
-from perpetuum.harness.desk.items import Item, ItemKind
+from perpetuum.harness.desk.items import LABELS, Item, ItemKind
 from perpetuum.harness.stories.store import find_story
-from perpetuum.phrases import phrase
 
 # Ours end in this. The token may be the user's own, or no writer's, so the author does not tell.
 _MARK = re.compile(r"\n<!-- perpetuum (\w+) -->\s*\Z")
@@ -40,7 +39,8 @@ def _exchange(visit: Visit, item: Item, number: int) -> None:
             and server.is_writer(comment.author)
         ):
             text = quoted(abridged(comment.text, 50_000))
-            answer = f"{visit.words('answer', author=comment.author, url=url)}\n\n{text}"
+            lead = visit.gettext("{author} replied on {url}. Quoted:", author=comment.author, url=url)
+            answer = f"{lead}\n\n{text}"
             reply(visit.project, ItemKind.QUESTION, item.id, answer)
             visit.lines.append(f"{item.id}: answered by {comment.author} on {url}")
             return
@@ -56,7 +56,14 @@ def _worded(visit: Visit, item: Item) -> str:
         texts = {name: getattr(item.ask, name) for name in ("decision", "background", "recommendation")}
     texts |= {f"option{number}": option for number, option in enumerate(item.options, 1)}
     parts = (
-        f"{phrase(visit.team.language, f'desk.label.{name}')}\n{fenced(abridged(text, 8000))}"
-        for name, text in texts.items()
+        f"{LABELS[name][visit.team.language]}\n{fenced(abridged(text, 8000))}" for name, text in texts.items()
     )
-    return "\n\n".join([visit.words("question", id=item.id), *parts])
+    return "\n\n".join(
+        [
+            visit.gettext(
+                "**{id}: perpetuum has a question.** A reply from someone with write access answers it.",
+                id=item.id,
+            ),
+            *parts,
+        ]
+    )

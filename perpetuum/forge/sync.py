@@ -24,7 +24,7 @@ from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import WorkspaceKind
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.stored import stored_or, write_stored
 
 OUTAGE = "forge"  # the key of its escalation
@@ -150,14 +150,22 @@ def _weigh_faults(project: Project, faults: Sequence[str], until: datetime | Non
     with project.changing():
         if not faults:
             ledger.outage = None
-            recover(project, OUTAGE, phrase(language, "run.recovered"))
+            recover(project, OUTAGE, translate(language, "A later run got past it."))
         else:
             outage = ledger.outage = ledger.outage or Outage(now, "")
             outage.cause, outage.quiet_until, outage.count = faults[-1], until, outage.count + 1
             if not outage.escalated and (outage.count >= _LASTING_SYNCS or now - outage.since >= _LASTING):
-                values = {"cause": outage.cause, "file": secrets_path(project.home), "project": project.id}
-                problem, impact, fix = (
-                    phrase(language, f"forge.outage{part}", **values) for part in ("", ".impact", ".fix")
+                problem = translate(language, "The forge cannot be synced: {cause}", cause=outage.cause)
+                impact = translate(
+                    language,
+                    "Work goes on, but no issue comes in and no pull request goes out. Nothing is lost.",
+                )
+                fix = translate(
+                    language,
+                    "Check the server, `forge` in team.md and the token in {file}. Then run `perpetuum sync "
+                    "{project}`.",
+                    file=secrets_path(project.home),
+                    project=project.id,
                 )
                 escalate(project, Ask(problem, impact, "\n".join(faults[-5:]), fix, problem), key=OUTAGE)
                 outage.escalated = True

@@ -17,7 +17,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.store import change_story
 from perpetuum.harness.stories.story import Section, noted
 from perpetuum.harness.team import Team
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 
 
 @dataclass
@@ -32,8 +32,8 @@ class Visit:
     lines: list[str] = field(default_factory=list)  # what was done, for the log
     faults: list[str] = field(default_factory=list)
 
-    def words(self, key: str, /, **values: object) -> str:
-        return phrase(self.team.language, f"forge.{key}", **values)
+    def gettext(self, message: str, /, **values: object) -> str:
+        return translate(self.team.language, message, **values)
 
     @contextmanager
     def step(self) -> Iterator[None]:

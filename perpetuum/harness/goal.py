@@ -2,17 +2,21 @@
 
 import re
 
-from perpetuum.phrases import in_every_language, phrase
+from perpetuum.i18n import LANGUAGES, translate
+from perpetuum.phrases import headings
 
 
 def new_goal_text(goal: str, language: str) -> str:
     goal = goal.strip()
     if goal.startswith("# "):
         return goal + "\n"
-    heading, hint = (phrase(language, f"harness.goal.{part}") for part in ("heading", "hint"))
+    heading = headings.GOAL[LANGUAGES.index(language)]
+    hint = translate(
+        language, "Say the aim, the background, the resources, the limits, and what proves progress."
+    )
     return f"{heading}\n\n{goal or f'<!-- {hint} -->'}\n"
 
 
 def stated_goal(text: str) -> str:
     words = re.sub(r"<!--.*?(?:-->|\Z)", "", text, flags=re.DOTALL).strip()
-    return "" if words in ("", *in_every_language("harness.goal.heading")) else text.strip()
+    return "" if words in ("", *headings.GOAL) else text.strip()

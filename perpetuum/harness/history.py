@@ -6,11 +6,12 @@ from datetime import datetime
 from perpetuum.files import MIB
 from perpetuum.formats.markdown import one_line, quoted, stamp
 from perpetuum.harness.home import Project
-from perpetuum.phrases import LANGUAGES, phrase
+from perpetuum.i18n import LANGUAGES
+from perpetuum.phrases import headings
 
 # It only ever grows, and a full one would stop every Story from being done.
 HISTORY_BYTES = 64 * MIB
-BLANK_HISTORY = {language: phrase(language, "harness.history") for language in LANGUAGES}
+BLANK_HISTORY = dict(zip(LANGUAGES, headings.HISTORY, strict=True))
 _CONCLUSION = re.compile(r"^## S-.* · .* UTC\n+(?:>.*\n?)*", re.MULTILINE)
 
 

@@ -15,7 +15,7 @@ from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.repeats import add_due_copies, next_copy_at
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 
 DEFAULT_RECHECK = timedelta(hours=6)
 
@@ -43,8 +43,10 @@ def wait_story(
             raise Refused(f"{story.id} is {story.status}, and only a Story in progress can start to wait.")
         ids = tuple(dict.fromkeys([*story.question_ids, *(item.id for item in _awaited(project, story, on))]))
         story = replace(story, status=Status.WAITING, waiting_on=on, question_ids=ids, recheck_at=due)
-        for section, key in ((Section.PROGRESS, "harness.waits"), (Section.RESUME, "harness.first_step")):
-            text = phrase(language, key, on=on, reason=reason, resume=resume)
+        for section, text in (
+            (Section.PROGRESS, translate(language, "Waiting ({on}): {reason}", on=on, reason=reason)),
+            (Section.RESUME, translate(language, "First step: {resume}", resume=resume)),
+        ):
             story = noted(story, section, text, language=language, now=now)
         if (claim := read_claim(project)) and claim.story == story.id:
             release_claim(project)

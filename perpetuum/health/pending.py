@@ -18,10 +18,38 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.index import load_current_outline
 from perpetuum.harness.stories.story import BY_HAND, Status, Story, WaitingOn
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 from perpetuum.run.in_place import in_place_note
 
 LoadBacklog = Callable[[Project], Backlog]
+# Why a Story was checked in place, and what to do about it.
+_IN_PLACE = {
+    "no_prepare": (
+        N_(
+            "{story} was checked in place: the checks do not pass in a fresh checkout, so what git lacks may "
+            "have helped."
+        ),
+        N_(
+            "In {file}, add `prepare` with the commands that install what they need, and `copy` for files "
+            "such as .env. Try it with `perpetuum doctor {project} --checks`."
+        ),
+    ),
+    "no_commit": (
+        N_("{story} was checked in place, since it committed nothing."),
+        N_("Set `workspace: merge` in {file}, and every Story is checked in a fresh checkout."),
+    ),
+    "no_git": (
+        N_("{story} was checked in place, since the project is in no git repository."),
+        N_("Run `git init` there and commit, then set `workspace: merge` in {file}."),
+    ),
+    "borrowed": (
+        N_("{story} was checked in place. {borrowed}."),
+        N_(
+            "In {file}, name the checks' files and programs by relative paths, and install them with "
+            "`prepare`."
+        ),
+    ),
+}
 
 
 class Need(StrEnum):
@@ -121,17 +149,39 @@ class _Survey:
             yield Pending(self.project.id, Need(item.kind), item.id, item.title, item, command)
         for item in items if waiting else ():
             if item.stray and item.state is ItemState.ANSWERED:
-                yield self._found(Need.REPLY, item.id, "stray_reply", text=item.title)
+                yield self._found(
+                    Need.REPLY,
+                    item.id,
+                    N_(
+                        'Your reply "{text}" names no open item, so it counts as an instruction and has '
+                        "closed nothing."
+                    ),
+                    N_("If it was an answer, type it under its item."),
+                    text=item.title,
+                )
 
     def folder(self) -> Iterator[Pending]:
         config, path = self.project.config(), self.project.config_path
         yield from _settings(self.project.id, path, config.warnings)
         if not config.path.is_dir():
-            yield self._found(Need.PROJECT, path.name, "folder_gone", folder=config.path, file=path)
+            yield self._found(
+                Need.PROJECT,
+                path.name,
+                N_("The folder {folder} is gone, so no run starts."),
+                N_("Restore it, or correct `path` in {file}."),
+                folder=config.path,
+                file=path,
+            )
 
     def goal(self) -> Iterator[Pending]:
         if not self.project.goal():
-            yield self._found(Need.PROJECT, "goal.md", "no_goal", file=self.project.goal_path)
+            yield self._found(
+                Need.PROJECT,
+                "goal.md",
+                N_("The project has no goal, so no run starts."),
+                N_("Write one in {file}."),
+                file=self.project.goal_path,
+            )
 
     def team(self) -> Iterator[Pending]:
         yield from _settings(self.project.id, self.project.team_path, self.project.team().warnings)
@@ -149,11 +199,28 @@ class _Survey:
         backlog = self.load(self.project)
         yield from (_unreadable(self.project.id, error) for error in backlog.broken)
         for story_id, problem in backlog.dependency_problems():
-            yield self._found(Need.DEPENDENCY, story_id, "dependency", story=story_id, problem=problem)
+            yield self._found(
+                Need.DEPENDENCY,
+                story_id,
+                N_("{story} {problem}."),
+                N_("Correct its `depends_on`, or run `perpetuum story cancel {project} {story}`."),
+                story=story_id,
+                problem=problem,
+            )
         for story in backlog.stories:
             yield from _settings(self.project.id, story.path, story_warnings(story, backlog.get))
             if self._is_stranded(story):
-                yield self._found(Need.STORY, story.id, "stranded", story=story.id, title=story.title)
+                yield self._found(
+                    Need.STORY,
+                    story.id,
+                    N_(
+                        '{story} "{title}" waits, but with no open question, escalation or recheck that '
+                        "would wake it."
+                    ),
+                    N_("When it can go on, run `perpetuum story update {project} {story} --status ready`."),
+                    story=story.id,
+                    title=story.title,
+                )
         yield from self._branches(backlog)
 
     def forge(self) -> Iterator[Pending]:
@@ -198,18 +265,30 @@ class _Survey:
                 for each in backlog.stories
                 if each.status.is_open and story.id.lower() in map(str.lower, each.depends_on)
             ]
-            words = "branch.holding" if held and story.verdict != BY_HAND else "branch"
-            yield self._found(Need.BRANCH, story.id, words, held=", ".join(held), **values)
+            if held and story.verdict != BY_HAND:
+                title = N_(
+                    '{story} "{title}" is done on the branch {branch}. {held} waits until you merge that.'
+                )
+                fix = N_(
+                    "Run `perpetuum story merge {project} {story}`, or `git merge {branch}` in {folder}. "
+                    "Deleting that branch ends the wait too."
+                )
+            else:
+                title = N_('{story} "{title}" is done on the branch {branch}, which is yours to merge.')
+                fix = N_(
+                    "Run `perpetuum story merge {project} {story}`, or `git merge {branch}` in {folder}, or "
+                    "else delete that branch."
+                )
+            yield self._found(Need.BRANCH, story.id, title, fix, held=", ".join(held), **values)
 
     def in_place(self) -> Iterator[Pending]:
         if note := in_place_note(self.project):
             values = {"story": note.story, "file": self.project.team_path, "borrowed": note.borrowed}
-            yield self._found(Need.IN_PLACE, "team.md", f"in_place.{note.why}", **values)
+            yield self._found(Need.IN_PLACE, "team.md", *_IN_PLACE[note.why], **values)
 
-    def _found(self, kind: Need, id: str, words: str, /, **values: object) -> Pending:
+    def _found(self, kind: Need, id: str, title: str, fix: str, /, **values: object) -> Pending:
         title, fix = (
-            phrase(self.language, f"pending.{name}", project=self.project.id, **values)
-            for name in (words, f"{words}_fix")
+            translate(self.language, each, project=self.project.id, **values) for each in (title, fix)
         )
         return Pending(self.project.id, kind, id, title, fix=fix)
 

@@ -6,7 +6,7 @@ from perpetuum.forge.ledger import read_ledger
 from perpetuum.forge.pull_status import unsettled_pulls
 from perpetuum.formats.markdown import one_line
 from perpetuum.harness.home import Project
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 
 
 def pull_needs(project: Project, language: str) -> Iterator[tuple[str, str, str]]:
@@ -14,17 +14,36 @@ def pull_needs(project: Project, language: str) -> Iterator[tuple[str, str, str]
     cause = one_line(outage.cause) if (outage := read_ledger(project).outage) else ""
     for pull in unsettled_pulls(project):
         if pull.state != "reworking":
-            title = phrase(
-                language, "forge.need", story=pull.story, title=pull.title, state=pull.in_words(language)
+            title = translate(
+                language,
+                'The pull request of {story} "{title}": {state}.',
+                story=pull.story,
+                title=pull.title,
+                state=pull.in_words(language),
             )
-            fix = "need.abandoned" if pull.state == "abandoned" else "need"
-            fix = fix if pull.state != "unsent" else "need.failed" if cause else "need.unsent"
+            if pull.state == "abandoned":
+                fix = N_("Close or merge it at {url}")
+            elif pull.state != "unsent":
+                fix = N_("Review it at {url}")
+            elif cause:
+                fix = N_("The last sync failed: {cause} `perpetuum sync {project}` tries again.")
+            else:
+                fix = N_("`perpetuum sync {project}` tries now.")
             values = {"url": pull.url, "project": project.id, "cause": cause}
-            yield pull.story, title, phrase(language, f"forge.{fix}_fix", **values)
+            yield pull.story, title, translate(language, fix, **values)
 
 
 def issue_needs(project: Project, language: str) -> Iterator[tuple[str, str, str]]:
     for number, entry in read_ledger(project).issues.items():
         if entry.doubted:
-            title = phrase(language, "forge.doubted", url=entry.url)
-            yield f"#{number}", title, phrase(language, "forge.doubted_fix")
+            title = translate(
+                language,
+                "{url} was not taken up: its author, who is no writer, may have changed it after it was "
+                "labelled.",
+                url=entry.url,
+            )
+            yield (
+                f"#{number}",
+                title,
+                translate(language, "Read it again, then remove the label and add it anew."),
+            )

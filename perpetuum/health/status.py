@@ -23,7 +23,7 @@ from perpetuum.harness.stories.reviewing import count_unseen
 from perpetuum.health.pending import Pending, Timers
 from perpetuum.health.spending import QuotaLeft, cost_on, quota_left
 from perpetuum.health.survey import needs_of, survey_machine
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.run.forecast import Forecast, forecast
 from perpetuum.run.gate import ProjectState
 from perpetuum.run.liveness import live_run
@@ -167,7 +167,9 @@ def _last_run(project: Project, language: str) -> RunRecord | None:
         if record.outcome:
             return record
         if record.id == read_state(project).run and not is_alive(record.keeper):
-            return replace(record, outcome=Outcome.INTERRUPTED, summary=phrase(language, "night.keeper_died"))
+            return replace(
+                record, outcome=Outcome.INTERRUPTED, summary=translate(language, "its keeper died")
+            )
     return None
 
 

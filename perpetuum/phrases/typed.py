@@ -49,3 +49,5 @@ SMALL, MEDIUM, LARGE = "小", "中", "大"
 DEBT = "技术债务?|债务"
 PRAISE = "优点"
 RECAP = "总结|概述|结论"
+
+BLOCKED = "受阻"

@@ -13,7 +13,7 @@ from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.stories.record import StoryRecord
 from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.health.pending import Timers
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.report.facts import Facts
 from perpetuum.run.spending.prices import Cost
 from perpetuum.templates import render
@@ -81,7 +81,7 @@ class Page:
         return cost.in_words(self.language)
 
     def _amount(self, tokens: int | None) -> str:
-        return phrase(self.language, "report.unknown") if tokens is None else describe_tokens(tokens)
+        return translate(self.language, "unknown") if tokens is None else describe_tokens(tokens)
 
 
 def _line(text: str) -> str:

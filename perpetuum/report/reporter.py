@@ -26,7 +26,7 @@ from perpetuum.harness.runtime.quota import note_quota
 from perpetuum.harness.runtime.records import AgentRecord
 from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, spend
 from perpetuum.harness.team import Team, client_for, model_for
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.roles import Role
 from perpetuum.run.gate import low_quotas
@@ -94,19 +94,25 @@ class _Reporter:
 
     def _reason_to_spare(self, client: str) -> str:
         if self.stopped():
-            return self._say("stopped")
+            return self._gettext("It was stopped.")
         if self.page.facts.dormant:
-            return self._say("quiet")
+            return self._gettext("The project is paused and nothing has happened, so no model was called.")
         if until := read_limits(self.project.home, datetime.now(UTC)).get(client):
-            return self._say(
-                "limit", client=client, until=f"{until.astimezone(self.page.zone):%Y-%m-%d %H:%M}"
+            return self._gettext(
+                "A usage limit holds {client} until {until}.",
+                client=client,
+                until=f"{until.astimezone(self.page.zone):%Y-%m-%d %H:%M}",
             )
         budgets, now, language = Budgets.leniently(self.project), datetime.now(UTC), self.page.language
         for hold in low_quotas(self.project.home, budgets.allowance, [client], now, language):
-            return self._say("held", remark=hold.remark)
+            return self._gettext("No model was called: {remark}.", remark=hold.remark)
         for budget in (each for each in budgets.spent(now) if each.key != RUNS):
             own_tokens = budget.key == TOKENS and not budget.shared
-            return self._say("budget") if own_tokens else self._say("held", remark=budget.remark(language))
+            return (
+                self._gettext("Today's token budget is spent.")
+                if own_tokens
+                else self._gettext("No model was called: {remark}.", remark=budget.remark(language))
+            )
         return ""
 
     def _launch(self, client: str, team: Team) -> Launch:
@@ -142,7 +148,12 @@ class _Reporter:
         if not client.find(environment["PATH"]):
             return wanted  # Starting it then fails with the better message: how to install it.
         raise Failed(
-            self._say("untrusted", client=client.title, folder=wanted, fix=open_by_hand(name, wanted))
+            self._gettext(
+                "{client} does not trust {folder}. {fix}",
+                client=client.title,
+                folder=wanted,
+                fix=open_by_hand(name, wanted),
+            )
         )
 
     def _await_report(self, crew: Crew, client: str) -> Reading:
@@ -157,19 +168,23 @@ class _Reporter:
                 if isinstance(signal, Fault):
                     return self._faulted(signal, client)
                 if isinstance(signal, Idle) and not signal.background:
-                    return Reading(missing=self._say("silent"))
+                    return Reading(missing=self._gettext("It ended its turn without a report."))
             if time.monotonic() > deadline:
-                return Reading(missing=self._say("late", limit=describe_duration(TIME_LIMIT)))
+                return Reading(
+                    missing=self._gettext(
+                        "It did not finish within {limit}.", limit=describe_duration(TIME_LIMIT)
+                    )
+                )
             time.sleep(0.1)
-        return Reading(missing=self._say("stopped"))
+        return Reading(missing=self._gettext("It was stopped."))
 
     def _faulted(self, fault: Fault, client: str) -> Reading:
         if fault.cause is Cause.LIMIT:
             hold_client(self.project.home, client, fault.resets_at, datetime.now(UTC))
         return Reading(missing=f"{fault.detail.rstrip('.')}. {fault.fix}".strip())
 
-    def _say(self, reason: str, **values: object) -> str:
-        return phrase(self.page.language, f"report.unread_{reason}", **values)
+    def _gettext(self, message: str, /, **values: object) -> str:
+        return translate(self.page.language, message, **values)
 
 
 def _take_report(mailbox: Mailbox) -> str:

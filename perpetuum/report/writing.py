@@ -12,7 +12,7 @@ from perpetuum.harness.desk.actions import take_in_typed
 from perpetuum.harness.home import Project
 from perpetuum.health.pending import Need
 from perpetuum.health.survey import Machine, needs_of
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.report import folder
 from perpetuum.report.facts import gather
 from perpetuum.report.page import Page, Reading
@@ -43,7 +43,7 @@ def begin(project: Project, machine: Machine, zone: ZoneInfo, now: datetime) -> 
         take_in_typed(project)
     needs = needs_of([project], machine, language)
     page = Page(gather(project, needs, mark.since, now), language, zone, machine.timers([project]))
-    interim = Reading(missing=phrase(language, "report.unread_interrupted"))
+    interim = Reading(missing=translate(language, "It is still at work, or was interrupted."))
     # `finish` tries again, and says why it failed. On a full disk, the notification is the report.
     with suppress(OSError):
         folder.keep_foreign(project, last, mark.day)
@@ -65,7 +65,13 @@ def finish(draft: BegunReport, *, slot: date | None, stopped: Callable[[], bool]
     except OSError as error:
         warnings.append(f"The report could not be saved in {project.reports_folder}: {error.strerror}.")
     counts = {"needs": len(facts.needs), "done": len(facts.done)}
-    title = phrase(page.language, "report.notice_title", project=project.id, day=page.day, **counts)
+    title = translate(
+        page.language,
+        "{project}, {day}: {needs} for you, {done} done",
+        project=project.id,
+        day=page.day,
+        **counts,
+    )
     unmerged = (need.id for need in facts.needs if need.kind is Need.BRANCH)
     reviews = tuple(dict.fromkeys([*(each.story.id for each in facts.done), *unmerged]))
     quiet = facts.dormant and not facts.needs

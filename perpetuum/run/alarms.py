@@ -11,7 +11,7 @@ from perpetuum.harness.desk.actions import escalate, open_items, recover
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.problem import Problem
 from perpetuum.run.announce import announce
 
@@ -34,10 +34,17 @@ def raise_alarm(project: Project, problem: Problem) -> None:
     language = project.language()
     ask = Ask(
         background=problem.problem,
-        impact=phrase(language, "run.trouble.impact", project=project.id),
-        evidence=problem.evidence.strip() or phrase(language, "run.trouble.evidence", project=project.id),
+        impact=translate(
+            language,
+            "No Story of {project} advances until this is fixed. No work is lost, and no Story is to blame.",
+            project=project.id,
+        ),
+        evidence=problem.evidence.strip()
+        or translate(language, "See `perpetuum logs {project}`.", project=project.id),
         recommendation=problem.fix,
-        decision=phrase(language, "run.trouble.decision", problem=problem.problem),
+        decision=translate(
+            language, "Fix it, then resolve this escalation: {problem}", problem=problem.problem
+        ),
     )
     try:
         item = escalate(project, ask, key=problem.key)
@@ -49,7 +56,7 @@ def raise_alarm(project: Project, problem: Problem) -> None:
 def clear_alarms(project: Project, keys: Collection[str]) -> None:
     for item in open_items(project):
         if item.key and item.key in keys:
-            recover(project, item.key, phrase(project.language(), "run.recovered"))
+            recover(project, item.key, translate(project.language(), "A later run got past it."))
             say(project, f"escalation {item.id} has recovered")
 
 

@@ -23,7 +23,7 @@ from perpetuum.harness.stories.claim import read_claim, release_claim
 from perpetuum.harness.stories.pins import pinned_checks, restore_pinned, unpin
 from perpetuum.harness.stories.store import change_story, each_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.problem import Problem
 from perpetuum.run import alarms, gate
 from perpetuum.run.jobs.checking import look_at_jobs
@@ -120,18 +120,28 @@ def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
     ):
         return story
     summary = abridged(record.summary, 1000)
-    parts = [phrase(language, "run.closed", run=record.id, outcome=record.outcome, summary=summary)]
+    parts = [
+        translate(
+            language,
+            "Run {run} closed early ({outcome}): {summary}",
+            run=record.id,
+            outcome=record.outcome,
+            summary=summary,
+        )
+    ]
     if len(story.body.encode()) < _FULL_STORY_BYTES:
         for agent in [agent for agent in record.agents if agent.story][-12:]:
-            for key, text in (("brief", agent.brief), ("report", agent.report)):
-                parts += (
-                    [phrase(language, f"run.{key}", name=agent.name, text=abridged(text, 3000))]
-                    if text
-                    else []
-                )
+            if agent.brief:
+                text = abridged(agent.brief, 3000)
+                parts.append(translate(language, "Last brief to {name}: {text}", name=agent.name, text=text))
+            if agent.report:
+                text = abridged(agent.report, 3000)
+                parts.append(translate(language, "Last report of {name}: {text}", name=agent.name, text=text))
         with suppress(PerpetuumError):
             parts.append(f"$ git status --short\n{abridged(short_status(Path(record.folder)), 3000)}")
-    parts.append(phrase(language, "run.whole", path=run_folder(project, record.id) / "receipt.json"))
+    parts.append(
+        translate(language, "The whole record: {path}", path=run_folder(project, record.id) / "receipt.json")
+    )
     return noted(story, Section.PROGRESS, "\n\n".join(parts), language=language, now=datetime.now(UTC))
 
 
@@ -145,8 +155,17 @@ def _count_failures(project: Project, record: RunRecord) -> int:
     # A blocked run has raised its own escalation, which says more.
     if gate.backoff(failures) and record.outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
         language = project.language()
-        problem = phrase(language, "run.failures.problem", count=failures)
-        fix = phrase(language, "run.failures.fix", project=project.id, path=run_folder(project, record.id))
+        problem = translate(
+            language,
+            "{count} runs in a row have failed. Launches now back off, six hours at most.",
+            count=failures,
+        )
+        fix = translate(
+            language,
+            "Read `perpetuum logs {project}` and the last screens under {path}, and run `perpetuum doctor`.",
+            project=project.id,
+            path=run_folder(project, record.id),
+        )
         alarms.raise_alarm(project, Problem(problem, fix, key=alarms.FAILURES, evidence=record.summary))
     return failures
 

@@ -8,7 +8,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.schedule import Schedule
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 from perpetuum.run import gate
 from perpetuum.run.gate import Hold, ProjectState, worded
 from perpetuum.run.slots import read_line
@@ -67,7 +67,7 @@ def coming_ticks(
         tick = next(ticks)
         hold = next((each for each in holds if not each.until or now < tick < each.until), None)
         if not hold and most and runs.get(day := days.of(tick), 0) >= most:
-            remark = phrase(language, "night.runs_will_be_spent", most=most)
+            remark = translate(language, "max_runs_per_day is {most}", most=most)
             hold = Hold(ProjectState.OVER_BUDGET, f"{RUNS} is {most}", remark, days.end(tick))
         elif not hold and most:
             runs[day] = runs.get(day, 0) + 1
@@ -80,12 +80,17 @@ def unfit(project: Project, language: str = "en") -> Iterator[Hold]:
     """What lets a tick pass the gate, and then escalates. An unreadable file raises."""
     folder, _ = project.config().path, project.team()
     if not folder.is_dir():
-        yield worded(ProjectState.BROKEN, language, "folder_gone", folder=folder)
+        yield worded(ProjectState.BROKEN, language, N_("the folder {folder} is gone"), folder=folder)
 
 
 def _outside_the_gate(project: Project, language: str) -> Iterator[Hold]:
     yield from unfit(project, language)
     if (installation := read_installation(project.home)) and installation.stopped:
-        yield worded(ProjectState.IDLE, language, "timers_stopped")
+        yield worded(ProjectState.IDLE, language, N_("the timers are stopped; `perpetuum start` starts them"))
     if project.id in (line := [waiter.project for waiter in read_line(project.home)]):
-        yield worded(ProjectState.DEFERRED, language, "deferred", place=line.index(project.id) + 1)
+        yield worded(
+            ProjectState.DEFERRED,
+            language,
+            N_("a run waits for a slot, as number {place} in line"),
+            place=line.index(project.id) + 1,
+        )

@@ -11,7 +11,7 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.state import RuntimeState, read_state
 from perpetuum.harness.runtime.usage import read_limits, read_usage
 from perpetuum.harness.schedule import Schedule
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 from perpetuum.run.red_base import holding_question
 
 REQUESTED = "run requested"  # the trigger of a run that passing holds do not stop
@@ -49,12 +49,27 @@ def standing_holds(
     if hold := switched_off(project, schedule, language):
         yield hold
     if not project.goal():
-        yield worded(ProjectState.BROKEN, language, "no_goal", file=project.goal_path)
+        yield worded(
+            ProjectState.BROKEN,
+            language,
+            N_("the project has no goal; write one in {file}"),
+            file=project.goal_path,
+        )
     if question := holding_question(project):
-        yield worded(ProjectState.BROKEN, language, "red_base", question=question)
+        yield worded(
+            ProjectState.BROKEN,
+            language,
+            N_("its checks are red on the base; mend that, change them, or answer {question}"),
+            question=question,
+        )
     allowance = read_allowance(project.home.settings_path)
     if allowance.max_concurrent_runs == 0:
-        yield worded(ProjectState.OVER_BUDGET, language, "zero", setting="max_concurrent_runs")
+        yield worded(
+            ProjectState.OVER_BUDGET,
+            language,
+            N_("{setting} is 0, which allows no run"),
+            setting="max_concurrent_runs",
+        )
     if (limits := read_limits(project.home, now)) or allowance.leave_quota:
         from perpetuum.harness.team import clients_of  # Most ticks end without needing team.md.
 
@@ -83,9 +98,9 @@ def passing_holds(
         yield hold
 
 
-def worded(state: ProjectState, language: str, words: str, /, **values: object) -> Hold:
+def worded(state: ProjectState, language: str, message: str, /, **values: object) -> Hold:
     """A hold whose remark is also its reason."""
-    reason, remark = (phrase(each, f"night.{words}", **values) for each in ("en", language))
+    reason, remark = (translate(each, message, **values) for each in ("en", language))
     return Hold(state, reason, remark)
 
 
@@ -93,17 +108,28 @@ def switched_off(project: Project, schedule: Schedule, language: str = "en") -> 
     if not schedule.enabled:
         reason = "the project is not enabled; set `enabled: true` in its schedule.yaml"
         return Hold(
-            ProjectState.DISABLED, reason, phrase(language, "night.disabled", file=project.schedule_path)
+            ProjectState.DISABLED,
+            reason,
+            translate(language, "`enabled` is false in {file}", file=project.schedule_path),
         )
     if schedule.paused:
         reason = f"the project is paused; `perpetuum project resume {project.id}` goes on"
-        return Hold(ProjectState.PAUSED, reason, phrase(language, "night.paused", project=project.id))
+        return Hold(
+            ProjectState.PAUSED,
+            reason,
+            translate(language, "`perpetuum project resume {project}` ends the pause", project=project.id),
+        )
     return None
 
 
 def limited(schedule: Schedule, client: str, until: datetime, language: str = "en") -> Hold:
     reason = f"a usage limit holds {client} until {_local(schedule, until)}"
-    return Hold(ProjectState.LIMITED, reason, phrase(language, "night.limited", client=client), until)
+    return Hold(
+        ProjectState.LIMITED,
+        reason,
+        translate(language, "{client} has reached its usage limit", client=client),
+        until,
+    )
 
 
 def low_quotas(
@@ -118,7 +144,12 @@ def low_quotas(
         for quota in windows:
             if client in clients and quota.left < least:
                 values = {"client": client, "left": quota.left, "span": quota.span, "least": least}
-                hold = worded(ProjectState.LIMITED, language, "quota", **values)
+                hold = worded(
+                    ProjectState.LIMITED,
+                    language,
+                    N_("{client} has {left:g}% of its {span} quota left, and leave_quota is {least:g}%"),
+                    **values,
+                )
                 reset = f"{quota.resets_at.astimezone(allowance.day.zone):%Y-%m-%d %H:%M %Z}"
                 yield Hold(hold.state, f"{hold.reason}; it resets at {reset}", hold.remark, quota.resets_at)
 
@@ -128,7 +159,10 @@ def backing_off(schedule: Schedule, state: RuntimeState, now: datetime, language
         return None
     reason = f"backing off until {_local(schedule, until)}, after {state.failures} failed runs"
     return Hold(
-        ProjectState.BACKING_OFF, reason, phrase(language, "night.backing_off", count=state.failures), until
+        ProjectState.BACKING_OFF,
+        reason,
+        translate(language, "{count} runs in a row failed", count=state.failures),
+        until,
     )
 
 
@@ -147,8 +181,14 @@ def awaiting_jobs(project: Project, language: str = "en") -> Hold | None:
     others = [ids for story, ids in backlog.behind_jobs.items() if story not in {job.story for job in own}]
     if backlog.runnable or not (own or others) or unabsorbed(project):
         return None
-    key, ids = ("jobs.hold.folder", others[0]) if others else ("jobs.hold", job_ids(own))
-    return Hold(ProjectState.IDLE, phrase("en", key, ids=ids), phrase(language, key, ids=ids))
+    if others:
+        return worded(
+            ProjectState.IDLE,
+            language,
+            N_("jobs work in the project's folder, so no Story starts there until they end: {ids}"),
+            ids=others[0],
+        )
+    return worded(ProjectState.IDLE, language, N_("it waits for its jobs: {ids}"), ids=job_ids(own))
 
 
 def awaiting_review(project: Project, language: str = "en") -> Hold | None:
@@ -180,7 +220,7 @@ def resting(
         return None
     if (due := next_due(project, backlog)) and due > state.idle_since:
         until = min(until, due)
-    hold = worded(ProjectState.IDLE, language, "resting")
+    hold = worded(ProjectState.IDLE, language, N_("nothing to do last time, and nothing has changed"))
     reason = f"{hold.reason}; idle until {_local(schedule, until)}"
     return Hold(hold.state, reason, hold.remark, until) if until > now else None
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.harness.home import Project
+from perpetuum.i18n import translate
 
 ROUNDS = 2
 
@@ -46,13 +47,14 @@ def lift(project: Project) -> list[str]:
     if not (state := _read(project)) or not state.question or holding_question(project):
         return []
     from perpetuum.harness.desk.actions import withdraw
-    from perpetuum.phrases import phrase
 
     with project.changing():
         forget(project)
         if not _is_open(project, state):
             return []
-        withdraw(project, state.question, phrase(project.language(), "run.red_base.changed"))
+        withdraw(
+            project, state.question, translate(project.language(), "The base or the checks have changed.")
+        )
     return [f"{state.question}: withdrawn, since the base or the checks have changed"]
 
 

@@ -10,7 +10,7 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, noted
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.run.rules.events import Halted
 
 
@@ -38,7 +38,12 @@ def guard_story(project: Project, id: str, settled: Outcome | None, language: st
 
 
 def reverted(story: Story, status: Status, language: str) -> Story:
-    note = phrase(language, "run.reverted", status=story.status)
+    note = translate(
+        language,
+        "The file was edited to `status: {status}` during the run, and that was undone. Only the Validator "
+        "and green checks, or the human by command or board, settle a running Story.",
+        status=story.status,
+    )
     story = replace(story, status=status, done_at=None, verdict=None, checked_in=None)
     return noted(story, Section.PROGRESS, note, language=language, now=datetime.now(UTC))
 

@@ -53,10 +53,12 @@ def create_app(home: Home) -> Flask:
     app = Flask(__name__)
     app.config.update(HOME=home, MAX_CONTENT_LENGTH=BODY_LIMIT)
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
+    app.jinja_env.add_extension("jinja2.ext.i18n")
     app.jinja_env.filters.update({each.__name__: each for each in _FILTERS})
     app.jinja_env.filters.update({each.__name__: _for_each_request(each) for each in _WORDED_FILTERS})
     app.jinja_env.globals.update(
-        t=wording.say_in_page,
+        gettext=wording.gettext_markup,
+        pgettext=wording.pgettext_markup,
         language=wording.language,
         script_words=wording.script_words,
         zone_of=zone_of,
@@ -79,14 +81,23 @@ def _for_each_request(worded: Callable[..., str]) -> Callable[..., str]:
 
 def _show_overlaps(error: Overlapping) -> Response:
     overlaps = [asdict(each) | {"label": wording.field_label(each.field)} for each in error.overlaps]
-    return make_response(jsonify(error=wording.say("error.overlap"), overlaps=overlaps), 409)
+    return make_response(
+        jsonify(
+            error=wording.gettext(
+                "This was also changed elsewhere, in the same place, so nothing is saved yet. Choose what "
+                "stays, then save again. All other changes of both sides are kept."
+            ),
+            overlaps=overlaps,
+        ),
+        409,
+    )
 
 
 def _explain(error: Exception) -> Response:
     if isinstance(error, InternalServerError):
-        status, message = 500, wording.say("error.own")
+        status, message = 500, wording.gettext("The board hit a fault of its own. Its log has the details.")
     elif isinstance(error, NotFound) and error is request.routing_exception:
-        status, message = 404, wording.say("error.no_page")
+        status, message = 404, wording.gettext("The board has no such page.")
     elif isinstance(error, HTTPException):
         status, message = error.code or 400, error.description or error.name
     else:

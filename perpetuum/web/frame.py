@@ -19,7 +19,7 @@ from perpetuum.health.pending import Need
 from perpetuum.web.freshness import version
 from perpetuum.web.once import once
 from perpetuum.web.outlook import machine, outlook
-from perpetuum.web.wording import say
+from perpetuum.web.wording import gettext
 
 _SPOOLED_BYTES = 64 * 1024
 T = TypeVar("T")
@@ -115,7 +115,12 @@ def form(kind: type[T]) -> T:
     try:
         return msgspec.json.decode(request.get_data(), type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        abort(400, say("error.malformed", cause=error))
+        abort(
+            400,
+            gettext(
+                "The request is not what the board's pages send ({cause}). Reload the page.", cause=error
+            ),
+        )
 
 
 def done(message: str, *, warnings: Sequence[str] = (), location: str | None = None) -> Response:

@@ -13,7 +13,7 @@ from perpetuum.files import MIB
 from perpetuum.formats.hosts import is_loopback
 from perpetuum.harness.home import Home
 from perpetuum.web.access import board_token, derived, matches, public_url, redeem_ticket
-from perpetuum.web.wording import say
+from perpetuum.web.wording import gettext
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -53,11 +53,11 @@ def install_guards(app: Flask, home: Home) -> None:
 def _check_host_and_origin(home: Home) -> None:
     host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
     if not is_loopback(_name(host)) and not _is_public(home, host):
-        abort(403, say("error.host"))
+        abort(403, gettext("The board answers only to localhost and 127.0.0.1. Reach it through `ssh -L`."))
     # A proxy may pass the browser's Host on, or put ours in its place.
     own = f"http://{host}" if is_loopback(_name(host)) else None
     if origin not in (None, own) and origin != public_url(home):
-        abort(403, say("error.origin"))
+        abort(403, gettext("This request came from another site's page, so it was refused."))
 
 
 def _name(host: str) -> str:
@@ -87,7 +87,7 @@ def _check_token(home: Home) -> None:
         name, value = _cookie(token)
         if matches(request.cookies.get(name), value):
             return
-    abort(401, say("error.token"))
+    abort(401, gettext("Run `perpetuum web`, and open the address that it prints to sign this browser in."))
 
 
 def _cookie(token: str) -> tuple[str, str]:

@@ -19,7 +19,7 @@ from flask.typing import ResponseReturnValue
 from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
 from perpetuum.stored import decode_stored
-from perpetuum.web.wording import say
+from perpetuum.web.wording import gettext
 
 _KEPT = 100
 _Write = TypeVar("_Write", bound=Callable[..., ResponseReturnValue])
@@ -48,7 +48,14 @@ def once(project: Project, view: Callable[..., ResponseReturnValue], **arguments
         key, sent = _digest(f"{request.path} {offered}".encode()), _digest(request.get_data())
         if earlier := _read(project).get(key):
             if earlier.sent != sent:
-                abort(409, say("error.arrived", reply=earlier.reply.get("message", "")))
+                abort(
+                    409,
+                    gettext(
+                        "Your earlier try did arrive: {reply} What you changed since is not saved. Send "
+                        "again to save it.",
+                        reply=earlier.reply.get("message", ""),
+                    ),
+                )
             return make_response(earlier.reply)
         response = make_response(view(project, **arguments))
         if response.status_code == 200:

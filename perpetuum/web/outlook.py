@@ -14,7 +14,7 @@ from perpetuum.health.status import ProjectStatus, SharedLimits, project_status,
 from perpetuum.health.survey import Machine, survey_machine
 from perpetuum.run.gate import ProjectState
 from perpetuum.web.freshness import version
-from perpetuum.web.wording import language, say
+from perpetuum.web.wording import gettext, language
 
 _AT_EASE = (ProjectState.RUNNING, ProjectState.IDLE, ProjectState.PAUSED, ProjectState.DISABLED)
 
@@ -71,4 +71,9 @@ def as_it_stands(record: RunRecord, live: RunRecord | None) -> RunRecord:
     if record.outcome or (live and live.id == record.id):
         return record
     agents = tuple(replace(agent, state=AgentState.ENDED) for agent in record.agents)
-    return replace(record, outcome=Outcome.INTERRUPTED, summary=say("run.died"), agents=agents)
+    return replace(
+        record,
+        outcome=Outcome.INTERRUPTED,
+        summary=gettext("Its keeper died. The next run clears it away, and takes the Story up again."),
+        agents=agents,
+    )

@@ -11,11 +11,18 @@ from markupsafe import Markup
 from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import describe_duration
 from perpetuum.harness.runtime.records import describe_tokens
-from perpetuum.phrases import LANGUAGES, phrase
-from perpetuum.phrases.board import PHRASES
+from perpetuum.i18n import LANGUAGES, N_, NC_, translate, unfilled
+from perpetuum.web import labels
 from perpetuum.web.prose import with_code
 
-_NEAR_DAYS = {-1: "frame.yesterday", 0: "frame.today", 1: "frame.tomorrow"}
+_NEAR_DAYS = {-1: N_("yesterday"), 0: N_("today"), 1: N_("tomorrow")}
+_UNITS = {
+    "s": NC_("unit of time", "s"),
+    "min": NC_("unit of time", "min"),
+    "h": NC_("unit of time", "h"),
+    "days": NC_("unit of time", "days"),
+}
+
 # As `stamp` writes them: the end of a heading in history.md, and the line that opens a note in a Story.
 _STAMP = re.compile(r"(?m)(^## .* · |^\*\*)(\d{4}-\d\d-\d\d \d\d:\d\d) UTC(?=\**$)")
 
@@ -34,23 +41,28 @@ def _preferred(header: str) -> str:
     return next((tag for tag in tags if tag in LANGUAGES), "en")
 
 
-def say(key: str, /, **values: object) -> str:
-    return phrase(language(), f"board.{key}", **values)
+def gettext(message: str, /, **values: object) -> str:
+    """Return the message in the language of this request, filled in."""
+    return translate(language(), message, **values)
 
 
-def say_in_page(key: str, /, **values: object) -> Markup:
-    """The templates' `t`. A value stays text, unless it is Markup."""
-    markup = _marked_up(language(), key)
+def gettext_markup(message: str, /, **values: object) -> Markup:
+    """Return the message as HTML, for the templates' `_`. A value stays text, unless it is Markup."""
+    markup = _marked_up(language(), message)
     return markup.format(**values) if values else markup
 
 
+def pgettext_markup(context: str, message: str, /, **values: object) -> Markup:
+    return gettext_markup(NC_(context, message), **values)
+
+
 @cache
-def _marked_up(language: str, key: str) -> Markup:
-    return with_code(PHRASES[key][LANGUAGES.index(language)])
+def _marked_up(language: str, message: str) -> Markup:
+    return with_code(unfilled(language, message))
 
 
 def script_words() -> dict[str, str]:
-    return {key.removeprefix("script."): say(key) for key in PHRASES if key.startswith("script.")}
+    return {name: gettext(message) for name, message in labels.SCRIPT.items()}
 
 
 def words(name: str) -> str:
@@ -60,41 +72,42 @@ def words(name: str) -> str:
 
 @lru_cache(maxsize=256)
 def _named(language: str, name: str) -> str:
-    known = PHRASES.get("name." + re.sub(r"\W+", "_", name))
-    return known[LANGUAGES.index(language)] if known else re.sub("[_-]", " ", name).capitalize()
+    known = labels.NAMES.get(re.sub(r"\W+", "_", name))
+    return translate(language, known) if known else re.sub("[_-]", " ", name).capitalize()
 
 
 def field_label(name: str) -> str:
     """`agents.executor.model` is "Executor: Model"."""
     *roles, key = name.removeprefix("agents.").split(".") if name.startswith("agents.") else [name]
-    return ": ".join([*map(words, roles), say(f"field.{key}")])
+    return ": ".join([*map(words, roles), gettext(labels.FIELDS[key])])
 
 
 def tokens(count: int | None) -> str:
-    return say("frame.unknown") if count is None else describe_tokens(count)
+    return gettext("unknown") if count is None else describe_tokens(count)
 
 
 def dollars(amount: float | None, known: float = 0) -> str:
     """`known` is the part that has a price, where the whole has none."""
     if amount is None and known:
-        return phrase(language(), "night.cost_floor", known=describe_dollars(known))
-    return say("frame.unknown") if amount is None else describe_dollars(amount)
+        return translate(language(), "over {known}", known=describe_dollars(known))
+    return gettext("unknown") if amount is None else describe_dollars(amount)
 
 
 def duration(length: timedelta) -> str:
-    return re.sub("[a-z]+", lambda unit: say(f"frame.unit_{unit[0]}"), describe_duration(length))
+    return re.sub("[a-z]+", lambda unit: gettext(_UNITS[unit[0]]), describe_duration(length))
 
 
 def day_name(day: date) -> str:
-    weekday, month = say("frame.weekdays").split()[day.weekday()], say("frame.months").split()[day.month - 1]
-    return say("frame.day", weekday=weekday, day=day.day, month=month)
+    weekday = gettext("Mon Tue Wed Thu Fri Sat Sun").split()[day.weekday()]
+    month = gettext("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec").split()[day.month - 1]
+    return gettext("{weekday} {day} {month}", weekday=weekday, day=day.day, month=month)
 
 
 def clock(moment: datetime, zone: str) -> str:
     local, today = moment.astimezone(ZoneInfo(zone)), datetime.now(ZoneInfo(zone)).date()
-    day = say(near) if (near := _NEAR_DAYS.get((local.date() - today).days)) else day_name(local)
+    day = gettext(near) if (near := _NEAR_DAYS.get((local.date() - today).days)) else day_name(local)
     if not near and local.year != today.year:
-        day = say("frame.dated", day=day, year=local.year)
+        day = gettext("{day} {year}", day=day, year=local.year)
     return f"{day} {local:%H:%M}"
 
 
@@ -119,6 +132,6 @@ def relative(moment: datetime) -> str:
     unit = timedelta(hours=1) if abs(gap) > timedelta(hours=3) else timedelta(minutes=1)
     count = round(gap / unit) if gap > timedelta() else -gap // unit
     if count == 0:
-        return say("frame.soon" if gap > timedelta() else "frame.just_now")
-    length = f"1 {say('frame.unit_min')}" if count == 1 else duration(count * unit)
-    return say("frame.in" if gap > timedelta() else "frame.ago", length=length)
+        return gettext(N_("in a moment") if gap > timedelta() else N_("just now"))
+    length = f"1 {gettext(_UNITS['min'])}" if count == 1 else duration(count * unit)
+    return gettext(N_("in {length}") if gap > timedelta() else N_("{length} ago"), length=length)

@@ -7,6 +7,7 @@ from functools import partial
 from queue import SimpleQueue
 
 import pytest
+from perpetuum.run.keeper.checking import Checking
 
 from perpetuum.commands.desk import tell
 from perpetuum.commands.stories import cancel_story, update_story
@@ -18,7 +19,6 @@ from perpetuum.harness.stories.store import change_story
 from perpetuum.harness.stories.story import Status
 from perpetuum.run.alarms import Blocked
 from perpetuum.run.closing import conclude
-from perpetuum.run.keeper.checking import Checking
 from perpetuum.run.keeper.harness_edits import HarnessEdits
 from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork

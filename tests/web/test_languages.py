@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from string import Formatter
 
 import pytest
 
@@ -14,9 +13,9 @@ from perpetuum.harness.desk.items import ItemKind, ItemState
 from perpetuum.harness.runtime.stages import AgentState, Outcome, Phase
 from perpetuum.harness.stories.story import Status, WaitingOn
 from perpetuum.health.pending import Need
-from perpetuum.phrases.board import PHRASES
 from perpetuum.roles import Role
 from perpetuum.run.gate import ProjectState
+from perpetuum.web import labels
 from tests.web import sample
 from tests.web.rig import words
 from tests.web.screenshots import pages
@@ -39,18 +38,10 @@ NAMED = (
 )
 
 
-def test_the_catalogue_has_every_key_and_name_with_the_same_values_in_both_languages():
-    source = "".join(path.read_text() for kind in ("py", "html") for path in WEB.rglob(f"*.{kind}"))
-    asked = set(re.findall(r"""\b(?:t|say)\(["'](\w+\.\w*[a-z0-9])["']""", source))
+def test_every_stored_name_and_field_has_a_label():
     names = [*(name for kind in NAMED for name in kind), *set(ItemState) - {"open", "answered"}]
-    asked |= {"name." + re.sub(r"\W+", "_", name) for name in names}
-    asked |= {
-        f"field.{key}" for key in (*configure.SCHEDULE_LIMITS, *configure.TEAM_VALUES, *configure.TEAM_LISTS)
-    }
-    assert len(asked) > 200 and asked - set(PHRASES) == set()
-    for key, texts in PHRASES.items():
-        en, zh = ({part[1] for part in Formatter().parse(text)} - {None} for text in texts)
-        assert en == zh, key
+    assert {re.sub(r"\W+", "_", name) for name in names} <= set(labels.NAMES)
+    assert {*configure.SCHEDULE_LIMITS, *configure.TEAM_VALUES, *configure.TEAM_LISTS} <= set(labels.FIELDS)
 
 
 def test_no_template_has_words_of_its_own():

@@ -1,6 +1,7 @@
 """A Story's own change, over all its attempts, and with none of the user's commits."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from perpetuum.git.changes import Span
@@ -11,7 +12,7 @@ from perpetuum.git.status import name_some, read_status, without_caches
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 from perpetuum.work.aside import aside_ref
 from perpetuum.work.site import Site
 
@@ -37,30 +38,54 @@ class StoryChange:
 
 def story_change(project: Project, story: Story, language: str = "en") -> StoryChange:
     """Work that was reverted shows only until there is new work."""
-
-    def gap(key: str, **values: object) -> str:
-        return phrase(language, f"results.gap.{key}", **values)
-
+    gettext = partial(translate, language)
     record, folder = read_record(project, story.id), project.config().path
     if not (record.results or record.workplace or record.reversals):
-        return StoryChange(gaps=(gap("unrecorded" if story.status is Status.DONE else "unstarted"),))
+        return StoryChange(
+            gaps=(
+                gettext(
+                    N_(
+                        "No change is recorded for this Story: it was finished by hand, or by an earlier "
+                        "release."
+                    )
+                    if story.status is Status.DONE
+                    else N_("No work on this Story is recorded.")
+                ),
+            )
+        )
     if not (checkout := top_level(folder)):
-        return StoryChange(gaps=(gap("no_git"),))
+        return StoryChange(
+            gaps=(gettext("The project is not in a git repository, so its change is unknown."),)
+        )
     attempts, gaps = standing_work(project, story, checkout), []
     loose = _uncommitted(site) if (site := _open_site(project, story)) else []
     undone = [] if loose or attempts else [each for each in record.reversals if each.spans]
     if loose:
-        gaps.append(gap("uncommitted"))
+        gaps.append(gettext("This includes work that is not committed."))
     elif undone:
-        attempts, gaps = [CommittedWork(undone[-1].commits, undone[-1].spans)], [gap("reverted")]
+        attempts, gaps = (
+            [CommittedWork(undone[-1].commits, undone[-1].spans)],
+            [gettext("This change has been reverted.")],
+        )
     spans = [span for attempt in attempts for span in attempt.spans]
     if lost := lost_ends(checkout, spans):
-        gaps.append(gap("lost", commits=", ".join(id[:10] for id in lost)))
+        gaps.append(
+            gettext(
+                "Commit {commits} no longer exists in the repository, so that part of the change cannot be "
+                "shown.",
+                commits=", ".join(id[:10] for id in lost),
+            )
+        )
     if record.result and record.result.uncommitted and not record.workplace:
-        gaps.append(gap("left", files=name_some(record.result.uncommitted)))
+        gaps.append(
+            gettext(
+                "It committed nothing, and left these uncommitted: {files}",
+                files=name_some(record.result.uncommitted),
+            )
+        )
     spans = [*(span for span in spans if not set(span) & set(lost)), *loose]
     if not spans and not gaps:
-        gaps.append(gap("nothing"))
+        gaps.append(gettext("It has changed nothing in the repository."))
     commits = tuple(dict.fromkeys(commit for attempt in attempts for commit in attempt.commits))
     return StoryChange(checkout, commits, joined(checkout, spans), tuple(gaps), bool(undone))
 

@@ -18,7 +18,7 @@ from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.reviewing import mark_seen
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.rights import require_right
 
 
@@ -48,7 +48,13 @@ def merge_story(project: Project, id: str) -> Landed:
             f"`perpetuum story reopen {project.id} {story.id} --comment {comment}`"
         ) from None
     commit = landed.commit or ""
-    note = phrase(project.language(), "results.merged", branch=branch, target=target, commit=commit[:10])
+    note = translate(
+        project.language(),
+        "The human merged {branch} into {target}: {commit}.",
+        branch=branch,
+        target=target,
+        commit=commit[:10],
+    )
     with project.changing():
         if results := read_record(project, story.id).results:
             change_record(project, story.id, results=(*results[:-1], replace(results[-1], merged=commit)))

@@ -9,7 +9,7 @@ from perpetuum.harness.stories.lifecycle import send_back
 from perpetuum.harness.stories.reviewing import mark_seen, unseen_stories
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Story, noted
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.rights import require_right
 
 LONGEST_COMMENT = 20_000  # characters; it goes into start prompts whole
@@ -48,7 +48,10 @@ def reopen_story(project: Project, id: str, comment: str) -> Story:
         if (claim := read_claim(project)) and claim.story == story.id:
             release_claim(project)  # An agent typed that status, and its run must end.
         return send_back(
-            project, story.id, comment, phrase(project.language(), "results.reopened", text=comment)
+            project,
+            story.id,
+            comment,
+            translate(project.language(), "The human reopened this Story:\n\n{text}", text=comment),
         )
 
 

@@ -21,7 +21,7 @@ from perpetuum.harness.stories.record import Reversal, change_record, read_recor
 from perpetuum.harness.stories.reviewing import mark_reverted
 from perpetuum.harness.stories.store import load_outline, load_story
 from perpetuum.harness.stories.story import Section, Status, Story
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 from perpetuum.rights import require_right
 from perpetuum.run.liveness import live_run
 
@@ -58,11 +58,24 @@ def revert_by_story(project: Project, id: str, reason: str = "") -> Story:
     if not (commits := [commit for each in work for commit in each.commits]):
         raise Refused(f"{story.id} committed nothing, so there is no job. Leave out --as-story.")
     values = {"project": project.id, "id": story.id, "title": story.title, "commits": " ".join(commits)}
-    title, summary, body, criteria = (
-        phrase(language, f"results.job.{key}", **values) for key in ("title", "summary", "body", "criteria")
+    title = translate(language, "Take out {id}: {title}", **values)
+    summary = translate(
+        language,
+        "The human wants all that {id} landed taken out, with later work kept and the checks green.",
+        **values,
+    )
+    body = translate(
+        language,
+        "`perpetuum story diff {project} {id}` shows what to take out. Its commits: {commits}",
+        **values,
+    )
+    criteria = translate(
+        language,
+        "- Nothing that {id} added or changed is left.\n- Later work is kept, and still works.",
+        **values,
     )
     body = f"# {Section.BACKGROUND.heading(language)}\n\n{body}"
-    body += f"\n\n{quoted(phrase(language, 'results.reason', text=reason))}" if reason else ""
+    body += f"\n\n{quoted(translate(language, 'Reason: {text}', text=reason))}" if reason else ""
     body += f"\n\n# {Section.ACCEPTANCE.heading(language)}\n\n{criteria}"
     with project.changing():
         open_stories = (each for each in load_outline(project).stories if each.status.is_open)
@@ -70,7 +83,9 @@ def revert_by_story(project: Project, id: str, reason: str = "") -> Story:
             raise Refused(f"{earlier.id} already has the job of taking out {story.id}.")
         job = create_story(project, title=title, summary=summary, body=body)
         _cancel(project, story)
-        note_decision(project, story.id, phrase(language, "results.job.noted", id=job.id))
+        note_decision(
+            project, story.id, translate(language, "The human wants this taken out, by {id}.", id=job.id)
+        )
         mark_reverted(project, story, reason)
     return job
 
@@ -98,7 +113,11 @@ def _revertible(project: Project, id: str) -> Story:
     if at_work and run and run.story == story.id:
         raise Refused(f"The run that worked on {story.id} has not ended yet. Try again when it has.")
     if not (record.results or record.workplace or record.reversals):
-        cause = phrase("en", f"results.gap.{'unrecorded' if story.status is Status.DONE else 'unstarted'}")
+        cause = (
+            "No change is recorded for this Story: it was finished by hand, or by an earlier release."
+            if story.status is Status.DONE
+            else "No work on this Story is recorded."
+        )
         raise Refused(f"{cause} Use `git revert` on any commits of {story.id}, and `perpetuum story cancel`.")
     return story
 
@@ -145,10 +164,14 @@ def _take_out(project: Project, story: Story, target: str, spans: tuple[Span, ..
 
 
 def _record(project: Project, story: Story, target: str, reversal: Reversal) -> None:
-    key = "results.reverted" if reversal.commit else "results.reverted.nothing"
-    note = phrase(project.language(), key, commit=reversal.commit[:10], target=target)
+    message = (
+        N_("The human reverted this Story, by commit {commit} on {target}. Do not bring it back.")
+        if reversal.commit
+        else N_("The human reverted this Story. None of it was on {target}. Do not bring it back.")
+    )
+    note = translate(project.language(), message, commit=reversal.commit[:10], target=target)
     if reversal.reason:
-        note += f"\n\n{phrase(project.language(), 'results.reason', text=reversal.reason)}"
+        note += f"\n\n{translate(project.language(), 'Reason: {text}', text=reversal.reason)}"
     with project.changing():
         _cancel(project, story)
         record = read_record(project, story.id)

@@ -1,11 +1,12 @@
 """What passes between the team and the human, and the words that its three files are written in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from perpetuum.phrases import LANGUAGES, phrase
+from perpetuum.i18n import LANGUAGES
+from perpetuum.phrases import headings
 
 
 class ItemKind(StrEnum):
@@ -74,28 +75,19 @@ class Part(StrEnum):
 
 @dataclass(frozen=True)
 class Layout:
-    """One file in one language. A hint is written as a comment, which marks it as not the human's."""
+    """One file in one language."""
 
-    title: str
-    hint: str
     sections: Mapping[Part, str]
-    replies_hint: str
     reply_label: str
 
 
-def _layout(kind: ItemKind, language: str) -> Layout:
-    def say(name: str) -> str:
-        return phrase(language, f"desk.{kind}.{name}")
-
-    parts = (Part.OPEN, Part.CLOSED, Part.REPLIES)[kind is ItemKind.INSTRUCTION :]
-    sections = {part: say(part) for part in parts}
-    return Layout(say("title"), say("hint"), sections, say("replies_hint"), say("reply_label"))
-
-
-LAYOUTS = {(kind, language): _layout(kind, language) for language in LANGUAGES for kind in ItemKind}
-OPTIONS = ("option1", "option2")  # With the recommendation, they fill the three buttons of a notification.
-# What an entry quotes: the five parts of an Ask, in order, the options, and the three kinds of note.
-LABELS = {
-    name: {language: phrase(language, f"desk.label.{name}") for language in LANGUAGES}
-    for name in (*(part.name for part in fields(Ask)), *OPTIONS, "absorbed", *UNASKED)
+LAYOUTS = {
+    (kind, language): Layout(
+        {Part(part): titles[index] for part, titles in headings.DESK_SECTIONS[kind].items()},
+        headings.DESK_REPLY[kind][index],
+    )
+    for index, language in enumerate(LANGUAGES)
+    for kind in ItemKind
 }
+OPTIONS = ("option1", "option2")  # With the recommendation, they fill the three buttons of a notification.
+LABELS = {name: dict(zip(LANGUAGES, labels, strict=True)) for name, labels in headings.DESK_LABELS.items()}

@@ -7,12 +7,32 @@ from itertools import pairwise
 
 from perpetuum.harness.desk.entry import FACTS, ID, Entry, read_facts, trimmed
 from perpetuum.harness.desk.items import LAYOUTS, ItemKind, Layout, Part
+from perpetuum.i18n import N_, translate
 from perpetuum.phrases import typed
 
 _HEADING = re.compile(r"#{2,3} ")
 _ITEM_HEADING = re.compile(rf"#{{2,3}} +({ID})")
 _HINT = re.compile(r"<!--.*?-->")
 _OURS = re.compile(f"{_HINT.pattern}|{_ITEM_HEADING.pattern}")
+_TITLES = {
+    ItemKind.INSTRUCTION: N_("Inbox"),
+    ItemKind.QUESTION: N_("Questions"),
+    ItemKind.ESCALATION: N_("Escalations"),
+}
+_HINTS = {
+    ItemKind.INSTRUCTION: N_("Your instructions to the team. It notes under each one what it did."),
+    ItemKind.QUESTION: N_(
+        "Type your answer under a question and save, or run: perpetuum answer PROJECT ID TEXT"
+    ),
+    ItemKind.ESCALATION: N_(
+        "Once a fault is fixed, type a word under it and save, or run: perpetuum resolve PROJECT ID"
+    ),
+}
+_REPLY_HINTS = {
+    ItemKind.INSTRUCTION: N_("Type at the end of this file, or run: perpetuum tell PROJECT TEXT"),
+    ItemKind.QUESTION: N_("You can also answer here. Start the line with the question's id."),
+    ItemKind.ESCALATION: N_("You can also reply here. Start the line with the escalation's id."),
+}
 
 
 @dataclass
@@ -36,6 +56,10 @@ class Sheet:
     @property
     def layout(self) -> Layout:
         return LAYOUTS[self.kind, self.language]
+
+    @property
+    def heading(self) -> str:
+        return f"# {translate(self.language, _TITLES[self.kind])}"
 
     def entries(self) -> Iterator[Entry]:
         return (entry for section in self.sections.values() for entry in section.entries if entry.id)
@@ -152,9 +176,15 @@ def _drop_placeholders(entries: list[Entry]) -> bool:
 def _add_missing_sections(sheet: Sheet) -> None:
     layout, top = sheet.layout, sheet.sections[Part.TOP]
     if len(sheet.sections) == 1:
-        top.lead = top.lead or [f"# {layout.title}", f"<!-- {layout.hint} -->"]
+        top.lead = top.lead or [sheet.heading, _comment(sheet, _HINTS)]
     for part, title in layout.sections.items():
-        hint = [f"<!-- {layout.replies_hint} -->"] if part is Part.REPLIES and not sheet.inherited else []
-        sheet.sections.setdefault(part, SheetSection([f"## {title}", *hint]))
+        if part not in sheet.sections:
+            hint = [_comment(sheet, _REPLY_HINTS)] if part is Part.REPLIES and not sheet.inherited else []
+            sheet.sections[part] = SheetSection([f"## {title}", *hint])
     # So that the end of the file is always the human's to type in.
     sheet.sections[Part.REPLIES] = sheet.sections.pop(Part.REPLIES)
+
+
+def _comment(sheet: Sheet, hints: dict[ItemKind, str]) -> str:
+    """Return the sheet's hint as a comment, which marks it as not the human's."""
+    return f"<!-- {translate(sheet.language, hints[sheet.kind])} -->"

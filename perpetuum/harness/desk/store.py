@@ -16,7 +16,7 @@ from perpetuum.harness.desk.typed import interpret
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.stories.story import Section, Status, Story, noted
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 
 ARCHIVE_BYTES = MIB // 4
 MOST_HEADINGS = 5000
@@ -33,7 +33,7 @@ def read_sheet(project: Project, kind: ItemKind) -> Sheet:
     # On reading, like a typed answer, so that it holds however a Story was cancelled.
     for entry in list(sheet.entries()):
         if entry.stories and "closed" not in entry.facts and _is_moot(project, entry):
-            note = phrase(sheet.language, "desk.cancelled", stories=", ".join(entry.stories))
+            note = translate(sheet.language, "Cancelled with {stories}.", stories=", ".join(entry.stories))
             entry.close_unasked(ItemState.WITHDRAWN, note, sheet.language)
             sheet.move(entry, Part.CLOSED)
     return sheet
@@ -119,7 +119,7 @@ def _archive(project: Project, sheet: Sheet, now: datetime) -> None:
 
     if old := [entry for entry in sheet.entries() if is_old(entry.item())]:
         path = project.folder / "archive" / f"{now:%Y%m%d-%H%M%S-%f}-{sheet.kind.file}"
-        project.write(path, "\n\n".join(SheetSection([f"# {sheet.layout.title}"], old).render()) + "\n")
+        project.write(path, "\n\n".join(SheetSection([sheet.heading], old).render()) + "\n")
         for entry in old:
             sheet.remove(entry)
 
@@ -144,8 +144,13 @@ def _resume_stories(project: Project, closed: list[Item], language: str, now: da
 
 def _answered(story: Story, *, items: list[Item], ready: bool, language: str, now: datetime) -> Story:
     for item in items:
-        how = "withdrawn" if item.state is ItemState.WITHDRAWN else "replied" if item.reply else "closed"
-        note = phrase(language, f"desk.{how}", id=item.id, title=item.title, reply=item.reply, note=item.note)
+        if item.state is ItemState.WITHDRAWN:
+            message = N_("{id} ({title}) was withdrawn: {note}")
+        elif item.reply:
+            message = N_("{id} ({title}) The human replied:\n{reply}")
+        else:
+            message = N_("{id} ({title}) is closed.")
+        note = translate(language, message, id=item.id, title=item.title, reply=item.reply, note=item.note)
         story = noted(story, Section.DECISIONS, note, language=language, now=now)
     return replace(story, status=Status.READY, waiting_on=None, recheck_at=None) if ready else story
 

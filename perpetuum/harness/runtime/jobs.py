@@ -40,7 +40,7 @@ class JobRecord:
     started_at: datetime | None = None
     ended_at: datetime | None = None
     exit_code: int | None = None
-    cause: str = ""  # of its state, as a key of phrases/jobs.py
+    cause: str = ""  # of its state, as a key of the causes in jobs/wording.py
     detail: str = ""  # the manager's own words
     heard: bool = False  # its end has reached its Story or its agents
     slurm_id: str = ""

@@ -9,7 +9,7 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.record import read_json, read_record, write_json
 from perpetuum.harness.stories.store import change_story
 from perpetuum.harness.stories.story import CHECKED, Section, Status, Story, noted
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 
 
 def pin_checks(project: Project, backlog: Backlog) -> None:
@@ -38,7 +38,11 @@ def restore_pinned(project: Project, story: Story, pins: dict[str, tuple[str, ..
         return False
     after, language = story, project.language()
     if set(pins[story.id]) - set(story.checks):
-        note = phrase(language, "run.checks_restored")
+        note = translate(
+            language,
+            "Its checks were weakened by an edit of this file during a run, and have been put back. To "
+            "change them, use `perpetuum story update --check` or the board.",
+        )
         after = noted(
             replace(story, checks=pins[story.id]),
             Section.PROGRESS,

@@ -4,9 +4,19 @@ from dataclasses import replace
 
 from perpetuum.harness.stories.record import StoryRecord, StoryResult
 from perpetuum.harness.stories.story import PLACE, Status, Story
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 
 _MOST_NAMES = 12
+_FILE_STATES = {
+    "added": N_("added"),
+    "changed": N_("changed"),
+    "deleted": N_("deleted"),
+}
+_WHERE_THE_WORK_IS = {
+    "merge": N_("Merged into {branch}."),
+    "branch": N_("The work is on the branch {branch}, for you to merge."),
+    "pr": N_("The work is on {branch}, for a pull request."),
+}
 
 
 def with_result(story: Story, result: StoryResult) -> Story:
@@ -22,58 +32,93 @@ def with_result(story: Story, result: StoryResult) -> Story:
 def describe_change(result: StoryResult, language: str) -> str:
     """The commit and the size of the change. Empty outside git."""
     if result.uncommitted:
-        return phrase(language, "results.uncommitted", files=_some(result.uncommitted))
+        return translate(
+            language,
+            "It committed nothing, and left these uncommitted: {files}",
+            files=_some(result.uncommitted),
+        )
     if result.changed_nothing:
-        return phrase(language, "results.nothing")
+        return translate(language, "It changed nothing in the repository.")
     if not result.commit:
         return ""
     size = {"files": result.files, "insertions": result.insertions, "deletions": result.deletions}
-    key = "results.change.one" if result.files == 1 else "results.change"
-    return phrase(language, key, commit=result.commit[:10], branch=result.branch, **size)
+    message = (
+        N_("Commit {commit} on {branch}: {files} file, +{insertions} -{deletions}.")
+        if result.files == 1
+        else N_("Commit {commit} on {branch}: {files} files, +{insertions} -{deletions}.")
+    )
+    return translate(language, message, commit=result.commit[:10], branch=result.branch, **size)
 
 
 def describe_attempts(record: StoryRecord, language: str) -> list[str]:
     """`describe_change` for a Story as a whole, which may have been reopened."""
     lines = [line for each in record.attempts if (line := describe_change(each, language))]
     if len(lines) > 1:
-        keys = ["earlier"] * (len(lines) - 1) + ["latest"]
-        lines = [
-            phrase(language, f"results.{key}", change=line) for key, line in zip(keys, lines, strict=True)
-        ]
+        earlier = [translate(language, "Earlier attempt: {change}", change=line) for line in lines[:-1]]
+        return [*earlier, translate(language, "Latest attempt: {change}", change=lines[-1])]
     return lines
 
 
 def review_cautions(record: StoryRecord, language: str) -> list[str]:
     """`describe_cautions` for a Story as a whole."""
     lines = describe_cautions(result, language) if (result := record.to_review) else []
-    return [phrase(language, "results.unmoved"), *lines] if record.is_unmoved else lines
+    return (
+        [translate(language, "Nothing has changed since you sent it back."), *lines]
+        if record.is_unmoved
+        else lines
+    )
 
 
 def describe_cautions(result: StoryResult, language: str) -> list[str]:
     """What a reviewer should know before trusting the verdict."""
-    lines = [phrase(language, "results.flaky", command=check.command) for check in result.flaky]
+    lines = [
+        translate(
+            language, "Flaky: `{command}` failed, then passed on the same commit.", command=check.command
+        )
+        for check in result.flaky
+    ]
     if result.touched:
         names = tuple(
-            f"{file.name} ({phrase(language, f'results.{file.status}')})" for file in result.touched
+            f"{file.name} ({translate(language, _FILE_STATES[file.status])})" for file in result.touched
         )
-        lines.append(phrase(language, "results.touched", files=_some(names)))
+        lines.append(
+            translate(language, "It touched tests or the checks' own files: {files}", files=_some(names))
+        )
     if result.behind:
-        lines.append(phrase(language, "results.behind", names=_some(result.behind)))
+        lines.append(
+            translate(
+                language,
+                "It moved submodules that could not be updated in your checkout: {names}. Run `git submodule "
+                "update`.",
+                names=_some(result.behind),
+            )
+        )
     return lines
 
 
 def describe_result(result: StoryResult, language: str, workspace: str) -> str:
     """For the Story's evidence and history.md."""
     passed = "; ".join(check.summary for check in result.checks)
-    key = "unchecked" if not passed else "checked.place" if result.checked_in == PLACE else "checked"
-    lines = [phrase(language, f"results.{key}", checks=passed), describe_change(result, language)]
+    if not passed:
+        checked = N_("Judged, no checks.")
+    elif result.checked_in == PLACE:
+        checked = N_("Checked in place, not in a fresh checkout: {checks}")
+    else:
+        checked = N_("Checks: {checks}")
+    lines = [translate(language, checked, checks=passed), describe_change(result, language)]
     if result.files and workspace != "folder":
-        lines.append(phrase(language, f"results.{workspace}", branch=result.branch))
+        lines.append(translate(language, _WHERE_THE_WORK_IS[workspace], branch=result.branch))
     lines += describe_cautions(result, language)
     for first in result.flaky:
         second = next((check.output for check in result.checks if check.command == first.command), "")
         lines.append(
-            phrase(language, "results.both", command=first.command, first=first.output, second=second)
+            translate(
+                language,
+                "$ {command} (first run)\n{first}\n$ {command} (rerun)\n{second}",
+                command=first.command,
+                first=first.output,
+                second=second,
+            )
         )
     return "\n".join(filter(None, lines))
 

@@ -9,8 +9,8 @@ from perpetuum.formats.text import clipped
 from perpetuum.harness.desk.actions import reply_command
 from perpetuum.harness.desk.items import LABELS, OPTIONS, Item, ItemKind
 from perpetuum.harness.home import Project
+from perpetuum.i18n import N_, translate
 from perpetuum.notify.messages import Button, Message
-from perpetuum.phrases import phrase
 from perpetuum.run.announce.ledger import Notice, Offer
 
 PART_CHARACTERS = 700
@@ -18,6 +18,14 @@ PART_CHARACTERS = 700
 _CHOICE_CHARACTERS = 180
 _LABEL_CHARACTERS = 30
 _MOST_REVIEWS = 10
+_TITLES = {
+    ItemKind.QUESTION: N_("{project} asks: {title}"),
+    ItemKind.ESCALATION: N_("{project} needs help: {title}"),
+}
+_TAPPED = {
+    ItemKind.QUESTION: N_("{project}: {id} is answered"),
+    ItemKind.ESCALATION: N_("{project}: {id} is resolved"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,40 +47,46 @@ class Wording:
         link = self._link("inbox", anchor=f"item-{self.project.id}-{item.id}")
         texts.insert(len(leading) or 1, "\n".join(filter(None, [link, reply_command(self.project, item)])))
         texts.append(" · ".join([item.id, *item.stories]))
-        rest = self._say("rest", place=link or f"{self.project.folder / item.kind.file} ({item.id})")
+        rest = self._gettext(
+            "The whole text: {place}", place=link or f"{self.project.folder / item.kind.file} ({item.id})"
+        )
         if len(item.prose) > PART_CHARACTERS or any(len(parts[name]) > size for name, size in sizes.items()):
             texts.append(rest)
-        title = self._say(f"{item.kind}.notice", title=item.title)
+        title = self._gettext(_TITLES[item.kind], title=item.title)
         buttons = self._buttons(item, offer) if offer else ()
         return Message(title, "\n\n".join(texts), rest, link, buttons, offer.nonce if offer else "")
 
     def report(self, notice: Notice) -> Message:
         link = self._link("reports")
         reviews = [
-            self._say("review", story=story, link=self._link(f"stories/{story}"))
+            self._gettext("Review {story}: {link}", story=story, link=self._link(f"stories/{story}"))
             for story in notice.reviews[:_MOST_REVIEWS]
         ]
         body = "\n".join([link, *reviews, "", notice.body]) if link else notice.body
-        rest = self._say("rest", place=link or self.project.reports_folder / "latest.md")
+        rest = self._gettext(
+            "The whole text: {place}", place=link or self.project.reports_folder / "latest.md"
+        )
         return Message(notice.title, body, rest, link)
 
     def confirmation(self, item: Item, offer: Offer, answer: str) -> Message:
         """What a tap has done, or why it came too late."""
         taken = one_line(item.reply) == one_line(answer)
-        title = self._say(f"{item.kind}.tapped" if taken else "too_late", id=item.id)
+        title = self._gettext(
+            _TAPPED[item.kind] if taken else N_("{project}: {id} was closed before your tap"), id=item.id
+        )
         body = "\n\n".join(filter(None, [item.title, clipped(item.reply or item.note, PART_CHARACTERS)]))
         return Message(title, body or item.id, sequence=f"{offer.nonce}-tapped")
 
     def answers(self, item: Item) -> tuple[str, ...]:
         """One for each button. A question in free prose has none."""
         if item.kind is ItemKind.ESCALATION:
-            return (self._say("button.fixed"),)
+            return (self._gettext("Fixed"),)
         return (item.ask.recommendation, *item.options) if item.ask and item.ask.recommendation else ()
 
     def _buttons(self, item: Item, offer: Offer) -> tuple[Button, ...]:
         labels: Sequence[str] = offer.answers
         if item.kind is ItemKind.QUESTION:
-            labels = [self._say("button.recommended"), *offer.answers[1:]]
+            labels = [self._gettext("Follow the recommendation"), *offer.answers[1:]]
         return tuple(
             Button(clipped(one_line(label), _LABEL_CHARACTERS), offer.reply(number))
             for number, label in enumerate(labels)
@@ -83,5 +97,5 @@ class Wording:
         path = quote(f"/projects/{self.project.id}/{page}") + f"#{quote(anchor)}" * bool(anchor)
         return self.public_url + path if self.public_url else ""
 
-    def _say(self, name: str, **values: object) -> str:
-        return phrase(self.language, f"desk.{name}", project=self.project.id, **values)
+    def _gettext(self, message: str, /, **values: object) -> str:
+        return translate(self.language, message, project=self.project.id, **values)

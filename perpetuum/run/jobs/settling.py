@@ -27,10 +27,10 @@ from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, find_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
 from perpetuum.harness.waiting import ready_again, wait_story
+from perpetuum.i18n import translate
 from perpetuum.jobs.hosts import STOP_SECONDS
 from perpetuum.jobs.state import CANCELLED, HOSTS, current_jobs
 from perpetuum.jobs.wording import describe_job
-from perpetuum.phrases import phrase
 from perpetuum.run.jobs import SLURM_POLL
 from perpetuum.run.jobs.wakes import owe_wake
 from perpetuum.timers import keep_polling
@@ -115,8 +115,16 @@ def await_jobs(project: Project, story: str, words: str = "") -> None:
             project,
             story,
             waiting_on=WaitingOn.EXTERNAL,
-            reason="\n\n".join(filter(None, [phrase(language, "jobs.waits", ids=ids), words])),
-            resume=phrase(language, "jobs.resume"),
+            reason="\n\n".join(
+                filter(
+                    None, [translate(language, "Its jobs go on without the agents: {ids}.", ids=ids), words]
+                )
+            ),
+            resume=translate(
+                language,
+                "See how the jobs ended, and go on from their results. Do not repeat one that succeeded. If "
+                "a person ended one, find out why before you start it again.",
+            ),
             now=datetime.now(UTC),
         )
         # Or each job would hand out fresh rounds.
@@ -144,7 +152,7 @@ def _wind_up(project: Project, job: JobRecord) -> None:
     # It holds the env file's secrets, and removes itself only if it runs.
     (job_folder(project, job.id) / "command.sh").unlink(missing_ok=True)
     language, now = project.language(), datetime.now(UTC)
-    text = phrase(language, "jobs.ended", job=describe_job(job, language))
+    text = translate(language, "The job {job}", job=describe_job(job, language))
     with suppress(Refused):
         change_story(
             project, job.story, lambda s: noted(s, Section.PROGRESS, text, language=language, now=now)

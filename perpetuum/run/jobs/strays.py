@@ -9,7 +9,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.stories.store import change_story
 from perpetuum.harness.stories.story import Section, noted
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 
 _MOST_NAMED = 10
 
@@ -24,7 +24,12 @@ def tell_of_strays(
         say(project, f"ended {when}, since an agent had left it running: {line}")
     say(project, "work that must outlive an agent needs `perpetuum job start -- COMMAND`")
     language, now = project.language(), datetime.now(UTC)
-    text = phrase(language, "jobs.strays", commands="\n".join(f"$ {line}" for line in commands))
+    text = translate(
+        language,
+        "Clean-up ended what an agent had left running. Work that must outlive an agent needs `perpetuum job "
+        "start -- COMMAND`.\n{commands}",
+        commands="\n".join(f"$ {line}" for line in commands),
+    )
     with suppress(PerpetuumError, OSError):
         if story:
             change_story(

@@ -26,7 +26,7 @@ from perpetuum.harness.stories.store import change_story, find_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, StoryKind, WaitingOn, noted, section_text
 from perpetuum.harness.team import WorkspaceKind
 from perpetuum.harness.waiting import wait_story
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
 from perpetuum.run import red_base
 from perpetuum.run.alarms import WORKSPACE, Blocked
@@ -44,6 +44,40 @@ from perpetuum.work.taking import take_up
 from perpetuum.work.turns import note_turn
 
 _NOTE_SIZE = 20_000
+# The parts of what a Story asks the human when it cannot go on, and its first step afterwards.
+_RED_BASE = {
+    "background": N_(
+        "A team check fails on {target} itself, without the work of {story} “{title}”, and two rounds have "
+        "not mended it."
+    ),
+    "impact": N_("No further Story starts until that branch or the checks change, or you answer."),
+    "recommendation": N_(
+        "Mend {target}, or narrow `checks` in team.md. If the check only lacks packages or ignored files, "
+        "add `prepare` or `copy` there."
+    ),
+    "decision": N_(
+        "The checks are red on {target} too. Will you mend that, or should the agents go on trying?"
+    ),
+    "resume": N_("Read the human's answer, if any, and run the checks. If they pass, start a Validator."),
+}
+_OUT_OF_ROUNDS = {
+    "background": N_("{story} “{title}” was rejected {rounds} times, which is the team's max_rounds."),
+    "impact": N_("The Story waits, and its work is kept. Other Stories go on."),
+    "recommendation": N_(
+        "If the last rejection is fair, suggest another approach. If not, narrow the acceptance criteria."
+    ),
+    "decision": N_("Should {story} go on, and with what change? Or cancel it."),
+    "resume": N_("Read the human's answer and the last rejection, then brief a new Executor."),
+}
+_OBSTACLE = {
+    "background": N_("{story} “{title}” was accepted, but could not be checked or merged."),
+    "impact": N_("The Story waits, and its work is kept. Other Stories go on."),
+    "recommendation": N_("Do as the evidence says. Agents leave your own checkout alone."),
+    "decision": N_("Clear the way for {story}, then resolve this escalation."),
+    "resume": N_(
+        "The work is finished and was accepted. Start a Validator; an Executor is needed only if it rejects."
+    ),
+}
 
 
 @dataclass
@@ -91,8 +125,16 @@ class StoryWork:
             taken.site.change(team_checks=(*kept, *(check for check in team.checks if check not in kept)))
             work = cls(context, story, checks, resumed, taken.site, taken.stranded)
             if taken.saved and work.users_files and taken.saved.ref not in story.body:
-                key = "saved.again" if resumed else "saved"
-                work._note(Section.PROGRESS, work._phrase(key, ref=taken.saved.ref, files=work.users_files))
+                message = (
+                    N_("Uncommitted files were saved as {ref}.")
+                    if resumed
+                    else N_(
+                        "The user's uncommitted files were saved as {ref}. Agents must leave them:\n{files}"
+                    )
+                )
+                work._note(
+                    Section.PROGRESS, work._gettext(message, ref=taken.saved.ref, files=work.users_files)
+                )
         return work
 
     @property
@@ -151,7 +193,12 @@ class StoryWork:
     def record_rejection(self, round: int, reason: str, checks: tuple[Check, ...]) -> None:
         """The count is in the Story, or a run that closes early would hand out fresh rounds."""
         with self.context.project.changing():
-            self._note(Section.PROGRESS, self._phrase("rejected", round=round, reason=abridged(reason, 4000)))
+            self._note(
+                Section.PROGRESS,
+                self._gettext(
+                    "Rejected, round {round}: {reason}", round=round, reason=abridged(reason, 4000)
+                ),
+            )
             change_story(self.context.project, self.story.id, lambda story: replace(story, rounds=round))
             self._add_verdict(
                 Verdict(round, False, abridged(reason, _NOTE_SIZE), datetime.now(UTC), check_records(checks))
@@ -160,15 +207,15 @@ class StoryWork:
     def ask_about_base(self, reason: str) -> str:
         target = self.site.place.target
         with self.context.project.changing():
-            question = self._wait_for(ask, WaitingOn.HUMAN, "red_base", reason, target=target)
+            question = self._wait_for(ask, WaitingOn.HUMAN, _RED_BASE, reason, target=target)
             red_base.hold_project(self.context.project, question, target)
         return question
 
     def ask_human(self, rounds: int, reason: str) -> str:
-        return self._wait_for(ask, WaitingOn.HUMAN, "rounds", reason, rounds=rounds)
+        return self._wait_for(ask, WaitingOn.HUMAN, _OUT_OF_ROUNDS, reason, rounds=rounds)
 
     def escalate(self, problem: str) -> str:
-        return self._wait_for(escalate, WaitingOn.CONTROL, "obstacle", problem)
+        return self._wait_for(escalate, WaitingOn.CONTROL, _OBSTACLE, problem)
 
     def park(self, wait: Wait) -> None:
         with self.context.project.changing():
@@ -184,20 +231,21 @@ class StoryWork:
             )
 
     def _wait_for(
-        self, file: Callable[..., Item], on: WaitingOn, words: str, evidence: str, **values: object
+        self,
+        file: Callable[..., Item],
+        on: WaitingOn,
+        messages: dict[str, str],
+        evidence: str,
+        **values: object,
     ) -> str:
         """File a question or an escalation, make the Story wait on it, and return its id."""
         values |= {"story": self.story.id, "title": self.story.title}
-        parts = ("background", "recommendation", "decision")
-        texts = {part: self._phrase(f"{words}.{part}", **values) for part in parts}
-        asked = Ask(
-            evidence=abridged(evidence, 4000),
-            impact=self._phrase("red_base.impact" if words == "red_base" else "waits.impact"),
-            **texts,
-        )
+        texts = {part: self._gettext(message, **values) for part, message in messages.items()}
+        resume = texts.pop("resume")
+        asked = Ask(evidence=abridged(evidence, 4000), **texts)
         with self.context.project.changing():
             item = file(self.context.project, asked, story=self.story.id)
-            self.park(Wait(self.story.id, on, asked.background, self._phrase(f"{words}.resume")))
+            self.park(Wait(self.story.id, on, asked.background, resume))
         return item.id
 
     def require_claim(self) -> None:
@@ -217,8 +265,8 @@ class StoryWork:
             lambda story: noted(story, section, text, language=language, now=now),
         )
 
-    def _phrase(self, key: str, **values: object) -> str:
-        return phrase(self.context.team.language, f"run.{key}", **values)
+    def _gettext(self, message: str, /, **values: object) -> str:
+        return translate(self.context.team.language, message, **values)
 
 
 def _listed(names: Iterable[str]) -> str:

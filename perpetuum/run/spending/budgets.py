@@ -17,12 +17,17 @@ from perpetuum.harness.runtime.counts import ByModel, Counts
 from perpetuum.harness.runtime.records import AgentRecord, describe_tokens
 from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
 from perpetuum.harness.schedule import Schedule, read_schedule, schedule_zone
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 
 if TYPE_CHECKING:
     from perpetuum.run.spending.prices import Cost, PriceList
 
 RUNS, TOKENS, COST = "max_runs_per_day", "max_tokens_per_day", "max_cost_per_day"
+_SPENT = {
+    RUNS: N_("today's runs are spent"),
+    TOKENS: N_("today's tokens are spent"),
+    COST: N_("today's cost budget is spent"),
+}
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,14 @@ class SpentBudget:
 
     def remark(self, language: str) -> str:
         if self.unpriced:
-            return phrase(language, "night.unpriced", models=", ".join(self.unpriced))
-        words = phrase(language, f"night.{self.key}" if self.until else "night.zero", setting=self.key)
-        return phrase(language, "night.shared", words=words) if self.shared else words
+            return translate(
+                language,
+                "max_cost_per_day needs a price for {models}, under `prices` in activation.yaml",
+                models=", ".join(self.unpriced),
+            )
+        message = _SPENT[self.key] if self.until else N_("{setting} is 0, which allows no run")
+        words = translate(language, message, setting=self.key)
+        return translate(language, "over all projects, {words}", words=words) if self.shared else words
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import RunRecord, read_runs
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
 
@@ -27,14 +27,37 @@ def watch_overruns(project: Project, record: RunRecord) -> None:
     stories = {run.story for run in runs if run.story}
     if len(runs) == OVERRUNS_BEFORE_ALARM and len(stories) <= 1:
         language = project.language()
-        words = "night.overruns" if stories else "night.overruns_unclaimed"
-        problem = phrase(language, words, count=len(runs), story="".join(stories))
-        fix = phrase(language, "night.overruns_fix", project=project.id)
+        words = (
+            N_("{count} runs in a row have ended over budget on {story}.")
+            if stories
+            else N_("{count} runs in a row have ended over budget before they took a Story.")
+        )
+        problem = translate(language, words, count=len(runs), story="".join(stories))
+        fix = translate(
+            language,
+            "Raise the budget, or split or cancel the Story. See `perpetuum usage {project} --by story`.",
+            project=project.id,
+        )
         evidence = "\n".join(f"{run.id}: {run.summary}" for run in runs)
         alarms.raise_alarm(project, Problem(problem, fix, key=_OVERRUN, evidence=evidence))
 
 
 def price_problem(project: Project, models: Sequence[str], language: str = "en") -> Problem:
     values = {"models": ", ".join(models), "model": models[0]}
-    fix = phrase(language, "night.price_fix", file=project.home.settings_path, **values)
-    return Problem(phrase(language, "night.price", **values), fix, project.id, key=_PRICE)
+    fix = translate(
+        language,
+        "In {file}, give US dollars for a million tokens, as in `prices: {{{model}: {{input: N, cache_read: "
+        "N, cache_write: N, output: N}}}}`.",
+        file=project.home.settings_path,
+        **values,
+    )
+    return Problem(
+        translate(
+            language,
+            "No price is known for {models}, so max_cost_per_day cannot be kept, and runs close.",
+            **values,
+        ),
+        fix,
+        project.id,
+        key=_PRICE,
+    )

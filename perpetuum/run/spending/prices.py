@@ -17,7 +17,7 @@ from perpetuum.harness.allowance import Price
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.charges import Charge
 from perpetuum.harness.runtime.counts import NO_MODEL, Counts, summed
-from perpetuum.phrases import phrase
+from perpetuum.i18n import N_, translate
 from perpetuum.stored import stored_or, write_stored
 
 _LOOK_UP_SECONDS = 60
@@ -41,8 +41,8 @@ class Cost:
     def in_words(self, language: str = "en") -> str:
         if not self.unpriced:
             return describe_dollars(self.known)
-        key = "night.cost_floor" if self.known else "night.cost_unknown"
-        return phrase(language, key, known=describe_dollars(self.known))
+        message = N_("over {known}") if self.known else N_("unknown")
+        return translate(language, message, known=describe_dollars(self.known))
 
 
 UNKNOWN_COST = Cost(unpriced=(NO_MODEL,))

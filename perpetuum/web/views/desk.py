@@ -8,9 +8,10 @@ from perpetuum.commands import desk
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
+from perpetuum.i18n import N_
 from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
-from perpetuum.web.wording import say
+from perpetuum.web.wording import gettext
 
 routes = Blueprint("desk", __name__)
 CLOSED_SHOWN = 50
@@ -41,25 +42,32 @@ def page(project: Project) -> Response:
 @files_only
 def tell(project: Project) -> Response:
     desk.tell(project, form(Words).text)
-    return done(say("desk.told"))
+    return done(gettext("Your instruction is in the inbox."))
 
 
 @routes.post("/questions/<item>")
 @in_project
 @files_only
 def answer(project: Project, item: str) -> Response:
-    return _closed("desk.answered", desk.answer(project, item, form(Words).text))
+    return _closed(N_("Answered {id}."), desk.answer(project, item, form(Words).text))
 
 
 @routes.post("/escalations/<item>")
 @in_project
 @files_only
 def resolve(project: Project, item: str) -> Response:
-    return _closed("desk.resolved", desk.resolve(project, item, form(Words).text))
+    return _closed(N_("Resolved {id}."), desk.resolve(project, item, form(Words).text))
 
 
 def _closed(words: str, closed: desk.Closed) -> Response:
-    return done(" ".join([say(words, id=closed.item.id), *(say("desk.ready", id=id) for id in closed.ready)]))
+    return done(
+        " ".join(
+            [
+                gettext(words, id=closed.item.id),
+                *(gettext("{id} is ready again.", id=id) for id in closed.ready),
+            ]
+        )
+    )
 
 
 def _recency(item: Item) -> tuple[bool, datetime]:

@@ -11,7 +11,7 @@ from perpetuum.harness.home import Project
 from perpetuum.web.edit_forms import edit_form
 from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
-from perpetuum.web.wording import say
+from perpetuum.web.wording import gettext
 
 routes = Blueprint("documents", __name__)
 ENTRIES_PER_PAGE = 30
@@ -35,7 +35,7 @@ def goal(project: Project) -> Response:
 @files_only
 def change_goal(project: Project) -> Response:
     save_goal(project, form(GoalForm).edit())
-    return done(say("settings.saved", file=project.goal_path.name))
+    return done(gettext("Saved {file}.", file=project.goal_path.name))
 
 
 @routes.get("/history")
@@ -55,7 +55,7 @@ def history(project: Project) -> Response:
 def reports(project: Project, day: str | None = None) -> Response:
     found = _reports(project)
     if day and day not in found:
-        abort(404, say("settings.no_report", project=project.id, day=repr(day)))
+        abort(404, gettext("{project} has no report {day}.", project=project.id, day=repr(day)))
     day = day or next(iter(found), None)
     text = project.read(found[day]) if day else ""
     return project_page("reports.html", project, days=list(found), day=day, text=_without_hints(text))

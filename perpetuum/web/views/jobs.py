@@ -4,7 +4,7 @@ from flask import Blueprint, Response, abort
 
 from perpetuum.harness.home import Project
 from perpetuum.web.frame import done, in_project, project_page
-from perpetuum.web.wording import language, say
+from perpetuum.web.wording import gettext, language
 
 routes = Blueprint("jobs", __name__)
 _LINES, _SIZE = 200, 40_000
@@ -20,7 +20,12 @@ def page(project: Project, job: str | None = None) -> Response:
     jobs = listed_jobs(project, language())[::-1]
     first = [each for each in jobs if each.id == job] if job else sorted(jobs, key=lambda j: not j.is_open)
     if job and not first:
-        abort(404, say("jobs.unknown", project=project.id, id=repr(job)))
+        abort(
+            404,
+            gettext(
+                "{project} has no job {id}. Only the newest jobs are kept.", project=project.id, id=repr(job)
+            ),
+        )
     output = last_output(first[0].log.parent, _LINES, _SIZE) if first else ""
     return project_page("jobs.html", project, jobs=jobs, job=first[0] if first else None, output=output)
 

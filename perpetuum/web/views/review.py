@@ -17,9 +17,10 @@ from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.reviewing import unseen_ids
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, Story
+from perpetuum.i18n import N_
 from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project
 from perpetuum.web.once import files_only
-from perpetuum.web.wording import language, say
+from perpetuum.web.wording import gettext, language
 
 # What speaks to git is imported where it is used, so that the board's first page does not wait for it.
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def file(project: Project, story: str) -> str:
     digest, number = request.args.get("of"), abs(request.args.get("file", 0, type=int))
     change = ShownChange(story_change(project, load_story(project, story)))
     if digest != change.digest or not (shown := change.one(min(number, len(change.files)))):
-        abort(404, say("review.moved_on"))
+        abort(404, gettext("The Story has changed since this page was made. Look at it again."))
     return render_template("story/lines.html", shown=shown, project=project, story_id=story)
 
 
@@ -98,7 +99,7 @@ def file(project: Project, story: str) -> str:
 @files_only
 def approve(project: Project, story: str) -> Response:
     _reply(project, story)
-    return _onward(say("review.approved", id=approve_story(project, story).id))
+    return _onward(gettext("{id} is approved.", id=approve_story(project, story).id))
 
 
 @routes.post("/stories/<story>/reopen")
@@ -107,8 +108,10 @@ def approve(project: Project, story: str) -> Response:
 def reopen(project: Project, story: str) -> Response:
     sent = _reply(project, story)
     if not (comment := "\n\n".join(part for part in (sent.comment, sent.lines) if part.strip())):
-        raise Refused(say("review.say_what"))
-    return _onward(say("review.sent_back", id=reopen_story(project, story, comment).id))
+        raise Refused(gettext("Say what should be different, here or on a line."))
+    return _onward(
+        gettext("{id} is ready again, with your comments.", id=reopen_story(project, story, comment).id)
+    )
 
 
 # These two run the checks, so they take no turn among the project's other writes: Stop must not wait.
@@ -121,7 +124,12 @@ def merge(project: str, story: str) -> Response:
     _reply(found, story)
     with _one_at_a_time():
         landed = merge_story(found, story)
-    return _landed("merged", landed)
+    return _landed(
+        N_("{id} is merged into {target}: {commit}.")
+        if landed.commit
+        else N_("{target} already holds the work of {id}."),
+        landed,
+    )
 
 
 @routes.post("/stories/<story>/revert")
@@ -132,18 +140,23 @@ def revert(project: str, story: str) -> Response:
     sent = _reply(found, story)
     with _one_at_a_time():
         if sent.as_story:
-            said = say("review.job", id=revert_by_story(found, story, sent.reason).id)
+            said = gettext("{id} will take it out.", id=revert_by_story(found, story, sent.reason).id)
             ids = ", ".join(dependents_of(found, load_story(found, story)))
-            return _onward(f"{said} {say('review.dependents', ids=ids)}" if ids else said)
+            return _onward(" ".join([said, gettext("These depend on it: {ids}.", ids=ids)]) if ids else said)
         landed = revert_story(found, story, sent.reason)
-    return _landed("reverted", landed)
+    return _landed(
+        N_("{id} is reverted on {target}: {commit}.")
+        if landed.commit
+        else N_("{id} is cancelled. None of its work is on {target}."),
+        landed,
+    )
 
 
 def _reply(project: Project, story: str) -> ReviewForm:
     """Refused if it is about work that has been done again since."""
     sent = form(ReviewForm)
     if sent.results not in (None, str(len(read_record(project, load_story(project, story).id).results))):
-        abort(409, say("review.moved_on"))
+        abort(409, gettext("The Story has changed since this page was made. Look at it again."))
     return sent
 
 
@@ -151,22 +164,31 @@ def _reply(project: Project, story: str) -> ReviewForm:
 def _one_at_a_time() -> Iterator[None]:
     """The server has few threads, and pages need the others."""
     if not _checking.acquire(blocking=False):
-        abort(409, say("review.busy"))
+        abort(409, gettext("The checks of a merge or revert are still running. Try again after them."))
     try:
         yield
     finally:
         _checking.release()
 
 
-def _landed(key: str, landed: "Landed") -> Response:
-    key = f"review.{key}" if landed.commit else f"review.{key}.nothing"
-    parts = [say(key, id=landed.story, target=landed.target, commit=(landed.commit or "")[:10])]
+def _landed(message: str, landed: "Landed") -> Response:
+    parts = [gettext(message, id=landed.story, target=landed.target, commit=(landed.commit or "")[:10])]
     if landed.dependents:
-        parts.append(say("review.dependents", ids=", ".join(landed.dependents)))
+        parts.append(gettext("These depend on it: {ids}.", ids=", ".join(landed.dependents)))
     if landed.still_on:
-        parts.append(say("review.still_on", branch=landed.still_on, target=landed.target))
+        parts.append(
+            gettext(
+                "Your current branch, {branch}, has its work too, until you merge {target} into it.",
+                branch=landed.still_on,
+                target=landed.target,
+            )
+        )
     if landed.behind:
-        parts.append(say("review.behind", names=", ".join(landed.behind)))
+        parts.append(
+            gettext(
+                "Submodules are behind: {names}. Run `git submodule update`.", names=", ".join(landed.behind)
+            )
+        )
     return _onward(" ".join(parts))
 
 
@@ -176,4 +198,4 @@ def _onward(message: str) -> Response:
         return done(
             message, location=url_for("stories.show", project=following.project.id, story=following.story.id)
         )
-    return done(f"{message} {say('review.all_seen')}", location=url_for("overview.page"))
+    return done(f"{message} {gettext('Nothing is left to review.')}", location=url_for("overview.page"))

@@ -11,10 +11,11 @@ from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.jobs import job_ids, open_jobs
 from perpetuum.harness.runtime.records import AgentRecord, RunRecord, read_run, run_folder, run_ids
+from perpetuum.i18n import N_
 from perpetuum.run.liveness import live_run
 from perpetuum.web.frame import done, if_readable, in_project, project_page
 from perpetuum.web.outlook import as_it_stands
-from perpetuum.web.wording import say
+from perpetuum.web.wording import gettext
 
 routes = Blueprint("runs", __name__)
 
@@ -24,7 +25,12 @@ routes = Blueprint("runs", __name__)
 @in_project
 def page(project: Project, run: str | None = None) -> Response:
     if run and run not in run_ids(project):
-        abort(404, say("run.unknown", project=project.id, id=repr(run)))
+        abort(
+            404,
+            gettext(
+                "{project} has no run {id}. Only the newest runs are kept.", project=project.id, id=repr(run)
+            ),
+        )
     records = (read_run(project, id) for id in run_ids(project))
     runs = [replace(record, agents=(), verdicts=()) for record in records if record]  # for the list only
     shown = read_run(project, run or runs[0].id) if runs else None
@@ -45,15 +51,17 @@ def page(project: Project, run: str | None = None) -> Response:
 def start(project: Project) -> Response:
     under_way = live_run(project)
     run_now(project)
-    return done(say("run.under_way" if under_way else "run.requested"))
+    return done(gettext(N_("A run is under way already.") if under_way else N_("A run is requested.")))
 
 
 @routes.post("/stop")
 @in_project
 def stop(project: Project) -> Response:
-    said = say("run.stopped" if stop_run(project) else "run.none_alive")
+    said = gettext(
+        N_("The run has stopped. Its work is kept.") if stop_run(project) else N_("No run is alive.")
+    )
     ids = job_ids(if_readable(open_jobs, project) or ())
-    return done(said, warnings=[say("jobs.going_on", ids=ids)] if ids else ())
+    return done(said, warnings=[gettext("Its jobs go on: {ids}.", ids=ids)] if ids else ())
 
 
 def _screen(project: Project, run: RunRecord, agent: AgentRecord) -> str:

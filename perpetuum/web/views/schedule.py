@@ -17,7 +17,7 @@ from perpetuum.run.forecast import ComingTick, coming_ticks
 from perpetuum.web.edit_forms import edit_form
 from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.outlook import shared_spending
-from perpetuum.web.wording import language, say
+from perpetuum.web.wording import gettext, language
 
 routes = Blueprint("schedule", __name__)
 PREVIEWED = 6
@@ -58,19 +58,19 @@ def page(project: Project) -> Response:
 def save(project: Project) -> Response:
     warnings = configure.save_schedule(project, form(ScheduleForm).edit())
     words = read_schedule(project).in_words(language())
-    return done(say("settings.schedule_saved", schedule=words), warnings=warnings)
+    return done(gettext("Saved: {schedule}.", schedule=words), warnings=warnings)
 
 
 @routes.post("/pause")
 @in_project
 def pause(project: Project) -> Response:
-    return done(say("settings.paused"), warnings=commands.pause(project))
+    return done(gettext("Paused. No new run starts until you resume."), warnings=commands.pause(project))
 
 
 @routes.post("/resume")
 @in_project
 def resume(project: Project) -> Response:
-    return done(say("settings.resumed"), warnings=commands.resume(project))
+    return done(gettext("Resumed."), warnings=commands.resume(project))
 
 
 @cache

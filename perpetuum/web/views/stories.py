@@ -29,7 +29,7 @@ from perpetuum.web.frame import done, form, if_readable, in_project, project_pag
 from perpetuum.web.once import files_only
 from perpetuum.web.outlook import as_it_stands
 from perpetuum.web.views.review import review_of
-from perpetuum.web.wording import language, say, words
+from perpetuum.web.wording import gettext, language, words
 
 routes = Blueprint("stories", __name__)
 _CHOICES = {"statuses": ORDER, "priorities": tuple(Priority), "waiting_kinds": tuple(WaitingOn)}
@@ -138,7 +138,7 @@ def create(project: Project) -> Response:
     sent: dict[str, Any] = {key: value for key, value in form(StoryForm).story_edit().values.items() if value}
     story = create_story(project, **{"title": "", "summary": ""} | sent)
     location = url_for(".board", project=project.id, _anchor=f"title-{story.id}")
-    return done(say("story.created", id=story.id), location=location)
+    return done(gettext("Created {id}.", id=story.id), location=location)
 
 
 @routes.post("/stories/<story>")
@@ -148,18 +148,23 @@ def update(project: Project, story: str) -> Response | tuple[Response, int]:
     sent, saved = form(StoryForm), load_story(project, story)
     edit = sent.story_edit()
     if sent.ask_first and sent.status not in (None, Status.IN_PROGRESS) and _is_live(project, saved):
-        question = say("story.ends_agents", id=saved.id)
+        question = gettext("Agents are working on {id}. Changing its status ends them. Go on?", id=saved.id)
         return jsonify(error=question, confirm=question), 409
     try:
         saved = edit_story(project, story, edit, revision=sent.revision)
     except StaleStory:
         if any(getattr(saved, name) != value for name, value in edit.values.items()):
-            return jsonify(error=say("cards.stale", id=saved.id), revision=saved.revision), 409
+            return jsonify(
+                error=gettext(
+                    "{id} had just changed, so it was left as it is. Look at it, and try again.", id=saved.id
+                ),
+                revision=saved.revision,
+            ), 409
     if "from_editor" in request.args or not (sent.status or sent.priority):
         location = url_for(".show", project=project.id, story=saved.id)
-        return done(say("story.saved", id=saved.id), location=location)
+        return done(gettext("Saved {id}.", id=saved.id), location=location)
     state = words(saved.status).lower() if sent.status else saved.priority
-    return done(say("cards.moved", id=saved.id, state=state))
+    return done(gettext("{id} is now {state}.", id=saved.id, state=state))
 
 
 def _form_page(project: Project, story: Story | None) -> Response:

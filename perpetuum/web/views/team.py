@@ -10,7 +10,7 @@ from perpetuum.roles import Role
 from perpetuum.web.edit_forms import edit_form
 from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
-from perpetuum.web.wording import say
+from perpetuum.web.wording import gettext
 
 routes = Blueprint("team", __name__)
 TeamForm = edit_form(
@@ -43,4 +43,4 @@ def page(project: Project) -> Response:
 @files_only
 def save(project: Project) -> Response:
     warnings = configure.save_team(project, form(TeamForm).edit())
-    return done(say("settings.saved", file=project.team_path.name), warnings=warnings)
+    return done(gettext("Saved {file}.", file=project.team_path.name), warnings=warnings)

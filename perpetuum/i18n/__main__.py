@@ -1,0 +1,86 @@
+"""`python -m perpetuum.i18n` brings zh.po up to date with the source, and names what is left to translate."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path
+from string import Formatter
+
+from babel.messages import Catalog
+from babel.messages.extract import extract_from_file
+from babel.messages.pofile import read_po, write_po
+
+from perpetuum.i18n import CATALOGUE
+
+# No dates and no line numbers, so that two branches which add messages merge.
+_HEADER = b"""\
+# Chinese for perpetuum. After a change, run: python -m perpetuum.i18n
+msgid ""
+msgstr "Content-Type: text/plain; charset=utf-8\\n"
+
+"""
+# Which argument of each function is the message.
+_MESSAGE_AT = {"translate": 1, "gettext": 0, "_gettext": 0, "N_": 0, "NC_": 1}
+_JINJA = "jinja2.ext:babel_extract"
+
+
+def _python_messages(path: Path) -> Iterator[tuple[str, str | None]]:
+    """Yield each message and its context. Babel's own scanner misses calls in arguments and in f-strings."""
+    for call in ast.walk(ast.parse(path.read_bytes())):
+        if not isinstance(call, ast.Call):
+            continue
+        name = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
+        if len(call.args) <= _MESSAGE_AT.get(name, sys.maxsize):
+            continue
+        message = call.args[_MESSAGE_AT[name]]
+        if isinstance(message, ast.Constant):
+            yield str(message.value), ast.literal_eval(call.args[0]) if name == "NC_" else None
+        elif isinstance(message, ast.JoinedStr | ast.BinOp | ast.IfExp):
+            for part in [message.body, message.orelse] if isinstance(message, ast.IfExp) else [message]:
+                if isinstance(part, ast.Constant | ast.JoinedStr | ast.BinOp):
+                    sys.exit(f"{path}:{part.lineno}: give a plain string, or choose among N_(...) strings")
+
+
+def source_messages(package: Path) -> Catalog:
+    """Return an empty catalogue of all that the Python files and the templates in a folder say."""
+    found = Catalog()
+    for path in package.rglob("*.py"):
+        for message, context in _python_messages(path):
+            found.add(message, context=context)
+    for path in (*package.rglob("*.html"), *package.rglob("*.j2")):
+        for _, text, _, context in extract_from_file(_JINJA, path, options={"silent": "false"}):
+            found.add(text, context=context)
+    return found
+
+
+def updated(text: bytes, source: Catalog) -> bytes:
+    """Return a catalogue's text with the source's messages and no others, sorted."""
+    catalogue = read_po(BytesIO(text), abort_invalid=True)
+    catalogue.update(source, no_fuzzy_matching=True)
+    for message in catalogue:
+        message.flags &= {"fuzzy"}
+    written = BytesIO()
+    write_po(written, catalogue, width=0, omit_header=True, sort_output=True, ignore_obsolete=True)
+    return _HEADER + written.getvalue()
+
+
+def faults(text: bytes) -> Iterator[str]:
+    """Yield a line for each translation that is missing, is fuzzy, or has other placeholders."""
+    for message in (each for each in read_po(BytesIO(text), abort_invalid=True) if each.id):
+        if not message.string:
+            yield f"not translated: {message.id!r}"
+        elif message.fuzzy:
+            yield f"fuzzy: {message.id!r}"
+        elif _placeholders(str(message.id)) != _placeholders(str(message.string)):
+            yield f"other placeholders: {message.id!r}"
+
+
+def _placeholders(text: str) -> set[tuple[str | None, ...]]:
+    return {field[1:] for field in Formatter().parse(text) if field[1] is not None}
+
+
+if __name__ == "__main__":
+    CATALOGUE.write_bytes(updated(CATALOGUE.read_bytes(), source_messages(CATALOGUE.parents[1])))
+    if left := "\n".join(faults(CATALOGUE.read_bytes())):
+        sys.exit(f"Edit {CATALOGUE}:\n{left}")
