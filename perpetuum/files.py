@@ -34,8 +34,13 @@ def read_bytes(path: Path, *, limit: int = MIB) -> bytes:
                     path, "it is a link, which a confined agent may have made. Remove it."
                 ) from None
             return path.read_bytes()
-        with open(descriptor, "rb") as file:  # noqa: PTH123
-            return file.read()
+        try:  # A file object costs as much again as reading a Story.
+            data = os.read(descriptor, status.st_size + 1)
+            while len(data) != status.st_size and (more := os.read(descriptor, MIB)):
+                data += more
+            return data
+        finally:
+            os.close(descriptor)
     except PermissionError as error:
         raise Unreadable(path, f"{error.strerror}.") from None
 
@@ -43,10 +48,10 @@ def read_bytes(path: Path, *, limit: int = MIB) -> bytes:
 def read_text(path: Path, *, limit: int = MIB) -> str:
     """The file's text without a byte-order mark and with LF line ends. A missing file raises as usual."""
     try:
-        text = read_bytes(path, limit=limit).decode("utf-8-sig")
+        text = read_bytes(path, limit=limit).decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         raise Unreadable(path, f"it is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_tail(path: Path, *, limit: int = 2 * MIB) -> bytes:

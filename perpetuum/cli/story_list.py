@@ -8,7 +8,6 @@ from perpetuum.formats.markdown import one_line
 from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.store import backlog_problems, load_backlog
 from perpetuum.harness.stories.story import Status, Story
 
@@ -27,6 +26,8 @@ def list_stories(
     """
     found = Home.current().project(project)
     if wanted := _statuses(status or [], open):
+        from perpetuum.harness.stories.index import load_current  # It would slow a whole list by 8%.
+
         current = load_current(found)
         board: Backlog = current
         stories = current.having(wanted)

@@ -73,7 +73,8 @@ class Fields:
         return isinstance(self._values.get(key), str)
 
     def text(self, key: str, default: D = _NONE) -> str | D:
-        return self._text(key, self._values.get(key)) or default
+        value = self._values.get(key)
+        return (value.strip() if type(value) is str else self._text(key, value)) or default
 
     def texts(self, key: str, default: tuple[str, ...] = ()) -> tuple[str, ...]:
         """A list, or one text."""
@@ -117,7 +118,9 @@ class Fields:
 
     def parsed(self, key: str, parse: Callable[[str], T], default: D) -> T | D:
         """The key's text through `parse`, whose refusal then names this file and key."""
-        if (value := self._values.get(key)) is None or not (text := self._text(key, value)):
+        value = self._values.get(key)
+        text = value.strip() if type(value) is str else self._text(key, value)
+        if not text:
             return default
         try:
             return parse(text)

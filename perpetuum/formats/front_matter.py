@@ -4,17 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from frontmatter.default_handlers import YAMLHandler
-
 from perpetuum.errors import Unreadable
 
-
-class _Handler(YAMLHandler):
-    # The stock boundary swallows the blank lines after it, and with them the true line numbers.
-    FM_BOUNDARY = re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE)
-
-
-_HANDLER = _Handler()
+_BOUNDARY = re.compile(r"-{3,}[^\S\n]*$", re.MULTILINE)
+_CLOSING = re.compile(rf"\n{_BOUNDARY.pattern}", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -32,17 +25,16 @@ def split_document(path: Path, text: str) -> Document | None:
     if "\0" in text:
         raise Unreadable(path, "it is not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
     start = text.lstrip()
-    if not _HANDLER.detect(start):
+    opening = _BOUNDARY.match(start)
+    if not opening:
         return None
-    try:
-        head, rest = _HANDLER.split(start)
-    except ValueError:
-        raise Unreadable(
-            path, "its front matter is never closed. Put a `---` line after the last key."
-        ) from None
+    closing = _CLOSING.search(start, opening.end())
+    if not closing:
+        raise Unreadable(path, "its front matter is never closed. Put a `---` line after the last key.")
+    head, rest = start[opening.end() : closing.start() + 1], start[closing.end() :]
     return Document("\n" * text.count("\n", 0, len(text) - len(start)) + head, rest)
 
 
 def join_document(head: str, rest: str) -> str:
     keys = head.lstrip("\n")
-    return f"{_HANDLER.START_DELIMITER}\n{keys}{_HANDLER.END_DELIMITER}{rest}"
+    return f"---\n{keys}---{rest}"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, time
 from enum import StrEnum
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from perpetuum.client_names import ALSO_TYPED
 from perpetuum.errors import Refused
@@ -36,8 +36,9 @@ def plain_word(text: str) -> str:
 
 
 def parse_choice(text: str, kind: type[Choice]) -> Choice:
-    if exact := _choices(kind).get(text):
-        return cast(Choice, exact)
+    exact: Choice | None = _choices(kind).get(text)
+    if exact:
+        return exact
     word = plain_word(text).replace("_", "")
     word = _SYNONYMS.get(word, word)
     if kind is Language and (locale := re.fullmatch(r"(en|zh)_[\w.]+", plain_word(text))):
@@ -49,7 +50,7 @@ def parse_choice(text: str, kind: type[Choice]) -> Choice:
 
 
 @cache
-def _choices(kind: type[StrEnum]) -> dict[str, StrEnum]:
+def _choices(kind: type[StrEnum]) -> dict[str, Any]:
     return {choice.value: choice for choice in kind}
 
 

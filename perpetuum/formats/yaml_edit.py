@@ -36,7 +36,7 @@ def storable(value: object) -> Any:
     if isinstance(value, str):
         return str(value)  # Without the type of an enum.
     if isinstance(value, datetime):
-        return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+        return value.astimezone(UTC).isoformat()[:-6] + "Z"
     if isinstance(value, timedelta):
         return f"{round(value.total_seconds())}s"
     if isinstance(value, (list, tuple)):

@@ -17,11 +17,14 @@ _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true":
 # Only numbers that print as they were typed, so that a title of 1.10 loses nothing.
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}|(-?(?:0|[1-9][0-9]{0,8})\.(?:0|[0-9]{0,3}[1-9]))").fullmatch
 _ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
-_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
-_SURROGATES = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
-_ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u205f\u3000]")
-_LAYOUT = re.compile(r"^\s*(?:-\s+)*(?:[\w-]+\s*:\s+)?|(?<=\S)\s+$")
-_BLOCK = re.compile(r"( *)(?:- +)*(?:[\w-]+ *: +)?[|>][-+0-9]{0,2} *(?:#.*)?")  # its lines are all text
+# These few are seldom needed, and so not compiled at import.
+_CONFLICT = r"(?m)^(?:<{7}|>{7})(?: |$)"
+_SURROGATES = r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}"
+_ODD_SPACE = "[\xa0\u2000-\u200a\u202f\u205f\u3000]"
+_LAYOUT = r"^\s*(?:-\s+)*(?:[\w-]+\s*:\s+)?|(?<=\S)\s+$"
+_BLOCK = r"( *)(?:- +)*(?:[\w-]+ *: +)?[|>][-+0-9]{0,2} *(?:#.*)?"  # its lines are all text
+# One `key: value` or `- value` line whose value, if it is not in single quotes, holds no sign of YAML's.
+_SIMPLE_LINE = re.compile(r"(?:([a-z_]{1,64}):|( *)-)(?: (?:(\w[^:#]*(?<! ))|'([^']*)'|(\[\])))?").fullmatch
 _QUOTE = 'If the value is text, put it in quotes: "…"'
 
 
@@ -33,8 +36,10 @@ class _Fault(Exception):
 
 def load_mapping(path: Path, text: str) -> dict[str, Any]:
     """Text keys over texts, whole numbers, true, false, None, lists and mappings. An empty file is empty."""
+    if (simple := _simple_mapping(text)) is not None:
+        return simple
     if text.startswith("{"):  # JSON is YAML, but for the pairs of escapes with which it writes an emoji.
-        text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
+        text = re.sub(_SURROGATES, lambda pair: json.loads(f'"{pair[0]}"'), text)
     try:
         value = _Reader(text := plain_spaces(text)).document()
     except _Fault as fault:
@@ -50,18 +55,45 @@ def load_mapping(path: Path, text: str) -> dict[str, Any]:
     return value
 
 
+def _simple_mapping(text: str) -> dict[str, Any] | None:
+    """A mapping of texts and lists of texts, as we write a Story's, or None for any other YAML.
+
+    PyYAML's events cost twice as much, and a board has thousands of such files.
+    """
+    lines = text.split("\n")
+    if len(lines) > 1000 or not "".join(lines).isprintable():
+        return None
+    mapping: dict[str, Any] = {}
+    open_key = indent = None
+    for match in map(_SIMPLE_LINE, filter(None, lines)):
+        if not match:
+            return None
+        key, spaces, plain, quoted, empty = match.groups()
+        value = _plain(plain) if plain else [] if empty else quoted
+        if key and key not in mapping:
+            mapping[key], indent = value, None
+            open_key = key if match.lastindex == 1 else None
+        elif key or not open_key or indent not in (None, spaces):
+            return None
+        elif indent is None:
+            mapping[open_key], indent = [value], spaces
+        else:
+            mapping[open_key].append(value)
+    return mapping
+
+
 def plain_spaces(text: str) -> str:
     """The text with a plain space for each no-break or wide one in its layout, as web pages leave them.
 
     Values keep theirs, and every character keeps its place.
     """
-    if text.isascii() or not _ODD_SPACE.search(text):
+    if text.isascii() or not re.search(_ODD_SPACE, text):
         return text
     lines, block = [], None
     for line in text.split("\n"):
         if block is None or not (line.startswith(block) or not line.strip()):
-            line = _LAYOUT.sub(lambda layout: _ODD_SPACE.sub(" ", layout[0]), line)
-            opens = _BLOCK.fullmatch(line)
+            line = re.sub(_LAYOUT, lambda layout: re.sub(_ODD_SPACE, " ", layout[0]), line)
+            opens = re.fullmatch(_BLOCK, line)
             block = " " * (len(opens[1]) + 1) if opens else None
         lines.append(line)
     return "\n".join(lines)
@@ -152,7 +184,7 @@ class _Reader:
 def _plain(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
-    if number := _NUMBER(text):
+    if text[0] <= "9" and (number := _NUMBER(text)):
         return float(text) if number[1] else int(text)
     return text
 
@@ -164,7 +196,7 @@ def _depth(value: object) -> int:
 
 
 def _explain(text: str, error: yaml.MarkedYAMLError) -> str:
-    if conflict := _CONFLICT.search(text):
+    if conflict := re.search(_CONFLICT, text):
         number = text.count("\n", 0, conflict.start()) + 1
         return f"line {number} is a merge conflict marker. Resolve the conflict."
     # For an unclosed quote or bracket, or a missing colon, the parser stumbles lines after the cause.

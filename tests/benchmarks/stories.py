@@ -1,10 +1,10 @@
-"""Listing Stories, beside a bare python-frontmatter loop over the same files. Whole processes."""
+"""Listing Stories, beside a bare python-frontmatter loop over their files. Whole processes, in CPU time."""
 
 import json
 import os
+import resource
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -58,7 +58,7 @@ def measure(rounds=11):
         Row("bare python-frontmatter loop, 1,000 Stories", loop, "s", note=f"best of {rounds}"),
         Row("story list --json, 1,000 Stories", ours, "s"),
         Row("story list --json, 10,000 Stories", many, "s"),
-        Row("1,000 Stories, against the bare loop", ours / loop, "×", 1.25),
+        Row("1,000 Stories, against the bare loop", ours / loop, "×", 1.0),
         *(
             Row("Backlog.md's `task list`, 1,000 tasks, against that loop", seconds / loop, "×")
             for seconds in peer
@@ -95,8 +95,13 @@ def _listing(project):
 
 
 def _seconds(command, count, environment):
-    started = time.perf_counter()
+    started = _cpu_seconds()
     printed = subprocess.run(command, capture_output=True, check=True, env=environment).stdout
-    seconds = time.perf_counter() - started
+    seconds = _cpu_seconds() - started
     assert len(json.loads(printed)) == count
     return seconds
+
+
+def _cpu_seconds():
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime

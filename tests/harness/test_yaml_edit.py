@@ -1,4 +1,5 @@
 import json
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perpetuum.formats import yaml_read
 from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.formats.yaml_read import load_mapping
 
@@ -66,3 +68,30 @@ def test_any_text_stays_text_for_us_and_for_plain_pyyaml(old, new):
     assert text.endswith("b:   2  # kept\n")
     assert "# why" in text
     assert "\n---" not in text
+
+
+def test_the_quick_reader_agrees_with_the_full_one_wherever_it_answers():
+    values = [
+        "",
+        " a b",
+        " 12",
+        " 1.10",
+        " null",
+        " true",
+        " []",
+        " ''",
+        " 'a: #b'",
+        " 'it''s'",
+        " a ",
+        " a, [b]",
+    ]
+    values += [" a #b", " a: b", " 中文", " a\u3000", " a\u2028b", " *a", "x", " - a"]
+    lines = [start + value for start in ("a:", "b:", "-", "  -") for value in values]
+    answered = 0
+    for chosen in product(["a:", "c: null", "c: d"], lines, lines):
+        text = "\n".join(chosen) + "\n"
+        quick = yaml_read._simple_mapping(text)
+        if quick is not None:
+            answered += 1
+            assert quick == yaml_read._Reader(text).document(), text
+    assert answered > 1000

@@ -74,7 +74,8 @@ def story_warnings(story: Story, lookup: Lookup | None = None) -> tuple[str, ...
     So is an order that only words state. `lookup` finds the other Stories, to tell whether it still matters.
     """
     warnings = Fields(story.path, story.unknown, _KNOWN).typos if story.unknown else ()
-    if " #" in story.source and (cut := _CUT_SHORT.search(_head(story))):
+    head = _head(story)
+    if "#" in head and (cut := _CUT_SHORT.search(head)):
         warnings += (
             f"{story.path}: `{cut[1]}` ends before {cut[2]}, which starts a comment. Put it in quotes.",
         )

@@ -14,16 +14,15 @@ _AFTER = (
     r"|waits?[ _-](?:for|on|until)|waiting[ _-](?:for|on)|not (?:\w+ ){0,2}(?:before|until)|after|once"
 )
 _FILLER = rf"(?:[\s:：*_`\[\]('\"#,，、&-]|\b(?:and|the|story|stories)\b|{typed.AND}){{0,16}}"
-_STATEMENT = re.compile(
-    rf"(?P<denied>(?:\b(?:not|no|never)|n't)(?: \w+)? (?!before|until)|{typed.NOT})??"
+_STATEMENT = (  # Compiled at its first use, which most lists never reach.
+    rf"(?i)(?P<denied>(?:\b(?:not|no|never)|n't)(?: \w+)? (?!before|until)|{typed.NOT})??"
     rf"(?:(?P<after>(?<![a-z])(?:{_AFTER})|{typed.AFTER})|(?<![a-z])(?:blocks|before)|{typed.BEFORE})"
     rf"(?P<ids>(?:{_FILLER}{_ID}(?:\]\([^)]*\)| \([^)]*\))?)+)"
-    rf"|(?P<first>{_ID})(?:`? (?:must|has to|needs to|should) (?:\w+ ){{1,2}}first|\s*(?:{typed.FIRST}))",
-    re.I,
+    rf"|(?P<first>{_ID})(?:`? (?:must|has to|needs to|should) (?:\w+ ){{1,2}}first|\s*(?:{typed.FIRST}))"
 )
-_SUBJECT = re.compile(rf"({_ID})[`*]* (?:is )?\Z")  # in "S-1 depends on S-2", another Story waits
+_SUBJECT = rf"({_ID})[`*]* (?:is )?\Z"  # in "S-1 depends on S-2", another Story waits
 # Quoted lines are the notes that runs add, and code is no statement.
-_NOT_PROSE = re.compile(r"^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\1|\Z)|^>[^\n]*|<!--.*?(?:-->|\Z)", re.M | re.S)
+_NOT_PROSE = r"(?ms)^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\1|\Z)|^>[^\n]*|<!--.*?(?:-->|\Z)"
 
 
 def unkept_order(story: Story, lookup: Lookup | None = None) -> tuple[str, ...]:
@@ -62,16 +61,18 @@ def _may_state_order(story: Story) -> bool:
 def _statements(story: Story) -> Iterator[tuple[str, str, bool]]:
     """The words, the Story that they name, and whether this Story is the one that waits."""
     keys = (f"{key}: {value}" for key, value in story.unknown.items())
-    text = "\n.\n".join([story.summary, *keys, _NOT_PROSE.sub(".", story.body)])
+    text = "\n.\n".join([story.summary, *keys, re.sub(_NOT_PROSE, ".", story.body)])
     ids, seen = re.finditer(_ID, text), 0
     for id in (each for each in ids if each[0] != story.id):
         match = (
-            _STATEMENT.search(text, max(seen, id.start() - 80), id.end() + 400) if id.end() > seen else None
+            re.compile(_STATEMENT).search(text, max(seen, id.start() - 80), id.end() + 400)
+            if id.end() > seen
+            else None
         )
         if not match or match.start() > id.start():
             continue
         seen, words = match.end(), " ".join(match[0].replace("`", "").replace("*", "").split())
-        subject = _SUBJECT.search(text, max(0, match.start() - 110), match.start())
+        subject = re.compile(_SUBJECT).search(text, max(0, match.start() - 110), match.start())
         if not match["denied"] and (not subject or subject[1] == story.id):
             for named in dict.fromkeys(re.findall(_ID, match["ids"] or match["first"])):
                 yield words, named, bool(match["after"] or match["first"])

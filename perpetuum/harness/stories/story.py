@@ -136,8 +136,8 @@ class Story:
     def metadata(self) -> dict[str, Any]:
         """The front matter, ready for JSON."""
         values = vars(self)
-        known = {key: storable(values[key]) for key in KEYS if values[key] or key in ALWAYS_WRITTEN}
-        return known | dict(self.unknown)
+        known = {key: storable(values[key]) for key in (*ALWAYS_WRITTEN, *filter(values.get, OPTIONAL))}
+        return {**known, **self.unknown} if self.unknown else known
 
 
 def blank_body(language: str) -> str:
