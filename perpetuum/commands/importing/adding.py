@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from perpetuum.commands.importing.reading import UNLINKED, ListedWork, read_backlog
@@ -13,7 +14,7 @@ from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.links import SOURCE, link_of
 from perpetuum.harness.stories.store import add_stories, change_story, load_outline
-from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.harness.stories.story import BY_HAND, Status
 from perpetuum.rights import only_the_human
 
 _MOST = 2000
@@ -86,7 +87,7 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
         if lacking := [source for source in work.after if source.lower() not in ids]:
             report.warnings.append(f"{story.id} depends on {', '.join(lacking)}, which is not imported.")
         if after := tuple(dict.fromkeys(ids[each.lower()] for each in work.after if each not in lacking)):
-            _set_dependencies(project, story, after)
+            change_story(project, story.id, partial(replace, depends_on=after))
     if any(work.after for _, work in new):
         added = {story.id for story, _ in new}
         problems = load_outline(project).dependency_problems()
@@ -107,7 +108,3 @@ def _fields(work: ListedWork, wanted: Status | None) -> dict[str, object]:
         "done_at": datetime.now(UTC).replace(microsecond=0) if done else None,
         "unknown": {SOURCE: work.source},
     }
-
-
-def _set_dependencies(project: Project, story: Story, after: tuple[str, ...]) -> None:
-    change_story(project, story.id, lambda story: replace(story, depends_on=after))

@@ -1,6 +1,5 @@
 """What outlives a run under runtime/: the project's state and its event log."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ import msgspec
 
 from perpetuum.files import append_line, read_tail, write_atomic
 from perpetuum.harness.home import Project
-from perpetuum.stored import decode_stored, stored_or
+from perpetuum.stored import decode_stored, stored_or, stored_text
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def update_state(project: Project, **changes: Unpack[StateChanges]) -> RuntimeSt
             project.runtime / "state.json", dict[str, Any], dict[str, Any]()
         ) | msgspec.to_builtins(state)
         # Not part of a larger change: the next read must see it, and it is safe to repeat.
-        write_atomic(project.runtime / "state.json", json.dumps(stored, indent=2, ensure_ascii=False) + "\n")
+        write_atomic(project.runtime / "state.json", stored_text(stored))
     return state
 
 

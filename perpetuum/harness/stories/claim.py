@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.store import change_story, load_backlog, load_story
-from perpetuum.harness.stories.story import Status, Story
+from perpetuum.harness.stories.story import Status
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,15 @@ def claim_story(
             advice = f"Pick one that can run: {others}." if others else "No Story can run now."
             raise Refused(f"{obstacle} {advice}")
         claim = Claim(story.id, run, tuple(dict.fromkeys([*project.team().checks, *kept, *story.checks])))
-        change_story(project, id, _started)
+        change_story(
+            project, id, partial(replace, status=Status.IN_PROGRESS, waiting_on=None, recheck_at=None)
+        )
         project.store(_path(project), claim)
     return claim
 
 
 def release_claim(project: Project) -> None:
     project.delete(_path(project))
-
-
-def _started(story: Story) -> Story:
-    return replace(story, status=Status.IN_PROGRESS, waiting_on=None, recheck_at=None)
 
 
 def _path(project: Project) -> Path:

@@ -27,6 +27,7 @@ from perpetuum.harness.stories.story import (
 
 STORY_ID = re.compile(r"S-[A-Za-z0-9_-]{1,100}")
 _ROOM = 1024  # bytes; more than a claim adds to a file
+_DEFAULTS = {name: getattr(Story, name, None) for name in Story.__annotations__}
 _KNOWN = dict.fromkeys(KEYS)
 _CUT_SHORT = re.compile(r"""\n(title|summary): ++[^"'|>\n][^#\n]* (#\w+)""")
 
@@ -47,8 +48,10 @@ def parse_story(path: Path, text: str) -> Story:
     if not (title := fields.text("title", "")):
         raise fields.error("title", "it is missing. Give the Story a title.")
     created_at, updated_at = fields.moment("created_at"), fields.moment("updated_at")
-    created_at = created_at or updated_at or _modified(path)
-    return Story(
+    created_at = created_at or updated_at or datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
+    story = object.__new__(Story)  # A frozen class's __init__ would cost a fifth of this function.
+    vars(story).update(
+        _DEFAULTS,
         id=id,
         title=title,
         summary=fields.text("summary", ""),
@@ -60,6 +63,7 @@ def parse_story(path: Path, text: str) -> Story:
         source=text,
         **{key: _READERS[key](fields, key) for key in fields.given if key in _READERS},
     )
+    return story
 
 
 def split_ids(texts: Sequence[str]) -> tuple[str, ...]:
@@ -162,10 +166,6 @@ def _result(fields: Fields, key: str) -> str | None:
         fields.unknown[key] = value
         return None
     return fields.text(key, None)
-
-
-def _modified(path: Path) -> datetime:
-    return datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
 
 
 # Only the keys that a file has are read: a large board has thousands of files with few keys each.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import StoryResult, change_record, read_json, read_record, write_json
+from perpetuum.harness.stories.record import StoryResult, change_record, read_record
 from perpetuum.harness.stories.store import each_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 
@@ -37,21 +37,21 @@ def add_result(project: Project, story: str, result: StoryResult) -> None:
     with project.changing():
         change_record(project, story, results=(*read_record(project, story).results, result))
         lists = _without(_read(project), story)
-        write_json(project, _path(project), replace(lists, unseen=(*lists.unseen, story)))
+        project.store(_path(project), replace(lists, unseen=(*lists.unseen, story)))
 
 
 def mark_seen(project: Project, *stories: str) -> None:
     with project.changing():
         if seen := set(stories).intersection((lists := _read(project)).unseen):
             unseen = tuple(id for id in lists.unseen if id not in seen)
-            write_json(project, _path(project), replace(lists, unseen=unseen))
+            project.store(_path(project), replace(lists, unseen=unseen))
 
 
 def mark_reverted(project: Project, story: Story, reason: str) -> None:
     with project.changing():
         lists = _without(_read(project), story.id)
         reverted = (*lists.reverted, Unwanted(story.id, story.title, reason))[-_KEPT_REVERTS:]
-        write_json(project, _path(project), replace(lists, reverted=reverted))
+        project.store(_path(project), replace(lists, reverted=reverted))
 
 
 def unseen_ids(project: Project) -> tuple[str, ...]:
@@ -99,7 +99,7 @@ def _without(lists: _Lists, story: str) -> _Lists:
 
 def _read(project: Project) -> _Lists:
     try:
-        return read_json(project, _path(project), _Lists) or _Lists()
+        return project.load(_path(project), _Lists, _Lists())
     except Unreadable:  # A reminder must not keep a Story from being done.
         return _Lists()
 
