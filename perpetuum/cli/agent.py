@@ -1,13 +1,18 @@
 """The commands that agents give their keeper."""
 
+import argparse
 import os
 import re
+import sys
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text
 from perpetuum.cli.output import print_json
+from perpetuum.errors import Refused
+from perpetuum.harness.home import Home
 from perpetuum.phrases import typed
+from perpetuum.run.relay import NOTICED
 from perpetuum.run.requests import submit
-from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, Stop, Wait
+from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, StartJob, Stop, Wait
 from perpetuum.sandbox import is_inside
 
 _child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
@@ -138,6 +143,31 @@ def wait(
     print(submit(Wait(story, waiting_on, reason, resume, recheck), project))
 
 
+@arg("command_line", metavar="-- COMMAND", nargs=argparse.REMAINDER, help="the program and its arguments")
+@arg("--name", help="a word or two for people")
+@arg("--timeout", metavar="LENGTH", help="when it is ended as failed (default: team.md's, or 12h)")
+@arg("--on", choices=["local", "slurm"], help="where it runs (default: team.md's, or local)")
+def start_job(
+    command_line: list[str], *, name: str | None = None, timeout: str | None = None, on: str | None = None
+) -> None:
+    """For an Executor or Validator: start a command that may outlive the run, and print its id.
+
+    It starts in the Story's working folder. Then end your turn: the job's end wakes you or your successor.
+
+    Example:
+      perpetuum job start --name train --timeout 6h -- python train.py --epochs 40
+    """
+    words = command_line[1:] if command_line[:1] == ["--"] else command_line
+    if words[1:] and words[0] == os.environ.get("PERPETUUM_PROJECT") and "--" in words:
+        raise Refused("`job start` takes no project. Give its options, then `--` and the command.")
+    print(submit(StartJob(tuple(words), name or "", timeout or "", on or "")), flush=True)
+    print(
+        "The job has started. Note in the Story what to do with its result. Then end your turn, with no "
+        "report: its end wakes you, or the agents after you.",
+        file=sys.stderr,
+    )
+
+
 def _says_blocked(report: str) -> bool:
     """Agents forget the flag, and a Validator would then be paid to judge unfinished work."""
     words = f"blocked|blocker|{typed.BLOCKED}"
@@ -148,11 +178,9 @@ def keep_noticed(noticed: str | None) -> None:
     """Before the command, which may start the Explorer. Outside a run, the command's refusal says why not."""
     if noticed and is_inside():
         from perpetuum.cli.relay import relayed
-        from perpetuum.run.relay import NOTICED
 
         relayed(NOTICED, {"text": noticed})
     elif noticed and (project := os.environ.get("PERPETUUM_PROJECT")):
-        from perpetuum.harness.home import Home
         from perpetuum.harness.noticed import add_noticed
 
         add_noticed(Home.current().project(project), noticed, os.environ.get("PERPETUUM_STORY", ""))

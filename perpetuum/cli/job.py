@@ -1,52 +1,29 @@
 """Jobs that outlive a run."""
 
-import argparse
 import os
 import sys
-from typing import TYPE_CHECKING
 
 from perpetuum.cli.options import arg, json_flag, project_arg, together
 from perpetuum.cli.output import print_json, print_table, progress
+from perpetuum.commands.jobs import cancel_job, clear_dead_claim, find_job, job_output
+from perpetuum.commands.jobs import list_jobs as settled_jobs
 from perpetuum.errors import Refused
 from perpetuum.formats.durations import describe_duration
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.jobs import JobRecord
+from perpetuum.jobs.listing import listed_job
+from perpetuum.jobs.state import current_jobs
+from perpetuum.jobs.wording import describe_job
 from perpetuum.rights import agent_role, only_the_human
-
-if TYPE_CHECKING:
-    from perpetuum.harness.runtime.jobs import JobRecord
+from perpetuum.run.jobs.settling import HERE
+from perpetuum.run.jobs.waking import settle_and_wake
+from perpetuum.run.requests import submit
+from perpetuum.run.rules.commands import CancelJob
 
 _job_args = together(
     arg("project", metavar="PROJECT", nargs="?", help="the project's id, which a job's id does not need"),
     arg("job", metavar="JOB", nargs="?", help="the job's id or name"),
 )
-
-
-@arg("command_line", metavar="-- COMMAND", nargs=argparse.REMAINDER, help="the program and its arguments")
-@arg("--name", help="a word or two for people")
-@arg("--timeout", metavar="LENGTH", help="when it is ended as failed (default: team.md's, or 12h)")
-@arg("--on", choices=["local", "slurm"], help="where it runs (default: team.md's, or local)")
-def start(
-    command_line: list[str], *, name: str | None = None, timeout: str | None = None, on: str | None = None
-) -> None:
-    """For an Executor or Validator: start a command that may outlive the run, and print its id.
-
-    It starts in the Story's working folder. Then end your turn: the job's end wakes you or your successor.
-
-    Example:
-      perpetuum job start --name train --timeout 6h -- python train.py --epochs 40
-    """
-    from perpetuum.run.requests import submit
-    from perpetuum.run.rules.commands import StartJob
-
-    words = command_line[1:] if command_line[:1] == ["--"] else command_line
-    if words[1:] and words[0] == os.environ.get("PERPETUUM_PROJECT") and "--" in words:
-        raise Refused("`job start` takes no project. Give its options, then `--` and the command.")
-    print(submit(StartJob(tuple(words), name or "", timeout or "", on or "")), flush=True)
-    print(
-        "The job has started. Note in the Story what to do with its result. Then end your turn, with no "
-        "report: its end wakes you, or the agents after you.",
-        file=sys.stderr,
-    )
 
 
 @project_arg
@@ -57,26 +34,15 @@ def list_jobs(project: str, *, json: bool = False) -> None:
     Example:
       perpetuum job list shop --json
     """
-    from perpetuum.commands import jobs
-    from perpetuum.jobs.listing import listed_job
-
     found = Home.current().project(project)
-    listed = [listed_job(found, job) for job in jobs.list_jobs(found)]
+    listed = [listed_job(found, job) for job in settled_jobs(found)]
     if json:
         print_json(listed)
     elif listed:
-        rows = (
-            (
-                j.id,
-                j.story,
-                j.name,
-                j.on,
-                j.state,
-                describe_duration(j.length) if j.started_at else "",
-                j.reason,
-            )
-            for j in listed
-        )
+        rows = []
+        for job in listed:
+            length = describe_duration(job.length) if job.started_at else ""
+            rows.append((job.id, job.story, job.name, job.on, job.state, length, job.reason))
         print_table(("JOB", "STORY", "NAME", "ON", "STATE", "TIME", "NOTE"), rows)
     else:
         print(f"{found.id} has no jobs. Agents start them for work that outlasts a run.")
@@ -91,10 +57,6 @@ def logs(project: str | None, job: str | None, *, follow: bool = False, lines: i
     Example:
       perpetuum job logs shop J-3 -f
     """
-    from perpetuum.commands.jobs import job_output
-    from perpetuum.jobs.state import current_jobs
-    from perpetuum.jobs.wording import describe_job
-
     found, record = _find(project, job)
     for text in job_output(found, record, lines, follow=follow):
         print(text, end="", flush=True)
@@ -110,11 +72,6 @@ def cancel(project: str | None, job: str | None, *, force: bool = False) -> None
     Example:
       perpetuum job cancel shop J-3
     """
-    from perpetuum.commands.jobs import cancel_job
-    from perpetuum.jobs.wording import describe_job
-    from perpetuum.run.requests import submit
-    from perpetuum.run.rules.commands import CancelJob
-
     if force:
         only_the_human("cancel a job by force", "Leave out --force.")
     if agent_role() and project:
@@ -133,20 +90,14 @@ def settle(project: str) -> None:
     Example:
       perpetuum job settle shop
     """
-    from perpetuum.commands.jobs import clear_dead_claim
-    from perpetuum.run.jobs.settling import HERE
-    from perpetuum.run.jobs.waking import settle_and_wake
-
     found = Home.current().project(project)
     clear_dead_claim(found)
     for line in settle_and_wake(found, HERE):
         print(line)
 
 
-def _find(project: str | None, job: str | None, *, newest: bool = True) -> "tuple[Project, JobRecord]":
+def _find(project: str | None, job: str | None, *, newest: bool = True) -> tuple[Project, JobRecord]:
     """A single word is a project if there is one of that name, and else a job."""
-    from perpetuum.commands.jobs import find_job
-
     home, own = Home.current(), os.environ.get("PERPETUUM_PROJECT") if agent_role() else None
     if project and not job and project.lower() not in map(str.lower, [own] if own else home.project_ids()):
         project, job = None, project

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from perpetuum.cli.options import arg, project_arg
 from perpetuum.cli.output import progress
 from perpetuum.commands import runs
-from perpetuum.commands.jobs import going_on
+from perpetuum.commands.jobs import open_job_ids
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
 from perpetuum.harness.schedule import read_schedule
@@ -44,7 +44,7 @@ def stop(project: str) -> None:
     with progress(f"Stopping the run of {project}"):
         stopped = runs.stop_run(chosen)
     print(f"Stopped the run of {project}. Its work is kept." if stopped else f"No run of {project} is alive.")
-    if jobs := going_on(chosen):
+    if jobs := open_job_ids(chosen):
         print(f"Its jobs go on: {jobs}. To end one, run `perpetuum job cancel {chosen.id} JOB`.")
     with suppress(Refused):
         now = datetime.now(UTC)

@@ -57,7 +57,7 @@ COMMANDS = {
     "agent screen": "agent:screen",
     "agent stop": "agent:stop",
     "agent report": "agent:report",
-    "job start": "job:start",
+    "job start": "agent:start_job",
     "job list": "job:list_jobs",
     "job logs": "job:logs",
     "job cancel": "job:cancel",

@@ -16,7 +16,7 @@ from perpetuum.harness.stories.story import Section, Story, StoryKind
 from perpetuum.harness.team import Permissions, client_for
 from perpetuum.rights import require_right
 from perpetuum.roles import Role
-from perpetuum.run.gate import standing_holds
+from perpetuum.run.gate import lasting_holds
 
 # It passes only after the final review, and only if the delivery's own checks do.
 _CHECK = "perpetuum deliver finish"
@@ -60,7 +60,7 @@ def _project(home: Home, delivery: Delivery, id: str | None) -> Project:
 
 def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
     team, now = project.team(), datetime.now(UTC)
-    holds = standing_holds(project, read_schedule(project), now)
+    holds = lasting_holds(project, read_schedule(project), now)
     obstacles = [f"It will not run yet: {hold.reason}." for hold in holds]
     if is_template(session.delivery.folder / "standards.md"):
         obstacles.append(

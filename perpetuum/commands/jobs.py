@@ -111,7 +111,7 @@ def poll_slurm(home: Home) -> list[str]:
     return warnings
 
 
-def going_on(project: Project) -> str:
+def open_job_ids(project: Project) -> str:
     """The ids of its open jobs, for a command that leaves them running."""
     with suppress(PerpetuumError):
         return job_ids(job for job in current_jobs(project) if job.is_open)

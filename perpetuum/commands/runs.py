@@ -18,7 +18,7 @@ from perpetuum.harness.schedule import edit_schedule, read_schedule, withdraw_ru
 from perpetuum.run import slots
 from perpetuum.run.activation import run_lock
 from perpetuum.run.forecast import unfit
-from perpetuum.run.gate import standing_holds
+from perpetuum.run.gate import lasting_holds
 from perpetuum.run.liveness import live_run
 
 _GRACE_SECONDS = 7
@@ -30,7 +30,7 @@ def run_now(project: Project) -> str:
     if live_run(project):
         return f"A run of {project.id} is under way already. {follow}"
     schedule, now = read_schedule(project), datetime.now(UTC)
-    if hold := next(chain(standing_holds(project, schedule, now), unfit(project)), None):
+    if hold := next(chain(lasting_holds(project, schedule, now), unfit(project)), None):
         raise Refused(f"No run of {project.id} can start: {hold.reason}.")
     edit_schedule(project, force_run=True)
     free = slots.has_turn(project)

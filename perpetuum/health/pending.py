@@ -18,6 +18,7 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.index import load_current_outline
 from perpetuum.harness.stories.story import BY_HAND, Status, Story, WaitingOn
+from perpetuum.health.pulls import issue_needs, pull_needs
 from perpetuum.i18n import N_, translate
 from perpetuum.run.in_place import in_place_note
 
@@ -106,19 +107,9 @@ def project_pending(
     project: Project, language: str = "en", load: LoadBacklog = load_current_outline
 ) -> list[Pending]:
     survey = _Survey(project, language, load)
-    steps: list[Callable[[], Iterator[Pending]]] = [
-        survey.desk,
-        survey.folder,
-        survey.goal,
-        survey.team,
-        survey.schedule,
-        survey.stories,
-        survey.forge,
-        survey.clashes,
-        survey.in_place,
-    ]
+    settings = (survey.folder, survey.goal, survey.team, survey.schedule)
     found: list[Pending] = []
-    for step in steps:
+    for step in (survey.desk, *settings, survey.stories, survey.forge, survey.clashes, survey.in_place):
         try:
             found += step()
         except (PerpetuumError, OSError) as error:
@@ -226,8 +217,6 @@ class _Survey:
     def forge(self) -> Iterator[Pending]:
         if not may_have_forge(self.project):
             return
-        from perpetuum.health.pulls import issue_needs, pull_needs
-
         for kind, needs in ((Need.PULL_REQUEST, pull_needs), (Need.ISSUE, issue_needs)):
             for id, title, fix in needs(self.project, self.language):
                 yield Pending(self.project.id, kind, id, title, fix=fix)

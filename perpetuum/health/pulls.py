@@ -11,7 +11,8 @@ from perpetuum.i18n import N_, translate
 
 def pull_needs(project: Project, language: str) -> Iterator[tuple[str, str, str]]:
     """The Story, a title and a fix for each pull request that the team is not at work on."""
-    cause = one_line(outage.cause) if (outage := read_ledger(project).outage) else ""
+    outage = read_ledger(project).outage
+    cause = one_line(outage.cause) if outage else ""
     for pull in unsettled_pulls(project):
         if pull.state != "reworking":
             title = translate(

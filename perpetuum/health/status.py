@@ -18,13 +18,13 @@ from perpetuum.harness.runtime.records import RunRecord, read_runs
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import Skip, read_state
 from perpetuum.harness.runtime.usage import read_usage
-from perpetuum.harness.schedule import Schedule, read_schedule, schedule_zone
+from perpetuum.harness.schedule import read_schedule, schedule_zone
 from perpetuum.harness.stories.reviewing import count_unseen
 from perpetuum.health.pending import Pending, Timers
 from perpetuum.health.spending import QuotaLeft, cost_on, quota_left
 from perpetuum.health.survey import needs_of, survey_machine
 from perpetuum.i18n import translate
-from perpetuum.run.forecast import Forecast, forecast
+from perpetuum.run.forecast import forecast
 from perpetuum.run.gate import ProjectState
 from perpetuum.run.liveness import live_run
 from perpetuum.run.spending.budgets import Budgets, spent_by_all
@@ -127,11 +127,21 @@ def project_status(project: Project, now: datetime, language: str = "en") -> Pro
     status = ProjectStatus(project.id, config.name if config else project.id, config.path if config else None)
     status = replace(status, timezone=(schedule.timezone if schedule else schedule_zone(project)).key)
     if schedule:
-        status = attempt(lambda _: _with_schedule(status, project, schedule, language)) or status
-    if config and team and schedule and not problems:
-        status = (
-            attempt(lambda _: _with_forecast(status, forecast(project, schedule, now, language))) or status
+        status = replace(
+            status,
+            schedule=schedule.in_words(language),
+            last_skip=attempt(lambda _: read_state(project).last_skip),
+            max_runs_per_day=schedule.max_runs_per_day,
+            max_tokens_per_day=schedule.max_tokens_per_day,
+            max_cost_per_day=schedule.max_cost_per_day,
+            stop_by=f"{schedule.stop_by:%H:%M}" if schedule.stop_by else None,
         )
+    sound = config and team and not problems
+    ahead = attempt(lambda _: forecast(project, schedule, now, language)) if schedule and sound else None
+    if ahead:
+        status = replace(status, state=ProjectState.IDLE, next_run=ahead.next_run)
+        if ahead.holds:
+            status = replace(status, state=ahead.holds[0].state, reason=ahead.holds[0].remark)
     status = attempt(lambda _: _with_spending(status, project, now)) or replace(status, tokens_today=None)
     problems += [warning for file in (config, team, schedule) if file for warning in file.warnings]
     kinds = [item.kind for item in attempt(open_items) or ()]
@@ -173,23 +183,10 @@ def _last_run(project: Project, language: str) -> RunRecord | None:
     return None
 
 
-def _with_schedule(
-    status: ProjectStatus, project: Project, schedule: Schedule, language: str
-) -> ProjectStatus:
-    return replace(
-        status,
-        schedule=schedule.in_words(language),
-        last_skip=read_state(project).last_skip,
-        max_runs_per_day=schedule.max_runs_per_day,
-        max_tokens_per_day=schedule.max_tokens_per_day,
-        max_cost_per_day=schedule.max_cost_per_day,
-        stop_by=f"{schedule.stop_by:%H:%M}" if schedule.stop_by else None,
-    )
-
-
 def _with_spending(status: ProjectStatus, project: Project, now: datetime) -> ProjectStatus:
     budgets = Budgets.leniently(project)
-    today, cost = read_usage(project).on(day := budgets.today(now)), cost_on(budgets, day)
+    day = budgets.today(now)
+    today, cost = read_usage(project).on(day), cost_on(budgets, day)
     return replace(
         status,
         runs_today=today.runs,
@@ -198,8 +195,3 @@ def _with_spending(status: ProjectStatus, project: Project, now: datetime) -> Pr
         unpriced=cost.unpriced,
         known_cost_usd_today=round(cost.known, 8),
     )
-
-
-def _with_forecast(status: ProjectStatus, ahead: Forecast) -> ProjectStatus:
-    state, reason = (ahead.holds[0].state, ahead.holds[0].remark) if ahead.holds else (ProjectState.IDLE, "")
-    return replace(status, state=state, reason=reason, next_run=ahead.next_run)

@@ -19,7 +19,7 @@ from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_
 from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
 from perpetuum.run import slots
-from perpetuum.run.gate import REQUESTED, Hold, passing_holds, standing_holds, too_late
+from perpetuum.run.gate import REQUESTED, Hold, lasting_holds, temporary_holds, too_late
 from perpetuum.run.red_base import lift
 from perpetuum.run.tick_log import TickLog, remark
 from perpetuum.sandbox import NoSandbox
@@ -134,7 +134,7 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
         update_state(project, handled_until=now)
     if ticks.missed and schedule.active:
         _record_missed(project, ticks)
-    reason = _first_reason(standing_holds(project, schedule, now))
+    reason = _first_reason(lasting_holds(project, schedule, now))
     if not tick and not requested:
         # launchd and crontab fire far more often than ticks fall, so this line stays out of the logs.
         remark(project, f"skipped: {reason or 'no tick is due'}")
@@ -146,9 +146,9 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
     if not reason or (schedule.active and may_have_forge(project)):
         catch_up(project, now, log)
         # The forge may have brought the answer, or the mended base, that a hold waits for.
-        reason = reason and _first_reason(standing_holds(project, schedule, now))
+        reason = reason and _first_reason(lasting_holds(project, schedule, now))
     if not reason and tick and not requested:
-        reason = too_late(schedule, tick, now) or _first_reason(passing_holds(project, schedule, now))
+        reason = too_late(schedule, tick, now) or _first_reason(temporary_holds(project, schedule, now))
     if reason:
         log.skip(reason)
         return False

@@ -80,7 +80,8 @@ def disk_full(path: Path) -> Problem:
 
 def keep_reserve(project: Project) -> None:
     """Set space aside, so that even a full disk has room for the escalation that says so."""
-    if not (reserve := _reserve(project)).exists():
+    reserve = _reserve(project)
+    if not reserve.exists():
         with suppress(OSError):
             reserve.write_bytes(bytes(_RESERVE_BYTES))
 

@@ -33,8 +33,8 @@ class ComingTick:
 def forecast(project: Project, schedule: Schedule, now: datetime, language: str = "en") -> Forecast:
     holds: list[Hold] = []
     try:
-        holds += gate.standing_holds(project, schedule, now, language)
-        holds += gate.passing_holds(project, schedule, now, language)
+        holds += gate.lasting_holds(project, schedule, now, language)
+        holds += gate.temporary_holds(project, schedule, now, language)
         holds += _outside_the_gate(project, language)
     except Unreadable as error:
         holds.append(Hold(ProjectState.BROKEN, str(error).removesuffix("."), str(error).removesuffix(".")))
@@ -55,10 +55,8 @@ def coming_ticks(
     after: datetime | None = None,
 ) -> Iterator[ComingTick]:
     """Without end. Of ticks that one hold skips until a known time, only the first is given."""
-    holds, budgets = (
-        (ahead or forecast(project, schedule, now, language)).holds,
-        replace(Budgets.leniently(project), schedule=schedule),
-    )
+    holds = (ahead or forecast(project, schedule, now, language)).holds
+    budgets = replace(Budgets.leniently(project), schedule=schedule)
     days, most = schedule.budget_day(budgets.allowance), schedule.max_runs_per_day
     holds = tuple(hold for hold in holds if hold.state is not ProjectState.DEFERRED)  # It skips no tick.
     runs = {budgets.today(now): read_usage(project).on(budgets.today(now)).runs}

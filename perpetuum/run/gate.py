@@ -42,7 +42,7 @@ class Hold:
     until: datetime | None = None  # None: no time can be named for its end
 
 
-def standing_holds(
+def lasting_holds(
     project: Project, schedule: Schedule, now: datetime, language: str = "en"
 ) -> Iterator[Hold]:
     """What even `project run` does not override."""
@@ -78,7 +78,7 @@ def standing_holds(
         yield from low_quotas(project.home, allowance, clients, now, language)
 
 
-def passing_holds(
+def temporary_holds(
     project: Project, schedule: Schedule, now: datetime, language: str = "en"
 ) -> Iterator[Hold]:
     """What `project run` overrides."""

@@ -14,7 +14,7 @@ from perpetuum.web import prose, wording
 from perpetuum.web.edit_forms import labels_line
 from perpetuum.web.frame import zone_of
 from perpetuum.web.guards import BODY_LIMIT, install_guards
-from perpetuum.web.outlook import has_failed
+from perpetuum.web.status import has_failed
 from perpetuum.web.views import (
     delivery,
     desk,

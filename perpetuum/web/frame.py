@@ -18,7 +18,7 @@ from perpetuum.harness.schedule import read_schedule, schedule_zone
 from perpetuum.health.pending import Need
 from perpetuum.web.freshness import version
 from perpetuum.web.once import once
-from perpetuum.web.outlook import machine, outlook
+from perpetuum.web.status import board_status, machine
 from perpetuum.web.wording import gettext
 
 _SPOOLED_BYTES = 64 * 1024
@@ -63,7 +63,7 @@ def unless_unchanged(view: View) -> View:
 
 def project_page(template: str, project: Project, **values: object) -> Response:
     shared = machine(project.home)
-    status = outlook(project, datetime.now(UTC), shared)
+    status = board_status(project, datetime.now(UTC), shared)
     schedule = if_readable(read_schedule, project)
     pieces = stream_template(
         template,

@@ -42,7 +42,7 @@ def serving_as_if_installed(home):
     """Real timers would start runs of the invented projects, and without any each page carries a warning."""
     server = make_server("127.0.0.1", 0, create_app(home), threaded=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    with patch("perpetuum.web.outlook.survey_machine", return_value=Machine(())):
+    with patch("perpetuum.web.status.survey_machine", return_value=Machine(())):
         yield Served(server.server_port, board_token(home))
     server.shutdown()
 

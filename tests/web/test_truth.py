@@ -38,7 +38,7 @@ from tests.web.rig import Reply, words
 @pytest.fixture
 def installed(home, monkeypatch):
     """The board in this process, as with healthy timers. test_live.py has real ones."""
-    monkeypatch.setattr("perpetuum.web.outlook.survey_machine", lambda _: Machine(()))
+    monkeypatch.setattr("perpetuum.web.status.survey_machine", lambda _: Machine(()))
     client = create_app(home).test_client()
 
     class Board:

@@ -8,7 +8,7 @@ from pathlib import Path
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, progress, warn
 from perpetuum.commands import units
-from perpetuum.commands.jobs import going_on, poll_jobs
+from perpetuum.commands.jobs import open_job_ids, poll_jobs
 from perpetuum.commands.logs import read_log
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home, Project
@@ -80,7 +80,7 @@ def stop(*, force: bool = False) -> None:
     for project in stopped.runs:
         print(f"{project}: " + ("its run was ended." if force else "its run goes on. --force would end it."))
     for each in Home.current().projects_with_jobs():
-        if jobs := going_on(each):
+        if jobs := open_job_ids(each):
             print(f"{each.id}: its jobs go on: {jobs}. To end one, run `perpetuum job cancel JOB`.")
 
 

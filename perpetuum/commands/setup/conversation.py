@@ -111,7 +111,8 @@ def _decide(draft: Draft, person: Person, talk: Callable[[str], None] | None) ->
             person.say(f"\n{review(draft)}\n")
             shown = draft.version
         except Refused as error:
-            person.say(faults := f"\n{error}\n")
+            faults = f"\n{error}\n"
+            person.say(faults)
         choice = _choose(person, may_create=not faults, may_change=bool(talk))
         if choice is _Choice.DROP:
             return None

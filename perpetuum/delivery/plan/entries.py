@@ -196,7 +196,8 @@ class _Walk:
 
     def _enter_group(self, milestone: Heading, line: Line) -> None:
         if not (known := next((group for group in self.found.groups if group.label == milestone.id), None)):
-            self.found.groups.append(known := Group(milestone.id, milestone.title, line))
+            known = Group(milestone.id, milestone.title, line)
+            self.found.groups.append(known)
         known.line = line
         self.group = self.previous_group = known
 

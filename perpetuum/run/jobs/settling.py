@@ -85,7 +85,8 @@ def cancel_jobs(
             settle_jobs(project, {job.on for job in jobs})
             if not any(job.id in ids for job in open_jobs(project)) or time.monotonic() > deadline:
                 break
-            time.sleep(pause := pause * 1.5)
+            pause *= 1.5
+            time.sleep(pause)
     except Failed as error:
         if not force:
             raise Failed(
@@ -94,11 +95,8 @@ def cancel_jobs(
             ) from None
     for job in open_jobs(project) if force else ():
         if job.id in ids:
-            end: dict[str, Any] = {
-                "state": JobState.CANCELLED,
-                "cause": "forced",
-                "ended_at": datetime.now(UTC),
-            }
+            end: dict[str, Any] = {"state": JobState.CANCELLED, "cause": "forced"}
+            end["ended_at"] = datetime.now(UTC)
             change_job(project, job.id, **end)
             _wind_up(project, replace(job, **end))
     settle_jobs(project, ())
@@ -110,7 +108,8 @@ def await_jobs(project: Project, story: str, words: str = "") -> None:
     language = project.language()
     ids = job_ids(job for job in read_jobs(project) if job.story == story and not job.heard)
     with project.changing():
-        rounds = found.rounds if (found := find_story(project, story)) else None
+        found = find_story(project, story)
+        rounds = found.rounds if found else None
         wait_story(
             project,
             story,

@@ -7,7 +7,7 @@ from flask import Blueprint, render_template
 from perpetuum.health.survey import needs_of
 from perpetuum.web.charts import FinishedStories, tokens_chart
 from perpetuum.web.frame import current_home, unless_unchanged
-from perpetuum.web.outlook import machine, outlook, shared_spending, urgency
+from perpetuum.web.status import board_status, machine, shared_spending, urgency
 from perpetuum.web.views.review import waiting_review
 from perpetuum.web.wording import language
 
@@ -19,7 +19,7 @@ routes = Blueprint("overview", __name__)
 def page() -> str:
     home, now = current_home(), datetime.now(UTC)
     projects, surveyed = home.projects(), machine(home)
-    statuses = [outlook(project, now, surveyed) for project in projects]
+    statuses = [board_status(project, now, surveyed) for project in projects]
     finished = FinishedStories(now)
     pending = needs_of(projects, surveyed, language(), load=finished.load)
     to_review, unseen = waiting_review(projects)

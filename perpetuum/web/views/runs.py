@@ -14,7 +14,7 @@ from perpetuum.harness.runtime.records import AgentRecord, RunRecord, read_run, 
 from perpetuum.i18n import N_
 from perpetuum.run.liveness import live_run
 from perpetuum.web.frame import done, if_readable, in_project, project_page
-from perpetuum.web.outlook import as_it_stands
+from perpetuum.web.status import as_it_stands
 from perpetuum.web.wording import gettext
 
 routes = Blueprint("runs", __name__)

@@ -16,7 +16,7 @@ from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.run.forecast import ComingTick, coming_ticks
 from perpetuum.web.edit_forms import edit_form
 from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
-from perpetuum.web.outlook import shared_spending
+from perpetuum.web.status import shared_spending
 from perpetuum.web.wording import gettext, language
 
 routes = Blueprint("schedule", __name__)

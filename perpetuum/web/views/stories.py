@@ -27,7 +27,7 @@ from perpetuum.web.columns import ORDER, Filter, read_wall
 from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
 from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
-from perpetuum.web.outlook import as_it_stands
+from perpetuum.web.status import as_it_stands
 from perpetuum.web.views.review import review_of
 from perpetuum.web.wording import gettext, language, words
 

@@ -44,7 +44,7 @@ def _surveyed(home: Home, _version: str) -> Machine:
     return survey_machine(home)
 
 
-def outlook(project: Project, now: datetime, machine: Machine) -> ProjectStatus:
+def board_status(project: Project, now: datetime, machine: Machine) -> ProjectStatus:
     status = project_status(project, now, language())
     return replace(status, next_run=None) if machine.off else status
 
