@@ -13,13 +13,14 @@ from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.stories.record import StoryRecord
 from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.health.pending import Timers
-from perpetuum.i18n import translate
+from perpetuum.i18n import NC_, translate
 from perpetuum.report.facts import Facts
 from perpetuum.run.spending.prices import Cost
 from perpetuum.templates import render
 
 LINE_CHARACTERS = 500
 QUOTE_CHARACTERS = 3000
+_TEMPLATE = Path(__file__).with_name("report.md.j2")
 
 
 @dataclass(frozen=True)
@@ -56,32 +57,36 @@ class Page:
             "next_tick": self.facts.health.next_run if woken else None,
             "reading": reading,
             "remarks": self._remarks,
+            "_": self.gettext,
+            "pgettext": lambda context, message, **values: self.gettext(NC_(context, message), **values),
         }
-        template = Path(__file__).with_name(f"report.{self.language}.md.j2")
         text = render(
-            template,
+            _TEMPLATE,
             values,
             line=_line,
             quote=_quote,
-            time=self._time,
+            time=self.time,
             amount=self._amount,
             money=self._money,
         )
         return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
+
+    def gettext(self, message: str, /, **values: object) -> str:
+        return translate(self.language, message, **values)
 
     def _remarks(self, record: StoryRecord | None) -> list[str]:
         if not record:
             return []
         return [*describe_attempts(record, self.language), *review_cautions(record, self.language)]
 
-    def _time(self, moment: datetime) -> str:
+    def time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"
 
     def _money(self, cost: Cost) -> str:
         return cost.in_words(self.language)
 
     def _amount(self, tokens: int | None) -> str:
-        return translate(self.language, "unknown") if tokens is None else describe_tokens(tokens)
+        return self.gettext("unknown") if tokens is None else describe_tokens(tokens)
 
 
 def _line(text: str) -> str:

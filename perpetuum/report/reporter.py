@@ -26,7 +26,7 @@ from perpetuum.harness.runtime.quota import note_quota
 from perpetuum.harness.runtime.records import AgentRecord
 from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, spend
 from perpetuum.harness.team import Team, client_for, model_for
-from perpetuum.i18n import translate
+from perpetuum.i18n import N_
 from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.roles import Role
 from perpetuum.run.gate import low_quotas
@@ -44,7 +44,7 @@ TIME_LIMIT = timedelta(minutes=15)
 FACTS_CHARACTERS = 20_000
 
 
-def clear_away(project: Project) -> None:
+def end_leftover_reporter(project: Project) -> None:
     """End what a Reporter that was killed has left. Only the holder of the report lock may call this."""
     if (_folder(project) / "agents" / NAME / "hooks").exists():
         sweep(_socket(project), _folder(project))
@@ -67,7 +67,7 @@ class _Reporter:
     def read(self) -> Reading:
         team = _team(self.project)
         client = client_for(Role.REPORTER, self.project.config(), team)
-        if reason := self._reason_to_spare(client):
+        if reason := self._reason_to_skip(client):
             return Reading(missing=reason)
         folder = _folder(self.project)
         shutil.rmtree(folder, ignore_errors=True)
@@ -80,39 +80,36 @@ class _Reporter:
         finally:
             crew.close()
         with suppress(OSError):
-            self._account(crew, client)
+            self._record_usage(crew, client)
         return replace(reading, tokens=crew.tokens(NAME))
 
-    def _account(self, crew: Crew, client: str) -> None:
+    def _record_usage(self, crew: Crew, client: str) -> None:
         budgets, now = Budgets.leniently(self.project), datetime.now(UTC)
-        if (counts := crew.counts(NAME)) is None:
+        counts = crew.counts(NAME)
+        if counts is None:
             spend(self.project, budgets.today(now), tokens=Tokens(unknown=True))
         elif counts:
             budgets.charge("report", AgentRecord(NAME, NAME, client), counts, now)
         if quota := crew.quota(NAME):
             note_quota(self.project.home, client, quota, now)
 
-    def _reason_to_spare(self, client: str) -> str:
+    def _reason_to_skip(self, client: str) -> str:
         if self.stopped():
-            return self._gettext("It was stopped.")
+            return self.page.gettext("It was stopped.")
         if self.page.facts.dormant:
-            return self._gettext("The project is paused and nothing has happened, so no model was called.")
-        if until := read_limits(self.project.home, datetime.now(UTC)).get(client):
-            return self._gettext(
-                "A usage limit holds {client} until {until}.",
-                client=client,
-                until=f"{until.astimezone(self.page.zone):%Y-%m-%d %H:%M}",
+            return self.page.gettext(
+                "The project is paused and nothing has happened, so no model was called."
             )
+        if until := read_limits(self.project.home, datetime.now(UTC)).get(client):
+            when = self.page.time(until)
+            return self.page.gettext("A usage limit holds {client} until {until}.", client=client, until=when)
         budgets, now, language = Budgets.leniently(self.project), datetime.now(UTC), self.page.language
         for hold in low_quotas(self.project.home, budgets.allowance, [client], now, language):
-            return self._gettext("No model was called: {remark}.", remark=hold.remark)
+            return self.page.gettext("No model was called: {remark}.", remark=hold.remark)
         for budget in (each for each in budgets.spent(now) if each.key != RUNS):
-            own_tokens = budget.key == TOKENS and not budget.shared
-            return (
-                self._gettext("Today's token budget is spent.")
-                if own_tokens
-                else self._gettext("No model was called: {remark}.", remark=budget.remark(language))
-            )
+            if budget.key == TOKENS and not budget.shared:
+                return self.page.gettext("Today's token budget is spent.")
+            return self.page.gettext("No model was called: {remark}.", remark=budget.remark(language))
         return ""
 
     def _launch(self, client: str, team: Team) -> Launch:
@@ -147,14 +144,9 @@ class _Reporter:
         wanted = working if working.is_dir() else self.project.folder
         if not client.find(environment["PATH"]):
             return wanted  # Starting it then fails with the better message: how to install it.
-        raise Failed(
-            self._gettext(
-                "{client} does not trust {folder}. {fix}",
-                client=client.title,
-                folder=wanted,
-                fix=open_by_hand(name, wanted),
-            )
-        )
+        message = N_("{client} does not trust {folder}. {fix}")
+        fix = open_by_hand(name, wanted)
+        raise Failed(self.page.gettext(message, client=client.title, folder=wanted, fix=fix))
 
     def _await_report(self, crew: Crew, client: str) -> Reading:
         mailbox = Mailbox(_folder(self.project))
@@ -168,23 +160,17 @@ class _Reporter:
                 if isinstance(signal, Fault):
                     return self._faulted(signal, client)
                 if isinstance(signal, Idle) and not signal.background:
-                    return Reading(missing=self._gettext("It ended its turn without a report."))
+                    return Reading(missing=self.page.gettext("It ended its turn without a report."))
             if time.monotonic() > deadline:
-                return Reading(
-                    missing=self._gettext(
-                        "It did not finish within {limit}.", limit=describe_duration(TIME_LIMIT)
-                    )
-                )
+                limit = describe_duration(TIME_LIMIT)
+                return Reading(missing=self.page.gettext("It did not finish within {limit}.", limit=limit))
             time.sleep(0.1)
-        return Reading(missing=self._gettext("It was stopped."))
+        return Reading(missing=self.page.gettext("It was stopped."))
 
     def _faulted(self, fault: Fault, client: str) -> Reading:
         if fault.cause is Cause.LIMIT:
             hold_client(self.project.home, client, fault.resets_at, datetime.now(UTC))
         return Reading(missing=f"{fault.detail.rstrip('.')}. {fault.fix}".strip())
-
-    def _gettext(self, message: str, /, **values: object) -> str:
-        return translate(self.page.language, message, **values)
 
 
 def _take_report(mailbox: Mailbox) -> str:

@@ -16,7 +16,7 @@ from perpetuum.i18n import translate
 from perpetuum.report import folder
 from perpetuum.report.facts import gather
 from perpetuum.report.page import Page, Reading
-from perpetuum.report.reporter import clear_away, read_facts
+from perpetuum.report.reporter import end_leftover_reporter, read_facts
 from perpetuum.run.announce import Notice, announce
 
 
@@ -39,7 +39,7 @@ def begin(project: Project, machine: Machine, zone: ZoneInfo, now: datetime) -> 
     language, last = project.language(), folder.read_mark(project)
     mark = folder.next_mark(last, now.astimezone(zone).date(), now)
     with suppress(PerpetuumError, OSError):
-        clear_away(project)
+        end_leftover_reporter(project)
         take_in_typed(project)
     needs = needs_of([project], machine, language)
     page = Page(gather(project, needs, mark.since, now), language, zone, machine.timers([project]))
