@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from perpetuum.forge import ledger_path
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import StoryRecord, read_json, write_json
+from perpetuum.harness.stories.record import StoryRecord
 
 
 class PullState(StrEnum):
@@ -73,10 +73,10 @@ class ForgeLedger:
 
 
 def read_ledger(project: Project) -> ForgeLedger:
-    return read_json(project, ledger_path(project), ForgeLedger) or ForgeLedger()
+    return project.load(ledger_path(project), ForgeLedger, ForgeLedger())
 
 
 def write_ledger(project: Project, ledger: ForgeLedger) -> None:
     """Only for whoever holds the lock of a sync."""
     with project.changing():
-        write_json(project, ledger_path(project), ledger)
+        project.store(ledger_path(project), ledger)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import StoryResult, read_json, write_json
+from perpetuum.harness.stories.record import StoryResult
 from perpetuum.harness.stories.story import FRESH
 
 
@@ -18,8 +18,7 @@ class InPlace:
 
 def note_where_checked(project: Project, story: str, result: StoryResult) -> None:
     if result.why_in_place:
-        write_json(
-            project,
+        project.store(
             _path(project),
             InPlace(story, result.why_in_place, result.borrowed, project.team().checking),
         )
@@ -29,7 +28,7 @@ def note_where_checked(project: Project, story: str, result: StoryResult) -> Non
 
 def in_place_note(project: Project) -> InPlace | None:
     """None once a Story has been checked afresh, or the human has changed how the checks run."""
-    note = read_json(project, _path(project), InPlace)
+    note = project.load(_path(project), InPlace, None)
     return note if note and note.team == project.team().checking else None
 
 

@@ -6,12 +6,10 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from perpetuum.errors import Refused
 from perpetuum.files import same_file, write_atomic
 from perpetuum.harness.home import Home
-from perpetuum.stored import stored_or
+from perpetuum.stored import stored_or, stored_text
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def write_installation(home: Home, installation: Installation | None) -> None:
     if installation is None:
         _file(home).unlink(missing_ok=True)
     elif installation != read_installation(home):
-        write_atomic(_file(home), msgspec.json.format(msgspec.json.encode(installation)).decode() + "\n")
+        write_atomic(_file(home), stored_text(installation))
 
 
 def _file(home: Home) -> Path:

@@ -15,6 +15,7 @@ from perpetuum.harness.desk.sheet import Sheet, SheetSection, parse_sheet
 from perpetuum.harness.desk.typed import interpret
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state, update_state
+from perpetuum.harness.stories.store import change_story, load_outline, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
 from perpetuum.i18n import N_, translate
 
@@ -76,8 +77,6 @@ def editing(project: Project, kind: ItemKind) -> Iterator[Sheet]:
 
 def _is_moot(project: Project, entry: Entry) -> bool:
     """Whether it is open, every Story that it names is cancelled, and no other one waits for it."""
-    from perpetuum.harness.stories.store import load_outline, load_story
-
     if entry.item().state is not ItemState.OPEN:
         return False
     try:
@@ -125,8 +124,6 @@ def _archive(project: Project, sheet: Sheet, now: datetime) -> None:
 
 
 def _resume_stories(project: Project, closed: list[Item], language: str, now: datetime) -> None:
-    from perpetuum.harness.stories.store import change_story, load_outline
-
     items, broken = read_items(project)
     still_open = [item for item in items if item.state is ItemState.OPEN]
     unknown = {

@@ -6,26 +6,26 @@ from pathlib import Path
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.record import read_json, read_record, write_json
+from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import change_story
 from perpetuum.harness.stories.story import CHECKED, Section, Status, Story, noted
 from perpetuum.i18n import translate
 
 
 def pin_checks(project: Project, backlog: Backlog) -> None:
-    write_json(
-        project, _path(project), {story.id: story.checks for story in backlog.stories if story.status.is_open}
+    project.store(
+        _path(project), {story.id: story.checks for story in backlog.stories if story.status.is_open}
     )
 
 
 def pinned_checks(project: Project) -> dict[str, tuple[str, ...]]:
-    return read_json(project, _path(project), dict[str, tuple[str, ...]]) or {}
+    return project.load(_path(project), dict[str, tuple[str, ...]], {})
 
 
 def repin(project: Project, story: Story) -> None:
     """After the human's own change, by command or board."""
     if (pins := pinned_checks(project)) and pins.get(story.id, story.checks) != story.checks:
-        write_json(project, _path(project), pins | {story.id: story.checks})
+        project.store(_path(project), pins | {story.id: story.checks})
 
 
 def unpin(project: Project) -> None:

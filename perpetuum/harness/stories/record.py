@@ -149,13 +149,13 @@ class StoryRecord:
 
 
 def read_record(project: Project, story: str) -> StoryRecord:
-    return read_json(project, _path(project, story), StoryRecord) or StoryRecord()
+    return project.load(_path(project, story), StoryRecord, StoryRecord())
 
 
 def change_record(project: Project, story: str, **changes: Any) -> StoryRecord:
     with project.changing():
         record = replace(read_record(project, story), **changes)
-        write_json(project, _path(project, story), replace(record, verdicts=record.verdicts[-KEPT_VERDICTS:]))
+        project.store(_path(project, story), replace(record, verdicts=record.verdicts[-KEPT_VERDICTS:]))
     return record
 
 
