@@ -35,6 +35,9 @@ class Fields:
         self._prefix = prefix
         self._values: dict[str, Any] = {}
         self._sections: dict[str, Fields] = {}
+        if all(map(known.__contains__, mapping)):  # The usual case, of which a board has thousands.
+            self._values.update(mapping)
+            return
         for typed, value in mapping.items():
             key = typed if typed in known else values.plain_word(typed)
             if key not in known:

@@ -1,8 +1,8 @@
 """A Markdown file's front matter and body, split so that joining them again changes no byte."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from perpetuum.errors import Unreadable
 
@@ -10,8 +10,7 @@ _BOUNDARY = re.compile(r"-{3,}[^\S\n]*$", re.MULTILINE)
 _CLOSING = re.compile(rf"\n{_BOUNDARY.pattern}", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     head: str  # starts with as many line ends as precede it, so that errors name the file's line
     rest: str
 

@@ -1,11 +1,10 @@
 """The headings of a Markdown text."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class BodyHeading:
+class BodyHeading(NamedTuple):
     line: int
     level: int
     title: str

@@ -4,10 +4,9 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -18,8 +17,7 @@ from perpetuum.formats.yaml_read import load_mapping, plain_spaces
 _COMMENT = re.compile(r"(?<![ \t])[ \t]*#.*")
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(NamedTuple):
     """Where one top-level `key: value` stands in the text."""
 
     key: str
