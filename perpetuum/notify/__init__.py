@@ -19,25 +19,24 @@ TIMEOUT_SECONDS = 15.0
 
 def send(urls: Sequence[str], title: str, body: str, environment: Mapping[str, str]) -> dict[str, str]:
     """Send to every URL at once, and return a warning for each one that failed."""
-    receipts = run_notifier_jobs(
-        [NotifierJob(url, Verb.SEND, Message(title, body)) for url in urls], environment
-    )
+    jobs = [NotifierJob(url, Verb.SEND, Message(title, body)) for url in urls]
+    receipts = run_notifier_jobs(jobs, environment)
     return {url: receipt.warning for url, receipt in zip(urls, receipts, strict=True) if receipt.warning}
 
 
-def run_notifier_jobs(errands: Sequence[NotifierJob], environment: Mapping[str, str]) -> list[Receipt]:
+def run_notifier_jobs(jobs: Sequence[NotifierJob], environment: Mapping[str, str]) -> list[Receipt]:
     """All at once. `environment` is added to ours, because a timer knows of no proxy."""
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor  # Most ticks that come here have nothing to send.
 
-    def run(errand: NotifierJob) -> Receipt:
-        receipt = _attempt(errand, environment)
-        subject = "Reading the replies at" if errand.verb is Verb.READ_REPLIES else "The notification to"
-        return replace(
-            receipt, warning=receipt.warning and f"{subject} {_name(errand.url)} {receipt.warning}"
-        )
+    def run(job: NotifierJob) -> Receipt:
+        receipt = _run_process(job, environment)
+        if not receipt.warning:
+            return receipt
+        subject = "Reading the replies at" if job.verb is Verb.READ_REPLIES else "The notification to"
+        return replace(receipt, warning=f"{subject} {_name(job.url)} {receipt.warning}")
 
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(run, errands))
+        return list(pool.map(run, jobs))
 
 
 def takes_replies(url: str) -> bool:
@@ -51,12 +50,12 @@ def _name(url: str) -> str:
     return f"{scheme}://…" if found else "an entry of `notify`"
 
 
-def _attempt(errand: NotifierJob, environment: Mapping[str, str]) -> Receipt:
+def _run_process(job: NotifierJob, environment: Mapping[str, str]) -> Receipt:
     try:
         result = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
             # Not in the arguments, which every user of the machine can read.
-            input=msgspec.json.encode(errand),
+            input=msgspec.json.encode(job),
             env={**os.environ, **environment},
             capture_output=True,
             timeout=TIMEOUT_SECONDS,

@@ -1,4 +1,4 @@
-"""The short process: an errand on standard input, and its receipt on standard output."""
+"""The short process: a job on standard input, and its receipt on standard output."""
 
 import sys
 from contextlib import redirect_stdout
@@ -13,24 +13,24 @@ from perpetuum.notify.messages import Message, NotifierJob, Receipt, Verb
 from perpetuum.notify.ntfy import UNREACHABLE, Ntfy
 
 
-def carry_out(errand: NotifierJob) -> Receipt:
+def run_job(job: NotifierJob) -> Receipt:
     services = apprise.Apprise()
-    if not services.add(errand.url):
+    if not services.add(job.url):
         raise Failed("Apprise does not know that URL. Correct `notify` in activation.yaml.")
     replies: list[str] = []
     for service in services:
         ntfy = Ntfy(service) if isinstance(service, NotifyNtfy) else None
-        match errand.verb:
-            case Verb.SEND if ntfy and errand.message.sequence:
-                ntfy.publish(fitted(errand.message, service))
+        match job.verb:
+            case Verb.SEND if ntfy and job.message.sequence:
+                ntfy.publish(fitted(job.message, service))
             case Verb.SEND:
-                _send(service, fitted(errand.message, service))
+                _send(service, fitted(job.message, service))
             case Verb.CLEAR if ntfy:
-                ntfy.clear(errand.message.sequence)
+                ntfy.clear(job.message.sequence)
             case Verb.READ_REPLIES if ntfy:
                 replies += ntfy.replies()
             case Verb.TAP if ntfy:
-                ntfy.tap(errand.message.buttons[0])
+                ntfy.tap(job.message.buttons[0])
     return Receipt(replies=tuple(replies))
 
 
@@ -43,10 +43,10 @@ def _send(service: apprise.NotifyBase, message: Message) -> None:
 
 
 def main() -> None:
-    errand = msgspec.json.decode(sys.stdin.buffer.read(), type=NotifierJob)
+    job = msgspec.json.decode(sys.stdin.buffer.read(), type=NotifierJob)
     try:
         with redirect_stdout(sys.stderr):
-            receipt = carry_out(errand)
+            receipt = run_job(job)
     except Failed as error:
         receipt = Receipt(f"failed: {error}")
     sys.stdout.buffer.write(msgspec.json.encode(receipt))

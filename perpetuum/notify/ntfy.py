@@ -42,9 +42,8 @@ class Ntfy:
         if not service.topics:
             raise Failed("that URL names no topic. Correct `notify` in activation.yaml.")
         self._service = service
-        own = f"{'https' if service.secure else 'http'}://{service.host}" + f":{service.port}" * bool(
-            service.port
-        )
+        scheme, port = "https" if service.secure else "http", f":{service.port}" if service.port else ""
+        own = f"{scheme}://{service.host}{port}"
         self._server = service.cloud_notify_url if service.mode == NtfyMode.CLOUD else own
         # As secret as the topic, since each button shows it to the topic's readers anyway.
         self._replies = min(service.topics)[: _TOPIC_CHARACTERS - len(_SUFFIX)] + _SUFFIX
@@ -71,7 +70,7 @@ class Ntfy:
     def replies(self) -> list[str]:
         """All that the server still holds, oldest first. Anyone who knows the topic may have written them."""
         found: deque[str] = deque(maxlen=_MOST_REPLIES)
-        with _reaching():
+        with _hiding_the_url():
             for line in self._call("GET", f"{self._replies}/json?poll=1&since=all").iter_lines():
                 with suppress(msgspec.DecodeError):
                     event = msgspec.json.decode(line, type=_Event)
@@ -80,7 +79,7 @@ class Ntfy:
         return list(found)
 
     def tap(self, button: Button) -> None:
-        with _reaching():
+        with _hiding_the_url():
             url, verify = f"{self._server}/{self._replies}", self._service.verify_certificate
             response = requests.post(url, button.reply, verify=verify, timeout=self._service.request_timeout)
         _require_ok(response, _REFUSALS | dict.fromkeys((401, 403), _TAP_REFUSED))
@@ -88,7 +87,7 @@ class Ntfy:
     def _call(self, method: str, path: str, data: bytes = b"", *, harmless: int = 0) -> requests.Response:
         service = self._service
         by_token = service.auth == NtfyAuth.TOKEN
-        with _reaching():
+        with _hiding_the_url():
             response = requests.request(
                 method,
                 f"{self._server}/{path}",
@@ -105,7 +104,7 @@ class Ntfy:
 
 
 @contextmanager
-def _reaching() -> Iterator[None]:
+def _hiding_the_url() -> Iterator[None]:
     """The library's own messages hold the URL, and so the topic."""
     try:
         yield

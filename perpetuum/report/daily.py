@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 from functools import partial
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import locked
 from perpetuum.formats.values import local_zone
 from perpetuum.harness.home import Home, Project
 from perpetuum.interrupts import ENDINGS, handling
-from perpetuum.report.folder import read_mark, scheduled_day
+from perpetuum.report.folder import last_period, scheduled_day
 from perpetuum.rights import require_right
 
 if TYPE_CHECKING:
-    from zoneinfo import ZoneInfo
-
     from perpetuum.report.writing import Written
 
 AGENTS_AT_ONCE = 3
@@ -29,6 +28,7 @@ def write_reports(home: Home, projects: Sequence[Project], *, scheduled: bool = 
     slot = scheduled_day(at, datetime.now(zone)) if scheduled else None
     if (scheduled and not enabled) or not _due(projects, slot):
         return []
+    # A firing that is not due pays for none of these.
     from concurrent.futures import ThreadPoolExecutor
 
     from perpetuum.health.survey import survey_machine
@@ -43,7 +43,7 @@ def write_reports(home: Home, projects: Sequence[Project], *, scheduled: bool = 
             return list(pool.map(partial(finish, slot=slot, stopped=stop.is_set), drafts))
 
 
-def _settings(home: Home) -> tuple[bool, time, "ZoneInfo"]:
+def _settings(home: Home) -> tuple[bool, time, ZoneInfo]:
     try:
         settings = home.settings()
     except Unreadable:
@@ -52,7 +52,5 @@ def _settings(home: Home) -> tuple[bool, time, "ZoneInfo"]:
 
 
 def _due(projects: Sequence[Project], slot: date | None) -> list[Project]:
-    def is_written(project: Project) -> bool:
-        return slot is not None and (mark := read_mark(project)) is not None and mark.scheduled == slot
-
-    return [project for project in projects if not is_written(project)]
+    periods = {project: last_period(project) if slot else None for project in projects}
+    return [project for project, last in periods.items() if last is None or last.scheduled != slot]

@@ -47,7 +47,7 @@ class Achievement:
 
 
 @dataclass(frozen=True)
-class Setback:
+class EarlyEnd:
     """Runs that ended early, all in the same way."""
 
     outcome: str
@@ -78,7 +78,7 @@ class Health:
     next_run: datetime | None
     repository_notes: tuple[RepositoryNote, ...]
     runs: tuple[tuple[str, int], ...]  # by outcome
-    setbacks: tuple[Setback, ...]
+    early_ends: tuple[EarlyEnd, ...]
     missed: int
     unanswered: int  # ticks for which the timer did not even call us
     last_skip: str
@@ -127,12 +127,12 @@ class Facts:
 
 def gather(project: Project, needs: Sequence[Pending], since: datetime, now: datetime) -> Facts:
     """What cannot be read is left out here: `needs` names it."""
-    events = _attempt(lambda: events_since(project, since)) or Events()
-    backlog = _attempt(lambda: load_backlog(project)) or Backlog(())
-    workable = _attempt(lambda: with_merges(project, backlog)) or backlog
-    items = _attempt(lambda: read_items(project)[0]) or []
-    state = _attempt(lambda: read_state(project)) or RuntimeState()
-    record = _attempt(lambda: read_run(project, state.run) if state.run else None)
+    events = _or_none(lambda: events_since(project, since)) or Events()
+    backlog = _or_none(lambda: load_backlog(project)) or Backlog(())
+    workable = _or_none(lambda: with_merges(project, backlog)) or backlog
+    items = _or_none(lambda: read_items(project)[0]) or []
+    state = _or_none(lambda: read_state(project)) or RuntimeState()
+    record = _or_none(lambda: read_run(project, state.run) if state.run else None)
     unfinished = record if record and not record.outcome else None
     run = unfinished if unfinished and is_alive(unfinished.keeper) else None
     spent = [_Run(event.run, event.story, event.tokens) for event in events.ended]
@@ -154,9 +154,9 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         up_next=tuple(workable.up_next),
         health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
         spending=_spending(project, backlog, spent, since),
-        jobs=tuple(_attempt(lambda: listed_jobs(project, project.language(), _is_news(since))) or ()),
+        jobs=tuple(_or_none(lambda: listed_jobs(project, project.language(), _is_news(since))) or ()),
         unseen=sum(1 for _ in unseen_stories(project)),
-        reworked=tuple(p for p in _attempt(lambda: unsettled_pulls(project)) or () if p.state == "reworking"),
+        reworked=tuple(p for p in _or_none(lambda: unsettled_pulls(project)) or () if p.state == "reworking"),
     )
 
 
@@ -164,7 +164,7 @@ def _is_news(since: datetime) -> Callable[[JobRecord], bool]:
     return lambda job: not job.ended_at or job.ended_at >= since
 
 
-def _attempt(read: Callable[[], T]) -> T | None:
+def _or_none(read: Callable[[], T]) -> T | None:
     try:
         return read()
     except (PerpetuumError, OSError):
@@ -181,7 +181,7 @@ def _achievements(
         if story.status is Status.DONE and (recent or story.id in accepted):
             event = accepted.get(story.id, StoryDone(story.id))
             evidence = event.evidence or section_text(story, Section.EVIDENCE)
-            record = _attempt(partial(read_record, project, story.id)) if story.verdict != BY_HAND else None
+            record = _or_none(partial(read_record, project, story.id)) if story.verdict != BY_HAND else None
             found.append(Achievement(story, evidence, event.checks, record))
     return tuple(found)
 
@@ -195,48 +195,46 @@ def _health(
     run: RunRecord | None,
     abandoned: RunRecord | None,
 ) -> Health:
-    schedule = _attempt(lambda: read_schedule(project))
-    ahead = _attempt(lambda: forecast(project, schedule, now, project.language())) if schedule else None
+    schedule = _or_none(lambda: read_schedule(project))
+    ahead = _or_none(lambda: forecast(project, schedule, now, project.language())) if schedule else None
     awaited = schedule is not None and schedule.active and run is None
     return Health(
         schedule=schedule,
         repository_notes=tuple(events.notes),
         next_run=ahead.next_run if ahead else None,
         held=ahead.holds[0].remark if ahead and ahead.holds else "",
-        quota=_attempt(lambda: quota_left(project.home, now)) or (),
+        quota=_or_none(lambda: quota_left(project.home, now)) or (),
         runs=tuple(Counter(event.outcome for event in events.ended).most_common()),
-        setbacks=_setbacks(events.ended),
+        early_ends=_early_ends(events.ended),
         missed=sum(event.count for event in events.missed),
         unanswered=due(schedule, state.handled_until, now).missed if schedule and awaited else 0,
         last_skip=state.last_skip.reason if state.last_skip else "",
         abandoned=abandoned,
         backoff_until=state.backoff_until if state.backoff_until and state.backoff_until > now else None,
-        limits=tuple((_attempt(lambda: read_limits(project.home, now)) or {}).items()),
+        limits=tuple((_or_none(lambda: read_limits(project.home, now)) or {}).items()),
         changed=tuple(dict.fromkeys(name for event in events.ended for name in event.changed)),
     )
 
 
-def _setbacks(ended: list[RunEnded]) -> tuple[Setback, ...]:
+def _early_ends(ended: list[RunEnded]) -> tuple[EarlyEnd, ...]:
     times: dict[tuple[str, str], list[datetime]] = {}
     for event in ended:
         if event.outcome not in (Outcome.DONE, Outcome.WAITING, Outcome.IDLE):
             times.setdefault((event.outcome, event.summary), []).append(event.time)
-    found = (Setback(*kind, len(moments), moments[-1]) for kind, moments in times.items())
-    return tuple(sorted(found, key=lambda setback: setback.last, reverse=True))
+    found = (EarlyEnd(*kind, len(moments), moments[-1]) for kind, moments in times.items())
+    return tuple(sorted(found, key=lambda each: each.last, reverse=True))
 
 
 def _spending(project: Project, backlog: Backlog, runs: list[_Run], since: datetime) -> tuple[Spending, ...]:
-    usage = _attempt(lambda: read_usage(project).stories) or {}
-    costs = _attempt(lambda: _costs(project, runs, since)) or {}
+    usage = _or_none(lambda: read_usage(project).stories) or {}
+    costs = _or_none(lambda: _costs(project, runs, since)) or {}
     found = []
     for story_id in dict.fromkeys(run.story for run in runs):
         own = [run for run in runs if run.story == story_id]
         story = backlog.get(story_id) if story_id else None
         lifetime = usage.get(story_id or "", Tokens(unknown=True)).total
-        tokens, cost = (
-            _sum(run.tokens for run in own),
-            sum((costs.get(r.id, UNKNOWN_COST) for r in own), Cost()),
-        )
+        tokens = _sum(run.tokens for run in own)
+        cost = sum((costs.get(run.id, UNKNOWN_COST) for run in own), Cost())
         found.append(Spending(story_id, story.title if story else "", tokens, lifetime, cost))
     return tuple(found)
 

@@ -1,4 +1,4 @@
-"""reports/: a file for each day, and the mark that tells where the next report begins."""
+"""reports/: a file for each day, and the period that tells where the next report begins."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -10,7 +10,7 @@ from perpetuum.stored import stored_or, write_stored
 
 
 @dataclass(frozen=True)
-class Mark:
+class Period:
     """runtime/report.json: the last report."""
 
     day: date
@@ -19,19 +19,19 @@ class Mark:
     scheduled: date | None = None  # the last day whose timed report was finished
 
 
-def read_mark(project: Project) -> Mark | None:
-    return stored_or(project.runtime / "report.json", Mark, None)
+def last_period(project: Project) -> Period | None:
+    return stored_or(project.runtime / "report.json", Period, None)
 
 
-def write_mark(project: Project, mark: Mark) -> None:
-    write_stored(project.runtime / "report.json", mark)
+def write_period(project: Project, period: Period) -> None:
+    write_stored(project.runtime / "report.json", period)
 
 
-def next_mark(last: Mark | None, day: date, now: datetime) -> Mark:
+def next_period(last: Period | None, day: date, now: datetime) -> Period:
     """A report begins where the last one ended. A second one on a day replaces the first."""
     if last is None or last.until > now:
-        return Mark(day, now - timedelta(days=1), now)
-    return Mark(day, last.since if last.day == day else last.until, now, last.scheduled)
+        return Period(day, now - timedelta(days=1), now)
+    return Period(day, last.since if last.day == day else last.until, now, last.scheduled)
 
 
 def scheduled_day(report_time: time, local_now: datetime) -> date:
@@ -39,7 +39,7 @@ def scheduled_day(report_time: time, local_now: datetime) -> date:
     return local_now.date() - timedelta(days=local_now.time() < report_time)
 
 
-def keep_foreign(project: Project, last: Mark | None, day: date) -> None:
+def rename_foreign_report(project: Project, last: Period | None, day: date) -> None:
     """A report of that day that is not ours, such as the earlier perpetuum's, is set aside."""
     path = _dated(project, day)
     if path.exists() and (last is None or last.day != day):
@@ -48,9 +48,10 @@ def keep_foreign(project: Project, last: Mark | None, day: date) -> None:
 
 
 def write_report(project: Project, day: date, text: str) -> Path:
-    write_atomic(path := _dated(project, day), text)
+    path, latest = _dated(project, day), project.reports_folder / "latest.md"
+    write_atomic(path, text)
     # If latest.md is a link to an older day, writing through it would destroy that day's report.
-    if (latest := project.reports_folder / "latest.md").is_symlink():
+    if latest.is_symlink():
         latest.unlink()
     write_atomic(latest, text)
     return path

@@ -12,7 +12,6 @@ from perpetuum.harness.desk.actions import take_in_typed
 from perpetuum.harness.home import Project
 from perpetuum.health.pending import Need
 from perpetuum.health.survey import Machine, needs_of
-from perpetuum.i18n import translate
 from perpetuum.report import folder
 from perpetuum.report.facts import gather
 from perpetuum.report.page import Page, Reading
@@ -21,10 +20,10 @@ from perpetuum.run.announce import Notice, announce
 
 
 @dataclass(frozen=True)
-class BegunReport:
+class Draft:
     project: Project
     page: Page
-    mark: folder.Mark
+    period: folder.Period
 
 
 @dataclass(frozen=True)
@@ -35,24 +34,24 @@ class Written:
     warnings: tuple[str, ...]
 
 
-def begin(project: Project, machine: Machine, zone: ZoneInfo, now: datetime) -> BegunReport:
-    language, last = project.language(), folder.read_mark(project)
-    mark = folder.next_mark(last, now.astimezone(zone).date(), now)
+def begin(project: Project, machine: Machine, zone: ZoneInfo, now: datetime) -> Draft:
+    language, last = project.language(), folder.last_period(project)
+    period = folder.next_period(last, now.astimezone(zone).date(), now)
     with suppress(PerpetuumError, OSError):
         end_leftover_reporter(project)
         take_in_typed(project)
     needs = needs_of([project], machine, language)
-    page = Page(gather(project, needs, mark.since, now), language, zone, machine.timers([project]))
-    interim = Reading(missing=translate(language, "It is still at work, or was interrupted."))
+    page = Page(gather(project, needs, period.since, now), language, zone, machine.timers([project]))
+    interim = Reading(missing=page.gettext("It is still at work, or was interrupted."))
     # `finish` tries again, and says why it failed. On a full disk, the notification is the report.
     with suppress(OSError):
-        folder.keep_foreign(project, last, mark.day)
-        folder.write_report(project, mark.day, page.render(interim))
-        folder.write_mark(project, mark)
-    return BegunReport(project, page, mark)
+        folder.rename_foreign_report(project, last, period.day)
+        folder.write_report(project, period.day, page.render(interim))
+        folder.write_period(project, period)
+    return Draft(project, page, period)
 
 
-def finish(draft: BegunReport, *, slot: date | None, stopped: Callable[[], bool]) -> Written:
+def finish(draft: Draft, *, slot: date | None, stopped: Callable[[], bool]) -> Written:
     project, page, facts = draft.project, draft.page, draft.page.facts
     reading = read_facts(project, page, stopped=stopped)
     text, path = page.render(reading), None
@@ -61,17 +60,11 @@ def finish(draft: BegunReport, *, slot: date | None, stopped: Callable[[], bool]
     )
     try:
         path = folder.write_report(project, page.day, text)
-        folder.write_mark(project, replace(draft.mark, scheduled=slot or draft.mark.scheduled))
+        folder.write_period(project, replace(draft.period, scheduled=slot or draft.period.scheduled))
     except OSError as error:
         warnings.append(f"The report could not be saved in {project.reports_folder}: {error.strerror}.")
-    counts = {"needs": len(facts.needs), "done": len(facts.done)}
-    title = translate(
-        page.language,
-        "{project}, {day}: {needs} for you, {done} done",
-        project=project.id,
-        day=page.day,
-        **counts,
-    )
+    values = {"needs": len(facts.needs), "done": len(facts.done), "project": project.id, "day": page.day}
+    title = page.gettext("{project}, {day}: {needs} for you, {done} done", **values)
     unmerged = (need.id for need in facts.needs if need.kind is Need.BRANCH)
     reviews = tuple(dict.fromkeys([*(each.story.id for each in facts.done), *unmerged]))
     quiet = facts.dormant and not facts.needs

@@ -9,7 +9,7 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import parse_story
 from perpetuum.harness.stories.store import each_story
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.web.prose import as_read
+from perpetuum.web.prose import searchable
 
 ORDER = (Status.CANDIDATE, Status.READY, Status.IN_PROGRESS, Status.WAITING, Status.DONE, Status.CANCELLED)
 # Closed Stories only pile up, so their columns start with the newest few.
@@ -22,15 +22,16 @@ class Filter:
     label: str = ""
     priority: str = ""
 
-    def admits(self, story: Story) -> bool:
+    def matches(self, story: Story) -> bool:
         if (self.label and self.label not in story.labels) or self.priority not in ("", story.priority):
             return False
-        if not (wanted := self.text.casefold().split()):
+        wanted = self.text.casefold().split()
+        if not wanted:
             return True
         parts = (story.id, story.title, story.summary, *story.labels, *story.checks, story.body)
         text = " ".join(parts).casefold()
         unseen = [word for word in wanted if word not in text]
-        read = as_read(text) if unseen else ""
+        read = searchable(text) if unseen else ""
         return all(word in read for word in unseen)
 
 
@@ -42,20 +43,20 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Wall:
+class Columns:
     board: Backlog  # every Story, without its text
     columns: list[Column]
     revisions: Mapping[str, str]  # of the Stories that pass the filter
 
 
-# Each Story of the last wall, by path and hash of its text: an open board is read again at every change.
-_last_wall: dict[tuple[str, int], tuple[Story, str]] = {}
+# Each Story as it was last read, by path and hash of its text: an open board is read again at every change.
+_last_read: dict[tuple[str, int], tuple[Story, str]] = {}
 
 
-def read_wall(project: Project, wanted: Filter, *, whole: bool) -> Wall:
+def read_columns(project: Project, wanted: Filter, *, whole: bool) -> Columns:
     """A Story's text is searched and hashed, then let go: a thousand bodies would fill our memory."""
-    global _last_wall
-    revisions, known, seen = {}, _last_wall, {}
+    global _last_read
+    revisions, known, seen = {}, _last_read, {}
 
     def outlined(path: Path, text: str) -> Story:
         key = (str(path), hash(text))
@@ -65,15 +66,15 @@ def read_wall(project: Project, wanted: Filter, *, whole: bool) -> Wall:
             story = parse_story(path, text)
             revision = story.revision
             seen[key] = known.get(key) or (replace(story, body="", source=""), revision)
-        if wanted.admits(story):
+        if wanted.matches(story):
             revisions[story.id] = revision
         return seen[key][0]
 
     board = Backlog.of(each_story(project, outlined))
-    _last_wall = seen
-    admitted = [story for story in board.stories if story.id in revisions]
-    columns = [_column(status, [s for s in admitted if s.status is status], whole) for status in ORDER]
-    return Wall(board, columns, revisions)
+    _last_read = seen
+    matching = [story for story in board.stories if story.id in revisions]
+    columns = [_column(status, [s for s in matching if s.status is status], whole) for status in ORDER]
+    return Columns(board, columns, revisions)
 
 
 def _column(status: Status, stories: list[Story], whole: bool) -> Column:

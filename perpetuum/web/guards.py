@@ -26,6 +26,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _OPEN_TO_ALL = {"static", "proof"}
+# Room for the largest Story, which is 1 MiB, before and after an edit, once JSON has escaped it.
+BODY_LIMIT = 4 * MIB
 
 
 def install_guards(app: Flask, home: Home) -> None:
@@ -69,7 +71,8 @@ def _name(host: str) -> str:
 
 
 def _is_public(home: Home, host: str) -> bool:
-    return bool((url := public_url(home)) and urlsplit(url).hostname == _name(host))
+    url = public_url(home)
+    return bool(url and urlsplit(url).hostname == _name(host))
 
 
 def _came_over_https(home: Home) -> bool:
@@ -93,7 +96,3 @@ def _check_token(home: Home) -> None:
 def _cookie(token: str) -> tuple[str, str]:
     """Named after the token, so that the boards of two machines on two ports keep a cookie each."""
     return f"perpetuum-{derived(token, 'name')[:8]}", derived(token, "read")
-
-
-# Room for the largest Story, which is 1 MiB, before and after an edit, once JSON has escaped it.
-BODY_LIMIT = 4 * MIB

@@ -6,30 +6,27 @@ from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from html import escape
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
+from pygments.lexer import Lexer
+from pygments.lexers import find_lexer_class, get_all_lexers
 
 from perpetuum.git.diffs import DiffLine
-
-if TYPE_CHECKING:
-    from pygments.lexer import Lexer
 
 # Some lexers take far more than twice as long for twice the text.
 MOST_COLOURED = 200_000
 _LONGEST_COLOURED_LINE = 400
 _CLASSES = {"+": "plus", "-": "minus", " ": "same", "@": "hunk"}
-_COLOURS = (
-    *(
-        ("Comment", "c"),
-        ("Keyword", "k"),
-        ("Operator.Word", "k"),
-        ("Literal.String", "s"),
-        ("Literal.Number", "m"),
+_COLOURS = {
+    "c": ("Comment",),
+    "k": ("Keyword", "Operator.Word"),
+    "s": ("Literal.String",),
+    "m": ("Literal.Number",),
+    "f": (
+        *("Name.Function", "Name.Class", "Name.Tag", "Name.Builtin", "Name.Decorator", "Name.Attribute"),
+        *("Generic.Heading", "Generic.Subheading"),
     ),
-    *((f"Name.{kind}", "f") for kind in ("Function", "Class", "Tag", "Builtin", "Decorator", "Attribute")),
-    *(("Generic.Heading", "f"), ("Generic.Subheading", "f")),
-)
+}
 # These would hide from a reviewer, or turn the text around.
 _UNSEEN = re.compile("[\x00-\x08\x0a-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
 
@@ -63,12 +60,13 @@ def _sides(lines: Sequence[DiffLine]) -> Iterator[list[int]]:
                 yield [number for number in hunk if lines[number].sign in (sign, " ")]
 
 
-def _coloured(lexer: "Lexer", texts: list[str]) -> list[str]:
+def _coloured(lexer: Lexer, texts: list[str]) -> list[str]:
     codes = [""]
     tokens = lexer.get_tokens("\n".join(texts) + "\n")
     plain = []
     for colour, run in groupby(tokens, lambda token: _colour(token[0])):
-        plain.append(whole := "".join(text for _, text in run))
+        whole = "".join(text for _, text in run)
+        plain.append(whole)
         for number, part in enumerate(escape(whole, quote=False).split("\n")):
             codes += [""] * bool(number)
             codes[-1] += f'<i class="{colour}">{part}</i>' if colour and part else part
@@ -78,14 +76,13 @@ def _coloured(lexer: "Lexer", texts: list[str]) -> list[str]:
 
 @cache
 def _colour(kind: object) -> str:
-    return next((colour for prefix, colour in _COLOURS if str(kind).startswith(f"Token.{prefix}")), "")
+    name = str(kind).removeprefix("Token.")
+    return next((colour for colour, prefixes in _COLOURS.items() if name.startswith(prefixes)), "")
 
 
 @lru_cache(maxsize=256)
-def _lexer(name: str) -> "Lexer | None":
+def _lexer(name: str) -> Lexer | None:
     """Not Pygments' own search, which looks through every installed package for plugins each time."""
-    from pygments.lexers import find_lexer_class, get_all_lexers
-
     suffix = name[-1:]
     titles = [
         title
@@ -97,8 +94,7 @@ def _lexer(name: str) -> "Lexer | None":
 
 
 def _matches(name: str, pattern: str) -> bool:
-    return (
-        fnmatchcase(name, pattern)
-        if set(pattern[1:]) & set("*[")
-        else name == pattern or (pattern[0] == "*" and name.endswith(pattern[1:]))
-    )
+    """Match as `fnmatchcase` does, without compiling each of Pygments' many patterns."""
+    if set(pattern[1:]) & set("*["):
+        return fnmatchcase(name, pattern)
+    return name == pattern or (pattern[0] == "*" and name.endswith(pattern[1:]))

@@ -18,17 +18,21 @@ from flask.typing import ResponseReturnValue
 
 from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
+from perpetuum.i18n import N_
 from perpetuum.stored import decode_stored
 from perpetuum.web.wording import gettext
 
 _KEPT = 100
+_ARRIVED = N_(
+    "Your earlier try did arrive: {reply} What you changed since is not saved. Send again to save it."
+)
 _Write = TypeVar("_Write", bound=Callable[..., ResponseReturnValue])
 _in_one_change: set[object] = set()
-_turns: dict[Path, threading.Lock] = {}
+_locks: dict[Path, threading.Lock] = {}
 
 
 @dataclass(frozen=True)
-class _Served:
+class _Reply:
     sent: str  # a digest of what was posted
     reply: dict[str, object]
 
@@ -42,32 +46,26 @@ def files_only(view: _Write) -> _Write:
 def once(project: Project, view: Callable[..., ResponseReturnValue], **arguments: object) -> Response:
     # Any other write waits for a program, which may want the project's lock. They take turns instead.
     together = view in _in_one_change
-    with project.changing() if together else _turns.setdefault(project.folder, threading.Lock()):
-        if not (offered := request.headers.get("Idempotency-Key")):
+    with project.changing() if together else _locks.setdefault(project.folder, threading.Lock()):
+        offered = request.headers.get("Idempotency-Key")
+        if not offered:
             return make_response(view(project, **arguments))
         key, sent = _digest(f"{request.path} {offered}".encode()), _digest(request.get_data())
         if earlier := _read(project).get(key):
             if earlier.sent != sent:
-                abort(
-                    409,
-                    gettext(
-                        "Your earlier try did arrive: {reply} What you changed since is not saved. Send "
-                        "again to save it.",
-                        reply=earlier.reply.get("message", ""),
-                    ),
-                )
+                abort(409, gettext(_ARRIVED, reply=earlier.reply.get("message", "")))
             return make_response(earlier.reply)
         response = make_response(view(project, **arguments))
         if response.status_code == 200:
             with suppress(OSError), project.changing():  # A full disk must not undo the reply to Stop.
-                served = _read(project) | {key: _Served(sent, response.get_json())}
-                project.write(_path(project), msgspec.json.encode(dict([*served.items()][-_KEPT:])).decode())
+                replies = _read(project) | {key: _Reply(sent, response.get_json())}
+                project.write(_path(project), msgspec.json.encode(dict([*replies.items()][-_KEPT:])).decode())
         return response
 
 
-def _read(project: Project) -> dict[str, _Served]:
+def _read(project: Project) -> dict[str, _Reply]:
     try:
-        return decode_stored(project.read(_path(project), missing="{}"), dict[str, _Served])
+        return decode_stored(project.read(_path(project), missing="{}"), dict[str, _Reply])
     except (Unreadable, ValueError):
         return {}
 

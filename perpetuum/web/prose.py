@@ -42,7 +42,7 @@ def lang(text: str) -> Markup:
     return Markup()
 
 
-def as_read(text: str) -> str:
+def searchable(text: str) -> str:
     """For a search: without the marks of Markdown, and with Chinese that wraps in the file joined again."""
     return _WRAPPED.sub("", _MARKS.sub("", text))
 

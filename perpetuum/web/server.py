@@ -12,15 +12,16 @@ from datetime import timedelta
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from perpetuum.files import MIB
+from perpetuum.files import MIB, file_stamp
 from perpetuum.formats.durations import parse_duration
 from perpetuum.harness.home import Home
 from perpetuum.web.guards import BODY_LIMIT
 from perpetuum.web.sockets import inherited
-from perpetuum.web.upgrades import OwnFiles
 
 # These writes wait for other programs, for seconds at times, and must hold up no page.
 _SKIPS_THE_QUEUE = re.compile("GET /static/.*|POST .*/(run|stop|pause|resume|schedule|merge|revert)")
+# An installer needs a moment to finish, and a server that started before then would fail too.
+_SECONDS_SETTLED = 3
 
 
 def serve_activated(home: Home) -> None:
@@ -29,7 +30,11 @@ def serve_activated(home: Home) -> None:
 
 
 def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) -> None:
-    """Return after `idle` without a request, or when our own files have been replaced."""
+    """Return after `idle` without a request, or when perpetuum was upgraded, moved or removed.
+
+    Templates are loaded as pages need them, so from then on this server could only fail.
+    """
+    # `perpetuum web` needs none of these when a board is listening already.
     from waitress import wasyncore
     from waitress.channel import HTTPChannel
     from waitress.server import create_server
@@ -40,7 +45,7 @@ def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) ->
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     channels: dict[int, Any] = {}
     create_server(
-        _in_turn(create_app(home)),
+        _on_one_thread(create_app(home)),
         map=channels,
         sockets=[listener],
         threads=3,
@@ -48,18 +53,23 @@ def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) ->
         max_request_body_size=BODY_LIMIT,
         outbuf_overflow=MIB // 8,  # a larger page waits in a temporary file
     )
-    active, own_files = time.time(), OwnFiles()
+    # An installer replaces every file of a package, so this one stands for all.
+    installed = stamp = file_stamp(__file__)
+    active, stamped_at = time.time(), time.monotonic()
     while idle is None or time.time() - active < idle.total_seconds():
         wasyncore.loop(timeout=1, map=channels, count=1)
         clients = [each for each in list(channels.values()) if isinstance(each, HTTPChannel)]
+        if file_stamp(__file__) != stamp:
+            stamp, stamped_at = file_stamp(__file__), time.monotonic()
+        upgraded = stamp != installed and time.monotonic() - stamped_at >= _SECONDS_SETTLED
         if any(client.requests for client in clients):
             active = time.time()
-        elif own_files.replaced() and not any(client.total_outbufs_len for client in clients):
+        elif upgraded and not any(client.total_outbufs_len for client in clients):
             return
         active = max([active, *(client.last_activity for client in clients)])
 
 
-def _in_turn(app: WSGIApplication) -> WSGIApplication:
+def _on_one_thread(app: WSGIApplication) -> WSGIApplication:
     """Read Stories on one thread, since each thread would keep the memory of the largest board it met."""
     worker = ThreadPoolExecutor(1)
     gc.freeze()

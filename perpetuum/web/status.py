@@ -16,7 +16,7 @@ from perpetuum.run.gate import ProjectState
 from perpetuum.web.freshness import version
 from perpetuum.web.wording import gettext, language
 
-_AT_EASE = (ProjectState.RUNNING, ProjectState.IDLE, ProjectState.PAUSED, ProjectState.DISABLED)
+_UNTROUBLED = (ProjectState.RUNNING, ProjectState.IDLE, ProjectState.PAUSED, ProjectState.DISABLED)
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,13 @@ def urgency(status: ProjectStatus) -> tuple[object, ...]:
         status.state is not ProjectState.BROKEN,
         not has_failed(status),
         not status.problems,
-        status.state in _AT_EASE,
+        status.state in _UNTROUBLED,
         not status.escalations + status.questions,
-        _AT_EASE.index(status.state) if status.state in _AT_EASE else 0,
+        _UNTROUBLED.index(status.state) if status.state in _UNTROUBLED else 0,
     )
 
 
-def as_it_stands(record: RunRecord, live: RunRecord | None) -> RunRecord:
+def interrupted_if_dead(record: RunRecord, live: RunRecord | None) -> RunRecord:
     """A keeper that was killed leaves a record that says "working", until the next activation closes it."""
     if record.outcome or (live and live.id == record.id):
         return record

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from flask import has_request_context, request
 from markupsafe import Markup
+from werkzeug.http import parse_accept_header
 
 from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import describe_duration
@@ -34,8 +35,6 @@ def language() -> str:
 @lru_cache(maxsize=16)
 def _preferred(header: str) -> str:
     """The first that we have. Werkzeug's own match would answer `zh-CN, en` in English."""
-    from werkzeug.http import parse_accept_header
-
     asked = sorted(parse_accept_header(header), key=lambda each: -each[1])
     tags = (tag.partition("-")[0].lower() for tag, quality in asked if quality)
     return next((tag for tag in tags if tag in LANGUAGES), "en")
@@ -67,13 +66,8 @@ def script_words() -> dict[str, str]:
 
 def words(name: str) -> str:
     """`in_progress` is "In progress"."""
-    return _named(language(), name)
-
-
-@lru_cache(maxsize=256)
-def _named(language: str, name: str) -> str:
     known = labels.NAMES.get(re.sub(r"\W+", "_", name))
-    return translate(language, known) if known else re.sub("[_-]", " ", name).capitalize()
+    return gettext(known) if known else re.sub("[_-]", " ", name).capitalize()
 
 
 def field_label(name: str) -> str:
@@ -105,7 +99,8 @@ def day_name(day: date) -> str:
 
 def clock(moment: datetime, zone: str) -> str:
     local, today = moment.astimezone(ZoneInfo(zone)), datetime.now(ZoneInfo(zone)).date()
-    day = gettext(near) if (near := _NEAR_DAYS.get((local.date() - today).days)) else day_name(local)
+    near = _NEAR_DAYS.get((local.date() - today).days)
+    day = gettext(near) if near else day_name(local)
     if not near and local.year != today.year:
         day = gettext("{day} {year}", day=day, year=local.year)
     return f"{day} {local:%H:%M}"

@@ -191,8 +191,8 @@ def test_the_timer_writes_one_report_a_day_and_catches_up(project, words):
     assert "Saved as" in words("report")
     assert words("report", "--scheduled") == "No report is due.\n"
     then = now() - timedelta(days=5)
-    report_folder.write_mark(
-        project, report_folder.Mark(then.date(), then - timedelta(days=1), then, then.date())
+    report_folder.write_period(
+        project, report_folder.Period(then.date(), then - timedelta(days=1), then, then.date())
     )
     add_story(project, title="While off", summary="s", status=Status.DONE, done_at=then + timedelta(hours=1))
     words("report", "--scheduled")

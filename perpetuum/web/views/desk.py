@@ -17,7 +17,7 @@ routes = Blueprint("desk", __name__)
 CLOSED_SHOWN = 50
 
 
-class Words(Form, frozen=True):
+class TextForm(Form, frozen=True):
     text: str = ""
 
 
@@ -41,7 +41,7 @@ def page(project: Project) -> Response:
 @in_project
 @files_only
 def tell(project: Project) -> Response:
-    desk.tell(project, form(Words).text)
+    desk.tell(project, form(TextForm).text)
     return done(gettext("Your instruction is in the inbox."))
 
 
@@ -49,25 +49,19 @@ def tell(project: Project) -> Response:
 @in_project
 @files_only
 def answer(project: Project, item: str) -> Response:
-    return _closed(N_("Answered {id}."), desk.answer(project, item, form(Words).text))
+    return _closed(N_("Answered {id}."), desk.answer(project, item, form(TextForm).text))
 
 
 @routes.post("/escalations/<item>")
 @in_project
 @files_only
 def resolve(project: Project, item: str) -> Response:
-    return _closed(N_("Resolved {id}."), desk.resolve(project, item, form(Words).text))
+    return _closed(N_("Resolved {id}."), desk.resolve(project, item, form(TextForm).text))
 
 
-def _closed(words: str, closed: desk.Closed) -> Response:
-    return done(
-        " ".join(
-            [
-                gettext(words, id=closed.item.id),
-                *(gettext("{id} is ready again.", id=id) for id in closed.ready),
-            ]
-        )
-    )
+def _closed(message: str, closed: desk.Closed) -> Response:
+    ready = [gettext("{id} is ready again.", id=id) for id in closed.ready]
+    return done(" ".join([gettext(message, id=closed.item.id), *ready]))
 
 
 def _recency(item: Item) -> tuple[bool, datetime]:

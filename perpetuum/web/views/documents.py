@@ -71,17 +71,14 @@ def _reports(project: Project) -> dict[str, Path]:
 
 def _entries(history: str) -> list[str]:
     """One for each second-level heading, and one for whatever else comes before the first."""
+    untitled = re.sub(r"\A\s*# .*", "", _without_hints(history))
     entries, in_fence = [[""]], False
-    for line in _untitled(_without_hints(history)).splitlines(keepends=True):
+    for line in untitled.splitlines(keepends=True):
         in_fence ^= line.startswith("```")
         if line.startswith("## ") and not in_fence:
             entries.append([])
         entries[-1].append(line)
     return [text for lines in entries if (text := "".join(lines).strip())]
-
-
-def _untitled(text: str) -> str:
-    return re.sub(r"\A\s*# .*", "", text)
 
 
 def _without_hints(text: str) -> str:

@@ -14,7 +14,7 @@ from perpetuum.harness.runtime.records import AgentRecord, RunRecord, read_run, 
 from perpetuum.i18n import N_
 from perpetuum.run.liveness import live_run
 from perpetuum.web.frame import done, if_readable, in_project, project_page
-from perpetuum.web.status import as_it_stands
+from perpetuum.web.status import interrupted_if_dead
 from perpetuum.web.wording import gettext
 
 routes = Blueprint("runs", __name__)
@@ -25,12 +25,8 @@ routes = Blueprint("runs", __name__)
 @in_project
 def page(project: Project, run: str | None = None) -> Response:
     if run and run not in run_ids(project):
-        abort(
-            404,
-            gettext(
-                "{project} has no run {id}. Only the newest runs are kept.", project=project.id, id=repr(run)
-            ),
-        )
+        message = N_("{project} has no run {id}. Only the newest runs are kept.")
+        abort(404, gettext(message, project=project.id, id=repr(run)))
     records = (read_run(project, id) for id in run_ids(project))
     runs = [replace(record, agents=(), verdicts=()) for record in records if record]  # for the list only
     shown = read_run(project, run or runs[0].id) if runs else None
@@ -39,8 +35,8 @@ def page(project: Project, run: str | None = None) -> Response:
     return project_page(
         "runs.html",
         project,
-        runs=[as_it_stands(record, live) for record in runs],
-        run=shown and as_it_stands(shown, live),
+        runs=[interrupted_if_dead(record, live) for record in runs],
+        run=shown and interrupted_if_dead(shown, live),
         live=live and live.id,
         screens=screens,
     )
@@ -51,15 +47,14 @@ def page(project: Project, run: str | None = None) -> Response:
 def start(project: Project) -> Response:
     under_way = live_run(project)
     run_now(project)
-    return done(gettext(N_("A run is under way already.") if under_way else N_("A run is requested.")))
+    return done(gettext("A run is under way already.") if under_way else gettext("A run is requested."))
 
 
 @routes.post("/stop")
 @in_project
 def stop(project: Project) -> Response:
-    said = gettext(
-        N_("The run has stopped. Its work is kept.") if stop_run(project) else N_("No run is alive.")
-    )
+    stopped = stop_run(project)
+    said = gettext("The run has stopped. Its work is kept.") if stopped else gettext("No run is alive.")
     ids = job_ids(if_readable(open_jobs, project) or ())
     return done(said, warnings=[gettext("Its jobs go on: {ids}.", ids=ids)] if ids else ())
 
@@ -68,6 +63,5 @@ def _screen(project: Project, run: RunRecord, agent: AgentRecord) -> str:
     if not run.outcome and agent.state != "ended":
         with suppress(Refused):  # The run has just ended, and another has begun.
             return agent_screen(project, agent.name)
-    return read_tail(run_folder(project, run.id) / "agents" / agent.name / "screen.txt").decode(
-        errors="replace"
-    )
+    path = run_folder(project, run.id) / "agents" / agent.name / "screen.txt"
+    return read_tail(path).decode(errors="replace")

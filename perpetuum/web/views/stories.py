@@ -1,6 +1,5 @@
 """The Story board, one Story's page, and creating, editing and moving Stories."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -21,13 +20,16 @@ from perpetuum.harness.stories.record import StoryRecord, StoryResult, read_reco
 from perpetuum.harness.stories.store import find_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, WaitingOn
 from perpetuum.health.spending import Grouping, usage_rows
+from perpetuum.i18n import N_
+from perpetuum.jobs.listing import ListedJob, listed_jobs
 from perpetuum.run.liveness import live_run
 from perpetuum.run.spending.prices import Cost
-from perpetuum.web.columns import ORDER, Filter, read_wall
+from perpetuum.run.unmerged import with_merges
+from perpetuum.web.columns import ORDER, Filter, read_columns
 from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
 from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
-from perpetuum.web.status import as_it_stands
+from perpetuum.web.status import interrupted_if_dead
 from perpetuum.web.views.review import review_of
 from perpetuum.web.wording import gettext, language, words
 
@@ -58,11 +60,9 @@ class StoryForm(EditForm, frozen=True):
 @unless_unchanged
 def board(project: Project) -> Response:
     wanted = Filter(*(request.args.get(name, "") for name in ("q", "label", "priority")))
-    wall = read_wall(project, wanted, whole="all" in request.args)
-    board, pulls = wall.board, {}
+    found = read_columns(project, wanted, whole="all" in request.args)
+    board, pulls = found.board, {}
     if if_readable(may_have_forge, project):
-        from perpetuum.run.unmerged import with_merges
-
         board = if_readable(partial(with_merges, backlog=board), project) or board
         pulls = {pull.story: pull for pull in if_readable(unsettled_pulls, project) or ()}
     return project_page(
@@ -71,10 +71,10 @@ def board(project: Project) -> Response:
         board=board,
         pulls=pulls,
         wanted=wanted,
-        columns=wall.columns,
-        revisions=wall.revisions,
-        labels=sorted({label for story in wall.board.stories for label in story.labels}),
-        stuck=dict(wall.board.dependency_problems()),
+        columns=found.columns,
+        revisions=found.revisions,
+        labels=sorted({label for story in found.board.stories for label in story.labels}),
+        stuck=dict(found.board.dependency_problems()),
         **_CHOICES,
     )
 
@@ -86,12 +86,13 @@ def show(project: Project, story: str) -> Response:
     found = _find(project, story)
     records = (read_run(project, run) for run in run_ids(project))  # one at a time: check output is large
     live, usage = live_run(project), if_readable(read_usage, project)
-    runs = [as_it_stands(run, live) for run in records if run and run.story == found.id]
+    runs = [interrupted_if_dead(run, live) for run in records if run and run.story == found.id]
     record = if_readable(partial(read_record, story=found.id), project) or StoryRecord()
     # A Story that an earlier release worked on has these only in its runs.
     verdicts = [*reversed(record.verdicts)] or [each for run in runs for each in reversed(run.verdicts)]
     earned = found.status is Status.DONE and found.verdict not in (None, BY_HAND)
     result = record.to_review if earned else None
+    spent = usage.stories.get(found.id) if usage else None
     return project_page(
         "story.html",
         project,
@@ -108,10 +109,8 @@ def show(project: Project, story: str) -> Response:
         asked=[each.text for each in record.sent_back if each.results == len(record.results) - 1],
         ran=_checks_that_ran(result, verdicts) if earned else None,
         run_checks=_run_checks(project, found),
-        spent=usage and usage.stories.get(found.id),
-        cost=if_readable(partial(_cost, story=found), project)
-        if usage and found.id in usage.stories
-        else None,
+        spent=spent,
+        cost=if_readable(partial(_cost, story=found), project) if spent is not None else None,
         items=[item for item in read_items(project)[0] if concerns(item, found)],
         **_CHOICES,
     )
@@ -154,12 +153,8 @@ def update(project: Project, story: str) -> Response | tuple[Response, int]:
         saved = edit_story(project, story, edit, revision=sent.revision)
     except StaleStory:
         if any(getattr(saved, name) != value for name, value in edit.values.items()):
-            return jsonify(
-                error=gettext(
-                    "{id} had just changed, so it was left as it is. Look at it, and try again.", id=saved.id
-                ),
-                revision=saved.revision,
-            ), 409
+            stale = N_("{id} had just changed, so it was left as it is. Look at it, and try again.")
+            return jsonify(error=gettext(stale, id=saved.id), revision=saved.revision), 409
     if "from_editor" in request.args or not (sent.status or sent.priority):
         location = url_for(".show", project=project.id, story=saved.id)
         return done(gettext("Saved {id}.", id=saved.id), location=location)
@@ -168,7 +163,7 @@ def update(project: Project, story: str) -> Response | tuple[Response, int]:
 
 
 def _form_page(project: Project, story: Story | None) -> Response:
-    board = read_wall(project, Filter(), whole=False).board
+    board = read_columns(project, Filter(), whole=False).board
     needs = [
         dependency_line(other) if (other := board.get(id)) else id
         for id in (story.depends_on if story else ())
@@ -197,16 +192,14 @@ def _cost(project: Project, story: Story) -> Cost | None:
 
 
 def _is_live(project: Project, story: Story) -> bool:
-    return _run_checks(project, story) is not None or (
-        story.status is Status.IN_PROGRESS and bool((run := live_run(project)) and run.story == story.id)
-    )
+    run = live_run(project)
+    at_work = story.status is Status.IN_PROGRESS and run is not None and run.story == story.id
+    return at_work or _run_checks(project, story) is not None
 
 
-def _jobs(project: Project, story: Story) -> Sequence[object]:
+def _jobs(project: Project, story: Story) -> list[ListedJob]:
     if not project.jobs_path.exists():
         return []
-    from perpetuum.jobs.listing import listed_jobs
-
     return listed_jobs(project, language(), lambda job: job.story == story.id)
 
 
