@@ -4,6 +4,7 @@ import sys
 import pytest
 from hypothesis import settings
 
+from tests.forge.gitea import GiteaServer
 from tests.support import Cli, new_repository
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -54,3 +55,16 @@ def cli():
 @pytest.fixture
 def repo(tmp_path):
     return new_repository(tmp_path / "shop")
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory):
+    server = GiteaServer(tmp_path_factory.mktemp("gitea"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def hosted(gitea, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return gitea.new_repository()

@@ -8,23 +8,28 @@ import hashlib
 import os
 import re
 import shutil
+import socket
 import stat
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support import git
 
 RELEASES = sorted(Path(__file__).parent.glob("format-*"))
-REPOSITORIES = ("shop", "notes")
+REPOSITORIES = ("shop", "notes", "lab", "vault", "site")  # Format 1 has the first two.
 UNITS = "user/.config/systemd/user"
 _HEADER = re.compile(r"^==> (\d+) (.+)\n", re.MULTILINE)
 _STREAM = ".git/fast-export"
 _FROM_THE_STREAM = re.compile(
-    r"\.git/(worktrees/[^/]+/)?(objects|refs|logs|hooks|index|\w+_(HEAD|EDITMSG))\b"
+    r"\.git/(worktrees/[^/]+/)?(objects|refs|packed-refs|logs|hooks|index|\w+_(HEAD|EDITMSG))\b"
 )
-# For size: 256 KiB of zeros that any run makes again, and each agent's prompt and screen but the Validator's.
-_BULK = re.compile(r"/runtime/reserve$|/runtime/.*/(prompts|agents)/(?!validator)")
+# For size: what any run makes again, and each agent's prompt and screen but those of the shop's Validator.
+_BULK = re.compile(
+    r"/runtime/reserve$|/walls/.*/compiled|/runs/.*/replies/"
+    r"|/shop/runtime/.*/(prompts|agents)/(?!validator)|/projects/(?!shop/).*/(prompts|agents)/"
+)
 
 
 def pack(root, folder, elsewhere):
@@ -39,28 +44,41 @@ def pack(root, folder, elsewhere):
         text = "".join(_entry(root, path) for path in kept)
         for unit in (root / UNITS).glob("perpetuum-*"):
             text = text.replace(_mark(root, unit.stem), f"@MARK {unit.stem}@")
-        for value, placeholder in (elsewhere | {sys.executable: "@PYTHON@", str(root): "@ROOT@"}).items():
+        for value, placeholder in ({sys.executable: "@PYTHON@"} | elsewhere | {str(root): "@ROOT@"}).items():
             text = text.replace(value, placeholder)
         (folder / f"{name}.txt").write_text(text, encoding="utf-8")
 
 
-def unpack(release, root):
+def unpack(release, root, forge):
+    """`forge` is the address of the repository that the project `site` has cloned."""
+    server, *name = forge.rsplit("/", 2)
+    placeholders = {"@ROOT@": str(root), "@PYTHON@": sys.executable}
+    placeholders |= {"@FORGE@": server, "@HOSTED@": "/".join(name)}
     for archive in (release / "stored").glob("*.txt"):
         text = archive.read_text(encoding="utf-8")
-        text = text.replace("@ROOT@", str(root)).replace("@PYTHON@", sys.executable)
+        for placeholder, value in placeholders.items():
+            text = text.replace(placeholder, value)
         text = re.sub("@MARK (.+?)@", lambda found: _mark(root, found[1]), text)
         parts = _HEADER.split(text)[1:]
         for mode, name, content in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
             _restore(root / name, int(mode, 8), content.removesuffix("\n"))
-    for repository in (root / name for name in REPOSITORIES):
+    for repository in (root / name for name in REPOSITORIES if (root / name).exists()):
         git(repository, "init", "-q")
         stream = repository / _STREAM
         subprocess.run(
             ["git", "fast-import", "--quiet"], cwd=repository, input=stream.read_bytes(), check=True
         )
         stream.unlink()
-        for checkout in (repository, *repository.glob(".perpetuum-worktrees/[!.]*")):
+        for checkout in re.findall("(?m)^worktree (.+)", git(repository, "worktree", "list", "--porcelain")):
             git(checkout, "reset", "-q")
+
+
+@contextmanager
+def forge_that_is_down():
+    """The address of a repository at a port that we hold, and where nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}/owner/site"
 
 
 def environment(root):
@@ -68,12 +86,15 @@ def environment(root):
     (root / "bin").mkdir()
     for program in ("git", "sh", "bash"):
         (root / "bin" / program).symlink_to(shutil.which(program))
-    return {"HOME": str(root / "user"), "PERPETUUM_HOME": str(root / "home"), "PATH": str(root / "bin")}
+    folders = {"HOME": "user", "PERPETUUM_HOME": "home", "PATH": "bin"}
+    return {name: str(root / folder) for name, folder in folders.items()} | {"no_proxy": "127.0.0.1"}
 
 
 def _entry(root, path):
     mode = path.lstat().st_mode
-    content = str(path.readlink()) if path.is_symlink() else "" if path.is_dir() else path.read_text("utf-8")
+    content = path.read_text("utf-8") if stat.S_ISREG(mode) else ""
+    if stat.S_ISLNK(mode):
+        content = str(path.readlink())
     assert not _HEADER.search(content), path
     return f"==> {mode:o} {path.relative_to(root)}\n" + (f"{content}\n" if content else "")
 
@@ -85,11 +106,13 @@ def _restore(path, mode, content):
         return
     if stat.S_ISDIR(mode):
         path.mkdir(exist_ok=True)
+    elif stat.S_ISFIFO(mode):
+        os.mkfifo(path)
     else:
         path.write_text(content, encoding="utf-8")
     path.chmod(stat.S_IMODE(mode))
 
 
 def _mark(root, unit):
-    """Format 1 marks a unit as a home's own with this digest, which changes with the home's path."""
+    """A release marks a unit as a home's own with this digest, which changes with the home's path."""
     return hashlib.sha256(os.fsencode(f"{root}/home/{unit}")).hexdigest()[:16]

@@ -9,18 +9,20 @@ import io
 import json
 import re
 import shlex
+from collections.abc import Mapping
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from datetime import timedelta
 from functools import reduce
 
 from perpetuum.cli import run
 from perpetuum.cli.parser import build_parser
+from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.web.app import create_app
-from tests.release import python_names
 
-# Given in the folder of the delivery. `agent screen --json` is absent, since it needs a live run.
+# These and EXITS are given in this order, in the folder of the delivery. Add new ones at the end.
+# `agent screen --json` is absent, since it needs a live run.
 JSON_COMMANDS = (
     "status",
     "status shop",
@@ -36,6 +38,19 @@ JSON_COMMANDS = (
     "deliver plan",
     "deliver next",
     "report shop",
+    "usage --since 2020-01-01",
+    "usage shop --since 2020-01-01 --by role",
+    "review",
+    "job list lab",
+    "story list lab",
+    "story list site",
+    "story show lab S-returned",
+    "story show lab S-train",
+    "story diff lab S-unread",
+    "story merge lab S-unread",
+    "story revert lab S-merged --reason Unwanted",
+    "story import shop TODO.md --dry-run",
+    "sync site",
 )
 EXITS = (
     "--version",
@@ -64,8 +79,26 @@ EXITS = (
     "deliver finish",
     "deliver verify 2",
     "completion bash",
+    "usage --by nonsense",
+    "review",
+    "story diff lab S-unread",
+    "story diff shop S-ready",
+    "story approve shop S-ready",
+    "story approve lab S-unread",
+    "story merge lab S-approved",
+    "story merge lab S-returned",
+    "story reopen lab S-unread --comment Again",
+    "story revert shop S-ready --reason Unwanted",
+    "story import shop nowhere.md",
+    "job logs lab J-1",
+    "job logs lab J-99",
+    "job start -- true",
+    "project remove lab",
+    "sync shop",
+    "sync site",
 )
-# By file and key: the attribute that gives it, and the values to try.
+# By file and key: the attribute that gives it, and the values to try. No command prints the settings, so the
+# attributes follow when the code changes. The keys and the values stay.
 SETTINGS = {
     "activation.yaml": {
         "timezone": ("timezone", "Asia/Tokyo"),
@@ -73,7 +106,18 @@ SETTINGS = {
         "report.time": ("report_time", "'07:30'"),
         "service.host": ("host", "localhost"),
         "service.port": ("port", "9000"),
+        "service.public_url": ("public_url", "https://box.example.org"),
         "notify": ("notify", "[json://localhost]"),
+        "answer_from_phone": ("answer_from_phone", "true"),
+        "max_tokens_per_day": ("allowance.max_tokens_per_day", "5M"),
+        "max_cost_per_day": ("allowance.max_cost_per_day", "12.5"),
+        "max_concurrent_runs": ("allowance.max_concurrent_runs", "2"),
+        "leave_quota": ("allowance.leave_quota", "30%"),
+        "day_starts": ("allowance.day.starts", "'12:00'"),
+    }
+    | {
+        f"prices.mine.{kind}": (f"allowance.prices.mine.{kind}", "1.5")
+        for kind in ("input", "cache_read", "cache_write", "cache_write_1h", "output")
     },
     "project.yaml": {
         "name": ("name", "Store"),
@@ -89,16 +133,46 @@ SETTINGS = {
         "idle_recheck": ("idle_recheck", "2d"),
         "max_runs_per_day": ("max_runs_per_day", "3"),
         "max_tokens_per_day": ("max_tokens_per_day", "500k"),
+        "max_cost_per_day": ("max_cost_per_day", "12.5"),
+        "day_starts": ("day_starts", "'12:00'"),
+        "stop_by": ("stop_by", "'07:30'"),
+        "wake_on_job": ("wake_on_job", "true"),
     },
     "team.md": {
         "checks": ("checks", "[make]"),
         "check_timeout": ("check_timeout", "1h"),
         "language": ("language", "en", "zh"),
-        "permissions": ("permissions", "guarded", "full"),
-        "workspace": ("workspace", "folder", "merge", "branch"),
+        "permissions": ("permissions", "guarded", "full", "confined"),
+        "workspace": ("workspace", "folder", "merge", "branch", "pr"),
         "max_rounds": ("max_rounds", "2"),
         "stall_after": ("stall_after", "5m"),
         "delegate": ("delegate", "builtin", "cc-use"),
+        "supervision": ("supervision", "full", "lean"),
+        "prepare": ("prepare", "[make]", "[]"),
+        "copy": ("copy", "[.env]"),
+        "model": ("model.name", "opus"),
+        "effort": ("model.effort", "high"),
+        "agents.validator.client": ("agents.validator", "codex"),
+        "agents.validator.model": ("models.validator.name", "opus"),
+        "agents.validator.effort": ("models.validator.effort", "high"),
+        "allow.read": ("allow.read", "[~/data]"),
+        "allow.write": ("allow.write", "[/srv/out]"),
+        "allow.hosts": ("allow.hosts", "['*.example.org']"),
+        "allow.env": ("allow.env", "[TOKEN]"),
+        "jobs.max": ("jobs.max", "0", "2"),
+        "jobs.timeout": ("jobs.timeout", "8h"),
+        "jobs.on": ("jobs.on", "local", "slurm"),
+        "jobs.sbatch": ("jobs.sbatch", "--gres=gpu:1"),
+        "jobs.grace": ("jobs.grace", "5s"),
+        "jobs.unconfined": ("jobs.unconfined", "slurm"),
+        "max_open_prs": ("forge.max_open_prs", "2"),
+        "forge.kind": ("forge.kind", "github", "gitea", "forgejo"),
+        "forge.url": ("forge.url", "https://git.example.org"),
+        "forge.repo": ("forge.repo", "owner/shop"),
+        "forge.label": ("forge.label", "night"),
+        "forge.base": ("forge.base", "develop"),
+        "forge.questions": ("forge.questions", "true"),
+        "forge.writers": ("forge.writers", "[Ada]"),
     }
     | {
         f"agents.{role}": ("agents", "codex")
@@ -120,6 +194,24 @@ def call(*words, cwd="."):
         except SystemExit as ending:
             status = ending.code
     return status, out.getvalue(), err.getvalue()
+
+
+def do(*words, cwd="."):
+    status, out, err = call(*words, cwd=cwd)
+    assert status == 0, out + err
+    return out
+
+
+def shown(*words, cwd="."):
+    return json.loads(do(*words, "--json", cwd=cwd))
+
+
+def statuses(project):
+    return {story["id"]: story["status"] for story in shown("story", "list", project)}
+
+
+def board(root):
+    return create_app(Home(root / "home"))
 
 
 def commands(root):
@@ -151,7 +243,7 @@ def _argument_facts(action):
     if action.choices:
         facts.add("!choice")
     if not action.option_strings:
-        facts.add(f"means={action.metavar or action.dest}")
+        facts.add(f"means={_word(action.metavar or action.dest)}")
     if not action.required and action.nargs != 0:
         facts.add(f"default={_word(action.default)}")
     return facts
@@ -159,6 +251,7 @@ def _argument_facts(action):
 
 def json_keys(root):
     found = {}
+    (root / "notes/TODO.md").write_text("- [ ] Sort orders\n- [x] Count orders\n")
     for command in JSON_COMMANDS:
         printed = call(*command.split(), "--json", cwd=root / "notes")[1]
         found[command] = set(_keys("", json.loads(printed or "null")))
@@ -182,7 +275,7 @@ def exit_codes(root):
 
 def routes(root):
     found = {}
-    for rule in create_app(Home(root / "home")).url_map.iter_rules():
+    for rule in board(root).url_map.iter_rules():
         found.setdefault(re.sub("<.*?>", "*", rule.rule), set()).update(rule.methods - {"HEAD", "OPTIONS"})
     return found
 
@@ -200,11 +293,18 @@ def settings(root):
     }
 
     def read(file, attribute, given):
+        if attribute.startswith("forge."):
+            given = {"workspace": "pr"} | given
         text = "".join(f"{key}: {value}\n" for key, value in (_REQUIRED.get(file, {}) | given).items())
         folder = home.path if file == "activation.yaml" else project.folder
         (folder / file).write_text(f"---\n{text}---\n" if file == "team.md" else text)
-        found = readers[file]()
-        return _word(getattr(found, attribute)) + "(warned)" * bool(found.warnings)
+        value = whole = readers[file]()
+        for name in attribute.split("."):
+            if name == "allowance":
+                value = read_allowance(home.settings_path)
+            elif value is not None:
+                value = value.get(name) if isinstance(value, Mapping) else getattr(value, name)
+        return _word(value) + "(warned)" * bool(whole.warnings)
 
     found = {}
     for file, keys in SETTINGS.items():
@@ -214,7 +314,7 @@ def settings(root):
             if key != "timezone" and top not in _REQUIRED.get(file, {}):  # A zone's default is the machine's.
                 facts.add(f"default={read(file, attribute, {})}")
             for value in values:
-                nested = reduce(lambda inner, name: f"{{{name}: {inner}}}", below, value)
+                nested = reduce(lambda inner, name: f"{{{name}: {inner}}}", reversed(below), value)
                 facts.add(f"{value}={read(file, attribute, {top: nested})}")
     return found
 
@@ -239,20 +339,18 @@ def unit_commands(text):
 def _word(value):
     if isinstance(value, timedelta):
         return f"{value.total_seconds():.0f}s"
+    if isinstance(value, frozenset):
+        value = sorted(value)
     return json.dumps(value, default=str, separators=(",", ":")).replace('"', "").replace(" ", "_")
 
 
 LISTINGS = (commands, routes, settings, units, json_keys, exit_codes)
 
 
-def write(release, root):
-    listings = {listing.__name__: listing(root) for listing in LISTINGS}
-    listings |= {"modules": python_names.modules(), "signatures": python_names.signatures()}
-    for name, listing in listings.items():
-        lines = (
-            " ".join([f"{subject}:", *sorted(facts)]) + "\n" for subject, facts in sorted(listing.items())
-        )
-        (release / f"{name}.txt").write_text("".join(lines), encoding="utf-8")
+def write(release, listing, root):
+    found = sorted(listing(root).items())
+    lines = (" ".join([f"{subject}:", *sorted(facts)]) + "\n" for subject, facts in found)
+    (release / f"{listing.__name__}.txt").write_text("".join(lines), encoding="utf-8")
 
 
 def read(release, name):
