@@ -150,11 +150,11 @@ SETTINGS = {
         "supervision": ("supervision", "full", "lean"),
         "prepare": ("prepare", "[make]", "[]"),
         "copy": ("copy", "[.env]"),
-        "model": ("model.name", "opus"),
-        "effort": ("model.effort", "high"),
-        "agents.validator.client": ("agents.validator", "codex"),
-        "agents.validator.model": ("models.validator.name", "opus"),
-        "agents.validator.effort": ("models.validator.effort", "high"),
+        "model": ("model", "opus"),
+        "effort": ("effort", "high"),
+        "agents.validator.client": ("agents.validator.client", "codex"),
+        "agents.validator.model": ("agents.validator.model.name", "opus"),
+        "agents.validator.effort": ("agents.validator.model.effort", "high"),
         "allow.read": ("allow.read", "[~/data]"),
         "allow.write": ("allow.write", "[/srv/out]"),
         "allow.hosts": ("allow.hosts", "['*.example.org']"),
@@ -165,7 +165,7 @@ SETTINGS = {
         "jobs.sbatch": ("jobs.sbatch", "--gres=gpu:1"),
         "jobs.grace": ("jobs.grace", "5s"),
         "jobs.unconfined": ("jobs.unconfined", "slurm"),
-        "max_open_prs": ("forge.max_open_prs", "2"),
+        "max_open_prs": ("max_open_prs", "2"),
         "forge.kind": ("forge.kind", "github", "gitea", "forgejo"),
         "forge.url": ("forge.url", "https://git.example.org"),
         "forge.repo": ("forge.repo", "owner/shop"),
@@ -304,6 +304,8 @@ def settings(root):
                 value = read_allowance(home.settings_path)
             elif value is not None:
                 value = value.get(name) if isinstance(value, Mapping) else getattr(value, name)
+        if attribute == "agents":
+            value = {role: choice.client for role, choice in value.items()}
         return _word(value) + "(warned)" * bool(whole.warnings)
 
     found = {}
