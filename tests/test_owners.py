@@ -16,6 +16,7 @@ from perpetuum.delivery.checking import DeliveryChecks
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.state import DeliveryState
 from perpetuum.formats.text import clipped
+from perpetuum.git.repository import Repository
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.health.status import project_status
@@ -58,7 +59,7 @@ def test_a_delivery_keeps_to_its_projects_check_timeout(repo, cli):
 def test_a_check_gets_the_env_file_and_is_nobodys_agent(repo, monkeypatch):
     Shop(repo).home.extend_environment({"COLOUR": "red"})
     monkeypatch.setenv("PERPETUUM_ROLE", "implementer")
-    runner = DeliveryChecks(repo, DeliveryState("main", "", ())).prover.runner
+    runner = DeliveryChecks(Repository(repo), DeliveryState("main", "", ())).prover.runner
     [check] = runner.run(['echo "$COLOUR,$PERPETUUM_ROLE,$PWD"'], repo)
     assert check.output == f"red,,{repo}\n"
 

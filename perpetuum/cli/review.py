@@ -7,7 +7,6 @@ from dataclasses import asdict
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.commands.review.change import story_change
-from perpetuum.commands.review.landing import Landed
 from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import to_review
 from perpetuum.commands.review.replies import approve_all, approve_story, reopen_story
@@ -19,6 +18,7 @@ from perpetuum.git.diffs import commit_lines, diff_files, page_diff, patch_text
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.harness.stories.store import load_story
+from perpetuum.work.by_hand import Landed
 
 _story = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
 _DEPENDENTS = "These depend on it: {}. If open, they cannot start."
@@ -64,7 +64,7 @@ def diff(project: str, story: str, *, stat: bool = False, json: bool = False) ->
     found = Home.current().project(project)
     shown = load_story(found, story)
     change = story_change(found, shown)
-    checkout = change.checkout or found.folder
+    checkout = change.checkout
     if json:
         files = [file for span in change.spans for file in diff_files(checkout, span)]
         facts = {

@@ -14,7 +14,7 @@ from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.values import Language, parse_choice
 from perpetuum.formats.yaml_edit import edit_yaml
-from perpetuum.git.repository import top_level
+from perpetuum.git.repository import Repository
 from perpetuum.harness import draft
 from perpetuum.harness.config import Config
 from perpetuum.harness.goal import new_goal_text
@@ -22,6 +22,7 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.team import WorkspaceKind, check_pattern, edited_team_text
 from perpetuum.rights import require_right
+from perpetuum.work.workspaces import KINDS
 
 Warn = Callable[[str], object]
 _REMOVED = (
@@ -131,7 +132,7 @@ def _workplace_settings(
     folder: Path, workspace: str | None, prepare: Sequence[str] | None, copy: Sequence[str]
 ) -> dict[str, object]:
     kind = workspace and parse_choice(workspace, WorkspaceKind)
-    if kind and kind is not WorkspaceKind.FOLDER and not top_level(folder):
+    if kind and KINDS[kind].has_worktree and not Repository.find(folder):
         raise Refused(
             f"--workspace {kind} needs a git repository, and {folder} is in none. Run `git init` there."
         )

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perpetuum.delivery.state import DeliveryState, FlakyRun, KnownIssue
-from perpetuum.git.repository import branch_tip
+from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import Worktree
 from perpetuum.work.checks.borrowing import find_outside_use
+from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import ChecksUsersCopy, Prover
 from perpetuum.work.checks.result import Check, Proof
 from perpetuum.work.checks.runner import settings_for
@@ -17,37 +17,58 @@ if TYPE_CHECKING:
     from perpetuum.harness.team import Team
 
 
-class DeliveryChecks:
+class DeliveryChecks(Checker):
     """One command's use of the checks, with the settings of the project that works in that folder, if any."""
 
-    def __init__(self, root: Path, state: DeliveryState, worktree: Worktree | None = None) -> None:
+    def __init__(self, root: Repository, state: DeliveryState, worktree: Worktree | None = None) -> None:
         runner, team = settings_for(root)
-        self.commands, self.revision = state.checks, f"refs/heads/{state.target}"
-        self.prover = Prover(
+        prover = Prover(
             # A worktree lies inside the checkout, and whoever calls may have its tools on their PATH.
-            runner.moved(worktree.path, root) if worktree else runner,
+            runner.moved(worktree.path, root.path) if worktree else runner,
             root,
             label=worktree.name if worktree else "delivery",
             prepare=prepare_commands(state, team),
             copy=team.copy if team else (),
-            workplace=worktree.path if worktree else None,
+            workplace=worktree.repository if worktree else None,
             end_strays=self._end_servers,
         )
+        super().__init__(prover, state.checks)
+        self.revision = f"refs/heads/{state.target}"
         self.notices: list[str] = []  # for whoever ran the command
         self.flaky: list[FlakyRun] = []
         self.remarks: list[str] = []  # for the human too
 
+    def check(self, base: str, commit: str) -> Proof:
+        """Prove a commit in a fresh checkout, and note what makes a pass less than sure."""
+        from perpetuum.delivery.servers import users_servers
+
+        self.revision = commit
+        proof = self.prover.prove(commit, self.commands)
+        outputs = {check.command: check.tail() for check in proof.checks}
+        for red in proof.flaky:
+            run = FlakyRun(red.command, commit, red.tail(), outputs.get(red.command, ""))
+            self.flaky.append(run)
+            self.notices.append(
+                f"`{run.command}` is flaky. It failed:\n{run.failure}\n"
+                f"Then it passed on the same commit:\n{run.success}"
+            )
+        for server in users_servers(self.prover.checkout, commit, self.commands) if proof.passed else ():
+            self.remarks.append(f"{server} ran beside the checks, and may have answered them.")
+        if proof.borrowed:
+            self.remarks.append(f"{proof.borrowed}, so it may not pass in a fresh clone.")
+        return proof
+
     def try_out(self, worktree: Worktree, loose: Sequence[str]) -> Sequence[Check]:
-        """On the worktree's files as they are, with the `loose` ones that are not committed."""
-        root, path, tip = worktree.checkout, worktree.path, branch_tip(worktree.checkout, worktree.branch)
+        """Run them on the worktree's files as they are, with the `loose` ones that are not committed."""
+        root, path, tip = worktree.checkout, worktree.path, worktree.checkout.require_tip(worktree.branch)
         if (root / "node_modules").is_dir() and not (path / "node_modules").exists():
             # Node would walk up from here, and test the packages of the user's checkout.
             extra = [name for name in loose if (path / name).is_file()]
             return replace(self.prover, end_strays=lambda: False).once(tip, self.commands, extra).checks
-        runner = self.prover.runner.moved(root, path)
+        runner = self.prover.runner.moved(root.path, path)
         if (use := find_outside_use(runner, self.commands, path, root)) and use.is_code:
             raise ChecksUsersCopy(use)
-        return runner.run_watched(self.commands, path, tip)
+        return runner.run_watched(self.commands, worktree.repository, tip)
 
     def noted(self, state: DeliveryState) -> DeliveryState:
         """The state with each flaky check's latest run, and with the remarks."""
@@ -62,7 +83,8 @@ class DeliveryChecks:
     def _end_servers(self) -> bool:
         from perpetuum.delivery.servers import end_servers
 
-        ended = end_servers(self.prover.checkout, self.prover.workplace, self.revision, self.commands)
+        own = self.prover.workplace.path if self.prover.workplace else None
+        ended = end_servers(self.prover.checkout, own, self.revision, self.commands)
         self.notices += [
             f"Ended {server}, which was left running and could answer a check." for server in ended
         ]
@@ -74,34 +96,9 @@ def prepare_commands(state: DeliveryState, team: "Team | None") -> tuple[str, ..
     return (state.prepare,) if state.prepare else (team and team.prepare) or ()
 
 
-def run_prepare(checks: DeliveryChecks, folder: Path) -> list[Check]:
-    """Ready a worktree, and return the failure, if any."""
-    return checks.prover.ready(folder)
-
-
-def check_fresh(checks: DeliveryChecks, commit: str) -> Proof:
-    """Prove a commit in a fresh checkout, and note what makes a pass less than sure."""
-    from perpetuum.delivery.servers import users_servers
-
-    checks.revision = commit
-    proof = checks.prover.prove(commit, checks.commands)
-    outputs = {check.command: check.tail() for check in proof.checks}
-    for red in proof.flaky:
-        checks.flaky.append(run := FlakyRun(red.command, commit, red.tail(), outputs.get(red.command, "")))
-        checks.notices.append(
-            f"`{run.command}` is flaky. It failed:\n{run.failure}\n"
-            f"Then it passed on the same commit:\n{run.success}"
-        )
-    for server in users_servers(checks.prover.checkout, commit, checks.commands) if proof.passed else ():
-        checks.remarks.append(f"{server} ran beside the checks, and may have answered them.")
-    if proof.borrowed:
-        checks.remarks.append(f"{proof.borrowed}, so it may not pass in a fresh clone.")
-    return proof
-
-
-def check_commit(state: DeliveryState, root: Path, commit: str) -> Sequence[Check]:
+def check_commit(state: DeliveryState, root: Repository, commit: str) -> Sequence[Check]:
     """How the target stands with no task's work in it. An empty project is not expected to pass."""
-    return () if state.is_empty else check_fresh(DeliveryChecks(root, state), commit).checks
+    return () if state.is_empty else DeliveryChecks(root, state).check(commit, commit).checks
 
 
 def with_known_issues(state: DeliveryState, checks: Sequence[Check]) -> DeliveryState:

@@ -25,8 +25,8 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, is_within, read_text, write_atomic
 from perpetuum.git import worktrees
 from perpetuum.git.checkouts import is_trial
-from perpetuum.git.program import locked_folder, sandbox_around
-from perpetuum.git.repository import checkouts, commit_of, top_level
+from perpetuum.git.program import locked_folder
+from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import Worktree
 
 FOLDER = ".arianna"
@@ -34,7 +34,7 @@ FOLDER = ".arianna"
 
 @dataclass(frozen=True)
 class Delivery:
-    root: Path  # the main checkout
+    checkout: Repository  # the main one
 
     @classmethod
     def at(cls, folder: Path) -> "Delivery":
@@ -48,24 +48,29 @@ class Delivery:
 
     @classmethod
     def find(cls, folder: Path) -> "Delivery | None":
-        delivery = cls.near(folder) if top_level(folder) else None
+        delivery = cls.near(folder) if Repository.find(folder) else None
         return delivery if delivery and delivery.state_path.exists() else None
 
     @classmethod
     def near(cls, folder: Path) -> "Delivery":
         """Where this folder's delivery is, or else would be."""
-        if not (top := top_level(folder)):
+        if not (top := Repository.find(folder)):
             raise Refused(
                 f"{folder} is not in a git repository. Go to the project's folder, or run `git init`."
             )
-        if top.parent.name == worktrees.FOLDER:
-            return cls(top.parent.parent)
+        if top.path.parent.name == worktrees.FOLDER:
+            return cls(top.at(top.path.parent.parent))
         if cls(top).state_path.exists():
             return cls(top)
-        main, *linked = checkouts(top)
+        main, *linked = top.checkouts()
         # A trial has the name of the checkout that it was made for, which may be a linked one.
-        namesakes = [path for path in linked if path.name == top.name] if is_trial(top) else []
-        return cls(next((path for path in (*namesakes, main) if cls(path).state_path.exists()), top))
+        namesakes = [path for path in linked if path.name == top.path.name] if is_trial(top.path) else []
+        found = (cls(top.at(path)) for path in (*namesakes, main))
+        return next((each for each in found if each.state_path.exists()), cls(top))
+
+    @property
+    def root(self) -> Path:
+        return self.checkout.path
 
     @property
     def folder(self) -> Path:
@@ -86,7 +91,7 @@ class Delivery:
     def _refuse_links(self) -> None:
         """Through one that a confined agent made, we would read or write outside its sandbox."""
         for path in (self.folder, *self.folder.glob("*")):
-            if path.is_symlink() and not is_within(path, self.root) and sandbox_around(self.root):
+            if path.is_symlink() and not is_within(path, self.root) and self.checkout.sandbox:
                 raise Unreadable(path, "it is a link that leads out of a confined project. Remove it.")
 
     def plan(self) -> Plan:
@@ -136,7 +141,7 @@ class Session:
         self.approvals = standing(state.approvals, delivery.spec())
         if state.finished and self._has_new_task():
             self.state = replace(state, finished=None)
-        self.head = self.state.finished or commit_of(delivery.root, f"refs/heads/{state.target}")
+        self.head = self.state.finished or delivery.checkout.tip(state.target)
         self.overview = self._survey()
 
     def save(self, state: DeliveryState) -> None:
@@ -205,7 +210,7 @@ class Session:
         raise Refused(f"The review of {scope.name} is not due. {way}.")
 
     def worktree(self, task: str) -> Worktree:
-        return Worktree(self.delivery.root, self.state.work[task].worktree, self.state.target)
+        return Worktree(self.delivery.checkout, self.state.work[task].worktree, self.state.target)
 
     def brief(self, task: str) -> str:
         tasks = (each for scope in with_fixes(self.plan, self.state) for each in scope.tasks)

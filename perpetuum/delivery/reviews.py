@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from perpetuum.delivery.architecture import revised
-from perpetuum.delivery.checking import DeliveryChecks, check_commit, check_fresh, failures, with_known_issues
+from perpetuum.delivery.checking import DeliveryChecks, check_commit, failures, with_known_issues
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.findings import read_findings
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview
@@ -15,9 +15,8 @@ from perpetuum.delivery.setup import require_commands
 from perpetuum.delivery.state import Decision, DeliveryState, Finding, Review, ReviewVerdict
 from perpetuum.delivery.tasks import clear_away
 from perpetuum.errors import Failed, Refused
-from perpetuum.git.repository import branch_tip, changed_files, commit_of, current_branch, head
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
-from perpetuum.git.worktrees import merge_lock
 from perpetuum.rights import require_right
 
 
@@ -62,7 +61,7 @@ def _repeats(scope: MilestoneView, verdict: ReviewVerdict, findings: Sequence[Fi
 
 
 def _require_current(session: Session, read: str | None) -> None:
-    if read and session.head and commit_of(session.delivery.root, read) != session.head:
+    if read and session.head and session.delivery.checkout.commit_of(read) != session.head:
         head = session.head[:12]
         raise Refused(
             f"{session.state.target} is at {head}, not at {read}. "
@@ -73,10 +72,10 @@ def _require_current(session: Session, read: str | None) -> None:
 def _round(
     session: Session, scope: MilestoneView, verdict: ReviewVerdict, findings: tuple[Finding, ...]
 ) -> Review:
-    root, state = session.delivery.root, session.state
-    commit = branch_tip(root, state.target)
+    root, state = session.delivery.checkout, session.state
+    commit = root.require_tip(state.target)
     tasks = tuple(task.id for task in scope.tasks)
-    components = _components(changed_files(root, scope.base, commit))
+    components = _components(root.changed_files(scope.base, commit))
     new = Review(scope.id, scope.next_round, verdict, commit, tasks, findings, components, _now())
     if new.closes:
         return new
@@ -109,7 +108,7 @@ def decide(
     if not checks and prepare is None:
         with delivery.changing() as session:
             return _log(session, session.state, decision), session.overview
-    with merge_lock(delivery.root):
+    with delivery.checkout.merge_lock():
         old = delivery.state()
         require_commands(checks or old.checks)
         new = replace(
@@ -117,7 +116,7 @@ def decide(
             checks=tuple(checks) or old.checks,
             prepare=old.prepare if prepare is None else prepare or None,
         )
-        results = check_commit(new, delivery.root, branch_tip(delivery.root, new.target))
+        results = check_commit(new, delivery.checkout, delivery.checkout.require_tip(new.target))
         with delivery.changing() as session:
             state = with_known_issues(replace(session.state, checks=new.checks, prepare=new.prepare), results)
             return _log(session, state, replace(decision, change=_change(old, new))), session.overview
@@ -150,15 +149,15 @@ def finish(delivery: Delivery, here: Path | None = None) -> tuple[Overview, list
     Returns it with warnings. As a Story's check, it is run `here`, in a checkout of the Story's commit. That
     commit must be green too, although it may have been made after the delivery was closed.
     """
-    with merge_lock(delivery.root):
+    with delivery.checkout.merge_lock():
         session = Session(delivery, delivery.state())
-        checks, commit = DeliveryChecks(delivery.root, session.state), session.state.finished
-        later = commit and here and not current_branch(here) and head(here)
-        if later and later != commit and (red := failures(check_fresh(checks, later).checks)):
+        checks, commit = DeliveryChecks(delivery.checkout, session.state), session.state.finished
+        later = commit and here and _detached_at(delivery.checkout.at(here))
+        if later and later != commit and (red := failures(checks.check(later, later).checks)):
             raise Failed(f"{red}\n\n{later[:10]} is red, and is not the commit that was delivered. Mend it.")
         if not commit:
             commit = _require_reviewed(session)
-            if red := failures(check_fresh(checks, commit).checks):
+            if red := failures(checks.check(commit, commit).checks):
                 raise Failed(f"{red}\n\n{session.state.target} is red. Add a task to plan.md that mends it.")
         with delivery.changing() as session:
             if not session.state.finished:
@@ -187,3 +186,7 @@ def _require_reviewed(session: Session) -> str:
 
 def _now() -> datetime:
     return datetime.now().astimezone().replace(microsecond=0)
+
+
+def _detached_at(checkout: Repository) -> str | None:
+    return None if checkout.current_branch() else checkout.head()

@@ -16,7 +16,7 @@ from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.processes import ancestors, command_line
 from perpetuum.errors import Refused
 from perpetuum.formats.text import first_line
-from perpetuum.git.program import ask
+from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import FOLDER
 
 _PATIENCE_SECONDS = 2
@@ -35,7 +35,9 @@ class LeftServer:
         return f"`{self.command}` (pid {self.process.pid}, port {self.ports[0]}, in {self.folder})"
 
 
-def end_servers(root: Path, own: Path | None, revision: str, commands: Sequence[str]) -> list[LeftServer]:
+def end_servers(
+    root: Repository, own: Path | None, revision: str, commands: Sequence[str]
+) -> list[LeftServer]:
     """End what workers left listening: all in the worktree `own`, and elsewhere on a port that is named."""
     ended = []
     for server in _servers(root):
@@ -54,19 +56,19 @@ def end_servers(root: Path, own: Path | None, revision: str, commands: Sequence[
     return ended
 
 
-def users_servers(root: Path, revision: str, commands: Sequence[str]) -> list[LeftServer]:
+def users_servers(root: Repository, revision: str, commands: Sequence[str]) -> list[LeftServer]:
     """Those in the main checkout, on a port that is named. They may be the user's, so they stay."""
     outside = (server for server in _servers(root) if not server.folder.is_relative_to(root / FOLDER))
     return [server for server in outside if _is_named(server, root, revision, commands)]
 
 
-def _servers(root: Path) -> Iterator[LeftServer]:
+def _servers(root: Repository) -> Iterator[LeftServer]:
     spared = {os.getpid(), *ancestors(psutil.Process())}
     run = os.environ.get(RUN_MARKER)
     for pid in set(psutil.pids()) - spared:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if not (folder := Path(process.cwd())).is_relative_to(root):
+            if not (folder := Path(process.cwd())).is_relative_to(root.path):
                 continue
             listening = (each for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
             if ports := tuple(each.laddr.port for each in listening):
@@ -75,11 +77,11 @@ def _servers(root: Path) -> Iterator[LeftServer]:
                 yield LeftServer(process, folder, ports, command, bool(process.terminal()), marked)
 
 
-def _is_named(server: LeftServer, root: Path, revision: str, commands: Sequence[str]) -> bool:
+def _is_named(server: LeftServer, root: Repository, revision: str, commands: Sequence[str]) -> bool:
     """A check can reach only a port that it knows. One that a test drew at random is written nowhere."""
     patterns = [word for port in server.ports for word in ("-e", str(port))]
     return any(str(port) in command for port in server.ports for command in commands) or (
-        ask(root, "grep", "--quiet", "-IwF", *patterns, revision, "--") is not None
+        root.query("grep", "--quiet", "-IwF", *patterns, revision, "--") is not None
     )
 
 

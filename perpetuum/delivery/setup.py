@@ -22,16 +22,9 @@ from perpetuum.delivery.state import DeliveryState
 from perpetuum.delivery.survey import with_fixes
 from perpetuum.errors import Refused
 from perpetuum.files import read_text, write_atomic
-from perpetuum.git.program import git, locked_folder
-from perpetuum.git.repository import (
-    create_repository,
-    ensure_first_commit,
-    exclude,
-    require_branch,
-    top_level,
-)
+from perpetuum.git.program import locked_folder
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some, read_status
-from perpetuum.git.worktrees import merge_lock
 from perpetuum.rights import require_right
 from perpetuum.templates import SKILLS
 
@@ -44,10 +37,10 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
     """Begin a delivery, and return it with warnings. Until the plan is approved, it may be run anew."""
     require_right("deliver init")
     require_commands(checks)
-    if not top_level(folder) and not any(folder.iterdir()):
-        create_repository(folder)
+    if not Repository.find(folder) and not any(folder.iterdir()):
+        Repository.open(folder).git("init", "--quiet")
     delivery = Delivery.near(folder)
-    with merge_lock(delivery.root):
+    with delivery.checkout.merge_lock():
         old = delivery.state() if delivery.state_path.exists() else None
         if old and not old.finished and (old.planned or old.work):
             if (old.checks, old.prepare) != (tuple(checks), prepare):
@@ -57,14 +50,23 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
                 )
             with delivery.changing():
                 return delivery, []
-        target = require_branch(delivery.root)
-        base = ensure_first_commit(delivery.root)
-        empty = not git(delivery.root, "ls-tree", base)
+        target = delivery.checkout.require_branch()
+        base = _first_commit(delivery.checkout)
+        empty = not delivery.checkout.git("ls-tree", base)
         state = DeliveryState(target, base, tuple(checks), prepare, began_empty=empty)
-        exclude(delivery.root, FOLDER)
-        _write(delivery, with_known_issues(state, check_commit(state, delivery.root, base)))
+        delivery.checkout.exclude(FOLDER)
+        _write(delivery, with_known_issues(state, check_commit(state, delivery.checkout, base)))
     moved = [f"The finished delivery's files were moved into {delivery.folder / 'archive'}."]
     return delivery, (moved if old and old.finished else []) + _unseen_work(delivery)
+
+
+def _first_commit(checkout: Repository) -> str:
+    """Return HEAD, made as an empty commit if there is none: what to track is the user's choice."""
+    if commit := checkout.head():
+        return commit
+    commit = checkout.new_commit(checkout.empty_tree(), [], "Start the project")
+    checkout.git("update-ref", "HEAD", commit, "")
+    return commit
 
 
 def require_commands(checks: Sequence[str]) -> None:
@@ -143,6 +145,6 @@ def current_plan(delivery: Delivery) -> Plan:
 
 
 def _unseen_work(delivery: Delivery) -> list[str]:
-    names = [name for name in read_status(delivery.root).uncommitted if not name.startswith(f"{FOLDER}/")]
+    names = [name for name in read_status(delivery.checkout).uncommitted if not name.startswith(f"{FOLDER}/")]
     warning = f"Workers and checks see only what is committed, and these are not: {name_some(names)}."
     return [f"{warning} Commit any that they need."] if names else []

@@ -5,23 +5,23 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from perpetuum.delivery.checking import DeliveryChecks, check_fresh, failures, red_note, run_prepare
+from perpetuum.delivery.checking import DeliveryChecks, failures, red_note
 from perpetuum.delivery.delivery import Delivery, Session, is_read_only
 from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView, short
 from perpetuum.delivery.state import Work
 from perpetuum.errors import Failed, Refused
-from perpetuum.git.repository import branch_tip, require_branch
 from perpetuum.git.status import changed_at, ignored_since, name_some, read_status, without_caches
-from perpetuum.git.worktrees import Worktree, create, merge_lock, retire, work_left
+from perpetuum.git.worktrees import Worktree, create, retire, work_left
+from perpetuum.harness.home import Home
 from perpetuum.rights import require_right
-from perpetuum.work.checks.landing import Landing, land
-from perpetuum.work.checks.readiness import (
+from perpetuum.work.checks.result import Check
+from perpetuum.work.merging import Destination, checked_merge
+from perpetuum.work.readiness import (
     has_own_commits,
     refuse_conflict,
     refuse_stashed,
     uncommitted_problem,
 )
-from perpetuum.work.checks.result import Check
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ def start(delivery: Delivery, name: str) -> Started:
     require_right("deliver start")
     with delivery.changing() as session:
         task = session.unmerged(name)
-        require_branch(delivery.root)
+        delivery.checkout.require_branch()
         if task.state is not TaskState.STARTED:
             _require_ready(session.overview, task)
-            base = branch_tip(delivery.root, session.state.target)
+            base = delivery.checkout.require_tip(session.state.target)
             # Saved before the worktree is made, so that after a kill the same name is taken up again.
             session.save(
                 session.past_checkpoints().with_work(
@@ -56,14 +56,14 @@ def start(delivery: Delivery, name: str) -> Started:
         if not worktree.exists:
             _update(session, task.id, prepared=False)
         create(worktree)
-        checks = DeliveryChecks(delivery.root, session.state, worktree)
+        checks = DeliveryChecks(delivery.checkout, session.state, worktree)
         if not (checks.prover.prepare or checks.prover.copy):
             _update(session, task.id, prepared=True)
     if not session.state.work[task.id].prepared:
         # `npm ci` fails until some task has added what it installs from.
         known = {issue.command for issue in session.overview.open_issues}
-        prepared = run_prepare(checks, worktree.path)
-        red = [check for check in prepared if check.command not in known and not session.state.is_empty]
+        failed = checks.prover.ready(worktree.repository)
+        red = [failed] if failed and failed.command not in known and not session.state.is_empty else []
         with delivery.changing() as session:
             _update(session, task.id, prepared=not red, note=red_note(red), red=bool(red))
         if red:
@@ -86,7 +86,7 @@ def _free_name(session: Session, task: str) -> str:
     """An earlier delivery may have left work under the plain name."""
     plain = task if task.startswith("fix-") else f"task-{task}"
     names = (plain + (f"_{number}" if number > 1 else "") for number in count(1))
-    worktrees = (Worktree(session.delivery.root, name, session.state.target) for name in names)
+    worktrees = (Worktree(session.delivery.checkout, name, session.state.target) for name in names)
     return next(worktree.name for worktree in worktrees if not worktree.tip and not worktree.path.exists())
 
 
@@ -96,9 +96,9 @@ def verify(delivery: Delivery, name: str) -> Verified:
     task = session.started(name)
     worktree = session.worktree(task)
     refuse_conflict(worktree)
-    status = read_status(worktree.path)
-    loose = (*status.modified, *without_caches(worktree.path, status.untracked))
-    checks = DeliveryChecks(delivery.root, session.state, worktree).try_out(worktree, loose)
+    status = read_status(worktree.repository)
+    loose = (*status.modified, *without_caches(worktree.repository, status.untracked))
+    checks = DeliveryChecks(delivery.checkout, session.state, worktree).try_out(worktree, loose)
     with delivery.changing() as session:
         try:
             if not session.state.work[task].merged:
@@ -119,29 +119,27 @@ def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview, list[str]]
     Returns warnings last.
     """
     require_right("deliver merge")
-    with merge_lock(delivery.root):
+    with delivery.checkout.merge_lock():
         session = Session(delivery, delivery.state())
         session.require_open()
         task = session.overview.task(name)
         worktree = None if task.state is TaskState.MERGED else session.worktree(session.started(task.id))
-        checks = DeliveryChecks(delivery.root, session.state, worktree)
-        landing = _land(session, task, worktree, checks) if worktree else None
+        checks = DeliveryChecks(delivery.checkout, session.state, worktree)
+        note, problem = _land(session, task, worktree, checks) if worktree else ("", "")
         with delivery.changing() as session:
             if (state := checks.noted(session.state)) != session.state:
                 session.save(state)
-            if landing and not landing.merged:
-                note = red_note(landing.checks) or landing.problem.partition(". ")[0]
+            if problem:
                 _update(session, task.id, note=note, red=True)
             else:
                 _complete(session, task.id)
-    if landing and not landing.merged:
-        raise Failed(
-            "\n\n".join([*checks.warnings, landing.problem or _red_message(session, task.id, landing)])
-        )
+    if problem:
+        raise Failed("\n\n".join([*checks.warnings, problem]))
     return session.overview.task(task.id), session.overview, checks.warnings
 
 
-def _land(session: Session, task: TaskView, worktree: Worktree, checks: DeliveryChecks) -> Landing:
+def _land(session: Session, task: TaskView, worktree: Worktree, checks: DeliveryChecks) -> tuple[str, str]:
+    """Return why it was not merged, in short and in full. Both are empty if it was."""
     refuse_stashed(worktree, session.state.work[task.id].base)
     if not has_own_commits(worktree):
         raise Refused(
@@ -150,21 +148,22 @@ def _land(session: Session, task: TaskView, worktree: Worktree, checks: Delivery
             f"{worktree.path}. If nothing is left to do, say why there: `git commit --allow-empty -m WHY`."
             + _ignored(worktree)
         )
-    landing = land(
-        worktree,
-        lambda _, commit: check_fresh(checks, commit),
-        f"Merge task {task.id}: {short(task.title)}",
-        began_at=session.state.work[task.id].base,
-        environment=checks.prover.runner.environment,
-    )
-    if landing.refused:
-        raise Refused("\n\n".join([*checks.notices, landing.problem]))
+    destination = Destination(worktree.checkout, worktree.target, Home.current())
+    message, base = f"Merge task {task.id}: {short(task.title)}", session.state.work[task.id].base
+    try:
+        landing = checked_merge(worktree, destination, checks, message, began_at=base)
+    except Refused as error:
+        raise Refused("\n\n".join([*checks.notices, str(error)])) from None
+    except Failed as error:
+        return str(error).partition(". ")[0], str(error)
+    if red := landing.proof.red:
+        return red_note(red), _red_message(session, task.id, red)
     if landing.behind:
         checks.remarks.append(
             f"Task {task.id} moved the submodule {name_some(landing.behind)}, which could not be updated in "
             f"{worktree.checkout}. Run `git submodule update` there."
         )
-    return landing
+    return "", ""
 
 
 def _complete(session: Session, task: str) -> None:
@@ -182,14 +181,14 @@ def clear_away(session: Session, task: str) -> None:
     _update(session, task, note=note)
 
 
-def _red_message(session: Session, task: str, landing: Landing) -> str:
+def _red_message(session: Session, task: str, checks: Sequence[Check]) -> str:
     target = session.state.target
     message = (
-        f"{failures(landing.checks)}\n\nTask {task} is not merged: the checks fail in a fresh checkout of it "
+        f"{failures(checks)}\n\nTask {task} is not merged: the checks fail in a fresh checkout of it "
         f"together with {target}. {session.worktree(task).path} now holds both. "
-        f"Mend it there, commit, and merge again.{_repairs(landing.checks)}{_ignored(session.worktree(task))}"
+        f"Mend it there, commit, and merge again.{_repairs(checks)}{_ignored(session.worktree(task))}"
     )
-    red = {check.command for check in landing.checks if not check.passed}
+    red = {check.command for check in checks if not check.passed}
     if any(issue.command in red and not issue.outcome for issue in session.state.known_issues):
         message += (
             " It failed before any work: make it green, or narrow it with `deliver decide … --check CMD`."
@@ -205,7 +204,7 @@ def _repairs(checks: Sequence[Check]) -> str:
 def _ignored(worktree: Worktree) -> str:
     """The files that a worker wrote and git passed over, the newest first."""
     path = worktree.path
-    names = ignored_since(path, changed_at(path / ".git") or 0)
+    names = ignored_since(worktree.repository, changed_at(path / ".git") or 0)
     names.sort(key=lambda name: -(changed_at(path / name) or 0))
     return (
         f" Git ignores these files there, so no commit holds them: {name_some(names)}. If they are part of "

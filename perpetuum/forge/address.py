@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from perpetuum.errors import Refused
 from perpetuum.formats.env_file import read_env
-from perpetuum.git.program import ask
+from perpetuum.git.repository import Repository
 from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Home, Project
 
@@ -61,7 +61,7 @@ def parse_remote(text: str) -> tuple[str, str]:
 
 
 def locate(project: Project, settings: ForgeSettings) -> ForgeAddress:
-    origin = ask(project.config().path, "config", "remote.origin.url") or ""
+    origin = Repository.open(project.config().path, project).query("config", "remote.origin.url") or ""
     origin_url, origin_repo = parse_remote(origin)
     url, repo = settings.url or origin_url, settings.repo or origin_repo
     if not url and settings.kind is ForgeKind.GITHUB:

@@ -3,25 +3,17 @@
 import re
 from base64 import b64encode
 from contextlib import suppress
-from pathlib import Path
 
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.forge import MIRROR
 from perpetuum.forge.address import ForgeAddress, locate
 from perpetuum.forge.ledger import read_ledger
-from perpetuum.git.program import GitFailed, ask, git, identity, set_config
-from perpetuum.git.repository import (
-    commit_of,
-    describe_commits,
-    is_ancestor,
-    require_branch,
-    unfinished_operation,
-)
+from perpetuum.git.program import GitFailed
+from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import Worktree, recorded_owner
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.team import Team, WorkspaceKind
 
 _FETCHED = "refs/perpetuum-origin/"
 
@@ -31,7 +23,7 @@ def fetched_ref(branch: str) -> str:
     return _FETCHED + branch.removeprefix("perpetuum/")
 
 
-def fetch(folder: Path, address: ForgeAddress, bases: set[str]) -> set[str]:
+def fetch(folder: Repository, address: ForgeAddress, bases: set[str]) -> set[str]:
     """These branches and the Stories'. Returns those that the forge no longer has."""
     specs = [f"+refs/heads/{base}:refs/heads/{MIRROR}{base}" for base in sorted(bases)]
     options = ("--quiet", "--prune", "--no-prune-tags", "--no-tags", "--no-write-fetch-head", "--refmap=")
@@ -46,21 +38,21 @@ def fetch(folder: Path, address: ForgeAddress, bases: set[str]) -> set[str]:
     return set()
 
 
-def default_branch(folder: Path, address: ForgeAddress) -> str:
+def default_branch(folder: Repository, address: ForgeAddress) -> str:
     heads = _online(folder, address, "ls-remote", "--symref", address.remote, "HEAD")
     if not (found := re.match(r"ref: refs/heads/(\S+)", heads)):
         raise Refused(f"{address.page} has no default branch. Push one.")
     return found[1]
 
 
-def require_base(folder: Path, address: ForgeAddress, base: str) -> None:
+def require_base(folder: Repository, address: ForgeAddress, base: str) -> None:
     """That git reaches the forge, and finds the branch. Nothing is written."""
     ref = f"refs/heads/{base or default_branch(folder, address)}"
     if base and not _online(folder, address, "ls-remote", address.remote, ref):
         raise _no_base(address, base)
 
 
-def fetch_base(folder: Path, address: ForgeAddress, named: str, others: set[str]) -> set[str]:
+def fetch_base(folder: Repository, address: ForgeAddress, named: str, others: set[str]) -> set[str]:
     """As `fetch`, with the branch that Stories start from. The default is asked for if the last is gone."""
     base = named or _known_base(folder) or _learn_base(folder, address)
     if base in (gone := fetch(folder, address, {base, *others})):
@@ -70,86 +62,87 @@ def fetch_base(folder: Path, address: ForgeAddress, named: str, others: set[str]
     return gone
 
 
-def push(folder: Path, address: ForgeAddress, commit: str, branch: str) -> None:
-    if ask(folder, "grep", "-q", "filter=lfs", commit, "--", ":/*.gitattributes") is not None:
+def push(folder: Repository, address: ForgeAddress, commit: str, branch: str) -> None:
+    if folder.query("grep", "-q", "filter=lfs", commit, "--", ":/*.gitattributes") is not None:
         _online(folder, address, "lfs", "push", address.remote, commit)  # Its hook is off, as all are.
     spec = f"{commit}:refs/heads/{branch}"
     _online(folder, address, "push", "--quiet", "--no-follow-tags", address.remote, spec)
-    git(folder, "update-ref", fetched_ref(branch), commit)
+    folder.git("update-ref", fetched_ref(branch), commit)
 
 
 def refresh_base(project: Project) -> None:
     """Before a Story is claimed, and under no lock. Work goes on whatever fails, and a sync names that."""
-    folder, settings = project.config().path, project.team().forge or ForgeSettings()
+    folder, settings = (
+        Repository.open(project.config().path, project),
+        project.team().forge or ForgeSettings(),
+    )
     with suppress(PerpetuumError):
         address = locate(project, settings)
         fetch(folder, address, {settings.base or _learn_base(folder, address)})
 
 
-def fresh_target(project: Project, folder: Path) -> str:
+def fresh_target(project: Project, folder: Repository) -> str:
     """The local branch that a Story starts from. While the forge is down, that is as it was last fetched."""
     base = base_name(folder, project.team().forge or ForgeSettings())
-    if not commit_of(folder, f"refs/heads/{MIRROR}{base}"):
-        if not (known := commit_of(folder, f"refs/remotes/origin/{base}")):
+    if not folder.tip(f"{MIRROR}{base}"):
+        if not (known := folder.commit_of(f"refs/remotes/origin/{base}")):
             raise Refused(
                 f"`workspace: pr` starts from the forge's {base}, which could not be fetched. "
                 f"`perpetuum sync {project.id}` says why."
             )
-        git(folder, "update-ref", f"refs/heads/{MIRROR}{base}", known)
+        folder.git("update-ref", f"refs/heads/{MIRROR}{base}", known)
     return MIRROR + base
 
 
-def upstream_of(project: Project, team: Team) -> str:
+def upstream_of(project: Project) -> str:
     """Our copy of the base, for agents, who would take the user's own for the latest. Empty without one."""
-    folder = project.config().path
-    if team.workspace is not WorkspaceKind.PR or not team.forge:
-        return ""
-    base = team.forge.base or _known_base(folder)
-    return f"{MIRROR}{base}" if base and commit_of(folder, f"refs/heads/{MIRROR}{base}") else ""
+    folder = Repository.open(project.config().path, project)
+    base = (project.team().forge or ForgeSettings()).base or _known_base(folder)
+    return f"{MIRROR}{base}" if base and folder.tip(f"{MIRROR}{base}") else ""
 
 
-def base_name(folder: Path, settings: ForgeSettings) -> str:
+def base_name(folder: Repository, settings: ForgeSettings) -> str:
     return settings.base or _known_base(folder) or _guessed_base(folder)
 
 
 def take_in_pushed(project: Project, story: str, worktree: Worktree) -> None:
     """Bring in what others have pushed to the pull request. A conflict is left to the agents to meet."""
     entry = read_ledger(project).pulls.get(story)
-    if not entry or entry.is_settled or unfinished_operation(worktree.path):
+    if not entry or entry.is_settled or worktree.repository.unfinished_operation():
         return
-    if not (theirs := commit_of(worktree.checkout, fetched_ref(entry.branch))):
+    if not (theirs := worktree.checkout.commit_of(fetched_ref(entry.branch))):
         return
     if worktree.tip == entry.published(read_record(project, story)):
         # The forge has had all of ours. If they rebased or amended it, a merge would bring the old back.
-        ask(worktree.path, "reset", "--quiet", "--keep", theirs)
-    elif not is_ancestor(worktree.checkout, theirs, worktree.tip or theirs):
+        worktree.repository.attempt("reset", "--quiet", "--keep", theirs)
+    elif not worktree.checkout.is_ancestor(theirs, worktree.tip or theirs):
         words = ("--ff", "--no-gpg-sign", "-m", f"Bring in what was pushed to {entry.branch}", theirs)
         try:
-            git(worktree.path, "merge", *words, variables=identity(worktree.path))
+            worktree.repository.git("merge", *words, variables=worktree.repository.identity())
         except GitFailed:
-            ask(worktree.path, "merge", "--abort")
+            worktree.repository.attempt("merge", "--abort")
 
 
 def refuse_unpushed(worktree: Worktree, mark: str) -> None:
     """Agents merge `main` out of habit, and a pull request would publish what the user has only there."""
     checkout, ours = worktree.checkout, f"refs/heads/{worktree.branch}"
     local = worktree.target.removeprefix(MIRROR)
-    if not (shared := ask(checkout, "merge-base", ours, f"refs/heads/{local}")):
+    if not (shared := checkout.merge_base(ours, f"refs/heads/{local}")):
         return
     published = ("--not", f"refs/heads/{worktree.target}", "--remotes", f"--glob={_FETCHED}*")
-    agents = git(checkout, "rev-list", "-F", f"--committer={mark}", shared, *published).split()
-    if theirs := [c for c in git(checkout, "rev-list", shared, *published).split() if c not in agents]:
+    agents = checkout.git("rev-list", "-F", f"--committer={mark}", shared, *published).split()
+    if theirs := [c for c in checkout.git("rev-list", shared, *published).split() if c not in agents]:
         raise Refused(
-            f"{worktree.branch} holds {describe_commits(checkout, theirs)} from the user's own {local}, "
+            f"{worktree.branch} holds {checkout.describe_commits(theirs)} from the user's own {local}, "
             f"and they have not pushed that. The base is {worktree.target}. In {worktree.path}, reset to "
             f"where the branch was before it took in {local}, and cherry-pick your later commits."
         )
 
 
-def conflicts(folder: Path, base: str, head: str) -> str:
+def conflicts(folder: Repository, base: str, head: str) -> str:
     """What git says of the conflicts of a merge. Empty if it is clean."""
     try:
-        git(folder, "merge-tree", "--write-tree", "--name-only", f"refs/heads/{MIRROR}{base}", head)
+        folder.git("merge-tree", "--write-tree", "--name-only", f"refs/heads/{MIRROR}{base}", head)
     except GitFailed as fault:
         return "\n".join(line for line in str(fault).splitlines() if line.startswith("CONFLICT"))
     return ""
@@ -157,9 +150,11 @@ def conflicts(folder: Path, base: str, head: str) -> str:
 
 def story_branches(project: Project) -> dict[str, tuple[str, str]]:
     """The local branches that are meant for pull requests, by name: each one's Story and base."""
-    folder, found = project.config().path, {}
-    lines = ask(folder, "config", "--local", "--get-regexp", r"^perpetuum\..*\.target$", f"^{MIRROR}") or ""
-    for line in lines.splitlines():
+    folder, found = Repository.open(project.config().path, project), {}
+    lines = folder.top_level() and folder.query(
+        "config", "--local", "--get-regexp", r"^perpetuum\..*\.target$", f"^{MIRROR}"
+    )
+    for line in (lines or "").splitlines():
         key, _, target = line.partition(" ")
         owner, story = recorded_owner(folder, name := key.removeprefix("perpetuum.").removesuffix(".target"))
         if owner == project.id:
@@ -169,35 +164,35 @@ def story_branches(project: Project) -> dict[str, tuple[str, str]]:
 
 def drop_branches(project: Project, story: str, taken: str) -> None:
     """Forget a Story's branches. One is deleted only if `taken` holds it, and it is not checked out."""
-    folder = project.config().path
+    folder = Repository.open(project.config().path, project)
     for name, (owner, _) in story_branches(project).items():
         if owner == story:
             with suppress(PerpetuumError):
-                if commit_of(folder, ref := f"refs/heads/perpetuum/{name}"):
-                    git(folder, "merge-base", "--is-ancestor", ref, taken)
-                    git(folder, "branch", "--quiet", "-D", f"perpetuum/{name}")
-                set_config(folder, "--remove-section", f"perpetuum.{name}")
+                if folder.commit_of(ref := f"refs/heads/perpetuum/{name}"):
+                    folder.git("merge-base", "--is-ancestor", ref, taken)
+                    folder.git("branch", "--quiet", "-D", f"perpetuum/{name}")
+                folder.set_config("--remove-section", f"perpetuum.{name}")
 
 
 def _no_base(address: ForgeAddress, base: str) -> Refused:
     return Refused(f"{address.page} has no branch {base}. Correct `forge.base` in team.md.")
 
 
-def _known_base(folder: Path) -> str | None:
-    return ask(folder, "config", "--local", "perpetuum.base")
+def _known_base(folder: Repository) -> str | None:
+    return folder.query("config", "--local", "perpetuum.base")
 
 
-def _learn_base(folder: Path, address: ForgeAddress) -> str:
-    set_config(folder, "perpetuum.base", base := default_branch(folder, address))
+def _learn_base(folder: Repository, address: ForgeAddress) -> str:
+    folder.set_config("perpetuum.base", base := default_branch(folder, address))
     return base
 
 
-def _guessed_base(folder: Path) -> str:
-    default = ask(folder, "symbolic-ref", "refs/remotes/origin/HEAD")
-    return default.removeprefix("refs/remotes/origin/") if default else require_branch(folder)
+def _guessed_base(folder: Repository) -> str:
+    default = folder.query("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    return default.removeprefix("refs/remotes/origin/") if default else folder.require_branch()
 
 
-def _online(folder: Path, address: ForgeAddress, *words: str) -> str:
+def _online(folder: Repository, address: ForgeAddress, *words: str) -> str:
     """The token is in this one command's environment, and is sent to the forge's address alone."""
     settings = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "30"}
     if address.token:
@@ -208,7 +203,7 @@ def _online(folder: Path, address: ForgeAddress, *words: str) -> str:
     for number, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     try:
-        return git(folder, *words, variables=variables)
+        return folder.git(*words, variables=variables)
     except GitFailed as fault:
         if "could not read Username" in str(fault):
             raise GitFailed(f"{address.url} refuses the token {address.variable} for git.") from None

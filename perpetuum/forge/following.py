@@ -13,7 +13,6 @@ from perpetuum.forge.visit import Visit
 from perpetuum.forge.web_api import ForgeDown, ForgeFault
 from perpetuum.formats.markdown import printable
 from perpetuum.formats.text import abridged, fenced
-from perpetuum.git.repository import commit_of
 from perpetuum.harness.desk.actions import recover
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.record import StoryRecord, change_record, read_record
@@ -60,7 +59,7 @@ def settle(visit: Visit, id: str, pull: PullRequest) -> None:
             change_record(project, id, results=tuple(results))
         visit.lines.append(f"{id}: {entry.url} was {entry.state}")
     if pull.merged:
-        taken = pull.head if commit_of(visit.folder, pull.head) else entry.published(record) or ""
+        taken = pull.head if visit.folder.commit_of(pull.head) else entry.published(record) or ""
         branches.drop_branches(project, id, taken)
 
 
@@ -83,7 +82,7 @@ def revive(visit: Visit, id: str) -> None:
 def follow(visit: Visit, id: str, changed: datetime | None) -> None:
     """`changed` is the time of its last change, if its comments need reading."""
     entry, server = visit.ledger.pulls[id], visit.server
-    entry.head = commit_of(visit.folder, branches.fetched_ref(entry.branch)) or entry.head
+    entry.head = visit.folder.commit_of(branches.fetched_ref(entry.branch)) or entry.head
     reasons: dict[str, str] = {}
     if changed:
         entry.stamp = None

@@ -9,7 +9,6 @@ from perpetuum.forge.sending_back import send_back
 from perpetuum.forge.visit import Visit
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import abridged, clipped, fenced
-from perpetuum.git.repository import commit_of, is_ancestor
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.links import with_pull_request
 from perpetuum.harness.stories.record import StoryResult, read_record
@@ -40,7 +39,7 @@ def publish(visit: Visit, id: str, base: str) -> None:
         return
     if not entry or entry.is_settled:
         merged = (
-            entry and entry.state is PullState.MERGED and is_ancestor(visit.folder, result.commit, entry.head)
+            entry and entry.state is PullState.MERGED and visit.folder.is_ancestor(result.commit, entry.head)
         )
         if result.changed_nothing or merged:
             branches.drop_branches(visit.project, id, result.commit)
@@ -48,9 +47,9 @@ def publish(visit: Visit, id: str, base: str) -> None:
         entry = PullEntry(_free_name(visit, result.branch, base, result.commit), base)
         with visit.changing():
             visit.ledger.pulls[id] = entry
-    theirs = commit_of(visit.folder, ref := branches.fetched_ref(entry.branch))
-    if not theirs or not is_ancestor(visit.folder, result.commit, theirs):
-        if theirs and not is_ancestor(visit.folder, theirs, result.commit):
+    theirs = visit.folder.commit_of(ref := branches.fetched_ref(entry.branch))
+    if not theirs or not visit.folder.is_ancestor(result.commit, theirs):
+        if theirs and not visit.folder.is_ancestor(theirs, result.commit):
             send_back(
                 visit,
                 id,
@@ -92,8 +91,8 @@ def _free_name(visit: Visit, branch: str, base: str, commit: str) -> str:
     """A teammate's perpetuum numbers its Stories alike, and a settled pull request takes no more commits."""
 
     def is_free(name: str) -> bool:
-        theirs = commit_of(visit.folder, branches.fetched_ref(name))
-        if theirs and not is_ancestor(visit.folder, theirs, commit):
+        theirs = visit.folder.commit_of(branches.fetched_ref(name))
+        if theirs and not visit.folder.is_ancestor(theirs, commit):
             return False
         pull = visit.server.find_pull(name, base)
         return not pull or bool(pull.is_open and theirs)

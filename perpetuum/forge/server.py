@@ -78,7 +78,7 @@ class ForgeServer(ABC):
     @abstractmethod
     def may_write(self, login: str) -> bool: ...
 
-    def require_known_writers(self) -> None:  # noqa: B027
+    def require_known_writers(self) -> None:
         """Refuse if the forge does not tell writers from readers."""
 
     @abstractmethod

@@ -19,11 +19,11 @@ from perpetuum.forge.questions import exchange_questions
 from perpetuum.forge.server import ForgeServer, Issue
 from perpetuum.forge.visit import Visit
 from perpetuum.forge.web_api import ForgeDown, KeptPage, WebApi
+from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import escalate, recover
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import WorkspaceKind
 from perpetuum.i18n import translate
 from perpetuum.stored import stored_or, write_stored
 
@@ -54,7 +54,7 @@ def sync_forge(project: Project) -> Synced:
         except PerpetuumError as fault:
             faults.append(str(fault))
             until = fault.until if isinstance(fault, ForgeDown) else None
-        _weigh_faults(project, faults, until)
+        _escalate_lasting(project, faults, until)
     return Synced(project.id, tuple(lines), tuple(dict.fromkeys(faults)))
 
 
@@ -78,7 +78,15 @@ def _visit(project: Project, settings: ForgeSettings, lines: list[str], faults: 
     if ledger.label != settings.label:
         ledger.label, ledger.cursor = settings.label, None
     visit = Visit(
-        project, project.config().path, project.team(), settings, address, server, ledger, lines, faults
+        project,
+        Repository.open(project.config().path, project),
+        project.team(),
+        settings,
+        address,
+        server,
+        ledger,
+        lines,
+        faults,
     )
     with closing(server.api), visit.step():
         changes = server.issues(settings.label, ledger.cursor)
@@ -120,7 +128,7 @@ def _pull_requests(visit: Visit) -> None:
                 changed[id] = visit.server.pull(entry.number)
                 entry.base = changed[id].base  # A maintainer may have retargeted it.
     bases = {visit.ledger.pulls[id].base for id in followed} | set(unpublished(visit).values())
-    if not bases and visit.team.workspace is not WorkspaceKind.PR:
+    if not bases and not visit.team.opens_pull_requests:
         return
     gone = branches.fetch_base(visit.folder, visit.address, visit.settings.base, bases)
     for id, pull in changed.items():
@@ -142,7 +150,7 @@ def _save(visit: Visit) -> None:
         write_ledger(visit.project, visit.ledger)
 
 
-def _weigh_faults(project: Project, faults: Sequence[str], until: datetime | None) -> None:
+def _escalate_lasting(project: Project, faults: Sequence[str], until: datetime | None) -> None:
     """A fault that lasts is escalated once, and the first clean sync takes that back."""
     ledger, now, language = read_ledger(project), datetime.now(UTC), project.language()
     if not faults and not ledger.outage:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 from perpetuum.errors import PerpetuumError
@@ -12,6 +11,7 @@ from perpetuum.forge.address import ForgeAddress
 from perpetuum.forge.ledger import ForgeLedger, read_ledger, write_ledger
 from perpetuum.forge.server import ForgeServer
 from perpetuum.forge.web_api import ForgeDown
+from perpetuum.git.repository import Repository
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.store import change_story
@@ -23,7 +23,7 @@ from perpetuum.i18n import translate
 @dataclass
 class Visit:
     project: Project
-    folder: Path
+    folder: Repository
     team: Team
     settings: ForgeSettings
     address: ForgeAddress

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from perpetuum.git.program import git
-from perpetuum.git.repository import empty_tree
+from perpetuum.git.repository import Repository
 
 Span = tuple[str, str]  # from one commit or tree to another
 
@@ -18,25 +16,27 @@ class ChangedFile:
     deletions: int = 0
 
 
-def spans_of(folder: Path, commits: Sequence[str]) -> tuple[Span, ...]:
+def spans_of(repository: Repository, commits: Sequence[str]) -> tuple[Span, ...]:
     """These commits, oldest first, as the fewest ranges that hold no others."""
     spans: list[Span] = []
     lines = (
-        git(folder, "rev-list", "--no-walk=unsorted", "--parents", "--stdin", stdin="\n".join(commits) + "\n")
+        repository.git(
+            "rev-list", "--no-walk=unsorted", "--parents", "--stdin", stdin="\n".join(commits) + "\n"
+        )
         if commits
         else ""
     )
     for commit, *parents in map(str.split, lines.splitlines()):
-        parent = parents[0] if parents else empty_tree(folder)
+        parent = parents[0] if parents else repository.empty_tree()
         spans.append((spans.pop()[0] if spans and spans[-1][1] == parent else parent, commit))
     return tuple(spans)
 
 
-def files_changed(folder: Path, spans: Sequence[Span]) -> list[ChangedFile]:
+def files_changed(repository: Repository, spans: Sequence[Span]) -> list[ChangedFile]:
     """Over all the ranges. A renamed file is one deleted and one added."""
     found: dict[str, ChangedFile] = {}
     for old, new in spans:
-        rows = git(folder, "diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", old, new).split(
+        rows = repository.git("diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", old, new).split(
             "\0"
         )[:-1]
         count = len(rows) // 3

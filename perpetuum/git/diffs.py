@@ -13,7 +13,8 @@ from typing import IO
 
 from perpetuum.formats.markdown import printable
 from perpetuum.git.changes import Span
-from perpetuum.git.program import GitFailed, ask, git, readable, sandbox_around, scratch_for
+from perpetuum.git.program import GitFailed, readable
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import scratch_index, stage
 
 LONGEST_LINE = 2000  # bytes, in `patches`
@@ -46,31 +47,31 @@ class CommitLine:
     subject: str | None  # None: it no longer exists
 
 
-def exists(folder: Path, name: str) -> bool:
-    return ask(folder, "cat-file", "-e", f"{name}^{{tree}}") is not None
+def exists(repository: Repository, name: str) -> bool:
+    return repository.query("rev-parse", "--quiet", "--verify", f"{name}^{{tree}}") is not None
 
 
-def commit_lines(folder: Path, ids: Sequence[str]) -> list[CommitLine]:
+def commit_lines(repository: Repository, ids: Sequence[str]) -> list[CommitLine]:
     options = ("--no-walk=unsorted", "--ignore-missing", "--format=%H %s", "--stdin")
-    lines = git(folder, "rev-list", *options, stdin="\n".join(ids) + "\n") if ids else ""
+    lines = repository.git("rev-list", *options, stdin="\n".join(ids) + "\n") if ids else ""
     subjects = {
         id: subject for id, _, subject in (line.partition(" ") for line in readable(lines).split("\n"))
     }
     return [CommitLine(id, subjects.get(id)) for id in ids]
 
 
-def joined(folder: Path, spans: Sequence[Span]) -> tuple[Span, ...]:
+def joined(repository: Repository, spans: Sequence[Span]) -> tuple[Span, ...]:
     """The same change in the fewest ranges. One that builds on others' commits in between stays apart."""
     found: list[Span] = []
     for old, new in spans:
-        if found and (end := new if found[-1][1] == old else _applied(folder, (old, new), found[-1][1])):
+        if found and (end := new if found[-1][1] == old else _applied(repository, (old, new), found[-1][1])):
             found[-1] = (found[-1][0], end)
         else:
             found.append((old, new))
     return tuple(found)
 
 
-def tree_with(checkout: Path, base: str, names: Sequence[str], source: str = "") -> str:
+def tree_with(checkout: Repository, base: str, names: Sequence[str], source: str = "") -> str:
     """The tree of `base`, with these files as `source` has them, or else as they are on disk."""
     with scratch_index(checkout, base) as variables:
         if not source:
@@ -78,12 +79,12 @@ def tree_with(checkout: Path, base: str, names: Sequence[str], source: str = "")
         elif names:
             options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
             variables["GIT_LITERAL_PATHSPECS"] = "1"
-            git(checkout, "reset", *options, source, stdin="\0".join(names), variables=variables)
-        return git(checkout, "write-tree", variables=variables)
+            checkout.git("reset", *options, source, stdin="\0".join(names), variables=variables)
+        return checkout.git("write-tree", variables=variables)
 
 
-def diff_files(folder: Path, span: Span) -> list[DiffFile]:
-    fields = git(folder, *_DIFF, "-z", "--raw", "--numstat", *span).split("\0")[-2::-1]
+def diff_files(repository: Repository, span: Span) -> list[DiffFile]:
+    fields = repository.git(*_DIFF, "-z", "--raw", "--numstat", *span).split("\0")[-2::-1]
     entries = []
     while fields and fields[-1].startswith(":"):
         old_mode, new_mode, _, _, kind = fields.pop()[1:].split()
@@ -100,7 +101,7 @@ def diff_files(folder: Path, span: Span) -> list[DiffFile]:
     return files
 
 
-def patches(folder: Path, span: Span) -> Iterator[Iterator[DiffLine]]:
+def patches(repository: Repository, span: Span) -> Iterator[Iterator[DiffLine]]:
     """The lines of each of `diff_files` in turn, read as they are asked for. Long lines are cut."""
     heading = b""
 
@@ -109,27 +110,27 @@ def patches(folder: Path, span: Span) -> Iterator[Iterator[DiffLine]]:
         heading = line if line.startswith(b"diff --git ") else heading
         return heading
 
-    with _patch(folder, span) as path, path.open("rb") as file:
+    with _patch(repository, span) as path, path.open("rb") as file:
         for _, lines in groupby(_cut_lines(file), file_of):
             yield _numbered(lines)
 
 
-def patch_text(folder: Path, spans: Sequence[Span]) -> str:
-    return "".join(readable(text) + "\n" for span in spans if (text := git(folder, *_DIFF, "-p", *span)))
+def patch_text(repository: Repository, spans: Sequence[Span]) -> str:
+    return "".join(readable(text) + "\n" for span in spans if (text := repository.git(*_DIFF, "-p", *span)))
 
 
-def generated_names(folder: Path, names: Sequence[str]) -> set[str]:
+def generated_names(repository: Repository, names: Sequence[str]) -> set[str]:
     """Those that .gitattributes calls generated or vendored."""
     words = ("check-attr", "-z", "--stdin", "linguist-generated", "linguist-vendored")
-    fields = git(folder, *words, stdin="".join(f"{name}\0" for name in names)).split("\0")[:-1]
+    fields = repository.git(*words, stdin="".join(f"{name}\0" for name in names)).split("\0")[:-1]
     return {name for name, value in zip(fields[::3], fields[2::3], strict=True) if value in ("set", "true")}
 
 
-def page_diff(folder: Path, spans: Sequence[Span], *, stat: bool) -> int:
+def page_diff(repository: Repository, spans: Sequence[Span], *, stat: bool) -> int:
     """Hand the terminal to git, with the user's own pager, colours and diff settings. Returns its status."""
     diffs = [["diff", "--no-relative", *["--stat"] * stat, *span, "--"] for span in spans]
-    if sandbox_around(folder):  # The user's diff drivers would run outside the sandbox.
-        sys.stdout.writelines(f"{printable(readable(git(folder, *words)))}\n" for words in diffs)
+    if repository.sandbox:  # The user's diff drivers would run outside the sandbox.
+        sys.stdout.writelines(f"{printable(readable(repository.git(*words)))}\n" for words in diffs)
         return 0
     # Several ranges share one pager. They are object ids, so the shell reads nothing into them.
     script = " && ".join(" ".join(["git", *words]) for words in diffs if all(map(str.isalnum, words[-3:-1])))
@@ -137,23 +138,30 @@ def page_diff(folder: Path, spans: Sequence[Span], *, stat: bool) -> int:
     environment = {
         name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
     }
-    return subprocess.run(["git", "-C", folder, *words], env=environment, check=False).returncode
+    return subprocess.run(["git", "-C", repository.path, *words], env=environment, check=False).returncode
 
 
 @contextmanager
-def _patch(folder: Path, span: Span, *options: str) -> Iterator[Path]:
-    with scratch_for(folder) as scratch:
+def _patch(repository: Repository, span: Span, *options: str) -> Iterator[Path]:
+    with repository.scratch() as scratch:
         path = Path(scratch, "patch")
-        git(folder, "-c", "diff.suppressBlankEmpty=false", *_DIFF, "-p", *options, f"--output={path}", *span)
+        repository.git(
+            "-c", "diff.suppressBlankEmpty=false", *_DIFF, "-p", *options, f"--output={path}", *span
+        )
         yield path
 
 
-def _applied(folder: Path, span: Span, onto: str) -> str | None:
-    with _patch(folder, span, "--binary", "--full-index") as patch, scratch_index(folder, onto) as variables:
+def _applied(repository: Repository, span: Span, onto: str) -> str | None:
+    with (
+        _patch(repository, span, "--binary", "--full-index") as patch,
+        scratch_index(repository, onto) as variables,
+    ):
         try:
             if patch.stat().st_size:
-                git(folder, "apply", "--cached", "--3way", "--whitespace=nowarn", patch, variables=variables)
-            return git(folder, "write-tree", variables=variables)
+                repository.git(
+                    "apply", "--cached", "--3way", "--whitespace=nowarn", patch, variables=variables
+                )
+            return repository.git("write-tree", variables=variables)
         except GitFailed:
             return None
 

@@ -1,12 +1,20 @@
-"""Questions about a repository. A folder that is none gives None or nothing, not an error."""
+"""A git repository, seen from one of its folders. A command that fails raises, and is never read as "no"."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from perpetuum.errors import Refused
-from perpetuum.git.program import GitFailed, ask, git, identity, readable
+from perpetuum.git.program import GitFailed, locked_folder, readable, run_git
+from perpetuum.harness.home import Home, Project
+from perpetuum.sandbox import is_inside
+
+if TYPE_CHECKING:
+    from perpetuum.git.sandboxed import SandboxedGit
 
 _OPERATIONS = {
     "rebase-merge": "rebase",
@@ -18,173 +26,254 @@ _OPERATIONS = {
     "sequencer": "cherry-pick",
     "BISECT_LOG": "bisect",
 }
+# git also ends with status 1 when it could not read what it needed for an answer.
+_DAMAGE = re.compile(r"(?m)^(fatal|error): (?!.*expected commit type)|broken ref|unable to access")
 
 
-def head(folder: Path) -> str | None:
-    return commit_of(folder, "HEAD")
+@dataclass(frozen=True)
+class Repository:
+    """It stands for its `path` in messages and after a slash."""
 
+    path: Path
+    sandbox: "SandboxedGit | None" = field(default=None, compare=False)  # where agents can have written
 
-def short_status(folder: Path) -> str:
-    return readable(ask(folder, "-c", "color.status=false", "status", "--short") or "")
+    @classmethod
+    def open(cls, folder: Path, project: Project | None = None) -> "Repository":
+        """Return the repository as seen from just that folder. Naming its project saves looking for it."""
+        home = project.home if project else Home.current()
+        if is_inside() or not home.sandbox_folder.exists():
+            return cls(folder)
+        from perpetuum.git.sandboxed import sandboxed_git
 
+        return cls(folder, sandboxed_git(home, folder, project))
 
-def git_folders(folder: Path) -> tuple[Path, ...]:
-    """What must be writable for a commit from there: the shared git folder, then a worktree's own."""
-    if (folder / ".git" / "objects").is_dir():  # Nearly every step asks this, and of just such a folder.
-        return ((folder / ".git").resolve(),)
-    lines = (ask(folder, "rev-parse", "--git-common-dir", "--git-dir") or "").splitlines()
-    return tuple(dict.fromkeys((folder / line).resolve() for line in lines))
+    @classmethod
+    def find(cls, folder: Path, project: Project | None = None) -> "Repository | None":
+        """Return the top of the checkout that a folder lies in, or None outside git."""
+        return cls.open(folder, project).top_level() if folder.is_dir() else None
 
+    @classmethod
+    def of(cls, project: Project) -> "Repository | None":
+        """Return the user's checkout of a project, or None outside git."""
+        return cls.find(project.config().path, project)
 
-def top_level(folder: Path) -> Path | None:
-    try:
-        return Path(git(folder, "rev-parse", "--show-toplevel"))
-    except GitFailed as error:
-        if "dubious ownership" in str(error):
+    def at(self, folder: Path) -> "Repository":
+        """Return the same repository, from another of its folders or checkouts."""
+        return Repository(folder, self.sandbox and self.sandbox.reaching(folder))
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def __truediv__(self, name: str | PurePath) -> Path:
+        return self.path / name
+
+    # Running git
+
+    def git(self, *words: str | Path, stdin: str = "", variables: Mapping[str, str] | None = None) -> str:
+        return run_git(self.path, [*map(str, words)], stdin=stdin, variables=variables, sandbox=self.sandbox)
+
+    def query(self, *words: str | Path) -> str | None:
+        """Return what git printed, or None for a command that says no with status 1."""
+        try:
+            return self.git(*words)
+        except GitFailed as error:
+            if error.status != 1 or _DAMAGE.search(error.said):
+                raise
+            return None
+
+    def attempt(self, *words: str | Path, variables: Mapping[str, str] | None = None) -> bool:
+        """Make a change that git may refuse, and return whether it was made."""
+        try:
+            self.git(*words, variables=variables)
+        except GitFailed:
+            return False
+        return True
+
+    def scratch(self) -> "TemporaryDirectory[str]":
+        """Return a temporary folder that git can see when it runs here."""
+        return TemporaryDirectory(dir=self.sandbox.scratch if self.sandbox else None)
+
+    @contextmanager
+    def merge_lock(self) -> Iterator[None]:
+        """Allow one merge at a time in a repository, whoever asks."""
+        with locked_folder(self.git_folders()[0]):
+            yield
+
+    # Folders
+
+    def top_level(self) -> "Repository | None":
+        if (self / ".git" / "objects").is_dir():
+            return self.at(self.path.resolve())
+        try:
+            return self.at(Path(self.git("rev-parse", "--show-toplevel")))
+        except GitFailed as error:
+            if "not a git repository (or any" in error.said:
+                return None
             raise
-        return None
 
+    def git_folders(self) -> tuple[Path, ...]:
+        """Return what must be writable for a commit: the shared git folder, then a worktree's own."""
+        if (self / ".git" / "objects").is_dir():  # Nearly every step asks this, and of just such a folder.
+            return ((self / ".git").resolve(),)
+        lines = self.git("rev-parse", "--git-common-dir", "--git-dir").splitlines()
+        return tuple(dict.fromkeys((self / line).resolve() for line in lines))
 
-def require_unignored(folder: Path) -> None:
-    """As for a project that happens to lie in a repository of dotfiles."""
-    if (top := top_level(folder)) and not folder.samefile(top) and ask(folder, "check-ignore", "."):
+    def subfolder_of(self, folder: Path) -> Path:
+        """Return where a folder lies in this checkout, as git spells it: letter case may differ."""
+        if folder.samefile(self.path):
+            return Path()
+        return Path(self.at(folder).git("rev-parse", "--show-prefix"))
+
+    def require_unignored(self, folder: Path) -> None:
+        """Refuse a project that only happens to lie here, as in a repository of dotfiles."""
+        if not folder.samefile(self.path) and self.at(folder).query("check-ignore", "."):
+            raise Refused(
+                f"The repository {self} ignores {folder}, so a worktree would have none of its files. "
+                "Run `git init` in that folder and make a first commit, or set `workspace: folder` in "
+                "team.md."
+            )
+
+    def checkouts(self) -> dict[Path, str | None]:
+        """Return every checkout, the main one first, with the branch that it is on."""
+        found: dict[Path, str | None] = {}
+        for line in self.git("worktree", "list", "--porcelain").splitlines():
+            if line.startswith("worktree "):
+                path = Path(line.removeprefix("worktree "))
+                found[path] = None
+            elif line.startswith("branch "):
+                found[path] = line.removeprefix("branch refs/heads/")
+        return found
+
+    # Settings
+
+    def set_config(self, *words: str) -> None:
+        if not self.sandbox:
+            self.git("config", "--local", *words)
+            return
+        with self.sandbox.config_copy() as copy:
+            self.at(self.sandbox.dirs.checkout).git("config", "--file", copy, *words)
+
+    def identity(self) -> dict[str, str]:
+        """Return the variables that let us commit where git knows no name or address."""
+        return {
+            f"GIT_{who}_{part}": value
+            for who in ("AUTHOR", "COMMITTER")
+            if not self.attempt("var", f"GIT_{who}_IDENT")
+            for part, value in (("NAME", "perpetuum"), ("EMAIL", "perpetuum@localhost"))
+        }
+
+    def exclude(self, name: str) -> None:
+        """Hide a top-level folder of ours from git, with no change to a tracked file."""
+        path, line = self.git_folders()[0] / "info" / "exclude", f"/{name}/".encode()
+        if path.exists() and line in path.read_bytes().splitlines():
+            return
+        path.parent.mkdir(exist_ok=True)
+        with path.open("ab") as file:
+            file.write(b"\n" + line + b"\n")
+
+    # Branches
+
+    def head(self) -> str | None:
+        return self.commit_of("HEAD")
+
+    def commit_of(self, revision: str) -> str | None:
+        return self.query("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+
+    def tip(self, branch: str) -> str | None:
+        """Return a branch's commit, or None if there is no such branch. One whose commit is lost raises."""
+        ref = f"refs/heads/{branch}"
+        commit = self.commit_of(ref)
+        return commit or self.query("show-ref", "--verify", "--quiet", ref) or None
+
+    def require_tip(self, branch: str) -> str:
+        if tip := self.tip(branch):
+            return tip
         raise Refused(
-            f"The repository {top} ignores {folder}, so a worktree would have none of its files. "
-            "Run `git init` in that folder and make a first commit, or set `workspace: folder` in team.md."
+            f"There is no branch {branch} with a commit in {self}. Create it, or give it that name back."
         )
 
+    def current_branch(self) -> str | None:
+        ref = self.query("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
 
-def commit_of(folder: Path, revision: str) -> str | None:
-    return ask(folder, "rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+    def require_branch(self) -> str:
+        if branch := self.current_branch():
+            return branch
+        raise Refused(
+            f"{self} has a detached HEAD. Finish any rebase there, or `git switch` to a branch, and try "
+            "again."
+        )
 
+    def renamed_to(self, branch: str) -> str | None:
+        """Return what a branch that is gone has been renamed to. Its reflog went with it."""
+        log = self.git("log", "-g", "-F", "--grep-reflog=Branch: renamed ", "--format=%gD %gs", "--branches")
+        found = re.search(rf"(?m)^(\S+)@\S+ Branch: renamed refs/heads/{re.escape(branch)} to ", log)
+        return found and found[1].removeprefix("refs/heads/")
 
-def branch_tip(folder: Path, branch: str) -> str:
-    if tip := commit_of(folder, f"refs/heads/{branch}"):
-        return tip
-    raise Refused(
-        f"There is no branch {branch} with a commit in {folder}. Create it, or give it that name back."
-    )
+    def unfinished_operation(self) -> str | None:
+        """Return the git command that was begun in this checkout, and waits to be continued or aborted."""
+        own = self.git_folders()[-1]
+        return next((command for name, command in _OPERATIONS.items() if (own / name).exists()), None)
 
+    def operation_began(self) -> float | None:
+        marks = (self.git_folders()[-1] / name for name in _OPERATIONS)
+        return min((mark.stat().st_ctime for mark in marks if mark.exists()), default=None)
 
-def current_branch(folder: Path) -> str | None:
-    reference = ask(folder, "symbolic-ref", "--quiet", "HEAD")
-    return reference and reference.removeprefix("refs/heads/")
+    def require_at_rest(self) -> str:
+        """Return the current branch. A commit in the middle of an operation would be lost with its abort."""
+        if command := self.unfinished_operation():
+            way_out = "git bisect reset" if command == "bisect" else f"git {command} --abort"
+            raise Refused(f"A `git {command}` is half done in {self}. Finish it, or run `{way_out}`.")
+        return self.require_branch()
 
+    # Commits
 
-def require_branch(folder: Path) -> str:
-    if branch := current_branch(folder):
-        return branch
-    raise Refused(
-        f"{folder} has a detached HEAD. Finish any rebase there, or `git switch` to a branch, and try again."
-    )
+    def commits(self, revisions: Iterable[str], *options: str) -> list[str]:
+        """Return what `git rev-list` gives for any number of revisions, newest first."""
+        lines = "".join(f"{revision}\n" for revision in revisions if revision.strip("^"))
+        return self.git("rev-list", "--ignore-missing", *options, "--stdin", stdin=lines).split()
 
+    def describe_commits(self, ids: Sequence[str], most: int = 5) -> str:
+        subjects = readable(self.git("log", "--no-walk=unsorted", "--format=%h (%s)", *ids[:most], "--"))
+        return ", ".join(subjects.splitlines()) + (f" and {len(ids) - most} more" if len(ids) > most else "")
 
-def unfinished_operation(checkout: Path) -> str | None:
-    """The git command that was begun in this checkout, and waits to be continued or aborted."""
-    own = git_folders(checkout)[-1]
-    return next((command for name, command in _OPERATIONS.items() if (own / name).exists()), None)
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """A commit that does not exist is nobody's ancestor, and has none."""
+        return self._relate("--is-ancestor", older, newer) is not None
 
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self._relate(one, other)
 
-def operation_began(checkout: Path) -> float | None:
-    own = git_folders(checkout)[-1]
-    return min(((own / name).stat().st_ctime for name in _OPERATIONS if (own / name).exists()), default=None)
+    def _relate(self, *words: str) -> str | None:
+        try:
+            return self.query("merge-base", *words)
+        except GitFailed:
+            if all(map(self.commit_of, words[-2:])):
+                raise
+            return None
 
+    def changed_files(self, old: str, new: str, *options: str) -> list[str]:
+        names = self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", *options, old, new)
+        return names.split("\0")[:-1]
 
-def require_at_rest(checkout: Path) -> str:
-    """The current branch. A commit made in the middle of an operation would be lost with its abort."""
-    if command := unfinished_operation(checkout):
-        way_out = "git bisect reset" if command == "bisect" else f"git {command} --abort"
-        raise Refused(f"A `git {command}` is half done in {checkout}. Finish it, or run `{way_out}`.")
-    return require_branch(checkout)
+    def empty_tree(self) -> str:
+        return self.git("mktree")
 
-
-def commits(folder: Path, revisions: Iterable[str], *options: str) -> list[str]:
-    """What `git rev-list` gives for any number of revisions, newest first."""
-    lines = "".join(f"{revision}\n" for revision in revisions if revision.strip("^"))
-    return git(folder, "rev-list", "--ignore-missing", *options, "--stdin", stdin=lines).split()
-
-
-def describe_commits(folder: Path, ids: Sequence[str], most: int = 5) -> str:
-    subjects = readable(git(folder, "log", "--no-walk=unsorted", "--format=%h (%s)", *ids[:most], "--"))
-    return ", ".join(subjects.splitlines()) + (f" and {len(ids) - most} more" if len(ids) > most else "")
-
-
-def renamed_to(folder: Path, branch: str) -> str | None:
-    """What a branch that is gone has been renamed to. Its reflog went with it."""
-    entries = ask(
-        folder, "log", "-g", "-F", "--grep-reflog=Branch: renamed ", "--format=%gD %gs", "--branches"
-    )
-    found = re.search(rf"(?m)^(\S+)@\S+ Branch: renamed refs/heads/{re.escape(branch)} to ", entries or "")
-    return found and found[1].removeprefix("refs/heads/")
-
-
-def empty_tree(folder: Path) -> str:
-    return git(folder, "mktree")
-
-
-def is_ancestor(folder: Path, older: str, newer: str) -> bool:
-    return ask(folder, "merge-base", "--is-ancestor", older, newer) is not None
-
-
-def changed_files(folder: Path, old: str, new: str, *options: str) -> list[str]:
-    names = git(folder, "diff-tree", "-r", "-z", "--name-only", "--no-renames", *options, old, new)
-    return names.split("\0")[:-1]
-
-
-def checkouts(folder: Path) -> dict[Path, str | None]:
-    """Every checkout of the repository, the main one first, with the branch that it is on."""
-    found: dict[Path, str | None] = {}
-    for line in git(folder, "worktree", "list", "--porcelain").splitlines():
-        if line.startswith("worktree "):
-            path = Path(line.removeprefix("worktree "))
-            found[path] = None
-        elif line.startswith("branch "):
-            found[path] = line.removeprefix("branch refs/heads/")
-    return found
-
-
-def new_commit(
-    folder: Path, tree: str, parents: Sequence[str], message: str, signing: Mapping[str, str] | None = None
-) -> str:
-    """Make a commit that no branch points to yet. With `signing`, the variables for that, it is signed."""
-    flags = [word for parent in parents for word in ("-p", parent)] + ["-S"] * (signing is not None)
-    make = partial(git, folder, "commit-tree", tree, *flags, stdin=message + "\n")
-    try:
-        return make(variables=signing)
-    except GitFailed:
-        if not (stand_in := identity(folder)):
-            raise
-        return make(variables={**stand_in, **(signing or {})})
-
-
-def create_repository(folder: Path) -> None:
-    git(folder, "init", "--quiet")
-
-
-def ensure_first_commit(folder: Path) -> str:
-    """HEAD, made as an empty commit if there is none: what to track is the user's choice."""
-    if commit := head(folder):
-        return commit
-    commit = new_commit(folder, empty_tree(folder), [], "Start the project")
-    git(folder, "update-ref", "HEAD", commit, "")
-    return commit
-
-
-def exclude(folder: Path, name: str) -> None:
-    """Hide a top-level folder of ours from git, with no change to a tracked file."""
-    path, line = git_folders(folder)[0] / "info" / "exclude", f"/{name}/".encode()
-    if path.exists() and line in path.read_bytes().splitlines():
-        return
-    path.parent.mkdir(exist_ok=True)
-    with path.open("ab") as file:
-        file.write(b"\n" + line + b"\n")
+    def new_commit(
+        self, tree: str, parents: Sequence[str], message: str, signing: Mapping[str, str] | None = None
+    ) -> str:
+        """Make a commit that no branch points to yet. It is signed if `signing` gives the variables."""
+        flags = [word for parent in parents for word in ("-p", parent)] + ["-S"] * (signing is not None)
+        words = ("commit-tree", tree, *flags)
+        try:
+            return self.git(*words, stdin=message + "\n", variables=signing)
+        except GitFailed:
+            stand_in = self.identity()
+            if not stand_in:
+                raise
+            return self.git(*words, stdin=message + "\n", variables={**stand_in, **(signing or {})})
 
 
 def ref_name(text: str) -> str:
-    """One part of a ref's name."""
+    """Return a text as one part of a ref's name."""
     return re.sub(r"[^0-9A-Za-z_-]+", "-", text)
-
-
-def subfolder_of(checkout: Path, folder: Path) -> Path:
-    """Where a folder lies in its checkout, as git spells it: a typed path may differ in letter case."""
-    return Path(git(folder, "rev-parse", "--show-prefix")) if not folder.samefile(checkout) else Path()

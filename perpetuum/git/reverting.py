@@ -5,26 +5,25 @@ from contextlib import contextmanager
 
 from perpetuum.git.changes import Span
 from perpetuum.git.checkouts import arranging, discard
-from perpetuum.git.program import GitFailed, git, identity
-from perpetuum.git.repository import new_commit
+from perpetuum.git.program import GitFailed
 from perpetuum.git.status import read_status
 from perpetuum.git.submodules import follow_submodules
-from perpetuum.git.worktrees import Worktree, create, merge_lock
+from perpetuum.git.worktrees import Worktree, create
 
 
 @contextmanager
-def passing_worktree(worktree: Worktree, start: str) -> Iterator[None]:
+def temporary_worktree(worktree: Worktree, start: str) -> Iterator[None]:
     """The worktree and its branch, from that commit. They hold nothing that cannot be made again."""
 
     def remove() -> None:
         with arranging(worktree.checkout):
             discard(worktree.checkout, worktree.path)
-            git(worktree.checkout, "update-ref", "-d", f"refs/heads/{worktree.branch}")
+            worktree.checkout.git("update-ref", "-d", f"refs/heads/{worktree.branch}")
 
-    with merge_lock(worktree.checkout):
+    with worktree.checkout.merge_lock():
         remove()  # what a kill left
         try:
-            git(worktree.checkout, "update-ref", f"refs/heads/{worktree.branch}", start)
+            worktree.checkout.git("update-ref", f"refs/heads/{worktree.branch}", start)
             create(worktree)
             yield
         finally:
@@ -36,22 +35,23 @@ def take_out(worktree: Worktree, spans: Sequence[Span], commit: Callable[[str, s
 
     `commit` makes one, of a tree and a parent.
     """
-    path, variables = worktree.path, identity(worktree.path)
-    before = git(path, "rev-parse", "HEAD")
+    there = worktree.repository
+    variables = there.identity()
+    before = there.git("rev-parse", "HEAD")
     for old, new in reversed(spans):
         # As a commit of its own, so that git merges it, and follows files that were renamed since.
-        reverse = new_commit(path, f"{old}^{{tree}}", [new], "Reverse")
+        reverse = there.new_commit(f"{old}^{{tree}}", [new], "Reverse")
         try:
-            git(
-                path, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", reverse, variables=variables
+            there.git(
+                "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", reverse, variables=variables
             )
         except GitFailed:
-            if read_status(path).conflicted:
+            if read_status(there).conflicted:
                 return False
             raise
-    if (tree := git(path, "write-tree")) == git(path, "rev-parse", "HEAD^{tree}"):
+    if (tree := there.git("write-tree")) == there.git("rev-parse", "HEAD^{tree}"):
         return False
-    git(path, "reset", "--quiet", "--hard", commit(tree, before), variables=variables)
-    git(path, "clean", "--quiet", "-ffd")  # git leaves the folder of a submodule that is gone
-    follow_submodules(path, [worktree.checkout], before)
+    there.git("reset", "--quiet", "--hard", commit(tree, before), variables=variables)
+    there.git("clean", "--quiet", "-ffd")  # git leaves the folder of a submodule that is gone
+    follow_submodules(there, [worktree.checkout], before)
     return True

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from perpetuum.errors import Failed, Refused, Unreadable
 from perpetuum.harness.allow import Allow, allow_line
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Home, Project
 from perpetuum.sandbox.building import frozen_for_git, policy_for_git
 from perpetuum.sandbox.dirs import ProjectDirs, confined_projects, look_at, project_dirs, repository_of
 from perpetuum.sandbox.policy import SCRIPT, Policy
@@ -45,6 +45,11 @@ class SandboxedGit:
         """For files that git must see, and agents must not."""
         self.dirs.make()
         return self.dirs.temp / "ours"
+
+    def reaching(self, folder: Path) -> "SandboxedGit":
+        """Return it for git in that folder, which may be a further checkout of the user's."""
+        known = self.dirs.holds(folder) or folder.resolve() in self.also
+        return self if known else replace(self, also=(*self.also, folder.resolve()))
 
     def call(
         self, folder: Path, options: Sequence[str], words: Sequence[str], environment: Mapping[str, str]
@@ -117,17 +122,17 @@ class SandboxedGit:
                 )
 
 
-def sandboxed_git(home: Home, folder: Path) -> SandboxedGit | None:
-    """None if no confined agent can have written there."""
+def sandboxed_git(home: Home, folder: Path, project: Project | None = None) -> SandboxedGit | None:
+    """Return None if no confined agent can have written there."""
     others = []
-    for project, team in confined_projects(home):
+    top, git = repository_of(folder.resolve())
+    for each, team in confined_projects(home, first=project):
         with suppress(Unreadable):
-            dirs = look_at(project)
+            dirs = look_at(each)
             if dirs.holds(folder):
-                return SandboxedGit(project_dirs(project), team.allow)
-            top, git = repository_of(folder.resolve())
+                return SandboxedGit(project_dirs(each), team.allow)
             if git and git[:1] == dirs.git[:1]:
-                others.append(SandboxedGit(project_dirs(project), team.allow, (top, folder.resolve())))
+                others.append(SandboxedGit(project_dirs(each), team.allow, (top, folder.resolve())))
     return next(iter(others), None)
 
 

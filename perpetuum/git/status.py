@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from perpetuum.git.program import git, readable, scratch_for
-from perpetuum.git.repository import changed_files
+from perpetuum.files import MIB
+from perpetuum.git.program import readable
+from perpetuum.git.repository import Repository
 
+LARGEST_FILE = 100 * MIB
 _CACHE_NAMES = {"__pycache__", "node_modules", ".DS_Store"}
 _MOST_FILES = 50_000  # to look at in ignored folders, which may hold a data set
 _CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
@@ -29,10 +31,10 @@ class CheckoutStatus:
         return self.conflicted + self.modified + self.untracked
 
 
-def read_status(checkout: Path) -> CheckoutStatus:
+def read_status(checkout: Repository) -> CheckoutStatus:
     options = ("--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules=none")
     conflicted, modified, untracked, ignored = [], [], [], []
-    for entry in git(checkout, "status", "--porcelain", "-z", *options).split("\0")[:-1]:
+    for entry in checkout.git("status", "--porcelain", "-z", *options).split("\0")[:-1]:
         code, name = entry[:2], entry[3:]
         if code == "??":
             untracked.append(name)
@@ -45,29 +47,29 @@ def read_status(checkout: Path) -> CheckoutStatus:
     return CheckoutStatus(tuple(conflicted), tuple(modified), tuple(untracked), tuple(ignored))
 
 
-def without_caches(checkout: Path, names: Sequence[str]) -> list[str]:
+def without_caches(checkout: Repository, names: Sequence[str]) -> list[str]:
     """All but what a tool can make again. Being ignored is not enough: so is a .env, or a database."""
     if caches := {
         path for path in {each for name in names for each in _lineage(name)} if _is_cache(checkout / path)
     }:
         # A folder with tracked files is source, even if somebody made a virtual environment in it.
-        folders = {name.rpartition("/")[0] for name in git(checkout, "ls-files", "-z").split("\0")}
+        folders = {name.rpartition("/")[0] for name in checkout.git("ls-files", "-z").split("\0")}
         caches -= {path for folder in folders if folder for path in _lineage(folder)}
     return [name for name in names if caches.isdisjoint(_lineage(name))]
 
 
-def unwatched(checkout: Path) -> list[str]:
+def unwatched(checkout: Repository) -> list[str]:
     """The files whose edits `git status` was told not to see, by assume-unchanged or skip-worktree."""
-    entries = git(checkout, "ls-files", "-v", "-z").split("\0")[:-1]
+    entries = checkout.git("ls-files", "-v", "-z").split("\0")[:-1]
     flagged = (entry[2:] for entry in entries if entry[0] == "S" or entry[0].islower())
     return [name for name in flagged if os.path.lexists(checkout / name)]
 
 
-def in_the_way(checkout: Path, old: str, new: str) -> list[str]:
+def in_the_way(checkout: Repository, old: str, new: str) -> list[str]:
     """The local files that moving from one commit to another would overwrite, ignored ones included."""
     status = read_status(checkout)
     local = status.uncommitted + status.ignored
-    changed = set(map(PurePosixPath, changed_files(checkout, old, new)))
+    changed = set(map(PurePosixPath, checkout.changed_files(old, new)))
     folders = {folder for path in changed for folder in path.parents}
     found = [
         name
@@ -75,7 +77,7 @@ def in_the_way(checkout: Path, old: str, new: str) -> list[str]:
         if changed.intersection(_lineage(name)) or (not name.endswith("/") and PurePosixPath(name) in folders)
     ]
     if unlisted := tuple(name for name in local if name.endswith("/") and PurePosixPath(name) in folders):
-        added = changed_files(checkout, old, new, "--diff-filter=A")
+        added = checkout.changed_files(old, new, "--diff-filter=A")
         found += [name for name in added if name.startswith(unlisted) and os.path.lexists(checkout / name)]
     return found
 
@@ -90,32 +92,37 @@ def _lineage(name: str) -> list[PurePosixPath]:
     return [path, *path.parents[:-1]]
 
 
-def hidden_edits(checkout: Path) -> list[str]:
+def hidden_edits(checkout: Repository) -> list[str]:
     """Those of the unwatched files that differ from what is committed."""
     return differing(checkout, "HEAD", unwatched(checkout))
 
 
-def differing(checkout: Path, commit: str, names: Sequence[str]) -> list[str]:
+def differing(checkout: Repository, commit: str, names: Sequence[str]) -> list[str]:
     """Those of these files that are not as that commit has them. The index has no say."""
     if not names:
         return []
     with scratch_index(checkout, commit) as variables:
         stage(checkout, names, variables)
-        return changed_files(checkout, commit, git(checkout, "write-tree", variables=variables))
+        return checkout.changed_files(commit, checkout.git("write-tree", variables=variables))
 
 
 @contextmanager
-def scratch_index(checkout: Path, commit: str) -> Iterator[dict[str, str]]:
+def scratch_index(checkout: Repository, commit: str) -> Iterator[dict[str, str]]:
     """The variables that point git at a throw-away index of that commit."""
-    with scratch_for(checkout) as scratch:
+    with checkout.scratch() as scratch:
         variables = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
-        git(checkout, "read-tree", commit, variables=variables)
+        checkout.git("read-tree", commit, variables=variables)
         yield variables
 
 
-def stage(checkout: Path, names: Sequence[str], variables: Mapping[str, str]) -> None:
+def stage(checkout: Repository, names: Sequence[str], variables: Mapping[str, str]) -> None:
     update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-    git(checkout, *update, stdin="".join(f"{name}\0" for name in names), variables=variables)
+    checkout.git(*update, stdin="".join(f"{name}\0" for name in names), variables=variables)
+
+
+def fits(path: Path) -> bool:
+    """Say whether a commit can hold it: a repository is a folder, and a huge file would do harm."""
+    return path.is_symlink() or not path.exists() or (path.is_file() and path.stat().st_size <= LARGEST_FILE)
 
 
 def changed_at(path: Path) -> float | None:
@@ -126,7 +133,7 @@ def changed_at(path: Path) -> float | None:
         return None
 
 
-def ignored_since(checkout: Path, since: float, most: int = 200) -> list[str]:
+def ignored_since(checkout: Repository, since: float, most: int = 200) -> list[str]:
     """Ignored files that were written after that time, other than what a tool can make again."""
 
     def files(name: str) -> Iterator[str]:
@@ -134,7 +141,7 @@ def ignored_since(checkout: Path, since: float, most: int = 200) -> list[str]:
             yield name
         for folder, below, names in os.walk(checkout / name):
             below[:] = [each for each in below if not _is_cache(Path(folder, each))]
-            yield from (str(Path(folder, each).relative_to(checkout)) for each in names)
+            yield from (str(Path(folder, each).relative_to(checkout.path)) for each in names)
 
     # Hidden folders are tools' own, ours among them.
     listed = [name for name in read_status(checkout).ignored if not (name[0] == "." and "/" in name)]

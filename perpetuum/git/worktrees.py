@@ -12,19 +12,7 @@ from pathlib import Path
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import same_file
 from perpetuum.git.checkouts import add_checkout, arranging, bring_hooks, discard, registered
-from perpetuum.git.program import ask, git, locked_folder, set_config
-from perpetuum.git.repository import (
-    branch_tip,
-    commit_of,
-    current_branch,
-    exclude,
-    git_folders,
-    is_ancestor,
-    ref_name,
-    require_branch,
-    subfolder_of,
-    top_level,
-)
+from perpetuum.git.repository import Repository, ref_name
 from perpetuum.git.status import hidden_edits, name_some, read_status, without_caches
 from perpetuum.git.submodules import with_own_work
 
@@ -37,7 +25,7 @@ FOLDER = ".perpetuum-worktrees"
 class Worktree:
     """A branch of ours in a checkout of its own, and the branch that it is meant for."""
 
-    checkout: Path  # the user's own
+    checkout: Repository  # the user's own
     name: str
     target: str
     subfolder: Path = Path()  # where the project lies, if it is not the whole repository
@@ -46,6 +34,10 @@ class Worktree:
     @property
     def path(self) -> Path:
         return self.place or self.checkout / FOLDER / self.name
+
+    @property
+    def repository(self) -> Repository:
+        return self.checkout.at(self.path)
 
     @property
     def folder(self) -> Path:
@@ -58,54 +50,39 @@ class Worktree:
 
     @property
     def tip(self) -> str | None:
-        return commit_of(self.checkout, f"refs/heads/{self.branch}")
+        return self.checkout.tip(self.branch)
 
     @property
     def exists(self) -> bool:
         return (self.path / ".git").exists() and not _marker(self.path).exists()
 
 
-def recorded_target(checkout: Path, name: str) -> str | None:
-    return ask(checkout, "config", "--local", f"perpetuum.{name}.target")
+def recorded_target(checkout: Repository, name: str) -> str | None:
+    return checkout.query("config", "--local", f"perpetuum.{name}.target")
 
 
-def recorded_owner(checkout: Path, name: str) -> tuple[str | None, str]:
+def recorded_owner(checkout: Repository, name: str) -> tuple[str | None, str]:
     """The project and the Story of a branch. Format 1 recorded neither, and named it after the Story."""
     project, story = (
-        ask(checkout, "config", "--local", f"perpetuum.{name}.{key}") for key in ("project", "story")
+        checkout.query("config", "--local", f"perpetuum.{name}.{key}") for key in ("project", "story")
     )
     return project, story or name
 
 
-def reserve_name(checkout: Path, project: str, story: str, target: str) -> str:
+def reserve_name(checkout: Repository, project: str, story: str, target: str) -> str:
     """A name for the Story's branch that is nobody's yet. Two projects may share a repository and an id."""
     plain, full = ref_name(story), ref_name(f"{project}-{story}")
     with arranging(checkout):
         for name in chain([plain, full], (f"{full}-{number}" for number in count(2))):
-            if not recorded_target(checkout, name) and not commit_of(
-                checkout, f"refs/heads/perpetuum/{name}"
-            ):
+            if not recorded_target(checkout, name) and not checkout.commit_of(f"refs/heads/perpetuum/{name}"):
                 break
         record_owner(checkout, name, project, story, target)
     return name
 
 
-def record_owner(checkout: Path, name: str, project: str, story: str, target: str) -> None:
+def record_owner(checkout: Repository, name: str, project: str, story: str, target: str) -> None:
     for key, value in (("project", project), ("story", story), ("target", target)):
-        set_config(checkout, f"perpetuum.{name}.{key}", value)
-
-
-def open_worktree(repo: Path, name: str) -> Worktree:
-    """The worktree of that name inside the checkout. If it is new, the current branch becomes its target."""
-    if not (checkout := top_level(repo)):
-        raise Refused(f"{repo} is not in a git repository. Run `git init` there, and make a first commit.")
-    name = ref_name(name)
-    target = recorded_target(checkout, name)
-    if not target or not commit_of(checkout, f"refs/heads/perpetuum/{name}"):
-        branch_tip(checkout, target := require_branch(checkout))
-        set_config(checkout, f"perpetuum.{name}.target", target)
-    create(worktree := Worktree(checkout, name, target, subfolder_of(checkout, repo)))
-    return worktree
+        checkout.set_config(f"perpetuum.{name}.{key}", value)
 
 
 def create(worktree: Worktree) -> None:
@@ -114,7 +91,7 @@ def create(worktree: Worktree) -> None:
     with arranging(checkout):
         if worktree.exists:
             relink(worktree)
-            if not top_level(path):
+            if not worktree.repository.attempt("rev-parse", "--git-dir"):
                 raise Refused(
                     f"{path} is a worktree that {checkout} no longer knows, as after a fresh clone. "
                     "Bring back the old repository with its .git, or move that worktree away to begin anew."
@@ -123,15 +100,15 @@ def create(worktree: Worktree) -> None:
         if path.exists() and any(path.iterdir()) and not _marker(path).exists():
             raise Refused(f"{path} holds files, but is no worktree. Move it away, and try again.")
         if not worktree.place:
-            exclude(checkout, FOLDER)
+            checkout.exclude(FOLDER)
         path.parent.mkdir(parents=True, exist_ok=True)
-        start = None if worktree.tip else branch_tip(checkout, worktree.target)
+        start = None if worktree.tip else checkout.require_tip(worktree.target)
         with _holding_no_work(path):
             discard(checkout, path)
             if start:
-                git(checkout, "update-ref", f"refs/heads/{worktree.branch}", start, "")
+                checkout.git("update-ref", f"refs/heads/{worktree.branch}", start, "")
             for record, place in registered(checkout).items():  # as when the home was moved without it
-                if not place.exists() and current_branch(record) == worktree.branch:
+                if not place.exists() and checkout.at(record).current_branch() == worktree.branch:
                     shutil.rmtree(record)
             add_checkout(checkout, path, worktree.branch)
             bring_hooks(checkout, path)
@@ -147,12 +124,12 @@ def relink(worktree: Worktree) -> None:
     if not link.is_file():
         return
     linked = worktree.path / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
-    record = git_folders(worktree.checkout)[0] / "worktrees" / linked.name
+    record = worktree.checkout.git_folders()[0] / "worktrees" / linked.name
     if not (place := registered(worktree.checkout).get(record)):
         return
     moved = not same_file(linked, record) or not place.exists()
     linked_out = any(path.is_symlink() for path in (link, record, record / "gitdir"))
-    if moved and not linked_out and current_branch(record) == worktree.branch:
+    if moved and not linked_out and worktree.checkout.at(record).current_branch() == worktree.branch:
         (record / "gitdir").write_bytes(bytes(link) + b"\n")
         link.write_bytes(b"gitdir: " + bytes(record) + b"\n")
 
@@ -160,19 +137,19 @@ def relink(worktree: Worktree) -> None:
 def work_left(worktree: Worktree, *, keep_branch: bool = False, spare: Collection[str] = ()) -> str:
     """What would be lost with the worktree, in words. Empty if nothing. `spare` files can be made again."""
     checkout, path = worktree.checkout, worktree.path
-    tip = None if keep_branch else worktree.tip
-    if tip and not is_ancestor(checkout, tip, f"refs/heads/{worktree.target}"):
+    there, tip = worktree.repository, None if keep_branch else worktree.tip
+    if tip and not checkout.is_ancestor(tip, f"refs/heads/{worktree.target}"):
         return f"commits that {worktree.target} lacks"
     if _marker(path).exists() or not path.exists():
         return ""
-    if not worktree.exists or current_branch(path) != worktree.branch:
+    if not worktree.exists or there.current_branch() != worktree.branch:
         return f"something other than the branch {worktree.branch}"
-    if names := with_own_work(path, checkout):
+    if names := with_own_work(there, checkout):
         return f"work in the submodules {name_some(names)}"
-    status = read_status(path)
-    loose = without_caches(path, status.untracked + status.ignored)
+    status = read_status(there)
+    loose = without_caches(there, status.untracked + status.ignored)
     loose = [name for name in loose if name not in spare and not _is_copy(path / name, checkout / name)]
-    return name_some([*status.conflicted, *status.modified, *hidden_edits(path), *loose])
+    return name_some([*status.conflicted, *status.modified, *hidden_edits(there), *loose])
 
 
 def _is_copy(path: Path, original: Path) -> bool:
@@ -191,18 +168,11 @@ def retire(worktree: Worktree, *, keep_branch: bool, spare: Collection[str] = ()
             with _holding_no_work(path):
                 discard(checkout, path)
         if not keep_branch and (tip := worktree.tip):
-            git(checkout, "update-ref", "-d", f"refs/heads/{worktree.branch}", tip)
+            checkout.git("update-ref", "-d", f"refs/heads/{worktree.branch}", tip)
         if not keep_branch and recorded_target(checkout, worktree.name):
             with suppress(Failed):
-                set_config(checkout, "--remove-section", f"perpetuum.{worktree.name}")
+                checkout.set_config("--remove-section", f"perpetuum.{worktree.name}")
     return True
-
-
-@contextmanager
-def merge_lock(checkout: Path) -> Iterator[None]:
-    """One merge at a time in a repository, whoever asks."""
-    with locked_folder(git_folders(checkout)[0]):
-        yield
 
 
 @contextmanager

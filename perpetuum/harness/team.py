@@ -119,6 +119,10 @@ class Team:
         return self.permissions is Permissions.CONFINED
 
     @property
+    def opens_pull_requests(self) -> bool:
+        return self.workspace is WorkspaceKind.PR
+
+    @property
     def checking(self) -> str:
         """The settings that decide how the checks run, as a text to compare with a later one."""
         policy = [self.allow] if self.confined else []

@@ -10,7 +10,8 @@ from perpetuum.agents.signals import Cause
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import abridged, first_line
-from perpetuum.git.repository import short_status
+from perpetuum.git.program import readable
+from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.items import ItemKind
 from perpetuum.harness.home import Project
@@ -138,7 +139,10 @@ def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
                 text = abridged(agent.report, 3000)
                 parts.append(translate(language, "Last report of {name}: {text}", name=agent.name, text=text))
         with suppress(PerpetuumError):
-            parts.append(f"$ git status --short\n{abridged(short_status(Path(record.folder)), 3000)}")
+            status = Repository.open(Path(record.folder), project).git(
+                "-c", "color.status=false", "status", "-s"
+            )
+            parts.append(f"$ git status --short\n{abridged(readable(status), 3000)}")
     parts.append(
         translate(language, "The whole record: {path}", path=run_folder(project, record.id) / "receipt.json")
     )

@@ -2,7 +2,8 @@
 
 from hashlib import sha256
 
-from perpetuum.git.repository import head
+from perpetuum.git.program import GitFailed
+from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.index import CurrentBacklog, load_current
@@ -16,6 +17,15 @@ def fingerprint(project: Project, backlog: CurrentBacklog | None = None) -> str:
         backlog.revisions(),
         [str(error) for error in backlog.broken],
         [(item.id, item.reply) for item in unabsorbed(project)],
-        head(project.config().path),
+        latest_commit(project),
     )
     return sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def latest_commit(project: Project) -> str | None:
+    """Return the commit that a Story would start from. A repository that fails has changed too."""
+    try:
+        checkout = Repository.of(project)
+        return checkout.head() if checkout else None
+    except GitFailed as error:
+        return str(error)

@@ -8,11 +8,10 @@ import hashlib
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.files import read_bytes
-from perpetuum.git.program import ask
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
 from perpetuum.problem import Problem
@@ -25,13 +24,14 @@ from perpetuum.stored import stored_or, write_stored
 def watching_nested(project: Project) -> Iterator[None]:
     """Escalates those that are new or changed afterwards. What a killed run left, the next one names."""
     dirs = look_at(project)
+    checkout = Repository.open(dirs.checkout, project)
     record = dirs.own / "nested.json"
     if (before := stored_or(record, dict[str, str], None)) is None:
-        before = dict(_nested(dirs.checkout))
+        before = dict(_nested(checkout))
         write_stored(record, before)
     yield
     with suppress(PerpetuumError, OSError):  # The record then stays, for the next run.
-        if new := [path for path, state in _nested(dirs.checkout) if before.get(path) != state]:
+        if new := [path for path, state in _nested(checkout) if before.get(path) != state]:
             problem = (
                 f"A repository inside {dirs.checkout} is new, or has new settings: {name_some(new)}. "
                 "Your own git runs its filters and hooks outside the sandbox, even for `git status`."
@@ -45,9 +45,10 @@ def watching_nested(project: Project) -> Iterator[None]:
         record.unlink()
 
 
-def _nested(checkout: Path) -> Iterator[tuple[str, str]]:
+def _nested(checkout: Repository) -> Iterator[tuple[str, str]]:
     """Each one's folder, with a digest of its settings and hooks."""
-    rows = (row.partition("\t") for row in (ask(checkout, "ls-files", "--stage", "-z") or "").split("\0"))
+    listing = checkout.git("ls-files", "--stage", "-z") if repository_of(checkout.path)[1] else ""
+    rows = (row.partition("\t") for row in listing.split("\0"))
     for folder in (checkout / name for facts, _, name in rows if facts.startswith("160000")):
         top, gits = repository_of(folder)
         if top == folder == folder.resolve() and gits:
@@ -59,4 +60,4 @@ def _nested(checkout: Path) -> Iterator[tuple[str, str]]:
                 with suppress(PerpetuumError, OSError):
                     digest.update(read_bytes(file))
             yield str(folder), digest.hexdigest()
-            yield from _nested(folder)
+            yield from _nested(checkout.at(folder))

@@ -91,9 +91,10 @@ def _changed(project: Project, state: RedBase) -> bool:
 
 
 def _tip(project: Project, branch: str) -> str:
-    from perpetuum.git.repository import commit_of
+    from perpetuum.git.repository import Repository
 
-    return commit_of(project.config().path, f"refs/heads/{branch}") or ""
+    checkout = Repository.of(project)
+    return (checkout and checkout.tip(branch)) or ""
 
 
 def _path(project: Project) -> Path:

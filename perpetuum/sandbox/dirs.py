@@ -115,10 +115,10 @@ def project_dirs(project: Project) -> ProjectDirs:
     return dirs
 
 
-def confined_projects(home: Home) -> Iterator[tuple[Project, Team]]:
+def confined_projects(home: Home, first: Project | None = None) -> Iterator[tuple[Project, Team]]:
     """Those that have had a sandbox, and still ask for one. One whose team.md is broken may."""
     with suppress(FileNotFoundError, NotADirectoryError):
-        for id in sorted(os.listdir(home.sandbox_folder)):  # noqa: PTH208
+        for id in sorted(os.listdir(home.sandbox_folder), key=lambda id: (not first or id != first.id, id)):  # noqa: PTH208
             project = Project(home, id)
             if project.config_path.exists() and not project.removed_path.exists():
                 try:

@@ -4,8 +4,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from perpetuum.git.program import git
-from perpetuum.git.repository import create_repository
+from perpetuum.git.repository import Repository
 from perpetuum.scripted.roles import PROJECT, AgentTurn, RoleScript, accept, reject, report
 
 GOAL = "Make the shop's orders easy to take to the accountant."
@@ -69,15 +68,16 @@ def create_sample(folder: Path, programs: Path) -> None:
     folder.mkdir()
     (folder / "orders.py").write_text(_ORDERS)
     (folder / ".gitignore").write_text("__pycache__/\n")
-    create_repository(folder)
+    repository = Repository(folder)
+    repository.git("init", "--quiet")
     for key, value in (
         ("user.name", "Demo"),
         ("user.email", "demo@example.invalid"),
         ("commit.gpgSign", "no"),
     ):
-        git(folder, "config", key, value)
-    git(folder, "add", ".")
-    git(folder, "commit", "--no-verify", "-qm", "Keep the orders")
+        repository.git("config", key, value)
+    repository.git("add", ".")
+    repository.git("commit", "--no-verify", "-qm", "Keep the orders")
 
 
 def sample_script() -> RoleScript:

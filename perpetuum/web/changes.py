@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from hashlib import sha256
 from itertools import islice
-from pathlib import Path
 
 from markupsafe import Markup
 
@@ -72,7 +71,7 @@ class _Room:
 
 class ShownChange:
     def __init__(self, change: StoryChange) -> None:
-        self.gaps, self._change, self._checkout = change.gaps, change, change.checkout or Path()
+        self.gaps, self._change, self._checkout = change.gaps, change, change.checkout
         self.files = [file for span in change.spans for file in diff_files(self._checkout, span)]
         self.digest = sha256(repr(change.spans).encode()).hexdigest()[:12]
         self.commits: list[CommitLine] = commit_lines(self._checkout, change.commits[-_MOST_COMMITS:])

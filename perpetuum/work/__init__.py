@@ -1,1 +1,1 @@
-"""Where a Story's agents work: taking it up, judging what they made there, and leaving it."""
+"""A Story's work: where its agents do it, how a commit is judged, and how it lands."""

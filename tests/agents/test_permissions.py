@@ -9,7 +9,7 @@ import pytest
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.traces import scratch_folder
-from perpetuum.git.repository import git_folders
+from perpetuum.git.repository import Repository
 from perpetuum.harness.models import Model
 from perpetuum.scripted.model import Shell, Tool
 from tests.agents.rig import AGENT, only
@@ -58,7 +58,7 @@ def test_guarded_commits_and_writes_the_harness_but_nothing_else(rig, outside, w
         write(rig, outside / "elsewhere"),
         Shell("git add . && git commit -qm Work"),
         Shell("perpetuum project list --json"),
-        writable=(harness, *git_folders(rig.folder)),
+        writable=(harness, *Repository(rig.folder).git_folders()),
     )
     assert git(rig.folder, "log", "-1", "--format=%s", "--name-only").split() == ["Work", "work.txt"], results
     assert (harness / "note.md").exists(), results

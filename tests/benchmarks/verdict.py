@@ -43,7 +43,7 @@ def _verdict(shop, name):
     (checks := StoryChecks(work, os.environ, list)).prepare()
     work.note_activity(True)
     script = f"echo new > {name}; git add {name}; git commit -qm Work"
-    agents = os.environ | {"GIT_COMMITTER_NAME": f"Test {work.site.mark}"}
+    agents = os.environ | {"GIT_COMMITTER_NAME": f"Test {work.workspace.mark}"}
     subprocess.run(["sh", "-ec", script], cwd=work.folder, env=agents, check=True)
     work.note_activity(False)
     started = time.perf_counter()

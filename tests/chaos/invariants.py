@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from perpetuum.agents.processes import is_alive
-from perpetuum.git.repository import is_ancestor
+from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.claim import read_claim
@@ -48,7 +48,9 @@ def check_result(shop, id, branch=None):
         return result
     assert green_in_a_clone(shop.folder, story.commit, [TEAM_CHECK, f"sh {id}.sh"]), f"{id} is red in a clone"
     branch = branch or story.branch
-    assert is_ancestor(shop.folder, story.commit, f"refs/heads/{branch}"), f"{id} is not on {branch}"
+    assert Repository(shop.folder).is_ancestor(story.commit, f"refs/heads/{branch}"), (
+        f"{id} is not on {branch}"
+    )
     return result
 
 

@@ -3,6 +3,8 @@
 import subprocess
 from tempfile import TemporaryDirectory
 
+from perpetuum.git.repository import Repository
+from perpetuum.git.worktrees import Worktree, create
 from perpetuum.harness.stories.record import read_record
 from perpetuum.health.pending import project_pending
 from tests.run.puppets import doing, play
@@ -45,6 +47,14 @@ def green_in_a_clone(repo, commit, checks):
         script = f"git clone -q --no-checkout '{repo}' . && git checkout -q {commit}"
         script += "".join(f" && ({check})" for check in checks) + " && git diff --quiet"
         return subprocess.run(["sh", "-c", script], cwd=clone, capture_output=True).returncode == 0
+
+
+def worktree_inside(folder, name):
+    """A worktree of main inside the checkout, as format 1 made them."""
+    checkout = Repository.find(folder)
+    checkout.set_config(f"perpetuum.{name}.target", "main")
+    create(worktree := Worktree(checkout, name, "main", checkout.subfolder_of(folder)))
+    return worktree
 
 
 def on_a_ref(repo, commit):

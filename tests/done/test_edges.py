@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from perpetuum.git.checkouts import trial
+from perpetuum.git.repository import Repository
 from perpetuum.health.doctor.repository import repository_advice
 from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.runner import CheckRunner
@@ -56,8 +57,8 @@ def test_a_commit_after_a_delivery_has_finished_must_pass_its_checks(repo):
     site("finish")
     for change, status in (("touch fine", 0), ("touch bug", 1)):
         sh(repo, f"{change}; {COMMIT}")
-        with trial(repo, "main") as checkout:
-            site("finish", cwd=checkout, status=status)
+        with trial(Repository(repo), "main") as checkout:
+            site("finish", cwd=checkout.path, status=status)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_the_users_checkout_is_known_by_identity(repo, tmp_path, check, is_code)
     sh(repo, f"mkdir data; touch test.sh data/.gitkeep; {COMMIT}")
     (link := tmp_path / "link").symlink_to(repo)
     use = find_outside_use(
-        CheckRunner(os.environ), [check.format(repo=repo, link=link)], tmp_path / "trial", repo
+        CheckRunner(os.environ), [check.format(repo=repo, link=link)], tmp_path / "trial", Repository(repo)
     )
     assert (use and use.is_code) is is_code
 

@@ -9,15 +9,14 @@ import tempfile
 import pytest
 
 from perpetuum.git.checkouts import trial
-from perpetuum.git.worktrees import open_worktree
+from perpetuum.git.repository import Repository
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.run import closing
 from perpetuum.run.keeper import story_work
 from perpetuum.run.recovery import clear_dead_run
-from perpetuum.work import judging
-from perpetuum.work.checks import landing
+from perpetuum.work import judging, merging
 from tests.delivery.site import Site, commit
-from tests.done.rig import COMMIT, Outcome, green_in_a_clone, sh, shop_with
+from tests.done.rig import COMMIT, Outcome, green_in_a_clone, sh, shop_with, worktree_inside
 from tests.run.puppets import WORK
 from tests.support import git
 
@@ -85,8 +84,8 @@ def test_a_delivery_in_a_linked_worktree_is_found_from_a_fresh_checkout(linked):
     site = Site(linked).approved(ONE)
     site.land(1)
     site.accept(1, "final")
-    with trial(linked, "mine") as checkout:
-        site("finish", cwd=checkout)
+    with trial(Repository(linked), "mine") as checkout:
+        site("finish", cwd=checkout.path)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +110,7 @@ def test_a_worktree_inside_the_checkout_may_use_its_packages_but_not_its_code(
 ):
     start = f"echo node_modules > .gitignore; mkdir cart node_modules; touch cart/index.js; {installed}"
     shop = shop_with(repo, "merge", "node -e \"require('cart')\"", start=start)
-    worktree = open_worktree(repo, id := shop.add_story())
+    worktree = worktree_inside(repo, id := shop.add_story())
     outcome = Outcome(shop, slip, id=id)
     assert outcome.crew.launches["executor-1"].folder == worktree.path and outcome.standing == standing
 
@@ -199,7 +198,7 @@ def test_an_example_of_a_conflict_merges(repo):
 
 @pytest.mark.parametrize("later", [":", f"touch mine; {COMMIT}"])
 @pytest.mark.parametrize(
-    "step", [(landing, "_advance"), (judging, "_concluded"), (story_work, "add_result"), (closing, "leave")]
+    "step", [(merging, "land"), (judging, "_result"), (story_work, "add_result"), (closing, "leave")]
 )
 def test_a_keeper_that_is_killed_within_a_verdict_loses_no_part_of_it(repo, step, later):
     def killed_run():

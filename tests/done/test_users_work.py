@@ -5,8 +5,9 @@ import os
 import pytest
 
 from perpetuum.commands.desk import resolve
-from perpetuum.git.snapshot import expire_saved, save_uncommitted
+from perpetuum.git.repository import Repository
 from perpetuum.run.rules.commands import Accept
+from perpetuum.work.workspaces.folder.snapshot import expire_saved, save_uncommitted
 from tests.done.rig import COMMIT, Outcome, on_a_ref, sh, shop_with
 from tests.run.puppets import WAIT, WORK
 from tests.support import git
@@ -79,15 +80,15 @@ def test_only_copies_that_are_both_old_and_many_expire(repo, monkeypatch):
     old = git(repo, "commit-tree", "-m", "Old", "HEAD^{tree}")
     sh(repo, f"seq -f 'create refs/perpetuum/saved/%g {old}' 210 | git update-ref --stdin; touch new")
     del os.environ["GIT_COMMITTER_DATE"]
-    new = save_uncommitted(repo, "S-1").ref
-    expire_saved(repo)
+    new = save_uncommitted(Repository(repo), "S-1").ref
+    expire_saved(Repository(repo))
     assert new in saved_refs(repo) and len(saved_refs(repo)) == 200
 
 
 def test_a_frequent_copy_leaves_out_caches_and_the_bulk_of_a_data_set(repo):
     sh(repo, "mkdir data node_modules; touch node_modules/a; cd data; seq 1200 | xargs touch; sleep 0.02")
     sh(repo, "touch notes")
-    files = save_uncommitted(repo, "S-1", modest=True).files
+    files = save_uncommitted(Repository(repo), "S-1", modest=True).files
     assert len(files) == 1000 and "notes" in files and "node_modules/a" not in files
 
 

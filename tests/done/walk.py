@@ -21,7 +21,6 @@ from unittest.mock import patch
 
 from perpetuum.commands.desk import resolve
 from perpetuum.commands.stories import cancel_story, update_story
-from perpetuum.git.safekeeping import watch
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.claim import release_claim
 from perpetuum.run.alarms import Blocked
@@ -110,7 +109,7 @@ class Walk:
         self.checks.prepare()
 
     def _turn(self):
-        random, site = self.random, self.work.site
+        random, workspace = self.random, self.work.workspace
         script = [moves.MEND] if self.round and random.random() < 0.6 else []
         names = random.choices(list(moves.AGENT), k=random.choice([0, 1] if script else [1, 1, 2, 3]))
         names = ["mends"] * bool(script) + [name if random.random() < 0.7 else "works" for name in names]
@@ -123,10 +122,10 @@ class Walk:
             self.steps.append(f"agent {name}")
             variables = {
                 "ADVICE": self._advice(),
-                "GIT_COMMITTER_NAME": f"Test {site.mark}",
-                "BRANCH": site.worktree.branch if site.worktree else site.place.target,
+                "GIT_COMMITTER_NAME": f"Test {workspace.mark}",
+                "BRANCH": workspace.branch,
             }
-            self._run(moves.AGENT.get(name, moves.MEND), site.folder, variables)
+            self._run(moves.AGENT.get(name, moves.MEND), workspace.folder, variables)
         self.work.note_activity(False)
         if fleeting:
             # The stated limit: what the user makes and an agent destroys within one turn, nobody has seen.
@@ -137,7 +136,7 @@ class Walk:
     def _advice(self):
         problem = self.work.judgement.problem
         if "conflicts with" in problem:
-            return f"git merge -q -X ours {self.work.site.place.target}"
+            return f"git merge -q -X ours {self.work.workspace.record.target}"
         return advice[1] if (advice := _ADVICE.search(problem)) else ":"
 
     def _end_sequence(self):
@@ -199,8 +198,7 @@ class Walk:
         after = self.mine.reachable(ours=False)
         self.mine.owned = (self.mine.owned | (after - before)) - (before - after)
         if self.work:  # as the keeper does when a reflog changes
-            site = self.work.site
-            watch(site.checkout, site.label, site.mark, site.place.claimed)
+            self.work.workspace.watch()
             time.sleep(0.025 * (self.workspace == "folder"))  # Who wrote a file is told by its time.
         return {line for line in after - before if line.startswith("mine")}
 

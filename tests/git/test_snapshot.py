@@ -1,10 +1,11 @@
-from perpetuum.git.snapshot import save_uncommitted
+from perpetuum.git.repository import Repository
+from perpetuum.work.workspaces.folder.snapshot import save_uncommitted
 from tests.delivery.site import commit
 from tests.support import git, snapshot
 
 
-def test_a_clean_checkout_or_a_plain_folder_has_nothing_to_save(repo, tmp_path):
-    assert save_uncommitted(repo, "S-1") is None and save_uncommitted(tmp_path, "S-1") is None
+def test_a_clean_checkout_has_nothing_to_save(repo):
+    assert save_uncommitted(Repository(repo), "S-1") is None
 
 
 def test_changed_staged_and_untracked_files_are_saved_and_left_alone(repo):
@@ -16,7 +17,7 @@ def test_changed_staged_and_untracked_files_are_saved_and_left_alone(repo):
     (repo / "gone.txt").unlink()
     git(repo, "init", "-q", "nested")
     before = snapshot(repo)
-    saved = save_uncommitted(repo, "S-1")
+    saved = save_uncommitted(Repository(repo), "S-1")
     assert before.items() <= snapshot(repo).items()
     assert (set(saved.files), saved.skipped) == ({"README.md", "gone.txt", "new [1].txt"}, ("nested/",))
     assert git(repo, "ls-tree", "--name-only", saved.ref).splitlines() == [
@@ -36,5 +37,5 @@ def test_a_second_save_keeps_the_first_even_with_no_commit_and_no_identity(tmp_p
     refs = {}
     for text in ("first", "second"):
         (tmp_path / "new/a.txt").write_text(text)
-        refs[text] = save_uncommitted(tmp_path / "new", "S-1").ref
+        refs[text] = save_uncommitted(Repository(tmp_path / "new"), "S-1").ref
     assert [git(tmp_path / "new", "show", f"{ref}:a.txt") for ref in refs.values()] == list(refs)

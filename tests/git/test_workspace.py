@@ -4,48 +4,68 @@ import shutil
 import pytest
 
 from perpetuum.errors import Refused
-from perpetuum.git.merged import unmerged_branches
-from perpetuum.git.repository import git_folders, head, short_status
-from perpetuum.git.worktrees import open_worktree, retire
-from perpetuum.work.checks.landing import land
+from perpetuum.git.merged import is_merged
+from perpetuum.git.program import GitFailed
+from perpetuum.git.repository import Repository
+from perpetuum.git.worktrees import create, retire
+from perpetuum.harness.home import Home
+from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import Prover
-from perpetuum.work.checks.readiness import uncommitted_problem
-from perpetuum.work.checks.result import Proof
 from perpetuum.work.checks.runner import CheckRunner
+from perpetuum.work.merging import Destination, checked_merge
+from perpetuum.work.readiness import uncommitted_problem
 from tests.delivery.site import commit
+from tests.done.rig import sh, worktree_inside
 from tests.support import git
 
 
-def checking(worktree, command="true"):
-    prover = Prover(CheckRunner(os.environ), worktree.checkout, worktree.subfolder)
-    return lambda _, commit: prover.prove(commit, [command])
+def land(worktree, command="true", message="Add the cart"):
+    checker = Checker(Prover(CheckRunner(os.environ), worktree.checkout, worktree.subfolder), (command,))
+    return checked_merge(worktree, Destination(worktree.checkout, "main", Home.current()), checker, message)
+
+
+def head(repo):
+    return git(repo, "rev-parse", "HEAD")
 
 
 @pytest.fixture
 def worktree(repo):
     commit(repo, {".gitignore": "*.env\nbuild/\n__pycache__/\n"})
-    worktree = open_worktree(repo, "S-1")
+    worktree = worktree_inside(repo, "S-1")
     commit(worktree.path, {"cart.txt": "theirs"})
     return worktree
 
 
-def test_a_folder_that_is_no_repository_gives_nothing(tmp_path):
-    for folder in (tmp_path, tmp_path / "gone"):
-        assert (head(folder), short_status(folder), git_folders(folder)) == (None, "", ())
-    with pytest.raises(Refused, match="git init"):
-        open_worktree(tmp_path, "S-1")
+def test_a_folder_outside_git_has_no_repository(tmp_path):
+    assert Repository.find(tmp_path) is None and Repository.find(tmp_path / "gone") is None
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "echo '[broken' >> .git/config",
+        "echo nonsense > .git/refs/heads/perpetuum/S-1",
+        "rm -f .git/objects/$(git rev-parse perpetuum/S-1 | sed 's,..,&/,')",
+        "rm .git/HEAD",
+    ],
+)
+def test_a_git_that_fails_gives_no_answer(repo, worktree, damage):
+    assert not is_merged(worktree.checkout, worktree.branch)
+    sh(repo, damage)
+    with pytest.raises(GitFailed):
+        is_merged(worktree.checkout, worktree.branch)
 
 
 def test_a_commit_from_a_worktree_writes_to_two_git_folders(repo, worktree):
-    assert git_folders(repo) == (repo / ".git",)
-    assert git_folders(worktree.path) == (repo / ".git", repo / ".git/worktrees/S-1")
+    assert worktree.checkout.git_folders() == (repo / ".git",)
+    assert worktree.repository.git_folders() == (repo / ".git", repo / ".git/worktrees/S-1")
 
 
 def test_green_work_lands_once_and_is_cleared_away(repo, worktree):
     (worktree.path / "__pycache__").mkdir()
     (worktree.path / "__pycache__/cart.pyc").touch()
     for _ in range(2):
-        assert land(worktree, checking(worktree, "test -e cart.txt"), "Add the cart").commit == head(repo)
+        assert land(worktree, "test -e cart.txt").commit == head(repo)
     assert git(repo, "log", "--merges", "--format=%s") == "Add the cart"
     assert retire(worktree, keep_branch=False) and retire(worktree, keep_branch=False)
     assert not worktree.path.exists() and git(repo, "branch", "--format=%(refname:short)") == "main"
@@ -53,29 +73,18 @@ def test_green_work_lands_once_and_is_cleared_away(repo, worktree):
 
 def test_red_work_does_not_land(repo, worktree):
     before = head(repo)
-    landing = land(worktree, checking(worktree, "false"), "Add the cart")
-    assert (landing.merged, landing.problem, landing.checks[0].passed, head(repo)) == (
-        False,
-        "",
-        False,
-        before,
-    )
+    assert not land(worktree, "false").proof.passed and head(repo) == before
 
 
 def test_the_target_stays_the_same_when_the_user_switches_branch(repo, worktree):
     git(repo, "switch", "-qc", "other")
-    assert open_worktree(repo, "S-1") == worktree
-    assert land(worktree, checking(worktree), "Add the cart").merged
+    assert land(worktree).proof.passed
     assert git(repo, "show", "main:cart.txt") == "theirs" and not (repo / "cart.txt").exists()
 
 
 def test_a_commit_made_during_the_checks_is_checked_too(repo, worktree):
-    def check(*commits):
-        if not (repo / "broken").exists():
-            commit(repo, {"broken": ""})
-        return checking(worktree, "test ! -e broken")(*commits)
-
-    assert not land(worktree, check, "Add the cart").merged
+    breaking = f"cd {repo}; test -e broken || {{ touch broken; git add broken; git commit -qm Broken; }}"
+    assert not land(worktree, f"({breaking}); test ! -e broken").proof.passed
     assert not (repo / "cart.txt").exists()
 
 
@@ -94,30 +103,26 @@ def test_the_users_overlapping_work_refuses_the_merge(repo, worktree, theirs, mi
     git(repo, "config", "merge.autoStash", "true")
     commit(worktree.path, {theirs: "theirs"})
 
-    def check(*commits):
-        (repo / mine).parent.mkdir(exist_ok=True)
-        (repo / mine).write_text("mine")
-        return Proof()
-
     before = head(repo)
-    landing = land(worktree, check, "Add the cart")
-    assert landing.refused and f"overlaps this merge: {mine}." in landing.problem
+    with pytest.raises(Refused, match=f"overlaps this merge: {mine}."):
+        land(worktree, f"cd {repo}; mkdir -p $(dirname {mine}); printf mine > {mine}")
     assert (repo / mine).read_text() == "mine" and head(repo) == before
 
 
 def test_catching_up_overwrites_no_ignored_file_in_the_worktree(repo, worktree):
     commit(repo, {"a.env": "tracked now"})
     (worktree.path / "a.env").write_text("precious")
-    assert "a.env" in land(worktree, checking(worktree), "Add the cart").problem
+    with pytest.raises(Refused, match=r"a\.env"):
+        land(worktree)
     assert (worktree.path / "a.env").read_text() == "precious"
 
 
 @pytest.mark.parametrize("name", ["README.md", "new.txt"])
 def test_uncommitted_work_neither_lands_nor_is_removed(worktree, name):
     (worktree.path / name).write_text("unsaved")
-    assert name in land(worktree, checking(worktree), "Add the cart").problem and name in uncommitted_problem(
-        worktree
-    )
+    with pytest.raises(Refused, match=name):
+        land(worktree)
+    assert name in uncommitted_problem(worktree)
     assert not retire(worktree, keep_branch=True)
     assert (worktree.path / name).read_text() == "unsaved"
 
@@ -125,16 +130,18 @@ def test_uncommitted_work_neither_lands_nor_is_removed(worktree, name):
 def test_unmerged_commits_stay_on_their_branch(repo, worktree):
     assert not retire(worktree, keep_branch=False)
     assert retire(worktree, keep_branch=True) and not worktree.path.exists()
-    assert unmerged_branches(repo) == ["perpetuum/S-1"]
-    assert (open_worktree(repo, "S-1").path / "cart.txt").exists()
+    assert not is_merged(worktree.checkout, worktree.branch)
+    create(worktree)
+    assert (worktree.path / "cart.txt").exists()
     git(repo, "merge", "-q", "perpetuum/S-1")
-    assert unmerged_branches(repo) == []
+    assert is_merged(worktree.checkout, worktree.branch)
 
 
 def test_commits_on_a_detached_head_keep_their_worktree(worktree):
     git(worktree.path, "checkout", "-q", "--detach")
     commit(worktree.path, {"lost.txt": ""})
-    assert "detached HEAD" in land(worktree, checking(worktree), "Add the cart").problem
+    with pytest.raises(Refused, match="detached HEAD"):
+        land(worktree)
     assert not retire(worktree, keep_branch=True)
 
 
@@ -147,7 +154,7 @@ def test_the_users_own_worktree_on_an_absent_disk_is_not_forgotten(repo, worktre
 
 def test_a_project_in_a_subfolder_is_checked_there(repo):
     commit(repo, {"apps/shop 店/a.txt": ""})
-    worktree = open_worktree(repo / "apps/shop 店", "S-2")
+    worktree = worktree_inside(repo / "apps/shop 店", "S-2")
     commit(worktree.folder, {"b 文.txt": ""})
-    assert land(worktree, checking(worktree, "test -e a.txt"), "More").merged
+    assert land(worktree, "test -e a.txt").proof.passed
     assert (repo / "apps/shop 店/b 文.txt").exists()

@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from perpetuum.commands.review.change import story_change
-from perpetuum.commands.review.landing import NeedsWork
 from perpetuum.commands.review.merging import merge_story
 from perpetuum.commands.review.queue import to_review
 from perpetuum.commands.review.replies import approve_story, reopen_story
@@ -24,6 +23,7 @@ from perpetuum.health.pending import Timers
 from perpetuum.report.facts import gather
 from perpetuum.report.page import Page
 from perpetuum.run.rules.commands import Report
+from perpetuum.work.by_hand import NeedsWork
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
 from tests.support import new_repository
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -9,9 +10,7 @@ import pytest
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.errors import Refused
 from perpetuum.git.checkouts import copy_ignored, trial
-from perpetuum.git.program import git as our_git
-from perpetuum.git.program import set_config
-from perpetuum.git.snapshot import save_uncommitted
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import read_status
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.nested_repositories import watching_nested
@@ -20,6 +19,7 @@ from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import confine
 from perpetuum.sandbox.dirs import project_dirs
 from perpetuum.work.checks.runner import CheckRunner
+from perpetuum.work.workspaces.folder.snapshot import save_uncommitted
 from tests.sandbox.world import SECRET, answers
 from tests.shop import Shop
 from tests.support import git, wait_for
@@ -48,21 +48,31 @@ def test_every_attempt_succeeds_without_a_sandbox(world, shop):
     """Or the tests of the sandbox would show nothing."""
     shop.set_team()
     variables = {"TMPDIR": str(world.sockets), "XDG_CACHE_HOME": str(world.sockets)}
-    runner = CheckRunner.of(shop.project, os.environ | variables, timedelta(minutes=1))
+    runner = CheckRunner.of(shop.project, os.environ | variables)
     check, host = runner.run([world.script(shop), world.to_refused], world.repo)
     assert {name for name, answer in answers(check.output).items() if answer == "no"} == set() and host.passed
 
 
+def test_no_text_of_a_check_opens_the_sandbox_wider(world, shop):
+    (world.repo / ".arianna").mkdir()
+    with trial(Repository.open(world.repo), "HEAD") as fresh:
+        (fresh / "perpetuum").write_text(f"#!/bin/sh\ntouch {world.repo}/.arianna/written\n")
+        (fresh / "perpetuum").chmod(0o755)
+        runner = CheckRunner.of(shop.project, os.environ | {"PATH": f"{fresh}:{os.environ['PATH']}"})
+        [check] = runner.run(["perpetuum deliver finish"], fresh.path)
+    assert "touch" in check.output and not (world.repo / ".arianna/written").exists()
+
+
 def test_a_red_check_names_the_line_to_add_and_a_slow_one_leaves_no_process(world, shop):
     variables = os.environ | {"PERPETUUM_RUN": f"{shop.project.folder}/run"}
-    runner = CheckRunner.of(shop.project, variables, timedelta(minutes=1))
+    runner = CheckRunner.of(shop.project, variables)
     commands = [world.to_refused, "cat ~/.aws/credentials ~/.ssh/id_dummy", "touch ~/data/new", "kill $$"]
     host, read, write, killed = runner.run(commands, world.repo)
     assert "`allow: {hosts: [127.0.0.3]}`" in host.tail(3)
     assert "`allow: {read: [~/.aws/credentials]}`" in read.output
     assert "`allow: {write: [~/data]}`" in write.output
     assert not killed.passed
-    hasty = CheckRunner.of(shop.project, variables, timedelta(seconds=8))
+    hasty = replace(runner, timeout=timedelta(seconds=8))
     [slow] = hasty.run(["setsid sleep 600 & echo begun; sleep 600"], world.repo)
     assert slow.status is None and "begun" in slow.output
     wait_for(lambda: not shop.processes())
@@ -82,19 +92,19 @@ cd ..; git add nested; echo b > nested/a; echo new > b.txt
 """
 
 
-def test_filters_and_merge_drivers_stay_inside_when_our_git_runs_them(world, shop):
-    set_config(world.repo, "filter.tidy.clean", "sh tidy.sh")
-    set_config(world.repo, "merge.tidy.driver", "sh tidy.sh > %A")
+def test_filters_and_merge_drivers_stay_inside_when_git_runs_them(world, shop):
+    Repository.open(world.repo).set_config("filter.tidy.clean", "sh tidy.sh")
+    Repository.open(world.repo).set_config("merge.tidy.driver", "sh tidy.sh > %A")
     config = (world.repo / ".git/config").read_text()
     with watching_nested(shop.project):
         assert (done := run_inside(shop, _PLANTING)).returncode == 0, done.stderr
     with watching_nested(shop.project):  # It is named once.
         [escalation] = shop.open_items
     assert f"{world.repo}/nested." in escalation.ask.background and len(shop.open_items) == 1
-    saved = save_uncommitted(world.repo, "test")
+    saved = save_uncommitted(Repository.open(world.repo), "test")
     assert git(world.repo, "cat-file", "-p", f"{saved.ref}:b.txt") == "tidied"
-    assert "nested" in read_status(world.repo).modified
-    tree = our_git(world.repo, "merge-tree", "--write-tree", "one", "two")
+    assert "nested" in read_status(Repository.open(world.repo)).modified
+    tree = Repository.open(world.repo).git("merge-tree", "--write-tree", "one", "two")
     assert git(world.repo, "cat-file", "-p", f"{tree}:a.txt") == "tidied"
     assert not (world.user / "stray").exists() and (world.repo / ".git/config").read_text() == config
     git(world.repo, "status")  # The user's own git does run them, as the manual says.
@@ -111,7 +121,7 @@ def test_git_settings_stay_frozen_while_we_change_them_and_the_users_worktree_is
         inside(shop, script)[0], cwd=world.repo, stdout=subprocess.PIPE, text=True
     ) as agent:
         wait_for((world.repo / "waiting").exists)
-        set_config(world.repo, "perpetuum.base", "changed")
+        Repository.open(world.repo).set_config("perpetuum.base", "changed")
         assert agent.communicate(timeout=60)[0] == "held\n"
     assert git(world.user / "code/second", "status", "--short") == ""
 
@@ -139,12 +149,15 @@ def test_we_follow_no_link_that_an_agent_could_have_made(world, shop):
 
     (world.repo / ".gitignore").write_text(".env\n")
     (world.repo / ".env").symlink_to(key)
-    with trial(world.repo, "HEAD") as fresh, pytest.raises(Refused, match="leads out of the sandbox"):
-        copy_ignored(world.repo, fresh, [".env"])
+    with (
+        trial(Repository.open(world.repo), "HEAD") as fresh,
+        pytest.raises(Refused, match="leads out of the sandbox"),
+    ):
+        copy_ignored(Repository.open(world.repo), fresh.path, [".env"])
     (world.repo / ".arianna").mkdir()
     (world.repo / ".arianna/plan.md").symlink_to(key)
     with pytest.raises(Refused, match="leads out of a confined project"):
-        Delivery(world.repo).plan()
+        Delivery(Repository.open(world.repo)).plan()
 
     (requests := project.runtime / "run" / "requests").mkdir(parents=True)
     (requests / "1.json").write_text(

@@ -2,19 +2,17 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from perpetuum.git.changes import Span
-from perpetuum.git.diffs import exists, joined, tree_with
-from perpetuum.git.repository import changed_files, commit_of, empty_tree, head, is_ancestor, top_level
-from perpetuum.git.snapshot import fits
-from perpetuum.git.status import name_some, read_status, without_caches
+from perpetuum.git.diffs import exists, joined
+from perpetuum.git.repository import Repository
+from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 from perpetuum.i18n import N_, translate
-from perpetuum.work.aside import aside_ref
-from perpetuum.work.site import Site
+from perpetuum.work.workspaces import open_workspace
+from perpetuum.work.workspaces.base import Workspace
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class CommittedWork:
 
 @dataclass(frozen=True)
 class StoryChange:
-    checkout: Path | None = None
+    checkout: Repository
     commits: tuple[str, ...] = ()
     spans: tuple[Span, ...] = ()
     gaps: tuple[str, ...] = ()  # in words: what is missing from it, or why there is none
@@ -39,9 +37,10 @@ class StoryChange:
 def story_change(project: Project, story: Story, language: str = "en") -> StoryChange:
     """Work that was reverted shows only until there is new work."""
     gettext = partial(translate, language)
-    record, folder = read_record(project, story.id), project.config().path
+    record, folder = read_record(project, story.id), Repository.open(project.config().path, project)
     if not (record.results or record.workplace or record.reversals):
         return StoryChange(
+            folder,
             gaps=(
                 gettext(
                     N_(
@@ -51,14 +50,14 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
                     if story.status is Status.DONE
                     else N_("No work on this Story is recorded.")
                 ),
-            )
+            ),
         )
-    if not (checkout := top_level(folder)):
+    if not (checkout := folder.path.is_dir() and folder.top_level()):
         return StoryChange(
-            gaps=(gettext("The project is not in a git repository, so its change is unknown."),)
+            folder, gaps=(gettext("The project is not in a git repository, so its change is unknown."),)
         )
     attempts, gaps = standing_work(project, story, checkout), []
-    loose = _uncommitted(site) if (site := _open_site(project, story)) else []
+    loose = workspace.uncommitted() if (workspace := _unfinished(project, story)) else []
     undone = [] if loose or attempts else [each for each in record.reversals if each.spans]
     if loose:
         gaps.append(gettext("This includes work that is not committed."))
@@ -90,20 +89,16 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
     return StoryChange(checkout, commits, joined(checkout, spans), tuple(gaps), bool(undone))
 
 
-def standing_work(project: Project, story: Story, checkout: Path) -> list[CommittedWork]:
+def standing_work(project: Project, story: Story, checkout: Repository) -> list[CommittedWork]:
     """Oldest first, without what was reverted, or what a later attempt holds too."""
     record = read_record(project, story.id)
     found = [
         CommittedWork(each.commits, each.spans, each.branch or "", bool(each.merged))
         for each in record.results
     ]
-    if site := _open_site(project, story):
-        own = site.own_work()
-        found.append(
-            CommittedWork(
-                own.commits, own.spans, site.worktree.branch if site.worktree else site.place.target
-            )
-        )
+    if workspace := _unfinished(project, story):
+        own = workspace.own_work()
+        found.append(CommittedWork(own.commits, own.spans, workspace.branch))
     found = [each for each in found if each.spans and not _is_reverted(record, each)]
     return [
         each
@@ -112,7 +107,7 @@ def standing_work(project: Project, story: Story, checkout: Path) -> list[Commit
     ]
 
 
-def lost_ends(checkout: Path, spans: list[Span]) -> list[str]:
+def lost_ends(checkout: Repository, spans: list[Span]) -> list[str]:
     """Those that git has collected, as it may once history is rewritten or a branch deleted."""
     return [end for end in dict.fromkeys(end for span in spans for end in span) if not exists(checkout, end)]
 
@@ -122,37 +117,16 @@ def _is_reverted(record: StoryRecord, work: CommittedWork) -> bool:
     return bool(gone) and set(work.commits) <= gone
 
 
-def _continues(checkout: Path, earlier: CommittedWork, later: CommittedWork) -> bool:
+def _continues(checkout: Repository, earlier: CommittedWork, later: CommittedWork) -> bool:
     if earlier.commits and set(earlier.commits) <= set(later.commits):
         return True
     # The same unmerged branch, perhaps rebased since.
     ours = earlier.branch == later.branch and earlier.branch.startswith("perpetuum/") and not earlier.merged
-    return ours and not is_ancestor(checkout, earlier.spans[-1][1], later.spans[-1][0])
+    return ours and not checkout.is_ancestor(earlier.spans[-1][1], later.spans[-1][0])
 
 
-def _open_site(project: Project, story: Story) -> Site | None:
+def _unfinished(project: Project, story: Story) -> Workspace | None:
     """The attempt that has no result yet."""
     accepted = story.status is Status.DONE and story.verdict not in (None, BY_HAND)
-    site = None if accepted else Site.of(project, story.id)
-    return site if site and site.in_git and not site.place.accepted else None
-
-
-def _uncommitted(site: Site) -> list[Span]:
-    checkout, top = site.checkout, site.top
-    if worktree := site.worktree:
-        if not worktree.exists or not (tip := head(top)):
-            return []
-        names = [name for name in without_caches(top, read_status(top).uncommitted) if fits(top / name)]
-        names = [name for name in names if name not in site.place.readied]
-        return [(tip, tree_with(top, tip, names))] if names else []
-    if aside := commit_of(checkout, aside_ref(site)):
-        tip = commit_of(checkout, f"{aside}^") or empty_tree(checkout)
-        names = changed_files(checkout, tip, aside)
-    else:
-        tip = head(checkout) or empty_tree(checkout)
-        names = [] if site.place.put_away else [name for name in site.leftovers() if fits(top / name)]
-    if not names:
-        return []
-    # Where the user had uncommitted lines in the same file, those are the starting point.
-    shared = [name for name in names if name in site.place.users_files]
-    return [(tree_with(top, tip, shared, site.saved) if shared else tip, aside or tree_with(top, tip, names))]
+    workspace = None if accepted else open_workspace(project, story.id)
+    return workspace if workspace and workspace.in_git and not workspace.record.accepted else None

@@ -4,13 +4,12 @@ import shlex
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from perpetuum.commands.review.landing import Landed, NeedsWork, passage, require_checkout, target_of
 from perpetuum.commands.review.replies import note_decision
 from perpetuum.errors import Refused
 from perpetuum.forge import MIRROR
 from perpetuum.forge.pull_status import pull_of
 from perpetuum.git.merged import holds_work, is_merged
-from perpetuum.git.repository import commit_of
+from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import recorded_owner, recorded_target
 from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
@@ -20,6 +19,7 @@ from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import translate
 from perpetuum.rights import require_right
+from perpetuum.work.by_hand import Landed, NeedsWork, merge_commit, require_checkout, target_of
 
 
 def merge_story(project: Project, id: str) -> Landed:
@@ -32,15 +32,14 @@ def merge_story(project: Project, id: str) -> Landed:
         raise Refused(f"{story.id} goes through a pull request, which only the forge merges: {pull}")
     if not (branch := own_branch(project, story)):
         raise Refused(f"{story.id} has no branch of its own to merge. Only `workspace: branch` leaves one.")
-    if not (tip := commit_of(checkout, f"refs/heads/{branch}")):
+    if not (tip := checkout.tip(branch)):
         raise Refused(f"The branch {branch} no longer exists, so there is nothing to merge.")
     target = target_of(checkout, branch)
     if holds_work(checkout, f"refs/heads/{target}", tip):
         mark_seen(project, story.id)
         return Landed(story.id, target)
     try:
-        with passage(project, story, "merge", target, tip) as way:
-            landed = way.land((*project.team().checks, *story.checks), f"{story.id}: {story.title}")
+        landed = merge_commit(project, story, target, tip)
     except NeedsWork as error:
         comment = shlex.quote(f"Bring {target} into your branch, and make the checks pass.")
         raise NeedsWork(
@@ -66,22 +65,26 @@ def merge_story(project: Project, id: str) -> Landed:
 
 def awaits_merge(project: Project, story: Story) -> bool:
     branch = own_branch(project, story) if story.status is Status.DONE else None
-    folder = project.config().path
-    if not branch or (recorded_target(folder, branch.removeprefix("perpetuum/")) or "").startswith(MIRROR):
+    folder = Repository.of(project)
+    if (
+        not folder
+        or not branch
+        or (recorded_target(folder, branch.removeprefix("perpetuum/")) or "").startswith(MIRROR)
+    ):
         return False  # A pull request is merged on the forge.
     return not is_merged(folder, branch)
 
 
 def own_branch(project: Project, story: Story) -> str | None:
     """Without a result, as from format 1 or by hand, it is the one that the Story was worked on in."""
-    record, folder = read_record(project, story.id), project.config().path
+    record, folder = read_record(project, story.id), Repository.of(project)
     if record.workplace and record.workplace.worktree and not story.branch:
         return f"perpetuum/{record.workplace.worktree}"
     if record.result:
         return record.result.branch if (record.result.branch or "").startswith("perpetuum/") else None
-    named = commit_of(folder, f"refs/heads/perpetuum/{story.id}")
+    named = folder and folder.tip(f"perpetuum/{story.id}")
     return (
         f"perpetuum/{story.id}"
-        if named and recorded_owner(folder, story.id)[0] in (None, project.id)
+        if folder and named and recorded_owner(folder, story.id)[0] in (None, project.id)
         else None
     )

@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from perpetuum.commands.review.change import CommittedWork, lost_ends, standing_work
-from perpetuum.commands.review.landing import Landed, NeedsWork, passage, require_checkout, target_of
 from perpetuum.commands.review.replies import fitting, note_decision
 from perpetuum.commands.stories import cancel_story, create_story
 from perpetuum.errors import Refused
@@ -13,8 +11,7 @@ from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import quoted
 from perpetuum.git.changes import Span
 from perpetuum.git.merged import holds_work
-from perpetuum.git.program import git
-from perpetuum.git.repository import branch_tip, current_branch, is_ancestor
+from perpetuum.git.repository import Repository
 from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import Reversal, change_record, read_record
@@ -24,6 +21,7 @@ from perpetuum.harness.stories.story import Section, Status, Story
 from perpetuum.i18n import N_, translate
 from perpetuum.rights import require_right
 from perpetuum.run.liveness import live_run
+from perpetuum.work.by_hand import Landed, NeedsWork, require_checkout, revert_spans, target_of
 
 
 def revert_story(project: Project, id: str, reason: str = "") -> Landed:
@@ -38,7 +36,8 @@ def revert_story(project: Project, id: str, reason: str = "") -> Landed:
     target = _target(checkout, work)
     try:
         spans = _landed_spans(checkout, work, target)
-        landed = _take_out(project, story, target, spans, reason) if spans else Landed(story.id, target)
+        message = f"Revert {story.id}: {story.title}\n\n{reason}".strip()
+        landed = revert_spans(project, story, target, spans, message) if spans else Landed(story.id, target)
     except NeedsWork as error:
         raise NeedsWork(
             f"{story.id} was not reverted, and nothing has changed. {error}\n"
@@ -46,7 +45,7 @@ def revert_story(project: Project, id: str, reason: str = "") -> Landed:
         ) from None
     commits = tuple(commit for each in work if set(each.spans) & set(spans) for commit in each.commits)
     _record(project, story, target, Reversal(datetime.now(UTC), reason, landed.commit or "", commits, spans))
-    current = current_branch(checkout)
+    current = checkout.current_branch()
     elsewhere = spans and current != target and holds_work(checkout, "HEAD", spans[-1][1])
     return replace(landed, dependents=dependents_of(project, story), still_on=current if elsewhere else None)
 
@@ -122,16 +121,16 @@ def _revertible(project: Project, id: str) -> Story:
     return story
 
 
-def _work_to_revert(project: Project, story: Story, checkout: Path) -> list[CommittedWork]:
+def _work_to_revert(project: Project, story: Story, checkout: Repository) -> list[CommittedWork]:
     work = standing_work(project, story, checkout)
     if not work and story.status is Status.CANCELLED and read_record(project, story.id).reversals:
         raise Refused(f"{story.id} has already been reverted.")
     return work
 
 
-def _target(checkout: Path, work: list[CommittedWork]) -> str:
+def _target(checkout: Repository, work: list[CommittedWork]) -> str:
     """The branch that it was meant for, unless the user took its branch into the current one instead."""
-    meant, current = target_of(checkout, work[-1].branch if work else ""), current_branch(checkout)
+    meant, current = target_of(checkout, work[-1].branch if work else ""), checkout.current_branch()
     if work and current and not current.startswith("perpetuum/"):
         tip = work[-1].spans[-1][1]
         if not holds_work(checkout, f"refs/heads/{meant}", tip) and holds_work(checkout, "HEAD", tip):
@@ -139,28 +138,19 @@ def _target(checkout: Path, work: list[CommittedWork]) -> str:
     return meant
 
 
-def _landed_spans(checkout: Path, work: list[CommittedWork], target: str) -> tuple[Span, ...]:
+def _landed_spans(checkout: Repository, work: list[CommittedWork], target: str) -> tuple[Span, ...]:
     """All but what is only on a branch of ours. The user may have squashed or rebased the rest."""
     spans, ref = [span for each in work for span in each.spans], f"refs/heads/{target}"
     if lost := lost_ends(checkout, spans):
         raise NeedsWork(f"Its commit {lost[0][:10]} no longer exists in the repository.")
 
     def is_apart(tip: str) -> bool:
-        if is_ancestor(checkout, tip, ref):
+        if checkout.is_ancestor(tip, ref):
             return False
-        ours = git(checkout, "for-each-ref", f"--contains={tip}", "refs/heads/perpetuum/")
+        ours = checkout.git("for-each-ref", f"--contains={tip}", "refs/heads/perpetuum/")
         return bool(ours) and not holds_work(checkout, ref, tip)
 
     return tuple(span for span in spans if not is_apart(span[1]))
-
-
-def _take_out(project: Project, story: Story, target: str, spans: tuple[Span, ...], reason: str) -> Landed:
-    message = f"Revert {story.id}: {story.title}\n\n{reason}".strip()
-    with passage(project, story, "revert", target, branch_tip(require_checkout(project), target)) as way:
-        if way.take_out(spans, message):
-            return way.land(project.team().checks, message)
-        way.refuse_conflict()
-    return Landed(story.id, target)
 
 
 def _record(project: Project, story: Story, target: str, reversal: Reversal) -> None:

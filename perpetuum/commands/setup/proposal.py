@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from perpetuum.git.checkouts import ignored_matches
-from perpetuum.git.program import ask
-from perpetuum.git.repository import head, top_level
+from perpetuum.git.repository import Repository
 from perpetuum.harness.team import WorkspaceKind
 
 # For each language, the first file that git tracks decides. Go, Cargo, Maven and Gradle fetch as they build.
@@ -35,16 +34,17 @@ _INSTALLS = (
 
 def proposed_team(folder: Path) -> dict[str, object]:
     """Keys of team.md. Outside a repository with a commit, the defaults stand."""
-    if not top_level(folder) or not head(folder):
+    here = Repository.open(folder)
+    if not here.top_level() or not here.head():
         return {}
     names = [name for installs in _INSTALLS for name in installs]
-    tracked = (ask(folder, "ls-files", "--", *names) or "").split()
+    tracked = here.git("ls-files", "--", *names).split()
     commands = (
         next((installs[name] for name in installs if name in tracked), None) for installs in _INSTALLS
     )
     proposed = {
         "prepare": list(filter(None, commands)),
-        "copy": list(map(str, ignored_matches(folder, ".env"))),
+        "copy": list(map(str, ignored_matches(here, ".env"))),
     }
     proposed["copy"] = [
         name for name in proposed["copy"] if (folder / name).is_file()

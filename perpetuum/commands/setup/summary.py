@@ -21,16 +21,11 @@ from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.harness.team import Permissions, Supervision, WorkspaceKind
+from perpetuum.harness.team import Permissions, Supervision
 from perpetuum.phrases import typed
+from perpetuum.work.workspaces import kind_for
 
 _LANGUAGES = {"en": "English", "zh": "Chinese"}
-_WORKSPACES = {
-    WorkspaceKind.FOLDER: "in the folder itself",
-    WorkspaceKind.MERGE: "in a git worktree for each Story, merged when it is done",
-    WorkspaceKind.BRANCH: "in a git worktree for each Story, left for you to merge",
-    WorkspaceKind.PR: "in a git worktree for each Story, which becomes a pull request",
-}
 _PERMISSIONS = {
     Permissions.CONFINED: "confined; the rest of your home, and all hosts but those allowed, are closed",
     Permissions.GUARDED: "guarded; they still run shell commands without asking",
@@ -94,7 +89,7 @@ def summary(draft: Draft, now: datetime) -> str:
             ]
         ),
         "Agents": f"{'; '.join(clients)}\nwrite to you in {_LANGUAGES[team.language]}\n"
-        f"work {_WORKSPACES[team.workspace]}\npermissions: {_PERMISSIONS[team.permissions]}"
+        f"work {kind_for(team).description}\npermissions: {_PERMISSIONS[team.permissions]}"
         + ("" if team.delegate == "builtin" else f"\nstarted through {team.delegate}"),
         "Open to them": _allowed(team.allow) if team.confined else "",
         "Why not confined": "" if team.confined else draft.why_not_confined,

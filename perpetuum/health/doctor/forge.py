@@ -7,6 +7,7 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.forge.address import locate, secrets_path
 from perpetuum.forge.branches import require_base
 from perpetuum.forge.sync import connect
+from perpetuum.git.repository import Repository
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.problem import Problem
@@ -26,7 +27,7 @@ def forge_problems(project: Project, settings: ForgeSettings, *, pushes: bool) -
                 yield Problem(problem, "Give its account write access.", project.id)
             server.require_known_writers()
         if pushes:
-            require_base(project.config().path, address, settings.base)
+            require_base(Repository.open(project.config().path, project), address, settings.base)
     except PerpetuumError as fault:
         yield Problem(
             str(fault), f"Check `forge` in {project.team_path}, and the token in {secrets}.", project.id

@@ -11,12 +11,13 @@ from perpetuum.agents.delegation import delegation_problems
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team, WorkspaceKind
+from perpetuum.harness.team import Team
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, program_problems
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.health.pending import Need, Pending
 from perpetuum.problem import Problem
+from perpetuum.work.workspaces import kind_for
 
 
 def unmended_files(project: Project, needs: list[Pending]) -> list[Problem]:
@@ -35,14 +36,14 @@ def team_problems(
     if not config.path.is_dir():
         return
     yield from folder_problems(config.path, project.id)
-    if team.workspace is not WorkspaceKind.FOLDER or (config.path / ".git").exists():
+    if kind_for(team).has_worktree or (config.path / ".git").exists():
         missing = list(program_problems("git", environment["PATH"]))
         yield from missing
         yield from () if missing else repository_problems(project, config, team, environment)
     if team.forge and not drafted:  # A draft has no `secrets`. Set-up ends with `doctor`, which asks.
         from perpetuum.health.doctor.forge import forge_problems  # It loads `requests`.
 
-        yield from forge_problems(project, team.forge, pushes=team.workspace is WorkspaceKind.PR)
+        yield from forge_problems(project, team.forge, pushes=team.opens_pull_requests)
     yield from job_problems(project, team, environment["PATH"])
     for found in delegation_problems(config, team, environment):
         yield replace(found, project=project.id)

@@ -2,28 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.git.checkouts import ignored_matches, trial
-from perpetuum.git.program import ask
-from perpetuum.git.repository import (
-    head,
-    require_at_rest,
-    require_branch,
-    require_unignored,
-    subfolder_of,
-    top_level,
-)
+from perpetuum.git.repository import Repository
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team, WorkspaceKind
+from perpetuum.harness.team import Team
 from perpetuum.problem import Problem
 from perpetuum.run.liveness import live_run
 from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.proving import ChecksUsersCopy, Prover, refuse_users_copy
 from perpetuum.work.checks.result import Check, Proof
 from perpetuum.work.checks.runner import CheckRunner
+from perpetuum.work.workspaces import kind_for
 
 Environment = Mapping[str, str]
 NOTE = "note"  # the key of what `check_problems` finds that stops no run
@@ -34,20 +26,20 @@ def repository_problems(
     project: Project, config: Config, team: Team, environment: Environment
 ) -> Iterator[Problem]:
     try:
-        checkout = top_level(config.path)
-        if team.workspace is WorkspaceKind.FOLDER:
+        checkout = Repository.of(project)
+        if not kind_for(team).has_worktree:
             if checkout and not live_run(project):
-                require_at_rest(checkout)
-        elif checkout and head(checkout):
-            require_branch(checkout)
-            require_unignored(config.path)
-            refuse_users_copy(project, config.path, team.checks, environment)
+                checkout.require_at_rest()
+        elif checkout and checkout.head():
+            checkout.require_branch()
+            checkout.require_unignored(config.path)
+            refuse_users_copy(project, team.checks, environment)
         else:
             problem = f"`workspace: {team.workspace}` needs a git repository with a commit in {config.path}."
             yield Problem(
                 problem, f"Make one, or set `workspace: folder` in {project.team_path}.", project.id
             )
-        if checkout and (commit := head(checkout)) and _has_filters(checkout):
+        if checkout and (commit := checkout.head()) and _has_filters(checkout):
             with trial(checkout, commit, project.id):
                 pass
     except ChecksUsersCopy as error:
@@ -60,19 +52,23 @@ def repository_advice(
     project: Project, config: Config, team: Team, environment: Environment
 ) -> Iterator[Problem]:
     """Where a further checkout will not behave as the user's does."""
-    if not config.path.is_dir() or not (checkout := top_level(config.path)):
+    if not config.path.is_dir() or not (checkout := Repository.of(project)):
         return
-    for pattern in (pattern for pattern in team.copy if not ignored_matches(config.path, pattern)):
+    for pattern in (
+        pattern for pattern in team.copy if not ignored_matches(checkout.at(config.path), pattern)
+    ):
         problem = f"`copy` names {pattern}, but {config.path} has no such file that git ignores."
         yield Problem(
             problem, f"Correct it in {project.team_path}, or add the file to .gitignore.", project.id
         )
-    for name in (name for pattern in team.copy for name in ignored_matches(config.path, pattern)):
+    for name in (
+        name for pattern in team.copy for name in ignored_matches(checkout.at(config.path), pattern)
+    ):
         if (config.path / name / "pyvenv.cfg").exists():
             problem = f"`copy` brings {name}, a virtual environment. Its programs go on using the original."
             yield Problem(problem, f"Have `prepare` make it instead, in {project.team_path}.", project.id)
-    runner = CheckRunner.of(project, environment, team.check_timeout)
-    runner = runner if team.prepare is None else runner.moved(checkout, project.worktrees)
+    runner = CheckRunner.of(project, environment, team)
+    runner = runner if team.prepare is None else runner.moved(checkout.path, project.worktrees)
     if use := find_outside_use(runner, team.checks, project.worktrees / ".none", checkout):
         yield Problem(f"{use.what}, so a fresh checkout cannot prove it.", use.fix, project.id)
 
@@ -84,9 +80,7 @@ def check_problems(
     if not (team.checks or team.confined) or any(repository_problems(project, config, team, environment)):
         return
     if not team.confined:
-        yield from _run_checks(
-            project, config, team, CheckRunner.of(project, environment, team.check_timeout)
-        )
+        yield from _run_checks(project, config, team, CheckRunner.of(project, environment, team))
         return
     from perpetuum.health.doctor.sandbox import hosts_problem, run_once, watching_hosts
 
@@ -101,11 +95,9 @@ def check_problems(
 
 
 def _run_checks(project: Project, config: Config, team: Team, runner: CheckRunner) -> Iterator[Problem]:
-    checkout, fresh = top_level(config.path), Proof()
-    if checkout and (commit := head(checkout)):
-        prover = Prover(
-            runner, checkout, subfolder_of(checkout, config.path), project.id, team.prepare or (), team.copy
-        )
+    checkout, fresh = Repository.of(project), Proof()
+    if checkout and (commit := checkout.head()):
+        prover = Prover.of(team, runner, checkout, checkout.subfolder_of(config.path), project.id)
         try:
             fresh = prover.prove(commit, team.checks)
             if fresh.passed:
@@ -119,10 +111,10 @@ def _run_checks(project: Project, config: Config, team: Team, runner: CheckRunne
                 )
                 return
         except ChecksUsersCopy as error:
-            if team.workspace is not WorkspaceKind.FOLDER:
+            if kind_for(team).has_worktree:
                 yield _users_copy(project, error)
                 return
-        if fresh.red and (team.prepare is not None or team.workspace is not WorkspaceKind.FOLDER):
+        if fresh.red and (team.prepare is not None or kind_for(team).has_worktree):
             yield from (_red(project, check, fresh=True) for check in fresh.red)
             return
     if red := [check for check in runner.run(team.checks, config.path) if not check.passed]:
@@ -154,10 +146,10 @@ def _users_copy(project: Project, error: ChecksUsersCopy) -> Problem:
     )
 
 
-def _has_filters(checkout: Path) -> bool:
+def _has_filters(checkout: Repository) -> bool:
     """Whether a tracked file goes through a filter, such as git-crypt's, which may not work elsewhere."""
     names = (
-        ask(checkout, "config", "--name-only", "--get-regexp", r"^filter\..*\.(smudge|process)$") or ""
+        checkout.query("config", "--name-only", "--get-regexp", r"^filter\..*\.(smudge|process)$") or ""
     ).split()
     drivers = {name.split(".")[1] for name in names}
-    return any(ask(checkout, "ls-files", "--", f":(attr:filter={driver})") for driver in drivers)
+    return any(checkout.git("ls-files", "--", f":(attr:filter={driver})") for driver in drivers)

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.confinement import confinement_problems
-from perpetuum.git.repository import head, subfolder_of, top_level
+from perpetuum.git.repository import Repository
 from perpetuum.harness.allow import allow_line
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
@@ -55,7 +55,7 @@ def watching_hosts(
     project: Project, team: Team, environment: Environment, *, learning: bool = False
 ) -> Iterator[HostWatch]:
     """While `learning`, a host is let through, so that those behind it show too."""
-    runner = CheckRunner.of(project, environment, team.check_timeout, team)
+    runner = CheckRunner.of(project, environment, team)
     with TemporaryDirectory() as folder:
         log = Path(folder, "hosts")
         policy = runner.sandbox and replace(runner.sandbox, log=log, learning=learning)
@@ -64,15 +64,13 @@ def watching_hosts(
 
 def run_once(project: Project, config: Config, watch: HostWatch) -> None:
     """`prepare` and the checks, whatever comes of them."""
-    team, checkout = watch.team, top_level(config.path)
-    if not checkout or not (commit := head(checkout)):
+    team, checkout = watch.team, Repository.of(project)
+    if not checkout or not (commit := checkout.head()):
         watch.runner.run(team.checks, config.path)
         return
-    inner = subfolder_of(checkout, config.path)
+    inner = checkout.subfolder_of(config.path)
     with suppress(ChecksUsersCopy):
-        Prover(watch.runner, checkout, inner, project.id, team.prepare or (), team.copy).once(
-            commit, team.checks
-        )
+        Prover.of(team, watch.runner, checkout, inner, project.id).once(commit, team.checks)
 
 
 def hosts_problem(project: Project, watch: HostWatch) -> Problem:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from perpetuum.errors import Refused
 from perpetuum.files import write_atomic
-from perpetuum.git.repository import head
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import read_noticed
@@ -15,6 +14,7 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.store import story_files
 from perpetuum.harness.stories.story import Status, StoryKind, has_criteria
+from perpetuum.run.fingerprint import latest_commit
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.events import BacklogSummary
 from perpetuum.run.unmerged import load_workable
@@ -52,7 +52,7 @@ def _digest(project: Project, backlog: Backlog) -> str:
     parts = (
         project.read(project.goal_path, missing=""),
         project.read(project.team_path, missing=""),
-        head(project.config().path),
+        latest_commit(project),
         sorted((story.id, str(story.status)) for story in backlog.stories if story.status.is_open),
         len(story_files(project)),
     )

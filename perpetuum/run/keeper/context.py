@@ -8,8 +8,9 @@ from zoneinfo import ZoneInfo
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import run_folder
-from perpetuum.harness.team import Delegate, Supervision, Team, WorkspaceKind, client_for
+from perpetuum.harness.team import Delegate, Supervision, Team, client_for
 from perpetuum.roles import Role
+from perpetuum.work.workspaces import kind_for
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class RunContext:
         team = self.team
         return (
             bool(team.prepare or team.copy)
-            and team.workspace is not WorkspaceKind.FOLDER
+            and kind_for(team).has_worktree
             and (team.delegate is Delegate.BUILTIN or self.lean)
         )
 

@@ -125,7 +125,7 @@ class EffectRunner:
                     lambda error: Obstructed(f"The checks could not run: {error}"),
                 )
             case fx.Complete(round, evidence, checks, account):
-                self._save_output(round, (*work.judgement.weighed.proof.flaky, *checks))
+                self._save_output(round, (*work.judgement.proof.flaky, *checks))
                 result = work.complete(round, evidence, account)
                 standing = with_result(work.story, result).standing
                 self._say(

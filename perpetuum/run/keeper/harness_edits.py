@@ -7,9 +7,6 @@ from pathlib import Path
 
 from perpetuum.errors import Refused
 from perpetuum.formats.text import fenced
-from perpetuum.git.program import GitFailed
-from perpetuum.git.repository import git_folders
-from perpetuum.git.safekeeping import watch
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item, ItemKind
 from perpetuum.harness.runtime.log import say
@@ -22,7 +19,6 @@ from perpetuum.run.fingerprint import fingerprint
 from perpetuum.run.keeper.briefing import describe_items
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.events import HumanWrote
-from perpetuum.work.site import Site
 
 
 class HarnessEdits:
@@ -36,7 +32,6 @@ class HarnessEdits:
         self._shown = {(item.id, item.reply) for item in unabsorbed(project)}
         self.backlog = load_current(project)
         self._heard = False
-        self._reflogs: tuple[Path, ...] = ()
         self._contract = self._read_contract()
 
     def touched(self, *paths: Path) -> bool:
@@ -65,18 +60,6 @@ class HarnessEdits:
         return HumanWrote(
             f"The human has written. Absorb it as your playbook says:\n{fenced(describe_items(items))}"
         )
-
-    def watch_repository(self, site: Site) -> None:
-        """Take note of what the user commits or stashes meanwhile, before an agent can delete it."""
-        if not self._reflogs:
-            self._reflogs = tuple(
-                folder / "logs" / name
-                for folder in git_folders(site.checkout)
-                for name in ("HEAD", "refs/stash")
-            )
-        if self.touched(*self._reflogs):
-            with suppress(GitFailed):
-                watch(site.checkout, site.label, site.mark, site.place.claimed)
 
     def notify(self) -> None:
         with self._notifying:

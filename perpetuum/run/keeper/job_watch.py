@@ -3,11 +3,12 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import abridged
+from perpetuum.git.checkouts import arranging
 from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import change_job, read_jobs
 from perpetuum.harness.runtime.log import say
@@ -39,7 +40,7 @@ class JobWatch:
             story=work.story.id,
             command=asked.command,
             folder=work.folder,
-            checkout=work.site.top,
+            checkout=work.workspace.top.path,
             variables=job_variables(self._context, agent, work),
             name=asked.name,
             timeout=asked.timeout,
@@ -47,7 +48,10 @@ class JobWatch:
             run=self._context.id,
             agent=agent.name,
         )
-        job = launch_job(self._project, self._context.team, order)
+        with (
+            arranging(work.workspace.checkout) if work.workspace.in_git else nullcontext()
+        ):  # Nothing lands now.
+            job = launch_job(self._project, self._context.team, order)
         if job.on is JobPlace.SLURM:
             with suppress(PerpetuumError, OSError):  # Each tick looks too.
                 follow_slurm(self._project.home)

@@ -9,10 +9,9 @@ from perpetuum.agents.clients.protocol import Environment, Launch
 from perpetuum.agents.delegation import STATE_FOLDER
 from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.traces import scratch_folder
-from perpetuum.forge.branches import upstream_of
 from perpetuum.formats.text import fenced
 from perpetuum.git.authorship import marked_committer
-from perpetuum.git.repository import exclude, git_folders
+from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import FOLDER
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.record import read_record
@@ -26,6 +25,7 @@ from perpetuum.run.keeper.story_checks import change_so_far
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.state import Agent
 from perpetuum.templates import SKILLS, render
+from perpetuum.work.workspaces import kind_for
 
 if TYPE_CHECKING:
     from perpetuum.sandbox.policy import Policy
@@ -56,7 +56,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         values |= _story_values(context, work)
         values["change"] = change_so_far(work) if agent.role is Role.VALIDATOR else None
     if agent.role is Role.EXPLORER or values["branch"]:
-        values["upstream"] = upstream_of(project, context.team)
+        values["upstream"] = kind_for(context.team).upstream(project)
     if agent.role in _DELIVERY_ROLES:
         folder, delivery_values = _delivery_place(context, agent)
         values |= delivery_values
@@ -68,13 +68,14 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         role=agent.role,
         story=agent.story,
     )
-    if work and work.site.in_git and agent.story and agent.role is not Role.EXPLORER:
-        variables |= marked_committer(folder, work.site.mark, variables)
+    if work and work.workspace.in_git and agent.story and agent.role is not Role.EXPLORER:
+        variables |= marked_committer(work.workspace.checkout, work.workspace.mark, variables)
+    repository = Repository.find(folder, project)
     if delegates := context.team.delegate is Delegate.CC_USE and agent.role in CHILDREN:
         # cc-use locks by session name, and every project has an executor-1.
         variables["CC_USE_LOCK_ROOT"] = str(context.folder / "cc-use-locks")
-        if git_folders(folder):
-            exclude(folder, STATE_FOLDER)
+        if repository:
+            repository.exclude(STATE_FOLDER)
     values |= {
         "name": agent.name,
         "role": agent.role,
@@ -97,7 +98,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         folder=folder,
         prompt=render(template, values, fenced=fenced),
         permissions=context.team.permissions,
-        writable=(project.folder, *git_folders(folder)),
+        writable=(project.folder, *(repository.git_folders() if repository else ())),
         variables=variables,
         model=model_for(agent.role, context.config, context.team),
         make_policy=_policy_maker(context, folder) if context.team.confined else None,
@@ -129,7 +130,11 @@ def job_variables(context: RunContext, agent: Agent, work: StoryWork) -> dict[st
         story=agent.story,
     )
     del variables[RUN_MARKER]
-    return variables | (marked_committer(work.folder, work.site.mark, variables) if work.site.in_git else {})
+    return variables | (
+        marked_committer(work.workspace.checkout, work.workspace.mark, variables)
+        if work.workspace.in_git
+        else {}
+    )
 
 
 def _policy_maker(context: RunContext, folder: Path) -> "Callable[[Environment], Policy]":
@@ -152,9 +157,9 @@ def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
         "story": story,
         "comments": "\n\n".join(record.comments),
         "from_forge": bool(record.sent_back) and record.sent_back[-1].by_forge,
-        "branch": work.site.worktree and work.site.worktree.branch,
-        "target": work.site.place.target,
-        "stranded": work.stranded,
+        "branch": work.workspace.has_worktree and work.workspace.branch,
+        "target": work.workspace.record.target,
+        "stranded": work.workspace.stranded,
         "unprepared": work.unprepared,
         "saved": work.users_files,
         "checks": "\n".join(work.checks),
@@ -170,7 +175,7 @@ def _delivery_place(context: RunContext, agent: Agent) -> tuple[Path, dict[str, 
     delivery = Delivery.at(context.config.path)
     folder, assignment = delivery.root, ""
     if context.team.confined:
-        exclude(folder, FOLDER)  # Inside the sandbox, git's list of exclusions is frozen.
+        delivery.checkout.exclude(FOLDER)  # Inside the sandbox, git's list of exclusions is frozen.
     if agent.task and agent.role is Role.REVIEWER:
         assignment = delivery.review_brief(agent.task)
     elif agent.task:

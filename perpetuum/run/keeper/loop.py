@@ -139,8 +139,8 @@ class Keeper:
         if (work := self._runner.work) and self._edits.touched(work.story.path):
             yield self._guard()
         yield self._meter.closing(self._run.living())
-        if work and work.site.in_git:
-            self._edits.watch_repository(work.site)
+        if work:
+            work.workspace.watch()
         yield self._edits.human_input()
         if self._project.jobs_path.exists():
             yield from self._runner.jobs.events(self._run)

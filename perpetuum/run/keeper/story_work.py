@@ -7,7 +7,6 @@ from pathlib import Path
 
 from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import PerpetuumError, Refused
-from perpetuum.forge.branches import refresh_base
 from perpetuum.formats.durations import parse_duration
 from perpetuum.formats.text import abridged
 from perpetuum.git.program import readable
@@ -23,8 +22,7 @@ from perpetuum.harness.stories.record import StoryResult, change_record, read_re
 from perpetuum.harness.stories.results import describe_result, with_result
 from perpetuum.harness.stories.reviewing import add_result
 from perpetuum.harness.stories.store import change_story, find_story, load_story
-from perpetuum.harness.stories.story import Section, Status, Story, StoryKind, WaitingOn, noted, section_text
-from perpetuum.harness.team import WorkspaceKind
+from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted, section_text
 from perpetuum.harness.waiting import wait_story
 from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
@@ -39,9 +37,8 @@ from perpetuum.work.checks.proving import refuse_users_copy
 from perpetuum.work.checks.result import Check
 from perpetuum.work.judging import Judgement, check_records
 from perpetuum.work.leaving import leave_earlier, team_digest
-from perpetuum.work.site import Site
-from perpetuum.work.taking import take_up
-from perpetuum.work.turns import note_turn
+from perpetuum.work.workspaces import kind_for, take_workspace
+from perpetuum.work.workspaces.base import Workspace
 
 _NOTE_SIZE = 20_000
 # The parts of what a Story asks the human when it cannot go on, and its first step afterwards.
@@ -88,8 +85,7 @@ class StoryWork:
     story: Story  # as it stood before the claim
     checks: tuple[str, ...]
     resumed: bool
-    site: Site
-    stranded: str = ""  # the ref of its earlier leftovers, if they could not come back
+    workspace: Workspace
     unprepared: str = ""  # how `prepare` failed in its worktree
     judgement: Judgement = field(default_factory=Judgement)  # the latest
     verdicts: list[Verdict] = field(default_factory=list)
@@ -100,8 +96,7 @@ class StoryWork:
         """If the user's work cannot be made safe, nothing is claimed."""
         project, team, folder = context.project, context.team, context.config.path
         leave_earlier(project, id)
-        if team.workspace is WorkspaceKind.PR:
-            refresh_base(project)
+        kind_for(team).fetch(project)
         with project.changing():
             restore_pinned(project, load_story(project, id), pinned_checks(project))
             story = load_story(project, id)
@@ -112,19 +107,17 @@ class StoryWork:
             # An edit of team.md during its last run may have been an agent's. A later one is the human's.
             kept = before.team_checks if before and before.team_digest == team_digest(project) else ()
             checks = claim_story(project, id, context.id, backlog=load_workable(project), kept=kept).checks
-            # A delivery makes worktrees of its own.
-            workspace = WorkspaceKind.FOLDER if story.kind == StoryKind.DELIVERY else team.workspace
             try:
-                if workspace is not WorkspaceKind.FOLDER:
-                    refuse_users_copy(project, folder, checks, agent_environment(project.home.environment()))
-                taken = take_up(project, folder, story.id, workspace, resumed=resumed)
+                if kind_for(team, story).has_worktree:
+                    refuse_users_copy(project, checks, agent_environment(project.home.environment()))
+                workspace = take_workspace(project, team, folder, story, resumed=resumed)
             except PerpetuumError as error:
                 problem = f"No Story can start in {folder}: {error}"
                 raise Blocked(Problem(problem, "Mend the repository as that says.", key=WORKSPACE)) from None
             drop_wake(project, story.id)
-            taken.site.change(team_checks=(*kept, *(check for check in team.checks if check not in kept)))
-            work = cls(context, story, checks, resumed, taken.site, taken.stranded)
-            if taken.saved and work.users_files and taken.saved.ref not in story.body:
+            workspace.change(team_checks=(*kept, *(check for check in team.checks if check not in kept)))
+            work = cls(context, story, checks, resumed, workspace)
+            if work.users_files and workspace.record.saved not in story.body:
                 message = (
                     N_("Uncommitted files were saved as {ref}.")
                     if resumed
@@ -133,22 +126,23 @@ class StoryWork:
                     )
                 )
                 work._note(
-                    Section.PROGRESS, work._gettext(message, ref=taken.saved.ref, files=work.users_files)
+                    Section.PROGRESS,
+                    work._gettext(message, ref=workspace.record.saved, files=work.users_files),
                 )
         return work
 
     @property
     def folder(self) -> Path:
-        return self.site.folder
+        return self.workspace.folder
 
     @property
     def users_files(self) -> str:
-        place = self.site.place
-        return _listed(name for name in place.users_files if name not in place.job_files)
+        record = self.workspace.record
+        return _listed(name for name in record.users_files if name not in record.job_files)
 
     @property
     def job_files(self) -> str:
-        return _listed(self.site.place.job_files)
+        return _listed(self.workspace.record.job_files)
 
     def criteria(self) -> str:
         """As they now stand. Empty if the file cannot be read."""
@@ -156,7 +150,7 @@ class StoryWork:
         return section_text(story, Section.ACCEPTANCE) if story else ""
 
     def note_activity(self, building: bool) -> None:
-        note_turn(self.site, building)
+        self.workspace.note_turn(building)
 
     def complete(self, round: int, evidence: str, account: str) -> StoryResult:
         assert self.judgement.result
@@ -171,7 +165,10 @@ class StoryWork:
             time=now,
         )
         conclusion = "\n\n".join(
-            [result.evidence, describe_result(result, self.context.team.language, self.site.place.workspace)]
+            [
+                result.evidence,
+                describe_result(result, self.context.team.language, self.workspace.record.workspace),
+            ]
         )
         with project.changing():
             self.require_claim()
@@ -179,7 +176,7 @@ class StoryWork:
             story = change_story(project, self.story.id, lambda story: with_result(story, result))
             add_history(project, f"{story.id} {story.title}", conclusion, now)
             add_result(project, story.id, result)
-            self.site.change(accepted=True)
+            self.workspace.change(accepted=True)
             self._add_verdict(Verdict(round, True, result.evidence, now, (*result.flaky, *result.checks)))
             note_where_checked(project, story.id, result)
             red_base.forget(project)
@@ -205,7 +202,7 @@ class StoryWork:
             )
 
     def ask_about_base(self, reason: str) -> str:
-        target = self.site.place.target
+        target = self.workspace.record.target
         with self.context.project.changing():
             question = self._wait_for(ask, WaitingOn.HUMAN, _RED_BASE, reason, target=target)
             red_base.hold_project(self.context.project, question, target)

@@ -12,6 +12,7 @@ from flask import Blueprint, Response, abort, render_template, request, url_for
 from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_story, reopen_story
 from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.reviewing import unseen_ids
@@ -24,8 +25,8 @@ from perpetuum.web.wording import gettext, language
 
 # What speaks to git is imported where it is used, so that the board's first page does not wait for it.
 if TYPE_CHECKING:
-    from perpetuum.commands.review.landing import Landed
     from perpetuum.web.changes import ShownChange
+    from perpetuum.work.by_hand import Landed
 
 routes = Blueprint("review", __name__)
 _MOST_LISTED = 20
@@ -63,7 +64,7 @@ def review_of(project: Project, story: Story, record: StoryRecord) -> ReviewStat
         found = story_change(project, story, language())
         change = ShownChange(found)
     except PerpetuumError as error:
-        change = ShownChange(found := StoryChange(gaps=(str(error),)))
+        change = ShownChange(found := StoryChange(Repository(project.folder), gaps=(str(error),)))
     return ReviewState(
         change,
         len(record.results),

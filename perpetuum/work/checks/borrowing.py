@@ -12,8 +12,7 @@ from string import Template
 
 from perpetuum.files import is_within, same_file
 from perpetuum.git.checkouts import is_trial
-from perpetuum.git.program import ask
-from perpetuum.git.repository import checkouts, top_level
+from perpetuum.git.repository import Repository
 from perpetuum.work.checks.own_files import scripts_of
 from perpetuum.work.checks.runner import LIBRARY_PATHS, CheckRunner
 from perpetuum.work.checks.spelling import respelled
@@ -56,12 +55,16 @@ class _Use:
 
 
 def find_outside_use(
-    runner: CheckRunner, commands: Sequence[str], folder: Path, checkout: Path, workplace: Path | None = None
+    runner: CheckRunner,
+    commands: Sequence[str],
+    folder: Path,
+    checkout: Repository,
+    workplace: Repository | None = None,
 ) -> OutsideUse | None:
     """The worst that these commands take from `checkout`, or from another one of its repository, if they are
     run in `folder`, which may not exist yet. `workplace` has the same commit, so it lends no other code.
     """
-    if is_within(Path.home(), checkout):
+    if is_within(Path.home(), checkout.path):
         return None
     lenders, home = _lenders(folder, checkout), Path(runner.environment.get("PERPETUUM_HOME", os.devnull))
     outside_uses = []
@@ -71,11 +74,13 @@ def find_outside_use(
         if (
             lender
             and not respelled(use.path, folder)
-            and not (lender == checkout and respelled(use.path, home))
+            and not (lender == checkout.path and respelled(use.path, home))
         ):
-            is_workplace = lender != checkout and workplace is not None and same_file(lender, workplace)
-            is_code = _is_code(use.path, lender)
-            where = "your own checkout" if lender == checkout else "another checkout"
+            is_workplace = (
+                lender != checkout.path and workplace is not None and same_file(lender, workplace.path)
+            )
+            is_code = _is_code(use.path, checkout.at(lender))
+            where = "your own checkout" if lender == checkout.path else "another checkout"
             if not use.editable:
                 what = f"{use.how} {use.path}, in {where}"
                 outside_uses.append(
@@ -88,22 +93,24 @@ def find_outside_use(
     return max(outside_uses, key=lambda outside: (outside.is_code, outside.is_slip), default=None)
 
 
-def lends_code(packages: Path, checkout: Path, own: Path) -> bool:
+def lends_code(packages: Path, checkout: Repository, own: Path) -> bool:
     """Whether a node_modules folder links to tracked packages that the `own` one below it lacks."""
     links = (link for link in _links_in(packages) if not (own / link.relative_to(packages)).exists())
-    return any(_is_code(path, checkout) for path in map(Path.resolve, links) if path.is_relative_to(checkout))
+    return any(
+        _is_code(path, checkout) for path in map(Path.resolve, links) if path.is_relative_to(checkout.path)
+    )
 
 
-def _lenders(folder: Path, checkout: Path) -> list[Path]:
+def _lenders(folder: Path, checkout: Repository) -> list[Path]:
     """The innermost first. Before any work, ours do not count: `prepare` may yet install over them."""
     others = [
         path
-        for path, branch in checkouts(checkout).items()
-        if not (same_file(path, checkout) or is_trial(path) or is_within(Path.home(), path))
+        for path, branch in checkout.checkouts().items()
+        if not (same_file(path, checkout.path) or is_trial(path) or is_within(Path.home(), path))
         if folder.exists() or not (branch or "").startswith("perpetuum/")
         if path.is_dir() and not is_within(folder, path)
     ]
-    return sorted([checkout, *others], key=lambda path: -len(path.parts))
+    return sorted([checkout.path, *others], key=lambda path: -len(path.parts))
 
 
 def _uses(runner: CheckRunner, commands: Sequence[str], folder: Path, lenders: list[Path]) -> Iterator[_Use]:
@@ -125,7 +132,8 @@ def _uses(runner: CheckRunner, commands: Sequence[str], folder: Path, lenders: l
                 yield from (_Use(f"{source} runs {program}", path, editable=True) for path in named(link))
     for name in LIBRARY_PATHS:
         yield from (_Use(f"{name} names", path) for path in named(runner.environment.get(name, "")))
-    top = top_level(folder) or folder  # Tools walk up from a project that is one folder of the repository.
+    # Tools walk up from a project that is one folder of the repository.
+    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
     above = (each for parent in folder.parents if parent.is_relative_to(top) for each in parent.glob("*"))
     for each in filter(Path.is_symlink, (*folder.glob("*"), *folder.glob("[!.]*/*"), *above)):
         targets = found(Path(os.path.realpath(each)))
@@ -144,12 +152,14 @@ def _paths(text: str, checkout: Path) -> list[Path]:
     return list(dict.fromkeys(filter(None, (respelled(path, checkout) for path in named))))
 
 
-def _is_code(path: Path, checkout: Path) -> bool:
+def _is_code(path: Path, checkout: Repository) -> bool:
     """Whether git tracks it or anything in it. The packages of an npm workspace are links to tracked ones."""
     names = [path, *(link.resolve() for link in (_links_in(path) if path.name == "node_modules" else ()))]
-    inside = [f":(literal){name.relative_to(checkout)}" for name in names if name.is_relative_to(checkout)]
-    tracked = (ask(checkout, "ls-files", "-z", "--", *inside) or "").split("\0")[:-1]
-    return path == checkout or any(Path(name).name not in _PLACEHOLDERS for name in tracked)
+    inside = [
+        f":(literal){name.relative_to(checkout.path)}" for name in names if name.is_relative_to(checkout.path)
+    ]
+    tracked = checkout.git("ls-files", "-z", "--", *inside).split("\0")[:-1]
+    return path == checkout.path or any(Path(name).name not in _PLACEHOLDERS for name in tracked)
 
 
 def _links_in(packages: Path) -> list[Path]:

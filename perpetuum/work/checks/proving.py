@@ -4,15 +4,21 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from perpetuum.errors import Refused
 from perpetuum.git.checkouts import copy_ignored, trial
-from perpetuum.git.repository import top_level
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import read_status
 from perpetuum.harness.home import Project
 from perpetuum.work.checks.borrowing import OutsideUse, find_outside_use
 from perpetuum.work.checks.result import Check, Proof
 from perpetuum.work.checks.runner import CheckRunner
+
+if TYPE_CHECKING:
+    from perpetuum.harness.team import Team
+
+_MOST_TRIES = 3
 
 
 class NeedsHuman(Refused):
@@ -32,13 +38,25 @@ class Prover:
     """What it takes to check any commit of one project."""
 
     runner: CheckRunner
-    checkout: Path  # the user's own
+    checkout: Repository  # the user's own
     subfolder: Path = Path()
     label: str = ""  # for the name of a trial checkout
     prepare: Sequence[str] = ()
     copy: Sequence[str] = ()
-    workplace: Path | None = None  # the checkout in which the work was done
+    workplace: Repository | None = None  # the checkout in which the work was done
     end_strays: Callable[[], bool] = lambda: False  # ends what agents left running, and says if there was any
+
+    @classmethod
+    def of(
+        cls,
+        team: "Team",
+        runner: CheckRunner,
+        checkout: Repository,
+        subfolder: Path,
+        label: str,
+        workplace: Repository | None = None,
+    ) -> "Prover":
+        return cls(runner, checkout, subfolder, label, team.prepare or (), team.copy, workplace)
 
     def prove(self, commit: str, commands: Sequence[str]) -> Proof:
         """A red check gets one more try, in a checkout that the first has left nothing in."""
@@ -49,52 +67,53 @@ class Prover:
         return self.alone(lambda: self._in_trial(commit, commands, extra))
 
     def alone(self, attempt: Callable[[], Proof]) -> Proof:
-        """With no agent's process beside it. One that an agent starts meanwhile makes it void."""
+        """Try with no agent's process beside it. One that an agent starts meanwhile makes a pass void."""
         self.end_strays()
-        proof = attempt()
-        if proof.passed and self.end_strays():
+        for _ in range(_MOST_TRIES):
             proof = attempt()
-        return proof
+            if not proof.passed or not self.end_strays():
+                return proof
+        raise Refused(
+            "Each time that the checks ran, agents started a process that could have answered them. "
+            "Stop whatever starts it, and run nothing while the checks do."
+        )
 
-    def ready(self, folder: Path) -> list[Check]:
-        """Bring `copy` into a project folder in which agents will work, and run `prepare`.
+    def ready(self, top: Repository) -> Check | None:
+        """Bring `copy` into a checkout in which agents will work, run `prepare`, and return what failed."""
+        folder, runner = self._copy_into(top), self.runner.moved(self.checkout.path, top.path)
+        return _until_red(self.prepare, lambda command: runner.run([command], folder.path))
 
-        Returns what failed.
-        """
-        copy_ignored(self.checkout / self.subfolder, folder, self.copy)
-        top = folder.parents[len(self.subfolder.parts) - 1] if self.subfolder.parts else folder
-        runner = self.runner.moved(self.checkout, top)
-        return _until_red(self.prepare, lambda command: runner.run([command], folder))
+    def _copy_into(self, top: Repository) -> Repository:
+        """Return the project's folder in that checkout, with what `copy` names."""
+        folder = top / self.subfolder
+        folder.mkdir(parents=True, exist_ok=True)
+        copy_ignored(self.checkout.at(self.checkout / self.subfolder), folder, self.copy)
+        return top.at(folder)
 
     def _in_trial(self, commit: str, commands: Sequence[str], extra: Sequence[str]) -> Proof:
         with trial(self.checkout, commit, self.label, [self.workplace] if self.workplace else []) as top:
-            folder, runner = top / self.subfolder, self.runner.moved(self.checkout, top)
-            folder.mkdir(parents=True, exist_ok=True)
-            copy_ignored(self.checkout / self.subfolder, folder, self.copy)
+            folder, runner = self._copy_into(top), self.runner.moved(self.checkout.path, top.path)
             for name in extra:
                 (top / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2((self.workplace or self.checkout) / name, top / name, follow_symlinks=False)
             if red := _until_red(self.prepare, lambda command: runner.run_watched([command], folder, commit)):
-                return Proof(tuple(red))
+                return Proof((red,))
             if (
-                use := find_outside_use(runner, commands, folder, self.checkout, self.workplace)
+                use := find_outside_use(runner, commands, folder.path, self.checkout, self.workplace)
             ) and use.is_code:
                 raise ChecksUsersCopy(use)
             if use and use.is_slip:
                 raise Refused(f"{use.what}. That worktree will be removed: commit a relative path instead.")
-            checks = tuple(runner.run_watched(commands, folder, commit))
+            checks = runner.run_watched(commands, folder, commit)
             return Proof(checks, borrowed=use.what if use else "", made=read_status(top).untracked)
 
 
-def refuse_users_copy(
-    project: Project, folder: Path, commands: Sequence[str], inherited: Mapping[str, str]
-) -> None:
-    """Before any worktree is made: refuse checks that would test the user's checkout even from there."""
-    if checkout := top_level(folder):
-        runner = CheckRunner.of(project, inherited, project.team().check_timeout).moved(
-            checkout, project.worktrees
-        )
-        if (use := find_outside_use(runner, commands, project.worktrees / ".none", checkout)) and use.is_code:
+def refuse_users_copy(project: Project, commands: Sequence[str], inherited: Mapping[str, str]) -> None:
+    """Before any worktree is made, refuse checks that would test the user's checkout even from there."""
+    if checkout := Repository.of(project):
+        runner = CheckRunner.of(project, inherited).moved(checkout.path, project.worktrees)
+        use = find_outside_use(runner, commands, project.worktrees / ".none", checkout)
+        if use and use.is_code:
             raise ChecksUsersCopy(use)
 
 
@@ -107,5 +126,5 @@ def with_rerun(attempt: Callable[[], Proof]) -> Proof:
     return replace(second, flaky=first.red) if second.passed else first
 
 
-def _until_red(commands: Sequence[str], run: Callable[[str], list[Check]]) -> list[Check]:
-    return next(([check] for command in commands for check in run(command) if not check.passed), [])
+def _until_red(commands: Sequence[str], run: Callable[[str], Sequence[Check]]) -> Check | None:
+    return next((check for command in commands for check in run(command) if not check.passed), None)

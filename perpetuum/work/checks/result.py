@@ -41,6 +41,9 @@ class Proof:
     flaky: tuple[Check, ...] = ()  # the first, red outcomes of those that passed when run again
     borrowed: str = ""  # what they took from the user's own checkout
     made: tuple[str, ...] = ()  # the untracked files that they wrote
+    why_in_place: str = ""  # empty if they ran in a fresh checkout
+    red_on_base: tuple[str, ...] = ()  # commands that fail without the work too
+    ignored: tuple[str, ...] = ()  # new files that no commit holds, and that may be why they are red
 
     @property
     def red(self) -> tuple[Check, ...]:

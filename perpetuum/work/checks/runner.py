@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from perpetuum.errors import Unreadable
 from perpetuum.files import is_within
 from perpetuum.formats.text import clipped
-from perpetuum.git.program import REDIRECTS, git, readable, sandbox_around
+from perpetuum.git.program import REDIRECTS, readable
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
 from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.home import Home, Project
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from perpetuum.harness.team import Team
     from perpetuum.work.checks.sandboxed import CheckSandbox
 
-DEFAULT_TIMEOUT = CHECK_TIMEOUT
 _DIFF = ("diff", "--no-ext-diff", "--no-relative", "--no-renames", "--ignore-submodules=untracked")
 LIBRARY_PATHS = ("PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "BUNDLE_GEMFILE")
 _SEARCH_PATHS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", *LIBRARY_PATHS)
@@ -37,27 +37,24 @@ class CheckRunner:
     """Runs commands in the project's folder of any checkout."""
 
     environment: Mapping[str, str]
-    timeout: timedelta = DEFAULT_TIMEOUT
+    timeout: timedelta = CHECK_TIMEOUT
     before_each: Callable[[], None] = lambda: None  # may raise, to give the checks up
     sandbox: "CheckSandbox | None" = None
 
     @classmethod
-    def of(
-        cls, project: Project, inherited: Mapping[str, str], timeout: timedelta, team: "Team | None" = None
-    ) -> "CheckRunner":
-        """With the home's env file on top of what the caller would hand to any process of its own."""
+    def of(cls, project: Project, inherited: Mapping[str, str], team: "Team | None" = None) -> "CheckRunner":
+        """Return it with the home's env file on top of what the caller would hand to a process of its own."""
         home, team, sandbox = project.home, team or project.team(), None
         if team.confined and not is_inside():
             from perpetuum.work.checks.sandboxed import CheckSandbox
 
             sandbox = CheckSandbox.of(project, team)
         given = home.environment() | {"PERPETUUM_HOME": str(home.path)}
-        # Whoever made `inherited` has weighed the file's PATH already, or is a person with their own.
-        return cls(
-            {**inherited, **given, "PATH": inherited.get("PATH", os.defpath)}, timeout, sandbox=sandbox
-        )
+        # Whoever made `inherited` has considered the file's PATH already, or is a person with their own.
+        environment = {**inherited, **given, "PATH": inherited.get("PATH", os.defpath)}
+        return cls(environment, team.check_timeout, sandbox=sandbox)
 
-    def run(self, commands: Sequence[str], folder: Path) -> list[Check]:
+    def run(self, commands: Sequence[str], folder: Path) -> tuple[Check, ...]:
         unwanted = {*_IDENTITY, *REDIRECTS}
         environment = {name: value for name, value in self.environment.items() if name not in unwanted}
         checks = []
@@ -65,25 +62,25 @@ class CheckRunner:
             self.before_each()
             run = self.sandbox.run if self.sandbox else run_check
             checks.append(run(command, folder, self.timeout, environment | {"PWD": str(folder)}))
-        return checks
+        return tuple(checks)
 
-    def run_watched(self, commands: Sequence[str], folder: Path, commit: str) -> list[Check]:
+    def run_watched(self, commands: Sequence[str], folder: Repository, commit: str) -> tuple[Check, ...]:
         """In a checkout of that commit, where a command that changes a tracked file is red, with its diff."""
 
         def changed() -> set[str]:
-            return set(git(folder, *_DIFF, "--name-only", "-z", commit, "--").split("\0")[:-1])
+            return set(folder.git(*_DIFF, "--name-only", "-z", commit, "--").split("\0")[:-1])
 
         # Some files differ from the start, as when line ends were committed against .gitattributes.
         checks, known = [], changed()
         for command in commands:
-            [check] = self.run([command], folder)
+            [check] = self.run([command], folder.path)
             if names := sorted(changed() - known):
-                diff = git(folder, *_DIFF, commit, "--", *(f":(top,literal){name}" for name in names[:20]))
+                diff = folder.git(*_DIFF, commit, "--", *(f":(top,literal){name}" for name in names[:20]))
                 said = f"It changed {name_some(names)}:\n{clipped(readable(diff), 2500)}"
                 check = replace(check, output=f"{check.tail(10)}\n{said}".lstrip(), changed=True)
                 known.update(names)
             checks.append(check)
-        return checks
+        return tuple(checks)
 
     def moved(self, checkout: Path, to: Path) -> "CheckRunner":
         """With search paths that lead into the user's checkout leading into that one instead."""
@@ -104,16 +101,14 @@ class CheckRunner:
         return replace(self, environment=environment)
 
 
-def settings_for(folder: Path) -> "tuple[CheckRunner, Team | None]":
-    """For a command typed in that folder: those of the project that works there, if any."""
-    own = os.environ.get("PERPETUUM_PROJECT")
+def settings_for(checkout: Repository) -> "tuple[CheckRunner, Team | None]":
+    """Return those of the project that works in a checkout, if any, for a command that is typed there."""
+    own, confined = os.environ.get("PERPETUUM_PROJECT"), checkout.sandbox and checkout.sandbox.dirs.project
+    if confined:
+        confined.team()  # Checks must not leave the sandbox because this file cannot be read.
     for project in sorted(Home.current().projects(), key=lambda project: project.id != own):
-        if (sandboxed := sandbox_around(folder)) and sandboxed.dirs.project == project:
-            project.team()  # Checks must not leave the sandbox because this file cannot be read.
         with suppress(Unreadable):  # Not this command's to report: a delivery needs no Harness.
-            if project.works_in(folder):
-                team = project.team()
-                return CheckRunner.of(project, os.environ, team.check_timeout), team
-    if sandboxed := sandbox_around(folder):  # as for a project that is one folder of this repository
-        return CheckRunner.of(sandboxed.dirs.project, os.environ, DEFAULT_TIMEOUT), None
-    return CheckRunner(os.environ), None
+            if project.works_in(checkout.path):
+                return CheckRunner.of(project, os.environ), project.team()
+    # A confined project may be one folder of this repository.
+    return CheckRunner.of(confined, os.environ) if confined else CheckRunner(os.environ), None

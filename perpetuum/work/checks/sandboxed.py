@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
-from perpetuum.git.worktrees import FOLDER
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
@@ -16,8 +15,6 @@ from perpetuum.sandbox.dirs import ProjectDirs, project_dirs
 from perpetuum.work.checks.result import Check
 from perpetuum.work.checks.shell import run_check
 
-_DELIVERY = "perpetuum deliver finish"
-
 
 @dataclass(frozen=True)
 class CheckSandbox:
@@ -25,6 +22,7 @@ class CheckSandbox:
     allow: Allow
     log: Path | None = None  # in place of the project's own list of refused hosts
     learning: bool = False
+    writable: tuple[Path, ...] = ()  # folders to open besides
 
     @classmethod
     def of(cls, project: Project, team: Team) -> "CheckSandbox":
@@ -32,15 +30,15 @@ class CheckSandbox:
 
     def run(self, command: str, folder: Path, timeout: timedelta, environment: Mapping[str, str]) -> Check:
         """A red check's output ends with the line of team.md that would open what it has missed."""
-        if folder == Path(os.sep):  # a question to one of the project's programs, in whichever checkout
+        if folder == Path(os.sep):  # a question to one of the project's programs
             checkouts = (self.dirs.project.worktrees, self.dirs.temp / "ours")
             policy = policy_for_agent(self.dirs, self.allow, None, environment).opened(read=checkouts)
         else:
             policy = policy_for(self.dirs, self.allow, folder, environment)
         policy = replace(policy, log=self.log or policy.log, learning=self.learning)
-        if command == _DELIVERY:  # It closes the delivery, in the user's checkout.
-            own = (self.dirs.checkout / name for name in (".arianna", FOLDER))
-            policy = policy.opened(write=[path for path in own if path.is_dir() and not path.is_symlink()])
+        policy = policy.opened(
+            write=[path for path in self.writable if path.is_dir() and not path.is_symlink()]
+        )
         wrapper = policy.command()
         check = run_check(command, folder, timeout, {**environment, "PATH": policy.path}, wrapper)
         if not check.passed and (line := closed_things(policy, check.tail(40), hosts=False)):

@@ -16,13 +16,6 @@ from perpetuum.work.checks.result import Check
 KEPT_BYTES = 64 * 1024
 
 
-def run_checks(
-    commands: Sequence[str], folder: Path, timeout: timedelta, environment: Mapping[str, str] | None = None
-) -> list[Check]:
-    """Run every command, so that one round shows all that is red."""
-    return [run_check(command, folder, timeout, environment) for command in commands]
-
-
 def run_check(
     command: str,
     folder: Path,

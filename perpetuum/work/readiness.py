@@ -1,27 +1,13 @@
 """Looking at a worktree before its checks: is the whole work on its branch, and only that?"""
 
-import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from perpetuum.errors import Failed, PerpetuumError, Refused
-from perpetuum.git.authorship import ref_moves
-from perpetuum.git.program import ask, git
-from perpetuum.git.repository import (
-    branch_tip,
-    changed_files,
-    commit_of,
-    commits,
-    current_branch,
-    describe_commits,
-    is_ancestor,
-    unfinished_operation,
-)
+from perpetuum.git.authorship import dropped_by, marked_commits, marked_stashes, ref_moves
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import hidden_edits, name_some, read_status, without_caches
-from perpetuum.git.submodules import unpublished
 from perpetuum.git.worktrees import Worktree, relink
-
-_LAST_MARKER = re.compile(r"(?m)^>>>>>>> (\w[^\s:]*)")
+from perpetuum.harness.stories.record import WorkspaceRecord
 
 
 class LooseFiles(Refused):
@@ -34,9 +20,9 @@ class LooseFiles(Refused):
 
 def has_own_commits(worktree: Worktree) -> bool:
     """False for a branch that is just a point on the target's line. A landed one is a second parent."""
-    tip = branch_tip(worktree.checkout, worktree.branch)
-    line = git(
-        worktree.checkout, "rev-list", "--first-parent", f"refs/heads/{worktree.target}", "--not", f"{tip}^@"
+    tip = worktree.checkout.require_tip(worktree.branch)
+    line = worktree.checkout.git(
+        "rev-list", "--first-parent", f"refs/heads/{worktree.target}", "--not", f"{tip}^@"
     )
     return tip not in line.split()
 
@@ -53,20 +39,20 @@ def uncommitted_problem(worktree: Worktree) -> str:
 def refuse_conflict(worktree: Worktree) -> None:
     """Checks that pass over an open conflict say nothing."""
     relink(worktree)
-    if conflicted := read_status(worktree.path).conflicted:
+    if conflicted := read_status(worktree.repository).conflicted:
         raise _conflict(worktree, conflicted)
 
 
 def require_committed(worktree: Worktree) -> list[str]:
     """Refuse the wrong branch and changes to tracked files, and return the untracked ones."""
-    path = worktree.path
+    path = worktree.repository
     if not worktree.exists:
         raise Refused(f"The worktree {path} is gone. Start the work again to get it back from its branch.")
     relink(worktree)
     status = read_status(path)
-    if current_branch(path) != worktree.branch:
+    if path.current_branch() != worktree.branch:
         half_done = (
-            f"Finish or abort the `git {command}` there. " if (command := unfinished_operation(path)) else ""
+            f"Finish or abort the `git {command}` there. " if (command := path.unfinished_operation()) else ""
         )
         raise Refused(
             f"{path} has a detached HEAD or is on another branch. {half_done}Put the work on "
@@ -74,7 +60,7 @@ def require_committed(worktree: Worktree) -> list[str]:
         )
     if status.conflicted:
         raise _conflict(worktree, status.conflicted)
-    if status.modified or (command := unfinished_operation(path)):
+    if status.modified or (command := path.unfinished_operation()):
         what = name_some(status.modified) or f"a `git {command}` that is half done"
         raise Refused(f"{path} has uncommitted changes: {what}. Commit them there, and try again.")
     refuse_hidden(path, hidden_edits(path))
@@ -90,7 +76,7 @@ def refuse_untracked(worktree: Worktree, names: Sequence[str]) -> None:
         )
 
 
-def refuse_hidden(checkout: Path, names: Sequence[str]) -> None:
+def refuse_hidden(checkout: Repository, names: Sequence[str]) -> None:
     if names:
         raise Refused(
             f"{checkout} has edits that are hidden from git: {name_some(names)}. Run `git update-index "
@@ -104,7 +90,7 @@ def refuse_stashed(worktree: Worktree, base: str) -> None:
         f"stash@{{{number}}}"
         for number, move in enumerate(ref_moves(worktree.checkout, "refs/stash"))
         if move.action.startswith((f"WIP on {worktree.branch}:", f"On {worktree.branch}:"))
-        if is_ancestor(worktree.checkout, base, move.commit)
+        if worktree.checkout.is_ancestor(base, move.commit)
     ]:
         raise Refused(
             f"Work on {worktree.branch} lies in the stash, as {', '.join(names)}. Bring it back with "
@@ -112,53 +98,57 @@ def refuse_stashed(worktree: Worktree, base: str) -> None:
         )
 
 
-def refuse_unpublished(checkout: Path, old: str, new: str, sources: Sequence[Path] = ()) -> None:
-    if names := unpublished(checkout, old, new, sources):
-        raise Refused(
-            f"The work points the submodule {name_some(names)} at a commit that no remote has, or adds a "
-            "repository that .gitmodules does not list, so nobody else could check it out. Point it back "
-            "and commit that. If the change inside it is needed, report that: only the human can publish it."
-        )
-
-
 def require_sound_history(worktree: Worktree, base: str) -> None:
     """Refuse a branch that has lost commits below its base, or holds some that the target has given up."""
     checkout, target = worktree.checkout, f"refs/heads/{worktree.target}"
-    tip = branch_tip(checkout, worktree.branch)
-    if base and is_ancestor(checkout, base, target) and (lost := commits(checkout, [base, f"^{tip}"])):
+    tip = checkout.require_tip(worktree.branch)
+    if base and checkout.is_ancestor(base, target) and (lost := checkout.commits([base, f"^{tip}"])):
         raise Refused(
             f"History was rewritten below the start of the work: {worktree.branch} no longer has "
-            f"{describe_commits(checkout, lost)}. Run `git reset --hard {base[:12]}` in {worktree.path}, "
+            f"{checkout.describe_commits(lost)}. Run `git reset --hard {base[:12]}` in {worktree.path}, "
             f"and bring your own commits back from {tip[:12]} with `git cherry-pick`."
         )
     earlier = [base, *(move.commit for move in ref_moves(checkout, target))]
-    own = set(commits(checkout, [tip, f"^{target}", *(f"^{commit}" for commit in earlier)]))
-    if dropped := [
-        each for each in commits(checkout, [tip, f"^{target}"], "--topo-order") if each not in own
-    ]:
+    own = set(checkout.commits([tip, f"^{target}", *(f"^{commit}" for commit in earlier)]))
+    if dropped := [each for each in checkout.commits([tip, f"^{target}"], "--topo-order") if each not in own]:
         raise Refused(
-            f"{describe_commits(checkout, dropped)} was taken off {worktree.target} after the work began, "
+            f"{checkout.describe_commits(dropped)} was taken off {worktree.target} after the work began, "
             "and "
             f"a merge would bring it back. Run `git rebase --onto {worktree.target} {dropped[0][:12]}` in "
             f"{worktree.path}, and try again."
         )
-    if fork := ask(checkout, "merge-base", target, tip):
-        refuse_unpublished(worktree.path, fork, tip, [checkout])
 
 
-def refuse_markers(worktree: Worktree, base: str, tip: str) -> None:
-    """Checks do not read every file, so a conflict that was committed unresolved could pass them."""
+def refuse_misplaced(
+    checkout: Repository, record: WorkspaceRecord, mark: str, target: str, branch: str, commits: Sequence[str]
+) -> None:
+    """Refuse a Story that rewrote the target, or whose work is in the stash or on another than its branch."""
+    refuse_rewritten(checkout, target, dropped_by(checkout, target, mark, record.began))
+    if stashes := marked_stashes(checkout, mark, record.began):
+        raise Refused(
+            f"You have put work into the stash, as {', '.join(stashes)}. Bring it back with `git stash pop`, "
+            "and commit what is yours. Drop it only if it is yours alone, and not needed."
+        )
+    if commits or not record.base:  # Beside work in the right place, another branch may be a backup.
+        return
+    listing, ref = ("for-each-ref", "--format=%(refname:lstrip=2)"), f"refs/heads/{target}"
+    others = [
+        f"refs/heads/{name}" for name in checkout.git(*listing, f"--no-merged={ref}", "refs/heads").split()
+    ]
+    if marked := others and marked_commits(checkout, mark, *others, f"^{record.base}", f"^{ref}"):
+        holders = checkout.git(*listing, "--contains", marked[-1], "refs/heads").split()
+        raise Refused(
+            f"{branch} has none of the work, which is on {name_some(holders)}. "
+            f"Merge it into {branch}, or delete that branch if it was only an experiment."
+        )
 
-    def count(commit: str, name: str) -> int:
-        """Those that name a branch or a commit of this repository. Others are examples."""
-        labels = _LAST_MARKER.findall(ask(worktree.path, "show", f"{commit}:{name}") or "")
-        return sum(label == "Stashed" or bool(commit_of(worktree.path, label)) for label in labels)
 
-    names = changed_files(worktree.path, base, tip, "-G^>>>>>>> ")
-    if names := [name for name in names if count(tip, name) > count(base, name)]:
-        raise Failed(
-            f"Conflict markers were committed in {name_some(names)}. "
-            f"Resolve them in {worktree.path}, commit, and try again. Indent any that are only an example."
+def refuse_rewritten(checkout: Repository, branch: str, lost: Sequence[str]) -> None:
+    if lost:
+        raise Refused(
+            f"History was rewritten below the start of the work: {branch} no longer has "
+            f"{checkout.describe_commits(lost)}, which is not yours. Bring it back with "
+            f"`git merge {lost[0][:12]}` on {branch}, and never reset or amend past your own commits."
         )
 
 

@@ -5,12 +5,11 @@ While a Story is worked on, one private commit has them all as parents, and name
 
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 
 from perpetuum.git.authorship import RefMove, ref_moves
-from perpetuum.git.program import ask, git, readable
-from perpetuum.git.repository import commits, empty_tree, new_commit
-from perpetuum.git.snapshot import SAVED
+from perpetuum.git.program import readable
+from perpetuum.git.repository import Repository
+from perpetuum.work.workspaces.folder.snapshot import SAVED
 
 KEPT = "refs/perpetuum/kept"
 _MAKING = ("commit", "cherry-pick", "revert", "merge", "am", "pull", "rebase (finish)")
@@ -26,25 +25,25 @@ class Kept:
     ref: str
 
 
-def watch(checkout: Path, label: str, mark: str, since: float) -> None:
+def watch(checkout: Repository, label: str, mark: str, since: float) -> None:
     """Add what the repository holds now, and what the user has committed since then, to what is watched."""
     before = _watched(checkout, label)
     moves, stashes = ref_moves(checkout, "HEAD"), ref_moves(checkout, "refs/stash")
     if (watched := _holdings(checkout, mark, since, moves, stashes) | before) == before:
         return
     # Not commit-tree: there may be more parents than fit on a command line.
-    lines = [f"tree {empty_tree(checkout)}", *(f"parent {commit}" for commit in watched)]
+    lines = [f"tree {checkout.empty_tree()}", *(f"parent {commit}" for commit in watched)]
     lines += [
         f"author {_WHO}",
         f"committer {_WHO}",
         "",
         *(f"{commit} {what}" for commit, what in watched.items()),
     ]
-    anchor = git(checkout, "hash-object", "-t", "commit", "-w", "--stdin", stdin="\n".join(lines) + "\n")
-    git(checkout, "update-ref", _ref(label), anchor)
+    anchor = checkout.git("hash-object", "-t", "commit", "-w", "--stdin", stdin="\n".join(lines) + "\n")
+    checkout.git("update-ref", _ref(label), anchor)
 
 
-def keep_lost(checkout: Path, label: str, mark: str, since: float) -> list[Kept]:
+def keep_lost(checkout: Repository, label: str, mark: str, since: float) -> list[Kept]:
     """Give a ref to whatever was watched and is now on none, and return those that are new.
 
     What the user has amended or reset away, the branch of another Story, which they may have squashed, and
@@ -54,12 +53,12 @@ def keep_lost(checkout: Path, label: str, mark: str, since: float) -> list[Kept]
     watched = _holdings(checkout, mark, since, moves, stashes) | _watched(checkout, label)
     revisions = [*watched, *(f"^{move.commit}" for move in stashes)]
     held = ("--not", "--branches", "--tags", "--remotes", f"--glob={KEPT}/*", "--not")
-    lost = [commit for commit in commits(checkout, revisions, "--topo-order", *held) if commit in watched]
+    lost = [commit for commit in checkout.commits(revisions, "--topo-order", *held) if commit in watched]
     left = {before.commit: move for move, before in reversed(list(pairwise(moves)))}
     kept: list[Kept] = []
     covered: list[str] = []
     for commit in lost:
-        if covered and not commits(checkout, [commit, *(f"^{other}" for other in covered)], "-1"):
+        if covered and not checkout.commits([commit, *(f"^{other}" for other in covered)], "-1"):
             continue
         covered.append(commit)
         move, name = left.get(commit), f"{label}-{commit[:8]}"
@@ -69,7 +68,7 @@ def keep_lost(checkout: Path, label: str, mark: str, since: float) -> list[Kept]
             _save(checkout, name, commit, watched[commit])
         else:
             kept.append(Kept(watched[commit], f"{KEPT}/{name}"))
-            git(checkout, "update-ref", kept[-1].ref, commit)
+            checkout.git("update-ref", kept[-1].ref, commit)
     # In the user's checkout, a commit that the agents make and then drop may have swept up a file of the
     # user's.
     dropped = [
@@ -77,27 +76,27 @@ def keep_lost(checkout: Path, label: str, mark: str, since: float) -> list[Kept]
         for commit, move in left.items()
         if move.time >= int(since) and mark in move.by and move.action.startswith(_GIVING_UP)
     ]
-    for commit in set(dropped) & set(commits(checkout, dropped, *held)) if dropped else ():
+    for commit in set(dropped) & set(checkout.commits(dropped, *held)) if dropped else ():
         _save(checkout, f"{label}-{commit[:8]}", commit, left[commit].action)
     return kept
 
 
-def _save(checkout: Path, name: str, commit: str, what: str) -> None:
+def _save(checkout: Repository, name: str, commit: str, what: str) -> None:
     """Under a ref that expires, by the date of a commit on top."""
-    dated = new_commit(checkout, f"{commit}^{{tree}}", [commit], f"Dropped: {readable(what)}")
-    git(checkout, "update-ref", f"{SAVED}/{name}", dated)
+    dated = checkout.new_commit(f"{commit}^{{tree}}", [commit], f"Dropped: {readable(what)}")
+    checkout.git("update-ref", f"{SAVED}/{name}", dated)
 
 
-def is_watched(checkout: Path, label: str) -> bool:
-    return ask(checkout, "rev-parse", "--quiet", "--verify", _ref(label)) is not None
+def is_watched(checkout: Repository, label: str) -> bool:
+    return checkout.query("rev-parse", "--quiet", "--verify", _ref(label)) is not None
 
 
-def end_watch(checkout: Path, label: str) -> None:
-    git(checkout, "update-ref", "-d", _ref(label))
+def end_watch(checkout: Repository, label: str) -> None:
+    checkout.git("update-ref", "-d", _ref(label))
 
 
 def _holdings(
-    checkout: Path, mark: str, since: float, moves: list[RefMove], stashes: list[RefMove]
+    checkout: Repository, mark: str, since: float, moves: list[RefMove], stashes: list[RefMove]
 ) -> dict[str, str]:
     found = {}
     for move in moves:
@@ -109,7 +108,7 @@ def _holdings(
     # The peeled fields come first, and are empty unless it is an annotated tag.
     fields = ("*objecttype", "objecttype", "*objectname", "objectname", "committername", "refname")
     form = "--format=" + "%00".join(f"%({field})" for field in fields)
-    for line in git(checkout, "for-each-ref", form, "refs/heads", "refs/tags").splitlines():
+    for line in checkout.git("for-each-ref", form, "refs/heads", "refs/tags").splitlines():
         peeled_kind, kind, peeled, id, committer, name = line.split("\0")
         if (peeled_kind or kind) != "commit" or (name.startswith(_OURS) and mark in committer):
             continue
@@ -120,13 +119,14 @@ def _holdings(
     return found
 
 
-def _first_other(checkout: Path, tip: str, mark: str) -> str:
-    lines = git(checkout, "log", "--first-parent", "-500", "--format=%H %cn", tip, "--").split("\n")
+def _first_other(checkout: Repository, tip: str, mark: str) -> str:
+    lines = checkout.git("log", "--first-parent", "-500", "--format=%H %cn", tip, "--").split("\n")
     return next((line.partition(" ")[0] for line in lines if mark not in line), "")
 
 
-def _watched(checkout: Path, label: str) -> dict[str, str]:
-    message = (ask(checkout, "cat-file", "commit", _ref(label)) or "").partition("\n\n")[2]
+def _watched(checkout: Repository, label: str) -> dict[str, str]:
+    text = checkout.git("cat-file", "commit", _ref(label)) if is_watched(checkout, label) else ""
+    message = text.partition("\n\n")[2]
     return {commit: what for commit, _, what in (line.partition(" ") for line in message.split("\n") if line)}
 
 

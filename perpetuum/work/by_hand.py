@@ -1,0 +1,123 @@
+"""The checked merge at the human's word, with no run: in a worktree that is gone afterwards."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from perpetuum.agents.environment import agent_environment
+from perpetuum.errors import Failed, Refused
+from perpetuum.forge import MIRROR
+from perpetuum.git.changes import Span
+from perpetuum.git.repository import Repository, ref_name
+from perpetuum.git.reverting import take_out, temporary_worktree
+from perpetuum.git.status import name_some, read_status
+from perpetuum.git.worktrees import Worktree, recorded_target
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.story import Story
+from perpetuum.jobs.occupancy import require_vacant
+from perpetuum.work.checks.checker import Checker
+from perpetuum.work.checks.proving import Prover
+from perpetuum.work.checks.runner import CheckRunner
+from perpetuum.work.merging import Destination, checked_merge, signed_commit, signing_variables
+
+
+class NeedsWork(Failed):
+    """A conflict or a red check, which agents could mend. Nothing has changed."""
+
+
+@dataclass(frozen=True)
+class Landed:
+    """What a merge or a revert did."""
+
+    story: str
+    target: str
+    commit: str | None = None  # None: there was nothing to land
+    checks: tuple[str, ...] = ()
+    in_place: bool = False  # the checks had the user's ignored files to help them
+    behind: tuple[str, ...] = ()  # submodules that the user must update
+    dependents: tuple[str, ...] = ()  # of a reverted Story
+    still_on: str | None = None  # the user's current branch, if that has the reverted work too
+
+
+def merge_commit(project: Project, story: Story, target: str, tip: str) -> Landed:
+    with _worktree(project, story, "merge", target, tip) as worktree:
+        checks = (*project.team().checks, *story.checks)
+        return _land(project, story, worktree, checks, f"{story.id}: {story.title}")
+
+
+def revert_spans(project: Project, story: Story, target: str, spans: Sequence[Span], message: str) -> Landed:
+    checkout = require_checkout(project)
+    signing = signing_variables(checkout, _runner(project).environment)
+    with _worktree(project, story, "revert", target, checkout.require_tip(target)) as worktree:
+        if take_out(
+            worktree, spans, lambda tree, tip: signed_commit(checkout, tree, [tip], message, signing)
+        ):
+            return _land(project, story, worktree, project.team().checks, message)
+        _refuse_conflict(worktree)
+    return Landed(story.id, target)
+
+
+def require_checkout(project: Project) -> Repository:
+    if checkout := Repository.of(project):
+        return checkout
+    raise Refused(
+        f"{project.config().path} is not in a git repository, so there are no commits to merge or revert."
+    )
+
+
+def target_of(checkout: Repository, branch: str) -> str:
+    """Return the user's branch for work on that branch, or the current one if that is gone."""
+    if branch.startswith("perpetuum/"):
+        branch = recorded_target(checkout, branch.removeprefix("perpetuum/")) or ""
+    if branch.startswith(MIRROR):
+        raise Refused("This Story's work goes through a pull request. Merge or close that on the forge.")
+    return branch if branch and checkout.tip(branch) else checkout.require_branch()
+
+
+@contextmanager
+def _worktree(project: Project, story: Story, verb: str, target: str, start: str) -> Iterator[Worktree]:
+    checkout, name = require_checkout(project), ref_name(f"{verb}-{project.id}-{story.id}")
+    require_vacant(project.home, checkout.path)
+    subfolder = checkout.subfolder_of(project.config().path)
+    worktree = Worktree(checkout, name, target, subfolder, project.worktrees.resolve() / name)
+    with temporary_worktree(worktree, start):
+        yield worktree
+
+
+def _land(project: Project, story: Story, worktree: Worktree, checks: Sequence[str], message: str) -> Landed:
+    def require_unchanged() -> None:
+        if (now := load_story(project, story.id).status) is not story.status:
+            raise Refused(f"{story.id} became {now} while the checks ran. Nothing was changed.")
+
+    team, target = project.team(), worktree.target
+    runner = replace(_runner(project), before_each=require_unchanged)
+    prover = Prover.of(
+        team, runner, worktree.checkout, worktree.subfolder, worktree.name, worktree.repository
+    )
+    commands = tuple(dict.fromkeys(checks))
+    checker = Checker(prover, commands, may_fall_back=team.prepare is None, borrows=True, since=time.time())
+    destination = Destination(worktree.checkout, target, project.home)
+    try:
+        landing = checked_merge(worktree, destination, checker, message, by_agents=False)
+    except Failed:
+        _refuse_conflict(worktree)
+        raise
+    proof = landing.proof
+    in_place = proof.why_in_place == "no_prepare"
+    if proof.passed:
+        return Landed(story.id, target, landing.commit, commands, in_place, landing.behind)
+    lines = [f"{each.summary}.\n{each.tail(15)}".strip() for each in proof.red]
+    if in_place or len(proof.red_on_base) == len(proof.red):
+        lines.append(f"A fresh checkout of {target} as it stands fails too.")
+    raise NeedsWork("\n".join(lines))
+
+
+def _runner(project: Project) -> CheckRunner:
+    return CheckRunner.of(project, agent_environment(project.home.environment()))
+
+
+def _refuse_conflict(worktree: Worktree) -> None:
+    if names := read_status(worktree.repository).conflicted:
+        raise NeedsWork(f"It conflicts with later work on {worktree.target}, in {name_some(names)}.")

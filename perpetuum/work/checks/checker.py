@@ -1,0 +1,159 @@
+"""Running the checks where they prove the most, and finding out why they are red."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+from pathlib import Path, PurePosixPath
+
+from perpetuum.git.repository import Repository
+from perpetuum.git.status import changed_at, ignored_since, read_status
+from perpetuum.work.checks.borrowing import find_outside_use, lends_code
+from perpetuum.work.checks.proving import ChecksUsersCopy, NeedsHuman, Prover, with_rerun
+from perpetuum.work.checks.result import Check, Proof
+
+
+@dataclass
+class Checker:
+    """The checks of one Story, task or merge."""
+
+    prover: Prover
+    commands: tuple[str, ...]
+    may_fall_back: bool = False  # there is no `prepare`, so a fresh checkout may lack what the checks need
+    borrows: bool = False  # in place, they get the ignored files of the user's checkout
+    since: float = 0  # ignored files that were written after this may be forgotten work
+    made: set[str] = field(default_factory=set)  # untracked files that they have written in place
+    _on_base: dict[str, Proof] = field(default_factory=dict)
+
+    def check(self, base: str, commit: str) -> Proof:
+        proof = self._check(base, commit)
+        self.prover.runner.before_each()  # Whoever asked may have given up meanwhile.
+        return proof
+
+    def check_in_place(self, why: str, base: str = "") -> Proof:
+        placed = replace(self._in_place(base), why_in_place=why)
+        if placed.passed or not base:
+            return placed
+        return replace(placed, red_on_base=_failing_alike(placed, self._base(base)))
+
+    def makes(self, names: Sequence[str]) -> bool:
+        """Say whether all of these are untracked files that the checks write, and so no forgotten work."""
+        top = self._top
+        if not self.commands or {*names} - {*read_status(top).untracked} or not (commit := top.head()):
+            return False
+        with suppress(ChecksUsersCopy):
+            proof = self.prover.once(commit, self.commands)
+            if proof.passed or not self._can_fall_back or set(names) <= set(proof.made):
+                return set(names) <= set(proof.made)
+        before = {name: changed_at(top / name) for name in names}
+        self.prover.runner.run(self.commands, top / self.prover.subfolder)
+        return all(changed_at(top / name) != before[name] for name in names)
+
+    def _check(self, base: str, commit: str) -> Proof:
+        try:
+            proof = self.prover.prove(commit, self.commands)
+        except ChecksUsersCopy as error:
+            if self._top != self.prover.checkout:
+                raise
+            return replace(self._in_place(commit), borrowed=error.use.what, why_in_place="borrowed")
+        if proof.passed:
+            return replace(proof, why_in_place="borrowed" if proof.borrowed else "")
+        before = {check.command: check for check in self._base(base, proof if base == commit else None).red}
+        shared = tuple(
+            check.command
+            for check in proof.red
+            if not base or (check.command in before and check.changed <= before[check.command].changed)
+        )
+        ignored = self._new_ignored_files()
+        lacks_nothing = not self._can_fall_back or len(shared) < len(proof.red)
+        # If those files alone make the checks pass, they are the work, and no lack of the checkout.
+        if lacks_nothing or (ignored and self.prover.once(commit, self.commands, ignored).passed):
+            return replace(proof, red_on_base=shared if base else (), ignored=ignored)
+        placed = self._in_place(commit)
+        alike = _failing_alike(placed, proof) if base else ()
+        return replace(placed, why_in_place="no_prepare", red_on_base=alike)
+
+    @property
+    def _top(self) -> Repository:
+        return self.prover.workplace or self.prover.checkout
+
+    @property
+    def _can_fall_back(self) -> bool:
+        """From a worktree inside the checkout, Node would walk up and test the user's own packages."""
+        top, checkout, packages = self._top, self.prover.checkout, "node_modules"
+        helped = checkout.path in top.path.parents and lends_code(
+            checkout / packages, checkout, top / packages
+        )
+        return self.may_fall_back and not helped
+
+    def _in_place(self, commit: str) -> Proof:
+        prover, top, commands = self.prover, self._top, self.commands
+        runner, folder = prover.runner, top / prover.subfolder
+        if top == prover.checkout:
+            if commit and commit != top.head():
+                raise NeedsHuman(f"The checks need {top}, which has moved off the work. Switch it back.")
+            return with_rerun(lambda: prover.alone(lambda: Proof(runner.run(commands, folder))))
+        with _linked_ignored(prover.checkout if self.borrows else None, top):
+            use = find_outside_use(runner, commands, folder, prover.checkout)
+            if use and use.is_code:
+                raise ChecksUsersCopy(use)
+            before, there = set(read_status(top).untracked), top.at(folder)
+            proof = with_rerun(
+                lambda: prover.alone(lambda: Proof(runner.run_watched(commands, there, commit)))
+            )
+            self.made |= set(read_status(top).untracked) - before
+        return replace(proof, made=tuple(self.made))
+
+    def _base(self, base: str, known: Proof | None = None) -> Proof:
+        if base and base not in self._on_base:
+            with suppress(ChecksUsersCopy):  # Mending that may be the work.
+                self._on_base[base] = known or self.prover.once(base, self.commands)
+        return self._on_base.get(base, Proof())
+
+    def _new_ignored_files(self) -> tuple[str, ...]:
+        """Return those that agents wrote, and that could be forgotten source: no log, nothing compiled."""
+        return tuple(
+            name
+            for name in ignored_since(self._top, self.since)
+            if not name.endswith(".log") and not PurePosixPath(name).name.startswith(".env")
+            if _is_text(self._top / name)
+        )
+
+
+@contextmanager
+def _linked_ignored(checkout: Repository | None, top: Repository) -> Iterator[None]:
+    """With no `prepare` and no agent at work, only the user's checkout has what the checks need installed."""
+    links = []
+    for name in read_status(checkout).ignored if checkout else ():
+        with suppress(OSError):
+            (top / name).symlink_to(Path(str(checkout), name))
+            links.append(top / name)
+    try:
+        yield
+    finally:
+        for link in filter(Path.is_symlink, links):
+            link.unlink()
+
+
+def _is_text(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"\0" not in file.read(8000)  # git's own test
+
+
+def _failing_alike(placed: Proof, fresh: Proof) -> tuple[str, ...]:
+    """Return the checks that fail in place as they do afresh, and so not for want of what is installed."""
+
+    def gist(check: Check) -> str:
+        return re.sub(r"/\S+|\d+", "", check.tail(15))[-1000:]
+
+    afresh = {check.command: check for check in fresh.red}
+    return tuple(
+        check.command
+        for check in placed.red
+        if (other := afresh.get(check.command))
+        and check.status == other.status
+        and SequenceMatcher(None, gist(check), gist(other), autojunk=False).ratio() > 0.8
+    )

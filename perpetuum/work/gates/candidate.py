@@ -1,0 +1,16 @@
+"""A commit that asks to land."""
+
+from dataclasses import dataclass
+
+from perpetuum.git.changes import Span
+from perpetuum.git.repository import Repository
+
+
+@dataclass(frozen=True)
+class Candidate:
+    workplace: Repository  # the checkout in which the work was done, and can be mended
+    checkout: Repository  # the user's
+    base: str  # what it is compared with: the same without the work. Empty if there is no earlier commit
+    commit: str
+    spans: tuple[Span, ...]  # its own change
+    by_agents: bool = True  # False at the human's own command

@@ -1,0 +1,148 @@
+"""What every kind of workspace answers, and what they all share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from perpetuum.git.authorship import marked_commits, story_mark
+from perpetuum.git.changes import Span
+from perpetuum.git.repository import Repository, ref_name
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import WorkspaceRecord, change_record
+from perpetuum.harness.stories.story import Status
+from perpetuum.work.checks.checker import Checker
+from perpetuum.work.checks.result import Proof
+
+
+@dataclass(frozen=True)
+class OwnWork:
+    """What a Story has committed, apart from all that others have."""
+
+    commits: tuple[str, ...] = ()
+    spans: tuple[Span, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of proving a Story's work. If the proof passed, the work is where it belongs."""
+
+    proof: Proof
+    own: OwnWork = OwnWork()
+    base: str = ""
+    commit: str = ""
+    branch: str = ""
+    uncommitted: tuple[str, ...] = ()
+    behind: tuple[str, ...] = ()  # submodules that the user must update
+
+
+@dataclass
+class Workspace(ABC):
+    """One attempt at a Story, from its first claim until it is done. Each change of `record` is saved."""
+
+    project: Project
+    story: str
+    users_folder: Path
+    record: WorkspaceRecord
+    stranded: str = ""  # the ref of earlier leftovers that no longer fit, and so have not come back
+
+    description: ClassVar[str]  # completes "Agents work ..."
+    has_worktree: ClassVar[bool] = False
+    changes_checkout: ClassVar[bool] = True  # the user's files change, so no job may be at work on them
+
+    @classmethod
+    def fetch(cls, project: Project) -> None:
+        """Get what a claim needs from afar. It is called first, under no lock."""
+
+    @classmethod
+    def upstream(cls, project: Project) -> str:
+        """Return the branch that agents should take for the latest, if that is not the user's own."""
+        return ""
+
+    @abstractmethod
+    def take(self, *, resumed: bool) -> None:
+        """Ready it for a run's agents, or refuse if the repository is in no state for that."""
+
+    def prepare(self, checker: Checker) -> str:
+        """Install what the agents need, and return what failed."""
+        return ""
+
+    def note_turn(self, building: bool) -> None:
+        """Hear that an Executor goes to work or rests. It is called before the Executor hears of it."""
+
+    def watch(self) -> None:
+        """Take note of what the user does in their repository meanwhile. It is called every second."""
+
+    def inspect(self, users_files: Collection[str]) -> None:
+        """Refuse work that is not whole or not where it belongs, saying what to mend."""
+
+    @abstractmethod
+    def prove(self, checker: Checker, message: str) -> Outcome | None:
+        """Run gates and checks, and land what passes. None if a branch moved meanwhile."""
+
+    def leave(self, status: Status, *, occupied: bool) -> None:
+        """Tidy up after a run. While it is `occupied` by a job, nothing of the Story's may move."""
+
+    def remove(self) -> None:
+        """Clear away what a done Story no longer needs."""
+
+    def own_work(self) -> OwnWork:
+        return OwnWork()
+
+    def uncommitted(self) -> list[Span]:
+        """Return the Story's uncommitted work, as ranges between trees."""
+        return []
+
+    def swept_in(self, own: OwnWork) -> Sequence[str]:
+        """Return the files with uncommitted work of the user's that these commits have taken in."""
+        return ()
+
+    def moved_since(self, branch: str, commit: str) -> bool:
+        """Say whether a branch has lost that commit, or gained one of the agents'."""
+        tip = self.checkout.require_tip(branch)
+        lost = not self.checkout.is_ancestor(commit, tip)
+        return lost or bool(marked_commits(self.checkout, self.mark, tip, f"^{commit}"))
+
+    def change(self, **changes: Any) -> None:
+        with self.project.changing():
+            self.record = replace(self.record, **changes)
+            change_record(self.project, self.story, workplace=self.record)
+
+    @cached_property
+    def checkout(self) -> Repository:
+        """The user's. Outside git, just the project's folder."""
+        folder = Repository.open(self.users_folder, self.project)
+        return (self.in_git and folder.top_level()) or folder
+
+    @cached_property
+    def subfolder(self) -> Path:
+        return self.checkout.subfolder_of(self.users_folder)
+
+    @property
+    def top(self) -> Repository:
+        """The checkout in which the agents work."""
+        return self.checkout
+
+    @property
+    def folder(self) -> Path:
+        return self.users_folder
+
+    @property
+    def branch(self) -> str:
+        """The branch that the agents commit to."""
+        return self.record.target
+
+    @property
+    def in_git(self) -> bool:
+        return bool(self.record.target)
+
+    @property
+    def mark(self) -> str:
+        return story_mark(self.project.id, self.story)
+
+    @property
+    def label(self) -> str:
+        """Its part of the names of our refs."""
+        return f"{ref_name(self.project.id)}/{ref_name(self.story)}"

@@ -1,0 +1,31 @@
+"""`workspace: merge`: a Story is done when the target has moved to its checked merge."""
+
+from perpetuum.work.checks.checker import Checker
+from perpetuum.work.merging import Destination, checked_merge
+from perpetuum.work.workspaces.base import Outcome, OwnWork
+from perpetuum.work.workspaces.worktree import WorktreeWorkspace
+
+
+class MergeWorkspace(WorktreeWorkspace):
+    description = "in a git worktree for each Story, merged when it is done"
+    changes_checkout, keeps_branch = True, False
+
+    def prove(self, checker: Checker, message: str) -> Outcome:
+        record, own = self.record, OwnWork()
+
+        def note_own_work() -> None:
+            nonlocal own
+            own = self.own_work()
+
+        destination = Destination(self.checkout, record.target, self.project.home)
+        landing = checked_merge(
+            self.worktree,
+            destination,
+            checker,
+            message,
+            began_at=record.base,
+            spare=record.readied,
+            on_merged=note_own_work,
+        )
+        base = own.spans[0][0] if own.spans and landing.proof.passed else landing.base
+        return Outcome(landing.proof, own, base, landing.commit, record.target, behind=landing.behind)
