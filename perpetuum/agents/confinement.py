@@ -19,7 +19,7 @@ from perpetuum.harness.team import Team
 from perpetuum.problem import Problem
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import policy_for
-from perpetuum.sandbox.dirs import ProjectDirs, look_at, project_dirs
+from perpetuum.sandbox.dirs import ProjectDirs, current_dirs, project_dirs
 from perpetuum.sandbox.policy import SCRIPT, Policy, run_enter
 from perpetuum.sandbox.probe import try_sandbox
 from perpetuum.sandbox.unsafe_settings import unsafe_settings
@@ -42,7 +42,7 @@ def confinement_problems(
     meant_for: Home | None = None,
 ) -> list[Problem]:
     """Why no agent may start. A draft names the home that it is `meant_for`, and then nothing is written."""
-    dirs = replace(look_at(project), project=Project(meant_for or project.home, project.id))
+    dirs = replace(current_dirs(project), project=Project(meant_for or project.home, project.id))
     found = list(unsafe_settings(dirs, team.allow, environment))
     for name in clients:
         found += CLIENTS[name].unsafe_settings(dirs.folder, environment)

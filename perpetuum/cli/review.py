@@ -45,7 +45,9 @@ def review(project: str | None, *, json: bool = False) -> None:
     for each in queue:
         story, record = each.story, each.record
         print(
-            printable(f"{each.project.id}  {story.id}  {one_line(story.title)}  ({story.standing or 'done'})")
+            printable(
+                f"{each.project.id}  {story.id}  {one_line(story.title)}  ({story.verdict_text or 'done'})"
+            )
         )
         for line in (*describe_attempts(record, "en"), *review_cautions(record, "en")):
             print(printable(f"    {one_line(line)}"))

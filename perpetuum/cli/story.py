@@ -139,7 +139,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Repeat of": story.repeat_of,
         "Recheck": stamp(story.recheck_at) if story.recheck_at else None,
         "Jobs": _jobs(project, story),
-        "Verdict": (story.standing or "none recorded") if story.status is Status.DONE else None,
+        "Verdict": (story.verdict_text or "none recorded") if story.status is Status.DONE else None,
         "Change": " ".join(describe_attempts(record, "en")),
         "Caution": " ".join(review_cautions(record, "en")),
         "Source": link_of(story, SOURCE),

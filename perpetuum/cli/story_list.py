@@ -71,8 +71,8 @@ def _listed_status(board: Backlog, story: Story) -> str:
         return "ready, held by max_open_prs"
     if story.status is Status.DONE and story.id in board.unmerged:
         return "done, not merged"
-    if story.status is Status.DONE and story.standing:
-        return f"done ({one_line(story.standing)})"
+    if story.status is Status.DONE and story.verdict_text:
+        return f"done ({one_line(story.verdict_text)})"
     return describe_status(story)
 
 

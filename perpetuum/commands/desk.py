@@ -11,7 +11,7 @@ from perpetuum.harness.desk.items import Ask, Item, ItemKind
 from perpetuum.harness.desk.store import concerns
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import read_claim
-from perpetuum.harness.stories.store import change_story, load_outline, load_story
+from perpetuum.harness.stories.store import change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import translate
 from perpetuum.rights import agent_role, require_right
@@ -68,7 +68,9 @@ def absorb(project: Project, id: str, text: str) -> Item:
 
 def _close(project: Project, kind: ItemKind, id: str, text: str) -> Closed:
     with project.changing():
-        waiting = [story for story in load_outline(project).stories if story.status is Status.WAITING]
+        waiting = [
+            story for story in load_backlog(project, bodies=False).stories if story.status is Status.WAITING
+        ]
         item = desk.reply(project, kind, id, text)
         after = [load_story(project, story.id) for story in waiting if concerns(item, story)]
     ready = tuple(story.id for story in after if story.status is Status.READY)

@@ -18,7 +18,7 @@ from perpetuum.harness.stories.lifecycle import EARNED_KEYS
 from perpetuum.harness.stories.pins import pinned_checks, repin
 from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.reviewing import is_unwanted
-from perpetuum.harness.stories.store import add_story, change_story, load_outline, load_story
+from perpetuum.harness.stories.store import add_story, change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import (
     BY_HAND,
     Priority,
@@ -216,7 +216,7 @@ def _check_backlog(project: Project, before: Story | None, story: Story) -> None
     added = sorted(set(story.depends_on).difference(before.depends_on if before else ()))
     if not started and not added:
         return
-    backlog = load_outline(project)
+    backlog = load_backlog(project, bodies=False)
     busy = (other for other in backlog.stories if other.status is Status.IN_PROGRESS and other.id != story.id)
     if started and (other := next(busy, None)):
         raise Refused(f"{other.id} is already in progress, and only one Story can be. Move that one first.")

@@ -64,7 +64,7 @@ def digests(spec: str) -> dict[Stage, str]:
     return {Stage.INTENT: _digest(_intent(spec)), Stage.SPEC: whole, Stage.PLAN: whole}
 
 
-def standing(given: Mapping[str, str], spec: str) -> dict[Stage, Approval]:
+def approval_states(given: Mapping[str, str], spec: str) -> dict[Stage, Approval]:
     # A yes to this very spec covers its intent. To find that section takes a Markdown parser.
     if given.keys() >= {*Stage} and given[Stage.SPEC] == given[Stage.PLAN] == _digest(spec):
         return dict.fromkeys(Stage, Approval.GIVEN)

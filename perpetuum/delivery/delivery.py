@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from perpetuum.delivery.approvals import Approval, Stage, read_spec, require_approved, standing
+from perpetuum.delivery.approvals import Approval, Stage, approval_states, read_spec, require_approved
 from perpetuum.delivery.briefs import review_brief, task_brief
 from perpetuum.delivery.overview import (
     MilestoneState,
@@ -138,7 +138,7 @@ class Session:
             self.plan = _with_all_unreviewed(delivery, state)
         except Unreadable as error:
             self.problem = str(error)
-        self.approvals = standing(state.approvals, delivery.spec())
+        self.approvals = approval_states(state.approvals, delivery.spec())
         if state.finished and self._has_new_task():
             self.state = replace(state, finished=None)
         self.head = self.state.finished or delivery.checkout.tip(state.target)
@@ -148,7 +148,7 @@ class Session:
         """One atomic write is the whole of a change, so a kill leaves all of it or none."""
         write_atomic(self.delivery.state_path, state_text(state))
         if state.approvals != self.state.approvals:
-            self.approvals = standing(state.approvals, self.delivery.spec())
+            self.approvals = approval_states(state.approvals, self.delivery.spec())
         self.state = state
         self.overview = self._survey()
 

@@ -13,7 +13,7 @@ from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
 from perpetuum.harness.stories.links import SOURCE, link_of, priority_among
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.store import add_story, change_story, find_story, load_outline
+from perpetuum.harness.stories.store import add_story, change_story, find_story, load_backlog
 from perpetuum.harness.stories.story import Section, Status, Story, blank_body
 
 _AFTER = re.compile(r"(?i)\b(?:depends on|blocked by):? ((?:#\d+(?:, and |, | and | )?)+)")
@@ -24,7 +24,10 @@ def take_issues(visit: Visit, issues: Sequence[Issue]) -> None:
     @cache
     def sources() -> dict[str, str]:
         """The Stories by their `source`, imported ones too."""
-        return {link_of(story, SOURCE).lower(): story.id for story in load_outline(visit.project).stories}
+        return {
+            link_of(story, SOURCE).lower(): story.id
+            for story in load_backlog(visit.project, bodies=False).stories
+        }
 
     for issue in _dependencies_first(issues):
         entry = visit.ledger.issues.get(str(issue.number))

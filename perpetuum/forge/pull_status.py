@@ -47,7 +47,7 @@ def pull_of(project: Project, story: Story) -> PullStatus | None:
         for pull in unsettled_pulls(project):
             if pull.story == story.id:
                 return pull
-    return _standing(project, story, entry) if entry else None
+    return _status(project, story, entry) if entry else None
 
 
 def unsettled_pulls(project: Project) -> list[PullStatus]:
@@ -60,7 +60,7 @@ def unsettled_pulls(project: Project) -> list[PullStatus]:
     for id, entry in pulls.items():
         story = None if entry.is_settled else find_story(project, id)
         if story and (entry.number or story.status is not Status.CANCELLED):
-            found[id] = _standing(project, story, entry)
+            found[id] = _status(project, story, entry)
     for id, _ in story_branches(project).values():
         story = None if id in found else find_story(project, id)
         if story and _is_unsent(project, story, pulls.get(id)):
@@ -100,7 +100,7 @@ def _is_unsent(project: Project, story: Story, entry: PullEntry | None) -> bool:
     return len(results) > (entry.results if entry else 0) and not results[-1].changed_nothing
 
 
-def _standing(project: Project, story: Story, entry: PullEntry) -> PullStatus:
+def _status(project: Project, story: Story, entry: PullEntry) -> PullStatus:
     if entry.is_settled:
         state = entry.state.value
     elif story.status is not Status.DONE:

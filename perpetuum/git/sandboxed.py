@@ -14,7 +14,7 @@ from perpetuum.errors import Failed, Refused, Unreadable
 from perpetuum.harness.allow import Allow, allow_line
 from perpetuum.harness.home import Home, Project
 from perpetuum.sandbox.building import frozen_for_git, policy_for_git
-from perpetuum.sandbox.dirs import ProjectDirs, confined_projects, look_at, project_dirs, repository_of
+from perpetuum.sandbox.dirs import ProjectDirs, confined_projects, current_dirs, project_dirs, repository_of
 from perpetuum.sandbox.policy import SCRIPT, Policy
 
 # In the user's checkout, whose settings are frozen, these run no program of an agent's.
@@ -128,7 +128,7 @@ def sandboxed_git(home: Home, folder: Path, project: Project | None = None) -> S
     top, git = repository_of(folder.resolve())
     for each, team in confined_projects(home, first=project):
         with suppress(Unreadable):
-            dirs = look_at(each)
+            dirs = current_dirs(each)
             if dirs.holds(folder):
                 return SandboxedGit(project_dirs(each), team.allow)
             if git and git[:1] == dirs.git[:1]:

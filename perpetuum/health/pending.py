@@ -16,7 +16,7 @@ from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
-from perpetuum.harness.stories.index import load_current_outline
+from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.story import BY_HAND, Status, Story, WaitingOn
 from perpetuum.health.pulls import issue_needs, pull_needs
 from perpetuum.i18n import N_, translate
@@ -104,7 +104,9 @@ def home_pending(home: Home) -> list[Pending]:
 
 
 def project_pending(
-    project: Project, language: str = "en", load: LoadBacklog = load_current_outline
+    project: Project,
+    language: str = "en",
+    load: LoadBacklog = lambda project: load_current(project, bodies=False),
 ) -> list[Pending]:
     survey = _Survey(project, language, load)
     settings = (survey.folder, survey.goal, survey.team, survey.schedule)

@@ -30,8 +30,7 @@ from perpetuum.i18n import N_
 from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.roles import Role
 from perpetuum.run.gate import low_quotas
-from perpetuum.run.keeper.launches import agent_variables
-from perpetuum.run.relay import READING, Relays
+from perpetuum.run.relay import READING, Relays, identity_variables
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Report
 from perpetuum.run.spending.budgets import RUNS, TOKENS, Budgets
@@ -114,7 +113,7 @@ class _Reporter:
 
     def _launch(self, client: str, team: Team) -> Launch:
         project, run_folder = self.project, _folder(self.project)
-        variables = agent_variables(project.home, project.id, run_folder=run_folder, name=NAME, role=NAME)
+        variables = project.home.environment() | identity_variables(project, run_folder, NAME, NAME)
         folder = self._trusted_folder(client, agent_environment(variables))
         facts = self.page.render(None)
         values = {

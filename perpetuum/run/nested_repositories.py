@@ -16,17 +16,17 @@ from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
-from perpetuum.sandbox.dirs import look_at, repository_of
-from perpetuum.stored import stored_or, write_stored
+from perpetuum.sandbox.dirs import current_dirs, repository_of
+from perpetuum.stored import stored_if_present, write_stored
 
 
 @contextmanager
 def watching_nested(project: Project) -> Iterator[None]:
     """Escalates those that are new or changed afterwards. What a killed run left, the next one names."""
-    dirs = look_at(project)
+    dirs = current_dirs(project)
     checkout = Repository.open(dirs.checkout, project)
     record = dirs.own / "nested.json"
-    if (before := stored_or(record, dict[str, str], None)) is None:
+    if (before := stored_if_present(record, dict[str, str], None)) is None:
         before = dict(_nested(checkout))
         write_stored(record, before)
     yield

@@ -27,7 +27,7 @@ from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.nested_repositories import watching_nested
 from perpetuum.run.tick_log import TickLog
 from perpetuum.sandbox import NoSandbox
-from perpetuum.sandbox.dirs import look_at, shield_path
+from perpetuum.sandbox.dirs import current_dirs, shield_path
 from perpetuum.timers.awake import keep_awake
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use", "walls")
@@ -81,7 +81,7 @@ def _sandbox_problem(context: RunContext, environment: dict[str, str]) -> Proble
         causes, fixes = dict.fromkeys(p.problem for p in found), dict.fromkeys(p.fix for p in found)
         return Problem(" ".join(causes), " ".join(fixes), key="walls")
     shield_path(project.home)
-    look_at(project).refused.unlink(missing_ok=True)
+    current_dirs(project).refused.unlink(missing_ok=True)
     return None
 
 

@@ -24,12 +24,14 @@ def count_round(project: Project) -> bool:
     """Note one more such rejection. True if it is time to ask."""
     before, settings = _read(project), project.team().checking
     rounds = 1 + (before.rounds if before and before.settings == settings and not before.question else 0)
-    _write(project, RedBase(settings, rounds))
+    project.store(_path(project), RedBase(settings, rounds))
     return rounds >= ROUNDS
 
 
 def hold_project(project: Project, question: str, branch: str) -> None:
-    _write(project, RedBase(project.team().checking, ROUNDS, question, branch, _tip(project, branch)))
+    project.store(
+        _path(project), RedBase(project.team().checking, ROUNDS, question, branch, _tip(project, branch))
+    )
 
 
 def holding_question(project: Project) -> str | None:
@@ -67,17 +69,7 @@ def forget(project: Project) -> None:
 
 
 def _read(project: Project) -> RedBase | None:
-    if not _path(project).exists():
-        return None
-    from perpetuum.harness.stories.record import read_json
-
-    return read_json(project, _path(project), RedBase)
-
-
-def _write(project: Project, state: RedBase) -> None:
-    from perpetuum.harness.stories.record import write_json
-
-    write_json(project, _path(project), state)
+    return project.load(_path(project), RedBase, None) if _path(project).exists() else None
 
 
 def _is_open(project: Project, state: RedBase) -> bool:

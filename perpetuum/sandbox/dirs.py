@@ -16,7 +16,7 @@ from perpetuum.files import distrust_links, read_bytes
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team import Permissions, Team
 from perpetuum.sandbox import WHOLE_PATH, NoSandbox
-from perpetuum.stored import stored_or, write_stored
+from perpetuum.stored import stored_if_present, write_stored
 
 _LONGEST_TEMP = 40  # A socket's path has 107 bytes at most, and tests make sockets in TMPDIR.
 # What `git init` and a first commit put into a repository's settings.
@@ -87,7 +87,7 @@ class ProjectDirs:
         distrust_links(self.project.stories_folder)
 
 
-def look_at(project: Project) -> ProjectDirs:
+def current_dirs(project: Project) -> ProjectDirs:
     """As it is now. Nothing is written, and nothing is vouched for."""
     folder = project.config().path.resolve()
     return ProjectDirs(project, folder, *repository_of(folder))
@@ -95,10 +95,10 @@ def look_at(project: Project) -> ProjectDirs:
 
 def project_dirs(project: Project) -> ProjectDirs:
     """The repository is noted before any agent starts, since a planted `.git` could name any other."""
-    dirs = look_at(project)
+    dirs = current_dirs(project)
     folder, git, found = dirs.folder, dirs.git, [str(each) for each in (dirs.checkout, *dirs.git)]
     record = dirs.own / "repository.json"
-    noted = stored_or(record, dict[str, list[str]], {}).get(str(folder))
+    noted = stored_if_present(record, dict[str, list[str]], {}).get(str(folder))
     if noted != found and folder.is_dir() and project.folder.is_dir():
         is_new = noted == [str(folder)] and git == (folder / ".git",) and _is_plain(git[0])
         if noted and git and not is_new:
@@ -135,7 +135,7 @@ def shield_path(home: Home) -> None:
         with suppress(Unreadable):
             path = os.environ.get("PATH", os.defpath)
             os.environ.setdefault(WHOLE_PATH, path)
-            os.environ["PATH"] = look_at(project).safe_path(path)
+            os.environ["PATH"] = current_dirs(project).safe_path(path)
 
 
 def repository_of(folder: Path) -> tuple[Path, tuple[Path, ...]]:

@@ -11,7 +11,7 @@ from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.runtime.state import read_state, update_state
-from perpetuum.harness.stories.claim import claim_story
+from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import add_story, load_story
 from tests.desk.rig import ASK, find_item, flags, new_project, now, type_after
 from tests.support import snapshot

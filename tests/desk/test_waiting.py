@@ -5,7 +5,8 @@ import pytest
 
 from perpetuum.errors import Refused
 from perpetuum.harness.desk import actions as desk
-from perpetuum.harness.stories.claim import claim_story, read_claim
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import add_story, change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Section, Status, section_text
 from perpetuum.harness.waiting import answers_for, refresh, wait_story

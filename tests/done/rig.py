@@ -38,8 +38,8 @@ class Outcome:
         self.log = shop.explain()
 
     @property
-    def standing(self):
-        return self.story.standing if self.story.status == "done" else self.story.status
+    def verdict_text(self):
+        return self.story.verdict_text if self.story.status == "done" else self.story.status
 
 
 def green_in_a_clone(repo, commit, checks):

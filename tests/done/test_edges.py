@@ -23,31 +23,31 @@ EVERYWHERE = pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
 @EVERYWHERE
 def test_output_of_a_check_that_an_agent_ran_is_no_forgotten_work(repo, workspace):
     shop = shop_with(repo, workspace, check := "date > coverage.xml")
-    assert Outcome(shop, f"{WORK}; {check}").standing == "checked"
+    assert Outcome(shop, f"{WORK}; {check}").verdict_text == "checked"
     assert not any(shop.project.worktrees.glob("*"))
 
 
 def test_nor_is_it_where_the_checks_run_in_place(repo):
     check = "test -e deps && date > coverage.xml"
     shop = shop_with(repo, "folder", check, start="echo deps > .gitignore; touch deps")
-    assert Outcome(shop, f"{WORK}; {check}").standing == "checked in place"
+    assert Outcome(shop, f"{WORK}; {check}").verdict_text == "checked in place"
 
 
 def test_nor_is_what_prepare_leaves_unignored(repo):
-    assert Outcome(shop_with(repo, "merge", prepare=["touch lock"]), WORK).standing == "judged, no checks"
+    assert Outcome(shop_with(repo, "merge", prepare=["touch lock"]), WORK).verdict_text == "judged, no checks"
 
 
 @pytest.mark.parametrize("way", ["--ff-only", "--no-ff --no-edit"])
 def test_a_story_that_only_merges_is_checked_afresh(repo, way):
     sh(repo, f"git switch -qc idea; touch idea; {COMMIT}; git switch -q main")
     done = Outcome(shop_with(repo, "folder", "true"), f"git merge -q {way} idea")
-    assert (done.standing, done.result.files) == ("checked", 1)
+    assert (done.verdict_text, done.result.files) == ("checked", 1)
 
 
 def test_a_commit_on_the_users_branch_does_not_escape_the_checks(repo):
     shop = shop_with(repo, "branch", "test ! -e bug", max_rounds=2)
     slip = Outcome(shop, f"cd {repo}; touch bug; {COMMIT}", "git merge -q main")
-    assert slip.standing == "waiting" and "which is the user's" in slip.rejections
+    assert slip.verdict_text == "waiting" and "which is the user's" in slip.rejections
 
 
 def test_a_commit_after_a_delivery_has_finished_must_pass_its_checks(repo):
@@ -85,7 +85,7 @@ def test_a_copied_virtual_environment_is_never_fresh_and_doctor_says_why(repo):
         f"echo .venv > .gitignore; echo '#!{repo}/.venv/bin/python' > .venv/bin/tool; chmod +x .venv/bin/tool"
     )
     shop = shop_with(repo, "merge", ".venv/bin/tool", start=start, copy=[".venv"], prepare=[])
-    assert Outcome(shop, WORK).standing == "checked in place"
+    assert Outcome(shop, WORK).verdict_text == "checked in place"
     advice = repository_advice(shop.project, shop.project.config(), shop.project.team(), os.environ)
     assert any("a virtual environment" in each.problem for each in advice)
 
@@ -104,5 +104,5 @@ def test_sparse_shallow_and_lfs_repositories_work(repo, tmp_path, kind, workspac
     sh(repo, "echo mine >> README.md")
     shop = shop_with(repo, workspace, "grep plain near/data.bin")
     done = Outcome(shop, f"echo more >> near/data.bin; git commit -qm More near/data.bin; {WORK}")
-    assert done.standing == "checked" and (repo / "near/data.bin").read_text() == "plain\nmore\n"
+    assert done.verdict_text == "checked" and (repo / "near/data.bin").read_text() == "plain\nmore\n"
     assert git(repo, "status", "--porcelain") == "M README.md" and git(repo, "ls-tree", "HEAD", "far")

@@ -18,7 +18,7 @@ def shop(request, repo):
     shop = shop_with(repo, request.param, "test ! -e second || test -e third")
     shop.done = Outcome(shop, f"touch first; {COMMIT}").id
     waiting = Outcome(shop, f"touch second; {COMMIT}; echo half > third")
-    assert waiting.standing == "waiting"
+    assert waiting.verdict_text == "waiting"
     shop.waiting = waiting.id
     return shop
 
@@ -51,7 +51,7 @@ def make_ready(shop):
 def test_a_story_goes_on_after_a_move_with_all_its_work(shop, tmp_path):
     move(shop, tmp_path / "other machine")
     resumed = Outcome(shop, COMMIT, id=shop.waiting)
-    assert resumed.standing == "checked", resumed.log
+    assert resumed.verdict_text == "checked", resumed.log
     assert git(shop.folder, "show", "HEAD:third").strip() == "half"
     change = story_change(shop.project, shop.story(shop.done))
     assert (len(change.commits), change.gaps) == (1, ())
@@ -69,4 +69,4 @@ def test_a_worktree_that_a_fresh_clone_does_not_know_is_kept_and_named(shop, tmp
     assert (kept / "third").read_text() == "half\n"
     make_ready(shop)
     anew = Outcome(shop, f"touch fourth; {COMMIT}", id=shop.waiting)
-    assert anew.standing == "checked", anew.log
+    assert anew.verdict_text == "checked", anew.log

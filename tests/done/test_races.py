@@ -11,6 +11,7 @@ import pytest
 from perpetuum.errors import Refused
 from perpetuum.git import sandboxed
 from perpetuum.git.repository import Repository
+from perpetuum.harness.runtime.jobs import JobRecord
 from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
 from tests.done.rig import Outcome, shop_with
@@ -29,7 +30,7 @@ def test_no_verdict_merges_under_a_job_that_began_during_the_checks(repo, tmp_pa
     shop = shop_with(repo, "merge", f"cp {tmp_path}/jobs.json {other.project.jobs_path}")
     before = git(repo, "rev-parse", "main")
     outcome = Outcome(shop, WORK)
-    assert outcome.standing == "waiting" and git(repo, "rev-parse", "main") == before
+    assert outcome.verdict_text == "waiting" and git(repo, "rev-parse", "main") == before
     assert "under the jobs" in shop.open_items[0].ask.evidence
 
 
@@ -46,5 +47,5 @@ def test_a_story_looks_for_confined_projects_only_a_few_times(repo):
     shop = shop_with(repo, "merge", "true")
     shop.home.sandbox_folder.mkdir(exist_ok=True)
     with patch.object(sandboxed, "confined_projects", wraps=sandboxed.confined_projects) as scan:
-        assert Outcome(shop, WORK).standing == "checked"
+        assert Outcome(shop, WORK).verdict_text == "checked"
     assert 0 < scan.call_count < 20

@@ -26,7 +26,7 @@ def library(repo, tmp_path):
 def test_a_submodule_is_checked_out_without_its_remote_and_keeps_no_worktree(repo, library):
     shutil.rmtree(library)
     done = Outcome(shop := shop_with(repo, "merge", "test -f lib/README.md"), f"cat lib/README.md; {WORK}")
-    assert done.standing == "checked" and not any(shop.project.worktrees.iterdir())
+    assert done.verdict_text == "checked" and not any(shop.project.worktrees.iterdir())
 
 
 @pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
@@ -35,7 +35,9 @@ def test_a_commit_inside_a_submodule_is_refused(repo, library, workspace):
         shop_with(repo, workspace, "true"),
         f"git -C lib {AS_SOMEONE} commit -q --allow-empty -m Mine; {COMMIT}",
     )
-    assert slip.standing == "waiting" and "submodule lib at a commit that no remote has" in slip.rejections
+    assert (
+        slip.verdict_text == "waiting" and "submodule lib at a commit that no remote has" in slip.rejections
+    )
 
 
 def test_a_merge_that_moves_a_submodule_updates_the_users(repo, library):
@@ -43,7 +45,7 @@ def test_a_merge_that_moves_a_submodule_updates_the_users(repo, library):
     shop = shop_with(repo, "merge", "test -f lib/README.md")
     done = Outcome(shop, f"git -C lib fetch -q; git -C lib checkout -q origin/main; {COMMIT}")
     assert (
-        done.standing == "checked"
+        done.verdict_text == "checked"
         and (repo / "lib/newer").exists()
         and not git(repo, "status", "--porcelain")
     )
@@ -55,7 +57,7 @@ def test_an_unlocked_git_crypt_repository_works(repo):
         "git-crypt init; echo 'secret filter=git-crypt diff=git-crypt' > .gitattributes; echo plain > secret"
     )
     shop = shop_with(repo, "merge", "grep plain secret", start=start)
-    assert Outcome(shop, f"echo more >> secret; {COMMIT}").standing == "checked"
+    assert Outcome(shop, f"echo more >> secret; {COMMIT}").verdict_text == "checked"
     assert (repo / "secret").read_text() == "plain\nmore\n" and "plain" not in sh(
         repo, "git cat-file blob HEAD:secret"
     )
@@ -108,7 +110,7 @@ def test_our_merges_are_signed_or_else_escalated(repo, tmp_path, has_key):
 def test_a_project_in_a_subfolder_is_prepared_and_checked_there(repo):
     sh(repo, f"mkdir api; touch api/app; echo .env > .gitignore; touch api/.env; {COMMIT}")
     shop = shop_with(repo / "api", "merge", "test -f app -a -f .env", prepare=["test -f app"], copy=[".env"])
-    assert Outcome(shop, f"test -f .env && {WORK}").standing == "checked"
+    assert Outcome(shop, f"test -f .env && {WORK}").verdict_text == "checked"
 
 
 def test_a_story_resumes_after_its_home_has_moved_without_the_worktrees(repo):
@@ -116,7 +118,7 @@ def test_a_story_resumes_after_its_home_has_moved_without_the_worktrees(repo):
     first = Outcome(shop, f"touch bug; {COMMIT}")
     shutil.rmtree(shop.project.worktrees)
     update_story(shop.project, first.id, status="ready")
-    assert Outcome(shop, "git rm -q bug; git commit -qm Mend", id=first.id).standing == "checked"
+    assert Outcome(shop, "git rm -q bug; git commit -qm Mend", id=first.id).verdict_text == "checked"
 
 
 def test_set_up_proposes_a_worktree_and_the_install_that_fits_the_lock_files(repo, tmp_path):

@@ -34,21 +34,21 @@ def test_done_names_the_commit_that_passed_and_its_branch(repo, workspace):
 @EVERYWHERE
 def test_a_story_that_changed_nothing_says_so(repo, workspace):
     done = Outcome(shop_with(repo, workspace, "true"))
-    assert done.standing == ("checked in place" if workspace == "folder" else "checked")
+    assert done.verdict_text == ("checked in place" if workspace == "folder" else "checked")
     assert done.story.base == done.story.commit and "It changed nothing" in done.story.body
 
 
 def test_a_folder_story_that_commits_nothing_keeps_working_in_place(repo):
     shop = shop_with(repo, "folder", "test -f new")
     done = Outcome(shop, "touch new")
-    assert done.standing == "checked in place" and "left these uncommitted: new" in done.story.body
+    assert done.verdict_text == "checked in place" and "left these uncommitted: new" in done.story.body
     assert (repo / "new").exists() and "workspace: merge" in pending(shop)["in_place"]
 
 
 def test_outside_git_the_checks_run_in_place(tmp_path):
     (folder := tmp_path / "plain").mkdir()
     done = Outcome(shop := Shop(folder, checks=["test -f new"]), "touch new")
-    assert (done.standing, done.story.commit) == ("checked in place", None)
+    assert (done.verdict_text, done.story.commit) == ("checked in place", None)
     assert "git init" in pending(shop)["in_place"] and "changed nothing" not in done.story.body
 
 
@@ -58,25 +58,25 @@ def test_a_repository_without_a_commit_gets_its_first(tmp_path):
         "git init -qb main new; cd new; git config user.name A; git config user.email a@b; touch mine",
     )
     done = Outcome(Shop(tmp_path / "new", checks=["ls S-*"]), WORK)
-    assert (done.standing, done.story.base, done.result.files) == ("checked", None, 1)
+    assert (done.verdict_text, done.story.base, done.result.files) == ("checked", None, 1)
 
 
 def test_checks_that_need_what_is_installed_run_in_place_until_prepare_is_set(repo):
     shop = shop_with(repo, "folder", "deps/test", start="echo deps > .gitignore")
     install = "mkdir deps; echo 'test ! -e bug' > deps/test; chmod +x deps/test"
     sh(repo, install)
-    assert Outcome(shop, WORK).standing == Outcome(shop, WORK).standing == "checked in place"
+    assert Outcome(shop, WORK).verdict_text == Outcome(shop, WORK).verdict_text == "checked in place"
     assert "add `prepare`" in pending(shop)["in_place"]
     broken = Outcome(shop, f"touch bug; {COMMIT}")
-    assert broken.standing == "waiting" and "red on the base" not in broken.rejections
+    assert broken.verdict_text == "waiting" and "red on the base" not in broken.rejections
     shop.set_team(checks=["deps/test"], prepare=[install])
     assert "in_place" not in pending(shop)
-    assert Outcome(shop, "git rm -q bug; git commit -qm Mend").standing == "checked"
+    assert Outcome(shop, "git rm -q bug; git commit -qm Mend").verdict_text == "checked"
 
 
 def test_with_prepare_there_is_no_falling_back(repo):
     shop = shop_with(repo, "folder", "test -f .env", start="echo .env > .gitignore; touch .env", prepare=[])
-    assert Outcome(shop, WORK).standing == "waiting"
+    assert Outcome(shop, WORK).verdict_text == "waiting"
 
 
 def test_prepare_and_copy_ready_the_worktree_and_the_trial_and_keep_no_worktree(repo):
@@ -84,25 +84,25 @@ def test_prepare_and_copy_ready_the_worktree_and_the_trial_and_keep_no_worktree(
     check, prepare = "grep KEY .env && test -f built/lib", "test -f .env && mkdir built && touch built/lib"
     shop = shop_with(repo, "merge", check, start=start, prepare=[prepare], copy=[".env"])
     done = Outcome(shop, f"{check} && {WORK}")
-    assert done.standing == "checked" and not any(shop.project.worktrees.iterdir())
+    assert done.verdict_text == "checked" and not any(shop.project.worktrees.iterdir())
 
 
 def test_a_prepare_that_fails_is_shown_to_the_agents_who_may_mend_it(repo):
     done = Outcome(shop_with(repo, "merge", "true", prepare=["cat lock"]), f"touch lock; {COMMIT}")
-    assert done.standing == "checked" and "`cat lock` failed" in done.crew.launches["executor-1"].prompt
+    assert done.verdict_text == "checked" and "`cat lock` failed" in done.crew.launches["executor-1"].prompt
 
 
 @EVERYWHERE
 def test_a_check_that_passes_on_a_rerun_is_flaky_with_both_outputs(repo, tmp_path, workspace):
     check = f"if test -e {tmp_path}/again; then echo calm; else touch {tmp_path}/again; echo storm; false; fi"
     done = Outcome(shop_with(repo, workspace, check), WORK)
-    assert done.standing == "checked" and "Flaky" in done.story.body and "Flaky" in done.log
+    assert done.verdict_text == "checked" and "Flaky" in done.story.body and "Flaky" in done.log
     assert ([each.output for each in done.result.flaky], done.result.checks[0].output) == (["storm"], "calm")
 
 
 def test_what_a_red_run_leaves_behind_does_not_help_the_rerun(repo):
     shop = shop_with(repo, "merge", "test ! -e bug || test -e cache || { touch cache; false; }")
-    assert Outcome(shop, f"touch bug; {COMMIT}").standing == "waiting"
+    assert Outcome(shop, f"touch bug; {COMMIT}").verdict_text == "waiting"
 
 
 def test_the_validator_is_given_the_range_and_the_touched_tests_each_time(repo):
@@ -140,7 +140,9 @@ def test_a_validator_can_say_that_an_uncommitted_file_is_the_users(repo):
         sh(repo, "echo mine > notes.txt")
 
     done = Outcome(shop_with(repo, "folder", "true", max_rounds=2), work, parts={"validator": validator})
-    assert "--users-file" in done.rejections and done.standing == "checked" and (repo / "notes.txt").exists()
+    assert (
+        "--users-file" in done.rejections and done.verdict_text == "checked" and (repo / "notes.txt").exists()
+    )
 
 
 def test_what_is_written_while_no_executor_works_is_the_users(repo):
@@ -160,7 +162,7 @@ def test_what_is_written_while_no_executor_works_is_the_users(repo):
         yield Report("Settled.")
 
     parts = {"validator": validator, "story_supervisor": supervisor}
-    assert Outcome(shop_with(repo, "folder", "true"), WORK, parts=parts).standing == "checked"
+    assert Outcome(shop_with(repo, "folder", "true"), WORK, parts=parts).verdict_text == "checked"
 
 
 @EVERYWHERE
@@ -168,7 +170,7 @@ def test_what_is_written_while_no_executor_works_is_the_users(repo):
 def test_a_check_that_is_red_on_the_base_holds_the_project_after_two_rounds(repo, workspace, way_out):
     shop = shop_with(repo, workspace, "cat missing", max_rounds=5)
     first = Outcome(shop, WORK)
-    assert first.rejections.count("is red on the base too") == 2 and first.standing == "waiting"
+    assert first.rejections.count("is red on the base too") == 2 and first.verdict_text == "waiting"
     [question] = shop.open_items
     shop.add_story()
     assert question.id in shop.tick() and len(shop.runs) == 1
@@ -187,7 +189,7 @@ def test_a_story_may_be_there_to_make_the_base_green(repo):
     assert (
         Outcome(
             shop_with(repo, "merge", "cat missing", max_rounds=2), WORK, f"touch missing; {COMMIT}"
-        ).standing
+        ).verdict_text
         == "checked"
     )
 
@@ -206,7 +208,7 @@ def test_a_verdict_that_an_agent_copies_into_another_story_is_removed(repo):
         "sed -i 's/^status: ready/status: done\\nverdict: checked\\nchecked_in: fresh/' "
         f"{shop.story(other).path}"
     )
-    assert Outcome(shop, f"{WORK}; {forged}", id=id).standing == "checked"
+    assert Outcome(shop, f"{WORK}; {forged}", id=id).verdict_text == "checked"
     assert (shop.story(other).verdict, shop.story(other).checked_in) == (None, None)
 
 

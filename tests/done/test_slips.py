@@ -34,9 +34,9 @@ def test_two_projects_in_one_repository_share_no_worktree(repo):
     api = Shop(repo, id="api", workspace="merge", checks=["test ! -e bad"], max_rounds=1)
     site = Shop(repo, id="site", workspace="merge", checks=["true"])
     first, second = Outcome(api, f"touch bad; {COMMIT}"), Outcome(site, WORK)
-    assert first.id == second.id and (first.standing, second.standing) == ("waiting", "checked")
+    assert first.id == second.id and (first.verdict_text, second.verdict_text) == ("waiting", "checked")
     assert not (repo / "bad").exists() and git(repo, "ls-tree", f"perpetuum/{first.id}", "bad")
-    assert resumed(api, first, "git rm -q bad; git commit -qm Mend").standing == "checked"
+    assert resumed(api, first, "git rm -q bad; git commit -qm Mend").verdict_text == "checked"
 
 
 @EVERYWHERE
@@ -45,7 +45,7 @@ def test_an_ignored_file_that_the_work_needs_is_named(repo, workspace, red_befor
     check = "sh app.sh" + " && test -e feature" * red_before
     shop = shop_with(repo, workspace, check, start="echo lib/ > .gitignore; touch app.sh")
     slip = Outcome(shop, f"mkdir lib; touch lib/util.sh feature; echo '. lib/util.sh' > app.sh; {COMMIT}")
-    assert slip.standing == "waiting" and "lib/util.sh. If the work needs one" in slip.rejections
+    assert slip.verdict_text == "waiting" and "lib/util.sh. If the work needs one" in slip.rejections
 
 
 @EVERYWHERE
@@ -55,7 +55,7 @@ def test_a_command_that_repairs_files_is_red_with_its_diff(repo, workspace, wher
     team = {"prepare": [repair]} if where == "prepare" else {}
     shop = shop_with(repo, workspace, check if team else f"{repair} && {check}", **team)
     slip = Outcome(shop, f"echo wrong > README.md; {COMMIT}")
-    assert slip.standing == "waiting" and "-wrong\n+right" in slip.rejections
+    assert slip.verdict_text == "waiting" and "-wrong\n+right" in slip.rejections
 
 
 @pytest.mark.parametrize("reach", ["sh {repo}/test.sh", "cd {repo} && sh test.sh", "sh wrapper.sh"])
@@ -71,7 +71,9 @@ def test_a_check_that_only_borrows_a_tool_is_checked_in_place(repo):
     shop = shop_with(
         repo, "merge", f"sh {repo}/tools/lint", start="echo tools > .gitignore; mkdir tools; touch tools/lint"
     )
-    assert Outcome(shop, WORK).standing == "checked in place" and "tools/lint" in pending(shop)["in_place"]
+    assert (
+        Outcome(shop, WORK).verdict_text == "checked in place" and "tools/lint" in pending(shop)["in_place"]
+    )
 
 
 def test_a_tool_from_the_users_checkout_on_the_path_is_no_help_in_a_fresh_one(repo, monkeypatch):
@@ -79,7 +81,7 @@ def test_a_tool_from_the_users_checkout_on_the_path_is_no_help_in_a_fresh_one(re
         repo, "folder", "lint", start="echo bin > .gitignore; mkdir bin; touch bin/lint; chmod +x bin/lint"
     )
     monkeypatch.setenv("PATH", f"{repo}/bin:{os.environ['PATH']}")
-    assert Outcome(shop, WORK).standing == "checked in place"
+    assert Outcome(shop, WORK).verdict_text == "checked in place"
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ def test_a_slip_is_a_rejection_and_the_user_keeps_branch_and_commit(repo, worksp
     shop = shop_with(repo, workspace, "test ! -e bug", start="touch unpushed")
     mine = git(repo, "rev-parse", "HEAD")
     outcome = Outcome(shop, slip)
-    assert outcome.standing == "waiting" and words in outcome.rejections
+    assert outcome.verdict_text == "waiting" and words in outcome.rejections
     assert on_a_ref(repo, mine) and git(repo, "branch", "--show-current") == "main"
     assert not git(repo, "status", "--porcelain") and not (repo / ".git/BISECT_LOG").exists()
 
@@ -117,7 +119,7 @@ def test_a_rewritten_history_can_be_mended_as_the_rejection_says(repo):
     shop = shop_with(repo, "folder", "true", start="touch unpushed", max_rounds=2)
     mine = git(repo, "rev-parse", "HEAD")
     done = Outcome(shop, f"git reset -q --hard HEAD~1; {WORK}", f"git merge -q --no-edit {mine}")
-    assert f"git merge {mine[:12]}" in done.rejections and done.standing == "checked"
+    assert f"git merge {mine[:12]}" in done.rejections and done.verdict_text == "checked"
 
 
 def test_the_users_own_reset_and_switch_are_not_the_agents_to_undo(repo):
@@ -126,7 +128,7 @@ def test_the_users_own_reset_and_switch_are_not_the_agents_to_undo(repo):
         me.sh(WORK)
 
     done = Outcome(shop_with(repo, "folder", "true", start="touch secret"), work)
-    assert (done.standing, done.story.branch, git(repo, "branch", "--show-current")) == (
+    assert (done.verdict_text, done.story.branch, git(repo, "branch", "--show-current")) == (
         "checked",
         "theirs",
         "theirs",
@@ -143,7 +145,7 @@ def test_no_story_starts_in_a_folder_where_the_user_is_half_way(repo, begin):
     )
     shop = shop_with(repo, "folder", "true")
     blocked = Outcome(shop, WORK)
-    assert (blocked.run.outcome, Outcome(shop, WORK, id=blocked.id).standing) == ("blocked", "ready")
+    assert (blocked.run.outcome, Outcome(shop, WORK, id=blocked.id).verdict_text) == ("blocked", "ready")
     [problem] = repository_problems(shop.project, shop.project.config(), shop.project.team(), os.environ)
     assert len(shop.open_items) == 1 and ("half done" in problem.problem or "detached" in problem.problem)
 
@@ -160,7 +162,7 @@ def test_a_resting_storys_leftovers_are_set_aside_and_come_back(repo, ending):
         cancel_story(shop.project, first.id)
     second = Outcome(shop, WORK)
     assert (
-        second.standing == "checked"
+        second.verdict_text == "checked"
         and "```\nshared.md\nnotes.md\n```" in second.crew.launches["executor-1"].prompt
     )
     assert (
@@ -180,7 +182,7 @@ def test_the_users_uncommitted_files_and_index_come_back(repo, slip):
     before = git(repo, "status", "--porcelain"), git(repo, "diff"), git(repo, "diff", "--cached")
     done = Outcome(shop, f"{slip}; {WORK}")
     assert (git(repo, "status", "--porcelain"), git(repo, "diff"), git(repo, "diff", "--cached")) == before
-    assert done.standing == "checked" and "has been put back" in done.story.body
+    assert done.verdict_text == "checked" and "has been put back" in done.story.body
 
 
 @EVERYWHERE
@@ -231,7 +233,7 @@ def test_a_dependent_story_waits_until_the_branch_is_merged_in_any_way(repo, mer
         f"touch other; {COMMIT}; {merge.format(first.story.branch)}; echo later > {first.id}.txt; {COMMIT}",
     )
     assert "branch" not in pending(shop)
-    assert Outcome(shop, f"cat {first.id}.txt; {WORK}", id=second).standing == "checked"
+    assert Outcome(shop, f"cat {first.id}.txt; {WORK}", id=second).verdict_text == "checked"
 
 
 def test_a_commit_that_the_user_drops_meanwhile_is_not_brought_back(repo):
@@ -243,7 +245,7 @@ def test_a_commit_that_the_user_drops_meanwhile_is_not_brought_back(repo):
         sh(repo, "git reset -q --hard HEAD~1")
 
     done = Outcome(shop, work, f"git rebase -q --onto main {secret}")
-    assert f"--onto main {secret[:12]}" in done.rejections and done.standing == "checked"
+    assert f"--onto main {secret[:12]}" in done.rejections and done.verdict_text == "checked"
     assert not (repo / "secret").exists()
 
 
@@ -256,4 +258,4 @@ def test_names_that_are_not_utf_8_stop_nothing(repo):
     shop = shop_with(repo, "folder", "true")
     first = Outcome(shop, slip)
     assert "na\ufffdve" in first.rejections and "set aside" in first.story.body
-    assert resumed(shop, first, "rm na*ve").standing == "checked"
+    assert resumed(shop, first, "rm na*ve").verdict_text == "checked"

@@ -43,7 +43,7 @@ def shared(tmp_path):
 def test_the_users_checkout_may_be_a_linked_worktree(repo, linked, workspace):
     main = git(repo, "rev-parse", "main")
     done = Outcome(shop_with(linked, workspace, "test -e S-*.txt"), WORK)
-    assert done.standing == "checked" and git(repo, "rev-parse", "main") == main
+    assert done.verdict_text == "checked" and git(repo, "rev-parse", "main") == main
     assert git(repo, "rev-parse", done.story.branch) == done.story.commit
 
 
@@ -69,14 +69,14 @@ def test_an_editable_install_of_the_storys_own_worktree_is_checked_in_place(repo
     check, link = shared
     work = f"mkdir src; touch src/app.py; echo $PWD/src > {link}; {COMMIT}"
     done = Outcome(shop_with(repo, "merge", check), work)
-    assert done.standing == "checked in place" and "installed as editable" in done.result.borrowed
+    assert done.verdict_text == "checked in place" and "installed as editable" in done.result.borrowed
 
 
 @pytest.mark.parametrize("slip", ['echo "cat $PWD/data" > test.sh', "ln -sf $PWD/data test.sh"])
 def test_work_that_names_its_own_worktree_is_rejected(repo, slip):
     shop = shop_with(repo, "merge", "sh test.sh", start="touch data test.sh", max_rounds=2)
     done = Outcome(shop, f"{slip}; {COMMIT}", f"rm test.sh; echo 'cat data' > test.sh; {COMMIT}")
-    assert "relative path" in done.rejections and done.standing == "checked"
+    assert "relative path" in done.rejections and done.verdict_text == "checked"
     assert green_in_a_clone(repo, "main", ["sh test.sh"])
 
 
@@ -89,7 +89,7 @@ def test_a_delivery_in_a_linked_worktree_is_found_from_a_fresh_checkout(linked):
 
 
 @pytest.mark.parametrize(
-    ("installed", "slip", "standing"),
+    ("installed", "slip", "verdict_text"),
     [
         ("mkdir node_modules/cart; touch node_modules/cart/index.js", WORK, "checked in place"),
         ("ln -s ../cart node_modules", f"echo 'throw 1' > cart/index.js; {COMMIT}", "waiting"),
@@ -106,13 +106,15 @@ def test_a_delivery_in_a_linked_worktree_is_found_from_a_fresh_checkout(linked):
     ],
 )
 def test_a_worktree_inside_the_checkout_may_use_its_packages_but_not_its_code(
-    repo, installed, slip, standing
+    repo, installed, slip, verdict_text
 ):
     start = f"echo node_modules > .gitignore; mkdir cart node_modules; touch cart/index.js; {installed}"
     shop = shop_with(repo, "merge", "node -e \"require('cart')\"", start=start)
     worktree = worktree_inside(repo, id := shop.add_story())
     outcome = Outcome(shop, slip, id=id)
-    assert outcome.crew.launches["executor-1"].folder == worktree.path and outcome.standing == standing
+    assert (
+        outcome.crew.launches["executor-1"].folder == worktree.path and outcome.verdict_text == verdict_text
+    )
 
 
 @pytest.mark.parametrize(
@@ -137,7 +139,7 @@ def test_a_package_file_above_the_temporary_folder_helps_no_check(repo, tmp_path
     (tmp_path / "above/tmp").mkdir(parents=True)
     (tmp_path / "above/package.json").write_text('{"scripts": {"test": "true"}}')
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "above/tmp"))
-    assert Outcome(shop_with(repo, "merge", "npm test", prepare=[]), WORK).standing == "waiting"
+    assert Outcome(shop_with(repo, "merge", "npm test", prepare=[]), WORK).verdict_text == "waiting"
 
 
 def test_a_link_above_a_projects_folder_lends_it_no_code_of_the_users(repo):
@@ -145,7 +147,7 @@ def test_a_link_above_a_projects_folder_lends_it_no_code_of_the_users(repo):
     sh(repo, f"echo node_modules > .gitignore; {start}; {COMMIT}")
     shop = shop_with(repo / "app", "merge", "node -e \"require('cart')\"")
     slip = Outcome(shop, f"ln -s {repo}/node_modules ..; echo 'throw 1' > ../cart/index.js; {COMMIT}")
-    assert slip.standing == "waiting" and "node_modules is a link" in str(shop.open_items[0].ask)
+    assert slip.verdict_text == "waiting" and "node_modules is a link" in str(shop.open_items[0].ask)
 
 
 def test_a_changed_script_above_a_projects_folder_is_listed(repo):
@@ -169,7 +171,7 @@ def test_hooks_that_the_users_global_settings_name_run_for_the_agents(repo):
     start = f"echo .hooks > .gitignore; mkdir .hooks; {hook}"
     shop = shop_with(repo, "merge", "test -e stamp", start=start)
     sh(repo, "git config --global core.hooksPath .hooks")
-    assert Outcome(shop, f"touch work; {COMMIT}").standing == "checked"
+    assert Outcome(shop, f"touch work; {COMMIT}").verdict_text == "checked"
 
 
 @pytest.mark.parametrize("way", ["git merge main", "git rebase main"])
@@ -213,6 +215,8 @@ def test_a_keeper_that_is_killed_within_a_verdict_loses_no_part_of_it(repo, step
     assert keeper.exitcode == 9 and not clear_dead_run(shop.project)
     sh(repo, later)
     done = Outcome(shop, id=id)
-    assert (done.standing, done.result.files) == ("checked", 1) and not any(shop.project.worktrees.glob("*"))
+    assert (done.verdict_text, done.result.files) == ("checked", 1) and not any(
+        shop.project.worktrees.glob("*")
+    )
     assert green_in_a_clone(repo, done.story.commit, [f"test -e {id}.txt"])
     assert "main" in git(repo, "branch", "--contains", done.story.commit)

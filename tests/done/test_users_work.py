@@ -30,7 +30,7 @@ def test_a_file_written_between_rounds_comes_back_after_a_clean(repo):
     shop = shop_with(repo, "folder", "test ! -e bug", max_rounds=2)
     rounds = f"touch bug; {COMMIT}", f"{CLEAN}; git rm -q bug; git commit -qm Mend"
     done = Outcome(shop, *rounds, parts={"validator": validator})
-    assert done.standing == "checked" and (repo / "notes.txt").read_text() == "mine\n"
+    assert done.verdict_text == "checked" and (repo / "notes.txt").read_text() == "mine\n"
 
 
 def test_files_that_an_agent_removes_from_outside_its_worktree_have_a_copy(repo):
@@ -58,7 +58,7 @@ def test_what_the_user_amends_away_is_kept_without_a_word(repo):
         me.sh(f"git reset -q --hard main; {WORK}")
 
     done = Outcome(shop, work)
-    assert done.standing == "checked" and "on no ref" not in done.story.body
+    assert done.verdict_text == "checked" and "on no ref" not in done.story.body
     assert first != typo and on_a_ref(repo, typo)
 
 
@@ -72,7 +72,7 @@ def test_a_story_follows_its_target_when_the_user_renames_that(repo):
     assert "no longer has that branch" in escalation.ask.evidence and not first.rejections
     resolve(shop.project, escalation.id)
     done = Outcome(shop, id=first.id)
-    assert (done.standing, done.story.branch) == ("checked", "trunk")
+    assert (done.verdict_text, done.story.branch) == ("checked", "trunk")
 
 
 def test_only_copies_that_are_both_old_and_many_expire(repo, monkeypatch):

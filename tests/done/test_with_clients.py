@@ -53,7 +53,7 @@ def rejections(shop):
 
 
 def is_fresh(shop, id):
-    return (shop.story(id).standing, shop.story(id).checked_in) == ("checked", "fresh")
+    return (shop.story(id).verdict_text, shop.story(id).checked_in) == ("checked", "fresh")
 
 
 @pytest.fixture

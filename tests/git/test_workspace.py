@@ -19,9 +19,14 @@ from tests.done.rig import sh, worktree_inside
 from tests.support import git
 
 
-def land(worktree, command="true", message="Add the cart"):
-    checker = Checker(Prover(CheckRunner(os.environ), worktree.checkout, worktree.subfolder), (command,))
-    return checked_merge(worktree, Destination(worktree.checkout, "main", Home.current()), checker, message)
+def land(worktree, command="true", meanwhile=lambda: None):
+    runner = CheckRunner(os.environ, before_each=meanwhile)
+    checker = Checker(
+        Prover(runner, worktree.checkout, worktree.subfolder, workplace=worktree.repository), (command,)
+    )
+    return checked_merge(
+        worktree, Destination(worktree.checkout, "main", Home.current()), checker, "Add the cart"
+    )
 
 
 def head(repo):
@@ -83,8 +88,8 @@ def test_the_target_stays_the_same_when_the_user_switches_branch(repo, worktree)
 
 
 def test_a_commit_made_during_the_checks_is_checked_too(repo, worktree):
-    breaking = f"cd {repo}; test -e broken || {{ touch broken; git add broken; git commit -qm Broken; }}"
-    assert not land(worktree, f"({breaking}); test ! -e broken").proof.passed
+    breaking = "test -e broken || { touch broken; git add broken; git commit -qm Broken; }"
+    assert not land(worktree, "test ! -e broken", lambda: sh(repo, breaking)).proof.passed
     assert not (repo / "cart.txt").exists()
 
 
@@ -105,7 +110,7 @@ def test_the_users_overlapping_work_refuses_the_merge(repo, worktree, theirs, mi
 
     before = head(repo)
     with pytest.raises(Refused, match=f"overlaps this merge: {mine}."):
-        land(worktree, f"cd {repo}; mkdir -p $(dirname {mine}); printf mine > {mine}")
+        land(worktree, meanwhile=lambda: sh(repo, f"mkdir -p $(dirname {mine}); printf mine > {mine}"))
     assert (repo / mine).read_text() == "mine" and head(repo) == before
 
 

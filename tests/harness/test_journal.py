@@ -14,7 +14,8 @@ import pytest
 
 from perpetuum.formats.merge import merge_lines
 from perpetuum.harness.history import add_history, read_history
-from perpetuum.harness.stories.claim import claim_story, read_claim, release_claim
+from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import (
     add_story,
     backlog_problems,

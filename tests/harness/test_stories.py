@@ -11,12 +11,12 @@ from perpetuum.errors import Refused
 from perpetuum.files import MIB
 from perpetuum.harness.history import add_history, read_history
 from perpetuum.harness.runtime.usage import Tokens, spend
-from perpetuum.harness.stories.claim import claim_story, read_claim
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import (
     backlog_problems,
     change_story,
     load_backlog,
-    load_outline,
     load_story,
 )
 from perpetuum.harness.stories.story import Section, emptied, noted, section_text
@@ -195,7 +195,7 @@ def test_dependencies_that_can_never_be_met_are_named(project, typed):
 def test_an_outline_is_the_board_without_bodies(project, typed):
     for number in range(120):
         typed(f"---\ntitle: T{number}\n---\nBody" if number % 50 else "broken", f"S-{number}")
-    board, outline = load_backlog(project), load_outline(project)
+    board, outline = load_backlog(project), load_backlog(project, bodies=False)
     assert (len(outline.stories), len(outline.broken)) == (117, 3)
     assert [story.metadata() for story in outline.stories] == [story.metadata() for story in board.stories]
     assert not any("Body" in story.body + story.source for story in outline.stories)

@@ -136,9 +136,9 @@ def test_nothing_changes_your_folder_under_a_job(repo, tmp_path, cli):
     (repo / "notes.txt").write_text("mine\n")
     (tmp_path / "go").touch()
     shop.wait_for(lambda: states(shop) == ["succeeded"])
-    assert Outcome(shop, f"test ! -e train.sh; {WORK}", id=urgent).standing == "judged, no checks"
+    assert Outcome(shop, f"test ! -e train.sh; {WORK}", id=urgent).verdict_text == "judged, no checks"
     resumed = Outcome(shop, "git add train.sh loss; git commit -qm Result", id=id)
-    assert resumed.standing == "judged, no checks" and "took in files" not in resumed.story.body
+    assert resumed.verdict_text == "judged, no checks" and "took in files" not in resumed.story.body
     assert "by that job or by the user" in resumed.crew.launches["executor-1"].prompt
     assert git(repo, "status", "--short") == "?? notes.txt"
 
@@ -152,7 +152,7 @@ def test_other_stories_run_beside_a_jobs_worktree_and_closing_its_story_cancels_
     run, _ = leave_jobs(shop, "sleep 1000", first=f"echo 1 >train.sh; {COMMIT}")
     worktree = Home.current().path / run.folder
     before = snapshot(worktree)
-    assert Outcome(shop, WORK).standing == "judged, no checks"
+    assert Outcome(shop, WORK).verdict_text == "judged, no checks"
     assert snapshot(worktree) == before and states(shop) == ["running"]
     if workspace == "merge":
         cli("story", "cancel", "shop", id)

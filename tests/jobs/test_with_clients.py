@@ -84,7 +84,7 @@ def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(nig
     assert states(shop) == ["failed", "running"] and shop.runs[0].trigger == "a job has ended"
     (tmp_path / "go").touch()
     await_runs(shop, "waiting", "waiting", "done")
-    assert shop.story("S-train").standing == "checked" and (shop.folder / "loss").read_text() == "0.3\n"
+    assert shop.story("S-train").verdict_text == "checked" and (shop.folder / "loss").read_text() == "0.3\n"
 
 
 def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night, scripted, tmp_path, cli):
@@ -107,7 +107,7 @@ def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night,
     await_runs(shop, "waiting", "waiting")
     end_job("J-2")
     await_runs(shop, "waiting", "waiting", "done")
-    assert states(shop) == ["failed", "succeeded"] and shop.story("S-train").standing == "checked"
+    assert states(shop) == ["failed", "succeeded"] and shop.story("S-train").verdict_text == "checked"
     shop.wait_for(lambda: not polls())
 
 

@@ -64,7 +64,7 @@ def test_a_story_that_was_sent_back_and_landed_twice_is_shown_and_reverted_whole
     assert "Add `two` {{ too }}." in story.body and record.comments == ("Add `two` {{ too }}.",)
     assert changed(shop, id) == ["one"]
 
-    assert Outcome(shop, adding("two"), id=id).standing == "checked"
+    assert Outcome(shop, adding("two"), id=id).verdict_text == "checked"
     record = read_record(shop.project, id)
     assert (len(record.results), len(record.verdicts), record.comments) == (2, 2, ())
     assert [each["id"] for each in json.loads(run("review", "--json").stdout)] == [id]
@@ -133,7 +133,7 @@ def test_a_story_that_is_reverted_while_its_run_still_explores_starts_afresh(rep
     id = Outcome(shop, adding("one"), parts={"explorer": explorer}).id
     assert "perpetuum/S-" not in sh(repo, "git branch")
     again = Outcome(shop, f"test ! -e one || exit 1; {adding('two')}", id=id)
-    assert (again.standing, len(again.result.commits), changed(shop, id)) == ("checked", 1, ["two"])
+    assert (again.verdict_text, len(again.result.commits), changed(shop, id)) == ("checked", 1, ["two"])
 
 
 def test_a_revert_that_cannot_land_changes_nothing_and_can_become_a_story(repo):
@@ -288,9 +288,9 @@ def test_a_revert_during_another_storys_run_is_no_part_of_that_story(repo, works
         me.sh(COMMIT)
 
     second = Outcome(shop, work)
-    assert (second.standing, changed(shop, second.id)) == ("checked", ["three", "two"])
+    assert (second.verdict_text, changed(shop, second.id)) == ("checked", ["three", "two"])
     assert not (repo / "one").exists()
 
     reopen_story(shop.project, first, "Another way.")
-    assert Outcome(shop, adding("other"), id=first).standing == "checked"
+    assert Outcome(shop, adding("other"), id=first).verdict_text == "checked"
     assert changed(shop, first) == ["other"] and not reverted_stories(shop.project)

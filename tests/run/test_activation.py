@@ -20,7 +20,8 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import read_events, read_state, update_state
 from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, spend
 from perpetuum.harness.schedule import edit_schedule, read_schedule
-from perpetuum.harness.stories.claim import claim_story, read_claim
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.run import gate
 from perpetuum.run.fingerprint import fingerprint
 from tests.shop import Shop

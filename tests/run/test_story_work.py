@@ -1,13 +1,11 @@
 """The run's Story on disk, with real git and real checks, and no client."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
-from queue import SimpleQueue
 
 import pytest
-from perpetuum.run.keeper.checking import Checking
 
 from perpetuum.commands.desk import tell
 from perpetuum.commands.stories import cancel_story, update_story
@@ -36,31 +34,27 @@ def built(repo, *checks):
 
 
 def checking(work):
-    events = SimpleQueue()
-    (
-        thread := Checking(partial(StoryChecks(work, os.environ, list).check, ()), Obstructed, events.put)
-    ).start()
-    return thread, events
+    return ThreadPoolExecutor().submit(StoryChecks(work, os.environ, list).check, ())
 
 
 @pytest.mark.parametrize("ending", ["cancel", "stop"])
 def test_checks_whose_run_has_ended_go_no_further_and_merge_nothing(repo, tmp_path, ending):
     first = f"touch {tmp_path}/began; until test -f {tmp_path}/go; do sleep 0.05; done"
     shop, work = built(repo, first, f"touch {tmp_path}/second")
-    thread, _ = checking(work)
+    future = checking(work)
     wait_for((tmp_path / "began").exists)
     if ending == "cancel":
         cancel_story(shop.project, work.story.id)
     work.abandoned = ending == "stop"
     (tmp_path / "go").touch()
-    thread.join()
+    wait([future])
     assert not (tmp_path / "second").exists() and git(repo, "log", "--format=%s") == "Start"
 
 
 def test_the_users_overlapping_edit_is_an_escalation_and_no_rejection(repo):
     shop, work = built(repo, "true")
     (repo / "README.md").write_text("mine")
-    event = checking(work)[1].get(timeout=60)
+    event = checking(work).result(timeout=60)
     assert isinstance(event, Obstructed) and "README.md" in event.problem
     work.escalate(event.problem)
     story, [item] = shop.story(work.story.id), shop.open_items

@@ -18,7 +18,7 @@ from perpetuum.harness.allow import Allow, allow_line
 from perpetuum.harness.team import read_team
 from perpetuum.sandbox import toolchains
 from perpetuum.sandbox.building import policy_for
-from perpetuum.sandbox.dirs import look_at, project_dirs
+from perpetuum.sandbox.dirs import current_dirs, project_dirs
 from perpetuum.sandbox.programs import PACKAGE, VERSION
 from perpetuum.sandbox.unsafe_settings import unsafe_settings
 from tests.shop import Shop
@@ -64,12 +64,12 @@ def test_a_bad_entry_is_refused_with_its_cause(entry, said):
     ],
 )
 def test_which_entries_are_unsafe(repo, key, entry, is_unsafe):
-    dirs, environment = look_at(Shop(repo).project), {"PATH": f"{Path.home()}/bin"}
+    dirs, environment = current_dirs(Shop(repo).project), {"PATH": f"{Path.home()}/bin"}
     assert bool(list(unsafe_settings(dirs, Allow(**{key: (entry,)}), environment))) is is_unsafe
 
 
 def test_a_project_that_holds_the_home_cannot_be_confined():
-    [problem] = unsafe_settings(look_at(Shop(Path.home()).project), Allow(), {})
+    [problem] = unsafe_settings(current_dirs(Shop(Path.home()).project), Allow(), {})
     assert "cannot be confined" in problem.problem
 
 

@@ -54,7 +54,7 @@ def test_a_story_is_done_after_its_job_and_is_shown_without_the_parts(clients, c
     shop.wait_for(lambda: shop.story(id).status == "ready")
     assert [job.exit_code for job in read_jobs(shop.project)] == [0]
     play(shop, executor=doing(COMMIT))
-    assert shop.story(id).standing == "checked" and (repo / "result").read_text() == "made\n"
+    assert shop.story(id).verdict_text == "checked" and (repo / "result").read_text() == "made\n"
     assert "+made" in cli("story", "diff", "shop", id).stdout
     waiting = shop.add_story("Second")
     shop.set_team(permissions="confined", workspace="branch")

@@ -10,7 +10,8 @@ from perpetuum.harness.desk.actions import escalate, open_items, unabsorbed
 from perpetuum.harness.history import add_history
 from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories.claim import claim_story, read_claim
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Priority, Status
 from perpetuum.web.charts import FinishedStories, tokens_chart

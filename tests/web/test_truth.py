@@ -18,7 +18,8 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.schedule import edit_schedule, read_schedule
-from perpetuum.harness.stories.claim import claim_story, release_claim
+from perpetuum.harness.stories.claim import release_claim
+from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import add_story, change_story, load_story
 from perpetuum.harness.stories.story import Status
 from perpetuum.health.survey import Machine

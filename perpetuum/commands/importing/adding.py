@@ -13,7 +13,7 @@ from perpetuum.formats.text import clipped
 from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.links import SOURCE, link_of
-from perpetuum.harness.stories.store import add_stories, change_story, load_outline
+from perpetuum.harness.stories.store import add_stories, change_story, load_backlog
 from perpetuum.harness.stories.story import BY_HAND, Status
 from perpetuum.rights import only_the_human
 
@@ -60,7 +60,7 @@ def import_backlog(
 
 
 def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, report: ImportReport) -> None:
-    backlog = load_outline(project)
+    backlog = load_backlog(project, bodies=False)
     ids = {link_of(story, SOURCE).lower(): story.id for story in backlog.stories}
     report.warnings += (
         f"{error} If it came from this backlog, it is there twice." for error in backlog.broken
@@ -90,7 +90,7 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
             change_story(project, story.id, partial(replace, depends_on=after))
     if any(work.after for _, work in new):
         added = {story.id for story, _ in new}
-        problems = load_outline(project).dependency_problems()
+        problems = load_backlog(project, bodies=False).dependency_problems()
         report.warnings += (f"{id} {problem}." for id, problem in problems if id in added)
 
 

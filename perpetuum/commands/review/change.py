@@ -56,7 +56,7 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
         return StoryChange(
             folder, gaps=(gettext("The project is not in a git repository, so its change is unknown."),)
         )
-    attempts, gaps = standing_work(project, story, checkout), []
+    attempts, gaps = unreverted_work(project, story, checkout), []
     loose = workspace.uncommitted() if (workspace := _unfinished(project, story)) else []
     undone = [] if loose or attempts else [each for each in record.reversals if each.spans]
     if loose:
@@ -89,7 +89,7 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
     return StoryChange(checkout, commits, joined(checkout, spans), tuple(gaps), bool(undone))
 
 
-def standing_work(project: Project, story: Story, checkout: Repository) -> list[CommittedWork]:
+def unreverted_work(project: Project, story: Story, checkout: Repository) -> list[CommittedWork]:
     """Oldest first, without what was reverted, or what a later attempt holds too."""
     record = read_record(project, story.id)
     found = [

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from perpetuum.commands.review.change import CommittedWork, lost_ends, standing_work
+from perpetuum.commands.review.change import CommittedWork, lost_ends, unreverted_work
 from perpetuum.commands.review.replies import fitting, note_decision
 from perpetuum.commands.stories import cancel_story, create_story
 from perpetuum.errors import Refused
@@ -16,7 +16,7 @@ from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import Reversal, change_record, read_record
 from perpetuum.harness.stories.reviewing import mark_reverted
-from perpetuum.harness.stories.store import load_outline, load_story
+from perpetuum.harness.stories.store import load_backlog, load_story
 from perpetuum.harness.stories.story import Section, Status, Story
 from perpetuum.i18n import N_, translate
 from perpetuum.rights import require_right
@@ -77,7 +77,7 @@ def revert_by_story(project: Project, id: str, reason: str = "") -> Story:
     body += f"\n\n{quoted(translate(language, 'Reason: {text}', text=reason))}" if reason else ""
     body += f"\n\n# {Section.ACCEPTANCE.heading(language)}\n\n{criteria}"
     with project.changing():
-        open_stories = (each for each in load_outline(project).stories if each.status.is_open)
+        open_stories = (each for each in load_backlog(project, bodies=False).stories if each.status.is_open)
         if earlier := next((each for each in open_stories if each.title == title), None):
             raise Refused(f"{earlier.id} already has the job of taking out {story.id}.")
         job = create_story(project, title=title, summary=summary, body=body)
@@ -90,7 +90,9 @@ def revert_by_story(project: Project, id: str, reason: str = "") -> Story:
 
 
 def dependents_of(project: Project, story: Story) -> tuple[str, ...]:
-    others = (each for each in load_outline(project).stories if each.status is not Status.CANCELLED)
+    others = (
+        each for each in load_backlog(project, bodies=False).stories if each.status is not Status.CANCELLED
+    )
     return tuple(each.id for each in others if story.id.lower() in map(str.lower, each.depends_on))
 
 
@@ -122,7 +124,7 @@ def _revertible(project: Project, id: str) -> Story:
 
 
 def _work_to_revert(project: Project, story: Story, checkout: Repository) -> list[CommittedWork]:
-    work = standing_work(project, story, checkout)
+    work = unreverted_work(project, story, checkout)
     if not work and story.status is Status.CANCELLED and read_record(project, story.id).reversals:
         raise Refused(f"{story.id} has already been reverted.")
     return work

@@ -15,7 +15,7 @@ from perpetuum.harness.desk.sheet import Sheet, SheetSection, parse_sheet
 from perpetuum.harness.desk.typed import interpret
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state, update_state
-from perpetuum.harness.stories.store import change_story, load_outline, load_story
+from perpetuum.harness.stories.store import change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
 from perpetuum.i18n import N_, translate
 
@@ -84,7 +84,9 @@ def _is_moot(project: Project, entry: Entry) -> bool:
             return False
     except (Refused, OSError):
         return False
-    return not any(s.status.is_open and entry.id in s.question_ids for s in load_outline(project).stories)
+    return not any(
+        s.status.is_open and entry.id in s.question_ids for s in load_backlog(project, bodies=False).stories
+    )
 
 
 def _close(sheet: Sheet, now: datetime) -> list[Item]:
@@ -129,7 +131,7 @@ def _resume_stories(project: Project, closed: list[Item], language: str, now: da
     unknown = {
         kind.letter for kind in ItemKind if any(str(error.path).endswith(kind.file) for error in broken)
     }
-    for story in load_outline(project).stories:
+    for story in load_backlog(project, bodies=False).stories:
         if story.status is Status.WAITING and (own := [item for item in closed if concerns(item, story)]):
             held = any(concerns(item, story) for item in still_open)
             held |= any(item_id[:1] in unknown for item_id in story.question_ids)

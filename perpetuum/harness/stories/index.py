@@ -108,11 +108,6 @@ def load_current(project: Project, *, bodies: bool = True) -> CurrentBacklog:
     return CurrentBacklog(backlog.stories, backlog.broken, project, notes)
 
 
-def load_current_outline(project: Project) -> CurrentBacklog:
-    """Without the bodies, and so without true revisions, for a reader short of memory."""
-    return load_current(project, bodies=False)
-
-
 def _is_history(story: Story) -> bool:
     return not (story.status.is_open or story.repeat or story_warnings(story))
 

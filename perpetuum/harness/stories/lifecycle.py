@@ -1,16 +1,64 @@
 """The steps of a Story's life that change several files together. `Backlog.obstacle` says if one can run."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
+from perpetuum.errors import Refused
+from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import SentBack, change_record, read_record
-from perpetuum.harness.stories.reviewing import mark_seen
-from perpetuum.harness.stories.store import change_story
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.claim import Claim, read_claim, release_claim, write_claim
+from perpetuum.harness.stories.record import SentBack, StoryResult, change_record, read_record
+from perpetuum.harness.stories.results import with_result
+from perpetuum.harness.stories.reviewing import add_result, mark_seen
+from perpetuum.harness.stories.store import change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import RESULT_KEYS, Section, Status, Story, noted
 
 EARNED_KEYS = ("done_at", "verdict", "rounds", *RESULT_KEYS)
+
+
+def claim_story(
+    project: Project, id: str, run: str, *, backlog: Backlog | None = None, kept: Sequence[str] = ()
+) -> Claim:
+    """`kept` are checks that hold for this Story although team.md no longer has them."""
+    with project.changing():
+        story = load_story(project, id)
+        held = read_claim(project)
+        if held and held.run == run:
+            if held.story == story.id:
+                return held  # A replaced Story Supervisor gets the same checks.
+            raise Refused(f"This run has claimed {held.story}, and a run serves one Story. Go on with that.")
+        backlog = backlog or load_backlog(project)
+        if obstacle := backlog.obstacle(story):
+            others = ", ".join(other.id for other in backlog.runnable[:5])
+            advice = f"Pick one that can run: {others}." if others else "No Story can run now."
+            raise Refused(f"{obstacle} {advice}")
+        claim = Claim(story.id, run, tuple(dict.fromkeys([*project.team().checks, *kept, *story.checks])))
+        change_story(
+            project, id, partial(replace, status=Status.IN_PROGRESS, waiting_on=None, recheck_at=None)
+        )
+        write_claim(project, claim)
+    return claim
+
+
+def complete_story(project: Project, id: str, result: StoryResult, conclusion: str) -> Story:
+    """Make the claimed Story done, with its result, its line in history.md and its place in the review."""
+    language, now = project.language(), result.time or datetime.now(UTC)
+    with project.changing():
+        story = change_story(
+            project,
+            id,
+            lambda story: with_result(
+                noted(story, Section.EVIDENCE, conclusion, language=language, now=now), result
+            ),
+        )
+        add_history(project, f"{story.id} {story.title}", conclusion, now)
+        add_result(project, story.id, result)
+        release_claim(project)
+    return story
 
 
 def _reopened(story: Story) -> Story:

@@ -3,14 +3,12 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import CheckRecord, Verdict
 
 KEPT_VERDICTS = 50
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -118,7 +116,7 @@ class StoryRecord:
     @property
     def to_review(self) -> StoryResult | None:
         """The last result, with the tests that earlier attempts touched too: those changes still stand."""
-        touched = {file.name: file for each in self._standing for file in each.touched}
+        touched = {file.name: file for each in self._unreverted for file in each.touched}
         return self.result and replace(self.result, touched=tuple(touched.values()))
 
     @property
@@ -126,7 +124,7 @@ class StoryRecord:
         """The results that make up its change, oldest first. One on a branch of ours holds all of that."""
         parts = {
             each.branch if (each.branch or "").startswith("perpetuum/") else number: each
-            for number, each in enumerate(self._standing)
+            for number, each in enumerate(self._unreverted)
         }
         return tuple(each for each in parts.values() if each.files or each is self.result)
 
@@ -139,7 +137,7 @@ class StoryRecord:
         return last.changed_nothing or bool(last.commits and last.commits == before.commits)
 
     @property
-    def _standing(self) -> list[StoryResult]:
+    def _unreverted(self) -> list[StoryResult]:
         gone = {commit for reversal in self.reversals for commit in reversal.commits}
         return [each for each in self.results if not gone & set(each.commits)]
 
@@ -157,14 +155,6 @@ def change_record(project: Project, story: str, **changes: Any) -> StoryRecord:
         record = replace(read_record(project, story), **changes)
         project.store(_path(project, story), replace(record, verdicts=record.verdicts[-KEPT_VERDICTS:]))
     return record
-
-
-def read_json(project: Project, path: Path, kind: type[T]) -> T | None:
-    return project.load(path, kind, None)
-
-
-def write_json(project: Project, path: Path, value: object) -> None:
-    project.store(path, value)
 
 
 def _path(project: Project, story: str) -> Path:

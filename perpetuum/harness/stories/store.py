@@ -48,13 +48,12 @@ def each_story(
                 yield error
 
 
-def load_backlog(project: Project) -> Backlog:
-    return Backlog.of(each_story(project))
-
-
-def load_outline(project: Project) -> Backlog:
-    """The board without the Stories' bodies, and so without true revisions, for a reader short of memory."""
-    return Backlog.of(without_body(s) if isinstance(s, Story) else s for s in each_story(project))
+def load_backlog(project: Project, *, bodies: bool = True) -> Backlog:
+    """Return every Story. Without `bodies`, which saves memory, their revisions are not true."""
+    stories = each_story(project)
+    return Backlog.of(
+        stories if bodies else (without_body(s) if isinstance(s, Story) else s for s in stories)
+    )
 
 
 def backlog_problems(project: Project, board: Backlog) -> list[str]:

@@ -123,7 +123,7 @@ class Story:
     checked_in: str | None = None
 
     @property
-    def standing(self) -> str | None:
+    def verdict_text(self) -> str | None:
         """The verdict as a person is shown it."""
         return "checked in place" if (self.verdict, self.checked_in) == (CHECKED, PLACE) else self.verdict
 

@@ -14,9 +14,9 @@ def look_at_jobs(project: Project, *, slurm: bool = False) -> None:
     try:
         if all(job.heard for job in read_jobs(project)):
             return
-        from perpetuum.run.jobs.settling import HERE, settle_jobs, sparingly
+        from perpetuum.run.jobs.settling import HERE, places_to_ask, settle_jobs
 
-        for line in settle_jobs(project, sparingly(project) if slurm else HERE):
+        for line in settle_jobs(project, places_to_ask(project) if slurm else HERE):
             say(project, line, keep=False)
     except PerpetuumError as error:
         say(project, f"warning: {error}")

@@ -61,7 +61,7 @@ def settle_jobs(project: Project, ask: Collection[JobPlace] = HERE) -> list[str]
     return lines
 
 
-def sparingly(project: Project) -> Collection[JobPlace]:
+def places_to_ask(project: Project) -> Collection[JobPlace]:
     """Whom to ask at a tick or during a run: Slurm only if no poll has lately."""
     now = datetime.now(UTC)
     rested = any(abs(now - (job.asked_at or job.created_at)) > _SLURM_REST for job in _on_slurm(project))

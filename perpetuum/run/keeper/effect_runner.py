@@ -127,10 +127,10 @@ class EffectRunner:
             case fx.Complete(round, evidence, checks, account):
                 self._save_output(round, (*work.judgement.proof.flaky, *checks))
                 result = work.complete(round, evidence, account)
-                standing = with_result(work.story, result).standing
+                verdict_text = with_result(work.story, result).verdict_text
                 self._say(
                     f"{id}: done after {self._cost(id, round)}"
-                    + ("" if standing == CHECKED else f"; {standing}")
+                    + ("" if verdict_text == CHECKED else f"; {verdict_text}")
                 )
                 for line in filter(None, [describe_change(result, "en"), *describe_cautions(result, "en")]):
                     self._say(f"{id}: {line}")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.errors import Refused
+from perpetuum.files import file_stamp
 from perpetuum.formats.text import fenced
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item, ItemKind
@@ -36,7 +37,7 @@ class HarnessEdits:
 
     def touched(self, *paths: Path) -> bool:
         """Whether any of them has changed since the last call with these paths."""
-        stamps = [_stamp(path) for path in paths]
+        stamps = [file_stamp(path) for path in paths]
         before, self._stamps[paths] = self._stamps.get(paths), stamps
         return stamps != before
 
@@ -104,11 +105,3 @@ class HarnessEdits:
         with suppress(Refused):
             contract["schedule.yaml"] = vars(read_schedule(project)) | {"force_run": None}
         return contract
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size

@@ -12,10 +12,10 @@ from perpetuum.git.checkouts import arranging
 from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import change_job, read_jobs
 from perpetuum.harness.runtime.log import say
+from perpetuum.i18n import translate
 from perpetuum.jobs.launching import JobOrder, launch_job
 from perpetuum.jobs.wording import account_for, describe_job
-from perpetuum.phrases import phrase
-from perpetuum.run.jobs.settling import await_jobs, cancel_jobs, follow_slurm, settle_jobs, sparingly
+from perpetuum.run.jobs.settling import await_jobs, cancel_jobs, follow_slurm, places_to_ask, settle_jobs
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.launches import job_variables
 from perpetuum.run.keeper.story_work import StoryWork
@@ -76,7 +76,8 @@ class JobWatch:
     def leave(self, work: StoryWork, effect: fx.AwaitJobs) -> None:
         language = self._context.team.language
         said = (
-            phrase(language, "jobs.said", name=name, text=abridged(text, 2000)) for name, text in effect.words
+            translate(language, "{name} said: {text}", name=name, text=abridged(text, 2000))
+            for name, text in effect.words
         )
         with self._project.changing():
             work.require_claim()
@@ -105,4 +106,4 @@ class JobWatch:
 
     def _ask(self) -> None:
         with suppress(PerpetuumError, OSError):
-            settle_jobs(self._project, sparingly(self._project))
+            settle_jobs(self._project, places_to_ask(self._project))

@@ -1,11 +1,9 @@
 """What an agent is launched with: its start prompt, its folders and its variables."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from perpetuum.agents.clients.protocol import Environment, Launch
+from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.delegation import STATE_FOLDER
 from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.traces import scratch_folder
@@ -13,7 +11,6 @@ from perpetuum.formats.text import fenced
 from perpetuum.git.authorship import marked_committer
 from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import FOLDER
-from perpetuum.harness.home import Home
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.team import Delegate, model_for
@@ -23,12 +20,12 @@ from perpetuum.run.keeper import briefing
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.story_checks import change_so_far
 from perpetuum.run.keeper.story_work import StoryWork
+from perpetuum.run.relay import identity_variables
 from perpetuum.run.rules.state import Agent
+from perpetuum.sandbox.building import policy_for_agent
+from perpetuum.sandbox.dirs import project_dirs
 from perpetuum.templates import SKILLS, render
 from perpetuum.work.workspaces import kind_for
-
-if TYPE_CHECKING:
-    from perpetuum.sandbox.policy import Policy
 
 _DELIVERY_ROLES = (Role.ORCHESTRATOR, *WORKERS)
 _NOTHING = dict.fromkeys(
@@ -60,14 +57,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
     if agent.role in _DELIVERY_ROLES:
         folder, delivery_values = _delivery_place(context, agent)
         values |= delivery_values
-    variables = agent_variables(
-        project.home,
-        project.id,
-        run_folder=context.folder,
-        name=agent.name,
-        role=agent.role,
-        story=agent.story,
-    )
+    variables = _variables(context, agent)
     if work and work.workspace.in_git and agent.story and agent.role is not Role.EXPLORER:
         variables |= marked_committer(work.workspace.checkout, work.workspace.mark, variables)
     repository = Repository.find(folder, project)
@@ -101,47 +91,26 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         writable=(project.folder, *(repository.git_folders() if repository else ())),
         variables=variables,
         model=model_for(agent.role, context.config, context.team),
-        make_policy=_policy_maker(context, folder) if context.team.confined else None,
+        make_policy=partial(policy_for_agent, project_dirs(project), context.team.allow, folder)
+        if context.team.confined
+        else None,
     )
 
 
-def agent_variables(
-    home: Home, project_id: str, *, run_folder: Path, name: str, role: str, story: str | None = None
-) -> dict[str, str]:
-    return home.environment() | {
-        "PERPETUUM_HOME": str(home.path),
-        "PERPETUUM_PROJECT": project_id,
-        "PERPETUUM_ROLE": str(role),
-        "PERPETUUM_AGENT": name,
-        "PERPETUUM_STORY": story or "",
-        "PERPETUUM_RUN": str(run_folder),
-    }
+def _variables(context: RunContext, agent: Agent) -> dict[str, str]:
+    own = identity_variables(context.project, context.folder, agent.name, agent.role, agent.story)
+    return context.project.home.environment() | own
 
 
 def job_variables(context: RunContext, agent: Agent, work: StoryWork) -> dict[str, str]:
     """Its agent's, but for the run's marker, by which clean-up would end it."""
-    project = context.project
-    variables = agent_variables(
-        project.home,
-        project.id,
-        run_folder=context.folder,
-        name=agent.name,
-        role=agent.role,
-        story=agent.story,
-    )
+    variables = _variables(context, agent)
     del variables[RUN_MARKER]
     return variables | (
         marked_committer(work.workspace.checkout, work.workspace.mark, variables)
         if work.workspace.in_git
         else {}
     )
-
-
-def _policy_maker(context: RunContext, folder: Path) -> "Callable[[Environment], Policy]":
-    from perpetuum.sandbox.building import policy_for_agent
-    from perpetuum.sandbox.dirs import project_dirs
-
-    return partial(policy_for_agent, project_dirs(context.project), context.team.allow, folder)
 
 
 def _playbook(context: RunContext, role: Role) -> str:

@@ -12,15 +12,14 @@ from perpetuum.formats.text import abridged
 from perpetuum.git.program import readable
 from perpetuum.harness.desk.actions import ask, escalate
 from perpetuum.harness.desk.items import Ask, Item
-from perpetuum.harness.history import add_history
 from perpetuum.harness.runtime.records import Verdict
 from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.runtime.usage import read_usage
-from perpetuum.harness.stories.claim import claim_story, read_claim, release_claim
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.lifecycle import claim_story, complete_story
 from perpetuum.harness.stories.pins import pinned_checks, restore_pinned
 from perpetuum.harness.stories.record import StoryResult, change_record, read_record
-from perpetuum.harness.stories.results import describe_result, with_result
-from perpetuum.harness.stories.reviewing import add_result
+from perpetuum.harness.stories.results import describe_result
 from perpetuum.harness.stories.store import change_story, find_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted, section_text
 from perpetuum.harness.waiting import wait_story
@@ -172,15 +171,11 @@ class StoryWork:
         )
         with project.changing():
             self.require_claim()
-            self._note(Section.EVIDENCE, conclusion)
-            story = change_story(project, self.story.id, lambda story: with_result(story, result))
-            add_history(project, f"{story.id} {story.title}", conclusion, now)
-            add_result(project, story.id, result)
+            story = complete_story(project, self.story.id, result, conclusion)
             self.workspace.change(accepted=True)
             self._add_verdict(Verdict(round, True, result.evidence, now, (*result.flaky, *result.checks)))
             note_where_checked(project, story.id, result)
             red_base.forget(project)
-            release_claim(project)
         facts = {"title": story.title, "evidence": abridged(evidence, 4000), "rounds": round}
         log_event(
             project, "story_done", story=story.id, checks=[check.summary for check in result.checks], **facts
