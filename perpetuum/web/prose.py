@@ -24,11 +24,7 @@ _WIDE = re.compile("[\u3000-\u9fff\uff00-\uffef]")
 _SAFE_LINK = re.compile("https?://|mailto:", re.IGNORECASE)
 _MARKS = re.compile(r"\]\([^()\s]*\)|[*_`~\[\]\\]")
 _WRAPPED = re.compile(r"(?<=[^\x00-\x7f])[ \t]*\n[ \t>]*|\n[ \t>]*(?=[^\x00-\x7f])")
-_TASK = re.compile(r"\[[ xX]\] ")
-# It ends before the punctuation of its sentence, and takes a bracket only in a pair.
-_BARE_ADDRESS = re.compile(
-    r"(https?://(?:[\w#$%&*+,./:;=?@~!-]|\([\w.-]*\))*(?:[\w#/=]|\([\w.-]*\)))", re.ASCII
-)
+_NOT_ASCII = re.compile(r"([^\x00-\x7f]+)")
 # Parsing costs seconds and tens of megabytes for each megabyte, so a longer text is shown as it is.
 MARKDOWN_LIMIT = 100_000
 
@@ -69,18 +65,22 @@ def markdown(text: str, lines: bool = False) -> Markup:
 
 @cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+    from markdown_it import MarkdownIt  # The board's first page shows no Markdown, and need not wait.
 
     # An image would be a request to wherever its writer chose.
-    parser = MarkdownIt("js-default", {"maxNesting": 20}).disable("image")
+    parser = MarkdownIt("js-default", {"maxNesting": 20, "linkify": True, "tasklists": True}).disable("image")
     parser.validateLink = lambda url: bool(_SAFE_LINK.match(url))  # type: ignore[method-assign]
+    # Decoded, an address could look like that of another host.
+    parser.normalizeLinkText = lambda link: link  # type: ignore[method-assign]
+    assert parser.linkify
+    parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # main.py is no address
+    parser.inline.ruler.disable("linkify")  # The core's rule does the same, after `_split_text`.
     parser.inline.ruler.at("emphasis", _emphasis)
-    parser.core.ruler.push("as_meant", _as_meant)
+    parser.core.ruler.before("linkify", "split_text", _split_text)
+    parser.core.ruler.push("keep_line_ends", _keep_line_ends)
     parser.add_render_rule("softbreak", _softbreak)
-    parser.add_render_rule("unlinked", _with_links)
-    parser.add_render_rule("task", _task)
     for rule in ("link_open", "heading_open", "heading_close", "th_open", "td_open"):
-        parser.add_render_rule(rule, _fitted)
+        parser.add_render_rule(rule, _fit_to_page)
     return parser
 
 
@@ -98,41 +98,24 @@ def _emphasis(state: "StateInline", silent: bool) -> bool:
     return True
 
 
-def _as_meant(state: "StateCore") -> None:
-    """Marks the line ends to keep, the items of task lists, and the text that may hold a bare address."""
+def _split_text(state: "StateCore") -> None:
+    """End a bare address where Chinese begins, since no space comes between them."""
+    for block in state.tokens:
+        if block.children and "://" in block.content:
+            block.children = [
+                token.copy(content=part)
+                for token in block.children
+                for part in (_NOT_ASCII.split(token.content) if token.type == "text" else [token.content])
+            ]
+
+
+def _keep_line_ends(state: "StateCore") -> None:
     quoted = 0
-    for index, block in enumerate(state.tokens):
+    for block in state.tokens:
         quoted += block.nesting * (block.tag == "blockquote")
-        linked = 0
         for token in block.children or ():
-            linked += token.nesting * (token.tag == "a")
             if token.type == "softbreak" and (quoted or state.env.get("lines")):
                 token.type = "hardbreak"
-            elif token.type == "text" and not linked:
-                token.type = "unlinked"
-        opens_item = index > 1 and state.tokens[index - 2].type == "list_item_open"
-        if (
-            opens_item
-            and block.children
-            and _TASK.match(block.content)
-            and _TASK.match(block.children[0].content)
-        ):
-            block.children[0].type = "task"
-
-
-def _task(_renderer: object, tokens: Sequence["Token"], index: int, *_: object) -> str:
-    mark, text = tokens[index].content[1], tokens[index].content[3:]
-    return f'<input type="checkbox" disabled{"" if mark == " " else " checked"}>{_linked(text)}'
-
-
-def _with_links(_renderer: object, tokens: Sequence["Token"], index: int, *_: object) -> str:
-    return _linked(tokens[index].content)
-
-
-def _linked(text: str) -> str:
-    link = Markup('<a href="{0}" target="_blank" rel="noopener noreferrer">{0}</a>')
-    parts = enumerate(_BARE_ADDRESS.split(text))
-    return "".join(link.format(part) if number % 2 else escape(part) for number, part in parts)
 
 
 def _softbreak(_renderer: object, tokens: Sequence["Token"], index: int, *_: object) -> str:
@@ -143,7 +126,7 @@ def _softbreak(_renderer: object, tokens: Sequence["Token"], index: int, *_: obj
     return "" if len(_WIDE.findall(neighbours)) == 2 else "\n"
 
 
-def _fitted(renderer: Any, tokens: Sequence["Token"], index: int, *context: object) -> str:
+def _fit_to_page(renderer: Any, tokens: Sequence["Token"], index: int, *context: object) -> str:
     token = tokens[index]
     if token.type == "link_open":
         token.attrs |= {"target": "_blank", "rel": "noopener noreferrer"}
