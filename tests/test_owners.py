@@ -3,9 +3,7 @@
 import ast
 import re
 from datetime import UTC, datetime, timedelta
-from importlib import import_module
 from pathlib import Path
-from string import Formatter
 
 import pytest
 
@@ -78,15 +76,8 @@ def test_every_right_is_about_a_command():
     assert {*RIGHTS} - {*COMMANDS} == {"setting up"}
 
 
-def test_chinese_stands_only_among_the_phrases():
-    assert {path.parts[0] for path, text in SOURCES.items() if re.search("[一-鿿]", text)} == {"phrases"}
-
-
-def test_both_languages_fill_in_the_same_values():
-    for path in (PACKAGE / "phrases").glob("[!_]*.py"):
-        for key, texts in getattr(import_module(f"perpetuum.phrases.{path.stem}"), "PHRASES", {}).items():
-            en, zh = ({part[1] for part in Formatter().parse(text)} - {None} for text in texts)
-            assert en == zh, f"{path.stem}.{key}"
+def test_chinese_stands_only_with_the_catalogue():
+    assert {path.parts[0] for path, text in SOURCES.items() if re.search("[一-鿿]", text)} == {"i18n"}
 
 
 def test_no_code_outside_a_clients_module_goes_by_its_name():

@@ -9,7 +9,7 @@ from perpetuum.cli.options import arg, json_flag, project_arg, text
 from perpetuum.cli.output import print_json
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 from perpetuum.run.relay import NOTICED
 from perpetuum.run.requests import submit
 from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, StartJob, Stop, Wait

@@ -10,8 +10,7 @@ from pathlib import Path
 from perpetuum.delivery.plan.outline import read_outline
 from perpetuum.errors import Refused
 from perpetuum.files import read_text
-from perpetuum.i18n import N_
-from perpetuum.phrases import typed
+from perpetuum.i18n import N_, typed
 
 INTENT_LINES = ("Outcome", "User", "Why now", "Success", "Constraint", "Out of scope")
 _YES = rf"\b(?:yes|y|approved?|confirm(?:ed)?|{typed.YES_KOREAN})\b|{typed.YES}"

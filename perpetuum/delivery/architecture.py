@@ -3,7 +3,7 @@
 import re
 
 from perpetuum.formats.markdown import one_line
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 _DEBT = re.compile(
     rf"(?:\b(?:debts?)|{typed.DEBT})[*_]*[ \t]*(?:[:：][*_]*|\n)(?P<text>.*?)"

@@ -9,7 +9,7 @@ from perpetuum.delivery.plan.outline import Line, Outline, read_outline
 from perpetuum.delivery.state import Finding
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 MOST_FINDINGS = 50
 MOST_CHARACTERS = 100_000

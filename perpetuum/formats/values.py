@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from perpetuum.client_names import ALSO_TYPED
 from perpetuum.errors import Refused
 from perpetuum.formats.text import clipped
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo

@@ -2,8 +2,7 @@
 
 import re
 
-from perpetuum.i18n import LANGUAGES, translate
-from perpetuum.phrases import headings
+from perpetuum.i18n import LANGUAGES, headings, translate
 
 
 def new_goal_text(goal: str, language: str) -> str:

@@ -6,8 +6,7 @@ from datetime import datetime
 from perpetuum.files import MIB
 from perpetuum.formats.markdown import one_line, quoted, stamp
 from perpetuum.harness.home import Project
-from perpetuum.i18n import LANGUAGES
-from perpetuum.phrases import headings
+from perpetuum.i18n import LANGUAGES, headings
 
 # It only ever grows, and a full one would stop every Story from being done.
 HISTORY_BYTES = 64 * MIB

@@ -20,7 +20,7 @@ from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.job_settings import JobSettings
 from perpetuum.harness.models import Model, RoleChoice, parse_effort, parse_model, read_role_choices
-from perpetuum.phrases import phrase
+from perpetuum.i18n import translate
 from perpetuum.roles import Role
 
 
@@ -172,7 +172,11 @@ def clients_of(config: Config, team: Team) -> list[str]:
 
 def new_team_text(checks: Sequence[str], language: str, settings: Mapping[str, object] = {}) -> str:
     head = dump_yaml({"checks": list(checks), "language": language, **settings}) + hints_of(Team, settings)
-    return join_document(head, f"\n\n{phrase(language, 'harness.team.prose')}\n")
+    prose = translate(
+        language,
+        "# Team\n\n<!-- How should the agents work? Conventions, what to verify, what to leave alone. -->",
+    )
+    return join_document(head, f"\n\n{prose}\n")
 
 
 def edited_team_text(path: Path, text: str, changes: Mapping[str, object]) -> str:

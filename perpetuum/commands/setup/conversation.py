@@ -16,8 +16,8 @@ from perpetuum.commands.setup.summary import brief, summary
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed, Refused
 from perpetuum.harness.home import Project
+from perpetuum.i18n import typed
 from perpetuum.interrupts import ENDINGS, handling
-from perpetuum.phrases import typed
 from perpetuum.rights import require_right
 
 _NO = re.compile(rf"(no?|no,? thanks|cancel|{typed.NO})[.!。！]?", re.IGNORECASE)

@@ -22,7 +22,7 @@ from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.harness.team import Permissions, Supervision
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 from perpetuum.work.workspaces import kind_for
 
 _LANGUAGES = {"en": "English", "zh": "Chinese"}

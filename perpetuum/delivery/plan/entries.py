@@ -15,7 +15,7 @@ from perpetuum.delivery.plan.forms import (
     task_heading,
 )
 from perpetuum.delivery.plan.outline import Line, Outline
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 _ABOUT_TASKS = re.compile(rf"dependenc|parallel|risk|question|{typed.ABOUT_TASKS}", re.I)
 _ANNOTATION = re.compile(r"\W*_?(?:requirements?|depends(?: on)?|boundary)_?\s*[:：]", re.I)

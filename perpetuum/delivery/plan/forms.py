@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from perpetuum.delivery.plan.outline import Line
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 ID = r"[A-Za-z]{0,2}\d{1,5}(?:[.-]\d{1,5}){0,3}[a-z]?"
 CHECKPOINT = rf"(?:checkpoints?|{typed.CHECKPOINT})"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from perpetuum.delivery.plan.entries import Checkpoint, Entries
 from perpetuum.delivery.plan.forms import CHECKPOINT, CHECKPOINT_LABEL, ID
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 TASK_WORD = rf"(?:tasks?|{typed.TASK})"
 _THROUGH = rf"\s*(?:[-–—~～]|{typed.THROUGH}|\.\.+|to|through)\s*(?:{TASK_WORD}\s*)?"

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from perpetuum.delivery.plan.outline import Line, Outline
 from perpetuum.delivery.plan.references import Mention, TaskNames
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 _AFTER = (
     r"\b(?:depend(?:s|ent|ing)?(?: (?:up)?on)?|dependenc(?:y|ies)|deps|"

@@ -8,7 +8,7 @@ from perpetuum.delivery.plan.entries import PlanEntry
 from perpetuum.delivery.plan.outline import Line
 from perpetuum.delivery.plan.references import REFERENCE, TASK_WORD, TaskNames, stands_alone
 from perpetuum.delivery.plan.references import sort_key as sort_key
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 _DEPENDS = rf"depends(?: on)?|depends[-_]on|dependenc(?:y|ies)|deps|blocked by|prerequisites?|{typed.DEPENDS}"
 _SIZE = rf"(?:estimated |est\. )?(?:size|scope|effort)|estimate|{typed.SIZE}"

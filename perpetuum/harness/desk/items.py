@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from perpetuum.i18n import LANGUAGES
-from perpetuum.phrases import headings
+from perpetuum.i18n import LANGUAGES, headings
 
 
 class ItemKind(StrEnum):

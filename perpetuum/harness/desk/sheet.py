@@ -7,8 +7,7 @@ from itertools import pairwise
 
 from perpetuum.harness.desk.entry import FACTS, ID, Entry, read_facts, trimmed
 from perpetuum.harness.desk.items import LAYOUTS, ItemKind, Layout, Part
-from perpetuum.i18n import N_, translate
-from perpetuum.phrases import typed
+from perpetuum.i18n import N_, translate, typed
 
 _HEADING = re.compile(r"#{2,3} ")
 _ITEM_HEADING = re.compile(rf"#{{2,3}} +({ID})")

@@ -7,7 +7,7 @@ from itertools import count
 from perpetuum.harness.desk.entry import ID, REPLY_LABELS, Entry, digest, heading_of, trimmed
 from perpetuum.harness.desk.items import ItemKind, ItemState, Part
 from perpetuum.harness.desk.sheet import Sheet, in_fence
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 _ID = re.compile(ID, re.IGNORECASE)
 _ADDRESS = re.compile(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from perpetuum.harness.stories.story import Story
-from perpetuum.phrases import typed
+from perpetuum.i18n import typed
 
 Lookup = Callable[[str], Story | None]
 

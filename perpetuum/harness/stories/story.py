@@ -12,7 +12,7 @@ from perpetuum.errors import Refused
 from perpetuum.formats.headings import BodyHeading, find_headings
 from perpetuum.formats.markdown import quoted, stamp
 from perpetuum.formats.yaml_edit import storable
-from perpetuum.phrases import in_every_language, typed
+from perpetuum.i18n import headings
 
 
 class Status(StrEnum):
@@ -47,21 +47,17 @@ class StoryKind(StrEnum):
     DELIVERY = "delivery"
 
 
-def _headings(name: str) -> tuple[str, ...]:
-    return (*in_every_language(f"harness.section.{name}"), *typed.HEADINGS.get(name, ()))
-
-
 class Section(Enum):
     """A heading of the body: in English, in Chinese, and as people also write it."""
 
-    BACKGROUND = _headings("background")
-    OUTCOME = _headings("outcome")
-    SCOPE = _headings("scope")
-    ACCEPTANCE = _headings("acceptance")
-    PROGRESS = _headings("progress")
-    EVIDENCE = _headings("evidence")
-    DECISIONS = _headings("decisions")
-    RESUME = _headings("resume")
+    BACKGROUND = headings.STORY["background"]
+    OUTCOME = headings.STORY["outcome"]
+    SCOPE = headings.STORY["scope"]
+    ACCEPTANCE = headings.STORY["acceptance"]
+    PROGRESS = headings.STORY["progress"]
+    EVIDENCE = headings.STORY["evidence"]
+    DECISIONS = headings.STORY["decisions"]
+    RESUME = headings.STORY["resume"]
 
     def heading(self, language: str) -> str:
         return str(self.value[language == "zh"])

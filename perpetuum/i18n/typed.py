@@ -6,16 +6,6 @@ Where nothing else is said, a value is alternatives for a regular expression.
 # Values in a settings file.
 SYNONYMS = {"中文": "zh"}
 YEAR, MONTH, DAY = "年", "月", "日"
-# Other ways, in any language, to write a heading of a Story.
-HEADINGS = {
-    "background": ("Background and value", "背景"),
-    "outcome": ("Expected outcome",),
-    "scope": ("范围",),
-    "acceptance": ("Acceptance",),
-    "progress": ("进展",),
-    "decisions": ("决定",),
-    "resume": ("Resume",),
-}
 
 # The desk.
 REPLY_TO = "回答|回复|关于"
@@ -28,6 +18,9 @@ COURTESY = "我|没错|没问题|可以|就这样|开始吧?|继续|谢谢|好�
 NO = "不|不要|不用|否|取消"
 CHANGE = "修改|改"
 TITLES = "目标|团队"  # of goal.md and team.md
+
+# How an agent's report of a blocker may begin.
+BLOCKED = "受阻"
 
 # Plans and reviews.
 AND = "和|与|及"
@@ -49,5 +42,3 @@ SMALL, MEDIUM, LARGE = "小", "中", "大"
 DEBT = "技术债务?|债务"
 PRAISE = "优点"
 RECAP = "总结|概述|结论"
-
-BLOCKED = "受阻"
