@@ -25,16 +25,9 @@ MOST_FILES, MOST_LINES, MOST_CHARACTERS = 300, 30_000, 3_000_000
 _MOST_COMMITS = 100
 _COLOURED_AT_ONCE = 30_000  # characters; the page asks for the other files' colours as they come into view
 _GENERATED = (
-    *(
-        "*.lock",
-        "*.lockb",
-        "*.lockfile",
-        "*-lock.json",
-        "*-lock.yaml",
-        "*.lock.json",
-        "*/npm-shrinkwrap.json",
-    ),
-    *("*/go.sum", "*/Package.resolved", "*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.snap"),
+    *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json"),
+    *("*/npm-shrinkwrap.json", "*/go.sum", "*/Package.resolved"),
+    *("*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.snap"),
     *("*_pb2.py", "*.pb.go", "*.generated.*", "*/node_modules/*", "/vendor/*", "/dist/*"),
 )
 
@@ -54,7 +47,7 @@ class ShownFile:
 
 
 @dataclass
-class _Room:
+class _Budget:
     lines: int = MOST_LINES
     characters: int = MOST_CHARACTERS
 
@@ -79,14 +72,14 @@ class ShownChange:
         self.more_files = len(self.files)  # those that `shown` has left out
 
     def shown(self) -> Iterator[ShownFile]:
-        room = _Room()
+        budget = _Budget()
         for file, lines in islice(zip(self.files, self._patches(), strict=False), MOST_FILES):
             self.more_files -= 1
             if self._is_generated(file.name):
                 yield ShownFile(file, Markup(), folded=True)
                 continue
-            taken, cut = room.take(lines)
-            coloured = MOST_CHARACTERS - room.characters <= _COLOURED_AT_ONCE
+            taken, cut = budget.take(lines)
+            coloured = MOST_CHARACTERS - budget.characters <= _COLOURED_AT_ONCE
             mangled = any("\ufffd" in line.text for line in taken)
             yield ShownFile(
                 file, lines_html(file.name, taken, coloured=coloured), False, not coloured, cut, mangled
@@ -94,7 +87,7 @@ class ShownChange:
 
     def one(self, number: int) -> ShownFile | None:
         for file, lines in islice(zip(self.files, self._patches(), strict=False), number, None):
-            taken, cut = _Room().take(lines)
+            taken, cut = _Budget().take(lines)
             return ShownFile(file, lines_html(file.name, taken, coloured=True), cut=cut)
         return None
 

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from flask import Blueprint, Response, abort, render_template, request, url_for
 
+from perpetuum.commands.review.change import StoryChange, story_change
+from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_story, reopen_story
+from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
@@ -19,14 +21,11 @@ from perpetuum.harness.stories.reviewing import unseen_ids
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import N_
+from perpetuum.web.changes import ShownChange
 from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project
 from perpetuum.web.once import files_only
 from perpetuum.web.wording import gettext, language
-
-# What speaks to git is imported where it is used, so that the board's first page does not wait for it.
-if TYPE_CHECKING:
-    from perpetuum.web.changes import ShownChange
-    from perpetuum.work.by_hand import Landed
+from perpetuum.work.by_hand import Landed
 
 routes = Blueprint("review", __name__)
 _MOST_LISTED = 20
@@ -45,7 +44,7 @@ class ReviewForm(Form, frozen=True):
 class ReviewState:
     """For a Story's page."""
 
-    change: "ShownChange"
+    change: ShownChange
     results: int
     unseen: bool
     can_merge: bool
@@ -56,15 +55,12 @@ def review_of(project: Project, story: Story, record: StoryRecord) -> ReviewStat
     """None for a Story that nobody has worked on."""
     if story.status.is_open and not (record.results or record.workplace or record.reversals):
         return None
-    from perpetuum.commands.review.change import StoryChange, story_change
-    from perpetuum.commands.review.merging import awaits_merge
-    from perpetuum.web.changes import ShownChange
-
     try:
         found = story_change(project, story, language())
         change = ShownChange(found)
     except PerpetuumError as error:
-        change = ShownChange(found := StoryChange(Repository(project.folder), gaps=(str(error),)))
+        found = StoryChange(Repository(project.folder), gaps=(str(error),))
+        change = ShownChange(found)
     return ReviewState(
         change,
         len(record.results),
@@ -77,20 +73,18 @@ def review_of(project: Project, story: Story, record: StoryRecord) -> ReviewStat
 def waiting_review(projects: Sequence[Project]) -> tuple[list[ToReview], int]:
     """The first few, and how many there are. Those beyond are counted unread."""
     first = list(islice(to_review(projects), _MOST_LISTED))
-    return first, sum(len(unseen_ids(each)) for each in projects) if len(first) == _MOST_LISTED else len(
-        first
-    )
+    if len(first) < _MOST_LISTED:
+        return first, len(first)
+    return first, sum(len(unseen_ids(each)) for each in projects)
 
 
 @routes.get("/stories/<story>/change")
 @in_project
 def file(project: Project, story: str) -> str:
-    from perpetuum.commands.review.change import story_change
-    from perpetuum.web.changes import ShownChange
-
     digest, number = request.args.get("of"), abs(request.args.get("file", 0, type=int))
     change = ShownChange(story_change(project, load_story(project, story)))
-    if digest != change.digest or not (shown := change.one(min(number, len(change.files)))):
+    shown = change.one(min(number, len(change.files))) if digest == change.digest else None
+    if not shown:
         abort(404, gettext("The Story has changed since this page was made. Look at it again."))
     return render_template("story/lines.html", shown=shown, project=project, story_id=story)
 
@@ -99,61 +93,53 @@ def file(project: Project, story: str) -> str:
 @in_project
 @files_only
 def approve(project: Project, story: str) -> Response:
-    _reply(project, story)
-    return _onward(gettext("{id} is approved.", id=approve_story(project, story).id))
+    _current_form(project, story)
+    return _done_then_next(gettext("{id} is approved.", id=approve_story(project, story).id))
 
 
 @routes.post("/stories/<story>/reopen")
 @in_project
 @files_only
 def reopen(project: Project, story: str) -> Response:
-    sent = _reply(project, story)
-    if not (comment := "\n\n".join(part for part in (sent.comment, sent.lines) if part.strip())):
+    sent = _current_form(project, story)
+    comment = "\n\n".join(part for part in (sent.comment, sent.lines) if part.strip())
+    if not comment:
         raise Refused(gettext("Say what should be different, here or on a line."))
-    return _onward(
-        gettext("{id} is ready again, with your comments.", id=reopen_story(project, story, comment).id)
-    )
+    reopened = reopen_story(project, story, comment)
+    return _done_then_next(gettext("{id} is ready again, with your comments.", id=reopened.id))
 
 
 # These two run the checks, so they take no turn among the project's other writes: Stop must not wait.
 # A repeat finds its work done, and says so.
 @routes.post("/stories/<story>/merge")
 def merge(project: str, story: str) -> Response:
-    from perpetuum.commands.review.merging import merge_story
-
     found = current_home().project(project)
-    _reply(found, story)
+    _current_form(found, story)
     with _one_at_a_time():
         landed = merge_story(found, story)
-    return _landed(
-        N_("{id} is merged into {target}: {commit}.")
-        if landed.commit
-        else N_("{target} already holds the work of {id}."),
-        landed,
-    )
+    if landed.commit:
+        return _landed(N_("{id} is merged into {target}: {commit}."), landed)
+    return _landed(N_("{target} already holds the work of {id}."), landed)
 
 
 @routes.post("/stories/<story>/revert")
 def revert(project: str, story: str) -> Response:
-    from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
-
     found = current_home().project(project)
-    sent = _reply(found, story)
+    sent = _current_form(found, story)
     with _one_at_a_time():
         if sent.as_story:
             said = gettext("{id} will take it out.", id=revert_by_story(found, story, sent.reason).id)
             ids = ", ".join(dependents_of(found, load_story(found, story)))
-            return _onward(" ".join([said, gettext("These depend on it: {ids}.", ids=ids)]) if ids else said)
+            return _done_then_next(
+                " ".join([said, gettext("These depend on it: {ids}.", ids=ids)]) if ids else said
+            )
         landed = revert_story(found, story, sent.reason)
-    return _landed(
-        N_("{id} is reverted on {target}: {commit}.")
-        if landed.commit
-        else N_("{id} is cancelled. None of its work is on {target}."),
-        landed,
-    )
+    if landed.commit:
+        return _landed(N_("{id} is reverted on {target}: {commit}."), landed)
+    return _landed(N_("{id} is cancelled. None of its work is on {target}."), landed)
 
 
-def _reply(project: Project, story: str) -> ReviewForm:
+def _current_form(project: Project, story: str) -> ReviewForm:
     """Refused if it is about work that has been done again since."""
     sent = form(ReviewForm)
     if sent.results not in (None, str(len(read_record(project, load_story(project, story).id).results))):
@@ -172,28 +158,20 @@ def _one_at_a_time() -> Iterator[None]:
         _checking.release()
 
 
-def _landed(message: str, landed: "Landed") -> Response:
+def _landed(message: str, landed: Landed) -> Response:
     parts = [gettext(message, id=landed.story, target=landed.target, commit=(landed.commit or "")[:10])]
     if landed.dependents:
         parts.append(gettext("These depend on it: {ids}.", ids=", ".join(landed.dependents)))
     if landed.still_on:
-        parts.append(
-            gettext(
-                "Your current branch, {branch}, has its work too, until you merge {target} into it.",
-                branch=landed.still_on,
-                target=landed.target,
-            )
-        )
+        still_on = N_("Your current branch, {branch}, has its work too, until you merge {target} into it.")
+        parts.append(gettext(still_on, branch=landed.still_on, target=landed.target))
     if landed.behind:
-        parts.append(
-            gettext(
-                "Submodules are behind: {names}. Run `git submodule update`.", names=", ".join(landed.behind)
-            )
-        )
-    return _onward(" ".join(parts))
+        names = ", ".join(landed.behind)
+        parts.append(gettext("Submodules are behind: {names}. Run `git submodule update`.", names=names))
+    return _done_then_next(" ".join(parts))
 
 
-def _onward(message: str) -> Response:
+def _done_then_next(message: str) -> Response:
     """To the next Story to review, or else to the front page."""
     if following := next(to_review(current_home().projects()), None):
         return done(
