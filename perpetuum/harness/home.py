@@ -161,6 +161,16 @@ class Project:
         return self.folder / "REMOVED"
 
     @property
+    def private_folder(self) -> Path:
+        """The agents' own repository, of which each Story's checkout is a worktree."""
+        return self.home.path / "repos" / self.id
+
+    @property
+    def keeper_repository(self) -> Path:
+        """The bare repository whose refs count. No agent writes it."""
+        return self.home.path / "keeper" / f"{self.id}.git"
+
+    @property
     def worktrees(self) -> Path:
         """Outside the Harness, which is small and which agents may write."""
         return self.home.path / "worktrees" / self.id

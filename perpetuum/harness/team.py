@@ -59,6 +59,16 @@ def check_pattern(pattern: str) -> str:
     return pattern
 
 
+def parse_branch(name: str) -> str:
+    """Return a branch's name, if git would take it as one."""
+    name = str(name).strip().removeprefix("refs/heads/")
+    if name in ("", "HEAD", "@") or re.search(
+        r"[\0- ~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|^[-/]|[./]$|\.lock(/|$)", name
+    ):
+        raise Refused(f"{name!r} is not the name of a branch. Give one such as main.")
+    return name
+
+
 def _forge(fields: Fields, key: str) -> ForgeSettings | None:
     """None for a project without a forge."""
     if fields.raw(key) is None and fields.choice("workspace", WorkspaceKind) is not WorkspaceKind.PR:
@@ -81,6 +91,7 @@ class Team:
         WorkspaceKind,
         Setting(hint="folder  # or merge, branch or pr: a git worktree for each Story", form="work"),
     ] = WorkspaceKind.FOLDER
+    target: Annotated[str | None, Setting(parse_branch, form="work")] = None  # None: a run records it
     supervision: Annotated[
         Supervision,
         Setting(hint="full  # or lean: supervisors start only when there is something to judge", form="work"),

@@ -124,6 +124,7 @@ FIELDS = {
     "day_starts": N_("A budget day starts at"),
     "check_timeout": N_("A check may take"),
     "workspace": N_("Workspace"),
+    "target": N_("Target branch"),
     "prepare": N_("Commands that prepare a fresh checkout"),
     "no_prepare": N_("With no such command"),
     "copy": N_("Ignored files to copy into it"),

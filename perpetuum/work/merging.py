@@ -124,6 +124,7 @@ def merge(
 
 
 def prove(candidate: Candidate, checker: Checker) -> Proof:
+    candidate = replace(candidate, project=checker.prover.runner.project)
     for gate in GATES:
         gate(candidate)
     return checker.check(candidate.base, candidate.commit)

@@ -40,6 +40,7 @@ class CheckRunner:
     timeout: timedelta = CHECK_TIMEOUT
     before_each: Callable[[], None] = lambda: None  # may raise, to give the checks up
     sandbox: "CheckSandbox | None" = None
+    project: Project | None = None
 
     @classmethod
     def of(cls, project: Project, inherited: Mapping[str, str], team: "Team | None" = None) -> "CheckRunner":
@@ -52,7 +53,7 @@ class CheckRunner:
         given = home.environment() | {"PERPETUUM_HOME": str(home.path)}
         # Whoever made `inherited` has considered the file's PATH already, or is a person with their own.
         environment = {**inherited, **given, "PATH": inherited.get("PATH", os.defpath)}
-        return cls(environment, team.check_timeout, sandbox=sandbox)
+        return cls(environment, team.check_timeout, sandbox=sandbox, project=project)
 
     def run(self, commands: Sequence[str], folder: Path) -> tuple[Check, ...]:
         unwanted = {*_IDENTITY, *REDIRECTS}

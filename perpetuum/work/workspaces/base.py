@@ -13,6 +13,7 @@ from perpetuum.git.repository import Repository, ref_name
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import WorkspaceRecord, change_record
 from perpetuum.harness.stories.story import Status
+from perpetuum.harness.team import Team
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.result import Proof
 
@@ -51,6 +52,15 @@ class Workspace(ABC):
     description: ClassVar[str]  # completes "Agents work ..."
     has_worktree: ClassVar[bool] = False
     changes_checkout: ClassVar[bool] = True  # the user's files change, so no job may be at work on them
+
+    @classmethod
+    def trusted_folder(cls, project: Project) -> Path:
+        """Return the folder that the clients must trust. Agents without a Story work there."""
+        return project.config().path
+
+    @classmethod
+    def provide(cls, project: Project, team: Team) -> None:
+        """Make that folder, or bring it up to date. No agent may be at work in it."""
 
     @classmethod
     def fetch(cls, project: Project) -> None:
