@@ -24,7 +24,7 @@ from perpetuum.run.liveness import live_run
 from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import ScriptedModel
 from perpetuum.scripted.roles import AgentTurn, RoleScript
-from tests.support import wait_for
+from tests.support import IN_FOLDER, wait_for
 
 
 class Shop:
@@ -38,7 +38,15 @@ class Shop:
         self.set_team(**team)
 
     def set_team(self, **team):
-        self.project.team_path.write_text(f"---\n{dump_yaml({'language': 'en'} | team)}---\n")
+        """Replace team.md. It names `folder` and `guarded` unless told otherwise; None leaves a key out."""
+        settings = {"language": "en"} | IN_FOLDER | team
+        named = {key: value for key, value in settings.items() if value is not None}
+        self.project.team_path.write_text(f"---\n{dump_yaml(named)}---\n")
+
+    @property
+    def folders_to_trust(self):
+        """Those of every kind of workspace, since a test may change team.md later."""
+        return [self.folder, self.project.private_folder]
 
     def add_story(self, title="Export orders", **fields):
         return add_story(self.project, title=title, summary="As the title says.", **fields).id
@@ -125,7 +133,7 @@ class ScriptedShops:
 
     def shop(self, folder, client="claude", *, trusted=True, subscription=False, **options):
         self.shops.append(shop := Shop(folder, client, **options))
-        folders = [each.folder for each in self.shops] if trusted else []
+        folders = [folder for each in self.shops for folder in each.folders_to_trust] if trusted else []
         variables = prepare_clients(self.folder, self.model.url, folders, subscription=subscription)
         shop.home.extend_environment(variables)
         return shop

@@ -5,6 +5,12 @@ import subprocess
 import sys
 import time
 
+# Most tests need neither a worktree nor the sandbox, and are much quicker without.
+IN_FOLDER = {"workspace": "folder", "permissions": "guarded"}
+IN_FOLDER_FLAGS = ("--workspace", "folder", "--permissions", "guarded")
+# `Shop(repo, **DEFAULTS)` leaves both keys out of team.md, as a user who chose nothing does.
+DEFAULTS = {"workspace": None, "permissions": None}
+
 
 class Cli:
     """The real command line, in a process of its own."""

@@ -10,7 +10,7 @@ from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
 from perpetuum.templates import SKILLS
 from tests.delivery.site import DECISION, GREEN, SPEC, Site, commit, plan_text
-from tests.support import git, snapshot
+from tests.support import IN_FOLDER, git, snapshot
 
 pytestmark = pytest.mark.slow
 
@@ -226,7 +226,7 @@ def test_run_hands_the_plan_to_the_project_once(site, cli):
     site.approved(ONE, options=("--prepare", "true"))
     assert "No project works in" in site.refused("run")
     settings = {"crons": ["@daily"], "timezone": "UTC", "language": "en", "goal": "Sell things", "checks": []}
-    write_harness(Home.current(), "shop", Config("shop", site.root, "codex"), **settings)
+    write_harness(Home.current(), "shop", Config("shop", site.root, "codex"), team=IN_FOLDER, **settings)
     id = site("run").splitlines()[-1]
     assert site("run").splitlines()[-1] == id and "with no network" in site.stderr
     (story,) = cli.json("story", "list", "shop")

@@ -18,7 +18,7 @@ from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import add_story, load_story
 from perpetuum.harness.stories.story import Status
 from perpetuum.harness.waiting import wait_story
-from tests.support import snapshot
+from tests.support import IN_FOLDER, snapshot
 
 ASK = Ask("Prices have no currency.", "The export waits.", "See orders.py.", "Euros.", "Which currency?")
 
@@ -42,7 +42,7 @@ def new_project(folder, id="shop", language="en"):
     home.settings_path.write_text("timezone: UTC\n")
     folder.mkdir(exist_ok=True)
     settings = {"crons": ["0 2 * * *"], "timezone": "UTC", "language": language, "goal": "Sell things."}
-    return write_harness(home, id, Config(id, folder, "claude"), **settings)
+    return write_harness(home, id, Config(id, folder, "claude"), team=IN_FOLDER, **settings)
 
 
 def waiting_story(project, on="human", **settings):

@@ -9,6 +9,7 @@ from perpetuum.cli import run
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
+from tests.support import IN_FOLDER
 
 
 @pytest.fixture
@@ -19,7 +20,9 @@ def home():
 @pytest.fixture
 def project(home, tmp_path):
     config = Config("shop", tmp_path, "claude")
-    return write_harness(home, "shop", config, crons=["@daily"], timezone="UTC", language="en", goal="Sell.")
+    return write_harness(
+        home, "shop", config, crons=["@daily"], timezone="UTC", language="en", goal="Sell.", team=IN_FOLDER
+    )
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
 from tests.clients import clients  # noqa: F401
+from tests.support import IN_FOLDER
 
 
 @pytest.fixture
@@ -17,10 +18,10 @@ def home():
 def add(home, repo):
     """Adds a healthy project that runs at 02:00 in Berlin."""
 
-    def add(id="shop", client="claude", folder=repo, **given):
+    def add(id="shop", client="claude", folder=repo, team=None, **given):
         home.create()
         defaults = {"crons": ["0 2 * * *"], "timezone": "Europe/Berlin", "language": "en"}
-        contents = {"goal": "Sell more.", "checks": ["true"]}
+        contents = {"goal": "Sell more.", "checks": ["true"], "team": IN_FOLDER | (team or {})}
         return write_harness(home, id, Config(id, folder, client), **defaults | contents | given)
 
     return add

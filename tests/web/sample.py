@@ -31,7 +31,7 @@ from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story
 from perpetuum.harness.stories.story import Priority, Status, WaitingOn
-from tests.support import git
+from tests.support import IN_FOLDER, git
 
 GOAL = """# Goal
 
@@ -141,6 +141,7 @@ def new_project(home, folder, id="shop", name="Shop", *, cron="30 2 * * *", lang
         id,
         Config(name, folder, "claude"),
         crons=[cron],
+        team=IN_FOLDER,
         timezone="Europe/Berlin",
         language=language,
         goal=GOAL,
