@@ -57,3 +57,12 @@ run_pytest() {
     set -- "$venv/bin/pytest" ${CI:+-p tests.no_skips} "$@"
     if [ -n "$sandbox" ]; then in_sandbox ${kept:+--keep "$kept"} "$@"; else "$@"; fi
 }
+
+# run_workers ARGUMENT...: two workers a core, since tests spend much of their time waiting.
+# Each has its own sandbox, and so its own service manager. The pytest that leads them runs no test.
+run_workers() {
+    workers=$(($(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) * 2))
+    [ "$workers" -le 12 ] || workers=12  # All sandboxes share one user's 128 inotify instances.
+    venv=$venv programs=$programs "$venv/bin/pytest" ${CI:+-p tests.no_skips} --dist loadgroup \
+        --tx "$workers*popen${sandbox:+//python=packaging/test-worker}" --durations 25 "$@"
+}

@@ -13,14 +13,32 @@ settings.load_profile("seeded")
 NO_SANDBOX = "needs tests/with-systemd, which needs root and cgroup2 on Linux; packaging/test starts it"
 
 
+def _has_own_sandbox(config):
+    return hasattr(config, "workerinput") and any("test-worker" in spec for spec in config.option.tx)
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_configure(config):
+    if _has_own_sandbox(config):
+        config.option.basetemp = None  # The leader's folder is not in this sandbox.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if "clients" in item.fixturenames:
             item.add_marker(pytest.mark.sandbox)
         if item.get_closest_marker("manager"):
             item.add_marker(pytest.mark.sandbox)
-            item.add_marker(pytest.mark.xdist_group("manager"))
+            if not _has_own_sandbox(config):
+                item.add_marker(pytest.mark.xdist_group("manager"))
+    if hasattr(config, "workerinput"):
+        items.sort(key=_long_first)
+
+
+def _long_first(item):
+    """A long test that starts last would keep one worker busy after the others have ended."""
+    return [not item.get_closest_marker(name) for name in ("timeout", "manager", "sandbox", "slow")]
 
 
 def pytest_runtest_setup(item):
