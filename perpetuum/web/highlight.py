@@ -6,12 +6,14 @@ from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from html import escape
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from markupsafe import Markup
-from pygments.lexer import Lexer
-from pygments.lexers import find_lexer_class, get_all_lexers
 
 from perpetuum.git.diffs import DiffLine
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
 
 # Some lexers take far more than twice as long for twice the text.
 MOST_COLOURED = 200_000
@@ -60,7 +62,7 @@ def _sides(lines: Sequence[DiffLine]) -> Iterator[list[int]]:
                 yield [number for number in hunk if lines[number].sign in (sign, " ")]
 
 
-def _coloured(lexer: Lexer, texts: list[str]) -> list[str]:
+def _coloured(lexer: "Lexer", texts: list[str]) -> list[str]:
     codes = [""]
     tokens = lexer.get_tokens("\n".join(texts) + "\n")
     plain = []
@@ -81,8 +83,11 @@ def _colour(kind: object) -> str:
 
 
 @lru_cache(maxsize=256)
-def _lexer(name: str) -> Lexer | None:
+def _lexer(name: str) -> "Lexer | None":
     """Not Pygments' own search, which looks through every installed package for plugins each time."""
+    # Imported here, to keep a board that never does this within its bound on memory.
+    from pygments.lexers import find_lexer_class, get_all_lexers
+
     suffix = name[-1:]
     titles = [
         title

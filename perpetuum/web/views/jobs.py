@@ -2,7 +2,6 @@
 
 from flask import Blueprint, Response, abort
 
-from perpetuum.commands.jobs import cancel_job
 from perpetuum.harness.home import Project
 from perpetuum.i18n import N_
 from perpetuum.jobs.listing import listed_jobs
@@ -31,4 +30,7 @@ def page(project: Project, job: str | None = None) -> Response:
 @routes.post("/jobs/<job>/cancel")
 @in_project
 def cancel(project: Project, job: str) -> Response:
+    # Imported here, to keep a board that never does this within its bound on memory.
+    from perpetuum.commands.jobs import cancel_job
+
     return done(describe_job(cancel_job(project, job), language()))

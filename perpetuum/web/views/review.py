@@ -12,7 +12,6 @@ from perpetuum.commands.review.change import StoryChange, story_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_story, reopen_story
-from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
@@ -124,6 +123,9 @@ def merge(project: str, story: str) -> Response:
 
 @routes.post("/stories/<story>/revert")
 def revert(project: str, story: str) -> Response:
+    # Imported here, to keep a board that never does this within its bound on memory.
+    from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
+
     found = current_home().project(project)
     sent = _current_form(found, story)
     with _one_at_a_time():
