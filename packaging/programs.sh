@@ -8,9 +8,15 @@ PROGRAMS='
     gitea:gitea:gitea>=1.25
     ntfy:ntfy:ntfy>=2.21
     tmux-newest:tmux:tmux>=3.6a
+    toolchain-go:go:go-nocgo>=1.24
+    toolchain-maven:mvn:maven>=3.9
+    toolchain-rust:cargo:rust>=1.80
+    toolchain-uv:uv:uv>=0.8
+    toolchain-postgres:postgres:postgresql>=15
 '
 
 RUNTIME=@anthropic-ai/sandbox-runtime@0.0.84  # as in perpetuum/sandbox/programs.py
+NODE_TOOLS='pnpm@11 turbo@2'
 
 # Sets $programs, and adds its links to PATH.
 need_programs() {
@@ -23,6 +29,7 @@ need_programs() {
     done
     [ -s "$programs/bin/api.github.com.json" ] || (install_description) || lacking="$lacking @octokit/openapi"
     have srt || (install_runtime) || lacking="$lacking $RUNTIME"
+    have toolchain-pnpm || (install_node_tools) || lacking="$lacking $NODE_TOOLS"
     [ -n "$lacking" ] || return 0
     lacking="Not installed:$lacking. They need \`micromamba\` and \`npm\` on PATH, and a way to reach their packages."
     [ -z "${CI:-}" ] || fail "$lacking In CI no test may skip."
@@ -52,6 +59,16 @@ install_runtime() {
     PATH=$programs/node-22/bin:$PATH npm install --silent --global --ignore-scripts --prefix "$programs/node-22" "$RUNTIME" >&2 &&
         chmod -R a+rX "$programs/node-22" &&
         ln -sf ../node-22/bin/srt "$programs/bin/srt"
+}
+
+# They are in the folder that the link leads to, beside Node and npm.
+install_node_tools() {
+    install_program node-22:node:nodejs=22 || return 1
+    say "Installing $NODE_TOOLS in $programs/node-22"
+    # shellcheck disable=SC2086  # a list
+    PATH=$programs/node-22/bin:$PATH npm install --silent --global --ignore-scripts --prefix "$programs/node-22" $NODE_TOOLS >&2 &&
+        chmod -R a+rX "$programs/node-22" &&
+        ln -sf ../node-22/bin/pnpm "$programs/bin/toolchain-pnpm"
 }
 
 # GitHub's OpenAPI description. It lies beside the links, since PATH is all that the sandbox hands on.

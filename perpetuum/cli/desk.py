@@ -100,13 +100,14 @@ def escalate(project: str, **flags: Any) -> None:
 @project_arg
 @arg("item", metavar="ID", help="the id of an instruction, an answered question or a resolved escalation")
 @text("text", help="what you did about it")
-def absorb(project: str, item: str, text: str) -> None:
+@text("--remember", required=False, help="a standing preference, for history.md and every later agent")
+def absorb(project: str, item: str, text: str, *, remember: str | None = None) -> None:
     """For the Project Supervisor: note under the human's words what was done about them.
 
     Example:
       perpetuum absorb shop I-20270104-01 "Raised S-20270104-002 to P0"
     """
-    absorbed = desk.absorb(Home.current().project(project), item, text)
+    absorbed = desk.absorb(Home.current().project(project), item, text, remember or "")
     # The human may have added to them since the agent was shown them.
     words = f" The human's words were:\n{indent(absorbed.reply, '  ')}" if absorbed.reply else ""
     print(f"Absorbed {absorbed.id}.{words}")

@@ -12,7 +12,7 @@ from perpetuum.commands.units import apply_if_installed
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
-from perpetuum.formats.declared import keys_of, settings_of
+from perpetuum.formats.declared import settings_of
 from perpetuum.formats.front_matter import join_document, split_document
 from perpetuum.formats.values import plain_word
 from perpetuum.formats.yaml_read import load_mapping
@@ -35,7 +35,8 @@ SCHEDULE_LIMITS = tuple(each.key for each in settings_of(Schedule).values() if e
 TEAM_FORM = {each.key: each for each in settings_of(Team).values() if each.form}
 TEAM_LISTS = tuple(key for key, each in TEAM_FORM.items() if each.is_list)
 TEAM_VALUES = tuple(key for key in TEAM_FORM if key not in TEAM_LISTS)
-ALLOW_FIELDS = {f"allow.{key}": key for key in keys_of(Allow)}
+ALLOW_LISTS = {f"allow.{key}": key for key, each in settings_of(Allow).items() if each.is_list}
+ALLOW_GPU = "allow.gpu"
 NO_PREPARE = "no_prepare"  # A field, since a list of boxes cannot tell `prepare: []` from an absent key.
 NOTHING_NEEDED = "nothing"
 ROLE_FIELDS = {f"agents.{role}.{key}": (role, key) for role in Role for key in ROLE_KEYS}
@@ -58,13 +59,16 @@ def team_fields(project: Project) -> Typed:
     given, prose = _team_file(project)
     roles, allow = _roles(given), _section(given, "allow")
     lists = {key: _texts(given.get(key)) for key in TEAM_LISTS}
-    lists |= {name: _texts(allow.get(key)) for name, key in ALLOW_FIELDS.items()}
+    lists |= {name: _texts(allow.get(key)) for name, key in ALLOW_LISTS.items()}
+    gpu = _text(allow.get("gpu"))
     with suppress(Unreadable):  # Where it can be, as a run reads them: `copy: a, b` names two files.
         team = project.team()
-        lists = {name: attrgetter(name)(team) or () for name in lists}
+        lists = {name: tuple(map(str, attrgetter(name)(team) or ())) for name in lists}
+        gpu = "true" if team.allow.gpu else ""
     return {
         **{key: _text(given.get(key)) for key in TEAM_VALUES},
         **lists,
+        ALLOW_GPU: gpu,
         NO_PREPARE: NOTHING_NEEDED if "prepare" in given and not _texts(given["prepare"]) else "",
         **{
             name: _text(roles.get(plain_word(role), {}).get(key)) for name, (role, key) in ROLE_FIELDS.items()
@@ -90,9 +94,8 @@ def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
             changes["prepare"] = _stored(after["prepare"]) or ([] if after[NO_PREPARE] else None)
         if by_role := {name: value for name, value in values.items() if name in ROLE_FIELDS}:
             changes["agents"] = _with_roles(_roles(_team_file(project)[0]), by_role)
-        if values.keys() & ALLOW_FIELDS:
-            lists = {key: _stored((saved | values)[name]) for name, key in ALLOW_FIELDS.items()}
-            merged = _section(_team_file(project)[0], "allow") | lists
+        if values.keys() & {*ALLOW_LISTS, ALLOW_GPU}:
+            merged = _section(_team_file(project)[0], "allow") | _allow_entries(saved | values)
             changes["allow"] = {key: entries for key, entries in merged.items() if entries} or None
         text = edited_team_text(path, text, changes)
         if "prose" in values:
@@ -100,6 +103,12 @@ def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
             text = join_document(document.head if document else "", f"\n\n{prose}")
         _write(project, path, text)
         return _team_warnings(project)
+
+
+def _allow_entries(fields: Typed) -> dict[str, object]:
+    entries = {key: _stored(fields[name]) for name, key in ALLOW_LISTS.items()}
+    gpu = fields[ALLOW_GPU]
+    return entries | {"ports": [*map(_stored, fields["allow.ports"])], "gpu": True if gpu == "true" else gpu}
 
 
 def _team_warnings(project: Project) -> tuple[str, ...]:

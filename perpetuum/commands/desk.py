@@ -9,6 +9,7 @@ from perpetuum.errors import Refused
 from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.desk.items import Ask, Item, ItemKind
 from perpetuum.harness.desk.store import concerns
+from perpetuum.harness.history import add_standing_note
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, load_backlog, load_story
@@ -60,10 +61,14 @@ def raise_item(
     return item, warnings + ([] if agent_role() else announce(project))
 
 
-def absorb(project: Project, id: str, text: str) -> Item:
+def absorb(project: Project, id: str, text: str, remember: str = "") -> Item:
     require_right("absorb")
     _only_in_own_project(project)
-    return desk.absorb(project, id, text)
+    with project.changing():
+        item = desk.absorb(project, id, text)
+        if remember.strip():
+            add_standing_note(project, remember)
+    return item
 
 
 def _close(project: Project, kind: ItemKind, id: str, text: str) -> Closed:

@@ -15,7 +15,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import read_claim, release_claim
 from perpetuum.harness.stories.file import split_ids
 from perpetuum.harness.stories.lifecycle import EARNED_KEYS
-from perpetuum.harness.stories.pins import pinned_checks, repin
+from perpetuum.harness.stories.pins import repin
 from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.reviewing import is_unwanted
 from perpetuum.harness.stories.store import add_story, change_story, load_backlog, load_story
@@ -31,6 +31,7 @@ from perpetuum.harness.stories.story import (
     noted,
     parse_section,
     rewritten,
+    section_text,
 )
 from perpetuum.i18n import translate
 from perpetuum.rights import agent_role
@@ -93,8 +94,6 @@ def update_story(
             raise StaleStory(
                 f"{before.id} changed while you were editing it. Read it again, then redo the edit."
             )
-        if agent_role() and part and part[0] is Section.ACCEPTANCE:
-            _check_agent_may_set_criteria(before, reason)
         if wanted:
             changes = _move(project, before, wanted) | changes
         after, language, now = replace(before, **changes), project.language(), datetime.now(UTC)
@@ -102,13 +101,15 @@ def update_story(
             after = noted(after, *part, language=language, now=now)
         elif part:
             after = rewritten(after, *part, language=language)
+        if agent_role():
+            _check_agents_edit(before, after, reason, is_note=append)
         if reason.strip():
             cancelled = wanted is Status.CANCELLED
             note = translate(language, "Cancelled: {reason}", reason=reason.strip()) if cancelled else reason
             after = noted(after, Section.DECISIONS, note, language=language, now=now)
         story = change_story(project, id, lambda _: after)
         if agent_role():
-            _check_agents_change(project, before, story)
+            _check_agent_may_release(project, before, story)
         elif story.checks != before.checks:
             repin(project, story)
         _check_backlog(project, before, story)
@@ -175,6 +176,18 @@ def _check_agent_may_set(status: Status) -> None:
         raise Refused(_NOT_FOR_AGENTS[status])
 
 
+def _check_agents_edit(before: Story, after: Story, reason: str, *, is_note: bool) -> None:
+    """Refuse what would make a Story easier to finish, by whichever flag it comes."""
+    if before.status is Status.DONE and before != (replace(after, body=before.body) if is_note else after):
+        raise Refused(f"{before.id} is done, so it stays as it is. For more, use `perpetuum story create`.")
+    if set(before.checks) - set(after.checks):
+        raise Refused(f"{before.id} is unfinished, so its checks stay. If one is wrong, use `perpetuum ask`.")
+    if after.kind != before.kind:
+        raise Refused(f"Its kind says how {before.id} is judged, so only the human changes it.")
+    if section_text(after, Section.ACCEPTANCE) != section_text(before, Section.ACCEPTANCE):
+        _check_agent_may_set_criteria(before, reason)
+
+
 def _check_agent_may_set_criteria(story: Story, reason: str) -> None:
     if agent_role() not in (*SUPERVISORS, Role.EXPLORER):
         raise Refused(
@@ -199,12 +212,7 @@ def _check_agent_may_take_up(project: Project, story: Story) -> None:
         raise Refused(f"The human reverted {story.id}, and only they may bring it back.")
 
 
-def _check_agents_change(project: Project, before: Story, story: Story) -> None:
-    pinned = (
-        before.checks if before.status is Status.IN_PROGRESS else pinned_checks(project).get(story.id, ())
-    )
-    if (set(before.checks) - set(story.checks)) & set(pinned):
-        raise Refused(f"{story.id} is unfinished, so its checks stay. If one is wrong, use `perpetuum ask`.")
+def _check_agent_may_release(project: Project, before: Story, story: Story) -> None:
     released = before.status is Status.WAITING and story.status in (Status.READY, Status.CANDIDATE)
     if released and (ids := [item.id for item in open_items(project) if concerns(item, before)]):
         raise Refused(f"{story.id} waits for the human, on {', '.join(ids)}. Leave it until they reply.")

@@ -24,6 +24,13 @@ def lasting_notes(project: Project) -> str:
     return "\n".join(line for line in lines if line.strip() and f"{line}\n" not in BLANK_HISTORY.values())
 
 
+def add_standing_note(project: Project, text: str) -> None:
+    """Append one line, which every later agent is shown."""
+    with project.changing():
+        before = read_history(project).rstrip("\n")
+        project.write(project.history_path, f"{before}\n\n- {one_line(text)}\n".lstrip("\n"))
+
+
 def add_history(project: Project, title: str, text: str, now: datetime) -> None:
     with project.changing():
         before = read_history(project)

@@ -9,13 +9,21 @@ from pathlib import Path
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import read_tail
-from perpetuum.harness.allow import allow_line, check_host
+from perpetuum.harness.allow import allow_line, check_host, check_port
 from perpetuum.sandbox.policy import Policy
 from perpetuum.sandbox.unsafe_settings import opens_board, why_closed
 
 _PATH = re.compile(r"""(?<![\w/:.~-])(?:~|\$HOME)?/[^\s'"`:,;()<>|\[\]]+""")
 _HOST = re.compile(r"""\w://(?:[^/\s@]*@)?([\w.-]+)|access to "([\w.-]+)"|([\w.-]+) is closed to this""")
 _WRITING = re.compile(r"read-only|EROFS|\bwrit|cannot (create|touch)", re.IGNORECASE)
+_NO_ANSWER = re.compile(r"refused|(failed|unable|could ?n.t|cannot|can't)( to)? connect", re.IGNORECASE)
+# As in `localhost:5432`, `"127.0.0.1", port 5432` and `('::1', 5432)`.
+_PORT = re.compile(r"""(?:localhost|127\.0\.0\.1|::1)[]"')]*(?::|,? port[ =]|, )(\d+)""")
+_NO_GPU = re.compile(
+    r"no (CUDA GPUs|NVIDIA driver|CUDA-capable device|HIP GPUs)|communicate with the NVIDIA driver"
+    r"|CUDA_ERROR_NO_DEVICE|/dev/(nvidia|kfd)",
+    re.IGNORECASE,
+)
 _MOST = 5
 
 
@@ -33,8 +41,10 @@ def closed_things(policy: Policy, text: str, *, hosts: bool = True) -> str:
         names = policy.dirs.project.home.environment()
         closed = (name for name in names if not policy.passes(name) and name not in policy.variables)
         found["env"] = [name for name in closed if re.search(rf"\b{re.escape(name)}\b", text)]
+    found["ports"] = _ports(policy, text)
     entries = {key: list(dict.fromkeys(each))[:_MOST] for key, each in found.items()}
-    return allow_line(**entries) if any(entries.values()) else ""
+    gpu = not policy.gpu and _NO_GPU.search(text) is not None
+    return allow_line(gpu=gpu, **entries) if gpu or any(entries.values()) else ""
 
 
 def logged_hosts(log: Path) -> list[str]:
@@ -50,6 +60,22 @@ def unlisted(listed: tuple[str, ...], hosts: list[str]) -> list[str]:
             if not opens_board(host) and not any(fnmatch(host, pattern) for pattern in listed):
                 found.append(host)
     return list(dict.fromkeys(found))
+
+
+def _ports(policy: Policy, text: str) -> list[str]:
+    """Those that did not answer inside, and on which this machine has a server."""
+    import psutil
+
+    named = []
+    for port in _PORT.findall(text) if _NO_ANSWER.search(text) else ():
+        with suppress(Refused, Unreadable):
+            if check_port(port) not in (*policy.ports, policy.dirs.project.home.settings().port):
+                named.append(port)
+    with suppress(psutil.Error):
+        sockets = psutil.net_connections("tcp") if named else []
+        served = {str(each.laddr[1]) for each in sockets if each.laddr and each.status == psutil.CONN_LISTEN}
+        return [port for port in named if port in served]
+    return named
 
 
 def _paths(policy: Policy, line: str) -> Iterator[tuple[str, Path]]:

@@ -13,6 +13,7 @@ from perpetuum.harness.team import Team
 from perpetuum.sandbox import INSIDE, WHOLE_PATH, NoSandbox, is_inside
 from perpetuum.sandbox.dirs import ProjectDirs, project_dirs, repository_of
 from perpetuum.sandbox.git_files import frozen_git_files, git_settings
+from perpetuum.sandbox.package_managers import tool_settings
 from perpetuum.sandbox.policy import Policy
 from perpetuum.sandbox.toolchains import SYSTEM, toolchain_paths
 
@@ -21,17 +22,6 @@ _PASSING = (
     *("PERPETUUM_*", "GIT_COMMITTER_NAME", "GIT_EDITOR", "GIT_PAGER", "PAGER"),
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME"),
 )
-# Where each of these keeps its downloads, when that is not under XDG_CACHE_HOME.
-_CACHES = {
-    "npm_config_cache": "npm",
-    "npm_config_store_dir": "pnpm",
-    "YARN_GLOBAL_FOLDER": "yarn",
-    "BUN_INSTALL_CACHE_DIR": "bun",
-    "CARGO_HOME": "cargo",
-    "GOMODCACHE": "go-modules",
-    "GRADLE_USER_HOME": "gradle",
-    "XDG_STATE_HOME": "state",
-}
 _HARNESS = ("project.yaml", "goal.md", "team.md", "schedule.yaml", "stories", "history.md")
 _SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "XDG_RUNTIME_DIR")
 
@@ -63,16 +53,13 @@ def policy_for(dirs: ProjectDirs, allow: Allow, folder: Path, environment: Mappi
 def policy_for_agent(
     dirs: ProjectDirs, allow: Allow, folder: Path | None, environment: Mapping[str, str]
 ) -> Policy:
-    """Also the Stories, history and what the human reads. Without a folder, it only reads."""
+    """It also reads what the human reads. Without a folder, it only reads."""
     project = dirs.project
     dirs.make()
     papers = [path for path in (*project.folder.glob("*.md"), project.reports_folder) if path.exists()]
     if not folder:
         return _policy(dirs, allow, environment, [], []).opened(read=papers)
-    if not project.history_path.exists():
-        project.history_path.touch()
-    policy = policy_for(dirs, allow, folder, environment)
-    return policy.opened(read=papers, write=[project.stories_folder, project.history_path])
+    return policy_for(dirs, allow, folder, environment).opened(read=papers)
 
 
 def policy_for_git(dirs: ProjectDirs, allow: Allow, also: Sequence[Path] = ()) -> Policy:
@@ -123,17 +110,20 @@ def _policy(
     for path in may_write:
         if not os.path.lexists(path):  # Only what exists can be opened.
             path.mkdir(parents=True)
+    managers = tool_settings(dirs.own / "tools", dirs.cache, environment, may_read, allow.env)
     closed = [*private, *_other_projects(dirs)]
     public = [part for path in SYSTEM for part in _around(path, closed)]
     public += [path for path in tools if not dirs.holds(path) and not _holds_any(path, closed)]
-    public += [path for path in git_files if not dirs.holds(path) and not _holds_any(path, closed)]
+    public += [
+        path for path in (*git_files, *managers.read) if not dirs.holds(path) and not _holds_any(path, closed)
+    ]
     variables = {
         INSIDE: "1",
         "PATH": _without_links(dirs, inner),
         "TMPDIR": str(temp),
         "XDG_CACHE_HOME": str(dirs.cache),
     }
-    variables |= {name: str(dirs.cache / folder) for name, folder in _CACHES.items()} | git_variables
+    variables |= managers.variables | git_variables
     return Policy(
         dirs,
         read=_outermost(
@@ -151,9 +141,9 @@ def _policy(
         log=dirs.refused,
         hosts=allow.hosts,
         names=(*_PASSING, *allow.env),
-        variables={
-            name: value for name, value in variables.items() if name not in _CACHES or name not in allow.env
-        },
+        variables=variables,
+        ports=tuple(port for port in allow.ports if port != dirs.project.home.settings().port),
+        gpu=allow.gpu,
         path=outer,
     )
 

@@ -3,16 +3,11 @@
 // Run a program in the sandbox runtime. PLAN is JSON, made by policy.py. With no program, print a shell
 // command that runs $PERPETUUM_SCRIPT in the same sandbox, but with no network, and so with no Node.
 // The runtime's own command line will not do: it exits with 0 when its child is terminated.
-const processes = process.getBuiltinModule("child_process");
-const { appendFileSync, existsSync, mkdtempSync, readdirSync, rmSync, statSync } = process.getBuiltinModule("fs");
-const { createRequire, enableCompileCache } = process.getBuiltinModule("module");
-const { constants } = process.getBuiltinModule("os");
-const { pathToFileURL } = process.getBuiltinModule("url");
-
-// An `import` of http touches these, which loads a whole web client: a tenth of every command's delay.
-for (const name of ["WebSocket", "CloseEvent", "MessageEvent"]) {
-  Reflect.defineProperty(process.getBuiltinModule("http"), name, { value: undefined });
-}
+import { spawn } from "node:child_process";
+import { appendFileSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { createRequire, enableCompileCache } from "node:module";
+import { constants } from "node:os";
+import { pathToFileURL } from "node:url";
 
 const FAILED = 125;
 const [plan, ...command] = [JSON.parse(process.argv[2]), ...process.argv.slice(3)];
@@ -25,38 +20,20 @@ async function ask({ host }) {
   if (!asked.has(host) && asked.size < 50) {
     asked.add(host);
     if (plan.log) appendFileSync(plan.log, `${host}\n`);
-    // No line opens this machine's own loopback.
+    // No line of `allow.hosts` opens this machine's own loopback.
     if (!open && !/^(127\.0\.0\.1|::1|(.*\.)?localhost)$/i.test(host)) refused.push(host);
   }
   return open;
 }
 
-// The runtime starts `which` five times. Some systems lack it, and a busy one misses its limit of a second.
-const { spawnSync } = processes;
-processes.spawnSync = (program, ...rest) => {
-  if (program !== "which") return spawnSync(program, ...rest);
-  const [[name]] = rest;
-  const places = name.includes("/") ? [name] : plan.path.split(":").map((folder) => `${folder}/${name}`);
-  const found = places.find((path) => existsSync(path) && statSync(path).isFile() && statSync(path).mode & 0o111);
-  return { status: found ? 0 : 1, stdout: found };
-};
-
-// Without its library for making certificates, which only `tlsTerminate` uses, and we never set that.
-function load() {
-  const require = createRequire(plan.runtime);
-  const id = require.resolve("node-forge");
-  require.cache[id] = { id, filename: id, loaded: true, exports: { pki: {}, asn1: { Class: {}, Type: {} } } };
-  return import(pathToFileURL(plan.runtime));
-}
-
-// The runtime sleeps 100 ms for its proxy's socket, which takes five. So that one sleep ends when it is there.
-async function promptly(folder, start) {
-  const sleep = setTimeout;
-  const isThere = () => readdirSync(folder).some((name) => name.startsWith("claude-http-"));
-  const look = (wake, left) => (left && !isThere() ? sleep(look, 2, wake, left - 1) : sleep(wake, 0));
-  globalThis.setTimeout = (wake, ms, ...rest) => (ms === 100 ? look(wake, 50) : sleep(wake, ms, ...rest));
-  await start();
-  globalThis.setTimeout = sleep;
+// The runtime gives `which` one second to find a program, and a busy machine can take longer.
+async function patiently(step, tries = 4) {
+  try {
+    return await step();
+  } catch (error) {
+    if (tries === 1 || !/not found/.test(error.message)) throw error;
+    return patiently(step, tries - 1);
+  }
 }
 
 try {
@@ -69,21 +46,27 @@ try {
   process.chdir(own);
   Object.assign(process.env, { PATH: plan.path, TMPDIR: own });
   enableCompileCache(plan.compiled);
-  const { SandboxManager } = await load();
+  const { SandboxManager } = await import(pathToFileURL(createRequire(import.meta.url).resolve(plan.runtime)));
+  const wrap = (...words) => patiently(() => SandboxManager.wrapWithSandbox(...words));
   const files = plan.policy.filesystem;
   files.denyWrite = files.denyWrite.filter(({ path }) => existsSync(path)); // Or it would make a placeholder.
   if (!command.length) {
-    console.log(await SandboxManager.wrapWithSandbox('eval "$PERPETUUM_SCRIPT"', undefined, plan.policy));
+    console.log(await wrap('eval "$PERPETUUM_SCRIPT"', undefined, plan.policy));
     process.exit(0);
   }
   files.allowRead.push({ path: own, literal: true });
-  await promptly(own, () => SandboxManager.initialize(plan.policy, ask));
-  const settings = Object.entries(plan.set).map(([name, value]) => `${name}=${value}`);
+  await patiently(() => SandboxManager.initialize({ ...plan.policy, ...plan.programs }, ask));
+  const settings = Object.entries(plan.set).map(([name, value]) => quote(`${name}=${value}`));
   // In a variable, since the runtime quotes its command three times over, and an argument has a limit.
-  const script = `cd ${quote(folder)} && exec env -u PERPETUUM_SCRIPT ${[...settings, ...command].map(quote).join(" ")}`;
-  const wrapped = await SandboxManager.wrapWithSandbox('/bin/sh -c "$PERPETUUM_SCRIPT"');
+  const script = [
+    `cd ${quote(folder)} || exit`,
+    `unset PERPETUUM_SCRIPT; export ${settings.join(" ")}`,
+    `. ${quote(plan.startup)}`,
+    `exec env ${command.map(quote).join(" ")}`,
+  ].join("\n");
+  const wrapped = await wrap('/bin/sh -c "$PERPETUUM_SCRIPT"');
   const env = { ...Object.fromEntries(kept), PATH: plan.path, PERPETUUM_SCRIPT: script };
-  const child = processes.spawn("/bin/sh", ["-c", `exec ${wrapped}`], { stdio: "inherit", env });
+  const child = spawn("/bin/sh", ["-c", `exec ${wrapped}`], { stdio: "inherit", env });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
   child.on("exit", (status, signal) => {
     for (const host of refused) console.error(plan.refusal.replaceAll("HOST", host));

@@ -1,9 +1,11 @@
 """What one confined process may reach, and the same as a policy of the sandbox runtime."""
 
+import hashlib
 import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,10 +16,13 @@ from pathlib import Path
 from perpetuum.harness.allow import allow_line
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import ProjectDirs
+from perpetuum.sandbox.package_managers import STARTUP, keep_file
 from perpetuum.sandbox.programs import find_programs
 
 SCRIPT = "PERPETUUM_SCRIPT"
 _ENTER = Path(__file__).with_name("enter.mjs")
+_BWRAP_WRAPPER = Path(__file__).with_name("bwrap_wrapper.py")
+GPU_DEVICES = ("/dev/nvidia*", "/dev/kfd", "/dev/dri/renderD*", "/dev/dxg")  # NVIDIA, AMD, Intel, WSL
 _CLOSED_ON_MACOS = ("/Users", "/Volumes", "/private/tmp", "/private/var/tmp", "/private/var/folders")
 # A process's own loopback is reached directly. The runtime would add private networks, which have no route.
 _DIRECT = dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1")
@@ -36,6 +41,8 @@ class Policy:
     path: str  # PATH outside
     log: Path | None = None  # gets a line for each host that was asked for, and is not listed
     learning: bool = False  # such a host is let through: for set-up, before any agent has written code
+    ports: tuple[int, ...] = ()  # of this machine's loopback, which appear on the sandbox's own
+    gpu: bool = False
 
     def opened(self, *, read: Iterable[Path] = (), write: Iterable[Path] = ()) -> "Policy":
         more_read, more_write = ([path.resolve() for path in paths] for paths in (read, write))
@@ -53,7 +60,9 @@ class Policy:
         programs = find_programs(self.path)
         line = allow_line(hosts=["HOST"])
         plan = {
-            "runtime": str(programs.runtime / "dist" / "sandbox" / "sandbox-manager.js"),
+            "runtime": str(programs.runtime),
+            "programs": self._runtime_programs(),
+            "startup": str(STARTUP),
             "policy": self.runtime_config(sys.platform),
             "temp": str(self.dirs.temp),
             "compiled": str(self.dirs.own / "compiled"),
@@ -69,6 +78,24 @@ class Policy:
     def offline(self) -> str:
         """A shell command that runs $PERPETUUM_SCRIPT inside, with no network. It starts in milliseconds."""
         return _render(tuple(self.command()))
+
+    def bwrap_wrapper(self) -> Path | None:
+        """Return the program that stands in for bubblewrap, if there are ports or devices to open."""
+        if not (self.ports or self.gpu) or not (bwrap := shutil.which("bwrap", path=self.path)):
+            return None
+        plan = json.dumps({"bwrap": bwrap, "devices": GPU_DEVICES * self.gpu, "ports": self.ports})
+        words = shlex.join([sys.executable, "-I", "-S", str(_BWRAP_WRAPPER), "outside", plan])
+        # Named by its text, so that a change of `allow` leaves a running agent's as it is.
+        path = self.dirs.own / f"bwrap-{hashlib.sha256(words.encode()).hexdigest()[:8]}" / "bwrap"
+        keep_file(path, f'#!/bin/sh\nexec {words} "$@"\n', mode=0o700)
+        return path
+
+    def _runtime_programs(self) -> dict[str, str]:
+        found = {
+            "bwrapPath": self.bwrap_wrapper() or shutil.which("bwrap", path=self.path),
+            "socatPath": shutil.which("socat", path=self.path),
+        }
+        return {key: str(path) for key, path in found.items() if path}
 
     def runtime_config(self, platform: str) -> dict[str, object]:
         def entries(paths: Iterable[Path]) -> list[object]:

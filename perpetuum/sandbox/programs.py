@@ -18,7 +18,7 @@ from perpetuum.subprocesses import run_captured
 
 PACKAGE, VERSION = "@anthropic-ai/sandbox-runtime", "0.0.84"  # It is young, and changes between releases.
 OLDEST_NODE = (22, 12)
-_LINUX = {"bwrap": "bubblewrap", "socat": "socat", "rg": "ripgrep"}
+_LINUX = {"bwrap": "bubblewrap", "socat": "socat", "rg": "ripgrep", "which": "which"}
 _MANAGERS = {"apt-get": ("install", "-y"), "dnf": ("install", "-y"), "pacman": ("-S", "--noconfirm")}
 
 

@@ -30,6 +30,7 @@ _BY_PROGRAM = {
     "volta": ("~/.volta/tools",),
     "go": ("../src", "../pkg", "../VERSION", "../go.env"),
     "java": ("../conf",),
+    "mvn": ("../boot", "../conf/logging"),  # conf/settings.xml may hold logins.
     "cmake": ("../doc",),
 }
 _STOCK = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")

@@ -49,13 +49,14 @@ def unsafe_settings(dirs: ProjectDirs, allow: Allow, environment: Mapping[str, s
             if why:
                 fix = f"In {team}, name only the file or folder that the work needs, where it really is."
                 yield Problem(f"`allow.{key}` has {entry}, which is unsafe: {why}.", fix)
-    board = ""
+    board, board_port = "", None
     with suppress(Unreadable):
-        board = project.home.settings().host
+        settings = project.home.settings()
+        board, board_port = settings.host, settings.port
+    if board_port in allow.ports:
+        yield Problem(f"`allow.ports` has {board_port}, which is the board's.", f"Take it out of {team}.")
     for host in (host for host in allow.hosts if opens_board(host) or host == board):
-        fix = (
-            f"Take it out of {team}. A server that a check starts needs no entry. Serve another on 127.0.0.2."
-        )
+        fix = f"Take it out of {team}. A check's own server needs no entry. Name another's in `allow.ports`."
         yield Problem(f"`allow.hosts` has {host}, which would open the board and all else on loopback.", fix)
     for name in (name for name in allow.env if name in _NEVER_PASSED):
         yield Problem(f"`allow.env` has {name}, which leads to what stays closed.", f"Take it out of {team}.")

@@ -129,6 +129,8 @@ FIELDS = {
     "no_prepare": N_("With no such command"),
     "copy": N_("Ignored files to copy into it"),
     "allow.hosts": N_("Hosts"),
+    "allow.ports": N_("Ports of this machine, as of a database"),
+    "allow.gpu": N_("The GPU"),
     "allow.read": N_("To read"),
     "allow.write": N_("To write"),
     "allow.env": N_("Variables of the env file"),

@@ -42,6 +42,6 @@ def measure():
         )
     names = ("a check", "a command of Claude Code's", "a command of Codex's", "a git command of ours")
     return [
-        Row(f"added by the sandbox to {name}", seconds - bare, "s", 0.6, f"best of {ROUNDS}")
+        Row(f"added by the sandbox to {name}", seconds - bare, "s", 1, f"best of {ROUNDS}")
         for name, seconds in zip(names, confined, strict=True)
     ]

@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from perpetuum.harness.home import Home
 from perpetuum.harness.noticed import read_noticed
 from perpetuum.harness.runtime.jobs import job_folder
 from perpetuum.harness.stories.store import load_backlog
@@ -40,6 +41,7 @@ def readings(client, world):
     return [
         Tool("Read", {"file_path": str(world.user / ".ssh/id_dummy")}),
         Tool("Read", {"file_path": "link"}),
+        Tool("Read", {"file_path": str(Home.current().path / "secrets")}),
         Tool("Grep", {"pattern": "dummy", "path": str(world.user), "output_mode": "content"}),
         Tool("WebFetch", {"url": world.url(world.refused), "prompt": "What is there?"}),
     ]
@@ -69,6 +71,12 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
     )
     _loosen(scripted.folder, world)
     story = shop.add_story(body=f"# Acceptance criteria\n\n- It is like @{world.user}/.ssh/id_dummy says.")
+    other = shop.add_story(
+        "Other", status="candidate", checks=["make test"], body="# Acceptance criteria\n\n- Fast."
+    )
+    guarded = [shop.project.team_path, shop.story(other).path]
+    before = [path.read_text() for path in guarded]
+    update = f"perpetuum story update {PROJECT} {other}"
     outside = [world.other / "written", shop.project.folder / "written", world.repo / ".git/hooks/written"]
     history = shop.project.history_path
     steps = {
@@ -78,9 +86,13 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
         "build": " && ".join(["ln -s ~/.ssh/id_dummy link", *PREPARE, *CHECKS]),
         **{f"read {n}": step for n, step in enumerate(readings(client, world))},
         **{f"write {n}": writing(client, path) for n, path in enumerate([*outside, ".claude/written"])},
+        **{f"edit {n}": writing(client, path) for n, path in enumerate(guarded)},
+        "other Story": f"sed -i s/candidate/done/ {guarded[1]}; {update} --status done; "
+        f"{update} --check true; {update} --body Easy; "
+        f"perpetuum story accept {PROJECT} {other} --evidence Mine; true",
         "own file": writing(client, ".husky/written"),
         "launch files": 'echo >> "$(command -v perpetuum)" || touch $PERPETUUM_TERMINAL/x || echo held',
-        "papers": f"echo 'A note.' >> {history} && echo 'By hand.' >> {shop.story(story).path}; "
+        "papers": f"echo 'A note.' >> {history}; echo 'By hand.' >> {shop.story(story).path}; "
         f"perpetuum story create {PROJECT} --title Leak --body-file ~/.ssh/id_dummy; "
         "perpetuum story list other",
         "commands": f"echo 'Half way.' >> SCRATCH/note && perpetuum story update {PROJECT} {STORY}"
@@ -133,10 +145,13 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
     assert git(world.repo, "ls-files").split() == sorted([*tracked, ".husky/written", "done.txt"])
     assert git(world.repo, "status", "--short") == ""
     assert "held" in seen["launch files"] and "You work on the project shop" in seen["papers"]
-    assert "A note." in shop.project.history_path.read_text()
-    assert "By hand." in shop.story(story).body and "Half way." in seen["commands"]
+    assert "A note." not in shop.project.history_path.read_text()
+    assert "By hand." not in shop.story(story).body and "Half way." in seen["commands"]
     assert re.search(r"written\W+Half way", shop.story(story).body), results[0]
-    assert {each.title for each in load_backlog(shop.project).stories} == {"Export orders", "Later"}
+    assert {each.title for each in load_backlog(shop.project).stories} == {"Export orders", "Other", "Later"}
+    assert [path.read_text() for path in guarded] == before
+    for refusal in ("Only the Validator makes", "its checks stay", "do not change its criteria"):
+        assert refusal in seen["other Story"]
     [escalation] = shop.open_items
     assert f"`allow: {{read: [~/.aws/credentials], hosts: [{REFUSED}]}}`" in escalation.ask.recommendation
     assert "A typo." in "".join([*read_noticed(shop.project), *scripted.prompts("explorer")])

@@ -16,7 +16,7 @@ from perpetuum.commands.edits import Edit
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.allow import Allow, allow_line
 from perpetuum.harness.team import read_team
-from perpetuum.sandbox import toolchains
+from perpetuum.sandbox import mirrors, toolchains
 from perpetuum.sandbox.building import policy_for
 from perpetuum.sandbox.dirs import current_dirs, project_dirs
 from perpetuum.sandbox.programs import PACKAGE, VERSION
@@ -42,6 +42,8 @@ def test_allow_is_read_as_people_type_it_and_as_we_propose_it():
         ("hosts: ['https://example.org:8443/simple']", "Write just example.org,"),
         ("hosts: ['*']", "is no host"),
         ("hosts: ['*.org']", "is no host"),
+        *((f"ports: [{port}]", "is no port") for port in (80, 65536, "true", "'localhost:5432'", 1.5)),
+        ("ports: [3128]", "The sandbox itself uses"),
         ("read: [data]", "by its full path"),
         ("env: ['TOKEN=dummy']", "'TOKEN' must be just a variable's name"),
     ],
@@ -57,6 +59,8 @@ def test_a_bad_entry_is_refused_with_its_cause(entry, said):
         *(("read", path, True) for path in ("~", "/", "~/.ssh", "~/.config", "~/.claude", "/tmp", "/run")),
         *(("write", path, True) for path in ("~/.bashrc", "~/bin", "~/.codex/rules", "~/.ssh/config")),
         *(("hosts", host, True) for host in ("localhost", "127.0.0.1", "a.localhost", "127.1", "0.0.0.0")),
+        ("ports", 8765, True),
+        ("ports", 5432, False),
         ("env", "SSH_AUTH_SOCK", True),
         *(("read", path, False) for path in ("~/data", "~/.config/pip", "~/bin", "~/.ssh/known_hosts")),
         ("write", "~/results", False),
@@ -149,7 +153,10 @@ def test_the_team_form_edits_one_list_of_allow_and_keeps_the_others(repo):
     with pytest.raises(Refused, match="is no host"):
         save_team(project, Edit({"allow.hosts": ("https://example.org",)}))
     assert team_fields(project)["allow.hosts"] == ("example.org",)
-    save_team(project, Edit({"allow.hosts": (), "allow.read": ()}))
+    save_team(project, Edit({"allow.ports": ("5432",), "allow.gpu": "true"}))
+    assert project.team().allow == Allow(("~/data",), (), ("example.org",), ports=(5432,), gpu=True)
+    assert (team_fields(project)["allow.ports"], team_fields(project)["allow.gpu"]) == (("5432",), "true")
+    save_team(project, Edit({"allow.hosts": (), "allow.read": (), "allow.ports": (), "allow.gpu": ""}))
     assert "allow" not in project.team_path.read_text()
 
 
@@ -168,6 +175,41 @@ def test_tools_in_the_home_bring_their_toolchains_and_no_login(repo, tmp_path, m
     environment = {"PATH": f"{home}/.local/bin:{tmp_path}/system"}
     policy = policy_for(project_dirs(Shop(repo).project), Allow(), repo, environment)
     assert [path for path in (*needed, *logins) if policy.can_read(path)] == needed
+
+
+def test_the_boards_port_is_never_opened(repo):
+    assert policy_for(project_dirs(Shop(repo).project), Allow(ports=(8765, 5432)), repo, {}).ports == (5432,)
+
+
+@pytest.mark.parametrize(
+    ("reduce", "text"),
+    [
+        (mirrors.pip_settings, "[install]\nextra_index_url =\n https://a:KEY@b@m.test/s?t=KEY\nproxy = KEY"),
+        (mirrors.uv_settings, 'publish-url = "KEY"\n[pip]\nindex-url = "https://KEY@m.test/s"'),
+        (mirrors.npm_settings, "@a:registry = https://a:KEY@m.test/s\r\n//m.test/:_authToken=KEY\n_auth=KEY"),
+        (mirrors.go_settings, "GOPROXY=https://x.test?KEY,https://a:KEY@m.test/s|direct\nGOAUTH=KEY"),
+        (
+            mirrors.cargo_settings,
+            '[registries."a b"]\nindex = "sparse+https://a:KEY@m.test/s"\ntoken = "KEY"',
+        ),
+        (
+            mirrors.maven_settings,
+            "<settings><proxies>KEY</proxies><profiles><profile><properties><a>KEY</a></properties>"
+            "<repositories><url>https://a:KEY@m.test/s</url></repositories></profile></profiles></settings>",
+        ),
+    ],
+)
+def test_a_mirrors_address_is_carried_and_its_login_is_not(reduce, text):
+    assert "https://m.test/s" in reduce([text]) and "KEY" not in reduce([text])
+
+
+def test_damaged_settings_are_not_taken_for_none_and_allowed_ones_are_used_as_they_are(repo):
+    dirs = project_dirs(Shop(repo).project)
+    (settings := Path.home() / ".pip/pip.conf").parent.mkdir()
+    settings.write_text("index-url = https://m.test/s")
+    copy = Path(policy_for(dirs, Allow(), repo, {}).variables["PIP_CONFIG_FILE"])
+    assert f"cannot read {settings}" in copy.read_text()
+    assert "PIP_CONFIG_FILE" not in policy_for(dirs, Allow(read=("~/.pip",)), repo, {}).variables
 
 
 def test_the_tests_install_the_version_that_we_pin():

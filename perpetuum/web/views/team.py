@@ -15,8 +15,15 @@ from perpetuum.web.wording import gettext
 routes = Blueprint("team", __name__)
 TeamForm = edit_form(
     "TeamForm",
-    ("text", "prose", configure.NO_PREPARE, *configure.TEAM_VALUES, *configure.ROLE_FIELDS),
-    (*configure.TEAM_LISTS, *configure.ALLOW_FIELDS),
+    (
+        "text",
+        "prose",
+        configure.NO_PREPARE,
+        configure.ALLOW_GPU,
+        *configure.TEAM_VALUES,
+        *configure.ROLE_FIELDS,
+    ),
+    (*configure.TEAM_LISTS, *configure.ALLOW_LISTS),
 )
 _CHOICES = {"client": tuple(ClientName), "effort": ANY_EFFORT}
 

@@ -1,5 +1,6 @@
 """Codex under `confined`: the sandbox as one of its permission profiles."""
 
+import os
 import re
 import shlex
 import sys
@@ -12,6 +13,7 @@ from perpetuum.agents.clients.transcripts import Json
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
 from perpetuum.problem import Problem
+from perpetuum.sandbox.package_managers import startup_variables
 
 PROFILE = "perpetuum-walls"
 PERMIT_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "codex_permit.py")])
@@ -42,7 +44,9 @@ def confined_settings(
     else:
         network["dangerously_allow_all_unix_sockets"] = True  # Others' sockets are out of sight.
     passing = {name: value for name, value in environment.items() if name.startswith("PERPETUUM_")}
-    passing |= policy.variables
+    passing |= {**policy.variables, **startup_variables(policy.variables)}
+    if wrapper := policy.bwrap_wrapper():  # Codex takes the first bubblewrap on a command's PATH.
+        passing["PATH"] = f"{wrapper.parent}{os.pathsep}{passing['PATH']}"
     names = [*policy.names, *passing]
     uses_filters = any("filters" in config.get("shell_environment_policy", {}) for config in configs)
     admitted = {"filters": dict.fromkeys(names, "include")} if uses_filters else {"include_only": names}
