@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -39,6 +40,10 @@ def pytest_collection_modifyitems(config, items):
 def _long_first(item):
     """A long test that starts last would keep one worker busy after the others have ended."""
     return [not item.get_closest_marker(name) for name in ("timeout", "manager", "sandbox", "slow")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk every module and test again.
 
 
 def pytest_runtest_setup(item):
