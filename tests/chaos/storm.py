@@ -4,6 +4,7 @@ import math
 import random
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ AIMS = {"choosing": 1, "planning": 2, "executing": 4, "validating": 4, "checking
 # A run is hit at most once in each earlier phase. Otherwise, on a busy machine, none would reach its checks.
 _LATE = ("checking", "exploring", "finishing")
 _AIM_SECONDS, _MOST_AIMED = 8, 6
+_MOST_MISSES = 20  # in a row
 
 
 @dataclass(eq=False)
@@ -61,6 +63,7 @@ class Weather:
         self.world, self.tally, self.dice, self.requests = world, tally, dice, requests
         self.chance = random.Random(dice.random())  # for what depends on the machine's timing anyway
         self.aimed, self.struck, self.seen_at_rest, self.hit = [], [], {}, set()
+        self.misses = Counter()
 
     def rage(self, plan, longest_calm, end):
         calm_until = last_hit = time.monotonic()
@@ -135,8 +138,11 @@ class Weather:
                 self.struck.remove(blow)
                 invariants.check(self.world, blow.user)
             if course is Course.MISSED:
+                self.misses[name] += 1
+                assert self.misses[name] < _MOST_MISSES, f"it never hits: {name}"
                 missed.append(blow.fault)
                 continue
+            del self.misses[name]
             team = project.team()
             self.tally["Faults"][name] += 1
             self.tally["Phases hit"][blow.phase] += 1

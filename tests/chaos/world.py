@@ -62,11 +62,8 @@ class World:
         with home.settings_path.open("a") as settings:
             settings.write(f"\nmax_concurrent_runs: {MOST_RUNS}\n")
         self.executor = SloppyExecutor(seed)
-        self._model, self._lock, self._script = (
-            scripted.model,
-            threading.Lock(),
-            RoleScript(executor=self.executor),
-        )
+        self._model, self._lock = scripted.model, threading.Lock()
+        self._roles = RoleScript(executor=self.executor)
         scripted.model.script = self._script
 
     def cli(self, *words):
@@ -86,7 +83,7 @@ class World:
                     self.api_errors.remove(error)
                     error.victim = agent.name
                     return Fail(error.status)
-        return self._script(turn)
+        return self._roles(turn)
 
 
 @contextmanager
