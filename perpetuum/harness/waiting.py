@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from perpetuum.errors import Refused
 from perpetuum.harness.desk.actions import take_in_typed
 from perpetuum.harness.desk.items import Item, ItemKind, ItemState
-from perpetuum.harness.desk.store import concerns, read_items
+from perpetuum.harness.desk.store import archive_finished, concerns, read_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.claim import read_claim, release_claim
@@ -63,6 +63,7 @@ def answers_for(project: Project, story: Story) -> list[Item]:
 def refresh(project: Project, now: datetime) -> list[str]:
     """Act on what has happened since anyone looked: replies typed by hand, due rechecks, due repeats."""
     lines = [f"{item.id}: the human wrote in the file" for item in take_in_typed(project)]
+    archive_finished(project)
     with project.changing():
         backlog = load_current(project)
         for story in backlog.stories:

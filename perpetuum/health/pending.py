@@ -19,6 +19,7 @@ from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.story import BY_HAND, Status, Story, WaitingOn
 from perpetuum.health.pulls import issue_needs, pull_needs
+from perpetuum.health.replies import untaken_replies
 from perpetuum.i18n import N_, translate
 from perpetuum.run.in_place import in_place_note
 
@@ -63,7 +64,7 @@ class Need(StrEnum):
     PROJECT = "project"  # no run can start
     TIMER = "timer"
     NOTIFICATION = "notification"
-    REPLY = "reply"  # typed by hand, and matched to no item
+    REPLY = "reply"  # typed by hand, and not taken as an answer
     DEPENDENCY = "dependency"
     STORY = "story"  # it waits, and nothing will wake it
     BRANCH = "branch"
@@ -140,18 +141,8 @@ class _Survey:
         for item in waiting:
             command = reply_command(self.project, item)
             yield Pending(self.project.id, Need(item.kind), item.id, item.title, item, command)
-        for item in items if waiting else ():
-            if item.stray and item.state is ItemState.ANSWERED:
-                yield self._found(
-                    Need.REPLY,
-                    item.id,
-                    N_(
-                        'Your reply "{text}" names no open item, so it counts as an instruction and has '
-                        "closed nothing."
-                    ),
-                    N_("If it was an answer, type it under its item."),
-                    text=item.title,
-                )
+        for id, title, fix in untaken_replies(self.project, items, self.language):
+            yield Pending(self.project.id, Need.REPLY, id, title, fix=fix)
 
     def folder(self) -> Iterator[Pending]:
         config, path = self.project.config(), self.project.config_path

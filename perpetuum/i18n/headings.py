@@ -36,7 +36,7 @@ DESK_REPLY = {
     "question": ("**Your answer:**", "**你的回答：**"),
     "escalation": ("**Your reply:**", "**你的回复：**"),
 }
-# What an entry quotes: the five parts of an Ask, in order, the options, and the three kinds of note.
+# What an entry quotes: the five parts of an Ask, in order, the options, and the kinds of note.
 DESK_LABELS = {
     "background": ("Background", "背景"),
     "impact": ("Impact", "影响"),
@@ -48,4 +48,5 @@ DESK_LABELS = {
     "absorbed": ("What the team did", "团队的处理"),
     "recovered": ("Recovered by itself", "已自行恢复"),
     "withdrawn": ("Withdrawn", "已撤回"),
+    "untaken": ("The text above was not taken as an answer", "以上文字未被当作回答"),
 }

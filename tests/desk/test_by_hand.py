@@ -55,7 +55,10 @@ def test_an_answer_counts_wherever_it_is_typed_in_its_item(project, questions, m
         "### {id}\n\nEuros",
         "## {id}\nEuros",
         "Re {id}: Euros",
-        "Euros, as for {id}",
+        "- [x] {id}: Euros",
+        "1) {id} -> Euros",
+        "| {id} | Euros |",
+        "【{id}】Euros",
         "回答{id}，用Euros",
         "### My reply · 2026-08-14T08:00:00Z\n\n{id}: Euros",
     ],
@@ -74,24 +77,28 @@ def test_several_replies_at_once_each_find_their_item(project, questions):
     assert replies(project) == {a: f"Euros,\nunlike {d}.", b: f"{b} and {c}: no", c: f"{b} and {c}: no"}
 
 
-def test_a_reply_under_the_wrong_item_goes_to_the_one_that_it_names(project, questions):
-    first, second = desk.ask(project, ASK), desk.ask(project, ASK)
-    type_after(questions, "**Your answer:**", f"\n{second.id}: Euros")
-    assert (replies(project), desk.open_items(project)) == ({second.id: "Euros"}, [first])
-
-
-def test_text_at_the_end_answers_the_only_open_question(project, questions):
-    item = desk.ask(project, ASK)
-    append(questions, "Euros\n")
-    assert replies(project) == {item.id: "Euros"}
-
-
-@pytest.mark.parametrize(("count", "typed"), [(2, "Euros"), (1, "Q-20200101-07: Euros")])
+@pytest.mark.parametrize(
+    ("count", "typed"),
+    [
+        (2, "Euros"),
+        (1, "Thanks!"),
+        (1, "Q-20200101-07: Euros"),
+        (1, "Euros, as for {0}"),
+        (1, "{0}: ?"),
+        (1, "- [ ] {0}: Euros"),
+        (1, "~~{0}: Euros~~"),
+        (1, "### {0} · Which currency?"),
+        (2, "{0} depends on {1}"),
+        (2, "{0}: Euros, {1}: no"),
+        (2, "{0}：欧元；{1}：不要"),
+        (2, "1. Euros\n2. no"),
+    ],
+)
 def test_a_reply_that_fits_no_item_closes_none_and_is_shown_to_both_sides(
     project, questions, words, count, typed
 ):
     asked = [desk.ask(project, ASK) for _ in range(count)]
-    append(questions, typed)
+    append(questions, typed := typed.format(*(item.id for item in asked)))
     [(note, text)] = replies(project).items()
     assert text == typed and desk.open_items(project) == asked
     assert [need["kind"] for need in words.json("pending")] == ["question"] * count + ["reply"]
@@ -139,7 +146,7 @@ def test_however_an_editor_saves_the_file_only_typed_words_are_answers(project, 
     "typed",
     [
         "Euros\n\n## Answered\n\nand more",
-        "### My thoughts\nEuros",
+        "Euros\n### My thoughts\nand more",
         "```\n### Q-20200101-01 · Fake\n```",
         "**Impact**\n> none",
     ],
@@ -184,7 +191,7 @@ def test_the_file_is_left_alone_while_nothing_in_it_has_changed(project, questio
 def test_a_save_in_the_middle_of_our_change_wins(project, questions):
     item = desk.ask(project, ASK)
     with pytest.raises(Refused, match="saved by hand just now"), editing(project, item.kind):
-        append(questions, "Euros")
+        append(questions, f"{item.id}: Euros")
     assert replies(project) == {item.id: "Euros"}
 
 

@@ -180,8 +180,8 @@ def test_a_report_that_cannot_be_saved_is_still_printed_and_sent(project, words,
 
 
 def test_an_answer_typed_by_hand_is_acted_on_before_the_report(project, report):
-    waiting_story(project)
-    append(project.folder / "questions.md", "Euros\n")
+    _, item = waiting_story(project)
+    append(project.folder / "questions.md", f"{item.id}: Euros\n")
     assert in_order(report(project), "Nothing.", "You: Euros", "Export: ready")
 
 

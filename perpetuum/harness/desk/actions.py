@@ -20,7 +20,7 @@ from perpetuum.harness.desk.entry import (
 )
 from perpetuum.harness.desk.items import OPTIONS, UNASKED, Ask, Item, ItemKind, ItemState, Part
 from perpetuum.harness.desk.sheet import Sheet, parse_sheet
-from perpetuum.harness.desk.store import editing, read_items, read_sheet
+from perpetuum.harness.desk.store import editing, items_of, read_items, read_sheet
 from perpetuum.harness.home import Project
 
 Stories = str | Sequence[str] | None  # one id, several or none
@@ -76,7 +76,7 @@ def escalate(project: Project, ask: Ask, *, story: Stories = None, key: str | No
             _repeat(entry, ask, stories, sheet)
         else:
             entry = _open(project, sheet, ask, stories)
-            entry.facts |= {"fault": key_fact(key), "sum": digest(" ".join(entry.lines))}
+            entry.facts["fault"] = key_fact(key)
     return entry.item()
 
 
@@ -112,6 +112,7 @@ def reply(project: Project, kind: ItemKind, id: str, text: str) -> Item:
     with editing(project, kind) as sheet:
         item = _replyable(project, kind, id)
         entry = _entry(sheet, item.id)
+        entry.set_doubt_aside(sheet.language)
         lines = trimmed(entry.lines)
         if text.strip():
             has_label = bool(lines) and lines[-1].rstrip() in REPLY_LABELS
@@ -143,6 +144,8 @@ def take_in_typed(project: Project) -> list[Item]:
     closed = []
     for kind in _REPLY_COMMANDS:
         try:
+            if all(map(_is_saved, items_of(project, kind))):
+                continue
             sheet = read_sheet(project, kind)
         except Unreadable:
             continue
@@ -150,10 +153,14 @@ def take_in_typed(project: Project) -> list[Item]:
         text = project.read(project.folder / kind.file, missing="")
         lacks_label = any("form" in entry.facts and entry.render() not in text for entry in new)
         # The human may have the file open, so it is written only when there is something to gain.
-        if lacks_label or any(entry.item().state is not ItemState.OPEN for entry in new):
+        if lacks_label or not all(entry.is_open for entry in new):
             with editing(project, kind):
                 closed += [item for entry in new if (item := entry.item()).state is not ItemState.OPEN]
     return [item for item in closed if item.state not in UNASKED]
+
+
+def _is_saved(item: Item) -> bool:
+    return bool(item.ask if item.state is ItemState.OPEN else item.closed_at)
 
 
 def story_ids(story: Stories) -> tuple[str, ...]:
@@ -195,6 +202,7 @@ def _open(
     entry = _new_entry(project, sheet, Part.OPEN, title=ask.decision)
     entry.name_stories(stories)
     entry.lines = [*ask_lines(ask, sheet.language, options), sheet.layout.reply_label]
+    entry.facts["sum"] = digest(" ".join(entry.lines))
     return entry
 
 

@@ -14,19 +14,37 @@ from urllib.parse import quote, unquote
 
 from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
-from perpetuum.harness.desk.items import LABELS, LAYOUTS, OPTIONS, UNASKED, Ask, Item, ItemKind, ItemState
+from perpetuum.harness.desk.items import (
+    LABELS,
+    LAYOUTS,
+    OPTIONS,
+    UNASKED,
+    Ask,
+    Doubt,
+    Item,
+    ItemKind,
+    ItemState,
+)
+from perpetuum.harness.desk.replies import doubt_about, without_address, words_of
 
-ID = r"(?<![A-Za-z0-9])[QEI]-(?:\d{8}-\d{1,9}|[0-9a-f]{6}|\d{2,9})(?![A-Za-z0-9])"
-FACTS = re.compile(r"`(?:opened|form): ")
 REPLY_LABELS = tuple(layout.reply_label for layout in LAYOUTS.values())
 TITLE_LENGTH = 80
 
 _FACT = re.compile(r"`([a-z]+): ([^`]*)`")
-_TIME = "%Y-%m-%d %H:%M UTC"
+_KINDS = {kind.letter: kind for kind in ItemKind}
 _PARTS = [part.name for part in fields(Ask)]
+_ASKED = {*_PARTS, *OPTIONS}
 _LABELLED = {f"**{label}**": name for name, labels in LABELS.items() for label in labels.values()}
 _LABELLED |= dict.fromkeys(REPLY_LABELS, "reply")
 _LABEL = re.compile("|".join(map(re.escape, _LABELLED)))
+
+
+@dataclass(frozen=True)
+class _Reading:
+    texts: defaultdict[str, str]  # under each label
+    typed: list[str]  # all the other lines
+    above: int  # how many of those stand above the place for the answer
+    asked: list[str]  # the lines of the question, as a command wrote them
 
 
 @dataclass
@@ -40,7 +58,7 @@ class Entry:
 
     @property
     def kind(self) -> ItemKind:
-        return next(kind for kind in ItemKind if kind.letter == self.id[0])
+        return _KINDS[self.id[0]]
 
     @property
     def stories(self) -> tuple[str, ...]:
@@ -50,8 +68,18 @@ class Entry:
         if stories:
             self.facts["story"] = ", ".join(dict.fromkeys([*self.stories, *stories]))
 
+    @property
+    def is_open(self) -> bool:
+        return "closed" not in self.facts and self.item().state is ItemState.OPEN
+
+    def set_doubt_aside(self, language: str) -> None:
+        """Keep what was typed so far, if it was in doubt, out of the answer that follows."""
+        if self.item().doubt:
+            self.add([f"**{LABELS['untaken'][language]}**"])
+
     def close_unasked(self, state: ItemState, note: str, language: str) -> None:
         """With no words of the human's, there is nothing to absorb."""
+        self.set_doubt_aside(language)
         self.add(labelled(state, note, language))
         self.facts["absorbed"] = digest("")
 
@@ -65,14 +93,15 @@ class Entry:
         return "\n".join(trimmed([*head, *trimmed(self.lines)]))
 
     def item(self) -> Item:
-        texts = self.texts()
+        reading = self._read()
+        texts, (reply, doubt) = reading.texts, self._reply(reading)
         ask = Ask(*(texts[part] for part in _PARTS)) if any(texts[part] for part in _PARTS) else None
-        reply, topic = texts["reply"], _without_address(texts["prose"], self.id, gap=r"\s")
+        topic = without_address(texts["prose"], self.id)
         count = self.facts.get("seen", "")
         return Item(
             id=self.id,
             kind=self.kind,
-            state=self._state(texts),
+            state=self._state(reading, reply),
             title=title_of(one_line(texts["decision"]) or topic or reply),
             story=next(iter(self.stories), None),
             ask=ask,
@@ -87,54 +116,79 @@ class Entry:
             closed_at=self._time("closed"),
             stories=self.stories,
             options=tuple(texts[name] for name in OPTIONS if texts[name]),
+            doubt=doubt,
         )
 
-    def texts(self) -> defaultdict[str, str]:
-        """The text under each label. `reply` also gathers what was typed anywhere else."""
+    def _read(self) -> _Reading:
         found: defaultdict[str, list[str]] = defaultdict(list)
         rest = "prose" if self.facts.get("form") == "prose" else "reply"
-        owner, quoting = "", False
+        owner, quoting, above, asked = "", False, None, []
         for line in self.lines:
             if (label := _LABEL.match(line)) and _may_open(_LABELLED[label[0]], found, rest):
                 owner, quoting, rest = _LABELLED[label[0]], False, "reply"
+                if owner == "untaken":
+                    found[rest], above = [], 0
+                elif owner == "reply" and above is None:
+                    above = len(found[rest])
+                elif owner in _ASKED:
+                    asked.append(label[0])
                 found[owner].append("")
                 found[rest].append(line[label.end() :].strip())
             elif owner and line.startswith(">"):
                 found[owner].append(line[1:].removeprefix(" "))
                 quoting = True
+                if owner in _ASKED:
+                    asked.append(line)
             elif quoting or not owner or line.strip():
-                found[rest].append(_without_address(line, self.id) if rest == "reply" else line)
+                found[rest].append(line)
                 owner = ""
-        if self.kind is not ItemKind.INSTRUCTION and found["decision"]:
-            heading = heading_of(self.id, " ".join(found["decision"]))
-            if self.heading.startswith(heading):
-                found["reply"].insert(0, self.heading.removeprefix(heading).strip())
-        return defaultdict(str, {name: "\n".join(trimmed(lines)) for name, lines in found.items()})
+        typed = found.pop("reply", [])
+        texts = defaultdict(str, {name: "\n".join(trimmed(lines)) for name, lines in found.items()})
+        return _Reading(texts, typed, len(typed) if above is None else above, asked)
 
-    def _state(self, texts: defaultdict[str, str]) -> ItemState:
-        reply = texts["reply"]
-        if self.facts.get("absorbed") == digest(reply):
-            unasked = (state for state in UNASKED if texts[state])
+    def _reply(self, reading: _Reading) -> tuple[str, Doubt | None]:
+        """Return the human's words, or else why what they typed does not count."""
+        if self.kind is ItemKind.INSTRUCTION:
+            return words_of(reading.typed, self.id), None
+        decision, typed = reading.texts["decision"], reading.typed
+        heading = heading_of(self.id, decision) if decision else self.heading
+        edited = self._is_edited(reading, heading)
+        closed, title = "closed" in self.facts or "absorbed" in self.facts, title_of(one_line(decision))
+        if self.heading.startswith(heading):
+            typed = [self.heading.removeprefix(heading).strip(), *typed]
+        words = words_of(typed, self.id, title)
+        if edited:  # An editor that wraps a quote leaves its rest outside, where it looks typed.
+            words = words_of(reading.typed[reading.above :], self.id, title) or (words if closed else "")
+        if closed:
+            return words, None
+        doubt = doubt_about(words, [self.id]) if words else Doubt.QUOTED if edited else None
+        return "" if doubt else words, doubt
+
+    def _is_edited(self, reading: _Reading, heading: str) -> bool:
+        """Whether the quoted question differs from what was asked. Without a sum, only its heading tells."""
+        if "sum" not in self.facts:
+            return not self.heading.startswith(heading)
+        asked = " ".join(reading.asked)
+        return not any(self.facts["sum"] == digest(f"{asked} {label}") for label in REPLY_LABELS)
+
+    def _state(self, reading: _Reading, reply: str) -> ItemState:
+        absorbed = self.facts.get("absorbed")
+        # An earlier release summed decoration and most forms of address too.
+        if absorbed and (absorbed == digest(reply) or absorbed == digest(" ".join(reading.typed))):
+            unasked = (state for state in UNASKED if reading.texts[state])
             return ItemState.ABSORBED if reply else next(unasked, ItemState.ABSORBED)
         return ItemState.ANSWERED if reply or "closed" in self.facts else ItemState.OPEN
 
     def _time(self, name: str) -> datetime | None:
         try:
-            return datetime.strptime(self.facts.get(name, ""), _TIME).replace(tzinfo=UTC)
+            return datetime.fromisoformat(self.facts.get(name, "").removesuffix(" UTC")).replace(tzinfo=UTC)
         except ValueError:
             return None
 
 
 def _may_open(name: str, found: dict[str, list[str]], rest: str) -> bool:
     """Prose may use our labels as its own, and so may an answer."""
-    return name not in (*_PARTS, *OPTIONS) or (rest == "reply" and name not in found)
-
-
-def _without_address(line: str, item_id: str, *, gap: str = "$") -> str:
-    """`Q-20270104-01: euros` says `euros`. The file keeps the line whole."""
-    address = rf"[#*_`\[(\s-]{{0,12}}{item_id}[*_`\])]*\s*(?:[:：,，·—]|- |{gap})\**\s*"
-    found = re.match(address, line, re.IGNORECASE)
-    return line[found.end() :] if found else line
+    return name not in _ASKED or (rest == "reply" and name not in found)
 
 
 def read_facts(line: str) -> tuple[dict[str, str], str]:

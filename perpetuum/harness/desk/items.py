@@ -33,6 +33,16 @@ class ItemState(StrEnum):
 UNASKED = (ItemState.RECOVERED, ItemState.WITHDRAWN)  # closed without the human
 
 
+class Doubt(StrEnum):
+    """Why what was typed in an open item was not taken as its answer."""
+
+    QUOTED = "quoted"  # the quoted words of the item itself have changed
+    ELSEWHERE = "elsewhere"  # it is addressed to another item
+    MIXED = "mixed"  # it holds a piece of an item, or the marks of a merge
+    HEADING = "heading"  # it may be the title of what follows
+    NO_WORDS = "no_words"  # only punctuation, a comment, an unticked box or what is struck out
+
+
 @dataclass(frozen=True)
 class Ask:
     background: str
@@ -61,6 +71,7 @@ class Item:
     closed_at: datetime | None = None
     stories: tuple[str, ...] = ()  # all that it names; `story` is the first
     options: tuple[str, ...] = ()  # a question's alternatives to its recommendation
+    doubt: Doubt | None = None
 
 
 class Part(StrEnum):

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import itemgetter
 
-from perpetuum.harness.desk.entry import FACTS, ID, Entry, read_facts, trimmed
+from perpetuum.harness.desk.entry import Entry, read_facts, trimmed
 from perpetuum.harness.desk.items import LAYOUTS, ItemKind, Layout, Part
+from perpetuum.harness.desk.replies import FACTS, ID
 from perpetuum.i18n import N_, translate, typed
 
 _HEADING = re.compile(r"#{2,3} ")
 _ITEM_HEADING = re.compile(rf"#{{2,3}} +({ID})")
 _HINT = re.compile(r"<!--.*?-->")
-_OURS = re.compile(f"{_HINT.pattern}|{_ITEM_HEADING.pattern}")
 _TITLES = {
     ItemKind.INSTRUCTION: N_("Inbox"),
     ItemKind.QUESTION: N_("Questions"),
@@ -29,8 +30,8 @@ _HINTS = {
 }
 _REPLY_HINTS = {
     ItemKind.INSTRUCTION: N_("Type at the end of this file, or run: perpetuum tell PROJECT TEXT"),
-    ItemKind.QUESTION: N_("You can also answer here. Start the line with the question's id."),
-    ItemKind.ESCALATION: N_("You can also reply here. Start the line with the escalation's id."),
+    ItemKind.QUESTION: N_("You can also answer here. Start the line with the question's id and a colon."),
+    ItemKind.ESCALATION: N_("You can also reply here. Start the line with the escalation's id and a colon."),
 }
 
 
@@ -68,9 +69,10 @@ class Sheet:
             self.remove(entry)
             self.sections[part].entries.append(entry)
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, *entries: Entry) -> None:
+        gone = set(map(id, entries))
         for section in self.sections.values():
-            section.entries = [other for other in section.entries if other is not entry]
+            section.entries = [other for other in section.entries if id(other) not in gone]
 
     def render(self) -> str:
         return "\n\n".join(text for section in self.sections.values() for text in section.render()) + "\n"
@@ -106,16 +108,22 @@ def _section_starts(kind: ItemKind, lines: list[str]) -> dict[Part, int]:
         for part, title in layout.sections.items()
     }
     filled = [(number, line.rstrip()) for number, line in enumerate(lines) if line.strip()]
+    found: dict[Part, list[tuple[int, int]]] = {part: [] for part in Part}
     # When the human has typed one of our headings too, the real one is followed by something of ours.
-    candidates = sorted(
-        (not (after in titles or after == typed.EMPTY_SECTION or _OURS.match(after)), number, titles[line])
-        for (number, line), (_, after) in pairwise([*filled, (len(lines), typed.EMPTY_SECTION)])
-        if line in titles
-    )
-    starts: dict[Part, int] = {}
-    for _, number, part in candidates:
-        starts.setdefault(part, number)
-    return dict(sorted(starts.items(), key=lambda start: start[1]))
+    for (number, line), (_, after) in pairwise([*filled, (len(lines), typed.EMPTY_SECTION)]):
+        if part := titles.get(line):
+            ours = after in titles or after == typed.EMPTY_SECTION or _ITEM_HEADING.match(after)
+            found[part].append((2 if part is Part.REPLIES and _HINT.match(after) else bool(ours), number))
+    # Among equals, the open items reach as far as they can, so that what is typed under one stays there.
+    starts = {}
+    if found[Part.OPEN]:
+        starts[Part.OPEN] = max(found[Part.OPEN], key=itemgetter(0))[1]
+    if replies := found[Part.REPLIES]:
+        starts[Part.REPLIES] = (max(replies) if max(replies)[0] == 2 else max(replies, key=itemgetter(0)))[1]
+    if closed := found[Part.CLOSED]:
+        end = starts.get(Part.REPLIES, len(lines))
+        starts[Part.CLOSED] = max(closed, key=lambda each: (each[1] < end, each))[1]
+    return dict(sorted(starts.items(), key=itemgetter(1)))
 
 
 def _lead(lines: list[str], part: Part) -> tuple[list[str], list[str]]:

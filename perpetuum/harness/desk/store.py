@@ -1,43 +1,48 @@
 """Reading and changing the three files, and all that follows when an item closes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, file_stamp
 from perpetuum.formats.markdown import stamp
-from perpetuum.harness.desk.entry import Entry
 from perpetuum.harness.desk.items import UNASKED, Item, ItemKind, ItemState, Part
 from perpetuum.harness.desk.sheet import Sheet, SheetSection, parse_sheet
 from perpetuum.harness.desk.typed import interpret
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state, update_state
-from perpetuum.harness.stories.store import change_story, load_backlog, load_story
+from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
 from perpetuum.i18n import N_, translate
 
 ARCHIVE_BYTES = MIB // 4
 MOST_HEADINGS = 5000
+KEPT_FINISHED = 50  # in a file; at twice as many, the older ones move to archive/
 _KEPT_FOR_THE_REPORT = timedelta(days=2)
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 
 def read_sheet(project: Project, kind: ItemKind) -> Sheet:
-    text = project.read(project.folder / kind.file, missing="")
-    if text.count("\n##") > MOST_HEADINGS:
-        cause = f"it has more than {MOST_HEADINGS:,} headings. Move the old entries to another file."
-        raise Unreadable(project.folder / kind.file, cause)
-    sheet = interpret(parse_sheet(kind, text, project.language()))
+    sheet = interpret(parse_sheet(kind, _text(project, kind), project.language()))
     # On reading, like a typed answer, so that it holds however a Story was cancelled.
     for entry in list(sheet.entries()):
-        if entry.stories and "closed" not in entry.facts and _is_moot(project, entry):
+        if entry.is_open and _is_moot(project, entry.item()):
             note = translate(sheet.language, "Cancelled with {stories}.", stories=", ".join(entry.stories))
             entry.close_unasked(ItemState.WITHDRAWN, note, sheet.language)
             sheet.move(entry, Part.CLOSED)
     return sheet
+
+
+def items_of(project: Project, kind: ItemKind) -> tuple[Item, ...]:
+    """Return the items of one file. A process parses each text once, however often it asks."""
+    items = _parsed(kind, _text(project, kind))
+    if any(_is_moot(project, item) for item in items):
+        return tuple(entry.item() for entry in read_sheet(project, kind).entries())
+    return items
 
 
 def read_items(project: Project) -> tuple[list[Item], list[Unreadable]]:
@@ -46,7 +51,7 @@ def read_items(project: Project) -> tuple[list[Item], list[Unreadable]]:
     broken = []
     for kind in ItemKind:
         try:
-            items += (entry.item() for entry in read_sheet(project, kind).entries())
+            items += items_of(project, kind)
         except Unreadable as error:
             broken.append(error)
     return items, broken
@@ -54,6 +59,15 @@ def read_items(project: Project) -> tuple[list[Item], list[Unreadable]]:
 
 def concerns(item: Item, story: Story) -> bool:
     return story.id in item.stories or item.id in story.question_ids
+
+
+def archive_finished(project: Project) -> None:
+    """Keep the files short also while nothing else is written to them, since every tick reads them."""
+    for kind in ItemKind:
+        with suppress(Refused, Unreadable):
+            if _overdue(project, items_of(project, kind), datetime.now(UTC), large=False):
+                with editing(project, kind):
+                    pass
 
 
 @contextmanager
@@ -75,17 +89,31 @@ def editing(project: Project, kind: ItemKind) -> Iterator[Sheet]:
             _end_backoff(project)
 
 
-def _is_moot(project: Project, entry: Entry) -> bool:
+def _text(project: Project, kind: ItemKind) -> str:
+    text = project.read(project.folder / kind.file, missing="")
+    if text.count("\n##") > MOST_HEADINGS:
+        cause = f"it has more than {MOST_HEADINGS:,} headings. Move the old entries to another file."
+        raise Unreadable(project.folder / kind.file, cause)
+    return text
+
+
+@lru_cache(maxsize=48)
+def _parsed(kind: ItemKind, text: str) -> tuple[Item, ...]:
+    """The language only words what is written back, and changes no item."""
+    return tuple(entry.item() for entry in interpret(parse_sheet(kind, text, "en")).entries())
+
+
+def _is_moot(project: Project, item: Item) -> bool:
     """Whether it is open, every Story that it names is cancelled, and no other one waits for it."""
-    if entry.item().state is not ItemState.OPEN:
+    if item.state is not ItemState.OPEN or not item.stories:
         return False
     try:
-        if any(load_story(project, id).status is not Status.CANCELLED for id in entry.stories):
+        if any(load_story(project, id).status is not Status.CANCELLED for id in item.stories):
             return False
     except (Refused, OSError):
         return False
     return not any(
-        s.status.is_open and entry.id in s.question_ids for s in load_backlog(project, bodies=False).stories
+        s.status.is_open and item.id in s.question_ids for s in load_current(project, bodies=False).stories
     )
 
 
@@ -94,7 +122,7 @@ def _close(sheet: Sheet, now: datetime) -> list[Item]:
         return []
     closed = []
     for entry in list(sheet.entries()):
-        if not entry.facts.get("closed") and entry.item().state is not ItemState.OPEN:
+        if not entry.facts.get("closed") and not entry.is_open:
             entry.facts["closed"] = stamp(now)
             sheet.move(entry, Part.CLOSED)
             closed.append(entry.item())
@@ -103,8 +131,7 @@ def _close(sheet: Sheet, now: datetime) -> list[Item]:
 
 def _save(project: Project, sheet: Sheet, now: datetime) -> None:
     path = project.folder / sheet.kind.file
-    if len(sheet.render().encode()) > ARCHIVE_BYTES:
-        _archive(project, sheet, now)
+    _archive(project, sheet, now)
     if len((text := sheet.render()).encode()) > MIB:
         raise Refused(f"{path} would grow past 1 MiB. Put the bulk in a file, and name its path.")
     if text != project.read(path, missing=""):
@@ -113,16 +140,32 @@ def _save(project: Project, sheet: Sheet, now: datetime) -> None:
 
 def _archive(project: Project, sheet: Sheet, now: datetime) -> None:
     """Move finished items to archive/, so that months of work never fill a file."""
-
-    def is_old(item: Item) -> bool:
-        finished = item.state not in (ItemState.OPEN, ItemState.ANSWERED)
-        return finished and now - (item.closed_at or item.opened_at or _LONG_AGO) > _KEPT_FOR_THE_REPORT
-
-    if old := [entry for entry in sheet.entries() if is_old(entry.item())]:
+    entries, large = list(sheet.entries()), len(sheet.render().encode()) > ARCHIVE_BYTES
+    if not large and len(entries) <= 2 * KEPT_FINISHED:
+        return
+    if ids := _overdue(project, [entry.item() for entry in entries], now, large=large):
+        old = [entry for entry in entries if entry.id in ids]
         path = project.folder / "archive" / f"{now:%Y%m%d-%H%M%S-%f}-{sheet.kind.file}"
         project.write(path, "\n\n".join(SheetSection([sheet.heading], old).render()) + "\n")
-        for entry in old:
-            sheet.remove(entry)
+        sheet.remove(*old)
+
+
+def _overdue(project: Project, items: Sequence[Item], now: datetime, *, large: bool) -> set[str]:
+    """Return the ids of those that belong in the archive."""
+    finished = (item for item in items if item.state not in (ItemState.OPEN, ItemState.ANSWERED))
+    old = [item for item in finished if now - _last_time(item) > _KEPT_FOR_THE_REPORT]
+    if large:
+        return {item.id for item in old}
+    if len(old) <= 2 * KEPT_FINISHED:
+        return set()
+    # The next agents of an open Story are handed its answers.
+    stories = [story for story in load_current(project, bodies=False).stories if story.status.is_open]
+    spare = [item for item in sorted(old, key=_last_time) if not any(concerns(item, s) for s in stories)]
+    return {item.id for item in spare[:-KEPT_FINISHED]}
+
+
+def _last_time(item: Item) -> datetime:
+    return item.closed_at or item.opened_at or _LONG_AGO
 
 
 def _resume_stories(project: Project, closed: list[Item], language: str, now: datetime) -> None:
@@ -131,7 +174,7 @@ def _resume_stories(project: Project, closed: list[Item], language: str, now: da
     unknown = {
         kind.letter for kind in ItemKind if any(str(error.path).endswith(kind.file) for error in broken)
     }
-    for story in load_backlog(project, bodies=False).stories:
+    for story in load_current(project, bodies=False).stories:
         if story.status is Status.WAITING and (own := [item for item in closed if concerns(item, story)]):
             held = any(concerns(item, story) for item in still_open)
             held |= any(item_id[:1] in unknown for item_id in story.question_ids)

@@ -1,21 +1,13 @@
 """Making sense of text that was typed into a file by hand. It may be moved, but is never reworded."""
 
 import re
-from collections.abc import Container
 from itertools import count
 
-from perpetuum.harness.desk.entry import ID, REPLY_LABELS, Entry, digest, heading_of, trimmed
-from perpetuum.harness.desk.items import ItemKind, ItemState, Part
+from perpetuum.harness.desk.entry import REPLY_LABELS, Entry, digest, heading_of, trimmed
+from perpetuum.harness.desk.items import ItemKind, Part
+from perpetuum.harness.desk.replies import address_of, doubt_about, ids_in, is_decoration, words_of
 from perpetuum.harness.desk.sheet import Sheet, in_fence
-from perpetuum.i18n import typed
 
-_ID = re.compile(ID, re.IGNORECASE)
-_ADDRESS = re.compile(
-    rf"(?:[#*_`\[(\s-]|\d\.){{0,12}}"
-    rf"(?:(?:re|for|on|about|answer(?: to)?|reply(?: to)?|{typed.REPLY_TO})[:：\s]*)?"
-    rf"[*_`\[(]*{ID}(?:(?:[*_`\s,，、&]|and|{typed.AND}){{1,9}}{ID})*",
-    re.IGNORECASE,
-)
 _STORY = re.compile(r"(?<![A-Za-z0-9])S-\d{8}-[A-Za-z0-9_-]+")
 
 
@@ -24,28 +16,23 @@ def interpret(sheet: Sheet) -> Sheet:
     if sheet.kind is ItemKind.INSTRUCTION:
         _find_instructions(sheet)
         return sheet
-    # The earlier perpetuum never removed a reply, so until we have written, any of them may be old.
-    recent = not sheet.inherited or any(sheet.entries())
     _adopt_prose(sheet)
-    for entry in sheet.sections[Part.CLOSED].entries:
+    # An escalation needs no words, so to move it there resolves it.
+    for entry in sheet.sections[Part.CLOSED].entries if sheet.kind is ItemKind.ESCALATION else ():
         if entry.id:
-            entry.facts.setdefault("closed", "")  # if it is missing, the human has moved the entry here
-    _deliver(sheet, _take_replies(sheet), recent=recent)
+            entry.facts.setdefault("closed", "")
+    _deliver(sheet, _take_replies(sheet))
     _sort_by_state(sheet)
     return sheet
 
 
-def ids_in(text: str) -> list[str]:
-    return list(dict.fromkeys(found.capitalize() for found in _ID.findall(text)))
-
-
-def _addressed(line: str) -> list[str]:
-    """The ids that a line starts with."""
-    return ids_in(address[0]) if (address := _ADDRESS.match(line)) else []
-
-
 def _is_typed(sheet: Sheet, part: Part, entry: Entry) -> bool:
-    return not entry.id and bool(trimmed(entry.lines)) and (part is Part.REPLIES or not sheet.inherited)
+    return not entry.id and _has_words(entry.lines) and (part is Part.REPLIES or not sheet.inherited)
+
+
+def _has_words(lines: list[str]) -> bool:
+    """An id with nothing after it is no answer yet."""
+    return not all(is_decoration(to.rest if (to := address_of(line)) else line) for line in lines)
 
 
 def _derived_id(sheet: Sheet, letter: str, lines: list[str], taken: set[str]) -> str:
@@ -85,9 +72,9 @@ def _adopt_prose(sheet: Sheet) -> None:
     history = set(ids_in("\n".join(sheet.sections[Part.CLOSED].render())))
     for entry in section.entries:
         lines = trimmed(entry.lines)
-        if entry.id or not lines or not (sheet.inherited or lines[0].startswith("#")):
+        if entry.id or all(map(is_decoration, lines)) or not (sheet.inherited or lines[0].startswith("#")):
             continue
-        if known & set(_addressed(lines[0])):
+        if (address := address_of(lines[0])) and known & set(address.ids):
             continue
         text = "\n".join(lines)
         named = [*ids_in(lines[0]), *(found for found in ids_in(text) if found not in history)]
@@ -110,7 +97,7 @@ def _split_at_addresses(lines: list[str]) -> list[list[str]]:
     pieces: list[list[str]] = [[]]
     for line in lines:
         # A heading with nothing under it yet belongs to the line that follows.
-        if _addressed(line) and not in_fence(pieces[-1]) and not _is_bare_heading(pieces[-1]):
+        if address_of(line) and not in_fence(pieces[-1]) and not _is_bare_heading(pieces[-1]):
             pieces.append([])
         pieces[-1].append(line)
     return [trimmed(piece) for piece in pieces if trimmed(piece)]
@@ -118,56 +105,56 @@ def _split_at_addresses(lines: list[str]) -> list[list[str]]:
 
 def _is_bare_heading(lines: list[str]) -> bool:
     filled = trimmed(lines)
-    return len(filled) == 1 and filled[0].startswith("#")
+    return len(filled) == 1 and filled[0].startswith("#") and not address_of(filled[0])
 
 
-def _take_replies(sheet: Sheet) -> list[tuple[Part, list[str]]]:
-    """Cut out the text that stands under no item, or under another item than the one that it names."""
-    waiting = {entry.id: entry for entry in sheet.entries() if "closed" not in entry.facts}
-    taken = [(Part.OPEN, _cut_misplaced(entry, waiting)) for entry in waiting.values()]
+def _take_replies(sheet: Sheet) -> list[list[str]]:
+    """Cut out the text that stands under no item. What stands under one never goes to another."""
+    taken = []
     for part, section in sheet.sections.items():
         kept = []
         for entry in section.entries:
-            if _is_typed(sheet, part, entry) or (part is Part.OPEN and not entry.id):
-                taken.append((part, entry.lines))
+            if _is_typed(sheet, Part.REPLIES if part is Part.OPEN else part, entry):
+                taken.append(entry.lines)
             else:
                 kept.append(entry)
         section.entries = kept
-    return [(part, piece) for part, lines in taken for piece in _split_at_addresses(lines)]
+    return taken
 
 
-def _cut_misplaced(entry: Entry, waiting: Container[str]) -> list[str]:
-    start = next((n for n, line in enumerate(entry.lines) if line.startswith(REPLY_LABELS)), len(entry.lines))
-    for number in range(start, len(entry.lines)):
-        elsewhere = any(id != entry.id and id in waiting for id in _addressed(entry.lines[number]))
-        if elsewhere and not in_fence(entry.lines[start:number]):
-            entry.lines, cut = entry.lines[:number], entry.lines[number:]
-            return cut
-    return []
-
-
-def _deliver(sheet: Sheet, replies: list[tuple[Part, list[str]]], *, recent: bool) -> None:
+def _deliver(sheet: Sheet, replies: list[list[str]]) -> None:
     taken = {entry.id for entry in sheet.entries()}
     items = {entry.id: entry for entry in sheet.entries() if entry.kind is sheet.kind}
-    waiting = [item_id for item_id, entry in items.items() if "closed" not in entry.facts]
-    # With one open item, text at the end of the file that names none can only mean that one.
-    obvious = waiting if len(waiting) == 1 and recent else []
-    for part, lines in replies:
-        named = (
-            _addressed(lines[0]) or ids_in("\n".join(lines))[:1] or (obvious if part is Part.REPLIES else [])
-        )
-        targets = [items[item_id] for item_id in named if item_id in items]
-        for entry in targets:
-            entry.add(lines)
-        if not targets:
-            # It answers nothing that we know of, so the Project Supervisor gets it as an instruction.
-            taken.add(item_id := _derived_id(sheet, "I", lines, taken))
-            stray = Entry(item_id, heading_of(item_id, ""), {"form": "stray", "closed": ""}, lines)
-            sheet.sections[Part.CLOSED].entries.append(stray)
+    for text in replies:
+        alone = len(ids_in("\n".join(text))) == 1
+        for lines in _split_at_addresses(text):
+            if not _has_words(lines):
+                sheet.sections[Part.REPLIES].entries.append(Entry(lines=lines))
+            elif targets := _answered_by(lines, items, alone=alone):
+                for entry in targets:
+                    entry.set_doubt_aside(sheet.language)
+                    entry.add(lines)
+                    entry.facts.setdefault("closed", "")
+            else:
+                # The Project Supervisor gets it as an instruction.
+                taken.add(item_id := _derived_id(sheet, "I", lines, taken))
+                stray = Entry(item_id, heading_of(item_id, ""), {"form": "stray", "closed": ""}, lines)
+                sheet.sections[Part.CLOSED].entries.append(stray)
+
+
+def _answered_by(lines: list[str], items: dict[str, Entry], *, alone: bool) -> list[Entry]:
+    """Return the items that a reply starts by naming. Only a text with a single id may lack the colon."""
+    lines = trimmed(lines[1:]) if _is_bare_heading(lines[:1]) else lines
+    address = address_of(lines[0]) if lines else None
+    if not address or not (address.plain or alone) or not all(id in items for id in address.ids):
+        return []
+    first = items[address.ids[0]]
+    words = words_of([address.rest, *lines[1:]], first.id, first.item().title)
+    return [] if doubt_about(words, address.ids) else [items[id] for id in address.ids]
 
 
 def _sort_by_state(sheet: Sheet) -> None:
     for part, section in sheet.sections.items():
         for entry in [entry for entry in section.entries if entry.id]:
-            if (place := Part.OPEN if entry.item().state is ItemState.OPEN else Part.CLOSED) is not part:
+            if (place := Part.OPEN if entry.is_open else Part.CLOSED) is not part:
                 sheet.move(entry, place)

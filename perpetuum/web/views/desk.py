@@ -8,10 +8,11 @@ from perpetuum.commands import desk
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
+from perpetuum.health.replies import untaken_replies
 from perpetuum.i18n import N_
 from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
-from perpetuum.web.wording import gettext
+from perpetuum.web.wording import gettext, language
 
 routes = Blueprint("desk", __name__)
 CLOSED_SHOWN = 50
@@ -34,6 +35,7 @@ def page(project: Project) -> Response:
         closed=closed[::-1][:CLOSED_SHOWN],
         older=max(0, len(closed) - CLOSED_SHOWN),
         unreadable=unreadable,
+        untaken=list(untaken_replies(project, items, language())),
     )
 
 

@@ -1,0 +1,91 @@
+"""Which item a typed text is addressed to, and whether it is an answer at all.
+
+A wrong answer does more harm than a late one. So whatever could be meant in two ways is a doubt, which
+closes nothing and is shown to the human.
+"""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from perpetuum.harness.desk.items import Doubt
+from perpetuum.i18n import typed
+
+ID = r"(?<![A-Za-z0-9])[QEI]-(?:\d{8}-\d{1,9}|[0-9a-f]{6}|\d{2,9})(?![A-Za-z0-9])"
+FACTS = re.compile(r"`(?:opened|form): ")
+
+_ID = re.compile(ID, re.IGNORECASE)
+_ADDRESS = re.compile(
+    r"(?:\[x\]|\d{1,3}[.)、]|[#*_`\[(\s+|•【（-]){0,12}"
+    rf"(?:(?:re|for|on|about|answer(?: to)?|reply(?: to)?|{typed.REPLY_TO})[:：\s]*)?"
+    rf"[*_`\[(]*(?P<ids>{ID}(?:(?:[*_`\s,，、&]|and|{typed.AND}){{1,9}}{ID})*)[*_`\])】）]*+\s*+"
+    r"(?:(?P<colon>[-=]>|[:：·—–=|→]|-(?=\s)|$)|[,，])?\**\s*",
+    re.IGNORECASE,
+)
+_ID_AND_COLON = re.compile(rf"({ID})[*_`\])】）]*+\s*+[:：]", re.IGNORECASE)
+_DECORATION = re.compile(r"(?:[-*_=#>|+\s\u200b\ufeff—–─]|\[ ?\]|<[bh]r ?/?>|&nbsp;)*+", re.IGNORECASE)
+_SET_ASIDE = re.compile(r"<!--(?s:.*?)(?:-->|\Z)|~~[^~\n]+~~|^[ \t]*[-*+] \[ ?\].*", re.MULTILINE)
+_CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
+_HEADING = re.compile(r"#{1,6} ")
+_FENCES = ("```", "~~~")
+
+
+class Address(NamedTuple):
+    ids: list[str]
+    plain: bool  # A colon or the like follows, so that the ids are not the start of a sentence.
+    rest: str
+
+
+def ids_in(text: str) -> list[str]:
+    return list(dict.fromkeys(found.capitalize() for found in _ID.findall(text)))
+
+
+def address_of(line: str) -> Address | None:
+    """Return the ids that a line starts with, as in `- Q-20270104-01: euros`."""
+    found = _ADDRESS.match(line)
+    return Address(ids_in(found["ids"]), found["colon"] is not None, line[found.end() :]) if found else None
+
+
+def without_address(line: str, item_id: str) -> str:
+    """Return what a line says to this item: `Q-20270104-01: euros` says `euros`."""
+    address = address_of(line)
+    return address.rest if address and address.ids == [item_id] else line
+
+
+def is_decoration(line: str) -> bool:
+    """Whether a line is blank, a rule, an empty bullet or the like."""
+    return bool(_DECORATION.fullmatch(line))
+
+
+def words_of(lines: list[str], item_id: str, title: str = "") -> str:
+    """Return what typed lines say to an item, without its id, its pasted title and decoration around them."""
+    said = [without_address(line, item_id) for line in lines]
+    filled = [n for n, line in enumerate(said) if not is_decoration(line) and line.strip("> ") != title]
+    return "\n".join(said[filled[0] : filled[-1] + 1]) if filled else ""
+
+
+def doubt_about(words: str, ids: list[str]) -> Doubt | None:
+    """Return why these words cannot be taken as the answer to the items with these ids."""
+    lines = unfenced(words.split("\n"))
+    if any(FACTS.search(line) or _CONFLICT.match(line) for line in lines):
+        return Doubt.MIXED
+    named = [id for line in lines if (to := address_of(line)) and to.plain for id in to.ids]
+    named += (found.capitalize() for line in lines for found in _ID_AND_COLON.findall(line))
+    if not set(named) <= set(ids):
+        return Doubt.ELSEWHERE
+    if _HEADING.match(words):
+        return Doubt.HEADING
+    # Letters, numbers and signs such as € or a thumb, but neither punctuation nor Markdown.
+    left = (char for char in _SET_ASIDE.sub("", words) if char not in "`~|=<>+^")
+    return None if any(unicodedata.category(char)[0] in "LNS" for char in left) else Doubt.NO_WORDS
+
+
+def unfenced(lines: list[str]) -> list[str]:
+    """Return the lines that stand in no code block."""
+    outside, fenced = [], False
+    for line in lines:
+        if line.lstrip().startswith(_FENCES):
+            fenced = not fenced
+        elif not fenced:
+            outside.append(line)
+    return outside
