@@ -32,7 +32,8 @@ from perpetuum.harness.team import Permissions
 class Crew:
     """The agents' terminals of one run: starts them, hears them, types into them and ends them.
 
-    The default clock stops while the machine sleeps, on Linux and on macOS.
+    The default clock stops while the machine sleeps, on Linux and on macOS. `mask` takes the secrets out of
+    all that is sent to a terminal or read from it.
     """
 
     def __init__(
@@ -42,13 +43,14 @@ class Crew:
         *,
         stall_after: timedelta,
         clock: Callable[[], float] = time.monotonic,
+        mask: Callable[[str], str] = str,
     ) -> None:
         self._tmux = Tmux(socket)
         self._run_folder = run_folder
         self._watchdog = Watchdog()
         self._marker = {RUN_MARKER: str(run_folder), **self._watchdog.marker}
         self._stall_after = stall_after.total_seconds()
-        self._clock = clock
+        self._clock, self._mask = clock, mask
         self._terminals: dict[str, Terminal] = {}
         self._spent: dict[str, Spent] = {}
 
@@ -59,7 +61,7 @@ class Crew:
         return environment | {"PATH": f"{self._run_folder / 'bin'}{os.pathsep}{environment['PATH']}"}
 
     def start(self, launch: Launch) -> ProcessId:
-        prompt = start_prompt(launch.prompt, self._folder(launch.name) / "prompt.md")
+        prompt = start_prompt(self._mask(launch.prompt), self._folder(launch.name) / "prompt.md")
         terminal, launcher = self._prepare(replace(launch, prompt=prompt))
         try:
             terminal.process = identify(self._tmux.start(launch.name, launcher, self._marker))
@@ -76,7 +78,7 @@ class Crew:
         cc_use.write_stand_ins(folder, CLIENTS, launcher)
         self._tmux.set_default_command(cc_use.write_shell(folder.parent))
         self._terminals[launch.name] = terminal
-        return cc_use.write_prompt(folder, launch.prompt)
+        return cc_use.write_prompt(folder, self._mask(launch.prompt))
 
     def process(self, name: str) -> ProcessId | None:
         """None until an expected child has started, and once an agent is stopped."""
@@ -88,7 +90,7 @@ class Crew:
 
     def send(self, name: str, message_id: str, text: str) -> None:
         """It waits for the end of a turn in progress. Then `poll` gives Delivered, or a Fault."""
-        self._terminals[name].send(message_id, text, self._clock())
+        self._terminals[name].send(message_id, self._mask(text), self._clock())
 
     def screen(self, name: str) -> str:
         """Live, or else as it was when the agent was stopped."""
@@ -147,9 +149,11 @@ class Crew:
             launch = with_sandbox(launch, self._run_folder)
         command = client.command(launch, launch.variables)
         (folder / "hooks").mkdir(parents=True, exist_ok=True)
-        launcher = write_launcher(folder / "launch.sh", launch.folder, command, launch.variables)
+        stdin = launch.prompt if client.prompt_by_stdin else ""
+        launcher = write_launcher(folder / "launch.sh", launch.folder, command, launch.variables, stdin)
         self._watchdog.start()
-        return Terminal(self._tmux, client, launch, folder, self._clock(), self._stall_after), launcher
+        terminal = Terminal(self._tmux, client, launch, folder, self._clock(), self._stall_after, self._mask)
+        return terminal, launcher
 
     def _forget(self, name: str) -> None:
         self._terminals[name].read(thorough=True)
@@ -158,6 +162,7 @@ class Crew:
         self._tidy(name)
 
     def _tidy(self, name: str) -> None:
-        (self._folder(name) / "launch.sh").unlink(missing_ok=True)
+        for file in ("launch.sh", "launch.in"):
+            (self._folder(name) / file).unlink(missing_ok=True)
         shutil.rmtree(self._folder(name) / "hooks", ignore_errors=True)
         shutil.rmtree(scratch_folder(self._run_folder, name), ignore_errors=True)

@@ -55,15 +55,20 @@ def write_shim(folder: Path) -> None:
         )
 
 
-def write_launcher(path: Path, folder: Path, command: Sequence[str], environment: Environment) -> list[str]:
-    """A script that removes itself, since it holds the env file's secrets, and becomes the client."""
+def write_launcher(
+    path: Path, folder: Path, command: Sequence[str], environment: Environment, stdin: str = ""
+) -> list[str]:
+    """Write a script that removes itself, since it holds the env file's secrets, and becomes the client."""
+    if stdin:
+        write_atomic(path.with_suffix(".in"), stdin, mode=0o600)
     exports = [
         f"export {name}={shlex.quote(value)}"
         for name, value in environment.items()
         if name.isascii() and name.isidentifier()
     ]
     lines = [
-        'command -p rm -f -- "$0"',
+        *(['exec <"${0%.*}.in"'] if stdin else []),
+        'command -p rm -f -- "$0" "${0%.*}.in"',
         "unset DBUS_SESSION_BUS_ADDRESS",
         f"cd {shlex.quote(str(folder))} || exit",
         *exports,

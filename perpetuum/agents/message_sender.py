@@ -9,7 +9,7 @@ _RETRY = 2
 
 
 class MessageSender:
-    """One message on its way into an input box.
+    """One message on its way into an input box. A start prompt is one whose id, `message`, is empty.
 
     Its methods take the draft from a screen that was just recognised, so no key goes anywhere else.
     """
@@ -27,7 +27,7 @@ class MessageSender:
     @property
     def heading(self) -> str:
         # Fixed first words, or a leading ! or / would be run as a command.
-        return f"Act on this message from perpetuum ({self.message}):"
+        return f"Act on this message from perpetuum ({self.message}):" if self.message else ""
 
     @property
     def finished(self) -> bool:
@@ -49,7 +49,7 @@ class MessageSender:
             # Claude Code follows a long paste only if words outside it say so, hence two pastes.
             # Without the last space, Codex would take Enter to complete a final @word.
             self.pasted_at = now
-            self._tmux.submit(self._agent, self.heading, f"\n{self._text} ")
+            self._tmux.submit(self._agent, self.heading, "\n" * bool(self.heading) + f"{self._text} ")
 
     def _make_room(self, draft: str, now: float) -> None:
         if draft != self._draft:

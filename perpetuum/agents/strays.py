@@ -11,7 +11,6 @@ import psutil
 from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER
 from perpetuum.agents.processes import ancestors, command_line
 from perpetuum.agents.traces import agent_folder
-from perpetuum.formats.text import first_line
 
 # Long enough for a command that is just ending.
 _PATIENCE_SECONDS = 1.5
@@ -59,7 +58,7 @@ def left_behind(run_folder: Path, clients: Mapping[str, tuple[int, bool]]) -> li
 
 
 def _shown(process: psutil.Process) -> str:
-    return first_line(" ".join(command_line(process)), 100)
+    return " ".join(command_line(process)).strip()
 
 
 def _strays(run_folder: Path, terminals: Collection[int]) -> list[psutil.Process]:

@@ -1,7 +1,7 @@
 """One agent's terminal: its hooks and transcript become signals, and messages are typed into it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -40,13 +40,21 @@ _UNSTARTED_CHILD = 600
 
 class Terminal:
     def __init__(
-        self, tmux: Tmux, client: Client, launch: Launch, folder: Path, now: float, stall_after: float
+        self,
+        tmux: Tmux,
+        client: Client,
+        launch: Launch,
+        folder: Path,
+        now: float,
+        stall_after: float,
+        mask: Callable[[str], str],
     ) -> None:
         self.name = launch.name
         self.reader: Reader = client.reader(launch.variables)
         self.reader.take_over(noted_transcripts(folder))
         self.process: ProcessId | None = None
         self._tmux, self._client, self._folder = tmux, client, folder
+        self._mask = mask
         self._handed_over = not launch.prompt
         self._workplace, self._confined = launch.folder, launch.sandbox is not None
         self._turn = TurnTracker(launch.name, now)
@@ -54,6 +62,8 @@ class Terminal:
         self._screen_watcher = ScreenWatcher(client, self._turn, stall_after)
         self._repeats = Repeats()
         self._senders: deque[MessageSender] = deque()
+        if launch.prompt and not client.prompt_by_stdin:
+            self._senders.append(MessageSender(tmux, client, self.name, "", launch.prompt, now))
         self._faulted = False
         self._checked = self._looked = self._saved = self._waiting_since = now
         self._tmux_fault: tuple[float, str] | None = None  # since when, and its latest words
@@ -89,7 +99,7 @@ class Terminal:
 
     def screen(self) -> str:
         try:
-            return self._tmux.screen(self.name)
+            return self._mask(self._tmux.screen(self.name))
         except Failed:
             return ""
 
@@ -113,7 +123,8 @@ class Terminal:
                 yield self._failed(event)
                 continue
             if call := self._repeats.take(event):
-                what = f"has repeated a failing command {MOST_FAILURES} times: {first_line(call, 200)}"
+                call = first_line(self._mask(call), 200)
+                what = f"has repeated a failing command {MOST_FAILURES} times: {call}"
                 yield self._fault(Cause.STALLED, what)
                 continue
             signal: Signal | None = self._turn.take(event, now)
@@ -125,8 +136,9 @@ class Terminal:
                 and sender.heading in event.text
             ):
                 sender.confirmed, sender.due = True, now + 0.3
-                signal = Delivered(self.name, sender.message)
+                signal = Delivered(self.name, sender.message) if sender.message else signal
             if isinstance(signal, Idle):
+                signal = replace(signal, last_words=self._mask(signal.last_words))
                 self.reader.note_answer()
                 self._waiting_since = now
             if signal:
@@ -135,7 +147,9 @@ class Terminal:
     def _sender_due(self, now: float) -> MessageSender | None:
         while self._senders and self._senders[0].finished:
             self._senders.popleft()
-        if not self._senders or not self._turn.started or now < self._senders[0].due:
+        if not self._senders or now < self._senders[0].due:
+            return None
+        if self._senders[0].message and not self._turn.started:
             return None
         return self._senders[0] if self._senders[0].confirmed or not self._turn.busy else None
 
@@ -164,7 +178,7 @@ class Terminal:
         if (draft := self._client.draft(screen)) is None:
             self._waiting_since = now
             if sender:
-                sender.due = now + 1
+                sender.due = now + (1 if self._turn.started else 0.1)
             dialog = self._screen_watcher.see_other(screen, now, attended=self._tmux.attended(self.name))
             if dialog and dialog.cause:
                 return self._fault(dialog.cause, dialog.asks.format(folder=self._workplace))
@@ -186,7 +200,7 @@ class Terminal:
         turn, stall_after = self._turn, self._stall_after
         if idle := turn.overdue(now, stall_after):
             self._waiting_since = now
-            return idle
+            return replace(idle, last_words=self._mask(idle.last_words))
         if turn.stalled(now, stall_after, in_tool=self.reader.in_tool):
             what = "a tool call" if self.reader.in_tool else "its model"
             silence = describe_duration(timedelta(seconds=now - turn.heard))
@@ -218,5 +232,9 @@ class Terminal:
         self._faulted = True
         detail = f"{self._client.title} {what}" + (f" ({self._tmux_fault[1]})" if self._tmux_fault else "")
         return Fault(
-            self.name, cause, detail, fix or fix_for(cause, self._client, self._workplace), self.screen()
+            self.name,
+            cause,
+            self._mask(detail),
+            fix or fix_for(cause, self._client, self._workplace),
+            self.screen(),
         )

@@ -76,14 +76,14 @@ class Tmux:
         return self._run(("capture-pane", "-p", "-e", "-t", _pane(name)))
 
     def submit(self, name: str, heading: str, text: str) -> None:
-        """Paste the heading and then the text, both or neither, and press Enter."""
+        """Paste the heading, if any, and then the text, both or neither, and press Enter."""
         paste = ("paste-buffer", "-p", "-d", "-t", _pane(name), "-b")
+        headed = [("set-buffer", "-b", f"{name}.heading", heading), (*paste, f"{name}.heading")]
         self._run(
             ("load-buffer", "-b", f"{name}.text", "-"),
-            ("set-buffer", "-b", f"{name}.heading", heading),
             # In copy mode, tmux would leave out the brackets that mark a paste.
             ("copy-mode", "-q", "-t", _pane(name)),
-            (*paste, f"{name}.heading"),
+            *(headed if heading else ()),
             (*paste, f"{name}.text"),
             text=text,
         )

@@ -9,6 +9,7 @@ import msgspec
 
 from perpetuum.cli import status_of
 from perpetuum.cli.agent import keep_noticed
+from perpetuum.cli.masking import masked_arguments
 from perpetuum.cli.parser import serving
 from perpetuum.cli.relay import sendable
 from perpetuum.commands.desk import with_line_to_add
@@ -20,6 +21,7 @@ from perpetuum.run.relay import NOTICED, Relay
 def main() -> None:
     relay = msgspec.json.decode(sys.stdin.buffer.read(), type=Relay)
     arguments, project = sendable(relay.arguments), Home.current().project(os.environ["PERPETUUM_PROJECT"])
+    arguments |= masked_arguments(arguments)  # The sandbox hides most secrets from the agent's own process.
     if relay.command == NOTICED:
         keep_noticed(arguments["text"])
         return

@@ -4,6 +4,8 @@ import signal
 import sys
 from dataclasses import asdict
 
+import msgspec
+
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.commands.review.change import story_change
@@ -18,6 +20,7 @@ from perpetuum.git.diffs import commit_lines, diff_files, page_diff, patch_text
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.harness.stories.store import load_story
+from perpetuum.secrecy.known import known_secrets
 from perpetuum.work.by_hand import Landed
 
 _story = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
@@ -66,7 +69,7 @@ def diff(project: str, story: str, *, stat: bool = False, json: bool = False) ->
     found = Home.current().project(project)
     shown = load_story(found, story)
     change = story_change(found, shown)
-    checkout = change.checkout
+    checkout, secrets = change.checkout, known_secrets(found)
     if json:
         files = [file for span in change.spans for file in diff_files(checkout, span)]
         facts = {
@@ -78,12 +81,16 @@ def diff(project: str, story: str, *, stat: bool = False, json: bool = False) ->
             "deletions": sum(file.deletions for file in files),
             "notes": change.gaps,
         }
-        print_json(facts if stat else facts | {"patch": patch_text(checkout, change.spans)})
+        patch = {} if stat else {"patch": patch_text(checkout, change.spans)}
+        print_json(secrets.mask_all(msgspec.to_builtins(facts | patch)))
         return
     for gap in change.gaps:  # With a diff they go aside, so that what is printed is a patch.
         print(printable(f"{shown.id}: {gap}"), file=sys.stderr if change.spans else sys.stdout, flush=True)
     left_early = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
-    if change.spans and page_diff(checkout, change.spans, stat=stat) not in (0, *left_early):
+    plain = patch_text(checkout, change.spans) if secrets and not stat else ""
+    if (masked := secrets.mask(plain)) != plain:  # git's own pager would show them.
+        print(printable(masked), end="")
+    elif change.spans and page_diff(checkout, change.spans, stat=stat) not in (0, *left_early):
         raise Failed(f"git could not show the change of {shown.id}.")
 
 

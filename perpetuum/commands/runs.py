@@ -20,6 +20,7 @@ from perpetuum.run.activation import run_lock
 from perpetuum.run.forecast import unfit
 from perpetuum.run.gate import lasting_holds
 from perpetuum.run.liveness import live_run
+from perpetuum.secrecy.known import mask_secrets
 
 _GRACE_SECONDS = 7
 _PATIENCE_SECONDS = 30
@@ -70,7 +71,7 @@ def agent_screen(project: Project, name: str) -> str:
         raise Refused(f"The latest run of {project.id} has no agent {name}.")
     if not record.outcome:
         with suppress(Failed):
-            return Tmux(record.socket).screen(name)
+            return mask_secrets(project, Tmux(record.socket).screen(name))
     saved = run_folder(project, record.id) / "agents" / name / "screen.txt"
     return read_tail(saved).decode(errors="replace")
 

@@ -38,6 +38,8 @@ from perpetuum.jobs.logs import PART_BYTES
 from perpetuum.jobs.slurm import slurm_variables
 from perpetuum.jobs.state import HOSTS
 from perpetuum.sandbox.building import confine
+from perpetuum.secrecy.known import known_secrets
+from perpetuum.secrecy.masking import refuse_masked
 from perpetuum.templates import UNITS, render
 from perpetuum.timers.awake import awake_commands
 from perpetuum.timers.launchd import desktop_domain
@@ -67,6 +69,7 @@ def launch_job(project: Project, team: Team, order: JobOrder) -> JobRecord:
     """If it cannot start, no trace of it stays."""
     place, timeout = place_for(team, order.on), _timeout(team, order.timeout)
     _require_room(project, team)
+    refuse_masked(" ".join(order.command))
     environment = agent_environment({"PYTHONUNBUFFERED": "1", **order.variables})
     command = _command(order, environment["PATH"], place)
     slurm = place is JobPlace.SLURM
@@ -121,11 +124,13 @@ def write_scripts(
         variables = {name: value for name, value in variables.items() if name not in _NOT_FOR_NODES}
         variables["SLURM_EXPORT_ENV"] = "ALL"  # Or `srun` would hand none of them on.
     settle = [sys.executable, "-P", "-m", "perpetuum", "--home", str(project.home.path), "job", "settle"]
+    masking = [sys.executable, "-P", "-m", "perpetuum.secrecy.log_filter"]
     values = {
         "manager": job.manager,
         "folder": str(folder),
         "launcher": write_launcher(folder / "command.sh", Path(job.folder), command, variables),
         "settle": [*settle, project.id],
+        "filter": [*masking, str(project.home.path), project.id] if known_secrets(project) else [],
         "awake": awake_commands(f"the job {job.id} of {project.id}") if job.on is JobPlace.LOCAL else [],
         "target": f"{desktop_domain()}/{job.unit}" if job.manager == LAUNCHD else "",
         "timeout": ceil(job.timeout),

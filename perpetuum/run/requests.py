@@ -2,9 +2,10 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
@@ -77,9 +78,10 @@ class Mailbox:
             answer.unlink()
         return reply
 
-    def take(self) -> list[Request]:
-        """The waiting requests, oldest first. Each is handed out once."""
-        return self.take_of(Request, ".json")
+    def take(self, mask: Callable[[Any], Any] = dict) -> list[Request]:
+        """Return the waiting requests, oldest first and with their texts masked. Each is handed out once."""
+        fields = map(msgspec.to_builtins, self.take_of(Request, ".json"))
+        return [msgspec.convert(each | {"command": mask(each["command"])}, Request) for each in fields]
 
     def take_of(self, kind: type[_Kind], suffix: str) -> list[_Kind]:
         requests = []

@@ -1,7 +1,7 @@
 """A Story's change as its page shows it: file by file, within bounds, and read only as it is written out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from hashlib import sha256
@@ -19,6 +19,7 @@ from perpetuum.git.diffs import (
     generated_names,
     patches,
 )
+from perpetuum.secrecy.masking import Secrets
 from perpetuum.web.highlight import lines_html, visible
 
 MOST_FILES, MOST_LINES, MOST_CHARACTERS = 300, 30_000, 3_000_000
@@ -63,11 +64,15 @@ class _Budget:
 
 
 class ShownChange:
-    def __init__(self, change: StoryChange) -> None:
+    def __init__(self, change: StoryChange, secrets: Secrets) -> None:
+        self._secrets = secrets  # Work that was rejected or is not yet judged may hold some.
         self.gaps, self._change, self._checkout = change.gaps, change, change.checkout
         self.files = [file for span in change.spans for file in diff_files(self._checkout, span)]
         self.digest = sha256(repr(change.spans).encode()).hexdigest()[:12]
-        self.commits: list[CommitLine] = commit_lines(self._checkout, change.commits[-_MOST_COMMITS:])
+        commits = commit_lines(self._checkout, change.commits[-_MOST_COMMITS:])
+        self.commits: list[CommitLine] = [
+            replace(each, subject=secrets.mask_all(each.subject)) for each in commits
+        ]
         self.more_commits = len(change.commits) - len(self.commits)
         self.more_files = len(self.files)  # those that `shown` has left out
 
@@ -92,7 +97,8 @@ class ShownChange:
         return None
 
     def _patches(self) -> Iterator[Iterator[DiffLine]]:
-        return (lines for span in self._change.spans for lines in patches(self._checkout, span))
+        for lines in (each for span in self._change.spans for each in patches(self._checkout, span)):
+            yield (replace(line, text=self._secrets.mask(line.text)) for line in lines)
 
     def _is_generated(self, name: str) -> bool:
         return name in self._marked or any(fnmatchcase(f"/{name}", pattern) for pattern in _GENERATED)

@@ -35,6 +35,7 @@ class Client(ABC):
     variables: Environment = MappingProxyType({})  # what an unattended session needs in its environment
     routing: str  # a pattern for the names of the variables that send its requests through a gateway
     offline_when_guarded: bool  # whether `permissions: guarded` leaves its commands no network
+    prompt_by_stdin = True  # or else it is pasted. As an argument, `ps` would show it to every user.
     dialogs: Sequence[Dialog]
     draft_keys: tuple[Sequence[str], Sequence[str]]  # tmux keys: to set a draft aside, and to bring it back
 

@@ -48,8 +48,8 @@ class Launch:
 
     @property
     def arguments(self) -> tuple[str, ...]:
-        """The end of the command line. A child that cc-use starts gets its prompt later."""
-        return ("--", self.prompt) if self.prompt else ()
+        """The end of the command line. The prompt is not there, since `ps` would show it."""
+        return ()
 
 
 class ClientMissing(Failed):

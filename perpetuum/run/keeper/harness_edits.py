@@ -1,15 +1,17 @@
 """Noticing what people and agents write in the Harness during a run."""
 
 import threading
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.errors import Refused
-from perpetuum.files import file_stamp
+from perpetuum.files import Stamp, file_stamp
 from perpetuum.formats.text import fenced
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item, ItemKind
+from perpetuum.harness.history import HISTORY_BYTES
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.index import load_current
@@ -20,6 +22,7 @@ from perpetuum.run.fingerprint import fingerprint
 from perpetuum.run.keeper.briefing import describe_items
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.events import HumanWrote
+from perpetuum.secrecy.known import mask_secrets
 
 
 class HarnessEdits:
@@ -33,6 +36,8 @@ class HarnessEdits:
         self._shown = {(item.id, item.reply) for item in unabsorbed(project)}
         self.backlog = load_current(project)
         self._heard = False
+        self._began_ns = time.time_ns()
+        self._masked: dict[Path, Stamp] = {}
         self._contract = self._read_contract()
 
     def touched(self, *paths: Path) -> bool:
@@ -61,6 +66,17 @@ class HarnessEdits:
         return HumanWrote(
             f"The human has written. Absorb it as your playbook says:\n{fenced(describe_items(items))}"
         )
+
+    def mask_secrets(self, *stories: Path) -> None:
+        """Mask what agents have written with their own tools, into the history or these Stories."""
+        project = self._project
+        for path in (project.history_path, *stories):
+            if (stamp := file_stamp(path)) and stamp[3] > self._began_ns and stamp != self._masked.get(path):
+                self._masked[path] = stamp
+                with suppress(Refused, OSError), project.changing():
+                    text = project.read(path, limit=HISTORY_BYTES)
+                    if (masked := mask_secrets(project, text)) != text:
+                        project.write(path, masked)
 
     def notify(self) -> None:
         with self._notifying:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from perpetuum.agents.crew import Crew
@@ -39,6 +40,7 @@ from perpetuum.run.rules.effects import End
 from perpetuum.run.rules.events import Asked, Began, Event, Halted
 from perpetuum.run.rules.state import Agent, Run
 from perpetuum.run.story_guard import guard_story
+from perpetuum.secrecy.known import known_secrets, mask_secrets
 from perpetuum.timers.status import notify_status
 
 _POLL_SECONDS = 0.2
@@ -63,6 +65,7 @@ class Keeper:
     def keep(self) -> RunRecord:
         self._recorder.begin()
         try:
+            known_secrets(self._project)  # Before an agent can commit or delete the files that hold them.
             pin_checks(self._project, self._edits.backlog)
             self._loop()
         except Exception as error:  # Whatever it is, the agents must end and the Story be handed over.
@@ -123,7 +126,7 @@ class Keeper:
                 yield self._posted.get(timeout=_POLL_SECONDS if quiet else 0)
             signals = self._crew.poll()
             yield from signals
-            requests = self._mailbox.take()
+            requests = self._mailbox.take(partial(mask_secrets, self._project))
             if self._relays:
                 self._relays.serve(self._identity)
             quiet = not signals and not requests
@@ -136,6 +139,7 @@ class Keeper:
         self._next_check = time.monotonic() + _CHECK_SECONDS
         if problem := alarms.place_problem(self._project, self._context.config.path):
             yield self._blocked(problem)
+        self._edits.mask_secrets(*([self._runner.work.story.path] if self._runner.work else []))
         if (work := self._runner.work) and self._edits.touched(work.story.path):
             yield self._guard()
         yield self._meter.closing(self._run.living())
@@ -180,6 +184,7 @@ class Keeper:
     def _finish(self) -> RunRecord:
         run, work = self._run, self._runner.work
         self._meter.count(run.agents)
+        self._edits.mask_secrets(*self._project.stories_folder.glob("*.md"))
         self._guard()
         if self._context.team.delegate is Delegate.CC_USE:
             for folder in {self._context.config.path, *([work.folder] if work else [])}:

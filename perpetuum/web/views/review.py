@@ -20,6 +20,7 @@ from perpetuum.harness.stories.reviewing import unseen_ids
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import N_
+from perpetuum.secrecy.known import known_secrets
 from perpetuum.web.changes import ShownChange
 from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project
 from perpetuum.web.once import files_only
@@ -56,10 +57,10 @@ def review_of(project: Project, story: Story, record: StoryRecord) -> ReviewStat
         return None
     try:
         found = story_change(project, story, language())
-        change = ShownChange(found)
+        change = ShownChange(found, known_secrets(project))
     except PerpetuumError as error:
         found = StoryChange(Repository(project.folder), gaps=(str(error),))
-        change = ShownChange(found)
+        change = ShownChange(found, known_secrets(project))
     return ReviewState(
         change,
         len(record.results),
@@ -81,7 +82,7 @@ def waiting_review(projects: Sequence[Project]) -> tuple[list[ToReview], int]:
 @in_project
 def file(project: Project, story: str) -> str:
     digest, number = request.args.get("of"), abs(request.args.get("file", 0, type=int))
-    change = ShownChange(story_change(project, load_story(project, story)))
+    change = ShownChange(story_change(project, load_story(project, story)), known_secrets(project))
     shown = change.one(min(number, len(change.files))) if digest == change.digest else None
     if not shown:
         abort(404, gettext("The Story has changed since this page was made. Look at it again."))

@@ -66,7 +66,9 @@ class Checker:
             if not base or (check.command in before and check.changed <= before[check.command].changed)
         )
         ignored = self._new_ignored_files()
-        lacks_nothing = not self._can_fall_back or len(shared) < len(proof.red)
+        # A check that passes on its own repairs would do so in place too, where nothing watches it.
+        repairs = any(check.changed and not check.status for check in proof.red)
+        lacks_nothing = not self._can_fall_back or len(shared) < len(proof.red) or repairs
         # If those files alone make the checks pass, they are the work, and no lack of the checkout.
         if lacks_nothing or (ignored and self.prover.once(commit, self.commands, ignored).passed):
             return replace(proof, red_on_base=shared if base else (), ignored=ignored)

@@ -17,9 +17,11 @@ from perpetuum.git.status import name_some
 from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.home import Home, Project
 from perpetuum.sandbox import is_inside
+from perpetuum.secrecy.known import known_secrets
 from perpetuum.work.checks.result import Check
 from perpetuum.work.checks.shell import run_check
 from perpetuum.work.checks.spelling import respelled
+from perpetuum.work.checks.writes import watching_writes
 
 if TYPE_CHECKING:
     from perpetuum.harness.team import Team
@@ -62,26 +64,46 @@ class CheckRunner:
         for command in commands:
             self.before_each()
             run = self.sandbox.run if self.sandbox else run_check
-            checks.append(run(command, folder, self.timeout, environment | {"PWD": str(folder)}))
+            check = run(command, folder, self.timeout, environment | {"PWD": str(folder)})
+            checks.append(replace(check, output=self._mask(check.output)))
         return tuple(checks)
 
-    def run_watched(self, commands: Sequence[str], folder: Repository, commit: str) -> tuple[Check, ...]:
-        """In a checkout of that commit, where a command that changes a tracked file is red, with its diff."""
+    def run_watched(
+        self, commands: Sequence[str], folder: Repository, commit: str, *, may_restore: bool = False
+    ) -> tuple[Check, ...]:
+        """Run them in a checkout of that commit, where one that writes a tracked file is red.
+
+        With `may_restore`, only a change that stays counts: an installer writes its lock file anew.
+        """
 
         def changed() -> set[str]:
             return set(folder.git(*_DIFF, "--name-only", "-z", commit, "--").split("\0")[:-1])
 
         # Some files differ from the start, as when line ends were committed against .gitattributes.
         checks, known = [], changed()
+        top = folder.top_level() or folder
+        tracked = [] if may_restore else top.git("ls-files", "-z").split("\0")[:-1]
         for command in commands:
-            [check] = self.run([command], folder.path)
+            with watching_writes(top.path, tracked) as written:
+                [check] = self.run([command], folder.path)
+            said = ""
             if names := sorted(changed() - known):
                 diff = folder.git(*_DIFF, commit, "--", *(f":(top,literal){name}" for name in names[:20]))
-                said = f"It changed {name_some(names)}:\n{clipped(readable(diff), 2500)}"
-                check = replace(check, output=f"{check.tail(10)}\n{said}".lstrip(), changed=True)
+                said = f"It changed {name_some(names)}:\n{clipped(self._mask(readable(diff)), 2500)}"
                 known.update(names)
+            elif written:
+                said = (
+                    f"It wrote {name_some(sorted(written))}, so it may have tested other content than the "
+                    "commit's, although no difference is left. A check may write only untracked files: "
+                    "let it work on a copy, or move the step to `prepare`."
+                )
+            if said:
+                check = replace(check, output=f"{check.tail(10)}\n{said}".lstrip(), changed=True)
             checks.append(check)
         return tuple(checks)
+
+    def _mask(self, text: str) -> str:
+        return known_secrets(self.project or Home.current()).mask(text)
 
     def moved(self, checkout: Path, to: Path) -> "CheckRunner":
         """With search paths that lead into the user's checkout leading into that one instead."""

@@ -11,6 +11,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
+from perpetuum.work.checks.lines import stopping_at_failure
 from perpetuum.work.checks.result import Check
 
 KEPT_BYTES = 64 * 1024
@@ -25,7 +26,7 @@ def run_check(
 ) -> Check:
     started = time.monotonic()
     process = subprocess.Popen(
-        [*wrapper, "/bin/sh", "-c", command],
+        [*wrapper, "/bin/sh", "-c", stopping_at_failure(command)],
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,

@@ -1,8 +1,15 @@
 """The gates that a commit must pass before its checks. Each is one module, whose `check` raises to refuse."""
 
-from perpetuum.work.gates import client_settings, conflict_markers, submodules
+from perpetuum.work.gates import bulk, client_settings, conflict_markers, private_keys, secrets, submodules
 from perpetuum.work.gates.candidate import Candidate
 
 __all__ = ["GATES", "Candidate"]
 
-GATES = (submodules.check, conflict_markers.check, client_settings.check)
+GATES = (
+    submodules.check,
+    conflict_markers.check,
+    client_settings.check,
+    bulk.check,  # before the two that read every file
+    secrets.check,
+    private_keys.check,
+)

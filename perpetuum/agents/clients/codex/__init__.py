@@ -66,6 +66,7 @@ class Codex(Client):
     oldest = (0, 169, 0)
     routing = "CODEX_CA_CERTIFICATE|OPENAI_BASE_URL"
     offline_when_guarded = True
+    prompt_by_stdin = False  # It refuses to start unless that is a terminal.
 
     draft_keys = (("C-c",), ("Up", "Up"))  # a cleared draft goes into the history, before our message
     dialogs = (
@@ -166,7 +167,7 @@ class Codex(Client):
         else:
             mode = ["--dangerously-bypass-approvals-and-sandbox"]
         # The shared daemon would outlive the terminal, and give every run the first one's environment.
-        return [program, "--no-daemon", *mode, *hooks, *as_flags(settings), *launch.arguments]
+        return [program, "--no-daemon", *mode, *hooks, *as_flags(settings)]
 
     def reader(self, environment: Environment) -> Reader:
         return CodexReader(partial(reset_time, zone=_zone(environment)))

@@ -1,0 +1,130 @@
+"""The secrets that we know of: those of the home's two files, and of the files that a project copies."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from perpetuum.errors import PerpetuumError, Unreadable
+from perpetuum.files import MIB, Stamp, file_stamp, read_tail
+from perpetuum.git.program import GitFailed
+from perpetuum.git.repository import Repository
+from perpetuum.harness.home import Home, Project
+from perpetuum.sandbox import is_inside
+from perpetuum.secrecy.masking import Secrets
+from perpetuum.secrecy.values import secrets_in_file, secrets_in_value
+from perpetuum.stored import stored_or, write_stored
+
+T = TypeVar("T")
+
+_MOST_FILES = 500  # of one entry of `copy`, which may be a data set
+_SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties", ".env", ".local")
+_KEYS = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".tfvars", ".txt", "")
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """Which values the repository held when the files last changed. A later commit may be an agent's leak."""
+
+    stamps: dict[str, Stamp | None] = field(default_factory=dict)
+    public: tuple[str, ...] = ()
+
+
+_known: dict[Home | Project, tuple[dict[str, Stamp | None], Secrets]] = {}
+
+
+def mask_secrets(project: Project, value: T) -> T:
+    """Return a text, or a list or dictionary of texts, without the secrets that the project knows of."""
+    return known_secrets(project).mask_all(value) if value else value
+
+
+def known_secrets(owner: Home | Project) -> Secrets:
+    """Return them as the files now stand, and with all that this process has seen there before."""
+    home = owner if isinstance(owner, Home) else owner.home
+    own = [home.env_path, home.path / "secrets"]
+    copied = _copied_files(owner) if isinstance(owner, Project) else []
+    stamps = {str(path): file_stamp(path) for path in (*own, *copied)}
+    before, secrets = _known.get(owner, (None, Secrets({})))
+    if stamps == before:
+        return secrets
+    names = {
+        value: name
+        for path in (*copied, *own)
+        for name, value in secrets_in_file(path, read_tail(path, limit=MIB), variables=path in own)
+    }
+    if isinstance(owner, Project):
+        names |= _passed_in(owner)
+        for value in _public(owner, stamps, names.keys() - secrets.names.keys()):
+            names.pop(value, None)
+    _known[owner] = stamps, (secrets := Secrets(secrets.names | names))
+    return secrets
+
+
+def held_by(repository: Repository, commit: str, values: Collection[str]) -> set[str]:
+    """Return those of the values that a file of the commit holds."""
+    if not (lines := [value for value in values if value.isprintable()]):
+        return set()
+    try:  # They go through standard input, which `ps` does not show.
+        found = repository.git("grep", "-Fhao", "-f", "-", commit, "--", stdin="\n".join(lines) + "\n")
+    except GitFailed as error:
+        if error.status != 1:
+            raise
+        return set()
+    matches = set(found.split("\n"))
+    return {value for value in lines if any(value in match for match in matches)}
+
+
+def _public(project: Project, stamps: dict[str, Stamp | None], values: Collection[str]) -> Collection[str]:
+    survey = stored_or(_survey_path(project), _Survey, _Survey())
+    if survey.stamps != stamps and values and not is_inside():
+        with suppress(PerpetuumError, OSError):  # Then too much is masked, and never too little.
+            checkout = Repository.of(project)
+            held = held_by(checkout, commit, values) if checkout and (commit := checkout.head()) else ()
+            survey = _Survey(stamps, tuple(sorted(held)))
+            if project.runtime.is_dir():
+                write_stored(_survey_path(project), survey)
+    return survey.public
+
+
+def _survey_path(project: Project) -> Path:
+    return project.runtime / "public-values.json"
+
+
+def _copied_files(project: Project) -> list[Path]:
+    try:
+        patterns, folders = project.team().copy, [project.config().path]
+    except Unreadable:
+        return list(map(Path, stored_or(_survey_path(project), _Survey, _Survey()).stamps))
+    if is_inside():  # The user's folder may be out of sight, and the copies are not.
+        folders += [Path.cwd(), *Path.cwd().parents[:-1]]
+    found: list[Path] = []
+    for folder, pattern in ((folder, pattern) for folder in folders for pattern in patterns):
+        with suppress(OSError):
+            files = (file for match in folder.glob(pattern.rstrip("/")) for file in _files(match))
+            found += islice(files, _MOST_FILES)
+    return [path for path in found if (stamp := file_stamp(path)) and stamp[1] <= MIB]
+
+
+def _files(path: Path) -> Iterator[Path]:
+    """Yield a file itself, or the settings and keys in a folder that is not one of packages."""
+    if not path.is_dir():
+        yield path
+    for folder, below, names in islice(os.walk(path), _MOST_FILES):
+        if Path(folder).name == "node_modules" or {"pyvenv.cfg", "CACHEDIR.TAG"} & {*names}:
+            below.clear()
+            continue
+        files = (Path(folder, name) for name in sorted(names))
+        yield from (file for file in files if file.suffix in _SETTINGS + _KEYS or file.name[0] == ".")
+
+
+def _passed_in(project: Project) -> dict[str, str]:
+    """Return the secrets that `allow.env` has let into the sandbox, where the env file is closed."""
+    with suppress(Unreadable):
+        patterns = project.team().allow.env if is_inside() else ()
+        names = (name for name in os.environ if any(fnmatchcase(name, each) for each in patterns))
+        return {value: name for name in names for _, value in secrets_in_value(name, os.environ[name])}
+    return {}
