@@ -10,7 +10,7 @@ from pathlib import Path
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import read_tail
 from perpetuum.harness.allow import allow_line, check_host, check_port
-from perpetuum.sandbox.policy import Policy
+from perpetuum.sandbox.policy import GPU_DEVICES, Policy
 from perpetuum.sandbox.unsafe_settings import opens_board, why_closed
 
 _PATH = re.compile(r"""(?<![\w/:.~-])(?:~|\$HOME)?/[^\s'"`:,;()<>|\[\]]+""")
@@ -62,20 +62,28 @@ def unlisted(listed: tuple[str, ...], hosts: list[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _ports(policy: Policy, text: str) -> list[str]:
-    """Those that did not answer inside, and on which this machine has a server."""
+def is_served(port: int) -> bool:
+    """Whether a server of this machine listens there. True where the system does not say."""
     import psutil
 
+    with suppress(psutil.Error):
+        listening = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
+        return any(each.laddr and each.laddr[1] == port for each in listening)
+    return True
+
+
+def has_gpu() -> bool:
+    return any(any(Path("/").glob(pattern.lstrip("/"))) for pattern in GPU_DEVICES)
+
+
+def _ports(policy: Policy, text: str) -> list[str]:
+    """Those that did not answer inside, and on which this machine has a server."""
     named = []
     for port in _PORT.findall(text) if _NO_ANSWER.search(text) else ():
         with suppress(Refused, Unreadable):
             if check_port(port) not in (*policy.ports, policy.dirs.project.home.settings().port):
                 named.append(port)
-    with suppress(psutil.Error):
-        sockets = psutil.net_connections("tcp") if named else []
-        served = {str(each.laddr[1]) for each in sockets if each.laddr and each.status == psutil.CONN_LISTEN}
-        return [port for port in named if port in served]
-    return named
+    return [port for port in named if is_served(int(port))]
 
 
 def _paths(policy: Policy, line: str) -> Iterator[tuple[str, Path]]:

@@ -177,6 +177,13 @@ def test_tools_in_the_home_bring_their_toolchains_and_no_login(repo, tmp_path, m
     assert [path for path in (*needed, *logins) if policy.can_read(path)] == needed
 
 
+def test_a_rustup_that_was_moved_behind_a_link_is_found(repo, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (Path.home() / ".rustup").symlink_to(tmp_path / "disk")
+    policy = policy_for(project_dirs(Shop(repo).project), Allow(), repo, {})
+    assert Path(policy.variables["RUSTUP_HOME"]) in policy.read
+
+
 def test_the_boards_port_is_never_opened(repo):
     assert policy_for(project_dirs(Shop(repo).project), Allow(ports=(8765, 5432)), repo, {}).ports == (5432,)
 
