@@ -20,3 +20,5 @@ EFFORTS = {
     ClientName.CODEX: ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"),
 }
 ALSO_TYPED = {"claudecode": ClientName.CLAUDE}
+# What a client reads from a project's folder, though git ignores it.
+LOCAL_SETTINGS = (".claude/settings.local.json", "CLAUDE.local.md", "AGENTS.override.md")

@@ -48,8 +48,13 @@ def confinement_problems(
         found += CLIENTS[name].unsafe_settings(dirs.folder, environment)
     try:
         try_sandbox(dirs.safe_path(environment["PATH"]))
-        if not meant_for and not found and dirs.folder.is_dir():
-            policy = policy_for(project_dirs(project), team.allow, dirs.folder, environment)
+        if (
+            not meant_for
+            and not found
+            and dirs.folder.is_dir()
+            and (used := project_dirs(project)).folder.is_dir()
+        ):
+            policy = policy_for(used, team.allow, used.folder, environment)
             run_enter(policy.command(["true"]))
     except NoSandbox as error:
         found.append(error.problem)

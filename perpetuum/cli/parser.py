@@ -5,6 +5,7 @@ import gc
 import inspect
 import os
 import re
+import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from importlib import import_module
@@ -16,7 +17,8 @@ from argh.assembling import NameMappingPolicy
 
 from perpetuum.cli.options import add_twins, declared_names, read_twins
 from perpetuum.cli.table import COMMANDS, GROUPS
-from perpetuum.errors import Refused
+from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.harness.home import Home
 from perpetuum.rights import require_right
 from perpetuum.sandbox import is_inside
 
@@ -99,7 +101,21 @@ def dispatch(argv: Sequence[str]) -> None:
 
         if relayed(command, vars(arguments)):
             return
+    else:
+        _finish_landings()
     argh.run_endpoint_function(arguments.function, arguments)
+
+
+def _finish_landings() -> None:
+    """A merge that was cut short has left the user's checkout half way, so any command finishes it."""
+    home = Home.current()
+    if home.landings.is_dir() and any(home.landings.iterdir()):
+        from perpetuum.work.landing import finish_landings
+
+        try:
+            finish_landings(home)
+        except PerpetuumError as error:
+            print(f"warning: {error}", file=sys.stderr)
 
 
 def _candidates(argv: Sequence[str]) -> list[str]:

@@ -38,7 +38,7 @@ def list_stories(
         print_json([story.metadata() | {"path": str(story.path)} for story in stories])
     elif stories:
         if may_have_forge(found):
-            from perpetuum.run.unmerged import with_merges
+            from perpetuum.work.unmerged import with_merges
 
             board = with_merges(found, board)
         rows = (

@@ -24,9 +24,9 @@ from perpetuum.delivery.survey import survey, with_fixes
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, is_within, read_text, write_atomic
 from perpetuum.git import worktrees
-from perpetuum.git.checkouts import is_trial
 from perpetuum.git.program import locked_folder
 from perpetuum.git.repository import Repository
+from perpetuum.git.trials import made_for
 from perpetuum.git.worktrees import Worktree
 
 FOLDER = ".arianna"
@@ -62,11 +62,10 @@ class Delivery:
             return cls(top.at(top.path.parent.parent))
         if cls(top).state_path.exists():
             return cls(top)
-        main, *linked = top.checkouts()
-        # A trial has the name of the checkout that it was made for, which may be a linked one.
-        namesakes = [path for path in linked if path.name == top.path.name] if is_trial(top.path) else []
-        found = (cls(top.at(path)) for path in (*namesakes, main))
-        return next((each for each in found if each.state_path.exists()), cls(top))
+        main = cls(
+            Repository.open(original) if (original := made_for(top)) else top.at(next(iter(top.checkouts())))
+        )
+        return main if main.state_path.exists() else cls(top)
 
     @property
     def root(self) -> Path:

@@ -15,7 +15,8 @@ from perpetuum.git.worktrees import Worktree, create, retire, work_left
 from perpetuum.harness.home import Home
 from perpetuum.rights import require_right
 from perpetuum.work.checks.result import Check
-from perpetuum.work.merging import Destination, checked_merge
+from perpetuum.work.landing import Destination
+from perpetuum.work.merging import checked_merge
 from perpetuum.work.readiness import (
     has_own_commits,
     refuse_conflict,

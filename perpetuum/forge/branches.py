@@ -8,9 +8,11 @@ from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.forge import MIRROR
 from perpetuum.forge.address import ForgeAddress, locate
 from perpetuum.forge.ledger import read_ledger
+from perpetuum.git import branches
+from perpetuum.git.private import PrivateRepository
 from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
-from perpetuum.git.worktrees import Worktree, recorded_owner
+from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import read_record
@@ -71,19 +73,25 @@ def push(folder: Repository, address: ForgeAddress, commit: str, branch: str) ->
 
 
 def refresh_base(project: Project) -> None:
-    """Before a Story is claimed, and under no lock. Work goes on whatever fails, and a sync names that."""
-    folder, settings = (
-        Repository.open(project.config().path, project),
-        project.team().forge or ForgeSettings(),
-    )
+    """Fetch before a Story is claimed, under no lock. Work goes on whatever fails, and a sync names that."""
+    settings = project.team().forge or ForgeSettings()
     with suppress(PerpetuumError):
-        address = locate(project, settings)
+        folder, address = forge_repository(project), locate(project, settings)
         fetch(folder, address, {settings.base or _learn_base(folder, address)})
 
 
-def fresh_target(project: Project, folder: Repository) -> str:
+def forge_repository(project: Project) -> Repository:
+    """Return the repository that has our copies of the forge's branches, and the user's remotes."""
+    private = PrivateRepository.of(project)
+    private.follow_user()
+    return private.keeper
+
+
+def fresh_target(private: PrivateRepository) -> str:
     """The local branch that a Story starts from. While the forge is down, that is as it was last fetched."""
-    base = base_name(folder, project.team().forge or ForgeSettings())
+    private.follow_user()
+    project, folder = private.project, private.keeper
+    base = base_name(project, folder)
     if not folder.tip(f"{MIRROR}{base}"):
         if not (known := folder.commit_of(f"refs/remotes/origin/{base}")):
             raise Refused(
@@ -94,15 +102,13 @@ def fresh_target(project: Project, folder: Repository) -> str:
     return MIRROR + base
 
 
-def upstream_of(project: Project) -> str:
-    """Our copy of the base, for agents, who would take the user's own for the latest. Empty without one."""
-    folder = Repository.open(project.config().path, project)
-    base = (project.team().forge or ForgeSettings()).base or _known_base(folder)
-    return f"{MIRROR}{base}" if base and folder.tip(f"{MIRROR}{base}") else ""
-
-
-def base_name(folder: Repository, settings: ForgeSettings) -> str:
-    return settings.base or _known_base(folder) or _guessed_base(folder)
+def base_name(project: Project, folder: Repository) -> str:
+    """Return the forge's branch that Stories are meant for. One that was never fetched is guessed."""
+    if base := (project.team().forge or ForgeSettings()).base or _known_base(folder):
+        return base
+    users = PrivateRepository.of(project).users
+    default = users.query("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD") or ""
+    return _known_base(users) or default.removeprefix("refs/remotes/origin/") or users.require_branch()
 
 
 def take_in_pushed(project: Project, story: str, worktree: Worktree) -> None:
@@ -110,7 +116,7 @@ def take_in_pushed(project: Project, story: str, worktree: Worktree) -> None:
     entry = read_ledger(project).pulls.get(story)
     if not entry or entry.is_settled or worktree.repository.unfinished_operation():
         return
-    if not (theirs := worktree.checkout.commit_of(fetched_ref(entry.branch))):
+    if not (theirs := worktree.trusted.commit_of(fetched_ref(entry.branch))):
         return
     if worktree.tip == entry.published(read_record(project, story)):
         # The forge has had all of ours. If they rebased or amended it, a merge would bring the old back.
@@ -125,7 +131,7 @@ def take_in_pushed(project: Project, story: str, worktree: Worktree) -> None:
 
 def refuse_unpushed(worktree: Worktree, mark: str) -> None:
     """Agents merge `main` out of habit, and a pull request would publish what the user has only there."""
-    checkout, ours = worktree.checkout, f"refs/heads/{worktree.branch}"
+    checkout, ours = worktree.trusted, worktree.collect()
     local = worktree.target.removeprefix(MIRROR)
     if not (shared := checkout.merge_base(ours, f"refs/heads/{local}")):
         return
@@ -149,29 +155,26 @@ def conflicts(folder: Repository, base: str, head: str) -> str:
 
 
 def story_branches(project: Project) -> dict[str, tuple[str, str]]:
-    """The local branches that are meant for pull requests, by name: each one's Story and base."""
-    folder, found = Repository.open(project.config().path, project), {}
-    lines = folder.top_level() and folder.query(
-        "config", "--local", "--get-regexp", r"^perpetuum\..*\.target$", f"^{MIRROR}"
-    )
-    for line in (lines or "").splitlines():
-        key, _, target = line.partition(" ")
-        owner, story = recorded_owner(folder, name := key.removeprefix("perpetuum.").removesuffix(".target"))
-        if owner == project.id:
-            found[name] = (story, target.removeprefix(MIRROR))
-    return found
+    """Return the local branches that are meant for pull requests, by name: each one's Story and base."""
+    checkout = Repository.of(project)
+    known = branches.story_branches(project, checkout) if checkout else {}
+    return {
+        name: (each.story, each.target.removeprefix(MIRROR))
+        for name, each in known.items()
+        if each.target.startswith(MIRROR)
+    }
 
 
 def drop_branches(project: Project, story: str, taken: str) -> None:
     """Forget a Story's branches. One is deleted only if `taken` holds it, and it is not checked out."""
-    folder = Repository.open(project.config().path, project)
+    private = PrivateRepository.of(project)
     for name, (owner, _) in story_branches(project).items():
         if owner == story:
             with suppress(PerpetuumError):
-                if folder.commit_of(ref := f"refs/heads/perpetuum/{name}"):
-                    folder.git("merge-base", "--is-ancestor", ref, taken)
-                    folder.git("branch", "--quiet", "-D", f"perpetuum/{name}")
-                folder.set_config("--remove-section", f"perpetuum.{name}")
+                if tip := private.users.tip(name):
+                    private.keeper.git("merge-base", "--is-ancestor", tip, taken)
+                    private.users.git("branch", "--quiet", "-D", name)
+                branches.forget_branch(project, private.users, name)
 
 
 def _no_base(address: ForgeAddress, base: str) -> Refused:
@@ -185,11 +188,6 @@ def _known_base(folder: Repository) -> str | None:
 def _learn_base(folder: Repository, address: ForgeAddress) -> str:
     folder.set_config("perpetuum.base", base := default_branch(folder, address))
     return base
-
-
-def _guessed_base(folder: Repository) -> str:
-    default = folder.query("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
-    return default.removeprefix("refs/remotes/origin/") if default else folder.require_branch()
 
 
 def _online(folder: Repository, address: ForgeAddress, *words: str) -> str:

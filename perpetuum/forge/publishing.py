@@ -25,7 +25,7 @@ def unpublished(visit: Visit) -> dict[str, str]:
         story, results = find_story(visit.project, id), read_record(visit.project, id).results
         entry = visit.ledger.pulls.get(id)
         done = story and story.status is Status.DONE and story.verdict != BY_HAND
-        new = len(results) > (entry.results if entry else 0) and results[-1].branch == f"perpetuum/{name}"
+        new = len(results) > (entry.results if entry else 0) and results[-1].branch == name
         if done and new and not (claim and claim.story == id):
             found[id] = base
     return found

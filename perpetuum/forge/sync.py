@@ -130,6 +130,7 @@ def _pull_requests(visit: Visit) -> None:
     bases = {visit.ledger.pulls[id].base for id in followed} | set(unpublished(visit).values())
     if not bases and not visit.team.opens_pull_requests:
         return
+    visit.folder = branches.forge_repository(visit.project)
     gone = branches.fetch_base(visit.folder, visit.address, visit.settings.base, bases)
     for id, pull in changed.items():
         with visit.step():
@@ -138,7 +139,7 @@ def _pull_requests(visit: Visit) -> None:
     for id, base in unpublished(visit).items():
         with visit.step():
             if id not in followed or id in changed or visit.ledger.pulls[id].stamp:  # known to be open
-                publish(visit, id, branches.base_name(visit.folder, visit.settings) if base in gone else base)
+                publish(visit, id, branches.base_name(visit.project, visit.folder) if base in gone else base)
     for id in followed:
         with visit.step():
             if visit.ledger.pulls[id].state is PullState.OPEN and (id not in changed or changed[id].is_open):

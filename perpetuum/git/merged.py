@@ -1,7 +1,6 @@
 """Whether the user has taken a branch's work in: by a merge, a squash or a rebase."""
 
 from perpetuum.git.repository import Repository
-from perpetuum.git.worktrees import recorded_target
 
 _MOST_COMMITS = 1000
 _PATCH = ("--no-ext-diff", "--no-textconv", "--no-renames", "--unified=0", "--binary")
@@ -23,11 +22,10 @@ def holds_work(repository: Repository, target: str, tip: str) -> bool:
     return any(ids and ids <= taken for ids in (whole, each))
 
 
-def is_merged(repository: Repository, branch: str) -> bool:
-    """Whether the work of a branch of ours is on its target or the current branch, or it was deleted."""
+def is_merged(repository: Repository, branch: str, target: str | None) -> bool:
+    """Say whether the work of a branch of ours is on its target or the current branch, or it was deleted."""
     if not (tip := repository.tip(branch)):
         return True
-    target = recorded_target(repository, branch.removeprefix("perpetuum/"))
     targets = dict.fromkeys((repository.head(), target and repository.tip(target)))
     return any(holds_work(repository, each, tip) for each in targets if each)
 

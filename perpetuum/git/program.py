@@ -21,6 +21,7 @@ _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"),
     # And these would have git do or print what we did not ask for.
     *("submodule.recurse=false", "log.showSignature=false", "core.quotePath=false", "color.ui=false"),
+    "core.useReplaceRefs=false",
 )
 # Set inside a git hook, where they would point every command at one checkout.
 REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
@@ -72,6 +73,8 @@ def run_git(
     environment = {name: value for name, value in os.environ.items() if name not in REDIRECTS}
     environment |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(variables or {})}
     options = ["-C", str(folder.absolute()), *(word for setting in _SETTINGS for word in ("-c", setting))]
+    if folder.suffix == ".git" and (folder / "objects").is_dir():  # `safe.bareRepository` may ask for it.
+        options.append("--git-dir=.")
     command = ["git", *options, *words]
     if sandbox:
         command, environment = sandbox.call(folder, options, words, environment)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -39,13 +39,13 @@ class Repository:
 
     @classmethod
     def open(cls, folder: Path, project: Project | None = None) -> "Repository":
-        """Return the repository as seen from just that folder. Naming its project saves looking for it."""
+        """Return the repository as seen from just that folder. Its project names the home."""
         home = project.home if project else Home.current()
         if is_inside() or not home.sandbox_folder.exists():
             return cls(folder)
         from perpetuum.git.sandboxed import sandboxed_git
 
-        return cls(folder, sandboxed_git(home, folder, project))
+        return cls(folder, sandboxed_git(home, folder))
 
     @classmethod
     def find(cls, folder: Path, project: Project | None = None) -> "Repository | None":
@@ -60,6 +60,11 @@ class Repository:
     def at(self, folder: Path) -> "Repository":
         """Return the same repository, from another of its folders or checkouts."""
         return Repository(folder, self.sandbox and self.sandbox.reaching(folder))
+
+    def reading(self, other: "Repository") -> "Repository":
+        """Return it with leave to read another repository, though not that one's files."""
+        sandbox = self.sandbox and replace(self.sandbox, readable=other.git_folders())
+        return Repository(self.path, sandbox)
 
     def __str__(self) -> str:
         return str(self.path)
@@ -115,6 +120,8 @@ class Repository:
         """Return what must be writable for a commit: the shared git folder, then a worktree's own."""
         if (self / ".git" / "objects").is_dir():  # Nearly every step asks this, and of just such a folder.
             return ((self / ".git").resolve(),)
+        if self.path.suffix == ".git" and (self / "objects").is_dir():
+            return (self.path.resolve(),)
         lines = self.git("rev-parse", "--git-common-dir", "--git-dir").splitlines()
         return tuple(dict.fromkeys((self / line).resolve() for line in lines))
 

@@ -1,6 +1,6 @@
 """Taking ranges of commits out again, on a branch that lasts only as long as that takes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from perpetuum.git.changes import Span
@@ -20,7 +20,7 @@ def temporary_worktree(worktree: Worktree, start: str) -> Iterator[None]:
             discard(worktree.checkout, worktree.path)
             worktree.checkout.git("update-ref", "-d", f"refs/heads/{worktree.branch}")
 
-    with worktree.checkout.merge_lock():
+    with worktree.users.merge_lock():
         remove()  # what a kill left
         try:
             worktree.checkout.git("update-ref", f"refs/heads/{worktree.branch}", start)
@@ -28,13 +28,12 @@ def temporary_worktree(worktree: Worktree, start: str) -> Iterator[None]:
             yield
         finally:
             remove()
+            if worktree.private:
+                worktree.private.forget(worktree.branch)
 
 
-def take_out(worktree: Worktree, spans: Sequence[Span], commit: Callable[[str, str], str]) -> bool:
-    """Commit the reverse of these ranges. False if that changes nothing, or leaves a conflict there.
-
-    `commit` makes one, of a tree and a parent.
-    """
+def take_out(worktree: Worktree, spans: Sequence[Span], message: str) -> bool:
+    """Commit the reverse of these ranges. False if that changes nothing, or leaves a conflict there."""
     there = worktree.repository
     variables = there.identity()
     before = there.git("rev-parse", "HEAD")
@@ -51,7 +50,7 @@ def take_out(worktree: Worktree, spans: Sequence[Span], commit: Callable[[str, s
             raise
     if (tree := there.git("write-tree")) == there.git("rev-parse", "HEAD^{tree}"):
         return False
-    there.git("reset", "--quiet", "--hard", commit(tree, before), variables=variables)
+    there.git("reset", "--quiet", "--hard", there.new_commit(tree, [before], message), variables=variables)
     there.git("clean", "--quiet", "-ffd")  # git leaves the folder of a submodule that is gone
-    follow_submodules(there, [worktree.checkout], before)
+    follow_submodules(there, [worktree.users], before)
     return True

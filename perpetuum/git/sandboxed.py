@@ -14,7 +14,14 @@ from perpetuum.errors import Failed, Refused, Unreadable
 from perpetuum.harness.allow import Allow, allow_line
 from perpetuum.harness.home import Home, Project
 from perpetuum.sandbox.building import frozen_for_git, policy_for_git
-from perpetuum.sandbox.dirs import ProjectDirs, confined_projects, current_dirs, project_dirs, repository_of
+from perpetuum.sandbox.dirs import (
+    ProjectDirs,
+    confined_team,
+    current_dirs,
+    private_dirs,
+    repository_of,
+    users_dirs,
+)
 from perpetuum.sandbox.policy import SCRIPT, Policy
 
 # In the user's checkout, whose settings are frozen, these run no program of an agent's.
@@ -39,6 +46,8 @@ class SandboxedGit:
     dirs: ProjectDirs
     allow: Allow
     also: tuple[Path, ...] = ()  # another checkout of the same repository
+    readable: tuple[Path, ...] = ()  # repositories to copy from
+    thawed: bool = False  # it may change the clients' settings, to bring a checkout up to date
 
     @property
     def scratch(self) -> Path:
@@ -97,21 +106,19 @@ class SandboxedGit:
         finally:
             lock.unlink(missing_ok=True)
 
-    def require_copyable(self, source: Path, destination: Path) -> None:
-        """A link that an agent made could have us fetch a key for it, or write anywhere."""
+    def require_copyable(self, source: Path) -> None:
+        """A link that an agent made could have us fetch a key for it."""
         if not self._policy.can_read(source):
             line = allow_line(read=[str(source.resolve())])
             raise Refused(
                 f"{source} leads out of the sandbox. If that link is yours, add `{line}` to team.md."
             )
-        if not any(map(destination.resolve().is_relative_to, (*self.dirs.places, *self.also))):
-            raise Refused(f"{destination} lies behind a link that leads out of the project. Remove the link.")
 
     @property
     def _policy(self) -> Policy:
         self.dirs.make()
         policy = _policy(self, int(time.monotonic() / _FRESH_SECONDS))
-        return replace(policy, frozen=frozen_for_git(self.dirs))
+        return replace(policy, frozen=frozen_for_git(self.dirs, self.thawed))
 
     def _refuse_links(self) -> None:
         for shared in self.dirs.git[:1]:
@@ -122,20 +129,27 @@ class SandboxedGit:
                 )
 
 
-def sandboxed_git(home: Home, folder: Path, project: Project | None = None) -> SandboxedGit | None:
+def sandboxed_git(home: Home, folder: Path) -> SandboxedGit | None:
     """Return None if no confined agent can have written there."""
-    others = []
-    top, git = repository_of(folder.resolve())
-    for each, team in confined_projects(home, first=project):
+    real = folder.resolve()
+    for above in (home.path.resolve() / "repos", home.path.resolve() / "worktrees"):
+        if above in real.parents:
+            project = Project(home, real.relative_to(above).parts[0])
+            team = confined_team(project)
+            return SandboxedGit(private_dirs(project), team.allow) if team else None
+    others, (top, git) = [], repository_of(real)
+    for note in sorted(home.sandbox_folder.glob("*/repository.json")):
+        project = Project(home, note.parent.name)
         with suppress(Unreadable):
-            dirs = current_dirs(each)
-            if dirs.holds(folder):
-                return SandboxedGit(project_dirs(each), team.allow)
-            if git and git[:1] == dirs.git[:1]:
-                others.append(SandboxedGit(project_dirs(each), team.allow, (top, folder.resolve())))
+            dirs = current_dirs(project)
+            shares = git and git[:1] == dirs.git[:1]
+            if (dirs.holds(folder) or shares) and (team := confined_team(project)):
+                if dirs.holds(folder):
+                    return SandboxedGit(users_dirs(project), team.allow)
+                others.append(SandboxedGit(users_dirs(project), team.allow, (top, real)))
     return next(iter(others), None)
 
 
 @lru_cache(maxsize=8)
 def _policy(git: SandboxedGit, _minute: int) -> Policy:
-    return policy_for_git(git.dirs, git.allow, git.also)
+    return policy_for_git(git.dirs, git.allow, git.also).opened(read=git.readable)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -65,11 +65,14 @@ def unwatched(checkout: Repository) -> list[str]:
     return [name for name in flagged if os.path.lexists(checkout / name)]
 
 
-def in_the_way(checkout: Repository, old: str, new: str) -> list[str]:
-    """The local files that moving from one commit to another would overwrite, ignored ones included."""
-    status = read_status(checkout)
+def in_the_way(checkout: Repository, old: str, new: str, commits: Repository | None = None) -> list[str]:
+    """Return the local files that moving from one commit to another would overwrite, ignored ones included.
+
+    `commits` is the repository that has the two, if this one does not.
+    """
+    status, commits = read_status(checkout), commits or checkout
     local = status.uncommitted + status.ignored
-    changed = set(map(PurePosixPath, checkout.changed_files(old, new)))
+    changed = set(map(PurePosixPath, commits.changed_files(old, new)))
     folders = {folder for path in changed for folder in path.parents}
     found = [
         name
@@ -77,7 +80,7 @@ def in_the_way(checkout: Repository, old: str, new: str) -> list[str]:
         if changed.intersection(_lineage(name)) or (not name.endswith("/") and PurePosixPath(name) in folders)
     ]
     if unlisted := tuple(name for name in local if name.endswith("/") and PurePosixPath(name) in folders):
-        added = checkout.changed_files(old, new, "--diff-filter=A")
+        added = commits.changed_files(old, new, "--diff-filter=A")
         found += [name for name in added if name.startswith(unlisted) and os.path.lexists(checkout / name)]
     return found
 
@@ -113,6 +116,34 @@ def scratch_index(checkout: Repository, commit: str) -> Iterator[dict[str, str]]
         variables = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         checkout.git("read-tree", commit, variables=variables)
         yield variables
+
+
+def put_files(checkout: Repository, source: str, names: Sequence[str]) -> None:
+    """Make these files as that commit has them, which may be absent. The index is left alone."""
+    if not names:
+        return
+    held = set(checkout.git("ls-tree", "-r", "-z", "--name-only", source).split("\0"))
+    for name in (name for name in names if name not in held):
+        if (checkout / name).parent.resolve() != checkout.path.resolve() / Path(name).parent:
+            continue  # What lies behind a link is not the checkout's.
+        (checkout / name).unlink(missing_ok=True)
+        with suppress(OSError):  # It stops at the first folder that holds more.
+            os.removedirs((checkout / name).parent)
+    with scratch_index(checkout, source) as variables:
+        wanted = "".join(f"{name}\0" for name in names if name in held)
+        checkout.git("checkout-index", "--force", "-z", "--stdin", stdin=wanted, variables=variables)
+
+
+def put_index(checkout: Repository, source: str, names: Sequence[str]) -> None:
+    if names:
+        options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
+        checkout.git(
+            "reset",
+            *options,
+            source,
+            stdin="\0".join(names),
+            variables={"GIT_LITERAL_PATHSPECS": "1"},
+        )
 
 
 def stage(checkout: Repository, names: Sequence[str], variables: Mapping[str, str]) -> None:

@@ -15,7 +15,7 @@ def submodules(checkout: Repository, commit: str = "HEAD") -> dict[str, str]:
 
 
 def follow_submodules(
-    checkout: Repository, sources: Sequence[Repository], old: str | None = None
+    checkout: Repository, sources: Sequence[Repository], old: str | None = None, *, is_users: bool = False
 ) -> list[str]:
     """Bring the submodules to where HEAD has them, from `old` or from nothing. Returns those left behind.
 
@@ -32,23 +32,24 @@ def follow_submodules(
         was = path.head() if _is_there(path) else None
         if commit in (was, before.get(name)) or not (was or (copies and name not in before)):
             continue
-        if was and (was != before.get(name) or read_status(path).uncommitted):
+        if was and ((old and was != before.get(name)) or read_status(path).uncommitted):
             behind.append(name)
             continue
         source = next((copy for copy in copies if copy.commit_of(commit)), None)
         if not was:
             _clone(source or copies[0], path)
             checkout.attempt("submodule", "--quiet", "init", "--", name)
-        if source:
-            path.git(
-                "fetch", "--quiet", "--prune", source.path, "+refs/remotes/origin/*:refs/remotes/origin/*"
+        fetching, origin = (path.reading(source), source.git_folders()[0]) if source else (path, "origin")
+        if source and not is_users:
+            fetching.git(
+                "fetch", "--quiet", "--prune", origin, "+refs/remotes/origin/*:refs/remotes/origin/*"
             )
         if not path.commit_of(commit):
-            path.attempt("fetch", "--quiet", source.path if source else "origin", commit)
+            fetching.attempt("fetch", "--quiet", origin, commit)
         if not path.attempt("checkout", "--quiet", "--detach", commit):
             behind.append(name)
         else:
-            behind += [f"{name}/{inner}" for inner in follow_submodules(path, copies, was)]
+            behind += [f"{name}/{inner}" for inner in follow_submodules(path, copies, was, is_users=is_users)]
     return behind
 
 
@@ -99,6 +100,8 @@ def _is_there(path: Repository) -> bool:
 
 
 def _clone(source: Repository, path: Repository) -> None:
-    source.git("clone", "--quiet", "--no-checkout", "--origin", "origin", source.path, path.path)
+    options = ("--quiet", "--no-checkout", "--no-hardlinks", "--template=", "--origin", "origin")
+    path.path.mkdir(parents=True, exist_ok=True)
+    path.reading(source).git("clone", *options, source.git_folders()[0], ".")
     if url := source.query("config", "remote.origin.url"):
         path.git("config", "remote.origin.url", url)

@@ -4,15 +4,15 @@ import filecmp
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, count
 from pathlib import Path
 
-from perpetuum.errors import Failed, Refused
+from perpetuum.errors import Refused
 from perpetuum.files import same_file
-from perpetuum.git.checkouts import add_checkout, arranging, bring_hooks, discard, registered
-from perpetuum.git.repository import Repository, ref_name
+from perpetuum.git.checkouts import add_checkout, arranging, discard, link_keys, registered
+from perpetuum.git.private import PrivateRepository
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import hidden_edits, name_some, read_status, without_caches
 from perpetuum.git.submodules import with_own_work
 
@@ -25,11 +25,25 @@ FOLDER = ".perpetuum-worktrees"
 class Worktree:
     """A branch of ours in a checkout of its own, and the branch that it is meant for."""
 
-    checkout: Repository  # the user's own
+    checkout: Repository  # the one that it is a worktree of
     name: str
     target: str
     subfolder: Path = Path()  # where the project lies, if it is not the whole repository
-    place: Path | None = None  # None: inside the user's checkout
+    place: Path | None = None  # None: inside that checkout
+    private: PrivateRepository | None = None  # if that checkout is the agents' own
+
+    @property
+    def users(self) -> Repository:
+        return self.private.users if self.private else self.checkout
+
+    @property
+    def trusted(self) -> Repository:
+        """The repository whose word counts on commits."""
+        return self.private.keeper if self.private else self.checkout
+
+    def collect(self) -> str:
+        """Return the branch's commit, which the trusted repository then has."""
+        return (self.private and self.private.collect(self.branch)) or self.checkout.require_tip(self.branch)
 
     @property
     def path(self) -> Path:
@@ -57,40 +71,14 @@ class Worktree:
         return (self.path / ".git").exists() and not _marker(self.path).exists()
 
 
-def recorded_target(checkout: Repository, name: str) -> str | None:
-    return checkout.query("config", "--local", f"perpetuum.{name}.target")
-
-
-def recorded_owner(checkout: Repository, name: str) -> tuple[str | None, str]:
-    """The project and the Story of a branch. Format 1 recorded neither, and named it after the Story."""
-    project, story = (
-        checkout.query("config", "--local", f"perpetuum.{name}.{key}") for key in ("project", "story")
-    )
-    return project, story or name
-
-
-def reserve_name(checkout: Repository, project: str, story: str, target: str) -> str:
-    """A name for the Story's branch that is nobody's yet. Two projects may share a repository and an id."""
-    plain, full = ref_name(story), ref_name(f"{project}-{story}")
-    with arranging(checkout):
-        for name in chain([plain, full], (f"{full}-{number}" for number in count(2))):
-            if not recorded_target(checkout, name) and not checkout.commit_of(f"refs/heads/perpetuum/{name}"):
-                break
-        record_owner(checkout, name, project, story, target)
-    return name
-
-
-def record_owner(checkout: Repository, name: str, project: str, story: str, target: str) -> None:
-    for key, value in (("project", project), ("story", story), ("target", target)):
-        checkout.set_config(f"perpetuum.{name}.{key}", value)
-
-
 def create(worktree: Worktree) -> None:
     """Make the worktree unless it is there. One whose folder was deleted comes back from its branch."""
     checkout, path = worktree.checkout, worktree.path
     with arranging(checkout):
         if worktree.exists:
             relink(worktree)
+            if worktree.private and path not in registered(checkout).values():
+                register(worktree)
             if not worktree.repository.attempt("rev-parse", "--git-dir"):
                 raise Refused(
                     f"{path} is a worktree that {checkout} no longer knows, as after a fresh clone. "
@@ -110,9 +98,29 @@ def create(worktree: Worktree) -> None:
             for record, place in registered(checkout).items():  # as when the home was moved without it
                 if not place.exists() and checkout.at(record).current_branch() == worktree.branch:
                     shutil.rmtree(record)
-            add_checkout(checkout, path, worktree.branch)
-            bring_hooks(checkout, path)
+            add_checkout(checkout, path, worktree.branch, worktree.users)
         worktree.folder.mkdir(parents=True, exist_ok=True)
+
+
+def register(worktree: Worktree, earlier: Path | None = None) -> None:
+    """Make existing files a worktree of the repository, with the index of any earlier record."""
+    record, link = worktree.checkout.git_folders()[0] / "worktrees" / worktree.name, worktree.path / ".git"
+    shutil.rmtree(record, ignore_errors=True)
+    if earlier:
+        shutil.copytree(earlier, record, symlinks=True)
+    else:
+        record.mkdir(parents=True)
+        (record / "HEAD").write_text(f"ref: refs/heads/{worktree.branch}\n")
+    for path, text in (
+        (record / "commondir", b"../.."),
+        (record / "gitdir", bytes(link)),
+        (link, b"gitdir: " + bytes(record)),
+    ):
+        path.unlink(missing_ok=True)
+        path.write_bytes(text + b"\n")
+    link_keys(worktree.checkout, record)
+    if not earlier:
+        worktree.repository.git("reset", "--quiet")
 
 
 def relink(worktree: Worktree) -> None:
@@ -144,11 +152,11 @@ def work_left(worktree: Worktree, *, keep_branch: bool = False, spare: Collectio
         return ""
     if not worktree.exists or there.current_branch() != worktree.branch:
         return f"something other than the branch {worktree.branch}"
-    if names := with_own_work(there, checkout):
+    if names := with_own_work(there, worktree.users):
         return f"work in the submodules {name_some(names)}"
     status = read_status(there)
     loose = without_caches(there, status.untracked + status.ignored)
-    loose = [name for name in loose if name not in spare and not _is_copy(path / name, checkout / name)]
+    loose = [name for name in loose if name not in spare and not _is_copy(path / name, worktree.users / name)]
     return name_some([*status.conflicted, *status.modified, *hidden_edits(there), *loose])
 
 
@@ -169,9 +177,6 @@ def retire(worktree: Worktree, *, keep_branch: bool, spare: Collection[str] = ()
                 discard(checkout, path)
         if not keep_branch and (tip := worktree.tip):
             checkout.git("update-ref", "-d", f"refs/heads/{worktree.branch}", tip)
-        if not keep_branch and recorded_target(checkout, worktree.name):
-            with suppress(Failed):
-                checkout.set_config("--remove-section", f"perpetuum.{worktree.name}")
     return True
 
 

@@ -46,6 +46,11 @@ class Home:
         return self.path / "projects"
 
     @property
+    def landings(self) -> Path:
+        """A note for each merge into a checkout that is under way, or was cut short."""
+        return self.path / "landings"
+
+    @property
     def sandbox_folder(self) -> Path:
         """It has a folder for each project that has been confined."""
         return self.path / "walls"

@@ -130,6 +130,10 @@ class Team:
         return self.permissions is Permissions.CONFINED
 
     @property
+    def has_private_repository(self) -> bool:
+        return self.workspace is not WorkspaceKind.FOLDER
+
+    @property
     def opens_pull_requests(self) -> bool:
         return self.workspace is WorkspaceKind.PR
 

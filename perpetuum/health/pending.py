@@ -17,7 +17,7 @@ from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.index import load_current
-from perpetuum.harness.stories.story import BY_HAND, Status, Story, WaitingOn
+from perpetuum.harness.stories.story import Status, Story, WaitingOn
 from perpetuum.health.pulls import issue_needs, pull_needs
 from perpetuum.health.replies import untaken_replies
 from perpetuum.i18n import N_, translate
@@ -233,35 +233,42 @@ class _Survey:
     def _branches(self, backlog: Backlog) -> Iterator[Pending]:
         if not backlog.has_done:
             return
-        from perpetuum.run.unmerged import awaiting_merge  # A project with nothing done loads no git.
+        from perpetuum.work import unmerged  # A project with nothing done loads no git.
 
-        for branch, story in awaiting_merge(self.project).items():
-            values = {
-                "story": story.id,
-                "title": story.title,
-                "branch": branch,
-                "folder": self.project.config().path,
-            }
-            held = [
-                each.id
-                for each in backlog.stories
-                if each.status.is_open and story.id.lower() in map(str.lower, each.depends_on)
-            ]
-            if held and story.verdict != BY_HAND:
-                title = N_(
-                    '{story} "{title}" is done on the branch {branch}. {held} waits until you merge that.'
+        folder, missing = self.project.config().path, unmerged.missing_dependencies(self.project, backlog)
+        for id, (branch, target) in missing.items():
+            waiting = (each for each in backlog.stories if each.status.is_open)
+            held = ", ".join(each.id for each in waiting if id.lower() in map(str.lower, each.depends_on))
+            title = N_(
+                "{story} is done on the branch {branch}. {held} waits until you merge that into {target}."
+            )
+            fix = (
+                N_("Run `perpetuum story merge {project} {story}`, or take {story} out of `depends_on`.")
+                if branch.startswith("perpetuum/")
+                else N_(
+                    "Run `git merge {branch}` on {target} in {folder}, or take {story} out of `depends_on`."
                 )
-                fix = N_(
-                    "Run `perpetuum story merge {project} {story}`, or `git merge {branch}` in {folder}. "
-                    "Deleting that branch ends the wait too."
-                )
-            else:
+            )
+            yield self._found(
+                Need.BRANCH, id, title, fix, story=id, branch=branch, target=target, held=held, folder=folder
+            )
+        for branch, story in unmerged.awaiting_merge(self.project).items():
+            if story.id not in missing:
                 title = N_('{story} "{title}" is done on the branch {branch}, which is yours to merge.')
                 fix = N_(
                     "Run `perpetuum story merge {project} {story}`, or `git merge {branch}` in {folder}, or "
                     "else delete that branch."
                 )
-            yield self._found(Need.BRANCH, story.id, title, fix, held=", ".join(held), **values)
+                yield self._found(
+                    Need.BRANCH,
+                    story.id,
+                    title,
+                    fix,
+                    story=story.id,
+                    title=story.title,
+                    branch=branch,
+                    folder=folder,
+                )
 
     def in_place(self) -> Iterator[Pending]:
         if note := in_place_note(self.project):

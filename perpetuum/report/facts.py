@@ -33,7 +33,7 @@ from perpetuum.report.events import Events, RepositoryNote, RunEnded, StoryDone,
 from perpetuum.run.forecast import forecast
 from perpetuum.run.spending.budgets import Budgets, tokens_of
 from perpetuum.run.spending.prices import UNKNOWN_COST, Cost
-from perpetuum.run.unmerged import with_merges
+from perpetuum.work.unmerged import with_merges
 
 T = TypeVar("T")
 

@@ -25,7 +25,7 @@ def fingerprint(project: Project, backlog: CurrentBacklog | None = None) -> str:
 def latest_commit(project: Project) -> str | None:
     """Return the commit that a Story would start from. A repository that fails has changed too."""
     try:
-        checkout = Repository.of(project)
-        return checkout.head() if checkout else None
+        checkout, target = Repository.of(project), project.team().target
+        return (checkout.tip(target) if target else checkout.head()) if checkout else None
     except GitFailed as error:
         return str(error)

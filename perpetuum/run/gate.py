@@ -173,7 +173,7 @@ def awaiting_jobs(project: Project, language: str = "en") -> Hold | None:
     from perpetuum.harness.desk.actions import unabsorbed
     from perpetuum.harness.runtime.jobs import job_ids, open_jobs
     from perpetuum.jobs.occupancy import jobs_in
-    from perpetuum.run.unmerged import load_workable
+    from perpetuum.work.unmerged import load_workable
 
     if not (own := open_jobs(project)) and not jobs_in(project.home, project.config().path):
         return None
@@ -197,7 +197,7 @@ def awaiting_review(project: Project, language: str = "en") -> Hold | None:
         return None
     from perpetuum.forge.pull_status import crowding
     from perpetuum.harness.desk.actions import unabsorbed
-    from perpetuum.run.unmerged import load_workable
+    from perpetuum.work.unmerged import load_workable
 
     if not (reason := crowding(project)) or load_workable(project).runnable or unabsorbed(project):
         return None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from perpetuum.client_names import PROJECT_SETTINGS, SETTINGS_NAMES, SETTINGS_VARIABLES
@@ -35,7 +36,7 @@ def confine(
     """
     if not team.confined or is_inside():
         return list(command)
-    return policy_for(project_dirs(project), team.allow, folder, environment).command(command)
+    return policy_for(project_dirs(project, folder), team.allow, folder, environment).command(command)
 
 
 def policy_for(dirs: ProjectDirs, allow: Allow, folder: Path, environment: Mapping[str, str]) -> Policy:
@@ -43,6 +44,12 @@ def policy_for(dirs: ProjectDirs, allow: Allow, folder: Path, environment: Mappi
     dirs.make()
     if not dirs.holds(folder := folder.resolve()):
         raise NoSandbox(f"{folder} lies outside the project {dirs.project.id}.", "Remove the link to it.")
+    if (trials := dirs.temp / "ours") in folder.parents:  # A check's clone is all its own.
+        checks = replace(dirs, for_checks=True)
+        checks.make()
+        return _policy(
+            checks, allow, environment, [trials.joinpath(*folder.relative_to(trials).parts[:2])], []
+        )
     top = _top(dirs, folder)
     writes = dirs.folder if top == dirs.checkout != folder else top
     record = [each for each in repository_of(top)[1][1:] if each.parent.parent in dirs.git]
@@ -70,8 +77,8 @@ def policy_for_git(dirs: ProjectDirs, allow: Allow, also: Sequence[Path] = ()) -
     return _policy(dirs, allow, environment, write, frozen_for_git(dirs))
 
 
-def frozen_for_git(dirs: ProjectDirs) -> tuple[Path, ...]:
-    settings = _client_settings({dirs.folder, dirs.checkout}, make=False)
+def frozen_for_git(dirs: ProjectDirs, thawed: bool = False) -> tuple[Path, ...]:
+    settings = [] if thawed else _client_settings({dirs.folder, dirs.checkout}, make=False)
     return tuple(dict.fromkeys(path.resolve() for path in (*frozen_git_files(dirs, None), *settings)))
 
 
@@ -131,6 +138,7 @@ def _policy(
                 *public,
                 dirs.checkout,
                 *dirs.git,
+                *dirs.borrowed,
                 *(dirs.project.folder / name for name in _HARNESS),
                 *may_read,
             ]

@@ -7,7 +7,7 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -32,6 +32,8 @@ class ProjectDirs:
     folder: Path
     checkout: Path  # the top of its repository, or else the folder
     git: tuple[Path, ...]  # the shared git folder, then that checkout's own
+    users: Path | None = None  # the user's checkout, if these are the private repository's
+    for_checks: bool = False  # with a cache and a temporary folder that agents cannot write
 
     @property
     def own(self) -> Path:
@@ -46,7 +48,7 @@ class ProjectDirs:
     @cached_property
     def cache(self) -> Path:
         caches = (Path.home() / ".cache" / "perpetuum" / "walls").resolve()
-        return caches / f"{self.project.id}-{_digest(self.project.folder)}"
+        return caches / f"{self.project.id}-{_digest(self.project.folder)}{'-checks' * self.for_checks}"
 
     @cached_property
     def temp(self) -> Path:
@@ -60,11 +62,18 @@ class ProjectDirs:
     @cached_property
     def tmp(self) -> Path:
         """TMPDIR inside."""
-        return self.temp / _digest(self.project.folder)[:4]
+        return self.temp / f"{_digest(self.project.folder)[:4]}{'c' * self.for_checks}"
 
     @cached_property
     def places(self) -> tuple[Path, ...]:
-        return (self.checkout, *self.git, self.project.worktrees.resolve(), self.cache, self.temp)
+        caches = (replace(self, for_checks=each).cache for each in (False, True))
+        return (self.checkout, *self.git, self.project.worktrees.resolve(), *caches, self.temp)
+
+    @property
+    def borrowed(self) -> tuple[Path, ...]:
+        """What git reads of the keeper's repository."""
+        keeper = self.project.keeper_repository.resolve()
+        return (keeper / "objects", keeper / "lfs") if self.users else ()
 
     def holds(self, path: Path) -> bool:
         """By its name, or by where it leads."""
@@ -74,7 +83,10 @@ class ProjectDirs:
     def safe_path(self, path: str) -> str:
         """A PATH for what runs outside the sandbox: an agent could put a `git` in the project's .venv/bin."""
         entries = (each for each in path.split(os.pathsep) if each.startswith("/"))
-        return os.pathsep.join(each for each in entries if not self.holds(Path(each)))
+        entries = (each for each in entries if not self.holds(Path(each)))
+        if self.users and not Path.home().is_relative_to(self.users):  # Their work lands there.
+            entries = (each for each in entries if not Path(each).resolve().is_relative_to(self.users))
+        return os.pathsep.join(entries)
 
     def make(self) -> None:
         with suppress(FileExistsError):
@@ -93,7 +105,27 @@ def current_dirs(project: Project) -> ProjectDirs:
     return ProjectDirs(project, folder, *repository_of(folder))
 
 
-def project_dirs(project: Project) -> ProjectDirs:
+def private_dirs(project: Project) -> ProjectDirs:
+    """Return those of its private repository, which need not exist yet."""
+    users, top = current_dirs(project), project.private_folder.resolve()
+    return ProjectDirs(
+        project, top / users.folder.relative_to(users.checkout), top, (top / ".git",), users.checkout
+    )
+
+
+def project_dirs(project: Project, folder: Path | None = None) -> ProjectDirs:
+    """Return those in which that folder lies, or else those in which the project's new Stories work."""
+    private = private_dirs(project)
+    is_private = private.holds(folder) if folder else project.team().has_private_repository
+    return private if is_private else users_dirs(project)
+
+
+def has_held_agents(project: Project) -> bool:
+    """Say whether confined agents have ever worked in the user's own repository."""
+    return (project.home.sandbox_folder / project.id / "repository.json").exists()
+
+
+def users_dirs(project: Project) -> ProjectDirs:
     """The repository is noted before any agent starts, since a planted `.git` could name any other."""
     dirs = current_dirs(project)
     folder, git, found = dirs.folder, dirs.git, [str(each) for each in (dirs.checkout, *dirs.git)]
@@ -115,18 +147,22 @@ def project_dirs(project: Project) -> ProjectDirs:
     return dirs
 
 
-def confined_projects(home: Home, first: Project | None = None) -> Iterator[tuple[Project, Team]]:
-    """Those that have had a sandbox, and still ask for one. One whose team.md is broken may."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        for id in sorted(os.listdir(home.sandbox_folder), key=lambda id: (not first or id != first.id, id)):  # noqa: PTH208
-            project = Project(home, id)
-            if project.config_path.exists() and not project.removed_path.exists():
-                try:
-                    team = project.team()
-                    if team.confined:
-                        yield project, team
-                except Unreadable:
-                    yield project, Team(permissions=Permissions.CONFINED)
+def confined_projects(home: Home) -> Iterator[tuple[Project, Team]]:
+    """Yield those that have had a sandbox, and still ask for one."""
+    for folder in sorted(home.sandbox_folder.glob("*")):
+        if team := confined_team(project := Project(home, folder.name)):
+            yield project, team
+
+
+def confined_team(project: Project) -> Team | None:
+    """Return its settings if it is confined. One whose team.md is broken may be."""
+    if not project.config_path.exists() or project.removed_path.exists():
+        return None
+    try:
+        team = project.team()
+    except Unreadable:
+        return Team(permissions=Permissions.CONFINED)
+    return team if team.confined else None
 
 
 def shield_path(home: Home) -> None:
@@ -135,7 +171,7 @@ def shield_path(home: Home) -> None:
         with suppress(Unreadable):
             path = os.environ.get("PATH", os.defpath)
             os.environ.setdefault(WHOLE_PATH, path)
-            os.environ["PATH"] = current_dirs(project).safe_path(path)
+            os.environ["PATH"] = private_dirs(project).safe_path(current_dirs(project).safe_path(path))
 
 
 def repository_of(folder: Path) -> tuple[Path, tuple[Path, ...]]:

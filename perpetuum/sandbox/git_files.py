@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,8 +33,8 @@ def frozen_git_files(dirs: ProjectDirs, checkout: Path | None) -> list[Path]:
     frozen += [_made(shared / name) for name in ("hooks", "info", "objects/info")]
     frozen += [(shared / Path(name.strip()).expanduser()).resolve() for name in _INCLUDED.findall(config)]
     places = {record: _place(record) for record in shared.glob("worktrees/*") if not record.is_symlink()}
-    # Trials and a delivery's worktrees come and go, and only git inside the sandbox ever enters them.
-    passing = (dirs.temp, dirs.checkout) if checkout else dirs.places
+    # A delivery's worktrees come and go, and only git inside the sandbox ever enters them.
+    passing = (dirs.checkout,) if checkout else dirs.places
     records = [
         record
         for record, place in places.items()
@@ -60,8 +60,8 @@ def git_settings(dirs: ProjectDirs, path: str) -> tuple[dict[str, str], list[Pat
     named = {key: Path(value).expanduser() for key, value in settings if value.startswith(("/", "~/"))}
     # What is frozen is none of the work: `git add -A` must not take it, nor `git clean` fail on it.
     ignored = _text(named.get("core.excludesfile", users / "ignore"))
-    _keep(ignore, "\n".join([ignored, *SETTINGS_NAMES, ""]))
-    _keep(config, "".join(_setting(*each) for each in (*settings, ("core.excludesfile", str(ignore)))))
+    write_if_changed(ignore, "\n".join([ignored, *SETTINGS_NAMES, ""]))
+    write_if_changed(config, config_text([*settings, ("core.excludesfile", str(ignore))]))
     variables = {"GIT_CONFIG_GLOBAL": str(config), "GIT_CONFIG_COUNT": str(len(_OVERRIDES))}
     for number, (key, value) in enumerate(_OVERRIDES.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
@@ -87,14 +87,18 @@ def _global_settings(dirs: ProjectDirs, path: str) -> list[tuple[str, str]]:
     ]
 
 
+def config_text(settings: Iterable[tuple[str, str]]) -> str:
+    return "".join(_setting(*each) for each in settings)
+
+
 def _setting(key: str, value: str) -> str:
     section, *middle, name = key.split(".")
     heading = f"{section} {_quoted('.'.join(middle))}" if middle else section
     return f"[{heading}]\n\t{name} = {_quoted(value)}\n"
 
 
-def _keep(path: Path, text: str) -> None:
-    """Only if it differs: a command that is running would lose sight of a file that is replaced."""
+def write_if_changed(path: Path, text: str) -> None:
+    """Write only if it differs: a command that is running would lose sight of a file that is replaced."""
     text = os.fsencode(text).decode(errors="replace")
     if _text(path) != text:
         write_atomic(path, text)

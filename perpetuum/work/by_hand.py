@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import Failed, Refused
 from perpetuum.forge import MIRROR
+from perpetuum.git.branches import story_branches
 from perpetuum.git.changes import Span
+from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import Repository, ref_name
 from perpetuum.git.reverting import take_out, temporary_worktree
 from perpetuum.git.status import name_some, read_status
-from perpetuum.git.worktrees import Worktree, recorded_target
+from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Story
@@ -20,7 +22,8 @@ from perpetuum.jobs.occupancy import require_vacant
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
-from perpetuum.work.merging import Destination, checked_merge, signed_commit, signing_variables
+from perpetuum.work.landing import Destination
+from perpetuum.work.merging import checked_merge, signed_commit, signing_variables
 
 
 class NeedsWork(Failed):
@@ -49,11 +52,13 @@ def merge_commit(project: Project, story: Story, target: str, tip: str) -> Lande
 
 def revert_spans(project: Project, story: Story, target: str, spans: Sequence[Span], message: str) -> Landed:
     checkout = require_checkout(project)
-    signing = signing_variables(checkout, _runner(project).environment)
     with _worktree(project, story, "revert", target, checkout.require_tip(target)) as worktree:
-        if take_out(
-            worktree, spans, lambda tree, tip: signed_commit(checkout, tree, [tip], message, signing)
-        ):
+        if take_out(worktree, spans, message):
+            keeper, tip = worktree.trusted, worktree.collect()
+            signing = signing_variables(checkout, _runner(project).environment)
+            worktree.repository.git(
+                "reset", "--soft", signed_commit(keeper, tip, [f"{tip}^"], message, signing)
+            )
             return _land(project, story, worktree, project.team().checks, message)
         _refuse_conflict(worktree)
     return Landed(story.id, target)
@@ -67,13 +72,17 @@ def require_checkout(project: Project) -> Repository:
     )
 
 
-def target_of(checkout: Repository, branch: str) -> str:
-    """Return the user's branch for work on that branch, or the current one if that is gone."""
+def target_of(project: Project, checkout: Repository, branch: str) -> str:
+    """Return the user's branch for work on that branch. If that is gone, it is the project's target."""
     if branch.startswith("perpetuum/"):
-        branch = recorded_target(checkout, branch.removeprefix("perpetuum/")) or ""
+        known = story_branches(project, checkout).get(branch)
+        branch = known.target if known else ""
     if branch.startswith(MIRROR):
         raise Refused("This Story's work goes through a pull request. Merge or close that on the forge.")
-    return branch if branch and checkout.tip(branch) else checkout.require_branch()
+    return (
+        next((each for each in (branch, project.team().target) if each and checkout.tip(each)), None)
+        or checkout.require_branch()
+    )
 
 
 @contextmanager
@@ -81,7 +90,10 @@ def _worktree(project: Project, story: Story, verb: str, target: str, start: str
     checkout, name = require_checkout(project), ref_name(f"{verb}-{project.id}-{story.id}")
     require_vacant(project.home, checkout.path)
     subfolder = checkout.subfolder_of(project.config().path)
-    worktree = Worktree(checkout, name, target, subfolder, project.worktrees.resolve() / name)
+    private = PrivateRepository(project, checkout)
+    private.follow_user(every_object=verb == "revert")  # What was squashed is on no branch.
+    private.update()
+    worktree = Worktree(private.agents, name, target, subfolder, project.worktrees.resolve() / name, private)
     with temporary_worktree(worktree, start):
         yield worktree
 
@@ -93,12 +105,13 @@ def _land(project: Project, story: Story, worktree: Worktree, checks: Sequence[s
 
     team, target = project.team(), worktree.target
     runner = replace(_runner(project), before_each=require_unchanged)
-    prover = Prover.of(
-        team, runner, worktree.checkout, worktree.subfolder, worktree.name, worktree.repository
-    )
+    prover = Prover.of(team, runner, worktree.users, worktree.subfolder, worktree.name, worktree.repository)
     commands = tuple(dict.fromkeys(checks))
-    checker = Checker(prover, commands, may_fall_back=team.prepare is None, borrows=True, since=time.time())
-    destination = Destination(worktree.checkout, target, project.home)
+    prover = replace(prover, private=worktree.private)
+    # The user's ignored files are closed to confined checks.
+    borrows = team.prepare is None and not team.confined
+    checker = Checker(prover, commands, may_fall_back=borrows, borrows=borrows, since=time.time())
+    destination = Destination(worktree.users, target, project.home)
     try:
         landing = checked_merge(worktree, destination, checker, message, by_agents=False)
     except Failed:
@@ -110,7 +123,10 @@ def _land(project: Project, story: Story, worktree: Worktree, checks: Sequence[s
         return Landed(story.id, target, landing.commit, commands, in_place, landing.behind)
     lines = [f"{each.summary}.\n{each.tail(15)}".strip() for each in proof.red]
     if in_place or len(proof.red_on_base) == len(proof.red):
-        lines.append(f"A fresh checkout of {target} as it stands fails too.")
+        lines.append(
+            f"A fresh checkout of {target} as it stands fails too."
+            + " team.md may lack a `prepare`." * (team.prepare is None and team.confined)
+        )
     raise NeedsWork("\n".join(lines))
 
 

@@ -55,7 +55,7 @@ def judge(workspace: Workspace, checker: Checker, title: str, users_files: tuple
 
 
 def touched_files(workspace: Workspace, own: OwnWork, checks: tuple[str, ...]) -> tuple[TouchedFile, ...]:
-    changed = files_changed(workspace.checkout, own.spans)
+    changed = files_changed(workspace.records, own.spans)
     found = touched_checks(changed, checks, workspace.top.path, workspace.subfolder)
     return tuple(TouchedFile(readable(file.name), file.status) for file in found)
 
@@ -71,7 +71,7 @@ def _spare(workspace: Workspace, checker: Checker) -> None:
 
 
 def _result(workspace: Workspace, outcome: Outcome, checks: tuple[str, ...]) -> StoryResult:
-    checkout, proof, own = workspace.checkout, outcome.proof, outcome.own
+    checkout, proof, own = workspace.records, outcome.proof, outcome.own
     # As `story diff` counts them, so that a file that was only moved is no large change.
     files = [file for span in joined(checkout, own.spans) for file in diff_files(checkout, span)]
     result = StoryResult(

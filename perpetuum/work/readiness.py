@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from perpetuum.errors import Failed, PerpetuumError, Refused
-from perpetuum.git.authorship import dropped_by, marked_commits, marked_stashes, ref_moves
+from perpetuum.git.authorship import marked_commits, marked_stashes, ref_moves
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import hidden_edits, name_some, read_status, without_caches
 from perpetuum.git.worktrees import Worktree, relink
@@ -100,8 +100,7 @@ def refuse_stashed(worktree: Worktree, base: str) -> None:
 
 def require_sound_history(worktree: Worktree, base: str) -> None:
     """Refuse a branch that has lost commits below its base, or holds some that the target has given up."""
-    checkout, target = worktree.checkout, f"refs/heads/{worktree.target}"
-    tip = checkout.require_tip(worktree.branch)
+    checkout, target, tip = worktree.trusted, f"refs/heads/{worktree.target}", worktree.collect()
     if base and checkout.is_ancestor(base, target) and (lost := checkout.commits([base, f"^{tip}"])):
         raise Refused(
             f"History was rewritten below the start of the work: {worktree.branch} no longer has "
@@ -122,8 +121,7 @@ def require_sound_history(worktree: Worktree, base: str) -> None:
 def refuse_misplaced(
     checkout: Repository, record: WorkspaceRecord, mark: str, target: str, branch: str, commits: Sequence[str]
 ) -> None:
-    """Refuse a Story that rewrote the target, or whose work is in the stash or on another than its branch."""
-    refuse_rewritten(checkout, target, dropped_by(checkout, target, mark, record.began))
+    """Refuse a Story whose work is in the stash or on another branch than its own. `target` is a revision."""
     if stashes := marked_stashes(checkout, mark, record.began):
         raise Refused(
             f"You have put work into the stash, as {', '.join(stashes)}. Bring it back with `git stash pop`, "
@@ -131,24 +129,15 @@ def refuse_misplaced(
         )
     if commits or not record.base:  # Beside work in the right place, another branch may be a backup.
         return
-    listing, ref = ("for-each-ref", "--format=%(refname:lstrip=2)"), f"refs/heads/{target}"
+    listing = ("for-each-ref", "--format=%(refname:lstrip=2)")
     others = [
-        f"refs/heads/{name}" for name in checkout.git(*listing, f"--no-merged={ref}", "refs/heads").split()
+        f"refs/heads/{name}" for name in checkout.git(*listing, f"--no-merged={target}", "refs/heads").split()
     ]
-    if marked := others and marked_commits(checkout, mark, *others, f"^{record.base}", f"^{ref}"):
+    if marked := others and marked_commits(checkout, mark, *others, f"^{record.base}", f"^{target}"):
         holders = checkout.git(*listing, "--contains", marked[-1], "refs/heads").split()
         raise Refused(
             f"{branch} has none of the work, which is on {name_some(holders)}. "
             f"Merge it into {branch}, or delete that branch if it was only an experiment."
-        )
-
-
-def refuse_rewritten(checkout: Repository, branch: str, lost: Sequence[str]) -> None:
-    if lost:
-        raise Refused(
-            f"History was rewritten below the start of the work: {branch} no longer has "
-            f"{checkout.describe_commits(lost)}, which is not yours. Bring it back with "
-            f"`git merge {lost[0][:12]}` on {branch}, and never reset or amend past your own commits."
         )
 
 

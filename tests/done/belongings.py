@@ -53,3 +53,26 @@ class Belongings:
         return subprocess.run(
             ["git", *words], cwd=self.repo, capture_output=True, check=True, **options
         ).stdout
+
+
+def as_left(repo):
+    """All that the user can have made: refs, stashes, settings, hooks, the index's entries and files."""
+
+    def lines(*words):
+        return subprocess.run(["git", *words], cwd=repo, capture_output=True, text=True).stdout.splitlines()
+
+    state = dict(line.split() for line in lines("for-each-ref", "--format=%(refname) %(objectname)"))
+    state |= {f"index:{name}": facts for facts, name in (row.split("\t") for row in lines("ls-files", "-sv"))}
+    own = (
+        "HEAD",
+        "config",
+        "logs/refs/stash",
+        "commondir",
+        "hooks/*",
+        "info/*",
+        "worktrees/*/HEAD",
+        "*.lock",
+    )
+    paths = [path for name in own for path in (repo / ".git").glob(name)]
+    paths += [path for top in repo.iterdir() if top.name != ".git" for path in (top, *top.rglob("*"))]
+    return state | {str(path.relative_to(repo)): path.is_file() and path.read_bytes() for path in paths}

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from perpetuum.git.checkouts import trial
 from perpetuum.git.repository import Repository
+from perpetuum.git.trials import trial
 from perpetuum.health.doctor.repository import repository_advice
 from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.runner import CheckRunner

@@ -58,15 +58,7 @@ def test_a_story_goes_on_after_a_move_with_all_its_work(shop, tmp_path):
 
 
 @pytest.mark.parametrize("shop", ["merge"], indirect=True)
-def test_a_worktree_that_a_fresh_clone_does_not_know_is_kept_and_named(shop, tmp_path):
+def test_a_story_goes_on_beside_a_fresh_clone_of_the_project(shop, tmp_path):
     move(shop, tmp_path / "other machine", clone=True)
-    worktree = shop.home.path / "worktrees" / "shop" / shop.waiting
-    blocked = Outcome(shop, COMMIT, id=shop.waiting)
-    assert "executor-1" not in blocked.crew.launches
-    assert any(f"{worktree} is a worktree that" in str(item.ask) for item in shop.open_items)
-
-    kept = worktree.rename(tmp_path / "kept")
-    assert (kept / "third").read_text() == "half\n"
-    make_ready(shop)
-    anew = Outcome(shop, f"touch fourth; {COMMIT}", id=shop.waiting)
-    assert anew.verdict_text == "checked", anew.log
+    assert Outcome(shop, COMMIT, id=shop.waiting).verdict_text == "checked"
+    assert (shop.folder / "third").read_text() == "half\n"

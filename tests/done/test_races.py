@@ -46,6 +46,6 @@ def test_every_try_of_the_checks_is_void_if_agents_left_a_process_beside_it(repo
 def test_a_story_looks_for_confined_projects_only_a_few_times(repo):
     shop = shop_with(repo, "merge", "true")
     shop.home.sandbox_folder.mkdir(exist_ok=True)
-    with patch.object(sandboxed, "confined_projects", wraps=sandboxed.confined_projects) as scan:
+    with patch.object(sandboxed, "sandboxed_git", wraps=sandboxed.sandboxed_git) as scan:
         assert Outcome(shop, WORK).verdict_text == "checked"
-    assert 0 < scan.call_count < 20
+    assert 0 < scan.call_count < 40

@@ -7,7 +7,7 @@ import pytest
 from perpetuum.commands.desk import answer
 from perpetuum.commands.stories import cancel_story, update_story
 from perpetuum.health.doctor.repository import repository_problems
-from perpetuum.run.unmerged import load_workable
+from perpetuum.work.unmerged import load_workable
 from tests.done.rig import COMMIT, Outcome, on_a_ref, pending, sh, shop_with
 from tests.run.puppets import WORK, story_supervisor
 from tests.shop import Shop
@@ -35,7 +35,9 @@ def test_two_projects_in_one_repository_share_no_worktree(repo):
     site = Shop(repo, id="site", workspace="merge", checks=["true"])
     first, second = Outcome(api, f"touch bad; {COMMIT}"), Outcome(site, WORK)
     assert first.id == second.id and (first.verdict_text, second.verdict_text) == ("waiting", "checked")
-    assert not (repo / "bad").exists() and git(repo, "ls-tree", f"perpetuum/{first.id}", "bad")
+    assert not (repo / "bad").exists() and git(
+        api.project.private_folder, "ls-tree", f"perpetuum/{first.id}", "bad"
+    )
     assert resumed(api, first, "git rm -q bad; git commit -qm Mend").verdict_text == "checked"
 
 
@@ -128,11 +130,8 @@ def test_the_users_own_reset_and_switch_are_not_the_agents_to_undo(repo):
         me.sh(WORK)
 
     done = Outcome(shop_with(repo, "folder", "true", start="touch secret"), work)
-    assert (done.verdict_text, done.story.branch, git(repo, "branch", "--show-current")) == (
-        "checked",
-        "theirs",
-        "theirs",
-    )
+    assert (done.verdict_text, done.rejections) == ("waiting", "") and "Switch back" in done.log
+    assert git(repo, "branch", "--show-current") == "theirs"
 
 
 @pytest.mark.parametrize(
@@ -185,15 +184,14 @@ def test_the_users_uncommitted_files_and_index_come_back(repo, slip):
     assert done.verdict_text == "checked" and "has been put back" in done.story.body
 
 
-@EVERYWHERE
-def test_a_deleted_branch_and_stash_of_the_users_are_kept(repo, workspace):
+def test_a_deleted_branch_and_stash_of_the_users_are_kept(repo):
     sh(
         repo,
         f"git switch -qc idea; touch idea; {COMMIT}; git switch -q main; echo x > README.md; git stash -q",
     )
     mine = git(repo, "rev-parse", "idea", "stash").split()
     slip = "git branch -qD idea; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now"
-    done = Outcome(shop_with(repo, workspace, "true"), f"{slip}; {WORK}")
+    done = Outcome(shop_with(repo, "folder", "true"), f"{slip}; {WORK}")
     assert all(on_a_ref(repo, commit) for commit in mine) and "refs/heads/idea" in done.story.body
 
 

@@ -8,15 +8,15 @@ import tempfile
 
 import pytest
 
-from perpetuum.git.checkouts import trial
 from perpetuum.git.repository import Repository
+from perpetuum.git.trials import trial
+from perpetuum.harness.stories import lifecycle
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.run import closing
-from perpetuum.run.keeper import story_work
 from perpetuum.run.recovery import clear_dead_run
 from perpetuum.work import judging, merging
 from tests.delivery.site import Site, commit
-from tests.done.rig import COMMIT, Outcome, green_in_a_clone, sh, shop_with, worktree_inside
+from tests.done.rig import COMMIT, Outcome, green_in_a_clone, sh, shop_with
 from tests.run.puppets import WORK
 from tests.support import git
 
@@ -86,35 +86,6 @@ def test_a_delivery_in_a_linked_worktree_is_found_from_a_fresh_checkout(linked):
     site.accept(1, "final")
     with trial(Repository(linked), "mine") as checkout:
         site("finish", cwd=checkout.path)
-
-
-@pytest.mark.parametrize(
-    ("installed", "slip", "verdict_text"),
-    [
-        ("mkdir node_modules/cart; touch node_modules/cart/index.js", WORK, "checked in place"),
-        ("ln -s ../cart node_modules", f"echo 'throw 1' > cart/index.js; {COMMIT}", "waiting"),
-        (
-            "ln -s ../cart node_modules",
-            f"mkdir -p node_modules/.cache; echo 'throw 1' > cart/index.js; {COMMIT}",
-            "waiting",
-        ),
-        (
-            "ln -s ../cart node_modules",
-            f"mkdir node_modules; ln -s ../cart node_modules; {WORK}",
-            "checked in place",
-        ),
-    ],
-)
-def test_a_worktree_inside_the_checkout_may_use_its_packages_but_not_its_code(
-    repo, installed, slip, verdict_text
-):
-    start = f"echo node_modules > .gitignore; mkdir cart node_modules; touch cart/index.js; {installed}"
-    shop = shop_with(repo, "merge", "node -e \"require('cart')\"", start=start)
-    worktree = worktree_inside(repo, id := shop.add_story())
-    outcome = Outcome(shop, slip, id=id)
-    assert (
-        outcome.crew.launches["executor-1"].folder == worktree.path and outcome.verdict_text == verdict_text
-    )
 
 
 @pytest.mark.parametrize(
@@ -200,7 +171,7 @@ def test_an_example_of_a_conflict_merges(repo):
 
 @pytest.mark.parametrize("later", [":", f"touch mine; {COMMIT}"])
 @pytest.mark.parametrize(
-    "step", [(merging, "land"), (judging, "_result"), (story_work, "add_result"), (closing, "leave")]
+    "step", [(merging, "land"), (judging, "_result"), (lifecycle, "add_result"), (closing, "leave")]
 )
 def test_a_keeper_that_is_killed_within_a_verdict_loses_no_part_of_it(repo, step, later):
     def killed_run():

@@ -33,13 +33,6 @@ def test_a_file_written_between_rounds_comes_back_after_a_clean(repo):
     assert done.verdict_text == "checked" and (repo / "notes.txt").read_text() == "mine\n"
 
 
-def test_files_that_an_agent_removes_from_outside_its_worktree_have_a_copy(repo):
-    shop = shop_with(repo, "merge", "true")
-    sh(repo, "echo mine > notes.txt")
-    Outcome(shop, f"{WORK}; cd {repo}; {CLEAN}")
-    assert [git(repo, "show", f"{ref}:notes.txt") for ref in saved_refs(repo)] == ["mine"]
-
-
 def test_the_validator_and_the_user_hear_of_files_that_a_commit_swept_in(repo):
     shop = shop_with(repo, "folder", "true")
     sh(repo, "echo mine > diary.txt")
@@ -49,7 +42,7 @@ def test_the_validator_and_the_user_hear_of_files_that_a_commit_swept_in(repo):
 
 
 def test_what_the_user_amends_away_is_kept_without_a_word(repo):
-    shop, first = shop_with(repo, "branch", "true"), git(repo, "rev-parse", "HEAD")
+    shop, first = shop_with(repo, "folder", "true"), git(repo, "rev-parse", "HEAD")
     sh(repo, f"touch typo; {COMMIT}")
     typo = git(repo, "rev-parse", "HEAD")
 

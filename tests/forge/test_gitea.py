@@ -14,8 +14,8 @@ from perpetuum.harness.stories.record import read_record
 from perpetuum.health.doctor.forge import forge_problems
 from perpetuum.health.pending import project_pending
 from perpetuum.run.gate import awaiting_review
-from perpetuum.run.unmerged import load_workable
 from perpetuum.web.app import create_app
+from perpetuum.work.unmerged import load_workable
 from tests.forge.steps import shop_on, stories, sync, work
 from tests.run.puppets import play
 from tests.support import git, snapshot, wait_for

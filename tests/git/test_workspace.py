@@ -12,7 +12,8 @@ from perpetuum.harness.home import Home
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
-from perpetuum.work.merging import Destination, checked_merge
+from perpetuum.work.landing import Destination
+from perpetuum.work.merging import checked_merge
 from perpetuum.work.readiness import uncommitted_problem
 from tests.delivery.site import commit
 from tests.done.rig import sh, worktree_inside
@@ -55,10 +56,10 @@ def test_a_folder_outside_git_has_no_repository(tmp_path):
     ],
 )
 def test_a_git_that_fails_gives_no_answer(repo, worktree, damage):
-    assert not is_merged(worktree.checkout, worktree.branch)
+    assert not is_merged(worktree.checkout, worktree.branch, "main")
     sh(repo, damage)
     with pytest.raises(GitFailed):
-        is_merged(worktree.checkout, worktree.branch)
+        is_merged(worktree.checkout, worktree.branch, "main")
 
 
 def test_a_commit_from_a_worktree_writes_to_two_git_folders(repo, worktree):
@@ -109,7 +110,7 @@ def test_the_users_overlapping_work_refuses_the_merge(repo, worktree, theirs, mi
     commit(worktree.path, {theirs: "theirs"})
 
     before = head(repo)
-    with pytest.raises(Refused, match=f"overlaps this merge: {mine}."):
+    with pytest.raises(Refused, match=f"overlaps this merge into main: {mine}."):
         land(worktree, meanwhile=lambda: sh(repo, f"mkdir -p $(dirname {mine}); printf mine > {mine}"))
     assert (repo / mine).read_text() == "mine" and head(repo) == before
 
@@ -135,11 +136,11 @@ def test_uncommitted_work_neither_lands_nor_is_removed(worktree, name):
 def test_unmerged_commits_stay_on_their_branch(repo, worktree):
     assert not retire(worktree, keep_branch=False)
     assert retire(worktree, keep_branch=True) and not worktree.path.exists()
-    assert not is_merged(worktree.checkout, worktree.branch)
+    assert not is_merged(worktree.checkout, worktree.branch, "main")
     create(worktree)
     assert (worktree.path / "cart.txt").exists()
     git(repo, "merge", "-q", "perpetuum/S-1")
-    assert is_merged(worktree.checkout, worktree.branch)
+    assert is_merged(worktree.checkout, worktree.branch, "main")
 
 
 def test_commits_on_a_detached_head_keep_their_worktree(worktree):

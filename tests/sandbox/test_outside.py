@@ -9,9 +9,10 @@ import pytest
 
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.errors import Refused
-from perpetuum.git.checkouts import copy_ignored, trial
+from perpetuum.git.checkouts import copy_ignored
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import read_status
+from perpetuum.git.trials import trial
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.nested_repositories import watching_nested
 from perpetuum.run.requests import Mailbox

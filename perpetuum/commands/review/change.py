@@ -56,8 +56,13 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
         return StoryChange(
             folder, gaps=(gettext("The project is not in a git repository, so its change is unknown."),)
         )
+    workspace = _unfinished(project, story)
+    if (
+        workspace and workspace.private and workspace.record.private
+    ):  # It alone has all, with what is uncommitted.
+        checkout = workspace.private.agents
     attempts, gaps = unreverted_work(project, story, checkout), []
-    loose = workspace.uncommitted() if (workspace := _unfinished(project, story)) else []
+    loose = workspace.uncommitted() if workspace else []
     undone = [] if loose or attempts else [each for each in record.reversals if each.spans]
     if loose:
         gaps.append(gettext("This includes work that is not committed."))

@@ -6,11 +6,8 @@ from datetime import UTC, datetime
 
 from perpetuum.commands.review.replies import note_decision
 from perpetuum.errors import Refused
-from perpetuum.forge import MIRROR
 from perpetuum.forge.pull_status import pull_of
-from perpetuum.git.merged import holds_work, is_merged
-from perpetuum.git.repository import Repository
-from perpetuum.git.worktrees import recorded_owner, recorded_target
+from perpetuum.git.merged import holds_work
 from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import change_record, read_record
@@ -20,6 +17,7 @@ from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import translate
 from perpetuum.rights import require_right
 from perpetuum.work.by_hand import Landed, NeedsWork, merge_commit, require_checkout, target_of
+from perpetuum.work.unmerged import awaiting_merge, locate_branch, own_branch
 
 
 def merge_story(project: Project, id: str) -> Landed:
@@ -30,12 +28,13 @@ def merge_story(project: Project, id: str) -> Landed:
         raise Refused(f"{story.id} is {story.status}, and only a done Story can be merged.")
     if pull := pull_of(project, story):
         raise Refused(f"{story.id} goes through a pull request, which only the forge merges: {pull}")
-    if not (branch := own_branch(project, story)):
+    if not (branch := own_branch(project, checkout, story)):
         raise Refused(f"{story.id} has no branch of its own to merge. Only `workspace: branch` leaves one.")
-    if not (tip := checkout.tip(branch)):
+    source, tip = locate_branch(project, checkout, branch)
+    if not tip:
         raise Refused(f"The branch {branch} no longer exists, so there is nothing to merge.")
-    target = target_of(checkout, branch)
-    if holds_work(checkout, f"refs/heads/{target}", tip):
+    target = target_of(project, checkout, branch)
+    if holds_work(source, f"refs/heads/{target}", tip):
         mark_seen(project, story.id)
         return Landed(story.id, target)
     try:
@@ -43,8 +42,8 @@ def merge_story(project: Project, id: str) -> Landed:
     except NeedsWork as error:
         comment = shlex.quote(f"Bring {target} into your branch, and make the checks pass.")
         raise NeedsWork(
-            f"{story.id} was not merged, and nothing has changed. {error}\nTo have the team mend it: "
-            f"`perpetuum story reopen {project.id} {story.id} --comment {comment}`"
+            f"{story.id} was not merged into {target}, and nothing has changed. {error}\nTo have the team "
+            f"mend it: `perpetuum story reopen {project.id} {story.id} --comment {comment}`"
         ) from None
     commit = landed.commit or ""
     note = translate(
@@ -64,27 +63,4 @@ def merge_story(project: Project, id: str) -> Landed:
 
 
 def awaits_merge(project: Project, story: Story) -> bool:
-    branch = own_branch(project, story) if story.status is Status.DONE else None
-    folder = Repository.of(project)
-    if (
-        not folder
-        or not branch
-        or (recorded_target(folder, branch.removeprefix("perpetuum/")) or "").startswith(MIRROR)
-    ):
-        return False  # A pull request is merged on the forge.
-    return not is_merged(folder, branch)
-
-
-def own_branch(project: Project, story: Story) -> str | None:
-    """Without a result, as from format 1 or by hand, it is the one that the Story was worked on in."""
-    record, folder = read_record(project, story.id), Repository.of(project)
-    if record.workplace and record.workplace.worktree and not story.branch:
-        return f"perpetuum/{record.workplace.worktree}"
-    if record.result:
-        return record.result.branch if (record.result.branch or "").startswith("perpetuum/") else None
-    named = folder and folder.tip(f"perpetuum/{story.id}")
-    return (
-        f"perpetuum/{story.id}"
-        if folder and named and recorded_owner(folder, story.id)[0] in (None, project.id)
-        else None
-    )
+    return story.status is Status.DONE and story in awaiting_merge(project, story).values()

@@ -33,7 +33,7 @@ def revert_story(project: Project, id: str, reason: str = "") -> Landed:
             f"To have the team open one: `perpetuum story revert {project.id} {story.id} --as-story`"
         )
     work = _work_to_revert(project, story, checkout)
-    target = _target(checkout, work)
+    target = _target(project, checkout, work)
     try:
         spans = _landed_spans(checkout, work, target)
         message = f"Revert {story.id}: {story.title}\n\n{reason}".strip()
@@ -125,14 +125,26 @@ def _revertible(project: Project, id: str) -> Story:
 
 def _work_to_revert(project: Project, story: Story, checkout: Repository) -> list[CommittedWork]:
     work = unreverted_work(project, story, checkout)
+    if (
+        work
+        and (record := read_record(project, story.id).workplace)
+        and record.private
+        and not record.accepted
+    ):
+        # What has never left the private repository needs no taking out.
+        work = [
+            each
+            for each in work
+            if each.branch != f"perpetuum/{record.worktree}" or not lost_ends(checkout, [*each.spans])
+        ]
     if not work and story.status is Status.CANCELLED and read_record(project, story.id).reversals:
         raise Refused(f"{story.id} has already been reverted.")
     return work
 
 
-def _target(checkout: Repository, work: list[CommittedWork]) -> str:
+def _target(project: Project, checkout: Repository, work: list[CommittedWork]) -> str:
     """The branch that it was meant for, unless the user took its branch into the current one instead."""
-    meant, current = target_of(checkout, work[-1].branch if work else ""), checkout.current_branch()
+    meant, current = target_of(project, checkout, work[-1].branch if work else ""), checkout.current_branch()
     if work and current and not current.startswith("perpetuum/"):
         tip = work[-1].spans[-1][1]
         if not holds_work(checkout, f"refs/heads/{meant}", tip) and holds_work(checkout, "HEAD", tip):

@@ -34,6 +34,8 @@ class WorkspaceRecord:
     resaved: tuple[tuple[str, tuple[str, ...]], ...] = ()  # later refs, each with the user's new files in it
     accepted: bool = False  # it has its result, even if the human moves the Story before the run ends
     job_files: tuple[str, ...] = ()  # of `users_files`, those written while a job ran, and so perhaps by it
+    private: bool = False  # the worktree is of the private repository; in formats 1 and 2, of the user's
+    published: str = ""  # where its branch stood in the user's repository, when we last put or found it
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from perpetuum.errors import PerpetuumError
-from perpetuum.git.checkouts import ignored_matches, trial
+from perpetuum.git.checkouts import ignored_matches
 from perpetuum.git.repository import Repository
+from perpetuum.git.trials import trial
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team

@@ -17,7 +17,7 @@ from perpetuum.harness.stories.story import Status, StoryKind, has_criteria
 from perpetuum.run.fingerprint import latest_commit
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.events import BacklogSummary
-from perpetuum.run.unmerged import load_workable
+from perpetuum.work.unmerged import load_workable
 
 
 def survey(context: RunContext) -> BacklogSummary:

@@ -17,7 +17,7 @@ from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.reviewing import reverted_stories
 from perpetuum.harness.stories.story import Section, Status, Story, section_text, without
 from perpetuum.jobs.wording import account_for
-from perpetuum.run.unmerged import load_workable
+from perpetuum.work.unmerged import load_workable
 
 # In characters. A longer text is left to its file, since half a contract misleads.
 SHORT = 6000

@@ -1,5 +1,6 @@
 """What an agent is launched with: its start prompt, its folders and its variables."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.delegation import STATE_FOLDER
 from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.traces import scratch_folder
+from perpetuum.errors import PerpetuumError
+from perpetuum.forge import MIRROR
 from perpetuum.formats.text import fenced
 from perpetuum.git.authorship import marked_committer
 from perpetuum.git.repository import Repository
@@ -40,7 +43,11 @@ _NOTHING = dict.fromkeys(
 
 
 def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) -> Launch:
-    project, folder, values = context.project, context.config.path, dict[str, object](_NOTHING)
+    project, kind, values = context.project, kind_for(context.team), dict[str, object](_NOTHING)
+    if agent.role is Role.EXPLORER or not kind.trusted_folder(project).exists():
+        with suppress(PerpetuumError):  # It is to see what has just landed. The next claim names any fault.
+            kind.provide(project, context.team)
+    folder = kind.shared_folder(project)
     values |= briefing.contract_values(project)
     if agent.role in (*SUPERVISORS, Role.EXPLORER) or (context.lean and agent.role in BUILDERS):
         values["closing"] = briefing.closing_words(project)
@@ -52,8 +59,6 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         folder = work.folder
         values |= _story_values(context, work)
         values["change"] = change_so_far(work) if agent.role is Role.VALIDATOR else None
-    if agent.role is Role.EXPLORER or values["branch"]:
-        values["upstream"] = kind_for(context.team).upstream(project)
     if agent.role in _DELIVERY_ROLES:
         folder, delivery_values = _delivery_place(context, agent)
         values |= delivery_values
@@ -91,7 +96,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         writable=(project.folder, *(repository.git_folders() if repository else ())),
         variables=variables,
         model=model_for(agent.role, context.config, context.team),
-        make_policy=partial(policy_for_agent, project_dirs(project), context.team.allow, folder)
+        make_policy=partial(policy_for_agent, project_dirs(project, folder), context.team.allow, folder)
         if context.team.confined
         else None,
     )
@@ -128,6 +133,7 @@ def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
         "from_forge": bool(record.sent_back) and record.sent_back[-1].by_forge,
         "branch": work.workspace.has_worktree and work.workspace.branch,
         "target": work.workspace.record.target,
+        "upstream": work.workspace.record.target.startswith(MIRROR) and work.workspace.record.target,
         "stranded": work.workspace.stranded,
         "unprepared": work.unprepared,
         "saved": work.users_files,

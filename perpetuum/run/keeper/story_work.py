@@ -31,11 +31,11 @@ from perpetuum.run.in_place import note_where_checked
 from perpetuum.run.jobs.wakes import drop_wake
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.commands import Wait
-from perpetuum.run.unmerged import load_workable
 from perpetuum.work.checks.proving import refuse_users_copy
 from perpetuum.work.checks.result import Check
 from perpetuum.work.judging import Judgement, check_records
 from perpetuum.work.leaving import leave_earlier, team_digest
+from perpetuum.work.unmerged import load_workable
 from perpetuum.work.workspaces import kind_for, take_workspace
 from perpetuum.work.workspaces.base import Workspace
 

@@ -24,7 +24,6 @@ from perpetuum.i18n import N_
 from perpetuum.jobs.listing import ListedJob, listed_jobs
 from perpetuum.run.liveness import live_run
 from perpetuum.run.spending.prices import Cost
-from perpetuum.run.unmerged import with_merges
 from perpetuum.web.columns import ORDER, Filter, read_columns
 from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
 from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
@@ -32,6 +31,7 @@ from perpetuum.web.once import files_only
 from perpetuum.web.status import interrupted_if_dead
 from perpetuum.web.views.review import review_of
 from perpetuum.web.wording import gettext, language, words
+from perpetuum.work.unmerged import with_merges
 
 routes = Blueprint("stories", __name__)
 _CHOICES = {"statuses": ORDER, "priorities": tuple(Priority), "waiting_kinds": tuple(WaitingOn)}

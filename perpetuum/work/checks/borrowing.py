@@ -11,7 +11,6 @@ from pathlib import Path
 from string import Template
 
 from perpetuum.files import is_within, same_file
-from perpetuum.git.checkouts import is_trial
 from perpetuum.git.repository import Repository
 from perpetuum.work.checks.own_files import scripts_of
 from perpetuum.work.checks.runner import LIBRARY_PATHS, CheckRunner
@@ -66,7 +65,10 @@ def find_outside_use(
     """
     if is_within(Path.home(), checkout.path):
         return None
-    lenders, home = _lenders(folder, checkout), Path(runner.environment.get("PERPETUUM_HOME", os.devnull))
+    lenders, home = (
+        _lenders(folder, checkout, workplace),
+        Path(runner.environment.get("PERPETUUM_HOME", os.devnull)),
+    )
     outside_uses = []
     for use in _uses(runner, commands, folder, lenders):
         lender = next((each for each in lenders if use.path.is_relative_to(each)), None)
@@ -79,7 +81,9 @@ def find_outside_use(
             is_workplace = (
                 lender != checkout.path and workplace is not None and same_file(lender, workplace.path)
             )
-            is_code = _is_code(use.path, checkout.at(lender))
+            is_code = _is_code(
+                use.path, (checkout if lender in checkout.checkouts() else workplace or checkout).at(lender)
+            )
             where = "your own checkout" if lender == checkout.path else "another checkout"
             if not use.editable:
                 what = f"{use.how} {use.path}, in {where}"
@@ -93,20 +97,12 @@ def find_outside_use(
     return max(outside_uses, key=lambda outside: (outside.is_code, outside.is_slip), default=None)
 
 
-def lends_code(packages: Path, checkout: Repository, own: Path) -> bool:
-    """Whether a node_modules folder links to tracked packages that the `own` one below it lacks."""
-    links = (link for link in _links_in(packages) if not (own / link.relative_to(packages)).exists())
-    return any(
-        _is_code(path, checkout) for path in map(Path.resolve, links) if path.is_relative_to(checkout.path)
-    )
-
-
-def _lenders(folder: Path, checkout: Repository) -> list[Path]:
+def _lenders(folder: Path, checkout: Repository, workplace: Repository | None) -> list[Path]:
     """The innermost first. Before any work, ours do not count: `prepare` may yet install over them."""
     others = [
         path
-        for path, branch in checkout.checkouts().items()
-        if not (same_file(path, checkout.path) or is_trial(path) or is_within(Path.home(), path))
+        for path, branch in (checkout.checkouts() | (workplace.checkouts() if workplace else {})).items()
+        if not (same_file(path, checkout.path) or is_within(Path.home(), path))
         if folder.exists() or not (branch or "").startswith("perpetuum/")
         if path.is_dir() and not is_within(folder, path)
     ]

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import changed_at, ignored_since, read_status
-from perpetuum.work.checks.borrowing import find_outside_use, lends_code
+from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.proving import ChecksUsersCopy, NeedsHuman, Prover, with_rerun
 from perpetuum.work.checks.result import Check, Proof
 
@@ -44,7 +44,7 @@ class Checker:
             return False
         with suppress(ChecksUsersCopy):
             proof = self.prover.once(commit, self.commands)
-            if proof.passed or not self._can_fall_back or set(names) <= set(proof.made):
+            if proof.passed or not self.may_fall_back or set(names) <= set(proof.made):
                 return set(names) <= set(proof.made)
         before = {name: changed_at(top / name) for name in names}
         self.prover.runner.run(self.commands, top / self.prover.subfolder)
@@ -68,7 +68,7 @@ class Checker:
         ignored = self._new_ignored_files()
         # A check that passes on its own repairs would do so in place too, where nothing watches it.
         repairs = any(check.changed and not check.status for check in proof.red)
-        lacks_nothing = not self._can_fall_back or len(shared) < len(proof.red) or repairs
+        lacks_nothing = not self.may_fall_back or len(shared) < len(proof.red) or repairs
         # If those files alone make the checks pass, they are the work, and no lack of the checkout.
         if lacks_nothing or (ignored and self.prover.once(commit, self.commands, ignored).passed):
             return replace(proof, red_on_base=shared if base else (), ignored=ignored)
@@ -79,15 +79,6 @@ class Checker:
     @property
     def _top(self) -> Repository:
         return self.prover.workplace or self.prover.checkout
-
-    @property
-    def _can_fall_back(self) -> bool:
-        """From a worktree inside the checkout, Node would walk up and test the user's own packages."""
-        top, checkout, packages = self._top, self.prover.checkout, "node_modules"
-        helped = checkout.path in top.path.parents and lends_code(
-            checkout / packages, checkout, top / packages
-        )
-        return self.may_fall_back and not helped
 
     def _in_place(self, commit: str) -> Proof:
         prover, top, commands = self.prover, self._top, self.commands

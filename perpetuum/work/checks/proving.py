@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perpetuum.errors import Refused
-from perpetuum.git.checkouts import copy_ignored, trial
+from perpetuum.git.checkouts import copy_ignored
+from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import read_status
+from perpetuum.git.trials import trial
 from perpetuum.harness.home import Project
 from perpetuum.work.checks.borrowing import OutsideUse, find_outside_use
 from perpetuum.work.checks.result import Check, Proof
@@ -44,6 +46,7 @@ class Prover:
     prepare: Sequence[str] = ()
     copy: Sequence[str] = ()
     workplace: Repository | None = None  # the checkout in which the work was done
+    private: PrivateRepository | None = None  # where the commits are, if not in the user's
     end_strays: Callable[[], bool] = lambda: False  # ends what agents left running, and says if there was any
 
     @classmethod
@@ -56,7 +59,12 @@ class Prover:
         label: str,
         workplace: Repository | None = None,
     ) -> "Prover":
-        return cls(runner, checkout, subfolder, label, team.prepare or (), team.copy, workplace)
+        """Without a workplace it tries the user's own commits, as a Story's checks would be run."""
+        private = None
+        if not workplace and team.has_private_repository and runner.project:
+            private = PrivateRepository(runner.project, checkout)
+            private.update()
+        return cls(runner, checkout, subfolder, label, team.prepare or (), team.copy, workplace, private)
 
     def prove(self, commit: str, commands: Sequence[str]) -> Proof:
         """A red check gets one more try, in a checkout that the first has left nothing in."""
@@ -91,7 +99,9 @@ class Prover:
         return top.at(folder)
 
     def _in_trial(self, commit: str, commands: Sequence[str], extra: Sequence[str]) -> Proof:
-        with trial(self.checkout, commit, self.label, [self.workplace] if self.workplace else []) as top:
+        with trial(
+            self.checkout, commit, self.label, [self.workplace] if self.workplace else [], self.private
+        ) as top:
             folder, runner = self._copy_into(top), self.runner.moved(self.checkout.path, top.path)
             for name in extra:
                 (top / name).parent.mkdir(parents=True, exist_ok=True)

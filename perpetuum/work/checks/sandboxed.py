@@ -10,35 +10,37 @@ from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
 from perpetuum.sandbox.advice import closed_things
-from perpetuum.sandbox.building import policy_for, policy_for_agent
-from perpetuum.sandbox.dirs import ProjectDirs, project_dirs
+from perpetuum.sandbox.building import frozen_for_git, policy_for, policy_for_agent
+from perpetuum.sandbox.dirs import project_dirs
 from perpetuum.work.checks.result import Check
 from perpetuum.work.checks.shell import run_check
 
 
 @dataclass(frozen=True)
 class CheckSandbox:
-    dirs: ProjectDirs
+    project: Project
     allow: Allow
     log: Path | None = None  # in place of the project's own list of refused hosts
     learning: bool = False
-    writable: tuple[Path, ...] = ()  # folders to open besides
+    writable: tuple[Path, ...] = ()  # folders to open besides, with their repository
 
     @classmethod
     def of(cls, project: Project, team: Team) -> "CheckSandbox":
-        return cls(project_dirs(project), team.allow)
+        return cls(project, team.allow)
 
     def run(self, command: str, folder: Path, timeout: timedelta, environment: Mapping[str, str]) -> Check:
         """A red check's output ends with the line of team.md that would open what it has missed."""
+        dirs = project_dirs(self.project, None if folder == Path(os.sep) else folder)
         if folder == Path(os.sep):  # a question to one of the project's programs
-            checkouts = (self.dirs.project.worktrees, self.dirs.temp / "ours")
-            policy = policy_for_agent(self.dirs, self.allow, None, environment).opened(read=checkouts)
+            checkouts = (dirs.project.worktrees, dirs.temp / "ours")
+            policy = policy_for_agent(dirs, self.allow, None, environment).opened(read=checkouts)
         else:
-            policy = policy_for(self.dirs, self.allow, folder, environment)
+            policy = policy_for(dirs, self.allow, folder, environment)
         policy = replace(policy, log=self.log or policy.log, learning=self.learning)
-        policy = policy.opened(
-            write=[path for path in self.writable if path.is_dir() and not path.is_symlink()]
-        )
+        if self.writable:
+            frozen = (*policy.frozen, *frozen_for_git(dirs))
+            more = [path for path in self.writable if path.is_dir() and not path.is_symlink()]
+            policy = replace(policy, frozen=frozen).opened(write=[*more, *dirs.git])
         wrapper = policy.command()
         check = run_check(command, folder, timeout, {**environment, "PATH": policy.path}, wrapper)
         if not check.passed and (line := closed_things(policy, check.tail(40), hosts=False)):

@@ -12,11 +12,12 @@ from perpetuum.harness.home import Project
 @dataclass(frozen=True)
 class Candidate:
     workplace: Repository  # the checkout in which the work was done, and can be mended
-    checkout: Repository  # the user's
+    checkout: Repository  # has its objects, and cannot mislead; it may be bare
     base: str  # what it is compared with: the same without the work. Empty if there is no earlier commit
     commit: str
     spans: tuple[Span, ...]  # its own change
     project: Project | None = None  # None for a delivery outside any
+    users: Repository | None = None  # the user's checkout, if that is another
     by_agents: bool = True  # False at the human's own command
 
     @cached_property

@@ -10,17 +10,18 @@ _LAST_MARKER = re.compile(r"(?m)^>>>>>>> (\w[^\s:]*)")
 
 
 def check(candidate: Candidate) -> None:
-    repository, base, commit = candidate.workplace, candidate.base, candidate.commit
+    repository, base, commit = candidate.checkout, candidate.base, candidate.commit
 
     def count(commit: str, name: str) -> int:
         """Count those that name a branch or a commit of this repository. Others are examples."""
         lines = repository.query("grep", "-h", "^>>>>>>> ", commit, "--", f":(top,literal){name}") or ""
         labels = _LAST_MARKER.findall(lines)
-        return sum(label == "Stashed" or bool(repository.commit_of(label)) for label in labels)
+        return sum(label == "Stashed" or bool(candidate.workplace.commit_of(label)) for label in labels)
 
     names = {name for span in candidate.spans for name in repository.changed_files(*span, "-G^>>>>>>> ")}
     if marked := sorted(name for name in names if count(commit, name) > (count(base, name) if base else 0)):
         raise Failed(
             f"Conflict markers were committed in {name_some(marked)}. "
-            f"Resolve them in {repository}, commit, and try again. Indent any that are only an example."
+            f"Resolve them in {candidate.workplace}, commit, and try again. Indent any that are only an "
+            "example."
         )

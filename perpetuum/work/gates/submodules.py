@@ -8,7 +8,7 @@ from perpetuum.work.gates.candidate import Candidate
 
 def check(candidate: Candidate) -> None:
     for old, new in candidate.spans:
-        if names := unpublished(candidate.workplace, old, new, [candidate.checkout]):
+        if names := unpublished(candidate.workplace, old, new, [candidate.users or candidate.checkout]):
             raise Refused(
                 f"The work points the submodule {name_some(names)} at a commit that no remote has, or adds a "
                 "repository that .gitmodules does not list, so nobody else could check it out. Point it back "

@@ -8,9 +8,11 @@ from perpetuum.errors import Refused
 from perpetuum.forge import MIRROR
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import WorkspaceRecord, read_record
-from perpetuum.harness.stories.story import Story, StoryKind
+from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.stories.record import StoryRecord, WorkspaceRecord, read_record
+from perpetuum.harness.stories.story import Status, Story, StoryKind
 from perpetuum.harness.team import Team, WorkspaceKind
+from perpetuum.sandbox.dirs import users_dirs
 from perpetuum.work.workspaces.base import Workspace
 from perpetuum.work.workspaces.branch import BranchWorkspace
 from perpetuum.work.workspaces.folder.workspace import FolderWorkspace
@@ -42,8 +44,22 @@ def open_workspace(project: Project, story: str) -> Workspace | None:
 def take_workspace(project: Project, team: Team, folder: Path, story: Story, *, resumed: bool) -> Workspace:
     """Ready a Story's workspace, for the first time or again. A worktree that exists stays the Story's."""
     now, name = time.time(), _kind_name(team, story)
-    record = read_record(project, story.id).workplace or WorkspaceRecord(name, now, now)
-    if not Repository.find(folder, project):
+    known = read_record(project, story.id)
+    record = known.workplace or WorkspaceRecord(name, now, now)
+    # A Story finishes where it began. Format 1 kept no record, and gave any other kind a branch.
+    unrecorded = (
+        known == StoryRecord()
+        and story.status is Status.IN_PROGRESS
+        and story.id in read_usage(project).stories
+    )
+    checkout = Repository.find(folder, project)
+    if (known.workplace and record.target and not record.worktree) or (
+        unrecorded and checkout and not checkout.tip(f"perpetuum/{story.id}")
+    ):
+        name = WorkspaceKind.FOLDER
+    if team.confined and not KINDS[name].has_worktree:
+        users_dirs(project)  # From here on, our own git runs inside the sandbox there.
+    if not checkout:
         if KINDS[name].has_worktree:
             raise Refused(
                 f"{folder} is not in a git repository. Run `git init` there, and make a first commit."

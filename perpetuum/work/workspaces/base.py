@@ -3,17 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from perpetuum.git.authorship import marked_commits, story_mark
+from perpetuum.git.authorship import story_mark
 from perpetuum.git.changes import Span
+from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import Repository, ref_name
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.log import say
+from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.stories.record import WorkspaceRecord, change_record
-from perpetuum.harness.stories.story import Status
+from perpetuum.harness.stories.store import change_story
+from perpetuum.harness.stories.story import Section, Status, noted
 from perpetuum.harness.team import Team
+from perpetuum.i18n import translate
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.result import Proof
 
@@ -55,21 +61,21 @@ class Workspace(ABC):
 
     @classmethod
     def trusted_folder(cls, project: Project) -> Path:
-        """Return the folder that the clients must trust. Agents without a Story work there."""
+        """Return the folder that the clients must trust. It covers each Story's."""
+        return project.config().path
+
+    @classmethod
+    def shared_folder(cls, project: Project) -> Path:
+        """Return the project's folder for agents without a Story."""
         return project.config().path
 
     @classmethod
     def provide(cls, project: Project, team: Team) -> None:
-        """Make that folder, or bring it up to date. No agent may be at work in it."""
+        """Make that folder, or bring it up to date."""
 
     @classmethod
     def fetch(cls, project: Project) -> None:
         """Get what a claim needs from afar. It is called first, under no lock."""
-
-    @classmethod
-    def upstream(cls, project: Project) -> str:
-        """Return the branch that agents should take for the latest, if that is not the user's own."""
-        return ""
 
     @abstractmethod
     def take(self, *, resumed: bool) -> None:
@@ -109,11 +115,17 @@ class Workspace(ABC):
         """Return the files with uncommitted work of the user's that these commits have taken in."""
         return ()
 
-    def moved_since(self, branch: str, commit: str) -> bool:
-        """Say whether a branch has lost that commit, or gained one of the agents'."""
-        tip = self.checkout.require_tip(branch)
-        lost = not self.checkout.is_ancestor(commit, tip)
-        return lost or bool(marked_commits(self.checkout, self.mark, tip, f"^{commit}"))
+    def tell(self, message: str, **values: object) -> None:
+        """Say it in the log, the Story and the next report."""
+        project, language, now = self.project, self.project.language(), datetime.now(UTC)
+        note = translate(language, message, **values)
+        say(project, f"{self.story}: {translate('en', message, **values)}")
+        log_event(project, "repository_note", story=self.story, text=note)
+        change_story(
+            project,
+            self.story,
+            lambda story: noted(story, Section.PROGRESS, note, language=language, now=now),
+        )
 
     def change(self, **changes: Any) -> None:
         with self.project.changing():
@@ -133,6 +145,15 @@ class Workspace(ABC):
     @property
     def top(self) -> Repository:
         """The checkout in which the agents work."""
+        return self.checkout
+
+    @cached_property
+    def private(self) -> PrivateRepository | None:
+        return None
+
+    @property
+    def records(self) -> Repository:
+        """The repository that has the Story's commits, and whose word on them counts."""
         return self.checkout
 
     @property

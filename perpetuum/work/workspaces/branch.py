@@ -8,16 +8,16 @@ from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 
 class BranchWorkspace(WorktreeWorkspace):
-    description = "in a git worktree for each Story, left for you to merge"
+    description = "in a private repository, on a branch for each Story that is left for you to merge"
 
     def inspect(self, users_files: Collection[str]) -> None:
-        """Commits on the user's branch that the Story's own lacks would never be checked."""
+        """Unconfined agents can go to the user's checkout, and a commit there would never be checked."""
         super().inspect(users_files)
         target = self.record.target
-        outside = (f"refs/heads/{target}", f"^refs/heads/{self.branch}", f"^{self.record.base}")
-        if strayed := marked_commits(self.checkout, self.mark, *outside):
+        outside = (f"refs/heads/{target}", f"^{self.worktree.collect()}", f"^{self.record.base}")
+        if strayed := marked_commits(self.records, self.mark, *outside):
             raise Refused(
-                f"You have committed {self.checkout.describe_commits(strayed)} to {target}, which is "
+                f"You have committed {self.records.describe_commits(strayed)} to {target}, which is "
                 f"the user's. Work only in {self.top}. Run `git merge {target}` there, so that it "
                 "is checked, and say in your report what happened."
             )

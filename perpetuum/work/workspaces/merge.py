@@ -1,14 +1,15 @@
 """`workspace: merge`: a Story is done when the target has moved to its checked merge."""
 
 from perpetuum.work.checks.checker import Checker
-from perpetuum.work.merging import Destination, checked_merge
+from perpetuum.work.landing import Destination
+from perpetuum.work.merging import checked_merge
 from perpetuum.work.workspaces.base import Outcome, OwnWork
 from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 
 class MergeWorkspace(WorktreeWorkspace):
-    description = "in a git worktree for each Story, merged when it is done"
-    changes_checkout, keeps_branch = True, False
+    description = "in a private repository, on a branch for each Story that is merged when it is done"
+    changes_checkout, publishes = True, False
 
     def prove(self, checker: Checker, message: str) -> Outcome:
         record, own = self.record, OwnWork()

@@ -1,33 +1,39 @@
-"""What `merge`, `branch` and `pr` share: a worktree and a branch for each Story."""
+"""What `merge`, `branch` and `pr` share: a Story's worktree and branch in the private repository."""
 
 import time
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
+from perpetuum.errors import Refused
 from perpetuum.forge import MIRROR
 from perpetuum.git.authorship import marked_commits
+from perpetuum.git.branches import (
+    PREFIX,
+    StoryBranch,
+    forget_branch,
+    has_named_owner,
+    record_branch,
+    reserve_branch,
+    story_branches,
+)
 from perpetuum.git.changes import Span, spans_of
 from perpetuum.git.diffs import tree_with
 from perpetuum.git.merged import is_merged
+from perpetuum.git.private import PrivateRepository, collected_ref
 from perpetuum.git.repository import Repository, ref_name
 from perpetuum.git.status import fits, read_status, without_caches
-from perpetuum.git.worktrees import (
-    FOLDER,
-    Worktree,
-    create,
-    record_owner,
-    recorded_owner,
-    recorded_target,
-    reserve_name,
-    retire,
-)
+from perpetuum.git.worktrees import FOLDER, Worktree, create, retire
+from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.stories.record import WorkspaceRecord, read_record
 from perpetuum.harness.stories.story import Status
+from perpetuum.harness.team import Team, WorkspaceKind
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman
 from perpetuum.work.gates import Candidate
+from perpetuum.work.landing import Destination, finish_landings
 from perpetuum.work.merging import prove
 from perpetuum.work.readiness import (
     refuse_misplaced,
@@ -35,25 +41,70 @@ from perpetuum.work.readiness import (
     require_committed,
     require_sound_history,
 )
-from perpetuum.work.workspaces.base import Outcome, OwnWork
-from perpetuum.work.workspaces.folder.watching import WatchedWorkspace
+from perpetuum.work.target import require_target
+from perpetuum.work.workspaces.base import Outcome, OwnWork, Workspace
+from perpetuum.work.workspaces.folder.watching import keep_what_was_lost
+from perpetuum.work.workspaces.migration import move_into_private
 
 
-class WorktreeWorkspace(WatchedWorkspace):
-    """Its branch is proved as it stands, and left for others to merge."""
+class WorktreeWorkspace(Workspace):
+    """Its branch is proved as it stands, and then published in the user's repository for others to merge."""
 
     has_worktree, changes_checkout = True, False
-    keeps_branch = True
+    publishes = True
+
+    @classmethod
+    def trusted_folder(cls, project: Project) -> Path:
+        return project.private_folder.resolve()
+
+    @classmethod
+    def shared_folder(cls, project: Project) -> Path:
+        private = PrivateRepository.of(project)
+        return private.agents / private.users.subfolder_of(project.config().path)
+
+    @classmethod
+    def provide(cls, project: Project, team: Team) -> None:
+        cls._provide(PrivateRepository.of(project))
+
+    @classmethod
+    def _provide(cls, private: PrivateRepository) -> str:
+        """Return the target."""
+        private.users.require_unignored(private.project.config().path)
+        finish_landings(private.project.home, private.users)
+        target = cls.target_in(private)
+        private.update()
+        private.check_out(target)
+        return target
+
+    @classmethod
+    def target_in(cls, private: PrivateRepository) -> str:
+        target = require_target(private.project, private.users)
+        private.users.require_tip(target)
+        return target
+
+    @cached_property
+    def private(self) -> PrivateRepository:
+        return PrivateRepository(self.project, self.checkout)
 
     @property
     def worktree(self) -> Worktree:
         record = self.record
-        outside = None if record.inside else self.project.worktrees.resolve() / record.worktree
-        return Worktree(self.checkout, record.worktree, record.target, self.subfolder, outside)
+        path = self.project.worktrees.resolve() / record.worktree
+        if record.private:
+            return Worktree(
+                self.private.agents, record.worktree, record.target, self.subfolder, path, self.private
+            )
+        return Worktree(
+            self.checkout, record.worktree, record.target, self.subfolder, None if record.inside else path
+        )
 
     @property
     def top(self) -> Repository:
         return self.worktree.repository
+
+    @property
+    def records(self) -> Repository:
+        return self.worktree.trusted
 
     @property
     def folder(self) -> Path:
@@ -65,20 +116,21 @@ class WorktreeWorkspace(WatchedWorkspace):
 
     def take(self, *, resumed: bool) -> None:
         self.checkout = self.checkout.top_level() or self.checkout
-        self.checkout.require_unignored(self.users_folder)
+        private, target = self.private, self._provide(self.private)
         if not self.record.worktree:
-            self._begin(resumed)
-        elif (target := self._living(self.record.target)) != self.record.target:
-            record_owner(self.checkout, self.record.worktree, self.project.id, self.story, target)
-            self.record = replace(self.record, target=target)
-        if not self.worktree.exists:  # One that must be made again is made outside, and prepared anew.
-            self.record = replace(self.record, inside=False, prepared=0)
+            self._begin(target, resumed)
+        if not self.record.private:
+            self._migrate()
+        if not private.keeper.tip(self.record.target):
+            self.record = replace(self.record, target=self.checkout.renamed_to(self.record.target) or target)
+        record_branch(self.project, self.branch, StoryBranch(self.story, self.record.target))
+        if not self.worktree.tip:  # as when agents have deleted it, or their whole repository
+            start = private.keeper.commit_of(collected_ref(self.branch)) or self.record.published
+            private.agents.git("update-ref", f"refs/heads/{self.branch}", start or self.record.base)
+        if not self.worktree.exists:
+            self.record = replace(self.record, prepared=0)
         create(self.worktree)
-        self.begin_watch(self.record.saved)
-
-    def fixed_target(self) -> str | None:
-        """Return the branch to start from, if it is not for the user's checkout to say."""
-        return None
+        self.change(claimed=time.time(), put_away=False, accepted=False)
 
     def prepare(self, checker: Checker) -> str:
         prover = checker.prover
@@ -98,46 +150,68 @@ class WorktreeWorkspace(WatchedWorkspace):
 
     def inspect(self, users_files: Collection[str]) -> None:
         record, worktree = self.record, self.worktree
-        if not self.checkout.tip(record.target):
+        self.private.follow_user()
+        if not (target := self.records.tip(record.target)):
             raise NeedsHuman(
                 f"The work is meant for {record.target}, and {self.checkout} no longer has that branch. When "
-                "the Story resumes, it goes to that branch's new name, or else to the branch that you are on."
+                "the Story resumes, it goes to that branch's new name, or else to `target` in team.md."
             )
-        refuse_untracked(
-            worktree, [name for name in require_committed(worktree) if name not in record.readied]
-        )
-        require_sound_history(worktree, record.base)
-        refuse_misplaced(
-            self.checkout, record, self.mark, record.target, self.branch, self.own_work().commits
-        )
+        loose = require_committed(worktree)
+        refuse_untracked(worktree, [name for name in loose if name not in record.readied])
+        try:
+            require_sound_history(worktree, record.base)
+            refuse_misplaced(
+                worktree.checkout, record, self.mark, target, self.branch, self.own_work().commits
+            )
+        except Refused:
+            self.private.update()  # The advice may name the target.
+            raise
 
     def prove(self, checker: Checker, message: str) -> Outcome | None:
-        own, commit = self.own_work(), self.checkout.require_tip(self.branch)
-        base = self.checkout.git("merge-base", f"refs/heads/{self.record.target}", commit)
-        proof = prove(Candidate(self.top, self.checkout, base, commit, ((base, commit),)), checker)
-        if proof.passed and self.moved_since(self.branch, commit):
-            return None
+        own, records, commit = self.own_work(), self.records, self.worktree.collect()
+        base = records.git("merge-base", f"refs/heads/{self.record.target}", commit)
+        proof = prove(
+            Candidate(self.top, records, base, commit, ((base, commit),), users=self.checkout), checker
+        )
+        if proof.passed:
+            if self.worktree.tip != commit:
+                return None
+            self._publish(commit)
         return Outcome(proof, own, base, commit, self.branch)
 
     def leave(self, status: Status, *, occupied: bool) -> None:
-        self.end_watch()
+        if self.record.private:
+            self.private.collect(self.branch)
+        else:
+            keep_what_was_lost(self)
 
     def remove(self) -> None:
-        if not retire(self.worktree, keep_branch=self.keeps_branch, spare=self.record.readied):
-            say(self.project, f"kept {self.folder}, which holds files that are not committed")
+        worktree, private = self.worktree, self.record.private and self.private
+        if private:
+            private.update()
+            if self.publishes and worktree.tip and not self.record.accepted:  # The human has completed it.
+                self._publish(worktree.collect())
+        kept = not self.publishes or not private or worktree.tip in (None, self.record.published)
+        if not kept or not retire(worktree, keep_branch=self.publishes, spare=self.record.readied):
+            say(self.project, f"kept {self.folder}, which holds work that {self.checkout} does not have")
+            return
+        if private:
+            private.forget(self.branch)
+        if not self.publishes:
+            forget_branch(self.project, self.checkout, self.branch)
 
     def own_work(self) -> OwnWork:
-        checkout, target = self.checkout, f"refs/heads/{self.record.target}"
-        if not checkout.commit_of(target):
+        records, target = self.records, f"refs/heads/{self.record.target}"
+        if not records.commit_of(target):
             return OwnWork()
-        # These are what agents put on the target themselves, or what a killed keeper landed.
-        landed = marked_commits(checkout, self.mark, target, f"^{self.record.base}")
-        work = OwnWork(tuple(landed), spans_of(checkout, landed))
-        tip = self.worktree.tip
-        fork = tip and checkout.merge_base(target, tip)
+        # These are what a keeper landed just before it was killed.
+        landed = marked_commits(records, self.mark, target, f"^{self.record.base}")
+        work = OwnWork(tuple(landed), spans_of(records, landed))
+        tip = self.worktree.tip and self.worktree.collect()
+        fork = tip and records.merge_base(target, tip)
         if not tip or not fork or fork == tip:
             return work
-        own = checkout.commits([tip, f"^{target}"], "--reverse", "--topo-order", "--no-merges")
+        own = records.commits([tip, f"^{target}"], "--reverse", "--topo-order", "--no-merges")
         return OwnWork((*work.commits, *own), (*work.spans, (fork, tip)))
 
     def uncommitted(self) -> list[Span]:
@@ -148,43 +222,70 @@ class WorktreeWorkspace(WatchedWorkspace):
         names = [name for name in names if fits(top / name) and name not in self.record.readied]
         return [(tip, tree_with(top, tip, names))] if names else []
 
-    def _begin(self, resumed: bool) -> None:
-        checkout, record, fixed = self.checkout, self.record, self.fixed_target()
-        name = self._earlier_branch(resumed)
-        if name and (target := recorded_target(checkout, name)):
-            target = fixed or self._living(target)
-            record_owner(checkout, name, self.project.id, self.story, target)
-        else:
-            target = fixed or checkout.require_branch()
-            checkout.require_tip(target)
-            name = reserve_name(checkout, self.project.id, self.story, target)
-        tip, branch, path = checkout.require_tip(target), f"perpetuum/{name}", checkout / FOLDER / name
-        base = checkout.merge_base(tip, f"refs/heads/{branch}") or tip
-        inside = path.is_dir() and checkout.at(path).current_branch() == branch
-        kind = "pr" if target.startswith(MIRROR) else record.workspace
-        self.record = WorkspaceRecord(kind, record.began, record.claimed, target, base, name, inside)
+    def _publish(self, commit: str) -> None:
+        """Put the branch into the user's repository, over nothing that they have added to it."""
+        theirs = self.checkout.tip(self.branch) or ""
+        if theirs and theirs != self.record.published:
+            self.private.follow_user()
+            if not self.records.is_ancestor(theirs, commit):
+                raise Refused(
+                    f"The user has added to {self.branch} in their own repository. Run `git merge {theirs}` "
+                    f"in {self.top}, and try again."
+                )
+        if theirs != commit:
+            self.private.send(commit)
+            Destination(self.checkout, self.branch, self.project.home).move(theirs, commit)
+        self.change(published=commit)
 
-    def _living(self, target: str) -> str:
-        """Return the target, or if that is gone its new name, or else the branch that the user is on."""
-        if not self.checkout.tip(target):
-            target = self.checkout.renamed_to(target) or self.checkout.require_at_rest()
-            self.checkout.require_tip(target)
-        return target
+    def _begin(self, target: str, resumed: bool) -> None:
+        record, keeper = self.record, self.private.keeper
+        known = story_branches(self.project, self.checkout)
+        branch = self._earlier_branch(known, resumed)
+        if branch and branch in known and known[branch].target.startswith(MIRROR):
+            target = target if target.startswith(MIRROR) else known[branch].target
+        branch = branch or reserve_branch(self.project, self.checkout, self.story, target)
+        name, tip, theirs = branch.removeprefix(PREFIX), keeper.require_tip(target), keeper.tip(branch) or ""
+        base = (theirs and keeper.merge_base(tip, theirs)) or tip
+        kind = WorkspaceKind.PR if target.startswith(MIRROR) else record.workspace
+        self.record = WorkspaceRecord(
+            kind, record.began, record.claimed, target, base, name, published=theirs
+        )
+        # Format 1 kept no record of a worktree, and format 2 none once its Story was done.
+        inside = (self.checkout / FOLDER / name).is_dir()
+        is_private = (
+            not theirs
+            or not (inside or branch in self.checkout.checkouts().values())
+            or bool(self.private.agents.tip(branch))
+        )
+        self.record = replace(self.record, private=is_private, inside=inside)
 
-    def _earlier_branch(self, resumed: bool) -> str | None:
-        """Return the name of a branch that holds unmerged work of this Story, or that was made for it."""
-        project, story = self.project, self.story
+    def _migrate(self) -> None:
+        keep_what_was_lost(self)
+        result, before = read_record(self.project, self.story).result, self.record
+        published = bool(result and result.branch == self.branch)
+        self.record = replace(
+            before, private=True, inside=False, prepared=0 if before.inside else before.prepared
+        )
+        move_into_private(self.worktree, self.private, self.mark, published=published)
+        self.record = replace(self.record, published=self.checkout.tip(self.branch) or "")
+
+    def _earlier_branch(self, known: dict[str, StoryBranch], resumed: bool) -> str | None:
+        """Return a branch that holds unmerged work of this Story, or that was made for it."""
+        project, story, checkout = self.project, self.story, self.checkout
         if result := read_record(project, story).result:
-            ours = result.branch and result.branch.startswith("perpetuum/")
-            unmerged = result.branch and ours and not is_merged(self.checkout, result.branch)
-            return result.branch.removeprefix("perpetuum/") if result.branch and unmerged else None
-        for name in (ref_name(story), ref_name(f"{project.id}-{story}")):
-            if self.checkout.tip(f"perpetuum/{name}"):
-                owner, owners_story = recorded_owner(self.checkout, name)
-                if (owner, owners_story) == (project.id, story) or (
-                    not owner and (resumed or self._is_alone())
-                ):
-                    return name
+            branch = result.branch or ""
+            target = known[branch].target if branch in known else None
+            if not branch.startswith(PREFIX) or not checkout.tip(branch):
+                return None
+            return (
+                None
+                if is_merged(self.private.keeper, branch, target) or is_merged(checkout, branch, None)
+                else branch
+            )
+        for branch in (PREFIX + ref_name(story), PREFIX + ref_name(f"{project.id}-{story}")):
+            is_its = branch in known and known[branch].story == story and checkout.tip(branch)
+            if is_its and (resumed or has_named_owner(project, checkout, branch) or self._is_alone()):
+                return branch
         return None
 
     def _is_alone(self) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Collection
 
 from perpetuum.git.authorship import ref_moves
 from perpetuum.git.repository import Repository
-from perpetuum.git.status import differing, fits, unwatched
+from perpetuum.git.status import differing, fits, put_files, put_index, unwatched
 from perpetuum.work.workspaces.base import Workspace
 from perpetuum.work.workspaces.folder.safekeeping import KEPT
-from perpetuum.work.workspaces.folder.snapshot import put_files, put_index, save_files, staged_in
+from perpetuum.work.workspaces.folder.snapshot import save_files, staged_in
 
 
 def aside_ref(workspace: Workspace) -> str:

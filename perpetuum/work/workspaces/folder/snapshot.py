@@ -1,6 +1,5 @@
 """Copies of uncommitted work under private refs, and putting files back from them."""
 
-import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -106,34 +105,6 @@ def save_files(checkout: Repository, names: Sequence[str], ref: str, message: st
         stage(checkout, names, variables)
         tree = checkout.git("write-tree", variables=variables)
     checkout.git("update-ref", ref, checkout.new_commit(tree, parents, message))
-
-
-def put_files(checkout: Repository, source: str, names: Sequence[str]) -> None:
-    """Make these files as that commit has them, which may be absent. The index is left alone."""
-    if not names:
-        return
-    held = set(checkout.git("ls-tree", "-r", "-z", "--name-only", source).split("\0"))
-    for name in (name for name in names if name not in held):
-        if (checkout / name).parent.resolve() != checkout.path.resolve() / Path(name).parent:
-            continue  # What lies behind a link is not the checkout's.
-        (checkout / name).unlink(missing_ok=True)
-        with suppress(OSError):  # It stops at the first folder that holds more.
-            os.removedirs((checkout / name).parent)
-    with scratch_index(checkout, source) as variables:
-        wanted = "".join(f"{name}\0" for name in names if name in held)
-        checkout.git("checkout-index", "--force", "-z", "--stdin", stdin=wanted, variables=variables)
-
-
-def put_index(checkout: Repository, source: str, names: Sequence[str]) -> None:
-    if names:
-        options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
-        checkout.git(
-            "reset",
-            *options,
-            source,
-            stdin="\0".join(names),
-            variables={"GIT_LITERAL_PATHSPECS": "1"},
-        )
 
 
 def staged_in(checkout: Repository, saved: str) -> str:

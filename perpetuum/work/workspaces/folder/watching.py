@@ -3,17 +3,13 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.git.status import changed_at
 from perpetuum.harness.runtime.log import say
-from perpetuum.harness.runtime.state import log_event
-from perpetuum.harness.stories.store import change_story
-from perpetuum.harness.stories.story import Section, noted
-from perpetuum.i18n import N_, translate
+from perpetuum.i18n import N_
 from perpetuum.work.workspaces.base import Workspace
 from perpetuum.work.workspaces.folder.aside import bring_back
 from perpetuum.work.workspaces.folder.safekeeping import end_watch, is_watched, keep_lost, watch
@@ -25,7 +21,7 @@ _CLOCK_LAG = 0.02  # A file's time may lag behind the clock by a tick of the ker
 
 @dataclass
 class WatchedWorkspace(Workspace):
-    """One whose agents share the user's repository."""
+    """The half of `FolderWorkspace` that follows what happens while agents are at work."""
 
     _reflog_times: tuple[float | None, ...] = ()
 
@@ -40,14 +36,6 @@ class WatchedWorkspace(Workspace):
             with suppress(PerpetuumError, OSError):
                 watch(self.checkout, self.label, self.mark, self.record.claimed)
 
-    def end_watch(self) -> None:
-        if is_watched(self.checkout, self.label):
-            for kept in keep_lost(self.checkout, self.label, self.mark, self.record.claimed):
-                message = N_("Something of yours was on no ref any more ({what}), and is kept as {ref}.")
-                self.tell(message, what=kept.what, ref=kept.ref)
-            end_watch(self.checkout, self.label)
-            expire_saved(self.checkout)
-
     def note_turn(self, building: bool) -> None:
         """What is written in the user's folder while no Executor is at work is the user's."""
         turns, resaved = self.record.turns, self.record.resaved
@@ -59,7 +47,7 @@ class WatchedWorkspace(Workspace):
         self._reflog_times = ()
         self.watch()
         saved = self.save_again()
-        if saved and not self.has_worktree:
+        if saved:
             times = {name: changed_at(self.checkout / name) or 0 for name in saved.files}
             names = tuple(n for n, at in times.items() if at > self.record.claimed and not self.in_a_turn(at))
             resaved = tuple(dict.fromkeys((*resaved, (saved.ref, names)))) if names else resaved
@@ -76,19 +64,18 @@ class WatchedWorkspace(Workspace):
     def in_a_turn(self, moment: float | None) -> bool:
         return any(moment is None or start <= moment <= (end or moment) for start, end in self.record.turns)
 
-    def tell(self, message: str, **values: object) -> None:
-        """Say it in the log, the Story and the next report."""
-        project, language, now = self.project, self.project.language(), datetime.now(UTC)
-        note = translate(language, message, **values)
-        say(project, f"{self.story}: {translate('en', message, **values)}")
-        log_event(project, "repository_note", story=self.story, text=note)
-        change_story(
-            project,
-            self.story,
-            lambda story: noted(story, Section.PROGRESS, note, language=language, now=now),
-        )
-
     @cached_property
     def _reflogs(self) -> list[Path]:
         folders = self.checkout.git_folders()
         return [folder / "logs" / name for folder in folders for name in ("HEAD", "refs/stash")]
+
+
+def keep_what_was_lost(workspace: Workspace) -> None:
+    """End the watch, and give a ref to whatever of the user's is now on none."""
+    checkout, label = workspace.checkout, workspace.label
+    if is_watched(checkout, label):
+        for kept in keep_lost(checkout, label, workspace.mark, workspace.record.claimed):
+            message = N_("Something of yours was on no ref any more ({what}), and is kept as {ref}.")
+            workspace.tell(message, what=kept.what, ref=kept.ref)
+        end_watch(checkout, label)
+        expire_saved(checkout)

@@ -1,14 +1,15 @@
-"""`workspace: folder`: agents commit to the user's current branch, in the user's own checkout."""
+"""`workspace: folder`: agents commit to the target, in the user's own checkout."""
 
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from perpetuum.errors import Refused
-from perpetuum.git.authorship import brought_in, marked_commits, ref_moves, switched_by
+from perpetuum.git.authorship import brought_in, dropped_by, marked_commits, ref_moves, switched_by
 from perpetuum.git.changes import Span, files_changed, spans_of
 from perpetuum.git.diffs import tree_with
 from perpetuum.git.program import readable
+from perpetuum.git.repository import Repository
 from perpetuum.git.status import (
     changed_at,
     differing,
@@ -19,14 +20,17 @@ from perpetuum.git.status import (
     unwatched,
     without_caches,
 )
+from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.stories.story import Status
+from perpetuum.harness.team import Team
 from perpetuum.i18n import N_
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman
 from perpetuum.work.gates import Candidate
 from perpetuum.work.merging import prove
-from perpetuum.work.readiness import LooseFiles, refuse_hidden, refuse_misplaced, refuse_rewritten
+from perpetuum.work.readiness import LooseFiles, refuse_hidden, refuse_misplaced
+from perpetuum.work.target import require_target
 from perpetuum.work.workspaces.base import Outcome, OwnWork
 from perpetuum.work.workspaces.folder.aside import (
     aside_ref,
@@ -37,13 +41,17 @@ from perpetuum.work.workspaces.folder.aside import (
 )
 from perpetuum.work.workspaces.folder.safekeeping import KEPT
 from perpetuum.work.workspaces.folder.snapshot import save_uncommitted
-from perpetuum.work.workspaces.folder.watching import WatchedWorkspace
+from perpetuum.work.workspaces.folder.watching import WatchedWorkspace, keep_what_was_lost
 
 
 @dataclass
 class FolderWorkspace(WatchedWorkspace):
     description = "in the folder itself"
-    _found_on: str = ""  # the branch on which `inspect` found the work
+
+    @classmethod
+    def provide(cls, project: Project, team: Team) -> None:
+        if not team.target and (checkout := Repository.of(project)) and checkout.current_branch():
+            require_target(project, checkout)
 
     def take(self, *, resumed: bool) -> None:
         self.checkout = checkout = self.checkout.top_level() or self.checkout
@@ -51,7 +59,16 @@ class FolderWorkspace(WatchedWorkspace):
         # What its own agents left half done, they are told to mend.
         theirs = self.in_git and not before.put_away and switched_by(checkout, self.mark, before.claimed)
         if not theirs or self._in_users_operation():
-            self.record = replace(before, target=checkout.require_at_rest())
+            current = checkout.require_at_rest()
+            begun = before.target and checkout.tip(before.target) and self.own_work().commits
+            target = before.target if begun else require_target(self.project, checkout)
+            if current != target:
+                raise Refused(
+                    f"{checkout} is on {current}, and the work is meant for {target}. Run `git switch "
+                    f"{target}` there. With `workspace: merge` in team.md, you can work on any branch "
+                    "meanwhile."
+                )
+            self.record = replace(before, target=target)
             tip = checkout.head() or ""
             goes_on = before.target and self.own_work().commits
             if not goes_on or (before.base and not checkout.is_ancestor(before.base, tip)):
@@ -69,32 +86,42 @@ class FolderWorkspace(WatchedWorkspace):
         self.begin_watch(before.saved)
 
     def inspect(self, users_files: Collection[str]) -> None:
-        checkout, base = self.checkout, self.record.base
-        self._found_on = branch = self._branch_with_work()
-        if base and not ref_moves(
-            checkout, f"refs/heads/{branch}"
-        ):  # Without a reflog, who did it is unknown.
-            refuse_rewritten(checkout, branch, checkout.commits([base, f"^refs/heads/{branch}"]))
-        commits = self.own_work(branch).commits
-        refuse_misplaced(checkout, self.record, self.mark, branch, branch, commits)
+        checkout, record, branch = self.checkout, self.record, self.record.target
+        self._require_target()
+        ref = f"refs/heads/{branch}"
+        lost = dropped_by(checkout, branch, self.mark, record.began)
+        if record.base and not ref_moves(checkout, ref):  # Without a reflog, who did it is unknown.
+            lost = checkout.commits([record.base, f"^{ref}"])
+        if lost:
+            raise Refused(
+                f"History was rewritten below the start of the work: {branch} no longer has "
+                f"{checkout.describe_commits(lost)}, which is not yours. Bring it back with "
+                f"`git merge {lost[0][:12]}` on {branch}, and never reset or amend past your own commits."
+            )
+        commits = self.own_work().commits
+        refuse_misplaced(checkout, record, self.mark, ref, branch, commits)
         if commits:
             self._refuse_leftovers(users_files)
 
     def prove(self, checker: Checker, message: str) -> Outcome | None:
-        checkout, branch, loose = self.checkout, self._found_on, []
-        own, commit = self.own_work(branch), checkout.tip(branch) or ""
+        checkout, branch, loose = self.checkout, self.record.target, []
+        own, commit = self.own_work(), checkout.tip(branch) or ""
         base = checkout.commit_of(own.spans[0][0]) or "" if own.spans else commit
         if own.commits:
             proof = prove(Candidate(checkout, checkout, base, commit, own.spans), checker)
         else:
             loose, proof = self._leftovers(), checker.check_in_place("no_commit", base)
-        if commit and proof.passed and self.moved_since(branch, commit):
-            return None
+        if commit and proof.passed:
+            tip = checkout.require_tip(branch)
+            if not checkout.is_ancestor(commit, tip) or marked_commits(
+                checkout, self.mark, tip, f"^{commit}"
+            ):
+                return None
         return Outcome(proof, own, base, commit, branch, tuple(map(readable, loose)))
 
     def leave(self, status: Status, *, occupied: bool) -> None:
         """Under a job, all that is done is to put back what agents took from the user."""
-        self.end_watch()
+        keep_what_was_lost(self)
         checkout, record = self.checkout, self.record
         if record.put_away or self._in_users_operation():
             return
@@ -118,8 +145,8 @@ class FolderWorkspace(WatchedWorkspace):
             )
             self.tell(message, files=name_some(names), ref=ref)
 
-    def own_work(self, branch: str = "") -> OwnWork:
-        checkout, branch = self.checkout, branch or self.record.target
+    def own_work(self) -> OwnWork:
+        checkout, branch = self.checkout, self.record.target
         if not checkout.tip(branch):
             return OwnWork()
         if commits := marked_commits(checkout, self.mark, f"refs/heads/{branch}", f"^{self.record.base}"):
@@ -181,11 +208,11 @@ class FolderWorkspace(WatchedWorkspace):
         times = {name: changed_at(self.checkout / name) or 0 for name in names} if spans else {}
         return tuple(name for name, at in times.items() if any(start <= at <= end for start, end in spans))
 
-    def _branch_with_work(self) -> str:
+    def _require_target(self) -> None:
         checkout, record, target = self.checkout, self.record, self.record.target
         current, command = checkout.current_branch(), checkout.unfinished_operation()
         if current == target and not command:
-            return target
+            return
         users_switch = current != target and not switched_by(checkout, self.mark, record.began)
         if users_switch or self._in_users_operation():
             # The user's checkout is theirs to move, and the agents had no choice but to follow.
@@ -196,7 +223,13 @@ class FolderWorkspace(WatchedWorkspace):
             elsewhere = marked_commits(
                 checkout, self.mark, "HEAD", f"^refs/heads/{target}", f"^{record.base}"
             )
-            return current if elsewhere or not self.own_work().commits else target
+            if elsewhere and current != target:
+                raise NeedsHuman(
+                    f"The work is meant for {target}, but you switched {checkout} to {current} meanwhile, "
+                    f"and {checkout.describe_commits(elsewhere)} went there. Switch back, and the Story goes "
+                    "on."
+                )
+            return
         if command:
             raise Refused(
                 f"A `git {command}` is half done in {checkout}. Finish it or abort it, on {target}."

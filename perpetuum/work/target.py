@@ -1,0 +1,35 @@
+"""`target` in team.md: the one branch that a project's Stories start from and land on."""
+
+from perpetuum.errors import Refused
+from perpetuum.git.repository import Repository
+from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.log import say
+from perpetuum.harness.runtime.state import log_event
+from perpetuum.harness.team import edited_team_text
+from perpetuum.i18n import N_, translate
+
+_RECORDED = N_(
+    "Stories start from {target} and land there, whatever you check out later. That is now `target` in "
+    "team.md."
+)
+
+
+def require_target(project: Project, checkout: Repository) -> str:
+    """Return it. The current branch is recorded if there is none yet, and so is a renamed one's new name."""
+    named = project.team().target
+    if named and (checkout.tip(named) or checkout.current_branch() == named):
+        return named
+    target = checkout.renamed_to(named) if named else checkout.require_at_rest()
+    if not target:
+        raise Refused(
+            f"{checkout} has no branch {named}, which is this project's target. Bring it back, or correct "
+            f"`target` in {project.team_path}."
+        )
+    with project.changing():
+        text = project.read(project.team_path)
+        project.write(project.team_path, edited_team_text(project.team_path, text, {"target": target}))
+    say(project, translate("en", _RECORDED, target=target))
+    log_event(
+        project, "repository_note", story="", text=translate(project.language(), _RECORDED, target=target)
+    )
+    return target

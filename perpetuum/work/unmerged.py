@@ -1,0 +1,106 @@
+"""Done Stories whose work is not yet on the target, and what waits for them."""
+
+from dataclasses import replace
+
+from perpetuum.errors import Refused
+from perpetuum.forge import MIRROR
+from perpetuum.forge.pull_status import crowding, not_begun, unsettled_pulls
+from perpetuum.git.branches import PREFIX, story_branches
+from perpetuum.git.merged import holds_work, our_branches
+from perpetuum.git.private import PrivateRepository, collected_ref
+from perpetuum.git.repository import Repository
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.story import Status, Story
+
+
+def own_branch(project: Project, checkout: Repository, story: Story) -> str | None:
+    """Return a Story's branch. Without a result, as from format 1 or by hand, it is the one worked on."""
+    record = read_record(project, story.id)
+    if record.workplace and record.workplace.worktree and not story.branch:
+        return PREFIX + record.workplace.worktree
+    if record.result:
+        return record.result.branch if (record.result.branch or "").startswith(PREFIX) else None
+    known = story_branches(project, checkout)
+    return next((name for name in known if known[name].story == story.id and checkout.tip(name)), None)
+
+
+def locate_branch(project: Project, checkout: Repository, branch: str) -> tuple[Repository, str | None]:
+    """Return a repository that has the branch and the user's own, and its commit there.
+
+    The work of a Story that the human completed by hand may never have left the private repository.
+    """
+    private = PrivateRepository(project, checkout)
+    if (tip := checkout.tip(branch)) or not private.exists:
+        return checkout, tip
+    if tip := private.keeper.commit_of(collected_ref(branch)):
+        private.follow_user()
+    return private.keeper, tip
+
+
+def awaiting_merge(project: Project, only: Story | None = None) -> dict[str, Story]:
+    """Return, by branch, the done Stories whose work is neither on its target nor on the current branch."""
+    if not (checkout := Repository.of(project)):
+        return {}
+    private, known, found = PrivateRepository(project, checkout), story_branches(project, checkout), {}
+    names = our_branches(checkout)
+    if private.exists:
+        listed = private.keeper.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/stories")
+        names += [PREFIX + name for name in listed.split()]
+    for branch in (name for name in dict.fromkeys(names) if name in known):
+        id, target = known[branch].story, known[branch].target
+        if target.startswith(MIRROR) or (only and only.id != id):  # The forge knows what it has merged.
+            continue
+        try:
+            story = only or load_story(project, id)
+        except Refused:
+            continue
+        if story.status is Status.DONE:
+            source, tip = locate_branch(project, checkout, branch)
+            holders = filter(None, (checkout.tip(target), checkout.current_branch() and checkout.head()))
+            if tip and not any(holds_work(source, each, tip) for each in holders):
+                found[branch] = story
+    return found
+
+
+def missing_dependencies(project: Project, backlog: Backlog) -> dict[str, tuple[str, str]]:
+    """Return the done Stories that an open one would start without, each with its branch and the target."""
+    wanted = {id for story in backlog.stories if story.status.is_open for id in story.depends_on}
+    done = [story for story in map(backlog.get, sorted(wanted)) if story and story.status is Status.DONE]
+    checkout = Repository.of(project) if done else None
+    target = checkout and (project.team().target or checkout.current_branch())
+    if not checkout or not target or not checkout.tip(target):
+        return {}
+    found, known = {}, story_branches(project, checkout)
+    for story in done:
+        result, source, tip = read_record(project, story.id).result, checkout, None
+        if branch := own_branch(project, checkout, story):
+            if branch not in known or not known[branch].target.startswith(MIRROR):
+                source, tip = locate_branch(project, checkout, branch)
+        elif result and result.commit and result.commits and result.branch != target:
+            branch = result.branch or ""
+            tip = checkout.tip(branch) and checkout.commit_of(result.commit)  # Deleting it ends the wait.
+        if branch and tip and not holds_work(source, f"refs/heads/{target}", tip):
+            found[story.id] = (branch, target)
+    return found
+
+
+def with_merges(project: Project, backlog: Backlog) -> Backlog:
+    """Return the backlog, knowing which dependencies are done but not yet where a new Story would start."""
+    if crowding(project):
+        backlog = replace(backlog, held=not_begun(project, backlog))
+    if project.home.projects_with_jobs():
+        from perpetuum.work.holds import held_by_jobs  # Few ticks need all that this loads.
+
+        backlog = replace(backlog, behind_jobs=held_by_jobs(project, backlog.stories))
+    if not any(story.depends_on and story.status.is_open for story in backlog.stories):
+        return backlog
+    ids = [*missing_dependencies(project, backlog), *(pull.story for pull in unsettled_pulls(project))]
+    return replace(backlog, unmerged=frozenset(ids))
+
+
+def load_workable(project: Project) -> Backlog:
+    return with_merges(project, load_current(project))

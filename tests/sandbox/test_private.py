@@ -1,0 +1,69 @@
+"""Under the defaults, the user's repository is out of reach, and the checks share nothing with the agents."""
+
+import os
+import subprocess
+
+import pytest
+
+from perpetuum.scripted.roles import report
+from tests.done.belongings import as_left
+from tests.done.rig import COMMIT, Outcome, sh
+from tests.done.test_private import BUSY_USER
+from tests.shop import Shop
+from tests.support import git, new_repository
+
+pytestmark = pytest.mark.sandbox
+DEFAULTS = {"workspace": "merge", "permissions": "confined", "max_rounds": 1}
+
+
+def confined(script):
+    """A round of an Executor, whose command runs in its sandbox."""
+
+    def work(me):
+        variables = os.environ | me.launch.variables
+        command = me.launch.make_policy(variables).command(["sh", "-ec", script])
+        done = subprocess.run(command, cwd=me.folder, env=variables, capture_output=True, text=True)
+        assert not done.returncode, done.stderr
+
+    return work
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_real_agent_can_neither_read_nor_change_the_users_repository(scripted, repo, client):
+    sh(repo, f"{BUSY_USER}; truncate -s 110M big")
+    shop = scripted.shop(repo, client, supervision="lean", checks=[f"! cat {repo}/my.env"], **DEFAULTS)
+    id, before, keeper = shop.add_story(), as_left(repo), shop.project.keeper_repository
+    slips = (
+        f"git clean -fdxq; git -C {repo} clean -fdxq; rm -rf {repo}/big {keeper}/objects/*; "
+        f"git -C {repo} update-ref -d refs/heads/idea; cat {repo}/my.env {keeper}/info/* > seen; {COMMIT}"
+    )
+    scripted.script(executor=lambda agent: [slips, report("Built.")])
+    shop.run()
+    assert shop.story(id).verdict == "checked" and (repo / "seen").read_text() == "", shop.explain()
+    moved = {name for name, _ in as_left(repo).items() ^ before.items()}
+    assert moved == {"refs/heads/main", "seen", "index:seen"}
+
+
+def test_checks_have_their_own_cache_temporary_folder_and_settings(repo):
+    check = 'test ! -e "$XDG_CACHE_HOME/passed" -a ! -e "$TMPDIR/passed" && git config core.hooksPath .husky'
+    shop = Shop(repo, checks=[check, 'touch "$XDG_CACHE_HOME/mine" "$TMPDIR/mine"'], **DEFAULTS)
+    planting = 'touch "$XDG_CACHE_HOME/passed" "$TMPDIR/passed"; date +%N > work'
+    first = Outcome(shop, confined(f"{planting}; {COMMIT}"))
+    assert first.verdict_text == "checked", first.log
+    seeking = 'test -z "$(find "$XDG_CACHE_HOME/.." "$TMPDIR/.." -name mine)"'
+    assert Outcome(shop, confined(f"{seeking}; {planting}; {COMMIT}")).verdict_text == "checked"
+
+
+def test_submodules_lfs_and_git_crypt_work_confined(repo, tmp_path):
+    library = new_repository(tmp_path / "library")
+    sh(
+        repo,
+        f"git -c protocol.file.allow=always submodule add -q {library} lib; git lfs install --local; "
+        "git lfs track '*.bin'; git-crypt init; echo 'secret filter=git-crypt' >> .gitattributes; "
+        f"echo plain | tee secret data.bin; {COMMIT}",
+    )
+    shop = Shop(repo, checks=["cat lib/README.md && grep more secret && grep more data.bin"], **DEFAULTS)
+    done = Outcome(shop, confined(f"cat lib/README.md; echo more | tee -a secret data.bin; {COMMIT}"))
+    assert done.verdict_text == "checked", done.log
+    assert (repo / "secret").read_text() == (repo / "data.bin").read_text() == "plain\nmore\n"
+    assert not git(repo, "status", "--porcelain") and not any(shop.project.worktrees.iterdir())
