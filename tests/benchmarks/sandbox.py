@@ -27,8 +27,8 @@ def measure():
         profile = as_flags(confined_settings(AgentSandbox(policy, folder), [], os.environ, [], "linux"))
         command, settings = ["bash", "-c", "true"], f"CODEX_HOME={scripted.folder / 'codex'}"
         codex = shlex.join(["env", settings, "codex", "sandbox", *profile, "-P", PROFILE, *command])
-        (policy := folder / "policy.json").write_text(json.dumps({"read": policy.read}, default=str))
-        gate = shlex.join([sys.executable, "-I", "-S", claude_gate.__file__, str(policy)])
+        (file := folder / "policy.json").write_text(json.dumps({"read": policy.read}, default=str))
+        gate = shlex.join([sys.executable, "-I", "-S", claude_gate.__file__, str(file)])
         call = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "true"}}
         call |= {"cwd": str(repo), "transcript_path": str(folder / "transcript.jsonl")}
         asking = f"echo {shlex.quote(json.dumps(call))} | {gate}"

@@ -33,6 +33,7 @@ def without(lacking, tmp_path, monkeypatch):
         "bwrap",
         "socat",
         "rg",
+        "which",
         "sh",
         "bash",
         "env",
