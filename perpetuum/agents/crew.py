@@ -147,7 +147,10 @@ class Crew:
         launch = replace(launch, variables=variables, writable=(*launch.writable, scratch))
         if launch.permissions is Permissions.CONFINED:
             launch = with_sandbox(launch, self._run_folder)
-        command = client.command(launch, launch.variables)
+        # Codex is handed these on its command line.
+        ours = {name: value for name, value in launch.variables.items() if name.startswith("PERPETUUM_")}
+        secret = {name for name, value in ours.items() if self._mask(value) != value}
+        command = client.command(launch, {k: v for k, v in launch.variables.items() if k not in secret})
         (folder / "hooks").mkdir(parents=True, exist_ok=True)
         stdin = launch.prompt if client.prompt_by_stdin else ""
         launcher = write_launcher(folder / "launch.sh", launch.folder, command, launch.variables, stdin)
