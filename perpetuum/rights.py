@@ -30,7 +30,7 @@ def _in_delivery(role: Role | None, instead: str, *verbs: str) -> dict[str, Righ
 # With these an agent would get round the schedule, the budgets or the human's yes, or end the human's runs.
 HUMAN_ONLY = (
     *("install-units", "uninstall-units", "start", "stop", "restart", "activate", "poll", "sync"),
-    *("project add", "project resume", "project run", "project stop", "job settle"),
+    *("project add", "project upgrade", "project resume", "project run", "project stop", "job settle"),
 )
 RIGHTS = {
     **{command: _human(f"run `perpetuum {command}`") for command in HUMAN_ONLY},

@@ -1,5 +1,6 @@
 """`story show`, `create`, `update` and `cancel`."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ from perpetuum.cli.options import arg, given_flags, json_flag, project_arg, text
 from perpetuum.cli.output import print_json, warn
 from perpetuum.cli.story_list import describe_status
 from perpetuum.commands.stories import cancel_story, create_story, update_story
-from perpetuum.errors import Refused
+from perpetuum.errors import Refused, Unreadable
 from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import one_line, printable, stamp
 from perpetuum.harness.home import Home, Project
@@ -19,6 +20,7 @@ from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.harness.stories.store import find_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.run.spending.story_bound import StoryBound, story_bound
 
 _PLURALS = {"label": "labels", "check": "checks"}
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
@@ -47,7 +49,13 @@ def show(project: str, story: str, *, json: bool = False) -> None:
     found = Home.current().project(project)
     shown = load_story(found, story)
     if json:
-        facts = {"metadata": shown.metadata(), "body": shown.body, "path": shown.path}
+        facts: dict[str, object] = {"metadata": shown.metadata(), "body": shown.body, "path": shown.path}
+        if bound := _bound(found, shown):
+            facts["budget"] = {
+                "tokens": bound.spent,
+                "max_tokens": bound.most,
+                "question": bound.question or None,
+            }
         pull = pull_of(found, shown)
         print_json(
             facts | {"result": _record(found, shown).result} | ({"pull_request": pull} if pull else {})
@@ -123,9 +131,18 @@ def _record(project: Project, story: Story) -> StoryRecord:
     return read_record(project, story.id) if earned else StoryRecord()
 
 
+def _bound(project: Project, story: Story) -> StoryBound | None:
+    """None while team.md cannot be read, which must not hide the Story."""
+    with suppress(Unreadable):
+        return story_bound(project, project.team(), story.id)
+    return None
+
+
 def _facts(project: Project, story: Story) -> dict[str, str | None]:
     record = _record(project, story)
     tokens = read_usage(project).stories.get(story.id)
+    bound = _bound(project, story) if tokens and story.status.is_open else None
+    of = f" of {describe_tokens(bound.most)}" if bound else ""
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
     return {
         "Status": describe_status(story),
@@ -145,7 +162,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Source": link_of(story, SOURCE),
         "PR": str(pull_of(project, story) or ""),
         "Rounds": str(story.rounds or ""),
-        "Tokens": None if untouched else describe_tokens(tokens.total if tokens else None),
+        "Tokens": None if untouched else describe_tokens(tokens.total if tokens else None) + of,
         "Created": stamp(story.created_at),
         "Updated": stamp(story.updated_at),
         "Done": stamp(story.done_at) if story.done_at else None,

@@ -36,12 +36,13 @@ def write_harness(
     goal: str = "",
     checks: Sequence[str] = (),
     team: Mapping[str, object] = {},
+    limits: Mapping[str, str] = {},
 ) -> Project:
-    """Write every file of a new project into a scratch home. `team` holds further keys of team.md."""
+    """Write every file of a new project into a scratch home. `team` and `limits` hold further keys."""
     check_id(home, id)
     project = Project(home, id)
     texts = {
-        project.schedule_path: new_schedule_text(crons, timezone),
+        project.schedule_path: new_schedule_text(crons, timezone, limits),
         project.goal_path: new_goal_text(goal, language),
         project.team_path: new_team_text(checks, language, team),
         project.history_path: BLANK_HISTORY[language],

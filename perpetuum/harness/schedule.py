@@ -3,7 +3,7 @@
 import heapq
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -128,7 +128,9 @@ def withdraw_run_request(project: Project) -> bool:
     return False
 
 
-def new_schedule_text(crons: Iterable[str], timezone: ZoneInfo | str) -> str:
+def new_schedule_text(crons: Iterable[str], timezone: ZoneInfo | str, limits: Mapping[str, str] = {}) -> str:
+    """Return a new file. The values of `limits` are YAML."""
+    given = "".join(f"{key}: {value}\n" for key, value in limits.items())
     lines = "\n".join(f"  - {json.dumps(cron.text)}" for cron in parse_crons(list(crons)))
     return f"""\
 # When this project runs. `perpetuum project next` shows the coming runs.
@@ -141,7 +143,7 @@ cron:  # minute, hour, day of the month, month, weekday
 {lines}
 catch_up: 10m  # how late a missed tick may still start a run
 idle_recheck: 6h  # how long to wait after a run found nothing to do, unless something changes
-{hints_of(Schedule)}"""
+{given}{hints_of(Schedule, limits)}"""
 
 
 def schedule_text(project: Project) -> str:

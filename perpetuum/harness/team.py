@@ -1,7 +1,7 @@
 """team.md: how the team works. The prose is for the agents, the front matter for us."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
@@ -86,11 +86,12 @@ class Team:
     checks: Annotated[tuple[str, ...], Setting(form="custom")] = ()
     check_timeout: Annotated[timedelta, Setting(least=1, hint="30m", form="limits")] = CHECK_TIMEOUT
     max_rounds: Annotated[int, Setting(least=1, hint="5", form="limits")] = 5
+    max_tokens_per_story: Annotated[int, Setting(least=1, hint="5000000", form="limits")] = 5_000_000
     stall_after: Annotated[timedelta, Setting(least=1, hint="20m", form="limits")] = timedelta(minutes=20)
     workspace: Annotated[
         WorkspaceKind,
-        Setting(hint="folder  # or merge, branch or pr: a git worktree for each Story", form="work"),
-    ] = WorkspaceKind.FOLDER
+        Setting(hint="merge  # or branch or pr; or folder, to work in your own checkout", form="work"),
+    ] = WorkspaceKind.MERGE
     target: Annotated[str | None, Setting(parse_branch, form="work")] = None  # None: a run records it
     supervision: Annotated[
         Supervision,
@@ -98,8 +99,8 @@ class Team:
     ] = Supervision.FULL
     permissions: Annotated[
         Permissions,
-        Setting(hint="guarded  # or confined, in a sandbox; or full, with no rules at all", form="work"),
-    ] = Permissions.GUARDED
+        Setting(hint="confined  # or guarded, with no sandbox; or full, with no rules at all", form="work"),
+    ] = Permissions.CONFINED
     language: Annotated[Language, Setting(form="work")] = Language.ZH
     allow: Allow = field(default_factory=Allow)
     agents: Annotated[
@@ -149,6 +150,13 @@ def read_team(path: Path, text: str) -> Team:
         _refuse_stray_settings(path, text)
         return Team()
     return read_declared(Team, read_fields(path, document.head, keys_of(Team)))
+
+
+def absent_keys(path: Path, text: str, keys: Iterable[str]) -> list[str]:
+    """Return those of the keys that the file gives no value."""
+    document = split_document(path, text)
+    fields = read_fields(path, document.head if document else "", keys_of(Team))
+    return [key for key in keys if fields.raw(key) is None]
 
 
 def client_for(role: Role, config: Config, team: Team) -> str:

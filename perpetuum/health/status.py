@@ -189,6 +189,8 @@ def _with_spending(status: ProjectStatus, project: Project, now: datetime) -> Pr
     today, cost = read_usage(project).on(day), cost_on(budgets, day)
     return replace(
         status,
+        # A project that runs once a night need not hear of the bound that it has for want of a budget.
+        max_runs_per_day=budgets.max_runs if budgets.schedule.is_frequent else status.max_runs_per_day,
         runs_today=today.runs,
         tokens_today=today.tokens.total,
         cost_usd_today=cost.total,

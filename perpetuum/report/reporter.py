@@ -37,6 +37,7 @@ from perpetuum.run.spending.budgets import RUNS, TOKENS, Budgets
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.dirs import confined_projects, project_dirs, shield_path
 from perpetuum.templates import SKILLS, render
+from perpetuum.work.workspaces import kind_for
 
 NAME = Role.REPORTER.value
 TIME_LIMIT = timedelta(minutes=15)
@@ -114,7 +115,7 @@ class _Reporter:
     def _launch(self, client: str, team: Team) -> Launch:
         project, run_folder = self.project, _folder(self.project)
         variables = project.home.environment() | identity_variables(project, run_folder, NAME, NAME)
-        folder = self._trusted_folder(client, agent_environment(variables))
+        folder = self._trusted_folder(client, team, agent_environment(variables))
         facts = self.page.render(None)
         values = {
             "project": project.id,
@@ -135,9 +136,9 @@ class _Reporter:
             raise Failed(str(problem))
         return replace(launch, make_policy=partial(policy_for_agent, project_dirs(project), team.allow, None))
 
-    def _trusted_folder(self, name: str, environment: dict[str, str]) -> Path:
-        client, working = CLIENTS[name], self.project.config().path
-        for folder in (working, self.project.folder):
+    def _trusted_folder(self, name: str, team: Team, environment: dict[str, str]) -> Path:
+        client, working = CLIENTS[name], kind_for(team).trusted_folder(self.project)
+        for folder in (working, self.project.config().path, self.project.folder):
             if folder.is_dir() and client.trusts(folder, environment):
                 return folder
         wanted = working if working.is_dir() else self.project.folder

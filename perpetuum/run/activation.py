@@ -26,7 +26,6 @@ from perpetuum.sandbox import NoSandbox
 
 _PATIENCE_SECONDS = 3
 _MOST_WAKES = 20
-_DEFERRED = "max_concurrent_runs is reached; the run starts when it is this project's turn"
 
 
 def activate(project: Project, *, force: bool = False) -> None:
@@ -152,12 +151,16 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
     if reason:
         log.skip(reason)
         return False
-    with slots.slot(project, slots.Waiter(project.id, None if requested else tick, force)) as taken:
+    waiter = slots.Waiter(project.id, None if requested else tick, force, checkout=slots.checkout_of(project))
+    with slots.slot(project, waiter) as taken:
         if taken:
             _run(project, schedule, None if requested else tick, log, by_job=bool(woken))
         else:
-            log.tell(f"deferred: {_DEFERRED}")
-            log.note_skip(_DEFERRED)
+            other = slots.occupant(project.home, waiter)
+            cause = f"{other} works in {waiter.checkout} too" if other else "max_concurrent_runs is reached"
+            reason = f"{cause}; the run starts when it is this project's turn"
+            log.tell(f"deferred: {reason}")
+            log.note_skip(reason)
     return not taken
 
 

@@ -29,6 +29,7 @@ from perpetuum.problem import Problem
 from perpetuum.run import alarms, gate
 from perpetuum.run.jobs.checking import look_at_jobs
 from perpetuum.run.spending.overruns import watch_overruns
+from perpetuum.run.spending.story_bound import wait_if_spent
 from perpetuum.run.story_guard import reverted
 from perpetuum.work.leaving import leave, leave_earlier
 
@@ -45,12 +46,14 @@ def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None =
     say(project, f"run ended, {record.outcome}, after {spent}: {first_line(record.summary, 300)}")
     id = _guard_stories(project, record)
     _hand_over(project, record)
+    waits = _wait_if_spent(project, id) if id else False
     look_at_jobs(project)
     if id:
         leave(project, id, ended.timestamp())
     leave_earlier(project, id)
     write_run(project, record)
-    watch_overruns(project, record)
+    if not waits:  # Its question says more.
+        watch_overruns(project, record)
     failures = _count_failures(project, record)
     # Like a tick, a request during a run is served by that run. One made after its keeper died is not.
     if record.outcome is not Outcome.INTERRUPTED:
@@ -98,6 +101,14 @@ def _guard_stories(project: Project, record: RunRecord) -> str | None:
                 say(project, f"{story.id}: undid an edit of the checks or the verdict in its file")
     unpin(project)
     return id
+
+
+def _wait_if_spent(project: Project, id: str) -> bool:
+    try:
+        return wait_if_spent(project, id)
+    except Refused as error:
+        say(project, f"warning: what {id} has spent was not held against its bound: {error}")
+        return False
 
 
 def _hand_over(project: Project, record: RunRecord) -> None:

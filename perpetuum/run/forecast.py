@@ -57,7 +57,7 @@ def coming_ticks(
     """Without end. Of ticks that one hold skips until a known time, only the first is given."""
     holds = (ahead or forecast(project, schedule, now, language)).holds
     budgets = replace(Budgets.leniently(project), schedule=schedule)
-    days, most = schedule.budget_day(budgets.allowance), schedule.max_runs_per_day
+    days, most = schedule.budget_day(budgets.allowance), budgets.max_runs
     holds = tuple(hold for hold in holds if hold.state is not ProjectState.DEFERRED)  # It skips no tick.
     runs = {budgets.today(now): read_usage(project).on(budgets.today(now)).runs}
     ticks = schedule.ticks_after(after or now)

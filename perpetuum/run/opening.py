@@ -7,7 +7,6 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from perpetuum.agents.confinement import confinement_problems
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.agents.environment import agent_environment
@@ -18,19 +17,19 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.schedule import Schedule
-from perpetuum.harness.team import clients_of
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.nested_repositories import watching_nested
+from perpetuum.run.requirements import UPGRADE, unmet_requirement
 from perpetuum.run.tick_log import TickLog
 from perpetuum.sandbox import NoSandbox
-from perpetuum.sandbox.dirs import current_dirs, shield_path
+from perpetuum.sandbox.dirs import current_dirs
 from perpetuum.timers.awake import keep_awake
 
-_GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use", "walls")
+_GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use", "walls", UPGRADE)
 
 
 def open_run(
@@ -71,17 +70,10 @@ def _problem(context: RunContext) -> Problem | None:
         return replace(found, key="cc-use")
     if problem := alarms.place_problem(context.project, context.config.path):
         return problem
-    return _sandbox_problem(context, environment) if context.team.confined else None
-
-
-def _sandbox_problem(context: RunContext, environment: dict[str, str]) -> Problem | None:
-    """All of them as one, so that the human mends them in one go."""
-    project, team = context.project, context.team
-    if found := confinement_problems(project, team, environment, clients_of(context.config, team)):
-        causes, fixes = dict.fromkeys(p.problem for p in found), dict.fromkeys(p.fix for p in found)
-        return Problem(" ".join(causes), " ".join(fixes), key="walls")
-    shield_path(project.home)
-    current_dirs(project).refused.unlink(missing_ok=True)
+    if problem := unmet_requirement(context.project, context.team, environment):
+        return problem
+    if context.team.confined:
+        current_dirs(context.project).refused.unlink(missing_ok=True)
     return None
 
 

@@ -1,4 +1,6 @@
-"""`max_concurrent_runs`: a slot for each live run, and the line of projects that wait for one.
+"""A slot for each live run, and the line of projects that wait for one.
+
+They wait for `max_concurrent_runs`, and while another project's agents work in the same checkout.
 
 Nothing stays resident to wait. The line is a file, a slot is a lock that ends with its process, and
 whoever finds a slot free starts the activation of the project whose turn it is. A keeper that is killed
@@ -11,10 +13,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from perpetuum.errors import PerpetuumError
-from perpetuum.files import locked
+from perpetuum.files import is_within, locked, read_text, write_atomic
 from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home, Project
 from perpetuum.stored import stored_or, write_stored
@@ -31,6 +35,7 @@ class Waiter:
     tick: datetime | None = None  # None: the run was requested
     attended: bool = False  # `project run --foreground` waits for it, and needs no call
     called_at: datetime | None = None
+    checkout: str = ""  # the user's own, if its agents work there
 
     def is_late(self, now: datetime) -> bool:
         return self.called_at is not None and not self.called_at <= now < self.called_at + _PATIENCE
@@ -52,8 +57,10 @@ def slot(project: Project, waiter: Waiter) -> Iterator[bool]:
     with ExitStack() as held:
         with _changing_line(project.home) as line:
             place = next((n for n, each in enumerate(line) if each.project == project.id), len(line))
-            if taken := _has_turn(project, line):
-                held.enter_context(locked(project.home.path / "slots" / f"{project.id}.lock"))
+            if taken := _has_turn(project.home, waiter, line):
+                lock = project.home.path / "slots" / f"{project.id}.lock"
+                held.enter_context(locked(lock))
+                write_atomic(lock.with_suffix(".checkout"), waiter.checkout)
                 del line[place : place + 1]
             else:
                 attended = waiter.attended or any(each.attended for each in line[place : place + 1])
@@ -66,7 +73,25 @@ def slot(project: Project, waiter: Waiter) -> Iterator[bool]:
 
 def has_turn(project: Project) -> bool:
     with _changing_line(project.home) as line:
-        return _has_turn(project, line)
+        waiter = next((each for each in line if each.project == project.id), Waiter(project.id))
+        return _has_turn(project.home, waiter, line)
+
+
+def checkout_of(project: Project) -> str:
+    """Return the user's checkout if the project's agents work in it, as a Waiter takes it."""
+    from perpetuum.harness.team import WorkspaceKind  # Most ticks end without needing team.md.
+    from perpetuum.sandbox.dirs import repository_of
+
+    in_place = project.team().workspace is WorkspaceKind.FOLDER
+    return str(repository_of(project.config().path.resolve())[0]) if in_place else ""
+
+
+def occupant(home: Home, waiter: Waiter) -> str | None:
+    """Return the project that has the checkout that this one waits for, or is to have it first."""
+    with _changing_line(home) as line:
+        before = takewhile(lambda each: each.project != waiter.project, line)
+        others = _live_runs(home) | {each.project: each.checkout for each in before}
+    return next((id for id, checkout in others.items() if _overlap(checkout, waiter.checkout)), None)
 
 
 def leave_line(home: Home, leaves: Callable[[Waiter], bool]) -> bool:
@@ -108,7 +133,7 @@ def poll_line(home: Home) -> list[str]:
     with _changing_line(home) as line:
         ids = home.project_ids()
         line[:] = [each for each in line if each.project in ids]
-        stranded = [each for each in line if not each.attended] if line and _free_slots(home) != 0 else []
+        stranded = [each for each in line if not each.attended] if _due(home, line) else []
     for waiter in stranded:
         start_activation(Project(home, waiter.project), or_detached=False)
     if LINE in wanted_polls(home):
@@ -149,31 +174,45 @@ def _call(home: Home, tried: set[str]) -> Waiter | None:
     now, ids = datetime.now(UTC), home.project_ids()
     with _changing_line(home) as line:
         line[:] = [each for each in line if each.project in ids and not (each.attended and each.is_late(now))]
-        for waiter in sorted(line, key=lambda each: each.is_late(now))[: _free_slots(home)]:
+        for waiter in _due(home, sorted(line, key=lambda each: each.is_late(now))):
             if waiter.project not in tried and (not waiter.called_at or waiter.is_late(now)):
                 line[line.index(waiter)] = called = replace(waiter, called_at=now)
                 return called
     return None
 
 
-def _has_turn(project: Project, line: list[Waiter]) -> bool:
+def _has_turn(home: Home, waiter: Waiter, line: list[Waiter]) -> bool:
     now = datetime.now(UTC)
-    ids = [each.project for each in line if each.project == project.id or not each.is_late(now)]
-    free = _free_slots(project.home)
-    return free is None or [*ids, project.id].index(project.id) < free
+    before = takewhile(lambda each: each.project != waiter.project, line)
+    return waiter in _due(home, [*(each for each in before if not each.is_late(now)), waiter])
 
 
-def _free_slots(home: Home) -> int | None:
-    """None: there is no cap."""
-    if (free := read_allowance(home.settings_path).max_concurrent_runs) is None:
-        return None
+def _due(home: Home, waiters: list[Waiter]) -> list[Waiter]:
+    """Return those that may start now. One that waits for its checkout holds up no other."""
+    live, due = _live_runs(home), list[Waiter]()
+    for waiter in waiters:
+        taken = (*live.values(), *(each.checkout for each in due))
+        if not any(_overlap(waiter.checkout, checkout) for checkout in taken):
+            due.append(waiter)
+    most = read_allowance(home.settings_path).max_concurrent_runs
+    return due if most is None else due[: max(most - len(live), 0)]
+
+
+def _live_runs(home: Home) -> dict[str, str]:
+    """Return the projects that hold a slot, each with its Waiter's checkout."""
+    live = {}
     for path in (home.path / "slots").glob("*.lock"):
         try:
             with locked(path, wait=False):
                 continue
         except BlockingIOError:
-            free -= 1
-    return max(free, 0)
+            note = path.with_suffix(".checkout")  # A keeper of 3b2f52e wrote none.
+            live[path.stem] = read_text(note) if note.exists() else ""
+    return live
+
+
+def _overlap(one: str, other: str) -> bool:
+    return bool(one and other) and (is_within(Path(one), Path(other)) or is_within(Path(other), Path(one)))
 
 
 @contextmanager

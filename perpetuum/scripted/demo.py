@@ -17,9 +17,14 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story, load_story
 from perpetuum.harness.stories.story import Status
+from perpetuum.harness.team import Permissions
+from perpetuum.sandbox import NoSandbox
+from perpetuum.sandbox.probe import try_sandbox
+from perpetuum.sandbox.programs import own_folder
 from perpetuum.scripted import sample
 from perpetuum.scripted.client_settings import bundled_clients, prepare_clients
 from perpetuum.scripted.model import ScriptedModel
+from perpetuum.work.workspaces import kind_for
 
 Narrator = Callable[[str], None]
 _ASIDES = {
@@ -56,11 +61,15 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     home.create()
     config, zone = Config("shop", folder, client), home.settings().timezone.key
     settings: dict[str, Any] = {"timezone": zone, "language": "en", "goal": sample.GOAL}
-    project = write_harness(home, "shop", config, crons=["0 2 * * *"], checks=[sample.CHECK], **settings)
+    path = f"{programs}{os.pathsep}{_with_sandbox_programs(os.environ.get('PATH', os.defpath))}"
+    team = {"workspace": "merge", "target": "main", "permissions": _permissions(path, aside)}
+    project = write_harness(
+        home, "shop", config, crons=["0 2 * * *"], checks=[sample.CHECK], team=team, **settings
+    )
     story = add_story(project, title=sample.TITLE, summary=sample.SUMMARY, body=sample.BODY)
+    trusted = kind_for(project.team()).trusted_folder(project)
     with ScriptedModel(sample.sample_script()) as model:
-        home.extend_environment(prepare_clients(user, model.url, [folder]))
-        path = f"{programs}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+        home.extend_environment(prepare_clients(user, model.url, [trusted]))
         environment = {"HOME": str(user), "PATH": path, "TMPDIR": str(temp), "LANG": "C.UTF-8"}
         _narrate(project, environment, aside, account)
     edit_schedule(project, paused=True)
@@ -69,6 +78,23 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
             f"The demo's Story was not done. The agents' last screens are under {project.runtime}/runs."
         )
     return project
+
+
+def _permissions(path: str, aside: Narrator) -> str:
+    """Return the default where it works. The scripted model does no harm without it."""
+    try:
+        try_sandbox(path)
+    except NoSandbox as error:
+        aside(f"The demo goes without the sandbox, which a project of yours has by default. {error}")
+        return Permissions.GUARDED.value
+    aside("The agents are confined, and work in a checkout of their own, as a project of yours would be.")
+    return Permissions.CONFINED.value
+
+
+def _with_sandbox_programs(path: str) -> str:
+    """Return a PATH that leads to those which lie in the user's home, since the demo has another."""
+    ours = [own_folder() / "node" / "bin", own_folder() / "bin"]
+    return os.pathsep.join([path, *(str(folder) for folder in ours if folder.is_dir())])
 
 
 def _find_client(wanted: str | None) -> tuple[str, Path]:

@@ -69,7 +69,7 @@ def create_sample(folder: Path, programs: Path) -> None:
     (folder / "orders.py").write_text(_ORDERS)
     (folder / ".gitignore").write_text("__pycache__/\n")
     repository = Repository(folder)
-    repository.git("init", "--quiet")
+    repository.git("init", "--quiet", "--initial-branch=main")
     for key, value in (
         ("user.name", "Demo"),
         ("user.email", "demo@example.invalid"),

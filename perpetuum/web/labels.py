@@ -138,6 +138,7 @@ FIELDS = {
     "language": N_("Language of prompts and reports"),
     "supervision": N_("Supervision"),
     "max_rounds": N_("Rounds, at most"),
+    "max_tokens_per_story": N_("Tokens for one Story, at most"),
     "stall_after": N_("Silence that counts as a stall"),
     "client": N_("Client"),
     "model": N_("Model"),

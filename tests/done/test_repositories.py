@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from perpetuum.commands.setup.proposal import proposed_team
 from perpetuum.commands.stories import update_story
 from perpetuum.health.doctor.repository import repository_problems
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
@@ -119,13 +118,3 @@ def test_a_story_resumes_after_its_home_has_moved_without_the_worktrees(repo):
     shutil.rmtree(shop.project.worktrees)
     update_story(shop.project, first.id, status="ready")
     assert Outcome(shop, "git rm -q bug; git commit -qm Mend", id=first.id).verdict_text == "checked"
-
-
-def test_set_up_proposes_a_worktree_and_the_install_that_fits_the_lock_files(repo, tmp_path):
-    assert proposed_team(tmp_path / "user") == {} and proposed_team(repo) == {"workspace": "merge"}
-    sh(repo, f"touch uv.lock requirements.txt package-lock.json .env; echo .env > .gitignore; {COMMIT}")
-    assert proposed_team(repo) == {
-        "workspace": "merge",
-        "prepare": ["uv sync --frozen", "npm ci"],
-        "copy": [".env"],
-    }

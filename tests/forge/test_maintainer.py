@@ -283,9 +283,11 @@ def test_a_new_project_is_told_of_the_token_and_a_draft_needs_none(hosted, tmp_p
     folder = hosted.clone(tmp_path / "shop")
     draft = prepare(home := Home.current(), folder)
     draft.project.goal_path.write_text("Sell well.")
-    draft.project.team_path.write_text("---\nworkspace: pr\n---\n")
+    draft.project.team_path.write_text("---\nworkspace: pr\npermissions: guarded\n---\n")
     draft.check()
     draft.discard()
-    added = cli("project", "add", folder, "--cron", "0 2 * * *", "--workspace", "pr").stdout
+    added = cli(
+        "project", "add", folder, "--cron", "0 2 * * *", "--workspace", "pr", "--permissions", "guarded"
+    ).stdout
     assert f"{home.path}/secrets" in added
     assert "There is no token" in cli("doctor", status=1).stdout

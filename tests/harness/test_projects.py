@@ -5,7 +5,7 @@ import re
 import pytest
 
 from perpetuum.harness.schedule import read_schedule
-from tests.support import snapshot
+from tests.support import IN_FOLDER_FLAGS, snapshot
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def shop(tmp_path, on_path):
 @pytest.fixture
 def add(command):
     return lambda path, *words, **options: command(
-        "project", "add", path, "--cron", "30 2 * * *", *words, **options
+        "project", "add", path, "--cron", "30 2 * * *", *IN_FOLDER_FLAGS, *words, **options
     )
 
 

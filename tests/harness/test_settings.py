@@ -12,7 +12,7 @@ from perpetuum.formats.values import parse_clock, parse_number, parse_zone
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.models import RoleChoice
 from perpetuum.harness.schedule import Schedule, read_schedule
-from perpetuum.harness.team import Team
+from perpetuum.harness.team import Team, new_team_text
 
 READERS = {
     "projects/shop/team.md": lambda project: project.team(),
@@ -40,7 +40,7 @@ def test_a_new_harness_has_no_problems_and_its_commented_defaults_are_true(home,
     home.create()
     assert harness_problems(project) == []
     assert home.settings().warnings == ()
-    head, _, prose = project.team_path.read_text().rpartition("---")
+    head, _, prose = new_team_text([], "en").rpartition("---")
     project.team_path.write_text(head.replace("\n# ", "\n") + "---" + prose)
     assert project.team() == Team(
         language="en", agents={"validator": RoleChoice("codex")}, prepare=("npm ci",), copy=(".env",)

@@ -15,7 +15,7 @@ from perpetuum.harness.home import Home
 from perpetuum.scripted.client_settings import prepare_clients
 from tests.clients import clients
 from tests.shop import scripted
-from tests.support import wait_for
+from tests.support import IN_FOLDER_FLAGS, wait_for
 from tests.web.rig import Served
 
 __all__ = ["clients", "scripted"]
@@ -54,7 +54,7 @@ def environment(pytestconfig):
 @pytest.fixture
 def shop(perpetuum, scripted, repo):
     """A project that runs only when asked, against the scripted model."""
-    perpetuum("project", "add", repo, "--cron", "0 3 29 2 *", "--goal", "Sell well.")
+    perpetuum("project", "add", repo, "--cron", "0 3 29 2 *", "--goal", "Sell well.", *IN_FOLDER_FLAGS)
     Home.current().extend_environment(prepare_clients(scripted.folder, scripted.model.url, [repo]))
     yield
     perpetuum("uninstall-units")

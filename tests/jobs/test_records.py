@@ -37,6 +37,7 @@ def team(text):
     ],
 )
 def test_jobs_are_bounded_as_people_type_it_and_stay_so_after_an_edit(text):
+    text += "\npermissions: guarded"
     edited = edited_team_text(Path("team.md"), f"---\n{text}\n---\n", {"max_rounds": 3})
     for found in (team(text), read_team(Path("team.md"), edited)):
         assert (place_for(found), found.jobs.sbatch) == ("slurm", ("-p", "gpu", "--gres=gpu:1"))

@@ -46,7 +46,9 @@ def run(root, machine_path, cli, monkeypatch):
     def run(project, *commands):
         script = RoleScript(executor=lambda agent: [*commands, "perpetuum agent report Finished."])
         with ScriptedModel(script) as model:
-            variables = prepare_clients(root / "settings", model.url, [root / project])
+            variables = prepare_clients(
+                root / "settings", model.url, [root / project, root / "home/repos" / project]
+            )
             with (root / "home/env").open("a") as file:
                 file.writelines(f"{name}={value}\n" for name, value in variables.items())
             cli("project", "run", project, "--foreground", timeout=220)

@@ -4,10 +4,14 @@ import pytest
 
 from tests.release import archive, surface
 
+# The changelog says why, and what to do.
+ANNOUNCED = ("team.md permissions: lacks default=guarded", "team.md workspace: lacks default=folder")
+
 
 @pytest.mark.parametrize("listing", surface.LISTINGS, ids=lambda listing: listing.__name__)
 def test_nothing_that_the_release_offered_is_missing(release, root, listing):
-    if faults := list(surface.missing(surface.read(release, listing.__name__), listing(root))):
+    missing = surface.missing(surface.read(release, listing.__name__), listing(root))
+    if faults := [fault for fault in missing if fault not in ANNOUNCED]:
         pytest.fail("\n".join(["A program written against the release would break:", *faults]), pytrace=False)
 
 

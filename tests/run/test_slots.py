@@ -17,7 +17,7 @@ from perpetuum.run.slots import Waiter
 from perpetuum.stored import write_stored
 from perpetuum.timers.jobs import POLL, plan_jobs
 from tests.shop import Shop
-from tests.support import wait_for
+from tests.support import new_repository, wait_for
 
 
 @pytest.fixture
@@ -120,3 +120,22 @@ def test_a_run_in_the_foreground_waits_there_for_its_turn(shops, running):
         running.close()
         assert "run requested: starting" in waiting.stdout.read()
     assert len(b.runs) == 1 and not line(b)
+
+
+@pytest.mark.slow
+def test_two_projects_in_one_checkout_take_turns_and_neither_loses_its_run(shops, repo, tmp_path, capsys):
+    a, b, c, _ = shops
+    a.home.settings_path.write_text("")
+    (repo / "site").mkdir()
+    inner, apart = Shop(repo / "site", id="e"), Shop(new_repository(tmp_path / "apart"), id="f")
+    with slots.slot(a.project, Waiter("a", checkout=slots.checkout_of(a.project))) as taken:
+        assert taken and tick(b) == tick(inner) == 0 and line(a) == "be"
+        assert f"deferred: a works in {repo} too" in capsys.readouterr().out
+        c.set_team(workspace="merge")
+        for shop in (apart, c):
+            tick(shop)
+            assert shop.runs, "it shares no checkout, and so waits for nobody"
+        assert not b.runs and not inner.runs
+    slots.call_next(a.home)
+    wait_for(lambda: all(shop.runs and shop.runs[0].outcome for shop in (b, inner)), 60)
+    assert b.runs[0].ended_at < inner.runs[0].started_at

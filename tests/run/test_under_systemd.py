@@ -11,7 +11,7 @@ from perpetuum.harness.runtime.records import read_runs
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.scripted import roles
 from perpetuum.scripted.client_settings import prepare_clients
-from tests.support import wait_for
+from tests.support import IN_FOLDER_FLAGS, wait_for
 
 pytestmark = pytest.mark.manager
 
@@ -33,7 +33,18 @@ def test_a_timer_takes_a_story_to_done_and_a_stop_keeps_the_work(scripted, repo,
         "import os\n\ndef test_done():\n    assert os.path.exists('done.txt')\n"
     )
     check = f"{Path(sys.executable).parent}/pytest -q -p no:cacheprovider"
-    cli("project", "add", repo, "--cron", "* * * * *", "--goal", "Sell well.", "--check", check)
+    cli(
+        "project",
+        "add",
+        repo,
+        "--cron",
+        "* * * * *",
+        "--goal",
+        "Sell well.",
+        "--check",
+        check,
+        *IN_FOLDER_FLAGS,
+    )
     cli("story", "create", "shop", "--id", "S-csv", "--title", "Export orders", "--summary", "As CSV.")
     project = Home.current().project("shop")
     project.home.extend_environment(prepare_clients(scripted.folder, scripted.model.url, [repo]))

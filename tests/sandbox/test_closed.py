@@ -98,7 +98,7 @@ def test_doctor_notices_a_client_that_no_longer_uses_our_wrapper(clients, monkey
     assert "it read a dummy file in your home" in try_client("claude", os.environ["PATH"]).problem
 
 
-def test_setup_proposes_confined_only_where_it_works(clients, repo, tmp_path, monkeypatch):
+def test_setup_says_where_confined_does_not_work(clients, repo, tmp_path, monkeypatch):
     draft = setup_draft.prepare(Home.current(), repo)
     assert draft.project.team().confined and not draft.why_not_confined
     assert {path.name for path in repo.iterdir()} == {
@@ -108,7 +108,7 @@ def test_setup_proposes_confined_only_where_it_works(clients, repo, tmp_path, mo
     draft.discard()
     without("socat", tmp_path, monkeypatch)
     draft = setup_draft.prepare(Home.current(), repo)
-    assert not draft.project.team().confined and "needs socat" in facts(draft)
+    assert draft.project.team().confined and "needs socat" in facts(draft)
     draft.discard()
 
 

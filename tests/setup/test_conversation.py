@@ -1,8 +1,6 @@
 """`perpetuum setup` in a real terminal, with a real client on the scripted model."""
 
-import itertools
 import json
-import os
 import re
 import shlex
 import subprocess
@@ -12,10 +10,13 @@ from contextlib import contextmanager
 import pytest
 
 from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.harness.home import Home, Project
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import Say, ScriptedModel, Shell
+from perpetuum.work.workspaces import kind_for
 from tests.setup.receiver import receiver
+from tests.setup.terminal import Terminal
 from tests.support import git, wait_for
 
 pytestmark = pytest.mark.sandbox
@@ -42,47 +43,15 @@ def drafter(turn):
     return Say("The draft is ready.") if turn.results else Shell(steps)
 
 
-class Terminal:
-    def __init__(self, socket):
-        self.socket = socket
-
-    def tmux(self, *words):
-        command = ["tmux", "-u", "-f", os.devnull, "-S", self.socket, *words]
-        return subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
-
-    def screen(self):
-        return self.tmux("capture-pane", "-p", "-J", "-S", "-200")
-
-    def expect(self, text, count=1):
-        wait_for(lambda: self.screen().count(text) >= count, explain=self.screen)
-
-    def answer(self, question, text):
-        wait_for(lambda: question in self.screen().rstrip().rpartition("\n")[2], explain=self.screen)
-        self.tmux("send-keys", text, "Enter")
-
-    def decline_trust(self):
-        """In Claude Code's dialog Enter means no. It also skips any later question of ours."""
-        self.expect("Trust this folder?")
-        self.enter_until(lambda: "exit status 1" in self.screen())
-
-    def enter_until(self, condition):
-        """A dialog ignores keys until they have paused, so press at a person's pace."""
-        pace = itertools.cycle([True] + [False] * 20)
-        wait_for(lambda: condition() or (next(pace) and self.tmux("send-keys", "Enter")), explain=self.screen)
-
-    def leave_client(self):
-        self.expect("The draft is ready.")
-        self.tmux("set-buffer", "/exit", ";", "paste-buffer", "-p", ";", "send-keys", "Enter")
-
-
 @pytest.fixture
 def setting_up(clients, repo, tmp_path):
     @contextmanager
     def setting_up(client, *, trusted=True):
         terminal = Terminal(tmp_path / "tmux")
         (tmp_path / "drafts").mkdir()
+        folders = [repo, Project(Home.current(), "shop").private_folder]
         with ScriptedModel(drafter) as model:
-            variables = prepare_clients(tmp_path / "settings", model.url, [repo] if trusted else [])
+            variables = prepare_clients(tmp_path / "settings", model.url, folders if trusted else [])
             (tmp_path / "settings/claude/settings.json").write_text(json.dumps(ALLOW_COMMANDS))
             settings = [f"{name}={value}" for name, value in variables.items()]
             program = [sys.executable, "-m", "perpetuum", "setup", str(repo), "--agent", client]
@@ -185,6 +154,8 @@ def test_the_preflight_opens_a_second_client_for_its_trust_dialog(setting_up, ho
         terminal.answer("[y/N]", "y")
         terminal.answer("Claude Code does not trust", "")
         terminal.decline_trust()
-        assert f"Problem: Claude Code does not trust {repo}." in terminal.screen()
-    assert not CLIENTS["claude"].trusts(repo, variables)
+        project = home.project("shop")
+        folder = kind_for(project.team()).trusted_folder(project)
+        assert f"Problem: Claude Code does not trust {folder}." in terminal.screen()
+    assert not CLIENTS["claude"].trusts(folder, variables)
     assert home.project_ids() == ["shop"]

@@ -9,7 +9,7 @@ import pytest
 
 from perpetuum.cli import run
 from perpetuum.errors import Failed
-from perpetuum.formats.yaml_edit import edit_yaml
+from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.runtime.usage import hold_client
 from perpetuum.harness.team import edited_team_text
 from perpetuum.health.doctor import machine as doctor_machine
@@ -18,7 +18,7 @@ from perpetuum.run.activation import activate
 from perpetuum.run.alarms import raise_alarm
 from perpetuum.scripted.client_settings import prepare_clients
 from tests.setup.receiver import receiver
-from tests.support import git, snapshot
+from tests.support import IN_FOLDER, git, snapshot
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_a_missing_client_is_named_once_for_all_projects(doctor, programs, add):
         ("projects/shop/goal.md", "# Goal\n", "no goal"),
         ("projects/shop/schedule.yaml", "cron: '0 2 * * *'\npasued: true", "Did you mean `paused`"),
         ("projects/shop/schedule.yaml", "cron: '0 2 30 2 *'", "schedule.yaml"),
-        ("projects/shop/team.md", "---\ncheks: make\n---\n", "Did you mean `checks`"),
+        ("projects/shop/team.md", f"---\ncheks: make\n{dump_yaml(IN_FOLDER)}---\n", "Did you mean `checks`"),
         ("projects/shop/team.md", "---\nchecks: [\n---\n", "team.md"),
         (
             "projects/shop/team.md",

@@ -11,6 +11,8 @@ import psutil
 import pytest
 
 from perpetuum.cli import run
+from perpetuum.commands.configure import save_team
+from perpetuum.commands.edits import Edit
 from perpetuum.commands.setup import conversation as setup
 from perpetuum.commands.setup.draft import Draft, prepare
 from perpetuum.commands.setup.preflight import preflight
@@ -19,6 +21,7 @@ from perpetuum.errors import Failed
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.store import load_backlog
 from tests.setup.receiver import receiver
+from tests.support import IN_FOLDER
 
 
 class Person:
@@ -50,6 +53,7 @@ def draft(repo, capsys):
     assert run(["setup", str(repo), "--prepare"]) == 0
     draft = Draft.at(Path(re.search("DRAFT: (.*)", capsys.readouterr().out)[1]))
     draft.project.goal_path.write_text("# Goal\n\nSell more.\n")
+    save_team(draft.project, Edit({"permissions": "guarded"}))  # There is no sandbox on this PATH.
     return draft
 
 
@@ -158,6 +162,17 @@ def test_a_check_names_every_fault_at_once(draft, capsys):
     faults = capsys.readouterr().err
     for fault in ("no goal", "cc-use skill is not", "permissions: full", "`max_rounds`", "S-1 is done"):
         assert fault in faults
+
+
+def test_a_draft_needs_the_choice_to_do_without_git_or_the_sandbox(home, tmp_path, capsys):
+    (folder := tmp_path / "notes").mkdir()
+    draft = prepare(home, folder)
+    draft.project.goal_path.write_text("Keep notes.")
+    assert settle(draft, "--check") == 2
+    faults = capsys.readouterr().err
+    assert "set `workspace: folder`" in faults and "set `permissions: guarded`" in faults
+    save_team(draft.project, Edit(IN_FOLDER))
+    assert settle(draft, "--check") == 0
 
 
 def test_a_folder_that_is_no_draft_is_never_removed(repo):

@@ -18,7 +18,7 @@ from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.timers import current_manager
 from perpetuum.timers.systemd import MOST_WATCHED
-from tests.support import snapshot, wait_for
+from tests.support import IN_FOLDER_FLAGS, snapshot, wait_for
 from tests.timers.conftest import free_port
 
 pytestmark = pytest.mark.manager
@@ -144,7 +144,9 @@ def test_a_new_schedule_with_a_tick_since_the_last_firing_does_not_fire(shop, pe
 
 def test_adding_and_removing_a_project_apply_at_once(home, repo, clients, perpetuum, systemctl, unit_folder):
     perpetuum("install-units")
-    perpetuum("project", "add", repo, "--cron", "0 0 29 2 *", "--id", "shop", "--agent", "claude")
+    perpetuum(
+        "project", "add", repo, "--cron", "0 0 29 2 *", "--id", "shop", "--agent", "claude", *IN_FOLDER_FLAGS
+    )
     assert systemctl.show("shop.timer", "ActiveState") == "active"
     perpetuum("project", "remove", "shop")
     assert list(unit_folder.rglob("perpetuum-shop*")) == []

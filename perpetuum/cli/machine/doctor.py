@@ -1,6 +1,7 @@
 """`doctor`."""
 
 import sys
+from collections.abc import Iterable
 from textwrap import indent
 
 from perpetuum.cli.options import arg, json_flag
@@ -11,6 +12,7 @@ from perpetuum.errors import Failed
 from perpetuum.formats.markdown import printable
 from perpetuum.harness.home import Home
 from perpetuum.health.doctor.diagnosis import Diagnosis, examine
+from perpetuum.problem import Problem
 from perpetuum.rights import only_the_human
 from perpetuum.scripted.sandbox_trial import try_client
 
@@ -67,12 +69,16 @@ def _install(home: Home) -> None:
 
 
 def show(diagnosis: Diagnosis) -> None:
-    for label, problems in (("Note", diagnosis.advice), ("Problem", diagnosis.problems)):
-        for problem in problems:
-            first, _, more = printable(problem.problem).partition("\n")
-            print(f"{label}{f' in {problem.project}' if problem.project else ''}: {first}")
-            print(indent(more + "\n", "    ") if more else "", end="")
-            print(f"  {printable(problem.fix)}\n", flush=True)
+    show_problems("Note", diagnosis.advice)
+    show_problems("Problem", diagnosis.problems)
+
+
+def show_problems(label: str, problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        first, _, more = printable(problem.problem).partition("\n")
+        print(f"{label}{f' in {problem.project}' if problem.project else ''}: {first}")
+        print(indent(more + "\n", "    ") if more else "", end="")
+        print(f"  {printable(problem.fix)}\n", flush=True)
 
 
 def counted(diagnosis: Diagnosis) -> str:

@@ -1,13 +1,12 @@
 """`setup` and `skill install`."""
 
-import sys
-import termios
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli.machine.doctor import counted, show
+from perpetuum.cli.machine.person import Absent, AtTerminal, has_terminal
 from perpetuum.cli.options import arg, text
 from perpetuum.cli.output import progress
 from perpetuum.client_names import ClientName
@@ -15,43 +14,15 @@ from perpetuum.commands import skills
 from perpetuum.commands.setup import conversation as flow
 from perpetuum.commands.setup import draft as setup_draft
 from perpetuum.commands.setup.draft import Draft
+from perpetuum.commands.setup.person import Person
 from perpetuum.commands.setup.preflight import offer_sandbox, preflight
 from perpetuum.commands.setup.summary import facts
 from perpetuum.errors import Failed, Refused
-from perpetuum.formats.markdown import printable
 from perpetuum.harness.home import Home, Project
 from perpetuum.health.doctor.diagnosis import examine
 from perpetuum.health.status import project_status
 from perpetuum.rights import require_right
 from perpetuum.scripted.sandbox_trial import try_client
-
-
-class _Absent:
-    """Behind an agent there is nobody to ask, so every offer is declined."""
-
-    def say(self, text: str) -> None:
-        print(printable(text), flush=True)
-
-    def ask(self, question: str) -> str | None:
-        return None
-
-
-class _AtTerminal(_Absent):
-    def __init__(self) -> None:
-        if not (sys.stdin.isatty() and sys.stdout.isatty()):
-            raise Refused(
-                "Set-up is a conversation, and needs a terminal. In a script, use `perpetuum project add`. "
-                "As an agent, begin with `perpetuum setup PATH --prepare`."
-            )
-
-    def ask(self, question: str) -> str | None:
-        # Keys that were meant for the client answer nothing.
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
-        try:
-            return input(question).strip()
-        except EOFError:
-            print()
-            return None
 
 
 @arg("path", metavar="PATH", nargs="?", help="the folder that the agents will work in")
@@ -88,7 +59,7 @@ def setup(
     if prepare:
         print(facts(setup_draft.prepare(Home.current(), Path(path), id=id, client=agent)))
         return
-    person = _AtTerminal()
+    person = _at_terminal()
     made = setup_draft.prepare(
         Home.current(), Path(path), id=id, client=agent, ready=partial(offer_sandbox, person=person)
     )
@@ -116,18 +87,27 @@ def install_skills(*, agent: str | None = None, force: bool = False) -> None:
         raise Failed("What is yours was kept. `perpetuum skill install --force` sets it aside for ours.")
 
 
+def _at_terminal() -> Person:
+    if not has_terminal():
+        raise Refused(
+            "Set-up is a conversation, and needs a terminal. In a script, use `perpetuum project add`. "
+            "As an agent, begin with `perpetuum setup PATH --prepare`."
+        )
+    return AtTerminal()
+
+
 def _settle(draft: Draft, check: bool, answer: str | None) -> None:
     if check:
         print(flow.review(draft))
     elif answer is not None:
-        _finish(flow.relay(draft, answer), _Absent())
+        _finish(flow.relay(draft, answer), Absent())
     else:
         require_right("setting up")
-        person = _AtTerminal()
+        person = _at_terminal()
         _finish(flow.confirm(draft, person), person)
 
 
-def _finish(project: Project | None, person: flow.Person) -> None:
+def _finish(project: Project | None, person: Person) -> None:
     if not project:
         print("Nothing was created.")
         return

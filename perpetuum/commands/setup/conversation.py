@@ -3,15 +3,13 @@
 import os
 import re
 import signal
-import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import StrEnum
-from pathlib import Path
-from typing import Protocol
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.commands.setup.draft import Draft
+from perpetuum.commands.setup.person import Person, open_client
 from perpetuum.commands.setup.summary import brief, summary
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed, Refused
@@ -28,13 +26,6 @@ class _Choice(StrEnum):
     CREATE = "yes to create it"
     CHANGE = "change to go back to the conversation"
     DROP = "no to drop the draft"
-
-
-class Person(Protocol):
-    def say(self, text: str) -> None: ...
-
-    def ask(self, question: str) -> str | None:
-        """None when nobody is there to answer."""
 
 
 def converse(draft: Draft, person: Person) -> Project | None:
@@ -74,12 +65,6 @@ def relay(draft: Draft, answer: str) -> Project | None:
         project = draft.create() if is_explicit_yes(answer) else None
     draft.discard()
     return project
-
-
-def open_client(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
-    """Give the terminal to a client. It has no timeout, and Ctrl-C is the client's to interpret."""
-    with handling((signal.SIGINT, signal.SIGQUIT), lambda _: None):
-        subprocess.run(command, cwd=folder, env={**environment, "PWD": str(folder)}, check=False)
 
 
 def _converse(draft: Draft, person: Person) -> Project | None:

@@ -1,6 +1,5 @@
 """The draft that a set-up conversation works on: a scratch home with one project, outside the real one."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -8,30 +7,30 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from perpetuum.commands.projects import installed_client, working_folder
+from perpetuum.commands.setup.adding import FIRST_BUDGET, default_team, installed_client, working_folder
 from perpetuum.commands.setup.proposal import proposed_team
 from perpetuum.commands.setup.sandbox import obstacles
 from perpetuum.commands.skills import copy_skill, digest_files
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import locked, read_text, write_atomic
+from perpetuum.git.repository import Repository
 from perpetuum.harness import draft as harness
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status
-from perpetuum.harness.team import Permissions, new_team_text
 from perpetuum.health.doctor.machine import file_problems, timer_environment
 from perpetuum.health.doctor.project import team_problems
 from perpetuum.health.pending import project_pending
+from perpetuum.problem import Problem
 from perpetuum.templates import SKILLS
 
 # Names the home that the draft is for. We remove no folder that lacks it.
 _MARK = "draft-for"
 _UNCONFINED = "why-not-confined"
 _FIRST_WINDOW = "every night from 23:00 to 06:00"
-# Each takes the place of its commented line in schedule.yaml.
-_FIRST_LIMITS = {"max_tokens_per_day": "2000000", "day_starts": '"12:00"', "stop_by": '"07:30"'}
+_FIRST_LIMITS = FIRST_BUDGET | {"day_starts": '"12:00"', "stop_by": '"07:30"'}
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Draft:
 
     @property
     def why_not_confined(self) -> str:
-        """What kept set-up from proposing it."""
+        """What stood in the way of that when the draft was made."""
         path = self.folder / _UNCONFINED
         return read_text(path) if path.exists() else ""
 
@@ -107,6 +106,9 @@ class Draft:
         with suppress(Unreadable):  # named just above
             environment = timer_environment(self.home, None)
             problems += team_problems(project, project.config(), project.team(), environment, drafted=True)
+            if project.team().confined and self.why_not_confined and (found := obstacles(self.home, project)):
+                choice = "Or, if the user chooses to do without a sandbox, set `permissions: guarded`."
+                problems.append(Problem(" ".join(map(str, found)), choice))
         return [str(problem) for problem in problems] + [
             f"{story.id} is {story.status}. A first Story is ready or a candidate."
             for story in load_backlog(project).stories
@@ -137,6 +139,7 @@ def prepare(
     config = Config(folder.name or id, folder, installed_client(home, client))
     ready(home)
     zone, language = home.settings().timezone, harness.locale_language()
+    here = Repository.open(folder)
     draft = Draft(Path(tempfile.mkdtemp(prefix="perpetuum-draft-")).resolve(), home)
     with ExitStack() as unfinished:
         unfinished.callback(draft.discard)
@@ -147,17 +150,11 @@ def prepare(
             crons=read_plain(_FIRST_WINDOW),
             timezone=zone,
             language=language,
-            team=proposed_team(folder),
+            limits=_FIRST_LIMITS,
+            team=proposed_team(here, timer_environment(home, None)["PATH"]) | default_team(here),
         )
         if unconfined := obstacles(home, project):
             write_atomic(draft.folder / _UNCONFINED, "\n".join(map(str, unconfined)))
-        else:
-            team = proposed_team(folder) | {"permissions": Permissions.CONFINED.value}
-            project.write(project.team_path, new_team_text([], language, team))
-        schedule = project.read(project.schedule_path)
-        for key, value in _FIRST_LIMITS.items():
-            schedule = re.sub(rf"# {key}: \S+", f"{key}: {value}", schedule)
-        project.write(project.schedule_path, schedule)
         # Here the client may read it without asking, and it need not be installed.
         copy_skill(SKILLS / "perpetuum", draft.skill)
         write_atomic(draft.folder / _MARK, str(home.path))

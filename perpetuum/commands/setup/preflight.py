@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.commands.setup.conversation import Person, open_client
+from perpetuum.commands.setup.person import Person, agrees
 from perpetuum.commands.setup.sandbox import offer_programs, propose_hosts
+from perpetuum.commands.setup.trust import offer_trust
 from perpetuum.commands.units import apply_if_installed, install_units
-from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import PerpetuumError
 from perpetuum.files import read_text, write_atomic
 from perpetuum.formats.yaml_edit import edit_yaml
@@ -17,6 +17,7 @@ from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.team import clients_of
 from perpetuum.health.doctor.diagnosis import misses_ticks_asleep, send_test
 from perpetuum.health.doctor.machine import routing_left_behind, timer_environment
+from perpetuum.run.requirements import machine_problems, workspace_problems
 from perpetuum.timers import current_manager
 from perpetuum.timers.crontab import crontab_lines
 
@@ -43,26 +44,19 @@ def _variables(project: Project, person: Person) -> None:
 
 def _offer(home: Home, person: Person, names: Sequence[str], lead: str, *, default: bool) -> None:
     # Names only: even a proxy's address may hold a password.
-    if names and _agrees(person, f"{lead}\nCopy {', '.join(names)} into {home.env_path}?", default=default):
+    if names and agrees(person, f"{lead}\nCopy {', '.join(names)} into {home.env_path}?", default=default):
         home.extend_environment({name: os.environ[name] for name in names})
 
 
 def _trust(project: Project, person: Person) -> None:
-    """The person answers the client's own dialog. We never write trust into its settings."""
-    config, environment = project.config(), timer_environment(project.home, None)
-    for client in (CLIENTS[name] for name in clients_of(config, project.team())):
-        if (program := client.find(environment["PATH"])) and not client.trusts(config.path, environment):
-            question = (
-                f"{client.title} does not trust {config.path} yet. Open it, for you to answer and /exit?"
-            )
-            if _agrees(person, question):
-                terminal = {name: os.environ[name] for name in ("TERM", "COLORTERM") if name in os.environ}
-                open_client([str(program)], config.path, environment | terminal)
+    team, environment = project.team(), timer_environment(project.home, None)
+    if not machine_problems(project, team, environment) and not workspace_problems(project, team):
+        offer_trust(project, person, environment)
 
 
 def _catch_up(project: Project, person: Person) -> None:
     question = "This machine may be asleep when a run is due. Let a run start up to 12 hours late?"
-    if misses_ticks_asleep(project) and _agrees(person, question):
+    if misses_ticks_asleep(project) and agrees(person, question):
         edit_schedule(project, catch_up="12h")
 
 
@@ -71,7 +65,7 @@ def _linger(project: Project, person: Person) -> None:
     if (
         (manager := current_manager(project.home))
         and manager.backend.linger() is False
-        and _agrees(person, question)
+        and agrees(person, question)
     ):
         manager.backend.enable_linger()
 
@@ -97,7 +91,7 @@ def _notification(project: Project, person: Person) -> None:
 
 def offer_sandbox(home: Home, person: Person) -> None:
     try:
-        offer_programs(home, partial(_agrees, person, default=False))
+        offer_programs(home, partial(agrees, person, default=False))
     except PerpetuumError as error:
         person.say(str(error))
 
@@ -105,7 +99,7 @@ def offer_sandbox(home: Home, person: Person) -> None:
 def _sandbox(project: Project, person: Person) -> None:
     if project.team().confined:
         offer_sandbox(project.home, person)
-        propose_hosts(project, person.say, partial(_agrees, person))
+        propose_hosts(project, person.say, partial(agrees, person))
 
 
 def _units(project: Project, person: Person) -> None:
@@ -117,8 +111,3 @@ def _units(project: Project, person: Person) -> None:
     # Installing afresh would change the other projects' PATH, and undo a `perpetuum stop`.
     for warning in apply_if_installed(home) if manager.installed() else install_units(home).warnings:
         person.say(warning)
-
-
-def _agrees(person: Person, question: str, *, default: bool = True) -> bool:
-    answer = person.ask(f"\n{question} {'[Y/n]' if default else '[y/N]'} ")
-    return answer is not None and (is_explicit_yes(answer) if answer else default)

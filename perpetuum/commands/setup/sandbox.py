@@ -8,12 +8,13 @@ from perpetuum.commands.configure import save_team
 from perpetuum.commands.edits import Edit
 from perpetuum.harness.allow import allow_line
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.team import Team
+from perpetuum.harness.team import Team, clients_of
 from perpetuum.health.doctor.machine import timer_environment
-from perpetuum.health.doctor.sandbox import run_once, sandbox_problems, watching_hosts
+from perpetuum.health.doctor.sandbox import sandbox_problems
 from perpetuum.problem import Problem
 from perpetuum.sandbox.programs import install, install_commands, missing_programs
 from perpetuum.timers import current_manager
+from perpetuum.work.checks.rehearsal import rehearse
 
 Agrees = Callable[[str], bool]
 
@@ -35,8 +36,10 @@ def offer_programs(home: Home, agrees: Agrees) -> bool:
 
 def obstacles(home: Home, draft: Project) -> list[Problem]:
     """Why the draft cannot be confined on this machine. It writes nothing in the project or the home."""
-    environment = timer_environment(home, None)
-    return confinement_problems(draft, Team(), environment, [draft.config().client], meant_for=home)
+    environment = timer_environment(home, current_manager(home))
+    return confinement_problems(
+        draft, Team(), environment, clients_of(draft.config(), draft.team()), meant_for=home
+    )
 
 
 def propose_hosts(project: Project, say: Callable[[str], None], agrees: Agrees) -> None:
@@ -45,9 +48,7 @@ def propose_hosts(project: Project, say: Callable[[str], None], agrees: Agrees) 
     if sandbox_problems(project, config, team, environment) or not (team.prepare or team.checks):
         return
     say("\nRunning `prepare` and the checks with the network open, to see which hosts they need.")
-    with watching_hosts(project, team, environment, learning=True) as watch:
-        run_once(project, config, watch)
-        asked = watch.hosts
+    asked = rehearse(project, team, environment, learning=True).hosts
     if not asked:
         say("They need none.")
         return

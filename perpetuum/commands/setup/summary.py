@@ -23,10 +23,11 @@ from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.harness.team import Permissions, Supervision
 from perpetuum.i18n import typed
+from perpetuum.run.spending.budgets import RUNS_WITHOUT_BUDGET
 from perpetuum.work.workspaces import kind_for
 
 _LANGUAGES = {"en": "English", "zh": "Chinese"}
-_PERMISSIONS = {
+PERMISSIONS = {
     Permissions.CONFINED: "confined; the rest of your home, and all hosts but those allowed, are closed",
     Permissions.GUARDED: "guarded; they still run shell commands without asking",
     Permissions.FULL: "FULL: no sandbox and no permission rules",
@@ -89,13 +90,13 @@ def summary(draft: Draft, now: datetime) -> str:
             ]
         ),
         "Agents": f"{'; '.join(clients)}\nwrite to you in {_LANGUAGES[team.language]}\n"
-        f"work {kind_for(team).description}\npermissions: {_PERMISSIONS[team.permissions]}"
+        f"work {kind_for(team).description}\npermissions: {PERMISSIONS[team.permissions]}"
         + ("" if team.delegate == "builtin" else f"\nstarted through {team.delegate}"),
         "Open to them": _allowed(team.allow) if team.confined else "",
         "Why not confined": "" if team.confined else draft.why_not_confined,
         "Supervision": _supervision(team.supervision),
         "Schedule": _schedule(schedule, now),
-        "Budget": _budget(schedule),
+        "Budget": describe_budget(schedule),
         "A yes": f"creates {destination}, runs the checks once, and starts the timers",
     }
     whole = "\n\n".join(f"{title}\n{indent(text, '  ')}" for title, text in parts.items() if text)
@@ -135,13 +136,13 @@ def _schedule(schedule: Schedule, now: datetime) -> str:
     )
 
 
-def _budget(schedule: Schedule) -> str:
+def describe_budget(schedule: Schedule) -> str:
     runs, tokens = schedule.max_runs_per_day, schedule.max_tokens_per_day
     limits = [] if runs is None else [f"{runs} run{'s' * (runs != 1)}"]
     limits += [] if tokens is None else [f"{describe_tokens(tokens)} tokens"]
     limits += [] if schedule.max_cost_per_day is None else [f"${schedule.max_cost_per_day:.2f}"]
     if not limits:
-        return "NONE: only the client's usage limit stops it"
+        return f"NONE: unless activation.yaml has one, it stops after {RUNS_WITHOUT_BUDGET} runs a day"
     counted = f", counted from {schedule.day_starts:%H:%M}" if schedule.day_starts else ""
     return f"at most {' and '.join(limits)} a day{counted}"
 

@@ -15,15 +15,24 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.team import Team, clients_of
 from perpetuum.health.doctor import machine
-from perpetuum.health.doctor.nights import held_ticks, price_problems, window_problems
+from perpetuum.health.doctor.nights import (
+    held_ticks,
+    missing_budget,
+    price_problems,
+    spent_stories,
+    window_problems,
+)
 from perpetuum.health.doctor.project import client_problems, team_problems, unmended_files
 from perpetuum.health.doctor.repository import NOTE, check_problems, repository_advice
 from perpetuum.health.doctor.sandbox import sandbox_advice, sandbox_problems
 from perpetuum.health.pending import Need, Pending, project_pending
 from perpetuum.problem import Problem
 from perpetuum.run.announce.phone import phone_problems
+from perpetuum.run.liveness import live_run
+from perpetuum.run.requirements import describe_defaults, has_passed_try, workspace_problems
 from perpetuum.timers import current_manager
 from perpetuum.timers.manager import Manager
+from perpetuum.work.workspaces import kind_for
 
 ClientTrial = Callable[[str, str], Problem | None]  # of a client, on a PATH
 
@@ -112,7 +121,7 @@ def _project_problems(
             yield from team_problems(project, config, team, environment)
             if config.path.is_dir():
                 for name in clients_of(config, team):
-                    folders[name][config.path] = team
+                    folders[name][_trusted_folder(project, team)] = team
                 with suppress(PerpetuumError):  # named just above
                     for found in repository_advice(project, config, team, environment):
                         yield replace(found, key=NOTE)
@@ -122,6 +131,14 @@ def _project_problems(
         yield from faults
         if try_client and name in confined and not faults:
             yield from filter(None, [try_client(name, environment["PATH"])])
+
+
+def _trusted_folder(project: Project, team: Team) -> Path:
+    """Return it, having made it if need be: nobody can be told to trust a folder that is not there."""
+    folder = kind_for(team).trusted_folder(project)
+    if not folder.is_dir() and not live_run(project):
+        workspace_problems(project, team)  # `team_problems` has named them.
+    return folder if folder.is_dir() else project.config().path
 
 
 def _unit_problems(manager: Manager, about: set[str | None]) -> list[Problem]:
@@ -161,9 +178,15 @@ def _advice(project: Project, needs: list[Pending]) -> Iterator[Problem]:
         schedule = read_schedule(project)
         yield from held_ticks(project, schedule)
         yield from window_problems(project, schedule)
+        yield from missing_budget(project, schedule)
+        yield from spent_stories(project)
         if misses_ticks_asleep(project):
             fix = f"Set `catch_up: 12h` in {project.schedule_path}."
             yield Problem("This machine may sleep through a tick, and then skips that run.", fix, project.id)
+        defaults = describe_defaults(project, project.team(), "en")
+        if defaults and not has_passed_try(project):
+            fix = f"`perpetuum project upgrade {project.id}` tries that, and can record the old settings."
+            yield Problem(" ".join(defaults), fix, project.id)
         if project.team().allow != Allow() and not project.team().confined:
             problem = "It has `allow`, which does nothing without `permissions: confined`."
             yield Problem(problem, f"Set that in {project.team_path}, or take `allow` out.", project.id)

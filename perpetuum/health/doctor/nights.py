@@ -11,8 +11,9 @@ from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.problem import Problem
 from perpetuum.run.forecast import forecast
 from perpetuum.run.gate import ProjectState
-from perpetuum.run.spending.budgets import Budgets
+from perpetuum.run.spending.budgets import RUNS_WITHOUT_BUDGET, Budgets
 from perpetuum.run.spending.overruns import price_problem
+from perpetuum.run.spending.story_bound import asked_about, story_bound
 
 _SOON = timedelta(minutes=5)
 _LASTING_HOLDS = {
@@ -52,6 +53,20 @@ def window_problems(project: Project, schedule: Schedule) -> Iterator[Problem]:
                 f"stop_by closes a run at {schedule.stop_by:%H:%M}, but the next starts at {tick:%H:%M}."
             )
             yield Problem(problem, f"End the window before stop_by, in {project.schedule_path}.", project.id)
+
+
+def missing_budget(project: Project, schedule: Schedule) -> Iterator[Problem]:
+    if schedule.is_frequent and Budgets.of(project, schedule).is_unset:
+        problem = f"It has no daily budget, so it stops after {RUNS_WITHOUT_BUDGET} runs, whatever they cost."
+        yield Problem(problem, f"Set `max_tokens_per_day` in {project.schedule_path}.", project.id)
+
+
+def spent_stories(project: Project) -> Iterator[Problem]:
+    for story in asked_about(project):
+        if question := story_bound(project, project.team(), story).question:
+            problem = f"{story} has spent its max_tokens_per_story, and no run goes on with it."
+            fix = f"Grant as much again with `perpetuum answer {project.id} {question} TEXT`, or cancel it."
+            yield Problem(problem, fix, project.id)
 
 
 def price_problems(project: Project) -> Iterator[Problem]:

@@ -1,37 +1,21 @@
 """What `permissions: confined` needs, and which hosts a project's checks ask for."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import suppress
+from dataclasses import replace
 
 from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.confinement import confinement_problems
-from perpetuum.git.repository import Repository
 from perpetuum.harness.allow import allow_line
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team, clients_of
 from perpetuum.problem import Problem
-from perpetuum.sandbox.advice import logged_hosts, unlisted
 from perpetuum.sandbox.building import allowed_paths
-from perpetuum.work.checks.proving import ChecksUsersCopy, Prover
-from perpetuum.work.checks.runner import CheckRunner
-
-
-@dataclass(frozen=True)
-class HostWatch:
-    """A runner whose commands' hosts are noted."""
-
-    runner: CheckRunner
-    team: Team
-    log: Path
-
-    @property
-    def hosts(self) -> list[str]:
-        """Those that were asked for, and that `allow.hosts` lacks."""
-        return unlisted(self.team.allow.hosts, logged_hosts(self.log))
+from perpetuum.work.checks import rehearsal
+from perpetuum.work.checks.proving import ChecksUsersCopy
+from perpetuum.work.checks.rehearsal import HostWatch
+from perpetuum.work.checks.rehearsal import watching_hosts as watching_hosts
 
 
 def sandbox_problems(project: Project, config: Config, team: Team, environment: Environment) -> list[Problem]:
@@ -50,27 +34,10 @@ def sandbox_advice(project: Project, team: Team) -> Iterator[Problem]:
         yield Problem(problem, f"Put it in {project.home.env_path}.", project.id)
 
 
-@contextmanager
-def watching_hosts(
-    project: Project, team: Team, environment: Environment, *, learning: bool = False
-) -> Iterator[HostWatch]:
-    """While `learning`, a host is let through, so that those behind it show too."""
-    runner = CheckRunner.of(project, environment, team)
-    with TemporaryDirectory() as folder:
-        log = Path(folder, "hosts")
-        policy = runner.sandbox and replace(runner.sandbox, log=log, learning=learning)
-        yield HostWatch(replace(runner, sandbox=policy), team, log)
-
-
 def run_once(project: Project, config: Config, watch: HostWatch) -> None:
     """`prepare` and the checks, whatever comes of them."""
-    team, checkout = watch.team, Repository.of(project)
-    if not checkout or not (commit := checkout.head()):
-        watch.runner.run(team.checks, config.path)
-        return
-    inner = checkout.subfolder_of(config.path)
     with suppress(ChecksUsersCopy):
-        Prover.of(team, watch.runner, checkout, inner, project.id).once(commit, team.checks)
+        rehearsal.run_once(project, watch)
 
 
 def hosts_problem(project: Project, watch: HostWatch) -> Problem:

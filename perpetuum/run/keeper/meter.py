@@ -10,10 +10,12 @@ from perpetuum.files import Stamp, file_stamp
 from perpetuum.harness.runtime.counts import ByModel, beyond, summed
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.quota import Quota, note_quota
-from perpetuum.harness.runtime.records import AgentRecord
-from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.records import AgentRecord, describe_tokens
+from perpetuum.harness.runtime.stages import Outcome, Phase
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
 from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.team import clients_of
 from perpetuum.run import alarms, gate
 from perpetuum.run.keeper.context import RunContext
@@ -21,6 +23,7 @@ from perpetuum.run.rules.events import Halted
 from perpetuum.run.rules.state import Agent
 from perpetuum.run.spending.budgets import RUNS, Budgets, SpentBudget
 from perpetuum.run.spending.overruns import price_problem
+from perpetuum.run.spending.story_bound import story_bound
 
 
 class Meter:
@@ -76,8 +79,21 @@ class Meter:
                         self._project, price_problem(self._project, budget.unpriced, context.team.language)
                     )
                 return Halted(Outcome.OVER_BUDGET, budget.reason)
+        halted = self._story_spent() if self._unjudged else None
         self._unjudged = False
-        return None
+        return halted
+
+    def _story_spent(self) -> Halted | None:
+        """Checks that are running cost no tokens, and may make the Story done, so they go on."""
+        if not (claim := read_claim(self._project)):
+            return None
+        bound = story_bound(self._project, self._context.team, claim.story)
+        if not bound.is_reached or read_state(self._project).story_phase == Phase.CHECKING:
+            return None
+        spent = describe_tokens(bound.spent)
+        return Halted(
+            Outcome.OVER_BUDGET, f"{claim.story} has spent its max_tokens_per_story: {spent} tokens"
+        )
 
     def _count(self, agent: Agent) -> None:
         name, counts = agent.name, self._crew.counts(agent.name)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from perpetuum.run.spending.prices import Cost, PriceList
 
 RUNS, TOKENS, COST = "max_runs_per_day", "max_tokens_per_day", "max_cost_per_day"
+RUNS_WITHOUT_BUDGET = 24  # An hourly schedule keeps all its runs, and a window cannot have hundreds.
 _SPENT = {
     RUNS: N_("today's runs are spent"),
     TOKENS: N_("today's tokens are spent"),
@@ -92,6 +93,22 @@ class Budgets:
 
         return PriceList(self.project.home, self.allowance.prices)
 
+    @property
+    def is_unset(self) -> bool:
+        """Whether neither the project nor its home has any daily budget."""
+        own, shared = self.schedule, self.allowance
+        spending = (
+            own.max_tokens_per_day,
+            own.max_cost_per_day,
+            shared.max_tokens_per_day,
+            shared.max_cost_per_day,
+        )
+        return own.max_runs_per_day is None and all(most is None for most in spending)
+
+    @property
+    def max_runs(self) -> int | None:
+        return RUNS_WITHOUT_BUDGET if self.is_unset else self.schedule.max_runs_per_day
+
     def today(self, now: datetime) -> date:
         return self.schedule.budget_day(self.allowance).of(now)
 
@@ -109,7 +126,7 @@ class Budgets:
         project, schedule, allowance = self.project, self.schedule, self.allowance
         day = self.today(now)
         own = SpentBudget("", 0, "", False, project.schedule_path, schedule.budget_day(allowance).end(now))
-        if (most := schedule.max_runs_per_day) is not None:
+        if (most := self.max_runs) is not None:
             runs = read_usage(project).on(day).runs
             yield from _reached(own, RUNS, most, runs, f"{runs} runs")
         if (most := schedule.max_tokens_per_day) is not None:

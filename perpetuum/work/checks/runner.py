@@ -47,7 +47,7 @@ class CheckRunner:
     @classmethod
     def of(cls, project: Project, inherited: Mapping[str, str], team: "Team | None" = None) -> "CheckRunner":
         """Return it with the home's env file on top of what the caller would hand to a process of its own."""
-        home, team, sandbox = project.home, team or project.team(), None
+        home, team, sandbox = project.home, team or _team_by_hand(project), None
         if team.confined and not is_inside():
             from perpetuum.work.checks.sandboxed import CheckSandbox
 
@@ -122,6 +122,20 @@ class CheckRunner:
         for name in (name for name in environment if name.endswith(_SEARCH_PATHS)):
             environment[name] = os.pathsep.join(map(move, environment[name].split(os.pathsep)))
         return replace(self, environment=environment)
+
+
+def _team_by_hand(project: Project) -> "Team":
+    """Return the settings for a person's own command, which goes on working after an upgrade.
+
+    A project that is confined by default alone, and has never had a sandbox, holds no confined agent's work.
+    """
+    from perpetuum.harness.team import Permissions, absent_keys
+
+    team, path = project.team(), project.team_path
+    if team.confined and not (project.home.sandbox_folder / project.id).exists():
+        unnamed = absent_keys(path, project.read(path, missing=""), ["permissions"])
+        return replace(team, permissions=Permissions.GUARDED) if unnamed else team
+    return team
 
 
 def settings_for(checkout: Repository) -> "tuple[CheckRunner, Team | None]":

@@ -73,6 +73,7 @@ class Claude(Client):
         Dialog("Managed settings require approval", "asks for consent to your organization's settings"),
         Dialog("Updates to Consumer Terms", "asks for consent to new terms"),
         Dialog("Trust this folder?", "asks whether to trust {folder}"),
+        Dialog("Trust this repository?", "asks whether to trust {folder}"),
         Dialog("Adding a new directory:", "asks whether to trust a further folder"),
         Dialog("Select login method", "is not signed in", Cause.LOGIN),
         Dialog("Choose the text style", "has not been through its first start"),

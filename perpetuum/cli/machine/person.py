@@ -1,0 +1,39 @@
+"""Whoever gave the command: a person at a terminal, or a script or an agent that cannot be asked."""
+
+import sys
+import termios
+from dataclasses import dataclass
+
+from perpetuum.formats.markdown import printable
+
+
+@dataclass(frozen=True)
+class Absent:
+    """Nobody is there to ask, so every offer is declined."""
+
+    aside: bool = False  # standard output is for JSON
+
+    def say(self, text: str) -> None:
+        print(printable(text), file=sys.stderr if self.aside else sys.stdout, flush=True)
+
+    def ask(self, question: str) -> str | None:
+        return None
+
+
+class AtTerminal(Absent):
+    def ask(self, question: str) -> str | None:
+        # Keys that were meant for the client answer nothing.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        try:
+            return input(question).strip()
+        except EOFError:
+            print()
+            return None
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def current_person(*, json: bool = False) -> Absent:
+    return AtTerminal() if has_terminal() and not json else Absent(aside=json)

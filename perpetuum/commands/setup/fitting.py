@@ -1,0 +1,96 @@
+"""Fitting team.md to a project by trying: which commands work in a fresh checkout, and their hosts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from textwrap import indent
+
+from perpetuum.commands.configure import save_team
+from perpetuum.commands.edits import Edit
+from perpetuum.commands.setup.proposal import Toolchain, toolchains
+from perpetuum.git.repository import Repository
+from perpetuum.harness.home import Project
+from perpetuum.harness.team import Team
+from perpetuum.work.checks.rehearsal import Rehearsal, rehearse
+from perpetuum.work.checks.result import Check
+from perpetuum.work.workspaces import kind_for
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """It tries settings with the network open, and returns those that worked. It saves nothing."""
+
+    project: Project
+    environment: Mapping[str, str]
+    say: Callable[[str], None]
+
+    def propose(self, team: Team) -> Team:
+        """Return the settings with each suggested check that passes and finds tests."""
+        may_prepare = team.prepare is None
+        for toolchain in self._installed():
+            if not (toolchain.fallback and team.checks):
+                team = self._adopt(team, toolchain if may_prepare else replace(toolchain, prepare=()))
+        return team
+
+    def fit(self, team: Team) -> tuple[Team, Rehearsal]:
+        """Return the settings with what their own checks need, and how the last try went."""
+        team, tried = self._try(team)
+        if tried.passed or team.prepare is not None or not kind_for(team).has_worktree:
+            return team, tried
+        if prepare := tuple(command for each in self._installed() for command in each.prepare):
+            prepared, again = self._try(replace(team, prepare=prepare))
+            if not any(check.command in prepare for check in again.red):
+                return prepared, again
+            self._leave_out(again.red[0])
+        return team, tried
+
+    def _installed(self) -> list[Toolchain]:
+        found = toolchains(Repository.open(self.project.config().path, self.project))
+        for each in found:
+            if not each.is_installed(self.environment["PATH"]):
+                self.say(f"Left out {each.file}: `{each.program}` is not on the PATH that runs get.")
+        return [each for each in found if each.is_installed(self.environment["PATH"])]
+
+    def _adopt(self, team: Team, toolchain: Toolchain) -> Team:
+        if not toolchain.prepare and not toolchain.checks:
+            return team
+        prepare = (*(team.prepare or ()), *toolchain.prepare) if toolchain.prepare else team.prepare
+        learned, tried = self._try(replace(team, prepare=prepare, checks=toolchain.checks))
+        if tried.refusal:
+            self.say(f"Left out {toolchain.file}: {tried.refusal}")
+            return team
+        kept = []
+        for check in tried.checks:
+            if check.passed and not toolchain.found_no_tests(check.output):
+                kept.append(check.command)
+            else:
+                self._leave_out(check)
+        unprepared = any(check.command not in toolchain.checks for check in tried.red)
+        if unprepared or not (kept or toolchain.prepare):
+            return team
+        return replace(learned, checks=(*team.checks, *kept))
+
+    def _try(self, team: Team) -> tuple[Team, Rehearsal]:
+        commands = ", ".join(f"`{command}`" for command in (*(team.prepare or ()), *team.checks))
+        self.say(f"Trying {commands}{', confined but with the network open' * team.confined}")
+        tried = rehearse(self.project, team, self.environment, learning=True)
+        allow = replace(team.allow, hosts=(*team.allow.hosts, *tried.hosts))
+        return replace(team, allow=allow), replace(tried, hosts=())
+
+    def _leave_out(self, check: Check) -> None:
+        why = f"`{check.command}` found no tests" if check.passed else check.summary
+        self.say(f"Left out: {why}.\n{indent(check.tail(8), '    ')}".rstrip())
+
+
+def differences(before: Team, after: Team) -> dict[str, tuple[str, ...]]:
+    """Return the lists of team.md that a fitting has changed, by their keys."""
+    pairs = {
+        "prepare": (before.prepare, after.prepare),
+        "checks": (before.checks, after.checks),
+        "allow.hosts": (before.allow.hosts, after.allow.hosts),
+    }
+    return {key: new for key, (old, new) in pairs.items() if new and new != old}
+
+
+def save_differences(project: Project, before: Team, after: Team) -> None:
+    if changed := differences(before, after):
+        save_team(project, Edit(changed))

@@ -1,0 +1,169 @@
+"""What a worktree and the sandbox ask of a project. `project upgrade` supplies what is lacking."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.confinement import confinement_problems
+from perpetuum.errors import PerpetuumError
+from perpetuum.git.repository import Repository
+from perpetuum.harness.home import Project
+from perpetuum.harness.team import Permissions, Team, WorkspaceKind, absent_keys, clients_of
+from perpetuum.i18n import translate
+from perpetuum.problem import Problem
+from perpetuum.sandbox import NoSandbox
+from perpetuum.sandbox.dirs import shield_path
+from perpetuum.work.checks.rehearsal import Rehearsal, rehearse
+from perpetuum.work.workspaces import kind_for
+
+UPGRADE = "upgrade"  # the key of the escalation that names the command
+# What an absent key meant up to 3b2f52e.
+FORMER_DEFAULTS = {"workspace": WorkspaceKind.FOLDER.value, "permissions": Permissions.GUARDED.value}
+_NOT_FOUND = 127
+# The user's folder may have these, and a fresh checkout has them only from `prepare` or `copy`.
+_INSTALLED, _COPIED = (".venv", "venv", "node_modules", "vendor", "deps"), ".env"
+
+Environment = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class FirstTry:
+    """runtime/first-try.json: how the checks fared under the defaults that team.md does not name."""
+
+    tried: str = ""  # the settings and the commit
+    breaks: tuple[str, ...] = ()
+
+
+def unmet_requirement(project: Project, team: Team, environment: Environment) -> Problem | None:
+    """Return all that forbids a run as one problem, so that the human mends it in one go."""
+    unnamed = left_to_default(project)
+    found = machine_problems(project, team, environment)
+    if found and not unnamed and all(each.key == "walls" for each in found):
+        causes, fixes = dict.fromkeys(p.problem for p in found), dict.fromkeys(p.fix for p in found)
+        return Problem(" ".join(causes), " ".join(fixes), key="walls")
+    found = found or workspace_problems(project, team) or list(trust_problems(project, team, environment))
+    lacks = [each.problem for each in found] or (_first_try(project, team, environment) if unnamed else [])
+    if not lacks:
+        return None
+    fix = translate(
+        team.language, "Run `perpetuum project upgrade {project}` in a terminal.", project=project.id
+    )
+    problem = " ".join([*describe_defaults(project, team), *dict.fromkeys(lacks)])
+    return Problem(problem, fix, key=UPGRADE, evidence="\n".join(dict.fromkeys(map(str, found))))
+
+
+def left_to_default(project: Project) -> list[str]:
+    """Return which of `workspace` and `permissions` team.md leaves out. A new project names both."""
+    return absent_keys(project.team_path, project.read(project.team_path, missing=""), FORMER_DEFAULTS)
+
+
+def describe_defaults(project: Project, team: Team, language: str = "") -> list[str]:
+    """Return a sentence for each of the two settings that team.md leaves out."""
+    return [
+        translate(
+            language or team.language,
+            "team.md names no `{key}`, which now means `{value}`.",
+            key=key,
+            value=getattr(team, key),
+        )
+        for key in left_to_default(project)
+    ]
+
+
+def machine_problems(project: Project, team: Team, environment: Environment) -> list[Problem]:
+    """Return why the project cannot be confined here, if it is to be."""
+    if not team.confined:
+        return []
+    if found := confinement_problems(project, team, environment, clients_of(project.config(), team)):
+        return [replace(each, project=project.id, key="walls") for each in found]
+    shield_path(project.home)
+    return []
+
+
+def workspace_problems(project: Project, team: Team) -> list[Problem]:
+    """Make the folder that the clients must trust, or return why that cannot be. No run may be alive."""
+    kind = kind_for(team)
+    try:
+        checkout = Repository.of(project) if kind.has_worktree else None
+        if kind.has_worktree and not (checkout and checkout.head()):
+            problem = translate(
+                team.language,
+                "`workspace: {workspace}` needs a git repository with a commit in {folder}.",
+                workspace=team.workspace,
+                folder=project.config().path,
+            )
+            fix = f"Make one, or run `perpetuum project upgrade {project.id} --workspace folder`."
+            return [Problem(problem, fix, project.id)]
+        kind.provide(project, team)
+    except NoSandbox:
+        raise
+    except PerpetuumError as error:
+        return [Problem(f"No Story can start: {error}", "Mend the repository as that says.", project.id)]
+    return []
+
+
+def trust_problems(project: Project, team: Team, environment: Environment) -> Iterator[Problem]:
+    """Yield one for each client that would stop at its trust dialog. The launch names a missing one."""
+    folder = kind_for(team).trusted_folder(project)
+    if not kind_for(team).has_worktree:
+        return
+    for client in (CLIENTS[name] for name in clients_of(project.config(), team)):
+        asks = client.find(environment["PATH"]) and not client.trusts(folder, environment)
+        if asks and not client.damaged_settings(environment):
+            problem = translate(
+                team.language, "{client} does not trust {folder}.", client=client.title, folder=folder
+            )
+            yield Problem(problem, trust_fix(project), project.id)
+
+
+def trust_fix(project: Project) -> str:
+    return f"Run `perpetuum project upgrade {project.id}` in a terminal, and answer the client's dialog."
+
+
+def broken_by_defaults(folder: Path, team: Team, tried: Rehearsal) -> list[str]:
+    """Return what fails for the sandbox or the fresh checkout. A Story may mend any other red check."""
+    if tried.refusal or not tried.red:
+        return [tried.refusal] if tried.refusal else []
+    missing = [name for name in _INSTALLED if team.prepare is None and (folder / name).is_dir()]
+    missing += [_COPIED] if not team.copy and (folder / _COPIED).exists() else []
+    missing = missing if kind_for(team).has_worktree else []
+    red = [
+        f"{check.summary}."
+        for check in tried.red
+        if tried.hosts or missing or check.status == _NOT_FOUND or "this check is confined" in check.output
+    ]
+    if red and tried.hosts:
+        red.append(translate(team.language, "The sandbox refused {hosts}.", hosts=", ".join(tried.hosts)))
+    if red and missing:
+        red.append(translate(team.language, "A fresh checkout has no {names}.", names=", ".join(missing)))
+    return red
+
+
+def note_try(project: Project, team: Team, breaks: list[str]) -> None:
+    project.store(_try_path(project), FirstTry(_tried(project, team), tuple(breaks)))
+
+
+def has_passed_try(project: Project) -> bool:
+    last = project.load(_try_path(project), FirstTry, None)
+    return last is not None and not last.breaks
+
+
+def _first_try(project: Project, team: Team, environment: Environment) -> list[str]:
+    """Try the checks once before any agent is paid for. After a failure, again only if something changed."""
+    last = project.load(_try_path(project), FirstTry, None)
+    if last and (not last.breaks or last.tried == _tried(project, team)):
+        return list(last.breaks)
+    tried = rehearse(project, team, environment) if team.checks or team.prepare else Rehearsal()
+    breaks = broken_by_defaults(project.config().path, team, tried)
+    note_try(project, team, breaks)
+    return breaks
+
+
+def _tried(project: Project, team: Team) -> str:
+    checkout = Repository.of(project)
+    return f"{team.checking} {checkout and checkout.head()}"
+
+
+def _try_path(project: Project) -> Path:
+    return project.runtime / "first-try.json"

@@ -1,0 +1,155 @@
+"""The safe defaults: a new project, and one whose team.md was written when they were others."""
+
+import re
+import shlex
+import sys
+
+import pytest
+
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.cli import run
+from perpetuum.harness.team import read_team
+from perpetuum.work.workspaces import kind_for
+from tests.clients import CLIENT_NAMES
+from tests.sandbox.world import ALLOWED, world  # noqa: F401
+from tests.setup.terminal import Terminal
+from tests.shop import Shop, scripted  # noqa: F401
+from tests.support import DEFAULTS, IN_FOLDER_FLAGS, git
+
+ADD = ("project", "add", "--cron", "@daily", "--goal", "Sell well.")
+
+
+@pytest.fixture
+def bare(programs):
+    """A machine with a client and git, and nothing of the sandbox."""
+    (programs / "claude").symlink_to("/usr/bin/false")
+
+
+@pytest.mark.parametrize("text", ["", "Be kind.", "---\nworkspace:\nchecks: [make]\n---\n"])
+def test_a_team_that_names_nothing_is_confined_and_merges(tmp_path, text):
+    team = read_team(tmp_path / "team.md", text)
+    assert (team.workspace, team.permissions) == ("merge", "confined")
+
+
+def test_add_names_each_choice_that_a_folder_outside_git_and_a_bare_machine_need(bare, home, tmp_path, cli):
+    (folder := tmp_path / "notes").mkdir()
+    said = cli.refused(*ADD, folder)
+    assert "--workspace folder" in said and "--permissions guarded" in said and not home.path.exists()
+    assert "--workspace" not in cli.refused(*ADD, folder, "--workspace", "folder")
+    cli(*ADD, folder, *IN_FOLDER_FLAGS)
+    team = home.project("notes").team()
+    assert (team.workspace, team.permissions, team.target) == ("folder", "guarded", None)
+
+
+def test_the_target_must_be_a_branch_that_exists(bare, home, repo, cli):
+    add = (*ADD, repo, "--permissions", "guarded")
+    assert "has no branch mian" in cli.refused(*add, "--target", "mian")
+    git(repo, "switch", "-q", "--detach")
+    assert "--target" in cli.refused(*add) and not home.path.exists()
+    cli(*add, "--target", "main")
+    assert home.project("shop").team().target == "main"
+
+
+def test_a_project_that_lacks_the_sandbox_starts_no_run_and_can_keep_its_old_settings(bare, repo, cli):
+    shop = Shop(repo, checks=["exit 0"], **DEFAULTS)
+    shop.tick(status=1)
+    shop.tick(status=1)
+    [item] = shop.open_items
+    assert "perpetuum project upgrade shop" in item.ask.recommendation and not shop.runs
+    assert "now means `confined`" in item.ask.background
+    assert "perpetuum project upgrade shop" in cli("doctor", status=1).stdout
+
+    before = shop.project.team_path.read_text()
+    [found] = cli.json("project", "upgrade", status=1)
+    assert not found["runs"] and "bubblewrap" in found["problems"][0]["problem"]
+    assert shop.project.team_path.read_text() == before and shop.open_items
+
+    [found] = cli.json("project", "upgrade", "shop", "--old-settings")
+    assert found == {
+        "project": "shop",
+        "workspace": "folder",
+        "permissions": "guarded",
+        "runs": True,
+        "problems": [],
+    }
+    assert shop.project.team().checks == ("exit 0",) and not shop.open_items
+
+
+def test_the_old_settings_replace_none_that_is_named(bare, repo, cli):
+    shop = Shop(repo, workspace="branch", permissions=None)
+    cli("project", "upgrade", "shop", "--old-settings", status=None)
+    assert (shop.project.team().workspace, shop.project.team().permissions) == ("branch", "guarded")
+
+
+def test_a_folder_outside_git_starts_no_run_until_it_is_named(bare, tmp_path):
+    shop = Shop(tmp_path / "user", workspace=None)
+    assert "needs a git repository" in shop.tick(status=1) and not shop.runs
+    assert ["project upgrade" in item.ask.recommendation for item in shop.open_items] == [True]
+
+
+def test_an_agent_cannot_lift_its_own_confinement(bare, repo, monkeypatch):
+    shop = Shop(repo, **DEFAULTS)
+    monkeypatch.setenv("PERPETUUM_ROLE", "executor")
+    assert run(["project", "upgrade", "shop", "--old-settings"]) == 2 and shop.project.team().confined
+
+
+def test_a_project_that_lacks_nothing_just_runs_although_its_check_is_red_as_yet(scripted, repo):  # noqa: F811
+    shop = scripted.shop(repo, checks=["test -f done.txt"], **DEFAULTS)
+    id = shop.add_story()
+    shop.tick()
+    assert shop.story(id).verdict == "checked" and not shop.open_items
+    assert git(repo, "show", "ls-tree", "main", "done.txt")
+
+
+def test_checks_that_need_a_host_start_no_run_until_upgrade_has_allowed_it(scripted, world, cli):  # noqa: F811
+    shop = scripted.shop(world.repo, checks=[f"curl -sf {world.url(world.allowed)}"], **DEFAULTS)
+    shop.tick(status=1)
+    [item] = shop.open_items
+    assert f"refused {ALLOWED}" in item.ask.background and not shop.runs and not scripted.model.turns
+    said = cli("project", "upgrade", "shop", status=1).stdout
+    assert f"refused {ALLOWED}" in said and "--old-settings" in said and not world.allowed.asked
+    cli("project", "upgrade", "shop", "--yes")
+    assert shop.project.team().allow.hosts == (ALLOWED,) and not shop.open_items
+    shop.tick()
+    assert shop.runs
+
+
+def test_add_learns_the_hosts_of_a_proposed_check_and_of_a_given_one(clients, world, home, cli):  # noqa: F811
+    fetch = f"curl -sf {world.url(world.allowed)}"
+    (world.repo / "Makefile").write_text(f"test:\n\t{fetch}\n")
+    git(world.repo, "add", "Makefile")
+    git(world.repo, "commit", "-qm", "Test")
+    assert f"Allowed hosts: {ALLOWED}" in cli(*ADD, world.repo, "--id", "one").stdout
+    cli(*ADD, world.repo, "--id", "two", "--workspace", "merge", "--prepare", fetch, "--check", "true")
+    for id, check in (("one", "make test"), ("two", "true")):
+        team = home.project(id).team()
+        assert (team.confined, team.checks, team.allow.hosts) == (True, (check,), (ALLOWED,))
+
+
+@pytest.mark.parametrize("client", CLIENT_NAMES)
+def test_the_user_gives_trust_in_the_clients_own_dialog(scripted, repo, tmp_path, cli, client):  # noqa: F811
+    shop = scripted.shop(repo, client, trusted=False, checks=["true"], **DEFAULTS)
+    project, id = shop.project, shop.add_story()
+    folder, variables = kind_for(project.team()).trusted_folder(project), shop.home.environment()
+    assert f"does not trust {folder}" in shop.tick(status=1) and not shop.runs
+    cli("project", "upgrade", "shop", "--yes", status=1)
+    assert not CLIENTS[client].trusts(folder, variables)
+
+    terminal = Terminal(tmp_path / "tmux")
+    command = shlex.join([sys.executable, "-m", "perpetuum", "project", "upgrade", "shop"])
+    terminal.tmux(
+        "new-session", "-d", "-x", "160", "-y", "50", "sh", "-c", f"{command}; echo exit status $?; cat"
+    )
+    try:
+        terminal.answer("Open it", "")
+        terminal.expect("Trust this ")
+        wording = re.search(r"Trust this \w+\?", terminal.screen())[0]
+        assert any(dialog.phrase == wording for dialog in CLIENTS[client].dialogs)
+        terminal.accept_trust(lambda: CLIENTS[client].trusts(folder, variables))
+        terminal.quit_client(lambda: "Trying the checks" in terminal.screen())
+        terminal.expect("exit status 0")
+    finally:
+        terminal.tmux("kill-server")
+    assert not shop.open_items
+    shop.tick()
+    assert shop.story(id).verdict == "checked"
