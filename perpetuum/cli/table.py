@@ -20,6 +20,7 @@ COMMANDS = {
     "escalate": "desk:escalate",
     "absorb": "desk:absorb",
     "init": "project:init",
+    "install-sandbox": "machine.doctor:install_sandbox",
     "install-units": "machine.units:install_units",
     "uninstall-units": "machine.units:uninstall_units",
     "start": "machine.units:start",

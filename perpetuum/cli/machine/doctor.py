@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""`doctor` and `install-sandbox`."""
 
 import sys
 from collections.abc import Iterable
@@ -39,7 +39,7 @@ def doctor(
     home = Home.current()
     projects = [home.project(project)] if project else home.projects()
     if install:
-        _install(home)
+        install_sandbox()
     with progress("Looking at the clients, the timers and the files"):
         diagnosis = examine(home, projects, checks=checks, test=notify, try_client=try_client)
     if json:
@@ -57,13 +57,20 @@ def doctor(
         print(f"No problem found with {looked if projects else 'tmux or clients'}{extras}.")
 
 
-def _install(home: Home) -> None:
+@arg("--yes", help="do not ask")
+def install_sandbox(*, yes: bool = False) -> None:
+    """Install the programs that `permissions: confined` needs. It shows the commands, and asks first.
+
+    Example:
+      perpetuum install-sandbox
+    """
+
     def agrees(question: str) -> bool:
-        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        return is_explicit_yes(sys.stdin.readline())
+        print(f"{question} [y/N] ", end="y\n" * yes, file=sys.stderr, flush=True)
+        return yes or is_explicit_yes(sys.stdin.readline())
 
     only_the_human("install programs")
-    if not offer_programs(home, agrees):
+    if not offer_programs(Home.current(), agrees):
         raise Failed("What `permissions: confined` needs is not installed.")
     print("All that `permissions: confined` needs is installed.", file=sys.stderr)
 
