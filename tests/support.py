@@ -53,10 +53,14 @@ def new_repository(path):
 
 def wait_for(condition, timeout=60, explain=lambda: ""):
     """The condition's first true value."""
-    deadline = time.monotonic() + timeout
+    asked = time.monotonic()
+    deadline = asked + timeout
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still waiting after {timeout} s\n{explain()}"
-        time.sleep(0.05)
+        now = time.monotonic()
+        assert now < deadline, f"still waiting after {timeout} s\n{explain()}"
+        # A condition that starts a program would otherwise keep a core from the other tests.
+        time.sleep(min(max(0.05, 2 * (now - asked)), 0.5))
+        asked = time.monotonic()
     return value
 
 
