@@ -4,11 +4,14 @@ from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home
-from perpetuum.report.daily import write_reports
+from perpetuum.report.daily import send_heartbeat, write_reports
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="only this project (default: all)")
-@arg("--scheduled", help="for the timer: write only the reports that are due, and print only their paths")
+@arg(
+    "--scheduled",
+    help="for the timer: write only the reports that are due, print their paths, call the heartbeat",
+)
 @json_flag
 def report(project: str | None = None, *, scheduled: bool = False, json: bool = False) -> None:
     """Write each project's report now: the facts, and an agent's reading of them.
@@ -26,6 +29,9 @@ def report(project: str | None = None, *, scheduled: bool = False, json: bool = 
             print(saved if scheduled and saved else f"{each.text}\n{saved}", flush=True)
         for warning in each.warnings:
             warn(f"{each.project}: {warning}")
+    # Not by hand, which would hide from the monitor that the timers are dead.
+    if scheduled and (warning := send_heartbeat(home)):
+        warn(warning)
     if json:
         print_json(reports)
     elif not reports:

@@ -14,6 +14,7 @@ from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.home import Home
 from perpetuum.problem import Problem
 from perpetuum.run.alarms import clear_alarms, notify_human, raise_alarm
+from perpetuum.run.announce.channels import remember_channels
 from perpetuum.run.liveness import live_run
 from perpetuum.run.slots import leave_line
 from perpetuum.timers import current_manager
@@ -141,6 +142,7 @@ def _installed_manager(home: Home) -> Manager | None:
 def _report(home: Home, plan: JobPlan) -> list[str]:
     """Escalate each schedule that is broken, and close the escalation of each that is mended."""
     warnings = plan.warnings
+    remember_channels(home)
     for project in home.projects():
         try:
             if project.id in plan.schedules:

@@ -1,5 +1,6 @@
 """activation.yaml: the settings of this machine."""
 
+import re
 from dataclasses import dataclass
 from datetime import time
 from pathlib import Path
@@ -27,15 +28,22 @@ class Settings:
     warnings: tuple[str, ...]
     answer_from_phone: bool = False
     public_url: str | None = None  # where the user's own proxy serves the board
+    heartbeat: str | None = None  # the URL that the daily report calls
 
 
 def read_settings(path: Path) -> Settings:
     fields = read_fields(
-        path, read_text(path) if path.exists() else "", (*_KEYS, "answer_from_phone", *ALLOWANCE_KEYS)
+        path,
+        read_text(path) if path.exists() else "",
+        (*_KEYS, "answer_from_phone", "heartbeat", *ALLOWANCE_KEYS),
     )
     report = fields.section("report", ("enabled", "time", "force"))
     service = fields.section("service", ("host", "port", "public_url"))
     service_warnings = service.typos if "projects" in fields.given else service.warnings
+    heartbeat, warnings = fields.text("heartbeat", None), fields.warnings
+    if heartbeat and not is_heartbeat(heartbeat):
+        warning = f"{path}: `heartbeat` has no effect. It takes one URL that starts with https:// or http://."
+        heartbeat, warnings = None, (*warnings, warning)
     return Settings(
         timezone=fields.zone("timezone") or local_zone(),
         report_enabled=report.flag("enabled", True),
@@ -43,10 +51,15 @@ def read_settings(path: Path) -> Settings:
         host=service.text("host", "127.0.0.1"),
         port=service.number("port", 8765, least=1, most=65535),
         notify=fields.texts("notify"),
-        warnings=fields.warnings + report.warnings + service_warnings + _allowance_warnings(fields),
+        warnings=warnings + report.warnings + service_warnings + _allowance_warnings(fields),
         answer_from_phone=fields.flag("answer_from_phone", False),
         public_url=service.parsed("public_url", parse_origin, None),
+        heartbeat=heartbeat or None,
     )
+
+
+def is_heartbeat(url: str) -> bool:
+    return bool(re.fullmatch(r"https?://[^\s/]\S*", url, re.IGNORECASE))
 
 
 def _allowance_warnings(fields: Fields) -> tuple[str, ...]:
@@ -69,6 +82,7 @@ service:  # the board
   port: 8765
 notify: []  # Apprise URLs for reports, questions and escalations
 # answer_from_phone: true  # buttons on a question, with an ntfy URL above
+# heartbeat: https://hc-ping.com/YOUR-UUID  # called daily; its monitor tells you when we cannot
 # Over all projects:
 # max_concurrent_runs: 1
 # leave_quota: 30%  # of each window of a subscription

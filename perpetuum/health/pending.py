@@ -8,6 +8,7 @@ from pathlib import Path
 from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.forge import may_have_forge
 from perpetuum.harness import journal
+from perpetuum.harness.copies import StrayCopy, harness_copies, home_copies
 from perpetuum.harness.desk.actions import reply_command
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import concerns, read_items
@@ -15,12 +16,13 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.file import story_warnings
+from perpetuum.harness.stories.file import STORY_ID, story_warnings
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.story import Status, Story, WaitingOn
 from perpetuum.health.pulls import issue_needs, pull_needs
 from perpetuum.health.replies import untaken_replies
 from perpetuum.i18n import N_, translate
+from perpetuum.run.announce.heartbeat import last_beat
 from perpetuum.run.in_place import in_place_note
 
 LoadBacklog = Callable[[Project], Backlog]
@@ -61,6 +63,7 @@ class Need(StrEnum):
     QUESTION = "question"
     UNREADABLE = "unreadable"
     CLASH = "clash"  # between an edit by hand and a change of ours that a crash left unfinished
+    COPY = "copy"  # left by a sync tool or an editor, and never used
     PROJECT = "project"  # no run can start
     TIMER = "timer"
     NOTIFICATION = "notification"
@@ -92,7 +95,10 @@ class Pending:
 
 
 def home_pending(home: Home) -> list[Pending]:
-    found = []
+    found = [_copy(None, copy, "en") for copy in home_copies(home)]
+    if warning := last_beat(home).warning:
+        fix = "The report's timer tries again. `perpetuum doctor --notify` calls it now."
+        found.append(Pending(None, Need.NOTIFICATION, "heartbeat", warning, fix=fix))
     try:
         found += _settings(None, home.settings_path, home.settings().warnings)
     except (PerpetuumError, OSError) as error:
@@ -112,7 +118,15 @@ def project_pending(
     survey = _Survey(project, language, load)
     settings = (survey.folder, survey.goal, survey.team, survey.schedule)
     found: list[Pending] = []
-    for step in (survey.desk, *settings, survey.stories, survey.forge, survey.clashes, survey.in_place):
+    for step in (
+        survey.desk,
+        *settings,
+        survey.stories,
+        survey.forge,
+        survey.clashes,
+        survey.copies,
+        survey.in_place,
+    ):
         try:
             found += step()
         except (PerpetuumError, OSError) as error:
@@ -181,7 +195,12 @@ class _Survey:
 
     def stories(self) -> Iterator[Pending]:
         backlog = self.load(self.project)
-        yield from (_unreadable(self.project.id, error) for error in backlog.broken)
+        for error in backlog.broken:
+            yield (
+                _copy(self.project.id, error, self.language)
+                if isinstance(error, StrayCopy)
+                else _unreadable(self.project.id, error)
+            )
         for story_id, problem in backlog.dependency_problems():
             yield self._found(
                 Need.DEPENDENCY,
@@ -217,6 +236,12 @@ class _Survey:
     def clashes(self) -> Iterator[Pending]:
         for warning in journal.clashes(self.project.folder):
             yield Pending(self.project.id, Need.CLASH, "unapplied", warning)
+
+    def copies(self) -> Iterator[Pending]:
+        for copy in harness_copies(self.project):
+            path = Path(copy.path)
+            if not (path.suffix == ".md" and path.parent == self.project.stories_folder):  # as `stories` has
+                yield _copy(self.project.id, copy, self.language)
 
     def _is_stranded(self, story: Story) -> bool:
         if story.status is not Status.WAITING:
@@ -284,6 +309,18 @@ class _Survey:
 
 def _settings(project: str | None, path: Path, warnings: tuple[str, ...]) -> list[Pending]:
     return [Pending(project, Need.SETTING, path.name, warning) for warning in warnings]
+
+
+def _copy(project: str | None, copy: StrayCopy, language: str) -> Pending:
+    path = Path(copy.path)
+    title = N_("{file} looks like a copy of {original}. Nothing in it is run, or taken as an answer.")
+    fixes = [N_("Move what you need into {original}, then delete the copy.")]
+    if STORY_ID.fullmatch(path.stem):
+        fixes.append(N_("If it is a Story of its own, put `id: {id}` in its front matter."))
+    title, *fixes = (
+        translate(language, each, file=path, original=copy.original, id=path.stem) for each in (title, *fixes)
+    )
+    return Pending(project, Need.COPY, path.name, title, fix=" ".join(fixes))
 
 
 def _unreadable(project: str | None, error: Exception) -> Pending:

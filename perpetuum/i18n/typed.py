@@ -7,6 +7,10 @@ Where nothing else is said, a value is alternatives for a regular expression.
 SYNONYMS = {"中文": "zh"}
 YEAR, MONTH, DAY = "年", "月", "日"
 
+# In the name of a copy that a sync tool or a file manager has made.
+CONFLICT = "冲突|衝突"
+COPY = "副本|拷贝"
+
 # The desk.
 REPLY_TO = "回答|回复|关于"
 EMPTY_SECTION = "暂无。"  # what the earlier perpetuum put in one

@@ -1,19 +1,25 @@
 """The short process: a job on standard input, and its receipt on standard output."""
 
 import sys
-from contextlib import redirect_stdout
+import time
+from contextlib import redirect_stdout, suppress
 
 import apprise
 import msgspec
+import requests
 from apprise.plugins.ntfy import NotifyNtfy
 
 from perpetuum.errors import Failed
+from perpetuum.notify import TIMEOUT_SECONDS
 from perpetuum.notify.fitting import fitted
 from perpetuum.notify.messages import Message, NotifierJob, Receipt, Verb
 from perpetuum.notify.ntfy import UNREACHABLE, Ntfy
 
 
 def run_job(job: NotifierJob) -> Receipt:
+    if job.verb is Verb.HEARTBEAT:
+        _call(job.url)
+        return Receipt()
     services = apprise.Apprise()
     if not services.add(job.url):
         raise Failed("Apprise does not know that URL. Correct `notify` in activation.yaml.")
@@ -32,6 +38,18 @@ def run_job(job: NotifierJob) -> Receipt:
             case Verb.TAP if ntfy:
                 ntfy.tap(job.message.buttons[0])
     return Receipt(replies=tuple(replies))
+
+
+def _call(url: str) -> None:
+    for pause in (0, 1, 3):  # A laptop that has just woken may have no network yet.
+        time.sleep(pause)
+        with suppress(requests.RequestException, ValueError):  # Their messages hold the URL.
+            # The caller's deadline comes first. This one ends a process whose caller has died.
+            response = requests.get(url, timeout=2 * TIMEOUT_SECONDS, stream=True)
+            if not response.ok:
+                raise Failed(f"its server answered with status {response.status_code}.")
+            return
+    raise Failed("its server cannot be reached.")
 
 
 def _send(service: apprise.NotifyBase, message: Message) -> None:

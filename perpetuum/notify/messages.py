@@ -23,6 +23,7 @@ class Message:
 
 class Verb(StrEnum):
     SEND = "send"
+    HEARTBEAT = "heartbeat"  # a plain GET
     # For ntfy alone:
     CLEAR = "clear"
     READ_REPLIES = "read replies"

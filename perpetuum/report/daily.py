@@ -14,6 +14,7 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.report.folder import last_period, scheduled_day
 from perpetuum.rights import require_right
+from perpetuum.run.announce.heartbeat import heartbeat_url, last_beat
 
 if TYPE_CHECKING:
     from perpetuum.report.writing import Written
@@ -41,6 +42,19 @@ def write_reports(home: Home, projects: Sequence[Project], *, scheduled: bool = 
         drafts = [begin(project, machine, zone, datetime.now(UTC)) for project in _due(projects, slot)]
         with ThreadPoolExecutor(AGENTS_AT_ONCE) as pool:
             return list(pool.map(partial(finish, slot=slot, stopped=stop.is_set), drafts))
+
+
+def send_heartbeat(home: Home) -> str:
+    """After the timer's reports, call the heartbeat if this day's call is owed. Returns a warning."""
+    if not (url := heartbeat_url(home)):
+        return ""
+    enabled, at, zone = _settings(home)
+    day = scheduled_day(at, now := datetime.now(zone))
+    if not last_beat(home).is_owed(day, now):
+        return ""
+    from perpetuum.report.heartbeat import beat
+
+    return beat(home, url, day, reported=enabled)
 
 
 def _settings(home: Home) -> tuple[bool, time, ZoneInfo]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from perpetuum.errors import Refused
 from perpetuum.files import same_file, write_atomic
 from perpetuum.harness.home import Home
+from perpetuum.i18n import N_
 from perpetuum.stored import stored_or, stored_text
 
 
@@ -23,6 +24,14 @@ class Installation:
     def command(self, *arguments: str) -> list[str]:
         # -P: a folder named perpetuum in the user's home must not stand in for the package.
         return [self.python, "-P", "-m", "perpetuum", "--home", self.home, *arguments]
+
+    def python_fault(self) -> str:
+        """Return why no timer can start perpetuum any more, or nothing."""
+        if not os.access(self.python, os.X_OK):
+            return N_("the timers run {python}, which is gone")
+        if self.python != sys.executable and not _has_perpetuum(self.python):
+            return N_("the timers run {python}, which no longer has perpetuum")
+        return ""
 
     def mark(self, name: str) -> str:
         """What shows that a unit is this home's. A copy under another name is the user's own."""
@@ -61,6 +70,19 @@ def write_installation(home: Home, installation: Installation | None) -> None:
         _file(home).unlink(missing_ok=True)
     elif installation != read_installation(home):
         write_atomic(_file(home), stored_text(installation))
+
+
+def _has_perpetuum(python: str) -> bool:
+    import subprocess  # Only a machine with two copies comes here.
+
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    try:
+        command = [python, "-P", "-c", "import perpetuum"]
+        return not subprocess.run(command, env=environment, capture_output=True, timeout=10).returncode
+    except subprocess.TimeoutExpired:
+        return True
+    except OSError:
+        return False
 
 
 def _file(home: Home) -> Path:

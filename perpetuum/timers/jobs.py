@@ -118,7 +118,7 @@ def _plan_machine(home: Home, plan: JobPlan) -> None:
     except Unreadable as error:
         plan.unreadable.update({REPORT: error, WEB: error})
         return
-    if settings.report_enabled:
+    if settings.report_enabled or settings.heartbeat:
         daily = parse_cron(f"{settings.report_time.minute} {settings.report_time.hour} * * *")
         plan.jobs[REPORT] = Job(
             REPORT, "daily report", ("report", "--scheduled"), (daily,), settings.timezone

@@ -1,6 +1,5 @@
 """Keeping one home's units in step with its files, under whichever manager this machine has."""
 
-import os
 import shutil
 import sys
 from collections.abc import Collection
@@ -207,8 +206,8 @@ class Manager:
 
     def _environment_problems(self, installation: Installation) -> list[Problem]:
         problems = []
-        if not os.access(installation.python, os.X_OK):
-            problems.append(f"The timers run {installation.python}, which is gone.")
+        if fault := installation.python_fault():
+            problems.append(f"{fault.capitalize().format(python=installation.python)}.")
         elif not same_file(Path(installation.python).parent, Path(sys.executable).parent):
             problems.append(f"The timers run another copy of perpetuum, with {installation.python}.")
         problems += [

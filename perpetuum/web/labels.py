@@ -67,6 +67,7 @@ NAMES = {
     "withdrawn": N_("Withdrawn"),
     "unreadable": N_("Unreadable"),
     "clash": N_("Clash"),
+    "copy": N_("Stray copy"),
     "project": N_("Project"),
     "timer": N_("Timer"),
     "notification": N_("Notification"),

@@ -97,6 +97,8 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"json://127.0.0.1:{self.server_port}/secret-token"
         self.messages = []
+        self.heartbeat = f"http://127.0.0.1:{self.server_port}/ping/secret-token?status=up"
+        self.calls = []  # the path of each GET
         self.status = 200
         self.refuses = "\0"  # a title that holds this
         self.closing = threading.Event()
@@ -112,6 +114,14 @@ class Receiver(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.server.status is None:
+            self.server.closing.wait()
+            return
+        self.server.calls.append(self.path)
+        self.send_response(self.server.status)
+        self.end_headers()
+
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if self.server.status is None:

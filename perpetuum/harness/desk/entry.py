@@ -25,7 +25,7 @@ from perpetuum.harness.desk.items import (
     ItemKind,
     ItemState,
 )
-from perpetuum.harness.desk.replies import doubt_about, without_address, words_of
+from perpetuum.harness.desk.replies import Verbatim, doubt_about, without_address, words_of
 
 REPLY_LABELS = tuple(layout.reply_label for layout in LAYOUTS.values())
 TITLE_LENGTH = 80
@@ -135,7 +135,7 @@ class Entry:
                 found[owner].append("")
                 found[rest].append(line[label.end() :].strip())
             elif owner and line.startswith(">"):
-                found[owner].append(line[1:].removeprefix(" "))
+                found[owner].append(Verbatim(line[1:].removeprefix(" ")))
                 quoting = True
                 if owner in _ASKED:
                     asked.append(line)

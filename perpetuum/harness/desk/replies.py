@@ -30,6 +30,12 @@ _HEADING = re.compile(r"#{1,6} ")
 _FENCES = ("```", "~~~")
 
 
+class Verbatim(str):
+    """A line of an answer as a command quotes it. Every character of it counts."""
+
+    __slots__ = ()
+
+
 class Address(NamedTuple):
     ids: list[str]
     plain: bool  # A colon or the like follows, so that the ids are not the start of a sentence.
@@ -59,8 +65,14 @@ def is_decoration(line: str) -> bool:
 
 def words_of(lines: list[str], item_id: str, title: str = "") -> str:
     """Return what typed lines say to an item, without its id, its pasted title and decoration around them."""
-    said = [without_address(line, item_id) for line in lines]
-    filled = [n for n, line in enumerate(said) if not is_decoration(line) and line.strip("> ") != title]
+
+    def counts(line: str) -> bool:
+        if isinstance(line, Verbatim):
+            return bool(line.strip())
+        return not is_decoration(line) and line.strip("> ") != title
+
+    said = [line if isinstance(line, Verbatim) else without_address(line, item_id) for line in lines]
+    filled = [number for number, line in enumerate(said) if counts(line)]
     return "\n".join(said[filled[0] : filled[-1] + 1]) if filled else ""
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from perpetuum.errors import Refused
 from perpetuum.files import MIB
+from perpetuum.harness.copies import StrayCopy
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.links import without_pull_request
@@ -44,7 +45,7 @@ def next_copy_at(project: Project, board: Backlog, original: Story) -> datetime 
 def _has_unreadable_copy(board: Backlog, original: Story) -> bool:
     """It may well be open."""
     mark = original.id.encode()
-    for error in board.broken:
+    for error in (each for each in board.broken if not isinstance(each, StrayCopy)):
         with suppress(OSError), Path(error.path).open("rb") as file:
             if any(line.startswith(b"repeat_of") and mark in line for line in file.read(MIB).splitlines()):
                 return True

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count, islice
@@ -12,6 +13,7 @@ from typing import Any
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, read_text
 from perpetuum.harness import journal
+from perpetuum.harness.copies import StrayCopy, original_of
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import (
@@ -25,6 +27,7 @@ from perpetuum.harness.stories.file import (
 from perpetuum.harness.stories.story import Story, blank_body
 
 _BATCH = 50
+_STATED_ID = re.compile(r"""^ *["']?id["']? *: *["']?([\w-]+)""", re.IGNORECASE | re.MULTILINE)
 
 
 def each_story(
@@ -43,7 +46,7 @@ def each_story(
                 yield error
         for path, text in texts:
             try:
-                yield parse(path, text)
+                yield _unless_copy(path, text, parse)
             except Unreadable as error:
                 yield error
 
@@ -69,7 +72,7 @@ def load_story(project: Project, id: str) -> Story:
     if name is None:
         raise Refused(f"{project.id} has no Story {id!r}. See `perpetuum story list {project.id}`.")
     path = project.stories_folder / name
-    return parse_story(path, _read(path, journal.pending(project.folder)))
+    return _unless_copy(path, _read(path, journal.pending(project.folder)), parse_story)
 
 
 def find_story(project: Project, id: str) -> Story | None:
@@ -128,6 +131,28 @@ def _read(path: Path, pending: Mapping[Path, str | None]) -> str:
         return (pending.get(path) if pending else None) or read_text(path)
     except OSError as error:
         raise Unreadable(path, f"{error.strerror}.") from None
+
+
+def _unless_copy(path: Path, text: str, parse: Callable[[Path, str], Story]) -> Story:
+    """A file that states its own id is a Story. Any other may be a copy, by its name or by its title."""
+    found, stem = _STATED_ID.search(text.lstrip().partition("\n---")[0]), path.name[:-3]
+    stated = found[1].lower() if found else None
+    if stated == stem.lower():
+        return parse(path, text)
+    if original := original_of(path):
+        raise StrayCopy(path, original)
+    shorter = [path.with_name(f"{stem[: cut.start()]}.md") for cut in re.finditer(r"(?<=...)[-_]", stem)]
+    for other in shorter:
+        if other.stem.lower() == stated and other.exists():
+            raise StrayCopy(path, other.name)
+    story = parse(path, text)
+    for other in shorter:
+        title = None
+        with suppress(Unreadable, OSError):
+            title = parse_story(other, read_text(other)).title
+        if title == story.title:
+            raise StrayCopy(path, other.name)
+    return story
 
 
 def _save(project: Project, path: Path, text: str) -> Story:

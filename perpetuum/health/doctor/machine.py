@@ -32,6 +32,7 @@ _ROUTING = re.compile(
 )
 _FIXES = {
     Need.UNREADABLE: "Correct that file. Until then it is neither used nor rewritten.",
+    Need.COPY: "Delete it.",
     Need.SETTING: "Correct or remove that line.",
     Need.PROJECT: "Correct the project's files.",
     Need.DEPENDENCY: "Correct `depends_on` in that Story.",

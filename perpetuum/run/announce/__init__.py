@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -10,9 +10,9 @@ from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.items import Item
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.settings import Settings
-from perpetuum.notify import run_notifier_jobs, takes_replies
+from perpetuum.notify import run_notifier_jobs
 from perpetuum.notify.messages import Message, NotifierJob, Verb
+from perpetuum.run.announce.channels import Channels, read_channels, remember_channels
 from perpetuum.run.announce.ledger import (
     Ledger,
     Offer,
@@ -32,14 +32,15 @@ _MOST_MISSES = 3  # in one call, after which a service counts as down
 
 def announce(project: Project, report: Notice | None = None) -> list[str]:
     """Send what has not reached every URL yet. What fails is a warning, and the next call tries it again."""
+    remember_channels(project.home)
     try:
-        settings = project.home.settings()
-        if not settings.notify:
+        channels = read_channels(project.home)
+        if not channels.notify:
             return []
         with ledger_lock(project):
             ledger = read_ledger(project)
             ledger.report = report or ledger.report
-            _announce(project, settings, ledger)
+            _announce(project, channels, ledger)
     except (PerpetuumError, OSError) as error:
         return [f"No notification was sent: {error}"]
     return ledger.warnings + (follow_offers(project.home) if ledger.offers else [])
@@ -50,14 +51,9 @@ def undelivered(project: Project) -> list[str]:
     ledger = read_ledger(project)
     warnings = ledger.warnings + (list(read_listening(project.home).warnings) if ledger.offers else [])
     with suppress(Unreadable):
-        if warnings and project.home.settings().notify:
+        if warnings and read_channels(project.home).notify:
             return warnings
     return []
-
-
-def phone_urls(settings: Settings) -> list[str]:
-    """Those that get buttons."""
-    return list(filter(takes_replies, dict.fromkeys(settings.notify))) if settings.answer_from_phone else []
 
 
 def follow_offers(home: Home) -> list[str]:
@@ -73,8 +69,8 @@ def notice_key(item: Item) -> str:
     return f"{item.id} {item.opened_at}"
 
 
-def _announce(project: Project, settings: Settings, ledger: Ledger) -> None:
-    wording, phones = Wording(project, project.language(), settings.public_url), phone_urls(settings)
+def _announce(project: Project, channels: Channels, ledger: Ledger) -> None:
+    wording, phones = Wording(project, project.language(), channels.public_url), channels.phones
     notices = {notice_key(item): item for item in open_items(project)}
     for key, item in notices.items():
         if phones and key not in ledger.offers and (answers := wording.answers(item)):
@@ -84,11 +80,11 @@ def _announce(project: Project, settings: Settings, ledger: Ledger) -> None:
         plain[ledger.report.key] = wording.report(ledger.report)
     ledger.sent = {key: ledger.sent.get(key, []) for key in plain}
     ledger.misses = {key: count for key, count in ledger.misses.items() if key in plain}
-    sending = _Sending(project, ledger)
+    sending = _Sending(project, ledger, channels.environment)
     # What has failed goes last, so that a notice which a service will never take blocks no other.
     for key in sorted(plain, key=lambda key: ledger.misses.get(key, 0)):
         offer = ledger.offers.get(key)
-        sending.send(key, [url for url in settings.notify if not (offer and url in phones)], plain[key], None)
+        sending.send(key, [url for url in channels.notify if not (offer and url in phones)], plain[key], None)
         if offer:
             sending.send(key, phones, wording.item(notices[key], offer), offer)
     ledger.warnings = list(dict.fromkeys(sending.warnings))
@@ -99,8 +95,8 @@ def _announce(project: Project, settings: Settings, ledger: Ledger) -> None:
 class _Sending:
     """One pass over a project's notices."""
 
-    def __init__(self, project: Project, ledger: Ledger) -> None:
-        self._project, self._ledger = project, ledger
+    def __init__(self, project: Project, ledger: Ledger, environment: Mapping[str, str]) -> None:
+        self._project, self._ledger, self._environment = project, ledger, environment
         self._misses = Counter[str]()
         self.warnings: list[str] = []
 
@@ -112,7 +108,7 @@ class _Sending:
         # Before each one, so that a process that is killed repeats little, and forgets no button.
         write_ledger(self._project, self._ledger)
         jobs = [NotifierJob(url, Verb.SEND, message) for url in owed]
-        for url, receipt in zip(owed, run_notifier_jobs(jobs, self._project.home.environment()), strict=True):
+        for url, receipt in zip(owed, run_notifier_jobs(jobs, self._environment), strict=True):
             if receipt.warning:
                 self.warnings.append(receipt.warning)
                 self._misses[url] += _MOST_MISSES if receipt.silent else 1

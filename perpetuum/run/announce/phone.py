@@ -18,7 +18,8 @@ from perpetuum.harness.runtime.log import say
 from perpetuum.notify import run_notifier_jobs
 from perpetuum.notify.messages import Button, Message, NotifierJob, Verb
 from perpetuum.problem import Problem
-from perpetuum.run.announce import announce, follow_offers, notice_key, phone_urls
+from perpetuum.run.announce import announce, follow_offers, notice_key
+from perpetuum.run.announce.channels import read_channels
 from perpetuum.run.announce.ledger import (
     Listening,
     Offer,
@@ -38,7 +39,7 @@ _NO_MESSAGE = Message("", "")
 
 def poll_phone(home: Home) -> list[str]:
     """Act on the taps since the last look, and end the poll once no buttons are out. Returns warnings."""
-    urls, before, now = phone_urls(home.settings()), read_listening(home), datetime.now(UTC)
+    urls, before, now = read_channels(home).phones, read_listening(home), datetime.now(UTC)
     warnings: list[str] = []
     if projects := [project for project in home.projects() if read_ledger(project).offers]:
         taps, deaf = _read_taps(home, urls)
@@ -55,11 +56,11 @@ def poll_phone(home: Home) -> list[str]:
 
 def phone_problems(home: Home, *, test: bool) -> Iterator[Problem]:
     """Why a tap would not arrive. With `test`, make one as a phone would, and look for it."""
-    settings = home.settings()
-    if settings.answer_from_phone and not phone_urls(settings):
+    channels = read_channels(home)
+    if channels.answer_from_phone and not channels.phones:
         problem = "`answer_from_phone` is on, but no URL under `notify` is ntfy's, so nothing has buttons."
         yield Problem(problem, f"Add one like ntfys://ntfy.sh/A-LONG-RANDOM-TOPIC to {home.settings_path}.")
-    for url in phone_urls(settings) if test else ():
+    for url in channels.phones if test else ():
         button = Button("", f"test {os.urandom(8).hex()}")
         warnings = _run(home, [url], Verb.TAP, replace(_NO_MESSAGE, buttons=(button,)))
         taps, deaf = _read_taps(home, [url])
@@ -70,7 +71,7 @@ def phone_problems(home: Home, *, test: bool) -> Iterator[Problem]:
 
 def _read_taps(home: Home, urls: Sequence[str]) -> tuple[list[str], list[str]]:
     jobs = [NotifierJob(url, Verb.READ_REPLIES, _NO_MESSAGE) for url in urls]
-    receipts = run_notifier_jobs(jobs, home.environment())
+    receipts = run_notifier_jobs(jobs, read_channels(home).environment)
     warnings = [each.warning for each in receipts if each.warning]
     return [tap for each in receipts for tap in each.replies], warnings
 
@@ -116,5 +117,7 @@ def _take_back(
 
 
 def _run(home: Home, urls: Sequence[str], verb: Verb, message: Message) -> list[str]:
-    receipts = run_notifier_jobs([NotifierJob(url, verb, message) for url in urls], home.environment())
+    receipts = run_notifier_jobs(
+        [NotifierJob(url, verb, message) for url in urls], read_channels(home).environment
+    )
     return [receipt.warning for receipt in receipts if receipt.warning]
