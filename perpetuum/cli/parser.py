@@ -19,7 +19,7 @@ from perpetuum.cli.options import add_twins, declared_names, read_twins
 from perpetuum.cli.table import COMMANDS, GROUPS
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home
-from perpetuum.rights import require_right
+from perpetuum.rights import agent_role, require_right
 from perpetuum.sandbox import is_inside
 
 _ABOUT = """Keeps Claude Code and Codex working on your project overnight, for weeks.
@@ -96,6 +96,10 @@ def dispatch(argv: Sequence[str]) -> None:
     if arguments.home:
         os.environ["PERPETUUM_HOME"] = arguments.home
     read_twins(arguments, arguments.function)
+    if agent_role() or command.startswith("deliver "):  # An agent of the user's own may drive a delivery.
+        from perpetuum.cli.masking import masked_arguments
+
+        vars(arguments).update(masked_arguments(vars(arguments)))
     if is_inside():
         from perpetuum.cli.relay import relayed
 

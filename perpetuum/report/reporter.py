@@ -36,6 +36,7 @@ from perpetuum.run.rules.commands import Report
 from perpetuum.run.spending.budgets import RUNS, TOKENS, Budgets
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.dirs import confined_projects, project_dirs, shield_path
+from perpetuum.secrecy.known import mask_secrets
 from perpetuum.templates import SKILLS, render
 from perpetuum.work.workspaces import kind_for
 
@@ -73,7 +74,8 @@ class _Reporter:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         launch = self._launch(client, team)
-        crew = Crew(_socket(self.project), folder, stall_after=team.stall_after)
+        mask = partial(mask_secrets, self.project)
+        crew = Crew(_socket(self.project), folder, stall_after=team.stall_after, mask=mask)
         try:
             crew.start(launch)
             reading = self._await_report(crew, client)
@@ -154,7 +156,7 @@ class _Reporter:
         relays = Relays(self.project, _folder(self.project), READING)
         while not self.stopped():
             relays.serve(lambda name: (NAME, None))
-            if text := _take_report(mailbox):
+            if text := _take_report(self.project, mailbox):
                 return Reading(text)
             for signal in crew.poll():
                 if isinstance(signal, Fault):
@@ -173,8 +175,8 @@ class _Reporter:
         return Reading(missing=f"{fault.detail.rstrip('.')}. {fault.fix}".strip())
 
 
-def _take_report(mailbox: Mailbox) -> str:
-    for request in mailbox.take():
+def _take_report(project: Project, mailbox: Mailbox) -> str:
+    for request in mailbox.take(partial(mask_secrets, project)):
         if not isinstance(request.command, Report):
             refusal = "The Reporter only reads. Finish with `perpetuum agent report TEXT`."
         elif len(request.command.text) > QUOTE_CHARACTERS:

@@ -6,6 +6,7 @@ import shutil
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.delegation import delegation_problems
@@ -27,6 +28,7 @@ from perpetuum.run.requirements import UPGRADE, unmet_requirement
 from perpetuum.run.tick_log import TickLog
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import current_dirs
+from perpetuum.secrecy.known import mask_secrets
 from perpetuum.timers.awake import keep_awake
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use", "walls", UPGRADE)
@@ -46,7 +48,8 @@ def open_run(
         say(project, f"warning: {warning}")
     alarms.keep_reserve(project)
     alarms.clear_alarms(project, _GONE_ONCE_WE_START)
-    crew = Crew(socket_name(project.home, project.id), context.folder, stall_after=context.team.stall_after)
+    socket, mask = socket_name(project.home, project.id), partial(mask_secrets, project)
+    crew = Crew(socket, context.folder, stall_after=context.team.stall_after, mask=mask)
     keeper = Keeper(context, crew)
     watching = watching_nested(project) if context.team.confined else nullcontext()
     with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"), watching:

@@ -9,6 +9,7 @@ from perpetuum.git.program import GitFailed, readable
 from perpetuum.harness.runtime.records import CheckRecord
 from perpetuum.harness.stories.record import StoryResult, TouchedFile
 from perpetuum.harness.stories.story import CHECKED, FRESH, JUDGED, PLACE
+from perpetuum.secrecy.known import mask_secrets
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.own_files import touched_checks
 from perpetuum.work.checks.proving import NeedsHuman
@@ -49,7 +50,8 @@ def judge(workspace: Workspace, checker: Checker, title: str, users_files: tuple
             f"The branch moved each time that the checks ran ({ATTEMPTS} times). Try again later."
         )
     except PerpetuumError as error:
-        return Judgement(problem=str(error), needs_human=isinstance(error, NeedsHuman | GitFailed))
+        problem = mask_secrets(workspace.project, str(error))  # It may quote a commit, or a file's name.
+        return Judgement(problem=problem, needs_human=isinstance(error, NeedsHuman | GitFailed))
     finally:
         _spare(workspace, checker)
 

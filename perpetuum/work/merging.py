@@ -51,6 +51,10 @@ def checked_merge(
 
     `began_at` is the commit from which the work started, and `spare` names files that are no forgotten work.
     """
+
+    def vet(candidate: Candidate) -> None:
+        _pass_gates(replace(candidate, by_agents=by_agents), checker)
+
     with destination.repository.merge_lock():
         signing = signing_variables(destination.repository, checker.prover.runner.environment)
         for _ in range(ATTEMPTS):
@@ -60,7 +64,8 @@ def checked_merge(
             base = worktree.trusted.require_tip(destination.branch)
             untracked = require_committed(worktree)
             require_sound_history(worktree, began_at)
-            candidate = replace(merge(worktree, destination, base, message, signing), by_agents=by_agents)
+            candidate = merge(worktree, destination, base, message, signing, vet)
+            candidate = replace(candidate, by_agents=by_agents)
             tip = worktree.tip
             on_merged()
             proof = prove(candidate, checker)
@@ -74,12 +79,22 @@ def checked_merge(
 
 
 def merge(
-    worktree: Worktree, destination: Destination, base: str, message: str, signing: Signing
+    worktree: Worktree,
+    destination: Destination,
+    base: str,
+    message: str,
+    signing: Signing,
+    vet: Callable[[Candidate], None],
 ) -> Candidate:
     """Return the commit that would land. The worktree gets the base, so that a conflict is there to mend."""
     checkout, tip = worktree.trusted, worktree.collect()
     if not checkout.is_ancestor(tip, base):
-        destination.require_room(checkout, checkout.git("merge-base", base, tip), tip)
+        start = checkout.git("merge-base", base, tip)
+        try:
+            destination.require_room(checkout, start, tip)
+        except NeedsHuman:  # If it is their .env that was committed, the user must not be asked to make room.
+            vet(Candidate(worktree.repository, checkout, start, tip, ((start, tip),), users=worktree.users))
+            raise
     if not checkout.is_ancestor(base, tip):
         tip = _catch_up(worktree, base, tip, signing)
     commit = base if tip == base else signed_commit(checkout, tip, [base, tip], message, signing)
@@ -87,10 +102,14 @@ def merge(
 
 
 def prove(candidate: Candidate, checker: Checker) -> Proof:
+    _pass_gates(candidate, checker)
+    return checker.check(candidate.base, candidate.commit)
+
+
+def _pass_gates(candidate: Candidate, checker: Checker) -> None:
     candidate = replace(candidate, project=checker.prover.runner.project)
     for gate in GATES:
         gate(candidate)
-    return checker.check(candidate.base, candidate.commit)
 
 
 def land(candidate: Candidate, worktree: Worktree, destination: Destination) -> tuple[str, ...]:

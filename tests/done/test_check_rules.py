@@ -83,3 +83,8 @@ def test_a_check_that_repairs_and_restores_completes_no_story(repo, workspace):
     check = "cp -p a b; echo good > a; grep -q good a; cp -p b a; rm b"
     outcome = Outcome(shop_with(repo, workspace, check, start="echo bad > a"), f"touch c; {COMMIT}")
     assert outcome.story.status != "done" and "It wrote a," in outcome.rejections
+
+
+def test_prepare_may_write_a_file_anew(repo):
+    shop = shop_with(repo, "merge", "true", start="echo 1 > lock", prepare=["echo 1 > lock"])
+    assert Outcome(shop, f"touch c; {COMMIT}").story.status == "done"

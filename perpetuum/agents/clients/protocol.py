@@ -33,7 +33,7 @@ class Launch:
     name: str
     client: str
     folder: Path
-    prompt: str
+    prompt: str  # empty for a child that cc-use starts, which gets it later
     permissions: Permissions
     writable: tuple[Path, ...] = ()
     variables: Environment = field(default_factory=dict)
@@ -45,11 +45,6 @@ class Launch:
     @property
     def guarded(self) -> bool:
         return self.permissions is not Permissions.FULL
-
-    @property
-    def arguments(self) -> tuple[str, ...]:
-        """The end of the command line. The prompt is not there, since `ps` would show it."""
-        return ()
 
 
 class ClientMissing(Failed):

@@ -36,6 +36,7 @@ class WorkspaceRecord:
     job_files: tuple[str, ...] = ()  # of `users_files`, those written while a job ran, and so perhaps by it
     private: bool = False  # the worktree is of the private repository; in formats 1 and 2, of the user's
     published: str = ""  # where its branch stood in the user's repository, when we last put or found it
+    unsaved: tuple[str, ...] = ()  # the user's files and folders that `saved` could not hold
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,9 @@ class StoryWork:
             drop_wake(project, story.id)
             workspace.change(team_checks=(*kept, *(check for check in team.checks if check not in kept)))
             work = cls(context, story, checks, resumed, workspace)
-            if work.users_files and workspace.record.saved not in story.body:
+            record = workspace.record
+            saved = _listed(n for n in record.users_files if n not in (*record.job_files, *record.unsaved))
+            if saved and record.saved not in story.body:
                 message = (
                     N_("Uncommitted files were saved as {ref}.")
                     if resumed
@@ -126,7 +128,7 @@ class StoryWork:
                 )
                 work._note(
                     Section.PROGRESS,
-                    work._gettext(message, ref=workspace.record.saved, files=work.users_files),
+                    work._gettext(message, ref=record.saved, files=saved),
                 )
         return work
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -106,7 +107,8 @@ class Prover:
             for name in extra:
                 (top / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2((self.workplace or self.checkout) / name, top / name, follow_symlinks=False)
-            if red := _until_red(self.prepare, lambda command: runner.run_watched([command], folder, commit)):
+            prepare = partial(runner.run_watched, folder=folder, commit=commit, may_restore=True)
+            if red := _until_red(self.prepare, lambda command: prepare([command])):
                 return Proof((red,))
             if (
                 use := find_outside_use(runner, commands, folder.path, self.checkout, self.workplace)

@@ -64,7 +64,9 @@ def take_workspace(project: Project, team: Team, folder: Path, story: Story, *, 
             raise Refused(
                 f"{folder} is not in a git repository. Run `git init` there, and make a first commit."
             )
-        return OutsideGit(project, story.id, folder, WorkspaceRecord(name, now, now))
+        outside = OutsideGit(project, story.id, folder, WorkspaceRecord(name, now, now))
+        outside.take(resumed=resumed)
+        return outside
     if record.target.startswith(MIRROR):  # Work that was merged into that copy would be fetched over.
         name = WorkspaceKind.PR
     elif record.worktree and not KINDS[name].has_worktree:

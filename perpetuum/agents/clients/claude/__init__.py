@@ -139,7 +139,7 @@ class Claude(Client):
         chosen = {"--model": launch.model.name, "--effort": launch.model.effort}
         model = [f"{flag}={value}" for flag, value in chosen.items() if value]
         flags = ["--settings", json.dumps(settings), *sources, "--permission-mode", mode, *model]
-        return [program, *flags, *launch.arguments]
+        return [program, *flags]
 
     def reader(self, environment: Environment) -> Reader:
         return ClaudeReader(_config_folder(environment) / "sessions")

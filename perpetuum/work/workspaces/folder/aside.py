@@ -4,11 +4,12 @@ import time
 from collections.abc import Collection
 
 from perpetuum.git.authorship import ref_moves
+from perpetuum.git.diffs import tree_with
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import differing, fits, put_files, put_index, unwatched
 from perpetuum.work.workspaces.base import Workspace
 from perpetuum.work.workspaces.folder.safekeeping import KEPT
-from perpetuum.work.workspaces.folder.snapshot import save_files, staged_in
+from perpetuum.work.workspaces.folder.snapshot import holds_edit, save_files, staged_in
 
 
 def aside_ref(workspace: Workspace) -> str:
@@ -73,6 +74,20 @@ def restore_users_files(workspace: Workspace, spared: Collection[str] = ()) -> d
         for ref, names in saves
     }
     return {ref: names for ref, names in gone.items() if names}
+
+
+def dropped_edits(workspace: Workspace) -> dict[str, list[str]]:
+    """Return the user's files that were changed so that their edit is gone, by the ref that has it."""
+    checkout, record, dropped = workspace.checkout, workspace.record, {}
+    seen = {*record.unsaved, *record.job_files}
+    for ref, names in saves_of(workspace):
+        own = [name for name in names if name not in seen and fits(checkout / name)]
+        seen.update(own)
+        altered = differing(checkout, ref, own)
+        now = tree_with(checkout, ref, altered) if altered else ref
+        if gone := [name for name in altered if not holds_edit(checkout, ref, name, now)]:
+            dropped[ref] = gone
+    return dropped
 
 
 def _restore(workspace: Workspace, saved: str, names: list[str]) -> list[str]:

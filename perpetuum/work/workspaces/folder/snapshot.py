@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -56,6 +57,26 @@ def save_uncommitted(checkout: Repository, label: str, *, modest: bool = False) 
         parents.append(checkout.new_commit(staged, parents, f"Staged before {label}"))
     checkout.git("update-ref", ref, checkout.new_commit(tree, parents, f"Uncommitted before {label}"))
     return Saved(ref, files, skipped)
+
+
+def ignored_work(checkout: Repository) -> list[str]:
+    """Return the ignored files and folders, which no copy holds, less what a tool can make again."""
+    return without_caches(checkout, read_status(checkout).ignored)
+
+
+def holds_edit(checkout: Repository, saved: str, name: str, later: str) -> bool:
+    """Say whether a later commit or tree has the user's edit of a file, whatever else has changed in it."""
+    then = checkout.commit_of(f"{saved}^2") and checkout.commit_of(f"{saved}^")
+    before, edited, after = (_lines(checkout, each, name) for each in (then, saved, later))
+    added, removed = edited - before, before - edited
+    return all(after[line] > before[line] for line in added) and all(
+        after[line] < before[line] for line in removed
+    )
+
+
+def _lines(checkout: Repository, tree: str | None, name: str) -> Counter[str]:
+    entry = tree and checkout.git("ls-tree", tree, "--", f":(top,literal){name}").split()[1:3]
+    return Counter(checkout.git("cat-file", *entry).split("\n") if entry and entry[0] == "blob" else ())
 
 
 def expire_saved(checkout: Repository) -> None:

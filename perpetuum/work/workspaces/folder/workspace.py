@@ -34,14 +34,17 @@ from perpetuum.work.target import require_target
 from perpetuum.work.workspaces.base import Outcome, OwnWork
 from perpetuum.work.workspaces.folder.aside import (
     aside_ref,
+    dropped_edits,
     restore_users_files,
     saves_of,
     set_aside,
     tip_or_empty,
 )
 from perpetuum.work.workspaces.folder.safekeeping import KEPT
-from perpetuum.work.workspaces.folder.snapshot import save_uncommitted
+from perpetuum.work.workspaces.folder.snapshot import holds_edit, ignored_work, save_uncommitted
 from perpetuum.work.workspaces.folder.watching import WatchedWorkspace, keep_what_was_lost
+
+_MOST_UNSAVED = 1000
 
 
 @dataclass
@@ -80,10 +83,17 @@ class FolderWorkspace(WatchedWorkspace):
             self.record,
             saved=saved.ref if saved else "",
             users_files=users,
+            unsaved=(*(saved.skipped if saved else ()), *ignored_work(checkout)[:_MOST_UNSAVED]),
             job_files=self._written_during_jobs(users),
             turns=before.turns if own else (),
         )
         self.begin_watch(before.saved)
+        if self.record.unsaved not in ((), before.unsaved):
+            message = N_(
+                "Not saved, and lost if an agent removes them: {files}. No copy holds ignored files, files "
+                "over 100 MiB or nested repositories. `workspace: merge` keeps agents out of your folder."
+            )
+            self.tell(message, files=name_some(self.record.unsaved, 20))
 
     def inspect(self, users_files: Collection[str]) -> None:
         checkout, record, branch = self.checkout, self.record, self.record.target
@@ -135,6 +145,10 @@ class FolderWorkspace(WatchedWorkspace):
             self.tell(message, files=name_some(names))
         if status not in (Status.IN_PROGRESS, Status.DONE) and not occupied:
             self._put_away()
+        if gone := [name for name in record.unsaved if not os.path.lexists(checkout / name)]:
+            message = N_("These were removed during the run, and there is no copy of them: {files}")
+            self.tell(message, files=name_some(gone))
+            self.change(unsaved=tuple(name for name in record.unsaved if name not in gone))
         if checkout.current_branch() != record.target or checkout.unfinished_operation():
             return
         spared = record.job_files if occupied else ()  # An earlier job's output would spoil this one's.
@@ -142,6 +156,11 @@ class FolderWorkspace(WatchedWorkspace):
             message = N_(
                 "Uncommitted work of yours was removed during the run, and has been put back from {ref}: "
                 "{files}"
+            )
+            self.tell(message, files=name_some(names), ref=ref)
+        for ref, names in dropped_edits(self).items():
+            message = N_(
+                "Uncommitted edits of yours were overwritten during the run. They are in {ref}: {files}"
             )
             self.tell(message, files=name_some(names), ref=ref)
 
@@ -171,9 +190,15 @@ class FolderWorkspace(WatchedWorkspace):
         return [(start, aside or tree_with(checkout, tip, names))]
 
     def swept_in(self, own: OwnWork) -> list[str]:
-        users = {name for _, names in saves_of(self) for name in names} - {*self.record.job_files}
-        changed = files_changed(self.checkout, own.spans) if users else []
-        return [file.name for file in changed if file.name in users]
+        checkout, record = self.checkout, self.record
+        refs = {name: ref for ref, names in reversed(saves_of(self)) for name in names}
+        changed = [file.name for file in files_changed(checkout, own.spans)] if refs else []
+        return [
+            name
+            for name in changed
+            if name in refs and name not in record.job_files
+            if holds_edit(checkout, refs[name], name, own.spans[-1][1])
+        ]
 
     def _leftovers(self) -> list[str]:
         """Return what is uncommitted, and was written while an Executor was at work."""
