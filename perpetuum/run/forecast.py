@@ -83,7 +83,14 @@ def unfit(project: Project, language: str = "en") -> Iterator[Hold]:
 
 def _outside_the_gate(project: Project, language: str) -> Iterator[Hold]:
     yield from unfit(project, language)
-    if (installation := read_installation(project.home)) and installation.stopped:
+    if (installation := read_installation(project.home)) and (fault := installation.python_fault()):
+        message = N_("{cause}; `perpetuum install-units` mends that")
+        reason, remark = (
+            translate(each, message, cause=translate(each, fault, python=installation.python))
+            for each in ("en", language)
+        )
+        yield Hold(ProjectState.BROKEN, reason, remark)
+    if installation and installation.stopped:
         yield worded(ProjectState.IDLE, language, N_("the timers are stopped; `perpetuum start` starts them"))
     if project.id in (line := [waiter.project for waiter in read_line(project.home)]):
         yield worded(

@@ -1,6 +1,7 @@
 """The human always hears: through the last settings that worked, or by a heartbeat that stays away."""
 
 import json
+import sys
 from datetime import date, timedelta
 
 import pytest
@@ -9,10 +10,12 @@ from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.health.pending import Need, Pending
+from perpetuum.health.status import project_status
 from perpetuum.report.heartbeat import untold
 from perpetuum.run.announce import announce
 from perpetuum.run.announce.channels import read_channels
 from perpetuum.run.announce.heartbeat import Beat, heartbeat_problems
+from perpetuum.timers.installation import Installation, write_installation
 from perpetuum.timers.jobs import REPORT, plan_jobs
 from tests.desk.rig import ASK, Receiver, append, notify, now
 
@@ -133,6 +136,19 @@ def test_only_a_failed_call_is_tried_again_on_its_day_and_not_at_once():
     assert not Beat("", day, "failed", at).is_owed(day, at) and Beat("", day, "failed", at).is_owed(
         day, later
     )
+
+
+@pytest.mark.parametrize(
+    ("program", "why"), [(None, "is gone"), ("/usr/bin/false", "no longer has perpetuum")]
+)
+def test_status_promises_no_run_once_the_timers_python_has_moved(project, tmp_path, program, why):
+    write_installation(project.home, Installation(str(project.home.path), sys.executable, "/usr/bin"))
+    assert project_status(project, now()).next_run
+    (python := tmp_path / "python").symlink_to(program or "/moved/python")
+    write_installation(project.home, Installation(str(project.home.path), str(python), "/usr/bin"))
+    status = project_status(project, now())
+    assert (status.state, status.next_run) == ("broken", None)
+    assert f"{python}, which {why}; `perpetuum install-units`" in status.reason
 
 
 def test_a_heartbeat_that_is_no_url_is_named_and_stops_nothing(project, words):

@@ -88,6 +88,7 @@ def test_a_yes_creates_the_harness_and_leaves_nothing_to_fail(setting_up, home, 
             terminal.answer("ANTHROPIC_BASE_URL", "")
             terminal.answer("[y/N]", "y")
             terminal.answer("Apprise URL", url)
+            terminal.answer("heartbeat URL", "")
             terminal.expect("exit status")
             assert "shop is ready. Its first run is due" in terminal.screen()
         assert [story.id for story in load_backlog(home.project("shop")).stories] == ["S-1"]

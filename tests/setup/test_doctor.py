@@ -13,6 +13,7 @@ from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.runtime.usage import hold_client
 from perpetuum.harness.team import edited_team_text
 from perpetuum.health.doctor import machine as doctor_machine
+from perpetuum.health.survey import pending
 from perpetuum.problem import Problem
 from perpetuum.run.activation import activate
 from perpetuum.run.alarms import raise_alarm
@@ -297,6 +298,7 @@ def test_missing_stale_and_moved_units_are_found_and_the_fix_works(
         problems = " ".join(doctor())
         assert "/moved/bin/python, which is gone. Run `perpetuum install-units`" in problems
         assert "claude is on your PATH, but not" in problems
+        assert any("which is gone" in need.title and "install-units" in need.fix for need in pending(home))
         assert run(["install-units"]) == 0
         assert doctor() == []
     finally:

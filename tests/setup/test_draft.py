@@ -20,6 +20,8 @@ from perpetuum.commands.setup.summary import brief
 from perpetuum.errors import Failed
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.store import load_backlog
+from perpetuum.health.doctor.diagnosis import examine
+from tests.desk.rig import Receiver
 from tests.setup.receiver import receiver
 from tests.support import IN_FOLDER
 
@@ -234,6 +236,18 @@ def test_only_a_notification_url_that_works_is_saved(add, home):
     assert len(received) == 1
     assert "It was not saved" in person.heard
     assert "crontab -e" in person.heard
+
+
+def test_only_a_heartbeat_that_works_is_saved_and_doctor_calls_it(add, home):
+    project = add()
+    with Receiver() as server:
+        person = Person(Healthchecks=["nonsense", server.heartbeat], Copy=["n", "n"])
+        preflight(project, person)
+        assert home.settings().heartbeat == server.heartbeat and len(server.calls) == 1
+        assert "It was not saved" in person.heard
+        server.status = 404
+        problems = [found.problem for found in examine(home, [], test=True).problems]
+    assert "The heartbeat to http://… failed: its server answered with status 404." in problems
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT])

@@ -14,9 +14,12 @@ from perpetuum.files import read_text, write_atomic
 from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
+from perpetuum.harness.settings import is_heartbeat
 from perpetuum.harness.team import clients_of
 from perpetuum.health.doctor.diagnosis import misses_ticks_asleep, send_test
 from perpetuum.health.doctor.machine import routing_left_behind, timer_environment
+from perpetuum.run.announce.channels import remember_channels
+from perpetuum.run.announce.heartbeat import call_heartbeat
 from perpetuum.run.requirements import machine_problems, workspace_problems
 from perpetuum.timers import current_manager
 from perpetuum.timers.crontab import crontab_lines
@@ -24,7 +27,7 @@ from perpetuum.timers.crontab import crontab_lines
 
 def preflight(project: Project, person: Person) -> None:
     """A step that fails stops no other. What stays wrong is for `doctor` to name."""
-    for step in (_variables, _sandbox, _trust, _catch_up, _linger, _notification, _units):
+    for step in (_variables, _sandbox, _trust, _catch_up, _linger, _notification, _heartbeat, _units):
         try:
             step(project, person)
         except (PerpetuumError, OSError) as error:
@@ -82,11 +85,28 @@ def _notification(project: Project, person: Person) -> None:
         if warnings := send_test(home, [url]):
             person.say(f"{warnings[0].removesuffix('.').partition('. ')[0]}. It was not saved.")
             continue
-        with home.locked():
-            path = home.settings_path
-            write_atomic(path, edit_yaml(path, read_text(path), {"notify": [url]}), mode=0o600)
+        _save_setting(home, "notify", [url])
         person.say("A test notification is on its way.")
         return
+
+
+def _heartbeat(project: Project, person: Person) -> None:
+    question = (
+        "\nIf this machine or its timers stop, only a monitor elsewhere can tell you.\n"
+        "A heartbeat URL of Healthchecks or Uptime Kuma to call daily, or Enter to skip: "
+    )
+    while not project.home.settings().heartbeat and (url := person.ask(question)):
+        warning = call_heartbeat(project.home, url) if is_heartbeat(url) else "It must start with https://."
+        if not warning:
+            _save_setting(project.home, "heartbeat", url)
+        person.say(f"{warning} It was not saved." if warning else "The monitor has had its first call.")
+
+
+def _save_setting(home: Home, key: str, value: object) -> None:
+    with home.locked():
+        path = home.settings_path
+        write_atomic(path, edit_yaml(path, read_text(path), {key: value}), mode=0o600)
+    remember_channels(home)
 
 
 def offer_sandbox(home: Home, person: Person) -> None:

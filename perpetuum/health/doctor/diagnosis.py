@@ -27,6 +27,7 @@ from perpetuum.health.doctor.repository import NOTE, check_problems, repository_
 from perpetuum.health.doctor.sandbox import sandbox_advice, sandbox_problems
 from perpetuum.health.pending import Need, Pending, project_pending
 from perpetuum.problem import Problem
+from perpetuum.run.announce.heartbeat import heartbeat_problems
 from perpetuum.run.announce.phone import phone_problems
 from perpetuum.run.liveness import live_run
 from perpetuum.run.requirements import describe_defaults, has_passed_try, workspace_problems
@@ -74,10 +75,12 @@ def examine(
     with suppress(Unreadable):  # named with the other files
         if test:
             urls = home.settings().notify
-            warnings = send_test(home, urls) if urls else ["There is nowhere to send a notification."]
+            nowhere = [] if home.settings().heartbeat else ["There is nowhere to send a notification."]
+            warnings = send_test(home, urls) if urls else nowhere
             fix = f"Put a working Apprise URL under `notify` in {home.settings_path}."
             problems += (Problem(warning, fix) for warning in warnings)
         problems += phone_problems(home, test=test)
+        problems += heartbeat_problems(home, test=test)
     advice = [*_home_advice(home, manager), *(found for found in problems if found.key == NOTE)]
     problems = [found for found in problems if found.key != NOTE]
     advice += (found for project in projects for found in _advice(project, needs[project.id]))
