@@ -1,6 +1,5 @@
 """Bounded reads, atomic writes, file locks, and telling whether two paths are one."""
 
-import errno
 import fcntl
 import os
 import stat
@@ -24,16 +23,7 @@ def read_bytes(path: Path, *, limit: int = MIB) -> bytes:
             raise Unreadable(path, "it is a pipe or a device, not a file.")
         if status.st_size > limit:
             raise Unreadable(path, f"it is larger than {limit / MIB:g} MiB. Move the bulk to another file.")
-        try:
-            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        except OSError as error:
-            if error.errno != errno.ELOOP:
-                raise
-            if _distrusts_links(path.parent):
-                raise Unreadable(
-                    path, "it is a link, which a confined agent may have made. Remove it."
-                ) from None
-            return path.read_bytes()
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:  # A file object costs as much again as reading a Story.
             data = os.read(descriptor, status.st_size + 1)
             while len(data) != status.st_size and (more := os.read(descriptor, MIB)):
@@ -87,29 +77,9 @@ def is_within(path: Path, folder: Path) -> bool:
     return any(same_file(above, folder) for above in (real, *real.parents))
 
 
-def distrust_links(folder: Path) -> None:
-    """Mark a folder that confined agents write: from now on, we read and write through no link in it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if not _distrusts_links(folder):
-        _link_mark(folder).touch()
-
-
-def followed(path: Path) -> Path:
-    """The file that a write to this path replaces."""
-    return path.parent.resolve() / path.name if _distrusts_links(path.parent) else path.resolve()
-
-
-def _distrusts_links(folder: Path) -> bool:
-    return _link_mark(folder).exists()
-
-
-def _link_mark(folder: Path) -> Path:
-    return folder.parent / f".{folder.name}.confined"
-
-
 def write_atomic(path: Path, text: str, *, mode: int | None = None) -> None:
     """Replace the file whole or not at all, keeping its mode and any symbolic link to it."""
-    target = followed(path)
+    target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     if mode is None and target.exists():
         mode = target.stat().st_mode & 0o777

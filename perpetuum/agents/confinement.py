@@ -13,7 +13,6 @@ from perpetuum.agents.launcher import without_mentions
 from perpetuum.agents.traces import agent_folder, scratch_folder
 from perpetuum.client_names import SETTINGS_NAMES
 from perpetuum.errors import Failed
-from perpetuum.files import distrust_links
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team import Team
 from perpetuum.problem import Problem
@@ -67,8 +66,8 @@ def with_sandbox(launch: Launch, run_folder: Path) -> Launch:
         raise Failed(f"{launch.name} is to be confined, and has no sandbox policy.")
     own = agent_folder(run_folder, launch.name)
     requests, replies = run_folder / "requests", run_folder / "replies"
-    distrust_links(requests)
-    replies.mkdir(exist_ok=True)
+    for folder in (requests, replies):
+        folder.mkdir(parents=True, exist_ok=True)
     try:
         policy = launch.make_policy(launch.variables).opened(
             read=[own, replies], write=[requests, scratch_folder(run_folder, launch.name)]

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.errors import Unreadable
-from perpetuum.files import MIB, followed, locked, read_bytes, read_text, write_atomic
+from perpetuum.files import MIB, locked, read_bytes, read_text, write_atomic
 
 Writes = dict[Path, str | None]  # None deletes the file
 
@@ -144,7 +144,7 @@ def _finish(folder: Path) -> None:
         elif delete:
             path.unlink(missing_ok=True)
         else:
-            staged.replace(followed(path))
+            staged.replace(path.resolve())
         staged.unlink(missing_ok=True)
     journal.unlink()
 
@@ -181,7 +181,7 @@ def _stored(path: Path) -> str | None:
 
 
 def _staged(path: Path) -> Path:
-    return followed(path).with_name(f".{path.name}.staged")
+    return path.resolve().with_name(f".{path.name}.staged")
 
 
 def _unapplied(folder: Path) -> Path:

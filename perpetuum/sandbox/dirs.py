@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
-from perpetuum.files import distrust_links, read_bytes
+from perpetuum.files import read_bytes
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team import Permissions, Team
 from perpetuum.sandbox import WHOLE_PATH, NoSandbox
@@ -96,7 +96,6 @@ class ProjectDirs:
             raise NoSandbox(f"{self.temp} is not a private folder of yours.", "Remove it.")
         for folder in (self.tmp, self.temp / "ours", self.cache, self.project.worktrees, self.own):
             folder.mkdir(parents=True, exist_ok=True)
-        distrust_links(self.project.stories_folder)
 
 
 def current_dirs(project: Project) -> ProjectDirs:

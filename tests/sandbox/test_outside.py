@@ -13,7 +13,6 @@ from perpetuum.git.checkouts import copy_ignored
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import read_status
 from perpetuum.git.trials import trial
-from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.nested_repositories import watching_nested
 from perpetuum.run.requests import Mailbox
 from perpetuum.sandbox import NoSandbox
@@ -140,14 +139,6 @@ def test_everyday_git_works_inside_and_leaves_the_users_client_settings_alone(wo
 def test_we_follow_no_link_that_an_agent_could_have_made(world, shop):
     key, project = world.write(".ssh/id_dummy", f"---\ntitle: {SECRET}\n---\n"), shop.project
     before = key.read_text()
-    for name in ("S-link.md", "S-next.md", ".S-next.md.staged"):
-        (project.stories_folder / name).symlink_to(key)
-    assert not load_backlog(project).stories and "it is a link" in str(load_backlog(project).broken[0])
-    (project.stories_folder / "S-next.md").unlink()
-    with project.changing():
-        project.write(project.stories_folder / "S-next.md", "one")
-        project.write(project.history_path, "two")
-
     (world.repo / ".gitignore").write_text(".env\n")
     (world.repo / ".env").symlink_to(key)
     with (

@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,8 @@ from perpetuum.commands.edits import Edit
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.allow import Allow, allow_line
 from perpetuum.harness.team import read_team
-from perpetuum.sandbox import mirrors, toolchains
+from perpetuum.health.doctor.sandbox import sandbox_advice
+from perpetuum.sandbox import advice, mirrors, toolchains
 from perpetuum.sandbox.building import policy_for
 from perpetuum.sandbox.dirs import current_dirs, project_dirs
 from perpetuum.sandbox.programs import PACKAGE, VERSION
@@ -182,6 +184,18 @@ def test_a_rustup_that_was_moved_behind_a_link_is_found(repo, tmp_path):
     (Path.home() / ".rustup").symlink_to(tmp_path / "disk")
     policy = policy_for(project_dirs(Shop(repo).project), Allow(), repo, {})
     assert Path(policy.variables["RUSTUP_HOME"]) in policy.read
+
+
+def test_doctor_names_a_port_without_a_server_and_a_missing_gpu(repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(advice, "GPU_DEVICES", (f"{tmp_path}/nvidia*",))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        project = Shop(repo, permissions="confined", allow={"ports": [port], "gpu": True}).project
+        (tmp_path / "nvidia0").touch()
+        assert not list(sandbox_advice(project, project.team()))
+    (tmp_path / "nvidia0").unlink()
+    idle, missing = sandbox_advice(project, project.team())
+    assert f"{port}, on which nothing listens" in idle.problem and "no GPU" in missing.problem
 
 
 def test_the_boards_port_is_never_opened(repo):

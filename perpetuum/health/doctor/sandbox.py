@@ -1,5 +1,6 @@
 """What `permissions: confined` needs, and which hosts a project's checks ask for."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team, clients_of
 from perpetuum.problem import Problem
+from perpetuum.sandbox.advice import has_gpu, is_served
 from perpetuum.sandbox.building import allowed_paths
 from perpetuum.work.checks import rehearsal
 from perpetuum.work.checks.proving import ChecksUsersCopy
@@ -32,6 +34,12 @@ def sandbox_advice(project: Project, team: Team) -> Iterator[Problem]:
     for name in (name for name in team.allow.env if name not in project.home.environment()):
         problem = f"`allow.env` has {name}, which is not set."
         yield Problem(problem, f"Put it in {project.home.env_path}.", project.id)
+    for port in (port for port in team.allow.ports if not is_served(port)):
+        problem = f"`allow.ports` has {port}, on which nothing listens."
+        yield Problem(problem, f"Start that server, or correct {project.team_path}.", project.id)
+    if team.allow.gpu and sys.platform == "linux" and not has_gpu():
+        problem = "`allow.gpu` is set, and /dev has no GPU."
+        yield Problem(problem, f"Load its driver, or correct {project.team_path}.", project.id)
 
 
 def run_once(project: Project, config: Config, watch: HostWatch) -> None:
