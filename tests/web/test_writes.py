@@ -109,6 +109,14 @@ def test_the_team_form_changes_only_its_own_keys_and_merges_checks(board, shop):
     assert "# Ours" in text and "# keep" in text and text.endswith("Be brief.\nBe kind.\n")
 
 
+def test_the_team_form_opens_a_port_and_the_gpu(board, shop):
+    assert board.request("/projects/shop/team", {"allow.ports": ["5432"], "allow.gpu": "true"}).status == 200
+    assert (shop.team().allow.ports, shop.team().allow.gpu) == ((5432,), True)
+    page = board.request("/projects/shop/team").text
+    assert "5432" in page and '<option value="true" selected>' in page
+    assert "is no port" in board.request("/projects/shop/team", {"allow.ports": ["db"]}).text
+
+
 @pytest.mark.parametrize(
     ("head", "sent", "prepare"),
     [
