@@ -109,7 +109,7 @@ def test_replies_at_the_keyboard_and_a_pull_request_that_ends(hosted, tmp_path, 
     play(shop, validator=careless)
     assert "not pushed yet" in cli.refused("story", "revert", "shop", id)
     sync(shop)
-    assert "It works with …" in hosted.pulls()[0]["body"]
+    assert "It works with (secret GITEA_TOKEN)." in hosted.pulls()[0]["body"]
     assert f"{hosted.url}/pulls/1" in cli("story", "approve", "shop", id).stdout
     assert "Close that on the forge" in cli.refused("story", "revert", "shop", id)
 

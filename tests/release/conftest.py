@@ -51,6 +51,7 @@ def run(root, machine_path, cli, monkeypatch):
             )
             with (root / "home/env").open("a") as file:
                 file.writelines(f"{name}={value}\n" for name, value in variables.items())
+            cli("project", "upgrade", project, "--old-settings", "--json", status=None)
             cli("project", "run", project, "--foreground", timeout=220)
         return "\n".join(turn.prompt for turn in model.turns)
 

@@ -206,6 +206,12 @@ def shown(*words, cwd="."):
     return json.loads(do(*words, "--json", cwd=cwd))
 
 
+def keep_old_settings(project):
+    """The changelog's step for going on as before. It exits 1 where there is no client, and still records."""
+    status, out, err = call("project", "upgrade", project, "--old-settings", "--json")
+    assert status in (0, 1) and out, err
+
+
 def statuses(project):
     return {story["id"]: story["status"] for story in shown("story", "list", project)}
 

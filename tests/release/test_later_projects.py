@@ -7,7 +7,7 @@ import pytest
 
 from tests.programs import program
 from tests.release import archive
-from tests.release.surface import do, shown, statuses
+from tests.release.surface import do, keep_old_settings, shown, statuses
 from tests.support import git
 
 pytestmark = pytest.mark.parametrize("release", archive.RELEASES[1:], ids=lambda folder: folder.name)
@@ -29,6 +29,7 @@ def test_each_reply_to_a_story_stands(root):
 
 
 def test_a_branch_merges_and_a_merged_story_reverts(root):
+    keep_old_settings("lab")
     do("story", "merge", "lab", "S-unread")
     do("story", "revert", "lab", "S-merged", "--reason", "Unwanted")
     assert git(root / "lab", "ls-tree", "--name-only", "main").split() == ["README.md", "S-unread.txt"]

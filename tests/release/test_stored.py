@@ -136,9 +136,9 @@ def test_the_installed_units_are_known_as_ours_and_their_commands_still_parse(ro
 
 
 @pytest.mark.sandbox
-def test_a_run_resumes_the_open_story_where_it_lies_and_finishes_it(root, run):
+def test_a_run_resumes_the_open_story_with_all_its_work_and_finishes_it(root, run):
     shop = root / "shop"
-    [worktree] = re.findall("(?m)^worktree (.+/S-open)$", git(shop, "worktree", "list", "--porcelain"))
+    worktree = root / "home/worktrees/shop/S-open"  # Format 1 had it in the project, from where it moves.
     heard = run("shop", 'echo "$PWD $SHOP_MODE" > place.txt && git add . && git commit -qm Finish')
     assert all(reply in heard for reply in ("Green", "Freed", "先做导出")) and "Keep it small" not in heard
     assert statuses("shop") == STATUSES | {"S-open": "done"}
