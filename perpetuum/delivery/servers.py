@@ -18,6 +18,7 @@ from perpetuum.errors import Refused
 from perpetuum.formats.text import first_line
 from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import FOLDER
+from perpetuum.secrecy.known import secrets_here
 
 _PATIENCE_SECONDS = 2
 
@@ -73,7 +74,7 @@ def _servers(root: Repository) -> Iterator[LeftServer]:
             listening = (each for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
             if ports := tuple(each.laddr.port for each in listening):
                 marked = bool(run) and process.environ().get(RUN_MARKER) == run
-                command = first_line(" ".join(command_line(process)), 80)
+                command = first_line(secrets_here().mask(" ".join(command_line(process))), 80)
                 yield LeftServer(process, folder, ports, command, bool(process.terminal()), marked)
 
 

@@ -1,6 +1,7 @@
 """The secrets that we know of: those of the home's two files, and of the files that a project copies."""
 
 import os
+import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from perpetuum.stored import stored_or, write_stored
 T = TypeVar("T")
 
 _MOST_FILES = 500  # of one entry of `copy`, which may be a data set
+_SLOW_SECONDS = 0.2
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties", ".env", ".local")
 _KEYS = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".tfvars", ".txt", "")
 
@@ -35,6 +37,7 @@ class _Survey:
 
 
 _known: dict[Home | Project, tuple[dict[str, Stamp | None], Secrets]] = {}
+_listed: dict[Project, tuple[float, list[Path]]] = {}  # each with the time until which it will do
 
 
 def mask_secrets(project: Project, value: T) -> T:
@@ -42,11 +45,20 @@ def mask_secrets(project: Project, value: T) -> T:
     return known_secrets(project).mask_all(value) if value else value
 
 
+def secrets_here() -> Secrets:
+    """Return those of the calling agent's project, or of the one that works in this folder, or the home's."""
+    home = Home.current()
+    if own := os.environ.get("PERPETUUM_PROJECT"):
+        return known_secrets(Project(home, own))
+    folders, projects = (Path.cwd(), *Path.cwd().parents), home.projects()
+    return known_secrets(next((each for path in folders for each in projects if each.works_in(path)), home))
+
+
 def known_secrets(owner: Home | Project) -> Secrets:
     """Return them as the files now stand, and with all that this process has seen there before."""
     home = owner if isinstance(owner, Home) else owner.home
     own = [home.env_path, home.path / "secrets"]
-    copied = _copied_files(owner) if isinstance(owner, Project) else []
+    copied = _lately_copied(owner) if isinstance(owner, Project) else []
     stamps = {str(path): file_stamp(path) for path in (*own, *copied)}
     before, secrets = _known.get(owner, (None, Secrets({})))
     if stamps == before:
@@ -94,13 +106,24 @@ def _survey_path(project: Project) -> Path:
     return project.runtime / "public-values.json"
 
 
+def _lately_copied(project: Project) -> list[Path]:
+    """A pattern such as `**/.env` walks the whole folder, so a slow listing serves for a while."""
+    start = time.monotonic()
+    if project not in _listed or _listed[project][0] <= start:
+        files = _copied_files(project)
+        took = time.monotonic() - start
+        _listed[project] = (start + 100 * took if took > _SLOW_SECONDS else 0), files
+    return _listed[project][1]
+
+
 def _copied_files(project: Project) -> list[Path]:
     try:
         patterns, folders = project.team().copy, [project.config().path]
     except Unreadable:
         return list(map(Path, stored_or(_survey_path(project), _Survey, _Survey()).stamps))
     if is_inside():  # The user's folder may be out of sight, and the copies are not.
-        folders += [Path.cwd(), *Path.cwd().parents[:-1]]
+        with suppress(FileNotFoundError):  # A done Story's worktree is gone.
+            folders += [Path.cwd(), *Path.cwd().parents[:-1]]
     found: list[Path] = []
     for folder, pattern in ((folder, pattern) for folder in folders for pattern in patterns):
         with suppress(OSError):

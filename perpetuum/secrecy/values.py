@@ -33,19 +33,20 @@ _COMMON = re.compile(
 )
 _ADDRESS = re.compile(r"([\w.+-]+@)?([a-z0-9-]+\.)+([a-z]+|\d+)(:\d+)?|[a-z-]+:\d+")
 _PATH = re.compile(r"(~|\.\.?)?/.*|[\w.-]+(/[\w.-]+)*\.[a-z]{2,5}")
-_URL = re.compile(r"[a-zA-Z][\w+.:-]*://(?:([^\s/:@]*)(?::(\S*))?@)?[^\s/?#]*(\S*)")
+_URL = re.compile(r"[a-zA-Z][\w+.:-]{0,30}://(?:([^\s/:@]*)(?::(\S*))?@)?[^\s/?#]*(\S*)")
 # As in .npmrc, .pypirc, TOML, YAML, properties and source code; and as in .netrc.
 _ASSIGNMENT = re.compile(
-    r"""([\w.-]+)["']?[ \t]*(?:=>?|:(?!//))[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(?!\S*:_)([^\s"']+))"""
+    r"""(?<![\w.-])([\w.-]+)["']?[ \t]*(?:=>?|:(?!//))[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(?!\S*:_)([^\s"']+))"""
     r"|\b(password)[ \t]+([^\s=:]\S*)"
 )
+_COLON = re.compile(" *:")
 _CHANGE_OF_KIND = re.compile(r"(?=[a-z][A-Z0-9]|[0-9][A-Za-z]|[A-Z][0-9])")
 
 
 def secrets_in_file(path: PurePath, content: bytes, *, variables: bool = False) -> Found:
     """Yield the secrets of a file in any format. A line that is damaged hides no other."""
     name, text = path.name, content.decode(errors="surrogateescape").removeprefix("\ufeff")
-    if "\0" in text or re.search("[\udc80-\udcff].*" * 3, text):
+    if "\0" in text or re.search("[\udc80-\udcff]", text):
         if KEY_FILE.search(name) and len(content) >= 16:
             yield name, text
         if "\0" in text:
@@ -107,7 +108,7 @@ def _settings(name: str, text: str) -> Found:
             for event in yaml.parse(text):
                 if isinstance(event, yaml.ScalarEvent):
                     yield key, event.value
-                    is_key = text[event.end_mark.index :].lstrip(" ").startswith(":") if event.end_mark else 0
+                    is_key = event.end_mark and _COLON.match(text, event.end_mark.index)
                     key = event.value if is_key else name
                 elif isinstance(event, yaml.MappingStartEvent):
                     key = ""
