@@ -78,7 +78,7 @@ class Mailbox:
             answer.unlink()
         return reply
 
-    def take(self, mask: Callable[[Any], Any] = dict) -> list[Request]:
+    def take(self, mask: Callable[[Any], Any]) -> list[Request]:
         """Return the waiting requests, oldest first and with their texts masked. Each is handed out once."""
         fields = map(msgspec.to_builtins, self.take_of(Request, ".json"))
         return [msgspec.convert(each | {"command": mask(each["command"])}, Request) for each in fields]

@@ -155,7 +155,7 @@ def test_we_follow_no_link_that_an_agent_could_have_made(world, shop):
     (requests / "1.json").write_text(
         '{"id": "../../x", "agent": "a", "command": {"type": "Stop", "name": "b"}}'
     )
-    assert Mailbox(requests.parent).take() == [] and key.read_text() == before
+    assert Mailbox(requests.parent).take(dict) == [] and key.read_text() == before
 
 
 def test_a_planted_repository_opens_no_other(world):
