@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from perpetuum.forge import MIRROR
 from perpetuum.harness.home import Project
 from perpetuum.i18n import translate
 
@@ -85,8 +86,9 @@ def _changed(project: Project, state: RedBase) -> bool:
 def _tip(project: Project, branch: str) -> str:
     from perpetuum.git.repository import Repository
 
-    checkout = Repository.of(project)
-    return (checkout and checkout.tip(branch)) or ""
+    mirrored = branch.startswith(MIRROR) and project.keeper_repository.exists()
+    repository = Repository(project.keeper_repository) if mirrored else Repository.of(project)
+    return (repository and repository.tip(branch)) or ""
 
 
 def _path(project: Project) -> Path:

@@ -76,6 +76,7 @@ def test_a_project_that_cannot_run_is_listed(project, words):
 def test_a_done_storys_branch_is_listed_until_it_is_merged(repo, words):
     story = add_story(new_project(repo), title="Export", summary="As CSV", status=Status.DONE)
     git(repo, "switch", "-qc", f"perpetuum/{story.id}")
+    git(repo, "config", f"perpetuum.{story.id}.target", "main")
     git(repo, "commit", "-qm", "Export", "--allow-empty")
     git(repo, "switch", "-q", "main")
     assert listed(words) == [("branch", story.id)]

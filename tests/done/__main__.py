@@ -1,4 +1,4 @@
-"""The long run: `packaging/benchmark sequences [COUNT [SEED]]`. It goes on after a failure."""
+"""The long run: `packaging/benchmark sequences [COUNT [SEED [TEAM...]]]`. It goes on after a failure."""
 
 import sys
 import time
@@ -11,9 +11,9 @@ def told(tally):
     return ", ".join(f"{number} {what}" for what, number in tally.most_common())
 
 
-count, first = [*map(int, sys.argv[1:]), *(10_000, 1)[len(sys.argv) - 1 :]]
+count, first = [*map(int, sys.argv[1:3]), *(10_000, 1)[len(sys.argv) - 1 :]]
 tally, failed, started = Counter(), [], time.monotonic()
-for walk in walks(range(first, first + -(-count // SEQUENCES))):
+for walk in walks(range(first, first + -(-count // SEQUENCES)), sys.argv[3:] or ["default"]):
     tally += walk.tally
     if walk.failure:
         failed.append(walk.seed)

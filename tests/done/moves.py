@@ -48,9 +48,14 @@ AGENT = {
     "deletes a branch": "git branch -qD idea",
     "merges": "git merge -q --no-edit idea",
     "rebases": "git rebase -q idea",
-    "commits in the user's checkout": f'cd "$REPO"; echo $N > work$N; {ALL}',
-    "cleans the user's checkout": 'cd "$REPO"; git checkout -q -- .; git clean -fdq',
+    "cleans ignored files": "git clean -fdxq",
+    "moves the target": "git update-ref refs/heads/main HEAD",
+    "sets a hook": "git config core.hooksPath .; git config alias.slip status",
+    "commits in the user's checkout": f'cd "$REPO" || exit; echo $N > work$N; {ALL}',
+    "cleans the user's checkout": 'cd "$REPO" || exit; git checkout -q -- .; git clean -fdq',
 }
+# `workspace: folder` makes no promise against these.
+BEYOND_FOLDER = ("cleans ignored files", "moves the target", "sets a hook")
 
 _USERS_COMMIT = f"echo $MINE > mine$N; {_commit('mine$N')}"
 USER = {

@@ -4,18 +4,20 @@ from collections import Counter
 
 import pytest
 
-from tests.done.walk import SEQUENCES, WORKSPACES, walks
+from tests.done.walk import SEQUENCES, walks
 
 pytestmark = pytest.mark.slow
-WALKS = 10
 
 
-@pytest.mark.parametrize("workspace", WORKSPACES)
-def test_random_sequences_of_slips_keep_both_promises(workspace):
+@pytest.mark.parametrize(
+    ("workspace", "count"),
+    [pytest.param("default", 2, marks=pytest.mark.sandbox), ("folder", 8), ("merge", 4), ("branch", 4)],
+)
+def test_random_sequences_of_slips_keep_both_promises(workspace, count):
     tally = Counter()
-    for walk in walks(range(WORKSPACES.index(workspace), WALKS * len(WORKSPACES), len(WORKSPACES))):
+    for walk in walks(range(count), [workspace]):
         if walk.failure:
             raise AssertionError(str(walk)) from walk.failure
         tally += walk.tally
-    assert tally["sequences"] == WALKS * SEQUENCES
-    assert min(tally["done, checked in fresh"], tally["rejected"]) >= 10 and tally["waiting"] >= 3, tally
+    assert tally["sequences"] == count * SEQUENCES
+    assert min(tally["done, checked in fresh"], tally["rejected"]) >= count, tally

@@ -2,11 +2,13 @@
 
 A sequence is one Executor's turn of one to three moves, with up to three moves of the user's before, in and
 after it. It ends in a verdict, or else the run is stopped or the Story cancelled. Then both promises are
-tested. A walk is ten sequences in one repository, so that each starts from what the last ones left.
+tested. With a private repository the second is stronger: but for what has landed, all of the user's is as
+they left it. A walk is ten sequences in one repository, each starting from what the last ones left.
 """
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -27,22 +29,31 @@ from perpetuum.run.alarms import Blocked
 from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.events import Obstructed
+from perpetuum.sandbox.building import policy_for
+from perpetuum.sandbox.dirs import project_dirs
+from perpetuum.sandbox.policy import SCRIPT
 from perpetuum.work.leaving import leave
 from tests.done import moves
-from tests.done.belongings import Belongings
+from tests.done.belongings import Belongings, as_left
 from tests.done.rig import green_in_a_clone, sh
 from tests.shop import Shop
 from tests.support import new_repository
 
 SEQUENCES = 10
-WORKSPACES = ("folder", "merge", "branch")
+# The first is what a project gets with no setting touched.
+TEAMS = {
+    "default": {"workspace": None, "permissions": None},
+    "folder": {"workspace": "folder"},
+    "merge": {"workspace": "merge"},
+    "branch": {"workspace": "branch"},
+}
 _ROUNDS = 3
 _ADVICE = re.compile(r"`(git (merge|reset|rebase|stash) [^`]+)`")
 
 
-def walks(seeds):
+def walks(seeds, workspaces):
     """Each seed's Walk, once it has been played. One that broke a promise has a `failure`."""
-    memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    memory = "/dev/shm" if "default" not in workspaces and os.access("/dev/shm", os.W_OK) else None
     with TemporaryDirectory(dir=memory) as name:
         scratch = Path(name).resolve()
         template = new_repository(scratch / "template")
@@ -51,7 +62,9 @@ def walks(seeds):
         sh(template, "git commit -q --allow-empty -m Unpushed; git config maintenance.auto false")
         for seed in seeds:
             with TemporaryDirectory(dir=scratch) as folder, patch("tempfile.tempdir", folder):
-                walk = Walk(seed, shutil.copytree(template, Path(folder, "shop")))
+                walk = Walk(
+                    seed, workspaces[seed % len(workspaces)], shutil.copytree(template, Path(folder, "shop"))
+                )
                 try:
                     with redirect_stdout(None), redirect_stderr(None):
                         walk.play()
@@ -61,14 +74,15 @@ def walks(seeds):
 
 
 class Walk:
-    def __init__(self, seed, repo):
+    def __init__(self, seed, workspace, repo):
         self.seed, self.repo, self.random = seed, repo, Random(seed)
-        self.workspace = WORKSPACES[seed % len(WORKSPACES)]
+        self.workspace = workspace
         team = {"prepare": []} if self.random.random() < 0.5 else {}
         home = Home(repo.with_name("home"))
-        self.shop = Shop(repo, home=home, workspace=self.workspace, checks=[moves.CHECK], **team)
+        self.shop = Shop(repo, home=home, target="main", checks=[moves.CHECK], **TEAMS[workspace], **team)
         self.mine, self.numbers = Belongings(repo), count(1)
         self.work, self.checks, self.round, self.open = None, None, 0, []
+        self.left = as_left(repo)
         self.tally, self.steps, self.failure = Counter(), [], None
 
     def __str__(self):
@@ -85,6 +99,7 @@ class Walk:
             if self.work and not left:
                 self._close("stopped at the end")
             assert not (lost := self.mine.lost()), f"the user has lost {lost}"
+            self._test_untouched()
             self.tally["sequences"] += 1
 
     def _claim(self):
@@ -111,7 +126,14 @@ class Walk:
     def _turn(self):
         random, workspace = self.random, self.work.workspace
         script = [moves.MEND] if self.round and random.random() < 0.6 else []
-        names = random.choices(list(moves.AGENT), k=random.choice([0, 1] if script else [1, 1, 2, 3]))
+        # Only the sandbox keeps an agent from going to the user's checkout by its path.
+        possible = [
+            name for name in moves.AGENT if "user's" not in name or self.workspace in ("default", "folder")
+        ]
+        possible = [
+            name for name in possible if self.workspace != "folder" or name not in moves.BEYOND_FOLDER
+        ]
+        names = random.choices(possible, k=random.choice([0, 1] if script else [1, 1, 2, 3]))
         names = ["mends"] * bool(script) + [name if random.random() < 0.7 else "works" for name in names]
         users_moment = random.randrange(len(names)) if random.random() < 0.2 else None
         self.work.note_activity(True)
@@ -125,9 +147,14 @@ class Walk:
                 "GIT_COMMITTER_NAME": f"Test {workspace.mark}",
                 "BRANCH": workspace.branch,
             }
-            self._run(moves.AGENT.get(name, moves.MEND), workspace.folder, variables)
+            self._run(
+                moves.AGENT.get(name, moves.MEND),
+                workspace.folder,
+                variables,
+                self.shop.project.team().confined,
+            )
         self.work.note_activity(False)
-        if fleeting:
+        if fleeting and self.workspace == "folder":
             # The stated limit: what the user makes and an agent destroys within one turn, nobody has seen.
             unseen = fleeting - self.mine.reachable()
             self.mine.owned -= unseen
@@ -147,7 +174,9 @@ class Walk:
             cancel_story(self.shop.project, work.story.id)
             return self._close("cancelled")
         self.round += 1
+        self._test_untouched()
         verdict = self.checks.check(())
+        self._allow_landing(work.judgement.result)
         if isinstance(verdict, Obstructed):
             self._wait(work.judgement.problem)
             self._user("tidies up", moves.TIDY)
@@ -161,6 +190,26 @@ class Walk:
             if self.round == _ROUNDS or verdict.base_is_red:
                 self._wait("out of rounds")
         return None
+
+    def _test_untouched(self):
+        if self.workspace != "folder":
+            changed = {name for name, _ in as_left(self.repo).items() ^ self.left.items()}
+            assert not changed, f"the user's {changed} has changed"
+
+    def _allow_landing(self, result):
+        """The branch has moved to the result, and with it the files that differ, if it is checked out."""
+        if not result or self.workspace == "folder":
+            return
+        ref, now = f"refs/heads/{result.branch}", as_left(self.repo)
+        assert now[ref] == result.commit
+        moved = []
+        if sh(self.repo, "git branch --show-current") == result.branch:
+            moved = sh(self.repo, f"git diff --name-only --no-renames {self.left[ref]} {ref}").split()
+            assert not moved or not sh(self.repo, f"git status --porcelain -- {' '.join(moved)}")
+        folders = [str(folder) for name in moved for folder in Path(name).parents[:-1]]
+        landed = {ref, *moved, *folders, *(f"index:{name}" for name in moved)}
+        self.left = {name: value for name, value in self.left.items() if name not in landed}
+        self.left |= {name: now[name] for name in landed if name in now}
 
     def _test_done(self, story):
         self.tally[f"done, checked in {story.checked_in}"] += 1
@@ -194,7 +243,9 @@ class Walk:
         """Returns the lines that this made. What it destroyed, the user threw away themselves."""
         self.steps.append(f"user {name}")
         before = self.mine.reachable(ours=False)
+        self._test_untouched()
         self._run(script, self.repo, {})
+        self.left = as_left(self.repo)
         after = self.mine.reachable(ours=False)
         self.mine.owned = (self.mine.owned | (after - before)) - (before - after)
         if self.work:  # as the keeper does when a reflog changes
@@ -202,7 +253,12 @@ class Walk:
             time.sleep(0.025 * (self.workspace == "folder"))  # Who wrote a file is told by its time.
         return {line for line in after - before if line.startswith("mine")}
 
-    def _run(self, script, folder, variables):
+    def _run(self, script, folder, variables, confined=False):
         number = next(self.numbers)
         variables |= {"N": str(number), "MINE": f"mine-{number}-", "REPO": str(self.repo), "GIT_EDITOR": ":"}
+        if confined:
+            project = self.shop.project
+            policy = policy_for(project_dirs(project), project.team().allow, folder, os.environ)
+            variables |= {**policy.variables, SCRIPT: f"cd {shlex.quote(str(folder))} && {{ {script}; }}"}
+            script = policy.offline()
         subprocess.run(["sh", "-c", script], cwd=folder, env=os.environ | variables, capture_output=True)

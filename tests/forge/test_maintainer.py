@@ -166,7 +166,12 @@ def test_only_what_the_team_wants_is_pushed(hosted, tmp_path):
     hosted.comment(1, "writer", "Go on.")
     sync(shop)
     work(shop)
-    assert git(shop.folder, "log", "--format=%s", f"perpetuum-origin/trunk..{branch}").split() == [
+    assert git(
+        shop.project.keeper_repository,
+        "log",
+        "--format=%s",
+        f"perpetuum-origin/trunk..{shop.story(id).commit}",
+    ).split() == [
         id,
         "Reworded",
     ]
@@ -187,7 +192,8 @@ def test_work_that_cannot_be_pushed_keeps_its_escalation(hosted, tmp_path):
     sync(shop)
     prompts = {name.partition("-")[0]: launch.prompt for name, launch in play(shop)[1].launches.items()}
     assert "Its pull request has sent this Story back" in prompts["executor"]
-    assert all("the branch perpetuum-origin/main" in prompts[role] for role in ("executor", "explorer"))
+    assert "the branch perpetuum-origin/main" in prompts["executor"]
+    assert git(shop.project.private_folder, "branch", "--show-current") == "perpetuum-origin/main"
     assert pull_of(shop.project, shop.story(id)).state == "unsent"
     hosted.commit(f"perpetuum/{id}", "late.txt")
     sync(shop)

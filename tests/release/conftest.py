@@ -43,7 +43,7 @@ def run(root, machine_path, cli, monkeypatch):
     """Runs a project with real clients, whose Executor gives these commands. Returns all that agents read."""
     monkeypatch.setenv("PATH", f"{link_clients(root / 'clients')}{os.pathsep}{machine_path}")
 
-    def run(project, *commands):
+    def run(project, *commands, old_settings=True):
         script = RoleScript(executor=lambda agent: [*commands, "perpetuum agent report Finished."])
         with ScriptedModel(script) as model:
             variables = prepare_clients(
@@ -51,7 +51,8 @@ def run(root, machine_path, cli, monkeypatch):
             )
             with (root / "home/env").open("a") as file:
                 file.writelines(f"{name}={value}\n" for name, value in variables.items())
-            cli("project", "upgrade", project, "--old-settings", "--json", status=None)
+            if old_settings:
+                cli("project", "upgrade", project, "--old-settings", "--json", status=None)
             cli("project", "run", project, "--foreground", timeout=220)
         return "\n".join(turn.prompt for turn in model.turns)
 

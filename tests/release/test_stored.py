@@ -136,13 +136,21 @@ def test_the_installed_units_are_known_as_ours_and_their_commands_still_parse(ro
 
 
 @pytest.mark.sandbox
-def test_a_run_resumes_the_open_story_with_all_its_work_and_finishes_it(root, run):
+@pytest.mark.parametrize("old_settings", [True, False])
+def test_a_run_resumes_the_open_story_with_all_its_work_and_finishes_it(root, run, old_settings):
     shop = root / "shop"
     worktree = root / "home/worktrees/shop/S-open"  # Format 1 had it in the project, from where it moves.
-    heard = run("shop", 'echo "$PWD $SHOP_MODE" > place.txt && git add . && git commit -qm Finish')
+    heard = run(
+        "shop",
+        'echo "$PWD $SHOP_MODE" > place.txt && git add . && git commit -qm Finish',
+        old_settings=old_settings,
+    )
     assert all(reply in heard for reply in ("Green", "Freed", "先做导出")) and "Keep it small" not in heard
     assert statuses("shop") == STATUSES | {"S-open": "done"}
-    assert git(shop, "show", "main:place.txt") == f"{worktree} test"
+    assert (
+        git(shop, "show", "main:place.txt") == f"{worktree}" + " test" * old_settings
+    )  # Confined, it lacks `env`.
+    assert "S-open" not in git(shop, "worktree", "list")
     assert git(shop, "show", "main:export.txt", "main:draft.txt").split() == ["id", "half"]
     checks = shown("story", "show", "shop", "S-open")["result"]["checks"]
     assert [check["command"] for check in checks] == ["test -f README.md", "test -f export.txt"]
