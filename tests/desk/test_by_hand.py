@@ -85,6 +85,8 @@ def test_several_replies_at_once_each_find_their_item(project, questions):
         (1, "Q-20200101-07: Euros"),
         (1, "Euros, as for {0}"),
         (1, "{0}: ?"),
+        (2, "{0}/02: no"),
+        (2, "{0}: Euros\n02: no"),
         (1, "- [ ] {0}: Euros"),
         (1, "~~{0}: Euros~~"),
         (1, "### {0} · Which currency?"),

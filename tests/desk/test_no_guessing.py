@@ -52,6 +52,7 @@ def doubts(words):
         "👍",
         "€",
         "2",
+        "02:30",
         "Like this:\n```\n{other}: euros\n```",
     ],
 )
@@ -87,6 +88,8 @@ def test_decoration_is_neither_an_answer_nor_an_instruction(project, questions, 
         (LABEL, " {other}: no", "another item"),
         (LABEL, "\nEuros\n- **{other}**：不要", "another item"),
         (LABEL, "\n### {other}\nno", "another item"),
+        (LABEL, " Euros\nQ2: no", "another item"),
+        (LABEL, " Euros\n- Q20270101–02：no", "another item"),
         (LABEL, "\n\n## Later", "heading"),
         (LABEL, " ???", "only punctuation"),
         (LABEL, " ……", "only punctuation"),
@@ -123,6 +126,19 @@ def test_a_quote_that_an_editor_has_wrapped_is_no_answer(project, questions, two
     assert replies(project) == {}
     type_after(questions, LABEL, " Euros")
     assert replies(project) == {two[0]: "Euros"}
+
+
+@pytest.mark.parametrize("label", ["**Your answer**:", "Your answer:", r"\*\*Your answer:\*\*"])
+def test_a_restyled_label_is_no_answer(project, questions, two, label):
+    questions.write_text(questions.read_text().replace(LABEL, label))
+    assert replies(project) == {}
+
+
+@pytest.mark.parametrize("start", ["### ✅ ", "### [x] ", "#### "])
+def test_a_marked_heading_still_starts_its_own_question(project, questions, two, start):
+    text = questions.read_text().replace(f"### {two[1]}", start + two[1])
+    questions.write_text(text.replace("\n\n## Answered", " No\n\n## Answered"))
+    assert replies(project) == {two[1]: "No"}
 
 
 def test_a_question_that_has_lost_its_heading_does_not_answer_the_one_above(project, questions, two, words):

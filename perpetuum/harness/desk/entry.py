@@ -25,7 +25,7 @@ from perpetuum.harness.desk.items import (
     ItemKind,
     ItemState,
 )
-from perpetuum.harness.desk.replies import Verbatim, doubt_about, without_address, words_of
+from perpetuum.harness.desk.replies import Verbatim, address_of, doubt_about, words_of
 
 REPLY_LABELS = tuple(layout.reply_label for layout in LAYOUTS.values())
 TITLE_LENGTH = 80
@@ -96,7 +96,8 @@ class Entry:
         reading = self._read()
         texts, (reply, doubt) = reading.texts, self._reply(reading)
         ask = Ask(*(texts[part] for part in _PARTS)) if any(texts[part] for part in _PARTS) else None
-        topic = without_address(texts["prose"], self.id)
+        address = address_of(texts["prose"])
+        topic = address.rest if address and address.ids == [self.id] else texts["prose"]
         count = self.facts.get("seen", "")
         return Item(
             id=self.id,

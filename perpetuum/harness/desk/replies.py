@@ -9,7 +9,7 @@ import unicodedata
 from typing import NamedTuple
 
 from perpetuum.harness.desk.items import Doubt
-from perpetuum.i18n import typed
+from perpetuum.i18n import headings, typed
 
 ID = r"(?<![A-Za-z0-9])[QEI]-(?:\d{8}-\d{1,9}|[0-9a-f]{6}|\d{2,9})(?![A-Za-z0-9])"
 FACTS = re.compile(r"`(?:opened|form): ")
@@ -19,11 +19,16 @@ _ADDRESS = re.compile(
     r"(?:\[x\]|\d{1,3}[.)、]|[#*_`\[(\s+|•【（-]){0,12}"
     rf"(?:(?:re|for|on|about|answer(?: to)?|reply(?: to)?|{typed.REPLY_TO})[:：\s]*)?"
     rf"[*_`\[(]*(?P<ids>{ID}(?:(?:[*_`\s,，、&]|and|{typed.AND}){{1,9}}{ID})*)[*_`\])】）]*+\s*+"
-    r"(?:(?P<colon>[-=]>|[:：·—–=|→]|-(?=\s)|$)|[,，])?\**\s*",
+    r"(?:(?P<colon>[-=]>|[:：·—–=|→]|-(?=\s)|$)|(?P<comma>[,，]))?\**\s*",
     re.IGNORECASE,
 )
 _ID_AND_COLON = re.compile(rf"({ID})[*_`\])】）]*+\s*+[:：]", re.IGNORECASE)
-_DECORATION = re.compile(r"(?:[-*_=#>|+\s\u200b\ufeff—–─]|\[ ?\]|<[bh]r ?/?>|&nbsp;)*+", re.IGNORECASE)
+# As in `Q2: no` or `02: no`, or with a slip in the id.
+_LIKE_AN_ADDRESS = re.compile(
+    r"(?:\[x\]|\W){0,9}(?:[QEＱＥ][-–—\d]*\d[*_`]*\s*[:：]|0\d[:：](?!\d))", re.IGNORECASE
+)
+_LABEL_WORDS = {label.strip("*:：") for labels in headings.DESK_REPLY.values() for label in labels}
+_DECORATION = re.compile(r"(?:[-*_=#>|+\s\0\u200b\ufeff—–─]|\[ ?\]|<[bh]r ?/?>|&nbsp;)*+", re.IGNORECASE)
 _SET_ASIDE = re.compile(r"<!--(?s:.*?)(?:-->|\Z)|~~[^~\n]+~~|^[ \t]*[-*+] \[ ?\].*", re.MULTILINE)
 _CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
 _HEADING = re.compile(r"#{1,6} ")
@@ -40,6 +45,7 @@ class Address(NamedTuple):
     ids: list[str]
     plain: bool  # A colon or the like follows, so that the ids are not the start of a sentence.
     rest: str
+    apart: bool  # from the rest, by that or by a comma
 
 
 def ids_in(text: str) -> list[str]:
@@ -48,14 +54,16 @@ def ids_in(text: str) -> list[str]:
 
 def address_of(line: str) -> Address | None:
     """Return the ids that a line starts with, as in `- Q-20270104-01: euros`."""
-    found = _ADDRESS.match(line)
-    return Address(ids_in(found["ids"]), found["colon"] is not None, line[found.end() :]) if found else None
+    if not (found := _ADDRESS.match(line)):
+        return None
+    plain = found["colon"] is not None
+    return Address(ids_in(found["ids"]), plain, line[found.end() :], plain or bool(found["comma"]))
 
 
 def without_address(line: str, item_id: str) -> str:
     """Return what a line says to this item: `Q-20270104-01: euros` says `euros`."""
     address = address_of(line)
-    return address.rest if address and address.ids == [item_id] else line
+    return address.rest if address and address.apart and address.ids == [item_id] else line
 
 
 def is_decoration(line: str) -> bool:
@@ -69,7 +77,10 @@ def words_of(lines: list[str], item_id: str, title: str = "") -> str:
     def counts(line: str) -> bool:
         if isinstance(line, Verbatim):
             return bool(line.strip())
-        return not is_decoration(line) and line.strip("> ") != title
+        # An editor may have restyled the label, so that it looks typed.
+        return not (
+            is_decoration(line) or line.strip("> ") == title or line.strip(" \\*_:：") in _LABEL_WORDS
+        )
 
     said = [line if isinstance(line, Verbatim) else without_address(line, item_id) for line in lines]
     filled = [number for number, line in enumerate(said) if counts(line)]
@@ -83,7 +94,8 @@ def doubt_about(words: str, ids: list[str]) -> Doubt | None:
         return Doubt.MIXED
     named = [id for line in lines if (to := address_of(line)) and to.plain for id in to.ids]
     named += (found.capitalize() for line in lines for found in _ID_AND_COLON.findall(line))
-    if not set(named) <= set(ids):
+    mistyped = any(_LIKE_AN_ADDRESS.match(line) and not address_of(line) for line in lines)
+    if mistyped or not set(named) <= set(ids):
         return Doubt.ELSEWHERE
     if _HEADING.match(words):
         return Doubt.HEADING

@@ -12,7 +12,7 @@ from perpetuum.harness.desk.replies import FACTS, ID
 from perpetuum.i18n import N_, translate, typed
 
 _HEADING = re.compile(r"#{2,3} ")
-_ITEM_HEADING = re.compile(rf"#{{2,3}} +({ID})")
+_ITEM_HEADING = re.compile(rf"#{{2,4}} +(?:\[x\]|\W){{0,9}}({ID})")
 _HINT = re.compile(r"<!--.*?-->")
 _TITLES = {
     ItemKind.INSTRUCTION: N_("Inbox"),
@@ -141,7 +141,7 @@ def _lead(lines: list[str], part: Part) -> tuple[list[str], list[str]]:
 def _chunks(lines: list[str]) -> list[list[str]]:
     chunks: list[list[str]] = []
     for line in lines:
-        if not chunks or _HEADING.match(line):
+        if not chunks or _HEADING.match(line) or _ITEM_HEADING.match(line):
             chunks.append([])
         chunks[-1].append(line)
     return chunks

@@ -146,7 +146,9 @@ def _answered_by(lines: list[str], items: dict[str, Entry], *, alone: bool) -> l
     """Return the items that a reply starts by naming. Only a text with a single id may lack the colon."""
     lines = trimmed(lines[1:]) if _is_bare_heading(lines[:1]) else lines
     address = address_of(lines[0]) if lines else None
-    if not address or not (address.plain or alone) or not all(id in items for id in address.ids):
+    if not address or not all(id in items for id in address.ids):
+        return []
+    if not (address.plain or (alone and address.rest[:1].isalnum())):
         return []
     first = items[address.ids[0]]
     words = words_of([address.rest, *lines[1:]], first.id, first.item().title)
