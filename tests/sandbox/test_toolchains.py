@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from perpetuum.git.private import PrivateRepository
 from perpetuum.work.checks.runner import CheckRunner
 from tests.programs import program
 from tests.sandbox.toolchains import REGISTRY, TOOLCHAINS, Machine
@@ -48,11 +49,15 @@ def test_turborepo_replays_no_result_of_another_checkout(machine):
     repo = machine.world.repo
     about = {"name": "shop", "packageManager": "npm@10.0.0", "scripts": {"test": "cat ignored"}}
     files = {"package.json": json.dumps(about), "turbo.json": '{"tasks": {"test": {}}}'}
-    machine.project("", files | {".gitignore": "ignored\n.turbo\n", "ignored": "here"})
+    machine.project("", files | {".gitignore": "ignored\n.turbo\n"})
     git(repo, "add", "-A")
     git(repo, "commit", "-qm", "Add the project")
-    shop = Shop(repo, permissions="confined")
-    git(repo, "worktree", "add", "-q", second := shop.project.worktrees / "S-1")
+    shop = Shop(repo, permissions="confined", workspace="merge")
+    (private := PrivateRepository.of(shop.project)).update()
+    folders = [shop.project.worktrees / story for story in ("S-1", "S-2")]
+    for folder in folders:
+        git(private.agents.path, "worktree", "add", "-qd", folder, "main")
+    (folders[0] / "ignored").write_text("here")
     runner = CheckRunner.of(shop.project, os.environ)
-    first, other = (runner.run(["turbo run test"], folder)[0] for folder in (repo, second))
+    first, other = (runner.run(["turbo run test"], folder)[0] for folder in folders)
     assert first.passed and not other.passed and "ignored: No such file" in other.output, first.output
