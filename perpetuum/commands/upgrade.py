@@ -1,13 +1,10 @@
 """Readying a project for its worktrees and its sandbox: after an upgrade, and when it is new."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.client_names import SETTINGS_VARIABLES
 from perpetuum.commands.configure import save_team
 from perpetuum.commands.edits import Edit
 from perpetuum.commands.setup.fitting import Fitter, differences, save_differences
@@ -33,6 +30,11 @@ from perpetuum.work.checks.rehearsal import Rehearsal, rehearse
 from perpetuum.work.workspaces import kind_for
 
 Environment = Mapping[str, str]
+# No try of the checks can tell whether agents have relied on these.
+_WHAT_CLOSES = (
+    "Agents' commands then lose the rest of your home, ssh, Docker and the GPU, and every host, local "
+    "port and variable of the env file that `allow` in team.md does not name."
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def upgrade_project(
         for sentence in requirements.describe_defaults(project, project.team(), "en"):
             person.say(sentence)
         if "permissions" in left_to_default(project):
-            person.say(_what_closes(project))
+            person.say(_WHAT_CLOSES)
         found = _supply(project, person, yes)
         former = {key: FORMER_DEFAULTS[key] for key in left_to_default(project)}
         lines = [each.problem.partition("\n")[0] for each in found.problems]
@@ -123,21 +125,6 @@ def _spelled(settings: Mapping[str, str]) -> str:
     return " and ".join(f"`{key}: {value}`" for key, value in settings.items())
 
 
-def _what_closes(project: Project) -> str:
-    """Return what agents had without the sandbox, of which no try of the checks can tell."""
-    clients = "|".join(each.routing for each in CLIENTS.values())
-    keys = {key for each in CLIENTS.values() for key in each.key_variables(project.home.environment())}
-    passed = {*project.team().allow.env, *keys, *SETTINGS_VARIABLES.values(), "PATH"}
-    names = [
-        name for name in project.home.environment() if name not in passed and not re.fullmatch(clients, name)
-    ]
-    variables = f", and {', '.join(names)} from the env file" if names else ""
-    return (
-        "Agents' commands then lose the rest of your home, ssh, Docker, servers on this machine, "
-        f"every host that `allow` in team.md does not name{variables}."
-    )
-
-
 def _supply(project: Project, person: Person, yes: bool) -> Readiness:
     team, environment = project.team(), _environment(project)
     readiness = partial(Readiness, project.id, team.workspace, team.permissions)
@@ -154,6 +141,7 @@ def _supply(project: Project, person: Person, yes: bool) -> Readiness:
             person.say(str(error))
     if found := _foundation_problems(project, team, environment):
         return readiness(False, found)
+    team = project.team()  # It may have gained its target.
     offer_trust(project, person, environment)
     untrusted, tried = list(requirements.trust_problems(project, team, environment)), Rehearsal()
     if _has_something_to_try(team):
@@ -163,14 +151,15 @@ def _supply(project: Project, person: Person, yes: bool) -> Readiness:
     if breaks := requirements.broken_by_defaults(folder, team, tried):
         network = ", with the network open for this once" * team.confined
         if consents("\n".join([*breaks, f"Find out what they need{network}?"])):
-            fitted, again = Fitter(project, environment, person.say).fit(team)
+            fitted = Fitter(project, environment, person.say, allows_addresses=True).fit(team)[0]
             lines = [f"  {key}: {', '.join(value)}" for key, value in differences(team, fitted).items()]
             warning = "Agents can send an allowed host all that they can read. " * (
                 fitted.allow != team.allow
             )
             if lines and consents("\n".join(["They need:", *lines, f"{warning}Record that in team.md?"])):
                 save_differences(project, team, fitted)
-                team, tried = project.team(), again
+                team = project.team()
+                tried = rehearse(project, team, environment)
     breaks = requirements.broken_by_defaults(folder, team, tried)
     requirements.note_try(project, team, breaks)
     jobs = [each for each in job_problems(project, team, environment["PATH"]) if each.key != NOTE]

@@ -12,6 +12,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.team import Permissions, Team, WorkspaceKind, absent_keys, clients_of
 from perpetuum.i18n import translate
 from perpetuum.problem import Problem
+from perpetuum.run.alarms import WORKSPACE
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import shield_path
 from perpetuum.work.checks.rehearsal import Rehearsal, rehearse
@@ -43,6 +44,8 @@ def unmet_requirement(project: Project, team: Team, environment: Environment) ->
         causes, fixes = dict.fromkeys(p.problem for p in found), dict.fromkeys(p.fix for p in found)
         return Problem(" ".join(causes), " ".join(fixes), key="walls")
     found = found or workspace_problems(project, team) or list(trust_problems(project, team, environment))
+    if found and found[0].key == WORKSPACE:
+        return found[0]
     lacks = [each.problem for each in found] or (_first_try(project, team, environment) if unnamed else [])
     if not lacks:
         return None
@@ -99,7 +102,11 @@ def workspace_problems(project: Project, team: Team) -> list[Problem]:
     except NoSandbox:
         raise
     except PerpetuumError as error:
-        return [Problem(f"No Story can start: {error}", "Mend the repository as that says.", project.id)]
+        return [
+            Problem(
+                f"No Story can start: {error}", "Mend the repository as that says.", project.id, WORKSPACE
+            )
+        ]
     return []
 
 
@@ -114,11 +121,10 @@ def trust_problems(project: Project, team: Team, environment: Environment) -> It
             problem = translate(
                 team.language, "{client} does not trust {folder}.", client=client.title, folder=folder
             )
-            yield Problem(problem, trust_fix(project), project.id)
-
-
-def trust_fix(project: Project) -> str:
-    return f"Run `perpetuum project upgrade {project.id}` in a terminal, and answer the client's dialog."
+            fix = (
+                f"Run `perpetuum project upgrade {project.id}` in a terminal, and answer the client's dialog."
+            )
+            yield Problem(problem, fix, project.id)
 
 
 def broken_by_defaults(folder: Path, team: Team, tried: Rehearsal) -> list[str]:

@@ -1,5 +1,6 @@
 """A sample project's whole run: a real client, real tmux and real checks, against the scripted model."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -17,13 +18,12 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story, load_story
 from perpetuum.harness.stories.story import Status
-from perpetuum.harness.team import Permissions
-from perpetuum.sandbox import NoSandbox
-from perpetuum.sandbox.probe import try_sandbox
+from perpetuum.harness.team import edited_team_text
 from perpetuum.sandbox.programs import own_folder
 from perpetuum.scripted import sample
 from perpetuum.scripted.client_settings import bundled_clients, prepare_clients
 from perpetuum.scripted.model import ScriptedModel
+from perpetuum.subprocesses import run_captured
 from perpetuum.work.workspaces import kind_for
 
 Narrator = Callable[[str], None]
@@ -62,7 +62,7 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     config, zone = Config("shop", folder, client), home.settings().timezone.key
     settings: dict[str, Any] = {"timezone": zone, "language": "en", "goal": sample.GOAL}
     path = f"{programs}{os.pathsep}{_with_sandbox_programs(os.environ.get('PATH', os.defpath))}"
-    team = {"workspace": "merge", "target": "main", "permissions": _permissions(path, aside)}
+    team = {"workspace": "merge", "target": "main", "permissions": "confined"}
     project = write_harness(
         home, "shop", config, crons=["0 2 * * *"], checks=[sample.CHECK], team=team, **settings
     )
@@ -71,6 +71,7 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     with ScriptedModel(sample.sample_script()) as model:
         home.extend_environment(prepare_clients(user, model.url, [trusted]))
         environment = {"HOME": str(user), "PATH": path, "TMPDIR": str(temp), "LANG": "C.UTF-8"}
+        aside(_ready(project, environment))
         _narrate(project, environment, aside, account)
     edit_schedule(project, paused=True)
     if load_story(project, story.id).status is not Status.DONE:
@@ -80,15 +81,23 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     return project
 
 
-def _permissions(path: str, aside: Narrator) -> str:
-    """Return the default where it works. The scripted model does no harm without it."""
-    try:
-        try_sandbox(path)
-    except NoSandbox as error:
-        aside(f"The demo goes without the sandbox, which a project of yours has by default. {error}")
-        return Permissions.GUARDED.value
-    aside("The agents are confined, and work in a checkout of their own, as a project of yours would be.")
-    return Permissions.CONFINED.value
+def _ready(project: Project, environment: dict[str, str]) -> str:
+    """Keep the sandbox where it works, and return which it is. The scripted model does no harm without."""
+    upgrade = _command(project, "project", "upgrade", project.id, "--json")
+    said = run_captured(upgrade, env=environment, timeout=300)
+    if not said.stdout:
+        raise Failed(f"The demo's project could not be readied: {said.stderr.strip()}")
+    [found] = json.loads(said.stdout)
+    if found["runs"]:
+        return "The agents are confined, and work in a copy of the repository, as yours will by default."
+    text = edited_team_text(project.team_path, project.read(project.team_path), {"permissions": "guarded"})
+    project.write(project.team_path, text)
+    why = "{problem} {fix}".format_map(found["problems"][0])
+    return f"The demo goes without the sandbox, which your projects have by default. {why}"
+
+
+def _command(project: Project, *words: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "perpetuum", "--home", str(project.home.path), *words]
 
 
 def _with_sandbox_programs(path: str) -> str:
@@ -108,8 +117,7 @@ def _find_client(wanted: str | None) -> tuple[str, Path]:
 
 
 def _narrate(project: Project, environment: dict[str, str], aside: Narrator, account: Narrator) -> None:
-    command = [sys.executable, "-P", "-m", "perpetuum", "--home", str(project.home.path)]
-    command += ["project", "run", project.id, "--foreground"]
+    command = _command(project, "project", "run", project.id, "--foreground")
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, encoding="utf-8") as keeper:
         try:
             for line in keeper.stdout or ():

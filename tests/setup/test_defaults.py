@@ -98,7 +98,7 @@ def test_a_project_that_lacks_nothing_just_runs_although_its_check_is_red_as_yet
     id = shop.add_story()
     shop.tick()
     assert shop.story(id).verdict == "checked" and not shop.open_items
-    assert git(repo, "show", "ls-tree", "main", "done.txt")
+    assert git(repo, "ls-tree", "main", "done.txt")
 
 
 def test_checks_that_need_a_host_start_no_run_until_upgrade_has_allowed_it(scripted, world, cli):  # noqa: F811

@@ -79,7 +79,8 @@ def add_project(
     ):
         client = installed_client(home, client or project.config().client)
         kept = project.team()
-        settings = {"workspace": kept.workspace, "permissions": kept.permissions} | team
+        settings = {"workspace": kept.workspace, "permissions": kept.permissions}
+        settings = settings | _given(target=kept.target) | team
         _refuse_unworkable(home, project, settings, offer_sandbox)
         with project.changing():
             edit_schedule(project, crons=crons, **_given(timezone=timezone))

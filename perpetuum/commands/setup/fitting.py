@@ -1,5 +1,6 @@
 """Fitting team.md to a project by trying: which commands work in a fresh checkout, and their hosts."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from textwrap import indent
@@ -14,6 +15,8 @@ from perpetuum.work.checks.rehearsal import Rehearsal, rehearse
 from perpetuum.work.checks.result import Check
 from perpetuum.work.workspaces import kind_for
 
+_ADDRESS = re.compile(r"[\d.]+")
+
 
 @dataclass(frozen=True)
 class Fitter:
@@ -22,6 +25,7 @@ class Fitter:
     project: Project
     environment: Mapping[str, str]
     say: Callable[[str], None]
+    allows_addresses: bool = False  # for a caller that asks before it saves
 
     def propose(self, team: Team) -> Team:
         """Return the settings with each suggested check that passes and finds tests."""
@@ -73,8 +77,12 @@ class Fitter:
         commands = ", ".join(f"`{command}`" for command in (*(team.prepare or ()), *team.checks))
         self.say(f"Trying {commands}{', confined but with the network open' * team.confined}")
         tried = rehearse(self.project, team, self.environment, learning=True)
-        allow = replace(team.allow, hosts=(*team.allow.hosts, *tried.hosts))
-        return replace(team, allow=allow), replace(tried, hosts=())
+        # A bare address may be a machine on the user's own network, so the sandbox has kept it closed.
+        closed = tuple(host for host in tried.hosts if _ADDRESS.fullmatch(host) and not self.allows_addresses)
+        if closed:
+            self.say(f"Not allowed, as it is a bare address: {', '.join(closed)}. `allow.hosts` takes it.")
+        hosts = (*team.allow.hosts, *(host for host in tried.hosts if host not in closed))
+        return replace(team, allow=replace(team.allow, hosts=hosts)), replace(tried, hosts=closed)
 
     def _leave_out(self, check: Check) -> None:
         why = f"`{check.command}` found no tests" if check.passed else check.summary

@@ -1,6 +1,7 @@
 """Whether a Story can start in a project's repository, and whether its checks pass in a fresh checkout."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from perpetuum.errors import PerpetuumError
@@ -10,10 +11,12 @@ from perpetuum.git.trials import trial
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
+from perpetuum.health.doctor.sandbox import hosts_problem
 from perpetuum.problem import Problem
 from perpetuum.run.liveness import live_run
 from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.proving import ChecksUsersCopy, Prover, refuse_users_copy
+from perpetuum.work.checks.rehearsal import run_once, watching_hosts
 from perpetuum.work.checks.result import Check, Proof
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.workspaces import kind_for
@@ -83,12 +86,11 @@ def check_problems(
     if not team.confined:
         yield from _run_checks(project, config, team, CheckRunner.of(project, environment, team))
         return
-    from perpetuum.health.doctor.sandbox import hosts_problem, run_once, watching_hosts
-
     with watching_hosts(project, team, environment) as watch:
         found = list(_run_checks(project, config, team, watch.runner)) if team.checks else []
         if not team.checks:
-            run_once(project, config, watch)
+            with suppress(ChecksUsersCopy):
+                run_once(project, watch)
         if watch.hosts:
             passed = team.checks and all(each.key == NOTE for each in found)
             yield replace(hosts_problem(project, watch), key=NOTE if passed else "")

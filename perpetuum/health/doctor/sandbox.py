@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from perpetuum.agents.clients.protocol import Environment
@@ -14,10 +13,7 @@ from perpetuum.harness.team import Team, clients_of
 from perpetuum.problem import Problem
 from perpetuum.sandbox.advice import has_gpu, is_served
 from perpetuum.sandbox.building import allowed_paths
-from perpetuum.work.checks import rehearsal
-from perpetuum.work.checks.proving import ChecksUsersCopy
 from perpetuum.work.checks.rehearsal import HostWatch
-from perpetuum.work.checks.rehearsal import watching_hosts as watching_hosts
 
 
 def sandbox_problems(project: Project, config: Config, team: Team, environment: Environment) -> list[Problem]:
@@ -40,12 +36,6 @@ def sandbox_advice(project: Project, team: Team) -> Iterator[Problem]:
     if team.allow.gpu and sys.platform == "linux" and not has_gpu():
         problem = "`allow.gpu` is set, and /dev has no GPU."
         yield Problem(problem, f"Load its driver, or correct {project.team_path}.", project.id)
-
-
-def run_once(project: Project, config: Config, watch: HostWatch) -> None:
-    """`prepare` and the checks, whatever comes of them."""
-    with suppress(ChecksUsersCopy):
-        rehearsal.run_once(project, watch)
 
 
 def hosts_problem(project: Project, watch: HostWatch) -> Problem:
