@@ -53,6 +53,7 @@ def upgrade_project(
     person: Person,
     *,
     yes: bool = False,
+    propose: bool = False,
     old_settings: bool = False,
     workspace: str | None = None,
     permissions: str | None = None,
@@ -61,13 +62,15 @@ def upgrade_project(
     named = {key: FORMER_DEFAULTS[key] for key in left_to_default(project)} if old_settings else {}
     named |= {"workspace": parse_choice(workspace, WorkspaceKind).value} if workspace else {}
     named |= {"permissions": parse_choice(permissions, Permissions).value} if permissions else {}
+    if propose and project.team().checks:
+        raise Refused(f"{project.id} has checks. To have others proposed, take them out of its team.md.")
     with _between_runs(project):
         _record(project, named, person)
         for sentence in requirements.describe_defaults(project, project.team(), "en"):
             person.say(sentence)
         if "permissions" in left_to_default(project):
             person.say(_WHAT_CLOSES)
-        found = _supply(project, person, yes)
+        found = _supply(project, person, yes, propose=propose)
         former = {key: FORMER_DEFAULTS[key] for key in left_to_default(project)}
         lines = [each.problem.partition("\n")[0] for each in found.problems]
         question = "\n".join([*lines, f"Go on as before instead, with {_spelled(former)}?"])
@@ -125,7 +128,11 @@ def _spelled(settings: Mapping[str, str]) -> str:
     return " and ".join(f"`{key}: {value}`" for key, value in settings.items())
 
 
-def _supply(project: Project, person: Person, yes: bool) -> Readiness:
+def _listed(before: Team, after: Team) -> list[str]:
+    return [f"  {key}: {', '.join(value)}" for key, value in differences(before, after).items()]
+
+
+def _supply(project: Project, person: Person, yes: bool, *, propose: bool = False) -> Readiness:
     team, environment = project.team(), _environment(project)
     readiness = partial(Readiness, project.id, team.workspace, team.permissions)
 
@@ -141,7 +148,13 @@ def _supply(project: Project, person: Person, yes: bool) -> Readiness:
             person.say(str(error))
     if found := _foundation_problems(project, team, environment):
         return readiness(False, found)
-    team = project.team()  # It may have gained its target.
+    if propose:
+        before = project.team()
+        save_differences(
+            project, before, proposed := Fitter(project, environment, person.say).propose(before)
+        )
+        person.say("\n".join(["Recorded in team.md:", *(_listed(before, proposed) or ["  nothing"])]))
+    team = project.team()  # It may also have gained its target.
     offer_trust(project, person, environment)
     untrusted, tried = list(requirements.trust_problems(project, team, environment)), Rehearsal()
     if _has_something_to_try(team):
@@ -152,7 +165,7 @@ def _supply(project: Project, person: Person, yes: bool) -> Readiness:
         network = ", with the network open for this once" * team.confined
         if consents("\n".join([*breaks, f"Find out what they need{network}?"])):
             fitted = Fitter(project, environment, person.say, allows_addresses=True).fit(team)[0]
-            lines = [f"  {key}: {', '.join(value)}" for key, value in differences(team, fitted).items()]
+            lines = _listed(team, fitted)
             warning = "Agents can send an allowed host all that they can read. " * (
                 fitted.allow != team.allow
             )

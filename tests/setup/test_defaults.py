@@ -114,16 +114,18 @@ def test_checks_that_need_a_host_start_no_run_until_upgrade_has_allowed_it(scrip
     assert shop.runs
 
 
-def test_add_learns_the_hosts_of_a_proposed_check_and_of_a_given_one(clients, world, home, cli):  # noqa: F811
-    fetch = f"curl -sf {world.url(world.allowed)}"
+def test_add_allows_the_hosts_that_its_commands_ask_for_but_no_bare_address(clients, world, home, cli):  # noqa: F811
+    """No machine has a name under .invalid, so that request gets no further than the sandbox's proxy."""
+    fetch = f"curl -s http://packages.invalid/ {world.url(world.allowed)}"
     (world.repo / "Makefile").write_text(f"test:\n\t{fetch}\n")
     git(world.repo, "add", "Makefile")
     git(world.repo, "commit", "-qm", "Test")
-    assert f"Allowed hosts: {ALLOWED}" in cli(*ADD, world.repo, "--id", "one").stdout
+    said = cli(*ADD, world.repo, "--id", "one").stdout
+    assert "Allowed hosts: packages.invalid" in said and f"bare address: {ALLOWED}" in said
     cli(*ADD, world.repo, "--id", "two", "--workspace", "merge", "--prepare", fetch, "--check", "true")
     for id, check in (("one", "make test"), ("two", "true")):
         team = home.project(id).team()
-        assert (team.confined, team.checks, team.allow.hosts) == (True, (check,), (ALLOWED,))
+        assert (team.confined, team.checks, team.allow.hosts) == (True, (check,), ("packages.invalid",))
 
 
 @pytest.mark.parametrize("client", CLIENT_NAMES)

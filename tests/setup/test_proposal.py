@@ -137,3 +137,18 @@ def test_a_check_that_was_given_stays_although_it_is_red(repo, home, added):
 def test_nothing_is_proposed_to_one_who_wants_nothing(repo, home, added, words):
     commit(repo, {"test_a.py": UNITTEST.format(True)})
     assert "Trying" not in added(*words) and home.project("shop").team().checks == ()
+
+
+def test_checks_are_proposed_again_once_they_are_mended(repo, home, added, cli):
+    commit(repo, {"test_a.py": UNITTEST.format(False)})
+    assert "perpetuum project upgrade shop --propose" in added()
+    commit(repo, {"test_a.py": UNITTEST.format(True)})
+    assert "checks: python3 -m unittest" in cli("project", "upgrade", "shop", "--propose", status=1).stdout
+    assert home.project("shop").team().checks == ("python3 -m unittest",)
+    assert "has checks" in cli.refused("project", "upgrade", "shop", "--propose")
+
+
+def test_the_target_of_pull_requests_is_the_forges_base(repo, home, added):
+    added("--workspace", "pr", "--target", "main")
+    team = home.project("shop").team()
+    assert (team.target, team.forge.base) == (None, "main")

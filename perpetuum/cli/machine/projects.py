@@ -80,6 +80,7 @@ def add(path: str, *, no_try: bool = False, **flags: Any) -> None:
 
 @arg("project", metavar="PROJECT", nargs="?", help="the project's id (default: every project)")
 @arg("--yes", help="ask nothing: install what is missing, and record the `prepare` and hosts that are needed")
+@arg("--propose", help="for a project with no checks: propose, try and record them, as `project add` does")
 @arg("--old-settings", help="record `workspace: folder` and `permissions: guarded`, where team.md names none")
 @arg("--workspace", help="record merge, branch, pr or folder")
 @arg("--permissions", help="record confined, guarded or full")
@@ -88,6 +89,7 @@ def upgrade(
     project: str | None,
     *,
     yes: bool = False,
+    propose: bool = False,
     old_settings: bool = False,
     workspace: str | None = None,
     permissions: str | None = None,
@@ -105,7 +107,12 @@ def upgrade(
     if not project and (workspace or permissions):
         raise Refused("--workspace and --permissions are for one project. Name it.")
     supply = partial(
-        upgrade_project, yes=yes, old_settings=old_settings, workspace=workspace, permissions=permissions
+        upgrade_project,
+        yes=yes,
+        propose=propose,
+        old_settings=old_settings,
+        workspace=workspace,
+        permissions=permissions,
     )
     results, faults = [], []
     for each in [home.project(project)] if project else home.projects():
@@ -166,7 +173,9 @@ def _advise(project: Project) -> None:
             print(f"It will not run until it has a goal. Write one in {project.goal_path}")
         if not project.team().checks:
             print(
-                f"With no checks, only a Validator's word makes a Story done. Add some in {project.team_path}"
+                f"With no checks, only a Validator's word makes a Story done. "
+                f"Add some in {project.team_path}, "
+                f"or have them proposed with `perpetuum project upgrade {project.id} --propose`."
             )
         if project.team().forge:
             print(

@@ -30,6 +30,7 @@ from perpetuum.harness.team import (
 )
 from perpetuum.work.workspaces import KINDS
 
+_LANDS_HERE = (WorkspaceKind.MERGE, WorkspaceKind.BRANCH)
 FIRST_BUDGET = {"max_tokens_per_day": "2000000"}  # of every new project
 
 
@@ -79,7 +80,7 @@ def add_project(
     ):
         client = installed_client(home, client or project.config().client)
         kept = project.team()
-        settings = {"workspace": kept.workspace, "permissions": kept.permissions}
+        settings: dict[str, object] = {"workspace": kept.workspace, "permissions": kept.permissions}
         settings = settings | _given(target=kept.target) | team
         _refuse_unworkable(home, project, settings, offer_sandbox)
         with project.changing():
@@ -94,6 +95,9 @@ def add_project(
     id = draft.free_id(home, folder) if id is None else id
     draft.check_id(home, id)
     team = default_team(here) | team
+    if team["workspace"] == WorkspaceKind.PR:  # Its Stories are for the forge's branch, and not a local one.
+        branch = team.pop("target", None)
+        team |= {"forge": {"base": branch}} if target else {}
     with TemporaryDirectory() as scratch:
         written = draft.write_harness(
             Home(Path(scratch)),
@@ -155,7 +159,7 @@ def _refuse_unworkable(
             f"`workspace: {workspace}` needs a git repository with a commit, and {here} has none. Run "
             "`git init` there and commit, or let agents change the folder itself with --workspace folder."
         )
-    elif KINDS[workspace].has_worktree and "target" not in settings and not here.current_branch():
+    elif workspace in _LANDS_HERE and "target" not in settings and not here.current_branch():
         faults.append(f"{here} is on no branch. Name the one that Stories land on with --target.")
     if settings["permissions"] == Permissions.CONFINED:
         if not faults:

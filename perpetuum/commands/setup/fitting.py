@@ -69,6 +69,8 @@ class Fitter:
             else:
                 self._leave_out(check)
         unprepared = any(check.command not in toolchain.checks for check in tried.red)
+        if unprepared and toolchain.checks:
+            self.say(f"Without that, `{'`, `'.join(toolchain.checks)}` cannot be tried, and is left out too.")
         if unprepared or not (kept or toolchain.prepare):
             return team
         return replace(learned, checks=(*team.checks, *kept))
