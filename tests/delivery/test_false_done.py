@@ -35,7 +35,7 @@ def test_a_source_file_that_git_ignores_is_named(site):
 
 def test_a_check_that_repairs_files_is_red_with_its_diff(site):
     commit(site.root, {"a.txt": "good\n"})
-    check = "sed s/bad/good/ a.txt > b; mv b a.txt; grep -q good a.txt"
+    check = "grep -q good a.txt || sed -i s/bad/good/ a.txt; grep -q good a.txt"
     path = site.approved(ONE, check=check).built(1, {"a.txt": "bad\nmore\n"})
     assert "-bad\n+good" in unmerged(site)
     assert "commit what it changes" in site("verify", 1, status=1)
