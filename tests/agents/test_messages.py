@@ -40,7 +40,7 @@ def test_awkward_texts_arrive_whole_and_once(rig):
 
     rig.crew.send(AGENT, "m-keys", "\x1b[31mred\x1b[0m\r\n\x1b[201~\r/exit\r\x03end")
     rig.next(Idle)
-    assert "red\n[201~\n/exit\nend" in rig.model.turns[-1].prompt
+    assert "red\n\n/exit\nend" in rig.model.turns[-1].prompt
     assert not (rig.folder / "ran").exists()
 
 

@@ -129,8 +129,8 @@ def test_the_users_own_reset_and_switch_are_not_the_agents_to_undo(repo):
         sh(repo, "git reset -q --hard HEAD~1; git switch -qc theirs")
         me.sh(WORK)
 
-    done = Outcome(shop_with(repo, "folder", "true", start="touch secret"), work)
-    assert (done.verdict_text, done.rejections) == ("waiting", "") and "Switch back" in done.log
+    done = Outcome(shop := shop_with(repo, "folder", "true", start="touch secret"), work)
+    assert (done.verdict_text, done.rejections) == ("waiting", "") and "Switch back" in str(shop.open_items)
     assert git(repo, "branch", "--show-current") == "theirs"
 
 
