@@ -39,7 +39,7 @@ class Shop:
 
     def set_team(self, **team):
         """Replace team.md. It names `folder` and `guarded` unless told otherwise; None leaves a key out."""
-        settings = {"language": "en"} | IN_FOLDER | team
+        settings = {"language": "en", "checks": []} | IN_FOLDER | team
         named = {key: value for key, value in settings.items() if value is not None}
         self.project.team_path.write_text(f"---\n{dump_yaml(named)}---\n")
 

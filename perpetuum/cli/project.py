@@ -1,8 +1,8 @@
-"""`init`, and `project list` and `remove`."""
+"""`init`, and `project list`, `accept` and `remove`."""
 
 from perpetuum.cli.options import json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
-from perpetuum.commands.projects import remove_project
+from perpetuum.commands.projects import accept_folder, remove_project
 from perpetuum.harness.home import Home
 from perpetuum.health.listing import list_project
 
@@ -34,6 +34,16 @@ def list_projects(*, json: bool = False) -> None:
         print_table(("PROJECT", "STATE", "AGENT", "SCHEDULE", "FOLDER"), rows)
     else:
         print("No projects yet. Add one with `perpetuum setup PATH` or `perpetuum project add`.")
+
+
+@project_arg
+def accept(project: str) -> None:
+    """Accept the project's folder as it is now: another repository, or without the work of done Stories.
+
+    Example:
+      perpetuum project accept shop
+    """
+    print("\n".join(accept_folder(Home.current().project(project))) or "Nothing is missing there.")
 
 
 @project_arg

@@ -34,6 +34,7 @@ COMMANDS = {
     "project upgrade": "machine.projects:upgrade",
     "project pause": "schedule:pause",
     "project resume": "schedule:resume",
+    "project accept": "project:accept",
     "project remove": "project:remove",
     "project run": "runs:run",
     "project stop": "runs:stop",

@@ -18,6 +18,7 @@ from perpetuum.formats.values import plain_word
 from perpetuum.formats.yaml_read import load_mapping
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
+from perpetuum.harness.known_team import note_team
 from perpetuum.harness.models import ROLE_KEYS
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import (
@@ -79,6 +80,12 @@ def team_fields(project: Project) -> Typed:
 
 def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
     """The fields of `team_fields`, or the whole file as `text`. Returns the warnings of the result."""
+    warnings = _save_team(project, edit)
+    note_team(project.team_path)
+    return warnings
+
+
+def _save_team(project: Project, edit: Edit) -> tuple[str, ...]:
     path = project.team_path
     with _tried(project):
         if "text" in edit.values:
@@ -86,6 +93,8 @@ def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
             return _team_warnings(project)
         values = _merged(edit, saved := team_fields(project))
         changes = {key: _stored(values[key]) for key in TEAM_FORM if key in values}
+        if "checks" in changes and not changes["checks"]:
+            changes["checks"] = []  # An absent key would count as lost.
         text = project.read(path, missing="")
         if values.keys() & {"prepare", NO_PREPARE}:
             if saved[NO_PREPARE]:  # An edit takes a bare `prepare:` for absent, and would leave it.

@@ -98,7 +98,7 @@ def update_story(
             changes = _move(project, before, wanted) | changes
         after, language, now = replace(before, **changes), project.language(), datetime.now(UTC)
         if part and append:
-            after = noted(after, *part, language=language, now=now)
+            after = noted(after, *part, language=language, now=now, whole=True)
         elif part:
             after = rewritten(after, *part, language=language)
         if agent_role():

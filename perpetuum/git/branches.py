@@ -27,11 +27,11 @@ def story_branches(project: Project, checkout: Repository) -> dict[str, StoryBra
         for name, keys in _in_settings(checkout).items()
         if "target" in keys and keys.get("project", project.id) == project.id
     }
-    return earlier | _read(project)
+    return earlier | recorded_branches(project)
 
 
 def has_named_owner(project: Project, checkout: Repository, branch: str) -> bool:
-    return branch in _read(project) or "project" in _in_settings(checkout).get(
+    return branch in recorded_branches(project) or "project" in _in_settings(checkout).get(
         branch.removeprefix(PREFIX), {}
     )
 
@@ -45,7 +45,7 @@ def reserve_branch(project: Project, checkout: Repository, story: str, target: s
                 _path(other).exists()
                 and repository_of(other.config().path)[1][:1] == checkout.git_folders()[:1]
             ):
-                taken.update(_read(other))
+                taken.update(recorded_branches(other))
     plain, full = PREFIX + ref_name(story), PREFIX + ref_name(f"{project.id}-{story}")
     names = chain([plain, full], (f"{full}-{number}" for number in count(2)))
     branch = next(name for name in names if name not in taken and not checkout.tip(name))
@@ -55,13 +55,15 @@ def reserve_branch(project: Project, checkout: Repository, story: str, target: s
 
 def record_branch(project: Project, branch: str, entry: StoryBranch) -> None:
     with project.changing():
-        project.store(_path(project), _read(project) | {branch: entry})
+        project.store(_path(project), recorded_branches(project) | {branch: entry})
 
 
 def forget_branch(project: Project, checkout: Repository, branch: str) -> None:
     name = branch.removeprefix(PREFIX)
     with project.changing():
-        project.store(_path(project), {key: each for key, each in _read(project).items() if key != branch})
+        project.store(
+            _path(project), {key: each for key, each in recorded_branches(project).items() if key != branch}
+        )
     if name in _in_settings(checkout):
         checkout.set_config("--remove-section", f"perpetuum.{name}")
 
@@ -75,7 +77,7 @@ def _in_settings(checkout: Repository) -> dict[str, dict[str, str]]:
     return found
 
 
-def _read(project: Project) -> dict[str, StoryBranch]:
+def recorded_branches(project: Project) -> dict[str, StoryBranch]:
     return project.load(_path(project), dict[str, StoryBranch], dict[str, StoryBranch]())
 
 

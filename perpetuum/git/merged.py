@@ -1,5 +1,9 @@
 """Whether the user has taken a branch's work in: by a merge, a squash or a rebase."""
 
+import os
+from collections.abc import Sequence
+from hashlib import sha256
+
 from perpetuum.git.repository import Repository
 
 _MOST_COMMITS = 1000
@@ -28,6 +32,17 @@ def is_merged(repository: Repository, branch: str, target: str | None) -> bool:
         return True
     targets = dict.fromkeys((repository.head(), target and repository.tip(target)))
     return any(holds_work(repository, each, tip) for each in targets if each)
+
+
+def commit_marks(
+    repository: Repository, commits: Sequence[str], *, ancestors: bool = False
+) -> tuple[str, ...]:
+    """Return a digest of each commit's author, time and subject, which a rebase keeps even in a conflict."""
+    if not commits:
+        return ()
+    log = ("log", "--format=%at %ae %s", "--no-merges", "--ignore-missing", "--stdin")
+    lines = repository.git(*log, *([] if ancestors else ["--no-walk"]), stdin="\n".join(commits) + "\n")
+    return tuple(sha256(os.fsencode(line)).hexdigest()[:12] for line in lines.splitlines())
 
 
 def our_branches(repository: Repository) -> list[str]:

@@ -4,6 +4,7 @@ There are two. The keeper's is bare, follows the user's, and decides: an agent c
 as with `git replace`. The agents' one, like each check's clone, reads the keeper's objects and has no remote.
 """
 
+import re
 import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from perpetuum.client_names import LOCAL_SETTINGS
 from perpetuum.errors import Refused
+from perpetuum.files import read_tail, write_atomic
 from perpetuum.git import clones, lfs
 from perpetuum.git.checkouts import arranging, bring_hooks, check_out, copy_ignored
 from perpetuum.git.program import locked_folder
@@ -61,7 +63,7 @@ class PrivateRepository:
 
     @property
     def exists(self) -> bool:
-        return (self.keeper / "HEAD").exists()
+        return (self.keeper / "objects").exists()
 
     def follow_user(self, *, every_object: bool = False) -> clones.Settings:
         """Bring the keeper's repository up to date with the user's, and return their settings."""
@@ -70,6 +72,8 @@ class PrivateRepository:
         with locked_folder(keeper.path.parent):
             if not self.exists:
                 self._create_keeper()
+            if not _has_head(keeper.path):
+                write_atomic(keeper / "HEAD", "ref: refs/heads/main\n")  # Nothing reads which it names.
         with arranging(keeper):
             settings = clones.users_settings(self.users)
             if partial := any(theirs.glob("objects/pack/*.promisor")):
@@ -89,8 +93,8 @@ class PrivateRepository:
         settings, agents = self.follow_user(), self.agents
         agents.path.parent.mkdir(parents=True, exist_ok=True)
         with arranging(self.keeper):
-            if not all(
-                (agents / ".git" / name).exists() for name in ("HEAD", "refs", "objects/info/alternates")
+            if not _has_head(agents / ".git") or not all(
+                (agents / ".git" / name).exists() for name in ("refs", "objects/info/alternates")
             ):
                 self._create_agents()
             clones.borrow_objects(agents / ".git", self.keeper)  # The home may have moved.
@@ -180,6 +184,11 @@ class PrivateRepository:
             git_folder.rename(damaged)
         (draft / ".git").rename(git_folder)
         draft.rmdir()
+
+
+def _has_head(git_folder: Path) -> bool:
+    """Without one, git would take a repository above the home for this one, and change that."""
+    return bool(re.match(rb"ref:\s*refs/|[0-9a-f]{40}", read_tail(git_folder / "HEAD", limit=4096)))
 
 
 def collected_ref(branch: str) -> str:

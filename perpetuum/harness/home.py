@@ -198,9 +198,12 @@ class Project:
             raise Unreadable(self.config_path, cause) from None
 
     def team(self) -> "Team":
+        from perpetuum.harness.known_team import refuse_lost_settings
         from perpetuum.harness.team import check_efforts, read_team
 
-        team = read_team(self.team_path, self.read(self.team_path, missing=""))
+        team = read_team(self.team_path, text := self.read(self.team_path, missing=""))
+        if not team.checks:
+            refuse_lost_settings(self.team_path, text)
         if team.effort or any(choice.model.effort for choice in team.agents.values()):
             check_efforts(self.team_path, self.config(), team)
         return team

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.forge import may_have_forge
+from perpetuum.git.status import name_some
 from perpetuum.harness import journal
 from perpetuum.harness.copies import StrayCopy, harness_copies, home_copies
 from perpetuum.harness.desk.actions import reply_command
@@ -24,6 +25,8 @@ from perpetuum.health.replies import untaken_replies
 from perpetuum.i18n import N_, translate
 from perpetuum.run.announce.heartbeat import last_beat
 from perpetuum.run.in_place import in_place_note
+from perpetuum.run.inputs import unreadable_inputs
+from perpetuum.work.known_repository import repository_problem
 
 LoadBacklog = Callable[[Project], Backlog]
 # Why a Story was checked in place, and what to do about it.
@@ -70,6 +73,7 @@ class Need(StrEnum):
     REPLY = "reply"  # typed by hand, and not taken as an answer
     DEPENDENCY = "dependency"
     STORY = "story"  # it waits, and nothing will wake it
+    LOST = "lost_work"  # a done Story whose work its target no longer has
     BRANCH = "branch"
     PULL_REQUEST = "pull_request"
     ISSUE = "issue"  # labelled, but not taken up
@@ -146,6 +150,7 @@ class _Survey:
     language: str
     load: LoadBacklog
     items: tuple[Item, ...] = ()
+    gone: bool = False  # the project's repository
 
     def desk(self) -> Iterator[Pending]:
         items, broken = read_items(self.project)
@@ -170,6 +175,9 @@ class _Survey:
                 folder=config.path,
                 file=path,
             )
+        elif gone := repository_problem(self.project, self.language):
+            self.gone = True
+            yield Pending(self.project.id, Need.PROJECT, path.name, gone.problem, fix=gone.fix)
 
     def goal(self) -> Iterator[Pending]:
         if not self.project.goal():
@@ -195,6 +203,7 @@ class _Survey:
 
     def stories(self) -> Iterator[Pending]:
         backlog = self.load(self.project)
+        yield from (_unreadable(self.project.id, error) for error in unreadable_inputs(self.project, backlog))
         for error in backlog.broken:
             yield (
                 _copy(self.project.id, error, self.language)
@@ -224,7 +233,9 @@ class _Survey:
                     story=story.id,
                     title=story.title,
                 )
-        yield from self._branches(backlog)
+        if backlog.has_done and not self.gone:
+            yield from self._lost()
+            yield from self._branches(backlog)
 
     def forge(self) -> Iterator[Pending]:
         if not may_have_forge(self.project):
@@ -255,10 +266,26 @@ class _Survey:
     def _has_jobs(self, story: Story) -> bool:
         return any(job.story == story.id and not job.heard for job in read_jobs(self.project))
 
+    def _lost(self) -> Iterator[Pending]:
+        from perpetuum.work.lost import lost_work
+
+        if lost := lost_work(self.project):
+            yield self._found(
+                Need.LOST,
+                lost.stories[-1],
+                N_("{target} no longer has the work of what is done: {stories}."),
+                N_(
+                    "Bring back the commits that `perpetuum story show {project} {story}` names, or have "
+                    "the work done again with `story reopen`. To do without it, run `perpetuum project "
+                    "accept {project}`."
+                ),
+                target=lost.target,
+                stories=name_some(lost.stories),
+                story=lost.stories[-1],
+            )
+
     def _branches(self, backlog: Backlog) -> Iterator[Pending]:
-        if not backlog.has_done:
-            return
-        from perpetuum.work import unmerged  # A project with nothing done loads no git.
+        from perpetuum.work import unmerged  # A project with nothing done needs none of it.
 
         folder, missing = self.project.config().path, unmerged.missing_dependencies(self.project, backlog)
         for id, (branch, target) in missing.items():
@@ -296,7 +323,7 @@ class _Survey:
                 )
 
     def in_place(self) -> Iterator[Pending]:
-        if note := in_place_note(self.project):
+        if not self.gone and (note := in_place_note(self.project)):
             values = {"story": note.story, "file": self.project.team_path, "borrowed": note.borrowed}
             yield self._found(Need.IN_PLACE, "team.md", *_IN_PLACE[note.why], **values)
 

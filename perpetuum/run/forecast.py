@@ -8,12 +8,15 @@ from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.schedule import Schedule
+from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.i18n import N_, translate
 from perpetuum.run import gate
 from perpetuum.run.gate import Hold, ProjectState, worded
+from perpetuum.run.inputs import unreadable_inputs
 from perpetuum.run.slots import read_line
 from perpetuum.run.spending.budgets import RUNS, Budgets
 from perpetuum.timers.installation import read_installation
+from perpetuum.work.known_repository import repository_problem
 
 _A_MOMENT = timedelta(seconds=1)  # A tick at the very end of a hold, such as one at midnight, runs.
 
@@ -79,6 +82,10 @@ def unfit(project: Project, language: str = "en") -> Iterator[Hold]:
     folder, _ = project.config().path, project.team()
     if not folder.is_dir():
         yield worded(ProjectState.BROKEN, language, N_("the folder {folder} is gone"), folder=folder)
+    elif repository_problem(project):
+        yield worded(ProjectState.BROKEN, language, N_("the repository in {folder} is gone"), folder=folder)
+    for error in unreadable_inputs(project, Backlog(())):
+        raise error
 
 
 def _outside_the_gate(project: Project, language: str) -> Iterator[Hold]:

@@ -18,9 +18,11 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.schedule import Schedule
+from perpetuum.harness.stories.index import load_current
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
+from perpetuum.run.inputs import unreadable_inputs
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.nested_repositories import watching_nested
@@ -30,6 +32,7 @@ from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import current_dirs
 from perpetuum.secrecy.known import mask_secrets
 from perpetuum.timers.awake import keep_awake
+from perpetuum.work.known_repository import repository_problem
 
 _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe", "cc-use", "walls", UPGRADE)
 
@@ -40,6 +43,8 @@ def open_run(
     context = RunContext(
         project, project.config(), project.team(), schedule.timezone, now or datetime.now(UTC), trigger
     )
+    for error in unreadable_inputs(project, load_current(project, bodies=False)):
+        raise error
     if problem := _problem(context):
         _escalate(project, problem, log)
         return None
@@ -72,6 +77,8 @@ def _problem(context: RunContext) -> Problem | None:
     for found in delegation_problems(context.config, context.team, environment):
         return replace(found, key="cc-use")
     if problem := alarms.place_problem(context.project, context.config.path):
+        return problem
+    if problem := repository_problem(context.project):
         return problem
     if problem := unmet_requirement(context.project, context.team, environment):
         return problem

@@ -74,6 +74,7 @@ NAMES = {
     "reply": N_("Reply"),
     "dependency": N_("Dependency"),
     "story": N_("Story"),
+    "lost_work": N_("Lost work"),
     "branch": N_("Branch"),
     "pull_request": N_("Pull request"),
     "source": N_("Source"),

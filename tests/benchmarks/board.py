@@ -28,7 +28,7 @@ def measure(rounds=7):
         sample.deliver(shop.config().path)
         large = _large_project(home, Path(scratch))
         cold = [_cold_start(home) for _ in range(rounds)]
-        with _activated(home) as board:
+        with activated_board(home) as board:
             assert board.request(BOARD).text.count('<article class="card"') == 1000
             warm = []
             for round in range(rounds):
@@ -58,7 +58,7 @@ def _large_project(home, folder):
 
 
 @contextmanager
-def _activated(home):
+def activated_board(home):
     token = board_token(home)
     command = [sys.executable, "-m", "perpetuum", "--home", home.path, "web", "--socket"]
     with (
@@ -73,7 +73,7 @@ def _activated(home):
 
 def _cold_start(home):
     started = time.perf_counter()
-    with _activated(home) as board:
+    with activated_board(home) as board:
         assert board.request("/").status == 200
         return time.perf_counter() - started
 

@@ -66,7 +66,8 @@ def test_team_settings_are_read_in_any_spelling(project):
     )
 
 
-def test_a_team_of_prose_or_none_has_the_defaults(project):
+def test_the_earlier_perpetuums_team_of_prose_or_none_has_the_defaults(project):
+    project.config_path.write_text(project.config_path.read_text() + "updated_at: 2026-08-14T08:00:00Z\n")
     project.team_path.write_text("# Team\n\nBe kind.\n\n---\n\nOur language: plain.\n")
     assert project.team() == Team()
     project.team_path.unlink()

@@ -28,6 +28,7 @@ from perpetuum.harness.team import (
     edited_team_text,
     parse_branch,
 )
+from perpetuum.work.known_repository import note_repository
 from perpetuum.work.workspaces import KINDS
 
 _LANDS_HERE = (WorkspaceKind.MERGE, WorkspaceKind.BRANCH)
@@ -112,7 +113,8 @@ def add_project(
             limits=FIRST_BUDGET,
         )
         _refuse_unworkable(home, written, team, offer_sandbox)
-        return draft.adopt(home, written), True
+        note_repository(project := draft.adopt(home, written))
+        return project, True
 
 
 def default_team(here: Repository) -> dict[str, object]:

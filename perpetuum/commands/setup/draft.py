@@ -25,6 +25,7 @@ from perpetuum.health.doctor.project import team_problems
 from perpetuum.health.pending import project_pending
 from perpetuum.problem import Problem
 from perpetuum.templates import SKILLS
+from perpetuum.work.known_repository import note_repository
 
 # Names the home that the draft is for. We remove no folder that lacks it.
 _MARK = "draft-for"
@@ -81,7 +82,8 @@ class Draft:
                 f"Show the one from `perpetuum setup --draft {self.folder} --check`, and ask again."
             )
         self.check()
-        return harness.adopt(self.home, self.project)
+        note_repository(project := harness.adopt(self.home, self.project))
+        return project
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

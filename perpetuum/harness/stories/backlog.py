@@ -59,7 +59,8 @@ class Backlog:
 
     def obstacle(self, story: Story) -> str:
         """Why no run may claim the Story now, or empty. The gate, the rules and the claim all go by this."""
-        if self.in_progress and story.status is not Status.IN_PROGRESS:
+        # One that an edit has filled would stay ahead of all others for ever.
+        if self.in_progress and story.status is not Status.IN_PROGRESS and not is_full(self.in_progress):
             return f"{self.in_progress.id} is already in progress, and only one Story can be."
         return self._own_obstacle(story)
 

@@ -18,6 +18,7 @@ from perpetuum.harness.stories.story import (
     ALWAYS_WRITTEN,
     KEYS,
     RESULT_KEYS,
+    ROOM_TO_SETTLE,
     Priority,
     Status,
     Story,
@@ -26,7 +27,7 @@ from perpetuum.harness.stories.story import (
 )
 
 STORY_ID = re.compile(r"S-[A-Za-z0-9_-]{1,100}")
-_ROOM = 1024  # bytes; more than a claim adds to a file
+_ROOM_FOR_A_RUN = 64 * 1024  # bytes
 _DEFAULTS = {name: getattr(Story, name, None) for name in Story.__annotations__}
 _KNOWN = dict.fromkeys(KEYS)
 _CUT_SHORT = re.compile(r"""\n(title|summary): ++[^"'|>\n][^#\n]* (#\w+)""")
@@ -91,10 +92,14 @@ def story_warnings(story: Story, lookup: Lookup | None = None) -> tuple[str, ...
 
 def is_full(story: Story) -> bool:
     """Whether the Story is open, and its file too near the limit to be claimed."""
-    return len(story.source) > MIB // 5 and story.status.is_open and len(story.source.encode()) > MIB - _ROOM
+    # Notes stop short of ROOM_TO_SETTLE, so a Story that was claimed can be claimed again.
+    room = ROOM_TO_SETTLE // 2 if story.status is Status.IN_PROGRESS else _ROOM_FOR_A_RUN
+    return len(story.source) > MIB // 5 and story.status.is_open and len(story.source.encode()) > MIB - room
 
 
 def without_body(story: Story) -> Story:
+    if is_full(story):  # Its size is what keeps it from running.
+        return story
     return replace(story, body=order_words(story), source=_head(story) + "\n---")
 
 
@@ -115,7 +120,9 @@ def edited_story_text(before: Story, after: Story) -> str:
     }
     changes |= {key: value for key, value in after.unknown.items() if value != before.unknown.get(key)}
     rest = document.rest if after.body == before.body else _rest(after.body)
-    return _within_limit(after, join_document(edit_yaml(before.path, document.head, changes), rest))
+    grows = after.status is Status.IN_PROGRESS and len(after.body) > len(before.body)
+    text = join_document(edit_yaml(before.path, document.head, changes), rest)
+    return _within_limit(after, text, spare=ROOM_TO_SETTLE if grows else 0)
 
 
 def _without_effect(story: Story) -> tuple[str, ...]:
@@ -144,10 +151,11 @@ def _rest(body: str) -> str:
     return f"\n\n{body}\n" if body else "\n"
 
 
-def _within_limit(story: Story, text: str) -> str:
-    if len(text.encode()) > MIB:
+def _within_limit(story: Story, text: str, *, spare: int = 0) -> str:
+    if len(text.encode()) > MIB - spare:
         raise Refused(
-            f"{story.id} would be larger than 1 MiB. Put the bulk in another file, and name its path."
+            f"{story.id} would be larger than 1 MiB{' once it is settled' if spare else ''}. Put the bulk in "
+            "another file, and name its path."
         )
     return text
 

@@ -79,5 +79,7 @@ def send_back(project: Project, id: str, comment: str, note: str, *, by_forge: b
         return change_story(
             project,
             id,
-            lambda story: noted(_reopened(story), Section.DECISIONS, note, language=language, now=now),
+            lambda story: noted(
+                _reopened(story), Section.DECISIONS, note, language=language, now=now, whole=True
+            ),
         )

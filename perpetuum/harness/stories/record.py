@@ -74,6 +74,8 @@ class StoryResult:
     run: str = ""
     time: datetime | None = None
     merged: str = ""  # the commit by which `story merge` landed its branch, or its merged pull request's head
+    marks: tuple[str, ...] = ()  # by which its commits are known after a rebase, once git has pruned them
+    given_up: bool = False  # the target has lost its work, and the human does without
 
     @property
     def changed_nothing(self) -> bool:

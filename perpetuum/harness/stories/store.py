@@ -66,13 +66,19 @@ def backlog_problems(project: Project, board: Backlog) -> list[str]:
 
 
 def load_story(project: Project, id: str) -> Story:
-    names = story_files(project)
-    wanted = f"{id.strip()}.md"
-    name = wanted if wanted in names else next((n for n in names if n.lower() == wanted.lower()), None)
-    if name is None:
+    if (name := _file_name(project, id.strip())) is None:
         raise Refused(f"{project.id} has no Story {id!r}. See `perpetuum story list {project.id}`.")
     path = project.stories_folder / name
     return _unless_copy(path, _read(path, journal.pending(project.folder)), parse_story)
+
+
+def _file_name(project: Project, id: str) -> str | None:
+    """As the folder spells it. Only a disk that ignores case, or an id in another case, needs a listing."""
+    wanted, folder = f"{id}.md", project.stories_folder
+    if STORY_ID.fullmatch(id) and (folder / wanted).exists() and not (folder / wanted.swapcase()).exists():
+        return wanted
+    names = story_files(project)
+    return wanted if wanted in names else next((n for n in names if n.lower() == wanted.lower()), None)
 
 
 def find_story(project: Project, id: str) -> Story | None:
@@ -88,7 +94,7 @@ def change_story(project: Project, id: str, edit: Callable[[Story], Story]) -> S
         before = load_story(project, id)
         if (after := edit(before)) == before:
             return before
-        if before.id not in _recorded_ids(project):
+        if before.id not in recorded_ids(project):
             _record_ids(project, _taken_ids(project))
         return _save(project, before.path, edited_story_text(before, replace(after, updated_at=_now())))
 
@@ -178,7 +184,7 @@ def _ledger(project: Project) -> Path:
     return project.runtime / "story-ids"
 
 
-def _recorded_ids(project: Project) -> set[str]:
+def recorded_ids(project: Project) -> set[str]:
     return set(project.read(_ledger(project), missing="", limit=64 * MIB).split())
 
 
@@ -189,7 +195,7 @@ def _record_ids(project: Project, ids: set[str]) -> None:
 def _taken_ids(project: Project) -> set[str]:
     """An unreadable file holds its id too."""
     stems = (name[:-3] for name in story_files(project))
-    return _recorded_ids(project) | {stem for stem in stems if STORY_ID.fullmatch(stem.upper())}
+    return recorded_ids(project) | {stem for stem in stems if STORY_ID.fullmatch(stem.upper())}
 
 
 def _free_ids(taken: set[str]) -> Iterator[str]:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.errors import Refused
+from perpetuum.files import MIB
 from perpetuum.formats.headings import BodyHeading, find_headings
 from perpetuum.formats.markdown import quoted, stamp
+from perpetuum.formats.text import abridged
 from perpetuum.formats.yaml_edit import storable
 from perpetuum.i18n import headings
 
@@ -69,6 +71,7 @@ class Section(Enum):
 BY_HAND = "completed by hand"  # the verdict of a Story that a person completed
 CHECKED, JUDGED = "checked", "judged, no checks"
 FRESH, PLACE = "fresh", "place"  # where the checks ran
+ROOM_TO_SETTLE = 8 * 1024  # bytes of a Story's file that notes leave for its front matter
 RESULT_KEYS = ("base", "commit", "branch", "checked_in")
 ALWAYS_WRITTEN = ("id", "title", "summary", "status", "priority", "labels", "created_at", "updated_at")
 OPTIONAL = (
@@ -169,8 +172,20 @@ def rewritten(story: Story, section: Section, text: str, *, language: str) -> St
     return _extended(replace(story, body=emptied(story.body, [section])), section, text, language)
 
 
-def noted(story: Story, section: Section, text: str, *, language: str, now: datetime) -> Story:
-    """The Story with a dated note at the end of that section, which is made if it is absent."""
+def noted(
+    story: Story, section: Section, text: str, *, language: str, now: datetime, whole: bool = False
+) -> Story:
+    """The Story with a dated note at the end of that section, which is made if it is absent.
+
+    In a nearly full file the note is shortened or left out, so that a run can always be settled. Words that
+    are kept nowhere else are `whole`, and the write refuses them instead.
+    """
+    head = story.source.lstrip().partition("\n---")[0]
+    room = MIB - ROOM_TO_SETTLE - 1024 - len(head.encode()) - len(story.body.encode())
+    while not whole and len(quoted(text).encode()) > room:
+        if len(text) < 200:
+            return story
+        text = abridged(text, len(text) // 2)
     return _extended(story, section, f"**{stamp(now)}**\n\n{quoted(text)}", language)
 
 

@@ -35,6 +35,7 @@ _FIXES = {
     Need.COPY: "Delete it.",
     Need.SETTING: "Correct or remove that line.",
     Need.PROJECT: "Correct the project's files.",
+    Need.LOST: "Bring it back.",
     Need.DEPENDENCY: "Correct `depends_on` in that Story.",
 }
 

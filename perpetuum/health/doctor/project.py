@@ -8,23 +8,28 @@ from pathlib import Path
 from perpetuum.agents.clients.protocol import ClientMissing, Environment
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.delegation import delegation_problems
+from perpetuum.errors import PerpetuumError
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
+from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.team import Team
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, program_problems
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.health.pending import Need, Pending
 from perpetuum.problem import Problem
+from perpetuum.run.inputs import unreadable_inputs
+from perpetuum.work.known_repository import repository_problem
 from perpetuum.work.workspaces import kind_for
 
 
 def unmended_files(project: Project, needs: list[Pending]) -> list[Problem]:
     # Among the needs, a file that has stopped a run appears only as an escalation, which outlives the fault.
     escalated = {need.item.ask.background for need in needs if need.item and need.item.ask}
-    with suppress(OSError):
-        unmended = [problem for problem in harness_problems(project) if problem in escalated]
+    with suppress(OSError, PerpetuumError):
+        inputs = map(str, unreadable_inputs(project, load_current(project, bodies=False)))
+        unmended = [problem for problem in (*harness_problems(project), *inputs) if problem in escalated]
         needs = needs + [Pending(project.id, Need.UNREADABLE, "", problem) for problem in unmended]
     return file_problems(needs)
 
@@ -34,6 +39,9 @@ def team_problems(
 ) -> Iterator[Problem]:
     """Where the settings ask for what the folder or the machine does not have."""
     if not config.path.is_dir():
+        return
+    if gone := repository_problem(project):
+        yield replace(gone, key="")
         return
     yield from folder_problems(config.path, project.id)
     if kind_for(team).has_worktree or (config.path / ".git").exists():

@@ -15,9 +15,10 @@ from perpetuum.agents.delegation import forget_sessions
 from perpetuum.agents.strays import left_behind
 from perpetuum.errors import PerpetuumError
 from perpetuum.formats.text import first_line
+from perpetuum.harness.known_team import note_team
 from perpetuum.harness.runtime.jobs import id_of
 from perpetuum.harness.runtime.log import say
-from perpetuum.harness.runtime.records import RunRecord
+from perpetuum.harness.runtime.records import RunRecord, write_run
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.pins import pin_checks
 from perpetuum.harness.team import Delegate
@@ -26,6 +27,7 @@ from perpetuum.roles import BUILDERS, WORKERS
 from perpetuum.run import alarms
 from perpetuum.run.closing import conclude
 from perpetuum.run.jobs.strays import tell_of_strays
+from perpetuum.run.keeper import reinstall
 from perpetuum.run.keeper.backlog_summary import survey
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.effect_runner import EffectRunner
@@ -42,6 +44,7 @@ from perpetuum.run.rules.state import Agent, Run
 from perpetuum.run.story_guard import guard_story
 from perpetuum.secrecy.known import known_secrets, mask_secrets
 from perpetuum.timers.status import notify_status
+from perpetuum.work.known_repository import note_repository
 
 _POLL_SECONDS = 0.2
 _CHECK_SECONDS = 1
@@ -65,6 +68,19 @@ class Keeper:
     def keep(self) -> RunRecord:
         self._recorder.begin()
         try:
+            return self._keep()
+        except Exception:
+            if not reinstall.has_changed():
+                raise
+        # With a receipt, the next activation does the paperwork in the new code, and counts no failure.
+        write_run(self._project, record := self._ended(Outcome.STOPPED, reinstall.REINSTALLED))
+        say(self._project, f"run ended: {reinstall.REINSTALLED}")
+        return record
+
+    def _keep(self) -> RunRecord:
+        try:
+            note_team(self._project.team_path)
+            note_repository(self._project)
             known_secrets(self._project)  # Before an agent can commit or delete the files that hold them.
             pin_checks(self._project, self._edits.backlog)
             self._loop()
@@ -94,6 +110,8 @@ class Keeper:
             self._recorder.show(self._run)
 
     def _handle(self, event: Event) -> None:
+        if not self._run.outcome and reinstall.is_reinstalled():
+            event = Halted(Outcome.STOPPED, reinstall.REINSTALLED)
         step = decide(self._run, event)
         if work := self._runner.work:
             builders = step.run.living(*BUILDERS, *WORKERS)
@@ -171,6 +189,8 @@ class Keeper:
         return Halted(Outcome.BLOCKED, problem.problem)
 
     def _explain(self, error: Exception) -> Halted:
+        if reinstall.has_changed():
+            return Halted(Outcome.STOPPED, reinstall.REINSTALLED)
         if isinstance(error, alarms.Blocked):
             return self._blocked(error.problem)
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -181,6 +201,10 @@ class Keeper:
             say(self._project, line)
         return Halted(Outcome.FAILED, f"a fault in perpetuum itself: {error!r}")
 
+    def _ended(self, outcome: Outcome | None, summary: str) -> RunRecord:
+        record = self._recorder.record(self._run)
+        return replace(record, outcome=outcome, summary=summary, ended_at=datetime.now(UTC))
+
     def _finish(self) -> RunRecord:
         run, work = self._run, self._runner.work
         self._meter.count(run.agents)
@@ -189,13 +213,9 @@ class Keeper:
         if self._context.team.delegate is Delegate.CC_USE:
             for folder in {self._context.config.path, *([work.folder] if work else [])}:
                 forget_sessions(folder, (agent.name for agent in run.agents))
-        record = replace(
-            self._recorder.record(run),
-            outcome=run.outcome,
-            summary=run.summary,
-            ended_at=datetime.now(UTC),
-            changed=self._edits.changed_files(),
-        )
+        record = replace(self._ended(run.outcome, run.summary), changed=self._edits.changed_files())
+        if run.outcome and run.outcome.is_failure and reinstall.has_changed():
+            record = replace(record, outcome=Outcome.STOPPED, summary=reinstall.REINSTALLED)
         idle = self._edits.idle_fingerprint() if run.outcome is Outcome.IDLE else None
         notify_status(f"last run: {run.outcome}: {first_line(run.summary)}")
         record = conclude(self._project, record, idle)

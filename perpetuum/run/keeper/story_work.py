@@ -9,7 +9,9 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.durations import parse_duration
 from perpetuum.formats.text import abridged
+from perpetuum.git.merged import commit_marks
 from perpetuum.git.program import readable
+from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import ask, escalate
 from perpetuum.harness.desk.items import Ask, Item
 from perpetuum.harness.runtime.records import Verdict
@@ -34,6 +36,7 @@ from perpetuum.run.rules.commands import Wait
 from perpetuum.work.checks.proving import refuse_users_copy
 from perpetuum.work.checks.result import Check
 from perpetuum.work.judging import Judgement, check_records
+from perpetuum.work.known_repository import repository_problem
 from perpetuum.work.leaving import leave_earlier, team_digest
 from perpetuum.work.unmerged import load_workable
 from perpetuum.work.workspaces import kind_for, take_workspace
@@ -94,6 +97,8 @@ class StoryWork:
     def claim(cls, context: RunContext, id: str) -> "StoryWork":
         """If the user's work cannot be made safe, nothing is claimed."""
         project, team, folder = context.project, context.team, context.config.path
+        if gone := repository_problem(project):
+            raise Blocked(gone)
         leave_earlier(project, id)
         kind_for(team).fetch(project)
         with project.changing():
@@ -157,8 +162,11 @@ class StoryWork:
         assert self.judgement.result
         project, now = self.context.project, datetime.now(UTC).replace(microsecond=0)
         evidence, account = (abridged(text.strip(), _NOTE_SIZE) for text in (evidence, account))
+        commits = self.judgement.result.commits
+        checkout = Repository.of(project) if commits else None
         result = replace(
             self.judgement.result,
+            marks=commit_marks(checkout, commits) if checkout else (),
             evidence=evidence,
             account=account,
             rounds=round,

@@ -1,0 +1,55 @@
+"""What team.md is known to have held, so that a file which has lost it is not read as asking for less.
+
+Each fact is an empty file under runtime/, which no damage to its content can undo.
+"""
+
+from pathlib import Path
+
+from perpetuum.errors import Unreadable
+from perpetuum.files import read_text
+from perpetuum.formats.front_matter import split_document
+from perpetuum.harness.team import absent_keys, read_team
+
+_SETTINGS, _CHECKS = "had-settings", "had-checks"
+
+
+def refuse_lost_settings(path: Path, text: str) -> None:
+    """Raise if this text of team.md, which names no check, lacks what the project has had."""
+    if split_document(path, text) is None:
+        if _mark(path, _SETTINGS).exists() or _began_with_settings(path):
+            state = "has lost its front matter" if text.strip() else "is empty"
+            raise Unreadable(
+                path,
+                f"it {state if path.exists() else 'is missing'}, so no run starts. Restore it. To go on with "
+                "no checks and the default settings, start it with `---`, `checks: []` and `---` on three "
+                "lines.",
+            )
+    elif _mark(path, _CHECKS).exists() and absent_keys(path, text, ["checks"]):
+        raise Unreadable(
+            path,
+            "it has lost its `checks`, so no run starts. Put them back, or write `checks: []` to go on "
+            "with none.",
+        )
+
+
+def note_team(path: Path) -> None:
+    """Remember what team.md holds now. What it has lost stays remembered, and raises."""
+    text = read_text(path) if path.exists() else ""
+    if not (checks := read_team(path, text).checks):
+        refuse_lost_settings(path, text)
+    for name, holds in ((_SETTINGS, split_document(path, text)), (_CHECKS, checks)):
+        if not holds:
+            _mark(path, name).unlink(missing_ok=True)
+        elif not (mark := _mark(path, name)).exists():
+            mark.parent.mkdir(exist_ok=True)
+            mark.touch()
+
+
+def _began_with_settings(path: Path) -> bool:
+    """We have always written front matter. The earlier perpetuum never did, and alone wrote `updated_at`."""
+    config = read_text(file) if (file := path.with_name("project.yaml")).exists() else ""
+    return "\ncreated_at:" in config and "updated_at" not in config
+
+
+def _mark(path: Path, name: str) -> Path:
+    return path.with_name("runtime") / name

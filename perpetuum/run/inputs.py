@@ -1,0 +1,38 @@
+"""The files that a run cannot do without. A run reads them before it starts, and so does `pending`."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+
+from perpetuum.errors import Unreadable
+from perpetuum.git.branches import recorded_branches
+from perpetuum.harness.history import read_history
+from perpetuum.harness.home import Project
+from perpetuum.harness.noticed import read_noticed
+from perpetuum.harness.runtime.charges import charges_since
+from perpetuum.harness.runtime.jobs import read_jobs
+from perpetuum.harness.runtime.usage import read_limits, read_usage
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.pins import pinned_checks
+from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.stories.store import recorded_ids
+from perpetuum.run.red_base import holding_question
+from perpetuum.run.spending.story_bound import asked_about
+
+
+def unreadable_inputs(project: Project, backlog: Backlog) -> Iterator[Unreadable]:
+    """Yield the fault of each, beyond the settings and the desk, which have readers of their own."""
+    now = datetime.now(UTC)
+    readers: list[Callable[[Project], object]] = [
+        *(read_history, read_noticed, recorded_ids, read_claim, pinned_checks, read_usage, read_jobs),
+        *(recorded_branches, asked_about, holding_question),
+        partial(charges_since, moment=now),
+        lambda _: read_limits(project.home, now),
+        *(partial(read_record, story=story.id) for story in backlog.stories if story.status.is_open),
+    ]
+    for read in readers:
+        try:
+            read(project)
+        except Unreadable as error:
+            yield error
