@@ -108,9 +108,8 @@ def test_an_outage_loses_no_tap_and_a_long_gap_asks_again(project, words, ntfy):
     before, again = (message for message in ntfy.events() if lost in message["message"])
     assert [b["body"] for b in again["actions"]] == [b["body"] for b in before["actions"]]
     assert [need["id"] for need in words.json("pending")] == [lost]
-    kept = (
-        path for path in project.home.path.rglob("*") if path.is_file() and path.name != "activation.yaml"
-    )
+    private = ("activation.yaml", "channels.json")
+    kept = (path for path in project.home.path.rglob("*") if path.is_file() and path.name not in private)
     assert [path for path in kept if TOPIC in path.read_text()] == []
     notify(project.home)
     words("poll")

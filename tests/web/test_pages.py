@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.desk.actions import escalate, open_items, unabsorbed
 from perpetuum.harness.history import add_history
 from perpetuum.harness.runtime.usage import Tokens, spend
@@ -15,6 +16,7 @@ from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Priority, Status
 from perpetuum.web.charts import FinishedStories, tokens_chart
+from tests.desk.rig import ASK, type_after
 from tests.support import wait_for
 from tests.web import sample
 from tests.web.rig import words
@@ -60,6 +62,15 @@ def test_a_broken_file_is_named_and_takes_down_no_other_page(board, shop, name):
     assert f"{name}: it is not UTF-8" in words(board, "/")
     for tab in [*TABS, "stories/S-1"]:
         assert board.request(f"/projects/shop/{tab}").status == 200, tab
+
+
+def test_text_that_was_not_taken_as_an_answer_and_a_stray_copy_are_named(board, shop):
+    desk.ask(shop, ASK)
+    type_after(shop.folder / "questions.md", "> Which currency?", "\n> Euros")
+    (shop.folder / "questions 2.md").touch()
+    assert "looks like a copy of questions.md" in words(board, "/")
+    for page in ("/", "/projects/shop/inbox"):
+        assert "was not taken as an answer" in words(board, page)
 
 
 def test_a_broken_story_is_a_card_that_names_the_cause(board, shop):
