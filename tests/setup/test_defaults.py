@@ -140,7 +140,7 @@ def test_the_user_gives_trust_in_the_clients_own_dialog(scripted, repo, tmp_path
     terminal = Terminal(tmp_path / "tmux")
     command = shlex.join([sys.executable, "-m", "perpetuum", "project", "upgrade", "shop"])
     terminal.tmux(
-        "new-session", "-d", "-x", "160", "-y", "50", "sh", "-c", f"{command}; echo exit status $?; cat"
+        "new-session", "-d", "-x", "160", "-y", "50", "sh", "-c", f"{command}; echo exit status $?; sleep 600"
     )
     try:
         terminal.answer("Open it", "")

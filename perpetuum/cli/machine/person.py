@@ -2,19 +2,15 @@
 
 import sys
 import termios
-from dataclasses import dataclass
 
 from perpetuum.formats.markdown import printable
 
 
-@dataclass(frozen=True)
 class Absent:
     """Nobody is there to ask, so every offer is declined."""
 
-    aside: bool = False  # standard output is for JSON
-
     def say(self, text: str) -> None:
-        print(printable(text), file=sys.stderr if self.aside else sys.stdout, flush=True)
+        print(printable(text), flush=True)
 
     def ask(self, question: str) -> str | None:
         return None
@@ -35,5 +31,5 @@ def has_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def current_person(*, json: bool = False) -> Absent:
-    return AtTerminal() if has_terminal() and not json else Absent(aside=json)
+def current_person() -> Absent:
+    return AtTerminal() if has_terminal() else Absent()

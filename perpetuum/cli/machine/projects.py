@@ -1,11 +1,13 @@
 """`project add` and `project upgrade`, which ready a project on this machine."""
 
+import sys
+from contextlib import nullcontext, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from perpetuum.cli.machine.doctor import show_problems
-from perpetuum.cli.machine.person import current_person
+from perpetuum.cli.machine.person import Absent, current_person
 from perpetuum.cli.options import arg, given_flags, json_flag, text
 from perpetuum.cli.output import print_json, warn
 from perpetuum.client_names import ClientName
@@ -103,7 +105,7 @@ def upgrade(
       perpetuum project upgrade shop
       perpetuum project upgrade shop --old-settings --json
     """
-    home, person = Home.current(), current_person(json=json)
+    home, person = Home.current(), Absent() if json else current_person()
     if not project and (workspace or permissions):
         raise Refused("--workspace and --permissions are for one project. Name it.")
     supply = partial(
@@ -117,7 +119,8 @@ def upgrade(
     results, faults = [], []
     for each in [home.project(project)] if project else home.projects():
         try:
-            results.append(found := supply(each, person))
+            with redirect_stdout(sys.stderr) if json else nullcontext():  # The project's log is printed too.
+                results.append(found := supply(each, person))
         except PerpetuumError as error:
             if project:
                 raise

@@ -29,8 +29,7 @@ from perpetuum.health.pending import Need, Pending, project_pending
 from perpetuum.problem import Problem
 from perpetuum.run.announce.heartbeat import heartbeat_problems
 from perpetuum.run.announce.phone import phone_problems
-from perpetuum.run.liveness import live_run
-from perpetuum.run.requirements import describe_defaults, has_passed_try, workspace_problems
+from perpetuum.run.requirements import describe_defaults, has_passed_try, trust_problems
 from perpetuum.timers import current_manager
 from perpetuum.timers.manager import Manager
 from perpetuum.work.workspaces import kind_for
@@ -123,8 +122,11 @@ def _project_problems(
                 confined += clients_of(config, team)
             yield from team_problems(project, config, team, environment)
             if config.path.is_dir():
+                trusted = kind_for(team).trusted_folder(project)
+                if not trusted.is_dir():  # Nobody can be sent there, and it is not for `doctor` to make.
+                    yield from trust_problems(project, team, environment)
                 for name in clients_of(config, team):
-                    folders[name][_trusted_folder(project, team)] = team
+                    folders[name][trusted if trusted.is_dir() else config.path] = team
                 with suppress(PerpetuumError):  # named just above
                     for found in repository_advice(project, config, team, environment):
                         yield replace(found, key=NOTE)
@@ -134,14 +136,6 @@ def _project_problems(
         yield from faults
         if try_client and name in confined and not faults:
             yield from filter(None, [try_client(name, environment["PATH"])])
-
-
-def _trusted_folder(project: Project, team: Team) -> Path:
-    """Return it, having made it if need be: nobody can be told to trust a folder that is not there."""
-    folder = kind_for(team).trusted_folder(project)
-    if not folder.is_dir() and not live_run(project):
-        workspace_problems(project, team)  # `team_problems` has named them.
-    return folder if folder.is_dir() else project.config().path
 
 
 def _unit_problems(manager: Manager, about: set[str | None]) -> list[Problem]:
