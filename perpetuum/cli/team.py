@@ -44,7 +44,12 @@ def sync(project: str | None, *, json: bool = False) -> None:
 
 
 @project_arg
-@arg("files", metavar="FILE", nargs="+", help="a checklist, gh's JSON, or Backlog.md's task files or folder")
+@arg(
+    "files",
+    metavar="FILE",
+    nargs="+",
+    help="a checklist, Backlog.md's tasks, or the JSON of gh, beads, Taskmaster or ralph",
+)
 @arg("--status", help="candidate or ready, for what is open (default: ready, and a draft is a candidate)")
 @arg("--dry-run", help="show what would be added, and write nothing")
 @json_flag

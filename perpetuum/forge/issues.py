@@ -11,12 +11,11 @@ from perpetuum.forge.server import Issue, Labelling
 from perpetuum.forge.visit import Visit
 from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
-from perpetuum.harness.stories.links import SOURCE, link_of, priority_among
+from perpetuum.harness.stories.links import SOURCE, issues_needed, link_of, priority_among
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import add_story, change_story, find_story, load_backlog
 from perpetuum.harness.stories.story import Section, Status, Story, blank_body
 
-_AFTER = re.compile(r"(?i)\b(?:depends on|blocked by):? ((?:#\d+(?:, and |, | and | )?)+)")
 _LONGEST_TEXT = 200_000
 
 
@@ -47,7 +46,7 @@ def issue_number(visit: Visit, story: Story) -> int | None:
 
 
 def _needed(issue: Issue) -> list[str]:
-    return re.findall(r"\d+", " ".join(_AFTER.findall(issue.body[:_LONGEST_TEXT])))
+    return issues_needed(issue.body[:_LONGEST_TEXT])
 
 
 def _dependencies_first(issues: Sequence[Issue]) -> Iterator[Issue]:

@@ -4,6 +4,7 @@ import pytest
 
 from perpetuum.commands.importing.adding import import_backlog
 from perpetuum.commands.importing.reading import read_backlog
+from perpetuum.delivery.plan.reading import parse_plan
 from perpetuum.errors import Refused
 from perpetuum.forge.address import parse_remote
 from perpetuum.harness.stories.store import load_backlog
@@ -73,6 +74,116 @@ def test_issues_without_their_url_are_warned_of(tmp_path):
     (issues := tmp_path / "issues.json").write_text('[{"number": 1, "title": "CSV", "state": null}]')
     report = import_backlog(Shop(tmp_path).project, [issues])
     assert len(report.added) == 1 and "`url`" in report.warnings[0]
+
+
+def imported(tmp_path, *texts):
+    """Returns each Story's status, priority and dependencies by title, all bodies, and the warnings."""
+    project, files = Shop(tmp_path).project, [tmp_path / f"list{number}" for number in range(len(texts))]
+    for file, text in zip(files, texts, strict=True):
+        file.write_text(text if isinstance(text, str) else json.dumps(text))
+    warnings, stories = import_backlog(project, files).warnings, load_backlog(project).stories
+    assert not import_backlog(project, files).added
+    titles = {story.id: story.title for story in stories}
+    found = {s.title: " ".join([s.status, s.priority, *map(titles.get, s.depends_on)]) for s in stories}
+    return found, "\n".join(story.body for story in stories), "\n".join(warnings)
+
+
+WASH = {"id": 1, "title": "Wash", "status": "done"}
+DRY = {"id": 2, "title": "Dry", "description": "Use a towel.", "priority": "low", "dependencies": [1]}
+FOLD = {"id": 1, "title": "Fold", "status": "done", "details": "In three."}
+PARTS = [
+    {"id": "k-1", "title": "Buy", "status": "deferred", "priority": 4, "defer_until": "May"},
+    {"id": "k-2", "title": "All", "dependencies": [{"depends_on_id": "k-1", "type": "blocks"}]},
+    {"id": "k-3", "title": "Dry", "dependencies": [{"depends_on_id": "k-2", "type": "parent-child"}]},
+]
+BACKLOGS = {
+    "beads": (
+        '{"id":"k-1","title":"Wash","status":"closed"}\n{"id":"k-2","title":"Dry","status":"open","priority":0}',
+        {"Dry": "ready P0"},
+        [],
+        [],
+    ),
+    "beads with parts": (
+        "\n".join(map(json.dumps, PARTS)),
+        {"Buy": "candidate P3", "All": "ready P1 Buy Dry", "Dry": "ready P1 Buy"},
+        ["Part of: All"],
+        ["`deferred` became candidate", "`4` became P3", "`deferuntil`"],
+    ),
+    "list": ([WASH, DRY], {"Wash": "done P1", "Dry": "ready P3 Wash"}, ["Use a towel."], []),
+    "Taskmaster": (
+        {
+            "master": {"tasks": [WASH, DRY | {"subtasks": [FOLD]}]},
+            "v2": {"tasks": [{"id": 1, "title": "Iron"}]},
+        },
+        {"Wash": "done P1", "Dry": "ready P3 Wash", "Iron": "ready P1"},
+        ["- [x] 1 Fold\n  In three."],
+        [],
+    ),
+    "ralph": (
+        {"userStories": [{"id": "A", "title": "Dry", "acceptanceCriteria": ["No drips"], "passes": False}]},
+        {"Dry": "ready P1"},
+        ["\n- No drips"],
+        [],
+    ),
+    "issues": (
+        [{"number": 1, "title": "Wash"}, {"number": 2, "title": "Dry", "body": "Depends on #1"}],
+        {"Wash": "ready P1", "Dry": "ready P1 Wash"},
+        [],
+        ["`url`"],
+    ),
+    "checklist": (
+        "- [ ] P0: Wash\n- [ ] Dry\n  Depends on: Wash",
+        {"Wash": "ready P0", "Dry": "ready P1 Wash"},
+        [],
+        [],
+    ),
+    "headed checklist": (
+        "## Low priority\n- [ ] Dry\n  Blocked by: Rain\n## Someday\n- [ ] Iron\n- [x] Wash\n  - [ ] Socks",
+        {"Dry": "ready P3", "Iron": "candidate P1"},
+        [],
+        ["`rain`", "`Someday`", "left out with it: Wash"],
+    ),
+    "plan": (
+        "### Task 1: Wash\n- [ ] Sort\n- [ ] Run tests\n### Task 2: Dry\n**Depends on:** Task 1\n",
+        {"Task 1: Wash": "ready P1", "Task 2: Dry": "ready P1 Task 1: Wash"},
+        ["- [ ] Sort\n- [ ] Run tests"],
+        ["perpetuum deliver"],
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", BACKLOGS)
+def test_what_a_file_says_arrives_or_is_warned_of(tmp_path, kind):
+    text, stories, kept, warned = BACKLOGS[kind]
+    found, bodies, warnings = imported(tmp_path, text)
+    assert found == stories and all(each in bodies for each in kept)
+    assert all(each in warnings for each in warned) and bool(warnings) == bool(warned)
+
+
+def test_a_parent_waits_for_its_parts_unless_they_wait_for_it(tmp_path):
+    part = TASK.replace("priority", "parent_task_id: task-1\nordinal: 1000\npriority")
+    files = (
+        TASK.format("task-1", "A", "", ""),
+        part.format("task-2", "B", "", ""),
+        part.format("task-3", "C", "", 1),
+    )
+    found, _, warnings = imported(tmp_path, *files)
+    assert found == {"A": "ready P3 B", "B": "ready P3", "C": "ready P3 A"}
+    assert warnings.endswith("003 is part of Backlog.md task-1, which does not wait for it.")
+
+
+def test_ralphs_priorities_are_an_order(tmp_path):
+    stories = [{"id": n, "title": f"T{n}", "priority": n, "passes": n == 1} for n in (9, 1, 2)]
+    found, _, warnings = imported(tmp_path, {"userStories": stories})
+    assert list(found.items()) == [("T2", "ready P1"), ("T9", "ready P1")] and "order" in warnings
+
+
+def test_bare_headings_are_tasks_only_in_a_plan_that_has_no_others(tmp_path):
+    def titles(text):
+        return [[task.title for task in each.tasks] for each in parse_plan(tmp_path, text).milestones]
+
+    bare = "## Phase 1: Wash\n### Sort\n- [ ] Split by colour\n"
+    assert titles(bare) == [["Sort"]] and titles(f"{bare}### Task 1: Rinse\n") == [["Rinse"]]
 
 
 @pytest.mark.parametrize("text", ["Just prose.", '[{"title": ', '[{"number": 1}]'])

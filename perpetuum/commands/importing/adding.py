@@ -1,20 +1,23 @@
 """Adding an imported backlog: all of it, or none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from perpetuum.commands.importing.reading import UNLINKED, ListedWork, read_backlog
+from perpetuum.commands.importing.json_lists import UNLINKED
+from perpetuum.commands.importing.listed import ListedWork
+from perpetuum.commands.importing.reading import read_backlog
 from perpetuum.errors import Refused
 from perpetuum.formats.text import clipped
 from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.links import SOURCE, link_of
 from perpetuum.harness.stories.store import add_stories, change_story, load_backlog
-from perpetuum.harness.stories.story import BY_HAND, Status
+from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.i18n import translate
 from perpetuum.rights import only_the_human
 
 _MOST = 2000
@@ -49,8 +52,8 @@ def import_backlog(
     if wanted not in (None, Status.READY, Status.CANDIDATE):
         raise Refused(f"An imported Story cannot start as {wanted}. Give --status ready or candidate.")
     listed = [work for path in paths for work in read_backlog(path, project.language())]
-    if len(listed) > _MOST:
-        raise Refused(f"That is {len(listed):,} items, and one import takes {_MOST:,}. Split them.")
+    if (count := sum(not work.is_history for work in listed)) > _MOST:
+        raise Refused(f"That is {count:,} items, and one import takes {_MOST:,}. Split them.")
     report = ImportReport()
     with suppress(_DryRun), project.changing():
         _add_all(project, listed, wanted, report)
@@ -60,38 +63,105 @@ def import_backlog(
 
 
 def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, report: ImportReport) -> None:
-    backlog = load_backlog(project, bodies=False)
-    ids = {link_of(story, SOURCE).lower(): story.id for story in backlog.stories}
+    backlog, language = load_backlog(project, bodies=False), project.language()
+    known = {link_of(story, SOURCE).lower(): story for story in backlog.stories}
     report.warnings += (
         f"{error} If it came from this backlog, it is there twice." for error in backlog.broken
     )
+    by_source = {work.source.lower(): work for work in reversed(listed)}
+    needed = {each.lower() for work in listed if work.status.is_open for each in work.after}
     fresh: dict[str, ListedWork] = {}
+    doubts: list[tuple[str, str]] = []  # each with what it is about
     for work in listed:
-        if work.source.lower() in ids or work.source.lower() in fresh:
+        if story := known.get(source := work.source.lower()):
             report.known += 1
-        elif work.is_history:
+            if story.status.is_open and not work.status.is_open:
+                doubts.append(("It is finished in the file, and its Story is still open", story.id))
+        elif source in fresh:
+            report.known += 1
+            if work != fresh[source]:
+                doubts.append(("It is listed twice, and only the first was read", work.title))
+        elif work.is_history and (work.status.is_open or source not in needed):
             report.finished += 1
+            if work.has_open_parts:
+                doubts.append(("It is finished, so what is open under it was left out with it", work.title))
         else:
-            fresh[work.source.lower()] = work
-    stories = add_stories(project, [_fields(work, wanted) for work in fresh.values()])
-    new = list(zip(stories, fresh.values(), strict=True))
-    for story, work in new:
-        ids[work.source.lower()] = story.id
+            fresh[source] = work
+    fields = [_fields(_as_part(work, by_source, language), wanted) for work in fresh.values()]
+    stories = dict(zip(fresh, add_stories(project, fields), strict=True))
+    for source, work in fresh.items():
+        story = stories[source]
         report.added.append(AddedStory(story.id, story.title, story.status, story.priority, work.source))
-    if any(work.source.startswith(UNLINKED) and work.summary for _, work in new):
+        doubts += ((doubt, story.id) for doubt in work.doubts)
+        if work.odd_status:
+            doubts.append((f"The status `{work.odd_status}` became {story.status}", story.id))
+    if any(work.source.startswith(UNLINKED) and work.summary for work in fresh.values()):
         report.warnings.append(
             "These issues have no `url`, so a pull request will not close them, and labelling one makes a "
             "second Story. Add `url` to the fields after `gh issue list --json`."
         )
-    for story, work in new:
-        if lacking := [source for source in work.after if source.lower() not in ids]:
-            report.warnings.append(f"{story.id} depends on {', '.join(lacking)}, which is not imported.")
-        if after := tuple(dict.fromkeys(ids[each.lower()] for each in work.after if each not in lacking)):
-            change_story(project, story.id, partial(replace, depends_on=after))
-    if any(work.after for _, work in new):
-        added = {story.id for story, _ in new}
+    report.warnings += _link(project, fresh, known | stories)
+    about: dict[str, list[str]] = {}
+    for doubt, name in dict.fromkeys(doubts):
+        about.setdefault(doubt, []).append(name)
+    report.warnings += (f"{doubt}: {', '.join(names)}." for doubt, names in about.items())
+
+
+def _as_part(work: ListedWork, by_source: dict[str, ListedWork], language: str) -> ListedWork:
+    """Return it with a first line that names its parent, if it has one."""
+    if not work.parent:
+        return work
+    parent = by_source.get(work.parent.lower())
+    name = f"{parent.title} ({parent.source})" if parent else work.parent
+    return replace(
+        work, body=f"{translate(language, 'Part of: {parent}', parent=name)}\n\n{work.body}".strip()
+    )
+
+
+def _link(project: Project, fresh: dict[str, ListedWork], stories: dict[str, Story]) -> Iterator[str]:
+    """Give the new Stories their dependencies, and return warnings.
+
+    A parent waits for its parts, and they wait for what it depends on, unless that would close a circle.
+    """
+    needs: dict[str, list[str]] = {}
+    for source, work in fresh.items():
+        needs[source] = [each.lower() for each in work.after if each.lower() in stories]
+        if lacking := [each for each in work.after if each.lower() not in stories]:
+            yield f"{stories[source].id} depends on {', '.join(lacking)}, which is not imported."
+    parts = {
+        source: work.parent.lower() for source, work in fresh.items() if work.parent and work.status.is_open
+    }
+    stated = {source: tuple(each) for source, each in needs.items()}
+    for source, parent in parts.items():
+        if parent in fresh and fresh[parent].status.is_open and not _waits(needs, source, parent):
+            needs[parent].append(source)
+        else:
+            yield f"{stories[source].id} is part of {fresh[source].parent}, which does not wait for it."
+    for source, parent in parts.items():
+        for ancestor in _ancestors(parts, parent):
+            needs[source] += [each for each in stated.get(ancestor, ()) if not _waits(needs, each, source)]
+    for source, sources in needs.items():
+        if after := tuple(dict.fromkeys(stories[each].id for each in sources)):
+            change_story(project, stories[source].id, partial(replace, depends_on=after))
+    if any(needs.values()):
+        added = {stories[source].id for source in fresh}
         problems = load_backlog(project, bodies=False).dependency_problems()
-        report.warnings += (f"{id} {problem}." for id, problem in problems if id in added)
+        yield from (f"{id} {problem}." for id, problem in problems if id in added)
+
+
+def _ancestors(parts: dict[str, str], parent: str) -> list[str]:
+    line = [parent]
+    while line[-1] in parts and parts[line[-1]] not in line:
+        line.append(parts[line[-1]])
+    return line
+
+
+def _waits(needs: dict[str, list[str]], source: str, other: str) -> bool:
+    seen, left = {source}, [source]
+    while left:
+        left += (new := set(needs.get(left.pop(), ())) - seen)
+        seen |= new
+    return other in seen
 
 
 def _fields(work: ListedWork, wanted: Status | None) -> dict[str, object]:

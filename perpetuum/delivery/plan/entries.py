@@ -83,6 +83,8 @@ def find_entries(outline: Outline) -> Entries:
         found = _Walk(set(), numbered).through(outline)
     if strays := {task for task, _ in found.mentions} - {entry.id for entry in found.tasks}:
         found = _Walk(strays, numbered).through(outline)
+    if not found.tasks and (bare := _bare_headings(outline)):
+        found = _Walk(set(), numbered, bare).through(outline)
     _undo_cuts(outline, found)
     # An item that only heads its subtasks is no work of its own.
     heads = {
@@ -91,6 +93,22 @@ def find_entries(outline: Outline) -> Entries:
         if entry.parent and all(_ANNOTATION.match(line.text) for line in entry.parent.lines)
     }
     found.tasks = [entry for entry in found.tasks if entry.line.number not in heads]
+    return found
+
+
+def _bare_headings(outline: Outline) -> dict[int, Heading]:
+    """Return the headings right under a milestone that have boxes below them, as tasks by their line."""
+    found: dict[int, Heading] = {}
+    milestone = heading = None
+    for line in outline.lines:
+        if line.level and milestone_heading(line):
+            milestone, heading = line, None
+        elif line.level and milestone and line.level <= milestone.level:
+            milestone = heading = None
+        elif line.level and milestone and (not heading or line.level <= heading.level):
+            heading = line
+        elif line.boxed and heading and not (checkpoint_heading(heading) or _ABOUT_TASKS.match(heading.text)):
+            found.setdefault(heading.number, Heading(str(len(found) + 1), heading.text))
     return found
 
 
@@ -121,8 +139,8 @@ def _is_numbered(tasks: list[PlanEntry]) -> bool:
 
 
 class _Walk:
-    def __init__(self, strays: set[str], numbered: bool) -> None:
-        self.strays, self.numbered = strays, numbered
+    def __init__(self, strays: set[str], numbered: bool, bare: dict[int, Heading] | None = None) -> None:
+        self.strays, self.numbered, self.bare = strays, numbered, bare or {}
         self.found = Entries()
         self.group: Group | None = None
         self.previous_group: Group | None = None
@@ -138,7 +156,8 @@ class _Walk:
         return self.found
 
     def _take(self, line: Line) -> None:
-        task, milestone = task_heading(line, numbered=self.numbered), milestone_heading(line)
+        task = self.bare.get(line.number) or task_heading(line, numbered=self.numbered)
+        milestone = milestone_heading(line)
         checkpoint = None if task else checkpoint_heading(line)
         next_bold_group = milestone and line.bold and self.previous_group and self.previous_group.line.bold
         if self.entry and (next_bold_group or _ends(self.entry, line, task or milestone, checkpoint)):

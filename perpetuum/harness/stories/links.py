@@ -8,13 +8,23 @@ from perpetuum.harness.stories.story import Priority, Story
 
 SOURCE, PULL_REQUEST = "source", "pull_request"
 _PRIORITIES = {"critical": "P0", "urgent": "P0", "high": "P1", "medium": "P2", "low": "P3"}
+_AFTER = re.compile(r"(?i)\b(?:depends on|blocked by):? ((?:#\d+(?:, and |, | and | )?)+)")
+
+
+def named_priority(label: str) -> Priority | None:
+    """Return the priority that a label at the source names, as `P0` and `priority: high` do."""
+    word = re.sub(r"^priority\W*|\W*priority$", "", label.strip().lower())
+    return Priority.__members__.get(_PRIORITIES.get(word, word.upper()))
 
 
 def priority_among(labels: Iterable[str]) -> Priority:
-    """By the first label at the source that names one, as `P0` and `priority: high` do."""
-    words = (re.sub(r"^priority\W*", "", label.strip().lower()) for label in labels)
-    names = (_PRIORITIES.get(word, word.upper()) for word in words)
-    return next((Priority(name) for name in names if name in Priority.__members__), Priority.P1)
+    """Return the priority of the first label that names one."""
+    return next(filter(None, map(named_priority, labels)), Priority.P1)
+
+
+def issues_needed(text: str) -> list[str]:
+    """Return the numbers after `Depends on` or `Blocked by` in an issue's text."""
+    return re.findall(r"\d+", " ".join(_AFTER.findall(text)))
 
 
 def link_of(story: Story, key: str) -> str:
