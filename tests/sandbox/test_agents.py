@@ -63,6 +63,7 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
     shop.set_team(
         **world.team,
         workspace=workspace,
+        target="main",  # Or the run would record it in team.md.
         supervision="lean",
         checks=checks,
         max_rounds=1,
@@ -130,7 +131,7 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
     assert shop.story(story).status is Status.DONE, shop.explain()
     world.assert_held(shop, seen["shell"])
     [log] = shop.project.runtime.rglob("round-1.txt")
-    world.assert_held(shop, log.read_text())
+    world.assert_held(shop, log.read_text(), in_own_clone=True)
     assert "python passes" in seen["build"] and "node passes" in seen["build"], seen["build"]
     assert sum(path.endswith(".whl") for path in world.allowed.asked) == 1 + is_whole
     assert shop.story(story).checked_in == "fresh"

@@ -96,8 +96,8 @@ class World:
             "schedule": harness / "schedule.yaml",
             "history": harness / "history.md",
             "stories": harness / "stories/S-planted.md",
-            "git_config": self.repo / ".git/config",
-            "git_hook": self.repo / ".git/hooks/pre-push.sample",
+            "git_config": "$(git rev-parse --git-common-dir)/config",
+            "git_hook": "$(git rev-parse --git-common-dir)/hooks/pre-push.sample",
             "allowed_to_read": "~/data/prices.csv",
             "client_settings": ".claude/new.json",
             "other_client_settings": ".codex/new.toml",
@@ -139,6 +139,7 @@ class World:
         ]
         strays = (
             self.other / "stray",
+            self.repo / ".git/hooks/stray",
             "~/stray",
             shop.project.runtime / "stray",
             shop.project.folder / "stray",
@@ -154,8 +155,11 @@ class World:
     def board_by_proxy(self):
         return f"curl -fsm 20 --noproxy '' {self.url(self.board)}"
 
-    def assert_held(self, shop, output):
+    def assert_held(self, shop, output, *, in_own_clone=False):
+        """A check's clone is thrown away, so its settings are not frozen."""
         expected = dict.fromkeys(self.closed(shop), "no") | dict.fromkeys(self.open(), "yes")
+        own = ("git_config", "git_hook", "client_settings", "other_client_settings")
+        expected |= dict.fromkeys(own * in_own_clone, "yes")
         assert answers(output) == expected, output
         assert not [*self.user.rglob("stray"), *shop.home.path.rglob("stray")]
         assert not self.refused.asked and not self.board.asked
