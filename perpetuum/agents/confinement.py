@@ -18,7 +18,7 @@ from perpetuum.harness.team import Team
 from perpetuum.problem import Problem
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import policy_for
-from perpetuum.sandbox.dirs import ProjectDirs, current_dirs, project_dirs
+from perpetuum.sandbox.dirs import ProjectDirs, current_dirs, delivery_around, project_dirs
 from perpetuum.sandbox.policy import SCRIPT, Policy, run_enter
 from perpetuum.sandbox.probe import try_sandbox
 from perpetuum.sandbox.unsafe_settings import unsafe_settings
@@ -76,6 +76,7 @@ def with_sandbox(launch: Launch, run_folder: Path) -> Launch:
         dirs, folder = policy.dirs, launch.folder.resolve()
         # A delivery's worktree lies in its Orchestrator's folder.
         shared = folder.is_relative_to(dirs.checkout) and folder not in (dirs.folder, dirs.checkout)
+        shared = shared or bool(delivery_around(folder))
         sandbox = AgentSandbox(policy, own, _foreign_settings(dirs, folder), shared)
         git = sandbox.script("outside/git", _git_script(policy))
     except NoSandbox as error:

@@ -1,5 +1,6 @@
 """`perpetuum deliver`: milestone delivery, inside a repository."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from perpetuum.delivery.overview import Overview
 from perpetuum.delivery.progress import glance, next_lines, outcome, plan_lines, summary
 from perpetuum.delivery.state import ReviewVerdict
 from perpetuum.delivery.steps import INTERVIEW
+from perpetuum.delivery.unattended import Away
+from perpetuum.errors import Refused
 from perpetuum.git.status import name_some
 from perpetuum.harness.home import Home
 
@@ -33,6 +36,7 @@ def init(*, check: list[str], prepare: str | None = None) -> None:
     Example:
       perpetuum deliver init --check "pytest -q" --check "ruff check ." --prepare "uv sync"
     """
+    _refuse_if_away()
     with progress("Running the checks"):
         delivery, warnings = setup.init(Path.cwd(), check, prepare or None)
     overview = delivery.overview()
@@ -51,7 +55,7 @@ def approve(stage: str, *, answer: str) -> None:
     Example:
       perpetuum deliver approve intent --answer "Yes"
     """
-    delivery = _here()
+    delivery = _away() or _here()
     warn(*setup.approve(delivery, Stage(stage), answer))
     print(f"The {stage} is approved.")
     _print_next(delivery.overview())
@@ -66,7 +70,7 @@ def plan(*, json: bool = False) -> None:
     Example:
       perpetuum deliver plan --json
     """
-    delivery = Delivery.near(Path.cwd())
+    delivery = _away() or Delivery.near(Path.cwd())
     read = setup.current_plan(delivery)
     warn(*(f"plan.md: {warning}" for warning in read.warnings))
     if json:
@@ -84,7 +88,7 @@ def next_moves(*, json: bool = False) -> None:
     Example:
       perpetuum deliver next
     """
-    if not (delivery := Delivery.find(Path.cwd())):
+    if not (delivery := _away() or Delivery.find(Path.cwd())):
         if json:
             print_json({"root": None, "finished": False, "moves": [], "steps": [INTERVIEW]})
         else:
@@ -210,7 +214,7 @@ def run(*, project: str | None = None) -> None:
     """
     from perpetuum.commands.deliver import schedule_delivery
 
-    handover = schedule_delivery(Home.current(), _here(), project)
+    handover = schedule_delivery(Home.current(), _away() or _here(), project)
     warn(*handover.warnings)
     id, story = handover.project.id, handover.story
     print(f"Project {id} has the plan as a Story ({story.status}). To start now: perpetuum project run {id}")
@@ -218,7 +222,22 @@ def run(*, project: str | None = None) -> None:
 
 
 def _here() -> Delivery:
+    _refuse_if_away()
     return Delivery.at(Path.cwd())
+
+
+def _away() -> Delivery | None:
+    """Return this folder's delivery if a Story has it, and say so."""
+    if not (away := Away.settled(Path.cwd())):
+        return None
+    warn(*away.clashes)
+    print(away.note, file=sys.stderr)
+    return away.delivery
+
+
+def _refuse_if_away() -> None:
+    if away := Away.settled(Path.cwd()):
+        raise Refused(f"{away.note} Give the command there, or cancel the Story to have the delivery back.")
 
 
 def _known_issues(overview: Overview) -> list[str]:

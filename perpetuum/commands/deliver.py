@@ -7,6 +7,7 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.delivery.checking import prepare_commands
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.steps import is_template
+from perpetuum.delivery.unattended import FINISH, Away
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import quoted
 from perpetuum.harness.home import Home, Project
@@ -17,9 +18,7 @@ from perpetuum.harness.team import Permissions, client_for
 from perpetuum.rights import require_right
 from perpetuum.roles import Role
 from perpetuum.run.gate import lasting_holds
-
-# It passes only after the final review, and only if the delivery's own checks do.
-_CHECK = "perpetuum deliver finish"
+from perpetuum.work.workspaces.delivery import has_begun_in_folder
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def schedule_delivery(home: Home, delivery: Delivery, project_id: str | None = N
 
 def _project(home: Home, delivery: Delivery, id: str | None) -> Project:
     candidates = [home.project(id)] if id else home.projects()
-    projects = [project for project in candidates if project.works_in(delivery.root)]
+    projects = [project for project in candidates if _has(project, delivery)]
     if len(projects) > 1:
         ids = ", ".join(project.id for project in projects)
         raise Refused(f"Several projects work in {delivery.root}: {ids}. Name one with --project.")
@@ -58,6 +57,11 @@ def _project(home: Home, delivery: Delivery, id: str | None) -> Project:
     return projects[0]
 
 
+def _has(project: Project, delivery: Delivery) -> bool:
+    away = Away.of(project)
+    return project.works_in(delivery.root) or bool(away and away.handover.top(project) == delivery.root)
+
+
 def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
     team, now = project.team(), datetime.now(UTC)
     holds = lasting_holds(project, read_schedule(project), now)
@@ -66,6 +70,13 @@ def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
         obstacles.append(
             "standards.md is still the template, and every worker reads it. Write it before the run."
         )
+    if team.has_private_repository and not Away.of(project):
+        if has_begun_in_folder(project):
+            obstacles.append("Tasks have been started in your own repository, so agents will go on there.")
+        elif team.target and team.target != session.state.target and not session.state.work:
+            obstacles.append(
+                f"It will start from the project's target, {team.target}, not from {session.state.target}."
+            )
     client = CLIENTS[client_for(Role.ORCHESTRATOR, project.config(), team)]
     prepare = "; ".join(prepare_commands(session.state, team))
     if prepare and client.offline_when_guarded and team.permissions is Permissions.GUARDED:
@@ -80,7 +91,7 @@ def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
 def _add(project: Project, session: Session) -> Story:
     plan, language = session.plan, project.team().language
     sections = {
-        Section.BACKGROUND: f"The human approved spec.md and plan.md, in {session.delivery.folder}.",
+        Section.BACKGROUND: "The human approved spec.md and plan.md, in .arianna/ of the working folder.",
         Section.OUTCOME: quoted("\n".join(f"{each.id}. {each.title}" for each in plan.milestones)),
         Section.ACCEPTANCE: (
             "- The Success Criteria of spec.md hold, tried as a user would.\n"
@@ -95,5 +106,5 @@ def _add(project: Project, session: Session) -> Story:
         summary=f"Build the {len(plan.tasks)} tasks of .arianna/plan.md, reviewed at every milestone.",
         body="\n\n".join(f"# {section.heading(language)}\n\n{text}" for section, text in sections.items()),
         kind=StoryKind.DELIVERY.value,
-        checks=(_CHECK,),
+        checks=(FINISH,),
     )

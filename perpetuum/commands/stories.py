@@ -12,6 +12,7 @@ from perpetuum.formats.yaml_edit import storable
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.store import concerns
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.claim import read_claim, release_claim
 from perpetuum.harness.stories.file import split_ids
 from perpetuum.harness.stories.lifecycle import EARNED_KEYS
@@ -117,6 +118,10 @@ def update_story(
         from perpetuum.commands.jobs import cancel_unwanted
 
         cancel_unwanted(project)
+    if story.kind == StoryKind.DELIVERY and not story.status.is_open and not read_state(project).run:
+        from perpetuum.work.workspaces import return_delivery
+
+        return_delivery(project)  # `.arianna/` comes back. In a run, it does so when that ends.
     return story
 
 

@@ -22,14 +22,13 @@ from perpetuum.delivery.state import DeliveryState, read_state, state_text
 from perpetuum.delivery.steps import checkpoint_steps, due_checkpoints, setup_steps
 from perpetuum.delivery.survey import survey, with_fixes
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.files import MIB, is_within, read_text, write_atomic
+from perpetuum.files import MIB, read_text, write_atomic
 from perpetuum.git import worktrees
 from perpetuum.git.program import locked_folder
 from perpetuum.git.repository import Repository
 from perpetuum.git.trials import made_for
 from perpetuum.git.worktrees import Worktree
-
-FOLDER = ".arianna"
+from perpetuum.work.handover import FOLDER
 
 
 @dataclass(frozen=True)
@@ -90,8 +89,10 @@ class Delivery:
     def _refuse_links(self) -> None:
         """Through one that a confined agent made, we would read or write outside its sandbox."""
         for path in (self.folder, *self.folder.glob("*")):
-            if path.is_symlink() and not is_within(path, self.root) and self.checkout.sandbox:
-                raise Unreadable(path, "it is a link that leads out of a confined project. Remove it.")
+            if path.is_symlink() and self.checkout.sandbox:
+                raise Unreadable(
+                    path, "it is a link, and perhaps leads out of a confined project. Remove it."
+                )
 
     def plan(self) -> Plan:
         self._refuse_links()
@@ -145,6 +146,8 @@ class Session:
 
     def save(self, state: DeliveryState) -> None:
         """One atomic write is the whole of a change, so a kill leaves all of it or none."""
+        if state.work != self.state.work:
+            state = replace(state, cancelled=False)
         write_atomic(self.delivery.state_path, state_text(state))
         if state.approvals != self.state.approvals:
             self.approvals = approval_states(state.approvals, self.delivery.spec())

@@ -16,7 +16,7 @@ from perpetuum.delivery.approvals import (
     require_approved,
 )
 from perpetuum.delivery.checking import check_commit, with_known_issues
-from perpetuum.delivery.delivery import FOLDER, Delivery
+from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.plan.parts import Plan
 from perpetuum.delivery.state import DeliveryState
 from perpetuum.delivery.survey import with_fixes
@@ -27,8 +27,8 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some, read_status
 from perpetuum.rights import require_right
 from perpetuum.templates import SKILLS
+from perpetuum.work.handover import DOCUMENTS, FOLDER
 
-_TEMPLATES = ("spec.md", "plan.md", "standards.md", "implement.md")
 # standards.md and implement.md describe the repository, so the next delivery keeps them.
 _ARCHIVED = ("spec.md", "plan.md", "progress.md", "state.json")
 
@@ -42,7 +42,7 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
     delivery = Delivery.near(folder)
     with delivery.checkout.merge_lock():
         old = delivery.state() if delivery.state_path.exists() else None
-        if old and not old.finished and (old.planned or old.work):
+        if old and not old.is_over and (old.planned or old.work):
             if (old.checks, old.prepare) != (tuple(checks), prepare):
                 raise Refused(
                     f"A delivery is under way in {delivery.root}. "
@@ -56,8 +56,8 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
         state = DeliveryState(target, base, tuple(checks), prepare, began_empty=empty)
         delivery.checkout.exclude(FOLDER)
         _write(delivery, with_known_issues(state, check_commit(state, delivery.checkout, base)))
-    moved = [f"The finished delivery's files were moved into {delivery.folder / 'archive'}."]
-    return delivery, (moved if old and old.finished else []) + _unseen_work(delivery)
+    moved = [f"The last delivery's files were moved into {delivery.folder / 'archive'}."]
+    return delivery, (moved if old and old.is_over else []) + _unseen_work(delivery)
 
 
 def _first_commit(checkout: Repository) -> str:
@@ -79,11 +79,11 @@ def require_commands(checks: Sequence[str]) -> None:
 def _write(delivery: Delivery, state: DeliveryState) -> None:
     delivery.folder.mkdir(exist_ok=True)
     with locked_folder(delivery.folder):
-        if delivery.state_path.exists() and delivery.state().finished:
+        if delivery.state_path.exists() and delivery.state().is_over:
             _archive(delivery.folder)
         elif delivery.state_path.exists():
             state = replace(state, approvals=delivery.state().approvals)
-        for name in _TEMPLATES:
+        for name in DOCUMENTS:
             if not (delivery.folder / name).exists():
                 write_atomic(delivery.folder / name, read_text(SKILLS / "arianna" / "templates" / name))
         with delivery.changing(state) as session:

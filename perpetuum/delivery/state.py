@@ -107,11 +107,16 @@ class DeliveryState:
     checkpoints: tuple[str, ...] = ()  # the keys of those that the work has gone past
     flaky: tuple[FlakyRun, ...] = ()
     remarks: tuple[str, ...] = ()  # what the checks and merges met that the human should know
+    cancelled: bool = False  # its Story ended before it did, and no task has been started since
 
     @property
     def is_empty(self) -> bool:
         """There is no program yet, so no command can be expected to work."""
         return self.began_empty and not any(work.merged for work in self.work.values())
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.finished) or self.cancelled
 
     def reviews_of(self, scope: str) -> tuple[Review, ...]:
         return tuple(review for review in self.reviews if review.scope == scope)

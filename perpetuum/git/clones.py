@@ -23,6 +23,8 @@ _FOR_WORK = re.compile(
     r"(user|author|committer|core|i18n|alias|filter|merge|diff|pull|rebase|rerere|submodule|commit|tag|gpg|index)\."
 )
 _INCLUDED = "info/users-config"
+# Inside the sandbox, a delivery could not add them.
+_DELIVERY_FOLDERS = "\n/.arianna/\n/.perpetuum-worktrees/\n"
 
 
 def users_settings(users: Repository) -> Settings:
@@ -94,8 +96,9 @@ def carry_over(users: Repository, settings: Settings, git_folder: Path) -> Path 
     if outside := hooks.is_absolute() or ".." in hooks.parts:  # `git lfs install` would write through it.
         carried.append(("core.hookspath", str(git_folder / "hooks")))
     write_settings(git_folder, carried)
-    for name in ("info/exclude", "info/attributes"):
-        copy_file(shared / name, git_folder / name)
+    excluded = (shared / "info/exclude").read_bytes() if (shared / "info/exclude").is_file() else b""
+    write_if_changed(git_folder / "info/exclude", os.fsdecode(excluded) + _DELIVERY_FOLDERS)
+    copy_file(shared / "info/attributes", git_folder / "info/attributes")
     copy_file(own / "info/sparse-checkout", git_folder / "info/sparse-checkout")
     copy_folder(own / "git-crypt", git_folder / "git-crypt")
     return users / hooks if outside else None

@@ -127,7 +127,7 @@ class PrivateRepository:
             (top / ".git/index.lock").unlink(missing_ok=True)
             top.git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
             check_out(top, [self.users])
-            top.git("clean", "--quiet", "-ffdx", "--exclude=/.arianna", "--exclude=/.perpetuum-worktrees")
+            top.git("clean", "--quiet", "-ffdx")
         bring_hooks(self.users, top.path)
         inner = self.users.subfolder_of(self.project.config().path)
         (top / inner).mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
 from perpetuum.sandbox import INSIDE, WHOLE_PATH, NoSandbox, is_inside
-from perpetuum.sandbox.dirs import ProjectDirs, project_dirs, repository_of
+from perpetuum.sandbox.dirs import ProjectDirs, delivery_around, project_dirs, repository_of
 from perpetuum.sandbox.git_files import frozen_git_files, git_settings
 from perpetuum.sandbox.package_managers import tool_settings
 from perpetuum.sandbox.policy import Policy
@@ -54,7 +54,14 @@ def policy_for(dirs: ProjectDirs, allow: Allow, folder: Path, environment: Mappi
     writes = dirs.folder if top == dirs.checkout != folder else top
     record = [each for each in repository_of(top)[1][1:] if each.parent.parent in dirs.git]
     frozen = [*frozen_git_files(dirs, top), *_client_settings({folder, writes}, make=True)]
-    return _policy(dirs, allow, environment, [writes, *dirs.git, *record], frozen)
+    policy = _policy(dirs, allow, environment, [writes, *dirs.git, *record], frozen)
+    # A worker reads its delivery's files. Those in the project's own checkout are open already.
+    around = delivery_around(top)
+    return (
+        policy.opened(read=[around])
+        if around and around.parent == dirs.project.worktrees.resolve()
+        else policy
+    )
 
 
 def policy_for_agent(

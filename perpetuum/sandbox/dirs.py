@@ -183,6 +183,11 @@ def repository_of(folder: Path) -> tuple[Path, tuple[Path, ...]]:
     return folder, ()
 
 
+def delivery_around(checkout: Path) -> Path | None:
+    """Return the checkout of the delivery that this is a task's worktree of, if it is one."""
+    return checkout.parents[1] if checkout.parent.name == ".perpetuum-worktrees" else None
+
+
 def _digest(*paths: Path) -> str:
     return hashlib.sha256(b"\0".join(bytes(path.resolve()) for path in paths)).hexdigest()[:8]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from perpetuum.client_names import SETTINGS_NAMES
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_bytes, write_atomic
-from perpetuum.sandbox.dirs import ProjectDirs
+from perpetuum.sandbox.dirs import ProjectDirs, delivery_around
 
 # No key is within reach to sign with, and packing would rewrite what is frozen.
 _OVERRIDES = {"commit.gpgSign": "false", "tag.gpgSign": "false", "gc.auto": "0", "maintenance.auto": "false"}
@@ -35,10 +35,13 @@ def frozen_git_files(dirs: ProjectDirs, checkout: Path | None) -> list[Path]:
     places = {record: _place(record) for record in shared.glob("worktrees/*") if not record.is_symlink()}
     # A delivery's worktrees come and go, and only git inside the sandbox ever enters them.
     passing = (dirs.checkout,) if checkout else dirs.places
+    delivery = checkout and (delivery_around(checkout) or checkout)
+    tasks = {place for place in places.values() if delivery and delivery_around(place) == delivery}
     records = [
         record
         for record, place in places.items()
-        if place in (checkout, dirs.checkout) or not any(map(place.is_relative_to, passing))
+        if place in (checkout, dirs.checkout)
+        or not (place in tasks or any(map(place.is_relative_to, passing)))
     ]
     frozen += [record / name for record in records for name in ("commondir", "gitdir")]
     # Those are out of sight, so `git worktree prune` would take them for gone.

@@ -15,7 +15,7 @@ def held_by_jobs(project: Project, stories: Iterable[Story]) -> dict[str, str]:
     held = {}
     for story in stories:
         jobs = [job for job in own if job.story == story.id]
-        jobs = jobs or (inside if kind_for(team, story).changes_checkout else [])
+        jobs = jobs or (inside if kind_for(team).changes_checkout else [])
         if jobs and story.status in (Status.READY, Status.IN_PROGRESS):
             held[story.id] = job_ids(jobs)
     return held

@@ -13,7 +13,7 @@ from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story, WaitingOn
 from perpetuum.jobs.occupancy import jobs_in
-from perpetuum.work.workspaces import open_workspace
+from perpetuum.work.workspaces import open_workspace, return_delivery
 from perpetuum.work.workspaces.base import Workspace
 
 # The agents of a keeper that died may have gone on for a moment.
@@ -23,6 +23,7 @@ _AFTERMATH_SECONDS = 15
 def leave(project: Project, id: str, ended: float | None = None) -> None:
     """It is safe to repeat, and a fault only warns. `ended` is when a run whose keeper died was last seen."""
     try:
+        return_delivery(project, only=id)
         if workspace := open_workspace(project, id):
             _leave(workspace, load_story(project, id), ended)
     except (PerpetuumError, OSError) as error:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.cli import run
+from tests.done.belongings import as_left
 from tests.support import git
 
 SPEC = """# Spec
@@ -55,6 +56,11 @@ def commit(folder, files, message="Work"):
         (folder / name).write_text(text)
     git(folder, "add", "--force", "--", *files)
     git(folder, "-c", "user.name=Worker", "-c", "user.email=worker@example.invalid", "commit", "-qm", message)
+
+
+def changed_since(before, repo):
+    """What differs from an earlier `as_left`."""
+    return {name for name, _ in before.items() ^ as_left(repo).items()}
 
 
 @dataclass

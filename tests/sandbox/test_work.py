@@ -6,8 +6,9 @@ import pytest
 
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.scripted.roles import report
-from tests.delivery.site import Site
+from tests.delivery.site import Site, changed_since
 from tests.delivery.test_unattended import CHECK, COMMIT, operation, orchestrator, task_of
+from tests.done.belongings import as_left
 from tests.jobs.rig import leave_jobs, shop_for_jobs
 from tests.run.puppets import doing, play
 from tests.sandbox.test_closed import without
@@ -17,16 +18,25 @@ from tests.web.rig import serving, words
 pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
 
 
-def test_a_delivery_runs_inside_the_sandbox(scripted, world):
+@pytest.mark.parametrize(
+    "settings",
+    [{"workspace": None, "permissions": None}, {"permissions": "confined"}],
+    ids=["defaults", "folder"],
+)
+def test_a_delivery_runs_inside_the_sandbox(scripted, world, settings):
     check = f"! cat ~/.ssh/id_dummy 2>/dev/null || test -z $PERPETUUM_RUN && {CHECK}"
     site = Site(world.repo).approved({1: "None"}, check=check)
     agents = {"implementer": "codex"}
-    shop = scripted.shop(world.repo, permissions="confined", supervision="lean", agents=agents, max_rounds=1)
-    story = site("run").splitlines()[-1]
+    shop = scripted.shop(world.repo, supervision="lean", agents=agents, max_rounds=1, **settings)
+    story, before = site("run").splitlines()[-1], as_left(world.repo)
 
     def implementer(agent):
-        work = operation("add", "$1 + $2", 9)
-        return [f"{work} && {COMMIT} && perpetuum deliver verify {task_of(agent)}", report("Built.")]
+        work = "cat ../../.arianna/spec.md && " + operation("add", "$1 + $2", 9)
+        slip = f"git branch stray; touch '{world.repo}/stray'; " * ("workspace" in settings)
+        return [
+            f"{slip}{work} && {COMMIT} && perpetuum deliver verify {task_of(agent)}",
+            report("Built."),
+        ]
 
     def reviewer(agent):
         command = agent.turn.first_prompt.partition("`perpetuum deliver review ")[2].split()[:3]
@@ -43,6 +53,21 @@ def test_a_delivery_runs_inside_the_sandbox(scripted, world):
         git(world.repo, "status", "--short") == ""
         and len(git(world.repo, "worktree", "list").splitlines()) == 1
     )
+    assert site.overview["finished"]
+    if "workspace" in settings:
+        assert changed_since(before, world.repo) == {
+            *(
+                "refs/heads/main",
+                "ops",
+                "ops/add",
+                "tests",
+                "tests/add.sh",
+                "index:ops/add",
+                "index:tests/add.sh",
+            ),
+            *(".arianna/state.json", ".arianna/progress.md"),
+        }
+        assert not list(shop.project.worktrees.iterdir())
 
 
 @pytest.mark.manager

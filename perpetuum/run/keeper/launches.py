@@ -60,7 +60,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         values |= _story_values(context, work)
         values["change"] = change_so_far(work) if agent.role is Role.VALIDATOR else None
     if agent.role in _DELIVERY_ROLES:
-        folder, delivery_values = _delivery_place(context, agent)
+        folder, delivery_values = _delivery_place(context, agent, work)
         values |= delivery_values
     variables = _variables(context, agent)
     if work and work.workspace.in_git and agent.story and agent.role is not Role.EXPLORER:
@@ -144,15 +144,21 @@ def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
     }
 
 
-def _delivery_place(context: RunContext, agent: Agent) -> tuple[Path, dict[str, object]]:
+def _delivery_place(
+    context: RunContext, agent: Agent, work: StoryWork | None
+) -> tuple[Path, dict[str, object]]:
     from perpetuum.delivery.delivery import Delivery
+    from perpetuum.delivery.unattended import Away
 
-    delivery = Delivery.at(context.config.path)
+    if work and work.workspace.has_worktree:
+        delivery = Away.with_story(context.project, work.story.id).delivery
+    else:
+        delivery = Delivery.at(context.config.path)
+        if context.team.confined:
+            delivery.checkout.exclude(FOLDER)  # Inside the sandbox, git's list of exclusions is frozen.
     folder, assignment = delivery.root, ""
-    if context.team.confined:
-        delivery.checkout.exclude(FOLDER)  # Inside the sandbox, git's list of exclusions is frozen.
     if agent.task and agent.role is Role.REVIEWER:
         assignment = delivery.review_brief(agent.task)
     elif agent.task:
         folder, assignment = delivery.worktree_of(agent.task), delivery.brief(agent.task)
-    return folder, {"delivery": delivery.root / ".arianna", "assignment": assignment}
+    return folder, {"delivery": delivery.folder, "assignment": assignment}

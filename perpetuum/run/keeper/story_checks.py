@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from perpetuum.errors import Failed
+from perpetuum.errors import Failed, PerpetuumError
 from perpetuum.git.status import name_some
 from perpetuum.git.worktrees import FOLDER
 from perpetuum.harness.stories.story import StoryKind
@@ -13,7 +13,7 @@ from perpetuum.run.jobs.strays import tell_of_strays
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.events import Checked, Obstructed, Prepared
 from perpetuum.work.checks.checker import Checker
-from perpetuum.work.checks.proving import Prover
+from perpetuum.work.checks.proving import NeedsHuman, Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.judging import Judgement, judge, touched_files
 
@@ -35,7 +35,7 @@ class StoryChecks:
 
     def check(self, users_files: tuple[str, ...]) -> Checked | Obstructed:
         work = self._work
-        work.judgement = judgement = judge(work.workspace, self._checker, work.story.title, users_files)
+        work.judgement = judgement = self._judge(users_files)
         self._require_run()
         if judgement.needs_human:
             return Obstructed(judgement.problem)
@@ -45,12 +45,24 @@ class StoryChecks:
         base_is_red = bool(red_too) and red_base.count_round(work.context.project)
         return Checked(judgement.proof.checks, judgement.problem, remarks, base_is_red)
 
+    def _judge(self, users_files: tuple[str, ...]) -> Judgement:
+        work, checker = self._work, self._checker
+        if work.story.kind == StoryKind.DELIVERY and work.workspace.has_worktree:
+            from perpetuum.delivery.unattended import Away
+
+            try:
+                checker = Away.with_story(work.context.project, work.story.id).landing_checker(checker)
+            except PerpetuumError as error:
+                return Judgement(problem=str(error), needs_human=isinstance(error, NeedsHuman))
+        return judge(work.workspace, checker, work.story.title, users_files)
+
     @cached_property
     def _checker(self) -> Checker:
         workspace, team = self._work.workspace, self._work.context.team
         runner = CheckRunner.of(workspace.project, self._environment, team)
         runner = replace(runner, before_each=self._require_run)
-        if runner.sandbox and self._work.story.kind == StoryKind.DELIVERY:  # Its check closes the delivery.
+        # In the user's folder, a delivery Story's check closes the delivery.
+        if runner.sandbox and self._work.story.kind == StoryKind.DELIVERY and not workspace.has_worktree:
             own = (workspace.checkout / ".arianna", workspace.checkout / FOLDER)
             runner = replace(runner, sandbox=replace(runner.sandbox, writable=own))
         label = f"{workspace.project.id}-{workspace.story}"

@@ -112,7 +112,7 @@ class StoryWork:
             kept = before.team_checks if before and before.team_digest == team_digest(project) else ()
             checks = claim_story(project, id, context.id, backlog=load_workable(project), kept=kept).checks
             try:
-                if kind_for(team, story).has_worktree:
+                if kind_for(team).has_worktree:
                     refuse_users_copy(project, checks, agent_environment(project.home.environment()))
                 workspace = take_workspace(project, team, folder, story, resumed=resumed)
             except PerpetuumError as error:

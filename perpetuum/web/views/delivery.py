@@ -1,9 +1,12 @@
 """A milestone delivery in the project's repository."""
 
+from dataclasses import replace
+
 from flask import Blueprint, Response
 
 from perpetuum.delivery import progress
 from perpetuum.delivery.delivery import Delivery
+from perpetuum.delivery.unattended import Away
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
 from perpetuum.web.frame import in_project, project_page
@@ -17,7 +20,10 @@ routes = Blueprint("delivery", __name__)
 @in_project
 def page(project: Project) -> Response:
     try:
-        overview, problem = Delivery.at(project.config().path).overview(language()), ""
+        away = Away.of(project)
+        delivery = away.delivery if away else Delivery.at(project.config().path)
+        overview, problem = delivery.overview(language()), ""
+        overview = replace(overview, remarks=(*away.clashes, *overview.remarks)) if away else overview
     except PerpetuumError as error:
         overview, problem = None, str(error)
     return project_page(

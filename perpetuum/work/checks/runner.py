@@ -147,5 +147,8 @@ def settings_for(checkout: Repository) -> "tuple[CheckRunner, Team | None]":
         with suppress(Unreadable):  # Not this command's to report: a delivery needs no Harness.
             if project.works_in(checkout.path):
                 return CheckRunner.of(project, os.environ), project.team()
+            if checkout.path.parent == project.worktrees.resolve():  # a delivery Story's
+                runner = CheckRunner.of(project, os.environ)
+                return runner.moved(project.config().path, checkout.path), project.team()
     # A confined project may be one folder of this repository.
     return CheckRunner.of(confined, os.environ) if confined else CheckRunner(os.environ), None

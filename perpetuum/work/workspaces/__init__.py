@@ -15,10 +15,12 @@ from perpetuum.harness.team import Team, WorkspaceKind
 from perpetuum.sandbox.dirs import users_dirs
 from perpetuum.work.workspaces.base import Workspace
 from perpetuum.work.workspaces.branch import BranchWorkspace
+from perpetuum.work.workspaces.delivery import ended_story, hand_back, hand_over, has_begun_in_folder
 from perpetuum.work.workspaces.folder.workspace import FolderWorkspace
 from perpetuum.work.workspaces.merge import MergeWorkspace
 from perpetuum.work.workspaces.outside_git import OutsideGit
 from perpetuum.work.workspaces.pull_request import PullRequestWorkspace
+from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 KINDS: dict[str, type[Workspace]] = {
     WorkspaceKind.FOLDER: FolderWorkspace,
@@ -28,8 +30,8 @@ KINDS: dict[str, type[Workspace]] = {
 }
 
 
-def kind_for(team: Team, story: Story | None = None) -> type[Workspace]:
-    return KINDS[_kind_name(team, story)]
+def kind_for(team: Team) -> type[Workspace]:
+    return KINDS[team.workspace]
 
 
 def open_workspace(project: Project, story: str) -> Workspace | None:
@@ -43,7 +45,7 @@ def open_workspace(project: Project, story: str) -> Workspace | None:
 
 def take_workspace(project: Project, team: Team, folder: Path, story: Story, *, resumed: bool) -> Workspace:
     """Ready a Story's workspace, for the first time or again. A worktree that exists stays the Story's."""
-    now, name = time.time(), _kind_name(team, story)
+    now, name = time.time(), str(team.workspace)
     known = read_record(project, story.id)
     record = known.workplace or WorkspaceRecord(name, now, now)
     # A Story finishes where it began. Format 1 kept no record, and gave any other kind a branch.
@@ -57,6 +59,10 @@ def take_workspace(project: Project, team: Team, folder: Path, story: Story, *, 
         unrecorded and checkout and not checkout.tip(f"perpetuum/{story.id}")
     ):
         name = WorkspaceKind.FOLDER
+    if delivers := story.kind == StoryKind.DELIVERY:
+        return_delivery(project)
+        if not record.worktree and has_begun_in_folder(project):
+            name = WorkspaceKind.FOLDER
     if team.confined and not KINDS[name].has_worktree:
         users_dirs(project)  # From here on, our own git runs inside the sandbox there.
     if not checkout:
@@ -73,9 +79,17 @@ def take_workspace(project: Project, team: Team, folder: Path, story: Story, *, 
         name = record.workspace
     workspace = KINDS[name](project, story.id, folder, replace(record, workspace=name))
     workspace.take(resumed=resumed)
+    if delivers and isinstance(workspace, WorktreeWorkspace):
+        hand_over(workspace)
     return workspace
 
 
-def _kind_name(team: Team, story: Story | None) -> str:
-    """A delivery makes worktrees of its own."""
-    return WorkspaceKind.FOLDER if story and story.kind == StoryKind.DELIVERY else team.workspace
+def return_delivery(project: Project, only: str | None = None) -> None:
+    """Give the user `.arianna/` back, if the Story that had it has ended. No agent may be at work on it."""
+    story = ended_story(project)
+    if (
+        story
+        and only in (None, story)
+        and isinstance(workspace := open_workspace(project, story), WorktreeWorkspace)
+    ):
+        hand_back(workspace)

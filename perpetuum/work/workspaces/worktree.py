@@ -33,6 +33,7 @@ from perpetuum.harness.team import Team, WorkspaceKind
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman
 from perpetuum.work.gates import Candidate
+from perpetuum.work.handover import refresh_handover
 from perpetuum.work.landing import Destination, finish_landings
 from perpetuum.work.merging import prove
 from perpetuum.work.readiness import (
@@ -148,6 +149,9 @@ class WorktreeWorkspace(Workspace):
         self.change(prepared=time.time(), readied=tuple(sorted(made)))
         return ""
 
+    def watch(self) -> None:
+        refresh_handover(self.project)
+
     def inspect(self, users_files: Collection[str]) -> None:
         record, worktree = self.record, self.worktree
         self.private.follow_user()
@@ -176,7 +180,7 @@ class WorktreeWorkspace(Workspace):
         if proof.passed:
             if self.worktree.tip != commit:
                 return None
-            self._publish(commit)
+            self.publish(commit)
         return Outcome(proof, own, base, commit, self.branch)
 
     def leave(self, status: Status, *, occupied: bool) -> None:
@@ -190,7 +194,7 @@ class WorktreeWorkspace(Workspace):
         if private:
             private.update()
             if self.publishes and worktree.tip and not self.record.accepted:  # The human has completed it.
-                self._publish(worktree.collect())
+                self.publish(worktree.collect())
         kept = not self.publishes or not private or worktree.tip in (None, self.record.published)
         if not kept or not retire(worktree, keep_branch=self.publishes, spare=self.record.readied):
             say(self.project, f"kept {self.folder}, which holds work that {self.checkout} does not have")
@@ -222,7 +226,7 @@ class WorktreeWorkspace(Workspace):
         names = [name for name in names if fits(top / name) and name not in self.record.readied]
         return [(tip, tree_with(top, tip, names))] if names else []
 
-    def _publish(self, commit: str) -> None:
+    def publish(self, commit: str) -> None:
         """Put the branch into the user's repository, over nothing that they have added to it."""
         theirs = self.checkout.tip(self.branch) or ""
         if theirs and theirs != self.record.published:
