@@ -1,5 +1,6 @@
 """Bounded reads, atomic writes, file locks, and telling whether two paths are one."""
 
+import errno
 import fcntl
 import os
 import stat
@@ -94,6 +95,16 @@ def write_atomic(path: Path, text: str, *, mode: int | None = None) -> None:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def unless_read_only() -> Iterator[None]:
+    """Give up a write that a sandbox does not allow."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in {errno.EROFS, errno.EACCES, errno.EPERM}:
+            raise
 
 
 def append_line(log: Path, line: str) -> None:

@@ -1,6 +1,5 @@
 """One delivery: finding its folder, reading it, and changing it under its lock."""
 
-import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ from perpetuum.delivery.state import DeliveryState, read_state, state_text
 from perpetuum.delivery.steps import checkpoint_steps, due_checkpoints, setup_steps
 from perpetuum.delivery.survey import survey, with_fixes
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.files import MIB, read_text, write_atomic
+from perpetuum.files import MIB, read_text, unless_read_only, write_atomic
 from perpetuum.git import worktrees
 from perpetuum.git.program import locked_folder
 from perpetuum.git.repository import Repository
@@ -157,14 +156,11 @@ class Session:
     def write_progress(self) -> None:
         path = self.delivery.folder / "progress.md"
         old = read_text(path, limit=64 * MIB) if path.exists() else ""
-        try:
+        with unless_read_only():  # A worker may write only its own worktree.
             for scrap in self.delivery.folder.glob(".*.????????.tmp"):
                 scrap.unlink()
             if (new := progress_page(self.overview, old)) != old:
                 write_atomic(path, new)
-        except OSError as error:
-            if not is_read_only(error):
-                raise
 
     def require_open(self) -> None:
         """Refuse unless the plan is readable and approved, and the delivery still goes on."""
@@ -260,8 +256,3 @@ def _with_all_unreviewed(delivery: Delivery, state: DeliveryState) -> Plan:
             f"a merged task must stay in it until it is reviewed. Put back {', '.join(gone)}.",
         )
     return plan
-
-
-def is_read_only(error: OSError) -> bool:
-    """A worker's sandbox lets it read the main checkout, and write only its own worktree."""
-    return error.errno in {errno.EROFS, errno.EACCES, errno.EPERM}

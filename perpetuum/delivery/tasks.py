@@ -6,10 +6,11 @@ from itertools import count
 from pathlib import Path
 
 from perpetuum.delivery.checking import DeliveryChecks, failures, red_note
-from perpetuum.delivery.delivery import Delivery, Session, is_read_only
+from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView, short
 from perpetuum.delivery.state import Work
 from perpetuum.errors import Failed, Refused
+from perpetuum.files import unless_read_only
 from perpetuum.git.status import changed_at, ignored_since, name_some, read_status, without_caches
 from perpetuum.git.worktrees import Worktree, create, retire, work_left
 from perpetuum.harness.home import Home
@@ -100,13 +101,9 @@ def verify(delivery: Delivery, name: str) -> Verified:
     status = read_status(worktree.repository)
     loose = (*status.modified, *without_caches(worktree.repository, status.untracked))
     checks = DeliveryChecks(delivery.checkout, session.state, worktree).try_out(worktree, loose)
-    with delivery.changing() as session:
-        try:
-            if not session.state.work[task].merged:
-                _update(session, task, note=red_note(checks) or "checks passed", red=bool(red_note(checks)))
-        except OSError as error:
-            if not is_read_only(error):
-                raise
+    with delivery.changing() as session, unless_read_only():  # A worker may write only its own worktree.
+        if not session.state.work[task].merged:
+            _update(session, task, note=red_note(checks) or "checks passed", red=bool(red_note(checks)))
     if red := failures(checks):
         raise Failed(
             f"{red}\n\nTask {task} is red. Mend it in {worktree.path}, and verify again.{_repairs(checks)}"

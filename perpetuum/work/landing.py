@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 import psutil
 
 from perpetuum.errors import Refused
+from perpetuum.files import unless_read_only
 from perpetuum.git.checkouts import arranging
 from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
@@ -79,7 +80,8 @@ class Destination:
                 return None
             note = self.home.landings / f"{sha256(bytes(holder.path)).hexdigest()[:16]}.json"
             if self.home.path.is_dir() and not is_inside():
-                write_stored(note, _Move(str(holder), self.branch, old, new, time.time()))
+                with unless_read_only():  # as for an Orchestrator in its client's own sandbox
+                    write_stored(note, _Move(str(holder), self.branch, old, new, time.time()))
             try:
                 holder.git("merge", "--quiet", *_FORWARD, new)
             except GitFailed as error:
