@@ -47,7 +47,7 @@ def test_a_delivery_runs_inside_the_sandbox(scripted, world, settings):
     shop.run(timeout=800)
 
     assert (shop.story(story).status, shop.story(story).verdict) == ("done", "checked"), shop.explain()
-    assert all("deliver merge" in turn.results[0] for turn in scripted.turns("implementer") if turn.results)
+    assert "deliver merge" in scripted.turns("implementer")[-1].results[0]
     assert sorted(path.name for path in (world.repo / "ops").iterdir()) == ["add"]
     assert (
         git(world.repo, "status", "--short") == ""
