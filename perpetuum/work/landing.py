@@ -109,7 +109,7 @@ class Destination:
             is_ignored = name in ignored or f"{name}/".startswith(inside)
             if mode == _LINK and (name in folders or (is_ignored and os.path.lexists(path))):
                 slips[name] = f"the link {name}"
-            elif mode != _SUBMODULE and (name in folders or is_ignored) and path.is_dir():
+            elif mode != _SUBMODULE and is_ignored and path.is_dir():
                 slips[name] = f"the file {name}"
         # Where the work replaces a tracked folder, that is meant, and what is left in it is its owner's.
         gone = changes.changed_files(old, new, "--diff-filter=D") if slips else []
