@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 
 from perpetuum.errors import Unreadable
+from perpetuum.files import Stamp, file_stamp
 from perpetuum.git.branches import recorded_branches
 from perpetuum.harness.history import read_history
 from perpetuum.harness.home import Project
@@ -16,7 +17,7 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.pins import pinned_checks
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.store import recorded_ids
+from perpetuum.harness.stories.store import ids_path, recorded_ids
 from perpetuum.run.red_base import holding_question
 from perpetuum.run.spending.story_bound import asked_about
 
@@ -25,7 +26,7 @@ def unreadable_inputs(project: Project, backlog: Backlog) -> Iterator[Unreadable
     """Yield the fault of each, beyond the settings and the desk, which have readers of their own."""
     now = datetime.now(UTC)
     readers: list[Callable[[Project], object]] = [
-        *(read_history, read_noticed, recorded_ids, read_claim, pinned_checks, read_usage, read_jobs),
+        *(_check_long_texts, read_noticed, read_claim, pinned_checks, read_usage, read_jobs),
         *(recorded_branches, asked_about, holding_question),
         partial(charges_since, moment=now),
         lambda _: read_limits(project.home, now),
@@ -36,3 +37,14 @@ def unreadable_inputs(project: Project, backlog: Backlog) -> Iterator[Unreadable
             read(project)
         except Unreadable as error:
             yield error
+
+
+def _check_long_texts(project: Project) -> None:
+    """They grow for ever, so a process that lives on reads them again only once they have changed."""
+    _read_long_texts(project, file_stamp(project.history_path), file_stamp(ids_path(project)))
+
+
+@lru_cache(maxsize=128)
+def _read_long_texts(project: Project, *_stamps: Stamp | None) -> None:
+    read_history(project)
+    recorded_ids(project)

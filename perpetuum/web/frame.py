@@ -15,6 +15,7 @@ from werkzeug.wsgi import wrap_file
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule, schedule_zone
+from perpetuum.harness.stories.index import looking_once
 from perpetuum.health.pending import Need
 from perpetuum.web.freshness import version
 from perpetuum.web.once import once
@@ -55,8 +56,9 @@ def unless_unchanged(view: View) -> View:
     @wraps(view)
     def checked(*project: Project, **arguments: Any) -> ResponseReturnValue:
         home = current_home()
-        g.version = version(home, project or home.projects())
-        return Response(status=304) if g.version in request.if_none_match else view(*project, **arguments)
+        with looking_once():
+            g.version = version(home, project or home.projects())
+            return Response(status=304) if g.version in request.if_none_match else view(*project, **arguments)
 
     return checked
 

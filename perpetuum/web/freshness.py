@@ -3,20 +3,23 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import msgspec
 
 from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.jobs import job_folder, open_jobs
 from perpetuum.harness.runtime.records import run_folder, run_ids
+from perpetuum.harness.stories.index import look_at_files
 
 # Some things change with no file: "in 5 min", a limit that ends, a keeper that is killed.
 _SECONDS_FRESH = 20
 
 
-def version(home: Home, projects: Iterable[Project]) -> str:
+def version(home: Home, projects: Sequence[Project]) -> str:
     folders = [
         home.path,
         home.path / "projects",
@@ -25,12 +28,15 @@ def version(home: Home, projects: Iterable[Project]) -> str:
     digest = hashlib.sha256(str(time.time() // _SECONDS_FRESH).encode())
     for folder in folders:
         digest.update(repr(list(_stamps(folder))).encode())
+    for project in projects:
+        with suppress(Unreadable, OSError):
+            digest.update(msgspec.msgpack.encode(list(look_at_files(project).stamps.values())))
     return digest.hexdigest()[:16]
 
 
 def _folders(project: Project) -> list[Path]:
     newest_run = [run_folder(project, run) for run in run_ids(project)[:1]]
-    folders = [project.folder, project.stories_folder, project.reports_folder, project.runtime, *newest_run]
+    folders = [project.folder, project.reports_folder, project.runtime, *newest_run]
     with suppress(Unreadable):
         folders += (job_folder(project, job.id) for job in open_jobs(project))
     return folders

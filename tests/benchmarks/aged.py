@@ -76,8 +76,10 @@ def _age(shop):
         (project.runtime / "stories" / f"{run.story}.json", ""),
     ):
         text = first.read_text() + more
-        for id in ids:
-            first.with_stem(id).write_text(text.replace(run.story, id))
+        for number, id in enumerate(ids):
+            day = now - timedelta(days=REPORTS * (STORIES - number) // STORIES + 1)
+            aged = text.replace(run.story, id).replace(f"{now:%Y-%m-%d}", f"{day:%Y-%m-%d}")
+            first.with_stem(id).write_text(aged)
     entry = read_history(project).partition("\n")[2] + "> The totals match the ledger, in every month.\n" * 12
     project.history_path.write_text("# History\n" + "".join(entry.replace(run.story, id) for id in ids))
     (project.runtime / "story-ids").write_text("".join(f"{id}\n" for id in (*ids, run.story)))

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
 
-from perpetuum.files import locked
+from perpetuum.files import locked, read_bytes
 from perpetuum.harness.home import Home, Project
-from perpetuum.stored import stored_if_present, write_stored
+from perpetuum.stored import LIMIT, parse_stored, stored_if_present, write_stored
 
 KEPT_DAYS = 90
 
@@ -46,7 +48,16 @@ _NOTHING = Tokens()
 
 def read_usage(project: Project) -> Usage:
     """A damaged file raises, since an empty account would lift every budget."""
-    return stored_if_present(project.runtime / "usage.json", Usage, Usage())
+    try:
+        return _parsed(path := project.runtime / "usage.json", read_bytes(path, limit=LIMIT))
+    except FileNotFoundError:
+        return Usage()
+
+
+@lru_cache(maxsize=1)
+def _parsed(path: Path, data: bytes) -> Usage:
+    """It has an entry for every Story there ever was, and one page or tick asks for it many times."""
+    return parse_stored(path, data, Usage)
 
 
 def spend(

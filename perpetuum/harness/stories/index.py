@@ -5,11 +5,14 @@ while its file's inode, size and times are unchanged, and the index can be delet
 """
 
 import time
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -34,6 +37,15 @@ class _Note(msgspec.Struct, array_like=True, frozen=True, gc=False):
     revision: str
     repeat_of: str | None
     closed: float
+
+
+class _Look(NamedTuple):
+    time: int
+    stamps: Mapping[str, Stamp | None]
+    notes: Mapping[str, _Note]
+
+
+_looks: ContextVar[dict[Project, _Look] | None] = ContextVar("looks", default=None)
 
 
 @dataclass(frozen=True)
@@ -71,6 +83,17 @@ class CurrentBacklog(Backlog):
         ]
         return sorted(stories, key=lambda s: (s.done_at or s.updated_at, s.id), reverse=True)[:most]
 
+    def done_since(self, moment: datetime) -> list[tuple[datetime, str]]:
+        """When each was done, and its id. No file is read."""
+        since = moment.timestamp()
+        noted = [
+            (datetime.fromtimestamp(note.closed, UTC), name[:-3])
+            for name, note in self.notes.items()
+            if note.closed >= since and note.status is Status.DONE
+        ]
+        read = [(s.done_at or s.updated_at, s.id) for s in self.stories if s.status is Status.DONE]
+        return [each for each in (*noted, *read) if each[0] >= moment]
+
     def _with(self, names: list[str]) -> tuple[Story, ...]:
         read = each_story(self.project, names=names) if self.project else ()
         return Backlog.of([*self.stories, *read]).stories
@@ -85,9 +108,8 @@ class CurrentBacklog(Backlog):
 
 def load_current(project: Project, *, bodies: bool = True) -> CurrentBacklog:
     """Open Stories, those that repeat with the newest copy of each, and any with a warning."""
-    started, stamps = time.time_ns(), _stamps(project)
-    kept = stored_or(_file(project), dict[str, _Note], dict[str, _Note]())
-    notes = {name: note for name, note in kept.items() if stamps.get(name) == note.stamp}
+    started, stamps, valid = look_at_files(project)
+    notes = dict(valid)
     known, files = len(notes), list[Story | Unreadable]()
     for found in each_story(project, parse_story, [name for name in stamps if name not in notes]):
         stamp = stamps[Path(found.path).name]
@@ -106,6 +128,30 @@ def load_current(project: Project, *, bodies: bool = True) -> CurrentBacklog:
     for name in newest:
         del notes[name]
     return CurrentBacklog(backlog.stories, backlog.broken, project, notes)
+
+
+def look_at_files(project: Project) -> _Look:
+    """Return the time, the stamp of each Story's file, and the notes that still count."""
+    if (looks := _looks.get()) and project in looks:
+        return looks[project]
+    started, stamps = time.time_ns(), _stamps(project)
+    kept = stored_or(_file(project), dict[str, _Note], dict[str, _Note]())
+    look = _Look(
+        started, stamps, {name: note for name, note in kept.items() if stamps.get(name) == note.stamp}
+    )
+    if looks is not None:
+        looks[project] = look
+    return look
+
+
+@contextmanager
+def looking_once() -> Iterator[None]:
+    """Look at each project's files once inside. For a page that changes nothing, and asks several times."""
+    token = _looks.set({})
+    try:
+        yield
+    finally:
+        _looks.reset(token)
 
 
 def _is_history(story: Story) -> bool:

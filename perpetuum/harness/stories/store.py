@@ -179,17 +179,17 @@ def story_files(project: Project) -> list[str]:
     return sorted(n for n in names if n[-3:].lower() == ".md" and n[0] != "." and n.lower() != "readme.md")
 
 
-def _ledger(project: Project) -> Path:
+def ids_path(project: Project) -> Path:
     """Every id that was ever seen, so that deleting a file frees none."""
     return project.runtime / "story-ids"
 
 
 def recorded_ids(project: Project) -> set[str]:
-    return set(project.read(_ledger(project), missing="", limit=64 * MIB).split())
+    return set(project.read(ids_path(project), missing="", limit=64 * MIB).split())
 
 
 def _record_ids(project: Project, ids: set[str]) -> None:
-    project.write(_ledger(project), "".join(f"{id}\n" for id in sorted(ids)))
+    project.write(ids_path(project), "".join(f"{id}\n" for id in sorted(ids)))
 
 
 def _taken_ids(project: Project) -> set[str]:
