@@ -13,6 +13,7 @@ import psutil
 
 from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.desk.items import Ask, ItemKind
+from perpetuum.harness.desk.store import KEPT_FINISHED
 from perpetuum.harness.history import read_history
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.records import KEPT_RUNS, run_folder
@@ -99,17 +100,17 @@ def _age(shop):
 
 
 def _ask_and_answer(project):
-    """One real question, copied. The next write moves the older ones to the archive, as it always does."""
+    """One real question, copied. The file holds as many as it can before the next are archived."""
     asked = desk.ask(project, Ask(*["The totals differ by a cent in March."] * 4, "Which one counts?"))
     desk.reply(project, ItemKind.QUESTION, asked.id, "The ledger's.")
     desk.absorb(project, asked.id, "Taken in.")
     text = (path := project.folder / "questions.md").read_text()
     entry = re.search(rf"(?s)### {asked.id}.*?(?=\n## |\Z)", text)[0]
-    copies = (entry.replace(asked.id, f"Q-20250104-{number:04}") for number in range(QUESTIONS))
-    path.write_text(text.replace(entry, "\n".join(copies)))
-    asked = desk.ask(project, Ask(*"abcde"))
-    desk.reply(project, ItemKind.QUESTION, asked.id, "Yes.")
-    desk.absorb(project, asked.id, "Taken in.")
+    old = entry.replace(f"{datetime.now(UTC):%Y}-", "2025-")
+    copies = [old.replace(asked.id, f"Q-20250104-{number:04}") for number in range(QUESTIONS)]
+    path.write_text(text.replace(entry, "\n".join(copies[-2 * KEPT_FINISHED :])))
+    (project.folder / "archive").mkdir()
+    (project.folder / "archive/20250104-questions.md").write_text("\n".join(copies[: -2 * KEPT_FINISHED]))
 
 
 def _seconds(*command):
@@ -139,7 +140,7 @@ def _tick(shop):
     return _command(shop, "activate", "shop")
 
 
-def _front_page(shop, requests=5):
+def _front_page(shop, requests=20):
     """From a server that is running, with its git commands."""
     with activated_board(shop.home) as board:
         assert board.request("/").status == 200

@@ -56,6 +56,13 @@ def test_only_work_that_is_gone_is_named(repo, cli, tmp_path, monkeypatch):
     assert lost_work(shop.project) is None
     note = shop.project.runtime / "landed.json"
     watched = note.read_bytes()
+    with monkeypatch.context() as patched:  # Once their times have settled, no record is read again.
+        patched.setattr("perpetuum.work.lost._CLOCK_STEP", 0)
+        lost_work(shop.project)
+        patched.setattr("perpetuum.work.lost.read_record", lambda *_: pytest.fail("a record was read"))
+        git(repo, "commit", "-qm", "Later", "--allow-empty")
+        assert lost_work(shop.project) is None
+        git(repo, "reset", "-q", "HEAD^")
     shutil.copytree(repo, kept := tmp_path / "kept")
     upstream = f"git switch -qc up {start}; touch c; {COMMIT}; git switch -q main"
     for script, lost in {
