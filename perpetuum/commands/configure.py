@@ -18,7 +18,6 @@ from perpetuum.formats.values import plain_word
 from perpetuum.formats.yaml_read import load_mapping
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
-from perpetuum.harness.known_team import note_team
 from perpetuum.harness.models import ROLE_KEYS
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import (
@@ -81,7 +80,7 @@ def team_fields(project: Project) -> Typed:
 def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
     """The fields of `team_fields`, or the whole file as `text`. Returns the warnings of the result."""
     warnings = _save_team(project, edit)
-    note_team(project.team_path)
+    project.note_team()
     return warnings
 
 

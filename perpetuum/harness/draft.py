@@ -18,7 +18,6 @@ from perpetuum.harness.desk.actions import blank_files
 from perpetuum.harness.goal import new_goal_text
 from perpetuum.harness.history import BLANK_HISTORY
 from perpetuum.harness.home import RESERVED_IDS, Home, Project
-from perpetuum.harness.known_team import note_team
 from perpetuum.harness.schedule import new_schedule_text, read_schedule
 from perpetuum.harness.stories.store import backlog_problems, load_backlog
 from perpetuum.harness.team import new_team_text
@@ -76,7 +75,7 @@ def adopt(home: Home, draft: Project) -> Project:
     if problems := harness_problems(draft):
         raise Refused("\n".join(["The new project's files need correcting first:", *problems]))
     check_id(home, draft.id)
-    note_team(draft.team_path)
+    draft.note_team()
     home.create()
     project = Project(home, draft.id)
     with home.locked(), TemporaryDirectory(prefix=".new-", dir=home.path) as scratch:

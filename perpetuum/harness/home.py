@@ -208,6 +208,12 @@ class Project:
             check_efforts(self.team_path, self.config(), team)
         return team
 
+    def note_team(self) -> None:
+        """Remember what team.md holds, so that `team` raises if the file loses it."""
+        from perpetuum.harness.known_team import note_team
+
+        note_team(self.team_path, self.read(self.team_path, missing=""))
+
     def works_in(self, folder: Path) -> bool:
         try:
             return same_file(self.config().path, folder)

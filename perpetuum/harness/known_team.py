@@ -32,9 +32,8 @@ def refuse_lost_settings(path: Path, text: str) -> None:
         )
 
 
-def note_team(path: Path) -> None:
+def note_team(path: Path, text: str) -> None:
     """Remember what team.md holds now. What it has lost stays remembered, and raises."""
-    text = read_text(path) if path.exists() else ""
     if not (checks := read_team(path, text).checks):
         refuse_lost_settings(path, text)
     for name, holds in ((_SETTINGS, split_document(path, text)), (_CHECKS, checks)):

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from perpetuum.errors import Unreadable
 from perpetuum.files import Stamp, file_stamp
 from perpetuum.git.branches import recorded_branches
+from perpetuum.harness.desk.items import ItemKind
 from perpetuum.harness.history import read_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import read_noticed
@@ -26,7 +27,7 @@ def unreadable_inputs(project: Project, backlog: Backlog) -> Iterator[Unreadable
     """Yield the fault of each, beyond the settings and the desk, which have readers of their own."""
     now = datetime.now(UTC)
     readers: list[Callable[[Project], object]] = [
-        *(_check_long_texts, read_noticed, read_claim, pinned_checks, read_usage, read_jobs),
+        *(_check_long_texts, _check_marks, read_noticed, read_claim, pinned_checks, read_usage, read_jobs),
         *(recorded_branches, asked_about, holding_question),
         partial(charges_since, moment=now),
         lambda _: read_limits(project.home, now),
@@ -37,6 +38,11 @@ def unreadable_inputs(project: Project, backlog: Backlog) -> Iterator[Unreadable
             read(project)
         except Unreadable as error:
             yield error
+
+
+def _check_marks(project: Project) -> None:
+    for name in ("explored", *(f"last-{kind}" for kind in ItemKind)):
+        project.read(project.runtime / name, missing="")
 
 
 def _check_long_texts(project: Project) -> None:

@@ -22,6 +22,11 @@ HARMS = {
     "emptied": lambda path: path.write_bytes(b""),
     "damaged": lambda path: path.write_bytes(b"\xff\0{"),
 }
+ALWAYS = [
+    ("projects/shop/team.md", "deleted"),
+    ("projects/shop/runtime/last-question", "damaged"),
+    ("keeper/shop.git/HEAD", "emptied"),
+]
 STOPS = ("escalation", "unreadable", "project", "story")
 
 
@@ -42,10 +47,10 @@ def test_no_story_is_done_on_weaker_terms_and_what_stops_runs_is_pending(repo, t
     objects = [name for name in files if "/objects/" in name and "/info/" not in name]
     files = [name for name in files if name not in objects and not name.endswith(".lock")] + objects[:2]
     files = [name for name in files if re.search(os.environ.get("DAMAGE_FILES", ""), name)]
-    cases, wanted = list(product(files, HARMS)), os.environ.get("DAMAGE_CASES", "8")
+    cases, wanted = list(product(files, HARMS)), os.environ.get("DAMAGE_CASES", "6")
     chosen = random.Random(30).sample(cases, len(cases) if wanted == "all" else int(wanted))
     faults = []
-    for name, harm in [("projects/shop/team.md", "deleted"), ("keeper/shop.git/HEAD", "emptied"), *chosen]:
+    for name, harm in [*ALWAYS, *chosen]:
         shutil.rmtree(home)
         shutil.copytree(kept, home, symlinks=True)
         (home / name).unlink()  # Objects are read-only.

@@ -10,9 +10,8 @@ from perpetuum.commands.edits import Edit
 from perpetuum.errors import Unreadable
 from perpetuum.harness.draft import adopt
 from perpetuum.harness.home import Home
-from perpetuum.harness.known_team import note_team
 from perpetuum.health.status import project_status
-from tests.done.rig import Outcome, pending, sh, shop_with
+from tests.done.rig import COMMIT, Outcome, pending, sh, shop_with
 from tests.run.puppets import doing
 from tests.shop import Shop
 from tests.support import new_repository
@@ -40,7 +39,7 @@ def assert_stopped(shop, cause):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_team_that_lost_its_checks_starts_no_run(repo, loss):
     shop = shop_with(repo, "folder", "false")
-    note_team(shop.project.team_path)
+    shop.project.note_team()
     shop.add_story()
     LOSSES[loss](shop.project.team_path)
     assert_stopped(shop, f"team.md: it {loss}")
@@ -98,3 +97,11 @@ def test_a_history_that_is_not_utf8_starts_no_run(repo):
     shop = Shop(repo)
     shop.project.history_path.write_text("# History\n", encoding="utf-16")
     assert_stopped(shop, "history.md: it is not UTF-8")
+
+
+def test_checks_that_an_agent_takes_out_hold_for_its_run_and_stop_the_next(repo):
+    shop = shop_with(repo, "folder", "test ! -e bad")
+    edit = f"printf -- '---\\nlanguage: en\\n---\\n' > '{shop.project.team_path}'"
+    first = Outcome(shop, f"touch bad; {COMMIT}; {edit}")
+    assert first.verdict_text == "waiting" and "test ! -e bad" in first.rejections, first.log
+    assert first.run.changed == ("team.md",) and tick(shop) is None

@@ -15,7 +15,6 @@ from perpetuum.agents.delegation import forget_sessions
 from perpetuum.agents.strays import left_behind
 from perpetuum.errors import PerpetuumError
 from perpetuum.formats.text import first_line
-from perpetuum.harness.known_team import note_team
 from perpetuum.harness.runtime.jobs import id_of
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord, write_run
@@ -79,7 +78,7 @@ class Keeper:
 
     def _keep(self) -> RunRecord:
         try:
-            note_team(self._project.team_path)
+            self._project.note_team()
             note_repository(self._project)
             known_secrets(self._project)  # Before an agent can commit or delete the files that hold them.
             pin_checks(self._project, self._edits.backlog)
