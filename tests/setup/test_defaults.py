@@ -130,7 +130,7 @@ def test_add_allows_the_hosts_that_its_commands_ask_for_but_no_bare_address(clie
 
 @pytest.mark.parametrize("client", CLIENT_NAMES)
 def test_the_user_gives_trust_in_the_clients_own_dialog(scripted, repo, tmp_path, cli, client):  # noqa: F811
-    shop = scripted.shop(repo, client, trusted=False, checks=["true"], **DEFAULTS)
+    shop = scripted.shop(repo, client, trusted=False, checks=["true"], supervision="lean", **DEFAULTS)
     project, id = shop.project, shop.add_story()
     folder, variables = kind_for(project.team()).trusted_folder(project), shop.home.environment()
     assert f"does not trust {folder}" in shop.tick(status=1) and not shop.runs
