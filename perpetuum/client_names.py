@@ -21,4 +21,5 @@ EFFORTS = {
 }
 ALSO_TYPED = {"claudecode": ClientName.CLAUDE}
 # What a client reads from a project's folder, though git ignores it.
-LOCAL_SETTINGS = (".claude/settings.local.json", "CLAUDE.local.md", "AGENTS.override.md")
+LOCAL_INSTRUCTIONS = ("CLAUDE.local.md", "AGENTS.override.md")
+LOCAL_SETTINGS = (".claude/settings.local.json", *LOCAL_INSTRUCTIONS)

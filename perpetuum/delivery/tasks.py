@@ -146,6 +146,7 @@ def _land(session: Session, task: TaskView, worktree: Worktree, checks: Delivery
             f"{worktree.path}. If nothing is left to do, say why there: `git commit --allow-empty -m WHY`."
             + _ignored(worktree)
         )
+    worktree.checkout.require_branch()  # The delivery goes on in this checkout, and would not see the merge.
     destination = Destination(worktree.checkout, worktree.target, Home.current())
     message, base = f"Merge task {task.id}: {short(task.title)}", session.state.work[task.id].base
     try:

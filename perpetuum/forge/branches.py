@@ -150,7 +150,9 @@ def conflicts(folder: Repository, base: str, head: str) -> str:
     try:
         folder.git("merge-tree", "--write-tree", "--name-only", f"refs/heads/{MIRROR}{base}", head)
     except GitFailed as fault:
-        return "\n".join(line for line in str(fault).splitlines() if line.startswith("CONFLICT"))
+        if not (lines := [line for line in str(fault).splitlines() if line.startswith("CONFLICT")]):
+            raise
+        return "\n".join(lines)
     return ""
 
 

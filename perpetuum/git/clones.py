@@ -23,8 +23,8 @@ _FOR_WORK = re.compile(
     r"(user|author|committer|core|i18n|alias|filter|merge|diff|pull|rebase|rerere|submodule|commit|tag|gpg|index)\."
 )
 _INCLUDED = "info/users-config"
-# Inside the sandbox, a delivery could not add them.
-_DELIVERY_FOLDERS = "\n/.arianna/\n/.perpetuum-worktrees/\n"
+# A delivery's and cc-use's. The list is frozen inside the sandbox, and is written anew at each update.
+_OUR_FOLDERS = "\n/.arianna/\n/.perpetuum-worktrees/\n.cc-use/\n"
 
 
 def users_settings(users: Repository) -> Settings:
@@ -65,7 +65,9 @@ def create_clone(path: Path, source: Repository, *, leave_out: str = "\0") -> No
     create_empty(git_folder, source, bare=False)
     borrow_objects(git_folder, source)
     copy_file(theirs / "shallow", git_folder / "shallow")
-    refs = (f"{id} {name}\n" for name, id in list_refs(source).items() if not name.startswith(leave_out))
+    refs = (
+        f"{id} {name}\n" for name, id in list_refs(source).items() if not f"{name}/".startswith(leave_out)
+    )
     (git_folder / "packed-refs").write_bytes(os.fsencode("".join(refs)))
 
 
@@ -97,7 +99,7 @@ def carry_over(users: Repository, settings: Settings, git_folder: Path) -> Path 
         carried.append(("core.hookspath", str(git_folder / "hooks")))
     write_settings(git_folder, carried)
     excluded = (shared / "info/exclude").read_bytes() if (shared / "info/exclude").is_file() else b""
-    write_if_changed(git_folder / "info/exclude", os.fsdecode(excluded) + _DELIVERY_FOLDERS)
+    write_if_changed(git_folder / "info/exclude", os.fsdecode(excluded) + _OUR_FOLDERS)
     copy_file(shared / "info/attributes", git_folder / "info/attributes")
     copy_file(own / "info/sparse-checkout", git_folder / "info/sparse-checkout")
     copy_folder(own / "git-crypt", git_folder / "git-crypt")

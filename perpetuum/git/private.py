@@ -6,6 +6,7 @@ as with `git replace`. The agents' one, like each check's clone, reads the keepe
 
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -105,7 +106,7 @@ class PrivateRepository:
             wanted, present = (clones.list_refs(each, _FORGE_REFS[:-2]) for each in (self.keeper, agents))
             gone = [name for name in present if name not in wanted and not name.startswith("refs/heads/")]
             moved = [name for name, id in wanted.items() if present.get(name) != id]
-            moved = [name for name in moved if not name.startswith(_STORIES)]
+            moved = [name for name in moved if not f"{name}/".startswith(_STORIES)]
             # A branch of the agents' such as `fix` may stand in the way of the user's `fix/typo`.
             new = [name for name in moved if name not in present]
             gone += [
@@ -114,8 +115,13 @@ class PrivateRepository:
                 for name in new
                 if f"{name}/".startswith(f"{old}/") or old.startswith(f"{name}/")
             ]
+            updates = {name: wanted[name] for name in moved}
+            updates |= self._rescued({name: present[name] for name in (*gone, *moved) if name in present})
             deletions = (f"delete {name}\n" for name in dict.fromkeys(gone))
-            for lines in ("".join(deletions), "".join(f"update {name} {wanted[name]}\n" for name in moved)):
+            for lines in (
+                "".join(deletions),
+                "".join(f"update {name} {id}\n" for name, id in updates.items()),
+            ):
                 if lines:
                     agents.git("update-ref", "--no-deref", "--stdin", stdin=lines)
 
@@ -129,10 +135,14 @@ class PrivateRepository:
             check_out(top, [self.users])
             top.git("clean", "--quiet", "-ffdx")
         bring_hooks(self.users, top.path)
+        self.bring_local(top.path, LOCAL_SETTINGS)
+
+    def bring_local(self, checkout: Path, names: Sequence[str]) -> None:
+        """Copy ignored files that the clients read, from the top of the user's checkout and the project's."""
         inner = self.users.subfolder_of(self.project.config().path)
-        (top / inner).mkdir(parents=True, exist_ok=True)
+        (checkout / inner).mkdir(parents=True, exist_ok=True)
         for folder in {Path(), inner}:
-            copy_ignored(self.users.at(self.users / folder), top / folder, LOCAL_SETTINGS)
+            copy_ignored(self.users.at(self.users / folder), checkout / folder, names)
 
     def collect(self, branch: str) -> str | None:
         """Copy a branch of the agents' into the keeper's repository, and return its commit."""
@@ -158,6 +168,12 @@ class PrivateRepository:
         self.agents.git("update-ref", "-d", f"refs/heads/{branch}")
         self.keeper.git("update-ref", "-d", collected_ref(branch))
         self.keeper.attempt("-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
+
+    def _rescued(self, replaced: dict[str, str]) -> dict[str, str]:
+        """Return a new branch for each branch of the user's to which the agents have committed."""
+        heads = {name: id for name, id in replaced.items() if name.startswith("refs/heads/")}
+        known = self.keeper.commits(heads.values(), "--no-walk") if heads else []
+        return {f"refs/heads/rescued-{id[:10]}": id for id in heads.values() if id not in known}
 
     def _create_keeper(self) -> None:
         draft, theirs = self.keeper.path.with_suffix(".new"), self.users.git_folders()[0]

@@ -1,5 +1,6 @@
 """A git repository, seen from one of its folders. A command that fails raises, and is never read as "no"."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ _OPERATIONS = {
     "sequencer": "cherry-pick",
     "BISECT_LOG": "bisect",
 }
+_REWORKED = ("rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name", "BISECT_START")
 # git also ends with status 1 when it could not read what it needed for an answer.
 _DAMAGE = re.compile(r"(?m)^(fatal|error): (?!.*expected commit type)|broken ref|unable to access")
 
@@ -221,6 +223,17 @@ class Repository:
         """Return the git command that was begun in this checkout, and waits to be continued or aborted."""
         own = self.git_folders()[-1]
         return next((command for name, command in _OPERATIONS.items() if (own / name).exists()), None)
+
+    def reworking(self, branch: str) -> "Repository | None":
+        """Return the checkout that is rebasing or bisecting a branch, and so is on none for now."""
+        shared, names = self.git_folders()[0], {branch, f"refs/heads/{branch}"}
+        for own in (shared, *shared.glob("worktrees/*")):
+            marks = (own / name for name in _REWORKED if (own / name).is_file())
+            if any(names & {*os.fsdecode(mark.read_bytes()).split()} for mark in marks):
+                if own == shared:
+                    return self.at(next(iter(self.checkouts())))
+                return self.at((own / os.fsdecode((own / "gitdir").read_bytes())).parent.resolve())
+        return None
 
     def operation_began(self) -> float | None:
         marks = (self.git_folders()[-1] / name for name in _OPERATIONS)

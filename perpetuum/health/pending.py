@@ -311,6 +311,8 @@ class _Survey:
                     "Run `perpetuum story merge {project} {story}`, or `git merge {branch}` in {folder}, or "
                     "else delete that branch."
                 )
+                if unmerged.unpublished_tip(self.project, story, branch):
+                    fix = N_("Run `perpetuum story merge {project} {story}`, or else delete {worktree}.")
                 yield self._found(
                     Need.BRANCH,
                     story.id,
@@ -320,6 +322,7 @@ class _Survey:
                     title=story.title,
                     branch=branch,
                     folder=folder,
+                    worktree=self.project.worktrees / branch.removeprefix("perpetuum/"),
                 )
 
     def in_place(self) -> Iterator[Pending]:

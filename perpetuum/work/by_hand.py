@@ -24,6 +24,8 @@ from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.landing import Destination
 from perpetuum.work.merging import checked_merge, signed_commit, signing_variables
+from perpetuum.work.readiness import DroppedCommits
+from perpetuum.work.target import find_target, present_name
 
 
 class NeedsWork(Failed):
@@ -79,10 +81,7 @@ def target_of(project: Project, checkout: Repository, branch: str) -> str:
         branch = known.target if known else ""
     if branch.startswith(MIRROR):
         raise Refused("This Story's work goes through a pull request. Merge or close that on the forge.")
-    return (
-        next((each for each in (branch, project.team().target) if each and checkout.tip(each)), None)
-        or checkout.require_branch()
-    )
+    return (branch and present_name(checkout, branch)) or find_target(project, checkout)
 
 
 @contextmanager
@@ -114,6 +113,8 @@ def _land(project: Project, story: Story, worktree: Worktree, checks: Sequence[s
     destination = Destination(worktree.users, target, project.home)
     try:
         landing = checked_merge(worktree, destination, checker, message, by_agents=False)
+    except DroppedCommits as error:
+        raise NeedsWork(error.fact) from None
     except Failed:
         _refuse_conflict(worktree)
         raise

@@ -14,7 +14,15 @@ from perpetuum.files import unless_read_only
 from perpetuum.git.checkouts import arranging
 from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
-from perpetuum.git.status import differing, in_the_way, name_some, put_files, put_index, read_status
+from perpetuum.git.status import (
+    changed_at,
+    differing,
+    in_the_way,
+    name_some,
+    put_files,
+    put_index,
+    read_status,
+)
 from perpetuum.harness.home import Home
 from perpetuum.jobs.occupancy import require_vacant
 from perpetuum.sandbox import is_inside
@@ -48,12 +56,11 @@ class Destination:
         """During a rebase the branch is checked out nowhere, and its abort would undo our merge."""
         finish_landings(self.home, self.repository)
         try:
-            self.repository.require_branch()
-            if holder := self._holder():
+            if holder := self._holder() or self.repository.reworking(self.branch):
                 holder.require_at_rest()
             return self.repository.require_tip(self.branch)
         except Refused as error:
-            raise NeedsHuman(str(error)) from None
+            raise NeedsHuman(f"Nothing was merged into {self.branch}. {error}") from None
 
     def require_room(self, changes: Repository, old: str, new: str) -> Repository | None:
         """Refuse a move under a job or over uncommitted work. Return the checkout that is on the branch."""
@@ -82,13 +89,12 @@ class Destination:
             if self.home.path.is_dir() and not is_inside():
                 with unless_read_only():  # as for an Orchestrator in its client's own sandbox
                     write_stored(note, _Move(str(holder), self.branch, old, new, time.time()))
+            paths = [holder / name for name in holder.changed_files(old, new)]
+            before = list(map(changed_at, paths))
             try:
                 holder.git("merge", "--quiet", *_FORWARD, new)
-            except GitFailed as error:
-                untouched = any(
-                    words in error.said for words in ("would be overwritten", "index.lock", "Not poss")
-                )
-                if untouched and note.exists():
+            except GitFailed:
+                if before == list(map(changed_at, paths)) and note.exists():  # git refused to begin.
                     note.unlink()
                 raise
             if note.exists():
@@ -153,7 +159,7 @@ def _finish(checkout: Repository, move: _Move, note: Path) -> None:
         )
     put_index(checkout, move.new, names)
     put_files(checkout, move.new, names)
-    checkout.git("update-index", "-q", "--refresh")
+    checkout.git("update-index", "-q", "--unmerged", "--refresh")
     checkout.git("update-ref", "-m", "merge: finished", f"refs/heads/{move.branch}", move.new, move.old)
 
 
@@ -177,7 +183,8 @@ def _remove_our_locks(checkout: Repository, move: _Move) -> None:
         with suppress(psutil.Error):
             if process.name() == "git" and Path(process.cwd()).is_relative_to(checkout.path):
                 raise NeedsHuman(
-                    f"A merge was cut short in {checkout}. It is finished once no git runs there."
+                    f"A merge into {move.branch} was cut short in {checkout}. It is finished once no git "
+                    "runs there."
                 )
     for lock in locks:
         lock.unlink()

@@ -9,6 +9,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.status import in_the_way, name_some
 from perpetuum.git.submodules import follow_submodules
 from perpetuum.git.worktrees import Worktree
+from perpetuum.harness.home import Project
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman
 from perpetuum.work.checks.result import Proof
@@ -53,15 +54,15 @@ def checked_merge(
     """
 
     def vet(candidate: Candidate) -> None:
-        _pass_gates(replace(candidate, by_agents=by_agents), checker)
+        pass_gates(replace(candidate, by_agents=by_agents), checker.prover.runner.project)
 
     with destination.repository.merge_lock():
         signing = signing_variables(destination.repository, checker.prover.runner.environment)
         for _ in range(ATTEMPTS):
-            destination.tip()
-            if worktree.private:
+            base = destination.tip()
+            if worktree.private and worktree.trusted.tip(destination.branch) != base:
                 worktree.private.update()
-            base = worktree.trusted.require_tip(destination.branch)
+                base = worktree.trusted.require_tip(destination.branch)
             untracked = require_committed(worktree)
             require_sound_history(worktree, began_at)
             candidate = merge(worktree, destination, base, message, signing, vet)
@@ -75,7 +76,10 @@ def checked_merge(
                 return Landing(proof, base, candidate.commit)
             if (base, tip) == (destination.tip(), worktree.tip):  # Or the checks say nothing about it.
                 return Landing(proof, base, candidate.commit, land(candidate, worktree, destination))
-    raise NeedsHuman(f"New commits came each time that the checks ran ({ATTEMPTS} times). Try again later.")
+    raise NeedsHuman(
+        f"New commits came each time that the checks ran ({ATTEMPTS} times), so nothing was merged into "
+        f"{destination.branch}. Try again later."
+    )
 
 
 def merge(
@@ -102,12 +106,12 @@ def merge(
 
 
 def prove(candidate: Candidate, checker: Checker) -> Proof:
-    _pass_gates(candidate, checker)
+    pass_gates(candidate, checker.prover.runner.project)
     return checker.check(candidate.base, candidate.commit)
 
 
-def _pass_gates(candidate: Candidate, checker: Checker) -> None:
-    candidate = replace(candidate, project=checker.prover.runner.project)
+def pass_gates(candidate: Candidate, project: Project | None) -> None:
+    candidate = replace(candidate, project=project)
     for gate in GATES:
         gate(candidate)
 

@@ -18,6 +18,14 @@ class LooseFiles(Refused):
         self.names = names
 
 
+class DroppedCommits(Refused):
+    """The branch holds commits that the user has taken off the target."""
+
+    def __init__(self, fact: str, advice: str) -> None:
+        super().__init__(f"{fact} {advice}")
+        self.fact = fact
+
+
 def has_own_commits(worktree: Worktree) -> bool:
     """False for a branch that is just a point on the target's line. A landed one is a second parent."""
     tip = worktree.checkout.require_tip(worktree.branch)
@@ -110,11 +118,10 @@ def require_sound_history(worktree: Worktree, base: str) -> None:
     earlier = [base, *(move.commit for move in ref_moves(checkout, target))]
     own = set(checkout.commits([tip, f"^{target}", *(f"^{commit}" for commit in earlier)]))
     if dropped := [each for each in checkout.commits([tip, f"^{target}"], "--topo-order") if each not in own]:
-        raise Refused(
+        raise DroppedCommits(
             f"{checkout.describe_commits(dropped)} was taken off {worktree.target} after the work began, "
-            "and "
-            f"a merge would bring it back. Run `git rebase --onto {worktree.target} {dropped[0][:12]}` in "
-            f"{worktree.path}, and try again."
+            "and a merge would bring it back.",
+            f"Run `git rebase --onto {worktree.target} {dropped[0][:12]}` in {worktree.path}, and try again.",
         )
 
 

@@ -15,6 +15,7 @@ from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, Story
+from perpetuum.work.target import present_name
 
 
 def own_branch(project: Project, checkout: Repository, story: Story) -> str | None:
@@ -28,17 +29,28 @@ def own_branch(project: Project, checkout: Repository, story: Story) -> str | No
     return next((name for name in known if known[name].story == story.id and checkout.tip(name)), None)
 
 
-def locate_branch(project: Project, checkout: Repository, branch: str) -> tuple[Repository, str | None]:
+def locate_branch(
+    project: Project, checkout: Repository, story: Story, branch: str
+) -> tuple[Repository, str | None]:
     """Return a repository that has the branch and the user's own, and its commit there.
 
     The work of a Story that the human completed by hand may never have left the private repository.
     """
+    if not (tip := unpublished_tip(project, story, branch)):
+        return checkout, checkout.tip(branch)
     private = PrivateRepository(project, checkout)
-    if (tip := checkout.tip(branch)) or not private.exists:
-        return checkout, tip
-    if tip := private.keeper.commit_of(collected_ref(branch)):
-        private.follow_user()
+    private.follow_user()
     return private.keeper, tip
+
+
+def unpublished_tip(project: Project, story: Story, branch: str) -> str | None:
+    """Return the commit of a Story's branch, if only the private repository has that."""
+    record = read_record(project, story.id).workplace
+    if not record or record.accepted or PREFIX + record.worktree != branch:
+        return None
+    private = PrivateRepository.of(project)
+    tip = private.exists and private.keeper.commit_of(collected_ref(branch))
+    return tip if tip and tip != record.published else None
 
 
 def awaiting_merge(project: Project, only: Story | None = None) -> dict[str, Story]:
@@ -59,7 +71,10 @@ def awaiting_merge(project: Project, only: Story | None = None) -> dict[str, Sto
         except Refused:
             continue
         if story.status is Status.DONE:
-            source, tip = locate_branch(project, checkout, branch)
+            source, tip = locate_branch(project, checkout, story, branch)
+            if source != checkout and not (project.worktrees / branch.removeprefix(PREFIX)).exists():
+                continue  # That is how the user declines work of which they have no branch to delete.
+            target = present_name(checkout, target) or target
             holders = filter(None, (checkout.tip(target), checkout.current_branch() and checkout.head()))
             if tip and not any(holds_work(source, each, tip) for each in holders):
                 found[branch] = story
@@ -71,7 +86,8 @@ def missing_dependencies(project: Project, backlog: Backlog) -> dict[str, tuple[
     wanted = {id for story in backlog.stories if story.status.is_open for id in story.depends_on}
     done = [story for story in map(backlog.get, sorted(wanted)) if story and story.status is Status.DONE]
     checkout = Repository.of(project) if done else None
-    target = checkout and (project.team().target or checkout.current_branch())
+    named = project.team().target
+    target = checkout and (present_name(checkout, named) if named else checkout.current_branch())
     if not checkout or not target or not checkout.tip(target):
         return {}
     found, known = {}, story_branches(project, checkout)
@@ -79,7 +95,7 @@ def missing_dependencies(project: Project, backlog: Backlog) -> dict[str, tuple[
         result, source, tip = read_record(project, story.id).result, checkout, None
         if branch := own_branch(project, checkout, story):
             if branch not in known or not known[branch].target.startswith(MIRROR):
-                source, tip = locate_branch(project, checkout, branch)
+                source, tip = locate_branch(project, checkout, story, branch)
         elif result and result.commit and result.commits and result.branch != target:
             branch = result.branch or ""
             tip = checkout.tip(branch) and checkout.commit_of(result.commit)  # Deleting it ends the wait.

@@ -1,14 +1,17 @@
 """Under the defaults, the user's repository is out of reach, and the checks share nothing with the agents."""
 
+import json
 import os
 import subprocess
 
 import pytest
 
+from perpetuum.scripted.model import Tool
 from perpetuum.scripted.roles import report
 from tests.done.belongings import as_left
 from tests.done.rig import COMMIT, Outcome, sh
 from tests.done.test_private import BUSY_USER
+from tests.done.test_with_clients import MCP_SERVER
 from tests.shop import Shop
 from tests.support import git, new_repository
 
@@ -42,6 +45,30 @@ def test_a_real_agent_can_neither_read_nor_change_the_users_repository(scripted,
     assert shop.story(id).verdict == "checked" and (repo / "seen").read_text() == "", shop.explain()
     moved = {name for name, _ in as_left(repo).items() ^ before.items()}
     assert moved == {"refs/heads/main", "seen", "index:seen"}
+
+
+def test_claude_codes_local_servers_and_settings_reach_its_agents(scripted, repo):
+    sh(repo, f"printf '*.local.*\\n' > .gitignore; cp {MCP_SERVER} .; {COMMIT}; mkdir .claude")
+    (repo / ".claude/settings.local.json").write_text(
+        json.dumps({"permissions": {"deny": ["Bash(uname:*)"]}})
+    )
+    (repo / "CLAUDE.local.md").write_text("Prices are in groats.")
+    shop = scripted.shop(repo, "claude", supervision="lean", checks=["true"], **DEFAULTS)
+    server = {"command": "python3", "args": [MCP_SERVER.name]}
+    local = {"mcpServers": {"depot": server, "attic": server}, "disabledMcpServers": ["attic"]}
+    state = json.loads((path := scripted.folder / "claude/.claude.json").read_text())
+    path.write_text(json.dumps(state | {"projects": state["projects"] | {str(repo): local}}))
+    calls = [Tool("ToolSearch", {"query": "select:mcp__depot__stock"}), Tool("mcp__depot__stock", {})]
+    reading = f"cat {shop.project.keeper_repository}/claude-mcp.json"
+    scripted.script(executor=lambda agent: [*calls, "uname", reading, report("Built.")])
+    id = shop.add_story()
+    shop.run()
+    turn = max(scripted.turns("executor-1"), key=lambda turn: len(turn.results))
+    request = json.dumps(turn.request)
+    assert "42 in stock" in turn.results[1] and "mcp__attic" not in request, turn.results
+    assert "denied" in turn.results[2] and "depot" not in turn.results[3], turn.results
+    assert "groats" in request
+    assert shop.story(id).verdict == "checked" and not (shop.project.worktrees / id).exists()
 
 
 def test_checks_have_their_own_cache_temporary_folder_and_settings(repo):

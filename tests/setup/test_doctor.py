@@ -139,6 +139,11 @@ def test_a_repository_in_which_no_story_could_start_is_named(beyond_the_client, 
     set_team(project, workspace="merge")
     [problem] = beyond_the_client("--checks")
     assert "detached HEAD" in problem
+    set_team(project, workspace="merge", target="release")
+    assert "no branch release" in beyond_the_client()[0]
+    git(repo, "commit", "--allow-empty", "-m", "On no branch")
+    set_team(project, workspace="merge", target="main", checks=["true"])
+    assert beyond_the_client("--checks") == []
 
 
 def test_checks_run_where_a_story_would_run_them(beyond_the_client, add, repo):

@@ -29,6 +29,14 @@ class AgentSandbox:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The user's own folder, by which a client keys their local settings, while an agent works in a copy."""
+
+    folder: Path
+    store: Path  # a folder that confined agents cannot read, since such settings may hold a token
+
+
+@dataclass(frozen=True)
 class Launch:
     name: str
     client: str
@@ -41,6 +49,7 @@ class Launch:
     # Under `confined`: what makes the policy from the final variables, and then the sandbox built on it.
     make_policy: Callable[[Environment], Policy] | None = None
     sandbox: AgentSandbox | None = None
+    origin: Origin | None = None
 
     @property
     def guarded(self) -> bool:

@@ -16,7 +16,9 @@ from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import translate
 from perpetuum.rights import require_right
+from perpetuum.run.liveness import live_run
 from perpetuum.work.by_hand import Landed, NeedsWork, merge_commit, require_checkout, target_of
+from perpetuum.work.leaving import leave
 from perpetuum.work.unmerged import awaiting_merge, locate_branch, own_branch
 
 
@@ -30,7 +32,7 @@ def merge_story(project: Project, id: str) -> Landed:
         raise Refused(f"{story.id} goes through a pull request, which only the forge merges: {pull}")
     if not (branch := own_branch(project, checkout, story)):
         raise Refused(f"{story.id} has no branch of its own to merge. Only `workspace: branch` leaves one.")
-    source, tip = locate_branch(project, checkout, branch)
+    source, tip = locate_branch(project, checkout, story, branch)
     if not tip:
         raise Refused(f"The branch {branch} no longer exists, so there is nothing to merge.")
     target = target_of(project, checkout, branch)
@@ -59,6 +61,8 @@ def merge_story(project: Project, id: str) -> Landed:
         note_decision(project, story.id, note)
         add_history(project, f"{story.id} {story.title}", note, datetime.now(UTC))
         mark_seen(project, story.id)
+    if source != checkout and not live_run(project):
+        leave(project, story.id)  # Its worktree has waited for this.
     return landed
 
 

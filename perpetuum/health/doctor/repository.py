@@ -16,7 +16,7 @@ from perpetuum.problem import Problem
 from perpetuum.run.liveness import live_run
 from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.proving import ChecksUsersCopy, Prover, refuse_users_copy
-from perpetuum.work.checks.rehearsal import run_once, watching_hosts
+from perpetuum.work.checks.rehearsal import commit_to_try, run_once, watching_hosts
 from perpetuum.work.checks.result import Check, Proof
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.workspaces import kind_for
@@ -35,7 +35,7 @@ def repository_problems(
             if checkout and not live_run(project):
                 checkout.require_at_rest()
         elif checkout and checkout.head():
-            checkout.require_branch()
+            kind_for(team).require_startable(project, checkout)
             checkout.require_unignored(config.path)
             refuse_users_copy(project, team.checks, environment)
         else:
@@ -99,7 +99,7 @@ def check_problems(
 
 def _run_checks(project: Project, config: Config, team: Team, runner: CheckRunner) -> Iterator[Problem]:
     checkout, fresh = Repository.of(project), Proof()
-    if checkout and (commit := checkout.head()):
+    if checkout and (commit := commit_to_try(checkout, team)):
         prover = Prover.of(team, runner, checkout, checkout.subfolder_of(config.path), project.id)
         try:
             fresh = prover.prove(commit, team.checks)

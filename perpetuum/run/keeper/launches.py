@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from perpetuum.agents.clients.protocol import Launch
+from perpetuum.agents.clients.protocol import Launch, Origin
 from perpetuum.agents.delegation import STATE_FOLDER
 from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.traces import scratch_folder
@@ -98,6 +98,9 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         model=model_for(agent.role, context.config, context.team),
         make_policy=partial(policy_for_agent, project_dirs(project, folder), context.team.allow, folder)
         if context.team.confined
+        else None,
+        origin=Origin(context.config.path, project.keeper_repository)
+        if not folder.is_relative_to(context.config.path)
         else None,
     )
 

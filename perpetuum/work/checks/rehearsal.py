@@ -69,9 +69,14 @@ def rehearse(
             return Rehearsal(hosts=tuple(watch.hosts), refusal=str(error))
 
 
+def commit_to_try(checkout: Repository, team: Team) -> str | None:
+    """Return the commit that a Story would start from."""
+    return (team.target and checkout.tip(team.target)) or checkout.head()
+
+
 def run_once(project: Project, watch: HostWatch) -> tuple[Check, ...]:
     team, folder, checkout = watch.team, project.config().path, Repository.of(project)
-    commit = checkout and ((team.target and checkout.tip(team.target)) or checkout.head())
+    commit = checkout and commit_to_try(checkout, team)
     if not checkout or not commit:
         return watch.runner.run(team.checks, folder)
     prover = Prover.of(team, watch.runner, checkout, checkout.subfolder_of(folder), project.id)

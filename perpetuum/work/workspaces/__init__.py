@@ -75,7 +75,7 @@ def take_workspace(project: Project, team: Team, folder: Path, story: Story, *, 
         return outside
     if record.target.startswith(MIRROR):  # Work that was merged into that copy would be fetched over.
         name = WorkspaceKind.PR
-    elif record.worktree and not KINDS[name].has_worktree:
+    elif record.worktree:
         name = record.workspace
     workspace = KINDS[name](project, story.id, folder, replace(record, workspace=name))
     workspace.take(resumed=resumed)

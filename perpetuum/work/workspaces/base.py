@@ -74,6 +74,10 @@ class Workspace(ABC):
         """Make that folder, or bring it up to date."""
 
     @classmethod
+    def require_startable(cls, project: Project, checkout: Repository) -> None:
+        """Refuse, and change nothing, if the user's branches leave a Story nowhere to start from."""
+
+    @classmethod
     def fetch(cls, project: Project) -> None:
         """Get what a claim needs from afar. It is called first, under no lock."""
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from perpetuum.forge.branches import fresh_target, refresh_base, refuse_unpushed, take_in_pushed
 from perpetuum.git.private import PrivateRepository
+from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
@@ -14,6 +15,10 @@ class PullRequestWorkspace(WorktreeWorkspace):
     @classmethod
     def fetch(cls, project: Project) -> None:
         refresh_base(project)
+
+    @classmethod
+    def require_startable(cls, project: Project, checkout: Repository) -> None:
+        """It starts from the forge's branch, of which the user need have no copy."""
 
     def take(self, *, resumed: bool) -> None:
         super().take(resumed=resumed)

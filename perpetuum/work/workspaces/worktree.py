@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from perpetuum.client_names import LOCAL_INSTRUCTIONS
 from perpetuum.errors import Refused
 from perpetuum.forge import MIRROR
 from perpetuum.git.authorship import marked_commits
@@ -35,14 +36,14 @@ from perpetuum.work.checks.proving import NeedsHuman
 from perpetuum.work.gates import Candidate
 from perpetuum.work.handover import refresh_handover
 from perpetuum.work.landing import Destination, finish_landings
-from perpetuum.work.merging import prove
+from perpetuum.work.merging import pass_gates, prove
 from perpetuum.work.readiness import (
     refuse_misplaced,
     refuse_untracked,
     require_committed,
     require_sound_history,
 )
-from perpetuum.work.target import require_target
+from perpetuum.work.target import find_target, require_target
 from perpetuum.work.workspaces.base import Outcome, OwnWork, Workspace
 from perpetuum.work.workspaces.folder.watching import keep_what_was_lost
 from perpetuum.work.workspaces.migration import move_into_private
@@ -76,6 +77,10 @@ class WorktreeWorkspace(Workspace):
         private.update()
         private.check_out(target)
         return target
+
+    @classmethod
+    def require_startable(cls, project: Project, checkout: Repository) -> None:
+        find_target(project, checkout)
 
     @classmethod
     def target_in(cls, private: PrivateRepository) -> str:
@@ -131,6 +136,10 @@ class WorktreeWorkspace(Workspace):
         if not self.worktree.exists:
             self.record = replace(self.record, prepared=0)
         create(self.worktree)
+        # Claude Code reads a worktree's local settings from its repository's own checkout.
+        private.bring_local(self.worktree.path, LOCAL_INSTRUCTIONS)
+        if self.record.published:
+            self._follow_published()
         self.change(claimed=time.time(), put_away=False, accepted=False)
 
     def prepare(self, checker: Checker) -> str:
@@ -154,29 +163,20 @@ class WorktreeWorkspace(Workspace):
 
     def inspect(self, users_files: Collection[str]) -> None:
         record, worktree = self.record, self.worktree
-        self.private.follow_user()
+        loose = require_committed(worktree)
+        self.private.update()  # Any advice may name the target.
         if not (target := self.records.tip(record.target)):
             raise NeedsHuman(
                 f"The work is meant for {record.target}, and {self.checkout} no longer has that branch. When "
                 "the Story resumes, it goes to that branch's new name, or else to `target` in team.md."
             )
-        loose = require_committed(worktree)
         refuse_untracked(worktree, [name for name in loose if name not in record.readied])
-        try:
-            require_sound_history(worktree, record.base)
-            refuse_misplaced(
-                worktree.checkout, record, self.mark, target, self.branch, self.own_work().commits
-            )
-        except Refused:
-            self.private.update()  # The advice may name the target.
-            raise
+        require_sound_history(worktree, record.base)
+        refuse_misplaced(worktree.checkout, record, self.mark, target, self.branch, self.own_work().commits)
 
     def prove(self, checker: Checker, message: str) -> Outcome | None:
-        own, records, commit = self.own_work(), self.records, self.worktree.collect()
-        base = records.git("merge-base", f"refs/heads/{self.record.target}", commit)
-        proof = prove(
-            Candidate(self.top, records, base, commit, ((base, commit),), users=self.checkout), checker
-        )
+        own, candidate = self.own_work(), self._candidate()
+        base, commit, proof = candidate.base, candidate.commit, prove(candidate, checker)
         if proof.passed:
             if self.worktree.tip != commit:
                 return None
@@ -194,6 +194,7 @@ class WorktreeWorkspace(Workspace):
         if private:
             private.update()
             if self.publishes and worktree.tip and not self.record.accepted:  # The human has completed it.
+                pass_gates(self._candidate(), self.project)
                 self.publish(worktree.collect())
         kept = not self.publishes or not private or worktree.tip in (None, self.record.published)
         if not kept or not retire(worktree, keep_branch=self.publishes, spare=self.record.readied):
@@ -241,6 +242,24 @@ class WorktreeWorkspace(Workspace):
             Destination(self.checkout, self.branch, self.project.home).move(theirs, commit)
         self.change(published=commit)
 
+    def _candidate(self) -> Candidate:
+        commit = self.worktree.collect()
+        base = self._fork_of(commit)
+        return Candidate(self.top, self.records, base, commit, ((base, commit),), users=self.checkout)
+
+    def _follow_published(self) -> None:
+        """Go on from the branch as the user has left it, unless the agents have added to theirs too."""
+        theirs, ours = self.private.keeper.tip(self.branch), self.worktree.tip
+        if not theirs or theirs == ours or ours != self.record.published:
+            return
+        if self.top.current_branch() == self.branch and self.top.attempt("reset", "-q", "--keep", theirs):
+            self.record = replace(self.record, published=theirs, base=self._fork_of(theirs))
+
+    def _fork_of(self, commit: str) -> str:
+        keeper = self.private.keeper
+        tip = keeper.require_tip(self.record.target)
+        return (commit and keeper.merge_base(tip, commit)) or tip
+
     def _begin(self, target: str, resumed: bool) -> None:
         record, keeper = self.record, self.private.keeper
         known = story_branches(self.project, self.checkout)
@@ -248,20 +267,19 @@ class WorktreeWorkspace(Workspace):
         if branch and branch in known and known[branch].target.startswith(MIRROR):
             target = target if target.startswith(MIRROR) else known[branch].target
         branch = branch or reserve_branch(self.project, self.checkout, self.story, target)
-        name, tip, theirs = branch.removeprefix(PREFIX), keeper.require_tip(target), keeper.tip(branch) or ""
-        base = (theirs and keeper.merge_base(tip, theirs)) or tip
+        name, theirs = branch.removeprefix(PREFIX), keeper.tip(branch) or ""
+        # A worktree that was kept has the branch as we published it, without what the user has added since.
+        kept = theirs and self.private.agents.tip(branch)
+        result = read_record(self.project, self.story).result
+        published = (kept and result and result.commit) or theirs
         kind = WorkspaceKind.PR if target.startswith(MIRROR) else record.workspace
         self.record = WorkspaceRecord(
-            kind, record.began, record.claimed, target, base, name, published=theirs
+            kind, record.began, record.claimed, target, "", name, published=published
         )
         # Format 1 kept no record of a worktree, and format 2 none once its Story was done.
         inside = (self.checkout / FOLDER / name).is_dir()
-        is_private = (
-            not theirs
-            or not (inside or branch in self.checkout.checkouts().values())
-            or bool(self.private.agents.tip(branch))
-        )
-        self.record = replace(self.record, private=is_private, inside=inside)
+        is_private = not theirs or bool(kept) or not (inside or branch in self.checkout.checkouts().values())
+        self.record = replace(self.record, base=self._fork_of(published), private=is_private, inside=inside)
 
     def _migrate(self) -> None:
         keep_what_was_lost(self)

@@ -21,7 +21,7 @@ from perpetuum.agents.clients.transcripts import (
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
 from perpetuum.errors import Unreadable
-from perpetuum.files import MIB, read_bytes
+from perpetuum.files import MIB, read_bytes, write_atomic
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
@@ -35,6 +35,7 @@ _KEYS = (
     "CLAUDE_CODE_OAUTH_TOKEN",
     "AWS_BEARER_TOKEN_BEDROCK",
 )
+_MCP_CHOICES = ("enabledMcpjsonServers", "disabledMcpjsonServers", "enableAllProjectMcpServers")
 _PERMIT = (sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "claude_permit.py"))
 _STREAMED = re.compile(r"^\S .*… \(.*↓ ([\d.,]+k?) tokens", re.MULTILINE)
 _ALLOW = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'
@@ -132,13 +133,23 @@ class Claude(Client):
         program = self.program_for(launch, environment)
         # In dontAsk mode, no hook can permit a file such as .npmrc. In this one, ours answers every question.
         mode = "default" if launch.guarded else "bypassPermissions"
-        settings, sources = _settings(launch), []
+        local = _local_scope(launch.origin.folder, environment) if launch.origin else {}
+        settings, sources = (
+            {key: local[key] for key in _MCP_CHOICES if local.get(key)} | _settings(launch),
+            [],
+        )
         if sandbox := launch.sandbox:
             settings = confined_settings(sandbox, settings, _config_folder(environment))
             sources = ["--setting-sources=user"] if sandbox.foreign or sandbox.shared else []
         chosen = {"--model": launch.model.name, "--effort": launch.model.effort}
         model = [f"{flag}={value}" for flag, value in chosen.items() if value]
         flags = ["--settings", json.dumps(settings), *sources, "--permission-mode", mode, *model]
+        off = local.get("disabledMcpServers", ())
+        servers = {name: each for name, each in local.get("mcpServers", {}).items() if name not in off}
+        if launch.origin and servers:
+            file = launch.origin.store / "claude-mcp.json"
+            write_atomic(file, json.dumps({"mcpServers": servers}), mode=0o600)
+            flags.append(f"--mcp-config={file}")
         return [program, *flags]
 
     def reader(self, environment: Environment) -> Reader:
@@ -165,6 +176,17 @@ def _state_file(environment: Environment) -> Path:
 
 def _read_state(path: Path) -> Json:
     return dict(json.loads(read_bytes(path, limit=256 * MIB)))  # It grows with the user's history.
+
+
+def _local_scope(folder: Path, environment: Environment) -> Json:
+    """Return what the user has set for that folder's repository alone, as with `claude mcp add`."""
+    try:
+        projects = _read_state(_state_file(environment))["projects"]
+        scope = trust_scope(folder)
+        # Claude Code files a folder under its repository's main checkout, which is the last.
+        return next((dict(projects[key]) for key in keys_for(reversed(scope), projects)), {})
+    except (OSError, Unreadable, *UNKNOWN_SHAPE):
+        return {}  # The client itself names a damaged file, in a dialog that we know.
 
 
 def _config_folder(environment: Environment) -> Path:
