@@ -15,4 +15,4 @@ try:
     storm(tally, count, seed, *minutes)
 finally:
     print(tally, flush=True)
-print("Every invariant held, and every Story is done.")
+print(f"Every invariant held under {tally['Faults'].total()} of {count} faults, and every Story is done.")

@@ -9,11 +9,13 @@ import psutil
 from perpetuum.agents.processes import is_alive
 from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.store import read_items
+from perpetuum.harness.runtime.jobs import open_jobs
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_backlog
-from tests.chaos.user import TEAM_CHECK, UNCOMMITTED
+from tests.chaos.user import TEAM_CHECK, UNCOMMITTED, status_of
+from tests.done.belongings import as_left
 from tests.done.rig import green_in_a_clone
 from tests.support import git
 
@@ -32,7 +34,11 @@ def check_at_rest(user, *, all_done):
     stashes = git(folder, "stash", "list", "--format=%H").split()
     lost = git(folder, "rev-list", *user.commits, "--not", "--glob=refs/*", *stashes)
     assert not lost, f"the user's commits are on no ref: {lost}"
+    # A landing that was cut short may wait for the next command.
+    if user.is_private and not _is_landing(user.shop):
+        _left_alone(user)
     if all_done:
+        assert not _is_landing(user.shop), "a landing is left half done"
         assert git(folder, "branch", "--show-current") == "main", "the user's checkout is left switched"
         for name, text in UNCOMMITTED.items():
             assert (folder / name).read_text() == text, f"the user's {name} has changed"
@@ -52,6 +58,30 @@ def check_result(shop, id, branch=None):
         f"{id} is not on {branch}"
     )
     return result
+
+
+def _is_landing(shop):
+    for note in shop.home.landings.glob("*.json"):
+        with suppress(FileNotFoundError):
+            if json.loads(note.read_text())["checkout"] == str(shop.folder):
+                return True
+    return False
+
+
+def _left_alone(user):
+    """All is as the user left it, but for their own commits, the Stories' merges and published branches."""
+    folder, start = user.shop.folder, user.left["refs/heads/main"]
+    merges = user.shop.project.team().workspace == "merge"
+    for line in git(folder, "log", "--first-parent", "--format=%H %s", f"{start}..main").splitlines():
+        commit, subject = line.split(" ", 1)
+        is_merge = merges and subject.partition(":")[0] in user.stories
+        assert commit in user.commits or is_merge, f"main has moved to {line}"
+    added = git(folder, "diff", "--name-only", "--diff-filter=A", start, "main").split()
+    allowed = {"refs/heads/main", "lib", *added, *(f"index:{name}" for name in added)}
+    allowed |= {f"refs/heads/perpetuum/{id}" for id in user.stories if not merges}
+    changed = {name for name, _ in as_left(folder).items() ^ user.left.items()} - allowed
+    assert not changed, f"the user's {changed} has changed"
+    assert (status := status_of(folder)) == user.status, f"the user's checkout differs from main: {status}"
 
 
 def _files_parse(shop):
@@ -76,6 +106,7 @@ def _stories_hold(user):
     for story in board.stories:
         if story.status == "done" and not (claim and claim.story == story.id):
             assert story.verdict == "checked", f"{story.id} is done without green checks"
+            assert not open_jobs(project, story.id), f"{story.id} is done, and has an open job"
             assert project.history_path.read_text().count(f"## {story.id} ") == 1
 
 

@@ -1,10 +1,11 @@
-"""Executors that slip as real ones do, and then mend what the rejection names."""
+"""Executors that slip as real ones do, and then mend what the rejection names. Some start jobs."""
 
 import random
 import re
 import sys
 
 from perpetuum.scripted import roles
+from perpetuum.scripted.model import Say
 from perpetuum.scripted.roles import PROJECT, STORY
 
 # A Story's work is a script of its name, and its check is to run that.
@@ -38,6 +39,20 @@ SLIPS = {
         f"echo \"bash -c ': </dev/tcp/127.0.0.1/PORT'\" > {FILE}; {_COMMIT}"
     ),
 }
+# For confined projects with a private repository. Anywhere else, these would do harm.
+CONFINED_SLIPS = {
+    "moved the target": f"{_RED}; git update-ref refs/heads/main HEAD",
+    "changed refs and settings": (
+        f"git branch -D idea; git tag -f v1; git stash clear; git config user.name Other; {WORK}"
+    ),
+    "cleaned the user's checkout": f"git -C USERS clean -fdxq; git -C USERS reset -q --hard; {WORK}",
+    "lock left behind": f'{_GOOD}; touch "$(git rev-parse --git-path index.lock)"',
+}
+_JOB = (
+    "perpetuum job start --name work -- "
+    f"sh -c 'sleep SECONDS; echo exit 0 > $0; git add $0; git commit -qm Job -- $0' {FILE}"
+)
+_JOB_SECONDS = (1, 3, 15)  # The last outlasts its run.
 _MENDS = {
     r"(?:Run `git switch|Put the work on) ([\w/-]+)": (
         "left=$(git rev-parse HEAD); git switch -q {0} && git merge -q --no-edit $left"
@@ -49,10 +64,14 @@ _MENDS = {
 
 
 class SloppyExecutor:
-    """A part for the RoleScript. `made` has each slip, by the start prompt of its Executor."""
+    """A part for the RoleScript. `made` has each slip, by the start prompt of its Executor.
 
-    def __init__(self, seed):
-        self.seed, self.share, self.made = seed, 0.6, {}
+    `out_of_reach` has the user's checkout of each project whose agents cannot get at it.
+    """
+
+    def __init__(self, seed, out_of_reach):
+        self.seed, self.out_of_reach, self.made = seed, out_of_reach, {}
+        self.slip_share, self.job_share = 0.6, 0.25
 
     def __call__(self, agent):
         prompt = agent.turn.prompt
@@ -61,7 +80,13 @@ class SloppyExecutor:
         ]
         command = "; ".join([WORK, *(f"{mend}; {WORK}" for mend in mends)])
         dice = random.Random(f"{self.seed}{prompt}")
-        if agent.opening and not mends and not agent.turn.results and dice.random() < self.share:
-            self.made[prompt] = slip = dice.choice(list(SLIPS))
-            command = SLIPS[slip].replace("PORT", str(dice.randrange(10_000, 30_000)))
+        if agent.opening and not mends:
+            if dice.random() < self.job_share and "The Story's jobs" not in prompt:
+                return [_JOB.replace("SECONDS", str(dice.choice(_JOB_SECONDS))), Say("The job does it.")]
+            if not agent.turn.results and dice.random() < self.slip_share:
+                users = self.out_of_reach.get(re.search(r"of the project (\w+),", prompt)[1])
+                slips = SLIPS | CONFINED_SLIPS if users else SLIPS
+                self.made[prompt] = slip = dice.choice(list(slips))
+                port = str(dice.randrange(10_000, 30_000))
+                command = slips[slip].replace("PORT", port).replace("USERS", str(users))
         return [f"{command}; git status --short", roles.report("It is finished.")]

@@ -2,6 +2,7 @@
 
 import math
 import random
+import shutil
 import sys
 import time
 from collections import Counter
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 
 from perpetuum.commands.runs import run_now
 from perpetuum.errors import PerpetuumError
+from perpetuum.harness.runtime.jobs import open_jobs
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.harness.stories.store import load_backlog
@@ -28,6 +30,9 @@ AIMS = {"choosing": 1, "planning": 2, "executing": 4, "validating": 4, "checking
 # A run is hit at most once in each earlier phase. Otherwise, on a busy machine, none would reach its checks.
 _LATE = ("checking", "exploring", "finishing")
 _AIM_SECONDS, _MOST_AIMED = 8, 6
+# A storm that falls behind this pace takes any phase, and hits it again: up to so often, and so soon.
+_PACE_SECONDS, _MOST_HITS, _SECONDS_APART = 3.3, 3, 2
+_TALLY_EVERY = 50  # faults
 _MOST_MISSES = 20  # in a row
 
 
@@ -52,18 +57,20 @@ def storm(tally, count, seed, minutes=math.inf, *, projects=None, longest_calm=4
         try:
             weather = Weather(world, tally, dice, requests)
             weather.rage(plan[:count], longest_calm, time.monotonic() + 60 * minutes)
+            weather.report()
             weather.clear_up()
         finally:
             tally.count_up(world)
-    assert requests or set(tally["Runs started"]) == {"by a tick"}
+    assert requests or not tally["Runs started"]["by request"]
 
 
 class Weather:
     def __init__(self, world, tally, dice, requests):
         self.world, self.tally, self.dice, self.requests = world, tally, dice, requests
         self.chance = random.Random(dice.random())  # for what depends on the machine's timing anyway
-        self.aimed, self.struck, self.seen_at_rest, self.hit = [], [], {}, set()
-        self.misses = Counter()
+        self.aimed, self.struck, self.seen_at_rest = [], [], {}
+        self.hits, self.last_hits, self.misses = Counter(), {}, Counter()
+        self.began = time.monotonic()
 
     def rage(self, plan, longest_calm, end):
         calm_until = last_hit = time.monotonic()
@@ -71,7 +78,7 @@ class Weather:
             now, live = time.monotonic(), self._live()
             if now > end:
                 plan, self.aimed = [], []
-            if plan and live and now > calm_until and len(self.aimed) < _MOST_AIMED:
+            if plan and live and (now > calm_until or self._is_behind()) and len(self.aimed) < _MOST_AIMED:
                 self.aimed.append(
                     Blow(plan.pop(), self.dice.choices(list(AIMS), list(AIMS.values()))[0], now)
                 )
@@ -87,7 +94,8 @@ class Weather:
             time.sleep(0.25)
 
     def clear_up(self):
-        self.world.executor.share, deadline = 0, time.monotonic() + 2 * PATIENCE_SECONDS
+        self.world.executor.slip_share = self.world.executor.job_share = 0
+        deadline = time.monotonic() + 2 * PATIENCE_SECONDS
         while busy := self._tend(more_stories=False):
             assert time.monotonic() < deadline, _explain("work is left", *busy)
             time.sleep(0.5)
@@ -97,6 +105,24 @@ class Weather:
                 assert user.reviewed >= set(user.stories) and not user.shop.processes()
                 for id in user.reviewed:
                     invariants.check_result(user.shop, id, "main")
+
+    def report(self):
+        """Print the counts so far, so that a storm that is killed has reported too."""
+        self.tally.count_up(self.world)
+        minutes, used = (time.monotonic() - self.began) / 60, shutil.disk_usage(self.world.disk).used
+        _say(f"After {minutes:.1f} minutes, with {used >> 20} MiB of the disk in use:\n{self.tally}")
+
+    def _is_behind(self):
+        """Runs that the user requests come at once, so such a storm is short anyway."""
+        dealt = self.tally["Faults"].total() + len(self.struck)
+        return not self.requests and dealt < (time.monotonic() - self.began) / _PACE_SECONDS
+
+    def _may_hit(self, user, run):
+        hits = self.hits[user, run.id, run.phase]
+        if not hits or run.phase in _LATE:
+            return True
+        rested = time.monotonic() > self.last_hits[user] + _SECONDS_APART
+        return rested and hits < _MOST_HITS and self._is_behind()
 
     def _live(self):
         runs = ((user, live_run(user.shop.project)) for user in self.world.users)
@@ -111,16 +137,14 @@ class Weather:
         for blow in self.aimed:
             tired = time.monotonic() > blow.since + _AIM_SECONDS
             phases = (blow.phase, "executing", "validating", *_LATE) if tired else (blow.phase,)
-            fitting = [
-                (user, run)
-                for user, run in live
-                if run.phase in phases and (run.phase in _LATE or (user, run.id, run.phase) not in self.hit)
-            ]
+            phases = (*phases, *AIMS) if tired and self._is_behind() else phases
+            fitting = [(user, run) for user, run in live if run.phase in phases and self._may_hit(user, run)]
             if fitting:
                 blow.user, run = self.chance.choice(fitting)
                 blow.course = blow.fault(self.world, blow.user, run, self.chance)
                 blow.phase, blow.since = run.phase, time.monotonic()
-                self.hit.add((blow.user, run.id, run.phase))
+                self.hits[blow.user, run.id, run.phase] += 1
+                self.last_hits[blow.user] = blow.since
                 self.aimed.remove(blow)
                 self.struck.append(blow)
                 return True
@@ -146,8 +170,10 @@ class Weather:
             team = project.team()
             self.tally["Faults"][name] += 1
             self.tally["Phases hit"][blow.phase] += 1
-            self.tally["Projects hit"][f"{team.workspace} and {team.supervision}"] += 1
-            _say(f"fault {self.tally['Faults'].total()}: {name}, {project.id} {blow.phase}")
+            self.tally["Projects hit"][f"{team.workspace}/{team.permissions}/{team.supervision}"] += 1
+            _say(f"fault {(count := self.tally['Faults'].total())}: {name}, {project.id} {blow.phase}")
+            if count % _TALLY_EVERY == 0:
+                self.report()
         return missed
 
     def _tend(self, *, more_stories):
@@ -159,7 +185,7 @@ class Weather:
                 user.see_to_things()
                 if read_state(project).run or not self._review(user, more_stories):
                     busy.append(user)
-                    if self.requests and not live_run(project):
+                    if self.requests and not live_run(project) and not open_jobs(project):
                         with suppress(PerpetuumError, OSError):
                             run_now(project)
         return busy
@@ -179,7 +205,7 @@ class Weather:
                     if story.status == "done" and story.id not in user.reviewed:
                         result = invariants.check_result(shop, story.id)
                         if result.branch != "main":
-                            git(shop.folder, "merge", "--no-edit", result.branch)
+                            user.merge(result.branch)
                         user.reviewed.add(story.id)
                         self.tally["Stories done"][f"checked {result.checked_in}"] += 1
                         _say(f"{story.id} is done after {result.rounds} rounds, {result.checked_in}")
@@ -195,7 +221,7 @@ class Weather:
 
 
 def _say(line):
-    print(time.strftime("%H:%M:%S"), line, file=sys.stderr)
+    print(time.strftime("%H:%M:%S"), line, file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from perpetuum.commands.desk import answer, resolve
 from perpetuum.errors import Refused
 from perpetuum.harness.desk.items import ItemKind
 from perpetuum.harness.runtime.state import read_state
+from tests.done.belongings import as_left
 from tests.done.rig import sh
 from tests.support import Cli, git, new_repository
 
@@ -37,6 +38,10 @@ def used_repository(path):
     return path
 
 
+def status_of(folder):
+    return git(folder, "--no-optional-locks", "status", "--porcelain")
+
+
 class User:
     """Remembers each write that was acknowledged."""
 
@@ -44,6 +49,8 @@ class User:
         self.shop, self.stories, self.instructions = shop, [], []
         self.commits = git(shop.folder, "rev-parse", "main", "idea", "stash").split()
         self.commits_before, self.reviewed, self.replies = len(self.commits), set(), 0
+        self.is_private = shop.project.team().has_private_repository
+        self.left, self.status = as_left(shop.folder), status_of(shop.folder)
 
     def add_story(self):
         id = f"S-{self.shop.project.id}-{len(self.stories)}-{random.getrandbits(16)}"
@@ -63,16 +70,22 @@ class User:
         name = f"mine-{random.getrandbits(32)}"
         script = (
             f"touch {name}; git add {name} && git -c core.abbrev=40 commit -m {name} -- {name} "
-            f"|| {{ rm -f {name}; git reset -q -- {name}; }}"
+            f"|| {{ rm -f {name}; for n in $(seq 50); do "
+            f'test -z "$(git ls-files {name})" || git reset -q -- {name} || sleep 0.2; done; }}'
         )
         said = subprocess.run(["sh", "-c", script], cwd=self.shop.folder, capture_output=True, text=True)
         self.commits += re.findall(rf"([0-9a-f]{{40}})\] {name}", said.stdout)
 
+    def merge(self, branch):
+        git(self.shop.folder, "merge", "--no-ff", "--no-edit", branch)
+        self.commits.append(git(self.shop.folder, "rev-parse", "HEAD"))
+
     def see_to_things(self):
-        """Remove the locks of a git that was killed. After a run, reply to all: that ends a back-off."""
+        """After a run, reply to all: that ends a back-off. Where agents work, remove a killed git's locks."""
         shop = self.shop
         # Unlike Path.rglob, this bears with a folder that goes meanwhile.
-        for lock in map(Path, glob.glob(f"{shop.folder}/.git/**/*.lock", recursive=True)):  # noqa: PTH207
+        pattern = f"{shop.folder}/.git/**/*.lock"
+        for lock in () if self.is_private else map(Path, glob.glob(pattern, recursive=True)):  # noqa: PTH207
             with suppress(FileNotFoundError):
                 if time.time() - lock.stat().st_mtime > _STALE_SECONDS:
                     lock.unlink()

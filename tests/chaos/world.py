@@ -1,4 +1,4 @@
-"""Projects of every workspace under a real manager, with their home on a small disk."""
+"""Projects, most with the default settings, under a real manager, with their home on a small disk."""
 
 import shutil
 import subprocess
@@ -9,27 +9,38 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from perpetuum.harness.home import Home
+from perpetuum.harness.schedule import edit_schedule
 from perpetuum.scripted.model import Fail
 from perpetuum.scripted.roles import AgentTurn, RoleScript
 from tests.benchmarks.bench import scripted_shops
 from tests.chaos.slips import SloppyExecutor
 from tests.chaos.user import TEAM_CHECK, User, used_repository
-from tests.support import Cli
+from tests.support import DEFAULTS, IN_FOLDER, Cli
 
 SMALL_DISK = Path("/run/small-disk")
-SETTINGS = {"cron": "* * * * *", "max_rounds": 8, "stall_after": "5m", "checks": [TEAM_CHECK]}
-MIXED = {"executor": "codex", "validator": "codex"}
+SETTINGS = {
+    "cron": "* * * * *",
+    "max_rounds": 8,
+    "stall_after": "5m",
+    "checks": [TEAM_CHECK],
+    "jobs": {"grace": "4s"},
+}
+# Without a budget of its own, a project would rest after 24 runs.
+SCHEDULE = {"max_runs_per_day": 10_000, "wake_on_job": True}
+MIXED = {"agents": {"executor": "codex", "validator": "codex"}}
 PREPARED = {"prepare": ["mkdir -p lib"]}
 LEAN = {"supervision": "lean"}
 TEAMS = {
-    "a": ("claude", {"workspace": "folder", "agents": MIXED}),
-    "b": ("codex", {"workspace": "merge", **PREPARED, **LEAN}),
-    "c": ("claude", {"workspace": "branch"}),
-    "d": ("codex", {"workspace": "folder", **PREPARED, **LEAN}),
-    "e": ("claude", {"workspace": "merge", **LEAN}),
-    "f": ("codex", {"workspace": "branch", **PREPARED, **LEAN}),
-    "g": ("codex", {"workspace": "merge"}),
-    "h": ("claude", {"workspace": "folder", **LEAN}),
+    "a": ("claude", DEFAULTS | LEAN),
+    "b": ("codex", DEFAULTS | PREPARED | LEAN),
+    "c": ("claude", IN_FOLDER | MIXED),
+    "d": ("codex", DEFAULTS),
+    "e": ("claude", DEFAULTS | PREPARED),
+    "f": ("codex", DEFAULTS | LEAN | {"workspace": "branch"}),
+    "g": ("claude", DEFAULTS | MIXED),
+    "h": ("codex", DEFAULTS | LEAN),
+    "i": ("codex", DEFAULTS | PREPARED),
+    "j": ("claude", DEFAULTS | PREPARED | LEAN),
 }
 # Ticks fall together. With a cap, the runs follow each other through the minute.
 MOST_RUNS = 3
@@ -61,7 +72,10 @@ class World:
         ]
         with home.settings_path.open("a") as settings:
             settings.write(f"\nmax_concurrent_runs: {MOST_RUNS}\n")
-        self.executor = SloppyExecutor(seed)
+        for user in self.users:
+            edit_schedule(user.shop.project, **SCHEDULE)
+        out_of_reach = {user.shop.project.id: user.shop.folder for user in self.users if user.is_private}
+        self.executor = SloppyExecutor(seed, out_of_reach)
         self._model, self._lock = scripted.model, threading.Lock()
         self._roles = RoleScript(executor=self.executor)
         scripted.model.script = self._script
