@@ -32,6 +32,7 @@ _LATE = ("checking", "exploring", "finishing")
 _AIM_SECONDS, _MOST_AIMED = 8, 6
 # A storm that falls behind this pace takes any phase, and hits it again: up to so often, and so soon.
 _PACE_SECONDS, _MOST_HITS, _SECONDS_APART = 3.3, 3, 2
+_SPARED = 1 / 3  # of the runs, or on a slow machine no Story would come to land
 _TALLY_EVERY = 50  # faults
 _MOST_MISSES = 20  # in a row
 
@@ -117,12 +118,15 @@ class Weather:
         dealt = self.tally["Faults"].total() + len(self.struck)
         return not self.requests and dealt < (time.monotonic() - self.began) / _PACE_SECONDS
 
+    def _is_pressed(self, run):
+        return self._is_behind() and random.Random(run.id).random() > _SPARED
+
     def _may_hit(self, user, run):
         hits = self.hits[user, run.id, run.phase]
         if not hits or run.phase in _LATE:
             return True
         rested = time.monotonic() > self.last_hits[user] + _SECONDS_APART
-        return rested and hits < _MOST_HITS and self._is_behind()
+        return rested and hits < _MOST_HITS and self._is_pressed(run)
 
     def _live(self):
         runs = ((user, live_run(user.shop.project)) for user in self.world.users)
@@ -137,8 +141,11 @@ class Weather:
         for blow in self.aimed:
             tired = time.monotonic() > blow.since + _AIM_SECONDS
             phases = (blow.phase, "executing", "validating", *_LATE) if tired else (blow.phase,)
-            phases = (*phases, *AIMS) if tired and self._is_behind() else phases
-            fitting = [(user, run) for user, run in live if run.phase in phases and self._may_hit(user, run)]
+            fitting = [
+                (user, run)
+                for user, run in live
+                if (run.phase in phases or (tired and self._is_pressed(run))) and self._may_hit(user, run)
+            ]
             if fitting:
                 blow.user, run = self.chance.choice(fitting)
                 blow.course = blow.fault(self.world, blow.user, run, self.chance)

@@ -43,7 +43,7 @@ TEAMS = {
     "j": ("claude", DEFAULTS | PREPARED | LEAN),
 }
 # Ticks fall together. With a cap, the runs follow each other through the minute.
-MOST_RUNS = 3
+MOST_RUNS = 4
 
 
 def fill(path):
