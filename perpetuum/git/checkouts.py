@@ -12,6 +12,9 @@ from perpetuum.git.program import GitFailed, locked_folder
 from perpetuum.git.repository import Repository
 from perpetuum.git.submodules import follow_submodules
 
+# What exists is not copied again, so a copy gets its name only once it is whole.
+_DRAFT = ".perpetuum-copy"
+
 
 def add_checkout(checkout: Repository, path: Path, branch: str, users: Repository) -> None:
     checkout.git("worktree", "add", "--quiet", "--no-checkout", path, branch)
@@ -72,16 +75,24 @@ def ignored_matches(folder: Repository, pattern: str) -> list[Path]:
 def copy_ignored(folder: Repository, to: Path, patterns: Sequence[str]) -> list[Path]:
     names = [name for pattern in patterns for name in ignored_matches(folder, pattern)]
     names = [name for name in dict.fromkeys(names) if not os.path.lexists(to / name)]
-    for name in names:
+    draft = to / _DRAFT
+    for name in sorted(names):
+        if os.path.lexists(to / name):  # It has come with its folder.
+            continue
         if folder.sandbox:
             folder.sandbox.require_copyable(folder / name)
         if not (to / name).resolve().is_relative_to(to.resolve()):
             raise Refused(f"{to / name} lies behind a link that leads out of the project. Remove the link.")
         (to / name).parent.mkdir(parents=True, exist_ok=True)
-        if (folder / name).is_dir():
-            shutil.copytree(folder / name, to / name, symlinks=True, dirs_exist_ok=True)
-        elif (folder / name).exists():
-            shutil.copy2(folder / name, to / name)
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        try:
+            if (folder / name).is_dir():
+                Path(shutil.copytree(folder / name, draft / name.name, symlinks=True)).rename(to / name)
+            elif (folder / name).exists():
+                Path(shutil.copy2(folder / name, draft / name.name)).rename(to / name)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
     return names
 
 
