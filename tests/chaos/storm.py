@@ -77,6 +77,7 @@ class Weather:
         calm_until = last_hit = time.monotonic()
         while plan or self.aimed or self.struck:
             now, live = time.monotonic(), self._live()
+            self.began = self.began if self.hits else now  # The pace counts from the first fault.
             if now > end:
                 plan, self.aimed = [], []
             if plan and live and (now > calm_until or self._is_behind()) and len(self.aimed) < _MOST_AIMED:
@@ -168,6 +169,7 @@ class Weather:
                     continue
                 self.struck.remove(blow)
                 invariants.check(self.world, blow.user)
+            blow.user.make_room()
             if course is Course.MISSED:
                 self.misses[name] += 1
                 assert self.misses[name] < _MOST_MISSES, f"it never hits: {name}"

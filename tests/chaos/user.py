@@ -3,6 +3,7 @@
 import glob
 import random
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 from perpetuum.commands.desk import answer, resolve
 from perpetuum.errors import Refused
 from perpetuum.harness.desk.items import ItemKind
+from perpetuum.harness.runtime.records import run_folder
 from perpetuum.harness.runtime.state import read_state
 from tests.done.belongings import as_left
 from tests.done.rig import sh
@@ -28,6 +30,7 @@ git switch -qc idea; git commit -q --allow-empty -m Idea; git switch -q main
 echo later > idea.md; git stash -q
 """
 _STALE_SECONDS = 30
+_WHOLE_RUNS = 2
 
 
 def used_repository(path):
@@ -98,6 +101,12 @@ class User:
                 )
                 print(repr(item.ask.evidence[:200]), file=sys.stderr)
                 self.replies += 1
+
+    def make_room(self):
+        """Of all but the last runs, keep only the records: 50 runs of each project would fill the disk."""
+        for run in self.shop.runs[_WHOLE_RUNS:]:
+            for folder in run_folder(self.shop.project, run.id).glob("*/") if run.outcome else ():
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _acknowledged(self, *words):
         return Cli()("--home", self.shop.home.path, *words, status=None, timeout=300).returncode == 0
