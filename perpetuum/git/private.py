@@ -19,6 +19,7 @@ from perpetuum.git.checkouts import arranging, bring_hooks, check_out, copy_igno
 from perpetuum.git.program import locked_folder
 from perpetuum.git.repository import Repository
 from perpetuum.git.sandboxed import SandboxedGit
+from perpetuum.git.stale_locks import remove_stale_locks
 from perpetuum.harness.home import Project
 from perpetuum.sandbox import is_inside
 from perpetuum.sandbox.dirs import private_dirs
@@ -76,6 +77,7 @@ class PrivateRepository:
             if not _has_head(keeper.path):
                 write_atomic(keeper / "HEAD", "ref: refs/heads/main\n")  # Nothing reads which it names.
         with arranging(keeper):
+            remove_stale_locks(keeper, self.project)
             settings = clones.users_settings(self.users)
             if partial := any(theirs.glob("objects/pack/*.promisor")):
                 settings.append(("remote.none.promisor", "true"))
@@ -98,6 +100,7 @@ class PrivateRepository:
                 (agents / ".git" / name).exists() for name in ("refs", "objects/info/alternates")
             ):
                 self._create_agents()
+            remove_stale_locks(agents, self.project)
             clones.borrow_objects(agents / ".git", self.keeper)  # The home may have moved.
             hooks = clones.carry_over(self.users, settings, agents / ".git")
             if hooks:
@@ -130,7 +133,6 @@ class PrivateRepository:
         sandbox = self.agents.sandbox
         top = replace(self.agents, sandbox=sandbox and replace(sandbox, thawed=True))
         with arranging(top):
-            (top / ".git/index.lock").unlink(missing_ok=True)
             top.git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
             check_out(top, [self.users])
             top.git("clean", "--quiet", "-ffdx")
@@ -151,6 +153,7 @@ class PrivateRepository:
             return None
         if tip != keeper.commit_of(ref):
             with arranging(keeper):
+                remove_stale_locks(keeper, self.project)
                 keeper.git("-c", "fetch.fsckObjects=true", *FETCH, self.agents / ".git", tip)
                 lfs.bring_objects(keeper, [tip, "--not", "--all"], self.agents / ".git", keeper.path)
                 keeper.git("update-ref", ref, tip)

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.errors import Refused
-from perpetuum.files import same_file
+from perpetuum.files import same_file, write_atomic
 from perpetuum.git.checkouts import add_checkout, arranging, discard, link_keys, registered
 from perpetuum.git.private import PrivateRepository
+from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
-from perpetuum.git.status import hidden_edits, name_some, read_status, without_caches
+from perpetuum.git.status import hidden_edits, name_some, put_files, put_index, read_status, without_caches
 from perpetuum.git.submodules import with_own_work
 
 # For a delivery's tasks. Inside the project, which is all that a client's own workers may write; not under
@@ -84,6 +85,7 @@ def create(worktree: Worktree) -> None:
                     f"{path} is a worktree that {checkout} no longer knows, as after a fresh clone. "
                     "Bring back the old repository with its .git, or move that worktree away to begin anew."
                 )
+            _undo_merge(worktree)
             return
         if path.exists() and any(path.iterdir()) and not _marker(path).exists():
             raise Refused(f"{path} holds files, but is no worktree. Move it away, and try again.")
@@ -91,6 +93,7 @@ def create(worktree: Worktree) -> None:
             checkout.exclude(FOLDER)
         path.parent.mkdir(parents=True, exist_ok=True)
         start = None if worktree.tip else checkout.require_tip(worktree.target)
+        _merge_note(path).unlink(missing_ok=True)
         with _holding_no_work(path):
             discard(checkout, path)
             if start:
@@ -111,16 +114,23 @@ def register(worktree: Worktree, earlier: Path | None = None) -> None:
     else:
         record.mkdir(parents=True)
         (record / "HEAD").write_text(f"ref: refs/heads/{worktree.branch}\n")
-    for path, text in (
-        (record / "commondir", b"../.."),
-        (record / "gitdir", bytes(link)),
-        (link, b"gitdir: " + bytes(record)),
-    ):
-        path.unlink(missing_ok=True)
-        path.write_bytes(text + b"\n")
+    _replace(record / "commondir", b"../..")
+    _replace(link, b"gitdir: " + bytes(record))
     link_keys(worktree.checkout, record)
     if not earlier:
         worktree.repository.git("reset", "--quiet")
+    _replace(record / "gitdir", bytes(link))  # Last, since a record without it is made anew.
+
+
+def _replace(path: Path, line: bytes) -> None:
+    """Write a file whole or not at all, and through no link."""
+    draft = path.with_name(f"{path.name}.new")
+    draft.unlink(missing_ok=True)
+    try:
+        draft.write_bytes(line + b"\n")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def relink(worktree: Worktree) -> None:
@@ -140,6 +150,42 @@ def relink(worktree: Worktree) -> None:
     if moved and not linked_out and worktree.checkout.at(record).current_branch() == worktree.branch:
         (record / "gitdir").write_bytes(bytes(link) + b"\n")
         link.write_bytes(b"gitdir: " + bytes(record) + b"\n")
+
+
+@contextmanager
+def undone_if_cut_short(worktree: Worktree, tip: str, other: str) -> Iterator[None]:
+    """For a merge of `other` into a clean worktree, whose files would else pass for the agents' work.
+
+    A conflict stays. After a kill, `create` undoes it. In the user's own repository, nothing is undone.
+    """
+    note = _merge_note(worktree.path)
+    if worktree.private:
+        write_atomic(note, f"{tip} {other}")
+    try:
+        yield
+    except GitFailed:
+        if not read_status(worktree.repository).conflicted:
+            _undo_merge(worktree)
+        note.unlink(missing_ok=True)
+        raise
+    note.unlink(missing_ok=True)
+
+
+def _undo_merge(worktree: Worktree) -> None:
+    there, note = worktree.repository, _merge_note(worktree.path)
+    if not worktree.private or not note.exists():
+        return
+    tip, other = note.read_text().split()
+    if there.head() == tip:
+        names = there.changed_files(there.git("merge-base", tip, other), other)
+        put_index(there, tip, names)
+        put_files(there, tip, names)
+    there.git("merge", "--quit")
+    note.unlink()
+
+
+def _merge_note(path: Path) -> Path:
+    return path.with_name(f".{path.name}.merging")
 
 
 def work_left(worktree: Worktree, *, keep_branch: bool = False, spare: Collection[str] = ()) -> str:

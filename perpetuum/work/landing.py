@@ -146,7 +146,11 @@ def finish_landings(home: Home, only: Repository | None = None) -> None:
 
 def _finish(checkout: Repository, move: _Move, note: Path) -> None:
     _remove_our_locks(checkout, move)
-    if checkout.current_branch() != move.branch or checkout.head() != move.old:
+    if checkout.current_branch() != move.branch or not (head := checkout.head()):
+        return
+    if head != move.old:
+        if checkout.commit_of(move.new) and not checkout.is_ancestor(move.new, head):
+            _take_back(checkout, move, head)
         return
     names = checkout.changed_files(move.old, move.new)
     files = [name for name in names if (checkout / name).is_file() or (checkout / name).is_symlink()]
@@ -161,6 +165,15 @@ def _finish(checkout: Repository, move: _Move, note: Path) -> None:
     put_files(checkout, move.new, names)
     checkout.git("update-index", "-q", "--unmerged", "--refresh")
     checkout.git("update-ref", "-m", "merge: finished", f"refs/heads/{move.branch}", move.new, move.old)
+
+
+def _take_back(checkout: Repository, move: _Move, head: str) -> None:
+    """The user has committed first, so the files that our git wrote would pass for their uncommitted work."""
+    names = {*checkout.changed_files(move.old, move.new)} - {*checkout.changed_files(move.old, head)}
+    files = [name for name in names if (checkout / name).is_symlink() or not (checkout / name).is_dir()]
+    ours = sorted({*files} - {*differing(checkout, move.new, files)})
+    put_index(checkout, head, ours)
+    put_files(checkout, head, ours)
 
 
 def _is_half_written(checkout: Repository, commit: str, name: str) -> bool:

@@ -8,7 +8,7 @@ from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import in_the_way, name_some
 from perpetuum.git.submodules import follow_submodules
-from perpetuum.git.worktrees import Worktree
+from perpetuum.git.worktrees import Worktree, undone_if_cut_short
 from perpetuum.harness.home import Project
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman
@@ -163,7 +163,8 @@ def _catch_up(worktree: Worktree, base: str, tip: str, signing: Signing) -> str:
     message = f"Bring {worktree.target} into {worktree.branch}"
     variables = {**there.identity(), **(signing or {})}
     try:
-        there.git("merge", *options, "-m", message, base, variables=variables)
+        with undone_if_cut_short(worktree, tip, base):
+            there.git("merge", *options, "-m", message, base, variables=variables)
     except GitFailed:
         refuse_conflict(worktree)
         raise

@@ -24,6 +24,7 @@ from perpetuum.git.diffs import tree_with
 from perpetuum.git.merged import is_merged
 from perpetuum.git.private import PrivateRepository, collected_ref
 from perpetuum.git.repository import Repository, ref_name
+from perpetuum.git.stale_locks import remove_stale_locks
 from perpetuum.git.status import fits, read_status, without_caches
 from perpetuum.git.worktrees import FOLDER, Worktree, create, retire
 from perpetuum.harness.home import Project
@@ -130,11 +131,11 @@ class WorktreeWorkspace(Workspace):
         if not private.keeper.tip(self.record.target):
             self.record = replace(self.record, target=self.checkout.renamed_to(self.record.target) or target)
         record_branch(self.project, self.branch, StoryBranch(self.story, self.record.target))
+        if not self.worktree.exists:  # Saved first, or after a kill the branch would have no known base.
+            self.change(prepared=0)
         if not self.worktree.tip:  # as when agents have deleted it, or their whole repository
             start = private.keeper.commit_of(collected_ref(self.branch)) or self.record.published
             private.agents.git("update-ref", f"refs/heads/{self.branch}", start or self.record.base)
-        if not self.worktree.exists:
-            self.record = replace(self.record, prepared=0)
         create(self.worktree)
         # Claude Code reads a worktree's local settings from its repository's own checkout.
         private.bring_local(self.worktree.path, LOCAL_INSTRUCTIONS)
@@ -163,6 +164,7 @@ class WorktreeWorkspace(Workspace):
 
     def inspect(self, users_files: Collection[str]) -> None:
         record, worktree = self.record, self.worktree
+        remove_stale_locks(self.private.agents, self.project)  # An agent may have been killed in a commit.
         loose = require_committed(worktree)
         self.private.update()  # Any advice may name the target.
         if not (target := self.records.tip(record.target)):
@@ -308,7 +310,10 @@ class WorktreeWorkspace(Workspace):
             is_its = branch in known and known[branch].story == story and checkout.tip(branch)
             if is_its and (resumed or has_named_owner(project, checkout, branch) or self._is_alone()):
                 return branch
-        return None
+        # A name that was reserved just before a kill.
+        reserved = (branch for branch in known if known[branch].story == story and not checkout.tip(branch))
+        unused = (branch for branch in reserved if not self.private.agents.tip(branch))
+        return next((branch for branch in unused if has_named_owner(project, checkout, branch)), None)
 
     def _is_alone(self) -> bool:
         """Say whether no other project has a Story of this id, to which a branch of format 1 could belong."""
