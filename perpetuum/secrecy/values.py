@@ -23,8 +23,12 @@ _SECRET_NAME = re.compile(
 _PLAIN_NAME = re.compile(
     r"(?<![a-z])(name|user(name)?|host(name)?|domain|region|zone|model|env|mode|level|version|db|database"
     r"|bucket|tz|lang|locale|options|opts|flags|path|file|dir|home|sock|project(_id)?|image|branch|module"
-    r"|type|provider|algorithm|ttl|timeout|header|prefix|enabled|no_proxy)$"
+    r"|type|provider|algorithm|ttl|timeout|header|prefix|enabled|no_proxy|method|driver|guard|strategy|scheme"
+    r"|hasher|backend|required|audience|scopes?|realm|client_id|endpoint|deployment|queue|topic|title|profile"
+    r"|timezone|target|format|charset|collation|log|limit|length|expiry|expires_in|lifetime|seconds|minutes"
+    r"|hours|days|(partition|sort|cache|primary|routing)_key)$"
 )
+_PASSWORD_OF = re.compile(r"(password|passwd|pass|pwd|secret)_(db|database|user|host|bucket)$")
 _COMMON = re.compile(
     r"(?i)[\W_]*|x+|(true|false|none|null|undefined|enabled|disabled|required|default|localhost|postgres(ql)?"
     r"|mysql|redis|guest|admin|root|user|minio(admin)?|(dev|test)(elopment|ing)?|local|production|staging"
@@ -33,6 +37,7 @@ _COMMON = re.compile(
 )
 _ADDRESS = re.compile(r"([\w.+-]+@)?([a-z0-9-]+\.)+([a-z]+|\d+)(:\d+)?|[a-z-]+:\d+")
 _PATH = re.compile(r"(~|\.\.?)?/.*|[\w.-]+(/[\w.-]+)*\.[a-z]{2,5}")
+_DOTTED_NAME = re.compile(r"[A-Za-z_]+([./:]+[A-Za-z_]+)+")  # a class, a module or a time zone
 _URL = re.compile(r"[a-zA-Z][\w+.:-]{0,30}://(?:([^\s/:@]*)(?::(\S*))?@)?[^\s/?#]*(\S*)")
 # As in .npmrc, .pypirc, TOML, YAML, properties and source code; and as in .netrc.
 _ASSIGNMENT = re.compile(
@@ -144,7 +149,7 @@ def _is_secret(name: str, value: str, *, doubt: bool) -> bool:
     name = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
     if len(value) < _SHORTEST or (len(value) < 40 and _COMMON.fullmatch(value)):
         return False
-    is_plain = _PLAIN_NAME.search(name)
+    is_plain = _PLAIN_NAME.search(name) and not _PASSWORD_OF.search(name)
     if _SECRET_NAME.search(name) and not is_plain:
         is_path = _PATH.fullmatch(value) and not (re.fullmatch(r"[\w+/=]+", value) and is_random(value))
         return not (is_path and re.search(r"/|\.(json|pem|key)$", value))
@@ -152,7 +157,7 @@ def _is_secret(name: str, value: str, *, doubt: bool) -> bool:
         return False
     is_mixed = re.search(r"\d", value) and re.search(r"[^\W\d_]", value)
     is_long = len(value) >= (12 if is_mixed else 20) and re.search(r"[^\W\d_]{2}", value) and "," not in value
-    return _is_token(value) or bool(doubt and is_long and not is_plain)
+    return _is_token(value) or bool(doubt and is_long and not is_plain and not _DOTTED_NAME.fullmatch(value))
 
 
 def _is_token(text: str) -> bool:

@@ -38,6 +38,16 @@ SSH_AUTH_SOCK=/tmp/ssh-XXq7Rv2m/agent.123
 MAIL_FROM=orders2024@example.com
 TZ=America/Los_Angeles
 LANG=en_US.UTF-8
+AUTH_DRIVER=session
+AUTH_SCOPE="openid profile email"
+PASSWORD_HASHER=bcrypt
+ACCESS_TOKEN_EXPIRE_MINUTES=525600
+TOKEN_LIMIT=128000
+SORT_KEY=created_at
+FLASK_APP=shop.application:create_app
+APP_SETTINGS=config.DevelopmentConfig
+KAFKA_TOPIC=shop.orders.created.v1
+DB_COLLATION=utf8mb4_unicode_ci
 GREETING="Welcome to the shop of 2027"
 """
 
@@ -59,6 +69,8 @@ def test_short_and_common_values_are_no_secrets():
     [
         (".env", f"export ANYTHING='{VALUE}' # ours", VALUE),
         (".env", "CANARY=canary-value-12345", "canary-value-12345"),
+        (".env", "PASSWORD_DB=hunter2", "hunter2"),
+        (".env", f"AUTH_METHOD={VALUE}", VALUE),
         (".env.local", "DB_PASSWORD=hunter2", "hunter2"),
         (".env", 'PASSPHRASE="correct horse battery"', "correct horse battery"),
         (".env", f'BROKEN="{VALUE}\nOTHER=1', VALUE),
