@@ -118,10 +118,11 @@ class _Reporter:
         project, run_folder = self.project, _folder(self.project)
         variables = project.home.environment() | identity_variables(project, run_folder, NAME, NAME)
         folder = self._trusted_folder(client, team, agent_environment(variables))
-        facts = self.page.render(None)
+        facts, working = self.page.render(None), kind_for(team).trusted_folder(project)
         values = {
             "project": project.id,
-            "folder": project.config().path,
+            "folder": working if working.is_dir() else project.config().path,
+            "confined": team.confined,
             "harness": project.folder,
             "page": project.reports_folder / f"{self.page.day}.md",
             "facts": fenced(facts[:FACTS_CHARACTERS]),
