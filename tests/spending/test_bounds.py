@@ -14,6 +14,7 @@ from perpetuum.run.rules.commands import Report
 from perpetuum.run.spending.story_bound import story_bound
 from tests.run.puppets import WAIT, PuppetCrew, play
 from tests.shop import Shop
+from tests.web.rig import serving, words
 
 
 def runs_in_a_night(shop):
@@ -70,6 +71,8 @@ def test_a_story_that_has_spent_its_bound_waits_with_one_question_and_an_answer_
 
     cli("answer", "shop", question.id, "Go on")
     assert "1101 of 2100" in cli("story", "show", "shop", id).stdout
+    with serving(shop.home) as board:
+        assert "1101 of 2100" in words(board, f"/projects/shop/stories/{id}")
     assert spending(shop, 900).outcome is Outcome.DONE and not shop.open_items
 
 

@@ -24,6 +24,7 @@ from perpetuum.i18n import N_
 from perpetuum.jobs.listing import ListedJob, listed_jobs
 from perpetuum.run.liveness import live_run
 from perpetuum.run.spending.prices import Cost
+from perpetuum.run.spending.story_bound import story_bound
 from perpetuum.web.columns import ORDER, Filter, read_columns
 from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
 from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
@@ -110,10 +111,15 @@ def show(project: Project, story: str) -> Response:
         ran=_checks_that_ran(result, verdicts) if earned else None,
         run_checks=_run_checks(project, found),
         spent=spent,
+        most=if_readable(partial(_most_tokens, story=found), project) if found.status.is_open else None,
         cost=if_readable(partial(_cost, story=found), project) if spent is not None else None,
         items=[item for item in read_items(project)[0] if concerns(item, found)],
         **_CHOICES,
     )
+
+
+def _most_tokens(project: Project, story: Story) -> int:
+    return story_bound(project, project.team(), story.id).most
 
 
 @routes.get("/new-story")
