@@ -34,7 +34,7 @@ def find_programs(path: str) -> Programs:
     if not node or not runtime or _packages(path):
         raise NoSandbox(
             f"`permissions: confined` needs {', '.join(missing_programs(path))}.",
-            "Run `perpetuum doctor --install`, which says what it will install and asks first.",
+            "Run `perpetuum install-sandbox`, which says what it will install and asks first.",
         )
     return Programs(node, runtime)
 
@@ -55,7 +55,7 @@ def install_commands(path: str) -> list[list[str]]:
             raise NoSandbox(
                 "`permissions: confined` needs Node {}.{} or later.".format(*OLDEST_NODE),
                 "Install it from nodejs.org or with a version manager, or put `micromamba` on PATH. "
-                "Then run `perpetuum doctor --install`.",
+                "Then run `perpetuum install-sandbox`.",
             )
         where = ("--prefix", str(prefix / "node"), "--override-channels", "--channel", "conda-forge")
         commands.append([conda, "create", "--yes", "--quiet", *where, "nodejs=22"])
@@ -89,7 +89,7 @@ def _system_commands(packages: list[str], path: str) -> list[list[str]]:
             return [*update, [*root, manager, *words, *packages]]
     raise NoSandbox(
         f"`permissions: confined` needs {', '.join(packages)}.",
-        "Have root install that with the machine's package manager, then run `perpetuum doctor --install`.",
+        "Have root install that with the machine's package manager, then run `perpetuum install-sandbox`.",
     )
 
 

@@ -47,7 +47,7 @@ def without(lacking, tmp_path, monkeypatch):
 
 def missing_part(scripted, tmp_path, monkeypatch):
     without("srt", tmp_path, monkeypatch)
-    return "needs .*sandbox-runtime", "perpetuum doctor --install"
+    return "needs .*sandbox-runtime", "perpetuum install-sandbox"
 
 
 def no_namespaces(scripted, tmp_path, monkeypatch):

@@ -88,9 +88,9 @@ def test_a_story_is_done_after_its_job_and_is_shown_without_the_parts(clients, c
     without("srt", tmp_path, monkeypatch)
     for command in (("status",), ("pending",), ("story", "list", "shop"), ("story", "show", "shop", waiting)):
         cli(*command)
-    assert "doctor --install" in cli("story", "diff", "shop", id, status=1).stderr
+    assert "install-sandbox" in cli("story", "diff", "shop", id, status=1).stderr
     with serving(shop.home, env=dict(os.environ)) as board:
         for page in ("/", "/projects/shop/", "/projects/shop/runs", "/projects/shop/team"):
             assert "shop" in words(board, page)
         for each in (id, waiting):
-            assert "doctor --install" in words(board, f"/projects/shop/stories/{each}")
+            assert "install-sandbox" in words(board, f"/projects/shop/stories/{each}")
