@@ -26,7 +26,7 @@ from perpetuum.run import alarms, requirements
 from perpetuum.run.activation import run_lock
 from perpetuum.run.requirements import FORMER_DEFAULTS, left_to_default
 from perpetuum.timers import current_manager
-from perpetuum.work.checks.rehearsal import Rehearsal, rehearse
+from perpetuum.work.checks.first_try import TryResult, try_settings
 from perpetuum.work.workspaces import kind_for
 
 Environment = Mapping[str, str]
@@ -93,14 +93,14 @@ def ready_new_project(project: Project, person: Person, *, propose: bool, try_ch
         team, environment = project.team(), _environment(project)
         if found := _foundation_problems(project, team, environment):
             return found
-        fitter, fitted, tried = Fitter(project, environment, person.say), team, Rehearsal()
+        fitter, fitted, tried = Fitter(project, environment, person.say), team, TryResult()
         if try_checks and propose:
             fitted = fitter.propose(team)
         elif try_checks and _has_something_to_try(team):
             fitted, tried = fitter.fit(team)
         save_differences(project, team, fitted)
         offer_trust(project, person, environment)
-        return [*_check_problems(project, tried), *requirements.trust_problems(project, fitted, environment)]
+        return [*_check_problems(project, tried), *requirements.missing_trust(project, fitted, environment)]
 
 
 @contextmanager
@@ -156,10 +156,10 @@ def _supply(project: Project, person: Person, yes: bool, *, propose: bool = Fals
         person.say("\n".join(["Recorded in team.md:", *(_listed(before, proposed) or ["  nothing"])]))
     team = project.team()  # It may also have gained its target.
     offer_trust(project, person, environment)
-    untrusted, tried = list(requirements.trust_problems(project, team, environment)), Rehearsal()
+    untrusted, tried = list(requirements.trust_problems(project, team, environment)), TryResult()
     if _has_something_to_try(team):
         person.say(f"Trying the checks of {project.id} in a fresh checkout{', confined' * team.confined}")
-        tried = rehearse(project, team, environment)
+        tried = try_settings(project, team, environment)
     folder = project.config().path
     if breaks := requirements.broken_by_defaults(folder, team, tried):
         network = ", with the network open for this once" * team.confined
@@ -172,7 +172,7 @@ def _supply(project: Project, person: Person, yes: bool, *, propose: bool = Fals
             if lines and consents("\n".join(["They need:", *lines, f"{warning}Record that in team.md?"])):
                 save_differences(project, team, fitted)
                 team = project.team()
-                tried = rehearse(project, team, environment)
+                tried = try_settings(project, team, environment)
     breaks = requirements.broken_by_defaults(folder, team, tried)
     requirements.note_try(project, team, breaks)
     jobs = [each for each in job_problems(project, team, environment["PATH"]) if each.key != NOTE]
@@ -193,7 +193,7 @@ def _has_something_to_try(team: Team) -> bool:
     return bool(team.checks or team.prepare) and (team.confined or kind_for(team).has_worktree)
 
 
-def _check_problems(project: Project, tried: Rehearsal) -> Iterator[Problem]:
+def _check_problems(project: Project, tried: TryResult) -> Iterator[Problem]:
     fix = f"Mend it, or change `checks`, `prepare`, `copy` or `allow` in {project.team_path}."
     if tried.refusal:
         yield Problem(tried.refusal, fix, project.id)

@@ -15,7 +15,7 @@ from perpetuum.problem import Problem
 from perpetuum.run.alarms import WORKSPACE
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import shield_path
-from perpetuum.work.checks.rehearsal import Rehearsal, rehearse
+from perpetuum.work.checks.first_try import TryResult, try_settings
 from perpetuum.work.workspaces import kind_for
 
 UPGRADE = "upgrade"  # the key of the escalation that names the command
@@ -111,10 +111,14 @@ def workspace_problems(project: Project, team: Team) -> list[Problem]:
 
 
 def trust_problems(project: Project, team: Team, environment: Environment) -> Iterator[Problem]:
+    """Yield those that hold a run. In the user's own folder, the launch meets the dialog and escalates it."""
+    if kind_for(team).has_worktree:
+        yield from missing_trust(project, team, environment)
+
+
+def missing_trust(project: Project, team: Team, environment: Environment) -> Iterator[Problem]:
     """Yield one for each client that would stop at its trust dialog. The launch names a missing one."""
     folder = kind_for(team).trusted_folder(project)
-    if not kind_for(team).has_worktree:
-        return
     for client in (CLIENTS[name] for name in clients_of(project.config(), team)):
         asks = client.find(environment["PATH"]) and not client.trusts(folder, environment)
         if asks and not client.damaged_settings(environment):
@@ -127,7 +131,7 @@ def trust_problems(project: Project, team: Team, environment: Environment) -> It
             yield Problem(problem, fix, project.id)
 
 
-def broken_by_defaults(folder: Path, team: Team, tried: Rehearsal) -> list[str]:
+def broken_by_defaults(folder: Path, team: Team, tried: TryResult) -> list[str]:
     """Return what fails for the sandbox or the fresh checkout. A Story may mend any other red check."""
     if tried.refusal or not tried.red:
         return [tried.refusal] if tried.refusal else []
@@ -160,7 +164,7 @@ def _first_try(project: Project, team: Team, environment: Environment) -> list[s
     last = project.load(_try_path(project), FirstTry, None)
     if last and (not last.breaks or last.tried == _tried(project, team)):
         return list(last.breaks)
-    tried = rehearse(project, team, environment) if team.checks or team.prepare else Rehearsal()
+    tried = try_settings(project, team, environment) if team.checks or team.prepare else TryResult()
     breaks = broken_by_defaults(project.config().path, team, tried)
     note_try(project, team, breaks)
     return breaks

@@ -36,7 +36,7 @@ def test_add_names_each_choice_that_a_folder_outside_git_and_a_bare_machine_need
     said = cli.refused(*ADD, folder)
     assert "--workspace folder" in said and "--permissions guarded" in said and not home.path.exists()
     assert "--workspace" not in cli.refused(*ADD, folder, "--workspace", "folder")
-    cli(*ADD, folder, *IN_FOLDER_FLAGS)
+    assert f"does not trust {folder}" in cli(*ADD, folder, *IN_FOLDER_FLAGS).stdout
     team = home.project("notes").team()
     assert (team.workspace, team.permissions, team.target) == ("folder", "guarded", None)
 

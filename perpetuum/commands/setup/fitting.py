@@ -11,7 +11,7 @@ from perpetuum.commands.setup.proposal import Toolchain, toolchains
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
-from perpetuum.work.checks.rehearsal import Rehearsal, rehearse
+from perpetuum.work.checks.first_try import TryResult, try_settings
 from perpetuum.work.checks.result import Check
 from perpetuum.work.workspaces import kind_for
 
@@ -35,7 +35,7 @@ class Fitter:
                 team = self._adopt(team, toolchain if may_prepare else replace(toolchain, prepare=()))
         return team
 
-    def fit(self, team: Team) -> tuple[Team, Rehearsal]:
+    def fit(self, team: Team) -> tuple[Team, TryResult]:
         """Return the settings with what their own checks need, and how the last try went."""
         team, tried = self._try(team)
         if tried.passed or team.prepare is not None or not kind_for(team).has_worktree:
@@ -75,10 +75,10 @@ class Fitter:
             return team
         return replace(learned, checks=(*team.checks, *kept))
 
-    def _try(self, team: Team) -> tuple[Team, Rehearsal]:
+    def _try(self, team: Team) -> tuple[Team, TryResult]:
         commands = ", ".join(f"`{command}`" for command in (*(team.prepare or ()), *team.checks))
         self.say(f"Trying {commands}{', confined but with the network open' * team.confined}")
-        tried = rehearse(self.project, team, self.environment, learning=True)
+        tried = try_settings(self.project, team, self.environment, learning=True)
         # A bare address may be a machine on the user's own network, so the sandbox has kept it closed.
         closed = tuple(host for host in tried.hosts if _ADDRESS.fullmatch(host) and not self.allows_addresses)
         if closed:

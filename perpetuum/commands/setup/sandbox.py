@@ -14,7 +14,7 @@ from perpetuum.health.doctor.sandbox import sandbox_problems
 from perpetuum.problem import Problem
 from perpetuum.sandbox.programs import install, install_commands, missing_programs
 from perpetuum.timers import current_manager
-from perpetuum.work.checks.rehearsal import rehearse
+from perpetuum.work.checks.first_try import try_settings
 
 Agrees = Callable[[str], bool]
 
@@ -48,7 +48,7 @@ def propose_hosts(project: Project, say: Callable[[str], None], agrees: Agrees) 
     if sandbox_problems(project, config, team, environment) or not (team.prepare or team.checks):
         return
     say("\nRunning `prepare` and the checks with the network open, to see which hosts they need.")
-    asked = rehearse(project, team, environment, learning=True).hosts
+    asked = try_settings(project, team, environment, learning=True).hosts
     if not asked:
         say("They need none.")
         return

@@ -15,8 +15,8 @@ from perpetuum.health.doctor.sandbox import hosts_problem
 from perpetuum.problem import Problem
 from perpetuum.run.liveness import live_run
 from perpetuum.work.checks.borrowing import find_outside_use
+from perpetuum.work.checks.first_try import commit_to_try, run_once, watching_hosts
 from perpetuum.work.checks.proving import ChecksUsersCopy, Prover, refuse_users_copy
-from perpetuum.work.checks.rehearsal import commit_to_try, run_once, watching_hosts
 from perpetuum.work.checks.result import Check, Proof
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.workspaces import kind_for

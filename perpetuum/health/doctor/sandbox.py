@@ -13,7 +13,7 @@ from perpetuum.harness.team import Team, clients_of
 from perpetuum.problem import Problem
 from perpetuum.sandbox.advice import has_gpu, is_served
 from perpetuum.sandbox.building import allowed_paths
-from perpetuum.work.checks.rehearsal import HostWatch
+from perpetuum.work.checks.first_try import HostWatch
 
 
 def sandbox_problems(project: Project, config: Config, team: Team, environment: Environment) -> list[Problem]:

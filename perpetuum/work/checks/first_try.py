@@ -30,7 +30,7 @@ class HostWatch:
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class TryResult:
     """What came of one try of `prepare` and the checks."""
 
     checks: tuple[Check, ...] = ()  # or else the one command of `prepare` that failed
@@ -58,15 +58,15 @@ def watching_hosts(
         yield HostWatch(replace(runner, sandbox=policy), team, log)
 
 
-def rehearse(
+def try_settings(
     project: Project, team: Team, environment: Mapping[str, str], *, learning: bool = False
-) -> Rehearsal:
+) -> TryResult:
     """Try those settings, which need not be the saved ones, in a fresh checkout. Outside git, in place."""
     with watching_hosts(project, team, environment, learning=learning) as watch:
         try:
-            return Rehearsal(run_once(project, watch), tuple(watch.hosts))
+            return TryResult(run_once(project, watch), tuple(watch.hosts))
         except ChecksUsersCopy as error:
-            return Rehearsal(hosts=tuple(watch.hosts), refusal=str(error))
+            return TryResult(hosts=tuple(watch.hosts), refusal=str(error))
 
 
 def commit_to_try(checkout: Repository, team: Team) -> str | None:
