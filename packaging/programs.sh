@@ -5,6 +5,7 @@
 # LINK:PROGRAM:PACKAGE. Only the links go on PATH, so the newest tmux does not hide the machine's own.
 PROGRAMS='
     actionlint:actionlint:actionlint>=1.7
+    git-newest:git:git>=2.46
     gitea:gitea:gitea>=1.25
     ntfy:ntfy:ntfy>=2.21
     tmux-newest:tmux:tmux>=3.6a

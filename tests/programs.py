@@ -14,8 +14,8 @@ def program(name):
     return Path(found).resolve()
 
 
-def use_newest_tmux(tmp_path, monkeypatch):
-    """For the rest of the test, `tmux` is the newest release that conda-forge has, not Debian's."""
-    (folder := tmp_path / "newest-tmux").mkdir()
-    (folder / "tmux").symlink_to(program("tmux-newest"))
+def use_newest(name, tmp_path, monkeypatch):
+    """For the rest of the test, `tmux` or `git` is the newest release that conda-forge has, not Debian's."""
+    (folder := tmp_path / f"newest-{name}").mkdir()
+    (folder / name).symlink_to(program(f"{name}-newest"))
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)

@@ -1,7 +1,6 @@
 """Fetching from the forge and pushing to it. Nothing here forces a push, or moves a branch of the user's."""
 
 import re
-from base64 import b64encode
 from contextlib import suppress
 
 from perpetuum.errors import PerpetuumError, Refused
@@ -18,6 +17,9 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import read_record
 
 _FETCHED = "refs/perpetuum-origin/"
+_HELPER = (
+    """!f() { test "$1" != get || printf 'username=x-access-token\\npassword=%s\\n' "$FORGE_TOKEN"; }; f"""
+)
 
 
 def fetched_ref(branch: str) -> str:
@@ -52,6 +54,13 @@ def require_base(folder: Repository, address: ForgeAddress, base: str) -> None:
     ref = f"refs/heads/{base or default_branch(folder, address)}"
     if base and not _online(folder, address, "ls-remote", address.remote, ref):
         raise _no_base(address, base)
+
+
+def require_push(folder: Repository, address: ForgeAddress) -> None:
+    """Refuse unless the forge lets git begin a push. The pattern matches no ref, so nothing is sent."""
+    _online(
+        folder, address, "push", "--dry-run", address.remote, "refs/perpetuum-none/*:refs/perpetuum-none/*"
+    )
 
 
 def fetch_base(folder: Repository, address: ForgeAddress, named: str, others: set[str]) -> set[str]:
@@ -150,7 +159,8 @@ def conflicts(folder: Repository, base: str, head: str) -> str:
     try:
         folder.git("merge-tree", "--write-tree", "--name-only", f"refs/heads/{MIRROR}{base}", head)
     except GitFailed as fault:
-        if not (lines := [line for line in str(fault).splitlines() if line.startswith("CONFLICT")]):
+        lines = [line for line in fault.printed.splitlines() if line.startswith("CONFLICT")]
+        if fault.status != 1 or not lines:
             raise
         return "\n".join(lines)
     return ""
@@ -194,17 +204,17 @@ def _learn_base(folder: Repository, address: ForgeAddress) -> str:
 
 def _online(folder: Repository, address: ForgeAddress, *words: str) -> str:
     """The token is in this one command's environment, and is sent to the forge's address alone."""
-    settings = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "30"}
+    settings = [("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "30")]
     if address.token:
-        login = b64encode(f"x-access-token:{address.token}".encode()).decode()
-        settings[f"http.{address.url}/.extraHeader"] = f"Authorization: Basic {login}"
-        settings[f"credential.{address.url}.helper"] = ""
+        # Not as a header, which git-lfs would send beside the forge's own. The empty helper drops the user's.
+        settings += [(f"credential.{address.url}.helper", each) for each in ("", _HELPER)]
     variables = {**address.routing, "GIT_CONFIG_COUNT": str(len(settings)), "GIT_ASKPASS": ""}
-    for number, (key, value) in enumerate(settings.items()):
+    variables["FORGE_TOKEN"] = address.token
+    for number, (key, value) in enumerate(settings):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     try:
         return folder.git(*words, variables=variables)
     except GitFailed as fault:
-        if "could not read Username" in str(fault):
+        if re.search("could not read Username|Authentication failed|returned error: 403", str(fault)):
             raise GitFailed(f"{address.url} refuses the token {address.variable} for git.") from None
         raise

@@ -1,18 +1,18 @@
 """Following an open pull request: its end, its reviews, its CI and its conflicts."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
 from perpetuum.forge import MIRROR, branches
-from perpetuum.forge.ledger import PullEntry, PullState
-from perpetuum.forge.sending_back import send_back, stuck_key
-from perpetuum.forge.server import CiCheck, PullRequest, Remark
+from perpetuum.forge.ci import ci_failures
+from perpetuum.forge.issues import issue_number
+from perpetuum.forge.ledger import PullState
+from perpetuum.forge.sending_back import send_back, stuck_key, take_back
+from perpetuum.forge.server import PullRequest, Remark
 from perpetuum.forge.visit import Visit
-from perpetuum.forge.web_api import ForgeDown, ForgeFault
+from perpetuum.forge.web_api import ForgeFault
 from perpetuum.formats.markdown import printable
-from perpetuum.formats.text import abridged, fenced
+from perpetuum.formats.text import fenced
 from perpetuum.harness.desk.actions import recover
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.record import StoryRecord, change_record, read_record
@@ -22,12 +22,13 @@ from perpetuum.harness.stories.store import change_story, find_story
 from perpetuum.harness.stories.story import Section, Status
 from perpetuum.i18n import N_
 
-_LOG_LINES, _LOG_SIZE, _HUNK_LINES = 60, 6000, 6
+_HUNK_LINES = 6
 
 
 def settle(visit: Visit, id: str, pull: PullRequest) -> None:
     """The base has been fetched since the pull request ended, so the next Story starts from the merge."""
     project, entry = visit.project, visit.ledger.pulls[id]
+    left_open = _close_issue(visit, id, pull) if pull.merged else ""
     with visit.changing():
         if (claim := read_claim(project)) and claim.story == id:
             return  # Its run ends first.
@@ -36,6 +37,11 @@ def settle(visit: Visit, id: str, pull: PullRequest) -> None:
         ended = N_("{url} was merged.") if pull.merged else N_("Cancelled: {url} was closed without a merge.")
         note, record = visit.gettext(ended, url=entry.url), read_record(project, id)
         recover(project, stuck_key(id), note)
+        for topic in list(entry.told):
+            take_back(visit, id, topic)
+        if left_open:
+            visit.note(id, left_open)
+            visit.lines.append(f"{id}: {left_open}")
         mark_seen(project, id)
         if (story := find_story(project, id)) and story.status.is_open and _human_wants_more(record):
             again = (
@@ -63,6 +69,19 @@ def settle(visit: Visit, id: str, pull: PullRequest) -> None:
         branches.drop_branches(project, id, taken)
 
 
+def _close_issue(visit: Visit, id: str, pull: PullRequest) -> str:
+    """`Closes #N` works only for a merge into the default branch. Return why the issue stays open, if so."""
+    number = issue_number(visit, story) if (story := find_story(visit.project, id)) else None
+    if not number or pull.base == branches.default_branch(visit.folder, visit.address):
+        return ""
+    try:
+        if visit.server.has_issue(number):
+            visit.server.close_issue(number)
+    except ForgeFault as fault:
+        return visit.gettext("Issue #{number} could not be closed: {cause}", number=number, cause=fault)
+    return ""
+
+
 def revive(visit: Visit, id: str) -> None:
     """A closed pull request is open again, so its Story is as it was before we cancelled it."""
     project, entry = visit.project, visit.ledger.pulls[id]
@@ -87,7 +106,7 @@ def follow(visit: Visit, id: str, changed: datetime | None) -> None:
     if changed:
         entry.stamp = None
         for remark in (*server.reviews(entry.number), *server.comments(entry.number)):
-            if remark.key in entry.seen or not (remark.text.strip() or remark.demands):
+            if remark.key in entry.seen or not remark.asks_for_work:
                 continue
             if server.is_writer(remark.author):
                 reasons[remark.key] = _told(visit, remark)
@@ -95,7 +114,7 @@ def follow(visit: Visit, id: str, changed: datetime | None) -> None:
                 entry.seen.append(remark.key)
     faults = len(visit.faults)
     with visit.step():  # A token that may not read CI must not hide the reviews.
-        reasons |= _failures(visit, entry)
+        reasons |= ci_failures(visit, id)
     entry.conflicts = bool(said := branches.conflicts(visit.folder, entry.base, entry.head))
     if said and (key := f"conflict:{entry.head}") not in entry.seen:
         words = visit.gettext(
@@ -116,28 +135,6 @@ def _human_wants_more(record: StoryRecord) -> bool:
     """Whether they have reopened the Story themselves, which the end of its pull request does not undo."""
     unanswered = (each for each in record.sent_back if each.results == len(record.results))
     return record.undone is not None or any(not each.by_forge for each in unanswered)
-
-
-def _failures(visit: Visit, entry: PullEntry) -> Iterator[tuple[str, str]]:
-    checks = visit.server.checks(entry.head)
-    states = {check.state for check in checks}
-    entry.ci = next((state for state in ("red", "running", "green") if state in states), "")
-    for check in checks:
-        if check.state == "red" and (key := f"ci:{entry.head}:{check.name}") not in entry.seen:
-            said = "\n".join(
-                filter(None, (check.name, check.url, abridged(check.text, 3000), _log(visit, check)))
-            )
-            lead = visit.gettext("A CI check failed on {commit}:", commit=entry.head[:10])
-            yield key, f"{lead}\n{fenced(printable(said))}"
-
-
-def _log(visit: Visit, check: CiCheck) -> str:
-    """Its end. GitHub goes on with its own tidying after the last error, which is of no use."""
-    with suppress(ForgeFault, ForgeDown):
-        lines = visit.server.log(check).splitlines()
-        end = max((number + 1 for number, line in enumerate(lines) if "##[error]" in line), default=None)
-        return "\n".join(lines[:end][-_LOG_LINES:])[-_LOG_SIZE:]
-    return ""
 
 
 def _told(visit: Visit, remark: Remark) -> str:

@@ -19,6 +19,7 @@ from perpetuum.forge.server import (
     Remark,
     login_of,
     pull_from,
+    status_check,
 )
 from perpetuum.forge.web_api import ForgeDown, ForgeFault
 
@@ -92,27 +93,40 @@ class Gitea(ForgeServer):
         for review in self._numbered(f"pulls/{number}/reviews"):
             if review["state"] in ("PENDING", "REQUEST_REVIEW") or review.get("dismissed"):
                 continue
-            if review["state"] != "APPROVED":
-                demands = review["state"] == "REQUEST_CHANGES"
-                yield Remark(f"review:{review['id']}", login_of(review), review["body"], demands=demands)
+            yield Remark(
+                f"review:{review['id']}",
+                login_of(review),
+                review["body"],
+                demands=review["state"] == "REQUEST_CHANGES",
+                has_lines=bool(review["comments_count"]) and review["state"] != "APPROVED",
+            )
             path = f"pulls/{number}/reviews/{review['id']}/comments"
             for each in self.api.each(path) if review["comments_count"] else ():
                 where = f"{each['path']}:{each['position'] or each['original_position']}"
                 yield Remark(f"line:{each['id']}", login_of(each), each["body"], where, each["diff_hunk"])
 
     def checks(self, commit: str) -> list[CiCheck]:
-        return list(self.statuses(commit, "status"))
+        return [
+            status_check(each, each["status"])
+            for each in self._numbered(f"commits/{commit}/status", "statuses")
+        ]
 
     def log(self, check: CiCheck) -> str:
         """A status of Gitea Actions links to the run and to the job's place in it."""
         if not (found := re.search(r"/actions/runs/\d+/jobs/\d+$", check.url)):
             return ""
+        with suppress(ForgeFault):  # Only an owner may list jobs, and the link's numbers are not their ids.
+            for job in self._numbered("actions/jobs", "jobs", status="failure"):
+                if job["html_url"].endswith(found[0]):
+                    return self.api.tail(f"actions/jobs/{job['id']}/logs")
+        # The web pages ignore a token, so this serves only for a public repository.
         return self.api.tail(f"{self.api.address.page}{found[0]}/logs")
 
-    def _numbered(self, path: str) -> Iterator[Any]:
+    def _numbered(self, path: str, within: str = "", **query: object) -> Iterator[Any]:
         """These lists send no `Link`, and a page may be short because of what was filtered out of it."""
         before = None
         for page in count(1):
-            if not (items := self.api.get(path, page=page, limit=_PAGE)) or items == before:
+            body = self.api.get(path, page=page, limit=_PAGE, **query)
+            if not (items := body[within] if within else body) or items == before:
                 return
             yield from (before := items)

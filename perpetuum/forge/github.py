@@ -16,10 +16,14 @@ from perpetuum.forge.server import (
     Remark,
     login_of,
     pull_from,
+    status_check,
 )
 from perpetuum.forge.web_api import ForgeFault, WebApi
 
-_RED = ("failure", "timed_out", "startup_failure")
+_STATES = {
+    **dict.fromkeys(("success", "neutral", "skipped"), "green"),
+    **dict.fromkeys(("failure", "timed_out", "startup_failure"), "red"),
+}
 _EDITED = """query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) { issue(number: $number) { lastEditedAt } } }"""
 
@@ -38,8 +42,10 @@ class GitHub(ForgeServer):
             except ForgeFault as fault:
                 if fault.status != 404:
                     raise
-                permission = "none"
-            self._writers[login] = permission in ("admin", "write")
+                permission = None
+            # A bot has no permission of its own, and `Copilot` is not even a user.
+            named_bot = login.lower() in self.only and (not permission or login.endswith("[bot]"))
+            self._writers[login] = named_bot or permission in ("admin", "write")
         return self._writers[login]
 
     def labelling(self, number: int, label: str) -> Labelling | None:
@@ -57,8 +63,8 @@ class GitHub(ForgeServer):
         owner, name = address.repo.split("/")
         with suppress(ForgeFault, KeyError, TypeError):
             variables = {"owner": owner, "name": name, "number": number}
-            answer = self.api.post(
-                f"{address.api.removesuffix('/v3')}/graphql", query=_EDITED, variables=variables
+            answer = self.api.write(
+                "POST", f"{address.api.removesuffix('/v3')}/graphql", query=_EDITED, variables=variables
             )
             edited = answer["data"]["repository"]["issue"]["lastEditedAt"]
             return datetime.fromisoformat(edited) if edited else NEVER
@@ -69,38 +75,79 @@ class GitHub(ForgeServer):
         return next(map(pull_from, self.api.each("pulls", head=head, state="all")), None)
 
     def reviews(self, number: int) -> Iterator[Remark]:
-        void = set()
-        for review in self.api.each(f"pulls/{number}/reviews", **self.page_size):
-            if review["state"] in ("PENDING", "DISMISSED"):
+        reviews = list(self.api.each(f"pulls/{number}/reviews", **self.page_size))
+        lines = list(self.api.each(f"pulls/{number}/comments", **self.page_size))
+        with_lines, void = {each.get("pull_request_review_id") for each in lines}, set()
+        approved = {
+            login_of(each): place for place, each in enumerate(reviews) if each["state"] == "APPROVED"
+        }
+        for place, review in enumerate(reviews):
+            demands = review["state"] == "CHANGES_REQUESTED"
+            if review["state"] in ("PENDING", "DISMISSED") or (
+                demands and approved.get(login_of(review), 0) > place
+            ):
                 void.add(review["id"])
-            elif review["state"] != "APPROVED":
-                demands = review["state"] == "CHANGES_REQUESTED"
+            else:
                 yield Remark(
-                    f"review:{review['id']}", login_of(review), review["body"] or "", demands=demands
+                    f"review:{review['id']}",
+                    login_of(review),
+                    review["body"] or "",
+                    demands=demands,
+                    has_lines=review["id"] in with_lines and review["state"] != "APPROVED",
                 )
-        for each in self.api.each(f"pulls/{number}/comments", **self.page_size):
+        for each in lines:
             if each.get("pull_request_review_id") not in void:
                 line = each.get("line") or each.get("original_line")
                 where = f"{each['path']}:{line}" if line else each["path"]
                 yield Remark(f"line:{each['id']}", login_of(each), each["body"], where, each["diff_hunk"])
 
     def checks(self, commit: str) -> list[CiCheck]:
+        """Return the newest run of each check. A new run of a workflow leaves the old one's listed."""
+        listed = self._if_allowed(f"commits/{commit}/check-runs", "check_runs")
+        runs = self._if_allowed("actions/runs", "workflow_runs", head_sha=commit)
+        if listed is None and runs is None:
+            raise ForgeFault(
+                f"The token {self.api.address.variable} may not read Actions, so CI is unknown.", 403
+            )
+        runs = sorted(runs or (), key=lambda run: run["id"])
+        suites = {run.get("check_suite_id", 0) for run in runs}
+        listed = sorted(listed or (), key=lambda check: check["id"])
+        found: dict[int, CiCheck] = {}
+        jobless = []
+        for run in {(run["workflow_id"], run["event"]): run for run in runs}.values():
+            jobs = [check for check in listed if _suite(check) == run.get("check_suite_id", 0)]
+            jobs = jobs or list(self.api.each(f"actions/runs/{run['id']}/jobs", "jobs", **self.page_size))
+            found |= {job["id"]: _check(job, True) for job in {job["name"]: job for job in jobs}.values()}
+            if not jobs:
+                jobless.append(replace(_check(run, False), jobless=True))
+        others = {(_app(check), check["name"]): check for check in listed if _suite(check) not in suites}
+        found |= {check["id"]: _check(check, app == "github-actions") for (app, _), check in others.items()}
+        statuses = self.api.each(f"commits/{commit}/status", "statuses", **self.page_size)
+        return [*(status_check(each, each["state"]) for each in statuses), *found.values(), *jobless]
+
+    def _if_allowed(self, path: str, within: str, **query: object) -> list[Any] | None:
+        """Return None if the token may not read it, as a fine-grained one may not read check runs."""
         try:
-            found = self.api.each(f"commits/{commit}/check-runs", "check_runs", **self.page_size)
-            runs = [_check(run, (run.get("app") or {}).get("slug") == "github-actions") for run in found]
+            return list(self.api.each(path, within, **query, **self.page_size))
         except ForgeFault as fault:
-            if fault.status != 403:  # as for a fine-grained token
+            if fault.status not in (403, 404):  # 404: Enterprise, with Actions off
                 raise
-            runs = [
-                _check(job, True)
-                for run in self.api.each("actions/runs", "workflow_runs", head_sha=commit, **self.page_size)
-                for job in self.api.each(f"actions/runs/{run['id']}/jobs", "jobs", **self.page_size)
-            ]
-        return [*self.statuses(commit, "state"), *runs]
+            return None
+
+
+def _suite(check: Any) -> int | None:
+    return (check.get("check_suite") or {}).get("id")
+
+
+def _app(check: Any) -> str | None:
+    return (check.get("app") or {}).get("slug")
 
 
 def _check(run: Any, is_job: bool) -> CiCheck:
-    state = "red" if run["conclusion"] in _RED else "green" if run["status"] == "completed" else "running"
+    ended = run["conclusion"] or run["status"] in ("completed", "action_required")
+    state = _STATES.get(run["conclusion"], "stopped") if ended else "running"
     output = run.get("output") or {}
     text = "\n".join(filter(None, (output.get(part) for part in ("title", "summary", "text"))))
-    return CiCheck(run["name"], state, text, run.get("html_url") or "", run["id"] if is_job else 0)
+    return CiCheck(
+        run.get("name") or run["path"], state, text, run.get("html_url") or "", run["id"] if is_job else 0
+    )

@@ -34,13 +34,40 @@ def take_issues(visit: Visit, issues: Sequence[Issue]) -> None:
         with visit.step():
             if not wanted:
                 if entry:
-                    _withdraw(visit, issue, entry)
+                    _withdraw(visit, str(issue.number), entry)
             elif not entry or ((not entry.story or entry.withdrawn) and entry.stamp != issue.updated_at):
                 _consider(visit, issue, entry or IssueEntry(issue.url), sources())
 
 
+def withdraw_gone(visit: Visit) -> None:
+    """An issue that was deleted or moved is in no list of changes. It counts as closed."""
+    if not (entries := {n: e for n, e in visit.ledger.issues.items() if not (e.withdrawn or e.gone)}):
+        return
+    unfinished = {
+        each.id for each in load_backlog(visit.project, bodies=False).stories if each.status.is_open
+    }
+    entries = {
+        number: entry for number, entry in entries.items() if entry.doubted or entry.story in unfinished
+    }
+    listed = (
+        {str(issue.number) for issue in visit.server.issues(visit.settings.label, None)} if entries else ()
+    )
+    for number, entry in entries.items():
+        if number not in listed and not visit.server.has_issue(int(number)):
+            with visit.changing():
+                entry.gone = True
+                if entry.story:
+                    note = visit.gettext("{url} was deleted, or moved to another repository.", url=entry.url)
+                    visit.note(entry.story, note)
+                    visit.lines.append(f"{entry.story}: {note}")
+                _withdraw(visit, number, entry)
+
+
 def issue_number(visit: Visit, story: Story) -> int | None:
-    """Of the issue of this repository that the Story came from."""
+    """Return the number of the issue of this repository that the Story came from."""
+    for number, entry in visit.ledger.issues.items():
+        if entry.story == story.id:
+            return None if entry.gone else int(number)
     found = re.fullmatch(rf"(?i)http.*/{re.escape(visit.address.repo)}/issues/(\d+)", link_of(story, SOURCE))
     return int(found[1]) if found else None
 
@@ -140,10 +167,10 @@ def _make_story(
     entry.withdrawn = False
 
 
-def _withdraw(visit: Visit, issue: Issue, entry: IssueEntry) -> None:
+def _withdraw(visit: Visit, number: str, entry: IssueEntry) -> None:
     with visit.changing():
         if not entry.story:
-            del visit.ledger.issues[str(issue.number)]
+            del visit.ledger.issues[number]
             return
         story, record = find_story(visit.project, entry.story), read_record(visit.project, entry.story)
         begun = record.workplace or record.results
@@ -151,9 +178,9 @@ def _withdraw(visit: Visit, issue: Issue, entry: IssueEntry) -> None:
         if story and story.status in (Status.READY, Status.CANDIDATE) and not begun:
             visit.note(
                 story.id,
-                visit.gettext("Cancelled: {url} was closed, or lost its label.", url=issue.url),
+                visit.gettext("Cancelled: {url} was closed, or lost its label.", url=entry.url),
                 Section.DECISIONS,
                 status=Status.CANCELLED,
             )
             entry.withdrawn, entry.stamp = True, None
-            visit.lines.append(f"{story.id}: cancelled, as {issue.url} was closed or lost its label")
+            visit.lines.append(f"{story.id}: cancelled, as {entry.url} was closed or lost its label")

@@ -27,13 +27,16 @@ class PullEntry:
     url: str = ""
     results: int = 0  # how many of the Story's results have been dealt with
     head: str = ""
-    ci: str = ""  # green, red or running; empty if nothing reports
+    ci: str = ""  # green, red, running or stopped; empty if nothing reports
     stamp: datetime | None = None  # its last change, once its comments up to then are dealt with
     seen: list[str] = field(default_factory=list)
     rounds: int = 0
     stuck: bool = False  # `max_rounds` is used up, and the human has been told
     conflicts: bool = False  # with its base
     cancelled: bool = False  # we cancelled its Story when it was closed
+    causes: list[str] = field(default_factory=list)  # of `seen`, those that last sent its Story back
+    excused: dict[str, str] = field(default_factory=dict)  # failed checks that are not the Story's, and why
+    told: dict[str, str] = field(default_factory=dict)  # what the human knows of `ci` and `push`
 
     @property
     def is_settled(self) -> bool:
@@ -51,6 +54,7 @@ class IssueEntry:
     stamp: datetime | None = None
     withdrawn: bool = False  # we cancelled its Story
     doubted: bool = False  # a stranger may have changed its text after it was labelled
+    gone: bool = False  # deleted, or moved to another repository
 
 
 @dataclass

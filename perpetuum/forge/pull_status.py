@@ -17,6 +17,8 @@ _STATES = {
     "green": N_("waits for review, CI passed"),
     "running": N_("waits for review, CI is running"),
     "red": N_("CI failed"),
+    "stopped": N_("CI ended without a verdict"),
+    "refused": N_("the forge refuses its branch"),
     "conflict": N_("conflicts with its base"),
     "reworking": N_("sent back to the team"),
     "stuck": N_("out of rounds"),
@@ -108,7 +110,7 @@ def _status(project: Project, story: Story, entry: PullEntry) -> PullStatus:
     elif entry.stuck:
         state = "stuck"
     elif _is_unsent(project, story, entry):
-        state = "unsent"
+        state = "refused" if "push" in entry.told else "unsent"
     elif entry.conflicts:
         state = "conflict"
     else:

@@ -21,7 +21,8 @@ def exchange_questions(visit: Visit) -> None:
         stories = (find_story(visit.project, id) for id in item.stories if item.kind is ItemKind.QUESTION)
         if number := next(filter(None, (issue_number(visit, story) for story in stories if story)), None):
             with visit.step():
-                _exchange(visit, item, number)
+                if visit.server.has_issue(number):
+                    _exchange(visit, item, number)
 
 
 def _exchange(visit: Visit, item: Item, number: int) -> None:

@@ -1,14 +1,16 @@
 """What we ask of a forge, in the part that GitHub and Gitea answer alike."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from perpetuum.forge.web_api import WebApi
+from perpetuum.forge.web_api import ForgeFault, WebApi
 
 NEVER = datetime.min.replace(tzinfo=UTC)
+COMMAND = re.compile(r"\s*/perpetuum(?![\w/-])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class PullRequest:
     head: str
     updated_at: datetime
     base: str
+    body: str
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,24 @@ class Remark:
     where: str = ""
     lines: str = ""  # the part of the diff that it is about
     demands: bool = False  # a request for changes, which needs no text
+    has_lines: bool = False  # a review with comments on lines
+
+    @property
+    def asks_for_work(self) -> bool:
+        """Whether it sends a Story back. Anything else is talk between people."""
+        return self.demands or bool(
+            self.text.strip() and (self.where or self.has_lines or COMMAND.match(self.text))
+        )
 
 
 @dataclass(frozen=True)
 class CiCheck:
     name: str
-    state: str  # green, red or running
+    state: str  # green, red, running, or stopped: it ended with no verdict, as when cancelled
     text: str = ""
     url: str = ""
     job: int = 0  # whose log can be fetched
+    jobless: bool = False  # a workflow that failed before any job began
 
 
 class ForgeServer(ABC):
@@ -94,13 +106,34 @@ class ForgeServer(ABC):
 
     @abstractmethod
     def reviews(self, number: int) -> Iterator[Remark]:
-        """With the comments on lines. An approval's own text asks for nothing, and is left out."""
+        """Return the reviews that stand, with their comments on lines."""
 
     @abstractmethod
     def checks(self, commit: str) -> list[CiCheck]: ...
 
     def log(self, check: CiCheck) -> str:
         return self.api.tail(f"actions/jobs/{check.job}/logs") if check.job else ""
+
+    def full_name(self) -> str:
+        """Return the repository's `owner/name` of today. The forge answers to earlier ones too."""
+        return str(self.api.get("")["full_name"])
+
+    def has_issue(self, number: int) -> bool:
+        """Say whether it is still here, and neither deleted nor moved to another repository."""
+        try:
+            place = re.search(r"([^/]+/[^/]+)/issues/\d+$", self.api.get(f"issues/{number}")["html_url"])
+        except ForgeFault as fault:
+            if fault.status not in (404, 410):
+                raise
+            return False
+        repo = place[1].lower() if place else ""
+        return repo in ("", self.api.address.repo.lower()) or repo == self.full_name().lower()
+
+    def close_issue(self, number: int) -> None:
+        self.api.write("PATCH", f"issues/{number}", state="closed")
+
+    def describe_pull(self, number: int, body: str) -> None:
+        self.api.write("PATCH", f"pulls/{number}", body=body)
 
     def may_push(self) -> bool:
         return bool(self.api.get("").get("permissions", {}).get("push", True))
@@ -117,7 +150,7 @@ class ForgeServer(ABC):
         return pull_from(self.api.get(f"pulls/{number}"))
 
     def open_pull(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        return pull_from(self.api.post("pulls", head=branch, base=base, title=title, body=body))
+        return pull_from(self.api.write("POST", "pulls", head=branch, base=base, title=title, body=body))
 
     def comments(self, number: int) -> list[Remark]:
         """Oldest first."""
@@ -125,13 +158,16 @@ class ForgeServer(ABC):
         return [Remark(f"comment:{each['id']}", login_of(each), each.get("body") or "") for each in found]
 
     def comment(self, number: int, text: str) -> None:
-        self.api.post(f"issues/{number}/comments", body=text)
+        self.api.write("POST", f"issues/{number}/comments", body=text)
 
-    def statuses(self, commit: str, key: str) -> Iterator[CiCheck]:
-        states = {"failure": "red", "error": "red", "pending": "running"}
-        for each in self.api.each(f"commits/{commit}/status", "statuses", **self.page_size):
-            state = states.get(each[key], "green")
-            yield CiCheck(each["context"], state, each.get("description") or "", each.get("target_url") or "")
+
+def status_check(item: Any, state: str) -> CiCheck:
+    """Return a commit's status as a check. `error` is a fault of the CI itself, and no verdict."""
+    text = item.get("description") or ""
+    states = {"success": "green", "skipped": "green", "failure": "red", "pending": "running"}
+    cancelled = text == "Has been cancelled"  # Gitea Actions calls that a failure.
+    state = "stopped" if cancelled else states.get(state, "stopped")
+    return CiCheck(item["context"], state, text, item.get("target_url") or "")
 
 
 def login_of(item: Any, key: str = "user") -> str:
@@ -149,6 +185,7 @@ def pull_from(item: Any) -> PullRequest:
         item["head"]["sha"],
         datetime.fromisoformat(changed),
         item["base"]["ref"],
+        item.get("body") or "",
     )
 
 

@@ -12,13 +12,13 @@ from perpetuum.forge.address import ForgeAddress, locate, secrets_path
 from perpetuum.forge.following import follow, revive, settle
 from perpetuum.forge.gitea import Gitea
 from perpetuum.forge.github import GitHub
-from perpetuum.forge.issues import take_issues
+from perpetuum.forge.issues import take_issues, withdraw_gone
 from perpetuum.forge.ledger import ForgeLedger, Outage, PullState, read_ledger, write_ledger
 from perpetuum.forge.publishing import publish, unpublished
 from perpetuum.forge.questions import exchange_questions
 from perpetuum.forge.server import ForgeServer, Issue
 from perpetuum.forge.visit import Visit
-from perpetuum.forge.web_api import ForgeDown, KeptPage, WebApi
+from perpetuum.forge.web_api import ForgeDown, ForgeFault, KeptPage, WebApi
 from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import escalate, recover
 from perpetuum.harness.desk.items import Ask
@@ -74,7 +74,8 @@ def _visit(project: Project, settings: ForgeSettings, lines: list[str], faults: 
     kept = stored_or(pages, dict[str, KeptPage], dict[str, KeptPage]())
     server, ledger = connect(project, address, kept), read_ledger(project)
     if ledger.place.split("/")[-2:] != address.repo.lower().split("/"):  # Numbers mean nothing elsewhere.
-        ledger = ForgeLedger(address.page.lower(), outage=ledger.outage)
+        ledger = ledger if _was_renamed(server, ledger.place) else ForgeLedger(outage=ledger.outage)
+        ledger.place = address.page.lower()
     if ledger.label != settings.label:
         ledger.label, ledger.cursor = settings.label, None
     visit = Visit(
@@ -93,12 +94,26 @@ def _visit(project: Project, settings: ForgeSettings, lines: list[str], faults: 
         take_issues(visit, [each for each in changes if not each.is_pull])
         _note_changes(visit, changes)
         with visit.step():
+            withdraw_gone(visit)
+        with visit.step():
             _pull_requests(visit)
         if settings.questions:
             exchange_questions(visit)
         _save(visit)
         if server.api.used != kept:
             write_stored(pages, server.api.used)
+
+
+def _was_renamed(server: ForgeServer, place: str) -> bool:
+    """Say whether the forge leads from that earlier address to the repository of today."""
+    address = server.api.address
+    if not place.startswith(prefix := f"{address.url.lower()}/"):
+        return False
+    try:
+        found = server.api.get(f"{address.api}/repos/{place.removeprefix(prefix)}")
+    except ForgeFault:
+        return False
+    return bool(found.get("full_name", "").lower() == address.repo.lower())
 
 
 def _note_changes(visit: Visit, changes: Sequence[Issue]) -> None:

@@ -1,13 +1,16 @@
 """Requests to a forge: the token, pages, ETags, rate limits, and faults in words."""
 
+import os
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode, urljoin, urlsplit
 
 import requests
 
@@ -63,17 +66,27 @@ class WebApi:
         """The items of every page. `within` is the key of the list, where a page is an object."""
         url = first = self._url(path, query)
         for _ in range(_MOST_PAGES):
-            page = self._page(url)
-            yield from (page.body[within] if within else page.body) or ()
+            page = self.used.get(url) or self._kept.get(url)
+            # An ETag does not cover `Link`, so a full last page may have gained a next one unseen.
+            full = page and not page.following and len(_items(page, within)) == query.get("per_page")
+            page = self._page(url, anew=bool(full))
+            yield from _items(page, within)
             if not page.following:
                 return
             # Only the query is taken over, so that the token goes to no other address.
             url = f"{first.partition('?')[0]}?{urlsplit(page.following).query}"
         raise ForgeFault(f"{first} has over {_MOST_PAGES} pages.")
 
-    def post(self, path: str, **body: object) -> Any:
+    def write(self, method: str, path: str, /, **body: object) -> Any:
+        """`requests` would follow most redirects with a GET, and so only seem to have written."""
         body = {key: self._masked(each) if isinstance(each, str) else each for key, each in body.items()}
-        return self._json(self._send("POST", self._url(path, {}), json=body))
+        answer = self._send(method, url := self._url(path, {}), json=body, allow_redirects=False)
+        moved = urljoin(url, answer.headers.get("Location", ""))
+        if answer.status_code in (307, 308) and urlsplit(moved)[:2] == urlsplit(url)[:2]:
+            answer = self._send(method, moved, json=body, allow_redirects=False)
+        if answer.is_redirect:
+            raise ForgeFault(has_moved(self.address, self.get("")["html_url"]))
+        return self._json(answer)
 
     def tail(self, path: str) -> str:
         """The end of a text of any size."""
@@ -94,7 +107,7 @@ class WebApi:
         direct = not proxy or requests.utils.should_bypass_proxies(url, given.get("no_proxy"))
         return {
             "proxies": {} if direct else {urlsplit(url).scheme: proxy},
-            "verify": given.get("ssl_cert_file") or given.get("ssl_cert_dir") or True,
+            "verify": given.get("ssl_cert_file") or given.get("ssl_cert_dir") or _system_store(),
         }
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -105,8 +118,8 @@ class WebApi:
         url = path if "://" in path else f"{self.address.api}/repos/{self.address.repo}/{path}".rstrip("/")
         return f"{url}?{urlencode(query)}" if query else url
 
-    def _page(self, url: str) -> KeptPage:
-        page = self.used.get(url) or self._kept.get(url)
+    def _page(self, url: str, *, anew: bool = False) -> KeptPage:
+        page = None if anew else self.used.get(url) or self._kept.get(url)
         answer = self._send("GET", url, headers={"If-None-Match": page.etag} if page else {})
         if not page or answer.status_code != 304:
             following = answer.links.get("next", {}).get("url", "")
@@ -126,6 +139,11 @@ class WebApi:
         try:
             answer = self._session.request(method, url, timeout=_TIMEOUT, **self._route(url), **options)
         except OSError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise ForgeDown(
+                    f"The certificate of {server} is not trusted, or not valid. If it is from your own "
+                    "authority, name that one's file as SSL_CERT_FILE in the home's `env` file."
+                ) from None
             raise ForgeDown(f"{server} cannot be reached ({type(error).__name__}).") from None
         with suppress(ValueError):
             self.began = self.began or parsedate_to_datetime(answer.headers.get("Date", "")).astimezone(UTC)
@@ -137,6 +155,21 @@ class WebApi:
             raise ForgeDown(f"{server} refuses the token {self.address.variable}.")
         said = clipped(one_line(self._masked(answer.text)), 200)
         raise ForgeFault(f"{method} {url.partition('?')[0]} was answered with {status}: {said}", status)
+
+
+def has_moved(address: ForgeAddress, page: str) -> str:
+    return f"{address.page} has moved to {page}. Name that in the `origin` remote, or in `forge` of team.md."
+
+
+def _items(page: KeptPage, within: str) -> list[Any]:
+    return (page.body[within] if within else page.body) or []
+
+
+def _system_store() -> str | bool:
+    """Return the certificates that the system trusts, as git does. True leaves it to `requests`."""
+    paths = ssl.get_default_verify_paths()
+    folder = paths.capath if paths.capath and any(Path(paths.capath).glob("*.0")) else None
+    return "REQUESTS_CA_BUNDLE" in os.environ or paths.cafile or folder or True
 
 
 def _quiet_until(answer: requests.Response) -> datetime | None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from perpetuum.git.sandboxed import SandboxedGit
 
 TIMEOUT = 600
+OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree` and `safe.bareRepository`
 _SETTINGS = (
     # Each of these may leave a daemon behind, which would hold our locks for good.
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"),
@@ -30,9 +31,9 @@ REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GI
 class GitFailed(Failed):
     """git ended with another status than 0."""
 
-    def __init__(self, message: str, status: int = 128, said: str = "") -> None:
+    def __init__(self, message: str, status: int = 128, said: str = "", printed: str = "") -> None:
         super().__init__(message)
-        self.status, self.said = status, said
+        self.status, self.said, self.printed = status, said, printed  # its stderr, and its stdout
 
 
 class _Held(threading.local):
@@ -104,9 +105,9 @@ def run_git(
         said = errors.read().decode(errors="replace").strip()
         if sandbox and said.startswith("bwrap:"):  # That is no answer of git's.
             raise Failed(f"git could not run inside the sandbox of {folder}: {said}")
-        cause = said or output.read().decode(errors="replace").strip()
-        cause = cause or f"it ended with status {process.returncode}"
-        raise GitFailed(f"`git {words[0]}` failed in {folder}: {cause}", process.returncode, said)
+        printed = output.read().decode(errors="replace").strip()
+        cause = said or printed or f"it ended with status {process.returncode}"
+        raise GitFailed(f"`git {words[0]}` failed in {folder}: {cause}", process.returncode, said, printed)
 
 
 def readable(text: str) -> str:

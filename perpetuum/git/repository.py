@@ -28,6 +28,7 @@ _OPERATIONS = {
     "BISECT_LOG": "bisect",
 }
 _REWORKED = ("rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name", "BISECT_START")
+_REFS = ("REVERT_HEAD", "CHERRY_PICK_HEAD")  # no files, where refs are kept in a reftable
 # git also ends with status 1 when it could not read what it needed for an answer.
 _DAMAGE = re.compile(r"(?m)^(fatal|error): (?!.*expected commit type)|broken ref|unable to access")
 
@@ -221,8 +222,7 @@ class Repository:
 
     def unfinished_operation(self) -> str | None:
         """Return the git command that was begun in this checkout, and waits to be continued or aborted."""
-        own = self.git_folders()[-1]
-        return next((command for name, command in _OPERATIONS.items() if (own / name).exists()), None)
+        return next((command for _, command in self._operation_marks()), None)
 
     def reworking(self, branch: str) -> "Repository | None":
         """Return the checkout that is rebasing or bisecting a branch, and so is on none for now."""
@@ -236,8 +236,17 @@ class Repository:
         return None
 
     def operation_began(self) -> float | None:
-        marks = (self.git_folders()[-1] / name for name in _OPERATIONS)
-        return min((mark.stat().st_ctime for mark in marks if mark.exists()), default=None)
+        return min((mark.stat().st_ctime for mark, _ in self._operation_marks()), default=None)
+
+    def _operation_marks(self) -> Iterator[tuple[Path, str]]:
+        """Yield each file that a half-done operation has written, with its command."""
+        own = self.git_folders()[-1]
+        in_table = (own / "reftable").is_dir()
+        for name, command in _OPERATIONS.items():
+            if (own / name).exists():
+                yield own / name, command
+            elif in_table and name in _REFS and self.query("rev-parse", "--quiet", "--verify", name):
+                yield own / ("MERGE_MSG" if (own / "MERGE_MSG").exists() else "reftable"), command
 
     def require_at_rest(self) -> str:
         """Return the current branch. A commit in the middle of an operation would be lost with its abort."""

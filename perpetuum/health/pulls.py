@@ -14,7 +14,7 @@ def pull_needs(project: Project, language: str) -> Iterator[tuple[str, str, str]
     outage = read_ledger(project).outage
     cause = one_line(outage.cause) if outage else ""
     for pull in unsettled_pulls(project):
-        if pull.state != "reworking":
+        if pull.state not in ("reworking", "refused"):  # A refusal has its escalation.
             title = translate(
                 language,
                 'The pull request of {story} "{title}": {state}.',

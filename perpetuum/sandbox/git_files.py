@@ -10,6 +10,7 @@ from pathlib import Path
 from perpetuum.client_names import SETTINGS_NAMES
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_bytes, write_atomic
+from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import ProjectDirs, delivery_around
 
 # No key is within reach to sign with, and packing would rewrite what is frozen.
@@ -20,6 +21,7 @@ _SECTIONS = (
 )
 _FILE_KEYS = ("core.attributesfile", "core.hookspath", "init.templatedir")
 _SECRET_KEY = re.compile("token|password|secret")
+_REFTABLE = re.compile(r'(?im)^\s*refstorage\s*=\s*"?reftable')
 _INCLUDED = re.compile(r'(?im)^\s*path\s*=\s*"?([^"\n]+)')
 
 
@@ -28,8 +30,19 @@ def frozen_git_files(dirs: ProjectDirs, checkout: Path | None) -> list[Path]:
     if not dirs.git:
         return []
     shared, config = dirs.git[0], _text(dirs.git[0] / "config")
-    # Without this file an agent could write one, and so name another folder's config and hooks.
-    frozen = [_made(shared / "commondir", "./\n"), shared / "config"]
+    frozen = [shared / "config"]
+    if not _REFTABLE.search(config):
+        # Without this file an agent could write one, and so name another folder's config and hooks.
+        frozen.insert(0, _made(shared / "commondir", "./\n"))
+    else:
+        # There git fails on the file, which an earlier release left. Only our own git may do without it.
+        if _text(shared / "commondir") == "./\n":
+            (shared / "commondir").unlink(missing_ok=True)
+        if checkout:
+            raise NoSandbox(
+                f"{shared} keeps its refs in a reftable, and `confined` cannot guard such a repository.",
+                "Use `workspace: merge`, or run `git refs migrate --ref-format=files` there.",
+            )
     frozen += [_made(shared / name) for name in ("hooks", "info", "objects/info")]
     frozen += [(shared / Path(name.strip()).expanduser()).resolve() for name in _INCLUDED.findall(config)]
     places = {record: _place(record) for record in shared.glob("worktrees/*") if not record.is_symlink()}

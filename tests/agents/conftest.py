@@ -2,7 +2,7 @@ import pytest
 
 from tests.agents.rig import Rig
 from tests.clients import CLIENT_NAMES, clients  # noqa: F401
-from tests.programs import use_newest_tmux
+from tests.programs import use_newest
 
 
 @pytest.fixture(params=CLIENT_NAMES)
@@ -13,7 +13,7 @@ def client(request):
 @pytest.fixture(params=["this tmux", pytest.param("newest tmux", marks=pytest.mark.slow)])
 def each_tmux(request, tmp_path, monkeypatch):
     if request.param == "newest tmux":
-        use_newest_tmux(tmp_path, monkeypatch)
+        use_newest("tmux", tmp_path, monkeypatch)
 
 
 @pytest.fixture

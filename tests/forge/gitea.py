@@ -19,6 +19,7 @@ HTTP_ADDR = 127.0.0.1
 HTTP_PORT = {port}
 ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
+LFS_START_SERVER = true
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3
@@ -58,11 +59,11 @@ class GiteaServer:
                 account = {"username": user, "email": f"{user}@example.com", "password": PASSWORD}
                 self.call("POST", "admin/users", must_change_password=False, **account)
             scopes = ["all"] if user == "owner" else ["write:repository", "write:issue"]
-            token = {"name": "test", "scopes": scopes}
-            made = self._http.post(
-                f"{self.url}/api/v1/users/{user}/tokens", auth=(user, PASSWORD), json=token
-            )
-            self.tokens[user] = made.json()["sha1"]
+            self.tokens[user] = self.new_token(user, "test", scopes)
+
+    def new_token(self, user, name, scopes):
+        path, token = f"{self.url}/api/v1/users/{user}/tokens", {"name": name, "scopes": scopes}
+        return self._http.post(path, auth=(user, PASSWORD), json=token).json()["sha1"]
 
     def stop(self):
         self._process.kill()

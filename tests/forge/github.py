@@ -56,18 +56,26 @@ class GitHubStandIn:
             assert "302" in operation["responses"]
             return Response(status=302, headers={"Location": "/log"})
         status = 201 if method == "post" else 200
-        if method == "post":
+        if method != "get":
             schema = self._schema(operation["requestBody"])
             self._validate(schema, request.json)
             assert set(request.json) <= set(self._plain(schema)["properties"])
             self.posted.append(request.json)
         schema = self._schema(operation["responses"][str(status)])
         given = self.answers.get(f"POST {key}" if method == "post" else key)
+        if given and (commit := request.args.get("head_sha")):
+            given = {"workflow_runs": [run for run in given["workflow_runs"] if run["head_sha"] == commit]}
+        headers = {}
+        if isinstance(given, list) and "per_page" in request.args:
+            size, page = int(request.args["per_page"]), int(request.args.get("page", 1))
+            if given[page * size :]:
+                headers["Link"] = f'<{request.base_url}?per_page={size}&page={page + 1}>; rel="next"'
+            given = given[(page - 1) * size : page * size]
         self._validate(schema, body := self._filled(schema, given))
         etag = f'"{sha256((text := json.dumps(body)).encode()).hexdigest()}"'
         if request.headers.get("If-None-Match") == etag:
             return Response(status=304)
-        return Response(text, status, {"ETag": etag}, mimetype="application/json")
+        return Response(text, status, {"ETag": etag, **headers}, mimetype="application/json")
 
     def _schema(self, part):
         return self._plain(part)["content"]["application/json"]["schema"]

@@ -1,12 +1,17 @@
 """The GitHub adapter, against the stand-in and a bare repository."""
 
+import subprocess
 from threading import Thread
 
 import pytest
 from werkzeug import Response
 from werkzeug.serving import make_server
 
+from perpetuum.forge.address import ForgeAddress
+from perpetuum.forge.github import GitHub
 from perpetuum.forge.sync import sync_forge
+from perpetuum.forge.web_api import ForgeDown, WebApi
+from perpetuum.harness.forge_settings import ForgeKind
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_backlog
 from tests.forge.github import GitHubStandIn, load_description
@@ -19,10 +24,15 @@ THEN, LATER, LAST = (f"2025-01-0{day}T00:00:00Z" for day in (1, 2, 3))
 WRITER, TRIAGER = {"login": "writer"}, {"login": "triager"}
 
 
+@pytest.fixture(scope="module")
+def description():
+    return load_description()
+
+
 @pytest.fixture
-def github(monkeypatch):
+def github(monkeypatch, description):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    stand_in = GitHubStandIn(load_description())
+    stand_in = GitHubStandIn(description)
     server = make_server("127.0.0.1", 0, stand_in)
     stand_in.url = f"http://127.0.0.1:{server.port}"
     Thread(target=server.serve_forever, daemon=True).start()
@@ -72,7 +82,10 @@ def test_the_loop_keeps_to_the_description(github, repo, tmp_path):
 
     red = {"id": 7, "name": "test", "status": "completed", "conclusion": "failure"}
     github.refusals[f"commits/{head}/check-runs"] = Response("Resource not accessible", 403)
-    answers["actions/runs"], answers["actions/runs/5/jobs"] = {"workflow_runs": [{"id": 5}]}, {"jobs": [red]}
+    answers["actions/runs"], answers["actions/runs/5/jobs"] = (
+        {"workflow_runs": [{"id": 5, "head_sha": head}]},
+        {"jobs": [red]},
+    )
     answers["issues"] = [issue(3, LATER, pull_request={})]
     answers["pulls/3/reviews"] = [{"id": 4, "state": "APPROVED", "body": "Lovely", "user": WRITER}]
     answers["pulls/3/comments"] = [{"id": 8, "user": WRITER, "body": "Why?", "path": "a.py", "line": 2}]
@@ -84,13 +97,93 @@ def test_the_loop_keeps_to_the_description(github, repo, tmp_path):
     play(shop)
     head = shop.story(id).commit
     answers[f"commits/{head}/check-runs"] = {"check_runs": [red | {"conclusion": "success"}]}
+    answers["actions/runs"] = None
     sync()
     assert git(bare, "rev-parse", f"perpetuum/{id}") == head and shop.story(id).status == "done"
     answers["issues"] = [issue(3, LAST, pull_request={})]
     pull |= {"state": "closed", "merged": True, "head": {"sha": head}}
-    assert "merged" in sync()[0] and len(github.posted) == 1
+    assert "merged" in sync()[0] and len(github.posted) == 2
+    assert "`/perpetuum`" in github.posted[1]["body"]
 
     github.refusals["issues"] = Response(status=429, headers={"retry-after": "600"})
     github.exchanges.clear()
     assert all("limits" in sync_forge(shop.project).faults[0] for _ in range(2))
     assert len(github.exchanges) == 1
+
+
+def adapter(url, *writers):
+    return GitHub(
+        WebApi(ForgeAddress(ForgeKind.GITHUB, url, "o/r", "origin", "the-token"), {}), frozenset(writers)
+    )
+
+
+def test_only_the_newest_run_counts_and_only_a_pass_is_green(github):
+    def check(id, name, conclusion, suite):
+        return {
+            "id": id,
+            "name": name,
+            "status": "completed",
+            "conclusion": conclusion,
+            "check_suite": {"id": suite},
+        }
+
+    def run(id, workflow, conclusion):
+        ended = {"status": "completed", "conclusion": conclusion, "head_sha": "abc"}
+        return {"id": id, "name": f"flow {workflow}", "workflow_id": workflow, "check_suite_id": id, **ended}
+
+    checks = [
+        check(1, "test", "failure", 1),
+        check(2, "test", "success", 2),
+        check(3, "docs", "cancelled", 2),
+    ]
+    checks += [
+        check(4, "scan", "failure", 8),
+        check(5, "scan", "skipped", 9),
+        check(6, "ship", "action_required", 9),
+    ]
+    github.answers["commits/abc/check-runs"] = {"check_runs": checks}
+    runs = [run(3, 2, "startup_failure"), run(2, 1, "success"), run(1, 1, "failure")]
+    github.answers["actions/runs"] = {"workflow_runs": runs}
+    found = sorted(f"{each.name}: {each.state}" for each in adapter(github.url).checks("abc"))
+    assert found == ["docs: stopped", "flow 2: red", "scan: green", "ship: stopped", "test: green"]
+
+
+def test_the_comment_after_a_full_page_is_read(github):
+    server = adapter(github.url)
+    server.page_size = {"per_page": 2}
+    for count in (2, 3):
+        github.answers["issues/1/comments"] = [{"id": id} for id in range(count)]
+        assert len(server.comments(1)) == count
+
+
+def test_a_bot_counts_only_if_it_is_named(github):
+    github.refusals["collaborators/Copilot/permission"] = Response(status=404)
+    github.answers["collaborators/ana/permission"] = {"permission": "read"}
+    named = adapter(github.url, "copilot", "ana")
+    assert named.is_writer("Copilot") and not named.is_writer("ana")
+    assert not adapter(github.url).is_writer("Copilot")
+
+
+def test_an_issue_that_was_deleted_or_moved_is_gone(github):
+    github.answers["issues/1"] = {"html_url": f"{github.url}/o/r/issues/1"}
+    github.answers["issues/2"] = {"html_url": f"{github.url}/o/other/issues/9"}
+    github.refusals["issues/3"] = Response(status=410)
+    assert [adapter(github.url).has_issue(number) for number in (1, 2, 3)] == [True, False, False]
+
+
+def test_the_systems_certificates_are_trusted_and_the_fault_names_the_way_out(tmp_path, monkeypatch):
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    words = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=forge -addext"
+    subprocess.run(
+        [*words.split(), "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True, capture_output=True
+    )
+    files = (str(tmp_path / "cert"), str(tmp_path / "key"))
+    server = make_server("127.0.0.1", 0, Response('{"full_name": "o/r"}'), ssl_context=files)
+    Thread(target=server.serve_forever, daemon=True).start()
+    with pytest.raises(ForgeDown, match=r"certificate.*SSL_CERT_FILE"):
+        adapter(url := f"https://127.0.0.1:{server.port}").full_name()
+    monkeypatch.setenv("SSL_CERT_FILE", files[0])  # This moves OpenSSL's own store, and not that of requests.
+    assert adapter(url).full_name() == "o/r"
+    server.shutdown()

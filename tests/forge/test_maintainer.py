@@ -93,7 +93,7 @@ def test_a_kill_after_any_step_makes_no_double(hosted, tmp_path, monkeypatch):
     ask(shop.project, QUESTION, story=story.id)
     assert sync_with_kills() > 5
     assert len(hosted.pulls()) == len(hosted.call("GET", f"issues/{number}/comments")) == 1
-    hosted.comment(hosted.pulls()[0]["number"], "writer", "Quote it.")
+    hosted.comment(hosted.pulls()[0]["number"], "writer", "/perpetuum Quote it.")
     sync_with_kills()
     assert len(read_record(shop.project, story.id).sent_back) == 1
 
@@ -113,7 +113,7 @@ def test_replies_at_the_keyboard_and_a_pull_request_that_ends(hosted, tmp_path, 
     assert f"{hosted.url}/pulls/1" in cli("story", "approve", "shop", id).stdout
     assert "Close that on the forge" in cli.refused("story", "revert", "shop", id)
 
-    hosted.comment(1, "writer", "Quote it.")
+    hosted.comment(1, "writer", "/perpetuum Quote it.")
     sync(shop)
     now = datetime.now(UTC)
     assert [pull.story for pull in gather(shop.project, [], now - timedelta(days=1), now).reworked] == [id]
@@ -163,7 +163,7 @@ def test_only_what_the_team_wants_is_pushed(hosted, tmp_path):
         theirs, "push", "-qf", hosted.url.replace("//", f"//writer:{hosted.server.tokens['writer']}@"), branch
     )
     hosted.call("PATCH", "branches/main", name="trunk")
-    hosted.comment(1, "writer", "Go on.")
+    hosted.comment(1, "writer", "/perpetuum Go on.")
     sync(shop)
     work(shop)
     assert git(
@@ -188,7 +188,7 @@ def test_work_that_cannot_be_pushed_keeps_its_escalation(hosted, tmp_path):
     shop = shop_on(hosted, tmp_path, max_rounds=1)
     id = shop.add_story()
     work(shop)
-    hosted.comment(1, "writer", "Quote it.")
+    hosted.comment(1, "writer", "/perpetuum Quote it.")
     sync(shop)
     prompts = {name.partition("-")[0]: launch.prompt for name, launch in play(shop)[1].launches.items()}
     assert "Its pull request has sent this Story back" in prompts["executor"]

@@ -45,8 +45,8 @@ _STATUS = re.compile(
     r"|[(\[](blocked|deferred|on hold|wip)[)\]]"
 )
 _AFTER = re.compile(
-    r"(?im)(?:\b|_)(?:depends on[*_]*[:：]?|blocked by[*_]*[:：]?|(?:dependencies|depends|deps|after|requires|依赖)"
-    r"[*_]*[:：])[*_ \t]*(.*)"
+    r"(?im)(?:\b|_)(?:depends on[*_]*[:：]?|blocked by[*_]*[:：]?|(?:dependencies|depends|deps|after"
+    r"|requires|依赖)[*_]*[:：])[*_ \t]*(.*)"
 )
 _OTHER_LINKS = re.compile(r"(?im)^[\W_]*(parent|epic|blocks|before|order)[*_]*[:：]")
 _HEADED_STATUS = re.compile(
@@ -156,7 +156,7 @@ def _names(title: str) -> Iterator[str]:
 
 
 def _linked(work: ListedWork, sources: dict[str, str]) -> ListedWork:
-    after = []
+    after: list[str] = []
     for stated in _AFTER.findall(f"{work.title}\n{work.body}"):
         if not stated.strip():
             work = work.doubting(

@@ -1,12 +1,15 @@
 """Whether a project's forge answers, and takes its token."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from urllib.parse import quote
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.forge.address import locate, secrets_path
-from perpetuum.forge.branches import require_base
+from perpetuum.forge.branches import require_base, require_push
+from perpetuum.forge.server import ForgeServer
 from perpetuum.forge.sync import connect
+from perpetuum.forge.web_api import ForgeFault, has_moved
 from perpetuum.git.repository import Repository
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
@@ -25,10 +28,38 @@ def forge_problems(project: Project, settings: ForgeSettings, *, pushes: bool) -
             if not server.may_push() and pushes:
                 problem = f"The token {address.variable} may not push to {address.page}."
                 yield Problem(problem, "Give its account write access.", project.id)
+                pushes = False
+            if (name := server.full_name()).lower() != address.repo.lower():
+                yield Problem(
+                    has_moved(address, f"{address.url}/{name}"), "Open pull requests are kept.", project.id
+                )
+            if closed := list(_unreadable(server, settings, pushes=pushes)):
+                problem = (
+                    f"The token {address.variable} may not read the {', '.join(closed)} of {address.page}."
+                )
+                yield Problem(problem, "Give it the rights that docs/team.md lists.", project.id)
             server.require_known_writers()
         if pushes:
-            require_base(Repository.open(project.config().path, project), address, settings.base)
+            folder = Repository.open(project.config().path, project)
+            require_base(folder, address, settings.base)
+            require_push(folder, address)
     except PerpetuumError as fault:
         yield Problem(
             str(fault), f"Check `forge` in {project.team_path}, and the token in {secrets}.", project.id
         )
+
+
+def _unreadable(server: ForgeServer, settings: ForgeSettings, *, pushes: bool) -> Iterator[str]:
+    """Return what a sync reads and the token may not. The repository's `permissions` are the account's."""
+    reads: dict[str, Callable[[], object]] = {"issues": lambda: server.api.get("issues")}
+    if pushes:
+        reads["pull requests"] = lambda: server.api.get("pulls")
+        reads["CI results"] = lambda: server.checks(
+            quote(settings.base or server.api.get("")["default_branch"])
+        )
+    for name, read in reads.items():
+        try:
+            read()
+        except ForgeFault as fault:
+            if fault.status == 403:
+                yield name

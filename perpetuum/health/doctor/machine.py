@@ -16,6 +16,7 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.client_names import SETTINGS_VARIABLES
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB
+from perpetuum.git.program import OLDEST_GIT, run_git
 from perpetuum.harness.home import Home
 from perpetuum.health.pending import Need, Pending, home_pending
 from perpetuum.problem import Problem
@@ -92,6 +93,14 @@ def program_problems(program: str, path: str) -> Iterator[Problem]:
         install = f"{'brew' if psutil.MACOS else 'sudo apt'} install {program}"
         fix = f"Install it, as with `{install}`, then run `perpetuum install-units`."
         yield Problem(f"{program} is not on the PATH that runs get.", fix)
+
+
+def git_problems(path: str) -> Iterator[Problem]:
+    yield from (missing := list(program_problems("git", path)))
+    said = "" if missing else run_git(Path("/"), ["--version"], variables={"PATH": path})
+    if (found := re.search(r"(\d+)\.(\d+)", said)) and (int(found[1]), int(found[2])) < OLDEST_GIT:
+        problem = f"git is {found[0]}, and perpetuum needs {'.'.join(map(str, OLDEST_GIT))} or newer."
+        yield Problem(problem, "Install a newer one, then run `perpetuum install-units`.")
 
 
 def folder_problems(folder: Path, project: str | None = None) -> Iterator[Problem]:

@@ -15,7 +15,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.team import Team
 from perpetuum.health.doctor.jobs import job_problems
-from perpetuum.health.doctor.machine import file_problems, folder_problems, program_problems
+from perpetuum.health.doctor.machine import file_problems, folder_problems, git_problems
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.health.pending import Need, Pending
 from perpetuum.problem import Problem
@@ -45,7 +45,7 @@ def team_problems(
         return
     yield from folder_problems(config.path, project.id)
     if kind_for(team).has_worktree or (config.path / ".git").exists():
-        missing = list(program_problems("git", environment["PATH"]))
+        missing = list(git_problems(environment["PATH"]))
         yield from missing
         yield from () if missing else repository_problems(project, config, team, environment)
     if team.forge and not drafted:  # A draft has no `secrets`. Set-up ends with `doctor`, which asks.

@@ -1,0 +1,111 @@
+"""A pull request's CI: what its Story must mend, and what only the human can."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from perpetuum.forge import MIRROR
+from perpetuum.forge.sending_back import tell_human, withdraw
+from perpetuum.forge.server import CiCheck
+from perpetuum.forge.visit import Visit
+from perpetuum.forge.web_api import ForgeDown, ForgeFault
+from perpetuum.formats.markdown import one_line, printable
+from perpetuum.formats.text import abridged, fenced
+from perpetuum.harness.stories.record import read_record
+from perpetuum.i18n import N_
+
+_LOG_LINES, _LOG_SIZE = 60, 6000
+# These judge a person or the pull request's form, and no further commit turns them green.
+_NOT_OF_CODE = re.compile(
+    r"(?i)\b(cla|easycla|dco|semantic pull request|(pr|pull request)[ _-](title|labels?|approvals?))\b"
+)
+_NOT_STARTED = re.compile(r"(?i)authorization required|was not started because|lost communication with")
+_CAUSES = {
+    "stopped": N_("it gave no verdict"),
+    "person": N_("no commit can mend it"),
+    "jobless": N_("it could not start, and this change leaves the workflows alone"),
+    "base": N_("it fails on the base too"),
+    "theirs": N_("it fails on a commit that someone else pushed"),
+}
+
+
+def ci_failures(visit: Visit, id: str) -> dict[str, str]:
+    """Return the new failures that the Story must mend, by key. The human is told of the others."""
+    entry, record = visit.ledger.pulls[id], read_record(visit.project, id)
+    checks = visit.server.checks(entry.head)
+    states = {check.state for check in checks}
+    entry.ci = next((state for state in ("red", "running", "stopped", "green") if state in states), "")
+    green = {c.name for c in checks} - {c.name for c in checks if c.state != "green"}
+    if entry.causes and all(key.startswith("ci:") and key.split(":", 2)[2] in green for key in entry.causes):
+        withdraw(visit, id)
+    if entry.results != len(record.results):
+        return {}  # Newer work has yet to be pushed.
+
+    @cache
+    def red_on(commit: str | None) -> set[str]:
+        found = visit.server.checks(commit) if commit else ()
+        return {_plain_name(check) for check in found if check.state == "red"}
+
+    def cause_of(check: CiCheck) -> str:
+        if cause := evident_cause(check):
+            return cause
+        folder, base, ours = visit.folder, f"refs/heads/{MIRROR}{entry.base}", entry.published(record)
+        fork = folder.merge_base(base, entry.head)
+        if check.jobless and not folder.git("diff", "--name-only", fork or base, entry.head, "--", ".github"):
+            return "jobless"
+        if any(_plain_name(check) in red_on(commit) for commit in (fork, folder.commit_of(base))):
+            return "base"
+        return "theirs" if entry.head != ours and _plain_name(check) not in red_on(ours) else ""
+
+    failures, excused, told = {}, {}, []
+    for check in checks:
+        key = f"ci:{entry.head}:{check.name}"
+        if check.state not in ("red", "stopped") or (check.state == "red" and key in entry.seen):
+            continue
+        # A base that is mended later does not make this failure the Story's.
+        if cause := "base" if entry.excused.get(key) == "base" else cause_of(check):
+            excused[key] = cause
+            told.append(one_line(f"{check.name}: {visit.gettext(_CAUSES[cause])}. {check.url}"))
+        else:
+            parts = (check.name, check.url, abridged(check.text, 3000), _log(visit, check))
+            lead = visit.gettext("A CI check failed on {commit}:", commit=entry.head[:10])
+            failures[key] = "\n".join([lead, fenced(printable("\n".join(filter(None, parts))))])
+    entry.excused = excused
+    _tell(visit, id, told)
+    return failures
+
+
+def evident_cause(check: CiCheck) -> str:
+    """Return why this failure is not for agents, if the check itself shows that."""
+    if check.state == "stopped" or _NOT_STARTED.search(check.text[:300]):
+        return "stopped"
+    return "person" if _NOT_OF_CODE.search(check.name) else ""
+
+
+def _plain_name(check: CiCheck) -> str:
+    """Return its name without the event, which Gitea adds."""
+    return re.sub(r" \((push|pull_request\w*)\)$", "", check.name)
+
+
+def _tell(visit: Visit, id: str, lines: Sequence[str]) -> None:
+    url = visit.ledger.pulls[id].url
+    tell_human(
+        visit,
+        id,
+        "ci",
+        visit.gettext("CI has not passed on {url}, and {story} is not the cause.", url=url, story=id),
+        "\n".join(sorted(lines)),
+        visit.gettext(
+            "Mend or re-run the check. To hand it to the team, comment `/perpetuum` and what to do."
+        ),
+    )
+
+
+def _log(visit: Visit, check: CiCheck) -> str:
+    """Return its end. GitHub goes on with its own tidying after the last error, which is of no use."""
+    try:
+        lines = visit.server.log(check).splitlines()
+    except (ForgeFault, ForgeDown):
+        return visit.gettext("Its log could not be read.")
+    end = max((number + 1 for number, line in enumerate(lines) if "##[error]" in line), default=None)
+    return "\n".join(lines[:end][-_LOG_LINES:])[-_LOG_SIZE:]
