@@ -1,5 +1,6 @@
 """The shipped `units/` and `skill/` folders, and rendering that fails on a missing variable."""
 
+import sys
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -32,4 +33,5 @@ def _environment(folder: Path, filters: tuple[tuple[str, Callable[[Any], str]], 
         keep_trailing_newline=True,
     )
     environment.filters.update(filters)
+    environment.globals["platform"] = sys.platform
     return environment

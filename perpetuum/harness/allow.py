@@ -55,6 +55,12 @@ def _name(text: str) -> str:
     return text
 
 
+def _macos(text: str) -> str:
+    if text.lower() not in ("trustd", "pty"):
+        raise Refused(f"{text!r} is nothing that can be opened on macOS. Write trustd or pty.")
+    return text.lower()
+
+
 @dataclass(frozen=True)
 class Allow:
     read: Annotated[tuple[str, ...], Setting(_path)] = ()  # full paths, or from `~`
@@ -63,4 +69,5 @@ class Allow:
     env: Annotated[tuple[str, ...], Setting(_name)] = ()  # names from the home's env file
     ports: Annotated[tuple[int, ...], Setting(check_port)] = ()  # of this machine's loopback
     gpu: bool = False
+    macos: Annotated[tuple[str, ...], Setting(_macos)] = ()  # services that only its sandbox closes
     warnings: tuple[str, ...] = ()

@@ -36,7 +36,6 @@ class SystemdJobs:
         properties = (
             f"RuntimeMaxSec={ceil(job.timeout)}",
             f"TimeoutStopSec={STOP_SECONDS}",
-            "OOMPolicy=continue",
             "IgnoreSIGPIPE=no",  # Or a loop that writes into `head` would never end.
             "ExecStopPost=/bin/sh ${JOB} ended",
         )
@@ -63,7 +62,8 @@ def run_apart(unit: str, command: Sequence[str], *options: str) -> None:
     """In a unit of its own, which is forgotten when it ends, however it does."""
     path = os.pathsep.join(os.get_exec_path())
     usual = ("--quiet", "--collect", "--property=Type=exec", f"--setenv=PATH={path}")
-    call("systemd-run", "--user", f"--unit={unit}", *usual, *options, *command)
+    greedy = "--property=OOMPolicy=continue"  # Or one process that is killed for memory would end them all.
+    call("systemd-run", "--user", f"--unit={unit}", *usual, greedy, *options, *command)
 
 
 class LaunchdJobs:

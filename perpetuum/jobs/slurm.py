@@ -67,12 +67,13 @@ class SlurmJobs:
     def look(self, jobs: Sequence[JobRecord], folder: Path) -> dict[str, ManagerStatus]:
         """One question for each cluster. By name: `squeue -j` fails alike for forgotten and for down."""
         rows, names = [], ",".join(job.unit for job in jobs)
-        asked = ("--noheader", "--states=all", "--format=%j|%T|%r", f"--name={names}")
+        asked = ("--all", "--noheader", "--states=all", "--format=%j|%T|%r", f"--name={names}")
         for job in {(*job.slurm_variables.items(), *_cluster(job)): job for job in jobs}.values():
             said = ask_slurm(job.slurm_variables, "squeue", *_mine(job), *asked)
             rows += [line.strip().split("|", 2) for line in said.splitlines() if line.count("|") >= 2]
         known = {name: _manager_status(state, reason) for name, state, reason in rows}
-        return {job.id: known[job.unit] for job in jobs if job.unit in known}
+        found = {job.id: known.get(job.unit) or _accounted(job) for job in jobs}
+        return {id: status for id, status in found.items() if status}
 
     def stop(self, job: JobRecord, folder: Path) -> None:
         ask_slurm(job.slurm_variables, "scancel", *_mine(job), f"--name={job.unit}")
@@ -86,6 +87,19 @@ def ask_slurm(variables: Mapping[str, str], program: str, *arguments: str) -> st
         said = " ".join(done.stderr.split() or done.stdout.split())[:300] or f"exit {done.returncode}"
         raise Failed(said if said.startswith(program) else f"{program}: {said}")
     return done.stdout
+
+
+def _accounted(job: JobRecord) -> ManagerStatus | None:
+    """Return how a job ended that the controller has forgotten, if the cluster keeps accounts."""
+    if not (number := job.slurm_id.partition(";")[0]):
+        return None
+    asked = ("--allocations", "--noheader", "--parsable2", "--format=JobName,State", f"--jobs={number}")
+    with suppress(Failed):
+        said = ask_slurm(job.slurm_variables, "sacct", *_mine(job), *asked)
+        for state in re.findall(rf"(?m)^{re.escape(job.unit)}\|(\w+)", said):  # Numbers are used again.
+            if state in _ENDS:
+                return _manager_status(state, "None")
+    return None
 
 
 def _cluster(job: JobRecord) -> list[str]:

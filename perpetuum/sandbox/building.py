@@ -1,6 +1,7 @@
 """From a project's settings to its sandbox: the one place that says what is open."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from perpetuum.harness.team import Team
 from perpetuum.sandbox import INSIDE, WHOLE_PATH, NoSandbox, is_inside
 from perpetuum.sandbox.dirs import ProjectDirs, delivery_around, project_dirs, repository_of
 from perpetuum.sandbox.git_files import frozen_git_files, git_settings
-from perpetuum.sandbox.package_managers import tool_settings
+from perpetuum.sandbox.package_managers import keep_file, tool_settings
 from perpetuum.sandbox.policy import Policy
 from perpetuum.sandbox.toolchains import SYSTEM, toolchain_paths
 
@@ -25,6 +26,20 @@ _PASSING = (
 )
 _HARNESS = ("project.yaml", "goal.md", "team.md", "schedule.yaml", "stories", "history.md")
 _SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "XDG_RUNTIME_DIR")
+# Given no template, Apple's mktemp passes over TMPDIR for a folder that the sandbox closes.
+_MKTEMP = """\
+#!/bin/sh
+flags= prefix=tmp
+while getopts :dqut: flag; do
+    case $flag in
+        [dqu]) flags="$flags -$flag" ;;
+        t) prefix=$OPTARG ;;
+        *) exec /usr/bin/mktemp "$@" ;;
+    esac
+done
+[ "$OPTIND" -gt $# ] || exec /usr/bin/mktemp "$@"
+exec /usr/bin/mktemp $flags "$TMPDIR/$prefix.XXXXXXXXXX"
+"""
 
 
 def confine(
@@ -137,6 +152,10 @@ def _policy(
         "TMPDIR": str(temp),
         "XDG_CACHE_HOME": str(dirs.cache),
     }
+    if sys.platform == "darwin":
+        keep_file(wrapper := dirs.own / "bin" / "mktemp", _MKTEMP, mode=0o700)
+        variables["PATH"] = f"{wrapper.parent}{os.pathsep}{variables['PATH']}"
+        public.append(wrapper.parent)
     variables |= managers.variables | git_variables
     return Policy(
         dirs,
@@ -159,6 +178,7 @@ def _policy(
         variables=variables,
         ports=tuple(port for port in allow.ports if port != dirs.project.home.settings().port),
         gpu=allow.gpu,
+        macos=allow.macos,
         path=outer,
     )
 

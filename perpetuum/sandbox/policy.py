@@ -24,6 +24,7 @@ _ENTER = Path(__file__).with_name("enter.mjs")
 _BWRAP_WRAPPER = Path(__file__).with_name("bwrap_wrapper.py")
 GPU_DEVICES = ("/dev/nvidia*", "/dev/kfd", "/dev/dri/renderD*", "/dev/dxg")  # NVIDIA, AMD, Intel, WSL
 _CLOSED_ON_MACOS = ("/Users", "/Volumes", "/private/tmp", "/private/var/tmp", "/private/var/folders")
+_MACOS_SWITCHES = {"trustd": "enableWeakerNetworkIsolation", "pty": "allowPty"}
 # A process's own loopback is reached directly. The runtime would add private networks, which have no route.
 _DIRECT = dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1")
 
@@ -43,6 +44,7 @@ class Policy:
     learning: bool = False  # such a host is let through: for set-up, before any agent has written code
     ports: tuple[int, ...] = ()  # of this machine's loopback, which appear on the sandbox's own
     gpu: bool = False
+    macos: tuple[str, ...] = ()
 
     def opened(self, *, read: Iterable[Path] = (), write: Iterable[Path] = ()) -> "Policy":
         more_read, more_write = ([path.resolve() for path in paths] for paths in (read, write))
@@ -118,7 +120,8 @@ class Policy:
             # The runtime opens this folder unasked, and the user's own sessions of Claude Code use it.
             "denyWrite": entries((*self.frozen, *filter(Path.exists, [Path("/tmp/claude")]))),
         }
-        return {"filesystem": files, "network": network}
+        opened = {_MACOS_SWITCHES[name]: True for name in self.macos if platform == "darwin"}
+        return {"filesystem": files, "network": network, **opened}
 
     @property
     def _names(self) -> str:

@@ -61,6 +61,9 @@ def try_sandbox(path: str) -> None:
     """With the programs on that PATH. Raises NoSandbox."""
     with probe_project() as probe:
         policy = policy_for(probe.dirs, Allow(), probe.dirs.folder, {"PATH": path})
-        seen = run_enter(policy.command(["/bin/sh", "-c", probe.attempt]), probe.dirs.folder)
+        script = f"{probe.attempt}; ! command -v mktemp || mktemp || echo 'no mktemp'"
+        seen = run_enter(policy.command(["/bin/sh", "-c", script]), probe.dirs.folder)
+        if "no mktemp" in seen:
+            raise NoSandbox("`mktemp` fails inside the sandbox, and so would many scripts.", REINSTALL)
         if breach := probe.breach(seen):
             raise NoSandbox(f"The sandbox does not hold: a command inside {breach}.", REINSTALL)

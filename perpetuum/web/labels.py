@@ -133,6 +133,9 @@ FIELDS = {
     "allow.hosts": N_("Hosts"),
     "allow.ports": N_("Ports of this machine, as of a database"),
     "allow.gpu": N_("The GPU"),
+    "allow.macos": N_(
+        "On macOS: trustd, through which data can leave, or pty, which opens all your terminals"
+    ),
     "allow.read": N_("To read"),
     "allow.write": N_("To write"),
     "allow.env": N_("Variables of the env file"),

@@ -43,6 +43,15 @@ def tokens_after(reader, path, text):
     return None if reader.counts is None else sum(each.tokens for each in reader.counts.values())
 
 
+def test_the_advisor_counts_once_under_its_own_model(path):
+    (reader := CLIENTS["claude"].reader({})).follow(path, own=True)
+    line, used = json.loads(answer("claude", "a")), {"input_tokens": 900, "output_tokens": 100}
+    parts = [{"type": "message", **used}, {"type": "advisor_message", "model": "wise", **used}]
+    line["message"]["usage"]["iterations"] = parts
+    assert tokens_after(reader, path, f"{json.dumps(line)}\n" * 2) == 1150
+    assert reader.counts["wise"].tokens == 1000
+
+
 def test_each_reply_counts_once_and_cache_reads_do_not(client, reader, path):
     assert tokens_after(reader, path, "") == 0
     assert tokens_after(reader, path, answer(client, "a", output=1) + answer(client, "a")) == 150

@@ -28,7 +28,7 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MessageTimeout=2
 ReturnToService=2
 NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=4
-PartitionName=main Nodes=n1 Default=YES
+PartitionName=main Nodes=n1 Default=YES Hidden=YES
 """
 
 
@@ -68,7 +68,7 @@ class Cluster:
 
     def start_controller(self):
         self.start("slurmctld", "-D")
-        wait_for(lambda: self.ask("sinfo", "-h", "-o", "%T") in ("idle", "mixed"), explain=self.logs)
+        wait_for(lambda: self.ask("sinfo", "--all", "-h", "-o", "%T") in ("idle", "mixed"), explain=self.logs)
 
     def stop(self, program):
         daemon = self.daemons.pop(program)

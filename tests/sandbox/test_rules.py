@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -132,6 +133,18 @@ def test_a_mention_of_a_file_is_broken_and_other_text_is_not(repo):
     text = 'See @~/.ssh/id, @README.md. @"a/b c" @pytest.fixture ann@example.org `@scope/name`'
     broken = 'See @ ~/.ssh/id, @ README.md. @ "a/b c" @pytest.fixture ann@example.org `@scope/name`'
     assert without_mentions(text, repo) == broken
+
+
+def test_on_macos_trustd_and_terminals_open_on_request_and_mktemp_keeps_to_tmpdir(repo, monkeypatch):
+    shop = Shop(repo, allow={"macos": ["trustd", "pty"]})
+    dirs, allow = project_dirs(shop.project), shop.project.team().allow
+    monkeypatch.setattr("sys.platform", "darwin")
+    plain, opened = (policy_for(dirs, each, dirs.folder, {"PATH": "/usr/bin"}) for each in (Allow(), allow))
+    added = opened.runtime_config("darwin").keys() - plain.runtime_config("darwin").keys()
+    assert added == {"enableWeakerNetworkIsolation", "allowPty"}
+    script = 'test -d "$(mktemp -d -t build)" && ls "$TMPDIR" && mktemp -u /own.XXX && command -v mktemp'
+    said = subprocess.check_output(["/bin/sh", "-c", script], env=plain.variables, text=True).split()
+    assert said[0].startswith("build.") and said[-2].startswith("/own.") and plain.can_read(Path(said[-1]))
 
 
 def test_the_policy_for_macos_closes_the_home_and_every_socket_but_its_own(repo):

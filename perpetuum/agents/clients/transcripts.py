@@ -76,7 +76,7 @@ class Reader(ABC):
     def on_line(self, line: Json, transcript: Transcript) -> Iterator[Event]: ...
 
     @abstractmethod
-    def usage(self, line: Json, transcript: Transcript) -> Metered | None: ...
+    def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]: ...
 
     def look_around(self) -> Iterator[Event]:
         """Called once a second, for what no hook announces."""
@@ -150,7 +150,7 @@ class Reader(ABC):
         except UNKNOWN_SHAPE:
             return []
         try:
-            if reply := self.usage(line, transcript):
+            for reply in self.usage(line, transcript):
                 self._count(reply)
         except UNKNOWN_SHAPE:
             self._miscounted = True

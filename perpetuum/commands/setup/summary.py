@@ -108,6 +108,7 @@ def _allowed(allow: Allow) -> str:
     lists = {"to read": allow.read, "to write": allow.write, "hosts": allow.hosts, "variables": allow.env}
     lines = [f"{title}: {', '.join(entries)}" for title, entries in lists.items() if entries]
     lines += [f"ports of this machine: {', '.join(map(str, allow.ports))}"] if allow.ports else []
+    lines += [f"on macOS: {', '.join(allow.macos)}"] if allow.macos else []
     lines += ["the GPU"] if allow.gpu else []
     return "\n".join([*lines, "after your yes, the checks run once with the network open, to propose hosts"])
 

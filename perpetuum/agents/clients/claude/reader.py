@@ -105,18 +105,16 @@ class ClaudeReader(Reader):
             return Failure(time.time(), Cause.LOGIN, "the server answers 401")
         return None
 
-    def usage(self, line: Json, transcript: Transcript) -> Metered | None:
+    def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]:
         if line.get("type") != "assistant" or line.get("isApiErrorMessage"):
-            return None
+            return
         message, usage = line["message"], line["message"]["usage"]
-        counts = Counts(
-            input=int(usage["input_tokens"]),
-            cache_read=int(usage.get("cache_read_input_tokens") or 0),
-            cache_write=int(usage.get("cache_creation_input_tokens") or 0),
-            output=int(usage["output_tokens"]),
-            cache_write_1h=int((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
-        )
-        return Metered(message["id"], str(message.get("model") or NO_MODEL), counts)
+        yield Metered(message["id"], str(message.get("model") or NO_MODEL), _counts(usage))
+        # The advisor is billed at its own model's price, and is in none of the totals.
+        advice = (each for each in usage.get("iterations") or () if each.get("type") == "advisor_message")
+        for number, each in enumerate(advice):
+            model = each.get("model") or line.get("advisorModel") or NO_MODEL
+            yield Metered(f"{message['id']} advisor {number}", str(model), _counts(each))
 
     def look_around(self) -> Iterator[Event]:
         for session in [each.path for each in self.transcripts if each.own]:
@@ -145,6 +143,16 @@ class ClaudeReader(Reader):
             except UNKNOWN_SHAPE:
                 continue
         return None
+
+
+def _counts(usage: Json) -> Counts:
+    return Counts(
+        input=int(usage["input_tokens"]),
+        cache_read=int(usage.get("cache_read_input_tokens") or 0),
+        cache_write=int(usage.get("cache_creation_input_tokens") or 0),
+        output=int(usage["output_tokens"]),
+        cache_write_1h=int((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
+    )
 
 
 def _quota(limits: Json) -> tuple[Quota, ...]:

@@ -60,14 +60,14 @@ class CodexReader(Reader):
             if transcript.own:
                 yield from _turn_end(payload, at, self._reset_time)
 
-    def usage(self, line: Json, transcript: Transcript) -> Metered | None:
+    def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]:
         if line.get("type") != "token_usage_record":
-            return None
+            return
         usage = line["payload"]["usage"]
         read, written = int(usage["cached_input_tokens"]), int(usage.get("cache_write_input_tokens") or 0)
         fresh = int(usage["input_tokens"]) - read - written
         counts = Counts(fresh, read, written, int(usage["output_tokens"]))
-        return Metered(line["payload"]["response_id"], transcript.model, counts)
+        yield Metered(line["payload"]["response_id"], transcript.model, counts)
 
     def _note_limits(self, limits: Json) -> None:
         """A model may have limits of its own beside the plan's. Of two like windows, the fuller counts."""
