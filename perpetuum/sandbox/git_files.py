@@ -134,7 +134,7 @@ def _modules(git: Path) -> Iterator[Path]:
 
 def _made(path: Path, text: str | None = None) -> Path:
     if not os.path.lexists(path):
-        path.mkdir() if text is None else path.write_text(text)
+        path.mkdir() if text is None else write_atomic(path, text)
     return path
 
 

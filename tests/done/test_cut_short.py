@@ -15,6 +15,8 @@ from perpetuum.git.checkouts import copy_ignored
 from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import Repository
 from perpetuum.git.stale_locks import remove_stale_locks
+from perpetuum.sandbox.dirs import private_dirs
+from perpetuum.sandbox.git_files import frozen_git_files
 from perpetuum.work.landing import finish_landings
 from perpetuum.work.workspaces import open_workspace, take_workspace
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
@@ -154,7 +156,8 @@ def test_a_full_disk_leaves_no_half_copy(repo, tmp_path):
 
 def test_a_full_disk_leaves_no_empty_file_that_git_would_stop_at(repo):
     shop, worktree = begun(repo)
-    for step in (lambda: worktrees.register(worktree),):
+    dirs = private_dirs(shop.project)
+    for step in (lambda: frozen_git_files(dirs, None), lambda: worktrees.register(worktree)):
         with suppress(OSError), no_room():
             step()
     PrivateRepository.of(shop.project).update()
