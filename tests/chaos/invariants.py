@@ -71,14 +71,16 @@ def _is_landing(shop):
 def _left_alone(user):
     """All is as the user left it, but for their own commits, the Stories' merges and published branches."""
     folder, start = user.shop.folder, user.left["refs/heads/main"]
+    # A Story may exist although the disk was too full for the user to hear of it.
+    ids = {story.id for story in load_backlog(user.shop.project).stories}
     merges = user.shop.project.team().workspace == "merge"
     for line in git(folder, "log", "--first-parent", "--format=%H %s", f"{start}..main").splitlines():
         commit, subject = line.split(" ", 1)
-        is_merge = merges and subject.partition(":")[0] in user.stories
+        is_merge = merges and subject.partition(":")[0] in ids
         assert commit in user.commits or is_merge, f"main has moved to {line}"
     added = git(folder, "diff", "--name-only", "--diff-filter=A", start, "main").split()
     allowed = {"refs/heads/main", "lib", *added, *(f"index:{name}" for name in added)}
-    allowed |= {f"refs/heads/perpetuum/{id}" for id in user.stories if not merges}
+    allowed |= {f"refs/heads/perpetuum/{id}" for id in ids if not merges}
     changed = {name for name, _ in as_left(folder).items() ^ user.left.items()} - allowed
     assert not changed, f"the user's {changed} has changed"
     assert (status := status_of(folder)) == user.status, f"the user's checkout differs from main: {status}"
