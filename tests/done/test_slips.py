@@ -202,7 +202,10 @@ def test_checks_that_an_agent_deletes_hold_when_the_story_resumes(repo, workspac
     id = shop.add_story(checks=("false",) * (file == "story"))
     path = shop.story(id).path if file == "story" else shop.project.team_path
     Outcome(
-        shop, f"{WORK}; sed -i '/^checks:/d; /false/d' {path}", id=id, parts={"story_supervisor": giving_up}
+        shop,
+        f"{WORK}; sed -i 's/^checks:.*/checks: []/; /false/d' {path}",
+        id=id,
+        parts={"story_supervisor": giving_up},
     )
     assert "`false` failed" in Outcome(shop, id=id).rejections
 
