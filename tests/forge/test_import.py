@@ -143,6 +143,13 @@ BACKLOGS = {
         [],
         ["`rain`", "`Someday`", "left out with it: Wash"],
     ),
+    "wordy checklist": (
+        "- [ ] Add dependencies: soap\n  Keep it **low**.\n- [ ] Dry\n  Depends on:\n  - Add dependencies: "
+        "soap",
+        {"Add dependencies: soap": "ready P1", "Dry": "ready P1 Add dependencies: soap"},
+        [],
+        [],
+    ),
     "plan": (
         "### Task 1: Wash\n- [ ] Sort\n- [ ] Run tests\n### Task 2: Dry\n**Depends on:** Task 1\n",
         {"Task 1: Wash": "ready P1", "Task 2: Dry": "ready P1 Task 1: Wash"},
@@ -170,6 +177,13 @@ def test_a_parent_waits_for_its_parts_unless_they_wait_for_it(tmp_path):
     found, _, warnings = imported(tmp_path, *files)
     assert found == {"A": "ready P3 B", "B": "ready P3", "C": "ready P3 A"}
     assert warnings.endswith("003 is part of Backlog.md task-1, which does not wait for it.")
+
+
+def test_a_task_is_found_by_the_prefix_that_it_once_had(tmp_path):
+    found, _, _ = imported(
+        tmp_path, TASK.format("BACK-1", "A", "", ""), TASK.format("BACK-2", "B", "", "task-1")
+    )
+    assert found["B"] == "ready P3 A"
 
 
 def test_ralphs_priorities_are_an_order(tmp_path):

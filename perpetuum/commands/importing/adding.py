@@ -70,6 +70,7 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
     )
     by_source = {work.source.lower(): work for work in reversed(listed)}
     needed = {each.lower() for work in listed if work.status.is_open for each in work.after}
+    needed -= {work.source.lower() for work in listed if not work.is_history}  # An archived id is used again.
     fresh: dict[str, ListedWork] = {}
     doubts: list[tuple[str, str]] = []  # each with what it is about
     for work in listed:
@@ -77,11 +78,11 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
             report.known += 1
             if story.status.is_open and not work.status.is_open:
                 doubts.append(("It is finished in the file, and its Story is still open", story.id))
-        elif source in fresh:
+        elif source in fresh and not work.is_history:
             report.known += 1
             if work != fresh[source]:
                 doubts.append(("It is listed twice, and only the first was read", work.title))
-        elif work.is_history and (work.status.is_open or source not in needed):
+        elif work.is_history and (work.status.is_open or source not in needed or source in fresh):
             report.finished += 1
             if work.has_open_parts:
                 doubts.append(("It is finished, so what is open under it was left out with it", work.title))
@@ -126,7 +127,7 @@ def _link(project: Project, fresh: dict[str, ListedWork], stories: dict[str, Sto
     needs: dict[str, list[str]] = {}
     for source, work in fresh.items():
         needs[source] = [each.lower() for each in work.after if each.lower() in stories]
-        if lacking := [each for each in work.after if each.lower() not in stories]:
+        if work.status.is_open and (lacking := [each for each in work.after if each.lower() not in stories]):
             yield f"{stories[source].id} depends on {', '.join(lacking)}, which is not imported."
     parts = {
         source: work.parent.lower() for source, work in fresh.items() if work.parent and work.status.is_open

@@ -14,7 +14,7 @@ from perpetuum.commands.importing.listed import ListedWork
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line, printable
 from perpetuum.harness.stories.links import named_priority
-from perpetuum.i18n import translate
+from perpetuum.i18n import translate, typed
 
 _MOST_LINES = 20_000
 _BOX = re.compile(r"\[([ xX✓✔/~!?>-])\]\s+(\S.*)", re.DOTALL)
@@ -32,7 +32,7 @@ _MARKS = {
     ">": "[>]",
 }
 _OPEN_BOX = re.compile(r"(?m)^[ \t>]*(?:[-*+]|\d+[.)]) \[[ /~!?>]\] ")
-_TASK_HEADING = re.compile(r"(?i)\W*((?:task|story|任务) ?#?\d[\d.]*|US-?\d+)\b")
+_TASK_HEADING = re.compile(rf"(?i)\W*((?:task|story|{typed.TASK}) ?#?\d[\d.]*|US-?\d+)\b")
 _LEVEL = r"P\d|critical|urgent|high|medium|low"
 _LEADING_PRIORITY = re.compile(
     rf"(?i)(?:[*_]*[\[(]({_LEVEL})[\])][*_:]*|[*_]*(P\d)[*_]*(?::|\s[-–—])?[*_]*)\s+"
@@ -40,20 +40,23 @@ _LEADING_PRIORITY = re.compile(
 _PRIORITY = re.compile(
     rf"(?i)[\[(#*`]({_LEVEL})[\])*`]|#(P\d)\b|\b({_LEVEL})[ -]priority\b|\bpriority[*_]*[:：][*_ ]*(\w+)"
 )
+_PRIORITY_LINE = re.compile(r"(?i)\bpriority[*_]*[:：][*_\W]*(\w+)")
 _STATUS = re.compile(
     r"(?im)(?:^[\W_]*|[(\[])status[*_]*[:：][*_\W]*(\w[\w '-]*)"
     r"|[(\[](blocked|deferred|on hold|wip)[)\]]"
 )
 _AFTER = re.compile(
-    r"(?im)(?:\b|_)(?:depends on[*_]*[:：]?|blocked by[*_]*[:：]?|(?:dependencies|depends|deps|after"
-    r"|requires|依赖)[*_]*[:：])[*_ \t]*(.*)"
+    r"(?im)(?:\b(?:depends on|blocked by)[*_]*[:：]?"
+    rf"|(?:^[\W_]*|[(\[])(?:depends on|dependencies|depends|deps|after|requires|{typed.DEPENDS})[*_]*[:：])"
+    r"[*_ \t]*(.+|(?:\n[ \t]*[-*+] (?!\[).+)*)"
 )
+_NOTHING = re.compile(rf"|none|nothing|-|n/a|{typed.NONE}")
 _OTHER_LINKS = re.compile(r"(?im)^[\W_]*(parent|epic|blocks|before|order)[*_]*[:：]")
 _HEADED_STATUS = re.compile(
     r"(?i)\W*(done|completed|cancell?ed|won't do|blocked|deferred|on hold|someday|maybe|icebox|in progress)\b"
     r"(?:\W*$|\s*[(/])"
 )
-_ORDERED = re.compile(r"(?i)\W*((phase|milestone|stage|sprint|step|阶段) ?\d|T\d{3}\b)")
+_ORDERED = re.compile(rf"(?i)\W*((phase|milestone|stage|sprint|step|{typed.MILESTONE}) ?\d|T\d{{3}}\b)")
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,8 @@ def _read_item(source: str, item: _Item, language: str) -> ListedWork:
     stated = _STATUS.search(text) or next(filter(None, map(_HEADED_STATUS.match, item.above[::-1])), None)
     work = work.with_status(item.status or _word(stated))
     headed = (re.search(r"\bP\d\b()", each) or _PRIORITY.search(each) for each in item.above[::-1])
-    priority = leading or _PRIORITY.search(text) or next(filter(None, headed), None)
+    priority = leading or _PRIORITY.search(item.title) or _PRIORITY_LINE.search(item.body)
+    priority = priority or next(filter(None, headed), None)
     levels = (each for each in item.above[::-1] if named_priority(each))
     work = work.with_priority(_word(priority) or next(levels, ""))
     work = replace(work, has_open_parts=bool(_OPEN_BOX.search(item.body)))
@@ -158,16 +162,10 @@ def _names(title: str) -> Iterator[str]:
 def _linked(work: ListedWork, sources: dict[str, str]) -> ListedWork:
     after: list[str] = []
     for stated in _AFTER.findall(f"{work.title}\n{work.body}"):
-        if not stated.strip():
-            work = work.doubting(
-                "Dependencies are read from one line, as in `Depends on: Wash, Dry`, and not from a list"
-            )
-        names = [stated] if _key(stated) in sources else re.split(r"[,;，、)]| and ", stated)
-        after += (
-            sources.get(key, f"`{key}`")
-            for key in map(_key, names)
-            if key not in ("", "none", "-", "n/a", "无")
-        )
+        names = re.findall(r"\n\s*[-*+] (.+)", stated) or [stated]
+        if "\n" not in stated and _key(stated) not in sources:
+            names = re.split(r"[,;，、)]| and ", stated)
+        after += (sources.get(key, f"`{key}`") for key in map(_key, names) if not _NOTHING.fullmatch(key))
     return replace(work, after=tuple(each for each in after if each != work.source))
 
 

@@ -94,6 +94,8 @@ def _listed(fields: Fields) -> list[str]:
 
 
 def _task_source(id: str, own_id: str) -> str:
-    """`TASK-007`, `task-7` and `7` name one task."""
+    """`TASK-007`, `task-7` and `7` name one task, and so does `BACK-7` once the prefix has been changed."""
     prefix = own_id.rpartition("-")[0] or "task"
+    if prefix.lower() != "draft":
+        id = re.sub(r"(?i)^task-(?=\d)", "", id)
     return "Backlog.md " + re.sub(r"\b0+(?=\d)", "", f"{prefix}-{id}" if id[0].isdigit() else id).lower()
