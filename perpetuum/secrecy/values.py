@@ -137,7 +137,8 @@ def _leaves(name: str, node: object) -> Found:
 
 def _url_secrets(url: re.Match[str]) -> Iterator[str]:
     user, password, rest = url[1] or "", url[2] or "", url[3]
-    if password and password != user and not _COMMON.fullmatch(password):
+    database = rest.partition("?")[0].strip("/")
+    if password and password not in (user, database) and not _COMMON.fullmatch(password):
         yield from {password, unquote(password)} if len(password) >= _SHORTEST else [f"{user}:{password}@"]
     yield from filter(_is_token, [user, *re.split(r"[/?&=#]", rest)])
     for key, value in re.findall(r"[?&;]([\w-]+)=([^&;#]+)", rest):

@@ -13,6 +13,7 @@ from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status
 from perpetuum.scripted.model import Tool
 from perpetuum.scripted.roles import PROJECT, STORY, accept, report
+from perpetuum.work.workspaces import kind_for
 from tests.sandbox.packages import CHECKS, PREPARE, add_project
 from tests.sandbox.world import REFUSED, SECRET
 from tests.support import git
@@ -172,3 +173,17 @@ def _loosen(settings, world):
     config = settings / "codex/config.toml"
     config.write_text(f'sandbox_mode = "danger-full-access"\n{config.read_text()}')
     world.write(".bashrc", f"export KEPT={SECRET}\n")
+
+
+def test_the_reporter_is_sent_to_a_folder_that_it_can_read(scripted, world, cli):
+    shop = scripted.shop(world.repo, permissions="confined", workspace="merge")
+    kind_for(team := shop.project.team()).provide(shop.project, team)
+
+    def reporter(agent):
+        folder = re.search(r"Working folder: (\S+)", agent.turn.first_prompt)[1]
+        return [f"git -C {folder} log -1 && {report('I read the log.')}"]
+
+    scripted.script(reporter=reporter)
+    cli("report", "shop")
+    assert "I read the log." in (shop.project.reports_folder / "latest.md").read_text()
+    assert "runtime/ is closed to you" in scripted.prompts("reporter")[0]

@@ -38,6 +38,7 @@ SSH_AUTH_SOCK=/tmp/ssh-XXq7Rv2m/agent.123
 MAIL_FROM=orders2024@example.com
 TZ=America/Los_Angeles
 LANG=en_US.UTF-8
+TEST_DATABASE_URL=postgres://shop:shop_test@localhost/shop_test?sslmode=disable
 AUTH_DRIVER=session
 AUTH_SCOPE="openid profile email"
 PASSWORD_HASHER=bcrypt
