@@ -157,4 +157,4 @@ NAMESPACES = (
     "passes. On Ubuntu 24.04, give /usr/bin/bwrap an AppArmor profile that allows `userns`. Elsewhere, see "
     "`sysctl user.max_user_namespaces`, or the settings of the container."
 )
-REINSTALL = "Delete ~/.local/share/perpetuum/sandbox, and run `perpetuum doctor --install`."
+REINSTALL = "Delete ~/.local/share/perpetuum/sandbox, and run `perpetuum install-sandbox`."

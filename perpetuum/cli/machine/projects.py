@@ -26,7 +26,7 @@ from perpetuum.timers import current_manager
 from perpetuum.work.workspaces import kind_for
 
 
-@arg("path", metavar="PATH", help="the folder that the agents work in")
+@arg("path", metavar="PATH", help="the project's folder")
 @arg("--cron", action="append", required=True, metavar="EXPR", help="a cron line or plain words; repeats")
 @arg("--id", help="a short name for commands and units (default: from the folder's name)")
 @arg("--name", help="the name to show (default: the folder's name)")
