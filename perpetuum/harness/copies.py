@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
-from perpetuum.harness.home import Home, Project
+from perpetuum.files import read_text
 from perpetuum.i18n import typed
 
 # What nobody would name a file of their own, so that it shows a copy even when the original is gone.
@@ -56,16 +56,18 @@ def original_of(path: Path) -> str | None:
     )
 
 
-def harness_copies(project: Project) -> Iterator[StrayCopy]:
-    for folder in (project.folder, project.stories_folder, project.reports_folder, project.runtime):
-        yield from _copies_in(folder)
+def copied_harness(folder: Path) -> StrayCopy | None:
+    """Return the fault of a folder named like a copy, unless its project.yaml has that name as `id`."""
+    if not (original := original_of(folder)):
+        return None
+    with suppress(OSError, Unreadable):
+        own = rf"^id: *[\"']?{re.escape(folder.name)}[\"']?\s*$"
+        if re.search(own, read_text(folder / "project.yaml"), re.MULTILINE):
+            return None
+    return StrayCopy(folder, original)
 
 
-def home_copies(home: Home) -> Iterator[StrayCopy]:
-    return _copies_in(home.path)
-
-
-def _copies_in(folder: Path) -> Iterator[StrayCopy]:
+def copies_in(folder: Path) -> Iterator[StrayCopy]:
     names: list[str] = []
     with suppress(OSError):
         names = os.listdir(folder)  # noqa: PTH208 (a Path for each name is slow)

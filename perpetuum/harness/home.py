@@ -1,6 +1,7 @@
 """Where the files are: the home, with this machine's settings, and each project's Harness in it."""
 
 import os
+import re
 import stat
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 D = TypeVar("D")
+_PLAIN_NAME = re.compile(r"[a-z0-9_-]+")
 RESERVED_IDS = ("report", "web", "watch")  # perpetuum-report.timer and its kin
 
 
@@ -40,6 +42,11 @@ class Home:
     @property
     def env_path(self) -> Path:
         return self.path / "env"
+
+    @property
+    def channels_path(self) -> Path:
+        """Where notifications went by the last settings that named a place."""
+        return self.path / "channels.json"
 
     @property
     def projects_folder(self) -> Path:
@@ -68,7 +75,8 @@ class Home:
         self.projects_folder.mkdir(exist_ok=True)
         with self.locked():
             if not self.settings_path.exists():
-                write_atomic(self.settings_path, new_settings_text(), mode=0o600)
+                text = new_settings_text(had_notify=self.channels_path.exists())
+                write_atomic(self.settings_path, text, mode=0o600)
             if not self.env_path.exists():
                 write_atomic(self.env_path, BLANK_ENV, mode=0o600)
             self.env_path.chmod(0o600)
@@ -81,7 +89,7 @@ class Home:
         """A Harness that has lost its project.yaml is listed too: it is broken, and may hold a question."""
         marks = ("project.yaml", "schedule.yaml")
         names = {path.parent.name for mark in marks for path in self.projects_folder.glob(f"[!.]*/{mark}")}
-        found = (Project(self, name) for name in names)
+        found = (Project(self, name) for name in names if not self._is_copy(name))
         return sorted(project.id for project in found if project.removed_path.exists() == removed)
 
     def projects(self) -> list["Project"]:
@@ -90,7 +98,15 @@ class Home:
     def projects_with_jobs(self) -> list["Project"]:
         """Those that ever had one."""
         paths = self.projects_folder.glob("[!.]*/runtime/jobs.json")
-        return [Project(self, id) for id in sorted(path.parents[1].name for path in paths)]
+        names = sorted(path.parents[1].name for path in paths)
+        return [Project(self, name) for name in names if not self._is_copy(name)]
+
+    def _is_copy(self, name: str) -> bool:
+        if _PLAIN_NAME.fullmatch(name):  # as every id that we give, so that a tick imports no more
+            return False
+        from perpetuum.harness.copies import copied_harness
+
+        return copied_harness(self.projects_folder / name) is not None
 
     def project(self, id: str) -> "Project":
         ids = self.project_ids()

@@ -29,6 +29,7 @@ class Settings:
     answer_from_phone: bool = False
     public_url: str | None = None  # where the user's own proxy serves the board
     heartbeat: str | None = None  # the URL that the daily report calls
+    states_notify: bool = False  # The key is there, even if it is empty.
 
 
 def read_settings(path: Path) -> Settings:
@@ -55,6 +56,7 @@ def read_settings(path: Path) -> Settings:
         answer_from_phone=fields.flag("answer_from_phone", False),
         public_url=service.parsed("public_url", parse_origin, None),
         heartbeat=heartbeat or None,
+        states_notify="notify" in fields.given,
     )
 
 
@@ -70,7 +72,8 @@ def _allowance_warnings(fields: Fields) -> tuple[str, ...]:
         return (str(error),)
 
 
-def new_settings_text() -> str:
+def new_settings_text(*, had_notify: bool) -> str:
+    """Return a new file. In place of a lost one it must not say `notify: []`, which only a person may."""
     return f"""\
 version: 1
 timezone: {local_zone().key}
@@ -80,7 +83,7 @@ report:
 service:  # the board
   host: 127.0.0.1
   port: 8765
-notify: []  # Apprise URLs for reports, questions and escalations
+{"# " * had_notify}notify: []  # Apprise URLs for reports, questions and escalations
 # answer_from_phone: true  # buttons on a question, with an ntfy URL above
 # heartbeat: https://hc-ping.com/YOUR-UUID  # called daily; its monitor tells you when we cannot
 # Over all projects:

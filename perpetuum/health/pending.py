@@ -9,7 +9,7 @@ from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.forge import may_have_forge
 from perpetuum.git.status import name_some
 from perpetuum.harness import journal
-from perpetuum.harness.copies import StrayCopy, harness_copies, home_copies
+from perpetuum.harness.copies import StrayCopy, copied_harness, copies_in
 from perpetuum.harness.desk.actions import reply_command
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import concerns, read_items
@@ -23,6 +23,7 @@ from perpetuum.harness.stories.story import Status, Story, WaitingOn
 from perpetuum.health.pulls import issue_needs, pull_needs
 from perpetuum.health.replies import untaken_replies
 from perpetuum.i18n import N_, translate
+from perpetuum.run.announce.channels import lost_notify
 from perpetuum.run.announce.heartbeat import last_beat
 from perpetuum.run.in_place import in_place_note
 from perpetuum.run.inputs import unreadable_inputs
@@ -99,12 +100,18 @@ class Pending:
 
 
 def home_pending(home: Home) -> list[Pending]:
-    found = [_copy(None, copy, "en") for copy in home_copies(home)]
+    harnesses = map(copied_harness, sorted(home.projects_folder.glob("[!.]*/")))
+    found = [_copy(None, copy, "en") for copy in (*copies_in(home.path), *harnesses) if copy]
     if warning := last_beat(home).warning:
         fix = "The report's timer tries again. `perpetuum doctor --notify` calls it now."
         found.append(Pending(None, Need.NOTIFICATION, "heartbeat", warning, fix=fix))
     try:
         found += _settings(None, home.settings_path, home.settings().warnings)
+        if lost_notify(home):
+            path = home.settings_path
+            title = f"{path} has lost its `notify`, so the last URLs are used."
+            fix = "Put it back, or write `notify: []` to stop notifications."
+            found.append(Pending(None, Need.SETTING, path.name, title, fix=fix))
     except (PerpetuumError, OSError) as error:
         found.append(_unreadable(None, error))
     try:
@@ -249,7 +256,9 @@ class _Survey:
             yield Pending(self.project.id, Need.CLASH, "unapplied", warning)
 
     def copies(self) -> Iterator[Pending]:
-        for copy in harness_copies(self.project):
+        project = self.project
+        folders = (project.folder, project.stories_folder, project.reports_folder, project.runtime)
+        for copy in (copy for folder in folders for copy in copies_in(folder)):
             path = Path(copy.path)
             if not (path.suffix == ".md" and path.parent == self.project.stories_folder):  # as `stories` has
                 yield _copy(self.project.id, copy, self.language)
@@ -347,6 +356,8 @@ def _copy(project: str | None, copy: StrayCopy, language: str) -> Pending:
     fixes = [N_("Move what you need into {original}, then delete the copy.")]
     if STORY_ID.fullmatch(path.stem):
         fixes.append(N_("If it is a Story of its own, put `id: {id}` in its front matter."))
+    elif (path / "project.yaml").exists():
+        fixes.append(N_("If it is a project of its own, give its folder a name of only a-z, 0-9 and `-`."))
     title, *fixes = (
         translate(language, each, file=path, original=copy.original, id=path.stem) for each in (title, *fixes)
     )

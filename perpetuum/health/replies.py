@@ -19,6 +19,9 @@ _DOUBTS = {
         "merge conflict."
     ),
     Doubt.HEADING: N_("The text under {id} was not taken as an answer, since it starts with a heading."),
+    Doubt.SLIP: N_(
+        "The text under {id} was not taken as an answer, since it looks like an editor's command."
+    ),
     Doubt.NO_WORDS: N_(
         "The text under {id} was not taken as an answer, since it is only punctuation, a comment, an "
         "unticked box or struck out."

@@ -1,5 +1,7 @@
 """`pending` names the copies that sync tools leave, and none runs."""
 
+import shutil
+
 import pytest
 
 from perpetuum.harness.desk import actions as desk
@@ -112,3 +114,11 @@ def test_the_users_own_files_and_an_editors_are_no_copies(project, words):
     for name in ("notes 2.md", "goal-notes.md", "history-2026.md", "team.md~", ".team.md.swp", "README.md"):
         (project.folder / name).touch()
     assert words.json("pending") == []
+
+
+@pytest.mark.parametrize("name", ["shop (conflicted copy)", "shop-DESKTOP-4F2K", "shop 2", "shop.bak"])
+def test_a_copied_harness_is_named_and_is_no_project(project, words, name):
+    shutil.copytree(project.folder, project.folder.with_name(name))
+    shutil.copytree(project.folder, project.folder.with_name("shop-2"))
+    assert project.home.project_ids() == ["shop", "shop-2"]
+    assert [(need["kind"], need["id"]) for need in words.json("pending")] == [("copy", name)]

@@ -65,6 +65,19 @@ def test_the_last_settings_are_private_and_hold_no_key(project, harm):
     assert not kept.exists()
 
 
+@pytest.mark.parametrize("text", ["notfy: [json://127.0.0.1:1/secret]\n", "", None])
+def test_only_a_person_who_says_so_stops_notifications(project, words, text):
+    home = project.home
+    notify(home, url := "json://127.0.0.1:1/secret")
+    announce(project)
+    home.settings_path.unlink() if text is None else home.settings_path.write_text(text)
+    home.create()
+    announce(project)
+    assert read_channels(home).notify == (url,) and "lost its `notify`" in str(words.json("pending"))
+    home.settings_path.write_text("notify:\n# - json://127.0.0.1:1/secret\n")
+    assert read_channels(home).notify == () and words.json("pending") == []
+
+
 @pytest.mark.slow
 def test_the_timers_report_calls_the_heartbeat_once_a_day_and_one_by_hand_never(project, words, receiver):
     edit_schedule(project, paused=True)

@@ -1,5 +1,6 @@
 """An answer goes to its own question, or nowhere."""
 
+import re
 from dataclasses import replace
 from datetime import timedelta
 
@@ -91,6 +92,9 @@ def test_decoration_is_neither_an_answer_nor_an_instruction(project, questions, 
         (LABEL, " Euros\nQ2: no", "another item"),
         (LABEL, " Euros\n- Q20270101–02：no", "another item"),
         (LABEL, "\n\n## Later", "heading"),
+        (LABEL, "\n\nLater\n-----", "heading"),
+        (LABEL, " :wq", "editor's command"),
+        (LABEL, "\n^X\n：q!", "editor's command"),
         (LABEL, " ???", "only punctuation"),
         (LABEL, " ……", "only punctuation"),
         (LABEL, "\n<!-- ask\nBob -->", "a comment"),
@@ -139,6 +143,26 @@ def test_a_marked_heading_still_starts_its_own_question(project, questions, two,
     text = questions.read_text().replace(f"### {two[1]}", start + two[1])
     questions.write_text(text.replace("\n\n## Answered", " No\n\n## Answered"))
     assert replies(project) == {two[1]: "No"}
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize(
+    ("heading", "restyled"),
+    [
+        ("(#+ .*)", r"\1 {#a-name}"),
+        ("(#+ .*)", r'\1 <a id="a-name"></a>'),
+        ("(#+ .*)", r'<a name="a-name"></a>\n\1'),
+        ("(#+) (.*)", r"\1 \2 \1"),
+        ("##? (.*)", r"\1\n---"),
+    ],
+)
+def test_restyled_headings_answer_nothing(tmp_path, language, heading, restyled):
+    project = new_project(tmp_path / "shop", language=language)
+    ids, path = [desk.ask(project, ask).id for ask in (ASK, DROP)], project.folder / "questions.md"
+    path.write_text(re.sub(f"(?m)^{heading}$", restyled, path.read_text()))
+    assert replies(project) == {} and [need.id for need in project_pending(project)] == ids
+    append(path, f"{ids[1]}: no\n")
+    assert replies(project) == {ids[1]: "no"}
 
 
 def test_a_question_that_has_lost_its_heading_does_not_answer_the_one_above(project, questions, two, words):

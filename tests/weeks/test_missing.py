@@ -8,9 +8,11 @@ import pytest
 from perpetuum.commands.configure import save_team, team_fields
 from perpetuum.commands.edits import Edit
 from perpetuum.errors import Unreadable
+from perpetuum.git.repository import Repository
 from perpetuum.harness.draft import adopt
 from perpetuum.harness.home import Home
 from perpetuum.health.status import project_status
+from perpetuum.work.checks.runner import settings_for
 from tests.done.rig import COMMIT, Outcome, pending, sh, shop_with
 from tests.run.puppets import doing
 from tests.shop import Shop
@@ -105,3 +107,21 @@ def test_checks_that_an_agent_takes_out_hold_for_its_run_and_stop_the_next(repo)
     first = Outcome(shop, f"touch bad; {COMMIT}; {edit}")
     assert first.verdict_text == "waiting" and "test ! -e bad" in first.rejections, first.log
     assert first.run.changed == ("team.md",) and tick(shop) is None
+
+
+@pytest.mark.slow
+def test_a_home_with_no_marks_knows_its_checks_from_its_results(repo):
+    shop = shop_with(repo, "folder", "true")
+    Outcome(shop, "touch one; git add one; git commit -qm One")
+    for mark in ("had-settings", "had-checks", "team-noted"):
+        (shop.project.runtime / mark).unlink()
+    shop.project.team_path.write_text("---\nlanguage: en\n---\n")
+    assert "lost its `checks`" in str(pending(shop)) and tick(shop) is None
+    shop.project.team_path.write_text("---\nchecks: []\n---\n")
+    assert shop.project.team().checks == ()
+
+
+def test_a_delivery_is_not_checked_without_the_settings_of_its_project(repo):
+    shop_with(repo, "folder", "true").project.team_path.write_text("---\nchecks: [\n---\n")
+    with pytest.raises(Unreadable, match=r"team\.md"):
+        settings_for(Repository(repo))

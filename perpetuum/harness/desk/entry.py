@@ -25,7 +25,7 @@ from perpetuum.harness.desk.items import (
     ItemKind,
     ItemState,
 )
-from perpetuum.harness.desk.replies import Verbatim, address_of, doubt_about, words_of
+from perpetuum.harness.desk.replies import Verbatim, address_of, doubt_about, is_underlined, words_of
 
 REPLY_LABELS = tuple(layout.reply_label for layout in LAYOUTS.values())
 TITLE_LENGTH = 80
@@ -163,6 +163,8 @@ class Entry:
         if closed:
             return words, None
         doubt = doubt_about(words, [self.id]) if words else Doubt.QUOTED if edited else None
+        if words and not doubt and is_underlined(words, typed):
+            doubt = Doubt.HEADING
         return "" if doubt else words, doubt
 
     def _is_edited(self, reading: _Reading, heading: str) -> bool:

@@ -40,6 +40,7 @@ class Doubt(StrEnum):
     ELSEWHERE = "elsewhere"  # it is addressed to another item
     MIXED = "mixed"  # it holds a piece of an item, or the marks of a merge
     HEADING = "heading"  # it may be the title of what follows
+    SLIP = "slip"  # only keys that were meant for the editor
     NO_WORDS = "no_words"  # only punctuation, a comment, an unticked box or what is struck out
 
 

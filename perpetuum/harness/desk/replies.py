@@ -6,12 +6,15 @@ closes nothing and is shown to the human.
 
 import re
 import unicodedata
+from itertools import pairwise
 from typing import NamedTuple
 
 from perpetuum.harness.desk.items import Doubt
 from perpetuum.i18n import headings, typed
 
 ID = r"(?<![A-Za-z0-9])[QEI]-(?:\d{8}-\d{1,9}|[0-9a-f]{6}|\d{2,9})(?![A-Za-z0-9])"
+# What formatters and makers of contents add to a heading.
+ANCHOR = r"""\{:? ?#[^{}\n]+\}|<(?:a|span) (?:id|name)=[^<>\n]+>(?:</(?:a|span)>)?|\[[¶#🔗]?\]\(#[^()\n]*\)"""
 FACTS = re.compile(r"`(?:opened|form): ")
 
 _ID = re.compile(ID, re.IGNORECASE)
@@ -28,7 +31,14 @@ _LIKE_AN_ADDRESS = re.compile(
     r"(?:\[x\]|\W){0,9}(?:[QEＱＥ][-–—\d]*\d[*_`]*\s*[:：]|0\d[:：](?!\d))", re.IGNORECASE
 )
 _LABEL_WORDS = {label.strip("*:：") for labels in headings.DESK_REPLY.values() for label in labels}
-_DECORATION = re.compile(r"(?:[-*_=#>|+\s\0\u200b\ufeff—–─]|\[ ?\]|<[bh]r ?/?>|&nbsp;)*+", re.IGNORECASE)
+_DECORATION = re.compile(
+    rf"(?:{ANCHOR}|[-*_=#>|+\s\0\u200b\ufeff—–─]|\[ ?\]|<[bh]r ?/?>|&nbsp;)*+", re.IGNORECASE
+)
+_UNDERLINE = re.compile(r" {0,3}(?:={2,}|-{4,})\s*")  # Three dashes are what people type as a rule.
+# Keys for vi, nano or Emacs that landed in the text.
+_SLIPS = re.compile(
+    r"(?:\s|\x1b|\^[\[A-Z]|(?:jk|[iao])?[:：;](?i:wqa?|qa?|wa?|xa?)!?|Z[ZQ]|wq!?|q!|[hjkl]*(?:jjj|kkk)[hjkl]*)++"
+)
 _SET_ASIDE = re.compile(r"<!--(?s:.*?)(?:-->|\Z)|~~[^~\n]+~~|^[ \t]*[-*+] \[ ?\].*", re.MULTILINE)
 _CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
 _HEADING = re.compile(r"#{1,6} ")
@@ -99,9 +109,17 @@ def doubt_about(words: str, ids: list[str]) -> Doubt | None:
         return Doubt.ELSEWHERE
     if _HEADING.match(words):
         return Doubt.HEADING
+    if _SLIPS.fullmatch(words):
+        return Doubt.SLIP
     # Letters, numbers and signs such as € or a thumb, but neither punctuation nor Markdown.
     left = (char for char in _SET_ASIDE.sub("", words) if char not in "`~|=<>+^")
     return None if any(unicodedata.category(char)[0] in "LNS" for char in left) else Doubt.NO_WORDS
+
+
+def is_underlined(words: str, lines: list[str]) -> bool:
+    """Whether the first line of these words is, among the typed lines, a heading of the underlined kind."""
+    first = words.partition("\n")[0]
+    return any(line == first and _UNDERLINE.fullmatch(below) for line, below in pairwise(lines))
 
 
 def unfenced(lines: list[str]) -> list[str]:

@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import itemgetter
 
+from perpetuum.formats.values import Language
 from perpetuum.harness.desk.entry import Entry, read_facts, trimmed
 from perpetuum.harness.desk.items import LAYOUTS, ItemKind, Layout, Part
-from perpetuum.harness.desk.replies import FACTS, ID
+from perpetuum.harness.desk.replies import ANCHOR, FACTS, ID, is_decoration
 from perpetuum.i18n import N_, translate, typed
 
 _HEADING = re.compile(r"#{2,3} ")
 _ITEM_HEADING = re.compile(rf"#{{2,4}} +(?:\[x\]|\W){{0,9}}({ID})")
 _HINT = re.compile(r"<!--.*?-->")
+_RESTYLED = re.compile(rf"(?P<level>##? +)?(?P<title>[^#{{<\[]++)(?:{ANCHOR}|[# ])*+")
+_UNDERLINE = re.compile(r"(?:=+|-+) *")
 _TITLES = {
     ItemKind.INSTRUCTION: N_("Inbox"),
     ItemKind.QUESTION: N_("Questions"),
@@ -79,7 +82,7 @@ class Sheet:
 
 
 def parse_sheet(kind: ItemKind, text: str, language: str) -> Sheet:
-    lines = text.split("\n")
+    lines = _with_plain_headings(kind, text.split("\n"))
     starts = _section_starts(kind, lines)
     bounds = [0, *starts.values(), len(lines)]
     parts = [Part.TOP, *starts]
@@ -98,6 +101,23 @@ def parse_sheet(kind: ItemKind, text: str, language: str) -> Sheet:
 def in_fence(lines: list[str]) -> bool:
     """Whether a line that follows these stands in a code block."""
     return sum(line.lstrip().startswith(("```", "~~~")) for line in lines) % 2 == 1
+
+
+def _with_plain_headings(kind: ItemKind, lines: list[str]) -> list[str]:
+    """Return the lines with our own headings as we write them, where a formatter has restyled one."""
+    ours = {translate(language, _TITLES[kind]): "#" for language in Language} if lines[0][:1] != "#" else {}
+    ours |= {title: "##" for language in Language for title in LAYOUTS[kind, language].sections.values()}
+    lacking = {title: plain for title, level in ours.items() if (plain := f"{level} {title}") not in lines}
+    lines, starts = [*lines], tuple(start + title for title in lacking for start in ("", "## "))
+    # From the end, since a section follows whatever was typed like its title under an item.
+    for number in reversed(range(len(lines))):
+        found = lines[number].startswith(starts) and _RESTYLED.fullmatch(lines[number])
+        if found and (title := found["title"].strip()) in lacking:
+            if found["level"]:
+                lines[number] = lacking.pop(title)
+            elif _UNDERLINE.fullmatch("".join(lines[number + 1 : number + 2])):
+                lines[number : number + 2] = [lacking.pop(title)]
+    return lines
 
 
 def _section_starts(kind: ItemKind, lines: list[str]) -> dict[Part, int]:
@@ -128,8 +148,9 @@ def _section_starts(kind: ItemKind, lines: list[str]) -> dict[Part, int]:
 
 def _lead(lines: list[str], part: Part) -> tuple[list[str], list[str]]:
     lead, body = [], trimmed(lines)
-    if body and (part is not Part.TOP or body[0].startswith("# ")):
-        lead, body = body[:1], trimmed(body[1:])
+    first = next((number for number, line in enumerate(body) if not is_decoration(line)), 0)
+    if body and (part is not Part.TOP or body[first].startswith("# ")):
+        lead, body = ["\n".join(body[: first + 1])], trimmed(body[first + 1 :])
     for number, line in enumerate(body):
         if _ITEM_HEADING.match(line):
             break

@@ -12,7 +12,6 @@ from perpetuum.harness.home import Home
 from perpetuum.notify import takes_replies
 from perpetuum.stored import stored_or, write_stored
 
-_FILE = "channels.json"
 # Of `env`, only what a request needs is kept a second time, and so no key.
 _ROUTING = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE")
 
@@ -39,7 +38,8 @@ def read_channels(home: Home) -> Channels:
     try:
         if home.settings_path.exists():
             now = home.settings()
-            channels = Channels(now.notify, now.answer_from_phone, now.public_url, now.heartbeat)
+            urls = now.notify if now.states_notify else kept.notify
+            channels = Channels(urls, now.answer_from_phone, now.public_url, now.heartbeat)
     except (Unreadable, OSError):
         if not _reaches_anyone(kept):
             raise
@@ -57,13 +57,18 @@ def remember_channels(home: Home) -> None:
         channels = read_channels(home)
         routing = {name: value for name, value in channels.environment.items() if _ROUTING.fullmatch(name)}
         if not _reaches_anyone(channels):
-            home.path.joinpath(_FILE).unlink(missing_ok=True)
+            home.channels_path.unlink(missing_ok=True)
         elif (channels := replace(channels, environment=routing)) != _kept(home):
-            write_stored(home.path / _FILE, channels, mode=0o600)
+            write_stored(home.channels_path, channels, mode=0o600)
+
+
+def lost_notify(home: Home) -> bool:
+    """Whether notifications go to URLs that activation.yaml no longer has a key for."""
+    return bool(_kept(home).notify) and not home.settings().states_notify
 
 
 def _kept(home: Home) -> Channels:
-    return stored_or(home.path / _FILE, Channels, Channels())
+    return stored_or(home.channels_path, Channels, Channels())
 
 
 def _reaches_anyone(channels: Channels) -> bool:

@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perpetuum.errors import Unreadable
 from perpetuum.files import is_within
 from perpetuum.formats.text import clipped
 from perpetuum.git.program import REDIRECTS, readable
@@ -139,16 +137,18 @@ def _team_by_hand(project: Project) -> "Team":
 
 
 def settings_for(checkout: Repository) -> "tuple[CheckRunner, Team | None]":
-    """Return those of the project that works in a checkout, if any, for a command that is typed there."""
+    """Return those of the project that works in a checkout, if any, for a command that is typed there.
+
+    Raises if they cannot be read, since the checks would then run on other terms than the project's.
+    """
     own, confined = os.environ.get("PERPETUUM_PROJECT"), checkout.sandbox and checkout.sandbox.dirs.project
     if confined:
         confined.team()  # Checks must not leave the sandbox because this file cannot be read.
     for project in sorted(Home.current().projects(), key=lambda project: project.id != own):
-        with suppress(Unreadable):  # Not this command's to report: a delivery needs no Harness.
-            if project.works_in(checkout.path):
-                return CheckRunner.of(project, os.environ), project.team()
-            if checkout.path.parent == project.worktrees.resolve():  # a delivery Story's
-                runner = CheckRunner.of(project, os.environ)
-                return runner.moved(project.config().path, checkout.path), project.team()
+        if project.works_in(checkout.path):
+            return CheckRunner.of(project, os.environ), project.team()
+        if checkout.path.parent == project.worktrees.resolve():  # a delivery Story's
+            runner = CheckRunner.of(project, os.environ)
+            return runner.moved(project.config().path, checkout.path), project.team()
     # A confined project may be one folder of this repository.
     return CheckRunner.of(confined, os.environ) if confined else CheckRunner(os.environ), None
