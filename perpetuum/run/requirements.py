@@ -15,7 +15,7 @@ from perpetuum.problem import Problem
 from perpetuum.run.alarms import WORKSPACE
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import shield_path
-from perpetuum.work.checks.first_try import TryResult, try_settings
+from perpetuum.work.checks.first_try import TryResult, commit_to_try, try_settings
 from perpetuum.work.workspaces import kind_for
 
 UPGRADE = "upgrade"  # the key of the escalation that names the command
@@ -172,7 +172,7 @@ def _first_try(project: Project, team: Team, environment: Environment) -> list[s
 
 def _tried(project: Project, team: Team) -> str:
     checkout = Repository.of(project)
-    return f"{team.checking} {checkout and checkout.head()}"
+    return f"{team.checking} {checkout and commit_to_try(checkout, team)}"
 
 
 def _try_path(project: Project) -> Path:

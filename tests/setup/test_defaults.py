@@ -9,6 +9,7 @@ import pytest
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli import run
 from perpetuum.harness.team import read_team
+from perpetuum.run.requirements import unmet_requirement
 from perpetuum.work.workspaces import kind_for
 from tests.clients import CLIENT_NAMES
 from tests.sandbox.world import ALLOWED, world  # noqa: F401
@@ -48,6 +49,20 @@ def test_the_target_must_be_a_branch_that_exists(bare, home, repo, cli):
     assert "--target" in cli.refused(*add) and not home.path.exists()
     cli(*add, "--target", "main")
     assert home.project("shop").team().target == "main"
+
+
+def test_a_failed_first_try_is_made_again_when_the_target_moves(repo):
+    shop = Shop(
+        repo, **DEFAULTS | {"permissions": "guarded"}, target="main", checks=["test -e a || exit 127"]
+    )
+    git(repo, "switch", "-qc", "idea")
+    (repo / "a").touch()
+    git(repo, "add", "a")
+    git(repo, "commit", "-qm", "Add what the check needs")
+    asked = shop.project, shop.project.team(), {"PATH": "/usr/bin:/bin"}
+    assert "127" in unmet_requirement(*asked).problem
+    git(repo, "branch", "-f", "main")
+    assert unmet_requirement(*asked) is None
 
 
 def test_a_project_that_lacks_the_sandbox_starts_no_run_and_can_keep_its_old_settings(bare, repo, cli):
