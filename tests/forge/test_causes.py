@@ -96,6 +96,9 @@ def test_a_story_goes_back_only_for_what_it_caused(hosted, tmp_path):
     body = hosted.pulls()[0]["body"]
     assert "It quotes now." in body and "It works." not in body and body.endswith("A note of mine.")
 
+    report("test", "failure", hosted.commit(pull["head"]["ref"], "theirs.txt"))
+    assert state() == ("red", [1]) and "someone else" in shop.open_items[0].ask.evidence
+
     for number in range(52):
         report(f"job {number}", "success", base)
     assert len(connect(shop.project, locate(shop.project, shop.project.team().forge), {}).checks(base)) == 53
@@ -128,6 +131,17 @@ def test_a_deleted_issue_a_refused_push_a_rename_and_another_base(hosted, tmp_pa
     hosted.squash(number)
     sync(shop)
     assert hosted.call("GET", f"issues/{kept}")["state"] == "closed"
+
+
+@pytest.mark.slow
+def test_a_push_that_is_refused_for_its_commits_goes_back(hosted, tmp_path):
+    shop = shop_on(hosted, tmp_path)
+    rule = {"rule_name": "perpetuum/*", "enable_push": True, "protected_file_patterns": "*.txt"}
+    hosted.call("POST", "branch_protections", **rule)
+    id = shop.add_story()
+    work(shop)
+    assert f"changing file {id}.txt".lower() in read_record(shop.project, id).comments[0].lower()
+    assert shop.story(id).status == "ready" and not shop.open_items
 
 
 @pytest.mark.slow
