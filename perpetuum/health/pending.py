@@ -27,6 +27,7 @@ from perpetuum.run.announce.channels import lost_notify
 from perpetuum.run.announce.heartbeat import last_beat
 from perpetuum.run.in_place import in_place_note
 from perpetuum.run.inputs import unreadable_inputs
+from perpetuum.timers.installation import crontab_installation
 from perpetuum.work.known_repository import repository_problem
 
 LoadBacklog = Callable[[Project], Backlog]
@@ -105,6 +106,9 @@ def home_pending(home: Home) -> list[Pending]:
     if warning := last_beat(home).warning:
         fix = "The report's timer tries again. `perpetuum doctor --notify` calls it now."
         found.append(Pending(None, Need.NOTIFICATION, "heartbeat", warning, fix=fix))
+    if (crontab := crontab_installation(home)) and (fault := crontab.python_fault()):
+        title = f"{fault.capitalize().format(python=crontab.python)}."
+        found.append(Pending(None, Need.TIMER, "crontab", title, fix="Run `perpetuum install-units`."))
     try:
         found += _settings(None, home.settings_path, home.settings().warnings)
         if lost_notify(home):

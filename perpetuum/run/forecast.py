@@ -15,7 +15,7 @@ from perpetuum.run.gate import Hold, ProjectState, worded
 from perpetuum.run.inputs import unreadable_inputs
 from perpetuum.run.slots import read_line
 from perpetuum.run.spending.budgets import RUNS, Budgets
-from perpetuum.timers.installation import read_installation
+from perpetuum.timers.installation import crontab_installation, read_installation
 from perpetuum.work.known_repository import repository_problem
 
 _A_MOMENT = timedelta(seconds=1)  # A tick at the very end of a hold, such as one at midnight, runs.
@@ -90,7 +90,8 @@ def unfit(project: Project, language: str = "en") -> Iterator[Hold]:
 
 def _outside_the_gate(project: Project, language: str) -> Iterator[Hold]:
     yield from unfit(project, language)
-    if (installation := read_installation(project.home)) and (fault := installation.python_fault()):
+    installation = read_installation(project.home) or crontab_installation(project.home)
+    if installation and (fault := installation.python_fault()):
         message = N_("{cause}; `perpetuum install-units` mends that")
         reason, remark = (
             translate(each, message, cause=translate(each, fault, python=installation.python))

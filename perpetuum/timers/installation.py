@@ -65,6 +65,18 @@ def read_installation(home: Home) -> Installation | None:
     return stored_or(_file(home), Installation, None)
 
 
+def crontab_python(home: Path) -> Path:
+    """Return the file from which a crontab's lines read the Python that they run."""
+    return home / "crontab.python"
+
+
+def crontab_installation(home: Home) -> Installation | None:
+    """Return what a crontab's lines run, if we have printed some and have installed no units."""
+    if is_recorded(home) or not (file := crontab_python(home.path)).is_file():
+        return None
+    return Installation(str(home.path), os.fsdecode(file.read_bytes()).rstrip("\n"), path="")
+
+
 def write_installation(home: Home, installation: Installation | None) -> None:
     if installation is None:
         _file(home).unlink(missing_ok=True)

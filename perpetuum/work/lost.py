@@ -107,7 +107,7 @@ def _lacking(checkout: Repository, tip: str, results: list[tuple[str, StoryResul
     marks = set(commit_marks(checkout, [tip], ancestors=True))
     named = set(re.findall(r"S-[\w-]+", checkout.git("log", "--format=%B", tip, "--")))
     latest = int(checkout.git("log", "-1", "--format=%ct", tip, "--"))
-    lost, held, compared = set[str](), set[str](), 0
+    lost, held, compared = set[tuple[str, str]](), set[str](), 0
     for id, result in sorted(results, key=lambda each: -_time(each[1])):
         commit = result.commit or ""
         if commit in held:
@@ -120,8 +120,9 @@ def _lacking(checkout: Repository, tip: str, results: list[tuple[str, StoryResul
             held.update(checkout.commits([commit, f"^{tip}"]))
         # A squash keeps the messages. Of an older result that git has pruned, only the time is left.
         elif latest < _time(result) or (own and id not in named):
-            lost.add(id)
-    return lost
+            lost.add((id, commit))
+    # Of two results of the same second, the one that holds the other may have come last.
+    return {id for id, commit in lost if commit not in held}
 
 
 def _time(result: StoryResult) -> float:

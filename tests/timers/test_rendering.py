@@ -17,6 +17,7 @@ import pytest
 from perpetuum.commands.logs import read_log
 from perpetuum.harness.schedule import parse_crons, read_schedule
 from perpetuum.harness.ticks import due
+from perpetuum.health.doctor.machine import home_problems
 from perpetuum.timers.awake import keep_awake
 from perpetuum.timers.calendars import on_calendar
 from perpetuum.timers.status import notify_status
@@ -136,6 +137,20 @@ def test_a_path_longer_than_a_crontab_line_reaches_the_job_whole(homes, perpetuu
     assert len(line.encode()) < 990
     command = line.removeprefix("* * * * * ").replace("\\%", "%").partition(" -P -m ")[0]
     assert subprocess.check_output(["/bin/sh", "-c", f"{command} PATH"], env={}, text=True) == f"{path}\n"
+
+
+def test_a_crontabs_python_that_has_moved_is_named_and_mended(homes, perpetuum, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    project = homes.add(homes.make("home"), cron="* * * * *")
+    project.goal_path.write_text("Sell more.\n")
+    home, gone = ("--home", project.home.path), "/gone/python, which is gone"
+    with monkeypatch.context() as earlier:
+        earlier.setattr(sys, "executable", "/gone/python")
+        lines = perpetuum(*home, "install-units", status=1).out
+    assert gone in perpetuum(*home, "pending").out and gone in str(list(home_problems(project.home)))
+    assert json.loads(perpetuum(*home, "status", "--json").out)["projects"][0]["next_run"] is None
+    assert perpetuum(*home, "install-units", status=1).out == lines
+    assert gone not in perpetuum(*home, "pending").out
 
 
 def test_a_home_first_made_for_the_crontab_is_private(perpetuum, monkeypatch, tmp_path):

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from perpetuum.work.lost import lost_work
+from perpetuum.git.repository import Repository
+from perpetuum.harness.stories.record import StoryResult
+from perpetuum.work.lost import _lacking, lost_work
 from tests.done.rig import COMMIT, Outcome, pending, sh, shop_with
 from tests.run.puppets import WORK
 from tests.support import git, new_repository, snapshot
@@ -84,3 +86,14 @@ def test_only_work_that_is_gone_is_named(repo, cli, tmp_path, monkeypatch):
     assert second in cli("project", "accept", "shop").stdout
     note.unlink()
     assert lost_work(shop.project) is None and shop.story(second).status == "done"
+
+
+def test_a_squash_holds_the_work_of_two_stories_in_whichever_order_they_are_compared(repo):
+    start, results = git(repo, "rev-parse", "HEAD"), []
+    for name in "ab":
+        sh(repo, f"echo 1 > {name}; {COMMIT}")
+        commit = git(repo, "rev-parse", "HEAD")
+        results.append((name, StoryResult("done", commit=commit, commits=(commit,))))
+    sh(repo, f"git reset -q --soft {start}; git commit -qm All; echo 3 > a; git commit -qam Later")
+    tip = git(repo, "rev-parse", "HEAD")
+    assert [_lacking(Repository(repo), tip, each) for each in (results, results[::-1])] == [set(), set()]

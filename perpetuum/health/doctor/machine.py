@@ -36,6 +36,7 @@ _FIXES = {
     Need.COPY: "Delete it.",
     Need.SETTING: "Correct or remove that line.",
     Need.PROJECT: "Correct the project's files.",
+    Need.TIMER: "Run `perpetuum install-units`.",  # a crontab's; a manager names its own faults
     Need.LOST: "Bring it back.",
     Need.DEPENDENCY: "Correct `depends_on` in that Story.",
 }
