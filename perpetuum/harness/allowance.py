@@ -59,14 +59,33 @@ class Allowance(msgspec.Struct, frozen=True):
 
 def read_allowance(path: Path) -> Allowance:
     """A fault elsewhere in the file stops no run, unless it may hide a limit."""
-    text = ""
+    settings = ""
     try:
         text = read_text(path) if path.exists() else ""
+        settings = re.sub("#.*", "", text).strip()
+        if not settings and limits_mark(path).exists():
+            advice = f"Restore it, or delete {limits_mark(path)} to go on without them."
+            raise Unreadable(path, f"it is missing or empty, and it had limits, so no run starts. {advice}")
         return allowance_in(read_fields(path, text, ("timezone", *ALLOWANCE_KEYS)))
     except Unreadable:
-        if _NAMES_A_LIMIT.search(re.sub("#.*", "", text)):
+        if _NAMES_A_LIMIT.search(settings) or limits_mark(path).exists():
             raise
         return Allowance()
+
+
+def note_limits(path: Path) -> None:
+    """Remember whether the file limits runs, so that losing it lifts no limit."""
+    now = read_allowance(path)
+    if (now.max_tokens_per_day, now.max_cost_per_day, now.max_concurrent_runs, now.leave_quota) == (
+        None,
+    ) * 4:
+        limits_mark(path).unlink(missing_ok=True)
+    elif not limits_mark(path).exists():
+        limits_mark(path).touch()
+
+
+def limits_mark(path: Path) -> Path:
+    return path.with_name("had-limits")
 
 
 def allowance_in(fields: Fields) -> Allowance:

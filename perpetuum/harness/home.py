@@ -65,6 +65,7 @@ class Home:
     def create(self) -> None:
         """Make what is missing, and keep the home and its secrets private."""
         from perpetuum.formats.env_file import BLANK_ENV
+        from perpetuum.harness.allowance import limits_mark
         from perpetuum.harness.settings import new_settings_text
 
         if self.path.exists() and not self.path.is_dir():
@@ -74,7 +75,7 @@ class Home:
             self.path.chmod(0o700)
         self.projects_folder.mkdir(exist_ok=True)
         with self.locked():
-            if not self.settings_path.exists():
+            if not self.settings_path.exists() and not limits_mark(self.settings_path).exists():
                 text = new_settings_text(had_notify=self.channels_path.exists())
                 write_atomic(self.settings_path, text, mode=0o600)
             if not self.env_path.exists():

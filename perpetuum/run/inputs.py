@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from perpetuum.errors import Unreadable
 from perpetuum.files import Stamp, file_stamp
 from perpetuum.git.branches import recorded_branches
+from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.desk.items import ItemKind
 from perpetuum.harness.history import read_history
 from perpetuum.harness.home import Project
@@ -30,6 +31,7 @@ def unreadable_inputs(project: Project, backlog: Backlog) -> Iterator[Unreadable
         *(_check_long_texts, _check_marks, read_noticed, read_claim, pinned_checks, read_usage, read_jobs),
         *(recorded_branches, asked_about, holding_question),
         partial(charges_since, moment=now),
+        lambda _: read_allowance(project.home.settings_path),
         lambda _: read_limits(project.home, now),
         *(partial(read_record, story=story.id) for story in backlog.stories if story.status.is_open),
     ]

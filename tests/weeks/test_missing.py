@@ -125,3 +125,16 @@ def test_a_delivery_is_not_checked_without_the_settings_of_its_project(repo):
     shop_with(repo, "folder", "true").project.team_path.write_text("---\nchecks: [\n---\n")
     with pytest.raises(Unreadable, match=r"team\.md"):
         settings_for(Repository(repo))
+
+
+@pytest.mark.parametrize("content", [None, b"", b"\xff\xfe"])
+def test_a_home_that_lost_its_limits_starts_no_run(repo, content):
+    shop = shop_with(repo, "folder", "true")
+    (path := shop.home.settings_path).write_text("max_tokens_per_day: 1000000\n")
+    Outcome(shop, "true")
+    shop.add_story()
+    path.unlink() if content is None else path.write_bytes(content)
+    shop.home.create()
+    assert_stopped(shop, "activation.yaml")
+    path.write_text("timezone: UTC\n")
+    assert tick(shop) and not path.with_name("had-limits").exists()

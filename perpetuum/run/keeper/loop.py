@@ -15,6 +15,7 @@ from perpetuum.agents.delegation import forget_sessions
 from perpetuum.agents.strays import left_behind
 from perpetuum.errors import PerpetuumError
 from perpetuum.formats.text import first_line
+from perpetuum.harness.allowance import note_limits
 from perpetuum.harness.runtime.jobs import id_of
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord, write_run
@@ -79,6 +80,7 @@ class Keeper:
     def _keep(self) -> RunRecord:
         try:
             self._project.note_team()
+            note_limits(self._project.home.settings_path)
             note_repository(self._project)
             known_secrets(self._project)  # Before an agent can commit or delete the files that hold them.
             pin_checks(self._project, self._edits.backlog)
