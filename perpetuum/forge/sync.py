@@ -25,6 +25,7 @@ from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.i18n import translate
+from perpetuum.secrecy.known import known_secrets
 from perpetuum.stored import stored_or, write_stored
 
 OUTAGE = "forge"  # the key of its escalation
@@ -66,7 +67,9 @@ def connect(project: Project, address: ForgeAddress, kept: dict[str, KeptPage]) 
             f"Put {address.variable}=… in {secrets_path(project.home)}{other}."
         )
     only = (project.team().forge or ForgeSettings()).writers
-    return (GitHub if address.kind is ForgeKind.GITHUB else Gitea)(WebApi(address, kept), only)
+    return (GitHub if address.kind is ForgeKind.GITHUB else Gitea)(
+        WebApi(address, kept, known_secrets(project).mask), only
+    )
 
 
 def _visit(project: Project, settings: ForgeSettings, lines: list[str], faults: list[str]) -> None:

@@ -3,7 +3,7 @@
 import os
 import ssl
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -49,7 +49,10 @@ class KeptPage:
 
 
 class WebApi:
-    def __init__(self, address: ForgeAddress, kept: dict[str, KeptPage]) -> None:
+    def __init__(
+        self, address: ForgeAddress, kept: dict[str, KeptPage], mask: Callable[[str], str] = str
+    ) -> None:
+        self._mask = mask  # for the project's secrets
         self.address, self._kept, self._session = address, kept, requests.Session()
         self.used: dict[str, KeptPage] = {}  # worth keeping for the next sync
         self.began: datetime | None = None  # by the forge's clock, at its first answer
@@ -99,7 +102,7 @@ class WebApi:
 
     def _masked(self, text: str) -> str:
         """An agent may have quoted the token, and CI may print it."""
-        return text.replace(self.address.token, "…")
+        return self._mask(text).replace(self.address.token, "…")
 
     def _route(self, url: str) -> dict[str, Any]:
         given = {name.lower(): value for name, value in self.address.routing.items()}

@@ -10,6 +10,7 @@ import pytest
 from perpetuum.commands.importing.adding import import_backlog
 from perpetuum.commands.review.replies import reopen_story
 from perpetuum.commands.setup.draft import prepare
+from perpetuum.commands.stories import update_story
 from perpetuum.forge import branches
 from perpetuum.forge.pull_status import pull_of
 from perpetuum.forge.sync import sync_forge
@@ -108,7 +109,10 @@ def test_replies_at_the_keyboard_and_a_pull_request_that_ends(hosted, tmp_path, 
 
     play(shop, validator=careless)
     assert "not pushed yet" in cli.refused("story", "revert", "shop", id)
+    shop.home.extend_environment({"LATER_KEY": "k7Qz9xW2mP4v"})  # after the Story quoted it
+    update_story(shop.project, id, summary="It uses k7Qz9xW2mP4v.")
     sync(shop)
+    assert "It uses (secret LATER_KEY)." in hosted.pulls()[0]["body"]
     assert "It works with (secret GITEA_TOKEN)." in hosted.pulls()[0]["body"]
     assert f"{hosted.url}/pulls/1" in cli("story", "approve", "shop", id).stdout
     assert "Close that on the forge" in cli.refused("story", "revert", "shop", id)
