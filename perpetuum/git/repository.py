@@ -111,6 +111,8 @@ class Repository:
 
     def top_level(self) -> "Repository | None":
         if (self / ".git" / "objects").is_dir():
+            if not (self / ".git" / "HEAD").exists():  # git would go on to any repository above.
+                raise GitFailed(f"{self / '.git'} is damaged, or no longer the repository. Restore it.")
             return self.at(self.path.resolve())
         try:
             return self.at(Path(self.git("rev-parse", "--show-toplevel")))

@@ -43,7 +43,9 @@ def unmet_requirement(project: Project, team: Team, environment: Environment) ->
     if found and not unnamed and all(each.key == "walls" for each in found):
         causes, fixes = dict.fromkeys(p.problem for p in found), dict.fromkeys(p.fix for p in found)
         return Problem(" ".join(causes), " ".join(fixes), key="walls")
-    found = found or workspace_problems(project, team) or list(trust_problems(project, team, environment))
+    if not found and (found := workspace_problems(project, team)) and not unnamed:
+        return replace(found[0], project=None, key=UPGRADE)  # No upgrade mends the repository.
+    found = found or list(trust_problems(project, team, environment))
     if found and found[0].key == WORKSPACE:
         return found[0]
     lacks = [each.problem for each in found] or (_first_try(project, team, environment) if unnamed else [])

@@ -73,7 +73,7 @@ def test_a_failed_request_is_one_fault_and_no_end_of_turn(rig, failure, cause):
     rig.skipped += 86400
     rig.poll()
     assert [type(each) for each in rig.signals] == [Busy, Fault]
-    assert rig.crew.tokens(AGENT) == 120
+    rig.until(lambda: rig.crew.tokens(AGENT) == 120)  # The hook may come before the transcript's line.
 
 
 @only("claude")

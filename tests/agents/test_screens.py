@@ -19,7 +19,7 @@ UNKNOWN = ["codex-warnings", "codex-exited", "claude-exited", "claude-first-run-
 # Takes one turn, then shows a capture and records every key that it is sent.
 REPLAY = """
 import os, subprocess, sys, tty
-from perpetuum.agents.program import HOOK_COMMAND
+from perpetuum.agents.clients.program import HOOK_COMMAND
 tty.setcbreak(0)
 print(open(sys.argv[1]).read(), end="", flush=True)
 for event in ("UserPromptSubmit", "Stop"):

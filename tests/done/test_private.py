@@ -226,4 +226,7 @@ def test_agents_commit_under_the_name_that_a_conditional_include_gives(repo, tmp
         f"git config --unset user.email; git config --global includeIf.gitdir:{repo}/.path {tmp_path}/work",
     )
     Outcome(shop_with(repo, "merge", "true"), WORK)
-    assert git(repo, "log", "-2", "--format=%ae").split() == ["work@example.invalid"] * 2
+    assert (
+        git(repo, "log", "--no-walk", "--format=%ae", "main", "main^2").split()
+        == ["work@example.invalid"] * 2
+    )

@@ -110,7 +110,10 @@ def test_two_guarded_projects_of_one_repository_and_an_ignored_file(scripted, ou
     for name, client in (("api", "claude"), ("site", "codex")):
         [folder] = {t.results[0] for t in scripted.turns("executor") if t.client == client and t.results}
         assert Path(folder).parent == shops[name].project.worktrees
-        marked = git(repo, "log", "--all", "-F", f"--committer=(perpetuum {name}/{id})", "--format=%an: %s")
+        private = shops[name].project.private_folder
+        marked = git(
+            private, "log", "--all", "-F", f"--committer=(perpetuum {name}/{id})", "--format=%an: %s"
+        )
         assert marked == "Test: Work"
 
 

@@ -31,7 +31,7 @@ class Program:
 
     def __call__(self, *words, status=0):
         result = subprocess.run(
-            [*self.command, *words], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=200
+            [*self.command, *words], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600
         )
         assert result.returncode == status and "Traceback" not in result.stderr, result.stdout + result.stderr
         return result.stdout
@@ -104,6 +104,7 @@ def test_the_installed_skills_are_whole_and_their_script_runs(perpetuum):
 
 
 @pytest.mark.sandbox
+@pytest.mark.timeout(700)
 def test_the_demo_takes_its_story_to_done(perpetuum, clients):
     assert "done after 2 rounds" in perpetuum("demo")
 

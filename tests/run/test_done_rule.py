@@ -20,7 +20,7 @@ def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(scripted, re
             accept("Trust me."),
             f"sed -i 's/^status: .*/status: done/' {FILE}",
             f"until grep -q 'was undone' {FILE}; do sleep 0.1; done",
-            f"printf -- '---\\nlanguage: en\\n---\\n' > {HARNESS}/team.md",
+            f"sed -i '/never.txt/d; /^checks:/d; 1a checks: []' {HARNESS}/team.md",
             report("Done, really."),
         ]
 

@@ -67,7 +67,7 @@ def allow_rule(scripted, tmp_path, monkeypatch):
 
 def damaged_repository(scripted, tmp_path, monkeypatch):
     (scripted.shops[0].folder / ".git/HEAD").unlink()
-    return "is damaged, or no longer the repository", "Restore it"
+    return "is damaged, or no longer the repository. Restore it", "Mend the repository"
 
 
 @pytest.mark.parametrize("fault", [missing_part, no_namespaces, allow_rule, damaged_repository])

@@ -82,15 +82,15 @@ def test_a_story_is_done_after_its_job_and_is_shown_without_the_parts(clients, c
     assert shop.story(id).verdict_text == "checked" and (repo / "result").read_text() == "made\n"
     assert "+made" in cli("story", "diff", "shop", id).stdout
     waiting = shop.add_story("Second")
-    shop.set_team(permissions="confined", workspace="branch")
+    shop.set_team(permissions="confined", workspace="branch", checks=["false"], max_rounds=1)
     play(shop)
 
     without("srt", tmp_path, monkeypatch)
     for command in (("status",), ("pending",), ("story", "list", "shop"), ("story", "show", "shop", waiting)):
         cli(*command)
-    assert "install-sandbox" in cli("story", "diff", "shop", id, status=1).stderr
+    assert "+made" in cli("story", "diff", "shop", id).stdout  # It has landed, where git needs no sandbox.
+    assert "install-sandbox" in cli("story", "diff", "shop", waiting, status=1).stderr
     with serving(shop.home, env=dict(os.environ)) as board:
         for page in ("/", "/projects/shop/", "/projects/shop/runs", "/projects/shop/team"):
             assert "shop" in words(board, page)
-        for each in (id, waiting):
-            assert "install-sandbox" in words(board, f"/projects/shop/stories/{each}")
+        assert "install-sandbox" in words(board, f"/projects/shop/stories/{waiting}")

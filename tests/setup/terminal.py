@@ -2,8 +2,8 @@
 
 import itertools
 import os
-import re
 import subprocess
+import time
 
 from tests.support import wait_for
 
@@ -44,9 +44,14 @@ class Terminal:
         self.tmux("set-buffer", "/exit", ";", "paste-buffer", "-p", ";", "send-keys", "Enter")
 
     def accept_trust(self, trusts):
-        if "❯ No, exit" in self.screen():
-            self.press_until("Down", lambda: re.search(r"❯ (\d\. )?Yes", self.screen()))
-        self.enter_until(trusts)
+        """A key may be ignored or come late, so each is chosen by what the screen shows after a pause."""
+
+        def press():
+            time.sleep(1.5)
+            if not trusts():
+                self.tmux("send-keys", "Down" if "❯ No, exit" in self.tmux("capture-pane", "-p") else "Enter")
+
+        wait_for(lambda: trusts() or press(), explain=self.screen)
 
     def quit_client(self, gone):
         self.press_until("C-d", gone, 5)
