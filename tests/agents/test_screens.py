@@ -20,6 +20,7 @@ UNKNOWN = ["codex-warnings", "codex-exited", "claude-exited", "claude-first-run-
 REPLAY = """
 import os, subprocess, sys, tty
 from perpetuum.agents.clients.program import HOOK_COMMAND
+os.dup2(os.open("/dev/tty", os.O_RDWR), 0)  # Claude Code gets its prompt on standard input.
 tty.setcbreak(0)
 print(open(sys.argv[1]).read(), end="", flush=True)
 for event in ("UserPromptSubmit", "Stop"):
