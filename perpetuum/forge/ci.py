@@ -17,9 +17,13 @@ from perpetuum.i18n import N_
 _LOG_LINES, _LOG_SIZE = 60, 6000
 # These judge a person or the pull request's form, and no further commit turns them green.
 _NOT_OF_CODE = re.compile(
-    r"(?i)\b(cla|easycla|dco|semantic pull request|(pr|pull request)[ _-](title|labels?|approvals?))\b"
+    r"(?i)(?<![a-z\d])(cla|claa?ssistant|easycla|dco|semantic[ _-](pr|pull[ _-]request)"
+    r"|(pr|pull[ _-]request)[ _-](title|labels?|approvals?))(?![a-z\d])"
 )
-_NOT_STARTED = re.compile(r"(?i)authorization required|was not started because|lost communication with")
+_NOT_STARTED = re.compile(
+    r"(?i)authorization required|was not started because|lost communication with"
+    r"|was not acquired by runner|runner has received a shutdown signal"
+)
 _CAUSES = {
     "stopped": N_("it gave no verdict"),
     "person": N_("no commit can mend it"),
@@ -57,21 +61,29 @@ def ci_failures(visit: Visit, id: str) -> dict[str, str]:
             return "base"
         return "theirs" if entry.head != ours and _plain_name(check) not in red_on(ours) else ""
 
-    failures, excused, told = {}, {}, []
+    failures, excused, must_mend = {}, {}, False
+    not_ours: list[tuple[CiCheck, str]] = []
     for check in checks:
         key = f"ci:{entry.head}:{check.name}"
-        if check.state not in ("red", "stopped") or (check.state == "red" and key in entry.seen):
+        if check.state not in ("red", "stopped"):
+            continue
+        if check.state == "red" and key in entry.seen:
+            must_mend = True
             continue
         # A base that is mended later does not make this failure the Story's.
         if cause := "base" if entry.excused.get(key) == "base" else cause_of(check):
             excused[key] = cause
-            told.append(one_line(f"{check.name}: {visit.gettext(_CAUSES[cause])}. {check.url}"))
+            not_ours.append((check, cause))
         else:
             parts = (check.name, check.url, abridged(check.text, 3000), _log(visit, check))
             lead = visit.gettext("A CI check failed on {commit}:", commit=entry.head[:10])
             failures[key] = "\n".join([lead, fenced(printable("\n".join(filter(None, parts))))])
     entry.excused = excused
-    _tell(visit, id, told)
+    if (
+        failures or must_mend
+    ):  # One failed job of a matrix cancels the others, and the next push runs them all.
+        not_ours = [(check, cause) for check, cause in not_ours if check.state != "stopped"]
+    _tell(visit, id, not_ours, checks)
     return failures
 
 
@@ -87,8 +99,20 @@ def _plain_name(check: CiCheck) -> str:
     return re.sub(r" \((push|pull_request\w*)\)$", "", check.name)
 
 
-def _tell(visit: Visit, id: str, lines: Sequence[str]) -> None:
-    url = visit.ledger.pulls[id].url
+def _tell(visit: Visit, id: str, not_ours: Sequence[tuple[CiCheck, str]], checks: Sequence[CiCheck]) -> None:
+    """Escalate each check and cause once. A re-run or a later push that ends the same way is no news."""
+    entry = visit.ledger.pulls[id]
+    url, known = entry.url, entry.told.get("ci", "").splitlines()
+    links = {
+        one_line(f"{check.name}: {visit.gettext(_CAUSES[cause])}."): check.url for check, cause in not_ours
+    }
+    if links and all(any(line.startswith(words) for line in known) for words in links):
+        return
+    ended = tuple(one_line(f"{check.name}:") for check in checks if check.state != "running")
+    under_way = not checks or len(ended) < len(checks)
+    if not links and under_way and not all(line.startswith(ended) for line in known):
+        return
+    lines = [one_line(f"{words} {link}") for words, link in links.items()]
     tell_human(
         visit,
         id,

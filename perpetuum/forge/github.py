@@ -117,13 +117,27 @@ class GitHub(ForgeServer):
         for run in {(run["workflow_id"], run["event"]): run for run in runs}.values():
             jobs = [check for check in listed if _suite(check) == run.get("check_suite_id", 0)]
             jobs = jobs or list(self.api.each(f"actions/runs/{run['id']}/jobs", "jobs", **self.page_size))
-            found |= {job["id"]: _check(job, True) for job in {job["name"]: job for job in jobs}.values()}
+            found |= {job["id"]: self._job(job) for job in {job["name"]: job for job in jobs}.values()}
             if not jobs:
                 jobless.append(replace(_check(run, False), jobless=True))
         others = {(_app(check), check["name"]): check for check in listed if _suite(check) not in suites}
         found |= {check["id"]: _check(check, app == "github-actions") for (app, _), check in others.items()}
         statuses = self.api.each(f"commits/{commit}/status", "statuses", **self.page_size)
         return [*(status_check(each, each["state"]) for each in statuses), *found.values(), *jobless]
+
+    def _job(self, job: Any) -> CiCheck:
+        """Return a job of Actions as a check. One that had no runner, or lost it, ends in `failure` too."""
+        check = _check(job, True)
+        if check.state != "red":
+            return check
+        if job.get("steps") == []:
+            return replace(check, state="stopped")
+        if not (job.get("output") or {}).get("annotations_count"):
+            return check
+        # Only an annotation gives the reason. Those of Actions itself have this path.
+        notes = self._if_allowed(f"check-runs/{job['id']}/annotations", "") or ()
+        said = [n["message"] for n in notes if (n["path"], n["annotation_level"]) == (".github", "failure")]
+        return replace(check, text="\n".join(filter(None, (*said, check.text))))
 
     def _if_allowed(self, path: str, within: str, **query: object) -> list[Any] | None:
         """Return None if the token may not read it, as a fine-grained one may not read check runs."""

@@ -10,7 +10,7 @@ from typing import Any
 from perpetuum.forge.web_api import ForgeFault, WebApi
 
 NEVER = datetime.min.replace(tzinfo=UTC)
-COMMAND = re.compile(r"\s*/perpetuum(?![\w/-])", re.IGNORECASE)
+COMMAND = re.compile(r"\s*/perpetuum(?![\w/-]|\.\w)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

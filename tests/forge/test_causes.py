@@ -37,13 +37,23 @@ def test_only_what_asks_for_work_counts():
         {"text": "Looks good, merging after lunch"},
         {"text": "Try /perpetuum"},
         {"text": "/perpetuum/x.py"},
+        {"text": "/perpetuum.log is where it went"},
+        {"text": "> /perpetuum quote it\n\nThanks."},
     ]
-    assert [Remark("k", "ana", **each).asks_for_work for each in asking + talk] == [True] * 3 + [False] * 3
+    assert [Remark("k", "ana", **each).asks_for_work for each in asking + talk] == [True] * 3 + [False] * 5
 
 
 def test_a_check_of_a_person_is_not_for_agents():
-    names = ("license/cla", "Lint PR title", "clang", "test")
-    assert [evident_cause(CiCheck(name, "red")) for name in names] == ["person", "person", "", ""]
+    names = (
+        "license/cla",
+        "CLAssistant",
+        "dco_check",
+        "Lint PR title",
+        "semantic-pull-request",
+        "clang",
+        "test",
+    )
+    assert [evident_cause(CiCheck(name, "red")) for name in names] == ["person"] * 5 + ["", ""]
 
 
 def test_a_description_of_an_earlier_release_is_rewritten_too():
@@ -72,6 +82,10 @@ def test_a_story_goes_back_only_for_what_it_caused(hosted, tmp_path):
     hosted.call("POST", "pulls/1/reviews", "writer", event="COMMENT", body="Nice.")
     report("docs", "failure", description="Has been cancelled")
     assert state() == state() == ("stopped", [1])
+    report("docs", "pending")
+    assert state() == ("running", [1])
+    report("docs", "failure", description="Has been cancelled", target_url=f"{hosted.url}/again")
+    assert state() == ("stopped", [1])
     report("docs", "success")
     assert state() == ("green", [])
     report("lint (push)", "failure", base)
@@ -79,7 +93,10 @@ def test_a_story_goes_back_only_for_what_it_caused(hosted, tmp_path):
     assert state() == ("red", [1]) and "base too" in shop.open_items[0].ask.evidence
     report("lint (pull_request)", "success")
     report("test", "failure", target_url=f"{hosted.url}/actions/runs/1/jobs/0")
-    assert state() == ("reworking", []) and "could not be read" in read_record(shop.project, id).comments[0]
+    report("docs", "failure", description="Has been cancelled")  # As the rest of a matrix is.
+    assert state() == state() == ("reworking", [])
+    assert "could not be read" in read_record(shop.project, id).comments[0]
+    report("docs", "success")
     report("test", "success")
     assert state() == ("green", []) and not read_record(shop.project, id).comments
     assert not read_ledger(shop.project).pulls[id].rounds

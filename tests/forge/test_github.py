@@ -8,6 +8,7 @@ from werkzeug import Response
 from werkzeug.serving import make_server
 
 from perpetuum.forge.address import ForgeAddress
+from perpetuum.forge.ci import evident_cause
 from perpetuum.forge.github import GitHub
 from perpetuum.forge.sync import sync_forge
 from perpetuum.forge.web_api import ForgeDown, WebApi
@@ -146,6 +147,30 @@ def test_only_the_newest_run_counts_and_only_a_pass_is_green(github):
     github.answers["actions/runs"] = {"workflow_runs": runs}
     found = sorted(f"{each.name}: {each.state}" for each in adapter(github.url).checks("abc"))
     assert found == ["docs: stopped", "flow 2: red", "scan: green", "ship: stopped", "test: green"]
+
+
+@pytest.mark.parametrize(
+    ("path", "message", "cause"),
+    [
+        (".github", "The job was not started because recent account payments have failed.", "stopped"),
+        (".github", "The hosted runner lost communication with the server.", "stopped"),
+        (".github", "Process completed with exit code 1.", ""),
+        ("test_login.py", "Authorization required", ""),
+    ],
+)
+def test_a_job_without_its_runner_is_not_for_agents(github, path, message, cause):
+    job = {"id": 7, "name": "test", "status": "completed", "conclusion": "failure"}
+    listed = job | {"check_suite": {"id": 5}, "output": {"annotations_count": 1}}
+    github.answers["commits/abc/check-runs"] = {"check_runs": [listed]}
+    github.answers["actions/runs"] = {"workflow_runs": [{"id": 5, "check_suite_id": 5, "head_sha": "abc"}]}
+    note = {"path": path, "annotation_level": "failure", "message": message}
+    github.answers["check-runs/7/annotations"] = [note]
+    assert [evident_cause(each) for each in adapter(github.url).checks("abc")] == [cause]
+
+    github.refusals["commits/abc/check-runs"] = Response("Resource not accessible", 403)
+    github.answers["actions/runs/5/jobs"] = {"jobs": [job | {"steps": []}]}
+    assert [each.state for each in adapter(github.url).checks("abc")] == ["stopped"]
+    assert not github.breaches
 
 
 def test_the_comment_after_a_full_page_is_read(github):
