@@ -150,6 +150,61 @@ BACKLOGS = {
         [],
         [],
     ),
+    "nested boxes speak for themselves": (
+        "- [ ] Wash\n  - [x] Sort\n    Status: done\n    Priority: low\n"
+        "### Task 1: Dry\nStatus: blocked\n- [x] Hang",
+        {"Wash": "ready P1", "Task 1: Dry": "candidate P1"},
+        ["Status: done"],
+        ["`blocked`"],
+    ),
+    "tagged titles": (
+        "- [ ] Wash (P0)\n- [ ] LOW: Dry (after Wash)\n- [ ] Buy (done)\n- [ ] BLOCKED: Iron\n"
+        "- [ ] ~~Fold~~\n- [ ] Mend - P2\n- [ ] Air ⏫\n"
+        "## Completed tasks\n- [ ] Old\n## Future ideas\n- [ ] Dye",
+        {
+            "Wash (P0)": "ready P0",
+            "Dry (after Wash)": "ready P3 Wash (P0)",
+            "BLOCKED: Iron": "candidate P1",
+            "~~Fold~~": "candidate P1",
+            "Mend - P2": "ready P2",
+            "Air ⏫": "ready P1",
+            "Dye": "candidate P1",
+        },
+        [],
+        ["`BLOCKED`", "`⏫`", "`Future`"],
+    ),
+    "keys of a section": (
+        "---\nstatus: draft\n---\n## Wet\n**Priority:** P0\n- [ ] Wash\n## Other\n- [ ] Dry",
+        {"Wash": "ready P1", "Dry": "ready P1"},
+        [],
+        ["`status:`", "`Priority:` above the items was not acted on"],
+    ),
+    "flags": (
+        [
+            {"id": 1, "title": "Wash", "passes": "true"},
+            {"id": 2, "title": "Buy", "completedAt": "2025-01-01"},
+            {"id": 3, "title": "Dry", "skipped": True, "requires": [2]},
+            {"id": 4, "title": "Iron", "dependsOn": ["Dry"], "labels": ["P4", "blocked"]},
+        ],
+        {"Dry": "candidate P1", "Iron": "ready P3 Dry"},
+        [],
+        ["`skipped`", "`requires`", "`P4` became P3", "label `blocked`"],
+    ),
+    "tags beside a list": (
+        {
+            "tasks": [{"id": 1, "title": "Wash", "subtasks": [FOLD | {"dependencies": ["2.1"]}]}],
+            "v2": {"tasks": [{"id": 1, "title": "Iron"}]},
+        },
+        {"Wash": "ready P1", "Iron": "ready P1"},
+        [],
+        ["part of task 2"],
+    ),
+    "beads with a memory": (
+        '{"id":"k-1","title":"Wash"}\n{"_type":"memory","key":"soap","value":"Mild"}',
+        {"Wash": "ready P1"},
+        [],
+        [],
+    ),
     "plan": (
         "### Task 1: Wash\n- [ ] Sort\n- [ ] Run tests\n### Task 2: Dry\n**Depends on:** Task 1\n",
         {"Task 1: Wash": "ready P1", "Task 2: Dry": "ready P1 Task 1: Wash"},
@@ -190,6 +245,27 @@ def test_ralphs_priorities_are_an_order(tmp_path):
     stories = [{"id": n, "title": f"T{n}", "priority": n, "passes": n == 1} for n in (9, 1, 2)]
     found, _, warnings = imported(tmp_path, {"userStories": stories})
     assert list(found.items()) == [("T2", "ready P1"), ("T9", "ready P1")] and "order" in warnings
+
+
+def test_a_story_with_no_place_in_ralphs_order_comes_last(tmp_path):
+    stories = [{"id": 1, "title": "C"}, *({"id": n, "title": f"T{n}", "priority": n} for n in (3, 1.5))]
+    found, _, _ = imported(tmp_path, {"userStories": stories})
+    assert list(found.items()) == [("T1.5", "ready P1"), ("T3", "ready P1"), ("C", "ready P1")]
+
+
+def test_a_second_import_names_what_it_does_not_change(tmp_path):
+    project = Shop(tmp_path).project
+    (todo := tmp_path / "TODO.md").write_text("- [ ] Wash\n- [ ] Dry\n")
+    import_backlog(project, [todo])
+    assert not import_backlog(project, [todo]).warnings
+    todo.write_text("- [ ] Wash\n- [ ] Dry\n  Priority: P0\n  Status: blocked\n  Depends on: Wash\n")
+    warnings = "\n".join(import_backlog(project, [todo]).warnings)
+    assert all(each in warnings for each in ("is P0", "held back", "depends on TODO.md: Wash"))
+
+
+def test_an_issues_milestone_is_a_label(tmp_path):
+    (issues := tmp_path / "issues.json").write_text('[{"number":1,"title":"A","milestone":{"title":"v1"}}]')
+    assert read_backlog(issues, "en")[0].labels == ("v1",)
 
 
 def test_bare_headings_are_tasks_only_in_a_plan_that_has_no_others(tmp_path):

@@ -16,7 +16,7 @@ from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.links import SOURCE, link_of
 from perpetuum.harness.stories.store import add_stories, change_story, load_backlog
-from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story
 from perpetuum.i18n import translate
 from perpetuum.rights import only_the_human
 
@@ -78,6 +78,8 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
             report.known += 1
             if story.status.is_open and not work.status.is_open:
                 doubts.append(("It is finished in the file, and its Story is still open", story.id))
+            elif story.status.is_open:
+                doubts += ((doubt, story.id) for doubt in _differences(work, story, known))
         elif source in fresh and not work.is_history:
             report.known += 1
             if work != fresh[source]:
@@ -106,6 +108,18 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
     for doubt, name in dict.fromkeys(doubts):
         about.setdefault(doubt, []).append(name)
     report.warnings += (f"{doubt}: {', '.join(names)}." for doubt, names in about.items())
+
+
+def _differences(work: ListedWork, story: Story, known: dict[str, Story]) -> Iterator[str]:
+    """Return what the file says of a Story that an earlier import added, and the Story does not."""
+    # P1 is also what a file gets by saying nothing.
+    if work.priority not in (story.priority, Priority.P1):
+        yield f"It is {work.priority} in the file, and its Story keeps another priority"
+    if work.status is Status.CANDIDATE and story.status is Status.READY:
+        yield "It is held back in the file, and its Story is still ready"
+    for each in work.after:
+        if not (other := known.get(each.lower())) or other.id not in story.depends_on:
+            yield f"It depends on {each} in the file, and its Story does not"
 
 
 def _as_part(work: ListedWork, by_source: dict[str, ListedWork], language: str) -> ListedWork:

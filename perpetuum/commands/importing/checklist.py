@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from textwrap import dedent
 
@@ -35,26 +36,35 @@ _OPEN_BOX = re.compile(r"(?m)^[ \t>]*(?:[-*+]|\d+[.)]) \[[ /~!?>]\] ")
 _TASK_HEADING = re.compile(rf"(?i)\W*((?:task|story|{typed.TASK}) ?#?\d[\d.]*|US-?\d+)\b")
 _LEVEL = r"P\d|critical|urgent|high|medium|low"
 _LEADING_PRIORITY = re.compile(
-    rf"(?i)(?:[*_]*[\[(]({_LEVEL})[\])][*_:]*|[*_]*(P\d)[*_]*(?::|\s[-–—])?[*_]*)\s+"
+    rf"(?i)(?:[*_]*[\[(]({_LEVEL})[\])][*_:]*|[*_]*(P\d)[*_]*(?::|\s[-–—])?[*_]*"
+    rf"|[*_]*({_LEVEL})[*_]*:[*_]*)\s+"
 )
 _PRIORITY = re.compile(
     rf"(?i)[\[(#*`]({_LEVEL})[\])*`]|#(P\d)\b|\b({_LEVEL})[ -]priority\b|\bpriority[*_]*[:：][*_ ]*(\w+)"
+    r"|\s[-–—|] +(P\d)$|([🔺⏫🔼🔽⏬]|^\((?-i:[A-Z])\)(?= ))"
 )
 _PRIORITY_LINE = re.compile(r"(?i)\bpriority[*_]*[:：][*_\W]*(\w+)")
 _STATUS = re.compile(
     r"(?im)(?:^[\W_]*|[(\[])status[*_]*[:：][*_\W]*(\w[\w '-]*)"
     r"|[(\[](blocked|deferred|on hold|wip)[)\]]"
 )
+_STATUS_TAG = r"DONE|COMPLETED?|CANCELL?ED|BLOCKED|DEFERRED|ON HOLD|WIP|IN PROGRESS|SKIPPED"
+_TITLED_STATUS = re.compile(
+    rf"[(\[]((?i:{_STATUS_TAG}))[)\]]|^\W*({_STATUS_TAG})[*_]*:|\s[-–—] +({_STATUS_TAG})\W*$"
+    r"|(^~~.+~~|^[✅❌]|[✅❌]$)"
+)
+_SUBTASK = re.compile(r"(?m)^([ \t]*)(?:[-*+]|\d+[.)]) \[.\] .*(?:\n\1[ \t].*)*")
+_SECTION_KEY = re.compile(r"(?im)^[\W_]*(status|priority|depends on|dependencies|blocked by)[*_]*[:：]")
 _AFTER = re.compile(
-    r"(?im)(?:\b(?:depends on|blocked by)[*_]*[:：]?"
+    r"(?im)(?:\b(?:depends on|blocked by)[*_]*[:：]?|\((?:after|requires) "
     rf"|(?:^[\W_]*|[(\[])(?:depends on|dependencies|depends|deps|after|requires|{typed.DEPENDS})[*_]*[:：])"
     r"[*_ \t]*(.+|(?:\n[ \t]*[-*+] (?!\[).+)*)"
 )
 _NOTHING = re.compile(rf"|none|nothing|-|n/a|{typed.NONE}")
 _OTHER_LINKS = re.compile(r"(?im)^[\W_]*(parent|epic|blocks|before|order)[*_]*[:：]")
 _HEADED_STATUS = re.compile(
-    r"(?i)\W*(done|completed|cancell?ed|won't do|blocked|deferred|on hold|someday|maybe|icebox|in progress)\b"
-    r"(?:\W*$|\s*[(/])"
+    r"(?i)\W*(done|completed|cancell?ed|won't do|blocked|deferred|on hold|someday|maybe|icebox|in progress"
+    r"|finished|archived?|future|later|out of scope)\b(?: (?:tasks|items|work|ideas))?(?:\W*$|\s*[(/])"
 )
 _ORDERED = re.compile(rf"(?i)\W*((phase|milestone|stage|sprint|step|{typed.MILESTONE}) ?\d|T\d{{3}}\b)")
 
@@ -65,6 +75,7 @@ class _Item:
     body: str
     status: str
     above: tuple[str, ...]  # the headings and plain list items that it stands under, outermost first
+    section_keys: tuple[str, ...]  # such as `Priority`, on a line of its own under one of those headings
 
 
 def read_checklist(path: Path, text: str, language: str) -> list[ListedWork]:
@@ -85,28 +96,40 @@ def read_checklist(path: Path, text: str, language: str) -> list[ListedWork]:
 
 def _items(tokens: Sequence[Token], lines: Sequence[str]) -> Iterator[_Item]:
     end, headings, bullets = 0, dict[str, str](), list[tuple[int, str]]()
+    keys: dict[str, list[str]] = {}  # by the tag of their heading
     for number, token in enumerate(tokens[:-2]):
         if not token.map or (start := token.map[0]) < end:
             continue
         if token.type == "heading_open":
             title = one_line(tokens[number + 1].content)
             headings = {tag: each for tag, each in headings.items() if tag < token.tag}
+            keys = {tag: each for tag, each in keys.items() if tag < token.tag}
             if _TASK_HEADING.match(title):
                 end = next(_section_ends(tokens, number), len(lines))
                 body = "\n".join(lines[token.map[1] : end]).strip("\n")
                 boxes = _TYPED_BOX.sub(_plain_box, body)
                 done = re.search(r"✅|\[[xX]\]", title) or (
-                    "[x] " in boxes.lower() and not _OPEN_BOX.search(boxes)
+                    "[x] " in boxes.lower()
+                    and not _OPEN_BOX.search(boxes)
+                    and not _STATUS.search(_own_text(body))
                 )
-                yield _Item(title, body, "done" if done else "", tuple(headings.values()))
+                yield _Item(
+                    title, body, "done" if done else "", tuple(headings.values()), (*chain(*keys.values()),)
+                )
             else:
                 headings[token.tag] = title
+                if token.markup == "-":  # Front matter is parsed as an underlined heading.
+                    keys.setdefault("", []).extend(_SECTION_KEY.findall(tokens[number + 1].content))
+        elif token.type == "paragraph_open" and not token.level:
+            found = _SECTION_KEY.findall(tokens[number + 1].content)
+            keys.setdefault(max(headings, default=""), []).extend(found)
         elif token.type == "list_item_open":
             bullets = [each for each in bullets if each[0] > start]
             if box := _BOX.match(words := tokens[number + 2].content):
                 end, above = token.map[1], (*headings.values(), *(each for _, each in bullets))
                 body = dedent("\n".join(lines[start + 1 : end])).strip("\n")
-                yield _Item(one_line(box[2].partition("\n")[0]), body, _MARKS.get(box[1], "done"), above)
+                title = one_line(box[2].partition("\n")[0])
+                yield _Item(title, body, _MARKS.get(box[1], "done"), above, (*chain(*keys.values()),))
             else:
                 bullets.append((token.map[1], one_line(words)))
 
@@ -121,13 +144,19 @@ def _section_ends(tokens: Sequence[Token], heading: int) -> Iterator[int]:
             yield token.map[0]
 
 
+def _own_text(body: str) -> str:
+    """Return it without its boxes, whose status and priority are not the item's."""
+    return _SUBTASK.sub("", _TYPED_BOX.sub(_plain_box, body))
+
+
 def _read_item(source: str, item: _Item, language: str) -> ListedWork:
-    text, leading = f"{item.title}\n{item.body}", _LEADING_PRIORITY.match(item.title)
+    own, leading = _own_text(item.body), _LEADING_PRIORITY.match(item.title)
     work = ListedWork(source, item.title[leading.end() if leading else 0 :], item.body)
-    stated = _STATUS.search(text) or next(filter(None, map(_HEADED_STATUS.match, item.above[::-1])), None)
+    stated = _STATUS.search(f"{item.title}\n{own}") or _TITLED_STATUS.search(item.title)
+    stated = stated or next(filter(None, map(_HEADED_STATUS.match, item.above[::-1])), None)
     work = work.with_status(item.status or _word(stated))
     headed = (re.search(r"\bP\d\b()", each) or _PRIORITY.search(each) for each in item.above[::-1])
-    priority = leading or _PRIORITY.search(item.title) or _PRIORITY_LINE.search(item.body)
+    priority = leading or _PRIORITY.search(item.title) or _PRIORITY_LINE.search(own)
     priority = priority or next(filter(None, headed), None)
     levels = (each for each in item.above[::-1] if named_priority(each))
     work = work.with_priority(_word(priority) or next(levels, ""))
@@ -138,6 +167,7 @@ def _read_item(source: str, item: _Item, language: str) -> ListedWork:
             "As Stories, these wait only for the dependencies that they state"
         )
     work = work.doubting(*(f"`{key}:` was not acted on" for key in _OTHER_LINKS.findall(item.body)))
+    work = work.doubting(*(f"`{key}:` above the items was not acted on" for key in item.section_keys))
     under = translate(language, "Listed under: {headings}", headings=" > ".join(item.above))
     return replace(work, summary=under if item.above else "", is_history=not work.status.is_open)
 
@@ -155,6 +185,7 @@ def _key(name: str) -> str:
 def _names(title: str) -> Iterator[str]:
     """Return what another item may call this one: its title, its id, or its title without the id."""
     yield (whole := _key(_AFTER.sub("", title)))
+    yield (whole := _key(re.sub(rf"(?i)[\[(](?:{_LEVEL}|{_STATUS_TAG})[\])]?|[-–—] P\d$", "", whole)))
     if found := re.match(r"([a-z]*-?\d+(?:\.\d+)*)[.:：)]*\s+(.+)", whole):
         yield from map(_key, found.groups())
 

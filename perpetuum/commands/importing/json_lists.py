@@ -20,7 +20,8 @@ _ADVICE = "Give the JSON of `gh issue list`, beads' issues.jsonl, Taskmaster's t
 _LISTS = ("tasks", "userstories", "stories", "issues", "items", "features")
 _AFTER = ("dependencies", "dependson", "blockedby", "deps")
 _PARENT = ("parent", "parentid", "parenttaskid")
-_DONE_FLAGS = ("passes", "done", "completed", "closed")
+_DONE_FLAGS = ("passes", "done", "completed", "closed", "passed", "complete", "isdone", "iscompleted")
+_HELD_LABEL = re.compile(r"(?i)blocked|on[ -]hold|deferred|won'?t ?fix|status\W.*")
 _BOOKKEEPING = re.compile(r"(at|by|date|hash|count|repo)$|^(owner|assignees?|author|user|type|issuetype)$")
 
 Item = dict[str, Any]
@@ -61,23 +62,28 @@ def _plain_keys(item: Any) -> Item:
 def _lists(value: Any, scope: str) -> Iterator[tuple[str, list[Item], bool]]:
     """Return each list of items, with its name and whether its priorities are places in a queue."""
     if isinstance(value, list):
-        yield scope, list(map(_plain_keys, value)), False
-    elif keys := [key for key in _LISTS if isinstance(_plain_keys(value).get(key), list)]:
-        for key in keys:
-            yield scope, list(map(_plain_keys, _plain_keys(value)[key])), key == "userstories"
-    elif tags := {tag: each for tag, each in value.items() if isinstance(each, dict) and "tasks" in each}:
-        for tag, each in tags.items():
-            yield from _lists(each["tasks"], scope if tag == "master" else f"{scope} ({tag})")
-    else:
+        # beads exports its agents' notes among the issues.
+        yield scope, [_plain_keys(each) for each in value if each.get("_type") != "memory"], False
+        return
+    keys = [key for key in _LISTS if isinstance(_plain_keys(value).get(key), list)]
+    for key in keys:
+        yield scope, list(map(_plain_keys, _plain_keys(value)[key])), key == "userstories"
+    tags = {tag: each["tasks"] for tag, each in value.items() if isinstance(each, dict) and "tasks" in each}
+    for tag, tasks in tags.items():
+        if isinstance(tasks, list) or not keys:
+            yield from _lists(tasks, scope if tag == "master" else f"{scope} ({tag})")
+    if not keys and not tags:
         yield scope, [_plain_keys(value)], False
 
 
 def _read_list(scope: str, items: list[Item], ranked: bool, language: str) -> Iterator[ListedWork]:
-    ranked = ranked and len(items) > 1 and all(isinstance(each.get("priority"), int) for each in items)
+    places = [each["priority"] for each in items if "priority" in each]
+    ranked = ranked and len(places) > 1 and all(isinstance(each, int | float) for each in places)
     if ranked:
-        items = sorted(items, key=lambda item: item.pop("priority"))
+        items = sorted(items, key=lambda item: item.pop("priority", float("inf")))
     named = [(_source(scope, item), item) for item in items]
-    sources = {str(item.get("number", item.get("id"))).lower(): source for source, item in named}
+    sources = {_title(item).lower(): source for source, item in named}
+    sources |= {str(item.get("number", item.get("id"))).lower(): source for source, item in named}
     for source, item in named:
         work = _read_item(source, dict(item), sources, language)
         doubt = "`priority` gave the order in which they were added, and makes none wait for another"
@@ -120,7 +126,17 @@ def _status(work: ListedWork, item: Item) -> ListedWork:
     words, flags = _take(item, "status", "state"), _take(item, *_DONE_FLAGS)
     if "NOT_PLANNED" in map(str.upper, _take(item, "statereason")):
         return work.with_status("cancelled")
-    return work.with_status("done" if True in flags else _name(words[0]) if words else "")
+    # A flag may also be a word, or the day on which the work was finished.
+    ticked = any(re.match(r"(?i)(true|yes|1)$|\d{4}-", str(each)) for each in flags)
+    if ticked or (item.get("completedat") and not words and not flags):
+        return work.with_status("done")
+    work = work.doubting(*(f"The second status `{_name(each)}` was not acted on" for each in words[1:]))
+    work = work.doubting(
+        *(f"The label `{each}` changed no status" for each in work.labels if _HELD_LABEL.fullmatch(each))
+    )
+    held = next((key for key in ("blocked", "skipped") if item.get(key) is True), "")
+    work = work.with_status(_name(words[0]) if words else "")
+    return work.with_status(held) if held and item.pop(held) and work.status.is_open else work
 
 
 def _read_item(source: str, item: Item, sources: dict[str, str], language: str) -> ListedWork:
@@ -131,7 +147,7 @@ def _read_item(source: str, item: Item, sources: dict[str, str], language: str) 
         known = sources.get(name.lower()) or (name[:1].isdigit() and sources.get(name.partition(".")[0]))
         return known or (beside if beside != source else f"beads {name}" if source[:6] == "beads " else name)
 
-    is_issue = _is_issue(item)
+    is_issue, own_id = _is_issue(item), str(item.get("id"))
     work = ListedWork(
         source, _title(item), labels=tuple(filter(None, map(_name, _take(item, "labels", "tags"))))
     )
@@ -151,9 +167,13 @@ def _read_item(source: str, item: Item, sources: dict[str, str], language: str) 
     if is_issue:
         text = "\n\n".join(_take(item, "body", "description"))
         after += issues_needed(text)
+        milestones = (
+            each.get("title", "") if isinstance(each, dict) else each for each in _take(item, "milestone")
+        )
+        work = replace(work, labels=(*work.labels, *filter(None, map(_name, milestones))))
         work = _quoting(work, text, language).doubting(*unread_keys(item))
     else:
-        work = _with_text(work, item, language)
+        work = _with_text(work, item, own_id, language)
     return replace(
         work,
         after=tuple(each for each in map(source_of, after) if each != source),
@@ -176,10 +196,18 @@ def _quoting(work: ListedWork, text: str, language: str) -> ListedWork:
     )
 
 
-def _with_text(work: ListedWork, item: Item, language: str) -> ListedWork:
+def _with_text(work: ListedWork, item: Item, own_id: str, language: str) -> ListedWork:
     parts = list(map(_text, _take(item, "description", "body", "details")))
     criteria = [item.pop(key) for key in ("acceptancecriteria", "teststrategy") if key in item]
-    steps = [_step(each) for each in _take(item, "subtasks")]
+    subtasks = _take(item, "subtasks")
+    needs = (
+        need for each in subtasks if isinstance(each, dict) for need in _take(_plain_keys(each), *_AFTER)
+    )
+    others = {task for task, dot, _ in (_name(need).partition(".") for need in needs) if dot} - {own_id}
+    work = work.doubting(
+        *(f"A subtask depends on part of task {each}, which makes no Story wait" for each in sorted(others))
+    )
+    steps = list(map(_step, subtasks))
     parts.append("\n".join(text for text, _ in steps))
     work = replace(work, has_open_parts=any(is_open for _, is_open in steps))
     parts += (f"{key}:\n{_text(value)}" for key, value in item.items() if not _BOOKKEEPING.search(key))

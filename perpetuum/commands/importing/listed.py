@@ -13,7 +13,8 @@ _DONE = ("done", "completed", "complete", "closed", "merged", "resolved", "finis
 _CANCELLED = ("cancelled", "canceled", "won't_do", "wontfix", "archived", "tombstone", "not_planned")
 _BEGUN = ("in_progress", "doing", "started", "active", "wip")
 _PLANNING_KEY = re.compile(
-    r"status|state|prior|order|rank|sequence|depend|block|prereq|parent|child|epic|phase|defer|sub_?issues",
+    r"status|state|prior|order|rank|sequence|depend|block|prereq|parent|child|epic|phase|defer|sub_?issues"
+    r"|sub_?tasks|skip|^(after|before|requires|needs)$",
     re.I,
 )
 
@@ -51,10 +52,12 @@ class ListedWork:
     def with_priority(self, text: str) -> "ListedWork":
         """Return it with the priority that `text` names, or else with the one that a label names."""
         if not text:
-            return replace(self, priority=next(filter(None, map(named_priority, self.labels)), self.priority))
+            labels = [each for each in self.labels if named_priority(each)]
+            labels += (each for each in self.labels if re.match(r"(?i)p\d+$|priority\b", each))
+            return self.with_priority(labels[0]) if labels else self
         if named := named_priority(f"P{text}" if text.isdecimal() else text):
             return replace(self, priority=named)
-        lowest = re.fullmatch(r"(?i)p?\d+|lowest|backlog|trivial", text)
+        lowest = re.fullmatch(r"(?i)p?\d+|lowest|backlog|trivial|🔽|⏬", text)
         nearest = Priority.P3 if lowest else self.priority
         return replace(self, priority=nearest).doubting(f"The priority `{text}` became {nearest}")
 
