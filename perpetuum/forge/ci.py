@@ -46,9 +46,11 @@ def ci_failures(visit: Visit, id: str) -> dict[str, str]:
         return {}  # Newer work has yet to be pushed.
 
     @cache
-    def red_on(commit: str | None) -> set[str]:
-        found = visit.server.checks(commit) if commit else ()
-        return {_plain_name(check) for check in found if check.state == "red"}
+    def checks_on(commit: str | None) -> list[CiCheck]:
+        return visit.server.checks(commit) if commit else []
+
+    def names_on(commit: str | None, state: str = "red") -> set[str]:
+        return {_plain_name(check) for check in checks_on(commit) if check.state == state}
 
     def cause_of(check: CiCheck) -> str:
         if cause := evident_cause(check):
@@ -57,21 +59,26 @@ def ci_failures(visit: Visit, id: str) -> dict[str, str]:
         fork = folder.merge_base(base, entry.head)
         if check.jobless and not folder.git("diff", "--name-only", fork or base, entry.head, "--", ".github"):
             return "jobless"
-        if any(_plain_name(check) in red_on(commit) for commit in (fork, folder.commit_of(base))):
+        if any(_plain_name(check) in names_on(commit) for commit in (fork, folder.commit_of(base))):
             return "base"
-        return "theirs" if entry.head != ours and _plain_name(check) not in red_on(ours) else ""
+        if entry.head != ours and _plain_name(check) not in names_on(ours):
+            return "theirs"
+        return "undecided" if _plain_name(check) in names_on(fork, "running") else ""
 
-    failures, excused, must_mend = {}, {}, False
+    failures, excused, suspected = {}, {}, False
     not_ours: list[tuple[CiCheck, str]] = []
     for check in checks:
         key = f"ci:{entry.head}:{check.name}"
         if check.state not in ("red", "stopped"):
             continue
         if check.state == "red" and key in entry.seen:
-            must_mend = True
+            suspected = True
             continue
         # A base that is mended later does not make this failure the Story's.
-        if cause := "base" if entry.excused.get(key) == "base" else cause_of(check):
+        cause = "base" if entry.excused.get(key) == "base" else cause_of(check)
+        if cause == "undecided":  # The base may yet fail it too.
+            suspected = True
+        elif cause:
             excused[key] = cause
             not_ours.append((check, cause))
         else:
@@ -79,9 +86,8 @@ def ci_failures(visit: Visit, id: str) -> dict[str, str]:
             lead = visit.gettext("A CI check failed on {commit}:", commit=entry.head[:10])
             failures[key] = "\n".join([lead, fenced(printable("\n".join(filter(None, parts))))])
     entry.excused = excused
-    if (
-        failures or must_mend
-    ):  # One failed job of a matrix cancels the others, and the next push runs them all.
+    if failures or suspected:
+        # One failed job of a matrix cancels the others, and the next push runs them all.
         not_ours = [(check, cause) for check, cause in not_ours if check.state != "stopped"]
     _tell(visit, id, not_ours, checks)
     return failures

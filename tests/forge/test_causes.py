@@ -88,8 +88,10 @@ def test_a_story_goes_back_only_for_what_it_caused(hosted, tmp_path):
     assert state() == ("stopped", [1])
     report("docs", "success")
     assert state() == ("green", [])
-    report("lint (push)", "failure", base)
+    report("lint (push)", "pending", base)
     report("lint (pull_request)", "failure")
+    assert state() == ("red", [])
+    report("lint (push)", "failure", base)
     assert state() == ("red", [1]) and "base too" in shop.open_items[0].ask.evidence
     report("lint (pull_request)", "success")
     report("test", "failure", target_url=f"{hosted.url}/actions/runs/1/jobs/0")
