@@ -141,7 +141,10 @@ def _read(path: Path, pending: Mapping[Path, str | None]) -> str:
 
 def _unless_copy(path: Path, text: str, parse: Callable[[Path, str], Story]) -> Story:
     """A file that states its own id is a Story. Any other may be a copy, by its name or by its title."""
-    found, stem = _STATED_ID.search(text.lstrip().partition("\n---")[0]), path.name[:-3]
+    stem = path.name[:-3]
+    if text.startswith(f"---\nid: {stem}\n"):  # As we write it. A board has thousands, so spare the search.
+        return parse(path, text)
+    found = _STATED_ID.search(text.lstrip().partition("\n---")[0])
     stated = found[1].lower() if found else None
     if stated == stem.lower():
         return parse(path, text)
