@@ -199,6 +199,12 @@ BACKLOGS = {
         [],
         ["part of task 2"],
     ),
+    "beads with a dotted id and a template": (
+        '{"id":"k-1","title":"All"}\n{"id":"k-1.1","title":"Wash"}\n{"id":"k-2","title":"Form","is_template":true}',
+        {"All": "ready P1 Wash", "Wash": "ready P1", "Form": "candidate P1"},
+        ["Part of: All"],
+        ["became candidate"],
+    ),
     "beads with a memory": (
         '{"id":"k-1","title":"Wash"}\n{"_type":"memory","key":"soap","value":"Mild"}',
         {"Wash": "ready P1"},

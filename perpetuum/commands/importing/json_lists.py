@@ -21,6 +21,7 @@ _LISTS = ("tasks", "userstories", "stories", "issues", "items", "features")
 _AFTER = ("dependencies", "dependson", "blockedby", "deps")
 _PARENT = ("parent", "parentid", "parenttaskid")
 _DONE_FLAGS = ("passes", "done", "completed", "closed", "passed", "complete", "isdone", "iscompleted")
+_HELD_FLAGS = ("blocked", "skipped", "pinned", "istemplate")
 _HELD_LABEL = re.compile(r"(?i)blocked|on[ -]hold|deferred|won'?t ?fix|status\W.*")
 _BOOKKEEPING = re.compile(r"(at|by|date|hash|count|repo)$|^(owner|assignees?|author|user|type|issuetype)$")
 
@@ -134,7 +135,7 @@ def _status(work: ListedWork, item: Item) -> ListedWork:
     work = work.doubting(
         *(f"The label `{each}` changed no status" for each in work.labels if _HELD_LABEL.fullmatch(each))
     )
-    held = next((key for key in ("blocked", "skipped") if item.get(key) is True), "")
+    held = next((key for key in _HELD_FLAGS if item.get(key) is True), "")
     work = work.with_status(_name(words[0]) if words else "")
     return work.with_status(held) if held and item.pop(held) and work.status.is_open else work
 
@@ -162,6 +163,9 @@ def _read_item(source: str, item: Item, sources: dict[str, str], language: str) 
             after.append(link)
         else:
             work = work.doubting(f"A link of the type `{kind}` makes no Story wait, and was left out")
+    whole = own_id.rpartition(".")[0]
+    if not parents and "-" in whole and whole.lower() in sources:  # To beads, `k-1.2` is part of `k-1`.
+        parents = [whole]
     if parents[1:]:
         work = work.doubting("Only the first of several parents was kept")
     if is_issue:
