@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from perpetuum.forge import MIRROR
-from perpetuum.forge.sending_back import tell_human, withdraw
+from perpetuum.forge.sending_back import tell_human
 from perpetuum.forge.server import CiCheck
 from perpetuum.forge.visit import Visit
 from perpetuum.forge.web_api import ForgeDown, ForgeFault
@@ -30,18 +30,21 @@ _CAUSES = {
     "jobless": N_("it could not start, and this change leaves the workflows alone"),
     "base": N_("it fails on the base too"),
     "theirs": N_("it fails on a commit that someone else pushed"),
+    "unmended": N_("the team has been through it, and changed nothing"),
 }
 
 
-def ci_failures(visit: Visit, id: str) -> dict[str, str]:
+def passed_keys(commit: str, checks: Sequence[CiCheck]) -> set[str]:
+    """Return the keys, as `ci_failures` has them, of the checks that are green."""
+    green = {c.name for c in checks} - {c.name for c in checks if c.state != "green"}
+    return {f"ci:{commit}:{name}" for name in green}
+
+
+def ci_failures(visit: Visit, id: str, checks: Sequence[CiCheck]) -> dict[str, str]:
     """Return the new failures that the Story must mend, by key. The human is told of the others."""
     entry, record = visit.ledger.pulls[id], read_record(visit.project, id)
-    checks = visit.server.checks(entry.head)
     states = {check.state for check in checks}
     entry.ci = next((state for state in ("red", "running", "stopped", "green") if state in states), "")
-    green = {c.name for c in checks} - {c.name for c in checks if c.state != "green"}
-    if entry.causes and all(key.startswith("ci:") and key.split(":", 2)[2] in green for key in entry.causes):
-        withdraw(visit, id)
     if entry.results != len(record.results):
         return {}  # Newer work has yet to be pushed.
 
@@ -73,6 +76,8 @@ def ci_failures(visit: Visit, id: str) -> dict[str, str]:
             continue
         if check.state == "red" and key in entry.seen:
             suspected = True
+            if not record.comments:  # The round that it caused is over, and the commit is the same.
+                not_ours.append((check, "unmended"))
             continue
         # A base that is mended later does not make this failure the Story's.
         cause = "base" if entry.excused.get(key) == "base" else cause_of(check)
@@ -123,7 +128,7 @@ def _tell(visit: Visit, id: str, not_ours: Sequence[tuple[CiCheck, str]], checks
         visit,
         id,
         "ci",
-        visit.gettext("CI has not passed on {url}, and {story} is not the cause.", url=url, story=id),
+        visit.gettext("CI has not passed on {url}, and {story} will not go back for it.", url=url, story=id),
         "\n".join(sorted(lines)),
         visit.gettext(
             "Mend or re-run the check. To hand it to the team, comment `/perpetuum` and what to do."

@@ -4,10 +4,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from perpetuum.forge import MIRROR, branches
-from perpetuum.forge.ci import ci_failures
+from perpetuum.forge.ci import ci_failures, passed_keys
 from perpetuum.forge.issues import issue_number
 from perpetuum.forge.ledger import PullState
-from perpetuum.forge.sending_back import send_back, stuck_key, take_back
+from perpetuum.forge.sending_back import send_back, stuck_key, take_back, withdraw
 from perpetuum.forge.server import PullRequest, Remark
 from perpetuum.forge.visit import Visit
 from perpetuum.forge.web_api import ForgeFault
@@ -113,9 +113,15 @@ def follow(visit: Visit, id: str, changed: datetime | None) -> None:
             else:
                 entry.seen.append(remark.key)
     faults = len(visit.faults)
+    passed: set[str] = set()
     with visit.step():  # A token that may not read CI must not hide the reviews.
-        reasons |= ci_failures(visit, id)
+        checks = server.checks(entry.head)
+        passed = passed_keys(entry.head, checks)
+        reasons |= ci_failures(visit, id, checks)
     entry.conflicts = bool(said := branches.conflicts(visit.folder, entry.base, entry.head))
+    gone = passed if entry.conflicts else {*passed, f"conflict:{entry.head}"}
+    if entry.causes and gone.issuperset(entry.causes):
+        withdraw(visit, id)
     if said and (key := f"conflict:{entry.head}") not in entry.seen:
         words = visit.gettext(
             "It conflicts with {base}. Run `git merge {ref}`, and resolve this:",

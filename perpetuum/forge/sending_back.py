@@ -73,7 +73,7 @@ def send_back(visit: Visit, id: str, reasons: Sequence[str], keys: Sequence[str]
 
 
 def withdraw(visit: Visit, id: str) -> None:
-    """Make a Story that only CI sent back done again, unless a run or the human has taken it up."""
+    """Make a Story done again whose reasons have gone, unless a run or the human has taken it up."""
     project, entry = visit.project, visit.ledger.pulls[id]
     with visit.changing():
         record = read_record(project, id)
@@ -84,11 +84,13 @@ def withdraw(visit: Visit, id: str) -> None:
         if waits and by_forge and not begun and (result := record.result):
             change_record(project, id, sent_back=answered)
             change_story(project, id, lambda story: with_result(story, result))
-            note = visit.gettext("CI now passes on {url}, so this needs no more work.", url=entry.url)
+            note = visit.gettext(
+                "What sent it back has gone from {url}, so it needs no more work.", url=entry.url
+            )
             visit.note(id, note, Section.DECISIONS)
             entry.seen = [key for key in entry.seen if key not in entry.causes]
             entry.rounds = max(entry.rounds - 1, 0)
-            visit.lines.append(f"{id}: done again, as CI now passes on {entry.url}")
+            visit.lines.append(f"{id}: done again, as what sent it back has gone from {entry.url}")
         entry.causes = []
 
 

@@ -21,7 +21,7 @@ from perpetuum.harness.stories.record import read_record
 from perpetuum.health.doctor.forge import forge_problems
 from perpetuum.run.rules.commands import Accept
 from tests.forge.steps import shop_on, stories, sync, work
-from tests.run.puppets import WAIT, play
+from tests.run.puppets import WAIT, doing, play
 from tests.support import git
 
 pytestmark = pytest.mark.xdist_group("gitea")
@@ -121,6 +121,25 @@ def test_a_story_goes_back_only_for_what_it_caused(hosted, tmp_path):
     for number in range(52):
         report(f"job {number}", "success", base)
     assert len(connect(shop.project, locate(shop.project, shop.project.team().forge), {}).checks(base)) == 53
+
+
+@pytest.mark.slow
+def test_a_conflict_that_goes_costs_no_run_and_a_check_that_stays_red_is_told(hosted, tmp_path):
+    shop = shop_on(hosted, tmp_path)
+    id = shop.add_story()
+    work(shop)
+    hosted.commit("main", f"{id}.txt")
+    assert sync(shop) and shop.story(id).status == "ready"
+    blob = hosted.call("GET", f"contents/{id}.txt")["sha"]
+    hosted.call("DELETE", f"contents/{id}.txt", "writer", branch="main", sha=blob)
+    assert sync(shop) and shop.story(id).status == "done" and not read_ledger(shop.project).pulls[id].rounds
+
+    hosted.call("POST", f"statuses/{hosted.pulls()[0]['head']['sha']}", context="test", state="failure")
+    assert sync(shop) and not sync(shop) and not shop.open_items
+    assert play(shop, executor=doing(":"))[0].outcome == "done"
+    assert sync(shop) and not sync(shop)
+    (item,) = shop.open_items
+    assert "changed nothing" in item.ask.evidence and shop.story(id).status == "done"
 
 
 @pytest.mark.slow
