@@ -7,8 +7,7 @@ from typing import Any
 
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line
-from perpetuum.formats.values import Choice, parse_choice
-from perpetuum.formats.yaml_edit import storable
+from perpetuum.formats.values import Choice, parse_choice, storable
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.store import concerns
 from perpetuum.harness.home import Project

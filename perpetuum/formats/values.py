@@ -1,9 +1,9 @@
 """Single values as people type them, in a file or on the command line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -147,3 +147,18 @@ def closest(word: str, known: Iterable[str]) -> str | None:
 
 def _shown(text: str) -> str:
     return repr(clipped(text, 60))
+
+
+def storable(value: object) -> Any:
+    """The value as YAML and JSON hold it."""
+    if isinstance(value, str):
+        return str(value)  # Without the type of an enum.
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat()[:-6] + "Z"
+    if isinstance(value, timedelta):
+        return f"{round(value.total_seconds())}s"
+    if isinstance(value, (list, tuple)):
+        return [storable(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): storable(item) for key, item in value.items()}
+    return value if value is None or isinstance(value, (int, float)) else str(value)

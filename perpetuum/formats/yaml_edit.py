@@ -4,14 +4,13 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
 from perpetuum.errors import Unreadable
-from perpetuum.formats.values import plain_word
+from perpetuum.formats.values import plain_word, storable
 from perpetuum.formats.yaml_read import load_mapping, plain_spaces
 
 _COMMENT = re.compile(r"(?<![ \t])[ \t]*#.*")
@@ -27,21 +26,6 @@ class _Entry(NamedTuple):
 
 def dump_yaml(values: Mapping[str, object]) -> str:
     return "".join(_entry_text(key, storable(value), {}) + "\n" for key, value in values.items())
-
-
-def storable(value: object) -> Any:
-    """The value as YAML and JSON hold it."""
-    if isinstance(value, str):
-        return str(value)  # Without the type of an enum.
-    if isinstance(value, datetime):
-        return value.astimezone(UTC).isoformat()[:-6] + "Z"
-    if isinstance(value, timedelta):
-        return f"{round(value.total_seconds())}s"
-    if isinstance(value, (list, tuple)):
-        return [storable(item) for item in value]
-    if isinstance(value, Mapping):
-        return {str(key): storable(item) for key, item in value.items()}
-    return value if value is None or isinstance(value, (int, float)) else str(value)
 
 
 def edit_yaml(path: Path, text: str, changes: Mapping[str, object]) -> str:

@@ -12,7 +12,6 @@ from perpetuum.files import MIB
 from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.front_matter import join_document, split_document
 from perpetuum.formats.values import closest, plain_word
-from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.stories.stated_order import Lookup, order_words, unkept_order
 from perpetuum.harness.stories.story import (
     ALWAYS_WRITTEN,
@@ -104,11 +103,15 @@ def without_body(story: Story) -> Story:
 
 
 def new_story_text(story: Story) -> str:
+    from perpetuum.formats.yaml_edit import dump_yaml  # A listing does without PyYAML.
+
     return _within_limit(story, join_document(dump_yaml(story.metadata()), _rest(story.body)))
 
 
 def edited_story_text(before: Story, after: Story) -> str:
     """The file's text with only the changed keys, and the body if it changed, written anew."""
+    from perpetuum.formats.yaml_edit import edit_yaml
+
     document = split_document(before.path, before.source)
     assert document is not None
     # A Story typed without a date shows its file's time, which this write is about to move.

@@ -13,7 +13,7 @@ from perpetuum.files import MIB
 from perpetuum.formats.headings import BodyHeading, find_headings
 from perpetuum.formats.markdown import quoted, stamp
 from perpetuum.formats.text import abridged
-from perpetuum.formats.yaml_edit import storable
+from perpetuum.formats.values import storable
 from perpetuum.i18n import headings
 
 
