@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perpetuum.formats import yaml_read
+from perpetuum.formats import yaml_events, yaml_read
 from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.formats.yaml_read import load_mapping
 
@@ -93,5 +93,5 @@ def test_the_quick_reader_agrees_with_the_full_one_wherever_it_answers():
         quick = yaml_read._simple_mapping(text)
         if quick is not None:
             answered += 1
-            assert quick == yaml_read._Reader(text).document(), text
+            assert quick == yaml_events._Reader(text, yaml_read._plain).document(), text
     assert answered > 1000
