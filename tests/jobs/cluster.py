@@ -68,7 +68,8 @@ class Cluster:
 
     def start_controller(self):
         self.start("slurmctld", "-D")
-        wait_for(lambda: self.ask("sinfo", "--all", "-h", "-o", "%T") in ("idle", "mixed"), explain=self.logs)
+        up = ("idle", "mixed", "allocated")  # After a restart, a queued job may fill the node at once.
+        wait_for(lambda: self.ask("sinfo", "--all", "-h", "-o", "%T") in up, explain=self.logs)
 
     def stop(self, program):
         daemon = self.daemons.pop(program)
