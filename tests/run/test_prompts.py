@@ -1,10 +1,17 @@
+from types import SimpleNamespace
+
 import pytest
 
+from perpetuum import templates
 from perpetuum.commands.stories import cancel_story
 from perpetuum.harness.desk.actions import ask, reply
 from perpetuum.harness.desk.items import Ask
+from perpetuum.roles import Role
+from perpetuum.run.keeper.launches import prepare_launch
+from perpetuum.run.rules.state import TOP, Agent
 from tests.benchmarks.prompts import add_done
 from tests.run.prompts import start_prompts
+from tests.shop import Shop
 
 
 @pytest.mark.parametrize(("language", "opening"), [("en", "You are"), ("zh", "你是")])
@@ -53,3 +60,16 @@ def test_a_long_goal_or_story_is_named_and_never_cut(repo):
     prompt = start_prompts(repo, "en", furnish=furnish)["executor"]
     assert "read first, in the Harness: goal.md." in prompt and "The Story is too long" in prompt
     assert "Sell well." not in prompt and "Export all." not in prompt
+
+
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+@pytest.mark.parametrize(
+    ("language", "linux", "macos"),
+    [("en", "look missing", "bind only 127.0.0.1"), ("zh", "如同不存在", "只可绑定 127.0.0.1")],
+)
+def test_a_confined_prompt_says_what_holds_on_its_system(repo, monkeypatch, platform, language, linux, macos):
+    monkeypatch.setattr(templates, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(templates, "_environment", templates._environment.__wrapped__)  # Not the cached one.
+    context = Shop(repo, language=language, permissions="confined").context()
+    prompt = prepare_launch(context, Agent(TOP, Role.PROJECT_SUPERVISOR), None).prompt
+    assert (linux in prompt, macos in prompt) == (platform == "linux", platform == "darwin")
