@@ -204,3 +204,13 @@ def test_a_tasks_link_over_an_ignored_folder_is_named(site):
     sh(site.approved({1: "None"}).start(1), "ln -s ../../data data; git add -A; git commit -qm Work")
     refusal = site.refused("merge", 1)
     assert "commits the link data," in refusal and "move it away" not in refusal
+
+
+@pytest.mark.sandbox
+def test_by_hand_it_works_in_the_folder_of_a_project_with_the_defaults(repo):
+    Shop(repo, workspace=None, permissions=None)
+    site = Site(repo).approved({"1": "None"})
+    site.built("1")
+    before = git(repo, "rev-parse", "main")
+    site("merge", "1")
+    assert git(repo, "rev-parse", "main") != before and not git(repo, "status", "--porcelain")

@@ -100,9 +100,10 @@ class Prover:
         return top.at(folder)
 
     def _in_trial(self, commit: str, commands: Sequence[str], extra: Sequence[str]) -> Proof:
-        with trial(
-            self.checkout, commit, self.label, [self.workplace] if self.workplace else [], self.private
-        ) as top:
+        checkout, sources = self.checkout, [self.workplace] if self.workplace else []
+        if self.runner.sandbox and not (self.private or checkout.sandbox):  # As for a delivery by hand.
+            checkout = self.runner.sandbox.adopt(checkout)
+        with trial(checkout, commit, self.label, sources, self.private) as top:
             folder, runner = self._copy_into(top), self.runner.moved(self.checkout.path, top.path)
             for name in extra:
                 (top / name).parent.mkdir(parents=True, exist_ok=True)

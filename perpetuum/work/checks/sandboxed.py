@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
+from perpetuum.git.repository import Repository
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
 from perpetuum.sandbox.advice import closed_things
 from perpetuum.sandbox.building import frozen_for_git, policy_for, policy_for_agent
-from perpetuum.sandbox.dirs import project_dirs
+from perpetuum.sandbox.dirs import project_dirs, users_dirs
 from perpetuum.work.checks.result import Check
 from perpetuum.work.checks.shell import run_check
 
@@ -27,6 +28,11 @@ class CheckSandbox:
     @classmethod
     def of(cls, project: Project, team: Team) -> "CheckSandbox":
         return cls(project, team.allow)
+
+    def adopt(self, checkout: Repository) -> Repository:
+        """Return the user's checkout with its git confined, as a check that ran in its clone requires."""
+        users_dirs(self.project)
+        return Repository.open(checkout.path, self.project)
 
     def run(self, command: str, folder: Path, timeout: timedelta, environment: Mapping[str, str]) -> Check:
         """A red check's output ends with the line of team.md that would open what it has missed."""
