@@ -25,7 +25,8 @@ def _shared(tmp_path_factory):
 @pytest.fixture
 def home(_shared):
     home = _shared[0]
-    shutil.rmtree(home.projects_folder)
+    for folder in [path for path in home.path.iterdir() if path.is_dir()]:  # Private repositories too.
+        shutil.rmtree(folder)
     for name in ("activation.yaml", "quota.json", "units.json", "line.json"):
         (home.path / name).unlink(missing_ok=True)
     home.create()
