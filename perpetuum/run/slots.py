@@ -79,10 +79,9 @@ def has_turn(project: Project) -> bool:
 
 def checkout_of(project: Project) -> str:
     """Return the user's checkout if the project's agents work in it, as a Waiter takes it."""
-    from perpetuum.harness.team import WorkspaceKind  # Most ticks end without needing team.md.
-    from perpetuum.sandbox.dirs import repository_of
+    from perpetuum.sandbox.dirs import repository_of  # Most ticks end without needing it.
 
-    in_place = project.team().workspace is WorkspaceKind.FOLDER
+    in_place = not project.team().has_private_repository
     return str(repository_of(project.config().path.resolve())[0]) if in_place else ""
 
 

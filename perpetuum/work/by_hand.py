@@ -90,7 +90,8 @@ def _worktree(project: Project, story: Story, verb: str, target: str, start: str
     require_vacant(project.home, checkout.path)
     subfolder = checkout.subfolder_of(project.config().path)
     private = PrivateRepository(project, checkout)
-    private.follow_user(every_object=verb == "revert")  # What was squashed is on no branch.
+    if verb == "revert":
+        private.follow_user(every_object=True)  # What was squashed is on no branch.
     private.update()
     worktree = Worktree(private.agents, name, target, subfolder, project.worktrees.resolve() / name, private)
     with temporary_worktree(worktree, start):

@@ -69,7 +69,7 @@ def _is_same(project: Project, known: _Known) -> bool:
     try:
         if not (checkout := Repository.of(project)) or not known.commits:
             return bool(checkout)
-        return bool(checkout.git("rev-list", "--no-walk", "--ignore-missing", *known.commits, "--"))
+        return bool(checkout.commits(known.commits, "--no-walk"))
     except Failed:
         return True  # It is there, and whatever works in it fails with git's own words.
 

@@ -22,7 +22,7 @@ from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import find_story
 from perpetuum.i18n import N_
 from perpetuum.stored import write_stored
-from perpetuum.work.gates import GATES, Candidate
+from perpetuum.work.gates import Candidate
 from perpetuum.work.handover import (
     DOCUMENTS,
     FILES,
@@ -37,6 +37,7 @@ from perpetuum.work.handover import (
     state_fields,
     users_files,
 )
+from perpetuum.work.merging import pass_gates
 from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 _AWAY = (
@@ -148,8 +149,7 @@ def _branch_with_work(workspace: WorktreeWorkspace, handover: Handover) -> str:
         base = (target and records.merge_base(target, tip)) or record.base
         spans, project = ((base, tip),), workspace.project
         try:
-            for gate in GATES:
-                gate(Candidate(workspace.top, records, base, tip, spans, project, workspace.checkout))
+            pass_gates(Candidate(workspace.top, records, base, tip, spans, users=workspace.checkout), project)
             workspace.publish(tip)
         except Refused as error:
             workspace.tell(_WITHHELD, folder=workspace.top, reason=error)
