@@ -24,10 +24,12 @@ def test_no_key_is_sent_in_the_name_of_a_person_who_only_watches():
         can_name_a_client = ask("send-keys", "-c", "nobody", "-t", "agent").returncode == 0
         with attached(tmux, "agent", writable=False):
             tmux.submit("agent", "one ", "two")
+            # The terminal's echo, then cat's own, which would else fall between the next keys.
+            wait_for(lambda: tmux.screen("agent").count("one two") == 2)
             tmux.press("agent", "t", "h", "r", "e", "e")
             tmux.set_default_command("cat")
             ask("send-keys", "-t", "agent", " four")  # as cc-use types
-            wait_for(lambda: "one two" in (screen := tmux.screen("agent")) and "three four" in screen)
+            wait_for(lambda: "three four" in tmux.screen("agent"))
             watcher = ask("list-clients", "-F", "#{client_name}").stdout.strip()
             sent = re.findall(r"command: send-keys (.*)", ask("show-messages").stdout)
     finally:
