@@ -18,6 +18,7 @@ PROGRAMS='
 
 RUNTIME=@anthropic-ai/sandbox-runtime@0.0.84  # as in perpetuum/sandbox/programs.py
 NODE_TOOLS='pnpm@11 turbo@2'
+OPENCODE=opencode-ai@1.19.5  # as in perpetuum/agents/clients/opencode
 
 # Sets $programs, and adds its links to PATH.
 need_programs() {
@@ -31,6 +32,7 @@ need_programs() {
     [ -s "$programs/bin/api.github.com.json" ] || (install_description) || lacking="$lacking @octokit/openapi"
     have srt || (install_runtime) || lacking="$lacking $RUNTIME"
     have toolchain-pnpm || (install_node_tools) || lacking="$lacking $NODE_TOOLS"
+    [ -x "$programs/bin/$OPENCODE" ] || (install_opencode) || lacking="$lacking $OPENCODE"
     [ -n "$lacking" ] || return 0
     lacking="Not installed:$lacking. They need \`micromamba\` and \`npm\` on PATH, and a way to reach their packages."
     [ -z "${CI:-}" ] || fail "$lacking In CI no test may skip."
@@ -70,6 +72,21 @@ install_node_tools() {
     PATH=$programs/node-22/bin:$PATH npm install --silent --global --ignore-scripts --prefix "$programs/node-22" $NODE_TOOLS >&2 &&
         chmod -R a+rX "$programs/node-22" &&
         ln -sf ../node-22/bin/pnpm "$programs/bin/toolchain-pnpm"
+}
+
+# The link is not called `opencode`, so only a test that asks for this client finds it on PATH.
+install_opencode() {
+    install_program node-22:node:nodejs=22 || return 1
+    [ ! -x "$programs/bin/$OPENCODE" ] || return 0
+    say "Installing $OPENCODE in $programs/opencode"
+    rm -rf "$programs/opencode"
+    PATH=$programs/node-22/bin:$PATH npm install --silent --ignore-scripts --prefix "$programs/opencode" "$OPENCODE" >&2 || return 1
+    chmod -R a+rX "$programs/opencode"
+    # Its own install script would run it. The plainest name among the platform's builds is the usual one.
+    for build in "$programs"/opencode/node_modules/opencode-*/bin/opencode; do
+        case $build in *-baseline* | *-musl*) ;; *) ln -sf "../${build#"$programs"/}" "$programs/bin/$OPENCODE" ;; esac
+    done
+    [ -x "$programs/bin/$OPENCODE" ]
 }
 
 # GitHub's OpenAPI description. It lies beside the links, since PATH is all that the sandbox hands on.
