@@ -12,7 +12,8 @@ def test_only_declared_short_flags_exist(capsys):
         with pytest.raises(SystemExit):
             cli.run([*command.split(), "--help"])
         flags = set(re.findall(r"(?m)(?:^ |,) (-\w)\b", capsys.readouterr().out.partition("options:")[2]))
-        assert flags == ({"-h", "-f", "-n"} if command in ("logs", "job logs") else {"-h"}), command
+        declared = {"logs": ("-f", "-n"), "job logs": ("-f", "-n"), "story log": ("-f",)}
+        assert flags == {"-h", *declared.get(command, ())}, command
 
 
 @pytest.mark.parametrize(

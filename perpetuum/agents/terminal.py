@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from perpetuum.agents.clients.events import Event, Failure, Prompted
@@ -25,6 +26,7 @@ from perpetuum.errors import Failed
 from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import first_line
+from perpetuum.harness.logs.entries import Kind, LogEntry
 from perpetuum.harness.runtime.records import ProcessId
 from perpetuum.stored import stored_or
 
@@ -52,6 +54,7 @@ class Terminal:
         self.name = launch.name
         self.reader: Reader = client.reader(launch.variables)
         self.reader.take_over(noted_transcripts(folder))
+        self.reader.log = partial(launch.log.add, mask=mask) if launch.log else None
         self.process: ProcessId | None = None
         self._tmux, self._client, self._folder = tmux, client, folder
         self._mask = mask
@@ -231,6 +234,8 @@ class Terminal:
     def _fault(self, cause: Cause, what: str, fix: str = "") -> Fault:
         self._faulted = True
         detail = f"{self._client.title} {what}" + (f" ({self._tmux_fault[1]})" if self._tmux_fault else "")
+        if self.reader.log:
+            self.reader.log(LogEntry(datetime.now(UTC), Kind.FAULT, detail, failed=True))
         return Fault(
             self.name,
             cause,

@@ -14,12 +14,12 @@ _ABANDONED_SECONDS = 3600  # No write takes as long, and not every writer holds 
 
 
 def remove_leftovers(project: Project) -> None:
-    """Sweep the project's Harness and the home's own files. Old run folders go whole, and are passed over."""
+    """Sweep the project's Harness and the home's own files. Runs and logs go whole, and are passed over."""
     home = project.home
     found = [path for folder in (home.path, home.landings) for path in folder.glob(".*")]
     with project.changing():  # This finishes a committed change, whose staged files count.
         for folder, below, names in os.walk(project.folder):
-            below[:] = [name for name in below if name != "runs"]
+            below[:] = [name for name in below if name not in ("runs", "logs")]
             found += [Path(folder, name) for name in names if name[0] == "."]
         for path in found:
             with suppress(OSError):

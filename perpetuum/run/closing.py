@@ -16,6 +16,7 @@ from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.items import ItemKind
 from perpetuum.harness.home import Project
 from perpetuum.harness.leftovers import remove_leftovers
+from perpetuum.harness.logs.writing import prune_logs
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord, describe_tokens, prune_runs, run_folder, write_run
 from perpetuum.harness.runtime.stages import AgentState, Outcome
@@ -79,6 +80,7 @@ def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None =
     facts = {"outcome": record.outcome, "story": record.story, "summary": abridged(record.summary, 1000)}
     log_event(project, "run_ended", run=record.id, **facts, tokens=record.tokens, changed=record.changed)
     prune_runs(project)
+    prune_logs(project)
     remove_leftovers(project)
     return record
 

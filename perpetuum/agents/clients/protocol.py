@@ -6,6 +6,7 @@ from pathlib import Path
 
 from perpetuum.errors import Failed
 from perpetuum.files import write_atomic
+from perpetuum.harness.logs.writing import LogWriter
 from perpetuum.harness.models import Model
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
@@ -50,6 +51,7 @@ class Launch:
     make_policy: Callable[[Environment], Policy] | None = None
     sandbox: AgentSandbox | None = None
     origin: Origin | None = None
+    log: LogWriter | None = None  # for an agent that works on a Story
 
     @property
     def guarded(self) -> bool:

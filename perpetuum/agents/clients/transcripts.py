@@ -3,13 +3,15 @@
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from perpetuum.agents.clients.events import Ended, Event, Failure, Stopping
+from perpetuum.harness.logs.entries import Kind, LogEntry
 from perpetuum.harness.runtime.counts import NO_MODEL, ByModel, Counts
 from perpetuum.harness.runtime.quota import Quota
 
@@ -38,6 +40,7 @@ class Transcript:
         self.path = path
         self.own = own  # false for one of the client's subagents
         self.tools: dict[str, str] = {}  # the calls that have not returned, by id
+        self.calls: dict[str, LogEntry] = {}  # the same, as the Story's log has them
         self.model = NO_MODEL  # for a client that names it once in a turn
         self._offset = 0
 
@@ -61,6 +64,8 @@ class Reader(ABC):
 
     def __init__(self) -> None:
         self.quota: tuple[Quota, ...] = ()  # as last reported
+        self.log: Callable[[LogEntry], None] | None = None  # takes what belongs in the Story's log
+        self._logged_tokens = 0
         self._transcripts: dict[Path, Transcript] = {}
         self._replies: dict[str, Metered] = {}
         self._counts: dict[str, Counts] = {}
@@ -77,6 +82,10 @@ class Reader(ABC):
 
     @abstractmethod
     def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]: ...
+
+    @abstractmethod
+    def log_entries(self, line: Json, transcript: Transcript) -> Iterator[LogEntry]:
+        """What the line adds to the Story's log, unmasked and whole. Tokens are added from `usage`."""
 
     def look_around(self) -> Iterator[Event]:
         """Called once a second, for what no hook announces."""
@@ -97,6 +106,7 @@ class Reader(ABC):
         self.read([], thorough=True)
         for transcript in self.transcripts:
             transcript.tools.clear()
+        self._logged_tokens = self._tokens()
 
     def read(self, hooks: list[tuple[float, bytes]], *, thorough: bool) -> list[Event]:
         """What is new, oldest first. Only a thorough read takes in the subagents."""
@@ -154,6 +164,8 @@ class Reader(ABC):
                 self._count(reply)
         except UNKNOWN_SHAPE:
             self._miscounted = True
+        if self.log:
+            self._log_line(line, transcript, self.log)
         try:
             events = list(self.on_line(line, transcript))
         except UNKNOWN_SHAPE:
@@ -161,6 +173,24 @@ class Reader(ABC):
         self._understood |= bool(events)
         return events
 
+    def _log_line(self, line: Json, transcript: Transcript, log: Callable[[LogEntry], None]) -> None:
+        at = datetime.now(UTC)
+        with suppress(*UNKNOWN_SHAPE):
+            for entry in self.log_entries(line, transcript):
+                log(replace(entry, subagent=not transcript.own))
+            at = datetime.fromtimestamp(written_at(line), UTC)
+        if new := self._tokens() - self._logged_tokens:
+            self._logged_tokens += new
+            log(LogEntry(at, Kind.USED, tokens=new))
+
+    def _tokens(self) -> int:
+        return sum(counts.tokens for counts in self._counts.values())
+
 
 def written_at(line: Json) -> float:
     return datetime.fromisoformat(line["timestamp"]).timestamp()
+
+
+def as_added(content: str) -> str:
+    """A new file, as a diff shows it."""
+    return "\n".join(f"+{line}" for line in content.splitlines())

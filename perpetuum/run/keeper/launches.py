@@ -1,6 +1,7 @@
 """What an agent is launched with: its start prompt, its folders and its variables."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from perpetuum.formats.text import fenced
 from perpetuum.git.authorship import marked_committer
 from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import FOLDER
+from perpetuum.harness.logs.entries import LoggedAgent
+from perpetuum.harness.logs.writing import LogWriter
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.team import Delegate, model_for
@@ -102,7 +105,14 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         origin=Origin(context.config.path, project.keeper_repository)
         if not folder.is_relative_to(context.config.path)
         else None,
+        log=_log_writer(context, agent),
     )
+
+
+def _log_writer(context: RunContext, agent: Agent) -> LogWriter | None:
+    client, now = context.client(agent.role), datetime.now(UTC)
+    logged = LoggedAgent(agent.name, agent.role, client, context.id, now, agent.task)
+    return LogWriter(context.project, agent.story, logged) if agent.story else None
 
 
 def _variables(context: RunContext, agent: Agent) -> dict[str, str]:

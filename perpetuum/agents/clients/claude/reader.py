@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from perpetuum.agents.clients.claude.log import log_entries
 from perpetuum.agents.clients.events import Ended, Event, Failure, Progress, Prompted, Returned, Stopping
 from perpetuum.agents.clients.failures import failure_of
 from perpetuum.agents.clients.transcripts import (
@@ -20,6 +21,7 @@ from perpetuum.agents.clients.transcripts import (
 )
 from perpetuum.agents.screens import plain
 from perpetuum.agents.signals import Cause
+from perpetuum.harness.logs.entries import LogEntry
 from perpetuum.harness.runtime.counts import NO_MODEL, Counts
 from perpetuum.harness.runtime.quota import Quota
 from perpetuum.stored import stored_or
@@ -104,6 +106,9 @@ class ClaudeReader(Reader):
         if self._attempts >= _HOPELESS_ATTEMPTS and _RETRYING_401.search(plain(screen)):
             return Failure(time.time(), Cause.LOGIN, "the server answers 401")
         return None
+
+    def log_entries(self, line: Json, transcript: Transcript) -> Iterator[LogEntry]:
+        return log_entries(line, transcript.calls)
 
     def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]:
         if line.get("type") != "assistant" or line.get("isApiErrorMessage"):

@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
+from perpetuum.agents.clients.codex.log import log_entries
 from perpetuum.agents.clients.events import Ended, Event, Progress, Prompted, Returned, Stopping
 from perpetuum.agents.clients.failures import failure_of
 from perpetuum.agents.clients.transcripts import Json, Metered, Reader, Transcript, written_at
 from perpetuum.agents.signals import Cause
+from perpetuum.harness.logs.entries import LogEntry
 from perpetuum.harness.runtime.counts import Counts
 from perpetuum.harness.runtime.quota import Quota
 
@@ -59,6 +61,9 @@ class CodexReader(Reader):
             transcript.tools.clear()
             if transcript.own:
                 yield from _turn_end(payload, at, self._reset_time)
+
+    def log_entries(self, line: Json, transcript: Transcript) -> Iterator[LogEntry]:
+        return log_entries(line, transcript.calls)
 
     def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]:
         if line.get("type") != "token_usage_record":

@@ -1,0 +1,1 @@
+"""The commands of the morning after: what was done, how, and what to make of it."""

@@ -1,0 +1,58 @@
+"""`story log`."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from perpetuum.cli.options import arg, json_flag, project_arg
+from perpetuum.cli.output import print_json
+from perpetuum.commands.review.log import follow_story_log, story_log
+from perpetuum.formats.markdown import printable
+from perpetuum.harness.home import Home
+from perpetuum.harness.logs.entries import LogEntry, LoggedAgent
+from perpetuum.harness.logs.wording import describe_agent, describe_entry, describe_turn
+from perpetuum.harness.logs.writing import KEPT_DAYS
+from perpetuum.harness.stories.store import load_story
+
+
+@project_arg
+@arg("story", metavar="STORY", help="the Story's id")
+@arg("--agent", metavar="AGENT", help="only this agent, by its name or its role")
+@arg("--task", metavar="TASK", help="only the agents of this task of a delivery")
+@arg("-f", "--follow", help="go on printing what they do, until Ctrl-C; with --json, one entry to a line")
+@json_flag
+def log(
+    project: str,
+    story: str,
+    *,
+    agent: str | None = None,
+    task: str | None = None,
+    follow: bool = False,
+    json: bool = False,
+) -> None:
+    """Show what a Story's agents were told, said, ran and edited, turn by turn, with time and tokens.
+
+    Example:
+      perpetuum story log shop S-20270104-002 --agent executor
+    """
+    found = Home.current().project(project)
+    id = load_story(found, story).id
+    if follow:
+        return _follow(follow_story_log(found, id, agent=agent or "", task=task or ""), json=json)
+    turns = story_log(found, id, agent=agent or "", task=task or "")
+    if json:
+        return print_json(turns)
+    texts = ("\n".join([describe_turn(turn), *map(describe_entry, turn.entries)]) for turn in turns)
+    none = f"{id} has no log. One is written while agents work on it, and kept for {KEPT_DAYS} days at most."
+    return print(printable("\n\n".join(texts)) or none)
+
+
+def _follow(entries: Iterable[tuple[LoggedAgent, LogEntry]], *, json: bool) -> None:
+    last = None
+    for agent, entry in entries:
+        if json:
+            print(msgspec.json.encode({"agent": agent, **vars(entry)}).decode(), flush=True)
+            continue
+        heading = f"== {describe_agent(agent)}\n" if agent != last else ""
+        print(printable(heading + describe_entry(entry, unfinished="started")), flush=True)
+        last = agent
