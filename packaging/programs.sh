@@ -2,7 +2,7 @@
 # The programs that tests need and Debian lacks. They come from conda-forge, once for all checkouts.
 # Source it after prerequisites.sh.
 
-# LINK:PROGRAM:PACKAGE. Only the links go on PATH, so the newest tmux does not hide the machine's own.
+# LINK:PROGRAM:PACKAGE. Tests find each by its link, so the newest tmux does not hide the machine's own.
 PROGRAMS='
     actionlint:actionlint:actionlint>=1.7
     git-newest:git:git>=2.46
@@ -20,11 +20,12 @@ RUNTIME=@anthropic-ai/sandbox-runtime@0.0.84  # as in perpetuum/sandbox/programs
 NODE_TOOLS='pnpm@11 turbo@2'
 OPENCODE=opencode-ai@1.19.5  # as in perpetuum/agents/clients/opencode
 
-# Sets $programs, and adds its links to PATH.
+# Sets $programs, and adds the sandbox runtime to PATH. The other links stay off it: the sandbox mounts
+# all that PATH leads to, and bubblewrap's start grows with the square of its mounts.
 need_programs() {
     programs=${XDG_CACHE_HOME:-$HOME/.cache}/perpetuum-test-programs
-    mkdir -p "$programs/bin"
-    PATH=$PATH:$programs/bin
+    mkdir -p "$programs/bin" "$programs/on-path"
+    path_before=$PATH PATH=$PATH:$programs/bin
     lacking=
     for each in $PROGRAMS; do
         have "${each%%:*}" || (install_program "$each") || lacking="$lacking ${each##*:}"
@@ -33,6 +34,8 @@ need_programs() {
     have srt || (install_runtime) || lacking="$lacking $RUNTIME"
     have toolchain-pnpm || (install_node_tools) || lacking="$lacking $NODE_TOOLS"
     [ -x "$programs/bin/$OPENCODE" ] || (install_opencode) || lacking="$lacking $OPENCODE"
+    [ -L "$programs/on-path/srt" ] || ln -sf ../node-22/bin/srt "$programs/on-path/srt"
+    PATH=$path_before:$programs/on-path
     [ -n "$lacking" ] || return 0
     lacking="Not installed:$lacking. They need \`micromamba\` and \`npm\` on PATH, and a way to reach their packages."
     [ -z "${CI:-}" ] || fail "$lacking In CI no test may skip."
@@ -89,7 +92,7 @@ install_opencode() {
     [ -x "$programs/bin/$OPENCODE" ]
 }
 
-# GitHub's OpenAPI description. It lies beside the links, since PATH is all that the sandbox hands on.
+# GitHub's OpenAPI description. It lies beside the links, where tests/programs.py looks.
 install_description() {
     have npm && folder=$(mktemp -d) && cd "$folder" || return 1
     trap 'rm -rf "$folder"' EXIT

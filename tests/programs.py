@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 
+# PATH is all that tests/with-systemd hands on.
+_LINKS = [str(Path(entry).with_name("bin")) for entry in os.get_exec_path() if entry.endswith("/on-path")]
 
-def program(name):
+
+def program(name, mode=os.X_OK):
     """Its real path. Where it is missing, the test skips, or fails in CI."""
-    if not (found := shutil.which(name)):
+    if not (found := shutil.which(name, mode, os.pathsep.join([*os.get_exec_path(), *_LINKS]))):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}; packaging/test installs it")
     return Path(found).resolve()
 

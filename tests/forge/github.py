@@ -3,24 +3,23 @@
 import json
 import os
 import re
-import shutil
 from hashlib import sha256
 
-import pytest
 from jsonschema import Draft4Validator
 from werkzeug import Request, Response
+
+from tests.programs import program
 
 BLANK = {"string": "x", "integer": 1, "number": 1, "boolean": False, "array": []}
 
 
 def load_description():
-    if not (path := shutil.which("api.github.com.json", mode=os.R_OK)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs @octokit/openapi; see packaging/test")
+    path = program("api.github.com.json", os.R_OK)
 
     def with_null(node):  # OpenAPI 3.0 has a word of its own for this.
         return {"anyOf": [node, {"type": "null"}]} if node.get("nullable") is True else node
 
-    with open(path, "rb") as file:  # noqa: PTH123
+    with path.open("rb") as file:
         return json.load(file, object_hook=with_null)
 
 
