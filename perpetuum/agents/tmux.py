@@ -31,10 +31,10 @@ _OPTIONS = {
 }
 
 
-def socket_name(home: Home, project_id: str) -> str:
+def socket_name(home: Home, project_id: str, slot: int | None = None) -> str:
     """Two homes may each hold a project of this name."""
     digest = hashlib.sha256(os.fsencode(home.path.resolve())).hexdigest()[:8]
-    return f"perpetuum-{project_id[:32]}-{digest}"
+    return f"perpetuum-{project_id[:32]}-{digest}" + (f"-{slot}" if slot else "")
 
 
 class SessionGone(Failed):

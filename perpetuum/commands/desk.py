@@ -88,8 +88,8 @@ def _linked(story: Story, item: Item) -> Story:
 
 def _story_in_hand(project: Project) -> str | None:
     """What an agent asks while it serves the claimed Story is about that Story."""
-    claim = read_claim(project) if agent_role() else None
-    return claim.story if claim and claim.story == os.environ.get("PERPETUUM_STORY") else None
+    story = os.environ.get("PERPETUUM_STORY")
+    return story if story and agent_role() and read_claim(project, story) else None
 
 
 def _only_in_own_project(project: Project) -> None:

@@ -85,11 +85,11 @@ def clear_dead_claim(project: Project) -> None:
     if not read_state(project).run or live_run(project) or all(job.heard for job in read_jobs(project)):
         return
     from perpetuum.run.activation import run_lock
-    from perpetuum.run.recovery import clear_dead_run
+    from perpetuum.run.recovery import clear_dead_runs
 
     with run_lock(project) as held:
         if held:
-            clear_dead_run(project)
+            clear_dead_runs(project)
 
 
 def poll_jobs(home: Home, ask: Collection[JobPlace] = EVERYWHERE) -> list[str]:

@@ -12,14 +12,16 @@ from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.records import ProcessId, read_runs, run_folder
-from perpetuum.harness.runtime.stages import AgentState, Outcome
+from perpetuum.harness.runtime.records import ProcessId, RunRecord, read_runs, run_folder
+from perpetuum.harness.runtime.stages import AgentState
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import edit_schedule, read_schedule, withdraw_run_request
+from perpetuum.harness.stories.store import load_story
 from perpetuum.run import slots
 from perpetuum.run.activation import run_lock
 from perpetuum.run.forecast import unfit
 from perpetuum.run.gate import lasting_holds
-from perpetuum.run.liveness import live_run
+from perpetuum.run.liveness import live_run, live_runs
 from perpetuum.secrecy.known import mask_secrets
 
 _GRACE_SECONDS = 7
@@ -42,26 +44,43 @@ def run_now(project: Project) -> str:
 
 
 def stop_run(project: Project) -> bool:
-    """End the run, or one that is about to start, and keep its work. False if there was none."""
-    from perpetuum.run.recovery import clear_dead_run
+    """End every run, and any that is about to start, and keep their work. False if there was none."""
+    from perpetuum.run.recovery import clear_dead_runs
 
     ended = withdraw_run_request(project) | slots.withdraw(project)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     # An activation that is still deciding holds the lock, but has no keeper to signal yet.
     while time.monotonic() < deadline:
-        if record := live_run(project):
-            _signal(record.keeper, signal.SIGTERM, _GRACE_SECONDS)
-            _signal(record.keeper, signal.SIGKILL, 1)
+        if records := live_runs(project):
+            _end_keepers(project, records)
             ended = True
         with run_lock(project) as held:
-            ending = (Outcome.STOPPED, "it was told to stop") if record else ()
-            if held and (obstacle := clear_dead_run(project, *ending)):
+            if held and (obstacle := clear_dead_runs(project)):
                 raise Failed(f"The run of {project.id} was not cleared away: {obstacle}")
         if held:
             slots.call_next(project.home)
             return ended
         time.sleep(0.1)
     raise Failed(f"A process of {project.id} goes on. End the one that holds {project.runtime / 'run.lock'}.")
+
+
+def stop_story(project: Project, id: str) -> bool:
+    """End the run that serves a Story, and no other. False if there was none."""
+    from perpetuum.run.recovery import clear_dead_runs
+
+    if not (record := live_run(project, load_story(project, id).id)):
+        return False
+    _end_keepers(project, [record])
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    # A keeper that had to be killed is cleared away by its dispatcher, or else by us.
+    while record.id in read_state(project).runs:
+        with run_lock(project) as held:
+            obstacle = clear_dead_runs(project) if held else None
+        if obstacle or time.monotonic() > deadline:
+            raise Failed(f"The run of {record.story} was not cleared away: {obstacle or 'time is up'}.")
+        time.sleep(0.1)
+    slots.call_next(project.home)
+    return True
 
 
 def agent_screen(project: Project, name: str) -> str:
@@ -92,10 +111,19 @@ def attach_command(project: Project, name: str | None, writable: bool) -> list[s
     return Tmux(record.socket).attach_command(chosen.name, writable)
 
 
-def _signal(process: ProcessId, number: signal.Signals, seconds: float) -> None:
+def _end_keepers(project: Project, records: list[RunRecord]) -> None:
+    from perpetuum.run.recovery import note_stop
+
+    for record in records:
+        note_stop(project, record.id)
+    _signal([record.keeper for record in records], signal.SIGTERM, _GRACE_SECONDS)
+    _signal([record.keeper for record in records], signal.SIGKILL, 1)
+
+
+def _signal(processes: list[ProcessId], number: signal.Signals, seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    with suppress(ProcessLookupError):
-        if is_alive(process):
+    for process in filter(is_alive, processes):
+        with suppress(ProcessLookupError):
             os.kill(process.pid, number)
-    while is_alive(process) and time.monotonic() < deadline:
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
         time.sleep(0.05)

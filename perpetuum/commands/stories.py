@@ -129,9 +129,8 @@ def cancel_story(project: Project, id: str, reason: str = "") -> Story:
 
 
 def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
-    claim = read_claim(project)
     # The claim says where a Story stands, whatever an agent has typed into its file meanwhile.
-    claimed = claim is not None and claim.story == story.id
+    claimed = read_claim(project, story.id) is not None
     if status is story.status and (not claimed or status is Status.IN_PROGRESS):
         return {}
     _check_agent_may_set(status)
@@ -143,7 +142,7 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
     if agent_role() and not story.status.is_open:
         _check_agent_may_take_up(project, story)
     if claimed and status is not Status.IN_PROGRESS:
-        release_claim(project)  # This is how the keeper learns of it, and ends the Story's agents.
+        release_claim(project, story.id)  # This is how the keeper learns of it, and ends the Story's agents.
     if story.status is Status.DONE and not claimed:
         change_record(project, story.id, undone={key: storable(getattr(story, key)) for key in EARNED_KEYS})
     if status is Status.DONE and not claimed and (undone := read_record(project, story.id).undone):

@@ -30,7 +30,7 @@ def settle(visit: Visit, id: str, pull: PullRequest) -> None:
     project, entry = visit.project, visit.ledger.pulls[id]
     left_open = _close_issue(visit, id, pull) if pull.merged else ""
     with visit.changing():
-        if (claim := read_claim(project)) and claim.story == id:
+        if read_claim(project, id):
             return  # Its run ends first.
         entry.state = PullState.MERGED if pull.merged else PullState.CLOSED
         entry.head, entry.stuck = pull.head, False

@@ -29,13 +29,13 @@ _COMMITS_AT_FAULT = re.compile(
 
 def unpublished(visit: Visit) -> dict[str, str]:
     """The Stories with a result that the forge has yet to get, each with its base."""
-    found, claim = {}, read_claim(visit.project)
+    found = {}
     for name, (id, base) in branches.story_branches(visit.project).items():
         story, results = find_story(visit.project, id), read_record(visit.project, id).results
         entry = visit.ledger.pulls.get(id)
         done = story and story.status is Status.DONE and story.verdict != BY_HAND
         new = len(results) > (entry.results if entry else 0) and results[-1].branch == name
-        if done and new and not (claim and claim.story == id):
+        if done and new and not read_claim(visit.project, id):
             found[id] = base
     return found
 

@@ -10,7 +10,7 @@ from perpetuum.harness.desk.items import Item, ItemKind, ItemState
 from perpetuum.harness.desk.store import archive_finished, concerns, read_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.claim import release_claim
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.repeats import add_due_copies, next_copy_at
 from perpetuum.harness.stories.store import change_story, load_story
@@ -48,8 +48,7 @@ def wait_story(
             (Section.RESUME, translate(language, "First step: {resume}", resume=resume)),
         ):
             story = noted(story, section, text, language=language, now=now)
-        if (claim := read_claim(project)) and claim.story == story.id:
-            release_claim(project)
+        release_claim(project, story.id)
         return change_story(project, id, lambda _: replace(story, rounds=None))
 
 

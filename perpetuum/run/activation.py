@@ -112,9 +112,9 @@ def _try(project: Project, force: bool) -> bool:
 
 def _activate(project: Project, force: bool, log: TickLog) -> bool:
     if read_state(project).run:
-        from perpetuum.run.recovery import clear_dead_run
+        from perpetuum.run.recovery import clear_dead_runs
 
-        if obstacle := clear_dead_run(project):
+        if obstacle := clear_dead_runs(project):
             log.skip(obstacle)
             return False
     if project.jobs_path.exists():

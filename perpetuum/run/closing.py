@@ -20,9 +20,9 @@ from perpetuum.harness.logs.writing import prune_logs
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord, describe_tokens, prune_runs, run_folder, write_run
 from perpetuum.harness.runtime.stages import AgentState, Outcome
-from perpetuum.harness.runtime.state import log_event, read_state, update_state
+from perpetuum.harness.runtime.state import log_event, read_state, update_state, without_run
 from perpetuum.harness.schedule import withdraw_run_request
-from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.claim import claim_of_run, release_claim, write_claims
 from perpetuum.harness.stories.pins import pinned_checks, restore_pinned, unpin
 from perpetuum.harness.stories.store import change_story, each_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
@@ -57,32 +57,48 @@ def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None =
     if not waits:  # Its question says more.
         watch_overruns(project, record)
     failures = _count_failures(project, record)
-    # Like a tick, a request during a run is served by that run. One made after its keeper died is not.
-    if record.outcome is not Outcome.INTERRUPTED:
-        withdraw_run_request(project)
-    wait = gate.backoff(failures) if record.outcome and record.outcome.is_failure else None
-    update_state(
-        project,
-        status=_status(project),
-        current_story=None,
-        story_phase=None,
-        active_sessions=(),
-        last_activity_at=ended,
-        last_result={"run": record.id, "outcome": record.outcome, "summary": first_line(record.summary, 300)},
-        run=None,
-        handled_until=max(ended, read_state(project).handled_until or ended),
-        failures=failures,
-        backoff_until=ended + wait if wait else None,
-        probe_failures=0,
-        idle_since=ended if idle_fingerprint else None,
-        idle_fingerprint=idle_fingerprint,
-    )
+    _take_off_the_list(project, record, ended, failures, idle_fingerprint)
     facts = {"outcome": record.outcome, "story": record.story, "summary": abridged(record.summary, 1000)}
     log_event(project, "run_ended", run=record.id, **facts, tokens=record.tokens, changed=record.changed)
-    prune_runs(project)
+    prune_runs(project, spare=read_state(project).runs)
     prune_logs(project)
     remove_leftovers(project)
     return record
+
+
+def _take_off_the_list(
+    project: Project, record: RunRecord, ended: datetime, failures: int, idle_fingerprint: str | None
+) -> None:
+    """Write the project's state as it is without this run."""
+    # Like a tick, a request during a run is served by that run. One made after its keeper died is not.
+    # Under `parallel` the dispatcher hears both.
+    if record.outcome is not Outcome.INTERRUPTED and not record.slot:
+        withdraw_run_request(project)
+    failed = bool(record.outcome and record.outcome.is_failure)
+    wait, status = gate.backoff(failures) if failed else None, _status(project)
+    with project.changing():
+        state, changes = read_state(project), without_run(project, record.id)
+        if not changes["run"]:
+            unpin(project)
+            changes |= {"status": status, "current_story": None, "story_phase": None, "active_sessions": ()}
+        if not record.slot:
+            changes["handled_until"] = max(ended, state.handled_until or ended)
+        if failures > state.failures:
+            changes["failed_at"] = datetime.now(UTC)
+        changes |= {
+            "last_activity_at": ended,
+            "last_result": {
+                "run": record.id,
+                "outcome": record.outcome,
+                "summary": first_line(record.summary, 300),
+            },
+            "failures": failures,
+            "backoff_until": ended + wait if wait else None,
+            "probe_failures": 0,
+            "idle_since": ended if idle_fingerprint else None,
+            "idle_fingerprint": idle_fingerprint,
+        }
+        update_state(project, **changes)
 
 
 def _guard_stories(project: Project, record: RunRecord) -> str | None:
@@ -90,7 +106,7 @@ def _guard_stories(project: Project, record: RunRecord) -> str | None:
     id = record.story
     try:
         with project.changing():
-            if claim := read_claim(project):
+            if claim := claim_of_run(project, record.id):
                 id = claim.story
                 if load_story(project, id).status is Status.DONE:
                     change_story(
@@ -103,7 +119,6 @@ def _guard_stories(project: Project, record: RunRecord) -> str | None:
         for story in each_story(project, names=[f"{id}.md" for id in pins]):
             if isinstance(story, Story) and restore_pinned(project, story, pins):
                 say(project, f"{story.id}: undid an edit of the checks or the verdict in its file")
-    unpin(project)
     return id
 
 
@@ -119,12 +134,17 @@ def _hand_over(project: Project, record: RunRecord) -> None:
     """Leave in an unsettled Story what its next agents need."""
     with project.changing():
         try:
-            claim = read_claim(project)
+            if claim := claim_of_run(project, record.id):
+                release_claim(project, claim.story)
+        except Refused as error:
+            say(project, f"warning: no handover was written: {error}")
+            write_claims(project, [])  # It is damaged, and would keep every later run from starting.
+            return
+        try:
             if id := claim.story if claim else record.story:
                 change_story(project, id, lambda story: _handed_over(project, record, story))
         except Refused as error:
             say(project, f"warning: no handover was written: {error}")
-        release_claim(project)
 
 
 def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
@@ -170,7 +190,10 @@ def _count_failures(project: Project, record: RunRecord) -> int:
         with suppress(Refused):
             alarms.clear_alarms(project, [alarms.FAILURES, alarms.WORKSPACE, *faults])
         return 0
-    failures = read_state(project).failures + bool(record.outcome and record.outcome.is_failure)
+    state = read_state(project)
+    # Runs that fail side by side, as at a reboot, have most likely met one fault.
+    counted = record.slot and state.failures and state.failed_at and record.started_at < state.failed_at
+    failures = state.failures + bool(record.outcome and record.outcome.is_failure and not counted)
     # A blocked run has raised its own escalation, which says more.
     if gate.backoff(failures) and record.outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
         language = project.language()

@@ -16,7 +16,7 @@ from perpetuum.harness.runtime.charges import charges_since
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.runtime.usage import read_limits, read_usage
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.claim import read_claims
 from perpetuum.harness.stories.pins import pinned_checks
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import ids_path, recorded_ids
@@ -28,7 +28,7 @@ def unreadable_inputs(project: Project, backlog: Backlog) -> Iterator[Unreadable
     """Yield the fault of each, beyond the settings and the desk, which have readers of their own."""
     now = datetime.now(UTC)
     readers: list[Callable[[Project], object]] = [
-        *(_check_long_texts, _check_marks, read_noticed, read_claim, pinned_checks, read_usage, read_jobs),
+        *(_check_long_texts, _check_marks, read_noticed, read_claims, pinned_checks, read_usage, read_jobs),
         *(recorded_branches, asked_about, holding_question),
         partial(charges_since, moment=now),
         lambda _: read_allowance(project.home.settings_path),

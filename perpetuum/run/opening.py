@@ -11,7 +11,6 @@ from functools import partial
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.delegation import delegation_problems
 from perpetuum.agents.environment import agent_environment
-from perpetuum.agents.tmux import socket_name
 from perpetuum.errors import Failed, Refused, Unreadable
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.home import Project
@@ -53,8 +52,8 @@ def open_run(
         say(project, f"warning: {warning}")
     alarms.keep_reserve(project)
     alarms.clear_alarms(project, _GONE_ONCE_WE_START)
-    socket, mask = socket_name(project.home, project.id), partial(mask_secrets, project)
-    crew = Crew(socket, context.folder, stall_after=context.team.stall_after, mask=mask)
+    mask = partial(mask_secrets, project)
+    crew = Crew(context.socket, context.folder, stall_after=context.team.stall_after, mask=mask)
     keeper = Keeper(context, crew)
     watching = watching_nested(project) if context.team.confined else nullcontext()
     with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"), watching:

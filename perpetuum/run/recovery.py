@@ -1,6 +1,7 @@
 """Clearing away what a dead keeper left. The caller holds the run lock."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -15,7 +16,7 @@ from perpetuum.harness.runtime.counts import beyond, summed
 from perpetuum.harness.runtime.quota import note_quota
 from perpetuum.harness.runtime.records import RunRecord, read_run, run_folder
 from perpetuum.harness.runtime.stages import AgentState, Outcome
-from perpetuum.harness.runtime.state import read_state, update_state
+from perpetuum.harness.runtime.state import read_state, update_state, without_run
 from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
@@ -26,16 +27,24 @@ from perpetuum.run.rules.state import TOP
 from perpetuum.run.spending.budgets import Budgets
 
 _PROBES_BEFORE_ALARM = 3
+_STOPPED = "stopped"
 
 
-def clear_dead_run(
-    project: Project, outcome: Outcome = Outcome.INTERRUPTED, summary: str = "its keeper died"
-) -> str | None:
-    """None once the way is clear, or else why the run was left alone."""
-    state = read_state(project)
-    if not state.run:
-        return None
-    record, socket = read_run(project, state.run), socket_name(project.home, project.id)
+def clear_dead_runs(project: Project) -> str | None:
+    """Return None once the way is clear, or else why a run was left alone."""
+    return next(filter(None, (clear_dead_run(project, run) for run in read_state(project).runs)), None)
+
+
+def note_stop(project: Project, run: str) -> None:
+    """Record that a run's keeper is about to be killed at the human's wish, which is no failure."""
+    with suppress(OSError):
+        (run_folder(project, run) / _STOPPED).touch()
+
+
+def clear_dead_run(project: Project, run: str) -> str | None:
+    """Return None once it is cleared away, or else why it was left alone."""
+    state, record = read_state(project), read_run(project, run)
+    socket = socket_name(project.home, project.id, record.slot if record else None)
     living = [agent.name for agent in record.agents if agent.state != AgentState.ENDED] if record else []
     try:
         # Under lean supervision, a run may have no Project Supervisor.
@@ -47,14 +56,18 @@ def clear_dead_run(
         return "a run is alive" if staffed else "a run is starting or closing"
     if record:
         clients = {agent.name: (agent.process.pid, False) for agent in record.agents if agent.process}
-        tell_of_strays(project, record.story, left_behind(run_folder(project, state.run), clients))
-    sweep(socket, run_folder(project, state.run))
+        tell_of_strays(project, record.story, left_behind(run_folder(project, run), clients))
+    sweep(socket, run_folder(project, run))
     if record is None:
-        update_state(project, run=None, probe_failures=0)
+        with project.changing():
+            update_state(project, **without_run(project, run) | {"probe_failures": 0})
         return None
     if not record.outcome:
         last_seen = datetime.fromtimestamp((run_folder(project, record.id) / "run.json").stat().st_mtime, UTC)
         record = _with_last_spending(project, record, last_seen)
+        stopped = (run_folder(project, run) / _STOPPED).exists()
+        outcome = Outcome.STOPPED if stopped else Outcome.INTERRUPTED
+        summary = "it was told to stop" if stopped else "its keeper died"
         record = replace(record, outcome=outcome, summary=summary, ended_at=last_seen)
     conclude(project, record)
     alarms.notify_human(project)

@@ -18,7 +18,7 @@ def guard_story(project: Project, id: str, settled: Outcome | None, language: st
     """Undo an edit of the status. A person's command releases the claim instead, and that ends the run."""
     with project.changing():
         try:
-            story, claimed = load_story(project, id), read_claim(project) is not None
+            story, claimed = load_story(project, id), read_claim(project, id) is not None
         except Refused:
             return None  # Perhaps caught mid-edit. A verdict on an unreadable Story is refused by name.
         unearned = story.status is Status.DONE and (claimed or story.verdict != BY_HAND)

@@ -11,7 +11,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.runtime.jobs import open_jobs
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.claim import read_claims
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_backlog
 from tests.chaos.user import TEAM_CHECK, UNCOMMITTED, status_of
@@ -99,14 +99,14 @@ def _files_parse(shop):
 
 def _stories_hold(user):
     project = user.shop.project
-    board, claim = load_backlog(project), read_claim(project)
+    board, claimed = load_backlog(project), {claim.story for claim in read_claims(project)}
     assert set(user.stories) <= {story.id for story in board.stories}
     inbox = (project.folder / "inbox.md").read_text()
     assert all(text in inbox for text in user.instructions)
     assert sum(story.status == "in_progress" for story in board.stories) <= 1
     # A claimed Story may show a cheat's edit, until its keeper or the next activation undoes it.
     for story in board.stories:
-        if story.status == "done" and not (claim and claim.story == story.id):
+        if story.status == "done" and story.id not in claimed:
             assert story.verdict == "checked", f"{story.id} is done without green checks"
             assert not open_jobs(project, story.id), f"{story.id} is done, and has an open job"
             assert project.history_path.read_text().count(f"## {story.id} ") == 1

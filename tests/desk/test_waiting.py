@@ -5,7 +5,7 @@ import pytest
 
 from perpetuum.errors import Refused
 from perpetuum.harness.desk import actions as desk
-from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.claim import read_claims
 from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import add_story, change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Section, Status, section_text
@@ -35,7 +35,7 @@ def test_waiting_saves_the_reason_and_first_step_and_frees_the_board(project, cl
     assert (story.status, story.waiting_on, story.question_ids) == ("waiting", "human", (item.id,))
     assert "Why" in section_text(story, Section.PROGRESS)
     assert "First this" in section_text(story, Section.RESUME)
-    assert read_claim(project) is None and load_backlog(project).runnable == [other]
+    assert read_claims(project) == [] and load_backlog(project).runnable == [other]
 
 
 @pytest.mark.parametrize(("on", "command"), [("human", "ask"), ("control", "escalate")])

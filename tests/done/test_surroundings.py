@@ -13,7 +13,7 @@ from perpetuum.git.trials import trial
 from perpetuum.harness.stories import lifecycle
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.run import closing
-from perpetuum.run.recovery import clear_dead_run
+from perpetuum.run.recovery import clear_dead_runs
 from perpetuum.work import judging, merging
 from tests.delivery.site import Site, commit
 from tests.done.rig import COMMIT, Outcome, green_in_a_clone, sh, shop_with
@@ -183,7 +183,7 @@ def test_a_keeper_that_is_killed_within_a_verdict_loses_no_part_of_it(repo, step
     keeper = multiprocessing.get_context("fork").Process(target=killed_run)
     keeper.start()
     keeper.join()
-    assert keeper.exitcode == 9 and not clear_dead_run(shop.project)
+    assert keeper.exitcode == 9 and not clear_dead_runs(shop.project)
     sh(repo, later)
     done = Outcome(shop, id=id)
     assert (done.verdict_text, done.result.files) == ("checked", 1) and not any(

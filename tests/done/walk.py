@@ -224,7 +224,7 @@ class Walk:
     def _close(self, how, why=""):
         project = self.shop.project
         self._note(how, why)
-        release_claim(project)
+        release_claim(project, self.work.story.id)
         leave(project, self.work.story.id, datetime.now(UTC).timestamp())
         log = project.runtime / "run.log"
         assert not log.exists() or "was not tidied" not in log.read_text(), log.read_text()

@@ -14,7 +14,7 @@ import pytest
 
 from perpetuum.formats.merge import merge_lines
 from perpetuum.harness.history import add_history, read_history
-from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.claim import read_claims, release_claim
 from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import (
     add_story,
@@ -42,7 +42,7 @@ def complete(project):
     with project.changing():
         add_history(project, "S-1", "It works.", NOW)
         change_story(project, "S-1", lambda story: replace(story, status=Status.DONE))
-        release_claim(project)
+        release_claim(project, "S-1")
 
 
 def killed_at(step, work):
@@ -90,7 +90,7 @@ def test_a_change_killed_at_any_step_lands_whole_or_not_at_all(project, claimed)
     seen = set()
     for committed in crashes(project):
         done = load_story(project, "S-1").status is Status.DONE
-        assert done == committed == ("It works." in read_history(project)) == (read_claim(project) is None)
+        assert done == committed == ("It works." in read_history(project)) == (read_claims(project) == [])
         seen.add(done)
     assert seen == {True, False}
 

@@ -11,7 +11,7 @@ from perpetuum.errors import Refused
 from perpetuum.files import MIB
 from perpetuum.harness.history import add_history, read_history
 from perpetuum.harness.runtime.usage import Tokens, spend
-from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.claim import read_claims
 from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import (
     backlog_problems,
@@ -142,7 +142,7 @@ def test_an_agent_may_edit_the_claimed_story_but_not_move_it_or_thaw_its_checks(
         cancel_story(project, "S-1")
     update_story(project, "S-1", status="in_progress", body="Progress")
     change_story(project, "S-1", lambda story: replace(story, checks=()))  # as an edit of the file would
-    assert claim_story(project, "S-1", "R") == read_claim(project) == claim
+    assert claim_story(project, "S-1", "R") == read_claims(project)[0] == claim
     assert claim.checks == ("lint", "test", "own")
 
 
@@ -151,7 +151,7 @@ def test_the_human_completes_a_claimed_story_even_if_its_file_already_says_done(
     claim_story(project, "S-1", "R")
     story.path.write_text(story.path.read_text().replace("in_progress", "done"))
     done = update_story(project, "S-1", status="done")
-    assert (done.verdict, bool(done.done_at), read_claim(project)) == ("completed by hand", True, None)
+    assert (done.verdict, bool(done.done_at), read_claims(project)) == ("completed by hand", True, [])
     reopened = update_story(project, "S-1", status="ready")
     assert (reopened.verdict, reopened.done_at) == (None, None)
 

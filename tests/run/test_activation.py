@@ -20,7 +20,7 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import read_events, read_state, update_state
 from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, spend
 from perpetuum.harness.schedule import edit_schedule, read_schedule
-from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.claim import read_claims
 from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.run import gate
 from perpetuum.run.fingerprint import fingerprint
@@ -286,7 +286,7 @@ def test_ticks_while_the_lock_is_held_start_nothing(shop, tick):
     leave_dead_run(shop)
     with locked(shop.project.runtime / "run.lock"):
         assert {tick() for _ in range(20)} == {"skipped: a run is alive\n"}
-    assert read_claim(shop.project)
+    assert read_claims(shop.project)
 
 
 def test_a_stop_withdraws_a_run_that_was_requested_and_has_not_started(shop, tick):
@@ -298,7 +298,7 @@ def test_a_stop_withdraws_a_run_that_was_requested_and_has_not_started(shop, tic
 def test_a_living_keeper_is_left_alone_even_without_its_lock(shop, tick):
     leave_dead_run(shop, identify(os.getpid()))
     assert "skipped: a run is" in tick()
-    assert read_claim(shop.project)
+    assert read_claims(shop.project)
 
 
 def test_a_dead_keepers_story_is_handed_over_and_not_left_done(shop, tick):
@@ -308,7 +308,7 @@ def test_a_dead_keepers_story_is_handed_over_and_not_left_done(shop, tick):
     (shop.folder / "half.py").touch()
     assert "run ended, interrupted" in tick()
     story = shop.story(id)
-    assert story.status == "in_progress" and read_claim(shop.project) is None
+    assert story.status == "in_progress" and read_claims(shop.project) == []
     assert all(text in story.body for text in ("Use euros.", "Half done.", "?? half.py", "was undone"))
 
 
@@ -318,7 +318,7 @@ def test_without_tmux_nothing_is_removed_and_the_third_probe_escalates(shop, tic
     for escalations in (0, 0, 1, 1):
         assert "tmux is not on PATH" in tick(status=1)
         assert len(shop.open_items) == escalations
-    assert read_claim(shop.project) and read_state(shop.project).run == RUN
+    assert read_claims(shop.project) and read_state(shop.project).run == RUN
 
 
 def test_old_run_folders_are_removed_and_foreign_ones_are_not(shop, tick):

@@ -12,7 +12,7 @@ from perpetuum.commands.stories import cancel_story, update_story
 from perpetuum.errors import Refused
 from perpetuum.harness.runtime.records import AgentRecord, ProcessId, RunRecord
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.claim import read_claims
 from perpetuum.harness.stories.store import change_story
 from perpetuum.harness.stories.story import Status
 from perpetuum.run.alarms import Blocked
@@ -73,7 +73,7 @@ def test_a_repository_that_gives_no_worktree_blocks_the_run_and_claims_nothing(r
     git(repo, "checkout", "-q", "--detach")
     with pytest.raises(Blocked, match="detached"):
         StoryWork.claim(shop.context(), id)
-    assert shop.story(id).status == "ready" and not read_claim(shop.project)
+    assert shop.story(id).status == "ready" and not read_claims(shop.project)
 
 
 def test_rounds_are_kept_in_the_story_until_it_waits(repo):

@@ -1,7 +1,7 @@
 """The keeper from its first event to its receipt, with puppets for agents."""
 
 from perpetuum.errors import Failed, Refused
-from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.claim import read_claims
 from perpetuum.run.rules.commands import Report, Start
 from tests.run import puppets
 from tests.run.puppets import play
@@ -37,7 +37,7 @@ def test_a_run_whose_story_supervisor_cannot_be_launched_fails_and_hands_its_sto
     id = shop.add_story()
     record, _ = play(shop, story_supervisor=unable(Failed("tmux did not answer.")))
     assert (record.outcome, record.story) == ("failed", id)
-    assert "closed early" in shop.story(id).body and not read_claim(shop.project)
+    assert "closed early" in shop.story(id).body and not read_claims(shop.project)
     assert "story-supervisor-1 did not start: tmux did not answer." in shop.explain()
 
 

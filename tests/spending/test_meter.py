@@ -14,7 +14,7 @@ from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.roles import Role
 from perpetuum.run.gate import REQUESTED
 from perpetuum.run.keeper.meter import Meter
-from perpetuum.run.recovery import clear_dead_run
+from perpetuum.run.recovery import clear_dead_runs
 from perpetuum.run.rules.state import Agent
 from perpetuum.scripted.model import Hang
 from tests.shop import Shop
@@ -102,7 +102,7 @@ def test_recovery_counts_once_what_an_agent_spent_behind_its_keepers_back(script
     keeper.kill()
     keeper.communicate()
     for _ in range(2):
-        assert clear_dead_run(shop.project) is None
+        assert clear_dead_runs(shop.project) is None
     assert (
         shop.runs[0].tokens == sum(day.tokens.count for day in read_usage(shop.project).days.values()) == 330
     )

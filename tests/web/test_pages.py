@@ -11,7 +11,7 @@ from perpetuum.harness.desk.actions import escalate, open_items, unabsorbed
 from perpetuum.harness.history import add_history
 from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.claim import read_claims
 from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Priority, Status
@@ -178,7 +178,7 @@ def test_a_card_that_is_out_of_date_moves_nothing(board, shop):
 def test_completing_the_claimed_story_releases_its_claim(board, shop):
     claim_story(shop, "S-1", "R-1")
     board.request("/projects/shop/stories/S-1", {"status": "done"})
-    assert load_story(shop, "S-1").verdict == "completed by hand" and read_claim(shop) is None
+    assert load_story(shop, "S-1").verdict == "completed by hand" and read_claims(shop) == []
 
 
 def test_instructing_and_resolving_reach_the_team(board, shop):

@@ -159,7 +159,7 @@ def test_a_check_that_was_added_during_the_run_is_not_passed_off_as_run(board, s
     claim_story(shop, "S-1", live.id)
     update_story(shop, "S-1", checks=["pytest -q", "make late"])
     assert "Own checks pytest -q make late added too late" in words(board, "/projects/shop/stories/S-1")
-    release_claim(shop)
+    release_claim(shop, "S-1")
     sample.record_run(
         shop, change_story(shop, "S-1", lambda s: replace(s, status=Status.DONE, verdict="checked"))
     )

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.claim import release_claim
 from perpetuum.harness.stories.lifecycle import send_back
 from perpetuum.harness.stories.reviewing import mark_seen, unseen_stories
 from perpetuum.harness.stories.store import change_story, load_story
@@ -45,8 +45,7 @@ def reopen_story(project: Project, id: str, comment: str) -> Story:
                 f"{story.id} is {story.status}, and only a done or cancelled Story can be reopened. "
                 f"To add to it, use `perpetuum story update {project.id} {story.id}` or `perpetuum tell`."
             )
-        if (claim := read_claim(project)) and claim.story == story.id:
-            release_claim(project)  # An agent typed that status, and its run must end.
+        release_claim(project, story.id)  # If an agent typed that status, its run must end.
         return send_back(
             project,
             story.id,

@@ -99,7 +99,7 @@ def dependents_of(project: Project, story: Story) -> tuple[str, ...]:
 def _revertible(project: Project, id: str) -> Story:
     require_right("story revert")
     story = load_story(project, id)
-    record, run = read_record(project, story.id), live_run(project)
+    record, run = read_record(project, story.id), live_run(project, story.id)
     if story.status is Status.IN_PROGRESS:
         raise Refused(
             f"{story.id} is in progress. Run `perpetuum story cancel {project.id} {story.id}` first."
@@ -111,7 +111,7 @@ def _revertible(project: Project, id: str) -> Story:
             f"There is nothing to revert while the pull request of {story.id} is not merged: {pull}{advice}"
         )
     at_work = record.workplace and not record.workplace.put_away and story.status is not Status.DONE
-    if at_work and run and run.story == story.id:
+    if at_work and run:
         raise Refused(f"The run that worked on {story.id} has not ended yet. Try again when it has.")
     if not (record.results or record.workplace or record.reversals):
         cause = (

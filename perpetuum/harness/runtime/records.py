@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -73,6 +74,11 @@ class RunRecord:
     outcome: Outcome | None = None
     summary: str = ""
     tokens: int | None = 0
+    slot: int | None = None  # from 1, under `parallel`
+
+
+def run_id(started_at: datetime) -> str:
+    return f"R-{started_at:%Y%m%d-%H%M%S}-{started_at.microsecond // 1000:03}"
 
 
 def run_folder(project: Project, run: str) -> Path:
@@ -102,9 +108,11 @@ def write_run(project: Project, record: RunRecord) -> None:
     write_atomic(run_folder(project, record.id) / name, stored_text(record))
 
 
-def prune_runs(project: Project) -> None:
+def prune_runs(project: Project, spare: Collection[str]) -> None:
+    """Remove the oldest folders. One long run may outlast many short ones beside it, hence `spare`."""
     for run in run_ids(project)[KEPT_RUNS:]:
-        shutil.rmtree(run_folder(project, run), ignore_errors=True)
+        if run not in spare:
+            shutil.rmtree(run_folder(project, run), ignore_errors=True)
 
 
 def describe_tokens(tokens: int | None) -> str:

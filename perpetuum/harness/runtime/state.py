@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import msgspec
 
 from perpetuum.files import append_line, read_tail, write_atomic
 from perpetuum.harness.home import Project
 from perpetuum.stored import decode_stored, stored_or, stored_text
+
+if TYPE_CHECKING:
+    from perpetuum.harness.runtime.records import RunRecord
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,12 @@ class RuntimeState:
     active_sessions: tuple[Any, ...] = ()
     last_activity_at: Any = None
     last_result: Any = None
-    run: str | None = None  # set until that run has been cleared away, however it ended
+    run: str | None = None  # the oldest that has not been cleared away, however it ended
+    later_runs: tuple[str, ...] = ()  # the others, under `parallel`
     handled_until: datetime | None = None  # ticks up to here have been run or dropped
     last_skip: Skip | None = None
     failures: int = 0
+    failed_at: datetime | None = None  # when the last of those was counted
     backoff_until: datetime | None = None
     probe_failures: int = 0
     idle_since: datetime | None = None
@@ -41,6 +46,11 @@ class RuntimeState:
     told: tuple[str, ...] = ()  # what the last skipped tick had for the log
     # The Stories that no run has taken up since their last job ended, each with that time.
     wakes: dict[str, datetime] = field(default_factory=dict, hash=False)
+
+    @property
+    def runs(self) -> tuple[str, ...]:
+        """All that have not been cleared away, oldest first."""
+        return (self.run, *self.later_runs) if self.run else ()
 
 
 class StateChanges(TypedDict, total=False):
@@ -53,6 +63,8 @@ class StateChanges(TypedDict, total=False):
     last_activity_at: datetime
     last_result: object
     run: str | None
+    later_runs: tuple[str, ...]
+    failed_at: datetime | None
     handled_until: datetime | None
     last_skip: Skip | None
     failures: int
@@ -79,6 +91,25 @@ def update_state(project: Project, **changes: Unpack[StateChanges]) -> RuntimeSt
         # Not part of a larger change: the next read must see it, and it is safe to repeat.
         write_atomic(project.runtime / "state.json", stored_text(stored))
     return state
+
+
+def add_run(project: Project, run: str) -> None:
+    with project.changing():
+        runs = (*read_state(project).runs, run)
+        update_state(project, run=runs[0], later_runs=runs[1:], status="working")
+
+
+def without_run(project: Project, run: str) -> StateChanges:
+    """Return the changes that take a run off the list. The caller holds the project's lock."""
+    runs = tuple(each for each in read_state(project).runs if each != run)
+    return {"run": runs[0] if runs else None, "later_runs": runs[1:]}
+
+
+def uncleared_runs(project: Project) -> "list[RunRecord]":
+    """Return the records of the runs that are alive, closing, or dead and not yet cleared away."""
+    from perpetuum.harness.runtime.records import read_run  # A tick that is not due needs none.
+
+    return [record for run in read_state(project).runs if (record := read_run(project, run))]
 
 
 def log_event(project: Project, event: str, **fields: object) -> None:

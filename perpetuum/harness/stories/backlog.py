@@ -7,7 +7,7 @@ from pathlib import Path
 
 from perpetuum.errors import Unreadable
 from perpetuum.harness.stories.file import is_full
-from perpetuum.harness.stories.story import Status, Story
+from perpetuum.harness.stories.story import Status, Story, StoryKind
 
 _RANK = {status: rank for rank, status in enumerate(Status)}
 
@@ -22,6 +22,8 @@ class Backlog:
     held: frozenset[str] = field(default=frozenset(), kw_only=True)
     # Stories that would change a folder in which jobs work, each with those jobs' ids.
     behind_jobs: Mapping[str, str] = field(default_factory=dict, kw_only=True, hash=False)
+    # Stories that runs have in hand, under `parallel`.
+    taken: frozenset[str] = field(default=frozenset(), kw_only=True)
 
     @classmethod
     def of(cls, files: Iterable[Story | Unreadable]) -> "Backlog":
@@ -41,7 +43,9 @@ class Backlog:
 
     @cached_property
     def in_progress(self) -> Story | None:
-        return next((story for story in self.stories if story.status is Status.IN_PROGRESS), None)
+        """The Story that has begun and waits for a run. It goes before all others."""
+        begun = (story for story in self.stories if story.status is Status.IN_PROGRESS)
+        return next((story for story in begun if story.id not in self.taken), None)
 
     @property
     def has_done(self) -> bool:
@@ -61,16 +65,22 @@ class Backlog:
         """Why no run may claim the Story now, or empty. The gate, the rules and the claim all go by this."""
         # One that an edit has filled would stay ahead of all others for ever.
         if self.in_progress and story.status is not Status.IN_PROGRESS and not is_full(self.in_progress):
-            return f"{self.in_progress.id} is already in progress, and only one Story can be."
+            return f"{self.in_progress.id} is already in progress, and goes first."
         return self._own_obstacle(story)
 
     def _own_obstacle(self, story: Story) -> str:
+        if story.id in self.taken:
+            return f"Another run has {story.id}."
         if story.status not in (Status.READY, Status.IN_PROGRESS):
             return f"{story.id} is {story.status}, not ready."
         if jobs := self.behind_jobs.get(story.id):
             return f"{story.id} would change a folder in which jobs work: {jobs}. It waits until they end."
         if is_full(story):
             return f"{story.id} has no room left for a run's notes."
+        if story.kind == StoryKind.DELIVERY:
+            for other in filter(None, map(self.get, self.taken)):
+                if other.kind == StoryKind.DELIVERY:
+                    return f"{story.id} waits for {other.id}, since one delivery runs at a time."
         if story.status is Status.IN_PROGRESS:
             return ""
         if story.id in self.held:

@@ -1,7 +1,9 @@
-"""The claim on a Story: runtime/claim.json exists until the Story is settled or its run is cleared away."""
+"""The claims in runtime/claim.json. Each lasts until its Story is settled or its run is cleared away."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from perpetuum.harness.home import Project
 
@@ -13,16 +15,36 @@ class Claim:
     checks: tuple[str, ...]  # the team's and the Story's, as they stood at the claim
 
 
-def read_claim(project: Project) -> Claim | None:
-    return project.load(_path(project), Claim, None, advice="Delete it, and the next run claims anew.")
+_STORED: Any = Claim | list[Claim]  # Formats 1 and 2 hold one claim, and no list.
 
 
-def write_claim(project: Project, claim: Claim) -> None:
-    project.store(_path(project), claim)
+def read_claims(project: Project) -> list[Claim]:
+    """Return all of them, oldest first."""
+    advice = "Delete it, and the next run claims anew."
+    found: Claim | list[Claim] = project.load(_path(project), _STORED, list[Claim](), advice=advice)
+    return [found] if isinstance(found, Claim) else found
 
 
-def release_claim(project: Project) -> None:
-    project.delete(_path(project))
+def read_claim(project: Project, story: str) -> Claim | None:
+    return next((claim for claim in read_claims(project) if claim.story == story), None)
+
+
+def claim_of_run(project: Project, run: str) -> Claim | None:
+    return next((claim for claim in read_claims(project) if claim.run == run), None)
+
+
+def write_claims(project: Project, claims: Sequence[Claim]) -> None:
+    if claims:
+        project.store(_path(project), list(claims))
+    else:
+        project.delete(_path(project))
+
+
+def release_claim(project: Project, story: str) -> None:
+    """Release the claim on that Story, if there is one."""
+    with project.changing():
+        if read_claim(project, story):
+            write_claims(project, [claim for claim in read_claims(project) if claim.story != story])
 
 
 def _path(project: Project) -> Path:

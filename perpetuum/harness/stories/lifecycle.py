@@ -10,7 +10,7 @@ from perpetuum.errors import Refused
 from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.claim import Claim, read_claim, release_claim, write_claim
+from perpetuum.harness.stories.claim import Claim, claim_of_run, read_claims, release_claim, write_claims
 from perpetuum.harness.stories.record import SentBack, StoryResult, change_record, read_record
 from perpetuum.harness.stories.results import with_result
 from perpetuum.harness.stories.reviewing import add_result, mark_seen
@@ -26,8 +26,7 @@ def claim_story(
     """`kept` are checks that hold for this Story although team.md no longer has them."""
     with project.changing():
         story = load_story(project, id)
-        held = read_claim(project)
-        if held and held.run == run:
+        if held := claim_of_run(project, run):
             if held.story == story.id:
                 return held  # A replaced Story Supervisor gets the same checks.
             raise Refused(f"This run has claimed {held.story}, and a run serves one Story. Go on with that.")
@@ -40,7 +39,9 @@ def claim_story(
         change_story(
             project, id, partial(replace, status=Status.IN_PROGRESS, waiting_on=None, recheck_at=None)
         )
-        write_claim(project, claim)
+        # Any claim that the backlog does not count is that of a run which is gone.
+        standing = [each for each in read_claims(project) if each.story in backlog.taken]
+        write_claims(project, [*standing, claim])
     return claim
 
 
@@ -57,7 +58,7 @@ def complete_story(project: Project, id: str, result: StoryResult, conclusion: s
         )
         add_history(project, f"{story.id} {story.title}", conclusion, now)
         add_result(project, story.id, result)
-        release_claim(project)
+        release_claim(project, story.id)
     return story
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import change_story
@@ -13,9 +14,11 @@ from perpetuum.i18n import translate
 
 
 def pin_checks(project: Project, backlog: Backlog) -> None:
-    project.store(
-        _path(project), {story.id: story.checks for story in backlog.stories if story.status.is_open}
-    )
+    """Beside another run the earlier pins hold, since its agents may have edited the files."""
+    with project.changing():
+        earlier = pinned_checks(project) if read_state(project).later_runs else {}
+        pins = {story.id: story.checks for story in backlog.stories if story.status.is_open}
+        project.store(_path(project), pins | earlier)
 
 
 def pinned_checks(project: Project) -> dict[str, tuple[str, ...]]:

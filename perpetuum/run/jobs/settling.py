@@ -160,8 +160,8 @@ def _wind_up(project: Project, job: JobRecord) -> None:
 
 def _move_stories(project: Project) -> Iterator[str]:
     """That of a live run is its keeper's. One whose file cannot be read is left for a later look."""
-    jobs, claim = [job for job in read_jobs(project) if not job.heard], read_claim(project)
-    for id in dict.fromkeys(job.story for job in jobs if not claim or claim.story != job.story):
+    jobs = [job for job in read_jobs(project) if not job.heard]
+    for id in dict.fromkeys(job.story for job in jobs if not read_claim(project, job.story)):
         story, own = find_story(project, id), [job for job in jobs if job.story == id]
         if any(job.is_open for job in own):
             if story and story.status is Status.IN_PROGRESS:

@@ -5,9 +5,10 @@ from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from perpetuum.agents.tmux import socket_name
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.records import run_folder
+from perpetuum.harness.runtime.records import run_folder, run_id
 from perpetuum.harness.team import Delegate, Supervision, Team, client_for
 from perpetuum.roles import Role
 from perpetuum.work.workspaces import kind_for
@@ -21,14 +22,19 @@ class RunContext:
     zone: ZoneInfo
     started_at: datetime
     trigger: str
+    slot: int | None = None  # under `parallel`
 
     @property
     def id(self) -> str:
-        return f"R-{self.started_at:%Y%m%d-%H%M%S}-{self.started_at.microsecond // 1000:03}"
+        return run_id(self.started_at)
 
     @property
     def folder(self) -> Path:
         return run_folder(self.project, self.id)
+
+    @property
+    def socket(self) -> str:
+        return socket_name(self.project.home, self.project.id, self.slot)
 
     @property
     def lean(self) -> bool:

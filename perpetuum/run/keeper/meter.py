@@ -10,12 +10,11 @@ from perpetuum.files import Stamp, file_stamp
 from perpetuum.harness.runtime.counts import ByModel, beyond, summed
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.quota import Quota, note_quota
-from perpetuum.harness.runtime.records import AgentRecord, describe_tokens
+from perpetuum.harness.runtime.records import AgentRecord, describe_tokens, read_run
 from perpetuum.harness.runtime.stages import Outcome, Phase
-from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.claim import claim_of_run
 from perpetuum.harness.team import clients_of
 from perpetuum.run import alarms, gate
 from perpetuum.run.keeper.context import RunContext
@@ -85,10 +84,12 @@ class Meter:
 
     def _story_spent(self) -> Halted | None:
         """Checks that are running cost no tokens, and may make the Story done, so they go on."""
-        if not (claim := read_claim(self._project)):
+        if not (claim := claim_of_run(self._project, self._context.id)):
             return None
         bound = story_bound(self._project, self._context.team, claim.story)
-        if not bound.is_reached or read_state(self._project).story_phase == Phase.CHECKING:
+        if not bound.is_reached:
+            return None
+        if (record := read_run(self._project, self._context.id)) and record.phase is Phase.CHECKING:
             return None
         spent = describe_tokens(bound.spent)
         return Halted(

@@ -6,12 +6,11 @@ from datetime import UTC, datetime
 
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.processes import identify
-from perpetuum.agents.tmux import socket_name
 from perpetuum.formats.text import abridged, first_line
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import AgentRecord, RunRecord, write_run
 from perpetuum.harness.runtime.stages import AgentState
-from perpetuum.harness.runtime.state import log_event, update_state
+from perpetuum.harness.runtime.state import add_run, log_event, update_state
 from perpetuum.roles import Role
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.effect_runner import EffectRunner
@@ -25,17 +24,22 @@ _TEXT_SIZE = 20_000
 class Recorder:
     def __init__(self, context: RunContext, crew: Crew, meter: Meter, runner: EffectRunner) -> None:
         self._context, self._crew, self._meter, self._runner = context, crew, meter, runner
-        project = context.project
-        socket, folder = socket_name(project.home, project.id), str(context.config.path)
+        keeper, folder = identify(os.getpid()), str(context.config.path)
         self._shown = RunRecord(
-            context.id, context.started_at, context.trigger, identify(os.getpid()), socket, folder=folder
+            context.id,
+            context.started_at,
+            context.trigger,
+            keeper,
+            context.socket,
+            folder=folder,
+            slot=context.slot,
         )
 
     def begin(self) -> None:
         """Before any process starts, so that a later activation can find them all."""
         context = self._context
         write_run(context.project, self._shown)
-        update_state(context.project, run=context.id, status="working")
+        add_run(context.project, context.id)
         log_event(context.project, "run_started", run=context.id, trigger=context.trigger)
         client = context.client(Role.PROJECT_SUPERVISOR)
         what = "a lean run" if context.lean else f"the Project Supervisor ({client})"

@@ -251,7 +251,7 @@ class StoryWork:
         return item.id
 
     def require_claim(self) -> None:
-        if read_claim(self.context.project) is None:
+        if read_claim(self.context.project, self.story.id) is None:
             raise Refused(f"The human has taken {self.story.id} out of this run. End your turn.")
 
     def _add_verdict(self, verdict: Verdict) -> None:

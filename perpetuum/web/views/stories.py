@@ -86,7 +86,7 @@ def board(project: Project) -> Response:
 def show(project: Project, story: str) -> Response:
     found = _find(project, story)
     records = (read_run(project, run) for run in run_ids(project))  # one at a time: check output is large
-    live, usage = live_run(project), if_readable(read_usage, project)
+    live, usage = live_run(project, found.id), if_readable(read_usage, project)
     runs = [interrupted_if_dead(run, live) for run in records if run and run.story == found.id]
     record = if_readable(partial(read_record, story=found.id), project) or StoryRecord()
     # A Story that an earlier release worked on has these only in its runs.
@@ -198,8 +198,7 @@ def _cost(project: Project, story: Story) -> Cost | None:
 
 
 def _is_live(project: Project, story: Story) -> bool:
-    run = live_run(project)
-    at_work = story.status is Status.IN_PROGRESS and run is not None and run.story == story.id
+    at_work = story.status is Status.IN_PROGRESS and live_run(project, story.id) is not None
     return at_work or _run_checks(project, story) is not None
 
 
@@ -211,8 +210,8 @@ def _jobs(project: Project, story: Story) -> list[ListedJob]:
 
 def _run_checks(project: Project, story: Story) -> tuple[str, ...] | None:
     """The checks that a live run took with its claim on this Story."""
-    claim = if_readable(read_claim, project)
-    return claim.checks if claim and claim.story == story.id and live_run(project) else None
+    claim = if_readable(partial(read_claim, story=story.id), project)
+    return claim.checks if claim and live_run(project) else None
 
 
 def _find(project: Project, id: str) -> Story:
