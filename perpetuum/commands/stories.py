@@ -1,5 +1,6 @@
 """What a person, or an agent within its limits, may do to a Story."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from perpetuum.harness.desk.store import concerns
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.claim import read_claim, release_claim
+from perpetuum.harness.stories.criteria import lacks_given_criteria
 from perpetuum.harness.stories.file import split_ids
 from perpetuum.harness.stories.lifecycle import EARNED_KEYS
 from perpetuum.harness.stories.pins import repin
@@ -101,8 +103,15 @@ def update_story(
             after = noted(after, *part, language=language, now=now, whole=True)
         elif part:
             after = rewritten(after, *part, language=language)
+        criteria = section_text(after, Section.ACCEPTANCE)
+        is_stated = criteria != section_text(before, Section.ACCEPTANCE) and _may_state_criteria(
+            project, before
+        )
         if agent_role():
-            _check_agents_edit(before, after, reason, is_note=append)
+            _check_agents_edit(before, after, reason, is_note=append, is_stated=is_stated)
+        if is_stated:
+            change_record(project, before.id, stated_criteria=criteria)
+            reason = reason or translate(language, "The Executor stated the acceptance criteria.")
         if reason.strip():
             cancelled = wanted is Status.CANCELLED
             note = translate(language, "Cancelled: {reason}", reason=reason.strip()) if cancelled else reason
@@ -179,7 +188,7 @@ def _check_agent_may_set(status: Status) -> None:
         raise Refused(_NOT_FOR_AGENTS[status])
 
 
-def _check_agents_edit(before: Story, after: Story, reason: str, *, is_note: bool) -> None:
+def _check_agents_edit(before: Story, after: Story, reason: str, *, is_note: bool, is_stated: bool) -> None:
     """Refuse what would make a Story easier to finish, by whichever flag it comes."""
     if before.status is Status.DONE and before != (replace(after, body=before.body) if is_note else after):
         raise Refused(f"{before.id} is done, so it stays as it is. For more, use `perpetuum story create`.")
@@ -187,8 +196,15 @@ def _check_agents_edit(before: Story, after: Story, reason: str, *, is_note: boo
         raise Refused(f"{before.id} is unfinished, so its checks stay. If one is wrong, use `perpetuum ask`.")
     if after.kind != before.kind:
         raise Refused(f"Its kind says how {before.id} is judged, so only the human changes it.")
-    if section_text(after, Section.ACCEPTANCE) != section_text(before, Section.ACCEPTANCE):
+    if not is_stated and section_text(after, Section.ACCEPTANCE) != section_text(before, Section.ACCEPTANCE):
         _check_agent_may_set_criteria(before, reason)
+
+
+def _may_state_criteria(project: Project, story: Story) -> bool:
+    """Say whether the caller is the Executor of this Story, in a lean run, and was given no criteria."""
+    if agent_role() != Role.EXECUTOR or os.environ.get("PERPETUUM_STORY") != story.id:
+        return False
+    return project.team().supervision == "lean" and lacks_given_criteria(project, story)
 
 
 def _check_agent_may_set_criteria(story: Story, reason: str) -> None:

@@ -106,8 +106,7 @@ def project_supervisor(agent: AgentTurn) -> list[str]:
 
 def story_supervisor(agent: AgentTurn) -> list[str]:
     if agent.lean:
-        write = f"perpetuum story update {PROJECT} {STORY} --section acceptance --body '- As the title says.'"
-        return [write] * ("The Story has no acceptance criteria" in agent.turn.prompt) + [report("Go on.")]
+        return [report("Go on.")]
     if agent.opening or agent.hears(r"executor-\d+ has been closed"):
         return [start("executor", "Build what the Story asks for.")]
     if agent.hears(r"explorer-\d+ (reports|has)"):
@@ -129,6 +128,9 @@ def story_supervisor(agent: AgentTurn) -> list[str]:
 
 def executor(agent: AgentTurn) -> list[str]:
     work = f"echo {STORY} >> done.txt && git add done.txt && git commit -qm {STORY}"
+    if agent.opening and "--section acceptance" in agent.turn.prompt:
+        state = f"perpetuum story update {PROJECT} {STORY} --section acceptance --body '- As the title says.'"
+        work = f"{state}; {work}"
     return [work, report("Wrote done.txt, and committed it.")]
 
 

@@ -21,37 +21,43 @@ from perpetuum.work.workspaces.base import Outcome, OwnWork, Workspace
 
 @dataclass(frozen=True)
 class Judgement:
-    """With a result the Story is done. Without one, a check is red or there is a problem."""
+    """With a result the work has passed. Without one, a check is red or there is a problem."""
 
     proof: Proof = field(default_factory=Proof)
     result: StoryResult | None = None
     problem: str = ""
     needs_human: bool = False
     base: str = ""  # what the work was compared with
+    loose: tuple[str, ...] = ()  # uncommitted files that it was refused for, or that the Validator must judge
 
 
-def judge(workspace: Workspace, checker: Checker, title: str, users_files: tuple[str, ...] = ()) -> Judgement:
-    """With `workspace: merge`, a result means that the work is merged."""
+def judge(
+    workspace: Workspace,
+    checker: Checker,
+    title: str,
+    users_files: tuple[str, ...] = (),
+    *,
+    lands: bool = True,
+    disputed: tuple[str, ...] = (),
+) -> Judgement:
+    """Run the gates and checks. With `lands`, a result means that the work is merged or published.
+
+    `disputed` names uncommitted files that are let through, since they may be the user's.
+    """
     checker.since = workspace.record.prepared or workspace.record.began
     try:
         for _ in range(ATTEMPTS):
-            try:
-                workspace.inspect(users_files)
-            except LooseFiles as error:
-                if not checker.makes(error.names):
-                    raise
-                checker.made.update(error.names)
-                _spare(workspace, checker)
-                workspace.inspect(users_files)
-            if outcome := workspace.prove(checker, f"{workspace.story}: {title}"):
+            loose = _inspect(workspace, checker, users_files, disputed)
+            if outcome := workspace.prove(checker, f"{workspace.story}: {title}", lands=lands):
                 result = _result(workspace, outcome, checker.commands) if outcome.proof.passed else None
-                return Judgement(outcome.proof, result, base=outcome.base)
+                return Judgement(outcome.proof, result, base=outcome.base, loose=loose)
         raise NeedsHuman(
             f"The branch moved each time that the checks ran ({ATTEMPTS} times). Try again later."
         )
     except PerpetuumError as error:
         problem = mask_secrets(workspace.project, str(error))  # It may quote a commit, or a file's name.
-        return Judgement(problem=problem, needs_human=isinstance(error, NeedsHuman | GitFailed))
+        loose = tuple(error.names) if isinstance(error, LooseFiles) else ()
+        return Judgement(problem=problem, needs_human=isinstance(error, NeedsHuman | GitFailed), loose=loose)
     finally:
         _spare(workspace, checker)
 
@@ -64,6 +70,23 @@ def touched_files(workspace: Workspace, own: OwnWork, checks: tuple[str, ...]) -
 
 def check_records(checks: tuple[Check, ...]) -> tuple[CheckRecord, ...]:
     return tuple(CheckRecord(check.command, check.passed, check.summary, check.tail()) for check in checks)
+
+
+def _inspect(
+    workspace: Workspace, checker: Checker, users_files: tuple[str, ...], disputed: tuple[str, ...]
+) -> tuple[str, ...]:
+    """Refuse work that is not whole, and return the disputed files that are still there."""
+    try:
+        workspace.inspect(users_files)
+    except LooseFiles as error:
+        if {*error.names} <= {*disputed}:
+            return tuple(error.names)
+        if not checker.makes(error.names):
+            raise
+        checker.made.update(error.names)
+        _spare(workspace, checker)
+        workspace.inspect(users_files)
+    return ()
 
 
 def _spare(workspace: Workspace, checker: Checker) -> None:

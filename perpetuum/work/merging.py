@@ -29,7 +29,7 @@ _FOR_SIGNING = ("SSH_AUTH_SOCK", "GNUPGHOME", "PATH")
 
 @dataclass(frozen=True)
 class Landing:
-    """What came of a checked merge. If the proof passed, the destination stands at `commit`."""
+    """What came of a checked merge. If it passed and was to land, the destination stands at `commit`."""
 
     proof: Proof
     base: str  # where it stood before
@@ -47,10 +47,12 @@ def checked_merge(
     spare: Collection[str] = (),
     by_agents: bool = True,
     on_merged: Callable[[], None] = lambda: None,
+    lands: bool = True,
 ) -> Landing:
     """Land a worktree's branch, unless a check is red. Whatever else stands in the way raises.
 
     `began_at` is the commit from which the work started, and `spare` names files that are no forgotten work.
+    Without `lands` it stops after the checks.
     """
 
     def vet(candidate: Candidate) -> None:
@@ -66,13 +68,16 @@ def checked_merge(
             untracked = require_committed(worktree)
             require_sound_history(worktree, began_at)
             candidate = merge(worktree, destination, base, message, signing, vet)
-            candidate = replace(candidate, by_agents=by_agents)
             tip = worktree.tip
+            # Made again, the same merge has another hash, and what lands must be the commit that passed.
+            parents = candidate.checkout.git("rev-parse", f"{candidate.commit}^@")
+            commit = checker.merges.setdefault((base, parents, message), candidate.commit)
+            candidate = replace(candidate, by_agents=by_agents, commit=commit, spans=((base, commit),))
             on_merged()
             proof = prove(candidate, checker)
             # What the checks write there too is their output, not work that somebody forgot to add.
             refuse_untracked(worktree, [name for name in untracked if name not in (*proof.made, *spare)])
-            if not proof.passed:
+            if not proof.passed or not lands:
                 return Landing(proof, base, candidate.commit)
             if (base, tip) == (destination.tip(), worktree.tip):  # Or the checks say nothing about it.
                 return Landing(proof, base, candidate.commit, land(candidate, worktree, destination))

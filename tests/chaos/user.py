@@ -58,7 +58,7 @@ class User:
     def add_story(self):
         id = f"S-{self.shop.project.id}-{len(self.stories)}-{random.getrandbits(16)}"
         words = ("--id", id, "--title", id, "--summary", id, "--check", f"sh {id}.sh")
-        if len(self.stories) % 3 != 1:  # Without criteria, even a lean team starts a Story Supervisor.
+        if len(self.stories) % 3 != 1:  # Without criteria, a lean team's Executor is asked for them.
             words += ("--body", f"## Acceptance criteria\n\n- {id}.sh passes.\n")
         if self._acknowledged("story", "create", self.shop.project.id, *words):
             self.stories.append(id)

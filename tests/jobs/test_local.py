@@ -102,12 +102,7 @@ def test_a_job_that_ends_during_its_run_wakes_its_agent(repo, supervision):
         me.sh(WORK)
         yield Report("Built.")
 
-    def story_supervisor(me):
-        yield Report("Go on.")
-
-    run, _ = play(
-        shop, executor=executor, **({"story_supervisor": story_supervisor} if supervision == "lean" else {})
-    )
+    run, _ = play(shop, executor=executor)
     assert "2 h at most" in heard[0] and "cancelled" in heard[1] and "person" not in heard[1]
     assert '"train": failed after 1 s (it reached its timeout of 1 s)' in heard[2] and "step 1" in heard[2]
     assert (run.outcome, shop.story(id).status, read_state(shop.project).wakes) == ("done", "done", {})

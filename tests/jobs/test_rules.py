@@ -92,6 +92,7 @@ def test_a_lean_executor_hears_of_a_rejection_while_the_validators_job_runs():
     table = at_work(lean=True)
     table.ask(EXECUTOR, Report("built"))
     table.rest(EXECUTOR)
+    table.pass_checks()
     start_job(table, VALIDATOR)
     table.ask(VALIDATOR, Reject(STORY, "No header row."))
     table.rest(VALIDATOR)

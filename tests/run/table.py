@@ -4,7 +4,7 @@ from perpetuum.agents.signals import Delivered, Idle
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.commands import Report, Request, Start
 from perpetuum.run.rules.decision import decide
-from perpetuum.run.rules.events import Asked, BacklogSummary, Began
+from perpetuum.run.rules.events import Asked, BacklogSummary, Began, Checked
 from perpetuum.run.rules.state import TOP, Run
 
 STORY = "S-1"
@@ -37,6 +37,10 @@ class Table:
     def rest(self, *agents):
         for agent in agents:
             self.happen(Idle(agent))
+
+    def pass_checks(self):
+        assert self.run.checking is not None, "no checks are running"
+        self.happen(Checked(()))
 
     def wake(self, agent):
         """Confirm what was pasted to the agent, and return its text."""

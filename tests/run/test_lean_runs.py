@@ -1,18 +1,24 @@
 """Whole runs under `supervision: lean`, with puppets."""
 
+import os
+from unittest.mock import patch
+
 import pytest
 
 from perpetuum.agents.signals import Cause, Fault
 from perpetuum.commands.runs import attach_command
 from perpetuum.commands.stories import update_story
+from perpetuum.errors import Refused
 from perpetuum.harness.desk.actions import absorb, instruct
 from perpetuum.harness.noticed import add_noticed, read_noticed
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, Wait
 from perpetuum.scripted.roles import accept
+from tests.done.rig import sh
 from tests.run.puppets import WAIT, WORK, PuppetCrew, doing, play
 from tests.shop import Shop
+from tests.support import git
 
 pytestmark = pytest.mark.slow
 
@@ -61,13 +67,12 @@ def test_a_clear_story_needs_no_supervisor_and_a_rejection_travels_word_for_word
 
 
 def test_what_was_noticed_waits_for_the_explorer_and_then_nothing_to_do_costs_nothing(shop):
-    for _ in range(4):
+    for _ in range(2):
         shop.add_story(body=CLEAR)
     add_noticed(shop.project, "The footer is stale.")
     assert "explorer-1" not in play(shop)[1].launches and read_noticed(shop.project)
     assert "The footer is stale." in play(shop)[1].launches["explorer-1"].prompt
     assert not read_noticed(shop.project)
-    assert [play(shop)[0].outcome for _ in range(2)] == [Outcome.DONE] * 2
     record, crew = play(shop)
     assert (record.outcome, record.agents, crew.launches) == (Outcome.IDLE, (), {})
     shop.project.goal_path.write_text("Sell more.")
@@ -90,18 +95,105 @@ def test_the_keeper_takes_up_what_the_first_exploration_readies(shop):
     assert {agent.parent for agent in record.agents[1:]} == {"project-supervisor-1"}
 
 
+def set_criteria(me, role, id, body):
+    with patch.dict(os.environ, PERPETUUM_ROLE=role, PERPETUUM_STORY=me.story):
+        update_story(me.shop.project, id, section="acceptance", body=body)
+
+
 @pytest.mark.parametrize("body", [None, "# Acceptance criteria\n\n- [ ] TBD <!-- later -->"])
-def test_a_story_without_criteria_gets_them_first_once_its_worktree_is_prepared(shop, body):
+def test_a_title_alone_starts_two_agents_and_the_executor_states_the_criteria(shop, body):
     shop.set_team(**LEAN, workspace="merge", prepare=["true"])
-    story = shop.add_story(body=body)
+    story, other = shop.add_story(body=body), shop.add_story(priority="P3")
 
-    def story_supervisor(me):
-        update_story(shop.project, story, section="acceptance", body="- It sings.")
-        yield Report("Mind the key.")
+    def state(me):
+        for criteria in ("- It sings and dances.", "- It sings."):
+            set_criteria(me, "executor", story, criteria)
+        for role, id in (("executor", other), ("validator", story)):
+            with pytest.raises(Refused, match="do not change its criteria"):
+                set_criteria(me, role, id, "- It hums.")
+        me.sh(WORK)
 
-    record, crew = play(shop, story_supervisor=story_supervisor)
-    assert record.outcome is Outcome.DONE and not told(crew, "story-supervisor-1")
-    assert all(words in crew.launches["executor-1"].prompt for words in ("- It sings.", "Mind the key."))
+    record, crew = play(shop, executor=doing(state))
+    assert record.outcome is Outcome.DONE and list(crew.launches) == ["executor-1", "validator-1"]
+    assert "state the fewest" in crew.launches["executor-1"].prompt
+    assert all(words in crew.launches["validator-1"].prompt for words in ("- It sings.", "Story's own words"))
+    assert "The Executor stated the acceptance criteria." in shop.story(story).body
+
+
+def test_criteria_that_the_human_has_edited_are_no_longer_the_executors(shop):
+    story = shop.add_story()
+
+    def state(me):
+        set_criteria(me, "executor", story, "- It sings.")
+        update_story(shop.project, story, section="acceptance", body="- It sings in tune.")
+        with pytest.raises(Refused, match="do not change its criteria"):
+            set_criteria(me, "executor", story, "- It sings.")
+        me.sh(WORK)
+
+    assert "Story's own words" not in play(shop, executor=doing(state))[1].launches["validator-1"].prompt
+
+
+@pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
+def test_the_validator_gets_only_a_green_commit_which_is_checked_once(shop, tmp_path, workspace):
+    log = tmp_path / "checked"
+    check = f"git rev-parse HEAD >> {log}; echo 7 tests ran; test ! -e bad"
+    shop.set_team(supervision="lean", checks=[check], workspace=workspace, prepare=["true"])
+    story, refs = shop.add_story(body=CLEAR), git(shop.folder, "for-each-ref", "refs/heads")
+    mend = "git rm -q bad; echo mended > good; git add good; git commit -qm good"
+
+    def validator(me):
+        assert workspace == "folder" or git(shop.folder, "for-each-ref", "refs/heads") == refs
+        yield Accept(story, "It works.")
+
+    executor = doing("touch bad; git add bad; git commit -qm bad", mend)
+    record, crew = play(shop, executor=executor, validator=validator)
+    assert (record.outcome, shop.story(story).rounds) == (Outcome.DONE, 2) and not told(crew, "validator-1")
+    prompt = crew.launches["validator-1"].prompt
+    assert "` passed\n    7 tests ran" in prompt and "=== good (added)\n@@ -0,0 +1 @@\n+mended" in prompt
+    assert log.read_text().split().count(shop.story(story).commit) == 1
+    assert len(log.read_text().split()) == 4  # The red commit twice, its base, and the green one.
+
+
+@pytest.mark.parametrize("workspace", ["folder", "merge"])
+def test_a_target_that_moves_during_the_verdict_is_checked_again(shop, workspace):
+    shop.set_team(supervision="lean", checks=["test ! -e theirs"], workspace=workspace, max_rounds=1)
+    story = shop.add_story(body=CLEAR)
+
+    def validator(me):
+        sh(shop.folder, "touch theirs; git add theirs; git commit -qm Theirs")
+        yield Accept(story, "It works.")
+
+    record, _ = play(shop, validator=validator)
+    assert record.outcome is Outcome.WAITING and "test ! -e theirs" in record.verdicts[-1].text
+
+
+@pytest.mark.parametrize("workspace", ["folder", "merge"])
+def test_after_a_rejection_the_validator_sees_what_the_executor_has_changed_since(shop, workspace):
+    shop.set_team(supervision="lean", checks=["true"], workspace=workspace)
+    shop.add_story(body=CLEAR)
+
+    def mend(me):
+        sh(shop.folder, "echo users > theirs; git add theirs; git commit -qm Theirs")
+        me.sh("echo second > two; git add two; git commit -qm two")
+
+    executor = doing("echo first > one; seq 500 > long; git add one long; git commit -qm one", mend)
+    _, crew = play(shop, executor=executor, validator=rejecting(2), story_supervisor=reporting("Go on."))
+    prompt = crew.launches["validator-1"].prompt
+    assert "+first" in prompt and "long (+500 -0)" in prompt and "+499" not in prompt
+    again, unchanged = (text for name, text in crew.messages if name == "validator-1")
+    assert "+second" in again and "+first" not in again and "+users" not in again
+    assert "No file has changed" in unchanged
+
+
+def test_a_file_that_the_executor_leaves_twice_in_your_folder_is_for_the_validator_to_judge(shop):
+    story = shop.add_story(body=CLEAR)
+
+    def validator(me):
+        assert "user's own work: notes" in me.launch.prompt
+        yield Accept(story, "It works.", ("notes",))
+
+    record, crew = play(shop, executor=doing(f"{WORK}; echo mine > notes"), validator=validator)
+    assert record.outcome is Outcome.DONE and "uncommitted changes: notes" in told(crew, "executor-1")
 
 
 def test_a_second_red_round_calls_the_story_supervisor(shop):
@@ -210,10 +302,10 @@ def test_with_real_clients_a_title_becomes_a_done_story_and_the_next_run_is_free
     shop.agent("validator-1")
     assert "validator-1" in " ".join(attach_command(shop.project, None, writable=False))
     status = shop.spawn("status").communicate()[0]
-    assert "story-supervisor-1" in status and "executor-1" in status and "project-supervisor" not in status
+    assert "executor-1" in status and "supervisor-1" not in status
     go.touch()
     shop.finish(keeper)
-    assert shop.story(story).status == "done" and "- As the title says." in scripted.prompts("executor")[0]
+    assert shop.story(story).status == "done" and "- As the title says." in scripted.prompts("validator")[0]
     requests = len(scripted.model.turns)
     assert "nothing has changed" in shop.run() and len(scripted.model.turns) == requests
     assert "nothing has changed" in shop.spawn("status").communicate()[0]

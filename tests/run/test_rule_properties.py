@@ -118,12 +118,15 @@ def assert_invariants(table):
 def walks(seed, lean):
     dice = random.Random(seed)
     for _ in range(WALKS):
-        runnable, deliveries, unclear = (dice.choice([(), (STORY,)]) for _ in range(3))
+        runnable, deliveries = (dice.choice([(), (STORY,)]) for _ in range(2))
         facts = {fact: dice.random() < 0.5 for fact in ("prepares", "unabsorbed", "changed")}
-        table = Table(3, runnable, deliveries, lean, unclear=unclear, **facts)
+        table = Table(3, runnable, deliveries, lean, **facts)
         for _ in range(dice.randrange(250)):
             if not table.run.outcome:
+                before = table.run
                 any_move(dice, table)
+                if lean and len(table.run.living(Role.VALIDATOR)) > len(before.living(Role.VALIDATOR)):
+                    assert before.next_turn.checked, "a Validator starts only after the checks"
                 assert_invariants(table)
         yield table
 

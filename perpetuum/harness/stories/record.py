@@ -112,6 +112,7 @@ class StoryRecord:
     undone: dict[str, Any] | None = None  # the keys of a done Story that was moved out, until it is claimed
     sent_back: tuple[SentBack, ...] = ()
     reversals: tuple[Reversal, ...] = ()
+    stated_criteria: str = ""  # as an Executor wrote them, for a Story that had none
 
     @property
     def comments(self) -> tuple[str, ...]:

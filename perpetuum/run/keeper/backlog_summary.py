@@ -13,7 +13,7 @@ from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.store import story_files
-from perpetuum.harness.stories.story import Status, StoryKind, has_criteria
+from perpetuum.harness.stories.story import Status, StoryKind
 from perpetuum.run.fingerprint import latest_commit
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.events import BacklogSummary
@@ -31,7 +31,6 @@ def survey(context: RunContext) -> BacklogSummary:
             s.id: s.rounds or 0 for s in runnable if s.status is Status.IN_PROGRESS or s.id in with_jobs
         },
         prepares=context.prepares_slowly,
-        unclear=tuple(story.id for story in runnable if not has_criteria(story)),
         unabsorbed=context.lean and bool(unabsorbed(project)),
         changed=context.lean and _has_changed(project, backlog),
     )

@@ -14,6 +14,7 @@ from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import fenced, first_line
+from perpetuum.git.changes import Span
 from perpetuum.harness.noticed import drop_noticed, noticed_for_explorer
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import describe_tokens
@@ -24,7 +25,7 @@ from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import CHECKED
 from perpetuum.harness.team import Delegate
 from perpetuum.problem import Problem
-from perpetuum.roles import Role
+from perpetuum.roles import BUILDERS, Role
 from perpetuum.run.alarms import raise_alarm
 from perpetuum.run.keeper.backlog_summary import note_explored, survey
 from perpetuum.run.keeper.context import RunContext
@@ -32,8 +33,9 @@ from perpetuum.run.keeper.job_watch import JobWatch
 from perpetuum.run.keeper.launches import prepare_launch
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
-from perpetuum.run.keeper.story_checks import StoryChecks, change_so_far
+from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork
+from perpetuum.run.keeper.validator_brief import describe_work
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.events import Event, Halted, LaunchFailed, Obstructed, Surveyed
@@ -51,6 +53,7 @@ class EffectRunner:
         self._agents: dict[str, Agent] = {}
         self._noticed: list[str] = []  # what the Explorer was shown
         self._criteria = ""  # as the Validator last saw them
+        self._seen: tuple[Span, ...] = ()  # the change, likewise
         self._checking: threading.Thread | None = None
         self._checks: StoryChecks | None = None
         self.work: StoryWork | None = None
@@ -118,10 +121,11 @@ class EffectRunner:
                     checks_of.prepare,
                     lambda error: Halted(Outcome.FAILED, f"`prepare` could not run: {error}"),
                 )
-            case fx.RunChecks(users_files):
-                load_story(self._context.project, id)  # The Validator can still mend an unreadable file.
+            case fx.RunChecks(users_files, lands):
+                if lands:
+                    load_story(self._context.project, id)  # The Validator can still mend an unreadable file.
                 self._in_thread(
-                    partial(checks_of.check, users_files),
+                    partial(checks_of.check, users_files, lands=lands),
                     lambda error: Obstructed(f"The checks could not run: {error}"),
                 )
             case fx.Complete(round, evidence, checks, account):
@@ -190,10 +194,11 @@ class EffectRunner:
         return end_strays(self._context.folder, terminals) if terminals else []
 
     def _news(self, name: str) -> str:
-        """A Validator that is asked again gets the commits as they now stand, and changed criteria."""
+        """A Validator that is asked again gets the work as it now stands, and changed criteria."""
         if self._agents[name].role is not Role.VALIDATOR or not self.work:
             return ""
-        change = change_so_far(self.work)
+        change = describe_work(self.work, self._seen)
+        self._seen = self.work.checked_spans
         news = f"\n\n{fenced(change)}" if change else ""
         before, self._criteria = self._criteria, self.work.criteria()
         if self._criteria and self._criteria != before:
@@ -205,7 +210,9 @@ class EffectRunner:
         if agent.role is Role.EXPLORER:
             self._noticed = noticed_for_explorer(self._context.project)
         elif agent.role is Role.VALIDATOR and self.work:
-            self._criteria = self.work.criteria()
+            self._criteria, self._seen = self.work.criteria(), self.work.checked_spans
+        elif agent.role in BUILDERS and self.work:  # A lean run claims and launches in one step.
+            self.work.note_activity(True)
         launch = prepare_launch(self._context, agent, self.work)
         self._agents[agent.name] = agent
         if until := read_limits(self._context.project.home, datetime.now(UTC)).get(launch.client):

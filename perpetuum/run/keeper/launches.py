@@ -17,6 +17,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import FOLDER
 from perpetuum.harness.logs.entries import LoggedAgent
 from perpetuum.harness.logs.writing import LogWriter
+from perpetuum.harness.stories.criteria import lacks_given_criteria
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.team import Delegate, model_for
@@ -24,8 +25,8 @@ from perpetuum.harness.waiting import answers_for
 from perpetuum.roles import BUILDERS, CHILDREN, SUPERVISORS, WORKERS, Role
 from perpetuum.run.keeper import briefing
 from perpetuum.run.keeper.context import RunContext
-from perpetuum.run.keeper.story_checks import change_so_far
 from perpetuum.run.keeper.story_work import StoryWork
+from perpetuum.run.keeper.validator_brief import describe_work
 from perpetuum.run.relay import identity_variables
 from perpetuum.run.rules.state import Agent
 from perpetuum.sandbox.building import policy_for_agent
@@ -40,7 +41,7 @@ _NOTHING = dict.fromkeys(
         *("branch", "target", "change", "stranded", "unprepared", "saved", "checks"),
         *("delivery", "assignment", "inputs", "runnable", "backlog", "noticed", "reverted"),
         *("jobs", "job_files", "open_jobs"),
-        *("upstream", "from_forge"),
+        *("upstream", "from_forge", "states_criteria"),
     )
 )
 
@@ -61,7 +62,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
     elif work and agent.role not in WORKERS:
         folder = work.folder
         values |= _story_values(context, work)
-        values["change"] = change_so_far(work) if agent.role is Role.VALIDATOR else None
+        values["change"] = describe_work(work) if agent.role is Role.VALIDATOR else None
     if agent.role in _DELIVERY_ROLES:
         folder, delivery_values = _delivery_place(context, agent, work)
         values |= delivery_values
@@ -142,6 +143,7 @@ def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
     record = read_record(context.project, story.id)
     return briefing.story_values(story) | {
         "story": story,
+        "states_criteria": context.lean and lacks_given_criteria(context.project, story),
         "comments": "\n\n".join(record.comments),
         "from_forge": bool(record.sent_back) and record.sent_back[-1].by_forge,
         "branch": work.workspace.has_worktree and work.workspace.branch,

@@ -15,9 +15,7 @@ from perpetuum.run.rules.events import Checked, Obstructed, Prepared
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman, Prover
 from perpetuum.work.checks.runner import CheckRunner
-from perpetuum.work.judging import Judgement, judge, touched_files
-
-_MOST_FILES = 40
+from perpetuum.work.judging import Judgement, judge
 
 
 class StoryChecks:
@@ -27,15 +25,16 @@ class StoryChecks:
         self, work: StoryWork, environment: Mapping[str, str], end_strays: Callable[[], list[str]]
     ) -> None:
         self._work, self._environment, self._end_strays = work, environment, end_strays
+        self._for_delivery: Checker | None = None
 
     def prepare(self) -> Prepared:
         """Ready the workspace. What fails is for its agents to know: mending it may be their Story."""
         self._work.unprepared = self._work.workspace.prepare(self._checker)
         return Prepared()
 
-    def check(self, users_files: tuple[str, ...]) -> Checked | Obstructed:
+    def check(self, users_files: tuple[str, ...], *, lands: bool) -> Checked | Obstructed:
         work = self._work
-        work.judgement = judgement = self._judge(users_files)
+        work.judgement = judgement = self._judge(users_files, lands)
         self._require_run()
         if judgement.needs_human:
             return Obstructed(judgement.problem)
@@ -45,7 +44,7 @@ class StoryChecks:
         base_is_red = bool(red_too) and red_base.count_round(work.context.project)
         return Checked(judgement.proof.checks, judgement.problem, remarks, base_is_red)
 
-    def _judge(self, users_files: tuple[str, ...]) -> Judgement:
+    def _judge(self, users_files: tuple[str, ...], lands: bool) -> Judgement:
         work, checker = self._work, self._checker
         if work.story.kind == StoryKind.DELIVERY and work.workspace.has_worktree:
             from perpetuum.delivery.unattended import Away
@@ -54,7 +53,12 @@ class StoryChecks:
                 checker = Away.with_story(work.context.project, work.story.id).landing_checker(checker)
             except PerpetuumError as error:
                 return Judgement(problem=str(error), needs_human=isinstance(error, NeedsHuman))
-        return judge(work.workspace, checker, work.story.title, users_files)
+            last = self._for_delivery  # It remembers what has passed.
+            is_same = last and (last.commands, last.prover) == (checker.commands, checker.prover)
+            self._for_delivery = checker = last if last and is_same else checker
+        # In the user's folder, files that the Executor leaves twice may be theirs. The Validator decides.
+        disputed = () if lands or work.workspace.has_worktree else work.judgement.loose
+        return judge(work.workspace, checker, work.story.title, users_files, lands=lands, disputed=disputed)
 
     @cached_property
     def _checker(self) -> Checker:
@@ -79,27 +83,6 @@ class StoryChecks:
         self._work.require_claim()
         if self._work.abandoned:
             raise Failed("The run has ended.")
-
-
-def change_so_far(work: StoryWork) -> str:
-    """For the Validator: the commits to read, and the files that could make the checks prove less."""
-    workspace = work.workspace
-    if not workspace.in_git:
-        return ""
-    if not (own := workspace.own_work()).commits:
-        return "This attempt at the Story has no commits so far. See `git status`."
-    lines = [
-        "The Story's own commits:",
-        *(f"git diff {old[:12]}..{new[:12]}" for old, new in own.spans[-10:]),
-    ]
-    if swept := workspace.swept_in(own):
-        lines.append(
-            f"They take in the user's uncommitted work. Reject unless it belongs: {name_some(swept)}"
-        )
-    touched = touched_files(workspace, own, work.checks)
-    lines.append("Tests and the checks' own files that they change or delete:" + ("" if touched else " none"))
-    lines += [f"{file.status}: {file.name}" for file in touched[:_MOST_FILES]]
-    return "\n".join(lines + [f"and {len(touched) - _MOST_FILES} more"] * (len(touched) > _MOST_FILES))
 
 
 def _remarks(judgement: Judgement, red_too: list[str], target: str) -> str:

@@ -9,6 +9,7 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.durations import parse_duration
 from perpetuum.formats.text import abridged
+from perpetuum.git.changes import Span
 from perpetuum.git.merged import commit_marks
 from perpetuum.git.program import readable
 from perpetuum.git.repository import Repository
@@ -69,13 +70,11 @@ _OUT_OF_ROUNDS = {
     "resume": N_("Read the human's answer and the last rejection, then brief a new Executor."),
 }
 _OBSTACLE = {
-    "background": N_("{story} “{title}” was accepted, but could not be checked or merged."),
+    "background": N_("{story} “{title}” is built, but could not be checked or merged."),
     "impact": N_("The Story waits, and its work is kept. Other Stories go on."),
     "recommendation": N_("Do as the evidence says. Agents leave your own checkout alone."),
     "decision": N_("Clear the way for {story}, then resolve this escalation."),
-    "resume": N_(
-        "The work is finished and was accepted. Start a Validator; an Executor is needed only if it rejects."
-    ),
+    "resume": N_("The work is finished. Start a Validator; an Executor is needed only if it rejects."),
 }
 
 
@@ -149,6 +148,11 @@ class StoryWork:
     @property
     def job_files(self) -> str:
         return _listed(self.workspace.record.job_files)
+
+    @property
+    def checked_spans(self) -> tuple[Span, ...]:
+        """The Story's change, if its latest checks have passed."""
+        return self.judgement.result.spans if self.judgement.result else ()
 
     def criteria(self) -> str:
         """As they now stand. Empty if the file cannot be read."""

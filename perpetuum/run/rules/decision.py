@@ -56,7 +56,9 @@ def _react(step: Step, event: ev.Event) -> Step:
         case ev.Checked():
             return _judge(step, event)
         case ev.Obstructed(problem):
-            step = _settle(step.do(fx.Escalate(problem)).set(checking=None), Outcome.WAITING)
+            step = _settle(
+                step.do(fx.Escalate(problem)).set(checking=None, before_verdict=False), Outcome.WAITING
+            )
             return _policy(step).settled(step, notices.obstructed(str(step.run.story), problem), problem)
         case ev.HumanWrote(text):
             return _policy(step).human_wrote(step, text)
@@ -114,7 +116,7 @@ def _obey(step: Step, agent: Agent, asked: ev.Asked) -> Step:
         case cmd.Accept(story, evidence, users_files):
             permits.acceptance(run, agent, story)
             step = _answered(step, agent, evidence).set(checking=evidence, phase=Phase.CHECKING)
-            said = "The checks are running; the keeper passes on the result. End your turn now."
+            said = "Accepted; the keeper goes on from here. End your turn now."
             return step.do(fx.RunChecks(users_files), fx.Answer(request, said))
         case cmd.Reject(story, reason):
             permits.verdict(run, agent, story)
@@ -164,9 +166,11 @@ def _judge(step: Step, result: ev.Checked) -> Step:
     run = step.run
     if run.checking is None or run.story is None:
         return step
-    step = step.set(checking=None)
+    step = step.set(checking=None, before_verdict=False)
     if result.faults:
         return _reject(step, notices.red(result), result.checks, base_is_red=result.base_is_red)
+    if run.before_verdict:
+        return step
     account = next((agent.report for agent in reversed(run.agents) if agent.role in BUILDERS), "")
     step = _settle(
         step.do(fx.Complete(run.rejections + 1, run.checking, result.checks, account)), Outcome.DONE

@@ -64,6 +64,7 @@ class Prepare:
 @dataclass(frozen=True)
 class RunChecks:
     users_files: tuple[str, ...] = ()
+    lands: bool = True  # False before the Validator has accepted
 
 
 @dataclass(frozen=True)

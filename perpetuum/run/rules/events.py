@@ -22,7 +22,6 @@ class BacklogSummary:
     deliveries: tuple[str, ...] = ()
     rejections: Mapping[str, int] = field(default_factory=dict)  # of Stories whose last run closed early
     prepares: bool = False  # whether a Story's worktree takes time to get ready
-    unclear: tuple[str, ...] = ()  # Stories without acceptance criteria
     unabsorbed: bool = False  # whether the human has written
     changed: bool = False  # since the last exploration
 

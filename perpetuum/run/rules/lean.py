@@ -2,13 +2,14 @@
 
 The tree is the same as under full supervision, but a supervisor's seat stays vacant until there is something
 to judge. The keeper's moves pass the same permits as a supervisor's. Below an Orchestrator nothing differs.
+The checks run before each turn of the Validator, which is therefore never paid to judge a red commit.
 """
 
 from dataclasses import replace
 
 from perpetuum.errors import Refused
 from perpetuum.formats.text import first_line
-from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.stages import Outcome, Phase
 from perpetuum.roles import BUILDERS, SUPERVISORS, WORKERS, Role
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules import moves, notices, permits
@@ -18,7 +19,6 @@ from perpetuum.run.rules.full import FullPolicy
 from perpetuum.run.rules.state import TOP, Agent, NextTurn, Run
 from perpetuum.run.rules.step import Step
 
-ENOUGH_STORIES = 3
 MAX_LOST_SUPERVISORS = 2
 
 
@@ -110,7 +110,7 @@ class LeanPolicy(FullPolicy):
             return step  # Overtaken: `proceed` will ask again.
         if run.settled:
             explored = run.children(_seat(run), Role.EXPLORER)
-            if explored or len(backlog_summary.runnable) >= ENOUGH_STORIES or not backlog_summary.changed:
+            if explored or backlog_summary.runnable or not backlog_summary.changed:
                 return step.close(run.settled, run.summary)
             command = Start(Role.EXPLORER, notices.to_explore(run.summary))
             return moves.start(
@@ -147,10 +147,7 @@ def _seat(run: Run) -> Agent:
 
 def _take(step: Step, seat: Agent, backlog_summary: BacklogSummary) -> Step:
     words = notices.written(step.run.top, seat.brief) if seat.brief else ""
-    if seat.story in backlog_summary.unclear:
-        seat = replace(seat, brief=_joined(notices.NO_CRITERIA, words))
-    else:
-        seat = replace(seat, brief="", busy=False, vacant=True)
+    seat = replace(seat, brief="", busy=False, vacant=True)
     return moves.start(step, seat, backlog_summary).set(next_turn=NextTurn(Role.EXECUTOR, words))
 
 
@@ -177,7 +174,7 @@ def _advise(step: Step, words: str) -> Step:
 
 def _to_builder(step: Step, text: str) -> Step:
     """At once if it can be, since no work is accepted while its builder has something to hear."""
-    if builders := step.run.living(*BUILDERS):
+    if (builders := step.run.living(*BUILDERS)) and not step.run.before_verdict:
         return moves.send(step, builders[0], text)
     return _owe_builder(step, text)
 
@@ -191,6 +188,9 @@ def _owe_builder(step: Step, text: str) -> Step:
 def _take_next_turn(step: Step) -> Step:
     run = step.run
     next_turn, step = run.next_turn or NextTurn(Role.EXECUTOR), step.set(next_turn=None)
+    if next_turn.role is Role.VALIDATOR and not next_turn.checked:
+        step = step.set(checking="", before_verdict=True, phase=Phase.CHECKING)
+        return step.set(next_turn=replace(next_turn, checked=True)).do(fx.RunChecks(lands=False))
     try:
         if living := run.living(*(BUILDERS if next_turn.role is Role.EXECUTOR else [next_turn.role])):
             return moves.send(step, living[0], next_turn.text or notices.GO_ON)

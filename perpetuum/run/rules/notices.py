@@ -17,7 +17,6 @@ PASS_ON = (
 ABSORB = "The human has written. Absorb it as your playbook says."
 NOTHING_RUNS = "No Story can run. Decide whether an Explorer should look for more."
 NOTHING_NEW = "No Story can run, and nothing has changed since the last exploration."
-NO_CRITERIA = "The Story has no acceptance criteria. Write them."
 MEND = "Fix the cause, verify, commit, and report again."
 REJECTED_AGAIN = "That is more than one rejection. Decide how the work should go on."
 GO_ON = "Go on with the Story, and finish as your start prompt says."
@@ -51,7 +50,7 @@ def to_judge(builder: Agent, report: str) -> str:
 
 
 def to_explore(summary: str) -> str:
-    return f"Few Stories can run. How this run's Story ended:\n{fenced(abridged(summary, 2000))}"
+    return f"No Story can run. How this run's Story ended:\n{fenced(abridged(summary, 2000))}"
 
 
 def at_work(story: str) -> str:

@@ -72,7 +72,7 @@ def send(run: Run, agent: Agent) -> None:
 
 def word_for_builder(run: Run) -> None:
     """In a lean run, what is sent to a Story Supervisor that has not started goes to the Executor."""
-    if run.settled or run.checking is not None:
+    if run.settled or (run.checking is not None and not run.before_verdict):
         state = run.settled or "accepted, and its checks are running"
         raise Refused(f"{run.story} is already {state}. Put what is left into a new Story, and report.")
 
@@ -89,6 +89,8 @@ def by_agent(run: Run, parent: Agent, child: Agent) -> None:
     """What the keeper may start in a lean run, and a supervisor may not."""
     if run.lean and child.role is Role.EXPLORER and parent.role is Role.STORY_SUPERVISOR:
         raise Refused("The keeper starts an Explorer when one is needed. End your turn.")
+    if run.lean and child.role is Role.VALIDATOR:
+        raise Refused("The keeper starts the Validator, once the checks pass. Use `perpetuum agent report`.")
 
 
 def report(run: Run, agent: Agent) -> None:

@@ -49,6 +49,7 @@ class NextTurn:
 
     role: Role  # the Executor or the Validator
     text: str = ""
+    checked: bool = False  # the checks have been started for it, and a red result would replace it
 
 
 class AgentChanges(TypedDict, total=False):
@@ -81,6 +82,7 @@ class RunChanges(TypedDict, total=False):
     preparing: bool
     rejections: int
     checking: str | None
+    before_verdict: bool
     settled: Outcome
     messages: int
     outcome: Outcome
@@ -100,6 +102,7 @@ class Run:
     phase: Phase = Phase.CHOOSING
     rejections: int = 0
     checking: str | None = None  # the Validator's evidence, while the checks run
+    before_verdict: bool = False  # they run on the Executor's report, so with no evidence, and nothing lands
     settled: Outcome | None = None  # DONE or WAITING
     messages: int = 0
     outcome: Outcome | None = None

@@ -24,11 +24,16 @@ class Checker:
     borrows: bool = False  # in place, they get the ignored files of the user's checkout
     since: float = 0  # ignored files that were written after this may be forgotten work
     made: set[str] = field(default_factory=set)  # untracked files that they have written in place
+    merges: dict[tuple[str, ...], str] = field(default_factory=dict)  # by base, parents and message
+    _passed: dict[tuple[str, str], Proof] = field(default_factory=dict)
     _on_base: dict[str, Proof] = field(default_factory=dict)
 
     def check(self, base: str, commit: str) -> Proof:
-        proof = self._check(base, commit)
+        """Check a commit, unless it has passed. A red one is tried again: its cause may lie outside it."""
+        proof = self._passed.get((base, commit)) or self._check(base, commit)
         self.prover.runner.before_each()  # Whoever asked may have given up meanwhile.
+        if proof.passed:
+            self._passed[base, commit] = proof
         return proof
 
     def check_in_place(self, why: str, base: str = "") -> Proof:
@@ -42,6 +47,8 @@ class Checker:
         top = self._top
         if not self.commands or {*names} - {*read_status(top).untracked} or not (commit := top.head()):
             return False
+        if any({*names} <= {*proof.made} for proof in self._passed.values()):
+            return True
         with suppress(ChecksUsersCopy):
             proof = self.prover.once(commit, self.commands)
             if proof.passed or not self.may_fall_back or set(names) <= set(proof.made):

@@ -34,7 +34,7 @@ class OwnWork:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of proving a Story's work. If the proof passed, the work is where it belongs."""
+    """What came of proving a Story's work. If it passed and was to land, it is where it belongs."""
 
     proof: Proof
     own: OwnWork = OwnWork()
@@ -99,8 +99,8 @@ class Workspace(ABC):
         """Refuse work that is not whole or not where it belongs, saying what to mend."""
 
     @abstractmethod
-    def prove(self, checker: Checker, message: str) -> Outcome | None:
-        """Run gates and checks, and land what passes. None if a branch moved meanwhile."""
+    def prove(self, checker: Checker, message: str, *, lands: bool) -> Outcome | None:
+        """Run gates and checks, and with `lands` land what passes. None if a branch moved meanwhile."""
 
     def leave(self, status: Status, *, occupied: bool) -> None:
         """Tidy up after a run. While it is `occupied` by a job, nothing of the Story's may move."""

@@ -11,7 +11,7 @@ class MergeWorkspace(WorktreeWorkspace):
     description = "in a private repository, on a branch for each Story that is merged when it is done"
     changes_checkout, publishes = True, False
 
-    def prove(self, checker: Checker, message: str) -> Outcome:
+    def prove(self, checker: Checker, message: str, *, lands: bool) -> Outcome:
         record, own = self.record, OwnWork()
 
         def note_own_work() -> None:
@@ -27,6 +27,7 @@ class MergeWorkspace(WorktreeWorkspace):
             began_at=record.base,
             spare=record.readied,
             on_merged=note_own_work,
+            lands=lands,
         )
         base = own.spans[0][0] if own.spans and landing.proof.passed else landing.base
         return Outcome(landing.proof, own, base, landing.commit, record.target, behind=landing.behind)

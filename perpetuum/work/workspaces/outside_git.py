@@ -15,5 +15,5 @@ class OutsideGit(Workspace):
             )
             self.tell(message, folder=self.users_folder)
 
-    def prove(self, checker: Checker, message: str) -> Outcome:
+    def prove(self, checker: Checker, message: str, *, lands: bool) -> Outcome:
         return Outcome(checker.check_in_place("no_git"))

@@ -176,13 +176,14 @@ class WorktreeWorkspace(Workspace):
         require_sound_history(worktree, record.base)
         refuse_misplaced(worktree.checkout, record, self.mark, target, self.branch, self.own_work().commits)
 
-    def prove(self, checker: Checker, message: str) -> Outcome | None:
+    def prove(self, checker: Checker, message: str, *, lands: bool) -> Outcome | None:
         own, candidate = self.own_work(), self._candidate()
         base, commit, proof = candidate.base, candidate.commit, prove(candidate, checker)
         if proof.passed:
             if self.worktree.tip != commit:
                 return None
-            self.publish(commit)
+            if lands:
+                self.publish(commit)
         return Outcome(proof, own, base, commit, self.branch)
 
     def leave(self, status: Status, *, occupied: bool) -> None:

@@ -113,7 +113,7 @@ class FolderWorkspace(WatchedWorkspace):
         if commits:
             self._refuse_leftovers(users_files)
 
-    def prove(self, checker: Checker, message: str) -> Outcome | None:
+    def prove(self, checker: Checker, message: str, *, lands: bool) -> Outcome | None:
         checkout, branch, loose = self.checkout, self.record.target, []
         own, commit = self.own_work(), checkout.tip(branch) or ""
         base = checkout.commit_of(own.spans[0][0]) or "" if own.spans else commit
@@ -277,8 +277,8 @@ class FolderWorkspace(WatchedWorkspace):
             refuse_hidden(self.checkout, [name for name in unwatched(self.checkout) if name in names])
             raise LooseFiles(
                 f"{top} has uncommitted changes: {name_some(names)}. Only commits count: commit those "
-                "that are yours, or remove or ignore them. If one is the user's own work, leave it, and have "
-                "the Validator accept with `--users-file FILE`.",
+                "that are yours, or remove or ignore them. If one is the user's own work, leave it and say "
+                "so: the Validator can accept with `--users-file FILE`.",
                 names,
             )
 
