@@ -78,7 +78,7 @@ def is_within(path: Path, folder: Path) -> bool:
     return any(same_file(above, folder) for above in (real, *real.parents))
 
 
-def write_atomic(path: Path, text: str, *, mode: int | None = None) -> None:
+def write_atomic(path: Path, text: str | bytes, *, mode: int | None = None) -> None:
     """Replace the file whole or not at all, keeping its mode and any symbolic link to it."""
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -86,10 +86,10 @@ def write_atomic(path: Path, text: str, *, mode: int | None = None) -> None:
         mode = target.stat().st_mode & 0o777
     scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
-        with scratch.open("x", encoding="utf-8", newline="") as file:
+        with scratch.open("xb") as file:
             if mode is not None:
                 os.fchmod(file.fileno(), mode)
-            file.write(text)
+            file.write(text.encode() if isinstance(text, str) else text)
             file.flush()
             os.fsync(file.fileno())
         scratch.replace(target)

@@ -3,13 +3,16 @@
 from typing import Any
 
 _IDS = ("home", "project", "story", "task", "milestone", "stage", "role", "function")
+_CHECKED_LATER = ("attach",)  # A file that holds a secret is refused.
 _COMMANDS = ("check", "prepare")
 
 
 def masked_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     """Return those that hold texts, masked."""
     texts = {
-        key: value for key, value in arguments.items() if isinstance(value, str | list) and key not in _IDS
+        key: value
+        for key, value in arguments.items()
+        if isinstance(value, str | list) and key not in (*_IDS, *_CHECKED_LATER)
     }
     if not texts:
         return {}

@@ -41,6 +41,12 @@ def project_arg(function: Command) -> Command:
     return arg("project", metavar="PROJECT", help="the project's id")(function)
 
 
+def attach_flag(function: Command) -> Command:
+    """The command gets the files' names and contents, and no path."""
+    about = "a picture or other file, of which the Story keeps a copy; repeats"
+    return arg("--attach", action="append", metavar="FILE", help=about)(function)
+
+
 def together(*declarations: Callable[[Any], Any]) -> Callable[[Command], Command]:
     """Several declarations as one decorator, for commands that share them."""
 

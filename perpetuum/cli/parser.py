@@ -100,6 +100,10 @@ def dispatch(argv: Sequence[str]) -> None:
         from perpetuum.cli.masking import masked_arguments
 
         vars(arguments).update(masked_arguments(vars(arguments)))
+    if getattr(arguments, "attach", None):
+        from perpetuum.commands.attachments import read_uploads
+
+        arguments.attach = read_uploads(arguments.attach)
     if is_inside():
         from perpetuum.cli.relay import relayed
 

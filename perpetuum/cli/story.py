@@ -4,9 +4,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from perpetuum.cli.options import arg, given_flags, json_flag, project_arg, text, together
+from perpetuum.cli.options import arg, attach_flag, given_flags, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, warn
 from perpetuum.cli.story_list import describe_status
+from perpetuum.commands.attachments import detach as detach_files
+from perpetuum.commands.attachments import find_attachments, with_attachments
 from perpetuum.commands.stories import cancel_story, create_story, update_story
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.forge.pull_status import pull_of
@@ -14,6 +16,7 @@ from perpetuum.formats.markdown import one_line, printable, stamp
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.links import SOURCE, link_of
 from perpetuum.harness.stories.record import StoryRecord, read_record
@@ -34,6 +37,7 @@ _field_flags = together(
     arg("--check", action="append", metavar="CMD", help="must pass, besides the team's; repeats"),
     arg("--repeat", metavar="CRON", help="make a fresh ready copy whenever this is due"),
     arg("--kind", help="delivery, for a plan that an Orchestrator delivers"),
+    attach_flag,
 )
 
 
@@ -56,12 +60,15 @@ def show(project: str, story: str, *, json: bool = False) -> None:
                 "max_tokens": bound.most,
                 "question": bound.question or None,
             }
+        if attachments := attachments_of(found, shown):
+            facts["attachments"] = attachments
         pull = pull_of(found, shown)
         print_json(
             facts | {"result": _record(found, shown).result} | ({"pull_request": pull} if pull else {})
         )
     else:
         rows = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
+        rows += (f"{'Attached':<11} {each.path} ({each.by})" for each in attachments_of(found, shown))
         parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(rows), shown.body)
         print(printable("\n\n".join(filter(None, parts))))
     warn(*story_warnings(shown, partial(find_story, found)))
@@ -72,13 +79,14 @@ def show(project: str, story: str, *, json: bool = False) -> None:
 @text("--summary", required=False, help="a sentence or two, from which agents choose what to do next")
 @arg("--id", help="S-, then letters, digits, _ or - (default: S-YYYYMMDD-NNN)")
 @_field_flags
-def create(project: str, **flags: Any) -> None:
+def create(project: str, *, attach: object = None, **flags: Any) -> None:
     """Write a new Story, ready and P1 unless you say otherwise, and print its id.
 
     Example:
       perpetuum story create shop --title 'Export orders' --summary 'Orders download as CSV.' --label api
     """
-    print(create_story(Home.current().project(project), **given_flags(flags, **_PLURALS)).id)
+    found, fields = Home.current().project(project), given_flags(flags, **_PLURALS)
+    print(with_attachments(found, attach, lambda: create_story(found, **fields)).id)
 
 
 @project_arg
@@ -89,20 +97,35 @@ def create(project: str, **flags: Any) -> None:
 @arg("--waiting-on", metavar="KIND", help="human, control or external; makes it wait")
 @arg("--section", metavar="NAME", help="--body is only this section: acceptance, scope, progress, …")
 @arg("--append", help="with --section: add a dated note to it, and keep what is there")
+@arg(
+    "--detach", action="append", metavar="NAME", help="remove an attachment (an agent's: ROLE/NAME); repeats"
+)
 @_reason_flag
-def update(project: str, story: str, *, append: bool = False, **flags: Any) -> None:
-    """Change a Story. A flag that repeats replaces the whole list, and '' empties it.
+def update(
+    project: str,
+    story: str,
+    *,
+    append: bool = False,
+    attach: object = None,
+    detach: list[str] | None = None,
+    **flags: Any,
+) -> None:
+    """Change a Story. A list's flag replaces the whole list, and '' empties it; --attach adds.
 
     Example:
       perpetuum story update shop S-20270104-002 --priority P0 --status ready
       perpetuum story update shop S-20270104-002 --section acceptance --body '- It opens in Excel.'
     """
     found = Home.current().project(project)
-    if not (fields := given_flags(flags, **_PLURALS)):
+    if not ((fields := given_flags(flags, **_PLURALS)) or attach or detach):
         raise Refused(
             "Say what to change, as with --status or --priority. See `perpetuum story update --help`."
         )
-    _confirm(update_story(found, story, append=append, **fields))
+    unwanted = find_attachments(found, load_story(found, story), detach) if detach else []
+    if attach and detach:
+        raise Refused("Give --detach and --attach one after the other, since the two may name one file.")
+    _confirm(with_attachments(found, attach, lambda: update_story(found, story, append=append, **fields)))
+    detach_files(found, unwanted)
 
 
 @project_arg

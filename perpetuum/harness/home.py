@@ -202,6 +202,10 @@ class Project:
         return self.folder / "stories"
 
     @property
+    def attachments_folder(self) -> Path:
+        return self.folder / "attachments"
+
+    @property
     def reports_folder(self) -> Path:
         return self.folder / "reports"
 

@@ -20,6 +20,7 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import RuntimeState, read_state
 from perpetuum.harness.runtime.usage import Tokens, read_limits, read_usage
 from perpetuum.harness.schedule import Schedule, read_schedule
+from perpetuum.harness.stories.attachments import HUMAN, attachments_of
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.reviewing import unseen_stories
@@ -44,6 +45,7 @@ class Achievement:
     evidence: str
     checks: tuple[str, ...]
     record: StoryRecord | None = None
+    attached: tuple[str, ...] = ()  # the paths of the agents' evidence
 
 
 @dataclass(frozen=True)
@@ -182,7 +184,8 @@ def _achievements(
             event = accepted.get(story.id, StoryDone(story.id))
             evidence = event.evidence or section_text(story, Section.EVIDENCE)
             record = _or_none(partial(read_record, project, story.id)) if story.verdict != BY_HAND else None
-            found.append(Achievement(story, evidence, event.checks, record))
+            attached = tuple(str(each.path) for each in attachments_of(project, story) if each.by != HUMAN)
+            found.append(Achievement(story, evidence, event.checks, record, attached))
     return tuple(found)
 
 

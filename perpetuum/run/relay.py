@@ -17,7 +17,7 @@ from perpetuum.subprocesses import run_captured
 
 NOTICED = "--noticed"
 READING = ("story list", "story show", "pending", "job list", "job logs")
-# None of these takes a path, once the texts of `--…-file` have been read inside the sandbox.
+# None of these takes a path, once the files of `--…-file` and `--attach` have been read inside the sandbox.
 RELAYED = (
     *READING,
     *("story create", "story update", "story cancel", "story archive", "ask", "escalate", "absorb", NOTICED),

@@ -85,7 +85,8 @@ def policy_for_agent(
     """It also reads what the human reads. Without a folder, it only reads."""
     project = dirs.project
     dirs.make()
-    papers = [path for path in (*project.folder.glob("*.md"), project.reports_folder) if path.exists()]
+    folders = (project.reports_folder, project.attachments_folder)
+    papers = [path for path in (*project.folder.glob("*.md"), *folders) if path.exists()]
     if not folder:
         return _policy(dirs, allow, environment, [], []).opened(read=papers)
     return policy_for(dirs, allow, folder, environment).opened(read=papers)

@@ -16,6 +16,7 @@ from perpetuum.web.frame import zone_of
 from perpetuum.web.guards import BODY_LIMIT, install_guards
 from perpetuum.web.status import has_failed
 from perpetuum.web.views import (
+    attachments,
     delivery,
     desk,
     documents,
@@ -66,7 +67,7 @@ def create_app(home: Home) -> Flask:
     app.jinja_env.tests["failed"] = has_failed
     install_guards(app, home)
     app.register_blueprint(overview.routes)
-    for module in (stories, review, runs, jobs, desk, schedule, documents, team, delivery):
+    for module in (stories, attachments, review, runs, jobs, desk, schedule, documents, team, delivery):
         app.register_blueprint(module.routes, url_prefix="/projects/<project>")
     for kind in (HTTPException, PerpetuumError, OSError):
         app.register_error_handler(kind, _explain)

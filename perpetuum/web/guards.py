@@ -12,6 +12,7 @@ from flask import Flask, Response, abort, g, request
 from perpetuum.files import MIB
 from perpetuum.formats.hosts import is_loopback
 from perpetuum.harness.home import Home
+from perpetuum.harness.stories.attachments import LARGEST_UPLOAD
 from perpetuum.web.access import board_token, derived, matches, public_url, redeem_ticket
 from perpetuum.web.wording import gettext
 
@@ -26,8 +27,9 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _OPEN_TO_ALL = {"static", "proof"}
-# Room for the largest Story, which is 1 MiB, before and after an edit, once JSON has escaped it.
-BODY_LIMIT = 4 * MIB
+# Room for the largest Story, which is 1 MiB, before and after an edit, once JSON has escaped it, and for
+# files in base64.
+BODY_LIMIT = 4 * MIB + LARGEST_UPLOAD * 4 // 3
 
 
 def install_guards(app: Flask, home: Home) -> None:

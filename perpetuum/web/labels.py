@@ -1,5 +1,6 @@
 """The board's words that are looked up by a name."""
 
+from perpetuum.harness.stories.attachments import TOO_LARGE
 from perpetuum.i18n import N_
 
 # Stored names, such as a status or a role, by their spelling with underscores.
@@ -159,6 +160,8 @@ SCRIPT = {
         "The board is out of reach, so this may not have been saved. Try again: nothing is done twice."
     ),
     "too_large": N_("This is too large to save. Put the bulk in a file, and name its path."),
+    "too_much": TOO_LARGE,
+    "unread": N_("That could not be read as a file. Nothing was attached."),
     "odd_reply": N_("The board's reply did not arrive whole. Try again."),
     "gone": N_("This was closed or removed elsewhere. Your text is kept until you leave the page."),
     "mine": N_("Keep mine"),

@@ -71,7 +71,7 @@ def test_a_night_is_reviewed_by_keyboard(night, board, visit, repo):
     phone.close()
 
     page.reload()
-    expect(page.locator("#reopen button")).to_have_text("Send back (1)")
+    expect(page.locator("#reopen > button")).to_have_text("Send back (1)")
     page.keyboard.press("r")
     page.keyboard.type("Put the test back.")
     page.keyboard.press("Control+Enter")

@@ -6,8 +6,9 @@ from dataclasses import asdict
 
 import msgspec
 
-from perpetuum.cli.options import arg, json_flag, project_arg, text, together
+from perpetuum.cli.options import arg, attach_flag, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.review.change import story_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import to_review
@@ -118,13 +119,15 @@ def approve(project: str, story: str | None, *, all: bool = False) -> None:
 
 @_story
 @text("--comment", help="what should be different; the next Executor and Validator get it word for word")
-def reopen(project: str, story: str, *, comment: str = "") -> None:
+@attach_flag
+def reopen(project: str, story: str, *, comment: str = "", attach: object = None) -> None:
     """Send a done or cancelled Story back: it is ready again, with fresh rounds. Its work stays.
 
     Example:
       perpetuum story reopen shop S-20270104-002 --comment 'Quote fields that hold a comma.'
     """
-    reopened = reopen_story(Home.current().project(project), story, comment)
+    found = Home.current().project(project)
+    reopened = with_attachments(found, attach, lambda: reopen_story(found, story, comment))
     print(f"{reopened.id} is ready again. Its next Executor and Validator get your comment.")
 
 

@@ -1,3 +1,4 @@
+import { enhanceAttachments } from "./attachments.js";
 import { enhanceCards } from "./cards.js";
 import { enhanceLists } from "./fields.js";
 import { enhanceForms } from "./forms.js";
@@ -21,6 +22,7 @@ function onShortcut(event) {
 if (signIn()) {
   enhanceForms();
   enhanceLists();
+  enhanceAttachments();
   enhanceCards();
   enhanceReview();
   ignoreUnsettled();

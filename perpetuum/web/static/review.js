@@ -121,7 +121,8 @@ export function enhanceReview() {
   });
   document.addEventListener("submit", (event) => {
     const replies = event.target.closest("#replies");
-    if (!replies || event.target.id === "reopen" || !document.getElementById("line-comments").value || confirm(replies.dataset.unsent)) return;
+    const unsent = replies && (document.getElementById("line-comments").value || replies.querySelector("[name=attach]").value);
+    if (!unsent || event.target.id === "reopen" || confirm(replies.dataset.unsent)) return;
     event.preventDefault();
     event.stopPropagation();
   }, { capture: true });

@@ -8,6 +8,7 @@ from itertools import islice
 
 from flask import Blueprint, Response, abort, render_template, request, url_for
 
+from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.review.change import StoryChange, story_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
@@ -38,6 +39,7 @@ class ReviewForm(Form, frozen=True):
     lines: str = ""  # the comments on single lines
     reason: str = ""
     as_story: str = ""
+    attach: str = ""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def reopen(project: Project, story: str) -> Response:
     comment = "\n\n".join(part for part in (sent.comment, sent.lines) if part.strip())
     if not comment:
         raise Refused(gettext("Say what should be different, here or on a line."))
-    reopened = reopen_story(project, story, comment)
+    reopened = with_attachments(project, sent.attach, lambda: reopen_story(project, story, comment))
     return _done_then_next(gettext("{id} is ready again, with your comments.", id=reopened.id))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from flask import Blueprint, Response, abort, jsonify, request, url_for
 
+from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.edits import Edit, edit_story
 from perpetuum.commands.stories import StaleStory, create_story
 from perpetuum.errors import Refused, Unreadable
@@ -14,6 +15,7 @@ from perpetuum.harness.desk.store import concerns, read_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import Verdict, read_run, run_ids
 from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.record import StoryRecord, StoryResult, read_record
@@ -51,9 +53,10 @@ class StoryForm(EditForm, frozen=True):
     checks: Sent | None = None
     repeat: str | None = None
     body: str | None = None
+    attach: str = ""
 
     def story_edit(self) -> Edit:
-        return self.edit("revision", "ask_first")
+        return self.edit("revision", "ask_first", "attach")
 
 
 @routes.get("/")
@@ -101,6 +104,7 @@ def show(project: Project, story: str) -> Response:
         warnings=story_warnings(found, partial(find_story, project)),
         prerequisites={id: if_readable(partial(load_story, id=id), project) for id in found.depends_on},
         runs=runs,
+        attachments=attachments_of(project, found),
         jobs=if_readable(partial(_jobs, story=found), project),
         verdicts=verdicts,
         result=result,
@@ -140,8 +144,9 @@ def edit(project: Project, story: str) -> Response:
 @in_project
 @files_only
 def create(project: Project) -> Response:
-    sent: dict[str, Any] = {key: value for key, value in form(StoryForm).story_edit().values.items() if value}
-    story = create_story(project, **{"title": "", "summary": ""} | sent)
+    sent = form(StoryForm)
+    fields: dict[str, Any] = {key: value for key, value in sent.story_edit().values.items() if value}
+    story = with_attachments(project, sent.attach, partial(create_story, project, **{"title": ""} | fields))
     location = url_for(".board", project=project.id, _anchor=f"title-{story.id}")
     return done(gettext("Created {id}.", id=story.id), location=location)
 
@@ -156,7 +161,9 @@ def update(project: Project, story: str) -> Response | tuple[Response, int]:
         question = gettext("Agents are working on {id}. Changing its status ends them. Go on?", id=saved.id)
         return jsonify(error=question, confirm=question), 409
     try:
-        saved = edit_story(project, story, edit, revision=sent.revision)
+        saved = with_attachments(
+            project, sent.attach, partial(edit_story, project, story, edit, revision=sent.revision)
+        )
     except StaleStory:
         if any(getattr(saved, name) != value for name, value in edit.values.items()):
             stale = N_("{id} had just changed, so it was left as it is. Look at it, and try again.")
