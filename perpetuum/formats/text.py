@@ -10,7 +10,20 @@ def clipped(text: str, size: int) -> str:
 
 def abridged(text: str, size: int) -> str:
     """The start and the end of a long text, since output and reports put their result last."""
-    return text if len(text) <= size else f"{text[: size // 2]}\n[…]\n{text[-size // 2 :]}"
+    if len(text) <= size:
+        return text
+    start = _from_a_word(text[: size // 2 + 1][::-1])[::-1]
+    return f"{start}\n{ending(text, size - size // 2)}"
+
+
+def ending(text: str, size: int) -> str:
+    """Return the text, or if it is longer than `size`, a mark and its last words."""
+    return text if len(text) <= size else f"[…]\n{_from_a_word(text[-size - 1 :])}"
+
+
+def _from_a_word(text: str) -> str:
+    """Drop the first character, and the rest of its word. Where no space comes soon, there are no words."""
+    return re.sub(r"(?s)\A(\S{0,40}\s|.)", "", text)
 
 
 def first_line(text: str, width: int = 160) -> str:

@@ -1,7 +1,9 @@
-"""Model requests for a clear Story with one red round, under each supervision, with the real clients."""
+"""What a Story costs in model requests and in agents, with the real clients."""
 
 from collections import Counter
 
+from perpetuum.harness.stories.store import add_story
+from perpetuum.harness.stories.story import has_criteria
 from perpetuum.scripted.roles import AgentTurn, report
 from tests.benchmarks.bench import scripted_shops
 from tests.benchmarks.row import Row
@@ -21,8 +23,8 @@ def executor(agent):
 def measure():
     rows = []
     for supervision, client, bound in (
-        ("lean", "claude", 10),
-        ("lean", "codex", 10),
+        ("lean", "claude", 7),
+        ("lean", "codex", 7),
         ("full", "claude", None),
     ):
         with scripted_shops() as (scripted, folder):
@@ -36,4 +38,16 @@ def measure():
             title = f"model requests for a Story with one red round, {supervision}, {client}"
             note = ", ".join(f"{role} {count}" for role, count in roles.items())
             rows.append(Row(title, roles.total(), "", bound, note))
-    return rows
+    return [*rows, _title_alone()]
+
+
+def _title_alone():
+    with scripted_shops() as (scripted, folder):
+        shop = scripted.shop(new_repository(folder / "shop"), supervision="lean", checks=["test -e done.txt"])
+        story, *_ = (add_story(shop.project, title=t, summary="").id for t in ("Export", "Import", "Sum"))
+        scripted.script()
+        shop.run(timeout=400)
+        assert shop.story(story).status == "done" and has_criteria(shop.story(story)), shop.explain()
+        names = list(dict.fromkeys(AgentTurn.of(turn).name for turn in scripted.model.turns))
+    title = "agents for a lean Story with a title alone, while others are ready"
+    return Row(title, len(names), "", 2, ", ".join(names))

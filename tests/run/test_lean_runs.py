@@ -64,6 +64,7 @@ def test_a_clear_story_needs_no_supervisor_and_a_rejection_travels_word_for_word
     ]
     assert "Built." in crew.launches["validator-1"].prompt and "Fault `0`." in told(crew, "executor-1")
     assert record.summary == f"{first} is done: It works."
+    assert not any("It works." in launch.prompt for launch in play(shop)[1].launches.values())
 
 
 def test_what_was_noticed_waits_for_the_explorer_and_then_nothing_to_do_costs_nothing(shop):

@@ -4,6 +4,7 @@ import pytest
 
 from perpetuum import templates
 from perpetuum.commands.stories import cancel_story
+from perpetuum.formats.text import abridged
 from perpetuum.harness.desk.actions import ask, reply
 from perpetuum.harness.desk.items import Ask
 from perpetuum.roles import Role
@@ -73,3 +74,27 @@ def test_a_confined_prompt_says_what_holds_on_its_system(repo, monkeypatch, plat
     context = Shop(repo, language=language, permissions="confined").context()
     prompt = prepare_launch(context, Agent(TOP, Role.PROJECT_SUPERVISOR), None).prompt
     assert (linux in prompt, macos in prompt) == (platform == "linux", platform == "darwin")
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_a_prompt_names_only_the_files_flags_and_means_that_its_agent_has(repo, language):
+    (repo / "AGENTS.md").write_text("Be brief.")
+    title = "Keep the order of the keys when a table is moved into an array of tables, " * 3 + "always"
+    prompts = start_prompts(repo, language, furnish=lambda shop: shop.add_story(title), supervision="lean")
+    assert "AGENTS.md" in prompts["executor"] and "CLAUDE.md" not in prompts["executor"]
+    assert [role for role, prompt in prompts.items() if "--brief-file" in prompt] == ["orchestrator"]
+    assert title in prompts["explorer"] and "Use the web" in prompts["explorer"]
+    assert "do not run them again" in prompts["validator"]
+
+
+def test_a_confined_explorer_is_not_sent_to_the_web(repo):
+    context = Shop(repo, permissions="confined").context()
+    prompt = prepare_launch(context, Agent("explorer-1", Role.EXPLORER, TOP), None).prompt
+    assert "every host" in prompt and "the web" not in prompt
+
+
+@pytest.mark.parametrize("size", range(20, 40))
+def test_a_long_text_is_cut_between_words(size):
+    words = abridged("alpha beta gamma " * 9, size).split()
+    assert {*words} <= {"alpha", "beta", "gamma", "[…]"} and (words[0], words[-1]) == ("alpha", "gamma")
+    assert len(abridged("字" * 99, size).replace("\n[…]\n", "")) == size

@@ -35,7 +35,7 @@ PERMISSIONS = {
 # The figures are those of tests/benchmarks/supervision.py.
 _SUPERVISIONS = {
     Supervision.FULL: "supervisors steer every step; a test Story took 26 model requests",
-    Supervision.LEAN: "supervisors start only when there is something to judge; the test Story took 9",
+    Supervision.LEAN: "supervisors start only when there is something to judge; the test Story took 7",
 }
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from perpetuum.formats.front_matter import split_document
 from perpetuum.formats.markdown import one_line
-from perpetuum.formats.text import abridged, clipped, first_line
+from perpetuum.formats.text import abridged, ending, first_line
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item
 from perpetuum.harness.history import lasting_notes
@@ -21,8 +22,9 @@ from perpetuum.work.unmerged import load_workable
 
 # In characters. A longer text is left to its file, since half a contract misleads.
 SHORT = 6000
-_NOTES = 3000
+_NOTES, _LINE = 3000, 500
 _MOST_RUNNABLE, _MOST_OPEN, _MOST_FINISHED, _MOST_RUNS = 8, 40, 10, 10
+_RULES = ("CLAUDE.md", "AGENTS.md", "CONTRIBUTING.md", "README.md", "README.rst", "README")
 _DIARY = (Section.PROGRESS, Section.EVIDENCE, Section.RESUME)
 
 
@@ -37,7 +39,7 @@ def contract_values(project: Project) -> dict[str, object]:
         "goal": goal if len(goal) <= SHORT else "",
         "team": prose if len(prose) <= SHORT else "",
         "long": [name for name, text in (("goal.md", goal), ("team.md", prose)) if len(text) > SHORT],
-        "lasting_notes": _newest(lasting_notes(project)),
+        "lasting_notes": ending(lasting_notes(project), _NOTES),
     }
 
 
@@ -45,8 +47,8 @@ def story_values(story: Story) -> dict[str, object]:
     text = "\n\n".join(filter(None, [story.title, story.summary, without(story.body, _DIARY)]))
     return {
         "story_text": text if len(text) <= SHORT else "",
-        "progress": _newest(section_text(story, Section.PROGRESS)),
-        "resume": _newest(section_text(story, Section.RESUME)),
+        "progress": ending(section_text(story, Section.PROGRESS), _NOTES),
+        "resume": ending(section_text(story, Section.RESUME), _NOTES),
     }
 
 
@@ -84,15 +86,15 @@ def explorer_values(project: Project) -> dict[str, object]:
     }
 
 
-def closing_words(project: Project) -> str:
-    """Those of the last run in which an agent took part."""
+def closing_words(project: Project, story: str | None) -> str:
+    """Return those of the last run in which an agent took part. With a Story, only if that run served it."""
     runs = (read_run(project, id) for id in run_ids(project)[:_MOST_RUNS])
     last = next((run for run in runs if run and run.outcome and run.agents), None)
-    if not last:
+    if not last or story not in (None, last.story):
         return ""
     named = last.story and last.summary.startswith(f"{last.story} ")
     return abridged(
-        last.summary if named else f"{last.story or last.id}, {last.outcome}: {last.summary}", 1000
+        last.summary if named else f"{last.story or last.id}, {last.outcome}: {last.summary}", _NOTES
     )
 
 
@@ -116,14 +118,19 @@ def _line(story: Story) -> str:
     gist = story.summary if story.status.is_open else ""
     if story.status is Status.CANCELLED:
         gist = section_text(story, Section.DECISIONS).rpartition("**\n")[2].replace("> ", "")
-    line = f"{story.id} {story.status} {story.priority} {first_line(story.title, 80)}"
-    return f"{line}: {clipped(one_line(gist), 160)}" if gist else line
+    line = f"{story.id} {story.status} {story.priority} {_inline(story.title)}"
+    return f"{line}: {_inline(gist)}" if gist else line
 
 
 def _reverted(project: Project) -> str:
-    lines = (f"{each.id} {first_line(each.title, 80)}: {each.reason}" for each in reverted_stories(project))
-    return "\n".join(clipped(one_line(line).removesuffix(":"), 300) for line in lines)
+    lines = (f"{each.id} {_inline(each.title)}: {_inline(each.reason)}" for each in reverted_stories(project))
+    return "\n".join(line.removesuffix(": ") for line in lines)
 
 
-def _newest(notes: str) -> str:
-    return notes if len(notes) <= _NOTES else f"[…]\n{notes[-_NOTES:]}"
+def _inline(text: str) -> str:
+    return one_line(abridged(text, _LINE))
+
+
+def rules_files(folder: Path) -> list[str]:
+    """Return the names of the project's own rules that the folder has."""
+    return [name for name in _RULES if (folder / name).is_file()]

@@ -53,8 +53,8 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
             kind.provide(project, context.team)
     folder = kind.shared_folder(project)
     values |= briefing.contract_values(project)
-    if agent.role in (*SUPERVISORS, Role.EXPLORER) or (context.lean and agent.role in BUILDERS):
-        values["closing"] = briefing.closing_words(project)
+    if agent.role in SUPERVISORS or (context.lean and agent.role in BUILDERS):
+        values["closing"] = briefing.closing_words(project, agent.story)
     if agent.parent is None:
         values |= briefing.supervisor_values(project)
     elif agent.role is Role.EXPLORER:
@@ -85,11 +85,14 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         "folder": folder,
         "harness": project.folder,
         "scratch": scratch_folder(context.folder, agent.name),
-        "playbook": _playbook(context, agent.role),
+        "rules_files": briefing.rules_files(folder),
+        "in_git": repository is not None,
+        "starts_agents": agent.role in CHILDREN and not (context.lean and agent.role in SUPERVISORS),
         "allow": context.team.allow if context.team.confined else None,
         "lean": context.lean and agent.role not in WORKERS,
         "builds": agent.role in BUILDERS,
     }
+    values["playbook"] = _playbook(context, agent.role, values)
     template = SKILLS / "perpetuum" / "prompts" / f"start.{context.team.language}.md.j2"
     return Launch(
         name=agent.name,
@@ -132,10 +135,12 @@ def job_variables(context: RunContext, agent: Agent, work: StoryWork) -> dict[st
     )
 
 
-def _playbook(context: RunContext, role: Role) -> str:
-    folder = SKILLS / ("arianna" if role in _DELIVERY_ROLES else "perpetuum") / "playbooks"
+def _playbook(context: RunContext, role: Role, values: dict[str, object]) -> str:
+    if role in _DELIVERY_ROLES:  # Agents of a delivery by hand read these files too, so they are plain text.
+        return (SKILLS / "arianna" / "playbooks" / f"{role}.md").read_text(encoding="utf-8").strip()
+    folder = SKILLS / "perpetuum" / "playbooks"
     folder = folder / "lean" if context.lean and role in SUPERVISORS else folder
-    return (folder / f"{role}.md").read_text(encoding="utf-8").strip()
+    return render(folder / f"{role}.md", values).strip()
 
 
 def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:

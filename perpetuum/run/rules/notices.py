@@ -17,7 +17,7 @@ PASS_ON = (
 ABSORB = "The human has written. Absorb it as your playbook says."
 NOTHING_RUNS = "No Story can run. Decide whether an Explorer should look for more."
 NOTHING_NEW = "No Story can run, and nothing has changed since the last exploration."
-MEND = "Fix the cause, verify, commit, and report again."
+MEND = "Fix the cause and not only the example, verify, commit, and report again."
 REJECTED_AGAIN = "That is more than one rejection. Decide how the work should go on."
 GO_ON = "Go on with the Story, and finish as your start prompt says."
 
