@@ -38,6 +38,8 @@ RIGHTS = {
     "answer": _human("answer a question", "Let its Story wait, and go on with other work."),
     "resolve": _human("resolve an escalation", "Say in your report that the fault is gone."),
     **{f"story {verb}": _human(f"{verb} a Story") for verb in ("approve", "reopen", "merge", "revert")},
+    "story take": _human("take a Story from its agents"),
+    "story give": _human("give a Story back"),
     "project accept": _human("accept another repository, or the loss of work"),
     "project remove": _human("remove a project", "Propose it with `perpetuum ask`."),
     # Not a command of its own: the agent of a set-up conversation may still run `setup --check`.

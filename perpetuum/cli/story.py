@@ -169,6 +169,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
     return {
         "Status": describe_status(story),
+        "Taken to": story.taken_to,
         "Priority": story.priority,
         "Labels": _joined(story.labels),
         "Kind": story.kind,

@@ -77,5 +77,7 @@ def _listed_status(board: Backlog, story: Story) -> str:
 
 
 def describe_status(story: Story) -> str:
+    if story.taken_to and story.status.is_open:
+        return "taken by you"
     waits = story.status is Status.WAITING and story.waiting_on
     return f"waiting on {story.waiting_on}" if waits else story.status

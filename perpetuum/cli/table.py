@@ -53,6 +53,8 @@ COMMANDS = {
     "story reopen": "review.stories:reopen",
     "story merge": "review.stories:merge",
     "story revert": "review.stories:revert",
+    "story take": "review.stepping_in:take",
+    "story give": "review.stepping_in:give",
     "story accept": "agent:accept",
     "story reject": "agent:reject",
     "story wait": "agent:wait",

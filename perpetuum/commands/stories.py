@@ -143,6 +143,10 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
     if status is story.status and (not claimed or status is Status.IN_PROGRESS):
         return {}
     _check_agent_may_set(status)
+    if story.taken_to and (agent_role() or status.is_open):
+        raise Refused(
+            f"The human has taken {story.id}. It rests until `perpetuum story give {project.id} {story.id}`."
+        )
     if claimed and agent_role():
         raise Refused(
             f"{story.id} is being worked on, so only the human may change its status. "
@@ -165,7 +169,12 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
 
 def _arrival(status: Status) -> dict[str, Any]:
     waiting_on = WaitingOn.HUMAN if status is Status.WAITING else None
-    changes: dict[str, Any] = {"status": status, "waiting_on": waiting_on, "recheck_at": None}
+    changes: dict[str, Any] = {
+        "status": status,
+        "waiting_on": waiting_on,
+        "recheck_at": None,
+        "taken_to": None,
+    }
     if status is Status.DONE:
         changes |= {"done_at": datetime.now(UTC).replace(microsecond=0), "verdict": BY_HAND}
     return changes

@@ -198,6 +198,11 @@ class Project:
         return self.home.path / "worktrees" / self.id
 
     @property
+    def taken_folder(self) -> Path:
+        """The clones of `story take`, which are the person's, and closed to confined agents."""
+        return self.home.path / "taken" / self.id
+
+    @property
     def stories_folder(self) -> Path:
         return self.folder / "stories"
 

@@ -31,6 +31,10 @@ from perpetuum.timers.installation import crontab_installation
 from perpetuum.work.known_repository import repository_problem
 
 LoadBacklog = Callable[[Project], Backlog]
+_TAKEN = (
+    N_('You have taken {story} "{title}", in {folder}, so no run works on it.'),
+    N_("When you have done your part, run `perpetuum story give {project} {story}`."),
+)
 # Why a Story was checked in place, and what to do about it.
 _IN_PLACE = {
     "no_prepare": (
@@ -75,6 +79,7 @@ class Need(StrEnum):
     REPLY = "reply"  # typed by hand, and not taken as an answer
     DEPENDENCY = "dependency"
     STORY = "story"  # it waits, and nothing will wake it
+    TAKEN = "taken"  # the human works on it, and has yet to give it back
     LOST = "lost_work"  # a done Story whose work its target no longer has
     BRANCH = "branch"
     PULL_REQUEST = "pull_request"
@@ -232,7 +237,10 @@ class _Survey:
             )
         for story in backlog.stories:
             yield from _settings(self.project.id, story.path, story_warnings(story, backlog.get))
-            if self._is_stranded(story):
+            if story.taken_to and story.status.is_open:
+                values = {"story": story.id, "title": story.title, "folder": story.taken_to}
+                yield self._found(Need.TAKEN, story.id, *_TAKEN, **values)
+            elif self._is_stranded(story):
                 yield self._found(
                     Need.STORY,
                     story.id,

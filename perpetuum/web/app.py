@@ -25,6 +25,7 @@ from perpetuum.web.views import (
     review,
     runs,
     schedule,
+    stepping_in,
     stories,
     team,
 )
@@ -67,7 +68,19 @@ def create_app(home: Home) -> Flask:
     app.jinja_env.tests["failed"] = has_failed
     install_guards(app, home)
     app.register_blueprint(overview.routes)
-    for module in (stories, attachments, review, runs, jobs, desk, schedule, documents, team, delivery):
+    for module in (
+        stories,
+        attachments,
+        stepping_in,
+        review,
+        runs,
+        jobs,
+        desk,
+        schedule,
+        documents,
+        team,
+        delivery,
+    ):
         app.register_blueprint(module.routes, url_prefix="/projects/<project>")
     for kind in (HTTPException, PerpetuumError, OSError):
         app.register_error_handler(kind, _explain)

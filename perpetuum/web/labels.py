@@ -5,6 +5,7 @@ from perpetuum.i18n import N_
 
 # Stored names, such as a status or a role, by their spelling with underscores.
 NAMES = {
+    "taken": N_("Taken"),
     # A Story
     "candidate": N_("Candidate"),
     "ready": N_("Ready"),

@@ -19,7 +19,9 @@ from perpetuum.web.guards import BODY_LIMIT
 from perpetuum.web.sockets import inherited
 
 # These writes wait for other programs, for seconds at times, and must hold up no page.
-_SKIPS_THE_QUEUE = re.compile("GET /static/.*|POST .*/(run|stop|pause|resume|schedule|merge|revert)")
+_SKIPS_THE_QUEUE = re.compile(
+    "GET /static/.*|POST .*/(run|stop|pause|resume|schedule|merge|revert|take|give)"
+)
 # An installer needs a moment to finish, and a server that started before then would fail too.
 _SECONDS_SETTLED = 3
 

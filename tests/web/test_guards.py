@@ -29,7 +29,15 @@ LINKS = (
 def test_no_route_reads_or_writes_without_the_token(board, home, shop):
     before = snapshot(shop.folder)
     app = create_app(home)
-    values = {"project": "shop", "story": "S-1", "name": "S-1/a", "item": "Q-1", "run": "R-1", "day": "latest", "job": "J-1"}
+    values = {
+        "project": "shop",
+        "story": "S-1",
+        "name": "S-1/a",
+        "item": "Q-1",
+        "run": "R-1",
+        "day": "latest",
+        "job": "J-1",
+    }
     rules = [rule for rule in app.url_map.iter_rules() if rule.endpoint not in ("static", "proof")]
     assert len(rules) > 20
     for rule in rules:

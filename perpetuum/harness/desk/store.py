@@ -176,7 +176,7 @@ def _resume_stories(project: Project, closed: list[Item], language: str, now: da
     }
     for story in load_current(project, bodies=False).stories:
         if story.status is Status.WAITING and (own := [item for item in closed if concerns(item, story)]):
-            held = any(concerns(item, story) for item in still_open)
+            held = bool(story.taken_to) or any(concerns(item, story) for item in still_open)
             held |= any(item_id[:1] in unknown for item_id in story.question_ids)
             edit = partial(_answered, items=own, ready=not held, language=language, now=now)
             # A Story that cannot be saved must not cost the human their answer. `pending` shows it.

@@ -71,6 +71,8 @@ class Backlog:
     def _own_obstacle(self, story: Story) -> str:
         if story.id in self.taken:
             return f"Another run has {story.id}."
+        if story.taken_to:
+            return f"The human has taken {story.id}, and has yet to give it back."
         if story.status not in (Status.READY, Status.IN_PROGRESS):
             return f"{story.id} is {story.status}, not ready."
         if jobs := self.behind_jobs.get(story.id):

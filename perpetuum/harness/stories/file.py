@@ -195,5 +195,6 @@ _READERS: dict[str, Callable[[Fields, str], Any]] = {
     "verdict": Fields.text,
     "rounds": Fields.number,
     "repeat_of": Fields.text,
+    "taken_to": Fields.text,
     **dict.fromkeys(RESULT_KEYS, _result),
 }

@@ -86,6 +86,7 @@ OPTIONAL = (
     "verdict",
     "rounds",
     "repeat_of",
+    "taken_to",
     *RESULT_KEYS,
 )
 KEYS = ALWAYS_WRITTEN + OPTIONAL
@@ -120,6 +121,7 @@ class Story:
     commit: str | None = None  # the one that passed
     branch: str | None = None  # which holds that commit
     checked_in: str | None = None
+    taken_to: str | None = None  # the folder in which the human works on it, from `story take` to `give`
 
     @property
     def verdict_text(self) -> str | None:

@@ -171,6 +171,8 @@ def _advice(project: Project, needs: list[Pending]) -> Iterator[Problem]:
             ask = need.item and need.item.ask
             problem, remedy = (ask.background, ask.recommendation) if ask else (need.title, "Mend it.")
             yield Problem(f"{need.id} is open: {problem}", f"{remedy} Then run `{need.fix}`.", project.id)
+        elif need.kind is Need.TAKEN:
+            yield Problem(need.title, need.fix, project.id)
     with suppress(Unreadable, OSError):
         schedule = read_schedule(project)
         yield from held_ticks(project, schedule)

@@ -1,0 +1,66 @@
+"""`story take` and `story give`."""
+
+import sys
+from dataclasses import asdict
+
+from perpetuum.cli.options import arg, json_flag, project_arg, text, together
+from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.commands.stepping_in import give_story, take_story
+from perpetuum.formats.markdown import printable
+from perpetuum.git.repository import Repository
+from perpetuum.git.status import name_some
+from perpetuum.harness.home import Home
+from perpetuum.harness.stories.store import load_story
+from perpetuum.work.taking import LEFT_BRANCH, clone_of
+
+_story = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
+
+
+@_story
+@json_flag
+def take(project: str, story: str, *, json: bool = False) -> None:
+    """Work on a Story yourself: end its agents, keep runs off it, and print a folder with its work.
+
+    Example:
+      cd "$(perpetuum story take shop S-20270104-002)"
+    """
+    found = Home.current().project(project)
+    with progress("Ending its agents and copying its work"):
+        folder = take_story(found, story)
+    taken = load_story(found, story)
+    if json:
+        return print_json({"project": found.id, "story": taken.id, "folder": folder})
+    notes = [f"{taken.id} is yours until you run `perpetuum story give {found.id} {taken.id}`."]
+    if clone_of(found, taken):
+        notes.append("Nobody has reviewed its code, and what you run there is not confined. Hooks are off.")
+        if Repository(folder).tip(LEFT_BRANCH):
+            notes.append(f"The agents had left the Story's branch. What they had there is on {LEFT_BRANCH}.")
+    print("\n".join(notes), file=sys.stderr, flush=True)  # So that the output is just the folder.
+    return print(folder)
+
+
+@_story
+@text("--comment", required=False, help="what is left to do; the Executor and Validator get it word for word")
+@arg("--discard", help="bring none of your changes")
+@json_flag
+def give(
+    project: str, story: str, *, comment: str | None = None, discard: bool = False, json: bool = False
+) -> None:
+    """Hand a taken Story back with all that you did. It is done once a Validator and the checks agree.
+
+    Example:
+      perpetuum story give shop S-20270104-002 --comment 'The query is right now. Add its tests.'
+    """
+    found = Home.current().project(project)
+    taken = load_story(found, story)
+    clone, work = clone_of(found, taken), give_story(found, story, comment or "", discard=discard)
+    if json:
+        return print_json({"project": found.id, "story": taken.id, **asdict(work)})
+    if work.committed:
+        print(printable(f"Committed for you: {name_some(work.committed)}"))
+    print(f"{taken.id} is ready again." + (f" Commits of yours: {len(work.commits)}." if clone else ""))
+    if clone and clone.exists():
+        print(f"Later changes in {clone} reach nobody. Delete it when you like.")
+    if work.uncommitted:
+        warn(printable(f"only commits count, and these are uncommitted: {name_some(work.uncommitted)}"))
+    return None

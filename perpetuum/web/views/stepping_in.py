@@ -1,0 +1,35 @@
+"""Taking a Story from the agents, and giving it back."""
+
+from flask import Blueprint, Response
+
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.store import load_story
+from perpetuum.web.frame import Form, done, form, in_project
+from perpetuum.web.wording import gettext
+
+routes = Blueprint("stepping_in", __name__)
+
+
+class GiveForm(Form, frozen=True):
+    comment: str = ""
+
+
+@routes.post("/stories/<story>/take")
+@in_project
+def take(project: Project, story: str) -> Response:
+    # Imported here, to keep a board that never does this within its bound on memory.
+    from perpetuum.commands.stepping_in import take_story
+
+    id = load_story(project, story).id
+    return done(gettext("{id} is yours, in `{folder}`.", id=id, folder=take_story(project, id)))
+
+
+@routes.post("/stories/<story>/give")
+@in_project
+def give(project: Project, story: str) -> Response:
+    from perpetuum.commands.stepping_in import give_story
+
+    id = load_story(project, story).id
+    work = give_story(project, id, form(GiveForm).comment)
+    loose = gettext("Only commits count, and your folder has uncommitted changes.")
+    return done(gettext("{id} is back with the team.", id=id), warnings=[loose] * bool(work.uncommitted))

@@ -1,0 +1,99 @@
+"""A Story's work in a person's hands: in a clone of their own, or else where it lies in their folder."""
+
+import shutil
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from perpetuum.git.checkouts import check_out
+from perpetuum.git.diffs import tree_with
+from perpetuum.git.own_clone import bring_in, commit_all, create_own_clone, fill
+from perpetuum.git.repository import Repository
+from perpetuum.git.status import fits, put_files, read_status, without_caches
+from perpetuum.harness.home import Project
+from perpetuum.harness.stories.story import Story
+from perpetuum.work.workspaces.base import Workspace
+from perpetuum.work.workspaces.folder.aside import bring_back
+from perpetuum.work.workspaces.worktree import WorktreeWorkspace
+
+LEFT_BRANCH = "left-by-agents"
+
+
+@dataclass(frozen=True)
+class HandWork:
+    """What a person gave back."""
+
+    commits: tuple[str, ...] = ()  # oldest first
+    committed: tuple[str, ...] = ()  # the files that they had left uncommitted
+    uncommitted: tuple[str, ...] = ()  # in their own folder, where nothing is committed for them
+
+
+def new_clone_path(project: Project, story: str) -> Path:
+    """Return a path that no earlier take has, since a person's folder is never removed or moved."""
+    names = (story if number == 1 else f"{story}.{number}" for number in count(1))
+    return next(path for name in names if not (path := project.taken_folder / name).exists())
+
+
+def clone_of(project: Project, story: Story) -> Path | None:
+    """Return the clone of a taken Story, also if the home has moved. None if it is in the user's folder."""
+    path = Path(story.taken_to or "")
+    is_clone = path.parent.parts[-2:] == project.taken_folder.parts[-2:]
+    return project.taken_folder / path.name if is_clone else None
+
+
+def folder_of(project: Project, story: Story) -> Path:
+    """Return where the person works on a taken Story."""
+    return clone_of(project, story) or project.config().path
+
+
+def lend_clone(workspace: WorktreeWorkspace, path: Path) -> None:
+    """Copy the branch and all that is uncommitted. If agents left the branch, that becomes LEFT_BRANCH."""
+    private, top, branch = workspace.private, workspace.top, workspace.branch
+    tip, scratch = workspace.worktree.collect(), f"{branch}.taken"
+    head = top.head() or tip
+    left = top.new_commit(tree_with(top, head, _loose_files(workspace)), [head], "Left uncommitted")
+    stayed, merging = top.current_branch() == branch, top.commit_of("MERGE_HEAD")
+    private.agents.git("update-ref", f"refs/heads/{scratch}", left)
+    try:
+        private.collect(scratch)
+        clone = create_own_clone(private, path.with_name(f".{path.name}.new"), branch, tip)
+    finally:
+        private.forget(scratch)
+    try:
+        if not stayed:
+            clone.git("update-ref", f"refs/heads/{LEFT_BRANCH}", left)
+        known = merging and stayed and clone.commit_of(merging)
+        fill(clone, workspace.checkout, left if stayed else tip, known or None)
+        clone.path.rename(path)
+    finally:
+        shutil.rmtree(clone.path, ignore_errors=True)
+
+
+def lend_in_place(workspace: Workspace) -> None:
+    """Put back what was set aside when the Story's run ended."""
+    if workspace.in_git and workspace.record.put_away:
+        bring_back(workspace, workspace.record.saved)
+
+
+def take_back(workspace: WorktreeWorkspace, path: Path, message: str) -> HandWork:
+    """Make the Story's branch and worktree be what the clone holds. It is safe to repeat."""
+    private, top, clone = workspace.private, workspace.top, Repository(path)
+    commit, committed = commit_all(clone, workspace.branch, message)
+    before, loose = workspace.worktree.collect(), _loose_files(workspace)
+    bring_in(private, clone, commit)
+    if command := top.unfinished_operation():
+        top.attempt(command, "reset" if command == "bisect" else "--quit")
+    top.git("symbolic-ref", "HEAD", f"refs/heads/{workspace.branch}")
+    top.git("reset", "--quiet", "--hard", commit)
+    put_files(top, commit, loose)  # The person had these, and may have deleted them.
+    check_out(top, [workspace.checkout])
+    private.collect(workspace.branch)
+    workspace.change(prepared=0)  # They may have added a dependency.
+    known = (f"^{before}", f"^refs/heads/{workspace.record.target}")
+    return HandWork(tuple(private.keeper.commits([commit, *known], "--reverse")), committed)
+
+
+def _loose_files(workspace: WorktreeWorkspace) -> list[str]:
+    top = workspace.top
+    names = without_caches(top, read_status(top).uncommitted)
+    return [name for name in names if fits(top / name) and name not in workspace.record.readied]
