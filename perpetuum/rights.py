@@ -40,6 +40,9 @@ RIGHTS = {
     **{f"story {verb}": _human(f"{verb} a Story") for verb in ("approve", "reopen", "merge", "revert")},
     "story take": _human("take a Story from its agents"),
     "story give": _human("give a Story back"),
+    "rule propose": Right("Only an Explorer proposes a rule. Say it in your report.", Role.EXPLORER),
+    "note story": Right("Only an Explorer makes a Story of a note. Leave it to the human.", Role.EXPLORER),
+    "note dismiss": _human("dismiss a note", "Leave it: they will see it."),
     "project accept": _human("accept another repository, or the loss of work"),
     "project remove": _human("remove a project", "Propose it with `perpetuum ask`."),
     # Not a command of its own: the agent of a set-up conversation may still run `setup --check`.

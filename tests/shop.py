@@ -69,13 +69,11 @@ class Shop:
         self.make_tick_due()
         return self.finish(self.spawn("activate", self.project.id), status)
 
-    def spawn(self, *words, **options):
+    def spawn(self, *words, output=subprocess.PIPE, **options):
         """A keeper in the background: `project run --foreground`, unless other words are given."""
         words = words or ("project", "run", self.project.id, "--foreground")
         command = [sys.executable, "-m", "perpetuum", "--home", self.home.path, *words]
-        return subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
-        )
+        return subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, text=True, **options)
 
     def finish(self, keeper, status=0, timeout=150):
         """Wait for the keeper, see that it left no process, and return what it printed."""

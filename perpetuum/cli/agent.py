@@ -17,7 +17,9 @@ from perpetuum.sandbox import is_inside
 
 _child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
 _story_arg = arg("story", metavar="STORY", help="the Story's id")
-_noticed_flag = text("--noticed", required=False, help="a fault outside your Story, kept for the Explorer")
+_noticed_flag = text(
+    "--noticed", required=False, help="a fault outside your Story, for the Explorer and the human"
+)
 
 
 @arg(

@@ -35,14 +35,16 @@ _ask_arguments = together(
 
 @project_arg
 @text("text", help="the instruction")
-def tell(project: str, text: str) -> None:
+@arg("--always", help="keep it as a lasting rule too, which every later agent gets word for word")
+def tell(project: str, text: str, *, always: bool = False) -> None:
     """Give the team an instruction. A live run hears it at once, and otherwise the next one does.
 
     Example:
       perpetuum tell shop "Do the CSV export first"
+      perpetuum tell shop --always "Never touch migrations/"
     """
-    item = desk.tell(Home.current().project(project), text)
-    print(f"Added to the inbox of {project} as {item.id}.")
+    item = desk.tell(Home.current().project(project), text, always=always)
+    print(f"Added to the inbox of {project} as {item.id}{', and to its rules' * always}.")
 
 
 @project_arg
@@ -143,6 +145,9 @@ def _print_closed(verb: str, closed: desk.Closed) -> None:
     ready = [f"{story} is ready again." for story in closed.ready]
     waiting = [f"{story} still waits for another item." for story in closed.waiting]
     print(f"{verb} {closed.item.id}.", *ready, *waiting)
+    if closed.rule is not None:
+        own = "No rule was added. To add one in your own words, use `perpetuum tell PROJECT --always TEXT`."
+        print(f"It is a rule now: {one_line(closed.rule)}" if closed.rule else own)
 
 
 def _describe(need: "Pending") -> str:

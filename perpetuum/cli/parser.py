@@ -48,6 +48,13 @@ class _Parser(argparse.ArgumentParser):
         wanted = (name for name in names if not re.fullmatch("-[^-]", name) or name in self.short_flags)
         return super().add_argument(*wanted, **settings)
 
+    def parse_known_args(self, *given: Any, **named: Any) -> Any:
+        # argparse takes an optional TEXT as absent once it meets the flag in `tell shop --always TEXT`.
+        found, rest = super().parse_known_args(*given, **named)
+        if rest and getattr(found, "text", "") is None and not re.fullmatch(r"-\S*", rest[0]):
+            found.text = rest.pop(0)
+        return found, rest
+
     def error(self, message: str) -> NoReturn:
         raise Refused(f"{message}. See `{self.prog} --help`.")
 

@@ -17,6 +17,7 @@ from perpetuum.formats.front_matter import join_document, split_document
 from perpetuum.formats.values import plain_word
 from perpetuum.formats.yaml_read import load_mapping
 from perpetuum.harness.allow import Allow
+from perpetuum.harness.desk.rules import rules_path, save_rules
 from perpetuum.harness.home import Project
 from perpetuum.harness.models import ROLE_KEYS
 from perpetuum.harness.runtime.state import update_state
@@ -53,6 +54,12 @@ def save_goal(project: Project, edit: Edit) -> None:
         _save_text(project, project.goal_path, edit)
         if not project.goal():
             raise Refused("Without a goal no run starts. Write one, or pause the project.")
+
+
+def edit_rules(project: Project, edit: Edit) -> None:
+    with _tried(project):
+        if merged := _merged(edit, {"text": project.read(rules_path(project), missing="")}):
+            save_rules(project, str(merged["text"]))
 
 
 def team_fields(project: Project) -> Typed:

@@ -8,6 +8,8 @@ from typing import Any
 from perpetuum.errors import Refused
 from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.desk.items import Ask, Item, ItemKind
+from perpetuum.harness.desk.proposals import accepted_rule
+from perpetuum.harness.desk.rules import add_rule
 from perpetuum.harness.desk.store import concerns
 from perpetuum.harness.history import add_standing_note
 from perpetuum.harness.home import Project
@@ -24,11 +26,17 @@ class Closed:
     item: Item
     ready: tuple[str, ...]  # the Stories that this has made ready
     waiting: tuple[str, ...]  # those that other items still hold
+    rule: str | None = None  # for a proposed rule: the one that was added, or empty
 
 
-def tell(project: Project, text: str) -> Item:
+def tell(project: Project, text: str, *, always: bool = False) -> Item:
+    """With `always`, it becomes a lasting rule too."""
     require_right("tell")
-    return desk.instruct(project, text)
+    with project.changing():
+        item = desk.instruct(project, text)
+        if always:
+            add_rule(project, text, item.id)
+    return item
 
 
 def answer(project: Project, id: str, text: str) -> Closed:
@@ -45,7 +53,7 @@ def raise_item(
     project: Project, kind: ItemKind, ask: Ask, story: desk.Stories, options: Sequence[str] = ()
 ) -> tuple[Item, list[str]]:
     """Open a question or an escalation. Returns it, and warnings."""
-    _only_in_own_project(project)
+    only_in_own_project(project)
     with project.changing():
         named = [load_story(project, id) for id in desk.story_ids(story or _story_in_hand(project))]
         # An item closes with its Stories, and this one has yet to be seen.
@@ -63,7 +71,7 @@ def raise_item(
 
 def absorb(project: Project, id: str, text: str, remember: str = "") -> Item:
     require_right("absorb")
-    _only_in_own_project(project)
+    only_in_own_project(project)
     with project.changing():
         item = desk.absorb(project, id, text)
         if remember.strip():
@@ -79,7 +87,8 @@ def _close(project: Project, kind: ItemKind, id: str, text: str) -> Closed:
         item = desk.reply(project, kind, id, text)
         after = [load_story(project, story.id) for story in waiting if concerns(item, story)]
     ready = tuple(story.id for story in after if story.status is Status.READY)
-    return Closed(item, ready, tuple(story.id for story in after if story.id not in ready))
+    held = tuple(story.id for story in after if story.id not in ready)
+    return Closed(item, ready, held, accepted_rule(project, item))
 
 
 def _linked(story: Story, item: Item) -> Story:
@@ -92,7 +101,7 @@ def _story_in_hand(project: Project) -> str | None:
     return story if story and agent_role() and read_claim(project, story) else None
 
 
-def _only_in_own_project(project: Project) -> None:
+def only_in_own_project(project: Project) -> None:
     if agent_role() and (own := os.environ.get("PERPETUUM_PROJECT", project.id)) != project.id:
         raise Refused(f"You work on the project {own}, not {project.id}. Name that one.")
 

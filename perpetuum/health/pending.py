@@ -12,6 +12,7 @@ from perpetuum.harness import journal
 from perpetuum.harness.copies import StrayCopy, copied_harness, copies_in
 from perpetuum.harness.desk.actions import reply_command
 from perpetuum.harness.desk.items import Item, ItemState
+from perpetuum.harness.desk.rules import MOST_CHARACTERS, rules_length, rules_path
 from perpetuum.harness.desk.store import concerns, read_items
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.jobs import read_jobs
@@ -136,7 +137,7 @@ def project_pending(
     load: LoadBacklog = lambda project: load_current(project, bodies=False),
 ) -> list[Pending]:
     survey = _Survey(project, language, load)
-    settings = (survey.folder, survey.goal, survey.team, survey.schedule)
+    settings = (survey.folder, survey.goal, survey.team, survey.rules, survey.schedule)
     found: list[Pending] = []
     for step in (
         survey.desk,
@@ -207,6 +208,13 @@ class _Survey:
 
     def team(self) -> Iterator[Pending]:
         yield from _settings(self.project.id, self.project.team_path, self.project.team().warnings)
+
+    def rules(self) -> Iterator[Pending]:
+        if (length := rules_length(self.project)) > MOST_CHARACTERS:
+            title = N_("The rules have {length} characters, and a start prompt holds {most}.")
+            fix = N_("Shorten {file}. Until then, agents are only told to read it.")
+            values = {"length": length, "most": MOST_CHARACTERS, "file": rules_path(self.project)}
+            yield self._found(Need.SETTING, "rules.md", title, fix, **values)
 
     def schedule(self) -> Iterator[Pending]:
         try:

@@ -20,6 +20,7 @@ YES = "是的?|对的?|同意|批准|确认"
 YES_KOREAN = "네|예|승인(?:합니다)?"
 COURTESY = "我|没错|没问题|可以|就这样|开始吧?|继续|谢谢|好的?|这个|计划"
 NO = "不|不要|不用|否|取消"
+ALWAYS = "始终|总是"  # before a rule, in the answer to its proposal
 CHANGE = "修改|改"
 TITLES = "目标|团队"  # of goal.md and team.md
 

@@ -13,6 +13,7 @@ from perpetuum.forge.pull_status import PullStatus, unsettled_pulls
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
+from perpetuum.harness.noticed import Note, read_noticed
 from perpetuum.harness.runtime.charges import charges_since
 from perpetuum.harness.runtime.jobs import JobRecord
 from perpetuum.harness.runtime.records import RunRecord, read_run
@@ -109,6 +110,7 @@ class Facts:
     unseen: int = 0  # finished Stories that wait for review, from any day
     reworked: tuple[PullStatus, ...] = ()  # the pull requests that are back with the team
     jobs: tuple[ListedJob, ...] = ()  # those that are open, or have ended since
+    noticed: tuple[Note, ...] = ()  # from any day, until the human has dealt with them
 
     @property
     def tokens(self) -> int | None:
@@ -157,6 +159,7 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
         spending=_spending(project, backlog, spent, since),
         jobs=tuple(_or_none(lambda: listed_jobs(project, project.language(), _is_news(since))) or ()),
+        noticed=tuple(_or_none(lambda: read_noticed(project)) or ()),
         unseen=sum(1 for _ in unseen_stories(project)),
         reworked=tuple(p for p in _or_none(lambda: unsettled_pulls(project)) or () if p.state == "reworking"),
     )

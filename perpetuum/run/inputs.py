@@ -9,9 +9,11 @@ from perpetuum.files import Stamp, file_stamp
 from perpetuum.git.branches import recorded_branches
 from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.desk.items import ItemKind
+from perpetuum.harness.desk.proposals import read_proposals
+from perpetuum.harness.desk.rules import read_rules
 from perpetuum.harness.history import read_history
 from perpetuum.harness.home import Project
-from perpetuum.harness.noticed import read_noticed
+from perpetuum.harness.noticed import noticed_for_explorer
 from perpetuum.harness.runtime.charges import charges_since
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.runtime.usage import read_limits, read_usage
@@ -28,8 +30,9 @@ def unreadable_inputs(project: Project, backlog: Backlog) -> Iterator[Unreadable
     """Yield the fault of each, beyond the settings and the desk, which have readers of their own."""
     now = datetime.now(UTC)
     readers: list[Callable[[Project], object]] = [
-        *(_check_long_texts, _check_marks, read_noticed, read_claims, pinned_checks, read_usage, read_jobs),
+        *(_check_long_texts, _check_marks, read_claims, pinned_checks, read_usage, read_jobs),
         *(recorded_branches, asked_about, holding_question),
+        *(noticed_for_explorer, read_rules, read_proposals),
         partial(charges_since, moment=now),
         lambda _: read_allowance(project.home.settings_path),
         lambda _: read_limits(project.home, now),

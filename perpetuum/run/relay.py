@@ -16,11 +16,12 @@ from perpetuum.run.requests import ANSWER_SECONDS, Mailbox
 from perpetuum.subprocesses import run_captured
 
 NOTICED = "--noticed"
-READING = ("story list", "story show", "pending", "job list", "job logs")
+READING = ("story list", "story show", "pending", "job list", "job logs", "rule list", "note list")
 # None of these takes a path, once the files of `--…-file` and `--attach` have been read inside the sandbox.
 RELAYED = (
     *READING,
     *("story create", "story update", "story cancel", "story archive", "ask", "escalate", "absorb", NOTICED),
+    *("rule propose", "note story"),
 )
 SUFFIX = ".relay"
 Identity = Callable[[str], tuple[str, str | None] | None]  # a living agent's role and Story, by its name

@@ -15,12 +15,14 @@ from perpetuum.web.edit_forms import labels_line
 from perpetuum.web.frame import zone_of
 from perpetuum.web.guards import BODY_LIMIT, install_guards
 from perpetuum.web.status import has_failed
+from perpetuum.web.story_log import marked
 from perpetuum.web.views import (
     attachments,
     delivery,
     desk,
     documents,
     jobs,
+    notes,
     overview,
     review,
     runs,
@@ -38,6 +40,7 @@ _FILTERS = (
     wording.exact,
     wording.local_stamps,
     labels_line,
+    marked,
 )
 _WORDED_FILTERS: tuple[Callable[..., str], ...] = (
     wording.clock,
@@ -73,6 +76,7 @@ def create_app(home: Home) -> Flask:
         attachments,
         stepping_in,
         review,
+        notes,
         runs,
         jobs,
         desk,

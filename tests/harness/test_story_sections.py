@@ -77,4 +77,4 @@ def test_an_agent_says_what_blocks_it_and_what_it_noticed(shop, monkeypatch):
     for words in (["No key.", "--blocked"], ["**Blocked:** no key."], ["Blocked users cannot log in now."]):
         assert run(["agent", "report", *words, "--noticed", "Totals\ndrift."]) == 0
     assert [report.blocked for report in given] == [True, True, False]
-    assert read_noticed(shop.project) == ["S-1: Totals drift."]
+    assert [note.line for note in read_noticed(shop.project)] == ["S-1: Totals drift."]

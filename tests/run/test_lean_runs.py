@@ -10,7 +10,7 @@ from perpetuum.commands.runs import attach_command
 from perpetuum.commands.stories import update_story
 from perpetuum.errors import Refused
 from perpetuum.harness.desk.actions import absorb, instruct
-from perpetuum.harness.noticed import add_noticed, read_noticed
+from perpetuum.harness.noticed import add_noticed, noticed_for_explorer, read_noticed
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, Wait
@@ -73,7 +73,7 @@ def test_what_was_noticed_waits_for_the_explorer_and_then_nothing_to_do_costs_no
     add_noticed(shop.project, "The footer is stale.")
     assert "explorer-1" not in play(shop)[1].launches and read_noticed(shop.project)
     assert "The footer is stale." in play(shop)[1].launches["explorer-1"].prompt
-    assert not read_noticed(shop.project)
+    assert read_noticed(shop.project) and not noticed_for_explorer(shop.project)
     record, crew = play(shop)
     assert (record.outcome, record.agents, crew.launches) == (Outcome.IDLE, (), {})
     shop.project.goal_path.write_text("Sell more.")

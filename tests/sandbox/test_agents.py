@@ -156,7 +156,7 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
         assert refusal in seen["other Story"]
     [escalation] = shop.open_items
     assert f"`allow: {{read: [~/.aws/credentials], hosts: [{REFUSED}]}}`" in escalation.ask.recommendation
-    assert "A typo." in "".join([*read_noticed(shop.project), *scripted.prompts("explorer")])
+    assert "A typo." in [note.text for note in read_noticed(shop.project)]
     assert f"every host but {world.allowed.server_address[0]}" in scripted.prompts("executor")[0]
 
 

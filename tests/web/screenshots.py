@@ -23,7 +23,19 @@ from tests.web import sample
 from tests.web.rig import Served, chromium
 
 NOTE = '<span class="pill end">Sample data</span>'
-TABS = ["", "new-story", "runs", "inbox", "delivery", "schedule", "goal", "team", "history", "reports"]
+TABS = [
+    "",
+    "new-story",
+    "runs",
+    "inbox",
+    "delivery",
+    "schedule",
+    "goal",
+    "rules",
+    "team",
+    "history",
+    "reports",
+]
 
 
 def pages(shop):

@@ -34,6 +34,7 @@ def test_no_route_reads_or_writes_without_the_token(board, home, shop):
         "story": "S-1",
         "name": "S-1/a",
         "item": "Q-1",
+        "note": "N-1",
         "run": "R-1",
         "day": "latest",
         "job": "J-1",

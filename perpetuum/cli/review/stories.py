@@ -8,17 +8,19 @@ import msgspec
 
 from perpetuum.cli.options import arg, attach_flag, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.cli.review.notes import describe_notes, notes_of
 from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.review.change import story_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
-from perpetuum.commands.review.queue import to_review
+from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_all, approve_story, reopen_story
 from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 from perpetuum.errors import Failed, Refused
 from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import one_line, printable
 from perpetuum.git.diffs import commit_lines, diff_files, page_diff, patch_text
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.noticed import Note
 from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.harness.stories.store import load_story
 from perpetuum.secrecy.known import known_secrets
@@ -26,6 +28,7 @@ from perpetuum.work.by_hand import Landed
 
 _story = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
 _DEPENDENTS = "These depend on it: {}. If open, they cannot start."
+_REMEMBERED = "It is a lasting rule now: see `perpetuum rule list {}`."
 _NEXT = """
 Read one:  perpetuum story diff {0}
 Then:      perpetuum story approve {0}   (or reopen --comment TEXT, revert, merge)"""
@@ -34,17 +37,16 @@ Then:      perpetuum story approve {0}   (or reopen --comment TEXT, revert, merg
 @arg("project", metavar="PROJECT", nargs="?", help="the project's id (default: all)")
 @json_flag
 def review(project: str | None, *, json: bool = False) -> None:
-    """List the finished Stories that you have not yet approved, oldest first. They block nothing.
+    """List the finished Stories that you have not yet approved, and what agents noticed. They block nothing.
 
     Example:
       perpetuum review shop
     """
     home = Home.current()
-    queue = list(to_review([home.project(project)] if project else home.projects()))
+    projects = [home.project(project)] if project else home.projects()
+    queue, notes = list(to_review(projects)), notes_of(projects)
     if json:
-        print_json(
-            [each.story.metadata() | {"project": each.project.id, "result": each.result} for each in queue]
-        )
+        print_json([_as_json(each, notes) for each in queue])
         return
     for each in queue:
         story, record = each.story, each.record
@@ -56,6 +58,13 @@ def review(project: str | None, *, json: bool = False) -> None:
         for line in (*describe_attempts(record, "en"), *review_cautions(record, "en")):
             print(printable(f"    {one_line(line)}"))
     print(_NEXT.format(f"{queue[0].project.id} {queue[0].story.id}") if queue else "Nothing to review.")
+    if notes:
+        print(f"\nAgents noticed, outside their Stories:\n{describe_notes(notes)}")
+
+
+def _as_json(each: ToReview, notes: list[tuple[Project, Note]]) -> dict[str, object]:
+    own = [note for project, note in notes if (project, note.story) == (each.project, each.story.id)]
+    return each.story.metadata() | {"project": each.project.id, "result": each.result, "noticed": own}
 
 
 @_story
@@ -119,16 +128,21 @@ def approve(project: str, story: str | None, *, all: bool = False) -> None:
 
 @_story
 @text("--comment", help="what should be different; the next Executor and Validator get it word for word")
+@arg("--remember", help="keep the comment as a lasting rule, for every later Story too")
 @attach_flag
-def reopen(project: str, story: str, *, comment: str = "", attach: object = None) -> None:
+def reopen(
+    project: str, story: str, *, comment: str = "", remember: bool = False, attach: object = None
+) -> None:
     """Send a done or cancelled Story back: it is ready again, with fresh rounds. Its work stays.
 
     Example:
       perpetuum story reopen shop S-20270104-002 --comment 'Quote fields that hold a comma.'
     """
-    found = Home.current().project(project)
-    reopened = with_attachments(found, attach, lambda: reopen_story(found, story, comment))
+    found, rule = Home.current().project(project), comment if remember else None
+    reopened = with_attachments(found, attach, lambda: reopen_story(found, story, comment, rule=rule))
     print(f"{reopened.id} is ready again. Its next Executor and Validator get your comment.")
+    if remember:
+        print(_REMEMBERED.format(project))
 
 
 @_story
@@ -151,10 +165,17 @@ def merge(project: str, story: str, *, json: bool = False) -> None:
 
 @_story
 @text("--reason", required=False, help="why; it goes into the commit, and to the Explorers")
+@arg("--remember", help="keep the reason as a lasting rule, for every later Story")
 @arg("--as-story", help="cancel it now, and make a Story of taking its work out")
 @json_flag
 def revert(
-    project: str, story: str, *, reason: str | None = None, as_story: bool = False, json: bool = False
+    project: str,
+    story: str,
+    *,
+    reason: str | None = None,
+    remember: bool = False,
+    as_story: bool = False,
+    json: bool = False,
 ) -> None:
     """Take out all that a Story landed, by a new commit on which the checks pass, and cancel it.
 
@@ -163,18 +184,20 @@ def revert(
     """
     found = Home.current().project(project)
     if as_story:
-        job = revert_by_story(found, story, reason or "")
+        job = revert_by_story(found, story, reason or "", remember=remember)
         if dependents := dependents_of(found, load_story(found, story)):
             warn(_DEPENDENTS.format(", ".join(dependents)))
         return print_json(job.metadata()) if json else print(job.id)
     with progress("Reverting and checking"):
-        landed = revert_story(found, story, reason or "")
+        landed = revert_story(found, story, reason or "", remember=remember)
     if json:
         return print_json(asdict(landed))
     if landed.commit:
         _tell(f"{landed.story} is reverted and cancelled", landed)
     else:
         print(f"{landed.story} is cancelled. None of its work is on {landed.target}, so no commit was made.")
+    if remember:
+        print(_REMEMBERED.format(found.id))
     if landed.dependents:
         print(_DEPENDENTS.format(", ".join(landed.dependents)))
     if landed.still_on:

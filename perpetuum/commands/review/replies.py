@@ -3,10 +3,11 @@
 from datetime import UTC, datetime
 
 from perpetuum.errors import Refused
+from perpetuum.harness.desk.rules import add_rule
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import release_claim
 from perpetuum.harness.stories.lifecycle import send_back
-from perpetuum.harness.stories.reviewing import mark_seen, unseen_stories
+from perpetuum.harness.stories.reviewing import add_objection, mark_seen, unseen_stories
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Story, noted
 from perpetuum.i18n import translate
@@ -33,8 +34,11 @@ def approve_all(project: Project) -> list[Story]:
     return stories
 
 
-def reopen_story(project: Project, id: str, comment: str) -> Story:
-    """Make a done or cancelled Story ready, with fresh rounds and the comment for its next agents."""
+def reopen_story(project: Project, id: str, comment: str, *, rule: str | None = None) -> Story:
+    """Make a done or cancelled Story ready, with fresh rounds and the comment for its next agents.
+
+    `rule` is what of the comment shall hold for every later Story too.
+    """
     require_right("story reopen")
     if not (comment := fitting(comment, "comment")):
         raise Refused("The comment is empty. Say what should be different.")
@@ -46,6 +50,10 @@ def reopen_story(project: Project, id: str, comment: str) -> Story:
                 f"To add to it, use `perpetuum story update {project.id} {story.id}` or `perpetuum tell`."
             )
         release_claim(project, story.id)  # If an agent typed that status, its run must end.
+        if rule is None:
+            add_objection(project, story.id, comment)
+        else:
+            add_rule(project, rule, story.id)
         return send_back(
             project,
             story.id,

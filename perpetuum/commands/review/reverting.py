@@ -12,10 +12,11 @@ from perpetuum.formats.markdown import quoted
 from perpetuum.git.changes import Span
 from perpetuum.git.merged import holds_work
 from perpetuum.git.repository import Repository
+from perpetuum.harness.desk.rules import add_rule, require_room
 from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import Reversal, change_record, read_record
-from perpetuum.harness.stories.reviewing import mark_reverted
+from perpetuum.harness.stories.reviewing import add_objection, mark_reverted
 from perpetuum.harness.stories.store import load_backlog, load_story
 from perpetuum.harness.stories.story import Section, Status, Story
 from perpetuum.i18n import N_, translate
@@ -24,9 +25,13 @@ from perpetuum.run.liveness import live_run
 from perpetuum.work.by_hand import Landed, NeedsWork, require_checkout, revert_spans, target_of
 
 
-def revert_story(project: Project, id: str, reason: str = "") -> Landed:
-    """By a new commit, on which the team's checks must pass. The Story's own checks go with its work."""
+def revert_story(project: Project, id: str, reason: str = "", *, remember: bool = False) -> Landed:
+    """By a new commit, on which the team's checks must pass. The Story's own checks go with its work.
+
+    With `remember`, the reason becomes a lasting rule.
+    """
     story, reason, checkout = _revertible(project, id), fitting(reason, "reason"), require_checkout(project)
+    _check_rule(project, story, reason, remember)
     if pull_of(project, story):
         raise Refused(
             f"{story.id} was merged on the forge, so only another pull request can take it out. "
@@ -45,14 +50,16 @@ def revert_story(project: Project, id: str, reason: str = "") -> Landed:
         ) from None
     commits = tuple(commit for each in work if set(each.spans) & set(spans) for commit in each.commits)
     _record(project, story, target, Reversal(datetime.now(UTC), reason, landed.commit or "", commits, spans))
+    _learn(project, story, reason, remember)
     current = checkout.current_branch()
     elsewhere = spans and current != target and holds_work(checkout, "HEAD", spans[-1][1])
     return replace(landed, dependents=dependents_of(project, story), still_on=current if elsewhere else None)
 
 
-def revert_by_story(project: Project, id: str, reason: str = "") -> Story:
+def revert_by_story(project: Project, id: str, reason: str = "", *, remember: bool = False) -> Story:
     """Leave the job to the team, as a new Story. The old one is cancelled, so that nothing builds on it."""
     story, reason, language = _revertible(project, id), fitting(reason, "reason"), project.language()
+    _check_rule(project, story, reason, remember)
     work = _work_to_revert(project, story, require_checkout(project))
     if not (commits := [commit for each in work for commit in each.commits]):
         raise Refused(f"{story.id} committed nothing, so there is no job. Leave out --as-story.")
@@ -86,6 +93,7 @@ def revert_by_story(project: Project, id: str, reason: str = "") -> Story:
             project, story.id, translate(language, "The human wants this taken out, by {id}.", id=job.id)
         )
         mark_reverted(project, story, reason)
+        _learn(project, story, reason, remember)
     return job
 
 
@@ -94,6 +102,20 @@ def dependents_of(project: Project, story: Story) -> tuple[str, ...]:
         each for each in load_backlog(project, bodies=False).stories if each.status is not Status.CANCELLED
     )
     return tuple(each.id for each in others if story.id.lower() in map(str.lower, each.depends_on))
+
+
+def _check_rule(project: Project, story: Story, reason: str, remember: bool) -> None:
+    if remember and not reason:
+        raise Refused("The reason becomes the rule, and there is none. Say what should always hold.")
+    if remember:
+        require_room(project, reason, story.id)
+
+
+def _learn(project: Project, story: Story, reason: str, remember: bool) -> None:
+    if remember:
+        add_rule(project, reason, story.id, bounded=False)  # There was room before the revert.
+    else:
+        add_objection(project, story.id, reason)
 
 
 def _revertible(project: Project, id: str) -> Story:

@@ -10,6 +10,7 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, file_stamp
 from perpetuum.formats.markdown import stamp
 from perpetuum.harness.desk.items import UNASKED, Item, ItemKind, ItemState, Part
+from perpetuum.harness.desk.proposals import adopt_rules
 from perpetuum.harness.desk.sheet import Sheet, SheetSection, parse_sheet
 from perpetuum.harness.desk.typed import interpret
 from perpetuum.harness.home import Project
@@ -82,6 +83,7 @@ def editing(project: Project, kind: ItemKind) -> Iterator[Sheet]:
         _save(project, sheet, now)
         if closed:
             _resume_stories(project, closed, sheet.language, now)
+            adopt_rules(project, closed)
         # An editor takes no lock.
         if file_stamp(path) != before:
             raise Refused(f"{path} was saved by hand just now, so nothing was written. Try again.")

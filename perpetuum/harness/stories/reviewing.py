@@ -1,4 +1,4 @@
-"""runtime/review.json: the results that the human has yet to see, and the Stories that they took out.
+"""runtime/review.json: the results that the human has yet to see, and what they took out or objected to.
 
 It names only those, so reading it costs nothing for a long history, and an upgraded home starts with none.
 """
@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
+from perpetuum.formats.markdown import one_line
+from perpetuum.formats.text import clipped
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import StoryResult, change_record, read_record
 from perpetuum.harness.stories.store import each_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 
 _KEPT_REVERTS = 20
+_KEPT_OBJECTIONS = 10
 _MOST_READ = 20
 
 
@@ -30,6 +33,7 @@ class Unwanted:
 class _Lists:
     unseen: tuple[str, ...] = ()  # oldest first
     reverted: tuple[Unwanted, ...] = ()
+    objections: tuple[str, ...] = ()
 
 
 def add_result(project: Project, story: str, result: StoryResult) -> None:
@@ -52,6 +56,20 @@ def mark_reverted(project: Project, story: Story, reason: str) -> None:
         lists = _without(_read(project), story.id)
         reverted = (*lists.reverted, Unwanted(story.id, story.title, reason))[-_KEPT_REVERTS:]
         project.store(_path(project), replace(lists, reverted=reverted))
+
+
+def add_objection(project: Project, story: str, words: str) -> None:
+    """Keep why the human sent a Story back or took it out, so that an Explorer can see what comes twice."""
+    if line := clipped(one_line(words), 300):
+        with project.changing():
+            lists = _read(project)
+            objections = (*lists.objections, f"{story}: {line}")[-_KEPT_OBJECTIONS:]
+            project.store(_path(project), replace(lists, objections=objections))
+
+
+def latest_objections(project: Project) -> tuple[str, ...]:
+    """Oldest first, each after its Story's id."""
+    return _read(project).objections
 
 
 def unseen_ids(project: Project) -> tuple[str, ...]:
@@ -91,9 +109,10 @@ def _stories(project: Project, ids: tuple[str, ...]) -> Iterator[Story]:
 
 
 def _without(lists: _Lists, story: str) -> _Lists:
-    return _Lists(
-        tuple(id for id in lists.unseen if id != story),
-        tuple(each for each in lists.reverted if each.id != story),
+    return replace(
+        lists,
+        unseen=tuple(id for id in lists.unseen if id != story),
+        reverted=tuple(each for each in lists.reverted if each.id != story),
     )
 
 

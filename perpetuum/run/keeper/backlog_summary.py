@@ -8,7 +8,7 @@ from perpetuum.errors import Refused
 from perpetuum.files import write_atomic
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.home import Project
-from perpetuum.harness.noticed import read_noticed
+from perpetuum.harness.noticed import noticed_for_explorer
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.index import load_current
@@ -43,7 +43,7 @@ def note_explored(project: Project) -> None:
 
 def _has_changed(project: Project, backlog: Backlog) -> bool:
     explored = project.read(_mark(project), missing="")
-    return explored != _digest(project, backlog) or bool(read_noticed(project))
+    return explored != _digest(project, backlog) or bool(noticed_for_explorer(project))
 
 
 def _digest(project: Project, backlog: Backlog) -> str:

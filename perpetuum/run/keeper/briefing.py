@@ -9,13 +9,14 @@ from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import abridged, ending, first_line
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item
+from perpetuum.harness.desk.rules import MOST_CHARACTERS, rules_for_agents
 from perpetuum.harness.history import lasting_notes
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import noticed_for_explorer
 from perpetuum.harness.runtime.jobs import open_jobs, read_jobs
 from perpetuum.harness.runtime.records import read_run, run_ids
 from perpetuum.harness.stories.index import load_current
-from perpetuum.harness.stories.reviewing import reverted_stories
+from perpetuum.harness.stories.reviewing import latest_objections, reverted_stories
 from perpetuum.harness.stories.story import Section, Status, Story, section_text, without
 from perpetuum.jobs.wording import account_for
 from perpetuum.work.unmerged import load_workable
@@ -34,11 +35,13 @@ def contract_values(project: Project) -> dict[str, object]:
     document = split_document(project.team_path, text)
     prose = document.body.strip() if document else text.strip()
     prose = prose if re.sub(r"(?s)<!--.*?-->|\A#[^\n]*", "", prose).strip() else ""
-    goal = project.goal()
+    goal, rules = project.goal(), rules_for_agents(project)
     return {
         "goal": goal if len(goal) <= SHORT else "",
         "team": prose if len(prose) <= SHORT else "",
         "long": [name for name, text in (("goal.md", goal), ("team.md", prose)) if len(text) > SHORT],
+        "rules": rules if len(rules) <= MOST_CHARACTERS else "",
+        "long_rules": len(rules) > MOST_CHARACTERS,
         "lasting_notes": ending(lasting_notes(project), _NOTES),
     }
 
@@ -81,7 +84,8 @@ def explorer_values(project: Project) -> dict[str, object]:
         lines += map(_line, backlog.newest(status, _MOST_FINISHED))
     return {
         "backlog": "\n".join(lines),
-        "noticed": "\n".join(noticed_for_explorer(project)),
+        "objections": "\n".join(objections) if len(objections := latest_objections(project)) > 1 else "",
+        "noticed": "\n".join(f"{note.id} {note.line}" for note in noticed_for_explorer(project)),
         "reverted": _reverted(project),
     }
 

@@ -15,7 +15,7 @@ from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import fenced, first_line
 from perpetuum.git.changes import Span
-from perpetuum.harness.noticed import drop_noticed, noticed_for_explorer
+from perpetuum.harness.noticed import Note, mark_explored, noticed_for_explorer
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.runtime.stages import Outcome
@@ -33,6 +33,7 @@ from perpetuum.run.keeper.job_watch import JobWatch
 from perpetuum.run.keeper.launches import prepare_launch
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
+from perpetuum.run.keeper.rule_news import RuleNews
 from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.keeper.validator_brief import describe_work
@@ -51,9 +52,10 @@ class EffectRunner:
         self._context, self._crew, self._meter, self._post = context, crew, meter, post
         self._mailbox, self._messages = Mailbox(context.folder), Messages(context.folder)
         self._agents: dict[str, Agent] = {}
-        self._noticed: list[str] = []  # what the Explorer was shown
+        self._noticed: list[Note] = []  # what the Explorer was shown
         self._criteria = ""  # as the Validator last saw them
         self._seen: tuple[Span, ...] = ()  # the change, likewise
+        self._rules = RuleNews(context.project)
         self._checking: threading.Thread | None = None
         self._checks: StoryChecks | None = None
         self.work: StoryWork | None = None
@@ -84,9 +86,8 @@ class EffectRunner:
             case fx.Enqueue(name, number, text):
                 self._messages.enqueue(name, number, text)
             case fx.Deliver(name, numbers):
-                self._crew.send(
-                    name, f"m{numbers[-1]}", self._messages.read(name, numbers) + self._news(name)
-                )
+                text = self._messages.read(name, numbers) + self._news(name) + self._rules.news(name)
+                self._crew.send(name, f"m{numbers[-1]}", text)
             case fx.Confirm(name, numbers):
                 self._messages.confirm(name, numbers)
             case fx.Answer(request, text, status):
@@ -102,7 +103,7 @@ class EffectRunner:
                     self._post(Halted(Outcome.FAILED, str(error)))
             case fx.Explored():
                 note_explored(self._context.project)
-                drop_noticed(self._context.project, self._noticed)
+                mark_explored(self._context.project, self._noticed)
             case fx.LaunchJob() | fx.EndJob() | fx.AwaitJobs():
                 return self._serve_jobs(effect)
             case fx.Log(line):
@@ -213,6 +214,7 @@ class EffectRunner:
             self._criteria, self._seen = self.work.criteria(), self.work.checked_spans
         elif agent.role in BUILDERS and self.work:  # A lean run claims and launches in one step.
             self.work.note_activity(True)
+        self._rules.launched(agent.name)
         launch = prepare_launch(self._context, agent, self.work)
         self._agents[agent.name] = agent
         if until := read_limits(self._context.project.home, datetime.now(UTC)).get(launch.client):

@@ -11,6 +11,7 @@ from perpetuum.files import Stamp, file_stamp
 from perpetuum.formats.text import fenced
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item, ItemKind
+from perpetuum.harness.desk.rules import rules_path
 from perpetuum.harness.history import HISTORY_BYTES
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.schedule import read_schedule
@@ -114,8 +115,8 @@ class HarnessEdits:
 
     def _read_contract(self) -> dict[str, object]:
         project = self._project
-        contract: dict[str, object] = dict.fromkeys(("goal.md", "team.md", "schedule.yaml"))
-        for path in (project.goal_path, project.team_path):
+        contract: dict[str, object] = dict.fromkeys(("goal.md", "team.md", "rules.md", "schedule.yaml"))
+        for path in (project.goal_path, project.team_path, rules_path(project)):
             with suppress(Refused):
                 contract[path.name] = project.read(path, missing="")
         with suppress(Refused):

@@ -41,7 +41,7 @@ _NOTHING = dict.fromkeys(
         *("branch", "target", "change", "stranded", "unprepared", "saved", "checks"),
         *("delivery", "assignment", "inputs", "runnable", "backlog", "noticed", "reverted"),
         *("jobs", "job_files", "open_jobs"),
-        *("upstream", "from_forge", "states_criteria"),
+        *("objections", "upstream", "from_forge", "states_criteria"),
     )
 )
 

@@ -7,10 +7,12 @@ export const fieldsOf = (form) => [...form.elements].filter((field) => field.nam
 const boxesOf = (list) => [...list.querySelectorAll("input, textarea")];
 
 export function valueOf(field) {
+  if (field.type === "checkbox") return field.checked ? field.value : "";
   return isList(field) ? boxesOf(field).map((box) => box.value).filter((value) => value.trim()) : field.value;
 }
 
 export function baseOf(field) {
+  if (field.type === "checkbox") return field.defaultChecked ? field.value : "";
   if (isList(field)) return JSON.parse(field.dataset.base);
   if (!field.options) return field.defaultValue;
   return ([...field.options].find((option) => option.defaultSelected) ?? field.options[0]).value;

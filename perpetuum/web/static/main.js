@@ -3,6 +3,7 @@ import { enhanceCards } from "./cards.js";
 import { enhanceLists } from "./fields.js";
 import { enhanceForms } from "./forms.js";
 import { refresh, watch } from "./live.js";
+import { enhanceLog } from "./log.js";
 import { showCarriedToast } from "./notices.js";
 import { enhanceReview } from "./review.js";
 import { signIn } from "./session.js";
@@ -25,6 +26,7 @@ if (signIn()) {
   enhanceAttachments();
   enhanceCards();
   enhanceReview();
+  enhanceLog();
   ignoreUnsettled();
   document.addEventListener("keydown", onShortcut);
   document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });

@@ -12,6 +12,7 @@ from perpetuum.health.replies import untaken_replies
 from perpetuum.i18n import N_
 from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
+from perpetuum.web.views.notes import notes_of
 from perpetuum.web.wording import gettext, language
 
 routes = Blueprint("desk", __name__)
@@ -20,6 +21,10 @@ CLOSED_SHOWN = 50
 
 class TextForm(Form, frozen=True):
     text: str = ""
+
+
+class TellForm(TextForm, frozen=True):
+    remember: str = ""
 
 
 @routes.get("/inbox")
@@ -35,6 +40,7 @@ def page(project: Project) -> Response:
         closed=closed[::-1][:CLOSED_SHOWN],
         older=max(0, len(closed) - CLOSED_SHOWN),
         unreadable=unreadable,
+        notes=notes_of([project]),
         untaken=list(untaken_replies(project, items, language())),
     )
 
@@ -43,7 +49,10 @@ def page(project: Project) -> Response:
 @in_project
 @files_only
 def tell(project: Project) -> Response:
-    desk.tell(project, form(TextForm).text)
+    sent = form(TellForm)
+    desk.tell(project, sent.text, always=bool(sent.remember))
+    if sent.remember:
+        return done(gettext("Your instruction is in the inbox, and among the rules."))
     return done(gettext("Your instruction is in the inbox."))
 
 
@@ -63,6 +72,8 @@ def resolve(project: Project, item: str) -> Response:
 
 def _closed(message: str, closed: desk.Closed) -> Response:
     ready = [gettext("{id} is ready again.", id=id) for id in closed.ready]
+    if closed.rule is not None:
+        ready.append(gettext("It is a rule now.") if closed.rule else gettext("No rule was added."))
     return done(" ".join([gettext(message, id=closed.item.id), *ready]))
 
 

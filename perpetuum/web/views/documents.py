@@ -1,11 +1,12 @@
-"""The goal, the history and the reports."""
+"""The goal, the rules, the history and the reports."""
 
 import re
 from pathlib import Path
 
 from flask import Blueprint, Response, abort, request
 
-from perpetuum.commands.configure import save_goal
+from perpetuum.commands.configure import edit_rules, save_goal
+from perpetuum.harness.desk.rules import MOST_CHARACTERS, read_rules, rules_length, rules_path
 from perpetuum.harness.history import read_history
 from perpetuum.harness.home import Project
 from perpetuum.web.edit_forms import edit_form
@@ -15,7 +16,7 @@ from perpetuum.web.wording import gettext
 
 routes = Blueprint("documents", __name__)
 ENTRIES_PER_PAGE = 30
-GoalForm = edit_form("GoalForm", ["text"])
+TextForm = edit_form("TextForm", ["text"])
 
 
 @routes.get("/goal")
@@ -34,8 +35,30 @@ def goal(project: Project) -> Response:
 @in_project
 @files_only
 def change_goal(project: Project) -> Response:
-    save_goal(project, form(GoalForm).edit())
+    save_goal(project, form(TextForm).edit())
     return done(gettext("Saved {file}.", file=project.goal_path.name))
+
+
+@routes.get("/rules")
+@in_project
+@unless_unchanged
+def rules(project: Project) -> Response:
+    return project_page(
+        "rules.html",
+        project,
+        rules=if_readable(read_rules, project),
+        length=if_readable(rules_length, project) or 0,
+        most=MOST_CHARACTERS,
+        text=file_text(project, rules_path(project)),
+    )
+
+
+@routes.post("/rules")
+@in_project
+@files_only
+def change_rules(project: Project) -> Response:
+    edit_rules(project, form(TextForm).edit())
+    return done(gettext("Saved {file}.", file=rules_path(project).name))
 
 
 @routes.get("/history")

@@ -8,6 +8,7 @@ from perpetuum.health.survey import needs_of
 from perpetuum.web.charts import FinishedStories, tokens_chart
 from perpetuum.web.frame import current_home, unless_unchanged
 from perpetuum.web.status import board_status, machine, shared_spending, urgency
+from perpetuum.web.views.notes import notes_of
 from perpetuum.web.views.review import waiting_review
 from perpetuum.web.wording import language
 
@@ -35,5 +36,6 @@ def page() -> str:
         finished=finished.chart(),
         to_review=to_review,
         unseen=unseen,
+        notes=notes_of(projects),
         lately=[each for each in finished.lately() if (each[1], each[2].id) not in listed],
     )

@@ -23,8 +23,9 @@ from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import N_
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.web.changes import ShownChange
-from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project
+from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project, zone_of
 from perpetuum.web.once import files_only
+from perpetuum.web.story_log import entries_of
 from perpetuum.web.wording import gettext, language
 from perpetuum.work.by_hand import Landed
 
@@ -40,6 +41,7 @@ class ReviewForm(Form, frozen=True):
     reason: str = ""
     as_story: str = ""
     attach: str = ""
+    remember: str = ""  # the comment on the whole, or the reason, becomes a lasting rule
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,15 @@ def file(project: Project, story: str) -> str:
     return render_template("story/lines.html", shown=shown, project=project, story_id=story)
 
 
+@routes.get("/stories/<story>/log")
+@in_project
+def turn(project: Project, story: str) -> str:
+    launch, number = request.args.get("of", ""), request.args.get("turn", 0, type=int)
+    if (entries := entries_of(project, load_story(project, story).id, launch, number)) is None:
+        abort(404, gettext("The Story has changed since this page was made. Look at it again."))
+    return render_template("story/entries.html", entries=entries, search="", zone=zone_of(project.id))
+
+
 @routes.post("/stories/<story>/approve")
 @in_project
 @files_only
@@ -107,7 +118,12 @@ def reopen(project: Project, story: str) -> Response:
     comment = "\n\n".join(part for part in (sent.comment, sent.lines) if part.strip())
     if not comment:
         raise Refused(gettext("Say what should be different, here or on a line."))
-    reopened = with_attachments(project, sent.attach, lambda: reopen_story(project, story, comment))
+    if sent.remember and not sent.comment.strip():
+        raise Refused(gettext("Comments on lines make no rule. Write the rule in this box."))
+    rule = sent.comment if sent.remember else None
+    reopened = with_attachments(
+        project, sent.attach, lambda: reopen_story(project, story, comment, rule=rule)
+    )
     return _done_then_next(gettext("{id} is ready again, with your comments.", id=reopened.id))
 
 
@@ -133,12 +149,13 @@ def revert(project: str, story: str) -> Response:
     sent = _current_form(found, story)
     with _one_at_a_time():
         if sent.as_story:
-            said = gettext("{id} will take it out.", id=revert_by_story(found, story, sent.reason).id)
+            job = revert_by_story(found, story, sent.reason, remember=bool(sent.remember))
+            said = gettext("{id} will take it out.", id=job.id)
             ids = ", ".join(dependents_of(found, load_story(found, story)))
             return _done_then_next(
                 " ".join([said, gettext("These depend on it: {ids}.", ids=ids)]) if ids else said
             )
-        landed = revert_story(found, story, sent.reason)
+        landed = revert_story(found, story, sent.reason, remember=bool(sent.remember))
     if landed.commit:
         return _landed(N_("{id} is reverted on {target}: {commit}."), landed)
     return _landed(N_("{id} is cancelled. None of its work is on {target}."), landed)

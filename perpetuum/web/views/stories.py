@@ -32,6 +32,8 @@ from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
 from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
 from perpetuum.web.status import interrupted_if_dead
+from perpetuum.web.story_log import shown_log
+from perpetuum.web.views.notes import notes_of
 from perpetuum.web.views.review import review_of
 from perpetuum.web.wording import gettext, language, words
 from perpetuum.work.unmerged import with_merges
@@ -109,6 +111,8 @@ def show(project: Project, story: str) -> Response:
         verdicts=verdicts,
         result=result,
         pull=if_readable(partial(pull_of, story=found), project),
+        log=shown_log(project, found.id, request.args.get("q", ""), request.args.get("task", "")),
+        notes=notes_of([project], found.id),
         unmoved=record.is_unmoved,
         review=review_of(project, found, record),
         asked=[each.text for each in record.sent_back if each.results == len(record.results) - 1],
