@@ -85,7 +85,7 @@ def test_a_night_keeps_the_rules_and_leaves_its_log_and_its_notes(client, script
     assert leak["output"] == "Exit code 3\nkey (secret SHOP_TOKEN)"
     assert refused["failed"] and "Only the human may give instructions" in refused["output"]
     assert (edit["kind"], edit["output"], edit["failed"]) == ("edit", "+written", False)
-    assert edit["text"].endswith("export.txt") and "agent report" in last["text"]
+    assert edit["text"] == "export.txt" and "agent report" in last["text"]
     assert "story accept" in str([each for each in turns if each["agent"]["role"] == "validator"])
     stored = [path.read_text() for path in (shop.project.runtime / "logs").rglob("*.jsonl")]
     assert SECRET not in "".join(stored)

@@ -28,9 +28,13 @@ KEPT_BYTES, KEPT_DAYS = 100 * MIB, 90  # for a project
 class LogWriter:
     """Appends one agent's entries. A full disk loses an entry, and nothing else."""
 
-    def __init__(self, project: Project, story: str, agent: LoggedAgent) -> None:
+    def __init__(
+        self, project: Project, story: str, agent: LoggedAgent, workplace: Path | None = None
+    ) -> None:
+        """An edit in the `workplace` is logged by its path from there."""
         name = f"{agent.started_at.astimezone(UTC):%Y%m%d-%H%M%S-%f}-{agent.name}"
         self._folder, self._agent = logs_folder(project) / story / name, agent
+        self._prefix = f"{workplace}/" if workplace else ""
         self._part = self._size = 0
 
     def add(self, entry: LogEntry, mask: Callable[[str], str]) -> None:
@@ -38,7 +42,8 @@ class LogWriter:
             # Masked first: a secret that was cut in two would be harder to find.
             return abridged(printable(mask(text.encode(errors="replace").decode())).rstrip(), size)
 
-        text = kept(entry.text, LONGEST_PROMPT if entry.kind is Kind.TOLD else LONGEST_TEXT)
+        text = entry.text.removeprefix(self._prefix) if entry.kind is Kind.EDIT else entry.text
+        text = kept(text, LONGEST_PROMPT if entry.kind is Kind.TOLD else LONGEST_TEXT)
         output = entry.output and kept(entry.output, LONGEST_TEXT)
         with suppress(OSError):
             self._append(msgspec.json.encode(replace(entry, text=text, output=output)))

@@ -109,14 +109,14 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         origin=Origin(context.config.path, project.keeper_repository)
         if not folder.is_relative_to(context.config.path)
         else None,
-        log=_log_writer(context, agent),
+        log=_log_writer(context, agent, folder),
     )
 
 
-def _log_writer(context: RunContext, agent: Agent) -> LogWriter | None:
+def _log_writer(context: RunContext, agent: Agent, folder: Path) -> LogWriter | None:
     client, now = context.client(agent.role), datetime.now(UTC)
     logged = LoggedAgent(agent.name, agent.role, client, context.id, now, agent.task)
-    return LogWriter(context.project, agent.story, logged) if agent.story else None
+    return LogWriter(context.project, agent.story, logged, folder) if agent.story else None
 
 
 def _variables(context: RunContext, agent: Agent) -> dict[str, str]:
