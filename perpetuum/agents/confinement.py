@@ -66,11 +66,12 @@ def with_sandbox(launch: Launch, run_folder: Path) -> Launch:
         raise Failed(f"{launch.name} is to be confined, and has no sandbox policy.")
     own = agent_folder(run_folder, launch.name)
     requests, replies = run_folder / "requests", run_folder / "replies"
-    for folder in (requests, replies):
+    for folder in (requests / launch.name, replies):
         folder.mkdir(parents=True, exist_ok=True)
     try:
         policy = launch.make_policy(launch.variables).opened(
-            read=[own, replies], write=[requests, scratch_folder(run_folder, launch.name)]
+            read=[own, requests, replies],
+            write=[requests / launch.name, scratch_folder(run_folder, launch.name)],
         )
         _refuse_links(policy, launch.folder)
         dirs, folder = policy.dirs, launch.folder.resolve()

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from perpetuum.errors import Failed, Refused
-from perpetuum.files import write_atomic
+from perpetuum.files import unless_read_only, write_atomic
 from perpetuum.run.rules.commands import (
     Command,
     Request,
@@ -29,6 +29,9 @@ class Reply(msgspec.Struct, frozen=True):
 class _Numbered(Protocol):
     @property
     def id(self) -> str: ...
+
+    @property
+    def agent(self) -> str: ...
 
 
 _Kind = TypeVar("_Kind", bound=_Numbered)
@@ -56,15 +59,23 @@ def new_id() -> str:
 
 
 class Mailbox:
+    """Each agent has a folder of requests. A confined one can write no other, and so speaks for no other."""
+
     def __init__(self, run_folder: Path) -> None:
         self._run = run_folder
         self._requests = run_folder / "requests"
         self._replies = run_folder / "replies"
 
     def ask(self, request: _Numbered, suffix: str = ".json") -> Reply:
-        question, answer = self._requests / f"{request.id}{suffix}", self._replies / f"{request.id}.json"
+        question = self._requests / request.agent / f"{request.id}{suffix}"
+        answer = self._replies / f"{request.id}.json"
         self._require_run()
-        write_atomic(question, msgspec.json.encode(request).decode())
+        with unless_read_only():
+            write_atomic(question, msgspec.json.encode(request).decode())
+            return self._await(question, answer)
+        raise Refused(f"You are not {request.agent}. Leave PERPETUUM_AGENT as it was set for you.")
+
+    def _await(self, question: Path, answer: Path) -> Reply:
         started = time.monotonic()
         while not answer.exists():
             waited = time.monotonic() - started
@@ -86,9 +97,10 @@ class Mailbox:
     def take_of(self, kind: type[_Kind], suffix: str) -> list[_Kind]:
         requests = []
         with suppress(FileNotFoundError):
-            for path in sorted(path for path in self._requests.iterdir() if path.suffix == suffix):
+            for path in sorted(self._requests.glob(f"*/*{suffix}"), key=lambda path: path.name):
+                request = stored_or(path, kind, None)
                 # Its id becomes the name of the reply.
-                if (request := stored_or(path, kind, None)) and request.id == path.stem:
+                if request and (request.agent, request.id) == (path.parent.name, path.stem):
                     requests.append(request)
                 with suppress(IsADirectoryError):
                     path.unlink()

@@ -16,6 +16,7 @@ from perpetuum.run.alarms import WORKSPACE
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import shield_path
 from perpetuum.work.checks.first_try import TryResult, commit_to_try, try_settings
+from perpetuum.work.checks.sandboxed import CONFINED_HINT
 from perpetuum.work.workspaces import kind_for
 
 UPGRADE = "upgrade"  # the key of the escalation that names the command
@@ -143,7 +144,7 @@ def broken_by_defaults(folder: Path, team: Team, tried: TryResult) -> list[str]:
     red = [
         f"{check.summary}."
         for check in tried.red
-        if tried.hosts or missing or check.status == _NOT_FOUND or "this check is confined" in check.output
+        if tried.hosts or missing or check.status == _NOT_FOUND or CONFINED_HINT in check.output
     ]
     if red and tried.hosts:
         red.append(translate(team.language, "The sandbox refused {hosts}.", hosts=", ".join(tried.hosts)))

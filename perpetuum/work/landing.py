@@ -83,23 +83,29 @@ class Destination:
         with arranging(self.repository):  # No job starts meanwhile.
             holder = self.require_room(self.repository, old, new) if old else None
             if not holder:
+                # No file moves, so the note is only for the lock that a killed git would leave.
+                note = self._note(_Move(str(self.repository), self.branch, new, new, time.time()))
                 self.repository.git("update-ref", f"refs/heads/{self.branch}", new, old)
-                return None
-            note = self.home.landings / f"{sha256(bytes(holder.path)).hexdigest()[:16]}.json"
-            if self.home.path.is_dir() and not is_inside():
-                with unless_read_only():  # as for an Orchestrator in its client's own sandbox
-                    write_stored(note, _Move(str(holder), self.branch, old, new, time.time()))
-            paths = [holder / name for name in holder.changed_files(old, new)]
-            before = list(map(changed_at, paths))
-            try:
-                holder.git("merge", "--quiet", *_FORWARD, new)
-            except GitFailed:
-                if before == list(map(changed_at, paths)) and note.exists():  # git refused to begin.
-                    note.unlink()
-                raise
+            else:
+                note = self._note(_Move(str(holder), self.branch, old, new, time.time()))
+                paths = [holder / name for name in holder.changed_files(old, new)]
+                before = list(map(changed_at, paths))
+                try:
+                    holder.git("merge", "--quiet", *_FORWARD, new)
+                except GitFailed:
+                    if before == list(map(changed_at, paths)) and note.exists():  # git refused to begin.
+                        note.unlink()
+                    raise
             if note.exists():
                 note.unlink()
         return holder
+
+    def _note(self, move: _Move) -> Path:
+        note = self.home.landings / f"{sha256(os.fsencode(move.checkout)).hexdigest()[:16]}.json"
+        if self.home.path.is_dir() and not is_inside():
+            with unless_read_only():  # as for an Orchestrator in its client's own sandbox
+                write_stored(note, move)
+        return note
 
     def _refuse_slips(self, holder: Repository, changes: Repository, old: str, new: str) -> None:
         """Refuse a link or file over an ignored folder, or a link over an ignored file: the work is at fault.
@@ -146,7 +152,7 @@ def finish_landings(home: Home, only: Repository | None = None) -> None:
 
 def _finish(checkout: Repository, move: _Move, note: Path) -> None:
     _remove_our_locks(checkout, move)
-    if checkout.current_branch() != move.branch or not (head := checkout.head()):
+    if move.old == move.new or checkout.current_branch() != move.branch or not (head := checkout.head()):
         return
     if head != move.old:
         if checkout.commit_of(move.new) and not checkout.is_ancestor(move.new, head):

@@ -15,9 +15,10 @@ from perpetuum.git.checkouts import copy_ignored
 from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import Repository
 from perpetuum.git.stale_locks import remove_stale_locks
+from perpetuum.harness.home import Home
 from perpetuum.sandbox.dirs import private_dirs
 from perpetuum.sandbox.git_files import frozen_git_files
-from perpetuum.work.landing import finish_landings
+from perpetuum.work.landing import Destination, finish_landings
 from perpetuum.work.workspaces import open_workspace, take_workspace
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
 from tests.support import git, wait_for
@@ -162,3 +163,20 @@ def test_a_full_disk_leaves_no_empty_file_that_git_would_stop_at(repo):
             step()
     PrivateRepository.of(shop.project).update()
     finished(shop, worktree.name)
+
+
+def test_a_kill_while_a_branch_that_is_checked_out_nowhere_moves_leaves_no_lock(repo, monkeypatch):
+    (home := Home.current()).path.mkdir()
+    lock, real = repo / ".git/refs/heads/elsewhere.lock", Repository.git
+
+    def killed(self, *words, **options):
+        if words[0] == "update-ref":
+            lock.touch()
+            raise KeyboardInterrupt
+        return real(self, *words, **options)
+
+    monkeypatch.setattr(Repository, "git", killed)
+    with pytest.raises(KeyboardInterrupt):
+        Destination(Repository(repo), "elsewhere", home).move("", git(repo, "rev-parse", "HEAD"))
+    finish_landings(home)
+    assert not lock.exists() and not list(home.landings.iterdir())

@@ -22,7 +22,7 @@ from perpetuum.harness.schedule import read_schedule
 from perpetuum.web.app import create_app
 
 # These and EXITS are given in this order, in the folder of the delivery. Add new ones at the end.
-# `agent screen --json` is absent, since it needs a live run.
+# `agent screen --json` needs a live run, so tests/run/test_endings.py holds its key.
 JSON_COMMANDS = (
     "status",
     "status shop",

@@ -126,8 +126,8 @@ class PuppetCrew:
             self._signals.append(Idle(name))
             return
         id = f"{next(self._ids):06}"
-        (self.folder / "requests").mkdir(exist_ok=True)
-        (self.folder / "requests" / f"{id}.json").write_bytes(msgspec.json.encode(Request(id, name, move)))
+        (requests := self.folder / "requests" / name).mkdir(parents=True, exist_ok=True)
+        (requests / f"{id}.json").write_bytes(msgspec.json.encode(Request(id, name, move)))
         self._asked[name] = self.folder / "replies" / f"{id}.json"
 
     def stop(self, name):

@@ -1,5 +1,6 @@
 """Runs that are ended from outside, and runs side by side."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -107,7 +108,7 @@ def test_the_human_is_heard_and_can_settle_the_running_story(scripted, repo, cli
 
 def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(scripted, repo, tmp_path, cli):
     def project_supervisor(agent):
-        look = ["perpetuum agent screen story-supervisor", "perpetuum agent stop story-supervisor"]
+        look = ["perpetuum agent screen story-supervisor --json", "perpetuum agent stop story-supervisor"]
         return roles.project_supervisor(agent) if agent.opening else [*look, Hang()]
 
     def person(*words):
@@ -123,7 +124,10 @@ def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(scripte
     [turn] = shop.wait_for(
         lambda: [turn for turn in scripted.turns("project-supervisor") if len(turn.results) == 2]
     )
-    assert "Plum." in turn.results[0] and turn.results[1] == "story-supervisor-1 has ended."
+    assert (
+        "Plum." in json.loads(turn.results[0])["screen"]
+        and turn.results[1] == "story-supervisor-1 has ended."
+    )
 
     person("new-session", "-d", "-x", "120", "-y", "42", sys.executable, "-m", "perpetuum", "attach", "shop")
     shop.wait_for(lambda: "Ctrl-b d: leave" in person("capture-pane", "-p"))

@@ -151,11 +151,14 @@ def test_we_follow_no_link_that_an_agent_could_have_made(world, shop):
     with pytest.raises(Refused, match="leads out of a confined project"):
         Delivery(Repository.open(world.repo)).plan()
 
-    (requests := project.runtime / "run" / "requests").mkdir(parents=True)
+    (requests := project.runtime / "run" / "requests" / "a").mkdir(parents=True)
     (requests / "1.json").write_text(
         '{"id": "../../x", "agent": "a", "command": {"type": "Stop", "name": "b"}}'
     )
-    assert Mailbox(requests.parent).take(dict) == [] and key.read_text() == before
+    (requests / "2.json").write_text(
+        '{"id": "2", "agent": "other", "command": {"type": "Stop", "name": "b"}}'
+    )
+    assert Mailbox(requests.parents[1]).take(dict) == [] and key.read_text() == before
 
 
 def test_a_planted_repository_opens_no_other(world):

@@ -16,6 +16,8 @@ from perpetuum.sandbox.dirs import project_dirs, users_dirs
 from perpetuum.work.checks.result import Check
 from perpetuum.work.checks.shell import run_check
 
+CONFINED_HINT = "perpetuum: this check is confined."
+
 
 @dataclass(frozen=True)
 class CheckSandbox:
@@ -50,6 +52,6 @@ class CheckSandbox:
         wrapper = policy.command()
         check = run_check(command, folder, timeout, {**environment, "PATH": policy.path}, wrapper)
         if not check.passed and (line := closed_things(policy, check.tail(40), hosts=False)):
-            hint = f"perpetuum: this check is confined. If it needs what it names, team.md takes `{line}`."
+            hint = f"{CONFINED_HINT} If it needs what it names, team.md takes `{line}`."
             return replace(check, output=f"{check.output.rstrip()}\n{hint}\n")
         return check
