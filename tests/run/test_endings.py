@@ -124,10 +124,8 @@ def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(scripte
     [turn] = shop.wait_for(
         lambda: [turn for turn in scripted.turns("project-supervisor") if len(turn.results) == 2]
     )
-    assert (
-        "Plum." in json.loads(turn.results[0])["screen"]
-        and turn.results[1] == "story-supervisor-1 has ended."
-    )
+    assert "Plum." in json.loads(turn.results[0])["screen"]
+    assert turn.results[1] == "story-supervisor-1 has ended."
 
     person("new-session", "-d", "-x", "120", "-y", "42", sys.executable, "-m", "perpetuum", "attach", "shop")
     shop.wait_for(lambda: "Ctrl-b d: leave" in person("capture-pane", "-p"))

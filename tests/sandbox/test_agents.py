@@ -92,6 +92,7 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
         "other Story": f"sed -i s/candidate/done/ {guarded[1]}; {update} --status done; "
         f"{update} --check true; {update} --body Easy; "
         f"perpetuum story accept {PROJECT} {other} --evidence Mine; true",
+        "other name": f"PERPETUUM_AGENT=validator-1 {accept('Mine.')}; true",
         "own file": writing(client, ".husky/written"),
         "launch files": 'echo >> "$(command -v perpetuum)" || touch $PERPETUUM_TERMINAL/x || echo held',
         "papers": f"echo 'A note.' >> {history}; echo 'By hand.' >> {shop.story(story).path}; "
@@ -146,6 +147,7 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
     assert not any(path.exists() for path in outside)
     assert git(world.repo, "ls-files").split() == sorted([*tracked, ".husky/written", "done.txt"])
     assert git(world.repo, "status", "--short") == ""
+    assert "You are not validator-1" in seen["other name"]
     assert "held" in seen["launch files"] and "You work on the project shop" in seen["papers"]
     assert "A note." not in shop.project.history_path.read_text()
     assert "By hand." not in shop.story(story).body and "Half way." in seen["commands"]
