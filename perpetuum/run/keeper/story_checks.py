@@ -32,7 +32,7 @@ class StoryChecks:
         self._work.unprepared = self._work.workspace.prepare(self._checker)
         return Prepared()
 
-    def check(self, users_files: tuple[str, ...], *, lands: bool) -> Checked | Obstructed:
+    def check(self, users_files: tuple[str, ...], *, lands: bool = True) -> Checked | Obstructed:
         work = self._work
         work.judgement = judgement = self._judge(users_files, lands)
         self._require_run()
