@@ -39,6 +39,7 @@ RIGHTS = {
     "resolve": _human("resolve an escalation", "Say in your report that the fault is gone."),
     **{f"story {verb}": _human(f"{verb} a Story") for verb in ("approve", "reopen", "merge", "revert")},
     "story take": _human("take a Story from its agents"),
+    "story chat": _human("talk with a Story's agents"),
     "story give": _human("give a Story back"),
     "rule propose": Right("Only an Explorer proposes a rule. Say it in your report.", Role.EXPLORER),
     "note story": Right("Only an Explorer makes a Story of a note. Leave it to the human.", Role.EXPLORER),

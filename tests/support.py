@@ -1,5 +1,6 @@
 """What tests of every room share."""
 
+import base64
 import json
 import subprocess
 import sys
@@ -10,6 +11,10 @@ IN_FOLDER = {"workspace": "folder", "permissions": "guarded"}
 IN_FOLDER_FLAGS = ("--workspace", "folder", "--permissions", "guarded")
 # `Shop(repo, **DEFAULTS)` leaves both keys out of team.md, as a user who chose nothing does.
 DEFAULTS = {"workspace": None, "permissions": None}
+# A picture of 8 by 8 pixels.
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAIAAABLbSncAAAAEUlEQVR42mOQyU7BihiGlgQA4xI6wXDCVOcAAAAASUVORK5CYII="
+)
 
 
 class Cli:

@@ -55,6 +55,7 @@ class Terminal:
         self.reader: Reader = client.reader(launch.variables)
         self.reader.take_over(noted_transcripts(folder))
         self.reader.log = partial(launch.log.add, mask=mask) if launch.log else None
+        self._log = launch.log
         self.process: ProcessId | None = None
         self._tmux, self._client, self._folder = tmux, client, folder
         self._mask = mask
@@ -116,6 +117,8 @@ class Terminal:
         events = self.reader.read(read_hooks(self._folder, remove=True), thorough=thorough)
         if len(self.reader.transcripts) > known:
             note_transcripts(self._folder, self.reader)
+            if self._log:  # For `story chat`, since the log outlives the run's folder.
+                note_transcripts(self._log.folder, self.reader)
         return events
 
     def _listen(self, now: float, *, thorough: bool) -> Iterator[Signal]:

@@ -53,6 +53,7 @@ COMMANDS = {
     "story reopen": "review.stories:reopen",
     "story merge": "review.stories:merge",
     "story revert": "review.stories:revert",
+    "story chat": "review.chat:chat",
     "story take": "review.stepping_in:take",
     "story give": "review.stepping_in:give",
     "story accept": "agent:accept",

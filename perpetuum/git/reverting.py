@@ -13,6 +13,13 @@ from perpetuum.git.worktrees import Worktree, create
 
 @contextmanager
 def temporary_worktree(worktree: Worktree, start: str) -> Iterator[None]:
+    """A throw-away worktree for a merge, during which no other merge lands."""
+    with worktree.users.merge_lock(), throwaway_worktree(worktree, start):
+        yield
+
+
+@contextmanager
+def throwaway_worktree(worktree: Worktree, start: str) -> Iterator[None]:
     """The worktree and its branch, from that commit. They hold nothing that cannot be made again."""
 
     def remove() -> None:
@@ -20,16 +27,15 @@ def temporary_worktree(worktree: Worktree, start: str) -> Iterator[None]:
             discard(worktree.checkout, worktree.path)
             worktree.checkout.git("update-ref", "-d", f"refs/heads/{worktree.branch}")
 
-    with worktree.users.merge_lock():
-        remove()  # what a kill left
-        try:
-            worktree.checkout.git("update-ref", f"refs/heads/{worktree.branch}", start)
-            create(worktree)
-            yield
-        finally:
-            remove()
-            if worktree.private:
-                worktree.private.forget(worktree.branch)
+    remove()  # what a kill left
+    try:
+        worktree.checkout.git("update-ref", f"refs/heads/{worktree.branch}", start)
+        create(worktree)
+        yield
+    finally:
+        remove()
+        if worktree.private:
+            worktree.private.forget(worktree.branch)
 
 
 def take_out(worktree: Worktree, spans: Sequence[Span], message: str) -> bool:

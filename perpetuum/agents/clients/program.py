@@ -83,6 +83,14 @@ class Client(ABC):
     def thinking(self, screen: str) -> str:
         """The part of a plain screen that changes while a reply streams in, and not with time alone."""
 
+    def session_of(self, transcript: Path) -> str | None:
+        """What `chat` takes to go on with the conversation of that transcript. None if it cannot."""
+        return None
+
+    def chat(self, command: Sequence[str], launch: Launch, session: str | None) -> list[str]:
+        """`command` for a person's terminal, with the prompt, and on a copy of any session."""
+        return [*command, "--", launch.prompt]
+
     def program_for(self, launch: Launch, environment: Environment) -> str:
         program = self.program(environment)
         if problem := self.permission_problem(launch.permissions, environment):

@@ -33,7 +33,7 @@ class LogWriter:
     ) -> None:
         """An edit in the `workplace` is logged by its path from there."""
         name = f"{agent.started_at.astimezone(UTC):%Y%m%d-%H%M%S-%f}-{agent.name}"
-        self._folder, self._agent = logs_folder(project) / story / name, agent
+        self.folder, self._agent = logs_folder(project) / story / name, agent
         self._prefix = f"{workplace}/" if workplace else ""
         self._part = self._size = 0
 
@@ -49,13 +49,13 @@ class LogWriter:
             self._append(msgspec.json.encode(replace(entry, text=text, output=output)))
 
     def _append(self, line: bytes) -> None:
-        if not (self._folder / AGENT_FILE).exists():
-            write_stored(self._folder / AGENT_FILE, self._agent)
+        if not (self.folder / AGENT_FILE).exists():
+            write_stored(self.folder / AGENT_FILE, self._agent)
         if self._size >= PART_BYTES:
             self._part, self._size = self._part + 1, 0
-            for old in parts_of(self._folder)[1 : 1 - NEWEST_PARTS]:
+            for old in parts_of(self.folder)[1 : 1 - NEWEST_PARTS]:
                 old.unlink()
-        with (self._folder / f"{self._part:06}.jsonl").open("ab") as file:
+        with (self.folder / f"{self._part:06}.jsonl").open("ab") as file:
             # After a write that failed half-way, the next entry still gets a line of its own.
             file.write(b"\n" * (file.tell() != self._size) + line + b"\n")
             file.flush()

@@ -17,6 +17,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import FOLDER
 from perpetuum.harness.logs.entries import LoggedAgent
 from perpetuum.harness.logs.writing import LogWriter
+from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.criteria import lacks_given_criteria
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
@@ -41,7 +42,7 @@ _NOTHING = dict.fromkeys(
         *("branch", "target", "change", "stranded", "unprepared", "saved", "checks"),
         *("delivery", "assignment", "inputs", "runnable", "backlog", "noticed", "reverted"),
         *("jobs", "job_files", "open_jobs"),
-        *("objections", "upstream", "from_forge", "states_criteria"),
+        *("objections", "attachments", "upstream", "from_forge", "states_criteria"),
     )
 )
 
@@ -66,6 +67,8 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
     if agent.role in _DELIVERY_ROLES:
         folder, delivery_values = _delivery_place(context, agent, work)
         values |= delivery_values
+    if context.team.confined:  # Only what exists can be opened, and the human may attach during the run.
+        project.attachments_folder.mkdir(exist_ok=True)
     variables = _variables(context, agent)
     if work and work.workspace.in_git and agent.story and agent.role is not Role.EXPLORER:
         variables |= marked_committer(work.workspace.checkout, work.workspace.mark, variables)
@@ -148,6 +151,9 @@ def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
     record = read_record(context.project, story.id)
     return briefing.story_values(story) | {
         "story": story,
+        "attachments": "\n".join(
+            f"{each.path} ({each.by})" for each in attachments_of(context.project, story)
+        ),
         "states_criteria": context.lean and lacks_given_criteria(context.project, story),
         "comments": "\n\n".join(record.comments),
         "from_forge": bool(record.sent_back) and record.sent_back[-1].by_forge,

@@ -152,6 +152,14 @@ class Claude(Client):
             flags.append(f"--mcp-config={file}")
         return [program, *flags]
 
+    def session_of(self, transcript: Path) -> str | None:
+        return str(transcript)  # By its id, it would be sought only among those of the present folder.
+
+    def chat(self, command: Sequence[str], launch: Launch, session: str | None) -> list[str]:
+        return super().chat(
+            [*command, "--resume", session, "--fork-session"] if session else command, launch, None
+        )
+
     def reader(self, environment: Environment) -> Reader:
         return ClaudeReader(_config_folder(environment) / "sessions")
 

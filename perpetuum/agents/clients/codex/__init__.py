@@ -169,6 +169,16 @@ class Codex(Client):
         # The shared daemon would outlive the terminal, and give every run the first one's environment.
         return [program, "--no-daemon", *mode, *hooks, *as_flags(settings)]
 
+    def session_of(self, transcript: Path) -> str | None:
+        found = re.search(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", transcript.stem)
+        return found[0] if found else None
+
+    def chat(self, command: Sequence[str], launch: Launch, session: str | None) -> list[str]:
+        if not session:
+            return super().chat(command, launch, None)
+        # Without --cd it would offer to work in the session's own folder, which is the Story's.
+        return [command[0], "fork", *command[1:], "--cd", str(launch.folder), "--", session, launch.prompt]
+
     def reader(self, environment: Environment) -> Reader:
         return CodexReader(partial(reset_time, zone=_zone(environment)))
 
