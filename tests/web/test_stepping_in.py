@@ -1,6 +1,5 @@
 """Pictures and files, and taking a Story over, in a real browser."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -58,7 +57,7 @@ def test_files_are_pasted_dropped_and_reviewed_and_a_story_is_taken_over(home, r
     assert "taken by you" in words(board, "/projects/shop/") and "story give" in words(board, "/")
     sh(folder, f"echo mine > page.html; {COMMIT}")
     page.fill("#taken textarea", "Add a footer.")
-    shot = page.screenshot(path=os.environ.get("SHOT") and "/tmp/si_a.png")
+    shot = page.screenshot()
     page.get_by_role("button", name="Give it back").click()
     expect(page.locator("#taken")).to_have_count(0)
     assert read_record(shop.project, story.id).comments == ("Add a footer.",)
@@ -73,7 +72,6 @@ def test_files_are_pasted_dropped_and_reviewed_and_a_story_is_taken_over(home, r
     page.fill("#reopen textarea", "Like this.")
     send(page.locator("#reopen textarea"), "paste", "image.png", PNG + b"2")
     expect(page.locator("#reopen .chip")).to_have_count(1)
-    page.screenshot(path="/tmp/si_b.png")
     page.get_by_role("button", name="Send back").click()
     page.wait_for_url(board.url("/"))
     assert [each.name for each in attachments_of(shop.project, story)] == [
