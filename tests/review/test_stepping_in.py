@@ -13,7 +13,7 @@ from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.work.workspaces import open_workspace
 from tests.done.rig import COMMIT, Outcome, pending, sh, shop_with
-from tests.support import git
+from tests.support import git, new_repository
 
 pytestmark = pytest.mark.slow
 
@@ -133,3 +133,19 @@ def test_in_the_users_folder_what_was_set_aside_comes_back(repo):
     sh(repo, f"echo 2 > price; {COMMIT}")
     give_story(shop.project, id)
     assert Outcome(shop, ":", id=id).verdict_text == "checked"
+
+
+def test_a_submodule_and_large_files_make_the_round_trip(repo, tmp_path):
+    if not shutil.which("git-lfs"):
+        pytest.skip("git-lfs is not on PATH.")
+    library = new_repository(tmp_path / "library")
+    start = f"git -c protocol.file.allow=always submodule add -q {library} lib; git lfs install --local"
+    start += "; git lfs track '*.bin'; echo one > a.bin"
+    shop, id, theirs = stuck(repo, start=start, work=f"echo 1 > price; echo two > b.bin; {COMMIT}")
+    sh(theirs, "echo three > c.bin")
+    folder = take_story(shop.project, id)
+    assert sh(folder, "cat a.bin b.bin c.bin lib/README.md") == "one\ntwo\nthree\n# shop"
+    sh(folder, "echo 2 > price; echo four > d.bin")
+    give_story(shop.project, id)
+    assert Outcome(shop, ":", id=id).verdict_text == "checked"
+    assert sh(repo, "cat c.bin d.bin") == "three\nfour" and "sha256" in git(repo, "show", "HEAD:d.bin")

@@ -21,6 +21,7 @@ from perpetuum.formats.markdown import one_line, printable
 from perpetuum.git.diffs import commit_lines, diff_files, page_diff, patch_text
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.noticed import Note
+from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.results import describe_attempts, review_cautions
 from perpetuum.harness.stories.store import load_story
 from perpetuum.secrecy.known import known_secrets
@@ -64,7 +65,9 @@ def review(project: str | None, *, json: bool = False) -> None:
 
 def _as_json(each: ToReview, notes: list[tuple[Project, Note]]) -> dict[str, object]:
     own = [note for project, note in notes if (project, note.story) == (each.project, each.story.id)]
-    return each.story.metadata() | {"project": each.project.id, "result": each.result, "noticed": own}
+    facts = each.story.metadata() | {"project": each.project.id, "result": each.result, "noticed": own}
+    attachments = attachments_of(each.project, each.story)
+    return facts | ({"attachments": attachments} if attachments else {})
 
 
 @_story
