@@ -13,6 +13,7 @@ from perpetuum.formats.text import abridged, clipped, fenced
 from perpetuum.git.program import GitFailed
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.links import with_pull_request
+from perpetuum.harness.stories.proved import proof_line
 from perpetuum.harness.stories.record import StoryResult, read_record
 from perpetuum.harness.stories.results import describe_cautions
 from perpetuum.harness.stories.store import change_story, find_story
@@ -161,6 +162,7 @@ def _account(visit: Visit, story: Story, result: StoryResult) -> str:
     """What agents wrote is fenced, so that it mentions nobody and closes no other issue."""
     language = visit.team.language
     checks = [check.summary for check in result.checks] or [translate(language, "Judged, no checks.")]
+    checks += filter(None, [proof_line(result.tests, language)])
     parts = (
         _BEGIN,
         f"## {visit.gettext('Evidence')}",

@@ -42,6 +42,11 @@ class Delegate(StrEnum):
     CC_USE = "cc-use"
 
 
+class TestChanges(StrEnum):
+    ASK = "ask"
+    VALIDATOR = "validator"
+
+
 class Supervision(StrEnum):
     FULL = "full"
     LEAN = "lean"
@@ -56,6 +61,12 @@ def check_pattern(pattern: str) -> str:
         )
     if any("**" in part and part != "**" for part in path.parts):
         raise Refused(f"In {pattern!r}, ** must be a whole part of the path, as in **/.env.")
+    return pattern
+
+
+def check_protected(pattern: str) -> str:
+    """An entry of `protect`, spelled as in .gitignore."""
+    check_pattern(pattern.removeprefix("!").removeprefix("/"))
     return pattern
 
 
@@ -120,6 +131,14 @@ class Team:
     copy: Annotated[
         tuple[str, ...],
         Setting(check_pattern, hint="[.env]  # ignored files to bring into one", form="custom"),
+    ] = ()
+    test_changes: Annotated[
+        TestChanges, Setting(hint="ask  # or validator: who may let an old test go", form="work")
+    ] = TestChanges.ASK
+    test_report: Annotated[tuple[str, ...], Setting(check_pattern)] = ()
+    protect: Annotated[
+        tuple[str, ...],
+        Setting(check_protected, hint="[migrations/]  # files that change only with your yes"),
     ] = ()
     forge: Annotated[ForgeSettings | None, Setting(read=_forge)] = None
     max_open_prs: Annotated[int, Setting(least=1)] = 5

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from perpetuum.errors import Refused
+from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.desk.actions import take_in_typed
 from perpetuum.harness.desk.items import Item, ItemKind, ItemState
 from perpetuum.harness.desk.store import archive_finished, concerns, read_items
@@ -69,6 +69,11 @@ def refresh(project: Project, now: datetime) -> list[str]:
             if (due := _recheck_at(story)) and due <= now:
                 change_story(project, story.id, ready_again)
                 lines.append(f"{story.id}: ready again, as its recheck is due")
+            elif story.status is Status.READY and story.question_ids:
+                from perpetuum.harness.desk.approval import read_answer
+
+                with suppress(Unreadable):  # Its claim will say so.
+                    read_answer(project, story.id)  # An approval needs no agent to read it.
         return lines + add_due_copies(project, backlog, now)
 
 

@@ -11,7 +11,7 @@ from perpetuum.formats.text import clipped
 from perpetuum.harness.runtime.counts import NO_MODEL
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.stories.record import StoryRecord
-from perpetuum.harness.stories.results import describe_attempts, review_cautions
+from perpetuum.harness.stories.results import describe_attempts, describe_proof, review_cautions
 from perpetuum.health.pending import Timers
 from perpetuum.i18n import NC_, translate
 from perpetuum.report.facts import Facts
@@ -77,7 +77,11 @@ class Page:
     def _remarks(self, record: StoryRecord | None) -> list[str]:
         if not record:
             return []
-        return [*describe_attempts(record, self.language), *review_cautions(record, self.language)]
+        return [
+            *describe_attempts(record, self.language),
+            *describe_proof(record, self.language),
+            *review_cautions(record, self.language),
+        ]
 
     def time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"

@@ -1,7 +1,7 @@
 """The checked merge at the human's word, with no run: in a worktree that is gone afterwards."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -16,6 +16,9 @@ from perpetuum.git.reverting import take_out, temporary_worktree
 from perpetuum.git.status import name_some, read_status
 from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.home import Project
+from perpetuum.harness.stories.evidence import Loss
+from perpetuum.harness.stories.proved import describe_losses
+from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Story
 from perpetuum.jobs.occupancy import require_vacant
@@ -32,6 +35,10 @@ class NeedsWork(Failed):
     """A conflict or a red check, which agents could mend. Nothing has changed."""
 
 
+class NeedsApproval(Failed):
+    """The merge would lose old tests or change protected files, and nobody has allowed that."""
+
+
 @dataclass(frozen=True)
 class Landed:
     """What a merge or a revert did."""
@@ -46,10 +53,19 @@ class Landed:
     still_on: str | None = None  # the user's current branch, if that has the reverted work too
 
 
-def merge_commit(project: Project, story: Story, target: str, tip: str) -> Landed:
+def merge_commit(project: Project, story: Story, target: str, tip: str, *, approve: bool = False) -> Landed:
+    results = read_record(project, story.id).results
+    allowed = {loss.key for each in results if each.tests for loss in each.tests.losses}
     with _worktree(project, story, "merge", target, tip) as worktree:
         checks = (*project.team().checks, *story.checks)
-        return _land(project, story, worktree, checks, f"{story.id}: {story.title}")
+        return _land(
+            project,
+            story,
+            worktree,
+            checks,
+            f"{story.id}: {story.title}",
+            None if approve else lambda loss: loss.key not in allowed,
+        )
 
 
 def revert_spans(project: Project, story: Story, target: str, spans: Sequence[Span], message: str) -> Landed:
@@ -98,7 +114,16 @@ def _worktree(project: Project, story: Story, verb: str, target: str, start: str
         yield worktree
 
 
-def _land(project: Project, story: Story, worktree: Worktree, checks: Sequence[str], message: str) -> Landed:
+def _land(
+    project: Project,
+    story: Story,
+    worktree: Worktree,
+    checks: Sequence[str],
+    message: str,
+    holds: Callable[[Loss], bool] | None = None,
+) -> Landed:
+    """Without `holds` the tests are not weighed: a revert takes tests out, and an approval is given."""
+
     def require_unchanged() -> None:
         if (now := load_story(project, story.id).status) is not story.status:
             raise Refused(f"{story.id} became {now} while the checks ran. Nothing was changed.")
@@ -111,6 +136,8 @@ def _land(project: Project, story: Story, worktree: Worktree, checks: Sequence[s
     # The user's ignored files are closed to confined checks.
     borrows = team.prepare is None and not team.confined
     checker = Checker(prover, commands, may_fall_back=borrows, borrows=borrows, since=time.time())
+    checker.weighs_tests, checker.protect = bool(holds), team.protect
+    checker.holds = holds or checker.holds
     destination = Destination(worktree.users, target, project.home)
     try:
         landing = checked_merge(worktree, destination, checker, message, by_agents=False)
@@ -123,6 +150,12 @@ def _land(project: Project, story: Story, worktree: Worktree, checks: Sequence[s
     in_place = proof.why_in_place == "no_prepare"
     if proof.passed:
         return Landed(story.id, target, landing.commit, commands, in_place, landing.behind)
+    if proof.held:
+        raise NeedsApproval(
+            f"{story.id} was not merged into {target}: it loses old tests or changes protected files. If "
+            f"that is meant: `perpetuum story merge {project.id} {story.id} --approve`\n\n"
+            + describe_losses(proof.held, "en")
+        )
     lines = [f"{each.summary}.\n{each.tail(15)}".strip() for each in proof.red]
     if in_place or len(proof.red_on_base) == len(proof.red):
         lines.append(

@@ -7,6 +7,7 @@ from perpetuum.git.changes import files_changed
 from perpetuum.git.diffs import diff_files, joined
 from perpetuum.git.program import GitFailed, readable
 from perpetuum.harness.runtime.records import CheckRecord
+from perpetuum.harness.stories.evidence import TestEvidence
 from perpetuum.harness.stories.record import StoryResult, TouchedFile
 from perpetuum.harness.stories.story import CHECKED, FRESH, JUDGED, PLACE
 from perpetuum.secrecy.known import mask_secrets
@@ -114,6 +115,7 @@ def _result(workspace: Workspace, outcome: Outcome, checks: tuple[str, ...]) -> 
         checks=check_records(proof.checks),
         flaky=check_records(proof.flaky),
         behind=outcome.behind,
+        tests=proof.tests or TestEvidence(),
     )
     if not proof.checks:
         return result

@@ -111,8 +111,11 @@ def merge(
 
 
 def prove(candidate: Candidate, checker: Checker) -> Proof:
+    """Run the gates and the checks. If those are green, `Proof.tests` has what the tests show."""
+    from perpetuum.work.evidence.weighing import check_and_weigh
+
     pass_gates(candidate, checker.prover.runner.project)
-    return checker.check(candidate.base, candidate.commit)
+    return check_and_weigh(candidate, checker, lambda: checker.check(candidate.base, candidate.commit))
 
 
 def pass_gates(candidate: Candidate, project: Project | None) -> None:

@@ -34,10 +34,8 @@ def test_a_night_is_reviewed_by_keyboard(night, board, visit, repo):
     second, third = (Outcome(shop, f"touch {name}; {COMMIT}", title=name).id for name in ("two", "three"))
     page = visit(board)
     expect(page.locator("#to-review a")).to_have_count(3)
-    expect(page.locator("#to-review a").first).to_contain_text("touched tests")
     page.keyboard.press("r")
-    expect(page.locator("#touched")).to_contain_text("tests/run.sh changed")
-    assert page.locator("#touched a").get_attribute("href") == "#file-tests/run.sh"
+    expect(page.locator("#proved")).to_contain_text("the old checks pass (by exit codes")
     expect(page.locator("#text")).to_contain_text("7 files, +9054 -2")  # the rename counts as on the page
     expect(page.locator("#change .size").first).to_have_text("+9054 −2")
     expect(page.locator("#conclusion")).to_contain_text("It works.")

@@ -22,7 +22,7 @@ from perpetuum.git.diffs import commit_lines, diff_files, page_diff, patch_text
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.noticed import Note
 from perpetuum.harness.stories.attachments import attachments_of
-from perpetuum.harness.stories.results import describe_attempts, review_cautions
+from perpetuum.harness.stories.results import describe_attempts, describe_proof, review_cautions
 from perpetuum.harness.stories.store import load_story
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.work.by_hand import Landed
@@ -56,7 +56,11 @@ def review(project: str | None, *, json: bool = False) -> None:
                 f"{each.project.id}  {story.id}  {one_line(story.title)}  ({story.verdict_text or 'done'})"
             )
         )
-        for line in (*describe_attempts(record, "en"), *review_cautions(record, "en")):
+        for line in (
+            *describe_attempts(record, "en"),
+            *describe_proof(record, "en"),
+            *review_cautions(record, "en"),
+        ):
             print(printable(f"    {one_line(line)}"))
     print(_NEXT.format(f"{queue[0].project.id} {queue[0].story.id}") if queue else "Nothing to review.")
     if notes:
@@ -149,15 +153,16 @@ def reopen(
 
 
 @_story
+@arg("--approve", help="also if it loses old tests or changes protected files")
 @json_flag
-def merge(project: str, story: str, *, json: bool = False) -> None:
+def merge(project: str, story: str, *, approve: bool = False, json: bool = False) -> None:
     """Land the branch of a done `workspace: branch` Story, if the checks pass on it as merged.
 
     Example:
       perpetuum story merge shop S-20270104-002
     """
     with progress("Merging and checking"):
-        landed = merge_story(Home.current().project(project), story)
+        landed = merge_story(Home.current().project(project), story, approve=approve)
     if json:
         print_json(asdict(landed))
     elif landed.commit:

@@ -22,7 +22,7 @@ from perpetuum.work.leaving import leave
 from perpetuum.work.unmerged import awaiting_merge, locate_branch, own_branch
 
 
-def merge_story(project: Project, id: str) -> Landed:
+def merge_story(project: Project, id: str, *, approve: bool = False) -> Landed:
     """The branch itself stays as it is, whatever comes of this."""
     require_right("story merge")
     story, checkout = load_story(project, id), require_checkout(project)
@@ -40,7 +40,7 @@ def merge_story(project: Project, id: str) -> Landed:
         mark_seen(project, story.id)
         return Landed(story.id, target)
     try:
-        landed = merge_commit(project, story, target, tip)
+        landed = merge_commit(project, story, target, tip, approve=approve)
     except NeedsWork as error:
         comment = shlex.quote(f"Bring {target} into your branch, and make the checks pass.")
         raise NeedsWork(

@@ -7,6 +7,7 @@ from typing import Any
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import CheckRecord, Verdict
+from perpetuum.harness.stories.evidence import HeldChange, TestEvidence
 
 KEPT_VERDICTS = 50
 
@@ -37,6 +38,7 @@ class WorkspaceRecord:
     private: bool = False  # the worktree is of the private repository; in formats 1 and 2, of the user's
     published: str = ""  # where its branch stood in the user's repository, when we last put or found it
     unsaved: tuple[str, ...] = ()  # the user's files and folders that `saved` could not hold
+    held: HeldChange | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class StoryResult:
     merged: str = ""  # the commit by which `story merge` landed its branch, or its merged pull request's head
     marks: tuple[str, ...] = ()  # by which its commits are known after a rebase, once git has pruned them
     given_up: bool = False  # the target has lost its work, and the human does without
+    tests: TestEvidence | None = None
 
     @property
     def changed_nothing(self) -> bool:
@@ -121,9 +124,17 @@ class StoryRecord:
 
     @property
     def to_review(self) -> StoryResult | None:
-        """The last result, with the tests that earlier attempts touched too: those changes still stand."""
+        """The last result, with what earlier attempts touched and lost too: those changes still stand."""
+        if not self.result:
+            return None
         touched = {file.name: file for each in self._unreverted for file in each.touched}
-        return self.result and replace(self.result, touched=tuple(touched.values()))
+        lossy = [each.tests for each in self.attempts if each.tests and each.tests.losses]
+        if (tests := self.result.tests) and lossy:
+            losses = tuple(dict.fromkeys(loss for each in lossy for loss in each.losses))
+            by = max(each.allowed_by for each in lossy)  # the Validator, if it allowed any
+            reason = lossy[-1].reason
+            tests = replace(tests, losses=losses, allowed_by=by, reason=reason)
+        return replace(self.result, touched=tuple(touched.values()), tests=tests)
 
     @property
     def attempts(self) -> tuple[StoryResult, ...]:

@@ -2,16 +2,12 @@
 
 from dataclasses import replace
 
+from perpetuum.harness.stories.proved import doubts, proof_line
 from perpetuum.harness.stories.record import StoryRecord, StoryResult
 from perpetuum.harness.stories.story import PLACE, Status, Story
 from perpetuum.i18n import N_, translate
 
 _MOST_NAMES = 12
-_FILE_STATES = {
-    "added": N_("added"),
-    "changed": N_("changed"),
-    "deleted": N_("deleted"),
-}
 _WHERE_THE_WORK_IS = {
     "merge": N_("Merged into {branch}."),
     "branch": N_("The work is on the branch {branch}, for you to merge."),
@@ -59,6 +55,11 @@ def describe_attempts(record: StoryRecord, language: str) -> list[str]:
     return lines
 
 
+def describe_proof(record: StoryRecord, language: str) -> list[str]:
+    """Return the line that says what the tests proved, if there is one."""
+    return [line] if record.result and (line := proof_line(record.result.tests, language)) else []
+
+
 def review_cautions(record: StoryRecord, language: str) -> list[str]:
     """`describe_cautions` for a Story as a whole."""
     lines = describe_cautions(result, language) if (result := record.to_review) else []
@@ -71,19 +72,12 @@ def review_cautions(record: StoryRecord, language: str) -> list[str]:
 
 def describe_cautions(result: StoryResult, language: str) -> list[str]:
     """What a reviewer should know before trusting the verdict."""
-    lines = [
+    lines = doubts(result.tests, language) + [
         translate(
             language, "Flaky: `{command}` failed, then passed on the same commit.", command=check.command
         )
         for check in result.flaky
     ]
-    if result.touched:
-        names = tuple(
-            f"{file.name} ({translate(language, _FILE_STATES[file.status])})" for file in result.touched
-        )
-        lines.append(
-            translate(language, "It touched tests or the checks' own files: {files}", files=_some(names))
-        )
     if result.behind:
         lines.append(
             translate(
@@ -105,7 +99,11 @@ def describe_result(result: StoryResult, language: str, workspace: str) -> str:
         checked = N_("Checked in place, not in a fresh checkout: {checks}")
     else:
         checked = N_("Checks: {checks}")
-    lines = [translate(language, checked, checks=passed), describe_change(result, language)]
+    lines = [
+        translate(language, checked, checks=passed),
+        proof_line(result.tests, language),
+        describe_change(result, language),
+    ]
     if result.files and workspace != "folder":
         lines.append(translate(language, _WHERE_THE_WORK_IS[workspace], branch=result.branch))
     lines += describe_cautions(result, language)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import assert_never
@@ -15,11 +16,13 @@ from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import fenced, first_line
 from perpetuum.git.changes import Span
+from perpetuum.harness.desk.approval import read_answer
 from perpetuum.harness.noticed import Note, mark_explored, noticed_for_explorer
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.usage import hold_client, read_limits
+from perpetuum.harness.stories.proved import proof_line
 from perpetuum.harness.stories.results import describe_cautions, describe_change, with_result
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import CHECKED
@@ -31,6 +34,7 @@ from perpetuum.run.keeper.backlog_summary import note_explored, survey
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.job_watch import JobWatch
 from perpetuum.run.keeper.launches import prepare_launch
+from perpetuum.run.keeper.losses import Losses
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
 from perpetuum.run.keeper.rule_news import RuleNews
@@ -72,8 +76,8 @@ class EffectRunner:
     def perform(self, effect: fx.Effect) -> Event | None:
         """Carry it out. What it returns, the rules must hear before anything else."""
         match effect:
-            case fx.ClaimStory(story):
-                self._claim(story)
+            case fx.ClaimStory(story, approved):
+                self._claim(story, approved=approved)
             case fx.StartAgent(agent, request):
                 try:
                     said = self._launch(agent, asked=request is not None)
@@ -131,13 +135,21 @@ class EffectRunner:
                 )
             case fx.Complete(round, evidence, checks, account):
                 self._save_output(round, (*work.judgement.proof.flaky, *checks))
+                Losses(work).credit(account)
                 result = work.complete(round, evidence, account)
                 verdict_text = with_result(work.story, result).verdict_text
                 self._say(
                     f"{id}: done after {self._cost(id, round)}"
                     + ("" if verdict_text == CHECKED else f"; {verdict_text}")
                 )
-                for line in filter(None, [describe_change(result, "en"), *describe_cautions(result, "en")]):
+                for line in filter(
+                    None,
+                    [
+                        describe_change(result, "en"),
+                        proof_line(result.tests, "en"),
+                        *describe_cautions(result, "en"),
+                    ],
+                ):
                     self._say(f"{id}: {line}")
             case fx.RecordRejection(round, reason, checks):
                 work.record_rejection(round, reason, checks)
@@ -150,6 +162,8 @@ class EffectRunner:
                 )
             case fx.AskHuman(rounds, reason):
                 self._say(f"{id}: out of rounds; it waits for the answer to {work.ask_human(rounds, reason)}")
+            case fx.AskApproval(round, evidence, account):
+                self._say(f"{id}: it waits for approval in {Losses(work).ask(round, evidence, account)}")
             case fx.Escalate(problem):
                 self._say(f"{id}: it waits for escalation {work.escalate(problem)}: {first_line(problem)}")
             case fx.Park(wait):
@@ -171,8 +185,11 @@ class EffectRunner:
         self._mailbox.answer(effect.request, started.job)
         return started
 
-    def _claim(self, story: str) -> None:
+    def _claim(self, story: str, *, approved: bool) -> None:
         self.work = StoryWork.claim(self._context, story)
+        workspace = self.work.workspace
+        if workspace.record.held and (held := read_answer(workspace.project, workspace.story)):
+            workspace.change(held=replace(held, ready=approved))  # Agents may change what was accepted.
         environment = self._crew.environment(self._context.project.home.environment())
         self._checks = StoryChecks(self.work, environment, self._end_strays)
         if not self._context.prepares_slowly:

@@ -32,6 +32,7 @@ from perpetuum.run.keeper.backlog_summary import survey
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.effect_runner import EffectRunner
 from perpetuum.run.keeper.harness_edits import HarnessEdits
+from perpetuum.run.keeper.losses import approved_story
 from perpetuum.run.keeper.meter import Meter
 from perpetuum.run.keeper.recorder import Recorder
 from perpetuum.run.relay import Relays
@@ -45,6 +46,7 @@ from perpetuum.run.story_guard import guard_story
 from perpetuum.secrecy.known import known_secrets, mask_secrets
 from perpetuum.timers.status import notify_status
 from perpetuum.work.known_repository import note_repository
+from perpetuum.work.unmerged import load_workable
 
 _POLL_SECONDS = 0.2
 _CHECK_SECONDS = 1
@@ -138,7 +140,7 @@ class Keeper:
             tell_of_strays(self._project, self._run.story, left_behind(self._context.folder, clients))
 
     def _events(self) -> Iterator[Event]:
-        yield Began()
+        yield self._approved() or Began()
         quiet = False
         while True:
             with suppress(Empty):
@@ -152,6 +154,11 @@ class Keeper:
             if requests or time.monotonic() > self._next_check:
                 yield from filter(None, self._check_surroundings())
             yield from map(self._asked, requests)
+
+    def _approved(self) -> Event | None:
+        if not any(story.question_ids for story in self._edits.backlog.runnable):
+            return None
+        return approved_story(self._project, load_workable(self._project).runnable)
 
     def _check_surroundings(self) -> Iterator[Event | None]:
         """Also before each command, so that none is obeyed for a cancelled Story or past the budget."""

@@ -10,6 +10,7 @@ from perpetuum.git.worktrees import FOLDER
 from perpetuum.harness.stories.story import StoryKind
 from perpetuum.run import red_base
 from perpetuum.run.jobs.strays import tell_of_strays
+from perpetuum.run.keeper.losses import Losses
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.events import Checked, Obstructed, Prepared
 from perpetuum.work.checks.checker import Checker
@@ -36,13 +37,15 @@ class StoryChecks:
         work = self._work
         work.judgement = judgement = self._judge(users_files, lands)
         self._require_run()
+        lost = Losses(work).note(lands=lands)
         if judgement.needs_human:
             return Obstructed(judgement.problem)
         team = {*work.workspace.record.team_checks, *(work.context.team.prepare or ())}
         red_too = [command for command in judgement.proof.red_on_base if command in team]
         remarks = _remarks(judgement, red_too, work.workspace.record.target)
         base_is_red = bool(red_too) and red_base.count_round(work.context.project)
-        return Checked(judgement.proof.checks, judgement.problem, remarks, base_is_red)
+        asks = bool(judgement.proof.held) and not lost
+        return Checked(judgement.proof.checks, judgement.problem or lost, remarks, base_is_red, asks)
 
     def _judge(self, users_files: tuple[str, ...], lands: bool) -> Judgement:
         work, checker = self._work, self._checker
@@ -56,6 +59,7 @@ class StoryChecks:
             last = self._for_delivery  # It remembers what has passed.
             is_same = last and (last.commands, last.prover) == (checker.commands, checker.prover)
             self._for_delivery = checker = last if last and is_same else checker
+        Losses(work).instruct(checker, lands=lands)
         # In the user's folder, files that the Executor leaves twice may be theirs. The Validator decides.
         disputed = () if lands or work.workspace.has_worktree else work.judgement.loose
         return judge(work.workspace, checker, work.story.title, users_files, lands=lands, disputed=disputed)
@@ -87,7 +91,7 @@ class StoryChecks:
 
 def _remarks(judgement: Judgement, red_too: list[str], target: str) -> str:
     proof, remarks = judgement.proof, []
-    if proof.passed:
+    if not proof.red:
         return ""
     if any(check.changed for check in proof.red):
         remarks.append("A check must change no tracked file. Run it yourself, and commit what it changes.")

@@ -8,6 +8,7 @@ from perpetuum.git.changes import Span
 from perpetuum.git.diffs import diff_files, joined, patches
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
+from perpetuum.run.keeper.losses import Losses
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.secrecy.known import mask_secrets
 from perpetuum.work.judging import Judgement, touched_files
@@ -24,6 +25,7 @@ def describe_work(work: StoryWork, seen: Sequence[Span] = ()) -> str:
     # Only then have the gates bounded its size. A supervisor may also write to the Validator at any time.
     is_checked = work.context.lean and (result := work.judgement.result) and result.spans == own.spans
     parts = [_results(work.judgement)] if is_checked else []
+    parts += filter(None, [Losses(work).for_validator(is_checked=bool(is_checked))])
     if workspace.in_git:
         parts.append(_commits(work, own))
     if is_checked and own.commits:

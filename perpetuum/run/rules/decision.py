@@ -7,10 +7,10 @@ from perpetuum.errors import Failed, Refused
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.stages import Outcome, Phase
 from perpetuum.roles import BUILDERS, SUPERVISORS, WORKERS, Role
+from perpetuum.run.rules import approved, jobs, notices, permits
 from perpetuum.run.rules import commands as cmd
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules import events as ev
-from perpetuum.run.rules import jobs, notices, permits
 from perpetuum.run.rules.full import FullPolicy
 from perpetuum.run.rules.lean import LeanPolicy
 from perpetuum.run.rules.state import Agent, Run
@@ -30,6 +30,8 @@ _CLOSING_CAUSES = {
 
 def decide(run: Run, event: ev.Event) -> Step:
     """What follows from the event. A command that the rules forbid raises Refused."""
+    if run.approved or isinstance(event, ev.Approved):
+        return approved.react(Step(run), event)
     step = _react(Step(run), event)
     for follow in (_notice_stops, _policy(step).proceed, _deliver):
         step = step if step.run.outcome else follow(step)
@@ -42,7 +44,7 @@ def _policy(step: Step) -> FullPolicy:
 
 def _react(step: Step, event: ev.Event) -> Step:
     match event:
-        case ev.Began():
+        case ev.Began() | ev.Approved():
             return _policy(step).begin(step)
         case ev.Asked():
             return _obey(step, permits.caller(step.run, event.request.agent), event)
@@ -172,6 +174,11 @@ def _judge(step: Step, result: ev.Checked) -> Step:
     if run.before_verdict:
         return step
     account = next((agent.report for agent in reversed(run.agents) if agent.role in BUILDERS), "")
+    if result.needs_approval:
+        step = _settle(step.do(fx.AskApproval(run.rejections + 1, run.checking, account)), Outcome.WAITING)
+        return _policy(step).settled(
+            step, f"{run.story} now waits: {notices.NEEDS_APPROVAL}", notices.NEEDS_APPROVAL
+        )
     step = _settle(
         step.do(fx.Complete(run.rejections + 1, run.checking, result.checks, account)), Outcome.DONE
     )

@@ -11,6 +11,7 @@ from perpetuum.work.checks.result import Check
 @dataclass(frozen=True)
 class ClaimStory:
     story: str
+    approved: bool = False  # only to land it
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,15 @@ class AskHuman:
 
 
 @dataclass(frozen=True)
+class AskApproval:
+    """Accepted work loses old tests or changes protected files: the Story waits, with a question."""
+
+    round: int
+    evidence: str
+    account: str
+
+
+@dataclass(frozen=True)
 class AskAboutBase:
     """The checks are red without the Story too: it waits, and so does the project."""
 
@@ -153,7 +163,9 @@ class Log:
     line: str
 
 
-StoryEffect = Prepare | RunChecks | AskAboutBase | Complete | RecordRejection | AskHuman | Escalate | Park
+StoryEffect = (
+    Prepare | RunChecks | AskAboutBase | Complete | RecordRejection | AskHuman | AskApproval | Escalate | Park
+)
 JobEffect = LaunchJob | EndJob | AwaitJobs
 Effect = (
     ClaimStory

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from perpetuum.agents.signals import Signal
 from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.stories.evidence import HeldChange
 from perpetuum.run.rules.commands import Request
 from perpetuum.work.checks.result import Check
 
@@ -12,6 +13,14 @@ from perpetuum.work.checks.result import Check
 @dataclass(frozen=True)
 class Began:
     pass
+
+
+@dataclass(frozen=True)
+class Approved:
+    """In place of Began: the human has approved this Story's losses, so it only needs landing."""
+
+    story: str
+    held: HeldChange
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,7 @@ class Checked:
     problem: str = ""  # what kept the work from landing, other than a red check
     remarks: str = ""  # what may explain a red one
     base_is_red: bool = False  # so often by now that the human must be asked
+    needs_approval: bool = False  # it has losses that the Executor stands by, and only the human can allow
 
     @property
     def faults(self) -> list[str]:
@@ -109,6 +119,7 @@ class Halted:
 Event = (
     Signal
     | Began
+    | Approved
     | Asked
     | Surveyed
     | LaunchFailed

@@ -13,6 +13,7 @@ PASS_ON = (
     "Pass this on with `perpetuum agent send executor TEXT`. "
     "When it has reported, ask again with `perpetuum agent send validator TEXT`."
 )
+NEEDS_APPROVAL = "it loses old tests or changes protected files, so the human is asked."
 # In a lean run.
 ABSORB = "The human has written. Absorb it as your playbook says."
 NOTHING_RUNS = "No Story can run. Decide whether an Explorer should look for more."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypedDict
 
 from perpetuum.harness.runtime.stages import Outcome, Phase
+from perpetuum.harness.stories.evidence import HeldChange
 from perpetuum.roles import Role
 
 TOP = f"{Role.PROJECT_SUPERVISOR}-1"
@@ -89,6 +90,7 @@ class RunChanges(TypedDict, total=False):
     summary: str
     next_turn: NextTurn | None
     surveying: bool
+    approved: HeldChange | None
     jobs: Mapping[str, str]
     roused: tuple[str, int] | None
 
@@ -111,6 +113,7 @@ class Run:
     lean: bool = False
     next_turn: NextTurn | None = None
     surveying: bool = False
+    approved: HeldChange | None = None  # of the Story, if this run only lands it
     jobs: Mapping[str, str] = field(default_factory=dict, hash=False)  # those open, each with who started it
     roused: tuple[str, int] | None = None  # whom a job's end woke last, and its `exchanges` then
 

@@ -15,6 +15,7 @@ from perpetuum.harness.desk.store import concerns, read_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import Verdict, read_run, run_ids
 from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.stories import proved
 from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.file import story_warnings
@@ -110,6 +111,7 @@ def show(project: Project, story: str) -> Response:
         jobs=if_readable(partial(_jobs, story=found), project),
         verdicts=verdicts,
         result=result,
+        proved=proved,
         pull=if_readable(partial(pull_of, story=found), project),
         log=shown_log(project, found.id, request.args.get("q", ""), request.args.get("task", "")),
         notes=notes_of([project], found.id),

@@ -1,7 +1,7 @@
 """Running the checks where they prove the most, and finding out why they are red."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import changed_at, ignored_since, read_status
+from perpetuum.harness.stories.evidence import Loss, TestEvidence
 from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.proving import ChecksUsersCopy, NeedsHuman, Prover, with_rerun
 from perpetuum.work.checks.result import Check, Proof
@@ -25,6 +26,12 @@ class Checker:
     since: float = 0  # ignored files that were written after this may be forgotten work
     made: set[str] = field(default_factory=set)  # untracked files that they have written in place
     merges: dict[tuple[str, ...], str] = field(default_factory=dict)  # by base, parents and message
+    weighs_tests: bool = True
+    protect: tuple[str, ...] = ()
+    holds: Callable[[Loss], bool] = lambda loss: False  # by default, losses are only told: in `Proof.tests`
+    weighed: dict[str, TestEvidence] = field(default_factory=dict)  # by `Proof.key`
+    approved: str = ""  # the key of what passed in an earlier run, and has waited for the human since
+    side_runs: dict[str, tuple[Check, ...]] = field(default_factory=dict)
     _passed: dict[tuple[str, str], Proof] = field(default_factory=dict)
     _on_base: dict[str, Proof] = field(default_factory=dict)
 
@@ -35,6 +42,16 @@ class Checker:
         if proof.passed:
             self._passed[base, commit] = proof
         return proof
+
+    @contextmanager
+    def against(self, base: str) -> Iterator[None]:
+        """Meanwhile, the checks are told of that base, and name their tests."""
+        plain = self.prover
+        self.prover = replace(plain, runner=replace(plain.runner, base=base, names_tests=self.weighs_tests))
+        try:
+            yield
+        finally:
+            self.prover = plain
 
     def check_in_place(self, why: str, base: str = "") -> Proof:
         placed = replace(self._in_place(base), why_in_place=why)
@@ -63,7 +80,9 @@ class Checker:
         except ChecksUsersCopy as error:
             if self._top != self.prover.checkout:
                 raise
-            return replace(self._in_place(commit), borrowed=error.use.what, why_in_place="borrowed")
+            return replace(
+                self._in_place(commit), borrowed=error.use.what, why_in_place="borrowed", on_users_copy=True
+            )
         if proof.passed:
             return replace(proof, why_in_place="borrowed" if proof.borrowed else "")
         before = {check.command: check for check in self._base(base, proof if base == commit else None).red}

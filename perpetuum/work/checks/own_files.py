@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
 from perpetuum.errors import Unreadable
@@ -11,23 +12,85 @@ from perpetuum.files import read_text
 from perpetuum.git.changes import ChangedFile
 
 _TEST = re.compile(
-    r"(?i:(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|e2e|testdata|fixtures|cypress)/"
-    r"|(^|/)(tests?|spec)([_.-][^/]*)?$|[_.-](tests?|specs?)\.[^/]+$|\.(snap|feature|bats)$)"
+    r"(?i:(^|/)(tests?|specs?|__tests__|_*snapshots_*|__mocks__|e2e|test[_-]?data|_*fixtures_*|cypress|golden)/"
+    r"|(^|/)(tests?([_.-][^/]*)?|spec_[^/]*|expected([_.-](?!py$|[jt]s$|go$|rs$)[^/]*)?)$|[_.-](tests?|specs?)\.[^/]+$"
+    r"|\.(snap|snapshot|ambr|feature|bats|golden|expected|t)$)"
     r"|[a-z](Tests?|Spec|IT)\.\w+$"
 )
 # Settings that a tool reads without being told, and that can switch a test or a rule off.
 _SETTINGS = re.compile(
-    r"conftest\.py|(pytest|tox|mypy)\.ini|setup\.cfg|pyproject\.toml|\.?ruff\.toml|\.flake8|\.coveragerc|noxfile\.py"
-    r"|package\.json|tsconfig.*\.json|(jest|vitest|vite|playwright|eslint|karma)\.conf.*|\.(eslint|mocha|prettier).*"
-    r"|biome\.jsonc?|(GNU)?[Mm]akefile|[Jj]ustfile|Taskfile\.ya?ml|Rakefile|\.rspec|\.rubocop\.yml|Cargo\.toml"
-    r"|\.?clippy\.toml|\.golangci\..*|pom\.xml|build\.gradle(\.kts)?|CMakeLists\.txt|phpunit\.xml.*"
+    r"conftest\.py|sitecustomize\.py|\.?(pytest|mypy)\.(ini|toml)|\.?ruff\.toml|\.flake8|\.coveragerc"
+    r"|(jest|vitest|playwright|eslint|karma|ava)\.(conf|setup|workspace).*|\.(eslint|mocha|prettier).*|\.taprc"
+    r"|biome\.jsonc?|\.rspec|\.rubocop\.yml|\.?clippy\.toml|nextest\.toml|\.golangci\..*|phpunit\.xml.*"
     r"|\.pre-commit-config\.yaml"
 )
+# These also say what the code needs, and how it is built.
+_MANIFESTS = re.compile(
+    r"pyproject\.toml|setup\.(cfg|py)|tox\.ini|noxfile\.py|.*requirements.*\.(txt|in)|.*\.lock|Pipfile|Gemfile"
+    r"|package(-lock)?\.json|pnpm-(lock|workspace)\.yaml|tsconfig.*\.json|vite\.config.*|go\.(mod|sum)|Cargo\.toml"
+    r"|(GNU)?[Mm]akefile|[Jj]ustfile|Taskfile\.ya?ml|Rakefile|pom\.xml|build\.gradle(\.kts)?|CMakeLists\.txt"
+    r"|composer\.json|.*\.csproj"
+)
+_DATA = re.compile(r"(?i)(^|/)(test[_-]?data|_*fixtures_*|_*snapshots_*)/")
+CHECK_LIKE = re.compile(r"(?i)(?<![a-z])(run|py|type)?(test|check|lint|verif|validat|smoke|ci(?![a-z]))")
+_INTERPRETER = r"(?:\w*sh|python[\d.]*|node|ruby|perl|php|source)\s+(?:-[euxB]+\s+)*"
+_PROGRAM = re.compile(
+    rf"(?m)(?:^|&&|;)\s*(?:\w+=\S*\s+)*(?:(?:(?:uv|poetry) run )?(?:\S*/)?{_INTERPRETER})?"
+    r"([\w./@+-]+)(?![^\n;&]*(?<!\|)\|(?!\|))"
+)
+_RUN = re.compile(rf"(?:\b{_INTERPRETER}|\./|(?<!\S)\. +)([\w./@+-]+)")
 _RECIPES = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(
     ("npm", "pnpm", "yarn", "bun"), "package.json"
 )
 _WORD = re.compile(r"[\w./@+-]+")
 _MOST_SCRIPTS = 30
+
+
+class FileKind(Enum):
+    CODE = auto()
+    TEST = auto()  # with its fixtures and snapshots
+    CHECK = auto()  # a script or the settings of a check
+    MANIFEST = auto()
+
+
+def file_kind(name: str) -> FileKind:
+    """Return what a file is for, going by its path."""
+    last = PurePosixPath(name).name
+    if _MANIFESTS.fullmatch(last) and not _DATA.search(name):
+        return FileKind.MANIFEST
+    return (
+        FileKind.CHECK
+        if _SETTINGS.fullmatch(last)
+        else FileKind.TEST
+        if _TEST.search(name)
+        else FileKind.CODE
+    )
+
+
+def own_scripts(commands: Sequence[str], read: Callable[[str], str]) -> list[str]:
+    """Return the scripts that these commands run, directly or not, and whose names say that they check.
+
+    Any other file that they name may be the very thing that they test.
+    """
+    found: list[str] = []
+    texts, seen = list(commands), set[str]()
+    for text in texts:
+        scripts = (str(PurePosixPath(name)) for name in (*_RUN.findall(text), *run_directly(text)))
+        checking = [name for name in scripts if CHECK_LIKE.search(name) and not name.startswith(("/", ".."))]
+        recipes = [_RECIPES[word] for word in _WORD.findall(text) if word in _RECIPES]
+        for name in (*checking, *recipes):
+            if name not in seen and len(seen) < _MOST_SCRIPTS:
+                seen.add(name)
+                if script := read(name):
+                    found += [name] * (name in checking)
+                    is_shell = name in recipes or name.endswith(".sh") or re.match(r"#!.*sh\b", script)
+                    texts += [script] if is_shell else []
+    return found
+
+
+def run_directly(command: str) -> list[str]:
+    """Return what a command starts, unless it reads that program's output."""
+    return [name for name in _PROGRAM.findall(command) if "." in name or "/" in name]
 
 
 def scripts_of(commands: Sequence[str], folder: Path) -> dict[str, str]:
@@ -53,9 +116,10 @@ def touched_checks(
     own = {posixpath.normpath(subfolder / name) for name in named}
 
     def matters(file: ChangedFile) -> bool:
-        if _SETTINGS.fullmatch(PurePosixPath(file.name).name):
-            return True
-        return file.status != "added" and (file.name in own or bool(_TEST.search(file.name)))
+        kind = file_kind(file.name)
+        if kind in (FileKind.CHECK, FileKind.MANIFEST):
+            return not re.search(r"[.-]lock\b|\.sum$", file.name)
+        return file.status != "added" and (file.name in own or kind is FileKind.TEST)
 
     return list(filter(matters, files))
 

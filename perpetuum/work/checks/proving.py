@@ -1,13 +1,18 @@
 """Proving a commit: the checks in a fresh checkout of exactly that commit, with nothing to help them."""
 
+import os
+import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perpetuum.errors import Refused
+from perpetuum.files import MIB
 from perpetuum.git.checkouts import copy_ignored
 from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import Repository
@@ -22,6 +27,7 @@ if TYPE_CHECKING:
     from perpetuum.harness.team import Team
 
 _MOST_TRIES = 3
+_OUTPUT = re.compile(r"target|build|dist|out|obj|coverage|htmlcov|.*reports?|.*results?|.*cache_*")
 
 
 class NeedsHuman(Refused):
@@ -75,6 +81,26 @@ class Prover:
         """With `extra`, also those files of the workplace: that proves nothing, but shows what they do."""
         return self.alone(lambda: self._in_trial(commit, commands, extra))
 
+    def aside(
+        self, commit: str, commands: Sequence[str], limit: timedelta | None, *, borrows: bool
+    ) -> tuple[Check, ...]:
+        """Run the checks on a commit that will not land, each within the limit. None run if `prepare` fails.
+
+        With `borrows`, they get the ignored files of the checkout in which the work was done.
+        """
+
+        def attempt() -> Proof:
+            with self._trial(commit) as (top, folder, runner):
+                if borrows:
+                    _lend_ignored(self.workplace or self.checkout, top)
+                preparer = replace(runner, names_tests=False)
+                if _until_red(self.prepare, lambda command: preparer.run([command], folder.path)):
+                    return Proof()
+                runner = replace(runner, timeout=min(runner.timeout, limit or runner.timeout), aside=True)
+                return Proof(runner.run(commands, folder.path))
+
+        return self.alone(attempt).checks
+
     def alone(self, attempt: Callable[[], Proof]) -> Proof:
         """Try with no agent's process beside it. One that an agent starts meanwhile makes a pass void."""
         self.end_strays()
@@ -99,16 +125,24 @@ class Prover:
         copy_ignored(self.checkout.at(self.checkout / self.subfolder), folder, self.copy)
         return top.at(folder)
 
-    def _in_trial(self, commit: str, commands: Sequence[str], extra: Sequence[str]) -> Proof:
+    @contextmanager
+    def _trial(self, commit: str) -> Iterator[tuple[Repository, Repository, CheckRunner]]:
+        """Give a fresh checkout, the project's folder in it, and the runner for that."""
         checkout, sources = self.checkout, [self.workplace] if self.workplace else []
         if self.runner.sandbox and not (self.private or checkout.sandbox):  # As for a delivery by hand.
             checkout = self.runner.sandbox.adopt(checkout)
         with trial(checkout, commit, self.label, sources, self.private) as top:
-            folder, runner = self._copy_into(top), self.runner.moved(self.checkout.path, top.path)
+            runner = replace(self.runner, base=self.runner.base or commit)
+            yield top, self._copy_into(top), runner.moved(self.checkout.path, top.path)
+
+    def _in_trial(self, commit: str, commands: Sequence[str], extra: Sequence[str]) -> Proof:
+        with self._trial(commit) as (top, folder, runner):
             for name in extra:
                 (top / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2((self.workplace or self.checkout) / name, top / name, follow_symlinks=False)
-            prepare = partial(runner.run_watched, folder=folder, commit=commit, may_restore=True)
+            prepare = partial(
+                replace(runner, names_tests=False).run_watched, folder=folder, commit=commit, may_restore=True
+            )
             if red := _until_red(self.prepare, lambda command: prepare([command])):
                 return Proof((red,))
             if (
@@ -137,6 +171,19 @@ def with_rerun(attempt: Callable[[], Proof]) -> Proof:
         return first
     second = attempt()
     return replace(second, flaky=first.red) if second.passed else first
+
+
+def _lend_ignored(lender: Repository, top: Repository) -> None:
+    """Bring what is installed there. What a check would write to is copied or left out, and never linked."""
+    for name in read_status(lender).ignored:
+        source, place = lender / name, top / name
+        with suppress(OSError):
+            if os.path.lexists(place) or not place.resolve().is_relative_to(top.path.resolve()):
+                continue
+            if source.is_file() and source.stat().st_size < MIB:
+                shutil.copy2(source, place, follow_symlinks=False)
+            elif not _OUTPUT.fullmatch(source.name):
+                place.symlink_to(source)
 
 
 def _until_red(commands: Sequence[str], run: Callable[[str], Sequence[Check]]) -> Check | None:

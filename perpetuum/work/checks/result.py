@@ -1,9 +1,17 @@
 """What came of running checks."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from perpetuum.formats.durations import describe_duration
+from perpetuum.harness.stories.evidence import Loss, TestEvidence
+
+
+@dataclass(frozen=True)
+class TestOutcome:
+    state: str  # PASSED, SKIPPED, FAILED or CANNOT_LOAD
+    message: str = ""
 
 
 @dataclass(frozen=True)
@@ -15,6 +23,7 @@ class Check:
     output: str
     seconds: float
     changed: bool = False  # it changed tracked files, so what it tested is not what was committed
+    tests: Mapping[str, TestOutcome] = field(default_factory=dict, compare=False, repr=False)  # by name
 
     @property
     def passed(self) -> bool:
@@ -44,6 +53,10 @@ class Proof:
     why_in_place: str = ""  # empty if they ran in a fresh checkout
     red_on_base: tuple[str, ...] = ()  # commands that fail without the work too
     ignored: tuple[str, ...] = ()  # new files that no commit holds, and that may be why they are red
+    on_users_copy: bool = False  # they reach the user's checkout from wherever they run
+    tests: TestEvidence | None = None  # once they are green
+    held: tuple[Loss, ...] = ()  # its losses that keep the commit from landing
+    key: str = ""  # of all that `tests` rests on
 
     @property
     def red(self) -> tuple[Check, ...]:
@@ -51,4 +64,4 @@ class Proof:
 
     @property
     def passed(self) -> bool:
-        return not self.red
+        return not self.red and not self.held

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.home import Home, Project
 from perpetuum.sandbox import is_inside
 from perpetuum.secrecy.known import known_secrets
+from perpetuum.work.checks.reports import Reporting, run_naming_tests
 from perpetuum.work.checks.result import Check
 from perpetuum.work.checks.shell import run_check
 from perpetuum.work.checks.spelling import respelled
@@ -41,6 +43,10 @@ class CheckRunner:
     before_each: Callable[[], None] = lambda: None  # may raise, to give the checks up
     sandbox: "CheckSandbox | None" = None
     project: Project | None = None
+    reports: tuple[str, ...] = ()  # `test_report`
+    base: str = ""  # the commit that the work is compared with
+    names_tests: bool = False
+    aside: bool = False  # the run is for comparison, so as many tests as possible should run
 
     @classmethod
     def of(cls, project: Project, inherited: Mapping[str, str], team: "Team | None" = None) -> "CheckRunner":
@@ -53,18 +59,31 @@ class CheckRunner:
         given = home.environment() | {"PERPETUUM_HOME": str(home.path)}
         # Whoever made `inherited` has considered the file's PATH already, or is a person with their own.
         environment = {**inherited, **given, "PATH": inherited.get("PATH", os.defpath)}
-        return cls(environment, team.check_timeout, sandbox=sandbox, project=project)
+        return cls(
+            environment, team.check_timeout, sandbox=sandbox, project=project, reports=team.test_report
+        )
 
     def run(self, commands: Sequence[str], folder: Path) -> tuple[Check, ...]:
-        unwanted = {*_IDENTITY, *REDIRECTS}
-        environment = {name: value for name, value in self.environment.items() if name not in unwanted}
         checks = []
         for command in commands:
             self.before_each()
-            run = self.sandbox.run if self.sandbox else run_check
-            check = run(command, folder, self.timeout, environment | {"PWD": str(folder)})
-            checks.append(replace(check, output=self._mask(check.output)))
+            run = partial(self._run_one, command, folder)
+            if self.names_tests:
+                scratch = self.sandbox.scratch(folder) if self.sandbox else None
+                check = run_naming_tests(run, folder, self.reports, scratch, whole=self.aside)
+            else:
+                check = run(None)
+            checks.append(replace(check, output=self.mask(check.output)))
         return tuple(checks)
+
+    def _run_one(self, command: str, folder: Path, reporting: Reporting | None) -> Check:
+        unwanted = {*_IDENTITY, *REDIRECTS}
+        environment = {name: value for name, value in self.environment.items() if name not in unwanted}
+        environment |= {"PWD": str(folder)} | ({"PERPETUUM_BASE": self.base} if self.base else {})
+        if self.sandbox:
+            return self.sandbox.run(command, folder, self.timeout, environment, reporting)
+        environment |= reporting.added_to(environment) if reporting else {}
+        return run_check(command, folder, self.timeout, environment)
 
     def run_watched(
         self, commands: Sequence[str], folder: Repository, commit: str, *, may_restore: bool = False
@@ -87,7 +106,7 @@ class CheckRunner:
             said = ""
             if names := sorted(changed() - known):
                 diff = folder.git(*_DIFF, commit, "--", *(f":(top,literal){name}" for name in names[:20]))
-                said = f"It changed {name_some(names)}:\n{clipped(self._mask(readable(diff)), 2500)}"
+                said = f"It changed {name_some(names)}:\n{clipped(self.mask(readable(diff)), 2500)}"
                 known.update(names)
             elif written:
                 said = (
@@ -100,7 +119,7 @@ class CheckRunner:
             checks.append(check)
         return tuple(checks)
 
-    def _mask(self, text: str) -> str:
+    def mask(self, text: str) -> str:
         return known_secrets(self.project or Home.current()).mask(text)
 
     def moved(self, checkout: Path, to: Path) -> "CheckRunner":

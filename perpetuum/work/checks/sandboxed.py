@@ -13,6 +13,7 @@ from perpetuum.harness.team import Team
 from perpetuum.sandbox.advice import closed_things
 from perpetuum.sandbox.building import frozen_for_git, policy_for, policy_for_agent
 from perpetuum.sandbox.dirs import project_dirs, users_dirs
+from perpetuum.work.checks.reports import Reporting
 from perpetuum.work.checks.result import Check
 from perpetuum.work.checks.shell import run_check
 
@@ -36,7 +37,19 @@ class CheckSandbox:
         users_dirs(self.project)
         return Repository.open(checkout.path, self.project)
 
-    def run(self, command: str, folder: Path, timeout: timedelta, environment: Mapping[str, str]) -> Check:
+    def scratch(self, folder: Path) -> Path:
+        """Return a place that no agent can reach, for what a check in that folder leaves to us."""
+        (dirs := project_dirs(self.project, folder)).make()
+        return dirs.temp / "ours"
+
+    def run(
+        self,
+        command: str,
+        folder: Path,
+        timeout: timedelta,
+        environment: Mapping[str, str],
+        reporting: Reporting | None = None,
+    ) -> Check:
         """A red check's output ends with the line of team.md that would open what it has missed."""
         dirs = project_dirs(self.project, None if folder == Path(os.sep) else folder)
         if folder == Path(os.sep):  # a question to one of the project's programs
@@ -49,6 +62,10 @@ class CheckSandbox:
             frozen = (*policy.frozen, *frozen_for_git(dirs))
             more = [path for path in self.writable if path.is_dir() and not path.is_symlink()]
             policy = replace(policy, frozen=frozen).opened(write=[*more, *dirs.git])
+        if reporting:
+            passing = {name: value for name, value in environment.items() if policy.passes(name)}
+            variables = {**policy.variables, **reporting.added_to({**passing, **policy.variables})}
+            policy = replace(policy, variables=variables).opened(write=[reporting.folder])
         wrapper = policy.command()
         check = run_check(command, folder, timeout, {**environment, "PATH": policy.path}, wrapper)
         if not check.passed and (line := closed_things(policy, check.tail(40), hosts=False)):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 from perpetuum.errors import Refused
 from perpetuum.git.authorship import brought_in, dropped_by, marked_commits, ref_moves, switched_by
@@ -27,6 +28,7 @@ from perpetuum.harness.team import Team
 from perpetuum.i18n import N_
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman
+from perpetuum.work.checks.result import Proof
 from perpetuum.work.gates import Candidate
 from perpetuum.work.merging import prove
 from perpetuum.work.readiness import LooseFiles, refuse_hidden, refuse_misplaced
@@ -120,7 +122,8 @@ class FolderWorkspace(WatchedWorkspace):
         if own.commits:
             proof = prove(Candidate(checkout, checkout, base, commit, own.spans), checker)
         else:
-            loose, proof = self._leftovers(), checker.check_in_place("no_commit", base)
+            loose = self._leftovers()
+            proof = self._prove_uncommitted(checker, commit, loose)
         if commit and proof.passed:
             tip = checkout.require_tip(branch)
             if not checkout.is_ancestor(commit, tip) or marked_commits(
@@ -199,6 +202,17 @@ class FolderWorkspace(WatchedWorkspace):
             if name in refs and name not in record.job_files
             if holds_edit(checkout, refs[name], name, own.spans[-1][1])
         ]
+
+    def _prove_uncommitted(self, checker: Checker, tip: str, names: list[str]) -> Proof:
+        """Check the folder as it is. Its tests are weighed as those of a commit of these files would be."""
+        checkout, check = self.checkout, partial(checker.check_in_place, "no_commit", tip)
+        if not tip or not (names := [name for name in names if fits(checkout / name)]):
+            with checker.against(tip):
+                return check()
+        from perpetuum.work.evidence.weighing import check_and_weigh
+
+        commit = checkout.new_commit(tree_with(checkout, tip, names), [tip], "Uncommitted work")
+        return check_and_weigh(Candidate(checkout, checkout, tip, commit, ((tip, commit),)), checker, check)
 
     def _leftovers(self) -> list[str]:
         """Return what is uncommitted, and was written while an Executor was at work."""

@@ -1,0 +1,205 @@
+"""A change, sorted into code and tests, and the commits that mix the old of one with the new of the other."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from perpetuum.files import MIB
+from perpetuum.git.program import readable
+from perpetuum.git.status import scratch_index
+from perpetuum.work.checks.own_files import FileKind, file_kind, own_scripts, run_directly
+from perpetuum.work.evidence.declared import Sources
+from perpetuum.work.evidence.grafts import loses_examples, may_hold_tests, with_settings_of, with_tests_of
+from perpetuum.work.gates.candidate import Candidate
+
+Entry = tuple[str, str]  # a file's mode and object id. The mode of an absent one is all zeros
+_INLINE_TESTS = r"#\[(cfg\((all\()?)?test|import\.meta\.vitest|>>> |//[/!] ```|iex> |^test \""
+_MOST_READ = 300  # files
+
+
+class Change:
+    """What a candidate changes. Files are named from the top of the repository."""
+
+    def __init__(self, candidate: Candidate, commands: Sequence[str], subfolder: Path) -> None:
+        self.repository, self.commit = candidate.checkout, candidate.commit
+        self._commands, self._subfolder = commands, subfolder
+        self._texts: dict[str, str] = {}
+        self.old: dict[str, Entry] = {}
+        self.new: dict[str, Entry] = {}
+        for span in candidate.spans:
+            self._note(*span)
+        self.base = candidate.base
+        if candidate.spans not in ((), ((candidate.base, candidate.commit),)) and candidate.base:
+            # The user's own commits lie between, and what those did to the tests is not this work's doing.
+            self.base = self._commit_with(self.commit, self.old)
+            self.old, self.new = {}, {}
+            self._note(self.base, self.commit)
+
+    @cached_property
+    def kinds(self) -> dict[str, FileKind]:
+        scripts = own_scripts(self._commands, self._script)
+        own = {posixpath.normpath(self._subfolder / name) for name in scripts}
+        inside = f"{self._subfolder}/"  # The project's folder may itself be called `fixtures`.
+        kinds = {name: file_kind(name.removeprefix(inside)) for name in self.new}
+        return kinds | {name: FileKind.CHECK for name in own if kinds.get(name) is FileKind.CODE}
+
+    def of_kind(self, *kinds: FileKind) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind in kinds]
+
+    def programs_of(self, command: str) -> frozenset[str]:
+        """Return the changed files that a command runs, and that may be its own script or the product."""
+        names = (posixpath.normpath(self._subfolder / name) for name in run_directly(command))
+        return frozenset(
+            name for name in names if self.kinds.get(name) is FileKind.CODE and _exists(self.old[name])
+        )
+
+    @cached_property
+    def with_inline_tests(self) -> list[str]:
+        """The changed source files that hold tests, before or after."""
+        names = [name for name in self.of_kind(FileKind.CODE) if may_hold_tests(name)][: 10 * _MOST_READ]
+        paths = (f":(top,literal){name}" for name in names)
+        words = ("grep", "-lzE", _INLINE_TESTS, self.base, self.commit, "--", *paths)
+        found = (names and self.repository.query(*words)) or ""
+        return list(dict.fromkeys(line.partition(":")[2] for line in found.split("\0")[:-1]))
+
+    @cached_property
+    def old_tests(self) -> dict[str, Entry]:
+        """What to put over the new code, for the tests and the checks' files to be as the base has them."""
+        manifests = self.of_kind(FileKind.MANIFEST)
+        grafted = {
+            name: with_settings_of(name, self.new_text(name), self.old_text(name), self._commands)
+            for name in manifests
+            if _exists(self.old[name])
+        }
+        listed = "\n".join(grafted.get(name) or self.new_text(name) for name in manifests)
+        entries = {
+            name: self.old[name]
+            for name in self.of_kind(FileKind.TEST, FileKind.CHECK)
+            # A build that lists a new test file would break without it.
+            if _exists(self.old[name]) or self.kinds[name] is FileKind.CHECK or _file(name) not in listed
+        }
+        grafted |= {
+            name: with_tests_of(name, self.new_text(name), self.old_text(name))
+            for name in self.with_inline_tests
+        }
+        return entries | self._written(grafted, self.new)
+
+    @cached_property
+    def new_tests(self) -> dict[str, Entry]:
+        """What to put over the old code, for the tests and the checks' files to be as the change has them."""
+        grafted = {
+            name: with_settings_of(name, self.old_text(name), self.new_text(name), self._commands)
+            for name in self.of_kind(FileKind.MANIFEST)
+        } | {
+            name: with_tests_of(name, self.old_text(name), self.new_text(name))
+            for name in self.with_inline_tests
+        }
+        entries = {name: self.new[name] for name in self.of_kind(FileKind.TEST, FileKind.CHECK)}
+        return entries | self._written(grafted, self.old)
+
+    def old_tests_on_new_code(self, programs: Collection[str] = ()) -> str:
+        return self._commit_with(self.commit, self.old_tests | {name: self.old[name] for name in programs})
+
+    def new_tests_on_old_code(self) -> str:
+        return self._commit_with(self.base, self.new_tests)
+
+    @cached_property
+    def before(self) -> Sources:
+        return Sources({self._short(name): self.old_text(name) for name in self._declaring(self.old)})
+
+    @cached_property
+    def after(self) -> Sources:
+        return Sources({self._short(name): self.new_text(name) for name in self._declaring(self.new)})
+
+    def changed_examples(self) -> list[str]:
+        """Return the source files with changed tests that cannot be run as they were."""
+        return [n for n in self.with_inline_tests if loses_examples(self.old_text(n), self.new_text(n))]
+
+    def changed_setup(self) -> list[str]:
+        """Return the checks' own files and the manifests in which a line about tests has come or gone."""
+        return [
+            name
+            for name in self.of_kind(FileKind.CHECK, FileKind.MANIFEST)
+            if self.kinds[name] is FileKind.CHECK
+            or name in self.old_tests
+            or re.search(r"(?im)^\+.*(skip\.?tests?|test\.skip|tests? *= *false|exclude)", self.diff([name]))
+        ]
+
+    def diff(self, names: Sequence[str]) -> str:
+        """Return how these changed, without line numbers, which move with the target."""
+        parts = []
+        for name in names[:_MOST_READ]:
+            old, new = self.old_text(name).splitlines(), self.new_text(name).splitlines()
+            lines = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]
+            body = "\n".join("…" if line.startswith("@@") else line for line in lines)
+            parts.append(f"{name}\n{body or ' → '.join(each[name][1][:10] for each in (self.old, self.new))}")
+        return readable("\n".join(parts))
+
+    def old_text(self, name: str) -> str:
+        return self._text(self.old[name])
+
+    def new_text(self, name: str) -> str:
+        return self._text(self.new[name])
+
+    def existed(self, name: str) -> bool:
+        return _exists(self.old[name])
+
+    def _declaring(self, entries: Mapping[str, Entry]) -> list[str]:
+        names = [name for name in self.of_kind(FileKind.TEST) if not name.endswith((".json", ".md", ".txt"))]
+        inline = [name for name in self.with_inline_tests if not name.endswith(".py")]
+        return [name for name in (*inline, *names) if _exists(entries[name])][:_MOST_READ]
+
+    def _short(self, name: str) -> str:
+        return name.removeprefix(f"{self._subfolder}/")
+
+    def _note(self, old: str, new: str) -> None:
+        rows = self.repository.git("diff-tree", "-r", "-z", "--no-renames", "--raw", old, new).split("\0")
+        for facts, name in zip(rows[:-1:2], rows[1::2], strict=True):
+            old_mode, new_mode, old_id, new_id, _ = facts[1:].split()
+            self.old.setdefault(name, (old_mode, old_id))
+            self.new[name] = (new_mode, new_id)
+
+    def _text(self, entry: Entry) -> str:
+        """Return a file's text. It is empty for one that is absent, binary or large."""
+        mode, id = entry
+        if id not in self._texts and mode.startswith("100"):
+            fits = int(self.repository.git("cat-file", "-s", id)) <= MIB
+            text = self.repository.git("cat-file", "blob", id) + "\n" if fits else ""
+            self._texts[id] = "" if "\0" in text else text
+        return self._texts.get(id, "")
+
+    def _script(self, name: str) -> str:
+        """Return a file of the project's folder as the base has it, or else nothing."""
+        row = self.repository.git("ls-tree", self.base, "--", f":(top,literal){self._subfolder / name}")
+        mode, _, id = row.partition("\t")[0].split() or ("", "", "")
+        return self._text((mode, id))
+
+    def _written(self, texts: Mapping[str, str], entries: Mapping[str, Entry]) -> dict[str, Entry]:
+        """Store those of the texts that differ from the files which they replace."""
+        return {
+            name: (entries[name][0], self.repository.git("hash-object", "-w", "--stdin", stdin=text))
+            for name, text in texts.items()
+            if self._text(entries[name]) not in ("", text)
+        }
+
+    def _commit_with(self, commit: str, entries: Mapping[str, Entry]) -> str:
+        if not entries:
+            return commit
+        repository = self.repository
+        # Removals come first, since a file may take the place of a folder.
+        lines = sorted(f"{mode} {id}\t{name}\0" for name, (mode, id) in entries.items())
+        with scratch_index(repository, commit) as variables:
+            repository.git("update-index", "-z", "--index-info", stdin="".join(lines), variables=variables)
+            tree = repository.git("write-tree", "--missing-ok", variables=variables)
+        return repository.new_commit(tree, [commit], "Try one commit's tests on another's code")
+
+
+def _exists(entry: Entry) -> bool:
+    return entry[0] != "000000"
+
+
+def _file(name: str) -> str:
+    return name.rpartition("/")[2]

@@ -1,0 +1,113 @@
+"""The parts of the test gates that only read text."""
+
+import json
+
+import pytest
+
+from perpetuum.harness.desk.approval import is_approval
+from perpetuum.work.checks.junit import read_junit
+from perpetuum.work.checks.own_files import FileKind, file_kind, own_scripts
+from perpetuum.work.evidence.declared import Sources, declared_tests
+from perpetuum.work.evidence.grafts import loses_examples, with_settings_of, with_tests_of
+
+FORGE = "ann replied on https://forge.example/1. Quoted:\n\n> "
+
+
+def test_only_a_plain_yes_approves():
+    yes = [
+        "yes",
+        "Approve the change.",
+        "OK, go ahead!",
+        "批准这项改动。",
+        "好的，同意",
+        f"{FORGE}Q-20270102-01: LGTM",
+    ]
+    no = [
+        "",
+        "no",
+        "Yes, but keep it",
+        "not approved",
+        "is this intended?",
+        "不同意",
+        "the test",
+        f"{FORGE}No",
+    ]
+    assert [text for text in (*yes, *no) if is_approval(text)] == yes
+
+
+def test_a_damaged_or_swelling_report_names_no_test():
+    swelling = b'<!DOCTYPE a [<!ENTITY e "x">]><testsuite><testcase name="&e;"/></testsuite>'
+    sound = (
+        b'<?xml version="1.0"?><testsuite><testcase classname="a" name="b"><skipped/></testcase></testsuite>'
+    )
+    found = read_junit([swelling, b"<testsuite><testcase name='cut'/>", sound])
+    assert {name: outcome.state for name, outcome in found.items()} == {"a::b": "skipped"}
+
+
+def test_files_are_sorted_by_their_paths():
+    kinds = {
+        FileKind.TEST: "tests/a.py a_test.go src/a.test.ts __snapshots__/a.snap FooTest.java testdata/go.mod",
+        FileKind.CHECK: "tests/conftest.py pytest.ini jest.config.js",
+        FileKind.MANIFEST: "tests/requirements.txt package.json uv.lock Makefile pom.xml",
+        FileKind.CODE: "src/spec.py latest.go src/expected.rs contest/a.py",
+    }
+    assert all(file_kind(name) is kind for kind, names in kinds.items() for name in names.split())
+
+
+def test_a_checks_own_scripts_are_followed_and_the_product_is_not():
+    files = {"Makefile": "test:\n\t./ci/all.sh", "ci/all.sh": "python lint.py checker.py; sh app.sh"}
+    assert own_scripts(["make test"], lambda name: files.get(name, "x")) == ["ci/all.sh", "lint.py"]
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "reported"),
+    [
+        (
+            "a.py",
+            "@mark.parametrize(\n    'a', [1]\n)\ndef test_a(a):\n    b = '''\nx\n'''",
+            "t.a::test_a[1]",
+        ),
+        ("a_test.go", "func TestA(t *testing.T) {\n\tif x {\n\t}\n}", "pkg::TestA/sub"),
+        ("a.rs", "    #[test]\n    fn adds() {\n        assert!(true);\n    }", "calc::tests::adds"),
+        ("A.java", "  @Test\n  public void adds() throws E {\n    a();\n  }", "a.ATest::adds()"),
+        ("a.js", "  it('adds \\'a\\'', async () => {\n    a();\n  });", "sums adds 'a'"),
+    ],
+)
+def test_a_reported_test_is_found_in_its_source(file, source, reported):
+    assert Sources({file: f"\n{source}\n\nother = 1\n"}).find(reported).source == source
+
+
+def test_a_renamed_test_is_the_same_and_a_weakened_one_is_not():
+    old, renamed, weakened = declared_tests(
+        "a.py",
+        "def test_a():\n    x = f('a')\n    assert x\n"
+        'class T:\n    def test_b(self):\n        x = f(\n            "a"\n        )\n        assert x\n'
+        "    def test_c(self):\n        x = f('a')\n",
+    )
+    assert old.is_kept_in(renamed) and not old.is_kept_in(weakened)
+
+
+def test_rust_code_gets_the_other_versions_test_modules():
+    def file(code, tests):
+        return f"fn a() {{ {code} }}\n\n#[cfg(test)]\nmod tests {{\n  fn t() {{\n    {tests}\n  }}\n}}\n"
+
+    assert with_tests_of("a.rs", file("new", "new"), file("old", "old")) == file("new", "old")
+    assert "mod more" not in with_tests_of("a.rs", "#[cfg(test)]\nmod more;\nfn a() {}\n", "")
+    assert loses_examples("/// ```\n/// assert!(a());\n/// ```\n", "/// ```\n/// a();\n/// ```\n")
+
+
+def test_a_manifest_keeps_its_dependencies_and_gets_the_other_versions_checks():
+    def package(unit, **more):
+        return json.dumps({"scripts": {"test": "npm run unit", "unit": unit}, **more})
+
+    new = package("true", dependencies={"a": "1"}, jest={"testMatch": []})
+    grafted = with_settings_of("package.json", new, package("jest"), ["npm test"])
+    assert json.loads(grafted) == json.loads(package("jest", dependencies={"a": "1"}))
+    toml = '[project]\ndependencies = ["a"]\n[tool.mypy]\nignore_errors = true\n[tool.b]\nc = 1\n'
+    assert (
+        with_settings_of("pyproject.toml", toml, "", [])
+        == '[project]\ndependencies = ["a"]\n\n[tool.b]\nc = 1\n'
+    )
+    make = "app: {}\n\tcc *.c\ntest: app\n\t{}\n"
+    grafted = with_settings_of("Makefile", make.format("b.c", "true"), make.format("", "./t"), ["make test"])
+    assert grafted == make.format("b.c", "./t")
