@@ -15,7 +15,7 @@ from tests.web.rig import replying, words
 pytestmark = pytest.mark.slow
 _SEND = """(target, [type, name, bytes]) => {
   const transfer = new DataTransfer(), options = { bubbles: true, cancelable: true };
-  transfer.items.add(new File([typeof bytes === "number" ? new Uint8Array(bytes) : Uint8Array.from(bytes)], name));
+  transfer.items.add(new File([new Uint8Array(bytes)], name));
   target.dispatchEvent(type === "paste"
     ? new ClipboardEvent(type, { ...options, clipboardData: transfer })
     : new DragEvent(type, { ...options, dataTransfer: transfer }));
