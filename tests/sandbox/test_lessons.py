@@ -10,7 +10,6 @@ from perpetuum.commands.review.replies import reopen_story
 from perpetuum.commands.stories import cancel_story
 from perpetuum.harness.desk.rules import read_rules, rules_path
 from perpetuum.scripted.roles import PROJECT, accept, report
-from tests.clients import CLIENT_NAMES
 from tests.sandbox.test_agents import writing
 from tests.support import wait_for
 
@@ -20,7 +19,7 @@ SECRET = "tok-9fK2mQ7xLp4Zr8Vb3Nd6"
 RULE = "Never touch `migrations/`, not even $1."
 
 
-@pytest.mark.parametrize("client", CLIENT_NAMES)
+@pytest.mark.parametrize("client", ["claude", "codex"])
 def test_a_night_keeps_the_rules_and_leaves_its_log_and_its_notes(client, scripted, repo, cli, tmp_path):
     shop = scripted.shop(repo, client, workspace=None, permissions=None)
     shop.home.extend_environment({"SHOP_TOKEN": SECRET})

@@ -40,7 +40,7 @@ class LogWriter:
     def add(self, entry: LogEntry, mask: Callable[[str], str]) -> None:
         def kept(text: str, size: int) -> str:
             # Masked first: a secret that was cut in two would be harder to find.
-            return abridged(printable(mask(text.encode(errors="replace").decode())).rstrip(), size)
+            return abridged(mask(printable(text.encode(errors="replace").decode())).rstrip(), size)
 
         text = entry.text.removeprefix(self._prefix) if entry.kind is Kind.EDIT else entry.text
         text = kept(text, LONGEST_PROMPT if entry.kind is Kind.TOLD else LONGEST_TEXT)
