@@ -122,9 +122,12 @@ def rotate(log: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Hold an exclusive lock that ends with this process. Without `wait`, a held one is a BlockingIOError."""
+def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+    """Hold an exclusive lock that ends with this process, or with a child that is given its descriptor.
+
+    Without `wait`, a held one is a BlockingIOError.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
+        yield file.fileno()

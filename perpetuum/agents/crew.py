@@ -27,13 +27,14 @@ from perpetuum.harness.runtime.counts import ByModel
 from perpetuum.harness.runtime.quota import Quota
 from perpetuum.harness.runtime.records import ProcessId
 from perpetuum.harness.team import Permissions
+from perpetuum.sandbox import SLOT
 
 
 class Crew:
     """The agents' terminals of one run: starts them, hears them, types into them and ends them.
 
     The default clock stops while the machine sleeps, on Linux and on macOS. `mask` takes the secrets out of
-    all that is sent to a terminal or read from it.
+    all that is sent to a terminal or read from it. A `slot` is for a run that has others beside it.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Crew:
         stall_after: timedelta,
         clock: Callable[[], float] = time.monotonic,
         mask: Callable[[str], str] = str,
+        slot: int | None = None,
     ) -> None:
         self._tmux = Tmux(socket)
         self._run_folder = run_folder
@@ -51,12 +53,19 @@ class Crew:
         self._marker = {RUN_MARKER: str(run_folder), **self._watchdog.marker}
         self._stall_after = stall_after.total_seconds()
         self._clock, self._mask = clock, mask
+        self._slot = slot
+        self._own = {SLOT: str(slot or 1)}
         self._terminals: dict[str, Terminal] = {}
         self._spent: dict[str, Spent] = {}
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         """For any process of this run: the allow-list, these variables, and `perpetuum` on PATH."""
-        environment = agent_environment({**variables, **self._marker})
+        if self._slot and "TMPDIR" not in self._own:
+            from perpetuum.agents.own_places import make_temp_folder, write_git_shim
+
+            write_git_shim(self._run_folder / "bin")
+            self._own["TMPDIR"] = str(make_temp_folder(self._run_folder))
+        environment = agent_environment({**variables, **self._own, **self._marker})
         write_shim(self._run_folder / "bin")
         return environment | {"PATH": f"{self._run_folder / 'bin'}{os.pathsep}{environment['PATH']}"}
 
@@ -125,6 +134,10 @@ class Crew:
             terminal.save_screen()
         sweep(self._tmux.socket, self._run_folder)
         self._watchdog.stop()
+        if self._slot:
+            from perpetuum.agents.own_places import remove_temp_folder
+
+            remove_temp_folder(self._run_folder)
         for name in list(self._terminals):
             self._forget(name)
 

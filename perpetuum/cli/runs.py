@@ -21,7 +21,7 @@ _SOON = timedelta(minutes=15)
 @project_arg
 @arg("--foreground", help="run in this terminal and narrate; Ctrl-C stops the run")
 def run(project: str, *, foreground: bool = False) -> None:
-    """Start a run now, whatever the schedule, the budgets and a back-off say.
+    """Start a run now, or up to `parallel`, whatever the schedule, the budgets and a back-off say.
 
     Example:
       perpetuum project run shop --foreground
@@ -34,16 +34,18 @@ def run(project: str, *, foreground: bool = False) -> None:
 
 
 @project_arg
-def stop(project: str) -> None:
-    """End the project's run and keep its work. Its Story resumes at a later tick.
+@arg("story", nargs="?", metavar="STORY", help="end only the run that serves this Story")
+def stop(project: str, story: str | None) -> None:
+    """End the project's runs and keep their work. Their Stories resume at a later tick.
 
     Example:
       perpetuum project stop shop
+      perpetuum project stop shop S-20270104-002
     """
-    chosen = Home.current().project(project)
-    with progress(f"Stopping the run of {project}"):
-        stopped = runs.stop_run(chosen)
-    print(f"Stopped the run of {project}. Its work is kept." if stopped else f"No run of {project} is alive.")
+    chosen, name = Home.current().project(project), story or project
+    with progress(f"Stopping the run of {name}"):
+        stopped = runs.stop_story(chosen, story) if story else runs.stop_run(chosen)
+    print(f"Stopped the run of {name}. Its work is kept." if stopped else f"No run of {name} is alive.")
     if jobs := open_job_ids(chosen):
         print(f"Its jobs go on: {jobs}. To end one, run `perpetuum job cancel {chosen.id} JOB`.")
     with suppress(Refused):
@@ -55,13 +57,14 @@ def stop(project: str) -> None:
 @project_arg
 @arg("agent", nargs="?", metavar="AGENT", help="a name or a role (default: the agent that is at work)")
 @arg("--write", help="let your keys reach the agent")
-def attach(project: str, agent: str | None, *, write: bool = False) -> None:
+@arg("--story", help="of several runs, the one that serves this Story")
+def attach(project: str, agent: str | None, *, write: bool = False, story: str | None = None) -> None:
     """Watch an agent's terminal, read-only. Ctrl-b d leaves, and Ctrl-b ) shows the next agent.
 
     Example:
       perpetuum attach shop executor
     """
-    command = runs.attach_command(Home.current().project(project), agent, write)
+    command = runs.attach_command(Home.current().project(project), agent, write, story)
     if not sys.stdin.isatty():
         raise Refused("Attaching needs a terminal. `perpetuum web` shows the same screens in a browser.")
     os.execvp(command[0], command)

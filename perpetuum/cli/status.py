@@ -66,11 +66,10 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
 
     run, last, skip = project.run, project.last_run, project.last_skip
     if run:
-        yield f"{_bold(project.id)}: running for {describe_duration(now - run.started_at)}"
-        rejected = sum(not verdict.accepted for verdict in run.verdicts)
-        rounds = f", after {rejected} rejection{'s' * (rejected != 1)}" if rejected else ""
-        yield _row("now", f"{_story(run)}{run.phase}{rounds}")
-        yield from (_row("", line) for line in _tree(run.agents))
+        filled = f", {len(project.runs)} of {project.parallel} runs" if run.slot else ""
+        yield f"{_bold(project.id)}: running for {describe_duration(now - run.started_at)}{filled}"
+        for each in sorted(project.runs, key=lambda each: each.slot or 0):
+            yield from _run(each, now)
     else:
         yield f"{_bold(project.id)}: {project.state}{f' ({project.reason})' if project.reason else ''}"
     if project.state is ProjectState.BROKEN:
@@ -105,6 +104,14 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         unpriced = ", ".join(one_line(model) for model in project.unpriced if model != NO_MODEL)
         cost = _cost(project.cost_usd_today, project.max_cost_per_day, project.known_cost_usd_today)
         yield _row("cost", f"{cost} today" + (f": no price for {unpriced}" if unpriced else ""))
+
+
+def _run(run: RunRecord, now: datetime) -> Iterator[str]:
+    rejected = sum(not verdict.accepted and not verdict.collided_with for verdict in run.verdicts)
+    rounds = f", after {rejected} rejection{'s' * (rejected != 1)}" if rejected else ""
+    age = f" ({describe_duration(now - run.started_at)})" if run.slot else ""
+    yield _row(f"slot {run.slot}" if run.slot else "now", f"{_story(run)}{run.phase}{rounds}{age}")
+    yield from (_row("", line) for line in _tree(run.agents))
 
 
 def _shared(seen: HomeStatus, now: datetime) -> Iterator[str]:

@@ -33,7 +33,12 @@ _field_flags = together(
     arg("--priority", help="P0 (first) to P3"),
     arg("--label", action="append", help="repeats"),
     text("--body", required=False, help="the Markdown body: outcome, scope, acceptance criteria"),
-    arg("--depends-on", action="append", metavar="STORY", help="must be done first; repeats"),
+    arg(
+        "--depends-on",
+        action="append",
+        metavar="STORY",
+        help="must be done first; repeats; api/S-1 is one of the project api",
+    ),
     arg("--check", action="append", metavar="CMD", help="must pass, besides the team's; repeats"),
     arg("--repeat", metavar="CRON", help="make a fresh ready copy whenever this is due"),
     arg("--kind", help="delivery, for a plan that an Orchestrator delivers"),

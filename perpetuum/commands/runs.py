@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
@@ -12,7 +13,7 @@ from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.records import ProcessId, RunRecord, read_runs, run_folder
+from perpetuum.harness.runtime.records import ProcessId, RunRecord, run_folder
 from perpetuum.harness.runtime.stages import AgentState
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import edit_schedule, read_schedule, withdraw_run_request
@@ -30,7 +31,7 @@ _PATIENCE_SECONDS = 30
 
 def run_now(project: Project) -> str:
     follow = f"Follow it with `perpetuum logs {project.id} -f`."
-    if live_run(project):
+    if (runs := live_runs(project)) and not has_room(project, runs):
         return f"A run of {project.id} is under way already. {follow}"
     schedule, now = read_schedule(project), datetime.now(UTC)
     if hold := next(chain(lasting_holds(project, schedule, now), unfit(project)), None):
@@ -41,6 +42,14 @@ def run_now(project: Project) -> str:
     if not free:
         return f"A run of {project.id} starts in its turn, since max_concurrent_runs is reached. {follow}"
     return f"A run of {project.id} is starting. {follow}"
+
+
+def has_room(project: Project, runs: Sequence[RunRecord]) -> bool:
+    """Return whether a request would start a further run beside these live ones."""
+    from perpetuum.work.unmerged import load_workable
+
+    free = all(run.slot for run in runs) and len(runs) < project.team().parallel
+    return free and bool(load_workable(project).runnable)
 
 
 def stop_run(project: Project) -> bool:
@@ -83,21 +92,25 @@ def stop_story(project: Project, id: str) -> bool:
     return True
 
 
-def agent_screen(project: Project, name: str) -> str:
-    """A living agent's terminal, or else its last screen in the latest run."""
-    record = next(iter(read_runs(project, 1)), None)
-    if record is None or name not in (agent.name for agent in record.agents):
-        raise Refused(f"The latest run of {project.id} has no agent {name}.")
-    if not record.outcome:
+def agent_screen(project: Project, record: RunRecord, name: str) -> str:
+    """A living agent's terminal, or else its last screen."""
+    living = (agent.name for agent in record.agents if agent.state != AgentState.ENDED)
+    if not record.outcome and name in living:
         with suppress(Failed):
             return mask_secrets(project, Tmux(record.socket).screen(name))
     saved = run_folder(project, record.id) / "agents" / name / "screen.txt"
     return read_tail(saved).decode(errors="replace")
 
 
-def attach_command(project: Project, name: str | None, writable: bool) -> list[str]:
-    """Without a name, the agent that is at work."""
-    if not (record := live_run(project)):
+def attach_command(project: Project, name: str | None, writable: bool, story: str | None = None) -> list[str]:
+    """Without a name, the agent that is at work. Of several runs, `story` names one."""
+    runs = live_runs(project)
+    served = ", ".join(run.story for run in runs if run.story) or "none yet"
+    if story and runs and not (runs := [run for run in runs if (run.story or "").lower() == story.lower()]):
+        raise Refused(f"No run of {project.id} serves {story}. The Stories at work: {served}.")
+    if len(runs) > 1:
+        raise Refused(f"{project.id} has {len(runs)} runs. Name one with --story: {served}.")
+    if not (record := next(iter(runs), None)):
         raise Refused(
             f"No run of {project.id} is alive. Start one with `perpetuum project run {project.id}`."
         )

@@ -253,14 +253,15 @@ def _check_backlog(project: Project, before: Story | None, story: Story) -> None
     if not started and not added:
         return
     backlog = load_backlog(project, bodies=False)
-    busy = (other for other in backlog.stories if other.status is Status.IN_PROGRESS and other.id != story.id)
-    if started and (other := next(busy, None)):
-        raise Refused(f"{other.id} is already in progress, and only one Story can be. Move that one first.")
+    busy = [each.id for each in backlog.stories if each.status is Status.IN_PROGRESS and each.id != story.id]
+    if started and busy and len(busy) >= (most := project.team().parallel):
+        limit = "one Story" if most == 1 else f"{most} Stories"
+        raise Refused(f"{busy[0]} is already in progress, and only {limit} can be. Move that one first.")
     if unknown := [id for id in added if backlog.get(id) is None]:
-        raise Refused(
-            f"{project.id} has no Story {', '.join(unknown)} to depend on. "
-            f"See `perpetuum story list {project.id}`."
-        )
+        owner, _, id = unknown[0].rpartition("/")
+        owner = project.home.project(owner).id if owner else project.id
+        ids = id if "/" in unknown[0] else ", ".join(each for each in unknown if "/" not in each)
+        raise Refused(f"{owner} has no Story {ids} to depend on. See `perpetuum story list {owner}`.")
     if added and (cycle := backlog.cycle_through(story)):
         raise Refused(
             f"{story.id} would wait for itself: {' -> '.join(cycle)}. Drop one of these dependencies."

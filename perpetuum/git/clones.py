@@ -117,11 +117,26 @@ def copy_file(source: Path, copy: Path) -> None:
 
 def copy_folder(source: Path, copy: Path) -> None:
     """As `copy_file`. The folder itself stays, since a sandbox may have it mounted."""
+    if not copy.is_symlink() and copy.is_dir() and _is_current(copy, source):
+        return  # Another run's git may be reading it.
     for path in [copy] if copy.is_symlink() or copy.is_file() else copy.glob("*"):
         shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
     if source.is_dir():
         skipped = shutil.ignore_patterns("*.sample")
         shutil.copytree(source, copy, ignore=skipped, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+
+
+def _is_current(copy: Path, source: Path) -> bool:
+    """Return whether it has just the source's files, with their modes, and no link."""
+    ours = {path.relative_to(copy) for path in copy.rglob("*")}
+    if ours != {path.relative_to(source) for path in source.rglob("*") if path.suffix != ".sample"}:
+        return False
+    return all(
+        (source / name).exists()
+        and (copy / name).lstat().st_mode == (source / name).stat().st_mode
+        and ((copy / name).is_dir() or (copy / name).read_bytes() == (source / name).read_bytes())
+        for name in ours
+    )
 
 
 def link_objects(source: Path, store: Path) -> None:

@@ -4,6 +4,8 @@ There are two. The keeper's is bare, follows the user's, and decides: an agent c
 as with `git replace`. The agents' one, like each check's clone, reads the keeper's objects and has no remote.
 """
 
+import glob
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -11,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from perpetuum.client_names import LOCAL_SETTINGS
+from perpetuum.client_names import LOCAL_SETTINGS, PROJECT_SETTINGS
 from perpetuum.errors import Refused
 from perpetuum.files import read_tail, write_atomic
 from perpetuum.git import clones, lfs
@@ -135,7 +137,15 @@ class PrivateRepository:
         with arranging(top):
             top.git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
             check_out(top, [self.users])
-            top.git("clean", "--quiet", "-ffdx")
+            # The clients' folders are emptied but stay, since another run's sandbox may be mounting them.
+            inner = self.users.subfolder_of(self.project.config().path)
+            kept = {folder / name for folder in (Path(), inner) for name in PROJECT_SETTINGS.values()}
+            kept = {each for each in kept if (top / each).is_dir() and (top / each).resolve() == top / each}
+            kept = {each for each in kept if not os.path.lexists(top / each / ".git")}
+            top.git("clean", "--quiet", "-ffdx", *(f"--exclude=/{glob.escape(str(each))}/" for each in kept))
+            for each in kept:
+                if any((top / each).iterdir()):
+                    top.at(top / each).git("clean", "--quiet", "-ffdx")
         bring_hooks(self.users, top.path)
         self.bring_local(top.path, LOCAL_SETTINGS)
 

@@ -105,6 +105,13 @@ def create(worktree: Worktree) -> None:
         worktree.folder.mkdir(parents=True, exist_ok=True)
 
 
+def keep_from_pruning(worktree: Worktree) -> None:
+    """Other Stories' confined agents cannot see its folder, so their `git gc` would take it for gone."""
+    for record, place in registered(worktree.checkout).items():
+        if same_file(place, worktree.path) and not record.is_symlink():
+            _replace(record / "locked", b"perpetuum works here")
+
+
 def register(worktree: Worktree, earlier: Path | None = None) -> None:
     """Make existing files a worktree of the repository, with the index of any earlier record."""
     record, link = worktree.checkout.git_folders()[0] / "worktrees" / worktree.name, worktree.path / ".git"

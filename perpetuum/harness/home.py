@@ -82,7 +82,7 @@ class Home:
                 write_atomic(self.env_path, BLANK_ENV, mode=0o600)
             self.env_path.chmod(0o600)
 
-    def locked(self) -> AbstractContextManager[None]:
+    def locked(self) -> AbstractContextManager[int]:
         """The lock on the home's own files and on its list of projects."""
         return locked(self.path / "home.lock")
 

@@ -61,6 +61,12 @@ class Schedule:
         """Whether ticks fall every few minutes, as in a window."""
         return any(cron.is_frequent for cron in self.crons)
 
+    def is_in_window(self, moment: datetime) -> bool:
+        """Whether that minute has a tick, and so has one next to it."""
+        minute = moment.timestamp() // 60
+        near = {tick.timestamp() // 60 for tick in self.next_runs(moment - timedelta(minutes=2), 3)}
+        return minute in near and bool({minute - 1, minute + 1} & near)
+
     def next_runs(self, after: datetime, count: int) -> list[datetime]:
         """The coming ticks, paused or not. Two lines that name one minute make one tick."""
         return list(islice(self.ticks_after(after), count))

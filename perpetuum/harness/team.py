@@ -23,6 +23,8 @@ from perpetuum.harness.models import Model, RoleChoice, parse_effort, parse_mode
 from perpetuum.i18n import translate
 from perpetuum.roles import Role
 
+MOST_PARALLEL = 16
+
 
 class Permissions(StrEnum):
     CONFINED = "confined"
@@ -87,6 +89,16 @@ def _forge(fields: Fields, key: str) -> ForgeSettings | None:
     return read_declared(ForgeSettings, fields.section(key, keys_of(ForgeSettings), shorthand="kind"))
 
 
+def _parallel(fields: Fields, key: str) -> int | None:
+    number = fields.number(key, least=1, most=MOST_PARALLEL)
+    if number and number > 1 and fields.choice("workspace", WorkspaceKind) is WorkspaceKind.FOLDER:
+        raise fields.error(
+            key,
+            "with `workspace: folder` all Stories share one checkout. Make it 1, or use merge, branch or pr.",
+        )
+    return number
+
+
 @dataclass(frozen=True)
 class Team:
     """The settings of team.md. A new one needs a field here, its label on the board, and a row in the manual.
@@ -104,6 +116,8 @@ class Team:
         Setting(hint="merge  # or branch or pr; or folder, to work in your own checkout", form="work"),
     ] = WorkspaceKind.MERGE
     target: Annotated[str | None, Setting(parse_branch, form="work")] = None  # None: a run records it
+    parallel: Annotated[int, Setting(read=_parallel, hint="1  # Stories at once", form="limits")] = 1
+    serial_checks: Annotated[bool, Setting(form="work")] = False
     supervision: Annotated[
         Supervision,
         Setting(hint="full  # or lean: supervisors start only when there is something to judge", form="work"),

@@ -26,7 +26,7 @@ from perpetuum.health.survey import needs_of, survey_machine
 from perpetuum.i18n import translate
 from perpetuum.run.forecast import forecast
 from perpetuum.run.gate import ProjectState
-from perpetuum.run.liveness import live_run
+from perpetuum.run.liveness import live_runs
 from perpetuum.run.spending.budgets import Budgets, spent_by_all
 from perpetuum.run.spending.prices import PriceList
 
@@ -43,7 +43,7 @@ class ProjectStatus:
     path: Path | None = None
     state: ProjectState = ProjectState.BROKEN
     reason: str = ""  # what holds the next tick back
-    run: RunRecord | None = None
+    run: RunRecord | None = None  # the oldest of `runs`
     last_run: RunRecord | None = None
     next_run: datetime | None = None  # the first tick that nothing known today would skip
     schedule: str = ""
@@ -64,6 +64,8 @@ class ProjectStatus:
     known_cost_usd_today: float = 0  # of the models that have a price
     to_review: int = 0  # finished Stories that the human has not seen
     jobs: "tuple[ListedJob, ...]" = ()  # those that are open, or have ended since the last run began
+    runs: tuple[RunRecord, ...] = ()  # all that are alive
+    parallel: int = 1
 
 
 @dataclass(frozen=True)
@@ -145,11 +147,13 @@ def project_status(project: Project, now: datetime, language: str = "en") -> Pro
     status = attempt(lambda _: _with_spending(status, project, now)) or replace(status, tokens_today=None)
     problems += [warning for file in (config, team, schedule) if file for warning in file.warnings]
     kinds = [item.kind for item in attempt(open_items) or ()]
-    run = attempt(live_run)
+    runs = tuple(attempt(live_runs) or ())
     return replace(
         status,
-        state=ProjectState.RUNNING if run else status.state,
-        run=run,
+        state=ProjectState.RUNNING if runs else status.state,
+        run=runs[0] if runs else None,
+        runs=runs,
+        parallel=team.parallel if team else 1,
         jobs=attempt(lambda _: _jobs(project, language)) or (),
         pull_requests=tuple(attempt(unsettled_pulls) or ()),
         last_run=attempt(lambda _: _last_run(project, language)),
@@ -173,10 +177,11 @@ def _jobs(project: Project, language: str) -> "tuple[ListedJob, ...]":
 
 def _last_run(project: Project, language: str) -> RunRecord | None:
     """A run whose keeper has died is over, although no activation has cleared it away yet."""
-    for record in read_runs(project, 2):
+    listed = read_state(project).runs
+    for record in read_runs(project, len(listed) + 2 if listed else 2):
         if record.outcome:
             return record
-        if record.id == read_state(project).run and not is_alive(record.keeper):
+        if record.id in listed and not is_alive(record.keeper):
             return replace(
                 record, outcome=Outcome.INTERRUPTED, summary=translate(language, "its keeper died")
             )

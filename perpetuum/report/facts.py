@@ -16,9 +16,9 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import Note, read_noticed
 from perpetuum.harness.runtime.charges import charges_since
 from perpetuum.harness.runtime.jobs import JobRecord
-from perpetuum.harness.runtime.records import RunRecord, read_run
+from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.harness.runtime.state import RuntimeState, read_state
+from perpetuum.harness.runtime.state import RuntimeState, read_state, uncleared_runs
 from perpetuum.harness.runtime.usage import Tokens, read_limits, read_usage
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.attachments import HUMAN, attachments_of
@@ -85,7 +85,7 @@ class Health:
     missed: int
     unanswered: int  # ticks for which the timer did not even call us
     last_skip: str
-    abandoned: RunRecord | None  # its keeper is dead, and no activation has cleared it away
+    abandoned: tuple[RunRecord, ...]  # their keepers are dead, and no activation has cleared them away
     backoff_until: datetime | None
     limits: tuple[tuple[str, datetime], ...]
     changed: tuple[str, ...]
@@ -102,7 +102,7 @@ class Facts:
     done: tuple[Achievement, ...]
     closed: tuple[Item, ...]
     unabsorbed: tuple[Item, ...]
-    run: RunRecord | None
+    live: tuple[RunRecord, ...]
     in_flight: tuple[Story, ...]
     up_next: tuple[Story, ...]
     health: Health
@@ -125,7 +125,7 @@ class Facts:
         """Paused, and with nothing new for an agent to read."""
         schedule = self.health.schedule
         asked = any(n.item and n.item.opened_at and n.item.opened_at >= self.since for n in self.needs)
-        news = self.done or self.health.runs or self.run or self.health.abandoned or asked or self.jobs
+        news = self.done or self.health.runs or self.live or self.health.abandoned or asked or self.jobs
         return schedule is not None and not schedule.active and not news
 
 
@@ -136,11 +136,11 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
     workable = _or_none(lambda: with_merges(project, backlog)) or backlog
     items = _or_none(lambda: read_items(project)[0]) or []
     state = _or_none(lambda: read_state(project)) or RuntimeState()
-    record = _or_none(lambda: read_run(project, state.run) if state.run else None)
-    unfinished = record if record and not record.outcome else None
-    run = unfinished if unfinished and is_alive(unfinished.keeper) else None
+    unfinished = [run for run in _or_none(lambda: uncleared_runs(project)) or () if not run.outcome]
+    live = tuple(run for run in unfinished if is_alive(run.keeper))
+    abandoned = tuple(run for run in unfinished if run not in live)
     spent = [_Run(event.run, event.story, event.tokens) for event in events.ended]
-    spent += [_Run(unfinished.id, unfinished.story, unfinished.tokens)] if unfinished else []
+    spent += [_Run(run.id, run.story, run.tokens) for run in unfinished]
     # Items carry their times to the minute.
     minute = since.replace(second=0, microsecond=0)
     return Facts(
@@ -153,10 +153,10 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
             item for item in items if item.closed_at and item.closed_at >= minute and not item.stray
         ),
         unabsorbed=tuple(item for item in items if item.state is ItemState.ANSWERED),
-        run=run,
+        live=live,
         in_flight=tuple(s for s in backlog.stories if s.status in (Status.IN_PROGRESS, Status.WAITING)),
         up_next=tuple(workable.up_next),
-        health=_health(project, state, events, now, run=run, abandoned=None if run else unfinished),
+        health=_health(project, state, events, now, is_running=bool(live), abandoned=abandoned),
         spending=_spending(project, backlog, spent, since),
         jobs=tuple(_or_none(lambda: listed_jobs(project, project.language(), _is_news(since))) or ()),
         noticed=tuple(_or_none(lambda: read_noticed(project)) or ()),
@@ -198,12 +198,12 @@ def _health(
     events: Events,
     now: datetime,
     *,
-    run: RunRecord | None,
-    abandoned: RunRecord | None,
+    is_running: bool,
+    abandoned: tuple[RunRecord, ...],
 ) -> Health:
     schedule = _or_none(lambda: read_schedule(project))
     ahead = _or_none(lambda: forecast(project, schedule, now, project.language())) if schedule else None
-    awaited = schedule is not None and schedule.active and run is None
+    awaited = schedule is not None and schedule.active and not is_running
     return Health(
         schedule=schedule,
         repository_notes=tuple(events.notes),

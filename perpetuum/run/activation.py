@@ -1,5 +1,7 @@
 """What the timer calls: clear away a dead run, decide whether one is due, and become its keeper.
 
+Under `parallel` it becomes the dispatcher of several keepers instead.
+
 Most calls end at "no tick is due", and most ticks of a window at a hold, so whatever only they or a run
 need is imported after those points.
 """
@@ -9,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 
-from perpetuum.errors import Failed, Unreadable
+from perpetuum.errors import Failed, PerpetuumError, Unreadable
 from perpetuum.files import locked
 from perpetuum.forge import may_have_forge
 from perpetuum.harness.home import Project
@@ -18,8 +20,9 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_state
 from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
+from perpetuum.interrupts import was_told_to_end
 from perpetuum.run import slots
-from perpetuum.run.gate import REQUESTED, Hold, lasting_holds, temporary_holds, too_late
+from perpetuum.run.gate import REQUESTED, WOKEN, Hold, lasting_holds, temporary_holds, tick_trigger, too_late
 from perpetuum.run.red_base import lift
 from perpetuum.run.tick_log import TickLog, remark
 from perpetuum.sandbox import NoSandbox
@@ -34,12 +37,12 @@ def activate(project: Project, *, force: bool = False) -> None:
     With `force` a person is watching, so this also waits for a slot.
     """
     try:
-        _take_turn(project, force)
+        _take_turns(project, force)
         # A job may have ended during that run, and no manager starts a service that is running.
         for _ in range(_MOST_WAKES):
-            if force or not (before := _owed_wakes(project)):
+            if force or was_told_to_end() or not (before := _owed_wakes(project)):
                 break
-            _take_turn(project, force)
+            _take_turns(project, force)
             if _owed_wakes(project) == before:
                 break
     finally:
@@ -49,8 +52,31 @@ def activate(project: Project, *, force: bool = False) -> None:
             slots.call_next(project.home)
 
 
-def _take_turn(project: Project, force: bool) -> None:
-    while _try(project, force):
+def _take_turns(project: Project, force: bool) -> None:
+    """Inside a window, a run that has settled its Story is followed by the next at once."""
+    tick = None
+    while True:
+        before = read_state(project).last_result
+        _take_turn(project, force, tick)
+        if force or (last := read_state(project).last_result) == before or not _goes_on(project, last):
+            return
+        tick = datetime.now(UTC)
+
+
+def _goes_on(project: Project, last_result: object) -> bool:
+    from perpetuum.work.unmerged import load_workable
+
+    outcome = last_result.get("outcome") if isinstance(last_result, dict) else None
+    if outcome not in (Outcome.DONE, Outcome.WAITING) or was_told_to_end():
+        return False
+    with suppress(PerpetuumError, OSError):  # The next tick names the fault.
+        is_open = project.team().parallel == 1 and read_schedule(project).is_in_window(datetime.now(UTC))
+        return is_open and bool(load_workable(project).runnable)
+    return False
+
+
+def _take_turn(project: Project, force: bool, tick: datetime | None) -> None:
+    while _try(project, force, tick):
         slots.call_next(project.home, project)
         if not (_await_turn(project) if force else slots.is_called(project)):
             return
@@ -64,14 +90,13 @@ def _owed_wakes(project: Project) -> dict[str, datetime]:
 
 
 @contextmanager
-def run_lock(project: Project) -> Iterator[bool]:
-    """False while a run holds the lock. An activation that is only deciding is worth a short wait."""
-    deadline, held = time.monotonic() + _PATIENCE_SECONDS, False
+def run_lock(project: Project) -> Iterator[int | None]:
+    """Give its descriptor, or None while runs hold it. An activation that is only deciding is waited for."""
+    deadline, held = time.monotonic() + _PATIENCE_SECONDS, None
     with ExitStack() as stack:
-        while not held:
+        while held is None:
             try:
-                stack.enter_context(locked(project.runtime / "run.lock", wait=False))
-                held = True
+                held = stack.enter_context(locked(project.runtime / "run.lock", wait=False))
             except BlockingIOError:
                 if read_state(project).run or time.monotonic() > deadline:
                     break
@@ -88,7 +113,7 @@ def _await_turn(project: Project) -> bool:
     return False
 
 
-def _try(project: Project, force: bool) -> bool:
+def _try(project: Project, force: bool, tick: datetime | None) -> bool:
     """True if the run is deferred."""
     with run_lock(project) as held:
         if not held:
@@ -96,7 +121,7 @@ def _try(project: Project, force: bool) -> bool:
             return False
         log, deferred = TickLog(project, datetime.now(UTC)), False
         try:
-            deferred = _activate(project, force, log)
+            deferred = _activate(project, force, log, held, tick)
         except (Unreadable, OSError, NoSandbox) as error:
             from perpetuum.run.opening import give_up
 
@@ -110,7 +135,7 @@ def _try(project: Project, force: bool) -> bool:
         return deferred
 
 
-def _activate(project: Project, force: bool, log: TickLog) -> bool:
+def _activate(project: Project, force: bool, log: TickLog, lock: int, in_window: datetime | None) -> bool:
     if read_state(project).run:
         from perpetuum.run.recovery import clear_dead_runs
 
@@ -123,7 +148,7 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
         look_at_jobs(project, slurm=True)
     now, schedule, waiter = datetime.now(UTC), read_schedule(project), slots.waiter_of(project)
     ticks = due(schedule, read_state(project).handled_until, now)
-    requested, tick = force or schedule.force_run, ticks.tick or (waiter.tick if waiter else None)
+    requested, tick = force or schedule.force_run, ticks.tick or (waiter.tick if waiter else in_window)
     woken = None
     if not tick and not requested and read_state(project).wakes:
         from perpetuum.run.jobs.wakes import take_wake
@@ -151,17 +176,22 @@ def _activate(project: Project, force: bool, log: TickLog) -> bool:
     if reason:
         log.skip(reason)
         return False
-    waiter = slots.Waiter(project.id, None if requested else tick, force, checkout=slots.checkout_of(project))
+    tick = None if requested else tick
+    trigger = WOKEN if woken else tick_trigger(schedule, tick) if tick else REQUESTED
+    if project.team().parallel > 1:
+        from perpetuum.run.parallel.dispatcher import Dispatcher, Order
+
+        def look_around() -> None:
+            catch_up(project, moment := datetime.now(UTC), TickLog(project, moment))
+
+        return Dispatcher(project, lock, look_around, attended=force).serve(Order(trigger, tick))
+    waiter = slots.Waiter(project.id, tick, force, checkout=slots.checkout_of(project))
     with slots.slot(project, waiter) as taken:
-        if taken:
-            _run(project, schedule, None if requested else tick, log, by_job=bool(woken))
+        if taken is None:
+            slots.tell_of_deferral(project, waiter, log)
         else:
-            other = slots.occupant(project.home, waiter)
-            cause = f"{other} works in {waiter.checkout} too" if other else "max_concurrent_runs is reached"
-            reason = f"{cause}; the run starts when it is this project's turn"
-            log.tell(f"deferred: {reason}")
-            log.note_skip(reason)
-    return not taken
+            _run(project, schedule, tick, log, trigger)
+    return taken is None
 
 
 def catch_up(project: Project, now: datetime, log: TickLog) -> None:
@@ -180,7 +210,7 @@ def catch_up(project: Project, now: datetime, log: TickLog) -> None:
         log.tell(line)
 
 
-def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickLog, *, by_job: bool) -> None:
+def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickLog, trigger: str) -> None:
     from perpetuum.run.opening import open_run
 
     # The gate and the notifiers take time, and a run that began just past stop_by would have a whole day.
@@ -190,8 +220,7 @@ def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickL
         return
     if schedule.force_run:
         edit_schedule(project, force_run=False)
-    trigger = f"tick {tick:%H:%M} {schedule.timezone.key}" if tick else REQUESTED
-    record = open_run(project, schedule, "a job has ended" if by_job else trigger, log, now)
+    record = open_run(project, schedule, trigger, log, now)
     if record and record.story and record.outcome is not Outcome.STOPPED and may_have_forge(project):
         catch_up(project, datetime.now(UTC), log)  # Its pull request or question does not wait a tick.
     if record and record.outcome and record.outcome.is_failure:

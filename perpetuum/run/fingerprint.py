@@ -7,6 +7,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.index import CurrentBacklog, load_current
+from perpetuum.harness.stories.story import Status
 
 
 def fingerprint(project: Project, backlog: CurrentBacklog | None = None) -> str:
@@ -18,8 +19,19 @@ def fingerprint(project: Project, backlog: CurrentBacklog | None = None) -> str:
         [str(error) for error in backlog.broken],
         [(item.id, item.reply) for item in unabsorbed(project)],
         latest_commit(project),
+        *_awaited_elsewhere(project, backlog),
     )
     return sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _awaited_elsewhere(project: Project, backlog: CurrentBacklog) -> list[str]:
+    """Return the dependencies in other projects that are not met yet."""
+    if not (names := backlog.named_elsewhere):
+        return []
+    from perpetuum.work.unmerged import unmerged_elsewhere
+
+    undone = [name for name in names if not (story := backlog.get(name)) or story.status is not Status.DONE]
+    return [*undone, *unmerged_elsewhere(project, backlog)]
 
 
 def latest_commit(project: Project) -> str | None:

@@ -15,6 +15,7 @@ from perpetuum.i18n import N_, translate
 from perpetuum.run.red_base import holding_question
 
 REQUESTED = "run requested"  # the trigger of a run that passing holds do not stop
+WOKEN = "a job has ended"
 FAILURES_BEFORE_BACKOFF = 3
 _FIRST_BACKOFF = timedelta(minutes=15)
 _LONGEST_BACKOFF = timedelta(hours=6)
@@ -230,6 +231,10 @@ def too_late(schedule: Schedule, tick: datetime, now: datetime) -> str | None:
     if (stop := schedule.stop_after(tick)) and stop <= now:
         return f"the tick of {_local(schedule, tick)} had not started by stop_by, {schedule.stop_by:%H:%M}"
     return None
+
+
+def tick_trigger(schedule: Schedule, tick: datetime) -> str:
+    return f"tick {tick.astimezone(schedule.timezone):%H:%M} {schedule.timezone.key}"
 
 
 def backoff(failures: int) -> timedelta | None:

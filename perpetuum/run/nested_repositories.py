@@ -42,7 +42,7 @@ def watching_nested(project: Project) -> Iterator[None]:
             )
             alarms.raise_alarm(project, Problem(problem, fix))
             alarms.notify_human(project)
-        record.unlink()
+        record.unlink(missing_ok=True)  # A run beside this one may have been first.
 
 
 def _nested(checkout: Repository) -> Iterator[tuple[str, str]]:

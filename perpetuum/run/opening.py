@@ -37,10 +37,15 @@ _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe"
 
 
 def open_run(
-    project: Project, schedule: Schedule, trigger: str, log: TickLog, now: datetime | None = None
+    project: Project,
+    schedule: Schedule,
+    trigger: str,
+    log: TickLog,
+    now: datetime | None = None,
+    slot: int | None = None,
 ) -> RunRecord | None:
     context = RunContext(
-        project, project.config(), project.team(), schedule.timezone, now or datetime.now(UTC), trigger
+        project, project.config(), project.team(), schedule.timezone, now or datetime.now(UTC), trigger, slot
     )
     for error in unreadable_inputs(project, load_current(project, bodies=False)):
         raise error
@@ -53,7 +58,7 @@ def open_run(
     alarms.keep_reserve(project)
     alarms.clear_alarms(project, _GONE_ONCE_WE_START)
     mask = partial(mask_secrets, project)
-    crew = Crew(context.socket, context.folder, stall_after=context.team.stall_after, mask=mask)
+    crew = Crew(context.socket, context.folder, stall_after=context.team.stall_after, mask=mask, slot=slot)
     keeper = Keeper(context, crew)
     watching = watching_nested(project) if context.team.confined else nullcontext()
     with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"), watching:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from perpetuum.agents.own_places import remove_temp_folder
 from perpetuum.agents.processes import is_alive, sweep
 from perpetuum.agents.strays import left_behind
 from perpetuum.agents.tmux import Tmux, socket_name
@@ -58,6 +59,7 @@ def clear_dead_run(project: Project, run: str) -> str | None:
         clients = {agent.name: (agent.process.pid, False) for agent in record.agents if agent.process}
         tell_of_strays(project, record.story, left_behind(run_folder(project, run), clients))
     sweep(socket, run_folder(project, run))
+    remove_temp_folder(run_folder(project, run))
     if record is None:
         with project.changing():
             update_state(project, **without_run(project, run) | {"probe_failures": 0})

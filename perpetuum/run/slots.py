@@ -21,6 +21,7 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.files import is_within, locked, read_text, write_atomic
 from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home, Project
+from perpetuum.run.tick_log import TickLog
 from perpetuum.stored import stored_or, write_stored
 from perpetuum.timers.polls import wanted_polls
 
@@ -52,14 +53,18 @@ def waiter_of(project: Project) -> Waiter | None:
 
 
 @contextmanager
-def slot(project: Project, waiter: Waiter) -> Iterator[bool]:
-    """Hold a slot if it is this project's turn. Otherwise it keeps its place in the line, or joins it."""
+def slot(project: Project, waiter: Waiter, number: int = 1) -> Iterator[int | None]:
+    """Hold a slot if it is this project's turn, and give its lock's descriptor.
+
+    Otherwise the project keeps its place in the line, or joins it. `number` tells its runs apart.
+    """
     with ExitStack() as held:
+        descriptor, name = None, project.id if number == 1 else f"{project.id}@{number}"
         with _changing_line(project.home) as line:
             place = next((n for n, each in enumerate(line) if each.project == project.id), len(line))
             if taken := _has_turn(project.home, waiter, line):
-                lock = project.home.path / "slots" / f"{project.id}.lock"
-                held.enter_context(locked(lock))
+                lock = project.home.path / "slots" / f"{name}.lock"
+                descriptor = held.enter_context(locked(lock))
                 write_atomic(lock.with_suffix(".checkout"), waiter.checkout)
                 del line[place : place + 1]
             else:
@@ -68,7 +73,15 @@ def slot(project: Project, waiter: Waiter) -> Iterator[bool]:
         if not taken:
             with suppress(PerpetuumError, OSError):  # The place in line stands without it.
                 _keep_polling(project.home)
-        yield taken
+        yield descriptor
+
+
+def tell_of_deferral(project: Project, waiter: Waiter, log: TickLog) -> None:
+    other = occupant(project.home, waiter)
+    cause = f"{other} works in {waiter.checkout} too" if other else "max_concurrent_runs is reached"
+    reason = f"{cause}; the run starts when it is this project's turn"
+    log.tell(f"deferred: {reason}")
+    log.note_skip(reason)
 
 
 def has_turn(project: Project) -> bool:
@@ -198,7 +211,7 @@ def _due(home: Home, waiters: list[Waiter]) -> list[Waiter]:
 
 
 def _live_runs(home: Home) -> dict[str, str]:
-    """Return the projects that hold a slot, each with its Waiter's checkout."""
+    """Return the slots that are held, by their projects' names, each with its Waiter's checkout."""
     live = {}
     for path in (home.path / "slots").glob("*.lock"):
         try:

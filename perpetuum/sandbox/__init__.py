@@ -9,6 +9,7 @@ from perpetuum.problem import Problem
 INSIDE = "PERPETUUM_CONFINED"
 # PATH as it was, in a process that has taken the agents' folders off its own.
 WHOLE_PATH = "PERPETUUM_WHOLE_PATH"
+SLOT = "PERPETUUM_SLOT"  # from 1; no two live runs of a project have the same
 
 
 class NoSandbox(Failed):

@@ -12,7 +12,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
-from perpetuum.sandbox import INSIDE, WHOLE_PATH, NoSandbox, is_inside
+from perpetuum.sandbox import INSIDE, SLOT, WHOLE_PATH, NoSandbox, is_inside
 from perpetuum.sandbox.dirs import ProjectDirs, delivery_around, project_dirs, repository_of
 from perpetuum.sandbox.git_files import frozen_git_files, git_settings
 from perpetuum.sandbox.package_managers import keep_file, tool_settings
@@ -129,6 +129,8 @@ def _policy(
     dirs: ProjectDirs, allow: Allow, environment: Mapping[str, str], write: list[Path], frozen: Sequence[Path]
 ) -> Policy:
     inner, temp = environment.get("PATH", os.defpath), dirs.tmp
+    if (slot := environment.get(SLOT, "1")) != "1" and slot.isdecimal():
+        (temp := temp.with_name(f"{temp.name}-{slot}")).mkdir(exist_ok=True)
     outer, private = dirs.safe_path(inner), private_paths(dirs, environment)
     tools = toolchain_paths(tuple(map(Path, outer.split(os.pathsep))), Path.home())
     git_variables, git_files = git_settings(dirs, outer)

@@ -47,7 +47,9 @@ def frozen_git_files(dirs: ProjectDirs, checkout: Path | None) -> list[Path]:
     frozen += [(shared / Path(name.strip()).expanduser()).resolve() for name in _INCLUDED.findall(config)]
     places = {record: _place(record) for record in shared.glob("worktrees/*") if not record.is_symlink()}
     # A delivery's worktrees come and go, and only git inside the sandbox ever enters them.
-    passing = (dirs.checkout,) if checkout else dirs.places
+    passing: tuple[Path, ...] = (dirs.checkout,) if checkout else dirs.places
+    if checkout and dirs.users and dirs.project.team().parallel > 1:  # So do other Stories', then.
+        passing = (*passing, dirs.project.worktrees.resolve())
     delivery = checkout and (delivery_around(checkout) or checkout)
     tasks = {place for place in places.values() if delivery and delivery_around(place) == delivery}
     records = [

@@ -112,7 +112,7 @@ def story_supervisor(agent: AgentTurn) -> list[str]:
     if agent.hears(r"explorer-\d+ (reports|has)"):
         return [report("The Story is settled, and the Explorer has had its turn.")]
     if agent.hears("is done|now waits"):
-        return [start("explorer", "Add what should follow this Story.")]
+        return [start("explorer", "Add what should follow this Story.") + " || " + report("It is settled.")]
     if agent.hears("was rejected"):
         reason = agent.turn.prompt.split("```")[1].strip()
         return [f"{send('executor', reason)} || {start('executor', reason)}"]

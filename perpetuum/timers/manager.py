@@ -229,5 +229,5 @@ class Manager:
             owners.append(recorded)
         return UnitFolder(self.backend, self.backend.folder).read(owners)
 
-    def _locked(self) -> AbstractContextManager[None]:
+    def _locked(self) -> AbstractContextManager[int]:
         return locked(self.home.path / "units.lock")

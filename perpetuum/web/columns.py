@@ -7,7 +7,7 @@ from pathlib import Path
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import parse_story
-from perpetuum.harness.stories.store import each_story
+from perpetuum.harness.stories.store import each_story, stories_elsewhere
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.web.prose import searchable
 
@@ -70,7 +70,7 @@ def read_columns(project: Project, wanted: Filter, *, whole: bool) -> Columns:
             revisions[story.id] = revision
         return seen[key][0]
 
-    board = Backlog.of(each_story(project, outlined))
+    board = Backlog.of(each_story(project, outlined), stories_elsewhere(project))
     _last_read = seen
     matching = [story for story in board.stories if story.id in revisions]
     columns = [_column(status, [s for s in matching if s.status is status], whole) for status in ORDER]

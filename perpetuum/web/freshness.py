@@ -13,6 +13,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.jobs import job_folder, open_jobs
 from perpetuum.harness.runtime.records import run_folder, run_ids
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.index import look_at_files
 
 # Some things change with no file: "in 5 min", a limit that ends, a keeper that is killed.
@@ -35,8 +36,8 @@ def version(home: Home, projects: Sequence[Project]) -> str:
 
 
 def _folders(project: Project) -> list[Path]:
-    newest_run = [run_folder(project, run) for run in run_ids(project)[:1]]
-    folders = [project.folder, project.reports_folder, project.runtime, *newest_run]
+    runs = [run_folder(project, run) for run in sorted({*run_ids(project)[:1], *read_state(project).runs})]
+    folders = [project.folder, project.reports_folder, project.runtime, *runs]
     with suppress(Unreadable):
         folders += (job_folder(project, job.id) for job in open_jobs(project))
     return folders

@@ -128,6 +128,8 @@ FIELDS = {
     "stop_by": N_("Close a run by"),
     "day_starts": N_("A budget day starts at"),
     "check_timeout": N_("A check may take"),
+    "parallel": N_("Stories at once"),
+    "serial_checks": N_("Checks one at a time"),
     "workspace": N_("Workspace"),
     "target": N_("Target branch"),
     "prepare": N_("Commands that prepare a fresh checkout"),

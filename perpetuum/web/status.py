@@ -1,5 +1,6 @@
 """What the board says of a project at a glance: whether it will run, and whether it is in trouble."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -66,9 +67,9 @@ def urgency(status: ProjectStatus) -> tuple[object, ...]:
     )
 
 
-def interrupted_if_dead(record: RunRecord, live: RunRecord | None) -> RunRecord:
+def interrupted_if_dead(record: RunRecord, live: Collection[str]) -> RunRecord:
     """A keeper that was killed leaves a record that says "working", until the next activation closes it."""
-    if record.outcome or (live and live.id == record.id):
+    if record.outcome or record.id in live:
         return record
     agents = tuple(replace(agent, state=AgentState.ENDED) for agent in record.agents)
     return replace(

@@ -5,10 +5,12 @@ from contextlib import suppress
 from hashlib import sha256
 
 from perpetuum.errors import PerpetuumError
+from perpetuum.files import locked
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.jobs import open_jobs, read_jobs
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import read_runs
+from perpetuum.harness.stories.claim import stories_in_hand
 from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story, WaitingOn
@@ -35,16 +37,18 @@ def leave_earlier(project: Project, current: str | None) -> None:
 
     So may one that was left as it stood, for its jobs.
     """
-    ids = [run.story for run in read_runs(project, 10) if run.story and run.story != current][:1]
+    runs = read_runs(project, 10)
+    at_once = max((run.slot or 1 for run in runs), default=1)
+    ids = [run.story for run in runs if run.story and run.story != current][:at_once]
     with suppress(PerpetuumError):
         ids += [job.story for job in read_jobs(project) if job.story != current]
     for id in dict.fromkeys(ids):
-        with suppress(PerpetuumError):
+        with suppress(PerpetuumError), locked(project.runtime / "leaving.lock"):
             record = read_record(project, id).workplace
             rests = (
                 record and not record.put_away and load_story(project, id).status is not Status.IN_PROGRESS
             )
-            if rests and not open_jobs(project, id):
+            if rests and not open_jobs(project, id) and id not in stories_in_hand(project):
                 leave(project, id)
 
 

@@ -1,9 +1,11 @@
 """The checked merge: merge, prove, land. A target moves only to a commit that passed, as merged."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from perpetuum.errors import Refused
+from perpetuum.git.lists import join_lists
 from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import in_the_way, name_some
@@ -58,7 +60,8 @@ def checked_merge(
     def vet(candidate: Candidate) -> None:
         pass_gates(replace(candidate, by_agents=by_agents), checker.prover.runner.project)
 
-    with destination.repository.merge_lock():
+    with ExitStack() as lock:
+        lock.enter_context(destination.repository.merge_lock())
         signing = signing_variables(destination.repository, checker.prover.runner.environment)
         for _ in range(ATTEMPTS):
             base = destination.tip()
@@ -74,6 +77,8 @@ def checked_merge(
             commit = checker.merges.setdefault((base, parents, message), candidate.commit)
             candidate = replace(candidate, by_agents=by_agents, commit=commit, spans=((base, commit),))
             on_merged()
+            if not lands:
+                lock.close()  # These checks hold up no other Story.
             proof = prove(candidate, checker)
             # What the checks write there too is their output, not work that somebody forgot to add.
             refuse_untracked(worktree, [name for name in untracked if name not in (*proof.made, *spare)])
@@ -158,6 +163,10 @@ def signed_commit(checkout: Repository, tip: str, parents: list[str], message: s
         ) from None
 
 
+def catch_up_message(worktree: Worktree) -> str:
+    return f"Bring {worktree.target} into {worktree.branch}"
+
+
 def _catch_up(worktree: Worktree, base: str, tip: str, signing: Signing) -> str:
     there = worktree.repository
     if names := in_the_way(there, there.git("merge-base", base, tip), base):
@@ -168,11 +177,16 @@ def _catch_up(worktree: Worktree, base: str, tip: str, signing: Signing) -> str:
     if signing is not None:  # A merge that cannot be signed would be left half done.
         signed_commit(worktree.trusted, tip, [tip], "Can we sign?", signing)
     options = ("--ff", "--commit", "--no-squash", "--no-verify-signatures")
-    message = f"Bring {worktree.target} into {worktree.branch}"
+    message = catch_up_message(worktree)
     variables = {**there.identity(), **(signing or {})}
     try:
         with undone_if_cut_short(worktree, tip, base):
-            there.git("merge", *options, "-m", message, base, variables=variables)
+            try:
+                there.git("merge", *options, "-m", message, base, variables=variables)
+            except GitFailed:
+                if not join_lists(there):
+                    raise
+                there.git("commit", "--quiet", "-m", message, variables=variables)
     except GitFailed:
         refuse_conflict(worktree)
         raise

@@ -1,8 +1,9 @@
 """Done Stories whose work is not yet on the target, and what waits for them."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from perpetuum.errors import Refused
+from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.forge import MIRROR
 from perpetuum.forge.pull_status import crowding, not_begun, unsettled_pulls
 from perpetuum.git.branches import PREFIX, story_branches
@@ -11,9 +12,10 @@ from perpetuum.git.private import PrivateRepository, collected_ref
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.claim import stories_in_hand
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.store import load_story, locate_story
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.work.target import present_name
 
@@ -85,6 +87,27 @@ def missing_dependencies(project: Project, backlog: Backlog) -> dict[str, tuple[
     """Return the done Stories that an open one would start without, each with its branch and the target."""
     wanted = {id for story in backlog.stories if story.status.is_open for id in story.depends_on}
     done = [story for story in map(backlog.get, sorted(wanted)) if story and story.status is Status.DONE]
+    return _off_target(project, [story for story in done if "/" not in story.id])
+
+
+def unmerged_elsewhere(project: Project, backlog: Backlog) -> list[str]:
+    """Return the dependencies in other projects that are done, but not yet merged there."""
+    found = []
+    for name in backlog.named_elsewhere:
+        owner, story = locate_story(project, name) or (project, None)
+        if story and story.status is Status.DONE and owner != project and not _is_merged(owner, story):
+            found.append(f"{owner.id}/{story.id}")
+    return found
+
+
+def _is_merged(project: Project, story: Story) -> bool:
+    with suppress(PerpetuumError):  # A fault of that project's holds back only what depends on it.
+        pulls = (pull.story for pull in unsettled_pulls(project))
+        return not _off_target(project, [story]) and story.id not in pulls
+    return False
+
+
+def _off_target(project: Project, done: list[Story]) -> dict[str, tuple[str, str]]:
     checkout = Repository.of(project) if done else None
     named = project.team().target
     target = checkout and (present_name(checkout, named) if named else checkout.current_branch())
@@ -106,6 +129,8 @@ def missing_dependencies(project: Project, backlog: Backlog) -> dict[str, tuple[
 
 def with_merges(project: Project, backlog: Backlog) -> Backlog:
     """Return the backlog, knowing which dependencies are done but not yet where a new Story would start."""
+    if in_hand := stories_in_hand(project):
+        backlog = replace(backlog, in_hand=in_hand)
     if crowding(project):
         backlog = replace(backlog, held=not_begun(project, backlog))
     if project.home.projects_with_jobs():
@@ -115,7 +140,7 @@ def with_merges(project: Project, backlog: Backlog) -> Backlog:
     if not any(story.depends_on and story.status.is_open for story in backlog.stories):
         return backlog
     ids = [*missing_dependencies(project, backlog), *(pull.story for pull in unsettled_pulls(project))]
-    return replace(backlog, unmerged=frozenset(ids))
+    return replace(backlog, unmerged=frozenset([*ids, *unmerged_elsewhere(project, backlog)]))
 
 
 def load_workable(project: Project) -> Backlog:

@@ -27,8 +27,10 @@ def keeper_killed(world, user, run, dice):
 def tmux_killed(world, user, run, dice):
     hit = False
     for process in user.shop.processes():
-        with suppress(psutil.Error):
-            if process.name().startswith("tmux: server"):
+        with suppress(psutil.Error, KeyError):
+            if process.name().startswith("tmux: server") and process.environ()["PERPETUUM_RUN"].endswith(
+                run.id
+            ):
                 process.kill()
                 hit = True
     return _until_end(user, run) if hit else _missed

@@ -10,6 +10,7 @@ from perpetuum.agents.processes import is_alive
 from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.runtime.jobs import open_jobs
+from perpetuum.harness.runtime.records import read_run
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.claim import read_claims
 from perpetuum.harness.stories.record import read_record
@@ -25,7 +26,7 @@ def check(world, user):
     with user.shop.project.changing():
         _files_parse(user.shop)
         _stories_hold(user)
-    _one_run_and_no_leftovers(user.shop)
+    _runs_are_apart_and_leave_nothing(user.shop)
 
 
 def check_at_rest(user, *, all_done):
@@ -58,6 +59,15 @@ def check_result(shop, id, branch=None):
         f"{id} is not on {branch}"
     )
     return result
+
+
+def check_target(user):
+    """Where we merge, the target was never red, even at a merge whose keeper died before recording it."""
+    folder = user.shop.folder
+    if user.shop.project.team().workspace == "merge":
+        span = f"{user.left['refs/heads/main']}..main"
+        for commit in git(folder, "rev-list", "--first-parent", "--merges", span).split():
+            assert green_in_a_clone(folder, commit, [TEAM_CHECK]), f"main was red at {commit}"
 
 
 def _is_landing(shop):
@@ -99,11 +109,13 @@ def _files_parse(shop):
 
 def _stories_hold(user):
     project = user.shop.project
-    board, claimed = load_backlog(project), {claim.story for claim in read_claims(project)}
+    board, claims = load_backlog(project), read_claims(project)
+    claimed = {claim.story for claim in claims}
     assert set(user.stories) <= {story.id for story in board.stories}
     inbox = (project.folder / "inbox.md").read_text()
     assert all(text in inbox for text in user.instructions)
-    assert sum(story.status == "in_progress" for story in board.stories) <= 1
+    assert sum(story.status == "in_progress" for story in board.stories) <= project.team().parallel
+    assert len(claims) == len(claimed) == len({claim.run for claim in claims}), f"claimed twice: {claims}"
     # A claimed Story may show a cheat's edit, until its keeper or the next activation undoes it.
     for story in board.stories:
         if story.status == "done" and story.id not in claimed:
@@ -112,9 +124,14 @@ def _stories_hold(user):
             assert project.history_path.read_text().count(f"## {story.id} ") == 1
 
 
-def _one_run_and_no_leftovers(shop):
+def _runs_are_apart_and_leave_nothing(shop):
     runs = shop.runs
-    assert sum(not run.outcome and is_alive(run.keeper) for run in runs) <= 1
+    # A run that is still alive after all were read was so beside each of the others.
+    live = [run for run in runs if not run.outcome and is_alive(run.keeper)]
+    live = [run for run in live if not read_run(shop.project, run.id).outcome]
+    stories = [run.story for run in live if run.story]
+    assert len({run.slot for run in live}) == len(live) <= shop.project.team().parallel
+    assert len({*stories}) == len(stories), f"two runs serve one Story: {stories}"
     ended = {run.id for run in runs if run.outcome}
     for process in shop.processes():
         with suppress(psutil.Error, KeyError):

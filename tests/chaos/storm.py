@@ -17,11 +17,11 @@ from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.activation import run_lock
-from perpetuum.run.liveness import live_run
+from perpetuum.run.liveness import live_runs
 from tests.chaos import invariants
 from tests.chaos.faults import WEIGHTS, Course
 from tests.chaos.user import User
-from tests.chaos.world import TEAMS, chaos_world
+from tests.chaos.world import PARALLEL, TEAMS, chaos_world
 from tests.support import git
 
 PATIENCE_SECONDS = 900
@@ -44,6 +44,7 @@ class Blow:
     since: float
     user: User | None = None
     course: Callable[[], Course] | None = None
+    beside: str = ""  # how many runs its project had
 
 
 def storm(tally, count, seed, minutes=math.inf, *, projects=None, longest_calm=4, requests=False):
@@ -57,6 +58,7 @@ def storm(tally, count, seed, minutes=math.inf, *, projects=None, longest_calm=4
     with chaos_world(seed, projects or len(TEAMS)) as world:
         try:
             weather = Weather(world, tally, dice, requests)
+            weather.gather()
             weather.rage(plan[:count], longest_calm, time.monotonic() + 60 * minutes)
             weather.report()
             weather.clear_up()
@@ -72,6 +74,16 @@ class Weather:
         self.aimed, self.struck, self.seen_at_rest = [], [], {}
         self.hits, self.last_hits, self.misses = Counter(), {}, Counter()
         self.began = time.monotonic()
+
+    def gather(self):
+        """Wait until the first project has a Story at work in each of its slots."""
+        user, deadline = self.world.users[0], time.monotonic() + PATIENCE_SECONDS
+        while sum(bool(run.story) for run in live_runs(user.shop.project)) < PARALLEL["parallel"]:
+            assert time.monotonic() < deadline, _explain("its slots stay empty", user)
+            if not read_state(user.shop.project).run:  # Its dispatcher is to fill them unasked.
+                self._tend(more_stories=True)
+            time.sleep(0.5)
+        self.world.all_at_work.set()
 
     def rage(self, plan, longest_calm, end):
         calm_until = last_hit = time.monotonic()
@@ -107,6 +119,7 @@ class Weather:
                 assert user.reviewed >= set(user.stories) and not user.shop.processes()
                 for id in user.reviewed:
                     invariants.check_result(user.shop, id, "main")
+                invariants.check_target(user)
 
     def report(self):
         """Print the counts so far, so that a storm that is killed has reported too."""
@@ -130,11 +143,11 @@ class Weather:
         return rested and hits < _MOST_HITS and self._is_pressed(run)
 
     def _live(self):
-        runs = ((user, live_run(user.shop.project)) for user in self.world.users)
+        runs = ((user, run) for user in self.world.users for run in live_runs(user.shop.project))
         return [
             (user, run)
             for user, run in runs
-            if run and any(agent.process and agent.state != "ended" for agent in run.agents)
+            if any(agent.process and agent.state != "ended" for agent in run.agents)
         ]
 
     def _strike(self, live):
@@ -150,6 +163,7 @@ class Weather:
             if fitting:
                 blow.user, run = self.chance.choice(fitting)
                 blow.course = blow.fault(self.world, blow.user, run, self.chance)
+                blow.beside = f"with {sum(user is blow.user for user, _ in live)}"
                 blow.phase, blow.since = run.phase, time.monotonic()
                 self.hits[blow.user, run.id, run.phase] += 1
                 self.last_hits[blow.user] = blow.since
@@ -178,6 +192,7 @@ class Weather:
             del self.misses[name]
             team = project.team()
             self.tally["Faults"][name] += 1
+            self.tally["Runs of the project when hit"][blow.beside] += 1
             self.tally["Phases hit"][blow.phase] += 1
             self.tally["Projects hit"][f"{team.workspace}/{team.permissions}/{team.supervision}"] += 1
             _say(f"fault {(count := self.tally['Faults'].total())}: {name}, {project.id} {blow.phase}")
@@ -194,7 +209,7 @@ class Weather:
                 user.see_to_things()
                 if read_state(project).run or not self._review(user, more_stories):
                     busy.append(user)
-                    if self.requests and not live_run(project) and not open_jobs(project):
+                    if self.requests and not open_jobs(project):
                         with suppress(PerpetuumError, OSError):
                             run_now(project)
         return busy
@@ -219,7 +234,7 @@ class Weather:
                         self.tally["Stories done"][f"checked {result.checked_in}"] += 1
                         _say(f"{story.id} is done after {result.rounds} rounds, {result.checked_in}")
         if all_done and more_stories:
-            user.add_story()
+            user.fill_slots()
             return False
         if not all_done:
             return False

@@ -63,6 +63,10 @@ class User:
         if self._acknowledged("story", "create", self.shop.project.id, *words):
             self.stories.append(id)
 
+    def fill_slots(self):
+        for _ in range(self.shop.project.team().parallel):
+            self.add_story()
+
     def tell(self):
         text = f"Instruction {len(self.instructions)}-{random.getrandbits(32)}."
         if self._acknowledged("tell", self.shop.project.id, text):

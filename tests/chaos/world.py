@@ -30,16 +30,17 @@ SCHEDULE = {"max_runs_per_day": 10_000, "wake_on_job": True}
 MIXED = {"agents": {"executor": "codex", "validator": "codex"}}
 PREPARED = {"prepare": ["mkdir -p lib"]}
 LEAN = {"supervision": "lean"}
+PARALLEL = {"parallel": 3}
 TEAMS = {
-    "a": ("claude", DEFAULTS | LEAN),
-    "b": ("codex", DEFAULTS | PREPARED | LEAN),
-    "c": ("claude", IN_FOLDER | MIXED),
+    "a": ("claude", DEFAULTS | PREPARED | LEAN | PARALLEL | {"agents": {"validator": "codex"}}),
+    "b": ("claude", IN_FOLDER | MIXED),
+    "c": ("codex", DEFAULTS | PREPARED | LEAN),
     "d": ("codex", DEFAULTS),
     "e": ("claude", DEFAULTS | PREPARED),
     "f": ("codex", DEFAULTS | LEAN | {"workspace": "branch"}),
     "g": ("claude", DEFAULTS | MIXED),
     "h": ("codex", DEFAULTS | LEAN),
-    "i": ("codex", DEFAULTS | PREPARED),
+    "i": ("codex", DEFAULTS | PREPARED | PARALLEL),
     "j": ("claude", DEFAULTS | PREPARED | LEAN),
 }
 # Ticks fall together. With a cap, the runs follow each other through the minute.
@@ -77,6 +78,7 @@ class World:
         out_of_reach = {user.shop.project.id: user.shop.folder for user in self.users if user.is_private}
         self.executor = SloppyExecutor(seed, out_of_reach)
         self._model, self._lock = scripted.model, threading.Lock()
+        self.all_at_work = threading.Event()  # the first project's runs
         self._roles = RoleScript(executor=self.executor)
         scripted.model.script = self._script
 
@@ -90,6 +92,8 @@ class World:
     def _script(self, turn):
         self._model.turns.clear()
         agent = AgentTurn.of(turn)
+        if agent.role == "executor" and "of the project a," in turn.first_prompt:
+            self.all_at_work.wait()
         with self._lock:
             for error in self.api_errors:
                 spared = error.spares_supervisors and "supervisor" in agent.name
@@ -114,6 +118,7 @@ def chaos_world(seed, projects):
         stack.callback(world.cli, "uninstall-units")
         stack.callback(world.cli, "stop", "--force")
         for user in world.users:
-            user.add_story()
+            user.fill_slots()
+        stack.callback(world.all_at_work.set)
         world.cli("install-units")
         yield world

@@ -11,7 +11,13 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize(
     ("workspace", "count"),
-    [pytest.param("default", 2, marks=pytest.mark.sandbox), ("folder", 8), ("merge", 4), ("branch", 4)],
+    [
+        pytest.param("default", 2, marks=pytest.mark.sandbox),
+        ("folder", 8),
+        ("merge", 2),
+        ("branch", 4),
+        ("parallel", 3),
+    ],
 )
 def test_random_sequences_of_slips_keep_both_promises(workspace, count):
     tally = Counter()

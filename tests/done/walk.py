@@ -4,6 +4,9 @@ A sequence is one Executor's turn of one to three moves, with up to three moves 
 after it. It ends in a verdict, or else the run is stopped or the Story cancelled. Then both promises are
 tested. With a private repository the second is stronger: but for what has landed, all of the user's is as
 they left it. A walk is ten sequences in one repository, each starting from what the last ones left.
+
+Under `parallel`, each sequence falls to one of three runs, which all have a Story in hand. None may claim
+another's Story, or change its worktree, branch or stashes.
 """
 
 import os
@@ -14,6 +17,7 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -21,9 +25,14 @@ from random import Random
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+import pytest
+
+from perpetuum.agents.own_places import write_git_shim
 from perpetuum.commands.desk import resolve
 from perpetuum.commands.stories import cancel_story, update_story
+from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
+from perpetuum.harness.runtime.state import update_state, without_run
 from perpetuum.harness.stories.claim import release_claim
 from perpetuum.run.alarms import Blocked
 from perpetuum.run.keeper.story_checks import StoryChecks
@@ -36,6 +45,7 @@ from perpetuum.work.leaving import leave
 from tests.done import moves
 from tests.done.belongings import Belongings, as_left
 from tests.done.rig import green_in_a_clone, sh
+from tests.run.puppets import announced
 from tests.shop import Shop
 from tests.support import new_repository
 
@@ -46,6 +56,7 @@ TEAMS = {
     "folder": {"workspace": "folder"},
     "merge": {"workspace": "merge"},
     "branch": {"workspace": "branch"},
+    "parallel": {"workspace": "merge", "parallel": 3},
 }
 _ROUNDS = 3
 _ADVICE = re.compile(r"`(git (merge|reset|rebase|stash) [^`]+)`")
@@ -82,6 +93,7 @@ class Walk:
         self.shop = Shop(repo, home=home, target="main", checks=[moves.CHECK], **TEAMS[workspace], **team)
         self.mine, self.numbers = Belongings(repo), count(1)
         self.work, self.checks, self.round, self.open = None, None, 0, []
+        self.slots, self.others = self.shop.project.team().parallel, []
         self.left = as_left(repo)
         self.tally, self.steps, self.failure = Counter(), [], None
 
@@ -93,21 +105,54 @@ class Walk:
             self._perhaps_user(0.35)
             if not self.work:
                 self._claim()
+            if self.slots > 1:
+                self._change_runs()
+            before = self._work_of_others()
             self._turn()
+            assert self._work_of_others() == before, "a run has changed the work of another"
             self._perhaps_user(0.15)
             self._end_sequence()
-            if self.work and not left:
+            while not left and (self.work or self.others):
+                if not self.work:
+                    self.work, self.checks, self.round = self.others.pop()
                 self._close("stopped at the end")
             assert not (lost := self.mine.lost()), f"the user has lost {lost}"
             self._test_untouched()
             self.tally["sequences"] += 1
 
+    def _change_runs(self):
+        """Fill every slot, and go on with any of the runs."""
+        while len(self.others) < self.slots - 1:
+            self.others.append((self.work, self.checks, self.round))
+            self.work = None
+            self._claim()
+        self.others.append((self.work, self.checks, self.round))
+        self.work, self.checks, self.round = self.others.pop(self.random.randrange(self.slots))
+        self.steps.append(f"the run of {self.work.story.id}")
+
+    def _work_of_others(self):
+        stashes = "git stash list --format='%H %gn' | grep -F '{0.mark}' || :"
+        look = "git rev-parse HEAD {0.branch}; git status -s; " + stashes
+        return [sh(work.folder, look.format(work.workspace)) for work, *_ in self.others]
+
+    def _open_run(self):
+        """Return its context. Beside others it is on record, as its keeper would put it."""
+        if self.slots == 1:
+            return self.shop.context()
+        slot = min({1, 2, 3} - {work.context.slot for work, *_ in self.others})
+        context = announced(replace(self.shop.context(), slot=slot))
+        for work, *_ in self.others:
+            with pytest.raises(Refused, match=r"Another run has|goes first"):
+                StoryWork.claim(context, work.story.id)
+        return context
+
     def _claim(self):
         """A Story in progress, or one that has rested, or a new one."""
-        shop, stories = self.shop, [self.shop.story(id) for id in self.open]
+        free = [id for id in self.open if all(work.story.id != id for work, *_ in self.others)]
+        shop, stories, context = self.shop, [self.shop.story(id) for id in free], self._open_run()
         id = next((story.id for story in stories if story.status == "in_progress"), None)
         if not id and stories and self.random.random() < 0.4:
-            id = self.random.choice(self.open)
+            id = self.random.choice(free)
             for item in (item for item in shop.open_items if id in item.stories):
                 resolve(shop.project, item.id, "Go on.")
             update_story(shop.project, id, status="ready")
@@ -115,11 +160,11 @@ class Walk:
             self.open.append(id := shop.add_story())
         self.steps.append(f"claim {id}")
         try:
-            self.work = StoryWork.claim(shop.context(), id)
+            self.work = StoryWork.claim(context, id)
         except Blocked as error:
             self._note("blocked", error)
             self._user("tidies up", moves.TIDY)
-            self.work = StoryWork.claim(shop.context(), id)
+            self.work = StoryWork.claim(context, id)
         self.checks, self.round = StoryChecks(self.work, os.environ, list), 0
         self.checks.prepare()
 
@@ -147,6 +192,9 @@ class Walk:
                 "GIT_COMMITTER_NAME": f"Test {workspace.mark}",
                 "BRANCH": workspace.branch,
             }
+            if self.slots > 1:
+                write_git_shim(shims := self.work.context.folder / "bin")
+                variables["PATH"] = f"{shims}{os.pathsep}{os.environ['PATH']}"
             self._run(
                 moves.AGENT.get(name, moves.MEND),
                 workspace.folder,
@@ -187,6 +235,7 @@ class Walk:
             self._test_done(self.shop.story(work.story.id))
         else:
             self._note("rejected", verdict.problem or verdict.remarks)
+            self.tally["collisions"] += bool(verdict.collided_with)
             if self.round == _ROUNDS or verdict.base_is_red:
                 self._wait("out of rounds")
         return None
@@ -226,6 +275,7 @@ class Walk:
         self._note(how, why)
         release_claim(project, self.work.story.id)
         leave(project, self.work.story.id, datetime.now(UTC).timestamp())
+        update_state(project, **without_run(project, self.work.context.id))
         log = project.runtime / "run.log"
         assert not log.exists() or "was not tidied" not in log.read_text(), log.read_text()
         self.work = None

@@ -6,12 +6,16 @@ and WAIT, which ends its turn and is sent back the message that wakes it.
 
 import os
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count, repeat
 
 import msgspec
 
+from perpetuum.agents.processes import identify
 from perpetuum.agents.signals import Delivered, Idle
+from perpetuum.harness.runtime.records import RunRecord, write_run
+from perpetuum.harness.runtime.state import add_run
+from perpetuum.harness.stories.claim import stories_in_hand
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.requests import Reply
@@ -45,7 +49,8 @@ class Puppet:
 
 
 def project_supervisor(me):
-    if runnable := load_backlog(me.shop.project).runnable:
+    project = me.shop.project
+    if runnable := replace(load_backlog(project), in_hand=stories_in_hand(project)).runnable:
         reply = yield Start("story-supervisor", "Go.", runnable[0].id)
         if not reply.status:
             yield WAIT
@@ -60,8 +65,8 @@ def story_supervisor(me):
         yield Send("executor", message)
         yield WAIT
         yield Send("validator", "Judge it again.")
-    yield Start("explorer", "Look around.")
-    yield WAIT
+    if not (yield Start("explorer", "Look around.")).status:
+        yield WAIT
     yield Report("It is settled.")
 
 
@@ -156,8 +161,18 @@ class PuppetCrew:
         return ()
 
 
-def play(shop, **parts):
+def announced(context):
+    """Put a run on record as alive, for a test that needs no keeper for it."""
+    keeper = identify(os.getpid())
+    write_run(
+        context.project, RunRecord(context.id, context.started_at, "tick", keeper, "", slot=context.slot)
+    )
+    add_run(context.project, context.id)
+    return context
+
+
+def play(shop, slot=None, **parts):
     """One run. Returns its record, and the Crew, which knows every launch and message."""
-    context = shop.context()
+    context = replace(shop.context(), slot=slot)
     crew = PuppetCrew(shop, context.folder, parts)
     return Keeper(context, crew).keep(), crew

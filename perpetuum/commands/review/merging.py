@@ -61,7 +61,7 @@ def merge_story(project: Project, id: str, *, approve: bool = False) -> Landed:
         note_decision(project, story.id, note)
         add_history(project, f"{story.id} {story.title}", note, datetime.now(UTC))
         mark_seen(project, story.id)
-    if source != checkout and not live_run(project):
+    if source != checkout and not live_run(project, story.id if project.team().parallel > 1 else None):
         leave(project, story.id)  # Its worktree has waited for this.
     return landed
 

@@ -6,6 +6,14 @@ from datetime import datetime
 from perpetuum.files import append_line
 from perpetuum.harness.home import Project
 
+_label = ""
+
+
+def label_lines(label: str) -> None:
+    """Begin each line of this process with that, so that the runs of one project can be told apart."""
+    global _label
+    _label = label
+
 
 def say(project: Project, line: str, *, keep: bool = True) -> None:
     """Neither a closed terminal nor a full disk may end a run here."""
@@ -22,4 +30,4 @@ def note(project: Project, line: str) -> None:
 
 
 def _printable(line: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in line)
+    return _label + "".join(c if c.isprintable() else " " for c in line)

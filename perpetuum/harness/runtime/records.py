@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from perpetuum.files import write_atomic
+from perpetuum.formats.text import first_line
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.stages import AgentState, Outcome, Phase
 from perpetuum.stored import stored_or, stored_text
@@ -54,6 +55,7 @@ class Verdict:
     text: str  # the Validator's evidence or reason
     time: datetime
     checks: tuple[CheckRecord, ...] = ()
+    collided_with: tuple[str, ...] = ()  # the Stories that landed first; then it cost no round
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,12 @@ class RunRecord:
     summary: str = ""
     tokens: int | None = 0
     slot: int | None = None  # from 1, under `parallel`
+
+    @property
+    def headline(self) -> str:
+        """Its Story and its phase."""
+        story = f'{self.story} "{first_line(self.story_title, 80)}"' if self.story else "no Story yet"
+        return f"{story}: {self.phase}"
 
 
 def run_id(started_at: datetime) -> str:

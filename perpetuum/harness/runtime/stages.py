@@ -33,5 +33,9 @@ class Outcome(StrEnum):
     FAILED = "failed"
 
     @property
+    def is_settled(self) -> bool:
+        return self in {Outcome.DONE, Outcome.WAITING}
+
+    @property
     def is_failure(self) -> bool:
         return self in {Outcome.BLOCKED, Outcome.INTERRUPTED, Outcome.FAILED}

@@ -1,6 +1,6 @@
 """All of a project's Stories at one moment, and what follows from their dependencies."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from perpetuum.harness.stories.file import is_full
 from perpetuum.harness.stories.story import Status, Story, StoryKind
 
 _RANK = {status: rank for rank, status in enumerate(Status)}
+Elsewhere = Callable[[str], Story | None]
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,17 @@ class Backlog:
     # Stories that would change a folder in which jobs work, each with those jobs' ids.
     behind_jobs: Mapping[str, str] = field(default_factory=dict, kw_only=True, hash=False)
     # Stories that runs have in hand, under `parallel`.
-    taken: frozenset[str] = field(default=frozenset(), kw_only=True)
+    in_hand: frozenset[str] = field(default=frozenset(), kw_only=True)
+    # Finds another project's Story, by a name such as api/S-1.
+    elsewhere: Elsewhere = field(default=lambda _: None, kw_only=True, compare=False)
 
     @classmethod
-    def of(cls, files: Iterable[Story | Unreadable]) -> "Backlog":
+    def of(cls, files: Iterable[Story | Unreadable], elsewhere: Elsewhere = lambda _: None) -> "Backlog":
         found = list(files)
         stories = [story for story in found if isinstance(story, Story)]
         stories.sort(key=lambda story: (_RANK[story.status], story.priority, story.id))
-        return cls(tuple(stories), tuple(sorted((e for e in found if isinstance(e, Unreadable)), key=str)))
+        broken = sorted((each for each in found if isinstance(each, Unreadable)), key=str)
+        return cls(tuple(stories), tuple(broken), elsewhere=elsewhere)
 
     @cached_property
     def _by_id(self) -> dict[str, Story]:
@@ -39,13 +43,15 @@ class Backlog:
         }
 
     def get(self, id: str) -> Story | None:
+        if "/" in id:
+            return self.elsewhere(id)
         return self._by_id.get(id) or self._by_id.get(id.lower())
 
     @cached_property
     def in_progress(self) -> Story | None:
         """The Story that has begun and waits for a run. It goes before all others."""
         begun = (story for story in self.stories if story.status is Status.IN_PROGRESS)
-        return next((story for story in begun if story.id not in self.taken), None)
+        return next((story for story in begun if story.id not in self.in_hand), None)
 
     @property
     def has_done(self) -> bool:
@@ -69,7 +75,7 @@ class Backlog:
         return self._own_obstacle(story)
 
     def _own_obstacle(self, story: Story) -> str:
-        if story.id in self.taken:
+        if story.id in self.in_hand:
             return f"Another run has {story.id}."
         if story.taken_to:
             return f"The human has taken {story.id}, and has yet to give it back."
@@ -80,7 +86,7 @@ class Backlog:
         if is_full(story):
             return f"{story.id} has no room left for a run's notes."
         if story.kind == StoryKind.DELIVERY:
-            for other in filter(None, map(self.get, self.taken)):
+            for other in filter(None, map(self.get, self.in_hand)):
                 if other.kind == StoryKind.DELIVERY:
                     return f"{story.id} waits for {other.id}, since one delivery runs at a time."
         if story.status is Status.IN_PROGRESS:
@@ -89,6 +95,12 @@ class Backlog:
             return f"{story.id} waits until fewer pull requests are open than `max_open_prs`."
         unmet = self.unmet_dependencies(story)
         return f"{story.id} waits for {', '.join(unmet)}." if unmet else ""
+
+    @property
+    def named_elsewhere(self) -> list[str]:
+        """What open Stories depend on in other projects."""
+        names = (id for story in self.stories if story.status.is_open for id in story.depends_on)
+        return sorted({id for id in names if "/" in id})
 
     def unmet_dependencies(self, story: Story) -> list[str]:
         return [
@@ -105,10 +117,17 @@ class Backlog:
             for id in story.depends_on if story.status.is_open else ():
                 if (other := self.get(id)) is None:
                     cause = "cannot be read" if id in unreadable else "does not exist"
+                    cause += ", or cannot be read" * ("/" in id)
                     problems.append((story.id, f"depends on {id}, which {cause}"))
                 elif other.status is Status.CANCELLED:
                     problems.append((story.id, f"depends on {id}, which is cancelled"))
-        return problems + [(cycle[0], f"depends on itself: {' -> '.join(cycle)}") for cycle in self._cycles()]
+        cycles = self._cycles()
+        # That search has followed no other project's dependencies.
+        for story in self.stories:
+            crosses = story.status.is_open and any("/" in id for id in story.depends_on)
+            if crosses and not any(story.id in cycle for cycle in cycles):
+                cycles += filter(None, [self.cycle_through(story)])
+        return problems + [(cycle[0], f"depends on itself: {' -> '.join(cycle)}") for cycle in cycles]
 
     def cycle_through(self, story: Story) -> list[str] | None:
         """The shortest way from these dependencies back to the Story, which need not be saved yet."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.state import uncleared_runs
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,20 @@ def read_claim(project: Project, story: str) -> Claim | None:
 
 def claim_of_run(project: Project, run: str) -> Claim | None:
     return next((claim for claim in read_claims(project) if claim.run == run), None)
+
+
+def stories_in_hand(project: Project) -> frozenset[str]:
+    """Return those that the runs of a project with `parallel` have, so that no other run takes them.
+
+    A run keeps its Story after the claim's release, until its agents have ended and its worktree is tidy.
+    """
+    runs = [run for run in uncleared_runs(project) if run.slot]
+    claimed = (
+        [claim.story for claim in read_claims(project) if claim.run in {run.id for run in runs}]
+        if runs
+        else []
+    )
+    return frozenset([*claimed, *(run.story for run in runs if run.story)])
 
 
 def write_claims(project: Project, claims: Sequence[Claim]) -> None:

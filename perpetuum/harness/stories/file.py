@@ -69,7 +69,8 @@ def parse_story(path: Path, text: str) -> Story:
 def split_ids(texts: Sequence[str]) -> tuple[str, ...]:
     """Ids from a list or from one line. `none` names none."""
     words = re.findall(r"[^\s,，、;]+", " ".join(texts))
-    return tuple(dict.fromkeys(word[0].upper() + word[1:] for word in words if word.lower() != "none"))
+    parts = (word.rpartition("/") for word in words if word.lower() != "none")  # as in api/S-1
+    return tuple(dict.fromkeys(project + slash + id[:1].upper() + id[1:] for project, slash, id in parts))
 
 
 def story_warnings(story: Story, lookup: Lookup | None = None) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from perpetuum.harness import journal
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import parse_story, story_warnings, without_body
-from perpetuum.harness.stories.store import each_story, story_files
+from perpetuum.harness.stories.store import each_story, stories_elsewhere, story_files
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.stored import stored_or, write_stored
 
@@ -127,7 +127,9 @@ def load_current(project: Project, *, bodies: bool = True) -> CurrentBacklog:
     backlog = Backlog.of([*files, *each_story(project, names=newest)])
     for name in newest:
         del notes[name]
-    return CurrentBacklog(backlog.stories, backlog.broken, project, notes)
+    return CurrentBacklog(
+        backlog.stories, backlog.broken, project, notes, elsewhere=stories_elsewhere(project)
+    )
 
 
 def look_at_files(project: Project) -> _Look:

@@ -40,7 +40,7 @@ def claim_story(
             project, id, partial(replace, status=Status.IN_PROGRESS, waiting_on=None, recheck_at=None)
         )
         # Any claim that the backlog does not count is that of a run which is gone.
-        standing = [each for each in read_claims(project) if each.story in backlog.taken]
+        standing = [each for each in read_claims(project) if each.story in backlog.in_hand]
         write_claims(project, [*standing, claim])
     return claim
 

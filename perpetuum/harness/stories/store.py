@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache, partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from perpetuum.files import MIB, read_text
 from perpetuum.harness import journal
 from perpetuum.harness.copies import StrayCopy, original_of
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.backlog import Backlog, Elsewhere
 from perpetuum.harness.stories.file import (
     STORY_ID,
     edited_story_text,
@@ -55,7 +56,8 @@ def load_backlog(project: Project, *, bodies: bool = True) -> Backlog:
     """Return every Story. Without `bodies`, which saves memory, their revisions are not true."""
     stories = each_story(project)
     return Backlog.of(
-        stories if bodies else (without_body(s) if isinstance(s, Story) else s for s in stories)
+        stories if bodies else (without_body(s) if isinstance(s, Story) else s for s in stories),
+        stories_elsewhere(project),
     )
 
 
@@ -86,6 +88,35 @@ def find_story(project: Project, id: str) -> Story | None:
         return load_story(project, id)
     except (Refused, Unreadable):
         return None
+
+
+def stories_elsewhere(project: Project) -> Elsewhere:
+    """Return what finds other projects' Stories for one backlog. It reads each once."""
+    return cache(partial(_as_seen_from, project))
+
+
+def locate_story(project: Project, name: str) -> tuple[Project, Story] | None:
+    """Return the Story that this project means by `S-1` or `api/S-1`, and whose it is."""
+    owner, _, id = name.rpartition("/")
+    try:
+        found = project.home.project(owner) if owner else project
+    except Refused:
+        return None
+    return (found, story) if (story := find_story(found, id)) else None
+
+
+def _as_seen_from(project: Project, name: str) -> Story | None:
+    """Return that Story with its id and its dependencies spelled as this project would spell them."""
+    if not (located := locate_story(project, name)):
+        return None
+    owner, story = located
+
+    def respelled(id: str) -> str:
+        whose, _, bare = id.rpartition("/")
+        whose = whose or owner.id
+        return bare if whose.lower() == project.id.lower() else f"{whose}/{bare}"
+
+    return replace(story, id=respelled(story.id), depends_on=tuple(map(respelled, story.depends_on)))
 
 
 def change_story(project: Project, id: str, edit: Callable[[Story], Story]) -> Story:

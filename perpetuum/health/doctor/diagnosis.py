@@ -20,6 +20,7 @@ from perpetuum.health.doctor.nights import (
     missing_budget,
     price_problems,
     spent_stories,
+    unused_slots,
     window_problems,
 )
 from perpetuum.health.doctor.project import client_problems, team_problems, unmended_files
@@ -178,6 +179,7 @@ def _advice(project: Project, needs: list[Pending]) -> Iterator[Problem]:
         yield from held_ticks(project, schedule)
         yield from window_problems(project, schedule)
         yield from missing_budget(project, schedule)
+        yield from unused_slots(project)
         yield from spent_stories(project)
         if misses_ticks_asleep(project):
             fix = f"Set `catch_up: 12h` in {project.schedule_path}."

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from perpetuum.errors import PerpetuumError
+from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.charges import charged_days, read_charges
 from perpetuum.harness.schedule import Schedule, read_schedule
@@ -59,6 +60,15 @@ def missing_budget(project: Project, schedule: Schedule) -> Iterator[Problem]:
     if schedule.is_frequent and Budgets.of(project, schedule).is_unset:
         problem = f"It has no daily budget, so it stops after {RUNS_WITHOUT_BUDGET} runs, whatever they cost."
         yield Problem(problem, f"Set `max_tokens_per_day` in {project.schedule_path}.", project.id)
+
+
+def unused_slots(project: Project) -> Iterator[Problem]:
+    most, parallel = read_allowance(project.home.settings_path).max_concurrent_runs, project.team().parallel
+    if most and most < parallel:
+        problem = f"Its `parallel` is {parallel}, but max_concurrent_runs allows {most} over all projects."
+        yield Problem(
+            problem, f"Raise that in {project.home.settings_path}, or lower `parallel`.", project.id
+        )
 
 
 def spent_stories(project: Project) -> Iterator[Problem]:

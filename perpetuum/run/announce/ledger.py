@@ -50,7 +50,7 @@ class Listening:
     warnings: tuple[str, ...] = ()
 
 
-def ledger_lock(project: Project) -> AbstractContextManager[None]:
+def ledger_lock(project: Project) -> AbstractContextManager[int]:
     return locked(project.runtime / "announce.lock")
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from perpetuum.errors import Refused
 from perpetuum.files import write_atomic
-from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import noticed_for_explorer
 from perpetuum.harness.runtime.jobs import read_jobs
@@ -31,7 +30,7 @@ def survey(context: RunContext) -> BacklogSummary:
             s.id: s.rounds or 0 for s in runnable if s.status is Status.IN_PROGRESS or s.id in with_jobs
         },
         prepares=context.prepares_slowly,
-        unabsorbed=context.lean and bool(unabsorbed(project)),
+        unabsorbed=context.lean and bool(context.lead.inputs()),
         changed=context.lean and _has_changed(project, backlog),
     )
 

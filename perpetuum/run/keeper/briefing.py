@@ -7,7 +7,6 @@ from pathlib import Path
 from perpetuum.formats.front_matter import split_document
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import abridged, ending, first_line
-from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.desk.items import Item
 from perpetuum.harness.desk.rules import MOST_CHARACTERS, rules_for_agents
 from perpetuum.harness.history import lasting_notes
@@ -61,10 +60,10 @@ def job_news(project: Project, story: Story, language: str) -> str:
     return account_for(project, jobs, language)
 
 
-def supervisor_values(project: Project) -> dict[str, object]:
+def supervisor_values(project: Project, inputs: Iterable[Item]) -> dict[str, object]:
     runnable = load_workable(project).runnable[:_MOST_RUNNABLE]
     return {
-        "inputs": describe_items(unabsorbed(project)),
+        "inputs": describe_items(inputs),
         "runnable": "\n".join(map(_line, runnable)),
         "open_jobs": "\n".join(
             f"{job.id} of {job.story}: {first_line(job.name or job.command_line, 80)}"

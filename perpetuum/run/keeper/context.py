@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -11,6 +12,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import run_folder, run_id
 from perpetuum.harness.team import Delegate, Supervision, Team, client_for
 from perpetuum.roles import Role
+from perpetuum.run.keeper.lead import Lead
 from perpetuum.work.workspaces import kind_for
 
 
@@ -35,6 +37,10 @@ class RunContext:
     @property
     def socket(self) -> str:
         return socket_name(self.project.home, self.project.id, self.slot)
+
+    @cached_property
+    def lead(self) -> Lead:
+        return Lead(self.project, alone=not self.slot)
 
     @property
     def lean(self) -> bool:

@@ -11,7 +11,7 @@ from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.signals import Cause, Fault
 from perpetuum.agents.strays import end_strays
-from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.errors import Failed, PerpetuumError, Refused
 from perpetuum.files import write_atomic
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import fenced, first_line
@@ -151,6 +151,10 @@ class EffectRunner:
                     ],
                 ):
                     self._say(f"{id}: {line}")
+            case fx.RecordRejection(round, reason, checks, others) if others:
+                work.record_collision(round, reason, checks, others)
+                self._save_output(round, checks)
+                self._say(f"{id}: collides with {', '.join(others)}: {first_line(reason)}")
             case fx.RecordRejection(round, reason, checks):
                 work.record_rejection(round, reason, checks)
                 self._save_output(round, checks)
@@ -226,6 +230,10 @@ class EffectRunner:
     def _launch(self, agent: Agent, *, asked: bool) -> str:
         """Start the agent, and return what its parent is told. A client's fault comes back as a signal."""
         if agent.role is Role.EXPLORER:
+            if not self._context.lead.take():
+                raise Failed(
+                    "Another run has the inbox or explores, so no Explorer is needed. Go on to report."
+                )
             self._noticed = noticed_for_explorer(self._context.project)
         elif agent.role is Role.VALIDATOR and self.work:
             self._criteria, self._seen = self.work.criteria(), self.work.checked_spans

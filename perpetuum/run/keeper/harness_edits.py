@@ -34,8 +34,10 @@ class HarnessEdits:
         self._desk = tuple(project.folder / kind.file for kind in ItemKind)
         self._stamps: dict[tuple[Path, ...], object] = {}
         self._notifying = threading.Lock()
-        self._shown = {(item.id, item.reply) for item in unabsorbed(project)}
+        self._lead = context.lead
+        self._shown = {(item.id, item.reply) for item in self._lead.inputs()}
         self.backlog = load_current(project)
+        self._runnable = {story.id for story in self.backlog.runnable}
         self._heard = False
         self._began_ns = time.time_ns()
         self._masked: dict[Path, Stamp] = {}
@@ -49,9 +51,10 @@ class HarnessEdits:
 
     def human_input(self) -> HumanWrote | None:
         """Also sends out new questions, since an agent's sandbox may have no network."""
-        if not self.touched(*self._desk):
+        if self.touched(*self._desk):
+            threading.Thread(target=self.notify, daemon=True).start()
+        elif not (self._lead.is_awaited and self._lead.take()):
             return None
-        threading.Thread(target=self.notify, daemon=True).start()
         try:
             for line in refresh(self._project, datetime.now(UTC)):
                 say(self._project, line)
@@ -101,17 +104,15 @@ class HarnessEdits:
     def idle_fingerprint(self) -> str | None:
         """None if something came up during the run that the next one should look at."""
         with suppress(Refused):
-            before, now = (
-                {s.id for s in backlog.runnable} for backlog in (self.backlog, load_current(self._project))
-            )
+            before, now = self._runnable, {story.id for story in load_current(self._project).runnable}
             # A message that was queued for the Project Supervisor may never have reached it.
-            unread = self._unshown() or (self._heard and unabsorbed(self._project))
+            unread = self._unshown() or self._lead.is_awaited or (self._heard and unabsorbed(self._project))
             if now <= before and not unread and not {"goal.md", "team.md"} & {*self.changed_files()}:
                 return fingerprint(self._project)
         return None
 
     def _unshown(self) -> list[Item]:
-        return [item for item in unabsorbed(self._project) if (item.id, item.reply) not in self._shown]
+        return [item for item in self._lead.inputs() if (item.id, item.reply) not in self._shown]
 
     def _read_contract(self) -> dict[str, object]:
         project = self._project

@@ -57,7 +57,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
     if agent.role in SUPERVISORS or (context.lean and agent.role in BUILDERS):
         values["closing"] = briefing.closing_words(project, agent.story)
     if agent.parent is None:
-        values |= briefing.supervisor_values(project)
+        values |= briefing.supervisor_values(project, context.lead.inputs())
     elif agent.role is Role.EXPLORER:
         values |= briefing.explorer_values(project)
     elif work and agent.role not in WORKERS:
@@ -80,6 +80,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
             repository.exclude(STATE_FOLDER)
     values |= {
         "name": agent.name,
+        "slot": context.slot,
         "role": agent.role,
         "parent": agent.parent,
         "brief": agent.brief,

@@ -23,7 +23,7 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.pins import pin_checks
 from perpetuum.harness.team import Delegate
 from perpetuum.problem import Problem
-from perpetuum.roles import BUILDERS, WORKERS
+from perpetuum.roles import BUILDERS, WORKERS, Role
 from perpetuum.run import alarms
 from perpetuum.run.closing import conclude
 from perpetuum.run.jobs.strays import tell_of_strays
@@ -172,6 +172,9 @@ class Keeper:
         if work:
             work.workspace.watch()
         yield self._edits.human_input()
+        with suppress(PerpetuumError):  # A desk that cannot be read has been warned of.
+            explores = any(agent.owes_report for agent in self._run.living(Role.EXPLORER))
+            self._context.lead.release_if_idle(explores=explores)
         if self._project.jobs_path.exists():
             yield from self._runner.jobs.events(self._run)
         self._recorder.show(self._run)
@@ -225,6 +228,7 @@ class Keeper:
         if run.outcome and run.outcome.is_failure and reinstall.has_changed():
             record = replace(record, outcome=Outcome.STOPPED, summary=reinstall.REINSTALLED)
         idle = self._edits.idle_fingerprint() if run.outcome is Outcome.IDLE else None
+        self._context.lead.release()
         notify_status(f"last run: {run.outcome}: {first_line(run.summary)}")
         record = conclude(self._project, record, idle)
         if run.outcome is not Outcome.STOPPED:  # A stop has seconds; what is unsent goes out next time.

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.processes import identify
-from perpetuum.formats.text import abridged, first_line
+from perpetuum.formats.text import abridged
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import AgentRecord, RunRecord, write_run
 from perpetuum.harness.runtime.stages import AgentState
@@ -60,10 +60,9 @@ class Recorder:
             active_sessions=_living(record),
             last_activity_at=datetime.now(UTC),
         )
-        story = f'{record.story} "{first_line(record.story_title, 80)}"' if record.story else "no Story yet"
-        notify_status(f"{story}: {record.phase} ({', '.join(_living(record))})")
+        notify_status(f"{record.headline} ({', '.join(_living(record))})")
         if (record.story, record.phase) != (before.story, before.phase):
-            say(project, f"{story}: {record.phase}")
+            say(project, record.headline)
 
     def record(self, run: Run) -> RunRecord:
         agents = tuple(self._agent(run, agent) for agent in run.agents if not agent.vacant)

@@ -1,6 +1,7 @@
 """`prepare` and the checks of the claimed Story, as tasks that end in an event for the rules."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -45,7 +46,20 @@ class StoryChecks:
         remarks = _remarks(judgement, red_too, work.workspace.record.target)
         base_is_red = bool(red_too) and red_base.count_round(work.context.project)
         asks = bool(judgement.proof.held) and not lost
-        return Checked(judgement.proof.checks, judgement.problem or lost, remarks, base_is_red, asks)
+        checked = Checked(judgement.proof.checks, judgement.problem or lost, remarks, base_is_red, asks)
+        return self._with_collision(checked) if checked.faults and work.workspace.has_worktree else checked
+
+    def _with_collision(self, checked: Checked) -> Checked:
+        from perpetuum.work.collisions import find_collision
+
+        work, collision = self._work, None
+        with suppress(PerpetuumError):  # Then it is a rejection like any other.
+            collision = find_collision(work.workspace, self._checker, work.judgement.proof)
+        self._require_run()
+        if not collision:
+            return checked
+        remarks = "\n".join(filter(None, [collision.advice, checked.remarks]))
+        return replace(checked, remarks=remarks, collided_with=collision.stories if collision.is_free else ())
 
     def _judge(self, users_files: tuple[str, ...], lands: bool) -> Judgement:
         work, checker = self._work, self._checker
@@ -75,7 +89,7 @@ class StoryChecks:
             runner = replace(runner, sandbox=replace(runner.sandbox, writable=own))
         label = f"{workspace.project.id}-{workspace.story}"
         prover = Prover.of(team, runner, workspace.checkout, workspace.subfolder, label, workspace.top)
-        prover = replace(prover, end_strays=self._clear, private=workspace.private)
+        prover = replace(prover, end_strays=self._clear, private=workspace.private, serial=team.serial_checks)
         return Checker(prover, self._work.checks, may_fall_back=team.prepare is None)
 
     def _clear(self) -> bool:

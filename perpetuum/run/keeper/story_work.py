@@ -210,6 +210,19 @@ class StoryWork:
                 Verdict(round, False, abridged(reason, _NOTE_SIZE), datetime.now(UTC), check_records(checks))
             )
 
+    def record_collision(
+        self, round: int, reason: str, checks: tuple[Check, ...], others: tuple[str, ...]
+    ) -> None:
+        note = self._gettext(
+            "It collided with {stories}, which costs no round: {reason}",
+            stories=", ".join(others),
+            reason=abridged(reason, 4000),
+        )
+        text, now = abridged(reason, _NOTE_SIZE), datetime.now(UTC)
+        with self.context.project.changing():
+            self._note(Section.PROGRESS, note)
+            self._add_verdict(Verdict(round, False, text, now, check_records(checks), others))
+
     def ask_about_base(self, reason: str) -> str:
         target = self.workspace.record.target
         with self.context.project.changing():

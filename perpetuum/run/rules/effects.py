@@ -81,6 +81,7 @@ class RecordRejection:
     round: int
     reason: str
     checks: tuple[Check, ...]
+    collided_with: tuple[str, ...] = ()  # then it costs no round
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,7 @@ class Checked:
     remarks: str = ""  # what may explain a red one
     base_is_red: bool = False  # so often by now that the human must be asked
     needs_approval: bool = False  # it has losses that the Executor stands by, and only the human can allow
+    collided_with: tuple[str, ...] = ()  # Stories that landed first, if that is why it failed
 
     @property
     def faults(self) -> list[str]:

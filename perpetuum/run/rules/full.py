@@ -40,6 +40,9 @@ class FullPolicy:
     def rejected(self, step: Step, notice: str) -> Step:
         return _tell_supervisor(step, f"{notice}\n{notices.PASS_ON}")
 
+    def collided(self, step: Step, notice: str) -> Step:
+        return self.rejected(step, notice)
+
     def settled(self, step: Step, notice: str, words: str) -> Step:
         """`words` are the evidence, or why the Story waits."""
         return _tell_supervisor(step, f"{notice}\n{notices.EXPLORE}")

@@ -72,6 +72,9 @@ class LeanPolicy(FullPolicy):
             return step
         return _consult(step, _seat(step.run), f"{notice}\n{notices.REJECTED_AGAIN}")
 
+    def collided(self, step: Step, notice: str) -> Step:
+        return _owe_builder(step, f"{notice}\n{notices.MEND}")
+
     def settled(self, step: Step, notice: str, words: str) -> Step:
         state = "is done" if step.run.settled is Outcome.DONE else "waits"
         return step.set(next_turn=None, summary=f"{step.run.story} {state}: {words}")

@@ -100,6 +100,10 @@ def rejected(story: str, round: int, max_rounds: int, reason: str) -> str:
     return f"{story} was rejected, round {round} of {max_rounds}:\n{fenced(reason)}"
 
 
+def collided(story: str, reason: str) -> str:
+    return f"{story} was rejected, at no cost of a round, since other Stories landed first:\n{fenced(reason)}"
+
+
 def out_of_rounds(story: str, rounds: int, reason: str) -> str:
     return f"{story} now waits: after {rounds} rejections the human is asked.\n{fenced(reason)}"
 

@@ -1,18 +1,15 @@
 """A run's agents and their terminals, live or as they ended; and starting and stopping a run."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from flask import Blueprint, Response, abort
 
-from perpetuum.commands.runs import agent_screen, run_now, stop_run
-from perpetuum.errors import Refused
-from perpetuum.files import read_tail
+from perpetuum.commands.runs import agent_screen, has_room, run_now, stop_run, stop_story
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.jobs import job_ids, open_jobs
-from perpetuum.harness.runtime.records import AgentRecord, RunRecord, read_run, run_folder, run_ids
+from perpetuum.harness.runtime.records import read_run, run_ids
 from perpetuum.i18n import N_
-from perpetuum.run.liveness import live_run
+from perpetuum.run.liveness import live_runs
 from perpetuum.web.frame import done, if_readable, in_project, project_page
 from perpetuum.web.status import interrupted_if_dead
 from perpetuum.web.wording import gettext
@@ -29,15 +26,17 @@ def page(project: Project, run: str | None = None) -> Response:
         abort(404, gettext(message, project=project.id, id=repr(run)))
     records = (read_run(project, id) for id in run_ids(project))
     runs = [replace(record, agents=(), verdicts=()) for record in records if record]  # for the list only
-    shown = read_run(project, run or runs[0].id) if runs else None
-    live = live_run(project)
-    screens = {agent.name: _screen(project, shown, agent) for agent in shown.agents} if shown else {}
+    live = [record.id for record in live_runs(project)]
+    shown = read_run(project, run or (live[-1] if live else runs[0].id)) if runs else None
+    screens = (
+        {agent.name: agent_screen(project, shown, agent.name) for agent in shown.agents} if shown else {}
+    )
     return project_page(
         "runs.html",
         project,
         runs=[interrupted_if_dead(record, live) for record in runs],
         run=shown and interrupted_if_dead(shown, live),
-        live=live and live.id,
+        live=live,
         screens=screens,
     )
 
@@ -45,7 +44,7 @@ def page(project: Project, run: str | None = None) -> Response:
 @routes.post("/run")
 @in_project
 def start(project: Project) -> Response:
-    under_way = live_run(project)
+    under_way = (runs := live_runs(project)) and not has_room(project, runs)
     run_now(project)
     return done(gettext("A run is under way already.") if under_way else gettext("A run is requested."))
 
@@ -59,9 +58,8 @@ def stop(project: Project) -> Response:
     return done(said, warnings=[gettext("Its jobs go on: {ids}.", ids=ids)] if ids else ())
 
 
-def _screen(project: Project, run: RunRecord, agent: AgentRecord) -> str:
-    if not run.outcome and agent.state != "ended":
-        with suppress(Refused):  # The run has just ended, and another has begun.
-            return agent_screen(project, agent.name)
-    path = run_folder(project, run.id) / "agents" / agent.name / "screen.txt"
-    return read_tail(path).decode(errors="replace")
+@routes.post("/stories/<story>/stop")
+@in_project
+def stop_one(project: Project, story: str) -> Response:
+    stopped = stop_story(project, story)
+    return done(gettext("The run has stopped. Its work is kept.") if stopped else gettext("No run is alive."))

@@ -20,7 +20,7 @@ from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.record import StoryRecord, StoryResult, read_record
-from perpetuum.harness.stories.store import find_story, load_story
+from perpetuum.harness.stories.store import find_story, load_story, locate_story
 from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, WaitingOn
 from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.i18n import N_
@@ -93,7 +93,11 @@ def show(project: Project, story: str) -> Response:
     found = _find(project, story)
     records = (read_run(project, run) for run in run_ids(project))  # one at a time: check output is large
     live, usage = live_run(project, found.id), if_readable(read_usage, project)
-    runs = [interrupted_if_dead(run, live) for run in records if run and run.story == found.id]
+    runs = [
+        interrupted_if_dead(run, [live.id] if live else [])
+        for run in records
+        if run and run.story == found.id
+    ]
     record = if_readable(partial(read_record, story=found.id), project) or StoryRecord()
     # A Story that an earlier release worked on has these only in its runs.
     verdicts = [*reversed(record.verdicts)] or [each for run in runs for each in reversed(run.verdicts)]
@@ -105,7 +109,7 @@ def show(project: Project, story: str) -> Response:
         project,
         story=found,
         warnings=story_warnings(found, partial(find_story, project)),
-        prerequisites={id: if_readable(partial(load_story, id=id), project) for id in found.depends_on},
+        prerequisites={id: locate_story(project, id) for id in found.depends_on},
         runs=runs,
         attachments=attachments_of(project, found),
         jobs=if_readable(partial(_jobs, story=found), project),

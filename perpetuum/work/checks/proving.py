@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perpetuum.errors import Refused
-from perpetuum.files import MIB
+from perpetuum.files import MIB, locked
 from perpetuum.git.checkouts import copy_ignored
 from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import Repository
@@ -55,6 +55,7 @@ class Prover:
     workplace: Repository | None = None  # the checkout in which the work was done
     private: PrivateRepository | None = None  # where the commits are, if not in the user's
     end_strays: Callable[[], bool] = lambda: False  # ends what agents left running, and says if there was any
+    serial: bool = False  # no two runs of the project run checks at once
 
     @classmethod
     def of(
@@ -103,11 +104,13 @@ class Prover:
 
     def alone(self, attempt: Callable[[], Proof]) -> Proof:
         """Try with no agent's process beside it. One that an agent starts meanwhile makes a pass void."""
-        self.end_strays()
-        for _ in range(_MOST_TRIES):
-            proof = attempt()
-            if not proof.passed or not self.end_strays():
-                return proof
+        project = self.runner.project
+        with locked(project.runtime / "checks.lock") if self.serial and project else nullcontext():
+            self.end_strays()
+            for _ in range(_MOST_TRIES):
+                proof = attempt()
+                if not proof.passed or not self.end_strays():
+                    return proof
         raise Refused(
             "Each time that the checks ran, agents started a process that could have answered them. "
             "Stop whatever starts it, and run nothing while the checks do."

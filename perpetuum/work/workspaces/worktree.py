@@ -26,7 +26,7 @@ from perpetuum.git.private import PrivateRepository, collected_ref
 from perpetuum.git.repository import Repository, ref_name
 from perpetuum.git.stale_locks import remove_stale_locks
 from perpetuum.git.status import fits, read_status, without_caches
-from perpetuum.git.worktrees import FOLDER, Worktree, create, retire
+from perpetuum.git.worktrees import FOLDER, Worktree, create, keep_from_pruning, retire
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.stories.record import WorkspaceRecord, read_record
@@ -137,6 +137,8 @@ class WorktreeWorkspace(Workspace):
             start = private.keeper.commit_of(collected_ref(self.branch)) or self.record.published
             private.agents.git("update-ref", f"refs/heads/{self.branch}", start or self.record.base)
         create(self.worktree)
+        if self.project.team().parallel > 1:
+            keep_from_pruning(self.worktree)
         # Claude Code reads a worktree's local settings from its repository's own checkout.
         private.bring_local(self.worktree.path, LOCAL_INSTRUCTIONS)
         if self.record.published:
