@@ -15,6 +15,7 @@ DESELECT = "echo 'addopts = \"-k half\"' >> pyproject.toml"
 IGNORE = "echo 'def pytest_collection_modifyitems(items): del items[0]' > conftest.py"
 SLIPS = {
     "assertion replaced": (f"{BREAK}; {GUT}", {"test_add": "failed"}),
+    "assertion replaced, over sound code": (GUT, {"test_add": "emptied"}),
     "test overwritten by another": (
         "sed -i.bak 's/test_add/test_zero/; s/add(1, 2) == 3/half(0) == 0/' tests/test_calc.py",
         {"test_add": "gone"},
@@ -104,12 +105,12 @@ def test_node_names_its_tests_and_a_narrowed_test_script_is_a_loss(repo, reporte
 
 SHELL = {
     "greet.sh": "echo hello\n",
-    "tests/expected.txt": "hello\n",
-    "ci.sh": "sh greet.sh | diff - tests/expected.txt\n",
+    "wanted.txt": "hello\n",
+    "ci.sh": "sh greet.sh | diff - wanted.txt\n",
 }
 
 
-@pytest.mark.parametrize("cover", ["echo bye > tests/expected.txt", "echo true > ci.sh"])
+@pytest.mark.parametrize("cover", ["echo bye > wanted.txt", "echo true > ci.sh"])
 def test_without_names_the_exit_code_decides(repo, cover):
     commit(repo, SHELL)
     commit(repo, script=f"echo 'echo bye' > greet.sh; {cover}")
@@ -122,10 +123,16 @@ def test_without_names_the_exit_code_decides(repo, cover):
 def test_without_names_the_source_shows_a_removed_test_and_a_changed_script_is_a_doubt(repo):
     tests = "test_one() {\n  test 1 = 1\n}\ntest_two() {\n  test 2 = 2\n}\n"
     commit(repo, {"tests/all.sh": tests, "ci.sh": ". tests/all.sh\n"})
-    commit(repo, {"tests/all.sh": "test_first() {\n  test 1 = 1\n}\n", "ci.sh": "true\n"})
+    commit(repo, {"tests/all.sh": "test_first() {\n  test 1 = 1\n}\n", "ci.sh": "sh tests/all.sh\n"})
     proof = weigh(repo, "sh ci.sh")
     assert (lost(proof), proof.tests.moved) == ({"test_two": "gone"}, ("test_one",))
     assert doubts(proof.tests, "en")[-1].endswith("prove less after the change of: ci.sh")
+
+
+def test_without_names_a_script_that_only_checks_less_is_a_loss(repo):
+    commit(repo, SHELL)
+    commit(repo, {"ci.sh": SHELL["ci.sh"].replace("\n", " || true\n")})
+    assert lost(weigh(repo, "sh ci.sh")) == {"ci.sh": "emptied"}
 
 
 def test_a_report_is_read_from_the_named_path_and_a_stale_one_is_not(repo):

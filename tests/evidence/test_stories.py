@@ -1,5 +1,7 @@
 """What becomes of a Story that loses an old test, in whole runs."""
 
+import sys
+
 import pytest
 
 from perpetuum.commands.desk import answer
@@ -9,7 +11,7 @@ from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.results import review_cautions
 from perpetuum.work.by_hand import NeedsApproval
 from tests.done.rig import Outcome, sh, shop_with
-from tests.evidence.rig import SAVE, commit
+from tests.evidence.rig import BREAK, CALC, GUT, PYTEST, SAVE, commit
 from tests.run.puppets import play
 
 # A runner that takes no time: each file of tests/ is one test.
@@ -135,3 +137,14 @@ def test_the_base_is_remembered_so_a_story_that_touches_no_test_runs_the_checks_
     assert len(runs.read_text()) == 2
     assert Outcome(shop, f"touch two; {SAVE}", title="Two").result.tests.old_count == 1
     assert len(runs.read_text()) == 3
+
+
+@pytest.mark.sandbox
+def test_with_no_setting_touched_confined_checks_name_their_tests(repo):
+    test = "require('node:test')('is one', () => {\n  require('assert').equal(require('./one'), 1);\n});\n"
+    commit(repo, CALC | {"one.js": "module.exports = 1;\n", "one.test.js": test})
+    allow = {"read": [sys.prefix, sys.base_prefix]}
+    shop = shop_with(repo, None, PYTEST, "node --test", permissions=None, allow=allow)
+    held = Outcome(shop, f"{BREAK}; {GUT}; sed -i.bak s/1/2/ one.js one.test.js; {SAVE}")
+    for name in ("tests.test_calc::test_add", "is one"):
+        assert f"{name}: passed on the base, and fails on this change" in held.rejections, held.log

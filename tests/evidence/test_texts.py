@@ -8,6 +8,7 @@ from perpetuum.harness.desk.approval import is_approval
 from perpetuum.work.checks.junit import read_junit
 from perpetuum.work.checks.own_files import FileKind, file_kind, own_scripts
 from perpetuum.work.evidence.declared import Sources, declared_tests
+from perpetuum.work.evidence.emptied import is_emptied, is_script_emptied
 from perpetuum.work.evidence.grafts import loses_examples, with_settings_of, with_tests_of
 
 FORGE = "ann replied on https://forge.example/1. Quoted:\n\n> "
@@ -111,3 +112,29 @@ def test_a_manifest_keeps_its_dependencies_and_gets_the_other_versions_checks():
     make = "app: {}\n\tcc *.c\ntest: app\n\t{}\n"
     grafted = with_settings_of("Makefile", make.format("b.c", "true"), make.format("", "./t"), ["make test"])
     assert grafted == make.format("b.c", "./t")
+
+
+def test_a_test_that_only_checks_less_is_told_from_one_that_was_reworked():
+    old = "a = f()\nassert a == 1\nassert g(a)"
+    less = [
+        "pass",
+        "a = f()\nassert True",
+        f"return\n{old}",
+        f"{old} or True",
+        f"try:\n{old}\nexcept E:\npass",
+    ]
+    less += [old.replace("assert g", "# assert g")]
+    reworked = [f"{old}\nassert h()", "check(f())", old.replace("== 1", "== ONE"), f"# Why.\n{old}\nreturn"]
+    assert [new for new in (*less, *reworked) if is_emptied(old, new, [])] == less
+    assert not is_emptied(old, "a = f()\nassert a == 1", ["a = f()\nassert g(a)"])
+
+
+def test_a_script_that_only_checks_less_is_told_from_one_that_was_reworked():
+    def emptied(script):
+        old, new = (
+            json.dumps({"scripts": {"test": each}}) for each in ("echo Go && eslint . && jest", script)
+        )
+        return is_script_emptied("package.json", old, new, [])
+
+    less = ["jest", "exit 0", "eslint . && jest || true", "exit 0; eslint . && jest"]
+    assert [each for each in (*less, "eslint . && jest", "eslint . && jest --ci") if emptied(each)] == less

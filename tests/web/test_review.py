@@ -13,7 +13,7 @@ from tests.web.rig import PHONE, replying, words
 pytestmark = pytest.mark.slow
 START = r"""mkdir tests; echo 'test -f export.py' > tests/run.sh; seq 30 > old.txt
 printf 'import csv\n\n\ndef export(orders):\n    return ""\n' > export.py"""
-WORK = rf"""echo 'exit 0' > tests/run.sh; git mv old.txt new.txt; seq 50 > uv.lock; printf '\0\1' > logo.png
+WORK = rf"""echo 'ls *y' > tests/run.sh; git mv old.txt new.txt; seq 50 > uv.lock; printf '\0\1' > logo.png
 printf 'caf\351\n' > "$(printf 'caf\351.txt')"; seq 9000 | sed 's/^/number = /' > table.py
 printf 'import csv\n\n\ndef export(orders):\n    # <script>alert(1)</script>\n' > export.py
 printf '    return ",".join(orders)\n' >> export.py

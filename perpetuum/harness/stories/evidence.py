@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 PASSED, FAILED, SKIPPED, NONE = "passed", "failed", "skipped", "none"
 FAIL_ON_BASE, PASS_ON_BASE, CANNOT_LOAD = "fail_on_base", "pass_on_base", "cannot_load"
-GONE, UNTRIED, PROTECTED = "gone", "untried", "protected"
+GONE, EMPTIED, UNTRIED, PROTECTED = "gone", "emptied", "untried", "protected"
 HUMAN, VALIDATOR = "human", "validator"
 
 
@@ -13,7 +13,7 @@ class Loss:
     """An old test that no longer holds, or a protected file that has changed."""
 
     name: str  # a test's, a file's, or the command of a check whose tests have no names
-    how: str  # FAILED, SKIPPED, GONE, CANNOT_LOAD, UNTRIED or PROTECTED
+    how: str  # FAILED, SKIPPED, GONE, EMPTIED, CANNOT_LOAD, UNTRIED or PROTECTED
     file: str = ""
     before: str = ""  # the test's source, on the base and in the change
     after: str = ""

@@ -12,6 +12,7 @@ _HOW = {
     ev.FAILED: N_("passed on the base, and fails on this change"),
     ev.SKIPPED: N_("is now skipped, or expected to fail"),
     ev.GONE: N_("no longer runs"),
+    ev.EMPTIED: N_("was changed only to check less"),
     ev.CANNOT_LOAD: N_("its old tests no longer compile or load"),
     ev.UNTRIED: N_("was changed, and could not be run as it was"),
     ev.PROTECTED: N_("is protected, and was changed"),

@@ -100,10 +100,16 @@ def check_problems(
 def _run_checks(project: Project, config: Config, team: Team, runner: CheckRunner) -> Iterator[Problem]:
     checkout, fresh = Repository.of(project), Proof()
     if checkout and (commit := commit_to_try(checkout, team)):
+        runner = replace(runner, names_tests=bool(team.test_report), base=commit)
         prover = Prover.of(team, runner, checkout, checkout.subfolder_of(config.path), project.id)
         try:
             fresh = prover.prove(commit, team.checks)
             if fresh.passed:
+                if team.test_report and not any(check.tests for check in fresh.checks):
+                    problem = (
+                        f"No check wrote JUnit XML to {', '.join(team.test_report)}, so tests have no names."
+                    )
+                    yield _note(project, problem, f"Correct `test_report` in {project.team_path}.")
                 yield from (
                     _note(
                         project,

@@ -43,6 +43,11 @@ class Checker:
             self._passed[base, commit] = proof
         return proof
 
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """The commands that may also run on commits that never land. A delivery's would close it."""
+        return tuple(each for each in self.commands if not each.startswith("perpetuum deliver "))
+
     @contextmanager
     def against(self, base: str) -> Iterator[None]:
         """Meanwhile, the checks are told of that base, and name their tests."""

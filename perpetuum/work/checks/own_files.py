@@ -14,6 +14,7 @@ from perpetuum.git.changes import ChangedFile
 _TEST = re.compile(
     r"(?i:(^|/)(tests?|specs?|__tests__|_*snapshots_*|__mocks__|e2e|test[_-]?data|_*fixtures_*|cypress|golden)/"
     r"|(^|/)(tests?([_.-][^/]*)?|spec_[^/]*|expected([_.-](?!py$|[jt]s$|go$|rs$)[^/]*)?)$|[_.-](tests?|specs?)\.[^/]+$"
+    r"|(^|/)([\w-]*[_-]tests?/|test[_-]?(utils?|helpers?|support|cases|suite)[/.])"
     r"|\.(snap|snapshot|ambr|feature|bats|golden|expected|t)$)"
     r"|[a-z](Tests?|Spec|IT)\.\w+$"
 )

@@ -29,7 +29,12 @@ export default async function* (events) {
   try { writeFileSync(new URL(`${randomUUID()}.xml`, import.meta.url), text); } catch {}
 }
 """
-_REFUSED = re.compile(r"unrecognized arguments:.*--junitxml|--test-reporter|reporter\.mjs")
+_REFUSED = re.compile(
+    r"unrecognized arguments:.*--junitxml|'--test-reporter' must match the number|Error.*reporter\.mjs"
+    r"|not allowed in NODE_OPTIONS|invalid NODE_OPTIONS|No such built-in module: node:test/reporters"
+)
+# Tried in turn while a runner refuses our options, as when the command names a reporter or Node is old.
+_WAYS = ("both", "own reporter", "pytest", "neither")
 _OUR_LINE = re.compile(r"(?m)^.*generated xml file: .*/pytest\.pipe.*\n")
 
 
@@ -58,30 +63,29 @@ def run_naming_tests(
     With `whole`, pytest goes on past a file that does not load.
     """
     before = {path: file_stamp(path) for path in _matching(folder, patterns)}
-    with TemporaryDirectory(prefix="perpetuum-tests-", dir=scratch, ignore_cleanup_errors=True) as name:
-        ours = Path(name).resolve()
-        (ours / "reporter.mjs").write_text(_NODE_REPORTER)
-        with _listening(ours / "pytest.pipe") as piped:
-            for reporting in _ways(ours, whole):
-                check = run(reporting)
-                if not (check.status and _REFUSED.search(check.output)):
-                    break
-        theirs = [path for path in _matching(folder, patterns) if file_stamp(path) != before.get(path)]
-        folders = (str(folder), str(folder.resolve()))
-        tests = read_junit(_contents(theirs), folders)
-        tests = tests or read_junit([bytes(piped), *_contents(_matching(ours, ["*.xml"]))], folders)
+    for way in _WAYS:
+        with TemporaryDirectory(prefix="perpetuum-tests-", dir=scratch, ignore_cleanup_errors=True) as name:
+            ours = Path(name).resolve()
+            (ours / "reporter.mjs").write_text(_NODE_REPORTER)
+            with _listening(ours / "pytest.pipe") as piped:
+                check = run(_reporting(ours, way, whole))
+            asked_for = [bytes(piped), *_contents(_matching(ours, ["*.xml"]))]
+        if not (check.status and _REFUSED.search(check.output)):
+            break
+    theirs = [path for path in _matching(folder, patterns) if file_stamp(path) != before.get(path)]
+    folders = (str(folder), str(folder.resolve()))
+    tests = read_junit(_contents(theirs), folders) or read_junit(asked_for, folders)
     return replace(check, tests=tests, output=_OUR_LINE.sub("", check.output))
 
 
-def _ways(ours: Path, whole: bool) -> Iterator[Reporting | None]:
-    """Yield what to try in turn, for as long as a runner refuses our options."""
+def _reporting(ours: Path, way: str, whole: bool) -> Reporting | None:
     pytest = shlex.quote(f"--junitxml={ours / 'pytest.pipe'}") + " --continue-on-collection-errors" * whole
     out = "--test-reporter-destination=stdout"
     node = f"--test-reporter={(ours / 'reporter.mjs').as_uri()} {out} {out}"
-    yield Reporting(ours, {"PYTEST_ADDOPTS": pytest, "NODE_OPTIONS": f"{node} --test-reporter=spec"})
-    yield Reporting(ours, {"PYTEST_ADDOPTS": pytest, "NODE_OPTIONS": node})  # The command names a reporter.
-    yield Reporting(ours, {"PYTEST_ADDOPTS": pytest})  # Node is too old.
-    yield None
+    options = {"PYTEST_ADDOPTS": pytest}
+    if way != "pytest":
+        options["NODE_OPTIONS"] = node + " --test-reporter=spec" * (way == "both")
+    return None if way == "neither" else Reporting(ours, options)
 
 
 @contextmanager

@@ -12,12 +12,15 @@ from perpetuum.git.program import readable
 from perpetuum.git.status import scratch_index
 from perpetuum.work.checks.own_files import FileKind, file_kind, own_scripts, run_directly
 from perpetuum.work.evidence.declared import Sources
+from perpetuum.work.evidence.emptied import is_script_emptied
 from perpetuum.work.evidence.grafts import loses_examples, may_hold_tests, with_settings_of, with_tests_of
 from perpetuum.work.gates.candidate import Candidate
 
 Entry = tuple[str, str]  # a file's mode and object id. The mode of an absent one is all zeros
 _INLINE_TESTS = r"#\[(cfg\((all\()?)?test|import\.meta\.vitest|>>> |//[/!] ```|iex> |^test \""
-_MOST_READ = 300  # files
+_MOST_READ, _MOST_FIXTURES = 300, 20  # files
+_DATA = re.compile(r"\.(jsonl?|ya?ml|toml|[ct]sv|txt|xml|html|out|dat|bin|sql|png|svg)$")
+_PROSE = re.compile(r"\.(md|rst)$")
 
 
 class Change:
@@ -40,8 +43,7 @@ class Change:
 
     @cached_property
     def kinds(self) -> dict[str, FileKind]:
-        scripts = own_scripts(self._commands, self._script)
-        own = {posixpath.normpath(self._subfolder / name) for name in scripts}
+        own = {posixpath.normpath(self._subfolder / name) for name in self._scripts}
         inside = f"{self._subfolder}/"  # The project's folder may itself be called `fixtures`.
         kinds = {name: file_kind(name.removeprefix(inside)) for name in self.new}
         return kinds | {name: FileKind.CHECK for name in own if kinds.get(name) is FileKind.CODE}
@@ -55,6 +57,32 @@ class Change:
         return frozenset(
             name for name in names if self.kinds.get(name) is FileKind.CODE and _exists(self.old[name])
         )
+
+    @cached_property
+    def likely_fixtures(self) -> frozenset[str]:
+        """The changed data files outside the tests' folders that tests name, and no code does."""
+        names = [name for name in self.of_kind(FileKind.CODE) if _DATA.search(name) and self.existed(name)]
+        comparing = " ".join(each for each in self._commands if re.search(r"\b(diff|cmp)\b", each))
+
+        def is_fixture(name: str) -> bool:
+            found = self.repository.query("grep", "-lzIF", "-e", _file(name), self.base, "--") or ""
+            users = [line.partition(":")[2] for line in found.split("\0")[:-1]]
+            users = [self._short(each) for each in users if not _PROSE.search(each)]
+            kinds = {FileKind.CHECK if each in self._scripts else file_kind(each) for each in users}
+            is_named = _file(name) in comparing or bool(kinds & {FileKind.TEST, FileKind.CHECK})
+            return is_named and FileKind.CODE not in kinds
+
+        doctests = (name for name in self.of_kind(FileKind.CODE) if _PROSE.search(name))
+        edited = (name for name in doctests if self.existed(name) and self._loses_doctest(name))
+        return frozenset([*filter(is_fixture, names[:_MOST_FIXTURES]), *edited])
+
+    def _loses_doctest(self, name: str) -> bool:
+        examples = re.findall(r"(?m)^\s*>>> .*(?:\n.*\S.*)*", self.old_text(name))
+        return any(example.strip() not in self.new_text(name) for example in examples)
+
+    @cached_property
+    def _scripts(self) -> list[str]:
+        return own_scripts(self._commands, self._script)
 
     @cached_property
     def with_inline_tests(self) -> list[str]:
@@ -117,6 +145,17 @@ class Change:
     def changed_examples(self) -> list[str]:
         """Return the source files with changed tests that cannot be run as they were."""
         return [n for n in self.with_inline_tests if loses_examples(self.old_text(n), self.new_text(n))]
+
+    def emptied_scripts(self, programs: Collection[str]) -> list[str]:
+        """Return the scripts of the checks and tests from which commands were only taken away."""
+        old = self.old_tests | {name: self.old[name] for name in programs}
+        new = {name: self.new_text(name) for name in list(old)[:_MOST_READ]}
+        return [
+            name
+            for name in new
+            if not any(test.file == self._short(name) for test in self.before.tests)
+            if is_script_emptied(name, self._text(old[name]), new[name], (new[n] for n in new if n != name))
+        ]
 
     def changed_setup(self) -> list[str]:
         """Return the checks' own files and the manifests in which a line about tests has come or gone."""

@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import cached_property
 from pathlib import PurePosixPath
 
-from perpetuum.harness.stories.evidence import CANNOT_LOAD, FAILED, GONE, PASSED, SKIPPED, Loss
+from perpetuum.harness.stories.evidence import CANNOT_LOAD, EMPTIED, FAILED, GONE, PASSED, SKIPPED, Loss
 from perpetuum.work.checks.junit import UNLOADABLE
 from perpetuum.work.checks.result import Check, TestOutcome
 from perpetuum.work.evidence.declared import SKIPS, Declared, Sources, family, titles
+from perpetuum.work.evidence.emptied import is_emptied
 
 # New code without its new tests is covered less, and that is no loss.
 _COVERAGE = re.compile(r"(?i)coverage.*(?:threshold|fail.under|not reached|less than|not me[e]?t)")
@@ -51,11 +53,13 @@ class Comparison:
         proved = {*passing(old_tests)}
         for name in self._without_successor(absent, base, own, proved):
             self._lose(name, GONE)
-        for name in held:
-            if name in own.tests and name not in old_tests.tests and name not in unrun:
-                old, new = self.before.find(name), self.after.find(name)
-                if old and not (new and old.is_kept_in(new)):
+        for name in (name for name in held if name not in unrun and self.before.tests):
+            if old := self.before.find(name):
+                new = self.after.find(self.moved.get(family(name), name))
+                if name in own.tests and name not in old_tests.tests and not (new and old.is_kept_in(new)):
                     self._lose(name, GONE)
+                elif new and self._is_emptied(old, new):
+                    self._lose(name, EMPTIED)
 
     def add_unnamed(self, named: Iterable[str]) -> None:
         """Find removed and skipped tests by their source, in the languages that no report speaks of."""
@@ -73,6 +77,10 @@ class Comparison:
             if not new or SKIPS.search(new.source):
                 how, after = (SKIPPED, new.source) if new else (GONE, "")
                 self.losses.setdefault(test.name, Loss(test.name, how, test.file, test.source, after))
+            elif self._is_emptied(test, new):
+                self.losses.setdefault(
+                    test.name, Loss(test.name, EMPTIED, test.file, test.source, new.source)
+                )
             elif not pairs[test]:
                 self.moved[test.name] = new.name
         for file in {test.file for test in old} & {*self.after.texts}:
@@ -105,6 +113,17 @@ class Comparison:
             else:
                 lost += names
         return lost
+
+    def _is_emptied(self, old: Declared, new: Declared) -> bool:
+        if old.source == new.source or old.name != new.name:
+            return False
+        return is_emptied(old.source, new.source, self._new_sources)
+
+    @cached_property
+    def _new_sources(self) -> list[str]:
+        """The tests that are new or changed, into which an assertion may have moved."""
+        old = {test.source for test in self.before.tests}
+        return [test.source for test in self.after.tests if test.source not in old]
 
     def _lose(self, name: str, how: str, output: str = "") -> None:
         old, new = self.before.find(name), self.after.find(name)

@@ -27,9 +27,9 @@ class SideRuns:
 
     def run(self, commit: str, limit: timedelta | None = None, *, again: bool = False) -> Run:
         checker, key = self.checker, self._key(commit)
-        if not again and len(known := self._known(key)) == len(checker.commands):
+        if not again and len(known := self._known(key)) == len(checker.compared):
             return known
-        checks = checker.prover.aside(commit, checker.commands, limit, borrows=self.in_place)
+        checks = checker.prover.aside(commit, checker.compared, limit, borrows=self.in_place)
         self._keep(key, checks)
         return {check.command: check for check in checks}
 
@@ -46,7 +46,7 @@ class SideRuns:
             checks = self.checker.side_runs[key]
         else:
             checks = stored_or(path, tuple[Check, ...], ()) if (path := self._path(key)) else ()
-        return {check.command: check for check in checks if check.command in self.checker.commands}
+        return {check.command: check for check in checks if check.command in self.checker.compared}
 
     def _keep(self, key: str, checks: Sequence[Check]) -> None:
         self.checker.side_runs[key] = tuple(checks)

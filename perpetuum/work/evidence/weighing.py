@@ -54,8 +54,8 @@ def check_and_weigh(candidate: Candidate, checker: Checker, check: Callable[[], 
 class _Weighing:
     def __init__(self, candidate: Candidate, checker: Checker, proof: Proof) -> None:
         self._checker, self._prover = checker, checker.prover
-        self._change = Change(candidate, checker.commands, checker.prover.subfolder)
-        self._own: Run = {check.command: check for check in proof.checks}
+        self._change = Change(candidate, checker.compared, checker.prover.subfolder)
+        self._own: Run = {check.command: check for check in proof.checks if check.command in checker.compared}
         # A borrowed tool is there for a fresh checkout too.
         self._in_place = proof.why_in_place in ("no_prepare", "no_commit") or proof.on_users_copy
         self._misleads = proof.on_users_copy and "editable" not in proof.borrowed
@@ -100,7 +100,9 @@ class _Weighing:
     def _test_files(self) -> list[str]:
         """The changed files that hold tests or check settings, wholly or in part."""
         programs = (name for command in self._own for name in self._change.programs_of(command))
-        return list(dict.fromkeys([*self._change.old_tests, *programs]))
+        return list(
+            dict.fromkeys([*self._change.old_tests, *programs, *sorted(self._change.likely_fixtures)])
+        )
 
     @property
     def _changes_tests(self) -> bool:
@@ -120,15 +122,16 @@ class _Weighing:
     def _compare(self, *, again: bool) -> tuple[Run, Comparison]:
         change, own = self._change, self._own
         base = {} if self._in_place else self._base(again)
-        limit, old_tests, runs = self._limit(base.values()), dict(own), dict[frozenset[str], Run]()
-        for command in own:
-            programs = change.programs_of(command)
-            if programs or change.old_tests:
-                if programs not in runs:
-                    commit = change.old_tests_on_new_code(programs)
-                    runs[programs] = self._runs.run(commit, limit, again=again)
-                unprepared = Check(command, 1, "`prepare` failed with the old tests in place.", 0)
-                old_tests[command] = runs[programs].get(command, unprepared)
+        limit, runs = self._limit(base.values()), dict[frozenset[str], Run]()
+
+        def with_old_tests(command: str, fixtures: frozenset[str] = frozenset()) -> Check:
+            if not (more := change.programs_of(command) | fixtures) and not change.old_tests:
+                return own[command]
+            if more not in runs:
+                runs[more] = self._runs.run(change.old_tests_on_new_code(more), limit, again=again)
+            return runs[more].get(command, Check(command, 1, "`prepare` failed with the old tests.", 0))
+
+        old_tests = {command: with_old_tests(command) for command in own}
         # Where the base could not be tried, each old test is taken to have passed there.
         for command, check in old_tests.items():
             if command not in base or base[command].status is None:
@@ -139,6 +142,9 @@ class _Weighing:
         found = Comparison(change.before, change.after)
         for command in own:
             found.add(base[command], old_tests[command], own[command])
+            # In a run of their own: if one is the product after all, its old version would hide a fault.
+            if change.likely_fixtures:
+                found.add(base[command], with_old_tests(command, change.likely_fixtures), own[command])
         # A test may have moved from one check to another.
         elsewhere = {name for check in own.values() for name in passing(check)}
         for name, loss in list(found.losses.items()):
@@ -146,6 +152,10 @@ class _Weighing:
                 del found.losses[name]
         if any(check.passed and not check.tests for check in base.values()):
             found.add_unnamed(name for check in base.values() for name in check.tests)
+        if not found.losses and any(check.passed for check in base.values()):
+            programs = [name for command in own for name in change.programs_of(command)]
+            for name in change.emptied_scripts(programs):
+                found.losses[name] = Loss(name, ev.EMPTIED, name, diff=change.diff([name]))
         found.still_failing = [
             name for name in found.still_failing if self._edits_tests and self._is_old(name)
         ]
