@@ -56,12 +56,14 @@ RIGHTS = {
         Role.PROJECT_SUPERVISOR,
     ),
     **_in_delivery(None, "Ask the human to: `perpetuum ask`.", "init", "approve", "run"),
+    **_in_delivery(None, _PROPOSE, "reopen", "revert", "abandon"),
     **_in_delivery(
         Role.ORCHESTRATOR,
         "Put it in your report, and leave it to the orchestrator.",
         "start",
         "merge",
         "decide",
+        "touches",
     ),
     # Those who steered or wrote the work do not judge it.
     **_in_delivery(

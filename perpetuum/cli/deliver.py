@@ -9,12 +9,13 @@ from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.delivery import reviews, setup, tasks
 from perpetuum.delivery.approvals import Stage
 from perpetuum.delivery.delivery import Delivery
-from perpetuum.delivery.overview import Overview
+from perpetuum.delivery.overview import Overview, TaskState
 from perpetuum.delivery.progress import glance, next_lines, outcome, plan_lines, summary
-from perpetuum.delivery.state import ReviewVerdict
+from perpetuum.delivery.state import Inheritance, ReviewVerdict
 from perpetuum.delivery.steps import INTERVIEW
 from perpetuum.delivery.unattended import Away
 from perpetuum.errors import Refused
+from perpetuum.formats.markdown import printable
 from perpetuum.git.status import name_some
 from perpetuum.harness.home import Home
 
@@ -42,6 +43,11 @@ def init(*, check: list[str], prepare: str | None = None) -> None:
     overview = delivery.overview()
     warn(*_known_issues(overview), *warnings)
     print(f"The delivery into {overview.target} lives in {delivery.folder}.")
+    if (inherited := overview.inherited) != Inheritance():
+        print("progress.md has the architecture and the decisions of the last delivery. Start from those.")
+        print(
+            "".join(printable(f"Still deferred: {text}") + "\n" for text in inherited.open.values()), end=""
+        )
     if overview.empty:
         print("The project is empty, so the checks did not run. Plan a first task that makes them pass.")
     _print_next(overview)
@@ -55,15 +61,18 @@ def approve(stage: str, *, answer: str) -> None:
     Example:
       perpetuum deliver approve intent --answer "Yes"
     """
-    delivery = _away() or _here()
-    warn(*setup.approve(delivery, Stage(stage), answer))
+    delivery = live_delivery()
+    changes, warnings = setup.approve(delivery, Stage(stage), answer)
+    warn(*warnings)
+    if changes:
+        print(printable("\n".join(["Changed since the last approval:", *changes, ""])))
     print(f"The {stage} is approved.")
     _print_next(delivery.overview())
 
 
 @json_flag
 def plan(*, json: bool = False) -> None:
-    """Show plan.md as it is read, with the fix tasks that reviews have added.
+    """Show plan.md as it is read, with its checkpoints and the fix tasks that reviews have added.
 
     What was read with some doubt is named on stderr, with its line.
 
@@ -72,7 +81,7 @@ def plan(*, json: bool = False) -> None:
     """
     delivery = _away() or Delivery.near(Path.cwd())
     read = setup.current_plan(delivery)
-    warn(*(f"plan.md: {warning}" for warning in read.warnings))
+    warn(*setup.plan_warnings(read))
     if json:
         print_json(read.as_json())
     else:
@@ -131,16 +140,24 @@ def verify(task: str) -> None:
 
 
 @_task_arg
-def merge(task: str) -> None:
+@text(
+    "--report",
+    required=False,
+    help="its worker's report, for the reviewer and the human; a run keeps it by itself",
+)
+def merge(task: str, *, report: str | None = None) -> None:
     """Merge a task into the target, if the checks pass on the merged result.
 
     Example:
       perpetuum deliver merge 3
     """
     with progress("Merging, and running the checks"):
-        merged, overview, warnings = tasks.merge(_here(), task)
+        merged, overview, warnings = tasks.merge(_here(), task, report or "")
     warn(*filter(None, [*warnings, merged.note]))
-    print(f"Task {merged.id} is merged into {overview.target}.")
+    if merged.state is TaskState.MERGED:
+        print(f"Task {merged.id} is merged into {overview.target}.")
+    else:
+        print(f"Task {merged.id} is closed as {merged.state}, and does not count as delivered.")
     _print_next(overview)
 
 
@@ -153,6 +170,13 @@ def merge(task: str) -> None:
     help="components, connections, patterns and debt; it stands until a later round gives another",
 )
 @arg("--commit", help="the commit that was read; refused if the target has moved on")
+@arg(
+    "--mended",
+    action="append",
+    type=int,
+    metavar="N",
+    help="an earlier delivery's deferred finding that is gone",
+)
 def review(
     milestone: str,
     *,
@@ -160,6 +184,7 @@ def review(
     findings: str | None = None,
     architecture: str | None = None,
     commit: str | None = None,
+    mended: list[int] | None = None,
 ) -> None:
     """Record a round of review. Findings become fix tasks, and in the third round are deferred.
 
@@ -167,7 +192,7 @@ def review(
       perpetuum deliver review 1 --verdict request-changes --findings-file /tmp/findings.md
     """
     recorded, overview = reviews.review(
-        _here(), milestone, ReviewVerdict(verdict), findings or "", architecture or "", commit
+        _here(), milestone, ReviewVerdict(verdict), findings or "", architecture or "", commit, mended or ()
     )
     print(f"{outcome(recorded)}.")
     _print_next(overview)
@@ -193,7 +218,23 @@ def decide(**flags: Any) -> None:
     print(f"Logged as decision {number}.")
 
 
-def finish() -> None:
+@arg("tasks", metavar="TASK", nargs="*", help="a merged task that must change; name none if there is none")
+@text("--reason", help="what must change in them, or why nothing must")
+def touches(*tasks: str, reason: str) -> None:
+    """Say which merged tasks a newly approved spec or plan touches. Those are sent back.
+
+    Example:
+      perpetuum deliver touches 2 5 --reason "Prices now include tax."
+    """
+    from perpetuum.delivery import replies
+
+    overview = replies.touches(_here(), tasks, reason)
+    print(f"Sent back: task {', '.join(tasks)}." if tasks else "No merged task is touched.")
+    _print_next(overview)
+
+
+@json_flag
+def finish(*, json: bool = False) -> None:
     """Close the delivery after its final review, and print the summary.
 
     Example:
@@ -202,7 +243,10 @@ def finish() -> None:
     with progress("Running the checks"):
         overview, warnings = reviews.finish(_here(), Path.cwd())
     warn(*warnings)
-    print("\n".join(summary(overview)))
+    if json:
+        print_json(overview)
+    else:
+        print(printable("\n".join(summary(overview))))
 
 
 @arg("--project", help="which project, if several work in this folder")
@@ -214,11 +258,16 @@ def run(*, project: str | None = None) -> None:
     """
     from perpetuum.commands.deliver import schedule_delivery
 
-    handover = schedule_delivery(Home.current(), _away() or _here(), project)
+    handover = schedule_delivery(Home.current(), live_delivery(), project)
     warn(*handover.warnings)
     id, story = handover.project.id, handover.story
     print(f"Project {id} has the plan as a Story ({story.status}). To start now: perpetuum project run {id}")
     print(story.id)
+
+
+def live_delivery() -> Delivery:
+    """Return this folder's delivery, also while a Story has it."""
+    return _away() or _here()
 
 
 def _here() -> Delivery:

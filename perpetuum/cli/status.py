@@ -87,6 +87,8 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         )
         yield _row("last run", f"{when(last.ended_at or last.started_at)}: {outcome}")
         yield from [_row("", _short(last.summary))] if last.summary else []
+    if project.delivery:
+        yield _row("delivery", one_line(project.delivery.headline))
     if count := project.to_review:
         stories = "1 finished Story" if count == 1 else f"{count} finished Stories"
         yield _row("review", f"{stories}: perpetuum review {project.id}")

@@ -83,8 +83,13 @@ COMMANDS = {
     "deliver merge": "deliver:merge",
     "deliver review": "deliver:review",
     "deliver decide": "deliver:decide",
+    "deliver touches": "deliver:touches",
     "deliver finish": "deliver:finish",
     "deliver run": "deliver:run",
+    "deliver diff": "review.tasks:diff",
+    "deliver reopen": "review.tasks:reopen",
+    "deliver revert": "review.tasks:revert",
+    "deliver abandon": "review.tasks:abandon",
     "skill install": "machine.setup:install_skills",
 }
 

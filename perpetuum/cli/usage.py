@@ -68,7 +68,8 @@ def _since(text: str) -> date | datetime:
 
 
 def _keys(row: UsageRow, by: Grouping) -> dict[str, object]:
-    return {by.value: row.key, **({"project": row.project} if row.project else {})}
+    story = {"story": row.story} if by is Grouping.TASK else {}
+    return {by.value: row.key, **story, **({"project": row.project} if row.project else {})}
 
 
 def _figures(amount: Amount) -> dict[str, object]:
@@ -83,6 +84,8 @@ def _figures(amount: Amount) -> dict[str, object]:
 
 def _label(row: UsageRow, by: Grouping, *, named: bool) -> str:
     label = one_line(row.key or ("(no Story)" if by is Grouping.STORY else "unknown"))
+    if by is Grouping.TASK:
+        label = one_line(f"{row.story} {row.key or '(no task)'}" if row.story else "(no Story)")
     return f"{row.project} {label}" if row.project and named else label
 
 

@@ -1,23 +1,39 @@
-"""Handing an approved plan to the timer."""
+"""What a person does with a delivery: handing it to the timer, and replying to its work."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.commands.review.change import StoryChange
+from perpetuum.commands.review.replies import fitting
+from perpetuum.commands.stories import cancel_story
+from perpetuum.delivery import replies
+from perpetuum.delivery.archive import archive
 from perpetuum.delivery.checking import prepare_commands
 from perpetuum.delivery.delivery import Delivery, Session
+from perpetuum.delivery.overview import TaskState, TaskView
 from perpetuum.delivery.steps import is_template
 from perpetuum.delivery.unattended import FINISH, Away
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import quoted
+from perpetuum.git.changes import Span
+from perpetuum.git.diffs import exists, joined
+from perpetuum.git.program import locked_folder
+from perpetuum.git.status import name_some, read_status
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.stories.store import add_story, load_backlog
-from perpetuum.harness.stories.story import Section, Story, StoryKind
+from perpetuum.harness.stories.lifecycle import send_back
+from perpetuum.harness.stories.store import add_story, find_story, load_backlog
+from perpetuum.harness.stories.story import Section, Status, Story, StoryKind
 from perpetuum.harness.team import Permissions, client_for
+from perpetuum.i18n import translate
 from perpetuum.rights import require_right
 from perpetuum.roles import Role
 from perpetuum.run.gate import lasting_holds
+from perpetuum.run.liveness import live_run
+from perpetuum.work.by_hand import revert_spans
 from perpetuum.work.workspaces.delivery import has_begun_in_folder
 
 
@@ -28,6 +44,17 @@ class ScheduledDelivery:
     warnings: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class TaskReply:
+    """What came of sending a task back, or of reverting it."""
+
+    task: TaskView
+    target: str
+    commit: str | None = None  # of a revert; None if there was nothing to take out
+    dependents: tuple[str, ...] = ()
+    story: str | None = None  # the open one, whose next run takes it up
+
+
 def schedule_delivery(home: Home, delivery: Delivery, project_id: str | None = None) -> ScheduledDelivery:
     """Make the delivery Story, unless the project has an open one."""
     require_right("deliver run")
@@ -35,12 +62,160 @@ def schedule_delivery(home: Home, delivery: Delivery, project_id: str | None = N
         session.require_open()
         project = _project(home, delivery, project_id)
         warnings = _obstacles(project, session)
-        with project.changing():
-            stories = load_backlog(project).stories
-            story = next(
-                (each for each in stories if each.kind == StoryKind.DELIVERY and each.status.is_open), None
+    with project.changing():
+        story = _open_story(project) or _add(project, session)
+    with delivery.changing() as session:
+        if session.state.story != story.id:
+            session.save(replace(session.state, story=story.id, heard=0))
+    return ScheduledDelivery(project, story, warnings)
+
+
+def task_change(delivery: Delivery, name: str, language: str = "en") -> tuple[TaskView, StoryChange]:
+    """Return a task with its own change, over all its attempts."""
+    session = Session(delivery, delivery.state(), language)
+    session.require_plan()
+    task = session.overview.task(name)
+    return task, _change(session, [task], language)
+
+
+def milestone_change(delivery: Delivery, name: str) -> tuple[str, StoryChange]:
+    """Return a milestone's id with the change of its tasks. That of `final` is the whole delivery's."""
+    session = Session(delivery, delivery.state())
+    session.require_plan()
+    scope = session.overview.scope(name)
+    tasks = session.overview.tasks if scope is session.overview.final else scope.tasks
+    kept = [task for task in tasks if task.state is not TaskState.REVERTED]
+    change = _change(session, kept, "en")
+    gaps = (f"Task {task.id} is reverted, and is left out." for task in tasks if task not in kept)
+    return scope.id, replace(change, gaps=(*change.gaps, *gaps))
+
+
+def _change(session: Session, tasks: Sequence[TaskView], language: str) -> StoryChange:
+    """Work that was reverted shows only until there is new work."""
+    checkout, ids, gaps = session.delivery.checkout, {task.id for task in tasks}, []
+    merges = [each for each in session.state.merges if each.task in ids and each.files]
+    if reverted := bool(merges) and all(each.commit in session.gone for each in merges):
+        merges = merges[-1:]
+        gaps.append(translate(language, "This change has been reverted."))
+    else:
+        merges = [each for each in merges if each.commit not in session.gone]
+    if lost := [each.commit for each in merges if not exists(checkout, each.commit)]:
+        gaps.append(
+            translate(
+                language,
+                "Commit {commits} no longer exists in the repository, so that part of the change cannot be "
+                "shown.",
+                commits=", ".join(id[:10] for id in lost),
             )
-            return ScheduledDelivery(project, story or _add(project, session), warnings)
+        )
+    spans = [(each.base, each.commit) for each in merges if each.commit not in lost]
+    commits = [commit for each in merges for commit in each.commits]
+    for task in (task for task in tasks if task.state is TaskState.STARTED and session.tip):
+        worktree = session.worktree(task.id)
+        if (tip := worktree.tip) and (fork := checkout.merge_base(session.tip or "", tip)) and fork != tip:
+            spans.append((fork, tip))
+            commits += checkout.commits([tip, f"^{fork}"], "--reverse", "--no-merges")
+            gaps.append(translate(language, "Task {id} is not merged yet.", id=task.id))
+        if worktree.exists and (names := read_status(worktree.repository).uncommitted):
+            gaps.append(translate(language, "Not committed, and not shown: {files}", files=name_some(names)))
+    if not spans and not gaps:
+        gaps.append(translate(language, "It has changed nothing in the repository."))
+    return StoryChange(checkout, tuple(commits), joined(checkout, spans), tuple(gaps), reverted)
+
+
+def reopen_task(home: Home, delivery: Delivery, name: str, comment: str) -> TaskReply:
+    """Send a task back. If the delivery's Story is done, that is ready again too."""
+    if not (comment := fitting(comment, "comment")):
+        raise Refused("The comment is empty. Say what should be different.")
+    task, overview = replies.reopen(delivery, name, comment)
+    reply = TaskReply(task, overview.target)
+    if not (project := project_of(home, delivery)):
+        return reply
+    with project.changing():
+        story = _open_story(project)
+        if not story and (own := _own_story(project, delivery)) and own.status is Status.DONE:
+            note = translate(
+                project.language(), "The human sent back task {id}:\n\n{text}", id=task.id, text=comment
+            )
+            story = send_back(project, own.id, f"{replies.SENT_BACK}{task.id}:\n\n{comment}", note)
+    return replace(reply, story=story.id if story else None)
+
+
+def revert_task(home: Home, delivery: Delivery, name: str, reason: str) -> TaskReply:
+    """What a Story has landed is taken out as a Story is, so that no check runs in the user's repository."""
+    project, state, take_out = project_of(home, delivery), delivery.state(), None
+    private = project and project.works_in(delivery.root) and project.team().has_private_repository
+    if project and private and (state.is_over or state.resting) and (story := _own_story(project, delivery)):
+        target = delivery.overview().target
+
+        def as_a_story(spans: Sequence[Span], message: str) -> str | None:
+            checks, prepare = state.checks, state.prepare
+            return revert_spans(project, story, target, spans, message, checks=checks, prepare=prepare).commit
+
+        take_out = as_a_story
+    task, overview, commit = replies.revert(delivery, name, fitting(reason, "reason"), take_out)
+    dependents = (
+        each.id for each in overview.tasks if task.id in each.held_by and each.state is not TaskState.REVERTED
+    )
+    return TaskReply(task, overview.target, commit, tuple(dependents))
+
+
+def abandon_delivery(home: Home, folder: Path) -> tuple[Path, list[str]]:
+    """Cancel its Story and archive its files. Return where, and a sentence for each thing that stays."""
+    require_right("deliver abandon")
+    away, left = Away.settled(folder), []
+    delivery = away.delivery if away else Delivery.at(folder)
+    if (project := project_of(home, delivery)) and (story := _open_story(project)):
+        if live_run(project, story.id):
+            raise Refused(
+                f"A run is at work on {story.id}. Stop it first: `perpetuum project stop {project.id}`."
+            )
+        left = _unmerged(Session(delivery, delivery.state())) if away else []
+        cancel_story(project, story.id, "The delivery was abandoned.")
+        left.append(f"The Story {story.id} is cancelled.")
+    if away := Away.settled(project.config().path if project else folder):
+        raise Refused(f"{away.note} Its files come back when the run has ended. Try again then.")
+    delivery = Delivery.at(project.config().path if project else folder)
+    with delivery.checkout.merge_lock(), locked_folder(delivery.folder):
+        session = Session(delivery, delivery.state())
+        return archive(delivery), [*_merged(session), *_unmerged(session), *left]
+
+
+def _merged(session: Session) -> list[str]:
+    ids = dict.fromkeys(
+        each.task for each in session.state.merges if each.files and each.commit not in session.gone
+    )
+    return [f"The work of task {', '.join(ids)} stays on {session.state.target}."] if ids else []
+
+
+def _unmerged(session: Session) -> list[str]:
+    worktrees = {task: session.worktree(task) for task in session.state.work}
+    return [
+        f"Task {task} leaves {f'{each.path} and ' * each.path.exists()}the branch {each.branch}."
+        for task, each in worktrees.items()
+        if each.path.exists() or (not session.state.work[task].merged and each.tip)
+    ]
+
+
+def _open_story(project: Project) -> Story | None:
+    stories = load_backlog(project, bodies=False).stories
+    return next((each for each in stories if each.kind == StoryKind.DELIVERY and each.status.is_open), None)
+
+
+def _own_story(project: Project, delivery: Delivery) -> Story | None:
+    id = delivery.state().story
+    return find_story(project, id) if id else None
+
+
+def project_of(home: Home, delivery: Delivery) -> Project | None:
+    """Return the project in whose folder a delivery is. Of several, it is the one that has its Story."""
+    projects = [project for project in home.projects() if _has(project, delivery)]
+    own = (
+        each
+        for each in projects
+        if (story := _own_story(each, delivery)) and story.kind == StoryKind.DELIVERY
+    )
+    return next(own, projects[0] if projects else None)
 
 
 def _project(home: Home, delivery: Delivery, id: str | None) -> Project:

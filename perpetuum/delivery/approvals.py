@@ -1,6 +1,5 @@
 """The human's three approvals: what counts as a yes, and what voids one."""
 
-import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from perpetuum.delivery.plan.outline import read_outline
 from perpetuum.errors import Refused
 from perpetuum.files import read_text
 from perpetuum.i18n import N_, typed
+from perpetuum.work.handover import spec_digest
 
 INTENT_LINES = ("Outcome", "User", "Why now", "Success", "Constraint", "Out of scope")
 _YES = rf"\b(?:yes|y|approved?|confirm(?:ed)?|{typed.YES_KOREAN})\b|{typed.YES}"
@@ -59,13 +59,13 @@ def read_spec(path: Path) -> str:
 
 def digests(spec: str) -> dict[Stage, str]:
     """The plan's approval hangs on the spec, not on plan.md, which gains the tasks found on the way."""
-    whole = _digest(spec)
-    return {Stage.INTENT: _digest(_intent(spec)), Stage.SPEC: whole, Stage.PLAN: whole}
+    whole = spec_digest(spec)
+    return {Stage.INTENT: spec_digest(_intent(spec)), Stage.SPEC: whole, Stage.PLAN: whole}
 
 
 def approval_states(given: Mapping[str, str], spec: str) -> dict[Stage, Approval]:
     # A yes to this very spec covers its intent. To find that section takes a Markdown parser.
-    if given.keys() >= {*Stage} and given[Stage.SPEC] == given[Stage.PLAN] == _digest(spec):
+    if given.keys() >= {*Stage} and given[Stage.SPEC] == given[Stage.PLAN] == spec_digest(spec):
         return dict.fromkeys(Stage, Approval.GIVEN)
     return {
         stage: Approval.MISSING
@@ -120,8 +120,3 @@ def _intent(spec: str) -> str:
         return ""
     later = (line.number for line in headings if line.number > start.number and line.level <= start.level)
     return outline.between(start.number, next(later, None))
-
-
-def _digest(text: str) -> str:
-    """Blind to spacing and line ends, which editors change unasked."""
-    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16]

@@ -33,6 +33,8 @@ class DeliveryChecks(Checker):
             end_strays=self._end_servers,
         )
         super().__init__(prover, state.checks)
+        self._known_red = {issue.command for issue in state.known_issues if not issue.outcome}
+        self._is_empty = state.is_empty
         self.revision = f"refs/heads/{state.target}"
         self.notices: list[str] = []  # for whoever ran the command
         self.flaky: list[FlakyRun] = []
@@ -56,6 +58,10 @@ class DeliveryChecks(Checker):
             self.remarks.append(f"{server} ran beside the checks, and may have answered them.")
         if proof.borrowed:
             self.remarks.append(f"{proof.borrowed}, so it may not pass in a fresh clone.")
+        failed = [check.command for check in proof.red if check.command not in self._known_red]
+        if failed and base != commit and not self._is_empty:
+            before = {check.command for check in self._base(base).red}
+            return replace(proof, red_on_base=tuple(command for command in failed if command in before))
         return proof
 
     def try_out(self, worktree: Worktree, loose: Sequence[str]) -> Sequence[Check]:

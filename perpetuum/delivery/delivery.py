@@ -17,17 +17,19 @@ from perpetuum.delivery.overview import (
 from perpetuum.delivery.plan.cache import read_plan
 from perpetuum.delivery.plan.parts import Plan
 from perpetuum.delivery.progress import progress_page
+from perpetuum.delivery.standing import merges_gone, with_earlier_merges
 from perpetuum.delivery.state import DeliveryState, read_state, state_text
-from perpetuum.delivery.steps import checkpoint_steps, due_checkpoints, setup_steps
+from perpetuum.delivery.steps import amendment_steps, checkpoint_steps, due_checkpoints, setup_steps
 from perpetuum.delivery.survey import survey, with_fixes
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, read_text, unless_read_only, write_atomic
 from perpetuum.git import worktrees
+from perpetuum.git.branches import PREFIX
 from perpetuum.git.program import locked_folder
 from perpetuum.git.repository import Repository
 from perpetuum.git.trials import made_for
 from perpetuum.git.worktrees import Worktree
-from perpetuum.work.handover import FOLDER
+from perpetuum.work.handover import FOLDER, keep_spare, read_reports, restore_from_spare
 
 
 @dataclass(frozen=True)
@@ -51,18 +53,22 @@ class Delivery:
 
     @classmethod
     def near(cls, folder: Path) -> "Delivery":
-        """Where this folder's delivery is, or else would be."""
+        """Where this folder's delivery is, or else would be. Files that `git clean` took come back."""
         if not (top := Repository.find(folder)):
             raise Refused(
                 f"{folder} is not in a git repository. Go to the project's folder, or run `git init`."
             )
         if top.path.parent.name == worktrees.FOLDER:
-            return cls(top.at(top.path.parent.parent))
+            top = top.at(top.path.parent.parent)
+            restore_from_spare(top)
+            return cls(top)
+        restore_from_spare(top)
         if cls(top).state_path.exists():
             return cls(top)
         main = cls(
             Repository.open(original) if (original := made_for(top)) else top.at(next(iter(top.checkouts())))
         )
+        restore_from_spare(main.checkout)
         return main if main.state_path.exists() else cls(top)
 
     @property
@@ -125,23 +131,37 @@ class Delivery:
             session = Session(self, initial or self.state())
             yield session
             session.write_progress()
+            keep_spare(self.checkout)
 
 
 class Session:
     """The files as read at one moment, and what follows from them."""
 
     def __init__(self, delivery: Delivery, state: DeliveryState, language: str = "en") -> None:
-        self.delivery, self.state, self._language = delivery, state, language
+        self.delivery, self._language = delivery, language
         self.plan, self.problem = Plan(), ""
         try:
             self.plan = _with_all_unreviewed(delivery, state)
         except Unreadable as error:
             self.problem = str(error)
         self.approvals = approval_states(state.approvals, delivery.spec())
-        if state.finished and self._has_new_task():
-            self.state = replace(state, finished=None)
-        self.head = self.state.finished or delivery.checkout.tip(state.target)
+        state = _following_merge(delivery.checkout, state)
+        if state.finished and self._has_new_task(state):
+            state = state.reopened()
+        if state.approved_spec is None and self.approvals[Stage.SPEC] is Approval.GIVEN:
+            state = replace(state, approved_spec=delivery.spec())  # An earlier release kept none.
+        self.tip = delivery.checkout.tip(state.target)
+        self.state = with_earlier_merges(delivery.checkout, state, self.tip)
         self.overview = self._survey()
+
+    @property
+    def head(self) -> str | None:
+        """The commit that a review or the summary is about."""
+        return self.state.finished or self.tip
+
+    @property
+    def gone(self) -> frozenset[str]:
+        return merges_gone(self.delivery.checkout, self.state, self.tip)
 
     def save(self, state: DeliveryState) -> None:
         """One atomic write is the whole of a change, so a kill leaves all of it or none."""
@@ -179,7 +199,12 @@ class Session:
     def unmerged(self, name: str) -> TaskView:
         self.require_open()
         task = self.overview.task(name)
-        if task.state is TaskState.MERGED:
+        if task.state is TaskState.REVERTED:
+            raise Refused(
+                f"Task {task.id} is reverted. Only the human has it built again, with "
+                f"`perpetuum deliver reopen {task.id} --comment TEXT`."
+            )
+        if task.state.settled:
             raise Refused(f"Task {task.id} is merged already. For more work, add a task to plan.md.")
         return task
 
@@ -203,7 +228,7 @@ class Session:
                 f"The review of {scope.name} is over: {scope.state}. For more work, add a task to plan.md."
             )
         first = next(each for each in self.overview.scopes if not each.state.closed)
-        unmerged = ", ".join(task.id for task in first.tasks if task.state is not TaskState.MERGED)
+        unmerged = ", ".join(task.id for task in first.tasks if not task.state.settled)
         way = f"Merge task {unmerged} first" if unmerged else f"Have {first.name} reviewed first"
         raise Refused(f"The review of {scope.name} is not due. {way}.")
 
@@ -220,16 +245,17 @@ class Session:
         due = (checkpoint.key for checkpoint in due_checkpoints(self.plan, self.state))
         return replace(self.state, checkpoints=(*self.state.checkpoints, *due))
 
-    def _has_new_task(self) -> bool:
+    def _has_new_task(self, state: DeliveryState) -> bool:
         """A task added under the same spec reopens a finished delivery, as when a Validator rejects it."""
         same_spec = self.approvals[Stage.PLAN] is Approval.GIVEN
-        return same_spec and any(task.id not in self.state.work for task in self.plan.tasks)
+        return same_spec and any(task.id not in state.work for task in self.plan.tasks)
 
     def _survey(self) -> Overview:
-        root = self.delivery.root
+        root, approved = self.delivery.root, {*self.approvals.values()} == {Approval.GIVEN}
         steps = (
             *setup_steps(self.delivery.folder, self.state, self.approvals, self.plan, self._language),
             *checkpoint_steps(due_checkpoints(self.plan, self.state), self.state.target, self._language),
+            *(amendment_steps(self.state, self._language) if approved else ()),
         )
         return survey(
             root,
@@ -239,6 +265,8 @@ class Session:
             approvals=self.approvals,
             head=self.head,
             problem=self.problem,
+            gone=self.gone,
+            reports=read_reports(root),
             steps=() if self.state.finished else steps,
             language=self._language,
         )
@@ -256,3 +284,11 @@ def _with_all_unreviewed(delivery: Delivery, state: DeliveryState) -> Plan:
             f"a merged task must stay in it until it is reviewed. Put back {', '.join(gone)}.",
         )
     return plan
+
+
+def _following_merge(checkout: Repository, state: DeliveryState) -> DeliveryState:
+    """Once the user has merged the Story's branch on which it finished, their branch is the target."""
+    current = state.finished and state.target.startswith(PREFIX) and checkout.current_branch()
+    if current and not current.startswith(PREFIX) and checkout.is_ancestor(state.finished or "", "HEAD"):
+        return replace(state, target=current)
+    return state

@@ -25,6 +25,14 @@ _RECAP = re.compile(
     re.I,
 )
 _PART = re.compile(r"(file|line|location|severity|reason|why|(?:suggested )?fix)\s*[:：]", re.I)
+_GRAVE = rf"(?:critical|blocker|{typed.CRITICAL})"
+# As a label, and not as a word in a sentence: "the critical section", "(not critical)".
+_CRITICAL = re.compile(
+    rf"(?:[(（\[|,;:：*_`—–]|\s-|\d|^[\s#>*+-]*)[ \t]*{_GRAVE}[*_`]*[ \t]*"
+    r"(?:[)）\]|,;:：.*—–]|-\s|$|[\w./-]+:\d)"
+    rf"|severity\W+{_GRAVE}|^\W*{_GRAVE}(?: (?:issues?|findings?)|{typed.ISSUES})",
+    re.I | re.M,
+)
 
 
 def read_findings(text: str) -> tuple[Finding, ...]:
@@ -33,11 +41,11 @@ def read_findings(text: str) -> tuple[Finding, ...]:
         raise Refused(f"The findings are longer than {MOST_CHARACTERS} characters. Shorten them.")
     outline = read_outline(text := _without_asides(_from_json(text)).strip())
     if not (lines := [line for line in outline.lines if not line.level]):
-        return (Finding(one_line(text), text),) if not _NONE.fullmatch(text) else ()
+        return (_marked(one_line(text), text),) if not _NONE.fullmatch(text) else ()
     if all(_NONE.fullmatch(line.text) for line in lines):
         return ()
     if not (starts := _starts(outline)):
-        return (Finding(one_line(lines[0].text), text),)
+        return (_marked(one_line(lines[0].text), text),)
     if len(starts) > MOST_FINDINGS:
         raise Refused(
             f"That is {len(starts)} findings. Give the {MOST_FINDINGS} that matter most, or group them."
@@ -91,7 +99,16 @@ def _finding(outline: Outline, start: Line, stop: int | None) -> Finding:
     later = (line.number for line in outline.lines if line.level and line.number > start.number)
     if not start.level and (heading := next(later, None)) and heading < (stop or 0):
         stop = heading
-    return Finding(one_line(start.text), outline.between(start.number, stop))
+    above = [line.text for line in outline.lines if line.level and line.number < start.number]
+    sections = [
+        line.text for line in outline.lines if 0 < line.level < start.level and line.number < start.number
+    ]
+    section = (sections if start.level else above)[-1:]
+    return _marked(one_line(start.text), outline.between(start.number, stop), *section)
+
+
+def _marked(title: str, text: str, section: str = "") -> Finding:
+    return Finding(title, text, critical=bool(_CRITICAL.search(text) or _CRITICAL.search(section)))
 
 
 def _from_json(text: str) -> str:

@@ -37,7 +37,7 @@ def allowed_moves(overview: Overview, language: str = "en") -> Iterator[Move]:
         yield move("plan", gettext("write or mend plan.md until this reads it"), STAGE_GUIDES[Stage.PLAN])
         return
     started = overview.tasks_in(TaskState.STARTED)
-    for task in started:
+    for task in (task for task in started if not task.held_by):
         if task.worktree:
             yield move(
                 f"merge {task.id}",
@@ -48,7 +48,8 @@ def allowed_moves(overview: Overview, language: str = "en") -> Iterator[Move]:
         else:
             yield move(f"start {task.id}", gettext("again: its worktree is not ready"))
     for task in overview.tasks_in(TaskState.READY)[: max(0, MOST_AT_ONCE - len(started))]:
-        yield move(f"start {task.id}", short(task.title))
+        title = short(task.title)
+        yield move(f"start {task.id}", gettext("sent back: {title}", title=title) if task.comments else title)
     for scope in overview.scopes:
         if scope.state is MilestoneState.REVIEW_DUE:
             head = (overview.head or overview.target)[:12]

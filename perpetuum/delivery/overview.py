@@ -1,5 +1,6 @@
 """Where a delivery stands, as the commands, progress.md and the board are shown it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -8,16 +9,26 @@ from pathlib import Path
 from perpetuum.delivery.approvals import Approval, Stage
 from perpetuum.delivery.state import (
     FINAL,
+    Amendment,
     Decision,
     FlakyRun,
+    Inheritance,
     KnownIssue,
     Review,
 )
 from perpetuum.delivery.steps import PLAYBOOK, OwnStep
 from perpetuum.errors import Refused
 from perpetuum.formats.text import clipped
+from perpetuum.i18n import typed
+from perpetuum.work.handover import task_id
 
 MOST_AT_ONCE = 5
+_DOUBT = re.compile(
+    r"\b(?:(?:not|n['’]t|never|unable to|cannot)(?: be| been| able to)? (?:verif|test|tr[yi]|check|confirm)"
+    rf"|un(?:verified|tested))|(?:could|did)n['’]t (?:verif|test|try|check|confirm)|{typed.UNVERIFIED}",
+    re.I,
+)
+_NO_DOUBT = re.compile(rf"[:：]\W*(?:none|nothing|n/a|{typed.NONE})?\W*$", re.I)
 
 
 class TaskState(StrEnum):
@@ -25,6 +36,13 @@ class TaskState(StrEnum):
     READY = "ready"
     STARTED = "started"
     MERGED = "merged"
+    NO_CHANGE = "no change"  # it was merged, with nothing in it
+    REVERTED = "reverted"  # it was merged, and the target no longer has its change
+
+    @property
+    def settled(self) -> bool:
+        """Whether no more work is due on it."""
+        return self in {TaskState.MERGED, TaskState.NO_CHANGE, TaskState.REVERTED}
 
 
 class MilestoneState(StrEnum):
@@ -50,6 +68,22 @@ class TaskView:
     note: str  # what it waits for, or how its last verify or merge went
     worktree: Path | None  # once it is ready to work in, and until the merge
     red: bool = False  # its last prepare, verify or merge failed
+    comments: tuple[str, ...] = ()  # with which it was sent back
+    reports: tuple[str, ...] = ()  # its workers'
+    lost_tests: tuple[str, ...] = ()
+    held_by: tuple[str, ...] = ()  # the reverted tasks that it depends on
+    merges: int = 0
+
+    @property
+    def doubts(self) -> list[str]:
+        """The sentences in which its workers say what they have not verified."""
+        sentences = (
+            each for report in self.reports for each in re.split(r"(?<=[.!?])\s+|\n|(?<=。)", report)
+        )
+        found = (
+            each.strip("-* ") for each in sentences if _DOUBT.search(each) and not _NO_DOUBT.search(each)
+        )
+        return [clipped(each, 300) for each in dict.fromkeys(found)][:3]
 
 
 @dataclass(frozen=True)
@@ -103,6 +137,11 @@ class Overview:
     empty: bool = False  # there is no program yet
     flaky: tuple[FlakyRun, ...] = ()
     remarks: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()  # of approved tasks' titles and acceptance
+    amendments: tuple[Amendment, ...] = ()
+    inherited: Inheritance = field(default_factory=Inheritance)
+    left_behind: Mapping[str, Path] = field(default_factory=dict)  # the worktrees of dropped tasks
+    story: str | None = None
 
     @property
     def scopes(self) -> tuple[MilestoneView, ...]:
@@ -120,7 +159,7 @@ class Overview:
         return [task for task in self.tasks if task.state is state]
 
     def task(self, name: str) -> TaskView:
-        bare = name.strip().casefold().removeprefix("task").lstrip(" -#")
+        bare = task_id(name)
         if task := next((task for task in self.tasks if task.id.casefold() == bare), None):
             return task
         ids = [task.id for task in self.tasks]

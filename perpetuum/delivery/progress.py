@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from perpetuum.delivery.amendments import describe_amendment
 from perpetuum.delivery.approvals import STAGE_NAMES, Approval, Stage
 from perpetuum.delivery.architecture import debt
 from perpetuum.delivery.overview import (
@@ -19,6 +20,8 @@ from perpetuum.delivery.plan.parts import Milestone, Plan
 from perpetuum.delivery.state import FINAL, Decision, Review
 from perpetuum.delivery.steps import OwnStep
 from perpetuum.formats.markdown import one_line, quoted
+from perpetuum.formats.text import clipped
+from perpetuum.git.status import name_some
 from perpetuum.i18n import N_, translate
 from perpetuum.templates import SKILLS, render
 
@@ -28,6 +31,11 @@ _OPEN_STATES = {
     MilestoneState.BUILDING: N_("building"),
     MilestoneState.FIXING: N_("fixing"),
     MilestoneState.REVIEW_DUE: N_("review due"),
+}
+_NOTES = {
+    TaskState.MERGED: N_("Task {id}: {note}"),
+    TaskState.NO_CHANGE: N_("Task {id} made no change: {note}"),
+    TaskState.REVERTED: N_("Task {id} is reverted: {note}"),
 }
 _VERDICTS = {
     "approve": N_("Review, round {round}: approved{rest}"),
@@ -59,6 +67,10 @@ def headline(overview: Overview, language: str = "en") -> str:
         all=len(overview.tasks),
         target=overview.target,
     )
+    if count := len(overview.tasks_in(TaskState.NO_CHANGE)):
+        merged = gettext("{so_far}, {count} with no change", so_far=merged, count=count)
+    if count := len(overview.tasks_in(TaskState.REVERTED)):
+        merged = gettext("{so_far}, {count} reverted", so_far=merged, count=count)
     if overview.dropped:
         merged = gettext(
             "{so_far}, {count} taken out of the plan", so_far=merged, count=len(overview.dropped)
@@ -100,7 +112,7 @@ def next_lines(steps: Sequence[OwnStep], moves: Sequence[Move] = ()) -> Iterator
 
 
 def glance(overview: Overview) -> Iterator[str]:
-    """The lines of `deliver next`. Only a milestone that is under way lists its tasks."""
+    """The lines of `deliver next`. Only a milestone that is under way lists all its tasks."""
     yield headline(overview)
     if overview.problem and overview.approvals[Stage.SPEC] is Approval.GIVEN and not overview.steps:
         yield overview.problem
@@ -112,6 +124,9 @@ def glance(overview: Overview) -> Iterator[str]:
         if scope.state in {MilestoneState.BUILDING, MilestoneState.FIXING}:
             width = max(len(task.id) for task in scope.tasks)
             yield from (_task_line(task, width) for task in scope.tasks)
+        else:
+            undelivered = (TaskState.NO_CHANGE, TaskState.REVERTED)
+            yield from (_task_line(task, 0) for task in scope.tasks if task.state in undelivered)
         yield from (f"  {outcome(review)}" for review in scope.reviews)
     yield from _section("Known issues", [f"`{each.command}` fails" for each in overview.open_issues])
     yield from _section(
@@ -130,7 +145,9 @@ def summary(overview: Overview) -> Iterator[str]:
     yield f"The checks passed in a fresh checkout of {commit}: {checks}"
     for scope in overview.scopes:
         yield f"\n{_heading(scope)}"
-        yield from (f"  {task.id}: {short(task.title)}" for task in scope.tasks)
+        for task in scope.tasks:
+            aside = "" if task.state is TaskState.MERGED else f" ({task.state})"
+            yield f"  {task.id}: {short(task.title)}{aside}"
         yield from (f"  {outcome(review)}" for review in scope.reviews)
         yield from (f"  Deferred: {text}" for text in deferred(scope))
         if scope.architecture and not debt(scope.architecture):
@@ -146,6 +163,8 @@ def plan_lines(plan: Plan) -> Iterator[str]:
         for task in milestone.tasks:
             after = f"  (after {', '.join(task.depends_on)})" if task.depends_on else ""
             yield f"  {task.id:<{width}}  {task.size or '-':<2}  {short(task.title)}{after}"
+            for checkpoint in (each for each in plan.checkpoints if each.tasks[-1] == task.id):
+                yield f"  {clipped(one_line(checkpoint.text).lstrip('#- '), 200)}"
 
 
 def outcome(review: Review, language: str = "en") -> str:
@@ -159,7 +178,7 @@ def outcome(review: Review, language: str = "en") -> str:
 
 def deferred(scope: MilestoneView) -> list[str]:
     findings = (finding for review in scope.reviews for finding in review.findings if not finding.task)
-    return [" ".join(finding.text.split()).removeprefix("- ") for finding in findings]
+    return [finding.line for finding in findings]
 
 
 def known_limits(overview: Overview, language: str = "en") -> Iterator[str]:
@@ -172,6 +191,12 @@ def known_limits(overview: Overview, language: str = "en") -> Iterator[str]:
             "Taken out of the plan, and not merged: task {tasks}.",
             tasks=", ".join(overview.dropped) + (f" ({titles})" if titles else ""),
         )
+    for id, path in overview.left_behind.items():
+        yield gettext("The unmerged work of task {id} stays in {folder}.", id=id, folder=path)
+    yield from (describe_amendment(amendment, language) for amendment in overview.amendments)
+    yield from overview.changes
+    for text in overview.inherited.open.values():
+        yield gettext("Deferred by an earlier delivery: {text}", text=text)
     for scope in overview.scopes:
         if text := debt(scope.architecture):
             yield gettext(
@@ -184,9 +209,15 @@ def known_limits(overview: Overview, language: str = "en") -> Iterator[str]:
     for command in dict.fromkeys(run.command for run in overview.flaky):
         yield gettext("`{command}` is flaky: it failed and then passed on one commit.", command=command)
     yield from overview.remarks
-    for task in overview.tasks_in(TaskState.MERGED):
+    for task in (task for task in overview.tasks if task.state.settled):
         if task.note:
-            yield gettext("Task {id}: {note}", id=task.id, note=task.note)
+            yield gettext(_NOTES[task.state], id=task.id, note=task.note)
+        if task.state is TaskState.REVERTED:
+            continue
+        if task.lost_tests:
+            yield gettext("Task {id} lost tests: {names}", id=task.id, names=name_some(task.lost_tests))
+        for doubt in task.doubts:
+            yield gettext("The worker on task {id} said: {text}", id=task.id, text=doubt)
 
 
 def _heading(scope: Milestone | MilestoneView) -> str:

@@ -10,14 +10,22 @@ from perpetuum.delivery.architecture import revised
 from perpetuum.delivery.checking import DeliveryChecks, check_commit, failures, with_known_issues
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.findings import read_findings
-from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview
+from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, short
 from perpetuum.delivery.setup import require_commands
-from perpetuum.delivery.state import Decision, DeliveryState, Finding, Review, ReviewVerdict
+from perpetuum.delivery.state import (
+    FINAL,
+    MOST_ROUNDS,
+    Decision,
+    DeliveryState,
+    Finding,
+    Review,
+    ReviewVerdict,
+)
 from perpetuum.delivery.tasks import clear_away
 from perpetuum.errors import Failed, Refused
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
-from perpetuum.rights import require_right
+from perpetuum.rights import agent_role, require_right
 
 
 def review(
@@ -27,8 +35,12 @@ def review(
     findings: str = "",
     architecture: str = "",
     read: str | None = None,
+    mended: Sequence[int] = (),
 ) -> tuple[Review, Overview]:
-    """Record a round. The same verdict again is the same round, and may add the architecture summary."""
+    """Record a round. The same verdict again is the same round, and may add the architecture summary.
+
+    `mended` has the numbers of findings that an earlier delivery deferred, and that no longer hold.
+    """
     require_right("deliver review")
     found = read_findings(findings)
     if verdict is ReviewVerdict.REQUEST_CHANGES and not found:
@@ -42,13 +54,31 @@ def review(
         scope, state = session.overview.scope(name), session.state
         if not _repeats(scope, verdict, found):
             _require_current(session, read)
-            state = replace(
-                state, reviews=(*state.reviews, _round(session, session.due(name), verdict, found))
-            )
+            new = _round(session, session.due(name), verdict, found)
+            _require_sound(new, bool(scope.architecture or architecture.strip()))
+            state = replace(state, reviews=(*state.reviews, new))
+        if unknown := [number for number in mended if not 0 < number <= len(state.inherited.deferred)]:
+            raise Refused(f"No earlier delivery has deferred a finding {unknown[0]}. progress.md lists them.")
+        mended = sorted({*state.inherited.mended, *mended})
+        state = replace(state, inherited=replace(state.inherited, mended=tuple(mended)))
         if summary := revised(scope.architecture, architecture):
             state = replace(state, architecture={**state.architecture, scope.id: summary})
         session.save(state)
     return state.reviews_of(scope.id)[-1], session.overview
+
+
+def _require_sound(new: Review, has_summary: bool) -> None:
+    critical = [finding for finding in new.findings if finding.critical]
+    if critical and new.closes and new.round < MOST_ROUNDS:
+        raise Refused(
+            f"A critical finding is not deferred before round {MOST_ROUNDS}, and this is round {new.round}: "
+            f"{short(critical[0].title)}\nGive these findings with --verdict request-changes."
+        )
+    if new.closes and new.scope != FINAL and agent_role() and not has_summary:
+        raise Refused(
+            f"Milestone {new.scope} does not close without its architecture summary. Give the same verdict "
+            'with --architecture "Components: … Connections: … Patterns: … Debt: …".'
+        )
 
 
 def _repeats(scope: MilestoneView, verdict: ReviewVerdict, findings: Sequence[Finding]) -> bool:

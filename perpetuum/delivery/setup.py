@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
+from perpetuum.delivery.amendments import plan_changes, spec_changes, with_amendment
 from perpetuum.delivery.approvals import (
     INTENT_LINES,
     Stage,
@@ -15,8 +15,10 @@ from perpetuum.delivery.approvals import (
     is_explicit_yes,
     require_approved,
 )
+from perpetuum.delivery.archive import archive, inheritance
 from perpetuum.delivery.checking import check_commit, with_known_issues
 from perpetuum.delivery.delivery import Delivery
+from perpetuum.delivery.plan.criteria import acceptance_of, weaknesses
 from perpetuum.delivery.plan.parts import Plan
 from perpetuum.delivery.state import DeliveryState
 from perpetuum.delivery.survey import with_fixes
@@ -29,8 +31,7 @@ from perpetuum.rights import require_right
 from perpetuum.templates import SKILLS
 from perpetuum.work.handover import DOCUMENTS, FOLDER
 
-# standards.md and implement.md describe the repository, so the next delivery keeps them.
-_ARCHIVED = ("spec.md", "plan.md", "progress.md", "state.json")
+_ANEW = "To begin another, run `perpetuum deliver abandon` first."
 
 
 def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Delivery, list[str]]:
@@ -46,14 +47,16 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
             if (old.checks, old.prepare) != (tuple(checks), prepare):
                 raise Refused(
                     f"A delivery is under way in {delivery.root}. "
-                    "To change its checks, log why: `perpetuum deliver decide … --check CMD`."
+                    "To change its checks, log why: `perpetuum deliver decide … --check CMD`. " + _ANEW
                 )
             with delivery.changing():
-                return delivery, []
+                return delivery, [
+                    f"The delivery that was begun earlier goes on, with its spec and plan. {_ANEW}"
+                ]
         target = delivery.checkout.require_branch()
         base = _first_commit(delivery.checkout)
         empty = not delivery.checkout.git("ls-tree", base)
-        state = DeliveryState(target, base, tuple(checks), prepare, began_empty=empty)
+        state = DeliveryState(target, base, tuple(checks), prepare, began_empty=empty, story="")
         delivery.checkout.exclude(FOLDER)
         _write(delivery, with_known_issues(state, check_commit(state, delivery.checkout, base)))
     moved = [f"The last delivery's files were moved into {delivery.folder / 'archive'}."]
@@ -80,9 +83,11 @@ def _write(delivery: Delivery, state: DeliveryState) -> None:
     delivery.folder.mkdir(exist_ok=True)
     with locked_folder(delivery.folder):
         if delivery.state_path.exists() and delivery.state().is_over:
-            _archive(delivery.folder)
+            archive(delivery)
         elif delivery.state_path.exists():
-            state = replace(state, approvals=delivery.state().approvals)
+            old = delivery.state()
+            state = replace(state, approvals=old.approvals, approved_spec=old.approved_spec)
+        state = replace(state, inherited=inheritance(delivery))
         for name in DOCUMENTS:
             if not (delivery.folder / name).exists():
                 write_atomic(delivery.folder / name, read_text(SKILLS / "arianna" / "templates" / name))
@@ -90,18 +95,8 @@ def _write(delivery: Delivery, state: DeliveryState) -> None:
             session.save(state)
 
 
-def _archive(folder: Path) -> None:
-    """state.json moves last, so that after a kill the same archive is filled up."""
-    archives = (folder / "archive" / str(number) for number in count(1))
-    archive = next(path for path in archives if not (path / "state.json").exists())
-    archive.mkdir(parents=True, exist_ok=True)
-    for name in _ARCHIVED:
-        if (folder / name).exists() and not (archive / name).exists():
-            (folder / name).rename(archive / name)
-
-
-def approve(delivery: Delivery, stage: Stage, answer: str) -> list[str]:
-    """Record the human's yes, and return warnings."""
+def approve(delivery: Delivery, stage: Stage, answer: str) -> tuple[Sequence[str], list[str]]:
+    """Record the human's yes. Return what has changed since the last one, and warnings."""
     require_right("deliver approve")
     with delivery.changing() as session:
         if session.state.finished:
@@ -125,13 +120,22 @@ def approve(delivery: Delivery, stage: Stage, answer: str) -> list[str]:
                 f"`## Confirmed Intent` in spec.md has no line for: {', '.join(gaps)}. "
                 "Adding one later voids this approval."
             )
+        changes = spec_changes(state, spec)
+        if stage is Stage.SPEC:
+            state = replace(with_amendment(state, stage, changes), approved_spec=spec)
         if stage is Stage.PLAN:
             session.require_plan()
+            state = with_amendment(state, stage, changes := plan_changes(state, session.plan))
+            state = replace(state, planned_acceptance={t.id: acceptance_of(t) for t in session.plan.tasks})
             titles = {task.id: task.title for task in session.plan.tasks}
             state = replace(state, planned=tuple(titles), planned_titles=titles, planned_checks=state.checks)
-            warnings += [f"plan.md: {warning}" for warning in session.plan.warnings] + _unseen_work(delivery)
+            warnings += plan_warnings(session.plan) + _unseen_work(delivery)
         session.save(replace(state, approvals={**state.approvals, stage.value: digests(spec)[stage]}))
-    return warnings
+    return changes, warnings
+
+
+def plan_warnings(plan: Plan) -> list[str]:
+    return [f"plan.md: {warning}" for warning in (*plan.warnings, *weaknesses(plan))]
 
 
 def current_plan(delivery: Delivery) -> Plan:

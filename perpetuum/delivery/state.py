@@ -35,10 +35,65 @@ class Work:
 
 
 @dataclass(frozen=True)
+class Merge:
+    """One attempt at a task, as it landed."""
+
+    task: str
+    base: str  # the target's commit before it
+    commit: str  # and after it
+    commits: tuple[str, ...]  # the task's own, oldest first
+    marks: tuple[str, ...]  # by which those are known after a rebase, once git has pruned them
+    files: tuple[str, ...]  # the first of those that it changed
+    why: str = ""  # its commits' messages, if it changed nothing
+    undoes: tuple[str, ...] = ()  # earlier merges, by commit, of which it left nothing
+    lost_tests: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What the human has said of a merged task, on sending it back or on reverting it."""
+
+    task: str
+    text: str
+    merges: int  # how many the task had then
+    reverted: bool = False
+
+
+@dataclass(frozen=True)
+class Amendment:
+    """What an approval changed since the one before it."""
+
+    stage: str
+    lines: tuple[str, ...]  # a diff of the spec, or sentences about the plan
+    time: datetime
+    touches: tuple[str, ...] | None = ()  # merged tasks; None until the Orchestrator has named them
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """What earlier deliveries in this repository have left to know."""
+
+    architecture: tuple[str, ...] = ()
+    decisions: tuple[str, ...] = ()
+    deferred: tuple[str, ...] = ()
+    mended: tuple[int, ...] = ()  # the numbers of deferred findings, from 1
+
+    @property
+    def open(self) -> dict[int, str]:
+        return {number: text for number, text in enumerate(self.deferred, 1) if number not in self.mended}
+
+
+@dataclass(frozen=True)
 class Finding:
     title: str
     text: str
     task: str | None = None  # the task that fixes it; with none, it is deferred
+    critical: bool = False
+
+    @property
+    def line(self) -> str:
+        return " ".join(self.text.split()).removeprefix("- ")
 
 
 @dataclass(frozen=True)
@@ -108,11 +163,21 @@ class DeliveryState:
     flaky: tuple[FlakyRun, ...] = ()
     remarks: tuple[str, ...] = ()  # what the checks and merges met that the human should know
     cancelled: bool = False  # its Story ended before it did, and no task has been started since
+    resting: bool = False  # it was over and is open again, and no task has been started since
+    merges: tuple[Merge, ...] = ()  # oldest first
+    replies: tuple[Reply, ...] = ()
+    story: str | None = None  # the one that it was handed to; None if an earlier release began it
+    heard: int = 0  # how many of the comments on that Story have been taken in
+    requests: tuple[str, ...] = ()  # those that became the tasks `change-N`
+    approved_spec: str | None = None
+    planned_acceptance: Mapping[str, str] = field(default_factory=dict)
+    amendments: tuple[Amendment, ...] = ()
+    inherited: Inheritance = Inheritance()
 
     @property
     def is_empty(self) -> bool:
         """There is no program yet, so no command can be expected to work."""
-        return self.began_empty and not any(work.merged for work in self.work.values())
+        return self.began_empty and not self.merges and not any(work.merged for work in self.work.values())
 
     @property
     def is_over(self) -> bool:
@@ -120,6 +185,17 @@ class DeliveryState:
 
     def reviews_of(self, scope: str) -> tuple[Review, ...]:
         return tuple(review for review in self.reviews if review.scope == scope)
+
+    def merges_of(self, task: str) -> tuple[Merge, ...]:
+        return tuple(merge for merge in self.merges if merge.task == task)
+
+    def last_replies(self, task: str) -> tuple[Reply, ...]:
+        """Return those that no later merge has answered."""
+        replies = (reply for reply in self.replies if reply.task == task)
+        return tuple(reply for reply in replies if reply.merges == len(self.merges_of(task)))
+
+    def reopened(self) -> "DeliveryState":
+        return replace(self, finished=None, cancelled=False, resting=self.resting or self.is_over)
 
     def with_work(self, task: str, work: Work) -> "DeliveryState":
         return replace(self, work={**self.work, task: work})

@@ -101,6 +101,33 @@ def checkpoint_steps(
         )
 
 
+def amendment_steps(state: DeliveryState, language: str = "en") -> Iterator[OwnStep]:
+    if any(amendment.touches is None for amendment in state.amendments):
+        yield OwnStep(
+            translate(
+                language,
+                "read in progress.md what the human has changed, and say which merged tasks that touches: "
+                "`perpetuum deliver touches [TASK…] --reason TEXT`",
+            ),
+            PLAYBOOK,
+        )
+
+
+def held_steps(held: Sequence[tuple[str, Sequence[str]]], language: str = "en") -> Iterator[OwnStep]:
+    """`held` has each task that waits for reverted ones, with those."""
+    for task, reverted in held:
+        yield OwnStep(
+            translate(
+                language,
+                "task {id} waits for the reverted task {ids}: take it out of plan.md, or that dependency if "
+                "it can do without, and log the decision",
+                id=task,
+                ids=", ".join(reverted),
+            ),
+            PLAYBOOK,
+        )
+
+
 def is_template(path: Path) -> bool:
     return _text(path).split() in ([], read_text(SKILL / "templates" / path.name).split())
 

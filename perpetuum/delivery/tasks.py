@@ -8,7 +8,8 @@ from pathlib import Path
 from perpetuum.delivery.checking import DeliveryChecks, failures, red_note
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView, short
-from perpetuum.delivery.state import Work
+from perpetuum.delivery.standing import find_merges, merge_subject, read_merge, with_undone
+from perpetuum.delivery.state import Merge, Work
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import unless_read_only
 from perpetuum.git.status import changed_at, ignored_since, name_some, read_status, without_caches
@@ -16,8 +17,9 @@ from perpetuum.git.worktrees import Worktree, create, retire, work_left
 from perpetuum.harness.home import Home
 from perpetuum.rights import require_right
 from perpetuum.work.checks.result import Check
+from perpetuum.work.handover import add_report
 from perpetuum.work.landing import Destination
-from perpetuum.work.merging import checked_merge
+from perpetuum.work.merging import Landing, checked_merge
 from perpetuum.work.readiness import (
     has_own_commits,
     refuse_conflict,
@@ -39,6 +41,14 @@ class Verified:
     task: str
 
 
+@dataclass(frozen=True)
+class _Setback:
+    """Why a task was not merged."""
+
+    note: str
+    message: str
+
+
 def start(delivery: Delivery, name: str) -> Started:
     """Give a task its worktree. For one that is started already, complete that and return the same."""
     require_right("deliver start")
@@ -49,11 +59,8 @@ def start(delivery: Delivery, name: str) -> Started:
             _require_ready(session.overview, task)
             base = delivery.checkout.require_tip(session.state.target)
             # Saved before the worktree is made, so that after a kill the same name is taken up again.
-            session.save(
-                session.past_checkpoints().with_work(
-                    task.id, Work(task.title, _free_name(session, task.id), base)
-                )
-            )
+            state = replace(session.past_checkpoints(), resting=False)
+            session.save(state.with_work(task.id, Work(task.title, _free_name(session, task.id), base)))
         worktree = session.worktree(task.id)
         if not worktree.exists:
             _update(session, task.id, prepared=False)
@@ -86,7 +93,7 @@ def _require_ready(overview: Overview, task: TaskView) -> None:
 
 def _free_name(session: Session, task: str) -> str:
     """An earlier delivery may have left work under the plain name."""
-    plain = task if task.startswith("fix-") else f"task-{task}"
+    plain = task if task.startswith(("fix-", "change-")) else f"task-{task}"
     names = (plain + (f"_{number}" if number > 1 else "") for number in count(1))
     worktrees = (Worktree(session.delivery.checkout, name, session.state.target) for name in names)
     return next(worktree.name for worktree in worktrees if not worktree.tip and not worktree.path.exists())
@@ -111,33 +118,41 @@ def verify(delivery: Delivery, name: str) -> Verified:
     return Verified(checks, loose, task)
 
 
-def merge(delivery: Delivery, name: str) -> tuple[TaskView, Overview, list[str]]:
+def merge(delivery: Delivery, name: str, report: str = "") -> tuple[TaskView, Overview, list[str]]:
     """Land a task on the target, and clear its worktree away. For a merged task, only the clearing.
 
-    Returns warnings last.
+    `report` is its worker's, where no keeper has noted that. Returns warnings last.
     """
     require_right("deliver merge")
     with delivery.checkout.merge_lock():
         session = Session(delivery, delivery.state())
         session.require_open()
         task = session.overview.task(name)
-        worktree = None if task.state is TaskState.MERGED else session.worktree(session.started(task.id))
+        worktree = None if task.state.settled else session.worktree(session.started(task.id))
+        if worktree and task.held_by:
+            raise Refused(
+                f"Task {task.id} waits for the reverted task {', '.join(task.held_by)}. "
+                "See `perpetuum deliver next`."
+            )
+        add_report(delivery.root, task.id, report)
         checks = DeliveryChecks(delivery.checkout, session.state, worktree)
-        note, problem = _land(session, task, worktree, checks) if worktree else ("", "")
+        landed = _land(session, task, worktree, checks) if worktree else None
         with delivery.changing() as session:
             if (state := checks.noted(session.state)) != session.state:
                 session.save(state)
-            if problem:
-                _update(session, task.id, note=note, red=True)
+            if isinstance(landed, _Setback):
+                _update(session, task.id, note=landed.note, red=True)
             else:
-                _complete(session, task.id)
-    if problem:
-        raise Failed("\n\n".join([*checks.warnings, problem]))
+                _complete(session, task.id, landed)
+    if isinstance(landed, _Setback):
+        raise Failed("\n\n".join([*checks.warnings, landed.message]))
     return session.overview.task(task.id), session.overview, checks.warnings
 
 
-def _land(session: Session, task: TaskView, worktree: Worktree, checks: DeliveryChecks) -> tuple[str, str]:
-    """Return why it was not merged, in short and in full. Both are empty if it was."""
+def _land(
+    session: Session, task: TaskView, worktree: Worktree, checks: DeliveryChecks
+) -> Merge | _Setback | None:
+    """Return None if the target had its commits already, by no merge of ours."""
     refuse_stashed(worktree, session.state.work[task.id].base)
     if not has_own_commits(worktree):
         raise Refused(
@@ -148,26 +163,46 @@ def _land(session: Session, task: TaskView, worktree: Worktree, checks: Delivery
         )
     worktree.checkout.require_branch()  # The delivery goes on in this checkout, and would not see the merge.
     destination = Destination(worktree.checkout, worktree.target, Home.current())
-    message, base = f"Merge task {task.id}: {short(task.title)}", session.state.work[task.id].base
+    message, base = merge_subject(task.id) + short(task.title), session.state.work[task.id].base
     try:
         landing = checked_merge(worktree, destination, checks, message, began_at=base)
     except Refused as error:
         raise Refused("\n\n".join([*checks.notices, str(error)])) from None
     except Failed as error:
-        return str(error).partition(". ")[0], str(error)
+        return _Setback(str(error).partition(". ")[0], str(error))
     if red := landing.proof.red:
-        return red_note(red), _red_message(session, task.id, red)
+        if {*landing.proof.red_on_base} == {check.command for check in red}:
+            return _red_target(session, task.id, landing)
+        return _Setback(red_note(red), _red_message(session, task.id, red))
     if landing.behind:
         checks.remarks.append(
             f"Task {task.id} moved the submodule {name_some(landing.behind)}, which could not be updated in "
             f"{worktree.checkout}. Run `git submodule update` there."
         )
-    return "", ""
+    checkout, merge = worktree.checkout, None
+    if landing.commit != landing.base:
+        merge = read_merge(checkout, task.id, landing.base, landing.commit)
+    elif found := list(
+        find_merges(checkout, [task.id], base, landing.commit)
+    ):  # It landed just before a kill.
+        merge = found[-1]
+    return merge and with_undone(checkout, merge, session.state.merges)
 
 
-def _complete(session: Session, task: str) -> None:
+def _red_target(session: Session, task: str, landing: Landing) -> _Setback:
+    target = session.state.target
+    return _Setback(
+        f"{target} fails by itself: {red_note(landing.proof.red)}",
+        f"{failures(landing.proof.red)}\n\nTask {task} is not merged, because {target} fails by itself: "
+        f"the same checks are red at {landing.base[:10]}, without this task. Add a task to plan.md that "
+        f"mends {target}, merge that one first, and then merge task {task} again.",
+    )
+
+
+def _complete(session: Session, task: str, merge: Merge | None) -> None:
     if not (work := session.state.work[task]).merged:
         state = session.state.with_work(task, replace(work, merged=True, note="", red=False))
+        state = replace(state, merges=(*state.merges, merge)) if merge else state
         session.save(state.with_issues_closed(f"Task {task} made it green."))
     clear_away(session, task)
 

@@ -90,3 +90,20 @@ class Away:
         commands = (*state.checks, *(command for command in checker.commands if command != FINISH))
         prepare = dict.fromkeys(filter(None, (*checker.prover.prepare, state.prepare)))
         return Checker(replace(checker.prover, prepare=tuple(prepare)), tuple(dict.fromkeys(commands)))
+
+
+def delivery_of(project: Project) -> Delivery:
+    """Return a project's delivery, wherever it lies now."""
+    away = Away.of(project)
+    return away.delivery if away else Delivery.at(project.config().path)
+
+
+def require_delivery_of(project: Project, story: str) -> Delivery:
+    """Return the delivery that a Story has built, or refuse if another has taken its place."""
+    delivery = delivery_of(project)
+    if delivery.state().story not in (None, story):
+        raise Refused(
+            f"The delivery in {delivery.root} is no longer that of {story}. Make a new Story of what should "
+            "be different."
+        )
+    return delivery

@@ -1,13 +1,17 @@
-"""Whether the user has taken a branch's work in: by a merge, a squash or a rebase."""
+"""Whether a branch has some work: taken in by a merge, a squash or a rebase, and not taken out again."""
 
 import os
 from collections.abc import Sequence
 from hashlib import sha256
+from pathlib import Path
 
+from perpetuum.git.changes import Span
+from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
 
 _MOST_COMMITS = 1000
 _PATCH = ("--no-ext-diff", "--no-textconv", "--no-renames", "--unified=0", "--binary")
+_NOBODY = {f"GIT_{who}_{part}": "perpetuum" for who in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 
 def holds_work(repository: Repository, target: str, tip: str) -> bool:
@@ -24,6 +28,33 @@ def holds_work(repository: Repository, target: str, tip: str) -> bool:
     log = ("log", "-p", "--no-merges", f"-{_MOST_COMMITS}", "--format=commit %H", *_PATCH)
     each, taken = (_patch_ids(repository, *log, f"{base}..{end}") for end in (tip, target))
     return any(ids and ids <= taken for ids in (whole, each))
+
+
+def would_change(repository: Repository, span: Span, onto: str) -> set[str]:
+    """Return the files that a range would change or conflict in, if it were applied to that commit.
+
+    Nothing is written to the repository, so it works where that can only be read.
+    """
+    old, new = span
+    with repository.scratch() as scratch:
+        Path(scratch, "info").mkdir()
+        Path(scratch, "info/alternates").write_bytes(bytes(repository.git_folders()[0] / "objects") + b"\n")
+        variables = {**_NOBODY, "GIT_OBJECT_DIRECTORY": scratch}
+
+        def git(*words: str) -> str:
+            return repository.git(*words, variables=variables)
+
+        # With `old` as the parent of both, it is what git compares them with.
+        sides = [git("commit-tree", "-p", old, "-m", "Try", f"{end}^{{tree}}") for end in (onto, new)]
+        try:
+            printed = git("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
+        except GitFailed as error:
+            if error.status != 1 or not error.printed:
+                raise
+            printed = error.printed
+        tree, *conflicted = printed.split("\0")
+        changed = git("diff-tree", "-r", "-z", "--name-only", "--no-renames", onto, tree).split("\0")
+    return {*conflicted, *changed} - {""}
 
 
 def is_merged(repository: Repository, branch: str, target: str | None) -> bool:

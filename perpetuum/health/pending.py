@@ -29,6 +29,7 @@ from perpetuum.run.announce.heartbeat import last_beat
 from perpetuum.run.in_place import in_place_note
 from perpetuum.run.inputs import unreadable_inputs
 from perpetuum.timers.installation import crontab_installation
+from perpetuum.work.handover import unapproved_stories
 from perpetuum.work.known_repository import repository_problem
 
 LoadBacklog = Callable[[Project], Backlog]
@@ -260,6 +261,15 @@ class _Survey:
                     story=story.id,
                     title=story.title,
                 )
+        for id in sorted(() if self.gone else unapproved_stories(self.project, backlog.stories)):
+            yield self._found(
+                Need.PROJECT,
+                id,
+                N_("spec.md has changed since you approved it, so no agent starts on {story}."),
+                N_("Undo the edit, or run `perpetuum deliver next` in {folder} and approve what it names."),
+                story=id,
+                folder=self.project.config().path,
+            )
         if backlog.has_done and not self.gone:
             yield from self._lost()
             yield from self._branches(backlog)

@@ -11,6 +11,7 @@ from perpetuum.harness.runtime.charges import Charge, charged_days, read_charges
 from perpetuum.harness.runtime.counts import NO_MODEL, Counts
 from perpetuum.harness.runtime.quota import read_quotas
 from perpetuum.harness.runtime.usage import Day, read_usage
+from perpetuum.roles import Role
 from perpetuum.run.spending.budgets import Budgets, tokens_of
 from perpetuum.run.spending.prices import UNKNOWN_COST, Cost, PriceList
 
@@ -20,6 +21,7 @@ class Grouping(StrEnum):
     STORY = "story"
     ROLE = "role"
     MODEL = "model"
+    TASK = "task"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class UsageRow:
     key: str | None  # None: no Story was claimed, or the role was not recorded
     amount: Amount
     project: str | None = None  # of a Story, whose id is unique only there
+    story: str | None = None  # of a task, likewise
 
 
 @dataclass(frozen=True)
@@ -56,16 +59,17 @@ def usage_rows(
     projects: Sequence[Project], by: Grouping, since: date | datetime | None = None
 ) -> list[UsageRow]:
     """The dearest first. A moment stands for the whole budget day in which it lies."""
-    sums: dict[tuple[str | None, str | None], Amount] = defaultdict(Amount)
+    sums: dict[tuple[str | None, str | None, str | None], Amount] = defaultdict(Amount)
     prices = None
     for project in projects:
         budgets = Budgets.leniently(project)
         first = budgets.today(since) if isinstance(since, datetime) else since or date.min
         prices = prices or budgets.prices
-        for story, role, model, amount in _entries(project, prices, first, date.max):
-            key = {by.PROJECT: project.id, by.STORY: story, by.ROLE: role, by.MODEL: model}[by]
-            sums[key, project.id if by is Grouping.STORY else None] += amount
-    rows = [UsageRow(key, amount, project) for (key, project), amount in sums.items()]
+        for story, role, model, task, amount in _entries(project, prices, first, date.max):
+            key = {by.PROJECT: project.id, by.STORY: story, by.ROLE: role, by.MODEL: model, by.TASK: task}[by]
+            owner = project.id if by in (Grouping.STORY, Grouping.TASK) else None
+            sums[key, owner, story if by is Grouping.TASK else None] += amount
+    rows = [UsageRow(key, amount, project, story) for (key, project, story), amount in sums.items()]
     return sorted(rows, key=lambda row: (-row.amount.cost.known, -row.amount.tokens, row.key or ""))
 
 
@@ -83,7 +87,7 @@ def quota_left(home: Home, now: datetime, clients: Iterable[str] | None = None) 
     )
 
 
-_Entry = tuple[str | None, str | None, str, Amount]  # Story, role, model
+_Entry = tuple[str | None, str | None, str, str | None, Amount]  # Story, role, model, task
 
 
 def _entries(project: Project, prices: PriceList, first: date, last: date) -> Iterator[_Entry]:
@@ -92,8 +96,12 @@ def _entries(project: Project, prices: PriceList, first: date, last: date) -> It
     charges = {day: read_charges(project, day) for day in days if first <= day <= last}
     prices.learn(charge.model for found in charges.values() for charge in found)
     for day, found in charges.items():
-        yield from ((c.story, c.role, c.model, Amount(c.counts, prices.cost([c]))) for c in found)
+        yield from ((c.story, c.role, c.model, _task(c), Amount(c.counts, prices.cost([c]))) for c in found)
         yield from _uncharged(usage.on(day), found)
+
+
+def _task(charge: Charge) -> str | None:
+    return f"review {charge.task}" if charge.task and charge.role == Role.REVIEWER else charge.task
 
 
 def _uncharged(day: Day, charges: list[Charge]) -> Iterator[_Entry]:
@@ -104,6 +112,6 @@ def _uncharged(day: Day, charges: list[Charge]) -> Iterator[_Entry]:
         count = max(tokens.count - tokens_of([charge for charge in charges if charge.story == story]), 0)
         rest -= count
         if count or tokens.unknown:
-            yield story, None, NO_MODEL, replace(unknown, unsplit=count)
+            yield story, None, NO_MODEL, None, replace(unknown, unsplit=count)
     if rest > 0 or (day.tokens.unknown and not any(tokens.unknown for tokens in day.stories.values())):
-        yield None, None, NO_MODEL, replace(unknown, unsplit=max(rest, 0))
+        yield None, None, NO_MODEL, None, replace(unknown, unsplit=max(rest, 0))

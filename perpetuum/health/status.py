@@ -20,6 +20,7 @@ from perpetuum.harness.runtime.state import Skip, read_state
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.schedule import read_schedule, schedule_zone
 from perpetuum.harness.stories.reviewing import count_unseen
+from perpetuum.health.delivery import DeliveryProgress, delivery_progress
 from perpetuum.health.pending import Pending, Timers
 from perpetuum.health.spending import QuotaLeft, cost_on, quota_left
 from perpetuum.health.survey import needs_of, survey_machine
@@ -66,6 +67,7 @@ class ProjectStatus:
     jobs: "tuple[ListedJob, ...]" = ()  # those that are open, or have ended since the last run began
     runs: tuple[RunRecord, ...] = ()  # all that are alive
     parallel: int = 1
+    delivery: DeliveryProgress | None = None  # the one that is under way
 
 
 @dataclass(frozen=True)
@@ -93,12 +95,20 @@ class HomeStatus:
 
 def overview(home: Home, projects: Sequence[Project], now: datetime) -> HomeStatus:
     machine = survey_machine(home)
-    statuses = [project_status(project, now) for project in projects]
+    statuses = [_with_delivery(project_status(project, now), project) for project in projects]
     seen = HomeStatus(home.path, machine.timers(projects), statuses, needs_of(projects, machine))
     with suppress(PerpetuumError, OSError):  # Each project names such a fault.
         seen = replace(seen, quota=quota_left(home, now))
         seen = replace(seen, limits=shared_limits(home, now))
     return seen
+
+
+def _with_delivery(status: ProjectStatus, project: Project) -> ProjectStatus:
+    """It asks git, so the board's pages do without: they have a tab for it."""
+    try:
+        return replace(status, delivery=delivery_progress(project))
+    except (PerpetuumError, OSError) as error:
+        return replace(status, problems=tuple(dict.fromkeys((*status.problems, str(error)))))
 
 
 def shared_limits(home: Home, now: datetime) -> SharedLimits | None:

@@ -28,6 +28,7 @@ from perpetuum.harness.stories.reviewing import unseen_stories
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, section_text
 from perpetuum.harness.ticks import due
+from perpetuum.health.delivery import DeliveryProgress, delivery_progress
 from perpetuum.health.pending import Pending
 from perpetuum.health.spending import QuotaLeft, quota_left
 from perpetuum.jobs.listing import ListedJob, listed_jobs
@@ -111,6 +112,7 @@ class Facts:
     reworked: tuple[PullStatus, ...] = ()  # the pull requests that are back with the team
     jobs: tuple[ListedJob, ...] = ()  # those that are open, or have ended since
     noticed: tuple[Note, ...] = ()  # from any day, until the human has dealt with them
+    delivery: DeliveryProgress | None = None
 
     @property
     def tokens(self) -> int | None:
@@ -143,12 +145,15 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
     spent += [_Run(run.id, run.story, run.tokens) for run in unfinished]
     # Items carry their times to the minute.
     minute = since.replace(second=0, microsecond=0)
+    done = _achievements(project, backlog, events, since)
+    ids = [each.story.id for each in done]
     return Facts(
         project=project.id,
         since=since,
         until=now,
         needs=tuple(needs),
-        done=_achievements(project, backlog, events, since),
+        done=done,
+        delivery=_or_none(lambda: delivery_progress(project, project.language(), ids)),
         closed=tuple(
             item for item in items if item.closed_at and item.closed_at >= minute and not item.stray
         ),

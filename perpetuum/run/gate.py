@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from perpetuum.errors import Unreadable
 from perpetuum.forge import ledger_path
 from perpetuum.harness.allowance import Allowance, read_allowance
 from perpetuum.harness.home import Home, Project
@@ -63,6 +64,8 @@ def lasting_holds(
             N_("its checks are red on the base; mend that, change them, or answer {question}"),
             question=question,
         )
+    if hold := awaiting_approval(project, language):
+        yield hold
     allowance = read_allowance(project.home.settings_path)
     if allowance.max_concurrent_runs == 0:
         yield worded(
@@ -190,6 +193,26 @@ def awaiting_jobs(project: Project, language: str = "en") -> Hold | None:
             ids=others[0],
         )
     return worded(ProjectState.IDLE, language, N_("it waits for its jobs: {ids}"), ids=job_ids(own))
+
+
+def awaiting_approval(project: Project, language: str = "en") -> Hold | None:
+    """A delivery's spec has changed since its approval, and no other Story can run."""
+    try:
+        folder = project.config().path
+    except Unreadable:  # The run says so.
+        return None
+    if not (folder / ".arianna").exists() and not (folder / ".git/.arianna").exists():
+        return None
+    from perpetuum.work.handover import is_approval_void
+
+    if not is_approval_void(project):
+        return None
+    from perpetuum.work.unmerged import load_workable
+
+    if not (backlog := load_workable(project)).unapproved or backlog.runnable:
+        return None
+    message = N_("spec.md has changed, so {story} waits until you approve it again")
+    return worded(ProjectState.IDLE, language, message, story=min(backlog.unapproved))
 
 
 def awaiting_review(project: Project, language: str = "en") -> Hold | None:

@@ -93,6 +93,8 @@ NAMES = {
     # A delivery
     "started": N_("Started"),
     "merged": N_("Merged"),
+    "no_change": N_("No change"),
+    "reverted": N_("Reverted"),
     "building": N_("Building"),
     "fixing": N_("Fixing"),
     "review_due": N_("Review due"),

@@ -1,7 +1,7 @@
 """The checked merge at the human's word, with no run: in a worktree that is gone afterwards."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -68,18 +68,38 @@ def merge_commit(project: Project, story: Story, target: str, tip: str, *, appro
         )
 
 
-def revert_spans(project: Project, story: Story, target: str, spans: Sequence[Span], message: str) -> Landed:
+def revert_spans(
+    project: Project,
+    story: Story,
+    target: str,
+    spans: Sequence[Span],
+    message: str,
+    *,
+    checks: Sequence[str] = (),
+    prepare: str | None = None,
+) -> Landed:
+    """`checks` and `prepare` are a delivery's, and run after the team's."""
     checkout = require_checkout(project)
     with _worktree(project, story, "revert", target, checkout.require_tip(target)) as worktree:
-        if take_out(worktree, spans, message):
-            keeper, tip = worktree.trusted, worktree.collect()
-            signing = signing_variables(checkout, _runner(project).environment)
-            worktree.repository.git(
-                "reset", "--soft", signed_commit(keeper, tip, [f"{tip}^"], message, signing)
+        if commit_reverse(worktree, spans, message, _runner(project).environment):
+            return _land(
+                project, story, worktree, (*project.team().checks, *checks), message, prepare=prepare
             )
-            return _land(project, story, worktree, project.team().checks, message)
-        _refuse_conflict(worktree)
     return Landed(story.id, target)
+
+
+def commit_reverse(
+    worktree: Worktree, spans: Sequence[Span], message: str, environment: Mapping[str, str]
+) -> bool:
+    """Commit the reverse of these ranges, signed if the user signs. False if that changes nothing."""
+    if not take_out(worktree, spans, message):
+        _refuse_conflict(worktree)
+        return False
+    tip, signing = worktree.collect(), signing_variables(worktree.users, environment)
+    worktree.repository.git(
+        "reset", "--soft", signed_commit(worktree.trusted, tip, [f"{tip}^"], message, signing)
+    )
+    return True
 
 
 def require_checkout(project: Project) -> Repository:
@@ -121,6 +141,7 @@ def _land(
     checks: Sequence[str],
     message: str,
     holds: Callable[[Loss], bool] | None = None,
+    prepare: str | None = None,
 ) -> Landed:
     """Without `holds` the tests are not weighed: a revert takes tests out, and an approval is given."""
 
@@ -132,9 +153,10 @@ def _land(
     runner = replace(_runner(project), before_each=require_unchanged)
     prover = Prover.of(team, runner, worktree.users, worktree.subfolder, worktree.name, worktree.repository)
     commands = tuple(dict.fromkeys(checks))
-    prover = replace(prover, private=worktree.private)
+    steps = tuple(dict.fromkeys(filter(None, (*prover.prepare, prepare))))
+    prover = replace(prover, private=worktree.private, prepare=steps)
     # The user's ignored files are closed to confined checks.
-    borrows = team.prepare is None and not team.confined
+    borrows = team.prepare is None and not (team.confined or prepare)
     checker = Checker(prover, commands, may_fall_back=borrows, borrows=borrows, since=time.time())
     checker.weighs_tests, checker.protect = bool(holds), team.protect
     checker.holds = holds or checker.holds

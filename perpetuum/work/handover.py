@@ -1,26 +1,32 @@
-"""A delivery's `.arianna/` while it lies in a Story's worktree, where agents can put a link for any name."""
+"""A delivery's `.arianna/` in a Story's worktree, and its spare copy. Agents can put a link for any name."""
 
 import json
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from perpetuum.errors import Unreadable
-from perpetuum.files import MIB, read_text
+from perpetuum.files import MIB, read_text, unless_read_only
+from perpetuum.formats.text import abridged
+from perpetuum.git.branches import PREFIX
 from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
+from perpetuum.harness.stories.story import Story, StoryKind
 from perpetuum.secrecy.known import mask_secrets
-from perpetuum.stored import stored_if_present, write_stored
+from perpetuum.stored import parse_stored, stored_if_present, write_stored
 
 FOLDER, STATE, PROGRESS = ".arianna", "state.json", "progress.md"
 DOCUMENTS = ("spec.md", "plan.md", "standards.md", "implement.md")
-FILES = (*DOCUMENTS, PROGRESS, STATE)
+REPORTS = "reports.json"  # the workers', apart from the state so that the keeper need not wait for its lock
+FILES = (*DOCUMENTS, PROGRESS, REPORTS, STATE)
+_MOST_REPORTS = 5
 _LARGEST = 16 * MIB
 
 
@@ -64,6 +70,8 @@ def refresh_handover(project: Project) -> Handover | None:
         if not (old := read_handover(project)):
             return None
         new = old
+        with suppress(OSError):
+            _put_back(project.config().path, old.theirs)
         # With the worktree gone or a link in the way, the last sight stands.
         with suppress(OSError), opened_folder(old.top(project)) as folder:
             new = _refreshed(project, old, folder)
@@ -75,12 +83,90 @@ def refresh_handover(project: Project) -> Handover | None:
 def users_files(project: Project) -> dict[str, str]:
     """Return those that are there and can be read. What is missing is no edit."""
     folder, found = project.config().path / FOLDER, {}
-    sandbox = Repository.open(folder.parent, project).sandbox
+    checkout = Repository.open(folder.parent, project)
+    sandbox = checkout.sandbox
+    restore_from_spare(checkout)
     for path in (folder / name for name in FILES):
         if not sandbox or not (path.is_symlink() or folder.is_symlink()):  # Confined agents have worked here.
             with suppress(OSError, Unreadable):
                 found[path.name] = read_text(path, limit=_LARGEST)
     return found
+
+
+def spec_digest(text: str) -> str:
+    """Return what an approval records. It is blind to spacing and line ends, which editors change unasked."""
+    return sha256(" ".join(text.split()).encode()).hexdigest()[:16]
+
+
+def unapproved_stories(project: Project, stories: Iterable[Story]) -> frozenset[str]:
+    """Return the open delivery Stories, if they must wait for the human to approve again."""
+    ids = [each.id for each in stories if each.kind == StoryKind.DELIVERY and each.status.is_open]
+    return frozenset(ids if ids and is_approval_void(project) else ())
+
+
+def is_approval_void(project: Project) -> bool:
+    """Say whether spec.md has changed since the plan was approved, in a delivery that is not over."""
+    files = theirs = users_files(project)
+    if handover := read_handover(project):
+        files = {**handover.latest, **_files_in(handover.top(project))}
+        if theirs.get("spec.md") not in (
+            None,
+            handover.theirs.get("spec.md"),
+            handover.clashing.get("spec.md"),
+        ):
+            files["spec.md"] = theirs["spec.md"]
+    state = state_fields(files.get(STATE))
+    if not state or state.get("finished") or not isinstance(given := state.get("approvals"), dict):
+        return False
+    return "plan" in given and {given["plan"], given.get("spec")} != {spec_digest(files.get("spec.md", ""))}
+
+
+def keep_spare(checkout: Repository) -> None:
+    """Copy the files into git's own folder, where `git clean` does not reach. The keeper does a Story's."""
+    if (checkout / ".git").is_file() and (checkout.current_branch() or "").startswith(PREFIX):
+        return
+    files, place = _files_in(checkout.path), checkout.git_folders()[-1]
+    kept = _files_in(place)
+    with unless_read_only(), opened_folder(place) as folder:
+        for name in (name for name in files if files[name] != kept.get(name)):
+            _write(folder, name, files[name])
+
+
+def restore_from_spare(checkout: Repository) -> None:
+    if not os.path.lexists(checkout / FOLDER / STATE) and (checkout / ".git").exists():
+        with unless_read_only():
+            _put_back(checkout.path, _files_in(checkout.git_folders()[-1]))
+
+
+def drop_spare(checkout: Repository) -> None:
+    remove_files(checkout.git_folders()[-1])
+
+
+def remove_files(top: Path) -> None:
+    with suppress(OSError), opened_folder(top, make=False) as folder:
+        for name in reversed(FILES):
+            with suppress(FileNotFoundError):
+                os.unlink(name, dir_fd=folder)
+
+
+def task_id(name: str) -> str:
+    """Return the id in a name such as `Task 3`, in lower case."""
+    return name.strip().casefold().removeprefix("task").lstrip(" -#")
+
+
+def read_reports(top: Path) -> dict[str, list[str]]:
+    """Return what the workers have reported, by task and oldest first."""
+    path, text = top / FOLDER / REPORTS, _files_in(top, REPORTS).get(REPORTS, "{}")
+    return parse_stored(path, text, dict[str, list[str]], "Delete it, to do without the workers' reports.")
+
+
+def add_report(top: Path, name: str, text: str) -> None:
+    task, reports, text = task_id(name), read_reports(top), abridged(text.strip(), 8000)
+    if text and text not in (earlier := reports.get(task, [])):
+        # The first says what was built, and later ones only what was mended.
+        reports[task] = [*earlier[:1], *earlier[1:][2 - _MOST_REPORTS :], text]
+        with opened_folder(top) as folder:
+            _write(folder, REPORTS, json.dumps(reports, ensure_ascii=False, indent=2) + "\n")
 
 
 def state_fields(text: str | None) -> dict[str, Any] | None:
@@ -95,10 +181,11 @@ def state_fields(text: str | None) -> dict[str, Any] | None:
 
 
 @contextmanager
-def opened_folder(top: Path) -> Iterator[int]:
+def opened_folder(top: Path, *, make: bool = True) -> Iterator[int]:
     """Give the descriptor of `.arianna/`, which is made if it is missing, and is never a link."""
-    with suppress(FileExistsError):
-        (top / FOLDER).mkdir()
+    if make:
+        with suppress(FileExistsError):
+            (top / FOLDER).mkdir()
     descriptor = os.open(top / FOLDER, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         yield descriptor
@@ -106,10 +193,23 @@ def opened_folder(top: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
+def _files_in(top: Path, *names: str) -> dict[str, str]:
+    with suppress(OSError), opened_folder(top, make=False) as folder:
+        return {name: text for name in names or FILES if (text := _read(folder, name)) is not None}
+    return {}
+
+
+def _put_back(top: Path, files: Mapping[str, str]) -> None:
+    """If state.json is gone, write those that are missing, and that one last."""
+    if STATE in files and not os.path.lexists(top / FOLDER / STATE):
+        with opened_folder(top) as folder:
+            for name in (name for name in FILES if name in files):
+                if not os.path.lexists(top / FOLDER / name):
+                    _write(folder, name, files[name])
+
+
 def _refreshed(project: Project, old: Handover, folder: int) -> Handover:
-    there = os.listdir(folder)
-    for name in (name for name in FILES if STATE not in there and name in old.latest and name not in there):
-        _write(folder, name, old.latest[name])
+    _put_back(old.top(project), old.latest)
     live = {name: text for name in FILES if (text := _read(folder, name)) is not None}
     theirs, clashing = dict(old.theirs), {}
     for name, text in users_files(project).items():

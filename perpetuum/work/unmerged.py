@@ -17,6 +17,7 @@ from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story, locate_story
 from perpetuum.harness.stories.story import Status, Story
+from perpetuum.work.handover import unapproved_stories
 from perpetuum.work.target import present_name
 
 
@@ -131,6 +132,8 @@ def with_merges(project: Project, backlog: Backlog) -> Backlog:
     """Return the backlog, knowing which dependencies are done but not yet where a new Story would start."""
     if in_hand := stories_in_hand(project):
         backlog = replace(backlog, in_hand=in_hand)
+    if unapproved := unapproved_stories(project, backlog.stories):
+        backlog = replace(backlog, unapproved=unapproved)
     if crowding(project):
         backlog = replace(backlog, held=not_begun(project, backlog))
     if project.home.projects_with_jobs():

@@ -22,7 +22,7 @@ def test_no_review_can_be_skipped_or_given_early(site, monkeypatch):
     assert "needs findings" in site.refused("review", 1, "--verdict", "request-changes")
     with monkeypatch.context() as unattended:
         unattended.setenv("PERPETUUM_ROLE", "reviewer")
-        site.accept(1)
+        site("review", 1, "--verdict", "approve", "--architecture", "Flat.")
     site.land(2)
     site.accept(2)
     assert "only after the final review" in site.refused("finish")

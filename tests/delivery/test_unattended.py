@@ -172,7 +172,9 @@ def test_an_interrupted_delivery_resumes_from_its_files_and_git_alone(scripted, 
 
     def approving(agent):
         scope = re.search(r"deliver review (\S+) --commit [0-9a-f]{12}", agent.turn.first_prompt)[1]
-        return [f"perpetuum deliver review {scope} --verdict approve && {report('Recorded.')}"]
+        return [
+            f"perpetuum deliver review {scope} --verdict approve --architecture Flat && {report('Recorded.')}"
+        ]
 
     scripted.script(orchestrator=orchestrator, implementer=cut_off)
     keeper = shop.spawn()

@@ -1,13 +1,10 @@
 """`review`, and `story diff`, `approve`, `reopen`, `merge` and `revert`."""
 
-import signal
-import sys
 from dataclasses import asdict
-
-import msgspec
 
 from perpetuum.cli.options import arg, attach_flag, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.cli.review.changes import print_change
 from perpetuum.cli.review.notes import describe_notes, notes_of
 from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.review.change import story_change
@@ -15,10 +12,9 @@ from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_all, approve_story, reopen_story
 from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
-from perpetuum.errors import Failed, Refused
+from perpetuum.errors import Refused
 from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import one_line, printable
-from perpetuum.git.diffs import commit_lines, diff_files, page_diff, patch_text
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.noticed import Note
 from perpetuum.harness.stories.attachments import attachments_of
@@ -85,30 +81,8 @@ def diff(project: str, story: str, *, stat: bool = False, json: bool = False) ->
     """
     found = Home.current().project(project)
     shown = load_story(found, story)
-    change = story_change(found, shown)
-    checkout, secrets = change.checkout, known_secrets(found)
-    if json:
-        files = [file for span in change.spans for file in diff_files(checkout, span)]
-        facts = {
-            "project": found.id,
-            "story": shown.id,
-            "commits": commit_lines(checkout, change.commits),
-            "files": files,
-            "insertions": sum(file.insertions for file in files),
-            "deletions": sum(file.deletions for file in files),
-            "notes": change.gaps,
-        }
-        patch = {} if stat else {"patch": patch_text(checkout, change.spans)}
-        print_json(secrets.mask_all(msgspec.to_builtins(facts | patch)))
-        return
-    for gap in change.gaps:  # With a diff they go aside, so that what is printed is a patch.
-        print(printable(f"{shown.id}: {gap}"), file=sys.stderr if change.spans else sys.stdout, flush=True)
-    left_early = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
-    plain = patch_text(checkout, change.spans) if secrets and not stat else ""
-    if (masked := secrets.mask(plain)) != plain:  # git's own pager would show them.
-        print(printable(masked), end="")
-    elif change.spans and page_diff(checkout, change.spans, stat=stat) not in (0, *left_early):
-        raise Failed(f"git could not show the change of {shown.id}.")
+    facts = {"project": found.id, "story": shown.id}
+    print_change(story_change(found, shown), known_secrets(found), shown.id, facts, stat=stat, json=json)
 
 
 @project_arg

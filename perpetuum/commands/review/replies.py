@@ -7,9 +7,10 @@ from perpetuum.harness.desk.rules import add_rule
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import release_claim
 from perpetuum.harness.stories.lifecycle import send_back
+from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.reviewing import add_objection, mark_seen, unseen_stories
 from perpetuum.harness.stories.store import change_story, load_story
-from perpetuum.harness.stories.story import Section, Story, noted
+from perpetuum.harness.stories.story import Section, Story, StoryKind, noted
 from perpetuum.i18n import translate
 from perpetuum.rights import require_right
 
@@ -54,12 +55,22 @@ def reopen_story(project: Project, id: str, comment: str, *, rule: str | None = 
             add_objection(project, story.id, comment)
         else:
             add_rule(project, rule, story.id)
+        if story.kind == StoryKind.DELIVERY:
+            _reopen_delivery(project, story, comment)
         return send_back(
             project,
             story.id,
             comment,
             translate(project.language(), "The human reopened this Story:\n\n{text}", text=comment),
         )
+
+
+def _reopen_delivery(project: Project, story: Story, comment: str) -> None:
+    from perpetuum.delivery.replies import request_change
+    from perpetuum.delivery.unattended import require_delivery_of
+
+    heard = len(read_record(project, story.id).sent_back) + 1
+    request_change(require_delivery_of(project, story.id), story.id, [comment], heard)
 
 
 def note_decision(project: Project, id: str, text: str) -> Story:

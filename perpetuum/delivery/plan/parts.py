@@ -56,7 +56,8 @@ class Plan:
             }
             for each in self.milestones
         ]
-        return {"milestones": milestones}
+        checkpoints = [{"after": each.tasks, "text": each.text} for each in self.checkpoints]
+        return {"milestones": milestones, "checkpoints": checkpoints}
 
 
 def plan_text(path: Path) -> str:

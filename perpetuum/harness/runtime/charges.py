@@ -22,6 +22,7 @@ class Charge:
     model: str
     home_day: date  # the home's budget day, whose zone and start need not be the project's
     counts: Counts
+    task: str | None = None  # of a delivery; a reviewer's is its milestone
 
 
 def charged_days(project: Project) -> list[date]:

@@ -21,6 +21,8 @@ class Backlog:
     unmerged: frozenset[str] = field(default=frozenset(), kw_only=True)
     # Ready Stories that `max_open_prs` holds back.
     held: frozenset[str] = field(default=frozenset(), kw_only=True)
+    # Delivery Stories whose spec has changed since its approval.
+    unapproved: frozenset[str] = field(default=frozenset(), kw_only=True)
     # Stories that would change a folder in which jobs work, each with those jobs' ids.
     behind_jobs: Mapping[str, str] = field(default_factory=dict, kw_only=True, hash=False)
     # Stories that runs have in hand, under `parallel`.
@@ -83,6 +85,8 @@ class Backlog:
             return f"{story.id} is {story.status}, not ready."
         if jobs := self.behind_jobs.get(story.id):
             return f"{story.id} would change a folder in which jobs work: {jobs}. It waits until they end."
+        if story.id in self.unapproved:
+            return f"{story.id} waits until the human approves its changed spec."
         if is_full(story):
             return f"{story.id} has no room left for a run's notes."
         if story.kind == StoryKind.DELIVERY:

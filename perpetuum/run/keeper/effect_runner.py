@@ -47,6 +47,7 @@ from perpetuum.run.rules.events import Event, Halted, LaunchFailed, Obstructed, 
 from perpetuum.run.rules.notices import to_delegate
 from perpetuum.run.rules.state import Agent
 from perpetuum.work.checks.result import Check
+from perpetuum.work.handover import add_report
 
 
 class EffectRunner:
@@ -110,6 +111,8 @@ class EffectRunner:
                 mark_explored(self._context.project, self._noticed)
             case fx.LaunchJob() | fx.EndJob() | fx.AwaitJobs():
                 return self._serve_jobs(effect)
+            case fx.KeepReport(task, text):
+                self._keep_report(task, text)
             case fx.Log(line):
                 self._say(line)
             case _:
@@ -188,6 +191,13 @@ class EffectRunner:
         started = self.jobs.start(self.work, effect)
         self._mailbox.answer(effect.request, started.job)
         return started
+
+    def _keep_report(self, task: str, text: str) -> None:
+        assert self.work
+        try:
+            add_report(self.work.workspace.top.path, task, text)
+        except (PerpetuumError, OSError) as error:
+            self._say(f"warning: the report on task {task} was not kept: {error}")
 
     def _claim(self, story: str, *, approved: bool) -> None:
         self.work = StoryWork.claim(self._context, story)

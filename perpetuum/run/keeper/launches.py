@@ -175,6 +175,7 @@ def _delivery_place(
     context: RunContext, agent: Agent, work: StoryWork | None
 ) -> tuple[Path, dict[str, object]]:
     from perpetuum.delivery.delivery import Delivery
+    from perpetuum.delivery.replies import hear
     from perpetuum.delivery.unattended import Away
 
     if work and work.workspace.has_worktree:
@@ -183,6 +184,8 @@ def _delivery_place(
         delivery = Delivery.at(context.config.path)
         if context.team.confined:
             delivery.checkout.exclude(FOLDER)  # Inside the sandbox, git's list of exclusions is frozen.
+    if work and agent.role is Role.ORCHESTRATOR:
+        hear(delivery, work.story.id, read_record(context.project, work.story.id))
     folder, assignment = delivery.root, ""
     if agent.task and agent.role is Role.REVIEWER:
         assignment = delivery.review_brief(agent.task)

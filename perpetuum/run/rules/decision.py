@@ -155,6 +155,8 @@ def _report(step: Step, agent: Agent, report: cmd.Report) -> Step:
     step = _answered(step, agent, report.text)
     if agent.parent or step.run.lean:
         step = step.do(fx.Log(f"{agent.name} reports: {first_line(report.text)}"))
+    if agent.task and agent.role is not Role.REVIEWER:
+        step = step.do(fx.KeepReport(agent.task, report.text))
     if agent.role is Role.EXPLORER and not report.blocked:
         step = step.do(fx.Explored())
     return _policy(step).reported(step, agent, report)

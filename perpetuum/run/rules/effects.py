@@ -160,6 +160,14 @@ class Explored:
 
 
 @dataclass(frozen=True)
+class KeepReport:
+    """A worker's report on its task of a delivery, for the reviewer and the human."""
+
+    task: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Log:
     line: str
 
@@ -180,6 +188,7 @@ Effect = (
     | Alarm
     | Survey
     | Explored
+    | KeepReport
     | Log
     | StoryEffect
     | JobEffect

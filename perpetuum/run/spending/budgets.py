@@ -115,7 +115,7 @@ class Budgets:
     def charge(self, run: str, agent: AgentRecord, new: ByModel, now: datetime) -> int:
         """Add what an agent has spent to the account, and return its tokens."""
         home_day, day = self.allowance.day.of(now), self.today(now)
-        blank = Charge(run, agent.name, agent.role, agent.story, "", home_day, Counts())
+        blank = Charge(run, agent.name, agent.role, agent.story, "", home_day, Counts(), agent.task)
         tokens = sum(counts.tokens for counts in new.values())
         with self.project.changing():
             add_charges(self.project, day, (replace(blank, model=m, counts=new[m]) for m in new))

@@ -98,7 +98,7 @@ export function enhanceReview() {
     known.querySelectorAll("[data-lazy]").forEach((file) => watcher.observe(file));
     if (document.getElementById("reopen")) restore();
   };
-  if (!document.getElementById("story")) return;
+  if (!document.querySelector("#story, #task")) return;
   adopt();
   new MutationObserver(adopt).observe(document.getElementById("main"), { childList: true, subtree: true });
   document.addEventListener("keydown", onKey);
@@ -121,7 +121,7 @@ export function enhanceReview() {
   });
   document.addEventListener("submit", (event) => {
     const replies = event.target.closest("#replies");
-    const unsent = replies && (document.getElementById("line-comments").value || replies.querySelector("[name=attach]").value);
+    const unsent = replies && (document.getElementById("line-comments").value || replies.querySelector("[name=attach]")?.value);
     if (!unsent || event.target.id === "reopen" || confirm(replies.dataset.unsent)) return;
     event.preventDefault();
     event.stopPropagation();

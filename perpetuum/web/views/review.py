@@ -90,7 +90,9 @@ def file(project: Project, story: str) -> str:
     shown = change.one(min(number, len(change.files))) if digest == change.digest else None
     if not shown:
         abort(404, gettext("The Story has changed since this page was made. Look at it again."))
-    return render_template("story/lines.html", shown=shown, project=project, story_id=story)
+    return render_template(
+        "story/lines.html", shown=shown, command=f"perpetuum story diff {project.id} {story}"
+    )
 
 
 @routes.get("/stories/<story>/log")
@@ -133,7 +135,7 @@ def reopen(project: Project, story: str) -> Response:
 def merge(project: str, story: str) -> Response:
     found = current_home().project(project)
     _current_form(found, story)
-    with _one_at_a_time():
+    with one_at_a_time():
         landed = merge_story(found, story)
     if landed.commit:
         return _landed(N_("{id} is merged into {target}: {commit}."), landed)
@@ -147,7 +149,7 @@ def revert(project: str, story: str) -> Response:
 
     found = current_home().project(project)
     sent = _current_form(found, story)
-    with _one_at_a_time():
+    with one_at_a_time():
         if sent.as_story:
             job = revert_by_story(found, story, sent.reason, remember=bool(sent.remember))
             said = gettext("{id} will take it out.", id=job.id)
@@ -170,7 +172,7 @@ def _current_form(project: Project, story: str) -> ReviewForm:
 
 
 @contextmanager
-def _one_at_a_time() -> Iterator[None]:
+def one_at_a_time() -> Iterator[None]:
     """The server has few threads, and pages need the others."""
     if not _checking.acquire(blocking=False):
         abort(409, gettext("The checks of a merge or revert are still running. Try again after them."))

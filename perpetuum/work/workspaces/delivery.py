@@ -6,7 +6,6 @@ Its tasks merge onto the Story's branch there, and that lands as any Story's doe
 import json
 import os
 import shutil
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -30,10 +29,12 @@ from perpetuum.work.handover import (
     PROGRESS,
     STATE,
     Handover,
+    drop_spare,
     handover_path,
-    opened_folder,
+    keep_spare,
     read_handover,
     refresh_handover,
+    remove_files,
     state_fields,
     users_files,
 )
@@ -53,7 +54,7 @@ _UNMERGED = N_("The unmerged work of tasks {ids} stays in {folder}.")
 def has_begun_in_folder(project: Project) -> bool:
     """Say whether tasks have been started in the user's own repository, where they are then finished."""
     state = state_fields(users_files(project).get(STATE))
-    return bool(state and state["work"] and not (state.get("finished") or state.get("cancelled")))
+    return bool(state and state["work"] and not any(map(state.get, ("finished", "cancelled", "resting"))))
 
 
 def ended_story(project: Project) -> str | None:
@@ -96,17 +97,15 @@ def hand_back(workspace: WorktreeWorkspace) -> None:
         theirs = users_files(project)
         for name in (name for name in FILES if name in final and final[name] != theirs.get(name)):
             write_atomic(folder / name, final[name])
-        with suppress(OSError), opened_folder(workspace.top.path) as live:
-            for name in FILES:
-                with suppress(FileNotFoundError):
-                    os.unlink(name, dir_fd=live)
+        keep_spare(workspace.checkout)
+        remove_files(workspace.top.path)
         handover_path(project).unlink(missing_ok=True)
 
 
 def _begin(workspace: WorktreeWorkspace, files: dict[str, str], state: dict[str, Any]) -> None:
     project, record, target = workspace.project, workspace.record, state["target"]
     theirs, live = workspace.users_folder / FOLDER, workspace.top / FOLDER
-    if not state["work"]:
+    if not state["work"] and not state.get("merges"):
         state["base"] = record.base
     elif target.startswith(PREFIX) and workspace.records.tip(target):  # An earlier Story has left it there.
         _merge(workspace, target, keep_conflict=True)
@@ -114,9 +113,12 @@ def _begin(workspace: WorktreeWorkspace, files: dict[str, str], state: dict[str,
         shutil.copytree(theirs, live, ignore=_not_samples)
     progress = files.pop(PROGRESS, "").removeprefix(_AWAY)
     state |= {"target": workspace.branch, "cancelled": False}
+    if state.get("story") != workspace.story:
+        state |= {"story": workspace.story, "heard": 0}
     latest = {**files, PROGRESS: progress, STATE: _state_text(state)}
     handed = {**files, PROGRESS: _AWAY + progress}
     write_stored(handover_path(project), Handover(workspace.story, record.worktree, target, handed, latest))
+    drop_spare(workspace.checkout)  # It would grow stale, and then pass for an edit of the user's.
     if progress:
         write_atomic(theirs / PROGRESS, handed[PROGRESS])
 
