@@ -15,11 +15,13 @@ from perpetuum.files import unless_read_only
 from perpetuum.git.status import changed_at, ignored_since, name_some, read_status, without_caches
 from perpetuum.git.worktrees import Worktree, create, retire, work_left
 from perpetuum.harness.home import Home
+from perpetuum.harness.stories.evidence import PROTECTED
 from perpetuum.rights import require_right
 from perpetuum.work.checks.result import Check
+from perpetuum.work.gates import Candidate
 from perpetuum.work.handover import add_report
 from perpetuum.work.landing import Destination
-from perpetuum.work.merging import Landing, checked_merge
+from perpetuum.work.merging import Landing, checked_merge, prove
 from perpetuum.work.readiness import (
     has_own_commits,
     refuse_conflict,
@@ -179,14 +181,19 @@ def _land(
             f"Task {task.id} moved the submodule {name_some(landing.behind)}, which could not be updated in "
             f"{worktree.checkout}. Run `git submodule update` there."
         )
-    checkout, merge = worktree.checkout, None
+    checkout, proof = worktree.checkout, landing.proof
     if landing.commit != landing.base:
         merge = read_merge(checkout, task.id, landing.base, landing.commit)
     elif found := list(
         find_merges(checkout, [task.id], base, landing.commit)
     ):  # It landed just before a kill.
         merge = found[-1]
-    return merge and with_undone(checkout, merge, session.state.merges)
+        span = (merge.base, merge.commit)
+        proof = prove(Candidate(worktree.repository, checkout, *span, (span,)), checks)
+    else:
+        return None
+    lost = tuple(loss.name for loss in (proof.tests.losses if proof.tests else ()) if loss.how != PROTECTED)
+    return with_undone(checkout, replace(merge, lost_tests=lost), session.state.merges)
 
 
 def _red_target(session: Session, task: str, landing: Landing) -> _Setback:

@@ -7,7 +7,7 @@ import pytest
 from perpetuum.commands.stories import cancel_story, update_story
 from perpetuum.run.rules.commands import Report, Start
 from perpetuum.work.handover import refresh_handover
-from tests.delivery.site import Site, changed_since, commit
+from tests.delivery.site import GREEN, Site, changed_since, commit
 from tests.done.belongings import as_left
 from tests.done.rig import Outcome, sh, shop_with
 from tests.run.puppets import WAIT, doing, play
@@ -21,9 +21,9 @@ OURS = {".arianna/state.json", ".arianna/progress.md"}
 class Nights:
     """A delivery of three tasks that was handed to the timer. A night's work is a function of its Site."""
 
-    def __init__(self, site, workspace="merge", **team):
+    def __init__(self, site, workspace="merge", check=GREEN, **team):
         self.shop = Shop(site.root, workspace=workspace, target="main", max_rounds=1, **team)
-        site.approved({1: "None", 2: "None", 3: "None"})
+        site.approved({1: "None", 2: "None", 3: "None"}, check=check)
         self.id = site("run").splitlines()[-1]
 
     def night(self, work, *, judged=False):

@@ -1,6 +1,7 @@
 """Seeing a task, sending it back and undoing it: by hand, and on the morning after a run."""
 
 import json
+import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -14,8 +15,9 @@ from perpetuum.report.facts import gather
 from perpetuum.report.page import Page
 from perpetuum.work.unmerged import load_workable
 from tests.delivery.site import SPEC, commit, plan_text
-from tests.delivery.test_private import Nights
+from tests.delivery.test_private import Nights, finish
 from tests.delivery.test_truth import states
+from tests.evidence.rig import PYTEST
 from tests.support import git
 
 
@@ -148,3 +150,20 @@ def test_story_reopen_gives_the_orchestrator_a_move_and_story_revert_shows_in_th
     assert nights.night(change, judged=True).status == "done", nights.shop.explain()
     revert_story(nights.shop.project, nights.id)
     assert "0 of 4 tasks merged into main, 4 reverted" in site("next")
+
+
+def test_a_lost_test_goes_to_the_reviewer_and_the_summary_and_nobody_is_asked(site):
+    test = "from price import PRICE\n\n\ndef test_price():\n    {}\n"
+    commit(site.root, {"price.py": "PRICE = 1\n", "test_price.py": test.format("assert PRICE == 1")})
+    nights = Nights(site, check=PYTEST)
+
+    def weakening(there):
+        there.built(1, {"price.py": "PRICE = 2\n", "test_price.py": test.format("pass")})
+        there("merge", 1)
+        there.file("plan.md").write_text(plan_text({1: "None"}))
+        brief = Delivery.at(there.root).review_brief("1")
+        assert "Task 1 lost these tests" in brief and "test_price" in brief
+        finish(there)
+
+    assert nights.night(weakening, judged=True).status == "done", nights.shop.explain()
+    assert re.search(r"Task 1 lost tests: .*test_price", site("finish")) and not nights.shop.open_items

@@ -8,7 +8,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.evidence import HUMAN, PROTECTED, VALIDATOR, HeldChange, Loss
 from perpetuum.harness.stories.proved import describe_losses, doubts, proof_line
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.story import Story, WaitingOn
+from perpetuum.harness.stories.story import Story, StoryKind, WaitingOn
 from perpetuum.harness.team import TestChanges
 from perpetuum.i18n import translate
 from perpetuum.run.keeper.story_work import StoryWork
@@ -34,7 +34,7 @@ class Losses:
     """The losses of the claimed Story."""
 
     def __init__(self, work: StoryWork) -> None:
-        self._work = work
+        self._work, self._is_delivery = work, work.story.kind == StoryKind.DELIVERY
 
     def instruct(self, checker: Checker, *, lands: bool) -> None:
         """Tell the Checker which losses hold the work up. Before the verdict, only those that are news."""
@@ -42,6 +42,8 @@ class Losses:
         told = {loss.key for loss in held.losses}
 
         def holds(loss: Loss) -> bool:
+            if self._is_delivery and loss.how != PROTECTED:  # Each task's went to its milestone's reviewer.
+                return False
             reasons = (loss.key in told, self._validator_decides(loss))
             return loss.key not in approved and not (all(reasons) if lands else any(reasons))
 
@@ -125,4 +127,6 @@ class Losses:
         return {*self._held.approved, *(loss.key for tests in earlier for loss in tests.losses)}
 
     def _validator_decides(self, loss: Loss) -> bool:
+        if self._is_delivery:
+            return loss.how != PROTECTED
         return loss.how != PROTECTED and self._work.context.team.test_changes is TestChanges.VALIDATOR

@@ -84,13 +84,14 @@ class StoryChecks:
         runner = CheckRunner.of(workspace.project, self._environment, team)
         runner = replace(runner, before_each=self._require_run)
         # In the user's folder, a delivery Story's check closes the delivery.
-        if runner.sandbox and self._work.story.kind == StoryKind.DELIVERY and not workspace.has_worktree:
+        closes = self._work.story.kind == StoryKind.DELIVERY and not workspace.has_worktree
+        if runner.sandbox and closes:
             own = (workspace.checkout / ".arianna", workspace.checkout / FOLDER)
             runner = replace(runner, sandbox=replace(runner.sandbox, writable=own))
         label = f"{workspace.project.id}-{workspace.story}"
         prover = Prover.of(team, runner, workspace.checkout, workspace.subfolder, label, workspace.top)
         prover = replace(prover, end_strays=self._clear, private=workspace.private, serial=team.serial_checks)
-        return Checker(prover, self._work.checks, may_fall_back=team.prepare is None)
+        return Checker(prover, self._work.checks, may_fall_back=team.prepare is None, weighs_tests=not closes)
 
     def _clear(self) -> bool:
         ended = self._end_strays()
