@@ -12,7 +12,18 @@ from perpetuum.harness.home import Home
 from perpetuum.i18n import typed
 from perpetuum.run.relay import NOTICED
 from perpetuum.run.requests import submit
-from perpetuum.run.rules.commands import Accept, Reject, Report, Screen, Send, Start, StartJob, Stop, Wait
+from perpetuum.run.rules.commands import (
+    Accept,
+    Reject,
+    Report,
+    Screen,
+    Send,
+    Start,
+    StartJob,
+    Stop,
+    TryIdea,
+    Wait,
+)
 from perpetuum.sandbox import is_inside
 
 _child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
@@ -143,6 +154,22 @@ def wait(
       perpetuum story wait shop S-20270104-002 --waiting-on human --reason "No currency" --resume "Set it"
     """
     print(submit(Wait(story, waiting_on, reason, resume, recheck), project))
+
+
+@arg("project", metavar="PROJECT", nargs="?", help="the project's id, which may be left out")
+@arg("story", metavar="STORY", nargs="?", help="the Story's id, likewise")
+@text("--idea", help="what the commit changes, in a line that a later Executor will recognise")
+def try_idea(project: str | None, story: str | None, *, idea: str) -> None:
+    """For an improving Story's Executor: have your commit measured, and kept or undone.
+
+    A quick try prints its verdict. Otherwise end your turn: the verdict wakes you.
+
+    Example:
+      perpetuum story try --idea "Look orders up in a dictionary"
+    """
+    if story and story != (own := os.environ.get("PERPETUUM_STORY") or story):
+        raise Refused(f"You serve {own}, not {story}. Name that one.")
+    print(submit(TryIdea(idea), project))
 
 
 @arg("command_line", metavar="-- COMMAND", nargs=argparse.REMAINDER, help="the program and its arguments")

@@ -12,7 +12,16 @@ from perpetuum.run.relay import RELAYED, SUFFIX, Relay
 from perpetuum.run.requests import Mailbox, new_id
 
 # These reach the keeper by themselves, or need only the working folder.
-_AT_HOME = ("agent ", "deliver ", "job start", "job cancel", "story accept", "story reject", "story wait")
+_AT_HOME = (
+    "agent ",
+    "deliver ",
+    "job start",
+    "job cancel",
+    "story accept",
+    "story reject",
+    "story try",
+    "story wait",
+)
 
 
 def relayed(command: str, arguments: dict[str, Any]) -> bool:

@@ -19,10 +19,12 @@ from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.links import SOURCE, link_of
+from perpetuum.harness.stories.measurements import describe_measurement, describe_value
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.results import describe_attempts, describe_proof, review_cautions
 from perpetuum.harness.stories.store import find_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.harness.stories.tries import describe_try, read_search
 from perpetuum.run.spending.story_bound import StoryBound, story_bound
 
 _PLURALS = {"label": "labels", "check": "checks"}
@@ -42,6 +44,8 @@ _field_flags = together(
     arg("--check", action="append", metavar="CMD", help="must pass, besides the team's; repeats"),
     arg("--repeat", metavar="CRON", help="make a fresh ready copy whenever this is due"),
     arg("--kind", help="delivery, for a plan that an Orchestrator delivers"),
+    arg("--improve", metavar="METRIC", help="keep only the tries that improve this metric of team.md"),
+    arg("--target", metavar="VALUE", help="with --improve: the value that is good enough"),
     attach_flag,
 )
 
@@ -57,6 +61,7 @@ def show(project: str, story: str, *, json: bool = False) -> None:
     """
     found = Home.current().project(project)
     shown = load_story(found, story)
+    tries = read_search(found, shown.id).tries
     if json:
         facts: dict[str, object] = {"metadata": shown.metadata(), "body": shown.body, "path": shown.path}
         if bound := _bound(found, shown):
@@ -67,6 +72,8 @@ def show(project: str, story: str, *, json: bool = False) -> None:
             }
         if attachments := attachments_of(found, shown):
             facts["attachments"] = attachments
+        if tries or shown.improve:
+            facts["tries"] = tries
         pull = pull_of(found, shown)
         print_json(
             facts | {"result": _record(found, shown).result} | ({"pull_request": pull} if pull else {})
@@ -74,7 +81,8 @@ def show(project: str, story: str, *, json: bool = False) -> None:
     else:
         rows = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
         rows += (f"{'Attached':<11} {each.path} ({each.by})" for each in attachments_of(found, shown))
-        parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(rows), shown.body)
+        tried = "\n".join(f"Try {describe_try(each)}" for each in tries)
+        parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(rows), tried, shown.body)
         print(printable("\n\n".join(filter(None, parts))))
     warn(*story_warnings(shown, partial(find_story, found)))
 
@@ -178,6 +186,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Priority": story.priority,
         "Labels": _joined(story.labels),
         "Kind": story.kind,
+        "Improves": _improves(project, story),
         "Depends on": _joined(story.depends_on),
         "Questions": _joined(story.question_ids),
         "Checks": _joined(tuple(f"`{check}`" for check in story.checks)),
@@ -198,6 +207,14 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Done": stamp(story.done_at) if story.done_at else None,
         "File": str(story.path),
     }
+
+
+def _improves(project: Project, story: Story) -> str | None:
+    if not story.improve:
+        return None
+    figures = story.status.is_open and read_search(project, story.id).so_far
+    target = "" if story.target is None else f", to {describe_value(story.target)}"
+    return story.improve + target + (f". So far: {describe_measurement(figures, 'en')}" if figures else "")
 
 
 def _jobs(project: Project, story: Story) -> str:

@@ -58,6 +58,7 @@ COMMANDS = {
     "story give": "review.stepping_in:give",
     "story accept": "agent:accept",
     "story reject": "agent:reject",
+    "story try": "agent:try_idea",
     "story wait": "agent:wait",
     "rule list": "review.rules:list_rules",
     "rule propose": "review.rules:propose",

@@ -88,6 +88,7 @@ def edit_story(project: Project, id: str, edit: Edit, *, revision: str | None = 
     with project.changing():
         story = load_story(project, id)
         values = {name: getattr(story, name) for name in edit.values}
+        values["target"] = None if story.target is None else str(story.target)  # as its field shows it
         merged: dict[str, Any] = edit.onto({name: "" if v is None else v for name, v in values.items()})
         return update_story(project, id, revision=revision, **merged)
 

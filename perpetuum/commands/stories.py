@@ -8,7 +8,7 @@ from typing import Any
 
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line
-from perpetuum.formats.values import Choice, parse_choice, storable
+from perpetuum.formats.values import Choice, parse_choice, parse_decimal, storable
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.store import concerns
 from perpetuum.harness.home import Project
@@ -65,6 +65,7 @@ def create_story(
     _check_agent_may_set(wanted)
     with project.changing():
         story = add_story(project, id=id or None, **(_arrival(wanted) | changes))
+        _check_improvement(project, None, replace(story, **changes))
         _check_backlog(project, None, story)
     return story
 
@@ -80,12 +81,14 @@ def update_story(
     reason: str = "",
     **fields: Any,
 ) -> Story:
-    """Change title, summary, priority, labels, body, depends_on, checks, repeat, kind or waiting_on.
+    """Change the fields that `_READERS` names.
 
     None leaves a field as it is, and an empty value clears it. With `section`, the body is that
     section alone, or with `append` a note for it. A `reason` is noted under Decisions.
     """
     changes = _checked(**fields)
+    if changes.get("improve", "") is None:
+        changes.setdefault("target", None)
     if (section or append) and not (section and "body" in changes):
         raise Refused("Name the section with --section, and give its text with --body or --body-file.")
     part = (parse_section(section), changes.pop("body")) if section else None
@@ -116,6 +119,7 @@ def update_story(
             cancelled = wanted is Status.CANCELLED
             note = translate(language, "Cancelled: {reason}", reason=reason.strip()) if cancelled else reason
             after = noted(after, Section.DECISIONS, note, language=language, now=now)
+        _check_improvement(project, before, after)
         story = change_story(project, id, lambda _: after)
         if agent_role():
             _check_agent_may_release(project, before, story)
@@ -203,6 +207,8 @@ def _check_agents_edit(before: Story, after: Story, reason: str, *, is_note: boo
         raise Refused(f"{before.id} is done, so it stays as it is. For more, use `perpetuum story create`.")
     if set(before.checks) - set(after.checks):
         raise Refused(f"{before.id} is unfinished, so its checks stay. If one is wrong, use `perpetuum ask`.")
+    if (after.improve, after.target) != (before.improve, before.target):
+        raise Refused(f"Only the human changes what {before.id} improves, or its target.")
     if after.kind != before.kind:
         raise Refused(f"Its kind says how {before.id} is judged, so only the human changes it.")
     if not is_stated and section_text(after, Section.ACCEPTANCE) != section_text(before, Section.ACCEPTANCE):
@@ -244,6 +250,23 @@ def _check_agent_may_release(project: Project, before: Story, story: Story) -> N
     released = before.status is Status.WAITING and story.status in (Status.READY, Status.CANDIDATE)
     if released and (ids := [item.id for item in open_items(project) if concerns(item, before)]):
         raise Refused(f"{story.id} waits for the human, on {', '.join(ids)}. Leave it until they reply.")
+
+
+def _check_improvement(project: Project, before: Story | None, story: Story) -> None:
+    if before and (before.improve, before.target, before.kind) == (story.improve, story.target, story.kind):
+        return
+    if story.improve:
+        from perpetuum.harness.metrics import find_metric
+
+        find_metric((team := project.team()).metrics, story.improve)
+        if story.kind == StoryKind.DELIVERY:
+            raise Refused("A delivery follows its plan, so it cannot also improve a metric.")
+        if not team.has_private_repository:
+            raise Refused(
+                "No try can be undone safely in your own folder. Set `workspace: merge` in team.md."
+            )
+    elif story.target is not None:
+        raise Refused("A target is a value of a metric. Name that with --improve.")
 
 
 def _check_backlog(project: Project, before: Story | None, story: Story) -> None:
@@ -304,6 +327,8 @@ _READERS: dict[str, Any] = {
     "depends_on": split_ids,
     "checks": _texts,
     "repeat": _repeat,
+    "improve": lambda text: text.strip() or None,
+    "target": lambda text: parse_decimal(str(text)) if str(text).strip() else None,
     "kind": lambda text: _choice("kind", text, StoryKind).value if text else None,
     "waiting_on": lambda text: _choice("wait", text, WaitingOn) if text else None,
 }

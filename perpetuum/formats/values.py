@@ -68,6 +68,13 @@ def parse_number(text: str) -> int:
     raise Refused(f"{_shown(text)} is not a whole number. Write it as in 5, 200000, 500k or 2M.")
 
 
+def parse_decimal(text: str) -> float:
+    """Read `30`, `-0.25` or `1e-3`. A whole number stays one."""
+    if not re.fullmatch(r"[-+]?(\d{1,30}(\.\d*)?|\.\d+)(e[-+]?\d\d?)?", text.strip().lower(), re.ASCII):
+        raise Refused(f"{_shown(text)} is not a number. Write one with no unit, as in 30 or 0.25.")
+    return int(number) if (number := float(text)).is_integer() and abs(number) < 1e15 else number
+
+
 def parse_clock(text: str) -> time:
     match = re.fullmatch(r"(\d\d?)(?:[:：](\d\d)(?::00)?)?\s*(?:([ap])\.?m\.?)?", text.lower())
     if match and (match[2] or match[3]):

@@ -19,6 +19,7 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.job_settings import JobSettings
+from perpetuum.harness.metrics import Metric, read_metrics
 from perpetuum.harness.models import Model, RoleChoice, parse_effort, parse_model, read_role_choices
 from perpetuum.i18n import translate
 from perpetuum.roles import Role
@@ -157,6 +158,7 @@ class Team:
     forge: Annotated[ForgeSettings | None, Setting(read=_forge)] = None
     max_open_prs: Annotated[int, Setting(least=1)] = 5
     jobs: Annotated[JobSettings, Setting(shorthand="on")] = field(default_factory=JobSettings)
+    metrics: Annotated[Mapping[str, Metric], Setting(read=read_metrics)] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
     @property

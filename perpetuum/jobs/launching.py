@@ -63,6 +63,7 @@ class JobOrder:
     on: str = ""
     run: str = ""
     agent: str = ""
+    confines_itself: bool = False  # a program of ours, and no agent's command
 
 
 def launch_job(project: Project, team: Team, order: JobOrder) -> JobRecord:
@@ -73,7 +74,7 @@ def launch_job(project: Project, team: Team, order: JobOrder) -> JobRecord:
     environment = agent_environment({"PYTHONUNBUFFERED": "1", **order.variables})
     command = _command(order, environment["PATH"], place)
     slurm = place is JobPlace.SLURM
-    if not slurm:
+    if not slurm and not order.confines_itself:
         command = confine(project, team, order.folder, command, environment)
     draft = JobRecord(
         id="",

@@ -23,10 +23,12 @@ from perpetuum.harness.runtime.usage import Tokens, read_limits, read_usage
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.attachments import HUMAN, attachments_of
 from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.measurements import Measurement
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.reviewing import unseen_stories
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, section_text
+from perpetuum.harness.stories.tries import read_search
 from perpetuum.harness.ticks import due
 from perpetuum.health.delivery import DeliveryProgress, delivery_progress
 from perpetuum.health.pending import Pending
@@ -113,6 +115,7 @@ class Facts:
     jobs: tuple[ListedJob, ...] = ()  # those that are open, or have ended since
     noticed: tuple[Note, ...] = ()  # from any day, until the human has dealt with them
     delivery: DeliveryProgress | None = None
+    searches: tuple[tuple[str, Measurement], ...] = ()  # how each open improving Story stands
 
     @property
     def tokens(self) -> int | None:
@@ -165,9 +168,16 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         spending=_spending(project, backlog, spent, since),
         jobs=tuple(_or_none(lambda: listed_jobs(project, project.language(), _is_news(since))) or ()),
         noticed=tuple(_or_none(lambda: read_noticed(project)) or ()),
+        searches=tuple(_searches(project, backlog)),
         unseen=sum(1 for _ in unseen_stories(project)),
         reworked=tuple(p for p in _or_none(lambda: unsettled_pulls(project)) or () if p.state == "reworking"),
     )
+
+
+def _searches(project: Project, backlog: Backlog) -> Iterable[tuple[str, Measurement]]:
+    for story in (story for story in backlog.stories if story.improve and story.status.is_open):
+        if (search := _or_none(partial(read_search, project, story.id))) and (figures := search.so_far):
+            yield story.id, figures
 
 
 def _is_news(since: datetime) -> Callable[[JobRecord], bool]:

@@ -10,6 +10,7 @@ from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
 from perpetuum.harness.runtime.counts import NO_MODEL
 from perpetuum.harness.runtime.records import describe_tokens
+from perpetuum.harness.stories.measurements import describe_measurement
 from perpetuum.harness.stories.record import StoryRecord
 from perpetuum.harness.stories.results import describe_attempts, describe_proof, review_cautions
 from perpetuum.health.pending import Timers
@@ -56,6 +57,7 @@ class Page:
             "timers": self.timers,
             "next_tick": self.facts.health.next_run if woken else None,
             "reading": reading,
+            "searches": [(id, describe_measurement(each, self.language)) for id, each in self.facts.searches],
             "remarks": self._remarks,
             "_": self.gettext,
             "pgettext": lambda context, message, **values: self.gettext(NC_(context, message), **values),

@@ -118,6 +118,7 @@ FIELDS = {
     "body": N_("Body"),
     "depends_on": N_("Depends on"),
     "repeat": N_("Repeat"),
+    "improve": N_("Improves"),
     "waiting_on": N_("Waiting on"),
     "checks": N_("Checks"),
     "when": N_("When"),

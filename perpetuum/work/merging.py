@@ -120,7 +120,10 @@ def prove(candidate: Candidate, checker: Checker) -> Proof:
     from perpetuum.work.evidence.weighing import check_and_weigh
 
     pass_gates(candidate, checker.prover.runner.project)
-    return check_and_weigh(candidate, checker, lambda: checker.check(candidate.base, candidate.commit))
+    proof = check_and_weigh(candidate, checker, lambda: checker.check(candidate.base, candidate.commit))
+    if proof.passed and checker.measure:
+        checker.measure(candidate.base, candidate.commit)
+    return proof
 
 
 def pass_gates(candidate: Candidate, project: Project | None) -> None:

@@ -18,7 +18,7 @@ from perpetuum.scripted.sandbox_trial import try_client
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="only this project, and what all share")
-@arg("--checks", help="also run each project's checks, in the timer's environment")
+@arg("--checks", help="also run each project's checks and metrics, in the timer's environment")
 @arg("--notify", help="also send a test notification")
 @arg("--install", help="first offer to install what `permissions: confined` needs")
 @json_flag

@@ -1,13 +1,14 @@
 """`review`, and `story diff`, `approve`, `reopen`, `merge` and `revert`."""
 
 from dataclasses import asdict
+from typing import Any
 
 from perpetuum.cli.options import arg, attach_flag, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.cli.review.changes import print_change
 from perpetuum.cli.review.notes import describe_notes, notes_of
 from perpetuum.commands.attachments import with_attachments
-from perpetuum.commands.review.change import story_change
+from perpetuum.commands.review.change import story_change, try_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_all, approve_story, reopen_story
@@ -72,8 +73,9 @@ def _as_json(each: ToReview, notes: list[tuple[Project, Note]]) -> dict[str, obj
 
 @_story
 @arg("--stat", help="only the files, and how much each changed")
+@arg("--try", type=int, metavar="NUMBER", help="that try of an improving Story, kept or not")
 @json_flag
-def diff(project: str, story: str, *, stat: bool = False, json: bool = False) -> None:
+def diff(project: str, story: str, *, stat: bool = False, json: bool = False, **flags: Any) -> None:
     """Show a Story's own change and none of your commits, also while it runs or waits.
 
     Example:
@@ -82,7 +84,9 @@ def diff(project: str, story: str, *, stat: bool = False, json: bool = False) ->
     found = Home.current().project(project)
     shown = load_story(found, story)
     facts = {"project": found.id, "story": shown.id}
-    print_change(story_change(found, shown), known_secrets(found), shown.id, facts, stat=stat, json=json)
+    tried = flags.get("try")  # Python allows no parameter of that name.
+    change = story_change(found, shown) if tried is None else try_change(found, shown, tried)
+    print_change(change, known_secrets(found), shown.id, facts, stat=stat, json=json)
 
 
 @project_arg

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from perpetuum.errors import Refused
 from perpetuum.git.changes import Span
 from perpetuum.git.diffs import exists, joined
 from perpetuum.git.repository import Repository
@@ -10,6 +11,7 @@ from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.harness.stories.tries import read_search
 from perpetuum.i18n import N_, translate
 from perpetuum.work.workspaces import open_workspace
 from perpetuum.work.workspaces.base import Workspace
@@ -92,6 +94,17 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
         gaps.append(gettext("It has changed nothing in the repository."))
     commits = tuple(dict.fromkeys(commit for attempt in attempts for commit in attempt.commits))
     return StoryChange(checkout, commits, joined(checkout, spans), tuple(gaps), bool(undone))
+
+
+def try_change(project: Project, story: Story, number: int) -> StoryChange:
+    """Return one try of an improving Story, kept or not. The keeper's repository has them all."""
+    tries, keeper = read_search(project, story.id).tries, Repository(project.keeper_repository)
+    if not 1 <= number <= len(tries):
+        raise Refused(f"{story.id} has no try {number}. `perpetuum story show` lists its {len(tries)}.")
+    span = (tries[number - 1].against, tries[number - 1].commit)
+    if not keeper.path.is_dir() or lost_ends(keeper, [span]):
+        raise Refused(f"{keeper} no longer has the commit of that try, {span[1][:10]}.")
+    return StoryChange(keeper, tuple(keeper.commits([span[1], f"^{span[0]}"], "--reverse")), (span,))
 
 
 def unreverted_work(project: Project, story: Story, checkout: Repository) -> list[CommittedWork]:

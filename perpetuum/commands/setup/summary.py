@@ -83,6 +83,10 @@ def summary(draft: Draft, now: datetime) -> str:
         "Team": _team_prose(project),
         "First Stories": "\n".join(map(_story, stories)) or "none: an Explorer will propose some",
         "Checks": "\n".join(team.checks) or "none: a Validator's word alone makes a Story done",
+        "Metrics": "\n".join(
+            f"{name}, {metric.better} is better{', guarded' * metric.guard}: {metric.command}"
+            for name, metric in team.metrics.items()
+        ),
         "Each fresh checkout": "\n".join(
             [
                 *(f"gets your {name}" for name in team.copy),
@@ -116,6 +120,8 @@ def _allowed(allow: Allow) -> str:
 def _story(story: Story) -> str:
     lines = [story.summary, *(f"check: {check}" for check in story.checks)]
     lines += [f"after {', '.join(story.depends_on)}"] if story.depends_on else []
+    target = "" if story.target is None else f", to {story.target}"
+    lines += [f"improves: {story.improve}{target}"] if story.improve else []
     lines += [f"repeats: {story.repeat}"] if story.repeat else []
     details = indent("\n".join(lines), "    ")
     return f"{story.id} {story.priority} {story.status}: {story.title}\n{details}".rstrip()

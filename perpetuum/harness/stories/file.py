@@ -11,7 +11,7 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB
 from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.front_matter import join_document, split_document
-from perpetuum.formats.values import closest, plain_word
+from perpetuum.formats.values import closest, parse_decimal, plain_word
 from perpetuum.harness.stories.stated_order import Lookup, order_words, unkept_order
 from perpetuum.harness.stories.story import (
     ALWAYS_WRITTEN,
@@ -118,7 +118,7 @@ def edited_story_text(before: Story, after: Story) -> str:
     # A Story typed without a date shows its file's time, which this write is about to move.
     undated = read_fields(before.path, document.head, _KNOWN).text("created_at", None) is None
     changes = {
-        key: value if value or key in ALWAYS_WRITTEN else None
+        key: value if value or key in (*ALWAYS_WRITTEN, "target") else None
         for key in KEYS
         if (value := getattr(after, key)) != getattr(before, key) or (undated and key == "created_at")
     }
@@ -180,6 +180,14 @@ def _result(fields: Fields, key: str) -> str | None:
     return fields.text(key, None)
 
 
+def _target(fields: Fields, key: str) -> float | None:
+    """Without `improve`, the key is the user's own."""
+    if isinstance(fields.raw("improve"), str):
+        return fields.parsed(key, parse_decimal, None)
+    fields.unknown[key] = fields.raw(key)
+    return None
+
+
 # Only the keys that a file has are read: a large board has thousands of files with few keys each.
 _READERS: dict[str, Callable[[Fields, str], Any]] = {
     "status": lambda fields, key: fields.choice(key, Status, Story.status),
@@ -191,6 +199,8 @@ _READERS: dict[str, Callable[[Fields, str], Any]] = {
     "checks": Fields.texts,
     "repeat": Fields.text,
     "kind": lambda fields, key: fields.parsed(key, plain_word, None),
+    "improve": _result,
+    "target": _target,
     "recheck_at": Fields.moment,
     "done_at": Fields.moment,
     "verdict": Fields.text,

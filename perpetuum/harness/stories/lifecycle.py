@@ -11,6 +11,7 @@ from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.claim import Claim, claim_of_run, read_claims, release_claim, write_claims
+from perpetuum.harness.stories.measurements import add_points
 from perpetuum.harness.stories.record import SentBack, StoryResult, change_record, read_record
 from perpetuum.harness.stories.results import with_result
 from perpetuum.harness.stories.reviewing import add_result, mark_seen
@@ -58,6 +59,7 @@ def complete_story(project: Project, id: str, result: StoryResult, conclusion: s
         )
         add_history(project, f"{story.id} {story.title}", conclusion, now)
         add_result(project, story.id, result)
+        add_points(project, story.id, now, result.metrics)
         release_claim(project, story.id)
     return story
 

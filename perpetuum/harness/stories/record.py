@@ -8,6 +8,7 @@ from typing import Any
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import CheckRecord, Verdict
 from perpetuum.harness.stories.evidence import HeldChange, TestEvidence
+from perpetuum.harness.stories.measurements import Measurement
 
 KEPT_VERDICTS = 50
 
@@ -77,6 +78,7 @@ class StoryResult:
     time: datetime | None = None
     merged: str = ""  # the commit by which `story merge` landed its branch, or its merged pull request's head
     marks: tuple[str, ...] = ()  # by which its commits are known after a rebase, once git has pruned them
+    metrics: tuple[Measurement, ...] = ()  # the one that it improves comes first
     given_up: bool = False  # the target has lost its work, and the human does without
     tests: TestEvidence | None = None
 

@@ -63,6 +63,8 @@ def _copy(project: Project, original: Story, now: datetime) -> Story:
         checks=original.checks,
         depends_on=original.depends_on,
         kind=original.kind,
+        improve=original.improve,
+        target=original.target,
         unknown=without_pull_request(original),
         repeat_of=original.id,
         created_at=now,

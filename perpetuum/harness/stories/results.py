@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from perpetuum.harness.stories.measurements import describe_measurement
 from perpetuum.harness.stories.proved import doubts, proof_line
 from perpetuum.harness.stories.record import StoryRecord, StoryResult
 from perpetuum.harness.stories.story import PLACE, Status, Story
@@ -51,8 +52,12 @@ def describe_attempts(record: StoryRecord, language: str) -> list[str]:
     lines = [line for each in record.attempts if (line := describe_change(each, language))]
     if len(lines) > 1:
         earlier = [translate(language, "Earlier attempt: {change}", change=line) for line in lines[:-1]]
-        return [*earlier, translate(language, "Latest attempt: {change}", change=lines[-1])]
-    return lines
+        lines = [*earlier, translate(language, "Latest attempt: {change}", change=lines[-1])]
+    return lines + (describe_metrics(record.result, language) if record.result else [])
+
+
+def describe_metrics(result: StoryResult, language: str) -> list[str]:
+    return [describe_measurement(each, language) for each in result.metrics if each.after is not None]
 
 
 def describe_proof(record: StoryRecord, language: str) -> list[str]:
@@ -78,6 +83,7 @@ def describe_cautions(result: StoryResult, language: str) -> list[str]:
         )
         for check in result.flaky
     ]
+    lines += [each.caution for each in result.metrics if each.caution]
     if result.behind:
         lines.append(
             translate(
@@ -106,6 +112,7 @@ def describe_result(result: StoryResult, language: str, workspace: str) -> str:
     ]
     if result.files and workspace != "folder":
         lines.append(translate(language, _WHERE_THE_WORK_IS[workspace], branch=result.branch))
+    lines += describe_metrics(result, language)
     lines += describe_cautions(result, language)
     for first in result.flaky:
         second = next((check.output for check in result.checks if check.command == first.command), "")

@@ -81,6 +81,8 @@ OPTIONAL = (
     "checks",
     "repeat",
     "kind",
+    "improve",
+    "target",
     "recheck_at",
     "done_at",
     "verdict",
@@ -121,6 +123,8 @@ class Story:
     commit: str | None = None  # the one that passed
     branch: str | None = None  # which holds that commit
     checked_in: str | None = None
+    improve: str | None = None  # a metric of team.md
+    target: float | None = None  # the value at which that has improved enough
     taken_to: str | None = None  # the folder in which the human works on it, from `story take` to `give`
 
     @property
@@ -138,6 +142,8 @@ class Story:
         """The front matter, ready for JSON."""
         values = vars(self)
         known = {key: storable(values[key]) for key in (*ALWAYS_WRITTEN, *filter(values.get, OPTIONAL))}
+        if self.target == 0:
+            known["target"] = 0
         return {**known, **self.unknown} if self.unknown else known
 
 
@@ -214,9 +220,9 @@ def section_text(story: Story, section: Section) -> str:
 
 
 def has_criteria(story: Story) -> bool:
-    """A delivery's are in its approved plan. A comment, an empty box or a placeholder is no criterion."""
+    """A delivery has its plan, and an improving Story its metric. A placeholder is no criterion."""
     text = re.sub(r"(?s)<!--.*?-->|\b(?i:tbd|todo)\b", "", section_text(story, Section.ACCEPTANCE))
-    return story.kind == StoryKind.DELIVERY or any(map(str.isalpha, text))
+    return story.kind == StoryKind.DELIVERY or bool(story.improve) or any(map(str.isalpha, text))
 
 
 def emptied(body: str, sections: Collection[Section]) -> str:

@@ -15,6 +15,7 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.team import Team, clients_of
 from perpetuum.health.doctor import machine
+from perpetuum.health.doctor.metrics import noise_problems
 from perpetuum.health.doctor.nights import (
     held_ticks,
     missing_budget,
@@ -132,6 +133,8 @@ def _project_problems(
                     for found in repository_advice(project, config, team, environment):
                         yield replace(found, key=NOTE)
                 yield from check_problems(project, config, team, environment) if checks else ()
+                with suppress(PerpetuumError):  # named just above
+                    yield from noise_problems(project, team, environment) if checks else ()
     for name, teams in folders.items():
         faults = list(client_problems(name, teams, environment))
         yield from faults

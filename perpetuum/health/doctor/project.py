@@ -16,6 +16,7 @@ from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.team import Team
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, git_problems
+from perpetuum.health.doctor.metrics import metric_problems
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.health.pending import Need, Pending
 from perpetuum.problem import Problem
@@ -52,6 +53,7 @@ def team_problems(
         from perpetuum.health.doctor.forge import forge_problems  # It loads `requests`.
 
         yield from forge_problems(project, team.forge, pushes=team.opens_pull_requests)
+    yield from metric_problems(project, team)
     yield from job_problems(project, team, environment["PATH"])
     for found in delegation_problems(config, team, environment):
         yield replace(found, project=project.id)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import assert_never
+from typing import TYPE_CHECKING, assert_never
 
 from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.crew import Crew
@@ -49,6 +49,9 @@ from perpetuum.run.rules.state import Agent
 from perpetuum.work.checks.result import Check
 from perpetuum.work.handover import add_report
 
+if TYPE_CHECKING:
+    from perpetuum.run.keeper.tries import Tries
+
 
 class EffectRunner:
     """Does to terminals and files what the rules have decided."""
@@ -65,6 +68,7 @@ class EffectRunner:
         self._checks: StoryChecks | None = None
         self.work: StoryWork | None = None
         self.jobs = JobWatch(context)
+        self.tries: Tries | None = None  # for an improving Story
 
     def close(self) -> None:
         """End every process of the run, a check that was just starting included."""
@@ -113,6 +117,8 @@ class EffectRunner:
                 return self._serve_jobs(effect)
             case fx.KeepReport(task, text):
                 self._keep_report(task, text)
+            case fx.RunTry():
+                return self._try(effect)
             case fx.Log(line):
                 self._say(line)
             case _:
@@ -199,6 +205,14 @@ class EffectRunner:
         except (PerpetuumError, OSError) as error:
             self._say(f"warning: the report on task {task} was not kept: {error}")
 
+    def _try(self, effect: fx.RunTry) -> Event:
+        if not self.tries:
+            raise Refused("Your Story improves no metric, so it has no tries. Commit your work, and report.")
+        event, said = self.tries.start(effect, self._in_thread)
+        if said:
+            self._mailbox.answer(effect.request, said)
+        return event
+
     def _claim(self, story: str, *, approved: bool) -> None:
         self.work = StoryWork.claim(self._context, story)
         workspace = self.work.workspace
@@ -206,6 +220,11 @@ class EffectRunner:
             workspace.change(held=replace(held, ready=approved))  # Agents may change what was accepted.
         environment = self._crew.environment(self._context.project.home.environment())
         self._checks = StoryChecks(self.work, environment, self._end_strays)
+        if self.work.story.improve:
+            from perpetuum.run.keeper.tries import Tries
+
+            self.tries = Tries(self.work, environment, self._post)
+            self.tries.clear_unfinished()
         if not self._context.prepares_slowly:
             self._checks.prepare()
 

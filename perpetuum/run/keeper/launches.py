@@ -96,7 +96,12 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         "lean": context.lean and agent.role not in WORKERS,
         "builds": agent.role in BUILDERS,
     }
+    values["metrics"] = list(context.team.metrics)
     values["playbook"] = _playbook(context, agent.role, values)
+    if work and agent.story and (context.team.metrics or work.story.improve):
+        from perpetuum.run.keeper.metrics_brief import playbook_with_metrics
+
+        values["playbook"] = playbook_with_metrics(work, agent.role, values)
     template = SKILLS / "perpetuum" / "prompts" / f"start.{context.team.language}.md.j2"
     return Launch(
         name=agent.name,

@@ -37,7 +37,7 @@ from perpetuum.run.keeper.meter import Meter
 from perpetuum.run.keeper.recorder import Recorder
 from perpetuum.run.relay import Relays
 from perpetuum.run.requests import Mailbox
-from perpetuum.run.rules.commands import CancelJob, Request, Start
+from perpetuum.run.rules.commands import CancelJob, Report, Request, Start
 from perpetuum.run.rules.decision import decide
 from perpetuum.run.rules.effects import End
 from perpetuum.run.rules.events import Asked, Began, Event, Halted
@@ -185,6 +185,13 @@ class Keeper:
             with suppress(PerpetuumError):
                 return Asked(Request(request.id, request.agent, CancelJob(id_of(self._project, command.job))))
         agent = self._run.find(request.agent)
+        if (
+            (tries := self._runner.tries)
+            and isinstance(command, Report)
+            and agent
+            and agent.role is Role.EXECUTOR
+        ):
+            return Asked(request, search=tries.state())
         chooses = agent and agent.parent is None and isinstance(request.command, Start)
         return Asked(request, survey(self._context)) if chooses else Asked(request)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from perpetuum.errors import Failed, PerpetuumError
 from perpetuum.git.status import name_some
@@ -18,6 +19,9 @@ from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman, Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.judging import Judgement, judge
+
+if TYPE_CHECKING:
+    from perpetuum.work.metrics.landing import LandingMetrics
 
 
 class StoryChecks:
@@ -76,7 +80,23 @@ class StoryChecks:
         Losses(work).instruct(checker, lands=lands)
         # In the user's folder, files that the Executor leaves twice may be theirs. The Validator decides.
         disputed = () if lands or work.workspace.has_worktree else work.judgement.loose
-        return judge(work.workspace, checker, work.story.title, users_files, lands=lands, disputed=disputed)
+        if metrics := self._metrics:
+            checker.measure, metrics.figures = metrics.require, ()
+        judgement = judge(
+            work.workspace, checker, work.story.title, users_files, lands=lands, disputed=disputed
+        )
+        if metrics and judgement.result:
+            return replace(judgement, result=replace(judgement.result, metrics=metrics.figures))
+        return judgement
+
+    @cached_property
+    def _metrics(self) -> "LandingMetrics | None":
+        work = self._work
+        if not (work.context.team.metrics or work.story.improve):
+            return None
+        from perpetuum.work.metrics.landing import LandingMetrics
+
+        return LandingMetrics(work.workspace, self._checker.prover, work.context.team, work.story)
 
     @cached_property
     def _checker(self) -> Checker:

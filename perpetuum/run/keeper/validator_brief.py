@@ -8,6 +8,7 @@ from perpetuum.git.changes import Span
 from perpetuum.git.diffs import diff_files, joined, patches
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
+from perpetuum.harness.stories.results import describe_metrics
 from perpetuum.run.keeper.losses import Losses
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.secrecy.known import mask_secrets
@@ -39,6 +40,9 @@ def _results(judgement: Judgement) -> str:
     for check in proof.checks:
         lines += [check.summary, *(f"    {line}" for line in check.tail(3).splitlines() if len(line) <= 200)]
     lines += [f"At its first try, {check.summary}." for check in proof.flaky]
+    if result := judgement.result:
+        lines += [f"Measured: {line}" for line in describe_metrics(result, "en")]
+        lines += [each.caution for each in result.metrics if each.caution]
     if judgement.loose:
         lines.append(
             "The Executor was asked to commit or remove these, and has left them. Reject, unless each is the "

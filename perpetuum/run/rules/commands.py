@@ -51,6 +51,10 @@ class Wait(_Command, frozen=True):
     recheck: str | None = None
 
 
+class TryIdea(_Command, frozen=True):
+    idea: str
+
+
 class StartJob(_Command, frozen=True):
     command: tuple[str, ...]
     name: str = ""
@@ -62,7 +66,7 @@ class CancelJob(_Command, frozen=True):
     job: str
 
 
-Command = Start | Send | Screen | Stop | Report | Accept | Reject | Wait | StartJob | CancelJob
+Command = Start | Send | Screen | Stop | Report | Accept | Reject | Wait | TryIdea | StartJob | CancelJob
 
 
 class Request(msgspec.Struct, frozen=True):

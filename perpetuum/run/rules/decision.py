@@ -7,7 +7,7 @@ from perpetuum.errors import Failed, Refused
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.stages import Outcome, Phase
 from perpetuum.roles import BUILDERS, SUPERVISORS, WORKERS, Role
-from perpetuum.run.rules import approved, jobs, notices, permits
+from perpetuum.run.rules import approved, jobs, notices, permits, tries
 from perpetuum.run.rules import commands as cmd
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules import events as ev
@@ -64,6 +64,12 @@ def _react(step: Step, event: ev.Event) -> Step:
             return _policy(step).settled(step, notices.obstructed(str(step.run.story), problem), problem)
         case ev.HumanWrote(text):
             return _policy(step).human_wrote(step, text)
+        case ev.TryBegan():
+            return tries.began(step, event)
+        case ev.TryTakesLong(id):
+            return tries.takes_long(step, id)
+        case ev.Tried():
+            return tries.ended(step, event, _policy(step))
         case ev.JobStarted(job, name):
             return step.set(jobs={**step.run.jobs, job: name})
         case ev.JobEnded():
@@ -114,6 +120,8 @@ def _obey(step: Step, agent: Agent, asked: ev.Asked) -> Step:
             return step.end(child).do(fx.Answer(request, f"{child.name} has ended."))
         case cmd.Report():
             permits.report(run, agent)
+            if handed_over := tries.reported(step, request, command, asked.search):
+                return handed_over
             return _report(step, agent, command).do(fx.Answer(request, "Reported. End your turn now."))
         case cmd.Accept(story, evidence, users_files):
             permits.acceptance(run, agent, story)
@@ -128,6 +136,8 @@ def _obey(step: Step, agent: Agent, asked: ev.Asked) -> Step:
             permits.wait(run, agent, story, command.waiting_on)
             step = _settle(step.do(fx.Park(command)), Outcome.WAITING)
             return policy.parked(step, request, command.reason)
+        case cmd.TryIdea(idea):
+            return tries.ask(step, agent, request, idea)
         case cmd.StartJob():
             permits.start_job(run, agent)
             return step.do(fx.LaunchJob(request, agent, command))
@@ -204,7 +214,9 @@ def _reject(step: Step, reason: str, checks: tuple[Check, ...], *, base_is_red: 
 
 
 def _settle(step: Step, outcome: Outcome) -> Step:
-    return step.set(settled=outcome, phase=Phase.EXPLORING).end(*step.run.living(*BUILDERS, Role.VALIDATOR))
+    return step.set(settled=outcome, trying=None, phase=Phase.EXPLORING).end(
+        *step.run.living(*BUILDERS, Role.VALIDATOR)
+    )
 
 
 def _stuck(step: Step, agent: Agent, fault: Fault) -> Step:

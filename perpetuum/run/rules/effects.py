@@ -121,6 +121,15 @@ class Park:
 
 
 @dataclass(frozen=True)
+class RunTry:
+    """Answer the rules with TryBegan, or with JobStarted if it runs as a job."""
+
+    request: Request
+    agent: Agent
+    idea: str
+
+
+@dataclass(frozen=True)
 class LaunchJob:
     """Answer the request with its id, and the rules with JobStarted."""
 
@@ -192,4 +201,5 @@ Effect = (
     | Log
     | StoryEffect
     | JobEffect
+    | RunTry
 )

@@ -36,11 +36,20 @@ class BacklogSummary:
 
 
 @dataclass(frozen=True)
+class SearchState:
+    """What the rules need to know of an improving Story when its Executor reports."""
+
+    objection: str = ""  # why it may not
+    has_ended: bool = False
+
+
+@dataclass(frozen=True)
 class Asked:
     """An agent's command."""
 
     request: Request
     backlog_summary: BacklogSummary = field(default_factory=BacklogSummary)
+    search: SearchState | None = None
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,21 @@ class HumanWrote:
 
 
 @dataclass(frozen=True)
+class TryBegan:
+    request: Request
+
+
+@dataclass(frozen=True)
+class TryTakesLong:
+    id: str  # of its request
+
+
+@dataclass(frozen=True)
+class Tried:
+    account: str  # the verdict, and what to do next
+
+
+@dataclass(frozen=True)
 class JobStarted:
     job: str
     agent: str
@@ -129,6 +153,9 @@ Event = (
     | Obstructed
     | HumanWrote
     | Halted
+    | TryBegan
+    | TryTakesLong
+    | Tried
     | JobStarted
     | JobEnded
     | Outlasted

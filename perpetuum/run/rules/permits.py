@@ -154,6 +154,16 @@ def start_job(run: Run, agent: Agent) -> None:
         raise Refused(f"You have been woken {MAX_EXCHANGES} times. Start no more jobs, and report.")
 
 
+def start_try(run: Run, agent: Agent) -> None:
+    if agent.role is not Role.EXECUTOR:
+        raise Refused("Only the Executor of an improving Story tries an idea. Say yours in your report.")
+    _require_unsettled(run)
+    if run.jobs:  # A try that is not kept resets the folder in which they work.
+        raise Refused(f"No try starts while the Story's jobs run: {', '.join(run.jobs)}. {_WAIT}")
+    if judges := [each for each in run.living(Role.VALIDATOR) if each.owes_report]:
+        raise Refused(f"{_names(judges)} is judging the work, so it must not change now. {_WAIT}")
+
+
 def cancel_job(run: Run, agent: Agent, job: str) -> None:
     """The Project Supervisor acts on the human's word, which may be about any Story."""
     serves = agent.role in (Role.STORY_SUPERVISOR, *BUILDERS, Role.VALIDATOR)
@@ -241,6 +251,8 @@ def _require_unsettled(run: Run) -> None:
 
 
 def _require_no_check(run: Run) -> None:
+    if run.trying:
+        raise Refused(f"A try of {run.story} is being measured. {_WAIT}")
     if run.checking is not None:
         hearer = "the keeper acts on the result" if run.lean else "the Story Supervisor will hear"
         raise Refused(f"The checks of {run.story} are running. End your turn: {hearer}.")

@@ -7,6 +7,7 @@ from typing import TypedDict
 from perpetuum.harness.runtime.stages import Outcome, Phase
 from perpetuum.harness.stories.evidence import HeldChange
 from perpetuum.roles import Role
+from perpetuum.run.rules.commands import Request
 
 TOP = f"{Role.PROJECT_SUPERVISOR}-1"
 
@@ -53,6 +54,14 @@ class NextTurn:
     checked: bool = False  # the checks have been started for it, and a red result would replace it
 
 
+@dataclass(frozen=True)
+class Trying:
+    """The try that the keeper is measuring."""
+
+    id: str
+    request: Request | None  # None once it is answered, so that the verdict must wake the Executor
+
+
 class AgentChanges(TypedDict, total=False):
     """The fields of an Agent that a rule may change."""
 
@@ -91,6 +100,7 @@ class RunChanges(TypedDict, total=False):
     next_turn: NextTurn | None
     surveying: bool
     approved: HeldChange | None
+    trying: Trying | None
     jobs: Mapping[str, str]
     roused: tuple[str, int] | None
 
@@ -114,6 +124,7 @@ class Run:
     next_turn: NextTurn | None = None
     surveying: bool = False
     approved: HeldChange | None = None  # of the Story, if this run only lands it
+    trying: Trying | None = None
     jobs: Mapping[str, str] = field(default_factory=dict, hash=False)  # those open, each with who started it
     roused: tuple[str, int] | None = None  # whom a job's end woke last, and its `exchanges` then
 
@@ -164,5 +175,6 @@ class Run:
             or each.sent
             or (each.background and not each.reported)
             or (each.role is Role.STORY_SUPERVISOR and self.checking is not None)
+            or (each.role in (Role.STORY_SUPERVISOR, Role.EXECUTOR) and self.trying is not None)
             for each in self.subtree(agent)
         )

@@ -55,6 +55,8 @@ class StoryForm(EditForm, frozen=True):
     depends_on: Sent | None = None
     checks: Sent | None = None
     repeat: str | None = None
+    improve: str | None = None
+    target: str | None = None
     body: str | None = None
     attach: str = ""
 

@@ -32,6 +32,7 @@ class Checker:
     weighed: dict[str, TestEvidence] = field(default_factory=dict)  # by `Proof.key`
     approved: str = ""  # the key of what passed in an earlier run, and has waited for the human since
     side_runs: dict[str, tuple[Check, ...]] = field(default_factory=dict)
+    measure: Callable[[str, str], None] | None = None  # gets a base and a green commit, and may refuse
     _passed: dict[tuple[str, str], Proof] = field(default_factory=dict)
     _on_base: dict[str, Proof] = field(default_factory=dict)
 

@@ -1,0 +1,101 @@
+"""Whether a project's metrics can be measured, and how noisy they are."""
+
+from collections.abc import Iterator, Mapping
+from statistics import fmean
+
+from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.git.repository import Repository
+from perpetuum.git.status import name_some
+from perpetuum.harness.home import Project
+from perpetuum.harness.metrics import Metric, find_metric
+from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.measurements import describe_value
+from perpetuum.harness.team import Team
+from perpetuum.health.doctor.repository import NOTE
+from perpetuum.jobs.launching import place_for
+from perpetuum.jobs.local import local_manager
+from perpetuum.problem import Problem
+from perpetuum.work.checks.first_try import commit_to_try
+from perpetuum.work.checks.proving import Prover
+from perpetuum.work.checks.runner import CheckRunner
+from perpetuum.work.metrics.bench import Bench
+from perpetuum.work.metrics.rule import Finding, noise_of, simulate
+from perpetuum.work.metrics.yardstick import files_of, matches, yardstick_of
+
+_SAMPLES, _SECONDS = 10, 60
+_SIMULATED, _GOOD_ENOUGH = 200, 90
+
+
+def metric_problems(project: Project, team: Team) -> Iterator[Problem]:
+    """Yield what stops a search or a guard, without measuring anything."""
+    fix = f"Change the Story, or {project.team_path}."
+    for story in load_current(project, bodies=False).stories:
+        if story.improve and story.status.is_open:
+            try:
+                find_metric(team.metrics, story.improve)
+                if not team.has_private_repository:
+                    raise Refused("its tries need `workspace: merge`, `branch` or `pr`.")
+            except Refused as error:
+                yield Problem(f"{story.id} is to improve {story.improve}, but {error}", fix, project.id)
+    if team.metrics and not Repository.of(project):
+        problem = "Metrics are measured in fresh checkouts, and the project is in no git repository."
+        yield Problem(problem, "Run `git init` there, and make a first commit.", project.id)
+    for name, metric in team.metrics.items():
+        try:
+            if metric.job and place_for(team, metric.job) == "local":
+                local_manager()
+        except PerpetuumError as error:
+            yield Problem(
+                f"No try of {name} could start as a job. {error}", f"Change {project.team_path}.", project.id
+            )
+
+
+def noise_problems(project: Project, team: Team, environment: Mapping[str, str]) -> Iterator[Problem]:
+    """Measure each metric several times on the target, as a run would."""
+    checkout = Repository.of(project) if team.metrics else None
+    if not checkout or not (commit := commit_to_try(checkout, team)):
+        return
+    subfolder, runner = (
+        checkout.subfolder_of(project.config().path),
+        CheckRunner.of(project, environment, team),
+    )
+    bench = Bench(project, Prover.of(team, runner, checkout, subfolder, project.id))
+    files, fix = files_of(checkout, commit), f"Mend it, or change it in {project.team_path}."
+    for name, metric in team.metrics.items():
+        for pattern in (*metric.files, *metric.editable):
+            if not any(matches(file, str(subfolder / pattern)) for file in files):
+                yield Problem(
+                    f"The metric {name} names {pattern}, which git does not have.", fix, project.id, key=NOTE
+                )
+        fixed = name_some(yardstick_of(metric, files, subfolder)) or "none"
+        yardstick = f"Its yardstick, which tries may not edit: {fixed}."
+        if metric.job:
+            yield Problem(
+                f"The metric {name} runs as a job, and was not measured.", yardstick, project.id, key=NOTE
+            )
+            continue
+        try:
+            yield _noise(
+                project, name, metric, bench.sample(metric, commit, commit, _SAMPLES, _SECONDS), yardstick
+            )
+        except PerpetuumError as error:
+            yield Problem(f"The metric {name} cannot be measured: {error}", fix, project.id)
+
+
+def _noise(project: Project, name: str, metric: Metric, values: list[float], yardstick: str) -> Problem:
+    noise, measured = noise_of(values), f"The metric {name} is {describe_value(fmean(values), metric.unit)}"
+    if not noise:
+        return Problem(f"{measured}, with no noise in {len(values)} runs.", yardstick, project.id, key=NOTE)
+    measured += f", with {noise:.1%} noise in {len(values)} runs"
+    if metric.exact:
+        return Problem(
+            f"{measured}, so luck would be kept.", f"Take `exact` out of {project.team_path}.", project.id
+        )
+    kept = (
+        100
+        * sum(found is Finding.GAIN for found, _ in simulate(metric, noise, 0.1, _SIMULATED))
+        // _SIMULATED
+    )
+    advice = "Have its command do more work, or print a median. " * (kept < _GOOD_ENOUGH)
+    measured += f". A true gain of 10% would be kept {kept} times in 100."
+    return Problem(measured, advice + yardstick, project.id, key=NOTE)

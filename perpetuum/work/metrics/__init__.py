@@ -1,0 +1,1 @@
+"""Measuring commits, and keeping only the changes that improve a number."""

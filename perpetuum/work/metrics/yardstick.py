@@ -1,0 +1,95 @@
+"""A metric's yardstick: the files that decide what it measures, and so always come from the base."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from perpetuum.git.repository import Repository
+from perpetuum.harness.metrics import Metric
+
+_RECIPES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
+_RECIPES |= dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",))
+_WORD = re.compile(r"[\w./@+*-]+")
+_FOLDER = re.compile(r"""(?<![\w-])(?:cd|make -C|--prefix|--directory)[ =]+["']?([\w./@+-]+)""")
+_MODULE = re.compile(r"(?<!\S)-m +(\w[\w.]*)")
+
+
+def yardstick_of(metric: Metric, names: Sequence[str], subfolder: Path) -> list[str]:
+    """Return those of these files that belong to it. All are named from the top of the repository."""
+    named = {posixpath.normpath(subfolder / name) for name in _named(metric.command)}
+    globs = [name for name in named if "*" in name]
+
+    def is_under(name: str, patterns: Sequence[str]) -> bool:
+        return any(matches(name, str(subfolder / pattern)) for pattern in patterns)
+
+    return [
+        name
+        for name in names
+        if name in named or is_under(name, metric.files) or any(_in_shell(name, each) for each in globs)
+        if not is_under(name, metric.editable)
+    ]
+
+
+def edited_yardstick(
+    metric: Metric, repository: Repository, base: str, commit: str, subfolder: Path
+) -> list[str]:
+    """Return the files of the yardstick that a commit adds, changes or deletes."""
+    return [
+        name
+        for name in yardstick_of(metric, repository.changed_files(base, commit), subfolder)
+        if not _keeps_scripts(metric, repository, base, commit, name)
+    ]
+
+
+def files_of(repository: Repository, commit: str) -> list[str]:
+    return repository.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit).split("\0")[:-1]
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Say whether a file is the one that a pattern names, or lies in its folder. A `*` passes slashes."""
+    patterns = {pattern, pattern.replace("**/", "")}
+    return f"{name}/".startswith(f"{pattern}/") or any(
+        fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*") for each in patterns
+    )
+
+
+def _in_shell(name: str, pattern: str) -> bool:
+    return name.count("/") == pattern.count("/") and fnmatchcase(name, pattern)
+
+
+def _named(command: str) -> Iterator[str]:
+    """Yield every path that the command could mean. Most of them are no file."""
+    words = _WORD.findall(re.sub(r"\$\{?PWD\}?/", "./", command))
+    with suppress(ValueError):
+        words += shlex.split(command)  # for a name with a space
+    words += [recipe for word in words for recipe in _RECIPES.get(word, ())]
+    for module in _MODULE.findall(command):
+        path = module.replace(".", "/")
+        words += [f"{top}{path}{end}" for top in ("", "src/") for end in (".py", "/__main__.py")]
+    # A lone `*` is more often a product than every file.
+    words = [word for word in words if word.strip("*") and not word.startswith("/")]
+    for folder in ("", *_FOLDER.findall(command)):
+        yield from (posixpath.join(folder, word) for word in words)
+
+
+def _keeps_scripts(metric: Metric, repository: Repository, base: str, commit: str, name: str) -> bool:
+    """`npm run size` names only the scripts of package.json. Dropping a dependency is an honest gain."""
+    if posixpath.basename(name) != "package.json" or "package.json" in (metric.command + str(metric.files)):
+        return False
+    if not all(
+        repository.query("rev-parse", "--quiet", "--verify", f"{each}:{name}") for each in (base, commit)
+    ):
+        return False
+    with suppress(ValueError, AttributeError):
+        old, new = (
+            json.loads(repository.git("cat-file", "blob", f"{each}:{name}")).get("scripts", {})
+            for each in (base, commit)
+        )
+        hooks = {f"{when}{script}" for when in ("pre", "post") for script in old}  # npm runs them too.
+        return all(new.get(script) == old.get(script) for script in {*old.keys(), *hooks})
+    return False
