@@ -20,7 +20,6 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_state
 from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
-from perpetuum.interrupts import was_told_to_end
 from perpetuum.run import slots
 from perpetuum.run.gate import REQUESTED, WOKEN, Hold, lasting_holds, temporary_holds, tick_trigger, too_late
 from perpetuum.run.red_base import lift
@@ -40,7 +39,7 @@ def activate(project: Project, *, force: bool = False) -> None:
         _take_turns(project, force)
         # A job may have ended during that run, and no manager starts a service that is running.
         for _ in range(_MOST_WAKES):
-            if force or was_told_to_end() or not (before := _owed_wakes(project)):
+            if force or not (before := _owed_wakes(project)):
                 break
             _take_turns(project, force)
             if _owed_wakes(project) == before:
@@ -64,14 +63,21 @@ def _take_turns(project: Project, force: bool) -> None:
 
 
 def _goes_on(project: Project, last_result: object) -> bool:
+    """A dispatcher has seen to that itself, so only a lone run counts."""
+    from perpetuum.harness.runtime.records import read_run
+    from perpetuum.interrupts import was_told_to_end
+    from perpetuum.timers.installation import ticks_count
     from perpetuum.work.unmerged import load_workable
 
-    outcome = last_result.get("outcome") if isinstance(last_result, dict) else None
-    if outcome not in (Outcome.DONE, Outcome.WAITING) or was_told_to_end():
+    run = read_run(project, str(last_result.get("run"))) if isinstance(last_result, dict) else None
+    if not run or run.slot or not (run.outcome and run.outcome.is_settled) or was_told_to_end():
         return False
     with suppress(PerpetuumError, OSError):  # The next tick names the fault.
-        is_open = project.team().parallel == 1 and read_schedule(project).is_in_window(datetime.now(UTC))
-        return is_open and bool(load_workable(project).runnable)
+        return (
+            read_schedule(project).is_in_window(datetime.now(UTC))
+            and ticks_count(project.home, began_by_request=run.trigger == REQUESTED)
+            and bool(load_workable(project).runnable)
+        )
     return False
 
 
@@ -86,7 +92,11 @@ def _owed_wakes(project: Project) -> dict[str, datetime]:
     """None after a run that was told to stop, nor beside one that is alive."""
     state = read_state(project)
     stopped = isinstance(state.last_result, dict) and state.last_result.get("outcome") == Outcome.STOPPED
-    return {} if state.run or stopped else state.wakes
+    if state.run or stopped or not state.wakes:
+        return {}
+    from perpetuum.interrupts import was_told_to_end
+
+    return {} if was_told_to_end() else state.wakes
 
 
 @contextmanager

@@ -19,10 +19,13 @@ class RedBase:
     question: str = ""
     branch: str = ""
     tip: str = ""  # of that branch, when the question was asked
+    earlier: tuple[str, ...] = ()  # the same question, as runs beside that one have asked it
 
 
 def count_round(project: Project) -> bool:
     """Note one more such rejection. True if it is time to ask."""
+    if holding_question(project):  # Another run has asked, and its hold must stand.
+        return True
     before, settings = _read(project), project.team().checking
     rounds = 1 + (before.rounds if before and before.settings == settings and not before.question else 0)
     project.store(_path(project), RedBase(settings, rounds))
@@ -30,9 +33,10 @@ def count_round(project: Project) -> bool:
 
 
 def hold_project(project: Project, question: str, branch: str) -> None:
-    project.store(
-        _path(project), RedBase(project.team().checking, ROUNDS, question, branch, _tip(project, branch))
-    )
+    before = _read(project)
+    earlier = (*before.earlier, before.question) if before and before.question else ()
+    state = RedBase(project.team().checking, ROUNDS, question, branch, _tip(project, branch), earlier)
+    project.store(_path(project), state)
 
 
 def holding_question(project: Project) -> str | None:
@@ -49,16 +53,15 @@ def lift(project: Project) -> list[str]:
     """Close the question if it has been overtaken, so that its Story is ready again. Returns log lines."""
     if not (state := _read(project)) or not state.question or holding_question(project):
         return []
-    from perpetuum.harness.desk.actions import withdraw
+    from perpetuum.harness.desk.actions import open_items, withdraw
 
     with project.changing():
         forget(project)
-        if not _is_open(project, state):
-            return []
-        withdraw(
-            project, state.question, translate(project.language(), "The base or the checks have changed.")
-        )
-    return [f"{state.question}: withdrawn, since the base or the checks have changed"]
+        asked = (*state.earlier, state.question) if _changed(project, state) else ()
+        ids = [item.id for item in open_items(project) if item.id in asked]
+        for id in ids:
+            withdraw(project, id, translate(project.language(), "The base or the checks have changed."))
+    return [f"{id}: withdrawn, since the base or the checks have changed" for id in ids]
 
 
 def forget(project: Project) -> None:

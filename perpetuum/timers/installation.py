@@ -77,6 +77,15 @@ def crontab_installation(home: Home) -> Installation | None:
     return Installation(str(home.path), os.fsdecode(file.read_bytes()).rstrip("\n"), path="")
 
 
+def ticks_count(home: Home, *, began_by_request: bool) -> bool:
+    """Return whether an activation that lives on may start further runs by the schedule.
+
+    Not once the timers are stopped, nor after a request on a machine where nothing would have fired.
+    """
+    installation = read_installation(home) or crontab_installation(home)
+    return not installation.stopped if installation else not began_by_request
+
+
 def write_installation(home: Home, installation: Installation | None) -> None:
     if installation is None:
         _file(home).unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 import math
 import random
 import shutil
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -22,7 +23,7 @@ from tests.chaos import invariants
 from tests.chaos.faults import WEIGHTS, Course
 from tests.chaos.user import User
 from tests.chaos.world import PARALLEL, TEAMS, chaos_world
-from tests.support import git
+from tests.support import git, wait_for
 
 PATIENCE_SECONDS = 900
 # A fault waits a while for a run in its phase. Left to chance, most would meet a run's start.
@@ -83,6 +84,8 @@ class Weather:
             if not read_state(user.shop.project).run:  # Its dispatcher is to fill them unasked.
                 self._tend(more_stories=True)
             time.sleep(0.5)
+        show = ["systemctl", "--user", "show", "--property=StatusText", "perpetuum-a.service"]
+        wait_for(lambda: subprocess.check_output(show, text=True).count("] S-a-") == PARALLEL["parallel"], 60)
         self.world.all_at_work.set()
 
     def rage(self, plan, longest_calm, end):

@@ -12,7 +12,7 @@ from perpetuum.agents.processes import identify
 from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.runtime.records import ProcessId, RunRecord, write_run
-from perpetuum.harness.runtime.state import log_event, update_state
+from perpetuum.harness.runtime.state import add_run, log_event, update_state
 from perpetuum.harness.runtime.usage import Tokens, hold_client, spend
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story
@@ -134,10 +134,11 @@ def test_a_broken_project_still_gets_a_report_that_names_the_file(project, repor
 @pytest.mark.parametrize("alive", [True, False])
 def test_a_live_run_is_in_flight_and_a_dead_one_is_named(project, report, alive):
     keeper = identify(os.getpid()) if alive else ProcessId(os.getpid(), -1)
-    write_run(project, RunRecord("R-20270104-020000-000", now(), "tick", keeper, "socket", tokens=12))
-    update_state(project, run="R-20270104-020000-000")
+    for id in ("R-20270104-020000-000", "R-20270104-020000-001"):
+        write_run(project, RunRecord(id, now(), "tick", keeper, "socket", tokens=12))
+        add_run(project, id)
     text = report(project)
-    assert ("A run has been at work" in text, "has died" in text) == (alive, not alive)
+    assert (text.count("A run has been at work"), text.count("has died")) == (2 * alive, 2 * (not alive))
 
 
 def test_a_timer_that_has_stopped_firing_shows_as_missed_ticks(project, report):

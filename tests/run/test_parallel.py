@@ -7,6 +7,7 @@ import psutil
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.commands.desk import tell
+from perpetuum.commands.runs import attach_command
 from perpetuum.run.liveness import live_run, live_runs
 from perpetuum.scripted.roles import STORY, report
 from tests.support import git
@@ -33,6 +34,9 @@ def test_runs_work_side_by_side_and_one_that_ends_disturbs_no_other(scripted, re
     assert len({run["socket"] for run in status["runs"]}) == 3
     assert all(id in cli("status").stdout for id in ids[:3])
 
+    assert "--story" in cli("attach", "shop", status=2).stderr
+    assert status["runs"][1]["socket"] in attach_command(shop.project, "executor", False, stopped)
+
     tell(shop.project, "Use euros.")
     shop.wait_for(lambda: "Noted." in (shop.project.folder / "inbox.md").read_text())
     survivor = live_run(shop.project, lucky)
@@ -51,3 +55,17 @@ def test_runs_work_side_by_side_and_one_that_ends_disturbs_no_other(scripted, re
     assert [shop.story(id).status for id in ids] == ["in_progress", "in_progress", "done", "ready"]
     assert output.count("the human wrote") == 1 and f"[3] {lucky}: done" in output
     assert git(repo, "ls-files", "S-*") == f"{lucky}.txt" and not any(map(os.path.exists, temps))
+
+
+def test_each_run_counts_for_the_cap_and_none_outlives_a_dispatcher_that_is_killed(scripted, repo):
+    shop = scripted.shop(repo, workspace="branch", parallel=3)
+    shop.home.settings_path.write_text("max_concurrent_runs: 2\n")
+    ids = [shop.add_story() for _ in range(3)]
+    scripted.script(story_supervisor=lambda agent: ["until false; do sleep 1; done"])
+    shop.make_tick_due()
+    activation = shop.spawn("activate", "shop")
+    shop.wait_for(lambda: "deferred: max_concurrent_runs" in shop.explain(), 200)
+    assert [run.story for run in live_runs(shop.project)] == ids[:2]
+    activation.kill()
+    shop.finish(activation, status=-9)  # Its keepers hold the pipe until they end.
+    assert [run.outcome for run in shop.runs] == ["stopped"] * 2

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -11,14 +12,17 @@ from perpetuum import cli
 from perpetuum.agents.own_places import write_git_shim
 from perpetuum.commands.desk import tell
 from perpetuum.errors import Unreadable
+from perpetuum.harness.desk.actions import ask
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.health.doctor.nights import unused_slots
-from perpetuum.run import opening
+from perpetuum.run import opening, red_base
 from perpetuum.run.keeper.lead import Lead
 from perpetuum.run.recovery import clear_dead_runs
+from perpetuum.timers.installation import Installation, write_installation
 from perpetuum.work import collisions
+from tests.desk.rig import ASK
 from tests.done.rig import COMMIT, green_in_a_clone, sh, shop_with
 from tests.run.puppets import PuppetCrew, announced, doing, play
 from tests.shop import Shop
@@ -124,16 +128,46 @@ def test_runs_that_die_together_count_as_one_failure(repo, monkeypatch):
     assert (state.failures, state.backoff_until) == (1, None)
 
 
-@pytest.mark.parametrize(("cron", "count"), [("* * * * *", 2), ("*/2 * * * *", 1)])
-def test_inside_a_window_the_next_story_starts_at_once(repo, monkeypatch, cron, count):
+@pytest.mark.parametrize(
+    ("cron", "how", "count"),
+    [("* * * * *", "", 2), ("*/2 * * * *", "", 1), ("* * * * *", "asked", 1), ("* * * * *", "stopped", 1)],
+)
+def test_inside_a_window_the_next_story_starts_at_once(repo, monkeypatch, cron, how, count):
     shop = Shop(repo, cron=cron, supervision="lean")
     ids = [shop.add_story(), shop.add_story()]
     update_state(shop.project, handled_until=datetime.now(UTC) - timedelta(minutes=3))
+    edit_schedule(shop.project, force_run=how == "asked")
+    if how == "stopped":  # as `perpetuum stop` leaves it, during the first run
+        write_installation(
+            shop.home, Installation(str(shop.home.path), sys.executable, path="", stopped=True)
+        )
     monkeypatch.setattr(opening, "Crew", lambda _, folder, **__: PuppetCrew(shop, folder, {}))
     monkeypatch.setattr(opening, "unmet_requirement", lambda *_: None)  # Puppets need no client.
     monkeypatch.setattr("perpetuum.interrupts._caught", set())
     assert cli.run(["activate", "shop"]) == 0
     assert [(run.story, run.outcome) for run in reversed(shop.runs)] == [(id, "done") for id in ids[:count]]
+
+
+@pytest.mark.parametrize("serial", [True, False])
+def test_with_serial_checks_no_other_run_can_check_meanwhile(repo, tmp_path, serial):
+    shop = shop_with(repo, "branch")
+    lock = shop.project.runtime / "checks.lock"
+    take = f"import fcntl; fcntl.flock(open('{lock}', 'a'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    is_free = f'{sys.executable} -c "{take}"'
+    checks = [f"{is_free} || touch {tmp_path}/held"]
+    shop.set_team(workspace="branch", parallel=2, serial_checks=serial, checks=checks, supervision="lean")
+    shop.add_story()
+    assert play(shop, 1)[0].outcome is Outcome.DONE and (tmp_path / "held").exists() == serial
+
+
+def test_a_red_base_that_two_runs_meet_stays_held_and_both_questions_go_once_it_is_mended(repo):
+    project = shop_with(repo, "merge", "false", parallel=2).project
+    first, second = (ask(project, replace(ASK, decision=f"Mend it, for {who}?")).id for who in "ab")
+    red_base.hold_project(project, first, "main")
+    assert red_base.count_round(project) and red_base.holding_question(project) == first
+    red_base.hold_project(project, second, "main")
+    git(repo, "commit", "--allow-empty", "-m", "Mended")
+    assert sorted(line.partition(":")[0] for line in red_base.lift(project)) == [first, second]
 
 
 def test_a_window_is_open_from_its_first_minute_to_its_last(repo):

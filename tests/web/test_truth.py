@@ -15,7 +15,7 @@ from perpetuum.harness.runtime.counts import Counts
 from perpetuum.harness.runtime.quota import Quota, note_quota
 from perpetuum.harness.runtime.records import AgentRecord, ProcessId, write_run
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.harness.runtime.state import update_state
+from perpetuum.harness.runtime.state import add_run, update_state
 from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.harness.stories.claim import release_claim
@@ -151,6 +151,21 @@ def test_cost_is_shown_at_list_prices_beside_its_budget(board, home, shop):
         ("stories/S-1", "over $3"),
     ):
         assert said in words(board, urljoin("/projects/shop/", path))
+
+
+def test_every_run_of_a_project_is_shown_and_can_be_stopped_alone(board, shop):
+    add_story(shop, id="S-2", title="Import orders", summary="From CSV.")
+    first = sample.record_run(shop, load_story(shop, "S-1"), live=True)
+    second = replace(
+        first, id=f"{first.id[:-1]}1", story="S-2", story_title="Import orders", phase="checking"
+    )
+    for slot, run in enumerate((first, second), 1):
+        write_run(shop, replace(run, slot=slot))
+    add_run(shop, second.id)
+    assert re.search("Running now.*Executing.*Export orders.*Checking.*Import orders", words(board, "/"))
+    assert len(re.findall(r"<article[^>]* data-live\b", board.request("/projects/shop/").text)) == 2
+    assert "Stop 2 runs" in (page := words(board, f"/projects/shop/runs/{first.id}")) and "died" not in page
+    assert 'action="/projects/shop/stories/S-2/stop"' in board.request("/projects/shop/runs").text
 
 
 def test_a_check_that_was_added_during_the_run_is_not_passed_off_as_run(board, shop):

@@ -32,6 +32,7 @@ from perpetuum.run.jobs.wakes import take_wake
 from perpetuum.run.keeper.reinstall import is_reinstalled
 from perpetuum.run.recovery import clear_dead_run
 from perpetuum.run.tick_log import TickLog
+from perpetuum.timers.installation import ticks_count
 from perpetuum.timers.status import helper_environment, notify_status
 from perpetuum.work.unmerged import load_workable
 
@@ -72,11 +73,12 @@ class Dispatcher:
         self._has_started = self._deferred = self._stopping = False
         self._halted = False  # a run has closed early, so no other starts before the next tick
         self._heard: object = None
-        self._shown = ""
+        self._shown = self._warned = ""
+        self._began_by_request = False
 
     def serve(self, order: Order) -> bool:
         """Return when no keeper is left: True if a run still waits for `max_concurrent_runs`."""
-        self._order = order
+        self._order, self._began_by_request = order, not order.tick
         with handling(ENDINGS, lambda _: self._stop()):
             try:
                 self._fill()
@@ -110,8 +112,9 @@ class Dispatcher:
             try:
                 step()
             except (PerpetuumError, OSError) as error:
-                say(self._project, f"warning: no further run starts before the next tick: {error}")
-                self._halted = True
+                if str(error) != self._warned:
+                    say(self._project, f"warning: no further run starts before the next tick: {error}")
+                self._halted, self._warned = True, str(error)
                 self._drop_order()
 
     def _reap(self) -> None:
@@ -147,8 +150,11 @@ class Dispatcher:
             self._catch_up()  # Its pull request or question does not wait a tick.
         schedule, now = read_schedule(self._project), datetime.now(UTC)
         requested = self._order and not self._order.tick
-        if schedule.is_in_window(now) and not (self._halted or self._attended or requested):
+        if schedule.is_in_window(now) and not (self._halted or requested) and self._heeds_schedule():
             self._order = Order(gate.tick_trigger(schedule, now), now)
+
+    def _heeds_schedule(self) -> bool:
+        return not self._attended and ticks_count(self._project.home, began_by_request=self._began_by_request)
 
     def _clear_dead(self) -> None:
         living = {child.run for child in self._children}
@@ -163,13 +169,14 @@ class Dispatcher:
         news = (int(now.timestamp() // 60), *map(file_stamp, files))
         if self._stopping or news == self._heard:
             return
-        self._heard, schedule, state = news, read_schedule(project), read_state(project)
+        self._heard = news
+        schedule, state = read_schedule(project), read_state(project)
         ticks, order = due(schedule, state.handled_until, now), None
         if ticks.tick or ticks.missed:
             update_state(project, handled_until=now)
         if schedule.force_run:
             order = None if self._order and not self._order.tick else Order(gate.REQUESTED, None)
-        elif self._attended:
+        elif not self._heeds_schedule():
             return
         elif ticks.tick:
             order = Order(gate.tick_trigger(schedule, ticks.tick), ticks.tick)
