@@ -9,7 +9,7 @@ from pathlib import Path
 
 from perpetuum.commands.review.replies import fitting
 from perpetuum.commands.runs import stop_story
-from perpetuum.errors import Failed, PerpetuumError, Refused
+from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import locked
 from perpetuum.git.status import read_status
 from perpetuum.harness.home import Project
@@ -124,14 +124,11 @@ def _as_it_was(story: Story, before: Story) -> Story:
 
 
 def _end_run(project: Project, id: str, run: str) -> None:
-    """A run that has only just claimed the Story is not yet known to serve it, and ends by itself."""
+    """A keeper that has lost its claim ends by itself. Only a late one is stopped, which may kill it."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not stop_story(project, id) and any(each.id == run for each in live_runs(project)):
-        if time.monotonic() > deadline:
-            raise Failed(
-                f"The run of {id} goes on. Run `perpetuum project stop {project.id}`, and try again."
-            )
+    while any(each.id == run for each in live_runs(project)) and time.monotonic() < deadline:
         time.sleep(0.1)
+    stop_story(project, id)
 
 
 def _lend(project: Project, story: Story) -> None:

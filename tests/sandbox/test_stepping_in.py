@@ -29,7 +29,7 @@ def chat(scripted, shop, id, socket, command):
         wait_for(lambda: "Ask me anything." in terminal.screen(), 120, terminal.screen)
         turn = scripted.model.turns[-1]
         terminal.tmux("set-buffer", "/exit", ";", "paste-buffer", "-p")
-        terminal.enter_until(lambda: "exit status" in terminal.screen())
+        terminal.press_until("Enter", lambda: "exit status" in terminal.screen(), 4)
         assert "exit status 0" in terminal.screen()
         return turn, terminal.screen()
     finally:
@@ -67,7 +67,7 @@ def test_a_story_with_a_picture_is_taken_given_back_and_talked_about(scripted, r
         ("executor", PNG),
     ]
 
-    folder = Path(cli("story", "take", "shop", id).stdout.strip())
+    folder = Path(cli("story", "take", "shop", id, timeout=300).stdout.strip())
     assert not shop.processes()
     shop.finish(keeper)
     assert sh(folder, "git log -1 --format=%s; git status --short") == "Guess\n?? notes"
