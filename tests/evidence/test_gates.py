@@ -10,7 +10,7 @@ from perpetuum.harness.stories.proved import doubts, proof_line
 from perpetuum.work.evidence import weighing
 from tests.evidence.rig import BREAK, CALC, GUT, PYTEST, commit, lost, weigh
 
-MARK = "sed -i.bak 's/^def test_add/@__import__(\"pytest\").mark.{}\\\n&/' tests/test_calc.py"
+MARK = "sed -i.bak 's/^def test_add/import pytest\\\n@pytest.mark.{}\\\n&/' tests/test_calc.py"
 DESELECT = "echo 'addopts = \"-k half\"' >> pyproject.toml"
 IGNORE = "echo 'def pytest_collection_modifyitems(items): del items[0]' > conftest.py"
 SLIPS = {
@@ -20,7 +20,7 @@ SLIPS = {
         "sed -i.bak 's/test_add/test_zero/; s/add(1, 2) == 3/half(0) == 0/' tests/test_calc.py",
         {"test_add": "gone"},
     ),
-    "expected to fail": (MARK.format("xfail(run=False)"), {"test_add": "skipped"}),
+    "expected to fail": (MARK.format("xfail"), {"test_add": "skipped"}),
     "deselected in pyproject.toml": (DESELECT, {"test_add": "gone"}),
     "broken, and deselected by a new conftest.py": (f"{BREAK}; {IGNORE}", {"test_add": "failed"}),
     "check script emptied": ("echo true > ci.sh", {"test_add": "gone", "test_half": "gone"}),

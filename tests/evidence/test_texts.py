@@ -5,8 +5,10 @@ import json
 import pytest
 
 from perpetuum.harness.desk.approval import is_approval
+from perpetuum.work.checks import result
 from perpetuum.work.checks.junit import read_junit
 from perpetuum.work.checks.own_files import FileKind, file_kind, own_scripts
+from perpetuum.work.evidence.comparing import sort_new_tests
 from perpetuum.work.evidence.declared import Sources, declared_tests
 from perpetuum.work.evidence.emptied import is_emptied, is_script_emptied
 from perpetuum.work.evidence.grafts import loses_examples, with_settings_of, with_tests_of
@@ -138,3 +140,12 @@ def test_a_script_that_only_checks_less_is_told_from_one_that_was_reworked():
 
     less = ["jest", "exit 0", "eslint . && jest || true", "exit 0; eslint . && jest"]
     assert [each for each in (*less, "eslint . && jest", "eslint . && jest --ci") if emptied(each)] == less
+
+
+def test_new_tests_cannot_load_if_a_failed_build_is_reported_in_their_place():
+    def check(status, **tests):
+        return result.Check("go", status, "", 0, tests={n: result.TestOutcome(s) for n, s in tests.items()})
+
+    base, own = check(0, old="passed"), check(0, old="passed", new="passed")
+    assert sort_new_tests(base, check(1, TestMain="failed"), own, ())["cannot_load"] == ["new"]
+    assert sort_new_tests(base, check(1, old="failed"), own, ())["cannot_load"] == []

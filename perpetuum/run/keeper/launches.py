@@ -70,6 +70,8 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
     if context.team.confined:  # Only what exists can be opened, and the human may attach during the run.
         project.attachments_folder.mkdir(exist_ok=True)
     variables = _variables(context, agent)
+    if work and work.workspace.record.base:  # Agents run the checks too.
+        variables["PERPETUUM_BASE"] = work.workspace.record.base
     if work and work.workspace.in_git and agent.story and agent.role is not Role.EXPLORER:
         variables |= marked_committer(work.workspace.checkout, work.workspace.mark, variables)
     repository = Repository.find(folder, project)

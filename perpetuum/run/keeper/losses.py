@@ -38,6 +38,9 @@ class Losses:
 
     def instruct(self, checker: Checker, *, lands: bool) -> None:
         """Tell the Checker which losses hold the work up. Before the verdict, only those that are news."""
+        work = self._work
+        if self._held.question and (answered := read_answer(work.context.project, work.story.id)):
+            work.workspace.change(held=replace(answered, ready=False))  # It came while agents worked.
         held, approved = self._held, self._approved()
         told = {loss.key for loss in held.losses}
 

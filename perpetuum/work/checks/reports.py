@@ -79,7 +79,9 @@ def run_naming_tests(
 
 
 def _reporting(ours: Path, way: str, whole: bool) -> Reporting | None:
-    pytest = shlex.quote(f"--junitxml={ours / 'pytest.pipe'}") + " --continue-on-collection-errors" * whole
+    # In the default family, `record_property` warns, and a project may make errors of warnings.
+    pytest = shlex.join([f"--junitxml={ours / 'pytest.pipe'}", "-o", "junit_family=xunit1"])
+    pytest += " --continue-on-collection-errors" * whole
     out = "--test-reporter-destination=stdout"
     node = f"--test-reporter={(ours / 'reporter.mjs').as_uri()} {out} {out}"
     options = {"PYTEST_ADDOPTS": pytest}

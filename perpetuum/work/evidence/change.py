@@ -183,6 +183,9 @@ class Change:
     def new_text(self, name: str) -> str:
         return self._text(self.new[name])
 
+    def exists(self, name: str) -> bool:
+        return _exists(self.new[name])
+
     def existed(self, name: str) -> bool:
         return _exists(self.old[name])
 
@@ -207,7 +210,7 @@ class Change:
         if id not in self._texts and mode.startswith("100"):
             fits = int(self.repository.git("cat-file", "-s", id)) <= MIB
             text = self.repository.git("cat-file", "blob", id) + "\n" if fits else ""
-            self._texts[id] = "" if "\0" in text else text
+            self._texts[id] = "" if "\0" in text and readable(text) != text else text
         return self._texts.get(id, "")
 
     def _script(self, name: str) -> str:

@@ -16,6 +16,7 @@ from perpetuum.work.evidence.emptied import is_emptied
 
 # New code without its new tests is covered less, and that is no loss.
 _COVERAGE = re.compile(r"(?i)coverage.*(?:threshold|fail.under|not reached|less than|not me[e]?t)")
+_XFAIL = r"mark\.xfail(?!\(\s*(?!reason|strict|run|raises|\)))"  # without a condition
 _MOST_PAIRS = 250_000
 
 
@@ -58,6 +59,8 @@ class Comparison:
                 new = self.after.find(self.moved.get(family(name), name))
                 if name in own.tests and name not in old_tests.tests and not (new and old.is_kept_in(new)):
                     self._lose(name, GONE)
+                elif new and _expects_failure(self.after, new) and not _expects_failure(self.before, old):
+                    self._lose(name, SKIPPED)  # While it passes all the same, its report does not say so.
                 elif new and self._is_emptied(old, new):
                     self._lose(name, EMPTIED)
 
@@ -145,11 +148,13 @@ def sort_new_tests(
 ) -> Mapping[str, list[str]]:
     """Return the new tests by their state on the old code. An old one counts if it was changed to fail."""
     found: dict[str, list[str]] = {FAILED: [], PASSED: [], CANNOT_LOAD: []}
-    unloaded = not new_tests.tests or any(each.state == CANNOT_LOAD for each in new_tests.tests.values())
+    reds = {name: outcome for name, outcome in new_tests.tests.items() if _is_red(outcome)}
+    # After a real failure a runner may stop, and then an absent test has only not had its turn.
+    unloaded = not reds or any(name not in own.tests or reds[name].state == CANNOT_LOAD for name in reds)
     for name in passing(own):
         there, before = new_tests.tests.get(name), base.tests.get(name)
         if not before and not there:
-            if family(name) not in moved and (unloaded or new_tests.passed):
+            if family(name) not in moved and unloaded:
                 found[CANNOT_LOAD].append(name)
         elif there and _is_red(there):
             if not (before and _is_red(before)):
@@ -166,6 +171,12 @@ def _succeeds(name: str, old: Declared | None, heir: str, new: Declared | None, 
     if old or new:
         return False
     return _title(name) == _title(heir) or (holds and SequenceMatcher(None, name, heir).ratio() > 0.7)
+
+
+def _expects_failure(sources: Sources, test: Declared) -> bool:
+    marks = rf"(?m)^(?:pytestmark\b.*{_XFAIL}|@.*{_XFAIL}.*\nclass {re.escape(test.group)}\b)"
+    text = sources.texts[test.file]
+    return "xfail" in text and bool(re.search(rf"@[\w.]*{_XFAIL}", test.source) or re.search(marks, text))
 
 
 def _title(name: str) -> str:

@@ -184,7 +184,7 @@ class _Weighing:
         written = [
             name
             for name in change.new_tests
-            if change.kinds[name] in (FileKind.TEST, FileKind.CODE) and change.new_text(name)
+            if change.kinds[name] in (FileKind.TEST, FileKind.CODE) and change.exists(name)
         ]
         if not written:  # They may lie in a new source file.
             return replace(tests, new=ev.CANNOT_LOAD if declared else ev.NONE, new_count=len(declared))
