@@ -1,5 +1,6 @@
 """The morning review in a real browser, after whole runs in a real repository."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 
 from perpetuum.harness.stories.record import read_record
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
+from tests.evidence.test_stories import BYE, shop_for
 from tests.support import wait_for
 from tests.web.rig import PHONE, replying, words
 
@@ -111,3 +113,16 @@ def test_slow_checks_hold_up_no_page_and_a_huge_change_is_cut(night, board, tmp_
             (tmp_path / "go").touch()
         assert reverting.result().status == 200
     assert "huge.txt" not in sh(repo, "ls") and "has been reverted" in words(board, path)
+
+
+def test_what_was_proved_and_lost_leads_the_page_and_is_in_the_report_and_the_json(board, repo, home, cli):
+    id = Outcome(shop_for(repo, test_changes="validator", home=home), BYE).id
+    line = "1 new test fails without this change; 1 old one no longer holds."
+    assert "old tests lost" in words(board, "/")
+    lead = words(board, f"/projects/shop/stories/{id}").partition("The Validator's conclusion")[0]
+    assert all(part in lead for part in ("and no human", "grep -q hello word", "grep -q bye word", line))
+    assert line in cli("--home", str(home.path), "report").stdout
+    tests = json.loads(cli("--home", str(home.path), "story", "show", "shop", id, "--json").stdout)["result"][
+        "tests"
+    ]
+    assert (tests["old"], tests["new"], tests["fail_on_base"]) == ("failed", "fail_on_base", ["tests/word"])
