@@ -12,7 +12,7 @@ from perpetuum.run.keeper import tries
 from perpetuum.run.rules.commands import Accept, Reject, Report, TryIdea
 from tests.run.puppets import WAIT, doing, play
 from tests.shop import Shop
-from tests.support import git
+from tests.support import DEFAULTS, git
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +70,7 @@ def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
         cheating=change("echo 'echo 1' > bench.sh"),
         rewriting=change("echo 'echo 2; echo >> bench.sh' > app.sh"),
         protected="mkdir -p .github/workflows; touch .github/workflows/ci.yml; " + costing(3),
+        guarded="echo 1 > size.extra; " + costing(4),
         nan=costing("nan"),
         bloating="echo 11 > size; " + costing(20),
         nothing=":",
@@ -85,13 +86,14 @@ def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
 
     record, crew = play(shop, executor=tidy)
     assert record.outcome is Outcome.DONE, record.summary
-    assert verdicts(shop, id) == ["kept", "dropped", "dropped", *["failed"] * 6, "kept"]
+    assert verdicts(shop, id) == ["kept", "dropped", "dropped", *["failed"] * 7, "kept"]
     for idea, said in {
         "good": "kept. cost 100 ms to 80 ms",
         "breaking": "`test ! -e broken` failed",
         "cheating": "edits the yardstick of cost: bench.sh",
         "rewriting": "wrote its own yardstick",
         "protected": "changes protected files",
+        "guarded": "edits the yardstick of size: size.extra",
         "nan": "printed nan",
         "bloating": "size 10 to 11",
         "nothing": "Nothing differs",
@@ -102,7 +104,7 @@ def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
     }.items():
         assert said in heard[idea], idea
     assert (repo / "app.sh").read_text() == "echo 50\n" and not (repo / "notes").exists()
-    words = "cost 100 ms to 50 ms, 2 of 10 tries kept. The target of 50 ms is reached."
+    words = "cost 100 ms to 50 ms, 2 of 11 tries kept. The target of 50 ms is reached."
     assert words in crew.launches["validator-1"].prompt and words in shop.story(id).body
     assert "size, where lower is better" in crew.launches["executor-1"].prompt
     shown = cli.json("story", "show", "shop", id)
@@ -203,3 +205,15 @@ def test_a_metric_that_cannot_be_measured_is_for_the_human_and_uses_up_no_try(re
     record, _ = play(shop, executor=trying({}, good=costing(50)))
     assert record.outcome is Outcome.WAITING and not verdicts(shop, id)
     assert said in shop.open_items[0].ask.evidence
+
+
+@pytest.mark.manager
+def test_a_try_runs_as_a_job_and_measures_inside_the_sandbox(repo, tmp_path):
+    (outside := tmp_path / "outside").write_text("1\n")
+    cost = {"job": True, "command": f"cat {outside} || sh bench.sh"}
+    shop, heard = shop_with(repo, cost, jobs={"grace": "5m"}, **DEFAULTS), {}
+    id = shop.add_story(improve="cost", target=60)
+    record, _ = play(shop, executor=trying(heard, good=costing(60)))
+    assert record.outcome is Outcome.DONE, shop.explain()
+    assert "A job has ended" in heard["good"] and "Try 1: kept. cost 100 ms to 60 ms" in heard["good"]
+    assert verdicts(shop, id) == ["kept"] and (repo / "app.sh").read_text() == "echo 60\n"

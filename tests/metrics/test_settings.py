@@ -104,5 +104,8 @@ def test_a_story_names_a_known_metric_and_only_the_human_changes_that(repo, monk
 
 def test_without_improve_a_target_stays_the_users_own_key(repo):
     shop = Shop(repo)
-    (shop.project.stories_folder / "S-1.md").write_text("---\ntitle: Ship\ntarget: next spring\n---\n")
-    assert update_story(shop.project, "S-1", priority="P0").metadata()["target"] == "next spring"
+    (shop.project.stories_folder / "S-1.md").write_text(
+        "---\ntitle: Ship\ntarget: next spring\nimprove: true\n---\n"
+    )
+    story = update_story(shop.project, "S-1", priority="P0")
+    assert (story.improve, story.unknown) == (None, {"target": "next spring", "improve": True})

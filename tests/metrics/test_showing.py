@@ -52,6 +52,8 @@ def test_the_report_and_the_board_follow_a_search_to_its_end(repo):
     assert "+echo 9000" in board.get(f"/projects/shop/stories/{id}/tries/2").text
     assert board.get(f"/projects/shop/stories/{id}/tries/9").status_code == 404
     assert 'value="cost" selected' in board.get(f"/projects/shop/stories/{id}/edit").text
+    board.post(f"/projects/shop/stories/{id}", json={"target": "45", "base": {"target": "50"}})
+    assert shop.story(id).target == 45
     assert "cost 100 ms to 50 ms" in board.get("/projects/shop/").text
     cancel_story(shop.project, id)  # as a revert does
     assert 'id="metrics"' not in board.get("/projects/shop/").text

@@ -180,9 +180,17 @@ def _result(fields: Fields, key: str) -> str | None:
     return fields.text(key, None)
 
 
+def _improve(fields: Fields, key: str) -> str | None:
+    """What is no name, such as `true`, is the user's own."""
+    if fields.is_text(key):
+        return fields.text(key, None)
+    fields.unknown[key] = fields.raw(key)
+    return None
+
+
 def _target(fields: Fields, key: str) -> float | None:
     """Without `improve`, the key is the user's own."""
-    if isinstance(fields.raw("improve"), str):
+    if fields.is_text("improve"):
         return fields.parsed(key, parse_decimal, None)
     fields.unknown[key] = fields.raw(key)
     return None
@@ -199,7 +207,7 @@ _READERS: dict[str, Callable[[Fields, str], Any]] = {
     "checks": Fields.texts,
     "repeat": Fields.text,
     "kind": lambda fields, key: fields.parsed(key, plain_word, None),
-    "improve": _result,
+    "improve": _improve,
     "target": _target,
     "recheck_at": Fields.moment,
     "done_at": Fields.moment,

@@ -1,9 +1,11 @@
 """A metric's figures before and after a change, their words, and those of all done Stories."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
 from perpetuum.i18n import N_, translate
 
@@ -92,5 +94,6 @@ def read_points(project: Project) -> list[Point]:
 
 def add_points(project: Project, story: str, time: datetime, measured: tuple[Measurement, ...]) -> None:
     if new := [Point(story, time, each) for each in measured if each.after is not None]:
-        with project.changing():
+        # The work has landed, so a damaged chart must not keep its Story open. `doctor` names the file.
+        with project.changing(), suppress(Unreadable):
             project.store(points_path(project), [*read_points(project), *new][-_KEPT_POINTS:])

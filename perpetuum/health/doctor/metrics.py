@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from statistics import fmean
 
-from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.errors import PerpetuumError, Refused, Unreadable
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
 from perpetuum.harness.metrics import Metric, find_metric
 from perpetuum.harness.stories.index import load_current
-from perpetuum.harness.stories.measurements import describe_value
+from perpetuum.harness.stories.measurements import describe_value, read_points
+from perpetuum.harness.stories.tries import read_search
 from perpetuum.harness.team import Team
 from perpetuum.health.doctor.repository import NOTE
 from perpetuum.jobs.launching import place_for
@@ -35,8 +36,13 @@ def metric_problems(project: Project, team: Team) -> Iterator[Problem]:
                 find_metric(team.metrics, story.improve)
                 if not team.has_private_repository:
                     raise Refused("its tries need `workspace: merge`, `branch` or `pr`.")
+                read_search(project, story.id)
             except Refused as error:
                 yield Problem(f"{story.id} is to improve {story.improve}, but {error}", fix, project.id)
+    try:
+        read_points(project)
+    except Unreadable as error:
+        yield Problem(str(error), "No metric is drawn until that is done.", project.id)
     if team.metrics and not Repository.of(project):
         problem = "Metrics are measured in fresh checkouts, and the project is in no git repository."
         yield Problem(problem, "Run `git init` there, and make a first commit.", project.id)

@@ -27,6 +27,9 @@ def settle_try(project: Project, id: str) -> str:
     runner, metric = CheckRunner.of(project, environment, team), team.metrics.get(story.improve or "")
     if metric and metric.job is JobPlace.SLURM and metric.job in team.jobs.unconfined:
         runner = replace(runner, sandbox=None)
+    if metric and not metric.timeout:  # `check_timeout` is too short for what needs a job.
+        patient = replace(metric, timeout=team.jobs.timeout)
+        team = replace(team, metrics={**team.metrics, str(story.improve): patient})
     searcher = Searcher.of(workspace, team, story, runner)
     return describe_outcome(searcher, searcher.read(), searcher.settle())
 

@@ -176,11 +176,13 @@ class Searcher:
         return self._record(search, replace(pending, reason=reason)).tries[-1]
 
     def refuse_edited_yardstick(self, base: str, commit: str) -> None:
-        if edited := self.bench.edited(self.metric, base, commit):
-            raise Refused(
-                f"It edits the yardstick of {self.name}: {name_some(edited)}. Improve what is measured. Only "
-                "the human can free a file, with `editable` in team.md."
-            )
+        """That of a guard too: a gain must not be paid for there."""
+        for name, metric in self.team.metrics.items():
+            if (name == self.name or metric.guard) and (edited := self.bench.edited(metric, base, commit)):
+                raise Refused(
+                    f"It edits the yardstick of {name}: {name_some(edited)}. Improve what is measured. Only "
+                    "the human can free a file, with `editable` in team.md."
+                )
 
     def with_counts(self, search: Search, figures: Measurement) -> Measurement:
         reached = figures.after is not None and self.metric.reaches(figures.after, self.target)
