@@ -10,9 +10,11 @@ from functools import cached_property
 from perpetuum.errors import Failed, PerpetuumError
 from perpetuum.formats.text import first_line
 from perpetuum.harness.runtime.jobs import open_jobs
+from perpetuum.harness.runtime.log import say
 from perpetuum.harness.stories.claim import claim_of_run
 from perpetuum.harness.stories.tries import Search
 from perpetuum.jobs.launching import JobOrder, launch_job
+from perpetuum.jobs.wording import describe_job
 from perpetuum.run.jobs.settling import follow_slurm
 from perpetuum.run.keeper.launches import job_variables
 from perpetuum.run.keeper.story_work import StoryWork
@@ -136,6 +138,7 @@ class Tries:
         if job.slurm_id:
             with suppress(PerpetuumError, OSError):  # Each tick looks too.
                 follow_slurm(self._project.home)
+        say(self._project, f"{job.story}: {effect.agent.name} starts job {describe_job(job)}")
         return job.id
 
     @cached_property
