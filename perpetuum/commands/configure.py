@@ -84,11 +84,16 @@ def team_fields(project: Project) -> Typed:
     }
 
 
-def save_team(project: Project, edit: Edit) -> tuple[str, ...]:
-    """The fields of `team_fields`, or the whole file as `text`. Returns the warnings of the result."""
+def save_team(project: Project, edit: Edit, language: str = "en") -> tuple[str, ...]:
+    """Save the fields of `team_fields`, or the whole file as `text`.
+
+    Returns the warnings of the result, and what it asks for that the folder or the machine lacks.
+    """
+    from perpetuum.health.doctor.lacks import lacks_of
+
     warnings = _save_team(project, edit)
     project.note_team()
-    return warnings
+    return (*warnings, *lacks_of(project, language))
 
 
 def _save_team(project: Project, edit: Edit) -> tuple[str, ...]:
@@ -98,6 +103,7 @@ def _save_team(project: Project, edit: Edit) -> tuple[str, ...]:
             _save_text(project, path, edit)
             return _team_warnings(project)
         values = _merged(edit, saved := team_fields(project))
+        given = _team_file(project)[0]
         changes = {key: _stored(values[key]) for key in TEAM_FORM if key in values}
         if "checks" in changes and not changes["checks"]:
             changes["checks"] = []  # An absent key would count as lost.
@@ -108,10 +114,16 @@ def _save_team(project: Project, edit: Edit) -> tuple[str, ...]:
             after = saved | values
             changes["prepare"] = _stored(after["prepare"]) or ([] if after[NO_PREPARE] else None)
         if by_role := {name: value for name, value in values.items() if name in ROLE_FIELDS}:
-            changes["agents"] = _with_roles(_roles(_team_file(project)[0]), by_role)
+            changes["agents"] = _with_roles(_section(given, "agents"), by_role)
         if values.keys() & {*ALLOW_LISTS, ALLOW_GPU}:
-            merged = _section(_team_file(project)[0], "allow") | _allow_entries(saved | values)
-            changes["allow"] = {key: entries for key, entries in merged.items() if entries} or None
+            edited = {
+                key: each for key, each in _allow_entries(saved | values).items() if f"allow.{key}" in values
+            }
+            merged = _section(given, "allow") | edited
+            changes["allow"] = {
+                key: each for key, each in merged.items() if each or key not in edited
+            } or None
+        changes = {key: _as_given(given.get(key), value) for key, value in changes.items()}
         text = edited_team_text(path, text, changes)
         if "prose" in values:
             prose, document = str(values["prose"]).strip("\n"), split_document(path, text)
@@ -238,14 +250,25 @@ def _roles(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     }
 
 
-def _with_roles(roles: dict[str, dict[str, Any]], values: Typed) -> dict[str, object] | None:
+def _with_roles(agents: dict[str, Any], values: Typed) -> dict[str, object] | None:
+    """Return `agents` with these fields set. A role keeps its form: a client's name alone, or a mapping."""
     for name, value in values.items():
-        role, key = ROLE_FIELDS[name]
-        roles.setdefault(plain_word(role), {})[key] = _stored(value)
-    stated = {role: {key: value for key, value in own.items() if value} for role, own in roles.items()}
-    return {
-        role: own["client"] if [*own] == ["client"] else own for role, own in stated.items() if own
-    } or None
+        role, key = plain_word(ROLE_FIELDS[name][0]), ROLE_FIELDS[name][1]
+        is_mapping = isinstance(before := agents.get(role), dict)
+        own = (_by_plain_key(agents[role]) if is_mapping else {"client": before}) | {key: _stored(value)}
+        own = {key: value for key, value in own.items() if value}
+        agents[role] = own["client"] if [*own] == ["client"] and not is_mapping else own
+        if not own:
+            del agents[role]
+    return agents or None
+
+
+def _as_given(given: object, value: object) -> object:
+    """Return the value with the file's own items where the form has only trimmed them."""
+    if isinstance(given, list) and isinstance(value, list):
+        typed = {_text(item): item for item in given}
+        return [typed.get(_text(item), item) for item in value]
+    return value
 
 
 def _by_plain_key(mapping: Mapping[str, Any]) -> dict[str, Any]:

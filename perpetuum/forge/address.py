@@ -4,7 +4,7 @@ import re
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -61,6 +61,14 @@ def parse_remote(text: str) -> tuple[str, str]:
 
 
 def locate(project: Project, settings: ForgeSettings) -> ForgeAddress:
+    found = bare_address(project, settings)
+    routing = {name: value for name, value in project.home.environment().items() if _ROUTING.fullmatch(name)}
+    token = _token(project.home, found.kind, urlsplit(found.url).netloc.lower())
+    return replace(found, token=token, routing=routing)
+
+
+def bare_address(project: Project, settings: ForgeSettings) -> ForgeAddress:
+    """Return it without its token, for which `gh` may have to be asked."""
     origin = Repository.open(project.config().path, project).query("config", "remote.origin.url") or ""
     origin_url, origin_repo = parse_remote(origin)
     url, repo = settings.url or origin_url, settings.repo or origin_repo
@@ -79,8 +87,7 @@ def locate(project: Project, settings: ForgeSettings) -> ForgeAddress:
     kind = settings.kind or (ForgeKind.GITHUB if is_github else ForgeKind.GITEA)
     elsewhere = not origin or (origin_repo and origin_repo.lower() != repo.lower())
     remote = f"{url}/{repo}.git" if elsewhere else "origin"
-    routing = {name: value for name, value in project.home.environment().items() if _ROUTING.fullmatch(name)}
-    return ForgeAddress(kind, url, repo, remote, _token(project.home, kind, host), routing)
+    return ForgeAddress(kind, url, repo, remote)
 
 
 def _variable(kind: ForgeKind) -> str:

@@ -1,9 +1,11 @@
 """Writing YAML. An edit replaces only the values that it changes, so every other byte stays as typed."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,15 +26,37 @@ class _Entry(NamedTuple):
     end: int  # of its last line, with any comment there
 
 
+class _Cut(NamedTuple):
+    """A stretch of the text, and what takes its place."""
+
+    start: int
+    end: int
+    text: str
+
+
+class _Item(NamedTuple):
+    """One item of a list or a mapping."""
+
+    start: int  # with its key
+    node: Any
+    value: Any
+
+
+class _Reshaped(Exception):
+    """The new value does not fit the layout of the old."""
+
+
 def dump_yaml(values: Mapping[str, object]) -> str:
     return "".join(_entry_text(key, storable(value), {}) + "\n" for key, value in values.items())
 
 
 def edit_yaml(path: Path, text: str, changes: Mapping[str, object]) -> str:
-    """Set top-level keys, however the file spells them. None removes one. Comments survive."""
+    """Set top-level keys, however the file spells them. None removes one.
+
+    Of a list or a mapping, only the items that differ are written anew. Comments survive.
+    """
     before = load_mapping(path, text)
-    spelled = {plain_word(key): key for key in before}
-    edits = {spelled.get(key, key): storable(value) for key, value in changes.items()}
+    edits = _as_spelled(before, {key: storable(value) for key, value in changes.items()})
     edits = {key: value for key, value in edits.items() if value != before.get(key)}
     if not edits:
         return text
@@ -43,12 +67,139 @@ def edit_yaml(path: Path, text: str, changes: Mapping[str, object]) -> str:
     edited = text = plain_spaces(text).removesuffix("\n") + "\n" if text else ""
     with suppress(Unreadable, yaml.YAMLError):
         for key, value in edits.items():
-            edited = _set(edited, key, value)
+            edited = _set_inside(path, edited, key, value) or _set(edited, key, value)
         if load_mapping(path, edited) == after:
             return edited
     # One {…} mapping, or an alias of a changed value: the layout has to go, the comments need not.
     comments = [comment.strip() + "\n" for _, comment in _comments(text, 0, len(text))]
     return "".join(comments) + dump_yaml(after)
+
+
+def _as_spelled(old: Any, new: Any) -> Any:
+    """Return the new value with its keys, at every depth, as the old one spells them."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    spelled = {plain_word(key): key for key in old if key not in new}
+    pairs = ((key if key in old else spelled.get(key, key), value) for key, value in new.items())
+    return {key: _as_spelled(old.get(key), value) for key, value in pairs}
+
+
+def _set_inside(path: Path, text: str, key: str, value: Any) -> str | None:
+    """Return the text with a list or mapping edited where it stands, or None if that cannot be done."""
+    before = load_mapping(path, text)
+    if not _is_alike(before.get(key), value):
+        return None
+    with suppress(_Reshaped, Unreadable):
+        nodes = {name.value: node for name, node in yaml.compose(text, yaml.CBaseLoader).value}
+        cuts = _cuts(text, nodes[key], before[key], value, in_flow=False) if key in nodes else []
+        if load_mapping(path, edited := _cut(text, 0, len(text), cuts)) == before | {key: value}:
+            return edited
+    return None
+
+
+def _is_alike(old: object, new: object) -> bool:
+    return isinstance(new, list | dict) and type(old) is type(new) and bool(old and new)
+
+
+def _cuts(text: str, node: Any, old: Any, new: Any, *, in_flow: bool) -> list[_Cut]:
+    if old == new:
+        return []
+    if _is_alike(old, new):
+        if len(node.value) != len(old):  # It takes keys from elsewhere, by `<<`.
+            raise _Reshaped
+        return (_flow_cuts if node.flow_style else _block_cuts)(text, node, old, new)
+    start, end = _span(node)[0], _end(text, node)
+    written = _nested(new) if in_flow else _inline(new)
+    if not isinstance(node, yaml.ScalarNode):
+        if not node.flow_style or _comments(text, start, end):
+            raise _Reshaped
+    elif node.style in ("|", ">"):
+        header, _, body = text[start:end].partition("\n")
+        comment, indent = "".join(_COMMENT.findall(header)), body[: len(body) - len(body.lstrip(" "))]
+        if isinstance(new, str) and "\n" in new:
+            lines = (line and indent + line for line in new.removesuffix("\n").split("\n"))
+            return [_Cut(start, end, "\n".join([("|" if new.endswith("\n") else "|-") + comment, *lines]))]
+        written += comment
+    return [_Cut(start, end, " " * (start == end) + written)]
+
+
+def _block_cuts(text: str, node: Any, old: Any, new: Any) -> list[_Cut]:
+    """An item has the comments above it and beside it. Those of one that is removed stay in its place."""
+    indent, items = " " * node.start_mark.column, _items(node, old)
+    ends = [text.index("\n", _end(text, item.node)) + 1 for item in items]
+    starts = [_line_start(text, _span(node)[0]), *ends]
+    pairs, pieces = _paired(old, new), []
+    for number, key, value in pairs:
+        if number is None:
+            pieces.append(f"{indent}{'-' if key is None else f'{_inline(key)}:'} {_inline(value)}\n")
+        else:
+            cuts = _cuts(text, items[number].node, items[number].value, value, in_flow=False)
+            pieces.append(_cut(text, starts[number], ends[number], cuts))
+    order = [number for number, _, _ in pairs]
+    for number in (number for number in range(len(items)) if number not in order):
+        comments = _comments(text, starts[number], ends[number])
+        place = order.index(number - 1) + 1 if number else 0
+        pieces.insert(place, "".join(f"{indent}{comment.strip()}\n" for _, comment in comments))
+        order.insert(place, number)
+    return [_Cut(starts[0], ends[-1], "".join(pieces))]
+
+
+def _flow_cuts(text: str, node: Any, old: Any, new: Any) -> list[_Cut]:
+    items, pairs, pieces = _items(node, old), _paired(old, new), []
+    spans = [(item.start, _end(text, item.node)) for item in items]
+    for number, key, value in pairs:
+        if number is None:
+            pieces.append(_nested(value) if key is None else f"{_nested(key)}: {_nested(value)}")
+        else:
+            cuts = _cuts(text, items[number].node, items[number].value, value, in_flow=True)
+            pieces.append(_cut(text, *spans[number], cuts))
+    start, end = spans[0][0], spans[-1][1]
+    if [number for number, _, _ in pairs[: len(items)]] == [*range(len(items))]:
+        added = _Cut(end, end, "".join(f", {piece}" for piece in pieces[len(items) :]))
+        return [*(_Cut(*span, piece) for span, piece in zip(spans, pieces, strict=False)), added]
+    if _comments(text, start, end):
+        raise _Reshaped
+    return [_Cut(start, end, (text[spans[0][1] : spans[1][0]] if spans[1:] else ", ").join(pieces))]
+
+
+def _items(node: Any, old: Any) -> list[_Item]:
+    if isinstance(old, list):
+        return [_Item(_span(item)[0], item, value) for item, value in zip(node.value, old, strict=True)]
+    return [_Item(_span(key)[0], item, old.get(key.value)) for key, item in node.value]
+
+
+def _paired(old: Any, new: Any) -> list[tuple[int | None, str | None, Any]]:
+    """Return each new item in order: the number of the old one that it keeps or edits, its key, its value."""
+    if isinstance(new, dict):
+        kept = [(number, key, new[key]) for number, key in enumerate(old) if key in new]
+        return [*kept, *((None, key, value) for key, value in new.items() if key not in old)]
+    numbers: list[int | None] = []
+    for value in new:
+        numbers.append(next((n for n, each in enumerate(old) if each == value and n not in numbers), None))
+    after = -1
+    for place, value in enumerate(new):
+        free = takewhile(lambda number: number not in numbers, range(after + 1, len(old)))
+        likeness = {number: len(os.path.commonprefix([str(old[number]), str(value)])) for number in free}
+        if numbers[place] is None and likeness:
+            numbers[place] = max(likeness, key=likeness.__getitem__)
+        after = after if (number := numbers[place]) is None else number
+    return [(number, None, value) for number, value in zip(numbers, new, strict=True)]
+
+
+def _end(text: str, node: Any) -> int:
+    """Return where a value's last character ends. The parser counts what follows a block into it."""
+    start, end = _span(node)
+    if isinstance(node, yaml.ScalarNode) or node.flow_style:
+        return start + len(text[start:end].rstrip(" \n"))
+    return _end(text, node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
+
+
+def _cut(text: str, start: int, end: int, cuts: list[_Cut]) -> str:
+    pieces = []
+    for cut in cuts:
+        pieces += [text[start : cut.start], cut.text]
+        start = cut.end
+    return "".join(pieces) + text[start:end]
 
 
 def _set(text: str, key: str, value: Any) -> str:
@@ -131,6 +282,6 @@ def _inline(value: Any) -> str:
 
 
 def _nested(value: Any) -> str:
-    if isinstance(value, str):
+    if isinstance(value, str) and not re.fullmatch(r"\w[\w ./=-]*", _inline(value)):
         return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**31).removesuffix("\n")
     return _inline(value)

@@ -30,8 +30,16 @@ PATH = Path("file.yaml")
         (
             "cron: # when\n- 'x' # kept\n# between\n- y # gone\n\n# next\nb: 2\n",
             {"cron": ["x", "* z"]},
-            "# between\n# gone\ncron: # when\n  - x # kept\n  - '* z'\n\n# next\nb: 2\n",
+            "cron: # when\n- 'x' # kept\n# between\n- '* z' # gone\n\n# next\nb: 2\n",
         ),
+        ("a:\n - x # 1\n # 2\n - y\n", {"a": ["m", "y", "x"]}, "a:\n - m\n # 2\n - y\n - x # 1\n"),
+        ("a:\n - x # 1\n - yy # 2\n - z\n", {"a": ["yyy", "z"]}, "a:\n # 1\n - yyy # 2\n - z\n"),
+        ("a:\n- | # 1\n   x\n   y\n\n- z\n", {"a": ["x\nw", "z"]}, "a:\n- |- # 1\n   x\n   w\n\n- z\n"),
+        ("a: ['x',  y] # 1\n", {"a": ["x", "p, q", "r"]}, "a: ['x',  \"p, q\", r] # 1\n"),
+        ("a: ['x', y, z] # 1\n", {"a": ["x", "z"]}, "a: ['x', z] # 1\n"),
+        ("a:\n  B: {m: x} # 1\n  c:\n", {"a": {"b": {"m": "y"}, "c": 1}}, "a:\n  B: {m: y} # 1\n  c: 1\n"),
+        ("a:\n b:\n   m: x # 1\n", {"a": {"b": {"m": "x", "e": 1}}}, "a:\n b:\n   m: x # 1\n   e: 1\n"),
+        ("a: &t [x]\nb: *t\n", {"b": ["y"]}, "a: &t [x]\nb:\n  - y\n"),
         ("a: [x,  # one\n  y]  # two\nb: 2\n", {"a": []}, "# two\na: []  # one\nb: 2\n"),
         ("# c\n{a: 1, b: [x]}  # d\n", {"a": 2}, "# c\n# d\na: 2\nb:\n  - x\n"),
         ("a: &t x  # why\nb: *t\n", {"a": "y"}, "# why\na: y\nb: x\n"),
@@ -68,6 +76,16 @@ def test_any_text_stays_text_for_us_and_for_plain_pyyaml(old, new):
     assert text.endswith("b:   2  # kept\n")
     assert "# why" in text
     assert "\n---" not in text
+
+
+@given(old=st.lists(TRICKY, max_size=4), new=st.lists(TRICKY | st.just("x"), max_size=4))
+@pytest.mark.slow
+def test_an_edit_inside_a_list_reads_back_and_loses_no_comment(old, new):
+    text = "a:\n  # above\n  - x  # beside\nb: [x]  # flow\n"
+    for items in (["x", *old], new):
+        text = edit_yaml(PATH, text, {"a": items, "b": items})
+        assert load_mapping(PATH, text) == yaml.safe_load(text) == {"a": items, "b": items}
+    assert all(comment in text for comment in ("# above", "# beside", "# flow"))
 
 
 def test_the_quick_reader_agrees_with_the_full_one_wherever_it_answers():

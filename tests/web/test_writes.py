@@ -101,7 +101,7 @@ def test_the_team_form_changes_only_its_own_keys_and_merges_checks(board, shop):
         "agents.validator.effort": "high",
     }
     sent |= {"agents.explorer.client": "", "prose": "Be brief.\nBe kind.", "base": {"checks": ["pytest -q"]}}
-    assert board.request("/projects/shop/team", sent).json["message"] == "Saved team.md."
+    assert board.request("/projects/shop/team", sent).json["message"].startswith("Saved team.md.")
     team, text = shop.team(), shop.team_path.read_text()
     assert team.checks == ("pytest -q", "cd ui\nnpm test", "mypy") and team.workspace == "merge"
     assert team.supervision == "lean"

@@ -10,7 +10,7 @@ from perpetuum.roles import Role
 from perpetuum.web.edit_forms import edit_form
 from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
 from perpetuum.web.once import files_only
-from perpetuum.web.wording import gettext
+from perpetuum.web.wording import gettext, language
 
 routes = Blueprint("team", __name__)
 TeamForm = edit_form(
@@ -32,9 +32,13 @@ _CHOICES = {"client": tuple(ClientName), "effort": ANY_EFFORT}
 @in_project
 @unless_unchanged
 def page(project: Project) -> Response:
+    # Imported here, to keep a board that never does this within its bound on memory.
+    from perpetuum.health.doctor.lacks import lacks_of
+
     return project_page(
         "team.html",
         project,
+        lacks=lacks_of(project, language()),
         fields=if_readable(configure.team_fields, project),
         text=file_text(project, project.team_path),
         config=if_readable(Project.config, project),
@@ -49,5 +53,5 @@ def page(project: Project) -> Response:
 @in_project
 @files_only
 def save(project: Project) -> Response:
-    warnings = configure.save_team(project, form(TeamForm).edit())
+    warnings = configure.save_team(project, form(TeamForm).edit(), language())
     return done(gettext("Saved {file}.", file=project.team_path.name), warnings=warnings)
