@@ -56,6 +56,14 @@ def test_always_do_it_this_way(shop, follow):
     assert [rule.text for rule in read_rules(shop.project)] == ["Never touch migrations/"]
 
 
+def test_make_this_faster(shop, follow):
+    metrics = re.findall(r"(?s)```yaml\n(.*?)```", recipe("Make this faster"))[0]
+    team = shop.project.team_path
+    team.write_text(team.read_text().replace("---\n", f"---\n{metrics}", 1))
+    follow("Make this faster")
+    assert load_backlog(shop.project).runnable[0].improve == "seconds" and not shop.project.team().warnings
+
+
 def test_what_happened_last_night(shop, follow):
     story = Outcome(shop, f"touch one; {COMMIT}", id=shop.add_story(id="S-20270104-002")).id
     add_noticed(shop.project, "Totals drift.", story)
