@@ -6,6 +6,7 @@ Most calls end at "no tick is due", and most ticks of a window at a hold, so wha
 need is imported after those points.
 """
 
+import gc
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -59,6 +60,7 @@ def _take_turns(project: Project, force: bool) -> None:
         _take_turn(project, force, tick)
         if force or (last := read_state(project).last_result) == before or not _goes_on(project, last):
             return
+        gc.collect()  # Or a night's keepers would pile up in this process.
         tick = datetime.now(UTC)
 
 
