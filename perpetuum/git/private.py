@@ -143,9 +143,10 @@ class PrivateRepository:
             kept = {each for each in kept if (top / each).is_dir() and (top / each).resolve() == top / each}
             kept = {each for each in kept if not os.path.lexists(top / each / ".git")}
             top.git("clean", "--quiet", "-ffdx", *(f"--exclude=/{glob.escape(str(each))}/" for each in kept))
-            for each in kept:
-                if any((top / each).iterdir()):
-                    top.at(top / each).git("clean", "--quiet", "-ffdx")
+            if inside := [
+                f":(literal){each / path.name}" for each in kept for path in (top / each).iterdir()
+            ]:
+                top.git("clean", "--quiet", "-ffdx", "--", *inside)
         bring_hooks(self.users, top.path)
         self.bring_local(top.path, LOCAL_SETTINGS)
 
