@@ -6,8 +6,11 @@ import pytest
 
 from perpetuum.client_names import ClientName
 from perpetuum.scripted.client_settings import bundled_clients
+from tests.programs import program
 
-CLIENT_NAMES = tuple(name.value for name in ClientName)
+# Tests of the whole product take these. OpenCode is slow to start, and has tests of its own.
+CLIENT_NAMES = ("claude", "codex")
+EVERY_CLIENT = tuple(name.value for name in ClientName)
 
 
 def link_clients(folder):
@@ -19,6 +22,10 @@ def link_clients(folder):
     # Codex needs this name with a bubblewrap before 0.9, and does not make it if its settings lie in /tmp.
     (folder / "codex-linux-sandbox").symlink_to(programs["codex"])
     return folder
+
+
+def link_opencode(folder):
+    (folder / "opencode").symlink_to(program("opencode-ai@1.19.5"))
 
 
 @pytest.fixture

@@ -83,7 +83,10 @@ def test_chinese_stands_only_with_the_catalogue():
 def test_no_code_outside_a_clients_module_goes_by_its_name():
     def names_one(text):
         constants = (node.value for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Constant))
-        return any(re.fullmatch(r"claude|codex|(CLAUDE|CODEX)_\w+", str(value)) for value in constants)
+        return any(
+            re.fullmatch(r"claude|codex|opencode|(CLAUDE|CODEX|OPENCODE)_\w+", str(value))
+            for value in constants
+        )
 
     found = {str(path) for path, text in SOURCES.items() if path.parts[0] != "scripted" and names_one(text)}
     assert {path for path in found if not path.startswith("agents/clients/")} == {"client_names.py"}

@@ -15,7 +15,7 @@ ALLOWED = frozenset(
         *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"),
         "DBUS_SESSION_BUS_ADDRESS",  # the keyring, where a login may be kept
         "SSH_AUTH_SOCK",  # signed commits and private dependencies
-        *SETTINGS_VARIABLES.values(),
+        *SETTINGS_VARIABLES,
     }
 )
 

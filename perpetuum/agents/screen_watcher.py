@@ -11,6 +11,7 @@ from perpetuum.agents.turns import LONGEST_TOOL_CALL, TurnTracker
 # In seconds.
 _KNOWN_DIALOG = 1  # seen twice, so that a half-drawn screen never counts
 _STILL_SCREEN = 30
+_BLANK_START = 180  # OpenCode draws nothing until it is ready
 _ATTENDED = 600  # the person at the keyboard may have opened it
 _AT_WORK = re.compile(
     r"esc to interrupt|please wait|\bin (\d+:\d\d|\d+ ?(s|secs?|seconds?|m|mins?|minutes?))\b", re.IGNORECASE
@@ -53,7 +54,7 @@ class ScreenWatcher:
             self._turn.see_working(now)
             patience = int(max(self._stall_after, _ATTENDED))
         else:
-            patience = _STILL_SCREEN
+            patience = _STILL_SCREEN if words or self._turn.started else _BLANK_START
         if now - self._since < max(patience, _ATTENDED if attended else 0):
             return None
         # Once the agent has begun, the words of a first-start dialog may be its own.

@@ -80,7 +80,7 @@ class Terminal:
         self._senders.append(MessageSender(self._tmux, self._client, self.name, message, text, now))
         if not self._faulted and (sender := self._sender_due(now)):
             with suppress(Failed):  # poll tries again, and reports what it finds
-                if (draft := self._client.draft(self._tmux.styled_screen(self.name))) is not None:
+                if (draft := self._draft(self._tmux.styled_screen(self.name))) is not None:
                     sender.advance(draft, now)
 
     def poll(self, now: float) -> list[Signal]:
@@ -181,7 +181,7 @@ class Terminal:
 
     def _act_on_screen(self, sender: MessageSender | None, now: float) -> Fault | None:
         screen = self._tmux.styled_screen(self.name)
-        if (draft := self._client.draft(screen)) is None:
+        if (draft := self._draft(screen)) is None:
             self._waiting_since = now
             if sender:
                 sender.due = now + (1 if self._turn.started else 0.1)
@@ -195,6 +195,12 @@ class Terminal:
         if sender:
             sender.advance(draft, now)
         return None
+
+    def _draft(self, screen: str) -> str | None:
+        """What is typed in the input box, or None if a key would go anywhere else."""
+        client = self._client
+        covered = client.dialogs_float and self._tmux.cursor_row(self.name) not in client.input_rows(screen)
+        return None if covered else client.draft(screen)
 
     def _is_too_quiet(self, now: float) -> bool:
         if not self._turn.started:

@@ -75,6 +75,11 @@ class Tmux:
     def styled_screen(self, name: str) -> str:
         return self._run(("capture-pane", "-p", "-e", "-t", _pane(name)))
 
+    def cursor_row(self, name: str) -> int | None:
+        """None while the cursor is hidden."""
+        row = self._run(("display-message", "-p", "-t", _pane(name), "#{?cursor_flag,#{cursor_y},}")).strip()
+        return int(row) if row else None
+
     def submit(self, name: str, heading: str, text: str) -> None:
         """Paste the heading, if any, and then the text, both or neither, and press Enter."""
         paste = ("paste-buffer", "-p", "-d", "-t", _pane(name), "-b")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from perpetuum.client_names import PROJECT_SETTINGS, SETTINGS_NAMES, SETTINGS_VARIABLES
+from perpetuum.client_names import LOADED_SETTINGS, SETTINGS_NAMES, SETTINGS_VARIABLES, USER_SETTINGS
 from perpetuum.errors import Unreadable
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
@@ -111,8 +111,8 @@ def allowed_paths(entries: Iterable[str]) -> list[Path]:
 
 def client_folders(environment: Mapping[str, str]) -> list[Path]:
     """Where the clients keep their settings and logins."""
-    usual = [Path.home() / name for name in PROJECT_SETTINGS.values()]
-    return usual + [Path(place) for name in SETTINGS_VARIABLES.values() if (place := environment.get(name))]
+    usual = [Path.home() / name for name in USER_SETTINGS]
+    return usual + [Path(place) for name in SETTINGS_VARIABLES if (place := environment.get(name))]
 
 
 def private_paths(dirs: ProjectDirs, environment: Mapping[str, str]) -> list[Path]:
@@ -231,7 +231,7 @@ def _outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
 
 def _client_settings(folders: Iterable[Path], *, make: bool) -> list[Path]:
     """Only what exists can be frozen, and git sees no empty folder."""
-    for path in (folder / name for folder in folders for name in PROJECT_SETTINGS.values()) if make else ():
+    for path in (folder / name for folder in folders for name in LOADED_SETTINGS) if make else ():
         if not os.path.lexists(path):
             path.mkdir()
     return sorted(path for folder in folders for name in SETTINGS_NAMES if (path := folder / name).exists())

@@ -26,7 +26,7 @@ _STARTUP = (
     ".config/git",
     ".local/share/perpetuum",
 )
-_NEVER_PASSED = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "TMUX", *SETTINGS_VARIABLES.values())
+_NEVER_PASSED = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "TMUX", *SETTINGS_VARIABLES)
 
 
 def unsafe_settings(dirs: ProjectDirs, allow: Allow, environment: Mapping[str, str]) -> Iterator[Problem]:

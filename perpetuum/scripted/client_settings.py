@@ -1,4 +1,4 @@
-"""Scratch settings that point both clients at the scripted model, and keep them from the user's own."""
+"""Scratch settings that point every client at the scripted model, and keep them from the user's own."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ from pathlib import Path
 from perpetuum.files import write_atomic
 
 _DUMMY_KEY = "scripted-model"
+# For a client that must be told its model.
+SCRIPTED_MODELS = {"opencode": "scripted/model"}
 _WHEELS = {"claude": ("claude_agent_sdk", "_bundled/claude"), "codex": ("codex_cli_bin", "bin/codex")}
 _CODEX_CONFIG = """\
 model_provider = "scripted"
@@ -40,6 +42,8 @@ def prepare_clients(
     keys = (json.dumps(path, ensure_ascii=False) for path in dict.fromkeys(paths))
     trust = "".join(f'\n[projects.{key}]\ntrust_level = "trusted"\n' for key in keys)
     write_atomic(folder / "codex" / "config.toml", _CODEX_CONFIG.format(url=url) + trust)
+    write_atomic(folder / "opencode" / "opencode.json", json.dumps(_opencode_config(url)))
+    write_atomic(folder / "opencode" / "catalogue.json", "{}")  # Its own doubles the time of a start.
     return {
         "CLAUDE_CONFIG_DIR": str(folder / "claude"),
         "ANTHROPIC_BASE_URL": url,
@@ -47,9 +51,20 @@ def prepare_clients(
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "CLAUDE_CODE_MAX_RETRIES": "0",
         "CODEX_HOME": str(folder / "codex"),
+        "OPENCODE_CONFIG_DIR": str(folder / "opencode"),
+        "OPENCODE_MODELS_PATH": str(folder / "opencode" / "catalogue.json"),
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "true",
+        "OPENCODE_DB": str(folder / "opencode" / "sessions.db"),
         "SCRIPTED_MODEL_KEY": _DUMMY_KEY,
         "NO_PROXY": "127.0.0.1",
     }
+
+
+def _opencode_config(url: str) -> dict[str, object]:
+    model = {"limit": {"context": 1_000_000, "output": 32_000}, "variants": {"xhigh": {"effort": "xhigh"}}}
+    options = {"baseURL": f"{url}/v1", "apiKey": _DUMMY_KEY}
+    provider = {"npm": "@ai-sdk/anthropic", "options": options, "models": {"model": model, "other": model}}
+    return {"$schema": "https://opencode.ai/config.json", "provider": {"scripted": provider}}
 
 
 def bundled_clients() -> dict[str, Path]:

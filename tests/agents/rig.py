@@ -19,16 +19,20 @@ from perpetuum.agents.crew import Crew
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Fault, Idle
 from perpetuum.agents.tmux import Tmux
+from perpetuum.harness.models import Model
 from perpetuum.harness.team import Permissions
-from perpetuum.scripted.client_settings import prepare_clients
+from perpetuum.scripted.client_settings import SCRIPTED_MODELS, prepare_clients
 from perpetuum.scripted.model import Say, ScriptedModel
 from tests.support import wait_for
 
 AGENT = "executor-1"
 
 
-def only(client):
-    return pytest.mark.parametrize("client", [client])
+def only(*clients):
+    return pytest.mark.parametrize("client", clients)
+
+
+core = pytest.mark.core  # See conftest.py.
 
 
 def in_order(*replies):
@@ -69,6 +73,7 @@ class Rig:
         self.run_folder = scratch / "a run's folder"
         self.skipped = 0
         self.crew = Crew(self.tmux.socket, self.run_folder, stall_after=timedelta(minutes=20), clock=self.now)
+        self.usual_model = Model(SCRIPTED_MODELS.get(client))
         self.signals = []
         self._unread = []
         self.settings = scratch / "settings" / client
@@ -92,7 +97,7 @@ class Rig:
         self, script=None, prompt="Do the work.", *, name=AGENT, permissions="guarded", writable=(), **more
     ):
         self.model.script = script or self.model.script
-        level = Permissions(permissions)
+        level, more = Permissions(permissions), {"model": self.usual_model, **more}
         return self.crew.start(
             Launch(name, self.client, self.folder, prompt, level, writable, self.variables, **more)
         )
@@ -130,6 +135,9 @@ class Rig:
         self.start(in_order(*replies), **options)
         self.next(Idle)
         return self.model.turns[-1].results
+
+    def until_in_tool(self):
+        self.until(lambda: self.crew._terminals[AGENT].reader.in_tool)
 
     def shows(self, text):
         self.until(lambda: text in self.crew.screen(AGENT))

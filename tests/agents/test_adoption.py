@@ -17,7 +17,7 @@ def expect_child(rig):
     assert parent_sees == (rig.tmux.socket,)
     variables = rig.variables | {"PERPETUUM_ROLE": "executor"}
     return rig.crew.expect(
-        Launch(AGENT, rig.client, rig.folder, "Two\nlines.", Permissions.FULL, (), variables)
+        Launch(AGENT, rig.client, rig.folder, "Two\nlines.", Permissions.FULL, (), variables, rig.usual_model)
     )
 
 
@@ -28,7 +28,7 @@ def test_an_adopted_child_is_like_any_other(rig):
     rig.model.script = in_order(Shell("echo $PERPETUUM_ROLE"))
     rig.as_person("new-session", "-d", "-s", AGENT)
     rig.as_person("send-keys", "-t", AGENT, "claude --dangerously-skip-permissions", "Enter")
-    rig.shows("bypass permissions on" if rig.client == "claude" else " · /")
+    rig.shows({"claude": "bypass permissions on", "codex": " · /", "opencode": "model scripted"}[rig.client])
     rig.as_person("set-buffer", line, ";", "paste-buffer", "-p", "-t", AGENT)
     rig.tmux.press(AGENT, "Enter")
     assert rig.next(Idle).agent == AGENT

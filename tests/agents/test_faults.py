@@ -10,13 +10,14 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
 from perpetuum.harness.team import Permissions
 from perpetuum.scripted.model import Fail, Hang, Shell
-from tests.agents.rig import AGENT, in_order, only
+from tests.agents.rig import AGENT, core, in_order, only
 
 pytestmark = pytest.mark.sandbox
 
 NO_CREDIT = {
     "claude": Fail(400, message="Your credit balance is too low to access the Anthropic API."),
     "codex": Fail(429, code="insufficient_quota"),
+    "opencode": Fail(429, code="insufficient_quota"),
 }
 
 
@@ -25,6 +26,7 @@ def problems(rig):
 
 
 @pytest.mark.parametrize("permissions", ["guarded", "full"])
+@only("claude", "codex")
 def test_an_untrusted_folder_is_named_and_stays_untrusted(rig, permissions):
     rig.prepare([])
     rig.start(permissions=permissions)
@@ -38,6 +40,7 @@ def test_an_untrusted_folder_is_named_and_stays_untrusted(rig, permissions):
     assert not rig.model.turns
 
 
+@only("claude", "codex")
 def test_a_client_that_is_logged_out_says_how_to_sign_in(rig):
     assert problems(rig) == []
     del rig.variables["ANTHROPIC_AUTH_TOKEN"]
@@ -56,8 +59,8 @@ def test_a_client_that_is_logged_out_says_how_to_sign_in(rig):
 @pytest.mark.parametrize(
     ("failure", "cause"),
     [
-        (Fail(401), Cause.LOGIN),
-        (Fail(500), Cause.SERVER),
+        pytest.param(Fail(401), Cause.LOGIN, marks=core),
+        pytest.param(Fail(500), Cause.SERVER, marks=core),
         (Fail(429), Cause.SERVER),
         (Fail(404, message="model: nope", code="model_not_found"), Cause.MODEL),
         (None, Cause.ACCOUNT),
@@ -96,9 +99,11 @@ def test_a_usage_limit_tells_when_it_resets(rig, wait):
     assert reset <= fault.resets_at <= reset + timedelta(seconds=65)
 
 
+@core
 def test_a_slow_tool_is_no_stall_but_a_silent_model_is(rig):
     rig.start(in_order(Shell("touch began; until test -e go; do sleep 0.1; done"), Hang()))
-    rig.until(lambda: (rig.folder / "began").exists() and rig.crew.tokens(AGENT))
+    rig.until(lambda: (rig.folder / "began").exists())
+    rig.until_in_tool()
     rig.skipped += 3600
     assert rig.poll() == []
     (rig.folder / "go").touch()
@@ -109,7 +114,7 @@ def test_a_slow_tool_is_no_stall_but_a_silent_model_is(rig):
 
 def test_a_tool_call_that_outlasts_two_hours_is_a_stall(rig):
     rig.start(in_order(Shell("sleep 600")))
-    rig.until(lambda: rig.crew.tokens(AGENT))
+    rig.until_in_tool()
     fault = rig.next(Fault, skipping=1200)
     assert fault.cause is Cause.STALLED and "a tool call for 2 h" in fault.detail
 
@@ -125,10 +130,14 @@ def test_one_failing_command_over_and_over_is_a_stall(rig):
 
 
 def test_a_damaged_settings_file_is_named(rig):
-    path = rig.settings / (".claude.json" if rig.client == "claude" else "config.toml")
+    path = rig.settings / {"claude": ".claude.json", "codex": "config.toml"}.get(rig.client, "opencode.json")
     path.write_text(cut := path.read_text()[:-5])
     [problem] = problems(rig)
     assert f"cannot read {path}" in problem.problem and path.read_text() == cut
+    if rig.client == "opencode":
+        with pytest.raises(ClientMissing, match=path.name):
+            rig.start()
+        return
     rig.start()
     rig.shows("fix manually" if rig.client == "claude" else "Pane is dead")
     fault = rig.next(Fault, skipping=1)

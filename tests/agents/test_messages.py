@@ -7,7 +7,7 @@ from perpetuum.agents.signals import Cause, Delivered, Fault, Idle
 from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed
 from perpetuum.scripted.model import Shell
-from tests.agents.rig import AGENT, attached, in_order, only
+from tests.agents.rig import AGENT, attached, core, in_order, only
 
 pytestmark = pytest.mark.sandbox
 
@@ -16,6 +16,7 @@ CHINESE = "\n".join(
 )
 
 
+@core
 def test_awkward_texts_arrive_whole_and_once(rig):
     assert len(CHINESE.encode()) > 20_000
     rig.run(prompt=f"!touch ran\n{CHINESE}")
@@ -91,6 +92,7 @@ def test_a_message_waits_for_the_end_of_the_turn(rig):
 
 
 @pytest.mark.usefixtures("each_tmux")
+@core
 def test_a_persons_draft_and_the_message_both_survive_also_in_copy_mode(rig):
     rig.run()
     rig.as_person("set-buffer", "my 草稿\nsecond line", ";", "paste-buffer", "-p", "-t", AGENT)
@@ -109,7 +111,7 @@ def test_a_persons_draft_and_the_message_both_survive_also_in_copy_mode(rig):
 
 def test_a_draft_typed_during_a_long_tool_call_is_no_dialog(rig):
     rig.start(in_order(Shell("sleep 600")))
-    rig.until(lambda: rig.crew.tokens(AGENT))
+    rig.until_in_tool()
     rig.as_person("set-buffer", "1. first thought", ";", "paste-buffer", "-p", "-t", AGENT)
     rig.shows("first thought")
     for _ in range(5):
@@ -153,6 +155,7 @@ def test_a_message_waits_while_a_person_types(rig):
     assert [prompt.split()[-1] for prompt in rig.model.turns[-1].prompts] == ["work.", "whole", "Hello."]
 
 
+@core
 def test_a_menu_left_open_gets_no_key(rig):
     rig.run()
     rig.as_person("set-buffer", "/model", ";", "paste-buffer", "-p", "-t", AGENT)

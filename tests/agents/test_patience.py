@@ -77,6 +77,7 @@ def test_a_countdown_to_refusing_a_command_is_waited_out(rig):
 
 
 @pytest.mark.sandbox
+@only("claude", "codex")  # OpenCode's screen does not show them.
 def test_thoughts_that_stream_in_are_no_stall_for_two_hours(rig):
     def thinking():
         return CLIENTS[rig.client].thinking(rig.crew.screen(AGENT))

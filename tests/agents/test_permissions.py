@@ -12,7 +12,7 @@ from perpetuum.agents.traces import scratch_folder
 from perpetuum.git.repository import Repository
 from perpetuum.harness.models import Model
 from perpetuum.scripted.model import Shell, Tool
-from tests.agents.rig import AGENT, only
+from tests.agents.rig import AGENT, core, only
 from tests.support import git
 
 pytestmark = pytest.mark.sandbox
@@ -28,10 +28,12 @@ def outside():
 def write(rig, path):
     if rig.client == "claude":
         return Tool("Write", {"file_path": str(path), "content": "x"})
+    if rig.client == "opencode":
+        return Tool("write", {"filePath": str(path), "content": "x"})
     return Shell(f'echo x > "{path}"')
 
 
-@pytest.mark.parametrize("worktree", [False, True], ids=["folder", "worktree"])
+@pytest.mark.parametrize("worktree", [False, pytest.param(True, marks=core)], ids=["folder", "worktree"])
 def test_guarded_commits_and_writes_the_harness_but_nothing_else(rig, outside, worktree):
     main, harness = outside / "shop", outside / ".perpetuum" / "shop"
     harness.mkdir(parents=True)
@@ -131,12 +133,14 @@ def test_guarded_answers_no_question_that_the_users_own_hook_or_rule_puts(rig):
     assert ["Nobody is here" in result for result in results] == [True, True, False, True], results
 
 
+@core
 def test_a_model_and_an_effort_reach_the_request(rig):
-    name = {"claude": "sonnet", "codex": "gpt-5.5"}[rig.client]  # Codex would offer that one's successor
+    # Codex would offer that one's successor.
+    name = {"claude": "sonnet", "codex": "gpt-5.5", "opencode": "scripted/other"}[rig.client]
     rig.run(model=Model(name, "xhigh"))
     request = rig.model.turns[0].request
-    assert name in request["model"]
-    assert request["output_config" if rig.client == "claude" else "reasoning"]["effort"] == "xhigh"
+    assert name.removeprefix("scripted/") in request["model"]
+    assert request["reasoning" if rig.client == "codex" else "output_config"]["effort"] == "xhigh"
 
 
 def test_full_writes_anywhere(rig, outside):
@@ -150,6 +154,11 @@ def test_guarded_may_call_the_users_mcp_server(rig):
         path = rig.settings / ".claude.json"
         path.write_text(json.dumps(json.loads(path.read_text()) | {"mcpServers": {"depot": server}}))
         calls = Tool("ToolSearch", {"query": "select:mcp__depot__stock"}), Tool("mcp__depot__stock", {})
+    elif rig.client == "opencode":
+        local = {"type": "local", "command": [server["command"], *server["args"]]}
+        path = rig.settings / "opencode.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"mcp": {"depot": local}}))
+        calls = (Tool("depot_stock", {}),)
     else:
         rig.add_settings("[mcp_servers.depot]\nrequired = true\n")
         rig.add_settings("".join(f"{key} = {json.dumps(value)}\n" for key, value in server.items()))
@@ -157,6 +166,7 @@ def test_guarded_may_call_the_users_mcp_server(rig):
     assert "42 in stock" in rig.run(*calls)[-1]
 
 
+@only("claude", "codex")
 def test_guarded_may_search_the_web(rig):
     if rig.client == "claude":
         load = Tool("ToolSearch", {"query": "select:WebSearch"})

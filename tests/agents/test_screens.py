@@ -57,7 +57,7 @@ def test_a_new_kind_of_dialog_below_an_old_prompt_is_no_input_box(client):
     assert CLIENTS[client].draft(screen) is None
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", ["claude", "codex"])  # OpenCode's need a cursor.
 def test_no_key_reaches_a_dialog_or_an_unknown_screen(client, tmp_path, monkeypatch):
     names = [name for name in DIALOGS + UNKNOWN if name.startswith(client)]
 

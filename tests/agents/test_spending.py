@@ -9,11 +9,12 @@ from perpetuum.agents.traces import Spent, spent_by
 from perpetuum.harness.runtime.counts import Counts
 from perpetuum.harness.runtime.quota import Quota
 from perpetuum.scripted.model import Hang, Say, Shell
-from tests.agents.rig import AGENT, in_order
+from tests.agents.rig import AGENT, in_order, only
 from tests.support import wait_for
 
 
 @pytest.mark.sandbox
+@only("claude", "codex")  # OpenCode tells no quota.
 def test_tokens_by_kind_and_quota_are_known_in_life_and_without_the_keeper(rig):
     soon = datetime.now(UTC).replace(microsecond=0) + timedelta(hours=1)
     each = Counts(7, 1000, 30, 20, cache_write_1h=10 if rig.client == "claude" else 0)

@@ -17,6 +17,9 @@ def answer(client, key, output=20):
     if client == "codex":
         usage = {"input_tokens": 1130, "cached_input_tokens": 1000, "output_tokens": output}
         line = {"type": "token_usage_record", "payload": {"response_id": key, "usage": usage}}
+    elif client == "opencode":
+        used = {"input": 100, "cache": {"read": 1000, "write": 30}, "output": output, "reasoning": 0}
+        line = {"type": "reply", "id": key, "model": "a/b", "tokens": used}
     else:
         usage = {"input_tokens": 100, "cache_creation_input_tokens": 30, "cache_read_input_tokens": 1000}
         message = {"id": key, "content": [], "usage": usage | {"output_tokens": output}}
@@ -71,10 +74,11 @@ def test_odd_and_huge_lines_hide_no_other(client, reader, path):
 
 
 def test_a_changed_usage_record_makes_the_count_unknown(client, reader, path):
-    changed = answer(client, "b").replace("output_tokens", "produced")
+    changed = answer(client, "b").replace("output", "produced")
     assert tokens_after(reader, path, answer(client, "a") + changed) is None
 
 
+@pytest.mark.parametrize("client", ["claude", "codex"])  # OpenCode's transcript is our own.
 def test_with_a_transcript_of_unknown_form_the_stop_hook_ends_the_turn(reader, path):
     path.write_text('{"kind": "reply", "cost": 5}\n')
     hooks = [(1.0, b"\xff"), (2.0, b'{"hook_event_name": "Stop", "last_assistant_message": "done"}')]

@@ -2,10 +2,11 @@ import pytest
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.scripted.client_settings import prepare_clients
-from tests.agents.rig import AGENT
+from tests.agents.rig import AGENT, only
 from tests.support import new_repository
 
 
+@only("claude", "codex")
 def test_a_folder_is_trusted_under_another_case_only_where_that_is_the_same_folder(client, tmp_path):
     typed, other = new_repository(tmp_path / "code"), new_repository(tmp_path / "notes")
     (tmp_path / "Code").symlink_to(typed)  # what a disk that ignores case would make of that name
@@ -25,6 +26,7 @@ def test_a_folder_is_trusted_under_another_case_only_where_that_is_the_same_fold
         ("codex", "repository", False),
         ("codex", "plain", True),
         ("codex", "with settings", False),
+        ("opencode", "plain", True),
     ],
 )
 def test_below_a_trusted_folder_we_foresee_whether_a_conversation_asks(rig, kind, trusted):
@@ -38,7 +40,7 @@ def test_below_a_trusted_folder_we_foresee_whether_a_conversation_asks(rig, kind
     client = CLIENTS[rig.client]
     assert client.trusts(folder, rig.variables) == trusted
 
-    command = client.conversation("Set this project up.", [rig.settings.parent])
+    command = client.conversation("Set this project up.", [rig.settings.parent], rig.usual_model)
     rig.tmux.start(AGENT, ["env", "-C", str(folder), *command], rig.crew.environment(rig.variables))
     rig.until(lambda: rig.model.turns or "Trust this folder?" in rig.tmux.screen(AGENT))
     assert [turn.prompt for turn in rig.model.turns] == ["Set this project up."] * trusted

@@ -6,11 +6,12 @@ from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Busy, Delivered, Idle
 from perpetuum.agents.turns import ESCAPED
 from perpetuum.scripted.model import Hang, Say, Shell, Tool
-from tests.agents.rig import AGENT, in_order, only
+from tests.agents.rig import AGENT, core, in_order, only
 
 pytestmark = pytest.mark.sandbox
 
 
+@core
 def test_an_agent_works_waits_for_free_takes_a_message_and_is_stopped(rig):
     process = rig.start(in_order(Shell("echo hi; exit 3")))
     rig.next(Idle)
@@ -42,6 +43,7 @@ def test_text_that_only_mentions_a_fault_is_no_fault(rig):
     rig.next(Idle)
 
 
+@only("claude", "codex")
 def test_a_turn_that_the_users_own_stop_hook_prolongs_ends_once(rig):
     flag = rig.scratch / "sent-back"
     command = f"test -e {flag} && exit 0; touch {flag}; sleep 1; echo 'Run the tests first.' >&2; exit 2"
@@ -51,11 +53,15 @@ def test_a_turn_that_the_users_own_stop_hook_prolongs_ends_once(rig):
     assert rig.signals == [Busy(AGENT), Idle(AGENT, last_words="answer 2")]
 
 
+@core
 def test_escape_gives_the_person_time_to_type_and_then_ends_the_turn(rig):
     rig.start(lambda turn: Say("finished") if "m-1" in turn.prompt else Hang())
     rig.until(lambda: rig.model.turns)
-    rig.shows("esc to interrupt")
+    rig.shows("esc interrupt" if rig.client == "opencode" else "esc to interrupt")
     rig.as_person("send-keys", "-t", AGENT, "Escape")
+    if rig.client == "opencode":
+        rig.shows("again to interrupt")
+        rig.as_person("send-keys", "-t", AGENT, "Escape")
     pressed = rig.now()
     assert rig.next(Idle, skipping=2).last_words == ESCAPED
     assert rig.now() - pressed >= 120

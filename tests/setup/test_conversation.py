@@ -15,6 +15,7 @@ from perpetuum.harness.stories.store import load_backlog
 from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import Say, ScriptedModel, Shell
 from perpetuum.work.workspaces import kind_for
+from tests.clients import CLIENT_NAMES
 from tests.setup.receiver import receiver
 from tests.setup.terminal import Terminal
 from tests.support import git, wait_for
@@ -71,7 +72,7 @@ def drafts(tmp_path):
 
 
 @pytest.mark.manager
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", CLIENT_NAMES)
 def test_a_yes_creates_the_harness_and_leaves_nothing_to_fail(setting_up, home, repo, tmp_path, cli, client):
     try:
         with setting_up(client) as (terminal, model, _), receiver() as (url, received):

@@ -1,6 +1,7 @@
 """The hook that holds Claude Code's own tools to the sandbox, and lets all else through without a question.
 
 Its file tools and WebFetch run in the client, outside. It runs as `python -I -S claude_gate.py POLICY`.
+OpenCode's plugin asks it too, in Claude Code's words.
 """
 
 import json
@@ -14,7 +15,7 @@ from typing import Any
 Policy = Mapping[str, Sequence[str]]
 _READERS = {"Read", "Glob", "Grep"}
 _PATH_KEYS = ("file_path", "notebook_path", "path")
-_SETTINGS = {".claude", ".codex", ".mcp.json", ".git"}
+_SETTINGS = {".claude", ".codex", ".mcp.json", ".opencode", "opencode.json", "opencode.jsonc", ".git"}
 _CLOSED = (
     "{} is closed by `permissions: confined`. If the work needs it, say so in your report or escalation: "
     "team.md opens it with `allow: {{{}: [{}]}}`."
@@ -34,11 +35,12 @@ def refusal(request: Mapping[str, Any], policy: Policy) -> str:
     if arguments.get("isolation"):
         return "A subagent works in your own folder here. Leave out `isolation`."
     # Claude Code keeps a long result beside the transcript, and tells the agent to read it there.
-    results = str(Path(request["transcript_path"]).with_suffix("").resolve())
+    transcript = request.get("transcript_path")
+    results = [str(Path(transcript).with_suffix("").resolve())] if transcript else []
     for path in _paths(tool, arguments, Path(request["cwd"])):
         real = path.resolve()
         if tool in _READERS:
-            if not _within(real, [*policy["read"], *policy["write"], results]):
+            if not _within(real, [*policy["read"], *policy["write"], *results]):
                 return _CLOSED.format(path, "read", real)
         elif _within(real, policy["frozen"]) or _is_settings(real, policy):
             return f"{path} is among the settings of git or of a client, which only the human changes."

@@ -1,5 +1,6 @@
 """What perpetuum needs from a client, and what all of them share. To add one, see docs/architecture.md."""
 
+import json
 import os
 import re
 import shlex
@@ -15,12 +16,14 @@ from unicodedata import normalize
 from perpetuum.agents.clients.protocol import ClientMissing, Environment, Launch
 from perpetuum.agents.clients.transcripts import Reader
 from perpetuum.agents.screens import Dialog, open_by_hand
-from perpetuum.files import same_file
+from perpetuum.files import same_file, write_atomic
+from perpetuum.harness.models import Model
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 from perpetuum.subprocesses import run_captured
 
 HOOK_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "hook.py")])
+_GATE = (sys.executable, "-I", "-S", str(Path(__file__).with_name("claude_gate.py")))
 
 
 class Client(ABC):
@@ -30,6 +33,7 @@ class Client(ABC):
     title: str
     sign_in: str  # the command that signs a person in
     install: str
+    update = "update"  # its own command for that
     lasting_login = ""  # advice for a login that keeps getting lost
     oldest: tuple[int, ...]  # the oldest version that the tests have run
     variables: Environment = MappingProxyType({})  # what an unattended session needs in its environment
@@ -37,6 +41,7 @@ class Client(ABC):
     offline_when_guarded: bool  # whether `permissions: guarded` leaves its commands no network
     prompt_by_stdin = True  # or else it is pasted. As an argument, `ps` would show it to every user.
     dialogs: Sequence[Dialog]
+    dialogs_float = False  # over an input box that stays in sight. Only the cursor then tells who gets a key
     draft_keys: tuple[Sequence[str], Sequence[str]]  # tmux keys: to set a draft aside, and to bring it back
 
     @abstractmethod
@@ -65,7 +70,7 @@ class Client(ABC):
     def skills_folder(self) -> Path: ...
 
     @abstractmethod
-    def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
+    def conversation(self, prompt: str, writable: Sequence[Path], model: Model) -> list[str]:
         """The command for a person's own terminal, where the client may ask them for approvals."""
 
     @abstractmethod
@@ -90,6 +95,14 @@ class Client(ABC):
     def chat(self, command: Sequence[str], launch: Launch, session: str | None) -> list[str]:
         """`command` for a person's terminal, with the prompt, and on a copy of any session."""
         return [*command, "--", launch.prompt]
+
+    def input_rows(self, styled_screen: str) -> range:
+        """The screen's rows that the input box takes up, if `dialogs_float`."""
+        return range(0)
+
+    def model_problem(self, model: Model, environment: Environment) -> Problem | None:
+        """Why it cannot use that model, as far as it can tell without a request."""
+        return None
 
     def program_for(self, launch: Launch, environment: Environment) -> str:
         program = self.program(environment)
@@ -147,7 +160,16 @@ class Client(ABC):
             return []
         oldest = ".".join(map(str, self.oldest))
         problem = f"{self.title} {found[0]} is older than {oldest}, the oldest that perpetuum is tested with."
-        return [Problem(problem, f"Run `{self.name} update`.")]
+        return [Problem(problem, f"Run `{self.name} {self.update}`.")]
+
+
+def gate_command(
+    folder: Path, read: Sequence[Path], write: Sequence[Path], frozen: Sequence[Path], hosts: Sequence[str]
+) -> list[str]:
+    """Return the command that judges a client's own tools by these places, which it keeps in `folder`."""
+    places = {"read": read, "write": write, "frozen": frozen, "hosts": hosts}
+    write_atomic(folder / "policy.json", json.dumps(places, default=str))
+    return [*_GATE, str(folder / "policy.json")]
 
 
 def user_home(environment: Environment) -> Path:

@@ -177,7 +177,7 @@ class Reader(ABC):
         at = datetime.now(UTC)
         with suppress(*UNKNOWN_SHAPE):
             for entry in self.log_entries(line, transcript):
-                log(replace(entry, subagent=not transcript.own))
+                log(replace(entry, subagent=entry.subagent or not transcript.own))
             at = datetime.fromtimestamp(written_at(line), UTC)
         if new := self._tokens() - self._logged_tokens:
             self._logged_tokens += new

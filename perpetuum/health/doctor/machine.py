@@ -26,11 +26,9 @@ from perpetuum.timers.manager import Manager
 
 LEAST_FREE = 500 * MIB
 # A run may keep these, but a timer does not have them to begin with.
-_SHELL_ONLY = (*SETTINGS_VARIABLES.values(), "SSH_AUTH_SOCK")
+_SHELL_ONLY = (*SETTINGS_VARIABLES, "SSH_AUTH_SOCK")
 _PROXIES = r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)"
-_ROUTING = re.compile(
-    "|".join([_PROXIES, *SETTINGS_VARIABLES.values(), *(each.routing for each in CLIENTS.values())])
-)
+_ROUTING = re.compile("|".join([_PROXIES, *SETTINGS_VARIABLES, *(each.routing for each in CLIENTS.values())]))
 _FIXES = {
     Need.UNREADABLE: "Correct that file. Until then it is neither used nor rewritten.",
     Need.COPY: "Delete it.",

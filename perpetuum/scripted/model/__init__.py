@@ -1,4 +1,4 @@
-"""A scripted model on loopback that the real Claude Code and Codex accept.
+"""A scripted model on loopback that the real clients accept.
 
 with ScriptedModel(lambda turn: Say("done") if turn.results else Shell("echo hi")) as model:
     variables = prepare_clients(folder, model.url, [project])
@@ -75,7 +75,9 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(length)
         if len(body) < length:
             return
-        turn = wire.read_turn("claude" if "/messages" in self.path else "codex", json.loads(body))
+        client = "claude" if "/messages" in self.path else "codex"
+        client = "opencode" if self.headers.get("user-agent", "").startswith("opencode") else client
+        turn = wire.read_turn(client, json.loads(body))
         reply = self.server.reply_to(turn)
         if isinstance(reply, Hang):
             self.server.closing.wait()

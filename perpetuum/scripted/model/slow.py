@@ -24,7 +24,7 @@ def slow_reply(turn: Turn, slow: Think | HoldForReview, counts: Counts) -> SlowR
         review = {"type": "safety_buffering", "use_cases": ["cyber"], "reasons": ["policy-check"]}
         notice = {"type": "response.metadata", "metadata": review}
         return SlowReply([first, notice], lambda _: [], rest, {"x-codex-safety-buffering-enabled": "true"})
-    return _anthropic_thought(first, rest) if turn.client == "claude" else _openai_thought(first, rest)
+    return _openai_thought(first, rest) if turn.client == "codex" else _anthropic_thought(first, rest)
 
 
 def _anthropic_thought(first: Json, rest: list[Json]) -> SlowReply:

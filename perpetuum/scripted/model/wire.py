@@ -1,4 +1,4 @@
-"""The least of Anthropic's Messages API and OpenAI's Responses API that the two clients need."""
+"""The least of Anthropic's Messages API and OpenAI's Responses API that the clients need."""
 
 import json
 import re
@@ -59,7 +59,7 @@ def read_turn(client: str, request: Json) -> Turn:
         elif item.get("role") == "user":
             for block in _blocks(item["content"]):
                 if block.get("type") == "tool_result":
-                    results.append(_plain(block.get("content", "")))
+                    results.append(_plain(block.get("content", "")).removesuffix("\n"))
                 elif _is_prompt(block.get("text", "")):
                     prompts.append(block["text"])
                     results = []
@@ -93,9 +93,13 @@ def respond(
 
 
 def reply_events(turn: Turn, reply: Shell | Tool | Say, counts: Counts) -> list[Json]:
-    if turn.client == "claude":
-        return _anthropic(reply, turn.request["model"], counts)
-    return _openai(reply, counts)
+    if turn.client == "codex":
+        return _openai(reply, counts)
+    if isinstance(reply, Shell):
+        reply = Tool(
+            "Bash" if turn.client == "claude" else "bash", {"command": reply.command, "timeout": 600_000}
+        )
+    return _anthropic(reply, turn.request["model"], counts)
 
 
 def as_sent(event: Json) -> str:
@@ -139,7 +143,9 @@ def _failure(client: str, fail: Fail) -> Response:
     if fail.code:
         error |= {"type": fail.code, "code": fail.code}
     headers: Json = {"content-type": "application/json"}
-    if fail.resets_in is not None:
+    if client == "opencode":  # No setting turns its retries off, and they would take over a minute.
+        headers["retry-after-ms"] = (fail.resets_in or 0) * 1000 or 1
+    elif fail.resets_in is not None:
         reset = int(time.time()) + fail.resets_in
         if client == "claude":
             headers |= {
@@ -153,10 +159,8 @@ def _failure(client: str, fail: Fail) -> Response:
     return Response(fail.status, json.dumps({"type": "error", "error": error}), headers)
 
 
-def _anthropic(reply: Shell | Tool | Say, model: str, counts: Counts) -> list[Json]:
+def _anthropic(reply: Tool | Say, model: str, counts: Counts) -> list[Json]:
     key = uuid.uuid4().hex
-    if isinstance(reply, Shell):
-        reply = Tool("Bash", {"command": reply.command, "timeout": 600_000})
     if isinstance(reply, Tool):
         block: Json = {"type": "tool_use", "id": f"toolu_{key}", "name": reply.name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}

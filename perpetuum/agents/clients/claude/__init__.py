@@ -22,6 +22,7 @@ from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, read_bytes, write_atomic
+from perpetuum.harness.models import Model
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
@@ -125,7 +126,7 @@ class Claude(Client):
     def skills_folder(self) -> Path:
         return _config_folder(os.environ) / "skills"
 
-    def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
+    def conversation(self, prompt: str, writable: Sequence[Path], model: Model) -> list[str]:
         settings = {"permissions": {"additionalDirectories": [str(path) for path in writable]}}
         return [self.program(os.environ), "--settings", json.dumps(settings), "--", prompt]
 

@@ -2,19 +2,17 @@
 
 import json
 import shlex
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from perpetuum.agents.clients.program import HOOK_COMMAND
+from perpetuum.agents.clients.program import HOOK_COMMAND, gate_command
 from perpetuum.agents.clients.protocol import AgentSandbox
 from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json
 from perpetuum.errors import Unreadable
-from perpetuum.files import read_text, write_atomic
+from perpetuum.files import read_text
 from perpetuum.problem import Problem
 
-_GATE = ("-I", "-S", str(Path(__file__).parents[1] / "claude_gate.py"))
 _PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 # Each of these names a command that Claude Code runs by itself.
@@ -31,11 +29,9 @@ def confined_settings(sandbox: AgentSandbox, settings: Json, config: Path) -> Js
         f'[ "$1" = {shlex.quote(HOOK_COMMAND)} ] && exec {HOOK_COMMAND}\n'
         f'exec {shlex.join(policy.command(["bash", "-c"]))} "$1"',
     )
-    places = {"read": policy.read, "write": policy.write, "frozen": policy.frozen, "hosts": policy.hosts}
-    file = sandbox.folder / "policy.json"
-    write_atomic(file, json.dumps(places, default=str))
+    program, *words = gate_command(sandbox.folder, policy.read, policy.write, policy.frozen, policy.hosts)
     # A hook with `args` does not go through the wrapper.
-    gate = {"hooks": [{"type": "command", "command": sys.executable, "args": [*_GATE, str(file)]}]}
+    gate = {"hooks": [{"type": "command", "command": program, "args": words}]}
     permissions = settings["permissions"]
     return settings | {
         "hooks": settings["hooks"] | {"PreToolUse": [gate], "PermissionRequest": [gate]},

@@ -35,6 +35,7 @@ from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, read_text
+from perpetuum.harness.models import Model
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
@@ -126,7 +127,7 @@ class Codex(Client):
     def skills_folder(self) -> Path:
         return Path.home() / ".agents" / "skills"
 
-    def conversation(self, prompt: str, writable: Sequence[Path]) -> list[str]:
+    def conversation(self, prompt: str, writable: Sequence[Path], model: Model) -> list[str]:
         # In a folder that is not yet trusted, Codex would start read-only, and exit over --add-dir.
         mode = ["-s", "workspace-write", *_add_folders(writable)]
         return [self.program(os.environ), "--no-daemon", *mode, "--", prompt]

@@ -1,0 +1,78 @@
+"""What OpenCode's tools may touch: the plugin puts its file tools past our gate, and wraps its shell."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from perpetuum.agents.clients.program import gate_command
+from perpetuum.agents.clients.protocol import AgentSandbox, Launch
+from perpetuum.agents.clients.transcripts import Json
+from perpetuum.errors import Unreadable
+from perpetuum.files import read_text, write_atomic
+from perpetuum.problem import Problem
+
+SETTINGS_FILES = ("config.json", "opencode.json", "opencode.jsonc")
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")  # It reads the first that it finds.
+_REFUSAL = "Your edit tools may write only in: {}. The clients' own settings and .git stay as they are."
+
+
+def guarded_plan(launch: Launch, folder: Path) -> Json:
+    """Return the plugin's orders under `guarded`. `folder` takes the gate's file."""
+    write = [path.resolve() for path in (launch.folder, *launch.writable) if ".git" not in path.parts]
+    gate = gate_command(folder, read=[], write=write, frozen=[], hosts=[])
+    return {"gate": gate, "refusal": _REFUSAL.format(", ".join(map(str, write)))}
+
+
+def confined_plan(sandbox: AgentSandbox, skills: Sequence[Path]) -> tuple[Json, Json]:
+    """Return the plugin's orders under `confined`, and the settings that it enforces."""
+    policy = sandbox.policy.opened(read=filter(Path.is_dir, skills))
+    gate = gate_command(sandbox.folder, policy.read, policy.write, policy.frozen, policy.hosts)
+    shell = sandbox.script("confine/bash", f'exec {shlex.join(policy.command(["bash"]))} "$@"')
+    # Formatters and language servers run the project's own programs, and outside.
+    return {"gate": gate, "confined": True}, {"shell": str(shell), "formatter": False, "lsp": False}
+
+
+def copied_instructions(sandbox: AgentSandbox, folder: Path) -> list[str]:
+    """Return a copy of the project's. OpenCode would follow a link that an agent later puts in its place."""
+    for path in (folder / name for name in _INSTRUCTIONS):
+        if path.is_file() and sandbox.policy.can_read(path):
+            write_atomic(copy := sandbox.folder / path.name, read_text(path))
+            return [str(copy)]
+    return []
+
+
+def unsafe_opencode_settings(folders: Sequence[Path]) -> Iterator[Problem]:
+    """Yield one for each plugin or tool in those folders of the user's settings."""
+    for folder in folders:
+        code = [
+            path
+            for name in ("plugin", "plugins", "tool", "tools")
+            for path in sorted((folder / name).glob("*.[jt]s"))
+        ]
+        for path in (folder / name for name in SETTINGS_FILES):
+            with suppress(OSError, Unreadable, ValueError):
+                code += [path] * bool(read_settings(path).get("plugin"))
+        for path in code:
+            yield Problem(
+                f"{path} gives OpenCode a plugin or a tool, which would run outside the sandbox.",
+                "Move it to a project's .opencode, which confined agents do not load, "
+                "or set `permissions: guarded` in team.md.",
+            )
+
+
+def read_settings(path: Path) -> Json:
+    """Read JSON that may have comments, last commas and `{env:NAME}`. Raises ValueError."""
+    text = read_text(path)
+    for noise, instead in (
+        (r"//[^\n]*|/\*.*?\*/", ""),
+        (r",(?=\s*[]}])", ""),
+        (r"\{(env|file):[^}]+\}", "0"),
+    ):
+        pattern = rf'(?s)("(?:\\.|[^"\\])*")|{noise}'
+        text = re.sub(pattern, lambda found: found[1] or instead, text)  # noqa: B023
+    if not isinstance(settings := json.loads(text.strip() or "{}"), dict):
+        raise ValueError(path)
+    return settings
