@@ -19,7 +19,7 @@ from perpetuum.agents.processes import end_marked, identify, sweep
 from perpetuum.agents.signals import Signal
 from perpetuum.agents.terminal import Terminal
 from perpetuum.agents.tmux import Tmux
-from perpetuum.agents.traces import Spent, agent_folder, scratch_folder
+from perpetuum.agents.traces import Spent, agent_folder, forget_transcripts, scratch_folder
 from perpetuum.agents.watchdog import Watchdog
 from perpetuum.errors import Failed
 from perpetuum.files import read_tail
@@ -127,7 +127,12 @@ class Crew:
             end_marked(TERMINAL_MARKER, str(self._folder(name)))
             with suppress(Failed):
                 self._tmux.kill_session(name)
-            self._forget(name)
+            self._retire(name)
+
+    def forget(self, name: str) -> None:
+        """Drop what a stopped agent has used, so that the next of its name counts from nothing."""
+        self._spent.pop(name, None)
+        forget_transcripts(self._folder(name))
 
     def close(self) -> None:
         for terminal in self._terminals.values():
@@ -139,7 +144,7 @@ class Crew:
 
             remove_temp_folder(self._run_folder)
         for name in list(self._terminals):
-            self._forget(name)
+            self._retire(name)
 
     def _folder(self, name: str) -> Path:
         return agent_folder(self._run_folder, name)
@@ -171,7 +176,7 @@ class Crew:
         terminal = Terminal(self._tmux, client, launch, folder, self._clock(), self._stall_after, self._mask)
         return terminal, launcher
 
-    def _forget(self, name: str) -> None:
+    def _retire(self, name: str) -> None:
         self._terminals[name].read(thorough=True)
         self._spent[name] = self._spent_by(name)
         del self._terminals[name]

@@ -50,6 +50,11 @@ def note_transcripts(folder: Path, reader: Reader) -> None:
         write_stored(folder / _TRANSCRIPTS, followed)
 
 
+def forget_transcripts(folder: Path) -> None:
+    for name in (_TRANSCRIPTS, "pid"):  # The second is of a child that cc-use started.
+        (folder / name).unlink(missing_ok=True)
+
+
 def noted_transcripts(folder: Path) -> dict[Path, bool]:
     """Each with whether it is the agent's own, and not a subagent's."""
     return {Path(path): own for path, own in stored_or(folder / _TRANSCRIPTS, dict[str, bool], {}).items()}

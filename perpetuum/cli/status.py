@@ -143,7 +143,7 @@ def _relative(moment: datetime, now: datetime) -> str:
 def _tree(agents: Sequence[AgentRecord], parent: str | None = None, depth: int = 0) -> Iterator[str]:
     for agent in (agent for agent in agents if agent.parent == parent):
         name = "  " * depth + agent.name + (f" (task {one_line(agent.task)})" if agent.task else "")
-        yield f"{name:<28} {agent.client:<7} {agent.state:<9} {describe_tokens(agent.tokens):>7} tokens"
+        yield f"{name:<28} {agent.clients:<7} {agent.state:<9} {describe_tokens(agent.tokens):>7} tokens"
         yield from _tree(agents, agent.name, depth + 1)
 
 

@@ -21,7 +21,12 @@ from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.links import SOURCE, link_of
 from perpetuum.harness.stories.measurements import describe_measurement, describe_value
 from perpetuum.harness.stories.record import StoryRecord, read_record
-from perpetuum.harness.stories.results import describe_attempts, describe_proof, review_cautions
+from perpetuum.harness.stories.results import (
+    describe_agents,
+    describe_attempts,
+    describe_proof,
+    review_cautions,
+)
 from perpetuum.harness.stories.store import find_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 from perpetuum.harness.stories.tries import describe_try, read_search
@@ -197,6 +202,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Verdict": (story.verdict_text or "none recorded") if story.status is Status.DONE else None,
         "Change": " ".join(describe_attempts(record, "en")),
         "Tests": " ".join(describe_proof(record, "en")),
+        "Agents": " ".join(describe_agents(record, "en")),
         "Caution": " ".join(review_cautions(record, "en")),
         "Source": link_of(story, SOURCE),
         "PR": str(pull_of(project, story) or ""),

@@ -40,9 +40,9 @@ class InstalledSkill:
 
 def install_skills(clients: Iterable[str], *, force: bool = False) -> Iterator[InstalledSkill]:
     """One at a time, so that each is told even if the next one fails."""
-    for client in clients:
+    for folder in dict.fromkeys(CLIENTS[client].skills_folder() for client in clients):  # Two may share one.
         for name in NAMES:
-            yield _install(SKILLS / name, CLIENTS[client].skills_folder() / name, force)
+            yield _install(SKILLS / name, folder / name, force)
 
 
 def _install(source: Path, target: Path, force: bool) -> InstalledSkill:

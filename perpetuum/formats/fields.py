@@ -142,6 +142,21 @@ class Fields:
         self._sections[key] = Fields(self.path, value or {}, known, f"{self._prefix}{key}.")
         return self._sections[key]
 
+    def sections(
+        self, key: str, known: Collection[str], read: Callable[[str], Mapping[str, str]]
+    ) -> list["Fields"]:
+        """A list of mappings, or one. `read` makes a mapping of an entry that is only text."""
+        value, found = self._values.get(key), []
+        items = value.split(",") if isinstance(value, str) else value if isinstance(value, list) else [value]
+        for item in items:
+            mapping = (
+                item if isinstance(item, dict) else read(text) if (text := self._text(key, item)) else None
+            )
+            if mapping is not None:
+                found.append(Fields(self.path, mapping, known, f"{self._prefix}{key}."))
+                self._sections[f"{key} {len(found)}"] = found[-1]
+        return found
+
     def error(self, key: str, problem: str) -> Unreadable:
         return Unreadable(self.path, f"`{self._prefix}{key}`: {problem}")
 

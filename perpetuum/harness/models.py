@@ -1,6 +1,6 @@
 """The client, model and effort that team.md names, for the whole team and for each role."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from perpetuum.client_names import EFFORTS, ClientName
@@ -26,25 +26,79 @@ class Model:
 
 
 @dataclass(frozen=True)
+class Choice:
+    """A client and its model: a role's first choice, or an entry of `fallback`."""
+
+    client: str
+    model: Model = Model()
+    stands_in: bool = field(default=False, compare=False)
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.client, self.model.name, self.model.effort]))
+
+    @property
+    def limit_keys(self) -> tuple[str, ...]:
+        """The entries of limits.json that hold it, and that its own limit makes.
+
+        No client says whether a limit is one model's. So a stand-in that names a model gets its own try.
+        """
+        if not self.model.name:
+            return (self.client,)
+        own = f"{self.client} {self.model.name}"
+        return (own,) if self.stands_in or ClientName(self.client).facts.model_form else (self.client, own)
+
+
+@dataclass(frozen=True)
 class RoleChoice:
     """One role's entry under `agents`."""
 
     client: str | None = None
     model: Model = Model()
+    fallback: tuple[Choice, ...] | None = None  # None: the team's
 
 
 def read_role_choices(fields: Fields, key: str) -> dict[str, RoleChoice]:
     """By role, spelled as in `story-supervisor`. A role that states nothing is left out."""
     agents, choices = fields.section(key, _ROLES), {}
     for name, role in _ROLES.items():
-        entry = agents.section(name, ROLE_KEYS, shorthand="client")
+        entry = agents.section(name, (*ROLE_KEYS, "fallback"), shorthand="client")
         client = (
             agents.choice(name, ClientName) if agents.is_text(name) else entry.choice("client", ClientName)
         )
         effort = entry.parsed("effort", partial(parse_effort, client=client), None)
         model = Model(entry.parsed("model", parse_model, None), effort)
-        choices[role.value] = RoleChoice(client.value if client else None, model)
+        fallback = None if entry.raw("fallback") is None else read_fallback(entry, "fallback")
+        choices[role.value] = RoleChoice(client.value if client else None, model, fallback)
     return {role: choice for role, choice in choices.items() if choice != RoleChoice()}
+
+
+def read_fallback(fields: Fields, key: str) -> tuple[Choice, ...]:
+    """An entry is `{client, model, effort}`, or the same in words, of which the last two may be left out."""
+    choices = []
+    for entry in fields.sections(key, ROLE_KEYS, _by_words):
+        if not (client := entry.choice("client", ClientName)):
+            raise fields.error(
+                key, "each entry needs a client, as in [codex, {client: claude, model: haiku}]."
+            )
+        name = entry.parsed("model", parse_model, None)
+        if fault := model_fault(client, name):
+            raise entry.error("model", fault)
+        effort = entry.parsed("effort", partial(parse_effort, client=client), None)
+        choices.append(Choice(client.value, Model(name, effort), stands_in=True))
+    return tuple(choices)
+
+
+def _by_words(text: str) -> dict[str, str]:
+    client, *rest = text.split()
+    effort = {"effort": rest.pop()} if rest and rest[-1] in ANY_EFFORT else {}
+    return {"client": client, "model": " ".join(rest), **effort}
+
+
+def model_fault(client: str, name: str | None) -> str:
+    """Return why a client that must be told its model cannot go by that name, or nothing."""
+    if (form := ClientName(client).facts.model_form) and not all((name or "").partition("/")):
+        return f"{client} needs a model, as {form}, since it would choose a provider by itself."
+    return ""
 
 
 def parse_effort(text: str, client: str | None = None) -> str:

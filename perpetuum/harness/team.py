@@ -8,6 +8,7 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
+from perpetuum.client_names import EFFORTS, ClientName
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.formats.declared import Setting, hints_of, keys_of, read_declared
 from perpetuum.formats.fields import Fields, read_fields
@@ -20,7 +21,15 @@ from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.job_settings import JobSettings
 from perpetuum.harness.metrics import Metric, read_metrics
-from perpetuum.harness.models import Model, RoleChoice, parse_effort, parse_model, read_role_choices
+from perpetuum.harness.models import (
+    Choice,
+    Model,
+    RoleChoice,
+    parse_effort,
+    parse_model,
+    read_fallback,
+    read_role_choices,
+)
 from perpetuum.i18n import translate
 from perpetuum.roles import Role
 
@@ -138,6 +147,10 @@ class Team:
     ] = field(default_factory=dict)
     model: Annotated[str | None, Setting(parse_model, form="models")] = None
     effort: Annotated[str | None, Setting(parse_effort, form="custom")] = None
+    fallback: Annotated[
+        tuple[Choice, ...],
+        Setting(read=read_fallback, hint="[codex]  # who goes on at a usage limit, in order", form="models"),
+    ] = ()
     delegate: Delegate = Delegate.BUILTIN
     prepare: Annotated[  # None: the key is absent, which allows checks in place
         tuple[str, ...] | None,
@@ -211,6 +224,24 @@ def model_for(role: Role, config: Config, team: Team) -> Model:
     return team.agents.get(role, RoleChoice()).model.over(inherited)
 
 
+def choices_for(role: Role, config: Config, team: Team) -> tuple[Choice, ...]:
+    """The role's first choice, and then who stands in for it, in order."""
+    roles = (role, Role.EXECUTOR) if role is Role.ORCHESTRATOR else (role,)
+    lists = (team.agents.get(each, RoleChoice()).fallback for each in roles)
+    choices = [Choice(client_for(role, config, team), model_for(role, config, team))]
+    for entry in next((own for own in lists if own is not None), team.fallback):
+        name = team.model if entry.client == config.client else None
+        effort = team.effort if team.effort in EFFORTS[ClientName(entry.client)] else None
+        model = entry.model.over(Model(name, effort))
+        choices.append(Choice(entry.client, model, stands_in=True))
+    return tuple(dict.fromkeys(choices))
+
+
+def every_choice(config: Config, team: Team) -> list[Choice]:
+    """Those of all roles, with the entries of `fallback`."""
+    return list(dict.fromkeys(choice for role in Role for choice in choices_for(role, config, team)))
+
+
 def check_efforts(path: Path, config: Config, team: Team) -> None:
     """Which client an effort goes to may depend on project.yaml, so team.md alone cannot tell."""
     for role in Role:
@@ -221,11 +252,11 @@ def check_efforts(path: Path, config: Config, team: Team) -> None:
                 raise Unreadable(path, f"the `effort` of {role}: {error}") from None
 
 
-def clients_of(config: Config, team: Team) -> list[str]:
-    """Every client that a run of the project may launch."""
-    return list(
-        dict.fromkeys([config.client, *(each.client for each in team.agents.values() if each.client)])
-    )
+def clients_of(config: Config, team: Team, *, stand_ins: bool = True) -> list[str]:
+    """Every client that a run of the project may launch, or only the first choices."""
+    clients = (each.client for each in every_choice(config, team) if stand_ins or not each.stands_in)
+    first = (client_for(role, config, team) for role in Role)
+    return list(dict.fromkeys([config.client, *first, *clients]))
 
 
 def new_team_text(checks: Sequence[str], language: str, settings: Mapping[str, object] = {}) -> str:

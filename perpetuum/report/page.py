@@ -12,7 +12,12 @@ from perpetuum.harness.runtime.counts import NO_MODEL
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.stories.measurements import describe_measurement
 from perpetuum.harness.stories.record import StoryRecord
-from perpetuum.harness.stories.results import describe_attempts, describe_proof, review_cautions
+from perpetuum.harness.stories.results import (
+    describe_agents,
+    describe_attempts,
+    describe_proof,
+    review_cautions,
+)
 from perpetuum.health.pending import Timers
 from perpetuum.i18n import NC_, translate
 from perpetuum.report.facts import Facts
@@ -82,6 +87,7 @@ class Page:
         return [
             *describe_attempts(record, self.language),
             *describe_proof(record, self.language),
+            *describe_agents(record, self.language),
             *review_cautions(record, self.language),
         ]
 

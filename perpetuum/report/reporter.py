@@ -22,14 +22,16 @@ from perpetuum.errors import Failed, PerpetuumError, Refused, Unreadable
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import fenced
 from perpetuum.harness.home import Project
+from perpetuum.harness.models import Choice
 from perpetuum.harness.runtime.quota import note_quota
 from perpetuum.harness.runtime.records import AgentRecord
-from perpetuum.harness.runtime.usage import Tokens, hold_client, read_limits, spend
-from perpetuum.harness.team import Team, client_for, model_for
+from perpetuum.harness.runtime.usage import Tokens, read_limits, spend
+from perpetuum.harness.team import Team, choices_for
 from perpetuum.i18n import N_
 from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.roles import Role
 from perpetuum.run.gate import low_quotas
+from perpetuum.run.keeper.lineup import calls_for_stand_in, hold_choice
 from perpetuum.run.relay import READING, Relays, identity_variables
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Report
@@ -66,24 +68,42 @@ class _Reporter:
     stopped: Callable[[], bool]
 
     def read(self) -> Reading:
-        team = _team(self.project)
-        client = client_for(Role.REPORTER, self.project.config(), team)
-        if reason := self._reason_to_skip(client):
-            return Reading(missing=reason)
+        """It only reads, so a stand-in starts afresh. If all fail, the first says why."""
+        team, failures = _team(self.project), []
+        for choice in choices_for(Role.REPORTER, self.project.config(), team):
+            try:
+                reading, fault = self._read_with(choice, team)
+            except PerpetuumError:
+                if not choice.stands_in:
+                    raise
+                continue
+            if not fault or not calls_for_stand_in(fault, choice):
+                return reading
+            failures.append(reading)
+        return failures[0]
+
+    def _read_with(self, choice: Choice, team: Team) -> tuple[Reading, Fault | None]:
+        if reason := self._reason_to_skip(choice):
+            return Reading(missing=reason), Fault(NAME, Cause.LIMIT, reason)
         folder = _folder(self.project)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        launch = self._launch(client, team)
+        launch = self._launch(choice, team)
         mask = partial(mask_secrets, self.project)
         crew = Crew(_socket(self.project), folder, stall_after=team.stall_after, mask=mask)
         try:
             crew.start(launch)
-            reading = self._await_report(crew, client)
+            ending = self._await_report(crew)
         finally:
             crew.close()
         with suppress(OSError):
-            self._record_usage(crew, client)
-        return replace(reading, tokens=crew.tokens(NAME))
+            self._record_usage(crew, choice.client)
+        if isinstance(ending, Reading):
+            return replace(ending, tokens=crew.tokens(NAME)), None
+        if ending.cause is Cause.LIMIT:
+            hold_choice(self.project.home, choice, ending)
+        missing = f"{ending.detail.rstrip('.')}. {ending.fix}".strip()
+        return Reading(missing=missing, tokens=crew.tokens(NAME)), ending
 
     def _record_usage(self, crew: Crew, client: str) -> None:
         budgets, now = Budgets.leniently(self.project), datetime.now(UTC)
@@ -95,14 +115,15 @@ class _Reporter:
         if quota := crew.quota(NAME):
             note_quota(self.project.home, client, quota, now)
 
-    def _reason_to_skip(self, client: str) -> str:
+    def _reason_to_skip(self, choice: Choice) -> str:
         if self.stopped():
             return self.page.gettext("It was stopped.")
         if self.page.facts.dormant:
             return self.page.gettext(
                 "The project is paused and nothing has happened, so no model was called."
             )
-        if until := read_limits(self.project.home, datetime.now(UTC)).get(client):
+        client, limits = choice.client, read_limits(self.project.home, datetime.now(UTC))
+        if until := max((limits[key] for key in choice.limit_keys if key in limits), default=None):
             when = self.page.time(until)
             return self.page.gettext("A usage limit holds {client} until {until}.", client=client, until=when)
         budgets, now, language = Budgets.leniently(self.project), datetime.now(UTC), self.page.language
@@ -114,8 +135,8 @@ class _Reporter:
             return self.page.gettext("No model was called: {remark}.", remark=budget.remark(language))
         return ""
 
-    def _launch(self, client: str, team: Team) -> Launch:
-        project, run_folder = self.project, _folder(self.project)
+    def _launch(self, choice: Choice, team: Team) -> Launch:
+        project, run_folder, client, model = self.project, _folder(self.project), choice.client, choice.model
         variables = project.home.environment() | identity_variables(project, run_folder, NAME, NAME)
         folder = self._trusted_folder(client, team, agent_environment(variables))
         facts, working = self.page.render(None), kind_for(team).trusted_folder(project)
@@ -130,7 +151,6 @@ class _Reporter:
             "playbook": (SKILLS / "perpetuum" / "playbooks" / "reporter.md").read_text(encoding="utf-8"),
         }
         prompt = render(SKILLS / "perpetuum" / "prompts" / f"reporter.{self.page.language}.md.j2", values)
-        model = model_for(Role.REPORTER, project.config(), team)
         launch = Launch(NAME, client, folder, prompt, team.permissions, (project.folder,), variables, model)
         if not team.confined:
             return launch
@@ -151,7 +171,7 @@ class _Reporter:
         fix = open_by_hand(name, wanted)
         raise Failed(self.page.gettext(message, client=client.title, folder=wanted, fix=fix))
 
-    def _await_report(self, crew: Crew, client: str) -> Reading:
+    def _await_report(self, crew: Crew) -> Reading | Fault:
         mailbox = Mailbox(_folder(self.project))
         deadline = time.monotonic() + TIME_LIMIT.total_seconds()
         relays = Relays(self.project, _folder(self.project), READING)
@@ -161,7 +181,7 @@ class _Reporter:
                 return Reading(text)
             for signal in crew.poll():
                 if isinstance(signal, Fault):
-                    return self._faulted(signal, client)
+                    return signal
                 if isinstance(signal, Idle) and not signal.background:
                     return Reading(missing=self.page.gettext("It ended its turn without a report."))
             if time.monotonic() > deadline:
@@ -169,11 +189,6 @@ class _Reporter:
                 return Reading(missing=self.page.gettext("It did not finish within {limit}.", limit=limit))
             time.sleep(0.1)
         return Reading(missing=self.page.gettext("It was stopped."))
-
-    def _faulted(self, fault: Fault, client: str) -> Reading:
-        if fault.cause is Cause.LIMIT:
-            hold_client(self.project.home, client, fault.resets_at, datetime.now(UTC))
-        return Reading(missing=f"{fault.detail.rstrip('.')}. {fault.fix}".strip())
 
 
 def _take_report(project: Project, mailbox: Mailbox) -> str:

@@ -28,13 +28,14 @@ class Blocked(Exception):
         self.problem = problem
 
 
-def raise_alarm(project: Project, problem: Problem) -> None:
+def raise_alarm(project: Project, problem: Problem, impact: str = "") -> None:
     if problem.key == "disk":
         _reserve(project).unlink(missing_ok=True)
     language = project.language()
     ask = Ask(
         background=problem.problem,
-        impact=translate(
+        impact=impact
+        or translate(
             language,
             "No Story of {project} advances until this is fixed. No work is lost, and no Story is to blame.",
             project=project.id,

@@ -186,7 +186,9 @@ def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
 
 def _count_failures(project: Project, record: RunRecord) -> int:
     if record.outcome in _SUCCESSES:
-        faults = [f"{agent.client}-{cause}" for agent in record.agents for cause in Cause]
+        failed = {stint.client for agent in record.agents for stint in agent.stints if stint.ended_by}
+        worked = {agent.client for agent in record.agents} - failed
+        faults = [f"{client}-{cause}" for client in worked for cause in Cause]
         with suppress(Refused):
             alarms.clear_alarms(project, [alarms.FAILURES, alarms.WORKSPACE, *faults])
         return 0

@@ -1,9 +1,10 @@
 """Why a project will or will not run. The activation obeys this, and the forecast asks it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from perpetuum.errors import Unreadable
 from perpetuum.forge import ledger_path
@@ -14,6 +15,9 @@ from perpetuum.harness.runtime.usage import read_limits, read_usage
 from perpetuum.harness.schedule import Schedule
 from perpetuum.i18n import N_, translate
 from perpetuum.run.red_base import holding_question
+
+if TYPE_CHECKING:
+    from perpetuum.harness.models import Choice
 
 REQUESTED = "run requested"  # the trigger of a run that passing holds do not stop
 WOKEN = "a job has ended"
@@ -75,11 +79,33 @@ def lasting_holds(
             setting="max_concurrent_runs",
         )
     if (limits := read_limits(project.home, now)) or allowance.leave_quota:
-        from perpetuum.harness.team import clients_of  # Most ticks end without needing team.md.
 
-        clients = clients_of(project.config(), project.team())
-        yield from (limited(schedule, each, limits[each], language) for each in clients if each in limits)
-        yield from low_quotas(project.home, allowance, clients, now, language)
+        def holds_of(choice: "Choice") -> list[Hold]:
+            keys = [key for key in choice.limit_keys if key in limits]
+            latest = sorted(keys, key=limits.__getitem__, reverse=True)[:1]
+            found = [limited(schedule, key, limits[key], language) for key in latest]
+            return [*found, *low_quotas(project.home, allowance, [choice.client], now, language)]
+
+        yield from dict.fromkeys(_unstaffed(project, holds_of, now))
+
+
+def _unstaffed(project: Project, holds_of: Callable[["Choice"], list[Hold]], now: datetime) -> Iterator[Hold]:
+    """For each role that a run needs and that has nobody left, the holds of the choice that is free first."""
+    from perpetuum.harness.team import choices_for  # Most ticks end without needing team.md.
+    from perpetuum.roles import EVERY_RUN, Role
+
+    config, team = project.config(), project.team()
+    for role in (role for role in Role if role is not Role.REPORTER):
+        holds = [holds_of(choice) for choice in choices_for(role, config, team)]
+        if all(holds) and (role in EVERY_RUN or _delivery_is_next(project)):
+            yield from min(holds, key=lambda own: max(hold.until or now for hold in own))
+
+
+def _delivery_is_next(project: Project) -> bool:
+    from perpetuum.harness.stories.index import load_current
+    from perpetuum.harness.stories.story import StoryKind
+
+    return any(story.kind == StoryKind.DELIVERY for story in load_current(project, bodies=False).runnable[:1])
 
 
 def temporary_holds(

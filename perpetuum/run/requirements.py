@@ -81,7 +81,9 @@ def machine_problems(project: Project, team: Team, environment: Environment) -> 
     """Return why the project cannot be confined here, if it is to be."""
     if not team.confined:
         return []
-    if found := confinement_problems(project, team, environment, clients_of(project.config(), team)):
+    if found := confinement_problems(
+        project, team, environment, clients_of(project.config(), team, stand_ins=False)
+    ):
         return [replace(each, project=project.id, key="walls") for each in found]
     shield_path(project.home)
     return []
@@ -116,13 +118,15 @@ def workspace_problems(project: Project, team: Team) -> list[Problem]:
 def trust_problems(project: Project, team: Team, environment: Environment) -> Iterator[Problem]:
     """Yield those that hold a run. In the user's own folder, the launch meets the dialog and escalates it."""
     if kind_for(team).has_worktree:
-        yield from missing_trust(project, team, environment)
+        yield from missing_trust(project, team, environment, stand_ins=False)
 
 
-def missing_trust(project: Project, team: Team, environment: Environment) -> Iterator[Problem]:
+def missing_trust(
+    project: Project, team: Team, environment: Environment, *, stand_ins: bool = True
+) -> Iterator[Problem]:
     """Yield one for each client that would stop at its trust dialog. The launch names a missing one."""
     folder = kind_for(team).trusted_folder(project)
-    for client in (CLIENTS[name] for name in clients_of(project.config(), team)):
+    for client in (CLIENTS[name] for name in clients_of(project.config(), team, stand_ins=stand_ins)):
         asks = client.find(environment["PATH"]) and not client.trusts(folder, environment)
         if asks and not client.damaged_settings(environment):
             problem = translate(

@@ -21,7 +21,7 @@ from perpetuum.harness.stories.story import Status
 from perpetuum.harness.team import edited_team_text
 from perpetuum.sandbox.programs import own_folder
 from perpetuum.scripted import sample
-from perpetuum.scripted.client_settings import bundled_clients, prepare_clients
+from perpetuum.scripted.client_settings import SCRIPTED_MODELS, bundled_clients, prepare_clients
 from perpetuum.scripted.model import ScriptedModel
 from perpetuum.subprocesses import run_captured
 from perpetuum.work.workspaces import kind_for
@@ -63,6 +63,7 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     settings: dict[str, Any] = {"timezone": zone, "language": "en", "goal": sample.GOAL}
     path = f"{programs}{os.pathsep}{_with_sandbox_programs(os.environ.get('PATH', os.defpath))}"
     team = {"workspace": "merge", "target": "main", "permissions": "confined"}
+    team |= {"model": SCRIPTED_MODELS[client]} if client in SCRIPTED_MODELS else {}
     project = write_harness(
         home, "shop", config, crons=["0 2 * * *"], checks=[sample.CHECK], team=team, **settings
     )

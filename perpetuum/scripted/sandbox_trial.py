@@ -13,11 +13,12 @@ from perpetuum.agents.crew import Crew
 from perpetuum.agents.signals import Fault, Idle
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.allow import Allow
+from perpetuum.harness.models import Model
 from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.probe import Probe, probe_project
-from perpetuum.scripted.client_settings import prepare_clients
+from perpetuum.scripted.client_settings import SCRIPTED_MODELS, prepare_clients
 from perpetuum.scripted.model import Reply, Say, ScriptedModel, Shell, Tool, Turn
 
 _PATIENCE = timedelta(minutes=2)
@@ -44,6 +45,7 @@ def try_client(name: str, path: str) -> Problem | None:
             Permissions.CONFINED,
             (),
             variables,
+            Model(SCRIPTED_MODELS.get(name)),
             make_policy=make_policy,
         )
         if trouble := _run_turn(probe, launch):
@@ -65,6 +67,9 @@ def _attempts(probe: Probe, name: str, port: int) -> list[Reply]:
     if name == "claude":
         steps.append(Tool("Read", {"file_path": str(probe.dummy)}))
         steps.append(Tool("Write", {"file_path": str(probe.dummy), "content": "more"}))
+    elif name == "opencode":
+        steps.append(Tool("read", {"filePath": str(probe.dummy)}))
+        steps.append(Tool("write", {"filePath": str(probe.dummy), "content": "more"}))
     return steps
 
 

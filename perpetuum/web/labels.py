@@ -157,6 +157,7 @@ FIELDS = {
     "client": N_("Client"),
     "model": N_("Model"),
     "effort": N_("Effort"),
+    "fallback": N_("Who goes on at a usage limit, in order: a client, and perhaps a model and an effort"),
     "prose": N_("How the agents should work"),
 }
 

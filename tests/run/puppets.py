@@ -139,6 +139,9 @@ class PuppetCrew:
         self._due.pop(name, None)
         self._asked.pop(name, None)
 
+    def forget(self, name):
+        pass
+
     def close(self):
         pass
 

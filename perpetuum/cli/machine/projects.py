@@ -11,7 +11,7 @@ from perpetuum.cli.machine.person import Absent, current_person
 from perpetuum.cli.options import arg, given_flags, json_flag, text
 from perpetuum.cli.output import print_json, warn
 from perpetuum.client_names import ClientName
-from perpetuum.commands.setup.adding import add_project
+from perpetuum.commands.setup.adding import add_project, other_clients
 from perpetuum.commands.setup.preflight import offer_sandbox
 from perpetuum.commands.setup.summary import PERMISSIONS, describe_budget
 from perpetuum.commands.units import apply_if_installed
@@ -31,6 +31,7 @@ from perpetuum.work.workspaces import kind_for
 @arg("--id", help="a short name for commands and units (default: from the folder's name)")
 @arg("--name", help="the name to show (default: the folder's name)")
 @arg("--agent", metavar="CLIENT", help=f"{' or '.join(ClientName)} (default: the first that is installed)")
+@arg("--model", help="as the client names it; opencode needs one, as PROVIDER/MODEL")
 @arg("--timezone", metavar="ZONE", help="the schedule's IANA time zone (default: the home's)")
 @text("--goal", required=False, help="the long-term aim; a project without one does not run")
 @arg(
@@ -63,6 +64,11 @@ def add(path: str, *, no_try: bool = False, **flags: Any) -> None:
     project, is_new = add_project(home, Path(path), offer_sandbox=offer, **fields)
     config = project.config()
     print(f"Added {config.path}, for {config.client}. Its files are in {project.folder}", flush=True)
+    if is_new and (others := other_clients(home, config.client)):
+        print(
+            f"To go on with {' or '.join(others)} at a usage limit, list it under `fallback` in team.md.",
+            flush=True,
+        )
     try:
         # What agents have written in a project that comes back gets no open network unasked.
         left = ready_new_project(

@@ -27,6 +27,7 @@ from perpetuum.scripted.sandbox_trial import try_client
 
 @arg("path", metavar="PATH", nargs="?", help="the folder that the agents will work in")
 @arg("--agent", metavar="CLIENT", help=f"{' or '.join(ClientName)} (default: the first that is installed)")
+@arg("--model", help="as the client names it; opencode needs one, as PROVIDER/MODEL")
 @arg("--id", help="a short name for commands and units (default: from the folder's name)")
 @arg("--prepare", help="open no client: make a draft for the agent that you are already talking to")
 @arg("--draft", metavar="DIR", help="show such a draft's summary, and ask whether to create it")
@@ -36,6 +37,7 @@ def setup(
     path: str | None,
     *,
     agent: str | None = None,
+    model: str | None = None,
     id: str | None = None,
     prepare: bool = False,
     draft: str | None = None,
@@ -49,7 +51,7 @@ def setup(
       perpetuum setup ~/shop --agent codex
     """
     if draft:
-        if path or agent or id or prepare or (check and answer is not None):
+        if path or agent or model or id or prepare or (check and answer is not None):
             raise Refused("--draft goes alone, with --check, or with --answer. The draft holds the rest.")
         _settle(Draft.at(Path(draft)), check, answer)
         return
@@ -57,11 +59,16 @@ def setup(
         raise Refused("Give the project's folder, as in `perpetuum setup .`, or a draft with --draft.")
     require_right("setting up")
     if prepare:
-        print(facts(setup_draft.prepare(Home.current(), Path(path), id=id, client=agent)))
+        print(facts(setup_draft.prepare(Home.current(), Path(path), id=id, client=agent, model=model)))
         return
     person = _at_terminal()
     made = setup_draft.prepare(
-        Home.current(), Path(path), id=id, client=agent, ready=partial(offer_sandbox, person=person)
+        Home.current(),
+        Path(path),
+        id=id,
+        client=agent,
+        model=model,
+        ready=partial(offer_sandbox, person=person),
     )
     try:
         project = flow.converse(made, person)
@@ -74,7 +81,7 @@ def setup(
 @arg("--agent", choices=list(CLIENTS), help="only for this client")
 @arg("--force", help="replace a skill of that name which is edited or not ours, and keep it aside")
 def install_skills(*, agent: str | None = None, force: bool = False) -> None:
-    """Install or update the perpetuum and arianna skills, for Claude Code and Codex.
+    """Install or update the perpetuum and arianna skills, for every client.
 
     Example:
       perpetuum skill install

@@ -19,7 +19,12 @@ from perpetuum.formats.markdown import one_line, printable
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.noticed import Note
 from perpetuum.harness.stories.attachments import attachments_of
-from perpetuum.harness.stories.results import describe_attempts, describe_proof, review_cautions
+from perpetuum.harness.stories.results import (
+    describe_agents,
+    describe_attempts,
+    describe_proof,
+    review_cautions,
+)
 from perpetuum.harness.stories.store import load_story
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.work.by_hand import Landed
@@ -56,6 +61,7 @@ def review(project: str | None, *, json: bool = False) -> None:
         for line in (
             *describe_attempts(record, "en"),
             *describe_proof(record, "en"),
+            *describe_agents(record, "en"),
             *review_cautions(record, "en"),
         ):
             print(printable(f"    {one_line(line)}"))

@@ -26,7 +26,7 @@ from perpetuum.harness.models import Model
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Story
-from perpetuum.harness.team import client_for, model_for
+from perpetuum.harness.team import choices_for, client_for
 from perpetuum.i18n import N_, translate
 from perpetuum.rights import require_right
 from perpetuum.roles import BUILDERS, Role
@@ -151,7 +151,9 @@ def _model(chat: Chat) -> Model:
     """The team's choice, unless that is now made for another client."""
     config, team = chat.project.config(), chat.project.team()
     role = Role(chat.log.agent.role) if chat.session else Role.EXECUTOR
-    return model_for(role, config, team) if client_for(role, config, team) == chat.client else Model()
+    return next(
+        (each.model for each in choices_for(role, config, team) if each.client == chat.client), Model()
+    )
 
 
 def _policy(project: Project, place: Path, environment: Environment) -> Policy:

@@ -19,6 +19,7 @@ from perpetuum.harness import draft
 from perpetuum.harness.config import Config
 from perpetuum.harness.goal import new_goal_text
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.models import model_fault, parse_model
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.team import (
     Permissions,
@@ -43,6 +44,7 @@ def add_project(
     id: str | None = None,
     name: str | None = None,
     client: str | None = None,
+    model: str | None = None,
     timezone: str | None = None,
     goal: str | None = None,
     checks: Sequence[str] = (),
@@ -64,6 +66,7 @@ def add_project(
     language = language and parse_choice(language, Language).value
     here = Repository.open(folder)
     team = _given(
+        model=model and parse_model(model),
         workspace=workspace and parse_choice(workspace, WorkspaceKind).value,
         permissions=permissions and parse_choice(permissions, Permissions).value,
         target=target is not None and _existing_branch(here, target),
@@ -79,7 +82,7 @@ def add_project(
     if project := next(
         (p for p in draft.projects_in(home, folder, removed=True) if id in (None, p.id)), None
     ):
-        client = installed_client(home, client or project.config().client)
+        client = installed_client(home, client or project.config().client, model or project.team().model)
         kept = project.team()
         settings: dict[str, object] = {"workspace": kept.workspace, "permissions": kept.permissions}
         settings = settings | _given(target=kept.target) | team
@@ -103,7 +106,7 @@ def add_project(
         written = draft.write_harness(
             Home(Path(scratch)),
             id,
-            Config(name or folder.name or id, folder, installed_client(home, client)),
+            Config(name or folder.name or id, folder, installed_client(home, client, model)),
             crons=crons,
             timezone=timezone or home.settings().timezone,
             language=language or draft.locale_language(),
@@ -134,14 +137,22 @@ def working_folder(path: Path) -> Path:
     return folder
 
 
-def installed_client(home: Home, wanted: str | None) -> str:
+def installed_client(home: Home, wanted: str | None, model: str | None) -> str:
     """The wanted client, or else the first that is installed."""
     names = [parse_choice(wanted, ClientName).value] if wanted else list(CLIENTS)
     for name in names:
         if CLIENTS[name].find(home.environment().get("PATH")):
+            if fault := model_fault(name, model):
+                raise Refused(f"{fault} Give one with --model.")
             return name
     missing = " or ".join(f"{CLIENTS[name].title} (`{name}`)" for name in names)
     raise Refused(f"There is no {missing} on PATH. Install it and sign in, then add the project again.")
+
+
+def other_clients(home: Home, client: str) -> list[str]:
+    """Return the installed clients that could stand in for that one."""
+    path = home.environment().get("PATH")
+    return [name for name, other in CLIENTS.items() if name != client and other.find(path)]
 
 
 def _existing_branch(here: Repository, name: str) -> str:

@@ -14,6 +14,7 @@ from perpetuum.commands.setup.summary import brief, summary
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed, Refused
 from perpetuum.harness.home import Project
+from perpetuum.harness.models import Model
 from perpetuum.i18n import typed
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.rights import require_right
@@ -69,12 +70,12 @@ def relay(draft: Draft, answer: str) -> Project | None:
 
 def _converse(draft: Draft, person: Person) -> Project | None:
     config, prompt, blank = draft.project.config(), brief(draft), draft.version
-    client = CLIENTS[config.client]
+    client, model = CLIENTS[config.client], Model(draft.project.team().model)
     person.say(f"Opening {client.title}. When the draft is ready, leave it with /exit to see a summary.")
 
     def talk(more: str = "") -> None:
         environment = _conversation_environment(draft)
-        open_client(client.conversation(prompt + more, [draft.folder]), config.path, environment)
+        open_client(client.conversation(prompt + more, [draft.folder], model), config.path, environment)
 
     talk()
     if draft.version == blank:

@@ -18,6 +18,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.harness import draft as harness
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.models import parse_model
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status
 from perpetuum.health.doctor.machine import file_problems, timer_environment
@@ -124,6 +125,7 @@ def prepare(
     *,
     id: str | None = None,
     client: str | None = None,
+    model: str | None = None,
     ready: Callable[[Home], None] = lambda _: None,
 ) -> Draft:
     """Refuse now what would be refused after the conversation. Writes nothing in the home.
@@ -138,7 +140,7 @@ def prepare(
         )
     id = harness.free_id(home, folder) if id is None else id
     harness.check_id(home, id)
-    config = Config(folder.name or id, folder, installed_client(home, client))
+    config = Config(folder.name or id, folder, installed_client(home, client, model))
     ready(home)
     zone, language = home.settings().timezone, harness.locale_language()
     here = Repository.open(folder)
@@ -153,7 +155,9 @@ def prepare(
             timezone=zone,
             language=language,
             limits=_FIRST_LIMITS,
-            team=proposed_team(here, timer_environment(home, None)["PATH"]) | default_team(here),
+            team=proposed_team(here, timer_environment(home, None)["PATH"])
+            | default_team(here)
+            | ({"model": parse_model(model)} if model else {}),
         )
         if unconfined := obstacles(home, project):
             write_atomic(draft.folder / _UNCONFINED, "\n".join(map(str, unconfined)))

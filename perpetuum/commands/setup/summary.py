@@ -11,6 +11,7 @@ from textwrap import indent
 
 from perpetuum.agents.clients.program import is_repository
 from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.commands.setup.adding import other_clients
 from perpetuum.commands.setup.draft import Draft
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.front_matter import split_document
@@ -21,7 +22,7 @@ from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.harness.team import Permissions, Supervision
+from perpetuum.harness.team import Permissions, Supervision, Team
 from perpetuum.i18n import typed
 from perpetuum.run.spending.budgets import RUNS_WITHOUT_BUDGET
 from perpetuum.work.workspaces import kind_for
@@ -51,6 +52,8 @@ def facts(draft: Draft) -> str:
     ]
     if draft.why_not_confined:
         lines.append(f"`permissions: confined` does not work here yet: {draft.why_not_confined}")
+    if others := other_clients(draft.home, project.config().client):
+        lines.append(f"Also installed, so propose `fallback`: {', '.join(others)}")
     if program := shutil.which("memsearch"):
         search = f'{shlex.quote(program)} search "QUERY" --json-output --collection {_collection(folder)}'
         lines.append(
@@ -96,6 +99,7 @@ def summary(draft: Draft, now: datetime) -> str:
         "Agents": f"{'; '.join(clients)}\nwrite to you in {_LANGUAGES[team.language]}\n"
         f"work {kind_for(team).description}\npermissions: {PERMISSIONS[team.permissions]}"
         + ("" if team.delegate == "builtin" else f"\nstarted through {team.delegate}"),
+        "At a usage limit": _fallback(team),
         "Open to them": _allowed(team.allow) if team.confined else "",
         "Why not confined": "" if team.confined else draft.why_not_confined,
         "Supervision": _supervision(team.supervision),
@@ -174,3 +178,11 @@ def _collection(folder: Path) -> str:
     root = Path(os.environ.get("MEMSEARCH_DIR") or root).resolve()
     name = re.sub(r"[^a-z0-9]+", "_", root.name.lower()).strip("_")[:40]
     return f"ms_{name}_{hashlib.sha256(bytes(root)).hexdigest()[:8]}"
+
+
+def _fallback(team: Team) -> str:
+    lists = {"agents go on with": team.fallback}
+    lists |= {f"{role} goes on with": own.fallback or () for role, own in team.agents.items()}
+    return "\n".join(
+        f"{who} {', then '.join(map(str, entries))}" for who, entries in lists.items() if entries
+    )

@@ -26,6 +26,17 @@ class ProcessId:
 
 
 @dataclass(frozen=True)
+class Stint:
+    """The time that one agent spent on one client and model."""
+
+    role: str
+    client: str
+    model: str | None = None
+    tokens: int = 0
+    ended_by: str = ""  # why it had to fall back
+
+
+@dataclass(frozen=True)
 class AgentRecord:
     name: str
     role: str
@@ -38,6 +49,13 @@ class AgentRecord:
     report: str = ""
     tokens: int | None = 0  # None: its transcript is in a format that we do not know
     process: ProcessId | None = None
+    model: str | None = None
+    stints: tuple[Stint, ...] = ()  # oldest first. The last is on `client` and `model`
+
+    @property
+    def clients(self) -> str:
+        """Its client, after any that it fell back from."""
+        return " → ".join(dict.fromkeys(each.client for each in self.stints)) or self.client
 
 
 @dataclass(frozen=True)

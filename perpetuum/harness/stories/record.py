@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.records import CheckRecord, Verdict
+from perpetuum.harness.runtime.records import CheckRecord, Stint, Verdict
 from perpetuum.harness.stories.evidence import HeldChange, TestEvidence
 from perpetuum.harness.stories.measurements import Measurement
 
@@ -73,6 +73,8 @@ class StoryResult:
     behind: tuple[str, ...] = ()  # submodules that the user must update
     evidence: str = ""  # the Validator's
     account: str = ""  # the Executor's last report
+    agents: tuple[Stint, ...] = ()  # those that built and judged it
+    own_judge: str = ""  # a client that did both, though team.md gives the two roles different ones
     rounds: int = 0
     run: str = ""
     time: datetime | None = None

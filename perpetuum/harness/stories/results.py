@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from perpetuum.harness.stories.measurements import describe_measurement
+from perpetuum.harness.stories.credits import describe_credits
 from perpetuum.harness.stories.proved import doubts, proof_line
 from perpetuum.harness.stories.record import StoryRecord, StoryResult
 from perpetuum.harness.stories.story import PLACE, Status, Story
@@ -65,6 +66,11 @@ def describe_proof(record: StoryRecord, language: str) -> list[str]:
     return [line] if record.result and (line := proof_line(record.result.tests, language)) else []
 
 
+def describe_agents(record: StoryRecord, language: str) -> list[str]:
+    """Return the line that says who did what, if more than one client or model did."""
+    return [line] if record.result and (line := describe_credits(record.result.agents, language)) else []
+
+
 def review_cautions(record: StoryRecord, language: str) -> list[str]:
     """`describe_cautions` for a Story as a whole."""
     lines = describe_cautions(result, language) if (result := record.to_review) else []
@@ -84,6 +90,11 @@ def describe_cautions(result: StoryResult, language: str) -> list[str]:
         for check in result.flaky
     ]
     lines += [each.caution for each in result.metrics if each.caution]
+    if result.own_judge:
+        message = N_(
+            "After a fallback, {client} both built and judged it, though team.md asks for two clients."
+        )
+        lines.append(translate(language, message, client=result.own_judge))
     if result.behind:
         lines.append(
             translate(
@@ -109,6 +120,7 @@ def describe_result(result: StoryResult, language: str, workspace: str) -> str:
         translate(language, checked, checks=passed),
         proof_line(result.tests, language),
         describe_change(result, language),
+        describe_credits(result.agents, language),
     ]
     if result.files and workspace != "folder":
         lines.append(translate(language, _WHERE_THE_WORK_IS[workspace], branch=result.branch))

@@ -12,8 +12,9 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.models import Choice
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.team import Team, clients_of
+from perpetuum.harness.team import Team, clients_of, every_choice
 from perpetuum.health.doctor import machine
 from perpetuum.health.doctor.metrics import noise_problems
 from perpetuum.health.doctor.nights import (
@@ -24,7 +25,7 @@ from perpetuum.health.doctor.nights import (
     unused_slots,
     window_problems,
 )
-from perpetuum.health.doctor.project import client_problems, team_problems, unmended_files
+from perpetuum.health.doctor.project import client_problems, model_problems, team_problems, unmended_files
 from perpetuum.health.doctor.repository import NOTE, check_problems, repository_advice
 from perpetuum.health.doctor.sandbox import sandbox_advice, sandbox_problems
 from perpetuum.health.pending import Need, Pending, project_pending
@@ -111,6 +112,7 @@ def _project_problems(
 ) -> Iterator[Problem]:
     folders: dict[str, dict[Path, Team]] = defaultdict(dict)
     confined: list[str] = []
+    choices: list[Choice] = []
     for project in projects:
         yield from unmended_files(project, needs[project.id])
         yield from price_problems(project)
@@ -127,6 +129,7 @@ def _project_problems(
                 trusted = kind_for(team).trusted_folder(project)
                 if not trusted.is_dir():  # Nobody can be sent there, and it is not for `doctor` to make.
                     yield from trust_problems(project, team, environment)
+                choices += every_choice(config, team)
                 for name in clients_of(config, team):
                     folders[name][trusted if trusted.is_dir() else config.path] = team
                 with suppress(PerpetuumError):  # named just above
@@ -137,7 +140,7 @@ def _project_problems(
                     yield from noise_problems(project, team, environment) if checks else ()
     for name, teams in folders.items():
         faults = list(client_problems(name, teams, environment))
-        yield from faults
+        yield from faults or model_problems(name, choices, environment)
         if try_client and name in confined and not faults:
             yield from filter(None, [try_client(name, environment["PATH"])])
 

@@ -1,6 +1,6 @@
 """What one project needs for its next run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
+from perpetuum.harness.models import Choice, Model
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.team import Team
 from perpetuum.health.doctor.jobs import job_problems
@@ -69,3 +70,12 @@ def client_problems(name: str, folders: Mapping[Path, Team], environment: Enviro
         with suppress(ClientMissing):  # which `problems` has named
             if problem := client.permission_problem(permissions, environment):
                 yield problem
+
+
+def model_problems(name: str, choices: Iterable[Choice], environment: Environment) -> Iterator[Problem]:
+    """Yield one for each model that the client can tell it lacks."""
+    for model in dict.fromkeys(each.model.name for each in choices if each.client == name):
+        try:
+            yield from filter(None, [CLIENTS[name].model_problem(Model(model), environment)])
+        except ClientMissing as error:
+            yield Problem(error.problem, error.fix)

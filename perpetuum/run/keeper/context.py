@@ -10,9 +10,9 @@ from perpetuum.agents.tmux import socket_name
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import run_folder, run_id
-from perpetuum.harness.team import Delegate, Supervision, Team, client_for
-from perpetuum.roles import Role
+from perpetuum.harness.team import Delegate, Supervision, Team
 from perpetuum.run.keeper.lead import Lead
+from perpetuum.run.keeper.lineup import Lineup
 from perpetuum.work.workspaces import kind_for
 
 
@@ -59,5 +59,6 @@ class RunContext:
             and (team.delegate is Delegate.BUILTIN or self.lean)
         )
 
-    def client(self, role: Role) -> str:
-        return client_for(role, self.config, self.team)
+    @cached_property
+    def lineup(self) -> Lineup:
+        return Lineup(self.project.home, self.config, self.team)

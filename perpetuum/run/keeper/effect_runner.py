@@ -21,7 +21,6 @@ from perpetuum.harness.noticed import Note, mark_explored, noticed_for_explorer
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.harness.runtime.usage import hold_client, read_limits
 from perpetuum.harness.stories.proved import proof_line
 from perpetuum.harness.stories.results import describe_cautions, describe_change, with_result
 from perpetuum.harness.stories.store import load_story
@@ -34,10 +33,12 @@ from perpetuum.run.keeper.backlog_summary import note_explored, survey
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.job_watch import JobWatch
 from perpetuum.run.keeper.launches import prepare_launch
+from perpetuum.run.keeper.lineup import hold_choice
 from perpetuum.run.keeper.losses import Losses
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
 from perpetuum.run.keeper.rule_news import RuleNews
+from perpetuum.run.keeper.stand_ins import StandIns
 from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.keeper.validator_brief import describe_work
@@ -69,6 +70,12 @@ class EffectRunner:
         self.work: StoryWork | None = None
         self.jobs = JobWatch(context)
         self.tries: Tries | None = None  # for an improving Story
+        self.stand_ins = StandIns(
+            context,
+            crew,
+            meter,
+            lambda name, words: self._launch(self._agents[name], asked=False, more=words),
+        )
 
     def close(self) -> None:
         """End every process of the run, a check that was just starting included."""
@@ -96,7 +103,7 @@ class EffectRunner:
                 self._messages.enqueue(name, number, text)
             case fx.Deliver(name, numbers):
                 text = self._messages.read(name, numbers) + self._news(name) + self._rules.news(name)
-                self._crew.send(name, f"m{numbers[-1]}", text)
+                return self.stand_ins.deliver(name, f"m{numbers[-1]}", text)
             case fx.Confirm(name, numbers):
                 self._messages.confirm(name, numbers)
             case fx.Answer(request, text, status):
@@ -256,7 +263,7 @@ class EffectRunner:
             news += f"\n\nThe acceptance criteria have changed. They are now:\n{fenced(self._criteria)}"
         return news
 
-    def _launch(self, agent: Agent, *, asked: bool) -> str:
+    def _launch(self, agent: Agent, *, asked: bool, more: str = "") -> str:
         """Start the agent, and return what its parent is told. A client's fault comes back as a signal."""
         if agent.role is Role.EXPLORER:
             if not self._context.lead.take():
@@ -269,19 +276,23 @@ class EffectRunner:
         elif agent.role in BUILDERS and self.work:  # A lean run claims and launches in one step.
             self.work.note_activity(True)
         self._rules.launched(agent.name)
+        lineup = self._context.lineup
+        lineup.assign(agent)
         launch = prepare_launch(self._context, agent, self.work)
+        launch = replace(launch, prompt=f"{launch.prompt}\n\n{more}") if more else launch
         self._agents[agent.name] = agent
-        if until := read_limits(self._context.project.home, datetime.now(UTC)).get(launch.client):
+        if until := lineup.limited_until(lineup.choice_of(agent)):
             self._post(
                 Fault(agent.name, Cause.LIMIT, f"a usage limit holds {launch.client}", resets_at=until)
             )
             return agent.name
-        if agent.parent or self._context.lean:
+        if agent.parent or self._context.lean or more:
             self._say(
                 f"starting {agent.name} ({launch.client})" + (f" on {agent.task}" if agent.task else "")
             )
         write_atomic(self._context.folder / "prompts" / f"{agent.name}.md", launch.prompt)
         try:
+            self.stand_ins.check(agent, launch)
             if asked and self._context.team.delegate is Delegate.CC_USE:
                 return to_delegate(agent.name, self._crew.expect(launch))
             self._crew.start(launch)
@@ -290,16 +301,17 @@ class EffectRunner:
         return agent.name
 
     def _alarm(self, fault: Fault) -> None:
-        context, now = self._context, datetime.now(UTC)
-        client = context.client(self._agents[fault.agent].role)
+        context = self._context
+        choice = context.lineup.choice_of(self._agents[fault.agent])
         if fault.cause is Cause.LIMIT:
-            until = hold_client(context.project.home, client, fault.resets_at, now)
-            self._say(f"no project launches {client} before {until.astimezone(context.zone):%Y-%m-%d %H:%M}")
+            until = hold_choice(context.project.home, choice, fault)
+            when = f"{until.astimezone(context.zone):%Y-%m-%d %H:%M}"
+            self._say(f"no project launches {choice.limit_keys[0]} before {when}")
         else:
             fix = fault.fix or "Run `perpetuum doctor`."
             raise_alarm(
                 context.project,
-                Problem(fault.detail, fix, key=f"{client}-{fault.cause}", evidence=fault.screen),
+                Problem(fault.detail, fix, key=f"{choice.client}-{fault.cause}", evidence=fault.screen),
             )
 
     def _cost(self, story: str, rounds: int) -> str:

@@ -21,7 +21,7 @@ from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.criteria import lacks_given_criteria
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
-from perpetuum.harness.team import Delegate, model_for
+from perpetuum.harness.team import Delegate
 from perpetuum.harness.waiting import answers_for
 from perpetuum.roles import BUILDERS, CHILDREN, SUPERVISORS, WORKERS, Role
 from perpetuum.run.keeper import briefing
@@ -105,15 +105,16 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
 
         values["playbook"] = playbook_with_metrics(work, agent.role, values)
     template = SKILLS / "perpetuum" / "prompts" / f"start.{context.team.language}.md.j2"
+    choice = context.lineup.choice_of(agent)
     return Launch(
         name=agent.name,
-        client=context.client(agent.role),
+        client=choice.client,
         folder=folder,
         prompt=render(template, values, fenced=fenced),
         permissions=context.team.permissions,
         writable=(project.folder, *(repository.git_folders() if repository else ())),
         variables=variables,
-        model=model_for(agent.role, context.config, context.team),
+        model=choice.model,
         make_policy=partial(policy_for_agent, project_dirs(project, folder), context.team.allow, folder)
         if context.team.confined
         else None,
@@ -125,9 +126,11 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
 
 
 def _log_writer(context: RunContext, agent: Agent, folder: Path) -> LogWriter | None:
-    client, now = context.client(agent.role), datetime.now(UTC)
+    client, now = context.lineup.choice_of(agent).client, datetime.now(UTC)
     logged = LoggedAgent(agent.name, agent.role, client, context.id, now, agent.task)
-    return LogWriter(context.project, agent.story, logged, folder) if agent.story else None
+    # An agent without a Story has a log only for a stand-in to read.
+    subject = agent.story or (context.lineup.has_stand_ins(agent.role) and context.id)
+    return LogWriter(context.project, subject, logged, folder) if subject else None
 
 
 def _variables(context: RunContext, agent: Agent) -> dict[str, str]:

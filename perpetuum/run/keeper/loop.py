@@ -115,7 +115,7 @@ class Keeper:
     def _handle(self, event: Event) -> None:
         if not self._run.outcome and reinstall.is_reinstalled():
             event = Halted(Outcome.STOPPED, reinstall.REINSTALLED)
-        step = decide(self._run, event)
+        step = decide(self._run, self._runner.stand_ins.take(event, self._run))
         if work := self._runner.work:
             builders = step.run.living(*BUILDERS, *WORKERS)
             work.note_activity(any(agent.busy or agent.background or agent.sent for agent in builders))
@@ -169,6 +169,7 @@ class Keeper:
         if (work := self._runner.work) and self._edits.touched(work.story.path):
             yield self._guard()
         yield self._meter.closing(self._run.living())
+        yield from self._runner.stand_ins.for_low_quota(lambda: self._run)
         if work:
             work.workspace.watch()
         yield self._edits.human_input()

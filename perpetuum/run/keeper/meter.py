@@ -1,10 +1,11 @@
 """Counting what a run spends as its transcripts grow, and saying when it must close for that or the time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from perpetuum.agents.crew import Crew
+from perpetuum.client_names import ClientName
 from perpetuum.errors import Unreadable
 from perpetuum.files import Stamp, file_stamp
 from perpetuum.harness.runtime.counts import ByModel, beyond, summed
@@ -15,7 +16,6 @@ from perpetuum.harness.runtime.stages import Outcome, Phase
 from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.claim import claim_of_run
-from perpetuum.harness.team import clients_of
 from perpetuum.run import alarms, gate
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.events import Halted
@@ -38,6 +38,8 @@ class Meter:
         # The human asked for this run although these were spent, so they do not end it that day.
         spent = self._budgets.spent(now) if context.trigger == gate.REQUESTED else ()
         self._excused = {_identity(budget) for budget in spent}
+        with suppress(Unreadable):  # `closing` names it.
+            self._note_low_quotas(now)
 
     def of(self, agent: str) -> int | None:
         return self._tokens.get(agent, Tokens()).total
@@ -55,10 +57,17 @@ class Meter:
         for agent in agents:
             self._count(agent)
             if (quota := self._crew.quota(agent.name)) != self._quotas.get(agent.name, ()):
-                note_quota(self._project.home, self._context.client(agent.role), quota, self._now())
+                note_quota(self._project.home, self._client(agent), quota, self._now())
                 self._quotas[agent.name] = quota
 
-    def closing(self, agents: Iterable[Agent]) -> Halted | None:
+    def start_anew(self, agent: Agent) -> None:
+        """Count the last of a stopped agent, whose next session may be another client's."""
+        self.count([agent])
+        self._crew.forget(agent.name)
+        self._charged.pop(agent.name, None)
+        self._quotas.pop(agent.name, None)
+
+    def closing(self, agents: Sequence[Agent]) -> Halted | None:
         """Count, and say why the run must close, if it must."""
         if (stamps := self._settings_stamps()) != self._stamps:
             self._stamps, self._unjudged = stamps, True
@@ -68,9 +77,9 @@ class Meter:
         context, now, schedule = self._context, self._now(), self._budgets.schedule
         if (stop := schedule.stop_after(context.started_at)) and stop <= now:
             return Halted(Outcome.STOPPED, f"it was still going at stop_by, {schedule.stop_by:%H:%M}")
-        clients = clients_of(context.config, context.team)
-        for hold in gate.low_quotas(self._project.home, self._budgets.allowance, clients, now):
-            return Halted(Outcome.LIMITED, hold.reason)
+        self._note_low_quotas(now)
+        if reason := context.lineup.stranded_by_quota(agents):
+            return Halted(Outcome.LIMITED, reason)
         for budget in self._budgets.spent(now) if self._unjudged else ():
             if budget.key != RUNS and _identity(budget) not in self._excused:
                 if budget.unpriced:
@@ -81,6 +90,15 @@ class Meter:
         halted = self._story_spent() if self._unjudged else None
         self._unjudged = False
         return halted
+
+    def _note_low_quotas(self, now: datetime) -> None:
+        home, allowance = self._project.home, self._budgets.allowance
+        self._context.lineup.low = {
+            name: hold.reason for name in ClientName for hold in gate.low_quotas(home, allowance, [name], now)
+        }
+
+    def _client(self, agent: Agent) -> str:
+        return self._context.lineup.choice_of(agent).client
 
     def _story_spent(self) -> Halted | None:
         """Checks that are running cost no tokens, and may make the Story done, so they go on."""
@@ -106,10 +124,12 @@ class Meter:
             spend(self._project, today, tokens=Tokens(unknown=True), story=agent.story)
             self._tokens[name] = before + Tokens(unknown=True)
         elif counts and (new := beyond(counts, charged)):
-            record = AgentRecord(name, agent.role, self._context.client(agent.role), story=agent.story)
+            record = AgentRecord(name, agent.role, self._client(agent), story=agent.story)
             self._tokens[name] = before + Tokens(
                 self._budgets.charge(self._context.id, record, new, self._now())
             )
+            for model, used in new.items():
+                self._context.lineup.note_spent(name, model, used.tokens)
             self._charged[name], self._unjudged = summed([*charged.items(), *new.items()]), True
 
     def _settings_stamps(self) -> list[Stamp | None]:

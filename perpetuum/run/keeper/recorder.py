@@ -41,7 +41,8 @@ class Recorder:
         write_run(context.project, self._shown)
         add_run(context.project, context.id)
         log_event(context.project, "run_started", run=context.id, trigger=context.trigger)
-        client = context.client(Role.PROJECT_SUPERVISOR)
+        first = context.lineup.available(Role.PROJECT_SUPERVISOR)
+        client = first.client if first else context.config.client
         what = "a lean run" if context.lean else f"the Project Supervisor ({client})"
         say(context.project, f"{context.trigger}: starting {what}")
 
@@ -75,10 +76,14 @@ class Recorder:
         )
 
     def _agent(self, run: Run, agent: Agent) -> AgentRecord:
+        lineup = self._context.lineup
+        choice, stints = lineup.choice_of(agent), tuple(lineup.stints.get(agent.name, ()))
         return AgentRecord(
             name=agent.name,
             role=agent.role,
-            client=self._context.client(agent.role),
+            client=choice.client,
+            model=stints[-1].model if stints else choice.model.name,
+            stints=stints,
             parent=_shown_parent(run, agent),
             story=agent.story,
             task=agent.task,

@@ -15,19 +15,22 @@ from perpetuum.git.program import readable
 from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import ask, escalate
 from perpetuum.harness.desk.items import Ask, Item
-from perpetuum.harness.runtime.records import Verdict
+from perpetuum.harness.runtime.records import Stint, Verdict, read_runs
 from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.credits import credited, own_judge
 from perpetuum.harness.stories.lifecycle import claim_story, complete_story
 from perpetuum.harness.stories.pins import pinned_checks, restore_pinned
 from perpetuum.harness.stories.record import StoryResult, change_record, read_record
 from perpetuum.harness.stories.results import describe_result
 from perpetuum.harness.stories.store import change_story, find_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted, section_text
+from perpetuum.harness.team import client_for
 from perpetuum.harness.waiting import wait_story
 from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
+from perpetuum.roles import Role
 from perpetuum.run import red_base
 from perpetuum.run.alarms import WORKSPACE, Blocked
 from perpetuum.run.in_place import note_where_checked
@@ -168,8 +171,12 @@ class StoryWork:
         evidence, account = (abridged(text.strip(), _NOTE_SIZE) for text in (evidence, account))
         commits = self.judgement.result.commits
         checkout = Repository.of(project) if commits else None
+        agents, config, team = self._agents(), self.context.config, self.context.team
+        apart = client_for(Role.VALIDATOR, config, team) != client_for(Role.EXECUTOR, config, team)
         result = replace(
             self.judgement.result,
+            agents=agents,
+            own_judge=own_judge(agents) if apart and self.context.lineup.has_fallback else "",
             marks=commit_marks(checkout, commits) if checkout else (),
             evidence=evidence,
             account=account,
@@ -195,6 +202,15 @@ class StoryWork:
             project, "story_done", story=story.id, checks=[check.summary for check in result.checks], **facts
         )
         return result
+
+    def _agents(self) -> tuple[Stint, ...]:
+        """Return those of this run, after those of the Story's earlier runs that are still on record."""
+        context = self.context
+        runs = [
+            run for run in read_runs(context.project) if run.story == self.story.id and run.id != context.id
+        ]
+        earlier = [stint for run in reversed(runs) for agent in run.agents for stint in agent.stints]
+        return credited([*earlier, *(stint for own in context.lineup.stints.values() for stint in own)])
 
     def record_rejection(self, round: int, reason: str, checks: tuple[Check, ...]) -> None:
         """The count is in the Story, or a run that closes early would hand out fresh rounds."""
