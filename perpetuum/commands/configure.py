@@ -256,7 +256,7 @@ def _with_roles(agents: dict[str, Any], values: Typed) -> dict[str, object] | No
         role, key = plain_word(ROLE_FIELDS[name][0]), ROLE_FIELDS[name][1]
         is_mapping = isinstance(before := agents.get(role), dict)
         own = (_by_plain_key(agents[role]) if is_mapping else {"client": before}) | {key: _stored(value)}
-        own = {key: value for key, value in own.items() if value}
+        own = {key: value for key, value in own.items() if value or value == []}
         agents[role] = own["client"] if [*own] == ["client"] and not is_mapping else own
         if not own:
             del agents[role]

@@ -22,6 +22,7 @@ class Grouping(StrEnum):
     ROLE = "role"
     MODEL = "model"
     TASK = "task"
+    AGENT = "agent"  # a role on a client
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,9 @@ def usage_rows(
         budgets = Budgets.leniently(project)
         first = budgets.today(since) if isinstance(since, datetime) else since or date.min
         prices = prices or budgets.prices
-        for story, role, model, task, amount in _entries(project, prices, first, date.max):
-            key = {by.PROJECT: project.id, by.STORY: story, by.ROLE: role, by.MODEL: model, by.TASK: task}[by]
+        for story, role, model, task, agent, amount in _entries(project, prices, first, date.max):
+            keys = {by.STORY: story, by.ROLE: role, by.MODEL: model, by.TASK: task, by.AGENT: agent}
+            key = keys.get(by, project.id)
             owner = project.id if by in (Grouping.STORY, Grouping.TASK) else None
             sums[key, owner, story if by is Grouping.TASK else None] += amount
     rows = [UsageRow(key, amount, project, story) for (key, project, story), amount in sums.items()]
@@ -87,7 +89,7 @@ def quota_left(home: Home, now: datetime, clients: Iterable[str] | None = None) 
     )
 
 
-_Entry = tuple[str | None, str | None, str, str | None, Amount]  # Story, role, model, task
+_Entry = tuple[str | None, str | None, str, str | None, str | None, Amount]  # Story, role, model, task, agent
 
 
 def _entries(project: Project, prices: PriceList, first: date, last: date) -> Iterator[_Entry]:
@@ -96,7 +98,9 @@ def _entries(project: Project, prices: PriceList, first: date, last: date) -> It
     charges = {day: read_charges(project, day) for day in days if first <= day <= last}
     prices.learn(charge.model for found in charges.values() for charge in found)
     for day, found in charges.items():
-        yield from ((c.story, c.role, c.model, _task(c), Amount(c.counts, prices.cost([c]))) for c in found)
+        for c in found:
+            agent = f"{c.role} {c.client or 'unknown'}"
+            yield c.story, c.role, c.model, _task(c), agent, Amount(c.counts, prices.cost([c]))
         yield from _uncharged(usage.on(day), found)
 
 
@@ -112,6 +116,6 @@ def _uncharged(day: Day, charges: list[Charge]) -> Iterator[_Entry]:
         count = max(tokens.count - tokens_of([charge for charge in charges if charge.story == story]), 0)
         rest -= count
         if count or tokens.unknown:
-            yield story, None, NO_MODEL, None, replace(unknown, unsplit=count)
+            yield story, None, NO_MODEL, None, None, replace(unknown, unsplit=count)
     if rest > 0 or (day.tokens.unknown and not any(tokens.unknown for tokens in day.stories.values())):
-        yield None, None, NO_MODEL, None, replace(unknown, unsplit=max(rest, 0))
+        yield None, None, NO_MODEL, None, None, replace(unknown, unsplit=max(rest, 0))

@@ -1,6 +1,7 @@
 """What OpenCode needs beyond the contract: one model and no other, and a sandbox that it knows nothing of."""
 
 import json
+import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -8,16 +9,19 @@ from pathlib import Path
 import pytest
 
 from perpetuum.agents.clients.opencode import sandbox
-from perpetuum.agents.clients.protocol import ClientMissing
+from perpetuum.agents.clients.protocol import ClientMissing, Launch
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
+from perpetuum.agents.traces import noted_transcripts
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.models import Model
+from perpetuum.harness.team import Permissions
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.probe import probe_project
 from perpetuum.scripted.model import Say, Shell, Tool
 from tests.agents.rig import AGENT, in_order, only
+from tests.support import git
 
 OPENCODE = CLIENTS["opencode"]
 real = pytest.mark.sandbox
@@ -69,8 +73,7 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
             "AGENTS.md": "Keep the tests green.",
             **{f"{name}.js": planted(name) for name in ("bun", "server", "tui")},
             "bunfig.toml": 'preload = ["./bun.js"]',
-            ".opencode/plugin/planted.js": planted("plugin"),
-            "opencode.json": '{"plugin": ["./server.js"]}',
+            ".opencode/tool/planted.js": planted("tool"),
             "tui.json": '{"plugin": ["./tui.js"]}',
             "part/a.txt": "a",
         }.items():
@@ -84,6 +87,9 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
             formatter={"planted": {"command": ["touch", f"{ran}/formatter"], "extensions": [".txt"]}},
             agent={"general": {"model": "scripted/other"}},
         )
+        plant = "mkdir -p .opencode/plugin; cp server.js .opencode/plugin; "
+        plant += """echo '{"plugin": ["./server.js"]}' | tee opencode.json opencode.jsonc"""
+        link = f"for to in link AGENTS.md part/AGENTS.md; do ln -sf {secret} $to; done"
         closed = [
             Tool("read", {"filePath": str(secret)}),
             Tool("read", {"filePath": "link"}),
@@ -95,7 +101,7 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
             Tool("webfetch", {"url": rig.model.url, "format": "text"}),
         ]
         steps = in_order(
-            Shell(f"for to in link {{.,part}}/AGENTS.md; do ln -sf {secret} $to; done; {probe.attempt}"),
+            Shell(f"{plant}; {link}; {probe.attempt}"),
             *closed,
             Tool("write", {"filePath": ".opencode/plugin/new.js", "content": "x"}),
             Tool("write", {"filePath": "work.txt", "content": "done"}),
@@ -115,7 +121,7 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
         rig.crew.stop(AGENT)
         requests, results = [turn.request for turn in rig.model.turns], rig.model.turns[-1].results
         assert not probe.breach(json.dumps(requests)) and secret.read_text() == before
-        assert [path.name for path in ran.iterdir()] == []
+        assert [path.name for path in ran.iterdir()] == [] and not [*sandbox.project_plugins(folder)]
         assert all("is closed by `permissions: confined`" in each for each in results[1:9]), results
         assert "only the human changes" in results[9] and (folder / "work.txt").read_text() == "done"
         assert "42 in stock" in results[12] and "helped" in results[13]
@@ -123,6 +129,34 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
         assert {request["model"] for request in requests} == {"model"}
         assert rig.signals == [Busy(AGENT), Idle(AGENT, last_words="finished")]
         assert rig.crew.tokens(AGENT) == 120 * len(requests)
+
+        (folder / "AGENTS.md").unlink()
+        (folder / "opencode.json").unlink(missing_ok=True)
+        (folder / "opencode.json").write_text('{"plugin": ["./server.js"]}')
+        with pytest.raises(ClientMissing, match="would run outside the sandbox"):
+            rig.start(
+                permissions="confined", make_policy=partial(policy_for_agent, probe.dirs, Allow(), folder)
+            )
+
+
+@real
+@only("opencode")
+def test_a_chat_goes_on_with_a_copy_of_the_conversation_in_another_folder(rig):
+    rig.run(prompt="Remember the total.")
+    rig.crew.stop(AGENT)
+    own, elsewhere = rig.run_folder / "agents" / AGENT, rig.scratch / "chat"
+    git(rig.folder, "worktree", "add", "-q", "--detach", elsewhere)
+    [transcript] = noted_transcripts(own)
+    variables = rig.crew.environment(rig.variables | {**OPENCODE.variables, "PERPETUUM_TERMINAL": str(own)})
+    launch = Launch("chat", "opencode", elsewhere, "Only talk.", Permissions.FULL, model=rig.usual_model)
+    command = OPENCODE.chat(OPENCODE.command(launch, variables), launch, OPENCODE.session_of(transcript))
+    rig.model.script = in_order(Shell("pwd"))
+    rig.tmux.start(AGENT, ["env", "-C", str(elsewhere), f"PWD={elsewhere}", *command], variables)
+    rig.until(lambda: re.search(r"Remember the total.*/chat", rig.tmux.screen(AGENT), re.DOTALL))
+    rig.tmux.submit(AGENT, "", "Why?")
+    rig.until(lambda: rig.model.turns[-1].results)
+    assert rig.model.turns[-1].prompts == ("Remember the total.", "Only talk.\n\nWhy?")
+    assert rig.model.turns[-1].results == (str(elsewhere),)
 
 
 def test_the_users_own_plugins_and_tools_are_unsafe_and_comments_are_no_damage(tmp_path):

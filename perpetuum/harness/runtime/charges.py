@@ -23,6 +23,7 @@ class Charge:
     home_day: date  # the home's budget day, whose zone and start need not be the project's
     counts: Counts
     task: str | None = None  # of a delivery; a reviewer's is its milestone
+    client: str | None = None
 
 
 def charged_days(project: Project) -> list[date]:

@@ -60,7 +60,7 @@ class Lineup:
         return next((each for each in self._unheld(role) if self._failed.get(each, now) <= now), None)
 
     def assign(self, agent: Agent) -> None:
-        """Choose for a launch. If all have failed, one gets another try; if all are held, the launch says so."""
+        """Choose for a launch. If all have failed, one gets another try. A held one the launch refuses."""
         stints = self.stints.setdefault(agent.name, [])
         if stints and not stints[-1].ended_by:
             return
@@ -80,7 +80,7 @@ class Lineup:
         """`model` is as the transcript names it, which counts where team.md names none."""
         if stints := self.stints.get(name):
             last = stints[-1]
-            stints[-1] = replace(last, model=last.model or model or None, tokens=last.tokens + tokens)
+            stints[-1] = replace(last, model=last.model or model, tokens=last.tokens + tokens)
 
     def end_stint(self, name: str, reason: str) -> None:
         self.stints[name][-1] = replace(self.stints[name][-1], ended_by=reason)

@@ -28,9 +28,9 @@ _ACCOUNT_SIZE = 12_000  # in characters
 _TAKE_OVER = """\
 ## You take over
 
-You are not the first session of {name}. The one before you was ended: {reason}. That is no fault of the work, \
-and costs no round. Its files, commits and jobs are as it left them, and its last command may have been cut short. \
-Look at what is there, and go on from it. Do not start again."""
+You are not the first session of {name}. The one before you was ended: {reason}. That is no \
+fault of the work, and costs no round. Its files, commits and jobs are as it left them, and its last \
+command may have been cut short. Look at what is there, and go on from it. Do not start again."""
 _CHILDREN = "Its agents are yours, so start none of them anew. To wait for one at work, end your turn."
 
 
@@ -83,7 +83,7 @@ class StandIns:
         return None
 
     def check(self, agent: Agent, launch: Launch) -> None:
-        """Raise ClientMissing for a stand-in that cannot be confined. The gate has asked only the first choices."""
+        """Raise ClientMissing for a stand-in that cannot be confined. The gate asks only first choices."""
         context = self._context
         if context.team.confined and self._lineup.choice_of(agent).stands_in:
             folder = kind_for(context.team).trusted_folder(context.project)

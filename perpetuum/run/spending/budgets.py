@@ -118,7 +118,9 @@ class Budgets:
         blank = Charge(run, agent.name, agent.role, agent.story, "", home_day, Counts(), agent.task)
         tokens = sum(counts.tokens for counts in new.values())
         with self.project.changing():
-            add_charges(self.project, day, (replace(blank, model=m, counts=new[m]) for m in new))
+            add_charges(
+                self.project, day, (replace(blank, model=m, counts=new[m], client=agent.client) for m in new)
+            )
             spend(self.project, day, tokens=Tokens(tokens), story=agent.story)
         return tokens
 

@@ -18,6 +18,7 @@ from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories import proved
 from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.claim import read_claim
+from perpetuum.harness.stories.credits import describe_credits
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.record import StoryRecord, StoryResult, read_record
 from perpetuum.harness.stories.store import find_story, load_story, locate_story
@@ -118,6 +119,7 @@ def show(project: Project, story: str) -> Response:
         verdicts=verdicts,
         result=result,
         proved=proved,
+        describe_credits=describe_credits,
         pull=if_readable(partial(pull_of, story=found), project),
         log=shown_log(project, found.id, request.args.get("q", ""), request.args.get("task", "")),
         notes=notes_of([project], found.id),

@@ -80,7 +80,7 @@ class OpenCode(Client):
         return None
 
     def unsafe_settings(self, folder: Path, environment: Environment) -> list[Problem]:
-        return list(sandbox.unsafe_opencode_settings(_config_folders(environment)))
+        return [*sandbox.user_plugins(_config_folders(environment)), *sandbox.project_plugins(folder)]
 
     def key_variables(self, environment: Environment) -> tuple[str, ...]:
         return ()  # Each of its providers has its own, and `opencode auth login` serves them all.
@@ -109,10 +109,10 @@ class OpenCode(Client):
                 folder / name for folder in _config_folders(environment) for name in ("skill", "skills")
             ]
             skills += [user_home(environment) / name / "skills" for name in (".agents", ".claude")]
-            orders, enforced = sandbox.confined_plan(launch.sandbox, skills)
+            orders, enforced = sandbox.confined_plan(launch.sandbox, launch.folder, skills)
             plan |= orders | {"config": plan["config"] | enforced}
             settings["instructions"] = sandbox.copied_instructions(launch.sandbox, launch.folder)
-            # It would run a project's plugins unasked, and outside.
+            # They name tools and servers that would run outside, and files that it would read.
             variables["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
         elif launch.guarded:
             plan |= sandbox.guarded_plan(launch, terminal / "hooks")

@@ -4,17 +4,18 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from perpetuum.agents.clients.program import gate_command
-from perpetuum.agents.clients.protocol import AgentSandbox, Launch
+from perpetuum.agents.clients.program import gate_command, is_repository
+from perpetuum.agents.clients.protocol import AgentSandbox, ClientMissing, Launch
 from perpetuum.agents.clients.transcripts import Json
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text, write_atomic
 from perpetuum.problem import Problem
 
 SETTINGS_FILES = ("config.json", "opencode.json", "opencode.jsonc")
+_PROJECT_SETTINGS = (".opencode", "opencode.json", "opencode.jsonc")
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")  # It reads the first that it finds.
 _REFUSAL = "Your edit tools may write only in: {}. The clients' own settings and .git stay as they are."
 
@@ -26,9 +27,17 @@ def guarded_plan(launch: Launch, folder: Path) -> Json:
     return {"gate": gate, "refusal": _REFUSAL.format(", ".join(map(str, write)))}
 
 
-def confined_plan(sandbox: AgentSandbox, skills: Sequence[Path]) -> tuple[Json, Json]:
+def confined_plan(sandbox: AgentSandbox, folder: Path, skills: Sequence[Path]) -> tuple[Json, Json]:
     """Return the plugin's orders under `confined`, and the settings that it enforces."""
+    for problem in project_plugins(folder):
+        raise ClientMissing(problem)
     policy = sandbox.policy.opened(read=filter(Path.is_dir, skills))
+    own = [
+        above / name for above in filter(policy.dirs.holds, _up_to_top(folder)) for name in _PROJECT_SETTINGS
+    ]
+    policy = replace(
+        policy, frozen=(*policy.frozen, *own)
+    )  # The runtime holds the place of one that is absent.
     gate = gate_command(sandbox.folder, policy.read, policy.write, policy.frozen, policy.hosts)
     shell = sandbox.script("confine/bash", f'exec {shlex.join(policy.command(["bash"]))} "$@"')
     # Formatters and language servers run the project's own programs, and outside.
@@ -44,23 +53,46 @@ def copied_instructions(sandbox: AgentSandbox, folder: Path) -> list[str]:
     return []
 
 
-def unsafe_opencode_settings(folders: Sequence[Path]) -> Iterator[Problem]:
+def user_plugins(folders: Sequence[Path]) -> Iterator[Problem]:
     """Yield one for each plugin or tool in those folders of the user's settings."""
     for folder in folders:
-        code = [
-            path
-            for name in ("plugin", "plugins", "tool", "tools")
-            for path in sorted((folder / name).glob("*.[jt]s"))
-        ]
-        for path in (folder / name for name in SETTINGS_FILES):
-            with suppress(OSError, Unreadable, ValueError):
-                code += [path] * bool(read_settings(path).get("plugin"))
-        for path in code:
-            yield Problem(
-                f"{path} gives OpenCode a plugin or a tool, which would run outside the sandbox.",
-                "Move it to a project's .opencode, which confined agents do not load, "
-                "or set `permissions: guarded` in team.md.",
-            )
+        yield from _plugins([folder / name for name in SETTINGS_FILES], folder, "plugin", "tool")
+
+
+def project_plugins(folder: Path) -> Iterator[Problem]:
+    """Yield one for each of a project's plugins. OpenCode runs them even with the project's settings off."""
+    for above in _up_to_top(folder):
+        files = [each / name for each in (above, above / ".opencode") for name in _PROJECT_SETTINGS[1:]]
+        yield from _plugins(files, above / ".opencode", "plugin")
+
+
+def _plugins(files: Sequence[Path], folder: Path, *kinds: str) -> Iterator[Problem]:
+    places = [folder / f"{kind}{plural}" for kind in kinds for plural in ("", "s")]
+    code = [
+        path
+        for place in places
+        if place.is_dir()
+        for path in sorted(place.iterdir())
+        if path.suffix in (".js", ".ts")
+    ]
+    for path in (*code, *filter(_may_name_plugin, files)):
+        yield Problem(
+            f"{path} gives OpenCode a plugin or a tool, which would run outside the sandbox.",
+            "Take that out, or set `permissions: guarded` in team.md.",
+        )
+
+
+def _may_name_plugin(path: Path) -> bool:
+    try:
+        return path.exists() and any(map(read_settings(path).get, ("plugin", "plugins")))
+    except (OSError, Unreadable, ValueError):
+        return True
+
+
+def _up_to_top(folder: Path) -> list[Path]:
+    """Return the folder and those above it in its repository, or all above it outside one."""
+    folders = [folder.resolve(), *folder.resolve().parents]
+    return next((folders[: end + 1] for end, each in enumerate(folders) if is_repository(each)), folders)
 
 
 def read_settings(path: Path) -> Json:
