@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from perpetuum.client_names import LOCAL_SETTINGS, PROJECT_SETTINGS
+from perpetuum.client_names import LOADED_SETTINGS, LOCAL_SETTINGS
 from perpetuum.errors import Refused
 from perpetuum.files import read_tail, write_atomic
 from perpetuum.git import clones, lfs
@@ -139,7 +139,7 @@ class PrivateRepository:
             check_out(top, [self.users])
             # The clients' folders are emptied but stay, since another run's sandbox may be mounting them.
             inner = self.users.subfolder_of(self.project.config().path)
-            kept = {folder / name for folder in (Path(), inner) for name in PROJECT_SETTINGS.values()}
+            kept = {folder / name for folder in (Path(), inner) for name in LOADED_SETTINGS}
             kept = {each for each in kept if (top / each).is_dir() and (top / each).resolve() == top / each}
             kept = {each for each in kept if not os.path.lexists(top / each / ".git")}
             top.git("clean", "--quiet", "-ffdx", *(f"--exclude=/{glob.escape(str(each))}/" for each in kept))
