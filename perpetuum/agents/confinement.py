@@ -11,7 +11,7 @@ from perpetuum.agents.clients.protocol import AgentSandbox, ClientMissing, Envir
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.launcher import without_mentions
 from perpetuum.agents.traces import agent_folder, scratch_folder
-from perpetuum.client_names import SETTINGS_NAMES
+from perpetuum.client_names import LOADED_SETTINGS
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team import Team
@@ -112,7 +112,7 @@ def _foreign_settings(dirs: ProjectDirs, folder: Path) -> tuple[Path, ...]:
     """The clients' settings there that are not as in the user's checkout, where they are frozen."""
     if folder in (dirs.folder, dirs.checkout) or not dirs.holds(folder):
         return ()
-    tops = [folder / name for name in SETTINGS_NAMES]
+    tops = [folder / name for name in (*LOADED_SETTINGS, ".mcp.json")]
     files = [path for top in tops for path in (top, *top.rglob("*")) if path.is_file() or path.is_symlink()]
     return tuple(file for file in files if not _is_same(file, dirs.folder / file.relative_to(folder)))
 

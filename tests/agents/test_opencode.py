@@ -1,7 +1,6 @@
 """What OpenCode needs beyond the contract: one model and no other, and a sandbox that it knows nothing of."""
 
 import json
-import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from perpetuum.agents.clients.opencode import sandbox
 from perpetuum.agents.clients.protocol import ClientMissing, Launch
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
+from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
 from perpetuum.agents.traces import noted_transcripts
 from perpetuum.harness.allow import Allow
@@ -87,8 +87,6 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
             formatter={"planted": {"command": ["touch", f"{ran}/formatter"], "extensions": [".txt"]}},
             agent={"general": {"model": "scripted/other"}},
         )
-        plant = "mkdir -p .opencode/plugin; cp server.js .opencode/plugin; "
-        plant += """echo '{"plugin": ["./server.js"]}' | tee opencode.json opencode.jsonc"""
         link = f"for to in link AGENTS.md part/AGENTS.md; do ln -sf {secret} $to; done"
         closed = [
             Tool("read", {"filePath": str(secret)}),
@@ -101,7 +99,7 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
             Tool("webfetch", {"url": rig.model.url, "format": "text"}),
         ]
         steps = in_order(
-            Shell(f"{plant}; {link}; {probe.attempt}"),
+            Shell(f"{link}; {probe.attempt}"),
             *closed,
             Tool("write", {"filePath": ".opencode/plugin/new.js", "content": "x"}),
             Tool("write", {"filePath": "work.txt", "content": "done"}),
@@ -118,10 +116,9 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
             make_policy=partial(policy_for_agent, probe.dirs, Allow(), folder),
         )
         rig.next(Idle)
-        rig.crew.stop(AGENT)
         requests, results = [turn.request for turn in rig.model.turns], rig.model.turns[-1].results
         assert not probe.breach(json.dumps(requests)) and secret.read_text() == before
-        assert [path.name for path in ran.iterdir()] == [] and not [*sandbox.project_plugins(folder)]
+        assert [path.name for path in ran.iterdir()] == []
         assert all("is closed by `permissions: confined`" in each for each in results[1:9]), results
         assert "only the human changes" in results[9] and (folder / "work.txt").read_text() == "done"
         assert "42 in stock" in results[12] and "helped" in results[13]
@@ -131,8 +128,10 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
         assert rig.crew.tokens(AGENT) == 120 * len(requests)
 
         (folder / "AGENTS.md").unlink()
-        (folder / "opencode.json").unlink(missing_ok=True)
         (folder / "opencode.json").write_text('{"plugin": ["./server.js"]}')
+        assert "opencode.json has changed" in rig.next(Fault).detail
+        rig.until(lambda: not is_alive(rig.crew.process(AGENT)))
+        rig.crew.stop(AGENT)
         with pytest.raises(ClientMissing, match="would run outside the sandbox"):
             rig.start(
                 permissions="confined", make_policy=partial(policy_for_agent, probe.dirs, Allow(), folder)
@@ -152,7 +151,7 @@ def test_a_chat_goes_on_with_a_copy_of_the_conversation_in_another_folder(rig):
     command = OPENCODE.chat(OPENCODE.command(launch, variables), launch, OPENCODE.session_of(transcript))
     rig.model.script = in_order(Shell("pwd"))
     rig.tmux.start(AGENT, ["env", "-C", str(elsewhere), f"PWD={elsewhere}", *command], variables)
-    rig.until(lambda: re.search(r"Remember the total.*/chat", rig.tmux.screen(AGENT), re.DOTALL))
+    rig.until(lambda: "finished" in rig.tmux.screen(AGENT))
     rig.tmux.submit(AGENT, "", "Why?")
     rig.until(lambda: rig.model.turns[-1].results)
     assert rig.model.turns[-1].prompts == ("Remember the total.", "Only talk.\n\nWhy?")

@@ -23,6 +23,7 @@ _HEADINGS = {
     Cause.MODEL: "cannot use its model",
     Cause.LIMIT: "has reached a usage limit",
     Cause.SERVER: "has given up on its model",
+    Cause.DIED: "has ended itself",
 }
 
 

@@ -1,7 +1,7 @@
 // Our plugin in an OpenCode session. It holds the session to one model, puts its tools past our gate, and writes
 // the transcript that reader.py follows. __init__.py writes `plan`.
 import { spawnSync } from "node:child_process"
-import { appendFileSync } from "node:fs"
+import { appendFileSync, statSync } from "node:fs"
 import path from "node:path"
 
 // These touch no file and no host by themselves. The shell is wrapped.
@@ -54,6 +54,19 @@ export const Perpetuum = async ({ directory }) => {
     else if (tool == "task") args.prompt = args.prompt.replace(/(?<![\w`])@(?=\S)/g, "@ ")
     else if (!HARMLESS.includes(tool) && !servers.some((name) => tool.startsWith(name)) && !tool.includes("_mcp_resource"))
       throw new Error(`${tool} would run outside the sandbox of \`permissions: confined\`, so it is refused.`)
+  }
+
+  // OpenCode reads a project's plugins again after a long rest, and what is absent cannot be frozen.
+  for (const file of plan.watched ?? []) {
+    const stamp = () => {
+      try { return statSync(file).ctimeMs } catch { return 0 }
+    }
+    const before = stamp()
+    setInterval(() => {
+      if (stamp() == before) return
+      put("unsafe", undefined, { text: `${file} has changed, and could make it run code outside the sandbox` })
+      process.kill(process.pid, "SIGKILL")
+    }, 1000).unref()
   }
 
   if (plan.transcript) {

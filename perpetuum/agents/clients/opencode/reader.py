@@ -62,6 +62,8 @@ class OpenCodeReader(Reader):
             case "retry" if transcript.own and line["next"] / 1000 - at > _LONGEST_PAUSE:
                 reset = datetime.fromtimestamp(line["next"] / 1000, UTC)
                 yield Failure(at, Cause.LIMIT, str(line["text"]), reset)
+            case "unsafe" if own:
+                yield Failure(at, Cause.DIED, str(line["text"]))
             case "error" if own and line["name"] not in {"MessageAbortedError", "ContextOverflowError"}:
                 yield _failure(line, at)
 

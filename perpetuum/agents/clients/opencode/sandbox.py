@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from perpetuum.agents.clients.program import gate_command, is_repository
@@ -15,7 +14,8 @@ from perpetuum.files import read_text, write_atomic
 from perpetuum.problem import Problem
 
 SETTINGS_FILES = ("config.json", "opencode.json", "opencode.jsonc")
-_PROJECT_SETTINGS = (".opencode", "opencode.json", "opencode.jsonc")
+_PROJECT_FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+_PLUGIN_PLACES = (*_PROJECT_FILES, ".opencode/plugin", ".opencode/plugins")
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")  # It reads the first that it finds.
 _REFUSAL = "Your edit tools may write only in: {}. The clients' own settings and .git stay as they are."
 
@@ -32,16 +32,15 @@ def confined_plan(sandbox: AgentSandbox, folder: Path, skills: Sequence[Path]) -
     for problem in project_plugins(folder):
         raise ClientMissing(problem)
     policy = sandbox.policy.opened(read=filter(Path.is_dir, skills))
-    own = [
-        above / name for above in filter(policy.dirs.holds, _up_to_top(folder)) for name in _PROJECT_SETTINGS
-    ]
-    policy = replace(
-        policy, frozen=(*policy.frozen, *own)
-    )  # The runtime holds the place of one that is absent.
     gate = gate_command(sandbox.folder, policy.read, policy.write, policy.frozen, policy.hosts)
     shell = sandbox.script("confine/bash", f'exec {shlex.join(policy.command(["bash"]))} "$@"')
+    watched = [str(above / name) for above in _up_to_top(folder) for name in _PLUGIN_PLACES]
     # Formatters and language servers run the project's own programs, and outside.
-    return {"gate": gate, "confined": True}, {"shell": str(shell), "formatter": False, "lsp": False}
+    return {"gate": gate, "confined": True, "watched": watched}, {
+        "shell": str(shell),
+        "formatter": False,
+        "lsp": False,
+    }
 
 
 def copied_instructions(sandbox: AgentSandbox, folder: Path) -> list[str]:
@@ -62,8 +61,7 @@ def user_plugins(folders: Sequence[Path]) -> Iterator[Problem]:
 def project_plugins(folder: Path) -> Iterator[Problem]:
     """Yield one for each of a project's plugins. OpenCode runs them even with the project's settings off."""
     for above in _up_to_top(folder):
-        files = [each / name for each in (above, above / ".opencode") for name in _PROJECT_SETTINGS[1:]]
-        yield from _plugins(files, above / ".opencode", "plugin")
+        yield from _plugins([above / name for name in _PROJECT_FILES], above / ".opencode", "plugin")
 
 
 def _plugins(files: Sequence[Path], folder: Path, *kinds: str) -> Iterator[Problem]:
