@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from perpetuum.harness.stories.measurements import describe_measurement
 from perpetuum.harness.stories.credits import describe_credits
+from perpetuum.harness.stories.measurements import describe_measurement
 from perpetuum.harness.stories.proved import doubts, proof_line
 from perpetuum.harness.stories.record import StoryRecord, StoryResult
 from perpetuum.harness.stories.story import PLACE, Status, Story
