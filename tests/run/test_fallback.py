@@ -203,13 +203,14 @@ def test_real_clients_take_over_each_role_in_mid_turn(scripted, clients, repo):
     shop = scripted.shop(repo, subscription=True, fallback=["codex"], agents=own)
     id = shop.add_story()
 
+    def half(role):
+        return "echo half > executor.txt" if role == "executor" else f"echo half of the work of {role}"
+
     def part(usual):
         def steps(agent):
             if agent.turn.client == "claude":
                 waits = agent.opening and "supervisor" in agent.role
-                return (
-                    usual(agent) if waits else [f"echo half > {agent.role}.txt", Fail(429, resets_in=86400)]
-                )
+                return usual(agent) if waits else [half(agent.role), Fail(429, resets_in=86400)]
             first, *later = agent.turn.prompts
             message = first.partition("The latest message to ")[2]
             heard = (first, *filter(None, [message]), *later)
@@ -229,10 +230,7 @@ def test_real_clients_take_over_each_role_in_mid_turn(scripted, clients, repo):
     assert (record.outcome, shop.story(id).rounds) == (Outcome.DONE, 1)
     assert git(repo, "show", "HEAD:executor.txt").strip() == "half"
     for role in EVERY_RUN:
-        assert (
-            f"echo half > {role}.txt"
-            in scripted.turns(role)[-1].first_prompt.partition("## You take over")[2]
-        )
+        assert half(role) in scripted.turns(role)[-1].first_prompt.partition("## You take over")[2]
     executor = next(agent for agent in record.agents if agent.role == "executor")
     assert executor.model == scripted.turns("executor")[-1].request["model"]
     assert executor.stints[0].tokens == 120 and executor.tokens == sum(
