@@ -149,7 +149,7 @@ class Team:
     effort: Annotated[str | None, Setting(parse_effort, form="custom")] = None
     fallback: Annotated[
         tuple[Choice, ...],
-        Setting(read=read_fallback, hint="[codex]  # who goes on at a usage limit, in order", form="models"),
+        Setting(read=read_fallback, hint="[]  # who goes on at a usage limit, as in [codex]", form="models"),
     ] = ()
     delegate: Delegate = Delegate.BUILTIN
     prepare: Annotated[  # None: the key is absent, which allows checks in place

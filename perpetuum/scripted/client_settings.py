@@ -53,7 +53,7 @@ def prepare_clients(
         "CODEX_HOME": str(folder / "codex"),
         "OPENCODE_CONFIG_DIR": str(folder / "opencode"),
         "OPENCODE_MODELS_PATH": str(folder / "opencode" / "catalogue.json"),
-        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "true",
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
         "OPENCODE_DB": str(folder / "opencode" / "sessions.db"),
         "SCRIPTED_MODEL_KEY": _DUMMY_KEY,
         "NO_PROXY": "127.0.0.1",
