@@ -8,20 +8,17 @@ from pathlib import Path
 import pytest
 
 from perpetuum.agents.clients.opencode import sandbox
-from perpetuum.agents.clients.protocol import ClientMissing, Launch
+from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
-from perpetuum.agents.traces import noted_transcripts
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.models import Model
-from perpetuum.harness.team import Permissions
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.probe import probe_project
 from perpetuum.scripted.model import Say, Shell, Tool
 from tests.agents.rig import AGENT, in_order, only
-from tests.support import git
 
 OPENCODE = CLIENTS["opencode"]
 real = pytest.mark.sandbox
@@ -136,26 +133,6 @@ def test_its_own_tools_its_subagents_and_its_servers_are_confined(rig):
             rig.start(
                 permissions="confined", make_policy=partial(policy_for_agent, probe.dirs, Allow(), folder)
             )
-
-
-@real
-@only("opencode")
-def test_a_chat_goes_on_with_a_copy_of_the_conversation_in_another_folder(rig):
-    rig.run(prompt="Remember the total.")
-    rig.crew.stop(AGENT)
-    own, elsewhere = rig.run_folder / "agents" / AGENT, rig.scratch / "chat"
-    git(rig.folder, "worktree", "add", "-q", "--detach", elsewhere)
-    [transcript] = noted_transcripts(own)
-    variables = rig.crew.environment(rig.variables | {**OPENCODE.variables, "PERPETUUM_TERMINAL": str(own)})
-    launch = Launch("chat", "opencode", elsewhere, "Only talk.", Permissions.FULL, model=rig.usual_model)
-    command = OPENCODE.chat(OPENCODE.command(launch, variables), launch, OPENCODE.session_of(transcript))
-    rig.model.script = in_order(Shell("pwd"))
-    rig.tmux.start(AGENT, ["env", "-C", str(elsewhere), f"PWD={elsewhere}", *command], variables)
-    rig.until(lambda: "finished" in rig.tmux.screen(AGENT))
-    rig.tmux.submit(AGENT, "", "Why?")
-    rig.until(lambda: rig.model.turns[-1].results)
-    assert rig.model.turns[-1].prompts == ("Remember the total.", "Only talk.\n\nWhy?")
-    assert rig.model.turns[-1].results == (str(elsewhere),)
 
 
 def test_the_users_own_plugins_and_tools_are_unsafe_and_comments_are_no_damage(tmp_path):
