@@ -6,12 +6,12 @@ from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.tries import read_search
 from tests.metrics.word_counter import BENCH, FAST, TRIES, improve
 
-pytestmark = [pytest.mark.sandbox, pytest.mark.slow]
+pytestmark = [pytest.mark.sandbox, pytest.mark.slow, pytest.mark.timeout(1200)]
 
 
 def test_of_five_kinds_of_try_only_the_good_one_lands(scripted, repo):
     # The default rule keeps one useless try in 200, which a test may not. The benchmark uses the defaults.
-    shop, id = improve(scripted, repo, "claude", min_gain="60%", max_pairs=6)
+    shop, id = improve(scripted, repo, "claude", "lean", min_gain="60%", max_pairs=6)
     assert shop.story(id).verdict == "checked", shop.explain()
     tries = read_search(shop.project, id).tries
     assert [each.idea for each in tries] == list(TRIES)

@@ -58,7 +58,7 @@ def executor(agent):
     return [*steps[done:], report("Counting in one pass was the gain.")]
 
 
-def improve(scripted, repo, client, **settings):
+def improve(scripted, repo, client, supervision=None, **settings):
     """Run the whole Story with `workspace` and `permissions` left out, and return the shop and its id."""
     for name, text in {"words.py": SLOW, "bench.py": BENCH, "check.py": CHECK}.items():
         (repo / name).write_text(text)
@@ -66,7 +66,14 @@ def improve(scripted, repo, client, **settings):
     git(repo, "commit", "-m", "Count words")
     python = "python3 -B"
     metric = {"command": f"{python} bench.py", "better": "lower", "unit": "ms", **settings}
-    shop = scripted.shop(repo, client, checks=[f"{python} check.py"], metrics={"time": metric}, **DEFAULTS)
+    shop = scripted.shop(
+        repo,
+        client,
+        checks=[f"{python} check.py"],
+        metrics={"time": metric},
+        supervision=supervision,
+        **DEFAULTS,
+    )
     id = create_story(shop.project, title="Count words faster", improve="time", target="15").id
     scripted.script(executor=executor)
     shop.run(timeout=1200)
