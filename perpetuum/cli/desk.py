@@ -78,6 +78,7 @@ def resolve(project: str, escalation: str, text: str | None = None) -> None:
     action="append",
     help="a whole answer other than the recommendation, to choose with one tap; at most two",
 )
+@arg("--several", action="store_true", help="the answer may choose more than one")
 def ask(project: str, **flags: Any) -> None:
     """For agents: put a choice that only the human may make to them, and print its id.
 
@@ -135,8 +136,10 @@ def pending(project: str | None = None, *, json: bool = False) -> None:
 
 def _raise(project: str, kind: ItemKind, flags: dict[str, Any]) -> None:
     ask = Ask(**{part: flags[part] for part in _PARTS})
-    options = flags.get("option") or ()
-    item, warnings = desk.raise_item(Home.current().project(project), kind, ask, flags["story"], options)
+    options, several = flags.get("option") or (), bool(flags.get("several"))
+    item, warnings = desk.raise_item(
+        Home.current().project(project), kind, ask, flags["story"], options, several=several
+    )
     warn(*warnings)
     print(item.id)
 
@@ -166,6 +169,7 @@ def _describe(need: "Pending") -> str:
             "Why: ": item.ask.background,
             "Recommended: ": item.ask.recommendation,
             **{f"Alternative {n}: ": option for n, option in enumerate(item.options, 1)},
+            **({"Choose as many as apply.": ""} if item.several else {}),
         }
     lines = [line for label, words in texts.items() for line in _first_lines(label + words)]
     return "\n  ".join(["  ".join(filter(None, head)), *lines, *filter(None, [need.fix])])

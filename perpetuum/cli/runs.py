@@ -35,7 +35,8 @@ def run(project: str, *, foreground: bool = False) -> None:
 
 @project_arg
 @arg("story", nargs="?", metavar="STORY", help="end only the run that serves this Story")
-def stop(project: str, story: str | None) -> None:
+@arg("--night", help="also skip the rest of the window; `project resume` takes that back")
+def stop(project: str, story: str | None, *, night: bool = False) -> None:
     """End the project's runs and keep their work. Their Stories resume at a later tick.
 
     Example:
@@ -43,6 +44,8 @@ def stop(project: str, story: str | None) -> None:
       perpetuum project stop shop S-20270104-002
     """
     chosen, name = Home.current().project(project), story or project
+    if night and (until := runs.stop_for_the_night(chosen)):
+        print(f"No tick starts a run until {until.astimezone(read_schedule(chosen).timezone):%H:%M}.")
     with progress(f"Stopping the run of {name}"):
         stopped = runs.stop_story(chosen, story) if story else runs.stop_run(chosen)
     print(f"Stopped the run of {name}. Its work is kept." if stopped else f"No run of {name} is alive.")
@@ -51,7 +54,7 @@ def stop(project: str, story: str | None) -> None:
     with suppress(Refused):
         now = datetime.now(UTC)
         if stopped and (soon := forecast(chosen, read_schedule(chosen), now).next_run) and soon < now + _SOON:
-            print(f"The next starts at {soon:%H:%M}, unless you run `perpetuum project pause {chosen.id}`.")
+            print(f"The next starts at {soon:%H:%M}, unless you repeat this with --night.")
 
 
 @project_arg

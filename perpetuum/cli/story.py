@@ -184,6 +184,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
     tokens = read_usage(project).stories.get(story.id)
     bound = _bound(project, story) if tokens and story.status.is_open else None
     of = f" of {describe_tokens(bound.most)}" if bound else ""
+    of += ", by its own agents" if tokens and tokens.total else ""
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
     return {
         "Status": describe_status(story),

@@ -50,7 +50,13 @@ def resolve(project: Project, id: str, text: str = "") -> Closed:
 
 
 def raise_item(
-    project: Project, kind: ItemKind, ask: Ask, story: desk.Stories, options: Sequence[str] = ()
+    project: Project,
+    kind: ItemKind,
+    ask: Ask,
+    story: desk.Stories,
+    options: Sequence[str] = (),
+    *,
+    several: bool = False,
 ) -> tuple[Item, list[str]]:
     """Open a question or an escalation. Returns it, and warnings."""
     only_in_own_project(project)
@@ -59,7 +65,7 @@ def raise_item(
         # An item closes with its Stories, and this one has yet to be seen.
         ids = [found.id for found in named if found.status is not Status.CANCELLED]
         if kind is ItemKind.QUESTION:
-            item = desk.ask(project, ask, story=ids, options=options)
+            item = desk.ask(project, ask, story=ids, options=options, several=several)
         else:
             item = desk.escalate(project, ask, story=ids)
         for id in ids:

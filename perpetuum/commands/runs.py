@@ -15,14 +15,16 @@ from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import ProcessId, RunRecord, run_folder
 from perpetuum.harness.runtime.stages import AgentState
-from perpetuum.harness.runtime.state import read_state
+from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.schedule import edit_schedule, read_schedule, withdraw_run_request
 from perpetuum.harness.stories.store import load_story
+from perpetuum.i18n import translate
 from perpetuum.run import slots
 from perpetuum.run.activation import run_lock
-from perpetuum.run.forecast import unfit
+from perpetuum.run.forecast import end_of_night, unfit
 from perpetuum.run.gate import lasting_holds
 from perpetuum.run.liveness import live_run, live_runs
+from perpetuum.run.spending.budgets import Budgets
 from perpetuum.secrecy.known import mask_secrets
 
 _GRACE_SECONDS = 7
@@ -33,15 +35,42 @@ def run_now(project: Project) -> str:
     follow = f"Follow it with `perpetuum logs {project.id} -f`."
     if (runs := live_runs(project)) and not has_room(project, runs):
         return f"A run of {project.id} is under way already. {follow}"
+    cautions = run_cautions(project)
+    edit_schedule(project, force_run=True)
+    free = _has_slot(project)
+    slots.start_activation(project)
+    return " ".join(
+        [*cautions, f"A run of {project.id} {'is starting' if free else 'starts in its turn'}.", follow]
+    )
+
+
+def run_cautions(project: Project, language: str = "en") -> list[str]:
+    """Return what a person should know before asking for a run. Refused if none can start."""
     schedule, now = read_schedule(project), datetime.now(UTC)
     if hold := next(chain(lasting_holds(project, schedule, now), unfit(project)), None):
         raise Refused(f"No run of {project.id} can start: {hold.reason}.")
-    edit_schedule(project, force_run=True)
-    free = slots.has_turn(project)
-    slots.start_activation(project)
-    if not free:
-        return f"A run of {project.id} starts in its turn, since max_concurrent_runs is reached. {follow}"
-    return f"A run of {project.id} is starting. {follow}"
+    spent = [budget.remark(language) for budget in Budgets.of(project, schedule).spent(now)]
+    found = [translate(language, "This goes beyond a budget: {cause}.", cause=cause) for cause in spent]
+    if _has_slot(project):
+        return found
+    if other := slots.occupant(project.home, _waiter(project)):
+        return [
+            *found,
+            translate(language, "It must wait, since {project} works in the same folder.", project=other),
+        ]
+    return [*found, translate(language, "It must wait, since max_concurrent_runs is reached.")]
+
+
+def withdraw_run(project: Project) -> bool:
+    """Cancel a run that is requested or waits for its turn. False if there was none."""
+    return withdraw_run_request(project) | slots.withdraw(project)
+
+
+def stop_for_the_night(project: Project) -> datetime | None:
+    """Have the ticks that follow closely start nothing. Returns until when, or None if there are none."""
+    if until := end_of_night(project, datetime.now(UTC)):
+        update_state(project, stopped_until=until)
+    return until
 
 
 def has_room(project: Project, runs: Sequence[RunRecord]) -> bool:
@@ -56,7 +85,7 @@ def stop_run(project: Project) -> bool:
     """End every run, and any that is about to start, and keep their work. False if there was none."""
     from perpetuum.run.recovery import clear_dead_runs
 
-    ended = withdraw_run_request(project) | slots.withdraw(project)
+    ended = withdraw_run(project)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     # An activation that is still deciding holds the lock, but has no keeper to signal yet.
     while time.monotonic() < deadline:
@@ -122,6 +151,14 @@ def attach_command(project: Project, name: str | None, writable: bool, story: st
         )
     chosen = ([agent for agent in matches if agent.state == AgentState.WORKING] or matches)[-1]
     return Tmux(record.socket).attach_command(chosen.name, writable)
+
+
+def _waiter(project: Project) -> slots.Waiter:
+    return slots.Waiter(project.id, checkout=slots.checkout_of(project))
+
+
+def _has_slot(project: Project) -> bool:
+    return slots.has_turn(project) and not slots.occupant(project.home, _waiter(project))
 
 
 def _end_keepers(project: Project, records: list[RunRecord]) -> None:

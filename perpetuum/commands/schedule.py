@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from perpetuum.commands.units import apply_if_installed
 from perpetuum.harness.home import Project
-from perpetuum.harness.runtime.state import update_state
+from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.schedule import edit_schedule, new_schedule_text, read_schedule, withdraw_run_request
 from perpetuum.health.doctor.nights import window_problems
 from perpetuum.run.forecast import forecast
@@ -33,7 +33,10 @@ def pause(project: Project) -> list[str]:
 
 
 def resume(project: Project) -> list[str]:
+    """End a pause, and a stop for the rest of the night."""
     with project.changing():
+        if read_state(project).stopped_until:
+            update_state(project, stopped_until=None)
         if not read_schedule(project).active:
             edit_schedule(project, paused=False, enabled=True)
             withdraw_run_request(project)

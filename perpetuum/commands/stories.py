@@ -1,6 +1,7 @@
 """What a person, or an agent within its limits, may do to a Story."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ from typing import Any
 
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line
+from perpetuum.formats.text import folded
 from perpetuum.formats.values import Choice, parse_choice, parse_decimal, storable
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.store import concerns
@@ -15,7 +17,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.claim import read_claim, release_claim
 from perpetuum.harness.stories.criteria import lacks_given_criteria
-from perpetuum.harness.stories.file import split_ids
+from perpetuum.harness.stories.file import names_ids, split_ids
 from perpetuum.harness.stories.lifecycle import EARNED_KEYS
 from perpetuum.harness.stories.pins import repin
 from perpetuum.harness.stories.record import change_record, read_record
@@ -60,7 +62,7 @@ def create_story(
     **fields: Any,
 ) -> Story:
     """`fields` are those of `update_story`."""
-    changes = _checked(title=title, summary=summary, **fields)
+    changes = _checked(title=title, summary=summary, **_with_ids(project, fields))
     wanted = _wanted_status(status, changes) or Status.READY
     _check_agent_may_set(wanted)
     with project.changing():
@@ -86,7 +88,7 @@ def update_story(
     None leaves a field as it is, and an empty value clears it. With `section`, the body is that
     section alone, or with `append` a note for it. A `reason` is noted under Decisions.
     """
-    changes = _checked(**fields)
+    changes = _checked(**_with_ids(project, fields))
     if changes.get("improve", "") is None:
         changes.setdefault("target", None)
     if (section or append) and not (section and "body" in changes):
@@ -289,6 +291,24 @@ def _check_backlog(project: Project, before: Story | None, story: Story) -> None
         raise Refused(
             f"{story.id} would wait for itself: {' -> '.join(cycle)}. Drop one of these dependencies."
         )
+
+
+def _with_ids(project: Project, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields with an id for each dependency that is given by its title."""
+    if all(map(names_ids, texts := fields.get("depends_on") or ())):
+        return fields
+    stories = load_backlog(project, bodies=False).stories
+
+    def id_of(text: str) -> str:
+        titled = [each for each in stories if folded(one_line(each.title)) == folded(one_line(text))]
+        titled = [each for each in titled if each.status is not Status.CANCELLED] or titled
+        if len(titled) > 1:
+            raise Refused(f"{', '.join(each.id for each in titled)} have the title {text!r}. Give the id.")
+        if not titled and not all(re.search(r"[\d/-]", word) for word in split_ids([text])):
+            raise Refused(f"{project.id} has no Story {text!r} to depend on. Give an id, or a whole title.")
+        return titled[0].id if titled else text
+
+    return fields | {"depends_on": [text if names_ids(text) else id_of(text) for text in texts]}
 
 
 def _checked(**fields: Any) -> dict[str, Any]:

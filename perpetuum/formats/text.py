@@ -1,6 +1,15 @@
-"""Shortening a text, and fencing one in."""
+"""Shortening a text, fencing one in, and folding one for a search."""
 
 import re
+
+# Curly quotes and dashes become plain ones. Accents and invisible marks go.
+_PLAIN = {
+    "'": "[\u2018\u2019\u02bc]",
+    '"': "[\u201c\u201d]",
+    "-": "[\u2010-\u2015]",
+    "": "[\xad\u0300-\u036f\u200b]",
+}
+_BESIDE_CHINESE = r"(?<=[\u3001-\u9fff])\s+|(?<!\s)\s+(?=[\u3001-\u9fff])"
 
 
 def clipped(text: str, size: int) -> str:
@@ -34,3 +43,15 @@ def fenced(text: str) -> str:
     """Another's words, unchanged, in a block that they cannot close."""
     fence = "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`+", f"{text} `")))
     return f"{fence}\n{text.strip()}\n{fence}"
+
+
+def folded(text: str) -> str:
+    """Return it without what one does not type alike: case, width, accents, and spaces beside Chinese."""
+    if text.isascii():
+        return text.lower()
+    from unicodedata import normalize
+
+    text = normalize("NFKD", text).casefold()
+    for plain, others in _PLAIN.items():
+        text = re.sub(others, plain, text)
+    return re.sub(_BESIDE_CHINESE, "", normalize("NFC", text))

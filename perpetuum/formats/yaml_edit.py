@@ -1,7 +1,6 @@
 """Writing YAML. An edit replaces only the values that it changes, so every other byte stays as typed."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -179,11 +178,15 @@ def _paired(old: Any, new: Any) -> list[tuple[int | None, str | None, Any]]:
     after = -1
     for place, value in enumerate(new):
         free = takewhile(lambda number: number not in numbers, range(after + 1, len(old)))
-        likeness = {number: len(os.path.commonprefix([str(old[number]), str(value)])) for number in free}
+        likeness = {number: _common_start(str(old[number]), str(value)) for number in free}
         if numbers[place] is None and likeness:
             numbers[place] = max(likeness, key=likeness.__getitem__)
         after = after if (number := numbers[place]) is None else number
     return [(number, None, value) for number, value in zip(numbers, new, strict=True)]
+
+
+def _common_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _end(text: str, node: Any) -> int:

@@ -29,6 +29,7 @@ from perpetuum.run.forecast import forecast
 from perpetuum.run.gate import ProjectState
 from perpetuum.run.liveness import live_runs
 from perpetuum.run.spending.budgets import Budgets, spent_by_all
+from perpetuum.run.spending.days import Days
 from perpetuum.run.spending.prices import PriceList
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ def shared_limits(home: Home, now: datetime) -> SharedLimits | None:
     limits = (given.max_tokens_per_day, given.max_cost_per_day, given.max_concurrent_runs, given.leave_quota)
     if limits == (None,) * len(limits):
         return None
-    tokens, charges = spent_by_all(home, given.day.of(now))
+    tokens, charges = spent_by_all(home, Days(home.path, given.day).of(now))
     cost = PriceList(home, given.prices).cost(charges)
     return SharedLimits(*limits, tokens, cost.total, round(cost.known, 8))
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.usage import read_usage
-from perpetuum.harness.schedule import Schedule
+from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.i18n import N_, translate
 from perpetuum.run import gate
@@ -19,6 +19,7 @@ from perpetuum.timers.installation import crontab_installation, read_installatio
 from perpetuum.work.known_repository import repository_problem
 
 _A_MOMENT = timedelta(seconds=1)  # A tick at the very end of a hold, such as one at midnight, runs.
+_LONGEST_GAP = timedelta(hours=1)  # between the ticks of one night
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def coming_ticks(
     """Without end. Of ticks that one hold skips until a known time, only the first is given."""
     holds = (ahead or forecast(project, schedule, now, language)).holds
     budgets = replace(Budgets.leniently(project), schedule=schedule)
-    days, most = schedule.budget_day(budgets.allowance), budgets.max_runs
+    days, most = budgets.days, budgets.max_runs
     holds = tuple(hold for hold in holds if hold.state is not ProjectState.DEFERRED)  # It skips no tick.
     runs = {budgets.today(now): read_usage(project).on(budgets.today(now)).runs}
     ticks = schedule.ticks_after(after or now)
@@ -75,6 +76,21 @@ def coming_ticks(
         yield ComingTick(tick, hold)
         if hold and hold.until:
             ticks = schedule.ticks_after(max(hold.until - _A_MOMENT, tick))
+
+
+def end_of_night(project: Project, now: datetime) -> datetime | None:
+    """Return the minute after the last of the ticks that follow closely, or None if none comes soon.
+
+    Ticks that never let up end their night with the budget day.
+    """
+    last = now
+    for tick in read_schedule(project).ticks_after(now):
+        if tick.timestamp() - last.timestamp() > _LONGEST_GAP.total_seconds():
+            break
+        if tick - now > timedelta(days=1):
+            return Budgets.leniently(project).days.end(now)
+        last = tick.astimezone(UTC)
+    return last + timedelta(minutes=1) if last > now else None
 
 
 def unfit(project: Project, language: str = "en") -> Iterator[Hold]:

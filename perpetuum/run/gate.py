@@ -118,6 +118,8 @@ def temporary_holds(
     for budget in Budgets.of(project, schedule).spent(now):
         yield Hold(ProjectState.OVER_BUDGET, budget.reason, budget.remark(language), budget.until)
     state = read_state(project)
+    if hold := stopped_for_the_night(schedule, state, now, language):
+        yield hold
     if hold := backing_off(schedule, state, now, language):
         yield hold
     if hold := awaiting_jobs(project, language):
@@ -182,6 +184,15 @@ def low_quotas(
                 )
                 reset = f"{quota.resets_at.astimezone(allowance.day.zone):%Y-%m-%d %H:%M %Z}"
                 yield Hold(hold.state, f"{hold.reason}; it resets at {reset}", hold.remark, quota.resets_at)
+
+
+def stopped_for_the_night(
+    schedule: Schedule, state: RuntimeState, now: datetime, language: str = "en"
+) -> Hold | None:
+    if not (until := state.stopped_until) or until <= now:
+        return None
+    hold = worded(ProjectState.IDLE, language, N_("stopped for the rest of the night"))
+    return Hold(hold.state, f"{hold.reason}, until {_local(schedule, until)}", hold.remark, until)
 
 
 def backing_off(schedule: Schedule, state: RuntimeState, now: datetime, language: str = "en") -> Hold | None:

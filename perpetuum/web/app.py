@@ -12,7 +12,7 @@ from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home
 from perpetuum.web import prose, wording
 from perpetuum.web.edit_forms import labels_line
-from perpetuum.web.frame import zone_of
+from perpetuum.web.frame import story_links, zone_of
 from perpetuum.web.guards import BODY_LIMIT, install_guards
 from perpetuum.web.status import has_failed
 from perpetuum.web.story_log import marked
@@ -42,6 +42,7 @@ _FILTERS = (
     wording.local_stamps,
     labels_line,
     marked,
+    story_links,
 )
 _WORDED_FILTERS: tuple[Callable[..., str], ...] = (
     wording.clock,

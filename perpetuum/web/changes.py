@@ -1,6 +1,7 @@
 """A Story's change as its page shows it: file by file, within bounds, and read only as it is written out."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -21,6 +22,8 @@ from perpetuum.git.diffs import (
 )
 from perpetuum.secrecy.masking import Secrets
 from perpetuum.web.highlight import lines_html, visible
+from perpetuum.web.prose import lang
+from perpetuum.web.wording import gettext
 
 MOST_FILES, MOST_LINES, MOST_CHARACTERS = 300, 30_000, 3_000_000
 _MOST_COMMITS = 100
@@ -31,6 +34,24 @@ _GENERATED = (
     *("*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.snap"),
     *("*_pb2.py", "*.pb.go", "*.generated.*", "*/node_modules/*", "/vendor/*", "/dist/*"),
 )
+
+# As static/review.js writes it: the file and the line's number, then the line, quoted.
+_ON_A_LINE = re.compile(r"(?:\A|\n\n)([^\n]+):(\d{1,9})(?: \([^\n]*\))?\n> ?([^\n]*)\n")
+
+
+@dataclass(frozen=True)
+class LineComment:
+    file: str
+    number: int
+    quoted: str
+    text: str
+
+
+def split_comment(comment: str) -> tuple[str, list[LineComment]]:
+    """Return what a comment says on the whole, and what on single lines."""
+    whole, *parts = _ON_A_LINE.split(comment)
+    fours = zip(*[iter(parts)] * 4, strict=True)
+    return whole, [LineComment(file, int(number), quoted, text) for file, number, quoted, text in fours]
 
 
 @dataclass(frozen=True)
@@ -64,7 +85,9 @@ class _Budget:
 
 
 class ShownChange:
-    def __init__(self, change: StoryChange, secrets: Secrets) -> None:
+    def __init__(self, change: StoryChange, secrets: Secrets, comments: Sequence[LineComment] = ()) -> None:
+        """`comments` are those that this change answers."""
+        self._comments = comments
         self._secrets = secrets  # Work that was rejected or is not yet judged may hold some.
         self.gaps, self._change, self._checkout = change.gaps, change, change.checkout
         self.files = [file for span in change.spans for file in diff_files(self._checkout, span)]
@@ -76,25 +99,42 @@ class ShownChange:
         self.more_commits = len(change.commits) - len(self.commits)
         self.more_files = len(self.files)  # those that `shown` has left out
 
+    @property
+    def unanswered(self) -> list[LineComment]:
+        """The comments on files that it leaves as they were."""
+        return [each for each in self._comments if not any(_is_on(each, file) for file in self.files)]
+
     def shown(self) -> Iterator[ShownFile]:
         budget = _Budget()
         for file, lines in islice(zip(self.files, self._patches(), strict=False), MOST_FILES):
             self.more_files -= 1
-            if self._is_generated(file.name):
+            if self._is_generated(file.name) and not any(_is_on(each, file) for each in self._comments):
                 yield ShownFile(file, Markup(), folded=True)
                 continue
             taken, cut = budget.take(lines)
             coloured = MOST_CHARACTERS - budget.characters <= _COLOURED_AT_ONCE
             mangled = any("\ufffd" in line.text for line in taken)
             yield ShownFile(
-                file, lines_html(file.name, taken, coloured=coloured), False, not coloured, cut, mangled
+                file, self._html(file, taken, coloured=coloured), False, not coloured, cut, mangled
             )
 
     def one(self, number: int) -> ShownFile | None:
         for file, lines in islice(zip(self.files, self._patches(), strict=False), number, None):
             taken, cut = _Budget().take(lines)
-            return ShownFile(file, lines_html(file.name, taken, coloured=True), cut=cut)
+            return ShownFile(file, self._html(file, taken, coloured=True), cut=cut)
         return None
+
+    def _html(self, file: DiffFile, lines: list[DiffLine], *, coloured: bool) -> Markup:
+        after: dict[int, Markup] = {}
+        for comment in (each for each in self._comments if _is_on(each, file)):
+            place = _place_of(comment, lines)
+            label = gettext("You, on line {number}", number=comment.number)
+            quoted = Markup(" <code>{}</code>").format(comment.quoted) if place < 0 else ""
+            aside = Markup('<aside><span class="soft small">{}</span>{}<p class="verbatim"{}>{}</p></aside>')
+            after[place] = after.get(place, Markup()) + aside.format(
+                label, quoted, lang(comment.text), comment.text
+            )
+        return lines_html(file.name, lines, coloured=coloured, after=after)
 
     def _patches(self) -> Iterator[Iterator[DiffLine]]:
         for lines in (each for span in self._change.spans for each in patches(self._checkout, span)):
@@ -106,3 +146,16 @@ class ShownChange:
     @cached_property
     def _marked(self) -> set[str]:
         return generated_names(self._checkout, [file.name for file in self.files[:MOST_FILES]])
+
+
+def _is_on(comment: LineComment, file: DiffFile) -> bool:
+    return comment.file in (visible(file.name), visible(file.old_name or ""))
+
+
+def _place_of(comment: LineComment, lines: list[DiffLine]) -> int:
+    """Return the place of its line, or of the last that replaced it. -1 if it is not among them."""
+    same = [n for n, line in enumerate(lines) if visible(line.text).strip()[:200] == comment.quoted]
+    place = min(same, key=lambda n: abs(lines[n].number - comment.number), default=-1)
+    while 0 <= place < len(lines) - 1 and lines[place].sign in "+-" and lines[place + 1].sign in "+-":
+        place += 1
+    return place

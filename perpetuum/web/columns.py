@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from perpetuum.formats.text import folded
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import parse_story
@@ -25,13 +26,13 @@ class Filter:
     def matches(self, story: Story) -> bool:
         if (self.label and self.label not in story.labels) or self.priority not in ("", story.priority):
             return False
-        wanted = self.text.casefold().split()
+        wanted = [folded(word) for word in self.text.split()]
         if not wanted:
             return True
         parts = (story.id, story.title, story.summary, *story.labels, *story.checks, story.body)
-        text = " ".join(parts).casefold()
+        text = folded(" ".join(parts))
         unseen = [word for word in wanted if word not in text]
-        read = searchable(text) if unseen else ""
+        read = folded(searchable(" ".join(parts))) if unseen else ""
         return all(word in read for word in unseen)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from perpetuum.commands.edits import Edit, FieldValue, Keep
-from perpetuum.harness.stories.file import split_ids
+from perpetuum.harness.stories.file import names_ids, split_ids
 from perpetuum.harness.stories.story import Story
 from perpetuum.web.frame import Form
 
@@ -56,7 +56,11 @@ def dependency_line(story: Story) -> str:
 def _read(name: str, value: Sent) -> FieldValue:
     rows = [value] if isinstance(value, str) else value
     if name == "depends_on":
-        return split_ids([row.partition(_BEFORE_TITLE)[0] for row in rows])
+        # What names no ids stays whole: it may be a title.
+        heads = [(row.partition(_BEFORE_TITLE)[0], row.strip()) for row in rows]
+        return tuple(
+            each for head, row in heads for each in (split_ids([head]) if names_ids(head) else [row])
+        )
     if name == "labels":
         rows = [quoted.replace('""', '"') or bare for row in rows for quoted, bare in _LABEL.findall(row)]
     elif isinstance(value, str) and name == "checks":

@@ -1,28 +1,37 @@
 """What every view shares: finding its project, the frame around its page, and reading its form."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar
 
 import msgspec
-from flask import Response, abort, current_app, g, jsonify, request, stream_template
+from flask import Response, abort, current_app, g, jsonify, request, stream_template, url_for
 from flask.typing import ResponseReturnValue
+from markupsafe import Markup
 from werkzeug.wsgi import wrap_file
 
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import read_schedule, schedule_zone
+from perpetuum.harness.stories.file import STORY_ID
 from perpetuum.harness.stories.index import looking_once
 from perpetuum.health.pending import Need
+from perpetuum.run.forecast import end_of_night
+from perpetuum.run.gate import stopped_for_the_night
+from perpetuum.run.slots import waiter_of
 from perpetuum.web.freshness import version
 from perpetuum.web.once import once
 from perpetuum.web.status import board_status, machine
 from perpetuum.web.wording import gettext
 
 _SPOOLED_BYTES = 64 * 1024
+# Links, blocks of code and tags are matched only to be passed over.
+_ID_IN_HTML = re.compile(rf"(?s)<a .*?</a>|<pre.*?</pre>|<[^>]*>|(?<![A-Za-z0-9_/-])({STORY_ID.pattern})")
 T = TypeVar("T")
 View = Callable[..., ResponseReturnValue]
 
@@ -64,8 +73,8 @@ def unless_unchanged(view: View) -> View:
 
 
 def project_page(template: str, project: Project, **values: object) -> Response:
-    shared = machine(project.home)
-    status = board_status(project, datetime.now(UTC), shared)
+    shared, now, deferred = machine(project.home), datetime.now(UTC), waiter_of(project) is not None
+    status = board_status(project, now, shared)
     schedule = if_readable(read_schedule, project)
     pieces = stream_template(
         template,
@@ -75,6 +84,9 @@ def project_page(template: str, project: Project, **values: object) -> Response:
         timer_faults=[need for need in shared.needs_for([project]) if need.kind is Need.TIMER],
         project_names={each.id: _name(each) for each in project.home.projects()},
         paused=schedule is not None and not schedule.active,
+        resting=bool(schedule and stopped_for_the_night(schedule, read_state(project), now)),
+        deferred=deferred,
+        night_ends=if_readable(partial(end_of_night, now=now), project) if status.run or deferred else None,
         has_jobs=project.jobs_path.exists(),
         has_delivery=bool(status.path and (status.path / ".arianna").is_dir()),
         **values,
@@ -113,6 +125,23 @@ def _name(project: Project) -> str:
     return config.name if config else project.id
 
 
+def story_links(html: Markup, project_id: str) -> Markup:
+    """Return rendered Markdown with a link for each id of one of the project's Stories."""
+    folder = Project(current_home(), project_id).stories_folder
+
+    def linked(found: re.Match[str]) -> str:
+        if not found[1] or not (folder / f"{found[1]}.md").exists():
+            return found[0]
+        return f'<a href="{url_for("stories.show", project=project_id, story=found[1])}">{found[1]}</a>'
+
+    return Markup(_ID_IN_HTML.sub(linked, html))
+
+
+def named(project: Project, id: str) -> str:
+    """Return a Story's or an item's id for a receipt. Among several projects, the id alone tells nothing."""
+    return f"{_name(project)} · {id}" if len(project.home.project_ids()) > 1 else id
+
+
 def form(kind: type[T]) -> T:
     try:
         return msgspec.json.decode(request.get_data(), type=kind)
@@ -125,5 +154,10 @@ def form(kind: type[T]) -> T:
         )
 
 
-def done(message: str, *, warnings: Sequence[str] = (), location: str | None = None) -> Response:
-    return jsonify(message=" ".join([message, *warnings]), location=location)
+def done(
+    message: str, *, warnings: Sequence[str] = (), location: str | None = None, undo: str = ""
+) -> Response:
+    """`undo` is where to post to take it back."""
+    extras = {"warned": bool(warnings), "undo": undo}
+    given = {key: value for key, value in extras.items() if value}
+    return jsonify(message=" ".join([message, *warnings]), location=location, **given)

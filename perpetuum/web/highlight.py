@@ -1,7 +1,7 @@
 """A file's changed lines as HTML, in the colours of its language. Their content stays text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from html import escape
@@ -37,7 +37,10 @@ def visible(text: str) -> str:
     return _UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
 
 
-def lines_html(name: str, lines: Sequence[DiffLine], *, coloured: bool) -> Markup:
+def lines_html(
+    name: str, lines: Sequence[DiffLine], *, coloured: bool, after: Mapping[int, Markup] = {}
+) -> Markup:
+    """`after` is what follows a line, by its place. What is at -1 comes before all."""
     texts = [visible(line.text) for line in lines]
     codes = [escape(text, quote=False) for text in texts]
     if coloured and sum(map(len, texts)) <= MOST_COLOURED and (lexer := _lexer(name.rpartition("/")[2])):
@@ -45,10 +48,11 @@ def lines_html(name: str, lines: Sequence[DiffLine], *, coloured: bool) -> Marku
             side = [number for number in side if len(texts[number]) <= _LONGEST_COLOURED_LINE]
             for number, code in zip(side, _coloured(lexer, [texts[number] for number in side]), strict=False):
                 codes[number] = code
-    return Markup(
+    return after.get(-1, Markup()) + Markup(
         "".join(
             f'<div class="{_CLASSES.get(line.sign, "hunk")}" data-n="{line.number or ""}">{code}</div>'
-            for line, code in zip(lines, codes, strict=True)
+            f"{after.get(place, '')}"
+            for place, (line, code) in enumerate(zip(lines, codes, strict=True))
         )
     )
 

@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 
 from perpetuum.commands.review.log import masked_turns
 from perpetuum.files import Stamp, file_stamp
+from perpetuum.formats.text import folded
 from perpetuum.harness.home import Project
 from perpetuum.harness.logs.entries import CALLS, LogEntry, parts_of
 from perpetuum.harness.logs.reading import AgentLog, LoggedTurn, agent_logs
@@ -62,10 +63,10 @@ def marked(text: str, search: str) -> Markup:
 
 def _found(project: Project, logs: list[AgentLog], search: str) -> list[ShownTurn]:
     """Searched once masked, so that a search tells nothing of a secret."""
-    wanted, room, found = re.compile(re.escape(search), re.IGNORECASE), MOST_FOUND, []
+    wanted, room, found = folded(search), MOST_FOUND, []
     for log in logs:
         for turn in masked_turns(project, log.turns()) if room else ():
-            hits = [each for each in turn.entries if wanted.search(f"{each.text}\n{each.output or ''}")][
+            hits = [each for each in turn.entries if wanted in folded(f"{each.text}\n{each.output or ''}")][
                 :room
             ]
             room -= len(hits)

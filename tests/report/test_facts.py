@@ -79,7 +79,11 @@ def test_what_needs_the_human_leads_then_achievements_then_health(project, repor
         ),
         *("## In flight", "Export: waits for you"),
         *("## Health", "2 failed, 1 done", "2 times", "The supervisor stopped.", "Missed ticks: 3"),
-        *("Changed during a run: goal.md", "Tokens: 312k", f"{done.id} · Import prices: 310k (500k in all)"),
+        *(
+            "Changed during a run: goal.md",
+            "Tokens: 312k",
+            f"{done.id} · Import prices: 310k in these whole runs (500k by its own agents, in all)",
+        ),
         *("the facts above are the whole report", "is not on PATH"),
     )
     assert (project.reports_folder / f"{now():%Y-%m-%d}.md").read_text() == text

@@ -27,7 +27,7 @@ def home(_shared):
     home = _shared[0]
     for folder in [path for path in home.path.iterdir() if path.is_dir()]:  # Private repositories too.
         shutil.rmtree(folder)
-    for name in ("activation.yaml", "quota.json", "units.json", "line.json"):
+    for name in ("activation.yaml", "quota.json", "units.json", "line.json", "budget-day.json"):
         (home.path / name).unlink(missing_ok=True)
     home.create()
     return home

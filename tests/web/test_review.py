@@ -82,6 +82,7 @@ def test_a_night_is_reviewed_by_keyboard(night, board, visit, repo):
     replying(page, "accept", lambda: page.keyboard.press("m"))
     page.wait_for_url(f"**/{third}")
     assert (repo / "two").exists()
+    expect(page.get_by_role("button", name="Approve")).to_be_enabled()
     page.keyboard.press("a")
     expect(page.locator("#toast")).to_contain_text("Nothing is left to review.")
     expect(page.locator("#to-review")).to_have_count(0)

@@ -11,7 +11,7 @@ from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.review.change import story_change, try_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
-from perpetuum.commands.review.replies import approve_all, approve_story, reopen_story
+from perpetuum.commands.review.replies import approve_all, approve_story, reopen_story, unapprove_story
 from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 from perpetuum.errors import Refused
 from perpetuum.forge.pull_status import pull_of
@@ -79,9 +79,12 @@ def _as_json(each: ToReview, notes: list[tuple[Project, Note]]) -> dict[str, obj
 
 @_story
 @arg("--stat", help="only the files, and how much each changed")
+@arg("--latest", help="only what changed since you last sent it back")
 @arg("--try", type=int, metavar="NUMBER", help="that try of an improving Story, kept or not")
 @json_flag
-def diff(project: str, story: str, *, stat: bool = False, json: bool = False, **flags: Any) -> None:
+def diff(
+    project: str, story: str, *, stat: bool = False, latest: bool = False, json: bool = False, **flags: Any
+) -> None:
     """Show a Story's own change and none of your commits, also while it runs or waits.
 
     Example:
@@ -91,14 +94,17 @@ def diff(project: str, story: str, *, stat: bool = False, json: bool = False, **
     shown = load_story(found, story)
     facts = {"project": found.id, "story": shown.id}
     tried = flags.get("try")  # Python allows no parameter of that name.
-    change = story_change(found, shown) if tried is None else try_change(found, shown, tried)
+    if latest and tried is not None:
+        raise Refused("Give --latest or --try, not both.")
+    change = story_change(found, shown, latest=latest) if tried is None else try_change(found, shown, tried)
     print_change(change, known_secrets(found), shown.id, facts, stat=stat, json=json)
 
 
 @project_arg
 @arg("story", metavar="STORY", nargs="?", help="the Story's id")
 @arg("--all", help="every Story of the project that waits for review")
-def approve(project: str, story: str | None, *, all: bool = False) -> None:
+@arg("--undo", help="put it back on that list")
+def approve(project: str, story: str | None, *, all: bool = False, undo: bool = False) -> None:
     """Mark a finished Story as seen, which takes it off the list of `perpetuum review`.
 
     Example:
@@ -107,6 +113,11 @@ def approve(project: str, story: str | None, *, all: bool = False) -> None:
     found = Home.current().project(project)
     if bool(story) == all:
         raise Refused(f"Name one Story, or give --all. `perpetuum review {found.id}` lists them.")
+    if undo:
+        if not story:
+            raise Refused("Name the Story to put back.")
+        print(f"{unapprove_story(found, story).id} waits for your review again.")
+        return
     if not (approved := [approve_story(found, story)] if story else approve_all(found)):
         print("Nothing to review.")
     for each in approved:

@@ -1,15 +1,15 @@
 """A Story's own change, over all its attempts, and with none of the user's commits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from perpetuum.errors import Refused
 from perpetuum.git.changes import Span
-from perpetuum.git.diffs import exists, joined
+from perpetuum.git.diffs import commit_lines, exists, joined
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.record import StoryRecord, read_record
+from perpetuum.harness.stories.record import StoryRecord, StoryResult, read_record
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 from perpetuum.harness.stories.tries import read_search
 from perpetuum.i18n import N_, translate
@@ -36,8 +36,13 @@ class StoryChange:
     reverted: bool = False
 
 
-def story_change(project: Project, story: Story, language: str = "en") -> StoryChange:
-    """Work that was reverted shows only until there is new work."""
+def story_change(
+    project: Project, story: Story, language: str = "en", *, latest: bool = False
+) -> StoryChange:
+    """Return all of it, or with `latest` what changed since it was last sent back.
+
+    Work that was reverted shows only until there is new work.
+    """
     gettext = partial(translate, language)
     record, folder = read_record(project, story.id), Repository.open(project.config().path, project)
     if not (record.results or record.workplace or record.reversals):
@@ -73,6 +78,13 @@ def story_change(project: Project, story: Story, language: str = "en") -> StoryC
             [CommittedWork(undone[-1].commits, undone[-1].spans)],
             [gettext("This change has been reverted.")],
         )
+    if latest and not record.sent_back:
+        gaps.append(gettext("It was never sent back, so this is its whole change."))
+    elif latest and (later := _since_sent_back(checkout, record, attempts)) is None:
+        gaps.append(gettext("Its earlier work cannot be told apart any more, so this is its whole change."))
+    elif latest:
+        attempts = later or []
+        gaps += [] if attempts or loose else [gettext("Nothing has changed since you sent it back.")]
     spans = [span for attempt in attempts for span in attempt.spans]
     if lost := lost_ends(checkout, spans):
         gaps.append(
@@ -110,10 +122,7 @@ def try_change(project: Project, story: Story, number: int) -> StoryChange:
 def unreverted_work(project: Project, story: Story, checkout: Repository) -> list[CommittedWork]:
     """Oldest first, without what was reverted, or what a later attempt holds too."""
     record = read_record(project, story.id)
-    found = [
-        CommittedWork(each.commits, each.spans, each.branch or "", bool(each.merged))
-        for each in record.results
-    ]
+    found = [*map(_work_of, record.results)]
     if workspace := _unfinished(project, story):
         own = workspace.own_work()
         found.append(CommittedWork(own.commits, own.spans, workspace.branch))
@@ -128,6 +137,47 @@ def unreverted_work(project: Project, story: Story, checkout: Repository) -> lis
 def lost_ends(checkout: Repository, spans: list[Span]) -> list[str]:
     """Those that git has collected, as it may once history is rewritten or a branch deleted."""
     return [end for end in dict.fromkeys(end for span in spans for end in span) if not exists(checkout, end)]
+
+
+def _work_of(result: StoryResult) -> CommittedWork:
+    return CommittedWork(result.commits, result.spans, result.branch or "", bool(result.merged))
+
+
+def _since_sent_back(
+    checkout: Repository, record: StoryRecord, attempts: list[CommittedWork]
+) -> list[CommittedWork] | None:
+    """Return the attempts without what the human had seen then, or None if that cannot be told."""
+    seen = [_work_of(each) for each in record.results[: record.sent_back[-1].results] if each.spans]
+    seen = [each for each in seen if not _is_reverted(record, each)]
+    found = []
+    for attempt in (each for each in attempts if all(each.spans != old.spans for old in seen)):
+        earlier = next((each for each in reversed(seen) if _continues(checkout, each, attempt)), None)
+        if not (later := _beyond(checkout, earlier, attempt) if earlier else attempt):
+            return None
+        found.append(later)
+    return found
+
+
+def _beyond(checkout: Repository, earlier: CommittedWork, later: CommittedWork) -> CommittedWork | None:
+    """Return what a later attempt adds to an earlier one that it holds.
+
+    It may have been rebased, so the earlier work is first put on its base: the user's commits are not its.
+    """
+    if lost_ends(checkout, [*earlier.spans, *later.spans]):
+        return None
+    [(base, end), *apart] = joined(checkout, later.spans)
+    [(_, seen), *unfitting] = joined(checkout, [(base, base), *earlier.spans])
+    if apart or unfitting:
+        return None
+    rebased = [id for id in earlier.commits if id not in later.commits]
+    subjects = [each.subject for each in commit_lines(checkout, rebased)]
+    commits = []
+    for commit in commit_lines(checkout, [id for id in later.commits if id not in earlier.commits]):
+        if commit.subject in subjects:
+            subjects.remove(commit.subject)
+        else:
+            commits.append(commit.id)
+    return replace(later, commits=tuple(commits), spans=((seen, end),))
 
 
 def _is_reverted(record: StoryRecord, work: CommittedWork) -> bool:

@@ -8,7 +8,13 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import release_claim
 from perpetuum.harness.stories.lifecycle import send_back
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.reviewing import add_objection, mark_seen, unseen_stories
+from perpetuum.harness.stories.reviewing import (
+    add_objection,
+    awaits_review,
+    mark_seen,
+    mark_unseen,
+    unseen_stories,
+)
 from perpetuum.harness.stories.store import change_story, load_story
 from perpetuum.harness.stories.story import Section, Story, StoryKind, noted
 from perpetuum.i18n import translate
@@ -25,6 +31,17 @@ def approve_story(project: Project, id: str) -> Story:
         if story.status.is_open:
             raise Refused(f"{story.id} is {story.status}, so there is no finished work to approve.")
         mark_seen(project, story.id)
+    return story
+
+
+def unapprove_story(project: Project, id: str) -> Story:
+    """Put it back among those to review."""
+    require_right("story approve")
+    with project.changing():
+        story = load_story(project, id)
+        if not awaits_review(story):
+            raise Refused(f"{story.id} is not done by agents, so there is nothing to review.")
+        mark_unseen(project, story)
     return story
 
 

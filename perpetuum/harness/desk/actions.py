@@ -56,14 +56,20 @@ def instruct(project: Project, text: str) -> Item:
     return entry.item()
 
 
-def ask(project: Project, ask: Ask, *, story: Stories = None, options: Sequence[str] = ()) -> Item:
+def ask(
+    project: Project, ask: Ask, *, story: Stories = None, options: Sequence[str] = (), several: bool = False
+) -> Item:
     _check_parts(ask)
+    if several and not options:
+        raise Refused("There is nothing to choose several of. Give each with --option.")
     if len(options) > len(OPTIONS):
         raise Refused(f"A question takes at most {len(OPTIONS)} options beside its recommendation.")
     for option in options:
         _check("An option", option)
     with editing(project, ItemKind.QUESTION) as sheet:
-        return _open(project, sheet, ask, story_ids(story), options).item()
+        entry = _open(project, sheet, ask, story_ids(story), options)
+        entry.facts |= {"choose": "several"} if several else {}
+        return entry.item()
 
 
 def escalate(project: Project, ask: Ask, *, story: Stories = None, key: str | None = None) -> Item:

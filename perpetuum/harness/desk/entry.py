@@ -118,6 +118,7 @@ class Entry:
             stories=self.stories,
             options=tuple(texts[name] for name in OPTIONS if texts[name]),
             doubt=doubt,
+            several=self.facts.get("choose") == "several",
         )
 
     def _read(self) -> _Reading:

@@ -73,6 +73,7 @@ class Item:
     stories: tuple[str, ...] = ()  # all that it names; `story` is the first
     options: tuple[str, ...] = ()  # a question's alternatives to its recommendation
     doubt: Doubt | None = None
+    several: bool = False  # an answer may choose more than one of those
 
 
 class Part(StrEnum):

@@ -40,6 +40,7 @@ class RuntimeState:
     failures: int = 0
     failed_at: datetime | None = None  # when the last of those was counted
     backoff_until: datetime | None = None
+    stopped_until: datetime | None = None  # the human has stopped the rest of a night
     probe_failures: int = 0
     idle_since: datetime | None = None
     idle_fingerprint: str | None = None
@@ -69,6 +70,7 @@ class StateChanges(TypedDict, total=False):
     last_skip: Skip | None
     failures: int
     backoff_until: datetime | None
+    stopped_until: datetime | None
     probe_failures: int
     idle_since: datetime | None
     idle_fingerprint: str | None

@@ -73,6 +73,11 @@ def split_ids(texts: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(project + slash + id[:1].upper() + id[1:] for project, slash, id in parts))
 
 
+def names_ids(text: str) -> bool:
+    """Return whether a line holds nothing but ids."""
+    return all(STORY_ID.fullmatch(id.rpartition("/")[2]) for id in split_ids([text]))
+
+
 def story_warnings(story: Story, lookup: Lookup | None = None) -> tuple[str, ...]:
     """What is valid YAML, yet probably not what was meant: a key that is nearly ours, a text cut at #12.
 

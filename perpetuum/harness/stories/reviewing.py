@@ -51,6 +51,16 @@ def mark_seen(project: Project, *stories: str) -> None:
             project.store(_path(project), replace(lists, unseen=unseen))
 
 
+def mark_unseen(project: Project, story: Story) -> None:
+    """Put it back at its place among the unseen."""
+    with project.changing():
+        lists, done_at = _without(_read(project), story.id), story.done_at or story.updated_at
+        later = (s.id for s in _stories(project, lists.unseen) if (s.done_at or s.updated_at) >= done_at)
+        place = lists.unseen.index(id) if (id := next(later, None)) else len(lists.unseen)
+        unseen = (*lists.unseen[:place], story.id, *lists.unseen[place:])
+        project.store(_path(project), replace(lists, unseen=unseen))
+
+
 def mark_reverted(project: Project, story: Story, reason: str) -> None:
     with project.changing():
         lists = _without(_read(project), story.id)
@@ -79,13 +89,13 @@ def unseen_ids(project: Project) -> tuple[str, ...]:
 
 def unseen_stories(project: Project) -> Iterator[Story]:
     """Oldest first, read as they are asked for."""
-    return filter(_awaits_review, _stories(project, unseen_ids(project)))
+    return filter(awaits_review, _stories(project, unseen_ids(project)))
 
 
 def count_unseen(project: Project) -> int:
     """Beyond the first few they are counted unread, so that a long list costs no more."""
     ids = unseen_ids(project)
-    return sum(map(_awaits_review, _stories(project, ids[:_MOST_READ]))) + len(ids[_MOST_READ:])
+    return sum(map(awaits_review, _stories(project, ids[:_MOST_READ]))) + len(ids[_MOST_READ:])
 
 
 def is_unwanted(project: Project, story: str) -> bool:
@@ -99,7 +109,8 @@ def reverted_stories(project: Project) -> list[Unwanted]:
     return [each for each in reverted if each.id not in again]
 
 
-def _awaits_review(story: Story) -> bool:
+def awaits_review(story: Story) -> bool:
+    """Return whether it would, unless it has been seen."""
     return story.status is Status.DONE and story.verdict != BY_HAND
 
 

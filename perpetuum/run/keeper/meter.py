@@ -34,7 +34,7 @@ class Meter:
         self._stamps, self._unjudged = self._settings_stamps(), False
         self._budgets = Budgets.of(self._project, read_schedule(self._project))
         now = self._now()
-        spend(self._project, self._budgets.today(now), runs=1)
+        self._budgets.count_run(now)
         # The human asked for this run although these were spent, so they do not end it that day.
         spent = self._budgets.spent(now) if context.trigger == gate.REQUESTED else ()
         self._excused = {_identity(budget) for budget in spent}

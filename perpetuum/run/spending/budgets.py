@@ -18,6 +18,7 @@ from perpetuum.harness.runtime.records import AgentRecord, describe_tokens
 from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
 from perpetuum.harness.schedule import Schedule, read_schedule, schedule_zone
 from perpetuum.i18n import N_, translate
+from perpetuum.run.spending.days import Days
 
 if TYPE_CHECKING:
     from perpetuum.run.spending.prices import Cost, PriceList
@@ -109,12 +110,19 @@ class Budgets:
     def max_runs(self) -> int | None:
         return RUNS_WITHOUT_BUDGET if self.is_unset else self.schedule.max_runs_per_day
 
+    @property
+    def days(self) -> Days:
+        return Days(self.project.runtime, self.schedule.budget_day(self.allowance))
+
     def today(self, now: datetime) -> date:
-        return self.schedule.budget_day(self.allowance).of(now)
+        return self.days.of(now)
+
+    def count_run(self, now: datetime) -> None:
+        spend(self.project, self.days.begin(now), runs=1)
 
     def charge(self, run: str, agent: AgentRecord, new: ByModel, now: datetime) -> int:
         """Add what an agent has spent to the account, and return its tokens."""
-        home_day, day = self.allowance.day.of(now), self.today(now)
+        home_day, day = Days(self.project.home.path, self.allowance.day).begin(now), self.days.begin(now)
         blank = Charge(run, agent.name, agent.role, agent.story, "", home_day, Counts(), agent.task)
         tokens = sum(counts.tokens for counts in new.values())
         with self.project.changing():
@@ -127,7 +135,7 @@ class Budgets:
     def spent(self, now: datetime) -> Iterator[SpentBudget]:
         project, schedule, allowance = self.project, self.schedule, self.allowance
         day = self.today(now)
-        own = SpentBudget("", 0, "", False, project.schedule_path, schedule.budget_day(allowance).end(now))
+        own = SpentBudget("", 0, "", False, project.schedule_path, self.days.end(now))
         if (most := self.max_runs) is not None:
             runs = read_usage(project).on(day).runs
             yield from _reached(own, RUNS, most, runs, f"{runs} runs")
@@ -137,8 +145,9 @@ class Budgets:
             yield from _cost(own, dollars, self.prices.cost(read_charges(project, day)))
         if allowance.max_tokens_per_day is None and allowance.max_cost_per_day is None:
             return
-        shared = SpentBudget("", 0, "", True, project.home.settings_path, allowance.day.end(now))
-        tokens, charges = spent_by_all(project.home, allowance.day.of(now))
+        home_days = Days(project.home.path, allowance.day)
+        shared = SpentBudget("", 0, "", True, project.home.settings_path, home_days.end(now))
+        tokens, charges = spent_by_all(project.home, home_days.of(now))
         if (most := allowance.max_tokens_per_day) is not None:
             yield from _tokens(shared, most, tokens)
         if (dollars := allowance.max_cost_per_day) is not None:

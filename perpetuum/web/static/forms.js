@@ -28,7 +28,7 @@ async function submit(form, button) {
   if (reply.error) showRefusal(form, reply);
   else if (!reply.declined) accept(form, body, reply);
   // With no text to tell them apart, a much later press is a new wish and not a second try.
-  if (reply.error && !fieldsOf(form).length) setTimeout(() => forgetWrite(form), RETRY_OF_A_BUTTON);
+  if (reply.error && fieldsOf(form).every((field) => field.name === "ask_first")) setTimeout(() => forgetWrite(form), RETRY_OF_A_BUTTON);
   if (!reply.location) redraw();
 }
 
@@ -42,7 +42,7 @@ function accept(form, body, reply) {
     follow(form);
   } else if (!typedOn) form.reset();
   if (reply.location && (isCreation || !typedOn)) {
-    toastOnArrival(reply.message);
+    toastOnArrival(reply);
     return location.assign(reply.location);
   }
   toast(reply);
@@ -90,6 +90,20 @@ function follow(form) {
   }, 150);
 }
 
+// A choice takes the place of the one before, unless the question takes several. What was typed stays.
+const chosen = new WeakMap();
+function withChoice(text, { form, dataset: { fill } }) {
+  const before = (chosen.get(form) ?? []).filter((each) => text.includes(each));
+  const several = "several" in form.dataset;
+  if (several && before.includes(fill)) {
+    chosen.set(form, before.filter((each) => each !== fill));
+    return (text.includes(`\n${fill}`) ? text.replace(`\n${fill}`, "") : text.replace(fill, "")).trimStart();
+  }
+  chosen.set(form, several ? [...before, fill] : [fill]);
+  if (!several && before.length) return text.replace(before[0], () => fill);
+  return text.trim() ? `${text}\n${fill}` : fill;
+}
+
 export function enhanceForms() {
   if (location.search) follow(document.querySelector("form[method=post][data-follow]"));
   document.addEventListener("submit", (event) => {
@@ -116,7 +130,7 @@ export function enhanceForms() {
     const button = event.target.closest("[data-fill]");
     if (!button) return;
     const field = button.form.querySelector("textarea");
-    field.value = field.value.trim() && "append" in button.dataset ? `${field.value}\n${button.dataset.fill}` : button.dataset.fill;
+    field.value = "choice" in button.dataset ? withChoice(field.value, button) : button.dataset.fill;
     field.focus();
     field.dispatchEvent(new InputEvent("input", { bubbles: true }));
   });

@@ -1,7 +1,7 @@
 // Keeps asking whether the page has changed. A hidden tab asks nothing, so the server can exit.
 
 import { morph } from "./morph.js";
-import { steadily } from "./steady.js";
+import { pinAddress, steadily } from "./steady.js";
 import { words } from "./words.js";
 
 const INTERVAL = 750;
@@ -38,6 +38,7 @@ export function redraw() {
 function show(url, html) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
   steadily(() => morph(document.getElementById("page"), fresh.getElementById("page")));
+  pinAddress();
   document.title = fresh.title;
   shown = { url, version: fresh.body.dataset.version };
 }

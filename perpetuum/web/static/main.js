@@ -7,11 +7,11 @@ import { enhanceLog } from "./log.js";
 import { showCarriedToast } from "./notices.js";
 import { enhanceReview } from "./review.js";
 import { signIn } from "./session.js";
-import { ignoreUnsettled, keepPlaceOnBoard } from "./steady.js";
+import { holdOffApproval, ignoreUnsettled, keepPlaceOnBoard, pinAddress } from "./steady.js";
 
 // An element with data-key is reached by that key, unless the person is typing.
 function onShortcut(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || event.repeat) return;
   if (event.target.closest("input, textarea, select, dialog")) return;
   const target = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
   if (!target) return;
@@ -30,7 +30,8 @@ if (signIn()) {
   ignoreUnsettled();
   document.addEventListener("keydown", onShortcut);
   document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-  showCarriedToast();
+  if (showCarriedToast()) holdOffApproval();
+  pinAddress();
   watch();
   keepPlaceOnBoard(refresh);
 }

@@ -6,7 +6,9 @@ import { words } from "./words.js";
 
 const FIELD = "form[method=post] :is(input, textarea, select, fieldset[data-base])";
 const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
-const keyOf = (node) => `${node.nodeName} ${isElement(node) ? node.getAttribute("id") : ""}`;
+const keyOf = (node) => `${node.nodeName} ${isElement(node) ? node.getAttribute(node.matches("option") ? "value" : "id") : ""}`;
+// A screen holds only its last lines, so it would slide from under a reader. Its scrolling counts up from the end.
+const isScrolledBack = (node) => node.matches(".screen") && node.scrollTop < -8;
 const formsIn = (node) => (isElement(node) ? [node, ...node.querySelectorAll("form")].filter((each) => each.matches("form:has(textarea)")) : []);
 
 export function morph(old, fresh) {
@@ -14,7 +16,7 @@ export function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.matches("[data-keep]") || old.isEqualNode(fresh)) return;
+  if (old.matches("[data-keep]") || isScrolledBack(old) || old.isEqualNode(fresh)) return;
   const isField = old.matches(FIELD);
   // An edited field also keeps the text that it began from, which the server needs for its merge.
   if (isField && isEdited(old)) return;

@@ -1,5 +1,7 @@
 // Short messages about what an action did.
 
+import { words } from "./words.js";
+
 let timer;
 
 // Backticks in our messages mark a command.
@@ -10,20 +12,32 @@ export function write(element, message) {
   element.replaceChildren(...parts);
 }
 
-export function toast({ message, error }) {
+export function toast({ message, error, warned, undo }) {
   const element = document.getElementById("toast");
   write(element, error ?? message ?? "");
-  element.classList.toggle("bad", Boolean(error));
+  if (undo) element.append(undoForm(undo));
+  element.className = error ? "bad" : warned ? "warned" : "";
   clearTimeout(timer);
-  timer = setTimeout(() => element.replaceChildren(), error ? 12000 : 5000);
+  timer = setTimeout(() => element.replaceChildren(), error || warned || undo ? 12000 : 5000);
 }
 
-// Carries a message across a change of page.
-export function toastOnArrival(message) {
-  sessionStorage.setItem("toast", message);
+function undoForm(action) {
+  const form = Object.assign(document.createElement("form"), { method: "post", action });
+  const button = Object.assign(document.createElement("button"), { textContent: words.undo });
+  button.dataset.key = "u";
+  form.append(button);
+  return form;
 }
 
+// Carries a reply across a change of page.
+export function toastOnArrival(reply) {
+  sessionStorage.setItem("receipt", JSON.stringify(reply));
+}
+
+// Returns whether there was one.
 export function showCarriedToast() {
-  toast({ message: sessionStorage.getItem("toast") });
-  sessionStorage.removeItem("toast");
+  const reply = JSON.parse(sessionStorage.getItem("receipt"));
+  sessionStorage.removeItem("receipt");
+  if (reply) toast(reply);
+  return Boolean(reply);
 }

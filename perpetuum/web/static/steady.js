@@ -1,6 +1,7 @@
 // Keeps the person's place while the page changes: what is under their finger, the focus, and the scrolling.
 
 const SETTLING = 1000;
+const A_LOOK = 3000;
 const buttons = () => [...document.querySelectorAll("#page form[method=post] button")];
 const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 
@@ -17,10 +18,18 @@ export function steadily(change) {
 
 // A second tap is meant for the button that was there a moment ago.
 const timers = new WeakMap();
-function holdOff(button) {
+function holdOff(button, time = SETTLING) {
   button.ariaDisabled = "true";
   clearTimeout(timers.get(button));
-  timers.set(button, setTimeout(() => (button.ariaDisabled = null), SETTLING));
+  timers.set(button, setTimeout(() => (button.ariaDisabled = null), time));
+}
+
+// A reply leads to the next Story, whose Approve is where the last one was. Each press that is too early starts the wait again.
+export function holdOffApproval() {
+  const button = document.querySelector("#approve button");
+  if (!button) return;
+  holdOff(button, A_LOOK);
+  window.addEventListener("click", ({ target }) => target === button && button.ariaDisabled && holdOff(button, A_LOOK), { capture: true });
 }
 
 // The same thing if it is still to be seen, as a card in its new column is, or else what has taken its place.
@@ -62,6 +71,12 @@ export async function keepPlaceOnBoard(refresh) {
   }
   scrollTo(0, place.top);
   document.getElementById(place.focus)?.focus({ preventScroll: true });
+}
+
+// A page that shows the newest of several takes that one's own address, so that no other slides under its buttons.
+export function pinAddress() {
+  const address = document.querySelector("[data-address]")?.dataset.address;
+  if (address && address !== location.pathname) history.replaceState(null, "", address);
 }
 
 export function ignoreUnsettled() {

@@ -10,7 +10,7 @@ from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
 from perpetuum.health.replies import untaken_replies
 from perpetuum.i18n import N_
-from perpetuum.web.frame import Form, done, form, in_project, project_page, unless_unchanged
+from perpetuum.web.frame import Form, done, form, in_project, named, project_page, unless_unchanged
 from perpetuum.web.once import files_only
 from perpetuum.web.views.notes import notes_of
 from perpetuum.web.wording import gettext, language
@@ -60,21 +60,21 @@ def tell(project: Project) -> Response:
 @in_project
 @files_only
 def answer(project: Project, item: str) -> Response:
-    return _closed(N_("Answered {id}."), desk.answer(project, item, form(TextForm).text))
+    return _closed(project, N_("Answered {id}."), desk.answer(project, item, form(TextForm).text))
 
 
 @routes.post("/escalations/<item>")
 @in_project
 @files_only
 def resolve(project: Project, item: str) -> Response:
-    return _closed(N_("Resolved {id}."), desk.resolve(project, item, form(TextForm).text))
+    return _closed(project, N_("Resolved {id}."), desk.resolve(project, item, form(TextForm).text))
 
 
-def _closed(message: str, closed: desk.Closed) -> Response:
+def _closed(project: Project, message: str, closed: desk.Closed) -> Response:
     ready = [gettext("{id} is ready again.", id=id) for id in closed.ready]
     if closed.rule is not None:
         ready.append(gettext("It is a rule now.") if closed.rule else gettext("No rule was added."))
-    return done(" ".join([gettext(message, id=closed.item.id), *ready]))
+    return done(" ".join([gettext(message, id=named(project, closed.item.id)), *ready]))
 
 
 def _recency(item: Item) -> tuple[bool, datetime]:

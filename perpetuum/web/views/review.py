@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
-from flask import Blueprint, Response, abort, render_template, request, url_for
+from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 
 from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.review.change import StoryChange, story_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
-from perpetuum.commands.review.replies import approve_story, reopen_story
+from perpetuum.commands.review.replies import approve_story, reopen_story, unapprove_story
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
@@ -22,8 +23,8 @@ from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import N_
 from perpetuum.secrecy.known import known_secrets
-from perpetuum.web.changes import ShownChange
-from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project, zone_of
+from perpetuum.web.changes import ShownChange, split_comment
+from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project, named, zone_of
 from perpetuum.web.once import files_only
 from perpetuum.web.story_log import entries_of
 from perpetuum.web.wording import gettext, language
@@ -53,15 +54,20 @@ class ReviewState:
     unseen: bool
     can_merge: bool
     can_revert: bool
+    is_latest: bool | None  # whether `change` is only what is new. None: it does not answer a comment
+    has_next: bool
 
 
 def review_of(project: Project, story: Story, record: StoryRecord) -> ReviewState | None:
     """None for a Story that nobody has worked on."""
     if story.status.is_open and not (record.results or record.workplace or record.reversals):
         return None
+    asked = answered_comments(record) if story.status is Status.DONE else []
+    is_latest = "whole" not in request.args if asked and record.result and not record.is_unmoved else None
+    comments = [each for text in asked for each in split_comment(text)[1]] if is_latest else []
     try:
-        found = story_change(project, story, language())
-        change = ShownChange(found, known_secrets(project))
+        found = story_change(project, story, language(), latest=bool(is_latest))
+        change = ShownChange(found, known_secrets(project), comments)
     except PerpetuumError as error:
         found = StoryChange(Repository(project.folder), gaps=(str(error),))
         change = ShownChange(found, known_secrets(project))
@@ -70,8 +76,15 @@ def review_of(project: Project, story: Story, record: StoryRecord) -> ReviewStat
         len(record.results),
         story.status is Status.DONE and story.id in unseen_ids(project),
         bool(if_readable(lambda _: awaits_merge(project, story), project)),
-        bool(change.commits) and not story.status.is_open and not found.reverted,
+        bool(change.commits or is_latest) and not story.status.is_open and not found.reverted,
+        is_latest,
+        len(list(islice(to_review(project.home.projects()), 2))) > 1,
     )
+
+
+def answered_comments(record: StoryRecord) -> list[str]:
+    """Return what the human sent it back with before its last result."""
+    return [each.text for each in record.sent_back if each.results == len(record.results) - 1]
 
 
 def waiting_review(projects: Sequence[Project]) -> tuple[list[ToReview], int]:
@@ -86,7 +99,8 @@ def waiting_review(projects: Sequence[Project]) -> tuple[list[ToReview], int]:
 @in_project
 def file(project: Project, story: str) -> str:
     digest, number = request.args.get("of"), abs(request.args.get("file", 0, type=int))
-    change = ShownChange(story_change(project, load_story(project, story)), known_secrets(project))
+    found = story_change(project, load_story(project, story), latest="latest" in request.args)
+    change = ShownChange(found, known_secrets(project))
     shown = change.one(min(number, len(change.files))) if digest == change.digest else None
     if not shown:
         abort(404, gettext("The Story has changed since this page was made. Look at it again."))
@@ -104,12 +118,29 @@ def turn(project: Project, story: str) -> str:
     return render_template("story/entries.html", entries=entries, search="", zone=zone_of(project.id))
 
 
+@routes.get("/stories/<story>/next")
+@in_project
+def skip(project: Project, story: str) -> ResponseReturnValue:
+    return redirect(_following(project, story) or url_for("overview.page"))
+
+
+@routes.post("/stories/<story>/unapprove")
+@in_project
+@files_only
+def unapprove(project: Project, story: str) -> Response:
+    id = unapprove_story(project, story).id
+    location = url_for("stories.show", project=project.id, story=id)
+    return done(gettext("{id} waits for your review again.", id=named(project, id)), location=location)
+
+
 @routes.post("/stories/<story>/approve")
 @in_project
 @files_only
 def approve(project: Project, story: str) -> Response:
     _current_form(project, story)
-    return _done_then_next(gettext("{id} is approved.", id=approve_story(project, story).id))
+    following, id = _following(project, story), approve_story(project, story).id
+    undo = url_for(".unapprove", project=project.id, story=id)
+    return _done_then(following, gettext("{id} is approved.", id=named(project, id)), undo)
 
 
 @routes.post("/stories/<story>/reopen")
@@ -122,11 +153,13 @@ def reopen(project: Project, story: str) -> Response:
         raise Refused(gettext("Say what should be different, here or on a line."))
     if sent.remember and not sent.comment.strip():
         raise Refused(gettext("Comments on lines make no rule. Write the rule in this box."))
-    rule = sent.comment if sent.remember else None
+    rule, following = sent.comment if sent.remember else None, _following(project, story)
     reopened = with_attachments(
         project, sent.attach, lambda: reopen_story(project, story, comment, rule=rule)
     )
-    return _done_then_next(gettext("{id} is ready again, with your comments.", id=reopened.id))
+    return _done_then(
+        following, gettext("{id} is ready again, with your comments.", id=named(project, reopened.id))
+    )
 
 
 # These two run the checks, so they take no turn among the project's other writes: Stop must not wait.
@@ -135,11 +168,12 @@ def reopen(project: Project, story: str) -> Response:
 def merge(project: str, story: str) -> Response:
     found = current_home().project(project)
     _current_form(found, story)
+    following = _following(found, story)
     with one_at_a_time():
         landed = merge_story(found, story)
     if landed.commit:
-        return _landed(N_("{id} is merged into {target}: {commit}."), landed)
-    return _landed(N_("{target} already holds the work of {id}."), landed)
+        return _landed(found, following, N_("{id} is merged into {target}: {commit}."), landed)
+    return _landed(found, following, N_("{target} already holds the work of {id}."), landed)
 
 
 @routes.post("/stories/<story>/revert")
@@ -148,19 +182,19 @@ def revert(project: str, story: str) -> Response:
     from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 
     found = current_home().project(project)
-    sent = _current_form(found, story)
+    sent, following = _current_form(found, story), _following(found, story)
     with one_at_a_time():
         if sent.as_story:
             job = revert_by_story(found, story, sent.reason, remember=bool(sent.remember))
-            said = gettext("{id} will take it out.", id=job.id)
+            said = gettext("{id} will take it out.", id=named(found, job.id))
             ids = ", ".join(dependents_of(found, load_story(found, story)))
-            return _done_then_next(
-                " ".join([said, gettext("These depend on it: {ids}.", ids=ids)]) if ids else said
+            return _done_then(
+                following, " ".join([said, gettext("These depend on it: {ids}.", ids=ids)]) if ids else said
             )
         landed = revert_story(found, story, sent.reason, remember=bool(sent.remember))
     if landed.commit:
-        return _landed(N_("{id} is reverted on {target}: {commit}."), landed)
-    return _landed(N_("{id} is cancelled. None of its work is on {target}."), landed)
+        return _landed(found, following, N_("{id} is reverted on {target}: {commit}."), landed)
+    return _landed(found, following, N_("{id} is cancelled. None of its work is on {target}."), landed)
 
 
 def _current_form(project: Project, story: str) -> ReviewForm:
@@ -182,8 +216,12 @@ def one_at_a_time() -> Iterator[None]:
         _checking.release()
 
 
-def _landed(message: str, landed: Landed) -> Response:
-    parts = [gettext(message, id=landed.story, target=landed.target, commit=(landed.commit or "")[:10])]
+def _landed(project: Project, following: str | None, message: str, landed: Landed) -> Response:
+    parts = [
+        gettext(
+            message, id=named(project, landed.story), target=landed.target, commit=(landed.commit or "")[:10]
+        )
+    ]
     if landed.dependents:
         parts.append(gettext("These depend on it: {ids}.", ids=", ".join(landed.dependents)))
     if landed.still_on:
@@ -192,13 +230,23 @@ def _landed(message: str, landed: Landed) -> Response:
     if landed.behind:
         names = ", ".join(landed.behind)
         parts.append(gettext("Submodules are behind: {names}. Run `git submodule update`.", names=names))
-    return _done_then_next(" ".join(parts))
+    return _done_then(following, " ".join(parts))
 
 
-def _done_then_next(message: str) -> Response:
-    """To the next Story to review, or else to the front page."""
-    if following := next(to_review(current_home().projects()), None):
-        return done(
-            message, location=url_for("stories.show", project=following.project.id, story=following.story.id)
-        )
-    return done(f"{message} {gettext('Nothing is left to review.')}", location=url_for("overview.page"))
+def _following(project: Project, story: str) -> str | None:
+    """Return the address of the Story to review after this one. Those that were skipped come round again."""
+    first, is_past = None, story not in unseen_ids(project)
+    for each in to_review(current_home().projects()):
+        if (each.project.id, each.story.id) == (project.id, story):
+            is_past = True
+        elif is_past or not first:
+            first = url_for("stories.show", project=each.project.id, story=each.story.id)
+            if is_past:
+                break
+    return first
+
+
+def _done_then(following: str | None, message: str, undo: str = "") -> Response:
+    """Reply with the way to the next Story to review, or else to the front page."""
+    message += "" if following else f" {gettext('Nothing is left to review.')}"
+    return done(message, location=following or url_for("overview.page"), undo=undo)

@@ -2,19 +2,32 @@
 
 from dataclasses import replace
 
-from flask import Blueprint, Response, abort
+from flask import Blueprint, Response, abort, jsonify
 
-from perpetuum.commands.runs import agent_screen, has_room, run_now, stop_run, stop_story
+from perpetuum.commands.runs import (
+    agent_screen,
+    has_room,
+    run_cautions,
+    run_now,
+    stop_for_the_night,
+    stop_run,
+    stop_story,
+    withdraw_run,
+)
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.jobs import job_ids, open_jobs
 from perpetuum.harness.runtime.records import read_run, run_ids
 from perpetuum.i18n import N_
 from perpetuum.run.liveness import live_runs
-from perpetuum.web.frame import done, if_readable, in_project, project_page
+from perpetuum.web.frame import Form, done, form, if_readable, in_project, project_page, zone_of
 from perpetuum.web.status import interrupted_if_dead
-from perpetuum.web.wording import gettext
+from perpetuum.web.wording import clock, gettext, language
 
 routes = Blueprint("runs", __name__)
+
+
+class RunForm(Form, frozen=True):
+    ask_first: str | None = None  # if the run would pass a budget, or must wait
 
 
 @routes.get("/runs")
@@ -43,19 +56,48 @@ def page(project: Project, run: str | None = None) -> Response:
 
 @routes.post("/run")
 @in_project
-def start(project: Project) -> Response:
-    under_way = (runs := live_runs(project)) and not has_room(project, runs)
+def start(project: Project) -> Response | tuple[Response, int]:
+    if (runs := live_runs(project)) and not has_room(project, runs):
+        return done(gettext("A run is under way already."))
+    cautions = run_cautions(project, language())
+    if cautions and form(RunForm).ask_first:
+        question = " ".join([*cautions, gettext("Ask for the run all the same?")])
+        return jsonify(error=question, confirm=question), 409
     run_now(project)
-    return done(gettext("A run is under way already.") if under_way else gettext("A run is requested."))
+    return done(gettext("A run is requested."), warnings=cautions)
+
+
+@routes.post("/withdraw")
+@in_project
+def withdraw(project: Project) -> Response:
+    return done(
+        gettext(N_("The waiting run is cancelled.") if withdraw_run(project) else N_("No run is waiting."))
+    )
+
+
+@routes.post("/stop-night")
+@in_project
+def stop_night(project: Project) -> Response:
+    until = stop_for_the_night(project)
+    rest = (
+        [gettext("No tick starts a run until {time}.", time=clock(until, zone_of(project.id)))]
+        if until
+        else []
+    )
+    return _stop(project, *rest)
 
 
 @routes.post("/stop")
 @in_project
 def stop(project: Project) -> Response:
+    return _stop(project)
+
+
+def _stop(project: Project, *more: str) -> Response:
     stopped = stop_run(project)
     said = gettext("The run has stopped. Its work is kept.") if stopped else gettext("No run is alive.")
     ids = job_ids(if_readable(open_jobs, project) or ())
-    return done(said, warnings=[gettext("Its jobs go on: {ids}.", ids=ids)] if ids else ())
+    return done(" ".join([said, *more]), warnings=[gettext("Its jobs go on: {ids}.", ids=ids)] if ids else ())
 
 
 @routes.post("/stories/<story>/stop")

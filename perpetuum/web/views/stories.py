@@ -36,7 +36,7 @@ from perpetuum.web.once import files_only
 from perpetuum.web.status import interrupted_if_dead
 from perpetuum.web.story_log import shown_log
 from perpetuum.web.views.notes import notes_of
-from perpetuum.web.views.review import review_of
+from perpetuum.web.views.review import answered_comments, review_of
 from perpetuum.web.wording import gettext, language, words
 from perpetuum.work.unmerged import with_merges
 
@@ -83,7 +83,9 @@ def board(project: Project) -> Response:
         wanted=wanted,
         columns=found.columns,
         revisions=found.revisions,
-        labels=sorted({label for story in found.board.stories for label in story.labels}),
+        labels=sorted(
+            {label for story in found.board.stories for label in story.labels} | {wanted.label} - {""}
+        ),
         stuck=dict(found.board.dependency_problems()),
         **_CHOICES,
     )
@@ -125,7 +127,7 @@ def show(project: Project, story: str) -> Response:
         notes=notes_of([project], found.id),
         unmoved=record.is_unmoved,
         review=review_of(project, found, record),
-        asked=[each.text for each in record.sent_back if each.results == len(record.results) - 1],
+        asked=answered_comments(record),
         ran=_checks_that_ran(result, verdicts) if earned else None,
         run_checks=_run_checks(project, found),
         spent=spent,
