@@ -163,7 +163,7 @@ FIELDS = {
 
 # What the page's own script says.
 SCRIPT = {
-    "undo": N_("Undo"),
+    "undo": N_("Undo approval"),
     "refused": N_("The board has stopped answering this page. Run perpetuum web to open it again."),
     "offline": N_("The board is out of reach, so this page may be out of date. Trying again…"),
     "unsent": N_(

@@ -15,11 +15,13 @@ from unittest.mock import patch
 from werkzeug.serving import make_server
 
 from perpetuum.harness.home import Home
+from perpetuum.harness.stories.record import StoryResult
+from perpetuum.harness.stories.reviewing import add_result
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.health.survey import Machine
 from perpetuum.web.access import board_token
 from perpetuum.web.app import create_app
-from tests.web import sample
+from tests.web import crowded, sample
 from tests.web.rig import Served, chromium
 
 NOTE = '<span class="pill end">Sample data</span>'
@@ -59,8 +61,15 @@ def serving_as_if_installed(home):
     server.shutdown()
 
 
+def leave_to_review(shop):
+    done = [story for story in load_backlog(shop).stories if story.done_at]
+    newest = sorted(done, key=lambda story: story.done_at)[-2:]
+    for story, (more, fewer) in zip(newest, ((86, 12), (214, 9)), strict=True):
+        add_result(shop, story.id, StoryResult("checked", files=3, insertions=more, deletions=fewer))
+
+
 def picture_for_the_readme(browser, board):
-    page = browser.new_page(viewport={"width": 1280, "height": 940}, device_scale_factor=1.25)
+    page = browser.new_page(viewport={"width": 1280, "height": 970}, device_scale_factor=1.25)
     page.route("**/main.js", lambda script: script.abort())  # A live update would remove the note.
     page.goto(board.url(f"/?token={board.token}"))
     page.locator(".top").evaluate("(top, note) => top.insertAdjacentHTML('beforeend', note)", NOTE)
@@ -68,7 +77,7 @@ def picture_for_the_readme(browser, board):
 
 
 def picture_every_page(browser, board, paths, folder):
-    for width, (scheme, locale) in itertools.product((1360, 390), (("light", "en-GB"), ("dark", "zh-CN"))):
+    for width, (scheme, locale) in itertools.product((1360, 360), (("light", "en-GB"), ("dark", "zh-CN"))):
         page = browser.new_page(
             viewport={"width": width, "height": 700},
             color_scheme=scheme,
@@ -88,11 +97,13 @@ def main():
     folder = parser.parse_args().every_page
     with tempfile.TemporaryDirectory() as scratch:
         home = Home(Path(scratch) / "home")
-        shop = sample.fill(home, Path(scratch))
+        if folder:
+            paths = crowded.fill(home, Path(scratch))
+        else:
+            leave_to_review(sample.fill(home, Path(scratch)))
         with serving_as_if_installed(home) as board, chromium() as browser:
             if folder:
-                sample.deliver(shop.config().path)
-                picture_every_page(browser, board, pages(shop), folder)
+                picture_every_page(browser, board, paths, folder)
             else:
                 picture_for_the_readme(browser, board)
 

@@ -54,6 +54,8 @@ def test_the_next_run_is_the_one_that_will_start_and_run_now_names_its_obstacle(
         expect(head).to_contain_text("next run in its turn")
         expect(ticks.filter(has_text="Skipped")).to_have_count(0)
 
+        page.get_by_role("button", name="Cancel run").click()
+        expect(head).not_to_contain_text("next run in its turn")
         shop.config().path.rmdir()
         page.get_by_role("button", name="Run now").click()
         expect(page.locator("#toast")).to_contain_text("is gone")

@@ -67,11 +67,11 @@ def test_a_story_that_is_done_again_shows_what_is_new_beside_the_comments(
 
 def test_receipts_name_the_project_and_a_skipped_story_comes_round_again(board, home, shop, tmp_path):
     finished(shop, "S-2", "S-3")
-    finished(sample.new_project(home, tmp_path / "web", "web", "Web site"), "S-2")
+    finished(sample.new_project(home, tmp_path / "site", "site", "Web site"), "S-2")
     assert board.request("/projects/shop/stories/S-2/next").headers["Location"].endswith("shop/stories/S-3")
     reply = board.request("/projects/shop/stories/S-3/approve", {}).json
-    assert (reply["message"], reply["location"]) == ("Shop · S-3 is approved.", "/projects/web/stories/S-2")
-    reply = board.request("/projects/web/stories/S-2/reopen", {"comment": "No."}).json
+    assert (reply["message"], reply["location"]) == ("Shop · S-3 is approved.", "/projects/site/stories/S-2")
+    reply = board.request("/projects/site/stories/S-2/reopen", {"comment": "No."}).json
     assert reply["message"].startswith("Web site · S-2") and reply["location"] == "/projects/shop/stories/S-2"
     assert cli.run(["--home", str(home.path), "story", "approve", "shop", "S-3", "--undo"]) == 0
     assert set(unseen_ids(shop)) == {"S-2", "S-3"}

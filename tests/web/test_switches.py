@@ -48,7 +48,7 @@ def test_run_now_first_names_a_spent_budget_and_a_full_machine(board, home, shop
     home.settings_path.write_text("max_concurrent_runs: 1\n")
     edit_schedule(shop, max_tokens_per_day=1000)
     charge(shop, datetime.now(UTC))
-    with slots.slot(sample.new_project(home, tmp_path / "web", "web"), slots.Waiter("web")):
+    with slots.slot(sample.new_project(home, tmp_path / "site", "site"), slots.Waiter("site")):
         question = board.request("/projects/shop/run", {"ask_first": "yes"}).json["confirm"]
     assert "today's tokens are spent" in question and "max_concurrent_runs is reached" in question
     assert not read_schedule(shop).force_run

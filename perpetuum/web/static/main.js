@@ -29,7 +29,10 @@ if (signIn()) {
   enhanceLog();
   ignoreUnsettled();
   document.addEventListener("keydown", onShortcut);
-  document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  for (const bar of document.querySelectorAll(".top nav, .tabs")) {
+    const current = bar.querySelector("[aria-current]")?.getBoundingClientRect();
+    if (current) bar.scrollLeft += current.left + current.width / 2 - innerWidth / 2;
+  }
   if (showCarriedToast()) holdOffApproval();
   pinAddress();
   watch();

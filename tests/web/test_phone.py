@@ -1,0 +1,41 @@
+"""At a phone's width, in both languages, no page overflows and nothing on it is cut off."""
+
+import pytest
+
+from tests.web import crowded
+from tests.web.rig import PHONE
+
+# What sticks out of the screen or of a box that clips it, unless a finger can scroll there.
+STICKING_OUT = """() => {
+  const isOut = (element) => {
+    const { left, right, width } = element.getBoundingClientRect();
+    const isMeant = element.closest(".unseen, .skip, .gist, svg *");
+    if (width < 2 || !element.checkVisibility() || isMeant) return false;
+    for (let box = element.parentElement; box; box = box.parentElement) {
+      const { overflowX } = getComputedStyle(box), edges = box.getBoundingClientRect();
+      if (["auto", "scroll"].includes(overflowX) && !box.matches(".replies")) return false;
+      const clips = overflowX !== "visible" || box === document.body;
+      if (clips && (right > edges.right + 1 || left < edges.left - 1)) return true;
+    }
+    return false;
+  };
+  const found = [...document.querySelectorAll("#page *")].filter(isOut);
+  const wide = document.documentElement.scrollWidth > screen.width ? ["the page"] : [];
+  return [...wide, ...found.slice(0, 3).map((element) => element.outerHTML.slice(0, 120))];
+}"""
+UNFOLD = "document.querySelectorAll('details').forEach((each) => (each.open = true))"
+
+
+@pytest.mark.slow
+def test_no_page_overflows(visit, board, home, tmp_path):
+    paths, faults = crowded.fill(home, tmp_path), {}
+    for locale in ("en-GB", "zh-CN"):
+        page = visit(board, locale=locale, **PHONE)
+        for path in paths:
+            assert page.goto(board.url(path)).ok, path
+            page.evaluate(UNFOLD)
+            page.wait_for_function("!document.querySelector('.turn:not(:has(.deed))')")
+            if found := page.evaluate(STICKING_OUT):
+                faults[locale, path] = found
+        page.close()
+    assert not faults
