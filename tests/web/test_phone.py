@@ -1,6 +1,7 @@
 """At a phone's width, in both languages, no page overflows and nothing on it is cut off."""
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.web import crowded
 from tests.web.rig import PHONE
@@ -34,7 +35,7 @@ def test_no_page_overflows(visit, board, home, tmp_path):
         for path in paths:
             assert page.goto(board.url(path)).ok, path
             page.evaluate(UNFOLD)
-            page.wait_for_function("!document.querySelector('.turn:not(:has(.deed))')")
+            expect(page.locator(".turn:not(:has(.deed))")).to_have_count(0)
             if found := page.evaluate(STICKING_OUT):
                 faults[locale, path] = found
         page.close()
