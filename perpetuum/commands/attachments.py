@@ -1,5 +1,6 @@
 """Attaching files to a Story, and taking them off."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -32,7 +33,8 @@ def read_uploads(paths: Sequence[str]) -> object:
             raise Refused(f"There is no file {path}.")
         if (room := room - path.stat().st_size) < 0:
             raise Refused(TOO_LARGE)
-        uploads.append(Upload(path.name, read_bytes(path, limit=LARGEST_UPLOAD)))
+        name = os.fsencode(path.name).decode(errors="replace")  # as from an archive that was made in GBK
+        uploads.append(Upload(name, read_bytes(path, limit=LARGEST_UPLOAD)))
     return msgspec.to_builtins(uploads)
 
 

@@ -10,7 +10,8 @@ from perpetuum.git.checkouts import arranging, check_out
 from perpetuum.git.private import FETCH, PrivateRepository
 from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
-from perpetuum.git.status import put_files, read_status
+from perpetuum.git.status import fits, name_some, put_files, read_status, stage, without_caches
+from perpetuum.git.submodules import with_own_work
 
 # The settings that name a program which git runs by itself, each with a value that runs none of the tree's.
 _DRIVERS = {
@@ -47,25 +48,45 @@ def fill(clone: Repository, users: Repository, files: str, merging: str | None) 
     put_files(clone, files, clone.changed_files(head, files, "--ignore-submodules"))
 
 
-def commit_all(clone: Repository, branch: str, message: str) -> tuple[str, tuple[str, ...]]:
-    """Return the commit with all that the clone holds, and the files that had to be committed for that."""
-    if not (clone / ".git/HEAD").exists():
-        raise Refused(f"{clone} is gone, or no repository any more. Restore it, or give it with --discard.")
+def commit_all(clone: Repository, users: Repository, branch: str, message: str) -> tuple[str, tuple[str, ...]]:
+    """Return the commit with all the clone's work, and the files that had to be committed for that."""
     status = read_status(clone)
     if status.conflicted or clone.unfinished_operation():
         what = clone.unfinished_operation() or "stash pop"
         raise Refused(f"A `git {what}` is half done in {clone}. Finish it, or abort it.")
     if clone.current_branch() != branch and not clone.is_ancestor(f"refs/heads/{branch}", "HEAD"):
-        raise Refused(f"{clone} is on a commit that lacks the Story's work. Run `git switch {branch}` there.")
+        raise Refused(
+            f"{clone} is on a commit that lacks the Story's work. Run `git switch {branch}` there, or "
+            f"`git switch -C {branch}` if this commit replaces that work."
+        )
     if clone.commit_of("refs/stash"):
         raise Refused(f"{clone} has a stash, which would stay behind. Run `git stash pop` or `drop` there.")
-    if status.uncommitted:
-        clone.git("add", "--all")
+    if names := with_own_work(clone, users):
+        raise Refused(
+            f"Work in these submodules of {clone} would stay behind: {name_some(names)}. Commit and push it "
+            "there, or undo it."
+        )
+    new = without_caches(clone, status.untracked)
+    if names := [name for name in new if not fits(clone / name)]:
+        raise Refused(
+            f"These in {clone} are repositories, or too large to commit: {name_some(names)}. Move them away, "
+            "or have git ignore them."
+        )
+    if status.modified or new:
         try:
+            clone.git("add", "--update")
+            stage(clone, new, {})
             clone.git("commit", "--quiet", "--no-gpg-sign", "-m", message, variables=clone.identity())
         except GitFailed as error:
             raise Refused(f"What is uncommitted could not be committed, so do that first. {error}") from None
-    return clone.git("rev-parse", "HEAD"), status.uncommitted
+    return clone.git("rev-parse", "HEAD"), (*status.modified, *new)
+
+
+def branches_apart(clone: Repository) -> dict[str, str]:
+    """Return the tip of each branch that has commits which HEAD lacks, by its name."""
+    options = ("--no-merged=HEAD", "--format=%(refname:lstrip=2) %(objectname)")
+    rows = (row.partition(" ") for row in clone.git("for-each-ref", *options, "refs/heads").splitlines())
+    return {name: tip for name, _, tip in rows}
 
 
 def bring_in(private: PrivateRepository, clone: Repository, commit: str) -> None:

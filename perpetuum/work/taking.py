@@ -1,13 +1,16 @@
 """A Story's work in a person's hands: in a clone of their own, or else where it lies in their folder."""
 
+import shlex
 import shutil
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from perpetuum.errors import Refused
 from perpetuum.git.checkouts import check_out
 from perpetuum.git.diffs import tree_with
-from perpetuum.git.own_clone import bring_in, commit_all, create_own_clone, fill
+from perpetuum.git.own_clone import branches_apart, bring_in, commit_all, create_own_clone, fill
+from perpetuum.git.private import collected_ref
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import fits, put_files, read_status, without_caches
 from perpetuum.harness.home import Project
@@ -26,6 +29,7 @@ class HandWork:
     commits: tuple[str, ...] = ()  # oldest first
     committed: tuple[str, ...] = ()  # the files that they had left uncommitted
     uncommitted: tuple[str, ...] = ()  # in their own folder, where nothing is committed for them
+    left_behind: tuple[str, ...] = ()  # other branches of the clone, with commits that only it has
 
 
 def new_clone_path(project: Project, story: str) -> Path:
@@ -78,19 +82,35 @@ def lend_in_place(workspace: Workspace) -> None:
 def take_back(workspace: WorktreeWorkspace, path: Path, message: str) -> HandWork:
     """Make the Story's branch and worktree be what the clone holds. It is safe to repeat."""
     private, top, clone = workspace.private, workspace.top, Repository(path)
-    commit, committed = commit_all(clone, workspace.branch, message)
+    if not (clone / ".git/HEAD").exists():
+        raise Refused(f"{clone} is gone, or no repository any more. Restore it, or give it with --discard.")
     before, loose = workspace.worktree.collect(), _loose_files(workspace)
+    if not clone.commit_of(before):  # Its published branch has grown, and would be written over.
+        source = shlex.join([str(private.keeper), collected_ref(workspace.branch)])
+        raise Refused(
+            f"{workspace.branch} has gained commits since you took it. Commit in {clone}, and run "
+            f"`git pull --no-rebase --no-edit {source}` there."
+        )
+    commit, committed = commit_all(clone, workspace.checkout, workspace.branch, message)
     bring_in(private, clone, commit)
     if command := top.unfinished_operation():
         top.attempt(command, "reset" if command == "bisect" else "--quit")
     top.git("symbolic-ref", "HEAD", f"refs/heads/{workspace.branch}")
     top.git("reset", "--quiet", "--hard", commit)
-    put_files(top, commit, loose)  # The person had these, and may have deleted them.
+    # The person had these, and may have deleted them. What is no file now, the reset has replaced.
+    put_files(top, commit, [name for name in loose if (top / name).is_symlink() or (top / name).is_file()])
     check_out(top, [workspace.checkout])
     private.collect(workspace.branch)
     workspace.change(prepared=0)  # They may have added a dependency.
     known = (f"^{before}", f"^refs/heads/{workspace.record.target}")
-    return HandWork(tuple(private.keeper.commits([commit, *known], "--reverse")), committed)
+    commits = private.keeper.commits([commit, *known], "--reverse")
+    return HandWork(tuple(commits), committed, left_behind=_left_behind(clone, private.keeper))
+
+
+def _left_behind(clone: Repository, keeper: Repository) -> tuple[str, ...]:
+    apart = branches_apart(clone)
+    known = set(keeper.commits(apart.values(), "--no-walk"))  # the user's own branches, as they came
+    return tuple(name for name, tip in apart.items() if tip not in known or name == LEFT_BRANCH)
 
 
 def _loose_files(workspace: WorktreeWorkspace) -> list[str]:

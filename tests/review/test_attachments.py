@@ -107,3 +107,11 @@ def test_the_keeper_opens_no_path_and_follows_no_name_or_link(shop):
     assert relay([{"name": "../../../goal.md", "data": b"mine"}]).returncode == 0
     (shop.project.attachments_folder / "S-1" / "link").symlink_to(shop.project.goal_path)
     assert kept(shop) == {("executor", "goal.md"): b"mine"}
+
+
+@pytest.mark.parametrize("name", ["🐛.png", os.fsdecode("界面.png".encode("gbk"))], ids=["emoji", "gbk"])
+def test_a_picture_with_an_odd_name_keeps_its_suffix(shop, name):
+    if sys.platform == "darwin" and not name.isprintable():
+        pytest.skip("macOS has no such names.")
+    assert attach(name, b"picture") == 0
+    assert kept(shop) == {("human", "file.png"): b"picture"}

@@ -9,6 +9,7 @@ import pytest
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli import run
+from perpetuum.commands.review import chat
 from perpetuum.commands.review.log import follow_story_log, story_log
 from perpetuum.harness.logs import writing
 from perpetuum.harness.logs.entries import logs_folder, parts_of
@@ -67,10 +68,12 @@ def test_following_gives_a_call_as_it_starts_and_again_as_it_returns(project):
     ]
 
 
-def test_a_secret_that_becomes_known_later_is_masked_when_the_log_is_shown(project):
+def test_a_secret_that_becomes_known_later_is_masked_when_the_log_is_shown(project, tmp_path):
     logging(project, "S-1")("command", "env", f"TOKEN={SECRET}\udcff")
     project.home.extend_environment({"SHOP_TOKEN": SECRET})
     assert story_log(project, "S-1")[0].entries[0].output == "TOKEN=(secret SHOP_TOKEN)?"
+    chat._prompt(chat.find_chat(project, "S-1"), tmp_path, copy := tmp_path / "log.txt")
+    assert "TOKEN=(secret SHOP_TOKEN)" in copy.read_text()
 
 
 def test_a_long_log_keeps_its_start_and_its_end_and_says_what_is_missing(project, monkeypatch):

@@ -20,6 +20,7 @@ from perpetuum.health.doctor.machine import file_problems
 from perpetuum.health.pending import project_pending
 from perpetuum.run.keeper.briefing import explorer_values
 from perpetuum.run.rules.commands import Accept, Reject
+from perpetuum.run.keeper.rule_news import RuleNews
 from tests.done.rig import COMMIT, Outcome, shop_with
 from tests.run.prompts import start_prompts
 from tests.run.puppets import WAIT, WORK, play
@@ -176,3 +177,9 @@ def test_no_agent_adds_a_rule_and_only_an_explorer_proposes_one(shop, monkeypatc
         0 if role == "explorer" else 2
     )
     assert not rules_path(shop.project).exists()
+
+
+def test_rules_that_outgrow_a_prompt_during_a_run_are_named_and_not_sent(shop):
+    (news := RuleNews(shop.project)).launched("executor-1")
+    rules_path(shop.project).write_text("- Be brief.\n" * 1000)
+    assert "Read rules.md" in (told := news.news("executor-1")) and "Be brief" not in told

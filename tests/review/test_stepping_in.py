@@ -6,6 +6,7 @@ import pytest
 
 from perpetuum.cli import run
 from perpetuum.commands.desk import answer
+from perpetuum.commands.review.replies import reopen_story
 from perpetuum.commands.stepping_in import give_story, take_story
 from perpetuum.commands.stories import update_story
 from perpetuum.errors import Refused
@@ -13,6 +14,7 @@ from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.work.workspaces import open_workspace
 from tests.done.rig import COMMIT, Outcome, pending, sh, shop_with
+from tests.run.puppets import doing, play
 from tests.support import git, new_repository
 
 pytestmark = pytest.mark.slow
@@ -145,7 +147,65 @@ def test_a_submodule_and_large_files_make_the_round_trip(repo, tmp_path):
     sh(theirs, "echo three > c.bin")
     folder = take_story(shop.project, id)
     assert sh(folder, "cat a.bin b.bin c.bin lib/README.md") == "one\ntwo\nthree\n# shop"
-    sh(folder, "echo 2 > price; echo four > d.bin")
+    sh(folder, "echo 2 > price; echo four > d.bin; echo mine > lib/new")
+    with pytest.raises(Refused, match="stay behind: lib"):
+        give_story(shop.project, id)
+    sh(folder, "rm lib/new")
     give_story(shop.project, id)
     assert Outcome(shop, ":", id=id).verdict_text == "checked"
     assert sh(repo, "cat c.bin d.bin") == "three\nfour" and "sha256" in git(repo, "show", "HEAD:d.bin")
+
+
+def test_work_that_would_stay_behind_is_named_and_no_cache_is_committed(repo, capsys):
+    shop, id, theirs = stuck(repo, start="git branch users-own")
+    sh(theirs, "echo half > notes; mkdir plan; echo half > plan/a")
+    folder = take_story(shop.project, id)
+    with pytest.raises(Refused, match="would reach nobody"):
+        update_story(shop.project, id, status="done")
+    sh(folder, "rm -r notes plan; git switch -qc idea; git commit -qm Idea --allow-empty; git switch -q -")
+    sh(folder, "mkdir notes __pycache__; touch notes/a plan __pycache__/a.pyc; git init -q inner")
+    with pytest.raises(Refused, match="inner/"):
+        give_story(shop.project, id)
+    shutil.rmtree(folder / "inner")
+    assert run(["story", "give", "shop", id]) == 0
+    said = capsys.readouterr()
+    assert "Committed for you: notes/a, plan\n" in said.out and "Delete it" not in said.out
+    assert said.err.rstrip().endswith(": idea") and git(theirs, "status", "--short") == ""
+    with pytest.raises(Refused, match="is not taken"):
+        give_story(shop.project, id)
+    shutil.rmtree(take_story(shop.project, id))  # as after bringing it over by hand
+    assert update_story(shop.project, id, status="done").status == "done"
+
+
+def test_a_commit_on_the_published_branch_and_a_rebase_both_survive(repo):
+    shop = shop_with(repo, "branch", "true")
+    id = Outcome(shop, f"echo 1 > price; {COMMIT}").id
+    reopen_story(shop.project, id, "Two.")
+    folder, branch = take_story(shop.project, id), f"perpetuum/{id}"
+    sh(repo, f"git switch -q {branch}; touch there; {COMMIT}; git switch -q main; touch later; {COMMIT}")
+    sh(folder, f"echo 2 > price; {COMMIT}")
+    with pytest.raises(Refused, match="git pull") as refusal:
+        give_story(shop.project, id)
+    sh(folder, str(refusal.value).split("`")[1])
+    sh(folder, f"git pull -q --rebase {repo} main")
+    give_story(shop.project, id)
+    done = Outcome(shop, ":", id=id)
+    assert done.verdict_text == "checked", done.log
+    assert git(repo, "ls-tree", "--name-only", branch).split() == ["README.md", "later", "price", "there"]
+    assert git(repo, "show", f"{branch}:price") == "2"
+
+
+def test_a_story_is_taken_and_given_beside_another_ones_run(repo):
+    shop = shop_with(repo, "merge", "test ! -e price || grep -qx 2 price", parallel=2, supervision="lean")
+    id, other = Outcome(shop, f"echo 1 > price; {COMMIT}").id, shop.add_story("Other")
+
+    def meanwhile(me):
+        me.sh("echo theirs > other")
+        sh(take_story(shop.project, id), "echo 2 > price")
+        give_story(shop.project, id)
+        me.sh(COMMIT)
+
+    beside, _ = play(shop, 1, executor=doing(meanwhile))
+    assert (beside.story, beside.outcome) == (other, "done"), shop.explain()
+    assert Outcome(shop, ":", id=id).verdict_text == "checked"
+    assert sh(repo, "cat price other") == "2\ntheirs"

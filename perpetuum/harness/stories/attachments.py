@@ -106,7 +106,9 @@ def _mark_changed(project: Project) -> None:
 
 def _names_for(given: str) -> Iterator[str]:
     """Yield a name that is plain text in a prompt, a shell and a URL, and then that name with numbers."""
-    path = PurePath(re.sub(r"[^\w.-]+", "-", re.split(r"[/\\]", given)[-1]).strip(".-") or "file")
+    plain = re.sub(r"[^\w.-]+", "-", re.split(r"[/\\]", given)[-1])
+    # A client knows a picture by its suffix, so that stays one when nothing is left before it.
+    path = PurePath(re.sub(r"^-+(?=\.\w+$)", "file", plain).strip(".-") or "file")
     stem, suffix = path.stem[:45], path.suffix[:12]
     if not suffix and stem.lower() in tuple(Role):  # That is a folder's name.
         stem += "-file"

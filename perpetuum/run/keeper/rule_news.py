@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from perpetuum.errors import Unreadable
 from perpetuum.formats.text import fenced
-from perpetuum.harness.desk.rules import note_rules, rules_for_agents
+from perpetuum.harness.desk.rules import MOST_CHARACTERS, note_rules, rules_for_agents
 from perpetuum.harness.home import Project
 
 
@@ -25,5 +25,7 @@ class RuleNews:
             if (rules := rules_for_agents(self._project)) != self._given.get(name, rules):
                 self._given[name] = rules
                 now = f"They are now:\n{fenced(rules)}" if rules else "There are none now."
+                if len(rules) > MOST_CHARACTERS:
+                    now = "They are too long to show here. Read rules.md in the Harness first, and whole."
                 return f"\n\nThe human has changed the lasting rules. {now}"
         return ""
