@@ -153,6 +153,8 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
         raise Refused(
             f"The human has taken {story.id}. It rests until `perpetuum story give {project.id} {story.id}`."
         )
+    if story.taken_to and status is Status.DONE:
+        _require_no_clone(project, story)
     if claimed and agent_role():
         raise Refused(
             f"{story.id} is being worked on, so only the human may change its status. "
@@ -171,6 +173,16 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
     # `base` and its kin may be the user's own keys, unless a verdict came with them.
     cleared = EARNED_KEYS if story.verdict else EARNED_KEYS[:3]
     return dict.fromkeys(cleared if status.is_open else ()) | _arrival(status)
+
+
+def _require_no_clone(project: Project, story: Story) -> None:
+    from perpetuum.work.taking import clone_of
+
+    if (clone := clone_of(project, story)) and clone.exists():
+        raise Refused(
+            f"Your work in {clone} would reach nobody. `perpetuum story give {project.id} {story.id}` has it "
+            "checked and landed. If you have brought it over yourself, delete that folder first."
+        )
 
 
 def _arrival(status: Status) -> dict[str, Any]:

@@ -48,7 +48,9 @@ def fill(clone: Repository, users: Repository, files: str, merging: str | None) 
     put_files(clone, files, clone.changed_files(head, files, "--ignore-submodules"))
 
 
-def commit_all(clone: Repository, users: Repository, branch: str, message: str) -> tuple[str, tuple[str, ...]]:
+def commit_all(
+    clone: Repository, users: Repository, branch: str, message: str
+) -> tuple[str, tuple[str, ...]]:
     """Return the commit with all the clone's work, and the files that had to be committed for that."""
     status = read_status(clone)
     if status.conflicted or clone.unfinished_operation():

@@ -60,7 +60,11 @@ def give(
         print(printable(f"Committed for you: {name_some(work.committed)}"))
     print(f"{taken.id} is ready again." + (f" Commits of yours: {len(work.commits)}." if clone else ""))
     if work.left_behind:
-        warn(printable(f"these branches were not given, and only {clone} has them: {name_some(work.left_behind)}"))
+        warn(
+            printable(
+                f"these branches were not given, and only {clone} has them: {name_some(work.left_behind)}"
+            )
+        )
     elif clone and clone.exists():
         print(f"Later changes in {clone} reach nobody. Delete it when you like.")
     if work.uncommitted:

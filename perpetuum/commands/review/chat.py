@@ -12,6 +12,7 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.confinement import confinement_problems
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.traces import agent_folder, noted_transcripts
+from perpetuum.commands.review.log import story_log
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import locked, write_atomic
 from perpetuum.git.private import PrivateRepository
@@ -20,7 +21,7 @@ from perpetuum.git.reverting import throwaway_worktree
 from perpetuum.git.status import put_files
 from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.home import Project
-from perpetuum.harness.logs.reading import AgentLog, agent_logs, read_story_log
+from perpetuum.harness.logs.reading import AgentLog, agent_logs
 from perpetuum.harness.logs.wording import account_of
 from perpetuum.harness.models import Model
 from perpetuum.harness.stories.record import read_record
@@ -142,7 +143,7 @@ def _prompt(chat: Chat, place: Path, log: Path) -> str:
     project, story = chat.project, chat.story
     if chat.session:
         return translate(project.language(), _RESUMED, story=story.id, folder=place)
-    write_atomic(log, account_of(read_story_log(project, story.id), _LOG_SIZE))
+    write_atomic(log, account_of(story_log(project, story.id), _LOG_SIZE))
     values = {"agent": chat.log.agent.name, "story": story.id, "log": log, "path": story.path}
     return translate(project.language(), _FROM_LOG, **values)
 

@@ -33,7 +33,8 @@ def give(project: Project, story: str) -> Response:
     work = give_story(project, id, form(GiveForm).comment)
     loose = gettext("Only commits count, and your folder has uncommitted changes.")
     left = gettext(
-        "These branches were not given, and only your clone has them: {names}", names=", ".join(work.left_behind)
+        "These branches were not given, and only your clone has them: {names}",
+        names=", ".join(work.left_behind),
     )
     warnings = [loose] * bool(work.uncommitted) + [left] * bool(work.left_behind)
     return done(gettext("{id} is back with the team.", id=id), warnings=warnings)
