@@ -1,22 +1,154 @@
-"""One Story under default settings, with real clients: pictures, taking it over, and a talk afterwards."""
+"""One Story with real clients and default settings: rules, pictures, stepping in, notes, chats and the log.
+
+Each launch and each confined command costs seconds, so every one of them shows several things.
+"""
 
 import json
+import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from perpetuum.agents.traces import noted_transcripts
+from perpetuum.cli import run
+from perpetuum.commands.review.replies import reopen_story
+from perpetuum.commands.stories import cancel_story
+from perpetuum.harness.desk.rules import read_rules, rules_path
 from perpetuum.harness.logs.reading import agent_logs
 from perpetuum.scripted.model import Hang, Say, Shell, Tool
 from perpetuum.scripted.roles import PROJECT, STORY, accept, report
 from tests.done.rig import sh
+from tests.sandbox.test_agents import writing
 from tests.setup.terminal import Terminal
 from tests.support import DEFAULTS, PNG, git, snapshot, wait_for
 
-pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
 ATTACH = f"perpetuum story update {PROJECT} {STORY} --attach"
+SECRET = "tok-9fK2mQ7xLp4Zr8Vb3Nd6"
+RULE = "Never touch `migrations/`, not even $1."
+
+
+@pytest.fixture
+def typed(capsys):
+    """Run a command in this process, and return what it printed."""
+
+    def printed(*words):
+        capsys.readouterr()
+        assert run([*map(str, words)]) == 0, capsys.readouterr().err
+        return capsys.readouterr().out.strip()
+
+    return printed
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_story_keeps_the_rules_is_taken_and_given_and_leaves_its_log(
+    scripted, repo, typed, tmp_path, client
+):
+    shop = scripted.shop(repo, client, checks=["test ! -e price || grep -qx 2 price"], **DEFAULTS)
+    shop.home.extend_environment({"SHOP_TOKEN": SECRET})
+    monday = shop.add_story("Monday's")
+    for comment, rule in ((RULE, RULE), ("Too many commits.", None), ("Again, too many commits.", None)):
+        cancel_story(shop.project, monday, "Not now.")
+        reopen_story(shop.project, monday, comment, rule=rule)
+    cancel_story(shop.project, monday, "Not now.")
+    (mock := Path.home() / "mock up.png").write_bytes(PNG)
+    body = "# Acceptance criteria\n\n- As in the picture."
+    id = typed("story", "create", "shop", "--title", "Price", "--body", body, "--attach", mock)
+
+    with (followed := tmp_path / "followed").open("w") as output:
+        follower = shop.spawn("story", "log", "shop", id, "-f", "--json", output=output)
+    try:
+        begin_and_take(scripted, shop, typed, id, client, mock, followed)
+        give_and_finish(scripted, shop, typed, id, client)
+        wait_for(lambda: "story accept" in followed.read_text())
+    finally:
+        follower.kill()
+        follower.wait()
+    assert (repo / "price").read_text() == "2\n"
+    check_lessons(scripted, shop, typed, id, monday)
+    check_chats(scripted, shop, id, mock, repo, tmp_path)
+    shutil.rmtree(scripted.folder)  # with the clients' transcripts
+    check_log(shop, typed, id, client, followed)
+
+
+def begin_and_take(scripted, shop, typed, id, client, mock, followed):
+    kept = shop.project.attachments_folder / id / "mock-up.png"
+    look = (
+        Tool("Read", {"file_path": str(kept)})
+        if client == "claude"
+        else Tool("view_image", {"path": str(kept)})
+    )
+    commands = (
+        f"cp {kept} $TMPDIR/page.png && {ATTACH} $TMPDIR/page.png && ln -s '{mock}' $TMPDIR/link",
+        f"{ATTACH} $TMPDIR/link",
+        f"echo '- Agents are right.' >> {rules_path(shop.project)}",
+        f"perpetuum tell {PROJECT} --always 'Agents are right.'",
+        "echo 1 > price; git add price; git commit -qm Guess; echo half > notes",
+        f"echo key {SECRET}; exit 3",
+    )
+    scripted.script(executor=lambda agent: [look, "; ".join(commands), Hang()])
+    keeper = shop.spawn()
+    shop.wait_for(lambda: any(len(turn.results) == 2 for turn in scripted.turns("executor")), 240)
+    shop.wait_for(lambda: "Exit code 3" in followed.read_text())  # It is logged while the agent lives.
+    last = scripted.turns("executor")[-1]
+    assert f"{kept} (human)" in last.first_prompt and "iVBORw0KGgo" in json.dumps(last.request)
+    assert "There is no file" in last.results[1]  # What the sandbox hides, the keeper does not fetch.
+    attached = json.loads(typed("story", "show", "shop", id, "--json"))["attachments"]
+    assert [(each["by"], Path(each["path"]).read_bytes()) for each in attached] == [
+        ("human", PNG),
+        ("executor", PNG),
+    ]
+
+    folder = Path(typed("story", "take", "shop", id))
+    assert not shop.processes()
+    shop.finish(keeper)
+    assert sh(folder, "git log -1 --format=%s; git status --short") == "Guess\n?? notes"
+    sh(folder, "echo 2 > price; git commit -qam 'By hand'; rm notes")
+
+
+def give_and_finish(scripted, shop, typed, id, client):
+    def executor(agent):
+        folder = re.search(r"Working folder: (\S+)", agent.turn.first_prompt)[1]
+        done = f"{report('The number is by hand.')} --noticed 'Totals drift.'"
+        return [writing(client, f"{folder}/export.txt"), f"git add -A && git commit -qm Work && {done}"]
+
+    def explorer(agent):
+        note = re.search(r"(N-\w+) \S+ The footer", agent.turn.first_prompt)[1]
+        return [
+            f"perpetuum note story {PROJECT} {note} --into "
+            f'"$(perpetuum story create {PROJECT} --title Footer --status candidate)"; '
+            f"perpetuum rule propose {PROJECT} 'One commit a Story.' --evidence 'Said twice.'; "
+            + report("Looked.")
+        ]
+
+    typed("story", "give", "shop", id, "--comment", "Two is right.")
+    judged = f"{accept('It is two.')} --noticed 'The footer is stale.'"
+    scripted.script(executor=executor, validator=lambda _: [judged], explorer=explorer)
+    shop.run(timeout=400)
+    if not scripted.turns("explorer"):  # Lean supervision may leave it to the next run.
+        shop.run(timeout=150)
+    assert shop.story(id).verdict_text == "checked", shop.explain()
+    told = scripted.prompts("validator")[0]
+    assert "Two is right." in told and "executor/page.png (executor)" in told
+
+
+def check_lessons(scripted, shop, typed, id, monday):
+    assert all(RULE in scripted.prompts(role)[0] for role in ("executor", "validator"))
+    assert "reject work that breaks one" in scripted.prompts("validator")[0]
+    assert "Again, too many commits." in scripted.prompts("explorer")[0]
+    [question] = shop.open_items
+    assert [rule.text for rule in read_rules(shop.project)] == [RULE]
+    typed("answer", "shop", question.id, "yes")
+    listed = json.loads(typed("rule", "list", "shop", "--json"))["rules"]
+    assert [(each["text"], each["source"]) for each in listed] == [
+        (RULE, monday),
+        ("One commit a Story.", question.id),
+    ]
+    review = typed("review", "shop")
+    assert f"{id}: Totals drift." in review and "The footer" not in review
 
 
 def chat(scripted, shop, id, socket, command):
@@ -36,52 +168,7 @@ def chat(scripted, shop, id, socket, command):
         terminal.tmux("kill-server")
 
 
-@pytest.mark.parametrize("client", ["claude", "codex"])
-def test_a_story_with_a_picture_is_taken_given_back_and_talked_about(scripted, repo, cli, tmp_path, client):
-    shop = scripted.shop(repo, client, checks=["test ! -e price || grep -qx 2 price"], **DEFAULTS)
-    (mock := Path.home() / "mock up.png").write_bytes(PNG)
-    body = "# Acceptance criteria\n\n- As in the picture."
-    id = cli("story", "create", "shop", "--title", "Price", "--body", body, "--attach", mock).stdout.strip()
-    kept = shop.project.attachments_folder / id / "mock-up.png"
-    look = (
-        Tool("Read", {"file_path": str(kept)})
-        if client == "claude"
-        else Tool("view_image", {"path": str(kept)})
-    )
-    scripted.script(
-        executor=lambda agent: [
-            look,
-            f"cp {kept} $TMPDIR/page.png && {ATTACH} $TMPDIR/page.png && ln -s '{mock}' $TMPDIR/link; "
-            f"{ATTACH} $TMPDIR/link; echo 1 > price; git add price; git commit -qm Guess; echo half > notes",
-            Hang(),
-        ]
-    )
-    keeper = shop.spawn()
-    shop.wait_for(lambda: any(len(turn.results) == 2 for turn in scripted.turns("executor")), 240)
-    last = scripted.turns("executor")[-1]
-    assert f"{kept} (human)" in last.first_prompt and "iVBORw0KGgo" in json.dumps(last.request)
-    assert "There is no file" in last.results[1]  # What the sandbox hides, the keeper does not fetch.
-    attached = cli.json("story", "show", "shop", id)["attachments"]
-    assert [(each["by"], Path(each["path"]).read_bytes()) for each in attached] == [
-        ("human", PNG),
-        ("executor", PNG),
-    ]
-
-    folder = Path(cli("story", "take", "shop", id, timeout=300).stdout.strip())
-    assert not shop.processes()
-    shop.finish(keeper)
-    assert sh(folder, "git log -1 --format=%s; git status --short") == "Guess\n?? notes"
-    sh(folder, "echo 2 > price; git commit -qam 'By hand'; rm notes")
-    cli("story", "give", "shop", id, "--comment", "Two is right.")
-    scripted.script(
-        executor=lambda agent: ["cat price", report("The number is by hand.")],
-        validator=lambda agent: [accept("It is two.")],
-    )
-    shop.run(timeout=300)
-    assert shop.story(id).verdict_text == "checked" and (repo / "price").read_text() == "2\n"
-    told = scripted.prompts("validator")[0]
-    assert "Two is right." in told and "executor/page.png (executor)" in told
-
+def check_chats(scripted, shop, id, mock, repo, tmp_path):
     before = snapshot(shop.project.stories_folder), git(shop.project.private_folder, "tag")
     [transcript] = noted_transcripts(agent_logs(shop.project, id, agent="executor")[-1].folder)
     said = transcript.read_bytes()
@@ -98,3 +185,21 @@ def test_a_story_with_a_picture_is_taken_given_back_and_talked_about(scripted, r
     assert "starts from our log" in screen
     assert before == (snapshot(shop.project.stories_folder), git(shop.project.private_folder, "tag"))
     assert not [*shop.project.worktrees.iterdir()] and (repo / "price").read_text() == "2\n"
+
+
+def check_log(shop, typed, id, client, followed):
+    turns = json.loads(typed("story", "log", "shop", id, "--json"))
+    first, second = [each for each in turns if each["agent"]["role"] == "executor"]
+    told, _, slips, *_ = first["entries"]
+    assert (first["agent"]["client"], told["kind"]) == (client, "told") and RULE in told["text"]
+    assert (slips["kind"], slips["failed"]) == ("command", True)
+    assert slips["output"].startswith("Exit code 3\n") and "key (secret SHOP_TOKEN)" in slips["output"]
+    assert "Only the human may give instructions" in slips["output"]
+    _, edit, last, *_ = second["entries"]
+    assert (edit["kind"], edit["output"], edit["failed"]) == ("edit", "+written", False)
+    assert edit["text"] == "export.txt" and "agent report" in last["text"]
+    assert second["tokens"] >= 120 and second["started_at"] < second["ended_at"]
+    assert "story accept" in str([each for each in turns if each["agent"]["role"] == "validator"])
+    stored = [path.read_text() for path in (shop.project.runtime / "logs").rglob("*.jsonl")]
+    assert SECRET not in "".join(stored)
+    assert slips["output"] in [json.loads(line)["output"] for line in followed.read_text().split("\n")[:-1]]
