@@ -9,12 +9,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.scripted.model import Hang, Tool
 from perpetuum.scripted.roles import report, send, start
 from tests.delivery.site import Site
 from tests.support import git
+from tests.web.rig import chromium, serving
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
 
@@ -158,22 +160,27 @@ def test_a_program_is_built_from_an_empty_folder(scripted, empty_folder):
     )
 
 
-def test_an_interrupted_delivery_resumes_from_its_files_and_git_alone(scripted, empty_folder):
-    site = Site(empty_folder).approved({1: "None", 2: "Task 1"})
-    shop = scripted.shop(site.root)
+def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, empty_folder, cli):
+    """With the default settings: confined, and in the private repository."""
+    site = Site(empty_folder).approved({1: "None", 2: "Task 1"}, {3: "None"})
+    shop = scripted.shop(site.root, workspace=None, permissions=None)
     id = site("run").splitlines()[-1]
 
     def cut_off(agent):
         if task_of(agent) == "1":
-            return [f"touch first && {COMMIT} && {report('Built.')}"]
+            return [f"echo 365 > days && {COMMIT} && {report('Built. I could not verify leap years.')}"]
         # Claude Code's own file tool, which it would deny in a protected folder.
-        path = site.root / ".perpetuum-worktrees/task-2/second"
-        return [Tool("Write", {"file_path": str(path), "content": "half\n"}), Hang()]
+        path = re.search(r"Work only in (\S+),", agent.turn.first_prompt)[1]
+        return [Tool("Write", {"file_path": f"{path}/second", "content": "half\n"}), Hang()]
+
+    def finishing(agent):
+        work = {"1": "echo 366 >> days", "2": "echo whole >> second", "3": "echo csv > export"}
+        return [f"{work[task_of(agent)]} && {COMMIT} && {report('Built.')}"]
 
     def approving(agent):
         scope = re.search(r"deliver review (\S+) --commit [0-9a-f]{12}", agent.turn.first_prompt)[1]
         return [
-            f"perpetuum deliver review {scope} --verdict approve --architecture Flat && {report('Recorded.')}"
+            f"perpetuum deliver review {scope} --verdict approve --architecture Flat && {report('Read.')}"
         ]
 
     scripted.script(orchestrator=orchestrator, implementer=cut_off)
@@ -181,12 +188,56 @@ def test_an_interrupted_delivery_resumes_from_its_files_and_git_alone(scripted, 
     shop.wait_for(lambda: len(scripted.turns("implementer-2")) == 2, timeout=300)
     keeper.kill()
     keeper.communicate()
-
-    finishing = [f"echo whole >> second && {COMMIT} && {report('Built.')}"]
-    scripted.script(orchestrator=orchestrator, implementer=lambda agent: finishing, reviewer=approving)
+    scripted.script(orchestrator=orchestrator, implementer=finishing, reviewer=approving)
     shop.run(timeout=500)
 
-    assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED]
-    assert shop.story(id).status == "done"
+    assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED], shop.explain()
     assert (site.root / "second").read_text() == "half\nwhole\n"
-    assert [agent.task for agent in shop.runs[0].agents if agent.role == "implementer"] == ["2"]
+    assert [agent.task for agent in shop.runs[0].agents if agent.role == "implementer"] == ["2", "3"]
+    assert "I could not verify leap years." in scripted.prompts("reviewer")[0]
+
+    with serving(shop.home) as board, chromium() as browser:
+        the_morning_after(browser.new_page(viewport={"width": 1360, "height": 900}), board)
+    assert shop.story(id).status == "ready" and not (site.root / "export").exists()
+    shop.run(timeout=500)
+
+    assert (shop.story(id).status, shop.story(id).verdict) == ("done", "checked"), shop.explain()
+    assert "> days:1\n> > 365\n> Leap years have 366." in scripted.prompts("implementer")[-1]
+    summary = next(agent.report for agent in shop.runs[0].agents if agent.role == "orchestrator")
+    assert "Finished: 2 of 3 tasks merged" in summary and "Task 3 is reverted: No CSV." in summary
+    assert git(site.root, "ls-files").split() == ["days", "second"] and not git(site.root, "status", "-s")
+    assert (site.root / "days").read_text() == "365\n366\n" and "1 reverted" in site("next")
+    rows = json.loads(cli("usage", "shop", "--by", "task", "--json").stdout)["rows"]
+    assert {row["task"] for row in rows if row["tokens"]} >= {"1", "2", "3", "review 1", "review final"}
+
+
+def the_morning_after(page, board):
+    """Read the spec, send task 1 back with a comment on a line, and revert task 3."""
+    faults = []
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    expect.set_options(timeout=90_000)
+    page.goto(board.url(f"/projects/shop/delivery?token={board.token}"))
+    expect(page.locator("#known-limits")).to_contain_text("I could not verify leap years.")
+    page.get_by_role("link", name="Spec", exact=True).click()
+    expect(page.locator("#document")).to_contain_text("Confirmed Intent")
+
+    page.goto(board.url("/projects/shop/delivery/tasks/1"))
+    page.get_by_role("link", name="What the agents did").click()
+    expect(page.locator("#log .turn").first).to_contain_text("implementer-1 · 1")
+    page.goto(board.url("/projects/shop/delivery"))
+    page.get_by_role("link", name="Job 1").click()
+    expect(page.locator("#reports")).to_contain_text("I could not verify leap years.")
+    page.wait_for_load_state()  # Its scripts come after its text.
+    page.locator(".lines > .plus").click()
+    page.keyboard.type("Leap years have 366.")
+    page.get_by_role("button", name="Send back").click()
+    expect(page.locator("#task-1 .state")).to_have_text("ready")
+
+    page.get_by_role("link", name="Job 3").click()
+    page.locator("#reverting > summary").wait_for()
+    page.wait_for_load_state()
+    page.locator("#reverting > summary").click()
+    page.get_by_label("Why?").fill("No CSV.")
+    page.get_by_role("button", name="Revert", exact=True).click()
+    expect(page.locator("#task-3 .state")).to_have_text("reverted")
+    assert not faults

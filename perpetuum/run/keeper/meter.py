@@ -124,7 +124,7 @@ class Meter:
             spend(self._project, today, tokens=Tokens(unknown=True), story=agent.story)
             self._tokens[name] = before + Tokens(unknown=True)
         elif counts and (new := beyond(counts, charged)):
-            record = AgentRecord(name, agent.role, self._client(agent), story=agent.story)
+            record = AgentRecord(name, agent.role, self._client(agent), story=agent.story, task=agent.task)
             self._tokens[name] = before + Tokens(
                 self._budgets.charge(self._context.id, record, new, self._now())
             )
