@@ -89,7 +89,8 @@ def _set_inside(path: Path, text: str, key: str, value: Any) -> str | None:
     if not _is_alike(before.get(key), value):
         return None
     with suppress(_Reshaped, Unreadable):
-        nodes = {name.value: node for name, node in yaml.compose(text, yaml.CBaseLoader).value}
+        root: Any = yaml.compose(text, yaml.CBaseLoader)
+        nodes = {name.value: node for name, node in root.value}
         cuts = _cuts(text, nodes[key], before[key], value, in_flow=False) if key in nodes else []
         if load_mapping(path, edited := _cut(text, 0, len(text), cuts)) == before | {key: value}:
             return edited
