@@ -183,3 +183,14 @@ def test_rules_that_outgrow_a_prompt_during_a_run_are_named_and_not_sent(shop):
     (news := RuleNews(shop.project)).launched("executor-1")
     rules_path(shop.project).write_text("- Be brief.\n" * 1000)
     assert "Read rules.md" in (told := news.news("executor-1")) and "Be brief" not in told
+
+
+def test_a_file_from_windows_is_read_and_one_in_gbk_is_named_and_kept(shop):
+    text, path = "- 金额用分表示\r\n- Be brief.\r\n", rules_path(shop.project)
+    path.write_bytes(text.encode("utf-8-sig"))
+    assert [rule.text for rule in read_rules(shop.project)] == ["金额用分表示", "Be brief."]
+    path.write_bytes(text.encode("gbk"))
+    assert run(["tell", "shop", "--always", "More."]) != 0 and path.read_bytes() == text.encode("gbk")
+    assert [need.id for need in project_pending(shop.project)] == ["rules.md"]
+    with pytest.raises(Unreadable, match="Save it as UTF-8"):
+        rules_for_agents(shop.project)
