@@ -44,6 +44,7 @@ RIGHTS = {
     "rule propose": Right("Only an Explorer proposes a rule. Say it in your report.", Role.EXPLORER),
     "note story": Right("Only an Explorer makes a Story of a note. Leave it to the human.", Role.EXPLORER),
     "note dismiss": _human("dismiss a note", "Leave it: they will see it."),
+    "project set": _human("change a project's settings", "Propose it with `perpetuum ask`."),
     "project accept": _human("accept another repository, or the loss of work"),
     "project remove": _human("remove a project", "Propose it with `perpetuum ask`."),
     # Not a command of its own: the agent of a set-up conversation may still run `setup --check`.

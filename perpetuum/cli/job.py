@@ -5,6 +5,7 @@ import sys
 
 from perpetuum.cli.options import arg, json_flag, project_arg, together
 from perpetuum.cli.output import print_json, print_table, progress
+from perpetuum.cli.short_forms import implied_project
 from perpetuum.commands.jobs import cancel_job, clear_dead_claim, find_job, job_output
 from perpetuum.commands.jobs import list_jobs as settled_jobs
 from perpetuum.errors import Refused
@@ -101,6 +102,8 @@ def _find(project: str | None, job: str | None, *, newest: bool = True) -> tuple
     home, own = Home.current(), os.environ.get("PERPETUUM_PROJECT") if agent_role() else None
     if project and not job and project.lower() not in map(str.lower, [own] if own else home.project_ids()):
         project, job = None, project
+    if not project and not job:
+        project = implied_project(home)
     if not job and not (newest and (project or own)):
         raise Refused(f"Name the job. `perpetuum job list {project or own or 'PROJECT'}` has their ids.")
     return find_job(home, project or own, job)

@@ -16,7 +16,8 @@ import argh
 from argh.assembling import NameMappingPolicy
 
 from perpetuum.cli.options import add_twins, declared_names, read_twins
-from perpetuum.cli.table import COMMANDS, GROUPS
+from perpetuum.cli.short_forms import missing_project, whole_story_ids
+from perpetuum.cli.table import COMMANDS, GROUPS, NAMED_BY_TIMERS
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home
 from perpetuum.rights import agent_role, require_right
@@ -28,31 +29,62 @@ Example:
   perpetuum demo              watch a whole run, with no login and at no cost
   perpetuum setup ~/shop      set up your own project, in a conversation
 """
+_PROJECT = "the project's id (default: the one in whose folder you are, or the only one)"
 _HOME = "the folder that holds all projects' files (default: $PERPETUUM_HOME, or ~/.perpetuum)"
 
 
 class _Parser(argparse.ArgumentParser):
     short_flags: Collection[str] = ("-h",)
+    group: str | None = None  # of the commands that it lists; empty for perpetuum itself
+    implies_project = False
 
     def __init__(self, **settings: Any) -> None:
+        self.declared: list[argparse.Action] = []
+        self.commands: dict[str, _Parser] = {}
         # Each argument makes a formatter. One that measures the terminal loads shutil and three compressors.
         unmeasured = partial(argparse.RawDescriptionHelpFormatter, width=80)
         super().__init__(**settings, formatter_class=unmeasured, allow_abbrev=False)
 
     def format_help(self) -> str:
+        from shutil import get_terminal_size
+
+        from perpetuum.cli.menus import menu
+
         self.formatter_class = argparse.RawDescriptionHelpFormatter
+        if self.group is not None:
+            listed = menu(self.group, _summary, max(get_terminal_size().columns - 2, 40))
+            return "\n\n".join(
+                [self.format_usage().strip(), str(self.description).strip(), listed, self._flags()]
+            )
+        if self.implies_project:
+            project = next(action for action in self.declared if action.dest == "project")
+            project.nargs, project.help = "?", _PROJECT
         return super().format_help()
+
+    def _flags(self) -> str:
+        formatter = argparse.HelpFormatter(self.prog)
+        formatter.start_section("options")
+        formatter.add_arguments(self.declared)
+        formatter.end_section()
+        return formatter.format_help()
 
     def add_argument(self, *names: str, **settings: Any) -> argparse.Action:
         # argh invents short flags, which would come and go as commands gain options.
         wanted = (name for name in names if not re.fullmatch("-[^-]", name) or name in self.short_flags)
-        return super().add_argument(*wanted, **settings)
+        self.declared.append(super().add_argument(*wanted, **settings))
+        return self.declared[-1]
 
     def parse_known_args(self, *given: Any, **named: Any) -> Any:
         # argparse takes an optional TEXT as absent once it meets the flag in `tell shop --always TEXT`.
         found, rest = super().parse_known_args(*given, **named)
-        if rest and getattr(found, "text", "") is None and not re.fullmatch(r"-\S*", rest[0]):
-            found.text = rest.pop(0)
+        for action in (each for each in self.declared if not each.option_strings):
+            while rest and not re.fullmatch(r"-\S*", rest[0]):
+                if action.nargs in ("*", "+"):
+                    setattr(found, action.dest, [*(getattr(found, action.dest) or ()), rest.pop(0)])
+                elif action.nargs == "?" and getattr(found, action.dest, "") is None:
+                    setattr(found, action.dest, rest.pop(0))
+                else:
+                    break
         return found, rest
 
     def error(self, message: str) -> NoReturn:
@@ -67,8 +99,9 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def build_parser(commands: Iterable[str] = COMMANDS) -> argparse.ArgumentParser:
+def build_parser(commands: Iterable[str] = COMMANDS) -> _Parser:
     root = _Parser(prog="perpetuum", description=_ABOUT)
+    root.group = ""
     root.add_argument("--home", metavar="DIR", help=_HOME)
     root.add_argument("--version", action=_Version, nargs=0, help="print the version")
     menus = {"": root.add_subparsers(metavar="COMMAND", required=True)}
@@ -76,6 +109,7 @@ def build_parser(commands: Iterable[str] = COMMANDS) -> argparse.ArgumentParser:
         group, _, verb = command.rpartition(" ")
         if group not in menus:
             parent = menus[""].add_parser(group, help=GROUPS[group], description=GROUPS[group])
+            parent.group = group
             menus[group] = parent.add_subparsers(metavar="COMMAND", required=True)
         function = serving(command)
         about = inspect.getdoc(function) or ""
@@ -85,11 +119,16 @@ def build_parser(commands: Iterable[str] = COMMANDS) -> argparse.ArgumentParser:
         add_twins(parser, function)
         parser.set_defaults(command=command)
         parser.add_argument("--home", metavar="DIR", default=argparse.SUPPRESS, help=_HOME)
+        first = next((action for action in parser.declared if not action.option_strings), None)
+        needs_project = first is not None and first.dest == "project" and first.required
+        parser.implies_project = needs_project and command not in NAMED_BY_TIMERS
+        root.commands[command] = parser
     return root
 
 
 def dispatch(argv: Sequence[str]) -> None:
-    parser = build_parser(_candidates(argv))
+    home, words = _after_home(argv)
+    parser = build_parser(_candidates(words))
     if not gc.isenabled():
         gc.freeze()  # What has been imported stays, so no collection need walk it.
         gc.enable()
@@ -97,6 +136,11 @@ def dispatch(argv: Sequence[str]) -> None:
         import argcomplete
 
         argcomplete.autocomplete(parser)
+    for name, each in parser.commands.items():
+        if each.implies_project and name.split() == words[: (length := name.count(" ") + 1)]:
+            rest = words[length:]
+            if project := missing_project(rest, each.declared, home):
+                argv = [*argv[: len(argv) - len(rest)], project, *rest]
     arguments = parser.parse_args(argv or ["--help"])
     command = vars(arguments).pop("command")
     require_right(command)
@@ -118,6 +162,7 @@ def dispatch(argv: Sequence[str]) -> None:
             return
     else:
         _finish_landings()
+    vars(arguments).update(whole_story_ids(vars(arguments)))
     argh.run_endpoint_function(arguments.function, arguments)
 
 
@@ -133,10 +178,21 @@ def _finish_landings() -> None:
             print(f"warning: {error}", file=sys.stderr)
 
 
+def _after_home(argv: Sequence[str]) -> tuple[str | None, list[str]]:
+    """Return the `--home` that stands before the command, and the other words."""
+    name, equals, value = (argv[0] if argv else "").partition("=")
+    if name != "--home":
+        return None, [*argv]
+    return (value, [*argv[1:]]) if equals else ("".join(argv[1:2]), [*argv[2:]])
+
+
+def _summary(command: str) -> str:
+    return (inspect.getdoc(serving(command)) or "").partition("\n")[0]
+
+
 def _candidates(argv: Sequence[str]) -> list[str]:
     """The one command that the words name, or else all of them, for help and for naming a typo."""
-    skipped = 2 if argv and argv[0] == "--home" else 0
-    words = list(takewhile(lambda word: not word.startswith("-"), argv[skipped:]))
+    words = list(takewhile(lambda word: not word.startswith("-"), argv))
     named = [name for name in COMMANDS if name.split() == words[: name.count(" ") + 1]]
     return named or [name for name in COMMANDS if name.split()[:1] == words[:1]] or list(COMMANDS)
 

@@ -1,6 +1,6 @@
-"""`init`, and `project list`, `accept` and `remove`."""
+"""`init`, and `project list`, `set`, `accept` and `remove`."""
 
-from perpetuum.cli.options import json_flag, project_arg
+from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.commands.projects import accept_folder, remove_project
 from perpetuum.harness.home import Home
@@ -34,6 +34,24 @@ def list_projects(*, json: bool = False) -> None:
         print_table(("PROJECT", "STATE", "AGENT", "SCHEDULE", "FOLDER"), rows)
     else:
         print("No projects yet. Add one with `perpetuum setup PATH` or `perpetuum project add`.")
+
+
+@project_arg
+@arg("key", metavar="KEY", help="a key of team.md or schedule.yaml, with dots for one inside another")
+@arg("values", metavar="VALUE", nargs="+", help="several make a list, and '' takes the key out")
+def set_value(project: str, key: str, values: list[str]) -> None:
+    """Change one setting. A wrong value changes nothing, and comments stay where they are.
+
+    Example:
+      perpetuum project set shop agents.executor.model opus
+      perpetuum project set shop checks 'pytest -q' 'ruff check .'
+      perpetuum project set shop max_runs_per_day ''
+    """
+    from perpetuum.commands.one_setting import set_setting
+
+    path, warnings = set_setting(Home.current().project(project), key, values)
+    warn(*warnings)
+    print(f"Saved `{key}` in {path}")
 
 
 @project_arg

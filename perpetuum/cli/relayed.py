@@ -12,6 +12,7 @@ from perpetuum.cli.agent import keep_noticed
 from perpetuum.cli.masking import masked_arguments
 from perpetuum.cli.parser import serving
 from perpetuum.cli.relay import sendable
+from perpetuum.cli.short_forms import whole_story_ids
 from perpetuum.commands.desk import with_line_to_add
 from perpetuum.harness.home import Home
 from perpetuum.rights import require_right
@@ -28,6 +29,7 @@ def main() -> None:
     require_right(relay.command)
     if "project" in arguments:
         arguments["project"] = project.id
+    arguments |= whole_story_ids(arguments)
     if relay.command in ("ask", "escalate"):
         arguments = with_line_to_add(project, arguments)
     argh.run_endpoint_function(serving(relay.command), argparse.Namespace(**arguments))

@@ -8,6 +8,7 @@ from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, warn
 from perpetuum.commands import schedule as commands
 from perpetuum.cron.plain_words import read_plain
+from perpetuum.cron.windows import find_window
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
@@ -55,7 +56,7 @@ def resume(project: str) -> None:
 
 
 @project_arg
-@arg("--count", metavar="N", type=int, help="how many (default: 5)")
+@arg("--count", metavar="N", type=int, help="how many runs, or nights of a window (default: 5)")
 @arg("--after", metavar="ISO-TIME", help="look from here; with no offset, it is in the project's zone")
 @json_flag
 def next_runs(project: str, *, count: int = 5, after: str | None = None, json: bool = False) -> None:
@@ -73,12 +74,18 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
     lasting = [hold for hold in ahead.holds if not hold.until and hold not in deferred]
     # From a time that is named, the schedule is shown as it will run once those have ended.
     ahead = replace(ahead, holds=tuple(hold for hold in ahead.holds if hold.until))
+    # Programs get every tick, and a person one line for each night.
+    window = find_window(schedule.crons) if schedule.is_frequent and not json else None
     try:
         start = _moment(after, schedule.timezone)
         coming, ticks = coming_ticks(found, schedule, now, ahead=ahead, after=start), []
         while count:
             ticks.append(next(coming))
             count -= not ticks[-1].hold
+            if window and not ticks[-1].hold:
+                coming = coming_ticks(
+                    found, schedule, now, ahead=ahead, after=window.end_after(ticks[-1].time)
+                )
     except (ValueError, OverflowError):
         raise Refused("Those runs lie outside the years 1 to 9999. Change --after or --count.") from None
     warn(*schedule.warnings, *(f"No tick starts a run of {found.id} for now: {h.reason}." for h in lasting))
@@ -95,7 +102,8 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
         if tick.hold and tick.hold.until:
             until = tick.hold.until.astimezone(schedule.timezone)
             why = f"  skipped, as is any before {until:%a %H:%M}: {tick.hold.remark}"
-        print(f"  {tick.time.isoformat()}  {tick.time:%a}{why}")
+        end = f" to {window.end_after(tick.time):%a %H:%M}" if window and not tick.hold else ""
+        print(f"  {tick.time.isoformat()}  {tick.time:%a}{end}{why}")
 
 
 def _moment(text: str | None, zone: ZoneInfo) -> datetime:

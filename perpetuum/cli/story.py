@@ -47,7 +47,9 @@ _field_flags = together(
         help="must be done first; repeats; api/S-1 is one of the project api",
     ),
     arg("--check", action="append", metavar="CMD", help="must pass, besides the team's; repeats"),
-    arg("--repeat", metavar="CRON", help="make a fresh ready copy whenever this is due"),
+    arg(
+        "--repeat", metavar="WHEN", help="make a fresh ready copy at these times: a cron line or plain words"
+    ),
     arg("--kind", help="delivery, for a plan that an Orchestrator delivers"),
     arg("--improve", metavar="METRIC", help="keep only the tries that improve this metric of team.md"),
     arg("--target", metavar="VALUE", help="with --improve: the value that is good enough"),

@@ -38,6 +38,7 @@ COMMANDS = {
     "project remove": "project:remove",
     "project run": "runs:run",
     "project stop": "runs:stop",
+    "project set": "project:set_value",
     "project schedule": "schedule:schedule",
     "project next": "schedule:next_runs",
     "story list": "story_list:list_stories",
@@ -96,7 +97,7 @@ COMMANDS = {
 
 
 GROUPS = {
-    "project": "Add, schedule, pause and run projects.",
+    "project": "Add, schedule, change, pause and run projects.",
     "story": "Read and write a project's Stories.",
     "rule": "Your lasting rules, which every agent gets.",
     "note": "What agents noticed outside their Stories.",
@@ -105,3 +106,18 @@ GROUPS = {
     "deliver": "Build a whole plan through parallel worktrees and reviews.",
     "skill": "Install the Agent Skills.",
 }
+
+# How `--help` lists them. What is not named here comes under "More commands".
+SECTIONS = {
+    "In the morning:": (
+        *("status", "pending", "answer", "review"),
+        *("story diff", "story approve", "story reopen", "web"),
+    ),
+    "Before the night:": ("story create", "tell", "project run", "doctor"),
+    "Setting up:": ("demo", "setup", "project", "start", "stop"),
+}
+NAMED_BY_TIMERS = ("activate", "job settle")  # so a person gets no default for their PROJECT
+FOR_PROGRAMS = (
+    *("agent", "ask", "escalate", "absorb", "poll", *NAMED_BY_TIMERS),
+    *("story accept", "story reject", "story try", "story wait", "rule propose", "job start"),
+)

@@ -338,9 +338,9 @@ def _texts(texts: Sequence[str]) -> tuple[str, ...]:
 
 
 def _repeat(text: str) -> str | None:
-    from perpetuum.cron.lines import parse_cron
+    from perpetuum.cron.plain_words import read_repeat
 
-    return parse_cron(text).text if text.strip() else None
+    return "; ".join(read_repeat(text)) if text.strip() else None
 
 
 def _choice(name: str, text: str, kind: type[Choice]) -> Choice:

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from perpetuum.cron.fields import LONGEST_LINE, WEEKDAY, Values
 from perpetuum.cron.lines import MOST_CRONS, parse_cron
-from perpetuum.cron.windows import MINUTES_A_DAY, Window
+from perpetuum.cron.windows import MINUTES_A_DAY, Window, find_window
 from perpetuum.errors import Refused
 from perpetuum.formats.values import parse_clock
 
@@ -33,6 +33,13 @@ def read_plain(text: str) -> list[str]:
     if not 0 < len(parts) <= MOST_CRONS:
         raise Refused(f"A schedule has 1 to {MOST_CRONS} lines, such as 'every day at 2:30' or '30 2 * * *'.")
     return [line for part in parts for line in ([parse_cron(part).text] if _is_cron(part) else _phrase(part))]
+
+
+def read_repeat(text: str) -> list[str]:
+    """Return the lines of `read_plain`. Words for a window, such as "every night", mean once, as it opens."""
+    lines = read_plain(text)
+    window = None if _is_cron(text.strip()) else find_window([*map(parse_cron, lines)])
+    return Window(window.start, 1, weekdays=window.weekdays).lines() if window and window.step == 1 else lines
 
 
 def _is_cron(text: str) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 
 from perpetuum.cron.fields import DAY, MINUTE, MONTH, WEEKDAY, Values
@@ -25,6 +26,11 @@ class Window:
     @property
     def ticks(self) -> range:
         return range(self.start, self.start + self.length + (self.step > 1), self.step)
+
+    def end_after(self, tick: datetime) -> datetime:
+        """Return when the opening that holds this tick ends, by the tick's own clock."""
+        passed = (tick.hour * 60 + tick.minute - self.start) % MINUTES_A_DAY
+        return tick + timedelta(minutes=max(self.length - passed, 0))
 
     def lines(self, day_of_month: str = "*") -> list[str]:
         """As few cron lines as name these ticks, in the order of the night."""

@@ -31,8 +31,8 @@ class Home:
     path: Path
 
     @classmethod
-    def current(cls) -> "Home":
-        path = Path(os.environ.get("PERPETUUM_HOME") or "~/.perpetuum").expanduser()
+    def current(cls, given: str | None = None) -> "Home":
+        path = Path(given or os.environ.get("PERPETUUM_HOME") or "~/.perpetuum").expanduser()
         return cls(Path(os.path.normpath(path.absolute())))
 
     @property

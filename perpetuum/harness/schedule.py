@@ -19,7 +19,7 @@ from perpetuum.formats.fields import read_fields
 from perpetuum.formats.values import local_zone, parse_zone
 from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.harness.allowance import Allowance, BudgetDay
-from perpetuum.harness.home import Project
+from perpetuum.harness.home import Home, Project
 
 # Typed as in a crontab, a line that starts with * or @ is no YAML, yet can mean one thing only.
 _BARE_CRON = re.compile(
@@ -108,6 +108,13 @@ def schedule_zone(project: Project) -> ZoneInfo:
     with suppress(Refused, OSError):
         return project.home.settings().timezone
     return local_zone()
+
+
+def report_zone(home: Home) -> ZoneInfo:
+    """Return the zone of the daily report: that of activation.yaml, or else the one of most projects."""
+    settings = home.settings()
+    zones = [] if settings.states_timezone else [schedule_zone(project) for project in home.projects()]
+    return max(zones, key=zones.count, default=settings.timezone)
 
 
 def edit_schedule(project: Project, *, crons: Sequence[str] | None = None, **changes: object) -> Schedule:

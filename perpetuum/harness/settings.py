@@ -30,6 +30,7 @@ class Settings:
     public_url: str | None = None  # where the user's own proxy serves the board
     heartbeat: str | None = None  # the URL that the daily report calls
     states_notify: bool = False  # The key is there, even if it is empty.
+    states_timezone: bool = False
 
 
 def read_settings(path: Path) -> Settings:
@@ -56,6 +57,7 @@ def read_settings(path: Path) -> Settings:
         answer_from_phone=fields.flag("answer_from_phone", False),
         public_url=service.parsed("public_url", parse_origin, None),
         heartbeat=heartbeat or None,
+        states_timezone=fields.zone("timezone") is not None,
         states_notify="notify" in fields.given,
     )
 
@@ -76,7 +78,7 @@ def new_settings_text(*, had_notify: bool) -> str:
     """Return a new file. In place of a lost one it must not say `notify: []`, which only a person may."""
     return f"""\
 version: 1
-timezone: {local_zone().key}
+# timezone: {local_zone().key}  # without it, the report goes by your projects' zone
 report:
   enabled: true
   time: "09:00"

@@ -16,9 +16,9 @@ REPLY_TO = "回答|回复|关于"
 EMPTY_SECTION = "暂无。"  # what the earlier perpetuum put in one
 
 # A person's answer.
-YES = "是的?|对的?|同意|批准|确认"
+YES = "是的?|对的?|好[的吧啊]?|行|可以|没问题|同意|批准|确认"
 YES_KOREAN = "네|예|승인(?:합니다)?"
-COURTESY = "我|没错|没问题|可以|就这样|开始吧?|继续|谢谢|好的?|这个|计划"
+COURTESY = "我|没错|就这样|开始吧?|继续|谢谢|这个|计划"
 NO = "不|不要|不用|否|取消"
 ALWAYS = "始终|总是"  # before a rule, in the answer to its proposal
 CHANGE = "修改|改"

@@ -11,6 +11,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.files import locked
 from perpetuum.formats.values import local_zone
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.schedule import report_zone
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.report.folder import last_period, scheduled_day
 from perpetuum.rights import require_right
@@ -62,7 +63,7 @@ def _settings(home: Home) -> tuple[bool, time, ZoneInfo]:
         settings = home.settings()
     except Unreadable:
         return True, time(), local_zone()  # The report is where the human learns of that file.
-    return settings.report_enabled, settings.report_time, settings.timezone
+    return settings.report_enabled, settings.report_time, report_zone(home)
 
 
 def _due(projects: Sequence[Project], slot: date | None) -> list[Project]:

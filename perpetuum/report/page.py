@@ -60,7 +60,7 @@ class Page:
             "day": self.day,
             "zone": self.zone.key,
             "timers": self.timers,
-            "next_tick": self.facts.health.next_run if woken else None,
+            "next_tick": self._next_tick() if woken else None,
             "reading": reading,
             "searches": [(id, describe_measurement(each, self.language)) for id, each in self.facts.searches],
             "remarks": self._remarks,
@@ -93,6 +93,14 @@ class Page:
 
     def time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"
+
+    def _next_tick(self) -> str | None:
+        """Return it as the schedule names it, in the project's own zone."""
+        tick, schedule = self.facts.health.next_run, self.facts.health.schedule
+        if not tick or not schedule:
+            return None
+        zone = "" if schedule.timezone.key == self.zone.key else f" ({schedule.timezone.key})"
+        return f"{tick.astimezone(schedule.timezone):%Y-%m-%d %H:%M}{zone}"
 
     def _money(self, cost: Cost) -> str:
         return cost.in_words(self.language)

@@ -12,7 +12,7 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import Stamp, file_stamp
 from perpetuum.formats.hosts import require_loopback
 from perpetuum.harness.home import RESERVED_IDS, Home
-from perpetuum.harness.schedule import Schedule, read_schedule
+from perpetuum.harness.schedule import Schedule, read_schedule, report_zone
 from perpetuum.timers.polls import POLL_MINUTES, polls_folder, wanted_polls
 
 REPORT, WEB, WATCH = RESERVED_IDS
@@ -121,7 +121,7 @@ def _plan_machine(home: Home, plan: JobPlan) -> None:
     if settings.report_enabled or settings.heartbeat:
         daily = parse_cron(f"{settings.report_time.minute} {settings.report_time.hour} * * *")
         plan.jobs[REPORT] = Job(
-            REPORT, "daily report", ("report", "--scheduled"), (daily,), settings.timezone
+            REPORT, "daily report", ("report", "--scheduled"), (daily,), report_zone(home)
         )
     try:
         address = board_address(settings.host, settings.port)

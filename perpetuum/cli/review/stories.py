@@ -101,24 +101,28 @@ def diff(
 
 
 @project_arg
-@arg("story", metavar="STORY", nargs="?", help="the Story's id")
+@arg("story", metavar="STORY", nargs="*", help="the ids of one or more Stories")
 @arg("--all", help="every Story of the project that waits for review")
-@arg("--undo", help="put it back on that list")
-def approve(project: str, story: str | None, *, all: bool = False, undo: bool = False) -> None:
-    """Mark a finished Story as seen, which takes it off the list of `perpetuum review`.
+@arg("--undo", help="put them back on that list")
+def approve(project: str, story: list[str] | None, *, all: bool = False, undo: bool = False) -> None:
+    """Mark finished Stories as seen, which takes them off the list of `perpetuum review`.
 
     Example:
       perpetuum story approve shop S-20270104-002
+      perpetuum story approve 2 3
     """
     found = Home.current().project(project)
     if bool(story) == all:
-        raise Refused(f"Name one Story, or give --all. `perpetuum review {found.id}` lists them.")
+        raise Refused(f"Name one Story or more, or give --all. `perpetuum review {found.id}` lists them.")
+    if undo and not story:
+        raise Refused("Name the Story to put back.")
+    move = unapprove_story if undo else approve_story
+    with found.changing():  # All of them or none.
+        approved = [move(found, id) for id in dict.fromkeys(story)] if story else approve_all(found)
     if undo:
-        if not story:
-            raise Refused("Name the Story to put back.")
-        print(f"{unapprove_story(found, story).id} waits for your review again.")
+        print("\n".join(f"{each.id} waits for your review again." for each in approved))
         return
-    if not (approved := [approve_story(found, story)] if story else approve_all(found)):
+    if not approved:
         print("Nothing to review.")
     for each in approved:
         print(f"{each.id} is approved.")

@@ -145,7 +145,8 @@ def _without_effect(story: Story) -> tuple[str, ...]:
         )
     if story.repeat and story.status is not Status.CANCELLED:
         try:
-            parse_cron(story.repeat)
+            for line in story.repeat.split(";"):
+                parse_cron(line)
         except Refused as error:
             warnings.append(f"{story.path}: `repeat` has no effect. {error}")
     return tuple(warnings)

@@ -39,7 +39,8 @@ def next_copy_at(project: Project, board: Backlog, original: Story) -> datetime 
         return None
     # Like ticks during a run, times that passed while a copy was open are dropped.
     closed = max(story.done_at or story.updated_at for story in series)
-    return next(parse_cron(original.repeat).after(closed, read_schedule(project).timezone))
+    zone = read_schedule(project).timezone
+    return min(next(parse_cron(line).after(closed, zone)) for line in original.repeat.split(";"))
 
 
 def _has_unreadable_copy(board: Backlog, original: Story) -> bool:
