@@ -182,7 +182,8 @@ def test_the_report_goes_by_the_projects_zone_unless_one_is_stated(add):
     shop = add("shop")
     assert report_zone(shop.home).key == "Asia/Shanghai"
     shop.home.settings_path.write_text("timezone: UTC\n")
-    assert (zone := report_zone(shop.home)).key == "UTC"
+    zone = report_zone(shop.home)
+    assert zone.key == "UTC"
     page: Page = begin(shop, survey_machine(shop.home), zone, datetime.now(UTC)).page
     assert " 02:00 (Asia/Shanghai)." in page.render(None)
 

@@ -59,9 +59,8 @@ def missing_project(words: Sequence[str], declared: Sequence[Action], home: str 
     ):
         return None
     if (implied := implied_project(found)) is None and ids:
-        raise Refused(
-            f"Name the project first, or work inside its folder. The projects are: {', '.join(ids)}."
-        )
+        names = ", ".join(ids)
+        raise Refused(f"Name the project first, or work inside its folder. The projects are: {names}.")
     return implied
 
 
