@@ -11,7 +11,8 @@ from perpetuum.cli.table import COMMANDS, FOR_PROGRAMS, GROUPS, SECTIONS
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.harness.home import Home
 from perpetuum.harness.schedule import new_schedule_text, read_schedule, report_zone
-from perpetuum.harness.stories.reviewing import unseen_stories
+from perpetuum.harness.stories.record import StoryResult
+from perpetuum.harness.stories.reviewing import add_result, unseen_stories
 from perpetuum.harness.stories.store import load_story
 from perpetuum.health.survey import survey_machine
 from perpetuum.report.page import Page
@@ -106,6 +107,7 @@ def test_several_are_approved_together_or_not_at_all(do, add):
         do("story", "create", "--id", id, "--title", id)
         path = shop.stories_folder / f"{id}.md"
         path.write_text(path.read_text().replace("status: ready", "status: done\nverdict: accepted"))
+        add_result(shop, id, StoryResult("accepted"))
     do("story", "approve", "1", "9", status=2)
     assert len([*unseen_stories(shop)]) == 3
     assert do("story", "approve", "1", "3", "S-1") == "S-1 is approved.\nS-3 is approved.\n"

@@ -101,7 +101,7 @@ def diff(
 
 
 @project_arg
-@arg("story", metavar="STORY", nargs="*", help="the ids of one or more Stories")
+@arg("story", metavar="STORY", nargs="*", default=None, help="the ids of one or more Stories")
 @arg("--all", help="every Story of the project that waits for review")
 @arg("--undo", help="put them back on that list")
 def approve(project: str, story: list[str] | None, *, all: bool = False, undo: bool = False) -> None:
