@@ -15,7 +15,7 @@ from perpetuum.agents.clients.opencode import sandbox
 from perpetuum.agents.clients.opencode.reader import OpenCodeReader
 from perpetuum.agents.clients.program import HOOK_COMMAND, Client, user_home
 from perpetuum.agents.clients.protocol import ClientMissing, Environment, Launch
-from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json, Reader
+from perpetuum.agents.clients.transcripts import Json, Reader
 from perpetuum.agents.environment import TERMINAL_MARKER
 from perpetuum.agents.screens import Dialog, plain
 from perpetuum.agents.signals import Cause
@@ -119,16 +119,10 @@ class OpenCode(Client):
         return [*_start(program, launch.model, plan, settings, variables), "--auto"]
 
     def session_of(self, transcript: Path) -> str | None:
-        with suppress(OSError, *UNKNOWN_SHAPE), transcript.open("rb") as file:
-            return str(json.loads(file.readline())["session"])
-        return None
+        return None  # Even a fork works in the folder of its original, where a chat must change nothing.
 
     def chat(self, command: Sequence[str], launch: Launch, session: str | None) -> list[str]:
-        if not session:
-            return [*command, f"--prompt={launch.prompt}"]
-        # It ignores --prompt in a session that it resumes, so the plugin puts ours before the first question.
-        env, *rest = command
-        return [env, f"PERPETUUM_PREFACE={launch.prompt}", *rest, f"--session={session}", "--fork"]
+        return [*command, f"--prompt={launch.prompt}"]
 
     def reader(self, environment: Environment) -> Reader:
         return OpenCodeReader()

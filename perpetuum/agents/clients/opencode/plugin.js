@@ -13,7 +13,7 @@ const STREAM_NEWS = 10, LONGEST_STREAM = 7200  // in seconds
 export const Perpetuum = async ({ directory }) => {
   const plan = JSON.parse(process.env.PERPETUUM_OPENCODE)
   const children = new Set(), keptOutputs = new Set(), calls = new Map()
-  let servers = [], last = 0, stream = {}, preface = process.env.PERPETUUM_PREFACE
+  let servers = [], last = 0, stream = {}
 
   function put(type, session, more) {
     if (!plan.transcript) return
@@ -92,7 +92,6 @@ export const Perpetuum = async ({ directory }) => {
     "chat.message": async ({ sessionID }, { message, parts }) => {
       if (plan.effort) message.model.variant = plan.effort
       for (const part of parts) if (part.text) part.text = part.text.trimEnd();  // A paste of ours ends in a space.
-      if (preface && parts[0]?.text) [parts[0].text, preface] = [`${preface}\n\n${parts[0].text}`, ""];
       put("prompt", sessionID, { text: parts.map((part) => (part.synthetic ? "" : part.text ?? "")).join("\n") })
     },
     "chat.params": async ({ model }) => {
