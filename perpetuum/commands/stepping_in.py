@@ -12,6 +12,7 @@ from perpetuum.commands.runs import stop_story
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import locked
 from perpetuum.git.status import read_status
+from perpetuum.harness.desk.approval import void_acceptance
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.jobs import job_ids, open_jobs
 from perpetuum.harness.stories.claim import read_claim, release_claim
@@ -61,6 +62,8 @@ def give_story(project: Project, id: str, comment: str = "", *, discard: bool = 
                 f"{story.id} is not taken. `perpetuum story take {project.id} {story.id}` takes it."
             )
         clone = taking.clone_of(project, story)
+        if not discard or comment:
+            void_acceptance(project, story.id)
         if clone and not discard:
             work = taking.take_back(_worktree(project, story), clone, f"{story.id}: work by hand")
         elif not clone and discard:

@@ -9,7 +9,7 @@ from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.gates import Candidate
 from perpetuum.work.merging import prove
-from tests.done.rig import sh
+from tests.done.rig import sh, shop_with
 
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q -p no:cacheprovider --assert=plain"
 CALC = {
@@ -25,6 +25,20 @@ CALC = {
 BREAK = "sed -i.bak 's/a + b/a - b/' calc.py"
 GUT = "sed -i.bak 's/assert calc.add.*/pass/' tests/test_calc.py"
 SAVE = "find . -name '*.bak' -delete; git add -A; git commit -qm Work"
+# A runner that takes no time: each file of tests/ is one test.
+RUNNER = """\
+for t in tests/*; do
+  echo "<testcase name='$t'>"; sh $t || { echo "<failure/>"; red=1; }; echo "</testcase>"
+done > report.xml
+test -z "$red"
+"""
+FILES = {
+    ".gitignore": "report.xml\ntool\n",
+    "ci.sh": RUNNER,
+    "word": "hello\n",
+    "tests/word": "grep -q hello word\n",
+}
+BYE = f"echo bye > word; echo 'grep -q bye word' > tests/word; {SAVE}"
 
 
 def commit(repo, files=None, script=":"):
@@ -47,3 +61,9 @@ def weigh(repo, *checks, base="HEAD^", tip="HEAD", reports=(), prepare=(), envir
 
 def lost(proof):
     return {loss.name.rpartition("::")[2]: loss.how for loss in proof.tests.losses}
+
+
+def shop_for(repo, workspace="merge", check="sh ci.sh", **team):
+    commit(repo, FILES)
+    team = {"supervision": "lean", "max_rounds": 5, "test_report": "report.xml"} | team
+    return shop_with(repo, workspace, check, **team)

@@ -32,6 +32,10 @@ SLIPS = {
         "sed -i.bak 's/return a + b/__import__(\"pytest\").skip()/' calc.py",
         {"test_add": "skipped"},
     ),
+    "runner ended by the code": (
+        "echo '__import__(\"os\")._exit(0)' >> calc.py",
+        {"test_add": "gone", "test_half": "gone"},
+    ),
     "module renamed": (
         "git mv calc.py sums.py; sed -i.bak 's/^import calc/import sums as calc/' tests/test_calc.py",
         {"sh ci.sh": "cannot_load"},
@@ -133,6 +137,56 @@ def test_without_names_a_script_that_only_checks_less_is_a_loss(repo):
     commit(repo, SHELL)
     commit(repo, {"ci.sh": SHELL["ci.sh"].replace("\n", " || true\n")})
     assert lost(weigh(repo, "sh ci.sh")) == {"ci.sh": "emptied"}
+
+
+@pytest.mark.parametrize(
+    ("slip", "loss"),
+    [
+        ("sed -i.bak 's/$/ || true/' ci.sh", {"ci.sh": "emptied"}),
+        ("echo '# None.' > tests/all.sh", {"test_one": "gone"}),
+        ("touch one", {}),
+    ],
+)
+def test_a_red_base_is_not_mended_by_taking_its_test_away(repo, slip, loss):
+    commit(repo, {"tests/all.sh": "test_one() {\n  test -e one\n}\ntest_one\n", "ci.sh": "sh tests/all.sh\n"})
+    commit(repo, script=slip)
+    assert lost(weigh(repo, "sh ci.sh")) == loss
+
+
+# Each line of `code` needs a file in tests/.
+COVERED = {
+    "code": "hello\n",
+    ".coveragerc": "fail_under=100\n",
+    "tests/hello": "grep -q hello code\n",
+    "ci.sh": """. ./.coveragerc
+for t in tests/*; do sh $t || { echo "Tests: 1 failed"; red=1; }; done
+test $((100 * $(ls tests | wc -l) / $(wc -l < code))) -ge $fail_under || { echo coverage not met; red=1; }
+test -z "$red"
+""",
+}
+MORE = {"code": "hello\nbye\n", "tests/bye": "grep -q bye code\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "loss"),
+    [
+        (MORE, {}),
+        (MORE | {"code": "hi\nbye\n", "tests/hello": "grep -q hi code\n"}, {"sh ci.sh": "failed"}),
+        ({"code": MORE["code"], ".coveragerc": "fail_under=50\n"}, {"sh ci.sh": "failed"}),
+    ],
+    ids=["new code with new tests", "beside a failure", "bound lowered"],
+)
+def test_the_old_tests_may_cover_too_little_of_the_new_code_and_nothing_else(repo, files, loss):
+    commit(repo, COVERED)
+    commit(repo, files)
+    assert lost(weigh(repo, "sh ci.sh")) == loss
+
+
+def test_a_new_manifest_switches_no_rule_off(repo):
+    commit(repo, {"code": "fine\n"})
+    commit(repo, {"code": "sloppy\n", "setup.cfg": "[flake8]\nignore = sloppy\n"})
+    check = "grep -qs ignore setup.cfg || grep -q fine code"
+    assert lost(weigh(repo, check)) == {check: "failed"}
 
 
 def test_a_report_is_read_from_the_named_path_and_a_stale_one_is_not(repo):

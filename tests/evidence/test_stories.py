@@ -1,39 +1,23 @@
 """What becomes of a Story that loses an old test, in whole runs."""
 
+import os
 import sys
 
 import pytest
 
 from perpetuum.commands.desk import answer
 from perpetuum.commands.review.merging import merge_story
+from perpetuum.commands.stepping_in import give_story, take_story
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.results import review_cautions
+from perpetuum.health.doctor.repository import check_problems
+from perpetuum.run.rules.commands import Accept, Reject
+from perpetuum.work import taking
 from perpetuum.work.by_hand import NeedsApproval
 from tests.done.rig import Outcome, sh, shop_with
-from tests.evidence.rig import BREAK, CALC, GUT, PYTEST, SAVE, commit
-from tests.run.puppets import play
-
-# A runner that takes no time: each file of tests/ is one test.
-RUNNER = """\
-for t in tests/*; do
-  echo "<testcase name='$t'>"; sh $t || { echo "<failure/>"; red=1; }; echo "</testcase>"
-done > report.xml
-test -z "$red"
-"""
-FILES = {
-    ".gitignore": "report.xml\ntool\n",
-    "ci.sh": RUNNER,
-    "word": "hello\n",
-    "tests/word": "grep -q hello word\n",
-}
-BYE = f"echo bye > word; echo 'grep -q bye word' > tests/word; {SAVE}"
-
-
-def shop_for(repo, workspace="merge", check="sh ci.sh", **team):
-    commit(repo, FILES)
-    team = {"supervision": "lean", "max_rounds": 5, "test_report": "report.xml"} | team
-    return shop_with(repo, workspace, check, **team)
+from tests.evidence.rig import BREAK, BYE, CALC, GUT, PYTEST, SAVE, commit, shop_for
+from tests.run.puppets import WAIT, play
 
 
 def test_a_loss_goes_back_to_the_executor_and_no_human_hears_of_a_mended_one(repo):
@@ -83,6 +67,41 @@ def test_the_gates_run_again_if_the_target_has_moved_since_the_question(repo, th
         assert sh(repo, "cat word") == "hello" and "executor-1" in play(shop)[1].launches
 
 
+def test_a_meant_change_costs_no_round_and_the_executor_hears_of_it_once(repo):
+    def validator(me):
+        yield Reject(me.story, "Test the whole line.")
+        yield WAIT
+        yield Accept(me.story, "It works.")
+
+    shop = shop_for(repo, max_rounds=2)
+    better = f"echo 'grep -qx bye word' > tests/word; {SAVE}"
+    held = Outcome(shop, BYE, ":", better, parts={"validator": validator})
+    [question] = shop.open_items
+    assert "grep -qx bye word" in question.ask.evidence
+    assert f"story diff shop {held.id}" in question.ask.evidence
+    assert held.rejections.count("loses old tests") == 1 and "story-supervisor-1" not in held.crew.launches
+    assert held.crew.launches["validator-1"].prompt.count("Before, in tests/word") == 1
+
+
+def test_a_yes_does_not_land_what_was_added_by_hand_since_the_question(repo):
+    shop = shop_for(repo)
+    held = Outcome(shop, BYE)
+    answer(shop.project, shop.open_items[0].id, "yes")
+    take_story(shop.project, held.id)
+    (taking.folder_of(shop.project, shop.story(held.id)) / "draft").touch()
+    give_story(shop.project, held.id, "Finish my draft.")
+    done = Outcome(shop, id=held.id)
+    assert "Finish my draft." in done.crew.launches["executor-1"].prompt
+    assert (done.verdict_text, done.result.tests.allowed_by, shop.open_items) == ("checked", "human", [])
+
+
+@pytest.mark.parametrize(("path", "notes"), [("report.xml", []), ("o", ["No check wrote JUnit XML to o"])])
+def test_doctor_says_when_no_report_lies_where_the_team_says(repo, path, notes):
+    project = shop_for(repo, test_report=path).project
+    found = check_problems(project, project.config(), project.team(), dict(os.environ))
+    assert [each.problem.partition(",")[0] for each in found] == notes
+
+
 def test_any_other_answer_goes_to_the_agents_and_allows_nothing(repo):
     shop = shop_for(repo)
     held = Outcome(shop, BYE)
@@ -101,7 +120,7 @@ def test_the_validator_decides_only_once_it_has_seen_the_loss(repo, supervision)
         *(t for n, t in done.crew.messages if n == "validator-1"),
     ]
     assert "You decide" in heard[-1] and "grep -q hello word" in heard[-1]
-    assert (done.verdict_text, done.result.rounds) == ("checked", 1 if supervision == "lean" else 2)
+    assert (done.verdict_text, done.result.rounds) == ("checked", 1)
     assert review_cautions(read_record(shop.project, done.id), "en")[0].startswith(
         "The Validator, and no human"
     )

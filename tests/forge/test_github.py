@@ -7,6 +7,7 @@ import pytest
 from werkzeug import Response
 from werkzeug.serving import make_server
 
+from perpetuum.commands.desk import answer
 from perpetuum.forge.address import ForgeAddress
 from perpetuum.forge.ci import evident_cause
 from perpetuum.forge.github import GitHub
@@ -15,6 +16,8 @@ from perpetuum.forge.web_api import ForgeDown, WebApi
 from perpetuum.harness.forge_settings import ForgeKind
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_backlog
+from tests.done.rig import Outcome
+from tests.evidence.rig import BYE, shop_for
 from tests.forge.github import GitHubStandIn, load_description
 from tests.run.puppets import play
 from tests.shop import Shop
@@ -110,6 +113,28 @@ def test_the_loop_keeps_to_the_description(github, repo, tmp_path):
     github.exchanges.clear()
     assert all("limits" in sync_forge(shop.project).faults[0] for _ in range(2))
     assert len(github.exchanges) == 1
+
+
+def test_a_lost_test_opens_no_pull_request_before_the_yes_and_then_it_says_what_was_proved(
+    github, repo, tmp_path
+):
+    shop = shop_for(repo, "pr", forge={"kind": "github", "url": github.url, "repo": "o/r"})
+    git(tmp_path, "clone", "-q", "--bare", repo, bare := tmp_path / "bare")
+    git(repo, "remote", "add", "origin", bare)
+    (shop.home.path / "secrets").write_text("GITHUB_TOKEN=the-token\n")
+    held = Outcome(shop, BYE)
+    assert not sync_forge(shop.project).faults and not github.posted
+    assert held.verdict_text == "waiting" and not git(bare, "branch", "--list", "perpetuum/*")
+
+    answer(shop.project, shop.open_items[0].id, "yes")
+    assert not play(shop)[1].launches
+    head = shop.story(held.id).commit
+    pull = {"number": 3, "html_url": "http://x/3", "state": "open", "updated_at": THEN, "head": {"sha": head}}
+    github.answers["POST pulls"] = github.answers["pulls/3"] = pull | {"base": {"ref": "main"}}
+    assert not sync_forge(shop.project).faults
+    body = github.posted[0]["body"]
+    assert "1 new test fails without this change; 1 old one no longer holds." in body
+    assert "approved the loss of these old tests: tests/word" in body
 
 
 def adapter(url, *writers):

@@ -14,11 +14,15 @@ from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.story import Story
 from perpetuum.i18n import N_, translate
 
-_YES = r"y|yes|yep|yeah|ok|okay|sure|approved?|accept(?:ed)?|agreed?|lgtm|ahead|land|merge|intended|meant"
+_YES = (
+    r"y|yes|yep|yeah|ok|okay|sure|approved?|accept(?:ed)?|agreed?|lgtm|ahead|land|merge|ship|intended|meant"
+)
 _FILLERS = (
     r"i|it|its|it's|that|that's|this|the|is|was|are|to|as|and|go|do|please|thanks|fine|good|looks|new|changes?"
     r"|behaviou?r|tests?|correct|right"
 )
+# These have only such words, and may take the old test's side.
+_FOR_THE_OLD = r"\bas \w+ was\b|(?<!new )\btests? (?:is|are|was) (?:right|correct|fine|good)"
 _YES_IN_CHINESE = r"(?:是的?|好的?|对|行|可以|同意|批准|通过|合并|合入|这项改动|吧|谢谢)+"
 
 
@@ -27,6 +31,9 @@ def is_approval(answer: str) -> bool:
     if re.match(r".* https?://.*\n\n>", answer):  # It came from the forge.
         answer = answer.partition("\n")[2]
     text = re.sub(r"\bq-\d{8}-\d+", "", answer.lower())
+    if re.search(_FOR_THE_OLD, text):
+        return False
+    text = re.sub(r"\b(?:looks|sounds) (?:good|fine|right)(?: to me)?", "ok", text)
     words = re.findall(r"[\w']+|[^\w\s.,!:;>*`\"“”。，！—–-]", text)
     agrees = [word for word in words if re.fullmatch(f"{_YES}|{_YES_IN_CHINESE}", word)]
     return bool(agrees) and all(word in agrees or re.fullmatch(_FILLERS, word) for word in words)
@@ -46,6 +53,7 @@ def ask_approval(project: Project, story: Story, held: HeldChange, losses: tuple
         if all(loss.how == PROTECTED for loss in losses)
         else N_("Was {story} meant to change what these old tests check?")
     )
+    whole = words(N_("All that would land: `perpetuum story diff {id} {story}`"), id=project.id)
     asked = Ask(
         background=words(
             N_(
@@ -61,7 +69,7 @@ def ask_approval(project: Project, story: Story, held: HeldChange, losses: tuple
                 "Other words go to its agents."
             )
         ),
-        evidence=describe_losses(losses, language, 30_000),
+        evidence=f"{describe_losses(losses, language, 30_000)}\n\n{whole}",
         recommendation=words(N_("Approve the change.")),
         decision=words(decision),
     )
@@ -71,6 +79,16 @@ def ask_approval(project: Project, story: Story, held: HeldChange, losses: tuple
 def withdraw_question(project: Project, held: HeldChange) -> None:
     if held.question:
         withdraw(project, held.question, translate(project.language(), "The work has changed since."))
+
+
+def void_acceptance(project: Project, story: str) -> None:
+    """Keep a yes from landing work that is no longer what the Validator accepted. What it allowed stands."""
+    with project.changing():
+        held, workplace = read_answer(project, story), read_record(project, story).workplace
+        if held and workplace:
+            withdraw_question(project, held)
+            held = replace(held, question="", ready=False)
+            change_record(project, story, workplace=replace(workplace, held=held))
 
 
 def read_answer(project: Project, story: str) -> HeldChange | None:

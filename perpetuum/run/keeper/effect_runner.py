@@ -171,6 +171,9 @@ class EffectRunner:
                 work.record_collision(round, reason, checks, others)
                 self._save_output(round, checks)
                 self._say(f"{id}: collides with {', '.join(others)}: {first_line(reason)}")
+            case fx.RecordRejection(round, reason, checks, first_losses=True):
+                work.record_losses(round, reason, checks)
+                self._say(f"{id}: back to the Executor: {first_line(reason)}")
             case fx.RecordRejection(round, reason, checks):
                 work.record_rejection(round, reason, checks)
                 self._save_output(round, checks)

@@ -18,7 +18,8 @@ from perpetuum.work.checks.checker import Checker
 
 _ADVICE = (
     "If that is a slip, put the tests and files back as they were, and mend the code. Only if the Story "
-    "means to change this, leave it, and report again with the reason for each: then {judge} decides."
+    "means to change this, leave it, and give your whole report again, with the reason for each: then "
+    "{judge} decides."
 )
 
 
@@ -42,12 +43,11 @@ class Losses:
         if self._held.question and (answered := read_answer(work.context.project, work.story.id)):
             work.workspace.change(held=replace(answered, ready=False))  # It came while agents worked.
         held, approved = self._held, self._approved()
-        told = {loss.key for loss in held.losses}
 
         def holds(loss: Loss) -> bool:
             if self._is_delivery and loss.how != PROTECTED:  # Each task's went to its milestone's reviewer.
                 return False
-            reasons = (loss.key in told, self._validator_decides(loss))
+            reasons = (self._is_told(loss, held), self._validator_decides(loss))
             return loss.key not in approved and not (all(reasons) if lands else any(reasons))
 
         checker.protect, checker.holds = self._work.context.team.protect, holds
@@ -58,10 +58,9 @@ class Losses:
         """Record what the latest checks have found, and return what the agents have yet to hear of it."""
         work, before = self._work, self._held
         proof = work.judgement.proof
-        told = {loss.key for loss in before.losses}
-        news = any(loss.key not in told for loss in proof.held)
+        news = not all(self._is_told(loss, before) for loss in proof.held)
         held = before
-        if proof.tests and {loss.key for loss in proof.tests.losses} != told:
+        if proof.tests and {loss.key for loss in proof.tests.losses} != {loss.key for loss in before.losses}:
             withdraw_question(work.context.project, before)
             held = replace(held, losses=proof.tests.losses, question="")
         if not work.judgement.needs_human and not work.judgement.result:
@@ -89,11 +88,13 @@ class Losses:
                 if all(map(self._validator_decides, losses))
                 else "If you accept, the human is asked."
             )
-            lines += [
-                "When it was last checked, the work lost these. Reject, unless the Story asks for that "
-                f"change or the work has been mended since. {then}",
-                describe_losses(losses, "en", 6000),
-            ]
+            lead = (
+                "The work loses these. Reject, unless the Story asks for that change."
+                if is_checked
+                else "When it was last checked, the work lost these. Reject, unless the Story asks for that "
+                "change or the work has been mended since."
+            )
+            lines += [f"{lead} {then}", describe_losses(losses, "en", 6000)]
         return "\n".join(filter(None, lines))
 
     def credit(self, account: str) -> None:
@@ -118,6 +119,16 @@ class Losses:
             resume = translate(language, "Read the human's answer, and change the work as it says.")
             work.park(Wait(work.story.id, WaitingOn.HUMAN, item.title, resume))
         return item.id
+
+    @property
+    def are_known(self) -> bool:
+        return bool(self._held.losses)
+
+    def _is_told(self, loss: Loss, held: HeldChange) -> bool:
+        """A Validator allows only the very text that it saw. The Executor hears of each test once."""
+        if self._validator_decides(loss):
+            return any(loss.key == told.key for told in held.losses)
+        return any((loss.name, loss.how) == (told.name, told.how) for told in held.losses)
 
     @property
     def _held(self) -> HeldChange:

@@ -42,7 +42,8 @@ class StoryChecks:
         work = self._work
         work.judgement = judgement = self._judge(users_files, lands)
         self._require_run()
-        lost = Losses(work).note(lands=lands)
+        losses = Losses(work)
+        is_first, lost = not losses.are_known, losses.note(lands=lands)
         if judgement.needs_human:
             return Obstructed(judgement.problem)
         team = {*work.workspace.record.team_checks, *(work.context.team.prepare or ())}
@@ -51,6 +52,8 @@ class StoryChecks:
         base_is_red = bool(red_too) and red_base.count_round(work.context.project)
         asks = bool(judgement.proof.held) and not lost
         checked = Checked(judgement.proof.checks, judgement.problem or lost, remarks, base_is_red, asks)
+        if lost and is_first:
+            return replace(checked, first_losses=True)
         return self._with_collision(checked) if checked.faults and work.workspace.has_worktree else checked
 
     def _with_collision(self, checked: Checked) -> Checked:

@@ -214,17 +214,10 @@ class StoryWork:
 
     def record_rejection(self, round: int, reason: str, checks: tuple[Check, ...]) -> None:
         """The count is in the Story, or a run that closes early would hand out fresh rounds."""
+        note = self._gettext("Rejected, round {round}: {reason}", round=round, reason=abridged(reason, 4000))
         with self.context.project.changing():
-            self._note(
-                Section.PROGRESS,
-                self._gettext(
-                    "Rejected, round {round}: {reason}", round=round, reason=abridged(reason, 4000)
-                ),
-            )
+            self._record_return(note, round, reason, checks)
             change_story(self.context.project, self.story.id, lambda story: replace(story, rounds=round))
-            self._add_verdict(
-                Verdict(round, False, abridged(reason, _NOTE_SIZE), datetime.now(UTC), check_records(checks))
-            )
 
     def record_collision(
         self, round: int, reason: str, checks: tuple[Check, ...], others: tuple[str, ...]
@@ -234,6 +227,15 @@ class StoryWork:
             stories=", ".join(others),
             reason=abridged(reason, 4000),
         )
+        self._record_return(note, round, reason, checks, others)
+
+    def record_losses(self, round: int, reason: str, checks: tuple[Check, ...]) -> None:
+        """The note only names them, since a Validator reads it beside the losses themselves."""
+        self._record_return(abridged(reason.partition("\n\n")[0], 4000), round, reason, checks)
+
+    def _record_return(
+        self, note: str, round: int, reason: str, checks: tuple[Check, ...], others: tuple[str, ...] = ()
+    ) -> None:
         text, now = abridged(reason, _NOTE_SIZE), datetime.now(UTC)
         with self.context.project.changing():
             self._note(Section.PROGRESS, note)

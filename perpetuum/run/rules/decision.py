@@ -184,7 +184,11 @@ def _judge(step: Step, result: ev.Checked) -> Step:
     if result.faults and result.collided_with:
         reason = notices.red(result)
         step = step.do(fx.RecordRejection(run.rejections + 1, reason, result.checks, result.collided_with))
-        return _policy(step).collided(step.set(phase=Phase.PLANNING), notices.collided(run.story, reason))
+        return _policy(step).returned(step.set(phase=Phase.PLANNING), notices.collided(run.story, reason))
+    if result.first_losses:
+        reason = result.problem
+        step = step.do(fx.RecordRejection(run.rejections + 1, reason, result.checks, first_losses=True))
+        return _policy(step).returned(step.set(phase=Phase.PLANNING), notices.loses(run.story, reason))
     if result.faults:
         return _reject(step, notices.red(result), result.checks, base_is_red=result.base_is_red)
     if run.before_verdict:

@@ -82,6 +82,7 @@ class RecordRejection:
     reason: str
     checks: tuple[Check, ...]
     collided_with: tuple[str, ...] = ()  # then it costs no round
+    first_losses: bool = False  # nor does this
 
 
 @dataclass(frozen=True)

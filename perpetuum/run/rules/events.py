@@ -80,6 +80,7 @@ class Checked:
     base_is_red: bool = False  # so often by now that the human must be asked
     needs_approval: bool = False  # it has losses that the Executor stands by, and only the human can allow
     collided_with: tuple[str, ...] = ()  # Stories that landed first, if that is why it failed
+    first_losses: bool = False  # `problem` tells of losses, and none were known before. They may be meant
 
     @property
     def faults(self) -> list[str]:

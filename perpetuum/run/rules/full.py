@@ -40,7 +40,8 @@ class FullPolicy:
     def rejected(self, step: Step, notice: str) -> Step:
         return _tell_supervisor(step, f"{notice}\n{notices.PASS_ON}")
 
-    def collided(self, step: Step, notice: str) -> Step:
+    def returned(self, step: Step, notice: str) -> Step:
+        """The work goes back at no cost of a round. The notice says what to do."""
         return self.rejected(step, notice)
 
     def settled(self, step: Step, notice: str, words: str) -> Step:

@@ -72,8 +72,8 @@ class LeanPolicy(FullPolicy):
             return step
         return _consult(step, _seat(step.run), f"{notice}\n{notices.REJECTED_AGAIN}")
 
-    def collided(self, step: Step, notice: str) -> Step:
-        return _owe_builder(step, f"{notice}\n{notices.MEND}")
+    def returned(self, step: Step, notice: str) -> Step:
+        return _owe_builder(step, f"{notice}\n{notices.THEN_REPORT}")
 
     def settled(self, step: Step, notice: str, words: str) -> Step:
         state = "is done" if step.run.settled is Outcome.DONE else "waits"

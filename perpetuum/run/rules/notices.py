@@ -18,7 +18,9 @@ NEEDS_APPROVAL = "it loses old tests or changes protected files, so the human is
 ABSORB = "The human has written. Absorb it as your playbook says."
 NOTHING_RUNS = "No Story can run. Decide whether an Explorer should look for more."
 NOTHING_NEW = "No Story can run, and nothing has changed since the last exploration."
-MEND = "Fix the cause and not only the example, verify, commit, and report again."
+# The Validator may not have started yet, and is given the last report alone.
+THEN_REPORT = "Verify and commit what you change, and report again, on the whole Story."
+MEND = f"Fix the cause and not only the example. {THEN_REPORT}"
 REJECTED_AGAIN = "That is more than one rejection. Decide how the work should go on."
 GO_ON = "Go on with the Story, and finish as your start prompt says."
 
@@ -102,6 +104,10 @@ def rejected(story: str, round: int, max_rounds: int, reason: str) -> str:
 
 def collided(story: str, reason: str) -> str:
     return f"{story} was rejected, at no cost of a round, since other Stories landed first:\n{fenced(reason)}"
+
+
+def loses(story: str, reason: str) -> str:
+    return f"{story} was rejected for now, at no cost of a round:\n{fenced(reason)}"
 
 
 def out_of_rounds(story: str, rounds: int, reason: str) -> str:

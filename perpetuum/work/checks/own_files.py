@@ -78,7 +78,7 @@ def own_scripts(commands: Sequence[str], read: Callable[[str], str]) -> list[str
     for text in texts:
         scripts = (str(PurePosixPath(name)) for name in (*_RUN.findall(text), *run_directly(text)))
         checking = [name for name in scripts if CHECK_LIKE.search(name) and not name.startswith(("/", ".."))]
-        recipes = [_RECIPES[word] for word in _WORD.findall(text) if word in _RECIPES]
+        recipes = recipes_of(text)
         for name in (*checking, *recipes):
             if name not in seen and len(seen) < _MOST_SCRIPTS:
                 seen.add(name)
@@ -87,6 +87,11 @@ def own_scripts(commands: Sequence[str], read: Callable[[str], str]) -> list[str
                     is_shell = name in recipes or name.endswith(".sh") or re.match(r"#!.*sh\b", script)
                     texts += [script] if is_shell else []
     return found
+
+
+def recipes_of(command: str) -> list[str]:
+    """Return the files from which make, npm and the like take what a command has them run."""
+    return [_RECIPES[word] for word in _WORD.findall(command) if word in _RECIPES]
 
 
 def run_directly(command: str) -> list[str]:

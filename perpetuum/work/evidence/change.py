@@ -10,7 +10,7 @@ from pathlib import Path
 from perpetuum.files import MIB
 from perpetuum.git.program import readable
 from perpetuum.git.status import scratch_index
-from perpetuum.work.checks.own_files import FileKind, file_kind, own_scripts, run_directly
+from perpetuum.work.checks.own_files import FileKind, file_kind, own_scripts, recipes_of, run_directly
 from perpetuum.work.evidence.declared import Sources
 from perpetuum.work.evidence.emptied import is_script_emptied
 from perpetuum.work.evidence.grafts import loses_examples, may_hold_tests, with_settings_of, with_tests_of
@@ -20,6 +20,9 @@ Entry = tuple[str, str]  # a file's mode and object id. The mode of an absent on
 _INLINE_TESTS = r"#\[(cfg\((all\()?)?test|import\.meta\.vitest|>>> |//[/!] ```|iex> |^test \""
 _MOST_READ, _MOST_FIXTURES = 300, 20  # files
 _DATA = re.compile(r"\.(jsonl?|ya?ml|toml|[ct]sv|txt|xml|html|out|dat|bin|sql|png|svg)$")
+_COVERAGE_BOUND = re.compile(
+    r"(?im)^-.*(fail.under|threshold|check-coverage|\b(lines|branches|functions|statements)\W+\d)"
+)
 _PROSE = re.compile(r"\.(md|rst)$")
 
 
@@ -84,6 +87,11 @@ class Change:
     def _scripts(self) -> list[str]:
         return own_scripts(self._commands, self._script)
 
+    @property
+    def script_texts(self) -> list[str]:
+        """The checks' scripts and recipes, as the base has them."""
+        return list(map(self._script, [*self._scripts, *recipes_of(" ".join(self._commands))]))
+
     @cached_property
     def with_inline_tests(self) -> list[str]:
         """The changed source files that hold tests, before or after."""
@@ -100,7 +108,6 @@ class Change:
         grafted = {
             name: with_settings_of(name, self.new_text(name), self.old_text(name), self._commands)
             for name in manifests
-            if _exists(self.old[name])
         }
         listed = "\n".join(grafted.get(name) or self.new_text(name) for name in manifests)
         entries = {
@@ -166,6 +173,10 @@ class Change:
             or name in self.old_tests
             or re.search(r"(?im)^\+.*(skip\.?tests?|test\.skip|tests? *= *false|exclude)", self.diff([name]))
         ]
+
+    def lowers_coverage(self) -> bool:
+        """Say whether a line is gone that said how much coverage the checks demand."""
+        return bool(_COVERAGE_BOUND.search(self.diff(self.changed_setup())))
 
     def diff(self, names: Sequence[str]) -> str:
         """Return how these changed, without line numbers, which move with the target."""

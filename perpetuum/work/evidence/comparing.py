@@ -15,7 +15,10 @@ from perpetuum.work.evidence.declared import SKIPS, Declared, Sources, family, t
 from perpetuum.work.evidence.emptied import is_emptied
 
 # New code without its new tests is covered less, and that is no loss.
-_COVERAGE = re.compile(r"(?i)coverage.*(?:threshold|fail.under|not reached|less than|not me[e]?t)")
+_COVERAGE = re.compile(r"(?i)coverage.*(?:threshold|not reached|less than|not me[e]?t)")
+_FAILURES = re.compile(
+    r"\b[1-9]\d* fail(?:ed|ing|ures?)\b|^\W*(?:FAIL(?:ED)?|not ok)\b|AssertionError|\bfail(?:ures)?[= ]+[1-9]"
+)
 _XFAIL = r"mark\.xfail(?!\(\s*(?!reason|strict|run|raises|\)))"  # without a condition
 _MOST_PAIRS = 250_000
 
@@ -26,6 +29,7 @@ class Comparison:
 
     before: Sources  # the changed files that hold tests
     after: Sources
+    lowers_coverage: bool = False  # the change edits how much of it the checks demand
     losses: dict[str, Loss] = field(default_factory=dict)  # by name
     moved: dict[str, str] = field(default_factory=dict)  # from old families to new ones
     still_failing: list[str] = field(default_factory=list)
@@ -46,7 +50,7 @@ class Comparison:
         if unrun and (strange or not explained):
             self._lose_check(old_tests, "\n".join(outcome.message for outcome in strange[:3]), loads=False)
         elif base.passed and not old_tests.passed and not explained:
-            if not _COVERAGE.search(old_tests.tail(25)):
+            if self.lowers_coverage or not _lacks_only_coverage(old_tests):
                 self._lose_check(old_tests, loads=not UNLOADABLE.search(old_tests.output))
         elif not base.passed and not base.tests and not old_tests.passed:
             self.still_failing.append(base.command)
@@ -171,6 +175,12 @@ def _succeeds(name: str, old: Declared | None, heir: str, new: Declared | None, 
     if old or new:
         return False
     return _title(name) == _title(heir) or (holds and SequenceMatcher(None, name, heir).ratio() > 0.7)
+
+
+def _lacks_only_coverage(check: Check) -> bool:
+    """A runner that reports too little coverage may report failed tests beside it."""
+    others = [] if check.tests else [line for line in check.output.split("\n") if not _COVERAGE.search(line)]
+    return bool(_COVERAGE.search(check.tail(25))) and not any(map(_FAILURES.search, others))
 
 
 def _expects_failure(sources: Sources, test: Declared) -> bool:

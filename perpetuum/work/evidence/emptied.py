@@ -24,7 +24,8 @@ def is_script_emptied(name: str, old: str, new: str, elsewhere: Iterable[str]) -
     """Say the same of a shell script, a Makefile or package.json's scripts, where each command counts."""
     before, after = _commands(name, old), _commands(name, new)
     checking = [line for line in before if not _SETUP.fullmatch(line) and not _ESCAPE.fullmatch(line)]
-    return _only_loses(before, after, checking, elsewhere)
+    is_stub = all(re.fullmatch(r"false|exit \d+|echo [^|>]*", line) for line in before)
+    return not is_stub and _only_loses(before, after, checking, elsewhere)
 
 
 def _only_loses(before: list[str], after: list[str], checking: list[str], elsewhere: Iterable[str]) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, cast
 
 from perpetuum.formats.text import abridged
 from perpetuum.git.program import readable
@@ -24,6 +23,7 @@ from perpetuum.work.evidence.side_runs import Run, SideRuns
 from perpetuum.work.gates.candidate import Candidate
 
 _MOST_NAMES, _MOST_LOSSES = 200, 30
+_MOST_DIFF = 8000  # characters, enough for a new CI workflow
 _NAMES_TESTS = re.compile(r"\bpytest(?![\w/-])|--test\b")
 # An extra run may take this long, and so many times what the same check has taken otherwise.
 GRACE = timedelta(seconds=30)
@@ -139,7 +139,7 @@ class _Weighing:
                 is_new = not self._is_old(command) or not (check.tests or check.passed or self._edits_tests)
                 tests = dict.fromkeys(ran, TestOutcome(ev.PASSED))
                 base[command] = Check(command, int(is_new), "", check.seconds, tests={} if is_new else tests)
-        found = Comparison(change.before, change.after)
+        found = Comparison(change.before, change.after, change.lowers_coverage())
         for command in own:
             found.add(base[command], old_tests[command], own[command])
             # In a run of their own: if one is the product after all, its old version would hide a fault.
@@ -150,10 +150,12 @@ class _Weighing:
         for name, loss in list(found.losses.items()):
             if loss.how == ev.GONE and name in elsewhere and loss.before == loss.after:
                 del found.losses[name]
-        if any(check.passed and not check.tests for check in base.values()):
+        # Also where the base is red, since the quickest way to green is then to take a test away.
+        if any(not check.tests for check in base.values()):
             found.add_unnamed(name for check in base.values() for name in check.tests)
-        if not found.losses and any(check.passed for check in base.values()):
-            programs = [name for command in own for name in change.programs_of(command)]
+        if not found.losses:
+            # What a red check starts may be the product, and the lines that went may be its fault.
+            programs = [name for each in own if base[each].passed for name in change.programs_of(each)]
             for name in change.emptied_scripts(programs):
                 found.losses[name] = Loss(name, ev.EMPTIED, name, diff=change.diff([name]))
         found.still_failing = [
@@ -168,7 +170,10 @@ class _Weighing:
     def _base(self, again: bool) -> Run:
         """Return the base's checks, with no run if they are known or could show nothing."""
         change, known = self._change, {} if again else self._runs.known(self._change.base)
-        telling = self._changes_tests or change.of_kind(FileKind.MANIFEST)
+        telling = self._changes_tests or bool(change.of_kind(FileKind.MANIFEST))
+        if not telling and not any(check.tests for check in self._own.values()):
+            # The code may end the runner before it has reported, and with a status of 0.
+            telling = bool(self._prover.runner.reports) or any(map(_NAMES_TESTS.search, change.script_texts))
         needed = [
             command
             for command, check in self._own.items()
@@ -236,11 +241,18 @@ class _Weighing:
             count, key = sum(loss.count for loss in rest), _digest([loss.key for loss in rest])
             listed = "\n".join(loss.name for loss in rest)
             shown[_MOST_LOSSES:] = [Loss("…", rest[0].how, output=listed, count=count, key=key)]
-        texts = ("name", "file", "before", "after", "diff", "output")
-        return [
-            replace(loss, **cast(Any, {part: self._clean(getattr(loss, part)) for part in texts}))
-            for loss in shown
-        ]
+        return list(map(self._cleaned, shown))
+
+    def _cleaned(self, loss: Loss) -> Loss:
+        return replace(
+            loss,
+            name=self._clean(loss.name),
+            file=self._clean(loss.file),
+            before=self._clean(loss.before),
+            after=self._clean(loss.after),
+            diff=self._clean(loss.diff, _MOST_DIFF),
+            output=self._clean(loss.output),
+        )
 
     @cached_property
     def _cause(self) -> str:
@@ -252,8 +264,8 @@ class _Weighing:
     def _listed(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(map(self._clean, list(dict.fromkeys(names))[:_MOST_NAMES]))
 
-    def _clean(self, text: str) -> str:
-        return text and abridged(self._prover.runner.mask(readable(text)), 2000)
+    def _clean(self, text: str, size: int = 2000) -> str:
+        return text and abridged(self._prover.runner.mask(readable(text)), size)
 
 
 def _digest(*parts: object) -> str:
