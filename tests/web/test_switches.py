@@ -46,7 +46,8 @@ def test_what_was_spent_counts_after_the_calendar_has_changed(home, shop, change
 
 def test_run_now_first_names_a_spent_budget_and_a_full_machine(board, home, shop, tmp_path):
     home.settings_path.write_text("max_concurrent_runs: 1\n")
-    edit_schedule(shop, max_tokens_per_day=1000)
+    far_off = f"{datetime.now(UTC) + timedelta(hours=12):%H:%M}"
+    edit_schedule(shop, max_tokens_per_day=1000, day_starts=far_off)
     charge(shop, datetime.now(UTC))
     with slots.slot(sample.new_project(home, tmp_path / "site", "site"), slots.Waiter("site")):
         question = board.request("/projects/shop/run", {"ask_first": "yes"}).json["confirm"]
