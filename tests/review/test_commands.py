@@ -103,7 +103,7 @@ def test_a_test_that_the_first_attempt_weakened_is_still_named_after_the_second(
     reopen_story(shop.project, id, "More.")
     Outcome(shop, adding("two"), id=id)
     for shown in (run("review", "shop").stdout, run("story", "show", "shop", id).stdout):
-        assert "test.sh (changed)" in shown and "Earlier attempt: Commit" in shown
+        assert "they still do: sh test.sh" in shown and "Earlier attempt: Commit" in shown
 
 
 @pytest.mark.parametrize("workspace", ["merge", "branch"])

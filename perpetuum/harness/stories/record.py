@@ -128,12 +128,18 @@ class StoryRecord:
 
     @property
     def to_review(self) -> StoryResult | None:
-        """The last result, with what earlier attempts touched and lost too: those changes still stand."""
+        """The last result, with what earlier attempts touched, lost and left in doubt: that still stands."""
         if not self.result:
             return None
         touched = {file.name: file for each in self._unreverted for file in each.touched}
-        lossy = [each.tests for each in self.attempts if each.tests and each.tests.losses]
-        if (tests := self.result.tests) and lossy:
+        shown = [each.tests for each in self.attempts if each.tests]
+        if tests := self.result.tests:
+            tests = replace(
+                tests,
+                unsure=tuple(dict.fromkeys(name for each in shown for name in each.unsure)),
+                still_failing=tuple(dict.fromkeys(name for each in shown for name in each.still_failing)),
+            )
+        if tests and (lossy := [each for each in shown if each.losses]):
             losses = tuple(dict.fromkeys(loss for each in lossy for loss in each.losses))
             by = max(each.allowed_by for each in lossy)  # the Validator, if it allowed any
             reason = lossy[-1].reason
