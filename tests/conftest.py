@@ -59,6 +59,8 @@ def _private_environment(request, tmp_path, tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PERPETUUM_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("LANG", "C.UTF-8")
+    for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES"):
+        monkeypatch.delenv(name, raising=False)
     if request.node.get_closest_marker("manager"):
         return
     if sys.platform == "darwin" and not request.node.get_closest_marker("launchd"):

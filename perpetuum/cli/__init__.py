@@ -7,7 +7,10 @@ from collections.abc import Callable
 from importlib import import_module
 from io import TextIOWrapper
 
+from perpetuum.cli.speech import LANGUAGE, spoken
 from perpetuum.errors import PerpetuumError
+from perpetuum.i18n import locale_language
+from perpetuum.rights import agent_role
 
 
 def main() -> None:
@@ -23,7 +26,11 @@ def main() -> None:
 def run(argv: list[str]) -> int:
     from perpetuum.cli.parser import dispatch
 
-    return status_of(lambda: dispatch(argv))
+    before = LANGUAGE.set("en" if agent_role() else locale_language())
+    try:
+        return status_of(lambda: dispatch(argv))
+    finally:
+        LANGUAGE.reset(before)
 
 
 def status_of(command: Callable[[], None]) -> int:
@@ -46,7 +53,7 @@ def status_of(command: Callable[[], None]) -> int:
 
 
 def _complain(message: str, status: int) -> int:
-    print(f"perpetuum: {message}", file=sys.stderr)
+    print(f"perpetuum: {spoken(message)}", file=sys.stderr)
     return status
 
 

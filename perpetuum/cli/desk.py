@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.speech import named, say, spoken
 from perpetuum.commands import desk
 from perpetuum.formats.markdown import one_line
 from perpetuum.harness.desk.items import Ask, ItemKind
@@ -44,7 +45,7 @@ def tell(project: str, text: str, *, always: bool = False) -> None:
       perpetuum tell shop --always "Never touch migrations/"
     """
     item = desk.tell(Home.current().project(project), text, always=always)
-    print(f"Added to the inbox of {project} as {item.id}{', and to its rules' * always}.")
+    say(f"Added to the inbox of {project} as {item.id}{', and to its rules' * always}.")
 
 
 @project_arg
@@ -113,7 +114,7 @@ def absorb(project: str, item: str, text: str, *, remember: str | None = None) -
     absorbed = desk.absorb(Home.current().project(project), item, text, remember or "")
     # The human may have added to them since the agent was shown them.
     words = f" The human's words were:\n{indent(absorbed.reply, '  ')}" if absorbed.reply else ""
-    print(f"Absorbed {absorbed.id}.{words}")
+    say(f"Absorbed {absorbed.id}.{words}")
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="only this project (default: all)")
@@ -131,7 +132,7 @@ def pending(project: str | None = None, *, json: bool = False) -> None:
     if json:
         print_json(found)
     else:
-        print("\n\n".join(map(_describe, found)) or "Nothing waits for you.")
+        print("\n\n".join(map(_describe, found)) or spoken("Nothing waits for you."))
 
 
 def _raise(project: str, kind: ItemKind, flags: dict[str, Any]) -> None:
@@ -147,20 +148,20 @@ def _raise(project: str, kind: ItemKind, flags: dict[str, Any]) -> None:
 def _print_closed(verb: str, closed: desk.Closed) -> None:
     ready = [f"{story} is ready again." for story in closed.ready]
     waiting = [f"{story} still waits for another item." for story in closed.waiting]
-    print(f"{verb} {closed.item.id}.", *ready, *waiting)
+    say(f"{spoken(verb)} {closed.item.id}.", *ready, *waiting)
     if closed.rule is not None:
         own = "No rule was added. To add one in your own words, use `perpetuum tell PROJECT --always TEXT`."
-        print(f"It is a rule now: {one_line(closed.rule)}" if closed.rule else own)
+        say(f"It is a rule now: {one_line(closed.rule)}" if closed.rule else own)
 
 
 def _describe(need: "Pending") -> str:
     item = need.item
-    head = [need.project or "(all projects)", need.kind, need.id]
-    texts = {"": need.title}
+    head = [need.project or spoken("(all projects)"), named(need.kind), need.id]
+    texts = {"": spoken(need.title)}
     if item:
         head += [
-            f"about {', '.join(item.stories)}" * bool(item.stories),
-            f"seen {item.count} times" * (item.count > 1),
+            spoken(f"about {', '.join(item.stories)}") * bool(item.stories),
+            spoken(f"seen {item.count} times") * (item.count > 1),
         ]
         texts = {"": item.prose}
     if item and item.ask:
@@ -171,8 +172,15 @@ def _describe(need: "Pending") -> str:
             **{f"Alternative {n}: ": option for n, option in enumerate(item.options, 1)},
             **({"Choose as many as apply.": ""} if item.several else {}),
         }
-    lines = [line for label, words in texts.items() for line in _first_lines(label + words)]
-    return "\n  ".join(["  ".join(filter(None, head)), *lines, *filter(None, [need.fix])])
+    is_ours = bool(item and item.key)  # Only code gives an item a key.
+    lines = [
+        line
+        for label, words in texts.items()
+        for line in _first_lines(spoken(label) + (spoken(words) if is_ours else words))
+    ]
+    return "\n  ".join(
+        ["  ".join(filter(None, head)), *lines, *filter(None, [need.fix and spoken(need.fix)])]
+    )
 
 
 def _first_lines(words: str) -> list[str]:

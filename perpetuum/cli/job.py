@@ -6,6 +6,7 @@ import sys
 from perpetuum.cli.options import arg, json_flag, project_arg, together
 from perpetuum.cli.output import print_json, print_table, progress
 from perpetuum.cli.short_forms import implied_project
+from perpetuum.cli.speech import say
 from perpetuum.commands.jobs import cancel_job, clear_dead_claim, find_job, job_output
 from perpetuum.commands.jobs import list_jobs as settled_jobs
 from perpetuum.errors import Refused
@@ -46,7 +47,7 @@ def list_jobs(project: str, *, json: bool = False) -> None:
             rows.append((job.id, job.story, job.name, job.on, job.state, length, job.reason))
         print_table(("JOB", "STORY", "NAME", "ON", "STATE", "TIME", "NOTE"), rows)
     else:
-        print(f"{found.id} has no jobs. Agents start them for work that outlasts a run.")
+        say(f"{found.id} has no jobs. Agents start them for work that outlasts a run.")
 
 
 @_job_args
@@ -81,7 +82,7 @@ def cancel(project: str | None, job: str | None, *, force: bool = False) -> None
     found, record = _find(project, job, newest=False)
     with progress(f"Cancelling {record.id}"):
         record = cancel_job(found, record.id, force=force)
-    print(describe_job(record) + (". It has been told to stop." if record.is_open else ""))
+    say(describe_job(record) + (". It has been told to stop." if record.is_open else ""))
 
 
 @project_arg

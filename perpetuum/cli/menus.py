@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from textwrap import fill
 
+from perpetuum.cli.speech import LANGUAGE, spoken
 from perpetuum.cli.table import COMMANDS, FOR_PROGRAMS, GROUPS, SECTIONS
 
 _SHORT_FORMS = (
@@ -24,13 +25,20 @@ def menu(group: str, summary_of: Callable[[str], str], width: int) -> str:
         sections = {title: [*section] for title, section in SECTIONS.items()}
         sections["More commands:"] = [name for name in names if name not in placed]
 
+    is_wide = LANGUAGE.get() == "zh"  # Its characters take two columns.
+
     def rows(listed: Iterable[str]) -> Iterable[str]:
         for name in listed:
             head = f"  {name.removeprefix(f'{group} '):<17}"
-            about = GROUPS.get(name) or summary_of(name)
-            yield fill(about, width, initial_indent=head, subsequent_indent=" " * len(head))
+            about = spoken(GROUPS.get(name) or summary_of(name))
+            yield fill(
+                about,
+                (width + len(head)) // 2 if is_wide else width,
+                initial_indent=head,
+                subsequent_indent=" " * len(head),
+            )
 
-    blocks = ["\n".join([title, *rows(listed)]) for title, listed in sections.items() if listed]
+    blocks = ["\n".join([spoken(title), *rows(listed)]) for title, listed in sections.items() if listed]
     if hidden:
-        blocks.append(f"For agents and timers: {', '.join(name.split()[-1] for name in hidden)}")
-    return "\n\n".join(blocks if group else [*blocks, fill(_SHORT_FORMS, width)])
+        blocks.append(spoken(f"For agents and timers: {', '.join(name.split()[-1] for name in hidden)}"))
+    return "\n\n".join(blocks if group else [*blocks, fill(spoken(_SHORT_FORMS), width)])

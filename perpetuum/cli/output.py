@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 from datetime import date, timedelta
 
+from perpetuum.cli.speech import spoken
+
 
 def print_json(value: object) -> None:
     # Indenting costs Python's C encoder, so only a person's terminal gets it.
@@ -21,7 +23,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
     table = Table(box=None, pad_edge=False, header_style="bold")
     for title in header:
-        table.add_column(title, overflow="fold", no_wrap=title == header[0])
+        table.add_column(spoken(title), overflow="fold", no_wrap=title == header[0])
     for row in rows:
         table.add_row(*map(Text, row))
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
@@ -29,7 +31,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def warn(*messages: str) -> None:
     for message in messages:
-        print(f"perpetuum: warning: {message}", file=sys.stderr)
+        print("perpetuum:", spoken("warning:"), spoken(message), file=sys.stderr)
 
 
 @contextmanager
@@ -41,7 +43,7 @@ def progress(message: str) -> Iterator[None]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(message)):
+    with Console(stderr=True).status(Text(spoken(message))):
         yield
 
 

@@ -17,7 +17,8 @@ from argh.assembling import NameMappingPolicy
 
 from perpetuum.cli.options import add_twins, declared_names, read_twins
 from perpetuum.cli.short_forms import missing_project, whole_story_ids
-from perpetuum.cli.table import COMMANDS, GROUPS, NAMED_BY_TIMERS
+from perpetuum.cli.speech import LANGUAGE, spoken
+from perpetuum.cli.table import COMMANDS, DRIVEN_BY_AGENTS, GROUPS, NAMED_BY_TIMERS
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home
 from perpetuum.rights import agent_role, require_right
@@ -46,6 +47,16 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**settings, formatter_class=unmeasured, allow_abbrev=False)
 
     def format_help(self) -> str:
+        self.description = spoken(self.description or "").replace("\nExample:", "\n" + spoken("Example:"))
+        if self.implies_project:
+            project = next(action for action in self.declared if action.dest == "project")
+            project.nargs, project.help = "?", _PROJECT
+        for action in self.declared:
+            action.help = action.help and spoken(action.help)
+        headings = r"(?m)^(usage|options|positional arguments):"
+        return re.sub(headings, lambda heading: spoken(heading[0]), self._laid_out())
+
+    def _laid_out(self) -> str:
         from shutil import get_terminal_size
 
         from perpetuum.cli.menus import menu
@@ -56,9 +67,6 @@ class _Parser(argparse.ArgumentParser):
             return "\n\n".join(
                 [self.format_usage().strip(), str(self.description).strip(), listed, self._flags()]
             )
-        if self.implies_project:
-            project = next(action for action in self.declared if action.dest == "project")
-            project.nargs, project.help = "?", _PROJECT
         return super().format_help()
 
     def _flags(self) -> str:
@@ -143,6 +151,8 @@ def dispatch(argv: Sequence[str]) -> None:
                 argv = [*argv[: len(argv) - len(rest)], project, *rest]
     arguments = parser.parse_args(argv or ["--help"])
     command = vars(arguments).pop("command")
+    if command in DRIVEN_BY_AGENTS or (command == "setup" and _is_agents_setup(arguments)):
+        LANGUAGE.set("en")
     require_right(command)
     if arguments.home:
         os.environ["PERPETUUM_HOME"] = arguments.home
@@ -164,6 +174,10 @@ def dispatch(argv: Sequence[str]) -> None:
         _finish_landings()
     vars(arguments).update(whole_story_ids(vars(arguments)))
     argh.run_endpoint_function(arguments.function, arguments)
+
+
+def _is_agents_setup(arguments: argparse.Namespace) -> bool:
+    return bool(arguments.prepare or arguments.check or arguments.answer or arguments.answer_file)
 
 
 def _finish_landings() -> None:

@@ -2,6 +2,7 @@
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.cli.speech import say
 from perpetuum.commands.projects import accept_folder, remove_project
 from perpetuum.harness.home import Home
 from perpetuum.health.listing import list_project
@@ -33,7 +34,7 @@ def list_projects(*, json: bool = False) -> None:
         rows = ((p.id, p.state, p.agent or "?", p.schedule or "?", str(p.path or "?")) for p in listed)
         print_table(("PROJECT", "STATE", "AGENT", "SCHEDULE", "FOLDER"), rows)
     else:
-        print("No projects yet. Add one with `perpetuum setup PATH` or `perpetuum project add`.")
+        say("No projects yet. Add one with `perpetuum setup PATH` or `perpetuum project add`.")
 
 
 @project_arg
@@ -51,7 +52,7 @@ def set_value(project: str, key: str, values: list[str]) -> None:
 
     path, warnings = set_setting(Home.current().project(project), key, values)
     warn(*warnings)
-    print(f"Saved `{key}` in {path}")
+    say(f"Saved `{key}` in {path}")
 
 
 @project_arg
@@ -61,7 +62,7 @@ def accept(project: str) -> None:
     Example:
       perpetuum project accept shop
     """
-    print("\n".join(accept_folder(Home.current().project(project))) or "Nothing is missing there.")
+    say("\n".join(accept_folder(Home.current().project(project))) or "Nothing is missing there.")
 
 
 @project_arg
@@ -73,5 +74,5 @@ def remove(project: str) -> None:
     """
     found = Home.current().project(project)
     ended = " and ended its run" if remove_project(found, warn=warn) else ""
-    print(f"Removed {found.id}{ended}. Its files stay in {found.folder}")
-    print("`perpetuum project add` on the same folder brings it back.")
+    say(f"Removed {found.id}{ended}. Its files stay in {found.folder}")
+    say("`perpetuum project add` on the same folder brings it back.")

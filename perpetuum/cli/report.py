@@ -2,6 +2,7 @@
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.cli.speech import say
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home
 from perpetuum.report.daily import send_heartbeat, write_reports
@@ -35,8 +36,6 @@ def report(project: str | None = None, *, scheduled: bool = False, json: bool = 
     if json:
         print_json(reports)
     elif not reports:
-        print(
-            "No report is due." if projects else "There is no project. Add one with `perpetuum setup PATH`."
-        )
+        say("No report is due." if projects else "There is no project. Add one with `perpetuum setup PATH`.")
     if unsaved := [each.project for each in reports if each.path is None]:
         raise Failed(f"No report was saved for {', '.join(unsaved)}. Mend the cause above, and try again.")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from perpetuum.cli.options import arg, project_arg
 from perpetuum.cli.output import progress
+from perpetuum.cli.speech import say
 from perpetuum.commands import runs
 from perpetuum.commands.jobs import open_job_ids
 from perpetuum.errors import Refused
@@ -30,7 +31,7 @@ def run(project: str, *, foreground: bool = False) -> None:
     if foreground:
         activate(chosen, force=True)
     else:
-        print(runs.run_now(chosen))
+        say(runs.run_now(chosen))
 
 
 @project_arg
@@ -45,16 +46,16 @@ def stop(project: str, story: str | None, *, night: bool = False) -> None:
     """
     chosen, name = Home.current().project(project), story or project
     if night and (until := runs.stop_for_the_night(chosen)):
-        print(f"No tick starts a run until {until.astimezone(read_schedule(chosen).timezone):%H:%M}.")
+        say(f"No tick starts a run until {until.astimezone(read_schedule(chosen).timezone):%H:%M}.")
     with progress(f"Stopping the run of {name}"):
         stopped = runs.stop_story(chosen, story) if story else runs.stop_run(chosen)
-    print(f"Stopped the run of {name}. Its work is kept." if stopped else f"No run of {name} is alive.")
+    say(f"Stopped the run of {name}. Its work is kept." if stopped else f"No run of {name} is alive.")
     if jobs := open_job_ids(chosen):
-        print(f"Its jobs go on: {jobs}. To end one, run `perpetuum job cancel {chosen.id} JOB`.")
+        say(f"Its jobs go on: {jobs}. To end one, run `perpetuum job cancel {chosen.id} JOB`.")
     with suppress(Refused):
         now = datetime.now(UTC)
         if stopped and (soon := forecast(chosen, read_schedule(chosen), now).next_run) and soon < now + _SOON:
-            print(f"The next starts at {soon:%H:%M}, unless you repeat this with --night.")
+            say(f"The next starts at {soon:%H:%M}, unless you repeat this with --night.")
 
 
 @project_arg

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.speech import LANGUAGE, say
 from perpetuum.commands import schedule as commands
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.cron.windows import find_window
@@ -41,7 +42,7 @@ def pause(project: str) -> None:
     """
     found = Home.current().project(project)
     warn(*commands.pause(found))
-    print(f"{found.id} is paused. `perpetuum project resume {found.id}` lets it run again.")
+    say(f"{found.id} is paused. `perpetuum project resume {found.id}` lets it run again.")
 
 
 @project_arg
@@ -96,7 +97,7 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
         barred = held and any(hold.state is ProjectState.OVER_BUDGET for hold in lasting)
         print_json([] if barred else [tick.time for tick in ticks if not tick.hold])
         return
-    print(schedule.in_words())
+    print(schedule.in_words(LANGUAGE.get()))
     for tick in ticks:
         why = f"  skipped: {held.state}" if held else ""
         if tick.hold and tick.hold.until:
@@ -119,5 +120,5 @@ def _moment(text: str | None, zone: ZoneInfo) -> datetime:
 def _confirm(project: Project, warnings: list[str]) -> None:
     schedule = read_schedule(project)
     warn(*dict.fromkeys([*warnings, *schedule.warnings]))
-    print(f"{project.id}: {schedule.in_words()}")
-    print(commands.next_run_in_words(project))
+    print(f"{project.id}: {schedule.in_words(LANGUAGE.get())}")
+    say(commands.next_run_in_words(project))

@@ -1,12 +1,15 @@
 """`status`."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json
+from perpetuum.cli.speech import LANGUAGE, named, padded, spoken
 from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.markdown import one_line
@@ -14,6 +17,7 @@ from perpetuum.formats.text import clipped
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.counts import NO_MODEL
 from perpetuum.harness.runtime.records import AgentRecord, RunRecord, describe_tokens
+from perpetuum.harness.schedule import read_schedule
 from perpetuum.health.pending import Pending, Timers
 from perpetuum.health.status import HomeStatus, ProjectStatus, overview
 from perpetuum.run.gate import ProjectState
@@ -44,47 +48,59 @@ def status(project: str | None, *, json: bool = False) -> None:
         print_json(seen)
         return
     blocks = [_needs(seen.pending)] if seen.pending else []
-    blocks += ["\n".join(_project(each, now)) for each in seen.projects]
+    blocks += ["\n".join(_project(_worded(home, each), now)) for each in seen.projects]
     blocks.append("\n".join(_shared(seen, now)))
-    blocks.append(_TIMERS.get(seen.timers, "") if seen.projects else _FIRST_STEP.format(home=home.path))
+    last = _TIMERS.get(seen.timers, "") if seen.projects else _FIRST_STEP.format(home=home.path)
+    blocks.append(spoken(last))
     print("\n\n".join(filter(None, blocks)))
 
 
 def _needs(needs: Sequence[Pending]) -> str:
-    lines = [_bold(f"Waiting for you: {len(needs)}") + " (`perpetuum pending` says what to do)"]
+    lines = [
+        _bold(spoken(f"Waiting for you: {len(needs)}")) + spoken(" (`perpetuum pending` says what to do)")
+    ]
     for need in needs[:_MOST_NEEDS]:
-        label = f"{need.kind} {need.id}: " if need.item else ""
-        lines.append(f"  {need.project + ': ' if need.project else ''}{label}{_short(need.title)}")
+        label = f"{named(need.kind)} {need.id}: " if need.item else ""
+        lines.append(f"  {need.project + ': ' if need.project else ''}{label}{_short(spoken(need.title))}")
     if len(needs) > _MOST_NEEDS:
-        lines.append(f"  and {len(needs) - _MOST_NEEDS} more")
+        lines.append(spoken(f"  and {len(needs) - _MOST_NEEDS} more"))
     return "\n".join(lines)
+
+
+def _worded(home: Home, project: ProjectStatus) -> ProjectStatus:
+    if LANGUAGE.get() == "en" or not project.schedule:
+        return project
+    return replace(project, schedule=read_schedule(home.project(project.id)).in_words(LANGUAGE.get()))
 
 
 def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
     def when(moment: datetime) -> str:
-        return f"{moment.astimezone(ZoneInfo(project.timezone)):%a %d %b %H:%M}, {_relative(moment, now)}"
+        form = "%a %d %b %H:%M" if LANGUAGE.get() == "en" else "%Y-%m-%d %H:%M"
+        return f"{moment.astimezone(ZoneInfo(project.timezone)).strftime(form)}, {_relative(moment, now)}"
 
     run, last, skip = project.run, project.last_run, project.last_skip
     if run:
-        filled = f", {len(project.runs)} of {project.parallel} runs" if run.slot else ""
-        yield f"{_bold(project.id)}: running for {describe_duration(now - run.started_at)}{filled}"
+        filled = spoken(f", {len(project.runs)} of {project.parallel} runs") if run.slot else ""
+        yield spoken(f"{_bold(project.id)}: running for {_length(now - run.started_at)}{filled}")
         for each in sorted(project.runs, key=lambda each: each.slot or 0):
             yield from _run(each, now)
     else:
-        yield f"{_bold(project.id)}: {project.state}{f' ({project.reason})' if project.reason else ''}"
+        why = f" ({spoken(project.reason)})" if project.reason else ""
+        yield f"{_bold(project.id)}: {named(project.state)}{why}"
     if project.state is ProjectState.BROKEN:
         yield from (_row("cause", one_line(problem)) for problem in project.problems[:1])
     if project.next_run:
         yield _row("next", when(project.next_run))
     if project.schedule:
-        yield _row("schedule", project.schedule + (f", stop by {project.stop_by}" if project.stop_by else ""))
+        yield _row(
+            "schedule", project.schedule + (spoken(f", stop by {project.stop_by}") if project.stop_by else "")
+        )
     superseded = run or (skip and last and last.started_at > skip.time)
     if skip and not superseded and project.state is not ProjectState.DEFERRED:
         yield _row("skipped", f"{when(skip.time)}: {one_line(skip.reason)}")
     if last:
-        outcome = (
-            f"{_story(last)}{str(last.outcome).replace('_', ' ')}, {describe_tokens(last.tokens)} tokens"
-        )
+        ending = named(str(last.outcome).replace("_", " "))
+        outcome = f"{_story(last)}{ending}, {describe_tokens(last.tokens)} tokens"
         yield _row("last run", f"{when(last.ended_at or last.started_at)}: {outcome}")
         yield from [_row("", _short(last.summary))] if last.summary else []
     if project.delivery:
@@ -112,7 +128,7 @@ def _run(run: RunRecord, now: datetime) -> Iterator[str]:
     rejected = sum(not verdict.accepted and not verdict.collided_with for verdict in run.verdicts)
     rounds = f", after {rejected} rejection{'s' * (rejected != 1)}" if rejected else ""
     age = f" ({describe_duration(now - run.started_at)})" if run.slot else ""
-    yield _row(f"slot {run.slot}" if run.slot else "now", f"{_story(run)}{run.phase}{rounds}{age}")
+    yield _row(f"slot {run.slot}" if run.slot else "now", f"{_story(run)}{named(run.phase)}{rounds}{age}")
     yield from (_row("", line) for line in _tree(run.agents))
 
 
@@ -130,14 +146,19 @@ def _shared(seen: HomeStatus, now: datetime) -> Iterator[str]:
         rows.append(_row("quota", f"{left}, which resets {_relative(quota.resets_at, now)}{kept}"))
     if kept and not seen.quota:
         rows.append(_row("quota", f"no client has reported any{kept}"))
-    yield from [_bold("All projects"), *rows] if rows else []
+    yield from [_bold(spoken("All projects")), *rows] if rows else []
     if any(project.known_cost_usd_today for project in seen.projects):
-        yield "Costs are at API list prices, which a subscriber is not billed. See `perpetuum usage`."
+        yield spoken("Costs are at API list prices, which a subscriber is not billed. See `perpetuum usage`.")
 
 
 def _relative(moment: datetime, now: datetime) -> str:
-    gap = describe_duration(abs(moment - now))
-    return f"in {gap}" if moment > now else f"{gap} ago"
+    gap = _length(abs(moment - now))
+    return spoken(f"in {gap}" if moment > now else f"{gap} ago")
+
+
+def _length(length: timedelta) -> str:
+    units = {"s": spoken("s"), "min": spoken("min"), "h": spoken("h"), "days": spoken("days")}
+    return re.sub("[a-z]+", lambda unit: units[unit[0]], describe_duration(length))
 
 
 def _tree(agents: Sequence[AgentRecord], parent: str | None = None, depth: int = 0) -> Iterator[str]:
@@ -162,7 +183,7 @@ def _story(run: RunRecord) -> str:
 
 
 def _row(label: str, text: str) -> str:
-    return f"  {label:<9} {text}"
+    return f"  {padded(spoken(label), 9)} {spoken(text) if label else text}"
 
 
 def _short(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from perpetuum.cli.options import arg, attach_flag, given_flags, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.speech import LANGUAGE, named, padded, say, spoken
 from perpetuum.cli.story_list import describe_status
 from perpetuum.commands.attachments import detach as detach_files
 from perpetuum.commands.attachments import find_attachments, with_attachments
@@ -86,8 +87,15 @@ def show(project: str, story: str, *, json: bool = False) -> None:
             facts | {"result": _record(found, shown).result} | ({"pull_request": pull} if pull else {})
         )
     else:
-        rows = [f"{name:<11} {one_line(value)}" for name, value in _facts(found, shown).items() if value]
-        rows += (f"{'Attached':<11} {each.path} ({each.by})" for each in attachments_of(found, shown))
+        rows = [
+            f"{padded(spoken(name), 11)} {one_line(value)}"
+            for name, value in _facts(found, shown).items()
+            if value
+        ]
+        rows += (
+            f"{padded(spoken('Attached'), 11)} {each.path} ({each.by})"
+            for each in attachments_of(found, shown)
+        )
         tried = "\n".join(f"Try {describe_try(each)}" for each in tries)
         parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(rows), tried, shown.body)
         print(printable("\n\n".join(filter(None, parts))))
@@ -161,7 +169,7 @@ def cancel(project: str, story: str, *, reason: str | None = None) -> None:
     cancelled = cancel_story(found, story, reason or "")
     _confirm(cancelled)
     if jobs := _jobs(found, cancelled):
-        print(f"Its jobs: {jobs}")
+        say(f"Its jobs: {jobs}")
 
 
 def _confirm(story: Story) -> None:
@@ -189,7 +197,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
     of += ", by its own agents" if tokens and tokens.total else ""
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
     return {
-        "Status": describe_status(story),
+        "Status": named(describe_status(story)),
         "Taken to": story.taken_to,
         "Priority": story.priority,
         "Labels": _joined(story.labels),
@@ -203,10 +211,10 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Recheck": stamp(story.recheck_at) if story.recheck_at else None,
         "Jobs": _jobs(project, story),
         "Verdict": (story.verdict_text or "none recorded") if story.status is Status.DONE else None,
-        "Change": " ".join(describe_attempts(record, "en")),
-        "Tests": " ".join(describe_proof(record, "en")),
-        "Agents": " ".join(describe_agents(record, "en")),
-        "Caution": " ".join(review_cautions(record, "en")),
+        "Change": " ".join(describe_attempts(record, LANGUAGE.get())),
+        "Tests": " ".join(describe_proof(record, LANGUAGE.get())),
+        "Agents": " ".join(describe_agents(record, LANGUAGE.get())),
+        "Caution": " ".join(review_cautions(record, LANGUAGE.get())),
         "Source": link_of(story, SOURCE),
         "PR": str(pull_of(project, story) or ""),
         "Rounds": str(story.rounds or ""),

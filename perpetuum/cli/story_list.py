@@ -2,6 +2,7 @@
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.cli.speech import say
 from perpetuum.errors import Refused
 from perpetuum.forge import may_have_forge
 from perpetuum.formats.markdown import one_line
@@ -47,9 +48,9 @@ def list_stories(
         )
         print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
     elif wanted:
-        print(f"No Story is {' or '.join(wanted)}.")
+        say(f"No Story is {' or '.join(wanted)}.")
     elif not board.broken:
-        print(f"No Stories yet. Add one with `perpetuum story create {project} --title …`.")
+        say(f"No Stories yet. Add one with `perpetuum story create {project} --title …`.")
     warn(*backlog_problems(found, board))
 
 

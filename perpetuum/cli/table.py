@@ -121,3 +121,5 @@ FOR_PROGRAMS = (
     *("agent", "ask", "escalate", "absorb", "poll", *NAMED_BY_TIMERS),
     *("story accept", "story reject", "story try", "story wait", "rule propose", "job start"),
 )
+# They answer in English whatever the locale, since an agent of the user's own gives them.
+DRIVEN_BY_AGENTS = tuple(name for name, place in COMMANDS.items() if place.startswith("deliver:"))

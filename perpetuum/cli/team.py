@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from perpetuum.cli import speech
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.commands.importing.adding import import_backlog
@@ -32,7 +33,7 @@ def sync(project: str | None, *, json: bool = False) -> None:
                 for line in synced.done:
                     say(each, line)
                 if not synced.done and not synced.faults:
-                    print(f"{each.id}: nothing new")
+                    speech.say(f"{each.id}: nothing new")
                 notify_human(each)
     if not results:
         which = f"{project} has no" if project else "No project has a"
@@ -69,7 +70,7 @@ def import_stories(
         if report.added:
             rows = ((each.id, each.status, each.priority, one_line(each.title)) for each in report.added)
             print_table(("STORY", "STATUS", "PRIORITY", "TITLE"), rows)
-        print(
+        speech.say(
             f"{'Would add' if dry_run else 'Added'} {len(report.added)}. "
             f"Already there: {report.known}. Finished, and so left out: {report.finished}."
         )

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.cli.speech import say
 from perpetuum.errors import Refused
 from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import parse_duration
@@ -44,18 +45,16 @@ def usage(
         shown = [_keys(row, grouping) | _figures(row.amount) for row in rows]
         print_json({"rows": shown, "total": _figures(total), "note": _NOT_BILLED})
     elif not rows:
-        print("Nothing has been spent" + (" in that time." if since else " yet."))
+        say("Nothing has been spent" + (" in that time." if since else " yet."))
     else:
         header = [grouping.upper(), *(kind.upper().replace("_", " ") for kind in _KINDS), "TOKENS", "COST"]
         lines = [[_label(row, grouping, named=len(projects) > 1), *_cells(row.amount)] for row in rows]
         print_table(header, [*lines, ["total", *_cells(total)]])
-        print(f"\nTOKENS is what budgets count: all but cache reads.\n{_NOT_BILLED}")
+        say(f"\nTOKENS is what budgets count: all but cache reads.\n{_NOT_BILLED}")
         if models := [one_line(model) for model in total.cost.unpriced if model != NO_MODEL]:
-            print(
-                f"No price is known for {', '.join(models)}. Add it under `prices` in {home.settings_path}."
-            )
+            say(f"No price is known for {', '.join(models)}. Add it under `prices` in {home.settings_path}.")
         if NO_MODEL in total.cost.unpriced:
-            print("Some tokens were not recorded by kind and model, so their cost is unknown.")
+            say("Some tokens were not recorded by kind and model, so their cost is unknown.")
 
 
 def _since(text: str) -> date | datetime:

@@ -1,6 +1,5 @@
 """A new Harness is written in a scratch home, checked there, and moved into the real one in one step."""
 
-import os
 import re
 import shutil
 import unicodedata
@@ -110,8 +109,3 @@ def projects_in(home: Home, path: Path, *, removed: bool = False) -> list[Projec
     """The projects that work in this folder."""
     projects = (Project(home, id) for id in home.project_ids(removed=removed))
     return [project for project in projects if project.works_in(path)]
-
-
-def locale_language() -> str:
-    names = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
-    return "zh" if next(filter(None, map(os.environ.get, names)), "").startswith("zh") else "en"

@@ -1,9 +1,11 @@
-"""What code says to people, in English or Chinese. A cause that we only pass on stays English.
+"""What code says to people, in English or Chinese.
 
 English stands where it is said, and `zh.po` holds the Chinese. `python -m perpetuum.i18n` updates that file.
+`passed_on` is for a text that had to be made in English, such as an error. `messages.po` holds its Chinese.
 `headings` and `typed` hold the words that we read back, which no translation may change.
 """
 
+import os
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -25,6 +27,24 @@ def translate(language: str, message: str, /, **values: object) -> str:
 def unfilled(language: str, message: str) -> str:
     """Return the message in that language, with its `{placeholders}` as they are."""
     return (_chinese().gettext(message) if language == "zh" else message).rpartition(_AFTER_CONTEXT)[2]
+
+
+def passed_on(language: str, text: str) -> str:
+    """Return a finished English text in that language, as far as it is made of our messages."""
+    if language != "zh":
+        return text
+    from perpetuum.i18n.messages import in_chinese
+
+    return text if (chinese := in_chinese(str(text))) == text else chinese
+
+
+def locale_language() -> str:
+    """Return the first language of ours that the locale names, read as Python's gettext reads it."""
+    names = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
+    for locale in next(filter(None, map(os.environ.get, names)), "").split(":"):
+        if locale[:2] in LANGUAGES or locale.partition(".")[0] in ("C", "POSIX"):
+            return "zh" if locale.startswith("zh") else "en"
+    return "en"
 
 
 def N_(message: str) -> str:

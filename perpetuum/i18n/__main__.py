@@ -1,6 +1,7 @@
-"""`python -m perpetuum.i18n` brings zh.po up to date with the source, and names what is left to translate."""
+"""`python -m perpetuum.i18n` updates the catalogues from the source, and names what is left to translate."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterator
 from io import BytesIO
@@ -12,6 +13,8 @@ from babel.messages.extract import extract_from_file
 from babel.messages.pofile import read_po, write_po
 
 from perpetuum.i18n import CATALOGUE
+from perpetuum.i18n.finding import templates_in
+from perpetuum.i18n.messages import MESSAGES
 
 # No dates and no line numbers, so that two branches which add messages merge.
 _HEADER = b"""\
@@ -54,6 +57,14 @@ def source_messages(package: Path) -> Catalog:
     return found
 
 
+def source_templates(package: Path) -> Catalog:
+    """Return an empty catalogue of the templates that a folder's errors, problems and help are made from."""
+    found = Catalog()
+    for template in templates_in(package):
+        found.add(template)
+    return found
+
+
 def updated(text: bytes, source: Catalog) -> bytes:
     """Return a catalogue's text with the source's messages and no others, sorted."""
     catalogue = read_po(BytesIO(text), abort_invalid=True)
@@ -72,8 +83,13 @@ def faults(text: bytes) -> Iterator[str]:
             yield f"not translated: {message.id!r}"
         elif message.fuzzy:
             yield f"fuzzy: {message.id!r}"
-        elif _placeholders(str(message.id)) != _placeholders(str(message.string)):
+        elif not _has_same_placeholders(str(message.id), str(message.string)):
             yield f"other placeholders: {message.id!r}"
+
+
+def _has_same_placeholders(english: str, chinese: str) -> bool:
+    """A numbered one at the end of a word is a plural's s, which Chinese leaves out."""
+    return _placeholders(chinese) in map(_placeholders, (english, re.sub(r"(?<=[a-z])\{\d+\}", "", english)))
 
 
 def _placeholders(text: str) -> set[tuple[str | None, ...]]:
@@ -81,6 +97,8 @@ def _placeholders(text: str) -> set[tuple[str | None, ...]]:
 
 
 if __name__ == "__main__":
-    CATALOGUE.write_bytes(updated(CATALOGUE.read_bytes(), source_messages(CATALOGUE.parents[1])))
-    if left := "\n".join(faults(CATALOGUE.read_bytes())):
-        sys.exit(f"Edit {CATALOGUE}:\n{left}")
+    left = []
+    for file, find in ((CATALOGUE, source_messages), (MESSAGES, source_templates)):
+        file.write_bytes(updated(file.read_bytes(), find(file.parents[1])))
+        left += [f"{file}: {fault}" for fault in faults(file.read_bytes())]
+    sys.exit("\n".join(left) or None)

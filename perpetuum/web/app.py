@@ -37,7 +37,6 @@ _FILTERS = (
     prose.lang,
     prose.markdown,
     prose.terminal,
-    prose.with_code,
     wording.exact,
     wording.local_stamps,
     labels_line,
@@ -52,6 +51,7 @@ _WORDED_FILTERS: tuple[Callable[..., str], ...] = (
     wording.field_label,
     wording.relative,
     wording.tokens,
+    wording.with_code,
     wording.words,
 )
 
@@ -122,7 +122,7 @@ def _explain(error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         status, message = error.code or 400, error.description or error.name
     else:
-        status, message = 422 if isinstance(error, Refused) else 424, str(error)
+        status, message = 422 if isinstance(error, Refused) else 424, wording.cause(str(error))
     if request.method == "POST":
         return make_response(jsonify(error=message), status)
     return make_response(render_template("error.html", status=status, message=message), status)

@@ -12,9 +12,8 @@ from werkzeug.http import parse_accept_header
 from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import describe_duration
 from perpetuum.harness.runtime.records import describe_tokens
-from perpetuum.i18n import LANGUAGES, N_, NC_, translate, unfilled
-from perpetuum.web import labels
-from perpetuum.web.prose import with_code
+from perpetuum.i18n import LANGUAGES, N_, NC_, passed_on, translate, unfilled
+from perpetuum.web import labels, prose
 
 _NEAR_DAYS = {-1: N_("yesterday"), 0: N_("today"), 1: N_("tomorrow")}
 _UNITS = {
@@ -57,7 +56,17 @@ def pgettext_markup(context: str, message: str, /, **values: object) -> Markup:
 
 @cache
 def _marked_up(language: str, message: str) -> Markup:
-    return with_code(unfilled(language, message))
+    return prose.with_code(unfilled(language, message))
+
+
+def cause(text: str) -> str:
+    """Return an error or a problem, which was made in English, in the language of this request."""
+    return passed_on(language(), text)
+
+
+def with_code(message: str) -> Markup:
+    """Return such a text with its `commands` set as code."""
+    return prose.with_code(cause(message) if type(message) is str else message)
 
 
 def script_words() -> dict[str, str]:

@@ -6,6 +6,7 @@ from textwrap import indent
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress
+from perpetuum.cli.speech import say, spoken
 from perpetuum.commands.setup.sandbox import offer_programs
 from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed
@@ -54,7 +55,7 @@ def doctor(
         extras = (
             "; the sandbox holds" * confined + "; the checks pass" * checks + "; the test was sent" * notify
         )
-        print(f"No problem found with {looked if projects else 'tmux or clients'}{extras}.")
+        say(f"No problem found with {looked if projects else 'tmux or clients'}{extras}.")
 
 
 @arg("--yes", help="do not ask")
@@ -66,13 +67,13 @@ def install_sandbox(*, yes: bool = False) -> None:
     """
 
     def agrees(question: str) -> bool:
-        print(f"{question} [y/N] ", end="y\n" * yes, file=sys.stderr, flush=True)
+        print(f"{spoken(question)} [y/N] ", end="y\n" * yes, file=sys.stderr, flush=True)
         return yes or is_explicit_yes(sys.stdin.readline())
 
     only_the_human("install programs")
     if not offer_programs(Home.current(), agrees):
         raise Failed("What `permissions: confined` needs is not installed.")
-    print("All that `permissions: confined` needs is installed.", file=sys.stderr)
+    say("All that `permissions: confined` needs is installed.", file=sys.stderr)
 
 
 def show(diagnosis: Diagnosis) -> None:
@@ -82,11 +83,12 @@ def show(diagnosis: Diagnosis) -> None:
 
 def show_problems(label: str, problems: Iterable[Problem]) -> None:
     for problem in problems:
-        first, _, more = printable(problem.problem).partition("\n")
-        print(f"{label}{f' in {problem.project}' if problem.project else ''}: {first}")
+        first, _, more = printable(spoken(problem.problem)).partition("\n")
+        head = spoken(f"{spoken(label)} in {problem.project}:") if problem.project else f"{spoken(label)}:"
+        print(head, first)
         print(indent(more + "\n", "    ") if more else "", end="")
-        print(f"  {printable(problem.fix)}\n", flush=True)
+        print(f"  {printable(spoken(problem.fix))}\n", flush=True)
 
 
 def counted(diagnosis: Diagnosis) -> str:
-    return f"{len(diagnosis.problems)} problem{'s' * (len(diagnosis.problems) != 1)}"
+    return spoken(f"{len(diagnosis.problems)} problem{'s' * (len(diagnosis.problems) != 1)}")

@@ -3,6 +3,7 @@
 import sys
 import termios
 
+from perpetuum.cli.speech import spoken
 from perpetuum.formats.markdown import printable
 
 
@@ -10,7 +11,7 @@ class Absent:
     """Nobody is there to ask, so every offer is declined."""
 
     def say(self, text: str) -> None:
-        print(printable(text), flush=True)
+        print(printable(spoken(text)), flush=True)
 
     def ask(self, question: str) -> str | None:
         return None
@@ -21,10 +22,15 @@ class AtTerminal(Absent):
         # Keys that were meant for the client answer nothing.
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
         try:
-            return input(question).strip()
+            return input(_asked(question)).strip()
         except EOFError:
             print()
             return None
+
+
+def _asked(question: str) -> str:
+    words, bracket, keys = question.rpartition(" [") if question.endswith("] ") else (question, "", "")
+    return spoken(words) + bracket + keys
 
 
 def has_terminal() -> bool:

@@ -10,6 +10,7 @@ from perpetuum.cli.machine.doctor import show_problems
 from perpetuum.cli.machine.person import Absent, current_person
 from perpetuum.cli.options import arg, given_flags, json_flag, text
 from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.speech import say
 from perpetuum.client_names import ClientName
 from perpetuum.commands.setup.adding import add_project, other_clients
 from perpetuum.commands.setup.preflight import offer_sandbox
@@ -63,9 +64,9 @@ def add(path: str, *, no_try: bool = False, **flags: Any) -> None:
     offer = partial(offer_sandbox, person=person)
     project, is_new = add_project(home, Path(path), offer_sandbox=offer, **fields)
     config = project.config()
-    print(f"Added {config.path}, for {config.client}. Its files are in {project.folder}", flush=True)
+    say(f"Added {config.path}, for {config.client}. Its files are in {project.folder}", flush=True)
     if is_new and (others := other_clients(home, config.client)):
-        print(
+        say(
             f"To go on with {' or '.join(others)} at a usage limit, list it under `fallback` in team.md.",
             flush=True,
         )
@@ -75,7 +76,7 @@ def add(path: str, *, no_try: bool = False, **flags: Any) -> None:
             project, person, propose="checks" not in fields, try_checks=is_new and not no_try
         )
     except KeyboardInterrupt:
-        print(f"\n{project.id} exists, with nothing tried. `perpetuum project upgrade {project.id}` goes on.")
+        say(f"\n{project.id} exists, with nothing tried. `perpetuum project upgrade {project.id}` goes on.")
         raise
     except PerpetuumError as error:
         left = [Problem(str(error), f"Then run `perpetuum project upgrade {project.id}`.")]
@@ -137,7 +138,7 @@ def upgrade(
     if json:
         print_json(results)
     elif not results and not faults:
-        print("There is no project to upgrade.")
+        say("There is no project to upgrade.")
     if faults := faults + [
         f"{each.project} has something left to mend." for each in results if each.problems
     ]:
@@ -148,11 +149,11 @@ def _conclude(project: Project, found: Readiness) -> None:
     show_problems("Problem", found.problems)
     settings = f"`workspace: {found.workspace}` and `permissions: {found.permissions}`"
     if found.runs:
-        print(f"{project.id} runs with {settings}.")
+        say(f"{project.id} runs with {settings}.")
         return
-    print(f"{project.id} starts no run yet, with {settings}.")
+    say(f"{project.id} starts no run yet, with {settings}.")
     if left_to_default(project):
-        print(f"To go on as before the upgrade: `perpetuum project upgrade {project.id} --old-settings`")
+        say(f"To go on as before the upgrade: `perpetuum project upgrade {project.id} --old-settings`")
 
 
 def _describe(project: Project) -> None:
@@ -177,21 +178,21 @@ def _describe(project: Project) -> None:
 def _advise(project: Project) -> None:
     try:
         if not read_schedule(project).active:
-            print(f"It does not run until `perpetuum project resume {project.id}`.")
+            say(f"It does not run until `perpetuum project resume {project.id}`.")
         if not project.goal():
-            print(f"It will not run until it has a goal. Write one in {project.goal_path}")
+            say(f"It will not run until it has a goal. Write one in {project.goal_path}")
         if not project.team().checks:
-            print(
+            say(
                 f"With no checks, only a Validator's word makes a Story done. "
                 f"Add some in {project.team_path}, "
                 f"or have them proposed with `perpetuum project upgrade {project.id} --propose`."
             )
         if project.team().forge:
-            print(
+            say(
                 f"The forge needs GITHUB_TOKEN=… or GITEA_TOKEN=… in {project.home.path / 'secrets'}. "
                 "`perpetuum doctor` tries it."
             )
     except Unreadable as error:
         warn(str(error))
     if not ((manager := current_manager(project.home)) and manager.installed()):
-        print("No timer is installed yet. Start them with `perpetuum install-units`.")
+        say("No timer is installed yet. Start them with `perpetuum install-units`.")

@@ -9,6 +9,7 @@ from perpetuum.cli.machine.doctor import counted, show
 from perpetuum.cli.machine.person import Absent, AtTerminal, has_terminal
 from perpetuum.cli.options import arg, text
 from perpetuum.cli.output import progress
+from perpetuum.cli.speech import say
 from perpetuum.client_names import ClientName
 from perpetuum.commands import skills
 from perpetuum.commands.setup import conversation as flow
@@ -73,7 +74,7 @@ def setup(
     try:
         project = flow.converse(made, person)
     except KeyboardInterrupt:
-        print("\nNothing was created.")
+        say("\nNothing was created.")
         raise
     _finish(project, person)
 
@@ -89,7 +90,7 @@ def install_skills(*, agent: str | None = None, force: bool = False) -> None:
     kept = False
     for found in skills.install_skills([agent] if agent else CLIENTS, force=force):
         kept |= found.was_kept
-        print(f"{found.path}: {found.result}" + (f"; yours is now {found.backup}" if found.backup else ""))
+        say(f"{found.path}: {found.result}" + (f"; yours is now {found.backup}" if found.backup else ""))
     if kept:
         raise Failed("What is yours was kept. `perpetuum skill install --force` sets it aside for ours.")
 
@@ -116,22 +117,22 @@ def _settle(draft: Draft, check: bool, answer: str | None) -> None:
 
 def _finish(project: Project | None, person: Person) -> None:
     if not project:
-        print("Nothing was created.")
+        say("Nothing was created.")
         return
     again = f"`perpetuum doctor {project.id} --checks`"
-    print(f"Created {project.folder}")
+    say(f"Created {project.folder}")
     try:
         preflight(project, person)
         with progress("Running the checks as a timer would, and asking the clients"):
             diagnosis = examine(project.home, [project], checks=True, try_client=try_client)
     except KeyboardInterrupt:
-        print(f"\n{project.id} exists, but may not be ready to run. {again} says what is left.")
+        say(f"\n{project.id} exists, but may not be ready to run. {again} says what is left.")
         raise
     print()
     show(diagnosis)
     if diagnosis.problems:
         raise Failed(f"{project.id} is created, with {counted(diagnosis)} to mend. Then run {again}.")
     first = project_status(project, datetime.now(UTC)).next_run
-    print(f"{project.id} is ready." + (f" Its first run is due {first:%a %d %b %H:%M %Z}." if first else ""))
-    print(f"`perpetuum project run {project.id}` starts one now, and `perpetuum web` opens the board.")
-    print("`perpetuum skill install` lets you steer it from any conversation.")
+    say(f"{project.id} is ready." + (f" Its first run is due {first:%a %d %b %H:%M %Z}." if first else ""))
+    say(f"`perpetuum project run {project.id}` starts one now, and `perpetuum web` opens the board.")
+    say("`perpetuum skill install` lets you steer it from any conversation.")

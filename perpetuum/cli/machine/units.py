@@ -7,6 +7,7 @@ from pathlib import Path
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, progress, warn
+from perpetuum.cli.speech import say
 from perpetuum.commands import units
 from perpetuum.commands.jobs import open_job_ids, poll_jobs
 from perpetuum.commands.logs import read_log
@@ -50,7 +51,7 @@ def uninstall_units() -> None:
     """
     with progress("Removing the units"):
         count = units.uninstall_units(Home.current())
-    print(f"Removed {count} unit files." if count else "This home has no units.")
+    say(f"Removed {count} unit files." if count else "This home has no units.")
 
 
 @arg("--host", help="the board's loopback address, saved in activation.yaml")
@@ -76,12 +77,12 @@ def stop(*, force: bool = False) -> None:
     with progress("Stopping"):
         stopped = units.stop(Home.current(), force=force)
     warn(*stopped.warnings)
-    print("The timers are stopped until `perpetuum start`." if stopped.timers else "No timers are installed.")
+    say("The timers are stopped until `perpetuum start`." if stopped.timers else "No timers are installed.")
     for project in stopped.runs:
-        print(f"{project}: " + ("its run was ended." if force else "its run goes on. --force would end it."))
+        say(f"{project}: " + ("its run was ended." if force else "its run goes on. --force would end it."))
     for each in Home.current().projects_with_jobs():
         if jobs := open_job_ids(each):
-            print(f"{each.id}: its jobs go on: {jobs}. To end one, run `perpetuum job cancel JOB`.")
+            say(f"{each.id}: its jobs go on: {jobs}. To end one, run `perpetuum job cancel JOB`.")
 
 
 def restart() -> None:
@@ -115,7 +116,7 @@ def logs(project: str, *, follow: bool = False, lines: int = 200, json: bool = F
     for line in read_log(found, lines, follow=follow):
         print(line, flush=True)
     if line is None and lines:
-        print(
+        say(
             f"{found.id} has not been woken yet. `perpetuum project run {found.id}` runs it now.",
             file=sys.stderr,
         )
@@ -126,7 +127,7 @@ def _start(home: Home) -> None:
         with progress("Installing the units"):
             applied = units.install_units(home)
     except units.NoManager:
-        print("# Add these lines with `crontab -e`:", *crontab_lines(home), sep="\n")
+        say("# Add these lines with `crontab -e`:", *crontab_lines(home), sep="\n")
         raise
     now, rows = datetime.now(UTC), []
     for id, schedule in applied.plan.schedules.items():
@@ -138,9 +139,9 @@ def _start(home: Home) -> None:
     if rows:
         print_table(["TIMER", "NEXT RUN", "SCHEDULE"], rows)
     elif not applied.plan.unreadable:
-        print("No project yet. One that you add with `perpetuum setup PATH` gets its timer at once.")
+        say("No project yet. One that you add with `perpetuum setup PATH` gets its timer at once.")
     if report := applied.plan.jobs.get(REPORT):
-        print(f"Daily report: {next(report.crons[0].after(now, report.zone)):%H:%M} ({report.zone.key})")
+        say(f"Daily report: {next(report.crons[0].after(now, report.zone)):%H:%M} ({report.zone.key})")
     if board := applied.plan.jobs.get(WEB):
-        print(f"Board: {board.address}, opened by `perpetuum web`")
+        say(f"Board: {board.address}, opened by `perpetuum web`")
     warn(*applied.warnings)

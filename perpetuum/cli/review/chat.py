@@ -3,6 +3,7 @@
 import sys
 
 from perpetuum.cli.options import arg, project_arg
+from perpetuum.cli.speech import say
 from perpetuum.commands.review.chat import find_chat, hold_chat
 from perpetuum.errors import Failed, Refused
 from perpetuum.harness.home import Home
@@ -23,10 +24,10 @@ def chat(project: str, story: str, *, agent: str | None = None, from_log: bool =
     if not sys.stdin.isatty():
         raise Refused(f"A chat needs a terminal. `perpetuum story log {project} {id}` tells what happened.")
     if found.session:
-        print(f"Resuming the conversation of {name}, in a throw-away checkout.", flush=True)
+        say(f"Resuming the conversation of {name}, in a throw-away checkout.", flush=True)
     else:
         why = "" if from_log else f"{found.log.agent.client} cannot resume the conversation of {name}. "
-        print(f"{why}A new one starts from our log, in a throw-away checkout.", flush=True)
+        say(f"{why}A new one starts from our log, in a throw-away checkout.", flush=True)
     if status := hold_chat(found):
         advice = " If it could not resume, add --from-log." if found.session else ""
         raise Failed(f"{found.client} ended with status {status}.{advice}")

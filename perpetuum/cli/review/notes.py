@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text
 from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.speech import say
 from perpetuum.commands.review.notes import dismiss_notes, story_from_note
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.home import Home, Project
@@ -28,7 +29,7 @@ def list_notes(project: str | None, *, json: bool = False) -> None:
     if json:
         print_json([{"project": found.id} | asdict(note) for found, note in notes])
     else:
-        print(describe_notes(notes) or "No note waits for you.")
+        say(describe_notes(notes) or "No note waits for you.")
 
 
 @project_arg
@@ -63,7 +64,7 @@ def dismiss(project: str, notes: list[str], *, all: bool = False) -> None:
     if bool(notes) == all:
         raise Refused(f"Name the notes, or give --all. `perpetuum note list {found.id}` shows them.")
     dismissed = dismiss_notes(found, None if all else notes)
-    print("\n".join(f"Dismissed {note.id}: {note.line}" for note in dismissed) or "No note waits for you.")
+    say("\n".join(f"Dismissed {note.id}: {note.line}" for note in dismissed) or "No note waits for you.")
 
 
 def notes_of(projects: Sequence[Project]) -> list[tuple[Project, Note]]:

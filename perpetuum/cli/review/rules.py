@@ -2,6 +2,7 @@
 
 from perpetuum.cli.options import json_flag, project_arg, text
 from perpetuum.cli.output import print_json
+from perpetuum.cli.speech import say
 from perpetuum.commands.review.proposing import propose_rule
 from perpetuum.formats.markdown import printable
 from perpetuum.harness.desk.rules import MOST_CHARACTERS, read_rules, rules_for_agents, rules_path
@@ -22,9 +23,9 @@ def list_rules(project: str, *, json: bool = False) -> None:
         size = {"characters": len(stated), "max_characters": MOST_CHARACTERS}
         print_json({"path": path, "rules": read_rules(found)} | size)
     elif stated:
-        print(printable(f"{stated}\n\n{len(stated):,} of {MOST_CHARACTERS:,} characters, in {path}"))
+        say(printable(f"{stated}\n\n{len(stated):,} of {MOST_CHARACTERS:,} characters, in {path}"))
     else:
-        print(f"{found.id} has no rules. Add one with `perpetuum tell {found.id} --always TEXT`.")
+        say(f"{found.id} has no rules. Add one with `perpetuum tell {found.id} --always TEXT`.")
 
 
 @project_arg

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.cli.speech import say
 from perpetuum.commands.stepping_in import give_story, take_story
 from perpetuum.formats.markdown import printable
 from perpetuum.git.repository import Repository
@@ -57,8 +58,8 @@ def give(
     if json:
         return print_json({"project": found.id, "story": taken.id, **asdict(work)})
     if work.committed:
-        print(printable(f"Committed for you: {name_some(work.committed)}"))
-    print(f"{taken.id} is ready again." + (f" Commits of yours: {len(work.commits)}." if clone else ""))
+        say(printable(f"Committed for you: {name_some(work.committed)}"))
+    say(f"{taken.id} is ready again." + (f" Commits of yours: {len(work.commits)}." if clone else ""))
     if work.left_behind:
         warn(
             printable(

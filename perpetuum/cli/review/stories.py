@@ -7,6 +7,7 @@ from perpetuum.cli.options import arg, attach_flag, json_flag, project_arg, text
 from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.cli.review.changes import print_change
 from perpetuum.cli.review.notes import describe_notes, notes_of
+from perpetuum.cli.speech import LANGUAGE, say
 from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.review.change import story_change, try_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
@@ -59,15 +60,15 @@ def review(project: str | None, *, json: bool = False) -> None:
             )
         )
         for line in (
-            *describe_attempts(record, "en"),
-            *describe_proof(record, "en"),
-            *describe_agents(record, "en"),
-            *review_cautions(record, "en"),
+            *describe_attempts(record, LANGUAGE.get()),
+            *describe_proof(record, LANGUAGE.get()),
+            *describe_agents(record, LANGUAGE.get()),
+            *review_cautions(record, LANGUAGE.get()),
         ):
             print(printable(f"    {one_line(line)}"))
-    print(_NEXT.format(f"{queue[0].project.id} {queue[0].story.id}") if queue else "Nothing to review.")
+    say(_NEXT.format(f"{queue[0].project.id} {queue[0].story.id}") if queue else "Nothing to review.")
     if notes:
-        print(f"\nAgents noticed, outside their Stories:\n{describe_notes(notes)}")
+        say(f"\nAgents noticed, outside their Stories:\n{describe_notes(notes)}")
 
 
 def _as_json(each: ToReview, notes: list[tuple[Project, Note]]) -> dict[str, object]:
@@ -120,16 +121,16 @@ def approve(project: str, story: list[str] | None, *, all: bool = False, undo: b
     with found.changing():  # All of them or none.
         approved = [move(found, id) for id in dict.fromkeys(story)] if story else approve_all(found)
     if undo:
-        print("\n".join(f"{each.id} waits for your review again." for each in approved))
+        say("\n".join(f"{each.id} waits for your review again." for each in approved))
         return
     if not approved:
-        print("Nothing to review.")
+        say("Nothing to review.")
     for each in approved:
-        print(f"{each.id} is approved.")
+        say(f"{each.id} is approved.")
         if awaits_merge(found, each):
-            print(f"Its branch is not merged yet: perpetuum story merge {found.id} {each.id}")
+            say(f"Its branch is not merged yet: perpetuum story merge {found.id} {each.id}")
         elif pull := pull_of(found, each):
-            print(printable(f"That changes nothing on the forge. Its pull request: {pull}"))
+            say(printable(f"That changes nothing on the forge. Its pull request: {pull}"))
 
 
 @_story
@@ -146,9 +147,9 @@ def reopen(
     """
     found, rule = Home.current().project(project), comment if remember else None
     reopened = with_attachments(found, attach, lambda: reopen_story(found, story, comment, rule=rule))
-    print(f"{reopened.id} is ready again. Its next Executor and Validator get your comment.")
+    say(f"{reopened.id} is ready again. Its next Executor and Validator get your comment.")
     if remember:
-        print(_REMEMBERED.format(project))
+        say(_REMEMBERED.format(project))
 
 
 @_story
@@ -167,7 +168,7 @@ def merge(project: str, story: str, *, approve: bool = False, json: bool = False
     elif landed.commit:
         _tell(f"{landed.story} is merged", landed)
     else:
-        print(f"{landed.target} already holds the work of {landed.story}.")
+        say(f"{landed.target} already holds the work of {landed.story}.")
 
 
 @_story
@@ -202,19 +203,19 @@ def revert(
     if landed.commit:
         _tell(f"{landed.story} is reverted and cancelled", landed)
     else:
-        print(f"{landed.story} is cancelled. None of its work is on {landed.target}, so no commit was made.")
+        say(f"{landed.story} is cancelled. None of its work is on {landed.target}, so no commit was made.")
     if remember:
-        print(_REMEMBERED.format(found.id))
+        say(_REMEMBERED.format(found.id))
     if landed.dependents:
-        print(_DEPENDENTS.format(", ".join(landed.dependents)))
+        say(_DEPENDENTS.format(", ".join(landed.dependents)))
     if landed.still_on:
-        print(f"Your current branch, {landed.still_on}, has its work too, until `git merge {landed.target}`.")
+        say(f"Your current branch, {landed.still_on}, has its work too, until `git merge {landed.target}`.")
     return None
 
 
 def _tell(what: str, landed: Landed) -> None:
     where = " with your ignored files at hand" if landed.in_place else ""
     checks = f"Passed{where}: {', '.join(landed.checks)}" if landed.checks else "There are no checks."
-    print(printable(f"{what}: commit {(landed.commit or '')[:10]} on {landed.target}. {checks}"))
+    say(printable(f"{what}: commit {(landed.commit or '')[:10]} on {landed.target}. {checks}"))
     if landed.behind:
         warn(f"submodules are behind: {', '.join(landed.behind)}. Run `git submodule update`.")

@@ -7,6 +7,7 @@ from perpetuum.cli.deliver import live_delivery
 from perpetuum.cli.options import arg, json_flag, text
 from perpetuum.cli.output import print_json, progress
 from perpetuum.cli.review.changes import print_change
+from perpetuum.cli.speech import say
 from perpetuum.commands.deliver import (
     abandon_delivery,
     milestone_change,
@@ -61,10 +62,10 @@ def reopen(task: str, *, comment: str = "", json: bool = False) -> None:
     reply = reopen_task(Home.current(), live_delivery(), task, comment)
     if json:
         return print_json(reply)
-    print(f"Task {reply.task.id} is sent back.")
+    say(f"Task {reply.task.id} is sent back.")
     if reply.story:
-        return print(f"The next run of {reply.story} takes it up.")
-    return print("Next: perpetuum deliver next  # or `perpetuum deliver run`, to have it built unattended")
+        return say(f"The next run of {reply.story} takes it up.")
+    return say("Next: perpetuum deliver next  # or `perpetuum deliver run`, to have it built unattended")
 
 
 @arg("task", metavar="TASK", help=_TASK)
@@ -81,11 +82,11 @@ def revert(task: str, *, reason: str | None = None, json: bool = False) -> None:
     if json:
         return print_json(reply)
     if reply.commit:
-        print(f"Task {reply.task.id} is reverted: commit {reply.commit[:10]} on {reply.target}, checked.")
+        say(f"Task {reply.task.id} is reverted: commit {reply.commit[:10]} on {reply.target}, checked.")
     else:
-        print(f"None of the work of task {reply.task.id} is on {reply.target}, so no commit was made.")
+        say(f"None of the work of task {reply.task.id} is on {reply.target}, so no commit was made.")
     if reply.dependents:
-        print(f"These depend on it: task {', '.join(reply.dependents)}. If not merged yet, they wait.")
+        say(f"These depend on it: task {', '.join(reply.dependents)}. If not merged yet, they wait.")
     return None
 
 
@@ -99,4 +100,4 @@ def abandon(*, json: bool = False) -> None:
     archive, left = abandon_delivery(Home.current(), Path.cwd())
     if json:
         return print_json({"archive": archive, "left": left})
-    return print("\n".join([f"The delivery's files were moved into {archive}.", *left]))
+    return say("\n".join([f"The delivery's files were moved into {archive}.", *left]))

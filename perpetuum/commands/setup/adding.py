@@ -29,6 +29,7 @@ from perpetuum.harness.team import (
     edited_team_text,
     parse_branch,
 )
+from perpetuum.i18n import locale_language
 from perpetuum.work.known_repository import note_repository
 from perpetuum.work.workspaces import KINDS
 
@@ -109,7 +110,7 @@ def add_project(
             Config(name or folder.name or id, folder, installed_client(home, client, model)),
             crons=crons,
             timezone=timezone or home.settings().timezone,
-            language=language or draft.locale_language(),
+            language=language or locale_language(),
             goal=goal or "",
             checks=checks,
             team=team,

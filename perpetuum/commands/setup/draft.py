@@ -24,6 +24,7 @@ from perpetuum.harness.stories.story import Status
 from perpetuum.health.doctor.machine import file_problems, timer_environment
 from perpetuum.health.doctor.project import team_problems
 from perpetuum.health.pending import project_pending
+from perpetuum.i18n import locale_language
 from perpetuum.problem import Problem
 from perpetuum.templates import SKILLS
 from perpetuum.work.known_repository import note_repository
@@ -142,7 +143,7 @@ def prepare(
     harness.check_id(home, id)
     config = Config(folder.name or id, folder, installed_client(home, client, model))
     ready(home)
-    zone, language = home.settings().timezone, harness.locale_language()
+    zone, language = home.settings().timezone, locale_language()
     here = Repository.open(folder)
     draft = Draft(Path(tempfile.mkdtemp(prefix="perpetuum-draft-")).resolve(), home)
     with ExitStack() as unfinished:

@@ -96,8 +96,9 @@ def summary(draft: Draft, now: datetime) -> str:
                 *(f"runs {command}" for command in team.prepare or ()),
             ]
         ),
-        "Agents": f"{'; '.join(clients)}\nwrite to you in {_LANGUAGES[team.language]}\n"
-        f"work {kind_for(team).description}\npermissions: {PERMISSIONS[team.permissions]}"
+        "Agents": "; ".join(clients)
+        + f"\nwrite to you in {_LANGUAGES[team.language]}"
+        + f"\nwork {kind_for(team).description}\npermissions: {PERMISSIONS[team.permissions]}"
         + ("" if team.delegate == "builtin" else f"\nstarted through {team.delegate}"),
         "At a usage limit": _fallback(team),
         "Open to them": _allowed(team.allow) if team.confined else "",

@@ -1,0 +1,34 @@
+"""The language of the command in hand. Texts stay English until they pass through here to a person."""
+
+import re
+from contextvars import ContextVar
+from typing import Any
+from unicodedata import east_asian_width
+
+from perpetuum.i18n import passed_on, translate
+
+LANGUAGE = ContextVar("language", default="en")
+
+
+def spoken(text: str) -> str:
+    return passed_on(LANGUAGE.get(), text)
+
+
+def say(*texts: object, **how: Any) -> None:
+    """Print messages of ours. JSON, ids and what users or agents wrote go by `print`."""
+    print(*(spoken(str(text)) for text in texts), **how)
+
+
+def named(name: str) -> str:
+    """Return a stored name, such as a state or an outcome, in the board's Chinese. English keeps it."""
+    if LANGUAGE.get() == "en":
+        return name
+    from perpetuum.web.labels import NAMES
+
+    known = NAMES.get(re.sub(r"\W+", "_", name))
+    return translate(LANGUAGE.get(), known) if known else spoken(name)
+
+
+def padded(label: str, width: int) -> str:
+    """Return it as wide as that on a terminal, where a Chinese character takes two columns."""
+    return label.ljust(width - sum(east_asian_width(each) in "WF" for each in label))

@@ -1,0 +1,117 @@
+"""Putting a finished English message into Chinese, at the moment when a person is shown it.
+
+Errors, problems and causes are made, stored, matched and told to agents in English. `messages.po` holds the
+templates that they are made from, with `{0}` for each value, and a text is recognised by those.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+MESSAGES = Path(__file__).with_name("messages.po")
+HOLE = re.compile(r"\{\d+\}")
+_BREAK = re.compile(r"(?<=[.:?]) +|\s*\n\s*|(?=; )")
+_MOST_BREAKS = 16  # Each way to cut a text is tried, so a long one goes line by line.
+# A shorter template, such as "in {0}", could be anyone's words, so it fits only a whole text.
+_FEWEST_LETTERS = 9
+_QUOTES = ("'", '"', "`")
+
+
+class _Template(NamedTuple):
+    parts: list[str]  # what stands between the values
+    chinese: str
+    letters: int
+
+
+class _Reading(NamedTuple):
+    letters: int  # how much of the text was recognised
+    text: str
+
+
+def bare(text: str) -> str:
+    """Return it as the catalogue has it. A cause loses and gains its full stop as it is passed on."""
+    return text.strip().removesuffix(".")
+
+
+@lru_cache(maxsize=512)
+def in_chinese(text: str) -> str:
+    """Return the text with each message of ours in Chinese. Values and unknown text stay as they are."""
+    known = [each for each in _templates() if all(part in text for part in each.parts)]
+    telling = [each for each in known if each.letters >= _FEWEST_LETTERS]
+
+    @cache
+    def read(piece: str, is_whole: bool = False) -> _Reading:
+        best = _Reading(0, piece)
+        if not any(each.parts[0] in piece and each.parts[-1] in piece for each in known):
+            return best
+        cuts = [cut for cut in _BREAK.finditer(piece) if cut.start() > 0 and cut.end() < len(piece)]
+        if len(cuts) > _MOST_BREAKS:
+            cuts = [min(cuts, key=lambda cut: ("\n" not in cut[0], abs(cut.start() - len(piece) // 2)))]
+        for cut in cuts:
+            left, right = read(piece[: cut.start()]), read(piece[cut.end() :])
+            if left.letters + right.letters > best.letters:
+                gap = "" if cut[0] == " " and left.text.endswith(("。", "：", "？")) else cut[0]
+                best = _Reading(left.letters + right.letters, left.text + gap + right.text)
+        for template in known if is_whole else telling:
+            if (values := _values(template.parts, bare(piece))) is None or not _fits(template, values):
+                continue
+            inner = [
+                _Reading(0, value) if before.endswith(_QUOTES) else read(value)
+                for before, value in zip(template.parts, values, strict=False)
+            ]
+            if (letters := template.letters + sum(each.letters for each in inner)) > best.letters:
+                best = _Reading(letters, _filled(template, [each.text for each in inner], piece))
+        return best
+
+    headings = {each.parts[0]: each.chinese for each in known if len(each.parts) == 1}
+    return "\n".join(headings.get(line, line) for line in read(text, True).text.split("\n"))
+
+
+def _fits(template: _Template, values: list[str]) -> bool:
+    """Say whether nothing but a plural's s would be dropped, and a short template spans one sentence."""
+    if any(f"{{{n}}}" not in template.chinese and value not in ("", "s") for n, value in enumerate(values)):
+        return False
+    return template.letters >= _FEWEST_LETTERS or not any(re.search(r"\. |\n", value) for value in values)
+
+
+def _values(parts: list[str], text: str) -> list[str] | None:
+    """Return what stands between the parts, or None if the text is not made of them."""
+    if len(parts) == 1:
+        return [] if text == parts[0] else None
+    start, end = len(parts[0]), len(text) - len(parts[-1])
+    if start > end or not text.startswith(parts[0]) or not text.endswith(parts[-1]):
+        return None
+    values = []
+    for part in parts[1:-1]:
+        if (found := text.find(part, start, end)) < 0:
+            return None
+        values.append(text[start:found])
+        start = found + len(part)
+    return [*values, text[start:end]]
+
+
+def _filled(template: _Template, values: list[str], piece: str) -> str:
+    text = HOLE.sub(lambda hole: values[int(hole[0][1:-1])], template.chinese)
+    stop = "。" if piece.rstrip().endswith(".") and not text.endswith("。") else ""
+    return piece[: len(piece) - len(piece.lstrip())] + text + stop + piece[len(piece.rstrip()) :]
+
+
+def entries(catalogue: str) -> Iterator[tuple[str, str]]:
+    """Yield each template and its Chinese. Babel's reader would add a third of a second to each command."""
+    quoted = r'((?:".*"\n)+)'
+    for entry in re.findall(rf"(?m)^msgid {quoted}msgstr {quoted}", catalogue):
+        english, chinese = ("".join(map(json.loads, lines.splitlines())) for lines in entry)
+        if english and chinese:
+            yield english, chinese
+
+
+@cache
+def _templates() -> list[_Template]:
+    return [
+        _Template(HOLE.split(english), chinese, sum(map(str.isalpha, english)))
+        for english, chinese in entries(MESSAGES.read_text("utf-8"))
+        if english != chinese  # That marks a command, or words for an agent.
+    ]

@@ -1,0 +1,112 @@
+"""The command line speaks Chinese by the locale, to people only, and loses no value on the way."""
+
+import json
+import re
+from io import BytesIO
+
+import pytest
+from babel.messages.pofile import read_po
+
+from perpetuum import cli
+from perpetuum.cli.table import COMMANDS
+from perpetuum.i18n import locale_language, passed_on
+from perpetuum.i18n.__main__ import faults, source_templates, updated
+from perpetuum.i18n.finding import templates_in
+from perpetuum.i18n.messages import HOLE, MESSAGES, entries
+from perpetuum.web.app import create_app
+from tests.test_short_forms import add, do  # noqa: F401
+
+# ruff: noqa: F811
+
+
+@pytest.fixture
+def chinese(monkeypatch):
+    monkeypatch.setenv("LANG", "zh_CN.UTF-8")
+
+
+def test_the_catalogue_is_up_to_date_and_translated():
+    text = MESSAGES.read_bytes()
+    is_current = updated(text, source_templates(MESSAGES.parents[1])) == text
+    assert is_current, "Run: python -m perpetuum.i18n"
+    assert list(faults(text)) == []
+    assert dict(entries(text.decode())) == {
+        each.id: each.string for each in read_po(BytesIO(text)) if each.id
+    }
+
+
+def test_an_error_is_found_with_no_mark(tmp_path):
+    (tmp_path / "a.py").write_text(
+        'def f(x):\n    fix = "Try it again."\n    log("Not for people")\n    raise Refused(f"{x!r} is gone. {fix}")'
+    )
+    found = set(templates_in(tmp_path))
+    assert {"{0} is gone. {1}", "Try it again"} <= found and "Not for people" not in found
+
+
+def test_every_message_is_recognised_and_keeps_its_values():
+    for english, chinese in entries(MESSAGES.read_text("utf-8")):
+        if english != chinese:
+            kept = HOLE.findall(chinese)
+            text = HOLE.sub(lambda hole, kept=kept: f"<{hole[0][1:-1]}>" if hole[0] in kept else "s", english)
+            shown = passed_on("zh", text)
+            assert shown != text and all(f"<{hole[1:-1]}>" in shown for hole in kept), english
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("shop has no Story 'Nothing to review'. See `perpetuum story list shop`.", "'Nothing to review'"),
+        (
+            "team.md was not saved: 'x' is neither true nor false.",
+            "team.md 未保存：'x' 既不是 true 也不是 false。",
+        ),
+        (
+            "It is paused. Run `perpetuum project resume a`.",
+            "它已暂停。请运行 `perpetuum project resume a`。",
+        ),
+        ("fatal: bad object. tmux is not on PATH.", "fatal: bad object. PATH 中没有 tmux。"),
+    ],
+)
+def test_causes_inside_are_translated_and_other_words_stay(text, shown):
+    assert shown in passed_on("zh", text)
+    assert passed_on("en", text) == text
+
+
+@pytest.mark.parametrize(
+    ("variables", "language"),
+    [
+        ({"LANG": "zh_TW.UTF-8"}, "zh"),
+        ({"LANG": "zh_CN.UTF-8", "LC_ALL": "C"}, "en"),
+        ({"LC_MESSAGES": "zh_CN", "LC_ALL": ""}, "zh"),
+        ({"LANGUAGE": "de:zh_CN:en"}, "zh"),
+        ({"LANGUAGE": "en_GB:zh", "LANG": "zh_CN"}, "en"),
+    ],
+)
+def test_the_locale_is_read_as_gettext_reads_it(monkeypatch, variables, language):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert locale_language() == language
+
+
+def test_every_command_has_chinese_help(chinese, capsys):
+    for command in COMMANDS:
+        with pytest.raises(SystemExit):
+            cli.run([*command.split(), "--help"])
+        usage, about, *_ = capsys.readouterr().out.split("\n\n")
+        assert usage.startswith("用法：") and re.search("[一-鿿]", about), command
+
+
+def test_people_get_chinese_and_programs_and_agents_do_not(chinese, do, add, monkeypatch):
+    shop = add("shop")
+    do("project", "pause")
+    status, listed = do("status"), json.loads(do("status", "--json"))
+    assert "项目已暂停" in status and "日程" in status and "schedule" not in status
+    assert listed["projects"][0]["state"] == "paused" and not re.search("[一-鿿]", str(listed))
+    assert "shop 没有 Story 'S-9'" in do("story", "show", "S-9", status=2)
+    page = (
+        create_app(shop.home)
+        .test_client()
+        .get("/projects/shop/stories/S-9", headers={"Accept-Language": "zh"})
+    )
+    assert "shop 没有 Story" in page.text
+    monkeypatch.setenv("PERPETUUM_ROLE", "executor")
+    assert "shop has no Story 'S-9'" in do("story", "show", "shop", "S-9", status=2)
