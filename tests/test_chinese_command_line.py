@@ -36,7 +36,8 @@ def test_the_catalogue_is_up_to_date_and_translated():
 
 def test_an_error_is_found_with_no_mark(tmp_path):
     (tmp_path / "a.py").write_text(
-        'def f(x):\n    fix = "Try it again."\n    log("Not for people")\n    raise Refused(f"{x!r} is gone. {fix}")'
+        'def f(x):\n    fix = "Try it again."\n    log("Not for people")\n'
+        '    raise Refused(f"{x!r} is gone. {fix}")'
     )
     found = set(templates_in(tmp_path))
     assert {"{0} is gone. {1}", "Try it again"} <= found and "Not for people" not in found
@@ -99,7 +100,8 @@ def test_people_get_chinese_and_programs_and_agents_do_not(chinese, do, add, mon
     shop = add("shop")
     do("project", "pause")
     status, listed = do("status"), json.loads(do("status", "--json"))
-    assert "项目已暂停" in status and "日程" in status and "schedule" not in status
+    assert "shop: 已暂停" in status and "0 次运行" in status
+    assert not re.search("schedule|ends the pause|timers", status)
     assert listed["projects"][0]["state"] == "paused" and not re.search("[一-鿿]", str(listed))
     assert "shop 没有 Story 'S-9'" in do("story", "show", "S-9", status=2)
     page = (

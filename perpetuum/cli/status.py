@@ -115,9 +115,10 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         yield _row("PR", f"{pull.story}: {pull.in_words()} {pull.url}".rstrip())
     if project.schedule:
         most = project.max_runs_per_day
-        runs = f"{project.runs_today}" + ("" if most is None else f" of {most}")
+        runs = f"{project.runs_today}" + ("" if most is None else _of(most))
         tokens = _tokens(project.tokens_today, project.max_tokens_per_day)
-        yield _row("today", f"{runs} run{'s' * (runs not in ('1', '0 of 1', '1 of 1'))}, {tokens}")
+        counted = spoken(f"{runs} run{'s' * (runs not in ('1', '0 of 1', '1 of 1'))}")
+        yield _row("today", f"{counted}, {tokens}")
     if project.cost_usd_today or project.unpriced or project.max_cost_per_day is not None:
         unpriced = ", ".join(one_line(model) for model in project.unpriced if model != NO_MODEL)
         cost = _cost(project.cost_usd_today, project.max_cost_per_day, project.known_cost_usd_today)
@@ -169,13 +170,17 @@ def _tree(agents: Sequence[AgentRecord], parent: str | None = None, depth: int =
 
 
 def _tokens(spent: int | None, most: int | None) -> str:
-    return describe_tokens(spent) + ("" if most is None else f" of {describe_tokens(most)}") + " tokens"
+    return describe_tokens(spent) + ("" if most is None else _of(describe_tokens(most))) + " tokens"
 
 
 def _cost(spent: float | None, most: float | None, known: float = 0) -> str:
     floor = f"over {describe_dollars(known)}" if known else "unknown"
     words = floor if spent is None else describe_dollars(spent)
-    return words + ("" if most is None else f" of {describe_dollars(most)}")
+    return words + ("" if most is None else _of(describe_dollars(most)))
+
+
+def _of(most: object) -> str:
+    return f" of {most}" if LANGUAGE.get() == "en" else f"/{most}"
 
 
 def _story(run: RunRecord) -> str:

@@ -11,8 +11,11 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from perpetuum.i18n import CATALOGUE
+
 MESSAGES = Path(__file__).with_name("messages.po")
 HOLE = re.compile(r"\{\d+\}")
+_NAMED_HOLE = re.compile(r"\{[a-z_]\w*(?::[^}]*)?\}")
 _BREAK = re.compile(r"(?<=[.:?]) +|\s*\n\s*|(?=; )")
 _MOST_BREAKS = 16  # Each way to cut a text is tried, so a long one goes line by line.
 # A shorter template, such as "in {0}", could be anyone's words, so it fits only a whole text.
@@ -72,7 +75,8 @@ def in_chinese(text: str) -> str:
 
 def _fits(template: _Template, values: list[str]) -> bool:
     """Say whether nothing but a plural's s would be dropped, and a short template spans one sentence."""
-    if any(f"{{{n}}}" not in template.chinese and value not in ("", "s") for n, value in enumerate(values)):
+    kept = {value for number, value in enumerate(values) if f"{{{number}}}" in template.chinese}
+    if {*values} - kept - {"", "s"}:
         return False
     return template.letters >= _FEWEST_LETTERS or not any(re.search(r"\. |\n", value) for value in values)
 
@@ -108,10 +112,24 @@ def entries(catalogue: str) -> Iterator[tuple[str, str]]:
             yield english, chinese
 
 
+def _marked_sentences() -> Iterator[tuple[str, str]]:
+    """Yield those of zh.po as templates, since a hold or a fix is made in English for `--json` as well."""
+    for english, chinese in entries(CATALOGUE.read_text("utf-8")):
+        if len(_NAMED_HOLE.sub("", english).split()) < 4 or "}{" in english:
+            continue
+        first, *rest = _NAMED_HOLE.split(english)
+        for number, hole in enumerate(_NAMED_HOLE.findall(english)):
+            chinese = chinese.replace(hole, f"{{{number}}}")
+        numbered = first + "".join(f"{{{number}}}{part}" for number, part in enumerate(rest))
+        yield bare(numbered), chinese.strip().removesuffix("。")
+
+
 @cache
 def _templates() -> list[_Template]:
     return [
         _Template(HOLE.split(english), chinese, sum(map(str.isalpha, english)))
-        for english, chinese in entries(MESSAGES.read_text("utf-8"))
+        for english, chinese in (
+            dict(_marked_sentences()) | dict(entries(MESSAGES.read_text("utf-8")))
+        ).items()
         if english != chinese  # That marks a command, or words for an agent.
     ]
