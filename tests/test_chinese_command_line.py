@@ -13,6 +13,7 @@ from perpetuum.i18n import locale_language, passed_on
 from perpetuum.i18n.__main__ import faults, source_templates, updated
 from perpetuum.i18n.finding import templates_in
 from perpetuum.i18n.messages import HOLE, MESSAGES, entries
+from perpetuum.web.access import board_token
 from perpetuum.web.app import create_app
 from tests.test_short_forms import add, do  # noqa: F401
 
@@ -104,11 +105,8 @@ def test_people_get_chinese_and_programs_and_agents_do_not(chinese, do, add, mon
     assert not re.search("schedule|ends the pause|timers", status)
     assert listed["projects"][0]["state"] == "paused" and not re.search("[一-鿿]", str(listed))
     assert "shop 没有 Story 'S-9'" in do("story", "show", "S-9", status=2)
-    page = (
-        create_app(shop.home)
-        .test_client()
-        .get("/projects/shop/stories/S-9", headers={"Accept-Language": "zh"})
-    )
+    headers = {"Accept-Language": "zh", "Authorization": f"Bearer {board_token(shop.home)}"}
+    page = create_app(shop.home).test_client().get("/projects/shop/stories/S-9", headers=headers)
     assert "shop 没有 Story" in page.text
     monkeypatch.setenv("PERPETUUM_ROLE", "executor")
     assert "shop has no Story 'S-9'" in do("story", "show", "shop", "S-9", status=2)

@@ -117,7 +117,8 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         most = project.max_runs_per_day
         runs = f"{project.runs_today}" + ("" if most is None else _of(most))
         tokens = _tokens(project.tokens_today, project.max_tokens_per_day)
-        counted = spoken(f"{runs} run{'s' * (runs not in ('1', '0 of 1', '1 of 1'))}")
+        is_one = (project.runs_today if most is None else most) == 1 and project.runs_today <= 1
+        counted = spoken(f"{runs} run{'s' * (not is_one)}")
         yield _row("today", f"{counted}, {tokens}")
     if project.cost_usd_today or project.unpriced or project.max_cost_per_day is not None:
         unpriced = ", ".join(one_line(model) for model in project.unpriced if model != NO_MODEL)

@@ -1,11 +1,13 @@
 """Single values as people type them, in a file or on the command line."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from perpetuum.client_names import ALSO_TYPED
@@ -138,6 +140,11 @@ def local_zone() -> "ZoneInfo":
     """This machine's zone, or UTC where it has none with an IANA name."""
     from zoneinfo import ZoneInfo
 
+    # A tick asks this, and tzlocal costs more than the rest of it. The link is what systemd and macOS go by.
+    with suppress(KeyError, ValueError, OSError):
+        name = str(Path("/etc/localtime").readlink()).partition("/zoneinfo/")[2]
+        if name and "TZ" not in os.environ:
+            return ZoneInfo(name)
     import tzlocal
 
     try:

@@ -113,8 +113,8 @@ def schedule_zone(project: Project) -> ZoneInfo:
 def report_zone(home: Home) -> ZoneInfo:
     """Return the zone of the daily report: that of activation.yaml, or else the one of most projects."""
     settings = home.settings()
-    zones = [] if settings.states_timezone else [schedule_zone(project) for project in home.projects()]
-    return max(zones, key=zones.count, default=settings.timezone)
+    zones = [] if settings.stated_zone else [schedule_zone(project) for project in home.projects()]
+    return max(zones, key=zones.count) if zones else settings.timezone
 
 
 def edit_schedule(project: Project, *, crons: Sequence[str] | None = None, **changes: object) -> Schedule:

@@ -19,7 +19,7 @@ _KEYS = ("version", "timezone", "report", "service", "notify", "projects", "crea
 
 @dataclass(frozen=True)
 class Settings:
-    timezone: ZoneInfo
+    stated_zone: ZoneInfo | None
     report_enabled: bool
     report_time: time
     host: str
@@ -30,7 +30,10 @@ class Settings:
     public_url: str | None = None  # where the user's own proxy serves the board
     heartbeat: str | None = None  # the URL that the daily report calls
     states_notify: bool = False  # The key is there, even if it is empty.
-    states_timezone: bool = False
+
+    @property
+    def timezone(self) -> ZoneInfo:
+        return self.stated_zone or local_zone()
 
 
 def read_settings(path: Path) -> Settings:
@@ -47,7 +50,7 @@ def read_settings(path: Path) -> Settings:
         warning = f"{path}: `heartbeat` has no effect. It takes one URL that starts with https:// or http://."
         heartbeat, warnings = None, (*warnings, warning)
     return Settings(
-        timezone=fields.zone("timezone") or local_zone(),
+        stated_zone=fields.zone("timezone"),
         report_enabled=report.flag("enabled", True),
         report_time=report.clock("time", time(9)),
         host=service.text("host", "127.0.0.1"),
@@ -57,7 +60,6 @@ def read_settings(path: Path) -> Settings:
         answer_from_phone=fields.flag("answer_from_phone", False),
         public_url=service.parsed("public_url", parse_origin, None),
         heartbeat=heartbeat or None,
-        states_timezone=fields.zone("timezone") is not None,
         states_notify="notify" in fields.given,
     )
 
