@@ -97,6 +97,15 @@ def write_atomic(path: Path, text: str | bytes, *, mode: int | None = None) -> N
         scratch.unlink(missing_ok=True)
 
 
+def write_if_changed(path: Path, text: str, *, mode: int | None = None) -> None:
+    """Write only if it differs: a confined command that is running loses sight of a file that is replaced."""
+    text = os.fsencode(text).decode(errors="replace")
+    with suppress(OSError, Unreadable):
+        if read_bytes(path) == text.encode():
+            return
+    write_atomic(path, text, mode=mode)
+
+
 @contextmanager
 def unless_read_only() -> Iterator[None]:
     """Give up a write that a sandbox does not allow."""

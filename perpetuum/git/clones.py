@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from perpetuum.files import write_if_changed
 from perpetuum.git.repository import Repository
-from perpetuum.sandbox.git_files import config_text, write_if_changed
+from perpetuum.sandbox.git_files import config_text
 
 Settings = list[tuple[str, str]]
 

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from perpetuum.client_names import LOADED_SETTINGS, SETTINGS_NAMES, SETTINGS_VARIABLES, USER_SETTINGS
 from perpetuum.errors import Unreadable
+from perpetuum.files import write_if_changed
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
 from perpetuum.sandbox import INSIDE, SLOT, WHOLE_PATH, NoSandbox, is_inside
 from perpetuum.sandbox.dirs import ProjectDirs, delivery_around, project_dirs, repository_of
 from perpetuum.sandbox.git_files import frozen_git_files, git_settings
-from perpetuum.sandbox.package_managers import keep_file, tool_settings
+from perpetuum.sandbox.package_managers import tool_settings
 from perpetuum.sandbox.policy import Policy
 from perpetuum.sandbox.toolchains import SYSTEM, toolchain_paths
 
@@ -156,7 +157,7 @@ def _policy(
         "XDG_CACHE_HOME": str(dirs.cache),
     }
     if sys.platform == "darwin":
-        keep_file(wrapper := dirs.own / "bin" / "mktemp", _MKTEMP, mode=0o700)
+        write_if_changed(wrapper := dirs.own / "bin" / "mktemp", _MKTEMP, mode=0o700)
         variables["PATH"] = f"{wrapper.parent}{os.pathsep}{variables['PATH']}"
         public.append(wrapper.parent)
     variables |= managers.variables | git_variables

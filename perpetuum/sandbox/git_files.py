@@ -9,7 +9,7 @@ from pathlib import Path
 
 from perpetuum.client_names import SETTINGS_NAMES
 from perpetuum.errors import Unreadable
-from perpetuum.files import read_bytes, write_atomic
+from perpetuum.files import read_bytes, write_atomic, write_if_changed
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import ProjectDirs, delivery_around
 
@@ -113,13 +113,6 @@ def _setting(key: str, value: str) -> str:
     section, *middle, name = key.split(".")
     heading = f"{section} {_quoted('.'.join(middle))}" if middle else section
     return f"[{heading}]\n\t{name} = {_quoted(value)}\n"
-
-
-def write_if_changed(path: Path, text: str) -> None:
-    """Write only if it differs: a command that is running would lose sight of a file that is replaced."""
-    text = os.fsencode(text).decode(errors="replace")
-    if _text(path) != text:
-        write_atomic(path, text)
 
 
 def _place(record: Path) -> Path:

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from perpetuum.errors import Unreadable
-from perpetuum.files import read_text, write_atomic
+from perpetuum.files import read_text, write_if_changed
 from perpetuum.sandbox import mirrors
 
 STARTUP = Path(__file__).with_name("startup.sh")
@@ -96,7 +95,7 @@ def _copy_settings(folder: Path, environment: Mapping[str, str], allowed: Sequen
         except (ValueError, TypeError, AttributeError, OSError, Unreadable):
             # The tool then fails over this line, and does not turn to a public index instead.
             text = f"registry=none:perpetuum cannot read {' or '.join(map(str, present))}\n"
-        keep_file(folder / name, text, mode=0o600)
+        write_if_changed(folder / name, text, mode=0o600)
         return not all(map(is_open, present))
 
     def named(variable: str, *usual: Path) -> tuple[Path, ...]:
@@ -124,13 +123,5 @@ def _copy_settings(folder: Path, environment: Mapping[str, str], allowed: Sequen
     copy("cargo.toml", mirrors.cargo_settings, cargo / "config.toml", cargo / "config")
     maven = home / ".m2/settings.xml"
     copy("maven.xml", partial(mirrors.maven_settings, logins=is_open(maven)), maven)
-    keep_file(folder / ".zshenv", STARTUP.read_text())
+    write_if_changed(folder / ".zshenv", STARTUP.read_text())
     return variables
-
-
-def keep_file(path: Path, text: str, *, mode: int | None = None) -> None:
-    """Write the file only if it differs, since a policy is built for every command."""
-    with suppress(OSError, ValueError):
-        if path.read_text() == text:
-            return
-    write_atomic(path, text, mode=mode)

@@ -13,10 +13,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from perpetuum.files import write_if_changed
 from perpetuum.harness.allow import allow_line
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import ProjectDirs
-from perpetuum.sandbox.package_managers import STARTUP, keep_file
+from perpetuum.sandbox.package_managers import STARTUP
 from perpetuum.sandbox.programs import find_programs
 
 SCRIPT = "PERPETUUM_SCRIPT"
@@ -89,7 +90,7 @@ class Policy:
         words = shlex.join([sys.executable, "-I", "-S", str(_BWRAP_WRAPPER), "outside", plan])
         # Named by its text, so that a change of `allow` leaves a running agent's as it is.
         path = self.dirs.own / f"bwrap-{hashlib.sha256(words.encode()).hexdigest()[:8]}" / "bwrap"
-        keep_file(path, f'#!/bin/sh\nexec {words} "$@"\n', mode=0o700)
+        write_if_changed(path, f'#!/bin/sh\nexec {words} "$@"\n', mode=0o700)
         return path
 
     def _runtime_programs(self) -> dict[str, str]:

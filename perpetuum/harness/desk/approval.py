@@ -12,7 +12,7 @@ from perpetuum.harness.stories.evidence import PROTECTED, HeldChange, Loss
 from perpetuum.harness.stories.proved import describe_losses, headline
 from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.story import Story
-from perpetuum.i18n import N_, translate
+from perpetuum.i18n import N_, translate, typed
 
 _YES = (
     r"y|yes|yep|yeah|ok|okay|sure|approved?|accept(?:ed)?|agreed?|lgtm|ahead|land|merge|ship|intended|meant"
@@ -23,7 +23,7 @@ _FILLERS = (
 )
 # These have only such words, and may take the old test's side.
 _FOR_THE_OLD = r"\bas \w+ was\b|(?<!new )\btests? (?:is|are|was) (?:right|correct|fine|good)"
-_YES_IN_CHINESE = r"(?:是的?|好的?|对|行|可以|同意|批准|通过|合并|合入|这项改动|吧|谢谢)+"
+_YES_IN_CHINESE = f"(?:{typed.YES}|{typed.LANDING})+"
 
 
 def is_approval(answer: str) -> bool:
