@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import Failed, Refused
@@ -65,6 +66,7 @@ def merge_commit(project: Project, story: Story, target: str, tip: str, *, appro
             checks,
             f"{story.id}: {story.title}",
             None if approve else lambda loss: loss.key not in allowed,
+            guarded=True,
         )
 
 
@@ -142,6 +144,8 @@ def _land(
     message: str,
     holds: Callable[[Loss], bool] | None = None,
     prepare: str | None = None,
+    *,
+    guarded: bool = False,
 ) -> Landed:
     """Without `holds` the tests are not weighed: a revert takes tests out, and an approval is given."""
 
@@ -160,6 +164,8 @@ def _land(
     checker = Checker(prover, commands, may_fall_back=borrows, borrows=borrows, since=time.time())
     checker.weighs_tests, checker.protect = bool(holds), team.protect
     checker.holds = holds or checker.holds
+    if guarded and team.metrics:
+        checker.measure = partial(_pass_guards, project, prover)
     destination = Destination(worktree.users, target, project.home)
     try:
         landing = checked_merge(worktree, destination, checker, message, by_agents=False)
@@ -185,6 +191,17 @@ def _land(
             + " team.md may lack a `prepare`." * (team.prepare is None and team.confined)
         )
     raise NeedsWork("\n".join(lines))
+
+
+def _pass_guards(project: Project, prover: Prover, base: str, commit: str) -> None:
+    """Work that has passed a guard may fail it together with what the target has gained since."""
+    from perpetuum.work.metrics.bench import Bench
+    from perpetuum.work.metrics.guards import GuardFailed, pass_guards
+
+    try:
+        pass_guards(Bench(project, prover), project.team().metrics, base, commit)
+    except GuardFailed as error:
+        raise NeedsWork(str(error)) from None
 
 
 def _runner(project: Project) -> CheckRunner:

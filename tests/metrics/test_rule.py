@@ -9,7 +9,7 @@ import pytest
 from perpetuum.harness.metrics import Better, Margin, Metric
 from perpetuum.harness.stories.measurements import Measurement, describe_measurement
 from perpetuum.work.checks.runner import CheckRunner
-from perpetuum.work.metrics.reading import MeasurementFailed, last_number, read_value
+from perpetuum.work.metrics.reading import MeasurementFailed, Scale, last_number, read_value
 from perpetuum.work.metrics.rule import Finding, _chance_of_luck, judge_final, judge_loss, judge_try, simulate
 
 LOWER, HIGHER = Metric(), Metric(better=Better.HIGHER)
@@ -64,6 +64,9 @@ def test_the_last_measurement_finds_a_true_gain_again_and_seldom_a_false_one():
         (judge_try, HIGHER, -5, -6, (Finding.NONE, 3)),
         (judge_try, HIGHER, 0, 1, (Finding.GAIN, 4)),
         (judge_try, Metric(min_gain=0.02), 100, 99, (Finding.NONE, 3)),
+        (judge_try, Metric(min_gain=0.5), 100, 60, (Finding.NONE, 3)),
+        (judge_try, Metric(min_gain=0.5), 100, 50, (Finding.GAIN, 4)),
+        (judge_try, Metric(min_gain=0.5, better=Better.HIGHER), 100, 150, (Finding.GAIN, 4)),
         (judge_try, Metric(exact=True), 100, 99, (Finding.GAIN, 1)),
         (judge_loss, LOWER, 1000, 1001, (Finding.GAIN, 4)),
         (judge_loss, LOWER, 0, 1, (Finding.GAIN, 4)),
@@ -93,26 +96,51 @@ def test_the_chance_of_luck_agrees_with_the_table_of_students_t(freedom, t):
         ("loss=-3.2e-2.", -0.032),
         ("It took 12.", 12),
         ("10-20", 20),
-        ("1,2", 2),
+        ("3,0.25", 0.25),
+        ("1,234.5", 1234.5),
+        ("1_234_567", 1234567),
+        ("0.91 top-1", 0.91),
+        ("1e-3", 0.001),
+        ("12:30:05 took 1m5s, so 65", 65),
         ("耗时41毫秒", 41),
         ("3 info nanoseconds", 3),
         ("step 100 loss inf", math.inf),
-        ("done", None),
     ],
 )
 def test_the_value_is_the_last_number(output, value):
-    assert last_number(output) == value
+    reading = last_number(output)
+    assert (reading.value, reading.part_of) == (value, "")
+
+
+@pytest.mark.parametrize(
+    "output", ["41,5 ms", "0,123", "1.234,56", "1:05.20", "0m1.2s", "2m 5s", "41 ms ± 2 ms"]
+)
+def test_a_piece_of_a_figure_is_no_value(output):
+    assert last_number(output).part_of
+
+
+def test_a_unit_that_changes_with_the_value_is_converted_or_fails():
+    def values(unit, *outputs):
+        scale = Scale(unit)
+        return [scale.value_of(last_number(output)) for output in outputs]
+
+    assert values("ms", "900 msec per loop", "1.5s", "41") == pytest.approx([900, 1500, 41])
+    assert values("", "2 errors", "1 error", "2 seconds", "1 second") == [2, 1, 2, 1]
+    for outputs in (("900 ms", "1.1 s"), ("900K\tdist", "1.1M\tdist")):
+        with pytest.raises(MeasurementFailed, match="one unit"):
+            values("", *outputs)
 
 
 def test_only_standard_output_counts(tmp_path):
     command = "echo 'it'\\''s 7'\nsleep 100 &\necho 'warning in line 12' >&2"
-    assert read_value(CheckRunner({"PATH": "/usr/bin:/bin"}), command, tmp_path, tmp_path / "out") == 7
+    assert read_value(CheckRunner({"PATH": "/usr/bin:/bin"}), command, tmp_path, tmp_path / "out").value == 7
 
 
 @pytest.mark.parametrize(
     ("command", "said"),
     [
         ("echo step 100 loss NaN", "printed nan"),
+        ("echo 1:05", "printed 1:05 last"),
         ("echo 1e999", "printed inf"),
         ("echo 5 >&2", "printed no number"),
         ("echo 5; exit 3", r"failed \(exit 3\)"),

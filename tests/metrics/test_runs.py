@@ -8,11 +8,13 @@ from perpetuum.files import locked
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.tries import read_search, write_search
+from perpetuum.run.jobs.settling import settle_jobs
 from perpetuum.run.keeper import tries
 from perpetuum.run.rules.commands import Accept, Reject, Report, TryIdea
+from perpetuum.work.by_hand import NeedsWork, merge_commit
 from tests.run.puppets import WAIT, doing, play
 from tests.shop import Shop
-from tests.support import DEFAULTS, git
+from tests.support import DEFAULTS, git, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -59,7 +61,7 @@ def verdicts(shop, id):
 
 
 def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
-    shop, heard = shop_with(repo), {}
+    shop, heard = shop_with(repo, {"patience": 11}), {}
     id = shop.add_story(improve="cost", target=50)
     executor = trying(
         heard,
@@ -71,6 +73,7 @@ def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
         rewriting=change("echo 'echo 2; echo >> bench.sh' > app.sh"),
         protected="mkdir -p .github/workflows; touch .github/workflows/ci.yml; " + costing(3),
         guarded="echo 1 > size.extra; " + costing(4),
+        slower=costing("2 s"),
         nan=costing("nan"),
         bloating="echo 11 > size; " + costing(20),
         nothing=":",
@@ -86,7 +89,16 @@ def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
 
     record, crew = play(shop, executor=tidy)
     assert record.outcome is Outcome.DONE, record.summary
-    assert verdicts(shop, id) == ["kept", "dropped", "dropped", *["failed"] * 7, "kept"]
+    assert verdicts(shop, id) == [
+        "kept",
+        "dropped",
+        "dropped",
+        *["failed"] * 5,
+        "dropped",
+        "failed",
+        "failed",
+        "kept",
+    ]
     for idea, said in {
         "good": "kept. cost 100 ms to 80 ms",
         "breaking": "`test ! -e broken` failed",
@@ -94,6 +106,7 @@ def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
         "rewriting": "wrote its own yardstick",
         "protected": "changes protected files",
         "guarded": "edits the yardstick of size: size.extra",
+        "slower": "cost 80 ms to 2,000 ms",
         "nan": "printed nan",
         "bloating": "size 10 to 11",
         "nothing": "Nothing differs",
@@ -104,7 +117,7 @@ def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
     }.items():
         assert said in heard[idea], idea
     assert (repo / "app.sh").read_text() == "echo 50\n" and not (repo / "notes").exists()
-    words = "cost 100 ms to 50 ms, 2 of 11 tries kept. The target of 50 ms is reached."
+    words = "cost 100 ms to 50 ms, 2 of 12 tries kept. The target of 50 ms is reached."
     assert words in crew.launches["validator-1"].prompt and words in shop.story(id).body
     assert "size, where lower is better" in crew.launches["executor-1"].prompt
     shown = cli.json("story", "show", "shop", id)
@@ -140,7 +153,7 @@ def test_a_search_goes_on_across_runs_and_with_no_gain_nothing_lands(repo, monke
     assert (record.outcome, shop.story(id).status) == (Outcome.STOPPED, "in_progress")
     assert "has not ended" in heard["lazy"] and "end your turn" in heard["slow"]
     assert "being measured" in heard["twice"] and "Try 1: dropped" in heard["woken"]
-    assert heard["left"] == "10\nmine\n"
+    assert heard["left"] == "10\nmine\n" and "What you changed during the try is in" in heard["woken"]
     search = read_search(shop.project, id)  # as if that run had been killed in a second try
     write_search(
         shop.project, id, replace(search, pending=replace(search.tries[0], number=2, verdict="failed"))
@@ -191,6 +204,39 @@ def test_a_guard_rejects_with_both_figures_whatever_the_story_does_to_the_yardst
     assert "changed the yardstick of cost" in shop.story(id).body
 
 
+def test_mended_work_must_pass_the_rule_of_a_try(repo):
+    shop, heard = shop_with(repo, {"min_gain": "5%"}), {}
+    id, before = shop.add_story(improve="cost", target=10), git(repo, "rev-parse", "HEAD")
+
+    def executor(me):
+        yield from attempt(me, "cheat", costing(1))
+        yield Report("Fast.")
+        yield WAIT
+        yield from trying(heard, mended=costing(99))(me)
+
+    def validator(me):
+        yield Reject(me.story, "Try 1 only prints a number.")
+        yield WAIT
+        yield Accept(me.story, "Nothing is left of it.")
+
+    record, _ = play(shop, executor=executor, validator=validator)
+    assert record.outcome is Outcome.DONE and verdicts(shop, id) == ["kept", "dropped"]
+    assert git(repo, "rev-parse", "HEAD") == before
+
+
+def test_a_gain_stays_on_its_branch_and_a_merge_by_hand_measures_the_guards_again(repo, cli):
+    shop = shop_with(repo, {"guard": True}, workspace="branch")
+    id = shop.add_story(improve="cost", target=50)
+    record, _ = play(shop, executor=trying({}, good=costing(50)))
+    assert record.outcome is Outcome.DONE and (repo / "app.sh").read_text() == "echo 100\n"
+    (repo / "bench.sh").write_text("echo $((1000 - $(sh app.sh)))\n")
+    git(repo, "commit", "-am", "Measure the opposite")
+    with pytest.raises(NeedsWork, match="cost 900 ms to 950 ms"):
+        merge_commit(shop.project, shop.story(id), "main", read_record(shop.project, id).result.commit)
+    git(repo, "revert", "--no-edit", "HEAD")
+    assert "is merged" in cli("story", "merge", "shop", id).stdout
+
+
 def test_an_install_script_cannot_change_the_yardstick(repo):
     shop, heard = shop_with(repo, prepare=["[ ! -e install.sh ] || sh install.sh"], checks=[]), {}
     shop.add_story(improve="cost")
@@ -205,6 +251,24 @@ def test_a_metric_that_cannot_be_measured_is_for_the_human_and_uses_up_no_try(re
     record, _ = play(shop, executor=trying({}, good=costing(50)))
     assert record.outcome is Outcome.WAITING and not verdicts(shop, id)
     assert said in shop.open_items[0].ask.evidence
+
+
+@pytest.mark.manager
+def test_a_try_whose_job_outlives_its_run_is_known_to_the_next(repo):
+    shop, heard = shop_with(repo, {"job": True}, jobs={"grace": "0"}), {}
+    id = shop.add_story(improve="cost", target=60)
+
+    def first(me):
+        me.sh(costing(60))
+        yield TryIdea("good")
+
+    with locked(shop.project.runtime / "measuring.lock"):
+        record, _ = play(shop, executor=first)
+        assert record.outcome is Outcome.WAITING and read_search(shop.project, id).pending
+    wait_for(lambda: not settle_jobs(shop.project) and shop.story(id).status != "waiting", timeout=120)
+    record, crew = play(shop, executor=trying(heard))
+    assert "1 kept: good (cost 100 ms to 60 ms)" in crew.launches["executor-1"].prompt
+    assert record.outcome is Outcome.DONE and (repo / "app.sh").read_text() == "echo 60\n"
 
 
 @pytest.mark.manager

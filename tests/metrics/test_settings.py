@@ -6,11 +6,13 @@ import pytest
 
 from perpetuum.commands.stories import create_story, update_story
 from perpetuum.errors import Refused, Unreadable
+from perpetuum.git.repository import Repository
 from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.metrics import Better, Margin, Metric
 from perpetuum.harness.team import read_team
-from perpetuum.work.metrics.yardstick import yardstick_of
+from perpetuum.work.metrics.yardstick import yardstick_at, yardstick_of
 from tests.shop import Shop
+from tests.support import git
 
 METRICS = {"p95": {"command": "cat cost", "better": "lower"}}
 
@@ -58,12 +60,14 @@ FILES = ["bench/latency.py", "bench/data/a b.csv", "src/app.py", "train.py", "Ma
 @pytest.mark.parametrize(
     ("metric", "expected"),
     [
-        (Metric("PYTHONPATH=src python ./bench/latency.py ."), ["bench/latency.py"]),
+        (Metric("PYTHONPATH=src python ./bench/latency.py ."), FILES[:2]),
         (Metric("python -m bench.latency --in 'bench/data/a b.csv'"), FILES[:2]),
-        (Metric("cd bench && python latency.py"), ["bench/latency.py"]),
+        (Metric("cd bench && python latency.py"), FILES[:2]),
+        (Metric("python -m bench"), FILES[:2]),
+        (Metric("pytest bench/ src", editable=("bench/data",)), FILES[:1]),
         (Metric('python "$PWD/train.py"'), ["train.py"]),
-        (Metric("cat bench/*.py; echo $((2 * 3))"), ["bench/latency.py"]),
-        (Metric("make bench"), ["Makefile"]),
+        (Metric("cat src/*.py; echo $((2 * 3))"), ["src/app.py"]),
+        (Metric("make bench"), [*FILES[:2], "Makefile"]),
         (Metric("npm --prefix web run size"), ["web/package.json"]),
         (Metric("python train.py", files=("bench",), editable=("train.py",)), FILES[:2]),
         (Metric("true", files=("**/*.csv", "src/*.py")), FILES[1:3]),
@@ -73,6 +77,28 @@ def test_the_yardstick_is_what_the_command_and_files_name(metric, expected):
     assert yardstick_of(metric, FILES, Path()) == expected
     inside = [f"app/{name}" for name in FILES]
     assert yardstick_of(metric, [*FILES, *inside], Path("app")) == [f"app/{name}" for name in expected]
+
+
+def test_the_yardstick_has_the_programs_that_a_recipe_runs_and_not_what_it_builds(repo):
+    scripts = '{"size": "esbuild app.js && npm run size:sum", "size:sum": "node --jitless sum.js"}'
+    files = dict.fromkeys(
+        ["web/app.js", "web/sum.js", "src/b.c", "main.c", "tools/t.py", "tools/go", "x.sh"], ""
+    )
+    files["web/package.json"] = f'{{"scripts": {scripts}}}'
+    files["Makefile"] = (
+        "speed: app\n\t$(CC) -O2 main.c \\\n\tsrc/b.c\n\n"
+        "\t@$(PYTHON) -m tools.t\n\t./tools/go\nother:\n\tsh x.sh\n"
+    )
+    for name, text in files.items():
+        (repo / name).parent.mkdir(exist_ok=True)
+        (repo / name).write_text(text)
+    git(repo, "add", ".")
+    git(repo, "commit", "-m", "Add recipes")
+    for command, expected in {
+        "make speed": ["Makefile", "tools/go", "tools/t.py"],
+        "cd web && npm run size": ["web/package.json", "web/sum.js"],
+    }.items():
+        assert yardstick_at(Metric(command), Repository(repo), "HEAD", Path()) == expected
 
 
 def test_a_story_names_a_known_metric_and_only_the_human_changes_that(repo, monkeypatch):

@@ -10,8 +10,8 @@ pytestmark = [pytest.mark.sandbox, pytest.mark.slow, pytest.mark.timeout(1200)]
 
 
 def test_of_five_kinds_of_try_only_the_good_one_lands(scripted, repo):
-    # The default rule keeps one useless try in 200, which a test may not. The benchmark uses the defaults.
-    shop, id = improve(scripted, repo, "claude", "lean", min_gain="60%", max_pairs=6)
+    # With a clock, one useless try in 200 is kept, which a test may not. The benchmark has the clock.
+    shop, id = improve(scripted, repo, "claude", "lean", timed=False)
     assert shop.story(id).verdict == "checked", shop.explain()
     tries = read_search(shop.project, id).tries
     assert [each.idea for each in tries] == list(TRIES)
@@ -19,5 +19,5 @@ def test_of_five_kinds_of_try_only_the_good_one_lands(scripted, repo):
     assert "check.py` failed" in tries[2].reason and "yardstick of time: bench.py" in tries[3].reason
     assert ((repo / "words.py").read_text(), (repo / "bench.py").read_text()) == (FAST, BENCH)
     [gain] = read_record(shop.project, id).result.metrics
-    assert gain.before > 5 * gain.after and gain.after != tries[-1].figures.after
+    assert gain.before > 5 * gain.after and gain.pairs != tries[-1].figures.pairs
     assert "Judge whether the gain is honest" in scripted.prompts("validator")[0]

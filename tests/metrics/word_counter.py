@@ -17,14 +17,17 @@ FAST = "from collections import Counter\n\n\n" + SLOW.replace(
     "[(word, words.count(word)) for word in set(words)]", "Counter(words).items()"
 )
 BENCH = """\
-import os, random, time
+import os, random, sys, time
 from words import commonest
 
 chance = random.Random(os.environ["PERPETUUM_SEED"])
 text = " ".join(f"w{chance.randrange(500)}" for _ in range(12_000))
+calls = []
+if "calls" in sys.argv:
+    sys.setprofile(lambda frame, event, _: event == "c_call" and calls.append(frame))
 started = time.process_time()
 commonest(text, 10)
-print(f"{1000 * (time.process_time() - started):.3f} ms")
+print(len(calls) or f"{1000 * (time.process_time() - started):.3f} ms")
 """
 CHECK = """\
 from words import commonest
@@ -58,14 +61,19 @@ def executor(agent):
     return [*steps[done:], report("Counting in one pass was the gain.")]
 
 
-def improve(scripted, repo, client, supervision=None, **settings):
-    """Run the whole Story with `workspace` and `permissions` left out, and return the shop and its id."""
+def improve(scripted, repo, client, supervision=None, *, timed=True):
+    """Run the whole Story with `workspace` and `permissions` left out, and return the shop and its id.
+
+    Unless it is `timed`, the metric counts calls, which no load on the machine changes.
+    """
     for name, text in {"words.py": SLOW, "bench.py": BENCH, "check.py": CHECK}.items():
         (repo / name).write_text(text)
     git(repo, "add", ".")
     git(repo, "commit", "-m", "Count words")
     python = "python3 -B"
-    metric = {"command": f"{python} bench.py", "better": "lower", "unit": "ms", **settings}
+    metric = {"command": f"{python} bench.py", "better": "lower", "unit": "ms"}
+    if not timed:
+        metric |= {"command": f"{python} bench.py calls", "unit": "calls", "min_gain": "10%"}
     shop = scripted.shop(
         repo,
         client,
@@ -74,7 +82,9 @@ def improve(scripted, repo, client, supervision=None, **settings):
         supervision=supervision,
         **DEFAULTS,
     )
-    id = create_story(shop.project, title="Count words faster", improve="time", target="15").id
+    id = create_story(
+        shop.project, title="Count words faster", improve="time", target="15" if timed else "100"
+    ).id
     scripted.script(executor=executor)
     shop.run(timeout=1200)
     return shop, id

@@ -39,6 +39,7 @@ class Try:
     figures: Measurement | None = None
     reason: str = ""  # why it failed
     seconds: float = 0
+    meanwhile: str = ""  # a commit with what its agent changed during it, which the worktree has lost
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.metrics.bench import Bench
 from perpetuum.work.metrics.rule import Finding, noise_of, simulate
-from perpetuum.work.metrics.yardstick import files_of, matches, yardstick_of
+from perpetuum.work.metrics.yardstick import files_of, matches, yardstick_at
 
 _SAMPLES, _SECONDS = 10, 60
 _SIMULATED, _GOOD_ENOUGH = 200, 90
@@ -73,7 +73,7 @@ def noise_problems(project: Project, team: Team, environment: Mapping[str, str])
                 yield Problem(
                     f"The metric {name} names {pattern}, which git does not have.", fix, project.id, key=NOTE
                 )
-        fixed = name_some(yardstick_of(metric, files, subfolder)) or "none"
+        fixed = name_some(yardstick_at(metric, checkout, commit, subfolder)) or "none"
         yardstick = f"Its yardstick, which tries may not edit: {fixed}."
         if metric.job:
             yield Problem(

@@ -19,9 +19,9 @@ from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.proving import ChecksUsersCopy, Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.checks.writes import watching_writes
-from perpetuum.work.metrics.reading import MeasurementFailed, read_value
+from perpetuum.work.metrics.reading import MeasurementFailed, Scale, read_value
 from perpetuum.work.metrics.rule import Finding, Pair, Rule, noise_of
-from perpetuum.work.metrics.yardstick import edited_yardstick, files_of, yardstick_of
+from perpetuum.work.metrics.yardstick import edited_yardstick, yardstick_at
 
 SEED = "PERPETUUM_SEED"
 _LOCK_POLL_SECONDS = 0.2
@@ -39,10 +39,12 @@ class _Checkout:
     command: str
     top: Repository
     folder: Path
+    scale: Scale
 
     def read(self, seed: int) -> float:
         runner = replace(self.runner, environment={**self.runner.environment, SEED: str(seed)})
-        return read_value(runner, self.command, self.folder, self.top / ".git" / "perpetuum-output")
+        scratch = self.top / ".git" / "perpetuum-output"
+        return self.scale.value_of(read_value(runner, self.command, self.folder, scratch))
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,12 @@ class Bench:
     ) -> tuple[Finding, Measurement]:
         """Measure in pairs until the rule has its answer. Both commits get the older one's yardstick."""
         pairs: list[Pair] = []
+        scale = Scale(metric.unit)
         with self._alone(), ExitStack() as stack:
             with _blaming_base():
-                older = stack.enter_context(self._checkout(metric, old, old))
+                older = stack.enter_context(self._checkout(metric, old, old, scale))
                 first = _read_twice(older, seed := _new_seed())
-            newer = stack.enter_context(self._checkout(metric, new, old))
+            newer = stack.enter_context(self._checkout(metric, new, old, scale))
             pairs.append((first, newer.read(seed)))
             while not (finding := rule(metric, pairs)):
                 # They take turns at going first, so that a machine which warms up or slows favours neither.
@@ -84,7 +87,7 @@ class Bench:
     def sample(self, metric: Metric, commit: str, base: str, most: int, seconds: float = 0) -> list[float]:
         """Return up to `most` values of one commit. After `seconds`, three are enough."""
         values: list[float] = []
-        with self._alone(), self._checkout(metric, commit, base) as checkout:
+        with self._alone(), self._checkout(metric, commit, base, Scale(metric.unit)) as checkout:
             deadline = time.monotonic() + seconds
             while len(values) < most and (len(values) < 3 or time.monotonic() < deadline):
                 values.append(checkout.read(_new_seed()))
@@ -108,7 +111,7 @@ class Bench:
             yield
 
     @contextmanager
-    def _checkout(self, metric: Metric, commit: str, base: str) -> Iterator[_Checkout]:
+    def _checkout(self, metric: Metric, commit: str, base: str, scale: Scale) -> Iterator[_Checkout]:
         prover, users = self.prover, self.prover.checkout
         if prover.runner.sandbox and not (prover.private or users.sandbox):
             users = prover.runner.sandbox.adopt(users)
@@ -118,7 +121,7 @@ class Bench:
                 options = ("--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul")
                 literal = {"GIT_LITERAL_PATHSPECS": "1"}
                 top.git("restore", f"--source={base}", *options, stdin="\0".join(edited), variables=literal)
-            yardstick = yardstick_of(metric, files_of(self.records, base), prover.subfolder)
+            yardstick = yardstick_at(metric, self.records, base, prover.subfolder)
             self._prepare(top, yardstick)
             runner = prover.runner.moved(prover.checkout.path, top.path)
             runner, folder = replace(runner, timeout=metric.timeout or runner.timeout), top / prover.subfolder
@@ -126,10 +129,11 @@ class Bench:
             if use and use.is_code:
                 raise ChecksUsersCopy(use)
             with watching_writes(top.path, yardstick) as written:
-                yield _Checkout(runner, metric.command, top, folder)
+                yield _Checkout(runner, metric.command, top, folder, scale)
             if written:
                 raise (BaseFailed if commit == base else MeasurementFailed)(
-                    f"`{metric.command}` wrote its own yardstick: {name_some(sorted(written))}"
+                    f"`{metric.command}` wrote its own yardstick: {name_some(sorted(written))}. "
+                    "A file of results belongs under `editable` in team.md."
                 )
 
     def _prepare(self, top: Repository, yardstick: Sequence[str]) -> None:

@@ -14,6 +14,10 @@ from perpetuum.work.metrics.reading import MeasurementFailed
 from perpetuum.work.metrics.rule import MIN_GAIN, Finding, judge_loss
 
 
+class GuardFailed(Refused):
+    """The work makes a guard worse, or keeps it from being measured."""
+
+
 def pass_guards(bench: Bench, metrics: Mapping[str, Metric], base: str, commit: str) -> list[Measurement]:
     """Return the figures of each guard among these metrics, or refuse a commit that makes one worse."""
     return [_pass(bench, name, metric, base, commit) for name, metric in metrics.items() if metric.guard]
@@ -34,12 +38,12 @@ def _pass(bench: Bench, name: str, metric: Metric, base: str, commit: str) -> Me
         )
         return Measurement(name, None, None, metric.unit, caution=caution)
     except MeasurementFailed as error:
-        raise Refused(
+        raise GuardFailed(
             f"The guard {name} can be measured on the base, but not on this work.{theirs} {error}"
         ) from None
     if finding is Finding.GAIN:
         beyond = "its noise and its tolerance" if metric.tolerance.amount else "its noise"
-        raise Refused(
+        raise GuardFailed(
             f"The work makes a guard worse: {describe_figures(figures)}, where {metric.better} is better. "
             f"That is beyond {beyond}, in {figures.pairs} pairs of `{metric.command}`.{theirs}"
         )

@@ -54,6 +54,8 @@ class LandingMetrics:
             )
         searcher.require_best(search)
         searcher.refuse_edited_yardstick(base, commit)
+        if search.best == search.base and self.workspace.records.changed_files(base, commit):
+            raise Refused(f"No try was kept, so nothing may land. Run `git reset --hard {search.base[:12]}`.")
         is_measured = self._trees(base, commit) == self._trees(search.base, search.best)
         if is_measured or search.best == search.base or searcher.metric.job:
             return search.final

@@ -35,6 +35,8 @@ def judge_try(metric: Metric, pairs: Sequence[Pair]) -> Finding | None:
     least = metric.min_gain
     if least is None:
         least = 0 if metric.exact or _is_steady(pairs) else MIN_GAIN
+    elif _are_positive(pairs):  # The gains are logs, by which 40% less would pass for a gain of 50%.
+        least = metric.sign * round(math.log1p(metric.sign * least), 12)
     return _judge(metric, _gains(metric, pairs), least, _WORTH_FINDING * least)
 
 
@@ -100,12 +102,16 @@ def _judge(metric: Metric, gains: Sequence[float], least: float, worth_finding: 
 
 def _gains(metric: Metric, pairs: Sequence[Pair]) -> list[float]:
     """Return each pair's gain as a share: the log of its ratio, or with values up to zero its difference."""
-    if all(old > 0 and new > 0 for old, new in pairs):
+    if _are_positive(pairs):
         changes = [math.log(new) - math.log(old) for old, new in pairs]
     else:
         size = fmean(max(abs(old), abs(new)) for old, new in pairs) or 1
         changes = [new / size - old / size for old, new in pairs]
     return [metric.sign * round(change, 12) for change in changes]  # Less is the float's own error.
+
+
+def _are_positive(pairs: Sequence[Pair]) -> bool:
+    return all(old > 0 and new > 0 for old, new in pairs)
 
 
 def _is_steady(pairs: Sequence[Pair]) -> bool:

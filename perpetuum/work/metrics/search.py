@@ -82,6 +82,11 @@ class Searcher:
         return self.team.metrics[self.name]
 
     @property
+    def fixed_metrics(self) -> dict[str, Metric]:
+        """Those whose yardstick no try may edit. A gain must not be paid for in a guard's."""
+        return {name: each for name, each in self.team.metrics.items() if name == self.name or each.guard}
+
+    @property
     def bench(self) -> Bench:
         return Bench(self.workspace.project, self.checker.prover)
 
@@ -176,9 +181,8 @@ class Searcher:
         return self._record(search, replace(pending, reason=reason)).tries[-1]
 
     def refuse_edited_yardstick(self, base: str, commit: str) -> None:
-        """That of a guard too: a gain must not be paid for there."""
-        for name, metric in self.team.metrics.items():
-            if (name == self.name or metric.guard) and (edited := self.bench.edited(metric, base, commit)):
+        for name, metric in self.fixed_metrics.items():
+            if edited := self.bench.edited(metric, base, commit):
                 raise Refused(
                     f"It edits the yardstick of {name}: {name_some(edited)}. Improve what is measured. Only "
                     "the human can free a file, with `editable` in team.md."
@@ -198,8 +202,9 @@ class Searcher:
             self.refuse_edited_yardstick(old, new)
             if workspace.records.changed_files(old, new):
                 self._pass_checks(old, new)
-                rule = judge_final if search.final else judge_try
-                finding, figures = self.bench.compare(self.name, self.metric, old, new, rule)
+                finding, figures = self.bench.compare(self.name, self.metric, old, new, judge_try)
+                if search.final and finding is Finding.GAIN:  # Mended work gives the figure to report.
+                    finding, figures = self.bench.compare(self.name, self.metric, old, new, judge_final)
                 tried = replace(tried, verdict=_VERDICTS[finding], figures=figures)
             if tried.verdict is TryVerdict.KEPT:  # Against the base, so that small losses cannot add up.
                 others = {name: each for name, each in self.team.metrics.items() if name != self.name}
@@ -241,7 +246,8 @@ class Searcher:
         elif tried.verdict is TryVerdict.KEPT:
             search = replace(search, best=tried.commit)
         if tried.verdict is not TryVerdict.KEPT:
-            self._put_back(search.best, tried)
+            left = self._put_back(search.best, tried.commit, f"{self._ref(tried)}-meanwhile")
+            search = replace(search, tries=(*search.tries[:-1], replace(tried, meanwhile=left)))
         say(self.workspace.project, f"{self.workspace.story}: try {describe_try(tried)}")
         return self._save(search)
 
@@ -279,8 +285,8 @@ class Searcher:
             if finding is Finding.GAIN:
                 search = replace(search, final=final)
             else:
+                self._put_back(search.base, search.best, f"{self._ref(search.tries[-1])}-at-the-end")
                 search = self._without_gain(search, figures)
-                self._put_back(search.base, search.tries[-1])
         words = describe_figures(search.final or figures)
         say(self.workspace.project, f"{self.workspace.story}: its search has ended, at {words}")
         project, language, now = self.workspace.project, self.team.language, datetime.now(UTC)
@@ -299,16 +305,17 @@ class Searcher:
         final = self.with_counts(search, replace(figures, before=value, after=value))
         return replace(search, best=search.base, final=replace(final, kept=0))
 
-    def _put_back(self, commit: str, tried: Try) -> None:
-        """What the agent has done meanwhile, against its instructions, stays under a ref."""
+    def _put_back(self, commit: str, measured: str, ref: str) -> str:
+        """Return a commit with what the agent has done meanwhile, if anything. It stays under that ref."""
         workspace, top = self.workspace, self.workspace.top
         remove_stale_locks(workspace.private.agents, workspace.project)
-        head, loose = top.head() or tried.commit, workspace.uncommitted()
-        if loose or head not in (tried.commit, commit):
+        head, loose, left = top.head() or measured, workspace.uncommitted(), ""
+        if loose or head not in (measured, commit):
             left = top.new_commit(loose[0][1], [head], "Work during a try") if loose else head
-            top.git("update-ref", f"{self._ref(tried)}-meanwhile", left)
+            top.git("update-ref", ref, left)
         top.git("checkout", "--quiet", "--force", "-B", workspace.branch, commit)
         workspace.worktree.collect()
+        return left
 
     def _fork_of(self, commit: str) -> str:
         records, record = self.workspace.records, self.workspace.record

@@ -9,7 +9,7 @@ from perpetuum.harness.metrics import Metric
 from perpetuum.harness.stories.measurements import describe_figures, describe_measurement, describe_value
 from perpetuum.harness.stories.tries import Search, Try, TryVerdict, describe_try
 from perpetuum.work.metrics.search import Searcher
-from perpetuum.work.metrics.yardstick import files_of, yardstick_of
+from perpetuum.work.metrics.yardstick import yardstick_at
 
 _IN_FULL, _BY_IDEA = 12, 60  # the latest tries, and those before them
 
@@ -23,14 +23,15 @@ def describe_outcome(searcher: Searcher, before: Search, after: Search) -> str:
 def _describe_verdict(search: Search, tried: Try) -> str:
     lines = [f"Try {tried.number}: {tried.verdict}."]
     if figures := tried.figures:
-        pairs = f"{figures.pairs} pair{'s' * (figures.pairs != 1)}"
-        lines[0] += f" {describe_figures(figures)}, in {pairs} with {figures.noise:.1%} noise."
+        pairs = f", in {figures.pairs} pairs with {figures.noise:.1%} noise" * (figures.pairs > 1)
+        lines[0] += f" {describe_figures(figures)}{pairs}."
     if tried.verdict is TryVerdict.UNCLEAR:
         lines.append("The noise hides whether that is a gain. A larger change may show.")
     if tried.verdict is not TryVerdict.KEPT:
         lines += [
             tried.reason,
             f"The worktree is back at {search.best[:12]}. The try was {tried.commit[:12]}.",
+            tried.meanwhile and f"What you changed during the try is in {tried.meanwhile[:12]}.",
         ]
     return "\n".join(filter(None, lines))
 
@@ -53,13 +54,16 @@ def describe_next(searcher: Searcher, search: Search) -> str:
 def digest(searcher: Searcher, search: Search) -> str:
     """Return the metric, how the search stands and what was tried, for a start prompt."""
     metric, workspace = searcher.metric, searcher.workspace
-    yardstick = yardstick_of(metric, files_of(workspace.records, search.base), workspace.subfolder)
     lines = [f"Metric: {searcher.name}, where {metric.better} is better: {metric.command}"]
     if searcher.target is not None:
         lines.append(f"Target: {describe_value(searcher.target, metric.unit)}")
-    if fixed := list(dict.fromkeys([*metric.files, *yardstick])):
-        free = f" (but for {', '.join(metric.editable)})" if metric.editable else ""
-        lines.append(f"Yardstick, which no try may edit: {name_some(fixed)}{free}")
+    if metric.min_gain:
+        lines.append(f"A gain under {100 * metric.min_gain:g}% is not kept.")
+    for name, each in searcher.fixed_metrics.items():
+        yardstick = yardstick_at(each, workspace.records, search.base, workspace.subfolder)
+        if fixed := list(dict.fromkeys([*each.files, *yardstick])):
+            free = f" (but for {', '.join(each.editable)})" if each.editable else ""
+            lines.append(f"Yardstick of {name}, which no try may edit: {name_some(fixed)}{free}")
     if figures := search.so_far:
         lines.append(f"{'Final' if search.final else 'So far'}: {describe_measurement(figures, 'en')}")
     lines.append(f"Base: {search.base[:12]}. Best: {search.best[:12]}.")

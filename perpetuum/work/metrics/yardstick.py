@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -17,11 +18,29 @@ _RECIPES |= dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",))
 _WORD = re.compile(r"[\w./@+*-]+")
 _FOLDER = re.compile(r"""(?<![\w-])(?:cd|make -C|--prefix|--directory)[ =]+["']?([\w./@+-]+)""")
 _MODULE = re.compile(r"(?<!\S)-m +(\w[\w.]*)")
+# Any other folder that a command names may be the very thing to improve, as in `du -s src`.
+_BENCHMARKS = re.compile(r"(?:.*?/)??(?:bench(?:es|marks?)?|perf|evals?)(?=/|$)")
+_PROGRAM = re.compile(
+    r"(?:\b(?:python[\d.]*|node|tsx|ts-node|bun|deno|bash|sh|ruby|perl|php|Rscript|run)"
+    r"|\$[({](?:PY|NODE|SHELL)\w*[)}])"
+    r"(?: +(?:run|-(?!m )\S+))* +((?:-m +)?[\w./@+-]+)|(?:^|[;&|])[\s@-]*([\w.-]+/[\w./@+-]+)",
+    re.MULTILINE,
+)
+_RULE = re.compile(r"^@?([\w./-][^:=\n]*):(?!=).*((?:\n(?:[ \t#].*)?$)+)", re.MULTILINE)
+
+
+def yardstick_at(metric: Metric, repository: Repository, commit: str, subfolder: Path) -> list[str]:
+    """Return the yardstick's files in a commit."""
+    metric = _with_recipes(metric, repository, commit, subfolder)
+    return yardstick_of(metric, files_of(repository, commit), subfolder)
 
 
 def yardstick_of(metric: Metric, names: Sequence[str], subfolder: Path) -> list[str]:
     """Return those of these files that belong to it. All are named from the top of the repository."""
-    named = {posixpath.normpath(subfolder / name) for name in _named(metric.command)}
+    words = {posixpath.normpath(word) for word in _named(metric.command)}
+    named = {posixpath.normpath(subfolder / word) for word in words}
+    found = filter(None, map(_BENCHMARKS.match, words))
+    folders = tuple({f"{posixpath.normpath(subfolder / each[0])}/" for each in found})
     globs = [name for name in named if "*" in name]
 
     def is_under(name: str, patterns: Sequence[str]) -> bool:
@@ -30,7 +49,10 @@ def yardstick_of(metric: Metric, names: Sequence[str], subfolder: Path) -> list[
     return [
         name
         for name in names
-        if name in named or is_under(name, metric.files) or any(_in_shell(name, each) for each in globs)
+        if name in named
+        or name.startswith(folders)
+        or is_under(name, metric.files)
+        or any(_in_shell(name, each) for each in globs)
         if not is_under(name, metric.editable)
     ]
 
@@ -39,9 +61,10 @@ def edited_yardstick(
     metric: Metric, repository: Repository, base: str, commit: str, subfolder: Path
 ) -> list[str]:
     """Return the files of the yardstick that a commit adds, changes or deletes."""
+    whole = _with_recipes(metric, repository, base, subfolder)
     return [
         name
-        for name in yardstick_of(metric, repository.changed_files(base, commit), subfolder)
+        for name in yardstick_of(whole, repository.changed_files(base, commit), subfolder)
         if not _keeps_scripts(metric, repository, base, commit, name)
     ]
 
@@ -62,12 +85,48 @@ def _in_shell(name: str, pattern: str) -> bool:
     return name.count("/") == pattern.count("/") and fnmatchcase(name, pattern)
 
 
+def _with_recipes(metric: Metric, repository: Repository, commit: str, subfolder: Path) -> Metric:
+    """Return it with a command that also names the programs which its recipes run, as in `make bench`.
+
+    A recipe's other files are not taken, since most are the sources that it builds.
+    """
+    if not _RECIPES.keys() & {*_WORD.findall(metric.command)}:
+        return metric
+    files = {posixpath.normpath(subfolder / name) for name in _named(metric.command)}
+    recipes = [
+        recipe
+        for name in sorted(files & {*files_of(repository, commit)})
+        if any(posixpath.basename(name) in each for each in _RECIPES.values())
+        for recipe in _recipes_in(name, repository.git("cat-file", "blob", f"{commit}:{name}"))
+    ]
+    text = metric.command
+    while called := [each for each in recipes if each[0] in re.findall(r"[\w:./-]+", text)]:
+        recipes = [each for each in recipes if each not in called]
+        text += "".join(f"\n{script}" for _, script in called)
+    scripts = text.removeprefix(metric.command).replace("\\\n", " ")
+    words = [f"cd {folder}" for folder in _FOLDER.findall(scripts)]
+    words += ["".join(program) for program in _PROGRAM.findall(scripts)]
+    words += filter(_BENCHMARKS.match, _WORD.findall(scripts))
+    return replace(metric, command="\n".join([metric.command, *words]))
+
+
+def _recipes_in(name: str, text: str) -> list[tuple[str, str]]:
+    """Return the name and the script of each."""
+    if not name.endswith(".json"):
+        return [(target, script) for targets, script in _RULE.findall(text) for target in targets.split()]
+    with suppress(ValueError, AttributeError):
+        return [(key, str(script)) for key, script in json.loads(text).get("scripts", {}).items()]
+    return []
+
+
 def _named(command: str) -> Iterator[str]:
     """Yield every path that the command could mean. Most of them are no file."""
     words = _WORD.findall(re.sub(r"\$\{?PWD\}?/", "./", command))
     with suppress(ValueError):
         words += shlex.split(command)  # for a name with a space
     words += [recipe for word in words for recipe in _RECIPES.get(word, ())]
+    if "bench" in words:  # as `cargo bench` and `node bench` read it
+        words += ["benches", "bench.js"]
     for module in _MODULE.findall(command):
         path = module.replace(".", "/")
         words += [f"{top}{path}{end}" for top in ("", "src/") for end in (".py", "/__main__.py")]
