@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, warn
-from perpetuum.cli.speech import LANGUAGE, say
+from perpetuum.cli.speech import LANGUAGE, named, say, spoken
 from perpetuum.commands import schedule as commands
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.cron.windows import find_window
@@ -99,10 +99,10 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
         return
     print(schedule.in_words(LANGUAGE.get()))
     for tick in ticks:
-        why = f"  skipped: {held.state}" if held else ""
+        why = spoken(f"  skipped: {named(held.state)}") if held else ""
         if tick.hold and tick.hold.until:
             until = tick.hold.until.astimezone(schedule.timezone)
-            why = f"  skipped, as is any before {until:%a %H:%M}: {tick.hold.remark}"
+            why = spoken(f"  skipped, as is any before {until:%a %H:%M}: {tick.hold.remark}")
         end = f" to {window.end_after(tick.time):%a %H:%M}" if window and not tick.hold else ""
         print(f"  {tick.time.isoformat()}  {tick.time:%a}{end}{why}")
 

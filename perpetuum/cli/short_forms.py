@@ -67,7 +67,8 @@ def missing_project(words: Sequence[str], declared: Sequence[Action], home: str 
 def _split(words: Sequence[str], declared: Sequence[Action]) -> tuple[list[str], dict[str, str]]:
     """Return the positional words, and the flags with their values, as argparse will tell them apart."""
     has_value = {name: action.nargs != 0 for action in declared for name in action.option_strings}
-    given, flags, rest = [], {}, iter(words)
+    given: list[str] = []
+    flags, rest = {}, iter(words)
     for word in rest:
         name, equals, value = word.partition("=")
         if word == "--":

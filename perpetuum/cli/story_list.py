@@ -2,7 +2,7 @@
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
-from perpetuum.cli.speech import say
+from perpetuum.cli.speech import named, say
 from perpetuum.errors import Refused
 from perpetuum.forge import may_have_forge
 from perpetuum.formats.markdown import one_line
@@ -43,8 +43,8 @@ def list_stories(
 
             board = with_merges(found, board)
         rows = (
-            (s.id, _listed_status(board, s), s.priority, one_line(s.title), one_line(", ".join(s.labels)))
-            for s in stories
+            (s.id, named(state), s.priority, one_line(s.title), one_line(", ".join(s.labels)))
+            for s, state in ((each, _listed_status(board, each)) for each in stories)
         )
         print_table(("STORY", "STATUS", "PRIORITY", "TITLE", "LABELS"), rows)
     elif wanted:

@@ -39,9 +39,8 @@ def run_now(project: Project) -> str:
     edit_schedule(project, force_run=True)
     free = _has_slot(project)
     slots.start_activation(project)
-    return " ".join(
-        [*cautions, f"A run of {project.id} {'is starting' if free else 'starts in its turn'}.", follow]
-    )
+    start = f"A run of {project.id} is starting." if free else f"A run of {project.id} starts in its turn."
+    return " ".join([*cautions, start, follow])
 
 
 def run_cautions(project: Project, language: str = "en") -> list[str]:

@@ -12,6 +12,8 @@ _ALL_TEXT = (
     "cli/",
     "health/",
     "commands/setup/",
+    "commands/runs",
+    "commands/schedule",
     "formats/fields",
     "formats/values",
     "cron/fields",
@@ -36,6 +38,8 @@ _FOR_AGENTS = (
 _EVEN_ONE_WORD = ("spoken", "_row", "print_table")  # by their first argument
 _TRANSLATED = ("translate", "gettext", "_gettext", "N_", "NC_")  # zh.po has those
 _WORDS = re.compile(r"[A-Za-z]{2}[,:.`]? (?:\S+ )?[a-zA-Z]{2}|^[A-Z][a-z]+( \{|:?$|: \{)|\} [a-z]{2}")
+# What set-up's summary puts together from parts that are too short to be recognised.
+_JOINED = ("{0} run{1} and {2} tokens", "write to you in Chinese", "write to you in English", "A yes")
 # What Python says for us.
 _FOREIGN = (
     *("usage:", "options:", "positional arguments:", "show this help message and exit"),
@@ -47,7 +51,7 @@ _FOREIGN = (
 
 
 def templates_in(package: Path) -> Iterator[str]:
-    yield from _FOREIGN
+    yield from (*_FOREIGN, *_JOINED)
     for path in sorted(package.rglob("*.py")):
         name, tree = path.relative_to(package).as_posix(), ast.parse(path.read_bytes())
         if name.startswith("cli/"):

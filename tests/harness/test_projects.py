@@ -53,7 +53,7 @@ def test_add_writes_a_whole_harness(home, shop, add, command):
 
 def test_the_language_comes_from_the_locale_and_a_missing_goal_is_pointed_out(home, shop, add, monkeypatch):
     monkeypatch.setenv("LANGUAGE", "zh_CN:en")
-    assert "until it has a goal" in add(shop).out
+    assert "没有目标就不会运行" in add(shop).out
     assert (home.project("shop").team().language, home.project("shop").goal()) == ("zh", "")
 
 

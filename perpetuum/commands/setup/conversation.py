@@ -15,7 +15,7 @@ from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed, Refused
 from perpetuum.harness.home import Project
 from perpetuum.harness.models import Model
-from perpetuum.i18n import typed
+from perpetuum.i18n import locale_language, passed_on, typed
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.rights import require_right
 
@@ -118,7 +118,8 @@ def _decide(draft: Draft, person: Person, talk: Callable[[str], None] | None) ->
 def _choose(person: Person, *, may_create: bool, may_change: bool) -> _Choice:
     """Asks until the answer is clear, so that a stray Enter neither creates nor drops anything."""
     offered = [_Choice.CREATE] * may_create + [_Choice.CHANGE] * may_change + [_Choice.DROP]
-    while (answer := person.ask(f"Type {', '.join(offered)}: ")) is not None and not _NO.fullmatch(answer):
+    choices = ", ".join(passed_on(locale_language(), each) for each in offered)
+    while (answer := person.ask(f"Type {choices}: ")) is not None and not _NO.fullmatch(answer):
         if may_create and is_explicit_yes(answer):
             return _Choice.CREATE
         if may_change and _CHANGE.fullmatch(answer):
