@@ -55,6 +55,7 @@ class Search:
     pending: Try | None = None  # it has begun, and has no verdict yet
     final: Measurement | None = None  # the best against the base, afresh. With it, the search has ended
     ended_at: datetime | None = None
+    inherited: Measurement | None = None  # the end of an earlier search, whose unmerged work it builds on
 
     @property
     def own(self) -> tuple[Try, ...]:
@@ -63,6 +64,12 @@ class Search:
     @property
     def kept(self) -> list[Try]:
         return [each for each in self.own if each.verdict is TryVerdict.KEPT]
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """How many tries lie between the base and now, and how many of them were kept."""
+        tries, kept = (self.inherited.tries or 0, self.inherited.kept) if self.inherited else (0, 0)
+        return tries + len(self.own), kept + len(self.kept)
 
     @property
     def without_gain(self) -> int:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from perpetuum.errors import Failed, Refused
+from perpetuum.forge.branches import fetched_ref
+from perpetuum.forge.ledger import read_ledger
 from perpetuum.formats.text import abridged
 from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import ref_name
@@ -95,8 +97,13 @@ class Searcher:
         record, known = self.workspace.record, read_search(self.workspace.project, self.workspace.story)
         if (known.began, known.metric) == (record.began, self.name):
             return known
-        best = known.best if known.began == record.began else record.published or record.base
-        return Search(self.name, record.began, self._fork_of(best), best, known.tries, len(known.tries))
+        best = known.best if known.began == record.began else self._start()
+        search = Search(self.name, record.began, self._fork_of(best), best, known.tries, len(known.tries))
+        return (
+            replace(search, inherited=known.final)
+            if known.metric == self.name and best != search.base
+            else search
+        )
 
     def is_sent_back(self, search: Search) -> bool:
         """Say whether the work was rejected after the search had ended, and so may be mended."""
@@ -190,9 +197,8 @@ class Searcher:
 
     def with_counts(self, search: Search, figures: Measurement) -> Measurement:
         reached = figures.after is not None and self.metric.reaches(figures.after, self.target)
-        return replace(
-            figures, tries=len(search.own), kept=len(search.kept), target=self.target, reached=reached
-        )
+        tries, kept = search.counts
+        return replace(figures, tries=tries, kept=kept, target=self.target, reached=reached)
 
     def _judged(self, search: Search, pending: Try) -> Try:
         """The cheap refusals come first, and the guards only for a change that would be kept."""
@@ -316,6 +322,16 @@ class Searcher:
         top.git("checkout", "--quiet", "--force", "-B", workspace.branch, commit)
         workspace.worktree.collect()
         return left
+
+    def _start(self) -> str:
+        """Return where a search begins. No dropped try may undo what others have pushed to a pull request."""
+        workspace, record = self.workspace, self.workspace.record
+        if record.published and (pull := read_ledger(workspace.project).pulls.get(workspace.story)):
+            theirs = not pull.is_settled and workspace.records.commit_of(fetched_ref(pull.branch))
+            is_new = theirs and not workspace.records.is_ancestor(theirs, record.published)
+            if theirs and is_new and workspace.records.is_ancestor(theirs, workspace.worktree.collect()):
+                return theirs
+        return record.published or record.base
 
     def _fork_of(self, commit: str) -> str:
         records, record = self.workspace.records, self.workspace.record
