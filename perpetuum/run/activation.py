@@ -93,8 +93,7 @@ def _take_turn(project: Project, force: bool, tick: datetime | None) -> None:
 def _owed_wakes(project: Project) -> dict[str, datetime]:
     """None after a run that was told to stop, nor beside one that is alive."""
     state = read_state(project)
-    stopped = isinstance(state.last_result, dict) and state.last_result.get("outcome") == Outcome.STOPPED
-    if state.run or stopped or not state.wakes:
+    if state.run or state.was_stopped or not state.wakes:
         return {}
     from perpetuum.interrupts import was_told_to_end
 

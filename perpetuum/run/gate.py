@@ -102,10 +102,12 @@ def _unstaffed(project: Project, holds_of: Callable[["Choice"], list[Hold]], now
 
 
 def _delivery_is_next(project: Project) -> bool:
+    from perpetuum.harness.stories.claim import beside_runs
     from perpetuum.harness.stories.index import load_current
     from perpetuum.harness.stories.story import StoryKind
 
-    return any(story.kind == StoryKind.DELIVERY for story in load_current(project, bodies=False).runnable[:1])
+    backlog = beside_runs(project, load_current(project, bodies=False))
+    return any(story.kind == StoryKind.DELIVERY for story in backlog.runnable[:1])
 
 
 def temporary_holds(

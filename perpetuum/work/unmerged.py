@@ -12,7 +12,7 @@ from perpetuum.git.private import PrivateRepository, collected_ref
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.claim import stories_in_hand
+from perpetuum.harness.stories.claim import beside_runs
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story, locate_story
@@ -130,8 +130,7 @@ def _off_target(project: Project, done: list[Story]) -> dict[str, tuple[str, str
 
 def with_merges(project: Project, backlog: Backlog) -> Backlog:
     """Return the backlog, knowing which dependencies are done but not yet where a new Story would start."""
-    if in_hand := stories_in_hand(project):
-        backlog = replace(backlog, in_hand=in_hand)
+    backlog = beside_runs(project, backlog)
     if unapproved := unapproved_stories(project, backlog.stories):
         backlog = replace(backlog, unapproved=unapproved)
     if crowding(project):

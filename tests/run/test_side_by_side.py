@@ -10,21 +10,27 @@ import pytest
 
 from perpetuum import cli
 from perpetuum.agents.own_places import write_git_shim
-from perpetuum.commands.desk import tell
+from perpetuum.commands.desk import answer, tell
+from perpetuum.commands.review.merging import merge_story
 from perpetuum.errors import Unreadable
+from perpetuum.git.lists import join_lists
+from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import ask
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.health.doctor.nights import unused_slots
 from perpetuum.run import opening, red_base
+from perpetuum.run.jobs.wakes import owe_wake, take_wake
+from perpetuum.run.keeper.harness_edits import HarnessEdits
 from perpetuum.run.keeper.lead import Lead
 from perpetuum.run.recovery import clear_dead_runs
 from perpetuum.timers.installation import Installation, write_installation
 from perpetuum.work import collisions
 from tests.desk.rig import ASK
 from tests.done.rig import COMMIT, green_in_a_clone, sh, shop_with
-from tests.run.puppets import PuppetCrew, announced, doing, play
+from tests.evidence.rig import BYE, shop_for
+from tests.run.puppets import WORK, PuppetCrew, announced, doing, play
 from tests.shop import Shop
 from tests.support import git
 
@@ -103,6 +109,67 @@ def test_two_new_entries_of_a_changelog_are_both_kept_and_a_rewording_is_left_to
     assert not joins or lines == ["# Changes", "", "- Mine.", "- Theirs.", "- First."]
 
 
+@pytest.mark.parametrize(
+    ("style", "theirs", "mine", "joined"),
+    [
+        ("merge", "## A||- Docs.||", "## B||- Docs.||", "## B||- Docs.||## A||- Docs.||"),
+        ("diff3", "## New||- A.||", "## New||- B.||", "## New||- B.|- A.||"),
+    ],
+    ids=["each stays whole", "a shared heading stands once"],
+)
+def test_joined_entries_lose_no_line_whatever_the_users_conflict_style(repo, style, theirs, mine, joined):
+    def write(entry):
+        return f"printf '# Changes||{entry}## Old|' | tr '|' '\\n' > NEWS.md; {COMMIT}"
+
+    git(repo, "config", "merge.conflictStyle", style)
+    sh(repo, f"{write('')}; git branch theirs; {write(mine)}; git switch -q theirs; {write(theirs)}")
+    sh(repo, "git switch -q main; ! git merge theirs")
+    assert join_lists(Repository(repo))
+    assert (repo / "NEWS.md").read_text().replace("\n", "|") == f"# Changes||{joined}## Old|"
+
+
+def beside_a_run(shop, act):
+    """Call `act` with the Story that the run of slot 1 is working on."""
+    shop.add_story()
+    assert play(shop, 1, executor=doing(lambda me: (act(me.story), me.sh(WORK))))[0].outcome is Outcome.DONE
+
+
+def test_a_yes_lands_a_held_change_with_no_agent_while_another_story_is_at_work(repo):
+    shop = shop_for(repo, parallel=2)
+    held = shop.add_story()
+    assert play(shop, 1, executor=doing(BYE))[0].outcome is Outcome.WAITING
+
+    def approve(_):
+        answer(shop.project, shop.open_items[0].id, "yes")
+        run, crew = play(shop, 2)
+        assert (run.story, run.outcome, crew.launches) == (held, "done", {})
+
+    beside_a_run(shop, approve)
+
+
+def test_no_rest_begins_over_a_story_that_came_while_another_was_at_work(repo):
+    shop = shop_with(repo, "merge", parallel=2, supervision="lean")
+
+    def add(_):
+        edits = HarnessEdits(replace(shop.context(), slot=2))
+        assert edits.idle_fingerprint()
+        shop.add_story()
+        assert edits.idle_fingerprint() is None
+
+    beside_a_run(shop, add)
+
+
+def test_a_jobs_end_still_calls_for_a_run_once_the_storys_last_run_has_closed(repo):
+    shop = shop_with(repo, "merge", parallel=2, supervision="lean")
+
+    def wake(story):
+        owe_wake(shop.project, story)
+        assert take_wake(shop.project, read_schedule(shop.project)) is None
+        assert [*read_state(shop.project).wakes] == [story]
+
+    beside_a_run(shop, wake)
+
+
 def test_one_run_at_a_time_has_the_inbox_and_explores(repo):
     shop = shop_with(repo, "merge", parallel=2)
     shop.add_story()
@@ -156,8 +223,12 @@ def test_with_serial_checks_no_other_run_can_check_meanwhile(repo, tmp_path, ser
     is_free = f'{sys.executable} -c "{take}"'
     checks = [f"{is_free} || touch {tmp_path}/held"]
     shop.set_team(workspace="branch", parallel=2, serial_checks=serial, checks=checks, supervision="lean")
-    shop.add_story()
+    id = shop.add_story()
     assert play(shop, 1)[0].outcome is Outcome.DONE and (tmp_path / "held").exists() == serial
+    (tmp_path / "held").unlink(missing_ok=True)
+    git(repo, "commit", "--allow-empty", "-m", "Moved on")
+    merge_story(shop.project, id)
+    assert (tmp_path / "held").exists() == serial
 
 
 def test_a_red_base_that_two_runs_meet_stays_held_and_both_questions_go_once_it_is_mended(repo):

@@ -10,6 +10,7 @@ import msgspec
 
 from perpetuum.files import append_line, read_tail, write_atomic
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.stored import decode_stored, stored_or, stored_text
 
 if TYPE_CHECKING:
@@ -52,6 +53,11 @@ class RuntimeState:
     def runs(self) -> tuple[str, ...]:
         """All that have not been cleared away, oldest first."""
         return (self.run, *self.later_runs) if self.run else ()
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether the last run to end was told to stop. No job's end starts another then."""
+        return isinstance(self.last_result, dict) and self.last_result.get("outcome") == Outcome.STOPPED
 
 
 class StateChanges(TypedDict, total=False):

@@ -1,12 +1,17 @@
 """The claims in runtime/claim.json. Each lasts until its Story is settled or its run is cleared away."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import uncleared_runs
+
+if TYPE_CHECKING:
+    from perpetuum.harness.stories.backlog import Backlog
+
+_Backlog = TypeVar("_Backlog", bound="Backlog")
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,12 @@ def stories_in_hand(project: Project) -> frozenset[str]:
         else []
     )
     return frozenset([*claimed, *(run.story for run in runs if run.story)])
+
+
+def beside_runs(project: Project, backlog: _Backlog) -> _Backlog:
+    """Return the backlog, knowing what runs have in hand. Otherwise only those would seem able to run."""
+    in_hand = stories_in_hand(project)
+    return replace(backlog, in_hand=in_hand) if in_hand else backlog
 
 
 def write_claims(project: Project, claims: Sequence[Claim]) -> None:

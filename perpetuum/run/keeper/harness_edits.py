@@ -15,6 +15,7 @@ from perpetuum.harness.desk.rules import rules_path
 from perpetuum.harness.history import HISTORY_BYTES
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.stories.claim import beside_runs
 from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.story import Status
 from perpetuum.harness.waiting import refresh
@@ -36,7 +37,7 @@ class HarnessEdits:
         self._notifying = threading.Lock()
         self._lead = context.lead
         self._shown = {(item.id, item.reply) for item in self._lead.inputs()}
-        self.backlog = load_current(project)
+        self.backlog = beside_runs(project, load_current(project))
         self._runnable = {story.id for story in self.backlog.runnable}
         self._heard = False
         self._began_ns = time.time_ns()
@@ -104,7 +105,8 @@ class HarnessEdits:
     def idle_fingerprint(self) -> str | None:
         """None if something came up during the run that the next one should look at."""
         with suppress(Refused):
-            before, now = self._runnable, {story.id for story in load_current(self._project).runnable}
+            backlog = beside_runs(self._project, load_current(self._project))
+            before, now = self._runnable, {story.id for story in backlog.runnable}
             # A message that was queued for the Project Supervisor may never have reached it.
             unread = self._unshown() or self._lead.is_awaited or (self._heard and unabsorbed(self._project))
             if now <= before and not unread and not {"goal.md", "team.md"} & {*self.changed_files()}:

@@ -113,7 +113,7 @@ class StoryChecks:
             runner = replace(runner, sandbox=replace(runner.sandbox, writable=own))
         label = f"{workspace.project.id}-{workspace.story}"
         prover = Prover.of(team, runner, workspace.checkout, workspace.subfolder, label, workspace.top)
-        prover = replace(prover, end_strays=self._clear, private=workspace.private, serial=team.serial_checks)
+        prover = replace(prover, end_strays=self._clear, private=workspace.private)
         return Checker(prover, self._work.checks, may_fall_back=team.prepare is None, weighs_tests=not closes)
 
     def _clear(self) -> bool:

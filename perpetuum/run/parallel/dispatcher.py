@@ -126,6 +126,7 @@ class Dispatcher:
             return
         self._children.remove(ended)
         ended.leash.close()
+        self._heard = None  # A job's end may have been waiting for its slot.
         self._clear_dead()
         record = read_run(project, ended.run)
         outcome = record and record.outcome
@@ -180,8 +181,8 @@ class Dispatcher:
             return
         elif ticks.tick:
             order = Order(gate.tick_trigger(schedule, ticks.tick), ticks.tick)
-        elif state.wakes and not self._order and self._has_room() and (at := take_wake(project, schedule)):
-            order = Order(gate.WOKEN, at)
+        elif state.wakes and not (state.was_stopped or self._order) and self._has_room():
+            order = Order(gate.WOKEN, at) if (at := take_wake(project, schedule)) else None
         if order:
             self._clear_dead()
             look_at_jobs(project, slurm=True)

@@ -77,7 +77,8 @@ class Checker:
             if proof.passed or not self.may_fall_back or set(names) <= set(proof.made):
                 return set(names) <= set(proof.made)
         before = {name: changed_at(top / name) for name in names}
-        self.prover.runner.run(self.commands, top / self.prover.subfolder)
+        with self.prover.turn():
+            self.prover.runner.run(self.commands, top / self.prover.subfolder)
         return all(changed_at(top / name) != before[name] for name in names)
 
     def _check(self, base: str, commit: str) -> Proof:

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -55,7 +55,7 @@ class Prover:
     workplace: Repository | None = None  # the checkout in which the work was done
     private: PrivateRepository | None = None  # where the commits are, if not in the user's
     end_strays: Callable[[], bool] = lambda: False  # ends what agents left running, and says if there was any
-    serial: bool = False  # no two runs of the project run checks at once
+    serial: bool = False  # the project's checks take turns, whoever runs them
 
     @classmethod
     def of(
@@ -72,7 +72,8 @@ class Prover:
         if not workplace and team.has_private_repository and runner.project:
             private = PrivateRepository(runner.project, checkout)
             private.update()
-        return cls(runner, checkout, subfolder, label, team.prepare or (), team.copy, workplace, private)
+        prover = cls(runner, checkout, subfolder, label, team.prepare or (), team.copy, workplace, private)
+        return replace(prover, serial=team.serial_checks)
 
     def prove(self, commit: str, commands: Sequence[str]) -> Proof:
         """A red check gets one more try, in a checkout that the first has left nothing in."""
@@ -102,10 +103,14 @@ class Prover:
 
         return self.alone(attempt).checks
 
+    def turn(self) -> AbstractContextManager[object]:
+        """Wait until no other checks of the project run, if it has `serial_checks`."""
+        project = self.runner.project
+        return locked(project.runtime / "checks.lock") if self.serial and project else nullcontext()
+
     def alone(self, attempt: Callable[[], Proof]) -> Proof:
         """Try with no agent's process beside it. One that an agent starts meanwhile makes a pass void."""
-        project = self.runner.project
-        with locked(project.runtime / "checks.lock") if self.serial and project else nullcontext():
+        with self.turn():
             self.end_strays()
             for _ in range(_MOST_TRIES):
                 proof = attempt()
