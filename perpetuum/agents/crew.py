@@ -57,6 +57,7 @@ class Crew:
         self._own = {SLOT: str(slot or 1)}
         self._terminals: dict[str, Terminal] = {}
         self._spent: dict[str, Spent] = {}
+        self._with_scratch: set[str] = set()
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         """For any process of this run: the allow-list, these variables, and `perpetuum` on PATH."""
@@ -76,6 +77,7 @@ class Crew:
             terminal.process = identify(self._tmux.start(launch.name, launcher, self._marker))
         except Failed:
             self._tidy(launch.name)
+            self._remove_scratch(launch.name)
             raise
         self._terminals[launch.name] = terminal
         return terminal.process
@@ -121,13 +123,16 @@ class Crew:
         """The subscription's windows, as that agent's client last reported them."""
         return self._spent_by(name).quota
 
-    def stop(self, name: str) -> None:
+    def stop(self, name: str, *, keep_scratch: bool = False) -> None:
+        """With `keep_scratch`, the next of its name finds the drafts in its scratch folder."""
         if name in self._terminals:
             self._terminals[name].save_screen()
             end_marked(TERMINAL_MARKER, str(self._folder(name)))
             with suppress(Failed):
                 self._tmux.kill_session(name)
             self._retire(name)
+        if not keep_scratch:
+            self._remove_scratch(name)
 
     def forget(self, name: str) -> None:
         """Drop what a stopped agent has used, so that the next of its name counts from nothing."""
@@ -145,6 +150,8 @@ class Crew:
             remove_temp_folder(self._run_folder)
         for name in list(self._terminals):
             self._retire(name)
+        for name in list(self._with_scratch):
+            self._remove_scratch(name)
 
     def _folder(self, name: str) -> Path:
         return agent_folder(self._run_folder, name)
@@ -162,6 +169,7 @@ class Crew:
         variables = self.environment({**launch.variables, **client.variables, **ours})
         scratch = scratch_folder(self._run_folder, launch.name)
         scratch.mkdir(parents=True, exist_ok=True)
+        self._with_scratch.add(launch.name)
         launch = replace(launch, variables=variables, writable=(*launch.writable, scratch))
         if launch.permissions is Permissions.CONFINED:
             launch = with_sandbox(launch, self._run_folder)
@@ -186,4 +194,7 @@ class Crew:
         for file in ("launch.sh", "launch.in"):
             (self._folder(name) / file).unlink(missing_ok=True)
         shutil.rmtree(self._folder(name) / "hooks", ignore_errors=True)
+
+    def _remove_scratch(self, name: str) -> None:
+        self._with_scratch.discard(name)
         shutil.rmtree(scratch_folder(self._run_folder, name), ignore_errors=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from perpetuum.client_names import EFFORTS, ClientName
+from perpetuum.client_names import ALSO_TYPED, EFFORTS, ClientName
 from perpetuum.errors import Refused
 from perpetuum.formats.fields import Fields
 from perpetuum.formats.values import plain_word
@@ -81,6 +81,8 @@ def read_fallback(fields: Fields, key: str) -> tuple[Choice, ...]:
                 key, "each entry needs a client, as in [codex, {client: claude, model: haiku}]."
             )
         name = entry.parsed("model", parse_model, None)
+        if name and name.lower() in tuple(ClientName):  # The comma is missing.
+            raise fields.error(key, f"{name} is a client, not a model. Put a comma before it.")
         if fault := model_fault(client, name):
             raise entry.error("model", fault)
         effort = entry.parsed("effort", partial(parse_effort, client=client), None)
@@ -90,7 +92,9 @@ def read_fallback(fields: Fields, key: str) -> tuple[Choice, ...]:
 
 def _by_words(text: str) -> dict[str, str]:
     client, *rest = text.split()
-    effort = {"effort": rest.pop()} if rest and rest[-1] in ANY_EFFORT else {}
+    if rest and (client + rest[0]).lower() in (*ClientName, *ALSO_TYPED):  # as in `Claude Code`
+        client += rest.pop(0)
+    effort = {"effort": rest.pop()} if rest and rest[-1].lower() in ANY_EFFORT else {}
     return {"client": client, "model": " ".join(rest), **effort}
 
 

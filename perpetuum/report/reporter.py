@@ -25,13 +25,13 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.models import Choice
 from perpetuum.harness.runtime.quota import note_quota
 from perpetuum.harness.runtime.records import AgentRecord
-from perpetuum.harness.runtime.usage import Tokens, read_limits, spend
+from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.team import Team, choices_for
 from perpetuum.i18n import N_
 from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.roles import Role
 from perpetuum.run.gate import low_quotas
-from perpetuum.run.keeper.lineup import calls_for_stand_in, hold_choice
+from perpetuum.run.keeper.lineup import calls_for_stand_in, hold_choice, limit_of
 from perpetuum.run.relay import READING, Relays, identity_variables
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules.commands import Report
@@ -122,8 +122,8 @@ class _Reporter:
             return self.page.gettext(
                 "The project is paused and nothing has happened, so no model was called."
             )
-        client, limits = choice.client, read_limits(self.project.home, datetime.now(UTC))
-        if until := max((limits[key] for key in choice.limit_keys if key in limits), default=None):
+        client = choice.client
+        if until := limit_of(self.project.home, choice):
             when = self.page.time(until)
             return self.page.gettext("A usage limit holds {client} until {until}.", client=client, until=when)
         budgets, now, language = Budgets.leniently(self.project), datetime.now(UTC), self.page.language

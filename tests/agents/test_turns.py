@@ -4,6 +4,7 @@ import pytest
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Busy, Delivered, Idle
+from perpetuum.agents.traces import scratch_folder
 from perpetuum.agents.turns import ESCAPED
 from perpetuum.scripted.model import Hang, Say, Shell, Tool
 from tests.agents.rig import AGENT, core, in_order, only
@@ -26,8 +27,11 @@ def test_an_agent_works_waits_for_free_takes_a_message_and_is_stopped(rig):
     assert rig.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nOnce more."
     assert len(rig.model.turns) == 4
 
+    (draft := scratch_folder(rig.run_folder, AGENT) / "report.md").write_text("Half of it.")
+    rig.crew.stop(AGENT, keep_scratch=True)
+    assert not is_alive(process) and draft.exists()
     rig.crew.stop(AGENT)
-    assert not is_alive(process)
+    assert not draft.parent.exists()
     assert rig.crew.tokens(AGENT) == 4 * 120
     assert "Once more." in rig.crew.screen(AGENT)
     left = {path.name for path in (rig.run_folder / "agents" / AGENT).iterdir()}

@@ -135,7 +135,7 @@ class PuppetCrew:
         (requests / f"{id}.json").write_bytes(msgspec.json.encode(Request(id, name, move)))
         self._asked[name] = self.folder / "replies" / f"{id}.json"
 
-    def stop(self, name):
+    def stop(self, name, keep_scratch=False):
         self._due.pop(name, None)
         self._asked.pop(name, None)
 

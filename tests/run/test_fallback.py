@@ -6,21 +6,27 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from perpetuum.agents.signals import Cause, Fault
+from perpetuum.agents.signals import Cause, Fault, Idle
 from perpetuum.commands.configure import save_team, team_fields
 from perpetuum.commands.edits import Edit
 from perpetuum.errors import Unreadable
 from perpetuum.harness.runtime.quota import Quota, note_quota
+from perpetuum.harness.runtime.records import Stint
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.usage import hold_client, read_limits
 from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.stories.credits import own_judge
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.team import choices_for
+from perpetuum.health.doctor.project import fallback_problems
 from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.roles import EVERY_RUN, Role
 from perpetuum.run.gate import lasting_holds
 from perpetuum.run.keeper.loop import Keeper
+from perpetuum.run.keeper.meter import Meter
+from perpetuum.run.keeper.stand_ins import StandIns
 from perpetuum.run.rules.commands import Reject, Report, Screen
+from perpetuum.run.rules.state import Agent, Run, Trying
 from perpetuum.scripted import roles
 from perpetuum.scripted.model import Fail
 from tests.clients import link_opencode
@@ -42,6 +48,10 @@ def play(shop, faults, **parts):
 
 def holds(shop, later=timedelta()):
     return list(lasting_holds(shop.project, read_schedule(shop.project), datetime.now(UTC) + later))
+
+
+def lower_quota(shop):
+    note_quota(shop.home, "claude", (Quota(300, 80, datetime.now(UTC) + HOUR),), datetime.now(UTC))
 
 
 def clients_in(record):
@@ -152,7 +162,7 @@ def test_leave_quota_moves_every_agent_of_that_client(repo):
 
     def executor(me):
         if me.launch.client == "claude":
-            note_quota(shop.home, "claude", (Quota(300, 80, datetime.now(UTC) + HOUR),), datetime.now(UTC))
+            lower_quota(shop)
             yield Screen("nobody")  # A command makes the keeper look around.
             yield BUSY
         yield from puppets.executor(me)
@@ -160,6 +170,93 @@ def test_leave_quota_moves_every_agent_of_that_client(repo):
     record, _ = play(shop, {}, executor=executor)
     assert record.outcome is Outcome.DONE and not holds(shop)
     assert {agent.client for agent in record.agents} == {"codex"}
+
+
+def test_a_report_that_comes_with_the_low_quota_starts_no_stand_in(repo):
+    shop = Shop(repo, "codex", agents={"executor": {"client": "claude", "fallback": "codex"}})
+    shop.home.settings_path.write_text("leave_quota: 30%\n")
+    shop.add_story()
+
+    def executor(me):
+        me.sh(puppets.WORK)
+        lower_quota(shop)
+        yield Report("Built.")
+
+    record, crew = play(shop, {}, executor=executor)
+    assert record.outcome is Outcome.DONE
+    assert [each.client for each in crew.started if each.name == "executor-1"] == ["claude"]
+
+
+def test_no_stand_in_starts_while_a_try_is_measured(repo):
+    shop = Shop(repo, fallback=["codex"])
+    context, launched = shop.context(), []
+    crew, agent = FallingCrew(shop, context.folder, {}, {}), Agent("executor-1", Role.EXECUTOR)
+    stand_ins = StandIns(context, crew, Meter(context, crew), lambda _, words: launched.append(words))
+    context.lineup.assign(agent)
+    run = Run(3, agents=(agent,), trying=Trying("1", None))
+    assert stand_ins.take(Fault(agent.name, Cause.LIMIT, "a limit"), run) == Idle(agent.name) and not launched
+    stand_ins.deliver(agent.name, "m1", "The try has its verdict.")
+    assert "The try has its verdict." in launched[0]
+
+
+def test_slow_server_errors_do_not_go_round_for_ever(repo, monkeypatch):
+    monkeypatch.setattr("perpetuum.run.keeper.lineup._SERVER_REST", timedelta())
+    monkeypatch.setattr(FallingCrew, "counts", lambda *_: {})
+    shop = Shop(repo, fallback=["codex"])
+    shop.add_story()
+    record, crew = play(shop, {(Role.PROJECT_SUPERVISOR, "claude"): Cause.SERVER})
+    assert record.outcome.is_failure and len(crew.started) == 2
+
+
+def test_a_launch_that_one_models_limit_refuses_does_not_hold_the_whole_client(repo):
+    shop, now = Shop(repo, agents={"executor": {"model": "haiku"}}), datetime.now(UTC)
+    shop.add_story()
+    hold_client(shop.home, "claude haiku", now + HOUR, now)
+    assert play(shop, {})[0].outcome is Outcome.LIMITED
+    assert read_limits(shop.home, now) == {"claude haiku": now + HOUR}
+
+
+def test_a_story_that_stand_ins_did_from_its_start_says_so(repo):
+    shop, now = Shop(repo, fallback=["codex"]), datetime.now(UTC)
+    id = shop.add_story()
+    hold_client(shop.home, "claude", now + HOUR, now)
+    play(shop, {})
+    assert "Who did what: executor: codex" in shop.story(id).body
+
+
+def test_a_last_entry_that_never_replied_has_built_nothing(repo, monkeypatch):
+    monkeypatch.setattr(FallingCrew, "counts", lambda *_: {})
+    shop = Shop(repo, fallback=["codex"], agents={"validator": "codex"})
+    id = shop.add_story()
+    play(shop, {(Role.EXECUTOR, client): Cause.LIMIT for client in ("claude", "codex")})
+    (shop.home.path / "limits.json").unlink()
+    play(shop, {})
+    result = read_record(shop.project, id).result
+    assert [each.client for each in result.agents] == ["claude", "codex"] and not result.own_judge
+
+
+def test_only_a_fallback_against_the_wish_for_two_clients_is_a_caution():
+    first = {"orchestrator": "codex", "implementer": "claude", "reviewer": "codex", "validator": "claude"}
+    as_wished = [Stint(role, client) for role, client in first.items()]
+    assert not own_judge(as_wished, first)
+    assert own_judge([*as_wished, Stint("reviewer", "claude", stands_in=True)], first) == "claude"
+    assert own_judge([*as_wished, Stint("orchestrator", "claude", stands_in=True)], first) == "claude"
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        ("codex", ["codex"]),
+        ("Codex, Claude Code haiku High", ["codex", "claude haiku high"]),
+        ("Claude Code", []),
+        (["claude", "codex", "codex"], ["codex"]),
+    ],
+)
+def test_it_is_read_as_people_type_it_and_doctor_names_a_list_that_cannot_help(repo, typed, read):
+    project = Shop(repo, fallback=typed).project
+    config, team = project.config(), project.team()
+    assert [*map(str, choices_for(Role.EXECUTOR, config, team)[1:])] == read
+    assert len([*fallback_problems(project, config, team)]) == (not read)
 
 
 def test_entries_are_read_in_either_form_and_survive_the_boards_form(repo):
@@ -181,6 +278,7 @@ def test_entries_are_read_in_either_form_and_survive_the_boards_form(repo):
         ("opencode", "opencode needs a model, as PROVIDER/MODEL"),
         ("opencode qwen", "opencode needs a model"),
         ("haiku", "is not one of claude, codex, opencode"),
+        ("codex claude", "claude is a client, not a model"),
         ({"model": "haiku"}, "each entry needs a client"),
         ({"client": "claude", "effort": "ultra"}, "the efforts that claude knows"),
     ],

@@ -33,7 +33,8 @@ class Stint:
     client: str
     model: str | None = None
     tokens: int = 0
-    ended_by: str = ""  # why it had to fall back
+    ended_by: str = ""  # why it had to fall back, even if nobody was left
+    stands_in: bool = False  # it is an entry of `fallback`
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Which clients and models built and judged a Story."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from perpetuum.harness.runtime.records import Stint
 from perpetuum.i18n import translate
 from perpetuum.roles import BUILDERS, WORKERS, Role
 
-_MAKERS = (*BUILDERS, Role.IMPLEMENTER, Role.FIXER)
+_TASK_MAKERS = (Role.IMPLEMENTER, Role.FIXER)
+_MAKERS = (*BUILDERS, *_TASK_MAKERS)
 
 
 def credited(stints: Iterable[Stint]) -> tuple[Stint, ...]:
@@ -15,15 +16,23 @@ def credited(stints: Iterable[Stint]) -> tuple[Stint, ...]:
     return tuple(each for each in stints if each.role in roles and (each.tokens or not each.ended_by))
 
 
-def own_judge(stints: Sequence[Stint]) -> str:
-    """Return the last Validator's client if it also built, and else nothing."""
-    judge = next((each.client for each in reversed(stints) if each.role == Role.VALIDATOR), "")
-    return judge if any(each.client == judge and each.role in _MAKERS for each in stints) else ""
+def own_judge(stints: Sequence[Stint], first_clients: Mapping[str, str]) -> str:
+    """Return a client that a fallback has made judge its own work, where team.md asks for two, or nothing."""
+    validators = [each for each in stints if each.role == Role.VALIDATOR]
+    pairs: list[tuple[Stint, Sequence[Role]]] = [(judge, _MAKERS) for judge in validators[-1:]]
+    pairs += [(judge, _TASK_MAKERS) for judge in stints if judge.role == Role.REVIEWER]
+    for judge, roles in pairs:
+        for maker in (each for each in stints if each.role in roles and each.client == judge.client):
+            if (judge.stands_in or maker.stands_in) and first_clients[judge.role] != first_clients[
+                maker.role
+            ]:
+                return judge.client
+    return ""
 
 
 def describe_credits(stints: Sequence[Stint], language: str) -> str:
     """Return a line, or nothing if one client did it all and nobody stood in."""
-    if len({each.client for each in stints}) < 2 and not any(each.ended_by for each in stints):
+    if len({each.client for each in stints}) < 2 and not any(each.stands_in for each in stints):
         return ""
     names: dict[str, dict[str, None]] = {}
     for each in stints:

@@ -25,7 +25,13 @@ from perpetuum.health.doctor.nights import (
     unused_slots,
     window_problems,
 )
-from perpetuum.health.doctor.project import client_problems, model_problems, team_problems, unmended_files
+from perpetuum.health.doctor.project import (
+    client_problems,
+    fallback_problems,
+    model_problems,
+    team_problems,
+    unmended_files,
+)
 from perpetuum.health.doctor.repository import NOTE, check_problems, repository_advice
 from perpetuum.health.doctor.sandbox import sandbox_advice, sandbox_problems
 from perpetuum.health.pending import Need, Pending, project_pending
@@ -125,6 +131,7 @@ def _project_problems(
                     continue  # Not even git may run there.
                 confined += clients_of(config, team)
             yield from team_problems(project, config, team, environment)
+            yield from fallback_problems(project, config, team)
             if config.path.is_dir():
                 trusted = kind_for(team).trusted_folder(project)
                 if not trusted.is_dir():  # Nobody can be sent there, and it is not for `doctor` to make.

@@ -14,13 +14,14 @@ from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
 from perpetuum.harness.models import Choice, Model
 from perpetuum.harness.stories.index import load_current
-from perpetuum.harness.team import Team
+from perpetuum.harness.team import Team, choices_for
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, git_problems
 from perpetuum.health.doctor.metrics import metric_problems
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.health.pending import Need, Pending
 from perpetuum.problem import Problem
+from perpetuum.roles import Role
 from perpetuum.run.inputs import unreadable_inputs
 from perpetuum.work.known_repository import repository_problem
 from perpetuum.work.workspaces import kind_for
@@ -70,6 +71,16 @@ def client_problems(name: str, folders: Mapping[Path, Team], environment: Enviro
         with suppress(ClientMissing):  # which `problems` has named
             if problem := client.permission_problem(permissions, environment):
                 yield problem
+
+
+def fallback_problems(project: Project, config: Config, team: Team) -> Iterator[Problem]:
+    """Yield one for each list that holds only the first choice, and so would not help at a limit."""
+    lists = {"fallback": list(Role)} if team.fallback else {}
+    lists |= {f"agents.{role}.fallback": [Role(role)] for role, own in team.agents.items() if own.fallback}
+    for key, roles in lists.items():
+        if all(len(choices_for(role, config, team)) == 1 for role in roles):
+            problem = f"`{key}` in team.md gives nobody but the first choice."
+            yield Problem(problem, "Name another client, or another model.", project.id)
 
 
 def model_problems(name: str, choices: Iterable[Choice], environment: Environment) -> Iterator[Problem]:

@@ -25,9 +25,17 @@ def calls_for_stand_in(fault: Fault, choice: Choice) -> bool:
     return fault.cause in OUTAGES or (choice.stands_in and fault.cause in _SET_UP)
 
 
+def limit_of(home: Home, choice: Choice) -> datetime | None:
+    """Return until when a usage limit holds it, if one does."""
+    limits = read_limits(home, datetime.now(UTC))
+    return max((limits[key] for key in choice.limit_keys if key in limits), default=None)
+
+
 def hold_choice(home: Home, choice: Choice, fault: Fault) -> datetime:
     """Keep every project from it until its limit resets, and return when that is."""
     now = datetime.now(UTC)
+    if fault.resets_at and fault.resets_at == limit_of(home, choice):
+        return fault.resets_at  # A launch that a hold has refused says nothing of other models.
     return max(hold_client(home, key, fault.resets_at, now) for key in choice.limit_keys)
 
 
@@ -41,8 +49,9 @@ class Lineup:
         self.low: Mapping[str, str] = {}  # the clients that `leave_quota` holds, each with why
 
     @property
-    def has_fallback(self) -> bool:
-        return any(map(self.has_stand_ins, Role))
+    def first_clients(self) -> dict[str, str]:
+        """The client that team.md asks for, by role."""
+        return {role: choices[0].client for role, choices in self._choices.items()}
 
     def has_stand_ins(self, role: Role) -> bool:
         return len(self._choices[role]) > 1
@@ -51,8 +60,7 @@ class Lineup:
         return self._current.get(agent.name) or self._choices[agent.role][0]
 
     def limited_until(self, choice: Choice) -> datetime | None:
-        limits = read_limits(self._home, datetime.now(UTC))
-        return max((limits[key] for key in choice.limit_keys if key in limits), default=None)
+        return limit_of(self._home, choice)
 
     def available(self, role: Role) -> Choice | None:
         """Return the first choice that nothing is known against."""
@@ -66,7 +74,7 @@ class Lineup:
             return
         choice = self.available(agent.role) or (self._unheld(agent.role) or self._choices[agent.role])[0]
         self._current[agent.name] = choice
-        stints.append(Stint(agent.role, choice.client, choice.model.name))
+        stints.append(Stint(agent.role, choice.client, choice.model.name, stands_in=choice.stands_in))
 
     def rule_out(self, agent: Agent, fault: Fault) -> None:
         failed = self.choice_of(agent)
@@ -75,6 +83,12 @@ class Lineup:
             return
         until = datetime.now(UTC) + (_SERVER_REST if fault.cause is Cause.SERVER else _WHOLE_RUN)
         self._failed[failed] = until
+
+    def all_tried_in_vain(self, agent: Agent) -> bool:
+        """Whether a whole round of its choices has got no reply. A slow failure outlasts another's rest."""
+        count = len(self._choices[agent.role])
+        latest = self.stints[agent.name][-count:]
+        return len(latest) == count and not any(each.tokens for each in latest)
 
     def note_spent(self, name: str, model: str, tokens: int) -> None:
         """`model` is as the transcript names it, which counts where team.md names none."""

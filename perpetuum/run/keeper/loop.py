@@ -151,9 +151,11 @@ class Keeper:
             if self._relays:
                 self._relays.serve(self._identity)
             quiet = not signals and not requests
-            if requests or time.monotonic() > self._next_check:
+            if looks := bool(requests) or time.monotonic() > self._next_check:
                 yield from filter(None, self._check_surroundings())
             yield from map(self._asked, requests)
+            if looks:  # After the commands, or a stand-in would start on work that has just been reported.
+                yield from self._runner.stand_ins.for_low_quota(lambda: self._run)
 
     def _approved(self) -> Event | None:
         if not any(story.question_ids for story in self._edits.backlog.runnable):
@@ -169,7 +171,6 @@ class Keeper:
         if (work := self._runner.work) and self._edits.touched(work.story.path):
             yield self._guard()
         yield self._meter.closing(self._run.living())
-        yield from self._runner.stand_ins.for_low_quota(lambda: self._run)
         if work:
             work.workspace.watch()
         yield self._edits.human_input()

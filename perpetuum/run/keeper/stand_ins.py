@@ -16,6 +16,7 @@ from perpetuum.harness.logs.wording import account_of
 from perpetuum.harness.runtime.log import say
 from perpetuum.i18n import translate
 from perpetuum.problem import Problem
+from perpetuum.roles import Role
 from perpetuum.run.alarms import raise_alarm
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.lineup import calls_for_stand_in
@@ -53,7 +54,9 @@ class StandIns:
         if not (agent.alive and self._lineup.has_stand_ins(agent.role) and calls_for_stand_in(event, choice)):
             return event
         self._lineup.rule_out(agent, event)
-        if not self._lineup.available(agent.role):
+        in_circles = event.cause is Cause.SERVER and self._lineup.all_tried_in_vain(agent)
+        if in_circles or not self._lineup.available(agent.role):
+            self._lineup.end_stint(agent.name, _in_short(event.detail))
             return event
         if event.cause not in (Cause.LIMIT, Cause.SERVER):  # Those pass by themselves.
             key, fix = f"{choice.client}-{event.cause}", event.fix or "Run `perpetuum doctor`."
@@ -93,15 +96,17 @@ class StandIns:
                 raise ClientMissing(problem)
 
     def _replace(self, agent: Agent, run: Run, reason: str) -> Event:
-        name, reason = agent.name, first_line(reason, 300).rstrip(".")
-        self._crew.stop(name)
+        name, reason = agent.name, _in_short(reason)
+        self._crew.stop(name, keep_scratch=True)
         self._meter.start_anew(agent)
         self._lineup.end_stint(name, reason)
         say(self._context.project, f"{name} falls back: {reason}")
         self._vacated[name] = self._handover(agent, run, reason)
         if agent.sent:
             return self._start(name) or Delivered(name, "")
-        if agent.busy and agent.owes_report:
+        # A stand-in would change what is being measured. The verdict is its first message.
+        awaits_try = agent.role is Role.EXECUTOR and run.trying is not None
+        if agent.busy and agent.owes_report and not awaits_try:
             return self._start(name) or Busy(name)
         return Idle(name)  # It has nothing to do until its next message, which may never come.
 
@@ -125,6 +130,10 @@ class StandIns:
         if children := [child for child in run.children(agent) if child.alive and not child.vacant]:
             parts += [_CHILDREN, *map(_describe_child, children)]
         return "\n\n".join(parts)
+
+
+def _in_short(reason: str) -> str:
+    return first_line(reason, 300).rstrip(".")
 
 
 def _describe_child(child: Agent) -> str:

@@ -26,11 +26,9 @@ from perpetuum.harness.stories.record import StoryResult, change_record, read_re
 from perpetuum.harness.stories.results import describe_result
 from perpetuum.harness.stories.store import change_story, find_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted, section_text
-from perpetuum.harness.team import client_for
 from perpetuum.harness.waiting import wait_story
 from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
-from perpetuum.roles import Role
 from perpetuum.run import red_base
 from perpetuum.run.alarms import WORKSPACE, Blocked
 from perpetuum.run.in_place import note_where_checked
@@ -171,12 +169,11 @@ class StoryWork:
         evidence, account = (abridged(text.strip(), _NOTE_SIZE) for text in (evidence, account))
         commits = self.judgement.result.commits
         checkout = Repository.of(project) if commits else None
-        agents, config, team = self._agents(), self.context.config, self.context.team
-        apart = client_for(Role.VALIDATOR, config, team) != client_for(Role.EXECUTOR, config, team)
+        agents = self._agents()
         result = replace(
             self.judgement.result,
             agents=agents,
-            own_judge=own_judge(agents) if apart and self.context.lineup.has_fallback else "",
+            own_judge=own_judge(agents, self.context.lineup.first_clients),
             marks=commit_marks(checkout, commits) if checkout else (),
             evidence=evidence,
             account=account,
