@@ -14,9 +14,11 @@ from perpetuum.delivery.archive import archive
 from perpetuum.delivery.checking import prepare_commands
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.overview import TaskState, TaskView
+from perpetuum.delivery.state import TAKE_OUT
 from perpetuum.delivery.steps import is_template
 from perpetuum.delivery.unattended import FINISH, Away
 from perpetuum.errors import Refused
+from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import quoted
 from perpetuum.git.changes import Span
 from perpetuum.git.diffs import exists, joined
@@ -93,7 +95,7 @@ def milestone_change(delivery: Delivery, name: str) -> tuple[str, StoryChange]:
 def _change(session: Session, tasks: Sequence[TaskView], language: str) -> StoryChange:
     """Work that was reverted shows only until there is new work."""
     checkout, ids, gaps = session.delivery.checkout, {task.id for task in tasks}, []
-    merges = [each for each in session.state.merges if each.task in ids and each.files]
+    merges = [each for each in session.state.merges if each.task in ids and each.delivers]
     if reverted := bool(merges) and all(each.commit in session.gone for each in merges):
         merges = merges[-1:]
         gaps.append(translate(language, "This change has been reverted."))
@@ -141,12 +143,27 @@ def reopen_task(home: Home, delivery: Delivery, name: str, comment: str) -> Task
     return replace(reply, story=story.id if story else None)
 
 
+def revert_by_worker(home: Home, delivery: Delivery, name: str, reason: str) -> TaskReply:
+    """Send a task back to be taken out. Once that is merged, it is reverted."""
+    task, comment = delivery.overview().task(name), f"{TAKE_OUT}\n\n{reason}".strip()
+    is_repeated = not task.state.settled and comment in task.comments[-1:]
+    if task.state is not TaskState.MERGED and not is_repeated:
+        raise Refused(f"Task {task.id} is {task.state}, and only a merged one can be taken out.")
+    return reopen_task(home, delivery, name, comment)
+
+
 def revert_task(home: Home, delivery: Delivery, name: str, reason: str) -> TaskReply:
     """What a Story has landed is taken out as a Story is, so that no check runs in the user's repository."""
     project, state, take_out = project_of(home, delivery), delivery.state(), None
     private = project and project.works_in(delivery.root) and project.team().has_private_repository
     if project and private and (state.is_over or state.resting) and (story := _own_story(project, delivery)):
-        target = delivery.overview().target
+        overview = delivery.overview()
+        if pull_of(project, story):  # A commit made here would never reach the forge.
+            raise Refused(
+                f"The work of {story.id} goes through a pull request, and so must its revert. To have a "
+                f"worker take it out: `perpetuum deliver revert {overview.task(name).id} --by-worker`"
+            )
+        target = overview.target
 
         def as_a_story(spans: Sequence[Span], message: str) -> str | None:
             checks, prepare = state.checks, state.prepare
@@ -183,7 +200,7 @@ def abandon_delivery(home: Home, folder: Path) -> tuple[Path, list[str]]:
 
 def _merged(session: Session) -> list[str]:
     ids = dict.fromkeys(
-        each.task for each in session.state.merges if each.files and each.commit not in session.gone
+        each.task for each in session.state.merges if each.delivers and each.commit not in session.gone
     )
     return [f"The work of task {', '.join(ids)} stays on {session.state.target}."] if ids else []
 

@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from perpetuum.delivery.delivery import Delivery
+from perpetuum.delivery.standing import lost_tasks, merges_gone
 from perpetuum.delivery.state import FINAL, DeliveryState, Inheritance, read_state
 from perpetuum.formats.markdown import one_line
 from perpetuum.work.handover import REPORTS, STATE, drop_spare
@@ -32,14 +33,17 @@ def inheritance(delivery: Delivery) -> Inheritance:
         if not (path / STATE).exists():
             break
         last = path / STATE
-    return _left_by(read_state(last)) if last else Inheritance()
+    if not last:
+        return Inheritance()
+    state, checkout = read_state(last), delivery.checkout
+    return _left_by(state, lost_tasks(state, merges_gone(checkout, state, checkout.head())))
 
 
 def _archives(delivery: Delivery) -> Iterator[Path]:
     return (delivery.folder / "archive" / str(number) for number in count(1))
 
 
-def _left_by(state: DeliveryState) -> Inheritance:
+def _left_by(state: DeliveryState, lost: set[str]) -> Inheritance:
     before = state.inherited
     summaries = (
         f"{'The whole' if scope == FINAL else f'Milestone {scope}'}: {one_line(text)}"
@@ -48,8 +52,8 @@ def _left_by(state: DeliveryState) -> Inheritance:
     decisions = (
         one_line(f"{each.choice} ({each.reason}). Trade-off: {each.trade_off}") for each in state.decisions
     )
-    merged = {task for task, work in state.work.items() if work.merged}
-    # A finding whose fix was never merged is as open as one that was deferred.
+    merged = {task for task, work in state.work.items() if work.merged} - lost
+    # A finding whose fix was never merged, or was reverted, is as open as one that was deferred.
     findings = (each for review in state.reviews for each in review.findings if each.task not in merged)
     return Inheritance(
         tuple(summaries) or before.architecture,

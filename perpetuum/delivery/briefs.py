@@ -5,7 +5,7 @@ from pathlib import Path
 
 from perpetuum.delivery.overview import MilestoneView, Overview, TaskState, short
 from perpetuum.delivery.plan.parts import Task
-from perpetuum.delivery.state import FINAL, MOST_ROUNDS, Inheritance
+from perpetuum.delivery.state import FINAL, MOST_ROUNDS, TAKE_OUT, Inheritance
 from perpetuum.formats.markdown import quoted
 from perpetuum.formats.text import abridged
 from perpetuum.git.worktrees import Worktree
@@ -75,6 +75,8 @@ def _cautions(overview: Overview, scope: MilestoneView) -> Iterator[str]:
             yield f"Task {task.id} made no change. Judge whether its reason holds:\n{quoted(task.note)}"
         elif task.state is TaskState.REVERTED:
             yield f"Task {task.id} is reverted, and is not to be built again:\n{quoted(task.note)}"
+            if task.comments and task.comments[-1].startswith(TAKE_OUT):
+                yield f"A worker took task {task.id} out. See that none is left, and later work is kept."
             continue
         elif task.state is TaskState.MERGED and task.note:
             yield f"Task {task.id}:\n{quoted(task.note)}"
@@ -86,6 +88,8 @@ def _cautions(overview: Overview, scope: MilestoneView) -> Iterator[str]:
             yield f"Task {task.id} was sent back. See that this was done:\n{quoted(abridged(comment, 2000))}"
         for doubt in task.doubts if task in scope.tasks else ():
             yield f"The worker on task {task.id} said:\n{quoted(doubt)}"
+    if any(task.reports for task in scope.tasks):
+        yield "Read each worker's report for what it left unverified: `perpetuum deliver diff TASK --stat`."
     if overview.changes:
         yield "The human has not approved this:\n" + quoted(abridged("\n".join(overview.changes), 3000))
     if found := overview.inherited.open:

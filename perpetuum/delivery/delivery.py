@@ -25,6 +25,7 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, read_text, unless_read_only, write_atomic
 from perpetuum.git import worktrees
 from perpetuum.git.branches import PREFIX
+from perpetuum.git.merged import holds_work
 from perpetuum.git.program import locked_folder
 from perpetuum.git.repository import Repository
 from perpetuum.git.trials import made_for
@@ -266,6 +267,7 @@ class Session:
             head=self.head,
             problem=self.problem,
             gone=self.gone,
+            target_gone=not self.tip,
             reports=read_reports(root),
             steps=() if self.state.finished else steps,
             language=self._language,
@@ -278,6 +280,9 @@ def _with_all_unreviewed(delivery: Delivery, state: DeliveryState) -> Plan:
     listed = {task.id for scope in with_fixes(plan, state) for task in scope.tasks}
     listed.update(task for review in state.reviews if review.closes for task in review.tasks)
     merged = {task: work.title for task, work in state.work.items() if work.merged}
+    # One that was sent back has its earlier work on the target, and no review covers that any more.
+    sent_back = (merge.task for merge in state.merges if merge.delivers and merge.task not in merged)
+    merged |= {task: state.planned_titles.get(task, "its title") for task in sent_back}
     if gone := [f"`### Task {task}: {merged[task]}`" for task in merged if task not in listed]:
         raise Unreadable(
             delivery.folder / "plan.md",
@@ -287,8 +292,9 @@ def _with_all_unreviewed(delivery: Delivery, state: DeliveryState) -> Plan:
 
 
 def _following_merge(checkout: Repository, state: DeliveryState) -> DeliveryState:
-    """Once the user has merged the Story's branch on which it finished, their branch is the target."""
-    current = state.finished and state.target.startswith(PREFIX) and checkout.current_branch()
-    if current and not current.startswith(PREFIX) and checkout.is_ancestor(state.finished or "", "HEAD"):
+    """Once the user has merged or squashed the Story's finished branch, their branch is the target."""
+    finished = state.finished and state.target.startswith(PREFIX) and checkout.commit_of(state.finished)
+    current = finished and checkout.current_branch()
+    if finished and current and not current.startswith(PREFIX) and holds_work(checkout, "HEAD", finished):
         return replace(state, target=current)
     return state

@@ -1,6 +1,5 @@
 """Where a delivery stands, as the commands, progress.md and the board are shown it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -17,18 +16,12 @@ from perpetuum.delivery.state import (
     Review,
 )
 from perpetuum.delivery.steps import PLAYBOOK, OwnStep
+from perpetuum.delivery.unverified import doubts_in
 from perpetuum.errors import Refused
 from perpetuum.formats.text import clipped
-from perpetuum.i18n import typed
 from perpetuum.work.handover import task_id
 
 MOST_AT_ONCE = 5
-_DOUBT = re.compile(
-    r"\b(?:(?:not|n['’]t|never|unable to|cannot)(?: be| been| able to)? (?:verif|test|tr[yi]|check|confirm)"
-    rf"|un(?:verified|tested))|(?:could|did)n['’]t (?:verif|test|try|check|confirm)|{typed.UNVERIFIED}",
-    re.I,
-)
-_NO_DOUBT = re.compile(rf"[:：]\W*(?:none|nothing|n/a|{typed.NONE})?\W*$", re.I)
 
 
 class TaskState(StrEnum):
@@ -76,14 +69,8 @@ class TaskView:
 
     @property
     def doubts(self) -> list[str]:
-        """The sentences in which its workers say what they have not verified."""
-        sentences = (
-            each for report in self.reports for each in re.split(r"(?<=[.!?])\s+|\n|(?<=。)", report)
-        )
-        found = (
-            each.strip("-* ") for each in sentences if _DOUBT.search(each) and not _NO_DOUBT.search(each)
-        )
-        return [clipped(each, 300) for each in dict.fromkeys(found)][:3]
+        """What its workers say they have not verified."""
+        return doubts_in(self.reports)
 
 
 @dataclass(frozen=True)
@@ -142,6 +129,7 @@ class Overview:
     inherited: Inheritance = field(default_factory=Inheritance)
     left_behind: Mapping[str, Path] = field(default_factory=dict)  # the worktrees of dropped tasks
     story: str | None = None
+    target_gone: bool = False  # its branch was deleted
 
     @property
     def scopes(self) -> tuple[MilestoneView, ...]:

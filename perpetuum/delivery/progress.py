@@ -19,6 +19,7 @@ from perpetuum.delivery.overview import (
 from perpetuum.delivery.plan.parts import Milestone, Plan
 from perpetuum.delivery.state import FINAL, Decision, Review
 from perpetuum.delivery.steps import OwnStep
+from perpetuum.delivery.unverified import is_silent
 from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
 from perpetuum.git.status import name_some
@@ -67,6 +68,8 @@ def headline(overview: Overview, language: str = "en") -> str:
         all=len(overview.tasks),
         target=overview.target,
     )
+    if overview.target_gone:
+        merged = gettext("{so_far}, a branch that no longer exists", so_far=merged)
     if count := len(overview.tasks_in(TaskState.NO_CHANGE)):
         merged = gettext("{so_far}, {count} with no change", so_far=merged, count=count)
     if count := len(overview.tasks_in(TaskState.REVERTED)):
@@ -218,6 +221,11 @@ def known_limits(overview: Overview, language: str = "en") -> Iterator[str]:
             yield gettext("Task {id} lost tests: {names}", id=task.id, names=name_some(task.lost_tests))
         for doubt in task.doubts:
             yield gettext("The worker on task {id} said: {text}", id=task.id, text=doubt)
+    if silent := [task.id for task in overview.tasks_in(TaskState.MERGED) if is_silent(task.reports)]:
+        yield gettext(
+            "The reports on task {ids} do not say what is unverified. See `perpetuum deliver diff TASK`.",
+            ids=", ".join(silent),
+        )
 
 
 def _heading(scope: Milestone | MilestoneView) -> str:

@@ -68,10 +68,16 @@ def touches(delivery: Delivery, names: Sequence[str], reason: str) -> Overview:
 
 def hear(delivery: Delivery, story: str, record: StoryRecord) -> None:
     """Take in the comments on the delivery's Story that no command has, such as those of a pull request."""
-    if (state := delivery.state()).story != story or state.heard < len(record.sent_back):
-        new = record.sent_back[state.heard if state.story == story else 0 :]
-        unanswered = (each.text for each in new if each.results == len(record.results))
-        texts = [text for text in unanswered if not text.startswith(SENT_BACK)]
+    state = delivery.state()
+    heard = state.heard if state.story == story else 0
+    # The count alone will not do, since a comment leaves the record when it is withdrawn.
+    texts = [
+        each.text
+        for number, each in enumerate(record.sent_back)
+        if each.results == len(record.results) and not each.text.startswith(SENT_BACK)
+        if number >= heard or each.text not in state.requests
+    ]
+    if texts or (state.story, state.heard) != (story, len(record.sent_back)):
         request_change(delivery, story, texts, len(record.sent_back))
 
 
@@ -93,7 +99,7 @@ def revert(
         session = Session(delivery, delivery.state())
         session.require_plan()
         task, commit = session.overview.task(name), None
-        merges = [each for each in session.state.merges_of(task.id) if each.files]
+        merges = [each for each in session.state.merges_of(task.id) if each.delivers]
         if task.state is TaskState.STARTED or not merges:
             raise Refused(_nothing_to_revert(task))
         if spans := [(each.base, each.commit) for each in merges if each.commit not in session.gone]:
@@ -103,8 +109,7 @@ def revert(
             except NeedsWork as error:
                 raise NeedsWork(
                     f"Task {task.id} was not reverted, and nothing has changed. {error}\n"
-                    f"To have a worker take it out: "
-                    f"`perpetuum deliver reopen {task.id} --comment 'Take it out.'`"
+                    f"To have a worker take it out: `perpetuum deliver revert {task.id} --by-worker`"
                 ) from None
         with delivery.changing() as session:
             state = session.state

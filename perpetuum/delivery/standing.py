@@ -1,6 +1,6 @@
 """What each merge of a task changed, and whether the target still has that. Only git is believed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -56,6 +56,27 @@ def with_undone(checkout: Repository, merge: Merge, earlier: Sequence[Merge]) ->
         and would_change(checkout, (each.commit, each.base), merge.base)
     )
     return replace(merge, undoes=tuple(undone))
+
+
+def with_taken_out(checkout: Repository, merge: Merge, state: DeliveryState) -> Merge:
+    """Return a new merge, marked if it only removes its task's earlier work, as asked or to the letter."""
+    own = [each for each in state.merges_of(merge.task) if each.delivers]
+    if not (own and merge.files):
+        return merge
+    if not any(reply.asks_to_take_out for reply in state.last_replies(merge.task)[-1:]):
+        if not checkout.is_ancestor(own[0].commit, merge.base):
+            return merge
+        touched = {name for each in (*own, merge) for name in each.files}
+        if touched.intersection(checkout.changed_files(own[0].base, merge.commit)):
+            return merge
+    undoes = dict.fromkeys((*merge.undoes, *(each.commit for each in own)))
+    return replace(merge, undoes=tuple(undoes), takes_out=True)
+
+
+def lost_tasks(state: DeliveryState, gone: Collection[str]) -> set[str]:
+    """Return the tasks whose latest work the target no longer has."""
+    latest = {merge.task: merge.commit for merge in state.merges if merge.delivers}
+    return {task for task, commit in latest.items() if commit in gone}
 
 
 def merges_gone(checkout: Repository, state: DeliveryState, head: str | None) -> frozenset[str]:
@@ -115,7 +136,7 @@ def _was_reverted(
     """The newest commit that has all of the change, or none of it, decides. An edit of it is neither."""
     files = {*checkout.changed_files(merge.base, merge.commit)}
     first = next((each for each in earlier if files.intersection(each.files)), None)
-    for commit in suspects[:_MOST_COMPARED]:
+    for commit in (*suspects[:_MOST_COMPARED], *_named_reverts(checkout, suspects[_MOST_COMPARED:])):
         if not checkout.is_ancestor(merge.commit, commit):
             continue
         if not would_change(checkout, (merge.base, merge.commit), commit):
@@ -137,6 +158,12 @@ def _was_reverted(
             if would_change(checkout, (merge.commit, first.base), commit) <= beside:
                 return True
     return False
+
+
+def _named_reverts(checkout: Repository, commits: Sequence[str]) -> list[str]:
+    """Return the first of these whose message calls them a revert, or the revert of one."""
+    words = ("log", "--no-walk=unsorted", "--stdin", "--format=%H", "-i", "--grep=revert", "--grep=reappl")
+    return checkout.git(*words, stdin="\n".join(commits) + "\n").split()[:_MOST_COMPARED] if commits else []
 
 
 def _renames(checkout: Repository, commit: str, names: set[str]) -> bool:

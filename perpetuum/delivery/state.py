@@ -14,6 +14,8 @@ from perpetuum.stored import parse_stored
 
 FINAL = "final"
 MOST_ROUNDS = 3
+# How the comment begins with which a task is sent back to be taken out. It is stored, so it must not change.
+TAKE_OUT = "Take all of this task's work out again, and keep later work."
 
 
 class ReviewVerdict(StrEnum):
@@ -47,6 +49,11 @@ class Merge:
     why: str = ""  # its commits' messages, if it changed nothing
     undoes: tuple[str, ...] = ()  # earlier merges, by commit, of which it left nothing
     lost_tests: tuple[str, ...] = ()
+    takes_out: bool = False  # all that it does is remove the task's earlier work
+
+    @property
+    def delivers(self) -> bool:
+        return bool(self.files) and not self.takes_out
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,10 @@ class Reply:
     text: str
     merges: int  # how many the task had then
     reverted: bool = False
+
+    @property
+    def asks_to_take_out(self) -> bool:
+        return not self.reverted and self.text.startswith(TAKE_OUT)
 
 
 @dataclass(frozen=True)
@@ -193,6 +204,11 @@ class DeliveryState:
         """Return those that no later merge has answered."""
         replies = (reply for reply in self.replies if reply.task == task)
         return tuple(reply for reply in replies if reply.merges == len(self.merges_of(task)))
+
+    def comments_on(self, task: str) -> tuple[str, ...]:
+        """Return those with which it was sent back. A later one overrules the wish to have it taken out."""
+        sent = [reply for reply in self.replies if reply.task == task and not reply.reverted]
+        return tuple(reply.text for reply in sent if reply is sent[-1] or not reply.asks_to_take_out)
 
     def reopened(self) -> "DeliveryState":
         return replace(self, finished=None, cancelled=False, resting=self.resting or self.is_over)

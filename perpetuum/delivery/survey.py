@@ -9,8 +9,10 @@ from perpetuum.delivery.approvals import Approval, Stage
 from perpetuum.delivery.moves import allowed_moves
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, TaskView
 from perpetuum.delivery.plan.parts import Milestone, Plan, Task
+from perpetuum.delivery.standing import lost_tasks
 from perpetuum.delivery.state import (
     FINAL,
+    TAKE_OUT,
     DeliveryState,
     Review,
     ReviewVerdict,
@@ -31,7 +33,7 @@ def with_fixes(plan: Plan, state: DeliveryState) -> tuple[Milestone, ...]:
             if finding.task
         )
     fixes[FINAL] += (
-        Task(f"change-{number}", one_line(text), None, (), f"The human reopened the delivery:\n\n{text}")
+        Task(f"change-{number}", one_line(text), None, (), f"The delivery was sent back:\n\n{text}")
         for number, text in enumerate(state.requests, 1)
     )
     scopes = (*plan.milestones, Milestone(FINAL, "Final review", ()))
@@ -48,13 +50,14 @@ def survey(
     head: str | None,
     problem: str,
     gone: Collection[str],
+    target_gone: bool,
     reports: Mapping[str, Sequence[str]],
     steps: Sequence[OwnStep] = (),
     language: str = "en",
 ) -> Overview:
     """`gone` has the commits of the merges whose change the target has lost."""
-    latest = {merge.task: merge.commit for merge in state.merges if merge.files}
-    reverted = {task for task, commit in latest.items() if commit in gone and _is_merged(task, state)}
+    lost = lost_tasks(state, gone)
+    reverted = {task for task in lost if _is_merged(task, state)}
     approved = all(approval is Approval.GIVEN for approval in approvals.values())
     views: list[MilestoneView] = []
     for milestone in with_fixes(plan, state):
@@ -63,7 +66,7 @@ def survey(
         gate = (
             translate(language, "waits for the review of milestone {id}", id=earlier.id) if earlier else gate
         )
-        found = (_task_view(task, state, gate, worktrees, reverted, language) for task in milestone.tasks)
+        found = (_task_view(task, state, gate, worktrees, gone, lost, language) for task in milestone.tasks)
         tasks = tuple(replace(task, reports=tuple(reports.get(task.id.casefold(), ()))) for task in found)
         reviews = state.reviews_of(milestone.id)
         stands = _milestone_state(tasks, reviews, gate, head if milestone.id == FINAL else None)
@@ -72,9 +75,14 @@ def survey(
         views.append(MilestoneView(milestone.id, milestone.title, stands, tasks, reviews, architecture, base))
     known = {task.id for view in views for task in view.tasks}
     absent = (task for task in dict.fromkeys((*state.planned, *state.work)) if task not in known)
-    dropped = () if problem else tuple(task for task in absent if not _is_merged(task, state))
+    dropped = (
+        () if problem else tuple(each for each in absent if each in reverted or not _is_merged(each, state))
+    )
     titles = {task: work.title for task, work in state.work.items()} | dict(state.planned_titles)
-    held = [task for view in views for task in view.tasks if task.held_by and not task.state.settled]
+    # What waits for a task that is being built again needs no step.
+    waiting = (task for view in views for task in view.tasks if not task.state.settled)
+    held = [(task.id, ids) for task in waiting if (ids := [id for id in task.held_by if id in reverted])]
+    unmerged = (task for task in dropped if task in state.work and task not in reverted)
     overview = Overview(
         root=root,
         target=state.target,
@@ -90,7 +98,7 @@ def survey(
         added=tuple(task.id for task in plan.tasks if state.planned and task.id not in state.planned),
         dropped=dropped,
         problem=problem,
-        steps=(*steps, *held_steps([(task.id, task.held_by) for task in held], language)),
+        steps=(*steps, *held_steps(held, language)),
         dropped_titles={task: titles[task] for task in dropped if task in titles},
         approved_checks=state.planned_checks,
         checks_changed=_checks_changed(state),
@@ -100,7 +108,8 @@ def survey(
         changes=tuple(task_changes(state, plan, language)),
         amendments=state.amendments,
         inherited=state.inherited,
-        left_behind={task: worktrees / state.work[task].worktree for task in dropped if task in state.work},
+        left_behind={task: worktrees / state.work[task].worktree for task in unmerged},
+        target_gone=target_gone,
         story=state.story or None,
     )
     return replace(overview, moves=tuple(allowed_moves(overview, language)))
@@ -123,15 +132,23 @@ def _is_merged(task: str, state: DeliveryState) -> bool:
 
 
 def _task_view(
-    task: Task, state: DeliveryState, gate: str, worktrees: Path, reverted: Collection[str], language: str
+    task: Task,
+    state: DeliveryState,
+    gate: str,
+    worktrees: Path,
+    gone: Collection[str],
+    lost: Collection[str],
+    language: str,
 ) -> TaskView:
     work, merges = state.work.get(task.id), state.merges_of(task.id)
-    held_by = tuple(needed for needed in task.depends_on if needed in reverted)
+    held_by = tuple(needed for needed in task.depends_on if needed in lost)
     unmet = [needed for needed in task.depends_on if not _is_merged(needed, state)]
     notes = [work.note] if work else []
     if work and work.merged:
-        stands, why = _merged_state(task.id, state, task.id in reverted, language)
+        stands, why = _merged_state(task.id, state, task.id in lost, language)
         notes.insert(0, why)
+        if task.id in lost and any(each.delivers and each.commit not in gone for each in merges):
+            notes.insert(1, translate(language, "An earlier attempt at it is still on the target."))
     elif work:
         stands = TaskState.STARTED
         if work.note == "checks passed":  # as it is stored
@@ -158,7 +175,7 @@ def _task_view(
         " ".join(filter(None, notes)),
         worktrees / work.worktree if work and work.prepared and not work.merged else None,
         red=bool(work and work.red),
-        comments=tuple(each.text for each in state.replies if each.task == task.id and not each.reverted),
+        comments=state.comments_on(task.id),
         lost_tests=tuple(dict.fromkeys(name for merge in merges for name in merge.lost_tests)),
         held_by=held_by,
         merges=len(merges),
@@ -172,6 +189,8 @@ def _merged_state(task: str, state: DeliveryState, reverted: bool, language: str
         commits = {merge.commit for merge in merges}
         if reply := next((each for each in reversed(state.last_replies(task)) if each.reverted), None):
             why = one_line(reply.text) or translate(language, "No reason was given.")
+        elif merges[-1].takes_out and (comments := state.comments_on(task)):
+            why = one_line(comments[-1].removeprefix(TAKE_OUT)) or translate(language, "No reason was given.")
         elif other := next((each.task for each in state.merges if commits & {*each.undoes}), None):
             why = translate(language, "Task {id} took it out.", id=other)
         else:

@@ -8,7 +8,7 @@ from pathlib import Path
 from perpetuum.delivery.checking import DeliveryChecks, failures, red_note
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView, short
-from perpetuum.delivery.standing import find_merges, merge_subject, read_merge, with_undone
+from perpetuum.delivery.standing import find_merges, merge_subject, read_merge, with_taken_out, with_undone
 from perpetuum.delivery.state import Merge, Work
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import unless_read_only
@@ -193,7 +193,8 @@ def _land(
     else:
         return None
     lost = tuple(loss.name for loss in (proof.tests.losses if proof.tests else ()) if loss.how != PROTECTED)
-    return with_undone(checkout, replace(merge, lost_tests=lost), session.state.merges)
+    merge = with_undone(checkout, replace(merge, lost_tests=lost), session.state.merges)
+    return with_taken_out(checkout, merge, session.state)
 
 
 def _red_target(session: Session, task: str, landing: Landing) -> _Setback:

@@ -9,10 +9,12 @@ from perpetuum.cli.output import print_json, progress
 from perpetuum.cli.review.changes import print_change
 from perpetuum.cli.speech import say
 from perpetuum.commands.deliver import (
+    TaskReply,
     abandon_delivery,
     milestone_change,
     project_of,
     reopen_task,
+    revert_by_worker,
     revert_task,
     task_change,
 )
@@ -59,7 +61,10 @@ def reopen(task: str, *, comment: str = "", json: bool = False) -> None:
     Example:
       perpetuum deliver reopen 3 --comment 'Leap years are wrong.'
     """
-    reply = reopen_task(Home.current(), live_delivery(), task, comment)
+    _print_sent_back(reopen_task(Home.current(), live_delivery(), task, comment), json=json)
+
+
+def _print_sent_back(reply: TaskReply, *, json: bool) -> None:
     if json:
         return print_json(reply)
     say(f"Task {reply.task.id} is sent back.")
@@ -70,13 +75,17 @@ def reopen(task: str, *, comment: str = "", json: bool = False) -> None:
 
 @arg("task", metavar="TASK", help=_TASK)
 @text("--reason", required=False, help="why; it goes into the commit and the summary")
+@arg("--by-worker", help="have a worker take it out, as when it conflicts with later work")
 @json_flag
-def revert(task: str, *, reason: str | None = None, json: bool = False) -> None:
+def revert(task: str, *, reason: str | None = None, by_worker: bool = False, json: bool = False) -> None:
     """Take out all that a task landed, by a new commit on which the checks pass.
 
     Example:
       perpetuum deliver revert 3 --reason 'We do not want CSV.'
     """
+    if by_worker:
+        reply = revert_by_worker(Home.current(), live_delivery(), task, reason or "")
+        return _print_sent_back(reply, json=json)
     with progress("Reverting and checking"):
         reply = revert_task(Home.current(), live_delivery(), task, reason or "")
     if json:
