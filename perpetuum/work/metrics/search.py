@@ -72,7 +72,7 @@ class Searcher:
             )
         label = f"{workspace.project.id}-{story.id}"
         prover = Prover.of(team, runner, workspace.checkout, workspace.subfolder, label, workspace.top)
-        prover = replace(prover, private=workspace.private, serial=team.serial_checks)
+        prover = replace(prover, private=workspace.private)
         checks = tuple(dict.fromkeys((*workspace.record.team_checks, *story.checks)))
         checker = Checker(prover, checks, may_fall_back=team.prepare is None)
         checker.protect, checker.holds = team.protect, lambda _: True  # Nobody is asked about a mere try.
