@@ -49,6 +49,34 @@ def test_a_page_names_only_real_commands_and_flags(parser, page):
     assert faults_in(parser, page.read_text()) == []
 
 
+def links(page):
+    """The file and the anchor of each link that stays in the repository."""
+    found = re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text())
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+def anchors(page):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    return {
+        re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in re.findall(r"(?m)^#+ (.*)", prose)
+    }
+
+
+def test_every_link_of_the_manual_leads_somewhere():
+    broken = [
+        f"{page.name}: {file.name}#{anchor}"
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    listed = {file for file, _ in links(ROOT / "README.md")}
+    assert [page.name for page in ROOT.glob("docs/*.md") if page.resolve() not in listed] == []
+
+
 @pytest.mark.parametrize(
     "page", sorted(ROOT.glob("skill/perpetuum/references/*")), ids=lambda page: page.name
 )
