@@ -1,6 +1,7 @@
 """Ending what agents' commands have left running, while the agents themselves live on."""
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -16,6 +17,10 @@ from perpetuum.agents.traces import agent_folder
 _PATIENCE_SECONDS = 1.5
 # For one of our own, such as the Validator's `story accept`, on a busy machine.
 _OWN_PATIENCE_SECONDS = 20
+# The sandbox's own processes. They outlast each command by a moment, and no agent has asked for them.
+_PLUMBING = re.compile(
+    r"\S*(bwrap (\S+ )?--die-with-parent |socat TCP6?-LISTEN:(3128|1080),\S+ UNIX-CONNECT:)"
+)
 
 
 def end_strays(run_folder: Path, terminals: Collection[int]) -> list[str]:
@@ -54,7 +59,7 @@ def left_behind(run_folder: Path, clients: Mapping[str, tuple[int, bool]]) -> li
             attended = not background and pid in ancestors(process)
             if pid and not attended and os.getsid(process.pid) != pid and not _is_our_command(process):
                 found[process.pid] = process
-    return list(filter(None, map(_shown, found.values())))
+    return [line for line in map(_shown, found.values()) if line and not _PLUMBING.match(line)]
 
 
 def _shown(process: psutil.Process) -> str:

@@ -6,8 +6,9 @@ import psutil
 import pytest
 
 from perpetuum.agents import strays
-from perpetuum.agents.environment import RUN_MARKER
+from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER
 from perpetuum.agents.processes import command_line, end_marked
+from perpetuum.agents.traces import agent_folder
 from tests.support import wait_for
 
 pytestmark = pytest.mark.slow
@@ -44,3 +45,30 @@ def test_a_child_that_starts_while_we_wait_is_ended_too(command, tmp_path, monke
 
         monkeypatch.setattr(psutil, "wait_procs", start_child)
         assert "sleep 60" in strays.end_strays(tmp_path, [])
+
+
+def test_the_sandbox_around_a_command_that_has_just_ended_is_not_blamed_on_the_agent(tmp_path):
+    own = "socat TCP-LISTEN:8000,fork TCP:localhost:9000"
+    names = (
+        "/usr/bin/bwrap --new-session --die-with-parent --unshare-net",
+        "/usr/bin/socat TCP6-LISTEN:3128,ipv6only=0,fork UNIX-CONNECT:/tmp/net/http.sock",
+        "/usr/bin/socat TCP-LISTEN:1080,fork,reuseaddr UNIX-CONNECT:/tmp/net/socks.sock",
+        own,
+    )
+    marks = {RUN_MARKER: str(tmp_path), TERMINAL_MARKER: str(agent_folder(tmp_path, "executor-1"))}
+    started = [
+        subprocess.Popen(
+            [name, "-c", "read word"],
+            executable="/bin/bash",
+            stdin=subprocess.PIPE,
+            env=marks,
+            start_new_session=True,
+        )
+        for name in names
+    ]
+    try:
+        wait_for(lambda: all(psutil.Process(each.pid).environ() for each in started))
+        assert strays.left_behind(tmp_path, {"executor-1": (os.getpid(), True)}) == [f"{own} -c read word"]
+    finally:
+        for each in started:
+            each.communicate()
