@@ -8,6 +8,7 @@ import pytest
 from babel.messages.pofile import read_po
 
 from perpetuum import cli
+from perpetuum.cli.speech import columns
 from perpetuum.cli.table import COMMANDS
 from perpetuum.i18n import locale_language, passed_on
 from perpetuum.i18n.__main__ import faults, source_templates, updated
@@ -65,6 +66,10 @@ def test_every_message_is_recognised_and_keeps_its_values():
             "It is paused. Run `perpetuum project resume a`.",
             "它已暂停。请运行 `perpetuum project resume a`。",
         ),
+        ("Next run: Sat 2027-01-02 23:00 UTC", "下次运行：周六 2027-01-02 23:00 UTC"),
+        ("Sun 03 Jan at 06:00", "周日 01-03 06:00"),
+        ("Run `cd /a && claude`, answer what it asks, and quit.", "请运行 `cd /a && claude`"),
+        ("merge: agents work in the folder itself", "直接在该文件夹中"),
         ("fatal: bad object. tmux is not on PATH.", "fatal: bad object. PATH 中没有 tmux。"),
     ],
 )
@@ -110,3 +115,20 @@ def test_people_get_chinese_and_programs_and_agents_do_not(chinese, do, add, mon
     assert "shop 没有 Story" in page.text
     monkeypatch.setenv("PERPETUUM_ROLE", "executor")
     assert "shop has no Story 'S-9'" in do("story", "show", "shop", "S-9", status=2)
+
+
+def test_the_chinese_menu_fills_its_lines_and_splits_no_command(chinese, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    with pytest.raises(SystemExit):
+        cli.run(["--help"])
+    lines = capsys.readouterr().out.split("选项：")[0].splitlines()
+    assert max(map(columns, lines)) in range(76, 79)
+    assert not [line for line in lines if line.count("`") % 2 or re.match(r" *[，。；：]", line)]
+
+
+def test_a_first_day_shows_no_english_sentence(chinese, do, add):
+    add("shop")
+    do("story", "create", "--title", "导出")
+    for command in ("project list", "project next", "story diff 1", "story log 1", "usage"):
+        shown = do(*command.split())
+        assert not re.search(r"[a-z]{2} [a-z]{2}|enabled|\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b", shown), shown

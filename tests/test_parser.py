@@ -23,7 +23,9 @@ def test_only_declared_short_flags_exist(capsys):
         (["agent", "report", "a", "--text-file", "-"], "not both"),
         (["agent", "report", "--text-file", "nowhere.txt"], "no file nowhere.txt"),
         (["agent", "report", "--text-file", "-"], "larger than 1 MiB"),
-        (["stroy", "list"], "invalid choice: 'stroy'"),
+        (["stroy", "list"], "no command 'stroy'. Did you mean `perpetuum story`?"),
+        (["story", "aprove", "1"], "Did you mean `perpetuum story approve`?"),
+        (["story", "xyz"], "invalid choice: 'xyz'"),
         (["story", "list"], "See `perpetuum story list --help`"),
     ],
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.agents.signals import Cause
+from perpetuum.i18n import N_
 
 _STYLE = re.compile(r"\x1b\[([\d;:]*)m|\x1b\].*?(?:\x1b\\|\x07)")
 _COLOUR = re.compile(r"\b[345]8;(?:5;\d+|2;\d+;\d+;\d+)")
@@ -26,7 +27,8 @@ def name_dialog(screen: str, dialogs: Iterable[Dialog]) -> Dialog | None:
 
 
 def open_by_hand(program: str, folder: Path) -> str:
-    return f"Run `cd {shlex.quote(str(folder))} && {program}`, answer what it asks, and quit."
+    advice = N_("Run `{command}`, answer what it asks, and quit.")
+    return advice.format(command=f"cd {shlex.quote(str(folder))} && {program}")
 
 
 def plain(styled: str) -> str:

@@ -172,6 +172,8 @@ def _describe(need: "Pending") -> str:
             **{f"Alternative {n}: ": option for n, option in enumerate(item.options, 1)},
             **({"Choose as many as apply.": ""} if item.several else {}),
         }
+        if item.ask.background in item.ask.decision:
+            del texts["Why: "]
     is_ours = bool(item and item.key)  # Only code gives an item a key.
     lines = [
         line

@@ -24,7 +24,7 @@ from perpetuum.harness.home import Home
 from perpetuum.rights import agent_role, require_right
 from perpetuum.sandbox import is_inside
 
-_ABOUT = """Keeps Claude Code and Codex working on your project overnight, for weeks.
+_ABOUT = """Keeps Claude Code, Codex or OpenCode working on your project overnight, for weeks.
 
 Example:
   perpetuum demo              watch a whole run, with no login and at no cost
@@ -96,6 +96,13 @@ class _Parser(argparse.ArgumentParser):
         return found, rest
 
     def error(self, message: str) -> NoReturn:
+        if self.group is not None and (wrong := re.search("invalid choice: '(.*?)'", message)):
+            from difflib import get_close_matches
+
+            start = f"{self.group} ".lstrip()
+            names = {name.removeprefix(start).split()[0] for name in COMMANDS if name.startswith(start)}
+            if close := get_close_matches(wrong[1], names, 1, 0.75):
+                raise Refused(f"There is no command {wrong[1]!r}. Did you mean `{self.prog} {close[0]}`?")
         raise Refused(f"{message}. See `{self.prog} --help`.")
 
 

@@ -2,7 +2,7 @@
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
-from perpetuum.cli.speech import say
+from perpetuum.cli.speech import LANGUAGE, named, say
 from perpetuum.commands.projects import accept_folder, remove_project
 from perpetuum.harness.home import Home
 from perpetuum.health.listing import list_project
@@ -26,12 +26,14 @@ def list_projects(*, json: bool = False) -> None:
     Example:
       perpetuum project list --json
     """
-    listed = [list_project(project) for project in Home.current().projects()]
+    listed = [
+        list_project(project, "en" if json else LANGUAGE.get()) for project in Home.current().projects()
+    ]
     warn(*(problem for project in listed for problem in project.problems))
     if json:
         print_json(listed)
     elif listed:
-        rows = ((p.id, p.state, p.agent or "?", p.schedule or "?", str(p.path or "?")) for p in listed)
+        rows = ((p.id, named(p.state), p.agent or "?", p.schedule or "?", str(p.path or "?")) for p in listed)
         print_table(("PROJECT", "STATE", "AGENT", "SCHEDULE", "FOLDER"), rows)
     else:
         say("No projects yet. Add one with `perpetuum setup PATH` or `perpetuum project add`.")

@@ -2,7 +2,7 @@
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress, warn
-from perpetuum.cli.speech import say
+from perpetuum.cli.speech import say, spoken
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home
 from perpetuum.report.daily import send_heartbeat, write_reports
@@ -26,7 +26,7 @@ def report(project: str | None = None, *, scheduled: bool = False, json: bool = 
         reports = write_reports(home, projects, scheduled=scheduled)
     for each in reports:
         if not json:
-            saved = f"Saved as {each.path}" if each.path else ""
+            saved = spoken(f"Saved as {each.path}") if each.path else ""
             print(saved if scheduled and saved else f"{each.text}\n{saved}", flush=True)
         for warning in each.warnings:
             warn(f"{each.project}: {warning}")

@@ -13,6 +13,7 @@ from perpetuum.cron.windows import find_window
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import read_schedule
+from perpetuum.i18n import translate
 from perpetuum.run.forecast import coming_ticks, forecast
 from perpetuum.run.gate import ProjectState
 
@@ -103,8 +104,11 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
         if tick.hold and tick.hold.until:
             until = tick.hold.until.astimezone(schedule.timezone)
             why = spoken(f"  skipped, as is any before {until:%a %H:%M}: {tick.hold.remark}")
-        end = f" to {window.end_after(tick.time):%a %H:%M}" if window and not tick.hold else ""
-        print(f"  {tick.time.isoformat()}  {tick.time:%a}{end}{why}")
+        day = spoken(f"{tick.time:%a}")
+        if window and not tick.hold:
+            end = spoken(f"{window.end_after(tick.time):%a %H:%M}")
+            day = translate(LANGUAGE.get(), "{day} to {end}", day=day, end=end)
+        print(f"  {tick.time.isoformat()}  {day}{why}")
 
 
 def _moment(text: str | None, zone: ZoneInfo) -> datetime:

@@ -30,5 +30,10 @@ def named(name: str) -> str:
 
 
 def padded(label: str, width: int) -> str:
-    """Return it as wide as that on a terminal, where a Chinese character takes two columns."""
-    return label.ljust(width - sum(east_asian_width(each) in "WF" for each in label))
+    """Return it as wide as that on a terminal."""
+    return label + " " * (width - columns(label))
+
+
+def columns(text: str) -> int:
+    """Return how wide it is on a terminal, where a Chinese character takes two columns."""
+    return len(text) + sum(east_asian_width(each) in "WF" for each in text)

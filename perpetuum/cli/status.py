@@ -112,7 +112,7 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         yield _row("job", f"{job.story}: {one_line(job.summary)}")
         yield from [_row("", f"> {_short(job.last_line)}")] if job.last_line else []
     for pull in project.pull_requests:
-        yield _row("PR", f"{pull.story}: {pull.in_words()} {pull.url}".rstrip())
+        yield _row("PR", f"{pull.story}: {pull.in_words(LANGUAGE.get())} {pull.url}".rstrip())
     if project.schedule:
         most = project.max_runs_per_day
         runs = f"{project.runs_today}" + ("" if most is None else _of(most))
@@ -123,7 +123,9 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
     if project.cost_usd_today or project.unpriced or project.max_cost_per_day is not None:
         unpriced = ", ".join(one_line(model) for model in project.unpriced if model != NO_MODEL)
         cost = _cost(project.cost_usd_today, project.max_cost_per_day, project.known_cost_usd_today)
-        yield _row("cost", f"{cost} today" + (f": no price for {unpriced}" if unpriced else ""))
+        yield _row(
+            "cost", spoken(f"{cost} today") + (spoken(f": no price for {unpriced}") if unpriced else "")
+        )
 
 
 def _run(run: RunRecord, now: datetime) -> Iterator[str]:
@@ -166,7 +168,8 @@ def _length(length: timedelta) -> str:
 def _tree(agents: Sequence[AgentRecord], parent: str | None = None, depth: int = 0) -> Iterator[str]:
     for agent in (agent for agent in agents if agent.parent == parent):
         name = "  " * depth + agent.name + (f" (task {one_line(agent.task)})" if agent.task else "")
-        yield f"{name:<28} {agent.clients:<7} {agent.state:<9} {describe_tokens(agent.tokens):>7} tokens"
+        tokens = spoken(f"{describe_tokens(agent.tokens)} tokens")
+        yield f"{name:<28} {agent.clients:<7} {padded(named(agent.state), 9)} {tokens:>14}"
         yield from _tree(agents, agent.name, depth + 1)
 
 
@@ -175,7 +178,7 @@ def _tokens(spent: int | None, most: int | None) -> str:
 
 
 def _cost(spent: float | None, most: float | None, known: float = 0) -> str:
-    floor = f"over {describe_dollars(known)}" if known else "unknown"
+    floor = spoken(f"over {describe_dollars(known)}") if known else spoken("unknown")
     words = floor if spent is None else describe_dollars(spent)
     return words + ("" if most is None else _of(describe_dollars(most)))
 

@@ -38,8 +38,8 @@ _story_arg = arg("story", metavar="STORY", help="the Story's id")
 _reason_flag = text("--reason", required=False, help="why; it is noted under the Story's Decisions")
 _field_flags = together(
     arg("--status", help="candidate, ready, in_progress, waiting, done or cancelled"),
-    arg("--priority", help="P0 (first) to P3"),
-    arg("--label", action="append", help="repeats"),
+    arg("--priority", help="from P0, which comes first, to P3"),
+    arg("--label", action="append", help="a word to find it by; repeats"),
     text("--body", required=False, help="the Markdown body: outcome, scope, acceptance criteria"),
     arg(
         "--depends-on",
@@ -194,7 +194,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
     tokens = read_usage(project).stories.get(story.id)
     bound = _bound(project, story) if tokens and story.status.is_open else None
     of = f" of {describe_tokens(bound.most)}" if bound else ""
-    of += ", by its own agents" if tokens and tokens.total else ""
+    of += spoken(", by its own agents") if tokens and tokens.total else ""
     untouched = tokens is None and story.status in (Status.READY, Status.CANDIDATE)
     return {
         "Status": named(describe_status(story)),
@@ -210,7 +210,7 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Repeat of": story.repeat_of,
         "Recheck": stamp(story.recheck_at) if story.recheck_at else None,
         "Jobs": _jobs(project, story),
-        "Verdict": (story.verdict_text or "none recorded") if story.status is Status.DONE else None,
+        "Verdict": named(story.verdict_text or "none recorded") if story.status is Status.DONE else None,
         "Change": " ".join(describe_attempts(record, LANGUAGE.get())),
         "Tests": " ".join(describe_proof(record, LANGUAGE.get())),
         "Agents": " ".join(describe_agents(record, LANGUAGE.get())),

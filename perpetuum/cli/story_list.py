@@ -73,7 +73,7 @@ def _listed_status(board: Backlog, story: Story) -> str:
     if story.status is Status.DONE and story.id in board.unmerged:
         return "done, not merged"
     if story.status is Status.DONE and story.verdict_text:
-        return f"done ({one_line(story.verdict_text)})"
+        return f"{named('done')} ({named(one_line(story.verdict_text))})"
     return describe_status(story)
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 
 from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, print_table, warn
-from perpetuum.cli.speech import say
+from perpetuum.cli.speech import say, spoken
 from perpetuum.errors import Refused
 from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import parse_duration
@@ -45,11 +45,13 @@ def usage(
         shown = [_keys(row, grouping) | _figures(row.amount) for row in rows]
         print_json({"rows": shown, "total": _figures(total), "note": _NOT_BILLED})
     elif not rows:
-        say("Nothing has been spent" + (" in that time." if since else " yet."))
+        say("Nothing has been spent in that time." if since else "Nothing has been spent yet.")
     else:
-        header = [grouping.upper(), *(kind.upper().replace("_", " ") for kind in _KINDS), "TOKENS", "COST"]
         lines = [[_label(row, grouping, named=len(projects) > 1), *_cells(row.amount)] for row in rows]
-        print_table(header, [*lines, ["total", *_cells(total)]])
+        lines.append([spoken("total"), *_cells(total)])
+        print_table(
+            [grouping.upper(), "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "TOKENS", "COST"], lines
+        )
         say(f"\nTOKENS is what budgets count: all but cache reads.\n{_NOT_BILLED}")
         if models := [one_line(model) for model in total.cost.unpriced if model != NO_MODEL]:
             say(f"No price is known for {', '.join(models)}. Add it under `prices` in {home.settings_path}.")
@@ -92,5 +94,5 @@ def _cells(amount: Amount) -> list[str]:
     counts = [*(getattr(amount.counts, kind) for kind in _KINDS), amount.tokens]
     cost = describe_dollars(amount.cost.known)
     if amount.cost.unpriced:
-        cost = f"over {cost}" if amount.cost.known else "unknown"
+        cost = spoken(f"over {cost}") if amount.cost.known else spoken("unknown")
     return [*map(describe_tokens, counts), cost]

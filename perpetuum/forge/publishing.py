@@ -15,7 +15,7 @@ from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.links import with_pull_request
 from perpetuum.harness.stories.proved import proof_line
 from perpetuum.harness.stories.record import StoryResult, read_record
-from perpetuum.harness.stories.results import describe_cautions, describe_metrics
+from perpetuum.harness.stories.results import describe_cautions, describe_checks, describe_metrics
 from perpetuum.harness.stories.store import change_story, find_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 from perpetuum.i18n import translate
@@ -161,7 +161,7 @@ def _description(visit: Visit, story: Story, result: StoryResult) -> str:
 def _account(visit: Visit, story: Story, result: StoryResult) -> str:
     """What agents wrote is fenced, so that it mentions nobody and closes no other issue."""
     language = visit.team.language
-    checks = [check.summary for check in result.checks] or [translate(language, "Judged, no checks.")]
+    checks = describe_checks(result, language) or [translate(language, "Judged, no checks.")]
     checks += filter(None, [proof_line(result.tests, language)])
     checks += describe_metrics(result, language)
     parts = (

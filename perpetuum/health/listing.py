@@ -22,14 +22,14 @@ class ListedProject:
     problems: tuple[str, ...] = ()
 
 
-def list_project(project: Project) -> ListedProject:
+def list_project(project: Project, language: str = "en") -> ListedProject:
     listed = ListedProject(project.id, project.folder)
     try:
         config = project.config()
         listed = replace(listed, name=config.name, path=config.path, agent=config.client)
         schedule = read_schedule(project)
         listed = replace(listed, cron=tuple(cron.text for cron in schedule.crons))
-        listed = replace(listed, timezone=schedule.timezone.key, schedule=schedule.in_words())
+        listed = replace(listed, timezone=schedule.timezone.key, schedule=schedule.in_words(language))
         problems = config.warnings + schedule.warnings + project.team().warnings
     except Unreadable as error:
         return replace(listed, problems=(str(error),))

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from perpetuum.i18n import CATALOGUE
+from perpetuum.i18n import CATALOGUE, translate
 
 MESSAGES = Path(__file__).with_name("messages.po")
 HOLE = re.compile(r"\{\d+\}")
@@ -21,6 +21,13 @@ _MOST_BREAKS = 16  # Each way to cut a text is tried, so a long one goes line by
 # A shorter template, such as "in {0}", could be anyone's words, so it fits only a whole text.
 _FEWEST_LETTERS = 9
 _QUOTES = ("'", '"', "`")
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+# A time as our messages give it, such as "Sat 02 Jan 23:00 UTC".
+_MOMENT = re.compile(
+    rf"({'|'.join(_WEEKDAYS)})(?: (\d\d) ({'|'.join(_MONTHS)})(?: at)?)?"
+    r"((?: [\d-]{10})? \d\d:\d\d(?: \S+)?)?"
+)
 
 
 class _Template(NamedTuple):
@@ -47,6 +54,8 @@ def in_chinese(text: str) -> str:
 
     @cache
     def read(piece: str, is_whole: bool = False) -> _Reading:
+        if moment := _MOMENT.fullmatch(piece):
+            return _Reading(0, _moment_in_chinese(*moment.groups("")))
         best = _Reading(0, piece)
         if not any(each.parts[0] in piece and each.parts[-1] in piece for each in known):
             return best
@@ -71,6 +80,11 @@ def in_chinese(text: str) -> str:
 
     headings = {each.parts[0]: each.chinese for each in known if len(each.parts) == 1}
     return "\n".join(headings.get(line, line) for line in read(text, True).text.split("\n"))
+
+
+def _moment_in_chinese(weekday: str, day: str, month: str, rest: str) -> str:
+    name = translate("zh", "Mon Tue Wed Thu Fri Sat Sun").split()[_WEEKDAYS.index(weekday)]
+    return name + (f" {_MONTHS.index(month) + 1:02}-{day}" if day else "") + rest
 
 
 def _fits(template: _Template, values: list[str]) -> bool:

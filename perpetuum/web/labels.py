@@ -24,6 +24,7 @@ NAMES = {
     # A project
     "running": N_("Running"),
     "broken": N_("Broken"),
+    "enabled": N_("Enabled"),
     "disabled": N_("Disabled"),
     "paused": N_("Paused"),
     "limited": N_("Limited"),

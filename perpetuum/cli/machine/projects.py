@@ -10,7 +10,7 @@ from perpetuum.cli.machine.doctor import show_problems
 from perpetuum.cli.machine.person import Absent, current_person
 from perpetuum.cli.options import arg, given_flags, json_flag, text
 from perpetuum.cli.output import print_json, warn
-from perpetuum.cli.speech import say
+from perpetuum.cli.speech import LANGUAGE, columns, say, spoken
 from perpetuum.client_names import ClientName
 from perpetuum.commands.setup.adding import add_project, other_clients
 from perpetuum.commands.setup.preflight import offer_sandbox
@@ -159,11 +159,11 @@ def _conclude(project: Project, found: Readiness) -> None:
 def _describe(project: Project) -> None:
     team, schedule = project.team(), read_schedule(project)
     rows = {
-        "Schedule": [schedule.in_words()],
-        "Budget": [describe_budget(schedule)],
-        "Workspace": [f"{team.workspace}: agents work {kind_for(team).description}"],
+        "Schedule": [schedule.in_words(LANGUAGE.get())],
+        "Budget": [spoken(describe_budget(schedule))],
+        "Workspace": [spoken(f"{team.workspace}: agents work {kind_for(team).description}")],
         "Target": [team.target] if team.target else [],
-        "Permissions": [PERMISSIONS[team.permissions]],
+        "Permissions": [spoken(PERMISSIONS[team.permissions])],
         "Prepare": team.prepare or (),
         "Checks": team.checks,
         "Allowed hosts": [", ".join(team.allow.hosts)] if team.allow.hosts else [],
@@ -171,7 +171,8 @@ def _describe(project: Project) -> None:
     print()
     for title, lines in rows.items():
         if lines:
-            print(printable(f"{title}: " + f"\n{' ' * len(title)}  ".join(lines)))
+            head = f"{spoken(title)}: "
+            print(printable(head + f"\n{' ' * columns(head)}".join(lines)))
     print()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, progress, warn
-from perpetuum.cli.speech import say
+from perpetuum.cli.speech import LANGUAGE, named, say, spoken
 from perpetuum.commands import units
 from perpetuum.commands.jobs import open_job_ids, poll_jobs
 from perpetuum.commands.logs import read_log
@@ -133,9 +133,12 @@ def _start(home: Home) -> None:
     for id, schedule in applied.plan.schedules.items():
         ahead = forecast(Project(home, id), schedule, now)
         state = f"{ahead.next_run:%a %Y-%m-%d %H:%M %Z}" if ahead.next_run else ahead.holds[0].state
-        rows.append([applied.units[id].name, state, schedule.in_words()])
+        rows.append([applied.units[id].name, named(state), schedule.in_words(LANGUAGE.get())])
     kept = (id for id in applied.plan.unreadable if id in applied.units and id not in (REPORT, WEB))
-    rows += [[applied.units[id].name, "none", "unreadable; its timer stays as it was"] for id in kept]
+    rows += [
+        [applied.units[id].name, spoken("none"), spoken("unreadable; its timer stays as it was")]
+        for id in kept
+    ]
     if rows:
         print_table(["TIMER", "NEXT RUN", "SCHEDULE"], rows)
     elif not applied.plan.unreadable:

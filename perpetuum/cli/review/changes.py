@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import msgspec
 
 from perpetuum.cli.output import print_json
+from perpetuum.cli.speech import spoken
 from perpetuum.commands.review.change import StoryChange
 from perpetuum.errors import Failed
 from perpetuum.formats.markdown import printable
@@ -33,7 +34,9 @@ def print_change(
         print_json(secrets.mask_all(msgspec.to_builtins(shown | patch)))
         return
     for gap in change.gaps:  # With a diff they go aside, so that what is printed is a patch.
-        print(printable(f"{name}: {gap}"), file=sys.stderr if change.spans else sys.stdout, flush=True)
+        print(
+            printable(f"{name}: {spoken(gap)}"), file=sys.stderr if change.spans else sys.stdout, flush=True
+        )
     left_early = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
     plain = patch_text(checkout, change.spans) if secrets and not stat else ""
     if (masked := secrets.mask(plain)) != plain:  # git's own pager would show them.

@@ -6,6 +6,7 @@ import msgspec
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json
+from perpetuum.cli.speech import spoken
 from perpetuum.commands.review.log import follow_story_log, story_log
 from perpetuum.formats.markdown import printable
 from perpetuum.harness.home import Home
@@ -44,7 +45,7 @@ def log(
         return print_json(turns)
     texts = ("\n".join([describe_turn(turn), *map(describe_entry, turn.entries)]) for turn in turns)
     none = f"{id} has no log. One is written while agents work on it, and kept for {KEPT_DAYS} days at most."
-    return print(printable("\n\n".join(texts)) or none)
+    return print(printable("\n\n".join(texts)) or spoken(none))
 
 
 def _follow(entries: Iterable[tuple[LoggedAgent, LogEntry]], *, json: bool) -> None:

@@ -7,7 +7,7 @@ from perpetuum.cli.options import arg, attach_flag, json_flag, project_arg, text
 from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.cli.review.changes import print_change
 from perpetuum.cli.review.notes import describe_notes, notes_of
-from perpetuum.cli.speech import LANGUAGE, say
+from perpetuum.cli.speech import LANGUAGE, named, say
 from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.review.change import story_change, try_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
@@ -54,11 +54,8 @@ def review(project: str | None, *, json: bool = False) -> None:
         return
     for each in queue:
         story, record = each.story, each.record
-        print(
-            printable(
-                f"{each.project.id}  {story.id}  {one_line(story.title)}  ({story.verdict_text or 'done'})"
-            )
-        )
+        verdict = named(story.verdict_text or "done")
+        print(printable(f"{each.project.id}  {story.id}  {one_line(story.title)}  ({verdict})"))
         for line in (
             *describe_attempts(record, LANGUAGE.get()),
             *describe_proof(record, LANGUAGE.get()),

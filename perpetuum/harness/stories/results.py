@@ -107,9 +107,19 @@ def describe_cautions(result: StoryResult, language: str) -> list[str]:
     return lines
 
 
+def describe_checks(result: StoryResult, language: str) -> list[str]:
+    """Return how each check ended. A record's own summary is in English."""
+    return [
+        translate(language, "`{command}` passed", command=check.command)
+        if check.passed and language != "en"
+        else check.summary
+        for check in result.checks
+    ]
+
+
 def describe_result(result: StoryResult, language: str, workspace: str) -> str:
     """For the Story's evidence and history.md."""
-    passed = "; ".join(check.summary for check in result.checks)
+    passed = "; ".join(describe_checks(result, language))
     if not passed:
         checked = N_("Judged, no checks.")
     elif result.checked_in == PLACE:

@@ -4,11 +4,12 @@ from collections.abc import Collection
 
 from perpetuum.errors import Refused
 from perpetuum.git.authorship import marked_commits
+from perpetuum.i18n import N_
 from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 
 class BranchWorkspace(WorktreeWorkspace):
-    description = "in a private repository, on a branch for each Story that is left for you to merge"
+    description = N_("in a private repository, on a branch for each Story that is left for you to merge")
 
     def inspect(self, users_files: Collection[str]) -> None:
         """Unconfined agents can go to the user's checkout, and a commit there would never be checked."""

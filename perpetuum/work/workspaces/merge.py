@@ -1,5 +1,6 @@
 """`workspace: merge`: a Story is done when the target has moved to its checked merge."""
 
+from perpetuum.i18n import N_
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.landing import Destination
 from perpetuum.work.merging import checked_merge
@@ -8,7 +9,7 @@ from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 
 class MergeWorkspace(WorktreeWorkspace):
-    description = "in a private repository, on a branch for each Story that is merged when it is done"
+    description = N_("in a private repository, on a branch for each Story that is merged when it is done")
     changes_checkout, publishes = True, False
 
     def prove(self, checker: Checker, message: str, *, lands: bool) -> Outcome:

@@ -6,11 +6,12 @@ from perpetuum.forge.branches import fresh_target, refresh_base, refuse_unpushed
 from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
+from perpetuum.i18n import N_
 from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 
 class PullRequestWorkspace(WorktreeWorkspace):
-    description = "in a private repository, on a branch for each Story that becomes a pull request"
+    description = N_("in a private repository, on a branch for each Story that becomes a pull request")
 
     @classmethod
     def fetch(cls, project: Project) -> None:

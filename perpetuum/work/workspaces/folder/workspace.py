@@ -51,7 +51,7 @@ _MOST_UNSAVED = 1000
 
 @dataclass
 class FolderWorkspace(WatchedWorkspace):
-    description = "in the folder itself"
+    description = N_("in the folder itself")
 
     @classmethod
     def provide(cls, project: Project, team: Team) -> None:
