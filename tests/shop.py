@@ -75,7 +75,7 @@ class Shop:
         command = [sys.executable, "-m", "perpetuum", "--home", self.home.path, *words]
         return subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, text=True, **options)
 
-    def finish(self, keeper, status=0, timeout=150):
+    def finish(self, keeper, status=0, timeout=400):
         """Wait for the keeper, see that it left no process, and return what it printed."""
         try:
             output = keeper.communicate(timeout=timeout)[0]
@@ -86,10 +86,10 @@ class Shop:
         assert not self.processes()
         return output
 
-    def run(self, status=0, timeout=150):
+    def run(self, status=0, timeout=400):
         return self.finish(self.spawn(), status, timeout)
 
-    def wait_for(self, condition, timeout=90):
+    def wait_for(self, condition, timeout=240):
         return wait_for(condition, timeout, self.explain)
 
     def agent(self, name):

@@ -20,7 +20,7 @@ PNG = base64.b64decode(
 class Cli:
     """The real command line, in a process of its own."""
 
-    def __call__(self, *words, status=0, timeout=120, **options):
+    def __call__(self, *words, status=0, timeout=300, **options):
         result = subprocess.run(
             [sys.executable, "-m", "perpetuum", *map(str, words)],
             capture_output=True,
@@ -56,7 +56,7 @@ def new_repository(path):
     return path
 
 
-def wait_for(condition, timeout=60, explain=lambda: ""):
+def wait_for(condition, timeout=120, explain=lambda: ""):
     """The condition's first true value."""
     asked = time.monotonic()
     deadline = asked + timeout

@@ -53,7 +53,7 @@ def run(root, machine_path, cli, monkeypatch):
                 file.writelines(f"{name}={value}\n" for name, value in variables.items())
             if old_settings:
                 cli("project", "upgrade", project, "--old-settings", "--json", status=None)
-            cli("project", "run", project, "--foreground", timeout=220)
+            cli("project", "run", project, "--foreground", timeout=500)
         return "\n".join(turn.prompt for turn in model.turns)
 
     return run

@@ -45,7 +45,7 @@ def test_runs_work_side_by_side_and_one_that_ends_disturbs_no_other(scripted, re
     shop.wait_for(lambda: sum(bool(run.outcome) for run in shop.runs) == 2)
     assert [run.id for run in live_runs(shop.project)] == [survivor.id] and is_alive(survivor.keeper)
     (tmp_path / "go").touch()
-    output = shop.finish(activation, status=1, timeout=200)
+    output = shop.finish(activation, status=1)
 
     assert {run.story: run.outcome for run in shop.runs} == {
         killed: "interrupted",

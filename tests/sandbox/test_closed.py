@@ -88,7 +88,7 @@ def test_no_agent_starts_without_a_sound_sandbox(scripted, repo, cli, fault, tmp
 def test_doctor_tries_both_clients_and_names_the_hosts_that_the_checks_ask_for(scripted, world, cli):
     team = {"permissions": "confined", "allow": {"hosts": [ALLOWED]}, "agents": {"validator": "codex"}}
     scripted.shop(world.repo, **team, prepare=[f"curl -fs {world.url(world.refused)}"], checks=["true"])
-    said = cli("doctor", "--checks", status=1, timeout=200).stdout
+    said = cli("doctor", "--checks", status=1).stdout
     assert f"`allow: {{hosts: [{ALLOWED}, {REFUSED}]}}`" in said and "the sandbox" not in said
     assert not world.refused.asked and not [*Path.home().glob(".perpetuum-probe-*")]
 

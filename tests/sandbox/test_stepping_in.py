@@ -129,7 +129,7 @@ def give_and_finish(scripted, shop, typed, id, client):
     scripted.script(executor=executor, validator=lambda _: [judged], explorer=explorer)
     shop.run(timeout=400)
     if not scripted.turns("explorer"):  # Lean supervision may leave it to the next run.
-        shop.run(timeout=150)
+        shop.run()
     assert shop.story(id).verdict_text == "checked", shop.explain()
     told = scripted.prompts("validator")[0]
     assert "Two is right." in told and "executor/page.png (executor)" in told

@@ -65,7 +65,7 @@ def test_a_delivery_runs_inside_the_sandbox(scripted, world, settings):
                 "index:ops/add",
                 "index:tests/add.sh",
             ),
-            *(".arianna/state.json", ".arianna/progress.md"),
+            *(".arianna/state.json", ".arianna/progress.md", ".arianna/reports.json"),
         }
         assert not list(shop.project.worktrees.iterdir())
 
