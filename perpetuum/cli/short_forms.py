@@ -58,10 +58,21 @@ def missing_project(words: Sequence[str], declared: Sequence[Action], home: str 
         str.lower, [*ids, *([own] if own else found.project_ids(removed=True))]
     ):
         return None
+    if given and _is_mistyped_project(given[0], ids):
+        return None
     if (implied := implied_project(found)) is None and ids:
         names = ", ".join(ids)
         raise Refused(f"Name the project first, or work inside its folder. The projects are: {names}.")
     return implied
+
+
+def _is_mistyped_project(word: str, ids: Sequence[str]) -> bool:
+    """A Story's id ends in a digit, and a text has spaces."""
+    from difflib import get_close_matches
+
+    if not word or word[-1].isdigit() or " " in word:
+        return False
+    return bool(get_close_matches(word.lower(), [id.lower() for id in ids], cutoff=0.75))
 
 
 def _split(words: Sequence[str], declared: Sequence[Action]) -> tuple[list[str], dict[str, str]]:
