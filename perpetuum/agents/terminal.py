@@ -231,9 +231,10 @@ class Terminal:
     def _died(self) -> Fault:
         if self._turn.started:
             return self._fault(Cause.DIED, "has exited")
+        was_killed = self._tmux.was_killed(self.name)
         said = " ".join(self.screen().partition("Pane is dead")[0].split())[-300:]
         # A client that cannot start says why. One that is killed, or loses its terminal, does not.
-        if not said or self._tmux.was_killed(self.name):
+        if was_killed or not said:
             return self._fault(Cause.DIED, "was ended before its first turn")
         return self._fault(Cause.MISSING, f"exited before its first turn: {said}")
 

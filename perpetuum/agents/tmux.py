@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,6 +17,7 @@ from perpetuum.harness.home import Home
 from perpetuum.subprocesses import run_captured
 
 _TIMEOUT = 10
+_LOOKS_AT_AN_END = 10  # A busy tmux may hear of it later than we do.
 _ABSENT = ("can't find", "no server running", "(No such file or directory)", "no current target")
 _CLOSING = ("server exited", "lost server")
 _OPTIONS = {
@@ -95,11 +98,15 @@ class Tmux:
         self.press(name, "Enter")
 
     def was_killed(self, name: str) -> bool:
-        """Whether a signal ended the session's program, which then has no exit status."""
-        # tmux can miss the end of a pane's process, until another of its children ends.
-        ending = ("display-message", "-p", "-t", _pane(name), "#{pane_dead_status}")
+        """Whether a signal ended the session's program. After a no, its last words are on the screen."""
+        ending = ("display-message", "-p", "-t", _pane(name), "#{pane_dead}:#{pane_dead_status}")
         with suppress(Failed):
-            return not self._run(("run-shell", "true"), ending).strip()
+            for _ in range(_LOOKS_AT_AN_END):
+                # tmux can miss the end of a pane's process, until another of its children ends.
+                if re.fullmatch(r"1:\d+", self._run(("run-shell", "true"), ending).strip()):
+                    return False
+                time.sleep(0.05)
+            return True
         return False
 
     def attended(self, name: str) -> bool:
