@@ -166,7 +166,7 @@ class Team:
     test_report: Annotated[tuple[str, ...], Setting(check_pattern)] = ()
     protect: Annotated[
         tuple[str, ...],
-        Setting(check_protected, hint="[migrations/]  # files that change only with your yes"),
+        Setting(check_protected, hint="[]  # files that change only with your yes, as in [migrations/]"),
     ] = ()
     forge: Annotated[ForgeSettings | None, Setting(read=_forge)] = None
     max_open_prs: Annotated[int, Setting(least=1)] = 5

@@ -80,9 +80,11 @@ def test_the_board_shows_it_all(root):
     (root / "home/board.token").write_text("secret\n")
     browser, pages, links = surface.board(root).test_client(), {}, {"/"}
     while links:
-        response = browser.get(link := links.pop(), headers={"Authorization": "Bearer secret"})
+        response = browser.get(
+            link := links.pop(), headers={"Authorization": "Bearer secret"}, follow_redirects=True
+        )
         assert response.status_code == 200, link
-        pages[link] = unescape(response.text)
+        pages[link] = unescape(re.sub("</?a\\b[^>]*>", "", response.text))
         links |= set(re.findall(r'<a [^>]*href="(/projects/[^"#?]*)', response.text)) - set(pages)
     stored = [*root.glob("home/projects/*/stories/*.md"), *root.glob("home/projects/*/runtime/runs/*")]
     assert {path.stem for path in stored} <= {link.rpartition("/")[2] for link in pages}

@@ -32,12 +32,14 @@ def test_no_route_reads_or_writes_without_the_token(board, home, shop):
     values = {
         "project": "shop",
         "story": "S-1",
-        "name": "S-1/a",
+        "name": "spec",
         "item": "Q-1",
         "note": "N-1",
         "run": "R-1",
         "day": "latest",
         "job": "J-1",
+        "id": "1",
+        "number": 1,
     }
     rules = [rule for rule in app.url_map.iter_rules() if rule.endpoint not in ("static", "proof")]
     assert len(rules) > 20

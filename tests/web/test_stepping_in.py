@@ -52,13 +52,15 @@ def test_files_are_pasted_dropped_and_reviewed_and_a_story_is_taken_over(home, r
     expect(page.locator("#attachments figure")).to_have_count(1)
     assert board.request(f"/projects/shop/stories/{story.id}/attachments/..%2Fgoal.md").status == 404
 
-    replying(page, "accept", page.get_by_role("button", name="Take over").click)
+    with page.expect_response(lambda response: response.request.method == "POST"):  # The clone is whole.
+        replying(page, "accept", page.get_by_role("button", name="Take over").click)
     folder = page.locator("#taken code").inner_text()
     assert "taken by you" in words(board, "/projects/shop/") and "story give" in words(board, "/")
     sh(folder, f"echo mine > page.html; {COMMIT}")
     page.fill("#taken textarea", "Add a footer.")
     shot = page.screenshot()
-    page.get_by_role("button", name="Give it back").click()
+    with page.expect_response(lambda response: response.request.method == "POST"):
+        page.get_by_role("button", name="Give it back").click()
     expect(page.locator("#taken")).to_have_count(0)
     assert read_record(shop.project, story.id).comments == ("Add a footer.",)
 
