@@ -1,6 +1,9 @@
 """In real Chromium: editing beside others, lost and slow replies, second taps, and long boards."""
 
+from contextlib import suppress
+
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from perpetuum.commands.stories import update_story
@@ -107,7 +110,15 @@ def test_a_lost_reply_and_a_second_try_make_one_story_and_one_instruction(visit,
     def twice(name):
         page.get_by_role("button", name=name).click()
         expect(page.get_by_role("alert")).to_contain_text("Try again")
-        page.get_by_role("button", name=name).click()
+        wait_for(lambda: is_sent_by(page.get_by_role("button", name=name)))
+
+    def is_sent_by(button):
+        """The failure redraws the page, which takes no click on a button that has just moved."""
+        with suppress(PlaywrightTimeout):
+            with page.expect_request(lambda request: request.method == "POST", timeout=10_000):
+                button.click()
+            return True
+        return False
 
     def lose_the_first_reply(route):
         if route.request.method != "POST" or route.request.url in lost:
