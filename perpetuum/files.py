@@ -5,10 +5,10 @@ import fcntl
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from perpetuum.errors import Unreadable
+from perpetuum.errors import Refused, Unreadable
 
 MIB = 1024 * 1024
 Stamp = tuple[int, int, int, int]
@@ -140,3 +140,14 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield file.fileno()
+
+
+@contextmanager
+def locked_or_refused(path: Path, refusal: str) -> Iterator[None]:
+    """Hold the lock, or refuse with those words if another has it."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(path, wait=False))
+        except BlockingIOError:
+            raise Refused(refusal) from None
+        yield

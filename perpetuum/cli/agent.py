@@ -5,7 +5,7 @@ import os
 import re
 import sys
 
-from perpetuum.cli.options import arg, json_flag, project_arg, text
+from perpetuum.cli.options import arg, json_flag, project_arg, story_arg, text
 from perpetuum.cli.output import print_json
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
@@ -27,7 +27,6 @@ from perpetuum.run.rules.commands import (
 from perpetuum.sandbox import is_inside
 
 _child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
-_story_arg = arg("story", metavar="STORY", help="the Story's id")
 _noticed_flag = text(
     "--noticed", required=False, help="a fault outside your Story, for the Explorer and the human"
 )
@@ -102,7 +101,7 @@ def report(text: str, *, blocked: bool = False, noticed: str | None = None) -> N
 
 
 @project_arg
-@_story_arg
+@story_arg
 @text("--evidence", help="what you ran and saw, for each acceptance criterion")
 @arg("--users-file", action="append", metavar="FILE", help="uncommitted, but the user's own work; repeats")
 @_noticed_flag
@@ -124,7 +123,7 @@ def accept(
 
 
 @project_arg
-@_story_arg
+@story_arg
 @text("--reason", help="what is missing or wrong, and how to see it")
 @_noticed_flag
 def reject(project: str, story: str, *, reason: str, noticed: str | None = None) -> None:
@@ -138,7 +137,7 @@ def reject(project: str, story: str, *, reason: str, noticed: str | None = None)
 
 
 @project_arg
-@_story_arg
+@story_arg
 @arg("--waiting-on", choices=["human", "control", "external"], help="a question, an escalation, or the world")
 @text("--reason", help="why it cannot go on, and how far it has come")
 @text("--resume", help="the first step for the agents that take it up")

@@ -105,3 +105,6 @@ def _twin(name: str) -> str:
 
 def _label(name: str) -> str:
     return name if name.startswith("--") else name.upper()
+
+
+story_arg = arg("story", metavar="STORY", help="the Story's id")

@@ -4,7 +4,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from perpetuum.cli.options import arg, attach_flag, given_flags, json_flag, project_arg, text, together
+from perpetuum.cli.options import (
+    arg,
+    attach_flag,
+    given_flags,
+    json_flag,
+    project_arg,
+    story_arg,
+    text,
+    together,
+)
 from perpetuum.cli.output import print_json, warn
 from perpetuum.cli.speech import LANGUAGE, named, padded, say, spoken
 from perpetuum.cli.story_list import describe_status
@@ -34,7 +43,6 @@ from perpetuum.harness.stories.tries import describe_try, read_search
 from perpetuum.run.spending.story_bound import StoryBound, story_bound
 
 _PLURALS = {"label": "labels", "check": "checks"}
-_story_arg = arg("story", metavar="STORY", help="the Story's id")
 _reason_flag = text("--reason", required=False, help="why; it is noted under the Story's Decisions")
 _field_flags = together(
     arg("--status", help="candidate, ready, in_progress, waiting, done or cancelled"),
@@ -59,7 +67,7 @@ _field_flags = together(
 
 
 @project_arg
-@_story_arg
+@story_arg
 @json_flag
 def show(project: str, story: str, *, json: bool = False) -> None:
     """Show one Story, with its verdict, rounds and tokens.
@@ -118,7 +126,7 @@ def create(project: str, *, attach: object = None, **flags: Any) -> None:
 
 
 @project_arg
-@_story_arg
+@story_arg
 @text("--title", required=False, help="the result, in a few words")
 @text("--summary", required=False, help="a sentence or two, from which agents choose what to do next")
 @_field_flags
@@ -157,7 +165,7 @@ def update(
 
 
 @project_arg
-@_story_arg
+@story_arg
 @_reason_flag
 def cancel(project: str, story: str, *, reason: str | None = None) -> None:
     """Cancel a Story, and end its agents and its jobs. Its file stays.

@@ -1,8 +1,7 @@
 """Taking a Story from the agents, and giving it back."""
 
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from perpetuum.commands.review.replies import fitting
 from perpetuum.commands.runs import stop_story
 from perpetuum.errors import PerpetuumError, Refused
-from perpetuum.files import locked
+from perpetuum.files import locked_or_refused
 from perpetuum.git.status import read_status
 from perpetuum.harness.desk.approval import void_acceptance
 from perpetuum.harness.home import Project
@@ -74,15 +73,10 @@ def give_story(project: Project, id: str, comment: str = "", *, discard: bool = 
     return work
 
 
-@contextmanager
-def _alone(project: Project, id: str) -> Iterator[None]:
+def _alone(project: Project, id: str) -> AbstractContextManager[None]:
     id = load_story(project, id).id
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(project.runtime / "stories" / f"{id}.lock", wait=False))
-        except BlockingIOError:
-            raise Refused(f"{id} is being taken or given just now. Try again in a moment.") from None
-        yield
+    busy = f"{id} is being taken or given just now. Try again in a moment."
+    return locked_or_refused(project.runtime / "stories" / f"{id}.lock", busy)
 
 
 def _mark_taken(project: Project, story: Story) -> Story:

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from perpetuum.delivery.delivery import Delivery
-from perpetuum.delivery.standing import lost_tasks, merges_gone
+from perpetuum.delivery.merges import lost_tasks, merges_gone
 from perpetuum.delivery.state import FINAL, DeliveryState, Inheritance, read_state
 from perpetuum.formats.markdown import one_line
 from perpetuum.work.handover import REPORTS, STATE, drop_spare

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from perpetuum.delivery.approvals import Approval, Stage, approval_states, read_spec, require_approved
 from perpetuum.delivery.briefs import review_brief, task_brief
+from perpetuum.delivery.merges import merges_gone, with_earlier_merges
 from perpetuum.delivery.overview import (
     MilestoneState,
     MilestoneView,
@@ -17,7 +18,6 @@ from perpetuum.delivery.overview import (
 from perpetuum.delivery.plan.cache import read_plan
 from perpetuum.delivery.plan.parts import Plan
 from perpetuum.delivery.progress import progress_page
-from perpetuum.delivery.standing import merges_gone, with_earlier_merges
 from perpetuum.delivery.state import DeliveryState, read_state, state_text
 from perpetuum.delivery.steps import amendment_steps, checkpoint_steps, due_checkpoints, setup_steps
 from perpetuum.delivery.survey import survey, with_fixes

@@ -134,7 +134,7 @@ def _take_out(session: Session, spans: Sequence[Span], message: str) -> str | No
     worktree = Worktree(checkout, "revert-task", target)
     with temporary_worktree(worktree, checkout.require_tip(target)):
         checks = DeliveryChecks(checkout, session.state, worktree)
-        checks.weighs_tests = False  # A revert takes the task's tests out with it.
+        checks.compares_tests = False  # A revert takes the task's tests out with it.
         if not commit_reverse(worktree, spans, message, checks.prover.runner.environment):
             return None
         destination = Destination(checkout, target, Home.current())

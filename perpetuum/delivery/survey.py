@@ -6,10 +6,10 @@ from pathlib import Path
 
 from perpetuum.delivery.amendments import task_changes
 from perpetuum.delivery.approvals import Approval, Stage
+from perpetuum.delivery.merges import lost_tasks
 from perpetuum.delivery.moves import allowed_moves
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, TaskView
 from perpetuum.delivery.plan.parts import Milestone, Plan, Task
-from perpetuum.delivery.standing import lost_tasks
 from perpetuum.delivery.state import (
     FINAL,
     TAKE_OUT,

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from perpetuum.delivery.checking import DeliveryChecks, failures, red_note
 from perpetuum.delivery.delivery import Delivery, Session
+from perpetuum.delivery.merges import find_merges, merge_subject, read_merge, with_taken_out, with_undone
 from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView, short
-from perpetuum.delivery.standing import find_merges, merge_subject, read_merge, with_taken_out, with_undone
 from perpetuum.delivery.state import Merge, Work
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import unless_read_only

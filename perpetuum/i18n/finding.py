@@ -20,7 +20,7 @@ _ALL_TEXT = (
     "cron/lines",
 )
 # Elsewhere, the texts that are given to one of these.
-_FAULTS = ("Refused", "Failed", "Unreadable", "Problem", "Hold")
+_FAULTS = ("Refused", "Failed", "Unreadable", "Problem", "Hold", "locked_or_refused")
 # Only agents are told these, and they are told in English.
 _FOR_AGENTS = (
     *(

@@ -147,7 +147,7 @@ def _land(
     *,
     guarded: bool = False,
 ) -> Landed:
-    """Without `holds` the tests are not weighed: a revert takes tests out, and an approval is given."""
+    """Without `holds` the tests are not compared: a revert takes tests out, and an approval is given."""
 
     def require_unchanged() -> None:
         if (now := load_story(project, story.id).status) is not story.status:
@@ -162,7 +162,7 @@ def _land(
     # The user's ignored files are closed to confined checks.
     borrows = team.prepare is None and not (team.confined or prepare)
     checker = Checker(prover, commands, may_fall_back=borrows, borrows=borrows, since=time.time())
-    checker.weighs_tests, checker.protect = bool(holds), team.protect
+    checker.compares_tests, checker.protect = bool(holds), team.protect
     checker.holds = holds or checker.holds
     if guarded and team.metrics:
         checker.measure = partial(_pass_guards, project, prover)

@@ -117,10 +117,10 @@ def merge(
 
 def prove(candidate: Candidate, checker: Checker) -> Proof:
     """Run the gates and the checks. If those are green, `Proof.tests` has what the tests show."""
-    from perpetuum.work.evidence.weighing import check_and_weigh
+    from perpetuum.work.evidence.verifying import check_with_evidence
 
     pass_gates(candidate, checker.prover.runner.project)
-    proof = check_and_weigh(candidate, checker, lambda: checker.check(candidate.base, candidate.commit))
+    proof = check_with_evidence(candidate, checker, lambda: checker.check(candidate.base, candidate.commit))
     if proof.passed and checker.measure:
         checker.measure(candidate.base, candidate.commit)
     return proof

@@ -15,7 +15,7 @@ from perpetuum.harness.stories.proved import headline, proof_line
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
-from perpetuum.work.evidence.weighing import check_and_weigh
+from perpetuum.work.evidence.verifying import check_with_evidence
 from perpetuum.work.gates import Candidate
 
 COMMITS = 40
@@ -27,7 +27,7 @@ def replay(folder, pattern, check, *reports):
     log = clone.git("log", "--first-parent", f"-{COMMITS}", "--format=%H %P", "--", pattern)
     for commit, base, *_ in map(str.split, reversed(log.splitlines())):
         candidate = Candidate(clone, clone, base, commit, ((base, commit),))
-        proof = check_and_weigh(candidate, checker, lambda: checker.check(base, commit))  # noqa: B023
+        proof = check_with_evidence(candidate, checker, lambda: checker.check(base, commit))  # noqa: B023
         print(clone.git("log", "-1", "--format=%h %s", commit)[:70], "|", proof_line(proof.tests, "en"))
         for line in [*(red.summary for red in proof.red), *(headline(loss, "en") for loss in proof.held)]:
             print(f"    {line}", flush=True)

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.harness.stories.proved import doubts, proof_line
-from perpetuum.work.evidence import weighing
+from perpetuum.work.evidence import verifying
 from tests.evidence.rig import BREAK, CALC, GUT, PYTEST, commit, lost, weigh
 
 MARK = "sed -i.bak 's/^def test_add/import pytest\\\n@pytest.mark.{}\\\n&/' tests/test_calc.py"
@@ -198,7 +198,7 @@ def test_a_report_is_read_from_the_named_path_and_a_stale_one_is_not(repo):
 
 
 def test_a_new_test_that_hangs_on_the_old_code_is_cut_short(repo, monkeypatch):
-    monkeypatch.setattr(weighing, "GRACE", timedelta(seconds=2))
+    monkeypatch.setattr(verifying, "GRACE", timedelta(seconds=2))
     commit(repo, {"slow.sh": "sleep 600\n", "tests/run.sh": "true\n"})
     commit(repo, {"slow.sh": "true\n", "tests/run.sh": "sh slow.sh\n"})
     tests = weigh(repo, "sh tests/run.sh").tests

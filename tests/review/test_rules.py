@@ -18,8 +18,8 @@ from perpetuum.harness.desk.rules import MOST_CHARACTERS, add_rule, read_rules, 
 from perpetuum.harness.waiting import refresh
 from perpetuum.health.doctor.machine import file_problems
 from perpetuum.health.pending import project_pending
-from perpetuum.run.keeper.briefing import explorer_values
-from perpetuum.run.keeper.rule_news import RuleNews
+from perpetuum.run.keeper.prompts.briefing import explorer_values
+from perpetuum.run.keeper.prompts.rule_news import RuleNews
 from perpetuum.run.rules.commands import Accept, Reject
 from tests.done.rig import COMMIT, Outcome, shop_with
 from tests.run.prompts import start_prompts

@@ -194,3 +194,10 @@ def written_at(line: Json) -> float:
 def as_added(content: str) -> str:
     """A new file, as a diff shows it."""
     return "\n".join(f"+{line}" for line in content.splitlines())
+
+
+def content_text(content: str | list[Json]) -> str:
+    """A message's content as text. A block without any, such as a picture, stands as its type."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(str(block.get("text", f"[{block['type']}]")) for block in content)

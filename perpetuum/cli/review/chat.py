@@ -2,7 +2,7 @@
 
 import sys
 
-from perpetuum.cli.options import arg, project_arg
+from perpetuum.cli.options import arg, project_arg, story_arg
 from perpetuum.cli.speech import say
 from perpetuum.commands.review.chat import find_chat, hold_chat
 from perpetuum.errors import Failed, Refused
@@ -10,7 +10,7 @@ from perpetuum.harness.home import Home
 
 
 @project_arg
-@arg("story", metavar="STORY", help="the Story's id")
+@story_arg
 @arg("--agent", metavar="AGENT", help="another agent, by its name or its role, such as validator")
 @arg("--from-log", help="start from the Story's log, which costs less than a long conversation")
 def chat(project: str, story: str, *, agent: str | None = None, from_log: bool = False) -> None:

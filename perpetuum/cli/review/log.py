@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from perpetuum.cli.options import arg, json_flag, project_arg
+from perpetuum.cli.options import arg, json_flag, project_arg, story_arg
 from perpetuum.cli.output import print_json
 from perpetuum.cli.speech import spoken
 from perpetuum.commands.review.log import follow_story_log, story_log
@@ -17,7 +17,7 @@ from perpetuum.harness.stories.store import load_story
 
 
 @project_arg
-@arg("story", metavar="STORY", help="the Story's id")
+@story_arg
 @arg("--agent", metavar="AGENT", help="only this agent, by its name or its role")
 @arg("--task", metavar="TASK", help="only the agents of this task of a delivery")
 @arg("-f", "--follow", help="go on printing what they do, until Ctrl-C; with --json, one entry to a line")

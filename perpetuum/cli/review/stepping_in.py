@@ -3,7 +3,7 @@
 import sys
 from dataclasses import asdict
 
-from perpetuum.cli.options import arg, json_flag, project_arg, text, together
+from perpetuum.cli.options import arg, json_flag, project_arg, story_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.cli.speech import say
 from perpetuum.commands.stepping_in import give_story, take_story
@@ -14,7 +14,7 @@ from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import load_story
 from perpetuum.work.taking import LEFT_BRANCH, clone_of
 
-_story = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
+_story = together(project_arg, story_arg)
 
 
 @_story

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from perpetuum.cli.options import arg, attach_flag, json_flag, project_arg, text, together
+from perpetuum.cli.options import arg, attach_flag, json_flag, project_arg, story_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
 from perpetuum.cli.review.changes import print_change
 from perpetuum.cli.review.notes import describe_notes, notes_of
@@ -30,7 +30,7 @@ from perpetuum.harness.stories.store import load_story
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.work.by_hand import Landed
 
-_story = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
+_story = together(project_arg, story_arg)
 _DEPENDENTS = "These depend on it: {}. If open, they cannot start."
 _REMEMBERED = "It is a lasting rule now: see `perpetuum rule list {}`."
 _NEXT = """

@@ -14,7 +14,7 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.traces import agent_folder, noted_transcripts
 from perpetuum.commands.review.log import story_log
 from perpetuum.errors import Failed, Refused
-from perpetuum.files import locked, write_atomic
+from perpetuum.files import locked_or_refused, write_atomic
 from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import ref_name
 from perpetuum.git.reverting import throwaway_worktree
@@ -108,13 +108,8 @@ def hold_chat(chat: Chat) -> int:
 @contextmanager
 def _own_folder(project: Project, story: str) -> Iterator[Path]:
     folder = project.runtime / "chats" / story
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(folder.with_name(f"{story}.lock"), wait=False))
-        except BlockingIOError:
-            raise Refused(
-                f"A chat about {story} is open in another terminal. Leave that one first."
-            ) from None
+    busy = f"A chat about {story} is open in another terminal. Leave that one first."
+    with locked_or_refused(folder.with_name(f"{story}.lock"), busy), ExitStack() as stack:
         shutil.rmtree(folder, ignore_errors=True)  # what a kill left
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder

@@ -37,11 +37,11 @@ from perpetuum.run.keeper.lineup import hold_choice
 from perpetuum.run.keeper.losses import Losses
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
-from perpetuum.run.keeper.rule_news import RuleNews
+from perpetuum.run.keeper.prompts.rule_news import RuleNews
+from perpetuum.run.keeper.prompts.validator_brief import describe_work
 from perpetuum.run.keeper.stand_ins import StandIns
 from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork
-from perpetuum.run.keeper.validator_brief import describe_work
 from perpetuum.run.requests import Mailbox
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.events import Event, Halted, LaunchFailed, Obstructed, Surveyed

@@ -21,8 +21,8 @@ from perpetuum.harness.stories.story import Status
 from perpetuum.harness.waiting import refresh
 from perpetuum.run.alarms import notify_human
 from perpetuum.run.fingerprint import fingerprint
-from perpetuum.run.keeper.briefing import describe_items
 from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.keeper.prompts.briefing import describe_items
 from perpetuum.run.rules.events import HumanWrote
 from perpetuum.secrecy.known import mask_secrets
 

@@ -24,10 +24,10 @@ from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.team import Delegate
 from perpetuum.harness.waiting import answers_for
 from perpetuum.roles import BUILDERS, CHILDREN, SUPERVISORS, WORKERS, Role
-from perpetuum.run.keeper import briefing
 from perpetuum.run.keeper.context import RunContext
+from perpetuum.run.keeper.prompts import briefing
+from perpetuum.run.keeper.prompts.validator_brief import describe_work
 from perpetuum.run.keeper.story_work import StoryWork
-from perpetuum.run.keeper.validator_brief import describe_work
 from perpetuum.run.relay import identity_variables
 from perpetuum.run.rules.state import Agent
 from perpetuum.sandbox.building import policy_for_agent
@@ -101,7 +101,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
     values["metrics"] = list(context.team.metrics)
     values["playbook"] = _playbook(context, agent.role, values)
     if work and agent.story and (context.team.metrics or work.story.improve):
-        from perpetuum.run.keeper.metrics_brief import playbook_with_metrics
+        from perpetuum.run.keeper.prompts.metrics_brief import playbook_with_metrics
 
         values["playbook"] = playbook_with_metrics(work, agent.role, values)
     template = SKILLS / "perpetuum" / "prompts" / f"start.{context.team.language}.md.j2"

@@ -52,7 +52,7 @@ class Losses:
 
         checker.protect, checker.holds = self._work.context.team.protect, holds
         if held.ready and held.tests:
-            checker.approved, checker.weighed[held.key] = held.key, held.tests
+            checker.approved, checker.evidence[held.key] = held.key, held.tests
 
     def note(self, *, lands: bool) -> str:
         """Record what the latest checks have found, and return what the agents have yet to hear of it."""

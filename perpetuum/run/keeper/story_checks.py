@@ -114,7 +114,9 @@ class StoryChecks:
         label = f"{workspace.project.id}-{workspace.story}"
         prover = Prover.of(team, runner, workspace.checkout, workspace.subfolder, label, workspace.top)
         prover = replace(prover, end_strays=self._clear, private=workspace.private)
-        return Checker(prover, self._work.checks, may_fall_back=team.prepare is None, weighs_tests=not closes)
+        return Checker(
+            prover, self._work.checks, may_fall_back=team.prepare is None, compares_tests=not closes
+        )
 
     def _clear(self) -> bool:
         ended = self._end_strays()

@@ -26,10 +26,10 @@ class Checker:
     since: float = 0  # ignored files that were written after this may be forgotten work
     made: set[str] = field(default_factory=set)  # untracked files that they have written in place
     merges: dict[tuple[str, ...], str] = field(default_factory=dict)  # by base, parents and message
-    weighs_tests: bool = True
+    compares_tests: bool = True
     protect: tuple[str, ...] = ()
     holds: Callable[[Loss], bool] = lambda loss: False  # by default, losses are only told: in `Proof.tests`
-    weighed: dict[str, TestEvidence] = field(default_factory=dict)  # by `Proof.key`
+    evidence: dict[str, TestEvidence] = field(default_factory=dict)  # by `Proof.key`
     approved: str = ""  # the key of what passed in an earlier run, and has waited for the human since
     side_runs: dict[str, tuple[Check, ...]] = field(default_factory=dict)
     measure: Callable[[str, str], None] | None = None  # gets a base and a green commit, and may refuse
@@ -53,7 +53,7 @@ class Checker:
     def against(self, base: str) -> Iterator[None]:
         """Meanwhile, the checks are told of that base, and name their tests."""
         plain = self.prover
-        self.prover = replace(plain, runner=replace(plain.runner, base=base, names_tests=self.weighs_tests))
+        self.prover = replace(plain, runner=replace(plain.runner, base=base, names_tests=self.compares_tests))
         try:
             yield
         finally:

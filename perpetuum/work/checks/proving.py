@@ -103,6 +103,13 @@ class Prover:
 
         return self.alone(attempt).checks
 
+    def fresh_checkout(self, commit: str) -> AbstractContextManager[Repository]:
+        """Give a clone at that commit, with nothing copied or prepared yet."""
+        checkout, sources = self.checkout, [self.workplace] if self.workplace else []
+        if self.runner.sandbox and not (self.private or checkout.sandbox):  # As for a delivery by hand.
+            checkout = self.runner.sandbox.adopt(checkout)
+        return trial(checkout, commit, self.label, sources, self.private)
+
     def turn(self) -> AbstractContextManager[object]:
         """Wait until no other checks of the project run, if it has `serial_checks`."""
         project = self.runner.project
@@ -136,10 +143,7 @@ class Prover:
     @contextmanager
     def _trial(self, commit: str) -> Iterator[tuple[Repository, Repository, CheckRunner]]:
         """Give a fresh checkout, the project's folder in it, and the runner for that."""
-        checkout, sources = self.checkout, [self.workplace] if self.workplace else []
-        if self.runner.sandbox and not (self.private or checkout.sandbox):  # As for a delivery by hand.
-            checkout = self.runner.sandbox.adopt(checkout)
-        with trial(checkout, commit, self.label, sources, self.private) as top:
+        with self.fresh_checkout(commit) as top:
             runner = replace(self.runner, base=self.runner.base or commit)
             yield top, self._copy_into(top), runner.moved(self.checkout.path, top.path)
 

@@ -11,7 +11,6 @@ from statistics import fmean
 from perpetuum.files import locked
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
-from perpetuum.git.trials import trial
 from perpetuum.harness.home import Project
 from perpetuum.harness.metrics import Metric
 from perpetuum.harness.stories.measurements import Measurement
@@ -112,11 +111,8 @@ class Bench:
 
     @contextmanager
     def _checkout(self, metric: Metric, commit: str, base: str, scale: Scale) -> Iterator[_Checkout]:
-        prover, users = self.prover, self.prover.checkout
-        if prover.runner.sandbox and not (prover.private or users.sandbox):
-            users = prover.runner.sandbox.adopt(users)
-        sources = [prover.workplace] if prover.workplace else []
-        with trial(users, commit, prover.label, sources, prover.private) as top:
+        prover = self.prover
+        with prover.fresh_checkout(commit) as top:
             if edited := self.edited(metric, base, commit):
                 options = ("--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul")
                 literal = {"GIT_LITERAL_PATHSPECS": "1"}

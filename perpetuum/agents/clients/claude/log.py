@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from perpetuum.agents.clients.transcripts import Json, as_added
+from perpetuum.agents.clients.transcripts import Json, as_added, content_text
 from perpetuum.harness.logs.entries import Kind, LogEntry
 
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
@@ -54,6 +54,4 @@ def _diff(result: object) -> str:
 
 
 def _plain(content: str | list[Json]) -> str:
-    if not isinstance(content, str):
-        content = "\n".join(str(block.get("text", f"[{block['type']}]")) for block in content)
-    return _WRAPPING.sub("\n", content.partition("\n\n<system-reminder>")[0]).strip("\n")
+    return _WRAPPING.sub("\n", content_text(content).partition("\n\n<system-reminder>")[0]).strip("\n")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from perpetuum.agents.clients.transcripts import Json, as_added
+from perpetuum.agents.clients.transcripts import Json, as_added, content_text
 from perpetuum.harness.logs.entries import Kind, LogEntry
 
 _MESSAGES = {"UserMessage": Kind.TOLD, "AgentMessage": Kind.SAID}
@@ -29,7 +29,7 @@ def log_entries(line: Json, calls: dict[str, LogEntry]) -> Iterator[LogEntry]:
         calls[call.key] = call
         yield call
     elif kind.endswith("_call_output") and payload["call_id"] in calls:
-        if _GOES_ON.search(output := _plain(payload["output"])):
+        if _GOES_ON.search(output := content_text(payload["output"])):
             return
         call = calls.pop(payload["call_id"])
         # A command that ran has an item. This one was refused, or its patch did not apply.
@@ -52,7 +52,7 @@ def _call(payload: Json, at: datetime) -> LogEntry | None:
 
 def _completed(item: Json, at: datetime, calls: dict[str, LogEntry]) -> Iterator[LogEntry]:
     if item["type"] in _MESSAGES:
-        yield LogEntry(at, _MESSAGES[item["type"]], _plain(item["content"]))
+        yield LogEntry(at, _MESSAGES[item["type"]], content_text(item["content"]))
         return
     for kind, text, output in _deeds(item):
         scripts = (key for key, call in reversed(calls.items()) if call.text.startswith(_SCRIPT))
@@ -71,7 +71,11 @@ def _deeds(item: Json) -> Iterator[tuple[Kind, str, str]]:
             yield Kind.EDIT, path, str(item.get("stderr") or _diff(change))
     elif item["type"] == "McpToolCall":
         result = (item.get("result") or {}).get("content") or str(item.get("error") or "")
-        yield Kind.TOOL, f"{item['tool']} {json.dumps(item['arguments'], ensure_ascii=False)}", _plain(result)
+        yield (
+            Kind.TOOL,
+            f"{item['tool']} {json.dumps(item['arguments'], ensure_ascii=False)}",
+            content_text(result),
+        )
 
 
 def _diff(change: Json) -> str:
@@ -79,9 +83,3 @@ def _diff(change: Json) -> str:
         moved = f"Moved to {change['move_path']}\n" if change.get("move_path") else ""
         return moved + str(change["unified_diff"])
     return as_added(change["content"]) if change["type"] == "add" else "Deleted."
-
-
-def _plain(content: str | list[Json]) -> str:
-    if isinstance(content, str):
-        return content
-    return "\n".join(str(block.get("text", f"[{block['type']}]")) for block in content)

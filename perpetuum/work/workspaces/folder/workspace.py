@@ -204,15 +204,17 @@ class FolderWorkspace(WatchedWorkspace):
         ]
 
     def _prove_uncommitted(self, checker: Checker, tip: str, names: list[str]) -> Proof:
-        """Check the folder as it is. Its tests are weighed as those of a commit of these files would be."""
+        """Check the folder as it is. Its tests are compared as those of a commit of these files would be."""
         checkout, check = self.checkout, partial(checker.check_in_place, "no_commit", tip)
         if not tip or not (names := [name for name in names if fits(checkout / name)]):
             with checker.against(tip):
                 return check()
-        from perpetuum.work.evidence.weighing import check_and_weigh
+        from perpetuum.work.evidence.verifying import check_with_evidence
 
         commit = checkout.new_commit(tree_with(checkout, tip, names), [tip], "Uncommitted work")
-        return check_and_weigh(Candidate(checkout, checkout, tip, commit, ((tip, commit),)), checker, check)
+        return check_with_evidence(
+            Candidate(checkout, checkout, tip, commit, ((tip, commit),)), checker, check
+        )
 
     def _leftovers(self) -> list[str]:
         """Return what is uncommitted, and was written while an Executor was at work."""

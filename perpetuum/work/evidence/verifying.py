@@ -30,13 +30,13 @@ GRACE = timedelta(seconds=30)
 _SLOWER = 4
 
 
-def check_and_weigh(candidate: Candidate, checker: Checker, check: Callable[[], Proof]) -> Proof:
+def check_with_evidence(candidate: Candidate, checker: Checker, check: Callable[[], Proof]) -> Proof:
     """Return what `check` gives, and if that is green, what the tests show.
 
     It does not pass while the Checker holds one of the losses.
     """
     with checker.against(candidate.base):
-        if not checker.weighs_tests:
+        if not checker.compares_tests:
             return check()
         tree = candidate.checkout.git("rev-parse", f"{candidate.commit}^{{tree}}")
         key = _digest(candidate.base, tree, checker.commands, checker.protect)
@@ -45,13 +45,13 @@ def check_and_weigh(candidate: Candidate, checker: Checker, check: Callable[[], 
         proof = Proof(tuple(known.values())) if known and len(known) == len(checker.commands) else check()
         if not proof.passed:
             return proof
-        if key not in checker.weighed:
-            checker.weighed[key] = _Weighing(candidate, checker, proof).evidence()
-    tests = checker.weighed[key]
+        if key not in checker.evidence:
+            checker.evidence[key] = _Verification(candidate, checker, proof).evidence()
+    tests = checker.evidence[key]
     return replace(proof, tests=tests, held=tuple(filter(checker.holds, tests.losses)), key=key)
 
 
-class _Weighing:
+class _Verification:
     def __init__(self, candidate: Candidate, checker: Checker, proof: Proof) -> None:
         self._checker, self._prover = checker, checker.prover
         self._change = Change(candidate, checker.compared, checker.prover.subfolder)

@@ -1,0 +1,1 @@
+"""What the keeper tells its agents: in a start prompt, and as news."""
