@@ -1,4 +1,4 @@
-"""Repositories that a confined agent leaves inside the user's checkout.
+"""Repositories that a confined agent leaves inside the user's checkout, with `workspace: folder`.
 
 The user's own `git status`, and so their shell's prompt, enters each that the index names and obeys its
 settings, outside the sandbox.
@@ -7,7 +7,7 @@ settings, outside the sandbox.
 import hashlib
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.files import read_bytes
@@ -16,21 +16,25 @@ from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
-from perpetuum.sandbox.dirs import current_dirs, repository_of
+from perpetuum.sandbox.dirs import ProjectDirs, current_dirs, repository_of
 from perpetuum.stored import stored_if_present, write_stored
 
+_RECORD = "nested.json"
 
-@contextmanager
-def watching_nested(project: Project) -> Iterator[None]:
-    """Escalates those that are new or changed afterwards. What a killed run left, the next one names."""
-    dirs = current_dirs(project)
-    checkout = Repository.open(dirs.checkout, project)
-    record = dirs.own / "nested.json"
-    if (before := stored_if_present(record, dict[str, str], None)) is None:
-        before = dict(_nested(checkout))
-        write_stored(record, before)
-    yield
+
+def note_nested(dirs: ProjectDirs) -> None:
+    """Record those that are there before an agent starts, unless a killed run has left its record."""
+    if stored_if_present(record := dirs.own / _RECORD, dict[str, str], None) is None:
+        write_stored(record, dict(_nested(Repository.open(dirs.checkout, dirs.project))))
+
+
+def escalate_nested(project: Project) -> None:
+    """Name those that are new or changed since they were recorded, if they were."""
     with suppress(PerpetuumError, OSError):  # The record then stays, for the next run.
+        dirs = current_dirs(project)
+        if (before := stored_if_present(record := dirs.own / _RECORD, dict[str, str], None)) is None:
+            return
+        checkout = Repository.open(dirs.checkout, project)
         if new := [path for path, state in _nested(checkout) if before.get(path) != state]:
             problem = (
                 f"A repository inside {dirs.checkout} is new, or has new settings: {name_some(new)}. "

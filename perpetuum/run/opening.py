@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -24,7 +24,7 @@ from perpetuum.run import alarms
 from perpetuum.run.inputs import unreadable_inputs
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.loop import Keeper
-from perpetuum.run.nested_repositories import watching_nested
+from perpetuum.run.nested_repositories import escalate_nested
 from perpetuum.run.requirements import UPGRADE, unmet_requirement
 from perpetuum.run.tick_log import TickLog
 from perpetuum.sandbox import NoSandbox
@@ -60,9 +60,10 @@ def open_run(
     mask = partial(mask_secrets, project)
     crew = Crew(context.socket, context.folder, stall_after=context.team.stall_after, mask=mask, slot=slot)
     keeper = Keeper(context, crew)
-    watching = watching_nested(project) if context.team.confined else nullcontext()
-    with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"), watching:
-        return keeper.keep()
+    with handling(ENDINGS, lambda _: keeper.stop()), keep_awake(f"a run of {project.id}"):
+        record = keeper.keep()
+        escalate_nested(project)
+    return record
 
 
 def give_up(project: Project, error: Unreadable | OSError | NoSandbox, log: TickLog) -> None:

@@ -119,11 +119,6 @@ def project_dirs(project: Project, folder: Path | None = None) -> ProjectDirs:
     return private if is_private else users_dirs(project)
 
 
-def has_held_agents(project: Project) -> bool:
-    """Say whether confined agents have ever worked in the user's own repository."""
-    return (project.home.sandbox_folder / project.id / "repository.json").exists()
-
-
 def users_dirs(project: Project) -> ProjectDirs:
     """The repository is noted before any agent starts, since a planted `.git` could name any other."""
     dirs = current_dirs(project)

@@ -13,7 +13,7 @@ from perpetuum.git.checkouts import copy_ignored
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import read_status
 from perpetuum.git.trials import trial
-from perpetuum.run.nested_repositories import watching_nested
+from perpetuum.run.nested_repositories import escalate_nested, note_nested
 from perpetuum.run.requests import Mailbox
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import confine
@@ -96,10 +96,12 @@ def test_filters_and_merge_drivers_stay_inside_when_git_runs_them(world, shop):
     Repository.open(world.repo).set_config("filter.tidy.clean", "sh tidy.sh")
     Repository.open(world.repo).set_config("merge.tidy.driver", "sh tidy.sh > %A")
     config = (world.repo / ".git/config").read_text()
-    with watching_nested(shop.project):
-        assert (done := run_inside(shop, _PLANTING)).returncode == 0, done.stderr
-    with watching_nested(shop.project):  # It is named once.
-        [escalation] = shop.open_items
+    note_nested(project_dirs(shop.project))
+    assert (done := run_inside(shop, _PLANTING)).returncode == 0, done.stderr
+    escalate_nested(shop.project)
+    [escalation] = shop.open_items
+    note_nested(project_dirs(shop.project))  # It is named once.
+    escalate_nested(shop.project)
     assert f"{world.repo}/nested." in escalation.ask.background and len(shop.open_items) == 1
     saved = save_uncommitted(Repository.open(world.repo), "test")
     assert git(world.repo, "cat-file", "-p", f"{saved.ref}:b.txt") == "tidied"

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from perpetuum.run.nested_repositories import escalate_nested
 from perpetuum.scripted.model import Tool
 from perpetuum.scripted.roles import report
 from tests.done.belongings import as_left
@@ -94,3 +95,16 @@ def test_submodules_lfs_and_git_crypt_work_confined(repo, tmp_path):
     assert done.verdict_text == "checked", done.log
     assert (repo / "secret").read_text() == (repo / "data.bin").read_text() == "plain\nmore\n"
     assert not git(repo, "status", "--porcelain") and not any(shop.project.worktrees.iterdir())
+
+
+@pytest.mark.parametrize("workspace", ["merge", "folder"])
+def test_the_users_nested_repositories_are_watched_only_where_agents_can_reach_them(repo, workspace):
+    def add_nested(me):
+        new_repository(repo / "nested")
+        git(repo, "add", "nested")
+
+    shop = Shop(repo, **DEFAULTS | {"workspace": workspace})
+    Outcome(shop, add_nested)
+    escalate_nested(shop.project)
+    named = any(f"{repo}/nested." in item.ask.background for item in shop.open_items)
+    assert named == (workspace == "folder")

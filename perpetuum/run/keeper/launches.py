@@ -28,6 +28,7 @@ from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.prompts import briefing
 from perpetuum.run.keeper.prompts.validator_brief import describe_work
 from perpetuum.run.keeper.story_work import StoryWork
+from perpetuum.run.nested_repositories import note_nested
 from perpetuum.run.relay import identity_variables
 from perpetuum.run.rules.state import Agent
 from perpetuum.sandbox.building import policy_for_agent
@@ -67,8 +68,11 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
     if agent.role in _DELIVERY_ROLES:
         folder, delivery_values = _delivery_place(context, agent, work)
         values |= delivery_values
-    if context.team.confined:  # Only what exists can be opened, and the human may attach during the run.
+    if dirs := project_dirs(project, folder) if context.team.confined else None:
+        # Only what exists can be opened, and the human may attach during the run.
         project.attachments_folder.mkdir(exist_ok=True)
+        if not dirs.users:  # The folder is the user's own.
+            note_nested(dirs)
     variables = _variables(context, agent)
     if work and work.workspace.record.base:  # Agents run the checks too.
         variables["PERPETUUM_BASE"] = work.workspace.record.base
@@ -115,9 +119,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         writable=(project.folder, *(repository.git_folders() if repository else ())),
         variables=variables,
         model=choice.model,
-        make_policy=partial(policy_for_agent, project_dirs(project, folder), context.team.allow, folder)
-        if context.team.confined
-        else None,
+        make_policy=partial(policy_for_agent, dirs, context.team.allow, folder) if dirs else None,
         origin=Origin(context.config.path, project.keeper_repository)
         if not folder.is_relative_to(context.config.path)
         else None,

@@ -14,6 +14,8 @@ class BranchWorkspace(WorktreeWorkspace):
     def inspect(self, users_files: Collection[str]) -> None:
         """Unconfined agents can go to the user's checkout, and a commit there would never be checked."""
         super().inspect(users_files)
+        if self.top.sandbox:
+            return
         target = self.record.target
         outside = (f"refs/heads/{target}", f"^{self.worktree.collect()}", f"^{self.record.base}")
         if strayed := marked_commits(self.records, self.mark, *outside):
