@@ -98,7 +98,7 @@ def uninstall_units(home: Home) -> int:
 def place_board(home: Home, *, host: str | None = None, port: int | None = None) -> None:
     """Make sure that the board can listen, and save a new address."""
     settings, manager = home.settings(), current_manager(home)
-    address = board_address(host or settings.host, settings.port if port is None else port)
+    address = board_address(host or settings.service.host, settings.service.port if port is None else port)
     if manager and not manager.serves_board(address) and (obstacle := address.obstacle()):
         raise Failed(f"{obstacle} {ANOTHER_PORT}")
     if not (given := {key: value for key, value in (("host", host), ("port", port)) if value}):
@@ -107,7 +107,7 @@ def place_board(home: Home, *, host: str | None = None, port: int | None = None)
     with home.locked():
         path, text = home.settings_path, read_text(home.settings_path)
         others = read_fields(path, text, ["service"]).section("service", ["host", "port"]).unknown
-        service = {"host": settings.host, "port": settings.port} | given | others
+        service = {"host": settings.service.host, "port": settings.service.port} | given | others
         write_atomic(path, edit_yaml(path, text, {"service": service}))
 
 

@@ -1,4 +1,4 @@
-"""Settings that are declared once, as the fields of a dataclass.
+"""Settings that are declared once, as the fields of a dataclass or a Struct.
 
 A field's name is its key, its default is the setting's, and its type says how it is read. Where that is not
 enough, the type is annotated with a `Setting`. A field named `warnings` gets those about unknown keys.
@@ -28,6 +28,7 @@ class Setting(NamedTuple):
     parse: Callable[[str], Any] | None = None  # checks the text, or each entry of a list
     read: Callable[[Fields, str], Any] | None = None  # in place of all that the type would say
     least: int = 0  # for a number; for a duration, 1 refuses 0
+    most: int | None = None  # for a number
     shorthand: str | None = None  # the key of a section for which a single value stands
     key: str = ""  # if it is not the field's name
     hint: str = ""  # what follows the key in the comments of a new file
@@ -84,7 +85,7 @@ def read_declared(declared: type[T], fields: Fields, **known: object) -> T:
     for name, setting in settings_of(kind).items():
         if name not in known and (value := _read(setting, fields)) is not None:
             known[name] = value
-    if "warnings" in kind.__annotations__:
+    if "warnings" in kind.__annotations__ and "warnings" not in known:
         known["warnings"] = fields.all_warnings
     return declared(**known)
 
@@ -102,7 +103,7 @@ def _read(setting: Setting, fields: Fields) -> object:
     if setting.choices:
         return fields.parsed(key, lambda text: parse_choice(text, kind), None)
     if kind is int:
-        return fields.number(key, least=setting.least)
+        return fields.number(key, least=setting.least, most=setting.most)
     if kind not in _PARSERS:
         return read_declared(kind, fields.section(key, keys_of(kind), shorthand=setting.shorthand))
     value = fields.parsed(key, _PARSERS[kind], None)

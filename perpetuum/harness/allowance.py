@@ -4,18 +4,18 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
 from perpetuum.formats.amounts import parse_dollars, parse_percent
+from perpetuum.formats.declared import Setting, keys_of, read_declared
 from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.values import local_zone
 
-_LIMITS = ("max_tokens_per_day", "max_cost_per_day", "max_concurrent_runs", "leave_quota", "day_starts")
-ALLOWANCE_KEYS = (*_LIMITS, "prices")
-_KINDS = ("input", "cache_read", "cache_write", "output", "cache_write_1h")
+_Rate = Annotated[float | None, Setting(parse_dollars)]
 _NAMES_A_LIMIT = re.compile(r"\b(max|leave)[ _-]", re.IGNORECASE)
 
 
@@ -40,21 +40,35 @@ class BudgetDay(msgspec.Struct, frozen=True):
 class Price(msgspec.Struct, frozen=True):
     """US dollars for a million tokens of each kind."""
 
-    input: float | None = None
-    cache_read: float | None = None
-    cache_write: float | None = None
-    output: float | None = None
-    cache_write_1h: float | None = None  # None: as `cache_write`
+    input: _Rate = None
+    cache_read: _Rate = None
+    cache_write: _Rate = None
+    output: _Rate = None
+    cache_write_1h: _Rate = None  # None: as `cache_write`
 
 
 class Allowance(msgspec.Struct, frozen=True):
-    day: BudgetDay = BudgetDay()
-    max_tokens_per_day: int | None = None
-    max_cost_per_day: float | None = None
-    max_concurrent_runs: int | None = None
-    leave_quota: float | None = None  # per cent
+    zone: Annotated[tzinfo, Setting(key="timezone")] = UTC
+    max_concurrent_runs: Annotated[int | None, Setting(hint="1")] = None
+    leave_quota: Annotated[  # per cent
+        float | None, Setting(parse_percent, hint="30%  # of each window of a subscription")
+    ] = None
+    max_tokens_per_day: Annotated[int | None, Setting(hint="10000000")] = None
+    max_cost_per_day: Annotated[
+        float | None, Setting(parse_dollars, hint="50  # US dollars at API list prices")
+    ] = None
+    day_starts: Annotated[time, Setting(hint='"12:00"  # so that one night is one budget day')] = time()
     prices: Mapping[str, Price] = {}  # by model, in lower case
     warnings: tuple[str, ...] = ()
+
+    @property
+    def day(self) -> BudgetDay:
+        return BudgetDay(self.zone, self.day_starts)
+
+    @property
+    def has_limits(self) -> bool:
+        limits = {self.max_tokens_per_day, self.max_cost_per_day, self.max_concurrent_runs, self.leave_quota}
+        return limits != {None}
 
 
 def read_allowance(path: Path) -> Allowance:
@@ -66,7 +80,7 @@ def read_allowance(path: Path) -> Allowance:
         if not settings and limits_mark(path).exists():
             advice = f"Restore it, or delete {limits_mark(path)} to go on without them."
             raise Unreadable(path, f"it is missing or empty, and it had limits, so no run starts. {advice}")
-        return allowance_in(read_fields(path, text, ("timezone", *ALLOWANCE_KEYS)))
+        return allowance_in(read_fields(path, text, keys_of(Allowance)))
     except Unreadable:
         if _NAMES_A_LIMIT.search(settings) or limits_mark(path).exists():
             raise
@@ -75,10 +89,7 @@ def read_allowance(path: Path) -> Allowance:
 
 def note_limits(path: Path) -> None:
     """Remember whether the file limits runs, so that losing it lifts no limit."""
-    now = read_allowance(path)
-    if (now.max_tokens_per_day, now.max_cost_per_day, now.max_concurrent_runs, now.leave_quota) == (
-        None,
-    ) * 4:
+    if not read_allowance(path).has_limits:
         limits_mark(path).unlink(missing_ok=True)
     elif not limits_mark(path).exists():
         limits_mark(path).touch()
@@ -89,16 +100,8 @@ def limits_mark(path: Path) -> Path:
 
 
 def allowance_in(fields: Fields) -> Allowance:
-    prices, warnings = _prices(fields)
-    return Allowance(
-        day=BudgetDay(fields.zone("timezone") or local_zone(), fields.clock("day_starts", time())),
-        max_tokens_per_day=fields.number("max_tokens_per_day"),
-        max_cost_per_day=fields.parsed("max_cost_per_day", parse_dollars, None),
-        max_concurrent_runs=fields.number("max_concurrent_runs"),
-        leave_quota=fields.parsed("leave_quota", parse_percent, None),
-        prices=prices,
-        warnings=warnings,
-    )
+    zone, (prices, warnings) = fields.zone("timezone") or local_zone(), _prices(fields)
+    return read_declared(Allowance, fields, zone=zone, prices=prices, warnings=warnings)
 
 
 def _prices(fields: Fields) -> tuple[dict[str, Price], tuple[str, ...]]:
@@ -110,8 +113,8 @@ def _prices(fields: Fields) -> tuple[dict[str, Price], tuple[str, ...]]:
     prices, warnings = {}, list[str]()
     for model, value in table.items():
         try:
-            entry = Fields(fields.path, {model: value}, (model,), "prices.").section(model, _KINDS)
-            prices[model.lower()] = Price(*(entry.parsed(kind, parse_dollars, None) for kind in _KINDS))
+            entry = Fields(fields.path, {model: value}, (model,), "prices.").section(model, keys_of(Price))
+            prices[model.lower()] = read_declared(Price, entry)
             warnings += entry.warnings
         except Unreadable as error:
             warnings.append(str(error))

@@ -76,7 +76,7 @@ class Schedule:
         return (tick for tick, _ in groupby(ticks))
 
     def budget_day(self, allowance: Allowance) -> BudgetDay:
-        return BudgetDay(self.timezone, self.day_starts or allowance.day.starts)
+        return BudgetDay(self.timezone, self.day_starts or allowance.day_starts)
 
     def stop_after(self, start: datetime) -> datetime | None:
         """When `stop_by` ends what began at that moment."""

@@ -1,35 +1,56 @@
 """activation.yaml: the settings of this machine."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import time
 from pathlib import Path
+from typing import Annotated
 from zoneinfo import ZoneInfo
+
+import msgspec
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
+from perpetuum.formats.declared import Setting, hints_of, keys_of, read_declared
 from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.origins import parse_origin
-from perpetuum.formats.values import local_zone
-from perpetuum.harness.allowance import ALLOWANCE_KEYS, allowance_in
+from perpetuum.formats.values import local_zone, parse_zone
+from perpetuum.harness.allowance import Allowance, allowance_in
 
-# `projects` and `report.force` are the earlier perpetuum's, as are further keys under `service`.
-_KEYS = ("version", "timezone", "report", "service", "notify", "projects", "created_at", "updated_at")
+# These have no effect. `projects` is the earlier perpetuum's.
+_OTHER_KEYS = ("version", "projects", "created_at", "updated_at")
+
+
+class ReportSettings(msgspec.Struct, frozen=True):
+    enabled: bool = True
+    at: Annotated[time, Setting(key="time")] = time(9)
+    force: Annotated[None, Setting(read=lambda *_: None)] = None  # the earlier perpetuum's
+
+
+class BoardSettings(msgspec.Struct, frozen=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Setting(least=1, most=65535)] = 8765
+    public_url: Annotated[str | None, Setting(parse_origin)] = None  # where the user's own proxy serves it
 
 
 @dataclass(frozen=True)
 class Settings:
-    stated_zone: ZoneInfo | None
-    report_enabled: bool
-    report_time: time
-    host: str
-    port: int
-    notify: tuple[str, ...]
-    warnings: tuple[str, ...]
-    answer_from_phone: bool = False
-    public_url: str | None = None  # where the user's own proxy serves the board
-    heartbeat: str | None = None  # the URL that the daily report calls
-    states_notify: bool = False  # The key is there, even if it is empty.
+    """All of activation.yaml but its `Allowance`."""
+
+    stated_zone: Annotated[ZoneInfo | None, Setting(parse_zone, key="timezone")] = None
+    report: ReportSettings = field(default_factory=ReportSettings)
+    service: BoardSettings = field(default_factory=BoardSettings)
+    notify: tuple[str, ...] = ()
+    # The key is there, even if it is empty.
+    states_notify: Annotated[bool, Setting(key="notify", read=lambda file, key: key in file.given)] = False
+    answer_from_phone: Annotated[
+        bool, Setting(hint="true  # buttons on a question, with an ntfy URL above")
+    ] = False
+    heartbeat: Annotated[
+        str | None,
+        Setting(hint="https://hc-ping.com/YOUR-UUID  # called daily; its monitor tells you when we cannot"),
+    ] = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def timezone(self) -> ZoneInfo:
@@ -37,31 +58,17 @@ class Settings:
 
 
 def read_settings(path: Path) -> Settings:
-    fields = read_fields(
-        path,
-        read_text(path) if path.exists() else "",
-        (*_KEYS, "answer_from_phone", "heartbeat", *ALLOWANCE_KEYS),
-    )
-    report = fields.section("report", ("enabled", "time", "force"))
-    service = fields.section("service", ("host", "port", "public_url"))
-    service_warnings = service.typos if "projects" in fields.given else service.warnings
-    heartbeat, warnings = fields.text("heartbeat", None), fields.warnings
-    if heartbeat and not is_heartbeat(heartbeat):
+    keys = dict.fromkeys([*keys_of(Settings), *keys_of(Allowance), *_OTHER_KEYS])
+    fields = read_fields(path, read_text(path) if path.exists() else "", keys)
+    settings = read_declared(Settings, fields)
+    warnings = settings.warnings
+    if "projects" in fields.given:  # The earlier perpetuum had further keys under `service`.
+        service = fields.section("service", keys_of(BoardSettings))
+        warnings = tuple(each for each in warnings if each not in service.warnings) + service.typos
+    if settings.heartbeat and not is_heartbeat(settings.heartbeat):
         warning = f"{path}: `heartbeat` has no effect. It takes one URL that starts with https:// or http://."
-        heartbeat, warnings = None, (*warnings, warning)
-    return Settings(
-        stated_zone=fields.zone("timezone"),
-        report_enabled=report.flag("enabled", True),
-        report_time=report.clock("time", time(9)),
-        host=service.text("host", "127.0.0.1"),
-        port=service.number("port", 8765, least=1, most=65535),
-        notify=fields.texts("notify"),
-        warnings=warnings + report.warnings + service_warnings + _allowance_warnings(fields),
-        answer_from_phone=fields.flag("answer_from_phone", False),
-        public_url=service.parsed("public_url", parse_origin, None),
-        heartbeat=heartbeat or None,
-        states_notify="notify" in fields.given,
-    )
+        settings, warnings = replace(settings, heartbeat=None), (*warnings, warning)
+    return replace(settings, warnings=warnings + _allowance_warnings(fields))
 
 
 def is_heartbeat(url: str) -> bool:
@@ -88,12 +95,5 @@ service:  # the board
   host: 127.0.0.1
   port: 8765
 {"# " * had_notify}notify: []  # Apprise URLs for reports, questions and escalations
-# answer_from_phone: true  # buttons on a question, with an ntfy URL above
-# heartbeat: https://hc-ping.com/YOUR-UUID  # called daily; its monitor tells you when we cannot
-# Over all projects:
-# max_concurrent_runs: 1
-# leave_quota: 30%  # of each window of a subscription
-# max_tokens_per_day: 10000000
-# max_cost_per_day: 50  # US dollars at API list prices
-# day_starts: "12:00"  # so that one night is one budget day
-"""
+{hints_of(Settings)}# Over all projects:
+{hints_of(Allowance)}"""

@@ -114,11 +114,11 @@ def _with_delivery(status: ProjectStatus, project: Project) -> ProjectStatus:
 
 def shared_limits(home: Home, now: datetime) -> SharedLimits | None:
     given = read_allowance(home.settings_path)
-    limits = (given.max_tokens_per_day, given.max_cost_per_day, given.max_concurrent_runs, given.leave_quota)
-    if limits == (None,) * len(limits):
+    if not given.has_limits:
         return None
     tokens, charges = spent_by_all(home, Days(home.path, given.day).of(now))
     cost = PriceList(home, given.prices).cost(charges)
+    limits = (given.max_tokens_per_day, given.max_cost_per_day, given.max_concurrent_runs, given.leave_quota)
     return SharedLimits(*limits, tokens, cost.total, round(cost.known, 8))
 
 

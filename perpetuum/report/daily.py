@@ -63,7 +63,7 @@ def _settings(home: Home) -> tuple[bool, time, ZoneInfo]:
         settings = home.settings()
     except Unreadable:
         return True, time(), local_zone()  # The report is where the human learns of that file.
-    return settings.report_enabled, settings.report_time, report_zone(home)
+    return settings.report.enabled, settings.report.at, report_zone(home)
 
 
 def _due(projects: Sequence[Project], slot: date | None) -> list[Project]:

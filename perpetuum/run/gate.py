@@ -184,7 +184,7 @@ def low_quotas(
                     N_("{client} has {left:g}% of its {span} quota left, and leave_quota is {least:g}%"),
                     **values,
                 )
-                reset = f"{quota.resets_at.astimezone(allowance.day.zone):%Y-%m-%d %H:%M %Z}"
+                reset = f"{quota.resets_at.astimezone(allowance.zone):%Y-%m-%d %H:%M %Z}"
                 yield Hold(hold.state, f"{hold.reason}; it resets at {reset}", hold.remark, quota.resets_at)
 
 

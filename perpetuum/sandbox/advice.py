@@ -81,7 +81,7 @@ def _ports(policy: Policy, text: str) -> list[str]:
     named = []
     for port in _PORT.findall(text) if _NO_ANSWER.search(text) else ():
         with suppress(Refused, Unreadable):
-            if check_port(port) not in (*policy.ports, policy.dirs.project.home.settings().port):
+            if check_port(port) not in (*policy.ports, policy.dirs.project.home.settings().service.port):
                 named.append(port)
     return [port for port in named if is_served(int(port))]
 

@@ -180,7 +180,7 @@ def _policy(
         hosts=allow.hosts,
         names=(*_PASSING, *allow.env),
         variables=variables,
-        ports=tuple(port for port in allow.ports if port != dirs.project.home.settings().port),
+        ports=tuple(port for port in allow.ports if port != dirs.project.home.settings().service.port),
         gpu=allow.gpu,
         macos=allow.macos,
         path=outer,

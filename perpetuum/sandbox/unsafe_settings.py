@@ -52,7 +52,7 @@ def unsafe_settings(dirs: ProjectDirs, allow: Allow, environment: Mapping[str, s
     board, board_port = "", None
     with suppress(Unreadable):
         settings = project.home.settings()
-        board, board_port = settings.host, settings.port
+        board, board_port = settings.service.host, settings.service.port
     if board_port in allow.ports:
         yield Problem(f"`allow.ports` has {board_port}, which is the board's.", f"Take it out of {team}.")
     for host in (host for host in allow.hosts if opens_board(host) or host == board):

@@ -118,13 +118,13 @@ def _plan_machine(home: Home, plan: JobPlan) -> None:
     except Unreadable as error:
         plan.unreadable.update({REPORT: error, WEB: error})
         return
-    if settings.report_enabled or settings.heartbeat:
-        daily = parse_cron(f"{settings.report_time.minute} {settings.report_time.hour} * * *")
+    if settings.report.enabled or settings.heartbeat:
+        daily = parse_cron(f"{settings.report.at.minute} {settings.report.at.hour} * * *")
         plan.jobs[REPORT] = Job(
             REPORT, "daily report", ("report", "--scheduled"), (daily,), report_zone(home)
         )
     try:
-        address = board_address(settings.host, settings.port)
+        address = board_address(settings.service.host, settings.service.port)
         plan.jobs[WEB] = Job(WEB, "board", ("web", "--socket"), address=address)
     except Refused as error:
         plan.unreadable[WEB] = Unreadable(home.settings_path, f"`service.host`: {error}")

@@ -25,7 +25,7 @@ def board_token(home: Home) -> str:
 def public_url(home: Home) -> str | None:
     """Where the user's own proxy serves the board, if anywhere."""
     with suppress(Unreadable, OSError):
-        return home.settings().public_url
+        return home.settings().service.public_url
     return None
 
 

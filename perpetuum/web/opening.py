@@ -21,8 +21,8 @@ from perpetuum.web.sockets import listen
 def open_board(home: Home, port: int | None = None) -> None:
     """Open the board that is listening, or else serve one until interrupted."""
     settings = home.settings()
-    host = require_loopback(settings.host)
-    port = settings.port if port is None else port
+    host = require_loopback(settings.service.host)
+    port = settings.service.port if port is None else port
     if _is_our_board(home, host, port):
         _print_directions(home, host, port)
         if has_screen():
@@ -34,8 +34,8 @@ def open_board(home: Home, port: int | None = None) -> None:
 def serve_foreground(home: Home, port: int | None = None, *, browse: bool = False, page: str = "/") -> None:
     """Print the URL of that page, and serve until interrupted. Port 0 is any free one."""
     settings = home.settings()
-    host = require_loopback(settings.host)
-    with listen(host, settings.port if port is None else port) as listener:
+    host = require_loopback(settings.service.host)
+    with listen(host, settings.service.port if port is None else port) as listener:
         port = listener.getsockname()[1]
         _print_directions(home, host, port, page)
         print("Serving until Ctrl-C.", flush=True)

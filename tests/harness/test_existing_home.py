@@ -51,7 +51,7 @@ def earlier(home, tmp_path):
 def test_it_opens_whole_and_reading_changes_nothing(home, earlier, command):
     before = snapshot(home.path)
     assert harness_problems(earlier) == []
-    assert (home.settings().report_time, home.settings().warnings) == (time(8, 30), ())
+    assert (home.settings().report.at, home.settings().warnings) == (time(8, 30), ())
     assert earlier.team().language == "zh"
     assert ID in command("project", "list").out
     listed = command("--home", home.path, "story", "list", ID, "--json").json()

@@ -109,8 +109,8 @@ def test_machine_settings_are_read_as_people_type_them(home):
         "Timezone: asia/shanghai\nreport:\n  Enabled: No\n  time: 21:30\nservice: {port: '9000'}\nnotify: json://x\n"
     )
     settings = home.settings()
-    assert (settings.timezone.key, settings.report_enabled) == ("Asia/Shanghai", False)
-    assert (settings.report_time, settings.port, settings.notify) == (time(21, 30), 9000, ("json://x",))
+    assert (settings.timezone.key, settings.report.enabled) == ("Asia/Shanghai", False)
+    assert (settings.report.at, settings.service.port, settings.notify) == (time(21, 30), 9000, ("json://x",))
 
 
 def test_a_project_names_a_client_and_never_a_command_line(project, tmp_path):

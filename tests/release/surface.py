@@ -102,11 +102,11 @@ EXITS = (
 SETTINGS = {
     "activation.yaml": {
         "timezone": ("timezone", "Asia/Tokyo"),
-        "report.enabled": ("report_enabled", "false"),
-        "report.time": ("report_time", "'07:30'"),
-        "service.host": ("host", "localhost"),
-        "service.port": ("port", "9000"),
-        "service.public_url": ("public_url", "https://box.example.org"),
+        "report.enabled": ("report.enabled", "false"),
+        "report.time": ("report.at", "'07:30'"),
+        "service.host": ("service.host", "localhost"),
+        "service.port": ("service.port", "9000"),
+        "service.public_url": ("service.public_url", "https://box.example.org"),
         "notify": ("notify", "[json://localhost]"),
         "answer_from_phone": ("answer_from_phone", "true"),
         "max_tokens_per_day": ("allowance.max_tokens_per_day", "5M"),

@@ -24,7 +24,7 @@ def test_install_fire_edit_serve_and_uninstall(shop, perpetuum, monkeypatch):
     try:
         perpetuum("install-units")
         assert manager.health() == []
-        with urlopen(f"http://127.0.0.1:{shop.home.settings().port}/proof/1", timeout=60) as reply:
+        with urlopen(f"http://127.0.0.1:{shop.home.settings().service.port}/proof/1", timeout=60) as reply:
             assert reply.status == 200
         plist = folder / "perpetuum-shop.plist"
         before = plist.read_text()

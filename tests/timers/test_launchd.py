@@ -97,7 +97,7 @@ def test_a_project_in_documents_is_warned_of(manager, shop):
 
 @pytest.mark.slow
 def test_our_own_board_in_a_terminal_is_no_other_program(shop, launchd):
-    manager, port = Manager(shop.home, Launchd()), shop.home.settings().port
+    manager, port = Manager(shop.home, Launchd()), shop.home.settings().service.port
     with socket.create_server(("127.0.0.1", port)):
         assert "another program" in manager.install().warnings[0]
     with subprocess.Popen(

@@ -87,7 +87,7 @@ def test_plists_keep_awkward_paths_as_they_are(homes, perpetuum, tmp_path, monke
     assert job["ProgramArguments"][-4:] == ["--home", str(home.path), "activate", "a--b"]
     assert job["EnvironmentVariables"] == {"PATH": f"/{AWKWARD}:/usr/bin"}
     assert str(home.projects_folder / "a--b/schedule.yaml") in found["perpetuum-watch"]["WatchPaths"]
-    listener = {"SockNodeName": "127.0.0.1", "SockServiceName": str(home.settings().port)}
+    listener = {"SockNodeName": "127.0.0.1", "SockServiceName": str(home.settings().service.port)}
     assert found["perpetuum-web"]["Sockets"] == {"Listeners": listener}
 
 

@@ -199,7 +199,7 @@ def test_a_moved_home_takes_its_units_along(homes, shop, perpetuum, systemctl, t
 
 
 def test_a_port_in_use_is_named_and_stops_no_timer(shop, perpetuum, systemctl):
-    port, before = shop.home.settings().port, snapshot(shop.home.path)
+    port, before = shop.home.settings().service.port, snapshot(shop.home.path)
     with socket.create_server(("127.0.0.1", port)):
         assert f"127.0.0.1:{port}: another program" in perpetuum("start", "--port", port, status=1).err
         assert snapshot(shop.home.path) == before

@@ -39,7 +39,7 @@ def read_channels(home: Home) -> Channels:
         if home.settings_path.exists():
             now = home.settings()
             urls = now.notify if now.states_notify else kept.notify
-            channels = Channels(urls, now.answer_from_phone, now.public_url, now.heartbeat)
+            channels = Channels(urls, now.answer_from_phone, now.service.public_url, now.heartbeat)
     except (Unreadable, OSError):
         if not _reaches_anyone(kept):
             raise
