@@ -1,6 +1,7 @@
 """The parts of the test gates that only read text."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from perpetuum.work.evidence.comparing import sort_new_tests
 from perpetuum.work.evidence.declared import Sources, declared_tests
 from perpetuum.work.evidence.emptied import is_emptied, is_script_emptied
 from perpetuum.work.evidence.grafts import loses_examples, with_settings_of, with_tests_of
+from perpetuum.work.evidence.protected import protected_files
 
 FORGE = "ann replied on https://forge.example/1. Quoted:\n\n> "
 
@@ -64,6 +66,7 @@ def test_files_are_sorted_by_their_paths():
 def test_a_checks_own_scripts_are_followed_and_the_product_is_not():
     files = {"Makefile": "test:\n\t./ci/all.sh", "ci/all.sh": "python lint.py checker.py; sh app.sh"}
     assert own_scripts(["make test"], lambda name: files.get(name, "x")) == ["ci/all.sh", "lint.py"]
+    assert own_scripts(["make"], {"GNUmakefile": "all:\n\t./check.sh", "check.sh": "x"}.get) == ["check.sh"]
 
 
 @pytest.mark.parametrize(
@@ -153,3 +156,20 @@ def test_new_tests_cannot_load_if_a_failed_build_is_reported_in_their_place():
     base, own = check(0, old="passed"), check(0, old="passed", new="passed")
     assert sort_new_tests(base, check(1, TestMain="failed"), own, ())["cannot_load"] == ["new"]
     assert sort_new_tests(base, check(1, old="failed"), own, ())["cannot_load"] == []
+
+
+@pytest.mark.parametrize(
+    ("patterns", "protected"),
+    [
+        (["db"], "db/1.sql db/old/2.sql app/db/3.sql lib/db/4.sql"),
+        (["/db/"], "db/1.sql db/old/2.sql app/db/3.sql"),
+        (["./db/*.sql"], "db/1.sql app/db/3.sql"),
+        (["db/*", "!old/"], "db/1.sql app/db/3.sql"),
+        (["db/**/[^1].sql"], "db/old/2.sql app/db/3.sql"),
+        (["lib/**.sql"], "lib/db/4.sql"),
+        (["[id].*", "[z-a", "d"], "web/[id].ts"),
+    ],
+)
+def test_protected_files_are_named_as_in_gitignore_from_the_top_or_the_projects_folder(patterns, protected):
+    names = ["db/1.sql", "db/old/2.sql", "app/db/3.sql", "lib/db/4.sql", "web/[id].ts", "dbx"]
+    assert protected_files(names, patterns, Path("app")) == protected.split()

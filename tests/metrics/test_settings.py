@@ -71,6 +71,7 @@ FILES = ["bench/latency.py", "bench/data/a b.csv", "src/app.py", "train.py", "Ma
         (Metric("npm --prefix web run size"), ["web/package.json"]),
         (Metric("python train.py", files=("bench",), editable=("train.py",)), FILES[:2]),
         (Metric("true", files=("**/*.csv", "src/*.py")), FILES[1:3]),
+        (Metric("true", files=("*.py",), editable=("app.py", "train.py")), [FILES[0], FILES[2]]),
     ],
 )
 def test_the_yardstick_is_what_the_command_and_files_name(metric, expected):

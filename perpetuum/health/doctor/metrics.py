@@ -21,7 +21,7 @@ from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.metrics.bench import Bench
 from perpetuum.work.metrics.rule import Finding, noise_of, simulate
-from perpetuum.work.metrics.yardstick import files_of, matches, yardstick_at
+from perpetuum.work.metrics.yardstick import files_of, is_named_by, yardstick_at
 
 _SAMPLES, _SECONDS = 10, 60
 _SIMULATED, _GOOD_ENOUGH = 200, 90
@@ -69,7 +69,7 @@ def noise_problems(project: Project, team: Team, environment: Mapping[str, str])
     files, fix = files_of(checkout, commit), f"Mend it, or change it in {project.team_path}."
     for name, metric in team.metrics.items():
         for pattern in (*metric.files, *metric.editable):
-            if not any(matches(file, str(subfolder / pattern)) for file in files):
+            if not any(is_named_by(file, [pattern], subfolder) for file in files):
                 yield Problem(
                     f"The metric {name} names {pattern}, which git does not have.", fix, project.id, key=NOTE
                 )

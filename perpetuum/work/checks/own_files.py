@@ -40,9 +40,8 @@ _PROGRAM = re.compile(
     r"([\w./@+-]+)(?![^\n;&]*(?<!\|)\|(?!\|))"
 )
 _RUN = re.compile(rf"(?:\b{_INTERPRETER}|\./|(?<!\S)\. +)([\w./@+-]+)")
-_RECIPES = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(
-    ("npm", "pnpm", "yarn", "bun"), "package.json"
-)
+_RECIPES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
+_RECIPES |= dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",))
 _WORD = re.compile(r"[\w./@+-]+")
 _MOST_SCRIPTS = 30
 
@@ -91,7 +90,11 @@ def own_scripts(commands: Sequence[str], read: Callable[[str], str]) -> list[str
 
 def recipes_of(command: str) -> list[str]:
     """Return the files from which make, npm and the like take what a command has them run."""
-    return [_RECIPES[word] for word in _WORD.findall(command) if word in _RECIPES]
+    return [name for word in _WORD.findall(command) for name in _RECIPES.get(word, ())]
+
+
+def is_recipe_file(name: str) -> bool:
+    return any(posixpath.basename(name) in names for names in _RECIPES.values())
 
 
 def run_directly(command: str) -> list[str]:
@@ -108,7 +111,7 @@ def scripts_of(commands: Sequence[str], folder: Path) -> dict[str, str]:
             if name not in found and len(found) < _MOST_SCRIPTS and (folder / name).is_file():
                 with suppress(Unreadable):
                     script = read_text(folder / name)
-                    if name in _RECIPES.values() or name.endswith(".sh") or re.match(r"#!.*sh\b", script):
+                    if is_recipe_file(name) or name.endswith(".sh") or re.match(r"#!.*sh\b", script):
                         found[name] = re.sub(r"(?m)^\s*#.*", "", script)
                         texts.append(found[name])
     return found
@@ -131,6 +134,6 @@ def touched_checks(
 
 
 def _named(texts: Iterable[str]) -> list[str]:
-    words = (_RECIPES.get(word, word) for text in texts for word in _WORD.findall(text))
+    words = (word for text in texts for word in (*recipes_of(text), *_WORD.findall(text)))
     names = (PurePosixPath(word) for word in words if len(word) < 200)
     return list(dict.fromkeys(str(name) for name in names if not name.is_absolute()))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
-from perpetuum.work.checks.own_files import CHECK_LIKE
+from perpetuum.work.checks.own_files import CHECK_LIKE, is_recipe_file
 from perpetuum.work.evidence.declared import python_definitions, python_module
 
 Parts = dict[str, tuple[int, int]]  # where each begins and ends
@@ -22,7 +22,6 @@ _SECTION = re.compile(
     rf"(?m)^\[+(?P<key>(?:tool[.:])?(?:{_TOOLS})\b[^\]\n]*)\].*\n?(?:(?!\[+[\w\"].*\]\s*(?:#.*)?$).*(?:\n|\Z))*"
 )
 _RULE = re.compile(r"(?m)^(?P<key>[\w-]+) *(?::|[?+]?=)(?:.*\\\n)*.*\n?(?:[\t ].*\n?)*")
-_RECIPE_FILES = ("makefile", "gnumakefile", "justfile")
 _NODE_SETTINGS = ("jest", "mocha", "ava", "tap", "c8", "nyc", "eslintConfig")
 _DOC_EXAMPLE = re.compile(r"(?ms)^\s*//[/!] ```\w*$.*?^\s*//[/!] ```$|^\s*iex> .*?(?=^\s*$)|^test \".*?^\}")
 
@@ -50,12 +49,12 @@ def loses_examples(old: str, new: str) -> bool:
 
 def with_settings_of(name: str, text: str, other: str, commands: Sequence[str]) -> str:
     """Return a manifest or a Makefile with what the other version says about tests and linters."""
-    words, name = {*re.findall(r"[\w:-]+", " ".join(commands))}, name.rpartition("/")[2].lower()
+    words, name = {*re.findall(r"[\w:-]+", " ".join(commands))}, name.rpartition("/")[2]
     if name == "package.json":
         return _with_scripts_of(text, other, words)
     if name in ("pyproject.toml", "setup.cfg", "tox.ini"):
         return _graft(text, _found(_SECTION, text), other, _found(_SECTION, other))
-    if name in _RECIPE_FILES:
+    if is_recipe_file(name):
         mine, theirs = _found(_RULE, text), _found(_RULE, other)
         keys = _reached({key: other[slice(*part)] for key, part in theirs.items()}, words)
         mine, theirs = ({key: parts[key] for key in parts if key in keys} for parts in (mine, theirs))

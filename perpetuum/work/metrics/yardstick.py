@@ -7,14 +7,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
+from perpetuum.formats.globs import matches
 from perpetuum.git.repository import Repository
 from perpetuum.harness.metrics import Metric
+from perpetuum.work.checks.own_files import is_recipe_file, recipes_of
 
-_RECIPES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
-_RECIPES |= dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",))
 _WORD = re.compile(r"[\w./@+*-]+")
 _FOLDER = re.compile(r"""(?<![\w-])(?:cd|make -C|--prefix|--directory)[ =]+["']?([\w./@+-]+)""")
 _MODULE = re.compile(r"(?<!\S)-m +(\w[\w.]*)")
@@ -43,17 +42,14 @@ def yardstick_of(metric: Metric, names: Sequence[str], subfolder: Path) -> list[
     folders = tuple({f"{posixpath.normpath(subfolder / each[0])}/" for each in found})
     globs = [name for name in named if "*" in name]
 
-    def is_under(name: str, patterns: Sequence[str]) -> bool:
-        return any(matches(name, str(subfolder / pattern)) for pattern in patterns)
-
     return [
         name
         for name in names
         if name in named
         or name.startswith(folders)
-        or is_under(name, metric.files)
+        or is_named_by(name, metric.files, subfolder)
         or any(_in_shell(name, each) for each in globs)
-        if not is_under(name, metric.editable)
+        if not is_named_by(name, metric.editable, subfolder)
     ]
 
 
@@ -73,16 +69,16 @@ def files_of(repository: Repository, commit: str) -> list[str]:
     return repository.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit).split("\0")[:-1]
 
 
-def matches(name: str, pattern: str) -> bool:
-    """Say whether a file is the one that a pattern names, or lies in its folder. A `*` passes slashes."""
-    patterns = {pattern, pattern.replace("**/", "")}
-    return f"{name}/".startswith(f"{pattern}/") or any(
-        fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*") for each in patterns
+def is_named_by(name: str, patterns: Sequence[str], subfolder: Path) -> bool:
+    """Say whether a metric's paths and globs take in a file. One such as `*.csv` holds in every folder."""
+    return any(
+        matches(name, str(subfolder / ("**" if re.fullmatch(r"\*[^/]*", each) else "") / each))
+        for each in patterns
     )
 
 
 def _in_shell(name: str, pattern: str) -> bool:
-    return name.count("/") == pattern.count("/") and fnmatchcase(name, pattern)
+    return name.count("/") == pattern.count("/") and matches(name, pattern)
 
 
 def _with_recipes(metric: Metric, repository: Repository, commit: str, subfolder: Path) -> Metric:
@@ -90,13 +86,13 @@ def _with_recipes(metric: Metric, repository: Repository, commit: str, subfolder
 
     A recipe's other files are not taken, since most are the sources that it builds.
     """
-    if not _RECIPES.keys() & {*_WORD.findall(metric.command)}:
+    if not recipes_of(metric.command):
         return metric
     files = {posixpath.normpath(subfolder / name) for name in _named(metric.command)}
     recipes = [
         recipe
         for name in sorted(files & {*files_of(repository, commit)})
-        if any(posixpath.basename(name) in each for each in _RECIPES.values())
+        if is_recipe_file(name)
         for recipe in _recipes_in(name, repository.git("cat-file", "blob", f"{commit}:{name}"))
     ]
     text = metric.command
@@ -124,7 +120,7 @@ def _named(command: str) -> Iterator[str]:
     words = _WORD.findall(re.sub(r"\$\{?PWD\}?/", "./", command))
     with suppress(ValueError):
         words += shlex.split(command)  # for a name with a space
-    words += [recipe for word in words for recipe in _RECIPES.get(word, ())]
+    words += recipes_of(command)
     if "bench" in words:  # as `cargo bench` and `node bench` read it
         words += ["benches", "bench.js"]
     for module in _MODULE.findall(command):
