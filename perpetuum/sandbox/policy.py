@@ -80,7 +80,8 @@ class Policy:
 
     def offline(self) -> str:
         """A shell command that runs $PERPETUUM_SCRIPT inside, with no network. It starts in milliseconds."""
-        return _render(tuple(self.command()))
+        runtime = find_programs(self.path).runtime  # That command starts a helper of the runtime's inside.
+        return _render(tuple((self if self.can_read(runtime) else self.opened(read=[runtime])).command()))
 
     def bwrap_wrapper(self) -> Path | None:
         """Return the program that stands in for bubblewrap, if there are ports or devices to open."""

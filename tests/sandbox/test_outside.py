@@ -18,6 +18,7 @@ from perpetuum.run.requests import Mailbox
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import confine
 from perpetuum.sandbox.dirs import project_dirs
+from perpetuum.sandbox.programs import find_programs, own_folder
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.workspaces.folder.snapshot import save_uncommitted
 from tests.sandbox.world import SECRET, answers
@@ -51,6 +52,16 @@ def test_every_attempt_succeeds_without_a_sandbox(world, shop):
     runner = CheckRunner.of(shop.project, os.environ | variables)
     check, host = runner.run([world.script(shop), world.to_refused], world.repo)
     assert {name for name, answer in answers(check.output).items() if answer == "no"} == set() and host.passed
+
+
+def test_git_runs_inside_with_a_runtime_that_only_install_sandbox_knows(world, shop, monkeypatch):
+    """It is then in the user's home, which is closed, and not on PATH, which is open."""
+    own_folder().parent.mkdir(parents=True)
+    own_folder().symlink_to(find_programs(os.environ["PATH"]).runtime.parents[3])
+    monkeypatch.setenv("PATH", os.defpath)
+    assert run_inside(shop, "echo new > new").returncode == 0
+    checkout = Repository.open(shop.folder, shop.project)
+    assert checkout.sandbox and "new" in checkout.git("status", "--short")
 
 
 def test_no_text_of_a_check_opens_the_sandbox_wider(world, shop):
