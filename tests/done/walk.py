@@ -31,6 +31,7 @@ from perpetuum.agents.own_places import write_git_shim
 from perpetuum.commands.desk import resolve
 from perpetuum.commands.stories import cancel_story, update_story
 from perpetuum.errors import Refused
+from perpetuum.git import sandboxed
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.state import update_state, without_run
 from perpetuum.harness.stories.claim import release_claim
@@ -72,15 +73,19 @@ def walks(seeds, workspaces):
         sh(template, "git switch -qc idea; echo b > shared; git commit -qam Idea; git switch -q main")
         sh(template, "git commit -q --allow-empty -m Unpushed; git config maintenance.auto false")
         for seed in seeds:
-            with TemporaryDirectory(dir=scratch) as folder, patch("tempfile.tempdir", folder):
+            # Always the same path, so that the sandbox's command lines are rendered once for all walks.
+            (folder := scratch / "walk").mkdir()
+            sandboxed._policy.cache_clear()
+            with patch("tempfile.tempdir", str(folder)):
                 walk = Walk(
-                    seed, workspaces[seed % len(workspaces)], shutil.copytree(template, Path(folder, "shop"))
+                    seed, workspaces[seed % len(workspaces)], shutil.copytree(template, folder / "shop")
                 )
                 try:
                     with redirect_stdout(None), redirect_stderr(None):
                         walk.play()
                 except Exception as error:
                     walk.failure = error
+            shutil.rmtree(folder)
             yield walk
 
 
