@@ -11,6 +11,7 @@ from perpetuum.work.checks import writes
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.checks.shell import run_check
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
+from tests.support import new_repository
 
 # Each passes when X is `true`, and fails when it is `false`.
 SCRIPTS = [
@@ -34,6 +35,12 @@ SCRIPTS = [
     "cd /\nexport A=`echo 1`\ntest $PWD$A${#A} = /11 && X && :\ntrue",
     "false; X\n",
     "false | X",
+    "X 2>&1 | tee /dev/null",
+    "false | X |\n tee /dev/null | tail -1 >/dev/null # it's shown\ntrue",
+    "false | cat || X",
+    "true || false | cat\nif (X | cat); then :; else exit 1; fi",
+    "yes | cat | head -1; ! false | grep a | cat; case cat in a|cat) X | cat;; esac",
+    "test \"$(echo 'a\\tb')\" = 'a\tb' && X <<E | cat\na | cat\nE",
 ]
 
 
@@ -83,6 +90,11 @@ def test_a_check_that_repairs_and_restores_completes_no_story(repo, workspace):
     check = "cp -p a b; echo good > a; grep -q good a; cp -p b a; rm b"
     outcome = Outcome(shop_with(repo, workspace, check, start="echo bad > a"), f"touch c; {COMMIT}")
     assert outcome.story.status != "done" and "It wrote a," in outcome.rejections
+
+
+def test_a_write_in_a_submodule_is_seen_too(repo, tmp_path):
+    sh(repo, f"git -c protocol.file.allow=always submodule -q add {new_repository(tmp_path / 'lib')}")
+    assert "It wrote lib/README.md" in watched(repo, "cd lib; echo fix > README.md; git checkout .").output
 
 
 def test_prepare_may_write_a_file_anew(repo):

@@ -1,6 +1,7 @@
 """Making every line of a check count. A shell alone lets the last one decide."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 # `set -e` passes over a list with `&&`, and over `!`. It stays the switch, so `set +e` turns both off.
@@ -8,6 +9,12 @@ _PRELUDE = (
     "set -e; perpetuum_line() { set -- $? $1; case $1$- in 0*) ;; *e*) "
     'echo "perpetuum: line $2 failed" >&2; exit $1;; esac; return $1; }; '
 )
+# Given how many commands only show the output, and each status of the pipeline. 141 is a closed pipe's.
+_PIPED = (
+    "perpetuum_piped() { [ $# -gt $(($1 + 1)) ] || return 0; shift $(($# - $1 - 1)); "
+    "[ $1 = 141 ] || return $1; }; "
+)
+_SHOWING = ("tee", "tail", "cat")
 _GAP = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _OPERATOR = re.compile(r"<<<|<<-?|&&|\|\||;;|[<>]&|>[>|]|[\n;&|()<>]")
 _CONDITIONS = ("if", "while", "until")
@@ -15,7 +22,35 @@ _BODIES = ("then", "do", "case")
 
 
 def stopping_at_failure(command: str) -> str:
-    """Return the script that ends at the first line that fails. A single line keeps the shell's meaning."""
+    """Return the script that ends at the first line that fails, and in which no `| tee` hides a failure."""
+    script = command
+    if shown := list(_shown_pipelines(command + "\n")):
+        for end, count in reversed(shown):
+            script = f'{script[:end]} && perpetuum_piped {count} "${{PIPESTATUS[@]}}"{script[end:]}'
+        # Only bash tells each status. `pipefail` would also fail `grep TODO | wc -l`, which means to pass.
+        bash = f"bash --posix -O xpg_echo -c {shlex.quote(_PIPED + _by_line(script))}"
+        return f"! command -v bash >/dev/null || exec {bash}; {_by_line(command)}"
+    return _by_line(command)
+
+
+def _shown_pipelines(script: str) -> Iterator[tuple[int, int]]:
+    """Yield the end of each pipeline whose last commands only show the output, and how many those are."""
+    count, end, last, negated = 0, 0, "", False
+    for token, after in _tokens(script, 0):
+        if last == "|":
+            if token == "\n":
+                continue
+            count = count + 1 if token in _SHOWING else 0
+        elif token in ("\n", ";", "&&", "||", ";;", ")", "&"):
+            is_pattern = token == ")" and "esac" in script  # as in `head|tail)`
+            if count and not negated and token != "&" and not is_pattern:
+                yield end, count
+            count, negated = 0, False
+        end, last, negated = after, token, negated or token == "!"
+
+
+def _by_line(command: str) -> str:
+    """A single line keeps the shell's meaning."""
     if "\n" not in command.strip():
         return command
     script, done = _PRELUDE, 0

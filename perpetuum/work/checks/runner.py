@@ -99,7 +99,7 @@ class CheckRunner:
         # Some files differ from the start, as when line ends were committed against .gitattributes.
         checks, known = [], changed()
         top = folder.top_level() or folder
-        tracked = [] if may_restore else top.git("ls-files", "-z").split("\0")[:-1]
+        tracked = [] if may_restore else top.git("ls-files", "-z", "--recurse-submodules").split("\0")[:-1]
         for command in commands:
             with watching_writes(top.path, tracked) as written:
                 [check] = self.run([command], folder.path)
