@@ -180,7 +180,7 @@ def _policy(
         private=tuple(closed),
         log=dirs.refused,
         hosts=allow.hosts,
-        names=(*_PASSING, *allow.env),
+        names=(*_PASSING, *allow.env, *managers.names),
         variables=variables,
         ports=tuple(port for port in allow.ports if port != dirs.project.home.settings().service.port),
         gpu=allow.gpu,

@@ -40,6 +40,7 @@ _INSTALLED = ("JAVA_HOME", "GOROOT", "RUSTUP_HOME", "UV_PYTHON_INSTALL_DIR")
 class ToolSettings:
     variables: dict[str, str]
     read: list[Path]
+    names: list[str]  # of variables that pass as they are
 
 
 def tool_settings(
@@ -52,9 +53,10 @@ def tool_settings(
     """Write the copies of the user's settings into `folder`. What `allow` names stays as the user has it."""
     home = Path.home()
     variables = {name: str(cache / place) for name, place in _CACHES.items()}
-    variables |= {
-        name: mirrors.without_login(environment[name]) for name in _ADDRESSES if name in environment
-    }
+    addresses = {name: mirrors.without_login(environment[name]) for name in _ADDRESSES if name in environment}
+    # A path may hold a token, and what we set is on a command line.
+    names = [name for name, address in addresses.items() if address == environment[name]]
+    variables |= {name: address for name, address in addresses.items() if name not in names}
     variables |= _copy_settings(folder, environment, allowed_files)
     variables["TURBO_CACHE_DIR"] = ".turbo/cache"  # Or worktrees would replay each other's results.
     variables["UV_LINK_MODE"] = "copy"  # No hard link crosses from one mount to another, and uv would warn.
@@ -71,7 +73,8 @@ def tool_settings(
     if browsers.is_absolute() and any(browsers.glob("[!.]*")):
         variables["PERPETUUM_BROWSERS"] = str(browsers.resolve())
         read.append(browsers)
-    return ToolSettings({name: value for name, value in variables.items() if name not in allowed_names}, read)
+    variables = {name: value for name, value in variables.items() if name not in allowed_names}
+    return ToolSettings(variables, read, names)
 
 
 def startup_variables(variables: Mapping[str, str]) -> dict[str, str]:

@@ -246,5 +246,12 @@ def test_damaged_settings_are_not_taken_for_none_and_allowed_ones_are_used_as_th
     assert "PIP_CONFIG_FILE" not in policy_for(dirs, Allow(read=("~/.pip",)), repo, {}).variables
 
 
+def test_a_token_in_a_mirrors_path_is_on_no_command_line(repo):
+    given = {"PIP_INDEX_URL": "https://m.test/KEY/s", "GOPROXY": "https://a:KEY@m.test/go"}
+    policy = policy_for(project_dirs(Shop(repo).project), Allow(), repo, given)
+    assert "KEY" not in str([*policy.variables.values()])
+    assert [*filter(policy.passes, given)] == ["PIP_INDEX_URL"]
+
+
 def test_the_tests_install_the_version_that_we_pin():
     assert f"{PACKAGE}@{VERSION} " in (Path(__file__).parents[2] / "packaging/programs.sh").read_text()
