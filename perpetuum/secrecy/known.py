@@ -1,6 +1,7 @@
 """The secrets that we know of: those of the home's two files, and of the files that a project copies."""
 
 import os
+import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -26,6 +27,7 @@ _MOST_FILES = 500  # of one entry of `copy`, which may be a data set
 _SLOW_SECONDS = 0.2
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties", ".env", ".local")
 _KEYS = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".tfvars", ".txt", "")
+_NAMED = re.compile(r"(?i)^\.|config|settings|secret|credential|local")
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,10 @@ def _public(project: Project, stamps: dict[str, Stamp | None], values: Collectio
     if survey.stamps != stamps and values and not is_inside():
         with suppress(PerpetuumError, OSError):  # Then too much is masked, and never too little.
             checkout = Repository.of(project)
-            held = held_by(checkout, commit, values) if checkout and (commit := checkout.head()) else ()
+            # Not the branch that they have checked out, which may be one that nobody else is to see.
+            target = project.team().target
+            commit = checkout and ((target and checkout.tip(target)) or checkout.head())
+            held = held_by(checkout, commit, values) if checkout and commit else ()
             survey = _Survey(stamps, tuple(sorted(held)))
             if project.runtime.is_dir():
                 write_stored(_survey_path(project), survey)
@@ -124,12 +129,30 @@ def _copied_files(project: Project) -> list[Path]:
     if is_inside():  # The user's folder may be out of sight, and the copies are not.
         with suppress(FileNotFoundError):  # A done Story's worktree is gone.
             folders += [Path.cwd(), *Path.cwd().parents[:-1]]
-    found: list[Path] = []
-    for folder, pattern in ((folder, pattern) for folder in folders for pattern in patterns):
+    found = [file for folder in folders for file in _matching(folder, patterns)]
+    found += _outdated_copies(project, patterns) if patterns and not is_inside() else ()
+    return [path for path in found if (stamp := file_stamp(path)) and stamp[1] <= MIB]
+
+
+def _matching(folder: Path, patterns: Collection[str]) -> Iterator[Path]:
+    for pattern in patterns:
         with suppress(OSError):
             files = (file for match in folder.glob(pattern.rstrip("/")) for file in _files(match))
-            found += islice(files, _MOST_FILES)
-    return [path for path in found if (stamp := file_stamp(path)) and stamp[1] <= MIB]
+            yield from islice(files, _MOST_FILES)
+
+
+def _outdated_copies(project: Project, patterns: Collection[str]) -> Iterator[Path]:
+    """Yield the worktrees' copies of what the user has changed or removed since. They hold the old values."""
+    from perpetuum.sandbox.dirs import repository_of
+
+    users = project.config().path.resolve()
+    for link in project.worktrees.resolve().glob("*/.git"):
+        folder, made = link.parent / users.relative_to(repository_of(users)[0]), file_stamp(link)
+        for copy in (copy for copy in _matching(folder, patterns) if os.path.realpath(copy) == str(copy)):
+            original, own = file_stamp(users / copy.relative_to(folder)), file_stamp(copy)
+            # A copy keeps its original's time, so one that is newer than the worktree is an agent's file.
+            if made and own and (original[3] >= made[2] if original else own[2] < made[2]):
+                yield copy
 
 
 def _files(path: Path) -> Iterator[Path]:
@@ -141,7 +164,7 @@ def _files(path: Path) -> Iterator[Path]:
             below.clear()
             continue
         files = (Path(folder, name) for name in sorted(names))
-        yield from (file for file in files if file.suffix in _SETTINGS + _KEYS or file.name[0] == ".")
+        yield from (file for file in files if file.suffix in _SETTINGS + _KEYS or _NAMED.search(file.name))
 
 
 def _passed_in(project: Project) -> dict[str, str]:

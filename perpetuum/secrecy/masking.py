@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from html.entities import codepoint2name
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, quote_plus
@@ -23,6 +24,8 @@ _SHORTEST_PIECE = 12
 _SLICE = _SHORTEST_PIECE // 2
 _SLICES = re.compile(rb".{%d}" % _SLICE, re.DOTALL)
 _BLANKS = b" \t\r\n\0"  # NUL, for UTF-16
+_SIGN = re.compile("[^A-Za-z0-9]")
+_LONGEST_ESCAPED = 200
 _WORD = re.compile(b"[^%s]+" % _BLANKS)
 _DECORATION = re.compile(rb"\x1b\[[0-9;]*[mK]|\xe2\x94[\x82\x83\x94]|\xe2\x8e\xbf")  # colours and box lines
 
@@ -102,6 +105,9 @@ class Secrets:
         for form, value in self._forms.items():
             if len(form) < _SHORTEST_PIECE and form in text:
                 yield from (Hit(*found.span(), value) for found in re.finditer(re.escape(form), text))
+        for value, (word, pattern) in self._escapable.items():
+            if word in text:
+                yield from (Hit(*found.span(), value) for found in re.finditer(pattern, text))
         index, reached = self._index, dict[tuple[bytes, int], int]()
         for block in range(0, len(text), size := _SLICE << 16):
             slices = _SLICES.findall(text, block, block + size)
@@ -118,6 +124,15 @@ class Secrets:
     @cached_property
     def _forms(self) -> dict[bytes, str]:
         return {form.translate(None, _BLANKS): value for value in self.names for form in _encodings(value)}
+
+    @cached_property
+    def _escapable(self) -> dict[str, tuple[bytes, bytes]]:
+        """Each language escapes other signs. So a value with signs has a pattern, and its longest word."""
+        return {
+            value: (max(_SIGN.split(value), key=len).encode(), _SIGN.sub(_spellings, value).encode())
+            for value in self.names
+            if value.isprintable() and len(value) <= _LONGEST_ESCAPED and re.search(r"(?a)[^\w.-]", value)
+        }
 
     @cached_property
     def _index(self) -> dict[bytes, list[tuple[bytes, int]]]:
@@ -140,6 +155,17 @@ def _common_run(text: bytes, form: bytes, at: int, origin: int) -> tuple[int, in
 
 def _is_telling(piece: bytes) -> bool:
     return len(piece) >= (_SHORTEST_PIECE if is_random(piece.decode("latin-1")) else 2 * _SHORTEST_PIECE)
+
+
+def _spellings(sign: re.Match[str]) -> str:
+    """Return a pattern for a sign as it is, and as a URL, a shell, a string literal or markup has it."""
+    code, octets = ord(sign[0]), [f"{octet:02x}" for octet in sign[0].encode()]
+    ways = [
+        r"\\?" if sign[0] == " " else r"\\{0,7}" + re.escape(sign[0]),
+        "".join(rf"(?:%|%25|\\{{1,4}}x){octet}" for octet in octets),
+        rf"\\{{1,4}}u{code:04x}|&#0*{code};|&#x0*{code:x};|&{codepoint2name.get(code, 'apos')};",
+    ]
+    return f"(?i:{'|'.join(ways)})"
 
 
 def _encodings(value: str) -> Iterator[bytes]:

@@ -39,11 +39,12 @@ _ADDRESS = re.compile(r"([\w.+-]+@)?([a-z0-9-]+\.)+([a-z]+|\d+)(:\d+)?|[a-z-]+:\
 _PATH = re.compile(r"(~|\.\.?)?/.*|[\w.-]+(/[\w.-]+)*\.[a-z]{2,5}")
 _DOTTED_NAME = re.compile(r"[A-Za-z_]+([./:]+[A-Za-z_]+)+")  # a class, a module or a time zone
 _URL = re.compile(r"[a-zA-Z][\w+.:-]{0,30}://(?:([^\s/:@]*)(?::(\S*))?@)?[^\s/?#]*(\S*)")
-# As in .npmrc, .pypirc, TOML, YAML, properties and source code; and as in .netrc.
+# As in .npmrc, .pypirc, TOML, YAML, properties and source code; as in .netrc; and as in XML.
 _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])([\w.-]+)["']?[ \t]*(?:=>?|:(?!//))[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(?!\S*:_)([^\s"']+))"""
-    r"|\b(password)[ \t]+([^\s=:]\S*)"
+    r"|\b(password)[ \t]+([^\s=:]\S*)|<([\w.-]+)>([^<\s]+)</"
 )
+_SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".exs")  # only what is quoted is a value
 _COLON = re.compile(" *:")
 _CHANGE_OF_KIND = re.compile(r"(?=[a-z][A-Z0-9]|[0-9][A-Za-z]|[A-Z][0-9])")
 
@@ -59,13 +60,13 @@ def secrets_in_file(path: PurePath, content: bytes, *, variables: bool = False) 
     yield from ((name, line) for line in key_lines(text))
     if variables or re.search(r"(^|\.)env(rc)?($|[._-])|\.vars$", name):
         for line in parse_stream(io.StringIO(text)):
-            key, _, damaged = line.original.string.strip().partition("=")
+            key, damaged, *_ = (*re.split("[=:]", line.original.string.strip(), maxsplit=1), "")
             if line.error:
                 yield from secrets_in_value(key if key.isidentifier() else name, damaged.strip("\"' "))
             elif line.key:
                 yield from secrets_in_value(line.key, line.value or "")
         return
-    if len(words := text.split()) == 1 and not re.search(r"[=:].", words[0].rstrip("=")):
+    if len(words := text.split()) == 1 and not re.search(r"[=:].|</", words[0].rstrip("=")):
         if _is_secret("secret" if KEY_FILE.search(name) else "", words[0], doubt=False):
             yield name, words[0]
         return
@@ -80,7 +81,7 @@ def secrets_in_value(name: str, value: str, *, doubt: bool = True) -> Found:
         yield from ((name, line) for line in lines)
     elif urls := list(_URL.finditer(value)):
         yield from ((name, part) for url in urls for part in _url_secrets(url))
-    elif _is_secret(name, value, doubt=doubt) and not value.startswith(("{", "[")):
+    elif _is_secret(name, value, doubt=doubt) and not re.match(r"""[{[]\s*["'{[]""", value):
         yield name, value
     if not lines and re.search(r"[\s;,{]", value):  # a header, a connection string or JSON
         inner = (each for key, each in _settings("", value) if _is_secret(key, each, doubt=False))
@@ -119,6 +120,8 @@ def _settings(name: str, text: str) -> Found:
                     key = ""
             return
     for found in _ASSIGNMENT.finditer(text.replace(";", "; ") if not name else text):
+        if name.endswith(_SOURCE) and found.lastindex not in (2, 3):
+            continue
         key, value, *_ = (group for group in found.groups() if group is not None)
         yield key, value if name else value.rstrip(";,")
     yield from ((name, url[0].rstrip("\"',")) for url in _URL.finditer(text))

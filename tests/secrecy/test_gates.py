@@ -1,9 +1,13 @@
 """What no commit may hold: a secret, a new private key, or bulk."""
 
 import re
+import sys
 
 import pytest
 
+from perpetuum.commands.stories import update_story
+from perpetuum.secrecy import known
+from perpetuum.secrecy.known import known_secrets
 from tests.delivery.site import DECISION, SPEC, Site
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
 from tests.secrecy.test_values import PEM, VALUE
@@ -28,6 +32,8 @@ def shop_with_env(repo, workspace="merge", start=":", **team):
         ("merge", f"touch {VALUE}.log; {COMMIT}", "(secret STRIPE_KEY).log"),
         ("merge", f"printf '\\0\\377{VALUE}\\0' > a.db; {COMMIT}", "STRIPE_KEY in a.db"),
         ("merge", f"base64 .env > a.txt; {COMMIT}", "STRIPE_KEY in a.txt"),
+        ("merge", f"tar czf a.tgz .env; {COMMIT}", "STRIPE_KEY in a.tgz"),
+        ("branch", f"{sys.executable} -m zipfile -c a.zip .env; {COMMIT}", "STRIPE_KEY in a.zip"),
         ("merge", f"printf -- '{PEM.replace(VALUE, VALUE[::-1])}' > id; {COMMIT}", "new private key: id of"),
         ("merge", f"mkdir -p a/node_modules/b; touch a/node_modules/b/c; {COMMIT}", ": a/node_modules/."),
         ("folder", f"mkdir py; touch py/pyvenv.cfg py/a; {COMMIT}", "git: py/."),
@@ -60,6 +66,28 @@ def test_what_the_base_holds_already_is_no_slip(repo):
         "STRIPE_KEY=(secret STRIPE_KEY)",
         "DB_PASSWORD=dev-pass-2027",
     ]
+
+
+def test_a_secret_in_git_lfs_is_rejected(repo):
+    shop = shop_with_env(repo, start="git lfs install --local; git lfs track '*.sql'")
+    assert "STRIPE_KEY in dump.sql" in Outcome(shop, f"cp .env dump.sql; {COMMIT}").rejections
+
+
+@pytest.mark.parametrize("change", ["echo DEBUG=1 > .env", "rm .env"])
+def test_a_worktrees_copy_stays_secret_when_the_user_changes_their_own(repo, change):
+    shop = shop_with_env(repo)
+    first = Outcome(shop, "touch a")
+    sh(repo, change)
+    known._known.clear()  # as in the next run's process
+    update_story(shop.project, first.id, status="ready")
+    assert "STRIPE_KEY in a of" in Outcome(shop, f"cp .env a; {COMMIT}", id=first.id).rejections
+
+
+def test_a_private_branch_of_the_users_makes_no_value_public_and_code_in_a_folder_is_read(repo):
+    shop = shop_with(repo, "merge", target="main", copy=[".env", "instance/"])
+    sh(repo, f"git switch -qc mine; echo KEY={VALUE} > .env; {COMMIT}; mkdir instance")
+    (repo / "instance/config.py").write_text("SECRET_KEY = 'swordfish'")
+    assert {*known_secrets(shop.project).names} == {VALUE, "swordfish"}
 
 
 def test_story_diff_masks_and_story_merge_refuses(repo, cli):

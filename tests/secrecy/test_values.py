@@ -62,6 +62,7 @@ def test_short_and_common_values_are_no_secrets():
     assert (
         found("local.json", '{"type": "service_account", "port": 8080, "theme": "solarized-dark-2"}') == set()
     )
+    assert found("local.py", "API_KEY = os.environ.get('A')\npassword = settings.password") == set()
     assert found("local.yaml", "keys:\n  sort: ascending\nname: shop-2024-spring\n") == set()
 
 
@@ -92,6 +93,10 @@ def test_short_and_common_values_are_no_secrets():
         ("master.key", "0f3a9c1e7b2d4f6a8c0e1b3d5f7a9c2e\n", "0f3a9c1e7b2d4f6a8c0e1b3d5f7a9c2e"),
         ("store.p12", "\0\1\2 some binary key store", "\0\1\2 some binary key store"),
         ("id_rsa", PEM, LINE),
+        (".env", "DB_PASSWORD: hunter2", "hunter2"),
+        (".env", "DB_PASSWORD=[k9]hunter2", "[k9]hunter2"),
+        ("settings.xml", "<server><password>swordfish</password></server>", "swordfish"),
+        ("local_settings.py", "SECRET_KEY = 'swordfish'", "swordfish"),
     ],
 )
 def test_a_secret_is_found_in_any_kind_of_file(name, text, value):
@@ -115,6 +120,20 @@ ODD = f'{VALUE[:8]}/+ "é&{VALUE[8:]}'
 )
 def test_a_secret_is_masked_encoded_cut_or_wrapped(shape):
     assert Secrets({ODD: "KEY"}).mask(f"é <{shape}> z") == "é <(secret KEY)> z"
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "p%40s%26s!w'0",  # JavaScript's encodeURIComponent
+        "p%2540s%2526s%2521w%25270",
+        r"p@s\u0026s!w'0",  # Go's JSON
+        r"p@s\&s\!w\'0",  # printf %q
+        "p@s&amp;s!w&#39;0",
+    ],
+)
+def test_a_short_password_is_found_whichever_of_its_signs_are_escaped(shape):
+    assert Secrets({"p@s&s!w'0": "KEY"}).mask(f"db://me:{shape}@host") == "db://me:(secret KEY)@host"
 
 
 @pytest.mark.parametrize("user", ["", "a:", "ab:", "abc:"])
