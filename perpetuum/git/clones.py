@@ -93,7 +93,7 @@ def carry_over(users: Repository, settings: Settings, git_folder: Path) -> Path 
     Returns the folder of their hooks, unless that lies among the project's files.
     """
     shared, own = users.git_folders()[0], users.git_folders()[-1]
-    carried = [(key, re.sub(r"(?<=://)[^/@]*:[^/@]*@", "", value)) for key, value in settings]
+    carried = [(key, without_login(value)) for key, value in settings]
     carried = [each for each in carried if _FOR_WORK.match(each[0])]
     hooks = Path(dict(settings).get("core.hookspath") or shared / "hooks").expanduser()
     if outside := hooks.is_absolute() or ".." in hooks.parts:  # `git lfs install` would write through it.
@@ -105,6 +105,11 @@ def carry_over(users: Repository, settings: Settings, git_folder: Path) -> Path 
     copy_file(own / "info/sparse-checkout", git_folder / "info/sparse-checkout")
     copy_folder(own / "git-crypt", git_folder / "git-crypt")
     return users / hooks if outside else None
+
+
+def without_login(text: str) -> str:
+    """Return it without the password or token of any URL. A user's name for ssh is neither."""
+    return re.sub(r"(?<=://)[^/@]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/]*@", "", text)
 
 
 def copy_file(source: Path, copy: Path) -> None:

@@ -13,9 +13,8 @@ def bring_objects(repository: Repository, revisions: list[str], source: Path, st
     """Copy the content that these commits add from one git folder to another, if the first has it."""
     if not (source / "lfs/objects").is_dir():
         return
-    patches = repository.git(
-        "log", "-p", "-U0", "--format=", "-G^oid sha256:", "--no-textconv", *revisions, "--"
-    )
+    options = ("-U0", "--format=", "-G^oid sha256:", "--no-textconv", "--diff-merges=first-parent")
+    patches = repository.git("log", "-p", *options, *revisions, "--")
     for id in set(re.findall(r"(?m)^\+oid sha256:([0-9a-f]{64})$", patches)):
         name = Path("lfs/objects", id[:2], id[2:4], id)
         if (source / name).is_file() and not (store / name).exists():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from perpetuum.git.clones import without_login
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import read_status
 
@@ -37,7 +38,7 @@ def follow_submodules(
             continue
         source = next((copy for copy in copies if copy.commit_of(commit)), None)
         if not was:
-            _clone(source or copies[0], path)
+            _clone(source or copies[0], path, is_users)
             checkout.attempt("submodule", "--quiet", "init", "--", name)
         fetching, origin = (path.reading(source), source.git_folders()[0]) if source else (path, "origin")
         if source and not is_users:
@@ -46,7 +47,7 @@ def follow_submodules(
             )
         if not path.commit_of(commit):
             fetching.attempt("fetch", "--quiet", origin, commit)
-        if not path.attempt("checkout", "--quiet", "--detach", commit):
+        if not path.attempt("checkout", "--quiet", "--detach", "--no-overwrite-ignore", commit):
             behind.append(name)
         else:
             behind += [f"{name}/{inner}" for inner in follow_submodules(path, copies, was, is_users=is_users)]
@@ -99,9 +100,9 @@ def _is_there(path: Repository) -> bool:
     return (path / ".git").exists()
 
 
-def _clone(source: Repository, path: Repository) -> None:
+def _clone(source: Repository, path: Repository, is_users: bool) -> None:
     options = ("--quiet", "--no-checkout", "--no-hardlinks", "--template=", "--origin", "origin")
     path.path.mkdir(parents=True, exist_ok=True)
     path.reading(source).git("clone", *options, source.git_folders()[0], ".")
     if url := source.query("config", "remote.origin.url"):
-        path.git("config", "remote.origin.url", url)
+        path.git("config", "remote.origin.url", url if is_users else without_login(url))

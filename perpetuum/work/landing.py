@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import psutil
 
@@ -21,7 +21,6 @@ from perpetuum.git.status import (
     name_some,
     put_files,
     put_index,
-    read_status,
 )
 from perpetuum.harness.home import Home
 from perpetuum.jobs.occupancy import require_vacant
@@ -30,7 +29,6 @@ from perpetuum.stored import read_stored, write_stored
 from perpetuum.work.checks.proving import NeedsHuman
 
 _FORWARD = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
-_LINK, _SUBMODULE = "120000", "160000"  # git's modes
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,6 @@ class Destination:
         except Refused as error:
             raise NeedsHuman(str(error)) from None
         if names := in_the_way(holder, old, new, changes):
-            self._refuse_slips(holder, changes, old, new)
             raise NeedsHuman(
                 f"Uncommitted work in {holder} overlaps this merge into {self.branch}: {name_some(names)}. "
                 "Nothing was merged. Its owner can commit it or move it away; then try again."
@@ -106,33 +103,6 @@ class Destination:
             with unless_read_only():  # as for an Orchestrator in its client's own sandbox
                 write_stored(note, move)
         return note
-
-    def _refuse_slips(self, holder: Repository, changes: Repository, old: str, new: str) -> None:
-        """Refuse a link or file over an ignored folder, or a link over an ignored file: the work is at fault.
-
-        A pattern such as `node_modules/` does not match a link, so `git add -A` takes one.
-        """
-        ignored, slips = read_status(holder).ignored, {}
-        folders = {str(folder) for name in ignored for folder in PurePosixPath(name).parents}
-        inside = tuple(name for name in ignored if name.endswith("/"))
-        raw = changes.git("diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", old, new).split("\0")
-        for facts, name in zip(raw[0::2], raw[1::2], strict=False):
-            mode, path = facts.split()[1], holder / name
-            is_ignored = name in ignored or f"{name}/".startswith(inside)
-            if mode == _LINK and (name in folders or (is_ignored and os.path.lexists(path))):
-                slips[name] = f"the link {name}"
-            elif mode != _SUBMODULE and is_ignored and path.is_dir():
-                slips[name] = f"the file {name}"
-        # Where the work replaces a tracked folder, that is meant, and what is left in it is its owner's.
-        gone = changes.changed_files(old, new, "--diff-filter=D") if slips else []
-        replaced = {str(folder) for name in gone for folder in PurePosixPath(name).parents}
-        if named := [words for name, words in slips.items() if name not in replaced]:
-            raise Refused(
-                f"The work commits {name_some(named)}, in the place of what git ignores in {holder}. Nothing "
-                f"was merged into {self.branch}, and nothing there needs moving. Take it out of the work "
-                "with `git rm --cached`, remove it or list it in .gitignore with no slash at the end, and "
-                "commit."
-            )
 
     def _holder(self) -> Repository | None:
         paths = (path for path, branch in self.repository.checkouts().items() if branch == self.branch)

@@ -1,6 +1,14 @@
 """The gates that a commit must pass before its checks. Each is one module, whose `check` raises to refuse."""
 
-from perpetuum.work.gates import bulk, client_settings, conflict_markers, private_keys, secrets, submodules
+from perpetuum.work.gates import (
+    bulk,
+    client_settings,
+    conflict_markers,
+    ignored_files,
+    private_keys,
+    secrets,
+    submodules,
+)
 from perpetuum.work.gates.candidate import Candidate
 
 __all__ = ["GATES", "Candidate"]
@@ -12,4 +20,5 @@ GATES = (
     bulk.check,  # before the two that read every file
     secrets.check,
     private_keys.check,
+    ignored_files.check,
 )

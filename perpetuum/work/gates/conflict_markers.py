@@ -6,6 +6,7 @@ from perpetuum.errors import Failed
 from perpetuum.git.status import name_some
 from perpetuum.work.gates.candidate import Candidate
 
+_PLAINLY = ("-hE", "--no-line-number", "--no-column")  # whatever the user's settings say
 _LAST_MARKER = re.compile(r"(?m)^>>>>>>> (\w[^\s:]*)")
 
 
@@ -14,7 +15,7 @@ def check(candidate: Candidate) -> None:
 
     def count(commit: str, name: str) -> int:
         """Count those that name a branch or a commit of this repository. Others are examples."""
-        lines = repository.query("grep", "-h", "^>>>>>>> ", commit, "--", f":(top,literal){name}") or ""
+        lines = repository.query("grep", *_PLAINLY, "^>>>>>>> ", commit, "--", f":(top,literal){name}") or ""
         labels = _LAST_MARKER.findall(lines)
         return sum(label == "Stashed" or bool(candidate.workplace.commit_of(label)) for label in labels)
 
