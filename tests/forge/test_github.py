@@ -16,7 +16,7 @@ from perpetuum.forge.web_api import ForgeDown, WebApi
 from perpetuum.harness.forge_settings import ForgeKind
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_backlog
-from tests.done.rig import Outcome
+from tests.done.rig import Outcome, sh
 from tests.evidence.rig import BYE, shop_for
 from tests.forge.github import GitHubStandIn, load_description
 from tests.run.puppets import play
@@ -237,3 +237,15 @@ def test_the_systems_certificates_are_trusted_and_the_fault_names_the_way_out(tm
     monkeypatch.setenv("SSL_CERT_FILE", files[0])  # This moves OpenSSL's own store, and not that of requests.
     assert adapter(url).full_name() == "o/r"
     server.shutdown()
+
+
+def test_a_secret_in_an_earlier_commit_is_never_pushed(github, repo, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", repo, bare := tmp_path / "bare")
+    git(repo, "remote", "add", "origin", bare)
+    sh(repo, "echo .env >> .git/info/exclude; echo DB_PASSWORD=hunter22 > .env")
+    forge = {"kind": "github", "url": github.url, "repo": "o/r"}
+    shop = Shop(repo, workspace="pr", forge=forge, copy=[".env"], max_rounds=1)
+    (shop.home.path / "secrets").write_text("GITHUB_TOKEN=the-token\n")
+    slip = "git add -f .env; git commit -qm Settings; git rm -q --cached .env; git commit -qm Undo"
+    assert "DB_PASSWORD in .env of" in Outcome(shop, slip).rejections
+    assert not sync_forge(shop.project).faults and git(bare, "branch") == "* main"
