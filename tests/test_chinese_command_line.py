@@ -1,8 +1,11 @@
 """The command line speaks Chinese by the locale, to people only, and loses no value on the way."""
 
+import ast
 import json
 import re
+from datetime import UTC, datetime
 from io import BytesIO
+from zoneinfo import ZoneInfo
 
 import pytest
 from babel.messages.pofile import read_po
@@ -10,12 +13,22 @@ from babel.messages.pofile import read_po
 from perpetuum import cli
 from perpetuum.cli.speech import columns
 from perpetuum.cli.table import COMMANDS
+from perpetuum.harness.desk.actions import open_items
+from perpetuum.harness.runtime.log import note
+from perpetuum.harness.runtime.stages import Outcome, Phase
+from perpetuum.health.survey import survey_machine
 from perpetuum.i18n import locale_language, passed_on
 from perpetuum.i18n.__main__ import faults, source_templates, updated
 from perpetuum.i18n.finding import templates_in
 from perpetuum.i18n.messages import HOLE, MESSAGES, entries
+from perpetuum.problem import Problem
+from perpetuum.report.page import Reading
+from perpetuum.report.writing import begin
+from perpetuum.run.alarms import raise_alarm
+from perpetuum.run.announce.wording import Wording
 from perpetuum.web.access import board_token
 from perpetuum.web.app import create_app
+from perpetuum.work.checks.result import Check
 from tests.test_short_forms import add, do  # noqa: F401
 
 # ruff: noqa: F811
@@ -36,13 +49,55 @@ def test_the_catalogue_is_up_to_date_and_translated():
     }
 
 
-def test_an_error_is_found_with_no_mark(tmp_path):
-    (tmp_path / "a.py").write_text(
-        'def f(x):\n    fix = "Try it again."\n    log("Not for people")\n'
-        '    raise Refused(f"{x!r} is gone. {fix}")'
-    )
+def test_a_text_is_found_with_no_mark_unless_its_module_speaks_to_agents(tmp_path):
+    source = 'def f(x: "Some type"):\n    log("It was {}")\n    raise Refused(f"{x!r} is gone. {x}")'
+    (tmp_path / "new.py").write_text(source)
+    (tmp_path / "rights.py").write_text('raise Refused("Only agents hear this")')
     found = set(templates_in(tmp_path))
-    assert {"{0} is gone. {1}", "Try it again"} <= found and "Not for people" not in found
+    assert {"{0} is gone. {1}", "It was {0}"} <= found and not {"Only agents hear this", "Some type"} & found
+
+
+def test_no_command_prints_a_sentence_past_the_translation():
+    package, bare = MESSAGES.parents[1], []
+    for path in (*package.glob("cli/**/*.py"), package / "web" / "opening.py"):
+        calls = (node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Call))
+        for call in calls if path.stem not in ("agent", "deliver", "relay") else ():
+            if ast.unparse(call.func) in ("print", "console.print"):
+                bare += [(path.name, text) for each in call.args for text in untranslated(each)]
+    assert bare == []
+
+
+def untranslated(node):
+    if isinstance(node, ast.Constant):
+        return re.findall(r"[A-Za-z]{2,} [a-z]{2,}", str(node.value))
+    if isinstance(node, ast.Call) and ast.unparse(node.func) in ("spoken", "translate", "N_"):
+        return []
+    return [text for child in ast.iter_child_nodes(node) for text in untranslated(child)]
+
+
+def test_a_runs_log_is_chinese_in_every_phase_and_ending(chinese, do, add):
+    shop = add("shop")
+    lines = [f'[2] S-1 "导出": {phase}' for phase in Phase]
+    lines += [f"run ended, {outcome}, after 3 s: Claude Code has exited" for outcome in Outcome]
+    for line in [*lines, f"S-1: rejected, round 1: {Check('make', 2, '', 1).summary}"]:
+        note(shop, line)
+    shown = do("logs")
+    assert set(re.findall("[A-Za-z]{2,}", shown)) == {"Claude", "Code", "make"}, shown
+
+
+def test_an_escalation_is_chinese_wherever_it_is_shown(chinese, do, add, capsys):
+    shop = add("shop")
+    do("project", "set", "language", "zh")
+    raise_alarm(shop, Problem("Claude Code has exited.", "Free some space on it.", key="launch"))
+    capsys.readouterr()  # The journal's line.
+    [item] = open_items(shop)
+    headers = {"Accept-Language": "zh", "Authorization": f"Bearer {board_token(shop.home)}"}
+    page = create_app(shop.home).test_client().get("/projects/shop/inbox", headers=headers).text
+    draft = begin(shop, survey_machine(shop.home), ZoneInfo("UTC"), datetime.now(UTC))
+    report = draft.page.render(Reading(missing="Claude Code has exited."))
+    for shown in (do("pending"), page, report, Wording(shop, "zh", None).item(item).body):
+        assert "Claude Code 已退出" in shown and not re.search("has exited|Free some", shown), shown
+    assert item.ask.background == "Claude Code has exited."
 
 
 def test_every_message_is_recognised_and_keeps_its_values():

@@ -26,7 +26,7 @@ def test_only_declared_short_flags_exist(capsys):
         (["stroy", "list"], "no command 'stroy'. Did you mean `perpetuum story`?"),
         (["story", "aprove", "1"], "Did you mean `perpetuum story approve`?"),
         (["story", "xyz"], "invalid choice: 'xyz'"),
-        (["story", "list"], "See `perpetuum story list --help`"),
+        (["story", "show", "a", "b", "c"], "--help`"),
     ],
 )
 def test_bad_usage_is_one_line_and_exit_2(capsys, monkeypatch, words, cause):

@@ -57,6 +57,10 @@ def add(tmp_path):
     return add
 
 
+def test_with_no_project_a_command_says_how_to_add_one(do):
+    assert "perpetuum project add PATH" in do("story", "create", "--title", "Export", status=2)
+
+
 def test_the_only_project_may_be_left_out(do, add):
     shop = add("shop")
     id = do("story", "create", "--title", "shop").strip()
@@ -148,6 +152,9 @@ def test_a_setting_changes_only_its_value(do, add):
     ("words", "cause"),
     [
         ("max_rounds many", "team.md was not saved"),
+        ("max_rounds=2", "`perpetuum project set shop max_rounds 2`"),
+        ("checks = true", "`perpetuum project set shop checks true`"),
+        ("checks", "`perpetuum project set shop checks VALUE`"),
         ("max_rounds 2 3", "takes one value"),
         ("max_round 2", "Did you mean `max_rounds`?"),
         ("agents.executer.model opus", "Did you mean `agents.executor.model`?"),
@@ -198,6 +205,9 @@ def test_help_leads_with_the_morning_and_names_every_command(capsys):
     assert "activate" in rest and "  activate" not in day
     assert {command.split()[0] for command in COMMANDS} <= {*(day + rest).replace(",", " ").split()}
     assert {*FOR_PROGRAMS, *(name for names in SECTIONS.values() for name in names)} <= {*COMMANDS, *GROUPS}
+    with pytest.raises(SystemExit):
+        cli.run(["story", "--help"])
+    assert "archive" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

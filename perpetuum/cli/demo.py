@@ -5,6 +5,7 @@ import sys
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli.options import arg
+from perpetuum.cli.speech import spoken
 from perpetuum.commands.review.queue import to_review
 from perpetuum.harness.history import read_history
 from perpetuum.scripted.demo import run_demo
@@ -25,23 +26,27 @@ def demo(*, agent: str | None = None) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def aside(words: str) -> None:
-        console.print(f"\n{words}", style="bold")
+        console.print(f"\n{spoken(words)}", style="bold")
 
-    project = run_demo(agent, aside, lambda line: console.print(f"  {line}"))
+    project = run_demo(agent, aside, lambda line: console.print(f"  {spoken(line)}"))
     aside("The Story is done, and no process is left. history.md has gained:")
     for line in read_history(project).splitlines()[2:]:
         console.print(f"  {line}")
     aside("Next:")
-    console.print("  Set up your own project:  perpetuum setup PATH")
+    console.print(spoken("  Set up your own project:  perpetuum setup PATH"))
     home = shlex.quote(str(project.home.path))
     story = next(to_review([project])).story.id
-    console.print(f"  Read what it changed:     perpetuum --home {home} story diff {project.id} {story}")
-    console.print(f"  See the sample's board:   perpetuum --home {home} web --foreground --port 0")
-    console.print(f"  Remove the sample:        rm -rf {shlex.quote(str(project.home.path.parent))}\n")
+    console.print(
+        spoken(f"  Read what it changed:     perpetuum --home {home} story diff {project.id} {story}")
+    )
+    console.print(spoken(f"  See the sample's board:   perpetuum --home {home} web --foreground --port 0"))
+    console.print(
+        spoken(f"  Remove the sample:        rm -rf {shlex.quote(str(project.home.path.parent))}\n")
+    )
     if (
         sys.stdin.isatty()
         and sys.stdout.isatty()
-        and Confirm.ask("Review the change on the board now?", default=True)
+        and Confirm.ask(spoken("Review the change on the board now?"), default=True)
     ):
         from perpetuum.web.opening import has_screen, serve_foreground
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, warn
-from perpetuum.cli.speech import named, say, spoken
+from perpetuum.cli.speech import LANGUAGE, named, say, spoken
 from perpetuum.commands import desk
 from perpetuum.formats.markdown import one_line
 from perpetuum.harness.desk.items import Ask, ItemKind
@@ -155,7 +155,7 @@ def _print_closed(verb: str, closed: desk.Closed) -> None:
 
 
 def _describe(need: "Pending") -> str:
-    item = need.item
+    item = need.item and need.item.shown_in(LANGUAGE.get())
     head = [need.project or spoken("(all projects)"), named(need.kind), need.id]
     texts = {"": spoken(need.title)}
     if item:
@@ -174,12 +174,7 @@ def _describe(need: "Pending") -> str:
         }
         if item.ask.background in item.ask.decision:
             del texts["Why: "]
-    is_ours = bool(item and item.key)  # Only code gives an item a key.
-    lines = [
-        line
-        for label, words in texts.items()
-        for line in _first_lines(spoken(label) + (spoken(words) if is_ours else words))
-    ]
+    lines = [line for label, words in texts.items() for line in _first_lines(spoken(label) + words)]
     return "\n  ".join(
         ["  ".join(filter(None, head)), *lines, *filter(None, [need.fix and spoken(need.fix)])]
     )

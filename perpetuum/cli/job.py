@@ -6,7 +6,7 @@ import sys
 from perpetuum.cli.options import arg, json_flag, project_arg, together
 from perpetuum.cli.output import print_json, print_table, progress
 from perpetuum.cli.short_forms import implied_project
-from perpetuum.cli.speech import say
+from perpetuum.cli.speech import LANGUAGE, named, say, spoken
 from perpetuum.commands.jobs import cancel_job, clear_dead_claim, find_job, job_output
 from perpetuum.commands.jobs import list_jobs as settled_jobs
 from perpetuum.errors import Refused
@@ -37,14 +37,14 @@ def list_jobs(project: str, *, json: bool = False) -> None:
       perpetuum job list shop --json
     """
     found = Home.current().project(project)
-    listed = [listed_job(found, job) for job in settled_jobs(found)]
+    listed = [listed_job(found, job, "en" if json else LANGUAGE.get()) for job in settled_jobs(found)]
     if json:
         print_json(listed)
     elif listed:
         rows = []
         for job in listed:
             length = describe_duration(job.length) if job.started_at else ""
-            rows.append((job.id, job.story, job.name, job.on, job.state, length, job.reason))
+            rows.append((job.id, job.story, job.name, job.on, named(job.state), length, job.reason))
         print_table(("JOB", "STORY", "NAME", "ON", "STATE", "TIME", "NOTE"), rows)
     else:
         say(f"{found.id} has no jobs. Agents start them for work that outlasts a run.")
@@ -63,7 +63,7 @@ def logs(project: str | None, job: str | None, *, follow: bool = False, lines: i
     for text in job_output(found, record, lines, follow=follow):
         print(text, end="", flush=True)
     jobs = current_jobs(found, ()) if agent_role() else current_jobs(found)
-    print(*(describe_job(each) for each in jobs if each.id == record.id), file=sys.stderr)
+    print(*(describe_job(each, LANGUAGE.get()) for each in jobs if each.id == record.id), file=sys.stderr)
 
 
 @_job_args
@@ -82,7 +82,7 @@ def cancel(project: str | None, job: str | None, *, force: bool = False) -> None
     found, record = _find(project, job, newest=False)
     with progress(f"Cancelling {record.id}"):
         record = cancel_job(found, record.id, force=force)
-    say(describe_job(record) + (". It has been told to stop." if record.is_open else ""))
+    print(describe_job(record, LANGUAGE.get()) + spoken(". It has been told to stop.") * record.is_open)
 
 
 @project_arg

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from textwrap import fill
 
 from perpetuum.cli.speech import LANGUAGE, columns, spoken
-from perpetuum.cli.table import COMMANDS, FOR_PROGRAMS, GROUPS, SECTIONS
+from perpetuum.cli.table import COMMANDS, FOR_PROGRAMS, GROUPS, SECTIONS, UNLISTED
 
 _SHORT_FORMS = (
     "Inside a project's folder, or with only one project, leave PROJECT out. "
@@ -20,7 +20,7 @@ def menu(group: str, summary_of: Callable[[str], str], width: int) -> str:
     if group:
         names = [name for name in COMMANDS if name.startswith(f"{group} ")]
         hidden = [name for name in names if name in FOR_PROGRAMS]
-        sections = {"Commands:": [name for name in names if name not in hidden]}
+        sections = {"Commands:": [name for name in names if name not in (*hidden, *UNLISTED)]}
     else:
         names = [*dict.fromkeys(name.split()[0] for name in COMMANDS)]
         hidden = [name for name in names if name in FOR_PROGRAMS]

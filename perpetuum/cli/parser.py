@@ -17,7 +17,7 @@ from argh.assembling import NameMappingPolicy
 
 from perpetuum.cli.options import add_twins, declared_names, read_twins
 from perpetuum.cli.short_forms import missing_project, whole_story_ids
-from perpetuum.cli.speech import LANGUAGE, spoken
+from perpetuum.cli.speech import LANGUAGE, say, spoken
 from perpetuum.cli.table import COMMANDS, DRIVEN_BY_AGENTS, GROUPS, NAMED_BY_TIMERS
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home
@@ -196,7 +196,7 @@ def _finish_landings() -> None:
         try:
             finish_landings(home)
         except PerpetuumError as error:
-            print(f"warning: {error}", file=sys.stderr)
+            say("warning:", error, file=sys.stderr)
 
 
 def _after_home(argv: Sequence[str]) -> tuple[str | None, list[str]]:

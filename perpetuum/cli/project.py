@@ -1,9 +1,12 @@
 """`init`, and `project list`, `set`, `accept` and `remove`."""
 
+import shlex
+
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.cli.speech import LANGUAGE, named, say
 from perpetuum.commands.projects import accept_folder, remove_project
+from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
 from perpetuum.health.listing import list_project
 
@@ -41,7 +44,7 @@ def list_projects(*, json: bool = False) -> None:
 
 @project_arg
 @arg("key", metavar="KEY", help="a key of team.md or schedule.yaml, with dots for one inside another")
-@arg("values", metavar="VALUE", nargs="+", help="several make a list, and '' takes the key out")
+@arg("values", metavar="VALUE", nargs="*", help="several make a list, and '' takes the key out")
 def set_value(project: str, key: str, values: list[str]) -> None:
     """Change one setting. A wrong value changes nothing, and comments stay where they are.
 
@@ -52,6 +55,11 @@ def set_value(project: str, key: str, values: list[str]) -> None:
     """
     from perpetuum.commands.one_setting import set_setting
 
+    name, equals, value = key.partition("=")
+    if equals or not values or values[0] == "=":
+        given = [value] * bool(value) + values[values[:1] == ["="] :]
+        command = shlex.join(["perpetuum", "project", "set", project, name, *(given or ["VALUE"])])
+        raise Refused(f"Give the key, a space and the value: `{command}`. The value '' takes the key out.")
     path, warnings = set_setting(Home.current().project(project), key, values)
     warn(*warnings)
     say(f"Saved `{key}` in {path}")

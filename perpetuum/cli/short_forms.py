@@ -60,7 +60,12 @@ def missing_project(words: Sequence[str], declared: Sequence[Action], home: str 
         return None
     if given and _is_mistyped_project(given[0], ids):
         return None
-    if (implied := implied_project(found)) is None and ids:
+    if (implied := implied_project(found)) is None and (ids or not agent_role()):
+        if not ids:
+            raise Refused(
+                "There is no project yet. Add one with `perpetuum setup PATH`, or with no conversation: "
+                "`perpetuum project add PATH --goal TEXT --cron WHEN`."
+            )
         names = ", ".join(ids)
         raise Refused(f"Name the project first, or work inside its folder. The projects are: {names}.")
     return implied

@@ -8,6 +8,7 @@ from unicodedata import east_asian_width
 from perpetuum.i18n import passed_on, translate
 
 LANGUAGE = ContextVar("language", default="en")
+_LOG_LABELS = re.compile(r"[\d-]{10} [\d:]{8} (\[[^]]*\] )?")
 
 
 def spoken(text: str) -> str:
@@ -17,6 +18,12 @@ def spoken(text: str) -> str:
 def say(*texts: object, **how: Any) -> None:
     """Print messages of ours. JSON, ids and what users or agents wrote go by `print`."""
     print(*(spoken(str(text)) for text in texts), **how)
+
+
+def spoken_log_line(line: str) -> str:
+    """Return a line of a run's log, with its time and its labels as they are."""
+    head = _LOG_LABELS.match(line)
+    return head[0] + spoken(line[head.end() :]) if head else spoken(line)
 
 
 def named(name: str) -> str:

@@ -102,7 +102,7 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
         ending = named(str(last.outcome).replace("_", " "))
         outcome = f"{_story(last)}{ending}, {describe_tokens(last.tokens)} tokens"
         yield _row("last run", f"{when(last.ended_at or last.started_at)}: {outcome}")
-        yield from [_row("", _short(last.summary))] if last.summary else []
+        yield from [_row("", _short(spoken(last.summary)))] if last.summary else []
     if project.delivery:
         yield _row("delivery", one_line(project.delivery.headline))
     if count := project.to_review:

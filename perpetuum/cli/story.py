@@ -104,7 +104,7 @@ def show(project: str, story: str, *, json: bool = False) -> None:
             f"{padded(spoken('Attached'), 11)} {each.path} ({each.by})"
             for each in attachments_of(found, shown)
         )
-        tried = "\n".join(f"Try {describe_try(each)}" for each in tries)
+        tried = "\n".join(spoken(f"Try {describe_try(each)}") for each in tries)
         parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(rows), tried, shown.body)
         print(printable("\n\n".join(filter(None, parts))))
     warn(*story_warnings(shown, partial(find_story, found)))
@@ -181,7 +181,7 @@ def cancel(project: str, story: str, *, reason: str | None = None) -> None:
 
 
 def _confirm(story: Story) -> None:
-    print(f"{story.id}  {story.status}  {story.priority}  {one_line(story.title)}")
+    print(f"{story.id}  {named(story.status)}  {story.priority}  {one_line(story.title)}")
 
 
 def _record(project: Project, story: Story) -> StoryRecord:
@@ -239,7 +239,11 @@ def _improves(project: Project, story: Story) -> str | None:
         return None
     figures = story.status.is_open and read_search(project, story.id).so_far
     target = "" if story.target is None else f", to {describe_value(story.target)}"
-    return story.improve + target + (f". So far: {describe_measurement(figures, 'en')}" if figures else "")
+    return (
+        story.improve
+        + target
+        + (spoken(f". So far: {describe_measurement(figures, LANGUAGE.get())}") if figures else "")
+    )
 
 
 def _jobs(project: Project, story: Story) -> str:
@@ -248,7 +252,7 @@ def _jobs(project: Project, story: Story) -> str:
     from perpetuum.jobs.listing import listed_jobs
 
     jobs = listed_jobs(project, wanted=lambda job: job.story == story.id)
-    return _joined(tuple(f"{job.id} {job.state}" for job in jobs))
+    return _joined(tuple(f"{job.id} {named(job.state)}" for job in jobs))
 
 
 def _joined(texts: tuple[str, ...]) -> str:

@@ -116,6 +116,7 @@ SECTIONS = {
     "Before the night:": ("story create", "tell", "project run", "doctor"),
     "Setting up:": ("demo", "setup", "project", "start", "stop"),
 }
+UNLISTED = ("story archive",)  # the earlier perpetuum's name for `story cancel`
 NAMED_BY_TIMERS = ("activate", "job settle")  # so a person gets no default for their PROJECT
 FOR_PROGRAMS = (
     *("agent", "ask", "escalate", "absorb", "poll", *NAMED_BY_TIMERS),

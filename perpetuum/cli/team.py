@@ -68,7 +68,10 @@ def import_stories(
         print_json(report)
     else:
         if report.added:
-            rows = ((each.id, each.status, each.priority, one_line(each.title)) for each in report.added)
+            rows = (
+                (each.id, speech.named(each.status), each.priority, one_line(each.title))
+                for each in report.added
+            )
             print_table(("STORY", "STATUS", "PRIORITY", "TITLE"), rows)
         speech.say(
             f"{'Would add' if dry_run else 'Added'} {len(report.added)}. "

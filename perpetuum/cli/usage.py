@@ -84,9 +84,11 @@ def _figures(amount: Amount) -> dict[str, object]:
 
 
 def _label(row: UsageRow, by: Grouping, *, named: bool) -> str:
-    label = one_line(row.key or ("(no Story)" if by is Grouping.STORY else "unknown"))
+    label = one_line(row.key or spoken("(no Story)" if by is Grouping.STORY else "unknown"))
     if by is Grouping.TASK:
-        label = one_line(f"{row.story} {row.key or '(no task)'}" if row.story else "(no Story)")
+        label = one_line(
+            f"{row.story} {row.key or spoken('(no task)')}" if row.story else spoken("(no Story)")
+        )
     return f"{row.project} {label}" if row.project and named else label
 
 

@@ -14,7 +14,7 @@ from perpetuum.delivery.archive import archive
 from perpetuum.delivery.checking import prepare_commands
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.overview import TaskState, TaskView
-from perpetuum.delivery.state import TAKE_OUT
+from perpetuum.delivery.state import TAKE_OUT, Merge
 from perpetuum.delivery.steps import is_template
 from perpetuum.delivery.unattended import FINISH, Away
 from perpetuum.errors import Refused
@@ -30,7 +30,7 @@ from perpetuum.harness.stories.lifecycle import send_back
 from perpetuum.harness.stories.store import add_story, find_story, load_backlog
 from perpetuum.harness.stories.story import Section, Status, Story, StoryKind
 from perpetuum.harness.team import Permissions, client_for
-from perpetuum.i18n import translate
+from perpetuum.i18n import N_, translate
 from perpetuum.rights import require_right
 from perpetuum.roles import Role
 from perpetuum.run.gate import lasting_holds
@@ -72,12 +72,21 @@ def schedule_delivery(home: Home, delivery: Delivery, project_id: str | None = N
     return ScheduledDelivery(project, story, warnings)
 
 
-def task_change(delivery: Delivery, name: str, language: str = "en") -> tuple[TaskView, StoryChange]:
-    """Return a task with its own change, over all its attempts."""
+def task_change(
+    delivery: Delivery, name: str, language: str = "en", *, latest: bool = False
+) -> tuple[TaskView, StoryChange]:
+    """Return a task with its own change: over all its attempts, or since it was last sent back."""
     session = Session(delivery, delivery.state(), language)
     session.require_plan()
     task = session.overview.task(name)
-    return task, _change(session, [task], language)
+    sent = session.state.sent_back(task.id) if latest else ()
+    change = _change(
+        session, [task], language, session.state.merges_of(task.id)[: sent[-1].merges] if sent else ()
+    )
+    if latest and not sent:
+        gap = translate(language, "It was never sent back, so this is its whole change.")
+        change = replace(change, gaps=(gap, *change.gaps))
+    return task, change
 
 
 def milestone_change(delivery: Delivery, name: str) -> tuple[str, StoryChange]:
@@ -92,10 +101,14 @@ def milestone_change(delivery: Delivery, name: str) -> tuple[str, StoryChange]:
     return scope.id, replace(change, gaps=(*change.gaps, *gaps))
 
 
-def _change(session: Session, tasks: Sequence[TaskView], language: str) -> StoryChange:
-    """Work that was reverted shows only until there is new work."""
+def _change(
+    session: Session, tasks: Sequence[TaskView], language: str, seen: Sequence[Merge] = ()
+) -> StoryChange:
+    """Return their change but for the merges in `seen`. Reverted work shows only until there is new work."""
     checkout, ids, gaps = session.delivery.checkout, {task.id for task in tasks}, []
-    merges = [each for each in session.state.merges if each.task in ids and each.delivers]
+    merges = [
+        each for each in session.state.merges if each.task in ids and each.delivers and each not in seen
+    ]
     if reverted := bool(merges) and all(each.commit in session.gone for each in merges):
         merges = merges[-1:]
         gaps.append(translate(language, "This change has been reverted."))
@@ -121,7 +134,10 @@ def _change(session: Session, tasks: Sequence[TaskView], language: str) -> Story
         if worktree.exists and (names := read_status(worktree.repository).uncommitted):
             gaps.append(translate(language, "Not committed, and not shown: {files}", files=name_some(names)))
     if not spans and not gaps:
-        gaps.append(translate(language, "It has changed nothing in the repository."))
+        nothing = N_("It has changed nothing in the repository.")
+        gaps.append(
+            translate(language, N_("Nothing has changed since you sent it back.") if seen else nothing)
+        )
     return StoryChange(checkout, tuple(commits), joined(checkout, spans), tuple(gaps), reverted)
 
 

@@ -36,6 +36,7 @@ def run_now(project: Project) -> str:
     if (runs := live_runs(project)) and not has_room(project, runs):
         return f"A run of {project.id} is under way already. {follow}"
     cautions = run_cautions(project)
+    _require_ready(project)
     edit_schedule(project, force_run=True)
     free = _has_slot(project)
     slots.start_activation(project)
@@ -150,6 +151,21 @@ def attach_command(project: Project, name: str | None, writable: bool, story: st
         )
     chosen = ([agent for agent in matches if agent.state == AgentState.WORKING] or matches)[-1]
     return Tmux(record.socket).attach_command(chosen.name, writable)
+
+
+def _require_ready(project: Project) -> None:
+    """Refuse what the run would only escalate, out of the sight of whoever asked for it."""
+    from perpetuum.agents.environment import agent_environment
+    from perpetuum.health.doctor.machine import timer_environment
+    from perpetuum.run.requirements import machine_problems, trust_problems
+    from perpetuum.timers import current_manager
+
+    home, team, manager = project.home, project.team(), current_manager(project.home)
+    has_unit = manager and manager.installed()
+    environment = timer_environment(home, manager) if has_unit else agent_environment(home.environment())
+    found = machine_problems(project, team, environment) or trust_problems(project, team, environment)
+    for problem in found:
+        raise Refused(f"No run of {project.id} can start: {problem.problem} {problem.fix}")
 
 
 def _waiter(project: Project) -> slots.Waiter:

@@ -205,9 +205,12 @@ class DeliveryState:
         replies = (reply for reply in self.replies if reply.task == task)
         return tuple(reply for reply in replies if reply.merges == len(self.merges_of(task)))
 
+    def sent_back(self, task: str) -> tuple[Reply, ...]:
+        return tuple(reply for reply in self.replies if reply.task == task and not reply.reverted)
+
     def comments_on(self, task: str) -> tuple[str, ...]:
         """Return those with which it was sent back. A later one overrules the wish to have it taken out."""
-        sent = [reply for reply in self.replies if reply.task == task and not reply.reverted]
+        sent = self.sent_back(task)
         return tuple(reply.text for reply in sent if reply is sent[-1] or not reply.asks_to_take_out)
 
     def reopened(self) -> "DeliveryState":

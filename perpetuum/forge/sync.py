@@ -24,7 +24,7 @@ from perpetuum.harness.desk.actions import escalate, recover
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Project
-from perpetuum.i18n import translate
+from perpetuum.i18n import passed_on, translate
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.stored import stored_or, write_stored
 
@@ -182,7 +182,9 @@ def _escalate_lasting(project: Project, faults: Sequence[str], until: datetime |
             outage = ledger.outage = ledger.outage or Outage(now, "")
             outage.cause, outage.quiet_until, outage.count = faults[-1], until, outage.count + 1
             if not outage.escalated and (outage.count >= _LASTING_SYNCS or now - outage.since >= _LASTING):
-                problem = translate(language, "The forge cannot be synced: {cause}", cause=outage.cause)
+                problem = translate(
+                    language, "The forge cannot be synced: {cause}", cause=passed_on(language, outage.cause)
+                )
                 impact = translate(
                     language,
                     "Work goes on, but no issue comes in and no pull request goes out. Nothing is lost.",

@@ -23,7 +23,7 @@ from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.story import Status, Story, WaitingOn
 from perpetuum.health.pulls import issue_needs, pull_needs
 from perpetuum.health.replies import untaken_replies
-from perpetuum.i18n import N_, translate
+from perpetuum.i18n import N_, passed_on, translate
 from perpetuum.run.announce.channels import lost_notify
 from perpetuum.run.announce.heartbeat import last_beat
 from perpetuum.run.in_place import in_place_note
@@ -242,7 +242,7 @@ class _Survey:
                 N_("{story} {problem}."),
                 N_("Correct its `depends_on`, or run `perpetuum story cancel {project} {story}`."),
                 story=story_id,
-                problem=problem,
+                problem=passed_on(self.language, problem),
             )
         for story in backlog.stories:
             yield from _settings(self.project.id, story.path, story_warnings(story, backlog.get))
@@ -366,8 +366,8 @@ class _Survey:
 
     def in_place(self) -> Iterator[Pending]:
         if not self.gone and (note := in_place_note(self.project)):
-            values = {"story": note.story, "file": self.project.team_path, "borrowed": note.borrowed}
-            yield self._found(Need.IN_PLACE, "team.md", *_IN_PLACE[note.why], **values)
+            values = {"file": self.project.team_path, "borrowed": passed_on(self.language, note.borrowed)}
+            yield self._found(Need.IN_PLACE, "team.md", *_IN_PLACE[note.why], story=note.story, **values)
 
     def _found(self, kind: Need, id: str, title: str, fix: str, /, **values: object) -> Pending:
         title, fix = (

@@ -7,39 +7,66 @@ from pathlib import Path
 
 from perpetuum.i18n.messages import HOLE, bare
 
-# Every text of two words or more in these is for a person.
-_ALL_TEXT = (
-    "cli/",
-    "health/",
-    "commands/setup/",
-    "commands/runs",
-    "commands/schedule",
-    "formats/fields",
-    "formats/values",
-    "cron/fields",
-    "cron/lines",
-)
-# Elsewhere, the texts that are given to one of these.
-_FAULTS = ("Refused", "Failed", "Unreadable", "Problem", "Hold", "locked_or_refused")
-# Only agents are told these, and they are told in English.
+# Every text of two words or more is for a person, but in these.
+# Here only agents are told something, and they are told in English. Only a `Problem` reaches a person.
 _FOR_AGENTS = (
-    *(
-        "run/rules/",
-        "run/keeper/",
-        "run/requests",
-        "run/jobs/",
-        "rights",
-        "scripted/",
-        "delivery/",
-        "work/metrics/",
-    ),
-    *("cli/agent", "cli/deliver", "cli/relay", "commands/deliver"),
+    *("cli/agent", "cli/deliver", "cli/relay", "rights", "run/requests", "run/relay", "run/jobs/trying"),
+    *("run/rules/notices", "run/rules/permits", "run/rules/tries", "run/keeper/prompts/"),
+    *("run/keeper/losses", "run/keeper/tries", "run/keeper/stand_ins", "run/keeper/story_checks"),
+    *("agents/clients/claude_", "agents/clients/codex_", "agents/launcher", "agents/message_sender"),
+    *("work/metrics/", "delivery/"),
+    *("scripted/model/", "scripted/roles", "scripted/sample", "scripted/client_settings"),
 )
+# Here most texts are scripts, markup, or what other programs print. Only a fault reaches a person.
+_FOR_PROGRAMS = (
+    *("i18n/", "web/", "client_names", "cron/description", "cron/plain_words", "formats/env_file"),
+    *("agents/cc_use", "agents/chat", "agents/confinement", "agents/tmux", "agents/clients/codex/log"),
+    *("git/", "jobs/local", "jobs/slurm", "sandbox/building", "sandbox/package_managers"),
+    *("harness/schedule", "harness/settings", "harness/team", "harness/logs/", "timers/installation"),
+    *("work/checks/junit", "work/checks/reports", "work/workspaces/folder/", "work/workspaces/delivery"),
+    *("work/gates/", "work/collisions", "work/readiness", "work/checks/lines", "work/checks/shell"),
+)
+_FAULTS = (
+    *("Refused", "Failed", "Unreadable", "NeedsWork", "NeedsHuman", "GitFailed"),
+    *("Problem", "Hold", "locked_or_refused"),
+)
+# What a person's own commands and the board call, beside what agents call.
+_ALSO_FOR_PEOPLE = ("delivery/replies", "delivery/delivery", "delivery/unattended")
 _EVEN_ONE_WORD = ("spoken", "_row", "print_table")  # by their first argument
 _TRANSLATED = ("translate", "gettext", "_gettext", "N_", "NC_")  # zh.po has those
-_WORDS = re.compile(r"[A-Za-z]{2}[,:.`]? (?:\S+ )?[a-zA-Z]{2}|^[A-Z][a-z]+( \{|:?$|: \{)|\} [a-z]{2}")
-# What set-up's summary puts together from parts that are too short to be recognised.
-_JOINED = ("{0} run{1} and {2} tokens", "write to you in Chinese", "write to you in English", "A yes")
+_WORDS = re.compile(r"[A-Za-z]{2}[,:.`]? (?:\S+ )?[a-zA-Z]{2}|^[A-Z][a-z]+:? \{|\}`? [a-z]{2}")
+_LABEL = re.compile(r"[A-Z][a-z]+:?")  # Elsewhere than in these, such a word is a type's or a tool's name.
+_WITH_LABELS = ("cli/", "commands/setup/")
+# In `agents/`, what a client is doing is told after its name.
+_OF_A_CLIENT = re.compile(r"(asks|cannot|counts|does|exited|has|is|never|offers|shows|waits|was) ")
+_PHASES = (
+    "choosing",
+    "planning",
+    "executing",
+    "validating",
+    "checking",
+    "exploring",
+    "finishing",
+)
+_OUTCOMES = (
+    "done",
+    "waiting",
+    "idle",
+    "stopped",
+    "limited",
+    "over_budget",
+    "blocked",
+    "interrupted",
+    "failed",
+)
+# What set-up's summary and a run's log put together from parts that are too short to be recognised.
+_JOINED = (
+    *("{0} run{1} and {2} tokens", "write to you in Chinese", "write to you in English", "A yes"),
+    *("{0}: starting {1}", "starting {0} ({1})", "{0}: preparing {1}", "warning: {0}", "deferred: {0}"),
+    *(f'{{0}} "{{1}}": {phase}' for phase in _PHASES),
+    *(f"no Story yet: {phase}" for phase in ("choosing", "exploring", "finishing")),
+    *(f"run ended, {outcome}, after {{0}}: {{1}}" for outcome in _OUTCOMES),
+)
 # What Python says for us.
 _FOREIGN = (
     *("usage:", "options:", "positional arguments:", "show this help message and exit"),
@@ -59,13 +86,15 @@ def templates_in(package: Path) -> Iterator[str]:
         calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
         for call in (each for each in calls if _name(each) in _EVEN_ONE_WORD and each.args):
             yield from (text for text in _texts(call.args[0]) if re.search("[A-Za-z]", text))
-        if name.startswith(_ALL_TEXT) and not name.startswith(_FOR_AGENTS):
-            roots: list[ast.AST] = [tree]
-        else:
-            wanted = ("Problem",) if name.startswith(_FOR_AGENTS) else _FAULTS
+        roots: list[ast.AST] = [tree]
+        if name.startswith((*_FOR_AGENTS, *_FOR_PROGRAMS)):
+            wanted = _FAULTS if name.startswith((*_FOR_PROGRAMS, *_ALSO_FOR_PEOPLE)) else ("Problem",)
             roots = _with_named_texts(tree, [call for call in calls if _name(call) in wanted])
-        texts = (text for root in roots for text in _texts(root))
-        yield from (text for text in texts if _WORDS.search(text) and "\\" not in text)
+        for text in (text for root in roots for text in _texts(root) if "\\" not in text):
+            if name.startswith("agents/") and _OF_A_CLIENT.match(text):
+                yield _numbered("{0} " + text)
+            elif _WORDS.search(text) or (name.startswith(_WITH_LABELS) and _LABEL.fullmatch(text)):
+                yield text
 
 
 def _name(call: ast.Call) -> str:
@@ -99,7 +128,9 @@ def _texts(node: ast.AST) -> Iterator[str]:
         _name(node) in _TRANSLATED or ast.unparse(node.func).startswith("re.")
     ):
         return
-    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+    if isinstance(node, ast.Call) and _name(node) == "Dialog":  # It begins with the client's own words.
+        yield from (text for part in node.args[1:] for text in _texts(part))
+    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
         if not re.fullmatch(r"(project|story|rule|note|agent|job|deliver|skill) [a-z]+", node.value):
             yield _numbered(re.sub(r"\{\w*\}", "{0}", node.value))
     elif isinstance(node, ast.JoinedStr):
@@ -107,7 +138,8 @@ def _texts(node: ast.AST) -> Iterator[str]:
         for value in (each for each in node.values if isinstance(each, ast.FormattedValue)):
             yield from _texts(value.value)
     else:
-        for child in ast.iter_child_nodes(node):
+        types = (getattr(node, "annotation", None), getattr(node, "returns", None))
+        for child in (each for each in ast.iter_child_nodes(node) if each not in types):
             yield from _texts(child)
 
 

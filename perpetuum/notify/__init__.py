@@ -15,7 +15,7 @@ import msgspec
 from perpetuum.notify.messages import Message, NotifierJob, Receipt, Verb
 
 TIMEOUT_SECONDS = 15.0
-_SUBJECTS = {Verb.READ_REPLIES: "Reading the replies at", Verb.HEARTBEAT: "The heartbeat to"}
+_WARNINGS = {Verb.READ_REPLIES: "Reading the replies at {} {}", Verb.HEARTBEAT: "The heartbeat to {} {}"}
 
 
 def send(urls: Sequence[str], title: str, body: str, environment: Mapping[str, str]) -> dict[str, str]:
@@ -33,8 +33,8 @@ def run_notifier_jobs(jobs: Sequence[NotifierJob], environment: Mapping[str, str
         receipt = _run_process(job, environment)
         if not receipt.warning:
             return receipt
-        subject = _SUBJECTS.get(job.verb, "The notification to")
-        return replace(receipt, warning=f"{subject} {_name(job.url)} {receipt.warning}")
+        warning = _WARNINGS.get(job.verb, "The notification to {} {}")
+        return replace(receipt, warning=warning.format(_name(job.url), receipt.warning))
 
     with ThreadPoolExecutor() as pool:
         return list(pool.map(run, jobs))

@@ -1,7 +1,7 @@
 """A report as Markdown. Its three parts follow what the human should do, know and check."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -19,7 +19,7 @@ from perpetuum.harness.stories.results import (
     review_cautions,
 )
 from perpetuum.health.pending import Timers
-from perpetuum.i18n import NC_, translate
+from perpetuum.i18n import NC_, passed_on, translate
 from perpetuum.report.facts import Facts
 from perpetuum.run.spending.prices import Cost
 from perpetuum.templates import render
@@ -54,6 +54,10 @@ class Page:
         woken = self.timers is not Timers.STOPPED  # With none installed, a crontab may do it.
         values = {
             **vars(self.facts),
+            "needs": [
+                replace(each, item=each.item and each.item.shown_in(self.language))
+                for each in self.facts.needs
+            ],
             "tokens": self.facts.tokens,
             "cost": self.facts.cost,
             "unpriced": [model for model in self.facts.cost.unpriced if model != NO_MODEL],
@@ -71,6 +75,7 @@ class Page:
             _TEMPLATE,
             values,
             line=_line,
+            cause=self._cause,
             quote=_quote,
             time=self.time,
             amount=self._amount,
@@ -101,6 +106,9 @@ class Page:
             return None
         zone = "" if schedule.timezone.key == self.zone.key else f" ({schedule.timezone.key})"
         return f"{tick.astimezone(schedule.timezone):%Y-%m-%d %H:%M}{zone}"
+
+    def _cause(self, text: str) -> str:
+        return _line(passed_on(self.language, text))
 
     def _money(self, cost: Cost) -> str:
         return cost.in_words(self.language)

@@ -11,7 +11,7 @@ from perpetuum.harness.desk.actions import escalate, open_items, recover
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
-from perpetuum.i18n import translate
+from perpetuum.i18n import passed_on, translate
 from perpetuum.problem import Problem
 from perpetuum.run.announce import announce
 
@@ -44,7 +44,9 @@ def raise_alarm(project: Project, problem: Problem, impact: str = "") -> None:
         or translate(language, "See `perpetuum logs {project}`.", project=project.id),
         recommendation=problem.fix,
         decision=translate(
-            language, "Fix it, then resolve this escalation: {problem}", problem=problem.problem
+            language,
+            "Fix it, then resolve this escalation: {problem}",
+            problem=passed_on(language, problem.problem),
         ),
     )
     try:

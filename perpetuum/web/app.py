@@ -44,6 +44,7 @@ _FILTERS = (
     story_links,
 )
 _WORDED_FILTERS: tuple[Callable[..., str], ...] = (
+    wording.cause,
     wording.clock,
     wording.day_name,
     wording.dollars,
@@ -70,6 +71,7 @@ def create_app(home: Home) -> Flask:
         script_words=wording.script_words,
         zone_of=zone_of,
     )
+    app.jinja_env.filters["own_words"] = prose.with_code  # a person's or an agent's, so never translated
     app.jinja_env.tests["failed"] = has_failed
     install_guards(app, home)
     app.register_blueprint(overview.routes)
@@ -120,7 +122,7 @@ def _explain(error: Exception) -> Response:
     elif isinstance(error, NotFound) and error is request.routing_exception:
         status, message = 404, wording.gettext("The board has no such page.")
     elif isinstance(error, HTTPException):
-        status, message = error.code or 400, error.description or error.name
+        status, message = error.code or 400, wording.cause(error.description or error.name)
     else:
         status, message = 422 if isinstance(error, Refused) else 424, wording.cause(str(error))
     if request.method == "POST":

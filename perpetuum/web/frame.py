@@ -27,7 +27,7 @@ from perpetuum.run.slots import waiter_of
 from perpetuum.web.freshness import version
 from perpetuum.web.once import once
 from perpetuum.web.status import board_status, machine
-from perpetuum.web.wording import gettext
+from perpetuum.web.wording import cause, gettext
 
 _SPOOLED_BYTES = 64 * 1024
 # Links, blocks of code and tags are matched only to be passed over.
@@ -160,4 +160,4 @@ def done(
     """`undo` is where to post to take it back."""
     extras = {"warned": bool(warnings), "undo": undo}
     given = {key: value for key, value in extras.items() if value}
-    return jsonify(message=" ".join([message, *warnings]), location=location, **given)
+    return jsonify(message=" ".join([message, *map(cause, warnings)]), location=location, **given)

@@ -12,6 +12,7 @@ from http.client import HTTPConnection, HTTPException
 from perpetuum.errors import Failed
 from perpetuum.formats.hosts import require_loopback
 from perpetuum.harness.home import Home
+from perpetuum.i18n import locale_language, translate
 from perpetuum.timers.board import serving_by_hand
 from perpetuum.web.access import board_token, derived, issue_ticket, matches, public_url
 from perpetuum.web.server import serve
@@ -38,7 +39,7 @@ def serve_foreground(home: Home, port: int | None = None, *, browse: bool = Fals
     with listen(host, settings.service.port if port is None else port) as listener:
         port = listener.getsockname()[1]
         _print_directions(home, host, port, page)
-        print("Serving until Ctrl-C.", flush=True)
+        print(translate(locale_language(), "Serving until Ctrl-C."), flush=True)
         if browse:
             _browse(home, host, port, page)
         with serving_by_hand(home, port):
@@ -67,12 +68,12 @@ def has_screen() -> bool:
 
 
 def _print_directions(home: Home, host: str, port: int, page: str = "/") -> None:
-    address = _address(host, port)
-    print(f"The board is at http://{address}{page}?token={board_token(home)}")
+    address, language, path = _address(host, port), locale_language(), f"{page}?token={board_token(home)}"
+    print(translate(language, "The board is at {url}", url=f"http://{address}{path}"))
     if url := public_url(home):
-        print(f"Through your proxy it is at {url}{page}?token={board_token(home)}")
+        print(translate(language, "Through your proxy it is at {url}", url=url + path))
     elif not has_screen():
-        print("From another computer, run this there, and open the same address:")
+        print(translate(language, "From another computer, run this there, and open the same address:"))
         print(f"  ssh -N -L {port}:{address} {getpass.getuser()}@{socket.gethostname()}")
 
 

@@ -13,11 +13,14 @@ from perpetuum.health.doctor.machine import file_problems
 from perpetuum.health.pending import Timers, project_pending
 from perpetuum.report.facts import gather
 from perpetuum.report.page import Page
+from perpetuum.web.access import board_token
+from perpetuum.web.app import create_app
 from perpetuum.work.unmerged import load_workable
 from tests.delivery.site import SPEC, commit, plan_text
 from tests.delivery.test_private import Nights, finish
 from tests.delivery.test_truth import states
 from tests.evidence.rig import PYTEST
+from tests.shop import Shop
 from tests.support import git
 
 
@@ -38,11 +41,13 @@ def test_a_task_is_seen_sent_back_and_reverted_by_hand(site):
     assert files(site, "--milestone", 1) == ["1.txt", "2.txt"]
 
     assert "is sent back" in site("reopen", 1, "--comment", "Say more.")
+    assert "Nothing has changed since" in site("diff", 1, "--latest")
     assert site.moves == ["start 1"] and "> Say more." in site("start", 1)
     site.built(1, {"1.txt": "done\nmore\n"})
     site("merge", 1)
     assert site.moves == ["review 1"] and "> Say more." in Delivery.at(site.root).review_brief("1")
     assert "+done\n+more" in json.loads(site("diff", 1, "--json"))["patch"]
+    assert "\n done\n+more" in json.loads(site("diff", 1, "--latest", "--json"))["patch"]
 
     assert "These depend on it: task 3" in site("revert", 2, "--reason", "Not wanted.")
     assert "no commit was made" in site("revert", 2, "--reason", "Not wanted.")
@@ -59,6 +64,20 @@ def test_a_task_is_seen_sent_back_and_reverted_by_hand(site):
     site("reopen", 2, "--comment", "Wanted after all.")
     site.land(2)
     assert states(site) == {"1": "reverted", "2": "merged", "3": "merged"}
+
+
+def test_the_page_of_a_task_that_is_done_again_shows_what_is_new_beside_the_comment(site):
+    site.approved({1: "None"}).land(1)
+    site("reopen", 1, "--comment", "1.txt:1\n> done\nSay more.")
+    site("start", 1)
+    site.built(1, {"1.txt": "done\nmore\n"})
+    site("merge", 1)
+    home = Shop(site.root).home
+    board, headers = create_app(home).test_client(), {"Authorization": f"Bearer {board_token(home)}"}
+    path = "/projects/shop/delivery/tasks/1"
+    latest, whole = (board.get(path + query, headers=headers).text for query in ("", "?whole"))
+    assert "<ins>+1</ins>" in latest and "You, on line 1" in latest and "Show the whole change" in latest
+    assert "<ins>+2</ins>" in whole and "You, on line 1" not in whole
 
 
 def test_a_revert_that_is_red_or_conflicts_changes_nothing_and_no_agent_may_reply(site, monkeypatch):

@@ -203,6 +203,7 @@ def test_status_and_the_report_count_what_is_unseen_and_no_agent_takes_it_off(re
 def test_a_branch_is_merged_only_when_green_and_reverted_after_a_squash(repo):
     shop = shop_with(repo, "branch", "test ! -f user || test ! -f one")
     done = Outcome(shop, adding("one"), adding("two"))
+    assert f"story merge shop {done.id}" in run("review").stdout
     for script, cause in [
         (adding("user"), "failed"),
         (f"git rm -q user; echo x > one; {COMMIT}", "conflicts"),
@@ -214,6 +215,7 @@ def test_a_branch_is_merged_only_when_green_and_reverted_after_a_squash(repo):
         assert everything(repo) == before
     branch = done.result.branch
     sh(repo, f"git rm -q one; {COMMIT}; git merge --squash {branch}; {COMMIT}; git branch -D {branch}")
+    assert "story merge" not in run("review").stdout
     sh(repo, f"git mv one renamed; {COMMIT}; git mv renamed one; {COMMIT}")
     assert revert_story(shop.project, done.id).commit and not (repo / "one").exists()
 

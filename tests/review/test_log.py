@@ -54,6 +54,19 @@ def test_turns_come_in_order_each_with_its_calls_results_and_tokens(project, cap
     assert run(["story", "log", "shop", "S-1", "--agent", "fixer"]) == 2
 
 
+def test_only_a_start_prompt_is_folded_and_the_labels_follow_the_locale(project, capsys, monkeypatch):
+    add = logging(project, "S-1")
+    add("told", "\n".join(f"rule {number}" for number in range(50)))
+    add("told", "\n".join(f"fault {number}" for number in range(50)))
+    assert run(["story", "log", "S-1"]) == 0
+    printed = capsys.readouterr().out
+    assert "rule 2\n    [47 more lines" in printed and "rule 3" not in printed and "fault 49" in printed
+    monkeypatch.setenv("LANG", "zh_CN.UTF-8")
+    assert run(["story", "log", "S-1", "--prompts"]) == 0
+    printed = capsys.readouterr().out
+    assert "rule 49" in printed and "收到: rule 0" in printed and "第 2 回合" in printed
+
+
 def test_following_gives_a_call_as_it_starts_and_again_as_it_returns(project):
     add, followed = logging(project, "S-1"), follow_story_log(project, "S-1")
     add("command", "old", key="a")

@@ -67,6 +67,7 @@ def test_a_failed_first_try_is_made_again_when_the_target_moves(repo):
 
 def test_a_project_that_lacks_the_sandbox_starts_no_run_and_can_keep_its_old_settings(bare, repo, cli):
     shop = Shop(repo, checks=["exit 0"], **DEFAULTS)
+    assert "bubblewrap" in cli("project", "run", status=2).stderr
     shop.tick(status=1)
     shop.tick(status=1)
     [item] = shop.open_items
@@ -148,6 +149,7 @@ def test_the_user_gives_trust_in_the_clients_own_dialog(scripted, repo, tmp_path
     shop = scripted.shop(repo, client, trusted=False, checks=["true"], supervision="lean", **DEFAULTS)
     project, id = shop.project, shop.add_story()
     folder, variables = kind_for(project.team()).trusted_folder(project), shop.home.environment()
+    assert f"does not trust {folder}" in cli("project", "run", status=2).stderr
     assert f"does not trust {folder}" in shop.tick(status=1) and not shop.runs
     cli("project", "upgrade", "shop", "--yes", status=1)
     assert not CLIENTS[client].trusts(folder, variables)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, progress, warn
-from perpetuum.cli.speech import LANGUAGE, named, say, spoken
+from perpetuum.cli.speech import LANGUAGE, named, say, spoken, spoken_log_line
 from perpetuum.commands import units
 from perpetuum.commands.jobs import open_job_ids, poll_jobs
 from perpetuum.commands.logs import read_log
@@ -114,7 +114,7 @@ def logs(project: str, *, follow: bool = False, lines: int = 200, json: bool = F
         return
     line = None
     for line in read_log(found, lines, follow=follow):
-        print(line, flush=True)
+        print(spoken_log_line(line), flush=True)
     if line is None and lines:
         say(
             f"{found.id} has not been woken yet. `perpetuum project run {found.id}` runs it now.",

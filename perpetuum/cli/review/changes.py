@@ -35,7 +35,9 @@ def print_change(
         return
     for gap in change.gaps:  # With a diff they go aside, so that what is printed is a patch.
         print(
-            printable(f"{name}: {spoken(gap)}"), file=sys.stderr if change.spans else sys.stdout, flush=True
+            printable(f"{spoken(name)}: {spoken(gap)}"),
+            file=sys.stderr if change.spans else sys.stdout,
+            flush=True,
         )
     left_early = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
     plain = patch_text(checkout, change.spans) if secrets and not stat else ""

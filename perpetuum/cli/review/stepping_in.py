@@ -36,7 +36,7 @@ def take(project: str, story: str, *, json: bool = False) -> None:
         notes.append("Nobody has reviewed its code, and what you run there is not confined. Hooks are off.")
         if Repository(folder).tip(LEFT_BRANCH):
             notes.append(f"The agents had left the Story's branch. What they had there is on {LEFT_BRANCH}.")
-    print("\n".join(notes), file=sys.stderr, flush=True)  # So that the output is just the folder.
+    say(*notes, sep="\n", file=sys.stderr, flush=True)  # So that the output is just the folder.
     return print(folder)
 
 
@@ -67,7 +67,7 @@ def give(
             )
         )
     elif clone and clone.exists():
-        print(f"Later changes in {clone} reach nobody. Delete it when you like.")
+        say(f"Later changes in {clone} reach nobody. Delete it when you like.")
     if work.uncommitted:
         warn(printable(f"only commits count, and these are uncommitted: {name_some(work.uncommitted)}"))
     return None

@@ -1,5 +1,6 @@
 """`review`, and `story diff`, `approve`, `reopen`, `merge` and `revert`."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -14,7 +15,7 @@ from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_all, approve_story, reopen_story, unapprove_story
 from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
-from perpetuum.errors import Refused
+from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import one_line, printable
 from perpetuum.harness.home import Home, Project
@@ -33,9 +34,10 @@ from perpetuum.work.by_hand import Landed
 _story = together(project_arg, story_arg)
 _DEPENDENTS = "These depend on it: {}. If open, they cannot start."
 _REMEMBERED = "It is a lasting rule now: see `perpetuum rule list {}`."
+_UNMERGED = "Its branch is not merged yet: perpetuum story merge {} {}"
 _NEXT = """
 Read one:  perpetuum story diff {0}
-Then:      perpetuum story approve {0}   (or reopen --comment TEXT, revert, merge)"""
+Then:      perpetuum story approve {0}   (or reopen --comment TEXT, revert)"""
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="the project's id (default: all)")
@@ -63,6 +65,9 @@ def review(project: str | None, *, json: bool = False) -> None:
             *review_cautions(record, LANGUAGE.get()),
         ):
             print(printable(f"    {one_line(line)}"))
+        with suppress(PerpetuumError):  # `pending` names a repository that cannot be read.
+            if awaits_merge(each.project, story):
+                say("    " + _UNMERGED.format(each.project.id, story.id))
     say(_NEXT.format(f"{queue[0].project.id} {queue[0].story.id}") if queue else "Nothing to review.")
     if notes:
         say(f"\nAgents noticed, outside their Stories:\n{describe_notes(notes)}")
@@ -125,7 +130,7 @@ def approve(project: str, story: list[str] | None, *, all: bool = False, undo: b
     for each in approved:
         say(f"{each.id} is approved.")
         if awaits_merge(found, each):
-            say(f"Its branch is not merged yet: perpetuum story merge {found.id} {each.id}")
+            say(_UNMERGED.format(found.id, each.id))
         elif pull := pull_of(found, each):
             say(printable(f"That changes nothing on the forge. Its pull request: {pull}"))
 

@@ -7,7 +7,7 @@ from perpetuum.cli.deliver import live_delivery
 from perpetuum.cli.options import arg, json_flag, text
 from perpetuum.cli.output import print_json, progress
 from perpetuum.cli.review.changes import print_change
-from perpetuum.cli.speech import say
+from perpetuum.cli.speech import named, say, spoken
 from perpetuum.commands.deliver import (
     TaskReply,
     abandon_delivery,
@@ -29,8 +29,16 @@ _TASK = "the task's id, such as 3, 1.2 or fix-1"
 @arg("task", metavar="TASK", nargs="?", help=_TASK)
 @arg("--milestone", metavar="N", help="all tasks of this milestone instead, or with `final` of the delivery")
 @arg("--stat", help="only the files, and how much each changed")
+@arg("--latest", help="only what changed since you last sent it back")
 @json_flag
-def diff(task: str | None, *, milestone: str | None = None, stat: bool = False, json: bool = False) -> None:
+def diff(
+    task: str | None,
+    *,
+    milestone: str | None = None,
+    stat: bool = False,
+    latest: bool = False,
+    json: bool = False,
+) -> None:
     """Show a task's own change, with what its worker reported.
 
     Example:
@@ -38,14 +46,16 @@ def diff(task: str | None, *, milestone: str | None = None, stat: bool = False, 
     """
     if bool(task) == bool(milestone):
         raise Refused("Name one task, or give --milestone N. `perpetuum deliver plan` lists them.")
+    if latest and milestone:
+        raise Refused("--latest is for one task. Name it in the place of --milestone.")
     home, delivery = Home.current(), live_delivery()
     secrets = known_secrets(project_of(home, delivery) or home)
     if not task:
         id, change = milestone_change(delivery, milestone or "")
         return print_change(change, secrets, f"Milestone {id}", {"milestone": id}, stat=stat, json=json)
-    shown, change = task_change(delivery, task)
-    said = [f"Task {shown.id} ({shown.state}): {shown.note}"] * bool(shown.note)
-    said += [f"Its worker reported:\n{quoted(report)}" for report in shown.reports]
+    shown, change = task_change(delivery, task, latest=latest)
+    said = [spoken(f"Task {shown.id} ({named(shown.state)}): {shown.note}")] * bool(shown.note)
+    said += [spoken("Its worker reported:") + f"\n{quoted(report)}" for report in shown.reports]
     if said and not json:
         print(printable(secrets.mask("\n".join(said))), file=sys.stderr, flush=True)
     facts = {"task": shown.id, "state": shown.state, "note": shown.note, "reports": shown.reports}

@@ -1,11 +1,11 @@
 """What passes between the team and the human, and the words that its three files are written in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from perpetuum.i18n import LANGUAGES, headings
+from perpetuum.i18n import LANGUAGES, headings, passed_on
 
 
 class ItemKind(StrEnum):
@@ -74,6 +74,13 @@ class Item:
     options: tuple[str, ...] = ()  # a question's alternatives to its recommendation
     doubt: Doubt | None = None
     several: bool = False  # an answer may choose more than one of those
+
+    def shown_in(self, language: str) -> "Item":
+        """Return it as a person is shown it. An escalation's cause and fix are stored in English."""
+        if self.kind is not ItemKind.ESCALATION or not self.ask:
+            return self
+        ask = Ask(*(passed_on(language, part) for part in astuple(self.ask)))
+        return replace(self, title=passed_on(language, self.title), ask=ask)
 
 
 class Part(StrEnum):

@@ -6,33 +6,64 @@ from textwrap import indent
 
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import abridged
-from perpetuum.harness.logs.entries import LogEntry, LoggedAgent
+from perpetuum.harness.logs.entries import Kind, LogEntry, LoggedAgent
 from perpetuum.harness.logs.reading import LoggedTurn
 from perpetuum.harness.runtime.records import describe_tokens
+from perpetuum.i18n import N_, passed_on, translate
 
 _LEFT_OUT = "[Earlier entries are left out.]"
+_PROMPT_LINES = 3
+_KINDS = {
+    Kind.TOLD: N_("told"),
+    Kind.SAID: N_("said"),
+    Kind.COMMAND: N_("command"),
+    Kind.EDIT: N_("edit"),
+    Kind.TOOL: N_("tool"),
+    Kind.FAULT: N_("fault"),
+    Kind.GAP: N_("gap"),
+}
 
 
-def describe_agent(agent: LoggedAgent) -> str:
-    return f"{agent.name} ({agent.client})" + (f" on {agent.task}" if agent.task else "")
+def describe_agent(agent: LoggedAgent, language: str = "en") -> str:
+    name = f"{agent.name} ({agent.client})"
+    return translate(language, "{agent} on {task}", agent=name, task=agent.task) if agent.task else name
 
 
-def describe_turn(turn: LoggedTurn) -> str:
-    """Its heading."""
-    took, tokens = describe_duration(turn.ended_at - turn.started_at), describe_tokens(turn.tokens)
-    when = f"{turn.started_at.astimezone():%Y-%m-%d %H:%M}"
-    return f"== {describe_agent(turn.agent)}, turn {turn.number}, {when}, {took}, {tokens} tokens"
+def describe_turn(turn: LoggedTurn, language: str = "en") -> str:
+    """Return its heading."""
+    return "== " + translate(
+        language,
+        "{agent}, turn {number}, {time}, {length}, {count} tokens",
+        agent=describe_agent(turn.agent, language),
+        number=turn.number,
+        time=f"{turn.started_at.astimezone():%Y-%m-%d %H:%M}",
+        length=describe_duration(turn.ended_at - turn.started_at),
+        count=describe_tokens(turn.tokens),
+    )
 
 
-def describe_entry(entry: LogEntry, *, unfinished: str = "no result") -> str:
+def describe_entry(entry: LogEntry, language: str = "en", *, unfinished: str = N_("no result")) -> str:
     """One line with the time and the kind. All further lines are indented, so that none passes for ours."""
-    marks = ["subagent"] * entry.subagent + ["FAILED"] * entry.failed + [unfinished] * entry.unfinished
-    label = f"{entry.kind} ({', '.join(marks)})" if marks else entry.kind
-    first, *rest = entry.text.strip().splitlines() or [""]
+    marks = (
+        [N_("subagent")] * entry.subagent + [N_("FAILED")] * entry.failed + [unfinished] * entry.unfinished
+    )
+    label = translate(language, _KINDS.get(entry.kind, entry.kind))
+    label += f" ({', '.join(translate(language, mark) for mark in marks)})" if marks else ""
+    text = passed_on(language, entry.text) if entry.kind in (Kind.FAULT, Kind.GAP) else entry.text
+    first, *rest = text.strip().splitlines() or [""]
     lines = [*rest, *(f"| {line}" for line in (entry.output or "").splitlines())]
     return "\n".join(
         [f"{entry.at.astimezone():%H:%M:%S} {label}: {first}", *(indent(x, "    ") for x in lines)]
     )
+
+
+def folded_prompt(entry: LogEntry, language: str = "en") -> LogEntry:
+    """Return a start prompt with only its first lines. The rest is mostly the same for every Story."""
+    lines = entry.text.strip().splitlines()
+    if entry.kind is not Kind.TOLD or (count := len(lines) - _PROMPT_LINES) < 2:
+        return entry
+    more = translate(language, "[{count} more lines, which --prompts shows]", count=count)
+    return replace(entry, text="\n".join([*filter(None, lines[:_PROMPT_LINES]), more]))
 
 
 def account_of(turns: Sequence[LoggedTurn], size: int) -> str:

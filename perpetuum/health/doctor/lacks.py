@@ -13,7 +13,7 @@ from perpetuum.git.checkouts import ignored_matches
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team, WorkspaceKind, clients_of
-from perpetuum.i18n import N_, translate
+from perpetuum.i18n import N_, passed_on, translate
 from perpetuum.timers.installation import read_installation
 
 _BUILT_IN = (
@@ -87,7 +87,7 @@ def _repository_lacks(project: Project, team: Team, language: str) -> Iterator[s
         try:
             bare_address(project, team.forge)
         except Refused as error:
-            yield str(error)
+            yield passed_on(language, str(error))
     for pattern in team.copy:
         if checkout and not ignored_matches(checkout.at(folder), pattern):
             message = N_("`copy` names {pattern}, but {folder} has no such file that git ignores.")

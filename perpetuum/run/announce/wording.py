@@ -35,6 +35,7 @@ class Wording:
     public_url: str | None
 
     def item(self, item: Item, offer: Offer | None = None) -> Message:
+        item = item.shown_in(self.language)
         parts = (asdict(item.ask) if item.ask else {}) | dict(zip(OPTIONS, item.options, strict=False))
         # A phone shows the first lines only, so the decision leads.
         leading = [name for name in ("decision", "recommendation", *OPTIONS) if name in parts]

@@ -1,5 +1,6 @@
 """A milestone delivery: its page, its spec and plan, and each task with the replies to it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from flask import Blueprint, Response, abort, render_template, request, url_for
@@ -12,7 +13,7 @@ from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import read_text
 from perpetuum.harness.home import Project
 from perpetuum.secrecy.known import known_secrets
-from perpetuum.web.changes import ShownChange
+from perpetuum.web.changes import ShownChange, split_comment
 from perpetuum.web.frame import Form, current_home, done, form, in_project, project_page
 from perpetuum.web.task_graph import lay_out
 from perpetuum.web.views.review import one_at_a_time
@@ -56,16 +57,22 @@ def document(project: Project, name: str) -> Response:
 @routes.get("/delivery/tasks/<id>")
 @in_project
 def task(project: Project, id: str) -> Response:
-    shown, change = _task(project, id)
-    story = delivery_of(project).state().story
-    return project_page("delivery/task.html", project, task=shown, change=change, story_id=story)
+    state = delivery_of(project).state()
+    sent = state.sent_back(id)
+    is_answered = sent and any(each.delivers for each in state.merges_of(id)[sent[-1].merges :])
+    is_latest = "whole" not in request.args if is_answered else None
+    asked = [each.text for each in sent if is_latest and each.merges == sent[-1].merges]
+    shown, change = _task(project, id, bool(is_latest), asked)
+    return project_page(
+        "delivery/task.html", project, task=shown, change=change, story_id=state.story, is_latest=is_latest
+    )
 
 
 @routes.get("/delivery/tasks/<id>/change")
 @in_project
 def file(project: Project, id: str) -> str:
     digest, number = request.args.get("of"), abs(request.args.get("file", 0, type=int))
-    change = _task(project, id)[1]
+    change = _task(project, id, "latest" in request.args)[1]
     if not (shown := change.one(min(number, len(change.files))) if digest == change.digest else None):
         abort(404, gettext("The task has changed since this page was made. Look at it again."))
     return render_template("story/lines.html", shown=shown, command=f"perpetuum deliver diff {id}")
@@ -104,17 +111,17 @@ def revert(project: str, id: str) -> Response:
     return done(" ".join(said), location=url_for("delivery.page", project=found.id))
 
 
-def _task(project: Project, id: str) -> tuple[TaskView, ShownChange]:
+def _task(project: Project, id: str, latest: bool, asked: Sequence[str] = ()) -> tuple[TaskView, ShownChange]:
     # Imported here and above, to keep a board with no delivery within its bound on memory.
     from perpetuum.commands.deliver import task_change
 
     try:
-        shown, change = task_change(delivery_of(project), id, language())
+        shown, change = task_change(delivery_of(project), id, language(), latest=latest)
     except Refused as error:
         abort(404, str(error))
     secrets = known_secrets(project)
     shown = replace(shown, note=secrets.mask(shown.note), reports=tuple(map(secrets.mask, shown.reports)))
-    return shown, ShownChange(change, secrets)
+    return shown, ShownChange(change, secrets, [each for text in asked for each in split_comment(text)[1]])
 
 
 def _current_form(project: Project, id: str) -> tuple[Delivery, TaskForm]:

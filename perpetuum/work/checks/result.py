@@ -35,7 +35,7 @@ class Check:
             return f"`{self.command}` timed out after {describe_duration(timedelta(seconds=self.seconds))}"
         if self.changed and not self.status:
             return f"`{self.command}` changed tracked files"
-        return f"`{self.command}` " + ("passed" if self.passed else f"failed (exit {self.status})")
+        return f"`{self.command}` passed" if self.passed else f"`{self.command}` failed (exit {self.status})"
 
     def tail(self, lines: int = 40) -> str:
         """The end of the output. After a change of files that is a diff, which is short and kept whole."""
