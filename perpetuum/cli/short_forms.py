@@ -122,8 +122,8 @@ def ids_ending_in(ending: str, ids: Sequence[str]) -> list[str]:
 
 def _story_ending_in(project: Project, ending: str) -> str:
     from perpetuum.formats.markdown import one_line, printable
-    from perpetuum.harness.stories.file import STORY_ID
-    from perpetuum.harness.stories.store import find_story, story_files
+    from perpetuum.harness.stories.file import STORY_ID, story_files
+    from perpetuum.harness.stories.store import find_story
 
     ids = sorted(filter(STORY_ID.fullmatch, (name.removesuffix(".md") for name in story_files(project))))
     if len(matches := ids_ending_in(ending, ids)) < 2:

@@ -26,22 +26,16 @@ def list_stories(
       perpetuum story list shop --open --json
     """
     found = Home.current().project(project)
-    if wanted := _statuses(status or [], open):
-        from perpetuum.harness.stories.index import load_current  # It would slow a whole list by 8%.
-
-        current = load_current(found)
-        board: Backlog = current
-        stories = current.having(wanted)
-    else:
-        board = load_backlog(found)
-        stories = list(board.stories)
+    wanted = _statuses(status or [], open)
+    board = load_backlog(found, history=not wanted)
+    stories = board.having(wanted) if wanted else board.stories
     if json:
         print_json([story.metadata() | {"path": str(story.path)} for story in stories])
     elif stories:
         if may_have_forge(found):
-            from perpetuum.work.unmerged import with_merges
+            from perpetuum.work.unmerged import workable_backlog
 
-            board = with_merges(found, board)
+            board = workable_backlog(found, board)
         rows = (
             (s.id, named(state), s.priority, one_line(s.title), one_line(", ".join(s.labels)))
             for s, state in ((each, _listed_status(board, each)) for each in stories)

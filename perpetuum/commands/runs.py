@@ -75,10 +75,10 @@ def stop_for_the_night(project: Project) -> datetime | None:
 
 def has_room(project: Project, runs: Sequence[RunRecord]) -> bool:
     """Return whether a request would start a further run beside these live ones."""
-    from perpetuum.work.unmerged import load_workable
+    from perpetuum.work.unmerged import workable_backlog
 
     free = all(run.slot for run in runs) and len(runs) < project.team().parallel
-    return free and bool(load_workable(project).runnable)
+    return free and bool(workable_backlog(project).runnable)
 
 
 def stop_run(project: Project) -> bool:

@@ -43,9 +43,7 @@ def withdraw_gone(visit: Visit) -> None:
     """An issue that was deleted or moved is in no list of changes. It counts as closed."""
     if not (entries := {n: e for n, e in visit.ledger.issues.items() if not (e.withdrawn or e.gone)}):
         return
-    unfinished = {
-        each.id for each in load_backlog(visit.project, bodies=False).stories if each.status.is_open
-    }
+    unfinished = {each.id for each in load_backlog(visit.project, bodies=False).open}
     entries = {
         number: entry for number, entry in entries.items() if entry.doubted or entry.story in unfinished
     }

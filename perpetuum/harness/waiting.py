@@ -11,9 +11,8 @@ from perpetuum.harness.desk.store import archive_finished, concerns, read_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.claim import release_claim
-from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.repeats import add_due_copies, next_copy_at
-from perpetuum.harness.stories.store import change_story, load_story
+from perpetuum.harness.stories.store import change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
 from perpetuum.i18n import translate
 
@@ -64,7 +63,7 @@ def refresh(project: Project, now: datetime) -> list[str]:
     lines = [f"{item.id}: the human wrote in the file" for item in take_in_typed(project)]
     archive_finished(project)
     with project.changing():
-        backlog = load_current(project)
+        backlog = load_backlog(project, history=False)
         for story in backlog.stories:
             if (due := _recheck_at(story)) and due <= now:
                 change_story(project, story.id, ready_again)

@@ -19,7 +19,7 @@ from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import STORY_ID, story_warnings
-from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status, Story, WaitingOn
 from perpetuum.health.pulls import issue_needs, pull_needs
 from perpetuum.health.replies import untaken_replies
@@ -135,7 +135,7 @@ def home_pending(home: Home) -> list[Pending]:
 def project_pending(
     project: Project,
     language: str = "en",
-    load: LoadBacklog = lambda project: load_current(project, bodies=False),
+    load: LoadBacklog = lambda project: load_backlog(project, bodies=False, history=False),
 ) -> list[Pending]:
     survey = _Survey(project, language, load)
     settings = (survey.folder, survey.goal, survey.team, survey.rules, survey.schedule)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.health.pending import (
     LoadBacklog,
     Need,
@@ -45,7 +45,7 @@ def needs_of(
     projects: Sequence[Project],
     machine: Machine,
     language: str = "en",
-    load: LoadBacklog = lambda project: load_current(project, bodies=False),
+    load: LoadBacklog = lambda project: load_backlog(project, bodies=False, history=False),
 ) -> list[Pending]:
     """Their own, and those of the whole home."""
     found = machine.needs_for(projects)

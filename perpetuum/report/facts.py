@@ -38,7 +38,7 @@ from perpetuum.report.events import Events, RepositoryNote, RunEnded, StoryDone,
 from perpetuum.run.forecast import forecast
 from perpetuum.run.spending.budgets import Budgets, tokens_of
 from perpetuum.run.spending.prices import UNKNOWN_COST, Cost
-from perpetuum.work.unmerged import with_merges
+from perpetuum.work.unmerged import workable_backlog
 
 T = TypeVar("T")
 
@@ -138,7 +138,7 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
     """What cannot be read is left out here: `needs` names it."""
     events = _or_none(lambda: events_since(project, since)) or Events()
     backlog = _or_none(lambda: load_backlog(project)) or Backlog(())
-    workable = _or_none(lambda: with_merges(project, backlog)) or backlog
+    workable = _or_none(lambda: workable_backlog(project, backlog)) or backlog
     items = _or_none(lambda: read_items(project)[0]) or []
     state = _or_none(lambda: read_state(project)) or RuntimeState()
     unfinished = [run for run in _or_none(lambda: uncleared_runs(project)) or () if not run.outcome]
@@ -196,8 +196,8 @@ def _achievements(
 ) -> tuple[Achievement, ...]:
     accepted = {event.story: event for event in events.done}
     found = []
-    for story in sorted(backlog.stories, key=lambda story: story.done_at or story.updated_at):
-        recent = (story.done_at or story.updated_at) >= since.replace(microsecond=0)
+    for story in sorted(backlog.stories, key=lambda story: story.finished_at):
+        recent = story.finished_at >= since.replace(microsecond=0)
         if story.status is Status.DONE and (recent or story.id in accepted):
             event = accepted.get(story.id, StoryDone(story.id))
             evidence = event.evidence or section_text(story, Section.EVIDENCE)

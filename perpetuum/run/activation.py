@@ -69,7 +69,7 @@ def _goes_on(project: Project, last_result: object) -> bool:
     from perpetuum.harness.runtime.records import read_run
     from perpetuum.interrupts import was_told_to_end
     from perpetuum.timers.installation import ticks_count
-    from perpetuum.work.unmerged import load_workable
+    from perpetuum.work.unmerged import workable_backlog
 
     run = read_run(project, str(last_result.get("run"))) if isinstance(last_result, dict) else None
     if not run or run.slot or not (run.outcome and run.outcome.is_settled) or was_told_to_end():
@@ -78,7 +78,7 @@ def _goes_on(project: Project, last_result: object) -> bool:
         return (
             read_schedule(project).is_in_window(datetime.now(UTC))
             and ticks_count(project.home, began_by_request=run.trigger == REQUESTED)
-            and bool(load_workable(project).runnable)
+            and bool(workable_backlog(project).runnable)
         )
     return False
 

@@ -6,12 +6,13 @@ from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.index import CurrentBacklog, load_current
+from perpetuum.harness.stories.backlog import Backlog
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status
 
 
-def fingerprint(project: Project, backlog: CurrentBacklog | None = None) -> str:
-    backlog = backlog or load_current(project)
+def fingerprint(project: Project, backlog: Backlog | None = None) -> str:
+    backlog = backlog or load_backlog(project, history=False)
     parts = (
         project.read(project.goal_path, missing=""),
         project.read(project.team_path, missing=""),
@@ -24,7 +25,7 @@ def fingerprint(project: Project, backlog: CurrentBacklog | None = None) -> str:
     return sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def _awaited_elsewhere(project: Project, backlog: CurrentBacklog) -> list[str]:
+def _awaited_elsewhere(project: Project, backlog: Backlog) -> list[str]:
     """Return the dependencies in other projects that are not met yet."""
     if not (names := backlog.named_elsewhere):
         return []

@@ -103,10 +103,10 @@ def _unstaffed(project: Project, holds_of: Callable[["Choice"], list[Hold]], now
 
 def _delivery_is_next(project: Project) -> bool:
     from perpetuum.harness.stories.claim import beside_runs
-    from perpetuum.harness.stories.index import load_current
+    from perpetuum.harness.stories.store import load_backlog
     from perpetuum.harness.stories.story import StoryKind
 
-    backlog = beside_runs(project, load_current(project, bodies=False))
+    backlog = beside_runs(project, load_backlog(project, bodies=False, history=False))
     return any(story.kind == StoryKind.DELIVERY for story in backlog.runnable[:1])
 
 
@@ -216,11 +216,11 @@ def awaiting_jobs(project: Project, language: str = "en") -> Hold | None:
     from perpetuum.harness.desk.actions import unabsorbed
     from perpetuum.harness.runtime.jobs import job_ids, open_jobs
     from perpetuum.jobs.occupancy import jobs_in
-    from perpetuum.work.unmerged import load_workable
+    from perpetuum.work.unmerged import workable_backlog
 
     if not (own := open_jobs(project)) and not jobs_in(project.home, project.config().path):
         return None
-    backlog = load_workable(project)
+    backlog = workable_backlog(project)
     others = [ids for story, ids in backlog.behind_jobs.items() if story not in {job.story for job in own}]
     if backlog.runnable or not (own or others) or unabsorbed(project):
         return None
@@ -246,9 +246,9 @@ def awaiting_approval(project: Project, language: str = "en") -> Hold | None:
 
     if not is_approval_void(project):
         return None
-    from perpetuum.work.unmerged import load_workable
+    from perpetuum.work.unmerged import workable_backlog
 
-    if not (backlog := load_workable(project)).unapproved or backlog.runnable:
+    if not (backlog := workable_backlog(project)).unapproved or backlog.runnable:
         return None
     message = N_("spec.md has changed, so {story} waits until you approve it again")
     return worded(ProjectState.IDLE, language, message, story=min(backlog.unapproved))
@@ -260,9 +260,9 @@ def awaiting_review(project: Project, language: str = "en") -> Hold | None:
         return None
     from perpetuum.forge.pull_status import crowding
     from perpetuum.harness.desk.actions import unabsorbed
-    from perpetuum.work.unmerged import load_workable
+    from perpetuum.work.unmerged import workable_backlog
 
-    if not (reason := crowding(project)) or load_workable(project).runnable or unabsorbed(project):
+    if not (reason := crowding(project)) or workable_backlog(project).runnable or unabsorbed(project):
         return None
     return Hold(ProjectState.IDLE, reason, crowding(project, language))
 
@@ -274,11 +274,11 @@ def resting(
     if not state.idle_since or not state.idle_since <= now < state.idle_since + schedule.idle_recheck:
         return None
     # These read the Stories, and ask git.
-    from perpetuum.harness.stories.index import load_current
+    from perpetuum.harness.stories.store import load_backlog
     from perpetuum.harness.waiting import next_due
     from perpetuum.run.fingerprint import fingerprint
 
-    backlog, until = load_current(project), state.idle_since + schedule.idle_recheck
+    backlog, until = load_backlog(project, history=False), state.idle_since + schedule.idle_recheck
     if fingerprint(project, backlog) != state.idle_fingerprint:
         return None
     if (due := next_due(project, backlog)) and due > state.idle_since:

@@ -36,7 +36,7 @@ def unreadable_inputs(project: Project, backlog: Backlog) -> Iterator[Unreadable
         partial(charges_since, moment=now),
         lambda _: read_allowance(project.home.settings_path),
         lambda _: read_limits(project.home, now),
-        *(partial(read_record, story=story.id) for story in backlog.stories if story.status.is_open),
+        *(partial(read_record, story=story.id) for story in backlog.open),
     ]
     for read in readers:
         try:

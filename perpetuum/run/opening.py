@@ -17,7 +17,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.schedule import Schedule
-from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
@@ -47,7 +47,7 @@ def open_run(
     context = RunContext(
         project, project.config(), project.team(), schedule.timezone, now or datetime.now(UTC), trigger, slot
     )
-    for error in unreadable_inputs(project, load_current(project, bodies=False)):
+    for error in unreadable_inputs(project, load_backlog(project, bodies=False, history=False)):
         raise error
     if problem := _problem(context):
         _escalate(project, problem, log)

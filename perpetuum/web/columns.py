@@ -71,7 +71,7 @@ def read_columns(project: Project, wanted: Filter, *, whole: bool) -> Columns:
             revisions[story.id] = revision
         return seen[key][0]
 
-    board = Backlog.of(each_story(project, outlined), stories_elsewhere(project))
+    board = Backlog.of(each_story(project, outlined), elsewhere=stories_elsewhere(project))
     _last_read = seen
     matching = [story for story in board.stories if story.id in revisions]
     columns = [_column(status, [s for s in matching if s.status is status], whole) for status in ORDER]
@@ -81,5 +81,5 @@ def read_columns(project: Project, wanted: Filter, *, whole: bool) -> Columns:
 def _column(status: Status, stories: list[Story], whole: bool) -> Column:
     if status.is_open:
         return Column(status, stories, len(stories))
-    stories.sort(key=lambda story: story.done_at or story.updated_at, reverse=True)
+    stories.sort(key=lambda story: story.finished_at, reverse=True)
     return Column(status, stories if whole else stories[:CLOSED_SHOWN], len(stories))

@@ -13,9 +13,8 @@ from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.claim import beside_runs
-from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.store import load_story, locate_story
+from perpetuum.harness.stories.store import load_backlog, load_story, locate_story
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.work.handover import unapproved_stories
 from perpetuum.work.target import present_name
@@ -86,7 +85,7 @@ def awaiting_merge(project: Project, only: Story | None = None) -> dict[str, Sto
 
 def missing_dependencies(project: Project, backlog: Backlog) -> dict[str, tuple[str, str]]:
     """Return the done Stories that an open one would start without, each with its branch and the target."""
-    wanted = {id for story in backlog.stories if story.status.is_open for id in story.depends_on}
+    wanted = {id for story in backlog.open for id in story.depends_on}
     done = [story for story in map(backlog.get, sorted(wanted)) if story and story.status is Status.DONE]
     return _off_target(project, [story for story in done if "/" not in story.id])
 
@@ -128,9 +127,9 @@ def _off_target(project: Project, done: list[Story]) -> dict[str, tuple[str, str
     return found
 
 
-def with_merges(project: Project, backlog: Backlog) -> Backlog:
-    """Return the backlog, knowing which dependencies are done but not yet where a new Story would start."""
-    backlog = beside_runs(project, backlog)
+def workable_backlog(project: Project, backlog: Backlog | None = None) -> Backlog:
+    """Return the backlog with what holds its Stories back from outside: runs, jobs, reviews and branches."""
+    backlog = beside_runs(project, backlog or load_backlog(project, history=False))
     if unapproved := unapproved_stories(project, backlog.stories):
         backlog = replace(backlog, unapproved=unapproved)
     if crowding(project):
@@ -139,11 +138,7 @@ def with_merges(project: Project, backlog: Backlog) -> Backlog:
         from perpetuum.work.holds import held_by_jobs  # Few ticks need all that this loads.
 
         backlog = replace(backlog, behind_jobs=held_by_jobs(project, backlog.stories))
-    if not any(story.depends_on and story.status.is_open for story in backlog.stories):
+    if not any(story.depends_on for story in backlog.open):
         return backlog
     ids = [*missing_dependencies(project, backlog), *(pull.story for pull in unsettled_pulls(project))]
     return replace(backlog, unmerged=frozenset([*ids, *unmerged_elsewhere(project, backlog)]))
-
-
-def load_workable(project: Project) -> Backlog:
-    return with_merges(project, load_current(project))

@@ -15,7 +15,7 @@ from perpetuum.report.facts import gather
 from perpetuum.report.page import Page
 from perpetuum.web.access import board_token
 from perpetuum.web.app import create_app
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 from tests.delivery.site import SPEC, commit, plan_text
 from tests.delivery.test_private import Nights, finish
 from tests.delivery.test_truth import states
@@ -148,7 +148,7 @@ def test_an_edited_spec_is_pending_and_no_agent_starts(site):
         assert "waits until you approve it again" in shop.tick() and len(shop.runs) == runs
         for stage in ("spec", "plan"):
             site("approve", stage, "--answer", "yes")
-        assert not project_pending(shop.project) and load_workable(shop.project).runnable
+        assert not project_pending(shop.project) and workable_backlog(shop.project).runnable
         if number == 1:
             git(site.root, "clean", "-fdxq")
             nights.night(lambda there: there.land(1))

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from perpetuum.harness.desk import actions as desk
-from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.health.doctor.machine import file_problems
 from perpetuum.health.pending import project_pending
@@ -46,8 +45,8 @@ def named(project):
 
 
 def runnable(project):
-    assert load_current(project).runnable == load_backlog(project).runnable
-    return [story.id for story in load_current(project).runnable]
+    assert load_backlog(project, history=False).runnable == load_backlog(project).runnable
+    return [story.id for story in load_backlog(project, history=False).runnable]
 
 
 def test_a_copy_of_a_story_is_named_by_its_name_and_never_runs(project):

@@ -7,7 +7,7 @@ from perpetuum.commands.stories import update_story
 from perpetuum.errors import Refused
 from perpetuum.work.by_hand import NeedsWork
 from perpetuum.work.leaving import leave
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 from tests.done.belongings import as_left
 from tests.done.rig import COMMIT, Outcome, pending, sh, shop_with
 from tests.done.test_private import again
@@ -92,9 +92,9 @@ def test_a_story_that_has_begun_keeps_its_kind_of_workspace(repo, later):
 def test_deleting_a_published_branch_ends_the_wait_for_it(repo):
     first = Outcome(shop := shop_with(repo, "branch", "true", start=IGNORING), KEEPING)
     shop.add_story(depends_on=(first.id,))
-    assert not load_workable(shop.project).runnable
+    assert not workable_backlog(shop.project).runnable
     git(repo, "branch", "-D", first.story.branch)
-    assert load_workable(shop.project).runnable and "branch" not in pending(shop)
+    assert workable_backlog(shop.project).runnable and "branch" not in pending(shop)
 
 
 def test_work_that_only_the_private_repository_has_is_advised_on_truthfully(repo):
@@ -117,7 +117,7 @@ def test_a_renamed_target_is_followed_before_the_next_run_records_it(repo):
     first = Outcome(shop := shop_with(repo, "branch", "true"), WORK)
     shop.add_story(depends_on=(first.id,))
     sh(repo, "git branch -m main trunk; git switch -qc idea")
-    assert not load_workable(shop.project).runnable
+    assert not workable_backlog(shop.project).runnable
     assert merge_story(shop.project, first.id).target == "trunk"
 
 

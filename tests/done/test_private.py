@@ -18,7 +18,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import Worktree, create
 from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.stories.record import WorkspaceRecord, change_record
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 from tests.done.belongings import as_left
 from tests.done.rig import COMMIT, Outcome, green_in_a_clone, pending, sh, shop_with
 from tests.run.puppets import WORK
@@ -98,7 +98,7 @@ def test_a_story_waits_for_a_dependency_that_landed_on_another_branch(repo):
     first = Outcome(shop := shop_with(repo, "merge", "true", target="next"), WORK)
     shop.set_team(workspace="merge", target="main")
     second = shop.add_story(depends_on=(first.id,))
-    assert not load_workable(shop.project).runnable and "git merge next" in pending(shop)["branch"]
+    assert not workable_backlog(shop.project).runnable and "git merge next" in pending(shop)["branch"]
     git(repo, "merge", "-q", "next")
     assert Outcome(shop, f"cat {first.id}.txt", id=second).story.status == "done"
 
@@ -109,7 +109,7 @@ def test_a_story_waits_for_the_work_of_a_dependency_that_was_marked_done_by_hand
     shop.set_team(workspace=workspace, target="main")
     update_story(shop.project, first.id, status="done")
     second = shop.add_story(depends_on=(first.id,))
-    assert not load_workable(shop.project).runnable and "story merge" in pending(shop)["branch"]
+    assert not workable_backlog(shop.project).runnable and "story merge" in pending(shop)["branch"]
     merge_story(shop.project, first.id)
     assert Outcome(shop, f"cat {first.id}.txt", id=second).story.status == "done"
 

@@ -7,7 +7,7 @@ import pytest
 from perpetuum.commands.desk import answer
 from perpetuum.commands.stories import cancel_story, update_story
 from perpetuum.health.doctor.repository import repository_problems
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 from tests.done.rig import COMMIT, Outcome, on_a_ref, pending, sh, shop_with
 from tests.run.puppets import WORK, story_supervisor
 from tests.shop import Shop
@@ -226,7 +226,7 @@ def test_a_dependent_story_waits_until_the_branch_is_merged_in_any_way(repo, mer
     first = Outcome(shop, f"{WORK}; {WORK}")
     second = shop.add_story(depends_on=(first.id,))
     assert (
-        not load_workable(shop.project).runnable
+        not workable_backlog(shop.project).runnable
         and f"{second} waits until you merge" in pending(shop)["branch"]
     )
     sh(

@@ -15,7 +15,7 @@ from perpetuum.health.doctor.forge import forge_problems
 from perpetuum.health.pending import project_pending
 from perpetuum.run.gate import awaiting_review
 from perpetuum.web.app import create_app
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 from tests.forge.steps import shop_on, stories, sync, work
 from tests.run.puppets import play
 from tests.support import git, snapshot, wait_for
@@ -54,7 +54,7 @@ def test_from_an_issue_to_a_merge(hosted, tmp_path, monkeypatch, cli):
     assert "> # Evidence" in shop.story(id).body and not sync(shop)
 
     play(shop)
-    assert not load_workable(shop.project).runnable
+    assert not workable_backlog(shop.project).runnable
     killed_after(monkeypatch, shop, "open_pull")
     sync(shop)
     (pull,) = hosted.pulls()
@@ -86,7 +86,7 @@ def test_from_an_issue_to_a_merge(hosted, tmp_path, monkeypatch, cli):
     (told,) = read_record(shop.project, id).comments
     assert all(words in told for words in ("2 failed", "Why *this*?", f"{id}.txt:1"))
     assert "Delete" not in told and "coins" not in told and not sync(shop)
-    assert [story.id for story in load_workable(shop.project).runnable] == [id]
+    assert [story.id for story in workable_backlog(shop.project).runnable] == [id]
     shop.story(spare).path.unlink()
 
     # One commit is pushed before the team goes on, and one while it works.

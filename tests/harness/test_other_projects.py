@@ -6,7 +6,7 @@ from perpetuum.commands.stories import cancel_story, create_story, update_story
 from perpetuum.errors import Refused
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.run.fingerprint import fingerprint
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 from tests.done.rig import pending
 from tests.run.puppets import play
 from tests.shop import Shop
@@ -25,11 +25,11 @@ def shops(repo, tmp_path):
 def test_a_story_waits_until_the_other_is_done_and_merged_and_then_a_rest_ends(shops):
     api, shop = shops
     resting = fingerprint(shop.project)
-    assert load_workable(shop.project).obstacle(shop.story("S-1")) == "S-1 waits for api/S-1."
+    assert workable_backlog(shop.project).obstacle(shop.story("S-1")) == "S-1 waits for api/S-1."
     assert play(api)[0].outcome == "done"
-    assert not load_workable(shop.project).runnable and fingerprint(shop.project) == resting
+    assert not workable_backlog(shop.project).runnable and fingerprint(shop.project) == resting
     git(api.folder, "merge", api.story("S-1").branch)
-    assert load_workable(shop.project).runnable and fingerprint(shop.project) != resting
+    assert workable_backlog(shop.project).runnable and fingerprint(shop.project) != resting
 
 
 @pytest.mark.parametrize(

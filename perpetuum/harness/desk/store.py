@@ -15,8 +15,7 @@ from perpetuum.harness.desk.sheet import Sheet, SheetSection, parse_sheet
 from perpetuum.harness.desk.typed import interpret
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state, update_state
-from perpetuum.harness.stories.index import load_current
-from perpetuum.harness.stories.store import change_story, load_story
+from perpetuum.harness.stories.store import change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
 from perpetuum.i18n import N_, translate
 
@@ -114,9 +113,11 @@ def _is_moot(project: Project, item: Item) -> bool:
             return False
     except (Refused, OSError):
         return False
-    return not any(
-        s.status.is_open and item.id in s.question_ids for s in load_current(project, bodies=False).stories
-    )
+    return not any(item.id in story.question_ids for story in _open_stories(project))
+
+
+def _open_stories(project: Project) -> list[Story]:
+    return load_backlog(project, bodies=False, history=False).open
 
 
 def _close(sheet: Sheet, now: datetime) -> list[Item]:
@@ -161,7 +162,7 @@ def _overdue(project: Project, items: Sequence[Item], now: datetime, *, large: b
     if len(old) <= 2 * KEPT_FINISHED:
         return set()
     # The next agents of an open Story are handed its answers.
-    stories = [story for story in load_current(project, bodies=False).stories if story.status.is_open]
+    stories = _open_stories(project)
     spare = [item for item in sorted(old, key=_last_time) if not any(concerns(item, s) for s in stories)]
     return {item.id for item in spare[:-KEPT_FINISHED]}
 
@@ -176,7 +177,7 @@ def _resume_stories(project: Project, closed: list[Item], language: str, now: da
     unknown = {
         kind.letter for kind in ItemKind if any(str(error.path).endswith(kind.file) for error in broken)
     }
-    for story in load_current(project, bodies=False).stories:
+    for story in _open_stories(project):
         if story.status is Status.WAITING and (own := [item for item in closed if concerns(item, story)]):
             held = bool(story.taken_to) or any(concerns(item, story) for item in still_open)
             held |= any(item_id[:1] in unknown for item_id in story.question_ids)

@@ -1,13 +1,18 @@
 """All of a project's Stories at one moment, and what follows from their dependencies."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from perpetuum.errors import Unreadable
 from perpetuum.harness.stories.file import is_full
 from perpetuum.harness.stories.story import Status, Story, StoryKind
+
+if TYPE_CHECKING:
+    from perpetuum.harness.stories.index import Finished
 
 _RANK = {status: rank for rank, status in enumerate(Status)}
 Elsewhere = Callable[[str], Story | None]
@@ -29,14 +34,19 @@ class Backlog:
     in_hand: frozenset[str] = field(default=frozenset(), kw_only=True)
     # Finds another project's Story, by a name such as api/S-1.
     elsewhere: Elsewhere = field(default=lambda _: None, kw_only=True, compare=False)
+    # By file name, the finished Stories that `stories` leaves out, and what reads such files.
+    notes: Mapping[str, "Finished"] = field(default_factory=dict, kw_only=True, hash=False)
+    read: Callable[[list[str]], Iterable[Story | Unreadable]] = field(
+        default=lambda _: (), kw_only=True, compare=False
+    )
 
     @classmethod
-    def of(cls, files: Iterable[Story | Unreadable], elsewhere: Elsewhere = lambda _: None) -> "Backlog":
+    def of(cls, files: Iterable[Story | Unreadable], **more: Any) -> "Backlog":
         found = list(files)
         stories = [story for story in found if isinstance(story, Story)]
         stories.sort(key=lambda story: (_RANK[story.status], story.priority, story.id))
         broken = sorted((each for each in found if isinstance(each, Unreadable)), key=str)
-        return cls(tuple(stories), tuple(broken), elsewhere=elsewhere)
+        return cls(tuple(stories), tuple(broken), **more)
 
     @cached_property
     def _by_id(self) -> dict[str, Story]:
@@ -44,10 +54,51 @@ class Backlog:
             story.id: story for story in self.stories
         }
 
+    @cached_property
+    def _left_out(self) -> dict[str, str]:
+        return {name.lower(): name for name in self.notes}
+
     def get(self, id: str) -> Story | None:
         if "/" in id:
             return self.elsewhere(id)
-        return self._by_id.get(id) or self._by_id.get(id.lower())
+        if (name := f"{id}.md") not in self.notes:
+            if story := self._by_id.get(id) or self._by_id.get(id.lower()):
+                return story
+            name = self._left_out.get(name.lower(), "")
+        return next((each for each in self.read([name]) if isinstance(each, Story)), None) if name else None
+
+    def having(self, statuses: Collection[Status]) -> list[Story]:
+        """In the order of the whole backlog. Only their files are read."""
+        names = [name for name, note in self.notes.items() if note.status in statuses]
+        return [story for story in self._with(names) if story.status in statuses]
+
+    def newest(self, status: Status, most: int) -> list[Story]:
+        """The last that were finished in that way, newest first."""
+        noted = sorted((note.closed, name) for name, note in self.notes.items() if note.status is status)
+        stories = [
+            story for story in self._with([name for _, name in noted[-most:]]) if story.status is status
+        ]
+        return sorted(stories, key=lambda s: (s.finished_at, s.id), reverse=True)[:most]
+
+    def done_since(self, moment: datetime) -> list[tuple[datetime, str]]:
+        """When each was done, and its id. No file is read."""
+        since = moment.timestamp()
+        noted = [
+            (datetime.fromtimestamp(note.closed, UTC), name[:-3])
+            for name, note in self.notes.items()
+            if note.closed >= since and note.status is Status.DONE
+        ]
+        read = [(s.finished_at, s.id) for s in self.stories if s.status is Status.DONE]
+        return [each for each in (*noted, *read) if each[0] >= moment]
+
+    def revisions(self) -> list[str]:
+        """Of every Story, in the order of the whole backlog."""
+        rows = [(_RANK[s.status], str(s.priority), s.id, s.revision) for s in self.stories]
+        rows += [(_RANK[n.status], n.priority, name[:-3], n.revision) for name, n in self.notes.items()]
+        return [row[-1] for row in sorted(rows)]
+
+    def _with(self, names: list[str]) -> tuple[Story, ...]:
+        return Backlog.of([*self.stories, *self.read(names)]).stories
 
     @cached_property
     def in_progress(self) -> Story | None:
@@ -56,8 +107,12 @@ class Backlog:
         return next((story for story in begun if story.id not in self.in_hand), None)
 
     @property
+    def open(self) -> list[Story]:
+        return [story for story in self.stories if story.status.is_open]
+
+    @property
     def has_done(self) -> bool:
-        return any(story.status is Status.DONE for story in self.stories)
+        return Status.DONE in {*(s.status for s in self.stories), *(n.status for n in self.notes.values())}
 
     @property
     def runnable(self) -> list[Story]:
@@ -103,7 +158,7 @@ class Backlog:
     @property
     def named_elsewhere(self) -> list[str]:
         """What open Stories depend on in other projects."""
-        names = (id for story in self.stories if story.status.is_open for id in story.depends_on)
+        names = (id for story in self.open for id in story.depends_on)
         return sorted({id for id in names if "/" in id})
 
     def unmet_dependencies(self, story: Story) -> list[str]:
@@ -117,8 +172,8 @@ class Backlog:
         """Open Stories that can never start, each with the reason."""
         unreadable = {Path(error.path).stem for error in self.broken}
         problems = []
-        for story in self.stories:
-            for id in story.depends_on if story.status.is_open else ():
+        for story in self.open:
+            for id in story.depends_on:
                 if (other := self.get(id)) is None:
                     cause = "cannot be read" if id in unreadable else "does not exist"
                     cause += ", or cannot be read" * ("/" in id)
@@ -127,8 +182,8 @@ class Backlog:
                     problems.append((story.id, f"depends on {id}, which is cancelled"))
         cycles = self._cycles()
         # That search has followed no other project's dependencies.
-        for story in self.stories:
-            crosses = story.status.is_open and any("/" in id for id in story.depends_on)
+        for story in self.open:
+            crosses = any("/" in id for id in story.depends_on)
             if crosses and not any(story.id in cycle for cycle in cycles):
                 cycles += filter(None, [self.cycle_through(story)])
         return problems + [(cycle[0], f"depends on itself: {' -> '.join(cycle)}") for cycle in cycles]
@@ -158,8 +213,8 @@ class Backlog:
 
         graph = {
             story.id: [other.id for other in self._open_dependencies(story, story)]
-            for story in self.stories
-            if story.depends_on and story.status.is_open
+            for story in self.open
+            if story.depends_on
         }
         cycles: list[list[str]] = []
         while True:

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import uncleared_runs
 
 if TYPE_CHECKING:
     from perpetuum.harness.stories.backlog import Backlog
-
-_Backlog = TypeVar("_Backlog", bound="Backlog")
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ def stories_in_hand(project: Project) -> frozenset[str]:
     return frozenset([*claimed, *(run.story for run in runs if run.story)])
 
 
-def beside_runs(project: Project, backlog: _Backlog) -> _Backlog:
+def beside_runs(project: Project, backlog: "Backlog") -> "Backlog":
     """Return the backlog, knowing what runs have in hand. Otherwise only those would seem able to run."""
     in_hand = stories_in_hand(project)
     return replace(backlog, in_hand=in_hand) if in_hand else backlog

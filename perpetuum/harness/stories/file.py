@@ -1,5 +1,6 @@
-"""A Story as the text of its file."""
+"""Which files hold Stories, and a Story as the text of its file."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,6 +13,8 @@ from perpetuum.files import MIB
 from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.front_matter import join_document, split_document
 from perpetuum.formats.values import closest, parse_decimal, plain_word
+from perpetuum.harness import journal
+from perpetuum.harness.home import Project
 from perpetuum.harness.stories.stated_order import Lookup, order_words, unkept_order
 from perpetuum.harness.stories.story import (
     ALWAYS_WRITTEN,
@@ -30,6 +33,14 @@ _ROOM_FOR_A_RUN = 64 * 1024  # bytes
 _DEFAULTS = {name: getattr(Story, name, None) for name in Story.__annotations__}
 _KNOWN = dict.fromkeys(KEYS)
 _CUT_SHORT = re.compile(r"""\n(title|summary): ++[^"'|>\n][^#\n]* (#\w+)""")
+
+
+def story_files(project: Project) -> list[str]:
+    """Every Markdown file but a README. Editors' swap files and backups are hidden or end otherwise."""
+    folder = project.stories_folder
+    names = {path.name for path in journal.pending(project.folder) if path.parent == folder}
+    names.update(os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208 (a Path for each name is slow)
+    return sorted(n for n in names if n[-3:].lower() == ".md" and n[0] != "." and n.lower() != "readme.md")
 
 
 def parse_story(path: Path, text: str) -> Story:

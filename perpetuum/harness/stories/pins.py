@@ -17,7 +17,7 @@ def pin_checks(project: Project, backlog: Backlog) -> None:
     """Beside another run the earlier pins hold, since its agents may have edited the files."""
     with project.changing():
         earlier = pinned_checks(project) if read_state(project).later_runs else {}
-        pins = {story.id: story.checks for story in backlog.stories if story.status.is_open}
+        pins = {story.id: story.checks for story in backlog.open}
         project.store(_path(project), pins | earlier)
 
 

@@ -38,7 +38,7 @@ def next_copy_at(project: Project, board: Backlog, original: Story) -> datetime 
     if any(story.status.is_open for story in series) or _has_unreadable_copy(board, original):
         return None
     # Like ticks during a run, times that passed while a copy was open are dropped.
-    closed = max(story.done_at or story.updated_at for story in series)
+    closed = max(story.finished_at for story in series)
     zone = read_schedule(project).timezone
     return min(next(parse_cron(line).after(closed, zone)) for line in original.repeat.split(";"))
 

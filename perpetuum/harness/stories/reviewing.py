@@ -54,8 +54,8 @@ def mark_seen(project: Project, *stories: str) -> None:
 def mark_unseen(project: Project, story: Story) -> None:
     """Put it back at its place among the unseen."""
     with project.changing():
-        lists, done_at = _without(_read(project), story.id), story.done_at or story.updated_at
-        later = (s.id for s in _stories(project, lists.unseen) if (s.done_at or s.updated_at) >= done_at)
+        lists, done_at = _without(_read(project), story.id), story.finished_at
+        later = (s.id for s in _stories(project, lists.unseen) if s.finished_at >= done_at)
         place = lists.unseen.index(id) if (id := next(later, None)) else len(lists.unseen)
         unseen = (*lists.unseen[:place], story.id, *lists.unseen[place:])
         project.store(_path(project), replace(lists, unseen=unseen))

@@ -1,6 +1,5 @@
 """The Story store: stories/<id>.md, read forgivingly and written under the project's lock."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +21,7 @@ from perpetuum.harness.stories.file import (
     edited_story_text,
     new_story_text,
     parse_story,
+    story_files,
     story_warnings,
     without_body,
 )
@@ -52,13 +52,19 @@ def each_story(
                 yield error
 
 
-def load_backlog(project: Project, *, bodies: bool = True) -> Backlog:
-    """Return every Story. Without `bodies`, which saves memory, their revisions are not true."""
-    stories = each_story(project)
-    return Backlog.of(
-        stories if bodies else (without_body(s) if isinstance(s, Story) else s for s in stories),
-        stories_elsewhere(project),
-    )
+def load_backlog(project: Project, *, bodies: bool = True, history: bool = True) -> Backlog:
+    """Return the project's Stories. Without `bodies`, which saves memory, their revisions are not true.
+
+    Without `history`, `stories` lacks the finished ones that nothing follows from. `get` still finds them.
+    """
+    read, elsewhere = partial(each_story, project, parse_story), stories_elsewhere(project)
+    if history:
+        stories = (s if bodies or isinstance(s, Unreadable) else without_body(s) for s in read())
+        return Backlog.of(stories, elsewhere=elsewhere)
+    from perpetuum.harness.stories.index import without_history  # It would slow `story list` by 8%.
+
+    files, notes = without_history(project, read, bodies=bodies)
+    return Backlog.of(files, elsewhere=elsewhere, notes=notes, read=read)
 
 
 def backlog_problems(project: Project, board: Backlog) -> list[str]:
@@ -203,14 +209,6 @@ def _save(project: Project, path: Path, text: str) -> Story:
         raise Refused(f"{path.stem} was not saved: {error.cause}") from None
     project.write(path, text)
     return story
-
-
-def story_files(project: Project) -> list[str]:
-    """Every Markdown file but a README. Editors' swap files and backups are hidden or end otherwise."""
-    folder = project.stories_folder
-    names = {path.name for path in journal.pending(project.folder) if path.parent == folder}
-    names.update(os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208 (a Path for each name is slow)
-    return sorted(n for n in names if n[-3:].lower() == ".md" and n[0] != "." and n.lower() != "readme.md")
 
 
 def ids_path(project: Project) -> Path:

@@ -133,6 +133,11 @@ class Story:
         return "checked in place" if (self.verdict, self.checked_in) == (CHECKED, PLACE) else self.verdict
 
     @property
+    def finished_at(self) -> datetime:
+        """When it was done or cancelled. A file that does not say so was finished by its last change."""
+        return self.done_at or self.updated_at
+
+    @property
     def revision(self) -> str:
         from hashlib import sha256
 

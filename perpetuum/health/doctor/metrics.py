@@ -8,8 +8,8 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
 from perpetuum.harness.metrics import Metric, find_metric
-from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.measurements import describe_value, read_points
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.tries import read_search
 from perpetuum.harness.team import Team
 from perpetuum.health.doctor.repository import NOTE
@@ -30,7 +30,7 @@ _SIMULATED, _GOOD_ENOUGH = 200, 90
 def metric_problems(project: Project, team: Team) -> Iterator[Problem]:
     """Yield what stops a search or a guard, without measuring anything."""
     fix = f"Change the Story, or {project.team_path}."
-    for story in load_current(project, bodies=False).stories:
+    for story in load_backlog(project, bodies=False, history=False).stories:
         if story.improve and story.status.is_open:
             try:
                 find_metric(team.metrics, story.improve)

@@ -13,7 +13,7 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
 from perpetuum.harness.models import Choice, Model
-from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.team import Team, choices_for
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, git_problems
@@ -31,7 +31,7 @@ def unmended_files(project: Project, needs: list[Pending]) -> list[Problem]:
     # Among the needs, a file that has stopped a run appears only as an escalation, which outlives the fault.
     escalated = {need.item.ask.background for need in needs if need.item and need.item.ask}
     with suppress(OSError, PerpetuumError):
-        inputs = map(str, unreadable_inputs(project, load_current(project, bodies=False)))
+        inputs = map(str, unreadable_inputs(project, load_backlog(project, bodies=False, history=False)))
         unmended = [problem for problem in (*harness_problems(project), *inputs) if problem in escalated]
         needs = needs + [Pending(project.id, Need.UNREADABLE, "", problem) for problem in unmended]
     return file_problems(needs)

@@ -10,18 +10,18 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import noticed_for_explorer
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.index import load_current
-from perpetuum.harness.stories.store import story_files
+from perpetuum.harness.stories.file import story_files
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status, StoryKind
 from perpetuum.run.fingerprint import latest_commit
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.rules.events import BacklogSummary
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 
 
 def survey(context: RunContext) -> BacklogSummary:
     project = context.project
-    backlog = load_workable(project)
+    backlog = workable_backlog(project)
     runnable, with_jobs = backlog.runnable, {job.story for job in read_jobs(project)}
     return BacklogSummary(
         runnable=tuple(story.id for story in runnable),
@@ -37,7 +37,7 @@ def survey(context: RunContext) -> BacklogSummary:
 
 def note_explored(project: Project) -> None:
     with suppress(Refused):  # Then the next run explores again.
-        write_atomic(_mark(project), _digest(project, load_current(project)))
+        write_atomic(_mark(project), _digest(project, load_backlog(project, history=False)))
 
 
 def _has_changed(project: Project, backlog: Backlog) -> bool:
@@ -51,7 +51,7 @@ def _digest(project: Project, backlog: Backlog) -> str:
         project.read(project.goal_path, missing=""),
         project.read(project.team_path, missing=""),
         latest_commit(project),
-        sorted((story.id, str(story.status)) for story in backlog.stories if story.status.is_open),
+        sorted((story.id, str(story.status)) for story in backlog.open),
         len(story_files(project)),
     )
     return sha256(repr(parts).encode()).hexdigest()[:16]

@@ -16,7 +16,7 @@ from perpetuum.harness.history import HISTORY_BYTES
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.claim import beside_runs
-from perpetuum.harness.stories.index import load_current
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status
 from perpetuum.harness.waiting import refresh
 from perpetuum.run.alarms import notify_human
@@ -37,7 +37,7 @@ class HarnessEdits:
         self._notifying = threading.Lock()
         self._lead = context.lead
         self._shown = {(item.id, item.reply) for item in self._lead.inputs()}
-        self.backlog = beside_runs(project, load_current(project))
+        self.backlog = beside_runs(project, load_backlog(project, history=False))
         self._runnable = {story.id for story in self.backlog.runnable}
         self._heard = False
         self._began_ns = time.time_ns()
@@ -89,7 +89,7 @@ class HarnessEdits:
 
     def changed_files(self) -> tuple[str, ...]:
         """What may have been the human's edit or an agent's, so that the report shows it."""
-        now, backlog = self._read_contract(), load_current(self._project)
+        now, backlog = self._read_contract(), load_backlog(self._project, history=False)
         names = [name for name, before in self._contract.items() if now[name] != before]
         # One that was open may be among the finished by now, which a current backlog does not list.
         ids = dict.fromkeys(story.id for each in (backlog, self.backlog) for story in each.stories)
@@ -105,7 +105,7 @@ class HarnessEdits:
     def idle_fingerprint(self) -> str | None:
         """None if something came up during the run that the next one should look at."""
         with suppress(Refused):
-            backlog = beside_runs(self._project, load_current(self._project))
+            backlog = beside_runs(self._project, load_backlog(self._project, history=False))
             before, now = self._runnable, {story.id for story in backlog.runnable}
             # A message that was queued for the Project Supervisor may never have reached it.
             unread = self._unshown() or self._lead.is_awaited or (self._heard and unabsorbed(self._project))

@@ -46,7 +46,7 @@ from perpetuum.run.story_guard import guard_story
 from perpetuum.secrecy.known import known_secrets, mask_secrets
 from perpetuum.timers.status import notify_status
 from perpetuum.work.known_repository import note_repository
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 
 _POLL_SECONDS = 0.2
 _CHECK_SECONDS = 1
@@ -160,7 +160,7 @@ class Keeper:
     def _approved(self) -> Event | None:
         if not any(story.question_ids for story in self._edits.backlog.runnable):
             return None
-        return approved_story(self._project, load_workable(self._project).runnable)
+        return approved_story(self._project, workable_backlog(self._project).runnable)
 
     def _check_surroundings(self) -> Iterator[Event | None]:
         """Also before each command, so that none is obeyed for a cancelled Story or past the budget."""

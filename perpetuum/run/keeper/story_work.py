@@ -40,7 +40,7 @@ from perpetuum.work.checks.result import Check
 from perpetuum.work.judging import Judgement, check_records
 from perpetuum.work.known_repository import repository_problem
 from perpetuum.work.leaving import leave_earlier, team_digest
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 from perpetuum.work.workspaces import kind_for, take_workspace
 from perpetuum.work.workspaces.base import Workspace
 
@@ -110,7 +110,7 @@ class StoryWork:
             )
             # An edit of team.md during its last run may have been an agent's. A later one is the human's.
             kept = before.team_checks if before and before.team_digest == team_digest(project) else ()
-            checks = claim_story(project, id, context.id, backlog=load_workable(project), kept=kept).checks
+            checks = claim_story(project, id, context.id, backlog=workable_backlog(project), kept=kept).checks
             try:
                 if kind_for(team).has_worktree:
                     refuse_users_copy(project, checks, agent_environment(project.home.environment()))

@@ -34,7 +34,7 @@ from perpetuum.run.recovery import clear_dead_run
 from perpetuum.run.tick_log import TickLog
 from perpetuum.timers.installation import ticks_count
 from perpetuum.timers.status import helper_environment, notify_status
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 
 _POLL_SECONDS = 0.25
 
@@ -218,7 +218,7 @@ class Dispatcher:
         unlisted = {child.run for child in self._children} - {*read_state(project).runs}
         if any(not (run_folder(project, run) / "receipt.json").exists() for run in unlisted):
             return False  # state.json was lost, and with it which Stories are in hand.
-        if not load_workable(project).runnable:
+        if not workable_backlog(project).runnable:
             return False
         passing = gate.temporary_holds(project, schedule, now) if order.tick else ()
         reason = next(

@@ -38,7 +38,7 @@ from perpetuum.web.story_log import shown_log
 from perpetuum.web.views.notes import notes_of
 from perpetuum.web.views.review import answered_comments, review_of
 from perpetuum.web.wording import gettext, language, words
-from perpetuum.work.unmerged import with_merges
+from perpetuum.work.unmerged import workable_backlog
 
 routes = Blueprint("stories", __name__)
 _CHOICES = {"statuses": ORDER, "priorities": tuple(Priority), "waiting_kinds": tuple(WaitingOn)}
@@ -73,7 +73,7 @@ def board(project: Project) -> Response:
     found = read_columns(project, wanted, whole="all" in request.args)
     board, pulls = found.board, {}
     if if_readable(may_have_forge, project):
-        board = if_readable(partial(with_merges, backlog=board), project) or board
+        board = if_readable(partial(workable_backlog, backlog=board), project) or board
         pulls = {pull.story: pull for pull in if_readable(unsettled_pulls, project) or ()}
     return project_page(
         "board.html",

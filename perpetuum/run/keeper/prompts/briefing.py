@@ -14,11 +14,11 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import noticed_for_explorer
 from perpetuum.harness.runtime.jobs import open_jobs, read_jobs
 from perpetuum.harness.runtime.records import read_run, run_ids
-from perpetuum.harness.stories.index import load_current
 from perpetuum.harness.stories.reviewing import latest_objections, reverted_stories
+from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Section, Status, Story, section_text, without
 from perpetuum.jobs.wording import account_for
-from perpetuum.work.unmerged import load_workable
+from perpetuum.work.unmerged import workable_backlog
 
 # In characters. A longer text is left to its file, since half a contract misleads.
 SHORT = 6000
@@ -61,7 +61,7 @@ def job_news(project: Project, story: Story, language: str) -> str:
 
 
 def supervisor_values(project: Project, inputs: Iterable[Item]) -> dict[str, object]:
-    runnable = load_workable(project).runnable[:_MOST_RUNNABLE]
+    runnable = workable_backlog(project).runnable[:_MOST_RUNNABLE]
     return {
         "inputs": describe_items(inputs),
         "runnable": "\n".join(map(_line, runnable)),
@@ -74,10 +74,9 @@ def supervisor_values(project: Project, inputs: Iterable[Item]) -> dict[str, obj
 
 
 def explorer_values(project: Project) -> dict[str, object]:
-    backlog = load_current(project)
-    open_stories = [story for story in backlog.stories if story.status.is_open]
-    lines = [_line(story) for story in open_stories[:_MOST_OPEN]]
-    if (more := len(open_stories) - _MOST_OPEN) > 0:
+    backlog = load_backlog(project, history=False)
+    lines = [_line(story) for story in backlog.open[:_MOST_OPEN]]
+    if (more := len(backlog.open) - _MOST_OPEN) > 0:
         lines.append(f"and {more} more: perpetuum story list {project.id} --open")
     for status in (Status.DONE, Status.CANCELLED):
         lines += map(_line, backlog.newest(status, _MOST_FINISHED))
