@@ -14,6 +14,7 @@ from perpetuum.delivery.checking import DeliveryChecks
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.state import DeliveryState
 from perpetuum.formats.text import clipped
+from perpetuum.formats.yes import is_explicit_yes, is_yes_to_change, is_yes_to_rule
 from perpetuum.git.repository import Repository
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
@@ -70,6 +71,22 @@ def test_the_board_listens_on_every_address_that_its_unit_accepts(host):
 
 def test_a_clipped_text_fits_its_size():
     assert [clipped("abc def", size) for size in (7, 6, 5)] == ["abc def", "abc d…", "abc…"]
+
+
+@pytest.mark.parametrize("is_yes", [is_explicit_yes, is_yes_to_change, is_yes_to_rule])
+def test_a_yes_with_a_condition_or_a_doubt_agrees_to_nothing(is_yes):
+    plain = ["y", "Yes, please!", "好的。"]
+    hedged = [
+        "yes, but…",
+        "yes if it is fast",
+        "yes?",
+        "no",
+        "好的，但是…",
+        "好是好",
+        "对不对",
+        "",
+    ]
+    assert list(filter(is_yes, [*plain, *hedged])) == plain
 
 
 def test_every_right_is_about_a_command():

@@ -1,7 +1,6 @@
-"""The human's three approvals: what counts as a yes, and what voids one."""
+"""The human's three approvals, and what voids one."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
@@ -9,22 +8,11 @@ from pathlib import Path
 from perpetuum.delivery.plan.outline import read_outline
 from perpetuum.errors import Refused
 from perpetuum.files import read_text
-from perpetuum.i18n import N_, typed
+from perpetuum.i18n import N_
 from perpetuum.work.handover import spec_digest
 
 INTENT_LINES = ("Outcome", "User", "Why now", "Success", "Constraint", "Out of scope")
-_YES = rf"\b(?:yes|y|approved?|confirm(?:ed)?|{typed.YES_KOREAN})\b|{typed.YES}"
-# Any other word may be a condition or a doubt, and we cannot tell which.
-_COURTESY = re.compile(
-    r"\b(?:it's|that's|i|it|is|this|that|the|as|written|intent|spec|plan|right|correct|exactly|looks|sounds|good"
-    r"|great|perfect|ok|okay|please|go|ahead|proceed|do|let's|build|ship|start|and|thanks|thank|you)\b"
-    r"|\b(?:what (?:i|we) (?:want|meant)|we|all|fine|sure|absolutely|definitely|lgtm|to me)\b"
-    rf"|{typed.COURTESY}|[\s.,!;:。、—–\"'-]"
-)
-
-
 _PLACEHOLDER = re.compile(r"(?<=[:：|]) ?(?:tbd|todo|<[^>]*>|[^\w]*)\W*$", re.I)
-_REQUEST = re.compile(r"\b(?:please|you) (?:confirm|approve)|^(?:is|do)\b")
 
 
 class Stage(StrEnum):
@@ -44,13 +32,6 @@ class Approval(StrEnum):
     MISSING = "not approved"
     GIVEN = "approved"
     VOID = "void"  # spec.md changed after it
-
-
-def is_explicit_yes(answer: str) -> bool:
-    text = unicodedata.normalize("NFKC", answer).casefold().replace("’", "'")
-    if _REQUEST.search(text):
-        return False
-    return bool(re.search(_YES, text)) and not _COURTESY.sub("", re.sub(_YES, " ", text))
 
 
 def read_spec(path: Path) -> str:

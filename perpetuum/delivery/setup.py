@@ -12,7 +12,6 @@ from perpetuum.delivery.approvals import (
     has_intent,
     has_spec,
     intent_gaps,
-    is_explicit_yes,
     require_approved,
 )
 from perpetuum.delivery.archive import archive, inheritance
@@ -24,6 +23,7 @@ from perpetuum.delivery.state import DeliveryState
 from perpetuum.delivery.survey import with_fixes
 from perpetuum.errors import Refused
 from perpetuum.files import read_text, write_atomic
+from perpetuum.formats.yes import is_explicit_yes
 from perpetuum.git.program import locked_folder
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some, read_status

@@ -17,6 +17,7 @@ EMPTY_SECTION = "暂无。"  # what the earlier perpetuum put in one
 
 # A person's answer.
 YES = "是的?|对的?|好[的吧啊]?|行|可以|没问题|同意|批准|确认"
+YES_BUT = "好是好|行是行|对是对|可以是可以|同意是同意"  # a "but" follows, even if it is not typed
 LANDING = "通过|合并|合入|这项改动|吧|谢谢"  # beside a yes, or in its place, when a change waits for one
 YES_KOREAN = "네|예|승인(?:합니다)?"
 COURTESY = "我|没错|就这样|开始吧?|继续|谢谢|这个|计划"

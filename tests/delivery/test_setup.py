@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from perpetuum.delivery.approvals import is_explicit_yes
+from perpetuum.formats.yes import is_explicit_yes
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home

@@ -33,7 +33,8 @@ def test_a_finished_story_is_read_only_when_something_needs_it(project, monkeypa
     read, parse = [], store.parse_story
     monkeypatch.setattr(store, "parse_story", lambda path, text: read.append(path.stem) or parse(path, text))
     backlog = load_backlog(project, history=False)
-    assert read == [story.id for story in backlog.runnable] == ["S-next"] and backlog.has_done
+    assert backlog.has_done and read == ["S-next"]
+    assert [story.id for story in backlog.runnable] == ["S-next"] and read == ["S-next", "S-3"]
     assert backlog.revisions() == [story.revision for story in load_backlog(project).stories]
 
 

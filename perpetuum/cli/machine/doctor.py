@@ -8,9 +8,9 @@ from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress
 from perpetuum.cli.speech import say, spoken
 from perpetuum.commands.setup.sandbox import offer_programs
-from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed
 from perpetuum.formats.markdown import printable
+from perpetuum.formats.yes import is_explicit_yes
 from perpetuum.harness.home import Home
 from perpetuum.health.doctor.diagnosis import Diagnosis, examine
 from perpetuum.problem import Problem

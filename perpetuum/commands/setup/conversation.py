@@ -11,8 +11,8 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.commands.setup.draft import Draft
 from perpetuum.commands.setup.person import Person, open_client
 from perpetuum.commands.setup.summary import brief, summary
-from perpetuum.delivery.approvals import is_explicit_yes
 from perpetuum.errors import Failed, Refused
+from perpetuum.formats.yes import is_explicit_yes
 from perpetuum.harness.home import Project
 from perpetuum.harness.models import Model
 from perpetuum.i18n import locale_language, passed_on, typed

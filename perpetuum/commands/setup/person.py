@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from perpetuum.delivery.approvals import is_explicit_yes
+from perpetuum.formats.yes import is_explicit_yes
 from perpetuum.interrupts import handling
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from perpetuum.formats.text import abridged
+from perpetuum.formats.yes import is_yes_to_change
 from perpetuum.harness.desk.actions import absorb, ask, open_items, withdraw
 from perpetuum.harness.desk.items import Ask, Item, ItemState
 from perpetuum.harness.desk.store import read_items
@@ -12,31 +13,14 @@ from perpetuum.harness.stories.evidence import PROTECTED, HeldChange, Loss
 from perpetuum.harness.stories.proved import describe_losses, headline
 from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.story import Story
-from perpetuum.i18n import N_, translate, typed
-
-_YES = (
-    r"y|yes|yep|yeah|ok|okay|sure|approved?|accept(?:ed)?|agreed?|lgtm|ahead|land|merge|ship|intended|meant"
-)
-_FILLERS = (
-    r"i|it|its|it's|that|that's|this|the|is|was|are|to|as|and|go|do|please|thanks|fine|good|looks|new|changes?"
-    r"|behaviou?r|tests?|correct|right"
-)
-# These have only such words, and may take the old test's side.
-_FOR_THE_OLD = r"\bas \w+ was\b|(?<!new )\btests? (?:is|are|was) (?:right|correct|fine|good)"
-_YES_IN_CHINESE = f"(?:{typed.YES}|{typed.LANDING})+"
+from perpetuum.i18n import N_, translate
 
 
 def is_approval(answer: str) -> bool:
-    """Say whether an answer is a plain yes. Any word beyond that may be a condition, for agents to read."""
+    """Say whether an answer is a plain yes. Any other is for agents to read."""
     if re.match(r".* https?://.*\n\n>", answer):  # It came from the forge.
         answer = answer.partition("\n")[2]
-    text = re.sub(r"\bq-\d{8}-\d+", "", answer.lower())
-    if re.search(_FOR_THE_OLD, text):
-        return False
-    text = re.sub(r"\b(?:looks|sounds) (?:good|fine|right)(?: to me)?", "ok", text)
-    words = re.findall(r"[\w']+|[^\w\s.,!:;>*`\"“”。，！—–-]", text)
-    agrees = [word for word in words if re.fullmatch(f"{_YES}|{_YES_IN_CHINESE}", word)]
-    return bool(agrees) and all(word in agrees or re.fullmatch(_FILLERS, word) for word in words)
+    return is_yes_to_change(re.sub(r"(?i)\bq-\d{8}-\d+", "", answer))
 
 
 def ask_approval(project: Project, story: Story, held: HeldChange, losses: tuple[Loss, ...]) -> Item:

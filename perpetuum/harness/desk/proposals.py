@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
+from perpetuum.formats.yes import is_yes_to_rule
 from perpetuum.harness.desk.items import Item, ItemKind
 from perpetuum.harness.desk.rules import add_rule
 from perpetuum.harness.home import Project
 from perpetuum.i18n import typed
 
 _ALWAYS = re.compile(rf"\s*(?:always|{typed.ALWAYS})\s*[:：](.+)", re.IGNORECASE | re.DOTALL)
-_YES = re.compile(rf"\W*(y|yes|ok|okay|agreed?|{typed.YES})(\W+(please|thanks|thank you))?\W*", re.IGNORECASE)
 
 
 def read_proposals(project: Project) -> dict[str, str]:
@@ -32,7 +32,7 @@ def accepted_rule(project: Project, item: Item) -> str | None:
         return None
     if worded := _ALWAYS.match(item.reply):
         return worded[1].strip()
-    return proposed if _YES.fullmatch(item.reply) else ""
+    return proposed if is_yes_to_rule(item.reply) else ""
 
 
 def adopt_rules(project: Project, closed: list[Item]) -> None:
