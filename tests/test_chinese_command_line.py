@@ -78,11 +78,11 @@ def untranslated(node):
 def test_a_runs_log_is_chinese_in_every_phase_and_ending(chinese, do, add):
     shop = add("shop")
     lines = [f'[2] S-1 "导出": {phase}' for phase in Phase]
-    lines += [f"run ended, {outcome}, after 3 s: Claude Code has exited" for outcome in Outcome]
+    lines += [f"run ended, {outcome}, after 3 s, 9 tokens: Claude Code has exited" for outcome in Outcome]
     for line in [*lines, f"S-1: rejected, round 1: {Check('make', 2, '', 1).summary}"]:
         note(shop, line)
     shown = do("logs")
-    assert set(re.findall("[A-Za-z]{2,}", shown)) == {"Claude", "Code", "make"}, shown
+    assert set(re.findall("[A-Za-z]{2,}", shown)) == {"Claude", "Code", "make", "token"}, shown
 
 
 def test_an_escalation_is_chinese_wherever_it_is_shown(chinese, do, add, capsys):
@@ -125,6 +125,7 @@ def test_every_message_is_recognised_and_keeps_its_values():
         ("Sun 03 Jan at 06:00", "周日 01-03 06:00"),
         ("Run `cd /a && claude`, answer what it asks, and quit.", "请运行 `cd /a && claude`"),
         ("merge: agents work in the folder itself", "直接在该文件夹中"),
+        ("它未被信任。 Free some space on it.", "它未被信任。请腾出一些空间。"),
         ("fatal: bad object. tmux is not on PATH.", "fatal: bad object. PATH 中没有 tmux。"),
     ],
 )

@@ -48,6 +48,8 @@ def status_of(command: Callable[[], None]) -> int:
     except UnicodeError:
         return _complain("The text that was given is not UTF-8. Convert it, and try again.", 2)
     except KeyboardInterrupt:
+        if sys.stderr.isatty():
+            print(file=sys.stderr)  # Or the shell's prompt would follow the ^C on its line.
         return 130
     return 0
 

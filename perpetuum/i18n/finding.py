@@ -62,10 +62,11 @@ _OUTCOMES = (
 # What set-up's summary and a run's log put together from parts that are too short to be recognised.
 _JOINED = (
     *("{0} run{1} and {2} tokens", "write to you in Chinese", "write to you in English", "A yes"),
+    *("at most {0} tokens a day", "Trying the checks of {0} in a fresh checkout, confined"),
     *("{0}: starting {1}", "starting {0} ({1})", "{0}: preparing {1}", "warning: {0}", "deferred: {0}"),
     *(f'{{0}} "{{1}}": {phase}' for phase in _PHASES),
     *(f"no Story yet: {phase}" for phase in ("choosing", "exploring", "finishing")),
-    *(f"run ended, {outcome}, after {{0}}: {{1}}" for outcome in _OUTCOMES),
+    *(f"run ended, {outcome}, after {{0}}, {{1}} tokens: {{2}}" for outcome in _OUTCOMES),
 )
 # What Python says for us.
 _FOREIGN = (

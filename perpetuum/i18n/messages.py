@@ -16,7 +16,7 @@ from perpetuum.i18n import CATALOGUE, translate
 MESSAGES = Path(__file__).with_name("messages.po")
 HOLE = re.compile(r"\{\d+\}")
 _NAMED_HOLE = re.compile(r"\{[a-z_]\w*(?::[^}]*)?\}")
-_BREAK = re.compile(r"(?<=[.:?]) +|\s*\n\s*|(?=; )")
+_BREAK = re.compile(r"(?<=[.:?\u3002]) +|\s*\n\s*|(?=; )")
 _MOST_BREAKS = 16  # Each way to cut a text is tried, so a long one goes line by line.
 # A shorter template, such as "in {0}", could be anyone's words, so it fits only a whole text.
 _FEWEST_LETTERS = 9

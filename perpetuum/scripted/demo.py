@@ -19,6 +19,7 @@ from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story, load_story
 from perpetuum.harness.stories.story import Status
 from perpetuum.harness.team import edited_team_text
+from perpetuum.i18n import locale_language
 from perpetuum.sandbox.programs import own_folder
 from perpetuum.scripted import sample
 from perpetuum.scripted.client_settings import SCRIPTED_MODELS, bundled_clients, prepare_clients
@@ -60,7 +61,7 @@ def run_demo(client: str | None, aside: Narrator, account: Narrator) -> Project:
     home = Home(scratch / "home")
     home.create()
     config, zone = Config("shop", folder, client), home.settings().timezone.key
-    settings: dict[str, Any] = {"timezone": zone, "language": "en", "goal": sample.GOAL}
+    settings: dict[str, Any] = {"timezone": zone, "language": locale_language(), "goal": sample.GOAL}
     path = f"{programs}{os.pathsep}{_with_sandbox_programs(os.environ.get('PATH', os.defpath))}"
     team = {"workspace": "merge", "target": "main", "permissions": "confined"}
     team |= {"model": SCRIPTED_MODELS[client]} if client in SCRIPTED_MODELS else {}

@@ -60,7 +60,7 @@ def test_only_a_start_prompt_is_folded_and_the_labels_follow_the_locale(project,
     add("told", "\n".join(f"fault {number}" for number in range(50)))
     assert run(["story", "log", "S-1"]) == 0
     printed = capsys.readouterr().out
-    assert "rule 2\n    [47 more lines" in printed and "rule 3" not in printed and "fault 49" in printed
+    assert "rule 0\n    [49 more lines" in printed and "rule 3" not in printed and "fault 49" in printed
     monkeypatch.setenv("LANG", "zh_CN.UTF-8")
     assert run(["story", "log", "S-1", "--prompts"]) == 0
     printed = capsys.readouterr().out

@@ -196,4 +196,4 @@ def _advise(project: Project) -> None:
     except Unreadable as error:
         warn(str(error))
     if not ((manager := current_manager(project.home)) and manager.installed()):
-        say("No timer is installed yet. Start them with `perpetuum install-units`.")
+        say("No timers are installed yet. Start them with `perpetuum install-units`.")

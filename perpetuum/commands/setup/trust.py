@@ -14,10 +14,12 @@ def offer_trust(project: Project, person: Person, environment: Mapping[str, str]
     """Offer it for each client that does not trust the project's folder yet, which must exist."""
     config, team = project.config(), project.team()
     folder = kind_for(team).trusted_folder(project)
-    which = f"{folder} yet" + ", the agents' own copy of your repository" * (folder != config.path)
+    which = " It is the agents' own copy of your repository." * (folder != config.path)
     for client in (CLIENTS[name] for name in clients_of(config, team)):
         program = client.find(environment["PATH"])
-        question = f"{client.title} does not trust {which}.\nOpen it, for you to answer and /exit?"
+        question = (
+            f"{client.title} does not trust {folder} yet.{which}\nOpen it, for you to answer and /exit?"
+        )
         if program and not client.trusts(folder, environment) and agrees(person, question):
             terminal = {name: os.environ[name] for name in ("TERM", "COLORTERM") if name in os.environ}
             open_client([str(program)], folder, {**environment, **terminal})

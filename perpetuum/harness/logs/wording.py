@@ -12,7 +12,6 @@ from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.i18n import N_, passed_on, translate
 
 _LEFT_OUT = "[Earlier entries are left out.]"
-_PROMPT_LINES = 3
 _KINDS = {
     Kind.TOLD: N_("told"),
     Kind.SAID: N_("said"),
@@ -58,12 +57,12 @@ def describe_entry(entry: LogEntry, language: str = "en", *, unfinished: str = N
 
 
 def folded_prompt(entry: LogEntry, language: str = "en") -> LogEntry:
-    """Return a start prompt with only its first lines. The rest is mostly the same for every Story."""
+    """Return a start prompt with only its first line. The rest is mostly the same for every Story."""
     lines = entry.text.strip().splitlines()
-    if entry.kind is not Kind.TOLD or (count := len(lines) - _PROMPT_LINES) < 2:
+    if entry.kind is not Kind.TOLD or (count := len(lines) - 1) < 3:
         return entry
     more = translate(language, "[{count} more lines, which --prompts shows]", count=count)
-    return replace(entry, text="\n".join([*filter(None, lines[:_PROMPT_LINES]), more]))
+    return replace(entry, text=f"{lines[0]}\n{more}")
 
 
 def account_of(turns: Sequence[LoggedTurn], size: int) -> str:
