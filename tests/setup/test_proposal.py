@@ -4,19 +4,27 @@ import json
 import os
 import shutil
 import sys
+from dataclasses import replace
 
 import pytest
 
 from perpetuum.cli import run
+from perpetuum.commands.setup.fitting import Fitter
 from perpetuum.commands.setup.proposal import proposed_team, toolchains
 from perpetuum.git.repository import Repository
 from perpetuum.harness.schedule import read_schedule
+from perpetuum.sandbox.dirs import current_dirs
 from tests.support import git
 
 UNITTEST = "import unittest\n\nclass T(unittest.TestCase):\n    def test_it(self):\n        assert {}\n"
 PYTEST = "def test_it():\n    pass\n"
 PACKAGE = json.dumps({"scripts": {"test": "vitest run", "build": "x"}, "devDependencies": {"vitest": "3"}})
 VENV = "python3 -m venv .venv && .venv/bin/pip install -q"
+NPM, NO_TEST = "npm install --no-package-lock", 'echo "Error: no test specified" && exit 1'
+
+
+def package(scripts, *needs):
+    return {"package.json": json.dumps({"scripts": scripts, "devDependencies": dict.fromkeys(needs, "1")})}
 
 
 def commit(repo, files):
@@ -46,9 +54,24 @@ def commit(repo, files):
         ({"package.json": PACKAGE, "package-lock.json": ""}, ["npm ci", "npm test"]),
         ({"package.json": PACKAGE, "pnpm-lock.yaml": ""}, ["pnpm install --frozen-lockfile", "pnpm test"]),
         ({"package.json": PACKAGE}, ["npm install --no-package-lock", "npm test"]),
+        (package({"test": NO_TEST, "build": "x", "lint": "x"}), ["npm run lint", "npm run build"]),
+        (package({}, "@playwright/test"), [NPM, "npx --no -- playwright test"]),
+        (package({}, "typescript") | {"tsconfig.json": ""}, [NPM, "npx --no -- tsc --noEmit"]),
+        (package({"typecheck": "x"}, "typescript") | {"tsconfig.json": ""}, [NPM, "npm run typecheck"]),
+        (package({"test": "x"}) | {"bun.lock": ""}, ["bun install --frozen-lockfile", "bun run test"]),
+        (
+            {"uv.lock": "", "pyproject.toml": "[tool.ruff.lint]", "mypy.ini": "", "shop.py": ""},
+            [
+                "uv sync --frozen",
+                "uv run --frozen python -m ruff check .",
+                "uv run --frozen python -m mypy .",
+                "uv run --frozen python -m compileall -q -x '/[.]|node_modules' .",
+            ],
+        ),
+        ({"requirements.txt": "mkdocs"}, [f"{VENV} -r requirements.txt"]),
         ({"package.json": "[1", "pyproject.toml": "[["}, []),
         ({"Cargo.toml": "", "Cargo.lock": ""}, ["cargo test --locked"]),
-        ({"go.mod": ""}, ["go test ./..."]),
+        ({"go.mod": ""}, ["go test ./...", "go vet ./..."]),
         ({"pom.xml": ""}, ["mvn -B test"]),
         ({"Makefile": "test := 1\ncheck:\n\ttrue\n"}, ["make check"]),
     ],
@@ -125,6 +148,35 @@ def test_a_proposed_check_that_is_red_or_finds_no_test_is_named_and_left_out(rep
     said = added()
     assert f"Left out: {why}" in said and "With no checks" in said
     assert home.project("shop").team().checks == ()
+
+
+@pytest.mark.parametrize(
+    ("printed", "more", "checks", "warns"),
+    [
+        ("ok shop", {"Makefile": "test:\n\t@exit 0\n"}, (), False),
+        ("? shop [no test files]", {}, (), True),
+        ("? shop [no test files]", {"Makefile": "test:\n\t@exit 0\n"}, ("make test",), False),
+    ],
+)
+def test_a_compiler_is_a_check_without_tests(repo, home, added, programs, printed, more, checks, warns):
+    (programs / "go").write_text(f"#!/bin/sh\necho '{printed}'\n")
+    (programs / "go").chmod(0o755)
+    commit(repo, {"go.mod": ""} | more)
+    assert ("No check has run a test" in added()) == warns
+    assert home.project("shop").team().checks == ("go test ./...", "go vet ./...", *checks)
+
+
+def test_earlier_downloads_hide_no_host_and_the_agents_keep_theirs(repo, home, added):
+    commit(repo, {"test_a.py": UNITTEST.format(True)})
+    added("--no-try")
+    dirs = current_dirs(project := home.project("shop"))
+    agents, checks = dirs.cache, replace(dirs, for_checks=True).cache
+    for cache in (agents, checks):
+        (cache / "module").mkdir(parents=True)
+        (cache / "module/link").symlink_to(agents)
+        (cache / "module").chmod(0o555)
+    Fitter(project, os.environ, print).propose(project.team())
+    assert not checks.exists() and (agents / "module").stat().st_mode & 0o777 == 0o555
 
 
 def test_a_check_that_was_given_stays_although_it_is_red(repo, home, added):

@@ -1,8 +1,11 @@
 """Fitting team.md to a project by trying: which commands work in a fresh checkout, and their hosts."""
 
+import os
 import re
+import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from textwrap import indent
 
 from perpetuum.commands.configure import save_team
@@ -11,6 +14,7 @@ from perpetuum.commands.setup.proposal import Toolchain, toolchains
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team
+from perpetuum.sandbox.dirs import current_dirs
 from perpetuum.work.checks.first_try import TryResult, try_settings
 from perpetuum.work.checks.result import Check
 from perpetuum.work.workspaces import kind_for
@@ -28,15 +32,20 @@ class Fitter:
     allows_addresses: bool = False  # for a caller that asks before it saves
 
     def propose(self, team: Team) -> Team:
-        """Return the settings with each suggested check that passes and finds tests."""
-        may_prepare = team.prepare is None
+        """Return the settings with each suggested check that passes, and that tests or reads the code."""
+        forget_downloads(self.project)
+        may_prepare, is_tested = team.prepare is None, False
         for toolchain in self._installed():
-            if not (toolchain.fallback and team.checks):
-                team = self._adopt(team, toolchain if may_prepare else replace(toolchain, prepare=()))
+            if not (toolchain.fallback and is_tested):
+                team, tests = self._adopt(team, toolchain if may_prepare else replace(toolchain, prepare=()))
+                is_tested |= tests
+        if team.checks and not is_tested:
+            self.say("No check has run a test, so they show little more than that the code builds.")
         return team
 
     def fit(self, team: Team) -> tuple[Team, TryResult]:
         """Return the settings with what their own checks need, and how the last try went."""
+        forget_downloads(self.project)
         team, tried = self._try(team)
         if tried.passed or team.prepare is not None or not kind_for(team).has_worktree:
             return team, tried
@@ -54,26 +63,30 @@ class Fitter:
                 self.say(f"Left out {each.file}: `{each.program}` is not on the PATH that runs get.")
         return [each for each in found if each.is_installed(self.environment["PATH"])]
 
-    def _adopt(self, team: Team, toolchain: Toolchain) -> Team:
+    def _adopt(self, team: Team, toolchain: Toolchain) -> tuple[Team, bool]:
+        """Return the settings with what works of it, and whether that ran a test."""
         if not toolchain.prepare and not toolchain.checks:
-            return team
+            return team, False
         prepare = (*(team.prepare or ()), *toolchain.prepare) if toolchain.prepare else team.prepare
         learned, tried = self._try(replace(team, prepare=prepare, checks=toolchain.checks))
+        team = replace(team, allow=learned.allow)  # Agents need those hosts to mend what is left out.
         if tried.refusal:
             self.say(f"Left out {toolchain.file}: {tried.refusal}")
-            return team
-        kept = []
+            return team, False
+        kept, is_tested = [], False
         for check in tried.checks:
-            if check.passed and not toolchain.found_no_tests(check.output):
+            is_empty = check.command == toolchain.test and toolchain.found_no_tests(check.output)
+            if check.passed and (toolchain.ran or not is_empty):
                 kept.append(check.command)
+                is_tested |= check.command == toolchain.test and not is_empty
             else:
                 self._leave_out(check)
         unprepared = any(check.command not in toolchain.checks for check in tried.red)
         if unprepared and toolchain.checks:
             self.say(f"Without that, `{'`, `'.join(toolchain.checks)}` cannot be tried, and is left out too.")
         if unprepared or not (kept or toolchain.prepare):
-            return team
-        return replace(learned, checks=(*team.checks, *kept))
+            return team, False
+        return replace(learned, checks=(*team.checks, *kept)), is_tested
 
     def _try(self, team: Team) -> tuple[Team, TryResult]:
         commands = ", ".join(f"`{command}`" for command in (*(team.prepare or ()), *team.checks))
@@ -93,6 +106,14 @@ class Fitter:
     def _leave_out(self, check: Check) -> None:
         why = f"`{check.command}` found no tests" if check.passed else check.summary
         self.say(f"Left out: {why}.\n{indent(check.tail(8), '    ')}".rstrip())
+
+
+def forget_downloads(project: Project) -> None:
+    """Empty the checks' cache, with which a tool would not ask for the hosts that the agents' own needs."""
+    cache = replace(current_dirs(project), for_checks=True).cache
+    for folder, _, _ in os.walk(cache):
+        Path(folder).chmod(0o700)  # Go makes its modules read-only.
+    shutil.rmtree(cache, ignore_errors=True)
 
 
 def differences(before: Team, after: Team) -> dict[str, tuple[str, ...]]:

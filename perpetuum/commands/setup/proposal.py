@@ -34,6 +34,8 @@ _NODE_LOCKS = {
     "npm-shrinkwrap.json": "npm ci",
 }
 _REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt")
+_PYTHON_LINTERS = {"ruff": "ruff check .", "mypy": "mypy ."}
+_NODE_RUNNERS = {"npm": "npx --no --", "pnpm": "pnpm exec", "yarn": "yarn", "bun": "bun run"}
 _PYTHON_TEST = re.compile(r"test_.*\.py|.*_test\.py")
 _NO_TESTS = re.compile(
     r"^Ran 0 tests|no tests ran|^(#|ℹ) tests 0$|^No tests? (files )?found|^ *0 passing|Nothing to be done",
@@ -48,9 +50,15 @@ class Toolchain:
     file: str  # the one that suggests it
     program: str
     prepare: tuple[str, ...] = ()
-    checks: tuple[str, ...] = ()
-    ran: str = ""  # a pattern that the checks print only if there was a test
-    fallback: bool = False  # it is likely to call the others, so it counts only where they give no check
+    test: str = ""
+    lint: tuple[str, ...] = ()  # checks that run no test
+    # For a compiled language: a pattern that `test` prints only if there was one. With none, it still builds.
+    ran: str = ""
+    fallback: bool = False  # it is likely to call the others, so it counts only where they run no test
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return (self.test, *self.lint) if self.test else self.lint
 
     def found_no_tests(self, output: str) -> bool:
         return not re.search(self.ran, output, re.MULTILINE) if self.ran else bool(_NO_TESTS.search(output))
@@ -102,8 +110,10 @@ def _python(files: _Files) -> Iterator[Toolchain]:
     runner = "pytest -q" if pytest else _unittest(files, tests)
     is_package, extra = _package(files)
 
-    def checks(python: str) -> tuple[str, ...]:
-        return (f"{python} -m {runner}",) if tests else ()
+    def checks(python: str) -> tuple[str, tuple[str, ...]]:
+        if tests:
+            return f"{python} -m {runner}", ()
+        return "", tuple(f"{python} -m {linter}" for linter in _python_linters(files))
 
     if lock:
         install = _PYTHON_LOCKS[lock]
@@ -111,16 +121,29 @@ def _python(files: _Files) -> Iterator[Toolchain]:
         install += f" --extra {shlex.quote(extra)}" if extra and program == "uv" else ""
         options = " --frozen" + " --with pytest" * (pytest and not declared) if program == "uv" else ""
         inside = "PIPENV_VENV_IN_PROJECT=1 " * (program == "pipenv")
-        yield Toolchain(lock, program, (inside + install,), checks(f"{program} run{options} python"))
+        yield Toolchain(lock, program, (inside + install,), *checks(f"{program} run{options} python"))
     elif lists or is_package or (tests and pytest):
         words = [word for name in lists for word in ("-r", name)]
         words += ["-e", f".[{extra}]" if extra else "."] if is_package else []
         words += ["pytest"] if tests and pytest and not (extra or (declared and lists)) else []
         install = f"python3 -m venv .venv && .venv/bin/pip install -q {shlex.join(words)}"
         file = lists[0] if lists else "pyproject.toml" if is_package else tests[0]
-        yield Toolchain(file, "python3", (install,), checks(".venv/bin/python"))
+        yield Toolchain(file, "python3", (install,), *checks(".venv/bin/python"))
     elif tests:
-        yield Toolchain(tests[0], "python3", checks=checks("python3"))
+        yield Toolchain(tests[0], "python3", (), *checks("python3"))
+
+
+def _python_linters(files: _Files) -> list[str]:
+    """Return those that the project has settings for, and a check of the syntax, which needs no package."""
+    if not any(name.endswith(".py") for name in files.names):
+        return []
+    about = files.text("pyproject.toml")
+    own = [
+        command
+        for tool, command in _PYTHON_LINTERS.items()
+        if f"[tool.{tool}" in about or files.names & {f"{tool}.toml", f".{tool}.toml", f"{tool}.ini"}
+    ]
+    return [*own, "compileall -q -x '/[.]|node_modules' ."]
 
 
 def _unittest(files: _Files, tests: list[str]) -> str:
@@ -140,32 +163,41 @@ def _package(files: _Files) -> tuple[bool, str]:
 
 def _node(files: _Files) -> Iterator[Toolchain]:
     lock = next((name for name in _NODE_LOCKS if name in files.names), "")
-    scripts, needs = list[str](), False
+    scripts, needs = dict[str, str](), set[str]()
     with suppress(ValueError, AttributeError, TypeError):
         package = json.loads(files.text("package.json"))
-        needs = bool(package.get("dependencies") or package.get("devDependencies"))
-        scripts = [name for name in ("test", "lint", "typecheck") if name in package.get("scripts", ())]
+        needs = {*package.get("dependencies", ()), *package.get("devDependencies", ())}
+        scripts = {name: str(line) for name, line in package.get("scripts", {}).items()}
     install = _NODE_LOCKS[lock] if lock else "npm install --no-package-lock"
     program = install.split()[0]
-    if lock or needs or scripts:
-        checks = tuple(f"{program} run {name}".replace("npm run test", "npm test") for name in scripts)
-        yield Toolchain(lock or "package.json", program, (install,) if lock or needs else (), checks)
+    runs = {name: f"{program} run {name}".replace("npm run test", "npm test") for name in scripts}
+    test, lint = "", [runs[name] for name in ("lint", "typecheck") if name in runs]
+    if "test" in runs and "no test specified" not in scripts["test"]:  # `npm init` writes one that fails.
+        test = runs["test"]
+    elif "@playwright/test" in needs:  # Its own set-up writes no script.
+        test = f"{_NODE_RUNNERS[program]} playwright test"
+    elif "build" in runs:
+        lint.append(runs["build"])
+    elif "typescript" in needs and "tsconfig.json" in files.names and "typecheck" not in runs:
+        lint.append(f"{_NODE_RUNNERS[program]} tsc --noEmit")
+    if lock or needs or test or lint:
+        yield Toolchain(lock or "package.json", program, (install,) if lock or needs else (), test, (*lint,))
 
 
 def _others(files: _Files) -> Iterator[Toolchain]:
     """Go, Cargo, Maven and Gradle fetch as they build, and need no `prepare`."""
     locked = " --locked" * ("Cargo.lock" in files.names)
     known = (
-        Toolchain("Cargo.toml", "cargo", checks=(f"cargo test{locked}",), ran=r"\b[1-9]\d* passed"),
-        Toolchain("go.mod", "go", checks=("go test ./...",), ran=r"^ok\s(?!.*no tests to run)"),
-        Toolchain("pom.xml", "mvn", checks=("mvn -B test",), ran=r"Tests run: [1-9]"),
-        Toolchain("gradlew", "java", checks=("./gradlew --no-daemon test",), ran=r":test( FROM-CACHE)?$"),
+        Toolchain("Cargo.toml", "cargo", test=f"cargo test{locked}", ran=r"\b[1-9]\d* passed"),
+        Toolchain("go.mod", "go", (), "go test ./...", ("go vet ./...",), ran=r"^ok\s(?!.*no tests to run)"),
+        Toolchain("pom.xml", "mvn", test="mvn -B test", ran=r"Tests run: [1-9]"),
+        Toolchain("gradlew", "java", test="./gradlew --no-daemon test", ran=r":test( FROM-CACHE)?$"),
         Toolchain("Gemfile.lock", "bundle", ("bundle install",)),
         Toolchain("composer.lock", "composer", ("composer install --no-interaction",)),
-        Toolchain("mix.lock", "mix", ("mix deps.get",), ("mix test",), ran=r"\b[1-9]\d* (doc)?tests?,"),
+        Toolchain("mix.lock", "mix", ("mix deps.get",), "mix test", ran=r"\b[1-9]\d* (doc)?tests?,"),
     )
     yield from (each for each in known if each.file in files.names)
     for name in ("GNUmakefile", "Makefile", "makefile"):
         if targets := re.findall(r"^(test|check) *:(?!=)", files.text(name), re.MULTILINE):
-            yield Toolchain(name, "make", checks=(f"make {max(targets)}",), fallback=True)
+            yield Toolchain(name, "make", test=f"make {max(targets)}", fallback=True)
             return
