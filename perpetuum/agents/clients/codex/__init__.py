@@ -47,6 +47,7 @@ _UNATTENDED = {
     "tools.experimental_request_user_input.enabled": False,
     "tui.status_line": ["model-with-reasoning", "current-dir"],  # by which we know its input box
 }
+_ROOT_MARKERS = "project_root_markers"
 _OURS = ("PATH", "GIT_COMMITTER_NAME")  # beside PERPETUUM_*
 _STATUS_LINE = re.compile(r"  \S.* · [/~…]")
 _THOUGHT = re.compile(r"^\S (?!Reconnecting)(.*) \([\dhms ]+• esc to interrupt\)", re.MULTILINE)
@@ -158,6 +159,9 @@ class Codex(Client):
             mode = ["-a", "never"]
             skills = [self.skills_folder(), _config_file(environment).with_name("skills")]
             settings |= confined_settings(sandbox, configs, environment, skills, sys.platform)
+            # It would start a sandbox for each folder above, only to find that this one is the top.
+            if is_repository(launch.folder) and not any(_ROOT_MARKERS in config for config in configs):
+                settings[_ROOT_MARKERS] = []
             servers = _mcp_approvals(configs).get("mcp_servers", {})
             for name, wrapped in confined_servers(sandbox, configs).items():
                 servers[name] = servers.get(name, {}) | wrapped
