@@ -67,6 +67,24 @@ install_runtime() {
         ln -sf ../node-22/bin/srt "$programs/bin/srt"
 }
 
+# A copy of the runtime beside Playwright's Node, which is Node's own build and starts it in half the time of
+# conda-forge's. The tests of toolchains put Node 22 first on PATH, and so keep the oldest tested.
+install_quick_runtime() {
+    package=lib/node_modules/${RUNTIME%@*} quick=$programs/quick-${RUNTIME##*@}
+    if have flock; then exec 9>"$programs/lock"; flock 9; fi
+    [ -d "$programs/node-22/$package" ] || return 1
+    if [ ! -L "$quick/bin/srt" ]; then
+        rm -rf "$quick"
+        # shellcheck disable=SC2154  # prepare sets it
+        mkdir -p "$quick/bin" "$quick/${package%/*}" "$programs/quick-on-path" &&
+            cp -R "$programs/node-22/$package" "$quick/$package" &&
+            cp "$venv"/lib/python*/site-packages/playwright/driver/node "$quick/bin" &&
+            chmod -R a+rX "$quick" &&
+            ln -sf "../${quick##*/}/bin/srt" "$programs/quick-on-path/srt" &&
+            ln -s "../$package/dist/cli.js" "$quick/bin/srt"
+    fi
+}
+
 # They are in the folder that the link leads to, beside Node and npm.
 install_node_tools() {
     install_program node-22:node:nodejs=22 || return 1

@@ -25,7 +25,11 @@ prepare() {
     case $venv in /*) ;; *) venv=$PWD/$venv ;; esac
     if [ ! -d "$venv" ]; then
         say "Installing the test dependencies, with both clients, in $venv"
-        uv venv --quiet "$venv"
+        if [ -z "${UV_PYTHON:-}" ] && has_system_python; then
+            uv venv --quiet --python /usr/bin/python3 "$venv"
+        else
+            uv venv --quiet "$venv"
+        fi
     fi
     uv pip install --quiet --python "$venv" --constraints packaging/constraints.txt --editable . --group test
 
@@ -33,6 +37,20 @@ prepare() {
     in_sandbox "$venv/bin/python" -c 'import perpetuum.errors' ||
         fail "the sandbox's user cannot read the checkout or $venv. Let others read both (chmod -R a+rX) and enter the folders above them."
     "$venv/bin/python" -m compileall -q perpetuum  # That user cannot write bytecode here.
+}
+
+# A distribution builds its Python with optimisations and pyenv does not, which makes a quarter's difference.
+has_system_python() {
+    [ "$(uname)" = Linux ] && /usr/bin/python3 -c 'import sqlite3, ssl, sys, venv; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+}
+
+# For tests, which start thousands of sandboxes. Benchmarks take the machine as a user would have it.
+# Each sandbox mounts what pyenv's folders on PATH lead to, and each `python3` would go through its scripts.
+tune_for_tests() {
+    if has_system_python; then
+        PATH=$(printf %s "$PATH" | tr : '\n' | grep -vF "${PYENV_ROOT:-$HOME/.pyenv}/" | paste -sd : -)
+    fi
+    if (install_quick_runtime); then PATH=${PATH%"$programs/on-path"}$programs/quick-on-path; fi
 }
 
 # in_sandbox [--keep DIR]... COMMAND...

@@ -42,8 +42,15 @@ def _long_first(item):
     return [not item.get_closest_marker(name) for name in ("timeout", "manager", "sandbox", "slow")]
 
 
-def pytest_collection_finish():
-    gc.freeze()  # Or each full collection would walk every module and test again.
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is collected stays, so the garbage collector need never walk it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_runtest_setup(item):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 # PATH is all that tests/with-systemd hands on.
-_LINKS = [str(Path(entry).with_name("bin")) for entry in os.get_exec_path() if entry.endswith("/on-path")]
+_LINKS = [str(Path(entry).with_name("bin")) for entry in os.get_exec_path() if entry.endswith("on-path")]
 
 
 def program(name, mode=os.X_OK):

@@ -48,11 +48,11 @@ def git(folder, *words):
 def new_repository(path):
     """A git repository with one commit on main."""
     subprocess.run(["git", "init", "-q", "-b", "main", path], check=True)
-    git(path, "config", "user.name", "Test")
-    git(path, "config", "user.email", "test@example.invalid")
+    with (path / ".git/config").open("a") as config:  # Most tests make one, so each process counts.
+        config.write("[user]\n\tname = Test\n\temail = test@example.invalid\n")
     (path / "README.md").write_text("# shop\n")
     git(path, "add", ".")
-    git(path, "commit", "-qm", "Start")
+    git(path, "-c", "maintenance.auto=false", "commit", "-qm", "Start")
     return path
 
 

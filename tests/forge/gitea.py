@@ -40,6 +40,7 @@ class GiteaServer:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         self.url, self.tokens, self._names = f"http://127.0.0.1:{port}", {}, count(1)
+        self._repositories = folder / "data/gitea-repositories"
         self._http = requests.Session()
         self._http.trust_env = False
         (folder / "custom/conf").mkdir(parents=True)
@@ -78,6 +79,7 @@ class GiteaServer:
     def new_repository(self):
         name = f"shop{next(self._names)}"
         self.call("POST", "user/repos", name=name, auto_init=True, default_branch="main")
+        _skip_idle_hooks(self._repositories / f"owner/{name}.git/hooks")
         repository = HostedRepository(self, f"owner/{name}")
         for user in ("bot", "writer"):
             repository.call("PUT", f"collaborators/{user}", permission="write")
@@ -88,6 +90,18 @@ class GiteaServer:
         assert self._process.poll() is None, "Gitea has ended"
         with suppress(requests.ConnectionError):
             return self._http.get(f"{self.url}/api/healthz", timeout=30).ok
+
+
+def _skip_idle_hooks(hooks):
+    """Each hook starts a Gitea, which for one of Gitea's own pushes exits at once.
+
+    `update` only refuses a push to refs/pull/.
+    """
+    refusal = 'case $1 in refs/pull/*) [ "$GITEA_INTERNAL_PUSH" = true ] ;; esac'
+    (hooks / "update").write_text(f"#!/bin/sh\n{refusal}\n")
+    for hook in (hooks / "pre-receive", hooks / "post-receive"):
+        first, rest = hook.read_text().split("\n", 1)
+        hook.write_text(f'{first}\n[ "$GITEA_INTERNAL_PUSH" != true ] || exit 0\n{rest}')
 
 
 class HostedRepository:
