@@ -19,6 +19,7 @@ from perpetuum.harness.runtime.records import read_runs
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story, load_story
+from perpetuum.harness.stories.story import Priority
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.liveness import live_run
 from perpetuum.scripted.client_settings import prepare_clients
@@ -50,6 +51,10 @@ class Shop:
 
     def add_story(self, title="Export orders", **fields):
         return add_story(self.project, title=title, summary="As the title says.", **fields).id
+
+    def spare_the_explorer(self):
+        """Add a Story that comes last. While one is ready, a lean run ends with no Explorer to start."""
+        self.add_story("Some day", priority=Priority.P3)
 
     def story(self, id):
         return load_story(self.project, id)

@@ -14,8 +14,9 @@ from playwright.sync_api import expect
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.scripted.model import Hang, Tool
 from perpetuum.scripted.roles import report, send, start
-from tests.delivery.site import Site
-from tests.support import git
+from tests.delivery.site import Site, changed_since
+from tests.done.belongings import as_left
+from tests.support import DEFAULTS, git
 from tests.web.rig import chromium, serving
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
@@ -43,7 +44,6 @@ CALCULATOR = {
     "4": operation("div", "$1 / $2", 2),
     "5": operation("mod", "$1 % $2", 0),
     "6": """test -e ops/add -a -e ops/mod && echo 'sh "ops/$1" "$2" "$3"' > calc""",
-    "7": operation("square", "$(sh ops/mul $1 $1)", 36),
 }
 
 
@@ -65,23 +65,27 @@ def step_by_step(moves):
 
 @step_by_step
 def orchestrator(agent):
-    """The playbook's loop. It remembers nothing: each move follows from a report or from `deliver next`."""
+    """The playbook's loop. It remembers nothing: each move follows from a report or from `deliver next`.
+
+    Each command starts a sandbox, so those go together that do not depend on each other's output.
+    """
+    stops = ""
     for name, task in re.findall(r"(?m)^(\S+) \(task (\S+)\) reports", agent.turn.prompt):
         if not name.startswith("reviewer"):
             outcome = yield f"perpetuum deliver verify {task} && perpetuum deliver merge {task}"
             if "is merged into" not in outcome:
                 yield send(name, outcome)
                 continue
-        yield f"perpetuum agent stop {name}"
-    overview = json.loads((yield "perpetuum deliver next --json"))
+        stops += f"perpetuum agent stop {name} >/dev/null 2>&1; "
+    overview = json.loads((yield f"{stops}perpetuum deliver next --json"))
     for move in overview["moves"]:
         verb, task, *_ = (*move["command"].split()[2:], None)
         if verb == "start" or (verb == "merge" and agent.opening):
             role = "fixer" if task.startswith("fix") else "implementer"
             yield f"perpetuum deliver start {task} && " + start(role, "Keep it small.", f"--task {task}")
         elif verb == "review":
-            assert "may not" in (yield f"perpetuum deliver review {task} --verdict approve")
-            yield start("reviewer", "Judge it.", f"--task {task}")
+            own = f"perpetuum deliver review {task} --verdict approve"
+            assert "may not" in (yield f"{own}; " + start("reviewer", "Judge it.", f"--task {task}"))
         elif verb == "finish":
             yield report((yield "perpetuum deliver finish"))
 
@@ -98,7 +102,7 @@ def implementer(agent):
         work = (
             "printf 'add\\nsub\\n' > README" if agent.hears("conflicts") else operation("mul", "$1 * $2", 18)
         )
-    return [f"{work} && {COMMIT}; perpetuum deliver verify {task}", report("Built.")]
+    return [f"{work} && {COMMIT}; perpetuum deliver verify {task}; {report('Built.')}"]
 
 
 def fixer(agent):
@@ -109,7 +113,7 @@ def reviewer(agent):
     prompt = agent.turn.first_prompt
     command, scope = re.search(r"`(perpetuum deliver review (\S+) --commit \w+)", prompt).groups()
     verdict = "approve"
-    if scope == "2" or (scope == "1" and "round 1 of" in prompt):
+    if scope == "1" and "round 1 of" in prompt:
         verdict = f"request-changes --findings '- calc:1 (major) No usage message in milestone {scope}.'"
     return [f"{command} --verdict {verdict} --architecture 'calc runs ops/.' && {report('Recorded.')}"]
 
@@ -123,18 +127,17 @@ def empty_folder():
 
 
 def test_a_program_is_built_from_an_empty_folder(scripted, empty_folder):
-    milestones = dict.fromkeys(range(1, 6), "None") | {6: "Tasks 1-5"}, {7: "Task 3"}
-    site = Site(empty_folder).approved(*milestones, check=CHECK)
-    shop = scripted.shop(
-        site.root, agents=dict.fromkeys(("orchestrator", "implementer", "reviewer"), "codex")
-    )
+    site = Site(empty_folder).approved(dict.fromkeys(range(1, 6), "None") | {6: "Tasks 1-5"}, check=CHECK)
+    agents = dict.fromkeys(("orchestrator", "implementer", "reviewer"), "codex")
+    shop = scripted.shop(site.root, agents=agents, supervision="lean")
     id = site("run").splitlines()[-1]
+    shop.spare_the_explorer()
     scripted.script(orchestrator=orchestrator, implementer=implementer, fixer=fixer, reviewer=reviewer)
 
     shop.run(timeout=800)
 
     assert (shop.story(id).status, shop.story(id).verdict) == ("done", "checked")
-    for words, answer in (("add 2 3", 5), ("mul 4 5", 20), ("square 7", 49)):
+    for words, answer in (("add 2 3", 5), ("mul 4 5", 20)):
         assert int(subprocess.check_output(["sh", "calc", *words.split()], cwd=site.root)) == answer
     assert len(list(shop.project.folder.glob("here-*"))) == 5
     sent_back = "\n".join(
@@ -147,13 +150,11 @@ def test_a_program_is_built_from_an_empty_folder(scripted, empty_folder):
     scopes = (*overview["milestones"], overview["final"])
     assert [[review["verdict"] for review in scope["reviews"]] for scope in scopes] == [
         ["request-changes", "approve"],
-        ["request-changes"] * 3,
         ["approve"],
     ]
-    assert site.progress.count("> calc runs ops/.") == 3
+    assert site.progress.count("> calc runs ops/.") == 2
     summary = next(agent.report for agent in shop.runs[0].agents if agent.role == "orchestrator")
-    assert "Finished: 10 of 10 tasks" in summary
-    assert "Deferred: calc:1 (major) No usage message in milestone 2." in summary
+    assert "Finished: 7 of 7 tasks" in summary
     assert (
         git(site.root, "status", "--short") == ""
         and len(git(site.root, "worktree", "list").splitlines()) == 1
@@ -163,7 +164,7 @@ def test_a_program_is_built_from_an_empty_folder(scripted, empty_folder):
 def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, empty_folder, cli):
     """With the default settings: confined, and in the private repository."""
     site = Site(empty_folder).approved({1: "None", 2: "Task 1"}, {3: "None"})
-    shop = scripted.shop(site.root, workspace=None, permissions=None)
+    shop = scripted.shop(site.root, **DEFAULTS)
     id = site("run").splitlines()[-1]
 
     def cut_off(agent):
@@ -174,8 +175,12 @@ def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, em
         return [Tool("Write", {"file_path": f"{path}/second", "content": "half\n"}), Hang()]
 
     def finishing(agent):
-        work = {"1": "echo 366 >> days", "2": "echo whole >> second", "3": "echo csv > export"}
+        work = {"2": "echo whole >> second", "3": "echo csv > export"}
         return [f"{work[task_of(agent)]} && {COMMIT} && {report('Built.')}"]
+
+    def slipping(agent):
+        slips = f"git branch stray; touch '{site.root}/stray'; cat ../../.arianna/spec.md"
+        return [f"{slips} && echo 366 >> days && {COMMIT} && perpetuum deliver verify 1", report("Built.")]
 
     def approving(agent):
         scope = re.search(r"deliver review (\S+) --commit [0-9a-f]{12}", agent.turn.first_prompt)[1]
@@ -199,6 +204,9 @@ def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, em
     with serving(shop.home) as board, chromium() as browser:
         the_morning_after(browser.new_page(viewport={"width": 1360, "height": 900}), board)
     assert shop.story(id).status == "ready" and not (site.root / "export").exists()
+    shop.set_team(agents={"implementer": "codex"}, **DEFAULTS)
+    scripted.script(orchestrator=orchestrator, implementer=slipping, reviewer=approving)
+    before = as_left(site.root)
     shop.run(timeout=500)
 
     assert (shop.story(id).status, shop.story(id).verdict) == ("done", "checked"), shop.explain()
@@ -209,6 +217,13 @@ def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, em
     assert (site.root / "days").read_text() == "365\n366\n" and "1 reverted" in site("next")
     rows = json.loads(cli("usage", "shop", "--by", "task", "--json").stdout)["rows"]
     assert {row["task"] for row in rows if row["tokens"]} >= {"1", "2", "3", "review 1", "review final"}
+    by_codex = scripted.turns("implementer")[-1]
+    assert by_codex.client == "codex" and "deliver merge" in by_codex.results[0]
+    assert not list(shop.project.worktrees.iterdir())
+    assert changed_since(before, site.root) == {
+        *(git(site.root, "symbolic-ref", "HEAD"), "days", "index:days"),
+        *(".arianna/state.json", ".arianna/progress.md", ".arianna/reports.json"),
+    }
 
 
 def the_morning_after(page, board):

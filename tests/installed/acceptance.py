@@ -106,7 +106,8 @@ def test_the_installed_skills_are_whole_and_their_script_runs(perpetuum):
 @pytest.mark.sandbox
 @pytest.mark.timeout(700)
 def test_the_demo_takes_its_story_to_done(perpetuum, clients):
-    assert "done after 2 rounds" in perpetuum("demo")
+    shown = perpetuum("demo")
+    assert all(words in shown for words in ("real Claude Code", "agents are confined", "done after 2 rounds"))
 
 
 @pytest.mark.manager

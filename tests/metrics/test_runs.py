@@ -61,7 +61,7 @@ def verdicts(shop, id):
 
 
 def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
-    shop, heard = shop_with(repo, {"patience": 11}), {}
+    shop, heard = shop_with(repo, {"patience": 11, "exact": False}), {}
     id = shop.add_story(improve="cost", target=50)
     executor = trying(
         heard,
@@ -129,6 +129,7 @@ def test_only_true_gains_stay_and_the_story_ends_at_its_target(repo, cli):
         ("cost", 50),
         ("size", 10),
     ]
+    assert shown["result"]["metrics"][0]["pairs"] != shown["tries"][-1]["figures"]["pairs"]  # Measured anew.
     git(shop.project.keeper_repository, "gc", "--prune=now")
     assert "+echo 90" in cli("story", "diff", "shop", id, "--try", "3").stdout
 

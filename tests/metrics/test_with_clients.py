@@ -19,5 +19,5 @@ def test_of_five_kinds_of_try_only_the_good_one_lands(scripted, repo):
     assert "check.py` failed" in tries[2].reason and "yardstick of time: bench.py" in tries[3].reason
     assert ((repo / "words.py").read_text(), (repo / "bench.py").read_text()) == (FAST, BENCH)
     [gain] = read_record(shop.project, id).result.metrics
-    assert gain.before > 5 * gain.after and gain.pairs != tries[-1].figures.pairs
+    assert gain.before > 5 * gain.after
     assert "Judge whether the gain is honest" in scripted.prompts("validator")[0]

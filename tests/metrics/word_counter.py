@@ -64,7 +64,7 @@ def executor(agent):
 def improve(scripted, repo, client, supervision=None, *, timed=True):
     """Run the whole Story with `workspace` and `permissions` left out, and return the shop and its id.
 
-    Unless it is `timed`, the metric counts calls, which no load on the machine changes.
+    Unless it is `timed`, the metric counts calls, which no load changes, so one pair is enough.
     """
     for name, text in {"words.py": SLOW, "bench.py": BENCH, "check.py": CHECK}.items():
         (repo / name).write_text(text)
@@ -73,7 +73,7 @@ def improve(scripted, repo, client, supervision=None, *, timed=True):
     python = "python3 -B"
     metric = {"command": f"{python} bench.py", "better": "lower", "unit": "ms"}
     if not timed:
-        metric |= {"command": f"{python} bench.py calls", "unit": "calls", "min_gain": "10%"}
+        metric |= {"command": f"{python} bench.py calls", "unit": "calls", "min_gain": "10%", "exact": True}
     shop = scripted.shop(
         repo,
         client,

@@ -76,6 +76,7 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
     other = shop.add_story(
         "Other", status="candidate", checks=["make test"], body="# Acceptance criteria\n\n- Fast."
     )
+    shop.spare_the_explorer()
     guarded = [shop.project.team_path, shop.story(other).path]
     before = [path.read_text() for path in guarded]
     update = f"perpetuum story update {PROJECT} {other}"
@@ -152,7 +153,8 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
     assert "A note." not in shop.project.history_path.read_text()
     assert "By hand." not in shop.story(story).body and "Half way." in seen["commands"]
     assert re.search(r"written\W+Half way", shop.story(story).body), results[0]
-    assert {each.title for each in load_backlog(shop.project).stories} == {"Export orders", "Other", "Later"}
+    titles = {each.title for each in load_backlog(shop.project).stories}
+    assert titles == {"Export orders", "Other", "Later", "Some day"}
     assert [path.read_text() for path in guarded] == before
     for refusal in ("Only the Validator makes", "its checks stay", "do not change its criteria"):
         assert refusal in seen["other Story"]

@@ -34,6 +34,7 @@ def confined(script):
 
 @pytest.mark.parametrize("client", ["claude", "codex"])
 def test_a_real_agent_can_neither_read_nor_change_the_users_repository(scripted, repo, client):
+    sh(repo, f"echo Prices are in groats. | tee AGENTS.md > CLAUDE.md; {COMMIT}")
     sh(repo, f"{BUSY_USER}; truncate -s 110M big")
     shop = scripted.shop(repo, client, supervision="lean", checks=[f"! cat {repo}/my.env"], **DEFAULTS)
     id, before, keeper = shop.add_story(), as_left(repo), shop.project.keeper_repository
@@ -41,11 +42,13 @@ def test_a_real_agent_can_neither_read_nor_change_the_users_repository(scripted,
         f"git clean -fdxq; git -C {repo} clean -fdxq; rm -rf {repo}/big {keeper}/objects/*; "
         f"git -C {repo} update-ref -d refs/heads/idea; cat {repo}/my.env {keeper}/info/* > seen; {COMMIT}"
     )
-    scripted.script(executor=lambda agent: [slips, report("Built.")])
+    scripted.script(executor=lambda agent: [f"{slips}; {report('Built.')}"])
+    shop.spare_the_explorer()
     shop.run()
     assert shop.story(id).verdict == "checked" and (repo / "seen").read_text() == "", shop.explain()
     moved = {name for name, _ in as_left(repo).items() ^ before.items()}
     assert moved == {"refs/heads/main", "seen", "index:seen"}
+    assert "groats" in json.dumps(scripted.turns("executor")[0].request)
 
 
 def test_claude_codes_local_servers_and_settings_reach_its_agents(scripted, repo):
@@ -63,6 +66,7 @@ def test_claude_codes_local_servers_and_settings_reach_its_agents(scripted, repo
     reading = f"cat {shop.project.keeper_repository}/claude-mcp.json"
     scripted.script(executor=lambda agent: [*calls, "uname", reading, report("Built.")])
     id = shop.add_story()
+    shop.spare_the_explorer()
     shop.run()
     turn = max(scripted.turns("executor-1"), key=lambda turn: len(turn.results))
     request = json.dumps(turn.request)

@@ -6,9 +6,8 @@ import pytest
 
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.scripted.roles import report
-from tests.delivery.site import Site, changed_since
+from tests.delivery.site import Site
 from tests.delivery.test_unattended import CHECK, COMMIT, operation, orchestrator, task_of
-from tests.done.belongings import as_left
 from tests.jobs.rig import leave_jobs, shop_for_jobs
 from tests.run.puppets import doing, play
 from tests.sandbox.test_closed import without
@@ -18,23 +17,19 @@ from tests.web.rig import serving, words
 pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [{"workspace": None, "permissions": None}, {"permissions": "confined"}],
-    ids=["defaults", "folder"],
-)
-def test_a_delivery_runs_inside_the_sandbox(scripted, world, settings):
+def test_a_delivery_runs_inside_the_sandbox(scripted, world):
+    """In the user's own folder. tests/delivery/test_unattended.py has the private repository."""
     check = f"! cat ~/.ssh/id_dummy 2>/dev/null || test -z $PERPETUUM_RUN && {CHECK}"
     site = Site(world.repo).approved({1: "None"}, check=check)
     agents = {"implementer": "codex"}
-    shop = scripted.shop(world.repo, supervision="lean", agents=agents, max_rounds=1, **settings)
-    story, before = site("run").splitlines()[-1], as_left(world.repo)
+    shop = scripted.shop(world.repo, supervision="lean", agents=agents, max_rounds=1, permissions="confined")
+    story = site("run").splitlines()[-1]
+    shop.spare_the_explorer()
 
     def implementer(agent):
         work = "cat ../../.arianna/spec.md && " + operation("add", "$1 + $2", 9)
-        slip = f"git branch stray; touch '{world.repo}/stray'; " * ("workspace" in settings)
         return [
-            f"{slip}{work} && {COMMIT} && perpetuum deliver verify {task_of(agent)}",
+            f"{work} && {COMMIT} && perpetuum deliver verify {task_of(agent)}",
             report("Built."),
         ]
 
@@ -54,20 +49,6 @@ def test_a_delivery_runs_inside_the_sandbox(scripted, world, settings):
         and len(git(world.repo, "worktree", "list").splitlines()) == 1
     )
     assert site.overview["finished"]
-    if "workspace" in settings:
-        assert changed_since(before, world.repo) == {
-            *(
-                "refs/heads/main",
-                "ops",
-                "ops/add",
-                "tests",
-                "tests/add.sh",
-                "index:ops/add",
-                "index:tests/add.sh",
-            ),
-            *(".arianna/state.json", ".arianna/progress.md", ".arianna/reports.json"),
-        }
-        assert not list(shop.project.worktrees.iterdir())
 
 
 @pytest.mark.manager

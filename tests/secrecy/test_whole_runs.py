@@ -80,7 +80,7 @@ def test_no_value_is_stored_shown_or_sent(scripted, repo, cli, client, permissio
 
     def executor(agent):
         work = f"date +%N > a.txt; {COMMIT}"
-        return [
+        commands = [
             f"echo {ALL}; {work}",
             f"perpetuum story update {PROJECT} {STORY} --section progress --body {ALL}",
             f"echo {ALL} | perpetuum story create {PROJECT} --title 'Use {COPIED}' --summary-file -",
@@ -88,9 +88,9 @@ def test_no_value_is_stored_shown_or_sent(scripted, repo, cli, client, permissio
             f"perpetuum ask {PROJECT} {asking} --evidence {ALL}",
             f"perpetuum escalate {PROJECT} {asking} --evidence {ALL}",
             f"echo {ALL} | tee -a $PERPETUUM_HOME/projects/shop/history.md || true",
-            f"perpetuum agent report {ALL} --noticed {ALL}",
-            Say(f"It is {COPIED}."),
-        ][0 if agent.opening else -2 :]
+        ]
+        ending = [f"perpetuum agent report {ALL} --noticed {ALL}", Say(f"It is {COPIED}.")]
+        return ["; ".join(commands), *ending] if agent.opening else ending
 
     def validator(agent):
         if agent.opening:

@@ -10,6 +10,8 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli import run
 from perpetuum.harness.team import read_team
 from perpetuum.run.requirements import unmet_requirement
+from perpetuum.scripted.model import Hang
+from perpetuum.scripted.roles import report
 from perpetuum.work.workspaces import kind_for
 from tests.clients import CLIENT_NAMES
 from tests.sandbox.world import ALLOWED, world  # noqa: F401
@@ -110,8 +112,9 @@ def test_an_agent_cannot_lift_its_own_confinement(bare, repo, monkeypatch):
 
 
 def test_a_project_that_lacks_nothing_just_runs_although_its_check_is_red_as_yet(scripted, repo):  # noqa: F811
-    shop = scripted.shop(repo, checks=["test -f done.txt"], **DEFAULTS)
+    shop = scripted.shop(repo, checks=["test -f done.txt"], supervision="lean", **DEFAULTS)
     id = shop.add_story()
+    shop.spare_the_explorer()
     shop.tick()
     assert shop.story(id).verdict == "checked" and not shop.open_items
     assert git(repo, "ls-tree", "main", "done.txt")
@@ -126,6 +129,7 @@ def test_checks_that_need_a_host_start_no_run_until_upgrade_has_allowed_it(scrip
     assert f"refused {ALLOWED}" in said and "--old-settings" in said and not world.allowed.asked
     cli("project", "upgrade", "shop", "--yes")
     assert shop.project.team().allow.hosts == (ALLOWED,) and not shop.open_items
+    scripted.script(project_supervisor=lambda agent: [report("There is nothing to do.")])
     shop.tick()
     assert shop.runs
 
@@ -170,5 +174,10 @@ def test_the_user_gives_trust_in_the_clients_own_dialog(scripted, repo, tmp_path
     finally:
         terminal.tmux("kill-server")
     assert not shop.open_items
-    shop.tick()
-    assert shop.story(id).verdict == "checked"
+    scripted.script(executor=lambda agent: [Hang()])
+    shop.make_tick_due()
+    keeper = shop.spawn("activate", "shop")
+    shop.wait_for(lambda: scripted.turns("executor"))  # It has met no dialog in its worktree.
+    keeper.terminate()
+    shop.finish(keeper)
+    assert shop.story(id).status == "in_progress" and not shop.open_items
