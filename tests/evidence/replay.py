@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from perpetuum.git.repository import Repository
+from perpetuum.harness.stories.evidence import PROTECTED
 from perpetuum.harness.stories.proved import headline, proof_line
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import Prover
@@ -31,7 +32,8 @@ def replay(folder, pattern, check, *reports):
         print(clone.git("log", "-1", "--format=%h %s", commit)[:70], "|", proof_line(proof.tests, "en"))
         for line in [*(red.summary for red in proof.red), *(headline(loss, "en") for loss in proof.held)]:
             print(f"    {line}", flush=True)
-        tally["red" if proof.red else "held" if proof.held else "landed"] += 1
+        causes = sorted({"protected files" if loss.how == PROTECTED else "tests" for loss in proof.held})
+        tally["red" if proof.red else f"held for {' and '.join(causes)}" if causes else "landed"] += 1
         if proof.tests:
             tally[f"new: {proof.tests.new}"] += 1
     print(dict(sorted(tally.items())))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from datetime import timedelta
 
 import pytest
@@ -86,13 +87,39 @@ def test_new_tests_are_sorted_by_what_they_do_on_the_old_code(repo):
     assert proof_line(tests, "en") == "1 new test fails without this change; all 2 old ones pass."
 
 
+DOCTEST = {"calc.py": 'def add(a, b):\n    """\n    >>> add(2, 1)\n    3\n    """\n    return a + b\n'}
+
+
 def test_a_doctest_is_run_as_it_was(repo):
-    commit(
-        repo, {"calc.py": 'def add(a, b):\n    """\n    >>> add(2, 1)\n    3\n    """\n    return a + b\n'}
-    )
+    commit(repo, DOCTEST)
     commit(repo, script=f"{BREAK}; sed -i.bak 's/  3/  1/' calc.py")
     [loss] = weigh(repo, f"{PYTEST} --doctest-modules").tests.losses
     assert (loss.name, loss.how) == ("calc::calc.add", "failed") and "-    3\n+    1" in loss.diff
+
+
+def test_a_doctest_is_run_as_it_was_also_in_a_file_that_has_moved(repo):
+    commit(repo, DOCTEST)
+    commit(repo, script=f"{BREAK}; sed -i.bak 's/  3/  1/' calc.py; mv calc.py sums.py")
+    [loss] = weigh(repo, f"{PYTEST} --doctest-modules").tests.losses
+    assert "sums.py:3: DocTestFailure" in loss.output
+
+
+def test_a_new_module_that_is_only_named_like_a_test_stays_with_the_code(repo):
+    commit(repo, {"app.py": "A = 1\n", "tests/run.sh": f"{sys.executable} -SBc 'import app'\n"})
+    commit(repo, {"app.py": "from spec_parser import A\n", "spec_parser.py": "A = 1\n"})
+    assert lost(weigh(repo, "sh tests/run.sh")) == {}
+
+
+def test_a_checks_script_may_move(repo):
+    commit(repo, {"word": "hello\n", "ci.sh": "sh lint.sh\n", "lint.sh": "grep -q hello word\n"})
+    commit(repo, {"ci.sh": "sh style.sh\n"}, "mv lint.sh style.sh")
+    assert lost(weigh(repo, "sh ci.sh")) == {}
+
+
+def test_without_names_a_test_file_that_is_put_aside_is_a_loss(repo):
+    commit(repo, {"tests/a.sh": "test_one() {\n  test 1 = 1\n}\n", "tests/b.sh": "true\n"})
+    commit(repo, script="mv tests/a.sh tests/a.sh.disabled")
+    assert lost(weigh(repo, "cat tests/*.sh | sh")) == {"test_one": "gone"}
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")

@@ -9,7 +9,7 @@ from perpetuum.harness.desk.approval import is_approval
 from perpetuum.work.checks import result
 from perpetuum.work.checks.junit import read_junit
 from perpetuum.work.checks.own_files import FileKind, file_kind, own_scripts
-from perpetuum.work.evidence.comparing import sort_new_tests
+from perpetuum.work.evidence.comparing import Comparison, sort_new_tests
 from perpetuum.work.evidence.declared import Sources, declared_tests
 from perpetuum.work.evidence.emptied import is_emptied, is_script_emptied
 from perpetuum.work.evidence.grafts import loses_examples, with_settings_of, with_tests_of
@@ -95,6 +95,57 @@ def test_a_renamed_test_is_the_same_and_a_weakened_one_is_not():
         "    def test_c(self):\n        x = f('a')\n",
     )
     assert old.is_kept_in(renamed) and not old.is_kept_in(weakened)
+
+
+PY = 'def test_a(tmp):\n    """Adds."""\n    x = f()\n    assert x == 1\n'
+JS = "it('a', async () => {\n  const x = f();\n  expect(x).toBe(1);\n});\n"
+GO = 'func TestA(t *testing.T) {\n\tif f() != 1 {\n\t\tt.Errorf("no")\n\t}\n}\n'
+GO_SHORT = GO.replace("\tif", "\tif testing.Short() {\n\t\tt.Skip()\n\t}\n\tif")
+RUST = "#[test]\nfn a() {\n    assert!(f().iter().skip(1).all(g));\n}\n"
+EDITS = {
+    "gutted, with its fixture": ("a.py", PY, "def test_a():\n    pass\n", "emptied"),
+    "gutted to one line": ("a.js", JS, "it('a', () => {});\n", "emptied"),
+    "renamed, and left early": (
+        "a.py",
+        PY,
+        PY.replace("_a", "_b").replace("  x =", "  return\n    x ="),
+        "emptied",
+    ),
+    "put in a string": (
+        "a.py",
+        PY,
+        PY.replace("    assert x == 1", "    '''\n    assert x == 1\n    '''"),
+        "emptied",
+    ),
+    "assertion in a comment": (
+        "a.js",
+        JS,
+        JS.replace("expect(x).toBe(1);", "/*\n  expect(x).toBe(1);\n  */"),
+        "emptied",
+    ),
+    "test in a comment": ("a.js", JS, f"/*\n{JS}*/\n", "gone"),
+    "only logs": ("a.go", GO, GO.replace("Errorf", "Logf"), "emptied"),
+    "deleted, with a skip of items": ("a.rs", RUST, "", "gone"),
+    "deleted, with a skip on a condition": ("a.go", GO_SHORT, "", "gone"),
+    "skipped for good": ("a.go", GO_SHORT, GO.replace("\tif", "\tt.Skip()\n\tif"), "skipped"),
+    "skipped on a condition": ("a.go", GO, GO_SHORT, "skipped"),
+    "skipped by name": ("a.js", JS, JS.replace("it(", "it.skip("), "skipped"),
+    "beside a focused one": ("a.js", JS, JS + JS.replace("it('a", "it.only('b"), "skipped"),
+    "no longer skipped": ("a.go", GO_SHORT, GO, ""),
+    "deleted, and skipped before": ("a.js", JS.replace("it(", "xit("), "", ""),
+    "renamed, with its docstring": ("a.py", PY, PY.replace("_a", "_b").replace("Adds", "Sums"), ""),
+    "gains a skip of items": ("a.js", JS, JS.replace("f()", "f().skip(n)"), ""),
+    "beside a fitted model": ("a.py", PY, PY + "def test_b():\n    assert model.fit(rows.only('a'))\n", ""),
+    "after a glob": ("a.js", JS, f"const all = `\n/*.js\n`;\n{JS}/* The end. */\n", ""),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_the_source_alone_tells_a_weakened_test_from_an_honest_edit(edit):
+    file, old, new, how = EDITS[edit]
+    found = Comparison(Sources({file: old}), Sources({file: new}))
+    found.add_unnamed([])
+    assert [loss.how for loss in found.losses.values()] == [how] * bool(how)
 
 
 def test_rust_code_gets_the_other_versions_test_modules():

@@ -11,7 +11,7 @@ from perpetuum.files import MIB
 from perpetuum.git.program import readable
 from perpetuum.git.status import scratch_index
 from perpetuum.work.checks.own_files import FileKind, file_kind, own_scripts, recipes_of, run_directly
-from perpetuum.work.evidence.declared import Sources
+from perpetuum.work.evidence.declared import Sources, declared_tests
 from perpetuum.work.evidence.emptied import is_script_emptied
 from perpetuum.work.evidence.grafts import loses_examples, may_hold_tests, with_settings_of, with_tests_of
 from perpetuum.work.gates.candidate import Candidate
@@ -24,6 +24,7 @@ _COVERAGE_BOUND = re.compile(
     r"(?im)^-.*(fail.under|threshold|check-coverage|\b(lines|branches|functions|statements)\W+\d)"
 )
 _PROSE = re.compile(r"\.(md|rst)$")
+_NEVER_RUN = re.compile(r"\.(json|md|txt|bak|orig|old|off|skip(ped)?|disabled|ignored?)$")
 
 
 class Change:
@@ -49,7 +50,18 @@ class Change:
         own = {posixpath.normpath(self._subfolder / name) for name in self._scripts}
         inside = f"{self._subfolder}/"  # The project's folder may itself be called `fixtures`.
         kinds = {name: file_kind(name.removeprefix(inside)) for name in self.new}
-        return kinds | {name: FileKind.CHECK for name in own if kinds.get(name) is FileKind.CODE}
+        code = [name for name, kind in kinds.items() if kind is FileKind.CODE]
+        new = (name for name, kind in kinds.items() if kind is FileKind.TEST and not self.existed(name))
+        kinds |= {name: FileKind.CODE for name in new if self._is_module_of(name, code)}
+        return kinds | {name: FileKind.CHECK for name in own if name in code}
+
+    def _is_module_of(self, name: str, code: Sequence[str]) -> bool:
+        """Say whether a file is only named like a test, as `spec_parser.py` is, and that code imports it."""
+        folder, stem = posixpath.dirname(self._short(name)), posixpath.splitext(_file(name))[0]
+        if file_kind(f"{folder}/_") is FileKind.TEST or declared_tests(name, self.new_text(name)):
+            return False
+        imports = re.compile(rf"(?m)^.*\b(?:import|from|require|mod)\b.*\b{re.escape(stem)}\b")
+        return any(imports.search(self.new_text(each)) for each in code[:_MOST_READ] if may_hold_tests(each))
 
     def of_kind(self, *kinds: FileKind) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
@@ -117,7 +129,7 @@ class Change:
             if _exists(self.old[name]) or self.kinds[name] is FileKind.CHECK or _file(name) not in listed
         }
         grafted |= {
-            name: with_tests_of(name, self.new_text(name), self.old_text(name))
+            name: with_tests_of(name, self.new_text(name), self.old_text(self._origins.get(name, name)))
             for name in self.with_inline_tests
         }
         return entries | self._written(grafted, self.new)
@@ -156,7 +168,8 @@ class Change:
     def emptied_scripts(self, programs: Collection[str]) -> list[str]:
         """Return the scripts of the checks and tests from which commands were only taken away."""
         old = self.old_tests | {name: self.old[name] for name in programs}
-        new = {name: self.new_text(name) for name in list(old)[:_MOST_READ]}
+        places = {origin: name for name, origin in self._origins.items()} if old else {}
+        new = {name: self.new_text(places.get(name, name)) for name in list(old)[:_MOST_READ]}
         return [
             name
             for name in new
@@ -200,8 +213,17 @@ class Change:
     def existed(self, name: str) -> bool:
         return _exists(self.old[name])
 
+    @cached_property
+    def _origins(self) -> dict[str, str]:
+        """From the new name of each moved file to its old one."""
+        if all(map(self.exists, self.new)):
+            return {}
+        words = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", self.base, self.commit)
+        rows = self.repository.git(*words).split("\0")
+        return dict(zip(rows[2::3], rows[1::3], strict=True))
+
     def _declaring(self, entries: Mapping[str, Entry]) -> list[str]:
-        names = [name for name in self.of_kind(FileKind.TEST) if not name.endswith((".json", ".md", ".txt"))]
+        names = [name for name in self.of_kind(FileKind.TEST) if not _NEVER_RUN.search(name)]
         inline = [name for name in self.with_inline_tests if not name.endswith(".py")]
         return [name for name in (*inline, *names) if _exists(entries[name])][:_MOST_READ]
 

@@ -20,6 +20,9 @@ _FAILURES = re.compile(
     r"\b[1-9]\d* fail(?:ed|ing|ures?)\b|^\W*(?:FAIL(?:ED)?|not ok)\b|AssertionError|\bfail(?:ures)?[= ]+[1-9]"
 )
 _XFAIL = r"mark\.xfail(?!\(\s*(?!reason|strict|run|raises|\)))"  # without a condition
+_ONLY = re.compile(
+    r"\b(?:it|test|describe|suite|context)(?:\.\w+)*\.only\b|(?<![\w.])f(?:it|describe)\(\s*['\"`]"
+)
 _MOST_PAIRS = 250_000
 
 
@@ -79,9 +82,9 @@ class Comparison:
         }
         for test in old:
             new = pairs[test] or _take(left, [n for n in left if n.name == test.name or test.is_kept_in(n)])
-            if SKIPS.search(test.source):
+            if test.is_off:
                 continue
-            if not new or SKIPS.search(new.source):
+            if not new or new.is_off or len(SKIPS.findall(new.source)) > len(SKIPS.findall(test.source)):
                 how, after = (SKIPPED, new.source) if new else (GONE, "")
                 self.losses.setdefault(test.name, Loss(test.name, how, test.file, test.source, after))
             elif self._is_emptied(test, new):
@@ -122,15 +125,13 @@ class Comparison:
         return lost
 
     def _is_emptied(self, old: Declared, new: Declared) -> bool:
-        if old.source == new.source or old.name != new.name:
-            return False
-        return is_emptied(old.source, new.source, self._new_sources)
+        return old.source != new.source and is_emptied(old.body, new.body, self._new_bodies)
 
     @cached_property
-    def _new_sources(self) -> list[str]:
+    def _new_bodies(self) -> list[str]:
         """The tests that are new or changed, into which an assertion may have moved."""
         old = {test.source for test in self.before.tests}
-        return [test.source for test in self.after.tests if test.source not in old]
+        return [test.body for test in self.after.tests if test.source not in old]
 
     def _lose(self, name: str, how: str, output: str = "") -> None:
         old, new = self.before.find(name), self.after.find(name)
@@ -211,4 +212,4 @@ def _skips_around(sources: Sources, file: str) -> int:
     """Count what switches off a whole group of a file's tests."""
     text = sources.texts[file]
     within = sum(len(SKIPS.findall(test.source)) for test in sources.tests if test.file == file)
-    return max(0, len(SKIPS.findall(text)) - within) + len(re.findall(r"\.only\(|\bf(?:it|describe)\(", text))
+    return max(0, len(SKIPS.findall(text)) - within) + len(_ONLY.findall(text))

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 _HEADER = re.compile(
     r"""\s*(?:
@@ -16,12 +17,23 @@ _HEADER = re.compile(
     )""",
     re.VERBOSE,
 )
+_ATTRIBUTES = ("@", "#[", "[")
 _MARK = re.compile(r"#\[[\w:]*test\b|@\w*Test\b|\[(?:Fact|Theory|Test\w*)\b")
+# An iterator and a query have a `skip(n)` too.
 SKIPS = re.compile(
-    r"\b(?:skip(?:[Ii]f|Unless|Test)?|xfail|Skip(?:f|Now)?)\(|mark\.(?:skip|xfail)|expectedFailure|#\[ignore"
-    r"|@(?:Disabled|Ignore)\b|\bx(?:it|test|describe)\b|\.(?:todo|fails|failing)\(|\b(?:skip|todo): *true"
-    r"|//go:build ignore"
+    r"(?:(?<![\w.])|\b(?:it|test|describe|suite|context|ctx|t|tb|T\(\)|pytest|unittest)(?:\.\w+)*\.)"
+    r"(?:[Ss]kip|xfail)(?:\((?!\d)|\.each\b)"
+    r"""|\.[Ss]kip\(\s*['"`)]|\b(?:skip(?:[Ii]f|Unless|Test)|Skip(?:f|Now))\(|mark\.(?:skip|xfail)\w*"""
+    r"""|expectedFailure|#\[ignore|@(?:Disabled|Ignore)\b|\bx(?:it|test|describe)(?:\(|\.each| ['"])"""
+    r"|\.(?:todo|fails|failing)\(|\b(?:skip|todo): *true|//go:build ignore"
 )
+_CONDITION = re.compile(r"(?m)^\s*(?:if|unless)\b|skip(?:[Ii]f|Unless)")
+# Strings and line comments are matched only so that nothing in them is taken for the start of a block.
+_BLOCKS = re.compile(
+    r"(?m)^[ \t]*(?:(?P<comment>/\*(?![)|])(?s:.*?)\*/)|(?P<text>(\"{3}|'{3})(?s:.*?)\3))"
+    r"""|("{3}|'{3})(?s:.*?)\4|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`|(?://|#).*"""
+)
+_SIGNATURE = re.compile(r".*[{:(,]$|.* do$|.*?(?:\)[^:{=]*:|\{|=>(?!\s*\{)|$)")
 _CASE = re.compile(r"(?s)(?<=\w)(?:\([^()]*\))?\[.*\]$|(?<=\w)\([\w, .\[\]]*\)$")
 _SUBTEST = re.compile(r"(?s)((?:^|::)(?:Test|Fuzz)\w*)/.*")
 
@@ -35,17 +47,33 @@ class Declared:
     source: str
     group: str = ""  # its class
 
+    @cached_property
+    def body(self) -> str:
+        """What it does: its source without its name, its parameters and its blocks of comment."""
+        lines = _without_blocks(self.source).split("\n")
+        if (at := next((n for n, line in enumerate(lines) if self._is_header(line)), None)) is not None:
+            lines[at] = _SIGNATURE.sub("", lines[at].rstrip().split(self.name, 1)[-1], count=1)
+        return "\n".join(lines)
+
+    @property
+    def is_off(self) -> bool:
+        """Whether it is skipped, on no condition."""
+        skip = SKIPS.search(self.source)
+        return bool(skip and not _CONDITION.search(self.source[: skip.end()]))
+
     def is_kept_in(self, other: "Declared") -> bool:
         """Say whether the other does all that this does, under whatever name and layout."""
-        mine, theirs = self._body(), other._body()
+        mine, theirs = self._squeezed, other._squeezed
         return "".join(mine) == "".join(theirs) or (bool(mine) and {*mine} <= {*theirs})
 
-    def _body(self) -> list[str]:
-        lines = self.source.split("\n")
-        header = next((line for line in lines if self.name in line), "")
-        lines = [line for line in lines if line != header] or [header.replace(self.name, "", 1)]
-        squeezed = (re.sub(r"""[\s'";,]""", "", line) for line in lines)
-        return [line for line in squeezed if line and not re.match(r"//|#(?!\[)", line)]
+    @cached_property
+    def _squeezed(self) -> list[str]:
+        lines = (re.sub(r"""[\s'";,]""", "", line) for line in self.body.split("\n"))
+        return [line for line in lines if line and not re.match(r"//|#(?!\[)", line)]
+
+    def _is_header(self, line: str) -> bool:
+        names_it = self.name in line and not line.lstrip().startswith(_ATTRIBUTES)
+        return self.name != "\0" and (names_it or bool(_HEADER.match(line[:1000])))
 
 
 class Sources:
@@ -86,15 +114,15 @@ def declared_tests(file: str, text: str) -> list[Declared]:
             for group, node in python_definitions(text)
             if not isinstance(node, ast.ClassDef) and node.name.startswith("test")
         ]
-    found = []
-    for number, line in enumerate(lines):
+    found, live = [], _without_blocks(text).split("\n")
+    for number, line in enumerate(live):
         if len(line) < 1000 and (header := _HEADER.match(line)):
             start = number
-            while start and lines[start - 1].lstrip().startswith(("@", "#[", "[")):
+            while start and lines[start - 1].lstrip().startswith(_ATTRIBUTES):
                 start -= 1
             if not header["marked"] or _MARK.search("\n".join(lines[start : number + 1])):
                 name = header["named"] or header["shell"] or header["marked"] or header["titled"]
-                source = "\n".join(lines[start : _last_line(lines, number) + 1])
+                source = "\n".join(lines[start : _last_line(live, number) + 1])
                 found.append(Declared(re.sub(r"\\(.)", r"\1", name), file, source))
     return found
 
@@ -118,6 +146,18 @@ def python_module(text: str) -> ast.Module | None:
             return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def _without_blocks(text: str) -> str:
+    """Return it with blank lines for its block comments and docstrings, where a test may be put to rest."""
+
+    def blanked(token: re.Match[str]) -> str:
+        is_value = text[max(0, token.start() - 200) : token.start()].rstrip().endswith(tuple("([,=+\\"))
+        return (
+            "\n" * token[0].count("\n") if token["comment"] or (token["text"] and not is_value) else token[0]
+        )
+
+    return _BLOCKS.sub(blanked, text)
 
 
 def _first_line(node: ast.FunctionDef | ast.AsyncFunctionDef) -> int:

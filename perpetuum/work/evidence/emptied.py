@@ -4,11 +4,15 @@ import json
 import re
 from collections.abc import Iterable
 
-_ASSERTION = re.compile(r"(?i)assert|expect\(|\braises\(|\bt\.(?!log|helper|par|end|plan)\w+\(|\.should\b")
+_ASSERTION = re.compile(
+    r"(?i)assert|expect\(|\braises\(|\.should\b"
+    r"|\bt\.(?!log|comment|helper|par|end|plan|skip|todo|cleanup|teardown|setenv|tempdir|timeout)\w+\("
+)
 _ESCAPE = re.compile(r"return|exit(?: 0)?|except\b.*|\}? ?catch\b.*|if \(?(?:[Ff]alse|0)\b.*|set \+e")
 _NOTHING = re.compile(
     r"pass|\.\.\.|try ?[:{]|[{}()]*|true|:|echo\b[^|>]*"
-    r"|(?:print|console\.log)\(.*|(['\"]).*\1|.*(?:\bor True|\|\| ?(?:true|:))"
+    r"|(?:print|console\.log|t\.Logf?|fmt\.Print\w*|println!)\(.*"
+    r"|(['\"]).*\1|.*(?:\bor True|\|\| ?(?:true|:))"
     r"|(?:self\.)?assert\w*[!.]?(?:ok)?[ (]*(?:[Tt]rue|1)\)?|expect\((true|1)\)\.\w+\(\2\)"
 )
 _SETUP = re.compile(r"(?:set|cd|export|mkdir|rm|trap|source|\.) .*|\w+=\S*|fi|done|then|else")
