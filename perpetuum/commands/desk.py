@@ -11,7 +11,7 @@ from perpetuum.harness.desk.items import Ask, Item, ItemKind
 from perpetuum.harness.desk.proposals import accepted_rule
 from perpetuum.harness.desk.rules import add_rule
 from perpetuum.harness.desk.store import concerns
-from perpetuum.harness.history import add_standing_note
+from perpetuum.harness.history import add_lasting_note
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, load_backlog, load_story
@@ -81,7 +81,7 @@ def absorb(project: Project, id: str, text: str, remember: str = "") -> Item:
     with project.changing():
         item = desk.absorb(project, id, text)
         if remember.strip():
-            add_standing_note(project, remember)
+            add_lasting_note(project, remember)
     return item
 
 

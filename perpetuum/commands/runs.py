@@ -123,8 +123,7 @@ def stop_story(project: Project, id: str) -> bool:
 
 def agent_screen(project: Project, record: RunRecord, name: str) -> str:
     """A living agent's terminal, or else its last screen."""
-    living = (agent.name for agent in record.agents if agent.state != AgentState.ENDED)
-    if not record.outcome and name in living:
+    if not record.outcome and name in record.living:
         with suppress(Failed):
             return mask_secrets(project, Tmux(record.socket).screen(name))
     saved = run_folder(project, record.id) / "agents" / name / "screen.txt"
@@ -143,12 +142,10 @@ def attach_command(project: Project, name: str | None, writable: bool, story: st
         raise Refused(
             f"No run of {project.id} is alive. Start one with `perpetuum project run {project.id}`."
         )
-    living = [agent for agent in record.agents if agent.state != AgentState.ENDED]
+    living = (agent for agent in record.agents if agent.name in record.living)
     matches = [agent for agent in living if name in (None, agent.name, agent.role)]
     if not matches:
-        raise Refused(
-            f"No such agent is alive. Alive: {', '.join(agent.name for agent in living) or 'none'}."
-        )
+        raise Refused(f"No such agent is alive. Alive: {', '.join(record.living) or 'none'}.")
     chosen = ([agent for agent in matches if agent.state == AgentState.WORKING] or matches)[-1]
     return Tmux(record.socket).attach_command(chosen.name, writable)
 

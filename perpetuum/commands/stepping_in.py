@@ -3,7 +3,6 @@
 import time
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.commands.review.replies import fitting
@@ -160,11 +159,11 @@ def _resume_note(project: Project, clone: Path | None, work: taking.HandWork) ->
 
 
 def _mark_given(project: Project, id: str, comment: str, resume: str) -> None:
-    language, now = project.language(), datetime.now(UTC)
+    language = project.language()
 
     def given(story: Story) -> Story:
         story = replace(story, status=Status.READY, waiting_on=None, taken_to=None, rounds=None)
-        return noted(story, Section.RESUME, resume, language=language, now=now) if resume else story
+        return noted(story, Section.RESUME, resume, language=language) if resume else story
 
     with project.changing():
         if not load_story(project, id).taken_to:

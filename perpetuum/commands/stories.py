@@ -18,7 +18,7 @@ from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.claim import read_claim, release_claim
 from perpetuum.harness.stories.criteria import lacks_given_criteria
 from perpetuum.harness.stories.file import names_ids, split_ids
-from perpetuum.harness.stories.lifecycle import EARNED_KEYS
+from perpetuum.harness.stories.lifecycle import EARNED_KEYS, unearned
 from perpetuum.harness.stories.pins import repin
 from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.reviewing import is_unwanted
@@ -103,9 +103,9 @@ def update_story(
             )
         if wanted:
             changes = _move(project, before, wanted) | changes
-        after, language, now = replace(before, **changes), project.language(), datetime.now(UTC)
+        after, language = replace(before, **changes), project.language()
         if part and append:
-            after = noted(after, *part, language=language, now=now, whole=True)
+            after = noted(after, *part, language=language, whole=True)
         elif part:
             after = rewritten(after, *part, language=language)
         criteria = section_text(after, Section.ACCEPTANCE)
@@ -120,7 +120,7 @@ def update_story(
         if reason.strip():
             cancelled = wanted is Status.CANCELLED
             note = translate(language, "Cancelled: {reason}", reason=reason.strip()) if cancelled else reason
-            after = noted(after, Section.DECISIONS, note, language=language, now=now)
+            after = noted(after, Section.DECISIONS, note, language=language)
         _check_improvement(project, before, after)
         story = change_story(project, id, lambda _: after)
         if agent_role():
@@ -170,9 +170,7 @@ def _move(project: Project, story: Story, status: Status) -> dict[str, Any]:
         # Moved out and back, with no run between.
         done_at = undone["done_at"] and datetime.fromisoformat(undone["done_at"])
         return _arrival(status) | undone | {"done_at": done_at}
-    # `base` and its kin may be the user's own keys, unless a verdict came with them.
-    cleared = EARNED_KEYS if story.verdict else EARNED_KEYS[:3]
-    return dict.fromkeys(cleared if status.is_open else ()) | _arrival(status)
+    return (unearned(story) if status.is_open else {}) | _arrival(status)
 
 
 def _require_no_clone(project: Project, story: Story) -> None:

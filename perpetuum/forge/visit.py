@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from perpetuum.errors import PerpetuumError
@@ -59,11 +59,10 @@ class Visit:
             raise
 
     def note(self, id: str, text: str, section: Section = Section.PROGRESS, **changes: Any) -> None:
-        language, now = self.team.language, datetime.now(UTC)
         change_story(
             self.project,
             id,
-            lambda story: noted(replace(story, **changes), section, text, language=language, now=now),
+            lambda story: noted(replace(story, **changes), section, text, language=self.team.language),
         )
 
     def settled(self, changed: datetime) -> datetime | None:

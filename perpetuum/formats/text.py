@@ -1,6 +1,7 @@
 """Shortening a text, fencing one in, and folding one for a search."""
 
 import re
+from collections.abc import Sequence
 
 # Curly quotes and dashes become plain ones. Accents and invisible marks go.
 _PLAIN = {
@@ -33,6 +34,11 @@ def ending(text: str, size: int) -> str:
 def _from_a_word(text: str) -> str:
     """Drop the first character, and the rest of its word. Where no space comes soon, there are no words."""
     return re.sub(r"(?s)\A(\S{0,40}\s|.)", "", text)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Return them as a list in any language, with a count of those beyond `most`."""
+    return ", ".join(names[:most]) + f", … (+{len(names) - most})" * (len(names) > most)
 
 
 def first_line(text: str, width: int = 160) -> str:

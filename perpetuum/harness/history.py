@@ -24,7 +24,7 @@ def lasting_notes(project: Project) -> str:
     return "\n".join(line for line in lines if line.strip() and f"{line}\n" not in BLANK_HISTORY.values())
 
 
-def add_standing_note(project: Project, text: str) -> None:
+def add_lasting_note(project: Project, text: str) -> None:
     """Append one line, which every later agent is shown."""
     with project.changing():
         before = read_history(project).rstrip("\n")

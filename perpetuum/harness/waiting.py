@@ -13,7 +13,7 @@ from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.claim import release_claim
 from perpetuum.harness.stories.repeats import add_due_copies, next_copy_at
 from perpetuum.harness.stories.store import change_story, load_backlog, load_story
-from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
+from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted, ready_again
 from perpetuum.i18n import translate
 
 DEFAULT_RECHECK = timedelta(hours=6)
@@ -113,7 +113,3 @@ def _awaited(project: Project, story: Story, on: WaitingOn) -> list[Item]:
 def _recheck_at(story: Story) -> datetime | None:
     external = story.status is Status.WAITING and story.waiting_on is WaitingOn.EXTERNAL
     return story.recheck_at if external else None
-
-
-def ready_again(story: Story) -> Story:
-    return replace(story, status=Status.READY, waiting_on=None, recheck_at=None)

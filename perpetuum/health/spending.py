@@ -1,7 +1,7 @@
 """What projects have spent, in tokens by kind and at API list prices, summed in the way asked for."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from enum import StrEnum
@@ -79,13 +79,12 @@ def cost_on(budgets: Budgets, day: date) -> Cost:
     return sum((entry[-1].cost for entry in _entries(budgets.project, budgets.prices, day, day)), Cost())
 
 
-def quota_left(home: Home, now: datetime, clients: Iterable[str] | None = None) -> tuple[QuotaLeft, ...]:
+def quota_left(home: Home, now: datetime) -> tuple[QuotaLeft, ...]:
     """As an agent last heard it. What the human has used since is not in it."""
-    quotas = read_quotas(home, now)
     return tuple(
         QuotaLeft(client, quota.span, quota.left, quota.resets_at)
-        for client in (quotas if clients is None else clients)
-        for quota in quotas.get(client, ())
+        for client, quotas in read_quotas(home, now).items()
+        for quota in quotas
     )
 
 

@@ -19,7 +19,7 @@ from perpetuum.harness.leftovers import remove_leftovers
 from perpetuum.harness.logs.writing import prune_logs
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord, describe_tokens, prune_runs, run_folder, write_run
-from perpetuum.harness.runtime.stages import AgentState, Outcome
+from perpetuum.harness.runtime.stages import SUCCESSES, AgentState, Outcome
 from perpetuum.harness.runtime.state import log_event, read_state, update_state, without_run
 from perpetuum.harness.schedule import withdraw_run_request
 from perpetuum.harness.stories.claim import claim_of_run, release_claim, write_claims
@@ -35,7 +35,6 @@ from perpetuum.run.spending.story_bound import wait_if_spent
 from perpetuum.run.story_guard import reverted
 from perpetuum.work.leaving import leave, leave_earlier
 
-_SUCCESSES = (Outcome.DONE, Outcome.WAITING, Outcome.IDLE)
 # Half of what a Story may hold: beyond it, a handover only points to the run's folder.
 _FULL_STORY_BYTES = 512 * 1024
 
@@ -150,7 +149,7 @@ def _hand_over(project: Project, record: RunRecord) -> None:
 def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
     language = project.language()
     if (
-        record.outcome in _SUCCESSES
+        record.outcome in SUCCESSES
         or story.status is Status.DONE
         or f"{record.id}/receipt.json" in story.body
     ):
@@ -181,11 +180,11 @@ def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
     parts.append(
         translate(language, "The whole record: {path}", path=run_folder(project, record.id) / "receipt.json")
     )
-    return noted(story, Section.PROGRESS, "\n\n".join(parts), language=language, now=datetime.now(UTC))
+    return noted(story, Section.PROGRESS, "\n\n".join(parts), language=language)
 
 
 def _count_failures(project: Project, record: RunRecord) -> int:
-    if record.outcome in _SUCCESSES:
+    if record.outcome in SUCCESSES:
         failed = {stint.client for agent in record.agents for stint in agent.stints if stint.ended_by}
         worked = {agent.client for agent in record.agents} - failed
         faults = [f"{client}-{cause}" for client in worked for cause in Cause]

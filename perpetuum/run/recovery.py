@@ -16,7 +16,7 @@ from perpetuum.harness.runtime.charges import charges_since
 from perpetuum.harness.runtime.counts import beyond, summed
 from perpetuum.harness.runtime.quota import note_quota
 from perpetuum.harness.runtime.records import RunRecord, read_run, run_folder
-from perpetuum.harness.runtime.stages import AgentState, Outcome
+from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import read_state, update_state, without_run
 from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.problem import Problem
@@ -46,7 +46,7 @@ def clear_dead_run(project: Project, run: str) -> str | None:
     """Return None once it is cleared away, or else why it was left alone."""
     state, record = read_state(project), read_run(project, run)
     socket = socket_name(project.home, project.id, record.slot if record else None)
-    living = [agent.name for agent in record.agents if agent.state != AgentState.ENDED] if record else []
+    living = record.living if record else ()
     try:
         # Under lean supervision, a run may have no Project Supervisor.
         staffed = Tmux(socket).has_session(living[0] if living else TOP)

@@ -1,7 +1,6 @@
 """Holding a run's Story to the done rule, whoever edits its file."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
@@ -45,7 +44,7 @@ def reverted(story: Story, status: Status, language: str) -> Story:
         status=story.status,
     )
     story = replace(story, status=status, done_at=None, verdict=None, checked_in=None)
-    return noted(story, Section.PROGRESS, note, language=language, now=datetime.now(UTC))
+    return noted(story, Section.PROGRESS, note, language=language)
 
 
 def _revert(project: Project, story: Story, status: Status, language: str) -> None:

@@ -186,7 +186,7 @@ class Walk:
         names = random.choices(possible, k=random.choice([0, 1] if script else [1, 1, 2, 3]))
         names = ["mends"] * bool(script) + [name if random.random() < 0.7 else "works" for name in names]
         users_moment = random.randrange(len(names)) if random.random() < 0.2 else None
-        self.work.note_activity(True)
+        self.work.workspace.note_turn(True)
         fleeting = set()
         for number, name in enumerate(names):
             if number == users_moment:
@@ -206,7 +206,7 @@ class Walk:
                 variables,
                 self.shop.project.team().confined,
             )
-        self.work.note_activity(False)
+        self.work.workspace.note_turn(False)
         if fleeting and self.workspace == "folder":
             # The stated limit: what the user makes and an agent destroys within one turn, nobody has seen.
             unseen = fleeting - self.mine.reachable()

@@ -4,7 +4,6 @@ import shlex
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from perpetuum.commands.review.replies import note_decision
 from perpetuum.errors import Refused
 from perpetuum.forge.pull_status import pull_of
 from perpetuum.git.merged import holds_work
@@ -12,8 +11,8 @@ from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.reviewing import mark_seen
-from perpetuum.harness.stories.store import load_story
-from perpetuum.harness.stories.story import Status, Story
+from perpetuum.harness.stories.store import load_story, note_story
+from perpetuum.harness.stories.story import Section, Status, Story
 from perpetuum.i18n import translate
 from perpetuum.rights import require_right
 from perpetuum.run.liveness import live_run
@@ -58,7 +57,7 @@ def merge_story(project: Project, id: str, *, approve: bool = False) -> Landed:
     with project.changing():
         if results := read_record(project, story.id).results:
             change_record(project, story.id, results=(*results[:-1], replace(results[-1], merged=commit)))
-        note_decision(project, story.id, note)
+        note_story(project, story.id, Section.DECISIONS, note)
         add_history(project, f"{story.id} {story.title}", note, datetime.now(UTC))
         mark_seen(project, story.id)
     if source != checkout and not live_run(project, story.id if project.team().parallel > 1 else None):

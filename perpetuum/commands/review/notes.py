@@ -1,7 +1,6 @@
 """What becomes of a note that an agent left: a Story, or nothing."""
 
 import re
-from datetime import UTC, datetime
 
 from perpetuum.commands.stories import create_story
 from perpetuum.errors import Refused
@@ -9,8 +8,8 @@ from perpetuum.formats.markdown import quoted
 from perpetuum.formats.text import clipped
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import Note, drop_noticed, find_note, read_noticed
-from perpetuum.harness.stories.store import change_story, load_story
-from perpetuum.harness.stories.story import Section, Story, noted
+from perpetuum.harness.stories.store import load_story, note_story
+from perpetuum.harness.stories.story import Section, Story
 from perpetuum.i18n import translate
 from perpetuum.rights import only_the_human, require_right
 
@@ -20,7 +19,7 @@ _SENTENCE_END = re.compile(r"(?<=\w\w\w)[.!?]\s+(?=[A-Z])|[。！？]")
 def story_from_note(project: Project, id: str, *, title: str | None = None, into: str | None = None) -> Story:
     """Make a ready Story of the note, or add it to the open Story that covers it. The note then goes."""
     require_right("note story")
-    language, now = project.language(), datetime.now(UTC)
+    language = project.language()
     with project.changing():
         note = find_note(project, id)
         origin = (
@@ -31,12 +30,7 @@ def story_from_note(project: Project, id: str, *, title: str | None = None, into
         if into:
             if not (story := load_story(project, into)).status.is_open:
                 raise Refused(f"{story.id} is {story.status}, so nobody would act on the note. It stays.")
-            text = f"{origin}\n{note.text}"
-            story = change_story(
-                project,
-                story.id,
-                lambda found: noted(found, Section.BACKGROUND, text, language=language, now=now, whole=True),
-            )
+            story = note_story(project, story.id, Section.BACKGROUND, f"{origin}\n{note.text}", whole=True)
         else:
             only_the_human("make a Story of a bare note", "Write the Story, then name it with --into.")
             body = f"# {Section.BACKGROUND.heading(language)}\n\n{origin}\n\n{quoted(note.text)}"

@@ -1,7 +1,5 @@
 """The replies to a finished Story that touch only the Harness: approving it, and sending it back."""
 
-from datetime import UTC, datetime
-
 from perpetuum.errors import Refused
 from perpetuum.harness.desk.rules import add_rule
 from perpetuum.harness.home import Project
@@ -15,8 +13,8 @@ from perpetuum.harness.stories.reviewing import (
     mark_unseen,
     unseen_stories,
 )
-from perpetuum.harness.stories.store import change_story, load_story
-from perpetuum.harness.stories.story import Section, Story, StoryKind, noted
+from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.stories.story import Story, StoryKind
 from perpetuum.i18n import translate
 from perpetuum.rights import require_right
 
@@ -88,13 +86,6 @@ def _reopen_delivery(project: Project, story: Story, comment: str) -> None:
 
     heard = len(read_record(project, story.id).sent_back) + 1
     request_change(require_delivery_of(project, story.id), story.id, [comment], heard)
-
-
-def note_decision(project: Project, id: str, text: str) -> Story:
-    language, now = project.language(), datetime.now(UTC)
-    return change_story(
-        project, id, lambda story: noted(story, Section.DECISIONS, text, language=language, now=now)
-    )
 
 
 def fitting(text: str, name: str) -> str:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from perpetuum.commands.review.change import CommittedWork, lost_ends, unreverted_work
-from perpetuum.commands.review.replies import fitting, note_decision
+from perpetuum.commands.review.replies import fitting
 from perpetuum.commands.stories import cancel_story, create_story
 from perpetuum.errors import Refused
 from perpetuum.forge.pull_status import pull_of
@@ -17,7 +17,7 @@ from perpetuum.harness.history import add_history
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import Reversal, change_record, read_record
 from perpetuum.harness.stories.reviewing import add_objection, mark_reverted
-from perpetuum.harness.stories.store import load_backlog, load_story
+from perpetuum.harness.stories.store import load_backlog, load_story, note_story
 from perpetuum.harness.stories.story import Section, Status, Story
 from perpetuum.i18n import N_, translate
 from perpetuum.rights import require_right
@@ -89,8 +89,11 @@ def revert_by_story(project: Project, id: str, reason: str = "", *, remember: bo
             raise Refused(f"{earlier.id} already has the job of taking out {story.id}.")
         job = create_story(project, title=title, summary=summary, body=body)
         _cancel(project, story)
-        note_decision(
-            project, story.id, translate(language, "The human wants this taken out, by {id}.", id=job.id)
+        note_story(
+            project,
+            story.id,
+            Section.DECISIONS,
+            translate(language, "The human wants this taken out, by {id}.", id=job.id),
         )
         mark_reverted(project, story, reason)
         _learn(project, story, reason, remember)
@@ -205,7 +208,7 @@ def _record(project: Project, story: Story, target: str, reversal: Reversal) -> 
         place = record.workplace
         place = None if place and place.put_away and not place.worktree else place
         change_record(project, story.id, reversals=(*record.reversals, reversal), workplace=place)
-        note_decision(project, story.id, note)
+        note_story(project, story.id, Section.DECISIONS, note)
         add_history(project, f"{story.id} {story.title}", note, reversal.time)
         mark_reverted(project, story, reversal.reason)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 
@@ -16,7 +15,7 @@ from perpetuum.harness.desk.typed import interpret
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state, update_state
 from perpetuum.harness.stories.store import change_story, load_backlog, load_story
-from perpetuum.harness.stories.story import Section, Status, Story, noted
+from perpetuum.harness.stories.story import Section, Status, Story, noted, ready_again
 from perpetuum.i18n import N_, translate
 
 ARCHIVE_BYTES = MIB // 4
@@ -197,7 +196,7 @@ def _answered(story: Story, *, items: list[Item], ready: bool, language: str, no
             message = N_("{id} ({title}) is closed.")
         note = translate(language, message, id=item.id, title=item.title, reply=item.reply, note=item.note)
         story = noted(story, Section.DECISIONS, note, language=language, now=now)
-    return replace(story, status=Status.READY, waiting_on=None, recheck_at=None) if ready else story
+    return ready_again(story) if ready else story
 
 
 def _end_backoff(project: Project) -> None:

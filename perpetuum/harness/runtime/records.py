@@ -98,6 +98,11 @@ class RunRecord:
     slot: int | None = None  # from 1, under `parallel`
 
     @property
+    def living(self) -> tuple[str, ...]:
+        """The names of the agents that have not ended."""
+        return tuple(agent.name for agent in self.agents if agent.state != AgentState.ENDED)
+
+    @property
     def headline(self) -> str:
         """Its Story and its phase."""
         story = f'{self.story} "{first_line(self.story_title, 80)}"' if self.story else "no Story yet"

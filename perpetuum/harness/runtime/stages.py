@@ -39,3 +39,6 @@ class Outcome(StrEnum):
     @property
     def is_failure(self) -> bool:
         return self in {Outcome.BLOCKED, Outcome.INTERRUPTED, Outcome.FAILED}
+
+
+SUCCESSES = (Outcome.DONE, Outcome.WAITING, Outcome.IDLE)

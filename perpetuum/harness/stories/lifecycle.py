@@ -15,8 +15,8 @@ from perpetuum.harness.stories.measurements import add_points
 from perpetuum.harness.stories.record import SentBack, StoryResult, change_record, read_record
 from perpetuum.harness.stories.results import with_result
 from perpetuum.harness.stories.reviewing import add_result, mark_seen
-from perpetuum.harness.stories.store import change_story, load_backlog, load_story
-from perpetuum.harness.stories.story import RESULT_KEYS, Section, Status, Story, noted
+from perpetuum.harness.stories.store import change_story, load_backlog, load_story, note_story
+from perpetuum.harness.stories.story import RESULT_KEYS, Section, Status, Story, noted, ready_again
 
 EARNED_KEYS = ("done_at", "verdict", "rounds", *RESULT_KEYS)
 
@@ -41,8 +41,8 @@ def claim_story(
             project, id, partial(replace, status=Status.IN_PROGRESS, waiting_on=None, recheck_at=None)
         )
         # Any claim that the backlog does not count is that of a run which is gone.
-        standing = [each for each in read_claims(project) if each.story in backlog.in_hand]
-        write_claims(project, [*standing, claim])
+        in_hand = [each for each in read_claims(project) if each.story in backlog.in_hand]
+        write_claims(project, [*in_hand, claim])
     return claim
 
 
@@ -64,25 +64,19 @@ def complete_story(project: Project, id: str, result: StoryResult, conclusion: s
     return story
 
 
-def _reopened(story: Story) -> Story:
-    """The Story as ready, and without what it earned or waited for."""
+def unearned(story: Story) -> dict[str, Any]:
+    """Return the changes that take from a Story what it earned by being done."""
     # `base` and its kin may be the user's own keys, unless a verdict came with them.
-    cleared: dict[str, Any] = dict.fromkeys(EARNED_KEYS if story.verdict else EARNED_KEYS[:3])
-    return replace(story, status=Status.READY, waiting_on=None, recheck_at=None, **cleared)
+    return dict.fromkeys(EARNED_KEYS if story.verdict else EARNED_KEYS[:3])
 
 
 def send_back(project: Project, id: str, comment: str, note: str, *, by_forge: bool = False) -> Story:
     """Make a Story ready with fresh rounds. Its next agents get the comment, and its Decisions the note."""
-    language, now = project.language(), datetime.now(UTC).replace(microsecond=0)
+    now = datetime.now(UTC).replace(microsecond=0)
     with project.changing():
         record = read_record(project, id)
         sent = SentBack(comment, now, len(record.results), by_forge=by_forge)
         change_record(project, id, undone=None, sent_back=(*record.sent_back, sent))
         mark_seen(project, id)
-        return change_story(
-            project,
-            id,
-            lambda story: noted(
-                _reopened(story), Section.DECISIONS, note, language=language, now=now, whole=True
-            ),
-        )
+        change_story(project, id, lambda story: replace(ready_again(story), **unearned(story)))
+        return note_story(project, id, Section.DECISIONS, note, whole=True)

@@ -1,7 +1,6 @@
 """Only the human changes an unfinished Story's checks: they are pinned when a run starts, until it ends."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.harness.home import Project
@@ -46,13 +45,7 @@ def restore_pinned(project: Project, story: Story, pins: dict[str, tuple[str, ..
             "Its checks were weakened by an edit of this file during a run, and have been put back. To "
             "change them, use `perpetuum story update --check` or the board.",
         )
-        after = noted(
-            replace(story, checks=pins[story.id]),
-            Section.PROGRESS,
-            note,
-            language=language,
-            now=datetime.now(UTC),
-        )
+        after = noted(replace(story, checks=pins[story.id]), Section.PROGRESS, note, language=language)
     if story.status is Status.DONE and story.verdict == CHECKED and not _is_earned(project, story):
         after = replace(after, verdict=None, base=None, commit=None, branch=None, checked_in=None)
     return after != story and bool(change_story(project, story.id, lambda _: after))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from perpetuum.formats.text import abridged
+from perpetuum.formats.text import abridged, first_few
 from perpetuum.harness.stories import evidence as ev
 from perpetuum.harness.stories.evidence import Loss, TestEvidence
 from perpetuum.i18n import N_, translate
@@ -87,7 +87,11 @@ def doubts(tests: TestEvidence | None, language: str) -> list[str]:
         N_("These failed before, and as they were written they still do: {names}"): tests.still_failing,
         N_("No run shows whether the checks prove less after the change of: {names}"): tests.unsure,
     }
-    return [translate(language, message, names=_some(names)) for message, names in lists.items() if names]
+    return [
+        translate(language, message, names=first_few(names, _MOST_NAMES))
+        for message, names in lists.items()
+        if names
+    ]
 
 
 def headline(loss: Loss, language: str) -> str:
@@ -117,7 +121,3 @@ def describe_losses(losses: Sequence[Loss], language: str, size: int = 12_000) -
         details = "\n\n".join(indented) if sum(map(len, blocks)) < size else ""
         blocks.append(f"{abridged(headline(loss, language), 400)}\n\n{details}".rstrip())
     return "\n\n".join(blocks)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + f", … (+{len(names) - _MOST_NAMES})" * (len(names) > _MOST_NAMES)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from perpetuum.formats.text import first_few
 from perpetuum.harness.stories.credits import describe_credits
 from perpetuum.harness.stories.measurements import describe_measurement
 from perpetuum.harness.stories.proved import doubts, proof_line
@@ -33,7 +34,7 @@ def describe_change(result: StoryResult, language: str) -> str:
         return translate(
             language,
             "It committed nothing, and left these uncommitted: {files}",
-            files=_some(result.uncommitted),
+            files=first_few(result.uncommitted, _MOST_NAMES),
         )
     if result.changed_nothing:
         return translate(language, "It changed nothing in the repository.")
@@ -101,7 +102,7 @@ def describe_cautions(result: StoryResult, language: str) -> list[str]:
                 language,
                 "It moved submodules that could not be updated in your checkout: {names}. Run `git submodule "
                 "update`.",
-                names=_some(result.behind),
+                names=first_few(result.behind, _MOST_NAMES),
             )
         )
     return lines
@@ -132,7 +133,7 @@ def describe_result(result: StoryResult, language: str, workspace: str) -> str:
         describe_change(result, language),
         describe_credits(result.agents, language),
     ]
-    if result.files and workspace != "folder":
+    if result.files and workspace in _WHERE_THE_WORK_IS:
         lines.append(translate(language, _WHERE_THE_WORK_IS[workspace], branch=result.branch))
     lines += describe_metrics(result, language)
     lines += describe_cautions(result, language)
@@ -148,9 +149,3 @@ def describe_result(result: StoryResult, language: str, workspace: str) -> str:
             )
         )
     return "\n".join(filter(None, lines))
-
-
-def _some(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + (
-        f", … (+{len(names) - _MOST_NAMES})" if names[_MOST_NAMES:] else ""
-    )

@@ -25,7 +25,7 @@ from perpetuum.harness.stories.file import (
     story_warnings,
     without_body,
 )
-from perpetuum.harness.stories.story import Story, blank_body
+from perpetuum.harness.stories.story import Section, Story, blank_body, noted
 
 _BATCH = 50
 _STATED_ID = re.compile(r"""^ *["']?id["']? *: *["']?([\w-]+)""", re.IGNORECASE | re.MULTILINE)
@@ -134,6 +134,14 @@ def change_story(project: Project, id: str, edit: Callable[[Story], Story]) -> S
         if before.id not in recorded_ids(project):
             _record_ids(project, _taken_ids(project))
         return _save(project, before.path, edited_story_text(before, replace(after, updated_at=_now())))
+
+
+def note_story(project: Project, id: str, section: Section, text: str, *, whole: bool = False) -> Story:
+    """Add a dated note to that section of a Story's file, as `noted` does."""
+    language = project.language()
+    return change_story(
+        project, id, lambda story: noted(story, section, text, language=language, whole=whole)
+    )
 
 
 def add_story(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import Enum, StrEnum
 from pathlib import Path
 from typing import Any
@@ -152,6 +152,10 @@ class Story:
         return {**known, **self.unknown} if self.unknown else known
 
 
+def ready_again(story: Story) -> Story:
+    return replace(story, status=Status.READY, waiting_on=None, recheck_at=None)
+
+
 def blank_body(language: str) -> str:
     return "\n\n".join(f"# {section.heading(language)}" for section in Section)
 
@@ -186,7 +190,13 @@ def rewritten(story: Story, section: Section, text: str, *, language: str) -> St
 
 
 def noted(
-    story: Story, section: Section, text: str, *, language: str, now: datetime, whole: bool = False
+    story: Story,
+    section: Section,
+    text: str,
+    *,
+    language: str,
+    now: datetime | None = None,
+    whole: bool = False,
 ) -> Story:
     """The Story with a dated note at the end of that section, which is made if it is absent.
 
@@ -199,7 +209,7 @@ def noted(
         if len(text) < 200:
             return story
         text = abridged(text, len(text) // 2)
-    return _extended(story, section, f"**{stamp(now)}**\n\n{quoted(text)}", language)
+    return _extended(story, section, f"**{stamp(now or datetime.now(UTC))}**\n\n{quoted(text)}", language)
 
 
 def _extended(story: Story, section: Section, note: str, language: str) -> Story:

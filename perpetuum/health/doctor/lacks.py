@@ -12,7 +12,7 @@ from perpetuum.forge.address import bare_address
 from perpetuum.git.checkouts import ignored_matches
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team, WorkspaceKind, clients_of
+from perpetuum.harness.team import Team, clients_of
 from perpetuum.i18n import N_, passed_on, translate
 from perpetuum.timers.installation import read_installation
 
@@ -80,7 +80,7 @@ def _missing_programs(project: Project, team: Team, language: str) -> Iterator[s
 
 def _repository_lacks(project: Project, team: Team, language: str) -> Iterator[str]:
     folder, checkout = project.config().path, Repository.of(project)
-    if team.workspace is not WorkspaceKind.FOLDER and not (checkout and checkout.head()):
+    if team.has_private_repository and not (checkout and checkout.head()):
         message = N_("`workspace: {workspace}` needs a git repository with a commit in {folder}.")
         yield translate(language, message, workspace=team.workspace, folder=folder)
     elif team.forge:

@@ -24,9 +24,9 @@ from perpetuum.harness.runtime.jobs import (
 from perpetuum.harness.runtime.log import note
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.claim import read_claim
-from perpetuum.harness.stories.store import change_story, find_story
-from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted
-from perpetuum.harness.waiting import ready_again, wait_story
+from perpetuum.harness.stories.store import change_story, find_story, note_story
+from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, ready_again
+from perpetuum.harness.waiting import wait_story
 from perpetuum.i18n import translate
 from perpetuum.jobs.hosts import STOP_SECONDS
 from perpetuum.jobs.state import CANCELLED, HOSTS, current_jobs
@@ -150,12 +150,10 @@ def _record(project: Project, seen: dict[str, JobRecord]) -> Iterator[str]:
 def _wind_up(project: Project, job: JobRecord) -> None:
     # It holds the env file's secrets, and removes itself only if it runs.
     (job_folder(project, job.id) / "command.sh").unlink(missing_ok=True)
-    language, now = project.language(), datetime.now(UTC)
+    language = project.language()
     text = translate(language, "The job {job}", job=describe_job(job, language))
     with suppress(Refused):
-        change_story(
-            project, job.story, lambda s: noted(s, Section.PROGRESS, text, language=language, now=now)
-        )
+        note_story(project, job.story, Section.PROGRESS, text)
 
 
 def _move_stories(project: Project) -> Iterator[str]:

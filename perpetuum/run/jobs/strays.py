@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.formats.text import first_line
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
-from perpetuum.harness.stories.store import change_story
-from perpetuum.harness.stories.story import Section, noted
+from perpetuum.harness.stories.store import note_story
+from perpetuum.harness.stories.story import Section
 from perpetuum.i18n import translate
 from perpetuum.secrecy.known import mask_secrets
 
@@ -26,15 +25,12 @@ def tell_of_strays(
     for line in commands:
         say(project, f"ended {when}, since an agent had left it running: {line}")
     say(project, "work that must outlive an agent needs `perpetuum job start -- COMMAND`")
-    language, now = project.language(), datetime.now(UTC)
     text = translate(
-        language,
+        project.language(),
         "Clean-up ended what an agent had left running. Work that must outlive an agent needs `perpetuum job "
         "start -- COMMAND`.\n{commands}",
         commands="\n".join(f"$ {line}" for line in commands),
     )
     with suppress(PerpetuumError, OSError):
         if story:
-            change_story(
-                project, story, lambda s: noted(s, Section.PROGRESS, text, language=language, now=now)
-            )
+            note_story(project, story, Section.PROGRESS, text)

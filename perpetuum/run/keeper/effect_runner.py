@@ -277,7 +277,7 @@ class EffectRunner:
         elif agent.role is Role.VALIDATOR and self.work:
             self._criteria, self._seen = self.work.criteria(), self.work.checked_spans
         elif agent.role in BUILDERS and self.work:  # A lean run claims and launches in one step.
-            self.work.note_activity(True)
+            self.work.workspace.note_turn(True)
         self._rules.launched(agent.name)
         lineup = self._context.lineup
         lineup.assign(agent)

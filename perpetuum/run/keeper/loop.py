@@ -118,7 +118,7 @@ class Keeper:
         step = decide(self._run, self._runner.stand_ins.take(event, self._run))
         if work := self._runner.work:
             builders = step.run.living(*BUILDERS, *WORKERS)
-            work.note_activity(any(agent.busy or agent.background or agent.sent for agent in builders))
+            work.workspace.note_turn(any(agent.busy or agent.background or agent.sent for agent in builders))
         self._note_strays(
             self._run[each.agent]
             for each in step.effects

@@ -52,16 +52,16 @@ class Recorder:
             return
         self._shown, project = record, self._context.project
         write_run(project, record)
-        if (record.story, record.phase, _living(record)) == (before.story, before.phase, _living(before)):
+        if (record.story, record.phase, record.living) == (before.story, before.phase, before.living):
             return
         update_state(
             project,
             current_story=record.story,
             story_phase=record.phase if record.story else None,
-            active_sessions=_living(record),
+            active_sessions=record.living,
             last_activity_at=datetime.now(UTC),
         )
-        notify_status(f"{record.headline} ({', '.join(_living(record))})")
+        notify_status(f"{record.headline} ({', '.join(record.living)})")
         if (record.story, record.phase) != (before.story, before.phase):
             say(project, record.headline)
 
@@ -109,7 +109,3 @@ def _state(agent: Agent) -> AgentState:
     if agent.reported:
         return AgentState.REPORTED
     return AgentState.STOPPED if agent.stopped else AgentState.WAITING
-
-
-def _living(record: RunRecord) -> tuple[str, ...]:
-    return tuple(agent.name for agent in record.agents if agent.state != AgentState.ENDED)

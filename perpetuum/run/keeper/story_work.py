@@ -24,8 +24,8 @@ from perpetuum.harness.stories.lifecycle import claim_story, complete_story
 from perpetuum.harness.stories.pins import pinned_checks, restore_pinned
 from perpetuum.harness.stories.record import StoryResult, change_record, read_record
 from perpetuum.harness.stories.results import describe_result
-from perpetuum.harness.stories.store import change_story, find_story, load_story
-from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, noted, section_text
+from perpetuum.harness.stories.store import change_story, find_story, load_story, note_story
+from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, section_text
 from perpetuum.harness.waiting import wait_story
 from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
@@ -131,9 +131,8 @@ class StoryWork:
                         "The user's uncommitted files were saved as {ref}. Agents must leave them:\n{files}"
                     )
                 )
-                work._note(
-                    Section.PROGRESS,
-                    work._gettext(message, ref=record.saved, files=saved),
+                note_story(
+                    project, story.id, Section.PROGRESS, work._gettext(message, ref=record.saved, files=saved)
                 )
         return work
 
@@ -159,9 +158,6 @@ class StoryWork:
         """As they now stand. Empty if the file cannot be read."""
         story = find_story(self.context.project, self.story.id)
         return section_text(story, Section.ACCEPTANCE) if story else ""
-
-    def note_activity(self, building: bool) -> None:
-        self.workspace.note_turn(building)
 
     def complete(self, round: int, evidence: str, account: str) -> StoryResult:
         assert self.judgement.result
@@ -235,7 +231,7 @@ class StoryWork:
     ) -> None:
         text, now = abridged(reason, _NOTE_SIZE), datetime.now(UTC)
         with self.context.project.changing():
-            self._note(Section.PROGRESS, note)
+            note_story(self.context.project, self.story.id, Section.PROGRESS, note)
             self._add_verdict(Verdict(round, False, text, now, check_records(checks), others))
 
     def ask_about_base(self, reason: str) -> str:
@@ -290,14 +286,6 @@ class StoryWork:
         project, id = self.context.project, self.story.id
         change_record(project, id, verdicts=(*read_record(project, id).verdicts, verdict))
         self.verdicts.append(verdict)
-
-    def _note(self, section: Section, text: str) -> None:
-        language, now = self.context.team.language, datetime.now(UTC)
-        change_story(
-            self.context.project,
-            self.story.id,
-            lambda story: noted(story, section, text, language=language, now=now),
-        )
 
     def _gettext(self, message: str, /, **values: object) -> str:
         return translate(self.context.team.language, message, **values)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import RunRecord, read_runs
-from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.harness.runtime.stages import SUCCESSES, Outcome
 from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
@@ -17,7 +17,7 @@ _OVERRUN, _PRICE = "budget", "price"
 
 def watch_overruns(project: Project, record: RunRecord) -> None:
     """Called once a run's receipt is written."""
-    if record.outcome in (Outcome.DONE, Outcome.WAITING, Outcome.IDLE):
+    if record.outcome in SUCCESSES:
         with suppress(Refused):
             alarms.clear_alarms(project, (_OVERRUN, _PRICE))
     if record.outcome is not Outcome.OVER_BUDGET:

@@ -17,8 +17,8 @@ from perpetuum.harness.runtime.log import say
 from perpetuum.harness.stories.measurements import Measurement, describe_figures
 from perpetuum.harness.stories.proved import describe_losses
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.store import change_story
-from perpetuum.harness.stories.story import Section, Story, noted
+from perpetuum.harness.stories.store import note_story
+from perpetuum.harness.stories.story import Section, Story
 from perpetuum.harness.stories.tries import Search, Try, TryVerdict, describe_try, read_search, write_search
 from perpetuum.harness.team import Team
 from perpetuum.i18n import translate
@@ -299,11 +299,7 @@ class Searcher:
         lines = [f"- {describe_try(each, language)}" for each in search.own[-_NOTED_TRIES:]]
         note = "\n".join([translate(language, "The search has ended. It tried:"), *lines])
         with project.changing():
-            change_story(
-                project,
-                self.workspace.story,
-                lambda story: noted(story, Section.PROGRESS, note, language=language, now=now),
-            )
+            note_story(project, self.workspace.story, Section.PROGRESS, note)
             return self._save(replace(search, ended_at=now))
 
     def _without_gain(self, search: Search, figures: Measurement) -> Search:

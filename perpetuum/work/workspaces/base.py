@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,8 +15,8 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.stories.record import WorkspaceRecord, change_record
-from perpetuum.harness.stories.store import change_story
-from perpetuum.harness.stories.story import Section, Status, noted
+from perpetuum.harness.stories.store import note_story
+from perpetuum.harness.stories.story import Section, Status
 from perpetuum.harness.team import Team
 from perpetuum.i18n import translate
 from perpetuum.work.checks.checker import Checker
@@ -121,15 +120,11 @@ class Workspace(ABC):
 
     def tell(self, message: str, **values: object) -> None:
         """Say it in the log, the Story and the next report."""
-        project, language, now = self.project, self.project.language(), datetime.now(UTC)
+        project, language = self.project, self.project.language()
         note = translate(language, message, **values)
         say(project, f"{self.story}: {translate('en', message, **values)}")
         log_event(project, "repository_note", story=self.story, text=note)
-        change_story(
-            project,
-            self.story,
-            lambda story: noted(story, Section.PROGRESS, note, language=language, now=now),
-        )
+        note_story(project, self.story, Section.PROGRESS, note)
 
     def change(self, **changes: Any) -> None:
         with self.project.changing():
