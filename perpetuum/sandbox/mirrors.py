@@ -4,14 +4,12 @@ Each function takes the texts of the user's files, the one that prevails last. I
 text that it cannot read.
 """
 
-import configparser
 import io
 import json
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from typing import Any
-from xml.etree import ElementTree
 
 _PIP_KEYS = ("index-url", "extra-index-url", "trusted-host", "find-links", "no-index")
 _UV_KEYS = ("index-url", "extra-index-url", "index-strategy", "native-tls", "allow-insecure-host")
@@ -21,11 +19,11 @@ GO_KEYS = ("GOPROXY", "GOSUMDB", "GONOSUMDB", "GONOPROXY", "GOPRIVATE", "GOINSEC
 _MAVEN_PROFILE = ("id", "activation", "repositories", "pluginRepositories")
 # startup.sh fills in the proxy.
 _MAVEN_OURS = (
-    "<localRepository>${env.XDG_CACHE_HOME}/maven/repository</localRepository>"
+    "<settings><localRepository>${env.XDG_CACHE_HOME}/maven/repository</localRepository>"
     "<proxies><proxy><id>perpetuum</id><protocol>http</protocol>"
     "<host>${env.PERPETUUM_PROXY_HOST}</host><port>PERPETUUM_PROXY_PORT</port>"
     "<username>${env.PERPETUUM_PROXY_USER}</username><password>${env.PERPETUUM_PROXY_PASSWORD}</password>"
-    "<nonProxyHosts>localhost|127.0.0.1</nonProxyHosts></proxy></proxies>"
+    "<nonProxyHosts>localhost|127.0.0.1</nonProxyHosts></proxy></proxies></settings>"
 )
 
 
@@ -35,6 +33,10 @@ def without_login(text: str) -> str:
 
 
 def pip_settings(texts: Sequence[str]) -> str:
+    if not texts:
+        return ""
+    import configparser  # A keeper would hold it for a whole run.
+
     users, kept, copy = configparser.RawConfigParser(), configparser.RawConfigParser(), io.StringIO()
     try:
         for text in texts:
@@ -74,19 +76,21 @@ def cargo_settings(texts: Sequence[str]) -> str:
 
 def maven_settings(texts: Sequence[str], *, logins: bool = False) -> str:
     """The copy also names the sandbox's proxy, since Maven ignores HTTPS_PROXY."""
-    kept = ElementTree.fromstring(f"<settings>{_MAVEN_OURS}</settings>")
-    for text in texts[-1:]:
-        try:
-            users = ElementTree.fromstring(text)
-        except ElementTree.ParseError as error:
-            raise ValueError from error
-        for element in users.iter():
-            element.tag = element.tag.rpartition("}")[2]
-            element.text = element.text and without_login(element.text)
-        for profile in users.iterfind("profiles/profile"):  # Its properties are a usual place for tokens.
-            profile[:] = [part for part in profile if part.tag in _MAVEN_PROFILE]
-        wanted = ("mirrors", "profiles", "activeProfiles", "pluginGroups", *["servers"] * logins)
-        kept.extend([part for part in users if part.tag in wanted])
+    if not texts:
+        return _MAVEN_OURS
+    from xml.etree import ElementTree  # A keeper would hold it for a whole run.
+
+    try:
+        kept, users = ElementTree.fromstring(_MAVEN_OURS), ElementTree.fromstring(texts[-1])
+    except ElementTree.ParseError as error:
+        raise ValueError from error
+    for element in users.iter():
+        element.tag = element.tag.rpartition("}")[2]
+        element.text = element.text and without_login(element.text)
+    for profile in users.iterfind("profiles/profile"):  # Its properties are a usual place for tokens.
+        profile[:] = [part for part in profile if part.tag in _MAVEN_PROFILE]
+    wanted = ("mirrors", "profiles", "activeProfiles", "pluginGroups", *["servers"] * logins)
+    kept.extend([part for part in users if part.tag in wanted])
     return ElementTree.tostring(kept, encoding="unicode")
 
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, assert_never
 
 from perpetuum.agents.clients.protocol import ClientMissing
@@ -31,7 +31,6 @@ from perpetuum.roles import BUILDERS, Role
 from perpetuum.run.alarms import raise_alarm
 from perpetuum.run.keeper.backlog_summary import note_explored, survey
 from perpetuum.run.keeper.context import RunContext
-from perpetuum.run.keeper.job_watch import JobWatch
 from perpetuum.run.keeper.launches import prepare_launch
 from perpetuum.run.keeper.lineup import hold_choice
 from perpetuum.run.keeper.losses import Losses
@@ -51,6 +50,7 @@ from perpetuum.work.checks.result import Check
 from perpetuum.work.handover import add_report
 
 if TYPE_CHECKING:
+    from perpetuum.run.keeper.job_watch import JobWatch
     from perpetuum.run.keeper.tries import Tries
 
 
@@ -68,7 +68,6 @@ class EffectRunner:
         self._checking: threading.Thread | None = None
         self._checks: StoryChecks | None = None
         self.work: StoryWork | None = None
-        self.jobs = JobWatch(context)
         self.tries: Tries | None = None  # for an improving Story
         self.stand_ins = StandIns(
             context,
@@ -76,6 +75,12 @@ class EffectRunner:
             meter,
             lambda name, words: self._launch(self._agents[name], asked=False, more=words),
         )
+
+    @cached_property
+    def jobs(self) -> "JobWatch":
+        from perpetuum.run.keeper.job_watch import JobWatch  # It loads the code of every job manager.
+
+        return JobWatch(self._context)
 
     def close(self) -> None:
         """End every process of the run, a check that was just starting included."""

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from perpetuum.errors import Failed, PerpetuumError
 from perpetuum.git.status import name_some
 from perpetuum.git.worktrees import FOLDER
@@ -53,7 +55,7 @@ class StoryChecks:
         asks = bool(judgement.proof.held) and not lost
         checked = Checked(judgement.proof.checks, judgement.problem or lost, remarks, base_is_red, asks)
         if lost and is_first:
-            return replace(checked, first_losses=True)
+            return structs.replace(checked, first_losses=True)
         return self._with_collision(checked) if checked.faults and work.workspace.has_worktree else checked
 
     def _with_collision(self, checked: Checked) -> Checked:
@@ -66,7 +68,9 @@ class StoryChecks:
         if not collision:
             return checked
         remarks = "\n".join(filter(None, [collision.advice, checked.remarks]))
-        return replace(checked, remarks=remarks, collided_with=collision.stories if collision.is_free else ())
+        return structs.replace(
+            checked, remarks=remarks, collided_with=collision.stories if collision.is_free else ()
+        )
 
     def _judge(self, users_files: tuple[str, ...], lands: bool) -> Judgement:
         work, checker = self._work, self._checker

@@ -1,6 +1,6 @@
 """What the rules can ask the keeper to do."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from perpetuum.agents.signals import Fault
 from perpetuum.run.rules.commands import Request, StartJob, Wait
@@ -8,76 +8,64 @@ from perpetuum.run.rules.state import Agent
 from perpetuum.work.checks.result import Check
 
 
-@dataclass(frozen=True)
-class ClaimStory:
+class ClaimStory(Struct, frozen=True):
     story: str
     approved: bool = False  # only to land it
 
 
-@dataclass(frozen=True)
-class StartAgent:
+class StartAgent(Struct, frozen=True):
     agent: Agent
     request: Request | None = None  # the parent's, which is answered with the name
 
 
-@dataclass(frozen=True)
-class End:
+class End(Struct, frozen=True):
     agent: str
 
 
-@dataclass(frozen=True)
-class Enqueue:
+class Enqueue(Struct, frozen=True):
     agent: str
     number: int
     text: str
 
 
-@dataclass(frozen=True)
-class Deliver:
+class Deliver(Struct, frozen=True):
     agent: str
     numbers: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Confirm:
+class Confirm(Struct, frozen=True):
     agent: str
     numbers: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     request: Request
     text: str
     status: int = 0  # the command's exit code
 
 
-@dataclass(frozen=True)
-class ShowScreen:
+class ShowScreen(Struct, frozen=True):
     request: Request
     agent: str
 
 
-@dataclass(frozen=True)
-class Prepare:
+class Prepare(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class RunChecks:
+class RunChecks(Struct, frozen=True):
     users_files: tuple[str, ...] = ()
     lands: bool = True  # False before the Validator has accepted
 
 
-@dataclass(frozen=True)
-class Complete:
+class Complete(Struct, frozen=True):
     round: int
     evidence: str
     checks: tuple[Check, ...]
     account: str = ""  # the Executor's last report
 
 
-@dataclass(frozen=True)
-class RecordRejection:
+class RecordRejection(Struct, frozen=True):
     round: int
     reason: str
     checks: tuple[Check, ...]
@@ -85,16 +73,14 @@ class RecordRejection:
     first_losses: bool = False  # nor does this
 
 
-@dataclass(frozen=True)
-class AskHuman:
+class AskHuman(Struct, frozen=True):
     """The rounds are used up: the Story waits, with a question."""
 
     rounds: int
     reason: str
 
 
-@dataclass(frozen=True)
-class AskApproval:
+class AskApproval(Struct, frozen=True):
     """Accepted work loses old tests or changes protected files: the Story waits, with a question."""
 
     round: int
@@ -102,27 +88,23 @@ class AskApproval:
     account: str
 
 
-@dataclass(frozen=True)
-class AskAboutBase:
+class AskAboutBase(Struct, frozen=True):
     """The checks are red without the Story too: it waits, and so does the project."""
 
     reason: str
 
 
-@dataclass(frozen=True)
-class Escalate:
+class Escalate(Struct, frozen=True):
     """The Story waits, with an escalation."""
 
     problem: str
 
 
-@dataclass(frozen=True)
-class Park:
+class Park(Struct, frozen=True):
     wait: Wait
 
 
-@dataclass(frozen=True)
-class RunTry:
+class RunTry(Struct, frozen=True):
     """Answer the rules with TryBegan, or with JobStarted if it runs as a job."""
 
     request: Request
@@ -130,8 +112,7 @@ class RunTry:
     idea: str
 
 
-@dataclass(frozen=True)
-class LaunchJob:
+class LaunchJob(Struct, frozen=True):
     """Answer the request with its id, and the rules with JobStarted."""
 
     request: Request
@@ -139,46 +120,39 @@ class LaunchJob:
     command: StartJob
 
 
-@dataclass(frozen=True)
-class EndJob:
+class EndJob(Struct, frozen=True):
     request: Request
     job: str
 
 
-@dataclass(frozen=True)
-class AwaitJobs:
+class AwaitJobs(Struct, frozen=True):
     """The Story waits until its last job has ended."""
 
     words: tuple[tuple[str, str], ...]  # its agents' last, each after the agent's name
 
 
-@dataclass(frozen=True)
-class Alarm:
+class Alarm(Struct, frozen=True):
     """A fault that is the machine's or the account's, and would meet any replacement too."""
 
     fault: Fault
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Struct, frozen=True):
     """Read the Stories as they now stand, and answer with Surveyed."""
 
 
-@dataclass(frozen=True)
-class Explored:
+class Explored(Struct, frozen=True):
     """The project as it now stands needs no Explorer."""
 
 
-@dataclass(frozen=True)
-class KeepReport:
+class KeepReport(Struct, frozen=True):
     """A worker's report on its task of a delivery, for the reviewer and the human."""
 
     task: str
     text: str
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(Struct, frozen=True):
     line: str
 
 

@@ -1,7 +1,8 @@
 """What can happen to a run, besides the clients' signals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from perpetuum.agents.signals import Signal
 from perpetuum.harness.runtime.stages import Outcome
@@ -10,55 +11,48 @@ from perpetuum.run.rules.commands import Request
 from perpetuum.work.checks.result import Check
 
 
-@dataclass(frozen=True)
-class Began:
+class Began(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Approved:
+class Approved(Struct, frozen=True):
     """In place of Began: the human has approved this Story's losses, so it only needs landing."""
 
     story: str
     held: HeldChange
 
 
-@dataclass(frozen=True)
-class BacklogSummary:
+class BacklogSummary(Struct, frozen=True):
     """What the rules need to know of the Stories."""
 
     runnable: tuple[str, ...] = ()
     deliveries: tuple[str, ...] = ()
-    rejections: Mapping[str, int] = field(default_factory=dict)  # of Stories whose last run closed early
+    rejections: Mapping[str, int] = {}  # of Stories whose last run closed early
     prepares: bool = False  # whether a Story's worktree takes time to get ready
     unabsorbed: bool = False  # whether the human has written
     changed: bool = False  # since the last exploration
 
 
-@dataclass(frozen=True)
-class SearchState:
+class SearchState(Struct, frozen=True):
     """What the rules need to know of an improving Story when its Executor reports."""
 
     objection: str = ""  # why it may not
     has_ended: bool = False
 
 
-@dataclass(frozen=True)
-class Asked:
+class Asked(Struct, frozen=True):
     """An agent's command."""
 
     request: Request
-    backlog_summary: BacklogSummary = field(default_factory=BacklogSummary)
+    backlog_summary: BacklogSummary = BacklogSummary()
     search: SearchState | None = None
 
 
-@dataclass(frozen=True)
-class Surveyed:
+class Surveyed(Struct, frozen=True):
     backlog_summary: BacklogSummary
 
 
-@dataclass(frozen=True)
-class LaunchFailed:
+class LaunchFailed(Struct, frozen=True):
     """An agent that the rules asked for has not started."""
 
     agent: str
@@ -67,13 +61,11 @@ class LaunchFailed:
     refused: bool = False  # the command was at fault, as when it names a task that is not started
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Struct, frozen=True):
     """The Story's worktree is as ready as `prepare` could make it."""
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(Struct, frozen=True):
     checks: tuple[Check, ...]
     problem: str = ""  # what kept the work from landing, other than a red check
     remarks: str = ""  # what may explain a red one
@@ -89,53 +81,44 @@ class Checked:
         )
 
 
-@dataclass(frozen=True)
-class Obstructed:
+class Obstructed(Struct, frozen=True):
     """The checks or the merge met something that no agent may change, such as the user's own edits."""
 
     problem: str
 
 
-@dataclass(frozen=True)
-class HumanWrote:
+class HumanWrote(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True)
-class TryBegan:
+class TryBegan(Struct, frozen=True):
     request: Request
 
 
-@dataclass(frozen=True)
-class TryTakesLong:
+class TryTakesLong(Struct, frozen=True):
     id: str  # of its request
 
 
-@dataclass(frozen=True)
-class Tried:
+class Tried(Struct, frozen=True):
     account: str  # the verdict, and what to do next
 
 
-@dataclass(frozen=True)
-class JobStarted:
+class JobStarted(Struct, frozen=True):
     job: str
     agent: str
 
 
-@dataclass(frozen=True)
-class JobEnded:
+class JobEnded(Struct, frozen=True):
     job: str
     account: str  # its state, duration and last output
     cancelled_by: str | None = None  # an agent, which knows of it already
 
 
-@dataclass(frozen=True)
-class Outlasted:
+class Outlasted(Struct, frozen=True):
     """Only jobs have been at work for so long that the agents need not stay."""
 
 
-@dataclass(frozen=True)
-class Halted:
+class Halted(Struct, frozen=True):
     """The run must end for a reason outside the tree: the human, the service manager, a budget, the disk."""
 
     outcome: Outcome

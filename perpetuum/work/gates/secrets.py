@@ -2,7 +2,6 @@
 
 import io
 import re
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -41,14 +40,21 @@ def check(candidate: Candidate) -> None:
 
 def _contents(file: bytes, lfs_store: Path) -> Iterator[bytes]:
     """Yield what a file stands for in Git LFS, and what it holds if it is packed with gzip or zip."""
-    with suppress(OSError, Unreadable, zlib.error, zipfile.BadZipFile, EOFError, RuntimeError, ValueError):
+    with suppress(OSError, Unreadable, zlib.error, EOFError, RuntimeError, ValueError):
         if pointer := _LFS_POINTER.match(file):
             id = pointer[1].decode()
             yield (file := read_bytes(lfs_store / id[:2] / id[2:4] / id, limit=_MOST_BYTES))
         if file.startswith(b"\x1f\x8b"):
             yield zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(file, _MOST_BYTES)
         elif file.startswith(b"PK\3\4"):
-            archive, room = zipfile.ZipFile(io.BytesIO(file)), _MOST_BYTES
-            for member in sorted(archive.infolist(), key=lambda member: member.file_size):
-                if (room := room - member.file_size) >= 0:
-                    yield archive.open(member).read(member.file_size)
+            yield from _members(file)
+
+
+def _members(file: bytes) -> Iterator[bytes]:
+    import zipfile  # A keeper would hold it for a whole run.
+
+    with suppress(zipfile.BadZipFile):
+        archive, room = zipfile.ZipFile(io.BytesIO(file)), _MOST_BYTES
+        for member in sorted(archive.infolist(), key=lambda member: member.file_size):
+            if (room := room - member.file_size) >= 0:
+                yield archive.open(member).read(member.file_size)
