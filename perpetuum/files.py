@@ -36,8 +36,10 @@ def read_bytes(path: Path, *, limit: int = MIB) -> bytes:
         raise Unreadable(path, f"{error.strerror}.") from None
 
 
-def read_text(path: Path, *, limit: int = MIB) -> str:
-    """The file's text without a byte-order mark and with LF line ends. A missing file raises as usual."""
+def read_text(path: Path, *, missing: str | None = None, limit: int = MIB) -> str:
+    """The text with no byte-order mark and LF line ends. Without `missing`, an absent file raises."""
+    if missing is not None and not path.exists():
+        return missing
     try:
         text = read_bytes(path, limit=limit).decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:

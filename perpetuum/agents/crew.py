@@ -15,6 +15,7 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.confinement import with_sandbox
 from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER, agent_environment
 from perpetuum.agents.launcher import start_prompt, write_launcher, write_shim
+from perpetuum.agents.own_places import make_temp_folder, remove_temp_folder, write_git_shim
 from perpetuum.agents.processes import end_marked, identify, sweep
 from perpetuum.agents.signals import Signal
 from perpetuum.agents.terminal import Terminal
@@ -62,8 +63,6 @@ class Crew:
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         """For any process of this run: the allow-list, these variables, and `perpetuum` on PATH."""
         if self._slot and "TMPDIR" not in self._own:
-            from perpetuum.agents.own_places import make_temp_folder, write_git_shim
-
             write_git_shim(self._run_folder / "bin")
             self._own["TMPDIR"] = str(make_temp_folder(self._run_folder))
         environment = agent_environment({**variables, **self._own, **self._marker})
@@ -145,8 +144,6 @@ class Crew:
         sweep(self._tmux.socket, self._run_folder)
         self._watchdog.stop()
         if self._slot:
-            from perpetuum.agents.own_places import remove_temp_folder
-
             remove_temp_folder(self._run_folder)
         for name in list(self._terminals):
             self._retire(name)

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -72,6 +73,22 @@ def end_marked(variable: str, value: str) -> None:
         # One that cleared its environment cannot be found again, now that its parent is gone.
         _signal(processes, signal.SIGKILL)
         _survivors(processes)  # Nor can one that is dying, so wait for it here.
+
+
+def with_children(processes: Sequence[psutil.Process]) -> list[psutil.Process]:
+    found = list(processes)
+    for process in processes:
+        with suppress(psutil.Error):
+            found += process.children(recursive=True)
+    return list(dict.fromkeys(found))
+
+
+def end_processes(processes: list[psutil.Process], patience: float) -> None:
+    """Ask them to end, and kill those that have not after so many seconds."""
+    _signal(processes, signal.SIGTERM)
+    left = psutil.wait_procs(processes, patience)[1]
+    _signal(left, signal.SIGKILL)
+    psutil.wait_procs(left, patience)
 
 
 def end_group(leader: int) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from perpetuum.agents.environment import RUN_MARKER, TERMINAL_MARKER
-from perpetuum.agents.processes import ancestors, command_line
+from perpetuum.agents.processes import ancestors, command_line, end_processes, with_children
 from perpetuum.agents.traces import agent_folder
 
 # Long enough for a command that is just ending.
@@ -31,17 +31,13 @@ def end_strays(run_folder: Path, terminals: Collection[int]) -> list[str]:
     """
     found = _strays(run_folder, terminals)
     psutil.wait_procs([process for process in found if _is_our_command(process)], _OWN_PATIENCE_SECONDS)
-    strays = _with_children(psutil.wait_procs(found, _PATIENCE_SECONDS)[1])
+    strays = with_children(psutil.wait_procs(found, _PATIENCE_SECONDS)[1])
     ended = []
     for process in strays:
         with suppress(psutil.Error):
             if process.status() != psutil.STATUS_ZOMBIE:
                 ended.append(_shown(process) or f"process {process.pid}")
-                process.terminate()
-    for process in psutil.wait_procs(strays, _PATIENCE_SECONDS)[1]:
-        with suppress(psutil.Error):
-            process.kill()
-            process.wait(_PATIENCE_SECONDS)
+    end_processes(strays, _PATIENCE_SECONDS)
     return ended
 
 
@@ -79,15 +75,7 @@ def _strays(run_folder: Path, terminals: Collection[int]) -> list[psutil.Process
                 continue
             if not _is_our_tmux(process):
                 found.append(process)
-    return _with_children(found)
-
-
-def _with_children(processes: list[psutil.Process]) -> list[psutil.Process]:
-    found = list(processes)
-    for process in processes:
-        with suppress(psutil.Error):
-            found += process.children(recursive=True)
-    return list(dict.fromkeys(found))
+    return with_children(found)
 
 
 def _is_our_command(process: psutil.Process) -> bool:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.commands.review.change import StoryChange
+from perpetuum.commands.review.change import StoryChange, describe_lost
 from perpetuum.commands.review.replies import fitting
 from perpetuum.commands.stories import cancel_story
 from perpetuum.delivery import replies
@@ -115,14 +115,7 @@ def _change(
     else:
         merges = [each for each in merges if each.commit not in session.gone]
     if lost := [each.commit for each in merges if not exists(checkout, each.commit)]:
-        gaps.append(
-            translate(
-                language,
-                "Commit {commits} no longer exists in the repository, so that part of the change cannot be "
-                "shown.",
-                commits=", ".join(id[:10] for id in lost),
-            )
-        )
+        gaps.append(describe_lost(lost, language))
     spans = [(each.base, each.commit) for each in merges if each.commit not in lost]
     commits = [commit for each in merges for commit in each.commits]
     for task in (task for task in tasks if task.state is TaskState.STARTED and session.tip):

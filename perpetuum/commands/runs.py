@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
 
+from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed, Refused
@@ -26,6 +27,7 @@ from perpetuum.run.gate import lasting_holds
 from perpetuum.run.liveness import live_run, live_runs
 from perpetuum.run.spending.budgets import Budgets
 from perpetuum.secrecy.known import mask_secrets
+from perpetuum.timers import current_manager
 
 _GRACE_SECONDS = 7
 _PATIENCE_SECONDS = 30
@@ -152,10 +154,8 @@ def attach_command(project: Project, name: str | None, writable: bool, story: st
 
 def _require_ready(project: Project) -> None:
     """Refuse what the run would only escalate, out of the sight of whoever asked for it."""
-    from perpetuum.agents.environment import agent_environment
     from perpetuum.health.doctor.machine import timer_environment
     from perpetuum.run.requirements import machine_problems, trust_problems
-    from perpetuum.timers import current_manager
 
     home, team, manager = project.home, project.team(), current_manager(project.home)
     has_unit = manager and manager.installed()

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Mapping
 from enum import StrEnum
-from pathlib import Path
 
 from perpetuum.delivery.plan.outline import read_outline
 from perpetuum.errors import Refused
-from perpetuum.files import read_text
 from perpetuum.i18n import N_
 from perpetuum.work.handover import spec_digest
 
@@ -32,10 +30,6 @@ class Approval(StrEnum):
     MISSING = "not approved"
     GIVEN = "approved"
     VOID = "void"  # spec.md changed after it
-
-
-def read_spec(path: Path) -> str:
-    return read_text(path) if path.exists() else ""
 
 
 def digests(spec: str) -> dict[Stage, str]:

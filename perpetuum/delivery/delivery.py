@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from perpetuum.delivery.approvals import Approval, Stage, approval_states, read_spec, require_approved
+from perpetuum.delivery.approvals import Approval, Stage, approval_states, require_approved
 from perpetuum.delivery.briefs import review_brief, task_brief
 from perpetuum.delivery.merges import merges_gone, with_earlier_merges
 from perpetuum.delivery.overview import (
@@ -105,7 +105,7 @@ class Delivery:
         return read_plan(self.folder / "plan.md")
 
     def spec(self) -> str:
-        return read_spec(self.folder / "spec.md")
+        return read_text(self.folder / "spec.md", missing="")
 
     def overview(self, language: str = "en") -> Overview:
         """Takes no lock and changes nothing. An unreadable plan is its `problem`, not an error."""
@@ -176,7 +176,7 @@ class Session:
 
     def write_progress(self) -> None:
         path = self.delivery.folder / "progress.md"
-        old = read_text(path, limit=64 * MIB) if path.exists() else ""
+        old = read_text(path, missing="", limit=64 * MIB)
         with unless_read_only():  # A worker may write only its own worktree.
             for scrap in self.delivery.folder.glob(".*.????????.tmp"):
                 scrap.unlink()

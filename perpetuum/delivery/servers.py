@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from perpetuum.agents.environment import RUN_MARKER
-from perpetuum.agents.processes import ancestors, command_line
+from perpetuum.agents.processes import ancestors, command_line, end_processes, with_children
 from perpetuum.errors import Refused
 from perpetuum.formats.text import first_line
 from perpetuum.git.repository import Repository
@@ -52,7 +52,7 @@ def end_servers(
                 f"{server} could answer the checks in place of the merged work. It runs in somebody's "
                 "terminal, so it was left alone. Stop it there, and try again."
             )
-        _end(server.process)
+        end_processes(with_children([server.process]), _PATIENCE_SECONDS)
         ended.append(server)
     return ended
 
@@ -84,14 +84,3 @@ def _is_named(server: LeftServer, root: Repository, revision: str, commands: Seq
     return any(str(port) in command for port in server.ports for command in commands) or (
         root.query("grep", "--quiet", "-IwF", *patterns, revision, "--") is not None
     )
-
-
-def _end(process: psutil.Process) -> None:
-    with suppress(psutil.Error):
-        family = [process, *process.children(recursive=True)]
-        for member in family:
-            with suppress(psutil.Error):
-                member.terminate()
-        for member in psutil.wait_procs(family, _PATIENCE_SECONDS)[1]:
-            with suppress(psutil.Error):
-                member.kill()

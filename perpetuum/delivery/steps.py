@@ -42,14 +42,14 @@ def setup_steps(
     """What is still to be written before the next approval, or before the first task."""
     stage = next((stage for stage, given in approvals.items() if given is not Approval.GIVEN), None)
     spec = folder / "spec.md"
-    if stage is Stage.INTENT and not has_intent(_text(spec)):
+    if stage is Stage.INTENT and not has_intent(read_text(spec, missing="")):
         yield OwnStep(
             translate(
                 language, "write the interview's six lines under `## Confirmed Intent` in {file}", file=spec
             ),
             STAGE_GUIDES[stage],
         )
-    elif stage is Stage.SPEC and not has_spec(_text(spec)):
+    elif stage is Stage.SPEC and not has_spec(read_text(spec, missing="")):
         yield OwnStep(translate(language, "write the rest of {file}", file=spec), STAGE_GUIDES[stage])
     elif stage is Stage.PLAN and is_template(folder / "plan.md"):
         yield OwnStep(translate(language, "write {file}", file=folder / "plan.md"), STAGE_GUIDES[stage])
@@ -129,8 +129,4 @@ def held_steps(held: Sequence[tuple[str, Sequence[str]]], language: str = "en") 
 
 
 def is_template(path: Path) -> bool:
-    return _text(path).split() in ([], read_text(SKILL / "templates" / path.name).split())
-
-
-def _text(path: Path) -> str:
-    return read_text(path) if path.exists() else ""
+    return read_text(path, missing="").split() in ([], read_text(SKILL / "templates" / path.name).split())

@@ -10,13 +10,14 @@ from urllib.parse import urlsplit
 
 from perpetuum.errors import Refused
 from perpetuum.formats.env_file import read_env
+from perpetuum.formats.hosts import PROXY_VARIABLES
 from perpetuum.git.repository import Repository
 from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Home, Project
 
 _HTTP = re.compile(r"(https?://)(?:[^/]*@)?(.+)/([^/]+/[^/]+?)(?:\.git)?/*")
 _SSH = re.compile(r"(?:ssh://)?(?:[^/@]+@)?([\w.-]+)(?::\d+/|:/?|/)([^/]+/[^/]+?)(?:\.git)?/*")
-_ROUTING = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|GIT_SS[HL]\w*|SSH_AUTH_SOCK")
+_ROUTING = re.compile(rf"{PROXY_VARIABLES}|GIT_SS[HL]\w*|SSH_AUTH_SOCK")
 _OTHER_KINDS = re.compile(r"(^|\.)(gitlab|bitbucket)\.|dev\.azure\.com")
 
 

@@ -21,7 +21,7 @@ from perpetuum.forge.server import (
     pull_from,
     status_check,
 )
-from perpetuum.forge.web_api import ForgeDown, ForgeFault
+from perpetuum.forge.web_api import ForgeDown, ForgeFault, expecting
 
 _PAGE = 50
 _WRITING = ("write", "admin", "owner")
@@ -38,12 +38,9 @@ class Gitea(ForgeServer):
     @cached_property
     def _reading_teams(self) -> list[str]:
         """Their members can be assigned too, and only the organisation's owners may ask who they are."""
-        try:
+        teams = []
+        with expecting(405):  # The repository is a person's.
             teams = list(self.api.each("teams"))
-        except ForgeFault as fault:
-            if fault.status != 405:  # The repository is a person's.
-                raise
-            return []
         return [
             team["name"]
             for team in teams
@@ -82,12 +79,9 @@ class Gitea(ForgeServer):
         return None
 
     def find_pull(self, branch: str, base: str) -> PullRequest | None:
-        try:
+        with expecting(404):
             return pull_from(self.api.get(f"pulls/{quote(base, safe='')}/{quote(branch)}"))
-        except ForgeFault as fault:
-            if fault.status != 404:
-                raise
-            return None
+        return None
 
     def reviews(self, number: int) -> Iterator[Remark]:
         for review in self._numbered(f"pulls/{number}/reviews"):

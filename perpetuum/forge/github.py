@@ -18,7 +18,7 @@ from perpetuum.forge.server import (
     pull_from,
     status_check,
 )
-from perpetuum.forge.web_api import ForgeFault, WebApi
+from perpetuum.forge.web_api import ForgeFault, WebApi, expecting
 
 _STATES = {
     **dict.fromkeys(("success", "neutral", "skipped"), "green"),
@@ -37,12 +37,9 @@ class GitHub(ForgeServer):
 
     def may_write(self, login: str) -> bool:
         if login not in self._writers:
-            try:
+            permission = None
+            with expecting(404):
                 permission = self.api.get(f"collaborators/{quote(login)}/permission")["permission"]
-            except ForgeFault as fault:
-                if fault.status != 404:
-                    raise
-                permission = None
             # A bot has no permission of its own, and `Copilot` is not even a user.
             named_bot = login.lower() in self.only and (not permission or login.endswith("[bot]"))
             self._writers[login] = named_bot or permission in ("admin", "write")
@@ -141,12 +138,9 @@ class GitHub(ForgeServer):
 
     def _if_allowed(self, path: str, within: str, **query: object) -> list[Any] | None:
         """Return None if the token may not read it, as a fine-grained one may not read check runs."""
-        try:
+        with expecting(403, 404):  # 404: Enterprise, with Actions off
             return list(self.api.each(path, within, **query, **self.page_size))
-        except ForgeFault as fault:
-            if fault.status not in (403, 404):  # 404: Enterprise, with Actions off
-                raise
-            return None
+        return None
 
 
 def _suite(check: Any) -> int | None:

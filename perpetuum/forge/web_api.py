@@ -4,7 +4,7 @@ import os
 import ssl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -31,6 +31,16 @@ class ForgeFault(Failed):
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
         self.status = status
+
+
+@contextmanager
+def expecting(*statuses: int) -> Iterator[None]:
+    """Leave the block in silence if the forge answers with one of these."""
+    try:
+        yield
+    except ForgeFault as fault:
+        if fault.status not in statuses:
+            raise
 
 
 class ForgeDown(Failed):

@@ -4,6 +4,9 @@ from ipaddress import ip_address
 
 from perpetuum.errors import Refused
 
+# A pattern for the names of the variables that a request needs behind a proxy.
+PROXY_VARIABLES = r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)"
+
 
 def loopback_address(host: str) -> str | None:
     """The address that a host stands for, however it is spelled. None unless that is a loopback one."""

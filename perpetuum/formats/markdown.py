@@ -3,10 +3,8 @@
 import re
 from datetime import UTC, datetime
 
-_CONTROLS = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)?|\x1b[ -/]*[0-~]"
-    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
-)
+_ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)?|\x1b[ -/]*[0-~]"
+_CONTROLS = re.compile(rf"{_ESCAPES}|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def quoted(text: str) -> str:
@@ -22,6 +20,11 @@ def one_line(text: str) -> str:
 def printable(text: str) -> str:
     """Without the codes that steer a terminal. Tabs and line ends stay."""
     return _CONTROLS.sub("", text)
+
+
+def without_escapes(text: str) -> str:
+    """As `printable`, but a backspace and its kin stay, and so still part two words."""
+    return re.sub(_ESCAPES, "", text)
 
 
 def stamp(now: datetime) -> str:

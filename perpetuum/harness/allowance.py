@@ -75,7 +75,7 @@ def read_allowance(path: Path) -> Allowance:
     """A fault elsewhere in the file stops no run, unless it may hide a limit."""
     settings = ""
     try:
-        text = read_text(path) if path.exists() else ""
+        text = read_text(path, missing="")
         settings = re.sub("#.*", "", text).strip()
         if not settings and limits_mark(path).exists():
             advice = f"Restore it, or delete {limits_mark(path)} to go on without them."

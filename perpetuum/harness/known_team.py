@@ -76,7 +76,7 @@ def _ran_team_checks(record_path: Path, story_path: Path) -> bool:
 
 def _began_with_settings(path: Path) -> bool:
     """We have always written front matter. The earlier perpetuum never did, and alone wrote `updated_at`."""
-    config = read_text(file) if (file := path.with_name("project.yaml")).exists() else ""
+    config = read_text(path.with_name("project.yaml"), missing="")
     return "\ncreated_at:" in config and "updated_at" not in config
 
 

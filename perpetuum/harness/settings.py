@@ -59,7 +59,7 @@ class Settings:
 
 def read_settings(path: Path) -> Settings:
     keys = dict.fromkeys([*keys_of(Settings), *keys_of(Allowance), *_OTHER_KEYS])
-    fields = read_fields(path, read_text(path) if path.exists() else "", keys)
+    fields = read_fields(path, read_text(path, missing=""), keys)
     settings = read_declared(Settings, fields)
     warnings = settings.warnings
     if "projects" in fields.given:  # The earlier perpetuum had further keys under `service`.

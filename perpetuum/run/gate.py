@@ -14,6 +14,7 @@ from perpetuum.harness.runtime.state import RuntimeState, read_state
 from perpetuum.harness.runtime.usage import read_limits, read_usage
 from perpetuum.harness.schedule import Schedule
 from perpetuum.i18n import N_, translate
+from perpetuum.roles import EVERY_RUN, Role
 from perpetuum.run.red_base import holding_question
 
 if TYPE_CHECKING:
@@ -92,7 +93,6 @@ def lasting_holds(
 def _unstaffed(project: Project, holds_of: Callable[["Choice"], list[Hold]], now: datetime) -> Iterator[Hold]:
     """For each role that a run needs and that has nobody left, the holds of the choice that is free first."""
     from perpetuum.harness.team import choices_for  # Most ticks end without needing team.md.
-    from perpetuum.roles import EVERY_RUN, Role
 
     config, team = project.config(), project.team()
     for role in (role for role in Role if role is not Role.REPORTER):

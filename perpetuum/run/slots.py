@@ -23,6 +23,7 @@ from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home, Project
 from perpetuum.run.tick_log import TickLog
 from perpetuum.stored import stored_or, write_stored
+from perpetuum.timers import current_manager, keep_polling
 from perpetuum.timers.polls import wanted_polls
 
 LINE = "line"  # the name of its poll
@@ -154,8 +155,6 @@ def poll_line(home: Home) -> list[str]:
 
 
 def _keep_polling(home: Home) -> None:
-    from perpetuum.timers import keep_polling
-
     keep_polling(home, LINE, lambda: any(not each.attended for each in read_line(home)))
 
 
@@ -167,8 +166,6 @@ def is_called(project: Project) -> bool:
 def start_activation(project: Project, *, or_detached: bool = True) -> bool:
     """Through the project's unit. Without `or_detached`, only a home with no units gets a plain process."""
     import subprocess
-
-    from perpetuum.timers import current_manager
 
     manager = current_manager(project.home)
     if manager and manager.start_now(project.id):
@@ -219,7 +216,7 @@ def _live_runs(home: Home) -> dict[str, str]:
                 continue
         except BlockingIOError:
             note = path.with_suffix(".checkout")  # A keeper of 3b2f52e wrote none.
-            live[path.stem] = read_text(note) if note.exists() else ""
+            live[path.stem] = read_text(note, missing="")
     return live
 
 

@@ -87,13 +87,7 @@ def story_change(
         gaps += [] if attempts or loose else [gettext("Nothing has changed since you sent it back.")]
     spans = [span for attempt in attempts for span in attempt.spans]
     if lost := lost_ends(checkout, spans):
-        gaps.append(
-            gettext(
-                "Commit {commits} no longer exists in the repository, so that part of the change cannot be "
-                "shown.",
-                commits=", ".join(id[:10] for id in lost),
-            )
-        )
+        gaps.append(describe_lost(lost, language))
     if record.result and record.result.uncommitted and not record.workplace:
         gaps.append(
             gettext(
@@ -137,6 +131,14 @@ def unreverted_work(project: Project, story: Story, checkout: Repository) -> lis
 def lost_ends(checkout: Repository, spans: list[Span]) -> list[str]:
     """Those that git has collected, as it may once history is rewritten or a branch deleted."""
     return [end for end in dict.fromkeys(end for span in spans for end in span) if not exists(checkout, end)]
+
+
+def describe_lost(commits: list[str], language: str) -> str:
+    return translate(
+        language,
+        "Commit {commits} no longer exists in the repository, so that part of the change cannot be shown.",
+        commits=", ".join(id[:10] for id in commits),
+    )
 
 
 def _work_of(result: StoryResult) -> CommittedWork:

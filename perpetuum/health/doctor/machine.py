@@ -16,6 +16,7 @@ from perpetuum.agents.environment import agent_environment
 from perpetuum.client_names import SETTINGS_VARIABLES
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB
+from perpetuum.formats.hosts import PROXY_VARIABLES
 from perpetuum.git.program import OLDEST_GIT, run_git
 from perpetuum.harness.home import Home
 from perpetuum.health.pending import Need, Pending, home_pending
@@ -27,8 +28,9 @@ from perpetuum.timers.manager import Manager
 LEAST_FREE = 500 * MIB
 # A run may keep these, but a timer does not have them to begin with.
 _SHELL_ONLY = (*SETTINGS_VARIABLES, "SSH_AUTH_SOCK")
-_PROXIES = r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)"
-_ROUTING = re.compile("|".join([_PROXIES, *SETTINGS_VARIABLES, *(each.routing for each in CLIENTS.values())]))
+_ROUTING = re.compile(
+    "|".join([PROXY_VARIABLES, *SETTINGS_VARIABLES, *(each.routing for each in CLIENTS.values())])
+)
 _FIXES = {
     Need.UNREADABLE: "Correct that file. Until then it is neither used nor rewritten.",
     Need.COPY: "Delete it.",

@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from perpetuum.errors import Unreadable
+from perpetuum.formats.hosts import PROXY_VARIABLES
 from perpetuum.harness.home import Home
 from perpetuum.notify import takes_replies
 from perpetuum.stored import stored_or, write_stored
 
 # Of `env`, only what a request needs is kept a second time, and so no key.
-_ROUTING = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE")
+_ROUTING = re.compile(rf"{PROXY_VARIABLES}|(REQUESTS|CURL)_CA_BUNDLE")
 
 
 @dataclass(frozen=True)

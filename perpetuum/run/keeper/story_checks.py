@@ -20,6 +20,7 @@ from perpetuum.run.rules.events import Checked, Obstructed, Prepared
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman, Prover
 from perpetuum.work.checks.runner import CheckRunner
+from perpetuum.work.collisions import find_collision
 from perpetuum.work.judging import Judgement, judge
 
 if TYPE_CHECKING:
@@ -59,8 +60,6 @@ class StoryChecks:
         return self._with_collision(checked) if checked.faults and work.workspace.has_worktree else checked
 
     def _with_collision(self, checked: Checked) -> Checked:
-        from perpetuum.work.collisions import find_collision
-
         work, collision = self._work, None
         with suppress(PerpetuumError):  # Then it is a rejection like any other.
             collision = find_collision(work.workspace, self._checker, work.judgement.proof)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perpetuum.errors import Refused
+from perpetuum.formats.markdown import without_escapes
 from perpetuum.work.checks.lines import stopping_at_failure
 from perpetuum.work.checks.runner import CheckRunner
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _GROUPING = "[,_'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 # A digit inside a name, as in p95, top-1 or v1.2, is no number.
 _NUMBER = re.compile(
@@ -74,7 +74,7 @@ class Scale:
 
 def last_number(output: str) -> Reading | None:
     """Return the last number in a text. It may be NaN or infinite."""
-    text = _COLOUR.sub("", output).replace("\N{MINUS SIGN}", "-")
+    text = without_escapes(output).replace("\N{MINUS SIGN}", "-")
     if not (found := list(_NUMBER.finditer(text))):
         return None
     last = found[-1]
