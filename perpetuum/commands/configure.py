@@ -102,7 +102,8 @@ def _save_team(project: Project, edit: Edit) -> tuple[str, ...]:
         if "text" in edit.values:
             _save_text(project, path, edit)
             return _team_warnings(project)
-        values = _merged(edit, saved := team_fields(project))
+        saved = team_fields(project)
+        values = _merged(edit, saved)
         given = _team_file(project)[0]
         changes = {key: _stored(values[key]) for key in TEAM_FORM if key in values}
         if "checks" in changes and not changes["checks"]:
@@ -254,7 +255,8 @@ def _with_roles(agents: dict[str, Any], values: Typed) -> dict[str, object] | No
     """Return `agents` with these fields set. A role keeps its form: a client's name alone, or a mapping."""
     for name, value in values.items():
         role, key = plain_word(ROLE_FIELDS[name][0]), ROLE_FIELDS[name][1]
-        is_mapping = isinstance(before := agents.get(role), dict)
+        before = agents.get(role)
+        is_mapping = isinstance(before, dict)
         own = (_by_plain_key(agents[role]) if is_mapping else {"client": before}) | {key: _stored(value)}
         own = {key: value for key, value in own.items() if value or value == []}
         agents[role] = own["client"] if [*own] == ["client"] and not is_mapping else own

@@ -19,7 +19,8 @@ _REMOVED = (
 def accept_folder(project: Project) -> list[str]:
     """Take the folder as it is for the project's, and return a line for each thing that this gives up."""
     require_right("project accept")
-    if not (folder := project.config().path).is_dir():
+    folder = project.config().path
+    if not folder.is_dir():
         raise Refused(f"{folder} is gone. Restore it, or correct `path` in {project.config_path}.")
     lines = []
     if repository_problem(project):

@@ -270,7 +270,8 @@ def _check_improvement(project: Project, before: Story | None, story: Story) -> 
     if story.improve:
         from perpetuum.harness.metrics import find_metric
 
-        find_metric((team := project.team()).metrics, story.improve)
+        team = project.team()
+        find_metric(team.metrics, story.improve)
         if story.kind == StoryKind.DELIVERY:
             raise Refused("A delivery follows its plan, so it cannot also improve a metric.")
         if not team.has_private_repository:

@@ -150,9 +150,8 @@ def _supply(project: Project, person: Person, yes: bool, *, propose: bool = Fals
         return readiness(False, found)
     if propose:
         before = project.team()
-        save_differences(
-            project, before, proposed := Fitter(project, environment, person.say).propose(before)
-        )
+        proposed = Fitter(project, environment, person.say).propose(before)
+        save_differences(project, before, proposed)
         person.say("\n".join(["Recorded in team.md:", *(_listed(before, proposed) or ["  nothing"])]))
     team = project.team()  # It may also have gained its target.
     offer_trust(project, person, environment)

@@ -41,7 +41,8 @@ def task_changes(state: DeliveryState, plan: Plan, language: str = "en") -> Iter
                 old=old,
                 new=task.title,
             )
-        if (old := state.planned_acceptance.get(task.id, new := acceptance_of(task))) != new:
+        new = acceptance_of(task)
+        if (old := state.planned_acceptance.get(task.id, new)) != new:
             yield translate(
                 language,
                 "The acceptance of task {id} was approved as “{old}”, and is now “{new}”.",

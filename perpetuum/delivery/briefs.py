@@ -25,7 +25,8 @@ def task_brief(overview: Overview, task: Task, memory: Path, worktree: Worktree)
         f"Work only in {worktree.path}, and commit to its branch, {worktree.branch}.",
         f"`perpetuum deliver verify {task.id}` runs the checks: {'; '.join(overview.checks)}",
     ]
-    if (view := overview.task(task.id)).comments:
+    view = overview.task(task.id)
+    if view.comments:
         lines.append(
             f"It was merged before, and sent back. `perpetuum deliver diff {task.id}` shows that work."
         )

@@ -39,7 +39,8 @@ def read_findings(text: str) -> tuple[Finding, ...]:
     """One per list item, heading or table row, or per entry of a JSON list. Plain prose is one finding."""
     if len(text) > MOST_CHARACTERS:
         raise Refused(f"The findings are longer than {MOST_CHARACTERS} characters. Shorten them.")
-    outline = read_outline(text := _without_asides(_from_json(text)).strip())
+    text = _without_asides(_from_json(text)).strip()
+    outline = read_outline(text)
     if not (lines := [line for line in outline.lines if not line.level]):
         return (_marked(one_line(text), text),) if not _NONE.fullmatch(text) else ()
     if all(_NONE.fullmatch(line.text) for line in lines):

@@ -69,7 +69,8 @@ def _servers(root: Repository) -> Iterator[LeftServer]:
     for pid in set(psutil.pids()) - spared:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if not (folder := Path(process.cwd())).is_relative_to(root.path):
+            folder = Path(process.cwd())
+            if not folder.is_relative_to(root.path):
                 continue
             listening = (each for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
             if ports := tuple(each.laddr.port for each in listening):

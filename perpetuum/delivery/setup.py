@@ -125,7 +125,8 @@ def approve(delivery: Delivery, stage: Stage, answer: str) -> tuple[Sequence[str
             state = replace(with_amendment(state, stage, changes), approved_spec=spec)
         if stage is Stage.PLAN:
             session.require_plan()
-            state = with_amendment(state, stage, changes := plan_changes(state, session.plan))
+            changes = plan_changes(state, session.plan)
+            state = with_amendment(state, stage, changes)
             state = replace(state, planned_acceptance={t.id: acceptance_of(t) for t in session.plan.tasks})
             titles = {task.id: task.title for task in session.plan.tasks}
             state = replace(state, planned=tuple(titles), planned_titles=titles, planned_checks=state.checks)

@@ -208,7 +208,8 @@ def _red_target(session: Session, task: str, landing: Landing) -> _Setback:
 
 
 def _complete(session: Session, task: str, merge: Merge | None) -> None:
-    if not (work := session.state.work[task]).merged:
+    work = session.state.work[task]
+    if not work.merged:
         state = session.state.with_work(task, replace(work, merged=True, note="", red=False))
         state = replace(state, merges=(*state.merges, merge)) if merge else state
         session.save(state.with_issues_closed(f"Task {task} made it green."))

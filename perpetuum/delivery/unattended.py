@@ -83,7 +83,8 @@ class Away:
         except Refused as error:
             raise NeedsHuman(str(error)) from None
         session.require_plan()
-        if not (state := session.state).finished:
+        state = session.state
+        if not state.finished:
             raise Refused(
                 f"The delivery is not finished. Go on as `perpetuum deliver next` says, to `{FINISH}`."
             )

@@ -198,7 +198,8 @@ def _known_base(folder: Repository) -> str | None:
 
 
 def _learn_base(folder: Repository, address: ForgeAddress) -> str:
-    folder.set_config("perpetuum.base", base := default_branch(folder, address))
+    base = default_branch(folder, address)
+    folder.set_config("perpetuum.base", base)
     return base
 
 

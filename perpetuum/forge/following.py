@@ -118,7 +118,8 @@ def follow(visit: Visit, id: str, changed: datetime | None) -> None:
         checks = server.checks(entry.head)
         passed = passed_keys(entry.head, checks)
         reasons |= ci_failures(visit, id, checks)
-    entry.conflicts = bool(said := branches.conflicts(visit.folder, entry.base, entry.head))
+    said = branches.conflicts(visit.folder, entry.base, entry.head)
+    entry.conflicts = bool(said)
     gone = passed if entry.conflicts else {*passed, f"conflict:{entry.head}"}
     if entry.causes and gone.issuperset(entry.causes):
         withdraw(visit, id)

@@ -123,4 +123,5 @@ class Gitea(ForgeServer):
             body = self.api.get(path, page=page, limit=_PAGE, **query)
             if not (items := body[within] if within else body) or items == before:
                 return
-            yield from (before := items)
+            before = items
+            yield from before

@@ -57,7 +57,8 @@ def publish(visit: Visit, id: str, base: str) -> None:
         entry = PullEntry(_free_name(visit, result.branch, base, result.commit), base)
         with visit.changing():
             visit.ledger.pulls[id] = entry
-    theirs = visit.folder.commit_of(ref := branches.fetched_ref(entry.branch))
+    ref = branches.fetched_ref(entry.branch)
+    theirs = visit.folder.commit_of(ref)
     if not theirs or not visit.folder.is_ancestor(result.commit, theirs):
         if theirs and not visit.folder.is_ancestor(theirs, result.commit):
             send_back(

@@ -142,7 +142,8 @@ def _pull_requests(visit: Visit) -> None:
     followed = [id for id, entry in visit.ledger.pulls.items() if entry.state is PullState.OPEN]
     for id in followed:
         with visit.step():
-            if not (entry := visit.ledger.pulls[id]).stamp:
+            entry = visit.ledger.pulls[id]
+            if not entry.stamp:
                 changed[id] = visit.server.pull(entry.number)
                 entry.base = changed[id].base  # A maintainer may have retargeted it.
     bases = {visit.ledger.pulls[id].base for id in followed} | set(unpublished(visit).values())

@@ -93,7 +93,8 @@ class WebApi:
     def write(self, method: str, path: str, /, **body: object) -> Any:
         """`requests` would follow most redirects with a GET, and so only seem to have written."""
         body = {key: self._masked(each) if isinstance(each, str) else each for key, each in body.items()}
-        answer = self._send(method, url := self._url(path, {}), json=body, allow_redirects=False)
+        url = self._url(path, {})
+        answer = self._send(method, url, json=body, allow_redirects=False)
         moved = urljoin(url, answer.headers.get("Location", ""))
         if answer.status_code in (307, 308) and urlsplit(moved)[:2] == urlsplit(url)[:2]:
             answer = self._send(method, moved, json=body, allow_redirects=False)

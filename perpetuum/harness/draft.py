@@ -92,7 +92,8 @@ def check_id(home: Home, id: str) -> None:
         )
     if id in RESERVED_IDS:
         raise Refused(f"The id {id} is reserved for perpetuum's own units. Choose another with --id.")
-    if (folder := Project(home, id).folder).exists():
+    folder = Project(home, id).folder
+    if folder.exists():
         raise Refused(f"The id {id} is taken by {folder}. Choose another with --id.")
 
 

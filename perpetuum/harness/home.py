@@ -227,7 +227,8 @@ class Project:
         from perpetuum.harness.known_team import refuse_lost_settings
         from perpetuum.harness.team import check_efforts, read_team
 
-        team = read_team(self.team_path, text := self.read(self.team_path, missing=""))
+        text = self.read(self.team_path, missing="")
+        team = read_team(self.team_path, text)
         if not team.checks:
             refuse_lost_settings(self.team_path, text)
         if team.effort or any(choice.model.effort for choice in team.agents.values()):

@@ -193,7 +193,8 @@ def _activate(project: Project, force: bool, log: TickLog, lock: int, in_window:
         from perpetuum.run.parallel.dispatcher import Dispatcher, Order
 
         def look_around() -> None:
-            catch_up(project, moment := datetime.now(UTC), TickLog(project, moment))
+            moment = datetime.now(UTC)
+            catch_up(project, moment, TickLog(project, moment))
 
         return Dispatcher(project, lock, look_around, attended=force).serve(Order(trigger, tick))
     waiter = slots.Waiter(project.id, tick, force, checkout=slots.checkout_of(project))

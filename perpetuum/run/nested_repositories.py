@@ -32,7 +32,8 @@ def escalate_nested(project: Project) -> None:
     """Name those that are new or changed since they were recorded, if they were."""
     with suppress(PerpetuumError, OSError):  # The record then stays, for the next run.
         dirs = current_dirs(project)
-        if (before := stored_if_present(record := dirs.own / _RECORD, dict[str, str], None)) is None:
+        record = dirs.own / _RECORD
+        if (before := stored_if_present(record, dict[str, str], None)) is None:
             return
         checkout = Repository.open(dirs.checkout, project)
         if new := [path for path, state in _nested(checkout) if before.get(path) != state]:

@@ -133,7 +133,8 @@ def _policy(
 ) -> Policy:
     inner, temp = environment.get("PATH", os.defpath), dirs.tmp
     if (slot := environment.get(SLOT, "1")) != "1" and slot.isdecimal():
-        (temp := temp.with_name(f"{temp.name}-{slot}")).mkdir(exist_ok=True)
+        temp = temp.with_name(f"{temp.name}-{slot}")
+        temp.mkdir(exist_ok=True)
     outer, private = dirs.safe_path(inner), private_paths(dirs, environment)
     tools = toolchain_paths(tuple(map(Path, outer.split(os.pathsep))), Path.home())
     git_variables, git_files = git_settings(dirs, outer)
@@ -159,7 +160,8 @@ def _policy(
         "XDG_CACHE_HOME": str(dirs.cache),
     }
     if sys.platform == "darwin":
-        write_if_changed(wrapper := dirs.own / "bin" / "mktemp", _MKTEMP, mode=0o700)
+        wrapper = dirs.own / "bin" / "mktemp"
+        write_if_changed(wrapper, _MKTEMP, mode=0o700)
         variables["PATH"] = f"{wrapper.parent}{os.pathsep}{variables['PATH']}"
         public.append(wrapper.parent)
     variables |= managers.variables | git_variables

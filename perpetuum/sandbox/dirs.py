@@ -144,7 +144,8 @@ def users_dirs(project: Project) -> ProjectDirs:
 def confined_projects(home: Home) -> Iterator[tuple[Project, Team]]:
     """Yield those that have had a sandbox, and still ask for one."""
     for folder in sorted(home.sandbox_folder.glob("*")):
-        if team := confined_team(project := Project(home, folder.name)):
+        project = Project(home, folder.name)
+        if team := confined_team(project):
             yield project, team
 
 

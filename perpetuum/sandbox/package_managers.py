@@ -61,7 +61,8 @@ def tool_settings(
     variables["TURBO_CACHE_DIR"] = ".turbo/cache"  # Or worktrees would replay each other's results.
     variables["UV_LINK_MODE"] = "copy"  # No hard link crosses from one mount to another, and uv would warn.
     installed = {name: Path(environment[name]).resolve() for name in _INSTALLED if environment.get(name)}
-    if (rustup := home / ".rustup").is_symlink():  # As to a larger disk. The link itself is out of sight.
+    rustup = home / ".rustup"
+    if rustup.is_symlink():  # As to a larger disk. The link itself is out of sight.
         installed.setdefault("RUSTUP_HOME", rustup.resolve())
     variables |= {name: str(path) for name, path in installed.items()}
     pythons = Path(environment.get("XDG_DATA_HOME") or home / ".local/share", "uv/python")

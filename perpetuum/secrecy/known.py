@@ -74,7 +74,8 @@ def known_secrets(owner: Home | Project) -> Secrets:
         names |= _passed_in(owner)
         for value in _public(owner, stamps, names.keys() - secrets.names.keys()):
             names.pop(value, None)
-    _known[owner] = stamps, (secrets := Secrets(secrets.names | names))
+    secrets = Secrets(secrets.names | names)
+    _known[owner] = stamps, secrets
     return secrets
 
 

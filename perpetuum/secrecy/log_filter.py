@@ -18,7 +18,8 @@ def main(home: str, project: str, pipe: str) -> None:
     while not ended:
         cut = len(held)
         if select.select([source], [], [], _PATIENCE if held else None)[0]:
-            held += (more := os.read(source, _LONGEST_LINE))
+            more = os.read(source, _LONGEST_LINE)
+            held += more
             ended, cut = not more, max(held.rfind(b"\n"), held.rfind(b"\r")) + 1
             cut = len(held) if ended or len(held) - cut > _LONGEST_LINE else cut
         sys.stdout.buffer.write(secrets.mask_bytes(held[:cut]))

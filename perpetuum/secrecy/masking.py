@@ -109,7 +109,8 @@ class Secrets:
             if word in text:
                 yield from (Hit(*found.span(), value) for found in re.finditer(pattern, text))
         index, reached = self._index, dict[tuple[bytes, int], int]()
-        for block in range(0, len(text), size := _SLICE << 16):
+        size = _SLICE << 16
+        for block in range(0, len(text), size):
             slices = _SLICES.findall(text, block, block + size)
             for number, part in enumerate(() if index.keys().isdisjoint(slices) else slices):
                 at = block + number * _SLICE

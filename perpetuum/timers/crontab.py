@@ -20,7 +20,8 @@ def crontab_lines(home: Home) -> list[str]:
     home.create()
     saved = Path(installation.home, "crontab.path")
     write_atomic(saved, installation.path + "\n")
-    write_atomic(python := crontab_python(Path(installation.home)), installation.python + "\n")
+    python = crontab_python(Path(installation.home))
+    write_atomic(python, installation.python + "\n")
     start = f'PATH="$(cat {_quote(str(saved))})" "$(cat {_quote(str(python))})"'
     lines = []
     for job in plan_jobs(home).jobs.values():

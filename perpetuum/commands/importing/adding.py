@@ -74,7 +74,8 @@ def _add_all(project: Project, listed: list[ListedWork], wanted: Status | None, 
     fresh: dict[str, ListedWork] = {}
     doubts: list[tuple[str, str]] = []  # each with what it is about
     for work in listed:
-        if story := known.get(source := work.source.lower()):
+        source = work.source.lower()
+        if story := known.get(source):
             report.known += 1
             if story.status.is_open and not work.status.is_open:
                 doubts.append(("It is finished in the file, and its Story is still open", story.id))
@@ -174,7 +175,8 @@ def _ancestors(parts: dict[str, str], parent: str) -> list[str]:
 def _waits(needs: dict[str, list[str]], source: str, other: str) -> bool:
     seen, left = {source}, [source]
     while left:
-        left += (new := set(needs.get(left.pop(), ())) - seen)
+        new = set(needs.get(left.pop(), ())) - seen
+        left += new
         seen |= new
     return other in seen
 

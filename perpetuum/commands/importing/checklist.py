@@ -88,7 +88,8 @@ def read_checklist(path: Path, text: str, language: str) -> list[ListedWork]:
     for item in _items(tokens, [line.rstrip() for line in text.split("\n")]):
         titles[item.title.lower()] += 1
         again = f" ({''.join(item.above[-1:])})" if titles[item.title.lower()] > 1 else ""
-        found.append(work := _read_item(f"{path.name}: {item.title}{again}", item, language))
+        work = _read_item(f"{path.name}: {item.title}{again}", item, language)
+        found.append(work)
         for name in _names(work.title):
             sources.setdefault(name, work.source)
     return [_linked(work, sources) for work in found]
@@ -125,7 +126,8 @@ def _items(tokens: Sequence[Token], lines: Sequence[str]) -> Iterator[_Item]:
             keys.setdefault(max(headings, default=""), []).extend(found)
         elif token.type == "list_item_open":
             bullets = [each for each in bullets if each[0] > start]
-            if box := _BOX.match(words := tokens[number + 2].content):
+            words = tokens[number + 2].content
+            if box := _BOX.match(words):
                 end, above = token.map[1], (*headings.values(), *(each for _, each in bullets))
                 body = dedent("\n".join(lines[start + 1 : end])).strip("\n")
                 title = one_line(box[2].partition("\n")[0])
@@ -184,8 +186,10 @@ def _key(name: str) -> str:
 
 def _names(title: str) -> Iterator[str]:
     """Return what another item may call this one: its title, its id, or its title without the id."""
-    yield (whole := _key(_AFTER.sub("", title)))
-    yield (whole := _key(re.sub(rf"(?i)[\[(](?:{_LEVEL}|{_STATUS_TAG})[\])]?|[-–—] P\d$", "", whole)))
+    whole = _key(_AFTER.sub("", title))
+    yield whole
+    whole = _key(re.sub(rf"(?i)[\[(](?:{_LEVEL}|{_STATUS_TAG})[\])]?|[-–—] P\d$", "", whole))
+    yield whole
     if found := re.match(r"([a-z]*-?\d+(?:\.\d+)*)[.:：)]*\s+(.+)", whole):
         yield from map(_key, found.groups())
 

@@ -28,7 +28,8 @@ def story_from_note(project: Project, id: str, *, title: str | None = None, into
             else translate(language, "An agent noticed this:")
         )
         if into:
-            if not (story := load_story(project, into)).status.is_open:
+            story = load_story(project, into)
+            if not story.status.is_open:
                 raise Refused(f"{story.id} is {story.status}, so nobody would act on the note. It stays.")
             story = note_story(project, story.id, Section.BACKGROUND, f"{origin}\n{note.text}", whole=True)
         else:

@@ -134,7 +134,8 @@ def _close(sheet: Sheet, now: datetime) -> list[Item]:
 def _save(project: Project, sheet: Sheet, now: datetime) -> None:
     path = project.folder / sheet.kind.file
     _archive(project, sheet, now)
-    if len((text := sheet.render()).encode()) > MIB:
+    text = sheet.render()
+    if len(text.encode()) > MIB:
         raise Refused(f"{path} would grow past 1 MiB. Put the bulk in a file, and name its path.")
     if text != project.read(path, missing=""):
         project.write(path, text)

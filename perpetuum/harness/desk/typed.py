@@ -137,7 +137,8 @@ def _deliver(sheet: Sheet, replies: list[list[str]]) -> None:
                     entry.facts.setdefault("closed", "")
             else:
                 # The Project Supervisor gets it as an instruction.
-                taken.add(item_id := _derived_id(sheet, "I", lines, taken))
+                item_id = _derived_id(sheet, "I", lines, taken)
+                taken.add(item_id)
                 stray = Entry(item_id, heading_of(item_id, ""), {"form": "stray", "closed": ""}, lines)
                 sheet.sections[Part.CLOSED].entries.append(stray)
 

@@ -49,7 +49,8 @@ _NOTHING = Tokens()
 def read_usage(project: Project) -> Usage:
     """A damaged file raises, since an empty account would lift every budget."""
     try:
-        return _parsed(path := project.runtime / "usage.json", read_bytes(path, limit=LIMIT))
+        path = project.runtime / "usage.json"
+        return _parsed(path, read_bytes(path, limit=LIMIT))
     except FileNotFoundError:
         return Usage()
 

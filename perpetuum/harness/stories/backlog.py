@@ -222,5 +222,6 @@ class Backlog:
                 TopologicalSorter(graph).prepare()
                 return cycles
             except CycleError as error:
-                cycles.append(cycle := error.args[1][::-1])
+                cycle = error.args[1][::-1]
+                cycles.append(cycle)
                 graph = {id: others for id, others in graph.items() if id not in cycle}

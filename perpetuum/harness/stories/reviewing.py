@@ -46,7 +46,8 @@ def add_result(project: Project, story: str, result: StoryResult) -> None:
 
 def mark_seen(project: Project, *stories: str) -> None:
     with project.changing():
-        if seen := set(stories).intersection((lists := _read(project)).unseen):
+        lists = _read(project)
+        if seen := set(stories).intersection(lists.unseen):
             unseen = tuple(id for id in lists.unseen if id not in seen)
             project.store(_path(project), replace(lists, unseen=unseen))
 

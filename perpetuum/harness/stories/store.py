@@ -42,7 +42,8 @@ def each_story(
         texts = []
         for name in names[start : start + _BATCH]:
             try:
-                texts.append((path := folder / name, _read(path, pending)))
+                path = folder / name
+                texts.append((path, _read(path, pending)))
             except Unreadable as error:
                 yield error
         for path, text in texts:

@@ -29,7 +29,8 @@ def forge_problems(project: Project, settings: ForgeSettings, *, pushes: bool) -
                 problem = f"The token {address.variable} may not push to {address.page}."
                 yield Problem(problem, "Give its account write access.", project.id)
                 pushes = False
-            if (name := server.full_name()).lower() != address.repo.lower():
+            name = server.full_name()
+            if name.lower() != address.repo.lower():
                 yield Problem(
                     has_moved(address, f"{address.url}/{name}"), "Open pull requests are kept.", project.id
                 )

@@ -97,7 +97,8 @@ def program_problems(program: str, path: str) -> Iterator[Problem]:
 
 
 def git_problems(path: str) -> Iterator[Problem]:
-    yield from (missing := list(program_problems("git", path)))
+    missing = list(program_problems("git", path))
+    yield from missing
     said = "" if missing else run_git(Path("/"), ["--version"], variables={"PATH": path})
     if (found := re.search(r"(\d+)\.(\d+)", said)) and (int(found[1]), int(found[2])) < OLDEST_GIT:
         problem = f"git is {found[0]}, and perpetuum needs {'.'.join(map(str, OLDEST_GIT))} or newer."

@@ -75,7 +75,8 @@ class Keeper:
             if not reinstall.has_changed():
                 raise
         # With a receipt, the next activation does the paperwork in the new code, and counts no failure.
-        write_run(self._project, record := self._ended(Outcome.STOPPED, reinstall.REINSTALLED))
+        record = self._ended(Outcome.STOPPED, reinstall.REINSTALLED)
+        write_run(self._project, record)
         say(self._project, f"run ended: {reinstall.REINSTALLED}")
         return record
 

@@ -84,7 +84,8 @@ class Tries:
         try:
             searcher = self._searcher
             self.clear_unfinished()
-            if (search := searcher.read()).pending:
+            search = searcher.read()
+            if search.pending:
                 return SearchState(GOES_ON)
             searcher.require_best(search)
         except NeedsHuman:  # The checks will meet it too, and ask the human.

@@ -101,7 +101,8 @@ def _tokens(script: str, at: int) -> Iterator[tuple[str, int]]:
         token = script[start:at]
         if last in ("<<", "<<-"):
             documents.append("\t*" * (last == "<<-") + re.escape(re.sub(r"""['"\\]""", "", token)))
-        yield (last := token), at
+        last = token
+        yield last, at
         while token == "\n" and documents:
             closing = re.compile(rf"(?m)^{documents.pop(0)}\n").search(script, at)
             at = closing.end() if closing else len(script)

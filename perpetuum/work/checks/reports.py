@@ -125,5 +125,6 @@ def _contents(paths: Sequence[Path]) -> Iterator[bytes]:
     left = _MOST_BYTES
     for path in paths:
         with suppress(OSError, Unreadable):
-            left -= len(content := read_bytes(path, limit=left))
+            content = read_bytes(path, limit=left)
+            left -= len(content)
             yield content

@@ -39,7 +39,8 @@ class CheckSandbox:
 
     def scratch(self, folder: Path) -> Path:
         """Return a place that no agent can reach, for what a check in that folder leaves to us."""
-        (dirs := project_dirs(self.project, folder)).make()
+        dirs = project_dirs(self.project, folder)
+        dirs.make()
         return dirs.temp / "ours"
 
     def run(

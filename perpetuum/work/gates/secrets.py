@@ -43,7 +43,8 @@ def _contents(file: bytes, lfs_store: Path) -> Iterator[bytes]:
     with suppress(OSError, Unreadable, zlib.error, EOFError, RuntimeError, ValueError):
         if pointer := _LFS_POINTER.match(file):
             id = pointer[1].decode()
-            yield (file := read_bytes(lfs_store / id[:2] / id[2:4] / id, limit=_MOST_BYTES))
+            file = read_bytes(lfs_store / id[:2] / id[2:4] / id, limit=_MOST_BYTES)
+            yield file
         if file.startswith(b"\x1f\x8b"):
             yield zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(file, _MOST_BYTES)
         elif file.startswith(b"PK\3\4"):

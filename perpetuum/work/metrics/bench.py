@@ -69,7 +69,8 @@ class Bench:
         with self._alone(), ExitStack() as stack:
             with _blaming_base():
                 older = stack.enter_context(self._checkout(metric, old, old, scale))
-                first = _read_twice(older, seed := _new_seed())
+                seed = _new_seed()
+                first = _read_twice(older, seed)
             newer = stack.enter_context(self._checkout(metric, new, old, scale))
             pairs.append((first, newer.read(seed)))
             while not (finding := rule(metric, pairs)):

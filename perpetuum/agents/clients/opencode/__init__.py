@@ -189,7 +189,8 @@ def _config_folders(environment: Environment) -> list[Path]:
 def _new_transcript(environment: Environment) -> Path:
     """It lies among OpenCode's own records and not in the Harness, since no secret in it is masked."""
     data = Path(environment.get("XDG_DATA_HOME") or user_home(environment) / ".local" / "share")
-    (folder := data / "opencode" / "perpetuum").mkdir(parents=True, exist_ok=True)
+    folder = data / "opencode" / "perpetuum"
+    folder.mkdir(parents=True, exist_ok=True)
     for old in folder.glob("*.jsonl"):
         with suppress(OSError):
             if time.time() - old.stat().st_mtime > _KEPT_SECONDS:

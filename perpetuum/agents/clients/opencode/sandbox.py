@@ -47,7 +47,8 @@ def copied_instructions(sandbox: AgentSandbox, folder: Path) -> list[str]:
     """Return a copy of the project's. OpenCode would follow a link that an agent later puts in its place."""
     for path in (folder / name for name in _INSTRUCTIONS):
         if path.is_file() and sandbox.policy.can_read(path):
-            write_atomic(copy := sandbox.folder / path.name, read_text(path))
+            copy = sandbox.folder / path.name
+            write_atomic(copy, read_text(path))
             return [str(copy)]
     return []
 

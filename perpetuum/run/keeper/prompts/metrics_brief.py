@@ -20,7 +20,8 @@ def playbook_with_metrics(work: StoryWork, role: Role, values: Mapping[str, obje
     if story.improve and role in (Role.EXECUTOR, Role.VALIDATOR, Role.STORY_SUPERVISOR):
         try:
             searcher = Searcher.of(work.workspace, team, story, CheckRunner({}))
-            tries, advice = digest(searcher, search := searcher.read()), describe_next(searcher, search)
+            search = searcher.read()
+            tries, advice = digest(searcher, search), describe_next(searcher, search)
             advice = "" if searcher.is_sent_back(search) else advice
         except NeedsHuman as error:
             tries, advice = str(error), "Run `perpetuum story try --idea none`, which asks the human."
