@@ -62,12 +62,12 @@ def _story(shop, name):
     id, started = shop.add_story(), time.perf_counter()
     work = StoryWork.claim(shop.context(), id)
     (checks := StoryChecks(work, os.environ, list)).prepare()
-    work.note_activity(True)
+    work.workspace.note_turn(True)
     start = time.perf_counter() - started
     script = f"echo new > {name}; git add {name}; git commit -qm Work"
     agents = os.environ | {"GIT_COMMITTER_NAME": f"Test {work.workspace.mark}"}
     subprocess.run(["sh", "-ec", script], cwd=work.folder, env=agents, check=True)
-    work.note_activity(False)
+    work.workspace.note_turn(False)
     theirs, ours = subprocess.check_output(["du", "-sk", shop.folder, shop.home.path]).split()[::2]
     started = time.perf_counter()
     checks.check(())
