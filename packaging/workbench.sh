@@ -47,11 +47,11 @@ has_system_python() {
 # For tests, which start thousands of sandboxes. Benchmarks take the machine as a user would have it.
 # Each sandbox mounts what pyenv's folders on PATH lead to, and each `python3` would go through its scripts.
 tune_for_tests() {
-    if has_system_python; then
-        PATH=$(printf %s "$PATH" | tr : '\n' | grep -vF "${PYENV_ROOT:-$HOME/.pyenv}/" | paste -sd : -)
-    fi
-    if (install_quick_runtime); then PATH=${PATH%"$programs/on-path"}$programs/quick-on-path; fi
+    if has_system_python; then PATH=$(path_without "${PYENV_ROOT:-$HOME/.pyenv}/"); fi
+    if (install_quick_runtime); then PATH=$(path_without "$programs/on-path"):$programs/quick-on-path; fi
 }
+
+path_without() { printf '%s\n' "$PATH" | tr : '\n' | grep -vF "$1" | paste -sd : -; }
 
 # in_sandbox [--keep DIR]... COMMAND...
 in_sandbox() {
