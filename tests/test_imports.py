@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+from perpetuum.cron.description import describe
+from perpetuum.cron.lines import parse_cron
 from perpetuum.harness.schedule import edit_schedule
 from tests.delivery.site import SPEC, Site
 from tests.shop import Shop
@@ -28,6 +30,12 @@ def test_a_tick_that_is_not_due_lists_no_time_zones_and_formats_no_help(repo):
     shop = Shop(repo, cron="0 3 29 2 *")
     edit_schedule(shop.project, timezone="Etc/UTC")
     assert not loaded_by("activate", "shop") & {"importlib.resources", "shutil", "subprocess"}
+
+
+def test_a_schedule_in_words_loads_no_locale_data(monkeypatch):
+    monkeypatch.delattr("babel.Locale.days")
+    monkeypatch.delattr("babel.Locale.months")
+    assert describe([parse_cron("0 6 * 3 1")]) == "At 06:00, only on Monday, only in March"
 
 
 def test_a_delivery_under_way_parses_no_markdown(repo):

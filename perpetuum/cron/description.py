@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cron_descriptor import Options, get_description
+from cron_descriptor import ExpressionDescriptor
 
 from perpetuum.cron.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, Field, Values
 from perpetuum.cron.lines import Cron, Days
@@ -13,6 +13,8 @@ from perpetuum.i18n import N_, NC_, translate
 _MOST_SEARCHED = 6  # lines in a window that is not the whole schedule
 _EVENING, _MORNING = 17 * 60, 7 * 60
 _DAY_HOURS = range(6, 21)  # for single ticks: "every night at 06:00" would be odd
+_DAY_NAMES = NC_("in a cron line", "Sunday Monday Tuesday Wednesday Thursday Friday Saturday")
+_MONTH_NAMES = N_("January February March April May June July August September October November December")
 
 
 def describe(crons: Sequence[Cron], language: str = "en") -> str:
@@ -70,12 +72,9 @@ def _window(window: Window, language: str) -> str:
 
 
 def _describe(cron: Cron, days: Days, language: str) -> str:
-    options = Options()
-    options.locale_code = "zh_CN" if language == "zh" else "en_US"
-    options.use_24hour_time_format = True
     clock = [_spell(MINUTE, cron.minutes), _spell(HOUR, cron.hours)]
     calendar = [_spell(DAY, days.days), _spell(MONTH, days.months), _spell(WEEKDAY, days.weekdays)]
-    words: str = get_description(" ".join(clock + calendar), options)
+    words = _by_library(" ".join(clock + calendar), language)
     # With both day fields given, the library would say "or", where these days must match both.
     words = words.replace(", or on ", ", only on ").replace(", or ", ", ")
     words = words.replace("At 0 minutes past the hour", "On the hour")
@@ -86,6 +85,15 @@ def _describe(cron: Cron, days: Days, language: str) -> str:
             language, N_("Every day at ") if by_day else N_("Every night at ")
         ) + words.removeprefix(at)
     return words
+
+
+def _by_library(line: str, language: str) -> str:
+    """It gets our names of days and months. For its own it would load 5 MB of Babel's locale data."""
+    days, months = (translate(language, names).split() for names in (_DAY_NAMES, _MONTH_NAMES))
+    locale = "zh_CN" if language == "zh" else "en_US"
+    descriptor = ExpressionDescriptor(line, locale_code=locale, use_24hour_time_format=True)
+    vars(descriptor.get_text).update(day_name=days.__getitem__, month_name=lambda month: months[month - 1])
+    return str(descriptor.get_description())
 
 
 def _spell(field: Field, values: Values) -> str:
