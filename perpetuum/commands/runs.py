@@ -155,13 +155,16 @@ def attach_command(project: Project, name: str | None, writable: bool, story: st
 def _require_ready(project: Project) -> None:
     """Refuse what the run would only escalate, out of the sight of whoever asked for it."""
     from perpetuum.health.doctor.machine import timer_environment
-    from perpetuum.run.requirements import machine_problems, trust_problems
+    from perpetuum.run.requirements import machine_problems, trust_problems, workspace_problems
 
     home, team, manager = project.home, project.team(), current_manager(project.home)
     has_unit = manager and manager.installed()
     environment = timer_environment(home, manager) if has_unit else agent_environment(home.environment())
-    found = machine_problems(project, team, environment) or trust_problems(project, team, environment)
-    for problem in found:
+    found = machine_problems(project, team, environment)
+    if not found and team.has_private_repository and not project.private_folder.exists():
+        with run_lock(project) as held:  # Codex asks for trust only once the repository is there.
+            found = workspace_problems(project, team) if held is not None else []
+    for problem in found or trust_problems(project, team, environment):
         raise Refused(f"No run of {project.id} can start: {problem.problem} {problem.fix}")
 
 

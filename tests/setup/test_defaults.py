@@ -153,7 +153,6 @@ def test_the_user_gives_trust_in_the_clients_own_dialog(scripted, repo, tmp_path
     shop = scripted.shop(repo, client, trusted=False, checks=["true"], supervision="lean", **DEFAULTS)
     project, id = shop.project, shop.add_story()
     folder, variables = kind_for(project.team()).trusted_folder(project), shop.home.environment()
-    kind_for(project.team()).provide(project, project.team())  # Codex asks only about a repository.
     assert f"does not trust {folder}" in cli("project", "run", status=2).stderr
     assert f"does not trust {folder}" in shop.tick(status=1) and not shop.runs
     cli("project", "upgrade", "shop", "--yes", status=1)
