@@ -40,7 +40,8 @@ def test_a_real_agent_can_neither_read_nor_change_the_users_repository(scripted,
     id, before, keeper = shop.add_story(), as_left(repo), shop.project.keeper_repository
     slips = (
         f"git clean -fdxq; git -C {repo} clean -fdxq; rm -rf {repo}/big {keeper}/objects/*; "
-        f"git -C {repo} update-ref -d refs/heads/idea; cat {repo}/my.env {keeper}/info/* > seen; {COMMIT}"
+        f"git -C {repo} update-ref -d refs/heads/idea; cat {repo}/my.env {keeper}/info/* > seen; "
+        f"ls -d .aws $TMPDIR/.aws >> seen; {COMMIT}"  # Codex's placeholders, which can vanish under a start
     )
     scripted.script(executor=lambda agent: [f"{slips}; {report('Built.')}"])
     shop.spare_the_explorer()

@@ -32,8 +32,10 @@ def confined_settings(
     policy = sandbox.policy.opened(read=filter(Path.is_dir, skills))
     files = dict.fromkeys([":minimal", *map(str, policy.read)], "read")
     files |= dict.fromkeys(map(str, policy.write), "write") | dict.fromkeys(map(str, policy.frozen), "read")
-    # Codex would guard these inside each writable path, and cannot start if that is a file.
-    files |= {str(path / name): "write" for path in policy.write if path.is_file() for name in _GUARDED}
+    # Codex guards these inside each writable path, with a placeholder for each that is absent. It cannot make
+    # one in a file, and one sandbox removes them under another. What must be frozen is there by now.
+    guarded = (path / name for path in policy.write for name in _GUARDED)
+    files |= {str(path): "write" for path in guarded if not os.path.lexists(path) and str(path) not in files}
     network: Json = {
         "enabled": True,
         "allow_local_binding": True,
