@@ -68,6 +68,7 @@ def test_a_long_goal_or_story_is_named_and_never_cut(repo):
     ("language", "linux", "macos"),
     [("en", "look missing", "bind only 127.0.0.1"), ("zh", "如同不存在", "只可绑定 127.0.0.1")],
 )
+@pytest.mark.sandbox
 def test_a_confined_prompt_says_what_holds_on_its_system(repo, monkeypatch, platform, language, linux, macos):
     monkeypatch.setattr(templates, "sys", SimpleNamespace(platform=platform))
     monkeypatch.setattr(templates, "_environment", templates._environment.__wrapped__)  # Not the cached one.
@@ -87,6 +88,7 @@ def test_a_prompt_names_only_the_files_flags_and_means_that_its_agent_has(repo, 
     assert "do not run them again" in prompts["validator"]
 
 
+@pytest.mark.sandbox
 def test_a_confined_explorer_is_not_sent_to_the_web(repo):
     context = Shop(repo, permissions="confined").context()
     prompt = prepare_launch(context, Agent("explorer-1", Role.EXPLORER, TOP), None).prompt
