@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from itertools import chain
 
@@ -155,17 +155,16 @@ def attach_command(project: Project, name: str | None, writable: bool, story: st
 def _require_ready(project: Project) -> None:
     """Refuse what the run would only escalate, out of the sight of whoever asked for it."""
     from perpetuum.health.doctor.machine import timer_environment
-    from perpetuum.run.requirements import machine_problems, trust_problems, workspace_problems
+    from perpetuum.run.requirements import start_problems
 
     home, team, manager = project.home, project.team(), current_manager(project.home)
     has_unit = manager and manager.installed()
     environment = timer_environment(home, manager) if has_unit else agent_environment(home.environment())
-    found = machine_problems(project, team, environment)
-    if not found and team.has_private_repository and not project.private_folder.exists():
-        with run_lock(project) as held:  # Codex asks for trust only once the repository is there.
-            found = workspace_problems(project, team) if held is not None else []
-    for problem in found or trust_problems(project, team, environment):
-        raise Refused(f"No run of {project.id} can start: {problem.problem} {problem.fix}")
+    # Codex asks for trust only once the repository is there.
+    is_lacking = team.has_private_repository and not project.private_folder.exists()
+    with run_lock(project) if is_lacking else nullcontext() as held:
+        if found := start_problems(project, team, environment, provide=held is not None):
+            raise Refused(f"No run of {project.id} can start: {found[0]}")
 
 
 def _waiter(project: Project) -> slots.Waiter:

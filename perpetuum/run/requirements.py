@@ -39,15 +39,14 @@ class FirstTry:
 
 def unmet_requirement(project: Project, team: Team, environment: Environment) -> Problem | None:
     """Return all that forbids a run as one problem, so that the human mends it in one go."""
-    unnamed = left_to_default(project)
-    found = machine_problems(project, team, environment)
-    if found and not unnamed and all(each.key == "walls" for each in found):
+    unnamed, found = left_to_default(project), start_problems(project, team, environment)
+    key = found[0].key if found else None
+    if key == "walls" and not unnamed:
         causes, fixes = dict.fromkeys(p.problem for p in found), dict.fromkeys(p.fix for p in found)
         return Problem(" ".join(causes), " ".join(fixes), key="walls")
-    if not found and (found := workspace_problems(project, team)) and not unnamed:
+    if key in (UPGRADE, WORKSPACE) and not unnamed:
         return replace(found[0], project=None, key=UPGRADE)  # No upgrade mends the repository.
-    found = found or list(trust_problems(project, team, environment))
-    if found and found[0].key == WORKSPACE:
+    if key == WORKSPACE:
         return found[0]
     lacks = [each.problem for each in found] or (_first_try(project, team, environment) if unnamed else [])
     if not lacks:
@@ -57,6 +56,17 @@ def unmet_requirement(project: Project, team: Team, environment: Environment) ->
     )
     problem = " ".join([*describe_defaults(project, team), *dict.fromkeys(lacks)])
     return Problem(problem, fix, key=UPGRADE, evidence="\n".join(dict.fromkeys(map(str, found))))
+
+
+def start_problems(
+    project: Project, team: Team, environment: Environment, *, provide: bool = True
+) -> list[Problem]:
+    """Return those of the machine, else of the workspace, else of trust. To `provide`, hold the run lock."""
+    return (
+        machine_problems(project, team, environment)
+        or (workspace_problems(project, team) if provide else [])
+        or list(trust_problems(project, team, environment))
+    )
 
 
 def left_to_default(project: Project) -> list[str]:
@@ -102,7 +112,7 @@ def workspace_problems(project: Project, team: Team) -> list[Problem]:
                 folder=project.config().path,
             )
             fix = f"Make one, or run `perpetuum project upgrade {project.id} --workspace folder`."
-            return [Problem(problem, fix, project.id)]
+            return [Problem(problem, fix, project.id, UPGRADE)]
         kind.provide(project, team)
     except NoSandbox:
         raise
