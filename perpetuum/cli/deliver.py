@@ -6,11 +6,12 @@ from typing import Any
 
 from perpetuum.cli.options import arg, given_flags, json_flag, text
 from perpetuum.cli.output import print_json, progress, warn
-from perpetuum.delivery import reviews, setup, tasks
+from perpetuum.delivery import setup, tasks
 from perpetuum.delivery.approvals import Stage
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.overview import Overview, TaskState
 from perpetuum.delivery.progress import glance, next_lines, outcome, plan_lines, summary
+from perpetuum.delivery.review import verdicts
 from perpetuum.delivery.state import Inheritance, ReviewVerdict
 from perpetuum.delivery.steps import INTERVIEW
 from perpetuum.delivery.unattended import Away
@@ -191,7 +192,7 @@ def review(
     Example:
       perpetuum deliver review 1 --verdict request-changes --findings-file /tmp/findings.md
     """
-    recorded, overview = reviews.review(
+    recorded, overview = verdicts.review(
         _here(), milestone, ReviewVerdict(verdict), findings or "", architecture or "", commit, mended or ()
     )
     print(f"{outcome(recorded)}.")
@@ -212,7 +213,7 @@ def decide(**flags: Any) -> None:
         --reason "Two writers at once" --trade-off "Not editable by hand"
     """
     with progress("Logging the decision"):
-        number, overview = reviews.decide(_here(), **given_flags(flags, option="options", check="checks"))
+        number, overview = verdicts.decide(_here(), **given_flags(flags, option="options", check="checks"))
     if flags["check"] or flags["prepare"] is not None:
         warn(*_known_issues(overview))
     print(f"Logged as decision {number}.")
@@ -241,7 +242,7 @@ def finish(*, json: bool = False) -> None:
       perpetuum deliver finish
     """
     with progress("Running the checks"):
-        overview, warnings = reviews.finish(_here(), Path.cwd())
+        overview, warnings = verdicts.finish(_here(), Path.cwd())
     warn(*warnings)
     if json:
         print_json(overview)

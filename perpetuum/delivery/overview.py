@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from perpetuum.delivery.approvals import Approval, Stage
+from perpetuum.delivery.review.unverified import doubts_in
 from perpetuum.delivery.state import (
     FINAL,
     Amendment,
@@ -16,7 +17,6 @@ from perpetuum.delivery.state import (
     Review,
 )
 from perpetuum.delivery.steps import PLAYBOOK, OwnStep
-from perpetuum.delivery.unverified import doubts_in
 from perpetuum.errors import Refused
 from perpetuum.formats.text import clipped
 from perpetuum.work.handover import task_id

@@ -1,6 +1,6 @@
 import pytest
 
-from perpetuum.delivery.findings import read_findings
+from perpetuum.delivery.review.findings import read_findings
 from perpetuum.errors import Refused
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from perpetuum.delivery.delivery import Delivery
-from perpetuum.delivery.findings import read_findings
+from perpetuum.delivery.review.findings import read_findings
 from tests.delivery.site import DECISION, FINDING, SPEC, commit
 from tests.delivery.test_private import edit
 from tests.done.rig import sh

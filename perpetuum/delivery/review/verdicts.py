@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 
-from perpetuum.delivery.architecture import revised
 from perpetuum.delivery.checking import DeliveryChecks, check_commit, failures, with_known_issues
 from perpetuum.delivery.delivery import Delivery, Session
-from perpetuum.delivery.findings import read_findings
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, short
+from perpetuum.delivery.review.architecture import revised
+from perpetuum.delivery.review.findings import read_findings
 from perpetuum.delivery.setup import require_commands
 from perpetuum.delivery.state import (
     FINAL,

@@ -1,0 +1,1 @@
+"""Reviewing merged work: the verdicts, their findings and summaries, and what workers left unverified."""
