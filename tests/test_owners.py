@@ -18,11 +18,13 @@ from perpetuum.formats.yes import is_explicit_yes, is_yes_to_change, is_yes_to_r
 from perpetuum.git.repository import Repository
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
+from perpetuum.harness.team import Team, WorkspaceKind
 from perpetuum.health.status import project_status
 from perpetuum.rights import RIGHTS
 from perpetuum.run.fingerprint import fingerprint
 from perpetuum.timers.jobs import board_address
 from perpetuum.web.sockets import listen
+from perpetuum.work.workspaces import kind_for
 from tests.shop import Shop
 
 PACKAGE = Path(perpetuum.__file__).parent
@@ -107,3 +109,27 @@ def test_no_code_outside_a_clients_module_goes_by_its_name():
 
     found = {str(path) for path, text in SOURCES.items() if path.parts[0] != "scripted" and names_one(text)}
     assert {path for path in found if not path.startswith("agents/clients/")} == {"client_names.py"}
+
+
+def test_no_room_but_work_goes_by_the_kind_of_workspace():
+    def goes_by_it(text):
+        nodes = ast.walk(ast.parse(text)) if "workspace" in text else ()
+        compared = (ast.unparse(node) for node in nodes if isinstance(node, ast.Compare))
+        return re.search(r"WorkspaceKind\.[A-Z]|has_private_repository|team(\(\))?\.opens_pull", text) or any(
+            "workspace" in each and re.search("'(folder|merge|branch|pr)'", each) for each in compared
+        )
+
+    outside = {str(path): text for path, text in SOURCES.items() if path.parts[0] != "work"}
+    assert {path for path, text in outside.items() if goes_by_it(text)} == {
+        "harness/team.py",  # declares the setting
+        "run/requirements.py",  # names the former default
+        *("sandbox/dirs.py", "forge/sync.py"),  # lie below work/
+        "run/slots.py",  # is asked by each tick that waits for its turn
+    }
+
+
+@pytest.mark.parametrize("kind", WorkspaceKind)
+def test_the_team_tells_lower_rooms_what_the_workspace_tells_the_others(kind):
+    team = Team(workspace=kind)
+    assert team.has_private_repository == kind_for(team).has_worktree
+    assert team.opens_pull_requests == kind_for(team).opens_pull_requests

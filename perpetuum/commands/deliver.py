@@ -36,6 +36,7 @@ from perpetuum.roles import Role
 from perpetuum.run.gate import lasting_holds
 from perpetuum.run.liveness import live_run
 from perpetuum.work.by_hand import revert_spans
+from perpetuum.work.workspaces import kind_for
 from perpetuum.work.workspaces.delivery import has_begun_in_folder
 
 
@@ -164,7 +165,7 @@ def revert_by_worker(home: Home, delivery: Delivery, name: str, reason: str) -> 
 def revert_task(home: Home, delivery: Delivery, name: str, reason: str) -> TaskReply:
     """What a Story has landed is taken out as a Story is, so that no check runs in the user's repository."""
     project, state, take_out = project_of(home, delivery), delivery.state(), None
-    private = project and project.works_in(delivery.root) and project.team().has_private_repository
+    private = project and project.works_in(delivery.root) and kind_for(project.team()).has_worktree
     if project and private and (state.is_over or state.resting) and (story := _own_story(project, delivery)):
         overview = delivery.overview()
         if pull_of(project, story):  # A commit made here would never reach the forge.
@@ -271,7 +272,7 @@ def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
         obstacles.append(
             "standards.md is still the template, and every worker reads it. Write it before the run."
         )
-    if team.has_private_repository and not Away.of(project):
+    if kind_for(team).has_worktree and not Away.of(project):
         if has_begun_in_folder(project):
             obstacles.append("Tasks have been started in your own repository, so agents will go on there.")
         elif team.target and team.target != session.state.target and not session.state.work:

@@ -156,12 +156,13 @@ def _require_ready(project: Project) -> None:
     """Refuse what the run would only escalate, out of the sight of whoever asked for it."""
     from perpetuum.health.doctor.machine import timer_environment
     from perpetuum.run.requirements import start_problems
+    from perpetuum.work.workspaces import kind_for
 
     home, team, manager = project.home, project.team(), current_manager(project.home)
     has_unit = manager and manager.installed()
     environment = timer_environment(home, manager) if has_unit else agent_environment(home.environment())
     # Codex asks for trust only once the repository is there.
-    is_lacking = team.has_private_repository and not project.private_folder.exists()
+    is_lacking = kind_for(team).has_worktree and not project.private_folder.exists()
     with run_lock(project) if is_lacking else nullcontext() as held:
         if found := start_problems(project, team, environment, provide=held is not None):
             raise Refused(f"No run of {project.id} can start: {found[0]}")

@@ -269,12 +269,13 @@ def _check_improvement(project: Project, before: Story | None, story: Story) -> 
         return
     if story.improve:
         from perpetuum.harness.metrics import find_metric
+        from perpetuum.work.workspaces import kind_for
 
         team = project.team()
         find_metric(team.metrics, story.improve)
         if story.kind == StoryKind.DELIVERY:
             raise Refused("A delivery follows its plan, so it cannot also improve a metric.")
-        if not team.has_private_repository:
+        if not kind_for(team).has_worktree:
             raise Refused(
                 "No try can be undone safely in your own folder. Set `workspace: merge` in team.md."
             )

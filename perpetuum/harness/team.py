@@ -180,6 +180,7 @@ class Team:
 
     @property
     def has_private_repository(self) -> bool:
+        """This and the next are for code that cannot import the Workspace kinds, which all else asks."""
         return self.workspace is not WorkspaceKind.FOLDER
 
     @property

@@ -18,9 +18,9 @@ from perpetuum.harness.stories.measurements import (
 from perpetuum.harness.stories.store import find_story
 from perpetuum.harness.stories.story import Status, Story
 from perpetuum.harness.stories.tries import VERDICT_WORDS, Search, Try, TryVerdict, describe_try, read_search
-from perpetuum.harness.team import WorkspaceKind
 from perpetuum.i18n import translate
 from perpetuum.work.unmerged import awaiting_merge
+from perpetuum.work.workspaces import kind_for
 
 _MOST_STORIES = 40
 _FLOOR = 100  # Tries that gave no value lie here, below the scale.
@@ -76,7 +76,7 @@ def shown_search(project: Project, story: Story, language: str) -> ShownSearch:
 def metric_drawings(project: Project, language: str) -> list[Drawing]:
     """Return one for each metric of team.md. A reverted or unmerged Story is left out."""
     team, points, unmerged = project.team(), read_points(project), set[str]()
-    if team.workspace in (WorkspaceKind.BRANCH, WorkspaceKind.PR):
+    if kind_for(team).publishes:
         unmerged = {story.id for story in awaiting_merge(project).values()}
         unmerged |= {pull.story for pull in unsettled_pulls(project)}
 

@@ -33,7 +33,6 @@ from perpetuum.i18n import locale_language
 from perpetuum.work.known_repository import note_repository
 from perpetuum.work.workspaces import KINDS
 
-_LANDS_HERE = (WorkspaceKind.MERGE, WorkspaceKind.BRANCH)
 FIRST_BUDGET = {"max_tokens_per_day": "2000000"}  # of every new project
 
 
@@ -100,7 +99,7 @@ def add_project(
     id = draft.free_id(home, folder) if id is None else id
     draft.check_id(home, id)
     team = default_team(here) | team
-    if team["workspace"] == WorkspaceKind.PR:  # Its Stories are for the forge's branch, and not a local one.
+    if KINDS[str(team["workspace"])].opens_pull_requests:
         branch = team.pop("target", None)
         team |= {"forge": {"base": branch}} if target else {}
     with TemporaryDirectory() as scratch:
@@ -168,12 +167,14 @@ def _refuse_unworkable(
 ) -> None:
     """Refuse now what would stop the first run, and name each flag that is the user's to choose."""
     here, workspace, faults = Repository.open(project.config().path), str(settings["workspace"]), []
-    if KINDS[workspace].has_worktree and not (in_git(here) and here.head()):
+    kind = KINDS[workspace]
+    lands_here = kind.has_worktree and not kind.opens_pull_requests
+    if kind.has_worktree and not (in_git(here) and here.head()):
         faults.append(
             f"`workspace: {workspace}` needs a git repository with a commit, and {here} has none. Run "
             "`git init` there and commit, or let agents change the folder itself with --workspace folder."
         )
-    elif workspace in _LANDS_HERE and "target" not in settings and not here.current_branch():
+    elif lands_here and "target" not in settings and not here.current_branch():
         faults.append(f"{here} is on no branch. Name the one that Stories land on with --target.")
     if settings["permissions"] == Permissions.CONFINED:
         if not faults:

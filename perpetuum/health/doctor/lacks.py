@@ -15,6 +15,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.team import Team, clients_of
 from perpetuum.i18n import N_, passed_on, translate
 from perpetuum.timers.installation import read_installation
+from perpetuum.work.workspaces import kind_for
 
 _BUILT_IN = (
     ":",
@@ -80,7 +81,7 @@ def _missing_programs(project: Project, team: Team, language: str) -> Iterator[s
 
 def _repository_lacks(project: Project, team: Team, language: str) -> Iterator[str]:
     folder, checkout = project.config().path, Repository.of(project)
-    if team.has_private_repository and not (checkout and checkout.head()):
+    if kind_for(team).has_worktree and not (checkout and checkout.head()):
         message = N_("`workspace: {workspace}` needs a git repository with a commit in {folder}.")
         yield translate(language, message, workspace=team.workspace, folder=folder)
     elif team.forge:

@@ -22,6 +22,7 @@ from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.metrics.bench import Bench
 from perpetuum.work.metrics.rule import Finding, noise_of, simulate
 from perpetuum.work.metrics.yardstick import files_of, is_named_by, yardstick_at
+from perpetuum.work.workspaces import kind_for
 
 _SAMPLES, _SECONDS = 10, 60
 _SIMULATED, _GOOD_ENOUGH = 200, 90
@@ -34,7 +35,7 @@ def metric_problems(project: Project, team: Team) -> Iterator[Problem]:
         if story.improve and story.status.is_open:
             try:
                 find_metric(team.metrics, story.improve)
-                if not team.has_private_repository:
+                if not kind_for(team).has_worktree:
                     raise Refused("its tries need `workspace: merge`, `branch` or `pr`.")
                 read_search(project, story.id)
             except Refused as error:

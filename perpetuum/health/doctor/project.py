@@ -54,7 +54,7 @@ def team_problems(
     if team.forge and not drafted:  # A draft has no `secrets`. Set-up ends with `doctor`, which asks.
         from perpetuum.health.doctor.forge import forge_problems  # It loads `requests`.
 
-        yield from forge_problems(project, team.forge, pushes=team.opens_pull_requests)
+        yield from forge_problems(project, team.forge, pushes=kind_for(team).opens_pull_requests)
     yield from metric_problems(project, team)
     yield from job_problems(project, team, environment["PATH"])
     for found in delegation_problems(config, team, environment):

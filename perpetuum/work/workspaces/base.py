@@ -57,6 +57,8 @@ class Workspace(ABC):
     description: ClassVar[str]  # completes "Agents work ..."
     has_worktree: ClassVar[bool] = False
     changes_checkout: ClassVar[bool] = True  # the user's files change, so no job may be at work on them
+    publishes: ClassVar[bool] = False  # a done Story's work is on a branch, for someone else to merge
+    opens_pull_requests: ClassVar[bool] = False  # Stories are for the forge's branch, and not a local one
 
     @classmethod
     def trusted_folder(cls, project: Project) -> Path:

@@ -12,6 +12,7 @@ from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 class PullRequestWorkspace(WorktreeWorkspace):
     description = N_("in a private repository, on a branch for each Story that becomes a pull request")
+    opens_pull_requests = True
 
     @classmethod
     def fetch(cls, project: Project) -> None:

@@ -53,8 +53,7 @@ from perpetuum.work.workspaces.migration import move_into_private
 class WorktreeWorkspace(Workspace):
     """Its branch is proved as it stands, and then published in the user's repository for others to merge."""
 
-    has_worktree, changes_checkout = True, False
-    publishes = True
+    has_worktree, changes_checkout, publishes = True, False, True
 
     @classmethod
     def trusted_folder(cls, project: Project) -> Path:
