@@ -11,8 +11,8 @@ import pytest
 from babel.messages.pofile import read_po
 
 from perpetuum import cli
+from perpetuum.cli.parsing.table import COMMANDS
 from perpetuum.cli.speech import columns
-from perpetuum.cli.table import COMMANDS
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.runtime.log import note
 from perpetuum.harness.runtime.stages import Outcome, Phase

@@ -9,7 +9,7 @@ import pytest
 
 import perpetuum
 from perpetuum.agents.delegation import delegation_problems
-from perpetuum.cli.table import COMMANDS
+from perpetuum.cli.parsing.table import COMMANDS
 from perpetuum.delivery.checking import DeliveryChecks
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.state import DeliveryState

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from perpetuum import cli
-from perpetuum.cli.table import COMMANDS
+from perpetuum.cli.parsing.table import COMMANDS
 
 
 def test_only_declared_short_flags_exist(capsys):

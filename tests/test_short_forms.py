@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from perpetuum import cli
-from perpetuum.cli.short_forms import ids_ending_in
-from perpetuum.cli.table import COMMANDS, FOR_PROGRAMS, GROUPS, SECTIONS
+from perpetuum.cli.parsing.short_forms import ids_ending_in
+from perpetuum.cli.parsing.table import COMMANDS, FOR_PROGRAMS, GROUPS, SECTIONS
 from perpetuum.formats.yes import is_explicit_yes
 from perpetuum.harness.home import Home
 from perpetuum.harness.schedule import new_schedule_text, read_schedule, report_zone

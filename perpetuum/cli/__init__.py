@@ -24,7 +24,7 @@ def main() -> None:
 
 
 def run(argv: list[str]) -> int:
-    from perpetuum.cli.parser import dispatch
+    from perpetuum.cli.parsing.parser import dispatch
 
     before = LANGUAGE.set("en" if agent_role() else locale_language())
     try:

@@ -1,6 +1,6 @@
 """The commands that timers call, in a module of their own so that a tick that is not due loads little."""
 
-from perpetuum.cli.options import project_arg
+from perpetuum.cli.parsing.options import project_arg
 from perpetuum.harness.home import Home
 from perpetuum.run import activation
 from perpetuum.timers.polls import overdue_polls

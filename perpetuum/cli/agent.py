@@ -5,8 +5,8 @@ import os
 import re
 import sys
 
-from perpetuum.cli.options import arg, json_flag, project_arg, story_arg, text
 from perpetuum.cli.output import print_json
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg, story_arg, text
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
 from perpetuum.i18n import typed

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from perpetuum.cli.options import arg, given_flags, json_flag, text
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.cli.parsing.options import arg, given_flags, json_flag, text
 from perpetuum.delivery import setup, tasks
 from perpetuum.delivery.approvals import Stage
 from perpetuum.delivery.delivery import Delivery

@@ -4,7 +4,7 @@ import shlex
 import sys
 
 from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.cli.options import arg
+from perpetuum.cli.parsing.options import arg
 from perpetuum.cli.speech import spoken
 from perpetuum.commands.review.queue import to_review
 from perpetuum.harness.history import read_history

@@ -3,8 +3,8 @@
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
-from perpetuum.cli.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg, text, together
 from perpetuum.cli.speech import LANGUAGE, named, say, spoken
 from perpetuum.commands import desk
 from perpetuum.formats.markdown import one_line

@@ -3,9 +3,9 @@
 import os
 import sys
 
-from perpetuum.cli.options import arg, json_flag, project_arg, together
 from perpetuum.cli.output import print_json, print_table, progress
-from perpetuum.cli.short_forms import implied_project
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg, together
+from perpetuum.cli.parsing.short_forms import implied_project
 from perpetuum.cli.speech import LANGUAGE, named, say, spoken
 from perpetuum.commands.jobs import cancel_job, clear_dead_claim, find_job, job_output
 from perpetuum.commands.jobs import list_jobs as settled_jobs

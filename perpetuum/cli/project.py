@@ -2,8 +2,8 @@
 
 import shlex
 
-from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg
 from perpetuum.cli.speech import LANGUAGE, named, say
 from perpetuum.commands.projects import accept_folder, remove_project
 from perpetuum.errors import Refused

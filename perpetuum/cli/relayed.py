@@ -9,10 +9,10 @@ import msgspec
 
 from perpetuum.cli import status_of
 from perpetuum.cli.agent import keep_noticed
-from perpetuum.cli.masking import masked_arguments
-from perpetuum.cli.parser import serving
+from perpetuum.cli.parsing.masking import masked_arguments
+from perpetuum.cli.parsing.parser import serving
+from perpetuum.cli.parsing.short_forms import whole_story_ids
 from perpetuum.cli.relay import sendable
-from perpetuum.cli.short_forms import whole_story_ids
 from perpetuum.commands.desk import with_line_to_add
 from perpetuum.harness.home import Home
 from perpetuum.rights import require_right

@@ -1,7 +1,7 @@
 """The daily report."""
 
-from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.cli.parsing.options import arg, json_flag
 from perpetuum.cli.speech import say, spoken
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home

@@ -5,8 +5,8 @@ import sys
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from perpetuum.cli.options import arg, project_arg
 from perpetuum.cli.output import progress
+from perpetuum.cli.parsing.options import arg, project_arg
 from perpetuum.cli.speech import say
 from perpetuum.commands import runs
 from perpetuum.commands.jobs import open_job_ids

@@ -4,8 +4,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg
 from perpetuum.cli.speech import LANGUAGE, named, say, spoken
 from perpetuum.commands import schedule as commands
 from perpetuum.cron.plain_words import read_plain

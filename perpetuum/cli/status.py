@@ -7,8 +7,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json
+from perpetuum.cli.parsing.options import arg, json_flag
 from perpetuum.cli.speech import LANGUAGE, named, padded, spoken
 from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import describe_duration

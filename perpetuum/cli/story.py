@@ -4,7 +4,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from perpetuum.cli.options import (
+from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.parsing.options import (
     arg,
     attach_flag,
     given_flags,
@@ -14,7 +15,6 @@ from perpetuum.cli.options import (
     text,
     together,
 )
-from perpetuum.cli.output import print_json, warn
 from perpetuum.cli.speech import LANGUAGE, named, padded, say, spoken
 from perpetuum.cli.story_list import describe_status
 from perpetuum.commands.attachments import detach as detach_files

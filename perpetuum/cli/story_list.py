@@ -1,7 +1,7 @@
 """`story list`, in a module of its own so that it loads little."""
 
-from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg
 from perpetuum.cli.speech import named, say
 from perpetuum.errors import Refused
 from perpetuum.forge import may_have_forge

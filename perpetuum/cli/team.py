@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from perpetuum.cli import speech
-from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg
 from perpetuum.commands.importing.adding import import_backlog
 from perpetuum.errors import Failed, Refused
 from perpetuum.forge import may_have_forge

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
-from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, print_table, warn
+from perpetuum.cli.parsing.options import arg, json_flag
 from perpetuum.cli.speech import say, spoken
 from perpetuum.errors import Refused
 from perpetuum.formats.amounts import describe_dollars

@@ -15,7 +15,7 @@ from datetime import timedelta
 from functools import reduce
 
 from perpetuum.cli import run
-from perpetuum.cli.parser import build_parser
+from perpetuum.cli.parsing.parser import build_parser
 from perpetuum.harness.allowance import read_allowance
 from perpetuum.harness.home import Home
 from perpetuum.harness.schedule import read_schedule

@@ -4,7 +4,7 @@ import argparse
 import re
 import shlex
 
-from perpetuum.cli.table import GROUPS
+from perpetuum.cli.parsing.table import GROUPS
 
 _FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 _SPAN = re.compile(r"`((?:[^`\n]|\n(?!\n))+)`")

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from perpetuum.cli.parser import build_parser
-from perpetuum.cli.table import COMMANDS
+from perpetuum.cli.parsing.parser import build_parser
+from perpetuum.cli.parsing.table import COMMANDS
 from tests.setup.mentions import faults, mentions, subcommands
 
 pytestmark = pytest.mark.slow

@@ -2,7 +2,7 @@
 
 from argcomplete.shell_integration import shellcode
 
-from perpetuum.cli.options import arg
+from perpetuum.cli.parsing.options import arg
 
 
 @arg("shell", choices=["bash", "zsh", "fish"], help="the shell to complete in")

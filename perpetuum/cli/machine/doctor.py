@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterable
 from textwrap import indent
 
-from perpetuum.cli.options import arg, json_flag
 from perpetuum.cli.output import print_json, progress
+from perpetuum.cli.parsing.options import arg, json_flag
 from perpetuum.cli.speech import say, spoken
 from perpetuum.commands.setup.sandbox import offer_programs
 from perpetuum.errors import Failed

@@ -8,8 +8,8 @@ from typing import Any
 
 from perpetuum.cli.machine.doctor import show_problems
 from perpetuum.cli.machine.person import Absent, current_person
-from perpetuum.cli.options import arg, given_flags, json_flag, text
 from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.parsing.options import arg, given_flags, json_flag, text
 from perpetuum.cli.speech import LANGUAGE, columns, say, spoken
 from perpetuum.client_names import ClientName
 from perpetuum.commands.setup.adding import add_project, other_clients

@@ -7,8 +7,8 @@ from pathlib import Path
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli.machine.doctor import counted, show
 from perpetuum.cli.machine.person import Absent, AtTerminal, has_terminal
-from perpetuum.cli.options import arg, text
 from perpetuum.cli.output import progress
+from perpetuum.cli.parsing.options import arg, text
 from perpetuum.cli.speech import say
 from perpetuum.client_names import ClientName
 from perpetuum.commands import skills

@@ -5,8 +5,8 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
-from perpetuum.cli.options import arg, json_flag, project_arg
 from perpetuum.cli.output import print_json, print_table, progress, warn
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg
 from perpetuum.cli.speech import LANGUAGE, named, say, spoken, spoken_log_line
 from perpetuum.commands import units
 from perpetuum.commands.jobs import open_job_ids, poll_jobs

@@ -1,6 +1,6 @@
 """The board's command."""
 
-from perpetuum.cli.options import arg
+from perpetuum.cli.parsing.options import arg
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from perpetuum.cli.options import arg, project_arg, story_arg
+from perpetuum.cli.parsing.options import arg, project_arg, story_arg
 from perpetuum.cli.speech import say
 from perpetuum.commands.review.chat import find_chat, hold_chat
 from perpetuum.errors import Failed, Refused

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from perpetuum.cli.options import arg, json_flag, project_arg, story_arg
 from perpetuum.cli.output import print_json
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg, story_arg
 from perpetuum.cli.speech import LANGUAGE, spoken
 from perpetuum.commands.review.log import follow_story_log, story_log
 from perpetuum.formats.markdown import printable

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from perpetuum.cli.options import arg, json_flag, project_arg, text
 from perpetuum.cli.output import print_json, warn
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg, text
 from perpetuum.cli.speech import say
 from perpetuum.commands.review.notes import dismiss_notes, story_from_note
 from perpetuum.errors import Refused, Unreadable

@@ -1,7 +1,7 @@
 """`rule list` and `rule propose`."""
 
-from perpetuum.cli.options import json_flag, project_arg, text
 from perpetuum.cli.output import print_json
+from perpetuum.cli.parsing.options import json_flag, project_arg, text
 from perpetuum.cli.speech import say
 from perpetuum.commands.review.proposing import propose_rule
 from perpetuum.formats.markdown import printable

@@ -3,8 +3,8 @@
 import sys
 from dataclasses import asdict
 
-from perpetuum.cli.options import arg, json_flag, project_arg, story_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg, story_arg, text, together
 from perpetuum.cli.speech import say
 from perpetuum.commands.stepping_in import give_story, take_story
 from perpetuum.formats.markdown import printable

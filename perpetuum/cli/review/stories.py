@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from perpetuum.cli.options import arg, attach_flag, json_flag, project_arg, story_arg, text, together
 from perpetuum.cli.output import print_json, progress, warn
+from perpetuum.cli.parsing.options import arg, attach_flag, json_flag, project_arg, story_arg, text, together
 from perpetuum.cli.review.changes import print_change
 from perpetuum.cli.review.notes import describe_notes, notes_of
 from perpetuum.cli.speech import LANGUAGE, named, say

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from perpetuum.cli.deliver import live_delivery
-from perpetuum.cli.options import arg, json_flag, text
 from perpetuum.cli.output import print_json, progress
+from perpetuum.cli.parsing.options import arg, json_flag, text
 from perpetuum.cli.review.changes import print_change
 from perpetuum.cli.speech import named, say, spoken
 from perpetuum.commands.deliver import (

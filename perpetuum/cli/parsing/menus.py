@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from textwrap import fill
 
+from perpetuum.cli.parsing.table import COMMANDS, FOR_PROGRAMS, GROUPS, SECTIONS, UNLISTED
 from perpetuum.cli.speech import LANGUAGE, columns, spoken
-from perpetuum.cli.table import COMMANDS, FOR_PROGRAMS, GROUPS, SECTIONS, UNLISTED
 
 _SHORT_FORMS = (
     "Inside a project's folder, or with only one project, leave PROJECT out. "

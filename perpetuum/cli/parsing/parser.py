@@ -15,10 +15,10 @@ from typing import Any, NoReturn
 import argh
 from argh.assembling import NameMappingPolicy
 
-from perpetuum.cli.options import add_twins, declared_names, read_twins
-from perpetuum.cli.short_forms import missing_project, whole_story_ids
+from perpetuum.cli.parsing.options import add_twins, declared_names, read_twins
+from perpetuum.cli.parsing.short_forms import missing_project, whole_story_ids
+from perpetuum.cli.parsing.table import COMMANDS, DRIVEN_BY_AGENTS, GROUPS, NAMED_BY_TIMERS
 from perpetuum.cli.speech import LANGUAGE, say, spoken
-from perpetuum.cli.table import COMMANDS, DRIVEN_BY_AGENTS, GROUPS, NAMED_BY_TIMERS
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home
 from perpetuum.rights import agent_role, require_right
@@ -59,7 +59,7 @@ class _Parser(argparse.ArgumentParser):
     def _laid_out(self) -> str:
         from shutil import get_terminal_size
 
-        from perpetuum.cli.menus import menu
+        from perpetuum.cli.parsing.menus import menu
 
         self.formatter_class = argparse.RawDescriptionHelpFormatter
         if self.group is not None:
@@ -165,7 +165,7 @@ def dispatch(argv: Sequence[str]) -> None:
         os.environ["PERPETUUM_HOME"] = arguments.home
     read_twins(arguments, arguments.function)
     if agent_role() or command.startswith("deliver "):  # An agent of the user's own may drive a delivery.
-        from perpetuum.cli.masking import masked_arguments
+        from perpetuum.cli.parsing.masking import masked_arguments
 
         vars(arguments).update(masked_arguments(vars(arguments)))
     if getattr(arguments, "attach", None):
