@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from perpetuum.files import write_if_changed
+from perpetuum.formats.urls import without_login
 from perpetuum.git.repository import Repository
 from perpetuum.sandbox.git_files import config_text
 
@@ -105,11 +106,6 @@ def carry_over(users: Repository, settings: Settings, git_folder: Path) -> Path 
     copy_file(own / "info/sparse-checkout", git_folder / "info/sparse-checkout")
     copy_folder(own / "git-crypt", git_folder / "git-crypt")
     return users / hooks if outside else None
-
-
-def without_login(text: str) -> str:
-    """Return it without the password or token of any URL. A user's name for ssh is neither."""
-    return re.sub(r"(?<=://)[^/@]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/]*@", "", text)
 
 
 def copy_file(source: Path, copy: Path) -> None:

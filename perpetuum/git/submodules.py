@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from perpetuum.git.clones import without_login
+from perpetuum.formats.urls import without_login
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import read_status
 

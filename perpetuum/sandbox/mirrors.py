@@ -11,6 +11,8 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from perpetuum.formats.urls import without_login
+
 _PIP_KEYS = ("index-url", "extra-index-url", "trusted-host", "find-links", "no-index")
 _UV_KEYS = ("index-url", "extra-index-url", "index-strategy", "native-tls", "allow-insecure-host")
 _UV_INDEX_KEYS = ("name", "url", "default", "explicit", "format")
@@ -25,11 +27,6 @@ _MAVEN_OURS = (
     "<username>${env.PERPETUUM_PROXY_USER}</username><password>${env.PERPETUUM_PROXY_PASSWORD}</password>"
     "<nonProxyHosts>localhost|127.0.0.1</nonProxyHosts></proxy></proxies></settings>"
 )
-
-
-def without_login(text: str) -> str:
-    """Return the text with no user, password or query in any of its URLs."""
-    return re.sub(r"(://[^\s?,|]*)\?[^\s,|]*", r"\1", re.sub(r"(?<=://)[^\s/]*@", "", text))
 
 
 def pip_settings(texts: Sequence[str]) -> str:

@@ -1,6 +1,8 @@
 """The variables and files with which package managers and build tools work inside the sandbox."""
 
+import hashlib
 import os
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +10,7 @@ from pathlib import Path
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text, write_if_changed
+from perpetuum.formats.urls import without_login
 from perpetuum.sandbox import mirrors
 
 STARTUP = Path(__file__).with_name("startup.sh")
@@ -53,10 +56,10 @@ def tool_settings(
     """Write the copies of the user's settings into `folder`. What `allow` names stays as the user has it."""
     home = Path.home()
     variables = {name: str(cache / place) for name, place in _CACHES.items()}
-    addresses = {name: mirrors.without_login(environment[name]) for name in _ADDRESSES if name in environment}
-    # A path may hold a token, and what we set is on a command line.
-    names = [name for name, address in addresses.items() if address == environment[name]]
-    variables |= {name: address for name, address in addresses.items() if name not in names}
+    given = {name: environment[name] for name in _ADDRESSES if name in environment}
+    names = [name for name, address in given.items() if address == without_login(address)]
+    if with_login := {name: given[name] for name in given if name not in (*names, *allowed_names)}:
+        variables["PERPETUUM_ADDRESSES"] = str(_write_addresses(folder, with_login))
     variables |= _copy_settings(folder, environment, allowed_files)
     variables["TURBO_CACHE_DIR"] = ".turbo/cache"  # Or worktrees would replay each other's results.
     variables["UV_LINK_MODE"] = "copy"  # No hard link crosses from one mount to another, and uv would warn.
@@ -81,6 +84,18 @@ def tool_settings(
 def startup_variables(variables: Mapping[str, str]) -> dict[str, str]:
     """Return what has bash and zsh read startup.sh, where it is not we who start the shell."""
     return {"BASH_ENV": str(STARTUP), "ZDOTDIR": variables["PERPETUUM_TOOL_SETTINGS"]}
+
+
+def _write_addresses(folder: Path, addresses: Mapping[str, str]) -> Path:
+    """Return a file from which startup.sh sets them, without their logins.
+
+    A path may still hold a token, and a variable that we set would be on a command line.
+    """
+    text = "".join(f"export {name}={shlex.quote(without_login(url))}\n" for name, url in addresses.items())
+    # Named by its text, so that a process with other variables leaves a running agent's as it is.
+    path = folder / f"addresses-{hashlib.sha256(os.fsencode(text)).hexdigest()[:8]}.sh"
+    write_if_changed(path, text, mode=0o600)
+    return path
 
 
 def _copy_settings(folder: Path, environment: Mapping[str, str], allowed: Sequence[Path]) -> dict[str, str]:

@@ -3,6 +3,9 @@
 # into a cache leads nowhere. It must suit sh, bash and zsh. package_managers.py sets the variables.
 unset BASH_ENV ZDOTDIR
 
+# shellcheck disable=SC1090
+[ -z "${PERPETUUM_ADDRESSES:-}" ] || . "$PERPETUUM_ADDRESSES"
+
 # perpetuum_link FILE LINK
 perpetuum_link() {
     [ -e "$2" ] || { mkdir -p "${2%/*}" && ln -sfn "$1" "$2"; } 2>/dev/null || :

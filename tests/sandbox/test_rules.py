@@ -16,12 +16,14 @@ from perpetuum.agents.launcher import without_mentions
 from perpetuum.commands.configure import save_team, team_fields
 from perpetuum.commands.edits import Edit
 from perpetuum.errors import Refused, Unreadable
+from perpetuum.formats.urls import without_login
 from perpetuum.harness.allow import Allow, allow_line
 from perpetuum.harness.team import read_team
 from perpetuum.health.doctor.sandbox import sandbox_advice
 from perpetuum.sandbox import advice, mirrors, toolchains
 from perpetuum.sandbox.building import policy_for
 from perpetuum.sandbox.dirs import current_dirs, project_dirs
+from perpetuum.sandbox.package_managers import STARTUP
 from perpetuum.sandbox.programs import PACKAGE, VERSION
 from perpetuum.sandbox.unsafe_settings import unsafe_settings
 from tests.shop import Shop
@@ -247,10 +249,19 @@ def test_damaged_settings_are_not_taken_for_none_and_allowed_ones_are_used_as_th
 
 
 def test_a_token_in_a_mirrors_path_is_on_no_command_line(repo):
-    given = {"PIP_INDEX_URL": "https://m.test/KEY/s", "GOPROXY": "https://a:KEY@m.test/go"}
+    given = {"PIP_INDEX_URL": "https://m.test/KEY/s", "GOPROXY": "https://a:b@m.test/KEY/it's"}
     policy = policy_for(project_dirs(Shop(repo).project), Allow(), repo, given)
     assert "KEY" not in str([*policy.variables.values()])
     assert [*filter(policy.passes, given)] == ["PIP_INDEX_URL"]
+    script = ["/bin/sh", "-c", f'. {STARTUP}; echo "$GOPROXY"']
+    assert subprocess.check_output(script, env=policy.variables, text=True) == "https://m.test/KEY/it's\n"
+
+
+def test_a_users_name_for_ssh_is_no_login():
+    assert (
+        without_login("ssh://git@m.test/a git+ssh://git:KEY@m.test/b")
+        == "ssh://git@m.test/a git+ssh://m.test/b"
+    )
 
 
 def test_the_tests_install_the_version_that_we_pin():
