@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cron_descriptor import ExpressionDescriptor
+from cron_descriptor import Options, get_description
 
 from perpetuum.cron.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, Field, Values
 from perpetuum.cron.lines import Cron, Days
@@ -13,7 +13,7 @@ from perpetuum.i18n import N_, NC_, translate
 _MOST_SEARCHED = 6  # lines in a window that is not the whole schedule
 _EVENING, _MORNING = 17 * 60, 7 * 60
 _DAY_HOURS = range(6, 21)  # for single ticks: "every night at 06:00" would be odd
-_DAY_NAMES = NC_("in a cron line", "Sunday Monday Tuesday Wednesday Thursday Friday Saturday")
+_DAY_NAMES = N_("Sunday Monday Tuesday Wednesday Thursday Friday Saturday")
 _MONTH_NAMES = N_("January February March April May June July August September October November December")
 
 
@@ -57,43 +57,51 @@ def _window(window: Window, language: str) -> str:
     words = translate(language, message, start=start, end=last, count=window.step if minutes else hours)
     if daily:
         return words
-    names, terms = translate(language, "Sunday Monday Tuesday Wednesday Thursday Friday Saturday").split(), []
-    for term in ranges(window.weekdays).split(","):
-        first, *others = (names[int(day)] for day in term.split("-"))
-        terms.append(
-            translate(language, "{first} through {last}", first=first, last=others[0]) if others else first
-        )
-    return translate(
-        language,
-        "{words} on {days}",
-        words=words,
-        days=translate(language, NC_("between weekdays", ", ")).join(terms),
-    )
+    days = _named(WEEKDAY, window.weekdays, language)
+    comma = translate(language, NC_("between weekdays", ", "))
+    return translate(language, "{words} on {days}", words=words, days=comma.join(days))
 
 
 def _describe(cron: Cron, days: Days, language: str) -> str:
-    clock = [_spell(MINUTE, cron.minutes), _spell(HOUR, cron.hours)]
-    calendar = [_spell(DAY, days.days), _spell(MONTH, days.months), _spell(WEEKDAY, days.weekdays)]
-    words = _by_library(" ".join(clock + calendar), language)
-    # With both day fields given, the library would say "or", where these days must match both.
-    words = words.replace(", or on ", ", only on ").replace(", or ", ", ")
-    words = words.replace("At 0 minutes past the hour", "On the hour")
+    """The library is given no weekday and no month, for whose names it would load 4 MiB of locale data."""
+    options = Options()
+    options.locale_code = "zh_CN" if language == "zh" else "en_US"
+    options.use_24hour_time_format = True
+    line = f"{_spell(MINUTE, cron.minutes)} {_spell(HOUR, cron.hours)} {_spell(DAY, days.days)} * *"
+    words: str = get_description(line, options).replace("At 0 minutes past the hour", "On the hour")
     at = translate(language, NC_("how cron-descriptor begins a time", "At "))
-    if calendar == ["*"] * 3 and re.match(rf"{at}\d\d:", words):
+    if days == Days(DAY.every, MONTH.every, WEEKDAY.every) and re.match(rf"{at}\d\d:", words):
         by_day = any(hour in _DAY_HOURS for hour in cron.hours)
-        return translate(
-            language, N_("Every day at ") if by_day else N_("Every night at ")
-        ) + words.removeprefix(at)
-    return words
+        every = N_("Every day at ") if by_day else N_("Every night at ")
+        return translate(language, every) + words.removeprefix(at)
+    weekdays = _restriction(WEEKDAY, days.weekdays, language, needs_only=days.days != DAY.every)
+    return words + weekdays + _restriction(MONTH, days.months, language)
 
 
-def _by_library(line: str, language: str) -> str:
-    """It gets our names of days and months. For its own it would load 5 MB of Babel's locale data."""
-    days, months = (translate(language, names).split() for names in (_DAY_NAMES, _MONTH_NAMES))
-    locale = "zh_CN" if language == "zh" else "en_US"
-    descriptor = ExpressionDescriptor(line, locale_code=locale, use_24hour_time_format=True)
-    vars(descriptor.get_text).update(day_name=days.__getitem__, month_name=lambda month: months[month - 1])
-    return str(descriptor.get_description())
+def _restriction(field: Field, values: Values, language: str, *, needs_only: bool = False) -> str:
+    """Return a clause such as `, only on Monday and Friday`. One range needs no "only", unless told so."""
+    if values == field.every:
+        return ""
+    *others, names = _named(field, values, language)
+    if others:
+        message = N_("{others}, and {last}") if len(others) > 1 else N_("{others} and {last}")
+        comma = translate(language, NC_("between weekdays", ", "))
+        names = translate(language, message, others=comma.join(others), last=names)
+    elif len(values) > 1 and not needs_only:
+        return f", {names}"
+    message = N_("only on {names}") if field is WEEKDAY else N_("only in {names}")
+    return ", " + translate(language, message, names=names)
+
+
+def _named(field: Field, values: Values, language: str) -> list[str]:
+    """Return the names of these weekdays or months, with three or more in a row as one range."""
+    names, terms = translate(language, _DAY_NAMES if field is WEEKDAY else _MONTH_NAMES).split(), []
+    for term in ranges(values).split(","):
+        first, *last = (names[int(value) - field.low] for value in term.split("-"))
+        terms.append(
+            translate(language, "{first} through {last}", first=first, last=last[0]) if last else first
+        )
+    return terms
 
 
 def _spell(field: Field, values: Values) -> str:

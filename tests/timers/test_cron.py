@@ -123,11 +123,17 @@ def test_systemd_fires_at_every_tick_on_both_days_of_change(zone):
         (["*/45 * * * *"], "At 0 and 45 minutes past the hour"),
         (["0 0 1 * 1"], "At 00:00, on day 1 of the month; and at 00:00, only on Monday"),
         (["0 0 1-7 * */7"], "At 00:00, between day 1 and 7 of the month, only on Sunday"),
+        (["0 6 * 3-6 0,6"], "At 06:00, only on Sunday and Saturday, March through June"),
+        (["0 6 * 1-3,6,12 *"], "At 06:00, only in January through March, June, and December"),
         (["@hourly", "0 * * * *"], "Every hour"),
     ],
 )
 def test_the_words_say_what_the_line_does(lines, words):
     assert Schedule(ZoneInfo("UTC"), parse_crons(lines)).in_words() == f"{words} (UTC)"
+
+
+def test_chinese_says_no_or_where_a_day_must_match_both_fields():
+    assert describe(parse_crons(["0 0 1-7 * */7"]), "zh").endswith("号之间, 仅在周日")
 
 
 @pytest.mark.parametrize(
