@@ -42,7 +42,7 @@ def _sbatch(jobs: Fields, _: str) -> tuple[str, ...]:
         named = Fields(jobs.path, given, given, "jobs.sbatch.")
         words = [
             f"--{key.lstrip('-').replace('_', '-')}"
-            + ("" if value in (None, True) else f"={named.text(key)}")
+            + ("" if value is None or value is True else f"={named.text(key)}")
             for key, value in given.items()
         ]
     else:

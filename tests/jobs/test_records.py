@@ -49,6 +49,7 @@ def test_jobs_are_bounded_as_people_type_it_and_stay_so_after_an_edit(text):
 def test_sbatch_options_may_be_a_mapping():
     found = team("jobs: {sbatch: {partition: gpu, cpus_per_task: 4, time: 1:30:00, exclusive: true}}").jobs
     assert found.sbatch == ("--partition=gpu", "--cpus-per-task=4", "--time=1:30:00", "--exclusive")
+    assert team("jobs: {sbatch: {nodes: 1, nice: 0}}").jobs.sbatch == ("--nodes=1", "--nice=0")
 
 
 @pytest.mark.parametrize(
