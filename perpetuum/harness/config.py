@@ -3,37 +3,50 @@
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
 from perpetuum.client_names import ClientName
 from perpetuum.errors import Unreadable
-from perpetuum.formats.fields import read_fields
+from perpetuum.formats.declared import Setting, keys_of, read_declared
+from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.yaml_edit import dump_yaml
 
-_KEYS = ("version", "id", "name", "path", "agent", "created_at", "updated_at")
+
+def _folder(fields: Fields, key: str) -> Path:
+    folder = Path(fields.text(key, ""))
+    if folder.parts[:1] == ("~",):
+        folder = folder.expanduser()
+    if not folder.is_absolute():
+        raise Unreadable(fields.path, "`path` must be the project folder's full path, as in /home/me/shop.")
+    return folder
+
+
+def _name(fields: Fields, key: str) -> str:
+    return fields.text(key) or _folder(fields, "path").name
+
+
+def _client(fields: Fields, key: str) -> str:
+    if client := fields.section(key, ("kind",), shorthand="kind").choice("kind", ClientName):
+        return client.value
+    raise Unreadable(
+        fields.path,
+        f"`agent.kind` is missing. Write `agent: {{kind: NAME}}`, with {' or '.join(ClientName)}.",
+    )
 
 
 @dataclass(frozen=True)
 class Config:
-    name: str
-    path: Path
-    client: str
+    """The settings of project.yaml. Its other keys are only for the record."""
+
+    name: Annotated[str, Setting(read=_name)]
+    path: Annotated[Path, Setting(read=_folder)]
+    client: Annotated[str, Setting(read=_client, key="agent")]
     warnings: tuple[str, ...] = ()
 
 
 def read_config(path: Path, text: str) -> Config:
-    fields = read_fields(path, text, _KEYS)
-    folder = Path(fields.text("path", ""))
-    if folder.parts[:1] == ("~",):
-        folder = folder.expanduser()
-    if not folder.is_absolute():
-        raise Unreadable(path, "`path` must be the project folder's full path, as in /home/me/shop.")
-    agent = fields.section("agent", ("kind",), shorthand="kind")
-    client = agent.choice("kind", ClientName)
-    if client is None:
-        raise Unreadable(
-            path, f"`agent.kind` is missing. Write `agent: {{kind: NAME}}`, with {' or '.join(ClientName)}."
-        )
-    return Config(fields.text("name", folder.name), folder, client.value, fields.warnings + agent.warnings)
+    keys = ("version", "id", *keys_of(Config), "created_at", "updated_at")
+    return read_declared(Config, read_fields(path, text, keys))
 
 
 def new_config_text(id: str, config: Config, now: datetime) -> str:
