@@ -13,7 +13,7 @@ from babel.messages.extract import extract_from_file
 from babel.messages.pofile import read_po, write_po
 
 from perpetuum.i18n import CATALOGUE
-from perpetuum.i18n.finding import templates_in
+from perpetuum.i18n.finding import MESSAGE_AT, called_name, templates_in
 from perpetuum.i18n.messages import MESSAGES
 
 # No dates and no line numbers, so that two branches which add messages merge.
@@ -23,8 +23,6 @@ msgid ""
 msgstr "Content-Type: text/plain; charset=utf-8\\n"
 
 """
-# Which argument of each function is the message.
-_MESSAGE_AT = {"translate": 1, "gettext": 0, "_gettext": 0, "N_": 0, "NC_": 1}
 _JINJA = "jinja2.ext:babel_extract"
 
 
@@ -33,10 +31,10 @@ def _python_messages(path: Path) -> Iterator[tuple[str, str | None]]:
     for call in ast.walk(ast.parse(path.read_bytes())):
         if not isinstance(call, ast.Call):
             continue
-        name = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
-        if len(call.args) <= _MESSAGE_AT.get(name, sys.maxsize):
+        name = called_name(call)
+        if len(call.args) <= MESSAGE_AT.get(name, sys.maxsize):
             continue
-        message = call.args[_MESSAGE_AT[name]]
+        message = call.args[MESSAGE_AT[name]]
         if isinstance(message, ast.Constant):
             yield str(message.value), ast.literal_eval(call.args[0]) if name == "NC_" else None
         elif isinstance(message, ast.JoinedStr | ast.BinOp | ast.IfExp):

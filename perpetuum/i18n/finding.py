@@ -33,40 +33,19 @@ _FAULTS = (
 # What a person's own commands and the board call, beside what agents call.
 _ALSO_FOR_PEOPLE = ("delivery/replies", "delivery/delivery", "delivery/unattended")
 _EVEN_ONE_WORD = ("spoken", "_row", "print_table")  # by their first argument
-_TRANSLATED = ("translate", "gettext", "_gettext", "N_", "NC_")  # zh.po has those
+# The functions whose message is in zh.po, and which of their arguments it is.
+MESSAGE_AT = {"translate": 1, "gettext": 0, "_gettext": 0, "N_": 0, "NC_": 1}
 _WORDS = re.compile(r"[A-Za-z]{2}[,:.`]? (?:\S+ )?[a-zA-Z]{2}|^[A-Z][a-z]+:? \{|\}`? [a-z]{2}")
 _LABEL = re.compile(r"[A-Z][a-z]+:?")  # Elsewhere than in these, such a word is a type's or a tool's name.
 _WITH_LABELS = ("cli/", "commands/setup/")
 # In `agents/`, what a client is doing is told after its name.
 _OF_A_CLIENT = re.compile(r"(asks|cannot|counts|does|exited|has|is|never|offers|shows|waits|was) ")
-_PHASES = (
-    "choosing",
-    "planning",
-    "executing",
-    "validating",
-    "checking",
-    "exploring",
-    "finishing",
-)
-_OUTCOMES = (
-    "done",
-    "waiting",
-    "idle",
-    "stopped",
-    "limited",
-    "over_budget",
-    "blocked",
-    "interrupted",
-    "failed",
-)
 # What set-up's summary and a run's log put together from parts that are too short to be recognised.
 _JOINED = (
     *("{0} run{1} and {2} tokens", "write to you in Chinese", "write to you in English", "A yes"),
     *("at most {0} tokens a day", "Trying the checks of {0} in a fresh checkout, confined"),
     *("{0}: starting {1}", "starting {0} ({1})", "{0}: preparing {1}", "warning: {0}", "deferred: {0}"),
-    *(f'{{0}} "{{1}}": {phase}' for phase in _PHASES),
     *(f"no Story yet: {phase}" for phase in ("choosing", "exploring", "finishing")),
-    *(f"run ended, {outcome}, after {{0}}, {{1}} tokens: {{2}}" for outcome in _OUTCOMES),
 )
 # What Python says for us.
 _FOREIGN = (
@@ -84,13 +63,15 @@ def templates_in(package: Path) -> Iterator[str]:
         name, tree = path.relative_to(package).as_posix(), ast.parse(path.read_bytes())
         if name.startswith("cli/"):
             yield from _command_help(tree)
+        elif name == "harness/runtime/stages.py":
+            yield from _run_log_lines(tree)
         calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-        for call in (each for each in calls if _name(each) in _EVEN_ONE_WORD and each.args):
+        for call in (each for each in calls if called_name(each) in _EVEN_ONE_WORD and each.args):
             yield from (text for text in _texts(call.args[0]) if re.search("[A-Za-z]", text))
         roots: list[ast.AST] = [tree]
         if name.startswith((*_FOR_AGENTS, *_FOR_PROGRAMS)):
             wanted = _FAULTS if name.startswith((*_FOR_PROGRAMS, *_ALSO_FOR_PEOPLE)) else ("Problem",)
-            roots = _with_named_texts(tree, [call for call in calls if _name(call) in wanted])
+            roots = _with_named_texts(tree, [call for call in calls if called_name(call) in wanted])
         for text in (text for root in roots for text in _texts(root) if "\\" not in text):
             if name.startswith("agents/") and _OF_A_CLIENT.match(text):
                 yield _numbered("{0} " + text)
@@ -98,7 +79,7 @@ def templates_in(package: Path) -> Iterator[str]:
                 yield text
 
 
-def _name(call: ast.Call) -> str:
+def called_name(call: ast.Call) -> str:
     return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
 
 
@@ -106,6 +87,17 @@ def _command_help(tree: ast.Module) -> Iterator[str]:
     for function in (node for node in tree.body if isinstance(node, ast.FunctionDef)):
         about, example, _ = (ast.get_docstring(function) or "").partition("\n\nExample:")
         yield from map(bare, about.split("\n\n") if example else ())
+
+
+def _run_log_lines(stages: ast.Module) -> Iterator[str]:
+    """Yield the line of each `Phase` and `Outcome`. They are read, since this room may import no other."""
+    values = {
+        enum.name: [ast.literal_eval(member.value) for member in enum.body if isinstance(member, ast.Assign)]
+        for enum in stages.body
+        if isinstance(enum, ast.ClassDef)
+    }
+    yield from (f'{{0}} "{{1}}": {phase}' for phase in values["Phase"])
+    yield from (f"run ended, {outcome}, after {{0}}, {{1}} tokens: {{2}}" for outcome in values["Outcome"])
 
 
 def _with_named_texts(tree: ast.Module, calls: list[ast.Call]) -> list[ast.AST]:
@@ -126,10 +118,10 @@ def _texts(node: ast.AST) -> Iterator[str]:
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
         return
     if isinstance(node, ast.Call) and (
-        _name(node) in _TRANSLATED or ast.unparse(node.func).startswith("re.")
+        called_name(node) in MESSAGE_AT or ast.unparse(node.func).startswith("re.")
     ):
         return
-    if isinstance(node, ast.Call) and _name(node) == "Dialog":  # It begins with the client's own words.
+    if isinstance(node, ast.Call) and called_name(node) == "Dialog":  # It begins with the client's own words.
         yield from (text for part in node.args[1:] for text in _texts(part))
     elif isinstance(node, ast.Constant) and isinstance(node.value, str):
         if not re.fullmatch(r"(project|story|rule|note|agent|job|deliver|skill) [a-z]+", node.value):

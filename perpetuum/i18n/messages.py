@@ -119,7 +119,7 @@ def _filled(template: _Template, values: list[str], piece: str) -> str:
 
 def entries(catalogue: str) -> Iterator[tuple[str, str]]:
     """Yield each template and its Chinese."""
-    # Babel's reader adds 50 ms to each command in Chinese, and gettext reads only compiled files.
+    # Babel's reader adds 40 ms to each command in Chinese, and gettext reads only compiled files.
     quoted = r'((?:".*"\n)+)'
     for entry in re.findall(rf"(?m)^msgid {quoted}msgstr {quoted}", catalogue):
         english, chinese = ("".join(map(json.loads, lines.splitlines())) for lines in entry)
