@@ -101,7 +101,7 @@ def test_a_doctest_is_run_as_it_was_also_in_a_file_that_has_moved(repo):
     commit(repo, DOCTEST)
     commit(repo, script=f"{BREAK}; sed -i.bak 's/  3/  1/' calc.py; mv calc.py sums.py")
     [loss] = weigh(repo, f"{PYTEST} --doctest-modules").tests.losses
-    assert "sums.py:3: DocTestFailure" in loss.output
+    assert loss.how == "failed" and "sums.py:3: DocTestFailure" in loss.output
 
 
 def test_a_new_module_that_is_only_named_like_a_test_stays_with_the_code(repo):

@@ -43,7 +43,7 @@ class Comparison:
         broken = {name: outcome for name, outcome in old_tests.tests.items() if _is_red(outcome)}
         self.still_failing += [name for name in broken if name in base.tests and name not in held]
         # A file that does not load is reported as one more test, or not at all.
-        strange = [outcome for name, outcome in broken.items() if name not in base.tests]
+        strange = {name: outcome for name, outcome in broken.items() if name not in base.tests}
         unrun = set() if old_tests.passed and not strange else {*held} - {*old_tests.tests}
         for name in held:
             for outcome in (old_tests.tests.get(name), own.tests.get(name)):
@@ -51,7 +51,10 @@ class Comparison:
                     self._lose(name, SKIPPED if outcome.state == SKIPPED else FAILED, outcome.message)
         explained = any(name in broken for name in held)
         if unrun and (strange or not explained):
-            self._lose_check(old_tests, "\n".join(outcome.message for outcome in strange[:3]), loads=False)
+            # A test in a source file moves with it, so it may have run and failed under the commit's name.
+            loads = bool(strange) and all(n in own.tests and strange[n].state == FAILED for n in strange)
+            messages = [outcome.message for outcome in strange.values()]
+            self._lose_check(old_tests, "\n".join(messages[:3]), loads=loads)
         elif base.passed and not old_tests.passed and not explained:
             if self.lowers_coverage or not _lacks_only_coverage(old_tests):
                 self._lose_check(old_tests, loads=not UNLOADABLE.search(old_tests.output))
