@@ -62,13 +62,12 @@ def approve(stage: str, *, answer: str) -> None:
     Example:
       perpetuum deliver approve intent --answer "Yes"
     """
-    delivery = live_delivery()
-    changes, warnings = setup.approve(delivery, Stage(stage), answer)
+    changes, overview, warnings = setup.approve(live_delivery(), Stage(stage), answer)
     warn(*warnings)
     if changes:
         print(printable("\n".join(["Changed since the last approval:", *changes, ""])))
     print(f"The {stage} is approved.")
-    _print_next(delivery.overview())
+    _print_next(overview)
 
 
 @json_flag
@@ -120,8 +119,8 @@ def start(task: str) -> None:
       perpetuum deliver start 3
     """
     with progress("Making the worktree"):
-        started = tasks.start(_here(), task)
-    print(f"{started.brief}\n\n{started.path}")
+        path, brief = tasks.start(_here(), task)
+    print(f"{brief}\n\n{path}")
 
 
 @_task_arg
@@ -268,7 +267,7 @@ def run(*, project: str | None = None) -> None:
 
 def live_delivery() -> Delivery:
     """Return this folder's delivery, also while a Story has it."""
-    return _away() or _here()
+    return _away() or Delivery.at(Path.cwd())
 
 
 def _here() -> Delivery:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import lru_cache
 
 from perpetuum.delivery.plan.outline import read_outline
 from perpetuum.errors import Refused
@@ -19,11 +20,7 @@ class Stage(StrEnum):
     PLAN = "plan"
 
 
-STAGE_NAMES = {
-    Stage.INTENT: N_("intent"),
-    Stage.SPEC: N_("spec"),
-    Stage.PLAN: N_("plan"),
-}
+STAGE_NAMES = {Stage.INTENT: N_("intent"), Stage.SPEC: N_("spec"), Stage.PLAN: N_("plan")}
 
 
 class Approval(StrEnum):
@@ -42,14 +39,16 @@ def approval_states(given: Mapping[str, str], spec: str) -> dict[Stage, Approval
     # A yes to this very spec covers its intent. To find that section takes a Markdown parser.
     if given.keys() >= {*Stage} and given[Stage.SPEC] == given[Stage.PLAN] == spec_digest(spec):
         return dict.fromkeys(Stage, Approval.GIVEN)
-    return {
-        stage: Approval.MISSING
-        if stage not in given
-        else Approval.GIVEN
-        if given[stage] == digest
-        else Approval.VOID
-        for stage, digest in digests(spec).items()
-    }
+    states = dict.fromkeys(Stage, Approval.MISSING)
+    for stage, digest in digests(spec).items():
+        if stage in given:
+            states[stage] = Approval.GIVEN if given[stage] == digest else Approval.VOID
+    return states
+
+
+def awaited_stage(approvals: Mapping[Stage, Approval]) -> Stage | None:
+    """Return the first stage that the human has yet to approve."""
+    return next((stage for stage, approval in approvals.items() if approval is not Approval.GIVEN), None)
 
 
 def require_approved(approvals: Mapping[Stage, Approval], *, before: Stage | None = None) -> None:
@@ -88,6 +87,7 @@ def has_spec(spec: str) -> bool:
     return whole > intent
 
 
+@lru_cache(maxsize=1)  # One `approve` asks many times.
 def _intent(spec: str) -> str:
     outline = read_outline(spec)
     headings = [line for line in outline.lines if line.level]

@@ -1,12 +1,12 @@
 """The end of a delivery's files, and what the next delivery inherits from them."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.merges import lost_tasks, merges_gone
-from perpetuum.delivery.state import FINAL, DeliveryState, Inheritance, read_state
+from perpetuum.delivery.state import FINAL, Inheritance, read_state
 from perpetuum.formats.markdown import one_line
 from perpetuum.work.handover import REPORTS, STATE, drop_spare
 
@@ -28,22 +28,10 @@ def archive(delivery: Delivery) -> Path:
 
 def inheritance(delivery: Delivery) -> Inheritance:
     """Return what the last archived delivery knew, with what it had inherited itself."""
-    last = None
-    for path in _archives(delivery):
-        if not (path / STATE).exists():
-            break
-        last = path / STATE
-    if not last:
+    archived = list(takewhile(Path.exists, (folder / STATE for folder in _archives(delivery))))
+    if not archived:
         return Inheritance()
-    state, checkout = read_state(last), delivery.checkout
-    return _left_by(state, lost_tasks(state, merges_gone(checkout, state, checkout.head())))
-
-
-def _archives(delivery: Delivery) -> Iterator[Path]:
-    return (delivery.folder / "archive" / str(number) for number in count(1))
-
-
-def _left_by(state: DeliveryState, lost: set[str]) -> Inheritance:
+    state, checkout = read_state(archived[-1]), delivery.checkout
     before = state.inherited
     summaries = (
         f"{'The whole' if scope == FINAL else f'Milestone {scope}'}: {one_line(text)}"
@@ -52,7 +40,7 @@ def _left_by(state: DeliveryState, lost: set[str]) -> Inheritance:
     decisions = (
         one_line(f"{each.choice} ({each.reason}). Trade-off: {each.trade_off}") for each in state.decisions
     )
-    merged = {task for task, work in state.work.items() if work.merged} - lost
+    merged = state.merged_tasks - lost_tasks(state, merges_gone(checkout, state, checkout.head()))
     # A finding whose fix was never merged, or was reverted, is as open as one that was deferred.
     findings = (each for review in state.reviews for each in review.findings if each.task not in merged)
     return Inheritance(
@@ -60,3 +48,7 @@ def _left_by(state: DeliveryState, lost: set[str]) -> Inheritance:
         (*before.decisions, *decisions)[-_MOST_KEPT:],
         tuple(dict.fromkeys((*before.open.values(), *(each.line for each in findings)))),
     )
+
+
+def _archives(delivery: Delivery) -> Iterator[Path]:
+    return (delivery.folder / "archive" / str(number) for number in count(1))

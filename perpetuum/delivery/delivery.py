@@ -4,23 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from perpetuum.delivery.approvals import Approval, Stage, approval_states, require_approved
 from perpetuum.delivery.briefs import review_brief, task_brief
 from perpetuum.delivery.merges import merges_gone, with_earlier_merges
-from perpetuum.delivery.overview import (
-    MilestoneState,
-    MilestoneView,
-    Overview,
-    TaskState,
-    TaskView,
-)
+from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, TaskState, TaskView
 from perpetuum.delivery.plan.cache import read_plan
 from perpetuum.delivery.plan.parts import Plan
 from perpetuum.delivery.progress import progress_page
-from perpetuum.delivery.state import DeliveryState, read_state, state_text
-from perpetuum.delivery.steps import amendment_steps, checkpoint_steps, due_checkpoints, setup_steps
-from perpetuum.delivery.survey import survey, with_fixes
+from perpetuum.delivery.state import DeliveryState, read_state
+from perpetuum.delivery.survey import Survey, with_fixes
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import MIB, read_text, unless_read_only, write_atomic
 from perpetuum.git import worktrees
@@ -30,7 +24,8 @@ from perpetuum.git.program import locked_folder
 from perpetuum.git.repository import Repository
 from perpetuum.git.trials import made_for
 from perpetuum.git.worktrees import Worktree
-from perpetuum.work.handover import FOLDER, keep_spare, read_reports, restore_from_spare
+from perpetuum.stored import stored_text
+from perpetuum.work.handover import FOLDER, STATE, keep_spare, read_reports, restore_from_spare
 
 
 @dataclass(frozen=True)
@@ -82,11 +77,7 @@ class Delivery:
 
     @property
     def state_path(self) -> Path:
-        return self.folder / "state.json"
-
-    @property
-    def finished(self) -> bool:
-        return self.overview().finished
+        return self.folder / STATE
 
     def state(self) -> DeliveryState:
         self._refuse_links()
@@ -104,32 +95,25 @@ class Delivery:
         self._refuse_links()
         return read_plan(self.folder / "plan.md")
 
-    def spec(self) -> str:
-        return read_text(self.folder / "spec.md", missing="")
-
     def overview(self, language: str = "en") -> Overview:
         """Takes no lock and changes nothing. An unreadable plan is its `problem`, not an error."""
-        return Session(self, self.state(), language).overview
+        return Session(self, language=language).overview
 
-    def worktree_of(self, task: str) -> Path:
-        session = Session(self, self.state())
-        return session.worktree(session.started(task)).path
-
-    def brief(self, task: str) -> str:
-        """What the worker on a started task must know."""
-        session = Session(self, self.state())
-        return session.brief(session.started(task))
+    def assignment(self, task: str) -> tuple[Path, str]:
+        """Return the worktree of a started task, and what its worker must know."""
+        session = Session(self)
+        return session.assignment(session.started(task))
 
     def review_brief(self, scope: str) -> str:
         """What the reviewer of a milestone, or of `final`, must know. Refused unless that review is due."""
-        session = Session(self, self.state())
+        session = Session(self)
         return review_brief(session.overview, session.due(scope), self.folder)
 
     @contextmanager
     def changing(self, initial: DeliveryState | None = None) -> Iterator["Session"]:
         """Hold the lock on state that is fresh from disk. Leaving without an error updates progress.md."""
         with locked_folder(self.folder):
-            session = Session(self, initial or self.state())
+            session = Session(self, initial)
             yield session
             session.write_progress()
             keep_spare(self.checkout)
@@ -138,27 +122,36 @@ class Delivery:
 class Session:
     """The files as read at one moment, and what follows from them."""
 
-    def __init__(self, delivery: Delivery, state: DeliveryState, language: str = "en") -> None:
+    def __init__(self, delivery: Delivery, state: DeliveryState | None = None, language: str = "en") -> None:
         self.delivery, self._language = delivery, language
+        state = state or delivery.state()
         self.plan, self.problem = Plan(), ""
         try:
             self.plan = _with_all_unreviewed(delivery, state)
         except Unreadable as error:
             self.problem = str(error)
-        self.approvals = approval_states(state.approvals, delivery.spec())
+        self.spec = read_text(delivery.folder / "spec.md", missing="")
+        self.approvals = approval_states(state.approvals, self.spec)
         state = _following_merge(delivery.checkout, state)
-        if state.finished and self._has_new_task(state):
+        # A task added under the same spec reopens a finished delivery, as when a Validator rejects it.
+        same_spec = self.approvals[Stage.PLAN] is Approval.GIVEN
+        if state.finished and same_spec and any(task.id not in state.work for task in self.plan.tasks):
             state = state.reopened()
         if state.approved_spec is None and self.approvals[Stage.SPEC] is Approval.GIVEN:
-            state = replace(state, approved_spec=delivery.spec())  # An earlier release kept none.
+            state = replace(state, approved_spec=self.spec)  # An earlier release kept none.
         self.tip = delivery.checkout.tip(state.target)
         self.state = with_earlier_merges(delivery.checkout, state, self.tip)
-        self.overview = self._survey()
+        self._reports = read_reports(delivery.root)
+        self._overview: Overview | None = None
 
     @property
-    def head(self) -> str | None:
-        """The commit that a review or the summary is about."""
-        return self.state.finished or self.tip
+    def overview(self) -> Overview:
+        """It is made when first needed after a change, since `gone` takes git."""
+        if not self._overview:
+            files = (self.state, self.plan, self.problem, self.approvals, self._reports)
+            survey = Survey(self.delivery.root, *files, self.tip, self.gone, self._language)
+            self._overview = survey.overview()
+        return self._overview
 
     @property
     def gone(self) -> frozenset[str]:
@@ -168,11 +161,14 @@ class Session:
         """One atomic write is the whole of a change, so a kill leaves all of it or none."""
         if state.work != self.state.work:
             state = replace(state, cancelled=False)
-        write_atomic(self.delivery.state_path, state_text(state))
+        write_atomic(self.delivery.state_path, stored_text(state))
         if state.approvals != self.state.approvals:
-            self.approvals = approval_states(state.approvals, self.delivery.spec())
-        self.state = state
-        self.overview = self._survey()
+            self.approvals = approval_states(state.approvals, self.spec)
+        self.state, self._overview = state, None
+
+    def update_work(self, task: str, **changes: Any) -> None:
+        if (new := replace(self.state.work[task], **changes)) != self.state.work[task]:
+            self.save(self.state.with_work(task, new))
 
     def write_progress(self) -> None:
         path = self.delivery.folder / "progress.md"
@@ -228,7 +224,7 @@ class Session:
             raise Refused(
                 f"The review of {scope.name} is over: {scope.state}. For more work, add a task to plan.md."
             )
-        first = next(each for each in self.overview.scopes if not each.state.closed)
+        first = self.overview.current or scope
         unmerged = ", ".join(task.id for task in first.tasks if not task.state.settled)
         way = f"Merge task {unmerged} first" if unmerged else f"Have {first.name} reviewed first"
         raise Refused(f"The review of {scope.name} is not due. {way}.")
@@ -236,42 +232,10 @@ class Session:
     def worktree(self, task: str) -> Worktree:
         return Worktree(self.delivery.checkout, self.state.work[task].worktree, self.state.target)
 
-    def brief(self, task: str) -> str:
+    def assignment(self, task: str) -> tuple[Path, str]:
         tasks = (each for scope in with_fixes(self.plan, self.state) for each in scope.tasks)
-        found = next(each for each in tasks if each.id == task)
-        return task_brief(self.overview, found, self.delivery.folder, self.worktree(task))
-
-    def past_checkpoints(self) -> DeliveryState:
-        """The state once the work goes on, which is the sign that the checkpoints now due were tried."""
-        due = (checkpoint.key for checkpoint in due_checkpoints(self.plan, self.state))
-        return replace(self.state, checkpoints=(*self.state.checkpoints, *due))
-
-    def _has_new_task(self, state: DeliveryState) -> bool:
-        """A task added under the same spec reopens a finished delivery, as when a Validator rejects it."""
-        same_spec = self.approvals[Stage.PLAN] is Approval.GIVEN
-        return same_spec and any(task.id not in state.work for task in self.plan.tasks)
-
-    def _survey(self) -> Overview:
-        root, approved = self.delivery.root, {*self.approvals.values()} == {Approval.GIVEN}
-        steps = (
-            *setup_steps(self.delivery.folder, self.state, self.approvals, self.plan, self._language),
-            *checkpoint_steps(due_checkpoints(self.plan, self.state), self.state.target, self._language),
-            *(amendment_steps(self.state, self._language) if approved else ()),
-        )
-        return survey(
-            root,
-            root / worktrees.FOLDER,
-            self.state,
-            self.plan,
-            approvals=self.approvals,
-            head=self.head,
-            problem=self.problem,
-            gone=self.gone,
-            target_gone=not self.tip,
-            reports=read_reports(root),
-            steps=() if self.state.finished else steps,
-            language=self._language,
-        )
+        found, worktree = next(each for each in tasks if each.id == task), self.worktree(task)
+        return worktree.path, task_brief(self.overview, found, self.delivery.folder, worktree)
 
 
 def _with_all_unreviewed(delivery: Delivery, state: DeliveryState) -> Plan:

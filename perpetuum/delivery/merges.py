@@ -136,7 +136,8 @@ def _was_reverted(
     """The newest commit that has all of the change, or none of it, decides. An edit of it is neither."""
     files = {*checkout.changed_files(merge.base, merge.commit)}
     first = next((each for each in earlier if files.intersection(each.files)), None)
-    for commit in (*suspects[:_MOST_COMPARED], *_named_reverts(checkout, suspects[_MOST_COMPARED:])):
+    latest, older = suspects[:_MOST_COMPARED], suspects[_MOST_COMPARED:]
+    for commit in (*latest, *_named_reverts(checkout, older)):
         if not checkout.is_ancestor(merge.commit, commit):
             continue
         if not would_change(checkout, (merge.base, merge.commit), commit):
@@ -145,15 +146,12 @@ def _was_reverted(
             return True
         # git takes a like file of another task's for one of these, renamed.
         differing = files & {*checkout.changed_files(merge.base, commit)}
-        if not left & differing and not any(
-            _renames(checkout, each, files) for each in suspects[:_MOST_COMPARED]
-        ):
+        if not left & differing and not any(_renames(checkout, each, files) for each in latest):
             return True
         if f"This reverts commit {merge.commit}" in checkout.git("log", "-1", "--format=%B", commit, "--"):
             return True  # with a conflict, which somebody resolved
-        if first and checkout.is_ancestor(
-            first.commit, merge.commit
-        ):  # It may have gone with what it built on.
+        # It may have gone with what it built on.
+        if first and checkout.is_ancestor(first.commit, merge.commit):
             beside = {*checkout.changed_files(first.base, merge.commit)} - files
             if would_change(checkout, (merge.commit, first.base), commit) <= beside:
                 return True
@@ -167,10 +165,8 @@ def _named_reverts(checkout: Repository, commits: Sequence[str]) -> list[str]:
 
 
 def _renames(checkout: Repository, commit: str, names: set[str]) -> bool:
-    fields = checkout.git(
-        "diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--no-commit-id", commit
-    )
-    return not names.isdisjoint(fields.split("\0")[1::3])
+    words = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--no-commit-id")
+    return not names.isdisjoint(checkout.git(*words, commit).split("\0")[1::3])
 
 
 def _was_rewritten(checkout: Repository, merge: Merge, newest: Merge, head: str) -> bool:

@@ -7,15 +7,7 @@ from pathlib import Path
 
 from perpetuum.delivery.approvals import Approval, Stage
 from perpetuum.delivery.review.unverified import doubts_in
-from perpetuum.delivery.state import (
-    FINAL,
-    Amendment,
-    Decision,
-    FlakyRun,
-    Inheritance,
-    KnownIssue,
-    Review,
-)
+from perpetuum.delivery.state import FINAL, Amendment, Decision, FlakyRun, Inheritance, KnownIssue, Review
 from perpetuum.delivery.steps import PLAYBOOK, OwnStep
 from perpetuum.errors import Refused
 from perpetuum.formats.text import clipped
@@ -138,6 +130,11 @@ class Overview:
     @property
     def tasks(self) -> list[TaskView]:
         return [task for scope in self.scopes for task in scope.tasks]
+
+    @property
+    def current(self) -> MilestoneView | None:
+        """The first milestone that is not closed, or else the final review while that is not."""
+        return next((scope for scope in self.scopes if not scope.state.closed), None)
 
     @property
     def open_issues(self) -> list[KnownIssue]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from perpetuum.delivery.amendments import describe_amendment
-from perpetuum.delivery.approvals import STAGE_NAMES, Approval, Stage
+from perpetuum.delivery.approvals import STAGE_NAMES, Approval, Stage, awaited_stage
 from perpetuum.delivery.overview import (
     MilestoneState,
     MilestoneView,
@@ -18,7 +18,7 @@ from perpetuum.delivery.overview import (
 from perpetuum.delivery.plan.parts import Milestone, Plan
 from perpetuum.delivery.review.architecture import debt
 from perpetuum.delivery.review.unverified import is_silent
-from perpetuum.delivery.state import FINAL, Decision, Review
+from perpetuum.delivery.state import FINAL, Review
 from perpetuum.delivery.steps import OwnStep
 from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
@@ -61,46 +61,35 @@ def progress_page(overview: Overview, old: str) -> str:
 
 def headline(overview: Overview, language: str = "en") -> str:
     gettext = partial(translate, language)
-    done = len(overview.tasks_in(TaskState.MERGED))
-    merged = gettext(
-        "{done} of {all} tasks merged into {target}",
-        done=done,
-        all=len(overview.tasks),
-        target=overview.target,
-    )
-    if overview.target_gone:
-        merged = gettext("{so_far}, a branch that no longer exists", so_far=merged)
-    if count := len(overview.tasks_in(TaskState.NO_CHANGE)):
-        merged = gettext("{so_far}, {count} with no change", so_far=merged, count=count)
-    if count := len(overview.tasks_in(TaskState.REVERTED)):
-        merged = gettext("{so_far}, {count} reverted", so_far=merged, count=count)
-    if overview.dropped:
-        merged = gettext(
-            "{so_far}, {count} taken out of the plan", so_far=merged, count=len(overview.dropped)
-        )
-    if overview.checks_changed:
-        merged = gettext("{so_far}, with changed checks", so_far=merged)
+    counts = {"done": len(overview.tasks_in(TaskState.MERGED)), "all": len(overview.tasks)}
+    merged = gettext("{done} of {all} tasks merged into {target}", **counts, target=overview.target)
+    asides = {
+        N_("{so_far}, a branch that no longer exists"): overview.target_gone,
+        N_("{so_far}, {count} with no change"): len(overview.tasks_in(TaskState.NO_CHANGE)),
+        N_("{so_far}, {count} reverted"): len(overview.tasks_in(TaskState.REVERTED)),
+        N_("{so_far}, {count} taken out of the plan"): len(overview.dropped),
+        N_("{so_far}, with changed checks"): overview.checks_changed,
+    }
+    for aside, count in asides.items():
+        if count:
+            merged = gettext(aside, so_far=merged, count=count)
     if overview.finished:
         return gettext("Finished: {merged}.", merged=merged)
-    for stage, approval in overview.approvals.items():
-        if approval is not Approval.GIVEN:
-            return gettext(
-                N_("Waiting for the human to approve the {stage} again.")
-                if approval is Approval.VOID
-                else N_("Waiting for the human to approve the {stage}."),
-                stage=gettext(STAGE_NAMES[stage]),
-            )
+    if stage := awaited_stage(overview.approvals):
+        name = gettext(STAGE_NAMES[stage])
+        if overview.approvals[stage] is Approval.VOID:
+            return gettext("Waiting for the human to approve the {stage} again.", stage=name)
+        return gettext("Waiting for the human to approve the {stage}.", stage=name)
     if overview.problem:
         return gettext("plan.md cannot be read.")
-    if not (current := next((scope for scope in overview.scopes if not scope.state.closed), None)):
+    if not (current := overview.current):
         return gettext("Ready to finish: {merged}.", merged=merged)
-    where = (
-        N_("Final review, {state}: {merged}.")
-        if current.id == FINAL
-        else N_("Milestone {id} of {all}, {state}: {merged}.")
+    values = {"state": gettext(_OPEN_STATES[current.state]), "merged": merged}
+    if current.id == FINAL:
+        return gettext("Final review, {state}: {merged}.", **values)
+    return gettext(
+        "Milestone {id} of {all}, {state}: {merged}.", id=current.id, all=len(overview.milestones), **values
     )
-    state = gettext(_OPEN_STATES[current.state])
-    return gettext(where, id=current.id, all=len(overview.milestones), state=state, merged=merged)
 
 
 def next_lines(steps: Sequence[OwnStep], moves: Sequence[Move] = ()) -> Iterator[str]:
@@ -121,9 +110,8 @@ def glance(overview: Overview) -> Iterator[str]:
         yield overview.problem
     for scope in overview.scopes if overview.milestones else ():
         merged = sum(task.state is TaskState.MERGED for task in scope.tasks)
-        yield f"\n{_heading(scope)} ({scope.state}" + (
-            f", {merged}/{len(scope.tasks)})" if scope.tasks else ")"
-        )
+        share = f", {merged}/{len(scope.tasks)}" if scope.tasks else ""
+        yield f"\n{_heading(scope)} ({scope.state}{share})"
         if scope.state in {MilestoneState.BUILDING, MilestoneState.FIXING}:
             width = max(len(task.id) for task in scope.tasks)
             yield from (_task_line(task, width) for task in scope.tasks)
@@ -132,9 +120,8 @@ def glance(overview: Overview) -> Iterator[str]:
             yield from (_task_line(task, 0) for task in scope.tasks if task.state in undelivered)
         yield from (f"  {outcome(review)}" for review in scope.reviews)
     yield from _section("Known issues", [f"`{each.command}` fails" for each in overview.open_issues])
-    yield from _section(
-        "Latest decisions", [_decision_line(decision) for decision in overview.decisions[-3:]]
-    )
+    latest = [f"{one_line(each.choice)} ({one_line(each.reason)})" for each in overview.decisions[-3:]]
+    yield from _section("Latest decisions", latest)
     if overview.steps:
         yield from ("", *next_lines(overview.steps, overview.moves))
     elif overview.moves:
@@ -190,10 +177,8 @@ def known_limits(overview: Overview, language: str = "en") -> Iterator[str]:
         yield f"{one_line(decision.choice)}: {one_line(decision.trade_off)} {decision.change}".rstrip()
     if overview.dropped:
         titles = "; ".join(map(short, overview.dropped_titles.values()))
-        yield gettext(
-            "Taken out of the plan, and not merged: task {tasks}.",
-            tasks=", ".join(overview.dropped) + (f" ({titles})" if titles else ""),
-        )
+        tasks = ", ".join(overview.dropped) + (f" ({titles})" if titles else "")
+        yield gettext("Taken out of the plan, and not merged: task {tasks}.", tasks=tasks)
     for id, path in overview.left_behind.items():
         yield gettext("The unmerged work of task {id} stays in {folder}.", id=id, folder=path)
     yield from (describe_amendment(amendment, language) for amendment in overview.amendments)
@@ -201,14 +186,11 @@ def known_limits(overview: Overview, language: str = "en") -> Iterator[str]:
     for text in overview.inherited.open.values():
         yield gettext("Deferred by an earlier delivery: {text}", text=text)
     for scope in overview.scopes:
-        if text := debt(scope.architecture):
-            yield gettext(
-                N_("Debt in the whole codebase: {text}")
-                if scope.id == FINAL
-                else N_("Debt in milestone {id}: {text}"),
-                id=scope.id,
-                text=text,
-            )
+        text = debt(scope.architecture)
+        if text and scope.id == FINAL:
+            yield gettext("Debt in the whole codebase: {text}", text=text)
+        elif text:
+            yield gettext("Debt in milestone {id}: {text}", id=scope.id, text=text)
     for command in dict.fromkeys(run.command for run in overview.flaky):
         yield gettext("`{command}` is flaky: it failed and then passed on one commit.", command=command)
     yield from overview.remarks
@@ -233,13 +215,8 @@ def _heading(scope: Milestone | MilestoneView) -> str:
 
 
 def _task_line(task: TaskView, width: int) -> str:
-    return f"  {task.state:<8} {task.id:<{width}}  {short(task.title)}" + (
-        f"  ({task.note})" if task.note else ""
-    )
-
-
-def _decision_line(decision: Decision) -> str:
-    return f"{one_line(decision.choice)} ({one_line(decision.reason)})"
+    note = f"  ({task.note})" if task.note else ""
+    return f"  {task.state:<8} {task.id:<{width}}  {short(task.title)}{note}"
 
 
 def _section(title: str, lines: list[str]) -> list[str]:
@@ -259,8 +236,5 @@ def _code(text: str) -> str:
 
 def _quote(text: str) -> str:
     """As many lines, none of which is a heading or HTML."""
-    return (
-        quoted(re.sub(r"(?m)<|^ *#", lambda match: f"\\{match[0].strip()}", text).replace("<!--", "<\\!--"))
-        if text
-        else ""
-    )
+    text = re.sub(r"(?m)<|^ *#", lambda match: f"\\{match[0].strip()}", text).replace("<!--", "<\\!--")
+    return quoted(text) if text else ""

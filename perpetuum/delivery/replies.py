@@ -53,10 +53,11 @@ def touches(delivery: Delivery, names: Sequence[str], reason: str) -> Overview:
         tasks = {task.id: task for task in map(session.overview.task, names)}
         lines = "\n".join(line for change in changes for line in change.lines)
         comment = f"{reason}\n\nThe human has approved this change:\n{lines}"
-        for task in (task for task in tasks.values() if comment not in task.comments):
+        untold = [task for task in tasks.values() if comment not in task.comments]
+        for task in untold:
             if task.state not in (TaskState.MERGED, TaskState.NO_CHANGE):
                 raise Refused(f"Task {task.id} is {task.state}. Name only merged tasks, or none.")
-        for task in (task for task in tasks.values() if comment not in task.comments):
+        for task in untold:
             _send_back(session, task.id, comment)
         answered = (
             replace(each, touches=tuple(tasks), reason=reason) if each.touches is None else each
@@ -96,7 +97,7 @@ def revert(
     """Take a task's change out by a new commit, on which the checks must pass. Returns that commit last."""
     require_right("deliver revert")
     with delivery.checkout.merge_lock():
-        session = Session(delivery, delivery.state())
+        session = Session(delivery)
         session.require_plan()
         task, commit = session.overview.task(name), None
         merges = [each for each in session.state.merges_of(task.id) if each.delivers]
@@ -132,7 +133,7 @@ def _nothing_to_revert(task: TaskView) -> str:
 def _take_out(session: Session, spans: Sequence[Span], message: str) -> str | None:
     checkout, target = session.delivery.checkout, session.state.target
     worktree = Worktree(checkout, "revert-task", target)
-    with temporary_worktree(worktree, checkout.require_tip(target)):
+    with temporary_worktree(worktree, session.tip or checkout.require_tip(target)):
         checks = DeliveryChecks(checkout, session.state, worktree)
         checks.compares_tests = False  # A revert takes the task's tests out with it.
         if not commit_reverse(worktree, spans, message, checks.prover.runner.environment):

@@ -17,6 +17,7 @@ from perpetuum.delivery.approvals import (
 from perpetuum.delivery.archive import archive, inheritance
 from perpetuum.delivery.checking import check_commit, with_known_issues
 from perpetuum.delivery.delivery import Delivery
+from perpetuum.delivery.overview import Overview
 from perpetuum.delivery.plan.criteria import acceptance_of, weaknesses
 from perpetuum.delivery.plan.parts import Plan
 from perpetuum.delivery.state import DeliveryState
@@ -49,10 +50,9 @@ def init(folder: Path, checks: Sequence[str], prepare: str | None) -> tuple[Deli
                     f"A delivery is under way in {delivery.root}. "
                     "To change its checks, log why: `perpetuum deliver decide … --check CMD`. " + _ANEW
                 )
+            warning = f"The delivery that was begun earlier goes on, with its spec and plan. {_ANEW}"
             with delivery.changing():
-                return delivery, [
-                    f"The delivery that was begun earlier goes on, with its spec and plan. {_ANEW}"
-                ]
+                return delivery, [warning]
         target = delivery.checkout.require_branch()
         base = _first_commit(delivery.checkout)
         empty = not delivery.checkout.git("ls-tree", base)
@@ -82,10 +82,10 @@ def require_commands(checks: Sequence[str]) -> None:
 def _write(delivery: Delivery, state: DeliveryState) -> None:
     delivery.folder.mkdir(exist_ok=True)
     with locked_folder(delivery.folder):
-        if delivery.state_path.exists() and delivery.state().is_over:
+        old = delivery.state() if delivery.state_path.exists() else None
+        if old and old.is_over:
             archive(delivery)
-        elif delivery.state_path.exists():
-            old = delivery.state()
+        elif old:
             state = replace(state, approvals=old.approvals, approved_spec=old.approved_spec)
         state = replace(state, inherited=inheritance(delivery))
         for name in DOCUMENTS:
@@ -95,8 +95,8 @@ def _write(delivery: Delivery, state: DeliveryState) -> None:
             session.save(state)
 
 
-def approve(delivery: Delivery, stage: Stage, answer: str) -> tuple[Sequence[str], list[str]]:
-    """Record the human's yes. Return what has changed since the last one, and warnings."""
+def approve(delivery: Delivery, stage: Stage, answer: str) -> tuple[Sequence[str], Overview, list[str]]:
+    """Record the human's yes. Return what has changed since the last one first, and warnings last."""
     require_right("deliver approve")
     with delivery.changing() as session:
         if session.state.finished:
@@ -107,7 +107,7 @@ def approve(delivery: Delivery, stage: Stage, answer: str) -> tuple[Sequence[str
                 f"{answer[:80]!r} is not an explicit yes, so the {stage} is not approved. "
                 "Settle what is open, ask again, and pass the human's answer once it is a plain yes."
             )
-        spec, state, warnings = delivery.spec(), session.state, []
+        spec, state, warnings = session.spec, session.state, []
         if stage is Stage.INTENT and not has_intent(spec):
             raise Refused(
                 f"The intent is blank, so there is nothing to approve. Under `## Confirmed Intent` in "
@@ -132,7 +132,7 @@ def approve(delivery: Delivery, stage: Stage, answer: str) -> tuple[Sequence[str
             state = replace(state, planned=tuple(titles), planned_titles=titles, planned_checks=state.checks)
             warnings += plan_warnings(session.plan) + _unseen_work(delivery)
         session.save(replace(state, approvals={**state.approvals, stage.value: digests(spec)[stage]}))
-    return changes, warnings
+    return changes, session.overview, warnings
 
 
 def plan_warnings(plan: Plan) -> list[str]:
@@ -141,12 +141,12 @@ def plan_warnings(plan: Plan) -> list[str]:
 
 def current_plan(delivery: Delivery) -> Plan:
     """The plan with its fix tasks. It can be read before `init`, too."""
-    plan = delivery.plan()
     if not delivery.state_path.exists():
-        return plan
+        return delivery.plan()
     with delivery.changing() as session:
         session.require_plan()
-        return replace(plan, milestones=tuple(each for each in with_fixes(plan, session.state) if each.tasks))
+    scopes = with_fixes(session.plan, session.state)
+    return replace(session.plan, milestones=tuple(each for each in scopes if each.tasks))
 
 
 def _unseen_work(delivery: Delivery) -> list[str]:

@@ -6,8 +6,6 @@ from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
-import msgspec
-
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, read_text
 from perpetuum.stored import parse_stored
@@ -186,9 +184,13 @@ class DeliveryState:
     inherited: Inheritance = Inheritance()
 
     @property
+    def merged_tasks(self) -> set[str]:
+        return {task for task, work in self.work.items() if work.merged}
+
+    @property
     def is_empty(self) -> bool:
         """There is no program yet, so no command can be expected to work."""
-        return self.began_empty and not self.merges and not any(work.merged for work in self.work.values())
+        return self.began_empty and not self.merges and not self.merged_tasks
 
     @property
     def is_over(self) -> bool:
@@ -232,5 +234,6 @@ def read_state(path: Path) -> DeliveryState:
     return state
 
 
-def state_text(state: DeliveryState) -> str:
-    return msgspec.json.format(msgspec.json.encode(state)).decode() + "\n"
+def now() -> datetime:
+    """Return the time as the state keeps it: local, and to the second."""
+    return datetime.now().astimezone().replace(microsecond=0)

@@ -10,6 +10,7 @@ from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.merges import find_merges, merge_subject, read_merge, with_taken_out, with_undone
 from perpetuum.delivery.overview import MOST_AT_ONCE, Overview, TaskState, TaskView, short
 from perpetuum.delivery.state import Merge, Work
+from perpetuum.delivery.steps import due_checkpoints
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import unless_read_only
 from perpetuum.git.status import changed_at, ignored_since, name_some, read_status, without_caches
@@ -31,12 +32,6 @@ from perpetuum.work.readiness import (
 
 
 @dataclass(frozen=True)
-class Started:
-    brief: str
-    path: Path
-
-
-@dataclass(frozen=True)
 class Verified:
     checks: Sequence[Check]
     uncommitted: tuple[str, ...]  # the files that helped them, and that a merge would lack
@@ -51,46 +46,49 @@ class _Setback:
     message: str
 
 
-def start(delivery: Delivery, name: str) -> Started:
-    """Give a task its worktree. For one that is started already, complete that and return the same."""
+def start(delivery: Delivery, name: str) -> tuple[Path, str]:
+    """Give a task its worktree, or complete the one that it has. Return that with the worker's brief."""
     require_right("deliver start")
     with delivery.changing() as session:
         task = session.unmerged(name)
         delivery.checkout.require_branch()
         if task.state is not TaskState.STARTED:
-            _require_ready(session.overview, task)
-            base = delivery.checkout.require_tip(session.state.target)
-            # Saved before the worktree is made, so that after a kill the same name is taken up again.
-            state = replace(session.past_checkpoints(), resting=False)
-            session.save(state.with_work(task.id, Work(task.title, _free_name(session, task.id), base)))
+            _begin(session, task)
         worktree = session.worktree(task.id)
         if not worktree.exists:
-            _update(session, task.id, prepared=False)
+            session.update_work(task.id, prepared=False)
         create(worktree)
         checks = DeliveryChecks(delivery.checkout, session.state, worktree)
         if not (checks.prover.prepare or checks.prover.copy):
-            _update(session, task.id, prepared=True)
+            session.update_work(task.id, prepared=True)
     if not session.state.work[task.id].prepared:
         # `npm ci` fails until some task has added what it installs from.
         known = {issue.command for issue in session.overview.open_issues}
         failed = checks.prover.ready(worktree.repository)
         red = [failed] if failed and failed.command not in known and not session.state.is_empty else []
         with delivery.changing() as session:
-            _update(session, task.id, prepared=not red, note=red_note(red), red=bool(red))
+            session.update_work(task.id, prepared=not red, note=red_note(red), red=bool(red))
         if red:
             raise Failed(
                 f"{failures(red)}\n\nThe worktree {worktree.path} is not prepared. Mend the cause, or "
                 f"change the command with `deliver decide … --prepare CMD`, and start task {task.id} again."
             )
-    return Started(session.brief(task.id), worktree.path)
+    return session.assignment(task.id)
 
 
-def _require_ready(overview: Overview, task: TaskView) -> None:
+def _begin(session: Session, task: TaskView) -> None:
+    """Save it before the worktree is made, so that after a kill the same name is taken up again."""
     if task.state is TaskState.WAITING:
         raise Refused(f"Task {task.id} {task.note}. `perpetuum deliver next` lists what can be done now.")
-    if len(started := overview.tasks_in(TaskState.STARTED)) >= MOST_AT_ONCE:
+    if len(started := session.overview.tasks_in(TaskState.STARTED)) >= MOST_AT_ONCE:
         ids = ", ".join(each.id for each in started)
         raise Refused(f"At most {MOST_AT_ONCE} tasks run at once, and these do: {ids}. Merge one first.")
+    state = session.state
+    base = session.tip or session.delivery.checkout.require_tip(state.target)
+    # That the work goes on is the sign that the checkpoints now due were tried.
+    tried = (checkpoint.key for checkpoint in due_checkpoints(session.plan, state))
+    state = replace(state, checkpoints=(*state.checkpoints, *tried), resting=False)
+    session.save(state.with_work(task.id, Work(task.title, _free_name(session, task.id), base)))
 
 
 def _free_name(session: Session, task: str) -> str:
@@ -103,7 +101,7 @@ def _free_name(session: Session, task: str) -> str:
 
 def verify(delivery: Delivery, name: str) -> Verified:
     """Run the checks in the task's worktree, as it is."""
-    session = Session(delivery, delivery.state())
+    session = Session(delivery)
     task = session.started(name)
     worktree = session.worktree(task)
     refuse_conflict(worktree)
@@ -112,7 +110,7 @@ def verify(delivery: Delivery, name: str) -> Verified:
     checks = DeliveryChecks(delivery.checkout, session.state, worktree).try_out(worktree, loose)
     with delivery.changing() as session, unless_read_only():  # A worker may write only its own worktree.
         if not session.state.work[task].merged:
-            _update(session, task, note=red_note(checks) or "checks passed", red=bool(red_note(checks)))
+            session.update_work(task, note=red_note(checks) or "checks passed", red=bool(red_note(checks)))
     if red := failures(checks):
         raise Failed(
             f"{red}\n\nTask {task} is red. Mend it in {worktree.path}, and verify again.{_repairs(checks)}"
@@ -127,7 +125,7 @@ def merge(delivery: Delivery, name: str, report: str = "") -> tuple[TaskView, Ov
     """
     require_right("deliver merge")
     with delivery.checkout.merge_lock():
-        session = Session(delivery, delivery.state())
+        session = Session(delivery)
         session.require_open()
         task = session.overview.task(name)
         worktree = None if task.state.settled else session.worktree(session.started(task.id))
@@ -143,7 +141,7 @@ def merge(delivery: Delivery, name: str, report: str = "") -> tuple[TaskView, Ov
             if (state := checks.noted(session.state)) != session.state:
                 session.save(state)
             if isinstance(landed, _Setback):
-                _update(session, task.id, note=landed.note, red=True)
+                session.update_work(task.id, note=landed.note, red=True)
             else:
                 _complete(session, task.id, landed)
     if isinstance(landed, _Setback):
@@ -172,10 +170,8 @@ def _land(
         raise Refused("\n\n".join([*checks.notices, str(error)])) from None
     except Failed as error:
         return _Setback(str(error).partition(". ")[0], str(error))
-    if red := landing.proof.red:
-        if {*landing.proof.red_on_base} == {check.command for check in red}:
-            return _red_target(session, task.id, landing)
-        return _Setback(red_note(red), _red_message(session, task.id, red))
+    if landing.proof.red:
+        return _red_setback(session, task.id, landing)
     if landing.behind:
         checks.remarks.append(
             f"Task {task.id} moved the submodule {name_some(landing.behind)}, which could not be updated in "
@@ -184,10 +180,8 @@ def _land(
     checkout, proof = worktree.checkout, landing.proof
     if landing.commit != landing.base:
         merge = read_merge(checkout, task.id, landing.base, landing.commit)
-    elif found := list(
-        find_merges(checkout, [task.id], base, landing.commit)
-    ):  # It landed just before a kill.
-        merge = found[-1]
+    elif found := list(find_merges(checkout, [task.id], base, landing.commit)):
+        merge = found[-1]  # It landed just before a kill.
         span = (merge.base, merge.commit)
         proof = prove(Candidate(worktree.repository, checkout, *span, (span,)), checks)
     else:
@@ -195,16 +189,6 @@ def _land(
     lost = tuple(loss.name for loss in (proof.tests.losses if proof.tests else ()) if loss.how != PROTECTED)
     merge = with_undone(checkout, replace(merge, lost_tests=lost), session.state.merges)
     return with_taken_out(checkout, merge, session.state)
-
-
-def _red_target(session: Session, task: str, landing: Landing) -> _Setback:
-    target = session.state.target
-    return _Setback(
-        f"{target} fails by itself: {red_note(landing.proof.red)}",
-        f"{failures(landing.proof.red)}\n\nTask {task} is not merged, because {target} fails by itself: "
-        f"the same checks are red at {landing.base[:10]}, without this task. Add a task to plan.md that "
-        f"mends {target}, merge that one first, and then merge task {task} again.",
-    )
 
 
 def _complete(session: Session, task: str, merge: Merge | None) -> None:
@@ -221,22 +205,29 @@ def clear_away(session: Session, task: str) -> None:
     worktree, note = session.worktree(task), ""
     if not retire(worktree, keep_branch=False):
         note = f"{worktree.path} was kept, because it holds {work_left(worktree)}"
-    _update(session, task, note=note)
+    session.update_work(task, note=note)
 
 
-def _red_message(session: Session, task: str, checks: Sequence[Check]) -> str:
-    target = session.state.target
+def _red_setback(session: Session, task: str, landing: Landing) -> _Setback:
+    red, target, worktree = landing.proof.red, session.state.target, session.worktree(task)
+    commands = {check.command for check in red}
+    if {*landing.proof.red_on_base} == commands:
+        return _Setback(
+            f"{target} fails by itself: {red_note(red)}",
+            f"{failures(red)}\n\nTask {task} is not merged, because {target} fails by itself: "
+            f"the same checks are red at {landing.base[:10]}, without this task. Add a task to plan.md that "
+            f"mends {target}, merge that one first, and then merge task {task} again.",
+        )
     message = (
-        f"{failures(checks)}\n\nTask {task} is not merged: the checks fail in a fresh checkout of it "
-        f"together with {target}. {session.worktree(task).path} now holds both. "
-        f"Mend it there, commit, and merge again.{_repairs(checks)}{_ignored(session.worktree(task))}"
+        f"{failures(red)}\n\nTask {task} is not merged: the checks fail in a fresh checkout of it "
+        f"together with {target}. {worktree.path} now holds both. "
+        f"Mend it there, commit, and merge again.{_repairs(red)}{_ignored(worktree)}"
     )
-    red = {check.command for check in checks if not check.passed}
-    if any(issue.command in red and not issue.outcome for issue in session.state.known_issues):
+    if any(issue.command in commands for issue in session.overview.open_issues):
         message += (
             " It failed before any work: make it green, or narrow it with `deliver decide … --check CMD`."
         )
-    return message
+    return _Setback(red_note(red), message)
 
 
 def _repairs(checks: Sequence[Check]) -> str:
@@ -253,14 +244,3 @@ def _ignored(worktree: Worktree) -> str:
         f" Git ignores these files there, so no commit holds them: {name_some(names)}. If they are part of "
         "the work, mend .gitignore or `git add --force` them."
     ) * bool(names)
-
-
-def _update(
-    session: Session, task: str, *, prepared: bool | None = None, note: str | None = None, red: bool = False
-) -> None:
-    old = session.state.work[task]
-    new = replace(old, prepared=old.prepared if prepared is None else prepared)
-    if note is not None:
-        new = replace(new, note=note, red=red)
-    if new != old:
-        session.save(session.state.with_work(task, new))

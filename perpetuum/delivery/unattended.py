@@ -75,9 +75,9 @@ class Away:
 
         A check's clone cannot reach the worktree, which that command would have to read and write.
         """
-        if self.clashes:
-            raise NeedsHuman(" ".join(self.clashes))
-        session = Session(self.delivery, self.delivery.state())
+        if clashes := self.clashes:
+            raise NeedsHuman(" ".join(clashes))
+        session = Session(self.delivery)
         try:
             require_approved(session.approvals)
         except Refused as error:

@@ -3,7 +3,7 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 
-from perpetuum.delivery.delivery import Delivery
+from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.progress import NOTES
 from tests.delivery.site import DECISION, FINDING, commit, plan_text
 from tests.support import git
@@ -89,6 +89,20 @@ def test_a_verdict_on_a_commit_that_the_target_has_left_is_refused(site):
     site("review", 1, "--verdict", "approve", "--commit", git(site.root, "rev-parse", "main"))
 
 
+def test_a_commit_that_lands_while_a_verdict_is_recorded_does_not_count_as_reviewed(site, monkeypatch):
+    site.approved(ONE).land(1)
+    site.accept(1)
+    read, due = git(site.root, "rev-parse", "main"), Session.due
+
+    def due_after_a_commit(session, name):
+        commit(site.root, {"unread.txt": ""})
+        return due(session, name)
+
+    monkeypatch.setattr(Session, "due", due_after_a_commit)
+    site("review", "final", "--verdict", "approve", "--commit", read)
+    assert "main has moved" in site.refused("finish")
+
+
 def test_any_later_commit_voids_the_final_review_and_a_red_target_does_not_finish(site):
     site.approved(ONE).land(1)
     site.accept(1, "final")
@@ -96,7 +110,7 @@ def test_any_later_commit_voids_the_final_review_and_a_red_target_does_not_finis
     assert "main has moved" in site.refused("finish")
     site.accept("final")
     assert "main is red" in site("finish", status=1)
-    assert not Delivery.at(site.root).finished
+    assert not Delivery.at(site.root).overview().finished
 
 
 def test_a_finished_delivery_stays_so_until_the_plan_gains_a_task(site):
@@ -104,7 +118,7 @@ def test_a_finished_delivery_stays_so_until_the_plan_gains_a_task(site):
     site.accept(1, "final")
     site("finish")
     commit(site.root, {"later.txt": ""})
-    assert Delivery.at(site.root).finished and "is finished" in site.refused("start", 1)
+    assert Delivery.at(site.root).overview().finished and "is finished" in site.refused("start", 1)
     site.add_task(2)
     assert "not complete" in site.refused("finish")
     site.land(2)

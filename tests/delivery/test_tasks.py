@@ -157,9 +157,9 @@ def test_commands_work_from_a_subfolder_and_from_any_worktree(site, tmp_path):
     path = site.approved(TWO).built(1)
     places = (site.root / "src", site.file(""), path / "src", tmp_path / "mine")
     assert {site("next", cwd=place) for place in places} == {site("next")}
-    assert Delivery.at(path).worktree_of("1") == path
+    assert Delivery.at(path).assignment("1")[0] == path
     with pytest.raises(Refused, match="not started"):
-        Delivery.at(path).worktree_of("2")
+        Delivery.at(path).assignment("2")
     assert "merged into main" in site("merge", 1, cwd=path / "src")
 
 
@@ -206,3 +206,11 @@ def test_a_renumbered_plan_does_not_pass_one_task_off_as_another_in_silence(site
     site.approved(TWO).land(1)
     site.file("plan.md").write_text(plan_text(TWO).replace("Job 1", "Something new"))
     assert "was started as “Job 1”" in site("next")
+
+
+def test_a_task_that_adds_a_file_whose_name_is_not_utf_8_is_recorded_as_merged(site):
+    name = b"caf\xe9.txt".decode(errors="surrogateescape")
+    site.approved({1: "None"}).built(1, {name: "done\n"})
+    assert "Task 1 is merged" in site("merge", 1)
+    assert Delivery.at(site.root).state().merges[0].files == (name,)
+    assert site.moves == ["review 1"]

@@ -247,7 +247,7 @@ def deliver(folder):
         for stage in ("intent", "spec", "plan"):
             _deliver(f"approve {stage} --answer yes")
         _deliver("start 1")
-        worktree = Delivery.at(folder).worktree_of("1")
+        worktree, _ = Delivery.at(folder).assignment("1")
         (worktree / "ledger.py").write_text("ENTRIES = []\n")
         git(worktree, "add", ".")
         git(worktree, "commit", "-qm", "Keep a ledger")

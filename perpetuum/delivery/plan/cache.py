@@ -5,12 +5,17 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from perpetuum.delivery.plan.parts import Plan, plan_text
+from perpetuum.delivery.plan.parts import Plan
+from perpetuum.errors import Unreadable
+from perpetuum.files import read_text
 from perpetuum.stored import stored_or, write_stored
 
 
 def read_plan(path: Path) -> Plan:
-    text = plan_text(path)
+    try:
+        text = read_text(path)
+    except FileNotFoundError:
+        raise Unreadable(path, "there is no such file. `perpetuum deliver init` writes a template.") from None
     # An upgrade may read the same text in another way.
     reader = max(module.stat().st_mtime_ns for module in Path(__file__).parent.glob("*.py"))
     key = sha256(f"{reader}\n{text}".encode()).hexdigest()

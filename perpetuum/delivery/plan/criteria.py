@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from perpetuum.delivery.plan.parts import Plan, Task
+from perpetuum.git.status import name_some
 from perpetuum.i18n import typed
 
 _ACCEPTANCE = rf"acceptance(?: criteria)?|done when|{typed.ACCEPTANCE}"
@@ -17,7 +18,6 @@ _LABEL = re.compile(
     re.I | re.M,
 )
 _MARKER = re.compile(r"(?m)^\s*[-*+]\s+(?:\[[ xX]\]\s*)?")
-_MOST_NAMED = 10
 
 
 def acceptance_of(task: Task) -> str:
@@ -39,8 +39,7 @@ def weaknesses(plan: Plan) -> Iterator[str]:
     }
     for fault, ids in kinds.items():
         if ids:
-            more = f" and {len(ids) - _MOST_NAMED} more" * (len(ids) > _MOST_NAMED)
-            yield f"task {', '.join(ids[:_MOST_NAMED])}{more}: {fault}."
+            yield f"task {name_some(ids, 10)}: {fault}."
 
 
 def _labelled(task: Task, kind: str) -> str:

@@ -4,7 +4,6 @@ import re
 from bisect import bisect
 from dataclasses import dataclass, field
 
-from perpetuum.delivery.plan.forms import ID as ID
 from perpetuum.delivery.plan.forms import (
     Heading,
     TaskForm,
@@ -22,8 +21,8 @@ _ANNOTATION = re.compile(r"\W*_?(?:requirements?|depends(?: on)?|boundary)_?\s*[
 
 
 @dataclass
-class Group:
-    """A milestone, as it was headed."""
+class Marker:
+    """A milestone or a checkpoint, as it was headed."""
 
     label: str
     title: str
@@ -37,8 +36,8 @@ class PlanEntry:
     id: str
     title: str
     line: Line
-    group: Group | None
-    previous_group: Group | None
+    group: Marker | None
+    previous_group: Marker | None
     form: TaskForm = TaskForm.NAMED
     parallel: bool = False  # marked [P]
     section: int = 0  # the line of the heading above it
@@ -53,38 +52,30 @@ class PlanEntry:
         return self.form is not TaskForm.NAMED
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    label: str
-    title: str
-    line: Line
-
-
 @dataclass
 class Entries:
-    groups: list[Group] = field(default_factory=list)
+    groups: list[Marker] = field(default_factory=list)
     tasks: list[PlanEntry] = field(default_factory=list)
     mentions: list[tuple[str, Line]] = field(default_factory=list)  # look like tasks, where none can stand
     near_misses: list[Line] = field(default_factory=list)
-    checkpoints: list[Checkpoint] = field(default_factory=list)
+    checkpoints: list[Marker] = field(default_factory=list)
 
     def starts(self) -> list[int]:
         """The lines at which a part of the plan begins."""
-        return sorted(
-            part.line.number for parts in (self.tasks, self.groups, self.checkpoints) for part in parts
-        )
+        markers = (*self.groups, *self.checkpoints)
+        return sorted([*(each.line.number for each in self.tasks), *(each.line.number for each in markers)])
 
 
 def find_entries(outline: Outline) -> Entries:
     """A list of tasks may go on below a checkpoint, so one that stands there and nowhere else is a task."""
     numbered = any(line.boxed and (line.ordinal or line.text[:1].isdigit()) for line in outline.lines)
-    found = _Walk(set(), numbered).through(outline)
+    found = _Walk(outline, set(), numbered).found
     if numbered and not (numbered := _is_numbered(found.tasks)):
-        found = _Walk(set(), numbered).through(outline)
+        found = _Walk(outline, set(), numbered).found
     if strays := {task for task, _ in found.mentions} - {entry.id for entry in found.tasks}:
-        found = _Walk(strays, numbered).through(outline)
+        found = _Walk(outline, strays, numbered).found
     if not found.tasks and (bare := _bare_headings(outline)):
-        found = _Walk(set(), numbered, bare).through(outline)
+        found = _Walk(outline, set(), numbered, bare).found
     _undo_cuts(outline, found)
     # An item that only heads its subtasks is no work of its own.
     heads = {
@@ -139,21 +130,20 @@ def _is_numbered(tasks: list[PlanEntry]) -> bool:
 
 
 class _Walk:
-    def __init__(self, strays: set[str], numbered: bool, bare: dict[int, Heading] | None = None) -> None:
+    def __init__(
+        self, outline: Outline, strays: set[str], numbered: bool, bare: dict[int, Heading] | None = None
+    ) -> None:
         self.strays, self.numbered, self.bare = strays, numbered, bare or {}
         self.found = Entries()
-        self.group: Group | None = None
-        self.previous_group: Group | None = None
+        self.group: Marker | None = None
+        self.previous_group: Marker | None = None
         self.entry: PlanEntry | None = None
         self.latest: dict[str, PlanEntry] = {}
         self.section = 0
         self.commentary = False  # under a heading such as Checkpoint or Risks, which only refers to tasks
         self.checkpoint = False
-
-    def through(self, outline: Outline) -> Entries:
         for line in outline.lines:
             self._take(line)
-        return self.found
 
     def _take(self, line: Line) -> None:
         task = self.bare.get(line.number) or task_heading(line, numbered=self.numbered)
@@ -178,7 +168,7 @@ class _Walk:
         elif milestone and not (self.entry or self.commentary or line.row):
             self._enter_group(milestone, line)
         elif checkpoint and is_checkpoint(line) and not (self.entry or line.row):
-            self.found.checkpoints.append(Checkpoint(checkpoint.id, checkpoint.title, line))
+            self.found.checkpoints.append(Marker(checkpoint.id, checkpoint.title, line))
         elif not self.entry and is_near_miss(line):
             self.found.near_misses.append(line)
         if self.entry:
@@ -188,12 +178,8 @@ class _Walk:
         resumes = task.id in self.strays and line.item and (self.checkpoint or self.group)
         # Task lists end with sections that go through the ids again.
         earlier = self.latest.get(task.id)
-        recap = (
-            earlier
-            and earlier.listed
-            and not line.level
-            and (not line.boxed or (earlier.group and not self.group))
-        )
+        outside = earlier and earlier.group and not self.group
+        recap = earlier and earlier.listed and not line.level and (not line.boxed or outside)
         return bool(self.entry or line.row or recap or (self.commentary and not resumes))
 
     def _enter_task(self, task: Heading, line: Line) -> None:
@@ -215,7 +201,7 @@ class _Walk:
 
     def _enter_group(self, milestone: Heading, line: Line) -> None:
         if not (known := next((group for group in self.found.groups if group.label == milestone.id), None)):
-            known = Group(milestone.id, milestone.title, line)
+            known = Marker(milestone.id, milestone.title, line)
             self.found.groups.append(known)
         known.line = line
         self.group = self.previous_group = known

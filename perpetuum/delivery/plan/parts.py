@@ -1,10 +1,6 @@
 """A plan and its parts, apart from the reader, which a command with a cached reading need not load."""
 
 from dataclasses import dataclass
-from pathlib import Path
-
-from perpetuum.errors import Unreadable
-from perpetuum.files import read_text
 
 
 @dataclass(frozen=True)
@@ -14,6 +10,9 @@ class Task:
     size: str | None
     depends_on: tuple[str, ...]
     text: str = ""  # all that the plan says of it
+
+    def as_json(self) -> dict[str, object]:
+        return {"id": self.id, "title": self.title, "size": self.size, "depends_on": self.depends_on}
 
 
 @dataclass(frozen=True)
@@ -47,21 +46,9 @@ class Plan:
         return [task for milestone in self.milestones for task in milestone.tasks]
 
     def as_json(self) -> dict[str, object]:
-        keys = ("id", "title", "size", "depends_on")
         milestones = [
-            {
-                "id": each.id,
-                "title": each.title,
-                "tasks": [{key: getattr(task, key) for key in keys} for task in each.tasks],
-            }
+            {"id": each.id, "title": each.title, "tasks": [task.as_json() for task in each.tasks]}
             for each in self.milestones
         ]
         checkpoints = [{"after": each.tasks, "text": each.text} for each in self.checkpoints]
         return {"milestones": milestones, "checkpoints": checkpoints}
-
-
-def plan_text(path: Path) -> str:
-    try:
-        return read_text(path)
-    except FileNotFoundError:
-        raise Unreadable(path, "there is no such file. `perpetuum deliver init` writes a template.") from None

@@ -10,11 +10,10 @@ from pathlib import Path
 from textwrap import dedent
 
 from perpetuum.delivery.plan.doubts import Doubt, Doubts
-from perpetuum.delivery.plan.entries import Entries, Group, PlanEntry, find_entries
+from perpetuum.delivery.plan.entries import Entries, Marker, PlanEntry, find_entries
 from perpetuum.delivery.plan.list_order import list_order
 from perpetuum.delivery.plan.outline import Outline, read_outline
 from perpetuum.delivery.plan.parts import Milestone, Plan, PlanCheckpoint, Task
-from perpetuum.delivery.plan.parts import plan_text as plan_text
 from perpetuum.delivery.plan.references import TaskNames, sort_key
 from perpetuum.delivery.plan.task_fields import fields, read_dependencies, read_size
 from perpetuum.delivery.plan.unread import note_lost_text, note_unread_order
@@ -59,7 +58,7 @@ class _Reader:
         self.places: dict[tuple[str, ...], list[PlanEntry]] = {}
         for entry in entries.tasks:
             self.places.setdefault(sort_key(entry.id), []).append(entry)
-        self.groups = entries.groups or [Group("", "All tasks", outline.lines[0])] if self.places else []
+        self.groups = entries.groups or [Marker("", "All tasks", outline.lines[0])] if self.places else []
         self.members: dict[str, list[str]] = {group.label: [] for group in self.groups}
         self.names = TaskNames(entries, self.members)
         self.stated: dict[str, tuple[str, ...]] = {}  # the dependencies of the tasks that state theirs
@@ -73,9 +72,8 @@ class _Reader:
         for group in self.groups:
             if members := self.members[group.label]:
                 tasks |= {task: replace(tasks[task], depends_on=ids) for task, ids in self._implied(members)}
-                milestones.append(
-                    Milestone(str(len(milestones) + 1), group.title, tuple(map(tasks.__getitem__, members)))
-                )
+                own = tuple(tasks[task] for task in members)
+                milestones.append(Milestone(str(len(milestones) + 1), group.title, own))
             else:
                 text = f"`{group.line.text}` has no tasks, so it is left out."
                 self.doubts.add(Doubt.EMPTY, group.line.number, text)
@@ -91,9 +89,8 @@ class _Reader:
         for checkpoint in self.entries.checkpoints:
             line = checkpoint.line.number
             if tasks := self.names.covered(checkpoint):
-                yield PlanCheckpoint(
-                    line, tuple(tasks), self.outline.between(line, stops[bisect(stops, line)])
-                )
+                text = self.outline.between(line, stops[bisect(stops, line)])
+                yield PlanCheckpoint(line, tuple(tasks), text)
 
     def _implied(self, members: Sequence[str]) -> Iterator[tuple[str, tuple[str, ...]]]:
         entries = {task: self.places[sort_key(task)][0] for task in members}
@@ -106,7 +103,7 @@ class _Reader:
                 self.doubts.add(Doubt.LIST_ORDER, self.lines[task], text)
                 yield task, ids
 
-    def _group_of(self, places: Sequence[PlanEntry]) -> Group:
+    def _group_of(self, places: Sequence[PlanEntry]) -> Marker:
         task, placed = places[0], [entry for entry in places if entry.group]
         if group := placed[0].group if placed else None:
             for other in placed[1:]:
@@ -155,9 +152,8 @@ class _Reader:
         self.lines[task] = stated[-1].line if stated else places[-1].line.number
         for field, reading in zip(stated, readings, strict=True):
             if reading.prose and (listed or not all(other.prose for other in readings)):
-                self.doubts.add(
-                    Doubt.READING, field.line, f"for task {task}, `{field.value}` was read as no task."
-                )
+                text = f"for task {task}, `{field.value}` was read as no task."
+                self.doubts.add(Doubt.READING, field.line, text)
             elif reading.fault:
                 self.faults.append((field.line, f"task {task} {reading.fault}. {_DEPENDS_FORM}"))
             elif reading.doubt:
@@ -191,10 +187,8 @@ def _order_faults(milestones: Sequence[Milestone], tasks: Mapping[str, Task]) ->
         TopologicalSorter({task.id: task.depends_on for task in tasks.values()}).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
-        yield (
-            cycle[0],
-            f"a dependency cycle: {' -> '.join(f'task {task}' for task in cycle)}. Remove one link.",
-        )
+        links = " -> ".join(f"task {task}" for task in cycle)
+        yield cycle[0], f"a dependency cycle: {links}. Remove one link."
         return
     place = {task.id: int(milestone.id) for milestone in milestones for task in milestone.tasks}
     for task in tasks.values():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from perpetuum.delivery.plan.entries import Checkpoint, Entries
+from perpetuum.delivery.plan.entries import Entries, Marker
 from perpetuum.delivery.plan.forms import CHECKPOINT, CHECKPOINT_LABEL, ID
 from perpetuum.i18n import typed
 
@@ -59,9 +59,8 @@ class TaskNames:
         if match["everything"]:
             return self._above(self.lines.get(task or "", 0)) or None
         if match["group"]:
-            return [
-                each for each in self._groups(match["label"], match["last_label"]) if each != task
-            ] or None
+            members = self._groups(match["label"], match["last_label"])
+            return [each for each in members if each != task] or None
         if match["checkpoint"]:
             checkpoint = self.checkpoint(match, task)
             ids = self.covered(checkpoint) if checkpoint else self._range(match["checkpoint_label"] or "")
@@ -91,30 +90,30 @@ class TaskNames:
         if run:
             yield run
 
-    def checkpoint(self, match: re.Match[str], task: str | None) -> Checkpoint | None:
+    def checkpoint(self, match: re.Match[str], task: str | None) -> Marker | None:
         """The one with that label, those tasks, that place or that title; else the nearest above the task."""
         label, fitting = (match["checkpoint_label"] or "").casefold(), self.checkpoints
         if not label:
             said = set(re.findall(r"\w+", match.string.casefold()))
             titles = ((each, set(re.findall(r"\w+", each.title.casefold()))) for each in fitting)
-            named = {id for mention in self.mentions(match.string[match.end() :]) for id in mention.ids}
+            named = set(self.named_in(match.string[match.end() :]))
             alike = [each for each, words in titles if words and words <= said]
-            fitting = (
-                alike or [each for each in fitting if named and set(self.named_by(each)) == named] or fitting
-            )
+            alike = alike or [each for each in fitting if named and set(self.named_by(each)) == named]
+            fitting = alike or fitting
         elif not (fitting := [each for each in fitting if each.label == label]):
-            place = (
-                int(label) if label.isdecimal() and not any(each.label for each in self.checkpoints) else 0
-            )
+            unlabelled = not any(each.label for each in self.checkpoints)
+            place = int(label) if label.isdecimal() and unlabelled else 0
             fitting = self.checkpoints[place - 1 : place] if place else []
         above = [each for each in fitting if each.line.number < self.lines.get(task or "", 0)]
         return above[-1] if above else fitting[0] if len(fitting) == 1 else None
 
-    def named_by(self, checkpoint: Checkpoint) -> list[str]:
-        ids = [id for mention in self.mentions(checkpoint.title) for id in mention.ids]
-        return ids or self._range(checkpoint.label)
+    def named_in(self, text: str, *, bare: bool = False) -> tuple[str, ...]:
+        return tuple(id for mention in self.mentions(text, bare=bare) for id in mention.ids)
 
-    def covered(self, checkpoint: Checkpoint) -> list[str]:
+    def named_by(self, checkpoint: Marker) -> Sequence[str]:
+        return self.named_in(checkpoint.title) or self._range(checkpoint.label)
+
+    def covered(self, checkpoint: Marker) -> Sequence[str]:
         return self.named_by(checkpoint) or self._above(checkpoint.line.number)
 
     def _above(self, line: int) -> list[str]:

@@ -94,9 +94,8 @@ def _in_clause(line: Line, clause: str, named: Sequence[Mention], owner: str | N
         start = links[index - 1].end() if index and link["arrow"] else 0
         stop = links[index + 1].start() if index + 1 < len(links) else len(clause)
         left = [each for each in named if start <= each.start and each.end <= link.start()]
-        right = next(
-            (each.ids for each in named if link.end() <= each.start < min(stop, link.end() + _REACH)), ()
-        )
+        reach = min(stop, link.end() + _REACH)
+        right = next((each.ids for each in named if link.end() <= each.start < reach), ())
         subject = left[-1].ids if left and (not own or not left[-1].start) else own
         if link["arrow"]:
             earlier, later = left[-1].ids if left else (), right
@@ -109,18 +108,14 @@ def _in_clause(line: Line, clause: str, named: Sequence[Mention], owner: str | N
 
 
 def _in_row(line: Line, header: Sequence[str], names: TaskNames) -> Iterator[StatedOrder]:
-    cells = [
-        tuple(id for each in names.mentions(cell, bare=True) for id in each.ids)
-        for cell in line.text.split("|")
-    ]
-    about_tasks = re.search(rf"task|\bid\b|#|{typed.TASK}", header[0], re.I) or any(
-        names.mentions(line.text.split("|")[0])
-    )
-    for title, ids in zip(header[1:], cells[1:], strict=False) if about_tasks else ():
+    first, *cells = line.text.split("|")
+    if not re.search(rf"task|\bid\b|#|{typed.TASK}", header[0], re.I) and not names.named_in(first):
+        return
+    for title, cell in zip(header[1:], cells, strict=False):
         if (link := _LINK.search(title)) and (link["after"] or link["before"]):
-            yield StatedOrder(
-                line.number, line.text, *((ids, cells[0]) if link["after"] else (cells[0], ids))
-            )
+            own, others = names.named_in(first, bare=True), names.named_in(cell, bare=True)
+            earlier, later = (others, own) if link["after"] else (own, others)
+            yield StatedOrder(line.number, line.text, earlier, later)
 
 
 def _in_layout(lines: Sequence[Line], names: TaskNames) -> Iterator[StatedOrder]:
@@ -165,11 +160,9 @@ class Precedence:
             missing = wanted & ~self.before[task]
             if task in both or not missing:
                 continue
-            if order.loose and (
-                missing != wanted or any(self.before[each] & self.bit[task] for each in earlier)
-            ):
-                continue
-            return task, next(each for each in earlier if missing & self.bit[each])
+            linked = missing != wanted or any(self.before[each] & self.bit[task] for each in earlier)
+            if not (order.loose and linked):
+                return task, next(each for each in earlier if missing & self.bit[each])
         return None
 
     def _bits(self, tasks: Sequence[str]) -> int:

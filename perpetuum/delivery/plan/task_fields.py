@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from perpetuum.delivery.plan.entries import PlanEntry
 from perpetuum.delivery.plan.outline import Line
 from perpetuum.delivery.plan.references import REFERENCE, TASK_WORD, TaskNames, stands_alone
-from perpetuum.delivery.plan.references import sort_key as sort_key
 from perpetuum.i18n import typed
 
 _DEPENDS = rf"depends(?: on)?|depends[-_]on|dependenc(?:y|ies)|deps|blocked by|prerequisites?|{typed.DEPENDS}"

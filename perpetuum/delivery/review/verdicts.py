@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from perpetuum.delivery.checking import DeliveryChecks, check_commit, failures, with_known_issues
@@ -20,6 +19,7 @@ from perpetuum.delivery.state import (
     Finding,
     Review,
     ReviewVerdict,
+    now,
 )
 from perpetuum.delivery.tasks import clear_away
 from perpetuum.errors import Failed, Refused
@@ -53,7 +53,12 @@ def review(
             session.require_open()
         scope, state = session.overview.scope(name), session.state
         if not _repeats(scope, verdict, found):
-            _require_current(session, read)
+            head = session.overview.head
+            if read and head and delivery.checkout.commit_of(read) != head:
+                raise Refused(
+                    f"{state.target} is at {head[:12]}, not at {read}. Read `git diff {read} {head[:12]}` "
+                    f"too, and give your verdict with --commit {head[:12]}."
+                )
             new = _round(session, session.due(name), verdict, found)
             _require_sound(new, bool(scope.architecture or architecture.strip()))
             state = replace(state, reviews=(*state.reviews, new))
@@ -90,23 +95,14 @@ def _repeats(scope: MilestoneView, verdict: ReviewVerdict, findings: Sequence[Fi
     return last.verdict is verdict and same and (scope.state.closed or not last.closes)
 
 
-def _require_current(session: Session, read: str | None) -> None:
-    if read and session.head and session.delivery.checkout.commit_of(read) != session.head:
-        head = session.head[:12]
-        raise Refused(
-            f"{session.state.target} is at {head}, not at {read}. "
-            f"Read `git diff {read} {head}` too, and give your verdict with --commit {head}."
-        )
-
-
 def _round(
     session: Session, scope: MilestoneView, verdict: ReviewVerdict, findings: tuple[Finding, ...]
 ) -> Review:
     root, state = session.delivery.checkout, session.state
-    commit = root.require_tip(state.target)
+    commit = session.tip or root.require_tip(state.target)  # A later one has not been read.
     tasks = tuple(task.id for task in scope.tasks)
     components = _components(root.changed_files(scope.base, commit))
-    new = Review(scope.id, scope.next_round, verdict, commit, tasks, findings, components, _now())
+    new = Review(scope.id, scope.next_round, verdict, commit, tasks, findings, components, now())
     if new.closes:
         return new
     first = 1 + sum(bool(finding.task) for earlier in state.reviews for finding in earlier.findings)
@@ -134,18 +130,15 @@ def decide(
     require_right("deliver decide")
     if not options or not all(option.strip() for option in options):
         raise Refused("An option is missing or empty. Name each that you weighed, with --option TEXT.")
-    decision = Decision(tuple(options), choice, reason, trade_off, "", _now())
+    decision = Decision(tuple(options), choice, reason, trade_off, "", now())
     if not checks and prepare is None:
         with delivery.changing() as session:
             return _log(session, session.state, decision), session.overview
     with delivery.checkout.merge_lock():
         old = delivery.state()
         require_commands(checks or old.checks)
-        new = replace(
-            old,
-            checks=tuple(checks) or old.checks,
-            prepare=old.prepare if prepare is None else prepare or None,
-        )
+        prepare = old.prepare if prepare is None else prepare or None
+        new = replace(old, checks=tuple(checks) or old.checks, prepare=prepare)
         results = check_commit(new, delivery.checkout, delivery.checkout.require_tip(new.target))
         with delivery.changing() as session:
             state = with_known_issues(replace(session.state, checks=new.checks, prepare=new.prepare), results)
@@ -153,12 +146,9 @@ def decide(
 
 
 def _log(session: Session, state: DeliveryState, decision: Decision) -> int:
-    same = [
-        number
-        for number, earlier in enumerate(state.decisions, 1)
-        if replace(earlier, time=decision.time, change="")
-        == decision  # never so for one that changes the checks
-    ]
+    # A decision that changes the checks equals none of these, and so is never a repeat.
+    earlier = (replace(each, time=decision.time, change="") for each in state.decisions)
+    same = [number for number, each in enumerate(earlier, 1) if each == decision]
     session.save(state if same else replace(state, decisions=(*state.decisions, decision)))
     return same[-1] if same else len(session.state.decisions)
 
@@ -169,20 +159,20 @@ def _change(old: DeliveryState, new: DeliveryState) -> str:
 
     pairs = (("The checks", old.checks, new.checks), ("Prepare", (old.prepare,), (new.prepare,)))
     return " ".join(
-        f"{what} changed from {listed(was)} to {listed(now)}." for what, was, now in pairs if was != now
+        f"{what} changed from {listed(was)} to {listed(to)}." for what, was, to in pairs if was != to
     )
 
 
-def finish(delivery: Delivery, here: Path | None = None) -> tuple[Overview, list[str]]:
+def finish(delivery: Delivery, here: Path) -> tuple[Overview, list[str]]:
     """Close the delivery, if the target is still the commit of the final review, and is green.
 
     Returns it with warnings. As a Story's check, it is run `here`, in a checkout of the Story's commit. That
     commit must be green too, although it may have been made after the delivery was closed.
     """
     with delivery.checkout.merge_lock():
-        session = Session(delivery, delivery.state())
+        session = Session(delivery)
         checks, commit = DeliveryChecks(delivery.checkout, session.state), session.state.finished
-        later = commit and here and _detached_at(delivery.checkout.at(here))
+        later = commit and _detached_at(delivery.checkout.at(here))
         if later and later != commit and (red := failures(checks.check(later, later).checks)):
             raise Failed(f"{red}\n\n{later[:10]} is red, and is not the commit that was delivered. Mend it.")
         if not commit:
@@ -203,7 +193,7 @@ def finish(delivery: Delivery, here: Path | None = None) -> tuple[Overview, list
 def _require_reviewed(session: Session) -> str:
     session.require_open()
     final = session.overview.final
-    if not (first := next((scope for scope in session.overview.scopes if not scope.state.closed), None)):
+    if not (first := session.overview.current):
         return final.reviews[-1].commit
     lacks = "not reviewed yet" if first.state is MilestoneState.REVIEW_DUE else "not complete"
     cause = f"{first.name} is {lacks}"
@@ -212,10 +202,6 @@ def _require_reviewed(session: Session) -> str:
     raise Refused(
         f"A delivery finishes only after the final review, and {cause}. See `perpetuum deliver next`."
     )
-
-
-def _now() -> datetime:
-    return datetime.now().astimezone().replace(microsecond=0)
 
 
 def _detached_at(checkout: Repository) -> str | None:

@@ -202,5 +202,5 @@ def _delivery_place(
     if agent.task and agent.role is Role.REVIEWER:
         assignment = delivery.review_brief(agent.task)
     elif agent.task:
-        folder, assignment = delivery.worktree_of(agent.task), delivery.brief(agent.task)
+        folder, assignment = delivery.assignment(agent.task)
     return folder, {"delivery": delivery.folder, "assignment": assignment}
