@@ -1,6 +1,11 @@
 """Errors that reach a person as one message, which names the cause and the way out."""
 
+from collections.abc import Callable
 from os import PathLike
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class PerpetuumError(Exception):
@@ -24,3 +29,11 @@ class Unreadable(Refused):
         super().__init__(f"{path}: {cause}")
         self.path = path
         self.cause = cause
+
+
+def if_readable(read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
+    """Return None for a file whose fault is named elsewhere, so that all else can still be shown."""
+    try:
+        return read(*args, **kwargs)
+    except (PerpetuumError, OSError):
+        return None

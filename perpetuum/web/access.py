@@ -11,12 +11,12 @@ from perpetuum.harness.home import Home
 
 def board_token(home: Home) -> str:
     """Made on first use, so that deleting the file signs every browser out."""
+    path = home.path / "board.token"
     with suppress(FileNotFoundError):
-        if token := read_text(home.path / "board.token").strip():
+        if token := read_text(path).strip():
             return token
     home.create()
     with locked(home.path / "board.lock"):
-        path = home.path / "board.token"
         if not path.exists() or not read_text(path).strip():
             write_atomic(path, secrets.token_urlsafe(24) + "\n", mode=0o600)
         return read_text(path).strip()

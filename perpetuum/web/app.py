@@ -6,6 +6,7 @@ from dataclasses import asdict
 from flask import Flask, Response, jsonify, make_response, render_template, request
 from jinja2 import StrictUndefined, pass_context
 from werkzeug.exceptions import HTTPException, InternalServerError, NotFound
+from werkzeug.utils import find_modules, import_string
 
 from perpetuum.commands.edits import Overlapping
 from perpetuum.errors import PerpetuumError, Refused
@@ -16,22 +17,6 @@ from perpetuum.web.frame import story_links, zone_of
 from perpetuum.web.guards import BODY_LIMIT, install_guards
 from perpetuum.web.status import has_failed
 from perpetuum.web.story_log import marked
-from perpetuum.web.views import (
-    attachments,
-    delivery,
-    desk,
-    documents,
-    jobs,
-    metrics,
-    notes,
-    overview,
-    review,
-    runs,
-    schedule,
-    stepping_in,
-    stories,
-    team,
-)
 
 _FILTERS = (
     prose.lang,
@@ -74,23 +59,8 @@ def create_app(home: Home) -> Flask:
     app.jinja_env.filters["own_words"] = prose.with_code  # a person's or an agent's, so never translated
     app.jinja_env.tests["failed"] = has_failed
     install_guards(app, home)
-    app.register_blueprint(overview.routes)
-    for module in (
-        stories,
-        attachments,
-        stepping_in,
-        review,
-        notes,
-        runs,
-        jobs,
-        metrics,
-        desk,
-        schedule,
-        documents,
-        team,
-        delivery,
-    ):
-        app.register_blueprint(module.routes, url_prefix="/projects/<project>")
+    for module in find_modules("perpetuum.web.views"):
+        app.register_blueprint(import_string(f"{module}:routes"))
     for kind in (HTTPException, PerpetuumError, OSError):
         app.register_error_handler(kind, _explain)
     app.register_error_handler(Overlapping, _show_overlaps)
@@ -104,16 +74,11 @@ def _for_each_request(worded: Callable[..., str]) -> Callable[..., str]:
 
 def _show_overlaps(error: Overlapping) -> Response:
     overlaps = [asdict(each) | {"label": wording.field_label(each.field)} for each in error.overlaps]
-    return make_response(
-        jsonify(
-            error=wording.gettext(
-                "This was also changed elsewhere, in the same place, so nothing is saved yet. Choose what "
-                "stays, then save again. All other changes of both sides are kept."
-            ),
-            overlaps=overlaps,
-        ),
-        409,
+    message = wording.gettext(
+        "This was also changed elsewhere, in the same place, so nothing is saved yet. Choose what "
+        "stays, then save again. All other changes of both sides are kept."
     )
+    return make_response(jsonify(error=message, overlaps=overlaps), 409)
 
 
 def _explain(error: Exception) -> Response:

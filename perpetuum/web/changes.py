@@ -11,15 +11,7 @@ from itertools import islice
 from markupsafe import Markup
 
 from perpetuum.commands.review.change import StoryChange
-from perpetuum.git.diffs import (
-    CommitLine,
-    DiffFile,
-    DiffLine,
-    commit_lines,
-    diff_files,
-    generated_names,
-    patches,
-)
+from perpetuum.git.diffs import DiffFile, DiffLine, commit_lines, diff_files, generated_names, patches
 from perpetuum.secrecy.masking import Secrets
 from perpetuum.web.highlight import lines_html, visible
 from perpetuum.web.prose import lang
@@ -93,9 +85,7 @@ class ShownChange:
         self.files = [file for span in change.spans for file in diff_files(self._checkout, span)]
         self.digest = sha256(repr(change.spans).encode()).hexdigest()[:12]
         commits = commit_lines(self._checkout, change.commits[-_MOST_COMMITS:])
-        self.commits: list[CommitLine] = [
-            replace(each, subject=secrets.mask_all(each.subject)) for each in commits
-        ]
+        self.commits = [replace(each, subject=secrets.mask_all(each.subject)) for each in commits]
         self.more_commits = len(change.commits) - len(self.commits)
         self.more_files = len(self.files)  # those that `shown` has left out
 
@@ -114,11 +104,13 @@ class ShownChange:
             taken, cut = budget.take(lines)
             coloured = MOST_CHARACTERS - budget.characters <= _COLOURED_AT_ONCE
             mangled = any("\ufffd" in line.text for line in taken)
-            yield ShownFile(
-                file, self._html(file, taken, coloured=coloured), False, not coloured, cut, mangled
-            )
+            html = self._html(file, taken, coloured=coloured)
+            yield ShownFile(file, html, plain=not coloured, cut=cut, mangled=mangled)
 
-    def one(self, number: int) -> ShownFile | None:
+    def one(self, digest: str | None, number: int) -> ShownFile | None:
+        """None if there is no such file, or if the page that asks was made from another change."""
+        if digest != self.digest or not 0 <= number < len(self.files):
+            return None
         for file, lines in islice(zip(self.files, self._patches(), strict=False), number, None):
             taken, cut = _Budget().take(lines)
             return ShownFile(file, self._html(file, taken, coloured=True), cut=cut)

@@ -1,20 +1,22 @@
 """Tokens and finished Stories per day, over all projects. Each project counts on its own calendar."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from heapq import nlargest
 
+from perpetuum.errors import if_readable
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.schedule import schedule_zone
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.store import find_story, load_backlog
 from perpetuum.harness.stories.story import Story
 from perpetuum.run.spending.budgets import Budgets
-from perpetuum.web.frame import if_readable
 
 DAYS = 14
+_LATELY_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -49,23 +51,26 @@ class FinishedStories:
         self._now = now
         self._counts: Counter[date] = Counter()
         self._todays: list[date] = []
-        self._lately: list[tuple[datetime, str, Story]] = []
+        self._lately: list[tuple[datetime, Project, str]] = []
 
     def load(self, project: Project) -> Backlog:
         board, zone = load_backlog(project, bodies=False, history=False), schedule_zone(project)
         self._todays.append(self._now.astimezone(zone).date())
         for finished, id in board.done_since(self._now - timedelta(days=DAYS + 1)):
             self._counts[finished.astimezone(zone).date()] += 1
-            if self._now - finished < timedelta(days=1) and (story := board.get(id)):
-                self._lately.append((finished, project.id, story))
+            if self._now - finished < timedelta(days=1):
+                self._lately.append((finished, project, id))
         return board
 
     def chart(self) -> Chart:
         return Chart({day: self._counts[day] for day in _days(max(self._todays, default=self._now.date()))})
 
-    def lately(self) -> list[tuple[datetime, str, Story]]:
-        """Those of the last 24 hours, newest first, each with its time and its project's id."""
-        return sorted(self._lately, key=lambda each: each[0], reverse=True)
+    def lately(self, but: Collection[tuple[Project, str]]) -> tuple[list[tuple[datetime, str, Story]], int]:
+        """The newest few of the last 24 hours, with their times and projects, and how many there are."""
+        found = [each for each in self._lately if each[1:] not in but]
+        newest = nlargest(_LATELY_SHOWN, found, key=lambda each: each[0])
+        read = ((time, project.id, find_story(project, id)) for time, project, id in newest)
+        return [(time, project, story) for time, project, story in read if story], len(found)
 
 
 def _days(last: date) -> list[date]:

@@ -3,24 +3,25 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from functools import partial, wraps
+from functools import cache, wraps
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar
 
 import msgspec
-from flask import Response, abort, current_app, g, jsonify, request, stream_template, url_for
+from flask import Blueprint, Response, abort, current_app, g, jsonify, request, stream_template, url_for
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 from werkzeug.wsgi import wrap_file
 
-from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.errors import Refused, if_readable
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import read_schedule, schedule_zone
 from perpetuum.harness.stories.file import STORY_ID
 from perpetuum.harness.stories.index import looking_once
 from perpetuum.health.pending import Need
+from perpetuum.i18n import N_
 from perpetuum.run.forecast import end_of_night
 from perpetuum.run.gate import stopped_for_the_night
 from perpetuum.run.slots import waiter_of
@@ -40,14 +41,20 @@ class Form(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a page posts. An unknown field is refused, since dropping it would lose someone's text."""
 
 
+class ProjectRoutes(Blueprint):
+    """Views below a project's address. Each is handed that Project, and each write is safe to repeat."""
+
+    def add_url_rule(self, rule: str, endpoint: str | None, view: View, **options: Any) -> None:  # type: ignore[override]
+        super().add_url_rule(f"/projects/<project>{rule}", endpoint, _in_project(view), **options)
+
+
 def current_home() -> Home:
     home: Home = current_app.config["HOME"]
     return home
 
 
-def in_project(view: View) -> View:
-    """Hand the view the Project that its URL names. A write is then safe to repeat."""
-
+@cache  # A view with two addresses must stay one function.
+def _in_project(view: View) -> View:
     @wraps(view)
     def found(project: str, **arguments: Any) -> ResponseReturnValue:
         try:
@@ -86,7 +93,7 @@ def project_page(template: str, project: Project, **values: object) -> Response:
         paused=schedule is not None and not schedule.active,
         resting=bool(schedule and stopped_for_the_night(schedule, read_state(project), now)),
         deferred=deferred,
-        night_ends=if_readable(partial(end_of_night, now=now), project) if status.run or deferred else None,
+        night_ends=if_readable(end_of_night, project, now) if status.run or deferred else None,
         has_jobs=project.jobs_path.exists(),
         has_delivery=bool(status.path and (status.path / ".arianna").is_dir()),
         **values,
@@ -99,17 +106,9 @@ def project_page(template: str, project: Project, **values: object) -> Response:
     return Response(wrap_file(request.environ, page), direct_passthrough=True)
 
 
-def if_readable(read: Callable[[Project], T], project: Project) -> T | None:
-    """For a file whose fault the frame names, so that the rest of the page can still be shown."""
-    try:
-        return read(project)
-    except (PerpetuumError, OSError):
-        return None
-
-
 def file_text(project: Project, path: Path) -> str | None:
     """For editing. None if it cannot be read, and so must not be written over."""
-    return if_readable(lambda _: project.read(path, missing=""), project)
+    return if_readable(project.read, path, missing="")
 
 
 def zone_of(project_id: str) -> str:
@@ -121,7 +120,7 @@ def zone_of(project_id: str) -> str:
 
 
 def _name(project: Project) -> str:
-    config = if_readable(Project.config, project)
+    config = if_readable(project.config)
     return config.name if config else project.id
 
 
@@ -146,18 +145,12 @@ def form(kind: type[T]) -> T:
     try:
         return msgspec.json.decode(request.get_data(), type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        abort(
-            400,
-            gettext(
-                "The request is not what the board's pages send ({cause}). Reload the page.", cause=error
-            ),
-        )
+        message = N_("The request is not what the board's pages send ({cause}). Reload the page.")
+        abort(400, gettext(message, cause=error))
 
 
-def done(
-    message: str, *, warnings: Sequence[str] = (), location: str | None = None, undo: str = ""
-) -> Response:
-    """`undo` is where to post to take it back."""
+def done(*said: str, warnings: Sequence[str] = (), location: str | None = None, undo: str = "") -> Response:
+    """Reply with those sentences that are not empty. `undo` is where to post to take it back."""
     extras = {"warned": bool(warnings), "undo": undo}
     given = {key: value for key, value in extras.items() if value}
-    return jsonify(message=" ".join([message, *map(cause, warnings)]), location=location, **given)
+    return jsonify(message=" ".join([*filter(None, said), *map(cause, warnings)]), location=location, **given)

@@ -28,6 +28,8 @@ _ARRIVED = N_(
 )
 _Write = TypeVar("_Write", bound=Callable[..., ResponseReturnValue])
 _in_one_change: set[object] = set()
+_running_checks: set[object] = set()
+_checking = threading.Lock()
 _locks: dict[Path, threading.Lock] = {}
 
 
@@ -43,7 +45,23 @@ def files_only(view: _Write) -> _Write:
     return view
 
 
+def runs_checks(view: _Write) -> _Write:
+    """Such a write takes no turn among the project's others: Stop must not wait.
+
+    A repeat finds its work done, and says so.
+    """
+    _running_checks.add(view)
+    return view
+
+
 def once(project: Project, view: Callable[..., ResponseReturnValue], **arguments: object) -> Response:
+    if view in _running_checks:
+        if not _checking.acquire(blocking=False):  # The server has few threads, and pages need the others.
+            abort(409, gettext("The checks of a merge or revert are still running. Try again after them."))
+        try:
+            return make_response(view(project, **arguments))
+        finally:
+            _checking.release()
     # Any other write waits for a program, which may want the project's lock. They take turns instead.
     together = view in _in_one_change
     with project.changing() if together else _locks.setdefault(project.folder, threading.Lock()):

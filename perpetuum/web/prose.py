@@ -120,9 +120,8 @@ def _keep_line_ends(state: "StateCore") -> None:
 
 def _softbreak(_renderer: object, tokens: Sequence["Token"], index: int, *_: object) -> str:
     """A wrapped line of Chinese goes on without a space."""
-    neighbours = tokens[index - 1].content[-1:] + "".join(
-        t.content[:1] for t in tokens[index + 1 : index + 2]
-    )
+    following = "".join(token.content[:1] for token in tokens[index + 1 : index + 2])
+    neighbours = tokens[index - 1].content[-1:] + following
     return "" if len(_WIDE.findall(neighbours)) == 2 else "\n"
 
 

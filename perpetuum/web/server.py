@@ -45,6 +45,8 @@ def serve(home: Home, listener: socket.socket, idle: timedelta | None = None) ->
 
     # A page asks for its files at once, so a short queue is normal and not worth a log line.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    # Each thread reads a page in pieces of this size, and keeps that memory. Linux would choose megabytes.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB // 16)
     channels: dict[int, Any] = {}
     create_server(
         _on_one_thread(create_app(home)),

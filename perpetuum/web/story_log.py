@@ -66,11 +66,10 @@ def _found(project: Project, logs: list[AgentLog], search: str) -> list[ShownTur
     wanted, room, found = folded(search), MOST_FOUND, []
     for log in logs:
         for turn in masked_turns(project, log.turns()) if room else ():
-            hits = [each for each in turn.entries if wanted in folded(f"{each.text}\n{each.output or ''}")][
-                :room
-            ]
-            room -= len(hits)
-            found += [_shown(log, turn, tuple(hits))] if hits else []
+            hits = [each for each in turn.entries if wanted in folded(f"{each.text}\n{each.output or ''}")]
+            if hits := hits[:room]:
+                room -= len(hits)
+                found.append(_shown(log, turn, tuple(hits)))
     return found
 
 

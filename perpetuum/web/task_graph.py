@@ -62,9 +62,7 @@ def lay_out(tasks: Sequence[TaskView]) -> Graph:
         heights = [middles[start, column] for column in range(depth[start], depth[end])]
         return _path(depth[start], [*heights, middles[end, depth[end]]])
 
-    nodes = [
-        Node(task, depth[id] * _ACROSS, middles[id, depth[id]] - HEIGHT // 2) for id, task in by_id.items()
-    ]
+    nodes = [Node(by_id[id], depth[id] * _ACROSS, middles[id, depth[id]] - HEIGHT // 2) for id in by_id]
     edges = [edge(other, id) for id in needs for other in needs[id]]
     return Graph(nodes, edges, max((node.x + WIDTH for node in nodes), default=0), bottom)
 

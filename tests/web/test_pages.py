@@ -56,6 +56,15 @@ def test_the_charts_add_up_each_day_over_all_projects(board, home, shop, tmp_pat
     assert "Stories finished 3 " in words(board, "/")
 
 
+def test_the_front_page_names_the_newest_finished_stories_and_counts_the_others(board, shop):
+    for age in range(8):
+        done_at = datetime.now(UTC) - timedelta(hours=age)
+        add_story(shop, title=f"Aged {age}", summary="", status=Status.DONE, done_at=done_at)
+    page = words(board, "/")
+    assert re.findall(r"Aged (\d)", page) == list("012345")
+    assert "Finished in the last 24 hours 8 " in page and "and 2 more" in page
+
+
 @pytest.mark.parametrize("name", ["project.yaml", "schedule.yaml", "team.md", "goal.md", "questions.md"])
 def test_a_broken_file_is_named_and_takes_down_no_other_page(board, shop, name):
     (shop.folder / name).write_bytes(b"\xff\xfe broken")

@@ -15,7 +15,7 @@ def web(*, foreground: bool = False, port: int | None = None, socket: bool = Fal
       perpetuum web
       perpetuum web --foreground --port 9000
     """
-    from perpetuum.web import open_board, serve_foreground
+    from perpetuum.web.opening import open_board, serve_foreground
     from perpetuum.web.server import serve_activated
 
     if socket and (foreground or port is not None):

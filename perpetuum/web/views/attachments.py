@@ -1,17 +1,17 @@
 """A Story's attachments: serving them, adding them and removing them."""
 
-from flask import Blueprint, Response, abort, send_file
+from flask import Response, abort, send_file
 
 from perpetuum.commands.attachments import detach, find_attachments, with_attachments
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.store import load_story
-from perpetuum.web.frame import Form, done, form, in_project
+from perpetuum.web.frame import Form, ProjectRoutes, done, form
 from perpetuum.web.once import files_only
 from perpetuum.web.wording import gettext
 
-routes = Blueprint("attachments", __name__)
+routes = ProjectRoutes("attachments", __name__)
 
 
 class AttachForm(Form, frozen=True):
@@ -20,7 +20,6 @@ class AttachForm(Form, frozen=True):
 
 
 @routes.get("/stories/<story>/attachments/<path:name>")
-@in_project
 def file(project: Project, story: str, name: str) -> Response:
     """Only a picture is shown. Anything else is a download, since a page of ours could read the token."""
     own = attachments_of(project, load_story(project, story))
@@ -31,7 +30,6 @@ def file(project: Project, story: str, name: str) -> Response:
 
 
 @routes.post("/stories/<story>/attachments")
-@in_project
 @files_only
 def change(project: Project, story: str) -> Response:
     sent, found = form(AttachForm), load_story(project, story)

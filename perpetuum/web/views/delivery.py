@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from flask import Blueprint, Response, abort, render_template, request, url_for
+from flask import Response, abort, request, url_for
 
 from perpetuum.delivery import progress
 from perpetuum.delivery.delivery import Delivery
@@ -12,25 +12,24 @@ from perpetuum.delivery.unattended import Away, delivery_of
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import read_text
 from perpetuum.harness.home import Project
+from perpetuum.i18n import N_
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.web.changes import ShownChange, split_comment
-from perpetuum.web.frame import Form, current_home, done, form, in_project, project_page
+from perpetuum.web.frame import ProjectRoutes, done, form, project_page
+from perpetuum.web.once import runs_checks
 from perpetuum.web.task_graph import lay_out
-from perpetuum.web.views.review import one_at_a_time
+from perpetuum.web.views.review import ReplyForm, asked_file, name_dependents
 from perpetuum.web.wording import gettext, language
 
-routes = Blueprint("delivery", __name__)
+routes = ProjectRoutes("delivery", __name__)
+_CHANGED = N_("The task has changed since this page was made. Look at it again.")
 
 
-class TaskForm(Form, frozen=True):
+class TaskForm(ReplyForm, frozen=True):
     merges: str | None = None  # how many the task had when its page was made
-    comment: str = ""
-    lines: str = ""  # the comments on single lines
-    reason: str = ""
 
 
 @routes.get("/delivery")
-@in_project
 def page(project: Project) -> Response:
     try:
         away = Away.of(project)
@@ -45,7 +44,6 @@ def page(project: Project) -> Response:
 
 
 @routes.get("/delivery/<any(spec, plan):name>")
-@in_project
 def document(project: Project, name: str) -> Response:
     delivery = delivery_of(project)
     delivery.state()  # That refuses a link in the place of a file.
@@ -55,7 +53,6 @@ def document(project: Project, name: str) -> Response:
 
 
 @routes.get("/delivery/tasks/<id>")
-@in_project
 def task(project: Project, id: str) -> Response:
     state = delivery_of(project).state()
     sent = state.sent_back(id)
@@ -69,46 +66,35 @@ def task(project: Project, id: str) -> Response:
 
 
 @routes.get("/delivery/tasks/<id>/change")
-@in_project
 def file(project: Project, id: str) -> str:
-    digest, number = request.args.get("of"), abs(request.args.get("file", 0, type=int))
-    change = _task(project, id, "latest" in request.args)[1]
-    if not (shown := change.one(min(number, len(change.files))) if digest == change.digest else None):
-        abort(404, gettext("The task has changed since this page was made. Look at it again."))
-    return render_template("story/lines.html", shown=shown, command=f"perpetuum deliver diff {id}")
+    _, change = _task(project, id, "latest" in request.args)
+    return asked_file(change, f"perpetuum deliver diff {id}", _CHANGED)
 
 
 @routes.post("/delivery/tasks/<id>/reopen")
-@in_project
 def reopen(project: Project, id: str) -> Response:
     from perpetuum.commands.deliver import reopen_task
 
     delivery, sent = _current_form(project, id)
-    if not (comment := "\n\n".join(part for part in (sent.comment, sent.lines) if part.strip())):
-        raise Refused(gettext("Say what should be different, here or on a line."))
-    reply = reopen_task(project.home, delivery, id, comment)
+    reply = reopen_task(project.home, delivery, id, sent.all_comments())
     then = (
         gettext("The next run of {story} takes it up.", story=reply.story)
         if reply.story
         else gettext("Go on with its Orchestrator, or run `perpetuum deliver run`.")
     )
     said = gettext("Task {id} is sent back.", id=reply.task.id)
-    return done(f"{said} {then}", location=url_for("delivery.page", project=project.id))
+    return done(said, then, location=url_for(".page", project=project.id))
 
 
-# It runs the checks, so it takes no turn among the project's other writes: Stop must not wait.
 @routes.post("/delivery/tasks/<id>/revert")
-def revert(project: str, id: str) -> Response:
+@runs_checks
+def revert(project: Project, id: str) -> Response:
     from perpetuum.commands.deliver import revert_task
 
-    found = current_home().project(project)
-    delivery, sent = _current_form(found, id)
-    with one_at_a_time():
-        reply = revert_task(found.home, delivery, id, sent.reason)
-    said = [gettext("Task {id} is reverted on {target}.", id=reply.task.id, target=reply.target)]
-    if reply.dependents:
-        said.append(gettext("These depend on it: {ids}.", ids=", ".join(reply.dependents)))
-    return done(" ".join(said), location=url_for("delivery.page", project=found.id))
+    delivery, sent = _current_form(project, id)
+    reply = revert_task(project.home, delivery, id, sent.reason)
+    said = gettext("Task {id} is reverted on {target}.", id=reply.task.id, target=reply.target)
+    return done(said, name_dependents(reply.dependents), location=url_for(".page", project=project.id))
 
 
 def _task(project: Project, id: str, latest: bool, asked: Sequence[str] = ()) -> tuple[TaskView, ShownChange]:
@@ -128,5 +114,5 @@ def _current_form(project: Project, id: str) -> tuple[Delivery, TaskForm]:
     """Refused if it is about work that has been done again since."""
     delivery, sent = delivery_of(project), form(TaskForm)
     if sent.merges not in (None, str(delivery.overview().task(id).merges)):
-        abort(409, gettext("The task has changed since this page was made. Look at it again."))
+        abort(409, gettext(_CHANGED))
     return delivery, sent

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from flask import Blueprint, Response
+from flask import Response
 
 from perpetuum.commands import desk
 from perpetuum.harness.desk.items import Item, ItemState
@@ -10,12 +10,12 @@ from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
 from perpetuum.health.replies import untaken_replies
 from perpetuum.i18n import N_
-from perpetuum.web.frame import Form, done, form, in_project, named, project_page, unless_unchanged
+from perpetuum.web.frame import Form, ProjectRoutes, done, form, named, project_page, unless_unchanged
 from perpetuum.web.once import files_only
 from perpetuum.web.views.notes import notes_of
 from perpetuum.web.wording import gettext, language
 
-routes = Blueprint("desk", __name__)
+routes = ProjectRoutes("desk", __name__)
 CLOSED_SHOWN = 50
 
 
@@ -28,7 +28,6 @@ class TellForm(TextForm, frozen=True):
 
 
 @routes.get("/inbox")
-@in_project
 @unless_unchanged
 def page(project: Project) -> Response:
     items, unreadable = read_items(project)
@@ -46,7 +45,6 @@ def page(project: Project) -> Response:
 
 
 @routes.post("/inbox")
-@in_project
 @files_only
 def tell(project: Project) -> Response:
     sent = form(TellForm)
@@ -57,14 +55,12 @@ def tell(project: Project) -> Response:
 
 
 @routes.post("/questions/<item>")
-@in_project
 @files_only
 def answer(project: Project, item: str) -> Response:
     return _closed(project, N_("Answered {id}."), desk.answer(project, item, form(TextForm).text))
 
 
 @routes.post("/escalations/<item>")
-@in_project
 @files_only
 def resolve(project: Project, item: str) -> Response:
     return _closed(project, N_("Resolved {id}."), desk.resolve(project, item, form(TextForm).text))
@@ -74,7 +70,7 @@ def _closed(project: Project, message: str, closed: desk.Closed) -> Response:
     ready = [gettext("{id} is ready again.", id=id) for id in closed.ready]
     if closed.rule is not None:
         ready.append(gettext("It is a rule now.") if closed.rule else gettext("No rule was added."))
-    return done(" ".join([gettext(message, id=named(project, closed.item.id)), *ready]))
+    return done(gettext(message, id=named(project, closed.item.id)), *ready)
 
 
 def _recency(item: Item) -> tuple[bool, datetime]:

@@ -3,36 +3,31 @@
 import re
 from pathlib import Path
 
-from flask import Blueprint, Response, abort, request
+from flask import Response, abort, request
 
 from perpetuum.commands.configure import edit_rules, save_goal
+from perpetuum.errors import if_readable
 from perpetuum.harness.desk.rules import MOST_CHARACTERS, read_rules, rules_length, rules_path
 from perpetuum.harness.history import read_history
 from perpetuum.harness.home import Project
 from perpetuum.web.edit_forms import edit_form
-from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.frame import ProjectRoutes, done, file_text, form, project_page, unless_unchanged
 from perpetuum.web.once import files_only
 from perpetuum.web.wording import gettext
 
-routes = Blueprint("documents", __name__)
+routes = ProjectRoutes("documents", __name__)
 ENTRIES_PER_PAGE = 30
 TextForm = edit_form("TextForm", ["text"])
 
 
 @routes.get("/goal")
-@in_project
 @unless_unchanged
 def goal(project: Project) -> Response:
-    return project_page(
-        "goal.html",
-        project,
-        goal=_without_hints(if_readable(Project.goal, project) or ""),
-        text=file_text(project, project.goal_path),
-    )
+    goal = _without_hints(if_readable(project.goal) or "")
+    return project_page("goal.html", project, goal=goal, text=file_text(project, project.goal_path))
 
 
 @routes.post("/goal")
-@in_project
 @files_only
 def change_goal(project: Project) -> Response:
     save_goal(project, form(TextForm).edit())
@@ -40,7 +35,6 @@ def change_goal(project: Project) -> Response:
 
 
 @routes.get("/rules")
-@in_project
 @unless_unchanged
 def rules(project: Project) -> Response:
     return project_page(
@@ -54,7 +48,6 @@ def rules(project: Project) -> Response:
 
 
 @routes.post("/rules")
-@in_project
 @files_only
 def change_rules(project: Project) -> Response:
     edit_rules(project, form(TextForm).edit())
@@ -62,7 +55,6 @@ def change_rules(project: Project) -> Response:
 
 
 @routes.get("/history")
-@in_project
 @unless_unchanged
 def history(project: Project) -> Response:
     entries = _entries(read_history(project))[::-1]
@@ -73,7 +65,6 @@ def history(project: Project) -> Response:
 
 @routes.get("/reports")
 @routes.get("/reports/<day>")
-@in_project
 @unless_unchanged
 def reports(project: Project, day: str | None = None) -> Response:
     found = _reports(project)

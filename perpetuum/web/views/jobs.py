@@ -1,22 +1,21 @@
 """A project's jobs, with the live log of one; and cancelling one."""
 
-from flask import Blueprint, Response, abort
+from flask import Response, abort
 
 from perpetuum.harness.home import Project
 from perpetuum.i18n import N_
 from perpetuum.jobs.listing import listed_jobs
 from perpetuum.jobs.logs import last_output
 from perpetuum.jobs.wording import describe_job
-from perpetuum.web.frame import done, in_project, project_page
+from perpetuum.web.frame import ProjectRoutes, done, project_page
 from perpetuum.web.wording import gettext, language
 
-routes = Blueprint("jobs", __name__)
+routes = ProjectRoutes("jobs", __name__)
 _LINES, _SIZE = 200, 40_000
 
 
 @routes.get("/jobs")
 @routes.get("/jobs/<job>")
-@in_project
 def page(project: Project, job: str | None = None) -> Response:
     jobs = listed_jobs(project, language())[::-1]
     first = [each for each in jobs if each.id == job] if job else sorted(jobs, key=lambda j: not j.is_open)
@@ -28,7 +27,6 @@ def page(project: Project, job: str | None = None) -> Response:
 
 
 @routes.post("/jobs/<job>/cancel")
-@in_project
 def cancel(project: Project, job: str) -> Response:
     # Imported here, to keep a board that never does this within its bound on memory.
     from perpetuum.commands.jobs import cancel_job

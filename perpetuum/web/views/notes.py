@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
-from flask import Blueprint, Response
+from flask import Response
 
 from perpetuum.commands.review.notes import dismiss_notes, story_from_note
+from perpetuum.errors import if_readable
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import Note, read_noticed
-from perpetuum.web.frame import Form, done, form, if_readable, in_project
+from perpetuum.web.frame import Form, ProjectRoutes, done, form
 from perpetuum.web.once import files_only
 from perpetuum.web.wording import gettext
 
-routes = Blueprint("notes", __name__)
+routes = ProjectRoutes("notes", __name__)
 
 
 def notes_of(projects: Sequence[Project], story: str | None = None) -> list[tuple[str, Note]]:
@@ -21,7 +22,6 @@ def notes_of(projects: Sequence[Project], story: str | None = None) -> list[tupl
 
 
 @routes.post("/notes/<note>/story")
-@in_project
 @files_only
 def make_story(project: Project, note: str) -> Response:
     form(Form)
@@ -29,7 +29,6 @@ def make_story(project: Project, note: str) -> Response:
 
 
 @routes.post("/notes/<note>/dismiss")
-@in_project
 @files_only
 def dismiss(project: Project, note: str) -> Response:
     form(Form)

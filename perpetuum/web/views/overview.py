@@ -24,7 +24,7 @@ def page() -> str:
     finished = FinishedStories(now)
     pending = needs_of(projects, surveyed, language(), load=finished.load)
     to_review, unseen = waiting_review(projects)
-    listed = {(each.project.id, each.story.id) for each in to_review}
+    lately, finished_lately = finished.lately(but={(each.project, each.story.id) for each in to_review})
     return render_template(
         "overview.html",
         statuses=sorted(statuses, key=urgency),
@@ -37,5 +37,6 @@ def page() -> str:
         to_review=to_review,
         unseen=unseen,
         notes=notes_of(projects),
-        lately=[each for each in finished.lately() if (each[1], each[2].id) not in listed],
+        lately=lately,
+        finished_lately=finished_lately,
     )

@@ -1,12 +1,11 @@
 """Reviewing: what a Story's page and the front page show of it, and the human's replies."""
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
-from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
+from flask import Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from perpetuum.commands.attachments import with_attachments
@@ -14,7 +13,7 @@ from perpetuum.commands.review.change import StoryChange, story_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_story, reopen_story, unapprove_story
-from perpetuum.errors import PerpetuumError, Refused
+from perpetuum.errors import PerpetuumError, Refused, if_readable
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import StoryRecord, read_record
@@ -24,22 +23,32 @@ from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import N_
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.web.changes import ShownChange, split_comment
-from perpetuum.web.frame import Form, current_home, done, form, if_readable, in_project, named, zone_of
-from perpetuum.web.once import files_only
+from perpetuum.web.frame import Form, ProjectRoutes, current_home, done, form, named, zone_of
+from perpetuum.web.once import files_only, runs_checks
 from perpetuum.web.story_log import entries_of
 from perpetuum.web.wording import gettext, language
 from perpetuum.work.by_hand import Landed
 
-routes = Blueprint("review", __name__)
+routes = ProjectRoutes("review", __name__)
 _MOST_LISTED = 20
-_checking = threading.Lock()
+_CHANGED = N_("The Story has changed since this page was made. Look at it again.")
 
 
-class ReviewForm(Form, frozen=True):
-    results: str | None = None  # how many the Story had when its page was made
+class ReplyForm(Form, frozen=True):
+    """What the human says of a Story's work, or of a task's."""
+
     comment: str = ""
     lines: str = ""  # the comments on single lines
     reason: str = ""
+
+    def all_comments(self) -> str:
+        if comments := [part for part in (self.comment, self.lines) if part.strip()]:
+            return "\n\n".join(comments)
+        raise Refused(gettext("Say what should be different, here or on a line."))
+
+
+class ReviewForm(ReplyForm, frozen=True):
+    results: str | None = None  # how many the Story had when its page was made
     as_story: str = ""
     attach: str = ""
     remember: str = ""  # the comment on the whole, or the reason, becomes a lasting rule
@@ -75,7 +84,7 @@ def review_of(project: Project, story: Story, record: StoryRecord) -> ReviewStat
         change,
         len(record.results),
         story.status is Status.DONE and story.id in unseen_ids(project),
-        bool(if_readable(lambda _: awaits_merge(project, story), project)),
+        bool(if_readable(awaits_merge, project, story)),
         bool(change.commits or is_latest) and not story.status.is_open and not found.reverted,
         is_latest,
         len(list(islice(to_review(project.home.projects()), 2))) > 1,
@@ -96,36 +105,33 @@ def waiting_review(projects: Sequence[Project]) -> tuple[list[ToReview], int]:
 
 
 @routes.get("/stories/<story>/change")
-@in_project
 def file(project: Project, story: str) -> str:
-    digest, number = request.args.get("of"), abs(request.args.get("file", 0, type=int))
     found = story_change(project, load_story(project, story), latest="latest" in request.args)
-    change = ShownChange(found, known_secrets(project))
-    shown = change.one(min(number, len(change.files))) if digest == change.digest else None
-    if not shown:
-        abort(404, gettext("The Story has changed since this page was made. Look at it again."))
-    return render_template(
-        "story/lines.html", shown=shown, command=f"perpetuum story diff {project.id} {story}"
-    )
+    command = f"perpetuum story diff {project.id} {story}"
+    return asked_file(ShownChange(found, known_secrets(project)), command, _CHANGED)
+
+
+def asked_file(change: ShownChange, command: str, if_changed: str) -> str:
+    """Return the lines of the file that the request names. `command` shows what is too much for a page."""
+    if not (shown := change.one(request.args.get("of"), request.args.get("file", 0, type=int))):
+        abort(404, gettext(if_changed))
+    return render_template("story/lines.html", shown=shown, command=command)
 
 
 @routes.get("/stories/<story>/log")
-@in_project
 def turn(project: Project, story: str) -> str:
     launch, number = request.args.get("of", ""), request.args.get("turn", 0, type=int)
     if (entries := entries_of(project, load_story(project, story).id, launch, number)) is None:
-        abort(404, gettext("The Story has changed since this page was made. Look at it again."))
+        abort(404, gettext(_CHANGED))
     return render_template("story/entries.html", entries=entries, search="", zone=zone_of(project.id))
 
 
 @routes.get("/stories/<story>/next")
-@in_project
 def skip(project: Project, story: str) -> ResponseReturnValue:
     return redirect(_following(project, story) or url_for("overview.page"))
 
 
 @routes.post("/stories/<story>/unapprove")
-@in_project
 @files_only
 def unapprove(project: Project, story: str) -> Response:
     id = unapprove_story(project, story).id
@@ -134,103 +140,76 @@ def unapprove(project: Project, story: str) -> Response:
 
 
 @routes.post("/stories/<story>/approve")
-@in_project
 @files_only
 def approve(project: Project, story: str) -> Response:
     _current_form(project, story)
     following, id = _following(project, story), approve_story(project, story).id
     undo = url_for(".unapprove", project=project.id, story=id)
-    return _done_then(following, gettext("{id} is approved.", id=named(project, id)), undo)
+    return _done_then(following, gettext("{id} is approved.", id=named(project, id)), undo=undo)
 
 
 @routes.post("/stories/<story>/reopen")
-@in_project
 @files_only
 def reopen(project: Project, story: str) -> Response:
     sent = _current_form(project, story)
-    comment = "\n\n".join(part for part in (sent.comment, sent.lines) if part.strip())
-    if not comment:
-        raise Refused(gettext("Say what should be different, here or on a line."))
+    comment = sent.all_comments()
     if sent.remember and not sent.comment.strip():
         raise Refused(gettext("Comments on lines make no rule. Write the rule in this box."))
     rule, following = sent.comment if sent.remember else None, _following(project, story)
-    reopened = with_attachments(
-        project, sent.attach, lambda: reopen_story(project, story, comment, rule=rule)
-    )
-    return _done_then(
-        following, gettext("{id} is ready again, with your comments.", id=named(project, reopened.id))
-    )
+    send_back = partial(reopen_story, project, story, comment, rule=rule)
+    id = named(project, with_attachments(project, sent.attach, send_back).id)
+    return _done_then(following, gettext("{id} is ready again, with your comments.", id=id))
 
 
-# These two run the checks, so they take no turn among the project's other writes: Stop must not wait.
-# A repeat finds its work done, and says so.
 @routes.post("/stories/<story>/merge")
-def merge(project: str, story: str) -> Response:
-    found = current_home().project(project)
-    _current_form(found, story)
-    following = _following(found, story)
-    with one_at_a_time():
-        landed = merge_story(found, story)
+@runs_checks
+def merge(project: Project, story: str) -> Response:
+    _current_form(project, story)
+    following, landed = _following(project, story), merge_story(project, story)
     if landed.commit:
-        return _landed(found, following, N_("{id} is merged into {target}: {commit}."), landed)
-    return _landed(found, following, N_("{target} already holds the work of {id}."), landed)
+        return _landed(project, following, N_("{id} is merged into {target}: {commit}."), landed)
+    return _landed(project, following, N_("{target} already holds the work of {id}."), landed)
 
 
 @routes.post("/stories/<story>/revert")
-def revert(project: str, story: str) -> Response:
+@runs_checks
+def revert(project: Project, story: str) -> Response:
     # Imported here, to keep a board that never does this within its bound on memory.
     from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 
-    found = current_home().project(project)
-    sent, following = _current_form(found, story), _following(found, story)
-    with one_at_a_time():
-        if sent.as_story:
-            job = revert_by_story(found, story, sent.reason, remember=bool(sent.remember))
-            said = gettext("{id} will take it out.", id=named(found, job.id))
-            ids = ", ".join(dependents_of(found, load_story(found, story)))
-            return _done_then(
-                following, " ".join([said, gettext("These depend on it: {ids}.", ids=ids)]) if ids else said
-            )
-        landed = revert_story(found, story, sent.reason, remember=bool(sent.remember))
+    sent, following = _current_form(project, story), _following(project, story)
+    if sent.as_story:
+        job = revert_by_story(project, story, sent.reason, remember=bool(sent.remember))
+        dependents = name_dependents(dependents_of(project, load_story(project, story)))
+        return _done_then(following, gettext("{id} will take it out.", id=named(project, job.id)), dependents)
+    landed = revert_story(project, story, sent.reason, remember=bool(sent.remember))
     if landed.commit:
-        return _landed(found, following, N_("{id} is reverted on {target}: {commit}."), landed)
-    return _landed(found, following, N_("{id} is cancelled. None of its work is on {target}."), landed)
+        return _landed(project, following, N_("{id} is reverted on {target}: {commit}."), landed)
+    return _landed(project, following, N_("{id} is cancelled. None of its work is on {target}."), landed)
+
+
+def name_dependents(ids: Sequence[str]) -> str:
+    return gettext("These depend on it: {ids}.", ids=", ".join(ids)) if ids else ""
 
 
 def _current_form(project: Project, story: str) -> ReviewForm:
     """Refused if it is about work that has been done again since."""
     sent = form(ReviewForm)
     if sent.results not in (None, str(len(read_record(project, load_story(project, story).id).results))):
-        abort(409, gettext("The Story has changed since this page was made. Look at it again."))
+        abort(409, gettext(_CHANGED))
     return sent
 
 
-@contextmanager
-def one_at_a_time() -> Iterator[None]:
-    """The server has few threads, and pages need the others."""
-    if not _checking.acquire(blocking=False):
-        abort(409, gettext("The checks of a merge or revert are still running. Try again after them."))
-    try:
-        yield
-    finally:
-        _checking.release()
-
-
 def _landed(project: Project, following: str | None, message: str, landed: Landed) -> Response:
-    parts = [
-        gettext(
-            message, id=named(project, landed.story), target=landed.target, commit=(landed.commit or "")[:10]
-        )
-    ]
-    if landed.dependents:
-        parts.append(gettext("These depend on it: {ids}.", ids=", ".join(landed.dependents)))
+    id, commit = named(project, landed.story), (landed.commit or "")[:10]
+    parts = [gettext(message, id=id, target=landed.target, commit=commit), name_dependents(landed.dependents)]
     if landed.still_on:
         still_on = N_("Your current branch, {branch}, has its work too, until you merge {target} into it.")
         parts.append(gettext(still_on, branch=landed.still_on, target=landed.target))
     if landed.behind:
         names = ", ".join(landed.behind)
         parts.append(gettext("Submodules are behind: {names}. Run `git submodule update`.", names=names))
-    return _done_then(following, " ".join(parts))
+    return _done_then(following, *parts)
 
 
 def _following(project: Project, story: str) -> str | None:
@@ -246,7 +225,7 @@ def _following(project: Project, story: str) -> str | None:
     return first
 
 
-def _done_then(following: str | None, message: str, undo: str = "") -> Response:
+def _done_then(following: str | None, *said: str, undo: str = "") -> Response:
     """Reply with the way to the next Story to review, or else to the front page."""
-    message += "" if following else f" {gettext('Nothing is left to review.')}"
-    return done(message, location=following or url_for("overview.page"), undo=undo)
+    last = "" if following else gettext("Nothing is left to review.")
+    return done(*said, last, location=following or url_for("overview.page"), undo=undo)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from flask import Blueprint, Response, abort, jsonify
+from flask import Response, abort, jsonify
 
 from perpetuum.commands.runs import (
     agent_screen,
@@ -14,16 +14,17 @@ from perpetuum.commands.runs import (
     stop_story,
     withdraw_run,
 )
+from perpetuum.errors import if_readable
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.jobs import job_ids, open_jobs
 from perpetuum.harness.runtime.records import read_run, run_ids
 from perpetuum.i18n import N_
 from perpetuum.run.liveness import live_runs
-from perpetuum.web.frame import Form, done, form, if_readable, in_project, project_page, zone_of
+from perpetuum.web.frame import Form, ProjectRoutes, done, form, project_page, zone_of
 from perpetuum.web.status import interrupted_if_dead
 from perpetuum.web.wording import clock, gettext, language
 
-routes = Blueprint("runs", __name__)
+routes = ProjectRoutes("runs", __name__)
 
 
 class RunForm(Form, frozen=True):
@@ -32,7 +33,6 @@ class RunForm(Form, frozen=True):
 
 @routes.get("/runs")
 @routes.get("/runs/<run>")
-@in_project
 def page(project: Project, run: str | None = None) -> Response:
     if run and run not in run_ids(project):
         message = N_("{project} has no run {id}. Only the newest runs are kept.")
@@ -41,9 +41,7 @@ def page(project: Project, run: str | None = None) -> Response:
     runs = [replace(record, agents=(), verdicts=()) for record in records if record]  # for the list only
     live = [record.id for record in live_runs(project)]
     shown = read_run(project, run or (live[-1] if live else runs[0].id)) if runs else None
-    screens = (
-        {agent.name: agent_screen(project, shown, agent.name) for agent in shown.agents} if shown else {}
-    )
+    screens = shown and {agent.name: agent_screen(project, shown, agent.name) for agent in shown.agents}
     return project_page(
         "runs.html",
         project,
@@ -55,7 +53,6 @@ def page(project: Project, run: str | None = None) -> Response:
 
 
 @routes.post("/run")
-@in_project
 def start(project: Project) -> Response | tuple[Response, int]:
     if (runs := live_runs(project)) and not has_room(project, runs):
         return done(gettext("A run is under way already."))
@@ -68,40 +65,30 @@ def start(project: Project) -> Response | tuple[Response, int]:
 
 
 @routes.post("/withdraw")
-@in_project
 def withdraw(project: Project) -> Response:
-    return done(
-        gettext(N_("The waiting run is cancelled.") if withdraw_run(project) else N_("No run is waiting."))
-    )
+    was_waiting = withdraw_run(project)
+    return done(gettext("The waiting run is cancelled.") if was_waiting else gettext("No run is waiting."))
 
 
 @routes.post("/stop-night")
-@in_project
 def stop_night(project: Project) -> Response:
-    until = stop_for_the_night(project)
-    rest = (
-        [gettext("No tick starts a run until {time}.", time=clock(until, zone_of(project.id)))]
-        if until
-        else []
-    )
-    return _stop(project, *rest)
+    if not (until := stop_for_the_night(project)):
+        return stop(project)
+    time = clock(until, zone_of(project.id))
+    return stop(project, gettext("No tick starts a run until {time}.", time=time))
 
 
 @routes.post("/stop")
-@in_project
-def stop(project: Project) -> Response:
-    return _stop(project)
-
-
-def _stop(project: Project, *more: str) -> Response:
-    stopped = stop_run(project)
-    said = gettext("The run has stopped. Its work is kept.") if stopped else gettext("No run is alive.")
+def stop(project: Project, rest: str = "") -> Response:
+    said = _say_stopped(stop_run(project))
     ids = job_ids(if_readable(open_jobs, project) or ())
-    return done(" ".join([said, *more]), warnings=[gettext("Its jobs go on: {ids}.", ids=ids)] if ids else ())
+    return done(said, rest, warnings=[gettext("Its jobs go on: {ids}.", ids=ids)] if ids else ())
 
 
 @routes.post("/stories/<story>/stop")
-@in_project
 def stop_one(project: Project, story: str) -> Response:
-    stopped = stop_story(project, story)
-    return done(gettext("The run has stopped. Its work is kept.") if stopped else gettext("No run is alive."))
+    return done(_say_stopped(stop_story(project, story)))
+
+
+def _say_stopped(stopped: bool) -> str:
+    return gettext("The run has stopped. Its work is kept.") if stopped else gettext("No run is alive.")

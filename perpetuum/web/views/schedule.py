@@ -5,28 +5,27 @@ from functools import cache
 from itertools import islice
 from zoneinfo import available_timezones
 
-from flask import Blueprint, Response, request
+from flask import Response, request
 
 from perpetuum.commands import configure
 from perpetuum.commands import schedule as commands
 from perpetuum.commands.edits import Edit
-from perpetuum.errors import PerpetuumError
+from perpetuum.errors import PerpetuumError, if_readable
 from perpetuum.harness.home import Project
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.run.forecast import ComingTick, coming_ticks
 from perpetuum.web.edit_forms import edit_form
-from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.frame import ProjectRoutes, done, file_text, form, project_page, unless_unchanged
 from perpetuum.web.status import shared_spending
 from perpetuum.web.wording import gettext, language
 
-routes = Blueprint("schedule", __name__)
+routes = ProjectRoutes("schedule", __name__)
 PREVIEWED = 6
 _FIELDS = ("when", "timezone", *configure.SCHEDULE_LIMITS)
 ScheduleForm = edit_form("ScheduleForm", ("text", *_FIELDS))
 
 
 @routes.get("/schedule")
-@in_project
 @unless_unchanged
 def page(project: Project) -> Response:
     now, draft = datetime.now(UTC), {name: request.args[name] for name in _FIELDS if name in request.args}
@@ -54,7 +53,6 @@ def page(project: Project) -> Response:
 
 
 @routes.post("/schedule")
-@in_project
 def save(project: Project) -> Response:
     warnings = configure.save_schedule(project, form(ScheduleForm).edit())
     words = read_schedule(project).in_words(language())
@@ -62,13 +60,11 @@ def save(project: Project) -> Response:
 
 
 @routes.post("/pause")
-@in_project
 def pause(project: Project) -> Response:
     return done(gettext("Paused. No new run starts until you resume."), warnings=commands.pause(project))
 
 
 @routes.post("/resume")
-@in_project
 def resume(project: Project) -> Response:
     return done(gettext("Resumed."), warnings=commands.resume(project))
 

@@ -1,13 +1,14 @@
 """Taking a Story from the agents, and giving it back."""
 
-from flask import Blueprint, Response
+from flask import Response
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.store import load_story
-from perpetuum.web.frame import Form, done, form, in_project
+from perpetuum.i18n import N_
+from perpetuum.web.frame import Form, ProjectRoutes, done, form
 from perpetuum.web.wording import gettext
 
-routes = Blueprint("stepping_in", __name__)
+routes = ProjectRoutes("stepping_in", __name__)
 
 
 class GiveForm(Form, frozen=True):
@@ -15,7 +16,6 @@ class GiveForm(Form, frozen=True):
 
 
 @routes.post("/stories/<story>/take")
-@in_project
 def take(project: Project, story: str) -> Response:
     # Imported here, to keep a board that never does this within its bound on memory.
     from perpetuum.commands.stepping_in import take_story
@@ -25,16 +25,15 @@ def take(project: Project, story: str) -> Response:
 
 
 @routes.post("/stories/<story>/give")
-@in_project
 def give(project: Project, story: str) -> Response:
     from perpetuum.commands.stepping_in import give_story
 
     id = load_story(project, story).id
     work = give_story(project, id, form(GiveForm).comment)
-    loose = gettext("Only commits count, and your folder has uncommitted changes.")
-    left = gettext(
-        "These branches were not given, and only your clone has them: {names}",
-        names=", ".join(work.left_behind),
-    )
-    warnings = [loose] * bool(work.uncommitted) + [left] * bool(work.left_behind)
+    warnings = []
+    if work.uncommitted:
+        warnings.append(gettext("Only commits count, and your folder has uncommitted changes."))
+    if work.left_behind:
+        left = N_("These branches were not given, and only your clone has them: {names}")
+        warnings.append(gettext(left, names=", ".join(work.left_behind)))
     return done(gettext("{id} is back with the team.", id=id), warnings=warnings)

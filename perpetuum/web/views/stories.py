@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Any
 
-from flask import Blueprint, Response, abort, jsonify, request, url_for
+from flask import Response, abort, jsonify, request, url_for
 
 from perpetuum.commands.attachments import with_attachments
 from perpetuum.commands.edits import Edit, edit_story
 from perpetuum.commands.stories import StaleStory, create_story
-from perpetuum.errors import Refused, Unreadable
+from perpetuum.errors import Refused, Unreadable, if_readable
 from perpetuum.forge import may_have_forge
 from perpetuum.forge.pull_status import pull_of, unsettled_pulls
 from perpetuum.harness.desk.store import concerns, read_items
@@ -20,18 +20,21 @@ from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.credits import describe_credits
 from perpetuum.harness.stories.file import story_warnings
+from perpetuum.harness.stories.measurements import points_path
 from perpetuum.harness.stories.record import StoryRecord, StoryResult, read_record
+from perpetuum.harness.stories.results import describe_metrics
 from perpetuum.harness.stories.store import find_story, load_story, locate_story
 from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, WaitingOn
 from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.i18n import N_
-from perpetuum.jobs.listing import ListedJob, listed_jobs
+from perpetuum.jobs.listing import listed_jobs
 from perpetuum.run.liveness import live_run
 from perpetuum.run.spending.prices import Cost
 from perpetuum.run.spending.story_bound import story_bound
 from perpetuum.web.columns import ORDER, Filter, read_columns
 from perpetuum.web.edit_forms import EditForm, Sent, dependency_line
-from perpetuum.web.frame import done, form, if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.frame import ProjectRoutes, done, form, project_page, unless_unchanged
+from perpetuum.web.metric_charts import metric_drawings, shown_search
 from perpetuum.web.once import files_only
 from perpetuum.web.status import interrupted_if_dead
 from perpetuum.web.story_log import shown_log
@@ -40,7 +43,7 @@ from perpetuum.web.views.review import answered_comments, review_of
 from perpetuum.web.wording import gettext, language, words
 from perpetuum.work.unmerged import workable_backlog
 
-routes = Blueprint("stories", __name__)
+routes = ProjectRoutes("stories", __name__)
 _CHOICES = {"statuses": ORDER, "priorities": tuple(Priority), "waiting_kinds": tuple(WaitingOn)}
 
 
@@ -66,15 +69,15 @@ class StoryForm(EditForm, frozen=True):
 
 
 @routes.get("/")
-@in_project
 @unless_unchanged
 def board(project: Project) -> Response:
     wanted = Filter(*(request.args.get(name, "") for name in ("q", "label", "priority")))
     found = read_columns(project, wanted, whole="all" in request.args)
     board, pulls = found.board, {}
     if if_readable(may_have_forge, project):
-        board = if_readable(partial(workable_backlog, backlog=board), project) or board
+        board = if_readable(workable_backlog, project, board) or board
         pulls = {pull.story: pull for pull in if_readable(unsettled_pulls, project) or ()}
+    labels = {label for story in found.board.stories for label in story.labels} | {wanted.label} - {""}
     return project_page(
         "board.html",
         project,
@@ -83,27 +86,22 @@ def board(project: Project) -> Response:
         wanted=wanted,
         columns=found.columns,
         revisions=found.revisions,
-        labels=sorted(
-            {label for story in found.board.stories for label in story.labels} | {wanted.label} - {""}
-        ),
+        labels=sorted(labels),
+        drawings=points_path(project).exists() and if_readable(metric_drawings, project, language()),
         stuck=dict(found.board.dependency_problems()),
         **_CHOICES,
     )
 
 
 @routes.get("/stories/<story>")
-@in_project
 @unless_unchanged
 def show(project: Project, story: str) -> Response:
     found = _find(project, story)
     records = (read_run(project, run) for run in run_ids(project))  # one at a time: check output is large
     live, usage = live_run(project, found.id), if_readable(read_usage, project)
-    runs = [
-        interrupted_if_dead(run, [live.id] if live else [])
-        for run in records
-        if run and run.story == found.id
-    ]
-    record = if_readable(partial(read_record, story=found.id), project) or StoryRecord()
+    alive = [live.id] if live else []
+    runs = [interrupted_if_dead(run, alive) for run in records if run and run.story == found.id]
+    record = if_readable(read_record, project, found.id) or StoryRecord()
     # A Story that an earlier release worked on has these only in its runs.
     verdicts = [*reversed(record.verdicts)] or [each for run in runs for each in reversed(run.verdicts)]
     earned = found.status is Status.DONE and found.verdict not in (None, BY_HAND)
@@ -117,12 +115,14 @@ def show(project: Project, story: str) -> Response:
         prerequisites={id: locate_story(project, id) for id in found.depends_on},
         runs=runs,
         attachments=attachments_of(project, found),
-        jobs=if_readable(partial(_jobs, story=found), project),
+        jobs=if_readable(listed_jobs, project, language(), lambda job: job.story == found.id),
         verdicts=verdicts,
         result=result,
+        measured=describe_metrics(result, language()) if result else [],
+        search=found.improve and if_readable(shown_search, project, found, language()),
         proved=proved,
         describe_credits=describe_credits,
-        pull=if_readable(partial(pull_of, story=found), project),
+        pull=if_readable(pull_of, project, found),
         log=shown_log(project, found.id, request.args.get("q", ""), request.args.get("task", "")),
         notes=notes_of([project], found.id),
         unmoved=record.is_unmoved,
@@ -131,8 +131,8 @@ def show(project: Project, story: str) -> Response:
         ran=_checks_that_ran(result, verdicts) if earned else None,
         run_checks=_run_checks(project, found),
         spent=spent,
-        most=if_readable(partial(_most_tokens, story=found), project) if found.status.is_open else None,
-        cost=if_readable(partial(_cost, story=found), project) if spent is not None else None,
+        most=if_readable(_most_tokens, project, found) if found.status.is_open else None,
+        cost=if_readable(_cost, project, found) if spent is not None else None,
         items=[item for item in read_items(project)[0] if concerns(item, found)],
         **_CHOICES,
     )
@@ -143,21 +143,18 @@ def _most_tokens(project: Project, story: Story) -> int:
 
 
 @routes.get("/new-story")
-@in_project
 @unless_unchanged
 def new(project: Project) -> Response:
     return _form_page(project, None)
 
 
 @routes.get("/stories/<story>/edit")
-@in_project
 @unless_unchanged
 def edit(project: Project, story: str) -> Response:
     return _form_page(project, _find(project, story))
 
 
 @routes.post("/stories")
-@in_project
 @files_only
 def create(project: Project) -> Response:
     sent = form(StoryForm)
@@ -168,7 +165,6 @@ def create(project: Project) -> Response:
 
 
 @routes.post("/stories/<story>")
-@in_project
 @files_only
 def update(project: Project, story: str) -> Response | tuple[Response, int]:
     sent, saved = form(StoryForm), load_story(project, story)
@@ -176,10 +172,9 @@ def update(project: Project, story: str) -> Response | tuple[Response, int]:
     if sent.ask_first and sent.status not in (None, Status.IN_PROGRESS) and _is_live(project, saved):
         question = gettext("Agents are working on {id}. Changing its status ends them. Go on?", id=saved.id)
         return jsonify(error=question, confirm=question), 409
+    save = partial(edit_story, project, story, edit, revision=sent.revision)
     try:
-        saved = with_attachments(
-            project, sent.attach, partial(edit_story, project, story, edit, revision=sent.revision)
-        )
+        saved = with_attachments(project, sent.attach, save)
     except StaleStory:
         if any(getattr(saved, name) != value for name, value in edit.values.items()):
             stale = N_("{id} had just changed, so it was left as it is. Look at it, and try again.")
@@ -193,16 +188,14 @@ def update(project: Project, story: str) -> Response | tuple[Response, int]:
 
 def _form_page(project: Project, story: Story | None) -> Response:
     board = read_columns(project, Filter(), whole=False).board
-    needs = [
-        dependency_line(other) if (other := board.get(id)) else id
-        for id in (story.depends_on if story else ())
-    ]
+    needed, team = story.depends_on if story else (), if_readable(project.team)
     offered = (other for other in board.stories if other.status is not Status.CANCELLED)
     return project_page(
         "story_form.html",
         project,
         story=story,
-        needs=needs,
+        needs=[dependency_line(other) if (other := board.get(id)) else id for id in needed],
+        metric_names=list(team.metrics) if team else [],
         offered=[dependency_line(other) for other in offered if not story or other.id != story.id],
         is_live=bool(story and _is_live(project, story)),
         **_CHOICES,
@@ -225,15 +218,9 @@ def _is_live(project: Project, story: Story) -> bool:
     return at_work or _run_checks(project, story) is not None
 
 
-def _jobs(project: Project, story: Story) -> list[ListedJob]:
-    if not project.jobs_path.exists():
-        return []
-    return listed_jobs(project, language(), lambda job: job.story == story.id)
-
-
 def _run_checks(project: Project, story: Story) -> tuple[str, ...] | None:
     """The checks that a live run took with its claim on this Story."""
-    claim = if_readable(partial(read_claim, story=story.id), project)
+    claim = if_readable(read_claim, project, story.id)
     return claim.checks if claim and live_run(project) else None
 
 

@@ -1,35 +1,26 @@
 """How the team works: team.md as a form, and as text."""
 
-from flask import Blueprint, Response
+from flask import Response
 
 from perpetuum.client_names import ClientName
 from perpetuum.commands import configure
+from perpetuum.errors import if_readable
 from perpetuum.harness.home import Project
 from perpetuum.harness.models import ANY_EFFORT
 from perpetuum.roles import Role
 from perpetuum.web.edit_forms import edit_form
-from perpetuum.web.frame import done, file_text, form, if_readable, in_project, project_page, unless_unchanged
+from perpetuum.web.frame import ProjectRoutes, done, file_text, form, project_page, unless_unchanged
 from perpetuum.web.once import files_only
 from perpetuum.web.wording import gettext, language
 
-routes = Blueprint("team", __name__)
-TeamForm = edit_form(
-    "TeamForm",
-    (
-        "text",
-        "prose",
-        configure.NO_PREPARE,
-        configure.ALLOW_GPU,
-        *configure.TEAM_VALUES,
-        *configure.ROLE_FIELDS,
-    ),
-    (*configure.TEAM_LISTS, *configure.ALLOW_LISTS),
-)
+routes = ProjectRoutes("team", __name__)
+_SPECIAL = ("text", "prose", configure.NO_PREPARE, configure.ALLOW_GPU)
+_TEXTS = (*_SPECIAL, *configure.TEAM_VALUES, *configure.ROLE_FIELDS)
+TeamForm = edit_form("TeamForm", _TEXTS, (*configure.TEAM_LISTS, *configure.ALLOW_LISTS))
 _CHOICES = {"client": tuple(ClientName), "effort": ANY_EFFORT}
 
 
 @routes.get("/team")
-@in_project
 @unless_unchanged
 def page(project: Project) -> Response:
     # Imported here, to keep a board that never does this within its bound on memory.
@@ -41,7 +32,7 @@ def page(project: Project) -> Response:
         lacks=lacks_of(project, language()),
         fields=if_readable(configure.team_fields, project),
         text=file_text(project, project.team_path),
-        config=if_readable(Project.config, project),
+        config=if_readable(project.config),
         settings=configure.TEAM_FORM.values(),
         choices=_CHOICES,
         roles=tuple(Role),
@@ -50,7 +41,6 @@ def page(project: Project) -> Response:
 
 
 @routes.post("/team")
-@in_project
 @files_only
 def save(project: Project) -> Response:
     warnings = configure.save_team(project, form(TeamForm).edit(), language())
