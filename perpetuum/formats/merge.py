@@ -11,9 +11,6 @@ class _Hunk:
     end: int
     lines: list[str]
 
-    def overlaps(self, other: "_Hunk") -> bool:
-        return self.start < other.end and other.start < self.end
-
 
 @dataclass(frozen=True)
 class Clash:
@@ -51,14 +48,11 @@ def merge_list(base: Sequence[str], theirs: Sequence[str], ours: Sequence[str]) 
 
 
 def merge_lines(base: str, theirs: str, ours: str) -> tuple[str, bool]:
-    """Both sides' changes, and whether one of ours had to give way. Merging twice changes nothing."""
-    lines = _lines(base)
-    kept = _hunks(lines, _lines(theirs))
-    wanted = [hunk for hunk in _hunks(lines, _lines(ours)) if not _is_among(hunk, kept)]
-    fitting = [hunk for hunk in wanted if not any(hunk.overlaps(other) for other in kept)]
-    for hunk in reversed(sorted(kept + fitting, key=lambda hunk: (hunk.start, hunk.end))):  # noqa: C413
-        lines[hunk.start : hunk.end] = hunk.lines
-    return "".join(lines), len(fitting) < len(wanted)
+    """Both sides' changes, and whether one of ours had to give way. What both made is made once."""
+    # The sides are swapped, so that where both added lines, theirs stay next to what they were typed under.
+    pieces = merge_text(base, theirs=ours, ours=theirs)
+    text = "".join(piece.ours if isinstance(piece, Clash) else piece for piece in pieces)
+    return text, any(isinstance(piece, Clash) for piece in pieces)
 
 
 def _groups(theirs: list[_Hunk], ours: list[_Hunk]) -> Iterator[tuple[list[_Hunk], list[_Hunk]]]:
@@ -105,11 +99,3 @@ def _hunks(base: list[str], edited: list[str]) -> list[_Hunk]:
         elif kind != "equal":
             hunks.append(_Hunk(start, end, edited[first:last]))
     return hunks
-
-
-def _is_among(hunk: _Hunk, others: list[_Hunk]) -> bool:
-    return any(
-        (other.start, other.end) == (hunk.start, hunk.end)
-        and (other.lines[-len(hunk.lines) :] if hunk.start == hunk.end else other.lines) == hunk.lines
-        for other in others
-    )
