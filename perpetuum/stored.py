@@ -43,10 +43,10 @@ def parse_stored(path: Path, data: bytes | str, kind: type[T], advice: str = "")
         raise Unreadable(path, f"it is damaged ({error}). {advice or 'Restore it, or delete it.'}") from None
 
 
-def stored_or(path: Path, kind: type[T], default: D, *, limit: int = LIMIT) -> T | D:
+def stored_or(path: Path, kind: type[T], default: D) -> T | D:
     """For a file that we can do without: `default` when it is missing, damaged or too large."""
     try:
-        return read_stored(path, kind, limit=limit)
+        return read_stored(path, kind)
     except (OSError, Unreadable):
         return default
 

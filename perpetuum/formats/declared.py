@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 from perpetuum.formats.durations import parse_duration
 from perpetuum.formats.fields import Fields
-from perpetuum.formats.values import parse_choice, parse_clock, parse_flag
+from perpetuum.formats.values import parse_clock, parse_flag
 
 T = TypeVar("T")
 _PARSERS: dict[type, Callable[[str], object]] = {
@@ -99,14 +99,14 @@ def _read(setting: Setting, fields: Fields) -> object:
     if setting.is_list:
         return fields.entries(key, setting.parse) if setting.parse else fields.texts(key)
     if setting.parse:
-        return fields.parsed(key, setting.parse, None)
+        return fields.parsed(key, setting.parse)
     if setting.choices:
-        return fields.parsed(key, lambda text: parse_choice(text, kind), None)
+        return fields.choice(key, kind)
     if kind is int:
         return fields.number(key, least=setting.least, most=setting.most)
     if kind not in _PARSERS:
         return read_declared(kind, fields.section(key, keys_of(kind), shorthand=setting.shorthand))
-    value = fields.parsed(key, _PARSERS[kind], None)
+    value = fields.parsed(key, _PARSERS[kind])
     if setting.least and value == timedelta():
         raise fields.error(key, "it must be longer than 0, as in 30m.")
     return value

@@ -1,18 +1,14 @@
 """Typed, forgiving reading of a hand-edited YAML mapping. Every complaint names the file and the key."""
 
 from collections.abc import Callable, Collection, Mapping
-from datetime import datetime, time
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.formats import values
 from perpetuum.formats.values import Choice
 from perpetuum.formats.yaml_read import load_mapping
-
-if TYPE_CHECKING:
-    from zoneinfo import ZoneInfo
-
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -79,10 +75,9 @@ class Fields:
         value = self._values.get(key)
         return (value.strip() if type(value) is str else self._text(key, value)) or default
 
-    def texts(self, key: str, default: tuple[str, ...] = ()) -> tuple[str, ...]:
+    def texts(self, key: str) -> tuple[str, ...]:
         """A list, or one text."""
-        if (value := self._values.get(key)) is None:
-            return default
+        value = self._values.get(key)
         items = value if isinstance(value, list) else [value]
         return tuple([text for item in items if (text := self._text(key, item))])
 
@@ -96,30 +91,20 @@ class Fields:
         except Refused as error:
             raise self.error(key, str(error)) from None
 
-    def flag(self, key: str, default: D = _NONE) -> bool | D:
-        return self.parsed(key, values.parse_flag, default)
-
-    def number(self, key: str, default: D = _NONE, *, least: int = 0, most: int | None = None) -> int | D:
-        if (number := self.parsed(key, values.parse_number, None)) is None:
-            return default
-        if number < least or (most is not None and number > most):
+    def number(self, key: str, *, least: int = 0, most: int | None = None) -> int | None:
+        number = self.parsed(key, values.parse_number)
+        if number is not None and (number < least or (most is not None and number > most)):
             bounds = f"at least {least}" if most is None else f"from {least} to {most}"
             raise self.error(key, f"it must be {bounds}, not {number}.")
         return number
 
-    def zone(self, key: str, default: D = _NONE) -> "ZoneInfo | D":
-        return self.parsed(key, values.parse_zone, default)
-
-    def clock(self, key: str, default: D = _NONE) -> time | D:
-        return self.parsed(key, values.parse_clock, default)
-
     def moment(self, key: str) -> datetime | None:
-        return self.parsed(key, values.parse_moment, None)
+        return self.parsed(key, values.parse_moment)
 
     def choice(self, key: str, kind: type[Choice], default: D = _NONE) -> Choice | D:
         return self.parsed(key, lambda text: values.parse_choice(text, kind), default)
 
-    def parsed(self, key: str, parse: Callable[[str], T], default: D) -> T | D:
+    def parsed(self, key: str, parse: Callable[[str], T], default: D = _NONE) -> T | D:
         """The key's text through `parse`, whose refusal then names this file and key."""
         value = self._values.get(key)
         text = value.strip() if type(value) is str else self._text(key, value)
@@ -149,10 +134,8 @@ class Fields:
         value, found = self._values.get(key), []
         items = value.split(",") if isinstance(value, str) else value if isinstance(value, list) else [value]
         for item in items:
-            mapping = (
-                item if isinstance(item, dict) else read(text) if (text := self._text(key, item)) else None
-            )
-            if mapping is not None:
+            if isinstance(item, dict) or self._text(key, item):
+                mapping = item if isinstance(item, dict) else read(self._text(key, item))
                 found.append(Fields(self.path, mapping, known, f"{self._prefix}{key}."))
                 self._sections[f"{key} {len(found)}"] = found[-1]
         return found

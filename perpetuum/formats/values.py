@@ -119,6 +119,16 @@ def _possible_days(text: str) -> set[datetime]:
     return days
 
 
+def parse_branch(name: str) -> str:
+    """Return a branch's name, if git would take it as one."""
+    name = name.strip().removeprefix("refs/heads/")
+    if name in ("", "HEAD", "@") or re.search(
+        r"[\0- ~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|^[-/]|[./]$|\.lock(/|$)", name
+    ):
+        raise Refused(f"{name!r} is not the name of a branch. Give one such as main.")
+    return name
+
+
 def parse_zone(text: str) -> "ZoneInfo":
     from zoneinfo import ZoneInfo, available_timezones
 

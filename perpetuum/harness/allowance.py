@@ -13,7 +13,7 @@ from perpetuum.files import read_text
 from perpetuum.formats.amounts import parse_dollars, parse_percent
 from perpetuum.formats.declared import Setting, keys_of, read_declared
 from perpetuum.formats.fields import Fields, read_fields
-from perpetuum.formats.values import local_zone
+from perpetuum.formats.values import local_zone, parse_zone
 
 _Rate = Annotated[float | None, Setting(parse_dollars)]
 _NAMES_A_LIMIT = re.compile(r"\b(max|leave)[ _-]", re.IGNORECASE)
@@ -100,7 +100,8 @@ def limits_mark(path: Path) -> Path:
 
 
 def allowance_in(fields: Fields) -> Allowance:
-    zone, (prices, warnings) = fields.zone("timezone") or local_zone(), _prices(fields)
+    zone = fields.parsed("timezone", parse_zone) or local_zone()
+    prices, warnings = _prices(fields)
     return read_declared(Allowance, fields, zone=zone, prices=prices, warnings=warnings)
 
 

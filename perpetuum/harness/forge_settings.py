@@ -8,6 +8,7 @@ from typing import Annotated
 from perpetuum.errors import Refused
 from perpetuum.formats.declared import Setting
 from perpetuum.formats.fields import Fields
+from perpetuum.formats.values import parse_branch
 
 
 class ForgeKind(StrEnum):
@@ -30,12 +31,6 @@ def _repo(text: str) -> str:
     return repo
 
 
-def _branch(text: str) -> str:
-    if re.search(r"[\s~^:?*\[\\]|\.\.|^[-/]|/$", text):
-        raise Refused(f"{text!r} cannot be a branch. Name one, such as main.")
-    return text
-
-
 def _logins(forge: Fields, key: str) -> frozenset[str]:
     return frozenset(re.findall(r"[^\s,@]+", " ".join(forge.texts(key)).lower()))
 
@@ -46,6 +41,6 @@ class ForgeSettings:
     url: Annotated[str, Setting(_url)] = ""
     repo: Annotated[str, Setting(_repo)] = ""
     label: str = "perpetuum"
-    base: Annotated[str, Setting(_branch)] = ""  # empty: the repository's default branch
+    base: Annotated[str, Setting(parse_branch)] = ""  # empty: the repository's default branch
     questions: bool = False
     writers: Annotated[frozenset[str], Setting(read=_logins)] = frozenset()  # empty: all who may push

@@ -38,8 +38,13 @@ _open = _Open()
 @contextmanager
 def changing(folder: Path) -> Iterator[None]:
     if change := _open.changes.get(folder):
-        with _undone_on_error(change.writes):
+        earlier = dict(change.writes)
+        try:
             yield
+        except BaseException:  # An inner block that fails takes back its own writes, and no others.
+            change.writes.clear()
+            change.writes.update(earlier)
+            raise
         return
     with locked(folder / "runtime" / "harness.lock"):
         _finish(folder)
@@ -83,17 +88,6 @@ def clashes(folder: Path) -> list[str]:
         f"Our version is {path}: take from it what you need, then delete it."
         for path in sorted(_unapplied(folder).glob("[!.]*"))
     ]
-
-
-@contextmanager
-def _undone_on_error(writes: Writes) -> Iterator[None]:
-    before = dict(writes)
-    try:
-        yield
-    except BaseException:
-        writes.clear()
-        writes.update(before)
-        raise
 
 
 def _commit(folder: Path, change: _Change) -> None:

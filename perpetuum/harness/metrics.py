@@ -12,7 +12,7 @@ from typing import Annotated
 from perpetuum.errors import Refused
 from perpetuum.formats.declared import Setting, keys_of, read_declared
 from perpetuum.formats.fields import Fields
-from perpetuum.formats.values import parse_decimal
+from perpetuum.formats.values import parse_decimal, parse_flag
 from perpetuum.harness.job_settings import JobPlace
 
 LEAST_PAIRS = 3  # Fewer say nothing about noise.
@@ -61,8 +61,8 @@ def _path(text: str) -> str:
 def _place(fields: Fields, key: str) -> JobPlace | None:
     """`job: true` means this machine."""
     if isinstance(given := fields.raw(key), bool) or str(given).lower() in ("true", "false", "yes", "no"):
-        return JobPlace.LOCAL if fields.flag(key) else None
-    return fields.choice(key, JobPlace, None)
+        return JobPlace.LOCAL if fields.parsed(key, parse_flag) else None
+    return fields.choice(key, JobPlace)
 
 
 @dataclass(frozen=True)

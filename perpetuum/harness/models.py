@@ -65,8 +65,8 @@ def read_role_choices(fields: Fields, key: str) -> dict[str, RoleChoice]:
         client = (
             agents.choice(name, ClientName) if agents.is_text(name) else entry.choice("client", ClientName)
         )
-        effort = entry.parsed("effort", partial(parse_effort, client=client), None)
-        model = Model(entry.parsed("model", parse_model, None), effort)
+        effort = entry.parsed("effort", partial(parse_effort, client=client))
+        model = Model(entry.parsed("model", parse_model), effort)
         fallback = None if entry.raw("fallback") is None else read_fallback(entry, "fallback")
         choices[role.value] = RoleChoice(client.value if client else None, model, fallback)
     return {role: choice for role, choice in choices.items() if choice != RoleChoice()}
@@ -80,12 +80,12 @@ def read_fallback(fields: Fields, key: str) -> tuple[Choice, ...]:
             raise fields.error(
                 key, "each entry needs a client, as in [codex, {client: claude, model: haiku}]."
             )
-        name = entry.parsed("model", parse_model, None)
+        name = entry.parsed("model", parse_model)
         if name and name.lower() in tuple(ClientName):  # The comma is missing.
             raise fields.error(key, f"{name} is a client, not a model. Put a comma before it.")
         if fault := model_fault(client, name):
             raise entry.error("model", fault)
-        effort = entry.parsed("effort", partial(parse_effort, client=client), None)
+        effort = entry.parsed("effort", partial(parse_effort, client=client))
         choices.append(Choice(client.value, Model(name, effort), stands_in=True))
     return tuple(choices)
 

@@ -176,5 +176,5 @@ def _parse(project: Project, text: str) -> Schedule:
     except Refused as error:
         typos = "".join(f" {typo.removeprefix(f'{project.schedule_path}: ')}" for typo in fields.typos)
         raise fields.error("cron", f"{error}{typos}") from None
-    timezone = fields.zone("timezone") or project.home.settings().timezone
+    timezone = fields.parsed("timezone", parse_zone) or project.home.settings().timezone
     return read_declared(Schedule, fields, timezone=timezone, crons=crons)

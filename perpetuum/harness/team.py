@@ -13,7 +13,7 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.formats.declared import Setting, hints_of, keys_of, read_declared
 from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.front_matter import Document, join_document, split_document
-from perpetuum.formats.values import Language
+from perpetuum.formats.values import Language, parse_branch
 from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.config import Config
@@ -80,16 +80,6 @@ def check_protected(pattern: str) -> str:
     """An entry of `protect`, spelled as in .gitignore."""
     check_pattern(pattern.removeprefix("!").removeprefix("/"))
     return pattern
-
-
-def parse_branch(name: str) -> str:
-    """Return a branch's name, if git would take it as one."""
-    name = str(name).strip().removeprefix("refs/heads/")
-    if name in ("", "HEAD", "@") or re.search(
-        r"[\0- ~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|^[-/]|[./]$|\.lock(/|$)", name
-    ):
-        raise Refused(f"{name!r} is not the name of a branch. Give one such as main.")
-    return name
 
 
 def _forge(fields: Fields, key: str) -> ForgeSettings | None:

@@ -141,10 +141,9 @@ def _marked_sentences() -> Iterator[tuple[str, str]]:
 
 @cache
 def _templates() -> list[_Template]:
+    known = dict(_marked_sentences()) | dict(entries(MESSAGES.read_text("utf-8")))
     return [
         _Template(HOLE.split(english), chinese, sum(map(str.isalpha, english)))
-        for english, chinese in (
-            dict(_marked_sentences()) | dict(entries(MESSAGES.read_text("utf-8")))
-        ).items()
+        for english, chinese in known.items()
         if english != chinese  # That marks a command, or words for an agent.
     ]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from perpetuum.formats.markdown import stamp
 from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.desk import store
-from perpetuum.harness.desk.entry import Entry, ask_lines, digest, heading_of
+from perpetuum.harness.desk.entry import Entry, digest, heading_of
 from perpetuum.harness.desk.items import ItemKind, ItemState, Part
 from perpetuum.harness.desk.sheet import parse_sheet
 from perpetuum.harness.desk.typed import interpret
@@ -220,9 +220,9 @@ LINES = st.one_of(
 def test_no_text_typed_under_one_item_answers_another(kind, language, own, place, lines):
     sheet, ids = parse_sheet(kind, "", language), [f"{kind.letter}-20270101-0{n}" for n in (1, 2, 3)]
     for id in ids:
-        asked = [*ask_lines(ASK, language), sheet.layout.reply_label]
-        facts = {"opened": "2027-01-01 00:00 UTC", "sum": digest(" ".join(asked))}
-        sheet.sections[Part.OPEN].entries.append(Entry(id, heading_of(id, ASK.decision), facts, asked))
+        entry = Entry(id, facts={"opened": "2027-01-01 00:00 UTC"})
+        entry.write_ask(ASK, language)
+        sheet.sections[Part.OPEN].entries.append(entry)
     typed = [line.format(id=ids[n], lower=ids[n].lower(), own=ids[own]) for line, n in lines]
     sheet.sections[Part.OPEN].entries[own].lines[place:place] = typed
     text = sheet.render()

@@ -12,7 +12,7 @@ from perpetuum.commands.setup.sandbox import obstacles
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import one_line
-from perpetuum.formats.values import Language, parse_choice
+from perpetuum.formats.values import Language, parse_branch, parse_choice
 from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.git.repository import Repository
 from perpetuum.harness import draft
@@ -27,7 +27,6 @@ from perpetuum.harness.team import (
     WorkspaceKind,
     check_pattern,
     edited_team_text,
-    parse_branch,
 )
 from perpetuum.i18n import locale_language
 from perpetuum.work.known_repository import note_repository

@@ -10,7 +10,6 @@ from perpetuum.formats.markdown import one_line, stamp
 from perpetuum.harness.desk.entry import (
     REPLY_LABELS,
     Entry,
-    ask_lines,
     digest,
     heading_of,
     key_fact,
@@ -79,7 +78,11 @@ def escalate(project: Project, ask: Ask, *, story: Stories = None, key: str | No
     key = key or digest(f"{' '.join(sorted(stories)) or None} {ask.background} {ask.decision}")
     with editing(project, ItemKind.ESCALATION) as sheet:
         if entry := _open_fault(sheet, key):
-            _repeat(entry, ask, stories, sheet)
+            entry.facts |= {"seen": str(entry.item().count + 1), "last": stamp(datetime.now(UTC))}
+            entry.name_stories(stories)
+            # The newest evidence replaces the old, unless the human has edited it.
+            if entry.facts.get("sum") == digest(" ".join(entry.lines)):
+                entry.write_ask(ask, sheet.language)
         else:
             entry = _open(project, sheet, ask, stories)
             entry.facts["fault"] = key_fact(key)
@@ -207,23 +210,12 @@ def _open(
 ) -> Entry:
     entry = _new_entry(project, sheet, Part.OPEN, title=ask.decision)
     entry.name_stories(stories)
-    entry.lines = [*ask_lines(ask, sheet.language, options), sheet.layout.reply_label]
-    entry.facts["sum"] = digest(" ".join(entry.lines))
+    entry.write_ask(ask, sheet.language, options)
     return entry
 
 
 def _open_fault(sheet: Sheet, key: str) -> Entry | None:
     return next((entry for entry in sheet.sections[Part.OPEN].entries if entry.item().key == key), None)
-
-
-def _repeat(entry: Entry, ask: Ask, stories: Sequence[str], sheet: Sheet) -> None:
-    entry.facts |= {"seen": str(entry.item().count + 1), "last": stamp(datetime.now(UTC))}
-    entry.name_stories(stories)
-    # The newest evidence replaces the old, unless the human has edited it.
-    if entry.facts.get("sum") == digest(" ".join(entry.lines)):
-        entry.heading = heading_of(entry.id, ask.decision)
-        entry.lines = [*ask_lines(ask, sheet.language), sheet.layout.reply_label]
-        entry.facts["sum"] = digest(" ".join(entry.lines))
 
 
 def _entry(sheet: Sheet, item_id: str) -> Entry:

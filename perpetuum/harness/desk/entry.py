@@ -72,6 +72,15 @@ class Entry:
     def is_open(self) -> bool:
         return "closed" not in self.facts and self.item().state is ItemState.OPEN
 
+    def write_ask(self, ask: Ask, language: str, options: Sequence[str] = ()) -> None:
+        """Make this its whole text, with a place for the answer and the sum by which an edit is seen."""
+        *parts, decision = asdict(ask).items()
+        texts = [*parts, *zip(OPTIONS, options, strict=False), decision]
+        asked = (line for name, text in texts for line in (*labelled(name, text, language), ""))
+        self.heading = heading_of(self.id, ask.decision)
+        self.lines = [*asked, LAYOUTS[self.kind, language].reply_label]
+        self.facts["sum"] = digest(" ".join(self.lines))
+
     def set_doubt_aside(self, language: str) -> None:
         """Keep what was typed so far, if it was in doubt, out of the answer that follows."""
         if self.item().doubt:
@@ -202,12 +211,6 @@ def read_facts(line: str) -> tuple[dict[str, str], str]:
 
 def key_fact(key: str) -> str:
     return quote(key, safe=":/")
-
-
-def ask_lines(ask: Ask, language: str, options: Sequence[str] = ()) -> list[str]:
-    *parts, decision = asdict(ask).items()
-    texts = [*parts, *zip(OPTIONS, options, strict=False), decision]
-    return [line for name, text in texts for line in (*labelled(name, text, language), "")]
 
 
 def labelled(name: str, text: str, language: str) -> list[str]:

@@ -99,7 +99,7 @@ def words_of(lines: list[str], item_id: str, title: str = "") -> str:
 
 def doubt_about(words: str, ids: list[str]) -> Doubt | None:
     """Return why these words cannot be taken as the answer to the items with these ids."""
-    lines = unfenced(words.split("\n"))
+    lines = _unfenced(words.split("\n"))
     if any(FACTS.search(line) or _CONFLICT.match(line) for line in lines):
         return Doubt.MIXED
     named = [id for line in lines if (to := address_of(line)) and to.plain for id in to.ids]
@@ -122,7 +122,12 @@ def is_underlined(words: str, lines: list[str]) -> bool:
     return any(line == first and _UNDERLINE.fullmatch(below) for line, below in pairwise(lines))
 
 
-def unfenced(lines: list[str]) -> list[str]:
+def in_fence(lines: list[str]) -> bool:
+    """Whether a line that follows these stands in a code block."""
+    return sum(line.lstrip().startswith(_FENCES) for line in lines) % 2 == 1
+
+
+def _unfenced(lines: list[str]) -> list[str]:
     """Return the lines that stand in no code block."""
     outside, fenced = [], False
     for line in lines:

@@ -9,7 +9,7 @@ from operator import itemgetter
 from perpetuum.formats.values import Language
 from perpetuum.harness.desk.entry import Entry, read_facts, trimmed
 from perpetuum.harness.desk.items import LAYOUTS, ItemKind, Layout, Part
-from perpetuum.harness.desk.replies import ANCHOR, FACTS, ID, is_decoration
+from perpetuum.harness.desk.replies import ANCHOR, FACTS, ID, in_fence, is_decoration
 from perpetuum.i18n import N_, translate, typed
 
 _HEADING = re.compile(r"#{2,3} ")
@@ -96,11 +96,6 @@ def parse_sheet(kind: ItemKind, text: str, language: str) -> Sheet:
     sheet = Sheet(kind, language, sections, inherited=bool(starts) and not hinted)
     _add_missing_sections(sheet)
     return sheet
-
-
-def in_fence(lines: list[str]) -> bool:
-    """Whether a line that follows these stands in a code block."""
-    return sum(line.lstrip().startswith(("```", "~~~")) for line in lines) % 2 == 1
 
 
 def _with_plain_headings(kind: ItemKind, lines: list[str]) -> list[str]:

@@ -63,7 +63,7 @@ def concerns(item: Item, story: Story) -> bool:
 def archive_finished(project: Project) -> None:
     """Keep the files short also while nothing else is written to them, since every tick reads them."""
     for kind in ItemKind:
-        with suppress(Refused, Unreadable):
+        with suppress(Refused):
             if _overdue(project, items_of(project, kind), datetime.now(UTC), large=False):
                 with editing(project, kind):
                     pass
@@ -85,8 +85,9 @@ def editing(project: Project, kind: ItemKind) -> Iterator[Sheet]:
         # An editor takes no lock.
         if file_stamp(path) != before:
             raise Refused(f"{path} was saved by hand just now, so nothing was written. Try again.")
-        if any(item.kind is ItemKind.ESCALATION and item.state not in UNASKED for item in closed):
-            _end_backoff(project)
+        resolved = any(item.kind is ItemKind.ESCALATION and item.state not in UNASKED for item in closed)
+        if resolved and ((state := read_state(project)).failures or state.backoff_until):
+            update_state(project, failures=0, backoff_until=None)
 
 
 def _text(project: Project, kind: ItemKind) -> str:
@@ -198,8 +199,3 @@ def _answered(story: Story, *, items: list[Item], ready: bool, language: str, no
         note = translate(language, message, id=item.id, title=item.title, reply=item.reply, note=item.note)
         story = noted(story, Section.DECISIONS, note, language=language, now=now)
     return ready_again(story) if ready else story
-
-
-def _end_backoff(project: Project) -> None:
-    if (state := read_state(project)).failures or state.backoff_until:
-        update_state(project, failures=0, backoff_until=None)

@@ -5,8 +5,8 @@ from itertools import count
 
 from perpetuum.harness.desk.entry import REPLY_LABELS, Entry, digest, heading_of, trimmed
 from perpetuum.harness.desk.items import ItemKind, Part
-from perpetuum.harness.desk.replies import address_of, doubt_about, ids_in, is_decoration, words_of
-from perpetuum.harness.desk.sheet import Sheet, in_fence
+from perpetuum.harness.desk.replies import address_of, doubt_about, ids_in, in_fence, is_decoration, words_of
+from perpetuum.harness.desk.sheet import Sheet
 
 _STORY = re.compile(r"(?<![A-Za-z0-9])S-\d{8}-[A-Za-z0-9_-]+")
 

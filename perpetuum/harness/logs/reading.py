@@ -122,6 +122,5 @@ def _turn(agent: LoggedAgent, number: int, entries: list[LogEntry]) -> LoggedTur
     shown = tuple(entry for entry in entries if entry.kind is not Kind.USED)
     answered = any(entry.kind not in (Kind.TOLD, Kind.FAULT) for entry in shown)
     ended_at = max(entry.at for entry in entries)
-    return LoggedTurn(
-        agent, number, entries[0].at, ended_at, sum(used) if used or not answered else None, shown
-    )
+    tokens = sum(used) if used or not answered else None
+    return LoggedTurn(agent, number, entries[0].at, ended_at, tokens, shown)

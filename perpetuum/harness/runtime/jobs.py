@@ -86,9 +86,8 @@ def is_named(job: JobRecord, word: str) -> bool:
 def id_of(project: Project, word: str) -> str:
     """Of the job with that id or number, or else the newest of that name. With none, the word itself."""
     jobs = read_jobs(project)
-    named = [job for job in jobs if is_named(job, word)] or [
-        j for j in jobs if j.name.lower() == word.lower()
-    ]
+    named = [job for job in jobs if is_named(job, word)]
+    named = named or [job for job in jobs if job.name.lower() == word.lower()]
     return named[-1].id if named else word
 
 

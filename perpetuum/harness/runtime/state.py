@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -60,44 +60,18 @@ class RuntimeState:
         return isinstance(self.last_result, dict) and self.last_result.get("outcome") == Outcome.STOPPED
 
 
-class StateChanges(TypedDict, total=False):
-    """The keys of state.json that we write."""
-
-    status: Literal["idle", "working", "waiting_human", "control_blocked"]
-    current_story: str | None
-    story_phase: str | None
-    active_sessions: tuple[str, ...]
-    last_activity_at: datetime
-    last_result: object
-    run: str | None
-    later_runs: tuple[str, ...]
-    failed_at: datetime | None
-    handled_until: datetime | None
-    last_skip: Skip | None
-    failures: int
-    backoff_until: datetime | None
-    stopped_until: datetime | None
-    probe_failures: int
-    idle_since: datetime | None
-    idle_fingerprint: str | None
-    told: tuple[str, ...]
-    wakes: dict[str, datetime]
-
-
 def read_state(project: Project) -> RuntimeState:
     # Losing this file costs one tick at most, so a damaged one must not stop the project.
     return stored_or(project.runtime / "state.json", RuntimeState, RuntimeState())
 
 
-def update_state(project: Project, **changes: Unpack[StateChanges]) -> RuntimeState:
+def update_state(project: Project, **changes: Any) -> RuntimeState:
     """Change some keys, and keep those that we do not know."""
+    path = project.runtime / "state.json"
     with project.changing():
-        state = replace(read_state(project), **changes)
-        stored = stored_or(
-            project.runtime / "state.json", dict[str, Any], dict[str, Any]()
-        ) | msgspec.to_builtins(state)
+        state, before = replace(read_state(project), **changes), stored_or(path, dict[str, Any], None) or {}
         # Not part of a larger change: the next read must see it, and it is safe to repeat.
-        write_atomic(project.runtime / "state.json", stored_text(stored))
+        write_atomic(path, stored_text(before | msgspec.to_builtins(state)))
     return state
 
 
@@ -107,7 +81,7 @@ def add_run(project: Project, run: str) -> None:
         update_state(project, run=runs[0], later_runs=runs[1:], status="working")
 
 
-def without_run(project: Project, run: str) -> StateChanges:
+def without_run(project: Project, run: str) -> dict[str, Any]:
     """Return the changes that take a run off the list. The caller holds the project's lock."""
     runs = tuple(each for each in read_state(project).runs if each != run)
     return {"run": runs[0] if runs else None, "later_runs": runs[1:]}

@@ -1,6 +1,6 @@
 """What has been spent: runs and tokens per day and per Story, and the clients' usage limits."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -72,8 +72,7 @@ def spend(
     with project.changing():
         usage = read_usage(project)
         before = usage.on(day)
-        after = replace(before, runs=before.runs + runs, tokens=before.tokens + tokens)
-        after = replace(after, stories=added(before.stories))
+        after = Day(before.runs + runs, before.tokens + tokens, added(before.stories))
         days = dict(sorted((usage.days | {day: after}).items())[-KEPT_DAYS:])
         write_stored(project.runtime / "usage.json", Usage(days, added(usage.stories)))
     return after

@@ -1,7 +1,7 @@
 """All of a project's Stories at one moment, and what follows from their dependencies."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -22,23 +22,22 @@ Elsewhere = Callable[[str], Story | None]
 class Backlog:
     stories: tuple[Story, ...]
     broken: tuple[Unreadable, ...] = ()
+    _: KW_ONLY
     # Done Stories whose branch the human has yet to merge.
-    unmerged: frozenset[str] = field(default=frozenset(), kw_only=True)
+    unmerged: frozenset[str] = frozenset()
     # Ready Stories that `max_open_prs` holds back.
-    held: frozenset[str] = field(default=frozenset(), kw_only=True)
+    held: frozenset[str] = frozenset()
     # Delivery Stories whose spec has changed since its approval.
-    unapproved: frozenset[str] = field(default=frozenset(), kw_only=True)
+    unapproved: frozenset[str] = frozenset()
     # Stories that would change a folder in which jobs work, each with those jobs' ids.
-    behind_jobs: Mapping[str, str] = field(default_factory=dict, kw_only=True, hash=False)
+    behind_jobs: Mapping[str, str] = field(default_factory=dict, hash=False)
     # Stories that runs have in hand, under `parallel`.
-    in_hand: frozenset[str] = field(default=frozenset(), kw_only=True)
+    in_hand: frozenset[str] = frozenset()
     # Finds another project's Story, by a name such as api/S-1.
-    elsewhere: Elsewhere = field(default=lambda _: None, kw_only=True, compare=False)
+    elsewhere: Elsewhere = field(default=lambda _: None, compare=False)
     # By file name, the finished Stories that `stories` leaves out, and what reads such files.
-    notes: Mapping[str, "Finished"] = field(default_factory=dict, kw_only=True, hash=False)
-    read: Callable[[list[str]], Iterable[Story | Unreadable]] = field(
-        default=lambda _: (), kw_only=True, compare=False
-    )
+    notes: Mapping[str, "Finished"] = field(default_factory=dict, hash=False)
+    read: Callable[[list[str]], Iterable[Story | Unreadable]] = field(default=lambda _: (), compare=False)
 
     @classmethod
     def of(cls, files: Iterable[Story | Unreadable], **more: Any) -> "Backlog":
@@ -50,9 +49,8 @@ class Backlog:
 
     @cached_property
     def _by_id(self) -> dict[str, Story]:
-        return {story.id.lower(): story for story in self.stories} | {
-            story.id: story for story in self.stories
-        }
+        in_any_case = {story.id.lower(): story for story in self.stories}
+        return in_any_case | {story.id: story for story in self.stories}
 
     @cached_property
     def _left_out(self) -> dict[str, str]:
@@ -75,9 +73,8 @@ class Backlog:
     def newest(self, status: Status, most: int) -> list[Story]:
         """The last that were finished in that way, newest first."""
         noted = sorted((note.closed, name) for name, note in self.notes.items() if note.status is status)
-        stories = [
-            story for story in self._with([name for _, name in noted[-most:]]) if story.status is status
-        ]
+        names = [name for _, name in noted[-most:]]
+        stories = [story for story in self._with(names) if story.status is status]
         return sorted(stories, key=lambda s: (s.finished_at, s.id), reverse=True)[:most]
 
     def done_since(self, moment: datetime) -> list[tuple[datetime, str]]:

@@ -42,13 +42,9 @@ def stories_in_hand(project: Project) -> frozenset[str]:
 
     A run keeps its Story after the claim's release, until its agents have ended and its worktree is tidy.
     """
-    runs = [run for run in uncleared_runs(project) if run.slot]
-    claimed = (
-        [claim.story for claim in read_claims(project) if claim.run in {run.id for run in runs}]
-        if runs
-        else []
-    )
-    return frozenset([*claimed, *(run.story for run in runs if run.story)])
+    runs = {run.id: run.story for run in uncleared_runs(project) if run.slot}
+    claimed = [claim.story for claim in read_claims(project) if claim.run in runs] if runs else []
+    return frozenset([*claimed, *filter(None, runs.values())])
 
 
 def beside_runs(project: Project, backlog: "Backlog") -> "Backlog":

@@ -23,9 +23,8 @@ def own_judge(stints: Sequence[Stint], first_clients: Mapping[str, str]) -> str:
     pairs += [(judge, _TASK_MAKERS) for judge in stints if judge.role == Role.REVIEWER]
     for judge, roles in pairs:
         for maker in (each for each in stints if each.role in roles and each.client == judge.client):
-            if (judge.stands_in or maker.stands_in) and first_clients[judge.role] != first_clients[
-                maker.role
-            ]:
+            fell_back = judge.stands_in or maker.stands_in
+            if fell_back and first_clients[judge.role] != first_clients[maker.role]:
                 return judge.client
     return ""
 

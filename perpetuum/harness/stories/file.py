@@ -19,6 +19,7 @@ from perpetuum.harness.stories.stated_order import Lookup, order_words, unkept_o
 from perpetuum.harness.stories.story import (
     ALWAYS_WRITTEN,
     KEYS,
+    OPTIONAL,
     RESULT_KEYS,
     ROOM_TO_SETTLE,
     Priority,
@@ -95,7 +96,7 @@ def story_warnings(story: Story, lookup: Lookup | None = None) -> tuple[str, ...
     So is an order that only words state. `lookup` finds the other Stories, to tell whether it still matters.
     """
     warnings = Fields(story.path, story.unknown, _KNOWN).typos if story.unknown else ()
-    head = _head(story)
+    head = story.head
     if "#" in head and (cut := _CUT_SHORT.search(head)):
         warnings += (
             f"{story.path}: `{cut[1]}` ends before {cut[2]}, which starts a comment. Put it in quotes.",
@@ -116,7 +117,7 @@ def is_full(story: Story) -> bool:
 def without_body(story: Story) -> Story:
     if is_full(story):  # Its size is what keeps it from running.
         return story
-    return replace(story, body=order_words(story), source=_head(story) + "\n---")
+    return replace(story, body=order_words(story), source=story.head + "\n---")
 
 
 def new_story_text(story: Story) -> str:
@@ -163,10 +164,6 @@ def _without_effect(story: Story) -> tuple[str, ...]:
     return tuple(warnings)
 
 
-def _head(story: Story) -> str:
-    return story.source.lstrip().partition("\n---")[0]
-
-
 def _rest(body: str) -> str:
     body = re.sub(r"\r\n?", "\n", body).rstrip().lstrip("\n")
     return f"\n\n{body}\n" if body else "\n"
@@ -194,13 +191,13 @@ def _result(fields: Fields, key: str) -> str | None:
     if isinstance(value := fields.raw(key), list | dict):
         fields.unknown[key] = value
         return None
-    return fields.text(key, None)
+    return fields.text(key)
 
 
 def _improve(fields: Fields, key: str) -> str | None:
     """What is no name, such as `true`, is the user's own."""
     if fields.is_text(key):
-        return fields.text(key, None)
+        return fields.text(key)
     fields.unknown[key] = fields.raw(key)
     return None
 
@@ -208,29 +205,26 @@ def _improve(fields: Fields, key: str) -> str | None:
 def _target(fields: Fields, key: str) -> float | None:
     """Without `improve`, the key is the user's own."""
     if fields.is_text("improve"):
-        return fields.parsed(key, parse_decimal, None)
+        return fields.parsed(key, parse_decimal)
     fields.unknown[key] = fields.raw(key)
     return None
 
 
 # Only the keys that a file has are read: a large board has thousands of files with few keys each.
 _READERS: dict[str, Callable[[Fields, str], Any]] = {
+    **dict.fromkeys(OPTIONAL, Fields.text),  # unless it is named below
     "status": lambda fields, key: fields.choice(key, Status, Story.status),
     "priority": lambda fields, key: fields.choice(key, Priority, Story.priority),
     "labels": _names,
-    "waiting_on": lambda fields, key: fields.choice(key, WaitingOn, None),
+    "waiting_on": lambda fields, key: fields.choice(key, WaitingOn),
     "question_ids": lambda fields, key: split_ids(fields.texts(key)),
     "depends_on": lambda fields, key: split_ids(fields.texts(key)),
     "checks": Fields.texts,
-    "repeat": Fields.text,
-    "kind": lambda fields, key: fields.parsed(key, plain_word, None),
+    "kind": lambda fields, key: fields.parsed(key, plain_word),
     "improve": _improve,
     "target": _target,
     "recheck_at": Fields.moment,
     "done_at": Fields.moment,
-    "verdict": Fields.text,
     "rounds": Fields.number,
-    "repeat_of": Fields.text,
-    "taken_to": Fields.text,
     **dict.fromkeys(RESULT_KEYS, _result),
 }

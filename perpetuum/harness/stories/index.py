@@ -79,9 +79,8 @@ def look_at_files(project: Project) -> _Look:
         return looks[project]
     started, stamps = time.time_ns(), _stamps(project)
     kept = stored_or(_file(project), dict[str, Finished], dict[str, Finished]())
-    look = _Look(
-        started, stamps, {name: note for name, note in kept.items() if stamps.get(name) == note.stamp}
-    )
+    valid = {name: note for name, note in kept.items() if stamps.get(name) == note.stamp}
+    look = _Look(started, stamps, valid)
     if looks is not None:
         looks[project] = look
     return look

@@ -49,14 +49,9 @@ def claim_story(
 def complete_story(project: Project, id: str, result: StoryResult, conclusion: str) -> Story:
     """Make the claimed Story done, with its result, its line in history.md and its place in the review."""
     language, now = project.language(), result.time or datetime.now(UTC)
+    with_conclusion = partial(noted, section=Section.EVIDENCE, text=conclusion, language=language, now=now)
     with project.changing():
-        story = change_story(
-            project,
-            id,
-            lambda story: with_result(
-                noted(story, Section.EVIDENCE, conclusion, language=language, now=now), result
-            ),
-        )
+        story = change_story(project, id, lambda story: with_result(with_conclusion(story), result))
         add_history(project, f"{story.id} {story.title}", conclusion, now)
         add_result(project, story.id, result)
         add_points(project, story.id, now, result.metrics)

@@ -60,9 +60,8 @@ class StoryResult:
     commit: str | None = None
     branch: str | None = None
     commits: tuple[str, ...] = ()  # its own, oldest first
-    spans: tuple[
-        tuple[str, str], ...
-    ] = ()  # from and to: together they are its change, and none of the user's
+    # From and to: together they are its change, and none of the user's.
+    spans: tuple[tuple[str, str], ...] = ()
     files: int = 0
     insertions: int = 0
     deletions: int = 0
@@ -142,8 +141,7 @@ class StoryRecord:
         if tests and (lossy := [each for each in shown if each.losses]):
             losses = tuple(dict.fromkeys(loss for each in lossy for loss in each.losses))
             by = max(each.allowed_by for each in lossy)  # the Validator, if it allowed any
-            reason = lossy[-1].reason
-            tests = replace(tests, losses=losses, allowed_by=by, reason=reason)
+            tests = replace(tests, losses=losses, allowed_by=by, reason=lossy[-1].reason)
         return replace(self.result, touched=tuple(touched.values()), tests=tests)
 
     @property

@@ -75,11 +75,9 @@ def describe_agents(record: StoryRecord, language: str) -> list[str]:
 def review_cautions(record: StoryRecord, language: str) -> list[str]:
     """`describe_cautions` for a Story as a whole."""
     lines = describe_cautions(result, language) if (result := record.to_review) else []
-    return (
-        [translate(language, "Nothing has changed since you sent it back."), *lines]
-        if record.is_unmoved
-        else lines
-    )
+    if record.is_unmoved:
+        lines.insert(0, translate(language, "Nothing has changed since you sent it back."))
+    return lines
 
 
 def describe_cautions(result: StoryResult, language: str) -> list[str]:

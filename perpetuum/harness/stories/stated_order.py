@@ -62,13 +62,11 @@ def _statements(story: Story) -> Iterator[tuple[str, str, bool]]:
     """The words, the Story that they name, and whether this Story is the one that waits."""
     keys = (f"{key}: {value}" for key, value in story.unknown.items())
     text = "\n.\n".join([story.summary, *keys, re.sub(_NOT_PROSE, ".", story.body)])
-    ids, seen = re.finditer(_ID, text), 0
-    for id in (each for each in ids if each[0] != story.id):
-        match = (
-            re.compile(_STATEMENT).search(text, max(seen, id.start() - 80), id.end() + 400)
-            if id.end() > seen
-            else None
-        )
+    seen = 0
+    for id in re.finditer(_ID, text):
+        if id[0] == story.id or id.end() <= seen:
+            continue
+        match = re.compile(_STATEMENT).search(text, max(seen, id.start() - 80), id.end() + 400)
         if not match or match.start() > id.start():
             continue
         seen, words = match.end(), " ".join(match[0].replace("`", "").replace("*", "").split())

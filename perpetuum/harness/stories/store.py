@@ -93,7 +93,7 @@ def _file_name(project: Project, id: str) -> str | None:
 def find_story(project: Project, id: str) -> Story | None:
     try:
         return load_story(project, id)
-    except (Refused, Unreadable):
+    except Refused:
         return None
 
 
@@ -145,20 +145,13 @@ def note_story(project: Project, id: str, section: Section, text: str, *, whole:
     )
 
 
-def add_story(
-    project: Project,
-    *,
-    title: str,
-    summary: str,
-    id: str | None = None,
-    body: str | None = None,
-    **fields: Any,
-) -> Story:
+def add_story(project: Project, *, title: str, summary: str, id: str | None = None, **fields: Any) -> Story:
+    """Write a new Story with these fields. Without a `body`, it gets the empty sections."""
     with project.changing():
         taken = _taken_ids(project)
         id = next(_free_ids(taken)) if id is None else _checked_id(project, id, taken)
         _record_ids(project, taken | {id})
-        return _add(project, id, title=title, summary=summary, body=body, **fields)
+        return _add(project, id, title=title, summary=summary, **fields)
 
 
 def add_stories(project: Project, each_fields: Sequence[Mapping[str, Any]]) -> list[Story]:
@@ -171,7 +164,7 @@ def add_stories(project: Project, each_fields: Sequence[Mapping[str, Any]]) -> l
         return [_add(project, id, **fields) for id, fields in zip(ids, each_fields, strict=True)]
 
 
-def _add(project: Project, id: str, *, body: str | None, **fields: Any) -> Story:
+def _add(project: Project, id: str, *, body: str | None = None, **fields: Any) -> Story:
     path, now = project.stories_folder / f"{id}.md", _now()
     values: dict[str, Any] = {"created_at": now, "updated_at": now} | fields
     body = blank_body(project.language()) if body is None else body

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import Enum, StrEnum
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -64,68 +65,55 @@ class Section(Enum):
     def heading(self, language: str) -> str:
         return str(self.value[language == "zh"])
 
-    def is_headed(self, title: str) -> bool:
-        return title.lower() in map(str.lower, self.value)
 
-
+_SECTIONS = {title.lower(): section for section in Section for title in section.value}
 BY_HAND = "completed by hand"  # the verdict of a Story that a person completed
 CHECKED, JUDGED = "checked", "judged, no checks"
 FRESH, PLACE = "fresh", "place"  # where the checks ran
 ROOM_TO_SETTLE = 8 * 1024  # bytes of a Story's file that notes leave for its front matter
 RESULT_KEYS = ("base", "commit", "branch", "checked_in")
-ALWAYS_WRITTEN = ("id", "title", "summary", "status", "priority", "labels", "created_at", "updated_at")
-OPTIONAL = (
-    "waiting_on",
-    "question_ids",
-    "depends_on",
-    "checks",
-    "repeat",
-    "kind",
-    "improve",
-    "target",
-    "recheck_at",
-    "done_at",
-    "verdict",
-    "rounds",
-    "repeat_of",
-    "taken_to",
-    *RESULT_KEYS,
-)
-KEYS = ALWAYS_WRITTEN + OPTIONAL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Story:
+    """The fields before `path` are the keys of its front matter, in the order in which they are written."""
+
     id: str
     title: str
     summary: str
-    created_at: datetime
-    updated_at: datetime
-    path: Path
     status: Status = Status.READY
     priority: Priority = Priority.P1
     labels: tuple[str, ...] = ()
-    waiting_on: WaitingOn | None = None
+    created_at: datetime
+    updated_at: datetime
+    waiting_on: WaitingOn | None = None  # From here on, a key is written only if it has a value.
     question_ids: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     repeat: str | None = None
     kind: str | None = None
+    improve: str | None = None  # a metric of team.md
+    target: float | None = None  # the value at which that has improved enough
     recheck_at: datetime | None = None
     done_at: datetime | None = None
     verdict: str | None = None
     rounds: int | None = None
     repeat_of: str | None = None
-    body: str = ""
-    unknown: Mapping[str, Any] = field(default_factory=dict, hash=False)  # keys that are not ours
-    source: str = field(default="", repr=False)  # the file's text, as it was read
+    taken_to: str | None = None  # the folder in which the human works on it, from `story take` to `give`
     base: str | None = None  # the commit before the work
     commit: str | None = None  # the one that passed
     branch: str | None = None  # which holds that commit
     checked_in: str | None = None
-    improve: str | None = None  # a metric of team.md
-    target: float | None = None  # the value at which that has improved enough
-    taken_to: str | None = None  # the folder in which the human works on it, from `story take` to `give`
+
+    path: Path
+    body: str = ""
+    unknown: Mapping[str, Any] = field(default_factory=dict, hash=False)  # keys that are not ours
+    source: str = field(default="", repr=False)  # the file's text, as it was read
+
+    @property
+    def head(self) -> str:
+        """The file's text up to the end of its front matter."""
+        return self.source.lstrip().partition("\n---")[0]
 
     @property
     def verdict_text(self) -> str | None:
@@ -152,6 +140,10 @@ class Story:
         return {**known, **self.unknown} if self.unknown else known
 
 
+KEYS = tuple(takewhile(lambda name: name != "path", Story.__annotations__))
+ALWAYS_WRITTEN, OPTIONAL = KEYS[: KEYS.index("waiting_on")], KEYS[KEYS.index("waiting_on") :]
+
+
 def ready_again(story: Story) -> Story:
     return replace(story, status=Status.READY, waiting_on=None, recheck_at=None)
 
@@ -163,9 +155,8 @@ def blank_body(language: str) -> str:
 def parse_section(text: str) -> Section:
     """By its short name, or by its heading in any language."""
     title = " ".join(text.replace("-", " ").replace("_", " ").strip(" #:").split())
-    for section in Section:
-        if title.upper() == section.name or section.is_headed(title):
-            return section
+    if section := Section.__members__.get(title.upper()) or _SECTIONS.get(title.lower()):
+        return section
     names = ", ".join(section.name.lower() for section in Section)
     raise Refused(f"A Story has no section {text!r}. The sections are: {names}.")
 
@@ -174,13 +165,13 @@ def rewritten(story: Story, section: Section, text: str, *, language: str) -> St
     """The Story with this text in place of that section's. The text may begin with the section's heading."""
     lines = text.strip("\n").rstrip().split("\n")
     headings, open_fence = find_headings(lines)
-    if headings and headings[0].line == 0 and section.is_headed(headings[0].title):
+    if headings and headings[0].line == 0 and _section_of(headings[0]) is section:
         lines[0], headings = "", headings[1:]
-    if other := next((h for h in headings if any(each.is_headed(h.title) for each in Section)), None):
+    if other := next(filter(_section_of, headings), None):
         raise Refused(f"The text holds the heading {other.title!r}. Change one section at a time.")
     # Its own headings go below the section's, or they would end it.
     present, _ = find_headings(story.body.split("\n"))
-    level = next((h.level for h in present if section.is_headed(h.title)), _usual_level(present))
+    level = next((h.level for h in present if _section_of(h) is section), _usual_level(present))
     deeper = max(0, level + 1 - min((heading.level for heading in headings), default=0))
     for heading in headings:
         title = lines[heading.line].lstrip().lstrip("#")
@@ -203,8 +194,7 @@ def noted(
     In a nearly full file the note is shortened or left out, so that a run can always be settled. Words that
     are kept nowhere else are `whole`, and the write refuses them instead.
     """
-    head = story.source.lstrip().partition("\n---")[0]
-    room = MIB - ROOM_TO_SETTLE - 1024 - len(head.encode()) - len(story.body.encode())
+    room = MIB - ROOM_TO_SETTLE - 1024 - len(story.head.encode()) - len(story.body.encode())
     while not whole and len(quoted(text).encode()) > room:
         if len(text) < 200:
             return story
@@ -215,7 +205,7 @@ def noted(
 def _extended(story: Story, section: Section, note: str, language: str) -> Story:
     lines = story.body.split("\n")
     headings, open_fence = find_headings(lines)
-    found = next((heading for heading in headings if section.is_headed(heading.title)), None)
+    found = next((heading for heading in headings if _section_of(heading) is section), None)
     end = _end(headings, found) if found else None
     if end is None and open_fence:
         lines.append(open_fence)
@@ -230,7 +220,7 @@ def section_text(story: Story, section: Section) -> str:
     """What stands under that heading. Empty if there is none."""
     lines = story.body.split("\n")
     headings, _ = find_headings(lines)
-    found = next((heading for heading in headings if section.is_headed(heading.title)), None)
+    found = next((heading for heading in headings if _section_of(heading) is section), None)
     return "\n".join(lines[found.line + 1 : _end(headings, found)]).strip() if found else ""
 
 
@@ -246,7 +236,7 @@ def emptied(body: str, sections: Collection[Section]) -> str:
     headings, _ = find_headings(lines)
     dropped: set[int] = set()
     for heading in headings:
-        if any(section.is_headed(heading.title) for section in sections):
+        if _section_of(heading) in sections:
             dropped.update(range(heading.line + 1, _end(headings, heading) or len(lines)))
             lines[heading.line] += "\n"
     return "\n".join(line for number, line in enumerate(lines) if number not in dropped).rstrip()
@@ -260,18 +250,22 @@ def without(body: str, sections: Collection[Section]) -> str:
     for heading in headings:
         end = _end(headings, heading) or len(lines)
         is_empty = not "".join(lines[heading.line + 1 : end]).strip()
-        if any(section.is_headed(heading.title) for section in (Section if is_empty else sections)):
+        if _section_of(heading) in (list(Section) if is_empty else sections):
             dropped.update(range(heading.line, end))
     return "\n".join(line for number, line in enumerate(lines) if number not in dropped).strip()
 
 
+def _section_of(heading: BodyHeading) -> Section | None:
+    return _SECTIONS.get(heading.title.lower())
+
+
 def _usual_level(headings: list[BodyHeading]) -> int:
-    return next((h.level for h in headings if any(section.is_headed(h.title) for section in Section)), 1)
+    return next((h.level for h in headings if _section_of(h)), 1)
 
 
 def _end(headings: list[BodyHeading], heading: BodyHeading) -> int | None:
     """The line at which the next section starts. One of ours does, at whatever level it was typed."""
     for other in headings[headings.index(heading) + 1 :]:
-        if other.level <= heading.level or any(section.is_headed(other.title) for section in Section):
+        if other.level <= heading.level or _section_of(other):
             return other.line
     return None
