@@ -37,7 +37,7 @@ class ForgeAddress:
 
     @property
     def variable(self) -> str:
-        return _variable(self.kind)
+        return "GITHUB_TOKEN" if self.kind is ForgeKind.GITHUB else "GITEA_TOKEN"
 
     @property
     def api(self) -> str:
@@ -64,8 +64,7 @@ def parse_remote(text: str) -> tuple[str, str]:
 def locate(project: Project, settings: ForgeSettings) -> ForgeAddress:
     found = bare_address(project, settings)
     routing = {name: value for name, value in project.home.environment().items() if _ROUTING.fullmatch(name)}
-    token = _token(project.home, found.kind, urlsplit(found.url).netloc.lower())
-    return replace(found, token=token, routing=routing)
+    return replace(found, token=_token(project.home, found), routing=routing)
 
 
 def bare_address(project: Project, settings: ForgeSettings) -> ForgeAddress:
@@ -91,23 +90,19 @@ def bare_address(project: Project, settings: ForgeSettings) -> ForgeAddress:
     return ForgeAddress(kind, url, repo, remote)
 
 
-def _variable(kind: ForgeKind) -> str:
-    return "GITHUB_TOKEN" if kind is ForgeKind.GITHUB else "GITEA_TOKEN"
-
-
-def _token(home: Home, kind: ForgeKind, host: str) -> str:
+def _token(home: Home, address: ForgeAddress) -> str:
     path = secrets_path(home)
     with suppress(OSError):
         if path.stat().st_mode & 0o077:
             path.chmod(0o600)
-    token = read_env(path).get(_variable(kind), "").strip()
-    if not token and kind is ForgeKind.GITHUB:
+    token = read_env(path).get(address.variable, "").strip()
+    if not token and address.kind is ForgeKind.GITHUB:
         with suppress(OSError, subprocess.SubprocessError):
-            words = ["gh", "auth", "token", "--hostname", host]
+            words = ["gh", "auth", "token", "--hostname", urlsplit(address.url).netloc.lower()]
             done = subprocess.run(
                 words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=20, check=True
             )
             token = done.stdout.strip()
     if not re.fullmatch(r"[!-~]*", token):
-        raise Refused(f"{_variable(kind)} in {path} holds a space or an odd character. Paste it again.")
+        raise Refused(f"{address.variable} in {path} holds a space or an odd character. Paste it again.")
     return token

@@ -30,11 +30,10 @@ def fetched_ref(branch: str) -> str:
 def fetch(folder: Repository, address: ForgeAddress, bases: set[str]) -> set[str]:
     """These branches and the Stories'. Returns those that the forge no longer has."""
     specs = [f"+refs/heads/{base}:refs/heads/{MIRROR}{base}" for base in sorted(bases)]
+    specs.append(f"+refs/heads/perpetuum/*:{_FETCHED}*")
     options = ("--quiet", "--prune", "--no-prune-tags", "--no-tags", "--no-write-fetch-head", "--refmap=")
     try:
-        _online(
-            folder, address, "fetch", *options, address.remote, *specs, f"+refs/heads/perpetuum/*:{_FETCHED}*"
-        )
+        _online(folder, address, "fetch", *options, address.remote, *specs)
     except GitFailed as fault:
         if not (gone := bases & set(re.findall(r"couldn't find remote ref refs/heads/(\S+)", str(fault)))):
             raise
@@ -58,9 +57,8 @@ def require_base(folder: Repository, address: ForgeAddress, base: str) -> None:
 
 def require_push(folder: Repository, address: ForgeAddress) -> None:
     """Refuse unless the forge lets git begin a push. The pattern matches no ref, so nothing is sent."""
-    _online(
-        folder, address, "push", "--dry-run", address.remote, "refs/perpetuum-none/*:refs/perpetuum-none/*"
-    )
+    nothing = "refs/perpetuum-none/*:refs/perpetuum-none/*"
+    _online(folder, address, "push", "--dry-run", address.remote, nothing)
 
 
 def fetch_base(folder: Repository, address: ForgeAddress, named: str, others: set[str]) -> set[str]:

@@ -124,16 +124,13 @@ def _tell(visit: Visit, id: str, not_ours: Sequence[tuple[CiCheck, str]], checks
     if not links and under_way and not all(line.startswith(ended) for line in known):
         return
     lines = [one_line(f"{words} {link}") for words, link in links.items()]
-    tell_human(
-        visit,
-        id,
-        "ci",
-        visit.gettext("CI has not passed on {url}, and {story} will not go back for it.", url=url, story=id),
-        "\n".join(sorted(lines)),
-        visit.gettext(
-            "Mend or re-run the check. To hand it to the team, comment `/perpetuum` and what to do."
-        ),
+    problem = visit.gettext(
+        "CI has not passed on {url}, and {story} will not go back for it.", url=url, story=id
     )
+    fix = visit.gettext(
+        "Mend or re-run the check. To hand it to the team, comment `/perpetuum` and what to do."
+    )
+    tell_human(visit, id, "ci", problem, "\n".join(sorted(lines)), fix)
 
 
 def _log(visit: Visit, check: CiCheck) -> str:

@@ -91,9 +91,8 @@ def revive(visit: Visit, id: str) -> None:
             if not record.comments:
                 change_story(project, id, lambda story: with_result(story, result))
             status = Status.READY if record.comments else Status.DONE
-            visit.note(
-                id, visit.gettext("{url} is open again.", url=entry.url), Section.DECISIONS, status=status
-            )
+            note = visit.gettext("{url} is open again.", url=entry.url)
+            visit.note(id, note, Section.DECISIONS, status=status)
         entry.state, entry.cancelled = PullState.OPEN, False
         visit.lines.append(f"{id}: {entry.url} is open again")
 
@@ -120,16 +119,13 @@ def follow(visit: Visit, id: str, changed: datetime | None) -> None:
         reasons |= ci_failures(visit, id, checks)
     said = branches.conflicts(visit.folder, entry.base, entry.head)
     entry.conflicts = bool(said)
-    gone = passed if entry.conflicts else {*passed, f"conflict:{entry.head}"}
+    key = f"conflict:{entry.head}"
+    gone = passed if entry.conflicts else {*passed, key}
     if entry.causes and gone.issuperset(entry.causes):
         withdraw(visit, id)
-    if said and (key := f"conflict:{entry.head}") not in entry.seen:
-        words = visit.gettext(
-            "It conflicts with {base}. Run `git merge {ref}`, and resolve this:",
-            base=entry.base,
-            ref=MIRROR + entry.base,
-        )
-        reasons[key] = f"{words}\n{fenced(said)}"
+    if said and key not in entry.seen:
+        lead = N_("It conflicts with {base}. Run `git merge {ref}`, and resolve this:")
+        reasons[key] = f"{visit.gettext(lead, base=entry.base, ref=MIRROR + entry.base)}\n{fenced(said)}"
     pushed = entry.results == len(read_record(visit.project, id).results)
     if entry.stuck and not reasons and pushed and len(visit.faults) == faults:
         recover(visit.project, stuck_key(id), visit.gettext("waits for review"))

@@ -65,7 +65,7 @@ class Gitea(ForgeServer):
         for event in self._numbered(f"issues/{number}/timeline"):
             name = (event.get("label") or {}).get("name", "")
             if event["type"] == "label" and event["body"] == "1" and name.lower() == label.lower():
-                found = Labelling(login_of(event), datetime.fromisoformat(event["created_at"]), None)
+                found = Labelling(login_of(event), datetime.fromisoformat(event["created_at"]))
             elif event["type"] == "change_title" and found and found.title is None:
                 found = replace(found, title=event["old_title"])
         return found
@@ -100,10 +100,8 @@ class Gitea(ForgeServer):
                 yield Remark(f"line:{each['id']}", login_of(each), each["body"], where, each["diff_hunk"])
 
     def checks(self, commit: str) -> list[CiCheck]:
-        return [
-            status_check(each, each["status"])
-            for each in self._numbered(f"commits/{commit}/status", "statuses")
-        ]
+        statuses = self._numbered(f"commits/{commit}/status", "statuses")
+        return [status_check(each, each["status"]) for each in statuses]
 
     def log(self, check: CiCheck) -> str:
         """A status of Gitea Actions links to the run and to the job's place in it."""

@@ -18,7 +18,7 @@ from perpetuum.forge.server import (
     pull_from,
     status_check,
 )
-from perpetuum.forge.web_api import ForgeFault, WebApi, expecting
+from perpetuum.forge.web_api import ForgeFault, expecting
 
 _STATES = {
     **dict.fromkeys(("success", "neutral", "skipped"), "green"),
@@ -31,25 +31,19 @@ _EDITED = """query($owner: String!, $name: String!, $number: Int!) {
 class GitHub(ForgeServer):
     page_size = {"per_page": 100}  # noqa: RUF012
 
-    def __init__(self, api: WebApi, only: frozenset[str] = frozenset()) -> None:
-        super().__init__(api, only)
-        self._writers = {"": False}
-
     def may_write(self, login: str) -> bool:
-        if login not in self._writers:
-            permission = None
-            with expecting(404):
-                permission = self.api.get(f"collaborators/{quote(login)}/permission")["permission"]
-            # A bot has no permission of its own, and `Copilot` is not even a user.
-            named_bot = login.lower() in self.only and (not permission or login.endswith("[bot]"))
-            self._writers[login] = named_bot or permission in ("admin", "write")
-        return self._writers[login]
+        permission = None
+        with expecting(404):
+            permission = self.api.get(f"collaborators/{quote(login)}/permission")["permission"]
+        # A bot has no permission of its own, and `Copilot` is not even a user.
+        named_bot = login.lower() in self.only and (not permission or login.endswith("[bot]"))
+        return named_bot or permission in ("admin", "write")
 
     def labelling(self, number: int, label: str) -> Labelling | None:
         found = None
         for event in self.api.each(f"issues/{number}/events", **self.page_size):
             if event["event"] == "labeled" and event["label"]["name"].lower() == label.lower():
-                found = Labelling(login_of(event, "actor"), datetime.fromisoformat(event["created_at"]), None)
+                found = Labelling(login_of(event, "actor"), datetime.fromisoformat(event["created_at"]))
             elif event["event"] == "renamed" and found and found.title is None:
                 found = replace(found, title=event["rename"]["from"])
         return found
@@ -58,11 +52,10 @@ class GitHub(ForgeServer):
         """Only GraphQL tells."""
         address = self.api.address
         owner, name = address.repo.split("/")
+        url = f"{address.api.removesuffix('/v3')}/graphql"
         with suppress(ForgeFault, KeyError, TypeError):
             variables = {"owner": owner, "name": name, "number": number}
-            answer = self.api.write(
-                "POST", f"{address.api.removesuffix('/v3')}/graphql", query=_EDITED, variables=variables
-            )
+            answer = self.api.write("POST", url, query=_EDITED, variables=variables)
             edited = answer["data"]["repository"]["issue"]["lastEditedAt"]
             return datetime.fromisoformat(edited) if edited else NEVER
         return None
@@ -75,23 +68,15 @@ class GitHub(ForgeServer):
         reviews = list(self.api.each(f"pulls/{number}/reviews", **self.page_size))
         lines = list(self.api.each(f"pulls/{number}/comments", **self.page_size))
         with_lines, void = {each.get("pull_request_review_id") for each in lines}, set()
-        approved = {
-            login_of(each): place for place, each in enumerate(reviews) if each["state"] == "APPROVED"
-        }
-        for place, review in enumerate(reviews):
-            demands = review["state"] == "CHANGES_REQUESTED"
-            if review["state"] in ("PENDING", "DISMISSED") or (
-                demands and approved.get(login_of(review), 0) > place
-            ):
-                void.add(review["id"])
+        approved = {login_of(each): at for at, each in enumerate(reviews) if each["state"] == "APPROVED"}
+        for at, review in enumerate(reviews):
+            id, author, state = review["id"], login_of(review), review["state"]
+            demands, has_lines = state == "CHANGES_REQUESTED", id in with_lines and state != "APPROVED"
+            if state in ("PENDING", "DISMISSED") or (demands and approved.get(author, 0) > at):
+                void.add(id)
             else:
-                yield Remark(
-                    f"review:{review['id']}",
-                    login_of(review),
-                    review["body"] or "",
-                    demands=demands,
-                    has_lines=review["id"] in with_lines and review["state"] != "APPROVED",
-                )
+                text = review["body"] or ""
+                yield Remark(f"review:{id}", author, text, demands=demands, has_lines=has_lines)
         for each in lines:
             if each.get("pull_request_review_id") not in void:
                 line = each.get("line") or each.get("original_line")
@@ -156,6 +141,5 @@ def _check(run: Any, is_job: bool) -> CiCheck:
     state = _STATES.get(run["conclusion"], "stopped") if ended else "running"
     output = run.get("output") or {}
     text = "\n".join(filter(None, (output.get(part) for part in ("title", "summary", "text"))))
-    return CiCheck(
-        run.get("name") or run["path"], state, text, run.get("html_url") or "", run["id"] if is_job else 0
-    )
+    name, url = run.get("name") or run["path"], run.get("html_url") or ""
+    return CiCheck(name, state, text, url, run["id"] if is_job else 0)

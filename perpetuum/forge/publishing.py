@@ -18,7 +18,7 @@ from perpetuum.harness.stories.record import StoryResult, read_record
 from perpetuum.harness.stories.results import describe_cautions, describe_checks, describe_metrics
 from perpetuum.harness.stories.store import change_story, find_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
-from perpetuum.i18n import translate
+from perpetuum.i18n import N_
 
 _BEGIN, _END = "<!-- perpetuum: rewritten after each round -->", "<!-- perpetuum: end -->"
 _REFUSED = re.compile(r"\[remote rejected\]")
@@ -48,10 +48,8 @@ def publish(visit: Visit, id: str, base: str) -> None:
     if not story or not result.commit or not result.branch:
         return
     if not entry or entry.is_settled:
-        merged = (
-            entry and entry.state is PullState.MERGED and visit.folder.is_ancestor(result.commit, entry.head)
-        )
-        if result.changed_nothing or merged:
+        merged = entry.head if entry and entry.state is PullState.MERGED else ""
+        if result.changed_nothing or (merged and visit.folder.is_ancestor(result.commit, merged)):
             branches.drop_branches(visit.project, id, result.commit)
             return
         entry = PullEntry(_free_name(visit, result.branch, base, result.commit), base)
@@ -61,23 +59,15 @@ def publish(visit: Visit, id: str, base: str) -> None:
     theirs = visit.folder.commit_of(ref)
     if not theirs or not visit.folder.is_ancestor(result.commit, theirs):
         if theirs and not visit.folder.is_ancestor(theirs, result.commit):
-            send_back(
-                visit,
-                id,
-                [
-                    visit.gettext(
-                        "The branch on the forge has commits that yours lacks. Run `git merge {ref}`, and "
-                        "keep their work.",
-                        ref=ref,
-                    )
-                ],
-                [],
+            why = N_(
+                "The branch on the forge has commits that yours lacks. Run `git merge {ref}`, and keep their "
+                "work."
             )
+            send_back(visit, id, [visit.gettext(why, ref=ref)], [])
             return
         if not _push(visit, id, result.commit):
             return
-        entry.head, entry.ci = result.commit, ""
-        entry.conflicts = False
+        entry.head, entry.ci, entry.conflicts = result.commit, "", False
         visit.lines.append(f"{id}: pushed {result.commit[:10]} to {entry.branch}")
     take_back(visit, id, "push")
     pull = None
@@ -93,12 +83,8 @@ def publish(visit: Visit, id: str, base: str) -> None:
     with visit.changing():
         entry.results = len(results)
         if pull:
-            entry.state, entry.number, entry.url, entry.head = (
-                PullState.OPEN,
-                pull.number,
-                pull.url,
-                pull.head,
-            )
+            entry.state = PullState.OPEN
+            entry.number, entry.url, entry.head = pull.number, pull.url, pull.head
             change_story(visit.project, id, lambda story: with_pull_request(story, entry.url))
             visit.note(id, visit.gettext("Opened the pull request {url}.", url=pull.url))
             visit.lines.append(f"{id}: opened {pull.url}")
@@ -162,7 +148,7 @@ def _description(visit: Visit, story: Story, result: StoryResult) -> str:
 def _account(visit: Visit, story: Story, result: StoryResult) -> str:
     """What agents wrote is fenced, so that it mentions nobody and closes no other issue."""
     language = visit.team.language
-    checks = describe_checks(result, language) or [translate(language, "Judged, no checks.")]
+    checks = describe_checks(result, language) or [visit.gettext("Judged, no checks.")]
     checks += filter(None, [proof_line(result.tests, language)])
     checks += describe_metrics(result, language)
     parts = (

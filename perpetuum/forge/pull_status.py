@@ -75,17 +75,8 @@ def crowding(project: Project, language: str = "en") -> str:
     if not ledger_path(project).exists() or not (team := project.team()).forge:
         return ""
     count = sum(bool(pull.url) and pull.state != "abandoned" for pull in unsettled_pulls(project))
-    most = team.max_open_prs
-    return (
-        translate(
-            language,
-            "{count} pull requests wait for review, and `max_open_prs` is {most}",
-            count=count,
-            most=most,
-        )
-        if count >= most
-        else ""
-    )
+    why = N_("{count} pull requests wait for review, and `max_open_prs` is {most}")
+    return translate(language, why, count=count, most=team.max_open_prs) if count >= team.max_open_prs else ""
 
 
 def not_begun(project: Project, backlog: Backlog) -> frozenset[str]:

@@ -10,6 +10,7 @@ from perpetuum.formats.text import abridged, fenced
 from perpetuum.harness.desk.actions import open_items, reply
 from perpetuum.harness.desk.items import LABELS, Item, ItemKind
 from perpetuum.harness.stories.store import find_story
+from perpetuum.i18n import N_
 
 # Ours end in this. The token may be the user's own, or no writer's, so the author does not tell.
 _MARK = re.compile(r"\n<!-- perpetuum (\w+) -->\s*\Z")
@@ -41,8 +42,7 @@ def _exchange(visit: Visit, item: Item, number: int) -> None:
         ):
             text = quoted(abridged(comment.text, 50_000))
             lead = visit.gettext("{author} replied on {url}. Quoted:", author=comment.author, url=url)
-            answer = f"{lead}\n\n{text}"
-            reply(visit.project, ItemKind.QUESTION, item.id, answer)
+            reply(visit.project, ItemKind.QUESTION, item.id, f"{lead}\n\n{text}")
             visit.lines.append(f"{item.id}: answered by {comment.author} on {url}")
             return
     if not posted:
@@ -59,12 +59,5 @@ def _worded(visit: Visit, item: Item) -> str:
     parts = (
         f"{LABELS[name][visit.team.language]}\n{fenced(abridged(text, 8000))}" for name, text in texts.items()
     )
-    return "\n\n".join(
-        [
-            visit.gettext(
-                "**{id}: perpetuum has a question.** A reply from someone with write access answers it.",
-                id=item.id,
-            ),
-            *parts,
-        ]
-    )
+    lead = N_("**{id}: perpetuum has a question.** A reply from someone with write access answers it.")
+    return "\n\n".join([visit.gettext(lead, id=item.id), *parts])

@@ -32,7 +32,7 @@ class Issue:
 class Labelling:
     by: str
     at: datetime
-    title: str | None  # the issue's at that time, if it has changed since
+    title: str | None = None  # the issue's at that time, if it has changed since
 
 
 @dataclass(frozen=True)
@@ -82,10 +82,13 @@ class ForgeServer(ABC):
 
     def __init__(self, api: WebApi, only: frozenset[str] = frozenset()) -> None:
         self.api, self.only = api, only
+        self._writers = {"": False}  # An account that has been deleted has no name.
 
     def is_writer(self, login: str) -> bool:
         """Whether their labels and words count: they have write access, and `forge.writers` allows it."""
-        return (not self.only or login.lower() in self.only) and self.may_write(login)
+        if login not in self._writers:
+            self._writers[login] = (not self.only or login.lower() in self.only) and self.may_write(login)
+        return self._writers[login]
 
     @abstractmethod
     def may_write(self, login: str) -> bool: ...

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.files import locked
@@ -19,11 +20,11 @@ from perpetuum.forge.questions import exchange_questions
 from perpetuum.forge.server import ForgeServer, Issue
 from perpetuum.forge.visit import Visit
 from perpetuum.forge.web_api import ForgeDown, ForgeFault, KeptPage, WebApi
-from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import escalate, recover
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Project
+from perpetuum.harness.team import Team
 from perpetuum.i18n import passed_on, translate
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.stored import stored_or, write_stored
@@ -41,7 +42,8 @@ class Synced:
 
 def sync_forge(project: Project) -> Synced:
     """Does nothing for a project without a forge. A fault of the forge is returned, not raised."""
-    if not (settings := project.team().forge):
+    team = project.team()
+    if not team.forge:
         return Synced(project.id)
     with locked(project.runtime / "forge.lock"):
         outage = read_ledger(project).outage
@@ -51,11 +53,11 @@ def sync_forge(project: Project) -> Synced:
         faults: list[str] = []
         until = None
         try:
-            _visit(project, settings, lines, faults)
+            _visit(project, team, team.forge, lines, faults)
         except PerpetuumError as fault:
             faults.append(str(fault))
             until = fault.until if isinstance(fault, ForgeDown) else None
-        _escalate_lasting(project, faults, until)
+        _escalate_lasting(project, team.language, faults, until)
     return Synced(project.id, tuple(lines), tuple(dict.fromkeys(faults)))
 
 
@@ -66,13 +68,14 @@ def connect(project: Project, address: ForgeAddress, kept: dict[str, KeptPage]) 
             f"There is no token for {address.url}. "
             f"Put {address.variable}=… in {secrets_path(project.home)}{other}."
         )
+    api = WebApi(address, kept, known_secrets(project).mask)
     only = (project.team().forge or ForgeSettings()).writers
-    return (GitHub if address.kind is ForgeKind.GITHUB else Gitea)(
-        WebApi(address, kept, known_secrets(project).mask), only
-    )
+    return GitHub(api, only) if address.kind is ForgeKind.GITHUB else Gitea(api, only)
 
 
-def _visit(project: Project, settings: ForgeSettings, lines: list[str], faults: list[str]) -> None:
+def _visit(
+    project: Project, team: Team, settings: ForgeSettings, lines: list[str], faults: list[str]
+) -> None:
     address, pages = locate(project, settings), project.runtime / "forge-pages.json"
     kept = stored_or(pages, dict[str, KeptPage], dict[str, KeptPage]())
     server, ledger = connect(project, address, kept), read_ledger(project)
@@ -81,17 +84,7 @@ def _visit(project: Project, settings: ForgeSettings, lines: list[str], faults: 
         ledger.place = address.page.lower()
     if ledger.label != settings.label:
         ledger.label, ledger.cursor = settings.label, None
-    visit = Visit(
-        project,
-        Repository.open(project.config().path, project),
-        project.team(),
-        settings,
-        address,
-        server,
-        ledger,
-        lines,
-        faults,
-    )
+    visit = Visit(project, team, settings, server, ledger, lines, faults)
     with closing(server.api), visit.step():
         changes = server.issues(settings.label, ledger.cursor)
         take_issues(visit, [each for each in changes if not each.is_pull])
@@ -122,10 +115,9 @@ def _was_renamed(server: ForgeServer, place: str) -> bool:
 def _note_changes(visit: Visit, changes: Sequence[Issue]) -> None:
     """Mark the pull requests that need reading. Only then may the cursor pass their changes."""
     ledger, times = visit.ledger, {each.number: each.updated_at for each in changes}
+    now_open = {each.number for each in changes if each.is_open}
     for id, entry in ledger.pulls.items():
-        if entry.state is PullState.CLOSED and any(
-            each.is_open for each in changes if each.number == entry.number
-        ):
+        if entry.state is PullState.CLOSED and entry.number in now_open:
             revive(visit, id)
         if not ledger.cursor or times.get(entry.number, entry.stamp) != entry.stamp:
             entry.stamp = None
@@ -149,7 +141,6 @@ def _pull_requests(visit: Visit) -> None:
     bases = {visit.ledger.pulls[id].base for id in followed} | set(unpublished(visit).values())
     if not bases and not visit.team.opens_pull_requests:
         return
-    visit.folder = branches.forge_repository(visit.project)
     gone = branches.fetch_base(visit.folder, visit.address, visit.settings.base, bases)
     for id, pull in changed.items():
         with visit.step():
@@ -170,28 +161,25 @@ def _save(visit: Visit) -> None:
         write_ledger(visit.project, visit.ledger)
 
 
-def _escalate_lasting(project: Project, faults: Sequence[str], until: datetime | None) -> None:
+def _escalate_lasting(project: Project, language: str, faults: Sequence[str], until: datetime | None) -> None:
     """A fault that lasts is escalated once, and the first clean sync takes that back."""
-    ledger, now, language = read_ledger(project), datetime.now(UTC), project.language()
+    ledger, now, gettext = read_ledger(project), datetime.now(UTC), partial(translate, language)
     if not faults and not ledger.outage:
         return
     with project.changing():
         if not faults:
             ledger.outage = None
-            recover(project, OUTAGE, translate(language, "A later run got past it."))
+            recover(project, OUTAGE, gettext("A later run got past it."))
         else:
             outage = ledger.outage = ledger.outage or Outage(now, "")
             outage.cause, outage.quiet_until, outage.count = faults[-1], until, outage.count + 1
             if not outage.escalated and (outage.count >= _LASTING_SYNCS or now - outage.since >= _LASTING):
-                problem = translate(
-                    language, "The forge cannot be synced: {cause}", cause=passed_on(language, outage.cause)
+                cause = passed_on(language, outage.cause)
+                problem = gettext("The forge cannot be synced: {cause}", cause=cause)
+                impact = gettext(
+                    "Work goes on, but no issue comes in and no pull request goes out. Nothing is lost."
                 )
-                impact = translate(
-                    language,
-                    "Work goes on, but no issue comes in and no pull request goes out. Nothing is lost.",
-                )
-                fix = translate(
-                    language,
+                fix = gettext(
                     "Check the server, `forge` in team.md and the token in {file}. Then run `perpetuum sync "
                     "{project}`.",
                     file=secrets_path(project.home),
