@@ -6,9 +6,9 @@ from enum import StrEnum
 from pathlib import Path
 
 from perpetuum.delivery.approvals import Approval, Stage
-from perpetuum.delivery.review.unverified import doubts_in
 from perpetuum.delivery.state import FINAL, Amendment, Decision, FlakyRun, Inheritance, KnownIssue, Review
 from perpetuum.delivery.steps import PLAYBOOK, OwnStep
+from perpetuum.delivery.unverified import doubts_in
 from perpetuum.errors import Refused
 from perpetuum.formats.text import clipped
 from perpetuum.work.handover import task_id

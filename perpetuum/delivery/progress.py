@@ -6,6 +6,7 @@ from functools import partial
 
 from perpetuum.delivery.amendments import describe_amendment
 from perpetuum.delivery.approvals import STAGE_NAMES, Approval, Stage, awaited_stage
+from perpetuum.delivery.architecture import debt
 from perpetuum.delivery.overview import (
     MilestoneState,
     MilestoneView,
@@ -16,10 +17,9 @@ from perpetuum.delivery.overview import (
     short,
 )
 from perpetuum.delivery.plan.parts import Milestone, Plan
-from perpetuum.delivery.review.architecture import debt
-from perpetuum.delivery.review.unverified import is_silent
 from perpetuum.delivery.state import FINAL, Review
 from perpetuum.delivery.steps import OwnStep
+from perpetuum.delivery.unverified import is_silent
 from perpetuum.formats.markdown import one_line, quoted
 from perpetuum.formats.text import clipped
 from perpetuum.git.status import name_some

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from perpetuum.delivery.architecture import debt
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.progress import headline, known_limits
-from perpetuum.delivery.review.architecture import debt
 from tests.delivery.site import DECISION, SPEC, Site, commit, plan_text
 
 pytestmark = pytest.mark.slow

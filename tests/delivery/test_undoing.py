@@ -6,7 +6,7 @@ import pytest
 
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.replies import hear
-from perpetuum.delivery.review.unverified import doubts_in, is_silent
+from perpetuum.delivery.unverified import doubts_in, is_silent
 from perpetuum.harness.stories.record import SentBack, StoryRecord
 from tests.delivery.site import commit, plan_text
 from tests.delivery.test_private import Nights, edit, finish

@@ -1,1 +1,1 @@
-"""Reviewing merged work: the verdicts, their findings and summaries, and what workers left unverified."""
+"""Reviewing merged work: the verdicts, and the findings that they give."""

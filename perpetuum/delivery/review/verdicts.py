@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from perpetuum.delivery.architecture import revised
 from perpetuum.delivery.checking import DeliveryChecks, check_commit, failures, with_known_issues
 from perpetuum.delivery.delivery import Delivery, Session
 from perpetuum.delivery.overview import MilestoneState, MilestoneView, Overview, short
-from perpetuum.delivery.review.architecture import revised
 from perpetuum.delivery.review.findings import read_findings
 from perpetuum.delivery.setup import require_commands
 from perpetuum.delivery.state import (
