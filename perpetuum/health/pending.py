@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 
 from perpetuum.errors import PerpetuumError, Unreadable
@@ -33,10 +34,7 @@ from perpetuum.work.handover import unapproved_stories
 from perpetuum.work.known_repository import repository_problem
 
 LoadBacklog = Callable[[Project], Backlog]
-_TAKEN = (
-    N_('You have taken {story} "{title}", in {folder}, so no run works on it.'),
-    N_("When you have done your part, run `perpetuum story give {project} {story}`."),
-)
+load_outline: LoadBacklog = partial(load_backlog, bodies=False, history=False)
 # Why a Story was checked in place, and what to do about it.
 _IN_PLACE = {
     "no_prepare": (
@@ -133,22 +131,13 @@ def home_pending(home: Home) -> list[Pending]:
 
 
 def project_pending(
-    project: Project,
-    language: str = "en",
-    load: LoadBacklog = lambda project: load_backlog(project, bodies=False, history=False),
+    project: Project, language: str = "en", load: LoadBacklog = load_outline
 ) -> list[Pending]:
     survey = _Survey(project, language, load)
     settings = (survey.folder, survey.goal, survey.team, survey.rules, survey.schedule)
+    work = (survey.stories, survey.forge, survey.clashes, survey.copies, survey.in_place)
     found: list[Pending] = []
-    for step in (
-        survey.desk,
-        *settings,
-        survey.stories,
-        survey.forge,
-        survey.clashes,
-        survey.copies,
-        survey.in_place,
-    ):
+    for step in (survey.desk, *settings, *work):
         try:
             found += step()
         except (PerpetuumError, OSError) as error:
@@ -185,27 +174,17 @@ class _Survey:
         config, path = self.project.config(), self.project.config_path
         yield from _settings(self.project.id, path, config.warnings)
         if not config.path.is_dir():
-            yield self._found(
-                Need.PROJECT,
-                path.name,
-                N_("The folder {folder} is gone, so no run starts."),
-                N_("Restore it, or correct `path` in {file}."),
-                folder=config.path,
-                file=path,
-            )
+            title = N_("The folder {folder} is gone, so no run starts.")
+            fix = N_("Restore it, or correct `path` in {file}.")
+            yield self._found(Need.PROJECT, path.name, title, fix, folder=config.path, file=path)
         elif gone := repository_problem(self.project, self.language):
             self.gone = True
             yield Pending(self.project.id, Need.PROJECT, path.name, gone.problem, fix=gone.fix)
 
     def goal(self) -> Iterator[Pending]:
         if not self.project.goal():
-            yield self._found(
-                Need.PROJECT,
-                "goal.md",
-                N_("The project has no goal, so no run starts."),
-                N_("Write one in {file}."),
-                file=self.project.goal_path,
-            )
+            title, fix = N_("The project has no goal, so no run starts."), N_("Write one in {file}.")
+            yield self._found(Need.PROJECT, "goal.md", title, fix, file=self.project.goal_path)
 
     def team(self) -> Iterator[Pending]:
         yield from _settings(self.project.id, self.project.team_path, self.project.team().warnings)
@@ -230,47 +209,34 @@ class _Survey:
         backlog = self.load(self.project)
         yield from (_unreadable(self.project.id, error) for error in unreadable_inputs(self.project, backlog))
         for error in backlog.broken:
-            yield (
-                _copy(self.project.id, error, self.language)
-                if isinstance(error, StrayCopy)
-                else _unreadable(self.project.id, error)
-            )
-        for story_id, problem in backlog.dependency_problems():
-            yield self._found(
-                Need.DEPENDENCY,
-                story_id,
-                N_("{story} {problem}."),
-                N_("Correct its `depends_on`, or run `perpetuum story cancel {project} {story}`."),
-                story=story_id,
-                problem=passed_on(self.language, problem),
-            )
+            if isinstance(error, StrayCopy):
+                yield _copy(self.project.id, error, self.language)
+            else:
+                yield _unreadable(self.project.id, error)
+        for id, problem in backlog.dependency_problems():
+            title = N_("{story} {problem}.")
+            fix = N_("Correct its `depends_on`, or run `perpetuum story cancel {project} {story}`.")
+            yield self._found(Need.DEPENDENCY, id, title, fix, problem=passed_on(self.language, problem))
         for story in backlog.stories:
             yield from _settings(self.project.id, story.path, story_warnings(story, backlog.get))
             if story.taken_to and story.status.is_open:
-                values = {"story": story.id, "title": story.title, "folder": story.taken_to}
-                yield self._found(Need.TAKEN, story.id, *_TAKEN, **values)
+                title = N_('You have taken {story} "{title}", in {folder}, so no run works on it.')
+                fix = N_("When you have done your part, run `perpetuum story give {project} {story}`.")
+                yield self._found(Need.TAKEN, story.id, title, fix, title=story.title, folder=story.taken_to)
             elif self._is_stranded(story):
-                yield self._found(
-                    Need.STORY,
-                    story.id,
-                    N_(
-                        '{story} "{title}" waits, but with no open question, escalation or recheck that '
-                        "would wake it."
-                    ),
-                    N_("When it can go on, run `perpetuum story update {project} {story} --status ready`."),
-                    story=story.id,
-                    title=story.title,
+                title = N_(
+                    '{story} "{title}" waits, but with no open question, escalation or recheck that '
+                    "would wake it."
                 )
-        for id in sorted(() if self.gone else unapproved_stories(self.project, backlog.stories)):
-            yield self._found(
-                Need.PROJECT,
-                id,
-                N_("spec.md has changed since you approved it, so no agent starts on {story}."),
-                N_("Undo the edit, or run `perpetuum deliver next` in {folder} and approve what it names."),
-                story=id,
-                folder=self.project.config().path,
-            )
-        if backlog.has_done and not self.gone:
+                fix = N_("When it can go on, run `perpetuum story update {project} {story} --status ready`.")
+                yield self._found(Need.STORY, story.id, title, fix, title=story.title)
+        if self.gone:
+            return
+        for id in sorted(unapproved_stories(self.project, backlog.stories)):
+            title = N_("spec.md has changed since you approved it, so no agent starts on {story}.")
+            fix = N_("Undo the edit, or run `perpetuum deliver next` in {folder} and approve what it names.")
+            yield self._found(Need.PROJECT, id, title, fix, folder=self.project.config().path)
+        if backlog.has_done:
             yield from self._lost()
             yield from self._branches(backlog)
 
@@ -309,40 +275,32 @@ class _Survey:
         from perpetuum.work.lost import lost_work
 
         if lost := lost_work(self.project):
-            yield self._found(
-                Need.LOST,
-                lost.stories[-1],
-                N_("{target} no longer has the work of what is done: {stories}."),
-                N_(
-                    "Bring back the commits that `perpetuum story show {project} {story}` names, or have "
-                    "the work done again with `story reopen`. To do without it, run `perpetuum project "
-                    "accept {project}`."
-                ),
-                target=lost.target,
-                stories=name_some(lost.stories),
-                story=lost.stories[-1],
+            title = N_("{target} no longer has the work of what is done: {stories}.")
+            fix = N_(
+                "Bring back the commits that `perpetuum story show {project} {story}` names, or have the "
+                "work done again with `story reopen`. To do without it, run `perpetuum project accept "
+                "{project}`."
             )
+            stories = name_some(lost.stories)
+            yield self._found(Need.LOST, lost.stories[-1], title, fix, target=lost.target, stories=stories)
 
     def _branches(self, backlog: Backlog) -> Iterator[Pending]:
         from perpetuum.work import unmerged  # A project with nothing done needs none of it.
 
-        folder, missing = self.project.config().path, unmerged.missing_dependencies(self.project, backlog)
+        found = partial(self._found, Need.BRANCH, folder=self.project.config().path)
+        missing = unmerged.missing_dependencies(self.project, backlog)
         for id, (branch, target) in missing.items():
             waiting = (each for each in backlog.stories if each.status.is_open)
             held = ", ".join(each.id for each in waiting if id.lower() in map(str.lower, each.depends_on))
             title = N_(
                 "{story} is done on the branch {branch}. {held} waits until you merge that into {target}."
             )
-            fix = (
-                N_("Run `perpetuum story merge {project} {story}`, or take {story} out of `depends_on`.")
-                if branch.startswith("perpetuum/")
-                else N_(
-                    "Run `git merge {branch}` on {target} in {folder}, or take {story} out of `depends_on`."
+            fix = N_("Run `git merge {branch}` on {target} in {folder}, or take {story} out of `depends_on`.")
+            if branch.startswith("perpetuum/"):
+                fix = N_(
+                    "Run `perpetuum story merge {project} {story}`, or take {story} out of `depends_on`."
                 )
-            )
-            yield self._found(
-                Need.BRANCH, id, title, fix, story=id, branch=branch, target=target, held=held, folder=folder
-            )
+            yield found(id, title, fix, branch=branch, target=target, held=held)
         for branch, story in unmerged.awaiting_merge(self.project).items():
             if story.id not in missing:
                 title = N_('{story} "{title}" is done on the branch {branch}, which is yours to merge.')
@@ -352,17 +310,8 @@ class _Survey:
                 )
                 if unmerged.unpublished_tip(self.project, story, branch):
                     fix = N_("Run `perpetuum story merge {project} {story}`, or else delete {worktree}.")
-                yield self._found(
-                    Need.BRANCH,
-                    story.id,
-                    title,
-                    fix,
-                    story=story.id,
-                    title=story.title,
-                    branch=branch,
-                    folder=folder,
-                    worktree=self.project.worktrees / branch.removeprefix("perpetuum/"),
-                )
+                worktree = self.project.worktrees / branch.removeprefix("perpetuum/")
+                yield found(story.id, title, fix, title=story.title, branch=branch, worktree=worktree)
 
     def in_place(self) -> Iterator[Pending]:
         if not self.gone and (note := in_place_note(self.project)):
@@ -370,9 +319,9 @@ class _Survey:
             yield self._found(Need.IN_PLACE, "team.md", *_IN_PLACE[note.why], story=note.story, **values)
 
     def _found(self, kind: Need, id: str, title: str, fix: str, /, **values: object) -> Pending:
-        title, fix = (
-            translate(self.language, each, project=self.project.id, **values) for each in (title, fix)
-        )
+        """`{story}` is the id, unless the values name another."""
+        values = {"project": self.project.id, "story": id} | values
+        title, fix = (translate(self.language, each, **values) for each in (title, fix))
         return Pending(self.project.id, kind, id, title, fix=fix)
 
 

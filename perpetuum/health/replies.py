@@ -34,12 +34,9 @@ def untaken_replies(project: Project, items: Sequence[Item], language: str) -> I
     waiting = {item.id: item for item in items if item.state is ItemState.OPEN}
     for item in items if waiting else ():
         if item.doubt:
-            fix = translate(
-                language,
-                "In {file}, leave only your answer at the end of that item, or run `{command}`.",
-                file=project.folder / item.kind.file,
-                command=reply_command(project, item),
-            )
+            fix = N_("In {file}, leave only your answer at the end of that item, or run `{command}`.")
+            file, command = project.folder / item.kind.file, reply_command(project, item)
+            fix = translate(language, fix, file=file, command=command)
             yield item.id, translate(language, _DOUBTS[item.doubt], id=item.id), fix
         elif item.kind is ItemKind.INSTRUCTION and item.state is ItemState.ANSWERED:
             if item.stray:

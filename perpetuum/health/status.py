@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from perpetuum.agents.processes import is_alive
 from perpetuum.errors import PerpetuumError
@@ -35,6 +35,7 @@ from perpetuum.run.spending.prices import PriceList
 if TYPE_CHECKING:
     from perpetuum.jobs.listing import ListedJob
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -125,17 +126,17 @@ def shared_limits(home: Home, now: datetime) -> SharedLimits | None:
 def project_status(project: Project, now: datetime, language: str = "en") -> ProjectStatus:
     problems: list[str] = []
 
-    def attempt(read: Callable[[Project], T]) -> T | None:
+    def attempt(read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
         try:
-            return read(project)
+            return read(*args, **kwargs)
         except (PerpetuumError, OSError) as error:
             problems.append(str(error))
             return None
 
-    config, team, schedule = attempt(Project.config), attempt(Project.team), attempt(read_schedule)
-    if attempt(Project.goal) == "":
+    config, team, schedule = attempt(project.config), attempt(project.team), attempt(read_schedule, project)
+    if attempt(project.goal) == "":
         problems.append(f"It has no goal, so no run starts. Write one in {project.goal_path}.")
-    if config and attempt(lambda _: config.path.is_dir()) is False:
+    if config and attempt(config.path.is_dir) is False:
         problems.append(f"The folder {config.path} is gone. Restore it, or correct {project.config_path}.")
     status = ProjectStatus(project.id, config.name if config else project.id, config.path if config else None)
     status = replace(status, timezone=(schedule.timezone if schedule else schedule_zone(project)).key)
@@ -143,32 +144,32 @@ def project_status(project: Project, now: datetime, language: str = "en") -> Pro
         status = replace(
             status,
             schedule=schedule.in_words(language),
-            last_skip=attempt(lambda _: read_state(project).last_skip),
+            last_skip=attempt(lambda: read_state(project).last_skip),
             max_runs_per_day=schedule.max_runs_per_day,
             max_tokens_per_day=schedule.max_tokens_per_day,
             max_cost_per_day=schedule.max_cost_per_day,
             stop_by=f"{schedule.stop_by:%H:%M}" if schedule.stop_by else None,
         )
     sound = config and team and not problems
-    ahead = attempt(lambda _: forecast(project, schedule, now, language)) if schedule and sound else None
+    ahead = attempt(forecast, project, schedule, now, language) if schedule and sound else None
     if ahead:
         status = replace(status, state=ProjectState.IDLE, next_run=ahead.next_run)
         if ahead.holds:
             status = replace(status, state=ahead.holds[0].state, reason=ahead.holds[0].remark)
-    status = attempt(lambda _: _with_spending(status, project, now)) or replace(status, tokens_today=None)
+    status = attempt(_with_spending, status, project, now) or replace(status, tokens_today=None)
     problems += [warning for file in (config, team, schedule) if file for warning in file.warnings]
-    kinds = [item.kind for item in attempt(open_items) or ()]
-    runs = tuple(attempt(live_runs) or ())
+    kinds = [item.kind for item in attempt(open_items, project) or ()]
+    runs = tuple(attempt(live_runs, project) or ())
     return replace(
         status,
         state=ProjectState.RUNNING if runs else status.state,
         run=runs[0] if runs else None,
         runs=runs,
         parallel=team.parallel if team else 1,
-        jobs=attempt(lambda _: _jobs(project, language)) or (),
-        pull_requests=tuple(attempt(unsettled_pulls) or ()),
-        last_run=attempt(lambda _: _last_run(project, language)),
-        to_review=attempt(count_unseen) or 0,
+        jobs=attempt(_jobs, project, language) or (),
+        pull_requests=tuple(attempt(unsettled_pulls, project) or ()),
+        last_run=attempt(_last_run, project, language),
+        to_review=attempt(count_unseen, project) or 0,
         questions=kinds.count(ItemKind.QUESTION),
         escalations=kinds.count(ItemKind.ESCALATION),
         problems=tuple(dict.fromkeys(problems)),
@@ -193,9 +194,8 @@ def _last_run(project: Project, language: str) -> RunRecord | None:
         if record.outcome:
             return record
         if record.id in listed and not is_alive(record.keeper):
-            return replace(
-                record, outcome=Outcome.INTERRUPTED, summary=translate(language, "its keeper died")
-            )
+            summary = translate(language, "its keeper died")
+            return replace(record, outcome=Outcome.INTERRUPTED, summary=summary)
     return None
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.stories.store import load_backlog
 from perpetuum.health.pending import (
     LoadBacklog,
     Need,
@@ -13,6 +12,7 @@ from perpetuum.health.pending import (
     Timers,
     home_pending,
     in_order,
+    load_outline,
     project_pending,
 )
 from perpetuum.run.announce import undelivered
@@ -42,10 +42,7 @@ def pending(home: Home, project: Project | None = None) -> list[Pending]:
 
 
 def needs_of(
-    projects: Sequence[Project],
-    machine: Machine,
-    language: str = "en",
-    load: LoadBacklog = lambda project: load_backlog(project, bodies=False, history=False),
+    projects: Sequence[Project], machine: Machine, language: str = "en", load: LoadBacklog = load_outline
 ) -> list[Pending]:
     """Their own, and those of the whole home."""
     found = machine.needs_for(projects)

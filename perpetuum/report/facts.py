@@ -1,21 +1,18 @@
 """The facts of one project since its last report, gathered by code so that they need no model."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
-from typing import TypeVar
 
 from perpetuum.agents.processes import is_alive
-from perpetuum.errors import PerpetuumError
+from perpetuum.errors import if_readable
 from perpetuum.forge.pull_status import PullStatus, unsettled_pulls
 from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Project
 from perpetuum.harness.noticed import Note, read_noticed
 from perpetuum.harness.runtime.charges import charges_since
-from perpetuum.harness.runtime.jobs import JobRecord
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import RuntimeState, read_state, uncleared_runs
@@ -39,8 +36,6 @@ from perpetuum.run.forecast import forecast
 from perpetuum.run.spending.budgets import Budgets, tokens_of
 from perpetuum.run.spending.prices import UNKNOWN_COST, Cost
 from perpetuum.work.unmerged import workable_backlog
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -136,12 +131,11 @@ class Facts:
 
 def gather(project: Project, needs: Sequence[Pending], since: datetime, now: datetime) -> Facts:
     """What cannot be read is left out here: `needs` names it."""
-    events = _or_none(lambda: events_since(project, since)) or Events()
-    backlog = _or_none(lambda: load_backlog(project)) or Backlog(())
-    workable = _or_none(lambda: workable_backlog(project, backlog)) or backlog
-    items = _or_none(lambda: read_items(project)[0]) or []
-    state = _or_none(lambda: read_state(project)) or RuntimeState()
-    unfinished = [run for run in _or_none(lambda: uncleared_runs(project)) or () if not run.outcome]
+    events = if_readable(events_since, project, since) or Events()
+    backlog = if_readable(load_backlog, project) or Backlog(())
+    workable = if_readable(workable_backlog, project, backlog) or backlog
+    items = if_readable(lambda: read_items(project)[0]) or []
+    unfinished = [run for run in if_readable(uncleared_runs, project) or () if not run.outcome]
     live = tuple(run for run in unfinished if is_alive(run.keeper))
     abandoned = tuple(run for run in unfinished if run not in live)
     spent = [_Run(event.run, event.story, event.tokens) for event in events.ended]
@@ -149,14 +143,15 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
     # Items carry their times to the minute.
     minute = since.replace(second=0, microsecond=0)
     done = _achievements(project, backlog, events, since)
-    ids = [each.story.id for each in done]
+    ids, language = [each.story.id for each in done], project.language()
+    jobs = if_readable(listed_jobs, project, language, lambda job: not job.ended_at or job.ended_at >= since)
     return Facts(
         project=project.id,
         since=since,
         until=now,
         needs=tuple(needs),
         done=done,
-        delivery=_or_none(lambda: delivery_progress(project, project.language(), ids)),
+        delivery=if_readable(delivery_progress, project, language, ids),
         closed=tuple(
             item for item in items if item.closed_at and item.closed_at >= minute and not item.stray
         ),
@@ -164,31 +159,20 @@ def gather(project: Project, needs: Sequence[Pending], since: datetime, now: dat
         live=live,
         in_flight=tuple(s for s in backlog.stories if s.status in (Status.IN_PROGRESS, Status.WAITING)),
         up_next=tuple(workable.up_next),
-        health=_health(project, state, events, now, is_running=bool(live), abandoned=abandoned),
+        health=_health(project, events, now, abandoned, is_running=bool(live)),
         spending=_spending(project, backlog, spent, since),
-        jobs=tuple(_or_none(lambda: listed_jobs(project, project.language(), _is_news(since))) or ()),
-        noticed=tuple(_or_none(lambda: read_noticed(project)) or ()),
+        jobs=tuple(jobs or ()),
+        noticed=tuple(if_readable(read_noticed, project) or ()),
         searches=tuple(_searches(project, backlog)),
         unseen=sum(1 for _ in unseen_stories(project)),
-        reworked=tuple(p for p in _or_none(lambda: unsettled_pulls(project)) or () if p.state == "reworking"),
+        reworked=tuple(p for p in if_readable(unsettled_pulls, project) or () if p.state == "reworking"),
     )
 
 
 def _searches(project: Project, backlog: Backlog) -> Iterable[tuple[str, Measurement]]:
     for story in (story for story in backlog.stories if story.improve and story.status.is_open):
-        if (search := _or_none(partial(read_search, project, story.id))) and (figures := search.so_far):
+        if (search := if_readable(read_search, project, story.id)) and (figures := search.so_far):
             yield story.id, figures
-
-
-def _is_news(since: datetime) -> Callable[[JobRecord], bool]:
-    return lambda job: not job.ended_at or job.ended_at >= since
-
-
-def _or_none(read: Callable[[], T]) -> T | None:
-    try:
-        return read()
-    except (PerpetuumError, OSError):
-        return None
 
 
 def _achievements(
@@ -201,30 +185,25 @@ def _achievements(
         if story.status is Status.DONE and (recent or story.id in accepted):
             event = accepted.get(story.id, StoryDone(story.id))
             evidence = event.evidence or section_text(story, Section.EVIDENCE)
-            record = _or_none(partial(read_record, project, story.id)) if story.verdict != BY_HAND else None
+            record = if_readable(read_record, project, story.id) if story.verdict != BY_HAND else None
             attached = tuple(str(each.path) for each in attachments_of(project, story) if each.by != HUMAN)
             found.append(Achievement(story, evidence, event.checks, record, attached))
     return tuple(found)
 
 
 def _health(
-    project: Project,
-    state: RuntimeState,
-    events: Events,
-    now: datetime,
-    *,
-    is_running: bool,
-    abandoned: tuple[RunRecord, ...],
+    project: Project, events: Events, now: datetime, abandoned: tuple[RunRecord, ...], *, is_running: bool
 ) -> Health:
-    schedule = _or_none(lambda: read_schedule(project))
-    ahead = _or_none(lambda: forecast(project, schedule, now, project.language())) if schedule else None
+    state = if_readable(read_state, project) or RuntimeState()
+    schedule = if_readable(read_schedule, project)
+    ahead = if_readable(forecast, project, schedule, now, project.language()) if schedule else None
     awaited = schedule is not None and schedule.active and not is_running
     return Health(
         schedule=schedule,
         repository_notes=tuple(events.notes),
         next_run=ahead.next_run if ahead else None,
         held=ahead.holds[0].remark if ahead and ahead.holds else "",
-        quota=_or_none(lambda: quota_left(project.home, now)) or (),
+        quota=if_readable(quota_left, project.home, now) or (),
         runs=tuple(Counter(event.outcome for event in events.ended).most_common()),
         early_ends=_early_ends(events.ended),
         missed=sum(event.count for event in events.missed),
@@ -232,7 +211,7 @@ def _health(
         last_skip=state.last_skip.reason if state.last_skip else "",
         abandoned=abandoned,
         backoff_until=state.backoff_until if state.backoff_until and state.backoff_until > now else None,
-        limits=tuple((_or_none(lambda: read_limits(project.home, now)) or {}).items()),
+        limits=tuple((if_readable(read_limits, project.home, now) or {}).items()),
         changed=tuple(dict.fromkeys(name for event in events.ended for name in event.changed)),
     )
 
@@ -247,8 +226,8 @@ def _early_ends(ended: list[RunEnded]) -> tuple[EarlyEnd, ...]:
 
 
 def _spending(project: Project, backlog: Backlog, runs: list[_Run], since: datetime) -> tuple[Spending, ...]:
-    usage = _or_none(lambda: read_usage(project).stories) or {}
-    costs = _or_none(lambda: _costs(project, runs, since)) or {}
+    usage = if_readable(lambda: read_usage(project).stories) or {}
+    costs = if_readable(_costs, project, runs, since) or {}
     found = []
     for story_id in dict.fromkeys(run.story for run in runs):
         own = [run for run in runs if run.story == story_id]

@@ -52,12 +52,10 @@ class Page:
     def render(self, reading: Reading | None) -> str:
         """Without a reading, the facts alone, as the agent is shown them."""
         woken = self.timers is not Timers.STOPPED  # With none installed, a crontab may do it.
+        needs = [replace(n, item=n.item and n.item.shown_in(self.language)) for n in self.facts.needs]
         values = {
             **vars(self.facts),
-            "needs": [
-                replace(each, item=each.item and each.item.shown_in(self.language))
-                for each in self.facts.needs
-            ],
+            "needs": needs,
             "tokens": self.facts.tokens,
             "cost": self.facts.cost,
             "unpriced": [model for model in self.facts.cost.unpriced if model != NO_MODEL],
@@ -75,8 +73,8 @@ class Page:
             _TEMPLATE,
             values,
             line=_line,
-            cause=self._cause,
             quote=_quote,
+            cause=self._cause,
             time=self.time,
             amount=self._amount,
             money=self._money,
@@ -87,14 +85,8 @@ class Page:
         return translate(self.language, message, **values)
 
     def _remarks(self, record: StoryRecord | None) -> list[str]:
-        if not record:
-            return []
-        return [
-            *describe_attempts(record, self.language),
-            *describe_proof(record, self.language),
-            *describe_agents(record, self.language),
-            *review_cautions(record, self.language),
-        ]
+        describers = (describe_attempts, describe_proof, describe_agents, review_cautions)
+        return [line for describe in describers for line in describe(record, self.language)] if record else []
 
     def time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"

@@ -55,9 +55,9 @@ def finish(draft: Draft, *, slot: date | None, stopped: Callable[[], bool]) -> W
     project, page, facts = draft.project, draft.page, draft.page.facts
     reading = read_facts(project, page, stopped=stopped)
     text, path = page.render(reading), None
-    warnings = (
-        [] if reading.text or facts.dormant else [f"The Reporter agent added nothing. {reading.missing}"]
-    )
+    warnings = []
+    if not reading.text and not facts.dormant:
+        warnings.append(f"The Reporter agent added nothing. {reading.missing}")
     try:
         path = folder.write_report(project, page.day, text)
         folder.write_period(project, replace(draft.period, scheduled=slot or draft.period.scheduled))

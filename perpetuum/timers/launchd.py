@@ -121,11 +121,10 @@ class Launchd:
 
     def _load(self, unit: Unit) -> None:
         call("launchctl", "enable", _target(unit))
+        file = str(self._file(unit))
         # Straight after a bootout, launchd often still holds the label.
         for tries_left in reversed(range(10)):
-            if not call(
-                "launchctl", "bootstrap", desktop_domain(), str(self._file(unit)), check=not tries_left
-            ).returncode:
+            if not call("launchctl", "bootstrap", desktop_domain(), file, check=not tries_left).returncode:
                 return
             time.sleep(0.5)
 

@@ -4,7 +4,7 @@ import hmac
 import secrets
 from contextlib import suppress
 
-from perpetuum.errors import Unreadable
+from perpetuum.errors import if_readable
 from perpetuum.files import locked, read_text, write_atomic
 from perpetuum.harness.home import Home
 
@@ -24,9 +24,8 @@ def board_token(home: Home) -> str:
 
 def public_url(home: Home) -> str | None:
     """Where the user's own proxy serves the board, if anywhere."""
-    with suppress(Unreadable, OSError):
-        return home.settings().service.public_url
-    return None
+    settings = if_readable(home.settings)
+    return settings.service.public_url if settings else None
 
 
 def derived(token: str, purpose: str) -> str:

@@ -18,23 +18,16 @@ from perpetuum.web.guards import BODY_LIMIT, install_guards
 from perpetuum.web.status import has_failed
 from perpetuum.web.story_log import marked
 
-_FILTERS = (
-    prose.lang,
-    prose.markdown,
-    prose.terminal,
-    wording.exact,
-    wording.local_stamps,
-    labels_line,
-    marked,
-    story_links,
-)
+_FILTERS = (prose.lang, prose.markdown, prose.terminal, labels_line, marked, story_links)
 _WORDED_FILTERS: tuple[Callable[..., str], ...] = (
     wording.cause,
     wording.clock,
     wording.day_name,
     wording.dollars,
     wording.duration,
+    wording.exact,
     wording.field_label,
+    wording.local_stamps,
     wording.relative,
     wording.tokens,
     wording.with_code,

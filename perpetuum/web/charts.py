@@ -11,8 +11,9 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.schedule import schedule_zone
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.store import find_story, load_backlog
+from perpetuum.harness.stories.store import find_story
 from perpetuum.harness.stories.story import Story
+from perpetuum.health.pending import load_outline
 from perpetuum.run.spending.budgets import Budgets
 
 DAYS = 14
@@ -54,7 +55,7 @@ class FinishedStories:
         self._lately: list[tuple[datetime, Project, str]] = []
 
     def load(self, project: Project) -> Backlog:
-        board, zone = load_backlog(project, bodies=False, history=False), schedule_zone(project)
+        board, zone = load_outline(project), schedule_zone(project)
         self._todays.append(self._now.astimezone(zone).date())
         for finished, id in board.done_since(self._now - timedelta(days=DAYS + 1)):
             self._counts[finished.astimezone(zone).date()] += 1

@@ -17,7 +17,7 @@ from perpetuum.harness.stories.measurements import (
 )
 from perpetuum.harness.stories.store import find_story
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.harness.stories.tries import VERDICT_WORDS, Search, Try, TryVerdict, describe_try, read_search
+from perpetuum.harness.stories.tries import Search, Try, TryVerdict, describe_try, read_search
 from perpetuum.i18n import translate
 from perpetuum.work.unmerged import awaiting_merge
 from perpetuum.work.workspaces import kind_for
@@ -46,31 +46,16 @@ class Drawing:
 
 
 @dataclass(frozen=True)
-class ShownTry:
-    tried: Try
-    verdict: str
-    figures: str
-
-
-@dataclass(frozen=True)
 class ShownSearch:
     drawing: Drawing | None
-    tries: Sequence[ShownTry]  # newest first
+    tries: Sequence[Try]  # newest first
     pending: Try | None
 
 
 def shown_search(project: Project, story: Story, language: str) -> ShownSearch:
     search = read_search(project, story.id)
-    tries = [
-        ShownTry(
-            each,
-            translate(language, VERDICT_WORDS[each.verdict]),
-            describe_figures(each.figures, language) if each.figures else "",
-        )
-        for each in reversed(search.tries)
-    ]
     pending = search.pending if story.status.is_open else None
-    return ShownSearch(_tries_drawing(search, story.target, language), tries, pending)
+    return ShownSearch(_tries_drawing(search, story.target, language), search.tries[::-1], pending)
 
 
 def metric_drawings(project: Project, language: str) -> list[Drawing]:
@@ -102,28 +87,22 @@ def _tries_drawing(search: Search, target: float | None, language: str) -> Drawi
     bests = [first]
     for tried, value in zip(tries, values, strict=True):
         bests.append(value if value is not None and tried.verdict is TryVerdict.KEPT else bests[-1])
-    main = [*bests, *([] if target is None else [target])]
+    targets = [] if target is None else [target]
+    main = [*bests, *targets]
     reach = _MOST_RANGES * ((max(main) - min(main)) or abs(first))
     near = [value for value in values if value is not None and abs(value - first) <= reach]
     height = _scale([*main, *near], bottom=86)
     xs = _spread(len(bests))
     marks = [Mark(xs[0], height(first), "base", describe_value(first, figures.unit))]
-    marks += [
-        Mark(
-            x,
-            _FLOOR if value is None else height(value),
-            each.verdict,
-            describe_try(each, language),
-            str(each.number),
-        )
-        for x, each, value in zip(xs[1:], tries, values, strict=True)
-    ]
+    for x, tried, value in zip(xs[1:], tries, values, strict=True):
+        y = _FLOOR if value is None else height(value)
+        marks.append(Mark(x, y, tried.verdict, describe_try(tried, language), str(tried.number)))
     corners = [
         (x, height(best))
         for x, old, new in zip(xs, [first, *bests], bests, strict=False)
         for best in (old, new)
     ]
-    levels = _levels([first, bests[-1], *([] if target is None else [target])], height)
+    levels = _levels([first, bests[-1], *targets], height)
     levels += [(_FLOOR, translate(language, "no value"))] * (None in values)
     title = describe_measurement(figures, language)
     return Drawing(title, marks, _joined(corners), levels, None if target is None else height(target))

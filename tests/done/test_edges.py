@@ -86,7 +86,7 @@ def test_a_copied_virtual_environment_is_never_fresh_and_doctor_says_why(repo):
     )
     shop = shop_with(repo, "merge", ".venv/bin/tool", start=start, copy=[".venv"], prepare=[])
     assert Outcome(shop, WORK).verdict_text == "checked in place"
-    advice = repository_advice(shop.project, shop.project.config(), shop.project.team(), os.environ)
+    advice = repository_advice(shop.project, shop.project.team(), os.environ)
     assert any("a virtual environment" in each.problem for each in advice)
 
 

@@ -68,7 +68,7 @@ def test_doctor_names_a_filter_that_fails_in_another_checkout(repo):
         "true"
     )
     shop = shop_with(repo, "merge", start=f"{start}; echo 'data filter=odd' > .gitattributes; echo x > data")
-    [found] = repository_problems(shop.project, shop.project.config(), shop.project.team(), os.environ)
+    [found] = repository_problems(shop.project, shop.project.team(), os.environ)
     assert "A git filter" in found.problem and "install-units" in found.problem
 
 

@@ -145,7 +145,7 @@ def test_no_story_starts_in_a_folder_where_the_user_is_half_way(repo, begin):
     shop = shop_with(repo, "folder", "true")
     blocked = Outcome(shop, WORK)
     assert (blocked.run.outcome, Outcome(shop, WORK, id=blocked.id).verdict_text) == ("blocked", "ready")
-    [problem] = repository_problems(shop.project, shop.project.config(), shop.project.team(), os.environ)
+    [problem] = repository_problems(shop.project, shop.project.team(), os.environ)
     assert len(shop.open_items) == 1 and ("half done" in problem.problem or "detached" in problem.problem)
 
 

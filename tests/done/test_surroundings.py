@@ -132,7 +132,7 @@ def test_a_project_that_its_repository_ignores_gets_no_empty_worktree(repo, trac
     commit(repo, {".gitignore": "app\n"} | ({"app/x": ""} if tracked else {}))
     sh(repo, "mkdir -p app; touch app/x")
     shop = shop_with(repo / "app", "merge", "true")
-    problems = repository_problems(shop.project, shop.project.config(), shop.project.team(), os.environ)
+    problems = repository_problems(shop.project, shop.project.team(), os.environ)
     assert any("git init" in each.problem for each in problems) is not tracked
     assert Outcome(shop, "cat x").run.outcome == ("done" if tracked else "blocked")
 

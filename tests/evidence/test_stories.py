@@ -98,7 +98,7 @@ def test_a_yes_does_not_land_what_was_added_by_hand_since_the_question(repo):
 @pytest.mark.parametrize(("path", "notes"), [("report.xml", []), ("o", ["No check wrote JUnit XML to o"])])
 def test_doctor_says_when_no_report_lies_where_the_team_says(repo, path, notes):
     project = shop_for(repo, test_report=path).project
-    found = check_problems(project, project.config(), project.team(), dict(os.environ))
+    found = check_problems(project, project.team(), dict(os.environ))
     assert [each.problem.partition(",")[0] for each in found] == notes
 
 

@@ -15,16 +15,8 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.models import Choice
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.team import Team, clients_of, every_choice
-from perpetuum.health.doctor import machine
+from perpetuum.health.doctor import machine, nights
 from perpetuum.health.doctor.metrics import noise_problems
-from perpetuum.health.doctor.nights import (
-    held_ticks,
-    missing_budget,
-    price_problems,
-    spent_stories,
-    unused_slots,
-    window_problems,
-)
 from perpetuum.health.doctor.project import (
     client_problems,
     fallback_problems,
@@ -121,7 +113,7 @@ def _project_problems(
     choices: list[Choice] = []
     for project in projects:
         yield from unmended_files(project, needs[project.id])
-        yield from price_problems(project)
+        yield from nights.price_problems(project)
         with suppress(Unreadable, OSError):  # named just above
             config, team = project.config(), project.team()
             if team.confined and config.path.is_dir():
@@ -140,9 +132,9 @@ def _project_problems(
                 for name in clients_of(config, team):
                     folders[name][trusted if trusted.is_dir() else config.path] = team
                 with suppress(PerpetuumError):  # named just above
-                    for found in repository_advice(project, config, team, environment):
+                    for found in repository_advice(project, team, environment):
                         yield replace(found, key=NOTE)
-                yield from check_problems(project, config, team, environment) if checks else ()
+                yield from check_problems(project, team, environment) if checks else ()
                 with suppress(PerpetuumError):  # named just above
                     yield from noise_problems(project, team, environment) if checks else ()
     for name, teams in folders.items():
@@ -189,11 +181,11 @@ def _advice(project: Project, needs: list[Pending]) -> Iterator[Problem]:
             yield Problem(need.title, need.fix, project.id)
     with suppress(Unreadable, OSError):
         schedule = read_schedule(project)
-        yield from held_ticks(project, schedule)
-        yield from window_problems(project, schedule)
-        yield from missing_budget(project, schedule)
-        yield from unused_slots(project)
-        yield from spent_stories(project)
+        yield from nights.held_ticks(project, schedule)
+        yield from nights.window_problems(project, schedule)
+        yield from nights.missing_budget(project, schedule)
+        yield from nights.unused_slots(project)
+        yield from nights.spent_stories(project)
         if misses_ticks_asleep(project):
             fix = f"Set `catch_up: 12h` in {project.schedule_path}."
             yield Problem("This machine may sleep through a tick, and then skips that run.", fix, project.id)

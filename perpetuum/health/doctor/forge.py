@@ -31,13 +31,10 @@ def forge_problems(project: Project, settings: ForgeSettings, *, pushes: bool) -
                 pushes = False
             name = server.full_name()
             if name.lower() != address.repo.lower():
-                yield Problem(
-                    has_moved(address, f"{address.url}/{name}"), "Open pull requests are kept.", project.id
-                )
-            if closed := list(_unreadable(server, settings, pushes=pushes)):
-                problem = (
-                    f"The token {address.variable} may not read the {', '.join(closed)} of {address.page}."
-                )
+                problem = has_moved(address, f"{address.url}/{name}")
+                yield Problem(problem, "Open pull requests are kept.", project.id)
+            if closed := ", ".join(_unreadable(server, settings, pushes=pushes)):
+                problem = f"The token {address.variable} may not read the {closed} of {address.page}."
                 yield Problem(problem, "Give it the rights that docs/team.md lists.", project.id)
             server.require_known_writers()
         if pushes:
@@ -45,9 +42,8 @@ def forge_problems(project: Project, settings: ForgeSettings, *, pushes: bool) -
             require_base(folder, address, settings.base)
             require_push(folder, address)
     except PerpetuumError as fault:
-        yield Problem(
-            str(fault), f"Check `forge` in {project.team_path}, and the token in {secrets}.", project.id
-        )
+        fix = f"Check `forge` in {project.team_path}, and the token in {secrets}."
+        yield Problem(str(fault), fix, project.id)
 
 
 def _unreadable(server: ForgeServer, settings: ForgeSettings, *, pushes: bool) -> Iterator[str]:

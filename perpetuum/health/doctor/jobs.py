@@ -6,7 +6,7 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
 from perpetuum.harness.job_settings import JobPlace, JobSettings
 from perpetuum.harness.team import Team
-from perpetuum.health.doctor.repository import NOTE
+from perpetuum.health.doctor.repository import note
 from perpetuum.jobs.launching import place_for
 from perpetuum.jobs.local import local_manager
 from perpetuum.jobs.slurm import ask_slurm, sbatch_options, slurm_variables
@@ -26,10 +26,9 @@ def job_problems(project: Project, team: Team, path: str) -> Iterator[Problem]:
                 if place_for(team, place) is JobPlace.LOCAL:
                     local_manager()
                 else:
-                    options = sbatch_options(team.jobs.timeout, team.jobs.sbatch)
-                    ask_slurm(
-                        slurm_variables(project.home, path), "sbatch", *options, "--test-only", "--wrap=true"
-                    )
+                    options = sbatch_options(settings.timeout, settings.sbatch)
+                    variables = slurm_variables(project.home, path)
+                    ask_slurm(variables, "sbatch", *options, "--test-only", "--wrap=true")
             except PerpetuumError as error:
                 fix = f"Mend that, or change `jobs` in {project.team_path}."
                 yield Problem(f"No {place} job could start. {error}", fix, project.id)
@@ -40,4 +39,4 @@ def job_problems(project: Project, team: Team, path: str) -> Iterator[Problem]:
         return
     for job in (job for job in jobs if job.is_open and job.cause):
         fix = f"If it will not get on, run `perpetuum job cancel {job.id}`."
-        yield Problem(f"{job.story} waits for the job {describe_job(job)}.", fix, project.id, key=NOTE)
+        yield note(project, f"{job.story} waits for the job {describe_job(job)}.", fix)

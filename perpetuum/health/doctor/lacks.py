@@ -17,21 +17,7 @@ from perpetuum.i18n import N_, passed_on, translate
 from perpetuum.timers.installation import read_installation
 from perpetuum.work.workspaces import kind_for
 
-_BUILT_IN = (
-    ":",
-    "cd",
-    "echo",
-    "exit",
-    "false",
-    "printf",
-    "pwd",
-    "set",
-    "test",
-    "true",
-    "ulimit",
-    "umask",
-    "unset",
-)
+_BUILT_IN = re.compile(":|cd|echo|exit|false|printf|pwd|set|test|true|ulimit|umask|unset")
 # After one of these, only running the script would tell which programs it needs, and where it finds them.
 _UNTOLD = re.compile(
     r"\.|source|export|eval|exec|command|type|alias|trap|read|wait|time|if|for|while|until|case|function|PATH=.*"
@@ -61,16 +47,15 @@ def programs_of(script: str) -> Iterator[str]:
             elif is_first and not re.match(r"\w+=", word):
                 is_first, has_moved = False, has_moved or word == "cd"
                 is_plain = re.fullmatch(r"[\w./+-]+", word) and not (has_moved and "/" in word)
-                if is_plain and word not in _BUILT_IN:
+                if is_plain and not _BUILT_IN.fullmatch(word):
                     yield word
 
 
 def _missing_programs(project: Project, team: Team, language: str) -> Iterator[str]:
     config, installation = project.config(), read_installation(project.home)
     path = (installation and installation.path) or agent_environment({})["PATH"]
-    programs = [
-        program for script in (*(team.prepare or ()), *team.checks) for program in programs_of(script)
-    ]
+    scripts = (*(team.prepare or ()), *team.checks)
+    programs = [program for script in scripts for program in programs_of(script)]
     for program in dict.fromkeys([*programs, *clients_of(config, team)]):
         if "/" not in program and not shutil.which(program, path=path):
             message = N_("`{program}` is not on the PATH that runs get.")

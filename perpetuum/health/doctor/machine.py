@@ -14,7 +14,7 @@ import psutil
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.client_names import SETTINGS_VARIABLES
-from perpetuum.errors import Unreadable
+from perpetuum.errors import Unreadable, if_readable
 from perpetuum.files import MIB
 from perpetuum.formats.hosts import PROXY_VARIABLES
 from perpetuum.git.program import OLDEST_GIT, run_git
@@ -49,9 +49,7 @@ def file_problems(needs: Iterable[Pending]) -> list[Problem]:
 
 def env_file(home: Home) -> dict[str, str]:
     """Empty when unreadable, which `home_problems` reports."""
-    with suppress(Unreadable, OSError):
-        return home.environment()
-    return {}
+    return if_readable(home.environment) or {}
 
 
 def timer_environment(home: Home, manager: Manager | None) -> dict[str, str]:

@@ -9,10 +9,10 @@ from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
 from perpetuum.harness.metrics import Metric, find_metric
 from perpetuum.harness.stories.measurements import describe_value, read_points
-from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.tries import read_search
 from perpetuum.harness.team import Team
-from perpetuum.health.doctor.repository import NOTE
+from perpetuum.health.doctor.repository import note
+from perpetuum.health.pending import load_outline
 from perpetuum.jobs.launching import place_for
 from perpetuum.jobs.local import local_manager
 from perpetuum.problem import Problem
@@ -31,7 +31,7 @@ _SIMULATED, _GOOD_ENOUGH = 200, 90
 def metric_problems(project: Project, team: Team) -> Iterator[Problem]:
     """Yield what stops a search or a guard, without measuring anything."""
     fix = f"Change the Story, or {project.team_path}."
-    for story in load_backlog(project, bodies=False, history=False).stories:
+    for story in load_outline(project).stories:
         if story.improve and story.status.is_open:
             try:
                 find_metric(team.metrics, story.improve)
@@ -52,9 +52,8 @@ def metric_problems(project: Project, team: Team) -> Iterator[Problem]:
             if metric.job and place_for(team, metric.job) == "local":
                 local_manager()
         except PerpetuumError as error:
-            yield Problem(
-                f"No try of {name} could start as a job. {error}", f"Change {project.team_path}.", project.id
-            )
+            problem = f"No try of {name} could start as a job. {error}"
+            yield Problem(problem, f"Change {project.team_path}.", project.id)
 
 
 def noise_problems(project: Project, team: Team, environment: Mapping[str, str]) -> Iterator[Problem]:
@@ -62,29 +61,22 @@ def noise_problems(project: Project, team: Team, environment: Mapping[str, str])
     checkout = Repository.of(project) if team.metrics else None
     if not checkout or not (commit := commit_to_try(checkout, team)):
         return
-    subfolder, runner = (
-        checkout.subfolder_of(project.config().path),
-        CheckRunner.of(project, environment, team),
-    )
+    subfolder = checkout.subfolder_of(project.config().path)
+    runner = CheckRunner.of(project, environment, team)
     bench = Bench(project, Prover.of(team, runner, checkout, subfolder, project.id))
     files, fix = files_of(checkout, commit), f"Mend it, or change it in {project.team_path}."
     for name, metric in team.metrics.items():
         for pattern in (*metric.files, *metric.editable):
             if not any(is_named_by(file, [pattern], subfolder) for file in files):
-                yield Problem(
-                    f"The metric {name} names {pattern}, which git does not have.", fix, project.id, key=NOTE
-                )
+                yield note(project, f"The metric {name} names {pattern}, which git does not have.", fix)
         fixed = name_some(yardstick_at(metric, checkout, commit, subfolder)) or "none"
         yardstick = f"Its yardstick, which tries may not edit: {fixed}."
         if metric.job:
-            yield Problem(
-                f"The metric {name} runs as a job, and was not measured.", yardstick, project.id, key=NOTE
-            )
+            yield note(project, f"The metric {name} runs as a job, and was not measured.", yardstick)
             continue
         try:
-            yield _noise(
-                project, name, metric, bench.sample(metric, commit, commit, _SAMPLES, _SECONDS), yardstick
-            )
+            values = bench.sample(metric, commit, commit, _SAMPLES, _SECONDS)
+            yield _noise(project, name, metric, values, yardstick)
         except PerpetuumError as error:
             yield Problem(f"The metric {name} cannot be measured: {error}", fix, project.id)
 
@@ -92,17 +84,13 @@ def noise_problems(project: Project, team: Team, environment: Mapping[str, str])
 def _noise(project: Project, name: str, metric: Metric, values: list[float], yardstick: str) -> Problem:
     noise, measured = noise_of(values), f"The metric {name} is {describe_value(fmean(values), metric.unit)}"
     if not noise:
-        return Problem(f"{measured}, with no noise in {len(values)} runs.", yardstick, project.id, key=NOTE)
+        return note(project, f"{measured}, with no noise in {len(values)} runs.", yardstick)
     measured += f", with {noise:.1%} noise in {len(values)} runs"
     if metric.exact:
-        return Problem(
-            f"{measured}, so luck would be kept.", f"Take `exact` out of {project.team_path}.", project.id
-        )
-    kept = (
-        100
-        * sum(found is Finding.GAIN for found, _ in simulate(metric, noise, 0.1, _SIMULATED))
-        // _SIMULATED
-    )
+        fix = f"Take `exact` out of {project.team_path}."
+        return Problem(f"{measured}, so luck would be kept.", fix, project.id)
+    gains = sum(found is Finding.GAIN for found, _ in simulate(metric, noise, 0.1, _SIMULATED))
+    kept = 100 * gains // _SIMULATED
     advice = "Have its command do more work, or print a median. " * (kept < _GOOD_ENOUGH)
     measured += f". A true gain of 10% would be kept {kept} times in 100."
-    return Problem(measured, advice + yardstick, project.id, key=NOTE)
+    return note(project, measured, advice + yardstick)

@@ -37,10 +37,9 @@ def held_ticks(project: Project, schedule: Schedule) -> Iterator[Problem]:
             fix = f"It goes on by itself on {then:%a %d %b at %H:%M %Z}."
             yield Problem(f"Its next tick will be skipped: {hold.remark}.", fix, project.id)
         elif not hold.until and (words := _LASTING_HOLDS.get(hold.state)):  # The others are problems.
-            files = {"file": project.schedule_path, "settings": project.home.settings_path}
-            yield Problem(
-                words[0].format(remark=hold.remark), words[1].format(id=project.id, **files), project.id
-            )
+            problem, fix = words
+            fix = fix.format(id=project.id, file=project.schedule_path, settings=project.home.settings_path)
+            yield Problem(problem.format(remark=hold.remark), fix, project.id)
 
 
 def window_problems(project: Project, schedule: Schedule) -> Iterator[Problem]:
@@ -66,9 +65,8 @@ def unused_slots(project: Project) -> Iterator[Problem]:
     most, parallel = read_allowance(project.home.settings_path).max_concurrent_runs, project.team().parallel
     if most and most < parallel:
         problem = f"Its `parallel` is {parallel}, but max_concurrent_runs allows {most} over all projects."
-        yield Problem(
-            problem, f"Raise that in {project.home.settings_path}, or lower `parallel`.", project.id
-        )
+        fix = f"Raise that in {project.home.settings_path}, or lower `parallel`."
+        yield Problem(problem, fix, project.id)
 
 
 def spent_stories(project: Project) -> Iterator[Problem]:

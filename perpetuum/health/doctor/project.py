@@ -13,13 +13,12 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
 from perpetuum.harness.models import Choice, Model
-from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.team import Team, choices_for
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, git_problems
 from perpetuum.health.doctor.metrics import metric_problems
 from perpetuum.health.doctor.repository import repository_problems
-from perpetuum.health.pending import Need, Pending
+from perpetuum.health.pending import Need, Pending, load_outline
 from perpetuum.problem import Problem
 from perpetuum.roles import Role
 from perpetuum.run.inputs import unreadable_inputs
@@ -31,7 +30,7 @@ def unmended_files(project: Project, needs: list[Pending]) -> list[Problem]:
     # Among the needs, a file that has stopped a run appears only as an escalation, which outlives the fault.
     escalated = {need.item.ask.background for need in needs if need.item and need.item.ask}
     with suppress(OSError, PerpetuumError):
-        inputs = map(str, unreadable_inputs(project, load_backlog(project, bodies=False, history=False)))
+        inputs = map(str, unreadable_inputs(project, load_outline(project)))
         unmended = [problem for problem in (*harness_problems(project), *inputs) if problem in escalated]
         needs = needs + [Pending(project.id, Need.UNREADABLE, "", problem) for problem in unmended]
     return file_problems(needs)
@@ -50,7 +49,7 @@ def team_problems(
     if kind_for(team).has_worktree or (config.path / ".git").exists():
         missing = list(git_problems(environment["PATH"]))
         yield from missing
-        yield from () if missing else repository_problems(project, config, team, environment)
+        yield from () if missing else repository_problems(project, team, environment)
     if team.forge and not drafted:  # A draft has no `secrets`. Set-up ends with `doctor`, which asks.
         from perpetuum.health.doctor.forge import forge_problems  # It loads `requests`.
 

@@ -20,11 +20,12 @@ from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.credits import describe_credits
 from perpetuum.harness.stories.file import story_warnings
-from perpetuum.harness.stories.measurements import points_path
+from perpetuum.harness.stories.measurements import describe_figures, points_path
 from perpetuum.harness.stories.record import StoryRecord, StoryResult, read_record
 from perpetuum.harness.stories.results import describe_metrics
 from perpetuum.harness.stories.store import find_story, load_story, locate_story
 from perpetuum.harness.stories.story import BY_HAND, Priority, Status, Story, WaitingOn
+from perpetuum.harness.stories.tries import VERDICT_WORDS
 from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.i18n import N_
 from perpetuum.jobs.listing import listed_jobs
@@ -120,6 +121,8 @@ def show(project: Project, story: str) -> Response:
         result=result,
         measured=describe_metrics(result, language()) if result else [],
         search=found.improve and if_readable(shown_search, project, found, language()),
+        verdict_words=VERDICT_WORDS,
+        describe_figures=describe_figures,
         proved=proved,
         describe_credits=describe_credits,
         pull=if_readable(pull_of, project, found),
