@@ -1,23 +1,22 @@
 """The commands that timers call, in a module of their own so that a tick that is not due loads little."""
 
 from perpetuum.cli.parsing.options import project_arg
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Home, Project
 from perpetuum.run import activation
 from perpetuum.timers.polls import overdue_polls
 
 
 @project_arg
-def activate(project: str) -> None:
+def activate(project: Project) -> None:
     """For timers: start a run if one is due, and stay until it ends.
 
     Example:
       perpetuum activate shop
     """
-    found = Home.current().project(project)
     # A machine with only a crontab has no other timer for them.
-    if overdue := overdue_polls(found.home):
-        _poll(found.home, overdue)
-    activation.activate(found)
+    if overdue := overdue_polls(project.home):
+        _poll(project.home, overdue)
+    activation.activate(project)
 
 
 def poll() -> None:

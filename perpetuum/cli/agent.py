@@ -6,24 +6,13 @@ import re
 import sys
 
 from perpetuum.cli.output import print_json
-from perpetuum.cli.parsing.options import arg, json_flag, project_arg, story_arg, text
+from perpetuum.cli.parsing.options import arg, json_flag, story_args, text
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
 from perpetuum.i18n import typed
 from perpetuum.run.relay import NOTICED
 from perpetuum.run.requests import submit
-from perpetuum.run.rules.commands import (
-    Accept,
-    Reject,
-    Report,
-    Screen,
-    Send,
-    Start,
-    StartJob,
-    Stop,
-    TryIdea,
-    Wait,
-)
+from perpetuum.run.rules import commands
 from perpetuum.sandbox import is_inside
 
 _child_arg = arg("name", metavar="NAME", help="your child's name, or its role if you have only one such")
@@ -48,7 +37,7 @@ def start(role: str, *, story: str | None = None, task: str | None = None, brief
     Example:
       perpetuum agent start executor --brief "Add the CSV export. The Story lists the criteria."
     """
-    print(submit(Start(role, brief, story, task)))
+    print(submit(commands.Start(role, brief, story, task)))
 
 
 @_child_arg
@@ -59,7 +48,7 @@ def send(name: str, text: str) -> None:
     Example:
       perpetuum agent send executor "The header row is missing. Add it, with a test."
     """
-    print(submit(Send(name, text)))
+    print(submit(commands.Send(name, text)))
 
 
 @_child_arg
@@ -70,7 +59,7 @@ def screen(name: str, *, json: bool = False) -> None:
     Example:
       perpetuum agent screen executor
     """
-    shown = submit(Screen(name))
+    shown = submit(commands.Screen(name))
     if json:
         print_json({"screen": shown})
     else:
@@ -84,7 +73,7 @@ def stop(name: str) -> None:
     Example:
       perpetuum agent stop implementer-2
     """
-    print(submit(Stop(name)))
+    print(submit(commands.Stop(name)))
 
 
 @text("text", help="your result")
@@ -97,11 +86,10 @@ def report(text: str, *, blocked: bool = False, noticed: str | None = None) -> N
       perpetuum agent report "The export works; 14 tests pass; committed as 3f2a91c."
     """
     keep_noticed(noticed)
-    print(submit(Report(text, blocked or _says_blocked(text))))
+    print(submit(commands.Report(text, blocked or _says_blocked(text))))
 
 
-@project_arg
-@story_arg
+@story_args
 @text("--evidence", help="what you ran and saw, for each acceptance criterion")
 @arg("--users-file", action="append", metavar="FILE", help="uncommitted, but the user's own work; repeats")
 @_noticed_flag
@@ -119,11 +107,10 @@ def accept(
       perpetuum story accept shop S-20270104-002 --evidence "Exported 3 orders; the file opens; totals match."
     """
     keep_noticed(noticed)
-    print(submit(Accept(story, evidence, tuple(users_file or ())), project))
+    print(submit(commands.Accept(story, evidence, tuple(users_file or ())), project))
 
 
-@project_arg
-@story_arg
+@story_args
 @text("--reason", help="what is missing or wrong, and how to see it")
 @_noticed_flag
 def reject(project: str, story: str, *, reason: str, noticed: str | None = None) -> None:
@@ -133,11 +120,10 @@ def reject(project: str, story: str, *, reason: str, noticed: str | None = None)
       perpetuum story reject shop S-20270104-002 --reason "A comma in a name splits the column."
     """
     keep_noticed(noticed)
-    print(submit(Reject(story, reason), project))
+    print(submit(commands.Reject(story, reason), project))
 
 
-@project_arg
-@story_arg
+@story_args
 @arg("--waiting-on", choices=["human", "control", "external"], help="a question, an escalation, or the world")
 @text("--reason", help="why it cannot go on, and how far it has come")
 @text("--resume", help="the first step for the agents that take it up")
@@ -152,7 +138,7 @@ def wait(
     Example:
       perpetuum story wait shop S-20270104-002 --waiting-on human --reason "No currency" --resume "Set it"
     """
-    print(submit(Wait(story, waiting_on, reason, resume, recheck), project))
+    print(submit(commands.Wait(story, waiting_on, reason, resume, recheck), project))
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="the project's id, which may be left out")
@@ -168,7 +154,7 @@ def try_idea(project: str | None, story: str | None, *, idea: str) -> None:
     """
     if story and story != (own := os.environ.get("PERPETUUM_STORY") or story):
         raise Refused(f"You serve {own}, not {story}. Name that one.")
-    print(submit(TryIdea(idea), project))
+    print(submit(commands.TryIdea(idea), project))
 
 
 @arg("command_line", metavar="-- COMMAND", nargs=argparse.REMAINDER, help="the program and its arguments")
@@ -188,7 +174,7 @@ def start_job(
     words = command_line[1:] if command_line[:1] == ["--"] else command_line
     if words[1:] and words[0] == os.environ.get("PERPETUUM_PROJECT") and "--" in words:
         raise Refused("`job start` takes no project. Give its options, then `--` and the command.")
-    print(submit(StartJob(tuple(words), name or "", timeout or "", on or "")), flush=True)
+    print(submit(commands.StartJob(tuple(words), name or "", timeout or "", on or "")), flush=True)
     print(
         "The job has started. Note in the Story what to do with its result. Then end your turn, with no "
         "report: its end wakes you, or the agents after you.",

@@ -44,11 +44,10 @@ def init(*, check: list[str], prepare: str | None = None) -> None:
     overview = delivery.overview()
     warn(*_known_issues(overview), *warnings)
     print(f"The delivery into {overview.target} lives in {delivery.folder}.")
-    if (inherited := overview.inherited) != Inheritance():
+    if overview.inherited != Inheritance():
         print("progress.md has the architecture and the decisions of the last delivery. Start from those.")
-        print(
-            "".join(printable(f"Still deferred: {text}") + "\n" for text in inherited.open.values()), end=""
-        )
+        for finding in overview.inherited.open.values():
+            print(printable(f"Still deferred: {finding}"))
     if overview.empty:
         print("The project is empty, so the checks did not run. Plan a first task that makes them pass.")
     _print_next(overview)
@@ -258,9 +257,8 @@ def run(*, project: str | None = None) -> None:
     """
     from perpetuum.commands.deliver import schedule_delivery
 
-    handover = schedule_delivery(Home.current(), live_delivery(), project)
-    warn(*handover.warnings)
-    id, story = handover.project.id, handover.story
+    id, story, warnings = schedule_delivery(Home.current(), live_delivery(), project)
+    warn(*warnings)
     print(f"Project {id} has the plan as a Story ({story.status}). To start now: perpetuum project run {id}")
     print(story.id)
 

@@ -1,9 +1,9 @@
 """The demo."""
 
 import shlex
-import sys
 
 from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.cli.machine.person import has_terminal
 from perpetuum.cli.parsing.options import arg
 from perpetuum.cli.speech import spoken
 from perpetuum.commands.review.queue import to_review
@@ -33,21 +33,15 @@ def demo(*, agent: str | None = None) -> None:
     for line in read_history(project).splitlines()[2:]:
         console.print(f"  {line}")
     aside("Next:")
-    console.print(spoken("  Set up your own project:  perpetuum setup PATH"))
-    home = shlex.quote(str(project.home.path))
-    story = next(to_review([project])).story.id
-    console.print(
-        spoken(f"  Read what it changed:     perpetuum --home {home} story diff {project.id} {story}")
-    )
-    console.print(spoken(f"  See the sample's board:   perpetuum --home {home} web --foreground --port 0"))
-    console.print(
-        spoken(f"  Remove the sample:        rm -rf {shlex.quote(str(project.home.path.parent))}\n")
-    )
-    if (
-        sys.stdin.isatty()
-        and sys.stdout.isatty()
-        and Confirm.ask(spoken("Review the change on the board now?"), default=True)
+    home, story = shlex.quote(str(project.home.path)), next(to_review([project])).story.id
+    for line in (
+        "  Set up your own project:  perpetuum setup PATH",
+        f"  Read what it changed:     perpetuum --home {home} story diff {project.id} {story}",
+        f"  See the sample's board:   perpetuum --home {home} web --foreground --port 0",
+        f"  Remove the sample:        rm -rf {shlex.quote(str(project.home.path.parent))}\n",
     ):
+        console.print(spoken(line))
+    if has_terminal() and Confirm.ask(spoken("Review the change on the board now?"), default=True):
         from perpetuum.web.opening import has_screen, serve_foreground
 
         serve_foreground(project.home, 0, browse=has_screen(), page=f"/projects/{project.id}/stories/{story}")

@@ -4,12 +4,12 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from perpetuum.cli.output import print_json, warn
-from perpetuum.cli.parsing.options import arg, json_flag, project_arg, text, together
+from perpetuum.cli.parsing.options import arg, json_flag, project_arg, switch, text, together
 from perpetuum.cli.speech import LANGUAGE, named, say, spoken
 from perpetuum.commands import desk
 from perpetuum.formats.markdown import one_line
 from perpetuum.harness.desk.items import Ask, ItemKind
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Home, Project
 
 if TYPE_CHECKING:
     from perpetuum.health.pending import Pending
@@ -37,39 +37,39 @@ _ask_arguments = together(
 @project_arg
 @text("text", help="the instruction")
 @arg("--always", help="keep it as a lasting rule too, which every later agent gets word for word")
-def tell(project: str, text: str, *, always: bool = False) -> None:
+def tell(project: Project, text: str, *, always: bool = False) -> None:
     """Give the team an instruction. A live run hears it at once, and otherwise the next one does.
 
     Example:
       perpetuum tell shop "Do the CSV export first"
       perpetuum tell shop --always "Never touch migrations/"
     """
-    item = desk.tell(Home.current().project(project), text, always=always)
-    say(f"Added to the inbox of {project} as {item.id}{', and to its rules' * always}.")
+    item = desk.tell(project, text, always=always)
+    say(f"Added to the inbox of {project.id} as {item.id}{', and to its rules' * always}.")
 
 
 @project_arg
 @arg("question", metavar="QUESTION", help="its id, as `perpetuum pending` shows it")
 @text("text", help="your answer")
-def answer(project: str, question: str, text: str) -> None:
+def answer(project: Project, question: str, text: str) -> None:
     """Answer a question. A Story that waited only for this becomes ready.
 
     Example:
       perpetuum answer shop Q-20270104-01 "Euros only"
     """
-    _print_closed("Answered", desk.answer(Home.current().project(project), question, text))
+    _print_closed("Answered", desk.answer(project, question, text))
 
 
 @project_arg
 @arg("escalation", metavar="ESCALATION", help="its id, as `perpetuum pending` shows it")
 @text("text", help="what you did about it", required=False)
-def resolve(project: str, escalation: str, text: str | None = None) -> None:
+def resolve(project: Project, escalation: str, text: str | None = None) -> None:
     """Say that a fault is fixed. It also ends any back-off after failed runs.
 
     Example:
       perpetuum resolve shop E-20270104-01 "Signed in again"
     """
-    _print_closed("Resolved", desk.resolve(Home.current().project(project), escalation, text or ""))
+    _print_closed("Resolved", desk.resolve(project, escalation, text or ""))
 
 
 @_ask_arguments
@@ -79,8 +79,8 @@ def resolve(project: str, escalation: str, text: str | None = None) -> None:
     action="append",
     help="a whole answer other than the recommendation, to choose with one tap; at most two",
 )
-@arg("--several", action="store_true", help="the answer may choose more than one")
-def ask(project: str, **flags: Any) -> None:
+@switch("--several", help="the answer may choose more than one")
+def ask(project: Project, **flags: Any) -> None:
     """For agents: put a choice that only the human may make to them, and print its id.
 
     Example:
@@ -91,7 +91,7 @@ def ask(project: str, **flags: Any) -> None:
 
 
 @_ask_arguments
-def escalate(project: str, **flags: Any) -> None:
+def escalate(project: Project, **flags: Any) -> None:
     """For agents: report a fault of the machine, such as a login or a full disk, and print its id.
 
     Example:
@@ -105,13 +105,13 @@ def escalate(project: str, **flags: Any) -> None:
 @arg("item", metavar="ID", help="the id of an instruction, an answered question or a resolved escalation")
 @text("text", help="what you did about it")
 @text("--remember", required=False, help="a standing preference, for history.md and every later agent")
-def absorb(project: str, item: str, text: str, *, remember: str | None = None) -> None:
+def absorb(project: Project, item: str, text: str, *, remember: str | None = None) -> None:
     """For the Project Supervisor: note under the human's words what was done about them.
 
     Example:
       perpetuum absorb shop I-20270104-01 "Raised S-20270104-002 to P0"
     """
-    absorbed = desk.absorb(Home.current().project(project), item, text, remember or "")
+    absorbed = desk.absorb(project, item, text, remember or "")
     # The human may have added to them since the agent was shown them.
     words = f" The human's words were:\n{indent(absorbed.reply, '  ')}" if absorbed.reply else ""
     say(f"Absorbed {absorbed.id}.{words}")
@@ -135,12 +135,10 @@ def pending(project: str | None = None, *, json: bool = False) -> None:
         print("\n\n".join(map(_describe, found)) or spoken("Nothing waits for you."))
 
 
-def _raise(project: str, kind: ItemKind, flags: dict[str, Any]) -> None:
+def _raise(project: Project, kind: ItemKind, flags: dict[str, Any]) -> None:
     ask = Ask(**{part: flags[part] for part in _PARTS})
     options, several = flags.get("option") or (), bool(flags.get("several"))
-    item, warnings = desk.raise_item(
-        Home.current().project(project), kind, ask, flags["story"], options, several=several
-    )
+    item, warnings = desk.raise_item(project, kind, ask, flags["story"], options, several=several)
     warn(*warnings)
     print(item.id)
 
@@ -175,9 +173,8 @@ def _describe(need: "Pending") -> str:
         if item.ask.background in item.ask.decision:
             del texts["Why: "]
     lines = [line for label, words in texts.items() for line in _first_lines(spoken(label) + words)]
-    return "\n  ".join(
-        ["  ".join(filter(None, head)), *lines, *filter(None, [need.fix and spoken(need.fix)])]
-    )
+    fix = [spoken(need.fix)] if need.fix else []
+    return "\n  ".join(["  ".join(filter(None, head)), *lines, *fix])
 
 
 def _first_lines(words: str) -> list[str]:

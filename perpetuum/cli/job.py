@@ -1,14 +1,12 @@
 """Jobs that outlive a run."""
 
-import os
 import sys
 
 from perpetuum.cli.output import print_json, print_table, progress
 from perpetuum.cli.parsing.options import arg, json_flag, project_arg, together
-from perpetuum.cli.parsing.short_forms import implied_project
+from perpetuum.cli.parsing.short_forms import implied_project, own_project
 from perpetuum.cli.speech import LANGUAGE, named, say, spoken
-from perpetuum.commands.jobs import cancel_job, clear_dead_claim, find_job, job_output
-from perpetuum.commands.jobs import list_jobs as settled_jobs
+from perpetuum.commands.jobs import cancel_job, clear_dead_claim, find_job, job_output, settled_jobs
 from perpetuum.errors import Refused
 from perpetuum.formats.durations import describe_duration
 from perpetuum.harness.home import Home, Project
@@ -30,14 +28,13 @@ _job_args = together(
 
 @project_arg
 @json_flag
-def list_jobs(project: str, *, json: bool = False) -> None:
+def list_jobs(project: Project, *, json: bool = False) -> None:
     """List a project's jobs, oldest first.
 
     Example:
       perpetuum job list shop --json
     """
-    found = Home.current().project(project)
-    listed = [listed_job(found, job, "en" if json else LANGUAGE.get()) for job in settled_jobs(found)]
+    listed = [listed_job(project, job, "en" if json else LANGUAGE.get()) for job in settled_jobs(project)]
     if json:
         print_json(listed)
     elif listed:
@@ -47,7 +44,7 @@ def list_jobs(project: str, *, json: bool = False) -> None:
             rows.append((job.id, job.story, job.name, job.on, named(job.state), length, job.reason))
         print_table(("JOB", "STORY", "NAME", "ON", "STATE", "TIME", "NOTE"), rows)
     else:
-        say(f"{found.id} has no jobs. Agents start them for work that outlasts a run.")
+        say(f"{project.id} has no jobs. Agents start them for work that outlasts a run.")
 
 
 @_job_args
@@ -86,21 +83,20 @@ def cancel(project: str | None, job: str | None, *, force: bool = False) -> None
 
 
 @project_arg
-def settle(project: str) -> None:
+def settle(project: Project) -> None:
     """For a job's unit, as it ends: record that, and wake its Story.
 
     Example:
       perpetuum job settle shop
     """
-    found = Home.current().project(project)
-    clear_dead_claim(found)
-    for line in settle_and_wake(found, HERE):
+    clear_dead_claim(project)
+    for line in settle_and_wake(project, HERE):
         print(line)
 
 
 def _find(project: str | None, job: str | None, *, newest: bool = True) -> tuple[Project, JobRecord]:
     """A single word is a project if there is one of that name, and else a job."""
-    home, own = Home.current(), os.environ.get("PERPETUUM_PROJECT") if agent_role() else None
+    home, own = Home.current(), own_project()
     if project and not job and project.lower() not in map(str.lower, [own] if own else home.project_ids()):
         project, job = None, project
     if not project and not job:

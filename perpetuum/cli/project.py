@@ -7,7 +7,7 @@ from perpetuum.cli.parsing.options import arg, json_flag, project_arg
 from perpetuum.cli.speech import LANGUAGE, named, say
 from perpetuum.commands.projects import accept_folder, remove_project
 from perpetuum.errors import Refused
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Home, Project
 from perpetuum.health.listing import list_project
 
 
@@ -29,9 +29,8 @@ def list_projects(*, json: bool = False) -> None:
     Example:
       perpetuum project list --json
     """
-    listed = [
-        list_project(project, "en" if json else LANGUAGE.get()) for project in Home.current().projects()
-    ]
+    language = "en" if json else LANGUAGE.get()
+    listed = [list_project(project, language) for project in Home.current().projects()]
     warn(*(problem for project in listed for problem in project.problems))
     if json:
         print_json(listed)
@@ -45,7 +44,7 @@ def list_projects(*, json: bool = False) -> None:
 @project_arg
 @arg("key", metavar="KEY", help="a key of team.md or schedule.yaml, with dots for one inside another")
 @arg("values", metavar="VALUE", nargs="*", help="several make a list, and '' takes the key out")
-def set_value(project: str, key: str, values: list[str]) -> None:
+def set_value(project: Project, key: str, values: list[str]) -> None:
     """Change one setting. A wrong value changes nothing, and comments stay where they are.
 
     Example:
@@ -58,31 +57,30 @@ def set_value(project: str, key: str, values: list[str]) -> None:
     name, equals, value = key.partition("=")
     if equals or not values or values[0] == "=":
         given = [value] * bool(value) + values[values[:1] == ["="] :]
-        command = shlex.join(["perpetuum", "project", "set", project, name, *(given or ["VALUE"])])
+        command = shlex.join(["perpetuum", "project", "set", project.id, name, *(given or ["VALUE"])])
         raise Refused(f"Give the key, a space and the value: `{command}`. The value '' takes the key out.")
-    path, warnings = set_setting(Home.current().project(project), key, values)
+    path, warnings = set_setting(project, key, values)
     warn(*warnings)
     say(f"Saved `{key}` in {path}")
 
 
 @project_arg
-def accept(project: str) -> None:
+def accept(project: Project) -> None:
     """Accept the project's folder as it is now: another repository, or without the work of done Stories.
 
     Example:
       perpetuum project accept shop
     """
-    say("\n".join(accept_folder(Home.current().project(project))) or "Nothing is missing there.")
+    say("\n".join(accept_folder(project)) or "Nothing is missing there.")
 
 
 @project_arg
-def remove(project: str) -> None:
+def remove(project: Project) -> None:
     """Stop running a project and remove its units. Its Harness and its folder stay.
 
     Example:
       perpetuum project remove shop
     """
-    found = Home.current().project(project)
-    ended = " and ended its run" if remove_project(found, warn=warn) else ""
-    say(f"Removed {found.id}{ended}. Its files stay in {found.folder}")
+    ended = " and ended its run" if remove_project(project, warn=warn) else ""
+    say(f"Removed {project.id}{ended}. Its files stay in {project.folder}")
     say("`perpetuum project add` on the same folder brings it back.")

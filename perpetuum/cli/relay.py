@@ -33,15 +33,10 @@ def relayed(command: str, arguments: dict[str, Any]) -> bool:
         raise Refused(
             f"`perpetuum {command}` needs files that `permissions: confined` closes. Do without it."
         )
-    reply = Mailbox(Path(run)).ask(Relay(new_id(), agent, command, sendable(arguments)), SUFFIX)
+    reply = Mailbox(Path(run)).ask(Relay(new_id(), agent, command, arguments), SUFFIX)
     output, errors = msgspec.json.decode(reply.text, type=tuple[str, str])
     sys.stdout.write(output)
     sys.stderr.write(errors)
     if reply.status:
         sys.exit(reply.status)
     return True
-
-
-def sendable(arguments: dict[str, Any]) -> dict[str, Any]:
-    unsent = ("function", "home")
-    return {name: value for name, value in arguments.items() if name not in unsent and name[-5:] != "_file"}

@@ -21,7 +21,7 @@ def report(project: str | None = None, *, scheduled: bool = False, json: bool = 
       perpetuum report
     """
     home = Home.current()
-    projects = [home.project(project)] if project else home.projects()
+    projects = home.projects(only=project)
     with progress("Writing the report. Ctrl-C keeps the facts, and skips the agent's reading."):
         reports = write_reports(home, projects, scheduled=scheduled)
     for each in reports:

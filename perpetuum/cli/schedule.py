@@ -11,7 +11,7 @@ from perpetuum.commands import schedule as commands
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.cron.windows import find_window
 from perpetuum.errors import Refused
-from perpetuum.harness.home import Home, Project
+from perpetuum.harness.home import Project
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.i18n import translate
 from perpetuum.run.forecast import coming_ticks, forecast
@@ -23,45 +23,42 @@ _MOST_RUNS = 10_000
 @project_arg
 @arg("expressions", metavar="EXPR", nargs="+", help="a cron line or plain words, in quotes")
 @arg("--timezone", metavar="ZONE", help="an IANA name, such as Europe/Berlin (default: as it is)")
-def schedule(project: str, expressions: list[str], *, timezone: str | None = None) -> None:
+def schedule(project: Project, expressions: list[str], *, timezone: str | None = None) -> None:
     """Replace a project's schedule.
 
     Example:
       perpetuum project schedule shop '30 2 * * *' '0 13 * * 1-5' --timezone Europe/Berlin
       perpetuum project schedule shop 'every night from 23:00 to 06:00'
     """
-    found = Home.current().project(project)
-    _confirm(found, commands.set_schedule(found, read_plain("\n".join(expressions)), timezone))
+    _confirm(project, commands.set_schedule(project, read_plain("\n".join(expressions)), timezone))
 
 
 @project_arg
-def pause(project: str) -> None:
+def pause(project: Project) -> None:
     """Start no run until the project is resumed. A live run goes on.
 
     Example:
       perpetuum project pause shop
     """
-    found = Home.current().project(project)
-    warn(*commands.pause(found))
-    say(f"{found.id} is paused. `perpetuum project resume {found.id}` lets it run again.")
+    warn(*commands.pause(project))
+    say(f"{project.id} is paused. `perpetuum project resume {project.id}` lets it run again.")
 
 
 @project_arg
-def resume(project: str) -> None:
+def resume(project: Project) -> None:
     """Let a paused or disabled project run again, from its next tick.
 
     Example:
       perpetuum project resume shop
     """
-    found = Home.current().project(project)
-    _confirm(found, commands.resume(found))
+    _confirm(project, commands.resume(project))
 
 
 @project_arg
 @arg("--count", metavar="N", type=int, help="how many runs, or nights of a window (default: 5)")
 @arg("--after", metavar="ISO-TIME", help="look from here; with no offset, it is in the project's zone")
 @json_flag
-def next_runs(project: str, *, count: int = 5, after: str | None = None, json: bool = False) -> None:
+def next_runs(project: Project, *, count: int = 5, after: str | None = None, json: bool = False) -> None:
     """Show a project's schedule in words, the runs that will start, and why other ticks will not.
 
     Example:
@@ -69,9 +66,9 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
     """
     if not 1 <= count <= _MOST_RUNS:
         raise Refused(f"--count must be from 1 to {_MOST_RUNS}.")
-    found, now = Home.current().project(project), datetime.now(UTC)
-    schedule = read_schedule(found)
-    ahead = forecast(found, schedule, now)
+    now = datetime.now(UTC)
+    schedule = read_schedule(project)
+    ahead = forecast(project, schedule, now)
     deferred = [hold for hold in ahead.holds if hold.state is ProjectState.DEFERRED]
     lasting = [hold for hold in ahead.holds if not hold.until and hold not in deferred]
     # From a time that is named, the schedule is shown as it will run once those have ended.
@@ -80,18 +77,18 @@ def next_runs(project: str, *, count: int = 5, after: str | None = None, json: b
     window = find_window(schedule.crons) if schedule.is_frequent and not json else None
     try:
         start = _moment(after, schedule.timezone)
-        coming, ticks = coming_ticks(found, schedule, now, ahead=ahead, after=start), []
+        coming, ticks = coming_ticks(project, schedule, now, ahead=ahead, after=start), []
         while count:
             ticks.append(next(coming))
             count -= not ticks[-1].hold
             if window and not ticks[-1].hold:
                 coming = coming_ticks(
-                    found, schedule, now, ahead=ahead, after=window.end_after(ticks[-1].time)
+                    project, schedule, now, ahead=ahead, after=window.end_after(ticks[-1].time)
                 )
     except (ValueError, OverflowError):
         raise Refused("Those runs lie outside the years 1 to 9999. Change --after or --count.") from None
-    warn(*schedule.warnings, *(f"No tick starts a run of {found.id} for now: {h.reason}." for h in lasting))
-    warn(*(f"{found.id} is deferred: {hold.reason}." for hold in deferred))
+    warn(*schedule.warnings, *(f"No tick starts a run of {project.id} for now: {h.reason}." for h in lasting))
+    warn(*(f"{project.id} is deferred: {hold.reason}." for hold in deferred))
     held = lasting[0] if lasting and after is None else None
     if json:
         # Callers read the schedule of a paused project from this list, so only a budget of 0 empties it.

@@ -43,7 +43,7 @@ def status(project: str | None, *, json: bool = False) -> None:
       perpetuum status shop --json
     """
     home, now = Home.current(), datetime.now(UTC)
-    seen = overview(home, [home.project(project)] if project else home.projects(), now)
+    seen = overview(home, home.projects(only=project), now)
     if json:
         print_json(seen)
         return
@@ -56,9 +56,8 @@ def status(project: str | None, *, json: bool = False) -> None:
 
 
 def _needs(needs: Sequence[Pending]) -> str:
-    lines = [
-        _bold(spoken(f"Waiting for you: {len(needs)}")) + spoken(" (`perpetuum pending` says what to do)")
-    ]
+    heading = _bold(spoken(f"Waiting for you: {len(needs)}"))
+    lines = [heading + spoken(" (`perpetuum pending` says what to do)")]
     for need in needs[:_MOST_NEEDS]:
         label = f"{named(need.kind)} {need.id}: " if need.item else ""
         lines.append(f"  {need.project + ': ' if need.project else ''}{label}{_short(spoken(need.title))}")
@@ -92,9 +91,8 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
     if project.next_run:
         yield _row("next", when(project.next_run))
     if project.schedule:
-        yield _row(
-            "schedule", project.schedule + (spoken(f", stop by {project.stop_by}") if project.stop_by else "")
-        )
+        stop = spoken(f", stop by {project.stop_by}") if project.stop_by else ""
+        yield _row("schedule", project.schedule + stop)
     superseded = run or (skip and last and last.started_at > skip.time)
     if skip and not superseded and project.state is not ProjectState.DEFERRED:
         yield _row("skipped", f"{when(skip.time)}: {one_line(skip.reason)}")
@@ -123,9 +121,8 @@ def _project(project: ProjectStatus, now: datetime) -> Iterator[str]:
     if project.cost_usd_today or project.unpriced or project.max_cost_per_day is not None:
         unpriced = ", ".join(one_line(model) for model in project.unpriced if model != NO_MODEL)
         cost = _cost(project.cost_usd_today, project.max_cost_per_day, project.known_cost_usd_today)
-        yield _row(
-            "cost", spoken(f"{cost} today") + (spoken(f": no price for {unpriced}") if unpriced else "")
-        )
+        lacking = spoken(f": no price for {unpriced}") if unpriced else ""
+        yield _row("cost", spoken(f"{cost} today") + lacking)
 
 
 def _run(run: RunRecord, now: datetime) -> Iterator[str]:
@@ -177,7 +174,7 @@ def _tokens(spent: int | None, most: int | None) -> str:
     return describe_tokens(spent) + ("" if most is None else _of(describe_tokens(most))) + " tokens"
 
 
-def _cost(spent: float | None, most: float | None, known: float = 0) -> str:
+def _cost(spent: float | None, most: float | None, known: float) -> str:
     floor = spoken(f"over {describe_dollars(known)}") if known else spoken("unknown")
     words = floor if spent is None else describe_dollars(spent)
     return words + ("" if most is None else _of(describe_dollars(most)))

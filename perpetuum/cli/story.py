@@ -11,7 +11,7 @@ from perpetuum.cli.parsing.options import (
     given_flags,
     json_flag,
     project_arg,
-    story_arg,
+    story_args,
     text,
     together,
 )
@@ -23,20 +23,15 @@ from perpetuum.commands.stories import cancel_story, create_story, update_story
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.forge.pull_status import pull_of
 from perpetuum.formats.markdown import one_line, printable, stamp
-from perpetuum.harness.home import Home, Project
+from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.runtime.usage import read_usage
+from perpetuum.harness.stories import results
 from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.file import story_warnings
 from perpetuum.harness.stories.links import SOURCE, link_of
 from perpetuum.harness.stories.measurements import describe_measurement, describe_value
 from perpetuum.harness.stories.record import StoryRecord, read_record
-from perpetuum.harness.stories.results import (
-    describe_agents,
-    describe_attempts,
-    describe_proof,
-    review_cautions,
-)
 from perpetuum.harness.stories.store import find_story, load_story
 from perpetuum.harness.stories.story import BY_HAND, Status, Story
 from perpetuum.harness.stories.tries import describe_try, read_search
@@ -66,48 +61,20 @@ _field_flags = together(
 )
 
 
-@project_arg
-@story_arg
+@story_args
 @json_flag
-def show(project: str, story: str, *, json: bool = False) -> None:
+def show(project: Project, story: str, *, json: bool = False) -> None:
     """Show one Story, with its verdict, rounds and tokens.
 
     Example:
       perpetuum story show shop S-20270104-002
     """
-    found = Home.current().project(project)
-    shown = load_story(found, story)
-    tries = read_search(found, shown.id).tries
+    shown = load_story(project, story)
     if json:
-        facts: dict[str, object] = {"metadata": shown.metadata(), "body": shown.body, "path": shown.path}
-        if bound := _bound(found, shown):
-            facts["budget"] = {
-                "tokens": bound.spent,
-                "max_tokens": bound.most,
-                "question": bound.question or None,
-            }
-        if attachments := attachments_of(found, shown):
-            facts["attachments"] = attachments
-        if tries or shown.improve:
-            facts["tries"] = tries
-        pull = pull_of(found, shown)
-        print_json(
-            facts | {"result": _record(found, shown).result} | ({"pull_request": pull} if pull else {})
-        )
+        print_json(_as_json(project, shown))
     else:
-        rows = [
-            f"{padded(spoken(name), 11)} {one_line(value)}"
-            for name, value in _facts(found, shown).items()
-            if value
-        ]
-        rows += (
-            f"{padded(spoken('Attached'), 11)} {each.path} ({each.by})"
-            for each in attachments_of(found, shown)
-        )
-        tried = "\n".join(spoken(f"Try {describe_try(each)}") for each in tries)
-        parts = (f"{shown.id}  {one_line(shown.title)}", shown.summary, "\n".join(rows), tried, shown.body)
-        print(printable("\n\n".join(filter(None, parts))))
-    warn(*story_warnings(shown, partial(find_story, found)))
+        print(printable(_as_text(project, shown)))
+    warn(*story_warnings(shown, partial(find_story, project)))
 
 
 @project_arg
@@ -115,18 +82,17 @@ def show(project: str, story: str, *, json: bool = False) -> None:
 @text("--summary", required=False, help="a sentence or two, from which agents choose what to do next")
 @arg("--id", help="S-, then letters, digits, _ or - (default: S-YYYYMMDD-NNN)")
 @_field_flags
-def create(project: str, *, attach: object = None, **flags: Any) -> None:
+def create(project: Project, *, attach: object = None, **flags: Any) -> None:
     """Write a new Story, ready and P1 unless you say otherwise, and print its id.
 
     Example:
       perpetuum story create shop --title 'Export orders' --summary 'Orders download as CSV.' --label api
     """
-    found, fields = Home.current().project(project), given_flags(flags, **_PLURALS)
-    print(with_attachments(found, attach, lambda: create_story(found, **fields)).id)
+    fields = given_flags(flags, **_PLURALS)
+    print(with_attachments(project, attach, lambda: create_story(project, **fields)).id)
 
 
-@project_arg
-@story_arg
+@story_args
 @text("--title", required=False, help="the result, in a few words")
 @text("--summary", required=False, help="a sentence or two, from which agents choose what to do next")
 @_field_flags
@@ -138,7 +104,7 @@ def create(project: str, *, attach: object = None, **flags: Any) -> None:
 )
 @_reason_flag
 def update(
-    project: str,
+    project: Project,
     story: str,
     *,
     append: bool = False,
@@ -152,36 +118,71 @@ def update(
       perpetuum story update shop S-20270104-002 --priority P0 --status ready
       perpetuum story update shop S-20270104-002 --section acceptance --body '- It opens in Excel.'
     """
-    found = Home.current().project(project)
-    if not ((fields := given_flags(flags, **_PLURALS)) or attach or detach):
+    fields = given_flags(flags, **_PLURALS)
+    if not (fields or attach or detach):
         raise Refused(
             "Say what to change, as with --status or --priority. See `perpetuum story update --help`."
         )
-    unwanted = find_attachments(found, load_story(found, story), detach) if detach else []
+    unwanted = find_attachments(project, load_story(project, story), detach) if detach else []
     if attach and detach:
         raise Refused("Give --detach and --attach one after the other, since the two may name one file.")
-    _confirm(with_attachments(found, attach, lambda: update_story(found, story, append=append, **fields)))
-    detach_files(found, unwanted)
+    _confirm(with_attachments(project, attach, lambda: update_story(project, story, append=append, **fields)))
+    detach_files(project, unwanted)
 
 
-@project_arg
-@story_arg
+@story_args
 @_reason_flag
-def cancel(project: str, story: str, *, reason: str | None = None) -> None:
+def cancel(project: Project, story: str, *, reason: str | None = None) -> None:
     """Cancel a Story, and end its agents and its jobs. Its file stays.
 
     Example:
       perpetuum story cancel shop S-20270104-002 --reason 'The new shop has its own export.'
     """
-    found = Home.current().project(project)
-    cancelled = cancel_story(found, story, reason or "")
+    cancelled = cancel_story(project, story, reason or "")
     _confirm(cancelled)
-    if jobs := _jobs(found, cancelled):
+    if jobs := _jobs(project, cancelled):
         say(f"Its jobs: {jobs}")
+
+
+def describe_record(record: StoryRecord) -> dict[str, list[str]]:
+    """Return the sentences about a done Story's work, by their labels."""
+    return {
+        "Change": results.describe_attempts(record, LANGUAGE.get()),
+        "Tests": results.describe_proof(record, LANGUAGE.get()),
+        "Agents": results.describe_agents(record, LANGUAGE.get()),
+        "Caution": results.review_cautions(record, LANGUAGE.get()),
+    }
 
 
 def _confirm(story: Story) -> None:
     print(f"{story.id}  {named(story.status)}  {story.priority}  {one_line(story.title)}")
+
+
+def _as_json(project: Project, story: Story) -> dict[str, object]:
+    facts: dict[str, object] = {"metadata": story.metadata(), "body": story.body, "path": story.path}
+    if bound := _bound(project, story):
+        facts["budget"] = {
+            "tokens": bound.spent,
+            "max_tokens": bound.most,
+            "question": bound.question or None,
+        }
+    if attachments := attachments_of(project, story):
+        facts["attachments"] = attachments
+    if (tries := read_search(project, story.id).tries) or story.improve:
+        facts["tries"] = tries
+    facts["result"] = _record(project, story).result
+    if pull := pull_of(project, story):
+        facts["pull_request"] = pull
+    return facts
+
+
+def _as_text(project: Project, story: Story) -> str:
+    rows = [(name, one_line(value)) for name, value in _facts(project, story).items() if value]
+    rows += [("Attached", f"{each.path} ({each.by})") for each in attachments_of(project, story)]
+    table = "\n".join(f"{padded(spoken(name), 11)} {value}" for name, value in rows)
+    tries = "\n".join(spoken(f"Try {describe_try(each)}") for each in read_search(project, story.id).tries)
+    parts = (f"{story.id}  {one_line(story.title)}", story.summary, table, tries, story.body)
+    return "\n\n".join(filter(None, parts))
 
 
 def _record(project: Project, story: Story) -> StoryRecord:
@@ -198,7 +199,6 @@ def _bound(project: Project, story: Story) -> StoryBound | None:
 
 
 def _facts(project: Project, story: Story) -> dict[str, str | None]:
-    record = _record(project, story)
     tokens = read_usage(project).stories.get(story.id)
     bound = _bound(project, story) if tokens and story.status.is_open else None
     of = f" of {describe_tokens(bound.most)}" if bound else ""
@@ -208,21 +208,18 @@ def _facts(project: Project, story: Story) -> dict[str, str | None]:
         "Status": named(describe_status(story)),
         "Taken to": story.taken_to,
         "Priority": story.priority,
-        "Labels": _joined(story.labels),
+        "Labels": ", ".join(story.labels),
         "Kind": story.kind,
         "Improves": _improves(project, story),
-        "Depends on": _joined(story.depends_on),
-        "Questions": _joined(story.question_ids),
-        "Checks": _joined(tuple(f"`{check}`" for check in story.checks)),
+        "Depends on": ", ".join(story.depends_on),
+        "Questions": ", ".join(story.question_ids),
+        "Checks": ", ".join(f"`{check}`" for check in story.checks),
         "Repeats": story.repeat,
         "Repeat of": story.repeat_of,
         "Recheck": stamp(story.recheck_at) if story.recheck_at else None,
         "Jobs": _jobs(project, story),
         "Verdict": named(story.verdict_text or "none recorded") if story.status is Status.DONE else None,
-        "Change": " ".join(describe_attempts(record, LANGUAGE.get())),
-        "Tests": " ".join(describe_proof(record, LANGUAGE.get())),
-        "Agents": " ".join(describe_agents(record, LANGUAGE.get())),
-        "Caution": " ".join(review_cautions(record, LANGUAGE.get())),
+        **{name: " ".join(lines) for name, lines in describe_record(_record(project, story)).items()},
         "Source": link_of(story, SOURCE),
         "PR": str(pull_of(project, story) or ""),
         "Rounds": str(story.rounds or ""),
@@ -239,11 +236,8 @@ def _improves(project: Project, story: Story) -> str | None:
         return None
     figures = story.status.is_open and read_search(project, story.id).so_far
     target = "" if story.target is None else f", to {describe_value(story.target)}"
-    return (
-        story.improve
-        + target
-        + (spoken(f". So far: {describe_measurement(figures, LANGUAGE.get())}") if figures else "")
-    )
+    so_far = spoken(f". So far: {describe_measurement(figures, LANGUAGE.get())}") if figures else ""
+    return story.improve + target + so_far
 
 
 def _jobs(project: Project, story: Story) -> str:
@@ -252,8 +246,4 @@ def _jobs(project: Project, story: Story) -> str:
     from perpetuum.jobs.listing import listed_jobs
 
     jobs = listed_jobs(project, wanted=lambda job: job.story == story.id)
-    return _joined(tuple(f"{job.id} {named(job.state)}" for job in jobs))
-
-
-def _joined(texts: tuple[str, ...]) -> str:
-    return one_line(", ".join(texts))
+    return ", ".join(f"{job.id} {named(job.state)}" for job in jobs)

@@ -7,7 +7,7 @@ from perpetuum.errors import Refused
 from perpetuum.forge import may_have_forge
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.values import parse_choice
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.store import backlog_problems, load_backlog
 from perpetuum.harness.stories.story import Status, Story
@@ -18,24 +18,23 @@ from perpetuum.harness.stories.story import Status, Story
 @arg("--open", help="only those that are neither done nor cancelled")
 @json_flag
 def list_stories(
-    project: str, *, status: list[str] | None = None, open: bool = False, json: bool = False
+    project: Project, *, status: list[str] | None = None, open: bool = False, json: bool = False
 ) -> None:
     """List a project's Stories by status, then priority. Unreadable files are named on stderr.
 
     Example:
       perpetuum story list shop --open --json
     """
-    found = Home.current().project(project)
     wanted = _statuses(status or [], open)
-    board = load_backlog(found, history=not wanted)
+    board = load_backlog(project, history=not wanted)
     stories = board.having(wanted) if wanted else board.stories
     if json:
         print_json([story.metadata() | {"path": str(story.path)} for story in stories])
     elif stories:
-        if may_have_forge(found):
+        if may_have_forge(project):
             from perpetuum.work.unmerged import workable_backlog
 
-            board = workable_backlog(found, board)
+            board = workable_backlog(project, board)
         rows = (
             (s.id, named(state), s.priority, one_line(s.title), one_line(", ".join(s.labels)))
             for s, state in ((each, _listed_status(board, each)) for each in stories)
@@ -44,8 +43,8 @@ def list_stories(
     elif wanted:
         say(f"No Story is {' or '.join(wanted)}.")
     elif not board.broken:
-        say(f"No Stories yet. Add one with `perpetuum story create {project} --title …`.")
-    warn(*backlog_problems(found, board))
+        say(f"No Stories yet. Add one with `perpetuum story create {project.id} --title …`.")
+    warn(*backlog_problems(project, board))
 
 
 def _statuses(names: list[str], only_open: bool) -> list[Status]:

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from perpetuum.cli import speech
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.cli.parsing.options import arg, json_flag, project_arg
+from perpetuum.cli.speech import named, say
 from perpetuum.commands.importing.adding import import_backlog
 from perpetuum.errors import Failed, Refused
 from perpetuum.forge import may_have_forge
 from perpetuum.formats.markdown import one_line
-from perpetuum.harness.home import Home
-from perpetuum.harness.runtime.log import say
+from perpetuum.harness.home import Home, Project
+from perpetuum.harness.runtime import log
 from perpetuum.run.alarms import notify_human
 
 
@@ -24,16 +24,16 @@ def sync(project: str | None, *, json: bool = False) -> None:
     """
     from perpetuum.forge.sync import sync_forge
 
-    home, results = Home.current(), []
-    for each in [home.project(project)] if project else home.projects():
+    results = []
+    for each in Home.current().projects(only=project):
         if may_have_forge(each) and each.team().forge:
             synced = sync_forge(each)
             results.append(synced)
             if not json:
                 for line in synced.done:
-                    say(each, line)
+                    log.say(each, line)
                 if not synced.done and not synced.faults:
-                    speech.say(f"{each.id}: nothing new")
+                    say(f"{each.id}: nothing new")
                 notify_human(each)
     if not results:
         which = f"{project} has no" if project else "No project has a"
@@ -55,7 +55,12 @@ def sync(project: str | None, *, json: bool = False) -> None:
 @arg("--dry-run", help="show what would be added, and write nothing")
 @json_flag
 def import_stories(
-    project: str, files: list[str], *, status: str | None = None, dry_run: bool = False, json: bool = False
+    project: Project,
+    files: list[str],
+    *,
+    status: str | None = None,
+    dry_run: bool = False,
+    json: bool = False,
 ) -> None:
     """Make Stories of a backlog that you already have. A second import adds only what is new.
 
@@ -63,17 +68,14 @@ def import_stories(
       gh issue list --limit 500 --json number,title,body,url,labels,state > issues.json
       perpetuum story import shop issues.json TODO.md backlog/tasks
     """
-    report = import_backlog(Home.current().project(project), list(map(Path, files)), status, dry_run=dry_run)
+    report = import_backlog(project, list(map(Path, files)), status, dry_run=dry_run)
     if json:
         print_json(report)
     else:
         if report.added:
-            rows = (
-                (each.id, speech.named(each.status), each.priority, one_line(each.title))
-                for each in report.added
-            )
+            rows = ((s.id, named(s.status), s.priority, one_line(s.title)) for s in report.added)
             print_table(("STORY", "STATUS", "PRIORITY", "TITLE"), rows)
-        speech.say(
+        say(
             f"{'Would add' if dry_run else 'Added'} {len(report.added)}. "
             f"Already there: {report.known}. Finished, and so left out: {report.finished}."
         )

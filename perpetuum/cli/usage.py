@@ -84,12 +84,10 @@ def _figures(amount: Amount) -> dict[str, object]:
 
 
 def _label(row: UsageRow, by: Grouping, *, named: bool) -> str:
-    label = one_line(row.key or spoken("(no Story)" if by is Grouping.STORY else "unknown"))
+    label = row.key or spoken("(no Story)" if by is Grouping.STORY else "unknown")
     if by is Grouping.TASK:
-        label = one_line(
-            f"{row.story} {row.key or spoken('(no task)')}" if row.story else spoken("(no Story)")
-        )
-    return f"{row.project} {label}" if row.project and named else label
+        label = f"{row.story} {row.key or spoken('(no task)')}" if row.story else spoken("(no Story)")
+    return f"{row.project} {one_line(label)}" if row.project and named else one_line(label)
 
 
 def _cells(amount: Amount) -> list[str]:

@@ -91,52 +91,50 @@ def save_team(project: Project, edit: Edit, language: str = "en") -> tuple[str, 
     """
     from perpetuum.health.doctor.lacks import lacks_of
 
-    warnings = _save_team(project, edit)
+    with _tried(project):
+        if "text" in edit.values:
+            _save_text(project, project.team_path, edit)
+        else:
+            _write(project, project.team_path, _edited_team(project, edit))
+        warnings = _team_warnings(project)
     project.note_team()
     return (*warnings, *lacks_of(project, language))
 
 
-def _save_team(project: Project, edit: Edit) -> tuple[str, ...]:
-    path = project.team_path
-    with _tried(project):
-        if "text" in edit.values:
-            _save_text(project, path, edit)
-            return _team_warnings(project)
-        saved = team_fields(project)
-        values = _merged(edit, saved)
-        given = _team_file(project)[0]
-        changes = {key: _stored(values[key]) for key in TEAM_FORM if key in values}
-        if "checks" in changes and not changes["checks"]:
-            changes["checks"] = []  # An absent key would count as lost.
-        text = project.read(path, missing="")
-        if values.keys() & {"prepare", NO_PREPARE}:
-            if saved[NO_PREPARE]:  # An edit takes a bare `prepare:` for absent, and would leave it.
-                text = edited_team_text(path, text, {"prepare": []})
-            after = saved | values
-            changes["prepare"] = _stored(after["prepare"]) or ([] if after[NO_PREPARE] else None)
-        if by_role := {name: value for name, value in values.items() if name in ROLE_FIELDS}:
-            changes["agents"] = _with_roles(_section(given, "agents"), by_role)
-        if values.keys() & {*ALLOW_LISTS, ALLOW_GPU}:
-            edited = {
-                key: each for key, each in _allow_entries(saved | values).items() if f"allow.{key}" in values
-            }
-            merged = _section(given, "allow") | edited
-            changes["allow"] = {
-                key: each for key, each in merged.items() if each or key not in edited
-            } or None
-        changes = {key: _as_given(given.get(key), value) for key, value in changes.items()}
-        text = edited_team_text(path, text, changes)
-        if "prose" in values:
-            prose, document = str(values["prose"]).strip("\n"), split_document(path, text)
-            text = join_document(document.head if document else "", f"\n\n{prose}")
-        _write(project, path, text)
-        return _team_warnings(project)
+def _edited_team(project: Project, edit: Edit) -> str:
+    """Return the text of team.md with the edited fields."""
+    path, saved = project.team_path, team_fields(project)
+    values = _merged(edit, saved)
+    given = _team_file(project)[0]
+    changes = {key: _stored(values[key]) for key in TEAM_FORM if key in values}
+    if "checks" in changes and not changes["checks"]:
+        changes["checks"] = []  # An absent key would count as lost.
+    text = project.read(path, missing="")
+    if values.keys() & {"prepare", NO_PREPARE}:
+        if saved[NO_PREPARE]:  # An edit takes a bare `prepare:` for absent, and would leave it.
+            text = edited_team_text(path, text, {"prepare": []})
+        after = saved | values
+        changes["prepare"] = _stored(after["prepare"]) or ([] if after[NO_PREPARE] else None)
+    if by_role := {name: value for name, value in values.items() if name in ROLE_FIELDS}:
+        changes["agents"] = _with_roles(_section(given, "agents"), by_role)
+    if values.keys() & {*ALLOW_LISTS, ALLOW_GPU}:
+        changes["allow"] = _with_allowed(_section(given, "allow"), values)
+    changes = {key: _as_given(given.get(key), value) for key, value in changes.items()}
+    text = edited_team_text(path, text, changes)
+    if "prose" in values:
+        prose, document = str(values["prose"]).strip("\n"), split_document(path, text)
+        text = join_document(document.head if document else "", f"\n\n{prose}")
+    return text
 
 
-def _allow_entries(fields: Typed) -> dict[str, object]:
-    entries = {key: _stored(fields[name]) for name, key in ALLOW_LISTS.items()}
-    gpu = fields[ALLOW_GPU]
-    return entries | {"ports": [*map(_stored, fields["allow.ports"])], "gpu": True if gpu == "true" else gpu}
+def _with_allowed(allow: dict[str, Any], values: Typed) -> dict[str, object] | None:
+    """Return `allow` with these fields set. An empty one takes its key out."""
+    edited = {key: _stored(values[name]) for name, key in ALLOW_LISTS.items() if name in values}
+    if "ports" in edited:
+        edited["ports"] = [*map(_stored, values["allow.ports"])]
+    if ALLOW_GPU in values:
+        edited["gpu"] = True if values[ALLOW_GPU] == "true" else values[ALLOW_GPU]
+    return {key: each for key, each in (allow | edited).items() if each or key not in edited} or None
 
 
 def _team_warnings(project: Project) -> tuple[str, ...]:

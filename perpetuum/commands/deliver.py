@@ -7,7 +7,7 @@ from pathlib import Path
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.commands.review.change import StoryChange, describe_lost
-from perpetuum.commands.review.replies import fitting
+from perpetuum.commands.review.replies import fitting, required_comment
 from perpetuum.commands.stories import cancel_story
 from perpetuum.delivery import replies
 from perpetuum.delivery.archive import archive
@@ -30,7 +30,7 @@ from perpetuum.harness.stories.lifecycle import send_back
 from perpetuum.harness.stories.store import add_story, find_story, load_backlog
 from perpetuum.harness.stories.story import Section, Status, Story, StoryKind
 from perpetuum.harness.team import Permissions, client_for
-from perpetuum.i18n import N_, translate
+from perpetuum.i18n import translate
 from perpetuum.rights import require_right
 from perpetuum.roles import Role
 from perpetuum.run.gate import lasting_holds
@@ -38,13 +38,6 @@ from perpetuum.run.liveness import live_run
 from perpetuum.work.by_hand import revert_spans
 from perpetuum.work.workspaces import kind_for
 from perpetuum.work.workspaces.delivery import has_begun_in_folder
-
-
-@dataclass(frozen=True)
-class ScheduledDelivery:
-    project: Project
-    story: Story
-    warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -58,19 +51,19 @@ class TaskReply:
     story: str | None = None  # the open one, whose next run takes it up
 
 
-def schedule_delivery(home: Home, delivery: Delivery, project_id: str | None = None) -> ScheduledDelivery:
-    """Make the delivery Story, unless the project has an open one."""
+def schedule_delivery(home: Home, delivery: Delivery, named: str | None) -> tuple[str, Story, list[str]]:
+    """Make the delivery Story, unless there is an open one. Return the project's id, it, and warnings."""
     require_right("deliver run")
     with delivery.changing() as session:
         session.require_open()
-        project = _project(home, delivery, project_id)
+        project = _project(home, delivery, named)
         warnings = _obstacles(project, session)
     with project.changing():
         story = _open_story(project) or _add(project, session)
     with delivery.changing() as session:
         if session.state.story != story.id:
             session.save(replace(session.state, story=story.id, heard=0))
-    return ScheduledDelivery(project, story, warnings)
+    return project.id, story, warnings
 
 
 def task_change(
@@ -81,9 +74,8 @@ def task_change(
     session.require_plan()
     task = session.overview.task(name)
     sent = session.state.sent_back(task.id) if latest else ()
-    change = _change(
-        session, [task], language, session.state.merges_of(task.id)[: sent[-1].merges] if sent else ()
-    )
+    seen = session.state.merges_of(task.id)[: sent[-1].merges] if sent else ()
+    change = _change(session, [task], language, seen)
     if latest and not sent:
         gap = translate(language, "It was never sent back, so this is its whole change.")
         change = replace(change, gaps=(gap, *change.gaps))
@@ -110,7 +102,8 @@ def _change(
     merges = [
         each for each in session.state.merges if each.task in ids and each.delivers and each not in seen
     ]
-    if reverted := bool(merges) and all(each.commit in session.gone for each in merges):
+    reverted = bool(merges) and all(each.commit in session.gone for each in merges)
+    if reverted:
         merges = merges[-1:]
         gaps.append(translate(language, "This change has been reverted."))
     else:
@@ -127,18 +120,16 @@ def _change(
             gaps.append(translate(language, "Task {id} is not merged yet.", id=task.id))
         if worktree.exists and (names := read_status(worktree.repository).uncommitted):
             gaps.append(translate(language, "Not committed, and not shown: {files}", files=name_some(names)))
-    if not spans and not gaps:
-        nothing = N_("It has changed nothing in the repository.")
-        gaps.append(
-            translate(language, N_("Nothing has changed since you sent it back.") if seen else nothing)
-        )
+    if not spans and not gaps and seen:
+        gaps.append(translate(language, "Nothing has changed since you sent it back."))
+    elif not spans and not gaps:
+        gaps.append(translate(language, "It has changed nothing in the repository."))
     return StoryChange(checkout, tuple(commits), joined(checkout, spans), tuple(gaps), reverted)
 
 
 def reopen_task(home: Home, delivery: Delivery, name: str, comment: str) -> TaskReply:
     """Send a task back. If the delivery's Story is done, that is ready again too."""
-    if not (comment := fitting(comment, "comment")):
-        raise Refused("The comment is empty. Say what should be different.")
+    comment = required_comment(comment)
     task, overview = replies.reopen(delivery, name, comment)
     reply = TaskReply(task, overview.target)
     if not (project := project_of(home, delivery)):
@@ -200,9 +191,10 @@ def abandon_delivery(home: Home, folder: Path) -> tuple[Path, list[str]]:
         left = _unmerged(Session(delivery, delivery.state())) if away else []
         cancel_story(project, story.id, "The delivery was abandoned.")
         left.append(f"The Story {story.id} is cancelled.")
-    if away := Away.settled(project.config().path if project else folder):
+    folder = project.config().path if project else folder
+    if away := Away.settled(folder):
         raise Refused(f"{away.note} Its files come back when the run has ended. Try again then.")
-    delivery = Delivery.at(project.config().path if project else folder)
+    delivery = Delivery.at(folder)
     with delivery.checkout.merge_lock(), locked_folder(delivery.folder):
         session = Session(delivery, delivery.state())
         return archive(delivery), [*_merged(session), *_unmerged(session), *left]
@@ -225,8 +217,8 @@ def _unmerged(session: Session) -> list[str]:
 
 
 def _open_story(project: Project) -> Story | None:
-    stories = load_backlog(project, bodies=False).stories
-    return next((each for each in stories if each.kind == StoryKind.DELIVERY and each.status.is_open), None)
+    stories = load_backlog(project, bodies=False).open
+    return next((each for each in stories if each.kind == StoryKind.DELIVERY), None)
 
 
 def _own_story(project: Project, delivery: Delivery) -> Story | None:
@@ -237,17 +229,14 @@ def _own_story(project: Project, delivery: Delivery) -> Story | None:
 def project_of(home: Home, delivery: Delivery) -> Project | None:
     """Return the project in whose folder a delivery is. Of several, it is the one that has its Story."""
     projects = [project for project in home.projects() if _has(project, delivery)]
-    own = (
-        each
-        for each in projects
-        if (story := _own_story(each, delivery)) and story.kind == StoryKind.DELIVERY
-    )
-    return next(own, projects[0] if projects else None)
+    for project in projects:
+        if (story := _own_story(project, delivery)) and story.kind == StoryKind.DELIVERY:
+            return project
+    return projects[0] if projects else None
 
 
 def _project(home: Home, delivery: Delivery, id: str | None) -> Project:
-    candidates = [home.project(id)] if id else home.projects()
-    projects = [project for project in candidates if _has(project, delivery)]
+    projects = [project for project in home.projects(only=id) if _has(project, delivery)]
     if len(projects) > 1:
         ids = ", ".join(project.id for project in projects)
         raise Refused(f"Several projects work in {delivery.root}: {ids}. Name one with --project.")
@@ -264,7 +253,7 @@ def _has(project: Project, delivery: Delivery) -> bool:
     return project.works_in(delivery.root) or bool(away and away.handover.top(project) == delivery.root)
 
 
-def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
+def _obstacles(project: Project, session: Session) -> list[str]:
     team, now = project.team(), datetime.now(UTC)
     holds = lasting_holds(project, read_schedule(project), now)
     obstacles = [f"It will not run yet: {hold.reason}." for hold in holds]
@@ -287,7 +276,7 @@ def _obstacles(project: Project, session: Session) -> tuple[str, ...]:
             f"`{prepare}` will run in {client.title}'s sandbox, with no network. If it needs "
             f"one, set `agents: {{orchestrator: {other}}}` or `permissions: full` in {project.team_path}."
         )
-    return tuple(obstacles)
+    return obstacles
 
 
 def _add(project: Project, session: Session) -> Story:

@@ -16,7 +16,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, load_backlog, load_story
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.i18n import translate
+from perpetuum.i18n import N_, translate
 from perpetuum.rights import agent_role, require_right
 from perpetuum.run.announce import announce
 
@@ -87,9 +87,7 @@ def absorb(project: Project, id: str, text: str, remember: str = "") -> Item:
 
 def _close(project: Project, kind: ItemKind, id: str, text: str) -> Closed:
     with project.changing():
-        waiting = [
-            story for story in load_backlog(project, bodies=False).stories if story.status is Status.WAITING
-        ]
+        waiting = load_backlog(project, bodies=False).having([Status.WAITING])
         item = desk.reply(project, kind, id, text)
         after = [load_story(project, story.id) for story in waiting if concerns(item, story)]
     ready = tuple(story.id for story in after if story.status is Status.READY)
@@ -120,15 +118,10 @@ def with_line_to_add(project: Project, parts: dict[str, Any]) -> dict[str, Any]:
     from perpetuum.sandbox.dirs import project_dirs
 
     team, text = project.team(), "\n".join(part for part in parts.values() if isinstance(part, str))
-    policy = policy_for_agent(
-        project_dirs(project), team.allow, None, agent_environment(project.home.environment())
-    )
+    environment = agent_environment(project.home.environment())
+    policy = policy_for_agent(project_dirs(project), team.allow, None, environment)
     if not (line := closed_things(policy, text)) or line in parts["recommendation"]:
         return parts
-    advice = translate(
-        team.language,
-        "The project is confined. If you agree, add to {team}: `{line}`",
-        line=line,
-        team=project.team_path,
-    )
+    to_add = N_("The project is confined. If you agree, add to {team}: `{line}`")
+    advice = translate(team.language, to_add, line=line, team=project.team_path)
     return parts | {"recommendation": f"{parts['recommendation']}\n{advice}"}

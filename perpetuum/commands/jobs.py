@@ -23,8 +23,8 @@ from perpetuum.timers.polls import wanted_polls
 _LOOK_SECONDS = 5
 
 
-def list_jobs(project: Project) -> list[JobRecord]:
-    """Oldest first, as they stand now."""
+def settled_jobs(project: Project) -> list[JobRecord]:
+    """Return the jobs as they stand now, oldest first."""
     if not agent_role():
         settle_and_wake(project)
     return current_jobs(project, ())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from perpetuum.commands.jobs import require_no_jobs
 from perpetuum.commands.runs import stop_run
 from perpetuum.commands.units import apply_if_installed
 from perpetuum.errors import Refused
@@ -10,7 +11,6 @@ from perpetuum.rights import require_right
 from perpetuum.work.known_repository import accept_repository, repository_problem
 from perpetuum.work.lost import give_up_work, lost_work
 
-Warn = Callable[[str], object]
 _REMOVED = (
     "This project was removed, and no longer runs. `perpetuum project add` on its folder brings it back.\n"
 )
@@ -32,17 +32,14 @@ def accept_folder(project: Project) -> list[str]:
     return lines
 
 
-def remove_project(project: Project, *, warn: Warn = lambda _: None) -> bool:
+def remove_project(project: Project, warn: Callable[..., None]) -> bool:
     """Stop running it, and keep its Harness. True if that ended a live run."""
     require_right("project remove")
     if project.jobs_path.exists():
-        from perpetuum.commands.jobs import require_no_jobs
-
         require_no_jobs(project)
     # Marked first, so that no tick can start a new run once this one has been stopped.
     project.write(project.removed_path, _REMOVED)
     try:
         return stop_run(project)
     finally:
-        for warning in apply_if_installed(project.home):
-            warn(warning)
+        warn(*apply_if_installed(project.home))

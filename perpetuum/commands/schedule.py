@@ -48,9 +48,8 @@ def next_run_in_words(project: Project) -> str:
     ahead = forecast(project, read_schedule(project), datetime.now(UTC))
     if not ahead.next_run:
         return f"No tick starts a run for now: {ahead.holds[0].reason}."
-    return f"Next run: {ahead.next_run:%a %Y-%m-%d %H:%M %Z}" + "".join(
-        f" ({h.remark})" for h in ahead.holds[:1]
-    )
+    remark = f" ({ahead.holds[0].remark})" if ahead.holds else ""
+    return f"Next run: {ahead.next_run:%a %Y-%m-%d %H:%M %Z}" + remark
 
 
 def _drop_past_ticks(project: Project) -> None:

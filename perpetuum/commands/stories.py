@@ -109,11 +109,12 @@ def update_story(
         elif part:
             after = rewritten(after, *part, language=language)
         criteria = section_text(after, Section.ACCEPTANCE)
-        is_stated = criteria != section_text(before, Section.ACCEPTANCE) and _may_state_criteria(
-            project, before
-        )
+        is_changed = criteria != section_text(before, Section.ACCEPTANCE)
+        is_stated = is_changed and _may_state_criteria(project, before)
         if agent_role():
-            _check_agents_edit(before, after, reason, is_note=append, is_stated=is_stated)
+            _check_agents_edit(before, after, is_note=append)
+            if is_changed and not is_stated:
+                _check_agent_may_set_criteria(before, reason)
         if is_stated:
             change_record(project, before.id, stated_criteria=criteria)
             reason = reason or translate(language, "The Executor stated the acceptance criteria.")
@@ -185,14 +186,9 @@ def _require_no_clone(project: Project, story: Story) -> None:
 
 def _arrival(status: Status) -> dict[str, Any]:
     waiting_on = WaitingOn.HUMAN if status is Status.WAITING else None
-    changes: dict[str, Any] = {
-        "status": status,
-        "waiting_on": waiting_on,
-        "recheck_at": None,
-        "taken_to": None,
-    }
+    changes = {"status": status, "waiting_on": waiting_on, "recheck_at": None, "taken_to": None}
     if status is Status.DONE:
-        changes |= {"done_at": datetime.now(UTC).replace(microsecond=0), "verdict": BY_HAND}
+        return changes | {"done_at": datetime.now(UTC).replace(microsecond=0), "verdict": BY_HAND}
     return changes
 
 
@@ -213,7 +209,7 @@ def _check_agent_may_set(status: Status) -> None:
         raise Refused(_NOT_FOR_AGENTS[status])
 
 
-def _check_agents_edit(before: Story, after: Story, reason: str, *, is_note: bool, is_stated: bool) -> None:
+def _check_agents_edit(before: Story, after: Story, *, is_note: bool) -> None:
     """Refuse what would make a Story easier to finish, by whichever flag it comes."""
     if before.status is Status.DONE and before != (replace(after, body=before.body) if is_note else after):
         raise Refused(f"{before.id} is done, so it stays as it is. For more, use `perpetuum story create`.")
@@ -223,8 +219,6 @@ def _check_agents_edit(before: Story, after: Story, reason: str, *, is_note: boo
         raise Refused(f"Only the human changes what {before.id} improves, or its target.")
     if after.kind != before.kind:
         raise Refused(f"Its kind says how {before.id} is judged, so only the human changes it.")
-    if not is_stated and section_text(after, Section.ACCEPTANCE) != section_text(before, Section.ACCEPTANCE):
-        _check_agent_may_set_criteria(before, reason)
 
 
 def _may_state_criteria(project: Project, story: Story) -> bool:

@@ -37,12 +37,6 @@ class NoManager(Failed):
 
 
 @dataclass(frozen=True)
-class Rendered:
-    files: list[Path]
-    warnings: list[str]
-
-
-@dataclass(frozen=True)
 class Stopped:
     timers: bool  # whether any were installed
     runs: list[str]  # the projects that had a live run
@@ -80,13 +74,14 @@ def apply_edits(home: Home) -> list[str]:
     return applied.warnings + _report(home, applied.plan)
 
 
-def render_units(home: Home, target: str, output: Path) -> Rendered:
+def render_units(home: Home, target: str, output: Path) -> tuple[list[Path], list[str]]:
+    """Write the units for that manager, and return their files and the warnings."""
     folder = UnitFolder(Launchd() if target == "launchd" else Systemd(), output)
     plan, installation = plan_jobs(home), capture(home)
     units = folder.render(plan, installation, folder.read([installation])).values()
     for unit in units:
         unit.write(output)
-    return Rendered([output / name for unit in units for name in unit.files], plan.warnings)
+    return [output / name for unit in units for name in unit.files], plan.warnings
 
 
 def uninstall_units(home: Home) -> int:
@@ -120,9 +115,8 @@ def stop(home: Home, *, force: bool = False) -> Stopped:
     projects = home.projects()
     with ThreadPoolExecutor(len(projects) or 1) as pool:
         running = list(compress(projects, pool.map(stop_run if force else live_run, projects)))
-    if force and running:
-        # launchd could not unload these while they ran.
-        warnings = manager.stop().warnings if manager else []
+    if manager and force and running:
+        warnings = manager.stop().warnings  # launchd could not unload these while they ran.
     if not answering and is_recorded(home):
         raise NoManager
     return Stopped(bool(manager), [project.id for project in running], warnings)

@@ -165,9 +165,8 @@ def _supply(project: Project, person: Person, yes: bool, *, propose: bool = Fals
         if consents("\n".join([*breaks, f"Find out what they need{network}?"])):
             fitted = Fitter(project, environment, person.say, allows_addresses=True).fit(team)[0]
             lines = _listed(team, fitted)
-            warning = "Agents can send an allowed host all that they can read. " * (
-                fitted.allow != team.allow
-            )
+            opens_hosts = fitted.allow != team.allow
+            warning = "Agents can send an allowed host all that they can read. " * opens_hosts
             if lines and consents("\n".join(["They need:", *lines, f"{warning}Record that in team.md?"])):
                 save_differences(project, team, fitted)
                 team = project.team()

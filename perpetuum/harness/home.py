@@ -93,8 +93,8 @@ class Home:
         found = (Project(self, name) for name in names if not self._is_copy(name))
         return sorted(project.id for project in found if project.removed_path.exists() == removed)
 
-    def projects(self) -> list["Project"]:
-        return [Project(self, id) for id in self.project_ids()]
+    def projects(self, *, only: str | None = None) -> list["Project"]:
+        return [self.project(only)] if only else [Project(self, id) for id in self.project_ids()]
 
     def projects_with_jobs(self) -> list["Project"]:
         """Those that ever had one."""

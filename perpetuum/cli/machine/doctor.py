@@ -38,7 +38,7 @@ def doctor(
       perpetuum doctor shop --checks --notify
     """
     home = Home.current()
-    projects = [home.project(project)] if project else home.projects()
+    projects = home.projects(only=project)
     if install:
         install_sandbox()
     with progress("Looking at the clients, the timers and the files"):
@@ -86,7 +86,8 @@ def show_problems(label: str, problems: Iterable[Problem]) -> None:
         first, _, more = printable(spoken(problem.problem)).partition("\n")
         head = spoken(f"{spoken(label)} in {problem.project}:") if problem.project else f"{spoken(label)}:"
         print(head, first)
-        print(indent(more + "\n", "    ") if more else "", end="")
+        if more:
+            print(indent(more, "    "))
         print(f"  {printable(spoken(problem.fix))}\n", flush=True)
 
 

@@ -2,40 +2,32 @@
 
 import sys
 import termios
+from dataclasses import dataclass
 
 from perpetuum.cli.speech import spoken
 from perpetuum.formats.markdown import printable
-
-
-class Absent:
-    """Nobody is there to ask, so every offer is declined."""
-
-    def say(self, text: str) -> None:
-        print(printable(spoken(text)), flush=True)
-
-    def ask(self, question: str) -> str | None:
-        return None
-
-
-class AtTerminal(Absent):
-    def ask(self, question: str) -> str | None:
-        # Keys that were meant for the client answer nothing.
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
-        try:
-            return input(_asked(question)).strip()
-        except EOFError:
-            print()
-            return None
-
-
-def _asked(question: str) -> str:
-    words, bracket, keys = question.rpartition(" [") if question.endswith("] ") else (question, "", "")
-    return spoken(words) + bracket + keys
 
 
 def has_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def current_person() -> Absent:
-    return AtTerminal() if has_terminal() else Absent()
+@dataclass(frozen=True)
+class Caller:
+    """One who cannot be asked declines every offer."""
+
+    can_be_asked: bool
+
+    def say(self, text: str) -> None:
+        print(printable(spoken(text)), flush=True)
+
+    def ask(self, question: str) -> str | None:
+        if not self.can_be_asked:
+            return None
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # Keys that were meant for the client answer nothing.
+        words, bracket, keys = question.rpartition(" [") if question.endswith("] ") else (question, "", "")
+        try:
+            return input(spoken(words) + bracket + keys).strip()
+        except EOFError:
+            print()
+            return None

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.cli.machine.doctor import show_problems
-from perpetuum.cli.machine.person import Absent, current_person
+from perpetuum.cli.machine.person import Caller, has_terminal
 from perpetuum.cli.output import print_json, warn
-from perpetuum.cli.parsing.options import arg, given_flags, json_flag, text
+from perpetuum.cli.parsing.options import arg, given_flags, json_flag, switch, text
 from perpetuum.cli.speech import LANGUAGE, columns, say, spoken
 from perpetuum.client_names import ClientName
 from perpetuum.commands.setup.adding import add_project, other_clients
@@ -60,16 +60,14 @@ def add(path: str, *, no_try: bool = False, **flags: Any) -> None:
       perpetuum project add ~/shop --cron '30 2 * * *' --goal 'Make checkout reliable' --check 'pytest -q'
     """
     fields = given_flags(flags, cron="crons", agent="client", check="checks")
-    home, person = Home.current(), current_person()
+    home, person = Home.current(), Caller(can_be_asked=has_terminal())
     offer = partial(offer_sandbox, person=person)
     project, is_new = add_project(home, Path(path), offer_sandbox=offer, **fields)
     config = project.config()
     say(f"Added {config.path}, for {config.client}. Its files are in {project.folder}", flush=True)
     if is_new and (others := other_clients(home, config.client)):
-        say(
-            f"To go on with {' or '.join(others)} at a usage limit, list it under `fallback` in team.md.",
-            flush=True,
-        )
+        clients = " or ".join(others)
+        say(f"To go on with {clients} at a usage limit, list it under `fallback` in team.md.", flush=True)
     try:
         # What agents have written in a project that comes back gets no open network unasked.
         left = ready_new_project(
@@ -88,22 +86,17 @@ def add(path: str, *, no_try: bool = False, **flags: Any) -> None:
 
 
 @arg("project", metavar="PROJECT", nargs="?", help="the project's id (default: every project)")
-@arg("--yes", help="ask nothing: install what is missing, and record the `prepare` and hosts that are needed")
-@arg("--propose", help="for a project with no checks: propose, try and record them, as `project add` does")
-@arg("--old-settings", help="record `workspace: folder` and `permissions: guarded`, where team.md names none")
+@switch(
+    "--yes", help="ask nothing: install what is missing, and record the `prepare` and hosts that are needed"
+)
+@switch("--propose", help="for a project with no checks: propose, try and record them, as `project add` does")
+@switch(
+    "--old-settings", help="record `workspace: folder` and `permissions: guarded`, where team.md names none"
+)
 @arg("--workspace", help="record merge, branch, pr or folder")
 @arg("--permissions", help="record confined, guarded or full")
 @json_flag
-def upgrade(
-    project: str | None,
-    *,
-    yes: bool = False,
-    propose: bool = False,
-    old_settings: bool = False,
-    workspace: str | None = None,
-    permissions: str | None = None,
-    json: bool = False,
-) -> None:
+def upgrade(project: str | None, **flags: Any) -> None:
     """Ready a project for its worktrees and the sandbox. Exits 1 if something would not work.
 
     It offers to install what is missing, opens each client's trust dialog, and tries the checks.
@@ -112,36 +105,29 @@ def upgrade(
       perpetuum project upgrade shop
       perpetuum project upgrade shop --old-settings --json
     """
-    home, person = Home.current(), Absent() if json else current_person()
-    if not project and (workspace or permissions):
+    json = flags.pop("json")
+    person = Caller(can_be_asked=has_terminal() and not json)
+    if not project and (flags["workspace"] or flags["permissions"]):
         raise Refused("--workspace and --permissions are for one project. Name it.")
-    supply = partial(
-        upgrade_project,
-        yes=yes,
-        propose=propose,
-        old_settings=old_settings,
-        workspace=workspace,
-        permissions=permissions,
-    )
     results, faults = [], []
-    for each in [home.project(project)] if project else home.projects():
+    for each in Home.current().projects(only=project):
         try:
             with redirect_stdout(sys.stderr) if json else nullcontext():  # The project's log is printed too.
-                results.append(found := supply(each, person))
+                found = upgrade_project(each, person, **flags)
         except PerpetuumError as error:
             if project:
                 raise
             faults.append(f"{each.id}: {error}")
             continue
+        results.append(found)
         if not json:
             _conclude(each, found)
     if json:
         print_json(results)
     elif not results and not faults:
         say("There is no project to upgrade.")
-    if faults := faults + [
-        f"{each.project} has something left to mend." for each in results if each.problems
-    ]:
+    faults += [f"{each.project} has something left to mend." for each in results if each.problems]
+    if faults:
         raise Failed(" ".join(faults))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli.machine.doctor import counted, show
-from perpetuum.cli.machine.person import Absent, AtTerminal, has_terminal
+from perpetuum.cli.machine.person import Caller, has_terminal
 from perpetuum.cli.output import progress
 from perpetuum.cli.parsing.options import arg, text
 from perpetuum.cli.speech import say
@@ -59,18 +59,12 @@ def setup(
     if not path or check or answer is not None:
         raise Refused("Give the project's folder, as in `perpetuum setup .`, or a draft with --draft.")
     require_right("setting up")
+    new_draft = partial(setup_draft.prepare, Home.current(), Path(path), id=id, client=agent, model=model)
     if prepare:
-        print(facts(setup_draft.prepare(Home.current(), Path(path), id=id, client=agent, model=model)))
+        print(facts(new_draft()))
         return
     person = _at_terminal()
-    made = setup_draft.prepare(
-        Home.current(),
-        Path(path),
-        id=id,
-        client=agent,
-        model=model,
-        ready=partial(offer_sandbox, person=person),
-    )
+    made = new_draft(ready=partial(offer_sandbox, person=person))
     try:
         project = flow.converse(made, person)
     except KeyboardInterrupt:
@@ -101,14 +95,14 @@ def _at_terminal() -> Person:
             "Set-up is a conversation, and needs a terminal. In a script, use `perpetuum project add`. "
             "As an agent, begin with `perpetuum setup PATH --prepare`."
         )
-    return AtTerminal()
+    return Caller(can_be_asked=True)
 
 
 def _settle(draft: Draft, check: bool, answer: str | None) -> None:
     if check:
         print(flow.review(draft))
     elif answer is not None:
-        _finish(flow.relay(draft, answer), Absent())
+        _finish(flow.relay(draft, answer), Caller(can_be_asked=False))
     else:
         require_right("setting up")
         person = _at_terminal()

@@ -33,9 +33,9 @@ def install_units(*, target: str | None = None, output: str | None = None, from_
     if bool(target) != bool(output):
         raise Refused("--target and --output go together, and only render. To install, give neither.")
     if target and output:
-        rendered = units.render_units(home, target, Path(output).expanduser())
-        warn(*rendered.warnings)
-        print(*rendered.files, sep="\n")
+        files, warnings = units.render_units(home, target, Path(output).expanduser())
+        warn(*warnings)
+        print(*files, sep="\n")
     elif from_watch:
         warn(*units.apply_edits(home))
         warn(*poll_jobs(home, HERE))  # The watch also runs at login, and so finds what a reboot has cost.
@@ -100,7 +100,7 @@ def restart() -> None:
 @arg("-f", "--follow", help="keep printing new lines")
 @arg("-n", "--lines", metavar="N", type=int, help="how many past lines (default: 200)")
 @json_flag
-def logs(project: str, *, follow: bool = False, lines: int = 200, json: bool = False) -> None:
+def logs(project: Project, *, follow: bool = False, lines: int = 200, json: bool = False) -> None:
     """Show the account of a project's runs, and of the ticks that it skipped.
 
     Example:
@@ -108,18 +108,15 @@ def logs(project: str, *, follow: bool = False, lines: int = 200, json: bool = F
     """
     if lines < 0 or (json and follow):
         raise Refused("--lines cannot be negative." if lines < 0 else "Give --json or --follow, not both.")
-    found = Home.current().project(project)
     if json:
-        print_json(list(read_log(found, lines)))
+        print_json(list(read_log(project, lines)))
         return
     line = None
-    for line in read_log(found, lines, follow=follow):
+    for line in read_log(project, lines, follow=follow):
         print(spoken_log_line(line), flush=True)
     if line is None and lines:
-        say(
-            f"{found.id} has not been woken yet. `perpetuum project run {found.id}` runs it now.",
-            file=sys.stderr,
-        )
+        hint = f"{project.id} has not been woken yet. `perpetuum project run {project.id}` runs it now."
+        say(hint, file=sys.stderr)
 
 
 def _start(home: Home) -> None:

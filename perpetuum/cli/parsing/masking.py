@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_IDS = ("home", "project", "story", "task", "milestone", "stage", "role", "function")
+_IDS = ("project", "story", "task", "milestone", "stage", "role")
 _CHECKED_LATER = ("attach",)  # A file that holds a secret is refused.
 _COMMANDS = ("check", "prepare")
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import argh
-from argh.constants import ATTR_ARGS
 
 from perpetuum.errors import Refused
 from perpetuum.files import MIB, read_text
@@ -19,6 +18,11 @@ def arg(*names: str, **settings: Any) -> Callable[[Command], Command]:
     """argh's decorator, with types. Declare every argument, so that each has its help."""
     declare: Callable[[Command], Command] = argh.arg(*names, **settings)
     return declare
+
+
+def switch(name: str, *, help: str) -> Callable[[Command], Command]:
+    """Declare a flag with no value. argh sees that by itself only from a default, which `**flags` lacks."""
+    return arg(name, action="store_true", help=help)
 
 
 def text(name: str, *, help: str, required: bool = True) -> Callable[[Command], Command]:
@@ -33,20 +37,6 @@ def text(name: str, *, help: str, required: bool = True) -> Callable[[Command], 
     return declare
 
 
-def json_flag(function: Command) -> Command:
-    return arg("--json", help="print JSON")(function)
-
-
-def project_arg(function: Command) -> Command:
-    return arg("project", metavar="PROJECT", help="the project's id")(function)
-
-
-def attach_flag(function: Command) -> Command:
-    """The command gets the files' names and contents, and no path."""
-    about = "a picture or other file, of which the Story keeps a copy; repeats"
-    return arg("--attach", action="append", metavar="FILE", help=about)(function)
-
-
 def together(*declarations: Callable[[Any], Any]) -> Callable[[Command], Command]:
     """Several declarations as one decorator, for commands that share them."""
 
@@ -59,16 +49,8 @@ def together(*declarations: Callable[[Any], Any]) -> Callable[[Command], Command
 
 
 def given_flags(flags: dict[str, Any], **renamed: str) -> dict[str, Any]:
-    """Return the flags that have a value. argh hands over `--home` and the `--…-file` twins too."""
-    return {
-        renamed.get(name, name): value
-        for name, value in flags.items()
-        if value is not None and name not in ("home", "function") and not name.endswith("_file")
-    }
-
-
-def declared_names(function: Callable[..., Any]) -> set[str]:
-    return {name for spec in getattr(function, ATTR_ARGS, ()) for name in spec.cli_arg_names}
+    """Return the flags that have a value."""
+    return {renamed.get(name, name): value for name, value in flags.items() if value is not None}
 
 
 def add_twins(parser: argparse.ArgumentParser, function: Callable[..., Any]) -> None:
@@ -76,14 +58,15 @@ def add_twins(parser: argparse.ArgumentParser, function: Callable[..., Any]) -> 
         parser.add_argument(_twin(name), metavar="FILE", help=f"read {_label(name)} from FILE (- for stdin)")
 
 
-def read_twins(arguments: argparse.Namespace, function: Callable[..., Any]) -> None:
+def read_twins(arguments: dict[str, Any], function: Callable[..., Any]) -> None:
+    """Put the content of each `--NAME-file` in the place of its text, and take the twins out."""
     for name, required in reversed(getattr(function, "texts", {}).items()):
         key = name.removeprefix("--").replace("-", "_")
-        if (source := getattr(arguments, f"{key}_file")) is not None:
-            if getattr(arguments, key) is not None:
+        if (source := arguments.pop(f"{key}_file")) is not None:
+            if arguments[key] is not None:
                 raise Refused(f"Give {_label(name)} or {_twin(name)}, not both.")
-            setattr(arguments, key, _read(source))
-        if required and not (getattr(arguments, key) or "").strip():
+            arguments[key] = _read(source)
+        if required and not (arguments[key] or "").strip():
             raise Refused(f"{_label(name)} is missing or empty. Give it, or {_twin(name)} FILE.")
 
 
@@ -107,4 +90,13 @@ def _label(name: str) -> str:
     return name if name.startswith("--") else name.upper()
 
 
-story_arg = arg("story", metavar="STORY", help="the Story's id")
+json_flag = switch("--json", help="print JSON")
+project_arg = arg("project", metavar="PROJECT", help="the project's id")
+story_args = together(project_arg, arg("story", metavar="STORY", help="the Story's id"))
+# The command gets the files' names and contents, and no path.
+attach_flag = arg(
+    "--attach",
+    action="append",
+    metavar="FILE",
+    help="a picture or other file, of which the Story keeps a copy; repeats",
+)

@@ -9,18 +9,18 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from importlib import import_module
-from itertools import takewhile
 from typing import Any, NoReturn
 
 import argh
 from argh.assembling import NameMappingPolicy
+from argh.constants import ATTR_ARGS
 
-from perpetuum.cli.parsing.options import add_twins, declared_names, read_twins
+from perpetuum.cli.parsing.options import add_twins, read_twins
 from perpetuum.cli.parsing.short_forms import missing_project, whole_story_ids
 from perpetuum.cli.parsing.table import COMMANDS, DRIVEN_BY_AGENTS, GROUPS, NAMED_BY_TIMERS
 from perpetuum.cli.speech import LANGUAGE, say, spoken
 from perpetuum.errors import PerpetuumError, Refused
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Home, Project
 from perpetuum.rights import agent_role, require_right
 from perpetuum.sandbox import is_inside
 
@@ -32,6 +32,7 @@ Example:
 """
 _PROJECT = "the project's id (default: the one in whose folder you are, or the only one)"
 _HOME = "the folder that holds all projects' files (default: $PERPETUUM_HOME, or ~/.perpetuum)"
+_AGENTS_SETUP = ("prepare", "check", "answer", "answer_file")  # the flags of `setup` that an agent gives
 
 
 class _Parser(argparse.ArgumentParser):
@@ -118,7 +119,9 @@ def build_parser(commands: Iterable[str] = COMMANDS) -> _Parser:
     root = _Parser(prog="perpetuum", description=_ABOUT)
     root.group = ""
     root.add_argument("--home", metavar="DIR", help=_HOME)
-    root.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    root.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="print the version"
+    )
     menus = {"": root.add_subparsers(metavar="COMMAND", required=True)}
     for command in commands:
         group, _, verb = command.rpartition(" ")
@@ -126,10 +129,11 @@ def build_parser(commands: Iterable[str] = COMMANDS) -> _Parser:
             parent = menus[""].add_parser(group, help=GROUPS[group], description=GROUPS[group])
             parent.group = group
             menus[group] = parent.add_subparsers(metavar="COMMAND", required=True)
-        function = serving(command)
-        about = inspect.getdoc(function) or ""
-        parser = menus[group].add_parser(verb, help=about.partition("\n")[0], description=about)
-        parser.short_flags = declared_names(function)
+        function = _function_of(command)
+        parser = menus[group].add_parser(verb, help=_summary(command), description=inspect.getdoc(function))
+        parser.short_flags = {
+            name for spec in getattr(function, ATTR_ARGS, ()) for name in spec.cli_arg_names
+        }
         argh.set_default_command(parser, function, name_mapping_policy=NameMappingPolicy.BY_NAME_IF_KWONLY)
         add_twins(parser, function)
         parser.set_defaults(command=command)
@@ -142,8 +146,46 @@ def build_parser(commands: Iterable[str] = COMMANDS) -> _Parser:
 
 
 def dispatch(argv: Sequence[str]) -> None:
+    arguments = _parse(argv)
+    command, function, home = arguments.pop("command"), arguments.pop("function"), arguments.pop("home")
+    is_agents_setup = command == "setup" and any(map(arguments.get, _AGENTS_SETUP))
+    if command in DRIVEN_BY_AGENTS or is_agents_setup:
+        LANGUAGE.set("en")
+    require_right(command)
+    if home:
+        os.environ["PERPETUUM_HOME"] = home
+    read_twins(arguments, function)
+    if agent_role() or command.startswith("deliver "):  # An agent of the user's own may drive a delivery.
+        from perpetuum.cli.parsing.masking import masked_arguments
+
+        arguments |= masked_arguments(arguments)
+    if arguments.get("attach"):
+        from perpetuum.commands.attachments import read_uploads
+
+        arguments["attach"] = read_uploads(arguments["attach"])
+    if is_inside():
+        from perpetuum.cli.relay import relayed
+
+        if relayed(command, arguments):
+            return
+    else:
+        _finish_landings()
+    call_command(command, arguments)
+
+
+def call_command(command: str, arguments: dict[str, Any]) -> None:
+    """Call its function with whole Story ids. One that takes a `Project` gets that in the place of its id."""
+    function, arguments = _function_of(command), arguments | whole_story_ids(arguments)
+    if function.__annotations__.get("project") is Project:
+        arguments["project"] = Home.current().project(arguments["project"])
+    argh.run_endpoint_function(function, argparse.Namespace(**arguments))
+
+
+def _parse(argv: Sequence[str]) -> dict[str, Any]:
+    """Load only the command that the words name, or else all that may be meant, for help and for typos."""
     home, words = _after_home(argv)
-    parser = build_parser(_candidates(words))
+    named = [name for name in COMMANDS if name.split() == words[: name.count(" ") + 1]]
+    parser = build_parser(named or [name for name in COMMANDS if name.split()[:1] == words[:1]] or COMMANDS)
     if not gc.isenabled():
         gc.freeze()  # What has been imported stays, so no collection need walk it.
         gc.enable()
@@ -151,40 +193,11 @@ def dispatch(argv: Sequence[str]) -> None:
         import argcomplete
 
         argcomplete.autocomplete(parser)
-    for name, each in parser.commands.items():
-        if each.implies_project and name.split() == words[: (length := name.count(" ") + 1)]:
-            rest = words[length:]
-            if project := missing_project(rest, each.declared, home):
-                argv = [*argv[: len(argv) - len(rest)], project, *rest]
-    arguments = parser.parse_args(argv or ["--help"])
-    command = vars(arguments).pop("command")
-    if command in DRIVEN_BY_AGENTS or (command == "setup" and _is_agents_setup(arguments)):
-        LANGUAGE.set("en")
-    require_right(command)
-    if arguments.home:
-        os.environ["PERPETUUM_HOME"] = arguments.home
-    read_twins(arguments, arguments.function)
-    if agent_role() or command.startswith("deliver "):  # An agent of the user's own may drive a delivery.
-        from perpetuum.cli.parsing.masking import masked_arguments
-
-        vars(arguments).update(masked_arguments(vars(arguments)))
-    if getattr(arguments, "attach", None):
-        from perpetuum.commands.attachments import read_uploads
-
-        arguments.attach = read_uploads(arguments.attach)
-    if is_inside():
-        from perpetuum.cli.relay import relayed
-
-        if relayed(command, vars(arguments)):
-            return
-    else:
-        _finish_landings()
-    vars(arguments).update(whole_story_ids(vars(arguments)))
-    argh.run_endpoint_function(arguments.function, arguments)
-
-
-def _is_agents_setup(arguments: argparse.Namespace) -> bool:
-    return bool(arguments.prepare or arguments.check or arguments.answer or arguments.answer_file)
+    if named and parser.commands[named[0]].implies_project:
+        rest = words[len(named[0].split()) :]
+        if project := missing_project(rest, parser.commands[named[0]].declared, home):
+            argv = [*argv[: len(argv) - len(rest)], project, *rest]
+    return vars(parser.parse_args(argv or ["--help"]))
 
 
 def _finish_landings() -> None:
@@ -208,17 +221,10 @@ def _after_home(argv: Sequence[str]) -> tuple[str | None, list[str]]:
 
 
 def _summary(command: str) -> str:
-    return (inspect.getdoc(serving(command)) or "").partition("\n")[0]
+    return (inspect.getdoc(_function_of(command)) or "").partition("\n")[0]
 
 
-def _candidates(argv: Sequence[str]) -> list[str]:
-    """The one command that the words name, or else all of them, for help and for naming a typo."""
-    words = list(takewhile(lambda word: not word.startswith("-"), argv))
-    named = [name for name in COMMANDS if name.split() == words[: name.count(" ") + 1]]
-    return named or [name for name in COMMANDS if name.split()[:1] == words[:1]] or list(COMMANDS)
-
-
-def serving(command: str) -> Callable[..., Any]:
+def _function_of(command: str) -> Callable[..., Any]:
     module, _, name = COMMANDS[command].partition(":")
     function: Callable[..., Any] = getattr(import_module(f"perpetuum.cli.{module}"), name)
     return function

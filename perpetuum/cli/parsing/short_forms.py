@@ -18,7 +18,7 @@ _MOST_LISTED = 10
 
 def implied_project(home: Home) -> str | None:
     """Return an agent's own project, or the only one, or the one in whose folder we are."""
-    if own := _own_project():
+    if own := own_project():
         return own
     projects = home.projects()
     if len(projects) == 1:
@@ -31,7 +31,8 @@ def implied_project(home: Home) -> str | None:
     return None
 
 
-def _own_project() -> str | None:
+def own_project() -> str | None:
+    """Return the project of the agent that gives this command."""
     return os.environ.get("PERPETUUM_PROJECT") if agent_role() else None
 
 
@@ -51,23 +52,21 @@ def missing_project(words: Sequence[str], declared: Sequence[Action], home: str 
     if flags.keys() & {"-h", "--help"} or (len(given) >= most and not is_open_ended):
         return None
     found = Home.current(flags.get("--home") or home)
-    own, ids = _own_project(), []
+    own, ids = own_project(), []
     with suppress(OSError):  # A confined agent cannot list them.
         ids = found.project_ids()
-    if given and given[0].lower() in map(
-        str.lower, [*ids, *([own] if own else found.project_ids(removed=True))]
-    ):
-        return None
-    if given and _is_mistyped_project(given[0], ids):
-        return None
-    if (implied := implied_project(found)) is None and (ids or not agent_role()):
-        if not ids:
-            raise Refused(
-                "There is no project yet. Add one with `perpetuum setup PATH`, or with no conversation: "
-                "`perpetuum project add PATH --goal TEXT --cron WHEN`."
-            )
-        names = ", ".join(ids)
+    if given:
+        known = [*ids, *([own] if own else found.project_ids(removed=True))]
+        if given[0].lower() in map(str.lower, known) or _is_mistyped_project(given[0], ids):
+            return None
+    implied, names = implied_project(found), ", ".join(ids)
+    if not implied and ids:
         raise Refused(f"Name the project first, or work inside its folder. The projects are: {names}.")
+    if not implied and not agent_role():
+        raise Refused(
+            "There is no project yet. Add one with `perpetuum setup PATH`, or with no conversation: "
+            "`perpetuum project add PATH --goal TEXT --cron WHEN`."
+        )
     return implied
 
 
@@ -101,7 +100,7 @@ def whole_story_ids(arguments: dict[str, Any]) -> dict[str, Any]:
 
     def whole(name: str) -> str:
         owner, slash, ending = (part.strip() for part in name.rpartition("/"))
-        project = owner or arguments.get("project") or _own_project()
+        project = owner or arguments.get("project") or own_project()
         if not ending or not project or ending[:2].upper() == "S-":
             return name
         with suppress(OSError):

@@ -33,12 +33,9 @@ def print_change(
         patch = {} if stat else {"patch": patch_text(checkout, change.spans)}
         print_json(secrets.mask_all(msgspec.to_builtins(shown | patch)))
         return
-    for gap in change.gaps:  # With a diff they go aside, so that what is printed is a patch.
-        print(
-            printable(f"{spoken(name)}: {spoken(gap)}"),
-            file=sys.stderr if change.spans else sys.stdout,
-            flush=True,
-        )
+    aside = sys.stderr if change.spans else sys.stdout  # So that what is printed is a patch.
+    for gap in change.gaps:
+        print(printable(f"{spoken(name)}: {spoken(gap)}"), file=aside, flush=True)
     left_early = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
     plain = patch_text(checkout, change.spans) if secrets and not stat else ""
     if (masked := secrets.mask(plain)) != plain:  # git's own pager would show them.

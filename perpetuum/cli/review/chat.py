@@ -2,27 +2,28 @@
 
 import sys
 
-from perpetuum.cli.parsing.options import arg, project_arg, story_arg
+from perpetuum.cli.parsing.options import arg, story_args
 from perpetuum.cli.speech import say
 from perpetuum.commands.review.chat import find_chat, hold_chat
 from perpetuum.errors import Failed, Refused
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Project
 
 
-@project_arg
-@story_arg
+@story_args
 @arg("--agent", metavar="AGENT", help="another agent, by its name or its role, such as validator")
 @arg("--from-log", help="start from the Story's log, which costs less than a long conversation")
-def chat(project: str, story: str, *, agent: str | None = None, from_log: bool = False) -> None:
+def chat(project: Project, story: str, *, agent: str | None = None, from_log: bool = False) -> None:
     """Ask a Story's Executor about its work, in its own conversation. This changes no Story.
 
     Example:
       perpetuum story chat shop S-20270104-002
     """
-    found = find_chat(Home.current().project(project), story, agent or "", from_log=from_log)
+    found = find_chat(project, story, agent or "", from_log=from_log)
     name, id = found.log.agent.name, found.story.id
     if not sys.stdin.isatty():
-        raise Refused(f"A chat needs a terminal. `perpetuum story log {project} {id}` tells what happened.")
+        raise Refused(
+            f"A chat needs a terminal. `perpetuum story log {project.id} {id}` tells what happened."
+        )
     if found.session:
         say(f"Resuming the conversation of {name}, in a throw-away checkout.", flush=True)
     else:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import msgspec
 
 from perpetuum.cli.output import print_json
-from perpetuum.cli.parsing.options import arg, json_flag, project_arg, story_arg
+from perpetuum.cli.parsing.options import arg, json_flag, story_args
 from perpetuum.cli.speech import LANGUAGE, spoken
 from perpetuum.commands.review.log import follow_story_log, story_log
 from perpetuum.formats.markdown import printable
-from perpetuum.harness.home import Home
+from perpetuum.harness.home import Project
 from perpetuum.harness.logs.entries import LogEntry, LoggedAgent
 from perpetuum.harness.logs.wording import describe_agent, describe_entry, describe_turn, folded_prompt
 from perpetuum.harness.logs.writing import KEPT_DAYS
@@ -17,15 +17,14 @@ from perpetuum.harness.stories.store import load_story
 from perpetuum.i18n import N_
 
 
-@project_arg
-@story_arg
+@story_args
 @arg("--agent", metavar="AGENT", help="only this agent, by its name or its role")
 @arg("--task", metavar="TASK", help="only the agents of this task of a delivery")
 @arg("--prompts", help="print each agent's start prompt whole")
 @arg("-f", "--follow", help="go on printing what they do, until Ctrl-C; with --json, one entry to a line")
 @json_flag
 def log(
-    project: str,
+    project: Project,
     story: str,
     *,
     agent: str | None = None,
@@ -39,13 +38,11 @@ def log(
     Example:
       perpetuum story log shop S-20270104-002 --agent executor
     """
-    found = Home.current().project(project)
-    id = load_story(found, story).id
+    id = load_story(project, story).id
+    agent, task = agent or "", task or ""
     if follow:
-        return _follow(
-            follow_story_log(found, id, agent=agent or "", task=task or ""), prompts=prompts, json=json
-        )
-    turns = story_log(found, id, agent=agent or "", task=task or "")
+        return _follow(follow_story_log(project, id, agent=agent, task=task), prompts=prompts, json=json)
+    turns = story_log(project, id, agent=agent, task=task)
     if json:
         return print_json(turns)
     language, texts = LANGUAGE.get(), []

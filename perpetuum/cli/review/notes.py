@@ -24,8 +24,7 @@ def list_notes(project: str | None, *, json: bool = False) -> None:
     Example:
       perpetuum note list shop
     """
-    home = Home.current()
-    notes = notes_of([home.project(project)] if project else home.projects())
+    notes = notes_of(Home.current().projects(only=project))
     if json:
         print_json([{"project": found.id} | asdict(note) for found, note in notes])
     else:
@@ -38,7 +37,7 @@ def list_notes(project: str | None, *, json: bool = False) -> None:
 @arg("--into", metavar="STORY", help="make none, and add the note to this open Story")
 @json_flag
 def story(
-    project: str, note: str, *, title: str | None = None, into: str | None = None, json: bool = False
+    project: Project, note: str, *, title: str | None = None, into: str | None = None, json: bool = False
 ) -> None:
     """Make a ready Story of a note, and print its id.
 
@@ -47,23 +46,22 @@ def story(
     """
     if title and into:
         raise Refused("Give --title for a new Story, or --into for one that exists, not both.")
-    made = story_from_note(Home.current().project(project), note, title=title, into=into)
+    made = story_from_note(project, note, title=title, into=into)
     return print_json(made.metadata()) if json else print(made.id)
 
 
 @project_arg
 @arg("notes", metavar="NOTE", nargs="*", help="their ids")
 @arg("--all", help="every note of the project")
-def dismiss(project: str, notes: list[str], *, all: bool = False) -> None:
+def dismiss(project: Project, notes: list[str], *, all: bool = False) -> None:
     """Drop notes that are worth no Story.
 
     Example:
       perpetuum note dismiss shop N-3fa9c2d1
     """
-    found = Home.current().project(project)
     if bool(notes) == all:
-        raise Refused(f"Name the notes, or give --all. `perpetuum note list {found.id}` shows them.")
-    dismissed = dismiss_notes(found, None if all else notes)
+        raise Refused(f"Name the notes, or give --all. `perpetuum note list {project.id}` shows them.")
+    dismissed = dismiss_notes(project, None if all else notes)
     say("\n".join(f"Dismissed {note.id}: {note.line}" for note in dismissed) or "No note waits for you.")
 
 

@@ -8,16 +8,7 @@ from perpetuum.cli.output import print_json, progress
 from perpetuum.cli.parsing.options import arg, json_flag, text
 from perpetuum.cli.review.changes import print_change
 from perpetuum.cli.speech import named, say, spoken
-from perpetuum.commands.deliver import (
-    TaskReply,
-    abandon_delivery,
-    milestone_change,
-    project_of,
-    reopen_task,
-    revert_by_worker,
-    revert_task,
-    task_change,
-)
+from perpetuum.commands import deliver
 from perpetuum.errors import Refused
 from perpetuum.formats.markdown import printable, quoted
 from perpetuum.harness.home import Home
@@ -49,11 +40,11 @@ def diff(
     if latest and milestone:
         raise Refused("--latest is for one task. Name it in the place of --milestone.")
     home, delivery = Home.current(), live_delivery()
-    secrets = known_secrets(project_of(home, delivery) or home)
+    secrets = known_secrets(deliver.project_of(home, delivery) or home)
     if not task:
-        id, change = milestone_change(delivery, milestone or "")
+        id, change = deliver.milestone_change(delivery, milestone or "")
         return print_change(change, secrets, f"Milestone {id}", {"milestone": id}, stat=stat, json=json)
-    shown, change = task_change(delivery, task, latest=latest)
+    shown, change = deliver.task_change(delivery, task, latest=latest)
     said = [spoken(f"Task {shown.id} ({named(shown.state)}): {shown.note}")] * bool(shown.note)
     said += [spoken("Its worker reported:") + f"\n{quoted(report)}" for report in shown.reports]
     if said and not json:
@@ -71,10 +62,10 @@ def reopen(task: str, *, comment: str = "", json: bool = False) -> None:
     Example:
       perpetuum deliver reopen 3 --comment 'Leap years are wrong.'
     """
-    _print_sent_back(reopen_task(Home.current(), live_delivery(), task, comment), json=json)
+    _print_sent_back(deliver.reopen_task(Home.current(), live_delivery(), task, comment), json=json)
 
 
-def _print_sent_back(reply: TaskReply, *, json: bool) -> None:
+def _print_sent_back(reply: deliver.TaskReply, *, json: bool) -> None:
     if json:
         return print_json(reply)
     say(f"Task {reply.task.id} is sent back.")
@@ -94,10 +85,10 @@ def revert(task: str, *, reason: str | None = None, by_worker: bool = False, jso
       perpetuum deliver revert 3 --reason 'We do not want CSV.'
     """
     if by_worker:
-        reply = revert_by_worker(Home.current(), live_delivery(), task, reason or "")
+        reply = deliver.revert_by_worker(Home.current(), live_delivery(), task, reason or "")
         return _print_sent_back(reply, json=json)
     with progress("Reverting and checking"):
-        reply = revert_task(Home.current(), live_delivery(), task, reason or "")
+        reply = deliver.revert_task(Home.current(), live_delivery(), task, reason or "")
     if json:
         return print_json(reply)
     if reply.commit:
@@ -116,7 +107,7 @@ def abandon(*, json: bool = False) -> None:
     Example:
       perpetuum deliver abandon
     """
-    archive, left = abandon_delivery(Home.current(), Path.cwd())
+    archive, left = deliver.abandon_delivery(Home.current(), Path.cwd())
     if json:
         return print_json({"archive": archive, "left": left})
     return say("\n".join([f"The delivery's files were moved into {archive}.", *left]))

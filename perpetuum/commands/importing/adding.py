@@ -129,9 +129,8 @@ def _as_part(work: ListedWork, by_source: dict[str, ListedWork], language: str) 
         return work
     parent = by_source.get(work.parent.lower())
     name = f"{parent.title} ({parent.source})" if parent else work.parent
-    return replace(
-        work, body=f"{translate(language, 'Part of: {parent}', parent=name)}\n\n{work.body}".strip()
-    )
+    first_line = translate(language, "Part of: {parent}", parent=name)
+    return replace(work, body=f"{first_line}\n\n{work.body}".strip())
 
 
 def _link(project: Project, fresh: dict[str, ListedWork], stories: dict[str, Story]) -> Iterator[str]:
@@ -182,7 +181,8 @@ def _waits(needs: dict[str, list[str]], source: str, other: str) -> bool:
 
 
 def _fields(work: ListedWork, wanted: Status | None) -> dict[str, object]:
-    if done := work.status is Status.DONE:
+    done = work.status is Status.DONE
+    if done:
         only_the_human("import a task that is done", "Import the files of the open tasks alone.")
     return {
         "title": clipped(work.title, _LONGEST_TITLE),

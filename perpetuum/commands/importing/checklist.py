@@ -138,11 +138,8 @@ def _items(tokens: Sequence[Token], lines: Sequence[str]) -> Iterator[_Item]:
 
 def _section_ends(tokens: Sequence[Token], heading: int) -> Iterator[int]:
     for number in range(heading + 1, len(tokens)):
-        if (
-            (token := tokens[number]).type == "heading_open"
-            and token.map
-            and token.tag <= tokens[heading].tag
-        ):
+        token = tokens[number]
+        if token.type == "heading_open" and token.map and token.tag <= tokens[heading].tag:
             yield token.map[0]
 
 

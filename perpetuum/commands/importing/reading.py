@@ -10,7 +10,7 @@ from perpetuum.commands.importing.json_lists import read_json
 from perpetuum.commands.importing.listed import ListedWork, unread_keys
 from perpetuum.errors import Refused
 from perpetuum.files import MIB, read_text
-from perpetuum.formats.fields import Fields, read_fields
+from perpetuum.formats.fields import read_fields
 from perpetuum.formats.front_matter import split_document
 from perpetuum.formats.markdown import one_line
 from perpetuum.harness.stories.story import Status
@@ -36,10 +36,12 @@ def read_backlog(path: Path, language: str) -> list[ListedWork]:
         )
         tasks = [task for each in sorted(files, key=_natural) if (task := _task(each, _text(each)))]
         found = [work for _, work in sorted(tasks, key=lambda task: task[0])]
-    elif re.match(r"\s*(\[\s*[{\]]|\{)", text := _text(path)) and not re.match(r"\s*\[ ?\] +\S", text):
-        return read_json(path, text, language)
     else:
-        found = [task[1]] if (task := _task(path, text)) else read_checklist(path, text, language)
+        text = _text(path)
+        if re.match(r"\s*(\[\s*[{\]]|\{)", text) and not re.match(r"\s*\[ ?\] +\S", text):
+            return read_json(path, text, language)
+        task = _task(path, text)
+        found = [task[1]] if task else read_checklist(path, text, language)
     if not found:
         raise Refused(
             f"{path} holds nothing to import. Give a checklist of `- [ ] …` lines, Backlog.md's task files, "
@@ -73,12 +75,13 @@ def _task(path: Path, text: str) -> tuple[float, ListedWork] | None:
     if not (id := fields.text("id", "")) or not (title := fields.text("title", "")):
         return None
     parent, place = fields.text("parent_task_id", ""), fields.text("ordinal", "")
+    needed = re.findall(r"[^\s,]+", " ".join(fields.texts("dependencies")))
     work = ListedWork(
         _task_source(id, id),
         one_line(title),
         re.sub(r"(?m)^<!-- [A-Z_:]+:(BEGIN|END) -->\n?", "", document.body),
         labels=tuple(filter(None, map(one_line, (*fields.texts("labels"), fields.text("milestone", ""))))),
-        after=tuple(_task_source(each, id) for each in _listed(fields)),
+        after=tuple(_task_source(each, id) for each in needed),
         parent=parent and _task_source(parent, id),
         is_history="archive" in path.parts[-3:-1],
     )
@@ -87,10 +90,6 @@ def _task(path: Path, text: str) -> tuple[float, ListedWork] | None:
         work = replace(work, status=Status.CANDIDATE)
     others = (key for key in re.findall(r"(?m)^(\w+):(?! *\[\])", head) if key not in _TASK_KEYS)
     return float(place if re.fullmatch(r"\d+(\.\d+)?", place) else "inf"), work.doubting(*unread_keys(others))
-
-
-def _listed(fields: Fields) -> list[str]:
-    return re.findall(r"[^\s,]+", " ".join(fields.texts("dependencies")))
 
 
 def _task_source(id: str, own_id: str) -> str:

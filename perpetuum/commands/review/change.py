@@ -1,5 +1,6 @@
 """A Story's own change, over all its attempts, and with none of the user's commits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -45,39 +46,22 @@ def story_change(
     """
     gettext = partial(translate, language)
     record, folder = read_record(project, story.id), Repository.open(project.config().path, project)
-    if not (record.results or record.workplace or record.reversals):
-        return StoryChange(
-            folder,
-            gaps=(
-                gettext(
-                    N_(
-                        "No change is recorded for this Story: it was finished by hand, or by an earlier "
-                        "release."
-                    )
-                    if story.status is Status.DONE
-                    else N_("No work on this Story is recorded.")
-                ),
-            ),
-        )
+    if cause := why_no_record(story, record):
+        return StoryChange(folder, gaps=(gettext(cause),))
     if not (checkout := folder.path.is_dir() and folder.top_level()):
-        return StoryChange(
-            folder, gaps=(gettext("The project is not in a git repository, so its change is unknown."),)
-        )
+        gap = gettext("The project is not in a git repository, so its change is unknown.")
+        return StoryChange(folder, gaps=(gap,))
     workspace = _unfinished(project, story)
-    if (
-        workspace and workspace.private and workspace.record.private
-    ):  # It alone has all, with what is uncommitted.
-        checkout = workspace.private.agents
+    if workspace and workspace.private and workspace.record.private:
+        checkout = workspace.private.agents  # It alone has all, with what is uncommitted.
     attempts, gaps = unreverted_work(project, story, checkout), []
     loose = workspace.uncommitted() if workspace else []
     undone = [] if loose or attempts else [each for each in record.reversals if each.spans]
     if loose:
         gaps.append(gettext("This includes work that is not committed."))
     elif undone:
-        attempts, gaps = (
-            [CommittedWork(undone[-1].commits, undone[-1].spans)],
-            [gettext("This change has been reverted.")],
-        )
+        attempts = [CommittedWork(undone[-1].commits, undone[-1].spans)]
+        gaps.append(gettext("This change has been reverted."))
     if latest and not record.sent_back:
         gaps.append(gettext("It was never sent back, so this is its whole change."))
     elif latest and (later := _since_sent_back(checkout, record, attempts)) is None:
@@ -89,17 +73,22 @@ def story_change(
     if lost := lost_ends(checkout, spans):
         gaps.append(describe_lost(lost, language))
     if record.result and record.result.uncommitted and not record.workplace:
-        gaps.append(
-            gettext(
-                "It committed nothing, and left these uncommitted: {files}",
-                files=name_some(record.result.uncommitted),
-            )
-        )
+        files = name_some(record.result.uncommitted)
+        gaps.append(gettext("It committed nothing, and left these uncommitted: {files}", files=files))
     spans = [*(span for span in spans if not set(span) & set(lost)), *loose]
     if not spans and not gaps:
         gaps.append(gettext("It has changed nothing in the repository."))
     commits = tuple(dict.fromkeys(commit for attempt in attempts for commit in attempt.commits))
     return StoryChange(checkout, commits, joined(checkout, spans), tuple(gaps), bool(undone))
+
+
+def why_no_record(story: Story, record: StoryRecord) -> str:
+    """Return why no work of the Story is known, or nothing if some is."""
+    if record.results or record.workplace or record.reversals:
+        return ""
+    if story.status is Status.DONE:
+        return N_("No change is recorded for this Story: it was finished by hand, or by an earlier release.")
+    return N_("No work on this Story is recorded.")
 
 
 def try_change(project: Project, story: Story, number: int) -> StoryChange:
@@ -128,7 +117,7 @@ def unreverted_work(project: Project, story: Story, checkout: Repository) -> lis
     ]
 
 
-def lost_ends(checkout: Repository, spans: list[Span]) -> list[str]:
+def lost_ends(checkout: Repository, spans: Sequence[Span]) -> list[str]:
     """Those that git has collected, as it may once history is rewritten or a branch deleted."""
     return [end for end in dict.fromkeys(end for span in spans for end in span) if not exists(checkout, end)]
 

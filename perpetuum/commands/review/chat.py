@@ -67,9 +67,8 @@ def find_chat(project: Project, id: str, agent: str = "", *, from_log: bool = Fa
     """Choose the Story's last Executor, or the last agent of that name or role."""
     require_right("story chat")
     story = load_story(project, id)
-    logs = [
-        each for each in agent_logs(project, story.id, agent=agent) if agent or each.agent.role in BUILDERS
-    ]
+    logs = agent_logs(project, story.id, agent=agent)
+    logs = [each for each in logs if agent or each.agent.role in BUILDERS]
     if not logs:
         raise Refused(f"{story.id} has no log of {agent or 'an Executor'}, so there is nobody to ask.")
     log, transcripts = logs[-1], noted_transcripts(logs[-1].folder)
@@ -147,9 +146,8 @@ def _model(chat: Chat) -> Model:
     """The team's choice, unless that is now made for another client."""
     config, team = chat.project.config(), chat.project.team()
     role = Role(chat.log.agent.role) if chat.session else Role.EXECUTOR
-    return next(
-        (each.model for each in choices_for(role, config, team) if each.client == chat.client), Model()
-    )
+    models = (each.model for each in choices_for(role, config, team) if each.client == chat.client)
+    return next(models, Model())
 
 
 def _policy(project: Project, place: Path, environment: Environment) -> Policy:

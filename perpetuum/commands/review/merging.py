@@ -13,7 +13,7 @@ from perpetuum.harness.stories.record import change_record, read_record
 from perpetuum.harness.stories.reviewing import mark_seen
 from perpetuum.harness.stories.store import load_story, note_story
 from perpetuum.harness.stories.story import Section, Status, Story
-from perpetuum.i18n import translate
+from perpetuum.i18n import N_, translate
 from perpetuum.rights import require_right
 from perpetuum.run.liveness import live_run
 from perpetuum.work.by_hand import Landed, NeedsWork, merge_commit, require_checkout, target_of
@@ -47,13 +47,8 @@ def merge_story(project: Project, id: str, *, approve: bool = False) -> Landed:
             f"mend it: `perpetuum story reopen {project.id} {story.id} --comment {comment}`"
         ) from None
     commit = landed.commit or ""
-    note = translate(
-        project.language(),
-        "The human merged {branch} into {target}: {commit}.",
-        branch=branch,
-        target=target,
-        commit=commit[:10],
-    )
+    merged = N_("The human merged {branch} into {target}: {commit}.")
+    note = translate(project.language(), merged, branch=branch, target=target, commit=commit[:10])
     with project.changing():
         if results := read_record(project, story.id).results:
             change_record(project, story.id, results=(*results[:-1], replace(results[-1], merged=commit)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from heapq import merge
 
 from perpetuum.errors import Unreadable
@@ -31,8 +31,5 @@ class ToReview:
 
 def to_review(projects: Sequence[Project]) -> Iterator[ToReview]:
     """Oldest first, since later work builds on earlier. Files are read as they are asked for."""
-
-    def queue(project: Project) -> Iterator[ToReview]:
-        return (ToReview(project, story) for story in unseen_stories(project))
-
-    return merge(*map(queue, projects), key=lambda each: each.story.done_at or each.story.updated_at)
+    queues = (map(partial(ToReview, project), unseen_stories(project)) for project in projects)
+    return merge(*queues, key=lambda each: each.story.done_at or each.story.updated_at)

@@ -56,8 +56,7 @@ def reopen_story(project: Project, id: str, comment: str, *, rule: str | None = 
     `rule` is what of the comment shall hold for every later Story too.
     """
     require_right("story reopen")
-    if not (comment := fitting(comment, "comment")):
-        raise Refused("The comment is empty. Say what should be different.")
+    comment = required_comment(comment)
     with project.changing():
         story = load_story(project, id)
         if story.status.is_open:
@@ -72,12 +71,8 @@ def reopen_story(project: Project, id: str, comment: str, *, rule: str | None = 
             add_rule(project, rule, story.id)
         if story.kind == StoryKind.DELIVERY:
             _reopen_delivery(project, story, comment)
-        return send_back(
-            project,
-            story.id,
-            comment,
-            translate(project.language(), "The human reopened this Story:\n\n{text}", text=comment),
-        )
+        note = translate(project.language(), "The human reopened this Story:\n\n{text}", text=comment)
+        return send_back(project, story.id, comment, note)
 
 
 def _reopen_delivery(project: Project, story: Story, comment: str) -> None:
@@ -86,6 +81,12 @@ def _reopen_delivery(project: Project, story: Story, comment: str) -> None:
 
     heard = len(read_record(project, story.id).sent_back) + 1
     request_change(require_delivery_of(project, story.id), story.id, [comment], heard)
+
+
+def required_comment(text: str) -> str:
+    if not (comment := fitting(text, "comment")):
+        raise Refused("The comment is empty. Say what should be different.")
+    return comment
 
 
 def fitting(text: str, name: str) -> str:

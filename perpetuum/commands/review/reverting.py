@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
-from perpetuum.commands.review.change import CommittedWork, lost_ends, unreverted_work
+from perpetuum.commands.review.change import CommittedWork, lost_ends, unreverted_work, why_no_record
 from perpetuum.commands.review.replies import fitting
 from perpetuum.commands.stories import cancel_story, create_story
 from perpetuum.errors import Refused
@@ -63,47 +64,34 @@ def revert_by_story(project: Project, id: str, reason: str = "", *, remember: bo
     work = _work_to_revert(project, story, require_checkout(project))
     if not (commits := [commit for each in work for commit in each.commits]):
         raise Refused(f"{story.id} committed nothing, so there is no job. Leave out --as-story.")
-    values = {"project": project.id, "id": story.id, "title": story.title, "commits": " ".join(commits)}
-    title = translate(language, "Take out {id}: {title}", **values)
-    summary = translate(
-        language,
-        "The human wants all that {id} landed taken out, with later work kept and the checks green.",
-        **values,
+    gettext = partial(translate, language, project=project.id, id=story.id, commits=" ".join(commits))
+    title = gettext("Take out {id}: {title}", title=story.title)
+    summary = gettext(
+        "The human wants all that {id} landed taken out, with later work kept and the checks green."
     )
-    body = translate(
-        language,
-        "`perpetuum story diff {project} {id}` shows what to take out. Its commits: {commits}",
-        **values,
+    paragraphs = (
+        f"# {Section.BACKGROUND.heading(language)}",
+        gettext("`perpetuum story diff {project} {id}` shows what to take out. Its commits: {commits}"),
+        reason and quoted(gettext("Reason: {text}", text=reason)),
+        f"# {Section.ACCEPTANCE.heading(language)}",
+        gettext("- Nothing that {id} added or changed is left.\n- Later work is kept, and still works."),
     )
-    criteria = translate(
-        language,
-        "- Nothing that {id} added or changed is left.\n- Later work is kept, and still works.",
-        **values,
-    )
-    body = f"# {Section.BACKGROUND.heading(language)}\n\n{body}"
-    body += f"\n\n{quoted(translate(language, 'Reason: {text}', text=reason))}" if reason else ""
-    body += f"\n\n# {Section.ACCEPTANCE.heading(language)}\n\n{criteria}"
     with project.changing():
-        open_stories = (each for each in load_backlog(project, bodies=False).stories if each.status.is_open)
+        open_stories = load_backlog(project, bodies=False).open
         if earlier := next((each for each in open_stories if each.title == title), None):
             raise Refused(f"{earlier.id} already has the job of taking out {story.id}.")
-        job = create_story(project, title=title, summary=summary, body=body)
+        job = create_story(project, title=title, summary=summary, body="\n\n".join(filter(None, paragraphs)))
         _cancel(project, story)
-        note_story(
-            project,
-            story.id,
-            Section.DECISIONS,
-            translate(language, "The human wants this taken out, by {id}.", id=job.id),
-        )
+        note = gettext("The human wants this taken out, by {id}.", id=job.id)
+        note_story(project, story.id, Section.DECISIONS, note)
         mark_reverted(project, story, reason)
         _learn(project, story, reason, remember)
     return job
 
 
 def dependents_of(project: Project, story: Story) -> tuple[str, ...]:
-    others = (
-        each for each in load_backlog(project, bodies=False).stories if each.status is not Status.CANCELLED
-    )
+    stories = load_backlog(project, bodies=False).stories
+    others = (each for each in stories if each.status is not Status.CANCELLED)
     return tuple(each.id for each in others if story.id.lower() in map(str.lower, each.depends_on))
 
 
@@ -138,31 +126,18 @@ def _revertible(project: Project, id: str) -> Story:
     at_work = record.workplace and not record.workplace.put_away and story.status is not Status.DONE
     if at_work and run:
         raise Refused(f"The run that worked on {story.id} has not ended yet. Try again when it has.")
-    if not (record.results or record.workplace or record.reversals):
-        cause = (
-            "No change is recorded for this Story: it was finished by hand, or by an earlier release."
-            if story.status is Status.DONE
-            else "No work on this Story is recorded."
-        )
+    if cause := why_no_record(story, record):
         raise Refused(f"{cause} Use `git revert` on any commits of {story.id}, and `perpetuum story cancel`.")
     return story
 
 
 def _work_to_revert(project: Project, story: Story, checkout: Repository) -> list[CommittedWork]:
-    work = unreverted_work(project, story, checkout)
-    if (
-        work
-        and (record := read_record(project, story.id).workplace)
-        and record.private
-        and not record.accepted
-    ):
+    work, record = unreverted_work(project, story, checkout), read_record(project, story.id)
+    if (place := record.workplace) and place.private and not place.accepted:
         # What has never left the private repository needs no taking out.
-        work = [
-            each
-            for each in work
-            if each.branch != f"perpetuum/{record.worktree}" or not lost_ends(checkout, [*each.spans])
-        ]
-    if not work and story.status is Status.CANCELLED and read_record(project, story.id).reversals:
+        own = f"perpetuum/{place.worktree}"
+        work = [each for each in work if each.branch != own or not lost_ends(checkout, each.spans)]
+    if not work and story.status is Status.CANCELLED and record.reversals:
         raise Refused(f"{story.id} has already been reverted.")
     return work
 

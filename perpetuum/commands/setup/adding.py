@@ -21,13 +21,7 @@ from perpetuum.harness.goal import new_goal_text
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.models import model_fault, parse_model
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.team import (
-    Permissions,
-    Team,
-    WorkspaceKind,
-    check_pattern,
-    edited_team_text,
-)
+from perpetuum.harness.team import Permissions, Team, WorkspaceKind, check_pattern, edited_team_text
 from perpetuum.i18n import locale_language
 from perpetuum.work.known_repository import note_repository
 from perpetuum.work.workspaces import KINDS
@@ -53,7 +47,7 @@ def add_project(
     target: str | None = None,
     prepare: Sequence[str] | None = None,
     copy: Sequence[str] = (),
-    offer_sandbox: Callable[[Home], object] = lambda _: None,
+    offer_sandbox: Callable[[Home], object],
 ) -> tuple[Project, bool]:
     """Create the whole Harness or nothing, and say whether it is new: a removed project comes back.
 
@@ -78,9 +72,8 @@ def add_project(
             f"{folder} is already the project {present[0].id}. Change when it runs with "
             f"`perpetuum project schedule {present[0].id} CRON`, or add a second one with a new --id."
         )
-    if project := next(
-        (p for p in draft.projects_in(home, folder, removed=True) if id in (None, p.id)), None
-    ):
+    removed = (each for each in draft.projects_in(home, folder, removed=True) if id in (None, each.id))
+    if project := next(removed, None):
         client = installed_client(home, client or project.config().client, model or project.team().model)
         kept = project.team()
         settings: dict[str, object] = {"workspace": kept.workspace, "permissions": kept.permissions}
@@ -88,11 +81,7 @@ def add_project(
         _refuse_unworkable(home, project, settings, offer_sandbox)
         with project.changing():
             edit_schedule(project, crons=crons, **_given(timezone=timezone))
-            _restore(
-                project,
-                _given(name=name, agent={"kind": client}),
-                _given(checks=checks, language=language) | team,
-            )
+            _restore(project, name, client, _given(checks=checks, language=language) | team)
             _restore_goal(project, goal or "")
         return project, False
     id = draft.free_id(home, folder) if id is None else id
@@ -115,8 +104,9 @@ def add_project(
             limits=FIRST_BUDGET,
         )
         _refuse_unworkable(home, written, team, offer_sandbox)
-        note_repository(project := draft.adopt(home, written))
-        return project, True
+        project = draft.adopt(home, written)
+    note_repository(project)
+    return project, True
 
 
 def default_team(here: Repository) -> dict[str, object]:
@@ -189,12 +179,10 @@ def _given(**values: object) -> dict[str, object]:
     return {key: value for key, value in values.items() if value}
 
 
-def _restore(project: Project, config: dict[str, object], team: dict[str, object]) -> None:
-    if config["agent"] == {"kind": project.config().client}:
-        del config["agent"]
-    project.write(
-        project.config_path, edit_yaml(project.config_path, project.read(project.config_path), config)
-    )
+def _restore(project: Project, name: str, client: str, team: dict[str, object]) -> None:
+    config = _given(name=name, agent=client != project.config().client and {"kind": client})
+    path = project.config_path
+    project.write(path, edit_yaml(path, project.read(path), config))
     if team:
         text = project.read(project.team_path, missing="")
         project.write(project.team_path, edited_team_text(project.team_path, text, team))
@@ -202,7 +190,8 @@ def _restore(project: Project, config: dict[str, object], team: dict[str, object
 
 
 def _restore_goal(project: Project, goal: str) -> None:
-    if goal.strip() in (kept := project.goal()):
+    kept = project.goal()
+    if goal.strip() in kept:
         return
     if kept:
         raise Refused(

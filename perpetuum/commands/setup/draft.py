@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from perpetuum.commands.setup.sandbox import obstacles
 from perpetuum.commands.skills import copy_skill, digest_files
 from perpetuum.cron.plain_words import read_plain
 from perpetuum.errors import Refused, Unreadable
-from perpetuum.files import locked, read_text, write_atomic
+from perpetuum.files import locked_or_refused, read_text, write_atomic
 from perpetuum.git.repository import Repository
 from perpetuum.harness import draft as harness
 from perpetuum.harness.config import Config
@@ -62,8 +62,7 @@ class Draft:
     @property
     def why_not_confined(self) -> str:
         """What stood in the way of that when the draft was made."""
-        path = self.folder / _UNCONFINED
-        return read_text(path) if path.exists() else ""
+        return read_text(self.folder / _UNCONFINED, missing="")
 
     @property
     def version(self) -> str:
@@ -77,31 +76,26 @@ class Draft:
 
     def create(self) -> Project:
         """A yes is to the summary that was shown, and to nothing that was written after it."""
-        shown = self.folder / "shown"
-        if not shown.exists() or read_text(shown) != self.version:
+        if read_text(self.folder / "shown", missing="") != self.version:
             raise Refused(
                 "Nobody has seen a summary of the draft as it is now, so nothing was created. "
                 f"Show the one from `perpetuum setup --draft {self.folder} --check`, and ask again."
             )
         self.check()
-        note_repository(project := harness.adopt(self.home, self.project))
+        project = harness.adopt(self.home, self.project)
+        note_repository(project)
         return project
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self) -> AbstractContextManager[None]:
         """While one `setup` holds the draft, no other can create it, so its agent cannot say the yes."""
-        with ExitStack() as stack:
-            try:
-                stack.enter_context(locked(self.folder / "setup.lock", wait=False))
-            except BlockingIOError:
-                raise Refused(
-                    "This draft belongs to a running `perpetuum setup`, which asks the user itself. "
-                    "Tell them to leave the conversation with /exit."
-                ) from None
-            yield
+        return locked_or_refused(
+            self.folder / "setup.lock",
+            "This draft belongs to a running `perpetuum setup`, which asks the user itself. "
+            "Tell them to leave the conversation with /exit.",
+        )
 
     def _faults(self) -> list[str]:
         project = self.project

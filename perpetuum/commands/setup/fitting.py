@@ -90,11 +90,10 @@ class Fitter:
 
     def _try(self, team: Team) -> tuple[Team, TryResult]:
         commands = ", ".join(f"`{command}`" for command in (*(team.prepare or ()), *team.checks))
-        self.say(
-            f"Trying {commands}, confined but with the network open"
-            if team.confined
-            else f"Trying {commands}"
-        )
+        if team.confined:
+            self.say(f"Trying {commands}, confined but with the network open")
+        else:
+            self.say(f"Trying {commands}")
         tried = try_settings(self.project, team, self.environment, learning=True)
         # A bare address may be a machine on the user's own network, so the sandbox has kept it closed.
         closed = tuple(host for host in tried.hosts if _ADDRESS.fullmatch(host) and not self.allows_addresses)

@@ -65,11 +65,8 @@ def _catch_up(project: Project, person: Person) -> None:
 
 def _linger(project: Project, person: Person) -> None:
     question = "Timers stop when you log out. Keep them going, with `loginctl enable-linger`?"
-    if (
-        (manager := current_manager(project.home))
-        and manager.backend.linger() is False
-        and agrees(person, question)
-    ):
+    manager = current_manager(project.home)
+    if manager and manager.backend.linger() is False and agrees(person, question):
         manager.backend.enable_linger()
 
 

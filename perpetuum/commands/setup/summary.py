@@ -79,6 +79,8 @@ def summary(draft: Draft, now: datetime) -> str:
     clients = [CLIENTS[config.client].title]
     clients += [f"{role}: {CLIENTS[own.client].title}" for role, own in team.agents.items() if own.client]
     stories = [story for story in load_backlog(project).stories if story.status is not Status.CANCELLED]
+    checkout = [f"gets your {name}" for name in team.copy]
+    checkout += [f"runs {command}" for command in team.prepare or ()]
     destination = Project(draft.home, project.id).folder
     parts = {
         "Project": f"{config.name} ({project.id}), in {config.path}",
@@ -90,12 +92,7 @@ def summary(draft: Draft, now: datetime) -> str:
             f"{name}, {metric.better} is better{', guarded' * metric.guard}: {metric.command}"
             for name, metric in team.metrics.items()
         ),
-        "Each fresh checkout": "\n".join(
-            [
-                *(f"gets your {name}" for name in team.copy),
-                *(f"runs {command}" for command in team.prepare or ()),
-            ]
-        ),
+        "Each fresh checkout": "\n".join(checkout),
         "Agents": "; ".join(clients)
         + f"\nwrite to you in {_LANGUAGES[team.language]}"
         + f"\nwork {kind_for(team).description}\npermissions: {PERMISSIONS[team.permissions]}"
