@@ -25,14 +25,14 @@ def wait_story(
     project: Project,
     id: str,
     *,
-    waiting_on: WaitingOn | str,
+    waiting_on: WaitingOn,
     reason: str,
     resume: str,
     recheck: timedelta | None = None,
     now: datetime,
 ) -> Story:
     """Put a Story aside with its reason and its first step back, and release the claim on it."""
-    on, language = _kind_of_wait(waiting_on), project.language()
+    on, language = waiting_on, project.language()
     if not reason.strip() or not resume.strip():
         raise Refused("A Story waits with a reason and a first step back. Give --reason and --resume.")
     due = now + (DEFAULT_RECHECK if recheck is None else recheck) if on is WaitingOn.EXTERNAL else None
@@ -83,13 +83,6 @@ def next_due(project: Project, backlog: Backlog) -> datetime | None:
         with suppress(Refused):
             times.append(next_copy_at(project, backlog, story))
     return min(filter(None, times), default=None)
-
-
-def _kind_of_wait(value: str) -> WaitingOn:
-    try:
-        return WaitingOn(value)
-    except ValueError:
-        raise Refused(f"A Story waits on {', '.join(WaitingOn)}, not on {value!r}.") from None
 
 
 def _awaited(project: Project, story: Story, on: WaitingOn) -> list[Item]:

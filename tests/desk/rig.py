@@ -16,7 +16,7 @@ from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import add_story, load_story
-from perpetuum.harness.stories.story import Status
+from perpetuum.harness.stories.story import Status, WaitingOn
 from perpetuum.harness.waiting import wait_story
 from tests.support import IN_FOLDER, snapshot
 
@@ -51,7 +51,7 @@ def waiting_story(project, on="human", **settings):
     opener = {"human": desk.ask, "control": desk.escalate}.get(on)
     item = opener and opener(project, ASK, story=story.id)
     texts = {"reason": "The currency is unknown.", "resume": "Set it in export.py."}
-    wait_story(project, story.id, waiting_on=on, now=now(), **texts, **settings)
+    wait_story(project, story.id, waiting_on=WaitingOn(on), now=now(), **texts, **settings)
     return load_story(project, story.id), item
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.stories.store import add_story, change_story, load_story
-from perpetuum.harness.stories.story import Status
+from perpetuum.harness.stories.story import Status, WaitingOn
 from perpetuum.harness.waiting import refresh, wait_story
 from tests.desk.rig import ASK, append, find_item, flags, now, waiting_story
 
@@ -21,7 +21,7 @@ def test_one_answer_frees_every_story_that_the_question_names(project, words):
     question = words("ask", "shop", *flags(), "--story", ids[0], "--story", ids[1].lower()).strip()
     for id in ids:
         change_story(project, id, lambda story: replace(story, status=Status.IN_PROGRESS))
-        wait_story(project, id, waiting_on="human", reason="Currency", resume="Set it", now=now())
+        wait_story(project, id, waiting_on=WaitingOn.HUMAN, reason="Currency", resume="Set it", now=now())
     [need] = words.json("pending")
     assert (need["item"]["story"], need["item"]["stories"]) == (ids[0], ids)
     assert f"about {ids[0]}, {ids[1]}" in words("pending")

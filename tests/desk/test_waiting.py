@@ -8,7 +8,7 @@ from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.stories.claim import read_claims
 from perpetuum.harness.stories.lifecycle import claim_story
 from perpetuum.harness.stories.store import add_story, change_story, load_backlog, load_story
-from perpetuum.harness.stories.story import Section, Status, section_text
+from perpetuum.harness.stories.story import Section, Status, WaitingOn, section_text
 from perpetuum.harness.waiting import answers_for, refresh, wait_story
 from tests.desk.rig import ASK, append, now, waiting_story
 from tests.support import snapshot
@@ -19,7 +19,9 @@ def status(project, story):
 
 
 def wait(project, story, on):
-    return wait_story(project, story.id, waiting_on=on, reason="Why", resume="First this", now=now())
+    return wait_story(
+        project, story.id, waiting_on=WaitingOn(on), reason="Why", resume="First this", now=now()
+    )
 
 
 @pytest.fixture

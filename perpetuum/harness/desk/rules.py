@@ -42,17 +42,15 @@ def rules_length(project: Project) -> int:
     return len(rules_for_agents(project))
 
 
-def add_rule(project: Project, text: str, source: str, *, bounded: bool = True) -> Rule:
+def add_rule(project: Project, text: str, source: str, *, bounded: bool = True) -> None:
     """Append a rule, unless it is there. Not `bounded` is for one that would otherwise be lost."""
     with project.changing():
-        after, rule = _with_rule(project, text, source)
-        save_rules(project, after, bounded=bounded)
-    return rule
+        save_rules(project, _with_rule(project, text, source), bounded=bounded)
 
 
 def require_room(project: Project, text: str, source: str) -> None:
     """Refuse what `add_rule` would refuse, before a step that cannot be undone."""
-    _require_fit(project, _with_rule(project, text, source)[0])
+    _require_fit(project, _with_rule(project, text, source))
 
 
 def save_rules(project: Project, text: str, *, bounded: bool = True) -> None:
@@ -73,17 +71,17 @@ def same_rule(one: str, other: str) -> bool:
     return one_line(one).casefold().rstrip(".") == one_line(other).casefold().rstrip(".")
 
 
-def _with_rule(project: Project, text: str, source: str) -> tuple[str, Rule]:
+def _with_rule(project: Project, text: str, source: str) -> str:
     if not (words := one_line(text)):
         raise Refused("The rule is empty. Say what should always hold.")
     before = _read(project)
-    if known := next((rule for rule in _rules_in(before) if same_rule(rule.text, words)), None):
-        return before, known
-    rule = Rule(words, source, date.today().isoformat())  # noqa: DTZ011 (this machine's day, as in ids)
+    if any(same_rule(rule.text, words) for rule in _rules_in(before)):
+        return before
+    today = date.today()  # noqa: DTZ011 (this machine's day, as in ids)
     if not before.strip():
         hint = translate(project.language(), "Your lasting rules, one to a line. Every agent gets them.")
         before = f"<!-- {hint} -->"
-    return f"{before.rstrip()}\n- {rule.text} ({rule.source}, {rule.added})\n", rule
+    return f"{before.rstrip()}\n- {words} ({source}, {today})\n"
 
 
 def _require_fit(project: Project, text: str) -> None:

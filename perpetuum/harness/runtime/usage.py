@@ -63,8 +63,8 @@ def _parsed(path: Path, data: bytes) -> Usage:
 
 def spend(
     project: Project, day: date, *, runs: int = 0, tokens: Tokens = _NOTHING, story: str | None = None
-) -> Day:
-    """Add to a day's account, and return that day."""
+) -> None:
+    """Add to a day's account."""
 
     def added(stories: dict[str, Tokens]) -> dict[str, Tokens]:
         return stories | {story: stories.get(story, _NOTHING) + tokens} if story else stories
@@ -75,7 +75,6 @@ def spend(
         after = Day(before.runs + runs, before.tokens + tokens, added(before.stories))
         days = dict(sorted((usage.days | {day: after}).items())[-KEPT_DAYS:])
         write_stored(project.runtime / "usage.json", Usage(days, added(usage.stories)))
-    return after
 
 
 def read_limits(home: Home, now: datetime) -> dict[str, datetime]:
