@@ -55,7 +55,7 @@ def run_cautions(project: Project, language: str = "en") -> list[str]:
     found = [translate(language, "This goes beyond a budget: {cause}.", cause=cause) for cause in spent]
     if _has_slot(project):
         return found
-    if other := slots.occupant(project.home, _waiter(project)):
+    if other := slots.occupant(project.home, slots.Waiter.of(project)):
         return [
             *found,
             translate(language, "It must wait, since {project} works in the same folder.", project=other),
@@ -168,12 +168,8 @@ def _require_ready(project: Project) -> None:
             raise Refused(f"No run of {project.id} can start: {found[0]}")
 
 
-def _waiter(project: Project) -> slots.Waiter:
-    return slots.Waiter(project.id, checkout=slots.checkout_of(project))
-
-
 def _has_slot(project: Project) -> bool:
-    return slots.has_turn(project) and not slots.occupant(project.home, _waiter(project))
+    return slots.has_turn(project) and not slots.occupant(project.home, slots.Waiter.of(project))
 
 
 def _end_keepers(project: Project, records: list[RunRecord]) -> None:

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from math import ceil
@@ -58,12 +58,12 @@ class JobOrder:
     folder: Path
     checkout: Path
     variables: Mapping[str, str]
-    name: str = ""
-    timeout: str = ""
-    on: str = ""
-    run: str = ""
-    agent: str = ""
-    confines_itself: bool = False  # a program of ours, and no agent's command
+    name: str
+    timeout: str
+    on: str
+    run: str
+    agent: str
+    confines_itself: bool  # a program of ours, and no agent's command
 
 
 def launch_job(project: Project, team: Team, order: JobOrder) -> JobRecord:
@@ -96,7 +96,7 @@ def launch_job(project: Project, team: Team, order: JobOrder) -> JobRecord:
         script = write_scripts(project, job, command, environment)
         number = HOSTS[job.manager].launch(job, script, team.jobs.sbatch)
     except Exception:
-        _forget(project, lambda each: each.id == job.id)
+        _forget(project, [job.id])
         raise
     change_job(project, job.id, launched=True, slurm_id=number)
     return replace(job, launched=True, slurm_id=number, state=JobState.QUEUED if slurm else JobState.RUNNING)
@@ -200,14 +200,12 @@ def _record(project: Project, draft: JobRecord) -> JobRecord:
         job = replace(draft, id=f"J-{number}", unit=unit)
         job_folder(project, job.id).mkdir(parents=True)
         write_jobs(project, [*read_jobs(project), job])
-    old = [each.id for each in read_jobs(project) if each.heard][:-KEPT_JOBS]
-    _forget(project, lambda each: each.id in old)
+    _forget(project, [each.id for each in read_jobs(project) if each.heard][:-KEPT_JOBS])
     return job
 
 
-def _forget(project: Project, gone: Callable[[JobRecord], bool]) -> None:
+def _forget(project: Project, ids: Sequence[str]) -> None:
     with project.changing():
-        jobs = read_jobs(project)
-        write_jobs(project, (job for job in jobs if not gone(job)))
-    for job in filter(gone, jobs):
-        shutil.rmtree(job_folder(project, job.id), ignore_errors=True)
+        write_jobs(project, (job for job in read_jobs(project) if job.id not in ids))
+    for id in ids:
+        shutil.rmtree(job_folder(project, id), ignore_errors=True)

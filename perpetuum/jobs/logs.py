@@ -14,10 +14,8 @@ def last_output(folder: Path, lines: int = 30, size: int = 3000) -> str:
     """As a terminal would leave it. `stderr` has the manager's own complaints."""
     limit = max(size * 8, 64 * 1024)
     data = read_tail(folder / "log", limit=limit)
-    data = (
-        read_tail(folder / "log.1", limit=limit - len(data)) + data + read_tail(folder / "stderr", limit=1000)
-    )
-    text = printable(data.decode(errors="replace"))
+    older = read_tail(folder / "log.1", limit=limit - len(data))
+    text = printable((older + data + read_tail(folder / "stderr", limit=1000)).decode(errors="replace"))
     # A progress bar draws itself anew after each carriage return.
     shown = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")]
     return "\n".join(shown[max(len(shown) - lines, 0) :])[-size:]

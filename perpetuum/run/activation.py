@@ -21,8 +21,7 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.runtime.state import Skip, log_event, read_state, update_state
 from perpetuum.harness.schedule import Schedule, edit_schedule, read_schedule
 from perpetuum.harness.ticks import Due, due
-from perpetuum.run import slots
-from perpetuum.run.gate import REQUESTED, WOKEN, Hold, lasting_holds, temporary_holds, tick_trigger, too_late
+from perpetuum.run import gate, slots
 from perpetuum.run.red_base import lift
 from perpetuum.run.tick_log import TickLog, remark
 from perpetuum.sandbox import NoSandbox
@@ -47,7 +46,7 @@ def activate(project: Project, *, force: bool = False) -> None:
                 break
     finally:
         if force:
-            slots.leave_line(project.home, lambda waiter: waiter.project == project.id and waiter.attended)
+            slots.withdraw(project, attended=True)
         if not slots.waiter_of(project):
             slots.call_next(project.home)
 
@@ -77,7 +76,7 @@ def _goes_on(project: Project, last_result: object) -> bool:
     with suppress(PerpetuumError, OSError):  # The next tick names the fault.
         return (
             read_schedule(project).is_in_window(datetime.now(UTC))
-            and ticks_count(project.home, began_by_request=run.trigger == REQUESTED)
+            and ticks_count(project.home, began_by_request=run.trigger == gate.REQUESTED)
             and bool(workable_backlog(project).runnable)
         )
     return False
@@ -127,10 +126,10 @@ def _await_turn(project: Project) -> bool:
 def _try(project: Project, force: bool, tick: datetime | None) -> bool:
     """True if the run is deferred."""
     with run_lock(project) as held:
-        if not held:
+        if held is None:
             say(project, "skipped: a run is alive", keep=False)
             return False
-        log, deferred = TickLog(project, datetime.now(UTC)), False
+        log, deferred = TickLog(project), False
         try:
             deferred = _activate(project, force, log, held, tick)
         except (Unreadable, OSError, NoSandbox) as error:
@@ -140,9 +139,7 @@ def _try(project: Project, force: bool, tick: datetime | None) -> bool:
         finally:
             if not deferred:
                 with suppress(OSError):
-                    slots.leave_line(
-                        project.home, lambda each: each.project == project.id and not each.attended
-                    )
+                    slots.withdraw(project, attended=False)
         return deferred
 
 
@@ -169,7 +166,7 @@ def _activate(project: Project, force: bool, log: TickLog, lock: int, in_window:
         update_state(project, handled_until=now)
     if ticks.missed and schedule.active:
         _record_missed(project, ticks)
-    reason = _first_reason(lasting_holds(project, schedule, now))
+    reason = gate.why_not(project, schedule, now)
     if not tick and not requested:
         # launchd and crontab fire far more often than ticks fall, so this line stays out of the logs.
         remark(project, f"skipped: {reason or 'no tick is due'}")
@@ -179,25 +176,22 @@ def _activate(project: Project, force: bool, log: TickLog, lock: int, in_window:
 
         shield_path(project.home)
     if not reason or (schedule.active and may_have_forge(project)):
-        catch_up(project, now, log)
+        catch_up(project, log)
         # The forge may have brought the answer, or the mended base, that a hold waits for.
-        reason = reason and _first_reason(lasting_holds(project, schedule, now))
+        reason = reason and gate.why_not(project, schedule, now)
     if not reason and tick and not requested:
-        reason = too_late(schedule, tick, now) or _first_reason(temporary_holds(project, schedule, now))
+        reason = gate.why_not_for_tick(project, schedule, tick, now)
     if reason:
         log.skip(reason)
         return False
     tick = None if requested else tick
-    trigger = WOKEN if woken else tick_trigger(schedule, tick) if tick else REQUESTED
+    trigger = gate.WOKEN if woken else gate.tick_trigger(schedule, tick) if tick else gate.REQUESTED
     if project.team().parallel > 1:
         from perpetuum.run.parallel.dispatcher import Dispatcher, Order
 
-        def look_around() -> None:
-            moment = datetime.now(UTC)
-            catch_up(project, moment, TickLog(project, moment))
-
-        return Dispatcher(project, lock, look_around, attended=force).serve(Order(trigger, tick))
-    waiter = slots.Waiter(project.id, tick, force, checkout=slots.checkout_of(project))
+        dispatcher = Dispatcher(project, lock, lambda: catch_up(project, TickLog(project)), attended=force)
+        return dispatcher.serve(Order(trigger, tick))
+    waiter = slots.Waiter.of(project, tick, force)
     with slots.slot(project, waiter) as taken:
         if taken is None:
             slots.tell_of_deferral(project, waiter, log)
@@ -206,7 +200,7 @@ def _activate(project: Project, force: bool, log: TickLog, lock: int, in_window:
     return taken is None
 
 
-def catch_up(project: Project, now: datetime, log: TickLog) -> None:
+def catch_up(project: Project, log: TickLog) -> None:
     """Act on what has come due since anyone looked, and send what a failed notifier still owes."""
     from perpetuum.harness.waiting import refresh
     from perpetuum.run.announce import announce
@@ -217,7 +211,7 @@ def catch_up(project: Project, now: datetime, log: TickLog) -> None:
 
         synced = sync_forge(project)
         lines = [*synced.done, *(f"warning: {fault}" for fault in synced.faults)]
-    lines += [*lift(project), *refresh(project, now)]
+    lines += [*lift(project), *refresh(project, datetime.now(UTC))]
     for line in [*lines, *(f"warning: {warning}" for warning in announce(project))]:
         log.tell(line)
 
@@ -227,27 +221,22 @@ def _run(project: Project, schedule: Schedule, tick: datetime | None, log: TickL
 
     # The gate and the notifiers take time, and a run that began just past stop_by would have a whole day.
     now = datetime.now(UTC)
-    if tick and (reason := too_late(schedule, tick, now)):
+    if tick and (reason := gate.too_late(schedule, tick, now)):
         log.skip(reason)
         return
     if schedule.force_run:
         edit_schedule(project, force_run=False)
     record = open_run(project, schedule, trigger, log, now)
     if record and record.story and record.outcome is not Outcome.STOPPED and may_have_forge(project):
-        catch_up(project, datetime.now(UTC), log)  # Its pull request or question does not wait a tick.
+        catch_up(project, log)  # Its pull request or question does not wait a tick.
     if record and record.outcome and record.outcome.is_failure:
         raise Failed(f"Run {record.id} of {project.id} has failed. See `perpetuum status`.")
 
 
-def _first_reason(holds: Iterator[Hold]) -> str | None:
-    return next((hold.reason for hold in holds), None)
-
-
 def _record_missed(project: Project, ticks: Due) -> None:
     which = "the tick of" if ticks.missed == 1 else f"{ticks.missed} ticks, the last at"
-    reason = (
-        f"missed {which} {ticks.last_missed:%Y-%m-%d %H:%M}: the machine was off, asleep or without timers"
-    )
+    when = f"{ticks.last_missed:%Y-%m-%d %H:%M}"
+    reason = f"missed {which} {when}: the machine was off, asleep or without timers"
     say(project, reason)
     log_event(project, "tick_missed", tick=ticks.last_missed, count=ticks.missed)
     update_state(project, last_skip=Skip(datetime.now(UTC), reason))

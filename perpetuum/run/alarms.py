@@ -1,8 +1,10 @@
 """Escalations that code raises, and takes back once the fault has gone."""
 
+import errno
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from perpetuum.errors import PerpetuumError
@@ -11,13 +13,14 @@ from perpetuum.harness.desk.actions import escalate, open_items, recover
 from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
-from perpetuum.i18n import passed_on, translate
+from perpetuum.i18n import N_, passed_on, translate
 from perpetuum.problem import Problem
 from perpetuum.run.announce import announce
 
 FAILURES, WORKSPACE = "failures", "workspace"
 LEAST_FREE_BYTES = MIB
 _RESERVE_BYTES = 256 * 1024
+_IMPACT = N_("No Story of {project} advances until this is fixed. No work is lost, and no Story is to blame.")
 
 
 class Blocked(Exception):
@@ -32,22 +35,13 @@ def raise_alarm(project: Project, problem: Problem, impact: str = "") -> None:
     if problem.key == "disk":
         _reserve(project).unlink(missing_ok=True)
     language = project.language()
+    gettext = partial(translate, language, project=project.id, problem=passed_on(language, problem.problem))
     ask = Ask(
         background=problem.problem,
-        impact=impact
-        or translate(
-            language,
-            "No Story of {project} advances until this is fixed. No work is lost, and no Story is to blame.",
-            project=project.id,
-        ),
-        evidence=problem.evidence.strip()
-        or translate(language, "See `perpetuum logs {project}`.", project=project.id),
+        impact=impact or gettext(_IMPACT),
+        evidence=problem.evidence.strip() or gettext("See `perpetuum logs {project}`."),
         recommendation=problem.fix,
-        decision=translate(
-            language,
-            "Fix it, then resolve this escalation: {problem}",
-            problem=passed_on(language, problem.problem),
-        ),
+        decision=gettext("Fix it, then resolve this escalation: {problem}"),
     )
     try:
         item = escalate(project, ask, key=problem.key)
@@ -75,6 +69,10 @@ def place_problem(project: Project, folder: Path) -> Problem | None:
         return Problem(f"The project folder {folder} is gone.", fix, key="folder")
     full = (path for path in (project.folder, folder) if shutil.disk_usage(path).free < LEAST_FREE_BYTES)
     return next((disk_full(path) for path in full), None)
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def disk_full(path: Path) -> Problem:

@@ -26,7 +26,7 @@ from perpetuum.harness.stories.claim import claim_of_run, release_claim, write_c
 from perpetuum.harness.stories.pins import pinned_checks, restore_pinned, unpin
 from perpetuum.harness.stories.store import change_story, each_story, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted
-from perpetuum.i18n import translate
+from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
 from perpetuum.run import alarms, gate
 from perpetuum.run.jobs.checking import look_at_jobs
@@ -37,6 +37,8 @@ from perpetuum.work.leaving import leave, leave_earlier
 
 # Half of what a Story may hold: beyond it, a handover only points to the run's folder.
 _FULL_STORY_BYTES = 512 * 1024
+_FAILURES = N_("{count} runs in a row have failed. Launches now back off, six hours at most.")
+_FIX = N_("Read `perpetuum logs {project}` and the last screens under {path}, and run `perpetuum doctor`.")
 
 
 def conclude(project: Project, record: RunRecord, idle_fingerprint: str | None = None) -> RunRecord:
@@ -75,6 +77,7 @@ def _take_off_the_list(
         withdraw_run_request(project)
     failed = bool(record.outcome and record.outcome.is_failure)
     wait, status = gate.backoff(failures) if failed else None, _status(project)
+    result = {"run": record.id, "outcome": record.outcome, "summary": first_line(record.summary, 300)}
     with project.changing():
         state, changes = read_state(project), without_run(project, record.id)
         if not changes["run"]:
@@ -86,11 +89,7 @@ def _take_off_the_list(
             changes["failed_at"] = datetime.now(UTC)
         changes |= {
             "last_activity_at": ended,
-            "last_result": {
-                "run": record.id,
-                "outcome": record.outcome,
-                "summary": first_line(record.summary, 300),
-            },
+            "last_result": result,
             "failures": failures,
             "backoff_until": ended + wait if wait else None,
             "probe_failures": 0,
@@ -108,9 +107,8 @@ def _guard_stories(project: Project, record: RunRecord) -> str | None:
             if claim := claim_of_run(project, record.id):
                 id = claim.story
                 if load_story(project, id).status is Status.DONE:
-                    change_story(
-                        project, id, lambda story: reverted(story, Status.IN_PROGRESS, project.language())
-                    )
+                    language = project.language()
+                    change_story(project, id, lambda story: reverted(story, Status.IN_PROGRESS, language))
     except Refused as error:
         say(project, f"warning: {error}")
     with suppress(Refused), project.changing():
@@ -147,23 +145,12 @@ def _hand_over(project: Project, record: RunRecord) -> None:
 
 
 def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
-    language = project.language()
-    if (
-        record.outcome in SUCCESSES
-        or story.status is Status.DONE
-        or f"{record.id}/receipt.json" in story.body
-    ):
+    is_noted = f"{record.id}/receipt.json" in story.body
+    if record.outcome in SUCCESSES or story.status is Status.DONE or is_noted:
         return story
-    summary = abridged(record.summary, 1000)
-    parts = [
-        translate(
-            language,
-            "Run {run} closed early ({outcome}): {summary}",
-            run=record.id,
-            outcome=record.outcome,
-            summary=summary,
-        )
-    ]
+    language = project.language()
+    facts = {"run": record.id, "outcome": record.outcome, "summary": abridged(record.summary, 1000)}
+    parts = [translate(language, "Run {run} closed early ({outcome}): {summary}", **facts)]
     if len(story.body.encode()) < _FULL_STORY_BYTES:
         for agent in [agent for agent in record.agents if agent.story][-12:]:
             if agent.brief:
@@ -173,13 +160,11 @@ def _handed_over(project: Project, record: RunRecord, story: Story) -> Story:
                 text = abridged(agent.report, 3000)
                 parts.append(translate(language, "Last report of {name}: {text}", name=agent.name, text=text))
         with suppress(PerpetuumError):
-            status = Repository.open(Path(record.folder), project).git(
-                "-c", "color.status=false", "status", "-s"
-            )
+            repository = Repository.open(Path(record.folder), project)
+            status = repository.git("-c", "color.status=false", "status", "-s")
             parts.append(f"$ git status --short\n{abridged(readable(status), 3000)}")
-    parts.append(
-        translate(language, "The whole record: {path}", path=run_folder(project, record.id) / "receipt.json")
-    )
+    receipt = run_folder(project, record.id) / "receipt.json"
+    parts.append(translate(language, "The whole record: {path}", path=receipt))
     return noted(story, Section.PROGRESS, "\n\n".join(parts), language=language)
 
 
@@ -198,17 +183,8 @@ def _count_failures(project: Project, record: RunRecord) -> int:
     # A blocked run has raised its own escalation, which says more.
     if gate.backoff(failures) and record.outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
         language = project.language()
-        problem = translate(
-            language,
-            "{count} runs in a row have failed. Launches now back off, six hours at most.",
-            count=failures,
-        )
-        fix = translate(
-            language,
-            "Read `perpetuum logs {project}` and the last screens under {path}, and run `perpetuum doctor`.",
-            project=project.id,
-            path=run_folder(project, record.id),
-        )
+        problem = translate(language, _FAILURES, count=failures)
+        fix = translate(language, _FIX, project=project.id, path=run_folder(project, record.id))
         alarms.raise_alarm(project, Problem(problem, fix, key=alarms.FAILURES, evidence=record.summary))
     return failures
 

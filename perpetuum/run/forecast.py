@@ -43,10 +43,9 @@ def forecast(project: Project, schedule: Schedule, now: datetime, language: str 
     except Unreadable as error:
         holds.append(Hold(ProjectState.BROKEN, str(error).removesuffix("."), str(error).removesuffix(".")))
     holds.sort(key=lambda hold: (hold.until is None, hold.until or now), reverse=True)
-    if holds and not holds[0].until:
-        return Forecast(tuple(holds), None)
-    after = holds[0].until - _A_MOMENT if holds and holds[0].until else now
-    return Forecast(tuple(holds), next(iter(schedule.next_runs(max(after, now), 1)), None))
+    until = holds[0].until if holds else now
+    ticks = schedule.next_runs(max(until - _A_MOMENT, now), 1) if until else []
+    return Forecast(tuple(holds), next(iter(ticks), None))
 
 
 def coming_ticks(
@@ -117,9 +116,5 @@ def _outside_the_gate(project: Project, language: str) -> Iterator[Hold]:
     if installation and installation.stopped:
         yield worded(ProjectState.IDLE, language, N_("the timers are stopped; `perpetuum start` starts them"))
     if project.id in (line := [waiter.project for waiter in read_line(project.home)]):
-        yield worded(
-            ProjectState.DEFERRED,
-            language,
-            N_("a run waits for a slot, as number {place} in line"),
-            place=line.index(project.id) + 1,
-        )
+        message = N_("a run waits for a slot, as number {place} in line")
+        yield worded(ProjectState.DEFERRED, language, message, place=line.index(project.id) + 1)

@@ -49,54 +49,65 @@ class Hold:
     until: datetime | None = None  # None: no time can be named for its end
 
 
+def why_not(project: Project, schedule: Schedule, now: datetime) -> str | None:
+    """Return the first reason why no run can start, even on request."""
+    return next((hold.reason for hold in lasting_holds(project, schedule, now)), None)
+
+
+def why_not_for_tick(project: Project, schedule: Schedule, tick: datetime, now: datetime) -> str | None:
+    """Return the first further reason why a tick starts none."""
+    reasons = (hold.reason for hold in temporary_holds(project, schedule, now))
+    return too_late(schedule, tick, now) or next(reasons, None)
+
+
 def lasting_holds(
     project: Project, schedule: Schedule, now: datetime, language: str = "en"
 ) -> Iterator[Hold]:
     """What even `project run` does not override."""
-    if hold := switched_off(project, schedule, language):
-        yield hold
+    if not schedule.enabled:
+        reason = "the project is not enabled; set `enabled: true` in its schedule.yaml"
+        remark = translate(language, "`enabled` is false in {file}", file=project.schedule_path)
+        yield Hold(ProjectState.DISABLED, reason, remark)
+    elif schedule.paused:
+        reason = f"the project is paused; `perpetuum project resume {project.id}` goes on"
+        remark = translate(
+            language, "`perpetuum project resume {project}` ends the pause", project=project.id
+        )
+        yield Hold(ProjectState.PAUSED, reason, remark)
     if not project.goal():
-        yield worded(
-            ProjectState.BROKEN,
-            language,
-            N_("the project has no goal; write one in {file}"),
-            file=project.goal_path,
-        )
+        message = N_("the project has no goal; write one in {file}")
+        yield worded(ProjectState.BROKEN, language, message, file=project.goal_path)
     if question := holding_question(project):
-        yield worded(
-            ProjectState.BROKEN,
-            language,
-            N_("its checks are red on the base; mend that, change them, or answer {question}"),
-            question=question,
-        )
-    if hold := awaiting_approval(project, language):
+        message = N_("its checks are red on the base; mend that, change them, or answer {question}")
+        yield worded(ProjectState.BROKEN, language, message, question=question)
+    if hold := _awaiting_approval(project, language):
         yield hold
     allowance = read_allowance(project.home.settings_path)
     if allowance.max_concurrent_runs == 0:
-        yield worded(
-            ProjectState.OVER_BUDGET,
-            language,
-            N_("{setting} is 0, which allows no run"),
-            setting="max_concurrent_runs",
-        )
+        message = N_("{setting} is 0, which allows no run")
+        yield worded(ProjectState.OVER_BUDGET, language, message, setting="max_concurrent_runs")
     if (limits := read_limits(project.home, now)) or allowance.leave_quota:
 
-        def holds_of(choice: "Choice") -> list[Hold]:
-            keys = [key for key in choice.limit_keys if key in limits]
-            latest = sorted(keys, key=limits.__getitem__, reverse=True)[:1]
-            found = [limited(schedule, key, limits[key], language) for key in latest]
-            return [*found, *low_quotas(project.home, allowance, [choice.client], now, language)]
+        def holds_of(choice: "Choice") -> Iterator[Hold]:
+            if keys := [key for key in choice.limit_keys if key in limits]:
+                key = max(keys, key=limits.__getitem__)
+                reason = f"a usage limit holds {key} until {_local(schedule, limits[key])}"
+                remark = translate(language, "{client} has reached its usage limit", client=key)
+                yield Hold(ProjectState.LIMITED, reason, remark, limits[key])
+            yield from low_quotas(project.home, allowance, [choice.client], now, language)
 
         yield from dict.fromkeys(_unstaffed(project, holds_of, now))
 
 
-def _unstaffed(project: Project, holds_of: Callable[["Choice"], list[Hold]], now: datetime) -> Iterator[Hold]:
+def _unstaffed(
+    project: Project, holds_of: Callable[["Choice"], Iterator[Hold]], now: datetime
+) -> Iterator[Hold]:
     """For each role that a run needs and that has nobody left, the holds of the choice that is free first."""
     from perpetuum.harness.team import choices_for  # Most ticks end without needing team.md.
 
     config, team = project.config(), project.team()
     for role in (role for role in Role if role is not Role.REPORTER):
-        holds = [holds_of(choice) for choice in choices_for(role, config, team)]
+        holds = [list(holds_of(choice)) for choice in choices_for(role, config, team)]
         if all(holds) and (role in EVERY_RUN or _delivery_is_next(project)):
             yield from min(holds, key=lambda own: max(hold.until or now for hold in own))
 
@@ -122,13 +133,15 @@ def temporary_holds(
     state = read_state(project)
     if hold := stopped_for_the_night(schedule, state, now, language):
         yield hold
-    if hold := backing_off(schedule, state, now, language):
-        yield hold
-    if hold := awaiting_jobs(project, language):
+    if (until := state.backoff_until) and now < until:
+        reason = f"backing off until {_local(schedule, until)}, after {state.failures} failed runs"
+        remark = translate(language, "{count} runs in a row failed", count=state.failures)
+        yield Hold(ProjectState.BACKING_OFF, reason, remark, until)
+    if hold := _awaiting_jobs(project, language):
         yield hold
     if hold := awaiting_review(project, language):
         yield hold
-    if hold := resting(project, schedule, state, now, language):
+    if hold := _resting(project, schedule, state, now, language):
         yield hold
 
 
@@ -136,34 +149,6 @@ def worded(state: ProjectState, language: str, message: str, /, **values: object
     """A hold whose remark is also its reason."""
     reason, remark = (translate(each, message, **values) for each in ("en", language))
     return Hold(state, reason, remark)
-
-
-def switched_off(project: Project, schedule: Schedule, language: str = "en") -> Hold | None:
-    if not schedule.enabled:
-        reason = "the project is not enabled; set `enabled: true` in its schedule.yaml"
-        return Hold(
-            ProjectState.DISABLED,
-            reason,
-            translate(language, "`enabled` is false in {file}", file=project.schedule_path),
-        )
-    if schedule.paused:
-        reason = f"the project is paused; `perpetuum project resume {project.id}` goes on"
-        return Hold(
-            ProjectState.PAUSED,
-            reason,
-            translate(language, "`perpetuum project resume {project}` ends the pause", project=project.id),
-        )
-    return None
-
-
-def limited(schedule: Schedule, client: str, until: datetime, language: str = "en") -> Hold:
-    reason = f"a usage limit holds {client} until {_local(schedule, until)}"
-    return Hold(
-        ProjectState.LIMITED,
-        reason,
-        translate(language, "{client} has reached its usage limit", client=client),
-        until,
-    )
 
 
 def low_quotas(
@@ -178,12 +163,8 @@ def low_quotas(
         for quota in windows:
             if client in clients and quota.left < least:
                 values = {"client": client, "left": quota.left, "span": quota.span, "least": least}
-                hold = worded(
-                    ProjectState.LIMITED,
-                    language,
-                    N_("{client} has {left:g}% of its {span} quota left, and leave_quota is {least:g}%"),
-                    **values,
-                )
+                message = N_("{client} has {left:g}% of its {span} quota left, and leave_quota is {least:g}%")
+                hold = worded(ProjectState.LIMITED, language, message, **values)
                 reset = f"{quota.resets_at.astimezone(allowance.zone):%Y-%m-%d %H:%M %Z}"
                 yield Hold(hold.state, f"{hold.reason}; it resets at {reset}", hold.remark, quota.resets_at)
 
@@ -197,19 +178,7 @@ def stopped_for_the_night(
     return Hold(hold.state, f"{hold.reason}, until {_local(schedule, until)}", hold.remark, until)
 
 
-def backing_off(schedule: Schedule, state: RuntimeState, now: datetime, language: str = "en") -> Hold | None:
-    if not (until := state.backoff_until) or until <= now:
-        return None
-    reason = f"backing off until {_local(schedule, until)}, after {state.failures} failed runs"
-    return Hold(
-        ProjectState.BACKING_OFF,
-        reason,
-        translate(language, "{count} runs in a row failed", count=state.failures),
-        until,
-    )
-
-
-def awaiting_jobs(project: Project, language: str = "en") -> Hold | None:
+def _awaiting_jobs(project: Project, language: str) -> Hold | None:
     """Jobs are open, and neither another Story nor the human's word needs a run. So waiting costs nothing."""
     if not project.home.projects_with_jobs():
         return None
@@ -225,16 +194,12 @@ def awaiting_jobs(project: Project, language: str = "en") -> Hold | None:
     if backlog.runnable or not (own or others) or unabsorbed(project):
         return None
     if others:
-        return worded(
-            ProjectState.IDLE,
-            language,
-            N_("jobs work in the project's folder, so no Story starts there until they end: {ids}"),
-            ids=others[0],
-        )
+        message = N_("jobs work in the project's folder, so no Story starts there until they end: {ids}")
+        return worded(ProjectState.IDLE, language, message, ids=others[0])
     return worded(ProjectState.IDLE, language, N_("it waits for its jobs: {ids}"), ids=job_ids(own))
 
 
-def awaiting_approval(project: Project, language: str = "en") -> Hold | None:
+def _awaiting_approval(project: Project, language: str) -> Hold | None:
     """A delivery's spec has changed since its approval, and no other Story can run."""
     try:
         folder = project.config().path
@@ -267,8 +232,8 @@ def awaiting_review(project: Project, language: str = "en") -> Hold | None:
     return Hold(ProjectState.IDLE, reason, crowding(project, language))
 
 
-def resting(
-    project: Project, schedule: Schedule, state: RuntimeState, now: datetime, language: str = "en"
+def _resting(
+    project: Project, schedule: Schedule, state: RuntimeState, now: datetime, language: str
 ) -> Hold | None:
     """It ends early when a recheck or a repeat falls due."""
     if not state.idle_since or not state.idle_since <= now < state.idle_since + schedule.idle_recheck:

@@ -18,10 +18,8 @@ class InPlace:
 
 def note_where_checked(project: Project, story: str, result: StoryResult) -> None:
     if result.why_in_place:
-        project.store(
-            _path(project),
-            InPlace(story, result.why_in_place, result.borrowed, project.team().checking),
-        )
+        note = InPlace(story, result.why_in_place, result.borrowed, project.team().checking)
+        project.store(_path(project), note)
     elif result.checked_in == FRESH and _path(project).exists():
         project.delete(_path(project))
 

@@ -58,9 +58,8 @@ def _nested(checkout: Repository) -> Iterator[tuple[str, str]]:
         top, gits = repository_of(folder)
         if top == folder == folder.resolve() and gits:
             digest = hashlib.sha256()
-            for file in sorted(
-                path for git in gits for name in ("config*", "hooks/*") for path in git.glob(name)
-            ):
+            files = (path for git in gits for name in ("config*", "hooks/*") for path in git.glob(name))
+            for file in sorted(files):
                 digest.update(bytes(file))
                 with suppress(PerpetuumError, OSError):
                     digest.update(read_bytes(file))

@@ -1,11 +1,10 @@
 """From a due tick to a running keeper: the problems that forbid a start, and their escalation."""
 
-import errno
 import os
 import shutil
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 from perpetuum.agents.crew import Crew
@@ -37,21 +36,16 @@ _GONE_ONCE_WE_START = ("schedule", "settings", "folder", "disk", "tmux", "probe"
 
 
 def open_run(
-    project: Project,
-    schedule: Schedule,
-    trigger: str,
-    log: TickLog,
-    now: datetime | None = None,
-    slot: int | None = None,
+    project: Project, schedule: Schedule, trigger: str, log: TickLog, now: datetime, slot: int | None = None
 ) -> RunRecord | None:
-    context = RunContext(
-        project, project.config(), project.team(), schedule.timezone, now or datetime.now(UTC), trigger, slot
-    )
+    context = RunContext(project, project.config(), project.team(), schedule.timezone, now, trigger, slot)
     for error in unreadable_inputs(project, load_backlog(project, bodies=False, history=False)):
         raise error
     if problem := _problem(context):
         _escalate(project, problem, log)
         return None
+    if context.team.confined:
+        current_dirs(project).refused.unlink(missing_ok=True)
     log.end_streak()
     for warning in (*schedule.warnings, *context.team.warnings):
         say(project, f"warning: {warning}")
@@ -69,7 +63,7 @@ def open_run(
 def give_up(project: Project, error: Unreadable | OSError | NoSandbox, log: TickLog) -> None:
     if isinstance(error, NoSandbox):
         return _escalate(project, error.problem, log)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if alarms.is_disk_full(error):
         return _escalate(project, alarms.disk_full(project.folder), log)
     key = "schedule" if isinstance(error, Unreadable) and error.path == project.schedule_path else "settings"
     return _escalate(project, Problem(str(error), "Correct that file. We have not changed it.", key=key), log)
@@ -81,15 +75,11 @@ def _problem(context: RunContext) -> Problem | None:
     environment = agent_environment(context.project.home.environment())
     for found in delegation_problems(context.config, context.team, environment):
         return replace(found, key="cc-use")
-    if problem := alarms.place_problem(context.project, context.config.path):
-        return problem
-    if problem := repository_problem(context.project):
-        return problem
-    if problem := unmet_requirement(context.project, context.team, environment):
-        return problem
-    if context.team.confined:
-        current_dirs(context.project).refused.unlink(missing_ok=True)
-    return None
+    return (
+        alarms.place_problem(context.project, context.config.path)
+        or repository_problem(context.project)
+        or unmet_requirement(context.project, context.team, environment)
+    )
 
 
 def _escalate(project: Project, problem: Problem, log: TickLog) -> None:

@@ -85,7 +85,8 @@ def _with_last_spending(project: Project, record: RunRecord, last_seen: datetime
         spent = spent_by(folder, agent.name, agent.client)
         charged = summed((each.model, each.counts) for each in charges if each.agent == agent.name)
         # A run of the first release has tokens and no charges, so what is new cannot be told.
-        if new := beyond(spent.counts or {}, charged) if charged or not agent.tokens else {}:
+        new = beyond(spent.counts or {}, charged) if charged or not agent.tokens else {}
+        if new:
             budgets.charge(record.id, agent, new, last_seen)
         if spent.counts is None and agent.tokens is not None:
             spend(project, budgets.today(last_seen), tokens=Tokens(unknown=True), story=agent.story)

@@ -1,4 +1,7 @@
-"""A team check that is red on the base too: after two such rounds, one question holds the project."""
+"""A team check that is red on the base too: after two such rounds, one question holds the project.
+
+Every tick asks whether the project is held. Only one that has met a red base pays for the inner imports.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,12 +44,12 @@ def hold_project(project: Project, question: str, branch: str) -> None:
 
 def holding_question(project: Project) -> str | None:
     """Its id, for as long as it is open and neither the base nor the checks have changed."""
-    state = _read(project)
-    return (
-        state.question
-        if state and state.question and _is_open(project, state) and not _changed(project, state)
-        else None
-    )
+    if not (state := _read(project)) or not state.question:
+        return None
+    from perpetuum.harness.desk.actions import open_items
+
+    is_open = any(item.id == state.question for item in open_items(project))
+    return state.question if is_open and not _changed(project, state) else None
 
 
 def lift(project: Project) -> list[str]:
@@ -69,17 +72,8 @@ def forget(project: Project) -> None:
         project.delete(_path(project))
 
 
-# Every tick asks whether the project is held. Only one that has met a red base pays for the imports below.
-
-
 def _read(project: Project) -> RedBase | None:
     return project.load(_path(project), RedBase, None) if _path(project).exists() else None
-
-
-def _is_open(project: Project, state: RedBase) -> bool:
-    from perpetuum.harness.desk.actions import open_items
-
-    return any(item.id == state.question for item in open_items(project))
 
 
 def _changed(project: Project, state: RedBase) -> bool:

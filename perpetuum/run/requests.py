@@ -11,10 +11,7 @@ import msgspec
 
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import unless_read_only, write_atomic
-from perpetuum.run.rules.commands import (
-    Command,
-    Request,
-)
+from perpetuum.run.rules.commands import Command, Request
 from perpetuum.stored import read_stored, stored_or
 
 PICK_UP_SECONDS = 60

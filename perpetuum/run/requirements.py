@@ -10,7 +10,7 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.team import Permissions, Team, WorkspaceKind, absent_keys, clients_of
-from perpetuum.i18n import translate
+from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
 from perpetuum.run.alarms import WORKSPACE
 from perpetuum.sandbox import NoSandbox
@@ -51,9 +51,8 @@ def unmet_requirement(project: Project, team: Team, environment: Environment) ->
     lacks = [each.problem for each in found] or (_first_try(project, team, environment) if unnamed else [])
     if not lacks:
         return None
-    fix = translate(
-        team.language, "Run `perpetuum project upgrade {project}` in a terminal.", project=project.id
-    )
+    message = N_("Run `perpetuum project upgrade {project}` in a terminal.")
+    fix = translate(team.language, message, project=project.id)
     problem = " ".join([*describe_defaults(project, team), *dict.fromkeys(lacks)])
     return Problem(problem, fix, key=UPGRADE, evidence="\n".join(dict.fromkeys(map(str, found))))
 
@@ -76,24 +75,17 @@ def left_to_default(project: Project) -> list[str]:
 
 def describe_defaults(project: Project, team: Team, language: str = "") -> list[str]:
     """Return a sentence for each of the two settings that team.md leaves out."""
-    return [
-        translate(
-            language or team.language,
-            "team.md names no `{key}`, which now means `{value}`.",
-            key=key,
-            value=getattr(team, key),
-        )
-        for key in left_to_default(project)
-    ]
+    language, message = language or team.language, N_("team.md names no `{key}`, which now means `{value}`.")
+    unnamed = left_to_default(project)
+    return [translate(language, message, key=key, value=getattr(team, key)) for key in unnamed]
 
 
 def machine_problems(project: Project, team: Team, environment: Environment) -> list[Problem]:
     """Return why the project cannot be confined here, if it is to be."""
     if not team.confined:
         return []
-    if found := confinement_problems(
-        project, team, environment, clients_of(project.config(), team, stand_ins=False)
-    ):
+    clients = clients_of(project.config(), team, stand_ins=False)
+    if found := confinement_problems(project, team, environment, clients):
         return [replace(each, project=project.id, key="walls") for each in found]
     shield_path(project.home)
     return []
@@ -105,11 +97,9 @@ def workspace_problems(project: Project, team: Team) -> list[Problem]:
     try:
         checkout = Repository.of(project) if kind.has_worktree else None
         if kind.has_worktree and not (checkout and checkout.head()):
+            message = N_("`workspace: {workspace}` needs a git repository with a commit in {folder}.")
             problem = translate(
-                team.language,
-                "`workspace: {workspace}` needs a git repository with a commit in {folder}.",
-                workspace=team.workspace,
-                folder=project.config().path,
+                team.language, message, workspace=team.workspace, folder=project.config().path
             )
             fix = f"Make one, or run `perpetuum project upgrade {project.id} --workspace folder`."
             return [Problem(problem, fix, project.id, UPGRADE)]
@@ -117,11 +107,8 @@ def workspace_problems(project: Project, team: Team) -> list[Problem]:
     except NoSandbox:
         raise
     except PerpetuumError as error:
-        return [
-            Problem(
-                f"No Story can start: {error}", "Mend the repository as that says.", project.id, WORKSPACE
-            )
-        ]
+        problem = f"No Story can start: {error}"
+        return [Problem(problem, "Mend the repository as that says.", project.id, WORKSPACE)]
     return []
 
 
@@ -150,8 +137,8 @@ def missing_trust(
 
 def broken_by_defaults(folder: Path, team: Team, tried: TryResult) -> list[str]:
     """Return what fails for the sandbox or the fresh checkout. A Story may mend any other red check."""
-    if tried.refusal or not tried.red:
-        return [tried.refusal] if tried.refusal else []
+    if tried.refusal:
+        return [tried.refusal]
     missing = [name for name in _INSTALLED if team.prepare is None and (folder / name).is_dir()]
     missing += [_COPIED] if not team.copy and (folder / _COPIED).exists() else []
     missing = missing if kind_for(team).has_worktree else []

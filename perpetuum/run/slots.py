@@ -39,6 +39,14 @@ class Waiter:
     called_at: datetime | None = None
     checkout: str = ""  # the user's own, if its agents work there
 
+    @classmethod
+    def of(cls, project: Project, tick: datetime | None = None, attended: bool = False) -> "Waiter":
+        from perpetuum.sandbox.dirs import repository_of  # Most ticks end without needing it.
+
+        in_place = not project.team().has_private_repository
+        checkout = str(repository_of(project.config().path.resolve())[0]) if in_place else ""
+        return cls(project.id, tick, attended, checkout=checkout)
+
     def is_late(self, now: datetime) -> bool:
         return self.called_at is not None and not self.called_at <= now < self.called_at + _PATIENCE
 
@@ -91,14 +99,6 @@ def has_turn(project: Project) -> bool:
         return _has_turn(project.home, waiter, line)
 
 
-def checkout_of(project: Project) -> str:
-    """Return the user's checkout if the project's agents work in it, as a Waiter takes it."""
-    from perpetuum.sandbox.dirs import repository_of  # Most ticks end without needing it.
-
-    in_place = not project.team().has_private_repository
-    return str(repository_of(project.config().path.resolve())[0]) if in_place else ""
-
-
 def occupant(home: Home, waiter: Waiter) -> str | None:
     """Return the project that has the checkout that this one waits for, or is to have it first."""
     with _changing_line(home) as line:
@@ -116,8 +116,11 @@ def leave_line(home: Home, leaves: Callable[[Waiter], bool]) -> bool:
     return True
 
 
-def withdraw(project: Project) -> bool:
-    return leave_line(project.home, lambda waiter: waiter.project == project.id)
+def withdraw(project: Project, *, attended: bool | None = None) -> bool:
+    """Take the project out of the line, or with `attended` only if it waits in that way."""
+    return leave_line(
+        project.home, lambda each: each.project == project.id and attended in (None, each.attended)
+    )
 
 
 def call_next(home: Home, caller: Project | None = None) -> None:

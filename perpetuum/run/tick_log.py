@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
@@ -12,9 +12,9 @@ _STREAK = timedelta(minutes=45)  # Ticks that are further apart each get their l
 
 
 class TickLog:
-    def __init__(self, project: Project, now: datetime) -> None:
-        self._project, self._now, state = project, now, read_state(project)
-        recent = state.last_skip is not None and abs(now - state.last_skip.time) < _STREAK
+    def __init__(self, project: Project) -> None:
+        self._project, self._now, state = project, datetime.now(UTC), read_state(project)
+        recent = state.last_skip is not None and abs(self._now - state.last_skip.time) < _STREAK
         self._before = state.told if recent else ()
         self._told: list[str] = []
 
@@ -46,14 +46,8 @@ class TickLog:
 
 
 def remark(project: Project, line: str) -> None:
-    """Tell only someone who is watching."""
-    if not is_journalled():
-        say(project, line, keep=False)
-
-
-def is_journalled() -> bool:
-    """Whether standard output goes to systemd's journal."""
-    with suppress(OSError):
+    """Tell only someone who is watching: nobody, if standard output goes to systemd's journal."""
+    with suppress(OSError):  # Then there is no standard output.
         output = os.fstat(1)
-        return os.environ.get("JOURNAL_STREAM") == f"{output.st_dev}:{output.st_ino}"
-    return False
+        if os.environ.get("JOURNAL_STREAM") != f"{output.st_dev}:{output.st_ino}":
+            say(project, line, keep=False)

@@ -128,7 +128,7 @@ def test_two_projects_in_one_checkout_take_turns_and_neither_loses_its_run(shops
     a.home.settings_path.write_text("")
     (repo / "site").mkdir()
     inner, apart = Shop(repo / "site", id="e"), Shop(new_repository(tmp_path / "apart"), id="f")
-    with slots.slot(a.project, Waiter("a", checkout=slots.checkout_of(a.project))) as taken:
+    with slots.slot(a.project, Waiter.of(a.project)) as taken:
         assert taken and tick(b) == tick(inner) == 0 and line(a) == "be"
         assert f"deferred: a works in {repo} too" in capsys.readouterr().out
         c.set_team(workspace="merge")

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -10,8 +10,7 @@ from perpetuum.errors import PerpetuumError, Unreadable
 from perpetuum.harness.desk.actions import open_items
 from perpetuum.harness.desk.items import Item
 from perpetuum.harness.home import Home, Project
-from perpetuum.notify import run_notifier_jobs
-from perpetuum.notify.messages import Message, NotifierJob, Verb
+from perpetuum.notify.messages import Message, Verb
 from perpetuum.run.announce.channels import Channels, read_channels, remember_channels
 from perpetuum.run.announce.ledger import (
     Ledger,
@@ -80,38 +79,29 @@ def _announce(project: Project, channels: Channels, ledger: Ledger) -> None:
         plain[ledger.report.key] = wording.report(ledger.report)
     ledger.sent = {key: ledger.sent.get(key, []) for key in plain}
     ledger.misses = {key: count for key, count in ledger.misses.items() if key in plain}
-    sending = _Sending(project, ledger, channels.environment)
+    warnings, misses = list[str](), Counter[str]()  # the latter by URL, in this call
+
+    def send(key: str, urls: Sequence[str], message: Message, offer: Offer | None) -> None:
+        sent = ledger.sent[key]
+        owed = [url for url in dict.fromkeys(urls) if mark_of(url, offer) not in sent]
+        if not (owed := [url for url in owed if misses[url] < _MOST_MISSES]):
+            return
+        # Before each one, so that a process that is killed repeats little, and forgets no button.
+        write_ledger(project, ledger)
+        for url, receipt in zip(owed, channels.call(owed, Verb.SEND, message), strict=True):
+            if receipt.warning:
+                warnings.append(receipt.warning)
+                misses[url] += _MOST_MISSES if receipt.silent else 1
+                ledger.misses[key] = ledger.misses.get(key, 0) + 1
+            else:
+                sent += {mark_of(url), mark_of(url, offer)}.difference(sent)
+
     # What has failed goes last, so that a notice which a service will never take blocks no other.
     for key in sorted(plain, key=lambda key: ledger.misses.get(key, 0)):
         offer = ledger.offers.get(key)
-        sending.send(key, [url for url in channels.notify if not (offer and url in phones)], plain[key], None)
+        send(key, [url for url in channels.notify if not (offer and url in phones)], plain[key], None)
         if offer:
-            sending.send(key, phones, wording.item(notices[key], offer), offer)
-    ledger.warnings = list(dict.fromkeys(sending.warnings))
+            send(key, phones, wording.item(notices[key], offer), offer)
+    ledger.warnings = list(dict.fromkeys(warnings))
     ledger.report = ledger.report if ledger.warnings else None
     write_ledger(project, ledger)
-
-
-class _Sending:
-    """One pass over a project's notices."""
-
-    def __init__(self, project: Project, ledger: Ledger, environment: Mapping[str, str]) -> None:
-        self._project, self._ledger, self._environment = project, ledger, environment
-        self._misses = Counter[str]()
-        self.warnings: list[str] = []
-
-    def send(self, key: str, urls: Sequence[str], message: Message, offer: Offer | None) -> None:
-        sent = self._ledger.sent[key]
-        owed = [url for url in dict.fromkeys(urls) if mark_of(url, offer) not in sent]
-        if not (owed := [url for url in owed if self._misses[url] < _MOST_MISSES]):
-            return
-        # Before each one, so that a process that is killed repeats little, and forgets no button.
-        write_ledger(self._project, self._ledger)
-        jobs = [NotifierJob(url, Verb.SEND, message) for url in owed]
-        for url, receipt in zip(owed, run_notifier_jobs(jobs, self._environment), strict=True):
-            if receipt.warning:
-                self.warnings.append(receipt.warning)
-                self._misses[url] += _MOST_MISSES if receipt.silent else 1
-                self._ledger.misses[key] = self._ledger.misses.get(key, 0) + 1
-            else:
-                sent += {mark_of(url), mark_of(url, offer)}.difference(sent)

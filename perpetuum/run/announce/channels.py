@@ -4,13 +4,15 @@ A bad line in activation.yaml or `env` stops every run, which is just when a not
 """
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from perpetuum.errors import Unreadable
 from perpetuum.formats.hosts import PROXY_VARIABLES
 from perpetuum.harness.home import Home
-from perpetuum.notify import takes_replies
+from perpetuum.notify import run_notifier_jobs, takes_replies
+from perpetuum.notify.messages import Message, NotifierJob, Receipt, Verb
 from perpetuum.stored import stored_or, write_stored
 
 # Of `env`, only what a request needs is kept a second time, and so no key.
@@ -31,6 +33,11 @@ class Channels:
     def phones(self) -> list[str]:
         """The URLs that get buttons."""
         return list(filter(takes_replies, dict.fromkeys(self.notify))) if self.answer_from_phone else []
+
+    def call(self, urls: Iterable[str], verb: Verb, message: Message | None = None) -> list[Receipt]:
+        """Do that at all these URLs at once, and return a receipt for each."""
+        jobs = [NotifierJob(url, verb, message or Message("", "")) for url in urls]
+        return run_notifier_jobs(jobs, self.environment)
 
 
 def read_channels(home: Home) -> Channels:

@@ -7,8 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from perpetuum.errors import Unreadable
 from perpetuum.harness.home import Home
-from perpetuum.notify import run_notifier_jobs
-from perpetuum.notify.messages import Message, NotifierJob, Verb
+from perpetuum.notify.messages import Verb
 from perpetuum.problem import Problem
 from perpetuum.run.announce.channels import read_channels
 from perpetuum.run.announce.ledger import mark_of
@@ -34,8 +33,7 @@ class Beat:
 
 def call_heartbeat(home: Home, url: str) -> str:
     """Call it now, and return a warning if that failed."""
-    job = NotifierJob(url, Verb.HEARTBEAT, Message("", ""))
-    return run_notifier_jobs([job], read_channels(home).environment)[0].warning
+    return read_channels(home).call([url], Verb.HEARTBEAT)[0].warning
 
 
 def heartbeat_url(home: Home) -> str | None:
@@ -57,7 +55,7 @@ def record_beat(home: Home, url: str, day: date, warning: str) -> None:
 
 def heartbeat_problems(home: Home, *, test: bool) -> Iterator[Problem]:
     """Why the monitor has not heard from us. With `test`, call it now instead."""
-    if (url := heartbeat_url(home)) and (
-        warning := call_heartbeat(home, url) if test else last_beat(home).warning
-    ):
+    url = heartbeat_url(home)
+    warning = call_heartbeat(home, url) if url and test else last_beat(home).warning
+    if warning:
         yield Problem(warning, f"Mend that, or correct `heartbeat` in {home.settings_path}.")

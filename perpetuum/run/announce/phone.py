@@ -6,7 +6,6 @@ again is harmless, and a poll that is killed at any step is finished by the next
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from perpetuum.errors import PerpetuumError
@@ -15,11 +14,10 @@ from perpetuum.harness.desk.items import Item, ItemState
 from perpetuum.harness.desk.store import read_items
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.log import say
-from perpetuum.notify import run_notifier_jobs
-from perpetuum.notify.messages import Button, Message, NotifierJob, Verb
+from perpetuum.notify.messages import Button, Message, Receipt, Verb
 from perpetuum.problem import Problem
 from perpetuum.run.announce import announce, follow_offers, notice_key
-from perpetuum.run.announce.channels import read_channels
+from perpetuum.run.announce.channels import Channels, read_channels
 from perpetuum.run.announce.ledger import (
     Listening,
     Offer,
@@ -34,18 +32,17 @@ from perpetuum.run.announce.wording import Wording
 
 _LONGEST_GAP = timedelta(hours=11)  # ntfy forgets a message after twelve
 _CONFIRMED_WITHIN = timedelta(hours=1)  # or never, so that a dead server does not keep the timer
-_NO_MESSAGE = Message("", "")
 
 
 def poll_phone(home: Home) -> list[str]:
     """Act on the taps since the last look, and end the poll once no buttons are out. Returns warnings."""
-    urls, before, now = read_channels(home).phones, read_listening(home), datetime.now(UTC)
+    channels, before, now = read_channels(home), read_listening(home), datetime.now(UTC)
     warnings: list[str] = []
     if projects := [project for project in home.projects() if read_ledger(project).offers]:
-        taps, deaf = _read_taps(home, urls)
+        taps, deaf = _read_taps(channels, channels.phones)
         for project in projects:
             try:
-                warnings += _follow(project, urls, taps, heard_at=now if deaf else before.heard_at)
+                warnings += _follow(project, channels, taps, heard_at=now if deaf else before.heard_at)
             except (PerpetuumError, OSError) as error:
                 warnings.append(f"A reply from the phone may be waiting for {project.id}: {error}")
         warnings += deaf
@@ -62,24 +59,20 @@ def phone_problems(home: Home, *, test: bool) -> Iterator[Problem]:
         yield Problem(problem, f"Add one like ntfys://ntfy.sh/A-LONG-RANDOM-TOPIC to {home.settings_path}.")
     for url in channels.phones if test else ():
         button = Button("", f"test {os.urandom(8).hex()}")
-        warnings = _run(home, [url], Verb.TAP, replace(_NO_MESSAGE, buttons=(button,)))
-        taps, deaf = _read_taps(home, [url])
+        warnings = _warnings(channels.call([url], Verb.TAP, Message("", "", buttons=(button,))))
+        taps, deaf = _read_taps(channels, [url])
         if not warnings and not deaf and button.reply not in taps:
             warnings = ["ntfy took a tap, but did not keep it. Its `cache-duration` must not be 0."]
         yield from (Problem(warning, "Until then, a tap answers nothing.") for warning in warnings + deaf)
 
 
-def _read_taps(home: Home, urls: Sequence[str]) -> tuple[list[str], list[str]]:
-    jobs = [NotifierJob(url, Verb.READ_REPLIES, _NO_MESSAGE) for url in urls]
-    receipts = run_notifier_jobs(jobs, read_channels(home).environment)
-    warnings = [each.warning for each in receipts if each.warning]
-    return [tap for each in receipts for tap in each.replies], warnings
+def _read_taps(channels: Channels, urls: Sequence[str]) -> tuple[list[str], list[str]]:
+    receipts = channels.call(urls, Verb.READ_REPLIES)
+    return [tap for each in receipts for tap in each.replies], _warnings(receipts)
 
 
-def _follow(
-    project: Project, urls: Sequence[str], taps: list[str], *, heard_at: datetime | None
-) -> list[str]:
-    now, warnings = datetime.now(UTC), []
+def _follow(project: Project, channels: Channels, taps: list[str], *, heard_at: datetime | None) -> list[str]:
+    urls, now, warnings = channels.phones, datetime.now(UTC), []
     with ledger_lock(project):
         ledger, (items, unreadable) = read_ledger(project), read_items(project)
         by_key = {notice_key(item): item for item in items}
@@ -97,7 +90,7 @@ def _follow(
                     marks = {mark_of(url, offer) for url in urls}
                     ledger.sent[key] = [mark for mark in ledger.sent.get(key, []) if mark not in marks]
             elif item or not unreadable:
-                failed = _take_back(project, urls, offer, item, answer)
+                failed = _take_back(project, channels, offer, item, answer)
                 warnings += failed
                 if not (failed and item and item.closed_at and now - item.closed_at < _CONFIRMED_WITHIN):
                     del ledger.offers[key]
@@ -106,18 +99,15 @@ def _follow(
 
 
 def _take_back(
-    project: Project, urls: Sequence[str], offer: Offer, item: Item | None, answer: str | None
+    project: Project, channels: Channels, offer: Offer, item: Item | None, answer: str | None
 ) -> list[str]:
     """Clear a closed item's notification, however it closed, and confirm a tap."""
-    warnings = _run(project.home, urls, Verb.CLEAR, replace(_NO_MESSAGE, sequence=offer.nonce))
+    receipts = channels.call(channels.phones, Verb.CLEAR, Message("", "", sequence=offer.nonce))
     if item and answer:
         message = Wording(project, project.language(), None).confirmation(item, offer, answer)
-        return _run(project.home, urls, Verb.SEND, message)
-    return warnings
+        receipts = channels.call(channels.phones, Verb.SEND, message)
+    return _warnings(receipts)
 
 
-def _run(home: Home, urls: Sequence[str], verb: Verb, message: Message) -> list[str]:
-    receipts = run_notifier_jobs(
-        [NotifierJob(url, verb, message) for url in urls], read_channels(home).environment
-    )
+def _warnings(receipts: list[Receipt]) -> list[str]:
     return [receipt.warning for receipt in receipts if receipt.warning]

@@ -48,9 +48,8 @@ class Wording:
         link = self._link("inbox", anchor=f"item-{self.project.id}-{item.id}")
         texts.insert(len(leading) or 1, "\n".join(filter(None, [link, reply_command(self.project, item)])))
         texts.append(" · ".join([item.id, *item.stories]))
-        rest = self._gettext(
-            "The whole text: {place}", place=link or f"{self.project.folder / item.kind.file} ({item.id})"
-        )
+        place = link or f"{self.project.folder / item.kind.file} ({item.id})"
+        rest = self._gettext("The whole text: {place}", place=place)
         if len(item.prose) > PART_CHARACTERS or any(len(parts[name]) > size for name, size in sizes.items()):
             texts.append(rest)
         title = self._gettext(_TITLES[item.kind], title=item.title)
@@ -64,19 +63,15 @@ class Wording:
             for story in notice.reviews[:_MOST_REVIEWS]
         ]
         body = "\n".join([link, *reviews, "", notice.body]) if link else notice.body
-        rest = self._gettext(
-            "The whole text: {place}", place=link or self.project.reports_folder / "latest.md"
-        )
-        return Message(notice.title, body, rest, link)
+        place = link or self.project.reports_folder / "latest.md"
+        return Message(notice.title, body, self._gettext("The whole text: {place}", place=place), link)
 
     def confirmation(self, item: Item, offer: Offer, answer: str) -> Message:
         """What a tap has done, or why it came too late."""
         taken = one_line(item.reply) == one_line(answer)
-        title = self._gettext(
-            _TAPPED[item.kind] if taken else N_("{project}: {id} was closed before your tap"), id=item.id
-        )
+        title = _TAPPED[item.kind] if taken else N_("{project}: {id} was closed before your tap")
         body = "\n\n".join(filter(None, [item.title, clipped(item.reply or item.note, PART_CHARACTERS)]))
-        return Message(title, body or item.id, sequence=f"{offer.nonce}-tapped")
+        return Message(self._gettext(title, id=item.id), body or item.id, sequence=f"{offer.nonce}-tapped")
 
     def answers(self, item: Item) -> tuple[str, ...]:
         """One for each button. A question in free prose has none."""

@@ -24,10 +24,10 @@ from perpetuum.harness.runtime.jobs import (
 from perpetuum.harness.runtime.log import note
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.claim import read_claim
-from perpetuum.harness.stories.store import change_story, find_story, note_story
+from perpetuum.harness.stories.store import change_story, find_story, load_story, note_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, ready_again
 from perpetuum.harness.waiting import wait_story
-from perpetuum.i18n import translate
+from perpetuum.i18n import N_, translate
 from perpetuum.jobs.hosts import STOP_SECONDS
 from perpetuum.jobs.state import CANCELLED, HOSTS, current_jobs
 from perpetuum.jobs.wording import describe_job
@@ -39,6 +39,10 @@ from perpetuum.timers.polls import POLL_MINUTES, wanted_polls
 EVERYWHERE = tuple(JobPlace)
 HERE = (JobPlace.LOCAL,)
 _SLURM_REST = timedelta(minutes=POLL_MINUTES)
+_RESUME = N_(
+    "See how the jobs ended, and go on from their results. Do not repeat one that succeeded. If a person "
+    "ended one, find out why before you start it again."
+)
 
 
 def settle_jobs(project: Project, ask: Collection[JobPlace] = HERE) -> list[str]:
@@ -51,9 +55,8 @@ def settle_jobs(project: Project, ask: Collection[JobPlace] = HERE) -> list[str]
     for line in lines:
         note(project, line)
     for job in open_jobs(project):
-        if job.on in ask and (
-            _is_unwanted(project, job) or (job_folder(project, job.id) / CANCELLED).exists()
-        ):
+        was_cancelled = (job_folder(project, job.id) / CANCELLED).exists()
+        if job.on in ask and (was_cancelled or _is_unwanted(project, job)):
             with suppress(Failed):  # The next look tries again.
                 _stop(project, job)
     if SLURM_POLL in wanted_polls(project.home) and not _on_slurm(project):
@@ -107,23 +110,15 @@ def await_jobs(project: Project, story: str, words: str = "") -> None:
     """Make a Story in progress wait for its jobs. `words` are its agents' last."""
     language = project.language()
     ids = job_ids(job for job in read_jobs(project) if job.story == story and not job.heard)
+    reason = translate(language, "Its jobs go on without the agents: {ids}.", ids=ids)
     with project.changing():
-        found = find_story(project, story)
-        rounds = found.rounds if found else None
+        rounds = load_story(project, story).rounds
         wait_story(
             project,
             story,
             waiting_on=WaitingOn.EXTERNAL,
-            reason="\n\n".join(
-                filter(
-                    None, [translate(language, "Its jobs go on without the agents: {ids}.", ids=ids), words]
-                )
-            ),
-            resume=translate(
-                language,
-                "See how the jobs ended, and go on from their results. Do not repeat one that succeeded. If "
-                "a person ended one, find out why before you start it again.",
-            ),
+            reason=f"{reason}\n\n{words}" if words else reason,
+            resume=translate(language, _RESUME),
             now=datetime.now(UTC),
         )
         # Or each job would hand out fresh rounds.

@@ -31,7 +31,7 @@ def survey(context: RunContext) -> BacklogSummary:
         },
         prepares=context.prepares_slowly,
         unabsorbed=context.lean and bool(context.lead.inputs()),
-        changed=context.lean and _has_changed(project, backlog),
+        changed=context.lean and not runnable and _has_changed(project, backlog),
     )
 
 

@@ -53,11 +53,8 @@ class RunContext:
         A parent that starts it through cc-use waits in its place.
         """
         team = self.team
-        return (
-            bool(team.prepare or team.copy)
-            and kind_for(team).has_worktree
-            and (team.delegate is Delegate.BUILTIN or self.lean)
-        )
+        prepares = bool(team.prepare or team.copy) and kind_for(team).has_worktree
+        return prepares and (team.delegate is Delegate.BUILTIN or self.lean)
 
     @cached_property
     def lineup(self) -> Lineup:

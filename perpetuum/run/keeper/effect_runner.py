@@ -22,17 +22,17 @@ from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.proved import proof_line
+from perpetuum.harness.stories.record import StoryResult
 from perpetuum.harness.stories.results import describe_cautions, describe_change, with_result
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import CHECKED
 from perpetuum.harness.team import Delegate
-from perpetuum.problem import Problem
 from perpetuum.roles import BUILDERS, Role
 from perpetuum.run.alarms import raise_alarm
 from perpetuum.run.keeper.backlog_summary import note_explored, survey
 from perpetuum.run.keeper.context import RunContext
 from perpetuum.run.keeper.launches import prepare_launch
-from perpetuum.run.keeper.lineup import hold_choice
+from perpetuum.run.keeper.lineup import hold_choice, limit_of, problem_of
 from perpetuum.run.keeper.losses import Losses
 from perpetuum.run.keeper.messages import Messages
 from perpetuum.run.keeper.meter import Meter
@@ -70,10 +70,7 @@ class EffectRunner:
         self.work: StoryWork | None = None
         self.tries: Tries | None = None  # for an improving Story
         self.stand_ins = StandIns(
-            context,
-            crew,
-            meter,
-            lambda name, words: self._launch(self._agents[name], asked=False, more=words),
+            context, crew, meter, lambda name, words: self._launch(self._agents[name], words)
         )
 
     @cached_property
@@ -125,20 +122,20 @@ class EffectRunner:
             case fx.Explored():
                 note_explored(self._context.project)
                 mark_explored(self._context.project, self._noticed)
-            case fx.LaunchJob() | fx.EndJob() | fx.AwaitJobs():
-                return self._serve_jobs(effect)
-            case fx.KeepReport(task, text):
-                self._keep_report(task, text)
+            case fx.EndJob(request):
+                said, ended = self.jobs.cancel(effect)
+                self._mailbox.answer(request, said)
+                return ended
             case fx.RunTry():
                 return self._try(effect)
             case fx.Log(line):
                 self._say(line)
             case _:
                 assert self.work and self._checks, "the rules ask for these only once a Story is claimed"
-                self._advance(self.work, self._checks, effect)
+                return self._advance(self.work, self._checks, effect)
         return None
 
-    def _advance(self, work: StoryWork, checks_of: StoryChecks, effect: fx.StoryEffect) -> None:
+    def _advance(self, work: StoryWork, checks_of: StoryChecks, effect: fx.StoryEffect) -> Event | None:
         id = work.story.id
         match effect:
             case fx.Prepare():
@@ -149,7 +146,7 @@ class EffectRunner:
                 )
             case fx.RunChecks(users_files, lands):
                 if lands:
-                    load_story(self._context.project, id)  # The Validator can still mend an unreadable file.
+                    load_story(work.project, id)  # The Validator can still mend an unreadable file.
                 self._in_thread(
                     partial(checks_of.check, users_files, lands=lands),
                     lambda error: Obstructed(f"The checks could not run: {error}"),
@@ -157,21 +154,7 @@ class EffectRunner:
             case fx.Complete(round, evidence, checks, account):
                 self._save_output(round, (*work.judgement.proof.flaky, *checks))
                 Losses(work).credit(account)
-                result = work.complete(round, evidence, account)
-                verdict_text = with_result(work.story, result).verdict_text
-                self._say(
-                    f"{id}: done after {self._cost(id, round)}"
-                    + ("" if verdict_text == CHECKED else f"; {verdict_text}")
-                )
-                for line in filter(
-                    None,
-                    [
-                        describe_change(result, "en"),
-                        proof_line(result.tests, "en"),
-                        *describe_cautions(result, "en"),
-                    ],
-                ):
-                    self._say(f"{id}: {line}")
+                self._tell_of_result(work, work.complete(round, evidence, account), round)
             case fx.RecordRejection(round, reason, checks, others) if others:
                 work.record_collision(round, reason, checks, others)
                 self._save_output(round, checks)
@@ -184,10 +167,8 @@ class EffectRunner:
                 self._save_output(round, checks)
                 self._say(f"{id}: rejected, round {round}: {first_line(reason)}")
             case fx.AskAboutBase(reason):
-                self._say(
-                    f"{id}: the base is red too; the project waits for the answer to "
-                    f"{work.ask_about_base(reason)}"
-                )
+                question = work.ask_about_base(reason)
+                self._say(f"{id}: the base is red too; the project waits for the answer to {question}")
             case fx.AskHuman(rounds, reason):
                 self._say(f"{id}: out of rounds; it waits for the answer to {work.ask_human(rounds, reason)}")
             case fx.AskApproval(round, evidence, account):
@@ -197,28 +178,20 @@ class EffectRunner:
             case fx.Park(wait):
                 work.park(wait)
                 self._say(f"{id}: waiting on {wait.waiting_on}: {first_line(wait.reason)}")
+            case fx.KeepReport(task, text):
+                try:
+                    add_report(work.workspace.top.path, task, text)
+                except (PerpetuumError, OSError) as error:
+                    self._say(f"warning: the report on task {task} was not kept: {error}")
+            case fx.LaunchJob(request):
+                started = self.jobs.start(work, effect)
+                self._mailbox.answer(request, started.job)
+                return started
+            case fx.AwaitJobs():
+                self.jobs.leave(work, effect)
             case _:
                 assert_never(effect)
-
-    def _serve_jobs(self, effect: fx.JobEffect) -> Event | None:
-        if isinstance(effect, fx.EndJob):
-            said, ended = self.jobs.cancel(effect)
-            self._mailbox.answer(effect.request, said)
-            return ended
-        assert self.work
-        if isinstance(effect, fx.AwaitJobs):
-            self.jobs.leave(self.work, effect)
-            return None
-        started = self.jobs.start(self.work, effect)
-        self._mailbox.answer(effect.request, started.job)
-        return started
-
-    def _keep_report(self, task: str, text: str) -> None:
-        assert self.work
-        try:
-            add_report(self.work.workspace.top.path, task, text)
-        except (PerpetuumError, OSError) as error:
-            self._say(f"warning: the report on task {task} was not kept: {error}")
+        return None
 
     def _try(self, effect: fx.RunTry) -> Event:
         if not self.tries:
@@ -271,7 +244,7 @@ class EffectRunner:
             news += f"\n\nThe acceptance criteria have changed. They are now:\n{fenced(self._criteria)}"
         return news
 
-    def _launch(self, agent: Agent, *, asked: bool, more: str = "") -> str:
+    def _launch(self, agent: Agent, more: str = "", *, asked: bool = False) -> str:
         """Start the agent, and return what its parent is told. A client's fault comes back as a signal."""
         if agent.role is Role.EXPLORER:
             if not self._context.lead.take():
@@ -289,15 +262,13 @@ class EffectRunner:
         launch = prepare_launch(self._context, agent, self.work)
         launch = replace(launch, prompt=f"{launch.prompt}\n\n{more}") if more else launch
         self._agents[agent.name] = agent
-        if until := lineup.limited_until(lineup.choice_of(agent)):
-            self._post(
-                Fault(agent.name, Cause.LIMIT, f"a usage limit holds {launch.client}", resets_at=until)
-            )
+        if until := limit_of(self._context.project.home, lineup.choice_of(agent)):
+            detail = f"a usage limit holds {launch.client}"
+            self._post(Fault(agent.name, Cause.LIMIT, detail, resets_at=until))
             return agent.name
         if agent.parent or self._context.lean or more:
-            self._say(
-                f"starting {agent.name} ({launch.client})" + (f" on {agent.task}" if agent.task else "")
-            )
+            on_task = f" on {agent.task}" if agent.task else ""
+            self._say(f"starting {agent.name} ({launch.client}){on_task}")
         write_atomic(self._context.folder / "prompts" / f"{agent.name}.md", launch.prompt)
         try:
             self.stand_ins.check(agent, launch)
@@ -316,17 +287,18 @@ class EffectRunner:
             when = f"{until.astimezone(context.zone):%Y-%m-%d %H:%M}"
             self._say(f"no project launches {choice.limit_keys[0]} before {when}")
         else:
-            fix = fault.fix or "Run `perpetuum doctor`."
-            raise_alarm(
-                context.project,
-                Problem(fault.detail, fix, key=f"{choice.client}-{fault.cause}", evidence=fault.screen),
-            )
+            raise_alarm(context.project, problem_of(choice, fault))
 
-    def _cost(self, story: str, rounds: int) -> str:
+    def _tell_of_result(self, work: StoryWork, result: StoryResult, rounds: int) -> None:
         self._meter.count(self._agents.values())
-        took = describe_duration(datetime.now(UTC) - self._context.started_at)
-        tokens = describe_tokens(self._meter.of_story(story))
-        return f"{rounds} round{'s' * (rounds > 1)}, {took}, {tokens} tokens"
+        id, took = work.story.id, describe_duration(datetime.now(UTC) - self._context.started_at)
+        tokens = describe_tokens(self._meter.of_story(id))
+        cost = f"{rounds} round{'s' * (rounds > 1)}, {took}, {tokens} tokens"
+        verdict = with_result(work.story, result).verdict_text
+        self._say(f"{id}: done after {cost}" + ("" if verdict == CHECKED else f"; {verdict}"))
+        facts = [describe_change(result, "en"), proof_line(result.tests, "en")]
+        for line in filter(None, [*facts, *describe_cautions(result, "en")]):
+            self._say(f"{id}: {line}")
 
     def _save_output(self, round: int, checks: tuple[Check, ...]) -> None:
         if checks:

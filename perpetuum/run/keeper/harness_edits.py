@@ -68,9 +68,8 @@ class HarnessEdits:
         self._heard = True
         self._shown |= {(item.id, item.reply) for item in items}
         say(self._project, f"the human wrote: {', '.join(item.id for item in items)}")
-        return HumanWrote(
-            f"The human has written. Absorb it as your playbook says:\n{fenced(describe_items(items))}"
-        )
+        words = fenced(describe_items(items))
+        return HumanWrote(f"The human has written. Absorb it as your playbook says:\n{words}")
 
     def mask_secrets(self, *stories: Path) -> None:
         """Mask what agents have written with their own tools, into the history or these Stories."""
@@ -89,32 +88,34 @@ class HarnessEdits:
 
     def changed_files(self) -> tuple[str, ...]:
         """What may have been the human's edit or an agent's, so that the report shows it."""
-        now, backlog = self._read_contract(), load_backlog(self._project, history=False)
-        names = [name for name, before in self._contract.items() if now[name] != before]
+        names, backlog = self._changed_contract(), load_backlog(self._project, history=False)
         # One that was open may be among the finished by now, which a current backlog does not list.
         ids = dict.fromkeys(story.id for each in (backlog, self.backlog) for story in each.stories)
         for story in filter(None, map(backlog.get, ids)):
             before = self.backlog.get(story.id)
             unearned = story.status is Status.DONE and not story.verdict
-            if (unearned and (not before or before.status.is_open)) or (
-                before and {*before.checks} - {*story.checks}
-            ):
+            has_lost_checks = before and {*before.checks} - {*story.checks}
+            if has_lost_checks or (unearned and (not before or before.status.is_open)):
                 names.append(f"stories/{story.path.name}")
         return tuple(names)
 
     def idle_fingerprint(self) -> str | None:
         """None if something came up during the run that the next one should look at."""
         with suppress(Refused):
-            backlog = beside_runs(self._project, load_backlog(self._project, history=False))
-            before, now = self._runnable, {story.id for story in backlog.runnable}
+            backlog = load_backlog(self._project, history=False)
+            runnable = {story.id for story in beside_runs(self._project, backlog).runnable}
             # A message that was queued for the Project Supervisor may never have reached it.
             unread = self._unshown() or self._lead.is_awaited or (self._heard and unabsorbed(self._project))
-            if now <= before and not unread and not {"goal.md", "team.md"} & {*self.changed_files()}:
-                return fingerprint(self._project)
+            edited = {"goal.md", "team.md"} & {*self._changed_contract()}
+            if runnable <= self._runnable and not unread and not edited:
+                return fingerprint(self._project, backlog)
         return None
 
     def _unshown(self) -> list[Item]:
         return [item for item in self._lead.inputs() if (item.id, item.reply) not in self._shown]
+
+    def _changed_contract(self) -> list[str]:
+        return [name for name, now in self._read_contract().items() if now != self._contract[name]]
 
     def _read_contract(self) -> dict[str, object]:
         project = self._project

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 
+from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import abridged
@@ -17,13 +18,41 @@ from perpetuum.jobs.launching import JobOrder, launch_job
 from perpetuum.jobs.wording import account_for, describe_job
 from perpetuum.run.jobs.settling import await_jobs, cancel_jobs, follow_slurm, places_to_ask, settle_jobs
 from perpetuum.run.keeper.context import RunContext
-from perpetuum.run.keeper.launches import job_variables
+from perpetuum.run.keeper.launches import agent_variables
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules import effects as fx
+from perpetuum.run.rules.commands import StartJob
 from perpetuum.run.rules.events import Event, JobEnded, JobStarted, Outlasted
-from perpetuum.run.rules.state import Run
+from perpetuum.run.rules.state import Agent, Run
 
 _ASK_SECONDS = 10
+
+
+def start_job(work: StoryWork, agent: Agent, asked: StartJob, *, is_ours: bool = False) -> str:
+    """Start a job of the Story for that agent, and return its id. A program of ours confines itself."""
+    context, project, workspace = work.context, work.project, work.workspace
+    variables = agent_variables(context, agent, work)
+    del variables[RUN_MARKER]  # By that, clean-up would end it.
+    order = JobOrder(
+        story=work.story.id,
+        command=asked.command,
+        folder=project.runtime if is_ours else work.folder,
+        checkout=workspace.top.path,
+        variables=variables,
+        name=asked.name,
+        timeout=asked.timeout,
+        on=asked.on,
+        run=context.id,
+        agent=agent.name,
+        confines_itself=is_ours,
+    )
+    with arranging(workspace.checkout) if workspace.in_git else nullcontext():  # Nothing lands now.
+        job = launch_job(project, context.team, order)
+    if job.on is JobPlace.SLURM:
+        with suppress(PerpetuumError, OSError):  # Each tick looks too.
+            follow_slurm(project.home)
+    say(project, f"{job.story}: {agent.name} starts job {describe_job(job)}, as {job.unit}")
+    return job.id
 
 
 class JobWatch:
@@ -34,29 +63,8 @@ class JobWatch:
         self._asking: threading.Thread | None = None
 
     def start(self, work: StoryWork, effect: fx.LaunchJob) -> JobStarted:
-        agent, asked = effect.agent, effect.command
         work.require_claim()
-        order = JobOrder(
-            story=work.story.id,
-            command=asked.command,
-            folder=work.folder,
-            checkout=work.workspace.top.path,
-            variables=job_variables(self._context, agent, work),
-            name=asked.name,
-            timeout=asked.timeout,
-            on=asked.on,
-            run=self._context.id,
-            agent=agent.name,
-        )
-        with (
-            arranging(work.workspace.checkout) if work.workspace.in_git else nullcontext()
-        ):  # Nothing lands now.
-            job = launch_job(self._project, self._context.team, order)
-        if job.on is JobPlace.SLURM:
-            with suppress(PerpetuumError, OSError):  # Each tick looks too.
-                follow_slurm(self._project.home)
-        say(self._project, f"{job.story}: {agent.name} starts job {describe_job(job)}, as {job.unit}")
-        return JobStarted(job.id, agent.name)
+        return JobStarted(start_job(work, effect.agent, effect.command), effect.agent.name)
 
     def cancel(self, effect: fx.EndJob) -> tuple[str, JobEnded | None]:
         """What to answer, and the job's end if that has come."""
@@ -64,10 +72,8 @@ class JobWatch:
             raise Refused(f"{effect.job} is no open job. See `perpetuum job list {self._project.id}`.")
         [job] = cancel_jobs(self._project, jobs)
         if job.is_open:
-            return (
-                f"{job.id} is being cancelled. End your turn: its end wakes the agent that started it.",
-                None,
-            )
+            said = f"{job.id} is being cancelled. End your turn: its end wakes the agent that started it."
+            return said, None
         if job.run != self._context.id:
             return describe_job(job), None
         change_job(self._project, job.id, heard=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from perpetuum.agents.clients.protocol import Launch, Origin
 from perpetuum.agents.delegation import STATE_FOLDER
-from perpetuum.agents.environment import RUN_MARKER
 from perpetuum.agents.traces import scratch_folder
 from perpetuum.errors import PerpetuumError
 from perpetuum.forge import MIRROR
@@ -73,11 +72,9 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         project.attachments_folder.mkdir(exist_ok=True)
         if not dirs.users:  # The folder is the user's own.
             note_nested(dirs)
-    variables = _variables(context, agent)
+    variables = agent_variables(context, agent, work)
     if work and work.workspace.record.base:  # Agents run the checks too.
         variables["PERPETUUM_BASE"] = work.workspace.record.base
-    if work and work.workspace.in_git and agent.story and agent.role is not Role.EXPLORER:
-        variables |= marked_committer(work.workspace.checkout, work.workspace.mark, variables)
     repository = Repository.find(folder, project)
     if delegates := context.team.delegate is Delegate.CC_USE and agent.role in CHILDREN:
         # cc-use locks by session name, and every project has an executor-1.
@@ -101,15 +98,15 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         "allow": context.team.allow if context.team.confined else None,
         "lean": context.lean and agent.role not in WORKERS,
         "builds": agent.role in BUILDERS,
+        "metrics": list(context.team.metrics),
     }
-    values["metrics"] = list(context.team.metrics)
     values["playbook"] = _playbook(context, agent.role, values)
     if work and agent.story and (context.team.metrics or work.story.improve):
         from perpetuum.run.keeper.prompts.metrics_brief import playbook_with_metrics
 
         values["playbook"] = playbook_with_metrics(work, agent.role, values)
     template = SKILLS / "perpetuum" / "prompts" / f"start.{context.team.language}.md.j2"
-    choice = context.lineup.choice_of(agent)
+    choice, in_users_folder = context.lineup.choice_of(agent), folder.is_relative_to(context.config.path)
     return Launch(
         name=agent.name,
         client=choice.client,
@@ -120,9 +117,7 @@ def prepare_launch(context: RunContext, agent: Agent, work: StoryWork | None) ->
         variables=variables,
         model=choice.model,
         make_policy=partial(policy_for_agent, dirs, context.team.allow, folder) if dirs else None,
-        origin=Origin(context.config.path, project.keeper_repository)
-        if not folder.is_relative_to(context.config.path)
-        else None,
+        origin=None if in_users_folder else Origin(context.config.path, project.keeper_repository),
         log=_log_writer(context, agent, folder),
     )
 
@@ -135,20 +130,13 @@ def _log_writer(context: RunContext, agent: Agent, folder: Path) -> LogWriter | 
     return LogWriter(context.project, subject, logged, folder) if subject else None
 
 
-def _variables(context: RunContext, agent: Agent) -> dict[str, str]:
+def agent_variables(context: RunContext, agent: Agent, work: StoryWork | None) -> dict[str, str]:
+    """Return those that an agent and its jobs have in common."""
     own = identity_variables(context.project, context.folder, agent.name, agent.role, agent.story)
-    return context.project.home.environment() | own
-
-
-def job_variables(context: RunContext, agent: Agent, work: StoryWork) -> dict[str, str]:
-    """Its agent's, but for the run's marker, by which clean-up would end it."""
-    variables = _variables(context, agent)
-    del variables[RUN_MARKER]
-    return variables | (
-        marked_committer(work.workspace.checkout, work.workspace.mark, variables)
-        if work.workspace.in_git
-        else {}
-    )
+    variables = context.project.home.environment() | own
+    if work and work.workspace.in_git and agent.story and agent.role is not Role.EXPLORER:
+        variables |= marked_committer(work.workspace.checkout, work.workspace.mark, variables)
+    return variables
 
 
 def _playbook(context: RunContext, role: Role, values: dict[str, object]) -> str:
@@ -160,26 +148,24 @@ def _playbook(context: RunContext, role: Role, values: dict[str, object]) -> str
 
 
 def _story_values(context: RunContext, work: StoryWork) -> dict[str, object]:
-    story = load_story(context.project, work.story.id)
-    record = read_record(context.project, story.id)
+    project, workspace = context.project, work.workspace
+    story, record = load_story(project, work.story.id), read_record(project, work.story.id)
     return briefing.story_values(story) | {
         "story": story,
-        "attachments": "\n".join(
-            f"{each.path} ({each.by})" for each in attachments_of(context.project, story)
-        ),
-        "states_criteria": context.lean and lacks_given_criteria(context.project, story),
+        "attachments": "\n".join(f"{each.path} ({each.by})" for each in attachments_of(project, story)),
+        "states_criteria": context.lean and lacks_given_criteria(project, story),
         "comments": "\n\n".join(record.comments),
         "from_forge": bool(record.sent_back) and record.sent_back[-1].by_forge,
-        "branch": work.workspace.has_worktree and work.workspace.branch,
-        "target": work.workspace.record.target,
-        "upstream": work.workspace.record.target.startswith(MIRROR) and work.workspace.record.target,
-        "stranded": work.workspace.stranded,
+        "branch": workspace.has_worktree and workspace.branch,
+        "target": workspace.record.target,
+        "upstream": workspace.record.target.startswith(MIRROR) and workspace.record.target,
+        "stranded": workspace.stranded,
         "unprepared": work.unprepared,
         "saved": work.users_files,
         "checks": "\n".join(work.checks),
-        "jobs": briefing.job_news(context.project, story, context.team.language),
+        "jobs": briefing.job_news(project, story, context.team.language),
         "job_files": work.job_files,
-        "answers": briefing.describe_items(answers_for(context.project, story)),
+        "answers": briefing.describe_items(answers_for(project, story)),
     }
 
 

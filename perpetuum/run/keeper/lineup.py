@@ -11,6 +11,7 @@ from perpetuum.harness.models import Choice
 from perpetuum.harness.runtime.records import Stint
 from perpetuum.harness.runtime.usage import hold_client, read_limits
 from perpetuum.harness.team import Team, choices_for
+from perpetuum.problem import Problem
 from perpetuum.roles import EVERY_RUN, Role
 from perpetuum.run.rules.state import Agent
 
@@ -23,6 +24,12 @@ _SERVER_REST, _WHOLE_RUN = timedelta(minutes=15), timedelta(days=365)
 
 def calls_for_stand_in(fault: Fault, choice: Choice) -> bool:
     return fault.cause in OUTAGES or (choice.stands_in and fault.cause in _SET_UP)
+
+
+def problem_of(choice: Choice, fault: Fault) -> Problem:
+    """Return what is escalated of a fault that needs a person."""
+    fix = fault.fix or "Run `perpetuum doctor`."
+    return Problem(fault.detail, fix, key=f"{choice.client}-{fault.cause}", evidence=fault.screen)
 
 
 def limit_of(home: Home, choice: Choice) -> datetime | None:
@@ -58,9 +65,6 @@ class Lineup:
 
     def choice_of(self, agent: Agent) -> Choice:
         return self._current.get(agent.name) or self._choices[agent.role][0]
-
-    def limited_until(self, choice: Choice) -> datetime | None:
-        return limit_of(self._home, choice)
 
     def available(self, role: Role) -> Choice | None:
         """Return the first choice that nothing is known against."""
@@ -109,4 +113,4 @@ class Lineup:
 
     def _unheld(self, role: Role) -> list[Choice]:
         choices = self._choices[role]
-        return [each for each in choices if each.client not in self.low and not self.limited_until(each)]
+        return [each for each in choices if each.client not in self.low and not limit_of(self._home, each)]

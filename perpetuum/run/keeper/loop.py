@@ -1,6 +1,5 @@
 """The keeper: the one process that lives as long as a run. It takes an event, asks the rules, and obeys."""
 
-import errno
 import time
 import traceback
 from collections.abc import Iterable, Iterator
@@ -56,16 +55,15 @@ class Keeper:
     """The loop of one run, over the terminals of the Crew that it is handed."""
 
     def __init__(self, context: RunContext, crew: Crew) -> None:
-        self._context, self._project = context, context.project
+        self._context, self._project, self._crew = context, context.project, crew
         self._run = Run(context.team.max_rounds, lean=context.lean)
         self._posted: SimpleQueue[Event] = SimpleQueue()  # by threads and signal handlers
         self._next_check = 0.0
-        self._crew = crew
         self._mailbox, self._edits = Mailbox(context.folder), HarnessEdits(context)
         self._relays = Relays(context.project, context.folder) if context.team.confined else None
-        self._meter = Meter(context, self._crew)
-        self._runner = EffectRunner(context, self._crew, self._meter, self._posted.put)
-        self._recorder = Recorder(context, self._crew, self._meter, self._runner)
+        self._meter = Meter(context, crew)
+        self._runner = EffectRunner(context, crew, self._meter, self._posted.put)
+        self._recorder = Recorder(context, crew, self._meter, self._runner)
 
     def keep(self) -> RunRecord:
         self._recorder.begin()
@@ -120,11 +118,8 @@ class Keeper:
         if work := self._runner.work:
             builders = step.run.living(*BUILDERS, *WORKERS)
             work.workspace.note_turn(any(agent.busy or agent.background or agent.sent for agent in builders))
-        self._note_strays(
-            self._run[each.agent]
-            for each in step.effects
-            if isinstance(each, End) and self._run.find(each.agent)
-        )
+        ending = (self._run.find(each.agent) for each in step.effects if isinstance(each, End))
+        self._note_strays(filter(None, ending))
         results = [result for effect in step.effects if (result := self._runner.perform(effect))]
         self._run = step.run
         for result in results:
@@ -168,8 +163,9 @@ class Keeper:
         self._next_check = time.monotonic() + _CHECK_SECONDS
         if problem := alarms.place_problem(self._project, self._context.config.path):
             yield self._blocked(problem)
-        self._edits.mask_secrets(*([self._runner.work.story.path] if self._runner.work else []))
-        if (work := self._runner.work) and self._edits.touched(work.story.path):
+        work = self._runner.work
+        self._edits.mask_secrets(*([work.story.path] if work else []))
+        if work and self._edits.touched(work.story.path):
             yield self._guard()
         yield self._meter.closing(self._run.living())
         if work:
@@ -183,20 +179,16 @@ class Keeper:
         self._recorder.show(self._run)
 
     def _asked(self, request: Request) -> Asked:
-        command = request.command
+        """Return the command as an event, with what the rules must know to decide on it."""
+        command, agent, tries = request.command, self._run.find(request.agent), self._runner.tries
         if isinstance(command, CancelJob):
             with suppress(PerpetuumError):
                 return Asked(Request(request.id, request.agent, CancelJob(id_of(self._project, command.job))))
-        agent = self._run.find(request.agent)
-        if (
-            (tries := self._runner.tries)
-            and isinstance(command, Report)
-            and agent
-            and agent.role is Role.EXECUTOR
-        ):
+        if isinstance(command, Report) and tries and agent and agent.role is Role.EXECUTOR:
             return Asked(request, search=tries.state())
-        chooses = agent and agent.parent is None and isinstance(request.command, Start)
-        return Asked(request, survey(self._context)) if chooses else Asked(request)
+        if isinstance(command, Start) and agent and agent.parent is None:
+            return Asked(request, survey(self._context))
+        return Asked(request)
 
     def _identity(self, name: str) -> tuple[str, str | None] | None:
         return next(((agent.role, agent.story) for agent in self._run.living() if agent.name == name), None)
@@ -214,7 +206,7 @@ class Keeper:
             return Halted(Outcome.STOPPED, reinstall.REINSTALLED)
         if isinstance(error, alarms.Blocked):
             return self._blocked(error.problem)
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if alarms.is_disk_full(error):
             return self._blocked(alarms.disk_full(self._project.folder))
         if isinstance(error, OSError | PerpetuumError):
             return self._guard() or Halted(Outcome.FAILED, str(error))

@@ -40,7 +40,7 @@ class Losses:
     def instruct(self, checker: Checker, *, lands: bool) -> None:
         """Tell the Checker which losses hold the work up. Before the verdict, only those that are news."""
         work = self._work
-        if self._held.question and (answered := read_answer(work.context.project, work.story.id)):
+        if self._held.question and (answered := read_answer(work.project, work.story.id)):
             work.workspace.change(held=replace(answered, ready=False))  # It came while agents worked.
         held, approved = self._held, self._approved()
 
@@ -61,7 +61,7 @@ class Losses:
         news = not all(self._is_told(loss, before) for loss in proof.held)
         held = before
         if proof.tests and {loss.key for loss in proof.tests.losses} != {loss.key for loss in before.losses}:
-            withdraw_question(work.context.project, before)
+            withdraw_question(work.project, before)
             held = replace(held, losses=proof.tests.losses, question="")
         if not work.judgement.needs_human and not work.judgement.result:
             held = replace(held, ready=False)
@@ -108,7 +108,7 @@ class Losses:
     def ask(self, round: int, evidence: str, account: str) -> str:
         """Make the Story wait for the human's yes, and return the question's id."""
         work, proof = self._work, self._work.judgement.proof
-        project, language = work.context.project, work.context.team.language
+        project, language = work.project, work.context.team.language
         held = replace(self._held, round=round, evidence=evidence[:20_000], account=account[:20_000])
         # A yes is given to all the losses, so it is also asked about those that the Validator could allow.
         approved = self._approved()
@@ -136,11 +136,10 @@ class Losses:
 
     def _approved(self) -> set[str]:
         """Return the keys with the human's yes. A reopened Story's branch still has its earlier losses."""
-        results = read_record(self._work.context.project, self._work.story.id).attempts
+        results = read_record(self._work.project, self._work.story.id).attempts
         earlier = [each.tests for each in results if each.tests and each.tests.allowed_by == HUMAN]
         return {*self._held.approved, *(loss.key for tests in earlier for loss in tests.losses)}
 
     def _validator_decides(self, loss: Loss) -> bool:
-        if self._is_delivery:
-            return loss.how != PROTECTED
-        return loss.how != PROTECTED and self._work.context.team.test_changes is TestChanges.VALIDATOR
+        is_trusted = self._is_delivery or self._work.context.team.test_changes is TestChanges.VALIDATOR
+        return is_trusted and loss.how != PROTECTED

@@ -33,7 +33,7 @@ class Meter:
         self._quotas: dict[str, tuple[Quota, ...]] = {}
         self._stamps, self._unjudged = self._settings_stamps(), False
         self._budgets = Budgets.of(self._project, read_schedule(self._project))
-        now = self._now()
+        now = datetime.now(UTC)
         self._budgets.count_run(now)
         # The human asked for this run although these were spent, so they do not end it that day.
         spent = self._budgets.spent(now) if context.trigger == gate.REQUESTED else ()
@@ -57,7 +57,7 @@ class Meter:
         for agent in agents:
             self._count(agent)
             if (quota := self._crew.quota(agent.name)) != self._quotas.get(agent.name, ()):
-                note_quota(self._project.home, self._client(agent), quota, self._now())
+                note_quota(self._project.home, self._client(agent), quota, datetime.now(UTC))
                 self._quotas[agent.name] = quota
 
     def start_anew(self, agent: Agent) -> None:
@@ -74,7 +74,7 @@ class Meter:
             with suppress(Unreadable):  # The last good budgets hold.
                 self._budgets = Budgets.of(self._project, read_schedule(self._project))
         self.count(agents)
-        context, now, schedule = self._context, self._now(), self._budgets.schedule
+        context, now, schedule = self._context, datetime.now(UTC), self._budgets.schedule
         if (stop := schedule.stop_after(context.started_at)) and stop <= now:
             return Halted(Outcome.STOPPED, f"it was still going at stop_by, {schedule.stop_by:%H:%M}")
         self._note_low_quotas(now)
@@ -83,9 +83,8 @@ class Meter:
         for budget in self._budgets.spent(now) if self._unjudged else ():
             if budget.key != RUNS and _identity(budget) not in self._excused:
                 if budget.unpriced:
-                    alarms.raise_alarm(
-                        self._project, price_problem(self._project, budget.unpriced, context.team.language)
-                    )
+                    problem = price_problem(self._project, budget.unpriced, context.team.language)
+                    alarms.raise_alarm(self._project, problem)
                 return Halted(Outcome.OVER_BUDGET, budget.reason)
         halted = self._story_spent() if self._unjudged else None
         self._unjudged = False
@@ -109,10 +108,8 @@ class Meter:
             return None
         if (record := read_run(self._project, self._context.id)) and record.phase is Phase.CHECKING:
             return None
-        spent = describe_tokens(bound.spent)
-        return Halted(
-            Outcome.OVER_BUDGET, f"{claim.story} has spent its max_tokens_per_story: {spent} tokens"
-        )
+        reason = f"{claim.story} has spent its max_tokens_per_story: {describe_tokens(bound.spent)} tokens"
+        return Halted(Outcome.OVER_BUDGET, reason)
 
     def _count(self, agent: Agent) -> None:
         name, counts = agent.name, self._crew.counts(agent.name)
@@ -120,23 +117,19 @@ class Meter:
         if counts is None and not before.unknown:
             problem = f"the transcript of {name} is in a format that we do not know"
             say(self._project, f"warning: {problem}; its tokens are unknown, and no budget counts them")
-            today = self._budgets.today(self._now())
+            today = self._budgets.today(datetime.now(UTC))
             spend(self._project, today, tokens=Tokens(unknown=True), story=agent.story)
             self._tokens[name] = before + Tokens(unknown=True)
         elif counts and (new := beyond(counts, charged)):
             record = AgentRecord(name, agent.role, self._client(agent), story=agent.story, task=agent.task)
-            self._tokens[name] = before + Tokens(
-                self._budgets.charge(self._context.id, record, new, self._now())
-            )
+            tokens = self._budgets.charge(self._context.id, record, new, datetime.now(UTC))
+            self._tokens[name] = before + Tokens(tokens)
             for model, used in new.items():
                 self._context.lineup.note_spent(name, model, used.tokens)
             self._charged[name], self._unjudged = summed([*charged.items(), *new.items()]), True
 
     def _settings_stamps(self) -> list[Stamp | None]:
         return [file_stamp(self._project.schedule_path), file_stamp(self._project.home.settings_path)]
-
-    def _now(self) -> datetime:
-        return datetime.now(UTC)
 
 
 def _identity(budget: SpentBudget) -> tuple[object, ...]:

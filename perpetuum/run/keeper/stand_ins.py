@@ -15,11 +15,10 @@ from perpetuum.harness.logs.reading import read_story_log
 from perpetuum.harness.logs.wording import account_of
 from perpetuum.harness.runtime.log import say
 from perpetuum.i18n import translate
-from perpetuum.problem import Problem
 from perpetuum.roles import Role
 from perpetuum.run.alarms import raise_alarm
 from perpetuum.run.keeper.context import RunContext
-from perpetuum.run.keeper.lineup import calls_for_stand_in
+from perpetuum.run.keeper.lineup import calls_for_stand_in, problem_of
 from perpetuum.run.keeper.meter import Meter
 from perpetuum.run.rules.events import Event, LaunchFailed
 from perpetuum.run.rules.state import Agent, Run
@@ -59,13 +58,9 @@ class StandIns:
             self._lineup.end_stint(agent.name, _in_short(event.detail))
             return event
         if event.cause not in (Cause.LIMIT, Cause.SERVER):  # Those pass by themselves.
-            key, fix = f"{choice.client}-{event.cause}", event.fix or "Run `perpetuum doctor`."
-            impact = translate(
-                self._context.team.language, "Until then, an entry of `fallback` does its work."
-            )
-            raise_alarm(
-                self._context.project, Problem(event.detail, fix, key=key, evidence=event.screen), impact
-            )
+            language = self._context.team.language
+            impact = translate(language, "Until then, an entry of `fallback` does its work.")
+            raise_alarm(self._context.project, problem_of(choice, event), impact)
         return self._replace(agent, run, event.detail)
 
     def for_low_quota(self, run: Callable[[], Run]) -> Iterator[Event]:
@@ -90,9 +85,8 @@ class StandIns:
         context = self._context
         if context.team.confined and self._lineup.choice_of(agent).stands_in:
             folder = kind_for(context.team).trusted_folder(context.project)
-            for problem in CLIENTS[launch.client].unsafe_settings(
-                folder, self._crew.environment(launch.variables)
-            ):
+            environment = self._crew.environment(launch.variables)
+            for problem in CLIENTS[launch.client].unsafe_settings(folder, environment):
                 raise ClientMissing(problem)
 
     def _replace(self, agent: Agent, run: Run, reason: str) -> Event:

@@ -52,7 +52,7 @@ class StoryChecks:
         team = {*work.workspace.record.team_checks, *(work.context.team.prepare or ())}
         red_too = [command for command in judgement.proof.red_on_base if command in team]
         remarks = _remarks(judgement, red_too, work.workspace.record.target)
-        base_is_red = bool(red_too) and red_base.count_round(work.context.project)
+        base_is_red = bool(red_too) and red_base.count_round(work.project)
         asks = bool(judgement.proof.held) and not lost
         checked = Checked(judgement.proof.checks, judgement.problem or lost, remarks, base_is_red, asks)
         if lost and is_first:
@@ -67,9 +67,8 @@ class StoryChecks:
         if not collision:
             return checked
         remarks = "\n".join(filter(None, [collision.advice, checked.remarks]))
-        return structs.replace(
-            checked, remarks=remarks, collided_with=collision.stories if collision.is_free else ()
-        )
+        others = collision.stories if collision.is_free else ()
+        return structs.replace(checked, remarks=remarks, collided_with=others)
 
     def _judge(self, users_files: tuple[str, ...], lands: bool) -> Judgement:
         work, checker = self._work, self._checker
@@ -77,7 +76,7 @@ class StoryChecks:
             from perpetuum.delivery.unattended import Away
 
             try:
-                checker = Away.with_story(work.context.project, work.story.id).landing_checker(checker)
+                checker = Away.with_story(work.project, work.story.id).landing_checker(checker)
             except PerpetuumError as error:
                 return Judgement(problem=str(error), needs_human=isinstance(error, NeedsHuman))
             last = self._for_delivery  # It remembers what has passed.
@@ -123,7 +122,7 @@ class StoryChecks:
 
     def _clear(self) -> bool:
         ended = self._end_strays()
-        tell_of_strays(self._work.context.project, self._work.story.id, ended, "before the checks")
+        tell_of_strays(self._work.project, self._work.story.id, ended, "before the checks")
         return bool(ended)
 
     def _require_run(self) -> None:

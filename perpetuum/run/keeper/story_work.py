@@ -15,6 +15,7 @@ from perpetuum.git.program import readable
 from perpetuum.git.repository import Repository
 from perpetuum.harness.desk.actions import ask, escalate
 from perpetuum.harness.desk.items import Ask, Item
+from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import Stint, Verdict, read_runs
 from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.runtime.usage import read_usage
@@ -45,6 +46,8 @@ from perpetuum.work.workspaces import kind_for, take_workspace
 from perpetuum.work.workspaces.base import Workspace
 
 _NOTE_SIZE = 20_000
+_SAVED = N_("The user's uncommitted files were saved as {ref}. Agents must leave them:\n{files}")
+_SAVED_AGAIN = N_("Uncommitted files were saved as {ref}.")
 # The parts of what a Story asks the human when it cannot go on, and its first step afterwards.
 _RED_BASE = {
     "background": N_(
@@ -86,7 +89,6 @@ class StoryWork:
     context: RunContext
     story: Story  # as it stood before the claim
     checks: tuple[str, ...]
-    resumed: bool
     workspace: Workspace
     unprepared: str = ""  # how `prepare` failed in its worktree
     judgement: Judgement = field(default_factory=Judgement)  # the latest
@@ -105,9 +107,8 @@ class StoryWork:
             restore_pinned(project, load_story(project, id), pinned_checks(project))
             story = load_story(project, id)
             before = change_record(project, story.id, undone=None).workplace
-            resumed = (
-                bool(before) or story.status is Status.IN_PROGRESS or story.id in read_usage(project).stories
-            )
+            has_begun = bool(before) or story.status is Status.IN_PROGRESS
+            resumed = has_begun or story.id in read_usage(project).stories
             # An edit of team.md during its last run may have been an agent's. A later one is the human's.
             kept = before.team_checks if before and before.team_digest == team_digest(project) else ()
             checks = claim_story(project, id, context.id, backlog=workable_backlog(project), kept=kept).checks
@@ -120,21 +121,17 @@ class StoryWork:
                 raise Blocked(Problem(problem, "Mend the repository as that says.", key=WORKSPACE)) from None
             drop_wake(project, story.id)
             workspace.change(team_checks=(*kept, *(check for check in team.checks if check not in kept)))
-            work = cls(context, story, checks, resumed, workspace)
+            work = cls(context, story, checks, workspace)
             record = workspace.record
             saved = _listed(n for n in record.users_files if n not in (*record.job_files, *record.unsaved))
             if saved and record.saved not in story.body:
-                message = (
-                    N_("Uncommitted files were saved as {ref}.")
-                    if resumed
-                    else N_(
-                        "The user's uncommitted files were saved as {ref}. Agents must leave them:\n{files}"
-                    )
-                )
-                note_story(
-                    project, story.id, Section.PROGRESS, work._gettext(message, ref=record.saved, files=saved)
-                )
+                note = work._gettext(_SAVED_AGAIN if resumed else _SAVED, ref=record.saved, files=saved)
+                note_story(project, story.id, Section.PROGRESS, note)
         return work
+
+    @property
+    def project(self) -> Project:
+        return self.context.project
 
     @property
     def folder(self) -> Path:
@@ -156,12 +153,12 @@ class StoryWork:
 
     def criteria(self) -> str:
         """As they now stand. Empty if the file cannot be read."""
-        story = find_story(self.context.project, self.story.id)
+        story = find_story(self.project, self.story.id)
         return section_text(story, Section.ACCEPTANCE) if story else ""
 
     def complete(self, round: int, evidence: str, account: str) -> StoryResult:
         assert self.judgement.result
-        project, now = self.context.project, datetime.now(UTC).replace(microsecond=0)
+        project, now = self.project, datetime.now(UTC).replace(microsecond=0)
         evidence, account = (abridged(text.strip(), _NOTE_SIZE) for text in (evidence, account))
         commits = self.judgement.result.commits
         checkout = Repository.of(project) if commits else None
@@ -177,49 +174,38 @@ class StoryWork:
             run=self.context.id,
             time=now,
         )
-        conclusion = "\n\n".join(
-            [
-                result.evidence,
-                describe_result(result, self.context.team.language, self.workspace.record.workspace),
-            ]
-        )
+        described = describe_result(result, self.context.team.language, self.workspace.record.workspace)
         with project.changing():
             self.require_claim()
-            story = complete_story(project, self.story.id, result, conclusion)
+            story = complete_story(project, self.story.id, result, f"{evidence}\n\n{described}")
             self.workspace.change(accepted=True)
             self._add_verdict(Verdict(round, True, result.evidence, now, (*result.flaky, *result.checks)))
             note_where_checked(project, story.id, result)
             red_base.forget(project)
         facts = {"title": story.title, "evidence": abridged(evidence, 4000), "rounds": round}
-        log_event(
-            project, "story_done", story=story.id, checks=[check.summary for check in result.checks], **facts
-        )
+        summaries = [check.summary for check in result.checks]
+        log_event(project, "story_done", story=story.id, checks=summaries, **facts)
         return result
 
     def _agents(self) -> tuple[Stint, ...]:
         """Return those of this run, after those of the Story's earlier runs that are still on record."""
         context = self.context
-        runs = [
-            run for run in read_runs(context.project) if run.story == self.story.id and run.id != context.id
-        ]
+        runs = [run for run in read_runs(self.project) if run.story == self.story.id and run.id != context.id]
         earlier = [stint for run in reversed(runs) for agent in run.agents for stint in agent.stints]
         return credited([*earlier, *(stint for own in context.lineup.stints.values() for stint in own)])
 
     def record_rejection(self, round: int, reason: str, checks: tuple[Check, ...]) -> None:
         """The count is in the Story, or a run that closes early would hand out fresh rounds."""
         note = self._gettext("Rejected, round {round}: {reason}", round=round, reason=abridged(reason, 4000))
-        with self.context.project.changing():
+        with self.project.changing():
             self._record_return(note, round, reason, checks)
-            change_story(self.context.project, self.story.id, lambda story: replace(story, rounds=round))
+            change_story(self.project, self.story.id, lambda story: replace(story, rounds=round))
 
     def record_collision(
         self, round: int, reason: str, checks: tuple[Check, ...], others: tuple[str, ...]
     ) -> None:
-        note = self._gettext(
-            "It collided with {stories}, which costs no round: {reason}",
-            stories=", ".join(others),
-            reason=abridged(reason, 4000),
-        )
+        message = N_("It collided with {stories}, which costs no round: {reason}")
+        note = self._gettext(message, stories=", ".join(others), reason=abridged(reason, 4000))
         self._record_return(note, round, reason, checks, others)
 
     def record_losses(self, round: int, reason: str, checks: tuple[Check, ...]) -> None:
@@ -230,15 +216,15 @@ class StoryWork:
         self, note: str, round: int, reason: str, checks: tuple[Check, ...], others: tuple[str, ...] = ()
     ) -> None:
         text, now = abridged(reason, _NOTE_SIZE), datetime.now(UTC)
-        with self.context.project.changing():
-            note_story(self.context.project, self.story.id, Section.PROGRESS, note)
+        with self.project.changing():
+            note_story(self.project, self.story.id, Section.PROGRESS, note)
             self._add_verdict(Verdict(round, False, text, now, check_records(checks), others))
 
     def ask_about_base(self, reason: str) -> str:
         target = self.workspace.record.target
-        with self.context.project.changing():
+        with self.project.changing():
             question = self._wait_for(ask, WaitingOn.HUMAN, _RED_BASE, reason, target=target)
-            red_base.hold_project(self.context.project, question, target)
+            red_base.hold_project(self.project, question, target)
         return question
 
     def ask_human(self, rounds: int, reason: str) -> str:
@@ -248,10 +234,10 @@ class StoryWork:
         return self._wait_for(escalate, WaitingOn.CONTROL, _OBSTACLE, problem)
 
     def park(self, wait: Wait) -> None:
-        with self.context.project.changing():
+        with self.project.changing():
             self.require_claim()
             wait_story(
-                self.context.project,
+                self.project,
                 self.story.id,
                 waiting_on=WaitingOn(wait.waiting_on),
                 reason=wait.reason,
@@ -261,29 +247,24 @@ class StoryWork:
             )
 
     def _wait_for(
-        self,
-        file: Callable[..., Item],
-        on: WaitingOn,
-        messages: dict[str, str],
-        evidence: str,
-        **values: object,
+        self, file: Callable[..., Item], on: WaitingOn, texts: dict[str, str], evidence: str, **values: object
     ) -> str:
         """File a question or an escalation, make the Story wait on it, and return its id."""
         values |= {"story": self.story.id, "title": self.story.title}
-        texts = {part: self._gettext(message, **values) for part, message in messages.items()}
-        resume = texts.pop("resume")
-        asked = Ask(evidence=abridged(evidence, 4000), **texts)
-        with self.context.project.changing():
-            item = file(self.context.project, asked, story=self.story.id)
+        parts = {part: self._gettext(text, **values) for part, text in texts.items()}
+        resume = parts.pop("resume")
+        asked = Ask(evidence=abridged(evidence, 4000), **parts)
+        with self.project.changing():
+            item = file(self.project, asked, story=self.story.id)
             self.park(Wait(self.story.id, on, asked.background, resume))
         return item.id
 
     def require_claim(self) -> None:
-        if read_claim(self.context.project, self.story.id) is None:
+        if read_claim(self.project, self.story.id) is None:
             raise Refused(f"The human has taken {self.story.id} out of this run. End your turn.")
 
     def _add_verdict(self, verdict: Verdict) -> None:
-        project, id = self.context.project, self.story.id
+        project, id = self.project, self.story.id
         change_record(project, id, verdicts=(*read_record(project, id).verdicts, verdict))
         self.verdicts.append(verdict)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import chain, count
+from itertools import count
 from typing import IO
 
 from perpetuum.errors import Failed, PerpetuumError
@@ -23,7 +23,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord, read_run, run_folder, run_id
 from perpetuum.harness.runtime.state import read_state, uncleared_runs, update_state
-from perpetuum.harness.schedule import Schedule, read_schedule, withdraw_run_request
+from perpetuum.harness.schedule import read_schedule, withdraw_run_request
 from perpetuum.harness.ticks import due
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.run import gate, slots
@@ -37,6 +37,7 @@ from perpetuum.timers.status import helper_environment, notify_status
 from perpetuum.work.unmerged import workable_backlog
 
 _POLL_SECONDS = 0.25
+_KEEPER = (sys.executable, "-P", "-X", "utf8", "-m", "perpetuum.run.parallel.keeping")
 
 
 @dataclass
@@ -138,11 +139,9 @@ class Dispatcher:
         if not (outcome and outcome.is_settled):
             self._halted = True
             self._drop_order()
-        if self._stopping:
-            return
-        if outcome and outcome.is_settled:
+        elif not self._stopping:
             self._go_on()
-        if self._children:  # Otherwise the activation does so, as it ends.
+        if self._children and not self._stopping:  # Otherwise the activation does so, as it ends.
             slots.call_next(project.home, project)
 
     def _go_on(self) -> None:
@@ -199,20 +198,20 @@ class Dispatcher:
         if self._deferred and self._children and not slots.has_turn(project):
             return
         # The first has passed the gate, and needs no Story: it may have the inbox to read, or explore.
-        if self._has_started and not self._may_start(order, read_schedule(project)):
+        if self._has_started and not self._may_start(order):
             self._drop_order()
             return
         slot = next(number for number in count(1) if number not in self._used_slots())
-        waiter = slots.Waiter(project.id, order.tick, self._attended, checkout=slots.checkout_of(project))
+        waiter = slots.Waiter.of(project, order.tick, self._attended)
         with slots.slot(project, waiter, slot) as held:
             if held is not None:
                 self._start(order, slot, held)
             elif not self._deferred:
-                slots.tell_of_deferral(project, waiter, TickLog(project, datetime.now(UTC)))
+                slots.tell_of_deferral(project, waiter, TickLog(project))
             self._deferred = held is None
 
-    def _may_start(self, order: Order, schedule: Schedule) -> bool:
-        project, now = self._project, datetime.now(UTC)
+    def _may_start(self, order: Order) -> bool:
+        project, schedule, now = self._project, read_schedule(self._project), datetime.now(UTC)
         if is_reinstalled() or order.started >= project.team().parallel or not self._has_room():
             return False
         unlisted = {child.run for child in self._children} - {*read_state(project).runs}
@@ -220,12 +219,11 @@ class Dispatcher:
             return False  # state.json was lost, and with it which Stories are in hand.
         if not workable_backlog(project).runnable:
             return False
-        passing = gate.temporary_holds(project, schedule, now) if order.tick else ()
-        reason = next(
-            (hold.reason for hold in chain(gate.lasting_holds(project, schedule, now), passing)), None
-        )
-        if reason := reason or (gate.too_late(schedule, order.tick, now) if order.tick else None):
-            TickLog(project, now).skip(reason)
+        reason = gate.why_not(project, schedule, now)
+        if not reason and order.tick:
+            reason = gate.why_not_for_tick(project, schedule, order.tick, now)
+        if reason:
+            TickLog(project).skip(reason)
         return not reason
 
     def _used_slots(self) -> set[int | None]:
@@ -251,15 +249,7 @@ class Dispatcher:
         words = (project.home.path, project.id, slot, now.isoformat(), order.trigger, theirs)
         try:
             process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-X",
-                    "utf8",
-                    "-m",
-                    "perpetuum.run.parallel.keeping",
-                    *map(str, words),
-                ],
+                [*_KEEPER, *map(str, words)],
                 stdin=subprocess.DEVNULL,
                 env=helper_environment(),
                 pass_fds=(theirs, self._run_lock, slot_lock),
@@ -274,10 +264,8 @@ class Dispatcher:
 
     def _show(self) -> None:
         """Only the service's main process may set its status."""
-        records = [child.record for child in self._children if child.record]
-        line = "; ".join(
-            f"[{run.slot}] {run.headline}" for run in sorted(records, key=lambda run: run.slot or 0)
-        )
+        children = sorted(self._children, key=lambda child: child.slot)
+        line = "; ".join(f"[{child.slot}] {child.record.headline}" for child in children if child.record)
         if line and line != self._shown:
             self._shown = line
             notify_status(line)

@@ -20,7 +20,7 @@ def keep(home: str, project_id: str, slot: str, started_at: str, trigger: str, l
     """Return the exit status. How the run ended is in its receipt."""
     project, now = Project(Home(Path(home)), project_id), datetime.fromisoformat(started_at)
     threading.Thread(target=_stop_at_end_of, args=(int(leash),), daemon=True).start()
-    log = TickLog(project, now)
+    log = TickLog(project)
     label_lines(f"[{slot}] ")
     try:
         try:

@@ -13,7 +13,7 @@ from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules import events as ev
 from perpetuum.run.rules.full import FullPolicy
 from perpetuum.run.rules.lean import LeanPolicy
-from perpetuum.run.rules.state import Agent, Run
+from perpetuum.run.rules.state import Agent, Run, Trying
 from perpetuum.run.rules.step import Step
 from perpetuum.work.checks.result import Check
 
@@ -48,8 +48,8 @@ def _react(step: Step, event: ev.Event) -> Step:
             return _policy(step).begin(step)
         case ev.Asked():
             return _obey(step, permits.caller(step.run, event.request.agent), event)
-        case ev.Surveyed(backlog_summary):
-            return _policy(step).surveyed(step, backlog_summary)
+        case ev.Surveyed(backlog):
+            return _policy(step).surveyed(step, backlog)
         case ev.LaunchFailed():
             return _not_started(step, step.run[event.agent], event)
         case ev.Prepared():
@@ -58,14 +58,12 @@ def _react(step: Step, event: ev.Event) -> Step:
         case ev.Checked():
             return _judge(step, event)
         case ev.Obstructed(problem):
-            step = _settle(
-                step.do(fx.Escalate(problem)).set(checking=None, before_verdict=False), Outcome.WAITING
-            )
-            return _policy(step).settled(step, notices.obstructed(str(step.run.story), problem), problem)
+            step = step.do(fx.Escalate(problem)).set(checking=None, before_verdict=False)
+            return _make_wait(step, notices.OBSTRUCTED, problem)
         case ev.HumanWrote(text):
             return _policy(step).human_wrote(step, text)
-        case ev.TryBegan():
-            return tries.began(step, event)
+        case ev.TryBegan(request):
+            return step.set(trying=Trying(request.id, request))
         case ev.TryTakesLong(id):
             return tries.takes_long(step, id)
         case ev.Tried():
@@ -104,9 +102,9 @@ def _obey(step: Step, agent: Agent, asked: ev.Asked) -> Step:
     run, request, policy = step.run, asked.request, _policy(step)
     match command := request.command:
         case cmd.Start():
-            child = permits.start(run, agent, command, asked.backlog_summary)
+            child = permits.start(run, agent, command, asked.backlog)
             permits.by_agent(run, agent, child)
-            return policy.start(step.change(agent.name, silences=0), child, asked.backlog_summary, request)
+            return policy.start(step.change(agent.name, silences=0), child, asked.backlog, request)
         case cmd.Send(name, text):
             child = permits.child(run, agent, name)
             step = policy.send(step.change(agent.name, silences=0), agent, child, text)
@@ -137,7 +135,8 @@ def _obey(step: Step, agent: Agent, asked: ev.Asked) -> Step:
             step = _settle(step.do(fx.Park(command)), Outcome.WAITING)
             return policy.parked(step, request, command.reason)
         case cmd.TryIdea(idea):
-            return tries.ask(step, agent, request, idea)
+            permits.start_try(run, agent)
+            return step.do(fx.RunTry(request, agent, idea)).change(agent.name, silences=0)
         case cmd.StartJob():
             permits.start_job(run, agent)
             return step.do(fx.LaunchJob(request, agent, command))
@@ -177,50 +176,49 @@ def _answered(step: Step, agent: Agent, text: str) -> Step:
 
 
 def _judge(step: Step, result: ev.Checked) -> Step:
-    run = step.run
+    run, policy = step.run, _policy(step)
     if run.checking is None or run.story is None:
         return step
-    step = step.set(checking=None, before_verdict=False)
+    step, round = step.set(checking=None, before_verdict=False), run.rejections + 1
     if result.faults and result.collided_with:
         reason = notices.red(result)
-        step = step.do(fx.RecordRejection(run.rejections + 1, reason, result.checks, result.collided_with))
-        return _policy(step).returned(step.set(phase=Phase.PLANNING), notices.collided(run.story, reason))
+        step = step.do(fx.RecordRejection(round, reason, result.checks, result.collided_with))
+        return policy.returned(step.set(phase=Phase.PLANNING), notices.collided(run.story, reason))
     if result.first_losses:
-        reason = result.problem
-        step = step.do(fx.RecordRejection(run.rejections + 1, reason, result.checks, first_losses=True))
-        return _policy(step).returned(step.set(phase=Phase.PLANNING), notices.loses(run.story, reason))
+        step = step.do(fx.RecordRejection(round, result.problem, result.checks, first_losses=True))
+        return policy.returned(step.set(phase=Phase.PLANNING), notices.loses(run.story, result.problem))
     if result.faults:
         return _reject(step, notices.red(result), result.checks, base_is_red=result.base_is_red)
     if run.before_verdict:
         return step
     account = next((agent.report for agent in reversed(run.agents) if agent.role in BUILDERS), "")
     if result.needs_approval:
-        step = _settle(step.do(fx.AskApproval(run.rejections + 1, run.checking, account)), Outcome.WAITING)
-        return _policy(step).settled(
+        step = _settle(step.do(fx.AskApproval(round, run.checking, account)), Outcome.WAITING)
+        return policy.settled(
             step, f"{run.story} now waits: {notices.NEEDS_APPROVAL}", notices.NEEDS_APPROVAL
         )
-    step = _settle(
-        step.do(fx.Complete(run.rejections + 1, run.checking, result.checks, account)), Outcome.DONE
-    )
-    return _policy(step).settled(step, notices.done(run.story, run.checking), run.checking)
+    step = _settle(step.do(fx.Complete(round, run.checking, result.checks, account)), Outcome.DONE)
+    return policy.settled(step, notices.done(run.story, run.checking), run.checking)
 
 
 def _reject(step: Step, reason: str, checks: tuple[Check, ...], *, base_is_red: bool = False) -> Step:
     story, round, most = str(step.run.story), step.run.rejections + 1, step.run.max_rounds
     step = step.set(rejections=round, phase=Phase.PLANNING).do(fx.RecordRejection(round, reason, checks))
     if base_is_red:
-        step = _settle(step.do(fx.AskAboutBase(reason)), Outcome.WAITING)
-        return _policy(step).settled(step, notices.base_is_red(story, reason), reason)
+        return _make_wait(step.do(fx.AskAboutBase(reason)), notices.BASE_IS_RED, reason)
     if round < most:
         return _policy(step).rejected(step, notices.rejected(story, round, most, reason))
-    step = _settle(step.do(fx.AskHuman(round, reason)), Outcome.WAITING)
-    return _policy(step).settled(step, notices.out_of_rounds(story, round, reason), reason)
+    return _make_wait(step.do(fx.AskHuman(round, reason)), notices.out_of_rounds(round), reason)
+
+
+def _make_wait(step: Step, why: str, detail: str) -> Step:
+    notice = notices.waits(str(step.run.story), why, detail)
+    return _policy(step).settled(_settle(step, Outcome.WAITING), notice, detail)
 
 
 def _settle(step: Step, outcome: Outcome) -> Step:
-    return step.set(settled=outcome, trying=None, phase=Phase.EXPLORING).end(
-        *step.run.living(*BUILDERS, Role.VALIDATOR)
-    )
+    finished = step.run.living(*BUILDERS, Role.VALIDATOR)
+    return step.set(settled=outcome, trying=None, phase=Phase.EXPLORING).end(*finished)
 
 
 def _stuck(step: Step, agent: Agent, fault: Fault) -> Step:
@@ -261,7 +259,6 @@ def _deliver(step: Step) -> Step:
         if agent.queued and not agent.busy and not agent.sent:
             if agent.recalled:
                 step = step.change(agent.name, recalled=False, reported=False, stopped=False)
-            step = step.change(agent.name, queued=(), sent=agent.queued).do(
-                fx.Deliver(agent.name, agent.queued)
-            )
+            step = step.change(agent.name, queued=(), sent=agent.queued)
+            step = step.do(fx.Deliver(agent.name, agent.queued))
     return step

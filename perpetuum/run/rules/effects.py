@@ -156,10 +156,10 @@ class Log(Struct, frozen=True):
     line: str
 
 
-StoryEffect = (
-    Prepare | RunChecks | AskAboutBase | Complete | RecordRejection | AskHuman | AskApproval | Escalate | Park
-)
-JobEffect = LaunchJob | EndJob | AwaitJobs
+# These end the agents' work on the Story.
+Settling = Complete | AskAboutBase | AskHuman | AskApproval | Escalate | Park | AwaitJobs
+# These need a claimed Story.
+StoryEffect = Prepare | RunChecks | RecordRejection | KeepReport | LaunchJob | Settling
 Effect = (
     ClaimStory
     | StartAgent
@@ -172,9 +172,8 @@ Effect = (
     | Alarm
     | Survey
     | Explored
-    | KeepReport
     | Log
     | StoryEffect
-    | JobEffect
+    | EndJob
     | RunTry
 )

@@ -30,7 +30,7 @@ class BacklogSummary(Struct, frozen=True):
     rejections: Mapping[str, int] = {}  # of Stories whose last run closed early
     prepares: bool = False  # whether a Story's worktree takes time to get ready
     unabsorbed: bool = False  # whether the human has written
-    changed: bool = False  # since the last exploration
+    changed: bool = False  # since the last exploration. It is asked only when no Story can run
 
 
 class SearchState(Struct, frozen=True):
@@ -44,12 +44,12 @@ class Asked(Struct, frozen=True):
     """An agent's command."""
 
     request: Request
-    backlog_summary: BacklogSummary = BacklogSummary()
+    backlog: BacklogSummary = BacklogSummary()
     search: SearchState | None = None
 
 
 class Surveyed(Struct, frozen=True):
-    backlog_summary: BacklogSummary
+    backlog: BacklogSummary
 
 
 class LaunchFailed(Struct, frozen=True):
@@ -76,9 +76,8 @@ class Checked(Struct, frozen=True):
 
     @property
     def faults(self) -> list[str]:
-        return [check.summary for check in self.checks if not check.passed] + (
-            [self.problem] if self.problem else []
-        )
+        red = [check.summary for check in self.checks if not check.passed]
+        return [*red, self.problem] if self.problem else red
 
 
 class Obstructed(Struct, frozen=True):

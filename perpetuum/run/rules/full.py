@@ -18,8 +18,8 @@ class FullPolicy:
         top = Agent(TOP, Role.PROJECT_SUPERVISOR)
         return step.set(agents=(top,)).do(fx.StartAgent(top))
 
-    def start(self, step: Step, child: Agent, backlog_summary: BacklogSummary, request: Request) -> Step:
-        return moves.start(step, child, backlog_summary, request)
+    def start(self, step: Step, child: Agent, backlog: BacklogSummary, request: Request) -> Step:
+        return moves.start(step, child, backlog, request)
 
     def send(self, step: Step, parent: Agent, child: Agent, text: str) -> Step:
         return moves.send(step, child, text, parent)
@@ -67,7 +67,7 @@ class FullPolicy:
         """A job has ended, and so has the agent that started it."""
         return _tell_supervisor(step, f"{notice}\nThe agent that started it has ended.")
 
-    def surveyed(self, step: Step, backlog_summary: BacklogSummary) -> Step:
+    def surveyed(self, step: Step, backlog: BacklogSummary) -> Step:
         return step
 
     def proceed(self, step: Step) -> Step:

@@ -26,11 +26,11 @@ class LeanPolicy(FullPolicy):
     def begin(self, step: Step) -> Step:
         return step.set(agents=(Agent(TOP, Role.PROJECT_SUPERVISOR, busy=False, vacant=True),))
 
-    def start(self, step: Step, child: Agent, backlog_summary: BacklogSummary, request: Request) -> Step:
+    def start(self, step: Step, child: Agent, backlog: BacklogSummary, request: Request) -> Step:
         step = _decided(step, step.run[request.agent])
         if child.role is Role.STORY_SUPERVISOR:
-            return _take(step, child, backlog_summary).do(fx.Answer(request, notices.taken(str(child.story))))
-        return super().start(step, child, backlog_summary, request)
+            return _take(step, child, backlog).do(fx.Answer(request, notices.taken(str(child.story))))
+        return super().start(step, child, backlog, request)
 
     def send(self, step: Step, parent: Agent, child: Agent, text: str) -> Step:
         step = _decided(step, parent)
@@ -62,7 +62,7 @@ class LeanPolicy(FullPolicy):
             return _consult(step.set(next_turn=NextTurn(Role.VALIDATOR)), _seat(run), notice)
         if report.blocked:
             return _consult(_owe_builder(step, ""), _seat(run), notice)
-        if run.next_turn and run.next_turn.role is Role.EXECUTOR and run.next_turn.text:
+        if _owed_to_builder(run):
             return step  # It has yet to hear of a rejection.
         return step.set(next_turn=NextTurn(Role.VALIDATOR, notices.to_judge(agent, text)))
 
@@ -106,26 +106,24 @@ class LeanPolicy(FullPolicy):
     def orphaned(self, step: Step, notice: str) -> Step:
         return _advise(step, notice)
 
-    def surveyed(self, step: Step, backlog_summary: BacklogSummary) -> Step:
+    def surveyed(self, step: Step, backlog: BacklogSummary) -> Step:
         step = step.set(surveying=False)
         run = step.run
         if run.expects_event(run.top) or (run.story and not run.settled):
             return step  # Overtaken: `proceed` will ask again.
         if run.settled:
             explored = run.children(_seat(run), Role.EXPLORER)
-            if explored or backlog_summary.runnable or not backlog_summary.changed:
+            if explored or backlog.runnable or not backlog.changed:
                 return step.close(run.settled, run.summary)
             command = Start(Role.EXPLORER, notices.to_explore(run.summary))
-            return moves.start(
-                step, permits.start(run, _seat(run), command, backlog_summary), backlog_summary
-            )
+            return moves.start(step, permits.start(run, _seat(run), command, backlog), backlog)
         unasked = all(agent.vacant for agent in run.agents)
-        if unasked and backlog_summary.unabsorbed:
+        if unasked and backlog.unabsorbed:
             return _consult(step, run.top, notices.ABSORB)
-        if backlog_summary.runnable:
-            command = Start(Role.STORY_SUPERVISOR, "", backlog_summary.runnable[0])
-            return _take(step, permits.start(run, run.top, command, backlog_summary), backlog_summary)
-        if unasked and backlog_summary.changed:
+        if backlog.runnable:
+            command = Start(Role.STORY_SUPERVISOR, "", backlog.runnable[0])
+            return _take(step, permits.start(run, run.top, command, backlog), backlog)
+        if unasked and backlog.changed:
             return _consult(step, run.top, notices.NOTHING_RUNS)
         if not unasked and not run.children(run.top):
             step = step.do(fx.Explored())  # The Project Supervisor has found that none is needed.
@@ -135,9 +133,7 @@ class LeanPolicy(FullPolicy):
         run = step.run
         if run.story and not run.settled:
             # Nothing is judged before its jobs have ended, but the Executor hears what it is owed.
-            awaits = run.jobs and not (
-                run.next_turn and run.next_turn.role is Role.EXECUTOR and run.next_turn.text
-            )
+            awaits = run.jobs and not _owed_to_builder(run)
             return step if run.preparing or awaits or run.expects_event(_seat(run)) else _take_next_turn(step)
         if run.surveying or run.expects_event(run.top):
             return step
@@ -148,10 +144,10 @@ def _seat(run: Run) -> Agent:
     return run.living(Role.STORY_SUPERVISOR)[0]
 
 
-def _take(step: Step, seat: Agent, backlog_summary: BacklogSummary) -> Step:
+def _take(step: Step, seat: Agent, backlog: BacklogSummary) -> Step:
     words = notices.written(step.run.top, seat.brief) if seat.brief else ""
     seat = replace(seat, brief="", busy=False, vacant=True)
-    return moves.start(step, seat, backlog_summary).set(next_turn=NextTurn(Role.EXECUTOR, words))
+    return moves.start(step, seat, backlog).set(next_turn=NextTurn(Role.EXECUTOR, words))
 
 
 def _consult(step: Step, seat: Agent, matter: str) -> Step:
@@ -183,9 +179,12 @@ def _to_builder(step: Step, text: str) -> Step:
 
 
 def _owe_builder(step: Step, text: str) -> Step:
-    next_turn = step.run.next_turn
-    earlier = next_turn.text if next_turn and next_turn.role is Role.EXECUTOR else ""
-    return step.set(next_turn=NextTurn(Role.EXECUTOR, _joined(earlier, text)))
+    return step.set(next_turn=NextTurn(Role.EXECUTOR, _joined(_owed_to_builder(step.run), text)))
+
+
+def _owed_to_builder(run: Run) -> str:
+    """Return the words that the builder is to hear at the keeper's next move."""
+    return run.next_turn.text if run.next_turn and run.next_turn.role is Role.EXECUTOR else ""
 
 
 def _take_next_turn(step: Step) -> Step:

@@ -18,14 +18,12 @@ _PHASES = {
 }
 
 
-def start(step: Step, child: Agent, backlog_summary: BacklogSummary, request: Request | None = None) -> Step:
+def start(step: Step, child: Agent, backlog: BacklogSummary, request: Request | None = None) -> Step:
     """The first child that serves a Story claims it."""
     if child.story and not step.run.story:
-        step = step.do(fx.ClaimStory(child.story)).set(
-            story=child.story, delivery=child.story in backlog_summary.deliveries
-        )
-        step = step.set(rejections=backlog_summary.rejections.get(child.story, 0))
-        step = step.set(preparing=True).do(fx.Prepare()) if backlog_summary.prepares else step
+        step = step.do(fx.ClaimStory(child.story)).set(rejections=backlog.rejections.get(child.story, 0))
+        step = step.set(story=child.story, delivery=child.story in backlog.deliveries)
+        step = step.set(preparing=True).do(fx.Prepare()) if backlog.prepares else step
     step = step.set(agents=(*step.run.agents, child), phase=_PHASES.get(child.role, step.run.phase))
     if step.run.preparing or child.vacant:
         return step.do(fx.Answer(request, child.name)) if request else step

@@ -13,6 +13,9 @@ PASS_ON = (
     "Pass this on with `perpetuum agent send executor TEXT`. "
     "When it has reported, ask again with `perpetuum agent send validator TEXT`."
 )
+# Why a Story waits.
+BASE_IS_RED = "the checks fail without it too, so the human is asked."
+OBSTRUCTED = "the human is asked to clear this away."
 NEEDS_APPROVAL = "it loses old tests or changes protected files, so the human is asked."
 # In a lean run.
 ABSORB = "The human has written. Absorb it as your playbook says."
@@ -110,16 +113,12 @@ def loses(story: str, reason: str) -> str:
     return f"{story} was rejected for now, at no cost of a round:\n{fenced(reason)}"
 
 
-def out_of_rounds(story: str, rounds: int, reason: str) -> str:
-    return f"{story} now waits: after {rounds} rejections the human is asked.\n{fenced(reason)}"
+def waits(story: str, why: str, detail: str) -> str:
+    return f"{story} now waits: {why}\n{fenced(detail)}"
 
 
-def base_is_red(story: str, reason: str) -> str:
-    return f"{story} now waits: the checks fail without it too, so the human is asked.\n{fenced(reason)}"
-
-
-def obstructed(story: str, problem: str) -> str:
-    return f"{story} now waits: the human is asked to clear this away.\n{fenced(problem)}"
+def out_of_rounds(rounds: int) -> str:
+    return f"after {rounds} rejections the human is asked."
 
 
 def done(story: str, evidence: str) -> str:

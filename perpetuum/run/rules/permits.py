@@ -36,7 +36,7 @@ def child(run: Run, parent: Agent, name: str) -> Agent:
     raise Refused(f"{name} is not your child, and you have none. To reach your parent, use `agent report`.")
 
 
-def start(run: Run, parent: Agent, command: Start, backlog_summary: BacklogSummary) -> Agent:
+def start(run: Run, parent: Agent, command: Start, backlog: BacklogSummary) -> Agent:
     """The child that this command starts."""
     role = _role(run, parent, parse_role(command.role))
     story = command.story or run.story
@@ -47,9 +47,9 @@ def start(run: Run, parent: Agent, command: Start, backlog_summary: BacklogSumma
     elif command.task:
         raise Refused("--task is for an Orchestrator's workers. Leave it out.")
     elif role is Role.EXPLORER:
-        _permit_explorer(run, parent, backlog_summary)
+        _permit_explorer(run, parent, backlog)
     elif role is Role.STORY_SUPERVISOR:
-        _permit_story_supervisor(run, story, backlog_summary)
+        _permit_story_supervisor(run, story, backlog)
     else:
         _require_unsettled(run)
     _permit_replacement(run, parent, role, command.task)
@@ -181,28 +181,26 @@ def _role(run: Run, parent: Agent, role: Role) -> Role:
     return Role.ORCHESTRATOR if role in BUILDERS and run.delivery else role
 
 
-def _permit_story_supervisor(run: Run, story: str | None, backlog_summary: BacklogSummary) -> None:
+def _permit_story_supervisor(run: Run, story: str | None, backlog: BacklogSummary) -> None:
     if run.settled:
         raise Refused(f"{run.story} is settled, and a run serves one Story. End it with `agent report`.")
     if story is None:
-        raise Refused(
-            f"Name the Story with --story. These can run: "
-            f"{', '.join(backlog_summary.runnable[:5]) or 'none'}."
-        )
+        runnable = ", ".join(backlog.runnable[:5]) or "none"
+        raise Refused(f"Name the Story with --story. These can run: {runnable}.")
     if busy := [agent for agent in run.living(Role.EXPLORER) if agent.owes_report]:
         raise Refused(f"{_names(busy)} is still changing the Stories. {_WAIT}")
 
 
-def _permit_explorer(run: Run, parent: Agent, backlog_summary: BacklogSummary) -> None:
+def _permit_explorer(run: Run, parent: Agent, backlog: BacklogSummary) -> None:
     if parent.role is Role.STORY_SUPERVISOR:
         if not run.settled:
             raise Refused(f"The Explorer comes once {run.story} is done or waiting. Settle it first.")
     elif run.story:
         raise Refused(f"Exploring after {run.story} is its Story Supervisor's job. Use `agent report`.")
-    elif backlog_summary.runnable:
+    elif backlog.runnable:
         raise Refused(
-            f"{backlog_summary.runnable[0]} can run, so no Explorer is needed. "
-            f"Use `agent start story-supervisor --story {backlog_summary.runnable[0]}`."
+            f"{backlog.runnable[0]} can run, so no Explorer is needed. "
+            f"Use `agent start story-supervisor --story {backlog.runnable[0]}`."
         )
     if any(explorer.report for explorer in run.children(parent, Role.EXPLORER)):
         raise Refused("Your Explorer has had its turn. Finish with `agent report`.")

@@ -1,4 +1,4 @@
-"""An improving Story's tries, under either supervision: who may ask for one, and who hears its verdict."""
+"""An improving Story's tries, under either supervision: who hears a verdict, and what a report ends."""
 
 from dataclasses import replace
 
@@ -7,25 +7,14 @@ from perpetuum.formats.text import abridged, fenced
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.roles import Role
 from perpetuum.run.rules import effects as fx
-from perpetuum.run.rules import permits
 from perpetuum.run.rules.commands import Report, Request
-from perpetuum.run.rules.events import SearchState, Tried, TryBegan
+from perpetuum.run.rules.events import SearchState, Tried
 from perpetuum.run.rules.full import FullPolicy
-from perpetuum.run.rules.state import Agent, Trying
 from perpetuum.run.rules.step import Step
 
 GOES_ON = (
     "The try is being measured. Change nothing, and end your turn with no report: its verdict wakes you."
 )
-
-
-def ask(step: Step, agent: Agent, request: Request, idea: str) -> Step:
-    permits.start_try(step.run, agent)
-    return step.do(fx.RunTry(request, agent, idea)).change(agent.name, silences=0)
-
-
-def began(step: Step, event: TryBegan) -> Step:
-    return step.set(trying=Trying(event.request.id, event.request))
 
 
 def takes_long(step: Step, id: str) -> Step:
@@ -62,6 +51,5 @@ def reported(step: Step, request: Request, report: Report, search: SearchState |
         return None
     step = step.change(request.agent, report=report.text, reported=True)
     step = step.do(fx.Answer(request, "Reported. The search goes on in the next run. End your turn now."))
-    return step.close(
-        Outcome.STOPPED, f"{step.run.story} goes on in the next run: {abridged(report.text, 2000)}"
-    )
+    summary = f"{step.run.story} goes on in the next run: {abridged(report.text, 2000)}"
+    return step.close(Outcome.STOPPED, summary)

@@ -56,11 +56,8 @@ class SpentBudget:
 
     def remark(self, language: str) -> str:
         if self.unpriced:
-            return translate(
-                language,
-                "max_cost_per_day needs a price for {models}, under `prices` in activation.yaml",
-                models=", ".join(self.unpriced),
-            )
+            message = N_("max_cost_per_day needs a price for {models}, under `prices` in activation.yaml")
+            return translate(language, message, models=", ".join(self.unpriced))
         message = _SPENT[self.key] if self.until else N_("{setting} is 0, which allows no run")
         words = translate(language, message, setting=self.key)
         return translate(language, "over all projects, {words}", words=words) if self.shared else words
@@ -97,14 +94,8 @@ class Budgets:
     @property
     def is_unset(self) -> bool:
         """Whether neither the project nor its home has any daily budget."""
-        own, shared = self.schedule, self.allowance
-        spending = (
-            own.max_tokens_per_day,
-            own.max_cost_per_day,
-            shared.max_tokens_per_day,
-            shared.max_cost_per_day,
-        )
-        return own.max_runs_per_day is None and all(most is None for most in spending)
+        own = self.schedule
+        return own.max_runs_per_day is None and not _caps_spending(own) and not _caps_spending(self.allowance)
 
     @property
     def max_runs(self) -> int | None:
@@ -125,10 +116,9 @@ class Budgets:
         home_day, day = Days(self.project.home.path, self.allowance.day).begin(now), self.days.begin(now)
         blank = Charge(run, agent.name, agent.role, agent.story, "", home_day, Counts(), agent.task)
         tokens = sum(counts.tokens for counts in new.values())
+        charges = (replace(blank, model=model, counts=new[model], client=agent.client) for model in new)
         with self.project.changing():
-            add_charges(
-                self.project, day, (replace(blank, model=m, counts=new[m], client=agent.client) for m in new)
-            )
+            add_charges(self.project, day, charges)
             spend(self.project, day, tokens=Tokens(tokens), story=agent.story)
         return tokens
 
@@ -143,7 +133,7 @@ class Budgets:
             yield from _tokens(own, most, read_usage(project).on(day).tokens.count)
         if (dollars := schedule.max_cost_per_day) is not None:
             yield from _cost(own, dollars, self.prices.cost(read_charges(project, day)))
-        if allowance.max_tokens_per_day is None and allowance.max_cost_per_day is None:
+        if not _caps_spending(allowance):
             return
         home_days = Days(project.home.path, allowance.day)
         shared = SpentBudget("", 0, "", True, project.home.settings_path, home_days.end(now))
@@ -167,6 +157,10 @@ def spent_by_all(home: Home, day: date) -> tuple[int, list[Charge]]:
 
 def tokens_of(charges: list[Charge]) -> int:
     return sum(charge.counts.tokens for charge in charges)
+
+
+def _caps_spending(settings: Schedule | Allowance) -> bool:
+    return settings.max_tokens_per_day is not None or settings.max_cost_per_day is not None
 
 
 def _tokens(blank: SpentBudget, most: int, count: int) -> list[SpentBudget]:

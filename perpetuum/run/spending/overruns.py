@@ -13,6 +13,12 @@ from perpetuum.run import alarms
 
 OVERRUNS_BEFORE_ALARM = 3
 _OVERRUN, _PRICE = "budget", "price"
+_RAISE = N_("Raise the budget, or split or cancel the Story. See `perpetuum usage {project} --by story`.")
+_NO_PRICE = N_("No price is known for {models}, so max_cost_per_day cannot be kept, and runs close.")
+_GIVE_PRICE = N_(
+    "In {file}, give US dollars for a million tokens, as in `prices: {{{model}: {{input: N, cache_read: N, "
+    "cache_write: N, output: N}}}}`."
+)
 
 
 def watch_overruns(project: Project, record: RunRecord) -> None:
@@ -33,31 +39,12 @@ def watch_overruns(project: Project, record: RunRecord) -> None:
             else N_("{count} runs in a row have ended over budget before they took a Story.")
         )
         problem = translate(language, words, count=len(runs), story="".join(stories))
-        fix = translate(
-            language,
-            "Raise the budget, or split or cancel the Story. See `perpetuum usage {project} --by story`.",
-            project=project.id,
-        )
+        fix = translate(language, _RAISE, project=project.id)
         evidence = "\n".join(f"{run.id}: {run.summary}" for run in runs)
         alarms.raise_alarm(project, Problem(problem, fix, key=_OVERRUN, evidence=evidence))
 
 
 def price_problem(project: Project, models: Sequence[str], language: str = "en") -> Problem:
-    values = {"models": ", ".join(models), "model": models[0]}
-    fix = translate(
-        language,
-        "In {file}, give US dollars for a million tokens, as in `prices: {{{model}: {{input: N, cache_read: "
-        "N, cache_write: N, output: N}}}}`.",
-        file=project.home.settings_path,
-        **values,
-    )
-    return Problem(
-        translate(
-            language,
-            "No price is known for {models}, so max_cost_per_day cannot be kept, and runs close.",
-            **values,
-        ),
-        fix,
-        project.id,
-        key=_PRICE,
-    )
+    problem = translate(language, _NO_PRICE, models=", ".join(models))
+    fix = translate(language, _GIVE_PRICE, file=project.home.settings_path, model=models[0])
+    return Problem(problem, fix, project.id, key=_PRICE)

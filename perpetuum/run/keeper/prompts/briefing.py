@@ -55,9 +55,7 @@ def story_values(story: Story) -> dict[str, object]:
 
 
 def job_news(project: Project, story: Story, language: str) -> str:
-    if not (jobs := [job for job in read_jobs(project) if job.story == story.id]):
-        return ""
-    return account_for(project, jobs, language)
+    return account_for(project, [job for job in read_jobs(project) if job.story == story.id], language)
 
 
 def supervisor_values(project: Project, inputs: Iterable[Item]) -> dict[str, object]:
@@ -95,9 +93,8 @@ def closing_words(project: Project, story: str | None) -> str:
     if not last or story not in (None, last.story):
         return ""
     named = last.story and last.summary.startswith(f"{last.story} ")
-    return abridged(
-        last.summary if named else f"{last.story or last.id}, {last.outcome}: {last.summary}", _NOTES
-    )
+    lead = "" if named else f"{last.story or last.id}, {last.outcome}: "
+    return abridged(lead + last.summary, _NOTES)
 
 
 def describe_items(items: Iterable[Item]) -> str:

@@ -16,7 +16,7 @@ def playbook_with_metrics(work: StoryWork, role: Role, values: Mapping[str, obje
     """Return the role's playbook. An improving Story's Executor has one of its own."""
     story, team = work.story, work.context.team
     guards = describe_guards({name: each for name, each in team.metrics.items() if name != story.improve})
-    playbook, tries, advice = values["playbook"], "", ""
+    playbook = str(values["playbook"])
     if story.improve and role in (Role.EXECUTOR, Role.VALIDATOR, Role.STORY_SUPERVISOR):
         try:
             searcher = Searcher.of(work.workspace, team, story, CheckRunner({}))
@@ -25,12 +25,8 @@ def playbook_with_metrics(work: StoryWork, role: Role, values: Mapping[str, obje
             advice = "" if searcher.is_sent_back(search) else advice
         except NeedsHuman as error:
             tries, advice = str(error), "Run `perpetuum story try --idea none`, which asks the human."
-        more = {"tries": tries, "advice": advice}
-        playbook = render(
-            SKILLS / "perpetuum/playbooks/improving.md", {**values, **more}, fenced=fenced
-        ).strip()
+        values = {**values, "tries": tries, "advice": advice}
+        playbook = render(SKILLS / "perpetuum/playbooks/improving.md", values, fenced=fenced).strip()
     if guards and role in BUILDERS:
-        return (
-            f"{playbook}\n\nThe keeper rejects work that makes one of these numbers worse:\n{fenced(guards)}"
-        )
-    return str(playbook)
+        playbook += f"\n\nThe keeper rejects work that makes one of these numbers worse:\n{fenced(guards)}"
+    return playbook
