@@ -80,8 +80,9 @@ def known_secrets(owner: Home | Project) -> Secrets:
 
 
 def held_by(repository: Repository, commit: str, values: Collection[str]) -> set[str]:
-    """Return those of the values that a file of the commit holds."""
-    if not (lines := [value for value in values if value.isprintable()]):
+    """Return those of the values that a file of the commit holds. With no commit, that is none."""
+    lines = [value for value in values if value.isprintable()]
+    if not commit or not lines:
         return set()
     try:  # They go through standard input, which `ps` does not show.
         found = repository.git("grep", "-Fhao", "-f", "-", commit, "--", stdin="\n".join(lines) + "\n")

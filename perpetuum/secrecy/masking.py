@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from html.entities import codepoint2name
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
 from perpetuum.errors import Refused
@@ -68,8 +68,7 @@ class Secrets:
             masked = type(value)(map(self.mask_all, value))
         elif isinstance(value, dict):
             masked = {key: self.mask_all(each) for key, each in value.items()}
-        result: T = masked
-        return result
+        return cast("T", masked)
 
     def mask_bytes(self, data: bytes) -> bytes:
         parts, done = [], 0

@@ -1,7 +1,7 @@
 """The checked merge at the human's word, with no run: in a worktree that is gone afterwards."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +17,6 @@ from perpetuum.git.reverting import take_out, temporary_worktree
 from perpetuum.git.status import name_some, read_status
 from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.home import Project
-from perpetuum.harness.stories.evidence import Loss
 from perpetuum.harness.stories.proved import describe_losses
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
@@ -58,16 +57,11 @@ def merge_commit(project: Project, story: Story, target: str, tip: str, *, appro
     results = read_record(project, story.id).results
     allowed = {loss.key for each in results if each.tests for loss in each.tests.losses}
     with _worktree(project, story, "merge", target, tip) as worktree:
-        checks = (*project.team().checks, *story.checks)
-        return _land(
-            project,
-            story,
-            worktree,
-            checks,
-            f"{story.id}: {story.title}",
-            None if approve else lambda loss: loss.key not in allowed,
-            guarded=True,
-        )
+        checker = _checker(project, story, worktree, story.checks)
+        checker.compares_tests, checker.holds = not approve, lambda loss: loss.key not in allowed
+        if project.team().metrics:
+            checker.measure = partial(_pass_guards, project, checker.prover)
+        return _land(project, story, worktree, checker, f"{story.id}: {story.title}")
 
 
 def revert_spans(
@@ -83,10 +77,10 @@ def revert_spans(
     """`checks` and `prepare` are a delivery's, and run after the team's."""
     checkout = require_checkout(project)
     with _worktree(project, story, "revert", target, checkout.require_tip(target)) as worktree:
-        if commit_reverse(worktree, spans, message, _runner(project).environment):
-            return _land(
-                project, story, worktree, (*project.team().checks, *checks), message, prepare=prepare
-            )
+        checker = _checker(project, story, worktree, checks, prepare)
+        checker.compares_tests = False  # A revert takes the tests out with it.
+        if commit_reverse(worktree, spans, message, checker.prover.runner.environment):
+            return _land(project, story, worktree, checker, message)
     return Landed(story.id, target)
 
 
@@ -98,9 +92,8 @@ def commit_reverse(
         _refuse_conflict(worktree)
         return False
     tip, signing = worktree.collect(), signing_variables(worktree.users, environment)
-    worktree.repository.git(
-        "reset", "--soft", signed_commit(worktree.trusted, tip, [f"{tip}^"], message, signing)
-    )
+    signed = signed_commit(worktree.trusted, tip, [f"{tip}^"], message, signing)
+    worktree.repository.git("reset", "--soft", signed)
     return True
 
 
@@ -136,36 +129,29 @@ def _worktree(project: Project, story: Story, verb: str, target: str, start: str
         yield worktree
 
 
-def _land(
-    project: Project,
-    story: Story,
-    worktree: Worktree,
-    checks: Sequence[str],
-    message: str,
-    holds: Callable[[Loss], bool] | None = None,
-    prepare: str | None = None,
-    *,
-    guarded: bool = False,
-) -> Landed:
-    """Without `holds` the tests are not compared: a revert takes tests out, and an approval is given."""
+def _checker(
+    project: Project, story: Story, worktree: Worktree, checks: Sequence[str], prepare: str | None = None
+) -> Checker:
+    """Return the team's checks and `prepare`, with these after them."""
 
     def require_unchanged() -> None:
         if (now := load_story(project, story.id).status) is not story.status:
             raise Refused(f"{story.id} became {now} while the checks ran. Nothing was changed.")
 
-    team, target = project.team(), worktree.target
-    runner = replace(_runner(project), before_each=require_unchanged)
+    team, runner = project.team(), CheckRunner.of(project, agent_environment(project.home.environment()))
+    runner = replace(runner, before_each=require_unchanged)
     prover = Prover.of(team, runner, worktree.users, worktree.subfolder, worktree.name, worktree.repository)
-    commands = tuple(dict.fromkeys(checks))
+    commands = tuple(dict.fromkeys((*team.checks, *checks)))
     steps = tuple(dict.fromkeys(filter(None, (*prover.prepare, prepare))))
     prover = replace(prover, private=worktree.private, prepare=steps)
     # The user's ignored files are closed to confined checks.
     borrows = team.prepare is None and not (team.confined or prepare)
-    checker = Checker(prover, commands, may_fall_back=borrows, borrows=borrows, since=time.time())
-    checker.compares_tests, checker.protect = bool(holds), team.protect
-    checker.holds = holds or checker.holds
-    if guarded and team.metrics:
-        checker.measure = partial(_pass_guards, project, prover)
+    return Checker(prover, commands, may_fall_back=borrows, borrows=borrows, protect=team.protect)
+
+
+def _land(project: Project, story: Story, worktree: Worktree, checker: Checker, message: str) -> Landed:
+    team, target = project.team(), worktree.target
+    checker.since = time.time()
     destination = Destination(worktree.users, target, project.home)
     try:
         landing = checked_merge(worktree, destination, checker, message, by_agents=False)
@@ -177,7 +163,7 @@ def _land(
     proof = landing.proof
     in_place = proof.why_in_place == "no_prepare"
     if proof.passed:
-        return Landed(story.id, target, landing.commit, commands, in_place, landing.behind)
+        return Landed(story.id, target, landing.commit, checker.commands, in_place, landing.behind)
     if proof.held:
         raise NeedsApproval(
             f"{story.id} was not merged into {target}: it loses old tests or changes protected files. If "
@@ -202,10 +188,6 @@ def _pass_guards(project: Project, prover: Prover, base: str, commit: str) -> No
         pass_guards(Bench(project, prover), project.team().metrics, base, commit)
     except GuardFailed as error:
         raise NeedsWork(str(error)) from None
-
-
-def _runner(project: Project) -> CheckRunner:
-    return CheckRunner.of(project, agent_environment(project.home.environment()))
 
 
 def _refuse_conflict(worktree: Worktree) -> None:

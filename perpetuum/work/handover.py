@@ -15,7 +15,6 @@ from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, read_text, unless_read_only
 from perpetuum.formats.text import abridged
 from perpetuum.git.branches import PREFIX
-from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.story import Story, StoryKind
@@ -84,10 +83,9 @@ def users_files(project: Project) -> dict[str, str]:
     """Return those that are there and can be read. What is missing is no edit."""
     folder, found = project.config().path / FOLDER, {}
     checkout = Repository.open(folder.parent, project)
-    sandbox = checkout.sandbox
     restore_from_spare(checkout)
     for path in (folder / name for name in FILES):
-        if not sandbox or not (path.is_symlink() or folder.is_symlink()):  # Confined agents have worked here.
+        if not (checkout.sandbox and (path.is_symlink() or folder.is_symlink())):  # Agents may make links.
             with suppress(OSError, Unreadable):
                 found[path.name] = read_text(path, limit=_LARGEST)
     return found
@@ -109,11 +107,8 @@ def is_approval_void(project: Project) -> bool:
     files = theirs = users_files(project)
     if handover := read_handover(project):
         files = {**handover.latest, **_files_in(handover.top(project))}
-        if theirs.get("spec.md") not in (
-            None,
-            handover.theirs.get("spec.md"),
-            handover.clashing.get("spec.md"),
-        ):
+        seen = (handover.theirs.get("spec.md"), handover.clashing.get("spec.md"))
+        if "spec.md" in theirs and theirs["spec.md"] not in seen:
             files["spec.md"] = theirs["spec.md"]
     state = state_fields(files.get(STATE))
     if not state or state.get("finished") or not isinstance(given := state.get("approvals"), dict):
@@ -239,11 +234,8 @@ def _merged(live: str, base: str, theirs: str) -> str | None:
         paths = [Path(scratch, name) for name in ("live", "base", "theirs")]
         for path, text in zip(paths, (live, base, theirs), strict=True):
             path.write_text(text, encoding="utf-8")
-        try:
-            Repository(Path(scratch)).git("merge-file", "--quiet", *paths)
-        except GitFailed:
-            return None
-        return paths[0].read_text(encoding="utf-8")
+        is_clean = Repository(Path(scratch)).attempt("merge-file", "--quiet", *paths)
+        return paths[0].read_text(encoding="utf-8") if is_clean else None
 
 
 def _read(folder: int, name: str) -> str | None:
@@ -257,8 +249,7 @@ def _read(folder: int, name: str) -> str | None:
 
 def _write(folder: int, name: str, text: str) -> None:
     scratch = f".{name}.{os.urandom(4).hex()}.new"
-    with os.fdopen(
-        os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb"
-    ) as file:
+    descriptor = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+    with os.fdopen(descriptor, "wb") as file:
         file.write(text.encode())
     os.replace(scratch, name, src_dir_fd=folder, dst_dir_fd=folder)

@@ -78,9 +78,8 @@ def _from_earlier_work(project: Project) -> _Known | None:
     """Formats 1 and 2 kept no such file, but their oldest and newest Stories name commits."""
     ids = sorted(path.stem for path in (project.runtime / "stories").glob("S-*.json"))
     records = [read_record(project, id) for id in dict.fromkeys([*ids[:2], *ids[-2:]])]
-    commits = [
-        each for record in records for result in record.results for each in (result.base, result.commit)
-    ]
+    results = (result for record in records for result in record.results)
+    commits = [each for result in results for each in (result.base, result.commit)]
     commits += [record.workplace.base for record in records if record.workplace]
     if any(commits) or project.keeper_repository.exists():
         return _Known(git=True, files=False, commits=tuple(filter(None, commits)))

@@ -45,10 +45,9 @@ def leave_earlier(project: Project, current: str | None) -> None:
     for id in dict.fromkeys(ids):
         with suppress(PerpetuumError), locked(project.runtime / "leaving.lock"):
             record = read_record(project, id).workplace
-            rests = (
-                record and not record.put_away and load_story(project, id).status is not Status.IN_PROGRESS
-            )
-            if rests and not open_jobs(project, id) and id not in stories_in_hand(project):
+            if not record or record.put_away or load_story(project, id).status is Status.IN_PROGRESS:
+                continue
+            if not open_jobs(project, id) and id not in stories_in_hand(project):
                 leave(project, id)
 
 

@@ -57,8 +57,8 @@ def checked_merge(
     Without `lands` it stops after the checks.
     """
 
-    def vet(candidate: Candidate) -> None:
-        pass_gates(replace(candidate, by_agents=by_agents), checker.prover.runner.project)
+    def vet(start: str, tip: str) -> None:
+        pass_gates(Candidate.of(worktree, start, tip, by_agents=by_agents), checker.prover.runner.project)
 
     with ExitStack() as lock:
         lock.enter_context(destination.repository.merge_lock())
@@ -70,22 +70,22 @@ def checked_merge(
                 base = worktree.trusted.require_tip(destination.branch)
             untracked = require_committed(worktree)
             require_sound_history(worktree, began_at)
-            candidate = merge(worktree, destination, base, message, signing, vet)
+            merged = merge(worktree, destination, base, message, signing, vet)
             tip = worktree.tip
             # Made again, the same merge has another hash, and what lands must be the commit that passed.
-            parents = candidate.checkout.git("rev-parse", f"{candidate.commit}^@")
-            commit = checker.merges.setdefault((base, parents, message), candidate.commit)
-            candidate = replace(candidate, by_agents=by_agents, commit=commit, spans=((base, commit),))
+            parents = worktree.trusted.git("rev-parse", f"{merged}^@")
+            commit = checker.merges.setdefault((base, parents, message), merged)
+            candidate = Candidate.of(worktree, base, commit, by_agents=by_agents)
             on_merged()
             if not lands:
                 lock.close()  # These checks hold up no other Story.
             proof = prove(candidate, checker)
             # What the checks write there too is their output, not work that somebody forgot to add.
-            refuse_untracked(worktree, [name for name in untracked if name not in (*proof.made, *spare)])
+            refuse_untracked(worktree, untracked, spare=(*proof.made, *spare))
             if not proof.passed or not lands:
-                return Landing(proof, base, candidate.commit)
+                return Landing(proof, base, commit)
             if (base, tip) == (destination.tip(), worktree.tip):  # Or the checks say nothing about it.
-                return Landing(proof, base, candidate.commit, land(candidate, worktree, destination))
+                return Landing(proof, base, commit, land(candidate, worktree, destination))
     raise NeedsHuman(
         f"New commits came each time that the checks ran ({ATTEMPTS} times), so nothing was merged into "
         f"{destination.branch}. Try again later."
@@ -98,8 +98,8 @@ def merge(
     base: str,
     message: str,
     signing: Signing,
-    vet: Callable[[Candidate], None],
-) -> Candidate:
+    vet: Callable[[str, str], None],
+) -> str:
     """Return the commit that would land. The worktree gets the base, so that a conflict is there to mend."""
     checkout, tip = worktree.trusted, worktree.collect()
     if not checkout.is_ancestor(tip, base):
@@ -107,12 +107,11 @@ def merge(
         try:
             destination.require_room(checkout, start, tip)
         except NeedsHuman:  # If it is their .env that was committed, the user must not be asked to make room.
-            vet(Candidate(worktree.repository, checkout, start, tip, ((start, tip),), users=worktree.users))
+            vet(start, tip)
             raise
     if not checkout.is_ancestor(base, tip):
         tip = _catch_up(worktree, base, tip, signing)
-    commit = base if tip == base else signed_commit(checkout, tip, [base, tip], message, signing)
-    return Candidate(worktree.repository, checkout, base, commit, ((base, commit),), users=worktree.users)
+    return base if tip == base else signed_commit(checkout, tip, [base, tip], message, signing)
 
 
 def prove(candidate: Candidate, checker: Checker) -> Proof:

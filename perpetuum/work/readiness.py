@@ -1,6 +1,6 @@
 """Looking at a worktree before its checks: is the whole work on its branch, and only that?"""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from perpetuum.errors import Failed, PerpetuumError, Refused
 from perpetuum.git.authorship import marked_commits, marked_stashes, ref_moves
@@ -28,11 +28,8 @@ class DroppedCommits(Refused):
 
 def has_own_commits(worktree: Worktree) -> bool:
     """False for a branch that is just a point on the target's line. A landed one is a second parent."""
-    tip = worktree.checkout.require_tip(worktree.branch)
-    line = worktree.checkout.git(
-        "rev-list", "--first-parent", f"refs/heads/{worktree.target}", "--not", f"{tip}^@"
-    )
-    return tip not in line.split()
+    tip, target = worktree.checkout.require_tip(worktree.branch), f"refs/heads/{worktree.target}"
+    return tip not in worktree.checkout.git("rev-list", "--first-parent", target, "--not", f"{tip}^@").split()
 
 
 def uncommitted_problem(worktree: Worktree) -> str:
@@ -57,26 +54,24 @@ def require_committed(worktree: Worktree) -> list[str]:
     if not worktree.exists:
         raise Refused(f"The worktree {path} is gone. Start the work again to get it back from its branch.")
     relink(worktree)
-    status = read_status(path)
+    status, command = read_status(path), path.unfinished_operation()
     if path.current_branch() != worktree.branch:
-        half_done = (
-            f"Finish or abort the `git {command}` there. " if (command := path.unfinished_operation()) else ""
-        )
+        half_done = f"Finish or abort the `git {command}` there. " if command else ""
         raise Refused(
             f"{path} has a detached HEAD or is on another branch. {half_done}Put the work on "
             f"{worktree.branch}, switch to it there, and try again."
         )
     if status.conflicted:
         raise _conflict(worktree, status.conflicted)
-    if status.modified or (command := path.unfinished_operation()):
+    if status.modified or command:
         what = name_some(status.modified) or f"a `git {command}` that is half done"
         raise Refused(f"{path} has uncommitted changes: {what}. Commit them there, and try again.")
     refuse_hidden(path, hidden_edits(path))
     return without_caches(path, status.untracked)
 
 
-def refuse_untracked(worktree: Worktree, names: Sequence[str]) -> None:
-    if names:
+def refuse_untracked(worktree: Worktree, untracked: Sequence[str], spare: Collection[str] = ()) -> None:
+    if names := [name for name in untracked if name not in spare]:
         raise LooseFiles(
             f"{worktree.path} has untracked files: {name_some(names)}. "
             "Commit them, list them in .gitignore or move them away, and try again.",
@@ -136,12 +131,10 @@ def refuse_misplaced(
         )
     if commits or not record.base:  # Beside work in the right place, another branch may be a backup.
         return
-    listing = ("for-each-ref", "--format=%(refname:lstrip=2)")
-    others = [
-        f"refs/heads/{name}" for name in checkout.git(*listing, f"--no-merged={target}", "refs/heads").split()
-    ]
+    listing = ("for-each-ref", "refs/heads")
+    others = checkout.git(*listing, "--format=%(refname)", f"--no-merged={target}").split()
     if marked := others and marked_commits(checkout, mark, *others, f"^{record.base}", f"^{target}"):
-        holders = checkout.git(*listing, "--contains", marked[-1], "refs/heads").split()
+        holders = checkout.git(*listing, "--format=%(refname:lstrip=2)", "--contains", marked[-1]).split()
         raise Refused(
             f"{branch} has none of the work, which is on {name_some(holders)}. "
             f"Merge it into {branch}, or delete that branch if it was only an experiment."

@@ -12,7 +12,7 @@ from perpetuum.git.diffs import tree_with
 from perpetuum.git.own_clone import branches_apart, bring_in, commit_all, create_own_clone, fill
 from perpetuum.git.private import collected_ref
 from perpetuum.git.repository import Repository
-from perpetuum.git.status import fits, put_files, read_status, without_caches
+from perpetuum.git.status import put_files
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.story import Story
 from perpetuum.work.workspaces.base import Workspace
@@ -55,7 +55,7 @@ def lend_clone(workspace: WorktreeWorkspace, path: Path) -> None:
     private, top, branch = workspace.private, workspace.top, workspace.branch
     tip, scratch = workspace.worktree.collect(), f"{branch}.taken"
     head = top.head() or tip
-    left = top.new_commit(tree_with(top, head, _loose_files(workspace)), [head], "Left uncommitted")
+    left = top.new_commit(tree_with(top, head, workspace.loose_files()), [head], "Left uncommitted")
     stayed, merging = top.current_branch() == branch, top.commit_of("MERGE_HEAD")
     private.agents.git("update-ref", f"refs/heads/{scratch}", left)
     try:
@@ -84,7 +84,7 @@ def take_back(workspace: WorktreeWorkspace, path: Path, message: str) -> HandWor
     private, top, clone = workspace.private, workspace.top, Repository(path)
     if not (clone / ".git/HEAD").exists():
         raise Refused(f"{clone} is gone, or no repository any more. Restore it, or give it with --discard.")
-    before, loose = workspace.worktree.collect(), _loose_files(workspace)
+    before, loose = workspace.worktree.collect(), workspace.loose_files()
     if not clone.commit_of(before):  # Its published branch has grown, and would be written over.
         source = shlex.join([str(private.keeper), collected_ref(workspace.branch)])
         raise Refused(
@@ -111,9 +111,3 @@ def _left_behind(clone: Repository, keeper: Repository) -> tuple[str, ...]:
     apart = branches_apart(clone)
     known = set(keeper.commits(apart.values(), "--no-walk"))  # the user's own branches, as they came
     return tuple(name for name, tip in apart.items() if tip not in known or name == LEFT_BRANCH)
-
-
-def _loose_files(workspace: WorktreeWorkspace) -> list[str]:
-    top = workspace.top
-    names = without_caches(top, read_status(top).uncommitted)
-    return [name for name in names if fits(top / name) and name not in workspace.record.readied]

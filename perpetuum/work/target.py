@@ -47,7 +47,6 @@ def require_target(project: Project, checkout: Repository) -> str:
         text = project.read(project.team_path)
         project.write(project.team_path, edited_team_text(project.team_path, text, {"target": target}))
     say(project, translate("en", _RECORDED, target=target))
-    log_event(
-        project, "repository_note", story="", text=translate(project.language(), _RECORDED, target=target)
-    )
+    note = translate(project.language(), _RECORDED, target=target)
+    log_event(project, "repository_note", story="", text=note)
     return target

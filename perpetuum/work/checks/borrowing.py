@@ -65,35 +65,25 @@ def find_outside_use(
     """
     if is_within(Path.home(), checkout.path):
         return None
-    lenders, home = (
-        _lenders(folder, checkout, workplace),
-        Path(runner.environment.get("PERPETUUM_HOME", os.devnull)),
-    )
+    lenders = _lenders(folder, checkout, workplace)
+    home = Path(runner.environment.get("PERPETUUM_HOME", os.devnull))
     outside_uses = []
     for use in _uses(runner, commands, folder, lenders):
         lender = next((each for each in lenders if use.path.is_relative_to(each)), None)
+        is_users = lender == checkout.path
         # Not in the folder itself or in our home, which may lie inside their checkout.
-        if (
-            lender
-            and not respelled(use.path, folder)
-            and not (lender == checkout.path and respelled(use.path, home))
-        ):
-            is_workplace = (
-                lender != checkout.path and workplace is not None and same_file(lender, workplace.path)
-            )
-            is_code = _is_code(
-                use.path, (checkout if lender in checkout.checkouts() else workplace or checkout).at(lender)
-            )
-            where = "your own checkout" if lender == checkout.path else "another checkout"
-            if not use.editable:
-                what = f"{use.how} {use.path}, in {where}"
-                outside_uses.append(
-                    OutsideUse(what, is_code and not is_workplace, use.committed and is_workplace)
-                )
-            elif is_code:
-                outside_uses.append(
-                    OutsideUse(f"{use.how}, where {use.path} is installed as editable", not is_workplace)
-                )
+        if not lender or respelled(use.path, folder) or (is_users and respelled(use.path, home)):
+            continue
+        is_workplace = not is_users and workplace is not None and same_file(lender, workplace.path)
+        owner = checkout if lender in checkout.checkouts() else workplace or checkout
+        is_code = _is_code(use.path, owner.at(lender))
+        if not use.editable:
+            what = f"{use.how} {use.path}, in {'your own checkout' if is_users else 'another checkout'}"
+        elif is_code:
+            what = f"{use.how}, where {use.path} is installed as editable"
+        else:
+            continue
+        outside_uses.append(OutsideUse(what, is_code and not is_workplace, use.committed and is_workplace))
     return max(outside_uses, key=lambda outside: (outside.is_code, outside.is_slip), default=None)
 
 
@@ -172,13 +162,12 @@ def _programs(text: str, runner: CheckRunner, folder: Path) -> list[Path]:
 
 
 def _python_of(program: Path) -> Path | None:
+    if re.fullmatch(r"python[\d.]*", program.name):
+        return program
     start = b""
     with suppress(OSError), program.open("rb") as file:
         start = file.read(400)
-    shebang = re.match(rb"#! *(/\S*python[\d.]*)\s", start)
-    if re.fullmatch(r"python[\d.]*", program.name):
-        return program
-    if shebang:
+    if shebang := re.match(rb"#! *(/\S*python[\d.]*)\s", start):
         return Path(os.fsdecode(shebang[1]))
     if start.startswith(b"#!") and (b"python" in start or program.parent.name == "shims"):
         return program.with_name("python3")

@@ -11,7 +11,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.status import changed_at, ignored_since, read_status
 from perpetuum.harness.stories.evidence import Loss, TestEvidence
 from perpetuum.work.checks.borrowing import find_outside_use
-from perpetuum.work.checks.proving import ChecksUsersCopy, NeedsHuman, Prover, with_rerun
+from perpetuum.work.checks.proving import ChecksUsersCopy, NeedsHuman, Prover
 from perpetuum.work.checks.result import Check, Proof
 
 
@@ -87,9 +87,8 @@ class Checker:
         except ChecksUsersCopy as error:
             if self._top != self.prover.checkout:
                 raise
-            return replace(
-                self._in_place(commit), borrowed=error.use.what, why_in_place="borrowed", on_users_copy=True
-            )
+            placed = self._in_place(commit)
+            return replace(placed, borrowed=error.use.what, why_in_place="borrowed", on_users_copy=True)
         if proof.passed:
             return replace(proof, why_in_place="borrowed" if proof.borrowed else "")
         before = {check.command: check for check in self._base(base, proof if base == commit else None).red}
@@ -119,15 +118,13 @@ class Checker:
         if top == prover.checkout:
             if commit and commit != top.head():
                 raise NeedsHuman(f"The checks need {top}, which has moved off the work. Switch it back.")
-            return with_rerun(lambda: prover.alone(lambda: Proof(runner.run(commands, folder))))
+            return prover.with_rerun(lambda: Proof(runner.run(commands, folder)))
         with _linked_ignored(prover.checkout if self.borrows else None, top):
             use = find_outside_use(runner, commands, folder, prover.checkout)
             if use and use.is_code:
                 raise ChecksUsersCopy(use)
             before, there = set(read_status(top).untracked), top.at(folder)
-            proof = with_rerun(
-                lambda: prover.alone(lambda: Proof(runner.run_watched(commands, there, commit)))
-            )
+            proof = prover.with_rerun(lambda: Proof(runner.run_watched(commands, there, commit)))
             self.made |= set(read_status(top).untracked) - before
         return replace(proof, made=tuple(self.made))
 

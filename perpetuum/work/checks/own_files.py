@@ -58,13 +58,9 @@ def file_kind(name: str) -> FileKind:
     last = PurePosixPath(name).name
     if _MANIFESTS.fullmatch(last) and not _DATA.search(name):
         return FileKind.MANIFEST
-    return (
-        FileKind.CHECK
-        if _SETTINGS.fullmatch(last)
-        else FileKind.TEST
-        if _TEST.search(name)
-        else FileKind.CODE
-    )
+    if _SETTINGS.fullmatch(last):
+        return FileKind.CHECK
+    return FileKind.TEST if _TEST.search(name) else FileKind.CODE
 
 
 def own_scripts(commands: Sequence[str], read: Callable[[str], str]) -> list[str]:
@@ -83,8 +79,7 @@ def own_scripts(commands: Sequence[str], read: Callable[[str], str]) -> list[str
                 seen.add(name)
                 if script := read(name):
                     found += [name] * (name in checking)
-                    is_shell = name in recipes or name.endswith(".sh") or re.match(r"#!.*sh\b", script)
-                    texts += [script] if is_shell else []
+                    texts += [script] if name in recipes or is_shell_script(name, script) else []
     return found
 
 
@@ -95,6 +90,10 @@ def recipes_of(command: str) -> list[str]:
 
 def is_recipe_file(name: str) -> bool:
     return any(posixpath.basename(name) in names for names in _RECIPES.values())
+
+
+def is_shell_script(name: str, text: str) -> bool:
+    return name.endswith(".sh") or bool(re.match(r"#!.*sh\b", text))
 
 
 def run_directly(command: str) -> list[str]:
@@ -111,7 +110,7 @@ def scripts_of(commands: Sequence[str], folder: Path) -> dict[str, str]:
             if name not in found and len(found) < _MOST_SCRIPTS and (folder / name).is_file():
                 with suppress(Unreadable):
                     script = read_text(folder / name)
-                    if is_recipe_file(name) or name.endswith(".sh") or re.match(r"#!.*sh\b", script):
+                    if is_recipe_file(name) or is_shell_script(name, script):
                         found[name] = re.sub(r"(?m)^\s*#.*", "", script)
                         texts.append(found[name])
     return found

@@ -77,11 +77,19 @@ class Prover:
 
     def prove(self, commit: str, commands: Sequence[str]) -> Proof:
         """A red check gets one more try, in a checkout that the first has left nothing in."""
-        return with_rerun(lambda: self.once(commit, commands)) if commands else Proof()
+        return self.with_rerun(lambda: self._in_trial(commit, commands)) if commands else Proof()
 
     def once(self, commit: str, commands: Sequence[str], extra: Sequence[str] = ()) -> Proof:
         """With `extra`, also those files of the workplace: that proves nothing, but shows what they do."""
         return self.alone(lambda: self._in_trial(commit, commands, extra))
+
+    def with_rerun(self, attempt: Callable[[], Proof]) -> Proof:
+        """A check that changed files is not tried again: it would do the same, or pass on its own repairs."""
+        first = self.alone(attempt)
+        if first.passed or any(check.changed for check in first.red):
+            return first
+        second = self.alone(attempt)
+        return replace(second, flaky=first.red) if second.passed else first
 
     def aside(
         self, commit: str, commands: Sequence[str], limit: timedelta | None, *, borrows: bool
@@ -95,8 +103,7 @@ class Prover:
             with self._trial(commit) as (top, folder, runner):
                 if borrows:
                     _lend_ignored(self.workplace or self.checkout, top)
-                preparer = replace(runner, names_tests=False)
-                if _until_red(self.prepare, lambda command: preparer.run([command], folder.path)):
+                if self._prepare(partial(replace(runner, names_tests=False).run, folder=folder.path)):
                     return Proof()
                 runner = replace(runner, timeout=min(runner.timeout, limit or runner.timeout), aside=True)
                 return Proof(runner.run(commands, folder.path))
@@ -131,7 +138,11 @@ class Prover:
     def ready(self, top: Repository) -> Check | None:
         """Bring `copy` into a checkout in which agents will work, run `prepare`, and return what failed."""
         folder, runner = self._copy_into(top), self.runner.moved(self.checkout.path, top.path)
-        return _until_red(self.prepare, lambda command: runner.run([command], folder.path))
+        return self._prepare(partial(runner.run, folder=folder.path))
+
+    def _prepare(self, run: Callable[[Sequence[str]], Sequence[Check]]) -> Check | None:
+        """Run the commands of `prepare` one by one, and return the first that fails."""
+        return next((check for command in self.prepare for check in run([command]) if not check.passed), None)
 
     def _copy_into(self, top: Repository) -> Repository:
         """Return the project's folder in that checkout, with what `copy` names."""
@@ -147,19 +158,16 @@ class Prover:
             runner = replace(self.runner, base=self.runner.base or commit)
             yield top, self._copy_into(top), runner.moved(self.checkout.path, top.path)
 
-    def _in_trial(self, commit: str, commands: Sequence[str], extra: Sequence[str]) -> Proof:
+    def _in_trial(self, commit: str, commands: Sequence[str], extra: Sequence[str] = ()) -> Proof:
         with self._trial(commit) as (top, folder, runner):
             for name in extra:
                 (top / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2((self.workplace or self.checkout) / name, top / name, follow_symlinks=False)
-            prepare = partial(
-                replace(runner, names_tests=False).run_watched, folder=folder, commit=commit, may_restore=True
-            )
-            if red := _until_red(self.prepare, lambda command: prepare([command])):
+            run = replace(runner, names_tests=False).run_watched
+            if red := self._prepare(partial(run, folder=folder, commit=commit, may_restore=True)):
                 return Proof((red,))
-            if (
-                use := find_outside_use(runner, commands, folder.path, self.checkout, self.workplace)
-            ) and use.is_code:
+            use = find_outside_use(runner, commands, folder.path, self.checkout, self.workplace)
+            if use and use.is_code:
                 raise ChecksUsersCopy(use)
             if use and use.is_slip:
                 raise Refused(f"{use.what}. That worktree will be removed: commit a relative path instead.")
@@ -176,15 +184,6 @@ def refuse_users_copy(project: Project, commands: Sequence[str], inherited: Mapp
             raise ChecksUsersCopy(use)
 
 
-def with_rerun(attempt: Callable[[], Proof]) -> Proof:
-    """A check that changed files is not tried again: it would do the same, or pass on its own repairs."""
-    first = attempt()
-    if first.passed or any(check.changed for check in first.red):
-        return first
-    second = attempt()
-    return replace(second, flaky=first.red) if second.passed else first
-
-
 def _lend_ignored(lender: Repository, top: Repository) -> None:
     """Bring what is installed there. What a check would write to is copied or left out, and never linked."""
     for name in read_status(lender).ignored:
@@ -196,7 +195,3 @@ def _lend_ignored(lender: Repository, top: Repository) -> None:
                 shutil.copy2(source, place, follow_symlinks=False)
             elif not _OUTPUT.fullmatch(source.name):
                 place.symlink_to(source)
-
-
-def _until_red(commands: Sequence[str], run: Callable[[str], Sequence[Check]]) -> Check | None:
-    return next((check for command in commands for check in run(command) if not check.passed), None)

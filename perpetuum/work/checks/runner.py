@@ -55,7 +55,7 @@ class CheckRunner:
         if team.confined and not is_inside():
             from perpetuum.work.checks.sandboxed import CheckSandbox
 
-            sandbox = CheckSandbox.of(project, team)
+            sandbox = CheckSandbox(project, team.allow)
         given = home.environment() | {"PERPETUUM_HOME": str(home.path)}
         # Whoever made `inherited` has considered the file's PATH already, or is a person with their own.
         environment = {**inherited, **given, "PATH": inherited.get("PATH", os.defpath)}
@@ -130,11 +130,9 @@ class CheckRunner:
 
         def move(entry: str) -> str:
             inside = respelled(Path(entry), checkout)
-            return (
-                str(to / inside.relative_to(checkout))
-                if inside and not is_within(inside, Path(home))
-                else entry
-            )
+            if not inside or is_within(inside, Path(home)):
+                return entry
+            return str(to / inside.relative_to(checkout))
 
         for name in (name for name in environment if name.endswith(_SEARCH_PATHS)):
             environment[name] = os.pathsep.join(map(move, environment[name].split(os.pathsep)))

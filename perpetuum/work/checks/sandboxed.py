@@ -9,7 +9,6 @@ from pathlib import Path
 from perpetuum.git.repository import Repository
 from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team
 from perpetuum.sandbox.advice import closed_things
 from perpetuum.sandbox.building import frozen_for_git, policy_for, policy_for_agent
 from perpetuum.sandbox.dirs import project_dirs, users_dirs
@@ -27,10 +26,6 @@ class CheckSandbox:
     log: Path | None = None  # in place of the project's own list of refused hosts
     learning: bool = False
     writable: tuple[Path, ...] = ()  # folders to open besides, with their repository
-
-    @classmethod
-    def of(cls, project: Project, team: Team) -> "CheckSandbox":
-        return cls(project, team.allow)
 
     def adopt(self, checkout: Repository) -> Repository:
         """Return the user's checkout with its git confined, as a check that ran in its clone requires."""

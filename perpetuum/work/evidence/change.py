@@ -48,8 +48,8 @@ class Change:
     @cached_property
     def kinds(self) -> dict[str, FileKind]:
         own = {posixpath.normpath(self._subfolder / name) for name in self._scripts}
-        inside = f"{self._subfolder}/"  # The project's folder may itself be called `fixtures`.
-        kinds = {name: file_kind(name.removeprefix(inside)) for name in self.new}
+        # The project's folder may itself be called `fixtures`.
+        kinds = {name: file_kind(self._short(name)) for name in self.new}
         code = [name for name, kind in kinds.items() if kind is FileKind.CODE]
         new = (name for name, kind in kinds.items() if kind is FileKind.TEST and not self.existed(name))
         kinds |= {name: FileKind.CODE for name in new if self._is_module_of(name, code)}
@@ -69,9 +69,7 @@ class Change:
     def programs_of(self, command: str) -> frozenset[str]:
         """Return the changed files that a command runs, and that may be its own script or the product."""
         names = (posixpath.normpath(self._subfolder / name) for name in run_directly(command))
-        return frozenset(
-            name for name in names if self.kinds.get(name) is FileKind.CODE and _exists(self.old[name])
-        )
+        return frozenset(filter(self.existed, {*names} & {*self.of_kind(FileKind.CODE)}))
 
     @cached_property
     def likely_fixtures(self) -> frozenset[str]:
@@ -126,7 +124,7 @@ class Change:
             name: self.old[name]
             for name in self.of_kind(FileKind.TEST, FileKind.CHECK)
             # A build that lists a new test file would break without it.
-            if _exists(self.old[name]) or self.kinds[name] is FileKind.CHECK or _file(name) not in listed
+            if self.existed(name) or self.kinds[name] is FileKind.CHECK or _file(name) not in listed
         }
         grafted |= {
             name: with_tests_of(name, self.new_text(name), self.old_text(self._origins.get(name, name)))

@@ -89,16 +89,14 @@ class Comparison:
                 continue
             if not new or new.is_off or len(SKIPS.findall(new.source)) > len(SKIPS.findall(test.source)):
                 how, after = (SKIPPED, new.source) if new else (GONE, "")
-                self.losses.setdefault(test.name, Loss(test.name, how, test.file, test.source, after))
+                self._add(Loss(test.name, how, test.file, test.source, after))
             elif self._is_emptied(test, new):
-                self.losses.setdefault(
-                    test.name, Loss(test.name, EMPTIED, test.file, test.source, new.source)
-                )
+                self._add(Loss(test.name, EMPTIED, test.file, test.source, new.source))
             elif not pairs[test]:
                 self.moved[test.name] = new.name
         for file in {test.file for test in old} & {*self.after.texts}:
             if _skips_around(self.after, file) > _skips_around(self.before, file):
-                self.losses.setdefault(file, Loss(file, SKIPPED))
+                self._add(Loss(file, SKIPPED))
 
     def _without_successor(self, absent: list[str], base: Check, own: Check, proved: set[str]) -> list[str]:
         """Return the absent tests that have not just been moved, renamed or given other cases."""
@@ -139,12 +137,15 @@ class Comparison:
     def _lose(self, name: str, how: str, output: str = "") -> None:
         old, new = self.before.find(name), self.after.find(name)
         file, before = (old.file, old.source) if old else ("", "")
-        self.losses.setdefault(name, Loss(name, how, file, before, new.source if new else "", output=output))
+        self._add(Loss(name, how, file, before, new.source if new else "", output=output))
 
     def _lose_check(self, check: Check, output: str = "", *, loads: bool) -> None:
         how = FAILED if loads or check.status is None else CANNOT_LOAD
         output = output or f"{check.tail(15)}\n{check.summary}".strip()
-        self.losses.setdefault(check.command, Loss(check.command, how, output=output))
+        self._add(Loss(check.command, how, output=output))
+
+    def _add(self, loss: Loss) -> None:
+        self.losses.setdefault(loss.name, loss)
 
 
 def passing(check: Check) -> list[str]:

@@ -153,9 +153,8 @@ def _without_blocks(text: str) -> str:
 
     def blanked(token: re.Match[str]) -> str:
         is_value = text[max(0, token.start() - 200) : token.start()].rstrip().endswith(tuple("([,=+\\"))
-        return (
-            "\n" * token[0].count("\n") if token["comment"] or (token["text"] and not is_value) else token[0]
-        )
+        is_block = token["comment"] or (token["text"] and not is_value)
+        return "\n" * token[0].count("\n") if is_block else token[0]
 
     return _BLOCKS.sub(blanked, text)
 

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterable
 
+from perpetuum.work.checks.own_files import is_shell_script
+
 _ASSERTION = re.compile(
     r"(?i)assert|expect\(|\braises\(|\.should\b"
     r"|\bt\.(?!log|comment|helper|par|end|plan|skip|todo|cleanup|teardown|setenv|tempdir|timeout)\w+\("
@@ -59,6 +61,6 @@ def _commands(name: str, text: str) -> list[str]:
             return []
     elif last.endswith("makefile"):
         text = "\n".join(re.findall(r"(?m)^\t@?(.*)", text))
-    elif not (last.endswith(".sh") or re.match(r"#!.*sh\b", text)):
+    elif not is_shell_script(last, text):
         return []
     return _lines(re.sub(r"&&|;", "\n", text))

@@ -69,9 +69,8 @@ def _with_scripts_of(text: str, other: str, words: set[str]) -> str:
     except (ValueError, TypeError, AttributeError):
         return text
     keys = {hook + key for key in _reached(old, words) for hook in ("", "pre", "post")}
-    scripts = {key: new[key] for key in new if key not in keys} | {
-        key: old[key] for key in old if key in keys
-    }
+    scripts = {key: new[key] for key in new if key not in keys}
+    scripts |= {key: old[key] for key in old if key in keys}
     grafted = {key: mine[key] for key in mine if key not in _NODE_SETTINGS}
     grafted |= {key: theirs[key] for key in _NODE_SETTINGS if key in theirs}
     grafted |= {"scripts": scripts} if scripts != new else {}
@@ -118,9 +117,8 @@ def _docstrings(text: str) -> Parts:
 def _graft(text: str, mine: Parts, other: str, theirs: Parts) -> str:
     """Replace the parts that both have, drop those that only this text has, and add the rest at its end."""
     wanted = {key: other[start:end] for key, (start, end) in theirs.items()}
-    if {key: text[start:end].strip() for key, (start, end) in mine.items()} == {
-        key: part.strip() for key, part in wanted.items()
-    }:
+    present = {key: text[start:end].strip() for key, (start, end) in mine.items()}
+    if present == {key: part.strip() for key, part in wanted.items()}:
         return text
     for key, (start, end) in sorted(mine.items(), key=lambda item: item[1], reverse=True):
         part = wanted.pop(key, "")

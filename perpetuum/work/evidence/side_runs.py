@@ -51,12 +51,12 @@ class SideRuns:
     def _keep(self, key: str, checks: Sequence[Check]) -> None:
         self.checker.side_runs[key] = tuple(checks)
         # What made a check red may be gone tomorrow, and a base on which nothing passes protects nothing.
-        if (path := self._path(key)) and (green := [replace(c, output=c.tail()) for c in checks if c.passed]):
+        green = [replace(check, output=check.tail()) for check in checks if check.passed]
+        if green and (path := self._path(key)):
             with suppress(OSError, PerpetuumError):
                 write_stored(path, green)
-                for old in sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime)[
-                    :-_KEPT_TREES
-                ]:
+                by_age = sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime)
+                for old in by_age[:-_KEPT_TREES]:
                     old.unlink()
 
     def _key(self, commit: str) -> str:

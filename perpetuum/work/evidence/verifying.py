@@ -71,7 +71,7 @@ class _Verification:
 
     def _of_tests(self) -> TestEvidence:
         change, own = self._change, self._own
-        if self._in_place and self._changes_tests and not self._can_run_aside():
+        if self._in_place and self._test_files and not self._can_run_aside():
             names = [name for name in self._test_files if change.existed(name)]
             edited = [name for name in names if re.search(r"(?m)^-| → ", change.diff([name]))]
             losses = tuple(Loss(name, ev.UNTRIED, name, diff=change.diff([name])) for name in edited)
@@ -99,18 +99,13 @@ class _Verification:
     @cached_property
     def _test_files(self) -> list[str]:
         """The changed files that hold tests or check settings, wholly or in part."""
-        programs = (name for command in self._own for name in self._change.programs_of(command))
-        return list(
-            dict.fromkeys([*self._change.old_tests, *programs, *sorted(self._change.likely_fixtures)])
-        )
-
-    @property
-    def _changes_tests(self) -> bool:
-        return bool(self._test_files)
+        change = self._change
+        programs = (name for command in self._own for name in change.programs_of(command))
+        return list(dict.fromkeys([*change.old_tests, *programs, *sorted(change.likely_fixtures)]))
 
     @property
     def _edits_tests(self) -> bool:
-        """Whether it does more to them than to add files."""
+        """Whether it does more to the tests than to add files."""
         return any(map(self._change.existed, self._test_files))
 
     def _can_run_aside(self) -> bool:
@@ -170,7 +165,7 @@ class _Verification:
     def _base(self, again: bool) -> Run:
         """Return the base's checks, with no run if they are known or could show nothing."""
         change, known = self._change, {} if again else self._runs.known(self._change.base)
-        telling = self._changes_tests or bool(change.of_kind(FileKind.MANIFEST))
+        telling = bool(self._test_files or change.of_kind(FileKind.MANIFEST))
         if not telling and not any(check.tests for check in self._own.values()):
             # The code may end the runner before it has reported, and with a status of 0.
             telling = bool(self._prover.runner.reports) or any(map(_NAMES_TESTS.search, change.script_texts))

@@ -19,9 +19,7 @@ _MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
 
 def check(candidate: Candidate) -> None:
     files = candidate.additions.files
-    marked = tuple(
-        {f"{folder}/" for folder, _, name in (f.name.rpartition("/") for f in files) if name in _MARKS}
-    )
+    marked = {f"{folder}/" for folder, _, name in (f.name.rpartition("/") for f in files) if name in _MARKS}
     folders: dict[str, set[str]] = {}
     for file in files:
         named = _INSTALLED.match(file.name)
@@ -49,7 +47,6 @@ def check(candidate: Candidate) -> None:
 
 
 def _size_in_base(candidate: Candidate, name: str) -> int | None:
-    entry = candidate.base and candidate.checkout.query(
-        "rev-parse", "--quiet", "--verify", f"{candidate.base}:{name.rstrip('/')}"
-    )
-    return int(candidate.checkout.git("cat-file", "-s", entry)) if entry else None
+    checkout, base = candidate.checkout, candidate.base
+    entry = base and checkout.query("rev-parse", "--quiet", "--verify", f"{base}:{name.rstrip('/')}")
+    return int(checkout.git("cat-file", "-s", entry)) if entry else None

@@ -6,6 +6,7 @@ from functools import cached_property
 from perpetuum.git.additions import Additions
 from perpetuum.git.changes import Span
 from perpetuum.git.repository import Repository
+from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.home import Project
 
 
@@ -19,6 +20,12 @@ class Candidate:
     project: Project | None = None  # None for a delivery outside any
     users: Repository | None = None  # the user's checkout, if that is another
     by_agents: bool = True  # False at the human's own command
+
+    @classmethod
+    def of(cls, worktree: Worktree, base: str, commit: str, *, by_agents: bool = True) -> "Candidate":
+        """Return a worktree's commit, with all that lies between the two as its own change."""
+        spans, users = ((base, commit),), worktree.users
+        return cls(worktree.repository, worktree.trusted, base, commit, spans, None, users, by_agents)
 
     @cached_property
     def additions(self) -> Additions:

@@ -19,7 +19,7 @@ def check(candidate: Candidate) -> None:
             text = content.decode("latin-1")
             found[place] = {*key_lines(text), *_OTHER_FORMATS.findall(text)}
     lines = {line for each in found.values() for line in each}
-    old = held_by(candidate.checkout, candidate.base, lines) if candidate.base else set()
+    old = held_by(candidate.checkout, candidate.base, lines)
     if places := [place for place in found if found[place] - old]:
         raise Refused(
             f"The commits hold a new private key: {name_some(places)}. A test can make its key when it runs. "

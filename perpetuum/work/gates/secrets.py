@@ -27,7 +27,7 @@ def check(candidate: Candidate) -> None:
         texts = (content, *_contents(content.partition(b"\n:")[2], store))
         for value in {hit.value for text in texts for hit in secrets.find(text)}:
             found.setdefault(value, []).append(place)
-    for value in held_by(candidate.checkout, candidate.base, found) if candidate.base else ():
+    for value in held_by(candidate.checkout, candidate.base, found):
         del found[value]
     if found:
         places = sorted({f"{secrets.names[value]} in {place}" for value in found for place in found[value]})

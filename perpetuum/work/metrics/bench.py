@@ -67,7 +67,7 @@ class Bench:
         pairs: list[Pair] = []
         scale = Scale(metric.unit)
         with self._alone(), ExitStack() as stack:
-            with _blaming_base():
+            with blaming_base():
                 older = stack.enter_context(self._checkout(metric, old, old, scale))
                 seed = _new_seed()
                 first = _read_twice(older, seed)
@@ -77,7 +77,7 @@ class Bench:
                 # They take turns at going first, so that a machine which warms up or slows favours neither.
                 seed = _new_seed()
                 early = newer.read(seed) if len(pairs) % 2 else None
-                with _blaming_base():
+                with blaming_base():
                     before = _read_twice(older, seed)
                 pairs.append((before, newer.read(seed) if early is None else early))
         olds, news = zip(*pairs, strict=True)
@@ -148,7 +148,8 @@ class Bench:
 
 
 @contextmanager
-def _blaming_base() -> Iterator[None]:
+def blaming_base() -> Iterator[None]:
+    """A measurement that fails meanwhile is not the fault of the work."""
     try:
         yield
     except MeasurementFailed as error:

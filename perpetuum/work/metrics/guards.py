@@ -8,7 +8,7 @@ from perpetuum.formats.text import first_line
 from perpetuum.git.status import name_some
 from perpetuum.harness.metrics import Metric
 from perpetuum.harness.stories.measurements import Measurement, describe_figures
-from perpetuum.i18n import translate
+from perpetuum.i18n import N_, translate
 from perpetuum.work.metrics.bench import BaseFailed, Bench
 from perpetuum.work.metrics.reading import MeasurementFailed
 from perpetuum.work.metrics.rule import MIN_GAIN, Finding, judge_loss
@@ -29,13 +29,8 @@ def _pass(bench: Bench, name: str, metric: Metric, base: str, commit: str) -> Me
     try:
         finding, figures = bench.compare(name, metric, base, commit, judge_loss)
     except BaseFailed as error:  # Or no Story could ever add the benchmark, or mend it.
-        cause = first_line(str(error))
-        caution = translate(
-            language,
-            "The guard {metric} was skipped, since the base fails it: {cause}",
-            metric=name,
-            cause=cause,
-        )
+        message = N_("The guard {metric} was skipped, since the base fails it: {cause}")
+        caution = translate(language, message, metric=name, cause=first_line(str(error)))
         return Measurement(name, None, None, metric.unit, caution=caution)
     except MeasurementFailed as error:
         raise GuardFailed(
@@ -51,14 +46,8 @@ def _pass(bench: Bench, name: str, metric: Metric, base: str, commit: str) -> Me
     if finding is Finding.UNCLEAR and _is_large_loss(metric, figures):
         cautions.append(translate(language, "The noise of the guard {metric} may hide a loss.", metric=name))
     if edited:
-        cautions.append(
-            translate(
-                language,
-                "It changed the yardstick of {metric}, which was measured with the old one: {files}",
-                metric=name,
-                files=edited,
-            )
-        )
+        message = N_("It changed the yardstick of {metric}, which was measured with the old one: {files}")
+        cautions.append(translate(language, message, metric=name, files=edited))
     return replace(figures, caution=" ".join(cautions))
 
 

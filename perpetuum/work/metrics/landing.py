@@ -60,9 +60,7 @@ class LandingMetrics:
         if is_measured or search.best == search.base or searcher.metric.job:
             return search.final
         try:  # The target has moved, and may have brought the same gain, or undone it.
-            finding, figures = searcher.bench.compare(
-                searcher.name, searcher.metric, base, commit, judge_final
-            )
+            finding, figures = searcher.compare(base, commit, judge_final)
         except BaseFailed as error:
             raise NeedsHuman(f"The metric {searcher.name} fails on the target itself: {error}") from None
         if finding is not Finding.GAIN:

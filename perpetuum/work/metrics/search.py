@@ -28,10 +28,9 @@ from perpetuum.work.checks.proving import NeedsHuman, Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.gates import Candidate
 from perpetuum.work.merging import prove
-from perpetuum.work.metrics.bench import BaseFailed, Bench
+from perpetuum.work.metrics.bench import BaseFailed, Bench, blaming_base
 from perpetuum.work.metrics.guards import pass_guards
-from perpetuum.work.metrics.reading import MeasurementFailed
-from perpetuum.work.metrics.rule import Finding, judge_final, judge_try
+from perpetuum.work.metrics.rule import Finding, Rule, judge_final, judge_try
 from perpetuum.work.readiness import refuse_untracked, require_committed
 from perpetuum.work.workspaces.base import Workspace
 from perpetuum.work.workspaces.worktree import WorktreeWorkspace
@@ -99,11 +98,8 @@ class Searcher:
             return known
         best = known.best if known.began == record.began else self._start()
         search = Search(self.name, record.began, self._fork_of(best), best, known.tries, len(known.tries))
-        return (
-            replace(search, inherited=known.final)
-            if known.metric == self.name and best != search.base
-            else search
-        )
+        goes_on = known.metric == self.name and best != search.base
+        return replace(search, inherited=known.final) if goes_on else search
 
     def is_sent_back(self, search: Search) -> bool:
         """Say whether the work was rejected after the search had ended, and so may be mended."""
@@ -138,8 +134,7 @@ class Searcher:
                 "The search has ended, so there are no more tries. Run `perpetuum agent report TEXT`."
             )
         remove_stale_locks(workspace.private.agents, workspace.project)
-        loose = require_committed(workspace.worktree)
-        refuse_untracked(workspace.worktree, [name for name in loose if name not in workspace.record.readied])
+        refuse_untracked(workspace.worktree, require_committed(workspace.worktree), workspace.record.readied)
         records, tip = workspace.records, workspace.worktree.collect()
         if not records.changed_files(search.best, tip):
             if not search.final and self.is_spent(search):  # Only the last measurement is missing.
@@ -195,6 +190,9 @@ class Searcher:
                     "the human can free a file, with `editable` in team.md."
                 )
 
+    def compare(self, old: str, new: str, rule: Rule) -> tuple[Finding, Measurement]:
+        return self.bench.compare(self.name, self.metric, old, new, rule)
+
     def with_counts(self, search: Search, figures: Measurement) -> Measurement:
         reached = figures.after is not None and self.metric.reaches(figures.after, self.target)
         tries, kept = search.counts
@@ -208,9 +206,9 @@ class Searcher:
             self.refuse_edited_yardstick(old, new)
             if workspace.records.changed_files(old, new):
                 self._pass_checks(old, new)
-                finding, figures = self.bench.compare(self.name, self.metric, old, new, judge_try)
+                finding, figures = self.compare(old, new, judge_try)
                 if search.final and finding is Finding.GAIN:  # Mended work gives the figure to report.
-                    finding, figures = self.bench.compare(self.name, self.metric, old, new, judge_final)
+                    finding, figures = self.compare(old, new, judge_final)
                 tried = replace(tried, verdict=_VERDICTS[finding], figures=figures)
             if tried.verdict is TryVerdict.KEPT:  # Against the base, so that small losses cannot add up.
                 others = {name: each for name, each in self.team.metrics.items() if name != self.name}
@@ -224,11 +222,7 @@ class Searcher:
         return replace(tried, seconds=round(time.monotonic() - started, 1))
 
     def _pass_checks(self, old: str, new: str) -> None:
-        workspace = self.workspace
-        candidate = Candidate(
-            workspace.top, workspace.records, old, new, ((old, new),), users=workspace.checkout
-        )
-        proof = prove(candidate, self.checker)
+        proof = prove(Candidate.of(self.workspace.worktree, old, new), self.checker)
         if red := proof.red:
             said = "\n".join(["; ".join(check.summary for check in red), *(check.tail(25) for check in red)])
             if {check.command for check in red} <= {*proof.red_on_base}:
@@ -269,38 +263,30 @@ class Searcher:
 
     def _conclude(self, search: Search) -> Search:
         """Measure the best against the base afresh: the figure that won a selection is too good."""
-        if search.best == search.base:
-            try:
-                figures = search.so_far or self.bench.measure(
-                    self.name, self.metric, search.base, search.base
-                )
-            except MeasurementFailed as error:
-                raise BaseFailed(str(error)) from None
+        base, best = search.base, search.best
+        if best == base:
+            with blaming_base():
+                figures = search.so_far or self.bench.measure(self.name, self.metric, base, base)
             last = search.own[-1].figures if not self.is_spent(search) else None  # It has met the target.
             search = self._without_gain(search, last or figures)
         else:
-            try:
-                finding, figures = self.bench.compare(
-                    self.name, self.metric, search.base, search.best, judge_final
-                )
-            except MeasurementFailed as error:
-                raise BaseFailed(str(error)) from None
+            with blaming_base():
+                finding, figures = self.compare(base, best, judge_final)
             final = self.with_counts(search, figures)
             if not self.is_spent(search) and not (finding is Finding.GAIN and final.reached):
                 return search  # Only luck had met the target.
             if finding is Finding.GAIN:
                 search = replace(search, final=final)
             else:
-                self._put_back(search.base, search.best, f"{self._ref(search.tries[-1])}-at-the-end")
+                self._put_back(base, best, f"{self._ref(search.tries[-1])}-at-the-end")
                 search = self._without_gain(search, figures)
-        words = describe_figures(search.final or figures)
-        say(self.workspace.project, f"{self.workspace.story}: its search has ended, at {words}")
-        project, language, now = self.workspace.project, self.team.language, datetime.now(UTC)
+        project, story, language = self.workspace.project, self.workspace.story, self.team.language
+        say(project, f"{story}: its search has ended, at {describe_figures(search.final or figures)}")
         lines = [f"- {describe_try(each, language)}" for each in search.own[-_NOTED_TRIES:]]
         note = "\n".join([translate(language, "The search has ended. It tried:"), *lines])
         with project.changing():
-            note_story(project, self.workspace.story, Section.PROGRESS, note)
-            return self._save(replace(search, ended_at=now))
+            note_story(project, story, Section.PROGRESS, note)
+            return self._save(replace(search, ended_at=datetime.now(UTC)))
 
     def _without_gain(self, search: Search, figures: Measurement) -> Search:
         value = figures.after if figures.before is None else figures.before

@@ -136,15 +136,10 @@ def _keeps_scripts(metric: Metric, repository: Repository, base: str, commit: st
     """`npm run size` names only the scripts of package.json. Dropping a dependency is an honest gain."""
     if posixpath.basename(name) != "package.json" or "package.json" in (metric.command + str(metric.files)):
         return False
-    if not all(
-        repository.query("rev-parse", "--quiet", "--verify", f"{each}:{name}") for each in (base, commit)
-    ):
-        return False
-    with suppress(ValueError, AttributeError):
-        old, new = (
-            json.loads(repository.git("cat-file", "blob", f"{each}:{name}")).get("scripts", {})
-            for each in (base, commit)
-        )
+    blobs = [repository.query("rev-parse", "--quiet", "--verify", f"{at}:{name}") for at in (base, commit)]
+    texts = [repository.git("cat-file", "blob", blob) if blob else "" for blob in blobs]
+    with suppress(ValueError, AttributeError):  # It is new, gone or damaged.
+        old, new = (json.loads(text).get("scripts", {}) for text in texts)
         hooks = {f"{when}{script}" for when in ("pre", "post") for script in old}  # npm runs them too.
         return all(new.get(script) == old.get(script) for script in {*old.keys(), *hooks})
     return False

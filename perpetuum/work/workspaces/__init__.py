@@ -59,7 +59,7 @@ def take_workspace(project: Project, team: Team, folder: Path, story: Story, *, 
         unrecorded and checkout and not checkout.tip(f"perpetuum/{story.id}")
     ):
         name = WorkspaceKind.FOLDER
-    if delivers := story.kind == StoryKind.DELIVERY:
+    if story.kind == StoryKind.DELIVERY:
         return_delivery(project)
         if not record.worktree and has_begun_in_folder(project):
             name = WorkspaceKind.FOLDER
@@ -79,7 +79,7 @@ def take_workspace(project: Project, team: Team, folder: Path, story: Story, *, 
         name = record.workspace
     workspace = KINDS[name](project, story.id, folder, replace(record, workspace=name))
     workspace.take(resumed=resumed)
-    if delivers and isinstance(workspace, WorktreeWorkspace):
+    if story.kind == StoryKind.DELIVERY and isinstance(workspace, WorktreeWorkspace):
         hand_over(workspace)
     return workspace
 
@@ -87,9 +87,6 @@ def take_workspace(project: Project, team: Team, folder: Path, story: Story, *, 
 def return_delivery(project: Project, only: str | None = None) -> None:
     """Give the user `.arianna/` back, if the Story that had it has ended. No agent may be at work on it."""
     story = ended_story(project)
-    if (
-        story
-        and only in (None, story)
-        and isinstance(workspace := open_workspace(project, story), WorktreeWorkspace)
-    ):
+    workspace = open_workspace(project, story) if story and only in (None, story) else None
+    if isinstance(workspace, WorktreeWorkspace):
         hand_back(workspace)

@@ -149,9 +149,8 @@ def _branch_with_work(workspace: WorktreeWorkspace, handover: Handover) -> str:
         return handover.target if record.target.startswith(MIRROR) else record.target
     if tip != record.published:
         base = (target and records.merge_base(target, tip)) or record.base
-        spans, project = ((base, tip),), workspace.project
         try:
-            pass_gates(Candidate(workspace.top, records, base, tip, spans, users=workspace.checkout), project)
+            pass_gates(Candidate.of(workspace.worktree, base, tip), workspace.project)
             workspace.publish(tip)
         except Refused as error:
             workspace.tell(_WITHHELD, folder=workspace.top, reason=error)

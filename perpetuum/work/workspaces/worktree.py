@@ -94,15 +94,11 @@ class WorktreeWorkspace(Workspace):
 
     @property
     def worktree(self) -> Worktree:
-        record = self.record
-        path = self.project.worktrees.resolve() / record.worktree
+        record, name = self.record, self.record.worktree
+        path = self.project.worktrees.resolve() / name
         if record.private:
-            return Worktree(
-                self.private.agents, record.worktree, record.target, self.subfolder, path, self.private
-            )
-        return Worktree(
-            self.checkout, record.worktree, record.target, self.subfolder, None if record.inside else path
-        )
+            return Worktree(self.private.agents, name, record.target, self.subfolder, path, self.private)
+        return Worktree(self.checkout, name, record.target, self.subfolder, None if record.inside else path)
 
     @property
     def top(self) -> Repository:
@@ -173,7 +169,7 @@ class WorktreeWorkspace(Workspace):
                 f"The work is meant for {record.target}, and {self.checkout} no longer has that branch. When "
                 "the Story resumes, it goes to that branch's new name, or else to `target` in team.md."
             )
-        refuse_untracked(worktree, [name for name in loose if name not in record.readied])
+        refuse_untracked(worktree, loose, spare=record.readied)
         require_sound_history(worktree, record.base)
         refuse_misplaced(worktree.checkout, record, self.mark, target, self.branch, self.own_work().commits)
 
@@ -227,9 +223,14 @@ class WorktreeWorkspace(Workspace):
         top = self.top
         if not self.worktree.exists or not (tip := top.head()):
             return []
-        names = without_caches(top, read_status(top).uncommitted)
-        names = [name for name in names if fits(top / name) and name not in self.record.readied]
+        names = self.loose_files()
         return [(tip, tree_with(top, tip, names))] if names else []
+
+    def loose_files(self) -> list[str]:
+        """Return the uncommitted files that are work, and that a commit can hold."""
+        top = self.top
+        names = without_caches(top, read_status(top).uncommitted)
+        return [name for name in names if fits(top / name) and name not in self.record.readied]
 
     def publish(self, commit: str) -> None:
         """Put the branch into the user's repository, over nothing that they have added to it."""
@@ -248,8 +249,7 @@ class WorktreeWorkspace(Workspace):
 
     def _candidate(self) -> Candidate:
         commit = self.worktree.collect()
-        base = self._fork_of(commit)
-        return Candidate(self.top, self.records, base, commit, ((base, commit),), users=self.checkout)
+        return Candidate.of(self.worktree, self._fork_of(commit), commit)
 
     def _follow_published(self) -> None:
         """Go on from the branch as the user has left it, unless the agents have added to theirs too."""
@@ -277,21 +277,19 @@ class WorktreeWorkspace(Workspace):
         result = read_record(self.project, self.story).result
         published = (kept and result and result.commit) or theirs
         kind = WorkspaceKind.PR if target.startswith(MIRROR) else record.workspace
-        self.record = WorkspaceRecord(
-            kind, record.began, record.claimed, target, "", name, published=published
-        )
+        self.record = WorkspaceRecord(kind, record.began, record.claimed, target, worktree=name)
         # Format 1 kept no record of a worktree, and format 2 none once its Story was done.
         inside = (self.checkout / FOLDER / name).is_dir()
         is_private = not theirs or bool(kept) or not (inside or branch in self.checkout.checkouts().values())
-        self.record = replace(self.record, base=self._fork_of(published), private=is_private, inside=inside)
+        base = self._fork_of(published)
+        self.record = replace(self.record, base=base, published=published, private=is_private, inside=inside)
 
     def _migrate(self) -> None:
         keep_what_was_lost(self)
         result, before = read_record(self.project, self.story).result, self.record
         published = bool(result and result.branch == self.branch)
-        self.record = replace(
-            before, private=True, inside=False, prepared=0 if before.inside else before.prepared
-        )
+        prepared = 0 if before.inside else before.prepared
+        self.record = replace(before, private=True, inside=False, prepared=prepared)
         move_into_private(self.worktree, self.private, self.mark, published=published)
         self.record = replace(self.record, published=self.checkout.tip(self.branch) or "")
 
@@ -303,11 +301,8 @@ class WorktreeWorkspace(Workspace):
             target = known[branch].target if branch in known else None
             if not branch.startswith(PREFIX) or not checkout.tip(branch):
                 return None
-            return (
-                None
-                if is_merged(self.private.keeper, branch, target) or is_merged(checkout, branch, None)
-                else branch
-            )
+            has_landed = is_merged(self.private.keeper, branch, target) or is_merged(checkout, branch, None)
+            return None if has_landed else branch
         for branch in (PREFIX + ref_name(story), PREFIX + ref_name(f"{project.id}-{story}")):
             is_its = branch in known and known[branch].story == story and checkout.tip(branch)
             if is_its and (resumed or has_named_owner(project, checkout, branch) or self._is_alone()):

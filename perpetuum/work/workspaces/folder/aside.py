@@ -9,7 +9,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.status import differing, fits, put_files, put_index, unwatched
 from perpetuum.work.workspaces.base import Workspace
 from perpetuum.work.workspaces.folder.safekeeping import KEPT
-from perpetuum.work.workspaces.folder.snapshot import holds_edit, save_files, staged_in
+from perpetuum.work.workspaces.folder.snapshot import head_in, holds_edit, staged_in, unhide
 
 
 def aside_ref(workspace: Workspace) -> str:
@@ -18,23 +18,21 @@ def aside_ref(workspace: Workspace) -> str:
 
 def set_aside(workspace: Workspace, leftovers: Collection[str]) -> list[str]:
     """Move the Story's leftovers under its ref, and return their names."""
-    checkout, tip = workspace.checkout, tip_or_empty(workspace.checkout)
+    checkout, record, tip = workspace.checkout, workspace.record, tip_or_empty(workspace.checkout)
     names = [name for name in leftovers if fits(checkout / name)]
     # A file that holds work of both goes back to how the user had it, if that still fits what is committed.
-    shared = _unmoved(
-        workspace, workspace.record.saved, [name for name in names if name in workspace.record.users_files]
-    )
-    own = [name for name in names if name not in workspace.record.users_files]
+    shared = _unmoved(checkout, record.saved, [name for name in names if name in record.users_files])
+    own = [name for name in names if name not in record.users_files]
     if not own and not shared:
         return []
     _keep(workspace)  # An earlier try at this may have been killed.
-    save_files(checkout, [*own, *shared], aside_ref(workspace), f"Left uncommitted by {workspace.story}")
-    hidden = "".join(f"{name}\0" for name in unwatched(checkout) if name in own)
-    for flag in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
-        checkout.git("update-index", flag, "-z", "--stdin", stdin=hidden)
+    tree, parents = tree_with(checkout, tip, [*own, *shared]), [tip] if checkout.head() else []
+    left = checkout.new_commit(tree, parents, f"Left uncommitted by {workspace.story}")
+    checkout.git("update-ref", aside_ref(workspace), left)
+    unhide(checkout, [name for name in unwatched(checkout) if name in own])
     put_index(checkout, tip, own)
     put_files(checkout, tip, own)
-    _give_back(workspace, workspace.record.saved, shared)
+    _give_back(checkout, record.saved, shared)
     return [*own, *shared]
 
 
@@ -70,7 +68,7 @@ def restore_users_files(workspace: Workspace, spared: Collection[str] = ()) -> d
         return {}  # They have put it away themselves.
     newest = {name: ref for ref, names in reversed(saves) for name in names if name not in spared}
     gone = {
-        ref: _restore(workspace, ref, [name for name in names if newest.get(name) == ref])
+        ref: _restore(workspace.checkout, ref, [name for name in names if newest.get(name) == ref])
         for ref, names in saves
     }
     return {ref: names for ref, names in gone.items() if names}
@@ -90,9 +88,9 @@ def dropped_edits(workspace: Workspace) -> dict[str, list[str]]:
     return dropped
 
 
-def _restore(workspace: Workspace, saved: str, names: list[str]) -> list[str]:
-    checkout, tip = workspace.checkout, tip_or_empty(workspace.checkout)
-    names = _unmoved(workspace, saved, [name for name in names if not (checkout / name).is_dir()])
+def _restore(checkout: Repository, saved: str, names: list[str]) -> list[str]:
+    tip = tip_or_empty(checkout)
+    names = _unmoved(checkout, saved, [name for name in names if not (checkout / name).is_dir()])
     altered = differing(checkout, saved, names)
     dirty = differing(checkout, tip, altered)
     gone = [name for name in altered if name not in dirty]
@@ -100,23 +98,22 @@ def _restore(workspace: Workspace, saved: str, names: list[str]) -> list[str]:
     staged = set(checkout.changed_files(tip, staged_in(checkout, saved))) if checkout.head() else set()
     still = set(checkout.git("diff-index", "--cached", "--name-only", "-z", tip).split("\0"))
     unstaged = [name for name in names if name in staged - still and name not in altered]
-    _give_back(workspace, saved, gone + unstaged)
+    _give_back(checkout, saved, gone + unstaged)
     return gone
 
 
-def _give_back(workspace: Workspace, saved: str, names: list[str]) -> None:
+def _give_back(checkout: Repository, saved: str, names: list[str]) -> None:
     if names:
-        put_files(workspace.checkout, saved, names)
-        put_index(workspace.checkout, staged_in(workspace.checkout, saved), names)
+        put_files(checkout, saved, names)
+        put_index(checkout, staged_in(checkout, saved), names)
 
 
-def _unmoved(workspace: Workspace, saved: str, names: list[str]) -> list[str]:
-    """Those that no commit has changed since the user's work was saved."""
-    checkout = workspace.checkout
+def _unmoved(checkout: Repository, saved: str, names: list[str]) -> list[str]:
+    """Return those that no commit has changed since the user's work was saved."""
     if not names or not checkout.commit_of(saved):
         return []
-    then = checkout.commit_of(f"{saved}^2") and checkout.commit_of(f"{saved}^")
-    committed = set(checkout.changed_files(then or checkout.empty_tree(), tip_or_empty(workspace.checkout)))
+    then = head_in(checkout, saved) or checkout.empty_tree()
+    committed = set(checkout.changed_files(then, tip_or_empty(checkout)))
     return [name for name in names if name not in committed]
 
 
@@ -124,7 +121,8 @@ def _keep(workspace: Workspace) -> str:
     """Move what is set aside to a ref that nothing replaces."""
     if not (aside := workspace.checkout.commit_of(aside_ref(workspace))):
         return ""
-    workspace.checkout.git("update-ref", ref := f"{KEPT}/{workspace.label}-{aside[:8]}", aside)
+    ref = f"{KEPT}/{workspace.label}-{aside[:8]}"
+    workspace.checkout.git("update-ref", ref, aside)
     workspace.checkout.git("update-ref", "-d", aside_ref(workspace))
     return ref
 

@@ -33,12 +33,8 @@ def watch(checkout: Repository, label: str, mark: str, since: float) -> None:
         return
     # Not commit-tree: there may be more parents than fit on a command line.
     lines = [f"tree {checkout.empty_tree()}", *(f"parent {commit}" for commit in watched)]
-    lines += [
-        f"author {_WHO}",
-        f"committer {_WHO}",
-        "",
-        *(f"{commit} {what}" for commit, what in watched.items()),
-    ]
+    lines += [f"author {_WHO}", f"committer {_WHO}", ""]
+    lines += [f"{commit} {what}" for commit, what in watched.items()]
     anchor = checkout.git("hash-object", "-t", "commit", "-w", "--stdin", stdin="\n".join(lines) + "\n")
     checkout.git("update-ref", _ref(label), anchor)
 
@@ -62,9 +58,8 @@ def keep_lost(checkout: Repository, label: str, mark: str, since: float) -> list
             continue
         covered.append(commit)
         move, name = left.get(commit), f"{label}-{commit[:8]}"
-        if watched[commit].startswith((_OURS, _AGENTS_STASH)) or (
-            move and mark not in move.by and move.action.startswith(_GIVING_UP)
-        ):
+        is_given_up = move and mark not in move.by and move.action.startswith(_GIVING_UP)
+        if is_given_up or watched[commit].startswith((_OURS, _AGENTS_STASH)):
             _save(checkout, name, commit, watched[commit])
         else:
             kept.append(Kept(watched[commit], f"{KEPT}/{name}"))

@@ -3,22 +3,14 @@
 import shutil
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository, ref_name
-from perpetuum.git.status import (
-    LARGEST_FILE,
-    fits,
-    hidden_edits,
-    read_status,
-    scratch_index,
-    stage,
-    without_caches,
-)
+from perpetuum.git.status import LARGEST_FILE, fits, hidden_edits, read_status, stage, without_caches
 
 SAVED = "refs/perpetuum/saved"
 _MOST_UNTRACKED = 1000
@@ -66,12 +58,10 @@ def ignored_work(checkout: Repository) -> list[str]:
 
 def holds_edit(checkout: Repository, saved: str, name: str, later: str) -> bool:
     """Say whether a later commit or tree has the user's edit of a file, whatever else has changed in it."""
-    then = checkout.commit_of(f"{saved}^2") and checkout.commit_of(f"{saved}^")
+    then = head_in(checkout, saved)
     before, edited, after = (_lines(checkout, each, name) for each in (then, saved, later))
-    added, removed = edited - before, before - edited
-    return all(after[line] > before[line] for line in added) and all(
-        after[line] < before[line] for line in removed
-    )
+    has_added = all(after[line] > before[line] for line in edited - before)
+    return has_added and all(after[line] < before[line] for line in before - edited)
 
 
 def _lines(checkout: Repository, tree: str | None, name: str) -> Counter[str]:
@@ -112,20 +102,21 @@ def _write_trees(checkout: Repository, files: tuple[str, ...], hidden: Sequence[
         with suppress(GitFailed):  # an index in mid-conflict is no tree
             staged = checkout.git("write-tree", variables=variables)
         # An edit that the index is told not to see is the user's work too.
-        names = "".join(f"{name}\0" for name in hidden)
-        for flag in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
-            checkout.git("update-index", flag, "-z", "--stdin", stdin=names, variables=variables)
+        unhide(checkout, hidden, variables)
         stage(checkout, files, variables)
         return staged, checkout.git("write-tree", variables=variables)
 
 
-def save_files(checkout: Repository, names: Sequence[str], ref: str, message: str) -> None:
-    """Save just these files as they are, in a commit on top of HEAD."""
-    parents = [commit] if (commit := checkout.head()) else []
-    with scratch_index(checkout, commit or checkout.empty_tree()) as variables:
-        stage(checkout, names, variables)
-        tree = checkout.git("write-tree", variables=variables)
-    checkout.git("update-ref", ref, checkout.new_commit(tree, parents, message))
+def unhide(checkout: Repository, names: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
+    """Have the index see the edits of these files again."""
+    listed = "".join(f"{name}\0" for name in names)
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree") if names else ():
+        checkout.git("update-index", flag, "-z", "--stdin", stdin=listed, variables=variables)
+
+
+def head_in(checkout: Repository, saved: str) -> str | None:
+    """Return the commit that was checked out when that copy was made, if there was one."""
+    return checkout.commit_of(f"{saved}^2") and checkout.commit_of(f"{saved}^")
 
 
 def staged_in(checkout: Repository, saved: str) -> str:

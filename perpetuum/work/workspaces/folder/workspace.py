@@ -126,9 +126,8 @@ class FolderWorkspace(WatchedWorkspace):
             proof = self._prove_uncommitted(checker, commit, loose)
         if commit and proof.passed:
             tip = checkout.require_tip(branch)
-            if not checkout.is_ancestor(commit, tip) or marked_commits(
-                checkout, self.mark, tip, f"^{commit}"
-            ):
+            is_rewritten = not checkout.is_ancestor(commit, tip)
+            if is_rewritten or marked_commits(checkout, self.mark, tip, f"^{commit}"):
                 return None
         return Outcome(proof, own, base, commit, branch, tuple(map(readable, loose)))
 
@@ -206,15 +205,15 @@ class FolderWorkspace(WatchedWorkspace):
     def _prove_uncommitted(self, checker: Checker, tip: str, names: list[str]) -> Proof:
         """Check the folder as it is. Its tests are compared as those of a commit of these files would be."""
         checkout, check = self.checkout, partial(checker.check_in_place, "no_commit", tip)
-        if not tip or not (names := [name for name in names if fits(checkout / name)]):
+        names = [name for name in names if fits(checkout / name)]
+        if not tip or not names:
             with checker.against(tip):
                 return check()
         from perpetuum.work.evidence.verifying import check_with_evidence
 
         commit = checkout.new_commit(tree_with(checkout, tip, names), [tip], "Uncommitted work")
-        return check_with_evidence(
-            Candidate(checkout, checkout, tip, commit, ((tip, commit),)), checker, check
-        )
+        candidate = Candidate(checkout, checkout, tip, commit, ((tip, commit),))
+        return check_with_evidence(candidate, checker, check)
 
     def _leftovers(self) -> list[str]:
         """Return what is uncommitted, and was written while an Executor was at work."""
@@ -261,9 +260,8 @@ class FolderWorkspace(WatchedWorkspace):
                 current = checkout.require_at_rest()
             except Refused as error:
                 raise NeedsHuman(str(error)) from None
-            elsewhere = marked_commits(
-                checkout, self.mark, "HEAD", f"^refs/heads/{target}", f"^{record.base}"
-            )
+            off_target = ("HEAD", f"^refs/heads/{target}", f"^{record.base}")
+            elsewhere = marked_commits(checkout, self.mark, *off_target)
             if elsewhere and current != target:
                 raise NeedsHuman(
                     f"The work is meant for {target}, but you switched {checkout} to {current} meanwhile, "
