@@ -33,7 +33,7 @@ class Meter:
         self._quotas: dict[str, tuple[Quota, ...]] = {}
         self._stamps, self._unjudged = self._settings_stamps(), False
         self._budgets = Budgets.of(self._project, read_schedule(self._project))
-        now = datetime.now(UTC)
+        now = self._now()
         self._budgets.count_run(now)
         # The human asked for this run although these were spent, so they do not end it that day.
         spent = self._budgets.spent(now) if context.trigger == gate.REQUESTED else ()
@@ -57,7 +57,7 @@ class Meter:
         for agent in agents:
             self._count(agent)
             if (quota := self._crew.quota(agent.name)) != self._quotas.get(agent.name, ()):
-                note_quota(self._project.home, self._client(agent), quota, datetime.now(UTC))
+                note_quota(self._project.home, self._client(agent), quota, self._now())
                 self._quotas[agent.name] = quota
 
     def start_anew(self, agent: Agent) -> None:
@@ -74,7 +74,7 @@ class Meter:
             with suppress(Unreadable):  # The last good budgets hold.
                 self._budgets = Budgets.of(self._project, read_schedule(self._project))
         self.count(agents)
-        context, now, schedule = self._context, datetime.now(UTC), self._budgets.schedule
+        context, now, schedule = self._context, self._now(), self._budgets.schedule
         if (stop := schedule.stop_after(context.started_at)) and stop <= now:
             return Halted(Outcome.STOPPED, f"it was still going at stop_by, {schedule.stop_by:%H:%M}")
         self._note_low_quotas(now)
@@ -117,12 +117,12 @@ class Meter:
         if counts is None and not before.unknown:
             problem = f"the transcript of {name} is in a format that we do not know"
             say(self._project, f"warning: {problem}; its tokens are unknown, and no budget counts them")
-            today = self._budgets.today(datetime.now(UTC))
+            today = self._budgets.today(self._now())
             spend(self._project, today, tokens=Tokens(unknown=True), story=agent.story)
             self._tokens[name] = before + Tokens(unknown=True)
         elif counts and (new := beyond(counts, charged)):
             record = AgentRecord(name, agent.role, self._client(agent), story=agent.story, task=agent.task)
-            tokens = self._budgets.charge(self._context.id, record, new, datetime.now(UTC))
+            tokens = self._budgets.charge(self._context.id, record, new, self._now())
             self._tokens[name] = before + Tokens(tokens)
             for model, used in new.items():
                 self._context.lineup.note_spent(name, model, used.tokens)
@@ -130,6 +130,9 @@ class Meter:
 
     def _settings_stamps(self) -> list[Stamp | None]:
         return [file_stamp(self._project.schedule_path), file_stamp(self._project.home.settings_path)]
+
+    def _now(self) -> datetime:
+        return datetime.now(UTC)
 
 
 def _identity(budget: SpentBudget) -> tuple[object, ...]:
