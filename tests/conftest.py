@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 
 from tests.forge.gitea import GiteaServer
-from tests.support import Cli, new_repository
+from tests.forking import ForkedCli
+from tests.support import new_repository
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -79,9 +80,9 @@ def _private_environment(request, tmp_path, tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def cli():
-    return Cli()
+    return ForkedCli()
 
 
 @pytest.fixture

@@ -21,16 +21,14 @@ class Cli:
     """The real command line, in a process of its own."""
 
     def __call__(self, *words, status=0, timeout=300, **options):
-        result = subprocess.run(
-            [sys.executable, "-m", "perpetuum", *map(str, words)],
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-            **options,
-        )
+        result = self.run([*map(str, words)], timeout, **options)
         assert "Traceback" not in result.stderr, result.stderr
         assert status is None or result.returncode == status, result.stdout + result.stderr
         return result
+
+    def run(self, words, timeout, **options):
+        command = [sys.executable, "-m", "perpetuum", *words]
+        return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
 
     def json(self, *words, **options):
         return json.loads(self(*words, "--json", **options).stdout)
