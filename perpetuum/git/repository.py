@@ -114,6 +114,8 @@ class Repository:
             if not (self / ".git" / "HEAD").exists():  # git would go on to any repository above.
                 raise GitFailed(f"{self / '.git'} is damaged, or no longer the repository. Restore it.")
             return self.at(self.path.resolve())
+        if self.sandbox and self.sandbox.worktree_folders(self.path):
+            return self.at(self.path.resolve())
         try:
             return self.at(Path(self.git("rev-parse", "--show-toplevel")))
         except GitFailed as error:
@@ -127,6 +129,8 @@ class Repository:
             return ((self / ".git").resolve(),)
         if self.path.suffix == ".git" and (self / "objects").is_dir():
             return (self.path.resolve(),)
+        if self.sandbox and (folders := self.sandbox.worktree_folders(self.path)):
+            return folders
         lines = self.git("rev-parse", "--git-common-dir", "--git-dir").splitlines()
         return tuple(dict.fromkeys((self / line).resolve() for line in lines))
 

@@ -38,7 +38,6 @@ _READING = (
 )
 _WITH_KEYS = ("commit-tree", "fetch", "lfs", "ls-remote", "push")
 _OUTSIDE = ("safe.bareRepository=explicit", "fetch.recurseSubmodules=no", "push.recurseSubmodules=no")
-_FRESH_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,15 @@ class SandboxedGit:
         """Return it for git in that folder, which may be a further checkout of the user's."""
         known = self.dirs.holds(folder) or folder.resolve() in self.also
         return self if known else replace(self, also=(*self.also, folder.resolve()))
+
+    def worktree_folders(self, folder: Path) -> tuple[Path, ...]:
+        """Return the git folders if that is the top of a worktree of this repository, and else nothing.
+
+        To ask git would start a sandbox.
+        """
+        top, git = repository_of(folder)
+        is_ours = len(git) == 2 and git[:1] == self.dirs.git[:1] and git[1].parent == git[0] / "worktrees"
+        return git if top == folder and is_ours else ()
 
     def call(
         self, folder: Path, options: Sequence[str], words: Sequence[str], environment: Mapping[str, str]
@@ -81,7 +89,7 @@ class SandboxedGit:
         }
         script = shlex.join(["exec", "env", f"PATH={policy.variables['PATH']}", "git", *options, *words])
         # The shell stays, so that git finishes if we are killed.
-        return ["/bin/sh", "-c", f"{policy.offline()}; exit"], {
+        return ["/bin/sh", "-c", f"{_offline(self, policy.frozen, _minute())}; exit"], {
             **kept,
             **policy.variables,
             "PATH": path,
@@ -117,7 +125,7 @@ class SandboxedGit:
     @property
     def _policy(self) -> Policy:
         self.dirs.make()
-        policy = _policy(self, int(time.monotonic() / _FRESH_SECONDS))
+        policy = _policy(self, _minute())
         return replace(policy, frozen=frozen_for_git(self.dirs, self.thawed))
 
     def _refuse_links(self) -> None:
@@ -150,6 +158,16 @@ def sandboxed_git(home: Home, folder: Path) -> SandboxedGit | None:
     return next(iter(others), None)
 
 
+def _minute() -> int:
+    """Return a key by which a cache forgets, so that a change of the user's settings is seen."""
+    return int(time.monotonic() / 60)
+
+
 @lru_cache(maxsize=8)
-def _policy(git: SandboxedGit, _minute: int) -> Policy:
+def _offline(git: SandboxedGit, frozen: tuple[Path, ...], minute: int) -> str:
+    return replace(_policy(git, minute), frozen=frozen).offline()
+
+
+@lru_cache(maxsize=8)
+def _policy(git: SandboxedGit, minute: int) -> Policy:
     return policy_for_git(git.dirs, git.allow, git.also).opened(read=git.readable)

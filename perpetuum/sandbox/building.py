@@ -149,10 +149,8 @@ def _policy(
     managers = tool_settings(dirs.own / "tools", dirs.cache, environment, may_read, allow.env)
     closed = [*private, *_other_projects(dirs)]
     public = [part for path in SYSTEM for part in _around(path, closed)]
-    public += [path for path in tools if not dirs.holds(path) and not _holds_any(path, closed)]
-    public += [
-        path for path in (*git_files, *managers.read) if not dirs.holds(path) and not _holds_any(path, closed)
-    ]
+    needed = filter(os.path.exists, (*tools, *git_files, *managers.read))
+    public += [path for path in needed if not dirs.holds(path) and not _holds_any(path, closed)]
     variables = {
         INSIDE: "1",
         "PATH": _without_links(dirs, inner),
@@ -214,8 +212,8 @@ def _other_projects(dirs: ProjectDirs) -> Iterator[Path]:
 
 
 def _holds_any(path: Path, closed: Sequence[Path]) -> bool:
-    real = path.resolve()
-    return any(each.is_relative_to(real) for each in closed)
+    start = f"{os.path.realpath(path).rstrip('/')}/"  # As text, since pathlib takes ten times as long.
+    return any(f"{each}/".startswith(start) for each in closed)
 
 
 def _around(folder: Path, closed: Sequence[Path]) -> Iterator[Path]:

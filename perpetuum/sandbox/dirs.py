@@ -75,17 +75,18 @@ class ProjectDirs:
         keeper = self.project.keeper_repository.resolve()
         return (keeper / "objects", keeper / "lfs") if self.users else ()
 
-    def holds(self, path: Path) -> bool:
+    def holds(self, path: Path | str) -> bool:
         """By its name, or by where it leads."""
         starts = tuple(f"{place}/" for place in self.places)
         return any(f"{spell(path)}/".startswith(starts) for spell in (os.path.abspath, os.path.realpath))
 
     def safe_path(self, path: str) -> str:
         """A PATH for what runs outside the sandbox: an agent could put a `git` in the project's .venv/bin."""
-        entries = (each for each in path.split(os.pathsep) if each.startswith("/"))
-        entries = (each for each in entries if not self.holds(Path(each)))
+        entries = [each for each in path.split(os.pathsep) if each.startswith("/") and not self.holds(each)]
         if self.users and not Path.home().is_relative_to(self.users):  # Their work lands there.
-            entries = (each for each in entries if not Path(each).resolve().is_relative_to(self.users))
+            entries = [
+                each for each in entries if not f"{os.path.realpath(each)}/".startswith(f"{self.users}/")
+            ]
         return os.pathsep.join(entries)
 
     def make(self) -> None:

@@ -76,6 +76,7 @@ def walks(seeds, workspaces):
             # Always the same path, so that the sandbox's command lines are rendered once for all walks.
             (folder := scratch / "walk").mkdir()
             sandboxed._policy.cache_clear()
+            sandboxed._offline.cache_clear()
             with patch("tempfile.tempdir", str(folder)):
                 walk = Walk(
                     seed, workspaces[seed % len(workspaces)], shutil.copytree(template, folder / "shop")
