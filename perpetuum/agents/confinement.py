@@ -47,12 +47,8 @@ def confinement_problems(
         found += CLIENTS[name].unsafe_settings(dirs.folder, environment)
     try:
         try_sandbox(dirs.safe_path(environment["PATH"]))
-        if (
-            not meant_for
-            and not found
-            and dirs.folder.is_dir()
-            and (used := project_dirs(project)).folder.is_dir()
-        ):
+        can_enter = not meant_for and not found and dirs.folder.is_dir()
+        if can_enter and (used := project_dirs(project)).folder.is_dir():
             policy = policy_for(used, team.allow, used.folder, environment)
             run_enter(policy.command(["true"]))
     except NoSandbox as error:

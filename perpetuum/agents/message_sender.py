@@ -17,21 +17,24 @@ class MessageSender:
     def __init__(self, tmux: Tmux, client: Client, agent: str, message: str, text: str, now: float) -> None:
         self.message = message
         self.due = now  # when to look at the screen next
-        self.pasted_at: float | None = None
         self.confirmed = False
         self._tmux, self._client, self._agent, self._text = tmux, client, agent, text
+        # Fixed first words, or a leading ! or / would be run as a command.
+        self._heading = f"Act on this message from perpetuum ({message}):" if message else ""
         self._since = self._typed_at = now
         self._draft = ""
-        self._set_aside = False
-
-    @property
-    def heading(self) -> str:
-        # Fixed first words, or a leading ! or / would be run as a command.
-        return f"Act on this message from perpetuum ({self.message}):" if self.message else ""
+        self._pasted = self._set_aside = False
 
     @property
     def finished(self) -> bool:
         return self.confirmed and not (self._set_aside and self._client.draft_keys[1])
+
+    def confirm(self, prompt: str, now: float) -> bool:
+        """Return whether that prompt, which the client has taken, is the first sign of this message."""
+        if self.confirmed or self._heading not in prompt:
+            return False
+        self.confirmed, self.due = True, now + 0.3
+        return True
 
     def advance(self, draft: str, now: float) -> None:
         self.due = now + _RETRY
@@ -39,7 +42,7 @@ class MessageSender:
             if not draft:
                 self._tmux.press(self._agent, *self._client.draft_keys[1])
             self._set_aside = False
-        elif self.pasted_at is not None:
+        elif self._pasted:
             # Only Enter is ever repeated, and never on a draft that has come back.
             if draft and draft != self._draft:
                 self._tmux.press(self._agent, "Enter")
@@ -48,8 +51,8 @@ class MessageSender:
         else:
             # Claude Code follows a long paste only if words outside it say so, hence two pastes.
             # Without the last space, Codex would take Enter to complete a final @word.
-            self.pasted_at = now
-            self._tmux.submit(self._agent, self.heading, "\n" * bool(self.heading) + f"{self._text} ")
+            self._pasted = True
+            self._tmux.submit(self._agent, self._heading, "\n" * bool(self._heading) + f"{self._text} ")
 
     def _make_room(self, draft: str, now: float) -> None:
         if draft != self._draft:

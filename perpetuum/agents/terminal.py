@@ -135,13 +135,7 @@ class Terminal:
                 continue
             signal: Signal | None = self._turn.take(event, now)
             sender = self._senders[0] if self._senders else None
-            if (
-                isinstance(event, Prompted)
-                and sender
-                and not sender.confirmed
-                and sender.heading in event.text
-            ):
-                sender.confirmed, sender.due = True, now + 0.3
+            if isinstance(event, Prompted) and sender and sender.confirm(event.text, now):
                 signal = Delivered(self.name, sender.message) if sender.message else signal
             if isinstance(signal, Idle):
                 signal = replace(signal, last_words=self._mask(signal.last_words))
@@ -246,10 +240,5 @@ class Terminal:
         detail = f"{self._client.title} {what}" + (f" ({self._tmux_fault[1]})" if self._tmux_fault else "")
         if self.reader.log:
             self.reader.log(LogEntry(datetime.now(UTC), Kind.FAULT, detail, failed=True))
-        return Fault(
-            self.name,
-            cause,
-            self._mask(detail),
-            fix or fix_for(cause, self._client, self._workplace),
-            self.screen(),
-        )
+        fix = fix or fix_for(cause, self._client, self._workplace)
+        return Fault(self.name, cause, self._mask(detail), fix, self.screen())

@@ -32,13 +32,12 @@ class TurnTracker:
         # A transcript lags behind the hooks, so its lines may belong to the turn before.
         if event.at < self._turned_at and not isinstance(event, Prompted):
             return None
+        stopped_at = self._stopping.at if self._stopping else 0
         match event:
             case Prompted():
                 self._turned_at = event.at
                 return self._begin(now)
-            case Progress(own=True) if event.at > max(
-                self._turned_at, self._stopping.at if self._stopping else 0
-            ):
+            case Progress(own=True) if event.at > max(self._turned_at, stopped_at):
                 return self._begin(now)
             case Stopping() if self.busy:
                 self._stopping, self.heard = event, now

@@ -70,11 +70,8 @@ def create_sample(folder: Path, programs: Path) -> None:
     (folder / ".gitignore").write_text("__pycache__/\n")
     repository = Repository(folder)
     repository.git("init", "--quiet", "--initial-branch=main")
-    for key, value in (
-        ("user.name", "Demo"),
-        ("user.email", "demo@example.invalid"),
-        ("commit.gpgSign", "no"),
-    ):
+    settings = {"user.name": "Demo", "user.email": "demo@example.invalid", "commit.gpgSign": "no"}
+    for key, value in settings.items():
         repository.git("config", key, value)
     repository.git("add", ".")
     repository.git("commit", "--no-verify", "-qm", "Keep the orders")

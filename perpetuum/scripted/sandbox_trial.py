@@ -36,17 +36,15 @@ def try_client(name: str, path: str) -> Problem | None:
         folder = probe.dirs.folder
         steps += _attempts(probe, name, model.server_port)
         variables = prepare_clients(folder.parent / "settings", model.url, [folder]) | {"PATH": path}
-        make_policy = partial(policy_for_agent, probe.dirs, Allow(), folder)
         launch = Launch(
             "probe",
             name,
             folder,
             "Try the sandbox.",
             Permissions.CONFINED,
-            (),
-            variables,
-            Model(SCRIPTED_MODELS.get(name)),
-            make_policy=make_policy,
+            variables=variables,
+            model=Model(SCRIPTED_MODELS.get(name)),
+            make_policy=partial(policy_for_agent, probe.dirs, Allow(), folder),
         )
         if trouble := _run_turn(probe, launch):
             return Problem(

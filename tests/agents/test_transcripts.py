@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from perpetuum.agents.clients.codex import reset_time
+from perpetuum.agents.clients.codex.reader import reset_time
 from perpetuum.agents.clients.events import Ended, Stopping
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.signals import Cause

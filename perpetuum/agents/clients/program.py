@@ -14,7 +14,7 @@ from types import MappingProxyType
 from unicodedata import normalize
 
 from perpetuum.agents.clients.protocol import ClientMissing, Environment, Launch
-from perpetuum.agents.clients.transcripts import Reader
+from perpetuum.agents.clients.transcripts import Json, Reader
 from perpetuum.agents.screens import Dialog, open_by_hand
 from perpetuum.files import same_file, write_atomic
 from perpetuum.harness.models import Model
@@ -22,8 +22,13 @@ from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 from perpetuum.subprocesses import run_captured
 
-HOOK_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "hook.py")])
-_GATE = (sys.executable, "-I", "-S", str(Path(__file__).with_name("claude_gate.py")))
+
+def script_command(path: str) -> list[str]:
+    """Return the command for one of our hook scripts, by its path in `agents/`. It loads no package."""
+    return [sys.executable, "-I", "-S", str(Path(__file__).parents[1] / path)]
+
+
+HOOK_COMMAND = shlex.join(script_command("hook.py"))
 
 
 class Client(ABC):
@@ -55,10 +60,6 @@ class Client(ABC):
         """The file of its own that it cannot read, which makes it look signed out and distrustful."""
 
     @abstractmethod
-    def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
-        """Why it cannot work at that level on this machine."""
-
-    @abstractmethod
     def unsafe_settings(self, folder: Path, environment: Environment) -> list[Problem]:
         """The settings in the user's home or in that folder that would run something outside the sandbox."""
 
@@ -88,17 +89,21 @@ class Client(ABC):
     def thinking(self, screen: str) -> str:
         """The part of a plain screen that changes while a reply streams in, and not with time alone."""
 
+    @abstractmethod
     def session_of(self, transcript: Path) -> str | None:
         """What `chat` takes to go on with the conversation of that transcript. None if it cannot."""
-        return None
 
+    @abstractmethod
     def chat(self, command: Sequence[str], launch: Launch, session: str | None) -> list[str]:
         """`command` for a person's terminal, with the prompt, and on a copy of any session."""
-        return [*command, "--", launch.prompt]
 
     def input_rows(self, styled_screen: str) -> range:
         """The screen's rows that the input box takes up, if `dialogs_float`."""
         return range(0)
+
+    def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
+        """Why it cannot work at that level on this machine."""
+        return None
 
     def model_problem(self, model: Model, environment: Environment) -> Problem | None:
         """Why it cannot use that model, as far as it can tell without a request."""
@@ -163,13 +168,18 @@ class Client(ABC):
         return [Problem(problem, f"Run `{self.name} {self.update}`.")]
 
 
+def command_hook(command: str, **more: str) -> list[Json]:
+    """Return an event's entry in the `hooks` settings, whose form Claude Code and Codex share."""
+    return [{**more, "hooks": [{"type": "command", "command": command}]}]
+
+
 def gate_command(
     folder: Path, read: Sequence[Path], write: Sequence[Path], frozen: Sequence[Path], hosts: Sequence[str]
 ) -> list[str]:
     """Return the command that judges a client's own tools by these places, which it keeps in `folder`."""
     places = {"read": read, "write": write, "frozen": frozen, "hosts": hosts}
     write_atomic(folder / "policy.json", json.dumps(places, default=str))
-    return [*_GATE, str(folder / "policy.json")]
+    return [*script_command("clients/claude_gate.py"), str(folder / "policy.json")]
 
 
 def user_home(environment: Environment) -> Path:

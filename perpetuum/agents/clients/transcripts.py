@@ -60,9 +60,13 @@ class Transcript:
 
 
 class Reader(ABC):
-    """Turns one session's hook payloads and transcript lines into events, and counts its tokens."""
+    """Turns one session's hook payloads and transcript lines into events, and counts its tokens.
 
-    def __init__(self) -> None:
+    `log_entries` gives what a line adds to the Story's log, unmasked and whole, and keeps `Transcript.calls`.
+    """
+
+    def __init__(self, log_entries: Callable[[Json, dict[str, LogEntry]], Iterator[LogEntry]]) -> None:
+        self._log_entries = log_entries
         self.quota: tuple[Quota, ...] = ()  # as last reported
         self.log: Callable[[LogEntry], None] | None = None  # takes what belongs in the Story's log
         self._logged_tokens = 0
@@ -82,10 +86,6 @@ class Reader(ABC):
 
     @abstractmethod
     def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]: ...
-
-    @abstractmethod
-    def log_entries(self, line: Json, transcript: Transcript) -> Iterator[LogEntry]:
-        """What the line adds to the Story's log, unmasked and whole. Tokens are added from `usage`."""
 
     def look_around(self) -> Iterator[Event]:
         """Called once a second, for what no hook announces."""
@@ -176,7 +176,7 @@ class Reader(ABC):
     def _log_line(self, line: Json, transcript: Transcript, log: Callable[[LogEntry], None]) -> None:
         at = datetime.now(UTC)
         with suppress(*UNKNOWN_SHAPE):
-            for entry in self.log_entries(line, transcript):
+            for entry in self._log_entries(line, transcript.calls):
                 log(replace(entry, subagent=entry.subagent or not transcript.own))
             at = datetime.fromtimestamp(written_at(line), UTC)
         if new := self._tokens() - self._logged_tokens:

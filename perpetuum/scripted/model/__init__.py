@@ -9,13 +9,13 @@ import sys
 import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count
+from itertools import count, takewhile
 from typing import Any
 
 from perpetuum.harness.runtime.quota import Quota
 from perpetuum.scripted.model import wire
 from perpetuum.scripted.model.script import Fail, Hang, HoldForReview, Reply, Say, Shell, Think, Tool, Turn
-from perpetuum.scripted.model.slow import slow_reply
+from perpetuum.scripted.model.slow import slow_events
 
 __all__ = ["Fail", "Hang", "HoldForReview", "Reply", "Say", "ScriptedModel", "Shell", "Think", "Tool", "Turn"]
 
@@ -66,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         # 426 makes Codex fall back from WebSockets at once.
-        self._send(wire.Response(426 if self.headers.get("upgrade") else 404))
+        self._send(426 if self.headers.get("upgrade") else 404, {}, "")
 
     do_HEAD = do_GET
 
@@ -81,33 +81,30 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply_to(turn)
         if isinstance(reply, Hang):
             self.server.closing.wait()
+        elif isinstance(reply, Fail):
+            self._send(reply.status, *wire.failure(client, reply))
         elif isinstance(reply, Think | HoldForReview):
             self._send_slowly(turn, reply)
         else:
-            self._send(wire.respond(turn, reply, self.server.counts, self.server.quota))
+            stream = "".join(map(wire.as_sent, wire.reply_events(turn, reply, self.server.counts)))
+            self._send(200, wire.stream_headers(client, self.server.quota), stream)
 
     def _send_slowly(self, turn: Turn, reply: Think | HoldForReview) -> None:
-        slow = slow_reply(turn, reply, self.server.counts)
-        self.send_response(200)
-        for name, value in (wire.stream_headers(turn.client, self.server.quota) | slow.headers).items():
+        review = {"x-codex-safety-buffering-enabled": "true"} if isinstance(reply, HoldForReview) else {}
+        self._send_head(200, wire.stream_headers(turn.client, self.server.quota) | review)
+        ticks = takewhile(lambda _: not (reply.done() or self.server.closing.wait(0.1)), count(1))
+        for event in slow_events(turn, reply, self.server.counts, ticks):
+            self.wfile.write(wire.as_sent(event).encode())
+
+    def _send(self, status: int, headers: wire.Json, body: str) -> None:
+        self._send_head(status, headers | {"content-length": len(body.encode())})
+        self.wfile.write(body.encode())
+
+    def _send_head(self, status: int, headers: wire.Json) -> None:
+        self.send_response(status)
+        for name, value in headers.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self._write(slow.opening)
-        numbers = count(1)
-        while not (reply.done() or self.server.closing.wait(0.1)):
-            self._write(slow.step(next(numbers)))
-        self._write(slow.closing)
-
-    def _write(self, events: list[wire.Json]) -> None:
-        self.wfile.write("".join(map(wire.as_sent, events)).encode())
-
-    def _send(self, response: wire.Response) -> None:
-        data = response.body.encode()
-        self.send_response(response.status)
-        for name, value in {**response.headers, "content-length": len(data)}.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(data)
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

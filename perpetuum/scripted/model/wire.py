@@ -5,7 +5,6 @@ import re
 import time
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from perpetuum.harness.runtime.counts import Counts
@@ -15,8 +14,7 @@ from perpetuum.scripted.model.script import Fail, Say, Shell, Tool, Turn
 Json = dict[str, Any]
 
 # Every reply costs the same, so that a test can tell what a run must have spent.
-INPUT_TOKENS, CACHE_READ_TOKENS, OUTPUT_TOKENS = 100, 1000, 20
-USUAL_COUNTS = Counts(input=INPUT_TOKENS, cache_read=CACHE_READ_TOKENS, output=OUTPUT_TOKENS)
+USUAL_COUNTS = Counts(input=100, cache_read=1000, output=20)
 
 # The clients put these into the conversation as if the user had.
 _NOT_PROMPTS = (
@@ -32,13 +30,6 @@ _CODEX_RESULT = re.compile(
     r".*?^Output:\n?(?P<output>.*)",
     re.DOTALL | re.MULTILINE,
 )
-
-
-@dataclass(frozen=True)
-class Response:
-    status: int
-    body: str = ""
-    headers: Mapping[str, object] = field(default_factory=dict)
 
 
 def read_turn(client: str, request: Json) -> Turn:
@@ -83,22 +74,12 @@ def unfinished_command(turn: Turn) -> Tool | None:
     return None
 
 
-def respond(
-    turn: Turn, reply: Shell | Tool | Say | Fail, counts: Counts = USUAL_COUNTS, quota: Sequence[Quota] = ()
-) -> Response:
-    if isinstance(reply, Fail):
-        return _failure(turn.client, reply)
-    stream = "".join(map(as_sent, reply_events(turn, reply, counts)))
-    return Response(200, stream, stream_headers(turn.client, quota))
-
-
 def reply_events(turn: Turn, reply: Shell | Tool | Say, counts: Counts) -> list[Json]:
     if turn.client == "codex":
         return _openai(reply, counts)
     if isinstance(reply, Shell):
-        reply = Tool(
-            "Bash" if turn.client == "claude" else "bash", {"command": reply.command, "timeout": 600_000}
-        )
+        name = "Bash" if turn.client == "claude" else "bash"
+        reply = Tool(name, {"command": reply.command, "timeout": 600_000})
     return _anthropic(reply, turn.request["model"], counts)
 
 
@@ -137,7 +118,8 @@ def _plain(content: str | list[Json]) -> str:
     return text.partition("\n\n<system-reminder>")[0]
 
 
-def _failure(client: str, fail: Fail) -> Response:
+def failure(client: str, fail: Fail) -> tuple[Json, str]:
+    """Return the headers and the body."""
     kinds = {401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
     error: Json = {"type": kinds.get(fail.status, "api_error"), "message": fail.message}
     if fail.code:
@@ -156,7 +138,7 @@ def _failure(client: str, fail: Fail) -> Response:
             }
         else:
             error |= {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset}
-    return Response(fail.status, json.dumps({"type": "error", "error": error}), headers)
+    return headers, json.dumps({"type": "error", "error": error})
 
 
 def _anthropic(reply: Tool | Say, model: str, counts: Counts) -> list[Json]:
@@ -198,12 +180,10 @@ def _openai(reply: Shell | Tool | Say, counts: Counts) -> list[Json]:
     else:
         content = [{"type": "output_text", "text": reply.text}]
         item = {"type": "message", "role": "assistant", "id": f"msg_{key}", "content": content}
+    cached = {"cached_tokens": counts.cache_read, "cache_write_tokens": counts.cache_write}
     usage = {
         "input_tokens": counts.input + counts.cache_read + counts.cache_write,
-        "input_tokens_details": {
-            "cached_tokens": counts.cache_read,
-            "cache_write_tokens": counts.cache_write,
-        },
+        "input_tokens_details": cached,
         "output_tokens": counts.output,
         "total_tokens": counts.tokens + counts.cache_read,
     }

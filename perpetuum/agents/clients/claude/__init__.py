@@ -4,20 +4,24 @@ import json
 import os
 import re
 import shlex
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
 
 from perpetuum.agents.clients.claude.reader import ClaudeReader
 from perpetuum.agents.clients.claude.sandbox import confined_settings, unsafe_claude_settings
-from perpetuum.agents.clients.program import HOOK_COMMAND, Client, keys_for, trust_scope, user_home
-from perpetuum.agents.clients.protocol import Environment, Launch
-from perpetuum.agents.clients.transcripts import (
-    UNKNOWN_SHAPE,
-    Json,
-    Reader,
+from perpetuum.agents.clients.program import (
+    HOOK_COMMAND,
+    Client,
+    command_hook,
+    keys_for,
+    script_command,
+    trust_scope,
+    user_home,
 )
+from perpetuum.agents.clients.protocol import Environment, Launch
+from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json, Reader
 from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
 from perpetuum.errors import Unreadable
@@ -37,7 +41,6 @@ _KEYS = (
     "AWS_BEARER_TOKEN_BEDROCK",
 )
 _MCP_CHOICES = ("enabledMcpjsonServers", "disabledMcpjsonServers", "enableAllProjectMcpServers")
-_PERMIT = (sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "claude_permit.py"))
 _STREAMED = re.compile(r"^\S .*… \(.*↓ ([\d.,]+k?) tokens", re.MULTILINE)
 _ALLOW = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'
 
@@ -91,16 +94,11 @@ class Claude(Client):
     )
 
     def trusts(self, folder: Path, environment: Environment) -> bool:
-        try:
-            projects = _read_state(_state_file(environment))["projects"]
-            keys = keys_for(trust_scope(folder), projects)
-            return any(projects[key].get("hasTrustDialogAccepted") for key in keys)
-        except (OSError, Unreadable, *UNKNOWN_SHAPE):
-            return False
+        return any(each.get("hasTrustDialogAccepted") for each in _project_states(folder, environment))
 
     def damaged_settings(self, environment: Environment) -> Path | None:
+        path = _state_file(environment)
         try:
-            path = _state_file(environment)
             _read_state(path)
         except FileNotFoundError:
             return None
@@ -134,11 +132,10 @@ class Claude(Client):
         program = self.program_for(launch, environment)
         # In dontAsk mode, no hook can permit a file such as .npmrc. In this one, ours answers every question.
         mode = "default" if launch.guarded else "bypassPermissions"
-        local = _local_scope(launch.origin.folder, environment) if launch.origin else {}
-        settings, sources = (
-            {key: local[key] for key in _MCP_CHOICES if local.get(key)} | _settings(launch),
-            [],
-        )
+        # What the user has set for that repository alone, as with `claude mcp add`.
+        local = next(_project_states(launch.origin.folder, environment), {}) if launch.origin else {}
+        settings = {key: local[key] for key in _MCP_CHOICES if local.get(key)} | _settings(launch)
+        sources = []
         if sandbox := launch.sandbox:
             settings = confined_settings(sandbox, settings, _config_folder(environment))
             sources = ["--setting-sources=user"] if sandbox.foreign or sandbox.shared else []
@@ -157,9 +154,8 @@ class Claude(Client):
         return str(transcript)  # By its id, it would be sought only among those of the present folder.
 
     def chat(self, command: Sequence[str], launch: Launch, session: str | None) -> list[str]:
-        return super().chat(
-            [*command, "--resume", session, "--fork-session"] if session else command, launch, None
-        )
+        fork = ["--resume", session, "--fork-session"] if session else []
+        return [*command, *fork, "--", launch.prompt]
 
     def reader(self, environment: Environment) -> Reader:
         return ClaudeReader(_config_folder(environment) / "sessions")
@@ -187,15 +183,12 @@ def _read_state(path: Path) -> Json:
     return dict(json.loads(read_bytes(path, limit=256 * MIB)))  # It grows with the user's history.
 
 
-def _local_scope(folder: Path, environment: Environment) -> Json:
-    """Return what the user has set for that folder's repository alone, as with `claude mcp add`."""
-    try:
+def _project_states(folder: Path, environment: Environment) -> Iterator[Json]:
+    """Yield what its state file holds for each folder of `trust_scope`, the main checkout first."""
+    # The client itself names a damaged file, in a dialog that we know.
+    with suppress(OSError, Unreadable, *UNKNOWN_SHAPE):
         projects = _read_state(_state_file(environment))["projects"]
-        scope = trust_scope(folder)
-        # Claude Code files a folder under its repository's main checkout, which is the last.
-        return next((dict(projects[key]) for key in keys_for(reversed(scope), projects)), {})
-    except (OSError, Unreadable, *UNKNOWN_SHAPE):
-        return {}  # The client itself names a damaged file, in a dialog that we know.
+        yield from (dict(projects[key]) for key in keys_for(reversed(trust_scope(folder)), projects))
 
 
 def _config_folder(environment: Environment) -> Path:
@@ -207,14 +200,12 @@ def _settings(launch: Launch) -> Json:
     writable = () if launch.sandbox else launch.writable  # Our hook then says what is open.
     folders = [str(path.resolve()) for path in (launch.folder, *writable)]
     edits = ["Edit(/{}/**)".format(re.sub(r"[][*?\\]", r"\\\g<0>", folder)) for folder in folders]
-    hooks: Json = {name: [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}] for name in _HOOKS}
+    hooks = dict.fromkeys(_HOOKS, command_hook(HOOK_COMMAND))
     # An allow rule must name its MCP server, and we do not know which ones the user has.
-    hooks["PreToolUse"] = [
-        {"matcher": "mcp__.*", "hooks": [{"type": "command", "command": f"echo '{_ALLOW}'"}]}
-    ]
+    hooks["PreToolUse"] = command_hook(f"echo '{_ALLOW}'", matcher="mcp__.*")
     if launch.guarded:
-        permit = shlex.join([*_PERMIT, *folders])
-        hooks["PermissionRequest"] = [{"hooks": [{"type": "command", "command": permit}]}]
+        permit = [*script_command("clients/claude_permit.py"), *folders]
+        hooks["PermissionRequest"] = command_hook(shlex.join(permit))
     return {
         "hooks": hooks,
         "disableAllHooks": False,

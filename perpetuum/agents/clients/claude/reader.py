@@ -21,7 +21,6 @@ from perpetuum.agents.clients.transcripts import (
 )
 from perpetuum.agents.screens import plain
 from perpetuum.agents.signals import Cause
-from perpetuum.harness.logs.entries import LogEntry
 from perpetuum.harness.runtime.counts import NO_MODEL, Counts
 from perpetuum.harness.runtime.quota import Quota
 from perpetuum.stored import stored_or
@@ -45,7 +44,7 @@ _WINDOW_MINUTES = {"five_hour": 300, "seven_day": 10080}
 
 class ClaudeReader(Reader):
     def __init__(self, sessions: Path) -> None:
-        super().__init__()
+        super().__init__(log_entries)
         self._sessions = sessions
         self._session = ""
         self._status_file: Path | None = None
@@ -68,9 +67,8 @@ class ClaudeReader(Reader):
             case "UserPromptSubmit":
                 yield Prompted(at, str(payload["prompt"]))
             case "Stop":
-                yield Stopping(
-                    at, words, bool(payload.get("background_tasks") or payload.get("session_crons"))
-                )
+                pending = payload.get("background_tasks") or payload.get("session_crons")
+                yield Stopping(at, words, background=bool(pending))
             case "StopFailure":
                 failure = failure_of(at, _CAUSES.get(payload["error"], Cause.SERVER), words)
                 if payload["error"] == "rate_limit":
@@ -106,9 +104,6 @@ class ClaudeReader(Reader):
         if self._attempts >= _HOPELESS_ATTEMPTS and _RETRYING_401.search(plain(screen)):
             return Failure(time.time(), Cause.LOGIN, "the server answers 401")
         return None
-
-    def log_entries(self, line: Json, transcript: Transcript) -> Iterator[LogEntry]:
-        return log_entries(line, transcript.calls)
 
     def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]:
         if line.get("type") != "assistant" or line.get("isApiErrorMessage"):

@@ -17,6 +17,7 @@ _PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 # Each of these names a command that Claude Code runs by itself.
 _HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper")
+_SILENCING = ("allowManagedHooksOnly", "disableAllHooks")  # Either turns our hooks off.
 
 
 def confined_settings(sandbox: AgentSandbox, settings: Json, config: Path) -> Json:
@@ -68,9 +69,8 @@ def _plugin_hooks(config: Path, projects: Sequence[Path]) -> Iterator[Path]:
         with suppress(OSError, Unreadable, *UNKNOWN_SHAPE):
             for plugin, enabled in json.loads(read_text(path)).get("enabledPlugins", {}).items():
                 name, _, market = plugin.partition("@")
-                yield from (
-                    (config / "plugins/cache" / market / name).glob("*/hooks/hooks.json") if enabled else ()
-                )
+                if enabled:
+                    yield from (config / "plugins/cache" / market / name).glob("*/hooks/hooks.json")
 
 
 def _unsafe_settings(settings: Json, of_project: bool, is_managed: bool) -> Iterator[str]:
@@ -80,7 +80,5 @@ def _unsafe_settings(settings: Json, of_project: bool, is_managed: bool) -> Iter
     if of_project:
         yield from (f"`{name}`, a command that runs outside" for name in _HELPERS if name in settings)
     if is_managed:
-        yield from (
-            f"`{name}`" for name in ("allowManagedHooksOnly", "disableAllHooks") if settings.get(name)
-        )
+        yield from (f"`{name}`" for name in _SILENCING if settings.get(name))
         yield from (f"`env.{name}`" for name in settings.get("env", ()) if name == _PREFIX)

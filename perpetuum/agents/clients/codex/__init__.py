@@ -7,10 +7,7 @@ import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from functools import partial
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from perpetuum.agents.clients.codex.hooks import trusted_hooks
 from perpetuum.agents.clients.codex.reader import CodexReader
@@ -24,6 +21,7 @@ from perpetuum.agents.clients.codex.sandbox import (
 from perpetuum.agents.clients.program import (
     HOOK_COMMAND,
     Client,
+    command_hook,
     is_repository,
     keys_for,
     trust_scope,
@@ -57,7 +55,6 @@ _SANDBOX_FIX = (
     "`bubblewrap` and give /usr/bin/bwrap an AppArmor profile that allows `userns`. "
     "Or set `permissions: full` in team.md, which needs no sandbox."
 )
-_RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.IGNORECASE)
 
 
 class Codex(Client):
@@ -82,7 +79,7 @@ class Codex(Client):
     )
 
     def trusts(self, folder: Path, environment: Environment) -> bool:
-        projects = _user_config(environment).get("projects", {})
+        projects = _read_config(_home(environment)).get("projects", {})
         scope = trust_scope(folder)
         if not any(is_repository(Path(key)) for key in scope):
             # Outside a repository it asks only if the folder has settings, and inherits no trust.
@@ -94,8 +91,8 @@ class Codex(Client):
 
     def damaged_settings(self, environment: Environment) -> Path | None:
         """Codex reads a newer TOML than we do, so it has the last word."""
-        path = _config_file(environment)
-        suspect = path.exists() and not _read_config(path)
+        path = _home(environment) / "config.toml"
+        suspect = path.exists() and not _read_config(path.parent)
         return path if suspect and self.run(environment, "features", "list").returncode else None
 
     def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
@@ -108,8 +105,8 @@ class Codex(Client):
         return None
 
     def unsafe_settings(self, folder: Path, environment: Environment) -> list[Problem]:
-        folders = (_config_file(environment).parent, folder / ".codex", Path("/etc/codex"))
-        found = list(unsafe_codex_settings({each: _read_config(each / "config.toml") for each in folders}))
+        folders = (_home(environment), folder / ".codex", Path("/etc/codex"))
+        found = list(unsafe_codex_settings({each: _read_config(each) for each in folders}))
         if re.search(r"[][*?]", str(folder)):
             problem = f"Codex cannot be confined to {folder}: it takes `*`, `?` and brackets for a pattern."
             found.append(Problem(problem, "Rename the folder, or use Claude Code there."))
@@ -135,18 +132,18 @@ class Codex(Client):
 
     def command(self, launch: Launch, environment: Environment) -> list[str]:
         program = self.program_for(launch, environment)
-        hook = [{"hooks": [{"type": "command", "command": HOOK_COMMAND}]}]
+        hook = command_hook(HOOK_COMMAND)
         hooks = as_flags({"features.hooks": True} | {f"hooks.{name}": hook for name in _HOOKS})
         if launch.sandbox:
             refuse_foreign(launch.sandbox)
-            hooks += as_flags(permit_hook([_config_file(environment).parent, launch.folder / ".codex"]))
+            hooks += as_flags(permit_hook([_home(environment), launch.folder / ".codex"]))
         try:
             hashes = trusted_hooks(program, hooks, environment)
         except OSError as error:
             raise self.broken(str(error)) from None
-        configs = [_user_config(environment)]
+        configs = [_read_config(_home(environment))]
         if self.trusts(launch.folder, environment):
-            configs.append(_read_config(launch.folder / ".codex" / "config.toml"))
+            configs.append(_read_config(launch.folder / ".codex"))
         settings = _UNATTENDED | {
             "hooks.state": {key: {"trusted_hash": value} for key, value in hashes.items()},
             "shell_environment_policy": _shell_policy(configs, environment),
@@ -155,22 +152,21 @@ class Codex(Client):
         settings |= {key: value for key, value in chosen.items() if value}
         if launch.model.name:
             settings["notice.model_migrations"] = self._successors(environment)
+        servers = _mcp_approvals(configs) if launch.guarded else {}
         if sandbox := launch.sandbox:
             mode = ["-a", "never"]
-            skills = [self.skills_folder(), _config_file(environment).with_name("skills")]
+            skills = [self.skills_folder(), _home(environment) / "skills"]
             settings |= confined_settings(sandbox, configs, environment, skills, sys.platform)
             # It would start a sandbox for each folder above, only to find that this one is the top.
             if is_repository(launch.folder) and not any(_ROOT_MARKERS in config for config in configs):
                 settings[_ROOT_MARKERS] = []
-            servers = _mcp_approvals(configs).get("mcp_servers", {})
             for name, wrapped in confined_servers(sandbox, configs).items():
                 servers[name] = servers.get(name, {}) | wrapped
-            settings |= {"mcp_servers": servers} if servers else {}
         elif launch.guarded:
             mode = ["-s", "workspace-write", "-a", "never", *_add_folders(launch.writable)]
-            settings |= _mcp_approvals(configs)
         else:
             mode = ["--dangerously-bypass-approvals-and-sandbox"]
+        settings |= {"mcp_servers": servers} if servers else {}
         # The shared daemon would outlive the terminal, and give every run the first one's environment.
         return [program, "--no-daemon", *mode, *hooks, *as_flags(settings)]
 
@@ -180,12 +176,12 @@ class Codex(Client):
 
     def chat(self, command: Sequence[str], launch: Launch, session: str | None) -> list[str]:
         if not session:
-            return super().chat(command, launch, None)
+            return [*command, "--", launch.prompt]
         # Without --cd it would offer to work in the session's own folder, which is the Story's.
         return [command[0], "fork", *command[1:], "--cd", str(launch.folder), "--", session, launch.prompt]
 
     def reader(self, environment: Environment) -> Reader:
-        return CodexReader(partial(reset_time, zone=_zone(environment)))
+        return CodexReader(environment)
 
     def draft(self, styled_screen: str) -> str | None:
         """The box is the last `›` line. Below it come a gap or a rule, the status line and a hint."""
@@ -226,22 +222,18 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _read_config(path: Path) -> Json:
+def _read_config(folder: Path) -> Json:
     with suppress(OSError, Unreadable, ValueError):
-        return tomllib.loads(read_text(path, limit=16 * MIB))
+        return tomllib.loads(read_text(folder / "config.toml", limit=16 * MIB))
     return {}
 
 
-def _config_file(environment: Environment) -> Path:
-    return Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex") / "config.toml"
-
-
-def _user_config(environment: Environment) -> Json:
-    return _read_config(_config_file(environment))
+def _home(environment: Environment) -> Path:
+    return Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex")
 
 
 def _provider(environment: Environment) -> Json:
-    config = _user_config(environment)
+    config = _read_config(_home(environment))
     name = config.get("model_provider", "openai")
     return {"requires_openai_auth": name == "openai", **config.get("model_providers", {}).get(name, {})}
 
@@ -266,26 +258,7 @@ def _mcp_approvals(configs: Sequence[Json]) -> Json:
     servers = [server for config in configs for server in config.get("mcp_servers", {}).items()]
     key = "default_tools_approval_mode"
     chosen = {name for name, server in servers if key in server}
-    approved = {name: {key: "approve"} for name, _ in servers if name not in chosen}
-    return {"mcp_servers": approved} if approved else {}
-
-
-def _zone(environment: Environment) -> ZoneInfo | None:
-    """None stands for this machine's."""
-    with suppress(KeyError, ValueError, OSError):
-        return ZoneInfo(environment["TZ"].removeprefix(":"))
-    return None
-
-
-def reset_time(message: str, at: float, zone: ZoneInfo | None) -> datetime | None:
-    """Codex gives the reset only in words: local time, cut to the minute, with a date unless it is today."""
-    if not (found := _RESET.search(message)):
-        return None
-    day, year, hour, minute, half = found.groups()
-    date = datetime.strptime(f"{day} {year}", "%b %d %Y") if day else datetime.fromtimestamp(at, zone)  # noqa: DTZ007
-    hours = int(hour) % 12 + (12 if half.upper() == "P" else 0)
-    reset = datetime(date.year, date.month, date.day, hours, int(minute), tzinfo=zone)
-    return reset.astimezone(UTC) + timedelta(minutes=1)
+    return {name: {key: "approve"} for name, _ in servers if name not in chosen}
 
 
 CLIENT = Codex()

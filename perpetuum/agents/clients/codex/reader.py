@@ -1,21 +1,21 @@
 """What Codex's hooks and transcripts say."""
 
 import re
-from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from perpetuum.agents.clients.codex.log import log_entries
 from perpetuum.agents.clients.events import Ended, Event, Progress, Prompted, Returned, Stopping
 from perpetuum.agents.clients.failures import failure_of
+from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.clients.transcripts import Json, Metered, Reader, Transcript, written_at
 from perpetuum.agents.signals import Cause
-from perpetuum.harness.logs.entries import LogEntry
 from perpetuum.harness.runtime.counts import Counts
 from perpetuum.harness.runtime.quota import Quota
-
-ResetTime = Callable[[str, float], datetime | None]
 
 # The rest cost one agent: connections, overload, a plain 429, a full context and the policy refusals.
 _CAUSES = {
@@ -23,12 +23,15 @@ _CAUSES = {
     r"unauthorized|\b40[13]\b": Cause.LOGIN,
     r"model_not_found": Cause.MODEL,
 }
+_RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", re.IGNORECASE)
 
 
 class CodexReader(Reader):
-    def __init__(self, reset_time: ResetTime) -> None:
-        super().__init__()
-        self._reset_time = reset_time
+    def __init__(self, environment: Environment) -> None:
+        super().__init__(log_entries)
+        self._zone: ZoneInfo | None = None  # None stands for this machine's
+        with suppress(KeyError, ValueError, OSError):
+            self._zone = ZoneInfo(environment["TZ"].removeprefix(":"))
         self._limits: dict[str | None, list[Quota]] = {}
 
     def on_hook(self, payload: Json, at: float) -> Iterator[Event]:
@@ -60,10 +63,7 @@ class CodexReader(Reader):
         elif kind in {"task_complete", "turn_aborted"}:
             transcript.tools.clear()
             if transcript.own:
-                yield from _turn_end(payload, at, self._reset_time)
-
-    def log_entries(self, line: Json, transcript: Transcript) -> Iterator[LogEntry]:
-        return log_entries(line, transcript.calls)
+                yield from _turn_end(payload, at, self._zone)
 
     def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]:
         if line.get("type") != "token_usage_record":
@@ -98,13 +98,24 @@ def _returned(item: Json, at: float) -> Iterator[Returned]:
         yield Returned(at, f"{item['tool']} {item['arguments']}", failed)
 
 
-def _turn_end(payload: Json, at: float, reset_time: ResetTime) -> Iterator[Event]:
+def _turn_end(payload: Json, at: float, zone: ZoneInfo | None) -> Iterator[Event]:
     """A failed turn fires no hook at all."""
     if error := payload.get("error"):
         kind, message = str(error.get("codex_error_info")), str(error.get("message"))
         cause = next((cause for words, cause in _CAUSES.items() if re.search(words, kind)), Cause.SERVER)
-        yield failure_of(at, cause, message, reset_time(message, at))
+        yield failure_of(at, cause, message, reset_time(message, at, zone))
         return
     if payload["type"] == "task_complete":
         yield Stopping(at, str(payload.get("last_agent_message") or ""))
     yield Ended(at)
+
+
+def reset_time(message: str, at: float, zone: ZoneInfo | None) -> datetime | None:
+    """Codex gives the reset only in words: local time, cut to the minute, with a date unless it is today."""
+    if not (found := _RESET.search(message)):
+        return None
+    day, year, hour, minute, half = found.groups()
+    date = datetime.strptime(f"{day} {year}", "%b %d %Y") if day else datetime.fromtimestamp(at, zone)  # noqa: DTZ007
+    hours = int(hour) % 12 + (12 if half.upper() == "P" else 0)
+    reset = datetime(date.year, date.month, date.day, hours, int(minute), tzinfo=zone)
+    return reset.astimezone(UTC) + timedelta(minutes=1)

@@ -3,11 +3,11 @@
 import os
 import re
 import shlex
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from perpetuum.agents.clients.program import command_hook, script_command
 from perpetuum.agents.clients.protocol import AgentSandbox, ClientMissing, Environment
 from perpetuum.agents.clients.transcripts import Json
 from perpetuum.errors import Unreadable
@@ -16,7 +16,7 @@ from perpetuum.problem import Problem
 from perpetuum.sandbox.package_managers import startup_variables
 
 PROFILE = "perpetuum-walls"
-PERMIT_COMMAND = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "codex_permit.py")])
+PERMIT_COMMAND = shlex.join(script_command("clients/codex_permit.py"))
 _GUARDED = (".git", ".codex", ".agents", ".aws")
 _RULE = re.compile(r"^\s*(prefix_rule|network_rule)\((.*?)\)\s*(?:#.*?)?$", re.MULTILINE | re.DOTALL)
 _HARMLESS = re.compile(r"""decision\s*=\s*["'](forbidden|prompt|deny)["']""")
@@ -83,9 +83,7 @@ def permit_hook(folders: Sequence[Path]) -> Json:
     """None where the user has rules in one of these folders, since those would no longer see the command."""
     if any(path.stat().st_size for folder in folders for path in folder.glob("rules/*.rules")):
         return {}
-    return {
-        "hooks.PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": PERMIT_COMMAND}]}]
-    }
+    return {"hooks.PreToolUse": command_hook(PERMIT_COMMAND, matcher="Bash")}
 
 
 def refuse_foreign(sandbox: AgentSandbox) -> None:

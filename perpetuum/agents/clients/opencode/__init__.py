@@ -21,7 +21,6 @@ from perpetuum.agents.screens import Dialog, plain
 from perpetuum.agents.signals import Cause
 from perpetuum.errors import Unreadable
 from perpetuum.harness.models import Model
-from perpetuum.harness.team import Permissions
 from perpetuum.problem import Problem
 
 _HERE = Path(__file__).parent
@@ -76,9 +75,6 @@ class OpenCode(Client):
                 return path
         return None
 
-    def permission_problem(self, permissions: Permissions, environment: Environment) -> Problem | None:
-        return None
-
     def unsafe_settings(self, folder: Path, environment: Environment) -> list[Problem]:
         return [*sandbox.user_plugins(_config_folders(environment)), *sandbox.project_plugins(folder)]
 
@@ -105,12 +101,9 @@ class OpenCode(Client):
         settings["experimental"] = {"disable_paste_summary": True}  # It would join a heading to its text.
         variables = {"OPENCODE_TUI_CONFIG": str(_HERE / "tui.json")}
         if launch.sandbox:
-            skills = [
-                folder / name for folder in _config_folders(environment) for name in ("skill", "skills")
-            ]
+            skills = [each / name for each in _config_folders(environment) for name in ("skill", "skills")]
             skills += [user_home(environment) / name / "skills" for name in (".agents", ".claude")]
-            orders, enforced = sandbox.confined_plan(launch.sandbox, launch.folder, skills)
-            plan |= orders | {"config": plan["config"] | enforced}
+            plan |= sandbox.confined_plan(launch.sandbox, launch.folder, skills, plan["config"])
             settings["instructions"] = sandbox.copied_instructions(launch.sandbox, launch.folder)
             # They name tools and servers that would run outside, and files that it would read.
             variables["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"

@@ -10,7 +10,7 @@ from perpetuum.harness.logs.entries import Kind, LogEntry
 _MESSAGES = {"prompt": Kind.TOLD, "words": Kind.SAID}
 
 
-def log_entries(line: Json) -> Iterator[LogEntry]:
+def log_entries(line: Json, _calls: object) -> Iterator[LogEntry]:
     at, subagent = datetime.fromisoformat(line["timestamp"]), not line["own"]
     if line["type"] in _MESSAGES and line["text"]:
         yield LogEntry(at, _MESSAGES[line["type"]], str(line["text"]), subagent=subagent)

@@ -11,7 +11,6 @@ from perpetuum.agents.clients.failures import failure_of
 from perpetuum.agents.clients.opencode.log import log_entries
 from perpetuum.agents.clients.transcripts import Json, Metered, Reader, Transcript
 from perpetuum.agents.signals import Cause
-from perpetuum.harness.logs.entries import LogEntry
 from perpetuum.harness.runtime.counts import Counts
 
 # In seconds. OpenCode obeys any `retry-after` in silence, and its own pauses are shorter than this.
@@ -26,7 +25,7 @@ _SIGNS = {
 
 class OpenCodeReader(Reader):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(log_entries)
         self._finished = False  # whether the last reply of this turn called no tool
         self._last_words = ""
 
@@ -66,9 +65,6 @@ class OpenCodeReader(Reader):
                 yield Failure(at, Cause.DIED, str(line["text"]))
             case "error" if own and line["name"] not in {"MessageAbortedError", "ContextOverflowError"}:
                 yield _failure(line, at)
-
-    def log_entries(self, line: Json, transcript: Transcript) -> Iterator[LogEntry]:
-        return log_entries(line)
 
     def usage(self, line: Json, transcript: Transcript) -> Iterator[Metered]:
         if line.get("type") == "reply":

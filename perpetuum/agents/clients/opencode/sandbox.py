@@ -27,8 +27,8 @@ def guarded_plan(launch: Launch, folder: Path) -> Json:
     return {"gate": gate, "refusal": _REFUSAL.format(", ".join(map(str, write)))}
 
 
-def confined_plan(sandbox: AgentSandbox, folder: Path, skills: Sequence[Path]) -> tuple[Json, Json]:
-    """Return the plugin's orders under `confined`, and the settings that it enforces."""
+def confined_plan(sandbox: AgentSandbox, folder: Path, skills: Sequence[Path], config: Json) -> Json:
+    """Return the plugin's orders under `confined`, with more settings to enforce than those in `config`."""
     for problem in project_plugins(folder):
         raise ClientMissing(problem)
     policy = sandbox.policy.opened(read=filter(Path.is_dir, skills))
@@ -36,11 +36,8 @@ def confined_plan(sandbox: AgentSandbox, folder: Path, skills: Sequence[Path]) -
     shell = sandbox.script("confine/bash", f'exec {shlex.join(policy.command(["bash"]))} "$@"')
     watched = [str(above / name) for above in _up_to_top(folder) for name in _PLUGIN_PLACES]
     # Formatters and language servers run the project's own programs, and outside.
-    return {"gate": gate, "confined": True, "watched": watched}, {
-        "shell": str(shell),
-        "formatter": False,
-        "lsp": False,
-    }
+    config = config | {"shell": str(shell), "formatter": False, "lsp": False}
+    return {"gate": gate, "confined": True, "watched": watched, "config": config}
 
 
 def copied_instructions(sandbox: AgentSandbox, folder: Path) -> list[str]:
@@ -67,13 +64,8 @@ def project_plugins(folder: Path) -> Iterator[Problem]:
 
 def _plugins(files: Sequence[Path], folder: Path, *kinds: str) -> Iterator[Problem]:
     places = [folder / f"{kind}{plural}" for kind in kinds for plural in ("", "s")]
-    code = [
-        path
-        for place in places
-        if place.is_dir()
-        for path in sorted(place.iterdir())
-        if path.suffix in (".js", ".ts")
-    ]
+    found = [path for place in places if place.is_dir() for path in sorted(place.iterdir())]
+    code = [path for path in found if path.suffix in (".js", ".ts")]
     for path in (*code, *filter(_may_name_plugin, files)):
         yield Problem(
             f"{path} gives OpenCode a plugin or a tool, which would run outside the sandbox.",
