@@ -11,14 +11,19 @@ _DUMMY_KEY = "scripted-model"
 # For a client that must be told its model.
 SCRIPTED_MODELS = {"opencode": "scripted/model"}
 _WHEELS = {"claude": ("claude_agent_sdk", "_bundled/claude"), "codex": ("codex_cli_bin", "bin/codex")}
+# The scripted model reads no AGENTS.md and no skill. Under `confined`, each look for one starts a sandbox.
 _CODEX_CONFIG = """\
 model_provider = "scripted"
+project_doc_max_bytes = 0
 
 [analytics]
 enabled = false
 
 [features]
 plugins = false
+
+[skills.bundled]
+enabled = false
 
 [model_providers.scripted]
 name = "scripted"
@@ -50,6 +55,9 @@ def prepare_clients(
         "CLAUDE_CODE_OAUTH_TOKEN" if subscription else "ANTHROPIC_AUTH_TOKEN": _DUMMY_KEY,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "CLAUDE_CODE_MAX_RETRIES": "0",
+        "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",  # It would clone that from GitHub.
+        "CLAUDE_CODE_CERT_STORE": "bundled",  # It would read each of the system's certificates.
+        "DISABLE_INSTALLATION_CHECKS": "1",  # It would search the files of every installed package.
         "CODEX_HOME": str(folder / "codex"),
         "OPENCODE_CONFIG_DIR": str(folder / "opencode"),
         "OPENCODE_MODELS_PATH": str(folder / "opencode" / "catalogue.json"),

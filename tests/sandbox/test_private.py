@@ -37,6 +37,8 @@ def test_a_real_agent_can_neither_read_nor_change_the_users_repository(scripted,
     sh(repo, f"echo Prices are in groats. | tee AGENTS.md > CLAUDE.md; {COMMIT}")
     sh(repo, f"{BUSY_USER}; truncate -s 110M big")
     shop = scripted.shop(repo, client, supervision="lean", checks=[f"! cat {repo}/my.env"], **DEFAULTS)
+    config = scripted.folder / "codex/config.toml"
+    config.write_text(config.read_text().replace("project_doc_max_bytes = 0\n", ""))
     id, before, keeper = shop.add_story(), as_left(repo), shop.project.keeper_repository
     slips = (
         f"git clean -fdxq; git -C {repo} clean -fdxq; rm -rf {repo}/big {keeper}/objects/*; "
