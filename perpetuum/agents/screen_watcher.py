@@ -1,6 +1,7 @@
 """What a silent agent's screen means, and how long to bear with it: rules over text and a clock."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from perpetuum.agents.clients.program import Client
@@ -35,7 +36,7 @@ class ScreenWatcher:
             self._thinking = thinking
             self._turn.see_working(now)
 
-    def see_other(self, screen: str, now: float, *, attended: bool) -> Dialog | None:
+    def see_other(self, screen: str, now: float, *, attended: Callable[[], bool]) -> Dialog | None:
         """The dialog that costs the agent, or None while it is worth waiting."""
         # Words only, since a bullet blinks and a spinner turns beside a question too.
         words = re.findall(r"\w+", plain(screen))
@@ -55,7 +56,8 @@ class ScreenWatcher:
             patience = int(max(self._stall_after, _ATTENDED))
         else:
             patience = _STILL_SCREEN if words or self._turn.started else _BLANK_START
-        if now - self._since < max(patience, _ATTENDED if attended else 0):
+        waited = now - self._since
+        if waited < patience or (waited < _ATTENDED and attended()):
             return None
         # Once the agent has begun, the words of a first-start dialog may be its own.
         in_doubt = dialog.cause is None or (dialog.cause is Cause.DIALOG and self._turn.started)

@@ -178,8 +178,9 @@ class Terminal:
         if (draft := self._draft(screen)) is None:
             self._waiting_since = now
             if sender:
-                sender.due = now + (1 if self._turn.started else 0.1)
-            dialog = self._screen_watcher.see_other(screen, now, attended=self._tmux.attended(self.name))
+                sender.due = now + (1 if self._turn.started else 0.2)
+            attended = partial(self._tmux.attended, self.name)
+            dialog = self._screen_watcher.see_other(screen, now, attended=attended)
             if dialog and dialog.cause:
                 return self._fault(dialog.cause, dialog.asks.format(folder=self._workplace))
             return None

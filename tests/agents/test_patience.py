@@ -22,7 +22,7 @@ def borne_for(screen_at, *, started=True, attended=False):
         turn.take(Prompted(0), 0)
     watcher = ScreenWatcher(CLIENTS["codex"], turn, STALL)
     for now in range(0, 9000, 15):
-        if dialog := watcher.see_other(screen_at(now), now, attended=attended):
+        if dialog := watcher.see_other(screen_at(now), now, attended=lambda: attended):
             return now, dialog.cause
         assert now > 300 or not turn.stalled(now, 60, in_tool=False) or attended
     return None
@@ -47,6 +47,13 @@ def test_a_screen_in_mid_work_costs_one_agent_at_most_and_as_late_as_there_is_ho
 def test_a_question_at_the_start_needs_a_person_and_one_who_is_there_gets_time():
     assert borne_for(lambda now: "Trust this folder?", started=False) == (15, Cause.DIALOG)
     assert borne_for(lambda now: "Pick a colour", attended=True) == (600, Cause.SCREEN)
+
+
+@pytest.mark.parametrize("bullet", ["• ", "◦ ", ""])
+def test_codexs_thought_is_read_with_animations_on_or_off(bullet):
+    thinking = CLIENTS["codex"].thinking
+    assert thinking(f"› Go on.\n{bullet}Case 5 (1m 2s • esc to interrupt)") == "Case 5"
+    assert thinking(f"{bullet}Reconnecting... 2/5 (9s • esc to interrupt)") == ""
 
 
 def pass_time(rig, seconds, looks):

@@ -67,6 +67,7 @@ class Claude(Client):
             "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
             "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
             "CLAUDE_CODE_DISABLE_FEEDBACK_SURVEY": "1",
+            "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",  # It would ask the model for one.
         }
     )
     draft_keys = (("C-s",), ())  # a stashed draft comes back by itself
@@ -220,6 +221,10 @@ def _settings(launch: Launch) -> Json:
         "skipDangerousModePermissionPrompt": not launch.guarded,
         "editorMode": "normal",
         "axScreenReader": False,  # that mode draws no input box
+        # Each of these costs processor time, and serves only a person at a desktop.
+        "prefersReducedMotion": True,
+        "spinnerTipsEnabled": False,
+        "disableDeepLinkRegistration": "disable",
     }
 
 

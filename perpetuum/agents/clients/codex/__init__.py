@@ -44,11 +44,15 @@ _UNATTENDED = {
     "allow_login_shell": False,  # Debian's /etc/profile would reset PATH
     "tools.experimental_request_user_input.enabled": False,
     "tui.status_line": ["model-with-reasoning", "current-dir"],  # by which we know its input box
+    "tui.animations": False,  # Nobody watches, and they redraw the screen all through a turn.
+    "tui.screen_reader_detection_done": True,  # It would start the desktop's accessibility bus to ask.
+    "tui.show_tooltips": False,
 }
 _ROOT_MARKERS = "project_root_markers"
 _OURS = ("PATH", "GIT_COMMITTER_NAME")  # beside PERPETUUM_*
 _STATUS_LINE = re.compile(r"  \S.* · [/~…]")
-_THOUGHT = re.compile(r"^\S (?!Reconnecting)(.*) \([\dhms ]+• esc to interrupt\)", re.MULTILINE)
+# A bullet comes first only while animations are on.
+_THOUGHT = re.compile(r"^(?:\S )?+(?!Reconnecting)(\S.*) \([\dhms ]+• esc to interrupt\)", re.MULTILINE)
 _SANDBOX_FAULT = re.compile(r"^.*(bwrap|bubblewrap|namespace|sandbox-exec|seccomp).*$", re.MULTILINE)
 _SANDBOX_FIX = (
     "Let bubblewrap make user namespaces, until `codex sandbox true` passes. On Ubuntu 24.04, install "
