@@ -88,7 +88,7 @@ def clear_dead_claim(project: Project) -> None:
     from perpetuum.run.recovery import clear_dead_runs
 
     with run_lock(project) as held:
-        if held:
+        if held is not None:
             clear_dead_runs(project)
 
 

@@ -95,9 +95,9 @@ def stop_run(project: Project) -> bool:
             _end_keepers(project, records)
             ended = True
         with run_lock(project) as held:
-            if held and (obstacle := clear_dead_runs(project)):
+            if held is not None and (obstacle := clear_dead_runs(project)):
                 raise Failed(f"The run of {project.id} was not cleared away: {obstacle}")
-        if held:
+        if held is not None:
             slots.call_next(project.home)
             return ended
         time.sleep(0.1)
@@ -115,7 +115,7 @@ def stop_story(project: Project, id: str) -> bool:
     # A keeper that had to be killed is cleared away by its dispatcher, or else by us.
     while record.id in read_state(project).runs:
         with run_lock(project) as held:
-            obstacle = clear_dead_runs(project) if held else None
+            obstacle = None if held is None else clear_dead_runs(project)
         if obstacle or time.monotonic() > deadline:
             raise Failed(f"The run of {record.story} was not cleared away: {obstacle or 'time is up'}.")
         time.sleep(0.1)

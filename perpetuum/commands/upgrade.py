@@ -106,7 +106,7 @@ def ready_new_project(project: Project, person: Person, *, propose: bool, try_ch
 @contextmanager
 def _between_runs(project: Project) -> Iterator[None]:
     with run_lock(project) as held:
-        if not held:
+        if held is None:
             raise Refused(
                 f"A run of {project.id} is alive. Try again when it has ended, "
                 f"or end it with `perpetuum project stop {project.id}`."

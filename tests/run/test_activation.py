@@ -295,6 +295,10 @@ def test_a_stop_withdraws_a_run_that_was_requested_and_has_not_started(shop, tic
     assert "no tick is due" in tick(due=False) and not shop.runs
 
 
+def test_a_stop_works_without_a_standard_input_whose_descriptor_the_lock_then_gets(shop):
+    subprocess.run(["/bin/sh", "-c", '"$0" -m perpetuum project stop shop <&-', sys.executable], check=True)
+
+
 def test_a_living_keeper_is_left_alone_even_without_its_lock(shop, tick):
     leave_dead_run(shop, identify(os.getpid()))
     assert "skipped: a run is" in tick()
