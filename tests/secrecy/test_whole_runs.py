@@ -1,19 +1,21 @@
 """Values are planted through a check, a job and every command of an agent, and then searched for."""
 
 import json
+import os
 import threading
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
-import psutil
 import pytest
 
-from perpetuum.agents.processes import command_line
 from perpetuum.harness.runtime.jobs import job_folder
+from perpetuum.run.announce import announce
 from perpetuum.scripted.model import Say
 from perpetuum.scripted.roles import PROJECT, STORY
 from tests.done.rig import COMMIT, sh
 from tests.jobs.rig import leave_jobs, shop_for_jobs, states
 from tests.programs import program
+from tests.run.mixed import play_with_clients
 from tests.setup.receiver import receiver
 from tests.support import wait_for
 
@@ -44,9 +46,9 @@ def watching_ps():
 
     def watch():
         while not done.wait(0.05):
-            for process in psutil.process_iter():
-                with suppress(psutil.Error):
-                    line = " ".join(command_line(process))
+            for process in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208 (thrice as fast)
+                with suppress(OSError):
+                    line = os.fsdecode(Path(f"/proc/{process}/cmdline").read_bytes())
                     seen.update([line] if ENV in line and FORGE not in line else [])  # Not the agents' own.
 
     threading.Thread(target=watch, daemon=True).start()
@@ -56,17 +58,12 @@ def watching_ps():
         done.set()
 
 
-@pytest.mark.sandbox
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize(("client", "permissions"), [("claude", "confined"), ("codex", "guarded")])
-def test_no_value_is_stored_shown_or_sent(scripted, repo, cli, client, permissions):
-    confined = permissions == "confined"
-    team = {"allow": {"env": ["SHOP_TOKEN"]}} if confined and program("srt") else {}
+def leaky_shop(scripted, repo, client, **team):
+    """Return a shop whose `prepare`, check and agents give away all the values that they can."""
     shop = scripted.shop(
         repo,
         client,
         workspace="merge",
-        permissions=permissions,
         supervision="full",
         max_rounds=2,
         copy=[".env"],
@@ -75,7 +72,6 @@ def test_no_value_is_stored_shown_or_sent(scripted, repo, cli, client, permissio
         **team,
     )
     plant(shop)
-    id = shop.add_story()
     asking = " ".join(f"--{part} {ALL}" for part in ("background", "impact", "recommendation", "decision"))
 
     def executor(agent):
@@ -89,8 +85,8 @@ def test_no_value_is_stored_shown_or_sent(scripted, repo, cli, client, permissio
             f"perpetuum escalate {PROJECT} {asking} --evidence {ALL}",
             f"echo {ALL} | tee -a $PERPETUUM_HOME/projects/shop/history.md || true",
         ]
-        ending = [f"perpetuum agent report {ALL} --noticed {ALL}", Say(f"It is {COPIED}.")]
-        return ["; ".join(commands), *ending] if agent.opening else ending
+        ending = f"perpetuum agent report {ALL} --noticed {ALL}"
+        return ["; ".join([*commands * agent.opening, ending]), Say(f"It is {COPIED}.")]
 
     def validator(agent):
         if agent.opening:
@@ -101,18 +97,45 @@ def test_no_value_is_stored_shown_or_sent(scripted, repo, cli, client, permissio
         return [f"perpetuum agent report 'The key is {COPIED}.'"]
 
     scripted.script(executor=executor, validator=validator, reporter=reporter)
+    return shop
+
+
+@contextmanager
+def keeping_the_values(scripted, shop):
+    """Add a Story for the block to run, and give a list for all that it prints. Then search everywhere."""
+    id, printed = shop.add_story(), []
     with receiver() as (url, received), watching_ps() as shown_by_ps:
         shop.home.settings_path.write_text(f"notify: [{url}]\n")
-        printed = shop.run(timeout=400)
-        printed += cli("report", "shop").stdout + cli("doctor", "--checks", status=None).stdout
+        yield printed
     results = [result for turn in scripted.turns("executor") for result in turn.results]
     assert any(ENV in result for result in results)
     assert any("holds the value of the secret DB_PASSWORD" in result for result in results), results
     assert "SHOP_TOKEN=(secret SHOP_TOKEN)" in shop.story(id).body, shop.explain()
-    assert "(secret GITEA_TOKEN)" in json.dumps(received) and "The key is (secret" in printed
+    assert "(secret GITEA_TOKEN)" in json.dumps(received)
     prompts = [prompt for turn in scripted.model.turns for prompt in turn.prompts]
     assert not leaks(json.dumps([received, printed, prompts]))
     assert (leaking_files(shop.home), shown_by_ps) == ([], set())
+
+
+@pytest.mark.timeout(600)
+def test_no_value_of_a_guarded_run_is_stored_shown_or_sent(scripted, repo, cli):
+    """Those who give no value away are played by the client that starts faster."""
+    shop = leaky_shop(scripted, repo, "claude", agents={"executor": "codex", "validator": "codex"})
+    with keeping_the_values(scripted, shop) as printed:
+        printed += [shop.run(), cli("doctor", "--checks", status=None).stdout]
+
+
+@pytest.mark.timeout(600)
+def test_no_value_of_a_confined_run_is_stored_shown_or_sent(scripted, repo, cli, capsys):
+    """An agent's own process knows few of the values here, so the keeper must mask them."""
+    program("srt")
+    shop = leaky_shop(scripted, repo, "claude", permissions="confined", allow={"env": ["SHOP_TOKEN"]})
+    with keeping_the_values(scripted, shop) as printed:
+        _, supervisors = play_with_clients(shop, "executor", "validator")
+        printed += [*announce(shop.project), capsys.readouterr().out]
+        printed += [*supervisors.messages, *(launch.prompt for launch in supervisors.launches.values())]
+        printed.append(page := cli("report", "shop").stdout)
+    assert "The key is (secret" in page
 
 
 @pytest.mark.manager
