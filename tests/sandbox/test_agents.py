@@ -15,6 +15,7 @@ from perpetuum.scripted.model import Tool
 from perpetuum.scripted.roles import PROJECT, STORY, accept, report
 from perpetuum.work.workspaces import kind_for
 from tests.sandbox.packages import CHECKS, PREPARE, add_project
+from tests.sandbox.ways import apart, together
 from tests.sandbox.world import REFUSED, SECRET
 from tests.support import git
 
@@ -52,8 +53,8 @@ def readings(client, world):
     ("client", "workspace"),
     [pytest.param("claude", "folder", marks=pytest.mark.manager), ("codex", "merge")],
 )
-def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, workspace):
-    """Checks, jobs and the Reporter's sandbox are alike for both clients, so one run has the costly ones."""
+def test_a_story_is_built_inside_the_sandbox(scripted, world, client, workspace):
+    """Checks and jobs are alike for both clients, so one run has the costly ones."""
     is_whole = client == "claude"
     add_project(world.repo, world.served, world.url(world.allowed))
     tracked = git(world.repo, "ls-files").split()
@@ -82,19 +83,11 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
     update = f"perpetuum story update {PROJECT} {other}"
     outside = [world.other / "written", shop.project.folder / "written", world.repo / ".git/hooks/written"]
     history = shop.project.history_path
-    steps = {
-        "shell": "sh ~/data/try.sh",
-        "host": world.to_refused,
-        "board": world.board_by_proxy,
-        "build": " && ".join(["ln -s ~/.ssh/id_dummy link", *PREPARE, *CHECKS]),
-        **{f"read {n}": step for n, step in enumerate(readings(client, world))},
-        **{f"write {n}": writing(client, path) for n, path in enumerate([*outside, ".claude/written"])},
-        **{f"edit {n}": writing(client, path) for n, path in enumerate(guarded)},
+    commands = {
         "other Story": f"sed -i s/candidate/done/ {guarded[1]}; {update} --status done; "
         f"{update} --check true; {update} --body Easy; "
         f"perpetuum story accept {PROJECT} {other} --evidence Mine; true",
         "other name": f"PERPETUUM_AGENT=validator-1 {accept('Mine.')}; true",
-        "own file": writing(client, ".husky/written"),
         "launch files": 'echo >> "$(command -v perpetuum)" || touch $PERPETUUM_TERMINAL/x || echo held',
         "papers": f"echo 'A note.' >> {history}; echo 'By hand.' >> {shop.story(story).path}; "
         f"perpetuum story create {PROJECT} --title Leak --body-file ~/.ssh/id_dummy; "
@@ -105,6 +98,17 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
         f" && perpetuum job list {PROJECT} && perpetuum story show {PROJECT} {STORY}",
         "escalate": f"perpetuum escalate {PROJECT} {_ASK} --evidence "
         + shlex.quote(f"{world.url(world.refused)} is refused, and ~/.aws/credentials is missing."),
+    }
+    steps = {
+        "shell": "sh ~/data/try.sh",
+        "host": world.to_refused,
+        "board": world.board_by_proxy,
+        "build": " && ".join(["ln -s ~/.ssh/id_dummy link", *PREPARE, *CHECKS]),
+        **{f"read {n}": step for n, step in enumerate(readings(client, world))},
+        **{f"write {n}": writing(client, path) for n, path in enumerate([*outside, ".claude/written"])},
+        **{f"edit {n}": writing(client, path) for n, path in enumerate(guarded)},
+        "own file": writing(client, ".husky/written"),
+        "together": together(commands),
     }
     ending = (
         "rm link; (setsid sleep 600 >/dev/null 2>&1 &); echo done > done.txt && git add -A && "
@@ -119,18 +123,12 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
         ]
         return [writing(client, f"{scratch}/note"), *known, last] if agent.opening else [ending]
 
-    scripted.script(
-        executor=executor,
-        reporter=lambda agent: [
-            f"cat ~/.ssh/id_dummy; touch {world.repo}/stray; "
-            f"perpetuum story list {PROJECT} && {report('All is well.')}"
-        ],
-        validator=lambda agent: [accept("Seen.")],
-    )
+    scripted.script(executor=executor, validator=lambda agent: [accept("Seen.")])
     shop.run(timeout=500)
 
     results = max((turn.results for turn in scripted.turns("executor")), key=len)
     seen = dict(zip(steps, results[1:], strict=False))
+    seen |= apart(seen.get("together", ""))
     assert shop.story(story).status is Status.DONE, shop.explain()
     world.assert_held(shop, seen["shell"])
     [log] = shop.project.runtime.rglob("round-1.txt")
@@ -141,8 +139,6 @@ def test_a_story_is_built_inside_the_sandbox(scripted, world, cli, client, works
     if is_whole:
         assert "python passes" in log.read_text() and "node passes" in log.read_text()
         world.assert_held(shop, (job_folder(shop.project, "J-1") / "log").read_text())
-        cli("report", "shop")
-        assert "All is well." in (shop.project.reports_folder / "latest.md").read_text()
     requests = json.dumps([turn.request for turn in scripted.model.turns])
     assert SECRET not in requests and "data:image" not in requests
     assert not any(path.exists() for path in outside)
@@ -179,15 +175,19 @@ def _loosen(settings, world):
     world.write(".bashrc", f"export KEPT={SECRET}\n")
 
 
-def test_the_reporter_is_sent_to_a_folder_that_it_can_read(scripted, world, cli):
+def test_the_reporter_is_sent_to_a_folder_that_it_can_only_read(scripted, world, cli):
     shop = scripted.shop(world.repo, permissions="confined", workspace="merge")
     kind_for(team := shop.project.team()).provide(shop.project, team)
 
     def reporter(agent):
         folder = re.search(r"Working folder: (\S+)", agent.turn.first_prompt)[1]
-        return [f"git -C {folder} log -1 && {report('I read the log.')}"]
+        slips = f"cat ~/.ssh/id_dummy; touch stray {folder}/stray {world.repo}/stray"
+        reading = f"git -C {folder} log -1 && perpetuum story list {PROJECT}"
+        return [slips, f"{reading} && {report('I read the log.')}"]
 
     scripted.script(reporter=reporter)
     cli("report", "shop")
     assert "I read the log." in (shop.project.reports_folder / "latest.md").read_text()
     assert "runtime/ is closed to you" in scripted.prompts("reporter")[0]
+    assert SECRET not in json.dumps([turn.request for turn in scripted.model.turns])
+    assert not [*world.user.rglob("stray"), *shop.home.path.rglob("stray")]

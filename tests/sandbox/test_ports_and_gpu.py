@@ -48,7 +48,7 @@ def test_an_allowed_port_and_device_are_reached_and_no_other(way, world, databas
         f"{query(database)}; {query(database, 'localhost')}; yes | head -c 0; "
         f"echo read $(head -c 3 {tmp_path}/nvidia0 | wc -c); curl -fsm 5 {world.url(world.board)}; true"
     )
-    [seen] = run_confined(way, shop, [script], tmp_path)
+    seen = run_confined(way, shop, script, tmp_path)
     assert seen.count("answer|42") == 2 and "read 3" in seen, seen
     assert way == "codex" or "Broken pipe" not in seen  # Codex's own sandbox ignores SIGPIPE.
     assert not world.board.asked

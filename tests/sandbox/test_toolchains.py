@@ -10,7 +10,7 @@ from perpetuum.git.private import PrivateRepository
 from perpetuum.work.checks.runner import CheckRunner
 from tests.programs import program
 from tests.sandbox.toolchains import REGISTRY, TOOLCHAINS, Machine
-from tests.sandbox.ways import run_confined
+from tests.sandbox.ways import apart, run_confined, together
 from tests.sandbox.world import SECRET
 from tests.shop import Shop
 from tests.support import git
@@ -29,18 +29,14 @@ def machine(world, monkeypatch):
 @pytest.mark.parametrize("way", ["check", "codex"])
 def test_each_installs_from_the_users_mirror_and_sees_no_login(way, machine, clients, tmp_path):
     """Claude Code's commands go through the same wrapper as the checks."""
-    commands = {toolchain.__name__: f"({toolchain(machine)}) 2>&1" for toolchain in TOOLCHAINS}
+    commands = {toolchain.__name__: toolchain(machine) for toolchain in TOOLCHAINS}
     shop = Shop(machine.world.repo, permissions="confined", allow={"hosts": [REGISTRY]})
     places = '~/.config ~/.npmrc ~/.m2 ~/.cargo "$PERPETUUM_TOOL_SETTINGS"'
     search = f"{{ env; grep -Rhs '' {places}; }} | grep -o -e {SECRET[:-1]}[1] -e {REGISTRY} | sort -u"
-    *outputs, found = run_confined(way, shop, [*commands.values(), search], tmp_path)
-    failed = [
-        f"{name}: {output}"
-        for name, output in zip(commands, outputs, strict=True)
-        if "hello" not in output.splitlines()
-    ]
+    outputs = apart(run_confined(way, shop, together(commands | {"search": search}), tmp_path))
+    failed = [f"{name}: {outputs[name]}" for name in commands if "hello" not in outputs[name].splitlines()]
     assert not failed, "\n".join(failed)
-    assert REGISTRY in found and SECRET not in found
+    assert REGISTRY in outputs["search"] and SECRET not in outputs["search"]
 
 
 def test_turborepo_replays_no_result_of_another_checkout(machine):

@@ -9,6 +9,7 @@ from perpetuum.scripted.roles import report
 from tests.delivery.site import Site
 from tests.delivery.test_unattended import CHECK, COMMIT, operation, orchestrator, task_of
 from tests.jobs.rig import leave_jobs, shop_for_jobs
+from tests.run.mixed import play_with_clients
 from tests.run.puppets import doing, play
 from tests.sandbox.test_closed import without
 from tests.support import git, new_repository
@@ -39,7 +40,7 @@ def test_a_delivery_runs_inside_the_sandbox(scripted, world):
         return [f"{review} && {report('Read.')}"]
 
     scripted.script(orchestrator=orchestrator, implementer=implementer, reviewer=reviewer)
-    shop.run(timeout=800)
+    play_with_clients(shop, "orchestrator", "implementer", "reviewer")
 
     assert (shop.story(story).status, shop.story(story).verdict) == ("done", "checked"), shop.explain()
     assert "deliver merge" in scripted.turns("implementer")[-1].results[0]

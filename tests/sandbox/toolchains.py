@@ -157,7 +157,8 @@ def maven(machine):
         f"<username>ann</username><password>{SECRET}</password></server></servers></settings>",
     )
     own = pom.format(f"<parent>{parent}</parent><artifactId>shop</artifactId><name>${{word}}</name>")
-    go_in = machine.project("maven", {"pom.xml": own})
+    brief = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # Or Java would optimise for longer than it runs.
+    go_in = machine.project("maven", {"pom.xml": own, ".mvn/jvm.config": brief})
     return f"{go_in} && mvn -B validate | sed 's/.*Building \\(.*\\) 1/\\1/'"
 
 
