@@ -2,6 +2,7 @@
 
 from perpetuum.agents.signals import Cause, Fault
 from perpetuum.harness.runtime.counts import Counts
+from perpetuum.run.keeper.loop import Keeper
 from tests.run.puppets import WAIT, PuppetCrew
 
 BUSY = object()  # a turn that never ends
@@ -48,3 +49,9 @@ def next_move(part, heard):
         return part.send(heard)
     except StopIteration:
         return WAIT
+
+
+def play(shop, faults, **parts):
+    context = shop.context()
+    crew = FallingCrew(shop, context.folder, parts, faults)
+    return Keeper(context, crew).keep(), crew

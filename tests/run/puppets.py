@@ -5,7 +5,9 @@ and WAIT, which ends its turn and is sent back the message that wakes it.
 """
 
 import os
+import shlex
 import subprocess
+import sys
 from dataclasses import dataclass, replace
 from itertools import chain, count, repeat
 
@@ -22,6 +24,7 @@ from perpetuum.run.requests import Reply
 from perpetuum.run.rules.commands import Accept, Report, Request, Send, Start
 
 WAIT = object()
+PERPETUUM = shlex.join([sys.executable, "-m", "perpetuum"])  # No launcher puts it on a puppet's PATH.
 WORK = 'f=$PERPETUUM_STORY.txt; echo done >> $f; git add $f; git commit -qm "$PERPETUUM_STORY" -- $f'
 
 

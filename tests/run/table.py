@@ -1,5 +1,7 @@
 """A run played through the pure rules, with no process and no file."""
 
+from copy import copy
+
 from perpetuum.agents.signals import Delivered, Idle
 from perpetuum.run.rules import effects as fx
 from perpetuum.run.rules.commands import Report, Request, Start
@@ -20,6 +22,12 @@ class Table:
     @property
     def backlog_summary(self):
         return BacklogSummary(self.runnable, self.deliveries, **self.facts)
+
+    def fork(self):
+        """Return a table that goes on from here by itself."""
+        other = copy(self)
+        other.effects = list(self.effects)
+        return other
 
     def happen(self, event):
         step = decide(self.run, event)

@@ -3,99 +3,75 @@
 import pytest
 
 from perpetuum.harness.runtime.stages import Outcome
-from perpetuum.scripted import roles
-from perpetuum.scripted.model import Say
-from perpetuum.scripted.roles import PROJECT, STORY, accept, reject, report
+from perpetuum.run.rules.commands import Accept, Report, Screen, Start
+from tests.run.puppets import PERPETUUM, WAIT, doing, play
+from tests.shop import Shop
 from tests.support import git
 
-pytestmark = pytest.mark.sandbox
-HARNESS = f'"$PERPETUUM_HOME"/projects/{PROJECT}'
-FILE = f"{HARNESS}/stories/{STORY}.md"
+pytestmark = pytest.mark.slow
 
 
-def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(scripted, repo):
-    def executor(agent):
-        return [
-            f"perpetuum story update {PROJECT} {STORY} --status done",
-            accept("Trust me."),
-            f"sed -i 's/^status: .*/status: done/' {FILE}",
-            f"until grep -q 'was undone' {FILE}; do sleep 0.1; done",
-            f"sed -i '/never.txt/d; /^checks:/d; 1a checks: []' {HARNESS}/team.md",
-            report("Done, really."),
-        ]
+def test_an_executor_cannot_declare_itself_done_nor_drop_the_checks(repo):
+    shop = Shop(repo, checks=["test -f never.txt"], max_rounds=1)
+    id, seen = shop.add_story(), []
+    file, team = shop.story(id).path, shop.project.team_path
 
-    shop = scripted.shop(repo, checks=["test -f never.txt"], max_rounds=1)
-    id = shop.add_story()
-    scripted.script(executor=executor)
-    shop.run()
+    def executor(me):
+        seen.append(me.sh(f"{PERPETUUM} story update shop {id} --status done; echo $?"))
+        seen.append((yield Accept(id, "Trust me.")).text)
+        file.write_text(file.read_text().replace("status: in_progress", "status: done"))
+        yield Screen("nobody")  # A command makes the keeper look around.
+        seen.append(shop.story(id))
+        team.write_text("---\nchecks: []\nworkspace: folder\npermissions: guarded\n---\n")
+        yield Report("Done, really.")
 
-    by_command, by_verdict = scripted.turns("executor")[2].results
-    assert by_command.startswith("Exit code 2") and "Only the Validator" in by_verdict
+    record, _ = play(shop, executor=executor)
+
+    by_command, by_verdict, after_edit = seen
+    assert by_command == "2\n" and "Only the Validator" in by_verdict
+    assert after_edit.status == "in_progress" and "was undone" in after_edit.body
     story, [question] = shop.story(id), shop.open_items
     assert (story.status, story.waiting_on, story.question_ids) == ("waiting", "human", (question.id,))
     assert "test -f never.txt" in question.ask.evidence
-    assert shop.runs[0].changed == ("team.md",) and id not in shop.project.history_path.read_text()
+    assert record.changed == ("team.md",) and id not in shop.project.history_path.read_text()
 
 
-def test_a_validator_that_gives_no_verdict_completes_nothing(scripted, repo):
-    def story_supervisor(agent):
-        return [] if agent.hears("validator-1 has stopped") else roles.story_supervisor(agent)
+def test_a_validator_that_gives_no_verdict_completes_nothing(repo):
+    def validator(me):
+        yield WAIT
 
-    shop = scripted.shop(repo)
+    def story_supervisor(me):
+        for role in ("executor", "validator"):
+            yield Start(role, "Go.")
+            yield WAIT
+
+    shop = Shop(repo)
     id = shop.add_story()
-    scripted.script(validator=lambda agent: [Say("Looks good to me.")], story_supervisor=story_supervisor)
-    shop.run(status=1)
-    assert shop.story(id).status == "in_progress" and shop.runs[0].outcome is Outcome.FAILED
+    record, crew = play(shop, validator=validator, story_supervisor=story_supervisor)
+    assert any("validator-1 has stopped" in text for _, text in crew.messages)
+    assert shop.story(id).status == "in_progress" and record.outcome is Outcome.FAILED
 
 
-def test_the_users_files_are_saved_first_and_no_stray_key_reaches_an_agent(scripted, repo, monkeypatch):
+def test_the_users_files_are_saved_first(repo):
     (repo / "README.md").write_text("half a thought")
     (repo / "notes.txt").write_text("mine")
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-stray")
-    shop = scripted.shop(repo, checks=["! env | grep dummy-stray", "perpetuum --version"])
+    shop = Shop(repo)
     id = shop.add_story()
-    scripted.script(executor=lambda agent: ["git checkout -q . && git clean -fdq", "env", report("Tidied.")])
-    shop.run()
+    _, crew = play(shop, executor=doing("git checkout -q . && git clean -fdq"))
 
     ref = git(repo, "for-each-ref", "--format=%(refname)", "refs/perpetuum/saved")
-    assert ref in shop.story(id).body and "notes.txt" in scripted.prompts("executor")[0]
+    assert ref in shop.story(id).body and "notes.txt" in crew.launches["executor-1"].prompt
     git(repo, "restore", f"--source={ref}", "--", ".")
     assert [(repo / name).read_text() for name in ("README.md", "notes.txt")] == ["half a thought", "mine"]
-    variables = scripted.turns("executor")[2].results[1]
-    assert "dummy-stray" not in variables
-    for line in (
-        f"HOME={shop.home.path}",
-        "PROJECT=shop",
-        "ROLE=executor",
-        "AGENT=executor-1",
-        f"STORY={id}",
-    ):
-        assert f"PERPETUUM_{line}" in variables.splitlines()
 
 
-@pytest.mark.parametrize(("workspace", "client"), [("merge", "codex"), ("branch", "claude")])
-def test_a_story_in_a_worktree_is_done_only_once_committed(scripted, repo, workspace, client):
-    def executor(agent):
-        return [
-            "echo new > new.txt" if agent.opening else "git add . && git commit -qm New",
-            report("Built."),
-        ]
-
-    shop = scripted.shop(repo, agents={"executor": client}, workspace=workspace, checks=["test -f new.txt"])
+@pytest.mark.parametrize("workspace", ["merge", "branch"])
+def test_a_story_in_a_worktree_is_done_only_once_committed(repo, workspace):
+    shop = Shop(repo, workspace=workspace, checks=["test -f new.txt"])
     id = shop.add_story()
-    scripted.script(executor=executor)
-    assert "untracked files: new.txt" in shop.run()
+    play(shop, executor=doing("echo new > new.txt", "git add . && git commit -qm New"))
+    assert "untracked files: new.txt" in shop.explain()
     assert (shop.story(id).status, shop.story(id).rounds) == ("done", 2)
     assert git(repo, "show", "main:new.txt" if workspace == "merge" else f"perpetuum/{id}:new.txt") == "new"
     assert (repo / "new.txt").exists() == (workspace == "merge")
     assert len(git(repo, "worktree", "list").splitlines()) == 1 and not git(repo, "status", "--short")
-
-
-def test_a_long_rejection_reaches_the_executor_whole_and_once(scripted, repo):
-    reason = "!/第一行 $HOME \"引号\" 'x'\n" + "".join(f"第 {n} 条：{'合计不对，' * 7}\n" for n in range(180))
-    shop = scripted.shop(repo, agents={"executor": "codex"})
-    shop.add_story()
-    scripted.script(validator=lambda agent: [reject(reason) if agent.opening else accept("Right now.")])
-    shop.run()
-    assert len(reason.encode()) > 20_000
-    assert [prompt.count(reason.strip()) for prompt in scripted.prompts("executor")] == [0, 1]

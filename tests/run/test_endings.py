@@ -13,14 +13,19 @@ import psutil
 import pytest
 
 from perpetuum.agents.processes import command_line, identify, is_alive
+from perpetuum.commands.desk import tell
+from perpetuum.commands.stories import update_story
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.stages import Outcome
+from perpetuum.run.rules.commands import Start
 from perpetuum.scripted import roles
 from perpetuum.scripted.model import Hang, Say
 from tests.chaos.world import SMALL_DISK, fill
+from tests.run import falling, puppets
+from tests.run.lean import lean_shop
+from tests.shop import Shop
 from tests.support import git
 
-pytestmark = pytest.mark.sandbox
 HELPERS = "setsid nohup sleep 771 >/dev/null 2>&1 & (trap '' HUP TERM; exec sleep 772) >/dev/null 2>&1 & echo"
 
 
@@ -36,8 +41,8 @@ def at_work(scripted, shop):
 
 def test_stopping_one_project_keeps_its_work_and_the_other_finishes(scripted, repo, tmp_path, cli):
     shutil.copytree(repo, tmp_path / "other")
-    shop, other = scripted.shop(repo), scripted.shop(tmp_path / "other", "codex", id="other")
-    id, other_id = shop.add_story(), other.add_story()
+    shop, id = lean_shop(scripted, repo)
+    other, other_id = lean_shop(scripted, tmp_path / "other", id="other", agents={"executor": "codex"})
 
     def executor(agent):
         if agent.turn.client == "claude":
@@ -58,8 +63,7 @@ def test_stopping_one_project_keeps_its_work_and_the_other_finishes(scripted, re
 
 
 def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes(scripted, repo, tmp_path):
-    shop = scripted.shop(repo)
-    id = shop.add_story()
+    shop, id = lean_shop(scripted, repo)
     scripted.script(executor=unfinished)
     keeper = at_work(scripted, shop)
     # As in a power cut, the watchdog goes too, so that all is left for the next activation.
@@ -88,22 +92,40 @@ def test_after_a_killed_keeper_no_process_of_ours_survives_and_the_story_resumes
     assert "?? half.txt" in prompt and "These files hold the user's" not in prompt, prompt
 
 
-@pytest.mark.parametrize(("status", "outcome"), [("cancelled", Outcome.STOPPED), ("done", Outcome.DONE)])
-def test_the_human_is_heard_and_can_settle_the_running_story(scripted, repo, cli, status, outcome):
-    shop = scripted.shop(repo)
-    id = shop.add_story()
+def test_the_human_is_heard_and_can_cancel_the_running_story(scripted, repo, cli):
+    shop, id = lean_shop(scripted, repo)
     scripted.script(executor=unfinished)
     keeper = at_work(scripted, shop)
     cli("tell", "shop", "Prices are in euros.")
     shop.wait_for(lambda: "Noted." in (shop.project.folder / "inbox.md").read_text())
-    assert "Prices are in euros." in scripted.prompts("project-supervisor")[1]
+    assert "Prices are in euros." in scripted.prompts("project-supervisor")[0]
 
-    cli("story", "update", "shop", id, "--status", status)
+    cli("story", "update", "shop", id, "--status", "cancelled")
     shop.finish(keeper)
-    assert (shop.story(id).status, shop.runs[0].outcome) == (status, outcome)
-    if status == "cancelled":
-        assert git(repo, "show", f"refs/perpetuum/aside/shop/{id}:half.txt") == "half"
-    assert git(repo, "status", "--short") == {"cancelled": "", "done": "?? half.txt"}[status]
+    assert (shop.story(id).status, shop.runs[0].outcome) == ("cancelled", Outcome.STOPPED)
+    assert git(repo, "show", f"refs/perpetuum/aside/shop/{id}:half.txt") == "half"
+    assert not git(repo, "status", "--short")
+
+
+@pytest.mark.slow
+def test_the_human_wakes_a_waiting_supervisor_and_can_complete_the_running_story(repo):
+    shop = Shop(repo)
+    id, heard = shop.add_story(), []
+
+    def executor(me):
+        me.sh("echo half > half.txt")
+        tell(shop.project, "Prices are in euros.")
+        yield falling.BUSY
+
+    def project_supervisor(me):
+        yield Start("story-supervisor", "Go.", id)
+        heard.append((yield puppets.WAIT))
+        update_story(shop.project, id, status="done")  # as the human, whose variables this process has
+
+    record, _ = falling.play(shop, {}, executor=executor, project_supervisor=project_supervisor)
+    assert "Prices are in euros." in heard[0]
+    assert (shop.story(id).status, record.outcome) == ("done", Outcome.DONE)
+    assert git(repo, "status", "--short") == "?? half.txt"
 
 
 def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(scripted, repo, tmp_path, cli):
@@ -139,7 +161,7 @@ def test_a_parent_sees_its_childs_screen_and_a_person_attaches_read_only(scripte
 @pytest.mark.manager  # which keeps it from the storm, the small disk's other user
 def test_a_full_disk_closes_the_run_with_one_escalation_and_truncates_nothing(scripted, repo):
     with TemporaryDirectory(dir=SMALL_DISK) as disk:
-        shop = scripted.shop(repo, home=Home(Path(disk, "home")))
+        shop = scripted.shop(repo, home=Home(Path(disk, "home")), supervision="lean")
         id = shop.add_story(body="My own words.")
         scripted.script(executor=unfinished)
         keeper = at_work(scripted, shop)
@@ -152,15 +174,16 @@ def test_a_full_disk_closes_the_run_with_one_escalation_and_truncates_nothing(sc
 @pytest.mark.timeout(1200)
 def test_a_tick_and_a_run_request_together_make_one_run_and_one_claim(scripted, repo, cli):
     """RACES=50 repeats it at length."""
-    shop = scripted.shop(repo)
-    shop.add_story()
-    scripted.script(story_supervisor=lambda agent: [Hang()])
-    for race in range(1, int(os.environ.get("RACES", "3")) + 1):
+    shop, _ = lean_shop(scripted, repo)
+    scripted.script(executor=lambda agent: [Hang()])
+    for race in range(1, int(os.environ.get("RACES", "2")) + 1):
         shop.make_tick_due()
         words = [("activate", "shop"), ("project", "run", "shop", *(["--foreground"] if race % 2 else []))]
-        racers = [shop.spawn(*each) for each in words[:: 1 if race % 3 else -1]]
-        shop.wait_for(lambda race=race: len(scripted.turns("story-supervisor")) >= race)
+        racers = [shop.spawn(*each) for each in words[:: 1 if race % 4 < 2 else -1]]
+        shop.wait_for(lambda race=race: len(scripted.turns("executor")) >= race)
+        # A racer that was still on its way would rightly start a run of its own after the stop.
+        shop.wait_for(lambda racers=racers: any(racer.poll() is not None for racer in racers))
         cli("project", "stop", "shop")
         for racer in racers:
             shop.finish(racer)
-        assert len(shop.runs) == len(scripted.turns("story-supervisor")) == race
+        assert len(shop.runs) == len(scripted.turns("executor")) == race

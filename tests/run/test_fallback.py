@@ -1,13 +1,13 @@
 """`fallback`: whole runs with puppets, the gate, and two runs with the real clients."""
 
 import re
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from perpetuum.agents.signals import Cause, Fault, Idle
 from perpetuum.commands.configure import save_team, team_fields
+from perpetuum.commands.desk import tell
 from perpetuum.commands.edits import Edit
 from perpetuum.errors import Unreadable
 from perpetuum.harness.runtime.quota import Quota, note_quota
@@ -22,7 +22,6 @@ from perpetuum.health.doctor.project import fallback_problems
 from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.roles import EVERY_RUN, Role
 from perpetuum.run.gate import lasting_holds
-from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.keeper.meter import Meter
 from perpetuum.run.keeper.stand_ins import StandIns
 from perpetuum.run.rules.commands import Reject, Report, Screen
@@ -31,19 +30,14 @@ from perpetuum.scripted import roles
 from perpetuum.scripted.model import Fail
 from tests.clients import link_opencode
 from tests.run import puppets
-from tests.run.falling import BUSY, FallingCrew
+from tests.run.falling import BUSY, FallingCrew, play
+from tests.run.lean import lean_shop
 from tests.run.puppets import WAIT
 from tests.shop import Shop
 from tests.support import git
 
 HOUR = timedelta(hours=1)
 LOCAL = {"client": "opencode", "model": "scripted/model"}
-
-
-def play(shop, faults, **parts):
-    context = shop.context()
-    crew = FallingCrew(shop, context.folder, parts, faults)
-    return Keeper(context, crew).keep(), crew
 
 
 def holds(shop, later=timedelta()):
@@ -288,52 +282,45 @@ def test_a_slip_in_an_entry_is_refused(repo, entry, words):
         Shop(repo, fallback=[entry]).project.team()
 
 
-@pytest.mark.sandbox
 @pytest.mark.timeout(600)
-def test_real_clients_take_over_each_role_in_mid_turn(scripted, clients, repo):
-    """Claude Code's limit comes in the Executor's turn. Three roles then try a model of their own first."""
-    link_opencode(clients)
-    own = {"validator": ["claude haiku", "codex"], "explorer": ["claude sonnet", LOCAL]}
+def test_real_clients_take_over_in_mid_turn(scripted, repo):
+    """Claude Code's limit comes before there is a Story. Two roles then try a model of their own first."""
     own = {
-        role: {"fallback": entries}
-        for role, entries in (own | {"reporter": ["claude opus", "codex"]}).items()
+        "executor": {"fallback": ["claude haiku", "codex"]},
+        "reporter": {"fallback": ["claude opus", "codex"]},
     }
-    shop = scripted.shop(repo, subscription=True, fallback=["codex"], agents=own)
-    id = shop.add_story()
+    shop, id = lean_shop(scripted, repo, subscription=True, fallback=["codex"], agents=own)
+    tell(shop.project, "Use euros.")  # for which the Project Supervisor is called
+    half = {
+        "project-supervisor": "echo half of the absorbing",
+        "executor": "echo half > executor.txt",
+        "reporter": "echo half of the reading",
+    }
 
-    def half(role):
-        return "echo half > executor.txt" if role == "executor" else f"echo half of the work of {role}"
-
-    def part(usual):
+    def limited(rest):
         def steps(agent):
-            if agent.turn.client == "claude":
-                waits = agent.opening and "supervisor" in agent.role
-                return usual(agent) if waits else [half(agent.role), Fail(429, resets_in=86400)]
-            first, *later = agent.turn.prompts
-            message = first.partition("The latest message to ")[2]
-            heard = (first, *filter(None, [message]), *later)
-            return usual(replace(agent, turn=replace(agent.turn, prompts=heard)))
+            is_first = agent.turn.client == "claude"
+            return [half[agent.role], Fail(429, resets_in=86400)] if is_first else rest(agent)
 
         return steps
 
-    usual = {role.replace("-", "_"): getattr(roles, role.replace("-", "_")) for role in EVERY_RUN}
-    usual["executor"] = lambda _: ["git add executor.txt && git commit -qm Whole", roles.report("Built.")]
-    usual["reporter"] = lambda _: [roles.report("All is well.")]
-    scripted.script(**{name: part(steps) for name, steps in usual.items()})
+    scripted.script(
+        project_supervisor=limited(roles.project_supervisor),
+        executor=limited(lambda _: ["git add executor.txt && git commit -qm Whole", roles.report("Built.")]),
+        reporter=limited(lambda _: [roles.report("All is well.")]),
+    )
     shop.run(timeout=480)
     [record] = shop.runs
-    assert clients_in(record) == dict.fromkeys(EVERY_RUN, "claude → codex") | {
-        "explorer": "claude → opencode"
-    }
+    relieved = dict.fromkeys(("project-supervisor", "executor"), "claude → codex")
+    assert clients_in(record) == relieved | {"validator": "codex"}
     assert (record.outcome, shop.story(id).rounds) == (Outcome.DONE, 1)
     assert git(repo, "show", "HEAD:executor.txt").strip() == "half"
-    for role in EVERY_RUN:
-        assert half(role) in scripted.turns(role)[-1].first_prompt.partition("## You take over")[2]
+    for role in relieved:
+        assert half[role] in scripted.turns(role)[-1].first_prompt.partition("## You take over")[2]
     executor = next(agent for agent in record.agents if agent.role == "executor")
     assert executor.model == scripted.turns("executor")[-1].request["model"]
-    assert executor.stints[0].tokens == 120 and executor.tokens == sum(
-        each.tokens for each in executor.stints
-    )
+    assert executor.stints[0].tokens == 120
+    assert executor.tokens == sum(each.tokens for each in executor.stints)
 
     shop.finish(shop.spawn("report"))
     report = (shop.project.reports_folder / "latest.md").read_text()
@@ -341,13 +328,13 @@ def test_real_clients_take_over_each_role_in_mid_turn(scripted, clients, repo):
     assert [turn.client for turn in scripted.turns("reporter")][:3] == ["claude", "claude", "codex"]
 
 
-@pytest.mark.sandbox
 @pytest.mark.timeout(600)
-def test_opencode_builds_and_codex_judges_under_the_default_settings(scripted, clients, repo, cli):
+def test_opencode_builds_and_codex_judges_in_the_default_workspace_and_sandbox(scripted, clients, repo, cli):
     link_opencode(clients)
     team = {"workspace": None, "permissions": None, "checks": ["test -e done.txt"]}
-    shop = scripted.shop(repo, "opencode", model="scripted/model", agents={"validator": "codex"}, **team)
-    id = shop.add_story()
+    shop, id = lean_shop(
+        scripted, repo, "opencode", model="scripted/model", agents={"validator": "codex"}, **team
+    )
     shop.run(timeout=480)
     result = read_record(shop.project, id).result
     assert shop.project.team().confined and (repo / "done.txt").read_text() == f"{id}\n"

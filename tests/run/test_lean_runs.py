@@ -14,15 +14,16 @@ from perpetuum.harness.noticed import add_noticed, noticed_for_explorer, read_no
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.rules.commands import Accept, Reject, Report, Send, Start, Wait
+from perpetuum.scripted import roles
 from perpetuum.scripted.roles import accept
 from tests.done.rig import sh
+from tests.run.lean import CLEAR
 from tests.run.puppets import WAIT, WORK, PuppetCrew, doing, play
 from tests.shop import Shop
 from tests.support import git
 
 pytestmark = pytest.mark.slow
 
-CLEAR = "# Acceptance criteria\n\n- The file is there."
 LEAN = {"supervision": "lean", "checks": ["test -e $(ls S-*.txt | head -1)"]}
 
 
@@ -293,11 +294,14 @@ def test_with_cc_use_the_keeper_still_starts_its_own_agents(shop):
     assert play(shop)[0].outcome is Outcome.DONE
 
 
-def test_with_real_clients_a_title_becomes_a_done_story_and_the_next_run_is_free(scripted, repo):
-    shop, go = scripted.shop(repo, supervision="lean"), repo.parent / "go"
+def test_with_real_clients_a_title_becomes_a_done_story_and_the_next_run_is_free(scripted, repo, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-stray")
+    checks = ["! env | grep dummy-stray", "perpetuum --version"]
+    shop, go = scripted.shop(repo, supervision="lean", checks=checks), repo.parent / "go"
     story = shop.add_story()
     scripted.script(
-        validator=lambda agent: [f"until test -e {go}; do sleep 0.2; done", accept("It is there.")]
+        executor=lambda agent: ["env", *roles.executor(agent)],
+        validator=lambda agent: [f"until test -e {go}; do sleep 0.2; done", accept("It is there.")],
     )
     keeper = shop.spawn()
     shop.agent("validator-1")
@@ -307,6 +311,18 @@ def test_with_real_clients_a_title_becomes_a_done_story_and_the_next_run_is_free
     go.touch()
     shop.finish(keeper)
     assert shop.story(story).status == "done" and "- As the title says." in scripted.prompts("validator")[0]
+
+    variables = scripted.turns("executor")[1].results[0]
+    assert "dummy-stray" not in variables and shop.story(story).verdict == "checked"
+    for line in (
+        f"HOME={shop.home.path}",
+        "PROJECT=shop",
+        "ROLE=executor",
+        "AGENT=executor-1",
+        f"STORY={story}",
+    ):
+        assert f"PERPETUUM_{line}" in variables.splitlines()
+
     requests = len(scripted.model.turns)
     assert "nothing has changed" in shop.run() and len(scripted.model.turns) == requests
     assert "nothing has changed" in shop.spawn("status").communicate()[0]

@@ -9,15 +9,15 @@ from perpetuum.agents.processes import is_alive
 from perpetuum.commands.desk import tell
 from perpetuum.commands.runs import attach_command
 from perpetuum.run.liveness import live_run, live_runs
+from perpetuum.scripted.model import Hang
 from perpetuum.scripted.roles import STORY, report
+from tests.run.lean import CLEAR
 from tests.support import git
-
-CRITERIA = "# Acceptance criteria\n\n- Its file is there."
 
 
 def test_runs_work_side_by_side_and_one_that_ends_disturbs_no_other(scripted, repo, cli, tmp_path):
     shop = scripted.shop(repo, workspace="merge", supervision="lean", parallel=3, cron="0 3 29 2 *")
-    killed, stopped, lucky, _ = ids = [shop.add_story(body=CRITERIA) for _ in range(4)]
+    killed, stopped, lucky, _ = ids = [shop.add_story(body=CLEAR) for _ in range(4)]
     work = (
         f"echo $PERPETUUM_SLOT $TMPDIR > {tmp_path}/{STORY}.new; "
         f"mv {tmp_path}/{STORY}.new {tmp_path}/{STORY}; "
@@ -58,10 +58,10 @@ def test_runs_work_side_by_side_and_one_that_ends_disturbs_no_other(scripted, re
 
 
 def test_each_run_counts_for_the_cap_and_none_outlives_a_dispatcher_that_is_killed(scripted, repo):
-    shop = scripted.shop(repo, workspace="branch", parallel=3)
+    shop = scripted.shop(repo, workspace="branch", supervision="lean", parallel=3)
     shop.home.settings_path.write_text("max_concurrent_runs: 2\n")
     ids = [shop.add_story() for _ in range(3)]
-    scripted.script(story_supervisor=lambda agent: ["until false; do sleep 1; done"])
+    scripted.script(executor=lambda agent: [Hang()])
     shop.make_tick_due()
     activation = shop.spawn("activate", "shop")
     shop.wait_for(lambda: "deferred: max_concurrent_runs" in shop.explain(), 200)

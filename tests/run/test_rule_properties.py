@@ -30,7 +30,6 @@ pytestmark = pytest.mark.slow
 
 SEEDS = range(4)
 WALKS = 200
-either_supervision = pytest.mark.parametrize("lean", [False, True], ids=["full", "lean"])
 
 
 def checked(status):
@@ -131,64 +130,69 @@ def walks(seed, lean):
         yield table
 
 
+def assert_few_wakes_end_it_if_its_agents_fall_silent(table):
+    before, agents = len(table.seen(fx.Deliver)), len(table.run.living())
+    # The keeper reminds each agent, and may yet start a builder, a Validator and two of each supervisor.
+    most = (MAX_SILENCES + 1) * (agents + 4) if table.run.lean else 2 * agents + 1
+    while not table.run.outcome:
+        table.happen(owed_event(table))
+        assert_invariants(table)
+        assert len(table.seen(fx.Deliver)) - before <= most
+    numbers = [number for effect in table.seen(fx.Deliver) for number in effect.numbers]
+    assert len(numbers) == len(set(numbers))
+    assert len(table.seen(fx.ClaimStory)) <= 1
+    assert len(table.seen(fx.Complete | fx.Park | fx.AskHuman | fx.Escalate | fx.AwaitJobs)) <= 1
+    assert all(check.passed for done in table.seen(fx.Complete) for check in done.checks)
+
+
+def assert_every_agent_can_finish(table):
+    if table.run.preparing and not table.run.outcome:
+        table.happen(Prepared())
+    if table.run.checking is not None and not table.run.outcome:
+        table.happen(checked(1))
+    for name in [agent.name for agent in table.run.subtree(table.run.top)]:
+        agent = table.run[name]
+        if table.run.outcome or not agent.alive:
+            continue
+        if agent.role is Role.EXPLORER and agent.recalled:  # It hears its parent out first.
+            if agent.sent:
+                table.wake(name)
+            table.rest(name)
+        if agent.role is Role.STORY_SUPERVISOR:
+            if not table.run.settled:
+                table.ask(name, Wait(STORY, "external", "why", "how"))
+            if not table.run.children(agent, Role.EXPLORER):
+                table.ask(table.start(name, "explorer"), Report("nothing"))
+        table.ask(name, Report("result"))
+    assert table.run.outcome
+
+
+def assert_dutiful_agents_end_it(table):
+    for _ in range(100):
+        if (run := table.run).outcome:
+            break
+        event = checked(0) if run.checking is not None else owed_event(table)
+        if isinstance(event, Idle) and (agent := run[event.agent]).owes_report:
+            with suppress(Refused):
+                judges = agent.role is Role.VALIDATOR
+                table.ask(agent.name, Accept(STORY, "ok") if judges else Report("result"))
+        table.happen(event)
+    assert table.run.outcome
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-@either_supervision
-def test_a_run_whose_agents_fall_silent_ends_after_few_wakes(seed, lean):
+@pytest.mark.parametrize(
+    ("lean", "assert_way_out"),
+    [(False, assert_every_agent_can_finish), (True, assert_dutiful_agents_end_it)],
+    ids=["full", "lean"],
+)
+def test_from_any_state_a_run_ends_whether_its_agents_finish_or_fall_silent(seed, lean, assert_way_out):
     settled = set()
     for table in walks(seed, lean):
-        before, agents = len(table.seen(fx.Deliver)), len(table.run.living())
-        # The keeper reminds each agent, and may yet start a builder, a Validator and two of each supervisor.
-        most = (MAX_SILENCES + 1) * (agents + 4) if lean else 2 * agents + 1
-        while not table.run.outcome:
-            table.happen(owed_event(table))
-            assert_invariants(table)
-            assert len(table.seen(fx.Deliver)) - before <= most
-        numbers = [number for effect in table.seen(fx.Deliver) for number in effect.numbers]
-        assert len(numbers) == len(set(numbers))
-        assert len(table.seen(fx.ClaimStory)) <= 1
-        assert len(table.seen(fx.Complete | fx.Park | fx.AskHuman | fx.Escalate | fx.AwaitJobs)) <= 1
-        assert all(check.passed for done in table.seen(fx.Complete) for check in done.checks)
+        assert_way_out(table.fork())
+        assert_few_wakes_end_it_if_its_agents_fall_silent(table)
         settled.add(fx.AwaitJobs if table.seen(fx.AwaitJobs) else table.run.settled)
     assert settled == {None, Outcome.DONE, Outcome.WAITING, fx.AwaitJobs}, "the walks must reach every ending"
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_every_agent_can_always_finish(seed):
-    for table in walks(seed, lean=False):
-        if table.run.preparing and not table.run.outcome:
-            table.happen(Prepared())
-        if table.run.checking is not None and not table.run.outcome:
-            table.happen(checked(1))
-        for name in [agent.name for agent in table.run.subtree(table.run.top)]:
-            agent = table.run[name]
-            if table.run.outcome or not agent.alive:
-                continue
-            if agent.role is Role.EXPLORER and agent.recalled:  # It hears its parent out first.
-                if agent.sent:
-                    table.wake(name)
-                table.rest(name)
-            if agent.role is Role.STORY_SUPERVISOR:
-                if not table.run.settled:
-                    table.ask(name, Wait(STORY, "external", "why", "how"))
-                if not table.run.children(agent, Role.EXPLORER):
-                    table.ask(table.start(name, "explorer"), Report("nothing"))
-            table.ask(name, Report("result"))
-        assert table.run.outcome
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_lean_run_whose_agents_turn_dutiful_ends(seed):
-    for table in walks(seed, lean=True):
-        for _ in range(100):
-            if (run := table.run).outcome:
-                break
-            event = checked(0) if run.checking is not None else owed_event(table)
-            if isinstance(event, Idle) and (agent := run[event.agent]).owes_report:
-                with suppress(Refused):
-                    judges = agent.role is Role.VALIDATOR
-                    table.ask(agent.name, Accept(STORY, "ok") if judges else Report("result"))
-            table.happen(event)
-        assert table.run.outcome
 
 
 def test_two_agents_cannot_wake_each_other_for_ever():

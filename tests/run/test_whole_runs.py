@@ -4,7 +4,7 @@ from perpetuum.errors import Failed, Refused
 from perpetuum.harness.stories.claim import read_claims
 from perpetuum.run.rules.commands import Report, Start
 from tests.run import puppets
-from tests.run.puppets import play
+from tests.run.puppets import PERPETUUM, WAIT, play
 from tests.shop import Shop
 
 
@@ -22,6 +22,21 @@ def test_a_story_goes_through_the_whole_chain(repo):
     assert (record.outcome, record.story, shop.story(id).verdict) == ("done", id, "checked")
     roles = ["project-supervisor", "story-supervisor", "executor", "validator", "explorer"]
     assert list(crew.launches) == [f"{role}-1" for role in roles]
+
+
+def test_on_an_empty_board_a_story_that_the_explorer_readies_starts_at_once(repo):
+    def project_supervisor(me):
+        yield Start("explorer", "Find what the goal lacks.")
+        yield WAIT
+        yield from puppets.project_supervisor(me)
+
+    def explorer(me):
+        if me.launch.name == "explorer-1":
+            me.sh(f"{PERPETUUM} story create shop --id S-new --title New --summary Found.")
+        yield Report("That is what I found.")
+
+    play(shop := Shop(repo), project_supervisor=project_supervisor, explorer=explorer)
+    assert (shop.story("S-new").status, shop.story("S-new").verdict) == ("done", "judged, no checks")
 
 
 def test_red_checks_use_up_the_rounds_and_ask_the_human(repo):

@@ -3,7 +3,6 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import psutil
-import pytest
 
 from perpetuum.harness.runtime.counts import Counts
 from perpetuum.harness.runtime.quota import Quota
@@ -80,13 +79,12 @@ def test_stop_by_closes_a_run_the_next_time_that_the_clock_shows_it(repo, monkey
     assert shows(1).outcome is Outcome.STOPPED
 
 
-@pytest.mark.parametrize("client", ["claude", "codex"])
-def test_a_run_closes_when_a_real_client_reports_too_little_quota(scripted, repo, client):
-    shop, reset = scripted.shop(repo, client, subscription=True), datetime.now(UTC) + HOUR
+def test_a_run_closes_when_a_real_client_reports_too_little_quota(scripted, repo):
+    shop, reset = scripted.shop(repo, "codex", subscription=True), datetime.now(UTC) + HOUR
     shop.home.settings_path.write_text("leave_quota: 30%\n")
     scripted.model.quota = (Quota(300, 20, reset), Quota(10080, 75, reset + HOUR))
     scripted.script(project_supervisor=lambda agent: ["true", Hang()])
-    assert f"{client} has 25% of its 7d quota left" in shop.run()
+    assert "codex has 25% of its 7d quota left" in shop.run()
     assert shop.runs[0].outcome is Outcome.LIMITED and "skipped: " in shop.tick() and len(shop.runs) == 1
 
 

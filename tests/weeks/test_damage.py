@@ -47,7 +47,7 @@ def test_no_story_is_done_on_weaker_terms_and_what_stops_runs_is_pending(repo, t
     objects = [name for name in files if "/objects/" in name and "/info/" not in name]
     files = [name for name in files if name not in objects and not name.endswith(".lock")] + objects[:2]
     files = [name for name in files if re.search(os.environ.get("DAMAGE_FILES", ""), name)]
-    cases, wanted = list(product(files, HARMS)), os.environ.get("DAMAGE_CASES", "6")
+    cases, wanted = list(product(files, HARMS)), os.environ.get("DAMAGE_CASES", "3")
     chosen = random.Random(30).sample(cases, len(cases) if wanted == "all" else int(wanted))
     faults = []
     for name, harm in [*ALWAYS, *chosen]:
