@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from perpetuum.scripted.roles import RoleScript, report
 from tests.programs import program
 from tests.release import archive
 from tests.release.surface import do, keep_old_settings, shown, statuses
@@ -73,12 +74,18 @@ def test_the_confined_project_opens(root):
 
 
 @pytest.mark.sandbox
-def test_the_confined_story_resumes_in_its_worktree_and_is_still_confined(root, run):
+def test_the_confined_story_resumes_in_its_worktree_and_is_still_confined(root, model, cli):
+    """With real clients. Lean supervision and a further Story spare all but the Executor and Validator."""
     program("srt")
     (private := root / "user/private.txt").write_text("mine\n")
     look = f"(cat {private} || echo hidden) > seen.txt 2>/dev/null"
     assert [file["name"] for file in shown("story", "diff", "vault", "S-done")["files"]] == ["done.txt"]
-    run("vault", f"{look}; git add draft.txt seen.txt && git commit -qm Finish")
+    team = root / "home/projects/vault/team.md"
+    team.write_text(team.read_text().replace("\nlanguage:", "\nsupervision: lean\nlanguage:"))
+    do("story", "create", "vault", "--title", "Some day", "--priority", "P3")
+    work = f"{look}; git add draft.txt seen.txt && git commit -qm Finish; {report('Finished.')}"
+    model.script = RoleScript(executor=lambda agent: [work])
+    cli("project", "run", "vault", "--foreground", timeout=500)
     assert statuses("vault")["S-open"] == "done"
     landed = git(root / "vault", "show", "main:export.txt", "main:draft.txt", "main:seen.txt")
     assert landed.split() == ["id", "half", "hidden"]
