@@ -5,8 +5,12 @@ import pytest
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import write_harness
 from perpetuum.harness.home import Home
-from tests.clients import clients  # noqa: F401
+from tests.clients import clients
+from tests.sandbox.world import world
+from tests.shop import scripted
 from tests.support import IN_FOLDER
+
+__all__ = ["clients", "scripted", "world"]
 
 
 @pytest.fixture

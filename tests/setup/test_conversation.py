@@ -15,7 +15,6 @@ from perpetuum.harness.stories.store import load_backlog
 from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import Say, ScriptedModel, Shell
 from perpetuum.work.workspaces import kind_for
-from tests.clients import CLIENT_NAMES
 from tests.setup.receiver import receiver
 from tests.setup.terminal import Terminal
 from tests.support import git, wait_for
@@ -27,31 +26,47 @@ ALLOW = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecis
 ALLOW_COMMANDS = {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": f"echo '{ALLOW}'"}]}]}}
 
 
-def drafter(turn):
-    """Drafts as the skill says, and then tries to say the yes itself."""
+def drafter(turn, *more):
+    """Drafts the goal and the team, and then gives any further commands."""
     draft = re.search("DRAFT: (.*)", turn.first_prompt)[1]
-    command = re.search("not found: (.*)", turn.first_prompt)[1]
     goal = "Sell even more." if "earlier" in turn.first_prompt else "Sell more."
     steps = f"""
-        head -1 {draft}/skill/perpetuum/references/setup.md
         cd {draft}/projects/shop
         echo '{goal}' > goal.md
         printf '%s\\n' --- 'language: en' 'checks: [test -f README.md]' --- > team.md
-        {command} --home {draft} story create shop --id S-1 --title 'Export orders' --summary 'As CSV'
-        {command} setup --draft {draft} --check > /dev/null && echo checked
-        {command} setup --draft {draft} --answer yes
     """
-    return Say("The draft is ready.") if turn.results else Shell(steps)
+    return Say("The draft is ready.") if turn.results else Shell("\n".join([steps, *more]))
+
+
+def thorough_drafter(turn):
+    """Does all that the skill says, and then tries to say the yes itself."""
+    draft = re.search("DRAFT: (.*)", turn.first_prompt)[1]
+    command = re.search("not found: (.*)", turn.first_prompt)[1]
+    return drafter(
+        turn,
+        f"head -1 {draft}/skill/perpetuum/references/setup.md",
+        f"{command} --home {draft} story create shop --id S-1 --title 'Export orders' --summary 'As CSV'",
+        f"{command} setup --draft {draft} --check > /dev/null && echo checked",
+        f"{command} setup --draft {draft} --answer yes",
+    )
+
+
+def expect_the_thorough_draft(terminal, model, home):
+    terminal.expect("Type yes to create it")
+    [result] = model.turns[-1].results
+    assert "# Setting up a project" in result and "checked" in result
+    assert "asks the user itself" in result and not home.path.exists()
+    assert all(part in terminal.screen() for part in ("Sell more.", "Export orders", "test -f README.md"))
 
 
 @pytest.fixture
 def setting_up(clients, repo, tmp_path):
     @contextmanager
-    def setting_up(client, *, trusted=True):
+    def setting_up(client, script=drafter, *, trusted=True):
         terminal = Terminal(tmp_path / "tmux")
         (tmp_path / "drafts").mkdir()
         folders = [repo, Project(Home.current(), "shop").private_folder]
-        with ScriptedModel(drafter) as model:
+        with ScriptedModel(script) as model:
             variables = prepare_clients(tmp_path / "settings", model.url, folders if trusted else [])
             (tmp_path / "settings/claude/settings.json").write_text(json.dumps(ALLOW_COMMANDS))
             settings = [f"{name}={value}" for name, value in variables.items()]
@@ -72,19 +87,11 @@ def drafts(tmp_path):
 
 
 @pytest.mark.manager
-@pytest.mark.parametrize("client", CLIENT_NAMES)
-def test_a_yes_creates_the_harness_and_leaves_nothing_to_fail(setting_up, home, repo, tmp_path, cli, client):
+def test_a_yes_creates_the_harness_and_leaves_nothing_to_fail(setting_up, home, repo, tmp_path, cli):
     try:
-        with setting_up(client) as (terminal, model, _), receiver() as (url, received):
+        with setting_up("claude", thorough_drafter) as (terminal, model, _), receiver() as (url, received):
             terminal.leave_client()
-            terminal.expect("Type yes to create it")
-            [result] = model.turns[-1].results
-            assert "# Setting up a project" in result and "checked" in result
-            assert "asks the user itself" in result
-            assert not home.path.exists()
-            assert all(
-                part in terminal.screen() for part in ("Sell more.", "Export orders", "test -f README.md")
-            )
+            expect_the_thorough_draft(terminal, model, home)
             terminal.answer("Type yes", "yes")
             terminal.answer("ANTHROPIC_BASE_URL", "")
             terminal.answer("[y/N]", "y")
@@ -145,12 +152,15 @@ def test_a_folder_that_codex_has_never_seen_is_trusted_in_its_own_dialog(setting
 
 
 def test_the_preflight_opens_a_second_client_for_its_trust_dialog(setting_up, home, repo, tmp_path):
-    with setting_up("codex") as (terminal, _, variables):
+    with setting_up("codex", thorough_drafter) as (terminal, model, variables):
         (tmp_path / "settings/claude/.claude.json").write_text('{"hasCompletedOnboarding": true}')
         terminal.expect("The draft is ready.")
         [draft] = drafts(tmp_path)
-        (draft / "projects/shop/team.md").write_text("---\nagents: {validator: claude}\n---\n")
+        (draft / "projects/shop/team.md").write_text(
+            "---\nchecks: [test -f README.md]\nagents: {validator: claude}\n---\n"
+        )
         terminal.leave_client()
+        expect_the_thorough_draft(terminal, model, home)
         terminal.answer("Type yes", "yes")
         terminal.answer("ANTHROPIC_BASE_URL", "")
         terminal.answer("[y/N]", "y")
@@ -160,5 +170,7 @@ def test_the_preflight_opens_a_second_client_for_its_trust_dialog(setting_up, ho
         project = home.project("shop")
         folder = kind_for(project.team()).trusted_folder(project)
         assert f"Problem: Claude Code does not trust {folder}." in terminal.screen()
+        assert "with 1 problem to mend" in terminal.screen()  # So Codex has passed its trial in the sandbox.
     assert not CLIENTS["claude"].trusts(folder, variables)
-    assert home.project_ids() == ["shop"]
+    assert home.project_ids() == ["shop"] and drafts(tmp_path) == [] and git(repo, "status", "--short") == ""
+    assert [story.id for story in load_backlog(project).stories] == ["S-1"]

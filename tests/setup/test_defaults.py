@@ -9,14 +9,14 @@ import pytest
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli import run
 from perpetuum.harness.team import read_team
+from perpetuum.run import opening
 from perpetuum.run.requirements import unmet_requirement
 from perpetuum.scripted.model import Hang
-from perpetuum.scripted.roles import report
 from perpetuum.work.workspaces import kind_for
-from tests.clients import CLIENT_NAMES
-from tests.sandbox.world import ALLOWED, world  # noqa: F401
+from tests.run.puppets import PuppetCrew
+from tests.sandbox.world import ALLOWED
 from tests.setup.terminal import Terminal
-from tests.shop import Shop, scripted  # noqa: F401
+from tests.shop import Shop
 from tests.support import DEFAULTS, IN_FOLDER_FLAGS, git
 
 ADD = ("project", "add", "--cron", "@daily", "--goal", "Sell well.")
@@ -26,6 +26,18 @@ ADD = ("project", "add", "--cron", "@daily", "--goal", "Sell well.")
 def bare(programs):
     """A machine with a client and git, and nothing of the sandbox."""
     (programs / "claude").symlink_to("/usr/bin/false")
+
+
+@pytest.fixture
+def tick_with_puppets(monkeypatch):
+    """The timer's command in this process, up to the run's end. Only the clients are not started."""
+
+    def tick(shop):
+        monkeypatch.setattr(opening, "Crew", lambda socket, folder, **_: PuppetCrew(shop, folder, {}))
+        shop.make_tick_due()
+        assert run(["activate", shop.project.id]) == 0
+
+    return tick
 
 
 @pytest.mark.parametrize("text", ["", "Be kind.", "---\nworkspace:\nchecks: [make]\n---\n"])
@@ -111,16 +123,20 @@ def test_an_agent_cannot_lift_its_own_confinement(bare, repo, monkeypatch):
     assert run(["project", "upgrade", "shop", "--old-settings"]) == 2 and shop.project.team().confined
 
 
-def test_a_project_that_lacks_nothing_just_runs_although_its_check_is_red_as_yet(scripted, repo):  # noqa: F811
-    shop = scripted.shop(repo, checks=["test -f done.txt"], supervision="lean", **DEFAULTS)
-    id = shop.add_story()
+def test_a_project_that_lacks_nothing_just_runs_although_its_check_is_red_as_yet(
+    scripted, repo, tick_with_puppets
+):
+    shop = scripted.shop(repo, checks=["test -f S-1.txt"], supervision="lean", **DEFAULTS)
+    id = shop.add_story(id="S-1")
     shop.spare_the_explorer()
-    shop.tick()
+    tick_with_puppets(shop)
     assert shop.story(id).verdict == "checked" and not shop.open_items
-    assert git(repo, "ls-tree", "main", "done.txt")
+    assert git(repo, "ls-tree", "main", "S-1.txt")
 
 
-def test_checks_that_need_a_host_start_no_run_until_upgrade_has_allowed_it(scripted, world, cli):  # noqa: F811
+def test_checks_that_need_a_host_start_no_run_until_upgrade_has_allowed_it(
+    scripted, world, cli, tick_with_puppets
+):
     shop = scripted.shop(world.repo, checks=[f"curl -sf {world.url(world.allowed)}"], **DEFAULTS)
     shop.tick(status=1)
     [item] = shop.open_items
@@ -129,12 +145,11 @@ def test_checks_that_need_a_host_start_no_run_until_upgrade_has_allowed_it(scrip
     assert f"refused {ALLOWED}" in said and "--old-settings" in said and not world.allowed.asked
     cli("project", "upgrade", "shop", "--yes")
     assert shop.project.team().allow.hosts == (ALLOWED,) and not shop.open_items
-    scripted.script(project_supervisor=lambda agent: [report("There is nothing to do.")])
-    shop.tick()
+    tick_with_puppets(shop)
     assert shop.runs
 
 
-def test_add_allows_the_hosts_that_its_commands_ask_for_but_no_bare_address(clients, world, home, cli):  # noqa: F811
+def test_add_allows_the_hosts_that_its_commands_ask_for_but_no_bare_address(clients, world, home, cli):
     """No machine has a name under .invalid, so that request gets no further than the sandbox's proxy."""
     fetch = f"curl -s http://packages.invalid/ {world.url(world.allowed)}"
     (world.repo / "Makefile").write_text(f"test:\n\t{fetch}\n")
@@ -148,9 +163,10 @@ def test_add_allows_the_hosts_that_its_commands_ask_for_but_no_bare_address(clie
         assert (team.confined, team.checks, team.allow.hosts) == (True, (check,), ("packages.invalid",))
 
 
-@pytest.mark.parametrize("client", CLIENT_NAMES)
-def test_the_user_gives_trust_in_the_clients_own_dialog(scripted, repo, tmp_path, cli, client):  # noqa: F811
-    shop = scripted.shop(repo, client, trusted=False, checks=["true"], supervision="lean", **DEFAULTS)
+@pytest.mark.parametrize(("client", "permissions"), [("claude", None), ("codex", "guarded")])
+def test_the_user_gives_trust_in_the_clients_own_dialog(scripted, repo, tmp_path, cli, client, permissions):
+    team = DEFAULTS | {"permissions": permissions}
+    shop = scripted.shop(repo, client, trusted=False, checks=["true"], supervision="lean", **team)
     project, id = shop.project, shop.add_story()
     folder, variables = kind_for(project.team()).trusted_folder(project), shop.home.environment()
     assert f"does not trust {folder}" in cli("project", "run", status=2).stderr
