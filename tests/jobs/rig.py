@@ -23,7 +23,7 @@ def shop_for_jobs(repo, jobs=None, **team):
 
 def until(path, then=":"):
     """A script that goes on once the file exists."""
-    return f"until test -e {shlex.quote(str(path))}; do sleep 0.05; done; {then}"
+    return f"until test -e {shlex.quote(str(path))}; do sleep 0.2; done; {then}"
 
 
 def leave_jobs(shop, *scripts, first=":", **options):

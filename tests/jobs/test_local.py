@@ -49,6 +49,7 @@ def test_every_way_to_end_and_the_story_is_ready_after_the_last(tmp_path, cli, m
         "external",
         None,
     )
+    assert [agent.role for agent in run.agents] == ["project-supervisor", "story-supervisor", "executor"]
     assert "story" not in pending(shop) and "active (running)" in systemctl("status", jobs[0].unit)
     assert "waits for its jobs" in (shop.make_tick_due(crons=["* * * * *"]) or cli("activate", "shop").stdout)
     assert "Its jobs go on: J-1" in cli("project", "stop", "shop").stdout

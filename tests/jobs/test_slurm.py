@@ -5,6 +5,7 @@ import pytest
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.timers.polls import wanted_polls
 from tests.jobs.rig import leave_jobs, running, shop_for_jobs, states, until
+from tests.run.puppets import play
 
 pytestmark = pytest.mark.manager
 
@@ -49,3 +50,10 @@ def test_pending_refused_cancelled_and_a_controller_that_is_down(repo, tmp_path,
     leave_jobs(shop, "sleep 1000", timeout="1s")
     shop.wait_for(lambda: listed()[-1] == ("failed", "it reached its timeout of 1 s"))
     shop.wait_for(lambda: not running("sleep", "43200"))
+
+    leave_jobs(shop, until(tmp_path / "fail", "echo out of memory; exit 3"))
+    (tmp_path / "fail").touch()
+    shop.wait_for(lambda: cli("poll") and shop.story(id).status == "ready")
+    assert wanted_polls(shop.home) == [] and states(shop)[5:] == ["failed"]
+    prompt = play(shop)[1].launches["executor-1"].prompt
+    assert "(exit code 3)" in prompt and "out of memory" in prompt

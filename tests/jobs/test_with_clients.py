@@ -20,22 +20,25 @@ def experimenter(agent):
     """It starts the training again until it is shown one that has succeeded."""
     shown = agent.turn.prompt.partition("The Story's jobs")[2]
     if "succeeded after" in shown:
-        return ["git add loss && git commit -qm Loss", roles.report("The loss is in the file.")]
+        return [f"git add loss && git commit -qm Loss && {roles.report('The loss is in the file.')}"]
     flag = "--small" if "out of memory" in shown or "lost after" in shown else ""
     stray = "nohup setsid sleep 4242 >/dev/null 2>&1 & sleep 0.2"
     start = f"perpetuum job start --name train -- sh train.sh {flag}"
-    return [stray, f"{start} && perpetuum job list shop && perpetuum job logs", Say("Then commit the loss.")]
+    first_try = [stray, f"{start} && perpetuum job list shop && perpetuum job logs"]
+    return [*([start] if flag else first_try), Say("Then commit the loss.")]
 
 
 @pytest.fixture
 def night(scripted, repo, tmp_path, cli):
-    def begin(client, jobs=None, **team):
-        work = '[ "$1" = --small ] || { echo out of memory; exit 1; }; echo 0.3 | tee loss'
+    def begin(client, jobs=None, *, needs_small=True, **team):
+        work = '[ "$1" = --small ] || { echo out of memory; exit 1; }; ' * needs_small + "echo 0.3 | tee loss"
         (repo / "train.sh").write_text(until(tmp_path / "go", f"rm {tmp_path}/go; {work}\n"))
         git(repo, "add", ".")
         git(repo, "commit", "-qm", "Training")
         jobs = {"grace": "1s", **(jobs or {})}
-        shop = scripted.shop(repo, client, cron=NEVER, jobs=jobs, checks=["test -s loss"], **team)
+        shop = scripted.shop(
+            repo, client, cron=NEVER, jobs=jobs, checks=["test -s loss"], supervision="lean", **team
+        )
         edit_schedule(shop.project, wake_on_job=True)
         shop.add_story(id="S-train", body=CRITERIA)
         scripted.script(executor=experimenter)
@@ -68,7 +71,9 @@ def await_runs(shop, *outcomes):
     assert all("sleep 4242" in line for line in log.splitlines() if "left it running" in line), log
 
 
-def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(night, scripted, tmp_path):
+def test_a_job_outlives_its_run_fails_dies_with_its_manager_and_at_last_its_story_is_done(
+    night, scripted, tmp_path
+):
     shop = night("claude", workspace="merge")
     assert states(shop) == ["running"] and "sh train.sh" in systemctl(
         "status", read_jobs(shop.project)[0].unit
@@ -82,38 +87,33 @@ def test_a_job_outlives_its_run_fails_is_started_again_and_its_story_is_done(nig
     (tmp_path / "go").touch()
     await_runs(shop, "waiting", "waiting")
     assert states(shop) == ["failed", "running"] and shop.runs[0].trigger == "a job has ended"
+    kill_manager()
+    await_runs(shop, "waiting", "waiting", "waiting")
+    assert states(shop) == ["failed", "lost", "running"]
+    assert '"train": lost after' in scripted.prompts("executor")[-1]
+    shop.spare_the_explorer()
     (tmp_path / "go").touch()
-    await_runs(shop, "waiting", "waiting", "done")
+    await_runs(shop, "waiting", "waiting", "waiting", "done")
     assert shop.story("S-train").verdict_text == "checked" and (shop.folder / "loss").read_text() == "0.3\n"
 
 
-def test_the_same_on_slurm_with_a_timer_only_while_a_job_is_open(cluster, night, scripted, tmp_path, cli):
+def test_a_job_on_slurm_wakes_its_story_by_a_timer_that_exists_only_meanwhile(
+    cluster, night, scripted, tmp_path, cli
+):
     def polls():
         return "perpetuum--poll.timer" in systemctl("list-timers")
-
-    def end_job(id):
-        shop.wait_for(polls)
-        (tmp_path / "go").touch()
-        shop.wait_for((shop.project.runtime / "jobs" / id / "exit").exists)
-        systemctl("start", "perpetuum--poll.service")  # as its timer does within two minutes
 
     cli("init")
     with (tmp_path / "home/env").open("a") as file:
         file.write(f"SLURM_CONF={cluster.settings}\n")
-    shop = night("codex", {"on": "slurm", "sbatch": "-p main"}, supervision="lean")
+    shop = night("codex", {"on": "slurm", "sbatch": "-p main"}, needs_small=False)
     assert 'J-1 "train"' in scripted.turns("executor")[-1].results[-1]
     assert "perpetuum-job-1-" in cluster.ask("squeue", "-o", "%j")
-    end_job("J-1")
-    await_runs(shop, "waiting", "waiting")
-    end_job("J-2")
-    await_runs(shop, "waiting", "waiting", "done")
-    assert states(shop) == ["failed", "succeeded"] and shop.story("S-train").verdict_text == "checked"
+    shop.spare_the_explorer()
+    shop.wait_for(polls)
+    (tmp_path / "go").touch()
+    shop.wait_for((shop.project.runtime / "jobs/J-1/exit").exists)
+    systemctl("start", "perpetuum--poll.service")  # as its timer does within two minutes
+    await_runs(shop, "waiting", "done")
+    assert states(shop) == ["succeeded"] and shop.story("S-train").verdict_text == "checked"
     shop.wait_for(lambda: not polls())
-
-
-def test_a_job_that_dies_with_its_manager_wakes_its_story_as_lost(night, scripted):
-    shop = night("claude", supervision="lean")
-    kill_manager()
-    await_runs(shop, "waiting", "waiting")
-    assert states(shop) == ["lost", "running"]
-    assert '"train": lost after' in scripted.prompts("executor")[-1]
