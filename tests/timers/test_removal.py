@@ -18,7 +18,7 @@ NEVER = "0 0 29 2 *"
 def busy(scripted, repo):
     shop = scripted.shop(repo, cron=NEVER)
     shop.add_story(id="S-1")
-    scripted.script(executor=lambda agent: ["sleep 600"])
+    scripted.script(story_supervisor=lambda agent: ["sleep 600"])
     return shop
 
 
@@ -27,10 +27,10 @@ def test_the_run_ends_with_its_story_kept_and_its_units_go(busy, scripted, cli, 
     request.addfinalizer(lambda: cli("uninstall-units"))
     cli("install-units")
     cli("project", "run", "shop")
-    busy.wait_for(lambda: scripted.turns("executor"))
+    busy.wait_for(lambda: scripted.turns("story-supervisor"))
     assert "ended its run" in cli("project", "remove", "shop").stdout
     assert [run.outcome for run in busy.runs] == [Outcome.STOPPED] and not busy.processes()
-    assert "Last brief to executor-1" in busy.story("S-1").body
+    assert "Last brief to story-supervisor-1" in busy.story("S-1").body
     listed = subprocess.check_output(["systemctl", "--user", "list-units", "--all"], text=True)
     assert "perpetuum-shop" not in listed and not list(unit_folder.rglob("perpetuum-shop*"))
 
