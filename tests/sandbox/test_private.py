@@ -13,6 +13,7 @@ from tests.done.belongings import as_left
 from tests.done.rig import COMMIT, Outcome, sh
 from tests.done.test_private import BUSY_USER
 from tests.done.test_with_clients import MCP_SERVER
+from tests.run.mixed import play_with_clients
 from tests.shop import Shop
 from tests.support import git, new_repository
 
@@ -36,7 +37,8 @@ def confined(script):
 def test_a_real_agent_can_neither_read_nor_change_the_users_repository(scripted, repo, client):
     sh(repo, f"echo Prices are in groats. | tee AGENTS.md > CLAUDE.md; {COMMIT}")
     sh(repo, f"{BUSY_USER}; truncate -s 110M big")
-    shop = scripted.shop(repo, client, supervision="lean", checks=[f"! cat {repo}/my.env"], **DEFAULTS)
+    team = DEFAULTS | {"supervision": "lean", "agents": {"validator": "claude"}}  # It starts faster.
+    shop = scripted.shop(repo, client, checks=[f"! cat {repo}/my.env"], **team)
     config = scripted.folder / "codex/config.toml"
     config.write_text(config.read_text().replace("project_doc_max_bytes = 0\n", ""))
     id, before, keeper = shop.add_story(), as_left(repo), shop.project.keeper_repository
@@ -69,8 +71,7 @@ def test_claude_codes_local_servers_and_settings_reach_its_agents(scripted, repo
     reading = f"cat {shop.project.keeper_repository}/claude-mcp.json"
     scripted.script(executor=lambda agent: [*calls, "uname", reading, report("Built.")])
     id = shop.add_story()
-    shop.spare_the_explorer()
-    shop.run()
+    play_with_clients(shop, "executor")
     turn = max(scripted.turns("executor-1"), key=lambda turn: len(turn.results))
     request = json.dumps(turn.request)
     assert "42 in stock" in turn.results[1] and "mcp__attic" not in request, turn.results
