@@ -15,6 +15,7 @@ from tests.support import git, wait_for
 pytestmark = pytest.mark.slow
 
 ONE, TWO = {1: "None"}, {1: "None", 2: "None"}
+NEEDS_CART = "node -e \"require('cart')\""
 LOCAL = ("-c", "protocol.file.allow=always")
 
 
@@ -43,13 +44,11 @@ def test_a_check_that_repairs_files_is_red_with_its_diff(site):
     site("merge", 1)
 
 
-@pytest.mark.parametrize("options", [(), ("--prepare", "npm ci --offline --no-audit")])
-def test_the_users_node_modules_never_stand_in_for_a_broken_package(site, options):
-    manifest = {
-        "name": "shop",
-        "workspaces": ["packages/*"],
-        "scripts": {"test": "node -e \"require('cart')\""},
-    }
+@pytest.mark.parametrize(
+    ("check", "options"), [("npm test", ()), (NEEDS_CART, ("--prepare", "npm ci --offline --no-audit"))]
+)
+def test_the_users_node_modules_never_stand_in_for_a_broken_package(site, check, options):
+    manifest = {"name": "shop", "workspaces": ["packages/*"], "scripts": {"test": NEEDS_CART}}
     files = {"package.json": json.dumps(manifest), ".gitignore": "node_modules/\n"}
     cart = {
         "packages/cart/package.json": '{"name": "cart", "version": "1.0.0"}',
@@ -60,9 +59,7 @@ def test_the_users_node_modules_never_stand_in_for_a_broken_package(site, option
         ["npm", "install", "--offline", "--no-audit"], cwd=site.root, check=True, capture_output=True
     )
     commit(site.root, {"package-lock.json": (site.root / "package-lock.json").read_text()})
-    path = site.approved(ONE, check="npm test", options=options).built(
-        1, {"packages/cart/index.js": "throw 1"}
-    )
+    path = site.approved(ONE, check=check, options=options).built(1, {"packages/cart/index.js": "throw 1"})
     site("verify", 1, status=1)
     unmerged(site)
     if options:

@@ -25,7 +25,9 @@ def is_a_change(event, arguments):
     if event == "subprocess.Popen":
         return bool(WRITERS.intersection(map(str, arguments[1])))
     if event == "open":
-        return arguments[2] & os.O_CREAT and "/shop/" in str(arguments[0])
+        # A kill before a temporary file is renamed leaves the same files, and that scrap too.
+        path = str(arguments[0])
+        return arguments[2] & os.O_CREAT and "/shop/" in path and not path.endswith(".tmp")
     if event == "os.remove":
         return str(arguments[0]).endswith((".git", "gitdir", ".unfinished"))
     return event in {"os.rename", "shutil.rmtree"}

@@ -19,11 +19,11 @@ OURS = {".arianna/state.json", ".arianna/progress.md"}
 
 
 class Nights:
-    """A delivery of three tasks that was handed to the timer. A night's work is a function of its Site."""
+    """A delivery that was handed to the timer. A night's work is a function of its Site."""
 
-    def __init__(self, site, workspace="merge", check=GREEN, **team):
+    def __init__(self, site, workspace="merge", check=GREEN, tasks=3, **team):
         self.shop = Shop(site.root, workspace=workspace, target="main", max_rounds=1, **team)
-        site.approved({1: "None", 2: "None", 3: "None"}, check=check)
+        site.approved(dict.fromkeys(range(1, tasks + 1), "None"), check=check)
         self.id = site("run").splitlines()[-1]
 
     def night(self, work, *, judged=False):
@@ -101,13 +101,13 @@ def test_a_build_of_two_nights_takes_in_the_users_commits_and_edits_and_lands_on
 
 
 def test_nothing_lands_before_the_finish_or_when_red_as_merged(site):
-    nights = Nights(site)
+    nights = Nights(site, tasks=1)
     assert nights.night(lambda there: there.land(1), judged=True).status == "waiting"
     assert "The delivery is not finished" in nights.run.verdicts[0].text
     update_story(nights.shop.project, nights.id, status="ready")
 
     def while_the_user_breaks_it(there):
-        finish(there, 2, 3)
+        finish(there)
         commit(site.root, {"broken": ""})
 
     assert nights.night(while_the_user_breaks_it, judged=True).status == "waiting"
@@ -115,12 +115,12 @@ def test_nothing_lands_before_the_finish_or_when_red_as_merged(site):
 
 
 def test_an_edit_that_clashes_is_named_and_holds_the_landing(site):
-    nights = Nights(site)
+    nights = Nights(site, tasks=1)
 
     def both_edit(there):
         edit(there.file("plan.md"), "Part 1", "Theirs")
         edit(site.file("plan.md"), "Part 1", "Mine")
-        finish(there, 1, 2, 3)
+        finish(there, 1)
 
     assert nights.night(both_edit, judged=True).waiting_on == "control"
     site("next")
@@ -165,14 +165,6 @@ def test_deleted_files_return_and_no_link_is_followed(site, tmp_path):
     assert "A key." not in site.file("implement.md").read_text()
     site("init", "--check", "true")
     assert site.file("archive/1/state.json").exists()
-
-
-def test_with_branch_it_is_published_and_the_target_stays(site):
-    nights, main = Nights(site, "branch"), git(site.root, "rev-parse", "main")
-    story = nights.last_night(1, 2, 3)
-    assert story.status == "done" and site.overview["target"] == story.branch
-    assert git(site.root, "show", f"{story.branch}:3.txt") == "done"
-    assert git(site.root, "rev-parse", "main") == main
 
 
 def test_one_that_has_begun_in_the_users_folder_finishes_there(site):

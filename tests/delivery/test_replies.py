@@ -155,8 +155,8 @@ def test_an_edited_spec_is_pending_and_no_agent_starts(site):
 
 
 def test_story_reopen_gives_the_orchestrator_a_move_and_story_revert_shows_in_the_summary(site):
-    nights = Nights(site)
-    nights.last_night(1, 2, 3)
+    nights = Nights(site, tasks=1)
+    nights.last_night(1)
     reopen_story(nights.shop.project, nights.id, "Add a help page.")
     assert site.moves == ["start change-1"]
 
@@ -164,11 +164,11 @@ def test_story_reopen_gives_the_orchestrator_a_move_and_story_revert_shows_in_th
         assert there.root != site.root and "> Add a help page." in there("start", "change-1")
         there.land("change-1")
         there.accept("final")
-        assert "4 of 4" in there("finish")
+        assert "2 of 2" in there("finish")
 
     assert nights.night(change, judged=True).status == "done", nights.shop.explain()
     revert_story(nights.shop.project, nights.id)
-    assert "0 of 4 tasks merged into main, 4 reverted" in site("next")
+    assert "0 of 2 tasks merged into main, 2 reverted" in site("next")
 
 
 def test_a_lost_test_goes_to_the_reviewer_and_the_summary_and_nobody_is_asked(site):

@@ -7,7 +7,7 @@ import pytest
 
 from perpetuum.delivery.delivery import Delivery
 from perpetuum.delivery.review.findings import read_findings
-from tests.delivery.site import DECISION, FINDING, SPEC, commit
+from tests.delivery.site import DECISION, FINDING, SPEC, Site, commit
 from tests.delivery.test_private import edit
 from tests.done.rig import sh
 from tests.support import git
@@ -53,33 +53,29 @@ def test_a_merge_that_git_reverts_is_reverted_and_what_depends_on_it_waits(site)
 
 
 BOTH, NONE = {"1": "merged", "2": "merged"}, {"1": "reverted", "2": "reverted"}
+REWRITES = {
+    "git read-tree -um $BASE && git commit -qm Out": NONE,
+    "git reset -q --hard $BASE": NONE,
+    "git reset -q --hard HEAD^": {"1": "merged", "2": "reverted"},
+    "git revert --no-edit HEAD^2": {"1": "merged", "2": "reverted"},
+    "git reset -q --soft $BASE && git commit -qm Squash": BOTH,
+    "git rebase -qf $BASE && git reflog expire --expire=now --all && git gc -q --prune=now": BOTH,
+    "git mv price cost && git commit -qm Rename": BOTH,
+    "echo 3 > price && git commit -qam Edit": BOTH,
+}
 
 
-@pytest.mark.parametrize(
-    ("script", "expected"),
-    [
-        ("git read-tree -um $BASE && git commit -qm Out", NONE),
-        ("git reset -q --hard $BASE", NONE),
-        ("git reset -q --hard HEAD^", {"1": "merged", "2": "reverted"}),
-        ("git revert --no-edit HEAD^2", {"1": "merged", "2": "reverted"}),
-        ("git reset -q --soft $BASE && git commit -qm Squash", BOTH),
-        (
-            "git rebase -qf $BASE && git reflog expire --expire=now --all && git gc -q --prune=now",
-            BOTH,
-        ),
-        ("git mv price cost && git commit -qm Rename", BOTH),
-        ("echo 3 > price && git commit -qam Edit", BOTH),
-    ],
-)
-def test_only_a_change_that_is_gone_counts_as_reverted(site, script, expected):
+def test_only_a_change_that_is_gone_counts_as_reverted(site, tmp_path):
     commit(site.root, {"price": "0\n"})
     base = git(site.root, "rev-parse", "HEAD")
     site.approved({1: "None", 2: "Task 1"})
     for task in (1, 2):
         site.built(task, {"price": f"{task}\n"})
         site("merge", task)
-    sh(site.root, f"BASE={base}; {script}")
-    assert states(site) == expected
+    for number, (script, expected) in enumerate(REWRITES.items()):
+        copy = Site(shutil.copytree(site.root, tmp_path / str(number)))
+        sh(copy.root, f"git update-index -q --refresh; BASE={base}; {script}")
+        assert states(copy) == expected, script
 
 
 def test_a_task_that_a_later_one_takes_out_whole_is_reverted(site):

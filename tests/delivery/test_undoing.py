@@ -94,9 +94,12 @@ def test_a_finding_whose_fix_was_reverted_is_inherited(site):
     assert "Still deferred: cart.txt:1 (major)" in site("init", "--check", "true")
 
 
-def test_on_a_branch_a_task_is_reverted_there_until_the_user_has_squashed_it(site):
+def test_with_branch_it_is_published_and_a_task_is_reverted_there_until_the_user_has_squashed_it(site):
     nights, main = Nights(site, "branch"), git(site.root, "rev-parse", "main")
-    branch = nights.last_night(1, 2, 3).branch
+    story = nights.last_night(1, 2, 3)
+    branch = story.branch
+    assert story.status == "done" and site.overview["target"] == branch
+    assert git(site.root, "show", f"{branch}:3.txt") == "done"
     assert f"on {branch}, checked" in site("revert", 2)
     assert git(site.root, "ls-tree", "--name-only", branch, "1.txt", "2.txt") == "1.txt"
     assert git(site.root, "rev-parse", "main") == main
@@ -130,13 +133,13 @@ def test_each_comment_of_a_pull_request_becomes_one_task_also_after_one_was_with
 
 
 def test_a_protected_file_asks_the_human_before_it_lands_and_the_pages_keep_text_as_text(site):
-    nights, markup = Nights(site), "<img src=x onerror=alert(1)>"
+    nights, markup = Nights(site, tasks=1), "<img src=x onerror=alert(1)>"
 
     def work(there):
         there.built(1, {".github/workflows/ci.yml": "on: push\n"})
         there("merge", 1, "--report", f"Not verified:\n- {markup}")
         edit(there.file("plan.md"), "Job 1", markup)
-        finish(there, 2, 3)
+        finish(there)
 
     assert nights.night(work, judged=True).status == "waiting", nights.shop.explain()
     assert "+on: push" in nights.shop.open_items[0].ask.evidence and not (site.root / "1.txt").exists()
