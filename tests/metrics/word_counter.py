@@ -1,6 +1,7 @@
 """A real, slow program, and an Executor whose scripted tries at it are of every kind."""
 
 import shlex
+from functools import partial
 
 from perpetuum.commands.stories import create_story
 from perpetuum.scripted.roles import report
@@ -48,7 +49,7 @@ TRIES = {
 }
 
 
-def executor(agent):
+def executor(ideas, agent):
     """It ends its turn where a try tells it to, and goes on when the verdict wakes it."""
     if any("its verdict wakes you" in result for result in agent.turn.results[-1:]):
         return []
@@ -56,12 +57,13 @@ def executor(agent):
         f"printf %s {shlex.quote(text)} > {name} && git commit -qam {shlex.quote(idea)} && "
         f"perpetuum story try --idea {shlex.quote(idea)}"
         for idea, (name, text, _) in TRIES.items()
+        if idea in ideas
     ]
     done = 0 if agent.opening else int(agent.turn.prompt.partition("Try ")[2].partition(":")[0])
     return [*steps[done:], report("Counting in one pass was the gain.")]
 
 
-def improve(scripted, repo, client, supervision=None, *, timed=True):
+def improve(scripted, repo, client, supervision=None, *, ideas=TRIES, timed=True):
     """Run the whole Story with `workspace` and `permissions` left out, and return the shop and its id.
 
     Unless it is `timed`, the metric counts calls, which no load changes, so one pair is enough.
@@ -85,6 +87,8 @@ def improve(scripted, repo, client, supervision=None, *, timed=True):
     id = create_story(
         shop.project, title="Count words faster", improve="time", target="15" if timed else "100"
     ).id
-    scripted.script(executor=executor)
+    if supervision == "lean":
+        shop.spare_the_explorer()
+    scripted.script(executor=partial(executor, ideas))
     shop.run(timeout=1200)
     return shop, id
