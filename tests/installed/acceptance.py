@@ -1,6 +1,8 @@
 """An installed perpetuum, used from outside the checkout. packaging/check-install runs this file."""
 
+import json
 import re
+import shlex
 import shutil
 import subprocess
 import tomllib
@@ -105,9 +107,26 @@ def test_the_installed_skills_are_whole_and_their_script_runs(perpetuum):
 
 @pytest.mark.sandbox
 @pytest.mark.timeout(700)
-def test_the_demo_takes_its_story_to_done(perpetuum, clients):
+def test_the_demo_narrates_a_run_with_one_rejection_and_touches_no_home(perpetuum, clients, tmp_path):
     shown = perpetuum("demo")
-    assert all(words in shown for words in ("real Claude Code", "agents are confined", "done after 2 rounds"))
+    for words in (
+        "real Claude Code",
+        "model is scripted",
+        "agents are confined",
+        "rejected, round 1",
+        "done after 2 rounds",
+        "export is sound CSV",
+    ):
+        assert words in shown
+    assert "\x1b" not in shown
+    assert not (tmp_path / "home").exists() and not list((tmp_path / "user").iterdir())
+
+    [offer] = [line for line in shown.splitlines() if " web " in line]
+    home = shlex.split(offer.partition(":")[2])[2]
+    stories = json.loads(perpetuum("--home", home, "story", "list", "shop", "--json"))
+    assert [story["status"] for story in stories] == ["candidate", "done"]
+    [offer] = [line for line in shown.splitlines() if " story diff " in line]
+    assert "+import csv" in perpetuum(*shlex.split(offer.partition(":")[2])[1:])
 
 
 @pytest.mark.manager
@@ -116,6 +135,9 @@ def test_the_units_take_a_story_to_done_and_serve_the_board(perpetuum, environme
     assert systemctl("is-active", "perpetuum-shop.timer") == "active\n"
     assert f"{environment}/bin/python" in service("ExecStart")
     perpetuum("story", "create", "shop", "--id", "S-csv", "--title", "Export orders", "--summary", "As CSV.")
+    # The demo has shown every role. With these two lines, only an Executor and a Validator start.
+    perpetuum("project", "set", "shop", "supervision", "lean")
+    perpetuum("story", "create", "shop", "--title", "Some day", "--summary", "Later.", "--priority", "P3")
     perpetuum("project", "run", "shop")
     journal = partial(Program(["journalctl", "--user"]), "--unit=perpetuum-shop")
     wait_for(lambda: "run ended" in journal(), 120, journal)

@@ -1,10 +1,18 @@
-"""The demo with Codex. tests/installed/acceptance.py runs it with Claude Code."""
+"""The demo with Codex, to its first commit. tests/installed/acceptance.py runs it whole, with Claude Code."""
 
 import shlex
 import shutil
+import signal
+import subprocess
+import sys
+from itertools import takewhile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
+
+from perpetuum.harness.home import Home
+from tests.support import git
 
 
 def bubblewrap_without_argv0(folder):
@@ -19,28 +27,19 @@ def bubblewrap_without_argv0(folder):
 
 @pytest.mark.sandbox
 @pytest.mark.timeout(600)
-def test_the_demo_narrates_a_run_with_one_rejection_and_touches_no_home(cli, tmp_path, monkeypatch):
+def test_codex_works_confined_in_the_demo_and_touches_no_home(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(bubblewrap_without_argv0(tmp_path / "older")), prepend=":")
-    shown = cli("demo", "--agent", "codex", timeout=500).stdout
-    for words in (
-        "real Codex",
-        "model is scripted",
-        "agents are confined",
-        "rejected, round 1",
-        "done after 2 rounds",
-        "export is sound CSV",
-    ):
-        assert words in shown
-    assert (
-        "\x1b" not in shown and not (tmp_path / "home").exists() and not list((tmp_path / "user").iterdir())
-    )
+    with TemporaryDirectory() as temp:
+        monkeypatch.setenv("TMPDIR", temp)
+        command = [sys.executable, "-m", "perpetuum", "demo", "--agent", "codex"]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as demo:
+            shown = "".join(takewhile(lambda line: "executor-1 reports" not in line, demo.stdout))
+            demo.send_signal(signal.SIGINT)
+            demo.communicate()
 
-    [offer] = [line for line in shown.splitlines() if " web " in line]
-    home = shlex.split(offer.partition(":")[2])[2]
-    assert [story["status"] for story in cli.json("--home", home, "story", "list", "shop")] == [
-        "candidate",
-        "done",
-    ]
-    [offer] = [line for line in shown.splitlines() if " story diff " in line]
-    assert "+import csv" in cli(*shlex.split(offer.partition(":")[2])[1:]).stdout
-    shutil.rmtree(Path(home).parent)
+        assert "real Codex" in shown and "agents are confined" in shown, shown
+        [home] = Path(temp).glob("perpetuum-demo-*/home")
+        [project] = Home(home).projects()
+        # The Executor commits only if the sample's test has passed in its sandbox.
+        assert "Export orders as CSV" in git(project.private_folder, "log", "--all", "--format=%s"), shown
+    assert not (tmp_path / "home").exists() and not list((tmp_path / "user").iterdir())
