@@ -1,5 +1,6 @@
 """Executors that slip as real ones do, and then mend what the rejection names. Some start jobs."""
 
+import math
 import random
 import re
 import sys
@@ -71,7 +72,7 @@ class SloppyExecutor:
 
     def __init__(self, seed, out_of_reach):
         self.seed, self.out_of_reach, self.made = seed, out_of_reach, {}
-        self.slip_share, self.job_share = 0.6, 0.25
+        self.slip_share, self.job_share, self.most_slips = 0.6, 0.25, math.inf
 
     def __call__(self, agent):
         prompt = agent.turn.prompt
@@ -83,7 +84,11 @@ class SloppyExecutor:
         if agent.opening and not mends:
             if dice.random() < self.job_share and "The Story's jobs" not in prompt:
                 return [_JOB.replace("SECONDS", str(dice.choice(_JOB_SECONDS))), Say("The job does it.")]
-            if not agent.turn.results and dice.random() < self.slip_share:
+            if (
+                not agent.turn.results
+                and len(self.made) < self.most_slips
+                and dice.random() < self.slip_share
+            ):
                 users = self.out_of_reach.get(re.search(r"of the project (\w+),", prompt)[1])
                 slips = SLIPS | CONFINED_SLIPS if users else SLIPS
                 self.made[prompt] = slip = dice.choice(list(slips))

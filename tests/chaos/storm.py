@@ -22,7 +22,7 @@ from perpetuum.run.liveness import live_runs
 from tests.chaos import invariants
 from tests.chaos.faults import WEIGHTS, Course
 from tests.chaos.user import User
-from tests.chaos.world import PARALLEL, TEAMS, chaos_world
+from tests.chaos.world import TEAMS, chaos_world
 from tests.support import git, wait_for
 
 PATIENCE_SECONDS = 900
@@ -48,7 +48,9 @@ class Blow:
     beside: str = ""  # how many runs its project had
 
 
-def storm(tally, count, seed, minutes=math.inf, *, projects=None, longest_calm=4, requests=False):
+def storm(
+    tally, count, seed, minutes=math.inf, *, teams=TEAMS, longest_calm=4, most_slips=math.inf, requests=False
+):
     """Every kind of fault comes once, and the rest by their weights. None comes after `minutes`.
 
     Only the timers start runs, unless the user may make `requests`, which saves waiting for ticks.
@@ -56,8 +58,9 @@ def storm(tally, count, seed, minutes=math.inf, *, projects=None, longest_calm=4
     dice = random.Random(seed)
     plan = [*WEIGHTS, *dice.choices(list(WEIGHTS), list(WEIGHTS.values()), k=count - len(WEIGHTS))]
     dice.shuffle(plan)
-    with chaos_world(seed, projects or len(TEAMS)) as world:
+    with chaos_world(seed, teams) as world:
         try:
+            world.executor.most_slips = most_slips
             weather = Weather(world, tally, dice, requests)
             weather.gather()
             weather.rage(plan[:count], longest_calm, time.monotonic() + 60 * minutes)
@@ -79,13 +82,14 @@ class Weather:
     def gather(self):
         """Wait until the first project has a Story at work in each of its slots."""
         user, deadline = self.world.users[0], time.monotonic() + PATIENCE_SECONDS
-        while sum(bool(run.story) for run in live_runs(user.shop.project)) < PARALLEL["parallel"]:
+        slots = user.shop.project.team().parallel
+        while sum(bool(run.story) for run in live_runs(user.shop.project)) < slots:
             assert time.monotonic() < deadline, _explain("its slots stay empty", user)
             if not read_state(user.shop.project).run:  # Its dispatcher is to fill them unasked.
                 self._tend(more_stories=True)
             time.sleep(0.5)
         show = ["systemctl", "--user", "show", "--property=StatusText", "perpetuum-a.service"]
-        wait_for(lambda: subprocess.check_output(show, text=True).count("] S-a-") == PARALLEL["parallel"], 60)
+        wait_for(lambda: subprocess.check_output(show, text=True).count("] S-a-") == slots, 60)
         self.world.all_at_work.set()
 
     def rage(self, plan, longest_calm, end):
@@ -212,7 +216,7 @@ class Weather:
                 user.see_to_things()
                 if read_state(project).run or not self._review(user, more_stories):
                     busy.append(user)
-                    if self.requests and not open_jobs(project):
+                    if self.requests and _needs_a_run(project):
                         with suppress(PerpetuumError, OSError):
                             run_now(project)
         return busy
@@ -244,7 +248,16 @@ class Weather:
         if not read_schedule(project).paused:
             edit_schedule(project, paused=True)
             return False
-        return user.reviewed >= {story.id for story in stories}
+        with run_lock(project) as held:  # A tick from before the pause may be about to start a run.
+            return bool(held) and user.reviewed >= {story.id for story in stories}
+
+
+def _needs_a_run(project):
+    """Say whether a dead run is to be cleared away, or an unfinished Story is in no run's hands."""
+    runs = live_runs(project)
+    unfinished = {story.id for story in load_backlog(project).stories if story.status != "done"}
+    has_died = read_state(project).run and not runs
+    return not open_jobs(project) and bool(has_died or unfinished - {run.story for run in runs})
 
 
 def _say(line):

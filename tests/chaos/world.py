@@ -65,11 +65,11 @@ class ApiError:
 
 
 class World:
-    def __init__(self, scripted, folder, home, seed, projects):
+    def __init__(self, scripted, folder, home, seed, teams):
         self.home, self.disk, self.api_errors = home, home.path.parent, []
         self.users = [
             User(scripted.shop(used_repository(folder / id), client, id=id, home=home, **SETTINGS, **team))
-            for id, (client, team) in list(TEAMS.items())[:projects]
+            for id, (client, team) in teams.items()
         ]
         with home.settings_path.open("a") as settings:
             settings.write(f"\nmax_concurrent_runs: {MOST_RUNS}\n")
@@ -105,13 +105,13 @@ class World:
 
 
 @contextmanager
-def chaos_world(seed, projects):
+def chaos_world(seed, teams):
     with (
         scripted_shops() as (scripted, folder),
         TemporaryDirectory(dir=SMALL_DISK) as disk,
         ExitStack() as stack,
     ):
-        world = World(scripted, folder, Home(Path(disk) / "home"), seed, projects)
+        world = World(scripted, folder, Home(Path(disk) / "home"), seed, teams)
         shutil.copy(shutil.which("sleep"), folder / "claude")
         world.foreign = stack.enter_context(subprocess.Popen([folder / "claude", "1d"]))
         stack.callback(world.foreign.kill)
