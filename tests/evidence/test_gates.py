@@ -9,7 +9,7 @@ import pytest
 
 from perpetuum.harness.stories.proved import doubts, proof_line
 from perpetuum.work.evidence import verifying
-from tests.evidence.rig import BREAK, CALC, GUT, PYTEST, commit, lost, weigh
+from tests.evidence.rig import BREAK, CALC, FILES, GUT, PYTEST, RUNNER, commit, lost, weigh
 
 MARK = "sed -i.bak 's/^def test_add/import pytest\\\n@pytest.mark.{}\\\n&/' tests/test_calc.py"
 DESELECT = "echo 'addopts = \"-k half\"' >> pyproject.toml"
@@ -108,6 +108,18 @@ def test_a_new_module_that_is_only_named_like_a_test_stays_with_the_code(repo):
     commit(repo, {"app.py": "A = 1\n", "tests/run.sh": f"{sys.executable} -SBc 'import app'\n"})
     commit(repo, {"app.py": "from spec_parser import A\n", "spec_parser.py": "A = 1\n"})
     assert lost(weigh(repo, "sh tests/run.sh")) == {}
+
+
+@pytest.mark.parametrize(
+    "attributes", ["classname='_$PWD' name='$t'", "name='$t[$$]'", "classname='$$' name='$t'"]
+)
+def test_a_test_whose_name_differs_in_each_run_is_missed_only_when_it_is_gone(repo, attributes):
+    commit(repo, FILES | {"ci.sh": RUNNER.replace("name='$t'", attributes), "tests/other": "true\n"})
+    commit(repo, {"tests/other": ":\n"})
+    assert lost(weigh(repo, "sh ci.sh", reports=["report.xml"])) == {}
+    commit(repo, script="rm tests/word")
+    [(name, how)] = lost(weigh(repo, "sh ci.sh", reports=["report.xml"])).items()
+    assert name.startswith("tests/word") and how == "gone"
 
 
 def test_a_checks_script_may_move(repo):

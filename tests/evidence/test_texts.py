@@ -224,3 +224,8 @@ def test_new_tests_cannot_load_if_a_failed_build_is_reported_in_their_place():
 def test_protected_files_are_named_as_in_gitignore_from_the_top_or_the_projects_folder(patterns, protected):
     names = ["db/1.sql", "db/old/2.sql", "app/db/3.sql", "lib/db/4.sql", "web/[id].ts", "dbx"]
     assert protected_files(names, patterns, Path("app")) == protected.split()
+
+
+def test_the_folder_in_which_a_check_ran_is_no_part_of_a_name():
+    report = b"<testcase classname='_/test' name='a'></testcase><testcase name='/test/b /tests'/>"
+    assert [*read_junit([report], ["/test"])] == ["_::a", "b /tests"]

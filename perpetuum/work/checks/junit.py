@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from perpetuum.harness.stories.evidence import CANNOT_LOAD, FAILED, PASSED, SKIPPED
@@ -23,18 +23,18 @@ UNLOADABLE = re.compile(
 _BEST_FIRST = (PASSED, SKIPPED, FAILED, CANNOT_LOAD)
 
 
-def read_junit(reports: Iterable[bytes], folders: Iterable[str] = ()) -> dict[str, TestOutcome]:
+def read_junit(reports: Iterable[bytes], folders: Collection[str] = ()) -> dict[str, TestOutcome]:
     """Return each test by its name, without those folders in it. A report may be several, one after another.
 
     Tests of one name are numbered with the best first, so that their order does not matter.
     """
-    cases, prefixes = [], sorted({f"{folder}/" for folder in folders}, key=len, reverse=True)
+    cases = []
     for report in filter(None, reports):
         from xml.etree import ElementTree
 
         text = _CONTROL.sub("", _DECLARATION.sub("", report.decode(errors="replace")))
-        for prefix in prefixes:
-            text = text.replace(prefix, "")
+        for folder in sorted(folders, key=len, reverse=True):
+            text = re.sub(rf"(?<!<){re.escape(folder)}(?:/|(?![\w.-]))", "", text)
         try:
             cases += list(_cases(ElementTree.fromstring(f"<reports>{text}</reports>"), ()))
         except (ElementTree.ParseError, RecursionError):

@@ -98,6 +98,18 @@ class Comparison:
             if _skips_around(self.after, file) > _skips_around(self.before, file):
                 self._add(Loss(file, SKIPPED))
 
+    def keep_repeated(self, first: "Comparison", named: Collection[str]) -> None:
+        """Keep the losses that an earlier comparison found too, whose base had the tests `named`.
+
+        A name may differ in each run, by a temporary folder or a random case. Then its title must do.
+        """
+        lost = {_title(family(name)) for name in first.losses}
+        self.losses = {
+            name: loss
+            for name, loss in self.losses.items()
+            if name in first.losses or (name not in named and _title(family(name)) in lost)
+        }
+
     def _without_successor(self, absent: list[str], base: Check, own: Check, proved: set[str]) -> list[str]:
         """Return the absent tests that have not just been moved, renamed or given other cases."""
         if not absent:

@@ -79,8 +79,9 @@ class _Verification:
             return TestEvidence(old, lost=tuple(edited), unsure=self._listed(names), losses=losses)
         base, found = self._compare(again=False)
         if found.losses:  # A test may be flaky, or the base's result may be older than this machine's tools.
-            (base, found), first = self._compare(again=True), found
-            found.losses = {name: loss for name, loss in found.losses.items() if name in first.losses}
+            first, named = found, {name for check in base.values() for name in check.tests}
+            base, found = self._compare(again=True)
+            found.keep_repeated(first, named)
         held = {name for check in base.values() for name in passing(check)}
         by_name = any(check.tests for check in (*base.values(), *own.values()))
         had_tests = held or any(check.passed and not own[check.command].tests for check in base.values())
