@@ -1,5 +1,6 @@
 """The short process: a job on standard input, and its receipt on standard output."""
 
+import re
 import sys
 import time
 from contextlib import redirect_stdout, suppress
@@ -7,6 +8,7 @@ from contextlib import redirect_stdout, suppress
 import apprise
 import msgspec
 import requests
+from apprise.exception import AppriseException
 from apprise.plugins.ntfy import NotifyNtfy
 
 from perpetuum.errors import Failed
@@ -15,16 +17,15 @@ from perpetuum.notify.fitting import fitted
 from perpetuum.notify.messages import Message, NotifierJob, Receipt, Verb
 from perpetuum.notify.ntfy import UNREACHABLE, Ntfy
 
+_ONE_NTFY_URL = re.compile(r"ntfys?://(?!.*://)[^\s#]+")
+
 
 def run_job(job: NotifierJob) -> Receipt:
     if job.verb is Verb.HEARTBEAT:
         _call(job.url)
         return Receipt()
-    services = apprise.Apprise()
-    if not services.add(job.url):
-        raise Failed("Apprise does not know that URL. Correct `notify` in activation.yaml.")
     replies: list[str] = []
-    for service in services:
+    for service in _services(job.url):
         ntfy = Ntfy(service) if isinstance(service, NotifyNtfy) else None
         match job.verb:
             case Verb.SEND if ntfy and job.message.sequence:
@@ -38,6 +39,17 @@ def run_job(job: NotifierJob) -> Receipt:
             case Verb.TAP if ntfy:
                 ntfy.tap(job.message.buttons[0])
     return Receipt(replies=tuple(replies))
+
+
+def _services(url: str) -> list[apprise.NotifyBase]:
+    # To look a URL up, Apprise loads all its plugins. That would double the cost of each poll for replies.
+    if _ONE_NTFY_URL.fullmatch(url) and (settings := NotifyNtfy.parse_url(url)):  # type: ignore[no-untyped-call]
+        with suppress(AppriseException):
+            return [NotifyNtfy(**settings)]  # type: ignore[no-untyped-call]
+    services = apprise.Apprise()
+    if not services.add(url):
+        raise Failed("Apprise does not know that URL. Correct `notify` in activation.yaml.")
+    return list(services)
 
 
 def _call(url: str) -> None:
