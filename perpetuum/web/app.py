@@ -1,7 +1,9 @@
 """The Flask application: its routes, what its templates may call, and how an error is shown."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 
 from flask import Flask, Response, jsonify, make_response, render_template, request
 from jinja2 import StrictUndefined, pass_context
@@ -52,12 +54,29 @@ def create_app(home: Home) -> Flask:
     app.jinja_env.filters["own_words"] = prose.with_code  # a person's or an agent's, so never translated
     app.jinja_env.tests["failed"] = has_failed
     install_guards(app, home)
+    _serve_static_files(app)
     for module in find_modules("perpetuum.web.views"):
         app.register_blueprint(import_string(f"{module}:routes"))
     for kind in (HTTPException, PerpetuumError, OSError):
         app.register_error_handler(kind, _explain)
     app.register_error_handler(Overlapping, _show_overlaps)
     return app
+
+
+def _serve_static_files(app: Flask) -> None:
+    """Serve them at an address that changes with their content, so that a browser asks for each only once.
+
+    Each page needs all of them, and through a tunnel each round of asking takes its time.
+    """
+    files = sorted(Path(str(app.static_folder)).iterdir())
+    edition = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+    app.jinja_env.globals["static"] = f"/static/{edition}"
+
+    @app.get(f"/static/{edition}/<name>")
+    def lasting_static(name: str) -> Response:
+        response = app.send_static_file(name)
+        response.headers["Cache-Control"] = "max-age=31536000, immutable"
+        return response
 
 
 def _for_each_request(worded: Callable[..., str]) -> Callable[..., str]:

@@ -26,7 +26,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_OPEN_TO_ALL = {"static", "proof"}
+_OPEN_TO_ALL = {"static", "lasting_static", "proof"}
 # Room for the largest Story, which is 1 MiB, before and after an edit, once JSON has escaped it, and for
 # files in base64.
 BODY_LIMIT = 4 * MIB + LARGEST_UPLOAD * 4 // 3

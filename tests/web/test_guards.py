@@ -1,5 +1,6 @@
 """What the board refuses, on a real server on loopback."""
 
+import re
 import socket
 from html.parser import HTMLParser
 
@@ -41,7 +42,8 @@ def test_no_route_reads_or_writes_without_the_token(board, home, shop):
         "id": "1",
         "number": 1,
     }
-    rules = [rule for rule in app.url_map.iter_rules() if rule.endpoint not in ("static", "proof")]
+    open_to_all = ("static", "lasting_static", "proof")
+    rules = [rule for rule in app.url_map.iter_rules() if rule.endpoint not in open_to_all]
     assert len(rules) > 20
     for rule in rules:
         path, fields = rule.build(values, append_unknown=False)[1], {} if "POST" in rule.methods else None
@@ -166,7 +168,7 @@ class Inert(HTMLParser):
             assert not name.startswith("on") and name != "style"
             assert name not in ("href", "src") or value.startswith(("/", "#", "?")), value
             assert name != "src" or value.startswith("/static/")
-        assert tag != "script" or ("src", "/static/main.js") in attributes
+        assert tag != "script" or re.fullmatch(r"/static/\w+/main\.js", dict(attributes)["src"])
 
 
 def test_markup_and_script_links_stay_text_wherever_they_are_written(board, home, tmp_path):

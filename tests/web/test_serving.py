@@ -1,6 +1,7 @@
 """`perpetuum web`: starting, finding and ending the server."""
 
 import os
+import re
 import shutil
 import socket
 import stat
@@ -110,6 +111,18 @@ def test_after_an_upgrade_the_server_leaves_its_socket_to_the_new_version(packag
                 assert server.wait(60) == 0
             finally:
                 server.kill()
+
+
+def test_a_browser_may_keep_the_scripts_since_their_address_changes_with_any_of_them(board, package):
+    def script_of(board):
+        return re.search(r'src="([^"]+\.js)"', board.request("/").text)[1]
+
+    reply = board.request(script := script_of(board), signed=False)
+    assert "signIn" in reply.text and "immutable" in reply.headers["Cache-Control"]
+    assert board.request(script.replace("main.js", "..%2Fapp.py")).status == 404
+    (package / "web/static/words.js").write_text("export const words = {};\n")
+    with serving(Home.current(), cwd=package.parent) as upgraded:
+        assert script_of(upgraded) != script and upgraded.request(script).status == 404
 
 
 def test_a_board_in_a_terminal_says_why_it_ends_when_perpetuum_is_moved(package, capfd):
