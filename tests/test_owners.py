@@ -101,7 +101,8 @@ def test_chinese_stands_only_with_the_catalogue():
 
 def test_no_code_outside_a_clients_module_goes_by_its_name():
     def names_one(text):
-        constants = (node.value for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Constant))
+        nodes = ast.walk(ast.parse(text)) if re.search("claude|codex|opencode", text.lower()) else ()
+        constants = (node.value for node in nodes if isinstance(node, ast.Constant))
         return any(
             re.fullmatch(r"claude|codex|opencode|(CLAUDE|CODEX|OPENCODE)_\w+", str(value))
             for value in constants

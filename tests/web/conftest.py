@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
@@ -11,6 +12,32 @@ from tests.web import sample
 from tests.web.rig import chromium, serving
 
 __all__ = ["clients", "scripted"]
+
+_browsers = []  # the one that the last test left, if any
+_exits = ExitStack()
+
+
+def _browses(item):
+    return "browser" in getattr(item, "fixturenames", ()) and item.path.parent.name == "web"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that need Chromium run one after another on one worker, and so start it once."""
+    items.sort(key=_browses)
+    for item in filter(_browses, items):
+        if not item.get_closest_marker("manager"):  # Those may have a group of their own.
+            item.add_marker(pytest.mark.xdist_group("browser"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(nextitem):
+    """While Playwright is open, no other test could start it."""
+    try:
+        return (yield)
+    finally:
+        if not _browses(nextitem):
+            _exits.close()
 
 
 @pytest.fixture(scope="session")
@@ -46,10 +73,13 @@ def shop(home, tmp_path):
     return project
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser():
-    with chromium() as browser:
-        yield browser
+    if not (_browsers and _browsers[0].is_connected()):
+        _exits.close()
+        _browsers.append(_exits.enter_context(chromium()))
+        _exits.callback(_browsers.clear)
+    return _browsers[0]
 
 
 @pytest.fixture

@@ -21,6 +21,15 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# Chromium heeds only the last such list, so it repeats Playwright's own.
+_PLAYWRIGHTS = """AimEnabled AvoidCorsURLLoaderRestartOnRedirect AvoidUnnecessaryBeforeUnloadCheckSync
+DestroyProfileOnBrowserClose HttpsFirstBalancedModeAutoEnable HttpsUpgrades LensOverlay MediaRouter
+NetworkTimeServiceQuerying OptimizationHints PaintHolding PreconnectToSearch
+SuppressFullscreenFromUnfocusedView ThirdPartyStoragePartitioning"""
+# Each window would load the pages of its address bar, which cost more than ours, and keep a spare process.
+_UNUSED = """PreloadTopChromeWebUI WebUIOmniboxAimPopup WebUIOmniboxPopup SpareRendererForSitePerProcess
+AutofillServerCommunication Translate"""
+QUIET.append(f"--disable-features={','.join([*_PLAYWRIGHTS.split(), *_UNUSED.split()])}")
 
 
 @dataclass(frozen=True)

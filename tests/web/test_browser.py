@@ -11,10 +11,10 @@ from perpetuum.commands.stories import update_story
 from perpetuum.harness.desk.actions import ask, unabsorbed
 from perpetuum.harness.home import Home
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
+from perpetuum.web.guards import BODY_LIMIT
 from tests.desk.rig import find_item
 from tests.web import sample
 from tests.web.rig import PHONE, replying, serving
-from tests.web.screenshots import pages
 
 pytestmark = pytest.mark.sandbox
 
@@ -97,10 +97,10 @@ def test_a_story_is_created_then_edited_and_keeps_what_the_editor_does_not_show(
     assert "owner: lin  # ask her" in story.path.read_text() and load_story(shop, story.id).body == story.body
 
 
-@pytest.mark.parametrize("mebibytes", [1.5, 20])
-def test_a_huge_paste_is_refused_for_its_size_and_keeps_the_text(visit, board, shop, mebibytes):
+@pytest.mark.parametrize(("size", "refusal"), [(2**20 + 1, "1 MiB"), (BODY_LIMIT + 1, "too large")])
+def test_a_huge_paste_is_refused_for_its_size_and_keeps_the_text(visit, board, shop, size, refusal):
     page = visit(board, "/projects/shop/stories/S-1/edit")
-    body, size = page.get_by_label("Body"), int(mebibytes * 2**20)
+    body = page.get_by_label("Body")
     # Hidden, because laying out that much text takes Chromium longer than all the rest.
     # In one step, as a real paste is, or a refresh could come before the form knows that it is a draft.
     paste = """(field, size) => {
@@ -110,7 +110,7 @@ def test_a_huge_paste_is_refused_for_its_size_and_keeps_the_text(visit, board, s
     }"""
     body.evaluate(paste, size)
     page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("1 MiB|too large"))
+    expect(page.get_by_role("alert")).to_contain_text(refusal)
     assert body.evaluate("field => field.value.length") == size
     assert load_story(shop, "S-1").body == "First draft."
 
@@ -207,13 +207,3 @@ def test_a_browser_that_lost_its_cookie_signs_itself_in_again(visit, board, shop
     page.goto(board.url("/projects/shop/"), wait_until="commit")
     expect(card_in(page, "ready")).to_be_visible()
     expect(page).not_to_have_url(re.compile("token"))
-
-
-def test_no_page_is_wider_than_a_phone(visit, board, home, tmp_path):
-    shop = sample.fill(home, tmp_path)
-    sample.deliver(shop.config().path)
-    add_story(shop, title="x" * 300, summary="很长" * 200, labels=("y" * 80,))
-    page = visit(board, **PHONE)
-    for path in pages(shop):
-        assert page.goto(board.url(path)).status == 200, path
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, path

@@ -72,6 +72,7 @@ def test_a_run_is_started_watched_killed_stopped_and_finished_from_the_board(scr
     gate = tmp_path / "gate"
     shop = scripted.shop(repo, checks=["echo all green"])
     story = shop.add_story()
+    shop.spare_the_explorer()
     scripted.script(
         executor=lambda agent: [f"until test -e {gate}; do sleep 0.2; done", *roles.executor(agent)]
     )
@@ -92,6 +93,7 @@ def test_a_run_is_started_watched_killed_stopped_and_finished_from_the_board(scr
         page.reload()
         expect(page.get_by_label("The screen of executor-1")).to_contain_text("until test")
 
+        shop.set_team(checks=["echo all green"], supervision="lean")  # The whole tree has been seen.
         page.get_by_role("button", name="Run now").click()
         expect(page.locator(".tree")).to_contain_text("working", timeout=120_000)
         page.get_by_role("button", name="Stop run").click()

@@ -3,8 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from perpetuum.harness.stories.store import add_story
 from tests.web import crowded
 from tests.web.rig import PHONE
+from tests.web.screenshots import pages
 
 # What sticks out of the screen or of a box that clips it, unless a finger can scroll there.
 STICKING_OUT = """() => {
@@ -29,8 +31,11 @@ UNFOLD = "document.querySelectorAll('details').forEach((each) => (each.open = tr
 
 @pytest.mark.slow
 def test_no_page_overflows(visit, board, home, tmp_path):
-    paths, faults = crowded.fill(home, tmp_path), {}
-    for locale in ("en-GB", "zh-CN"):
+    crowded_paths, faults = crowded.fill(home, tmp_path), {}
+    shop = home.project("shop")
+    add_story(shop, title="x" * 300, summary="很长" * 200, labels=("y" * 80,))
+    with_plain_ones = dict.fromkeys([*crowded_paths, *pages(shop)])
+    for locale, paths in (("en-GB", with_plain_ones), ("zh-CN", crowded_paths)):
         page = visit(board, locale=locale, **PHONE)
         for path in paths:
             assert page.goto(board.url(path)).ok, path

@@ -13,10 +13,12 @@ from tests.support import wait_for
 from tests.web.rig import PHONE, replying, words
 
 pytestmark = pytest.mark.slow
+LONG_NAME = "number" * 13  # 400 such lines are more than a page colours at once.
 START = r"""mkdir tests; echo 'test -f export.py' > tests/run.sh; seq 30 > old.txt
 printf 'import csv\n\n\ndef export(orders):\n    return ""\n' > export.py"""
 WORK = rf"""echo 'ls *y' > tests/run.sh; git mv old.txt new.txt; seq 50 > uv.lock; printf '\0\1' > logo.png
-printf 'caf\351\n' > "$(printf 'caf\351.txt')"; seq 9000 | sed 's/^/number = /' > table.py
+printf 'caf\351\n' > "$(printf 'caf\351.txt')"
+seq 400 | sed 's/^/{LONG_NAME} = /' > table.py
 printf 'import csv\n\n\ndef export(orders):\n    # <script>alert(1)</script>\n' > export.py
 printf '    return ",".join(orders)\n' >> export.py
 {COMMIT}"""
@@ -38,8 +40,8 @@ def test_a_night_is_reviewed_by_keyboard(night, board, visit, repo):
     expect(page.locator("#to-review a")).to_have_count(3)
     page.keyboard.press("r")
     expect(page.locator("#proved")).to_contain_text("the old checks pass (by exit codes")
-    expect(page.locator("#text")).to_contain_text("7 files, +9054 -2")  # the rename counts as on the page
-    expect(page.locator("#change .size").first).to_have_text("+9054 −2")
+    expect(page.locator("#text")).to_contain_text("7 files, +454 -2")  # the rename counts as on the page
+    expect(page.locator("#change .size").first).to_have_text("+454 −2")
     expect(page.locator("#conclusion")).to_contain_text("It works.")
     expect(page.locator("#account")).to_contain_text("Built.")
     expect(page.locator("#proof")).to_contain_text("fresh checkout")
@@ -62,7 +64,7 @@ def test_a_night_is_reviewed_by_keyboard(night, board, visit, repo):
     expect(lock.locator(".plus")).to_have_count(0)
     lock.locator("summary").click()
     expect(lock.locator(".plus")).to_have_count(50)
-    expect(page.locator('[data-name="table.py"] .m')).to_have_count(9000)
+    expect(page.locator('[data-name="table.py"] .m')).to_have_count(400)
 
     phone = visit(board, f"/projects/shop/stories/{first}", locale="zh-CN", **PHONE)
     phone.locator('[data-name="export.py"] .minus').tap()
