@@ -74,6 +74,7 @@ class Rig:
         self.skipped = 0
         self.crew = Crew(self.tmux.socket, self.run_folder, stall_after=timedelta(minutes=20), clock=self.now)
         self.usual_model = Model(SCRIPTED_MODELS.get(client))
+        self.at_work = "esc interrupt" if client == "opencode" else "esc to interrupt"  # on its screen
         self.signals = []
         self._unread = []
         self.settings = scratch / "settings" / client

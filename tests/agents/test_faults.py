@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,9 +8,9 @@ import pytest
 from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
-from perpetuum.agents.signals import Busy, Cause, Fault, Idle
+from perpetuum.agents.signals import Busy, Cause, Delivered, Fault, Idle
 from perpetuum.harness.team import Permissions
-from perpetuum.scripted.model import Fail, Hang, Shell
+from perpetuum.scripted.model import Fail, Say, Shell
 from tests.agents.rig import AGENT, core, in_order, only
 
 pytestmark = pytest.mark.sandbox
@@ -56,7 +57,7 @@ def test_a_client_that_is_logged_out_says_how_to_sign_in(rig):
     assert [problem.fix for problem in problems(rig)] == [f"Run `{CLIENTS[rig.client].sign_in}`."]
 
 
-@pytest.mark.parametrize(
+each_failure = pytest.mark.parametrize(
     ("failure", "cause"),
     [
         pytest.param(Fail(401), Cause.LOGIN, marks=core),
@@ -67,15 +68,34 @@ def test_a_client_that_is_logged_out_says_how_to_sign_in(rig):
     ],
     ids=["401", "500", "429", "no such model", "no credit"],
 )
-def test_a_failed_request_is_one_fault_and_no_end_of_turn(rig, failure, cause):
-    rig.prepare([rig.folder], subscription=True)
-    rig.start(in_order(Shell("true"), failure or NO_CREDIT[rig.client]))
+
+
+def signals_of_a_failure(rig, cause):
+    """The kinds of all signals until a day after the Fault."""
     fault = rig.next(Fault)
     assert fault.cause is cause and bool(fault.fix) == (cause is not Cause.SERVER)
     assert ("claude setup-token" in fault.fix) == ((rig.client, cause) == ("claude", Cause.LOGIN))
     rig.skipped += 86400
     rig.poll()
-    assert [type(each) for each in rig.signals] == [Busy, Fault]
+    return [type(each) for each in rig.signals]
+
+
+@each_failure
+@only("codex", "opencode")
+def test_a_failed_request_is_one_fault_and_no_end_of_turn(agent, failure, cause):
+    agent.tell(in_order(Shell("true"), failure or NO_CREDIT[agent.client]))
+    assert signals_of_a_failure(agent, cause) == [Delivered, Fault]
+    agent.until(lambda: agent.crew.tokens(AGENT) == agent.tokens_before + 120)
+    agent.forgive(turn_is_over=True)
+
+
+@each_failure
+@only("claude")
+def test_a_failed_request_is_one_fault_though_claude_tells_it_twice(rig, failure, cause):
+    """By a hook and in its transcript. The later one would reach the next test, so each has its own agent."""
+    rig.prepare([rig.folder], subscription=True)
+    rig.start(in_order(Shell("true"), failure or NO_CREDIT[rig.client]))
+    assert signals_of_a_failure(rig, cause) == [Busy, Fault]
     rig.until(lambda: rig.crew.tokens(AGENT) == 120)  # The hook may come before the transcript's line.
 
 
@@ -99,34 +119,51 @@ def test_a_usage_limit_tells_when_it_resets(rig, wait):
     assert reset <= fault.resets_at <= reset + timedelta(seconds=65)
 
 
+def silent_until(event):
+    event.wait(600)
+    return Say("finished")
+
+
 @core
-def test_a_slow_tool_is_no_stall_but_a_silent_model_is(rig):
-    rig.start(in_order(Shell("touch began; until test -e go; do sleep 0.1; done"), Hang()))
-    rig.until(lambda: (rig.folder / "began").exists())
-    rig.until_in_tool()
-    rig.skipped += 3600
-    assert rig.poll() == []
-    (rig.folder / "go").touch()
-    rig.until(lambda: len(rig.model.turns) == 2)
-    fault = rig.next(Fault, skipping=60)
+def test_a_slow_tool_is_no_stall_but_a_silent_model_is(agent):
+    (wait, go), answer = agent.gate(), threading.Event()
+    agent.tell(lambda turn: silent_until(answer) if turn.results else Shell(f"touch began; {wait}"))
+    agent.until(lambda: (agent.folder / "began").exists())
+    agent.until_in_tool()
+    agent.skipped += 3600
+    assert agent.poll() == []
+    go()
+    agent.until(lambda: len(agent.model.turns) == 2)
+    fault = agent.next(Fault, skipping=60)
     assert fault.cause is Cause.STALLED and "its model" in fault.detail
+    agent.forgive()
+    answer.set()
+    agent.next(Idle)
 
 
-def test_a_tool_call_that_outlasts_two_hours_is_a_stall(rig):
-    rig.start(in_order(Shell("sleep 600")))
-    rig.until_in_tool()
-    fault = rig.next(Fault, skipping=1200)
+def test_a_tool_call_that_outlasts_two_hours_is_a_stall(agent):
+    wait, go = agent.gate()
+    agent.tell(in_order(Shell(wait)))
+    agent.until_in_tool()
+    fault = agent.next(Fault, skipping=1200)
     assert fault.cause is Cause.STALLED and "a tool call for 2 h" in fault.detail
+    agent.forgive()
+    go()
+    agent.next(Idle)
 
 
-def test_one_failing_command_over_and_over_is_a_stall(rig):
-    def script(turn):
-        return Shell("touch new" if len(turn.results) == 3 else "cat missing.txt")
-
-    rig.start(script)
-    fault = rig.next(Fault)
-    assert len(rig.model.turns) >= 24
-    assert fault.cause is Cause.STALLED and fault.detail.endswith("20 times: cat missing.txt")
+def test_one_failing_command_over_and_over_is_a_stall(agent, monkeypatch):
+    for module in ("repeats", "terminal"):
+        monkeypatch.setattr(f"perpetuum.agents.{module}.MOST_FAILURES", 3)  # test_watch.py has the real 20.
+    fails, answer = Shell("cat missing.txt"), threading.Event()
+    calls = [fails, fails, Shell("touch new"), fails, fails, fails]
+    agent.tell(lambda turn: calls[len(turn.results)] if calls[len(turn.results) :] else silent_until(answer))
+    fault = agent.next(Fault)
+    assert len(agent.model.turns) >= len(calls)
+    assert fault.cause is Cause.STALLED and fault.detail.endswith("3 times: cat missing.txt")
+    agent.forgive()
+    answer.set()
+    agent.next(Idle)
 
 
 def test_a_damaged_settings_file_is_named(rig):

@@ -3,25 +3,39 @@ import subprocess
 
 import pytest
 
-from perpetuum.agents.signals import Cause, Delivered, Fault, Idle
+from perpetuum.agents.clients.registry import CLIENTS
+from perpetuum.agents.signals import Busy, Cause, Delivered, Fault, Idle
 from perpetuum.agents.tmux import Tmux
 from perpetuum.errors import Failed
 from perpetuum.scripted.model import Shell
 from tests.agents.rig import AGENT, attached, core, in_order, only
+from tests.agents.shared import AWKWARD_PROMPT, CHINESE
 
 pytestmark = pytest.mark.sandbox
 
-CHINESE = "\n".join(
-    f"第{n}行：“订单”导出为 CSV，别动 $HOME、`pwd` 和 'x'；请逐字保留这一行的全部内容。" for n in range(200)
-)
+
+def last_words(agent, count):
+    """The last word of each of the latest prompts."""
+    return [prompt.split()[-1] for prompt in agent.model.turns[-1].prompts[-count:]]
 
 
 @core
-def test_awkward_texts_arrive_whole_and_once(rig):
+def test_an_awkward_start_prompt_arrives_whole(agent):
     assert len(CHINESE.encode()) > 20_000
-    rig.run(prompt=f"!touch ran\n{CHINESE}")
-    assert rig.model.turns[0].prompt == f"Your task:\n!touch ran\n{CHINESE}"
+    assert [turn.prompts for turn in agent.first_turns] == [(f"Your task:\n{AWKWARD_PROMPT}",)]
+    assert agent.first_signals == [Busy(AGENT), Idle(AGENT, last_words="finished")]
+    assert not (agent.folder / "ran").exists()
+
+
+@core
+def test_awkward_texts_arrive_whole_and_once(agent):
+    agent.crew.send(AGENT, "m-keys", "\x1b[31mred\x1b[0m\r\n\x1b[201~\r/exit\r\x03end")
+    agent.next(Idle)
+    earlier = agent.model.turns[-1].prompts
+    assert "red\n\n/exit\nend" in earlier[-1]
+
     texts = [
+        "1. Yes\n› 2. No",
         CHINESE,
         "!touch ran",
         "/exit",
@@ -29,20 +43,15 @@ def test_awkward_texts_arrive_whole_and_once(rig):
         "pay $skill",
         "ends in \\",
         "a;",
-        "1. Yes\n› 2. No",
     ]
     for number, text in enumerate(texts, 1):
-        rig.crew.send(AGENT, f"m-{number}", text)
-        assert rig.next(Delivered).message == f"m-{number}"
-        rig.next(Idle)
-        prompts = rig.model.turns[-1].prompts
-        assert len(prompts) == number + 1 and prompts[-1].count(text) == 1
+        agent.crew.send(AGENT, f"m-{number}", text)
+        assert agent.next(Delivered).message == f"m-{number}"
+        agent.next(Idle)
+        prompts = agent.model.turns[-1].prompts
+        assert len(prompts) == len(earlier) + number and prompts[-1].count(text) == 1
         assert prompts[-1].startswith("Act on this message")
-
-    rig.crew.send(AGENT, "m-keys", "\x1b[31mred\x1b[0m\r\n\x1b[201~\r/exit\r\x03end")
-    rig.next(Idle)
-    assert "red\n\n/exit\nend" in rig.model.turns[-1].prompt
-    assert not (rig.folder / "ran").exists()
+    assert not (agent.folder / "ran").exists()
 
 
 def test_texts_too_long_for_a_command_line_are_handed_over_in_a_file(rig):
@@ -53,8 +62,7 @@ def test_texts_too_long_for_a_command_line_are_handed_over_in_a_file(rig):
     assert str(path) in rig.model.turns[0].prompt
 
 
-def test_a_message_is_not_torn_by_a_tmux_that_stops_answering(rig, monkeypatch):
-    rig.run()
+def test_a_message_is_not_torn_by_a_tmux_that_stops_answering(agent, monkeypatch):
     run, pasted = subprocess.run, []
 
     def hang_after_a_paste(command, **options):
@@ -66,10 +74,11 @@ def test_a_message_is_not_torn_by_a_tmux_that_stops_answering(rig, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(subprocess, "run", hang_after_a_paste)
-        rig.crew.send(AGENT, "m-1", "Hello.")
-    rig.next(Delivered)
-    rig.next(Idle)
-    assert rig.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nHello."
+        agent.crew.send(AGENT, "m-1", "Hello.")
+        agent.until(lambda: pasted)
+    agent.next(Delivered)
+    agent.next(Idle)
+    assert agent.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nHello."
 
 
 @only("claude")
@@ -80,89 +89,102 @@ def test_a_message_arrives_when_the_user_has_screen_reader_mode_on(rig):
     assert rig.next(Delivered, skipping=0.2).message == "m-1"
 
 
-def test_a_message_waits_for_the_end_of_the_turn(rig):
-    rig.start(in_order(Shell("until test -e go; do sleep 0.1; done")))
-    rig.crew.send(AGENT, "m-1", "First.")
-    rig.crew.send(AGENT, "m-2", "Second.")
-    rig.until(lambda: rig.model.turns)
-    (rig.folder / "go").touch()
-    rig.until(lambda: len(rig.signals) == 6)
-    assert [type(signal) for signal in rig.signals[1:]] == [Idle, Delivered, Idle, Delivered, Idle]
-    assert [prompt.split()[-1] for prompt in rig.model.turns[-1].prompts] == ["work.", "First.", "Second."]
+def test_a_message_waits_for_the_end_of_the_turn(agent):
+    wait, go = agent.gate()
+    agent.tell(lambda turn: (in_order(Shell(wait)) if "Work." in turn.prompt else in_order())(turn), "Work.")
+    agent.until_in_tool()
+    agent.crew.send(AGENT, "m-1", "First.")
+    agent.crew.send(AGENT, "m-2", "Second.")
+    go()
+    agent.until(lambda: len(agent.signals) == 6)
+    assert [type(signal) for signal in agent.signals] == [Delivered, Idle] * 3
+    assert last_words(agent, 3) == ["Work.", "First.", "Second."]
 
 
 @pytest.mark.usefixtures("each_tmux")
 @core
-def test_a_persons_draft_and_the_message_both_survive_also_in_copy_mode(rig):
-    rig.run()
-    rig.as_person("set-buffer", "my 草稿\nsecond line", ";", "paste-buffer", "-p", "-t", AGENT)
-    rig.shows("second line")
-    rig.as_person("copy-mode", "-t", AGENT)
-    rig.crew.send(AGENT, "m-1", "One\nmessage.")
-    rig.next(Idle)
-    assert rig.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nOne\nmessage."
+def test_a_persons_draft_and_the_message_both_survive_also_in_copy_mode(agent):
+    agent.as_person("set-buffer", "my 草稿\nsecond line", ";", "paste-buffer", "-p", "-t", AGENT)
+    agent.shows("second line")
+    agent.as_person("copy-mode", "-t", AGENT)
+    agent.crew.send(AGENT, "m-1", "One\nmessage.")
+    agent.next(Idle)
+    assert agent.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nOne\nmessage."
 
-    rig.shows("second line")
-    rig.as_person("send-keys", "-t", AGENT, "Enter")
-    rig.next(Idle)
-    assert rig.model.turns[-1].prompt == "my 草稿\nsecond line"
-    assert len(rig.model.turns) == 3
+    agent.shows("second line")
+    agent.as_person("send-keys", "-t", AGENT, "Enter")
+    agent.next(Idle)
+    assert agent.model.turns[-1].prompt == "my 草稿\nsecond line"
+    assert len(agent.model.turns) == 2
 
 
-def test_a_draft_typed_during_a_long_tool_call_is_no_dialog(rig):
-    rig.start(in_order(Shell("sleep 600")))
-    rig.until_in_tool()
-    rig.as_person("set-buffer", "1. first thought", ";", "paste-buffer", "-p", "-t", AGENT)
-    rig.shows("first thought")
+def test_a_draft_typed_during_a_long_tool_call_is_no_dialog(agent):
+    (wait, go), draft = agent.gate(), "1. first thought"
+    agent.tell(in_order(Shell(wait)))
+    agent.until_in_tool()
+    agent.as_person("set-buffer", draft, ";", "paste-buffer", "-p", "-t", AGENT)
+    agent.shows("first thought")
     for _ in range(5):
-        rig.skipped += 20
-        assert rig.poll() == []
+        agent.skipped += 20
+        assert agent.poll() == []
+    agent.as_person("send-keys", "-N", str(len(draft)), "-t", AGENT, "BSpace")
+    agent.until(lambda: CLIENTS[agent.client].draft(agent.tmux.styled_screen(AGENT)) == "")
+    go()
+    agent.next(Idle)
 
 
 @pytest.mark.usefixtures("each_tmux")
-def test_a_message_gets_past_a_stray_escape_and_a_person_who_only_watches(rig):
-    rig.run()
-    rig.as_person("send-keys", "-t", AGENT, "Escape")
-    with attached(rig.tmux, AGENT, writable=False):
-        rig.crew.send(AGENT, "m-1", "Hello.")
-        assert rig.next(Delivered).message == "m-1"
+def test_a_message_gets_past_a_stray_escape_and_a_person_who_only_watches(agent):
+    agent.as_person("send-keys", "-t", AGENT, "Escape")
+    with attached(agent.tmux, AGENT, writable=False):
+        agent.crew.send(AGENT, "m-1", "Hello.")
+        assert agent.next(Delivered).message == "m-1"
+    agent.next(Idle)
 
 
 @only("claude")
-def test_a_message_that_tmux_keeps_refusing_is_a_fault_in_its_words(rig, monkeypatch):
+def test_a_message_that_tmux_keeps_refusing_is_a_fault_in_its_words(agent, monkeypatch):
     def refuse(*_):
         raise Failed("tmux: client is read-only")
 
-    rig.run()
-    monkeypatch.setattr(Tmux, "press", refuse)
-    rig.crew.send(AGENT, "m-1", "Hello.")
-    rig.shows("Hello.")
-    fault = rig.next(Fault, skipping=10)
-    assert fault.cause is Cause.SCREEN and "client is read-only" in fault.detail and rig.skipped < 120
+    before = agent.skipped
+    with monkeypatch.context() as patch:
+        patch.setattr(Tmux, "press", refuse)
+        agent.crew.send(AGENT, "m-1", "Never entered.")
+        agent.shows("Never entered.")
+        fault = agent.next(Fault, skipping=10)
+    assert fault.cause is Cause.SCREEN and "client is read-only" in fault.detail
+    assert agent.skipped - before < 120
+    agent.forgive()
+    agent.next(Idle)
 
 
-def test_a_message_waits_while_a_person_types(rig):
-    rig.run()
-    with attached(rig.tmux, AGENT, writable=True) as keyboard:
+def test_a_message_waits_while_a_person_types(agent):
+    with attached(agent.tmux, AGENT, writable=True) as keyboard:
         os.write(keyboard, b"half a thought")
-        rig.shows("half a thought")
-        rig.crew.send(AGENT, "m-1", "Hello.")
+        agent.shows("half a thought")
+        agent.crew.send(AGENT, "m-1", "Hello.")
         os.write(keyboard, b", now whole")
-        rig.shows("half a thought, now whole")
+        agent.shows("half a thought, now whole")
         os.write(keyboard, b"\r")
-        rig.next(Delivered)
-    rig.next(Idle)
-    assert [prompt.split()[-1] for prompt in rig.model.turns[-1].prompts] == ["work.", "whole", "Hello."]
+        agent.next(Delivered)
+    agent.next(Idle)
+    assert last_words(agent, 2) == ["whole", "Hello."] and len(agent.model.turns) == 2
 
 
 @core
-def test_a_menu_left_open_gets_no_key(rig):
-    rig.run()
-    rig.as_person("set-buffer", "/model", ";", "paste-buffer", "-p", "-t", AGENT)
-    rig.shows("/model")
-    rig.as_person("send-keys", "-t", AGENT, "Enter")
-    rig.shows("Select ")
-    rig.crew.send(AGENT, "m-1", "Hello.")
-    fault = rig.next(Fault, skipping=2)
+def test_a_menu_left_open_gets_no_key(agent):
+    agent.as_person("set-buffer", "/model", ";", "paste-buffer", "-p", "-t", AGENT)
+    agent.until(lambda: CLIENTS[agent.client].draft(agent.tmux.styled_screen(AGENT)) != "")
+    agent.shows("/model")
+    agent.as_person("send-keys", "-t", AGENT, "Enter")
+    agent.shows("Select ")
+    agent.crew.send(AGENT, "m-1", "Held back.")
+    fault = agent.next(Fault, skipping=2)
     assert fault.cause is Cause.SCREEN and "does not know" in fault.detail
-    assert "Select " in fault.screen and "Hello" not in fault.screen
+    assert "Select " in fault.screen and "Held" not in fault.screen
+
+    agent.as_person("send-keys", "-t", AGENT, "Escape")
+    agent.until(lambda: "Select " not in agent.crew.screen(AGENT))
+    agent.forgive()
+    agent.next(Idle)

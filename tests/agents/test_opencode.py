@@ -18,7 +18,7 @@ from perpetuum.harness.models import Model
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.probe import probe_project
 from perpetuum.scripted.model import Say, Shell, Tool
-from tests.agents.rig import AGENT, in_order, only
+from tests.agents.rig import AGENT, core, in_order, only
 
 OPENCODE = CLIENTS["opencode"]
 real = pytest.mark.sandbox
@@ -27,6 +27,14 @@ real = pytest.mark.sandbox
 def set_up(rig, **settings):
     path = rig.settings / "opencode.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+
+
+@real
+@core
+@only("opencode")
+def test_a_model_and_an_effort_reach_the_request(agent):
+    request = agent.first_turns[0].request
+    assert (request["model"], request["output_config"]["effort"]) == ("other", "xhigh")
 
 
 @real

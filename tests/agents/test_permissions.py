@@ -1,18 +1,16 @@
 import json
 import sys
-import tempfile
+from functools import partial
 from pathlib import Path
 
-import psutil
 import pytest
 
-from perpetuum.agents.clients.registry import CLIENTS
-from perpetuum.agents.environment import agent_environment
+from perpetuum.agents.signals import Idle
 from perpetuum.agents.traces import scratch_folder
-from perpetuum.git.repository import Repository
 from perpetuum.harness.models import Model
 from perpetuum.scripted.model import Shell, Tool
-from tests.agents.rig import AGENT, core, only
+from tests.agents.rig import AGENT, core, in_order, only
+from tests.agents.shared import move_to, outside_folder
 from tests.support import git
 
 pytestmark = pytest.mark.sandbox
@@ -20,8 +18,7 @@ pytestmark = pytest.mark.sandbox
 
 @pytest.fixture
 def outside():
-    """A place beyond the temp folders, which Codex may always write."""
-    with tempfile.TemporaryDirectory(prefix="订单 [a] (b)'s ", dir="/var/tmp") as folder:
+    with outside_folder() as folder:
         yield Path(folder)
 
 
@@ -33,39 +30,30 @@ def write(rig, path):
     return Shell(f'echo x > "{path}"')
 
 
-@pytest.mark.parametrize("worktree", [False, pytest.param(True, marks=core)], ids=["folder", "worktree"])
-def test_guarded_commits_and_writes_the_harness_but_nothing_else(rig, outside, worktree):
-    main, harness = outside / "shop", outside / ".perpetuum" / "shop"
-    harness.mkdir(parents=True)
-    rig.folder = main
-    git(
-        outside,
-        "clone",
-        "-q",
-        "-c",
-        "user.name=T",
-        "-c",
-        "user.email=t@example.invalid",
-        rig.scratch / "shop",
-        main,
+def assert_commits_and_writes_the_harness_only(rig, outside, begin):
+    note = outside / ".perpetuum" / "shop" / "note.md"
+    writes = (write(rig, path) for path in (rig.folder / "work.txt", note, outside / "elsewhere"))
+    begin(
+        in_order(
+            *writes, Shell("git add work.txt && git commit -qm Work"), Shell("perpetuum project list --json")
+        )
     )
-    if worktree:
-        rig.folder = outside / "story"
-        git(main, "worktree", "add", "-q", rig.folder)
-    rig.prepare([main])
-    assert CLIENTS[rig.client].trusts(rig.folder, agent_environment(rig.variables))
-    results = rig.run(
-        write(rig, rig.folder / "work.txt"),
-        write(rig, harness / "note.md"),
-        write(rig, outside / "elsewhere"),
-        Shell("git add . && git commit -qm Work"),
-        Shell("perpetuum project list --json"),
-        writable=(harness, *Repository(rig.folder).git_folders()),
-    )
+    rig.next(Idle)
+    results = rig.model.turns[-1].results
     assert git(rig.folder, "log", "-1", "--format=%s", "--name-only").split() == ["Work", "work.txt"], results
-    assert (harness / "note.md").exists(), results
+    assert note.exists(), results
     assert not (outside / "elsewhere").exists()
     assert results[-1] == "[]"
+
+
+def test_guarded_commits_and_writes_the_harness_but_nothing_else(rig, outside):
+    writable = move_to(rig, outside, worktree=False)
+    assert_commits_and_writes_the_harness_only(rig, outside, partial(rig.start, writable=writable))
+
+
+@core
+def test_guarded_does_the_same_in_a_worktree(agent):
+    assert_commits_and_writes_the_harness_only(agent, agent.outside, agent.tell)
 
 
 @only("claude")
@@ -133,13 +121,12 @@ def test_guarded_answers_no_question_that_the_users_own_hook_or_rule_puts(rig):
     assert ["Nobody is here" in result for result in results] == [True, True, False, True], results
 
 
-@core
+@only("claude", "codex")  # test_opencode.py has OpenCode's.
 def test_a_model_and_an_effort_reach_the_request(rig):
-    # Codex would offer that one's successor.
-    name = {"claude": "sonnet", "codex": "gpt-5.5", "opencode": "scripted/other"}[rig.client]
+    name = {"claude": "sonnet", "codex": "gpt-5.5"}[rig.client]  # Codex would offer that one's successor.
     rig.run(model=Model(name, "xhigh"))
     request = rig.model.turns[0].request
-    assert name.removeprefix("scripted/") in request["model"]
+    assert name in request["model"]
     assert request["reasoning" if rig.client == "codex" else "output_config"]["effort"] == "xhigh"
 
 
@@ -148,51 +135,32 @@ def test_full_writes_anywhere(rig, outside):
     assert (outside / "elsewhere").exists()
 
 
-def test_guarded_may_call_the_users_mcp_server(rig):
+def test_guarded_may_call_the_users_mcp_server_and_search_the_web(rig):
     server = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py"))]}
     if rig.client == "claude":
         path = rig.settings / ".claude.json"
         path.write_text(json.dumps(json.loads(path.read_text()) | {"mcpServers": {"depot": server}}))
-        calls = Tool("ToolSearch", {"query": "select:mcp__depot__stock"}), Tool("mcp__depot__stock", {})
+        load = Tool("ToolSearch", {"query": "select:mcp__depot__stock,WebSearch"})
+        _, stock, found = rig.run(
+            load, Tool("mcp__depot__stock", {}), Tool("WebSearch", {"query": "csv rules"})
+        )
+        assert "Web search results" in found
     elif rig.client == "opencode":
         local = {"type": "local", "command": [server["command"], *server["args"]]}
         path = rig.settings / "opencode.json"
         path.write_text(json.dumps(json.loads(path.read_text()) | {"mcp": {"depot": local}}))
-        calls = (Tool("depot_stock", {}),)
+        [stock] = rig.run(Tool("depot_stock", {}))
     else:
+        path = rig.settings / "config.toml"
+        path.write_text(
+            path.read_text().replace("wire_api", "supports_standalone_web_search = true\nwire_api")
+        )
         rig.add_settings("[mcp_servers.depot]\nrequired = true\n")
         rig.add_settings("".join(f"{key} = {json.dumps(value)}\n" for key, value in server.items()))
-        calls = (Tool("stock", {}, "mcp__depot"),)
-    assert "42 in stock" in rig.run(*calls)[-1]
-
-
-@only("claude", "codex")
-def test_guarded_may_search_the_web(rig):
-    if rig.client == "claude":
-        load = Tool("ToolSearch", {"query": "select:WebSearch"})
-        assert "Web search results" in rig.run(load, Tool("WebSearch", {"query": "csv rules"}))[-1]
-    else:
+        [stock] = rig.run(Tool("stock", {}, "mcp__depot"))
         # Codex's search runs at OpenAI, so all that shows here is that the model is offered it.
-        config = rig.settings / "config.toml"
-        config.write_text(
-            config.read_text().replace("wire_api", "supports_standalone_web_search = true\nwire_api")
-        )
-        rig.run()
         assert "web__run" in json.dumps(rig.model.turns[0].request)
-
-
-def test_a_stray_key_reaches_neither_an_agent_nor_tmux_and_the_users_tmux_is_not_used(rig, monkeypatch):
-    for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "TMUX", "TMUX_TMPDIR"):
-        monkeypatch.setenv(name, "/stray")
-    (Path.home() / ".tmux.conf").write_text(f"run-shell 'touch {rig.scratch}/configured'\n")
-    rig.variables |= {"PERPETUUM_ROLE": "executor", "FROM_ENV_FILE": "it's $a\nb"}
-    process = rig.start()
-    rig.until(lambda: rig.model.turns)
-    client = psutil.Process(process.pid)
-    assert client.environ()["FROM_ENV_FILE"] == "it's $a\nb"
-    assert "/stray" not in [*client.environ().values(), *client.parent().environ().values()]
-    assert "FROM_ENV_FILE" not in client.parent().environ()
-    assert not (rig.scratch / "configured").exists()
+    assert "42 in stock" in stock
 
 
 @only("codex")

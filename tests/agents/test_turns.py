@@ -12,32 +12,6 @@ from tests.agents.rig import AGENT, core, in_order, only
 pytestmark = pytest.mark.sandbox
 
 
-@core
-def test_an_agent_works_waits_for_free_takes_a_message_and_is_stopped(rig):
-    process = rig.start(in_order(Shell("echo hi; exit 3")))
-    rig.next(Idle)
-    assert [turn.results for turn in rig.model.turns] == [(), ("Exit code 3\nhi",)]
-    rig.skipped += 3 * 86400
-    assert rig.poll() == []
-
-    rig.crew.send(AGENT, "m-1", "Once more.")
-    rig.next(Idle)
-    idle = Idle(AGENT, last_words="finished")
-    assert rig.signals == [Busy(AGENT), idle, Delivered(AGENT, "m-1"), idle]
-    assert rig.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nOnce more."
-    assert len(rig.model.turns) == 4
-
-    (draft := scratch_folder(rig.run_folder, AGENT) / "report.md").write_text("Half of it.")
-    rig.crew.stop(AGENT, keep_scratch=True)
-    assert not is_alive(process) and draft.exists()
-    rig.crew.stop(AGENT)
-    assert not draft.parent.exists()
-    assert rig.crew.tokens(AGENT) == 4 * 120
-    assert "Once more." in rig.crew.screen(AGENT)
-    left = {path.name for path in (rig.run_folder / "agents" / AGENT).iterdir()}
-    assert left == {"screen.txt", "transcripts.json"}
-
-
 def test_text_that_only_mentions_a_fault_is_no_fault(rig):
     words = "You've hit your usage limit. Trust this folder? API Error: 401 Please run /login"
     line = json.dumps({"type": "assistant", "isApiErrorMessage": True, "error": "rate_limit"})
@@ -58,21 +32,47 @@ def test_a_turn_that_the_users_own_stop_hook_prolongs_ends_once(rig):
 
 
 @core
-def test_escape_gives_the_person_time_to_type_and_then_ends_the_turn(rig):
-    rig.start(lambda turn: Say("finished") if "m-1" in turn.prompt else Hang())
-    rig.until(lambda: rig.model.turns)
-    rig.shows("esc interrupt" if rig.client == "opencode" else "esc to interrupt")
-    rig.as_person("send-keys", "-t", AGENT, "Escape")
-    if rig.client == "opencode":
-        rig.shows("again to interrupt")
-        rig.as_person("send-keys", "-t", AGENT, "Escape")
-    pressed = rig.now()
-    assert rig.next(Idle, skipping=2).last_words == ESCAPED
-    assert rig.now() - pressed >= 120
+def test_escape_gives_the_person_time_to_type_and_then_ends_the_turn(agent):
+    agent.until(lambda: agent.at_work not in agent.crew.screen(AGENT))
+    agent.tell(lambda turn: Say("finished") if "m-1" in turn.prompt else Hang())
+    agent.until(lambda: agent.model.turns)
+    agent.shows(agent.at_work)
+    agent.as_person("send-keys", "-t", AGENT, "Escape")
+    if agent.client == "opencode":
+        agent.shows("again to interrupt")
+        agent.as_person("send-keys", "-t", AGENT, "Escape")
+    pressed = agent.now()
+    assert agent.next(Idle, skipping=2).last_words == ESCAPED
+    assert agent.now() - pressed >= 120
 
-    rig.crew.send(AGENT, "m-1", "Go on.")
-    rig.next(Idle)
-    assert rig.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nGo on."
+    agent.crew.send(AGENT, "m-1", "Go on.")
+    agent.next(Idle)
+    assert agent.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-1):\nGo on."
+    if agent.client == "claude":
+        agent.crew.stop(AGENT)  # It has put the interrupted prompt back into its input box.
+
+
+@core
+def test_an_agent_waits_for_free_takes_a_message_works_and_is_stopped(agent):
+    process = agent.crew.process(AGENT)
+    agent.skipped += 3 * 86400
+    assert agent.poll() == []
+
+    agent.tell(in_order(Shell("echo hi; exit 3")), "Once more.")
+    agent.next(Idle)
+    assert agent.signals == [Delivered(AGENT, "m-0"), Idle(AGENT, last_words="finished")]
+    assert agent.model.turns[-1].prompt.strip() == "Act on this message from perpetuum (m-0):\nOnce more."
+    assert [turn.results for turn in agent.model.turns] == [(), ("Exit code 3\nhi",)]
+
+    (draft := scratch_folder(agent.run_folder, AGENT) / "report.md").write_text("Half of it.")
+    agent.crew.stop(AGENT, keep_scratch=True)
+    assert not is_alive(process) and draft.exists()
+    agent.crew.stop(AGENT)
+    assert not draft.parent.exists()
+    assert agent.crew.tokens(AGENT) == agent.tokens_before + 2 * 120
+    assert "Once more." in agent.crew.screen(AGENT)
+    left = {path.name for path in (agent.run_folder / "agents" / AGENT).iterdir()}
+    assert left == {"screen.txt", "transcripts.json"}
 
 
 @only("claude")

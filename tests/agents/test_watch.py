@@ -53,6 +53,11 @@ def test_only_something_new_that_works_excuses_a_failure_that_keeps_coming():
     assert not stalls(Prompted)
 
 
+def test_the_twentieth_failure_of_one_call_is_too_many():
+    repeats = Repeats()
+    assert [repeats.take(Returned(n, "pytest", failed=True)) for n in range(20)] == [*[None] * 19, "pytest"]
+
+
 def test_a_stop_that_is_never_confirmed_ends_the_turn_and_is_no_stall():
     watch, _ = watched(Prompted(1), Stopping(2, "done"))
     assert not watch.stalled(STALL, STALL, in_tool=False)
