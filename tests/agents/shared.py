@@ -1,5 +1,6 @@
 """One agent that serves several tests in turn, since a client's start costs more than most cases."""
 
+import json
 import tempfile
 import uuid
 from contextlib import ExitStack
@@ -82,6 +83,14 @@ class SharedRig(Rig):
     def forgive(self, *, turn_is_over=False):
         """Listen again after a Fault, where a keeper would have stopped the agent."""
         if turn_is_over:
-            self.until(lambda: self.at_work not in self.crew.screen(AGENT))
+            self.until(self._has_wound_down)
             self._terminal._turn.busy = False
         self._terminal._faulted, self._terminal._turn.heard = False, self.now()
+
+    def _has_wound_down(self):
+        if self.client != "opencode":
+            return self.at_work not in self.crew.screen(AGENT)
+        # It says so at the error, and again when it is ready for a prompt.
+        [transcript] = self._terminal.reader.transcripts
+        whole_lines = transcript.path.read_bytes().split(b"\n")[:-1]
+        return [json.loads(line)["type"] for line in whole_lines[-2:]] == ["idle", "idle"]

@@ -3,7 +3,9 @@ from dataclasses import replace
 import pytest
 from apprise import Apprise
 
+from perpetuum.errors import Failed
 from perpetuum.harness.desk import actions as desk
+from perpetuum.notify.__main__ import _services
 from perpetuum.notify.fitting import fitted
 from perpetuum.notify.messages import Message
 from perpetuum.run.announce import announce
@@ -54,6 +56,21 @@ def test_a_url_that_apprise_does_not_know_is_named(project):
     desk.ask(project, ASK)
     [warning] = announce(project)
     assert "nosuchservice://" in warning and "does not know" in warning and "secret-token" not in warning
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "ntfy://topic",
+        "ntfys://me:p%40ss@box.invalid:8443/one/two?priority=high&verify=no",
+        "ntfy://tk_abc@box.invalid/#topic",
+        "ntfy://box.invalid/one,ntfy://box.invalid/two",
+    ],
+)
+def test_the_quick_way_to_read_an_ntfy_url_gives_what_apprise_gives(url):
+    assert [service.url() for service in _services(url)] == [service.url() for service in Apprise(url)] != []
+    with pytest.raises(Failed, match="does not know that URL"):
+        _services("ntfy://box.invalid/topic?mode=nonsense")
 
 
 def test_an_agent_leaves_the_notification_to_its_keeper(project, words, receiver, monkeypatch):
