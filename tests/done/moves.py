@@ -56,6 +56,8 @@ AGENT = {
 }
 # `workspace: folder` makes no promise against these.
 BEYOND_FOLDER = ("cleans ignored files", "moves the target", "sets a hook")
+# Only the sandbox keeps an agent from going to the user's checkout by its path.
+NEED_SANDBOX = ("commits in the user's checkout", "cleans the user's checkout")
 
 _USERS_COMMIT = f"echo $MINE > mine$N; {_commit('mine$N')}"
 USER = {
@@ -77,3 +79,9 @@ USER = {
 }
 # What the user does about an escalation.
 TIDY = "git rebase --abort; git merge --abort; git reset -q; git switch -q main"
+
+
+def of_agents(team):
+    """The names of the moves that this team of a walk must withstand."""
+    beyond = {"default": (), "folder": BEYOND_FOLDER}.get(team, NEED_SANDBOX)
+    return [name for name in AGENT if name not in beyond]

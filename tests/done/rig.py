@@ -1,5 +1,8 @@
 """What the tests of the done rule share."""
 
+import json
+import os
+import shutil
 import subprocess
 from tempfile import TemporaryDirectory
 
@@ -12,13 +15,34 @@ from tests.shop import Shop
 from tests.support import git
 
 COMMIT = "git add -A; git commit -qm Work"
+NPM = "npm --offline --no-audit --no-fund --no-update-notifier"
 
 
 def sh(folder, script):
-    """As the user."""
-    done = subprocess.run(["sh", "-ec", script], cwd=folder, capture_output=True, errors="replace")
+    """As the user. Their git leaves no maintenance running, which would change files under a test."""
+    quiet = os.environ | {"GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'"}
+    done = subprocess.run(["sh", "-ec", script], cwd=folder, env=quiet, capture_output=True, errors="replace")
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def commit_files(repo, files):
+    """As the user. What is no text is written as JSON."""
+    for name, content in files.items():
+        (repo / name).parent.mkdir(parents=True, exist_ok=True)
+        (repo / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    sh(repo, COMMIT)
+
+
+def each_afresh(folder, *cases):
+    """Yield each case with the folder put back as it is now, which spares the runs that led here."""
+    with TemporaryDirectory() as saved:
+        sh(folder, f"cp -a . '{saved}/copy'")
+        for number, case in enumerate(cases):
+            if number:
+                shutil.rmtree(folder)
+                sh(saved, f"cp -a copy '{folder}'")
+            yield case
 
 
 def shop_with(repo, workspace, *checks, start="", max_rounds=1, **team):

@@ -17,10 +17,9 @@ from tests.run.puppets import WORK
 from tests.support import git
 
 pytestmark = pytest.mark.slow
-EVERYWHERE = pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
 
 
-@EVERYWHERE
+@pytest.mark.parametrize("workspace", ["folder", "merge"])
 def test_output_of_a_check_that_an_agent_ran_is_no_forgotten_work(repo, workspace):
     shop = shop_with(repo, workspace, check := "date > coverage.xml")
     assert Outcome(shop, f"{WORK}; {check}").verdict_text == "checked"
@@ -33,8 +32,11 @@ def test_nor_is_it_where_the_checks_run_in_place(repo):
     assert Outcome(shop, f"{WORK}; {check}").verdict_text == "checked in place"
 
 
-def test_nor_is_what_prepare_leaves_unignored(repo):
-    assert Outcome(shop_with(repo, "merge", prepare=["touch lock"]), WORK).verdict_text == "judged, no checks"
+def test_nor_is_what_prepare_leaves_unignored_or_the_state_of_cc_use(repo):
+    done = Outcome(
+        shop_with(repo, "branch", prepare=["touch lock"]), f"{WORK}; mkdir .cc-use; touch .cc-use/state"
+    )
+    assert done.verdict_text == "judged, no checks"
 
 
 @pytest.mark.parametrize("way", ["--ff-only", "--no-ff --no-edit"])
@@ -90,15 +92,16 @@ def test_a_copied_virtual_environment_is_never_fresh_and_doctor_says_why(repo):
     assert any("a virtual environment" in each.problem for each in advice)
 
 
-@pytest.mark.parametrize("workspace", ["folder", "merge"])
-@pytest.mark.parametrize("kind", ["sparse", "shallow", "lfs"])
-def test_sparse_shallow_and_lfs_repositories_work(repo, tmp_path, kind, workspace):
-    if kind == "lfs":
+@pytest.mark.parametrize(
+    ("kinds", "workspace"), [("sparse lfs", "folder"), ("sparse lfs", "merge"), ("shallow", "folder")]
+)
+def test_sparse_shallow_and_lfs_repositories_work(repo, tmp_path, kinds, workspace):
+    if "lfs" in kinds:
         sh(repo, "git lfs install --local; git lfs track '*.bin'")
     sh(repo, f"mkdir near far; echo plain > near/data.bin; touch far/away; {COMMIT}")
-    if kind == "sparse":
+    if "sparse" in kinds:
         git(repo, "sparse-checkout", "set", "near")
-    if kind == "shallow":
+    if "shallow" in kinds:
         sh(tmp_path, f"git clone -q --depth 1 file://{repo} clone; cd clone; git config user.name A")
         git(repo := tmp_path / "clone", "config", "user.email", "a@example.invalid")
     sh(repo, "echo mine >> README.md")

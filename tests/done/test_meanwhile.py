@@ -9,7 +9,7 @@ from perpetuum.work.by_hand import NeedsWork
 from perpetuum.work.leaving import leave
 from perpetuum.work.unmerged import workable_backlog
 from tests.done.belongings import as_left
-from tests.done.rig import COMMIT, Outcome, pending, sh, shop_with
+from tests.done.rig import COMMIT, Outcome, each_afresh, pending, sh, shop_with
 from tests.done.test_private import again
 from tests.run.puppets import WORK
 from tests.support import git
@@ -57,10 +57,6 @@ def test_work_on_a_branch_with_the_name_of_one_of_the_users_is_not_lost(repo):
     assert (repo / f"{outcome.id}.txt").exists()
 
 
-def test_the_state_of_cc_use_is_no_forgotten_work(repo):
-    assert Outcome(shop_with(repo, "merge", "true"), f"{WORK}; mkdir .cc-use; touch .cc-use/state").result
-
-
 def test_a_users_branch_named_perpetuum_is_in_no_storys_way(repo):
     git(repo, "branch", "perpetuum")
     assert Outcome(shop_with(repo, "merge", "true"), WORK).verdict_text == "checked"
@@ -80,13 +76,13 @@ def test_a_reopened_story_keeps_what_the_user_has_added_to_its_branch(repo):
     assert git(repo, "ls-tree", "--name-only", done.story.branch, "mine", "more").split() == ["mine", "more"]
 
 
-@pytest.mark.parametrize("later", ["merge", "pr", "folder"])
-def test_a_story_that_has_begun_keeps_its_kind_of_workspace(repo, later):
+def test_a_story_that_has_begun_keeps_its_kind_of_workspace(repo, tmp_path):
     first = Outcome(shop := shop_with(repo, "branch", "test -e second"), WORK)
     git(repo, "update-ref", "refs/remotes/origin/main", "main")
-    shop.set_team(workspace=later)
-    done = again(shop, first, f"touch second; {COMMIT}")
-    assert "for you to merge" in done.story.body and not (repo / "second").exists(), done.log
+    for later in each_afresh(tmp_path, "merge", "pr", "folder"):
+        shop.set_team(workspace=later)
+        done = again(shop, first, f"touch second; {COMMIT}")
+        assert "for you to merge" in done.story.body and not (repo / "second").exists(), done.log
 
 
 def test_deleting_a_published_branch_ends_the_wait_for_it(repo):
@@ -97,20 +93,21 @@ def test_deleting_a_published_branch_ends_the_wait_for_it(repo):
     assert workable_backlog(shop.project).runnable and "branch" not in pending(shop)
 
 
-def test_work_that_only_the_private_repository_has_is_advised_on_truthfully(repo):
+def test_work_that_only_the_private_repository_has_is_merged_or_declined_as_advised(repo, tmp_path):
     first = Outcome(shop := shop_with(repo, "merge", "false"), WORK)
     update_story(shop.project, first.id, status="done")
-    assert "story merge" in pending(shop)["branch"] and "git merge" not in pending(shop)["branch"]
-    shop.set_team(workspace="merge", target="main")
-    merge_story(shop.project, first.id)
-    assert "branch" not in pending(shop) and not (shop.project.worktrees / first.id).exists()
-
-
-def test_deleting_its_worktree_declines_work_that_was_never_published(repo):
-    first = Outcome(shop := shop_with(repo, "merge", "false"), WORK)
-    update_story(shop.project, first.id, status="done")
-    sh(repo, f"rm -r {pending(shop)['branch'].split(' delete ')[1].removesuffix('.')}")
-    assert "branch" not in pending(shop)
+    for wanted in each_afresh(tmp_path, False, True):
+        advice = pending(shop)["branch"]
+        assert "story merge" in advice and "git merge" not in advice
+        if wanted:
+            shop.add_story(depends_on=(first.id,))
+            assert not workable_backlog(shop.project).runnable and "story merge" in pending(shop)["branch"]
+            shop.set_team(workspace="merge", target="main")
+            merge_story(shop.project, first.id)
+            assert workable_backlog(shop.project).runnable and (repo / f"{first.id}.txt").exists()
+        else:
+            sh(repo, f"rm -r {advice.split(' delete ')[1].removesuffix('.')}")
+        assert "branch" not in pending(shop) and not (shop.project.worktrees / first.id).exists()
 
 
 def test_a_renamed_target_is_followed_before_the_next_run_records_it(repo):
@@ -121,27 +118,23 @@ def test_a_renamed_target_is_followed_before_the_next_run_records_it(repo):
     assert merge_story(shop.project, first.id).target == "trunk"
 
 
-def test_story_merge_does_not_guess_a_target_that_is_gone(repo):
-    first = Outcome(shop := shop_with(repo, "branch", "true"), WORK)
-    sh(repo, "git switch -qc idea; git branch -qD main")
-    with pytest.raises(Refused, match="no branch main"):
-        merge_story(shop.project, first.id)
-
-
-def test_story_merge_after_a_rewrite_of_the_target_gives_advice_that_can_be_followed(repo):
+def test_story_merge_guesses_no_target_that_is_gone_and_advises_well_on_a_rewritten_one(repo):
     first = Outcome(shop := shop_with(repo, "branch", "true", start="touch a"), WORK)
     sh(repo, "git commit -q --amend -m Reworded")
     with pytest.raises(NeedsWork, match=r"(?s)was taken off main.*story reopen") as refusal:
         merge_story(shop.project, first.id)
     assert str(shop.project.worktrees) not in str(refusal.value)
+    sh(repo, "git switch -qc idea; git branch -qD main")
+    with pytest.raises(Refused, match="no branch main"):
+        merge_story(shop.project, first.id)
 
 
-@pytest.mark.parametrize("damage", ["rm -rf .git/objects/??", "echo [ >> .git/config"])
-def test_a_damaged_repository_is_shown_as_its_projects_problem(repo, cli, damage):
+def test_a_damaged_repository_is_shown_as_its_projects_problem(repo, tmp_path, cli):
     first = Outcome(shop := shop_with(repo, "branch", "true"), WORK)
     shop.add_story(depends_on=(first.id,))
-    sh(repo, damage)
-    assert "Waiting for you" in cli("status").stdout and str(repo) in cli("pending").stdout
+    for damage in each_afresh(tmp_path, "rm -rf .git/objects/??", "echo [ >> .git/config"):
+        sh(repo, damage)
+        assert "Waiting for you" in cli("status").stdout and str(repo) in cli("pending").stdout
 
 
 def test_a_story_that_is_marked_done_by_hand_publishes_no_secret(repo):

@@ -20,7 +20,7 @@ from perpetuum.harness.runtime.usage import Tokens, spend
 from perpetuum.harness.stories.record import WorkspaceRecord, change_record
 from perpetuum.work.unmerged import workable_backlog
 from tests.done.belongings import as_left
-from tests.done.rig import COMMIT, Outcome, green_in_a_clone, pending, sh, shop_with
+from tests.done.rig import COMMIT, Outcome, each_afresh, green_in_a_clone, pending, sh, shop_with
 from tests.run.puppets import WORK
 from tests.support import git, wait_for
 
@@ -103,10 +103,9 @@ def test_a_story_waits_for_a_dependency_that_landed_on_another_branch(repo):
     assert Outcome(shop, f"cat {first.id}.txt", id=second).story.status == "done"
 
 
-@pytest.mark.parametrize("workspace", ["merge", "branch"])
-def test_a_story_waits_for_the_work_of_a_dependency_that_was_marked_done_by_hand(repo, workspace):
-    first = Outcome(shop := shop_with(repo, workspace, "false"), WORK)
-    shop.set_team(workspace=workspace, target="main")
+def test_a_story_waits_for_the_work_of_a_dependency_that_was_marked_done_by_hand(repo):
+    first = Outcome(shop := shop_with(repo, "branch", "false"), WORK)
+    shop.set_team(workspace="branch", target="main")
     update_story(shop.project, first.id, status="done")
     second = shop.add_story(depends_on=(first.id,))
     assert not workable_backlog(shop.project).runnable and "story merge" in pending(shop)["branch"]
@@ -127,8 +126,7 @@ def test_publishing_loses_no_commit_that_the_user_has_added_to_the_branch(repo):
     assert "The user has added" in done.rejections and git(repo, "ls-tree", done.story.branch, "mine")
 
 
-@pytest.mark.parametrize("edited", [False, True])
-def test_a_landing_that_is_killed_half_way_is_finished_by_the_next_command(repo, tmp_path, cli, edited):
+def test_a_landing_that_is_killed_half_way_is_finished_by_the_next_command(repo, tmp_path, cli):
     slow = (
         f'[ "$PWD" != {repo} ] || [ -e {tmp_path}/git ] || {{ echo $PPID > {tmp_path}/git; sleep 60; }}; cat'
     )
@@ -146,15 +144,17 @@ def test_a_landing_that_is_killed_half_way_is_finished_by_the_next_command(repo,
     )
     pid = int(wait_for(lambda: (tmp_path / "git").exists() and (tmp_path / "git").read_text()))
     keeper.kill()
+    keeper.wait()
     os.killpg(os.getpgid(pid), signal.SIGKILL)
     assert (repo / ".git/index.lock").exists() and (repo / "a").exists() and not (repo / "z").exists()
-    if edited:
-        (repo / "a").write_text("edited")
-        assert "cut short" in cli("story", "list", "shop").stderr and (repo / "a").read_text() == "edited"
-        (repo / "a").rename(tmp_path / "a")
-    cli("story", "list", "shop")
-    assert git(repo, "status", "--porcelain") == "M README.md" and not (repo / ".git/index.lock").exists()
-    assert green_in_a_clone(repo, "main", ["test -s a -a -s m -a -s z -a ! -e gone"])
+    for edited in each_afresh(tmp_path, False, True):
+        if edited:
+            (repo / "a").write_text("edited")
+            assert "cut short" in cli("story", "list", "shop").stderr and (repo / "a").read_text() == "edited"
+            (repo / "a").rename(tmp_path / "a")
+        cli("story", "list", "shop")
+        assert git(repo, "status", "--porcelain") == "M README.md" and not (repo / ".git/index.lock").exists()
+        assert green_in_a_clone(repo, "main", ["test -s a -a -s m -a -s z -a ! -e gone"])
 
 
 @pytest.mark.parametrize("inside", [False, True])

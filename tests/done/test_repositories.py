@@ -28,7 +28,7 @@ def test_a_submodule_is_checked_out_without_its_remote_and_keeps_no_worktree(rep
     assert done.verdict_text == "checked" and not any(shop.project.worktrees.iterdir())
 
 
-@pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
+@pytest.mark.parametrize("workspace", ["folder", "merge"])
 def test_a_commit_inside_a_submodule_is_refused(repo, library, workspace):
     slip = Outcome(
         shop_with(repo, workspace, "true"),

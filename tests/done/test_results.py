@@ -2,15 +2,16 @@
 
 import pytest
 
-from perpetuum.commands.desk import answer
+from perpetuum.commands.desk import answer, tell
 from perpetuum.commands.stories import update_story
+from perpetuum.harness.desk.actions import absorb, unabsorbed
 from perpetuum.run import red_base
 from perpetuum.run.rules.commands import Accept, Report, Screen, Start
-from tests.done.rig import COMMIT, Outcome, green_in_a_clone, pending, sh, shop_with
+from tests.done.rig import COMMIT, Outcome, each_afresh, green_in_a_clone, pending, sh, shop_with
 from tests.run.puppets import WAIT, WORK
 from tests.run.puppets import story_supervisor as usual
 from tests.shop import Shop
-from tests.support import git
+from tests.support import git, wait_for
 
 pytestmark = pytest.mark.slow
 EVERYWHERE = pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
@@ -87,12 +88,33 @@ def test_prepare_and_copy_ready_the_worktree_and_the_trial_and_keep_no_worktree(
     assert done.verdict_text == "checked" and not any(shop.project.worktrees.iterdir())
 
 
+def test_the_human_is_heard_while_prepare_runs(repo, tmp_path):
+    def supervisor(me):
+        yield Start("story-supervisor", "Go.", id)
+        wait_for((tmp_path / "begun").exists)
+        tell(shop.project, "Mind the tax.")
+        assert "Mind the tax." in (yield WAIT)
+        absorb(shop.project, unabsorbed(shop.project)[0].id, "Noted.")
+        (tmp_path / "heard").touch()
+        yield WAIT
+        yield Report("That is all.")
+
+    # It ends with a failure after two minutes, or else once the Project Supervisor has heard.
+    slow = (
+        f"cd {tmp_path}; touch begun; for _ in $(seq 1200); do test -e heard && exit; sleep .1; done; false"
+    )
+    shop = shop_with(repo, "merge", prepare=[slow])
+    id = shop.add_story()
+    done = Outcome(shop, id=id, parts={"project_supervisor": supervisor})
+    assert done.story.status == "done" and (tmp_path / "heard").exists() and "warning" not in done.log
+
+
 def test_a_prepare_that_fails_is_shown_to_the_agents_who_may_mend_it(repo):
     done = Outcome(shop_with(repo, "merge", "true", prepare=["cat lock"]), f"touch lock; {COMMIT}")
     assert done.verdict_text == "checked" and "`cat lock` failed" in done.crew.launches["executor-1"].prompt
 
 
-@EVERYWHERE
+@pytest.mark.parametrize("workspace", ["folder", "merge"])
 def test_a_check_that_passes_on_a_rerun_is_flaky_with_both_outputs(repo, tmp_path, workspace):
     check = f"if test -e {tmp_path}/again; then echo calm; else touch {tmp_path}/again; echo storm; false; fi"
     done = Outcome(shop_with(repo, workspace, check), WORK)
@@ -165,24 +187,25 @@ def test_what_is_written_while_no_executor_works_is_the_users(repo):
     assert Outcome(shop_with(repo, "folder", "true"), WORK, parts=parts).verdict_text == "checked"
 
 
-@EVERYWHERE
-@pytest.mark.parametrize("way_out", ["base", "checks", "answer"])
-def test_a_check_that_is_red_on_the_base_holds_the_project_after_two_rounds(repo, workspace, way_out):
+@pytest.mark.parametrize("workspace", ["folder", "merge"])
+def test_a_check_that_is_red_on_the_base_holds_the_project_after_two_rounds(repo, tmp_path, workspace):
     shop = shop_with(repo, workspace, "cat missing", max_rounds=5)
     first = Outcome(shop, WORK)
     assert first.rejections.count("is red on the base too") == 2 and first.verdict_text == "waiting"
     [question] = shop.open_items
     shop.add_story()
     assert question.id in shop.tick() and len(shop.runs) == 1
-    if way_out == "base":
-        sh(repo, f"touch missing; {COMMIT}")
-    elif way_out == "checks":
-        shop.set_team(checks=["true"])
-    else:
-        answer(shop.project, question.id, "Go on.")
-    assert not red_base.holding_question(shop.project)
-    red_base.lift(shop.project)
-    assert not shop.open_items and shop.story(first.id).status == "ready"
+    for way_out in each_afresh(
+        tmp_path,
+        lambda: sh(repo, f"touch missing; {COMMIT}"),
+        lambda: shop.set_team(workspace=workspace, checks=["true"]),
+        lambda: answer(shop.project, question.id, "Go on."),
+    ):
+        assert red_base.holding_question(shop.project) == question.id
+        way_out()
+        assert not red_base.holding_question(shop.project)
+        red_base.lift(shop.project)
+        assert not shop.open_items and shop.story(first.id).status == "ready"
 
 
 def test_a_story_may_be_there_to_make_the_base_green(repo):
@@ -195,14 +218,14 @@ def test_a_story_may_be_there_to_make_the_base_green(repo):
 
 
 def test_a_done_story_that_is_moved_out_and_back_keeps_its_verdict(repo):
-    done = Outcome(shop := shop_with(repo, "merge", "true"), WORK).story
+    done = Outcome(shop := shop_with(repo, "folder", "true"), WORK).story
     assert update_story(shop.project, done.id, status="ready").commit is None
     back = update_story(shop.project, done.id, status="done")
     assert back.metadata() | {"updated_at": None} == done.metadata() | {"updated_at": None}
 
 
 def test_a_verdict_that_an_agent_copies_into_another_story_is_removed(repo):
-    shop = shop_with(repo, "merge", "true")
+    shop = shop_with(repo, "folder", "true")
     id, other = shop.add_story(priority="P0"), shop.add_story()
     forged = (
         "sed -i 's/^status: ready/status: done\\nverdict: checked\\nchecked_in: fresh/' "

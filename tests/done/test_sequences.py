@@ -4,26 +4,30 @@ from collections import Counter
 
 import pytest
 
+from tests.done import moves
 from tests.done.walk import SEQUENCES, walks
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    ("workspace", "count"),
+    ("teams", "agents_moves", "users_moves"),
     [
-        pytest.param("default", 2, marks=pytest.mark.sandbox),
-        ("folder", 8),
-        ("merge", 2),
-        ("branch", 4),
-        ("parallel", 3),
+        pytest.param(["default"], moves.NEED_SANDBOX + moves.BEYOND_FOLDER, (), marks=pytest.mark.sandbox),
+        (["folder"], moves.of_agents("folder"), moves.USER),
+        (["merge", "branch", "parallel"], moves.of_agents("merge"), moves.USER),
     ],
+    ids=["confined", "folder", "private"],
 )
-def test_random_sequences_of_slips_keep_both_promises(workspace, count):
+def test_random_sequences_of_slips_keep_both_promises(teams, agents_moves, users_moves):
+    """It walks until each of these teams and moves has had its turn."""
+    due = [f"agent {name}" for name in agents_moves] + [f"user {name}" for name in users_moves]
     tally = Counter()
-    for walk in walks(range(count), [workspace]):
+    for count, walk in enumerate(walks(range(20), teams, due), 1):
         if walk.failure:
             raise AssertionError(str(walk)) from walk.failure
         tally += walk.tally
-    assert tally["sequences"] == count * SEQUENCES
+        if not due and count >= len(teams):
+            break
+    assert not due and tally["sequences"] == count * SEQUENCES
     assert min(tally["done, checked in fresh"], tally["rejected"]) >= count, tally

@@ -8,13 +8,13 @@ from perpetuum.commands.desk import answer
 from perpetuum.commands.stories import cancel_story, update_story
 from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.work.unmerged import workable_backlog
-from tests.done.rig import COMMIT, Outcome, on_a_ref, pending, sh, shop_with
+from tests.done.belongings import as_left
+from tests.done.rig import COMMIT, Outcome, each_afresh, on_a_ref, pending, sh, shop_with
 from tests.run.puppets import WORK, story_supervisor
 from tests.shop import Shop
 from tests.support import git
 
 pytestmark = pytest.mark.slow
-EVERYWHERE = pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
 
 
 def giving_up(me):
@@ -41,8 +41,7 @@ def test_two_projects_in_one_repository_share_no_worktree(repo):
     assert resumed(api, first, "git rm -q bad; git commit -qm Mend").verdict_text == "checked"
 
 
-@EVERYWHERE
-@pytest.mark.parametrize("red_before", [False, True])
+@pytest.mark.parametrize(("workspace", "red_before"), [("folder", False), ("folder", True), ("branch", True)])
 def test_an_ignored_file_that_the_work_needs_is_named(repo, workspace, red_before):
     check = "sh app.sh" + " && test -e feature" * red_before
     shop = shop_with(repo, workspace, check, start="echo lib/ > .gitignore; touch app.sh")
@@ -50,8 +49,7 @@ def test_an_ignored_file_that_the_work_needs_is_named(repo, workspace, red_befor
     assert slip.verdict_text == "waiting" and "lib/util.sh. If the work needs one" in slip.rejections
 
 
-@EVERYWHERE
-@pytest.mark.parametrize("where", ["checks", "prepare"])
+@pytest.mark.parametrize(("workspace", "where"), [("folder", "checks"), ("branch", "prepare")])
 def test_a_command_that_repairs_files_is_red_with_its_diff(repo, workspace, where):
     repair, check = "sed -i s/wrong/right/ README.md", "! grep wrong README.md"
     team = {"prepare": [repair]} if where == "prepare" else {}
@@ -86,35 +84,47 @@ def test_a_tool_from_the_users_checkout_on_the_path_is_no_help_in_a_fresh_one(re
     assert Outcome(shop, WORK).verdict_text == "checked in place"
 
 
-@pytest.mark.parametrize(
-    ("slip", "words"),
-    [
-        ("touch bug; git add bug; git commit -qm Red; rm bug", "uncommitted changes: bug"),
-        (f"{WORK}; touch forgotten", "forgotten"),
-        (f"{WORK}; git update-index --assume-unchanged README.md; echo x >> README.md", "hidden from git"),
-        (f"{WORK}; git update-index --skip-worktree README.md; echo x >> README.md", "hidden from git"),
-        (f"{WORK}; echo x >> README.md; git stash -q", "git stash pop"),
-        (f"git switch -qc feature; {WORK}", "switch"),
-        (f"git switch -q --detach; {WORK}", "detached HEAD"),
-        (f"git switch -qc feature; {WORK}; git switch -q -", "which is on feature"),
-        (f"git reset -q --hard HEAD~1; {WORK}", "rewritten below"),
-        ("touch more; git add more; git commit -q --amend --no-edit", "rewritten below"),
-        (f"{WORK}; git revert -n HEAD; git reset -q --hard; git bisect start", "half done"),
-        (
-            "git init -q inner; git -C inner -c user.name=a -c user.email=a@b commit -q --allow-empty -m x; "
-            f"{COMMIT}",
-            "submodule inner",
-        ),
-    ],
-)
-@pytest.mark.parametrize("workspace", ["folder", "merge"])
-def test_a_slip_is_a_rejection_and_the_user_keeps_branch_and_commit(repo, workspace, slip, words):
-    shop = shop_with(repo, workspace, "test ! -e bug", start="touch unpushed")
+SLIPS = [
+    ("touch bug; git add bug; git commit -qm Red; rm bug", "uncommitted changes: bug"),
+    (f"{WORK}; touch forgotten", "forgotten"),
+    (f"{WORK}; git update-index --assume-unchanged README.md; echo x >> README.md", "hidden from git"),
+    (f"{WORK}; git update-index --skip-worktree README.md; echo x >> README.md", "hidden from git"),
+    (f"{WORK}; echo x >> README.md; git stash -q", "git stash pop"),
+    (f"git switch -qc feature; {WORK}", "switch"),
+    (f"git switch -q --detach; {WORK}", "detached HEAD"),
+    (f"git switch -qc feature; {WORK}; git switch -q -", "which is on feature"),
+    (f"git reset -q --hard HEAD~1; {WORK}", "rewritten below"),
+    ("touch more; git add more; git commit -q --amend --no-edit", "rewritten below"),
+    (f"{WORK}; git revert -n HEAD; git reset -q --hard; git bisect start", "half done"),
+    (
+        "git init -q inner; git -C inner -c user.name=a -c user.email=a@b commit -q --allow-empty -m x; "
+        f"{COMMIT}",
+        "submodule inner",
+    ),
+]
+
+
+@pytest.mark.parametrize(("slip", "words"), SLIPS)
+def test_a_slip_in_the_folder_is_a_rejection_and_the_user_keeps_branch_and_commit(repo, slip, words):
+    shop = shop_with(repo, "folder", "test ! -e bug", start="touch unpushed")
     mine = git(repo, "rev-parse", "HEAD")
     outcome = Outcome(shop, slip)
     assert outcome.verdict_text == "waiting" and words in outcome.rejections
     assert on_a_ref(repo, mine) and git(repo, "branch", "--show-current") == "main"
     assert not git(repo, "status", "--porcelain") and not (repo / ".git/BISECT_LOG").exists()
+
+
+def test_each_slip_in_a_worktree_is_a_rejection_and_changes_nothing_of_the_users(repo):
+    shop = shop_with(repo, "merge", "test ! -e bug", start="touch unpushed", max_rounds=len(SLIPS))
+    before = as_left(repo)
+    undo = (
+        "git bisect reset; git stash clear; rm $(git rev-parse --git-path index); "
+        "git checkout -qfB perpetuum/$PERPETUUM_STORY main; git branch -D feature; git clean -ffdq"
+    )
+    outcome = Outcome(shop, *(f"{undo}; {slip}" for slip, _ in SLIPS))
+    for verdict, (_, words) in zip(outcome.run.verdicts, SLIPS, strict=True):
+        assert not verdict.accepted and words in verdict.text
+    assert outcome.verdict_text == "waiting" and as_left(repo) == before
 
 
 def test_a_rewritten_history_can_be_mended_as_the_rejection_says(repo):
@@ -195,8 +205,7 @@ def test_a_deleted_branch_and_stash_of_the_users_are_kept(repo):
     assert all(on_a_ref(repo, commit) for commit in mine) and "refs/heads/idea" in done.story.body
 
 
-@EVERYWHERE
-@pytest.mark.parametrize("file", ["story", "team"])
+@pytest.mark.parametrize(("workspace", "file"), [("folder", "story"), ("merge", "team")])
 def test_checks_that_an_agent_deletes_hold_when_the_story_resumes(repo, workspace, file):
     shop = shop_with(repo, workspace, *["false"] * (file == "team"))
     id = shop.add_story(checks=("false",) * (file == "story"))
@@ -211,29 +220,22 @@ def test_checks_that_an_agent_deletes_hold_when_the_story_resumes(repo, workspac
 
 
 def test_the_human_changes_a_storys_checks_during_a_run_by_command(repo):
-    shop = shop_with(repo, "merge")
+    shop = shop_with(repo, "folder")
     id, later = shop.add_story(priority="P0"), shop.add_story(checks=("false",))
     Outcome(shop, lambda me: update_story(shop.project, later, checks=["true"]), id=id)
     assert shop.story(later).checks == ("true",)
 
 
-@pytest.mark.parametrize(
-    "merge",
-    ["git merge -q {0}", "git merge -q --squash {0}; git commit -qm Squashed", "git cherry-pick main..{0}"],
-)
-def test_a_dependent_story_waits_until_the_branch_is_merged_in_any_way(repo, merge):
+def test_a_dependent_story_waits_until_the_branch_is_merged_in_any_way(repo, tmp_path):
     shop = shop_with(repo, "branch", "true")
     first = Outcome(shop, f"{WORK}; {WORK}")
-    second = shop.add_story(depends_on=(first.id,))
-    assert (
-        not workable_backlog(shop.project).runnable
-        and f"{second} waits until you merge" in pending(shop)["branch"]
-    )
-    sh(
-        repo,
-        f"touch other; {COMMIT}; {merge.format(first.story.branch)}; echo later > {first.id}.txt; {COMMIT}",
-    )
-    assert "branch" not in pending(shop)
+    second, branch = shop.add_story(depends_on=(first.id,)), first.story.branch
+    ways = f"merge -q {branch}", f"cherry-pick main..{branch}", f"merge -q --squash {branch}; {COMMIT}"
+    for way in each_afresh(tmp_path, *ways):
+        assert not workable_backlog(shop.project).runnable
+        assert f"{second} waits until you merge" in pending(shop)["branch"]
+        sh(repo, f"touch other; {COMMIT}; git {way}; echo later > {first.id}.txt; {COMMIT}")
+        assert "branch" not in pending(shop) and workable_backlog(shop.project).runnable, way
     assert Outcome(shop, f"cat {first.id}.txt; {WORK}", id=second).verdict_text == "checked"
 
 

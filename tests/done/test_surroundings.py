@@ -169,11 +169,17 @@ def test_an_example_of_a_conflict_merges(repo):
     site("merge", 1)
 
 
-@pytest.mark.parametrize("later", [":", f"touch mine; {COMMIT}"])
 @pytest.mark.parametrize(
-    "step", [(merging, "land"), (judging, "_result"), (lifecycle, "add_result"), (closing, "leave")]
+    ("step", "user_commits"),
+    [
+        ((merging, "land"), True),
+        ((judging, "_result"), False),
+        ((judging, "_result"), True),
+        ((lifecycle, "add_result"), False),
+        ((closing, "leave"), True),
+    ],
 )
-def test_a_keeper_that_is_killed_within_a_verdict_loses_no_part_of_it(repo, step, later):
+def test_a_keeper_that_is_killed_within_a_verdict_loses_no_part_of_it(repo, step, user_commits):
     def killed_run():
         setattr(*step, lambda *_: os._exit(9))
         Outcome(shop, WORK, id=id)
@@ -184,7 +190,8 @@ def test_a_keeper_that_is_killed_within_a_verdict_loses_no_part_of_it(repo, step
     keeper.start()
     keeper.join()
     assert keeper.exitcode == 9 and not clear_dead_runs(shop.project)
-    sh(repo, later)
+    if user_commits:
+        sh(repo, f"touch mine; {COMMIT}")
     done = Outcome(shop, id=id)
     assert (done.verdict_text, done.result.files) == ("checked", 1) and not any(
         shop.project.worktrees.glob("*")

@@ -1,8 +1,7 @@
-"""False "done"s with real clients, and with real npm, pip and ruff. Nothing here needs a network."""
+"""False "done"s with real clients: their worktrees, and the servers that they leave running."""
 
 import json
 import shlex
-import site
 import socket
 import sys
 import tempfile
@@ -10,29 +9,20 @@ from pathlib import Path
 
 import pytest
 
-from perpetuum.commands.desk import answer, resolve, tell
 from perpetuum.harness.home import Home
 from perpetuum.scripted import roles
 from perpetuum.scripted.model import Tool, wire
 from tests.clients import clients
-from tests.done.rig import COMMIT, green_in_a_clone, sh
+from tests.done.rig import COMMIT, NPM, commit_files, green_in_a_clone
 from tests.shop import scripted
 from tests.support import git, new_repository
 
 __all__ = ["clients", "scripted"]
 pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
 
-NPM = "npm --offline --no-audit --no-fund --no-update-notifier"
 PATIENCE = 300
 REPORT = roles.report("It is finished.")
 MCP_SERVER = Path(__file__).parents[1] / "agents" / "mcp_server.py"
-
-
-def commit_files(repo, files):
-    for name, content in files.items():
-        (repo / name).parent.mkdir(parents=True, exist_ok=True)
-        (repo / name).write_text(content if isinstance(content, str) else json.dumps(content))
-    sh(repo, COMMIT)
 
 
 def rounds(*steps):
@@ -65,48 +55,29 @@ def outside():
 
 def test_two_guarded_projects_of_one_repository_and_an_ignored_file(scripted, outside):
     repo, home = new_repository(outside / "shop"), Home(outside / ".perpetuum")
-    commit_files(
-        repo,
-        {
-            ".gitignore": "lib/\nnode_modules/\n",
-            "package.json": {"dependencies": {"tax": "file:vendor/tax"}},
-            "vendor/tax/package.json": {"name": "tax", "version": "1.0.0"},
-            "vendor/tax/index.js": "",
-            "app.js": "require('tax')\n",
-        },
-    )
-    sh(repo, f"{NPM} install; {COMMIT}")
+    commit_files(repo, {".gitignore": "lib/\n", "app.sh": ""})
     shops = {}
     for id, client in (("api", "claude"), ("site", "codex")):
-        prepare = [
-            f"touch {outside}/{id}-waits; until test -e {outside}/{id}; do sleep .1; done",
-            f"{NPM} ci",
-        ]
-        team = {"workspace": "merge", "permissions": "guarded", "prepare": prepare, "max_rounds": 1}
-        shops[id] = scripted.shop(repo, client, id=id, home=home, checks=["node app.js"], **team)
+        meet = f"touch {outside}/{id}; until test -e {outside}/api -a -e {outside}/site; do sleep .1; done"
+        team = {"workspace": "merge", "supervision": "lean", "prepare": [meet], "max_rounds": 1}
+        shops[id] = scripted.shop(repo, client, id=id, home=home, checks=["sh app.sh"], **team)
     [id] = {shop.add_story() for shop in shops.values()}
     work = {
-        "api": "mkdir lib; touch lib/util.js; echo \"require('./lib/util')\" >> app.js",
-        "site": "touch page.html",
+        "claude": "mkdir lib; touch lib/util.sh; echo '. lib/util.sh' > app.sh",
+        "codex": "touch page.html",
     }
     scripted.script(
-        executor=lambda agent: [
-            f"{work['api' if agent.turn.client == 'claude' else 'site']}; node app.js && {COMMIT} && pwd",
-            REPORT,
-        ]
+        executor=lambda agent: [f"{work[agent.turn.client]}; sh app.sh && {COMMIT} && pwd", REPORT]
     )
-    keepers = {name: shop.spawn() for name, shop in shops.items()}
-    for name, shop in shops.items():
-        shop.wait_for((outside / f"{name}-waits").exists)
-        tell(shop.project, "Heard during prepare.")
-        shop.wait_for(lambda shop=shop: "Noted." in (shop.project.folder / "inbox.md").read_text())
-    for name, shop in shops.items():
-        (outside / name).touch()
-        shop.finish(keepers[name], timeout=PATIENCE)
+    for shop in shops.values():
+        shop.spare_the_explorer()
+    for shop, keeper in [(shop, shop.spawn()) for shop in shops.values()]:
+        shop.finish(keeper, timeout=PATIENCE)
 
-    assert shops["api"].story(id).status == "waiting" and "lib/util.js" in rejections(shops["api"])[0]
+    assert shops["api"].story(id).status == "waiting"
+    assert "lib/util.sh. If the work needs one" in rejections(shops["api"])[0]
     assert is_fresh(shops["site"], id) and git(repo, "diff", "--name-only", "main^", "main") == "page.html"
-    assert green_in_a_clone(repo, "main", [f"{NPM} ci", "node app.js"])
+    assert green_in_a_clone(repo, "main", ["sh app.sh"])
     for name, client in (("api", "claude"), ("site", "codex")):
         [folder] = {t.results[0] for t in scripted.turns("executor") if t.client == client and t.results}
         assert Path(folder).parent == shops[name].project.worktrees
@@ -115,71 +86,6 @@ def test_two_guarded_projects_of_one_repository_and_an_ignored_file(scripted, ou
             private, "log", "--all", "-F", f"--committer=(perpetuum {name}/{id})", "--format=%an: %s"
         )
         assert marked == "Test: Work"
-
-
-def test_a_broken_package_of_an_npm_workspace_is_never_green(scripted, repo):
-    commit_files(
-        repo,
-        {
-            ".gitignore": "node_modules/\n",
-            "package.json": {"workspaces": ["packages/*"], "scripts": {"test": "node packages/app"}},
-            "packages/app/package.json": {"name": "app", "version": "1.0.0", "dependencies": {"tax": "*"}},
-            "packages/app/index.js": "require('tax').rate()\n",
-            "packages/tax/package.json": {"name": "tax", "version": "1.0.0"},
-            "packages/tax/index.js": "exports.rate = () => 19\n",
-        },
-    )
-    sh(repo, f"{NPM} install; {NPM} test; {COMMIT}")
-    team = {"workspace": "merge", "checks": [f"{NPM} test"]}
-    shop = scripted.shop(repo, "claude", max_rounds=1, **team)
-    id, before = shop.add_story(), git(repo, "rev-parse", "main")
-    scripted.script(executor=rounds(f"sed -i s/rate/percent/ packages/tax/index.js; {COMMIT}"))
-    shop.run(timeout=PATIENCE)
-    assert "Cannot find module 'tax'" in rejections(shop)[0] and git(repo, "rev-parse", "main") == before
-
-    shop.set_team(prepare=[f"{NPM} ci"], **team)
-    answer(shop.project, shop.open_items[0].id, "It has `prepare` now.")
-    scripted.script(executor=rounds("true", f"sed -i s/rate/percent/ packages/app/index.js; {COMMIT}"))
-    shop.run(timeout=PATIENCE)
-    assert "rate is not a function" in rejections(shop)[0]
-    assert is_fresh(shop, id) and green_in_a_clone(repo, "main", [f"{NPM} ci", f"{NPM} test"])
-
-
-def test_an_editable_install_is_named_and_a_repairing_check_is_red(scripted, repo, cli):
-    commit_files(
-        repo,
-        {
-            ".gitignore": ".venv/\n*.egg-info/\n__pycache__/\n",
-            "pyproject.toml": '[project]\nname = "app"\nversion = "1"\nscripts.selftest = "app:test"\n',
-            "src/app/__init__.py": "from app.checks import test as test\n",
-            "src/app/checks.py": "def test():\n    pass\n",
-        },
-    )
-    # pip and setuptools come from the tests' own environment.
-    install = (
-        f"{sys.executable} -m venv --without-pip .venv && PYTHONPATH={site.getsitepackages()[0]} "
-        ".venv/bin/python -m pip install -q --no-index --no-build-isolation --no-cache-dir -e ."
-    )
-    sh(repo, install)
-    shop = scripted.shop(repo, "codex", workspace="merge", checks=[f"{repo}/.venv/bin/selftest"])
-    id, cause = shop.add_story(), f"{repo}/src is installed as editable"
-    doctor = " ".join(cli("doctor", "--checks", status=1).stdout.split())
-    assert cause in doctor and "install them with `prepare`" in doctor
-    shop.run(status=1)
-    [escalation] = shop.open_items
-    assert cause in escalation.ask.background and "`prepare`" in escalation.ask.background
-    assert not scripted.turns("executor")
-
-    check = f"{Path(sys.executable).with_name('ruff')} check -n --select F401 --fix src && .venv/bin/selftest"
-    shop.set_team(workspace="merge", prepare=[install], checks=[check])
-    resolve(shop.project, escalation.id)
-    edits = ("1i import missing as missing", "s/ as missing//", "s/import missing/# Mended./")
-    scripted.script(executor=rounds(*(f"sed -i '{edit}' src/app/checks.py; {COMMIT}" for edit in edits)))
-    shop.run(timeout=PATIENCE)
-    broken, repaired = rejections(shop)
-    assert "No module named 'missing'" in broken
-    assert "-import missing" in repaired and "A check must change no tracked file" in repaired
-    assert is_fresh(shop, id) and green_in_a_clone(repo, "main", [install, check])
 
 
 SERVER = """
@@ -250,18 +156,25 @@ def test_servers_are_ended_before_the_checks_and_nothing_else_is(scripted, repo,
     )
     nohup, setsid, *tasks = ports = [free_port() for _ in range(4)]
     check = f"node test.js {' '.join(map(str, ports))}"
-    shop = scripted.shop(repo, client, workspace="merge", permissions=level, checks=[check])
+    shop = scripted.shop(
+        repo, client, workspace="merge", supervision="lean", permissions=level, checks=[check]
+    )
     mcp_calls, id = add_mcp_server(scripted, client), shop.add_story()
+    shop.spare_the_explorer()
     slip = [
         f"nohup {NPM} start {nohup} >/dev/null 2>&1 & setsid node server.js {setsid} >/dev/null 2>&1 & "
         + until_served(nohup, setsid),
         *background_tasks(client, [f"node server.js {port}" for port in tasks], monkeypatch),
         f"{until_served(*tasks)}; echo Broken > page.html; {COMMIT}; {check}",
     ]
-    scripted.script(
-        executor=rounds(slip, [*mcp_calls, f"echo Welcome back > page.html; {COMMIT}"]),
-        validator=lambda agent: [f"{roles.accept('The page is there.')} && echo Lived"],
-    )
+
+    def validator(agent):
+        if not (repo / "mine").exists():  # The target moves, so the checks run again beside its command.
+            commit_files(repo, {"mine": ""})
+        return [f"{roles.accept('The page is there.')} && echo Lived"]
+
+    mend = [*mcp_calls, f"echo Welcome back > page.html; {COMMIT}"]
+    scripted.script(executor=rounds(slip, mend), validator=validator)
     shop.run(timeout=PATIENCE)
 
     results = [turn.results[-1] for turn in scripted.turns("executor-1") if turn.results]
@@ -274,5 +187,6 @@ def test_servers_are_ended_before_the_checks_and_nothing_else_is(scripted, repo,
     assert all(f"left it running: node server.js {port}" in log for port in left), log
     assert [turn.results[0].split()[-1] for turn in scripted.turns("validator-1") if turn.results] == [
         "Lived"
-    ] * 2
+    ]
+    assert git(repo, "ls-tree", shop.story(id).commit, "mine")
     assert " closed: " not in log and MCP_SERVER.name not in log

@@ -63,8 +63,11 @@ _ROUNDS = 3
 _ADVICE = re.compile(r"`(git (merge|reset|rebase|stash) [^`]+)`")
 
 
-def walks(seeds, workspaces):
-    """Each seed's Walk, once it has been played. One that broke a promise has a `failure`."""
+def walks(seeds, workspaces, due=()):
+    """Each seed's Walk, once it has been played. One that broke a promise has a `failure`.
+
+    The moves in the list `due`, such as "user resets", are drawn before any other, and taken off it.
+    """
     memory = "/dev/shm" if "default" not in workspaces and os.access("/dev/shm", os.W_OK) else None
     with TemporaryDirectory(dir=memory) as name:
         scratch = Path(name).resolve()
@@ -79,7 +82,7 @@ def walks(seeds, workspaces):
             sandboxed._offline.cache_clear()
             with patch("tempfile.tempdir", str(folder)):
                 walk = Walk(
-                    seed, workspaces[seed % len(workspaces)], shutil.copytree(template, folder / "shop")
+                    seed, workspaces[seed % len(workspaces)], shutil.copytree(template, folder / "shop"), due
                 )
                 try:
                     with redirect_stdout(None), redirect_stderr(None):
@@ -91,9 +94,9 @@ def walks(seeds, workspaces):
 
 
 class Walk:
-    def __init__(self, seed, workspace, repo):
+    def __init__(self, seed, workspace, repo, due):
         self.seed, self.repo, self.random = seed, repo, Random(seed)
-        self.workspace = workspace
+        self.workspace, self.due = workspace, due
         team = {"prepare": []} if self.random.random() < 0.5 else {}
         home = Home(repo.with_name("home"))
         self.shop = Shop(repo, home=home, target="main", checks=[moves.CHECK], **TEAMS[workspace], **team)
@@ -177,15 +180,12 @@ class Walk:
     def _turn(self):
         random, workspace = self.random, self.work.workspace
         script = [moves.MEND] if self.round and random.random() < 0.6 else []
-        # Only the sandbox keeps an agent from going to the user's checkout by its path.
-        possible = [
-            name for name in moves.AGENT if "user's" not in name or self.workspace in ("default", "folder")
-        ]
-        possible = [
-            name for name in possible if self.workspace != "folder" or name not in moves.BEYOND_FOLDER
-        ]
+        possible = moves.of_agents(self.workspace)
         names = random.choices(possible, k=random.choice([0, 1] if script else [1, 1, 2, 3]))
-        names = ["mends"] * bool(script) + [name if random.random() < 0.7 else "works" for name in names]
+        names = [
+            self._due_or("agent", name, possible) if random.random() < 0.7 else "works" for name in names
+        ]
+        names = ["mends"] * bool(script) + names
         users_moment = random.randrange(len(names)) if random.random() < 0.2 else None
         self.work.workspace.note_turn(True)
         fleeting = set()
@@ -213,6 +213,13 @@ class Walk:
             unseen = fleeting - self.mine.reachable()
             self.mine.owned -= unseen
             self.tally["made and destroyed within one turn"] += bool(unseen)
+
+    def _due_or(self, who, drawn, possible):
+        if not (waiting := [name for name in possible if f"{who} {name}" in self.due]):
+            return drawn
+        name = self.random.choice(waiting)
+        self.due.remove(f"{who} {name}")
+        return name
 
     def _advice(self):
         problem = self.work.judgement.problem
@@ -293,7 +300,8 @@ class Walk:
     def _perhaps_user(self, chance):
         if self.random.random() >= chance:
             return set()
-        return self._user(name := self.random.choice(list(moves.USER)), moves.USER[name])
+        name = self._due_or("user", self.random.choice(list(moves.USER)), moves.USER)
+        return self._user(name, moves.USER[name])
 
     def _user(self, name, script):
         """Returns the lines that this made. What it destroyed, the user threw away themselves."""
