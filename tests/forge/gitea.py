@@ -21,6 +21,8 @@ ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
 LFS_START_SERVER = true
 OFFLINE_MODE = true
+[repository]
+SCRIPT_TYPE = {hook_shell}
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
@@ -32,6 +34,17 @@ LEVEL = warn
 [cron.update_checker]
 ENABLED = false
 """
+# Gitea's hooks run in this shell. Each would start another Gitea, so those that refuse nothing are left out:
+# all of Gitea's own pushes, `update` but for refs/pull/, and `pre-receive` for the people who set a scene.
+HOOK_SHELL = """\
+#!/bin/sh
+[ "$GITEA_INTERNAL_PUSH" != true ] || exit 0
+case ${1##*/}:$GITEA_PUSHER_NAME:$2 in
+update:*:refs/pull/*) ;;
+update:* | pre-receive:owner:* | pre-receive:writer:*) exit 0 ;;
+esac
+GOGC=off exec sh "$@"
+"""
 PASSWORD = "not-a-secret"
 
 
@@ -40,11 +53,12 @@ class GiteaServer:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         self.url, self.tokens, self._names = f"http://127.0.0.1:{port}", {}, count(1)
-        self._repositories = folder / "data/gitea-repositories"
         self._http = requests.Session()
         self._http.trust_env = False
         (folder / "custom/conf").mkdir(parents=True)
-        (folder / "custom/conf/app.ini").write_text(SETTINGS.format(port=port))
+        (hook_shell := folder / "hook-shell").write_text(HOOK_SHELL)
+        hook_shell.chmod(0o755)
+        (folder / "custom/conf/app.ini").write_text(SETTINGS.format(port=port, hook_shell=hook_shell))
         variables = {"PATH": os.environ["PATH"], "HOME": str(folder), "GITEA_WORK_DIR": str(folder)}
         variables["USER"] = getpass.getuser()
         gitea = program("gitea")
@@ -79,7 +93,6 @@ class GiteaServer:
     def new_repository(self):
         name = f"shop{next(self._names)}"
         self.call("POST", "user/repos", name=name, auto_init=True, default_branch="main")
-        _skip_idle_hooks(self._repositories / f"owner/{name}.git/hooks")
         repository = HostedRepository(self, f"owner/{name}")
         for user in ("bot", "writer"):
             repository.call("PUT", f"collaborators/{user}", permission="write")
@@ -90,18 +103,6 @@ class GiteaServer:
         assert self._process.poll() is None, "Gitea has ended"
         with suppress(requests.ConnectionError):
             return self._http.get(f"{self.url}/api/healthz", timeout=30).ok
-
-
-def _skip_idle_hooks(hooks):
-    """Each hook starts a Gitea, which for one of Gitea's own pushes exits at once.
-
-    `update` only refuses a push to refs/pull/.
-    """
-    refusal = 'case $1 in refs/pull/*) [ "$GITEA_INTERNAL_PUSH" = true ] ;; esac'
-    (hooks / "update").write_text(f"#!/bin/sh\n{refusal}\n")
-    for hook in (hooks / "pre-receive", hooks / "post-receive"):
-        first, rest = hook.read_text().split("\n", 1)
-        hook.write_text(f'{first}\n[ "$GITEA_INTERNAL_PUSH" != true ] || exit 0\n{rest}')
 
 
 class HostedRepository:

@@ -13,11 +13,13 @@ from perpetuum.harness.desk.items import Ask
 from perpetuum.harness.stories.record import read_record
 from perpetuum.health.doctor.forge import forge_problems
 from perpetuum.health.pending import project_pending
+from perpetuum.run import opening
+from perpetuum.run.activation import activate
 from perpetuum.run.gate import awaiting_review
 from perpetuum.web.app import create_app
 from perpetuum.work.unmerged import workable_backlog
 from tests.forge.steps import shop_on, stories, sync, work
-from tests.run.puppets import play
+from tests.run.puppets import PuppetCrew, play
 from tests.support import git, snapshot, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("gitea")]
@@ -170,7 +172,22 @@ def test_a_refused_token_loses_nothing_and_escalates_once(hosted, tmp_path):
 
 
 @pytest.mark.sandbox
-def test_ticks_alone_close_the_loop_with_a_real_client(scripted, hosted, tmp_path, cli):
+def test_ticks_alone_close_the_loop_and_a_real_client_stores_no_token(
+    scripted, hosted, tmp_path, cli, monkeypatch
+):
+    def tick_with_puppets():
+        """Returns what the Executor was told."""
+        crews = []
+
+        def new_crew(socket, folder, **_):
+            crews.append(PuppetCrew(shop, folder, {}))
+            return crews[-1]
+
+        monkeypatch.setattr(opening, "Crew", new_crew)
+        shop.make_tick_due()
+        activate(shop.project)
+        return crews[0].launches["executor-1"].prompt
+
     shop = shop_on(hosted, tmp_path, scripted.shop, client="codex", supervision="lean")
     hosted.issue("CSV")
     hosted.issue("Totals", "Depends on #1")
@@ -185,12 +202,12 @@ def test_ticks_alone_close_the_loop_with_a_real_client(scripted, hosted, tmp_pat
     hosted.call(
         "POST", f"pulls/{pull['number']}/reviews", "writer", event="COMMENT", body="", comments=[line]
     )
-    shop.tick()
-    assert all(words in scripted.prompts("executor")[-1] for words in ("Quote the commas.", "2 failed"))
+    prompt = tick_with_puppets()
+    assert all(words in prompt for words in ("Quote the commas.", "2 failed"))
     head = hosted.call("GET", f"branches/{pull['head']['ref']}")["commit"]["id"]
     assert pull["head"]["sha"] != head == stories(shop)["CSV"].commit
     hosted.squash(pull["number"])
-    shop.tick()
+    tick_with_puppets()
     assert [each["title"] for each in hosted.pulls()] == ["CSV", "Totals"]
     assert "nothing new" in cli("sync").stdout
     token = hosted.server.tokens["bot"]
