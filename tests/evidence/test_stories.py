@@ -12,10 +12,12 @@ from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.results import review_cautions
 from perpetuum.health.doctor.repository import check_problems
+from perpetuum.run.keeper.story_checks import StoryChecks
+from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.commands import Accept, Reject
 from perpetuum.work import taking
 from perpetuum.work.by_hand import NeedsApproval
-from tests.done.rig import Outcome, sh, shop_with
+from tests.done.rig import Outcome, each_afresh, sh, shop_with
 from tests.evidence.rig import BREAK, BYE, CALC, GUT, PYTEST, SAVE, commit, shop_for
 from tests.run.puppets import WAIT, play
 
@@ -56,15 +58,14 @@ def test_a_meant_change_waits_with_one_question_and_a_yes_lands_it_with_no_agent
     assert sh(repo, "cat word") == "bye"
 
 
-@pytest.mark.parametrize(("theirs", "status"), [("true", "done"), ("grep -q hello word", "in_progress")])
-def test_the_gates_run_again_if_the_target_has_moved_since_the_question(repo, theirs, status):
+def test_the_gates_run_again_if_the_target_has_moved_since_the_question(repo, tmp_path):
     shop = shop_for(repo)
     held = Outcome(shop, BYE)
-    commit(repo, {"tests/theirs": theirs})
-    answer(shop.project, shop.open_items[0].id, "Yes, that is intended.")
-    assert not play(shop)[1].launches and shop.story(held.id).status == status
-    if status != "done":
-        assert sh(repo, "cat word") == "hello" and "executor-1" in play(shop)[1].launches
+    for theirs, status in each_afresh(tmp_path, ("true", "done"), ("grep -q hello word", "in_progress")):
+        commit(repo, {"tests/theirs": theirs})
+        answer(shop.project, shop.open_items[0].id, "Yes, that is intended.")
+        assert not play(shop)[1].launches and shop.story(held.id).status == status
+    assert sh(repo, "cat word") == "hello" and "executor-1" in play(shop)[1].launches
 
 
 def test_a_meant_change_costs_no_round_and_the_executor_hears_of_it_once(repo):
@@ -73,7 +74,7 @@ def test_a_meant_change_costs_no_round_and_the_executor_hears_of_it_once(repo):
         yield WAIT
         yield Accept(me.story, "It works.")
 
-    shop = shop_for(repo, max_rounds=2)
+    shop = shop_for(repo, "folder", max_rounds=2)
     better = f"echo 'grep -qx bye word' > tests/word; {SAVE}"
     held = Outcome(shop, BYE, ":", better, parts={"validator": validator})
     [question] = shop.open_items
@@ -103,7 +104,7 @@ def test_doctor_says_when_no_report_lies_where_the_team_says(repo, path, notes):
 
 
 def test_any_other_answer_goes_to_the_agents_and_allows_nothing(repo):
-    shop = shop_for(repo)
+    shop = shop_for(repo, supervision="full")
     held = Outcome(shop, BYE)
     answer(shop.project, shop.open_items[0].id, "Yes, but keep hello too.")
     again = Outcome(shop, id=held.id)
@@ -111,9 +112,9 @@ def test_any_other_answer_goes_to_the_agents_and_allows_nothing(repo):
     assert (again.verdict_text, len(shop.open_items), sh(repo, "cat word")) == ("waiting", 1, "hello")
 
 
-@pytest.mark.parametrize("supervision", ["lean", "full"])
-def test_the_validator_decides_only_once_it_has_seen_the_loss(repo, supervision):
-    shop = shop_for(repo, test_changes="validator", supervision=supervision)
+@pytest.mark.parametrize(("workspace", "supervision"), [("folder", "lean"), ("merge", "full")])
+def test_the_validator_decides_only_once_it_has_seen_the_loss(repo, workspace, supervision):
+    shop = shop_for(repo, workspace, test_changes="validator", supervision=supervision)
     done = Outcome(shop, BYE)
     heard = [
         done.crew.launches["validator-1"].prompt,
@@ -127,13 +128,13 @@ def test_the_validator_decides_only_once_it_has_seen_the_loss(repo, supervision)
 
 
 def test_a_protected_file_needs_the_human_whoever_decides_about_tests(repo):
-    shop = shop_for(repo, test_changes="validator")
+    shop = shop_for(repo, "folder", test_changes="validator")
     held = Outcome(shop, f"mkdir -p .github/workflows; echo 'on: push' > .github/workflows/ci.yml; {SAVE}")
     assert held.verdict_text == "waiting" and "+on: push" in shop.open_items[0].ask.evidence
 
 
 def test_a_merge_by_hand_stops_at_a_loss_that_nobody_has_allowed(repo):
-    shop = shop_for(repo, "branch")
+    shop = shop_for(repo, "branch", supervision="full")
     done = Outcome(shop, f"touch note; {SAVE}")
     sh(repo, f"git switch -q {done.story.branch}; {BYE}; git switch -q main")
     with pytest.raises(NeedsApproval, match=r"(?s)--approve.*tests/word"):
@@ -164,6 +165,9 @@ def test_with_no_setting_touched_confined_checks_name_their_tests(repo):
     commit(repo, CALC | {"one.js": "module.exports = 1;\n", "one.test.js": test})
     allow = {"read": [sys.prefix, sys.base_prefix]}
     shop = shop_with(repo, None, PYTEST, "node --test", permissions=None, allow=allow)
-    held = Outcome(shop, f"{BREAK}; {GUT}; sed -i.bak s/1/2/ one.js one.test.js; {SAVE}")
+    # One verdict, and no whole run: every call of git is confined too.
+    work = StoryWork.claim(shop.context(), shop.add_story())
+    sh(work.folder, f"{BREAK}; {GUT}; sed -i.bak s/1/2/ one.js one.test.js; {SAVE}")
+    problem = StoryChecks(work, os.environ, list).check(()).problem
     for name in ("tests.test_calc::test_add", "is one"):
-        assert f"{name}: passed on the base, and fails on this change" in held.rejections, held.log
+        assert f"{name}: passed on the base, and fails on this change" in problem

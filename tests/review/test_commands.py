@@ -1,8 +1,5 @@
 """Reviewing from the command line, after whole runs in real repositories."""
 
-import json
-import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -30,10 +27,6 @@ from tests.support import new_repository
 pytestmark = pytest.mark.slow
 
 
-def run(*words):
-    return subprocess.run([sys.executable, "-m", "perpetuum", *words], capture_output=True, text=True)
-
-
 def adding(name):
     return f"echo {name} > {name}; {COMMIT}"
 
@@ -52,13 +45,13 @@ def everything(repo):
 
 
 @pytest.mark.parametrize("workspace", ["folder", "merge", "branch"])
-def test_a_story_that_was_sent_back_and_landed_twice_is_shown_and_reverted_whole(repo, workspace):
+def test_a_story_that_was_sent_back_and_landed_twice_is_shown_and_reverted_whole(repo, cli, workspace):
     shop = shop_with(repo, workspace, "true")
     shop.add_story("From before", status="done")
     id = Outcome(shop, adding("one"), checks=("test -f one",)).id
     assert unseen(shop) == [id]
     sh(repo, adding("mine"))
-    assert run("story", "reopen", "shop", id, "--comment", "Add `two` {{ too }}.").returncode == 0
+    cli("story", "reopen", "shop", id, "--comment", "Add `two` {{ too }}.")
     story, record = shop.story(id), read_record(shop.project, id)
     assert (story.status, story.rounds, record.undone, unseen(shop)) == ("ready", None, None, [])
     assert "Add `two` {{ too }}." in story.body and record.comments == ("Add `two` {{ too }}.",)
@@ -67,16 +60,16 @@ def test_a_story_that_was_sent_back_and_landed_twice_is_shown_and_reverted_whole
     assert Outcome(shop, adding("two"), id=id).verdict_text == "checked"
     record = read_record(shop.project, id)
     assert (len(record.results), len(record.verdicts), record.comments) == (2, 2, ())
-    assert [each["id"] for each in json.loads(run("review", "--json").stdout)] == [id]
+    assert [each["id"] for each in cli.json("review")] == [id]
     if workspace == "branch":
         assert merge_story(shop.project, id).checks == ("true", "test -f one")
         assert merge_story(shop.project, id).commit is None
-    shown = run("story", "diff", "shop", id).stdout
+    shown = cli("story", "diff", "shop", id).stdout
     assert shown.count("+one") == shown.count("+two") == 1 and "mine" not in shown
 
     waiting = shop.add_story("Later", depends_on=(id,))
     (repo / "mine").write_text("Unsaved.")
-    said = run("story", "revert", "shop", id, "--reason", "Not wanted.")
+    said = cli("story", "revert", "shop", id, "--reason", "Not wanted.")
     assert waiting in said.stdout, said.stderr
     assert not (repo / "one").exists() and not (repo / "two").exists()
     assert sh(repo, "git status --short") == "M mine" and "revert" not in everything(repo)
@@ -87,7 +80,7 @@ def test_a_story_that_was_sent_back_and_landed_twice_is_shown_and_reverted_whole
 
 
 def test_the_next_agents_get_the_comment_and_explorers_hear_of_a_revert(repo):
-    shop = shop_with(repo, "merge")
+    shop = shop_with(repo, "folder")
     unwanted = Outcome(shop, adding("one"), title="Confetti").id
     revert_story(shop.project, unwanted, "Too loud.")
     id = Outcome(shop, adding("two")).id
@@ -97,27 +90,27 @@ def test_the_next_agents_get_the_comment_and_explorers_hear_of_a_revert(repo):
     assert "Confetti" in launches["explorer-1"].prompt and "Too loud." in launches["explorer-1"].prompt
 
 
-def test_a_test_that_the_first_attempt_weakened_is_still_named_after_the_second(repo):
-    shop = shop_with(repo, "merge", "sh test.sh", start="echo false > test.sh")
+def test_a_test_that_the_first_attempt_weakened_is_still_named_after_the_second(repo, cli):
+    shop = shop_with(repo, "folder", "sh test.sh", start="echo false > test.sh")
     id = Outcome(shop, f"echo 'exit 0' > test.sh; {COMMIT}").id
     reopen_story(shop.project, id, "More.")
     Outcome(shop, adding("two"), id=id)
-    for shown in (run("review", "shop").stdout, run("story", "show", "shop", id).stdout):
+    for shown in (cli("review", "shop").stdout, cli("story", "show", "shop", id).stdout):
         assert "they still do: sh test.sh" in shown and "Earlier attempt: Commit" in shown
 
 
 @pytest.mark.parametrize("workspace", ["merge", "branch"])
-def test_a_story_that_comes_back_unchanged_from_a_lean_run_says_so(repo, workspace):
+def test_a_story_that_comes_back_unchanged_from_a_lean_run_says_so(repo, cli, workspace):
     shop = shop_with(repo, workspace, supervision="lean")
     id = Outcome(shop, adding("one"), body="# Acceptance criteria\n\n- It is there.").id
-    assert "sent it back" not in run("review").stdout
+    assert "sent it back" not in cli("review").stdout
     reopen_story(shop.project, id, "Call it two.")
     launches = Outcome(shop, ":", id=id).crew.launches
     assert list(launches) == ["executor-1", "validator-1"]
     for launch in launches.values():
         assert "further acceptance criterion" in launch.prompt and "```\nCall it two.\n```" in launch.prompt
         assert "finished it already" not in launch.prompt and "It works." not in launch.prompt
-    shown = run("review").stdout
+    shown = cli("review").stdout
     assert "Nothing has changed since you sent it back" in shown and shown.count("1 file, +1 -0") == 1
 
 
@@ -180,8 +173,8 @@ def test_a_revert_is_signed_takes_out_a_submodule_and_names_a_branch_that_keeps_
     assert read_record(shop.project, id).comments == ("Afresh.",)
 
 
-def test_status_and_the_report_count_what_is_unseen_and_no_agent_takes_it_off(repo, monkeypatch):
-    shop = shop_with(repo, "merge")
+def test_status_and_the_report_count_what_is_unseen_and_no_agent_takes_it_off(repo, cli, monkeypatch):
+    shop = shop_with(repo, "folder")
     reverted, done, _ = (Outcome(shop, adding(name)).id for name in ("one", "two", "three"))
     revert_story(shop.project, reverted)
     with monkeypatch.context() as agent:
@@ -189,21 +182,21 @@ def test_status_and_the_report_count_what_is_unseen_and_no_agent_takes_it_off(re
         for id, status in ((reverted, "ready"), (done, "ready"), (done, "cancelled")):
             with pytest.raises(Refused, match=r"only (the human|they)"):
                 update_story(shop.project, id, status=status)
-        assert run("story", "approve", "shop", "--all").returncode == 2
-    assert "2 finished Stories: perpetuum review shop" in run("status").stdout
+        cli.refused("story", "approve", "shop", "--all")
+    assert "2 finished Stories: perpetuum review shop" in cli("status").stdout
     now = datetime.now(UTC)
     facts = gather(shop.project, [], now - timedelta(days=1), now)
     for language, said in (("en", "To review: 2 finished Stories"), ("zh", "待审阅：2 个")):
         assert said in Page(facts, language, ZoneInfo("UTC"), Timers.STOPPED).render(None)
-    assert run("story", "approve", "shop").returncode == 2
-    assert run("story", "approve", "shop", "--all").stdout.count("is approved") == 2
-    assert not unseen(shop) and "review" not in run("status").stdout
+    cli.refused("story", "approve", "shop")
+    assert cli("story", "approve", "shop", "--all").stdout.count("is approved") == 2
+    assert not unseen(shop) and "review" not in cli("status").stdout
 
 
-def test_a_branch_is_merged_only_when_green_and_reverted_after_a_squash(repo):
+def test_a_branch_is_merged_only_when_green_and_reverted_after_a_squash(repo, cli):
     shop = shop_with(repo, "branch", "test ! -f user || test ! -f one")
     done = Outcome(shop, adding("one"), adding("two"))
-    assert f"story merge shop {done.id}" in run("review").stdout
+    assert f"story merge shop {done.id}" in cli("review").stdout
     for script, cause in [
         (adding("user"), "failed"),
         (f"git rm -q user; echo x > one; {COMMIT}", "conflicts"),
@@ -215,12 +208,12 @@ def test_a_branch_is_merged_only_when_green_and_reverted_after_a_squash(repo):
         assert everything(repo) == before
     branch = done.result.branch
     sh(repo, f"git rm -q one; {COMMIT}; git merge --squash {branch}; {COMMIT}; git branch -D {branch}")
-    assert "story merge" not in run("review").stdout
+    assert "story merge" not in cli("review").stdout
     sh(repo, f"git mv one renamed; {COMMIT}; git mv renamed one; {COMMIT}")
     assert revert_story(shop.project, done.id).commit and not (repo / "one").exists()
 
     sh(repo, "git reflog expire --expire=now --all; git gc -q --prune=now")
-    assert "no longer exists" in run("story", "diff", "shop", done.id).stdout
+    assert "no longer exists" in cli("story", "diff", "shop", done.id).stdout
 
 
 def test_an_unmerged_branch_has_nothing_to_take_out(repo):
@@ -253,24 +246,24 @@ def test_a_folder_story_shows_its_loose_work_and_is_reverted_once_cancelled(repo
     }
 
 
-def test_ranges_that_cannot_be_joined_are_shown_in_turn(repo):
+def test_ranges_that_cannot_be_joined_are_shown_in_turn(repo, cli):
     shop = shop_with(repo, "folder")
     id = Outcome(shop, adding("one")).id
     sh(repo, f"echo mine > one; {COMMIT}")
     reopen_story(shop.project, id, "Again.")
     Outcome(shop, f"echo again > one; {COMMIT}", id=id)
-    shown = run("story", "diff", "shop", id).stdout
+    shown = cli("story", "diff", "shop", id).stdout
     assert "+one" in shown and "+again" in shown and "+mine" not in shown
-    facts = json.loads(run("story", "diff", "shop", id, "--json").stdout)
+    facts = cli.json("story", "diff", "shop", id)
     assert (facts["insertions"], len(facts["commits"]), facts["patch"]) == (2, 2, shown)
     approve_story(shop.project, id)
-    assert run("review").stdout == "Nothing to review.\n"
+    assert cli("review").stdout == "Nothing to review.\n"
 
 
-def test_agents_are_refused_and_an_old_story_says_that_nothing_is_recorded(repo, monkeypatch):
+def test_agents_are_refused_and_an_old_story_says_that_nothing_is_recorded(repo, cli, monkeypatch):
     shop = shop_with(repo, "folder")
     id = shop.add_story(status="done")
-    assert "No change is recorded" in run("story", "diff", "shop", id).stdout
+    assert "No change is recorded" in cli("story", "diff", "shop", id).stdout
     with pytest.raises(Refused, match="No change is recorded"):
         revert_story(shop.project, id)
     monkeypatch.setenv("PERPETUUM_ROLE", "executor")

@@ -37,7 +37,7 @@ def texts(project):
 
 
 def test_each_command_adds_a_rule_with_its_source(repo):
-    shop = shop_with(repo, "merge")
+    shop = shop_with(repo, "folder")
     first = Outcome(shop, f"touch one; {COMMIT}").id
     assert run(["story", "revert", "shop", first, "--remember"]) == 2
     assert (repo / "one").exists()

@@ -28,9 +28,8 @@ def stuck(repo, workspace="merge", *, start="", work=f"echo 1 > price; {COMMIT}"
     return shop, outcome.id, open_workspace(shop.project, outcome.id).folder
 
 
-@pytest.mark.parametrize("workspace", ["merge", "branch"])
-def test_a_taken_story_rests_and_comes_back_with_all_the_persons_work(repo, workspace, capsys):
-    shop, id, theirs = stuck(repo, workspace)
+def test_a_taken_story_rests_and_comes_back_with_all_the_persons_work(repo, capsys):
+    shop, id, theirs = stuck(repo, "branch")
     sh(theirs, "echo half > notes; echo junk > junk; rm README.md")
     folder = take_story(shop.project, id)
     assert take_story(shop.project, id) == folder
