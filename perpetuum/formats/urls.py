@@ -3,8 +3,10 @@
 import re
 
 # A name with a password, or a name alone, which may be a token. A user's name for ssh is neither.
-_LOGIN = re.compile(r"(?<=://)(?:[^/@]*:[^/]*@|(?<!ssh://)[^/]*@)")
-_QUERY = re.compile(r"(://[^\s?,|]*)\?[^\s,|]*")
+# An `@` in a comment after the URL ends no login.
+_LOGIN = re.compile(r"(?<=://)(?!(?<=ssh://)[^/:]*@)(?:(?!\s[#;])[^/])*@")
+# A quote that closes the URL stays, since the text may be a command.
+_QUERY = re.compile(r"""(://[^\s?,|]*)\?[^\s,|]*?(?=['"]?(?:[\s,|]|$))""")
 
 
 def without_login(text: str) -> str:

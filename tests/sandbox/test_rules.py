@@ -257,11 +257,18 @@ def test_a_token_in_a_mirrors_path_is_on_no_command_line(repo):
     assert subprocess.check_output(script, env=policy.variables, text=True) == "https://m.test/KEY/it's\n"
 
 
-def test_a_users_name_for_ssh_is_no_login():
-    assert (
-        without_login("ssh://git@m.test/a git+ssh://git:KEY@m.test/b")
-        == "ssh://git@m.test/a git+ssh://m.test/b"
-    )
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("ssh://git@m.test:22/a git+ssh://git:KEY@m.test/b", "ssh://git@m.test:22/a git+ssh://m.test/b"),
+        ("https://KEY@m.test/a?KEY'KEY,https://me:K EY@#1@m.test", "https://m.test/a,https://m.test"),
+        ("registry=https://m.test ; ask ops@other.test", "registry=https://m.test ; ask ops@other.test"),
+        ("registry=https://a:KEY@m.test:81 # ops@other.test", "registry=https://m.test:81 # ops@other.test"),
+        ("!curl 'https://m.test/a?t=KEY' | cat", "!curl 'https://m.test/a' | cat"),
+    ],
+)
+def test_only_the_login_and_the_query_leave_a_url(text, kept):
+    assert without_login(text) == kept
 
 
 def test_the_tests_install_the_version_that_we_pin():
