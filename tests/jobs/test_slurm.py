@@ -1,11 +1,15 @@
 """Jobs on a real Slurm, started by the real keeper for agents without terminals."""
 
+import os
+import shutil
+
 import pytest
 
 from perpetuum.harness.runtime.jobs import read_jobs
+from perpetuum.run.rules.commands import TryIdea
 from perpetuum.timers.polls import wanted_polls
 from tests.jobs.rig import leave_jobs, running, shop_for_jobs, states, until
-from tests.run.puppets import play
+from tests.run.puppets import WORK, play
 
 pytestmark = pytest.mark.manager
 
@@ -57,3 +61,28 @@ def test_pending_refused_cancelled_and_a_controller_that_is_down(repo, tmp_path,
     assert wanted_polls(shop.home) == [] and states(shop)[5:] == ["failed"]
     prompt = play(shop)[1].launches["executor-1"].prompt
     assert "(exit code 3)" in prompt and "out of memory" in prompt
+
+
+def test_nothing_lands_while_a_try_is_submitted_and_it_is_polled_without_a_number(
+    repo, tmp_path, cluster, monkeypatch
+):
+    wrapper, lock = tmp_path / "site" / "sbatch", tmp_path / "lock"
+    wrapper.parent.mkdir()
+    wrapper.write_text(  # A site's own, which keeps the job's number to itself.
+        f"#!/bin/sh\nflock -n '{repo}/.git/objects' echo free > '{lock}' || echo held > '{lock}'\n"
+        f'exec {shutil.which("sbatch")} "$@" > /dev/null\n'
+    )
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
+    metrics = {"cost": {"command": "echo 1", "better": "lower", "job": "slurm"}}
+    shop = shop_for_jobs(repo, {"sbatch": "--hold"}, workspace="merge", supervision="lean", metrics=metrics)
+    shop.add_story(improve="cost")
+
+    def executor(me):
+        me.sh(WORK)
+        yield TryIdea("Write it down.")
+
+    play(shop, executor=executor)
+    [job] = read_jobs(shop.project)
+    assert not job.slurm_id and cluster.ask("squeue", "--all", "-h", "-o", "%j") == job.unit
+    assert wanted_polls(shop.home) == ["slurm"] and lock.read_text() == "held\n"
