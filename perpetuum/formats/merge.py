@@ -48,7 +48,7 @@ def merge_list(base: Sequence[str], theirs: Sequence[str], ours: Sequence[str]) 
 
 
 def merge_lines(base: str, theirs: str, ours: str) -> tuple[str, bool]:
-    """Both sides' changes, and whether one of ours had to give way. What both made is made once."""
+    """Both sides' changes, and whether one of ours had to give way. A second merge may double lines."""
     # The sides are swapped, so that where both added lines, theirs stay next to what they were typed under.
     pieces = merge_text(base, theirs=ours, ours=theirs)
     text = "".join(piece.ours if isinstance(piece, Clash) else piece for piece in pieces)

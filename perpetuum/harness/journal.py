@@ -129,34 +129,38 @@ def _finish(folder: Path) -> None:
         entries = [(folder / e["file"], e["before"], e["delete"]) for e in stored]
     except (Unreadable, KeyError, TypeError):
         raise Unreadable(journal, "this record of an unfinished change is damaged. Delete it.") from None
-    for path, before, delete in entries:
+    for entry, (path, before, delete) in zip(stored, entries, strict=True):
         staged = _staged(path)
         if not staged.exists():
             continue  # It landed before the crash.
-        if _stored(path) != before:
-            _keep_hand_edit(folder, path, before or "", None if delete else _stored(staged))
-        elif delete:
+        is_untouched = "ours" not in entry and _stored(path) == before
+        if is_untouched and delete:
             path.unlink(missing_ok=True)
-        else:
+        elif is_untouched:
             staged.replace(path.resolve())
+        elif not delete:
+            if "ours" not in entry:  # The merged text is about to be staged in its place.
+                entry["ours"] = _stored(staged)
+                write_atomic(journal, json.dumps(stored))
+            _keep_hand_edit(folder, path, before or "", entry["ours"])
         staged.unlink(missing_ok=True)
     journal.unlink()
 
 
-def _keep_hand_edit(folder: Path, path: Path, before: str, ours: str | None) -> None:
+def _keep_hand_edit(folder: Path, path: Path, before: str, ours: str) -> None:
     """The file changed after we read it. Keep both changes; where they clash, the person's."""
     from perpetuum.formats.merge import merge_lines
 
-    if ours is None:
-        return
-    theirs = _stored(path)
+    theirs, staged = _stored(path), _staged(path)
+    # Deleted, or saved in another encoding: not ours to rewrite.
+    is_foreign = theirs is None or "\ufffd" in theirs or "\0" in theirs
     merged, clashed = merge_lines(before, theirs or "", ours)
-    if theirs is None or "\ufffd" in theirs or "\0" in theirs:
-        clashed = True  # Deleted, or saved in another encoding: not ours to rewrite.
-    else:
-        write_atomic(path, merged)
-    if clashed:
+    if clashed or is_foreign:
         write_atomic(_unapplied(folder) / path.name, ours)
+    if not is_foreign:
+        # A second merge could double our lines, so one rename lands this one and marks it as landed.
+        write_atomic(staged, merged, mode=path.stat().st_mode & 0o777)
+        staged.replace(path.resolve())
 
 
 def _write(subject: Path, path: Path, text: str) -> None:

@@ -107,6 +107,26 @@ def test_hand_edits_between_a_crash_and_its_recovery_are_kept_with_our_change(pr
         assert (story.status is Status.DONE) == committed == history.count("It works.")
 
 
+def test_a_merge_with_a_hand_edit_that_is_killed_at_any_step_doubles_and_loses_no_line(project):
+    path = project.goal_path
+    path.write_text("# A\n\na\n\n# B\n\nb\n")
+
+    def change_beside_a_hand_edit():
+        with project.changing():
+            project.write(path, "# A\n\nours\na\n\n# B\n\n")
+            path.write_text(theirs)
+
+    files, theirs, merged = snapshot(project.folder), "a\n\n# B\n\nb\n", "ours\na\n\n# B\n\n"
+    for step in range(100):
+        restore(project, files)
+        was_killed = killed_at(step, change_beside_a_hand_edit)
+        committed = not was_killed or (project.runtime / "journal.json").exists()
+        assert backlog_problems(project, load_backlog(project)) == []
+        assert project.read(path) == (merged if committed else theirs)
+        if not was_killed:
+            break
+
+
 def test_a_hand_edit_saved_while_we_hold_the_lock_is_kept_too(project, claimed):
     with project.changing():
         change_story(project, "S-1", lambda story: replace(story, title="Ours"))
