@@ -62,7 +62,7 @@ def clear_dead_run(project: Project, run: str) -> str | None:
     remove_temp_folder(run_folder(project, run))
     if record is None:
         with project.changing():
-            update_state(project, **without_run(project, run) | {"probe_failures": 0})
+            update_state(project, probe_failures=0, **without_run(project, run))
         return None
     if not record.outcome:
         last_seen = datetime.fromtimestamp((run_folder(project, record.id) / "run.json").stat().st_mtime, UTC)

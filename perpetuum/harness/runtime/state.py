@@ -1,10 +1,10 @@
 """What outlives a run under runtime/: the project's state and its event log."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import msgspec
 
@@ -15,6 +15,8 @@ from perpetuum.stored import decode_stored, stored_or, stored_text
 
 if TYPE_CHECKING:
     from perpetuum.harness.runtime.records import RunRecord
+
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,14 @@ def read_state(project: Project) -> RuntimeState:
     return stored_or(project.runtime / "state.json", RuntimeState, RuntimeState())
 
 
+def _with_keywords_of(
+    _: Callable[P, RuntimeState],
+) -> Callable[[Callable[..., RuntimeState]], Callable[Concatenate[Project, P], RuntimeState]]:
+    """Have mypy check the keywords. One value of a wrong type would make the whole file read as damaged."""
+    return lambda function: function
+
+
+@_with_keywords_of(RuntimeState)
 def update_state(project: Project, **changes: Any) -> RuntimeState:
     """Change some keys, and keep those that we do not know."""
     path = project.runtime / "state.json"
