@@ -63,9 +63,9 @@ def test_pending_refused_cancelled_and_a_controller_that_is_down(repo, tmp_path,
     assert "(exit code 3)" in prompt and "out of memory" in prompt
 
 
-def test_nothing_lands_while_a_try_is_submitted_and_it_is_polled_without_a_number(
-    repo, tmp_path, cluster, monkeypatch
-):
+@pytest.fixture
+def landing_lock(repo, tmp_path, cluster, monkeypatch):
+    """A file that says whether that lock was held while a job was submitted."""
     wrapper, lock = tmp_path / "site" / "sbatch", tmp_path / "lock"
     wrapper.parent.mkdir()
     wrapper.write_text(  # A site's own, which keeps the job's number to itself.
@@ -74,6 +74,17 @@ def test_nothing_lands_while_a_try_is_submitted_and_it_is_polled_without_a_numbe
     )
     wrapper.chmod(0o755)
     monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
+    return lock
+
+
+def test_nothing_lands_while_a_job_in_the_users_folder_is_submitted(repo, landing_lock):
+    shop = shop_for_jobs(repo, {"on": "slurm", "sbatch": "--hold"})
+    shop.add_story()
+    leave_jobs(shop, "true")
+    assert landing_lock.read_text() == "held\n"
+
+
+def test_a_try_locks_nothing_of_the_users_and_is_polled_without_a_number(repo, cluster, landing_lock):
     metrics = {"cost": {"command": "echo 1", "better": "lower", "job": "slurm"}}
     shop = shop_for_jobs(repo, {"sbatch": "--hold"}, workspace="merge", supervision="lean", metrics=metrics)
     shop.add_story(improve="cost")
@@ -85,4 +96,4 @@ def test_nothing_lands_while_a_try_is_submitted_and_it_is_polled_without_a_numbe
     play(shop, executor=executor)
     [job] = read_jobs(shop.project)
     assert not job.slurm_id and cluster.ask("squeue", "--all", "-h", "-o", "%j") == job.unit
-    assert wanted_polls(shop.home) == ["slurm"] and lock.read_text() == "held\n"
+    assert wanted_polls(shop.home) == ["slurm"] and landing_lock.read_text() == "free\n"

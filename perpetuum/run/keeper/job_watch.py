@@ -46,7 +46,10 @@ def start_job(work: StoryWork, agent: Agent, asked: StartJob, *, is_ours: bool =
         agent=agent.name,
         confines_itself=is_ours,
     )
-    with arranging(workspace.checkout) if workspace.in_git else nullcontext():  # Nothing lands now.
+    # Nothing may land in the user's folder now. Beside other runs, whose claims take this lock after the
+    # project's, it could wait for ever; but those have worktrees, where nothing lands.
+    in_users_folder = workspace.in_git and not workspace.has_worktree
+    with arranging(workspace.checkout) if in_users_folder else nullcontext():
         job = launch_job(project, context.team, order)
     if job.on is JobPlace.SLURM:
         with suppress(PerpetuumError, OSError):  # Each tick looks too.
