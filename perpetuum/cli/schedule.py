@@ -8,7 +8,8 @@ from perpetuum.cli.output import print_json, warn
 from perpetuum.cli.parsing.options import arg, json_flag, project_arg
 from perpetuum.cli.speech import LANGUAGE, named, say, spoken
 from perpetuum.commands import schedule as commands
-from perpetuum.cron.plain_words import read_plain
+from perpetuum.commands.configure import save_schedule
+from perpetuum.commands.edits import Edit
 from perpetuum.cron.windows import find_window
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Project
@@ -30,7 +31,8 @@ def schedule(project: Project, expressions: list[str], *, timezone: str | None =
       perpetuum project schedule shop '30 2 * * *' '0 13 * * 1-5' --timezone Europe/Berlin
       perpetuum project schedule shop 'every night from 23:00 to 06:00'
     """
-    _confirm(project, commands.set_schedule(project, read_plain("\n".join(expressions)), timezone))
+    edit = Edit({"when": "\n".join(expressions), "timezone": timezone or ""})
+    _confirm(project, save_schedule(project, edit))
 
 
 @project_arg

@@ -50,14 +50,14 @@ class _TakenBack(Exception):
 
 
 def save_goal(project: Project, edit: Edit) -> None:
-    with _tried(project):
+    with _tried(project, project.goal_path):
         _save_text(project, project.goal_path, edit)
         if not project.goal():
             raise Refused("Without a goal no run starts. Write one, or pause the project.")
 
 
 def edit_rules(project: Project, edit: Edit) -> None:
-    with _tried(project):
+    with _tried(project, rules_path(project)):
         if merged := _merged(edit, {"text": project.read(rules_path(project), missing="")}):
             save_rules(project, str(merged["text"]))
 
@@ -91,7 +91,7 @@ def save_team(project: Project, edit: Edit, language: str = "en") -> tuple[str, 
     """
     from perpetuum.health.doctor.lacks import lacks_of
 
-    with _tried(project):
+    with _tried(project, project.team_path):
         if "text" in edit.values:
             _save_text(project, project.team_path, edit)
         else:
@@ -158,7 +158,7 @@ def schedule_fields(project: Project) -> Typed:
 
 def save_schedule(project: Project, edit: Edit) -> list[str]:
     """The fields of `schedule_fields`, or the whole file as `text`. Returns warnings."""
-    with _tried(project):
+    with _tried(project, project.schedule_path):
         before = _ticks_named(project)
         if "text" in edit.values:
             _save_text(project, project.schedule_path, edit)
@@ -186,7 +186,8 @@ def preview_schedule(project: Project, edit: Edit) -> Schedule:
 def _edit_schedule(project: Project, values: Typed) -> None:
     crons = read_plain(str(values.pop("when"))) if "when" in values else None
     if not project.read(project.schedule_path, missing="").strip():
-        project.write(project.schedule_path, new_schedule_text(crons or (), project.home.settings().timezone))
+        zone = str(values.get("timezone") or project.home.settings().timezone)
+        project.write(project.schedule_path, new_schedule_text(crons or (), zone))
     if not values.get("timezone"):
         values.pop("timezone", None)
     edit_schedule(project, crons=crons, **{key: _stored(value) for key, value in values.items()})
@@ -201,13 +202,15 @@ def _ticks_named(project: Project) -> object:
 
 
 @contextmanager
-def _tried(project: Project) -> Iterator[None]:
+def _tried(project: Project, path: Path) -> Iterator[None]:
     """A change whose fault lies in what was typed, and not in the file, which stays as it is."""
     try:
         with project.changing():
             yield
     except Unreadable as error:
-        raise Refused(f"{Path(error.path).name} was not saved: {error.cause}") from None
+        if error.path != path:  # Another file's fault is named as what it is.
+            raise
+        raise Refused(f"{path.name} was not saved: {error.cause}") from None
 
 
 def _merged(edit: Edit, saved: Typed) -> Typed:

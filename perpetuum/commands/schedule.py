@@ -1,27 +1,13 @@
-"""Changing when a project runs. Each change returns warnings, and none of them causes a run."""
+"""Pausing and resuming a project. Each returns warnings, and neither causes a run."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from perpetuum.commands.units import apply_if_installed
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state, update_state
-from perpetuum.harness.schedule import edit_schedule, new_schedule_text, read_schedule, withdraw_run_request
-from perpetuum.health.doctor.nights import window_problems
+from perpetuum.harness.schedule import edit_schedule, read_schedule, withdraw_run_request
 from perpetuum.run.forecast import forecast
 from perpetuum.run.slots import withdraw
-
-
-def set_schedule(project: Project, crons: Sequence[str], timezone: str | None = None) -> list[str]:
-    with project.changing():
-        before = project.read(project.schedule_path, missing="")
-        if not before.strip():
-            zone = timezone or project.home.settings().timezone
-            project.write(project.schedule_path, new_schedule_text(crons, zone))
-        schedule = edit_schedule(project, crons=crons, **({"timezone": timezone} if timezone else {}))
-        if project.read(project.schedule_path) != before:
-            _drop_past_ticks(project)
-    return apply_if_installed(project.home) + [str(problem) for problem in window_problems(project, schedule)]
 
 
 def pause(project: Project) -> list[str]:
@@ -40,7 +26,7 @@ def resume(project: Project) -> list[str]:
         if not read_schedule(project).active:
             edit_schedule(project, paused=False, enabled=True)
             withdraw_run_request(project)
-            _drop_past_ticks(project)
+            update_state(project, handled_until=datetime.now(UTC))
     return apply_if_installed(project.home)
 
 
@@ -50,7 +36,3 @@ def next_run_in_words(project: Project) -> str:
         return f"No tick starts a run for now: {ahead.holds[0].reason}."
     remark = f" ({ahead.holds[0].remark})" if ahead.holds else ""
     return f"Next run: {ahead.next_run:%a %Y-%m-%d %H:%M %Z}" + remark
-
-
-def _drop_past_ticks(project: Project) -> None:
-    update_state(project, handled_until=datetime.now(UTC))

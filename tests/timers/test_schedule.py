@@ -159,6 +159,13 @@ def test_changes_keep_comments_and_unknown_keys(shop, perpetuum):
     assert shop.schedule_path.read_text() == expected
 
 
+def test_a_fault_of_another_file_is_not_put_down_to_the_edit(shop, perpetuum):
+    shop.schedule_path.unlink()
+    shop.home.settings_path.write_text("timezone: Nowhere\n")
+    said = perpetuum("project", "schedule", "shop", "@hourly", status=2).err
+    assert str(shop.home.settings_path) in said and "was not saved" not in said
+
+
 def test_a_missing_schedule_can_be_written_anew(shop, perpetuum):
     shop.schedule_path.unlink()
     assert "project schedule shop" in perpetuum("project", "next", "shop", status=2).err
