@@ -48,7 +48,7 @@ class CommitLine:
 
 
 def exists(repository: Repository, name: str) -> bool:
-    return repository.query("rev-parse", "--quiet", "--verify", f"{name}^{{tree}}") is not None
+    return repository.resolve(f"{name}^{{tree}}") is not None
 
 
 def commit_lines(repository: Repository, ids: Sequence[str]) -> list[CommitLine]:

@@ -192,8 +192,12 @@ class Repository:
     def head(self) -> str | None:
         return self.commit_of("HEAD")
 
+    def resolve(self, name: str) -> str | None:
+        """Return the id of an object, such as `main:README.md`, or None if nothing has that name."""
+        return self.query("rev-parse", "--quiet", "--verify", name)
+
     def commit_of(self, revision: str) -> str | None:
-        return self.query("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+        return self.resolve(f"{revision}^{{commit}}")
 
     def tip(self, branch: str) -> str | None:
         """Return a branch's commit, or None if there is no such branch. One whose commit is lost raises."""
@@ -251,7 +255,7 @@ class Repository:
         for name, command in _OPERATIONS.items():
             if (own / name).exists():
                 yield own / name, command
-            elif in_table and name in _REFS and self.query("rev-parse", "--quiet", "--verify", name):
+            elif in_table and name in _REFS and self.resolve(name):
                 yield own / ("MERGE_MSG" if (own / "MERGE_MSG").exists() else "reftable"), command
 
     def require_at_rest(self) -> str:
@@ -290,6 +294,10 @@ class Repository:
     def changed_files(self, old: str, new: str, *options: str) -> list[str]:
         names = self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", *options, old, new)
         return names.split("\0")[:-1]
+
+    def files_in(self, tree: str) -> list[str]:
+        """Return the names of all files of a commit or a tree, from the top of the repository."""
+        return self.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", tree).split("\0")[:-1]
 
     def empty_tree(self) -> str:
         return self.git("mktree")

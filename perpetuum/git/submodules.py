@@ -63,7 +63,7 @@ def unpublished(checkout: Repository, old: str, new: str, sources: Sequence[Repo
         if facts.split()[1] == _GITLINK
     }
     blob = f"{new}:.gitmodules"
-    is_listed = moved and checkout.query("rev-parse", "--quiet", "--verify", blob)
+    is_listed = moved and checkout.resolve(blob)
     listed = checkout.query("config", "--blob", blob, "-z", "--get-regexp", r"\.path$") if is_listed else ""
     paths = {entry.partition("\n")[2] for entry in (listed or "").split("\0")}
 

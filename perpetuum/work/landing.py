@@ -153,7 +153,7 @@ def _take_back(checkout: Repository, move: _Move, head: str) -> None:
 
 
 def _is_half_written(checkout: Repository, commit: str, name: str) -> bool:
-    if not checkout.query("rev-parse", "--quiet", "--verify", f"{commit}:{name}"):
+    if not checkout.resolve(f"{commit}:{name}"):
         return False
     whole = checkout.git("cat-file", "blob", f"{commit}:{name}").encode(errors="surrogateescape")
     return whole.startswith((checkout / name).read_bytes())

@@ -21,7 +21,7 @@ from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.metrics.bench import Bench
 from perpetuum.work.metrics.rule import Finding, noise_of, simulate
-from perpetuum.work.metrics.yardstick import files_of, is_named_by, yardstick_at
+from perpetuum.work.metrics.yardstick import is_named_by, yardstick_at
 from perpetuum.work.workspaces import kind_for
 
 _SAMPLES, _SECONDS = 10, 60
@@ -64,7 +64,7 @@ def noise_problems(project: Project, team: Team, environment: Mapping[str, str])
     subfolder = checkout.subfolder_of(project.config().path)
     runner = CheckRunner.of(project, environment, team)
     bench = Bench(project, Prover.of(team, runner, checkout, subfolder, project.id))
-    files, fix = files_of(checkout, commit), f"Mend it, or change it in {project.team_path}."
+    files, fix = checkout.files_in(commit), f"Mend it, or change it in {project.team_path}."
     for name, metric in team.metrics.items():
         for pattern in (*metric.files, *metric.editable):
             if not any(is_named_by(file, [pattern], subfolder) for file in files):

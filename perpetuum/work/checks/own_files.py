@@ -1,5 +1,6 @@
 """The files that decide what the checks prove: the tests, and the checks' own scripts and settings."""
 
+import json
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -90,6 +91,13 @@ def recipes_of(command: str) -> list[str]:
 
 def is_recipe_file(name: str) -> bool:
     return any(posixpath.basename(name) in names for names in _RECIPES.values())
+
+
+def package_scripts(text: str) -> dict[str, str] | None:
+    """Return the scripts of a package.json by name, or None if the text is no such file."""
+    with suppress(ValueError, AttributeError):
+        return {name: str(script) for name, script in json.loads(text).get("scripts", {}).items()}
+    return None
 
 
 def is_shell_script(name: str, text: str) -> bool:

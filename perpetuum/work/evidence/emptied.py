@@ -1,10 +1,9 @@
 """Telling from its text that a test only checks less, which no run shows while the code is sound."""
 
-import json
 import re
 from collections.abc import Iterable
 
-from perpetuum.work.checks.own_files import is_shell_script
+from perpetuum.work.checks.own_files import is_shell_script, package_scripts
 
 _ASSERTION = re.compile(
     r"(?i)assert|expect\(|\braises\(|\.should\b"
@@ -55,10 +54,7 @@ def _lines(text: str) -> list[str]:
 def _commands(name: str, text: str) -> list[str]:
     last = name.rpartition("/")[2].lower()
     if last == "package.json":
-        try:
-            text = "\n".join(json.loads(text)["scripts"].values())
-        except (ValueError, LookupError, TypeError, AttributeError):
-            return []
+        text = "\n".join((package_scripts(text) or {}).values())
     elif last.endswith("makefile"):
         text = "\n".join(re.findall(r"(?m)^\t@?(.*)", text))
     elif not is_shell_script(last, text):

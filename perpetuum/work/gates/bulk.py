@@ -48,5 +48,5 @@ def check(candidate: Candidate) -> None:
 
 def _size_in_base(candidate: Candidate, name: str) -> int | None:
     checkout, base = candidate.checkout, candidate.base
-    entry = base and checkout.query("rev-parse", "--quiet", "--verify", f"{base}:{name.rstrip('/')}")
+    entry = base and checkout.resolve(f"{base}:{name.rstrip('/')}")
     return int(checkout.git("cat-file", "-s", entry)) if entry else None

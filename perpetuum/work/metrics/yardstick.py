@@ -1,6 +1,5 @@
 """A metric's yardstick: the files that decide what it measures, and so always come from the base."""
 
-import json
 import posixpath
 import re
 import shlex
@@ -12,7 +11,7 @@ from pathlib import Path
 from perpetuum.formats.globs import matches
 from perpetuum.git.repository import Repository
 from perpetuum.harness.metrics import Metric
-from perpetuum.work.checks.own_files import is_recipe_file, recipes_of
+from perpetuum.work.checks.own_files import is_recipe_file, package_scripts, recipes_of
 
 _WORD = re.compile(r"[\w./@+*-]+")
 _FOLDER = re.compile(r"""(?<![\w-])(?:cd|make -C|--prefix|--directory)[ =]+["']?([\w./@+-]+)""")
@@ -31,7 +30,7 @@ _RULE = re.compile(r"^@?([\w./-][^:=\n]*):(?!=).*((?:\n(?:[ \t#].*)?$)+)", re.MU
 def yardstick_at(metric: Metric, repository: Repository, commit: str, subfolder: Path) -> list[str]:
     """Return the yardstick's files in a commit."""
     metric = _with_recipes(metric, repository, commit, subfolder)
-    return yardstick_of(metric, files_of(repository, commit), subfolder)
+    return yardstick_of(metric, repository.files_in(commit), subfolder)
 
 
 def yardstick_of(metric: Metric, names: Sequence[str], subfolder: Path) -> list[str]:
@@ -65,10 +64,6 @@ def edited_yardstick(
     ]
 
 
-def files_of(repository: Repository, commit: str) -> list[str]:
-    return repository.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit).split("\0")[:-1]
-
-
 def is_named_by(name: str, patterns: Sequence[str], subfolder: Path) -> bool:
     """Say whether a metric's paths and globs take in a file. One such as `*.csv` holds in every folder."""
     return any(
@@ -91,7 +86,7 @@ def _with_recipes(metric: Metric, repository: Repository, commit: str, subfolder
     files = {posixpath.normpath(subfolder / name) for name in _named(metric.command)}
     recipes = [
         recipe
-        for name in sorted(files & {*files_of(repository, commit)})
+        for name in sorted(files & {*repository.files_in(commit)})
         if is_recipe_file(name)
         for recipe in _recipes_in(name, repository.git("cat-file", "blob", f"{commit}:{name}"))
     ]
@@ -108,11 +103,9 @@ def _with_recipes(metric: Metric, repository: Repository, commit: str, subfolder
 
 def _recipes_in(name: str, text: str) -> list[tuple[str, str]]:
     """Return the name and the script of each."""
-    if not name.endswith(".json"):
-        return [(target, script) for targets, script in _RULE.findall(text) for target in targets.split()]
-    with suppress(ValueError, AttributeError):
-        return [(key, str(script)) for key, script in json.loads(text).get("scripts", {}).items()]
-    return []
+    if name.endswith(".json"):
+        return list((package_scripts(text) or {}).items())
+    return [(target, script) for targets, script in _RULE.findall(text) for target in targets.split()]
 
 
 def _named(command: str) -> Iterator[str]:
@@ -136,10 +129,9 @@ def _keeps_scripts(metric: Metric, repository: Repository, base: str, commit: st
     """`npm run size` names only the scripts of package.json. Dropping a dependency is an honest gain."""
     if posixpath.basename(name) != "package.json" or "package.json" in (metric.command + str(metric.files)):
         return False
-    blobs = [repository.query("rev-parse", "--quiet", "--verify", f"{at}:{name}") for at in (base, commit)]
-    texts = [repository.git("cat-file", "blob", blob) if blob else "" for blob in blobs]
-    with suppress(ValueError, AttributeError):  # It is new, gone or damaged.
-        old, new = (json.loads(text).get("scripts", {}) for text in texts)
-        hooks = {f"{when}{script}" for when in ("pre", "post") for script in old}  # npm runs them too.
-        return all(new.get(script) == old.get(script) for script in {*old.keys(), *hooks})
-    return False
+    blobs = [repository.resolve(f"{at}:{name}") for at in (base, commit)]
+    old, new = (package_scripts(repository.git("cat-file", "blob", blob)) if blob else None for blob in blobs)
+    if old is None or new is None:  # It is new, gone or damaged.
+        return False
+    hooks = {f"{when}{script}" for when in ("pre", "post") for script in old}  # npm runs them too.
+    return all(new.get(script) == old.get(script) for script in {*old, *hooks})

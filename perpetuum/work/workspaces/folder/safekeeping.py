@@ -83,7 +83,7 @@ def _save(checkout: Repository, name: str, commit: str, what: str) -> None:
 
 
 def is_watched(checkout: Repository, label: str) -> bool:
-    return checkout.query("rev-parse", "--quiet", "--verify", _ref(label)) is not None
+    return checkout.resolve(_ref(label)) is not None
 
 
 def end_watch(checkout: Repository, label: str) -> None:
