@@ -25,8 +25,7 @@ from perpetuum.secrecy.known import mask_secrets
 from perpetuum.work import taking
 from perpetuum.work.known_repository import repository_problem
 from perpetuum.work.leaving import leave
-from perpetuum.work.workspaces import kind_for, open_workspace, take_workspace
-from perpetuum.work.workspaces.worktree import WorktreeWorkspace
+from perpetuum.work.workspaces import kind_for, open_workspace
 
 _PATIENCE_SECONDS = 60
 
@@ -63,7 +62,7 @@ def give_story(project: Project, id: str, comment: str = "", *, discard: bool = 
         if not discard or comment:
             void_acceptance(project, story.id)
         if clone and not discard:
-            work = taking.take_back(_worktree(project, story), clone, f"{story.id}: work by hand")
+            work = taking.take_back(taking.own_worktree(project, story), clone, f"{story.id}: work by hand")
         elif not clone and discard:
             raise Refused(f"{story.id} is worked on in your own folder. Undo there what you do not want.")
         elif not clone and (workspace := open_workspace(project, story.id)) and workspace.in_git:
@@ -133,19 +132,7 @@ def _lend(project: Project, story: Story) -> None:
         if workspace := open_workspace(project, story.id):
             taking.lend_in_place(workspace)
     elif not clone.exists():
-        taking.lend_clone(_worktree(project, story), clone)
-
-
-def _worktree(project: Project, story: Story) -> WorktreeWorkspace:
-    """Return the Story's own, which is made if it has not begun or has been deleted."""
-    team, begun = project.team(), read_record(project, story.id).workplace
-    kind_for(team).fetch(project)
-    with project.changing():
-        workspace = take_workspace(project, team, project.config().path, story, resumed=bool(begun))
-        if not isinstance(workspace, WorktreeWorkspace):
-            raise Refused(f"{story.id} no longer has a worktree. Look at `workspace` in {project.team_path}.")
-        workspace.change(put_away=True)
-    return workspace
+        taking.lend_clone(taking.own_worktree(project, story), clone)
 
 
 def _resume_note(project: Project, clone: Path | None, work: taking.HandWork) -> str:

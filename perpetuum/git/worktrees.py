@@ -33,6 +33,12 @@ class Worktree:
     place: Path | None = None  # None: inside that checkout
     private: PrivateRepository | None = None  # if that checkout is the agents' own
 
+    @classmethod
+    def in_private(cls, private: PrivateRepository, name: str, target: str, subfolder: Path) -> "Worktree":
+        """Return one of the agents' own repository, which lies among the project's worktrees in the home."""
+        place = private.project.worktrees.resolve() / name
+        return cls(private.agents, name, target, subfolder, place, private)
+
     @property
     def users(self) -> Repository:
         return self.private.users if self.private else self.checkout

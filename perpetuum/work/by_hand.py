@@ -124,7 +124,7 @@ def _worktree(project: Project, story: Story, verb: str, target: str, start: str
     if verb == "revert":
         private.follow_user(every_object=True)  # What was squashed is on no branch.
     private.update()
-    worktree = Worktree(private.agents, name, target, subfolder, project.worktrees.resolve() / name, private)
+    worktree = Worktree.in_private(private, name, target, subfolder)
     with temporary_worktree(worktree, start):
         yield worktree
 

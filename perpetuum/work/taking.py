@@ -2,6 +2,8 @@
 
 import shlex
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -10,11 +12,16 @@ from perpetuum.errors import Refused
 from perpetuum.git.checkouts import check_out
 from perpetuum.git.diffs import tree_with
 from perpetuum.git.own_clone import branches_apart, bring_in, commit_all, create_own_clone, fill
-from perpetuum.git.private import collected_ref
-from perpetuum.git.repository import Repository
+from perpetuum.git.private import PrivateRepository, collected_ref
+from perpetuum.git.repository import Repository, ref_name
+from perpetuum.git.reverting import throwaway_worktree
 from perpetuum.git.status import put_files
+from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.home import Project
+from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.story import Story
+from perpetuum.work.target import find_target
+from perpetuum.work.workspaces import kind_for, open_workspace, take_workspace
 from perpetuum.work.workspaces.base import Workspace
 from perpetuum.work.workspaces.folder.aside import bring_back
 from perpetuum.work.workspaces.worktree import WorktreeWorkspace
@@ -48,6 +55,18 @@ def clone_of(project: Project, story: Story) -> Path | None:
 def folder_of(project: Project, story: Story) -> Path:
     """Return where the person works on a taken Story."""
     return clone_of(project, story) or project.config().path
+
+
+def own_worktree(project: Project, story: Story) -> WorktreeWorkspace:
+    """Return the Story's workspace, which is made if it has not begun or has been deleted."""
+    team, begun = project.team(), read_record(project, story.id).workplace
+    kind_for(team).fetch(project)
+    with project.changing():
+        workspace = take_workspace(project, team, project.config().path, story, resumed=bool(begun))
+        if not isinstance(workspace, WorktreeWorkspace):
+            raise Refused(f"{story.id} no longer has a worktree. Look at `workspace` in {project.team_path}.")
+        workspace.change(put_away=True)
+    return workspace
 
 
 def lend_clone(workspace: WorktreeWorkspace, path: Path) -> None:
@@ -105,6 +124,25 @@ def take_back(workspace: WorktreeWorkspace, path: Path, message: str) -> HandWor
     known = (f"^{before}", f"^refs/heads/{workspace.record.target}")
     commits = private.keeper.commits([commit, *known], "--reverse")
     return HandWork(tuple(commits), committed, left_behind=_left_behind(clone, private.keeper))
+
+
+@contextmanager
+def throwaway_checkout(project: Project, story: str) -> Iterator[Path]:
+    """Give a folder with the Story's work for a chat: in the private repository, which the clients trust."""
+    private, workspace = PrivateRepository.of(project), open_workspace(project, story)
+    result, commit, loose = read_record(project, story).result, None, []
+    if isinstance(workspace, WorktreeWorkspace) and workspace.record.private:
+        commit, loose = workspace.worktree.tip, workspace.uncommitted()
+    elif not workspace and result and result.commit:
+        private.follow_user(every_object=True)  # What was squashed is on no branch.
+        commit = private.keeper.commit_of(result.commit)
+    commit = commit or private.keeper.require_tip(find_target(project, private.users))
+    name, subfolder = ref_name(f"chat-{story}"), private.users.subfolder_of(project.config().path)
+    worktree = Worktree.in_private(private, name, "", subfolder)
+    with throwaway_worktree(worktree, commit):
+        for old, new in loose:
+            put_files(worktree.repository, new, worktree.repository.changed_files(old, new))
+        yield worktree.folder
 
 
 def _left_behind(clone: Repository, keeper: Repository) -> tuple[str, ...]:

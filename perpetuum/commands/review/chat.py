@@ -16,15 +16,10 @@ from perpetuum.commands.review.log import story_log
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import locked_or_refused, write_atomic
 from perpetuum.git.private import PrivateRepository
-from perpetuum.git.repository import ref_name
-from perpetuum.git.reverting import throwaway_worktree
-from perpetuum.git.status import put_files
-from perpetuum.git.worktrees import Worktree
 from perpetuum.harness.home import Project
 from perpetuum.harness.logs.reading import AgentLog, agent_logs
 from perpetuum.harness.logs.wording import account_of
 from perpetuum.harness.models import Model
-from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Story
 from perpetuum.harness.team import choices_for, client_for
@@ -34,9 +29,7 @@ from perpetuum.roles import BUILDERS, Role
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.dirs import project_dirs
 from perpetuum.sandbox.policy import Policy
-from perpetuum.work.target import find_target
-from perpetuum.work.workspaces import open_workspace
-from perpetuum.work.workspaces.worktree import WorktreeWorkspace
+from perpetuum.work.taking import throwaway_checkout
 
 _NAME, _LOG_SIZE = "chat", 200_000
 _RESUMED = N_(
@@ -89,7 +82,7 @@ def hold_chat(chat: Chat) -> int:
         PrivateRepository.of(project).update()
         if team.confined and (problems := confinement_problems(project, team, environment, [chat.client])):
             raise Failed(str(problems[0]))
-        with _checkout(project, id) as place:
+        with throwaway_checkout(project, id) as place:
             launch = Launch(
                 name=_NAME,
                 client=chat.client,
@@ -112,25 +105,6 @@ def _own_folder(project: Project, story: str) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)  # what a kill left
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder
-
-
-@contextmanager
-def _checkout(project: Project, story: str) -> Iterator[Path]:
-    """Give a worktree of the private repository, which the clients already trust."""
-    private, workspace = PrivateRepository.of(project), open_workspace(project, story)
-    result, commit, loose = read_record(project, story).result, None, []
-    if isinstance(workspace, WorktreeWorkspace) and workspace.record.private:
-        commit, loose = workspace.worktree.tip, workspace.uncommitted()
-    elif not workspace and result and result.commit:
-        private.follow_user(every_object=True)  # What was squashed is on no branch.
-        commit = private.keeper.commit_of(result.commit)
-    commit = commit or private.keeper.require_tip(find_target(project, private.users))
-    name, subfolder = ref_name(f"chat-{story}"), private.users.subfolder_of(project.config().path)
-    worktree = Worktree(private.agents, name, "", subfolder, project.worktrees.resolve() / name, private)
-    with throwaway_worktree(worktree, commit):
-        for old, new in loose:
-            put_files(worktree.repository, new, worktree.repository.changed_files(old, new))
-        yield worktree.folder
 
 
 def _prompt(chat: Chat, place: Path, log: Path) -> str:

@@ -95,10 +95,10 @@ class WorktreeWorkspace(Workspace):
     @property
     def worktree(self) -> Worktree:
         record, name = self.record, self.record.worktree
-        path = self.project.worktrees.resolve() / name
         if record.private:
-            return Worktree(self.private.agents, name, record.target, self.subfolder, path, self.private)
-        return Worktree(self.checkout, name, record.target, self.subfolder, None if record.inside else path)
+            return Worktree.in_private(self.private, name, record.target, self.subfolder)
+        place = None if record.inside else self.project.worktrees.resolve() / name
+        return Worktree(self.checkout, name, record.target, self.subfolder, place)
 
     @property
     def top(self) -> Repository:
