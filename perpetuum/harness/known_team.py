@@ -3,15 +3,16 @@
 Each fact is an empty file under runtime/, which no damage to its content can undo.
 """
 
-import json
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
 from perpetuum.formats.fields import read_fields
 from perpetuum.formats.front_matter import split_document
 from perpetuum.harness.team import absent_keys, read_team
+from perpetuum.stored import read_stored
 
 _SETTINGS, _CHECKS, _NOTED = "had-settings", "had-checks", "team-noted"
 _LATEST_STORIES = 3
@@ -64,8 +65,8 @@ def _had_checks(path: Path) -> bool:
 def _ran_team_checks(record_path: Path, story_path: Path) -> bool:
     """Whether a Story was claimed with the team's checks, or accepted on one that is not its own."""
     # A damaged record or Story is not team.md's fault, and is named as what it is.
-    with suppress(Unreadable, OSError, ValueError, LookupError, TypeError, AttributeError):
-        record = json.loads(record_path.read_bytes())
+    with suppress(Unreadable, OSError, LookupError, TypeError, AttributeError):
+        record = read_stored(record_path, dict[str, Any])
         if (record.get("workplace") or {}).get("team_checks"):
             return True
         story = split_document(story_path, read_text(story_path))

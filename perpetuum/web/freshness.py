@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from perpetuum.errors import Unreadable
+from perpetuum.files import Stamp, file_stamp
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.runtime.jobs import job_folder, open_jobs
 from perpetuum.harness.runtime.records import run_folder, run_ids
@@ -43,9 +44,6 @@ def _folders(project: Project) -> list[Path]:
     return folders
 
 
-def _stamps(folder: Path) -> Iterator[tuple[str, int, int]]:
+def _stamps(folder: Path) -> Iterator[tuple[str, Stamp | None]]:
     with suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            with suppress(OSError):
-                stat = entry.stat()
-                yield entry.name, stat.st_ctime_ns, stat.st_size
+        yield from ((entry.name, file_stamp(entry.path)) for entry in entries)

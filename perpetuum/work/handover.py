@@ -1,6 +1,5 @@
 """A delivery's `.arianna/` in a Story's worktree, and its spare copy. Agents can put a link for any name."""
 
-import json
 import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,7 +18,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.story import Story, StoryKind
 from perpetuum.secrecy.known import mask_secrets
-from perpetuum.stored import parse_stored, stored_if_present, write_stored
+from perpetuum.stored import decode_stored, parse_stored, stored_if_present, stored_text, write_stored
 
 FOLDER, STATE, PROGRESS = ".arianna", "state.json", "progress.md"
 DOCUMENTS = ("spec.md", "plan.md", "standards.md", "implement.md")
@@ -161,14 +160,14 @@ def add_report(top: Path, name: str, text: str) -> None:
         # The first says what was built, and later ones only what was mended.
         reports[task] = [*earlier[:1], *earlier[1:][2 - _MOST_REPORTS :], text]
         with opened_folder(top) as folder:
-            _write(folder, REPORTS, json.dumps(reports, ensure_ascii=False, indent=2) + "\n")
+            _write(folder, REPORTS, stored_text(reports))
 
 
 def state_fields(text: str | None) -> dict[str, Any] | None:
     """Return those of a state.json, or None if it is missing or damaged."""
     with suppress(ValueError):
-        fields = json.loads(text or "")
-        if isinstance(fields, dict) and isinstance(fields.get("target"), str):
+        fields = decode_stored(text or "", dict[str, Any])
+        if isinstance(fields.get("target"), str):
             work = fields.setdefault("work", {})
             if isinstance(work, dict) and all(isinstance(each, dict) for each in work.values()):
                 return fields

@@ -17,8 +17,8 @@ from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.clients.transcripts import UNKNOWN_SHAPE, Json
 from perpetuum.agents.processes import end_group
 from perpetuum.errors import Unreadable
-from perpetuum.files import write_atomic
-from perpetuum.stored import read_stored
+from perpetuum.files import file_stamp
+from perpetuum.stored import read_stored, write_stored
 
 _TIMEOUT = 30
 # A version manager's shim stays the same file when Codex is upgraded behind it.
@@ -27,8 +27,7 @@ _CACHED_SECONDS = 3600
 
 def trusted_hooks(program: str, flags: Sequence[str], environment: Environment) -> dict[str, str]:
     """Each of our hooks' keys, with its hash. Raises OSError if Codex does not tell."""
-    stat = Path(program).stat()
-    question = hashlib.sha256(repr((stat.st_size, stat.st_ctime_ns, flags)).encode()).hexdigest()
+    question = hashlib.sha256(repr((file_stamp(program), flags)).encode()).hexdigest()
     cache = Path(environment.get("XDG_CACHE_HOME") or user_home(environment) / ".cache")
     path = cache / "perpetuum" / "codex-hooks.json"
     with suppress(OSError, Unreadable, KeyError):
@@ -41,7 +40,7 @@ def trusted_hooks(program: str, flags: Sequence[str], environment: Environment) 
     except UNKNOWN_SHAPE:
         raise OSError("it lists its hooks in a form that perpetuum does not know") from None
     with suppress(OSError):
-        write_atomic(path, json.dumps({question: hashes}))
+        write_stored(path, {question: hashes})
     return hashes
 
 
