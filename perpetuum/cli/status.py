@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from perpetuum.cli.output import print_json
 from perpetuum.cli.parsing.options import arg, json_flag
 from perpetuum.cli.speech import LANGUAGE, named, padded, spoken
-from perpetuum.formats.amounts import describe_dollars
+from perpetuum.formats.amounts import describe_cost, describe_dollars
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import clipped
@@ -175,8 +175,7 @@ def _tokens(spent: int | None, most: int | None) -> str:
 
 
 def _cost(spent: float | None, most: float | None, known: float) -> str:
-    floor = spoken(f"over {describe_dollars(known)}") if known else spoken("unknown")
-    words = floor if spent is None else describe_dollars(spent)
+    words = describe_cost(spent, known, LANGUAGE.get())
     return words + ("" if most is None else _of(describe_dollars(most)))
 
 

@@ -33,7 +33,7 @@ from perpetuum.harness.stories.links import SOURCE, link_of
 from perpetuum.harness.stories.measurements import describe_measurement, describe_value
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.store import find_story, load_story
-from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.harness.stories.story import Status, Story
 from perpetuum.harness.stories.tries import describe_try, read_search
 from perpetuum.run.spending.story_bound import StoryBound, story_bound
 
@@ -187,8 +187,7 @@ def _as_text(project: Project, story: Story) -> str:
 
 def _record(project: Project, story: Story) -> StoryRecord:
     """Empty unless a run made the Story done."""
-    earned = story.status is Status.DONE and story.verdict != BY_HAND
-    return read_record(project, story.id) if earned else StoryRecord()
+    return read_record(project, story.id) if story.is_done_by_agents else StoryRecord()
 
 
 def _bound(project: Project, story: Story) -> StoryBound | None:

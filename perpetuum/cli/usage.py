@@ -5,9 +5,8 @@ from datetime import UTC, date, datetime
 
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.cli.parsing.options import arg, json_flag
-from perpetuum.cli.speech import say, spoken
+from perpetuum.cli.speech import LANGUAGE, say, spoken
 from perpetuum.errors import Refused
-from perpetuum.formats.amounts import describe_dollars
 from perpetuum.formats.durations import parse_duration
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.values import parse_choice, parse_moment
@@ -92,7 +91,4 @@ def _label(row: UsageRow, by: Grouping, *, named: bool) -> str:
 
 def _cells(amount: Amount) -> list[str]:
     counts = [*(getattr(amount.counts, kind) for kind in _KINDS), amount.tokens]
-    cost = describe_dollars(amount.cost.known)
-    if amount.cost.unpriced:
-        cost = spoken(f"over {cost}") if amount.cost.known else spoken("unknown")
-    return [*map(describe_tokens, counts), cost]
+    return [*map(describe_tokens, counts), amount.cost.in_words(LANGUAGE.get())]

@@ -17,7 +17,7 @@ from perpetuum.harness.stories.proved import proof_line
 from perpetuum.harness.stories.record import StoryResult, read_record
 from perpetuum.harness.stories.results import describe_cautions, describe_checks, describe_metrics
 from perpetuum.harness.stories.store import change_story, find_story
-from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.harness.stories.story import Story
 from perpetuum.i18n import N_
 
 _BEGIN, _END = "<!-- perpetuum: rewritten after each round -->", "<!-- perpetuum: end -->"
@@ -34,9 +34,8 @@ def unpublished(visit: Visit) -> dict[str, str]:
     for name, (id, base) in branches.story_branches(visit.project).items():
         story, results = find_story(visit.project, id), read_record(visit.project, id).results
         entry = visit.ledger.pulls.get(id)
-        done = story and story.status is Status.DONE and story.verdict != BY_HAND
         new = len(results) > (entry.results if entry else 0) and results[-1].branch == name
-        if done and new and not read_claim(visit.project, id):
+        if story and story.is_done_by_agents and new and not read_claim(visit.project, id):
             found[id] = base
     return found
 

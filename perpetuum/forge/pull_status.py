@@ -8,7 +8,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import find_story
-from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import N_, translate
 
 _STATES = {
@@ -87,7 +87,7 @@ def not_begun(project: Project, backlog: Backlog) -> frozenset[str]:
 
 
 def _is_unsent(project: Project, story: Story, entry: PullEntry | None) -> bool:
-    if story.status is not Status.DONE or story.verdict == BY_HAND:
+    if not story.is_done_by_agents:
         return False
     results = read_record(project, story.id).results
     return len(results) > (entry.results if entry else 0) and not results[-1].changed_nothing

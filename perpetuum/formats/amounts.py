@@ -4,6 +4,7 @@ import re
 
 from perpetuum.errors import Refused
 from perpetuum.formats.text import clipped
+from perpetuum.i18n import translate
 
 
 def parse_dollars(text: str) -> float:
@@ -25,3 +26,12 @@ def parse_percent(text: str) -> float:
 def describe_dollars(amount: float) -> str:
     """An amount under a cent keeps its digits, so that it is not taken for nothing."""
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def describe_cost(total: float | None, known: float, language: str) -> str:
+    """Return the total in words. Where some model has no price, it is None and `known` is the rest."""
+    if total is not None:
+        return describe_dollars(total)
+    if known:
+        return translate(language, "over {known}", known=describe_dollars(known))
+    return translate(language, "unknown")

@@ -24,7 +24,7 @@ from perpetuum.harness.stories.measurements import Measurement
 from perpetuum.harness.stories.record import StoryRecord, read_record
 from perpetuum.harness.stories.reviewing import unseen_stories
 from perpetuum.harness.stories.store import load_backlog
-from perpetuum.harness.stories.story import BY_HAND, Section, Status, Story, section_text
+from perpetuum.harness.stories.story import Section, Status, Story, section_text
 from perpetuum.harness.stories.tries import read_search
 from perpetuum.harness.ticks import due
 from perpetuum.health.delivery import DeliveryProgress, delivery_progress
@@ -185,7 +185,7 @@ def _achievements(
         if story.status is Status.DONE and (recent or story.id in accepted):
             event = accepted.get(story.id, StoryDone(story.id))
             evidence = event.evidence or section_text(story, Section.EVIDENCE)
-            record = if_readable(read_record, project, story.id) if story.verdict != BY_HAND else None
+            record = if_readable(read_record, project, story.id) if story.is_done_by_agents else None
             attached = tuple(str(each.path) for each in attachments_of(project, story) if each.by != HUMAN)
             found.append(Achievement(story, evidence, event.checks, record, attached))
     return tuple(found)

@@ -9,7 +9,7 @@ from flask import has_request_context, request
 from markupsafe import Markup
 from werkzeug.http import parse_accept_header
 
-from perpetuum.formats.amounts import describe_dollars
+from perpetuum.formats.amounts import describe_cost
 from perpetuum.formats.durations import describe_duration
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.i18n import LANGUAGES, N_, NC_, passed_on, translate, unfilled
@@ -90,10 +90,7 @@ def tokens(count: int | None) -> str:
 
 
 def dollars(amount: float | None, known: float = 0) -> str:
-    """`known` is the part that has a price, where the whole has none."""
-    if amount is None and known:
-        return translate(language(), "over {known}", known=describe_dollars(known))
-    return gettext("unknown") if amount is None else describe_dollars(amount)
+    return describe_cost(amount, known, language())
 
 
 def duration(length: timedelta) -> str:

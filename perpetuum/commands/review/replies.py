@@ -6,13 +6,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.stories.claim import release_claim
 from perpetuum.harness.stories.lifecycle import send_back
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.stories.reviewing import (
-    add_objection,
-    awaits_review,
-    mark_seen,
-    mark_unseen,
-    unseen_stories,
-)
+from perpetuum.harness.stories.reviewing import add_objection, mark_seen, mark_unseen, unseen_stories
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Story, StoryKind
 from perpetuum.i18n import translate
@@ -37,7 +31,7 @@ def unapprove_story(project: Project, id: str) -> Story:
     require_right("story approve")
     with project.changing():
         story = load_story(project, id)
-        if not awaits_review(story):
+        if not story.is_done_by_agents:
             raise Refused(f"{story.id} is not done by agents, so there is nothing to review.")
         mark_unseen(project, story)
     return story

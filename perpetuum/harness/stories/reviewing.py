@@ -13,7 +13,7 @@ from perpetuum.formats.text import clipped
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import StoryResult, change_record, read_record
 from perpetuum.harness.stories.store import each_story
-from perpetuum.harness.stories.story import BY_HAND, Status, Story
+from perpetuum.harness.stories.story import Story
 
 _KEPT_REVERTS = 20
 _KEPT_OBJECTIONS = 10
@@ -90,13 +90,13 @@ def unseen_ids(project: Project) -> tuple[str, ...]:
 
 def unseen_stories(project: Project) -> Iterator[Story]:
     """Oldest first, read as they are asked for."""
-    return filter(awaits_review, _stories(project, unseen_ids(project)))
+    return (story for story in _stories(project, unseen_ids(project)) if story.is_done_by_agents)
 
 
 def count_unseen(project: Project) -> int:
     """Beyond the first few they are counted unread, so that a long list costs no more."""
     ids = unseen_ids(project)
-    return sum(map(awaits_review, _stories(project, ids[:_MOST_READ]))) + len(ids[_MOST_READ:])
+    return sum(each.is_done_by_agents for each in _stories(project, ids[:_MOST_READ])) + len(ids[_MOST_READ:])
 
 
 def is_unwanted(project: Project, story: str) -> bool:
@@ -108,11 +108,6 @@ def reverted_stories(project: Project) -> list[Unwanted]:
     reverted = _read(project).reverted
     again = {s.id for s in _stories(project, tuple(each.id for each in reverted)) if s.status.is_open}
     return [each for each in reverted if each.id not in again]
-
-
-def awaits_review(story: Story) -> bool:
-    """Return whether it would, unless it has been seen."""
-    return story.status is Status.DONE and story.verdict != BY_HAND
 
 
 def _stories(project: Project, ids: tuple[str, ...]) -> Iterator[Story]:

@@ -121,6 +121,11 @@ class Story:
         return "checked in place" if (self.verdict, self.checked_in) == (CHECKED, PLACE) else self.verdict
 
     @property
+    def is_done_by_agents(self) -> bool:
+        """Whether it is done, and not just completed by hand."""
+        return self.status is Status.DONE and self.verdict != BY_HAND
+
+    @property
     def finished_at(self) -> datetime:
         """When it was done or cancelled. A file that does not say so was finished by its last change."""
         return self.done_at or self.updated_at

@@ -12,12 +12,11 @@ from pathlib import Path
 import msgspec
 
 from perpetuum.errors import Failed
-from perpetuum.formats.amounts import describe_dollars
+from perpetuum.formats.amounts import describe_cost
 from perpetuum.harness.allowance import Price
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.charges import Charge
 from perpetuum.harness.runtime.counts import NO_MODEL, Counts, summed
-from perpetuum.i18n import N_, translate
 from perpetuum.stored import stored_or, write_stored
 
 _LOOK_UP_SECONDS = 60
@@ -39,10 +38,7 @@ class Cost:
         return None if self.unpriced else round(self.known, 8)
 
     def in_words(self, language: str = "en") -> str:
-        if not self.unpriced:
-            return describe_dollars(self.known)
-        message = N_("over {known}") if self.known else N_("unknown")
-        return translate(language, message, known=describe_dollars(self.known))
+        return describe_cost(self.total, self.known, language)
 
 
 UNKNOWN_COST = Cost(unpriced=(NO_MODEL,))
