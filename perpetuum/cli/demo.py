@@ -2,6 +2,9 @@
 
 import shlex
 
+from rich.console import Console
+from rich.prompt import Confirm
+
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli.machine.person import has_terminal
 from perpetuum.cli.parsing.options import arg
@@ -20,9 +23,6 @@ def demo(*, agent: str | None = None) -> None:
     Example:
       perpetuum demo --agent codex
     """
-    from rich.console import Console
-    from rich.prompt import Confirm
-
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def aside(words: str) -> None:

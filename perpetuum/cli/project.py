@@ -5,6 +5,7 @@ import shlex
 from perpetuum.cli.output import print_json, print_table, warn
 from perpetuum.cli.parsing.options import arg, json_flag, project_arg
 from perpetuum.cli.speech import LANGUAGE, named, say
+from perpetuum.commands.one_setting import set_setting
 from perpetuum.commands.projects import accept_folder, remove_project
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home, Project
@@ -52,8 +53,6 @@ def set_value(project: Project, key: str, values: list[str]) -> None:
       perpetuum project set shop checks 'pytest -q' 'ruff check .'
       perpetuum project set shop max_runs_per_day ''
     """
-    from perpetuum.commands.one_setting import set_setting
-
     name, equals, value = key.partition("=")
     if equals or not values or values[0] == "=":
         given = [value] * bool(value) + values[values[:1] == ["="] :]

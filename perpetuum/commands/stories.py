@@ -301,7 +301,8 @@ def _check_backlog(project: Project, before: Story | None, story: Story) -> None
 
 def _with_ids(project: Project, fields: dict[str, Any]) -> dict[str, Any]:
     """Return the fields with an id for each dependency that is given by its title."""
-    if all(map(names_ids, texts := fields.get("depends_on") or ())):
+    texts = fields.get("depends_on") or ()
+    if all(map(names_ids, texts)):
         return fields
     stories = load_backlog(project, bodies=False).stories
 

@@ -16,7 +16,8 @@ _NONE = re.compile(rf"\W*(?:none|nothing|no|n/a|{typed.NONE})?(?: (?:known|new|y
 def debt(summary: str) -> str:
     """What stands under the label `Debt`. Without such a label the whole, if it speaks of debt at all."""
     if match := _DEBT.search(summary):
-        return "" if _NONE.fullmatch(text := one_line(match["text"])) else text
+        text = one_line(match["text"])
+        return "" if _NONE.fullmatch(text) else text
     return one_line(summary) if re.search(rf"(?<!no )\bdebt|{typed.DEBT}", summary, re.I) else ""
 
 

@@ -103,7 +103,8 @@ def _visit(
 def _was_renamed(server: ForgeServer, place: str) -> bool:
     """Say whether the forge leads from that earlier address to the repository of today."""
     address = server.api.address
-    if not place.startswith(prefix := f"{address.url.lower()}/"):
+    prefix = f"{address.url.lower()}/"
+    if not place.startswith(prefix):
         return False
     try:
         found = server.api.get(f"{address.api}/repos/{place.removeprefix(prefix)}")

@@ -61,7 +61,8 @@ def switched_by(repository: Repository, mark: str, since: float) -> bool:
 
 def dropped_by(repository: Repository, branch: str, mark: str, since: float) -> list[str]:
     """Others' commits that these agents took off a branch, and that it still lacks."""
-    moves = ref_moves(repository, ref := f"refs/heads/{branch}")
+    ref = f"refs/heads/{branch}"
+    moves = ref_moves(repository, ref)
     dropped: list[str] = []
     for move, before in pairwise(moves):
         if move.time >= int(since) and mark in move.by and not move.action.startswith("commit:"):
@@ -78,7 +79,8 @@ def marked_stashes(repository: Repository, mark: str, since: float) -> list[str]
 
 def brought_in(repository: Repository, branch: str, mark: str, since: float) -> list[tuple[str, str]]:
     """From where to where these agents moved a branch by a merge or a pull, oldest first, if that stands."""
-    moves = ref_moves(repository, ref := f"refs/heads/{branch}")
+    ref = f"refs/heads/{branch}"
+    moves = ref_moves(repository, ref)
     return [
         (before.commit, move.commit)
         for move, before in reversed(list(pairwise(moves)))

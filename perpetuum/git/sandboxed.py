@@ -106,7 +106,8 @@ class SandboxedGit:
             raise Failed(f"{lock} exists. If no git is running there, remove it.") from None
         try:
             with TemporaryDirectory(dir=self.scratch) as folder:
-                (copy := Path(folder, "config")).write_bytes(config.read_bytes())
+                copy = Path(folder, "config")
+                copy.write_bytes(config.read_bytes())
                 yield copy
                 with config.open("r+b") as file:
                     file.write(copy.read_bytes())

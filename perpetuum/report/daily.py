@@ -50,7 +50,8 @@ def send_heartbeat(home: Home) -> str:
     if not (url := heartbeat_url(home)):
         return ""
     enabled, at, zone = _settings(home)
-    day = scheduled_day(at, now := datetime.now(zone))
+    now = datetime.now(zone)
+    day = scheduled_day(at, now)
     if not last_beat(home).is_owed(day, now):
         return ""
     from perpetuum.report.heartbeat import beat

@@ -24,7 +24,8 @@ _RECORD = "nested.json"
 
 def note_nested(dirs: ProjectDirs) -> None:
     """Record those that are there before an agent starts, unless a killed run has left its record."""
-    if stored_if_present(record := dirs.own / _RECORD, dict[str, str], None) is None:
+    record = dirs.own / _RECORD
+    if stored_if_present(record, dict[str, str], None) is None:
         write_stored(record, dict(_nested(Repository.open(dirs.checkout, dirs.project))))
 
 

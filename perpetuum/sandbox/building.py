@@ -58,7 +58,8 @@ def confine(
 def policy_for(dirs: ProjectDirs, allow: Allow, folder: Path, environment: Mapping[str, str]) -> Policy:
     """For work in that folder: the project's own, a worktree or a trial checkout."""
     dirs.make()
-    if not dirs.holds(folder := folder.resolve()):
+    folder = folder.resolve()
+    if not dirs.holds(folder):
         raise NoSandbox(f"{folder} lies outside the project {dirs.project.id}.", "Remove the link to it.")
     if (trials := dirs.temp / "ours") in folder.parents:  # A check's clone is all its own.
         checks = replace(dirs, for_checks=True)
@@ -207,7 +208,8 @@ def _top(dirs: ProjectDirs, folder: Path) -> Path:
 def _other_projects(dirs: ProjectDirs) -> Iterator[Path]:
     for project in dirs.project.home.projects():
         with suppress(Unreadable):
-            if not dirs.holds(path := project.config().path.resolve()):
+            path = project.config().path.resolve()
+            if not dirs.holds(path):
                 yield path
 
 

@@ -13,7 +13,8 @@ _PACKAGE = Path(perpetuum.__file__)
 
 def _identity() -> object:
     """Without the time of change, which moves whenever uv links the same file into another environment."""
-    return (stamp := file_stamp(_PACKAGE)) and stamp[:3]
+    stamp = file_stamp(_PACKAGE)
+    return stamp and stamp[:3]
 
 
 _LOADED, _LOADED_AT = _identity(), time.time_ns()

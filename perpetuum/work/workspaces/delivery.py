@@ -71,8 +71,10 @@ def ended_story(project: Project) -> str | None:
 def hand_over(workspace: WorktreeWorkspace) -> None:
     """At each claim: bring the files in, unless they are there, and what the user has committed meanwhile."""
     project = workspace.project
-    if not read_handover(project) and (state := state_fields((files := users_files(project)).get(STATE))):
-        _begin(workspace, files, state)
+    if not read_handover(project):
+        files = users_files(project)
+        if state := state_fields(files.get(STATE)):
+            _begin(workspace, files, state)
     handover = refresh_handover(project)
     state = state_fields(handover.latest[STATE]) if handover and handover.story == workspace.story else None
     # A finished one is brought up to date as it lands. So is a conflict, which must not stop the tasks.

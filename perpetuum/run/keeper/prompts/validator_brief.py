@@ -23,8 +23,9 @@ _MOST_LINES = 400  # of one file's diff
 def describe_work(work: StoryWork, seen: Sequence[Span] = ()) -> str:
     """Return the work as it stands. `seen` is the change as this Validator was last shown it."""
     workspace, own = work.workspace, work.workspace.own_work()
+    result = work.judgement.result
     # Only then have the gates bounded its size. A supervisor may also write to the Validator at any time.
-    is_checked = work.context.lean and (result := work.judgement.result) and result.spans == own.spans
+    is_checked = work.context.lean and result and result.spans == own.spans
     parts = [_results(work.judgement)] if is_checked else []
     parts += filter(None, [Losses(work).for_validator(is_checked=bool(is_checked))])
     if workspace.in_git:
