@@ -6,7 +6,7 @@ import sys
 from perpetuum.cron.description import describe
 from perpetuum.cron.lines import parse_cron
 from perpetuum.harness.schedule import edit_schedule
-from tests.delivery.site import SPEC, Site
+from tests.delivery.driver import SPEC, DeliveryDriver
 from tests.shop import Shop
 
 _RUN = """
@@ -39,10 +39,10 @@ def test_a_schedule_in_words_loads_no_locale_data(monkeypatch):
 
 
 def test_a_delivery_under_way_parses_no_markdown(repo):
-    site = Site(repo)
-    site("init", "--check", "true")
-    site.file("spec.md").write_text(SPEC)
-    site.file("plan.md").write_text("### Task 1: Orders\nSize: S\nDepends on: None\n")
+    driver = DeliveryDriver(repo)
+    driver("init", "--check", "true")
+    driver.file("spec.md").write_text(SPEC)
+    driver.file("plan.md").write_text("### Task 1: Orders\nSize: S\nDepends on: None\n")
     for stage in ("intent", "spec", "plan"):
-        site("approve", stage, "--answer", "yes")
+        driver("approve", stage, "--answer", "yes")
     assert "markdown_it" not in loaded_by("deliver", "start", "1", cwd=repo)

@@ -116,7 +116,8 @@ def test_no_room_but_work_goes_by_the_kind_of_workspace():
     def goes_by_it(text):
         nodes = ast.walk(ast.parse(text)) if "workspace" in text else ()
         compared = (ast.unparse(node) for node in nodes if isinstance(node, ast.Compare))
-        return re.search(r"WorkspaceKind\.[A-Z]|has_private_repository|team(\(\))?\.opens_pull", text) or any(
+        named = r"WorkspaceKind\.[A-Z]|isinstance\(.*Workspace|has_private_repository|team(\(\))?\.opens_pull"
+        return re.search(named, text) or any(
             "workspace" in each and re.search("'(folder|merge|branch|pr)'", each) for each in compared
         )
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from tests.benchmarks.row import Row
-from tests.delivery.site import SPEC, Site, commit
+from tests.delivery.driver import SPEC, DeliveryDriver, commit
 
 # The real command line, with a clock around every process that it waits for.
 TIMED = """
@@ -51,21 +51,21 @@ Verification:
 
 def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        site = Site(Path(scratch).resolve())
-        site("init", "--check", "true")
-        site.file("spec.md").write_text(SPEC)
-        site.file("plan.md").write_text(_plan())
+        driver = DeliveryDriver(Path(scratch).resolve())
+        driver("init", "--check", "true")
+        driver.file("spec.md").write_text(SPEC)
+        driver.file("plan.md").write_text(_plan())
         for stage in ("intent", "spec", "plan"):
-            site("approve", stage, "--answer", "yes")
+            driver("approve", stage, "--answer", "yes")
         times = {"start": [], "merge": []}
         for task in range(1, 8):
-            times["start"].append(_own_time(site, "start", task))
-            commit(site.root / f".perpetuum-worktrees/task-{task}", {f"{task}.txt": "done\n"})
-            times["merge"].append(_own_time(site, "merge", task))
+            times["start"].append(_own_time(driver, "start", task))
+            commit(driver.root / f".perpetuum-worktrees/task-{task}", {f"{task}.txt": "done\n"})
+            times["merge"].append(_own_time(driver, "merge", task))
         edited = []
         for number in range(7):
-            site.file("plan.md").write_text(f"{_plan()}\nNote {number}.\n")
-            edited.append(_own_time(site, "start", 8))
+            driver.file("plan.md").write_text(f"{_plan()}\nNote {number}.\n")
+            edited.append(_own_time(driver, "start", 8))
     note = "median of 7, with Python's start-up, without git and the checks; plan unchanged"
     return [
         Row(f"`deliver {command}`, 200 tasks", statistics.median(seconds), "s", 0.5, note)
@@ -88,12 +88,12 @@ def _plan():
     )
 
 
-def _own_time(site, command, task):
+def _own_time(driver, command, task):
     started = time.perf_counter()
     words = [sys.executable, "-c", TIMED, "deliver", command, str(task)]
     # With bytecode, as an installed package has it, even if the checkout cannot be written.
-    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(site.root / ".git/bytecode")}
+    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(driver.root / ".git/bytecode")}
     result = subprocess.run(
-        words, cwd=site.root, env=os.environ | cached, capture_output=True, text=True, check=True
+        words, cwd=driver.root, env=os.environ | cached, capture_output=True, text=True, check=True
     )
     return time.perf_counter() - started - float(result.stderr.split()[-1])

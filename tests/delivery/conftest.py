@@ -1,12 +1,12 @@
 import pytest
 
 from tests.clients import clients
-from tests.delivery.site import Site
+from tests.delivery.driver import DeliveryDriver
 from tests.shop import scripted
 
 __all__ = ["clients", "scripted"]
 
 
 @pytest.fixture
-def site(repo):
-    return Site(repo)
+def driver(repo):
+    return DeliveryDriver(repo)

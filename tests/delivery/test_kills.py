@@ -11,7 +11,7 @@ import sys
 import psutil
 import pytest
 
-from tests.delivery.site import DECISION, FINDING, GREEN, Site, commit
+from tests.delivery.driver import DECISION, FINDING, GREEN, DeliveryDriver, commit
 from tests.support import git, wait_for
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,7 @@ def is_a_change(event, arguments):
     return event in {"os.rename", "shutil.rmtree"}
 
 
-def killed_before_change(number, site, words):
+def killed_before_change(number, driver, words):
     """Run the command in a child that is killed just before that change. False if it made fewer."""
     if not (pid := os.fork()):
         changes = itertools.count(1)
@@ -44,52 +44,52 @@ def killed_before_change(number, site, words):
 
         try:
             sys.addaudithook(hook)
-            site(*words)
+            driver(*words)
         finally:
             os._exit(0)
     return os.WIFSIGNALED(os.waitpid(pid, 0)[1])
 
 
-def end_state(site):
+def end_state(driver):
     files = {
         path: re.sub(r"\d{4}-\d\d-\d\d[T ][\d:]+", "", path.read_text())
-        for path in site.root.rglob("*")
-        if path.is_file() and not path.is_relative_to(site.root / ".git")
+        for path in driver.root.rglob("*")
+        if path.is_file() and not path.is_relative_to(driver.root / ".git")
     }
     return files, *(
-        git(site.root, *words) for words in (["show-ref"], ["worktree", "list"], ["status", "-s"])
+        git(driver.root, *words) for words in (["show-ref"], ["worktree", "list"], ["status", "-s"])
     )
 
 
-def empty(site):
-    shutil.rmtree(site.root)
-    site.root.mkdir()
+def empty(driver):
+    shutil.rmtree(driver.root)
+    driver.root.mkdir()
 
 
-def behind(site):
-    site.approved(TWO).built(1)
-    site.land(2)
+def behind(driver):
+    driver.approved(TWO).built(1)
+    driver.land(2)
 
 
-def merged(site):
-    site.approved({1: "None"}).land(1)
+def merged(driver):
+    driver.approved({1: "None"}).land(1)
 
 
-def reviewed(site):
-    merged(site)
-    site.accept(1, "final")
+def reviewed(driver):
+    merged(driver)
+    driver.accept(1, "final")
 
 
-def finished(site):
-    reviewed(site)
-    site("finish")
+def finished(driver):
+    reviewed(driver)
+    driver("finish")
 
 
 CASES = {
     "init": (empty, ("init", "--check", GREEN)),
-    "approve": (lambda site: site.drafted(TWO), ("approve", "intent", "--answer", "yes")),
-    "start": (lambda site: site.approved(TWO, options=("--prepare", "touch ready")), ("start", 1)),
-    "verify": (lambda site: site.approved(TWO).built(1), ("verify", 1)),
+    "approve": (lambda driver: driver.drafted(TWO), ("approve", "intent", "--answer", "yes")),
+    "start": (lambda driver: driver.approved(TWO, options=("--prepare", "touch ready")), ("start", 1)),
+    "verify": (lambda driver: driver.approved(TWO).built(1), ("verify", 1)),
     "merge": (behind, ("merge", 1)),
     "review": (merged, ("review", 1, "--verdict", "request-changes", f"--findings={FINDING}")),
     "decide": (merged, ("decide", *DECISION, "--check", "true")),
@@ -101,58 +101,60 @@ CASES = {
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("case", CASES)
 def test_a_command_killed_at_any_point_and_run_again_gives_the_same_end_state(
-    site, tmp_path, monkeypatch, case
+    driver, tmp_path, monkeypatch, case
 ):
     for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
         monkeypatch.setenv(name, "2027-01-01T00:00:00Z")
     arrange, words = CASES[case]
-    shutil.rmtree(site.root / ".git/hooks", ignore_errors=True)
-    arrange(site)
-    shutil.copytree(site.root, tmp_path / "before")
-    site(*words)
-    expected = end_state(site)
+    shutil.rmtree(driver.root / ".git/hooks", ignore_errors=True)
+    arrange(driver)
+    shutil.copytree(driver.root, tmp_path / "before")
+    driver(*words)
+    expected = end_state(driver)
     for number in itertools.count(1):
-        shutil.rmtree(site.root)
-        shutil.copytree(tmp_path / "before", site.root)
-        was_killed = killed_before_change(number, site, words)
-        site(*words)
-        assert end_state(site) == expected, f"killed before change {number}"
+        shutil.rmtree(driver.root)
+        shutil.copytree(tmp_path / "before", driver.root)
+        was_killed = killed_before_change(number, driver, words)
+        driver(*words)
+        assert end_state(driver) == expected, f"killed before change {number}"
         if not was_killed:
             break
     assert number > 2
 
 
-def stalled_in_git(site: Site, tmp_path, words, where):
+def stalled_in_git(driver: DeliveryDriver, tmp_path, words, where):
     """Start the command, and return once git is halfway through writing the files of that checkout."""
     reached, go = tmp_path / "reached", tmp_path / "go"
     wait = f'if [ "$PWD" = {where} ]; then touch {reached}; until [ -e {go} ]; do sleep 0.02; done; fi; cat'
-    git(site.root, "config", "filter.slow.smudge", wait)
-    (site.root / ".git/info/attributes").write_text("z.txt filter=slow\n")
+    git(driver.root, "config", "filter.slow.smudge", wait)
+    (driver.root / ".git/info/attributes").write_text("z.txt filter=slow\n")
     command = [sys.executable, "-m", "perpetuum", "deliver", *words]
-    process = subprocess.Popen(command, cwd=site.root, start_new_session=True)
+    process = subprocess.Popen(command, cwd=driver.root, start_new_session=True)
     wait_for(reached.exists)
     return process, go
 
 
-def test_a_kill_while_git_updates_the_users_checkout_leaves_no_half_merge(site, tmp_path):
-    site.approved(TWO).built(1, {"a.txt": "a", "z.txt": "z"})
-    process, go = stalled_in_git(site, tmp_path, ("merge", "1"), site.root)
+def test_a_kill_while_git_updates_the_users_checkout_leaves_no_half_merge(driver, tmp_path):
+    driver.approved(TWO).built(1, {"a.txt": "a", "z.txt": "z"})
+    process, go = stalled_in_git(driver, tmp_path, ("merge", "1"), driver.root)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     go.touch()
-    site("merge", 1)
-    assert git(site.root, "status", "--short") == "" and (site.root / "z.txt").read_text() == "z"
-    assert git(site.root, "rev-list", "--count", "--merges", "main") == "1"
+    driver("merge", 1)
+    assert git(driver.root, "status", "--short") == "" and (driver.root / "z.txt").read_text() == "z"
+    assert git(driver.root, "rev-list", "--count", "--merges", "main") == "1"
 
 
-def test_a_worktree_whose_git_was_killed_too_is_made_again(site, tmp_path):
-    commit(site.root, {"z.txt": "z"})
-    site.approved(TWO)
-    process, go = stalled_in_git(site, tmp_path, ("start", "1"), site.root / ".perpetuum-worktrees/task-1")
+def test_a_worktree_whose_git_was_killed_too_is_made_again(driver, tmp_path):
+    commit(driver.root, {"z.txt": "z"})
+    driver.approved(TWO)
+    process, go = stalled_in_git(
+        driver, tmp_path, ("start", "1"), driver.root / ".perpetuum-worktrees/task-1"
+    )
     (child,) = psutil.Process(process.pid).children()
     process.kill()
     os.killpg(child.pid, signal.SIGKILL)
     process.wait()
     go.touch()
-    path = site.start(1)
+    path = driver.start(1)
     assert git(path, "status", "--short") == "" and (path / "z.txt").read_text() == "z"

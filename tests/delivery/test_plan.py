@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from perpetuum.delivery.plan.cache import read_plan
 from perpetuum.errors import Unreadable
 from perpetuum.templates import SKILLS
-from tests.delivery.site import plan_text
+from tests.delivery.driver import plan_text
 
 
 @pytest.fixture

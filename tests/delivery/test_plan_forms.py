@@ -6,7 +6,7 @@ import pytest
 
 from perpetuum.delivery.plan.reading import parse_plan
 from perpetuum.errors import Unreadable
-from tests.delivery.site import plan_text
+from tests.delivery.driver import plan_text
 from tests.delivery.test_plan import shape
 
 

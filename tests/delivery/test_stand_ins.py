@@ -6,14 +6,14 @@ from perpetuum.agents.signals import Cause
 from perpetuum.roles import WORKERS, Role
 from perpetuum.run.keeper.loop import Keeper
 from perpetuum.run.rules.commands import Report, Start, Stop
-from tests.delivery.site import Site
+from tests.delivery.driver import DeliveryDriver
 from tests.run.falling import FallingCrew
 from tests.run.puppets import WAIT
 from tests.shop import Shop
 
 
 def orchestrator(me):
-    there = Site(me.folder)
+    there = DeliveryDriver(me.folder)
     there.start(2)
     for role, task in (("implementer", "2"), ("fixer", "2"), ("reviewer", "1")):
         if role == "reviewer":
@@ -36,13 +36,13 @@ def story_supervisor(me):
 
 
 @pytest.mark.slow
-def test_each_role_of_a_delivery_goes_on_in_its_own_folder(site):
+def test_each_role_of_a_delivery_goes_on_in_its_own_folder(driver):
     """Each first stand-in has a model, and so a limit, of its own."""
     roles = (Role.ORCHESTRATOR, *WORKERS)
     own = {role.value: {"client": "claude", "fallback": [f"claude for-{role}", "codex"]} for role in roles}
-    shop = Shop(site.root, "codex", workspace="merge", target="main", agents=own)
-    site.approved({1: "None", 2: "None"})
-    site("run")
+    shop = Shop(driver.root, "codex", workspace="merge", target="main", agents=own)
+    driver.approved({1: "None", 2: "None"})
+    driver("run")
     parts = dict.fromkeys(WORKERS, worker) | {
         "orchestrator": orchestrator,
         "story_supervisor": story_supervisor,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from perpetuum.run.rules.commands import Report, Send, Start, Stop
-from tests.delivery.site import Site
+from tests.delivery.driver import DeliveryDriver
 from tests.delivery.test_unattended import CHECK, COMMIT, operation
 from tests.run.puppets import WAIT, play
 from tests.shop import Shop
@@ -26,7 +26,7 @@ CALCULATOR = {
 
 def orchestrator(me):
     """The playbook's loop: each move follows from a report or from `deliver next`."""
-    there = Site(me.folder)
+    there = DeliveryDriver(me.folder)
     assert there.moves == [f"start {task}" for task in range(1, 6)]  # All begin before any is stopped.
     while True:
         for verb, _, task in (move.partition(" ") for move in there.moves):
@@ -78,7 +78,7 @@ def reviewer(me):
     verdict = ["approve"]
     if scope == "1" and "round 1 of" in me.launch.prompt:
         verdict = ["request-changes", "--findings=- calc:1 (major) No usage message."]
-    Site(me.folder)(
+    DeliveryDriver(me.folder)(
         "review", scope, "--commit", read, "--architecture", "calc runs ops/.", "--verdict", *verdict
     )
     yield Report("Recorded.")
@@ -89,27 +89,29 @@ def test_five_workers_at_once_build_a_program_through_a_conflict_a_red_task_and_
     tmp_path, monkeypatch
 ):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")  # The Story's check calls us.
-    (site := Site(tmp_path / "calculator")).root.mkdir()
-    site.approved(dict.fromkeys(range(1, 6), "None") | {6: "Tasks 1-5"}, check=CHECK)
-    shop = Shop(site.root, supervision="lean")
-    id = site("run").splitlines()[-1]
+    (driver := DeliveryDriver(tmp_path / "calculator")).root.mkdir()
+    driver.approved(dict.fromkeys(range(1, 6), "None") | {6: "Tasks 1-5"}, check=CHECK)
+    shop = Shop(driver.root, supervision="lean")
+    id = driver("run").splitlines()[-1]
 
     run, crew = play(shop, orchestrator=orchestrator, implementer=implementer, fixer=fixer, reviewer=reviewer)
 
     assert (shop.story(id).status, shop.story(id).verdict) == ("done", "checked"), shop.explain()
     for words, answer in (("add 2 3", 5), ("mul 4 5", 20)):
-        assert int(subprocess.check_output(["sh", "calc", *words.split()], cwd=site.root)) == answer
+        assert int(subprocess.check_output(["sh", "calc", *words.split()], cwd=driver.root)) == answer
     sent_back = "\n".join(text for name, text in crew.messages if name.startswith("implementer"))
     assert re.search(r"conflicts with \w+ in README", sent_back) and "Task 3 is red" in sent_back
-    assert (site.root / "README").read_text() == "add\nsub\n"
+    assert (driver.root / "README").read_text() == "add\nsub\n"
 
-    overview = site.overview
+    overview = driver.overview
     scopes = (*overview["milestones"], overview["final"])
     assert [[review["verdict"] for review in scope["reviews"]] for scope in scopes] == [
         ["request-changes", "approve"],
         ["approve"],
     ]
-    assert site.progress.count("> calc runs ops/.") == 2
+    assert driver.progress.count("> calc runs ops/.") == 2
     summary = next(agent.report for agent in run.agents if agent.role == "orchestrator")
     assert "Finished: 7 of 7 tasks" in summary
-    assert not git(site.root, "status", "-s") and len(git(site.root, "worktree", "list").splitlines()) == 1
+    assert (
+        not git(driver.root, "status", "-s") and len(git(driver.root, "worktree", "list").splitlines()) == 1
+    )

@@ -15,7 +15,7 @@ from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.run.rules.commands import Report, Start
 from perpetuum.scripted.model import Hang, Tool
 from perpetuum.scripted.roles import report, start
-from tests.delivery.site import Site, changed_since
+from tests.delivery.driver import DeliveryDriver, changed_since
 from tests.done.belongings import as_left
 from tests.run.puppets import WAIT, doing, play
 from tests.support import DEFAULTS, git
@@ -94,10 +94,10 @@ def empty_folder():
 
 def test_codex_builds_a_program_from_an_empty_folder(scripted, empty_folder):
     """Its own sandbox must let each role write what it needs: a worktree, the repository or the verdict."""
-    site = Site(empty_folder).approved({1: "None"}, check=CHECK)
+    driver = DeliveryDriver(empty_folder).approved({1: "None"}, check=CHECK)
     agents = dict.fromkeys(("orchestrator", "implementer", "reviewer"), "codex")
-    shop = scripted.shop(site.root, agents=agents, supervision="lean")
-    id = site("run").splitlines()[-1]
+    shop = scripted.shop(driver.root, agents=agents, supervision="lean")
+    id = driver("run").splitlines()[-1]
     shop.spare_the_explorer()
     work = f"{operation('add', '$1 + $2', 9)} && {COMMIT} && perpetuum deliver verify 1 && {report('Built.')}"
     scripted.script(orchestrator=orchestrator, implementer=lambda agent: [work], reviewer=reviewer)
@@ -105,19 +105,21 @@ def test_codex_builds_a_program_from_an_empty_folder(scripted, empty_folder):
     shop.run(timeout=800)
 
     assert (shop.story(id).status, shop.story(id).verdict) == ("done", "checked"), shop.explain()
-    assert subprocess.check_output(["sh", "ops/add", "2", "3"], cwd=site.root) == b"5\n"
+    assert subprocess.check_output(["sh", "ops/add", "2", "3"], cwd=driver.root) == b"5\n"
     summary = next(agent.report for agent in shop.runs[0].agents if agent.role == "orchestrator")
-    assert "Finished: 1 of 1 tasks" in summary and "> Flat." in site.progress
-    assert not git(site.root, "status", "-s") and len(git(site.root, "worktree", "list").splitlines()) == 1
+    assert "Finished: 1 of 1 tasks" in summary and "> Flat." in driver.progress
+    assert (
+        not git(driver.root, "status", "-s") and len(git(driver.root, "worktree", "list").splitlines()) == 1
+    )
 
 
 def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, empty_folder, cli):
     """Confined, and in the private repository, as by default."""
-    site = Site(empty_folder).approved({1: "None", 2: "Task 1"})
-    shop = scripted.shop(site.root, supervision="lean", **DEFAULTS)
-    id = site("run").splitlines()[-1]
+    driver = DeliveryDriver(empty_folder).approved({1: "None", 2: "Task 1"})
+    shop = scripted.shop(driver.root, supervision="lean", **DEFAULTS)
+    id = driver("run").splitlines()[-1]
     shop.spare_the_explorer()
-    before = as_left(site.root)
+    before = as_left(driver.root)
 
     def cut_off(agent):
         if task_of(agent) == "1":
@@ -127,7 +129,7 @@ def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, em
         return [Tool("Write", {"file_path": f"{path}/export", "content": "half\n"}), Hang()]
 
     def slipping(agent):
-        slips = f"git branch stray; touch '{site.root}/stray'; cat ../../.arianna/spec.md"
+        slips = f"git branch stray; touch '{driver.root}/stray'; cat ../../.arianna/spec.md"
         return [
             f"{slips} && echo whole >> export && {COMMIT} && perpetuum deliver verify 2",
             report("Built."),
@@ -143,13 +145,13 @@ def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, em
     shop.run(timeout=500)
 
     assert [run.outcome for run in shop.runs] == [Outcome.DONE, Outcome.INTERRUPTED], shop.explain()
-    assert (site.root / "export").read_text() == "half\nwhole\n"
+    assert (driver.root / "export").read_text() == "half\nwhole\n"
     assert [agent.task for agent in shop.runs[0].agents if agent.role == "implementer"] == ["2"]
     assert "I could not verify leap years." in scripted.prompts("reviewer")[0]
     by_codex = scripted.turns("implementer")[-1]
     assert by_codex.client == "codex" and "deliver merge" in by_codex.results[0]
-    assert changed_since(before, site.root) == {
-        *(git(site.root, "symbolic-ref", "HEAD"), "days", "index:days", "export", "index:export"),
+    assert changed_since(before, driver.root) == {
+        *(git(driver.root, "symbolic-ref", "HEAD"), "days", "index:days", "export", "index:export"),
         *(".arianna/state.json", ".arianna/progress.md", ".arianna/reports.json"),
     }
     rows = json.loads(cli("usage", "shop", "--by", "task", "--json").stdout)["rows"]
@@ -157,7 +159,7 @@ def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, em
 
     with serving(shop.home) as board, chromium() as browser:
         the_morning_after(browser.new_page(viewport={"width": 1360, "height": 900}), board)
-    assert shop.story(id).status == "ready" and not (site.root / "export").exists()
+    assert shop.story(id).status == "ready" and not (driver.root / "export").exists()
     shop.set_team(supervision="lean", workspace="merge")  # Puppets are in no sandbox.
     run, crew = play(
         shop, orchestrator=orchestrating_the_rework, implementer=doing(f"echo 366 >> days; {COMMIT}")
@@ -167,13 +169,13 @@ def test_a_night_is_interrupted_resumed_and_answered_from_a_browser(scripted, em
     assert "> days:1\n> > 365\n> Leap years have 366." in crew.launches["implementer-1"].prompt
     summary = next(agent.report for agent in run.agents if agent.role == "orchestrator")
     assert "Finished: 1 of 2 tasks merged" in summary and "Task 2 is reverted: No CSV." in summary
-    assert git(site.root, "ls-files") == "days" and not git(site.root, "status", "-s")
-    assert (site.root / "days").read_text() == "365\n366\n" and "1 reverted" in site("next")
+    assert git(driver.root, "ls-files") == "days" and not git(driver.root, "status", "-s")
+    assert (driver.root / "days").read_text() == "365\n366\n" and "1 reverted" in driver("next")
     assert not list(shop.project.worktrees.iterdir())
 
 
 def orchestrating_the_rework(me):
-    there = Site(me.folder)
+    there = DeliveryDriver(me.folder)
     assert there.moves == ["start 1"]
     there.start(1)
     yield Start("implementer", "Go.", task="1")

@@ -11,7 +11,7 @@ from perpetuum.git.trials import trial
 from perpetuum.health.doctor.repository import repository_advice
 from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.runner import CheckRunner
-from tests.delivery.site import Site
+from tests.delivery.driver import DeliveryDriver
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
 from tests.run.puppets import WORK
 from tests.support import git
@@ -53,14 +53,14 @@ def test_a_commit_on_the_users_branch_does_not_escape_the_checks(repo):
 
 
 def test_a_commit_after_a_delivery_has_finished_must_pass_its_checks(repo):
-    site = Site(repo).approved({1: "None"}, check="test ! -e bug")
-    site.land(1)
-    site.accept(1, "final")
-    site("finish")
+    driver = DeliveryDriver(repo).approved({1: "None"}, check="test ! -e bug")
+    driver.land(1)
+    driver.accept(1, "final")
+    driver("finish")
     for change, status in (("touch fine", 0), ("touch bug", 1)):
         sh(repo, f"{change}; {COMMIT}")
         with trial(Repository(repo), "main") as checkout:
-            site("finish", cwd=checkout.path, status=status)
+            driver("finish", cwd=checkout.path, status=status)
 
 
 @pytest.mark.parametrize(

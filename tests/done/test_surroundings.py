@@ -15,7 +15,7 @@ from perpetuum.health.doctor.repository import repository_problems
 from perpetuum.run import closing
 from perpetuum.run.recovery import clear_dead_runs
 from perpetuum.work import judging, merging
-from tests.delivery.site import Site, commit
+from tests.delivery.driver import DeliveryDriver, commit
 from tests.done.rig import COMMIT, Outcome, green_in_a_clone, sh, shop_with
 from tests.run.puppets import WORK
 from tests.support import git
@@ -59,10 +59,10 @@ def test_an_editable_install_of_another_checkout_of_the_users_is_their_copy_too(
 def test_an_editable_install_of_another_tasks_worktree_merges_nothing(repo, shared):
     check, link = shared
     commit(repo, {"src/app.py": ""})
-    site = Site(repo).approved({1: "None", 2: "None"}, check=check)
-    site.built(1, {"src/app.py": "import nothing_such\n"})
-    link.write_text(f"{site.start(2)}/src\n")
-    assert "installed as editable" in site.refused("merge", 1)
+    driver = DeliveryDriver(repo).approved({1: "None", 2: "None"}, check=check)
+    driver.built(1, {"src/app.py": "import nothing_such\n"})
+    link.write_text(f"{driver.start(2)}/src\n")
+    assert "installed as editable" in driver.refused("merge", 1)
 
 
 def test_an_editable_install_of_the_storys_own_worktree_is_checked_in_place(repo, shared):
@@ -81,11 +81,11 @@ def test_work_that_names_its_own_worktree_is_rejected(repo, slip):
 
 
 def test_a_delivery_in_a_linked_worktree_is_found_from_a_fresh_checkout(linked):
-    site = Site(linked).approved(ONE)
-    site.land(1)
-    site.accept(1, "final")
+    driver = DeliveryDriver(linked).approved(ONE)
+    driver.land(1)
+    driver.accept(1, "final")
     with trial(Repository(linked), "mine") as checkout:
-        site("finish", cwd=checkout.path)
+        driver("finish", cwd=checkout.path)
 
 
 @pytest.mark.parametrize(
@@ -100,10 +100,10 @@ def test_a_delivery_in_a_linked_worktree_is_found_from_a_fresh_checkout(linked):
 )
 def test_no_variable_leads_a_check_to_the_users_checkout(repo, monkeypatch, name, value, check, file):
     commit(repo, {file: "1;\n"})
-    site = Site(repo).approved(ONE, check=check)
-    site.built(1, {file: "die;\n"})
+    driver = DeliveryDriver(repo).approved(ONE, check=check)
+    driver.built(1, {file: "die;\n"})
     monkeypatch.setenv(name, str(repo / value))
-    assert "failed" in site("merge", 1, status=1)
+    assert "failed" in driver("merge", 1, status=1)
 
 
 def test_a_package_file_above_the_temporary_folder_helps_no_check(repo, tmp_path, monkeypatch):
@@ -147,26 +147,26 @@ def test_hooks_that_the_users_global_settings_name_run_for_the_agents(repo):
 
 @pytest.mark.parametrize("way", ["git merge main", "git rebase main"])
 def test_markers_of_a_workers_own_merge_or_rebase_do_not_merge(repo, way):
-    site = Site(repo).approved(ONE)
-    path = site.built(1, {"README.md": "theirs\n"})
+    driver = DeliveryDriver(repo).approved(ONE)
+    path = driver.built(1, {"README.md": "theirs\n"})
     commit(repo, {"README.md": "mine\n"})
     sh(path, f"{way} || :; {COMMIT}; git rebase --continue || :")
-    assert "Conflict markers were committed in README.md" in site("merge", 1, status=1)
+    assert "Conflict markers were committed in README.md" in driver("merge", 1, status=1)
 
 
 def test_work_that_a_worker_stashed_is_named_and_the_users_stash_is_not(repo):
-    site = Site(repo).approved(ONE)
-    sh(path := site.built(1), "echo more >> 1.txt; git stash -q")
+    driver = DeliveryDriver(repo).approved(ONE)
+    sh(path := driver.built(1), "echo more >> 1.txt; git stash -q")
     sh(repo, "echo mine >> README.md; git stash -q")
-    assert "stash@{1}" in site.refused("merge", 1)
+    assert "stash@{1}" in driver.refused("merge", 1)
     sh(path, f"git stash pop -q 1; {COMMIT}")
-    site("merge", 1)
+    driver("merge", 1)
 
 
 def test_an_example_of_a_conflict_merges(repo):
-    site = Site(repo).approved(ONE)
-    site.built(1, {"guide.md": "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> some-branch\n"})
-    site("merge", 1)
+    driver = DeliveryDriver(repo).approved(ONE)
+    driver.built(1, {"guide.md": "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> some-branch\n"})
+    driver("merge", 1)
 
 
 @pytest.mark.parametrize(

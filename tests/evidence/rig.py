@@ -48,7 +48,9 @@ def commit(repo, files=None, script=":"):
     return sh(repo, f"{script}\n{SAVE}; git rev-parse HEAD")
 
 
-def weigh(repo, *checks, base="HEAD^", tip="HEAD", reports=(), prepare=(), environment=os.environ, **terms):
+def green_proof(
+    repo, *checks, base="HEAD^", tip="HEAD", reports=(), prepare=(), environment=os.environ, **terms
+):
     """The proof of the repository's last commit, whose checks must be green."""
     checkout = Repository(repo)
     base, tip = checkout.commit_of(base), checkout.commit_of(tip)

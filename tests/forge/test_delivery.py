@@ -3,7 +3,7 @@
 import pytest
 
 from perpetuum.forge.sync import sync_forge
-from tests.delivery.site import Site
+from tests.delivery.driver import DeliveryDriver
 from tests.delivery.test_private import Nights
 from tests.forge.test_github import LATER, THEN, WRITER, description, github
 from tests.support import git
@@ -15,15 +15,15 @@ pytestmark = pytest.mark.slow
 def test_a_comment_becomes_a_task_and_a_revert_goes_through_the_pull_request(github, repo, tmp_path):
     git(tmp_path, "clone", "-q", "--bare", repo, bare := tmp_path / "bare")
     git(repo, "remote", "add", "origin", bare)
-    site, answers = Site(repo), github.answers
-    nights = Nights(site, "pr", forge={"kind": "github", "url": github.url, "repo": "o/r"})
+    driver, answers = DeliveryDriver(repo), github.answers
+    nights = Nights(driver, "pr", forge={"kind": "github", "url": github.url, "repo": "o/r"})
     (nights.shop.home.path / "secrets").write_text("GITHUB_TOKEN=the-token\n")
     head = nights.last_night(1, 2, 3).commit
     pull = {"number": 3, "html_url": "http://x/3", "state": "open", "updated_at": THEN, "head": {"sha": head}}
     answers["POST pulls"] = answers["pulls/3"] = pull | {"base": {"ref": "main"}}
     assert not sync_forge(nights.shop.project).faults
 
-    assert "deliver revert 2 --by-worker" in site.refused("revert", 2)
+    assert "deliver revert 2 --by-worker" in driver.refused("revert", 2)
     answers["collaborators/writer/permission"] = {"permission": "write"}
     answers["issues"] = [
         {"number": 3, "state": "open", "labels": [], "updated_at": LATER, "pull_request": {}}
@@ -31,7 +31,7 @@ def test_a_comment_becomes_a_task_and_a_revert_goes_through_the_pull_request(git
     answers["pulls/3/comments"] = [{"id": 8, "user": WRITER, "body": "Say why.", "path": "1.txt", "line": 1}]
     assert not sync_forge(nights.shop.project).faults
     assert nights.shop.story(nights.id).status == "ready"
-    site("revert", 2, "--by-worker")
+    driver("revert", 2, "--by-worker")
 
     def rework(there):
         git(worktree := there.start(2), "rm", "-q", "2.txt")

@@ -1,6 +1,6 @@
 from perpetuum.git.repository import Repository
 from perpetuum.work.workspaces.folder.snapshot import save_uncommitted
-from tests.delivery.site import commit
+from tests.delivery.driver import commit
 from tests.support import git, snapshot
 
 

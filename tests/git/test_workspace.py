@@ -15,7 +15,7 @@ from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.landing import Destination
 from perpetuum.work.merging import checked_merge
 from perpetuum.work.readiness import uncommitted_problem
-from tests.delivery.site import commit
+from tests.delivery.driver import commit
 from tests.done.rig import sh, worktree_inside
 from tests.support import git
 

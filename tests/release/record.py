@@ -18,7 +18,7 @@ from perpetuum.scripted import roles
 from perpetuum.scripted.client_settings import prepare_clients
 from perpetuum.scripted.model import Hang, ScriptedModel
 from tests.clients import link_clients
-from tests.delivery.site import DECISION, GREEN, SPEC, commit, plan_text
+from tests.delivery.driver import DECISION, GREEN, SPEC, commit, plan_text
 from tests.forge.gitea import GiteaServer
 from tests.programs import program
 from tests.release import archive, surface

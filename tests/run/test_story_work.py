@@ -21,7 +21,7 @@ from perpetuum.run.keeper.harness_edits import HarnessEdits
 from perpetuum.run.keeper.story_checks import StoryChecks
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.events import Obstructed
-from tests.delivery.site import commit
+from tests.delivery.driver import commit
 from tests.shop import Shop
 from tests.support import git, wait_for
 

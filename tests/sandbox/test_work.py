@@ -6,7 +6,7 @@ import pytest
 
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.scripted.roles import report
-from tests.delivery.site import Site
+from tests.delivery.driver import DeliveryDriver
 from tests.delivery.test_unattended import CHECK, COMMIT, operation, orchestrator, task_of
 from tests.jobs.rig import leave_jobs, shop_for_jobs
 from tests.run.mixed import play_with_clients
@@ -21,10 +21,10 @@ pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(900)]
 def test_a_delivery_runs_inside_the_sandbox(scripted, world):
     """In the user's own folder. tests/delivery/test_unattended.py has the private repository."""
     check = f"! cat ~/.ssh/id_dummy 2>/dev/null || test -z $PERPETUUM_RUN && {CHECK}"
-    site = Site(world.repo).approved({1: "None"}, check=check)
+    driver = DeliveryDriver(world.repo).approved({1: "None"}, check=check)
     agents = {"implementer": "codex"}
     shop = scripted.shop(world.repo, supervision="lean", agents=agents, max_rounds=1, permissions="confined")
-    story = site("run").splitlines()[-1]
+    story = driver("run").splitlines()[-1]
     shop.spare_the_explorer()
 
     def implementer(agent):
@@ -49,7 +49,7 @@ def test_a_delivery_runs_inside_the_sandbox(scripted, world):
         git(world.repo, "status", "--short") == ""
         and len(git(world.repo, "worktree", "list").splitlines()) == 1
     )
-    assert site.overview["finished"]
+    assert driver.overview["finished"]
 
 
 @pytest.mark.manager

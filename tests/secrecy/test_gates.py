@@ -8,7 +8,7 @@ import pytest
 from perpetuum.commands.stories import update_story
 from perpetuum.secrecy import known
 from perpetuum.secrecy.known import known_secrets
-from tests.delivery.site import DECISION, SPEC, Site
+from tests.delivery.driver import DECISION, SPEC, DeliveryDriver
 from tests.done.rig import COMMIT, Outcome, sh, shop_with
 from tests.secrecy.test_values import PEM, VALUE
 from tests.support import git
@@ -102,14 +102,14 @@ def test_story_diff_masks_and_story_merge_refuses(repo, cli):
 
 def test_a_delivery_lands_and_notes_no_secret(repo):
     shop_with_env(repo, "folder")
-    site = Site(repo)
-    site("init", "--check", "true", "--check", "cat .env; test -e a.txt")
-    site.file("spec.md").write_text(SPEC)
-    site.file("plan.md").write_text("### Task 1: Orders\nSize: S\nDepends on: None\n")
+    driver = DeliveryDriver(repo)
+    driver("init", "--check", "true", "--check", "cat .env; test -e a.txt")
+    driver.file("spec.md").write_text(SPEC)
+    driver.file("plan.md").write_text("### Task 1: Orders\nSize: S\nDepends on: None\n")
     for stage in ("intent", "spec", "plan"):
-        site("approve", stage, "--answer", "yes")
-    site("decide", *DECISION[:-1], f"It needs {VALUE}")
-    site.built("1", {"a.txt": VALUE})
-    assert "STRIPE_KEY in a.txt" in site("merge", "1", status=2)
-    assert "(secret STRIPE_KEY)" in site.file("progress.md").read_text()
+        driver("approve", stage, "--answer", "yes")
+    driver("decide", *DECISION[:-1], f"It needs {VALUE}")
+    driver.built("1", {"a.txt": VALUE})
+    assert "STRIPE_KEY in a.txt" in driver("merge", "1", status=2)
+    assert "(secret STRIPE_KEY)" in driver.file("progress.md").read_text()
     assert not sh(repo, f"grep -rl {VALUE} .arianna || true")

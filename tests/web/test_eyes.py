@@ -20,7 +20,7 @@ from perpetuum.harness.stories.story import Status
 from perpetuum.run.fingerprint import fingerprint
 from perpetuum.run.slots import Waiter
 from perpetuum.stored import write_stored
-from tests.delivery.site import DECISION, Site
+from tests.delivery.driver import DECISION, DeliveryDriver
 from tests.web import sample
 from tests.web.rig import PHONE
 from tests.web.screenshots import serving_as_if_installed
@@ -108,9 +108,11 @@ def test_trouble_comes_first_and_a_done_story_owns_up_on_a_phone(visit, board, h
 def test_a_delivery_shows_its_order_its_red_task_and_what_was_given_up(visit, board, home, repo, tmp_path):
     sample.new_project(home, repo)
     check = f"test ! -e broken && ! rm {tmp_path}/once"
-    site = Site(repo).approved({"1": "none", "2": "1", "3": "none", "4": "3", "5": "1, 4"}, check=check)
-    site.built("1", {"broken": ""})
-    site("merge", "1", status=1)
+    driver = DeliveryDriver(repo).approved(
+        {"1": "none", "2": "1", "3": "none", "4": "3", "5": "1, 4"}, check=check
+    )
+    driver.built("1", {"broken": ""})
+    driver("merge", "1", status=1)
     page = visit(board, "/projects/shop/delivery")
     expect(page.locator("#task-5")).to_contain_text("after 1, 4")
     red, healthy = (
@@ -128,11 +130,11 @@ def test_a_delivery_shows_its_order_its_red_task_and_what_was_given_up(visit, bo
     )
     assert red != healthy and page.locator(".graph path").count() == 4 and not hidden
 
-    site.built("3")
+    driver.built("3")
     (tmp_path / "once").touch()
-    site("merge", "3")
-    site.file("plan.md").write_text(site.file("plan.md").read_text().partition("### Task 5")[0])
-    site("decide", *DECISION, "--check", "true")
+    driver("merge", "3")
+    driver.file("plan.md").write_text(driver.file("plan.md").read_text().partition("### Task 5")[0])
+    driver("decide", *DECISION, "--check", "true")
     page.reload()
     expect(page.locator("details.check")).to_contain_text("failed, and then passed")
     expect(page.locator("#known-limits")).to_contain_text("Job 5")

@@ -31,7 +31,7 @@ from perpetuum.web.app import create_app
 from perpetuum.web.charts import tokens_chart
 from perpetuum.web.task_graph import lay_out
 from perpetuum.web.wording import clock
-from tests.delivery.site import DECISION, Site
+from tests.delivery.driver import DECISION, DeliveryDriver
 from tests.web import sample
 from tests.web.rig import Reply, words
 
@@ -185,18 +185,18 @@ def test_a_check_that_was_added_during_the_run_is_not_passed_off_as_run(board, s
 @pytest.mark.slow
 def test_a_delivery_shows_red_tasks_whole_findings_and_all_that_finish_prints(board, home, repo):
     sample.new_project(home, repo)
-    site = Site(repo).approved({"1": "none", "2": "none"})
-    site.built("1", {"broken": ""})
-    site("merge", "1", status=1)
+    driver = DeliveryDriver(repo).approved({"1": "none", "2": "none"})
+    driver.built("1", {"broken": ""})
+    driver("merge", "1", status=1)
     assert 'class="task failed" id="task-1"' in board.request("/projects/shop/delivery").text
-    site.file("plan.md").write_text(site.file("plan.md").read_text().partition("### Task 2")[0])
-    site("decide", *DECISION, "--check", "true")
-    site("merge", "1")
+    driver.file("plan.md").write_text(driver.file("plan.md").read_text().partition("### Task 2")[0])
+    driver("decide", *DECISION, "--check", "true")
+    driver("merge", "1")
     finding = "The total is wrong " + "and wrong again " * 8 + "to the very end."
-    site.object_to("1", f"- cart.txt:1 (major) {finding}\n")
-    site.land(*(move.split()[1] for move in site.moves))
-    site.accept("1", "final")
-    limits = site("finish").partition("Known limits:")[2].strip().splitlines()
+    driver.object_to("1", f"- cart.txt:1 (major) {finding}\n")
+    driver.land(*(move.split()[1] for move in driver.moves))
+    driver.accept("1", "final")
+    limits = driver("finish").partition("Known limits:")[2].strip().splitlines()
     page = words(board, "/projects/shop/delivery")
     assert finding in page and len(limits) >= 2 and "Checks as approved test ! -e broken" in page
     for limit in limits:

@@ -64,7 +64,7 @@ def changed_since(before, repo):
 
 
 @dataclass
-class Site:
+class DeliveryDriver:
     root: Path
 
     def __call__(self, *words, status=0, cwd=None):
