@@ -6,6 +6,7 @@ import stat
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -146,15 +147,15 @@ class Project:
     home: Home
     id: str
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return self.home.projects_folder / self.id
 
-    @property
+    @cached_property
     def runtime(self) -> Path:
         return self.folder / "runtime"
 
-    @property
+    @cached_property
     def config_path(self) -> Path:
         return self.folder / "project.yaml"
 
@@ -162,7 +163,7 @@ class Project:
     def goal_path(self) -> Path:
         return self.folder / "goal.md"
 
-    @property
+    @cached_property
     def team_path(self) -> Path:
         return self.folder / "team.md"
 

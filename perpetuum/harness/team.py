@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
@@ -184,6 +185,7 @@ class Team:
         return repr((self.checks, self.prepare, self.copy, self.workspace.value, *policy))
 
 
+@lru_cache(maxsize=8)  # A run asks dozens of times for each Story.
 def read_team(path: Path, text: str) -> Team:
     if (document := split_document(path, text)) is None:
         _refuse_stray_settings(path, text)

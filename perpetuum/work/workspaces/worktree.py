@@ -212,7 +212,7 @@ class WorktreeWorkspace(Workspace):
         # These are what a keeper landed just before it was killed.
         landed = marked_commits(records, self.mark, target, f"^{self.record.base}")
         work = OwnWork(tuple(landed), spans_of(records, landed))
-        tip = self.worktree.tip and self.worktree.collect()
+        tip = self.private.collect(self.branch) if self.record.private else self.worktree.tip
         fork = tip and records.merge_base(target, tip)
         if not tip or not fork or fork == tip:
             return work
