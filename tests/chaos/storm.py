@@ -228,7 +228,7 @@ class Weather:
         all_done = all(story.status == "done" for story in stories)
         if self.seen_at_rest.get(user) != (last := read_state(project).last_activity_at):
             with run_lock(project) as held:
-                if not held or read_state(project).run:
+                if held is None or read_state(project).run:
                     return False
                 self.seen_at_rest[user] = last
                 invariants.check_at_rest(user, all_done=all_done)
@@ -249,7 +249,7 @@ class Weather:
             edit_schedule(project, paused=True)
             return False
         with run_lock(project) as held:  # A tick from before the pause may be about to start a run.
-            return bool(held) and user.reviewed >= {story.id for story in stories}
+            return held is not None and user.reviewed >= {story.id for story in stories}
 
 
 def _needs_a_run(project):
