@@ -110,11 +110,10 @@ class Repository:
     # Folders
 
     def top_level(self) -> "Repository | None":
-        if (self / ".git" / "objects").is_dir():
-            if not (self / ".git" / "HEAD").exists():  # git would go on to any repository above.
-                raise GitFailed(f"{self / '.git'} is damaged, or no longer the repository. Restore it.")
-            return self.at(self.path.resolve())
-        if self.sandbox and self.sandbox.worktree_folders(self.path):
+        is_main = (self / ".git" / "objects").is_dir()
+        if is_main and not (self / ".git" / "HEAD").exists():  # git would go on to any repository above.
+            raise GitFailed(f"{self / '.git'} is damaged, or no longer the repository. Restore it.")
+        if is_main or (self.sandbox and self.sandbox.worktree_folders(self.path)):
             return self.at(self.path.resolve())
         try:
             return self.at(Path(self.git("rev-parse", "--show-toplevel")))

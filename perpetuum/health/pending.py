@@ -20,7 +20,7 @@ from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.backlog import Backlog
 from perpetuum.harness.stories.file import STORY_ID, story_warnings
-from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.store import load_outline
 from perpetuum.harness.stories.story import Status, Story, WaitingOn
 from perpetuum.health.pulls import issue_needs, pull_needs
 from perpetuum.health.replies import untaken_replies
@@ -34,7 +34,6 @@ from perpetuum.work.handover import unapproved_stories
 from perpetuum.work.known_repository import repository_problem
 
 LoadBacklog = Callable[[Project], Backlog]
-load_outline: LoadBacklog = partial(load_backlog, bodies=False, history=False)
 # Why a Story was checked in place, and what to do about it.
 _IN_PLACE = {
     "no_prepare": (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.stories.store import load_outline
 from perpetuum.health.pending import (
     LoadBacklog,
     Need,
@@ -12,7 +13,6 @@ from perpetuum.health.pending import (
     Timers,
     home_pending,
     in_order,
-    load_outline,
     project_pending,
 )
 from perpetuum.run.announce import undelivered

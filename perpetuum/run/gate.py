@@ -114,10 +114,10 @@ def _unstaffed(
 
 def _delivery_is_next(project: Project) -> bool:
     from perpetuum.harness.stories.claim import beside_runs
-    from perpetuum.harness.stories.store import load_backlog
+    from perpetuum.harness.stories.store import load_outline
     from perpetuum.harness.stories.story import StoryKind
 
-    backlog = beside_runs(project, load_backlog(project, bodies=False, history=False))
+    backlog = beside_runs(project, load_outline(project))
     return any(story.kind == StoryKind.DELIVERY for story in backlog.runnable[:1])
 
 

@@ -16,7 +16,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord
 from perpetuum.harness.schedule import Schedule
-from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.stories.store import load_outline
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
@@ -39,7 +39,7 @@ def open_run(
     project: Project, schedule: Schedule, trigger: str, log: TickLog, now: datetime, slot: int | None = None
 ) -> RunRecord | None:
     context = RunContext(project, project.config(), project.team(), schedule.timezone, now, trigger, slot)
-    for error in unreadable_inputs(project, load_backlog(project, bodies=False, history=False)):
+    for error in unreadable_inputs(project, load_outline(project)):
         raise error
     if problem := _problem(context):
         _escalate(project, problem, log)

@@ -11,9 +11,8 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.schedule import schedule_zone
 from perpetuum.harness.stories.backlog import Backlog
-from perpetuum.harness.stories.store import find_story
+from perpetuum.harness.stories.store import find_story, load_outline
 from perpetuum.harness.stories.story import Story
-from perpetuum.health.pending import load_outline
 from perpetuum.run.spending.budgets import Budgets
 
 DAYS = 14

@@ -14,7 +14,7 @@ from perpetuum.harness.desk.sheet import Sheet, SheetSection, parse_sheet
 from perpetuum.harness.desk.typed import interpret
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.state import read_state, update_state
-from perpetuum.harness.stories.store import change_story, load_backlog, load_story
+from perpetuum.harness.stories.store import change_story, load_outline, load_story
 from perpetuum.harness.stories.story import Section, Status, Story, noted, ready_again
 from perpetuum.i18n import N_, translate
 
@@ -117,7 +117,7 @@ def _is_moot(project: Project, item: Item) -> bool:
 
 
 def _open_stories(project: Project) -> list[Story]:
-    return load_backlog(project, bodies=False, history=False).open
+    return load_outline(project).open
 
 
 def _close(sheet: Sheet, now: datetime) -> list[Item]:

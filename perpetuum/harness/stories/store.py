@@ -68,6 +68,11 @@ def load_backlog(project: Project, *, bodies: bool = True, history: bool = True)
     return Backlog.of(files, elsewhere=elsewhere, notes=notes, read=read)
 
 
+def load_outline(project: Project) -> Backlog:
+    """Return the least that tells what is open and what can run: no bodies, and no history."""
+    return load_backlog(project, bodies=False, history=False)
+
+
 def backlog_problems(project: Project, board: Backlog) -> list[str]:
     """Files that could not be read, or that may not say what their author meant."""
     warnings = [warning for story in board.stories for warning in story_warnings(story, board.get)]

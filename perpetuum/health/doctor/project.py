@@ -13,12 +13,13 @@ from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
 from perpetuum.harness.models import Choice, Model
+from perpetuum.harness.stories.store import load_outline
 from perpetuum.harness.team import Team, choices_for
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, git_problems
 from perpetuum.health.doctor.metrics import metric_problems
 from perpetuum.health.doctor.repository import repository_problems
-from perpetuum.health.pending import Need, Pending, load_outline
+from perpetuum.health.pending import Need, Pending
 from perpetuum.problem import Problem
 from perpetuum.roles import Role
 from perpetuum.run.inputs import unreadable_inputs
