@@ -18,7 +18,7 @@ from perpetuum.formats.yes import is_explicit_yes, is_yes_to_change, is_yes_to_r
 from perpetuum.git.repository import Repository
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.team import Team, WorkspaceKind
+from perpetuum.harness.team.settings import Team, WorkspaceKind
 from perpetuum.health.status import project_status
 from perpetuum.rights import RIGHTS
 from perpetuum.run.fingerprint import fingerprint
@@ -123,7 +123,7 @@ def test_no_room_but_work_goes_by_the_kind_of_workspace():
 
     outside = {str(path): text for path, text in SOURCES.items() if path.parts[0] != "work"}
     assert {path for path, text in outside.items() if goes_by_it(text)} == {
-        "harness/team.py",  # declares the setting
+        "harness/team/settings.py",  # declares the setting
         "run/requirements.py",  # names the former default
         *("sandbox/dirs.py", "forge/sync.py"),  # lie below work/
         "run/slots.py",  # is asked by each tick that waits for its turn

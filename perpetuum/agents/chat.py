@@ -13,7 +13,7 @@ from perpetuum.agents.environment import TERMINAL_MARKER, agent_environment
 from perpetuum.agents.processes import end_marked
 from perpetuum.agents.traces import agent_folder, scratch_folder
 from perpetuum.files import write_atomic
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.settings import Permissions
 
 _TERMINAL = ("TERM", "COLORTERM", "TERM_PROGRAM", "TERMINFO")
 # A resumed agent remembers our commands, and would go on reporting and editing its Story.

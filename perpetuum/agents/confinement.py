@@ -14,7 +14,7 @@ from perpetuum.agents.traces import agent_folder, scratch_folder
 from perpetuum.client_names import LOADED_SETTINGS
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.settings import Team
 from perpetuum.problem import Problem
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import policy_for

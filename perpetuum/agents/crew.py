@@ -27,7 +27,7 @@ from perpetuum.files import read_tail
 from perpetuum.harness.runtime.counts import ByModel
 from perpetuum.harness.runtime.quota import Quota
 from perpetuum.harness.runtime.records import ProcessId
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.settings import Permissions
 from perpetuum.sandbox import SLOT
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.harness.config import Config
-from perpetuum.harness.team import Delegate, Permissions, Team, client_for
+from perpetuum.harness.team.settings import Delegate, Permissions, Team, client_for
 from perpetuum.problem import Problem
 from perpetuum.roles import CHILDREN
 

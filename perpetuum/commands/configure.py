@@ -16,10 +16,8 @@ from perpetuum.formats.declared import settings_of
 from perpetuum.formats.front_matter import join_document, split_document
 from perpetuum.formats.values import plain_word
 from perpetuum.formats.yaml_read import load_mapping
-from perpetuum.harness.allow import Allow
 from perpetuum.harness.desk.rules import rules_path, save_rules
 from perpetuum.harness.home import Project
-from perpetuum.harness.models import ROLE_KEYS
 from perpetuum.harness.runtime.state import update_state
 from perpetuum.harness.schedule import (
     Schedule,
@@ -28,7 +26,9 @@ from perpetuum.harness.schedule import (
     read_schedule,
     schedule_text,
 )
-from perpetuum.harness.team import Team, check_efforts, edited_team_text
+from perpetuum.harness.team.allow import Allow
+from perpetuum.harness.team.models import ROLE_KEYS
+from perpetuum.harness.team.settings import Team, check_efforts, edited_team_text
 from perpetuum.health.doctor.nights import window_problems
 from perpetuum.roles import Role
 

@@ -29,7 +29,7 @@ from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.lifecycle import send_back
 from perpetuum.harness.stories.store import add_story, find_story, load_backlog
 from perpetuum.harness.stories.story import Section, Status, Story, StoryKind
-from perpetuum.harness.team import Permissions, client_for
+from perpetuum.harness.team.settings import Permissions, client_for
 from perpetuum.i18n import translate
 from perpetuum.rights import require_right
 from perpetuum.roles import Role

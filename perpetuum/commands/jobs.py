@@ -8,9 +8,9 @@ from contextlib import suppress
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.markdown import printable
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import JobRecord, is_named, job_folder, job_ids, open_jobs, read_jobs
 from perpetuum.harness.runtime.state import read_state
+from perpetuum.harness.team.jobs import JobPlace
 from perpetuum.jobs.logs import PART_BYTES, Follower, last_output
 from perpetuum.jobs.state import BY_HUMAN, current_jobs
 from perpetuum.rights import agent_role, only_the_human

@@ -17,7 +17,7 @@ from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.formats.yaml_read import load_mapping
 from perpetuum.harness.home import Project
 from perpetuum.harness.schedule import Schedule, schedule_text
-from perpetuum.harness.team import Team, edited_team_text, read_team
+from perpetuum.harness.team.settings import Team, edited_team_text, read_team
 from perpetuum.rights import require_right
 
 

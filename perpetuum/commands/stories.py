@@ -262,7 +262,7 @@ def _check_improvement(project: Project, before: Story | None, story: Story) -> 
     if before and (before.improve, before.target, before.kind) == (story.improve, story.target, story.kind):
         return
     if story.improve:
-        from perpetuum.harness.metrics import find_metric
+        from perpetuum.harness.team.metrics import find_metric
         from perpetuum.work.workspaces import kind_for
 
         team = project.team()

@@ -13,10 +13,10 @@ from perpetuum.commands.setup.sandbox import offer_programs
 from perpetuum.commands.setup.trust import offer_trust
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.values import parse_choice
-from perpetuum.harness.allow import allow_line
 from perpetuum.harness.desk.actions import recover
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Permissions, Team, WorkspaceKind
+from perpetuum.harness.team.allow import allow_line
+from perpetuum.harness.team.settings import Permissions, Team, WorkspaceKind
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import timer_environment
 from perpetuum.health.doctor.repository import NOTE

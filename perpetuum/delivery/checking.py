@@ -14,7 +14,7 @@ from perpetuum.work.checks.result import Check, Proof
 from perpetuum.work.checks.runner import settings_for
 
 if TYPE_CHECKING:
-    from perpetuum.harness.team import Team
+    from perpetuum.harness.team.settings import Team
 
 
 class DeliveryChecks(Checker):

@@ -12,8 +12,8 @@ from perpetuum.errors import Refused
 from perpetuum.formats.env_file import read_env
 from perpetuum.formats.hosts import PROXY_VARIABLES
 from perpetuum.git.repository import Repository
-from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.team.forge import ForgeKind, ForgeSettings
 
 _HTTP = re.compile(r"(https?://)(?:[^/]*@)?(.+)/([^/]+/[^/]+?)(?:\.git)?/*")
 _SSH = re.compile(r"(?:ssh://)?(?:[^/@]+@)?([\w.-]+)(?::\d+/|:/?|/)([^/]+/[^/]+?)(?:\.git)?/*")

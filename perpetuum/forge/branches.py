@@ -12,9 +12,9 @@ from perpetuum.git.private import PrivateRepository
 from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
 from perpetuum.git.worktrees import Worktree
-from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.record import read_record
+from perpetuum.harness.team.forge import ForgeSettings
 
 _FETCHED = "refs/perpetuum-origin/"
 _HELPER = (

@@ -22,9 +22,9 @@ from perpetuum.forge.visit import Visit
 from perpetuum.forge.web_api import ForgeDown, ForgeFault, KeptPage, WebApi
 from perpetuum.harness.desk.actions import escalate, recover
 from perpetuum.harness.desk.items import Ask
-from perpetuum.harness.forge_settings import ForgeKind, ForgeSettings
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.forge import ForgeKind, ForgeSettings
+from perpetuum.harness.team.settings import Team
 from perpetuum.i18n import passed_on, translate
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.stored import stored_or, write_stored

@@ -14,11 +14,11 @@ from perpetuum.forge.ledger import ForgeLedger, read_ledger, write_ledger
 from perpetuum.forge.server import ForgeServer
 from perpetuum.forge.web_api import ForgeDown
 from perpetuum.git.repository import Repository
-from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.store import change_story
 from perpetuum.harness.stories.story import Section, noted
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.forge import ForgeSettings
+from perpetuum.harness.team.settings import Team
 from perpetuum.i18n import translate
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from perpetuum.errors import Failed, Refused, Unreadable
-from perpetuum.harness.allow import Allow, allow_line
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.team.allow import Allow, allow_line
 from perpetuum.sandbox.building import frozen_for_git, policy_for_git
 from perpetuum.sandbox.dirs import (
     ProjectDirs,

@@ -19,7 +19,7 @@ from perpetuum.harness.history import BLANK_HISTORY
 from perpetuum.harness.home import RESERVED_IDS, Home, Project
 from perpetuum.harness.schedule import new_schedule_text, read_schedule
 from perpetuum.harness.stories.store import backlog_problems, load_backlog
-from perpetuum.harness.team import new_team_text
+from perpetuum.harness.team.settings import new_team_text
 
 _LONGEST_ID = 48
 

@@ -17,7 +17,7 @@ from perpetuum.harness import journal
 if TYPE_CHECKING:
     from perpetuum.harness.config import Config
     from perpetuum.harness.settings import Settings
-    from perpetuum.harness.team import Team
+    from perpetuum.harness.team.settings import Team
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -225,8 +225,8 @@ class Project:
             raise Unreadable(self.config_path, cause) from None
 
     def team(self) -> "Team":
-        from perpetuum.harness.known_team import refuse_lost_settings
-        from perpetuum.harness.team import check_efforts, read_team
+        from perpetuum.harness.team.known import refuse_lost_settings
+        from perpetuum.harness.team.settings import check_efforts, read_team
 
         text = self.read(self.team_path, missing="")
         team = read_team(self.team_path, text)
@@ -238,7 +238,7 @@ class Project:
 
     def note_team(self) -> None:
         """Remember what team.md holds, so that `team` raises if the file loses it."""
-        from perpetuum.harness.known_team import note_team
+        from perpetuum.harness.team.known import note_team
 
         note_team(self.team_path, self.read(self.team_path, missing=""))
 

@@ -22,9 +22,10 @@ _FOR_PROGRAMS = (
     *("i18n/", "web/", "client_names", "cron/description", "cron/plain_words", "formats/env_file"),
     *("agents/cc_use", "agents/chat", "agents/confinement", "agents/tmux", "agents/clients/codex/log"),
     *("git/", "jobs/local", "jobs/slurm", "sandbox/building", "sandbox/package_managers"),
-    *("harness/schedule", "harness/settings", "harness/team", "harness/logs/", "timers/installation"),
+    *("harness/schedule", "harness/settings", "harness/team/settings", "harness/logs/"),
     *("work/checks/junit", "work/checks/reports", "work/workspaces/folder/", "work/workspaces/delivery"),
     *("work/gates/", "work/collisions", "work/readiness", "work/checks/lines", "work/checks/shell"),
+    "timers/installation",
 )
 _FAULTS = (
     *("Refused", "Failed", "Unreadable", "NeedsWork", "NeedsHuman", "GitFailed"),

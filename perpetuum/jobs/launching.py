@@ -20,7 +20,6 @@ from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import clipped
 from perpetuum.formats.values import parse_choice
 from perpetuum.harness.home import Project
-from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import (
     JobRecord,
     JobState,
@@ -31,7 +30,8 @@ from perpetuum.harness.runtime.jobs import (
     read_jobs,
     write_jobs,
 )
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.jobs import JobPlace
+from perpetuum.harness.team.settings import Team
 from perpetuum.jobs.hosts import STOP_SECONDS
 from perpetuum.jobs.local import LAUNCHD, local_manager
 from perpetuum.jobs.logs import PART_BYTES

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from perpetuum.harness.home import Project
-from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import JobRecord, JobState, job_folder
+from perpetuum.harness.team.jobs import JobPlace
 from perpetuum.jobs.logs import last_output
 from perpetuum.jobs.state import UNKNOWN, current_jobs
 from perpetuum.jobs.wording import describe_job, job_cause, job_title

@@ -9,8 +9,8 @@ from pathlib import Path
 from perpetuum.errors import Failed
 from perpetuum.files import read_tail
 from perpetuum.harness.home import Project
-from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import JobRecord, JobState, job_folder, read_jobs
+from perpetuum.harness.team.jobs import JobPlace
 from perpetuum.jobs.hosts import JobHost, ManagerStatus
 from perpetuum.jobs.local import LAUNCHD, SYSTEMD, LaunchdJobs, SystemdJobs
 from perpetuum.jobs.slurm import SlurmJobs

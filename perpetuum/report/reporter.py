@@ -22,11 +22,11 @@ from perpetuum.errors import Failed, PerpetuumError, Refused, Unreadable
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import fenced
 from perpetuum.harness.home import Project
-from perpetuum.harness.models import Choice
 from perpetuum.harness.runtime.quota import note_quota
 from perpetuum.harness.runtime.records import AgentRecord
 from perpetuum.harness.runtime.usage import Tokens, spend
-from perpetuum.harness.team import Team, choices_for
+from perpetuum.harness.team.models import Choice
+from perpetuum.harness.team.settings import Team, choices_for
 from perpetuum.i18n import N_
 from perpetuum.report.page import QUOTE_CHARACTERS, Page, Reading
 from perpetuum.roles import Role

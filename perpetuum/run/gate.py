@@ -18,7 +18,7 @@ from perpetuum.roles import EVERY_RUN, Role
 from perpetuum.run.red_base import holding_question
 
 if TYPE_CHECKING:
-    from perpetuum.harness.models import Choice
+    from perpetuum.harness.team.models import Choice
 
 REQUESTED = "run requested"  # the trigger of a run that passing holds do not stop
 WOKEN = "a job has ended"
@@ -103,7 +103,7 @@ def _unstaffed(
     project: Project, holds_of: Callable[["Choice"], Iterator[Hold]], now: datetime
 ) -> Iterator[Hold]:
     """For each role that a run needs and that has nobody left, the holds of the choice that is free first."""
-    from perpetuum.harness.team import choices_for  # Most ticks end without needing team.md.
+    from perpetuum.harness.team.settings import choices_for  # Most ticks end without needing team.md.
 
     config, team = project.config(), project.team()
     for role in (role for role in Role if role is not Role.REPORTER):

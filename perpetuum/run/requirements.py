@@ -9,7 +9,7 @@ from perpetuum.agents.confinement import confinement_problems
 from perpetuum.errors import PerpetuumError
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Permissions, Team, WorkspaceKind, absent_keys, clients_of
+from perpetuum.harness.team.settings import Permissions, Team, WorkspaceKind, absent_keys, clients_of
 from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
 from perpetuum.run.alarms import WORKSPACE

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import read_tail
-from perpetuum.harness.allow import allow_line, check_host, check_port
+from perpetuum.harness.team.allow import allow_line, check_host, check_port
 from perpetuum.sandbox.policy import GPU_DEVICES, Policy
 from perpetuum.sandbox.unsafe_settings import opens_board, why_closed
 

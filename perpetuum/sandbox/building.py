@@ -10,9 +10,9 @@ from pathlib import Path
 from perpetuum.client_names import LOADED_SETTINGS, SETTINGS_NAMES, SETTINGS_VARIABLES, USER_SETTINGS
 from perpetuum.errors import Unreadable
 from perpetuum.files import write_if_changed
-from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.allow import Allow
+from perpetuum.harness.team.settings import Team
 from perpetuum.sandbox import INSIDE, SLOT, WHOLE_PATH, NoSandbox, is_inside
 from perpetuum.sandbox.dirs import ProjectDirs, delivery_around, project_dirs, repository_of
 from perpetuum.sandbox.git_files import frozen_git_files, git_settings

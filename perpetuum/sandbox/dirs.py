@@ -14,7 +14,7 @@ from pathlib import Path
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_bytes
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.team import Permissions, Team
+from perpetuum.harness.team.settings import Permissions, Team
 from perpetuum.sandbox import WHOLE_PATH, NoSandbox
 from perpetuum.stored import stored_if_present, write_stored
 

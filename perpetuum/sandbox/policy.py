@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from perpetuum.files import write_if_changed
-from perpetuum.harness.allow import allow_line
+from perpetuum.harness.team.allow import allow_line
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.dirs import ProjectDirs
 from perpetuum.sandbox.package_managers import STARTUP

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.team.allow import Allow
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import policy_for
 from perpetuum.sandbox.dirs import ProjectDirs

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from perpetuum.client_names import SETTINGS_VARIABLES
 from perpetuum.errors import Unreadable
-from perpetuum.harness.allow import Allow
+from perpetuum.harness.team.allow import Allow
 from perpetuum.problem import Problem
 from perpetuum.sandbox.building import allowed_paths, client_folders, private_paths
 from perpetuum.sandbox.dirs import ProjectDirs

@@ -18,7 +18,7 @@ from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.stories.store import add_story, load_story
 from perpetuum.harness.stories.story import Status
-from perpetuum.harness.team import edited_team_text
+from perpetuum.harness.team.settings import edited_team_text
 from perpetuum.i18n import locale_language
 from perpetuum.sandbox.programs import own_folder
 from perpetuum.scripted import sample

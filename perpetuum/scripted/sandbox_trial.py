@@ -12,9 +12,9 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.crew import Crew
 from perpetuum.agents.signals import Fault, Idle
 from perpetuum.errors import PerpetuumError
-from perpetuum.harness.allow import Allow
-from perpetuum.harness.models import Model
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.allow import Allow
+from perpetuum.harness.team.models import Model
+from perpetuum.harness.team.settings import Permissions
 from perpetuum.problem import Problem
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.probe import Probe, probe_project

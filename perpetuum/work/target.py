@@ -6,7 +6,7 @@ from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.state import log_event
-from perpetuum.harness.team import edited_team_text
+from perpetuum.harness.team.settings import edited_team_text
 from perpetuum.i18n import N_, translate
 
 _RECORDED = N_(

@@ -19,8 +19,8 @@ from perpetuum.agents.crew import Crew
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Fault, Idle
 from perpetuum.agents.tmux import Tmux
-from perpetuum.harness.models import Model
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.models import Model
+from perpetuum.harness.team.settings import Permissions
 from perpetuum.scripted.client_settings import SCRIPTED_MODELS, prepare_clients
 from perpetuum.scripted.model import Say, ScriptedModel
 from tests.support import wait_for

@@ -9,7 +9,7 @@ from pathlib import Path
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.git.repository import Repository
-from perpetuum.harness.models import Model
+from perpetuum.harness.team.models import Model
 from tests.agents.rig import AGENT, Rig, in_order
 from tests.support import git
 

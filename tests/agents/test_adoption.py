@@ -5,7 +5,7 @@ import pytest
 from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Cause, Fault, Idle
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.settings import Permissions
 from perpetuum.scripted.model import Shell
 from tests.agents.rig import AGENT, in_order, only
 

@@ -9,7 +9,7 @@ from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.signals import Busy, Cause, Delivered, Fault, Idle
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.settings import Permissions
 from perpetuum.scripted.model import Fail, Say, Shell
 from tests.agents.rig import AGENT, core, in_order, only
 

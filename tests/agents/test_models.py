@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from perpetuum.errors import Unreadable
-from perpetuum.harness.models import Model
-from perpetuum.harness.team import check_efforts, model_for, read_team
+from perpetuum.harness.team.models import Model
+from perpetuum.harness.team.settings import check_efforts, model_for, read_team
 from perpetuum.roles import Role
 
 CLAUDE_PROJECT = SimpleNamespace(client="claude")

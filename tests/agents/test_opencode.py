@@ -13,8 +13,8 @@ from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.environment import agent_environment
 from perpetuum.agents.processes import is_alive
 from perpetuum.agents.signals import Busy, Cause, Fault, Idle
-from perpetuum.harness.allow import Allow
-from perpetuum.harness.models import Model
+from perpetuum.harness.team.allow import Allow
+from perpetuum.harness.team.models import Model
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.probe import probe_project
 from perpetuum.scripted.model import Say, Shell, Tool

@@ -7,7 +7,7 @@ import pytest
 
 from perpetuum.agents.signals import Idle
 from perpetuum.agents.traces import scratch_folder
-from perpetuum.harness.models import Model
+from perpetuum.harness.team.models import Model
 from perpetuum.scripted.model import Shell, Tool
 from tests.agents.rig import AGENT, core, in_order, only
 from tests.agents.shared import move_to, outside_folder

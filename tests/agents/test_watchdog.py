@@ -19,7 +19,7 @@ from pathlib import Path
 from perpetuum.agents.clients.protocol import Launch
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.agents.crew import Crew
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.settings import Permissions
 
 folder = Path(sys.argv[1])
 CLIENTS["claude"].command = lambda *_: ["sh", "-c", "setsid sleep 600 & echo $! > left; exec sleep 600"]

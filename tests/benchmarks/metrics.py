@@ -3,10 +3,10 @@
 import time
 from statistics import fmean
 
-from perpetuum.harness.metrics import Metric
 from perpetuum.harness.stories.measurements import describe_measurement
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.tries import read_search
+from perpetuum.harness.team.metrics import Metric
 from perpetuum.work.metrics.rule import Finding, simulate
 from tests.benchmarks.bench import scripted_shops
 from tests.benchmarks.row import Row

@@ -13,9 +13,9 @@ from perpetuum.forge.ci import evident_cause
 from perpetuum.forge.github import GitHub
 from perpetuum.forge.sync import sync_forge
 from perpetuum.forge.web_api import ForgeDown, WebApi
-from perpetuum.harness.forge_settings import ForgeKind
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_backlog
+from perpetuum.harness.team.forge import ForgeKind
 from tests.done.rig import Outcome, sh
 from tests.evidence.rig import BYE, shop_for
 from tests.forge.github import GitHubStandIn, load_description

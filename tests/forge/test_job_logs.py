@@ -12,7 +12,7 @@ from perpetuum.forge.address import ForgeAddress
 from perpetuum.forge.gitea import Gitea
 from perpetuum.forge.server import CiCheck
 from perpetuum.forge.web_api import WebApi
-from perpetuum.harness.forge_settings import ForgeKind
+from perpetuum.harness.team.forge import ForgeKind
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("gitea")]
 

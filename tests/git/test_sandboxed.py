@@ -2,7 +2,7 @@
 
 from perpetuum.git.repository import Repository
 from perpetuum.git.sandboxed import SandboxedGit
-from perpetuum.harness.allow import Allow
+from perpetuum.harness.team.allow import Allow
 from perpetuum.sandbox.dirs import current_dirs
 from tests.shop import Shop
 from tests.support import git, new_repository

@@ -10,9 +10,9 @@ from perpetuum.files import MIB
 from perpetuum.formats.declared import keys_of
 from perpetuum.formats.values import parse_clock, parse_number, parse_zone
 from perpetuum.harness.draft import harness_problems
-from perpetuum.harness.models import RoleChoice
 from perpetuum.harness.schedule import Schedule, read_schedule
-from perpetuum.harness.team import Team, new_team_text
+from perpetuum.harness.team.models import RoleChoice
+from perpetuum.harness.team.settings import Team, new_team_text
 
 READERS = {
     "projects/shop/team.md": lambda project: project.team(),

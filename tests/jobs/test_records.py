@@ -10,7 +10,7 @@ import pytest
 
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.harness.runtime.jobs import JobRecord, JobState, job_folder
-from perpetuum.harness.team import edited_team_text, read_team
+from perpetuum.harness.team.settings import edited_team_text, read_team
 from perpetuum.jobs.hosts import ManagerStatus
 from perpetuum.jobs.launching import place_for, write_scripts
 from perpetuum.jobs.local import render_plist

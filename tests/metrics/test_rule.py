@@ -6,8 +6,8 @@ from statistics import fmean
 
 import pytest
 
-from perpetuum.harness.metrics import Better, Margin, Metric
 from perpetuum.harness.stories.measurements import Measurement, describe_measurement
+from perpetuum.harness.team.metrics import Better, Margin, Metric
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.metrics.reading import MeasurementFailed, Scale, last_number, read_value
 from perpetuum.work.metrics.rule import Finding, _chance_of_luck, judge_final, judge_loss, judge_try, simulate

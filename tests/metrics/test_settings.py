@@ -7,9 +7,9 @@ import pytest
 from perpetuum.commands.stories import create_story, update_story
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.git.repository import Repository
-from perpetuum.harness.job_settings import JobPlace
-from perpetuum.harness.metrics import Better, Margin, Metric
-from perpetuum.harness.team import read_team
+from perpetuum.harness.team.jobs import JobPlace
+from perpetuum.harness.team.metrics import Better, Margin, Metric
+from perpetuum.harness.team.settings import read_team
 from perpetuum.work.metrics.yardstick import yardstick_at, yardstick_of
 from tests.shop import Shop
 from tests.support import git

@@ -17,7 +17,7 @@ from perpetuum.harness.runtime.usage import hold_client, read_limits
 from perpetuum.harness.schedule import read_schedule
 from perpetuum.harness.stories.credits import own_judge
 from perpetuum.harness.stories.record import read_record
-from perpetuum.harness.team import choices_for
+from perpetuum.harness.team.settings import choices_for
 from perpetuum.health.doctor.project import fallback_problems
 from perpetuum.health.spending import Grouping, usage_rows
 from perpetuum.roles import EVERY_RUN, Role

@@ -11,7 +11,7 @@ import pytest
 
 from perpetuum.agents.clients.protocol import ClientMissing
 from perpetuum.agents.traces import agent_folder
-from perpetuum.harness.allow import Allow
+from perpetuum.harness.team.allow import Allow
 from perpetuum.sandbox.building import policy_for_agent
 from perpetuum.sandbox.dirs import project_dirs
 from perpetuum.scripted.model import Shell, Tool

@@ -17,8 +17,8 @@ from perpetuum.commands.configure import save_team, team_fields
 from perpetuum.commands.edits import Edit
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.formats.urls import without_login
-from perpetuum.harness.allow import Allow, allow_line
-from perpetuum.harness.team import read_team
+from perpetuum.harness.team.allow import Allow, allow_line
+from perpetuum.harness.team.settings import read_team
 from perpetuum.health.doctor.sandbox import sandbox_advice
 from perpetuum.sandbox import advice, mirrors, toolchains
 from perpetuum.sandbox.building import policy_for

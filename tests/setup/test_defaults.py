@@ -8,7 +8,7 @@ import pytest
 
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.cli import run
-from perpetuum.harness.team import read_team
+from perpetuum.harness.team.settings import read_team
 from perpetuum.run import opening
 from perpetuum.run.requirements import unmet_requirement
 from perpetuum.scripted.model import Hang

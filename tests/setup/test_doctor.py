@@ -11,7 +11,7 @@ from perpetuum.cli import run
 from perpetuum.errors import Failed
 from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
 from perpetuum.harness.runtime.usage import hold_client
-from perpetuum.harness.team import edited_team_text
+from perpetuum.harness.team.settings import edited_team_text
 from perpetuum.health.doctor import machine as doctor_machine
 from perpetuum.health.survey import pending
 from perpetuum.problem import Problem

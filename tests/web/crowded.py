@@ -18,7 +18,7 @@ from perpetuum.harness.stories.reviewing import add_result
 from perpetuum.harness.stories.store import add_story, change_story
 from perpetuum.harness.stories.story import Status
 from perpetuum.harness.stories.tries import Search, Try, TryVerdict, write_search
-from perpetuum.harness.team import edited_team_text
+from perpetuum.harness.team.settings import edited_team_text
 from tests.review.logs import logging
 from tests.support import PNG, git
 from tests.web import sample

@@ -7,10 +7,10 @@ import pytest
 from perpetuum.commands.stories import update_story
 from perpetuum.harness.desk.actions import unabsorbed
 from perpetuum.harness.home import Home
-from perpetuum.harness.models import Model, RoleChoice
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.harness.stories.store import add_story, load_backlog, load_story
 from perpetuum.harness.stories.story import PLACE, Status
+from perpetuum.harness.team.models import Model, RoleChoice
 from tests.support import snapshot
 from tests.web import sample
 from tests.web.rig import serving, words

@@ -17,8 +17,8 @@ from perpetuum.agents.clients.protocol import ClientMissing, Environment, Launch
 from perpetuum.agents.clients.transcripts import Json, Reader
 from perpetuum.agents.screens import Dialog, open_by_hand
 from perpetuum.files import same_file, write_atomic
-from perpetuum.harness.models import Model
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.models import Model
+from perpetuum.harness.team.settings import Permissions
 from perpetuum.problem import Problem
 from perpetuum.subprocesses import run_captured
 

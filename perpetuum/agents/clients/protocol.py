@@ -7,8 +7,8 @@ from pathlib import Path
 from perpetuum.errors import Failed
 from perpetuum.files import write_atomic
 from perpetuum.harness.logs.writing import LogWriter
-from perpetuum.harness.models import Model
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.models import Model
+from perpetuum.harness.team.settings import Permissions
 from perpetuum.problem import Problem
 from perpetuum.sandbox.policy import Policy
 

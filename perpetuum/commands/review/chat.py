@@ -19,10 +19,10 @@ from perpetuum.git.private import PrivateRepository
 from perpetuum.harness.home import Project
 from perpetuum.harness.logs.reading import AgentLog, agent_logs
 from perpetuum.harness.logs.wording import account_of
-from perpetuum.harness.models import Model
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Story
-from perpetuum.harness.team import choices_for, client_for
+from perpetuum.harness.team.models import Model
+from perpetuum.harness.team.settings import choices_for, client_for
 from perpetuum.i18n import N_, translate
 from perpetuum.rights import require_right
 from perpetuum.roles import BUILDERS, Role

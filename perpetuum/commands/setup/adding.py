@@ -19,9 +19,9 @@ from perpetuum.harness import draft
 from perpetuum.harness.config import Config
 from perpetuum.harness.goal import new_goal_text
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.models import model_fault, parse_model
 from perpetuum.harness.schedule import edit_schedule
-from perpetuum.harness.team import Permissions, Team, WorkspaceKind, check_pattern, edited_team_text
+from perpetuum.harness.team.models import model_fault, parse_model
+from perpetuum.harness.team.settings import Permissions, Team, WorkspaceKind, check_pattern, edited_team_text
 from perpetuum.i18n import locale_language
 from perpetuum.work.known_repository import note_repository
 from perpetuum.work.workspaces import KINDS

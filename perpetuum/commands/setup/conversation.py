@@ -14,7 +14,7 @@ from perpetuum.commands.setup.summary import brief, summary
 from perpetuum.errors import Failed, Refused
 from perpetuum.formats.yes import is_explicit_yes
 from perpetuum.harness.home import Project
-from perpetuum.harness.models import Model
+from perpetuum.harness.team.models import Model
 from perpetuum.i18n import locale_language, passed_on, typed
 from perpetuum.interrupts import ENDINGS, handling
 from perpetuum.rights import require_right

@@ -18,9 +18,9 @@ from perpetuum.git.repository import Repository
 from perpetuum.harness import draft as harness
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.models import parse_model
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status
+from perpetuum.harness.team.models import parse_model
 from perpetuum.health.doctor.machine import file_problems, timer_environment
 from perpetuum.health.doctor.project import team_problems
 from perpetuum.health.pending import project_pending

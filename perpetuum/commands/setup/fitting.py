@@ -13,7 +13,7 @@ from perpetuum.commands.edits import Edit
 from perpetuum.commands.setup.proposal import Toolchain, toolchains
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.settings import Team
 from perpetuum.sandbox.dirs import current_dirs
 from perpetuum.work.checks.first_try import TryResult, try_settings
 from perpetuum.work.checks.result import Check

@@ -15,7 +15,7 @@ from perpetuum.formats.yaml_edit import edit_yaml
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.schedule import edit_schedule
 from perpetuum.harness.settings import is_heartbeat
-from perpetuum.harness.team import clients_of
+from perpetuum.harness.team.settings import clients_of
 from perpetuum.health.doctor.diagnosis import misses_ticks_asleep, send_test
 from perpetuum.health.doctor.machine import routing_left_behind, timer_environment
 from perpetuum.run.announce.channels import remember_channels

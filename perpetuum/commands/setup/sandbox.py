@@ -6,9 +6,9 @@ from collections.abc import Callable
 from perpetuum.agents.confinement import confinement_problems
 from perpetuum.commands.configure import save_team
 from perpetuum.commands.edits import Edit
-from perpetuum.harness.allow import allow_line
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.team import Team, clients_of
+from perpetuum.harness.team.allow import allow_line
+from perpetuum.harness.team.settings import Team, clients_of
 from perpetuum.health.doctor.machine import timer_environment
 from perpetuum.health.doctor.sandbox import sandbox_problems
 from perpetuum.problem import Problem

@@ -16,13 +16,13 @@ from perpetuum.commands.setup.draft import Draft
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.front_matter import split_document
 from perpetuum.formats.markdown import printable
-from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.schedule import Schedule, read_schedule
 from perpetuum.harness.stories.store import load_backlog
 from perpetuum.harness.stories.story import Status, Story
-from perpetuum.harness.team import Permissions, Supervision, Team
+from perpetuum.harness.team.allow import Allow
+from perpetuum.harness.team.settings import Permissions, Supervision, Team
 from perpetuum.i18n import typed
 from perpetuum.run.spending.budgets import RUNS_WITHOUT_BUDGET
 from perpetuum.work.workspaces import kind_for

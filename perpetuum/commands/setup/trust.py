@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.commands.setup.person import Person, agrees, open_client
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import clients_of
+from perpetuum.harness.team.settings import clients_of
 from perpetuum.work.workspaces import kind_for
 
 

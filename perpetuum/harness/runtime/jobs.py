@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.harness.home import Project
-from perpetuum.harness.job_settings import JobPlace
+from perpetuum.harness.team.jobs import JobPlace
 
 
 class JobState(StrEnum):

@@ -10,11 +10,11 @@ from pathlib import Path
 from perpetuum import notify
 from perpetuum.agents.clients.registry import CLIENTS
 from perpetuum.errors import PerpetuumError, Unreadable
-from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.models import Choice
 from perpetuum.harness.schedule import read_schedule
-from perpetuum.harness.team import Team, clients_of, every_choice
+from perpetuum.harness.team.allow import Allow
+from perpetuum.harness.team.models import Choice
+from perpetuum.harness.team.settings import Team, clients_of, every_choice
 from perpetuum.health.doctor import machine, nights
 from perpetuum.health.doctor.metrics import noise_problems
 from perpetuum.health.doctor.project import (

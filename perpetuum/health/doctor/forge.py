@@ -11,8 +11,8 @@ from perpetuum.forge.server import ForgeServer
 from perpetuum.forge.sync import connect
 from perpetuum.forge.web_api import ForgeFault, has_moved
 from perpetuum.git.repository import Repository
-from perpetuum.harness.forge_settings import ForgeSettings
 from perpetuum.harness.home import Project
+from perpetuum.harness.team.forge import ForgeSettings
 from perpetuum.problem import Problem
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
-from perpetuum.harness.job_settings import JobPlace, JobSettings
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.jobs import JobPlace, JobSettings
+from perpetuum.harness.team.settings import Team
 from perpetuum.health.doctor.repository import note
 from perpetuum.jobs.launching import place_for
 from perpetuum.jobs.local import local_manager

@@ -12,7 +12,7 @@ from perpetuum.forge.address import bare_address
 from perpetuum.git.checkouts import ignored_matches
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team, clients_of
+from perpetuum.harness.team.settings import Team, clients_of
 from perpetuum.i18n import N_, passed_on, translate
 from perpetuum.timers.installation import read_installation
 from perpetuum.work.workspaces import kind_for

@@ -7,11 +7,11 @@ from perpetuum.errors import PerpetuumError, Refused, Unreadable
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
-from perpetuum.harness.metrics import Metric, find_metric
 from perpetuum.harness.stories.measurements import describe_value, read_points
 from perpetuum.harness.stories.store import load_outline
 from perpetuum.harness.stories.tries import read_search
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.metrics import Metric, find_metric
+from perpetuum.harness.team.settings import Team
 from perpetuum.health.doctor.repository import note
 from perpetuum.jobs.launching import place_for
 from perpetuum.jobs.local import local_manager

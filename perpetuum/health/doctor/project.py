@@ -12,9 +12,9 @@ from perpetuum.errors import PerpetuumError
 from perpetuum.harness.config import Config
 from perpetuum.harness.draft import harness_problems
 from perpetuum.harness.home import Project
-from perpetuum.harness.models import Choice, Model
 from perpetuum.harness.stories.store import load_outline
-from perpetuum.harness.team import Team, choices_for
+from perpetuum.harness.team.models import Choice, Model
+from perpetuum.harness.team.settings import Team, choices_for
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import file_problems, folder_problems, git_problems
 from perpetuum.health.doctor.metrics import metric_problems

@@ -10,7 +10,7 @@ from perpetuum.git.checkouts import ignored_matches
 from perpetuum.git.repository import Repository
 from perpetuum.git.trials import trial
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.settings import Team
 from perpetuum.health.doctor.sandbox import hosts_problem
 from perpetuum.problem import Problem
 from perpetuum.run.liveness import live_run

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from perpetuum.agents.clients.protocol import Environment
 from perpetuum.agents.confinement import confinement_problems
-from perpetuum.harness.allow import allow_line
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team, clients_of
+from perpetuum.harness.team.allow import allow_line
+from perpetuum.harness.team.settings import Team, clients_of
 from perpetuum.problem import Problem
 from perpetuum.sandbox.advice import has_gpu, is_served
 from perpetuum.sandbox.building import allowed_paths

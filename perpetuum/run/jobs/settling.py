@@ -10,7 +10,6 @@ from typing import Any
 from perpetuum.errors import Failed, Refused
 from perpetuum.files import write_atomic
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import (
     JobRecord,
     JobState,
@@ -26,6 +25,7 @@ from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.stories.claim import read_claim
 from perpetuum.harness.stories.store import change_story, find_story, load_story, note_story
 from perpetuum.harness.stories.story import Section, Status, Story, WaitingOn, ready_again
+from perpetuum.harness.team.jobs import JobPlace
 from perpetuum.harness.waiting import wait_story
 from perpetuum.i18n import N_, translate
 from perpetuum.jobs.hosts import STOP_SECONDS

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.stories.store import load_story
+from perpetuum.harness.team.jobs import JobPlace
 from perpetuum.sandbox.dirs import shield_path
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.metrics.search import Searcher

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
-from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import read_schedule
+from perpetuum.harness.team.jobs import JobPlace
 from perpetuum.jobs.local import run_apart
 from perpetuum.run.jobs.settling import EVERYWHERE, settle_jobs
 from perpetuum.run.liveness import live_run

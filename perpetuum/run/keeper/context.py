@@ -10,7 +10,7 @@ from perpetuum.agents.tmux import socket_name
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.records import run_folder, run_id
-from perpetuum.harness.team import Delegate, Supervision, Team
+from perpetuum.harness.team.settings import Delegate, Supervision, Team
 from perpetuum.run.keeper.lead import Lead
 from perpetuum.run.keeper.lineup import Lineup
 from perpetuum.work.workspaces import kind_for

@@ -26,7 +26,7 @@ from perpetuum.harness.stories.record import StoryResult
 from perpetuum.harness.stories.results import describe_cautions, describe_change, with_result
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import CHECKED
-from perpetuum.harness.team import Delegate
+from perpetuum.harness.team.settings import Delegate
 from perpetuum.roles import BUILDERS, Role
 from perpetuum.run.alarms import raise_alarm
 from perpetuum.run.keeper.backlog_summary import note_explored, survey

@@ -10,9 +10,9 @@ from perpetuum.errors import PerpetuumError, Refused
 from perpetuum.formats.durations import describe_duration
 from perpetuum.formats.text import abridged
 from perpetuum.git.checkouts import arranging
-from perpetuum.harness.job_settings import JobPlace
 from perpetuum.harness.runtime.jobs import change_job, read_jobs
 from perpetuum.harness.runtime.log import say
+from perpetuum.harness.team.jobs import JobPlace
 from perpetuum.i18n import translate
 from perpetuum.jobs.launching import JobOrder, launch_job
 from perpetuum.jobs.wording import account_for, describe_job

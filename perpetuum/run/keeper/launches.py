@@ -20,7 +20,7 @@ from perpetuum.harness.stories.attachments import attachments_of
 from perpetuum.harness.stories.criteria import lacks_given_criteria
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import load_story
-from perpetuum.harness.team import Delegate
+from perpetuum.harness.team.settings import Delegate
 from perpetuum.harness.waiting import answers_for
 from perpetuum.roles import BUILDERS, CHILDREN, SUPERVISORS, WORKERS, Role
 from perpetuum.run.keeper.context import RunContext

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 from perpetuum.agents.signals import Cause, Fault
 from perpetuum.harness.config import Config
 from perpetuum.harness.home import Home
-from perpetuum.harness.models import Choice
 from perpetuum.harness.runtime.records import Stint
 from perpetuum.harness.runtime.usage import hold_client, read_limits
-from perpetuum.harness.team import Team, choices_for
+from perpetuum.harness.team.models import Choice
+from perpetuum.harness.team.settings import Team, choices_for
 from perpetuum.problem import Problem
 from perpetuum.roles import EVERY_RUN, Role
 from perpetuum.run.rules.state import Agent

@@ -20,7 +20,7 @@ from perpetuum.harness.runtime.log import say
 from perpetuum.harness.runtime.records import RunRecord, write_run
 from perpetuum.harness.runtime.stages import Outcome
 from perpetuum.harness.stories.pins import pin_checks
-from perpetuum.harness.team import Delegate
+from perpetuum.harness.team.settings import Delegate
 from perpetuum.problem import Problem
 from perpetuum.roles import BUILDERS, WORKERS, Role
 from perpetuum.run import alarms

@@ -9,7 +9,7 @@ from perpetuum.harness.stories.evidence import HUMAN, PROTECTED, VALIDATOR, Held
 from perpetuum.harness.stories.proved import describe_losses, doubts, proof_line
 from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.story import Story, StoryKind, WaitingOn
-from perpetuum.harness.team import TestChanges
+from perpetuum.harness.team.settings import TestChanges
 from perpetuum.i18n import translate
 from perpetuum.run.keeper.story_work import StoryWork
 from perpetuum.run.rules.commands import Wait

@@ -12,7 +12,7 @@ from perpetuum.harness.runtime.records import describe_tokens
 from perpetuum.harness.runtime.usage import Tokens, read_usage
 from perpetuum.harness.stories.store import load_story
 from perpetuum.harness.stories.story import Status, WaitingOn
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.settings import Team
 from perpetuum.harness.waiting import wait_story
 from perpetuum.i18n import N_, translate
 

@@ -6,7 +6,7 @@ from perpetuum.client_names import ClientName
 from perpetuum.commands import configure
 from perpetuum.errors import if_readable
 from perpetuum.harness.home import Project
-from perpetuum.harness.models import ANY_EFFORT
+from perpetuum.harness.team.models import ANY_EFFORT
 from perpetuum.roles import Role
 from perpetuum.web.edit_forms import edit_form
 from perpetuum.web.frame import ProjectRoutes, done, file_text, form, project_page, unless_unchanged

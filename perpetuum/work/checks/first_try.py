@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.settings import Team
 from perpetuum.sandbox.advice import logged_hosts, unlisted
 from perpetuum.work.checks.proving import ChecksUsersCopy, Prover
 from perpetuum.work.checks.result import Check

@@ -24,7 +24,7 @@ from perpetuum.work.checks.result import Check, Proof
 from perpetuum.work.checks.runner import CheckRunner
 
 if TYPE_CHECKING:
-    from perpetuum.harness.team import Team
+    from perpetuum.harness.team.settings import Team
 
 _MOST_TRIES = 3
 _OUTPUT = re.compile(r"target|build|dist|out|obj|coverage|htmlcov|.*reports?|.*results?|.*cache_*")

@@ -24,7 +24,7 @@ from perpetuum.work.checks.spelling import respelled
 from perpetuum.work.checks.writes import watching_writes
 
 if TYPE_CHECKING:
-    from perpetuum.harness.team import Team
+    from perpetuum.harness.team.settings import Team
     from perpetuum.work.checks.sandboxed import CheckSandbox
 
 _DIFF = ("diff", "--no-ext-diff", "--no-relative", "--no-renames", "--ignore-submodules=untracked")
@@ -144,7 +144,7 @@ def _team_by_hand(project: Project) -> "Team":
 
     A project that is confined by default alone, and has never had a sandbox, holds no confined agent's work.
     """
-    from perpetuum.harness.team import Permissions, absent_keys
+    from perpetuum.harness.team.settings import Permissions, absent_keys
 
     team, path = project.team(), project.team_path
     if team.confined and not (project.home.sandbox_folder / project.id).exists():

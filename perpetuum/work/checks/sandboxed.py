@@ -7,8 +7,8 @@ from datetime import timedelta
 from pathlib import Path
 
 from perpetuum.git.repository import Repository
-from perpetuum.harness.allow import Allow
 from perpetuum.harness.home import Project
+from perpetuum.harness.team.allow import Allow
 from perpetuum.sandbox.advice import closed_things
 from perpetuum.sandbox.building import frozen_for_git, policy_for, policy_for_agent
 from perpetuum.sandbox.dirs import project_dirs, users_dirs

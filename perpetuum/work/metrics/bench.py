@@ -12,8 +12,8 @@ from perpetuum.files import locked
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
-from perpetuum.harness.metrics import Metric
 from perpetuum.harness.stories.measurements import Measurement
+from perpetuum.harness.team.metrics import Metric
 from perpetuum.work.checks.borrowing import find_outside_use
 from perpetuum.work.checks.proving import ChecksUsersCopy, Prover
 from perpetuum.work.checks.runner import CheckRunner

@@ -6,8 +6,8 @@ from dataclasses import replace
 from perpetuum.errors import Refused
 from perpetuum.formats.text import first_line
 from perpetuum.git.status import name_some
-from perpetuum.harness.metrics import Metric
 from perpetuum.harness.stories.measurements import Measurement, describe_figures
+from perpetuum.harness.team.metrics import Metric
 from perpetuum.i18n import N_, translate
 from perpetuum.work.metrics.bench import BaseFailed, Bench
 from perpetuum.work.metrics.reading import MeasurementFailed

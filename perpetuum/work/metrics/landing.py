@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from perpetuum.errors import Refused
 from perpetuum.harness.stories.measurements import Measurement, describe_figures
 from perpetuum.harness.stories.story import Story
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.settings import Team
 from perpetuum.work.checks.proving import NeedsHuman, Prover
 from perpetuum.work.metrics.bench import BaseFailed, Bench
 from perpetuum.work.metrics.guards import pass_guards

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from statistics import fmean
 
-from perpetuum.harness.metrics import LEAST_PAIRS, Metric
+from perpetuum.harness.team.metrics import LEAST_PAIRS, Metric
 
 Pair = tuple[float, float]  # the older commit's value, and the newer one's
 

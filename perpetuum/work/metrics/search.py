@@ -12,7 +12,6 @@ from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import ref_name
 from perpetuum.git.stale_locks import remove_stale_locks
 from perpetuum.git.status import name_some
-from perpetuum.harness.metrics import Metric, find_metric
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.stories.measurements import Measurement, describe_figures
 from perpetuum.harness.stories.proved import describe_losses
@@ -20,7 +19,8 @@ from perpetuum.harness.stories.record import read_record
 from perpetuum.harness.stories.store import note_story
 from perpetuum.harness.stories.story import Section, Story
 from perpetuum.harness.stories.tries import Search, Try, TryVerdict, describe_try, read_search, write_search
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.metrics import Metric, find_metric
+from perpetuum.harness.team.settings import Team
 from perpetuum.i18n import translate
 from perpetuum.secrecy.known import mask_secrets
 from perpetuum.work.checks.checker import Checker

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from perpetuum.formats.markdown import one_line
 from perpetuum.formats.text import clipped
 from perpetuum.git.status import name_some
-from perpetuum.harness.metrics import Metric
 from perpetuum.harness.stories.measurements import describe_figures, describe_measurement, describe_value
 from perpetuum.harness.stories.tries import Search, Try, TryVerdict, describe_try
+from perpetuum.harness.team.metrics import Metric
 from perpetuum.work.metrics.search import Searcher
 from perpetuum.work.metrics.yardstick import yardstick_at
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from perpetuum.formats.globs import matches
 from perpetuum.git.repository import Repository
-from perpetuum.harness.metrics import Metric
+from perpetuum.harness.team.metrics import Metric
 from perpetuum.work.checks.own_files import is_recipe_file, package_scripts, recipes_of
 
 _WORD = re.compile(r"[\w./@+*-]+")

@@ -11,7 +11,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.usage import read_usage
 from perpetuum.harness.stories.record import StoryRecord, WorkspaceRecord, read_record
 from perpetuum.harness.stories.story import Status, Story, StoryKind
-from perpetuum.harness.team import Team, WorkspaceKind
+from perpetuum.harness.team.settings import Team, WorkspaceKind
 from perpetuum.sandbox.dirs import users_dirs
 from perpetuum.work.workspaces.base import Workspace
 from perpetuum.work.workspaces.branch import BranchWorkspace

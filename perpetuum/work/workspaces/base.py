@@ -17,7 +17,7 @@ from perpetuum.harness.runtime.state import log_event
 from perpetuum.harness.stories.record import WorkspaceRecord, change_record
 from perpetuum.harness.stories.store import note_story
 from perpetuum.harness.stories.story import Section, Status
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.settings import Team
 from perpetuum.i18n import translate
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.result import Proof

@@ -31,7 +31,7 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.log import say
 from perpetuum.harness.stories.record import WorkspaceRecord, read_record
 from perpetuum.harness.stories.story import Status
-from perpetuum.harness.team import Team, WorkspaceKind
+from perpetuum.harness.team.settings import Team, WorkspaceKind
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman
 from perpetuum.work.gates import Candidate

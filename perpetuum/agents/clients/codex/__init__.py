@@ -33,8 +33,8 @@ from perpetuum.agents.screens import Dialog, offers_choice, plain, without_hints
 from perpetuum.agents.signals import Cause
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, read_text
-from perpetuum.harness.models import Model
-from perpetuum.harness.team import Permissions
+from perpetuum.harness.team.models import Model
+from perpetuum.harness.team.settings import Permissions
 from perpetuum.problem import Problem
 
 _HOOKS = ("UserPromptSubmit", "Stop", "SubagentStart")

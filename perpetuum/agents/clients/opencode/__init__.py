@@ -20,7 +20,7 @@ from perpetuum.agents.environment import TERMINAL_MARKER
 from perpetuum.agents.screens import Dialog, plain
 from perpetuum.agents.signals import Cause
 from perpetuum.errors import Unreadable
-from perpetuum.harness.models import Model
+from perpetuum.harness.team.models import Model
 from perpetuum.problem import Problem
 
 _HERE = Path(__file__).parent

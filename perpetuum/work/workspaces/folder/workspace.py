@@ -24,7 +24,7 @@ from perpetuum.git.status import (
 from perpetuum.harness.home import Project
 from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.stories.story import Status
-from perpetuum.harness.team import Team
+from perpetuum.harness.team.settings import Team
 from perpetuum.i18n import N_
 from perpetuum.work.checks.checker import Checker
 from perpetuum.work.checks.proving import NeedsHuman

@@ -13,7 +13,7 @@ from perpetuum.errors import Refused
 from perpetuum.formats.declared import Setting, keys_of, read_declared
 from perpetuum.formats.fields import Fields
 from perpetuum.formats.values import parse_decimal, parse_flag
-from perpetuum.harness.job_settings import JobPlace
+from perpetuum.harness.team.jobs import JobPlace
 
 LEAST_PAIRS = 3  # Fewer say nothing about noise.
 _NAME = re.compile(r"\w[\w.-]{0,39}")

@@ -11,7 +11,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.files import read_text
 from perpetuum.formats.fields import read_fields
 from perpetuum.formats.front_matter import split_document
-from perpetuum.harness.team import absent_keys, read_team
+from perpetuum.harness.team.settings import absent_keys, read_team
 from perpetuum.stored import read_stored
 
 _SETTINGS, _CHECKS, _NOTED = "had-settings", "had-checks", "team-noted"

@@ -16,13 +16,13 @@ from perpetuum.formats.fields import Fields, read_fields
 from perpetuum.formats.front_matter import Document, join_document, split_document
 from perpetuum.formats.values import Language, parse_branch
 from perpetuum.formats.yaml_edit import dump_yaml, edit_yaml
-from perpetuum.harness.allow import Allow
 from perpetuum.harness.config import Config
 from perpetuum.harness.defaults import CHECK_TIMEOUT
-from perpetuum.harness.forge_settings import ForgeSettings
-from perpetuum.harness.job_settings import JobSettings
-from perpetuum.harness.metrics import Metric, read_metrics
-from perpetuum.harness.models import (
+from perpetuum.harness.team.allow import Allow
+from perpetuum.harness.team.forge import ForgeSettings
+from perpetuum.harness.team.jobs import JobSettings
+from perpetuum.harness.team.metrics import Metric, read_metrics
+from perpetuum.harness.team.models import (
     Choice,
     Model,
     RoleChoice,

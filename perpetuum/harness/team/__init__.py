@@ -1,0 +1,1 @@
+"""team.md: its settings, with a module for each section of them."""
