@@ -18,6 +18,7 @@ from perpetuum.subprocesses import run_captured
 
 _TIMEOUT = 10
 _LOOKS_AT_AN_END = 10  # A busy tmux may hear of it later than we do.
+_FIRST_WORDS = 2000  # bytes. A client that has written more has started.
 _ABSENT = ("can't find", "no server running", "(No such file or directory)", "no current target")
 _CLOSING = ("server exited", "lost server")
 _OPTIONS = {
@@ -54,7 +55,9 @@ class Tmux:
         session = ("new-session", "-d", "-s", name, "-P", "-F", "#{pane_pid}")
         # tmux 3.5 moves each pane out of the service's cgroup, if it can reach the session bus.
         variables = {**marker, "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
-        return int(self._run(*options, (*session, *command), variables=variables))
+        # tmux drops what a program wrote just before it ended, unless the pane is piped somewhere.
+        piped = ("pipe-pane", "-t", _pane(name), f"exec head -c {_FIRST_WORDS}")
+        return int(self._run(*options, (*session, *command), piped, variables=variables))
 
     def set_default_command(self, command: str) -> None:
         """For sessions that others open on this server. Their keys, too, must get past a watcher."""

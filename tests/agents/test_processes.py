@@ -18,6 +18,7 @@ from perpetuum.agents.tmux import Tmux, socket_name
 from perpetuum.errors import Failed
 from perpetuum.harness.home import Home
 from tests.agents.rig import AGENT, Rig
+from tests.support import wait_for
 
 STUBBORN = """
 setsid sleep 600 & echo $! >> pids
@@ -118,6 +119,16 @@ def test_a_client_that_exits_at_once_is_missing_and_its_words_are_kept(rig):
     )
     (problem,) = CLIENTS["claude"].problems(rig.folder, agent_environment(rig.variables))
     assert problem.problem == "Claude Code does not run: node: not found."
+
+
+def test_last_words_are_kept_when_many_programs_end_at_once(rig):
+    os.mkfifo(go := rig.scratch / "go")
+    for name in (names := [*map(str, range(20))]):
+        rig.tmux.start(name, ["sh", "-c", f": <{go}; echo last words"], {})
+    with go.open("w"):
+        for name in names:
+            wait_for(lambda name=name: not rig.tmux.was_killed(name))
+    assert [name for name in names if "last words" not in rig.tmux.screen(name)] == []
 
 
 def test_a_screen_that_stays_unknown_at_the_start_is_a_fault_within_a_minute(rig):
