@@ -18,7 +18,8 @@ from perpetuum.harness.team.settings import Team
 from perpetuum.problem import Problem
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import policy_for
-from perpetuum.sandbox.dirs import ProjectDirs, current_dirs, delivery_around, project_dirs
+from perpetuum.sandbox.checkouts import delivery_around
+from perpetuum.sandbox.dirs import ProjectDirs, current_dirs, project_dirs
 from perpetuum.sandbox.policy import SCRIPT, Policy, run_enter
 from perpetuum.sandbox.probe import try_sandbox
 from perpetuum.sandbox.unsafe_settings import unsafe_settings

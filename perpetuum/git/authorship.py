@@ -47,9 +47,19 @@ def marked_commits(repository: Repository, mark: str, *revisions: str) -> list[s
 def ref_moves(repository: Repository, ref: str) -> list[RefMove]:
     """Newest first."""
     options = (f"-{_MOST_MOVES}", "--date=unix", "--format=%H%x00%gn%x00%gd%x00%gs")
-    log = repository.git("log", "-g", *options, ref, "--") if repository.commit_of(ref) else ""
+    try:
+        log = repository.git("log", "-g", *options, ref, "--")
+    except GitFailed:
+        if repository.commit_of(ref):
+            raise
+        return []
     rows = (line.split("\0") for line in log.split("\n") if line)
     return [RefMove(commit, by, int(at.rpartition("{")[2][:-1]), action) for commit, by, at, action in rows]
+
+
+def list_stashes(repository: Repository) -> list[RefMove]:
+    """Newest first. Most repositories have none."""
+    return ref_moves(repository, "refs/stash") if repository.commit_of("refs/stash") else []
 
 
 def switched_by(repository: Repository, mark: str, since: float) -> bool:
@@ -73,7 +83,7 @@ def dropped_by(repository: Repository, branch: str, mark: str, since: float) -> 
 
 
 def marked_stashes(repository: Repository, mark: str, since: float) -> list[str]:
-    stashes = enumerate(ref_moves(repository, "refs/stash"))
+    stashes = enumerate(list_stashes(repository))
     return [f"stash@{{{number}}}" for number, move in stashes if mark in move.by and move.time >= int(since)]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from perpetuum.errors import Unreadable
 from perpetuum.git.repository import Repository, ref_name
 from perpetuum.harness.home import Project
-from perpetuum.sandbox.dirs import repository_of
+from perpetuum.sandbox.checkouts import repository_of
 
 PREFIX = "perpetuum/"
 

@@ -31,13 +31,11 @@ _OUR_FOLDERS = "\n/.arianna/\n/.perpetuum-worktrees/\n.cc-use/\n"
 
 def users_settings(users: Repository) -> Settings:
     """Return the settings that hold in the user's repository and not everywhere, `includeIf` among them."""
-
-    def listed(repository: Repository) -> Settings:
-        entries = repository.git("config", "--includes", "--null", "--list").split("\0")[:-1]
-        parts = (entry.partition("\n") for entry in entries)
-        return [(key, value if has_value else "true") for key, has_value, value in parts]
-
-    here, everywhere = listed(users), listed(Repository(Path(os.sep)))
+    listed = _scoped_settings(users)
+    here = [setting for _, setting in listed]
+    if any(key.startswith("includeif.") for key, _ in here):  # Else the shared ones are the same everywhere.
+        listed = _scoped_settings(Repository(Path(os.sep)))
+    everywhere = [setting for scope, setting in listed if scope not in ("local", "worktree")]
     # The last is our own setting of no hooks.
     hooks = [value for key, value in here if key == "core.hookspath"][-2:-1]
     for setting in everywhere:
@@ -45,6 +43,12 @@ def users_settings(users: Repository) -> Settings:
             here.remove(setting)
     settings = [each for each in here if not _NOT_CARRIED.match(each[0]) and each[0] != "core.hookspath"]
     return [*settings, *(("core.hookspath", path) for path in hooks)]
+
+
+def _scoped_settings(repository: Repository) -> list[tuple[str, tuple[str, str]]]:
+    fields = repository.git("config", "--includes", "--show-scope", "--null", "--list").split("\0")[:-1]
+    entries = zip(fields[::2], (entry.partition("\n") for entry in fields[1::2]), strict=True)
+    return [(scope, (key, value if has_value else "true")) for scope, (key, has_value, value) in entries]
 
 
 def create_empty(git_folder: Path, like: Repository, *, bare: bool) -> Repository:

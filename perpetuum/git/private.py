@@ -89,8 +89,9 @@ class PrivateRepository:
                 clones.link_objects(theirs / "objects", keeper / "objects")
                 clones.copy_file(theirs / "shallow", keeper / "shallow")
             clones.link_objects(theirs / "lfs/objects", keeper / "lfs/objects")
-            specs = (f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes"))
-            keeper.git(*FETCH, "--prune", theirs, *specs, f"^{_FORGE_HEADS}")
+            if _followed_refs(keeper) != _followed_refs(self.users):  # A fetch is five processes.
+                specs = (f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes"))
+                keeper.git(*FETCH, "--prune", theirs, *specs, f"^{_FORGE_HEADS}")
         return settings
 
     def update(self) -> None:
@@ -194,9 +195,7 @@ class PrivateRepository:
         shutil.rmtree(draft, ignore_errors=True)
         keeper = clones.create_empty(draft, self.users, bare=True)
         clones.link_objects(theirs / "objects", draft / "objects")
-        if any(
-            self.users.git("for-each-ref", "--count=1", each[:-2]) for each in (_FORGE_HEADS, _FORGE_REFS)
-        ):
+        if self.users.git("for-each-ref", "--count=1", _FORGE_HEADS[:-2], _FORGE_REFS[:-2]):
             keeper.git(*FETCH, theirs, *(f"+{each}:{each}" for each in (_FORGE_HEADS, _FORGE_REFS)))
         draft.rename(self.keeper.path)
 
@@ -214,6 +213,11 @@ class PrivateRepository:
             git_folder.rename(damaged)
         (draft / ".git").rename(git_folder)
         draft.rmdir()
+
+
+def _followed_refs(repository: Repository) -> dict[str, str]:
+    refs = clones.list_refs(repository)
+    return {name: id for name, id in refs.items() if not name.startswith(_FORGE_HEADS[:-1])}
 
 
 def _has_head(git_folder: Path) -> bool:

@@ -13,6 +13,7 @@ from perpetuum.errors import Refused
 from perpetuum.git.program import GitFailed, locked_folder, readable, run_git
 from perpetuum.harness.home import Home, Project
 from perpetuum.sandbox import is_inside
+from perpetuum.sandbox.checkouts import repository_of
 
 if TYPE_CHECKING:
     from perpetuum.git.sandboxed import SandboxedGit
@@ -113,7 +114,7 @@ class Repository:
         is_main = (self / ".git" / "objects").is_dir()
         if is_main and not (self / ".git" / "HEAD").exists():  # git would go on to any repository above.
             raise GitFailed(f"{self / '.git'} is damaged, or no longer the repository. Restore it.")
-        if is_main or (self.sandbox and self.sandbox.worktree_folders(self.path)):
+        if is_main or self.worktree_folders():
             return self.at(self.path.resolve())
         try:
             return self.at(Path(self.git("rev-parse", "--show-toplevel")))
@@ -128,10 +129,16 @@ class Repository:
             return ((self / ".git").resolve(),)
         if self.path.suffix == ".git" and (self / "objects").is_dir():
             return (self.path.resolve(),)
-        if self.sandbox and (folders := self.sandbox.worktree_folders(self.path)):
+        if folders := self.worktree_folders():
             return folders
         lines = self.git("rev-parse", "--git-common-dir", "--git-dir").splitlines()
         return tuple(dict.fromkeys((self / line).resolve() for line in lines))
+
+    def worktree_folders(self) -> tuple[Path, ...]:
+        """Return them without asking git, if this is the top of a worktree whose link can be believed."""
+        top, git = repository_of(self.path)
+        is_worktree = top == self.path and len(git) == 2 and git[1].parent == git[0] / "worktrees"
+        return git if is_worktree and (not self.sandbox or git[:1] == self.sandbox.dirs.git[:1]) else ()
 
     def subfolder_of(self, folder: Path) -> Path:
         """Return where a folder lies in this checkout, as git spells it: letter case may differ."""
@@ -258,11 +265,15 @@ class Repository:
                 yield own / ("MERGE_MSG" if (own / "MERGE_MSG").exists() else "reftable"), command
 
     def require_at_rest(self) -> str:
-        """Return the current branch. A commit in the middle of an operation would be lost with its abort."""
+        """Return the current branch."""
+        self.refuse_half_done()
+        return self.require_branch()
+
+    def refuse_half_done(self) -> None:
+        """A commit in the middle of an operation would be lost with its abort."""
         if command := self.unfinished_operation():
             way_out = "git bisect reset" if command == "bisect" else f"git {command} --abort"
             raise Refused(f"A `git {command}` is half done in {self}. Finish it, or run `{way_out}`.")
-        return self.require_branch()
 
     # Commits
 

@@ -14,14 +14,8 @@ from perpetuum.errors import Failed, Refused, Unreadable
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team.allow import Allow, allow_line
 from perpetuum.sandbox.building import frozen_for_git, policy_for_git
-from perpetuum.sandbox.dirs import (
-    ProjectDirs,
-    confined_team,
-    current_dirs,
-    private_dirs,
-    repository_of,
-    users_dirs,
-)
+from perpetuum.sandbox.checkouts import repository_of
+from perpetuum.sandbox.dirs import ProjectDirs, confined_team, current_dirs, private_dirs, users_dirs
 from perpetuum.sandbox.policy import SCRIPT, Policy
 
 # In the user's checkout, whose settings are frozen, these run no program of an agent's.
@@ -58,15 +52,6 @@ class SandboxedGit:
         """Return it for git in that folder, which may be a further checkout of the user's."""
         known = self.dirs.holds(folder) or folder.resolve() in self.also
         return self if known else replace(self, also=(*self.also, folder.resolve()))
-
-    def worktree_folders(self, folder: Path) -> tuple[Path, ...]:
-        """Return the git folders if that is the top of a worktree of this repository, and else nothing.
-
-        To ask git would start a sandbox.
-        """
-        top, git = repository_of(folder)
-        is_ours = len(git) == 2 and git[:1] == self.dirs.git[:1] and git[1].parent == git[0] / "worktrees"
-        return git if top == folder and is_ours else ()
 
     def call(
         self, folder: Path, options: Sequence[str], words: Sequence[str], environment: Mapping[str, str]

@@ -54,8 +54,8 @@ def follow_submodules(
     return behind
 
 
-def unpublished(checkout: Repository, old: str, new: str, sources: Sequence[Repository] = ()) -> list[str]:
-    """The submodules that a change moves to a commit which, as far as we know, no remote has."""
+def unpublished(checkout: Repository, old: str, new: str, sources: Sequence[Repository]) -> list[str]:
+    """The submodules that a change moves to a commit which no remote has, as far as the sources know."""
     rows = checkout.git("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new).split("\0")[:-1]
     moved = {
         name: facts.split()[3]
@@ -74,8 +74,7 @@ def unpublished(checkout: Repository, old: str, new: str, sources: Sequence[Repo
     return [
         name
         for name, commit in moved.items()
-        if name not in paths
-        or not any(is_published(_inner(each, name), commit) for each in (checkout, *sources))
+        if name not in paths or not any(is_published(_inner(each, name), commit) for each in sources)
     ]
 
 

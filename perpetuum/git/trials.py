@@ -14,6 +14,7 @@ from perpetuum.git import clones
 from perpetuum.git.checkouts import arranging, check_out
 from perpetuum.git.private import PrivateRepository
 from perpetuum.git.repository import Repository, ref_name
+from perpetuum.sandbox.git_files import config_text
 
 _PREFIX = "perpetuum-trial-"
 _MADE_FOR = "perpetuum.checkout"
@@ -49,8 +50,9 @@ def trial(
         path = Path(top).resolve() / checkout.path.name  # Some tools name things after the folder.
         clones.create_clone(path, source)
         clones.carry_over(checkout, clones.users_settings(checkout), path / ".git")
-        Repository(path).git("config", _MADE_FOR, beside.path)
-        Repository(path).git("update-ref", "--no-deref", "HEAD", source.git("rev-parse", commit))
+        with (path / ".git/config").open("ab") as config:
+            config.write(os.fsencode(config_text([(_MADE_FOR, str(beside))])))
+        (path / ".git/HEAD").write_text(source.git("rev-parse", f"{commit}^{{commit}}") + "\n")
         clone = beside.at(path)
         check_out(clone, [checkout, *sources])
         yield clone

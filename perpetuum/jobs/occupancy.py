@@ -7,7 +7,7 @@ from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import same_file
 from perpetuum.harness.home import Home
 from perpetuum.harness.runtime.jobs import JobRecord, job_ids, open_jobs
-from perpetuum.sandbox.dirs import repository_of
+from perpetuum.sandbox.checkouts import repository_of
 
 
 def jobs_in(home: Home, folder: Path) -> list[JobRecord]:

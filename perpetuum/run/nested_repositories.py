@@ -16,7 +16,8 @@ from perpetuum.git.status import name_some
 from perpetuum.harness.home import Project
 from perpetuum.problem import Problem
 from perpetuum.run import alarms
-from perpetuum.sandbox.dirs import ProjectDirs, current_dirs, repository_of
+from perpetuum.sandbox.checkouts import repository_of
+from perpetuum.sandbox.dirs import ProjectDirs, current_dirs
 from perpetuum.stored import stored_if_present, write_stored
 
 _RECORD = "nested.json"

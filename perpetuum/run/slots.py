@@ -41,7 +41,7 @@ class Waiter:
 
     @classmethod
     def of(cls, project: Project, tick: datetime | None = None, attended: bool = False) -> "Waiter":
-        from perpetuum.sandbox.dirs import repository_of  # Most ticks end without needing it.
+        from perpetuum.sandbox.checkouts import repository_of
 
         in_place = not project.team().has_private_repository
         checkout = str(repository_of(project.config().path.resolve())[0]) if in_place else ""

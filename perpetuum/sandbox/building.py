@@ -14,7 +14,8 @@ from perpetuum.harness.home import Project
 from perpetuum.harness.team.allow import Allow
 from perpetuum.harness.team.settings import Team
 from perpetuum.sandbox import INSIDE, SLOT, WHOLE_PATH, NoSandbox, is_inside
-from perpetuum.sandbox.dirs import ProjectDirs, delivery_around, project_dirs, repository_of
+from perpetuum.sandbox.checkouts import delivery_around, repository_of
+from perpetuum.sandbox.dirs import ProjectDirs, project_dirs
 from perpetuum.sandbox.git_files import frozen_git_files, git_settings
 from perpetuum.sandbox.package_managers import tool_settings
 from perpetuum.sandbox.policy import Policy

@@ -16,6 +16,7 @@ from perpetuum.files import read_bytes
 from perpetuum.harness.home import Home, Project
 from perpetuum.harness.team.settings import Permissions, Team
 from perpetuum.sandbox import WHOLE_PATH, NoSandbox
+from perpetuum.sandbox.checkouts import repository_of
 from perpetuum.stored import stored_if_present, write_stored
 
 _LONGEST_TEMP = 40  # A socket's path has 107 bytes at most, and tests make sockets in TMPDIR.
@@ -170,29 +171,8 @@ def shield_path(home: Home) -> None:
             os.environ["PATH"] = private_dirs(project).safe_path(current_dirs(project).safe_path(path))
 
 
-def repository_of(folder: Path) -> tuple[Path, tuple[Path, ...]]:
-    """The checkout that a folder lies in, and its git folders. Without git, which obeys what it finds."""
-    for above in (folder, *folder.parents):
-        own = _named_in(above / ".git", "gitdir:") or above / ".git"
-        if (own / "HEAD").exists():
-            shared = _named_in(own / "commondir") or own
-            return above, tuple(dict.fromkeys((shared.resolve(), own.resolve())))
-    return folder, ()
-
-
-def delivery_around(checkout: Path) -> Path | None:
-    """Return the checkout of the delivery that this is a task's worktree of, if it is one."""
-    return checkout.parents[1] if checkout.parent.name == ".perpetuum-worktrees" else None
-
-
 def _digest(*paths: Path) -> str:
     return hashlib.sha256(b"\0".join(bytes(path.resolve()) for path in paths)).hexdigest()[:8]
-
-
-def _named_in(file: Path, prefix: str = "") -> Path | None:
-    with suppress(OSError, Unreadable):
-        return file.parent / os.fsdecode(read_bytes(file)).removeprefix(prefix).strip()
-    return None
 
 
 def _is_plain(git: Path) -> bool:

@@ -11,7 +11,8 @@ from perpetuum.client_names import SETTINGS_NAMES
 from perpetuum.errors import Unreadable
 from perpetuum.files import read_bytes, write_atomic, write_if_changed
 from perpetuum.sandbox import NoSandbox
-from perpetuum.sandbox.dirs import ProjectDirs, delivery_around
+from perpetuum.sandbox.checkouts import delivery_around
+from perpetuum.sandbox.dirs import ProjectDirs
 
 # No key is within reach to sign with, and packing would rewrite what is frozen.
 _OVERRIDES = {"commit.gpgSign": "false", "tag.gpgSign": "false", "gc.auto": "0", "maintenance.auto": "false"}

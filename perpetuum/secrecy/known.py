@@ -145,7 +145,7 @@ def _matching(folder: Path, patterns: Collection[str]) -> Iterator[Path]:
 
 def _outdated_copies(project: Project, patterns: Collection[str]) -> Iterator[Path]:
     """Yield the worktrees' copies of what the user has changed or removed since. They hold the old values."""
-    from perpetuum.sandbox.dirs import repository_of
+    from perpetuum.sandbox.checkouts import repository_of
 
     users = project.config().path.resolve()
     for link in project.worktrees.resolve().glob("*/.git"):

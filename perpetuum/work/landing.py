@@ -54,8 +54,10 @@ class Destination:
         """During a rebase the branch is checked out nowhere, and its abort would undo our merge."""
         finish_landings(self.home, self.repository)
         try:
-            if holder := self._holder() or self.repository.reworking(self.branch):
-                holder.require_at_rest()
+            if holder := self._holder():
+                holder.refuse_half_done()
+            elif reworking := self.repository.reworking(self.branch):
+                reworking.require_at_rest()
             return self.repository.require_tip(self.branch)
         except Refused as error:
             raise NeedsHuman(f"Nothing was merged into {self.branch}. {error}") from None

@@ -48,7 +48,7 @@ def checked_merge(
     began_at: str = "",
     spare: Collection[str] = (),
     by_agents: bool = True,
-    on_merged: Callable[[], None] = lambda: None,
+    on_merged: Callable[[str], None] = lambda tip: None,
     lands: bool = True,
 ) -> Landing:
     """Land a worktree's branch, unless a check is red. Whatever else stands in the way raises.
@@ -68,15 +68,13 @@ def checked_merge(
             if worktree.private and worktree.trusted.tip(destination.branch) != base:
                 worktree.private.update()
                 base = worktree.trusted.require_tip(destination.branch)
-            untracked = require_committed(worktree)
-            require_sound_history(worktree, began_at)
-            merged = merge(worktree, destination, base, message, signing, vet)
-            tip = worktree.tip
+            untracked, tip = require_committed(worktree), worktree.collect()
+            require_sound_history(worktree, began_at, tip)
+            tip, merged = merge(worktree, destination, base, tip, message, signing, vet)
             # Made again, the same merge has another hash, and what lands must be the commit that passed.
-            parents = worktree.trusted.git("rev-parse", f"{merged}^@")
-            commit = checker.merges.setdefault((base, parents, message), merged)
+            commit = checker.merges.setdefault((base, tip, message), merged)
             candidate = Candidate.of(worktree, base, commit, by_agents=by_agents)
-            on_merged()
+            on_merged(tip)
             if not lands:
                 lock.close()  # These checks hold up no other Story.
             proof = prove(candidate, checker)
@@ -96,22 +94,26 @@ def merge(
     worktree: Worktree,
     destination: Destination,
     base: str,
+    tip: str,
     message: str,
     signing: Signing,
     vet: Callable[[str, str], None],
-) -> str:
-    """Return the commit that would land. The worktree gets the base, so that a conflict is there to mend."""
-    checkout, tip = worktree.trusted, worktree.collect()
-    if not checkout.is_ancestor(tip, base):
-        start = checkout.git("merge-base", base, tip)
+) -> tuple[str, str]:
+    """Return the branch's tip and the commit that would land.
+
+    The worktree gets the base, so that a conflict is there to mend.
+    """
+    checkout = worktree.trusted
+    start = checkout.git("merge-base", base, tip)
+    if start != tip:
         try:
             destination.require_room(checkout, start, tip)
         except NeedsHuman:  # If it is their .env that was committed, the user must not be asked to make room.
             vet(start, tip)
             raise
-    if not checkout.is_ancestor(base, tip):
-        tip = _catch_up(worktree, base, tip, signing)
-    return base if tip == base else signed_commit(checkout, tip, [base, tip], message, signing)
+    if start != base:
+        tip = _catch_up(worktree, start, base, tip, signing)
+    return tip, base if tip == base else signed_commit(checkout, tip, [base, tip], message, signing)
 
 
 def prove(candidate: Candidate, checker: Checker) -> Proof:
@@ -169,9 +171,9 @@ def catch_up_message(worktree: Worktree) -> str:
     return f"Bring {worktree.target} into {worktree.branch}"
 
 
-def _catch_up(worktree: Worktree, base: str, tip: str, signing: Signing) -> str:
+def _catch_up(worktree: Worktree, start: str, base: str, tip: str, signing: Signing) -> str:
     there = worktree.repository
-    if names := in_the_way(there, there.git("merge-base", base, tip), base):
+    if names := in_the_way(there, start, base):
         raise Refused(
             f"{worktree.target} now has files that would overwrite untracked or ignored ones in {there}: "
             f"{name_some(names)}. Move those away, and try again."

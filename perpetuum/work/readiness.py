@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from perpetuum.errors import Failed, PerpetuumError, Refused
-from perpetuum.git.authorship import marked_commits, marked_stashes, ref_moves
+from perpetuum.git.authorship import list_stashes, marked_commits, marked_stashes, ref_moves
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import hidden_edits, name_some, read_status, without_caches
 from perpetuum.git.worktrees import Worktree, relink
@@ -91,7 +91,7 @@ def refuse_stashed(worktree: Worktree, base: str) -> None:
     """Each entry names its branch. `base` tells it from those of an earlier task with the same name."""
     if names := [
         f"stash@{{{number}}}"
-        for number, move in enumerate(ref_moves(worktree.checkout, "refs/stash"))
+        for number, move in enumerate(list_stashes(worktree.checkout))
         if move.action.startswith((f"WIP on {worktree.branch}:", f"On {worktree.branch}:"))
         if worktree.checkout.is_ancestor(base, move.commit)
     ]:
@@ -101,10 +101,10 @@ def refuse_stashed(worktree: Worktree, base: str) -> None:
         )
 
 
-def require_sound_history(worktree: Worktree, base: str) -> None:
-    """Refuse a branch that has lost commits below its base, or holds some that the target has given up."""
-    checkout, target, tip = worktree.trusted, f"refs/heads/{worktree.target}", worktree.collect()
-    if base and checkout.is_ancestor(base, target) and (lost := checkout.commits([base, f"^{tip}"])):
+def require_sound_history(worktree: Worktree, base: str, tip: str) -> None:
+    """Refuse a tip that has lost commits below its base, or holds some that the target has given up."""
+    checkout, target = worktree.trusted, f"refs/heads/{worktree.target}"
+    if base and (lost := checkout.commits([base, f"^{tip}"])) and checkout.is_ancestor(base, target):
         raise Refused(
             f"History was rewritten below the start of the work: {worktree.branch} no longer has "
             f"{checkout.describe_commits(lost)}. Run `git reset --hard {base[:12]}` in {worktree.path}, "

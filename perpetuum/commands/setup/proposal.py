@@ -14,7 +14,7 @@ from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, read_text
 from perpetuum.git.checkouts import ignored_matches
 from perpetuum.git.repository import Repository
-from perpetuum.sandbox.dirs import repository_of
+from perpetuum.sandbox.checkouts import repository_of
 
 # The first lock file that git tracks decides. Its command begins with the program that it needs.
 _PYTHON_LOCKS = {

@@ -11,6 +11,7 @@ from pathlib import Path
 from string import Template
 
 from perpetuum.files import is_within, same_file
+from perpetuum.git.checkouts import registered
 from perpetuum.git.repository import Repository
 from perpetuum.work.checks.own_files import scripts_of
 from perpetuum.work.checks.runner import LIBRARY_PATHS, CheckRunner
@@ -89,9 +90,12 @@ def find_outside_use(
 
 def _lenders(folder: Path, checkout: Repository, workplace: Repository | None) -> list[Path]:
     """The innermost first. Before any work, ours do not count: `prepare` may yet install over them."""
+    listed = checkout.checkouts() if registered(checkout) else {}
+    if workplace and workplace != checkout:
+        listed |= workplace.checkouts()
     others = [
         path
-        for path, branch in (checkout.checkouts() | (workplace.checkouts() if workplace else {})).items()
+        for path, branch in listed.items()
         if not (same_file(path, checkout.path) or is_within(Path.home(), path))
         if folder.exists() or not (branch or "").startswith("perpetuum/")
         if path.is_dir() and not is_within(folder, path)

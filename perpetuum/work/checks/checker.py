@@ -25,7 +25,7 @@ class Checker:
     borrows: bool = False  # in place, they get the ignored files of the user's checkout
     since: float = 0  # ignored files that were written after this may be forgotten work
     made: set[str] = field(default_factory=set)  # untracked files that they have written in place
-    merges: dict[tuple[str, ...], str] = field(default_factory=dict)  # by base, parents and message
+    merges: dict[tuple[str, ...], str] = field(default_factory=dict)  # by base, tip and message
     compares_tests: bool = True
     protect: tuple[str, ...] = ()
     holds: Callable[[Loss], bool] = lambda loss: False  # by default, losses are only told: in `Proof.tests`

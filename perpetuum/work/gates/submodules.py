@@ -7,8 +7,9 @@ from perpetuum.work.gates.candidate import Candidate
 
 
 def check(candidate: Candidate) -> None:
+    sources = (candidate.workplace, candidate.users or candidate.checkout)
     for old, new in candidate.spans:
-        if names := unpublished(candidate.workplace, old, new, [candidate.users or candidate.checkout]):
+        if names := unpublished(candidate.checkout, old, new, sources):
             raise Refused(
                 f"The work points the submodule {name_some(names)} at a commit that no remote has, or adds a "
                 "repository that .gitmodules does not list, so nobody else could check it out. Point it back "

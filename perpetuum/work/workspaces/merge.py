@@ -15,9 +15,9 @@ class MergeWorkspace(WorktreeWorkspace):
     def prove(self, checker: Checker, message: str, *, lands: bool) -> Outcome:
         record, own = self.record, OwnWork()
 
-        def note_own_work() -> None:
+        def note_own_work(tip: str) -> None:
             nonlocal own
-            own = self.own_work()
+            own = self.own_work_at(tip)
 
         destination = Destination(self.checkout, record.target, self.project.home)
         landing = checked_merge(

@@ -2,7 +2,7 @@
 
 import shutil
 
-from perpetuum.git.authorship import ref_moves
+from perpetuum.git.authorship import list_stashes
 from perpetuum.git.checkouts import arranging, registered
 from perpetuum.git.private import PrivateRepository
 from perpetuum.git.worktrees import FOLDER, Worktree, register, relink
@@ -22,7 +22,7 @@ def move_into_private(worktree: Worktree, private: PrivateRepository, mark: str,
     private.follow_user(every_object=True)  # What is only staged or stashed is on no branch.
     tip = users.tip(branch)
     if tip and not agents.tip(branch):
-        for stash in reversed([move for move in ref_moves(users, "refs/stash") if mark in move.by]):
+        for stash in reversed([move for move in list_stashes(users) if mark in move.by]):
             identity = {**agents.identity(), "GIT_COMMITTER_NAME": stash.by}
             agents.git("stash", "store", "-m", stash.action, stash.commit, variables=identity)
         agents.git("update-ref", f"refs/heads/{branch}", tip)

@@ -170,11 +170,14 @@ class WorktreeWorkspace(Workspace):
                 "the Story resumes, it goes to that branch's new name, or else to `target` in team.md."
             )
         refuse_untracked(worktree, loose, spare=record.readied)
-        require_sound_history(worktree, record.base)
-        refuse_misplaced(worktree.checkout, record, self.mark, target, self.branch, self.own_work().commits)
+        tip = worktree.collect()
+        require_sound_history(worktree, record.base, tip)
+        commits = self.own_work_at(tip).commits
+        refuse_misplaced(worktree.checkout, record, self.mark, target, self.branch, commits)
 
     def prove(self, checker: Checker, message: str, *, lands: bool) -> Outcome | None:
-        own, candidate = self.own_work(), self._candidate()
+        candidate = self._candidate()
+        own = self.own_work_at(candidate.commit)
         base, commit, proof = candidate.base, candidate.commit, prove(candidate, checker)
         if proof.passed:
             if self.worktree.tip != commit:
@@ -206,13 +209,16 @@ class WorktreeWorkspace(Workspace):
             forget_branch(self.project, self.checkout, self.branch)
 
     def own_work(self) -> OwnWork:
-        records, target = self.records, f"refs/heads/{self.record.target}"
-        if not records.commit_of(target):
+        if not self.records.commit_of(f"refs/heads/{self.record.target}"):
             return OwnWork()
+        tip = self.private.collect(self.branch) if self.record.private else self.worktree.tip
+        return self.own_work_at(tip)
+
+    def own_work_at(self, tip: str | None) -> OwnWork:
+        records, target = self.records, f"refs/heads/{self.record.target}"
         # These are what a keeper landed just before it was killed.
         landed = marked_commits(records, self.mark, target, f"^{self.record.base}")
         work = OwnWork(tuple(landed), spans_of(records, landed))
-        tip = self.private.collect(self.branch) if self.record.private else self.worktree.tip
         fork = tip and records.merge_base(target, tip)
         if not tip or not fork or fork == tip:
             return work

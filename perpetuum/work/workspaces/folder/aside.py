@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 
-from perpetuum.git.authorship import ref_moves
+from perpetuum.git.authorship import list_stashes
 from perpetuum.git.diffs import tree_with
 from perpetuum.git.repository import Repository
 from perpetuum.git.status import differing, fits, put_files, put_index, unwatched
@@ -63,7 +63,7 @@ def restore_users_files(workspace: Workspace, spared: Collection[str] = ()) -> d
     record = workspace.record
     if not record.turns or not (saves := saves_of(workspace)):
         return {}
-    stashes = ref_moves(workspace.checkout, "refs/stash")
+    stashes = list_stashes(workspace.checkout)
     if any(workspace.mark not in move.by and move.time >= int(record.claimed) for move in stashes):
         return {}  # They have put it away themselves.
     newest = {name: ref for ref, names in reversed(saves) for name in names if name not in spared}

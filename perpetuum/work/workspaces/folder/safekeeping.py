@@ -6,7 +6,7 @@ While a Story is worked on, one private commit has them all as parents, and name
 from dataclasses import dataclass
 from itertools import pairwise
 
-from perpetuum.git.authorship import RefMove, ref_moves
+from perpetuum.git.authorship import RefMove, list_stashes, ref_moves
 from perpetuum.git.program import readable
 from perpetuum.git.repository import Repository
 from perpetuum.work.workspaces.folder.snapshot import SAVED
@@ -28,7 +28,7 @@ class Kept:
 def watch(checkout: Repository, label: str, mark: str, since: float) -> None:
     """Add what the repository holds now, and what the user has committed since then, to what is watched."""
     before = _watched(checkout, label)
-    moves, stashes = ref_moves(checkout, "HEAD"), ref_moves(checkout, "refs/stash")
+    moves, stashes = ref_moves(checkout, "HEAD"), list_stashes(checkout)
     if (watched := _holdings(checkout, mark, since, moves, stashes) | before) == before:
         return
     # Not commit-tree: there may be more parents than fit on a command line.
@@ -45,7 +45,7 @@ def keep_lost(checkout: Repository, label: str, mark: str, since: float) -> list
     What the user has amended or reset away, the branch of another Story, which they may have squashed, and
     an agent's stash get a ref that expires, and no mention.
     """
-    moves, stashes = ref_moves(checkout, "HEAD"), ref_moves(checkout, "refs/stash")
+    moves, stashes = ref_moves(checkout, "HEAD"), list_stashes(checkout)
     watched = _holdings(checkout, mark, since, moves, stashes) | _watched(checkout, label)
     revisions = [*watched, *(f"^{move.commit}" for move in stashes)]
     held = ("--not", "--branches", "--tags", "--remotes", f"--glob={KEPT}/*", "--not")
