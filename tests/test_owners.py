@@ -124,7 +124,6 @@ def test_no_room_but_work_goes_by_the_kind_of_workspace():
     outside = {str(path): text for path, text in SOURCES.items() if path.parts[0] != "work"}
     assert {path for path, text in outside.items() if goes_by_it(text)} == {
         "harness/team/settings.py",  # declares the setting
-        "run/requirements.py",  # names the former default
         *("sandbox/dirs.py", "forge/sync.py"),  # lie below work/
         "run/slots.py",  # is asked by each tick that waits for its turn
     }

@@ -16,7 +16,7 @@ from perpetuum.formats.values import parse_choice
 from perpetuum.harness.desk.actions import recover
 from perpetuum.harness.home import Project
 from perpetuum.harness.team.allow import allow_line
-from perpetuum.harness.team.settings import Permissions, Team, WorkspaceKind
+from perpetuum.harness.team.settings import FORMER_DEFAULTS, Permissions, Team, WorkspaceKind
 from perpetuum.health.doctor.jobs import job_problems
 from perpetuum.health.doctor.machine import timer_environment
 from perpetuum.health.doctor.repository import NOTE
@@ -24,7 +24,7 @@ from perpetuum.i18n import translate
 from perpetuum.problem import Problem
 from perpetuum.run import alarms, requirements
 from perpetuum.run.activation import run_lock
-from perpetuum.run.requirements import FORMER_DEFAULTS, left_to_default
+from perpetuum.run.requirements import left_to_default
 from perpetuum.timers import current_manager
 from perpetuum.work.checks.first_try import TryResult, try_settings
 from perpetuum.work.workspaces import kind_for

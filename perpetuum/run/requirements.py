@@ -9,7 +9,12 @@ from perpetuum.agents.confinement import confinement_problems
 from perpetuum.errors import PerpetuumError
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
-from perpetuum.harness.team.settings import Permissions, Team, WorkspaceKind, absent_keys, clients_of
+from perpetuum.harness.team.settings import (
+    FORMER_DEFAULTS,
+    Team,
+    absent_keys,
+    clients_of,
+)
 from perpetuum.i18n import N_, translate
 from perpetuum.problem import Problem
 from perpetuum.run.alarms import WORKSPACE
@@ -20,8 +25,6 @@ from perpetuum.work.checks.sandboxed import CONFINED_HINT
 from perpetuum.work.workspaces import kind_for
 
 UPGRADE = "upgrade"  # the key of the escalation that names the command
-# What an absent key meant up to 3b2f52e.
-FORMER_DEFAULTS = {"workspace": WorkspaceKind.FOLDER.value, "permissions": Permissions.GUARDED.value}
 _NOT_FOUND = 127
 # The user's folder may have these, and a fresh checkout has them only from `prepare` or `copy`.
 _INSTALLED, _COPIED = (".venv", "venv", "node_modules", "vendor", "deps"), ".env"

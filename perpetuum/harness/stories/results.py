@@ -11,11 +11,6 @@ from perpetuum.harness.stories.story import PLACE, Status, Story
 from perpetuum.i18n import N_, translate
 
 _MOST_NAMES = 12
-_WHERE_THE_WORK_IS = {
-    "merge": N_("Merged into {branch}."),
-    "branch": N_("The work is on the branch {branch}, for you to merge."),
-    "pr": N_("The work is on {branch}, for a pull request."),
-}
 
 
 def with_result(story: Story, result: StoryResult) -> Story:
@@ -116,8 +111,8 @@ def describe_checks(result: StoryResult, language: str) -> list[str]:
     ]
 
 
-def describe_result(result: StoryResult, language: str, workspace: str) -> str:
-    """For the Story's evidence and history.md."""
+def describe_result(result: StoryResult, language: str, whereabouts: str) -> str:
+    """For the Story's evidence and history.md. `whereabouts` is its Workspace's message."""
     passed = "; ".join(describe_checks(result, language))
     if not passed:
         checked = N_("Judged, no checks.")
@@ -131,8 +126,8 @@ def describe_result(result: StoryResult, language: str, workspace: str) -> str:
         describe_change(result, language),
         describe_credits(result.agents, language),
     ]
-    if result.files and workspace in _WHERE_THE_WORK_IS:
-        lines.append(translate(language, _WHERE_THE_WORK_IS[workspace], branch=result.branch))
+    if result.files and whereabouts:
+        lines.append(translate(language, whereabouts, branch=result.branch))
     lines += describe_metrics(result, language)
     lines += describe_cautions(result, language)
     for first in result.flaky:

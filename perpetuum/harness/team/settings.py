@@ -50,6 +50,10 @@ class WorkspaceKind(StrEnum):
     PR = "pr"
 
 
+# What an absent key meant up to 3b2f52e.
+FORMER_DEFAULTS = {"workspace": WorkspaceKind.FOLDER.value, "permissions": Permissions.GUARDED.value}
+
+
 class Delegate(StrEnum):
     BUILTIN = "builtin"
     CC_USE = "cc-use"

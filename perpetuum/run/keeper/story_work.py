@@ -174,7 +174,7 @@ class StoryWork:
             run=self.context.id,
             time=now,
         )
-        described = describe_result(result, self.context.team.language, self.workspace.record.workspace)
+        described = describe_result(result, self.context.team.language, self.workspace.whereabouts)
         with project.changing():
             self.require_claim()
             story = complete_story(project, self.story.id, result, f"{evidence}\n\n{described}")

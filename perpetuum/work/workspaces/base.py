@@ -55,6 +55,7 @@ class Workspace(ABC):
     stranded: str = ""  # the ref of earlier leftovers that no longer fit, and so have not come back
 
     description: ClassVar[str]  # completes "Agents work ..."
+    whereabouts: ClassVar[str] = ""  # tells where a done Story's work is, by its {branch}
     has_worktree: ClassVar[bool] = False
     changes_checkout: ClassVar[bool] = True  # the user's files change, so no job may be at work on them
     publishes: ClassVar[bool] = False  # a done Story's work is on a branch, for someone else to merge

@@ -10,6 +10,7 @@ from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 class BranchWorkspace(WorktreeWorkspace):
     description = N_("in a private repository, on a branch for each Story that is left for you to merge")
+    whereabouts = N_("The work is on the branch {branch}, for you to merge.")
 
     def inspect(self, users_files: Collection[str]) -> None:
         """Unconfined agents can go to the user's checkout, and a commit there would never be checked."""

@@ -10,6 +10,7 @@ from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 class MergeWorkspace(WorktreeWorkspace):
     description = N_("in a private repository, on a branch for each Story that is merged when it is done")
+    whereabouts = N_("Merged into {branch}.")
     changes_checkout, publishes = True, False
 
     def prove(self, checker: Checker, message: str, *, lands: bool) -> Outcome:

@@ -12,6 +12,7 @@ from perpetuum.work.workspaces.worktree import WorktreeWorkspace
 
 class PullRequestWorkspace(WorktreeWorkspace):
     description = N_("in a private repository, on a branch for each Story that becomes a pull request")
+    whereabouts = N_("The work is on {branch}, for a pull request.")
     opens_pull_requests = True
 
     @classmethod
