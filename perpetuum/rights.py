@@ -1,7 +1,7 @@
 """Who gives a command, and which commands are refused to whom."""
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from perpetuum.errors import Refused
 from perpetuum.roles import Role
@@ -10,8 +10,7 @@ _PROPOSE = "Say what you propose, and leave it to them."
 _ONLY_THE_HUMAN = "Only the human may {}. {}"
 
 
-@dataclass(frozen=True)
-class Right:
+class Right(NamedTuple):
     """Which agent may give a command besides the human, and what any other is told."""
 
     refusal: str  # may hold {role}, the caller's

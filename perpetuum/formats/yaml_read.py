@@ -12,7 +12,7 @@ _ODD_SPACE = "[\xa0\u2000-\u200a\u202f\u205f\u3000]"
 _LAYOUT = r"^\s*(?:-\s+)*(?:[\w-]+\s*:\s+)?|(?<=\S)\s+$"
 _BLOCK = r"( *)(?:- +)*(?:[\w-]+ *: +)?[|>][-+0-9]{0,2} *(?:#.*)?"  # its lines are all text
 # One `key: value` or `- value` line whose value, if it is not in single quotes, holds no sign of YAML's.
-_SIMPLE_LINE = re.compile(r"(?:([a-z_]{1,64}):|( *)-)(?: (?:(\w[^:#]*(?<! ))|'([^']*)'|(\[\])))?").fullmatch
+_SIMPLE_LINE = re.compile(r"(?m)^(?:([a-z_]{1,64}):|( *-))(?: (?:(\w[^:#\n]*(?<! ))|('[^'\n]*'|\[\])))?$")
 
 
 def load_mapping(path: Path, text: str) -> dict[str, Any]:
@@ -32,20 +32,19 @@ def _simple_mapping(text: str) -> dict[str, Any] | None:
     lines = text.split("\n")
     if len(lines) > 1000 or not "".join(lines).isprintable():
         return None
+    if len(rows := _SIMPLE_LINE.findall(text)) != len(lines) - lines.count(""):
+        return None
     mapping: dict[str, Any] = {}
     open_key = indent = None
-    for match in map(_SIMPLE_LINE, filter(None, lines)):
-        if not match:
-            return None
-        key, spaces, plain, quoted, empty = match.groups()
-        value = _plain(plain) if plain else [] if empty else quoted
+    for key, dash, plain, enclosed in rows:
+        value = _plain(plain) if plain else [] if enclosed == "[]" else enclosed[1:-1] if enclosed else None
         if key and key not in mapping:
             mapping[key], indent = value, None
-            open_key = key if match.lastindex == 1 else None
-        elif key or not open_key or indent not in (None, spaces):
+            open_key = None if plain or enclosed else key
+        elif key or not open_key or indent not in (None, dash):
             return None
         elif indent is None:
-            mapping[open_key], indent = [value], spaces
+            mapping[open_key], indent = [value], dash
         else:
             mapping[open_key].append(value)
     return mapping

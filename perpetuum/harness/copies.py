@@ -11,14 +11,14 @@ from perpetuum.files import read_text
 from perpetuum.i18n import typed
 
 # What nobody would name a file of their own, so that it shows a copy even when the original is gone.
-_SURE = re.compile(
+_SURE = (  # Like the next, it is compiled at its first use, which `story list` seldom reaches.
     r"(?i:\.sync-conflict-\d{8}-\d{6}(?:-\w+)?"  # Syncthing
     r"|_conflict-\d{8}-\d{6}"  # ownCloud, and the older Nextcloud
     rf"| ?[(\[（][^()]*(?:conflict|konflikt|conflit|{typed.CONFLICT})[^()]*[)\]）](?: ?\(\d+\))?)"  # Dropbox
     r"|-(?:DESKTOP|LAPTOP)-(?:[A-Z0-9]{7,8}|[A-Z]*\d[A-Z0-9]*)(?:-\d+)?(?=\.|$)"  # OneDrive
 )
 # Those that count only beside their original: iCloud's, Google Drive's, Finder's, Explorer's, an editor's.
-_BESIDE = re.compile(
+_BESIDE = (
     r"(?i:^copy of |^#|#$|(?: -)? ?\(\d+\)| \d+(?=\.|$)"
     rf"|(?: -)? \(?(?:another )?(?:copy|kopie|copie|{typed.COPY})\)?(?: \d+)?"
     r"|\.(?:bak|backup|orig|old|save|copy)(?:\.\d+)?(?=\.|$))"
@@ -43,9 +43,9 @@ class StrayCopy(Unreadable):
 def original_of(path: Path) -> str | None:
     """Return the name of the file that this one is a copy of, as far as its own name tells."""
     name = path.name
-    if (original := _SURE.sub("", name)) != name:
+    if (original := re.sub(_SURE, "", name)) != name:
         return original
-    shorter = [_BESIDE.sub("", name)]
+    shorter = [re.sub(_BESIDE, "", name)]
     # A Story's id may end in capitals too, so there only the content tells.
     if " " in name or not name.startswith("S-"):
         marks = (_COMPUTER.match(name, dash.start()) for dash in re.finditer("-", name))

@@ -10,9 +10,8 @@ import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from perpetuum.errors import Unreadable
 from perpetuum.files import MIB, locked, read_bytes, read_text, write_atomic
@@ -20,11 +19,10 @@ from perpetuum.files import MIB, locked, read_bytes, read_text, write_atomic
 Writes = dict[Path, str | None]  # None deletes the file
 
 
-@dataclass(frozen=True)
-class _Change:
-    writes: Writes = field(default_factory=dict)
+class _Change(NamedTuple):
+    writes: Writes
     # Editors take no lock, so each file is compared with this once more before it is replaced.
-    before: dict[Path, str | None] = field(default_factory=dict)
+    before: dict[Path, str | None]
 
 
 class _Open(threading.local):
@@ -48,7 +46,7 @@ def changing(folder: Path) -> Iterator[None]:
         return
     with locked(folder / "runtime" / "harness.lock"):
         _finish(folder)
-        change = _open.changes[folder] = _Change()
+        change = _open.changes[folder] = _Change({}, {})
         try:
             yield
         finally:
