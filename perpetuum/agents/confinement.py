@@ -20,7 +20,7 @@ from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import policy_for
 from perpetuum.sandbox.checkouts import delivery_around
 from perpetuum.sandbox.dirs import ProjectDirs, current_dirs, project_dirs
-from perpetuum.sandbox.policy import SCRIPT, Policy, run_enter
+from perpetuum.sandbox.policy import SCRIPT, Policy
 from perpetuum.sandbox.probe import try_sandbox
 from perpetuum.sandbox.unsafe_settings import unsafe_settings
 
@@ -47,11 +47,14 @@ def confinement_problems(
     for name in clients:
         found += CLIENTS[name].unsafe_settings(dirs.folder, environment)
     try:
-        try_sandbox(dirs.safe_path(environment["PATH"]))
+        path, policy = dirs.safe_path(environment["PATH"]), None
+        if is_first := not dirs.own.exists():  # Making its policy puts our own git into the sandbox.
+            try_sandbox(path)
         can_enter = not meant_for and not found and dirs.folder.is_dir()
         if can_enter and (used := project_dirs(project)).folder.is_dir():
             policy = policy_for(used, team.allow, used.folder, environment)
-            run_enter(policy.command(["true"]))
+        if policy or not is_first:
+            try_sandbox(path, policy)
     except NoSandbox as error:
         found.append(error.problem)
     return found
@@ -66,7 +69,8 @@ def with_sandbox(launch: Launch, run_folder: Path) -> Launch:
     for folder in (requests / launch.name, replies):
         folder.mkdir(parents=True, exist_ok=True)
     try:
-        policy = launch.make_policy(launch.variables).opened(
+        for_work = launch.make_policy(launch.variables)
+        policy = for_work.opened(
             read=[own, requests, replies],
             write=[requests / launch.name, scratch_folder(run_folder, launch.name)],
         )
@@ -76,7 +80,7 @@ def with_sandbox(launch: Launch, run_folder: Path) -> Launch:
         shared = folder.is_relative_to(dirs.checkout) and folder not in (dirs.folder, dirs.checkout)
         shared = shared or bool(delivery_around(folder))
         sandbox = AgentSandbox(policy, own, _foreign_settings(dirs, folder), shared)
-        git = sandbox.script("outside/git", _git_script(policy))
+        git = sandbox.script("outside/git", _git_script(for_work.without_harness()))
     except NoSandbox as error:
         raise ClientMissing(error.problem) from None
     variables = {**launch.variables, "PATH": f"{git.parent}{os.pathsep}{policy.path}"}

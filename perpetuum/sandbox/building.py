@@ -100,9 +100,7 @@ def policy_for_git(dirs: ProjectDirs, allow: Allow, also: Sequence[Path] = ()) -
     dirs.make()
     write = [dirs.checkout, *dirs.git, dirs.project.worktrees, dirs.temp / "ours", *also]
     environment = {**os.environ, "PATH": os.environ.get(WHOLE_PATH) or os.environ.get("PATH", os.defpath)}
-    policy = _policy(dirs, allow, environment, write, frozen_for_git(dirs))
-    # git needs none of the Harness, and each mount slows every call.
-    return replace(policy, read=tuple(path for path in policy.read if path.parent != dirs.project.folder))
+    return _policy(dirs, allow, environment, write, frozen_for_git(dirs)).without_harness()
 
 
 def frozen_for_git(dirs: ProjectDirs, thawed: bool = False) -> tuple[Path, ...]:

@@ -52,6 +52,12 @@ class Policy:
         reading = tuple(dict.fromkeys((*self.read, *more_read)))
         return replace(self, read=reading, write=(*self.write, *more_write))
 
+    def without_harness(self) -> "Policy":
+        """For git, which needs none of it. Each mount slows every call."""
+        return replace(
+            self, read=tuple(path for path in self.read if path.parent != self.dirs.project.folder)
+        )
+
     def can_read(self, path: Path) -> bool:
         return any(map(path.resolve().is_relative_to, (*self.read, *self.write)))
 

@@ -14,7 +14,7 @@ from perpetuum.harness.team.allow import Allow
 from perpetuum.sandbox import NoSandbox
 from perpetuum.sandbox.building import policy_for
 from perpetuum.sandbox.dirs import ProjectDirs
-from perpetuum.sandbox.policy import REINSTALL, run_enter
+from perpetuum.sandbox.policy import REINSTALL, Policy, run_enter
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,13 @@ def probe_project() -> Iterator[Probe]:
             shutil.rmtree(each, ignore_errors=True)
 
 
-def try_sandbox(path: str) -> None:
-    """With the programs on that PATH. Raises NoSandbox."""
+def try_sandbox(path: str, policy: Policy | None = None) -> None:
+    """Under that policy, or else a plain one with the programs on that PATH. Raises NoSandbox."""
     with probe_project() as probe:
-        policy = policy_for(probe.dirs, Allow(), probe.dirs.folder, {"PATH": path})
-        script = f"{probe.attempt}; ! command -v mktemp || mktemp || echo 'no mktemp'"
-        seen = run_enter(policy.command(["/bin/sh", "-c", script]), probe.dirs.folder)
+        folder = probe.dirs.folder
+        policy = policy or policy_for(probe.dirs, Allow(), folder, {"PATH": path})
+        script = f"""{probe.attempt}; ! command -v mktemp || rm "$(mktemp)" || echo 'no mktemp'"""
+        seen = run_enter(policy.opened(write=[folder]).command(["/bin/sh", "-c", script]), folder)
         if "no mktemp" in seen:
             raise NoSandbox("`mktemp` fails inside the sandbox, and so would many scripts.", REINSTALL)
         if breach := probe.breach(seen):
