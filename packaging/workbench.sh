@@ -12,6 +12,8 @@ prepare() {
         # Playwright's own Node.js is linked against libatomic.
         need git tmux ps:procps node:nodejs npm ssh-keygen:openssh-client git-crypt git-lfs chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2 \
             bwrap:bubblewrap socat rg:ripgrep curl
+        # The same engine with no browser around it, for a third less processor time. Older Debians lack it.
+        if apt-cache show chromium-headless-shell >/dev/null 2>&1; then need chromium-headless-shell; fi
         if as_root tests/with-systemd true; then sandbox=yes; fi
         [ -z "$sandbox" ] || need_slurm
     else

@@ -34,6 +34,8 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.sandbox)
             if not _has_own_sandbox(config):
                 item.add_marker(pytest.mark.xdist_group("manager"))
+            elif item.get_closest_marker("sleeps"):  # Side by side, they would leave the cores idle.
+                item.add_marker(pytest.mark.xdist_group("sleeps"))
     if hasattr(config, "workerinput"):
         items.sort(key=_long_first)
 

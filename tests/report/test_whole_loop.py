@@ -65,6 +65,7 @@ def keeping_its_prompt(part, prompts):
     return keeping
 
 
+@pytest.mark.sleeps
 def test_a_story_asks_waits_is_answered_and_finishes_and_the_report_tells_it(
     scripted, repo, cli, receiver, request
 ):

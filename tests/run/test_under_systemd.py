@@ -30,6 +30,7 @@ def journal():
     return output("journalctl", "--user", "-u", "perpetuum-shop")
 
 
+@pytest.mark.sleeps
 def test_a_timer_takes_a_story_to_done_and_a_stop_keeps_the_work(scripted, repo, cli, request):
     options = ("--cron", "* * * * *", "--goal", "Sell well.", "--check", "test -f done.txt")
     cli("project", "add", repo, *options, *IN_FOLDER_FLAGS)

@@ -16,6 +16,7 @@ from tests.support import wait_for
 pytestmark = pytest.mark.manager
 
 
+@pytest.mark.sleeps
 def test_in_chicago_and_kolkata_next_the_unit_and_the_firing_agree(homes, home, cli, perpetuum, systemctl):
     tick = (datetime.now(UTC) + timedelta(seconds=68)).replace(second=0, microsecond=0)
     projects = []

@@ -18,6 +18,7 @@ def output(*command):
     return subprocess.run(command, capture_output=True, text=True).stdout
 
 
+@pytest.mark.sleeps
 def test_idle_ticks_leave_one_line(repo):
     shop, unit = Shop(repo, id="quiet"), "perpetuum-quiet.service"
     shop.make_tick_due(max_runs_per_day=0)

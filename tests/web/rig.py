@@ -96,7 +96,7 @@ def serving(home, **options):
 def chromium():
     from playwright.sync_api import sync_playwright
 
-    path = shutil.which("chromium")
+    path = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     if not path:
         pytest.skip("Chromium is not on PATH. On Debian, install the package chromium.")
     with (
