@@ -7,6 +7,7 @@ import sys
 
 from perpetuum.cli.output import print_json
 from perpetuum.cli.parsing.options import arg, json_flag, story_args, text
+from perpetuum.cli.relay import relayed
 from perpetuum.errors import Refused
 from perpetuum.harness.home import Home
 from perpetuum.i18n import typed
@@ -191,8 +192,6 @@ def _says_blocked(report: str) -> bool:
 def keep_noticed(noticed: str | None) -> None:
     """Before the command, which may start the Explorer. Outside a run, the command's refusal says why not."""
     if noticed and is_inside():
-        from perpetuum.cli.relay import relayed
-
         relayed(NOTICED, {"text": noticed})
     elif noticed and (project := os.environ.get("PERPETUUM_PROJECT")):
         from perpetuum.harness.noticed import add_noticed

@@ -1,7 +1,7 @@
 """Instructions, questions and escalations, and the list of all that waits for the human."""
 
 from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from perpetuum.cli.output import print_json, warn
 from perpetuum.cli.parsing.options import arg, json_flag, project_arg, switch, text, together
@@ -10,9 +10,8 @@ from perpetuum.commands import desk
 from perpetuum.formats.markdown import one_line
 from perpetuum.harness.desk.items import Ask, ItemKind
 from perpetuum.harness.home import Home, Project
-
-if TYPE_CHECKING:
-    from perpetuum.health.pending import Pending
+from perpetuum.health.pending import Pending
+from perpetuum.health.survey import pending as find_pending
 
 _PARTS = {
     "background": "what led here",
@@ -125,8 +124,6 @@ def pending(project: str | None = None, *, json: bool = False) -> None:
     Example:
       perpetuum pending
     """
-    from perpetuum.health.survey import pending as find_pending
-
     home = Home.current()
     found = find_pending(home, home.project(project) if project else None)
     if json:
@@ -152,7 +149,7 @@ def _print_closed(verb: str, closed: desk.Closed) -> None:
         say(f"It is a rule now: {one_line(closed.rule)}" if closed.rule else own)
 
 
-def _describe(need: "Pending") -> str:
+def _describe(need: Pending) -> str:
     item = need.item and need.item.shown_in(LANGUAGE.get())
     head = [need.project or spoken("(all projects)"), named(need.kind), need.id]
     texts = {"": spoken(need.title)}

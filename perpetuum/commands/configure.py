@@ -29,6 +29,7 @@ from perpetuum.harness.schedule import (
 from perpetuum.harness.team.allow import Allow
 from perpetuum.harness.team.models import ROLE_KEYS
 from perpetuum.harness.team.settings import Team, check_efforts, edited_team_text
+from perpetuum.health.doctor.lacks import lacks_of
 from perpetuum.health.doctor.nights import window_problems
 from perpetuum.roles import Role
 
@@ -89,8 +90,6 @@ def save_team(project: Project, edit: Edit, language: str = "en") -> tuple[str, 
 
     Returns the warnings of the result, and what it asks for that the folder or the machine lacks.
     """
-    from perpetuum.health.doctor.lacks import lacks_of
-
     with _tried(project, project.team_path):
         if "text" in edit.values:
             _save_text(project, project.team_path, edit)

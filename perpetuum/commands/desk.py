@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from perpetuum.agents.environment import agent_environment
 from perpetuum.errors import Refused
 from perpetuum.harness.desk import actions as desk
 from perpetuum.harness.desk.items import Ask, Item, ItemKind
@@ -19,6 +20,9 @@ from perpetuum.harness.stories.story import Status, Story
 from perpetuum.i18n import N_, translate
 from perpetuum.rights import agent_role, require_right
 from perpetuum.run.announce import announce
+from perpetuum.sandbox.advice import closed_things
+from perpetuum.sandbox.building import policy_for_agent
+from perpetuum.sandbox.dirs import project_dirs
 
 
 @dataclass(frozen=True)
@@ -112,11 +116,6 @@ def only_in_own_project(project: Project) -> None:
 
 def with_line_to_add(project: Project, parts: dict[str, Any]) -> dict[str, Any]:
     """A confined agent's question or escalation, with the line of team.md that opens what it names."""
-    from perpetuum.agents.environment import agent_environment
-    from perpetuum.sandbox.advice import closed_things
-    from perpetuum.sandbox.building import policy_for_agent
-    from perpetuum.sandbox.dirs import project_dirs
-
     team, text = project.team(), "\n".join(part for part in parts.values() if isinstance(part, str))
     environment = agent_environment(project.home.environment())
     policy = policy_for_agent(project_dirs(project), team.allow, None, environment)

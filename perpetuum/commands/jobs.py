@@ -14,6 +14,7 @@ from perpetuum.harness.team.jobs import JobPlace
 from perpetuum.jobs.logs import PART_BYTES, Follower, last_output
 from perpetuum.jobs.state import BY_HUMAN, current_jobs
 from perpetuum.rights import agent_role, only_the_human
+from perpetuum.run.activation import run_lock
 from perpetuum.run.jobs import SLURM_POLL
 from perpetuum.run.jobs.settling import EVERYWHERE, cancel_jobs, follow_slurm, settle_jobs, unwanted_jobs
 from perpetuum.run.jobs.waking import settle_and_wake
@@ -84,7 +85,6 @@ def clear_dead_claim(project: Project) -> None:
     """A dead run's claim would keep its Story from hearing of its jobs until the next tick."""
     if not read_state(project).run or live_run(project) or all(job.heard for job in read_jobs(project)):
         return
-    from perpetuum.run.activation import run_lock
     from perpetuum.run.recovery import clear_dead_runs
 
     with run_lock(project) as held:

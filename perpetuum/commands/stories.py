@@ -37,6 +37,7 @@ from perpetuum.harness.stories.story import (
     rewritten,
     section_text,
 )
+from perpetuum.harness.team.metrics import find_metric
 from perpetuum.i18n import translate
 from perpetuum.rights import agent_role
 from perpetuum.roles import SUPERVISORS, Role
@@ -262,7 +263,6 @@ def _check_improvement(project: Project, before: Story | None, story: Story) -> 
     if before and (before.improve, before.target, before.kind) == (story.improve, story.target, story.kind):
         return
     if story.improve:
-        from perpetuum.harness.team.metrics import find_metric
         from perpetuum.work.workspaces import kind_for
 
         team = project.team()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 # Curly quotes and dashes become plain ones. Accents and invisible marks go.
 _PLAIN = {
@@ -55,8 +56,6 @@ def folded(text: str) -> str:
     """Return it without what one does not type alike: case, width, accents, and spaces beside Chinese."""
     if text.isascii():
         return text.lower()
-    from unicodedata import normalize
-
     text = normalize("NFKD", text).casefold()
     for plain, others in _PLAIN.items():
         text = re.sub(others, plain, text)

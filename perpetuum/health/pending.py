@@ -32,6 +32,7 @@ from perpetuum.run.inputs import unreadable_inputs
 from perpetuum.timers.installation import crontab_installation
 from perpetuum.work.handover import unapproved_stories
 from perpetuum.work.known_repository import repository_problem
+from perpetuum.work.lost import lost_work
 
 LoadBacklog = Callable[[Project], Backlog]
 # Why a Story was checked in place, and what to do about it.
@@ -271,8 +272,6 @@ class _Survey:
         return any(job.story == story.id and not job.heard for job in read_jobs(self.project))
 
     def _lost(self) -> Iterator[Pending]:
-        from perpetuum.work.lost import lost_work
-
         if lost := lost_work(self.project):
             title = N_("{target} no longer has the work of what is done: {stories}.")
             fix = N_(

@@ -7,12 +7,9 @@ English stands where it is said, and `zh.po` holds the Chinese. `python -m perpe
 
 import os
 from functools import cache
+from gettext import GNUTranslations
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from gettext import GNUTranslations
 
 LANGUAGES = ("en", "zh")
 CATALOGUE = Path(__file__).with_name("zh.po")
@@ -58,10 +55,8 @@ def NC_(context: str, message: str) -> str:
 
 
 @cache
-def _chinese() -> "GNUTranslations":
+def _chinese() -> GNUTranslations:
     """Compile the catalogue in memory, so that no compiled file can be stale. English never pays for it."""
-    from gettext import GNUTranslations
-
     from babel.messages.mofile import write_mo
     from babel.messages.pofile import read_po
 

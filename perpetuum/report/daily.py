@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, time
 from functools import partial
 from typing import TYPE_CHECKING
@@ -31,8 +32,6 @@ def write_reports(home: Home, projects: Sequence[Project], *, scheduled: bool = 
     if (scheduled and not enabled) or not _due(projects, slot):
         return []
     # A firing that is not due pays for none of these.
-    from concurrent.futures import ThreadPoolExecutor
-
     from perpetuum.health.survey import survey_machine
     from perpetuum.report.writing import begin, finish
 

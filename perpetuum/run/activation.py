@@ -180,7 +180,9 @@ def _activate(project: Project, force: bool, log: TickLog, lock: int, in_window:
         # The forge may have brought the answer, or the mended base, that a hold waits for.
         reason = reason and gate.why_not(project, schedule, now)
     if not reason and tick and not requested:
-        reason = gate.why_not_for_tick(project, schedule, tick, now)
+        from perpetuum.run.temporary_holds import why_not_for_tick
+
+        reason = why_not_for_tick(project, schedule, tick, now)
     if reason:
         log.skip(reason)
         return False

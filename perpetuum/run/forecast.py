@@ -15,6 +15,7 @@ from perpetuum.run.gate import Hold, ProjectState, worded
 from perpetuum.run.inputs import unreadable_inputs
 from perpetuum.run.slots import read_line
 from perpetuum.run.spending.budgets import RUNS, Budgets
+from perpetuum.run.temporary_holds import temporary_holds
 from perpetuum.timers.installation import crontab_installation, read_installation
 from perpetuum.work.known_repository import repository_problem
 
@@ -38,7 +39,7 @@ def forecast(project: Project, schedule: Schedule, now: datetime, language: str 
     holds: list[Hold] = []
     try:
         holds += gate.lasting_holds(project, schedule, now, language)
-        holds += gate.temporary_holds(project, schedule, now, language)
+        holds += temporary_holds(project, schedule, now, language)
         holds += _outside_the_gate(project, language)
     except Unreadable as error:
         holds.append(Hold(ProjectState.BROKEN, str(error).removesuffix("."), str(error).removesuffix(".")))

@@ -1,4 +1,4 @@
-"""Why a project will or will not run. The activation obeys this, and the forecast asks it."""
+"""Why a project cannot run, even on request. The activation obeys this, and the forecast asks it."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -7,11 +7,9 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from perpetuum.errors import Unreadable
-from perpetuum.forge import ledger_path
 from perpetuum.harness.allowance import Allowance, read_allowance
 from perpetuum.harness.home import Home, Project
-from perpetuum.harness.runtime.state import RuntimeState, read_state
-from perpetuum.harness.runtime.usage import read_limits, read_usage
+from perpetuum.harness.runtime.usage import read_limits
 from perpetuum.harness.schedule import Schedule
 from perpetuum.i18n import N_, translate
 from perpetuum.roles import EVERY_RUN, Role
@@ -54,12 +52,6 @@ def why_not(project: Project, schedule: Schedule, now: datetime) -> str | None:
     return next((hold.reason for hold in lasting_holds(project, schedule, now)), None)
 
 
-def why_not_for_tick(project: Project, schedule: Schedule, tick: datetime, now: datetime) -> str | None:
-    """Return the first further reason why a tick starts none."""
-    reasons = (hold.reason for hold in temporary_holds(project, schedule, now))
-    return too_late(schedule, tick, now) or next(reasons, None)
-
-
 def lasting_holds(
     project: Project, schedule: Schedule, now: datetime, language: str = "en"
 ) -> Iterator[Hold]:
@@ -91,7 +83,7 @@ def lasting_holds(
         def holds_of(choice: "Choice") -> Iterator[Hold]:
             if keys := [key for key in choice.limit_keys if key in limits]:
                 key = max(keys, key=limits.__getitem__)
-                reason = f"a usage limit holds {key} until {_local(schedule, limits[key])}"
+                reason = f"a usage limit holds {key} until {local_time(schedule, limits[key])}"
                 remark = translate(language, "{client} has reached its usage limit", client=key)
                 yield Hold(ProjectState.LIMITED, reason, remark, limits[key])
             yield from low_quotas(project.home, allowance, [choice.client], now, language)
@@ -121,30 +113,6 @@ def _delivery_is_next(project: Project) -> bool:
     return any(story.kind == StoryKind.DELIVERY for story in backlog.runnable[:1])
 
 
-def temporary_holds(
-    project: Project, schedule: Schedule, now: datetime, language: str = "en"
-) -> Iterator[Hold]:
-    """What `project run` overrides."""
-    from perpetuum.run.spending.budgets import Budgets  # A firing with no tick due does not come here.
-
-    read_usage(project)  # No run starts on an account that it could not add to.
-    for budget in Budgets.of(project, schedule).spent(now):
-        yield Hold(ProjectState.OVER_BUDGET, budget.reason, budget.remark(language), budget.until)
-    state = read_state(project)
-    if hold := stopped_for_the_night(schedule, state, now, language):
-        yield hold
-    if (until := state.backoff_until) and now < until:
-        reason = f"backing off until {_local(schedule, until)}, after {state.failures} failed runs"
-        remark = translate(language, "{count} runs in a row failed", count=state.failures)
-        yield Hold(ProjectState.BACKING_OFF, reason, remark, until)
-    if hold := _awaiting_jobs(project, language):
-        yield hold
-    if hold := awaiting_review(project, language):
-        yield hold
-    if hold := _resting(project, schedule, state, now, language):
-        yield hold
-
-
 def worded(state: ProjectState, language: str, message: str, /, **values: object) -> Hold:
     """A hold whose remark is also its reason."""
     reason, remark = (translate(each, message, **values) for each in ("en", language))
@@ -169,36 +137,6 @@ def low_quotas(
                 yield Hold(hold.state, f"{hold.reason}; it resets at {reset}", hold.remark, quota.resets_at)
 
 
-def stopped_for_the_night(
-    schedule: Schedule, state: RuntimeState, now: datetime, language: str = "en"
-) -> Hold | None:
-    if not (until := state.stopped_until) or until <= now:
-        return None
-    hold = worded(ProjectState.IDLE, language, N_("stopped for the rest of the night"))
-    return Hold(hold.state, f"{hold.reason}, until {_local(schedule, until)}", hold.remark, until)
-
-
-def _awaiting_jobs(project: Project, language: str) -> Hold | None:
-    """Jobs are open, and neither another Story nor the human's word needs a run. So waiting costs nothing."""
-    if not project.home.projects_with_jobs():
-        return None
-    from perpetuum.harness.desk.actions import unabsorbed
-    from perpetuum.harness.runtime.jobs import job_ids, open_jobs
-    from perpetuum.jobs.occupancy import jobs_in
-    from perpetuum.work.unmerged import workable_backlog
-
-    if not (own := open_jobs(project)) and not jobs_in(project.home, project.config().path):
-        return None
-    backlog = workable_backlog(project)
-    others = [ids for story, ids in backlog.behind_jobs.items() if story not in {job.story for job in own}]
-    if backlog.runnable or not (own or others) or unabsorbed(project):
-        return None
-    if others:
-        message = N_("jobs work in the project's folder, so no Story starts there until they end: {ids}")
-        return worded(ProjectState.IDLE, language, message, ids=others[0])
-    return worded(ProjectState.IDLE, language, N_("it waits for its jobs: {ids}"), ids=job_ids(own))
-
-
 def _awaiting_approval(project: Project, language: str) -> Hold | None:
     """A delivery's spec has changed since its approval, and no other Story can run."""
     try:
@@ -219,44 +157,11 @@ def _awaiting_approval(project: Project, language: str) -> Hold | None:
     return worded(ProjectState.IDLE, language, message, story=min(backlog.unapproved))
 
 
-def awaiting_review(project: Project, language: str = "en") -> Hold | None:
-    """`max_open_prs` is reached, and neither a Story that has begun nor the human's word needs a run."""
-    if not ledger_path(project).exists():
-        return None
-    from perpetuum.forge.pull_status import crowding
-    from perpetuum.harness.desk.actions import unabsorbed
-    from perpetuum.work.unmerged import workable_backlog
-
-    if not (reason := crowding(project)) or workable_backlog(project).runnable or unabsorbed(project):
-        return None
-    return Hold(ProjectState.IDLE, reason, crowding(project, language))
-
-
-def _resting(
-    project: Project, schedule: Schedule, state: RuntimeState, now: datetime, language: str
-) -> Hold | None:
-    """It ends early when a recheck or a repeat falls due."""
-    if not state.idle_since or not state.idle_since <= now < state.idle_since + schedule.idle_recheck:
-        return None
-    # These read the Stories, and ask git.
-    from perpetuum.harness.stories.store import load_backlog
-    from perpetuum.harness.waiting import next_due
-    from perpetuum.run.fingerprint import fingerprint
-
-    backlog, until = load_backlog(project, history=False), state.idle_since + schedule.idle_recheck
-    if fingerprint(project, backlog) != state.idle_fingerprint:
-        return None
-    if (due := next_due(project, backlog)) and due > state.idle_since:
-        until = min(until, due)
-    hold = worded(ProjectState.IDLE, language, N_("nothing to do last time, and nothing has changed"))
-    reason = f"{hold.reason}; idle until {_local(schedule, until)}"
-    return Hold(hold.state, reason, hold.remark, until) if until > now else None
-
-
 def too_late(schedule: Schedule, tick: datetime, now: datetime) -> str | None:
     """A tick that was caught up or deferred belongs to a night that `stop_by` has ended."""
     if (stop := schedule.stop_after(tick)) and stop <= now:
-        return f"the tick of {_local(schedule, tick)} had not started by stop_by, {schedule.stop_by:%H:%M}"
+        began = local_time(schedule, tick)
+        return f"the tick of {began} had not started by stop_by, {schedule.stop_by:%H:%M}"
     return None
 
 
@@ -270,5 +175,5 @@ def backoff(failures: int) -> timedelta | None:
     return min(_FIRST_BACKOFF * (1 << min(beyond, 10)), _LONGEST_BACKOFF)
 
 
-def _local(schedule: Schedule, moment: datetime) -> str:
+def local_time(schedule: Schedule, moment: datetime) -> str:
     return f"{moment.astimezone(schedule.timezone):%Y-%m-%d %H:%M} {schedule.timezone.key}"

@@ -7,6 +7,8 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
+import psutil
+
 from perpetuum.errors import Refused, Unreadable
 from perpetuum.files import read_tail
 from perpetuum.harness.team.allow import allow_line, check_host, check_port
@@ -64,8 +66,6 @@ def unlisted(listed: tuple[str, ...], hosts: list[str]) -> list[str]:
 
 def is_served(port: int) -> bool:
     """Whether a server of this machine listens there. True where the system does not say."""
-    import psutil
-
     with suppress(psutil.Error):
         listening = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
         return any(each.laddr and each.laddr[1] == port for each in listening)

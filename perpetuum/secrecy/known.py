@@ -17,6 +17,7 @@ from perpetuum.git.program import GitFailed
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Home, Project
 from perpetuum.sandbox import is_inside
+from perpetuum.sandbox.checkouts import repository_of
 from perpetuum.secrecy.masking import Secrets
 from perpetuum.secrecy.values import secrets_in_file, secrets_in_value
 from perpetuum.stored import stored_or, write_stored
@@ -145,8 +146,6 @@ def _matching(folder: Path, patterns: Collection[str]) -> Iterator[Path]:
 
 def _outdated_copies(project: Project, patterns: Collection[str]) -> Iterator[Path]:
     """Yield the worktrees' copies of what the user has changed or removed since. They hold the old values."""
-    from perpetuum.sandbox.checkouts import repository_of
-
     users = project.config().path.resolve()
     for link in project.worktrees.resolve().glob("*/.git"):
         folder, made = link.parent / users.relative_to(repository_of(users)[0]), file_stamp(link)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import PurePath
 from urllib.parse import unquote
 
+import yaml
 from dotenv.parser import parse_stream
 
 Found = Iterator[tuple[str, str]]  # a name that may be shown, and the value that may not
@@ -106,8 +107,6 @@ def _settings(name: str, text: str) -> Found:
             yield from _leaves(name, parsed)
             return
     if name.endswith((".yaml", ".yml")):
-        import yaml
-
         # Parsed and not loaded, so that no tag is refused and no alias unfolds.
         with suppress(yaml.YAMLError):
             key = name

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -94,8 +95,6 @@ def write_installation(home: Home, installation: Installation | None) -> None:
 
 
 def _has_perpetuum(python: str) -> bool:
-    import subprocess  # Only a machine with two copies comes here.
-
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     try:
         command = [python, "-P", "-c", "import perpetuum"]

@@ -23,8 +23,8 @@ from perpetuum.harness.stories.index import looking_once
 from perpetuum.health.pending import Need
 from perpetuum.i18n import N_
 from perpetuum.run.forecast import end_of_night
-from perpetuum.run.gate import stopped_for_the_night
 from perpetuum.run.slots import waiter_of
+from perpetuum.run.temporary_holds import stopped_for_the_night
 from perpetuum.web.freshness import version
 from perpetuum.web.once import once
 from perpetuum.web.status import board_status, machine

@@ -27,6 +27,8 @@ from perpetuum.work.checks.proving import Prover
 from perpetuum.work.checks.runner import CheckRunner
 from perpetuum.work.landing import Destination
 from perpetuum.work.merging import checked_merge, signed_commit, signing_variables
+from perpetuum.work.metrics.bench import Bench
+from perpetuum.work.metrics.guards import GuardFailed, pass_guards
 from perpetuum.work.readiness import DroppedCommits
 from perpetuum.work.target import find_target, present_name
 
@@ -181,9 +183,6 @@ def _land(project: Project, story: Story, worktree: Worktree, checker: Checker, 
 
 def _pass_guards(project: Project, prover: Prover, base: str, commit: str) -> None:
     """Work that has passed a guard may fail it together with what the target has gained since."""
-    from perpetuum.work.metrics.bench import Bench
-    from perpetuum.work.metrics.guards import GuardFailed, pass_guards
-
     try:
         pass_guards(Bench(project, prover), project.team().metrics, base, commit)
     except GuardFailed as error:

@@ -15,7 +15,7 @@ from perpetuum.health.doctor.forge import forge_problems
 from perpetuum.health.pending import project_pending
 from perpetuum.run import opening
 from perpetuum.run.activation import activate
-from perpetuum.run.gate import awaiting_review
+from perpetuum.run.temporary_holds import awaiting_review
 from perpetuum.web.app import create_app
 from perpetuum.work.unmerged import workable_backlog
 from tests.forge.steps import shop_on, stories, sync, work

@@ -11,8 +11,8 @@ from perpetuum.harness.runtime.state import read_state
 from perpetuum.harness.schedule import edit_schedule, read_schedule
 from perpetuum.run import slots
 from perpetuum.run.forecast import end_of_night
-from perpetuum.run.gate import temporary_holds
 from perpetuum.run.spending.budgets import Budgets
+from perpetuum.run.temporary_holds import temporary_holds
 from perpetuum.stored import write_stored
 from tests.web import sample
 from tests.web.rig import words

@@ -1,5 +1,7 @@
 """The replies to a finished Story that touch only the Harness: approving it, and sending it back."""
 
+from perpetuum.delivery.replies import request_change
+from perpetuum.delivery.unattended import require_delivery_of
 from perpetuum.errors import Refused
 from perpetuum.harness.desk.rules import add_rule
 from perpetuum.harness.home import Project
@@ -70,9 +72,6 @@ def reopen_story(project: Project, id: str, comment: str, *, rule: str | None = 
 
 
 def _reopen_delivery(project: Project, story: Story, comment: str) -> None:
-    from perpetuum.delivery.replies import request_change
-    from perpetuum.delivery.unattended import require_delivery_of
-
     heard = len(read_record(project, story.id).sent_back) + 1
     request_change(require_delivery_of(project, story.id), story.id, [comment], heard)
 

@@ -2,15 +2,14 @@
 
 from perpetuum.errors import PerpetuumError
 from perpetuum.harness.home import Project
+from perpetuum.harness.runtime.jobs import read_jobs
 from perpetuum.harness.runtime.log import say
 
 
 def look_at_jobs(project: Project, *, slurm: bool = False) -> None:
-    """For an activation, which loads nothing for this unless a job is unsettled. A fault only warns."""
+    """For an activation, which loads little for this unless a job is unsettled. A fault only warns."""
     if not project.jobs_path.exists():
         return
-    from perpetuum.harness.runtime.jobs import read_jobs
-
     try:
         if all(job.heard for job in read_jobs(project)):
             return

@@ -31,6 +31,7 @@ from perpetuum.run.jobs.checking import look_at_jobs
 from perpetuum.run.jobs.wakes import take_wake
 from perpetuum.run.keeper.reinstall import is_reinstalled
 from perpetuum.run.recovery import clear_dead_run
+from perpetuum.run.temporary_holds import why_not_for_tick
 from perpetuum.run.tick_log import TickLog
 from perpetuum.timers.installation import ticks_count
 from perpetuum.timers.status import helper_environment, notify_status
@@ -221,7 +222,7 @@ class Dispatcher:
             return False
         reason = gate.why_not(project, schedule, now)
         if not reason and order.tick:
-            reason = gate.why_not_for_tick(project, schedule, order.tick, now)
+            reason = why_not_for_tick(project, schedule, order.tick, now)
         if reason:
             TickLog(project).skip(reason)
         return not reason

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from perpetuum.errors import Unreadable
 from perpetuum.formats.amounts import describe_dollars
@@ -19,9 +18,7 @@ from perpetuum.harness.runtime.usage import Tokens, read_usage, spend
 from perpetuum.harness.schedule import Schedule, read_schedule, schedule_zone
 from perpetuum.i18n import N_, translate
 from perpetuum.run.spending.days import Days
-
-if TYPE_CHECKING:
-    from perpetuum.run.spending.prices import Cost, PriceList
+from perpetuum.run.spending.prices import Cost, PriceList
 
 RUNS, TOKENS, COST = "max_runs_per_day", "max_tokens_per_day", "max_cost_per_day"
 RUNS_WITHOUT_BUDGET = 24  # An hourly schedule keeps all its runs, and a window cannot have hundreds.
@@ -86,9 +83,7 @@ class Budgets:
         return cls(project, schedule, allowance)
 
     @cached_property
-    def prices(self) -> "PriceList":
-        from perpetuum.run.spending.prices import PriceList  # Only a cost needs it.
-
+    def prices(self) -> PriceList:
         return PriceList(self.project.home, self.allowance.prices)
 
     @property
@@ -167,7 +162,7 @@ def _tokens(blank: SpentBudget, most: int, count: int) -> list[SpentBudget]:
     return _reached(blank, TOKENS, most, count, f"{describe_tokens(count)} tokens")
 
 
-def _cost(blank: SpentBudget, most: float, cost: "Cost") -> list[SpentBudget]:
+def _cost(blank: SpentBudget, most: float, cost: Cost) -> list[SpentBudget]:
     if cost.unpriced and cost.known < most:
         return [replace(blank, key=COST, most=most, unpriced=cost.unpriced)]
     return _reached(blank, COST, most, cost.known, describe_dollars(cost.known))

@@ -6,11 +6,11 @@ This is a program of its own, since the library takes more time and memory than 
 import json
 import sys
 
+from genai_prices import Usage, calc_price
+from genai_prices.types import TieredPrices
+
 
 def list_price(model: str) -> dict[str, float | None] | None:
-    from genai_prices import Usage, calc_price
-    from genai_prices.types import TieredPrices
-
     try:
         listed = calc_price(Usage(), model).model_price
     except LookupError:

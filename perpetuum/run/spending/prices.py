@@ -1,6 +1,7 @@
 """What tokens cost at API list prices. A subscriber is not billed this."""
 
 import re
+import subprocess
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -104,8 +105,6 @@ def _edition() -> str:
 
 
 def _look_up(models: list[str]) -> dict[str, Price | None]:
-    import subprocess
-
     command = [sys.executable, "-P", "-m", "perpetuum.run.spending.list_prices"]
     try:
         asked = msgspec.json.encode(models)

@@ -2,6 +2,7 @@
 
 from flask import Response, abort
 
+from perpetuum.commands.jobs import cancel_job
 from perpetuum.harness.home import Project
 from perpetuum.i18n import N_
 from perpetuum.jobs.listing import listed_jobs
@@ -28,7 +29,4 @@ def page(project: Project, job: str | None = None) -> Response:
 
 @routes.post("/jobs/<job>/cancel")
 def cancel(project: Project, job: str) -> Response:
-    # Imported here, to keep a board that never does this within its bound on memory.
-    from perpetuum.commands.jobs import cancel_job
-
     return done(describe_job(cancel_job(project, job), language()))

@@ -13,6 +13,7 @@ from perpetuum.commands.review.change import StoryChange, story_change
 from perpetuum.commands.review.merging import awaits_merge, merge_story
 from perpetuum.commands.review.queue import ToReview, to_review
 from perpetuum.commands.review.replies import approve_story, reopen_story, unapprove_story
+from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
 from perpetuum.errors import PerpetuumError, Refused, if_readable
 from perpetuum.git.repository import Repository
 from perpetuum.harness.home import Project
@@ -174,9 +175,6 @@ def merge(project: Project, story: str) -> Response:
 @routes.post("/stories/<story>/revert")
 @runs_checks
 def revert(project: Project, story: str) -> Response:
-    # Imported here, to keep a board that never does this within its bound on memory.
-    from perpetuum.commands.review.reverting import dependents_of, revert_by_story, revert_story
-
     sent, following = _current_form(project, story), _following(project, story)
     if sent.as_story:
         job = revert_by_story(project, story, sent.reason, remember=bool(sent.remember))

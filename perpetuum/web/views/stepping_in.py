@@ -2,6 +2,7 @@
 
 from flask import Response
 
+from perpetuum.commands.stepping_in import give_story, take_story
 from perpetuum.harness.home import Project
 from perpetuum.harness.stories.store import load_story
 from perpetuum.i18n import N_
@@ -17,17 +18,12 @@ class GiveForm(Form, frozen=True):
 
 @routes.post("/stories/<story>/take")
 def take(project: Project, story: str) -> Response:
-    # Imported here, to keep a board that never does this within its bound on memory.
-    from perpetuum.commands.stepping_in import take_story
-
     id = load_story(project, story).id
     return done(gettext("{id} is yours, in `{folder}`.", id=id, folder=take_story(project, id)))
 
 
 @routes.post("/stories/<story>/give")
 def give(project: Project, story: str) -> Response:
-    from perpetuum.commands.stepping_in import give_story
-
     id = load_story(project, story).id
     work = give_story(project, id, form(GiveForm).comment)
     warnings = []

@@ -7,6 +7,7 @@ from perpetuum.commands import configure
 from perpetuum.errors import if_readable
 from perpetuum.harness.home import Project
 from perpetuum.harness.team.models import ANY_EFFORT
+from perpetuum.health.doctor.lacks import lacks_of
 from perpetuum.roles import Role
 from perpetuum.web.edit_forms import edit_form
 from perpetuum.web.frame import ProjectRoutes, done, file_text, form, project_page, unless_unchanged
@@ -23,9 +24,6 @@ _CHOICES = {"client": tuple(ClientName), "effort": ANY_EFFORT}
 @routes.get("/team")
 @unless_unchanged
 def page(project: Project) -> Response:
-    # Imported here, to keep a board that never does this within its bound on memory.
-    from perpetuum.health.doctor.lacks import lacks_of
-
     return project_page(
         "team.html",
         project,

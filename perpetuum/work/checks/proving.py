@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from perpetuum.errors import Refused
 from perpetuum.files import MIB, locked
@@ -19,12 +18,10 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.status import read_status
 from perpetuum.git.trials import trial
 from perpetuum.harness.home import Project
+from perpetuum.harness.team.settings import Team
 from perpetuum.work.checks.borrowing import OutsideUse, find_outside_use
 from perpetuum.work.checks.result import Check, Proof
 from perpetuum.work.checks.runner import CheckRunner
-
-if TYPE_CHECKING:
-    from perpetuum.harness.team.settings import Team
 
 _MOST_TRIES = 3
 _OUTPUT = re.compile(r"target|build|dist|out|obj|coverage|htmlcov|.*reports?|.*results?|.*cache_*")
@@ -60,7 +57,7 @@ class Prover:
     @classmethod
     def of(
         cls,
-        team: "Team",
+        team: Team,
         runner: CheckRunner,
         checkout: Repository,
         subfolder: Path,

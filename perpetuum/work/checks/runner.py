@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from perpetuum.files import is_within
 from perpetuum.formats.text import clipped
@@ -15,17 +14,15 @@ from perpetuum.git.repository import Repository
 from perpetuum.git.status import name_some
 from perpetuum.harness.defaults import CHECK_TIMEOUT
 from perpetuum.harness.home import Home, Project
+from perpetuum.harness.team.settings import Permissions, Team, absent_keys
 from perpetuum.sandbox import is_inside
 from perpetuum.secrecy.known import known_secrets
 from perpetuum.work.checks.reports import Reporting, run_naming_tests
 from perpetuum.work.checks.result import Check
+from perpetuum.work.checks.sandboxed import CheckSandbox
 from perpetuum.work.checks.shell import run_check
 from perpetuum.work.checks.spelling import respelled
 from perpetuum.work.checks.writes import watching_writes
-
-if TYPE_CHECKING:
-    from perpetuum.harness.team.settings import Team
-    from perpetuum.work.checks.sandboxed import CheckSandbox
 
 _DIFF = ("diff", "--no-ext-diff", "--no-relative", "--no-renames", "--ignore-submodules=untracked")
 LIBRARY_PATHS = ("PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "BUNDLE_GEMFILE")
@@ -41,7 +38,7 @@ class CheckRunner:
     environment: Mapping[str, str]
     timeout: timedelta = CHECK_TIMEOUT
     before_each: Callable[[], None] = lambda: None  # may raise, to give the checks up
-    sandbox: "CheckSandbox | None" = None
+    sandbox: CheckSandbox | None = None
     project: Project | None = None
     reports: tuple[str, ...] = ()  # `test_report`
     base: str = ""  # the commit that the work is compared with
@@ -49,12 +46,10 @@ class CheckRunner:
     aside: bool = False  # the run is for comparison, so as many tests as possible should run
 
     @classmethod
-    def of(cls, project: Project, inherited: Mapping[str, str], team: "Team | None" = None) -> "CheckRunner":
+    def of(cls, project: Project, inherited: Mapping[str, str], team: Team | None = None) -> "CheckRunner":
         """Return it with the home's env file on top of what the caller would hand to a process of its own."""
         home, team, sandbox = project.home, team or _team_by_hand(project), None
         if team.confined and not is_inside():
-            from perpetuum.work.checks.sandboxed import CheckSandbox
-
             sandbox = CheckSandbox(project, team.allow)
         given = home.environment() | {"PERPETUUM_HOME": str(home.path)}
         # Whoever made `inherited` has considered the file's PATH already, or is a person with their own.
@@ -139,13 +134,11 @@ class CheckRunner:
         return replace(self, environment=environment)
 
 
-def _team_by_hand(project: Project) -> "Team":
+def _team_by_hand(project: Project) -> Team:
     """Return the settings for a person's own command, which goes on working after an upgrade.
 
     A project that is confined by default alone, and has never had a sandbox, holds no confined agent's work.
     """
-    from perpetuum.harness.team.settings import Permissions, absent_keys
-
     team, path = project.team(), project.team_path
     if team.confined and not (project.home.sandbox_folder / project.id).exists():
         unnamed = absent_keys(path, project.read(path, missing=""), ["permissions"])
@@ -153,7 +146,7 @@ def _team_by_hand(project: Project) -> "Team":
     return team
 
 
-def settings_for(checkout: Repository) -> "tuple[CheckRunner, Team | None]":
+def settings_for(checkout: Repository) -> tuple[CheckRunner, Team | None]:
     """Return those of the project that works in a checkout, if any, for a command that is typed there.
 
     Raises if they cannot be read, since the checks would then run on other terms than the project's.
