@@ -20,24 +20,31 @@ RUNTIME=@anthropic-ai/sandbox-runtime@0.0.84  # as in perpetuum/sandbox/programs
 NODE_TOOLS='pnpm@11 turbo@2'
 OPENCODE=opencode-ai@1.19.5  # as in perpetuum/agents/clients/opencode
 
-# Sets $programs, and adds the sandbox runtime to PATH. The other links stay off it: the sandbox mounts
-# all that PATH leads to, and bubblewrap's start grows with the square of its mounts.
-need_programs() {
-    programs=${XDG_CACHE_HOME:-$HOME/.cache}/perpetuum-test-programs
+programs=${XDG_CACHE_HOME:-$HOME/.cache}/perpetuum-test-programs
+
+# find_programs INSTALL: sets $lacking. If INSTALL is `true`, it first tries to get each.
+find_programs() {
     mkdir -p "$programs/bin" "$programs/on-path"
-    path_before=$PATH PATH=$PATH:$programs/bin
     lacking=
     for each in $PROGRAMS; do
-        have "${each%%:*}" || (install_program "$each") || lacking="$lacking ${each##*:}"
+        is_linked "${each%%:*}" || ($1 && install_program "$each") || lacking="$lacking ${each##*:}"
     done
-    [ -s "$programs/bin/api.github.com.json" ] || (install_description) || lacking="$lacking @octokit/openapi"
-    have srt || (install_runtime) || lacking="$lacking $RUNTIME"
-    have toolchain-pnpm || (install_node_tools) || lacking="$lacking $NODE_TOOLS"
-    [ -x "$programs/bin/$OPENCODE" ] || (install_opencode) || lacking="$lacking $OPENCODE"
+    is_linked srt || ($1 && install_runtime) || lacking="$lacking $RUNTIME"
+    is_linked toolchain-pnpm || ($1 && install_node_tools) || lacking="$lacking $NODE_TOOLS"
+    is_linked "$OPENCODE" || ($1 && install_opencode) || lacking="$lacking $OPENCODE"
+    [ -s "$programs/bin/api.github.com.json" ] || ($1 && install_description) || lacking="$lacking @octokit/openapi"
+}
+
+is_linked() { have "$1" || [ -x "$programs/bin/$1" ]; }
+
+# Adds the sandbox runtime to PATH. The other links stay off it: the sandbox mounts
+# all that PATH leads to, and bubblewrap's start grows with the square of its mounts.
+need_programs() {
+    find_programs false
     [ -L "$programs/on-path/srt" ] || ln -sf ../node-22/bin/srt "$programs/on-path/srt"
-    PATH=$path_before:$programs/on-path
+    PATH=$PATH:$programs/on-path
     [ -n "$lacking" ] || return 0
-    lacking="Not installed:$lacking. They need \`micromamba\` and \`npm\` on PATH, and a way to reach their packages."
+    lacking="Not installed:$lacking. They need \`micromamba\` on PATH, and a way to reach their packages."
     [ -z "${CI:-}" ] || fail "$lacking In CI no test may skip."
     say "$lacking Their tests will skip."
 }
@@ -112,6 +119,7 @@ install_opencode() {
 
 # GitHub's OpenAPI description. It lies beside the links, where tests/programs.py looks.
 install_description() {
+    PATH=$programs/node-22/bin:$PATH
     have npm && folder=$(mktemp -d) && cd "$folder" || return 1
     trap 'rm -rf "$folder"' EXIT
     archive=$(npm pack --silent @octokit/openapi@24.0.0) &&

@@ -6,25 +6,39 @@
 # Sets $venv, and $sandbox if tests/with-systemd can start and $quick is not set.
 prepare() {
     umask 022  # The sandbox's user must read what we install.
-    sandbox=
+    sandbox='' is_root='' PATH=$PATH:$HOME/.local/bin
     if [ -z "${quick:-}" ] && [ "$(uname)" = Linux ] && can_be_root "to run real clients and timers in tests/with-systemd"; then
-        PATH=$PATH:/usr/sbin:/sbin
-        # Playwright's own Node.js is linked against libatomic.
-        need git tmux ps:procps node:nodejs npm ssh-keygen:openssh-client git-crypt git-lfs chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2 \
-            bwrap:bubblewrap socat rg:ripgrep curl
-        # The same engine with no browser around it, for a third less processor time. Older Debians lack it.
-        if apt-cache show chromium-headless-shell >/dev/null 2>&1; then need chromium-headless-shell; fi
-        if as_root tests/with-systemd true; then sandbox=yes; fi
-        [ -z "$sandbox" ] || need_slurm
-    else
-        need git tmux ps:procps node:nodejs npm
-        [ -n "${quick:-}" ] || need ssh-keygen:openssh-client git-crypt git-lfs
+        is_root=yes PATH=$PATH:/usr/sbin:/sbin
     fi
-    [ -n "${quick:-}" ] || need_programs
-
     # Each chosen Python has its own environment, or uv would replace the usual one.
     venv=${UV_PROJECT_ENVIRONMENT:-.venv${UV_PYTHON:+-${UV_PYTHON##*/}}}
     case $venv in /*) ;; *) venv=$PWD/$venv ;; esac
+
+    # Side by side, since each keeps one core busy. A pipe and not `&`, so that Ctrl-C reaches both.
+    { [ -n "${quick:-}" ] || find_programs true; } >&2 </dev/null | { need_packages; need_venv; }
+    [ -n "${quick:-}" ] || need_programs
+    if [ -n "$is_root" ] && as_root tests/with-systemd true; then sandbox=yes; fi
+    [ -n "$sandbox" ] || return 0
+    in_sandbox "$venv/bin/python" -c 'import perpetuum.errors' ||
+        fail "the sandbox's user cannot read the checkout or $venv. Let others read both (chmod -R a+rX) and enter the folders above them."
+    "$venv/bin/python" -m compileall -q perpetuum  # That user cannot write bytecode here.
+}
+
+need_packages() {
+    if [ -z "$is_root" ]; then
+        need git tmux ps:procps node:nodejs npm
+        [ -n "${quick:-}" ] || need ssh-keygen:openssh-client git-crypt git-lfs
+        return
+    fi
+    # Playwright's own Node.js is linked against libatomic.
+    need git tmux ps:procps node:nodejs npm ssh-keygen:openssh-client git-crypt git-lfs chromium :libatomic1 systemd-analyze:systemd dbus-daemon ip:iproute2 \
+        bwrap:bubblewrap socat rg:ripgrep curl
+    # The same engine with no browser around it, for a quarter less processor time. Some systems have no package.
+    have chromium-headless-shell || ! apt-cache show chromium-headless-shell >/dev/null 2>&1 || need chromium-headless-shell
+    if as_root tests/with-systemd true 2>/dev/null; then need_slurm; fi
+}
+
+need_venv() {
     if [ ! -d "$venv" ]; then
         say "Installing the test dependencies, with both clients, in $venv"
         if [ -z "${UV_PYTHON:-}" ] && has_system_python; then
@@ -34,11 +48,6 @@ prepare() {
         fi
     fi
     uv pip install --quiet --python "$venv" --constraints packaging/constraints.txt --editable . --group test
-
-    [ -n "$sandbox" ] || return 0
-    in_sandbox "$venv/bin/python" -c 'import perpetuum.errors' ||
-        fail "the sandbox's user cannot read the checkout or $venv. Let others read both (chmod -R a+rX) and enter the folders above them."
-    "$venv/bin/python" -m compileall -q perpetuum  # That user cannot write bytecode here.
 }
 
 # A distribution builds its Python with optimisations and pyenv does not, which makes a quarter's difference.
