@@ -18,7 +18,8 @@ from perpetuum.subprocesses import run_captured
 
 _TIMEOUT = 10
 _LOOKS_AT_AN_END = 10  # A busy tmux may hear of it later than we do.
-_FIRST_WORDS = 2000  # bytes. A client that has written more has started.
+# A client that writes more has started. The server's own PATH may hold a folder that agents write.
+_TAKE_FIRST_WORDS = f"PATH={os.defpath}; exec head -c 2000"
 _ABSENT = ("can't find", "no server running", "(No such file or directory)", "no current target")
 _CLOSING = ("server exited", "lost server")
 _OPTIONS = {
@@ -56,7 +57,7 @@ class Tmux:
         # tmux 3.5 moves each pane out of the service's cgroup, if it can reach the session bus.
         variables = {**marker, "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
         # tmux drops what a program wrote just before it ended, unless the pane is piped somewhere.
-        piped = ("pipe-pane", "-t", _pane(name), f"exec head -c {_FIRST_WORDS}")
+        piped = ("pipe-pane", "-t", _pane(name), _TAKE_FIRST_WORDS)
         return int(self._run(*options, (*session, *command), piped, variables=variables))
 
     def set_default_command(self, command: str) -> None:

@@ -89,9 +89,8 @@ class PrivateRepository:
                 clones.link_objects(theirs / "objects", keeper / "objects")
                 clones.copy_file(theirs / "shallow", keeper / "shallow")
             clones.link_objects(theirs / "lfs/objects", keeper / "lfs/objects")
-            if _followed_refs(keeper) != _followed_refs(self.users):  # A fetch is five processes.
-                specs = (f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes"))
-                keeper.git(*FETCH, "--prune", theirs, *specs, f"^{_FORGE_HEADS}")
+            specs = (f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes"))
+            keeper.git(*FETCH, "--prune", theirs, *specs, f"^{_FORGE_HEADS}")
         return settings
 
     def update(self) -> None:
@@ -213,11 +212,6 @@ class PrivateRepository:
             git_folder.rename(damaged)
         (draft / ".git").rename(git_folder)
         draft.rmdir()
-
-
-def _followed_refs(repository: Repository) -> dict[str, str]:
-    refs = clones.list_refs(repository)
-    return {name: id for name, id in refs.items() if not name.startswith(_FORGE_HEADS[:-1])}
 
 
 def _has_head(git_folder: Path) -> bool:

@@ -2,14 +2,13 @@
 
 import fcntl
 import os
-import selectors
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from perpetuum.errors import Failed
 
@@ -70,7 +69,7 @@ def run_git(
     """Run git, and return what it printed.
 
     If we are killed, git still finishes, instead of leaving half a checkout and an index.lock: it has a
-    session of its own and uses only files. It inherits our locks, so the next command waits for it.
+    session of its own and writes to no pipe. It inherits our locks, so the next command waits for it.
     """
     environment = {name: value for name, value in os.environ.items() if name not in REDIRECTS}
     environment |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(variables or {})}
@@ -80,46 +79,35 @@ def run_git(
     command = ["git", *options, *words]
     if sandbox:
         command, environment = sandbox.call(folder, options, words, environment)
-    with TemporaryFile() as given, TemporaryFile() as output, TemporaryFile() as errors:
-        given.write(os.fsencode(stdin))
-        given.seek(0)
-        status = _run(command, environment, given, output, errors)
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=errors,
+                env=environment,
+                start_new_session=True,
+                pass_fds=tuple(_held.locks.values()),
+            )
+        except FileNotFoundError:
+            raise Failed("git is not on PATH. Install it, or add its folder to PATH.") from None
+        # A timer, because waiting with a timeout polls, and so adds milliseconds to every call.
+        timer = threading.Timer(TIMEOUT, process.terminate)
+        timer.daemon = True
+        timer.start()
+        process.communicate(os.fsencode(stdin))
+        timer.cancel()
         output.seek(0)
         errors.seek(0)
-        if not status:
+        if not process.returncode:
             return os.fsdecode(output.read()).removesuffix("\n")
         said = errors.read().decode(errors="replace").strip()
         if sandbox and said.startswith("bwrap:"):  # That is no answer of git's.
             raise Failed(f"git could not run inside the sandbox of {folder}: {said}")
         printed = output.read().decode(errors="replace").strip()
-        cause = said or printed or f"it ended with status {status}"
-        raise GitFailed(f"`git {words[0]}` failed in {folder}: {cause}", status, said, printed)
-
-
-def _run(command: list[str], environment: dict[str, str], *streams: IO[bytes]) -> int:
-    """Return its status. A closing pipe tells of its end, since a wait with a timeout sleeps in steps."""
-    given, output, errors = streams
-    reading, writing = os.pipe()
-    with os.fdopen(reading, "rb", 0) as ended, os.fdopen(writing, "wb", 0) as alive:
-        try:
-            process = subprocess.Popen(
-                command,
-                stdin=given,
-                stdout=output,
-                stderr=errors,
-                env=environment,
-                start_new_session=True,
-                pass_fds=(writing, *_held.locks.values()),
-            )
-        except FileNotFoundError:
-            raise Failed("git is not on PATH. Install it, or add its folder to PATH.") from None
-        alive.close()
-        with selectors.DefaultSelector() as closing:
-            closing.register(ended, selectors.EVENT_READ)
-            # By the second, since a daemon that a filter has started may keep the pipe open.
-            if not any(closing.select(1) or process.poll() is not None for _ in range(TIMEOUT)):
-                process.terminate()
-    return process.wait()
+        cause = said or printed or f"it ended with status {process.returncode}"
+        raise GitFailed(f"`git {words[0]}` failed in {folder}: {cause}", process.returncode, said, printed)
 
 
 def readable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What keeps a tick from starting a run, and `project run` overrides. Only a due tick loads this."""
+"""What keeps a tick from starting a run, and `project run` overrides."""
 
 from collections.abc import Iterator
 from datetime import datetime

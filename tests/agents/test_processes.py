@@ -131,6 +131,18 @@ def test_last_words_are_kept_when_many_programs_end_at_once(rig):
     assert [name for name in names if "last words" not in rig.tmux.screen(name)] == []
 
 
+def test_a_terminal_starts_no_program_from_the_projects_path(rig, monkeypatch):
+    for name in ("head", "sh", "rm", "cat", "true"):
+        (planted := rig.scratch / name).write_text(f"#!/bin/sh\n: >{rig.scratch}/ran\n")
+        planted.chmod(0o755)
+    monkeypatch.setenv("PATH", str(rig.scratch), prepend=os.pathsep)
+    start_script(rig, "echo ready; exec sleep 600")
+    rig.shows("ready")
+    server = psutil.Process(rig.crew.process(AGENT).pid).parent()
+    wait_for(lambda: (rig.scratch / "ran").exists() or "head" in [each.name() for each in server.children()])
+    assert not (rig.scratch / "ran").exists()
+
+
 def test_a_screen_that_stays_unknown_at_the_start_is_a_fault_within_a_minute(rig):
     start_script(rig, "echo 'Accept the new terms? [y/n]'; exec sleep 600")
     rig.shows("new terms")
