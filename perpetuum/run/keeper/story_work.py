@@ -42,7 +42,7 @@ from perpetuum.work.judging import Judgement, check_records
 from perpetuum.work.known_repository import repository_problem
 from perpetuum.work.leaving import leave_earlier, team_digest
 from perpetuum.work.unmerged import workable_backlog
-from perpetuum.work.workspaces import kind_for, take_workspace
+from perpetuum.work.workspaces import KINDS, kind_for, take_workspace
 from perpetuum.work.workspaces.base import Workspace
 
 _NOTE_SIZE = 20_000
@@ -174,7 +174,8 @@ class StoryWork:
             run=self.context.id,
             time=now,
         )
-        described = describe_result(result, self.context.team.language, self.workspace.whereabouts)
+        whereabouts = KINDS[self.workspace.record.workspace].whereabouts
+        described = describe_result(result, self.context.team.language, whereabouts)
         with project.changing():
             self.require_claim()
             story = complete_story(project, self.story.id, result, f"{evidence}\n\n{described}")
